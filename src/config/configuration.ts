@@ -1,0 +1,79 @@
+import type { Diagnostic } from './diagnostic.ts';
+import type { DestroyOptions, MachineSpec, Provider, SecretReference } from './spec.ts';
+
+/** The keys of the main `cloud` file that steer a command rather than describe a machine. */
+export interface MainSettings {
+  parallel: boolean;
+  assumeYes: boolean;
+  output?: string;
+  poolSize?: number;
+  enableHardMaps: boolean;
+  /** Absolute. */
+  stateDir?: string;
+  redisUrl?: string;
+  server?: string;
+  /** `request_timeout`: seconds that one cloud call may take. */
+  requestTimeout?: number;
+  /** `retry_timeout`: seconds for which a write is retried after passing errors. */
+  retryTimeout?: number;
+  /** `operation_timeout`: seconds that the cloud may take over one accepted write. */
+  operationTimeout?: number;
+  /** `history_runs`: finished runs to keep. */
+  historyRuns?: number;
+  /** `history_events`: events to keep. */
+  historyEvents?: number;
+}
+
+/** A provider entry that cannot be used: its driver is unknown, or it has errors. */
+export interface UnusableProvider {
+  alias: string;
+  driver?: string;
+  reason: 'unknown-driver' | 'invalid';
+}
+
+export interface MachineRequestOptions {
+  /** Keys set by typed flags, such as `deploy: false`. They beat every file. */
+  flags?: Record<string, unknown>;
+  /** Beats the map's `# cloudctl-map:` line. */
+  mapId?: string;
+}
+
+export interface Selection {
+  /** In map order. Incomplete when `diagnostics` has an error. */
+  specs: MachineSpec[];
+  /**
+   * Machines of the map that `names` left out but a selected machine requires. They are not
+   * created; they must exist.
+   */
+  prerequisites: MachineSpec[];
+  mapId?: string;
+  /**
+   * Everything to show for this command, the configuration's own problems included: a fault in an
+   * entry that the selection uses is an error, and in any other entry a warning.
+   */
+  diagnostics: Diagnostic[];
+}
+
+/** A loaded configuration directory. No method throws for bad input. */
+export interface Configuration {
+  directory: string;
+  main: MainSettings;
+  /** In file order. */
+  providers: Provider[];
+  unusableProviders: UnusableProvider[];
+  /**
+   * For a command that selects no machines. A fault in the main file is always an error. `uses`
+   * says what else is: nothing, a fault in any provider, or a fault in any entry at all.
+   */
+  diagnostics(uses: 'main' | 'providers' | 'everything'): Diagnostic[];
+  /** `names` selects part of the map; an empty list selects all of it. */
+  readMap(file: string, options?: MachineRequestOptions & { names?: string[] }): Selection;
+  readProfile(
+    profile: string,
+    names: string[],
+    options?: MachineRequestOptions & { overrides?: Record<string, unknown> },
+  ): Selection;
+  /** Undefined for a profile that is unknown or has no usable provider. */
+  describeProfile(profile: string): { provider: Provider; onDestroy: DestroyOptions } | undefined;
+  resolveSecret(reference: SecretReference): string | undefined;
+}

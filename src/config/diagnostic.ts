@@ -1,0 +1,25 @@
+/** Lines and columns count from 1. */
+export interface Place {
+  file: string;
+  line: number;
+  column: number;
+}
+
+export interface Diagnostic {
+  severity: 'error' | 'warning';
+  /** The same for every problem of its kind: "Unknown profile". */
+  summary: string;
+  /** The specifics and a way forward. */
+  detail: string;
+  /** Absent when the problem lies in an argument or in something that is missing. */
+  at?: Place;
+}
+
+export function formatDiagnostic({ at, severity, summary, detail }: Diagnostic): string {
+  const place = at ? `${at.file}:${at.line}:${at.column}: ` : '';
+  return `${place}${severity}: ${summary}\n  ${detail}`;
+}
+
+export function hasErrors(diagnostics: readonly Diagnostic[]): boolean {
+  return diagnostics.some(({ severity }) => severity === 'error');
+}

@@ -1,0 +1,58 @@
+import type { AddressNeed, DestroyOptions } from './spec.ts';
+
+/**
+ * Typed access to one merged record. A getter returns undefined for a key that is absent or null.
+ * For a value of the wrong type it reports an error at the line that set it, and returns undefined.
+ */
+export interface SettingsReader {
+  /** The value as written: null for a YAML null, undefined when the key is absent. */
+  raw(key: string): unknown;
+  string(key: string): string | undefined;
+  boolean(key: string): boolean | undefined;
+  integer(key: string): number | undefined;
+  /** Lists and mappings are native YAML or a string that holds a Python or JSON literal. */
+  list(key: string): unknown[] | undefined;
+  mapping(key: string): Record<string, unknown> | undefined;
+  stringList(key: string): string[] | undefined;
+  /** Numbers and booleans among the values become strings. */
+  stringMapping(key: string): Record<string, string> | undefined;
+  /** An absolute path: `~` is expanded, and a relative path starts at the configuration directory. */
+  path(key: string): string | undefined;
+  /** Whether the value was a literal in a string, the only form that salt-cloud read for some keys. */
+  isLiteral(key: string): boolean;
+  /** ` Did you mean "x"?`, or an empty string when no candidate is close. */
+  suggest(word: string, candidates: Iterable<string>): string;
+  /** Reported at the line that set `key`, or at the entry when the key is absent. */
+  error(key: string, summary: string, detail: string): void;
+  warn(key: string, summary: string, detail: string): void;
+}
+
+export interface ProviderReading<Connection> {
+  account: string;
+  connection: Connection;
+}
+
+export interface MachineReading<Settings> {
+  locations: string[];
+  addresses: AddressNeed[];
+  onDestroy: DestroyOptions;
+  settings: Settings;
+}
+
+/** How one driver reads its keys. It makes no cloud call and loads no SDK. */
+export interface Dialect<Connection = unknown, Settings = unknown> {
+  driver: string;
+  /** Keys that describe the account. They never reach a machine's spec, and a map cannot set them. */
+  providerKeys: readonly string[];
+  /** Keys that describe a machine, beyond those that every driver has. */
+  machineKeys: readonly string[];
+  /** Returns undefined after reporting an error. Reads no credential file. */
+  readProvider(reader: SettingsReader): ProviderReading<Connection> | undefined;
+  /** Returns undefined after reporting every error of the record. */
+  readMachine(
+    reader: SettingsReader,
+    machine: { name: string; profile: string; connection: Connection },
+  ): MachineReading<Settings> | undefined;
+  /** The part of `readMachine` that a destroy needs, for a profile on its own. */
+  readDestroyOptions(reader: SettingsReader): DestroyOptions;
+}

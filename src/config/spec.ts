@@ -1,0 +1,66 @@
+import type { Place } from './diagnostic.ts';
+
+/** One usable provider entry. Never stored: `connection` may hold credentials. */
+export interface Provider<Connection = unknown> {
+  alias: string;
+  driver: string;
+  /** Driver, endpoint and project as one string. Aliases of one project share it. */
+  account: string;
+  connection: Connection;
+  at: Place;
+}
+
+/** A static address that a machine needs, by name (reserved if absent) or by a reserved IP. */
+export type AddressNeed = {
+  role: 'external' | 'internal';
+  region: string;
+} & ({ name: string; ip?: undefined } | { ip: string; name?: undefined });
+
+/** What goes with a machine when it is destroyed. An absent field was not set anywhere. */
+export interface DestroyOptions {
+  releaseAddresses?: boolean;
+  deleteBootDisk?: boolean;
+}
+
+/** Where a worker finds a secret in its own copy of the configuration. */
+export type SecretReference =
+  | { sdb: string; path: string[] }
+  | { layer: 'main' | 'provider' | 'profile'; entry: string; path: string[] };
+
+/** A string that stands somewhere in a spec and must never be stored, published or shown. */
+export interface Secret {
+  value: string;
+  /** Absent for a secret written in a map or a request, which is sealed instead. */
+  reference?: SecretReference;
+}
+
+/** What `filter_events` makes of one event's payload. */
+export interface EventFilter {
+  useDefaults: boolean;
+  fields: Record<string, unknown>;
+}
+
+/** Everything about one wanted machine, as plain data. */
+export interface MachineSpec<Settings = unknown> {
+  name: string;
+  profile: string;
+  /** The provider's alias. */
+  provider: string;
+  driver: string;
+  account: string;
+  /** `location` first, then `fallback_locations`. Never empty. */
+  locations: string[];
+  addresses: AddressNeed[];
+  /** Names of machines of the same map. */
+  requires: string[];
+  groups: string[];
+  deploy: boolean;
+  onDestroy: DestroyOptions;
+  mapId?: string;
+  /** Written by the driver's dialect and read only by that driver. */
+  settings: Settings;
+  eventFilters?: Partial<Record<'creating' | 'requesting' | 'created', EventFilter>>;
+  secrets: Secret[];
+  /** The map line that asks for the machine, or the profile's line under `-p`. */
+  at: Place;
+}

@@ -1,0 +1,187 @@
+import type { Dialect } from '../config/dialect.ts';
+import type { AddressNeed, DestroyOptions, MachineSpec, Provider } from '../config/spec.ts';
+import type { QuotaAmount } from './errors.ts';
+
+/** salt-cloud's states, in the case of its full listing. */
+export type MachineState = 'running' | 'pending' | 'stopped' | 'suspended' | 'unknown';
+
+export interface MachineRef {
+  name: string;
+  location: string;
+}
+
+/** A machine as the cloud has it, as plain data. */
+export interface Machine extends MachineRef {
+  /** Names one incarnation: a machine made again under the same name has another id. */
+  id: string;
+  state: MachineState;
+  /** The cloud is still creating, stopping or deleting it, so it may yet vanish. */
+  changing: boolean;
+  size: string;
+  /** Null when unknown. */
+  image: string | null;
+  publicIps: string[];
+  privateIps: string[];
+  /** Whether it carries cloudctl's ownership mark. */
+  managed: boolean;
+  mapId?: string;
+  profile?: string;
+  /** The choices recorded on it at creation. */
+  onDestroy: DestroyOptions;
+  /** The `extra` of salt-cloud's full node. */
+  extra: Record<string, unknown>;
+}
+
+export interface Listing {
+  machines: Machine[];
+  /** Places that did not answer. Their machines are unknown, not absent. */
+  unreachable: string[];
+}
+
+/** Something that costs money and can outlive a machine. */
+export interface ResourceRef {
+  kind: 'address' | 'disk';
+  /** The region of an address, the location of a disk. */
+  scope: string;
+  name: string;
+}
+
+export interface Resource extends ResourceRef {
+  id: string;
+  /** False while the cloud is still making it. */
+  ready: boolean;
+  ip?: string;
+  role?: AddressNeed['role'];
+  /** Names of whatever holds it. */
+  users: string[];
+  /** The ownership mark: for which machine, and by which write, cloudctl made it. */
+  mark?: { machine: string; write: string };
+  /** Whatever else the driver needs in order to attach it. */
+  extra?: Record<string, unknown>;
+}
+
+/** One request that changes the cloud, as stored before it is sent. */
+export interface Intent {
+  /** A UUID, kept for as long as the outcome is unknown. */
+  id: string;
+  /** Whatever the driver last passed to `record`. */
+  checkpoint?: unknown;
+}
+
+export interface Write extends Intent {
+  /** Whether this request may already have reached the cloud. */
+  repeated: boolean;
+  /**
+   * Stores the intent, and rejects if this worker has lost its lease. The driver awaits it
+   * immediately before each send.
+   */
+  record(checkpoint?: unknown): Promise<void>;
+  /** Shows the operator something that the cloud said of a write that succeeded. */
+  warn(message: string): void;
+}
+
+export type WriteTarget = { machine: MachineRef } | { resource: ResourceRef };
+
+/** `unseen`: the cloud has no trace of the request, so it was never sent or has been forgotten. */
+export type WriteOutcome = 'applied' | 'failed' | 'unseen';
+
+export interface CreateRequest<Settings = unknown> {
+  spec: MachineSpec<Settings>;
+  location: string;
+  /** One for each of `spec.addresses`, in that order. */
+  addresses: Resource[];
+}
+
+/** A disk beyond the boot disk that is made with a machine. */
+export interface Volume {
+  name: string;
+  image: string | null;
+  snapshot: string | null;
+}
+
+/** Addresses and disks. A cloud that has none to manage leaves this out. */
+export interface ResourceDriver<Settings = unknown> {
+  /** Reads afresh. */
+  find(ref: ResourceRef): Promise<Resource | undefined>;
+  findAddressByIp(region: string, ip: string): Promise<Resource | undefined>;
+  /** The reserved addresses that the machine holds, and its boot disk if that would outlive it. */
+  heldBy(machine: Machine, kinds: ResourceRef['kind'][]): Promise<Resource[]>;
+  /** Everything in the account that carries an ownership mark. */
+  listMarked(): Promise<{ resources: Resource[]; unreachable: string[] }>;
+  /** The disks that `create` makes, which a failed create may leave behind. */
+  disksOf(spec: MachineSpec<Settings>, location: string): ResourceRef[];
+  volumesOf(spec: MachineSpec<Settings>): Volume[];
+  /** Marks the address with `write.id`. */
+  reserve(
+    need: AddressNeed & { name: string },
+    spec: MachineSpec<Settings>,
+    write: Write,
+  ): Promise<Resource>;
+  /** Does not check who uses it. Resolves once it is gone, even if it already was. */
+  release(ref: ResourceRef, write: Write): Promise<void>;
+}
+
+export interface Quota {
+  metric: string;
+  scope: string;
+  limit: number;
+  usage: number;
+}
+
+export interface QuotaDriver<Settings = unknown> {
+  /** What the machine takes at that location, apart from addresses that must be reserved. */
+  demandOf(spec: MachineSpec<Settings>, location: string): Promise<QuotaAmount[]>;
+  demandOfAddress(need: AddressNeed): QuotaAmount;
+  read(scope: string): Promise<Quota[]>;
+}
+
+/**
+ * One account of one cloud, opened for one run or query: it may keep what does not change during
+ * that time, such as images. Methods reject with a DriverError. A write method makes one attempt,
+ * and is safe to call again with the same intent: that never makes a second machine.
+ */
+export interface Driver<Settings = unknown> {
+  /** For how long after its first send the cloud is sure to recognise a repeated write. */
+  readonly replayWindowMs: number;
+  /** `images` asks for each machine's image too, where that costs further calls. */
+  list(options?: { images?: boolean }): Promise<Listing>;
+  /** Reads afresh. */
+  find(ref: MachineRef): Promise<Machine | undefined>;
+  /** Rejects if the cloud lacks something that the spec names. Resolves to warnings. */
+  check(spec: MachineSpec<Settings>, location: string): Promise<string[]>;
+  /** Resolves once the machine is up. */
+  create(request: CreateRequest<Settings>, write: Write): Promise<Machine>;
+  /** Resolves once the machine is gone, even if it already was. */
+  destroy(ref: MachineRef, write: Write): Promise<void>;
+  /** Waits for the end of an earlier write, without sending it again. */
+  outcomeOf(target: WriteTarget, intent: Intent): Promise<WriteOutcome>;
+  readonly resources?: ResourceDriver<Settings>;
+  readonly quotas?: QuotaDriver<Settings>;
+  close(): Promise<void>;
+}
+
+/** One call to the cloud, as the engine's limits and metrics see it. */
+export interface CallInfo {
+  /** Such as `instances.insert`. */
+  method: string;
+  /** Calls that draw on the same rate limit have the same bucket. */
+  bucket: string;
+}
+
+/** What the engine lends a driver. Every call to the cloud goes through it. */
+export interface DriverHost {
+  /** Sends when the rate limit allows, and again after a passing failure. */
+  read<T>(call: CallInfo, send: () => Promise<T>): Promise<T>;
+  /** Sends once, when the rate limit allows. */
+  write<T>(call: CallInfo, send: () => Promise<T>): Promise<T>;
+  requestTimeoutMs: number;
+  operationTimeoutMs: number;
+  /** The origin of the emulator that stands in for the cloud. No credential is read then. */
+  rehearsal?: string;
+}
+
+export interface DriverDefinition<Connection = unknown, Settings = unknown> {
+  dialect: Dialect<Connection, Settings>;
+  /** Rejects with a `credential` failure that names the setting, if one is missing or unreadable. */
+  open(provider: Provider<Connection>, host: DriverHost): Promise<Driver<Settings>>;
+}

@@ -1,0 +1,63 @@
+/** What went wrong, in terms of the engine's choices. Each kind has one response. */
+export type FailureKind =
+  /** A reset, a timeout, a server error or something not ready yet: try again. */
+  | 'transient'
+  /** A rate limit, or too many operations in flight: slow down. */
+  | 'throttled'
+  /** This location cannot make the machine: try another. */
+  | 'no-capacity'
+  /** A resource quota is used up: stop whatever needs it. */
+  | 'quota'
+  /** The account refuses us altogether: stop everything on it. */
+  | 'credential'
+  /** One permission is missing. */
+  | 'denied'
+  /** The name is taken. */
+  | 'conflict'
+  | 'not-found'
+  | 'invalid';
+
+/** An amount of one quota. `scope` is a region, a zone or `global`. */
+export interface QuotaAmount {
+  metric: string;
+  scope: string;
+  amount: number;
+}
+
+export interface FailureDetails {
+  /**
+   * True when the write is known not to have happened and never will. Only then may the engine
+   * make a new request. A failed read is never definite.
+   */
+  definite?: boolean;
+  /** The quota behind a `quota` failure, when the cloud names it. */
+  quota?: { metric: string; scope?: string };
+  /** What kind of limit a `throttled` failure met, and its size when the cloud names it. */
+  limit?: { on: 'rate' | 'operations'; size?: number };
+  cause?: unknown;
+}
+
+export class DriverError extends Error {
+  override readonly name = 'DriverError';
+  readonly kind: FailureKind;
+  readonly details: FailureDetails;
+
+  constructor(kind: FailureKind, message: string, details: FailureDetails = {}) {
+    super(message, { cause: details.cause });
+    this.kind = kind;
+    this.details = details;
+  }
+
+  get definite(): boolean {
+    return this.details.definite === true;
+  }
+
+  /** The same failure, now known to be (or not to be) the last word on a write. */
+  asDefinite(definite: boolean): DriverError {
+    return new DriverError(this.kind, this.message, { ...this.details, definite });
+  }
+}
+
+export function isFailure(error: unknown, ...kinds: FailureKind[]): error is DriverError {
+  return error instanceof DriverError && kinds.includes(error.kind);
+}

@@ -1,0 +1,48 @@
+/** A GCE provider entry. */
+export interface GceConnection {
+  project: string;
+  /** An origin without a trailing slash. */
+  endpoint: string;
+  /** Absent: application default credentials. */
+  serviceAccount?: { email?: string; keyFile: string };
+}
+
+export interface VolumeSettings {
+  name: string;
+  sizeGb: number;
+  type: string;
+  /** As written: a name, a family, `project/image` or a path. */
+  image?: string;
+  snapshot?: string;
+  autoDelete: boolean;
+}
+
+/** A machine's GCE keys, checked and in one form each. Nothing here is tied to a zone. */
+export interface GceSettings {
+  size: string;
+  /** As written. Absent when `rawDisks` brings its own boot source. */
+  image?: string;
+  bootDisk: { type: string; sizeGb?: number; autoDelete: boolean };
+  /** `ex_disks_gce_struct`, which replaces `bootDisk`. */
+  rawDisks?: Record<string, unknown>[];
+  volumes: VolumeSettings[];
+  /** A path from `projects/` on. Absent when the subnetwork implies it. */
+  network?: string;
+  /** A bare name is in the machine's region; otherwise a path from `projects/` on. */
+  subnetwork?: string;
+  /** A static one is among the spec's addresses. */
+  externalIp: 'none' | 'ephemeral' | 'static';
+  /** A literal `internal_ip`. A named one is among the spec's addresses. */
+  internalIp?: string;
+  networkTier?: 'PREMIUM' | 'STANDARD';
+  canIpForward: boolean;
+  tags: string[];
+  labels: Record<string, string>;
+  metadata: Record<string, string>;
+  serviceAccounts: { email: string; scopes: string[] }[];
+  provisioning: 'standard' | 'preemptible' | 'spot';
+  spotTerminationAction?: 'STOP' | 'DELETE';
+  accelerator?: { type: string; count: number };
+  shielded?: { secureBoot: boolean; vtpm: boolean; integrityMonitoring: boolean };
+  deletionProtection: boolean;
+}

@@ -1,0 +1,79 @@
+import type { Place } from '../config/diagnostic.ts';
+import type { Machine } from '../drivers/driver.ts';
+import type { Failure, Target } from '../plan/plan.ts';
+
+export type RunStatus = 'queued' | 'running' | 'succeeded' | 'failed' | 'cancelled';
+
+export type MachineStatus =
+  'waiting' | 'working' | 'created' | 'existing' | 'destroyed' | 'failed' | 'skipped' | 'cancelled';
+
+/**
+ * `address` reserves ahead for a machine that waits on others. `instance` makes the machine, and
+ * any address that is still missing. `skip` gives back what a machine that cannot start reserved.
+ */
+export type StepName = 'address' | 'instance' | 'skip' | 'destroy';
+
+/** One line of a machine's story. */
+export interface Note {
+  /** Milliseconds since 1970. */
+  at: number;
+  text: string;
+  location?: string;
+  failure?: Failure['kind'];
+}
+
+/** How one machine fares in one run. */
+export interface MachineProgress {
+  status: MachineStatus;
+  /** What it is doing or waiting for, in a few words: "reserving address". */
+  activity?: string;
+  stepsDone: StepName[];
+  startedAt?: number;
+  endedAt?: number;
+  /** Set when `created` or `existing`, with secrets redacted. */
+  machine?: Machine;
+  /** Set when `failed` or `skipped`. */
+  failure?: Failure;
+  /** Why it was `cancelled`. */
+  reason?: string;
+  warnings: string[];
+  /** Addresses reserved for it that it does not use and that were not released, as `region/name`. */
+  unusedAddresses: string[];
+  notes: Note[];
+}
+
+export interface RunMachine extends MachineProgress {
+  /** Unique within the run: the name, unless two accounts both have it. */
+  id: string;
+  target: Target;
+  goal: 'create' | 'destroy';
+  profile?: string;
+  at?: Place;
+}
+
+export interface RunSummary {
+  id: string;
+  action: 'create' | 'destroy';
+  status: RunStatus;
+  /** `user@host`, or the name of a token. */
+  requestedBy: string;
+  /** What was asked for, such as `map maps/vpn.yml`. */
+  subject: string;
+  mapId?: string;
+  parallel: boolean;
+  poolSize?: number;
+  createdAt: number;
+  finishedAt?: number;
+  machineCount: number;
+  /** Set once the run has finished. */
+  counts?: Partial<Record<MachineStatus, number>>;
+}
+
+export interface Run extends RunSummary {
+  /** In plan order. Machines that a destroy found absent are left out. */
+  machines: RunMachine[];
+}
+
+export function hasEnded({ status }: Pick<MachineProgress, 'status'>): boolean {
+  return status !== 'waiting' && status !== 'working';
+}

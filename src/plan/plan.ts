@@ -1,0 +1,60 @@
+import type { DestroyOptions, MachineSpec } from '../config/spec.ts';
+import type { Machine, ResourceRef } from '../drivers/driver.ts';
+import type { FailureKind } from '../drivers/errors.ts';
+
+/** A machine's identity, and the provider through which it is reached. */
+export interface Target {
+  name: string;
+  account: string;
+  provider: string;
+  driver: string;
+}
+
+export interface Failure {
+  kind:
+    | FailureKind
+    /** The write may or may not have happened. The next run settles it. */
+    | 'outcome-unknown'
+    /** A listing failed or was partial, so acting would rest on a guess. */
+    | 'unlisted'
+    /** The name exists in more than one location. */
+    | 'twin'
+    /** A machine that it requires is not there. */
+    | 'dependency'
+    /** A fault of cloudctl itself, or of a worker's setup. */
+    | 'internal';
+  message: string;
+}
+
+/** What a run does about one machine. `reason` is for people; nothing branches on it. */
+export type Action = { target: Target; reason: string } & (
+  | {
+      kind: 'create';
+      spec: MachineSpec;
+      /** It is listed but unsettled. The run waits for it, and creates it only if it vanishes. */
+      found?: Machine;
+    }
+  | { kind: 'keep'; spec: MachineSpec; found: Machine }
+  | {
+      kind: 'destroy';
+      /** Absent when only an unfinished write or leftovers remain of the machine. */
+      found?: Machine;
+      options: DestroyOptions;
+      /** Addresses that the map names for a machine that is already gone. */
+      addresses: ResourceRef[];
+    }
+  /** Wanted gone, and gone. */
+  | { kind: 'absent' }
+  | { kind: 'blocked'; goal: 'create' | 'destroy'; spec?: MachineSpec; failure: Failure }
+);
+
+export interface Plan {
+  action: 'create' | 'destroy';
+  /** In map order, then whatever a hard map destroys. */
+  actions: Action[];
+  /** To show before the prompt, such as a quota that the plan would exceed. */
+  warnings: string[];
+}
+
+export const machineKey = ({ account, name }: Pick<Target, 'account' | 'name'>): string =>
+  `${account}/${name}`;

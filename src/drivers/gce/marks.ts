@@ -1,0 +1,70 @@
+// Ownership marks live on in the cloud, where later versions read them: they may only gain fields.
+import type { DestroyOptions, MachineSpec } from '../../config/spec.ts';
+import type { Machine } from '../driver.ts';
+
+/** For which machine, and by which write, cloudctl made an address or a disk. */
+export interface Mark {
+  machine: string;
+  write: string;
+}
+
+type Labels = Record<string, string>;
+
+export const RESERVED_LABEL_PREFIX = 'cloudctl-';
+export const MANAGED_LABEL = 'cloudctl-managed';
+/** The metadata key under which salt-cloud, too, records a machine's profile. */
+export const PROFILE_METADATA_KEY = 'salt-cloud-profile';
+
+const MAP_LABEL = 'cloudctl-map';
+const DELETE_ADDRESS_LABEL = 'cloudctl-delete-address';
+const DELETE_BOOT_DISK_LABEL = 'cloudctl-delete-boot-disk';
+const MACHINE_LABEL = 'cloudctl-machine';
+const REQUEST_LABEL = 'cloudctl-request';
+
+const ADDRESS_MARK = /^cloudctl-managed=true machine=(\S+) request=(\S+)/;
+
+export function instanceLabels(spec: Pick<MachineSpec, 'mapId' | 'onDestroy'>): Labels {
+  const { releaseAddresses, deleteBootDisk } = spec.onDestroy;
+  const labels: Labels = { [MANAGED_LABEL]: 'true' };
+  if (spec.mapId !== undefined) labels[MAP_LABEL] = spec.mapId;
+  if (releaseAddresses !== undefined) labels[DELETE_ADDRESS_LABEL] = String(releaseAddresses);
+  if (deleteBootDisk !== undefined) labels[DELETE_BOOT_DISK_LABEL] = String(deleteBootDisk);
+  return labels;
+}
+
+export function marksOfInstance(
+  labels: Labels | null | undefined,
+): Pick<Machine, 'managed' | 'mapId' | 'onDestroy'> {
+  const onDestroy: DestroyOptions = {};
+  const releaseAddresses = choiceOf(labels?.[DELETE_ADDRESS_LABEL]);
+  if (releaseAddresses !== undefined) onDestroy.releaseAddresses = releaseAddresses;
+  const deleteBootDisk = choiceOf(labels?.[DELETE_BOOT_DISK_LABEL]);
+  if (deleteBootDisk !== undefined) onDestroy.deleteBootDisk = deleteBootDisk;
+
+  const mapId = labels?.[MAP_LABEL];
+  return { managed: labels?.[MANAGED_LABEL] === 'true', ...(mapId ? { mapId } : {}), onDestroy };
+}
+
+export function diskLabels({ machine, write }: Mark): Labels {
+  return { [MANAGED_LABEL]: 'true', [MACHINE_LABEL]: machine, [REQUEST_LABEL]: write };
+}
+
+export function markOfDisk(labels: Labels | null | undefined): Mark | undefined {
+  if (labels?.[MANAGED_LABEL] !== 'true') return undefined;
+  const { [MACHINE_LABEL]: machine, [REQUEST_LABEL]: write } = labels;
+  return machine && write ? { machine, write } : undefined;
+}
+
+/** An address takes labels only in a second call, which a crash could prevent. */
+export function addressDescription({ machine, write }: Mark): string {
+  return `${MANAGED_LABEL}=true machine=${machine} request=${write}`;
+}
+
+export function markOfAddress(description: string | null | undefined): Mark | undefined {
+  const [, machine, write] = ADDRESS_MARK.exec(description ?? '') ?? [];
+  return machine && write ? { machine, write } : undefined;
+}
+
+function choiceOf(label: string | undefined): boolean | undefined {
+  return label === 'true' || label === 'false' ? label === 'true' : undefined;
+}

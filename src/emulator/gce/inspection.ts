@@ -1,0 +1,99 @@
+import type { Address, Disk, Instance, Labels, Operation } from './wire.ts';
+
+/** A running instance with a boot disk. */
+export interface SeedInstance {
+  name: string;
+  zone: string;
+  /** Default: `e2-micro`. */
+  machineType?: string;
+  status?: 'RUNNING' | 'TERMINATED';
+  /** The name of an address in its region, `ephemeral` (the default), or null for no external IP. */
+  address?: string | null;
+  description?: string;
+  labels?: Labels;
+  metadata?: Record<string, string>;
+  tags?: string[];
+  deletionProtection?: boolean;
+}
+
+export interface SeedAddress {
+  name: string;
+  region: string;
+  /** Default: the next free one. */
+  address?: string;
+  description?: string;
+  /** An internal address is in the subnetwork `default`. */
+  addressType?: 'EXTERNAL' | 'INTERNAL';
+  networkTier?: 'PREMIUM' | 'STANDARD';
+}
+
+/** What exists beforehand. It appears at once, with no call, operation or fault, and whatever the quota. */
+export interface Seed {
+  /** Default: `demo`. */
+  project?: string;
+  addresses?: SeedAddress[];
+  instances?: SeedInstance[];
+}
+
+/** Everything in every project, in wire form. */
+export interface Snapshot {
+  instances: Instance[];
+  addresses: Address[];
+  disks: Disk[];
+  operations: Operation[];
+}
+
+export interface Call {
+  /** Such as `instances.insert`, `zoneOperations.wait` or `token`. */
+  method: string;
+  project?: string;
+  /** A zone or a region. */
+  location?: string;
+  /** The resource that the call is about. */
+  name?: string;
+  requestId?: string;
+  /** `pending` until it is answered; `reset` also when the client gave up. */
+  status: number | 'reset' | 'pending';
+  /** When it arrived, in milliseconds since the epoch. */
+  at: number;
+}
+
+export interface CallLog {
+  total: number;
+  byMethod: Record<string, number>;
+  byStatus: Record<string, number>;
+  /** The latest `callLogSize` calls, in order of arrival. */
+  calls: Call[];
+}
+
+/** One incarnation of an instance. Times are milliseconds since the epoch. */
+export interface InstanceHistory {
+  id: string;
+  project: string;
+  zone: string;
+  name: string;
+  requestedAt: number;
+  /** When it first became RUNNING. */
+  runningAt?: number;
+  /** When it vanished because its creation failed. */
+  failedAt?: number;
+  deletedAt?: number;
+}
+
+export interface AddressHistory {
+  id: string;
+  project: string;
+  region: string;
+  name: string;
+  requestedAt: number;
+  /** Whether an instance ever ran with it. Being held by one that failed to start does not count. */
+  everInUse: boolean;
+  failedAt?: number;
+  deletedAt?: number;
+}
+
+/** In order of request, seeded resources included. */
+export interface History {
+  instances: InstanceHistory[];
+  addresses: AddressHistory[];
+}

@@ -1,0 +1,137 @@
+/** Resources as the API sends them. Fields that a client set and the emulator only echoes are not listed. */
+
+export type Labels = Record<string, string>;
+
+export interface Resource {
+  kind: string;
+  id: string;
+  name: string;
+  selfLink: string;
+  creationTimestamp?: string;
+}
+
+export interface AccessConfig {
+  kind?: string;
+  type?: string;
+  name?: string;
+  natIP?: string;
+  networkTier?: string;
+}
+
+export interface NetworkInterface {
+  kind: string;
+  name: string;
+  network: string;
+  subnetwork: string;
+  networkIP: string;
+  accessConfigs?: AccessConfig[];
+  stackType: string;
+  fingerprint: string;
+}
+
+export interface AttachedDisk {
+  kind: string;
+  type: string;
+  mode: string;
+  /** Absent on a local SSD. */
+  source?: string;
+  deviceName: string;
+  index: number;
+  boot: boolean;
+  autoDelete: boolean;
+  interface: string;
+  diskSizeGb: string;
+}
+
+export interface Scheduling {
+  onHostMaintenance: string;
+  automaticRestart: boolean;
+  preemptible: boolean;
+  provisioningModel: string;
+  instanceTerminationAction?: string;
+}
+
+export type InstanceStatus = 'PROVISIONING' | 'STAGING' | 'RUNNING' | 'STOPPING' | 'TERMINATED';
+
+export interface Instance extends Resource {
+  zone: string;
+  status: InstanceStatus;
+  description?: string;
+  machineType: string;
+  canIpForward: boolean;
+  networkInterfaces: NetworkInterface[];
+  disks: AttachedDisk[];
+  tags: { items?: string[]; fingerprint: string };
+  metadata: { kind: string; items?: { key?: string; value?: string }[]; fingerprint: string };
+  labels?: Labels;
+  labelFingerprint: string;
+  scheduling: Scheduling;
+  serviceAccounts?: { email?: string; scopes?: string[] }[];
+  guestAccelerators?: { acceleratorType: string; acceleratorCount: number }[];
+  shieldedInstanceConfig?: Record<string, boolean>;
+  deletionProtection: boolean;
+  cpuPlatform: string;
+  startRestricted: boolean;
+  fingerprint: string;
+  lastStartTimestamp?: string;
+  lastStopTimestamp?: string;
+}
+
+export interface Disk extends Resource {
+  zone: string;
+  status: 'CREATING' | 'READY' | 'DELETING';
+  description?: string;
+  sizeGb: string;
+  type: string;
+  sourceImage?: string;
+  sourceImageId?: string;
+  sourceSnapshot?: string;
+  labels?: Labels;
+  labelFingerprint: string;
+  users?: string[];
+}
+
+export interface Address extends Resource {
+  region: string;
+  status: 'RESERVING' | 'RESERVED' | 'IN_USE';
+  description: string;
+  address?: string;
+  addressType: string;
+  networkTier: string;
+  purpose?: string;
+  subnetwork?: string;
+  labels?: Labels;
+  labelFingerprint: string;
+  users?: string[];
+}
+
+export interface OperationError {
+  code: string;
+  message: string;
+  errorDetails?: object[];
+}
+
+export interface Warning {
+  code: string;
+  message: string;
+  data?: { key: string; value: string }[];
+}
+
+export interface Operation extends Resource {
+  zone?: string;
+  region?: string;
+  status: 'RUNNING' | 'DONE';
+  operationType: string;
+  clientOperationId?: string;
+  targetLink: string;
+  targetId: string;
+  user: string;
+  progress: number;
+  insertTime: string;
+  startTime: string;
+  endTime?: string;
+  warnings?: Warning[];
+  error?: { errors: OperationError[] };
+  httpErrorStatusCode?: number;
+  httpErrorMessage?: string;
+}

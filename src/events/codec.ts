@@ -1,16 +1,17 @@
-import { Packr } from 'msgpackr';
+import { Packr, type Options } from 'msgpackr';
 
 // msgpackr's defaults use extensions (records, undefined) that other languages cannot read.
-const packr = new Packr({
+const OPTIONS: Options & { skipValues: unknown[] } = {
   useRecords: false,
   variableMapSize: true,
   encodeUndefinedAsNil: true,
+  skipValues: [undefined],
+  useToJSON: false,
   int64AsType: 'number',
   // Decoded bytes must outlive the source, which a store may reuse for its next read.
   copyBuffers: true,
-  // Supported, but missing from msgpackr's type for its options.
-  ...{ skipValues: [undefined] },
-});
+};
+const packr = new Packr(OPTIONS);
 
 /**
  * Plain data as standard msgpack. Undefined fields are left out. A value that is not known to be

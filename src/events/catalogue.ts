@@ -1,0 +1,199 @@
+import { encode } from './codec.ts';
+import type { EventDraft, Plain, PlainObject } from './event.ts';
+import { readField, toPlain } from './serializer.ts';
+
+/** A field has one meaning and one type, whichever event carries it. */
+interface Fields {
+  name: string;
+  profile: string;
+  /** `alias:driver`. */
+  provider: string;
+  driver: string;
+  location: string;
+  /** Counts from 1. */
+  attempt: number;
+  volumes: readonly unknown[];
+  public_ips: readonly string[];
+  private_ips: readonly string[];
+  kind: string;
+  error: string;
+  reason: string;
+  region: { name: string };
+  address: string;
+  image: string | null;
+  snapshot: string | null;
+  action: string;
+  machines: number;
+  requested_by: string;
+  status: string;
+  counts: Partial<Record<string, number>>;
+}
+
+interface Entry {
+  /** NAME stands for the payload's `name`, and ID for its `run`. */
+  tag: string;
+  /** The payload's `event`. */
+  text: string;
+  fields: readonly (keyof Fields)[];
+  optional?: readonly (keyof Fields)[];
+}
+
+const MACHINE = ['name', 'profile', 'provider', 'driver'] as const;
+const ADDRESS = ['name', 'region'] as const;
+const NEW_DISK = ['name', 'location', 'image', 'snapshot'] as const;
+
+/** Scripts are written against these tags, texts and fields: an event may only gain fields. */
+export const CATALOGUE = {
+  'machine.creating': { tag: 'salt/cloud/NAME/creating', text: 'create instance', fields: MACHINE },
+  'machine.requesting': {
+    tag: 'salt/cloud/NAME/requesting',
+    text: 'requesting instance',
+    fields: [...MACHINE, 'location', 'attempt'],
+  },
+  'machine.attaching_volumes': {
+    tag: 'salt/cloud/NAME/attaching_volumes',
+    text: 'attaching volumes',
+    fields: ['name', 'volumes'],
+  },
+  'machine.created': {
+    tag: 'salt/cloud/NAME/created',
+    text: 'created instance',
+    fields: [...MACHINE, 'location', 'public_ips', 'private_ips'],
+  },
+  'machine.failed': {
+    tag: 'salt/cloud/NAME/failed',
+    text: 'instance failed',
+    fields: ['name', 'provider', 'driver', 'kind', 'error'],
+    optional: ['profile'],
+  },
+  'machine.deleting': {
+    tag: 'salt/cloud/NAME/deleting',
+    text: 'delete instance',
+    fields: ['name'],
+  },
+  'machine.deleted': { tag: 'salt/cloud/NAME/deleted', text: 'delete instance', fields: ['name'] },
+  'machine.existing': {
+    tag: 'cloudctl/machine/NAME/existing',
+    text: 'instance exists',
+    fields: ['name', 'location'],
+  },
+  'machine.cancelled': {
+    tag: 'cloudctl/machine/NAME/cancelled',
+    text: 'instance cancelled',
+    fields: ['name', 'reason'],
+  },
+  'address.creating': {
+    tag: 'salt/cloud/address/creating',
+    text: 'create address',
+    fields: ADDRESS,
+  },
+  'address.created': {
+    tag: 'salt/cloud/address/created',
+    text: 'created address',
+    fields: [...ADDRESS, 'address'],
+  },
+  'address.deleting': {
+    tag: 'salt/cloud/address/deleting',
+    text: 'delete address',
+    fields: ADDRESS,
+  },
+  'address.deleted': {
+    tag: 'salt/cloud/address/deleted',
+    text: 'deleted address',
+    fields: ADDRESS,
+  },
+  'disk.creating': { tag: 'salt/cloud/disk/creating', text: 'create disk', fields: NEW_DISK },
+  'disk.created': { tag: 'salt/cloud/disk/created', text: 'created disk', fields: NEW_DISK },
+  'disk.deleting': {
+    tag: 'salt/cloud/disk/deleting',
+    text: 'delete disk',
+    fields: ['name', 'location'],
+  },
+  'disk.deleted': {
+    tag: 'salt/cloud/disk/deleted',
+    text: 'deleted disk',
+    fields: ['name', 'location'],
+  },
+  'run.started': {
+    tag: 'cloudctl/run/ID/started',
+    text: 'run started',
+    fields: ['action', 'machines', 'requested_by'],
+  },
+  'run.finished': {
+    tag: 'cloudctl/run/ID/finished',
+    text: 'run finished',
+    fields: ['action', 'status', 'counts'],
+  },
+} as const satisfies Record<string, Entry>;
+
+type Catalogue = typeof CATALOGUE;
+export type EventType = keyof Catalogue;
+
+type OptionalFields<Definition> = Definition extends {
+  optional: readonly (infer Key extends keyof Fields)[];
+}
+  ? Partial<Pick<Fields, Key>>
+  : unknown;
+
+/** Each event's payload, as its publisher gives it. */
+export type EventPayloads = {
+  [Type in EventType]: { run: string } & Pick<Fields, Catalogue[Type]['fields'][number]> &
+    OptionalFields<Catalogue[Type]>;
+};
+
+export interface DraftOptions {
+  secrets?: readonly string[];
+  /** `filter_events`: further fields, beside the event's own or in their place. */
+  filter?: { useDefaults: boolean; fields: Record<string, unknown> };
+}
+
+/** The one door to the event log. Only catalogued fields pass it, and it never throws. */
+export function draftEvent<Type extends EventType>(
+  type: Type,
+  payload: EventPayloads[Type],
+  { secrets, filter }: DraftOptions = {},
+): EventDraft {
+  const { tag, text, fields, optional = [] }: Entry = CATALOGUE[type];
+  const allowed: Record<string, unknown> = {};
+  for (const key of [...fields, ...optional]) allowed[key] = readField(payload, key);
+
+  // The tag shows the name and the run anyway, and subscribers act on them, so they stay whole
+  // even where a secret happens to be a word of theirs.
+  const run = identifierOf(payload, 'run');
+  const name = identifierOf(payload, 'name');
+  const own = asMapping(toPlain(allowed, { secrets }));
+  if ('name' in allowed) own.name = name;
+
+  const shown = filter ? applyFilter(own, filter, secrets) : own;
+  return {
+    tag: tag.replace(/NAME|ID/, (placeholder) => (placeholder === 'ID' ? run : name)),
+    body: encode({ ...shown, run, event: text, _stamp: stamp() }),
+  };
+}
+
+/** The event's own value beats the configured one: after a failover, `location` has changed. */
+function applyFilter(
+  own: PlainObject,
+  filter: NonNullable<DraftOptions['filter']>,
+  secrets: DraftOptions['secrets'],
+): PlainObject {
+  const chosen = asMapping(toPlain(filter.fields, { secrets }));
+  for (const [key, value] of Object.entries(own)) {
+    if (filter.useDefaults || Object.hasOwn(chosen, key)) chosen[key] = value;
+  }
+  return chosen;
+}
+
+function identifierOf(payload: object, key: 'name' | 'run'): string {
+  const value = toPlain(readField(payload, key));
+  return typeof value === 'string' ? value : 'unknown';
+}
+
+function asMapping(value: Plain): PlainObject {
+  return typeof value === 'object' && value !== null && !Array.isArray(value) ? value : {};
+}
+
+/** Salt's form: UTC with six decimals and no zone. */
+function stamp(): string {
+  return new Date().toISOString().replace('Z', '000');
+}

@@ -1,0 +1,180 @@
+import { types } from 'node:util';
+import type { Plain, PlainObject } from './event.ts';
+import { DISTINCTIVE_LENGTH, hideSecrets, isSecretName, REDACTED, spellingsOf } from './secrets.ts';
+import { simplifyInteger, simplifyObject } from './simplify.ts';
+
+const TRUNCATED = '[truncated]';
+const CIRCULAR = '[circular]';
+const UNREADABLE = '[unreadable]';
+
+interface Limits {
+  depth: number;
+  /** Of one list or mapping. */
+  items: number;
+  keyLength: number;
+  textLength: number;
+  /** Characters read or written in all, with VALUE_COST for each value. It bounds size and work. */
+  budget: number;
+}
+
+const VALUE_COST = 8;
+/** Two values at these limits still fit the 1 MiB that Salt's bus takes for one event. */
+const EVENT_LIMITS: Limits = {
+  depth: 20,
+  items: 1000,
+  keyLength: 256,
+  textLength: 16_384,
+  budget: 100_000,
+};
+const NO_LIMITS: Limits = {
+  depth: Infinity,
+  items: Infinity,
+  keyLength: Infinity,
+  textLength: Infinity,
+  budget: Infinity,
+};
+
+/** Any value as plain data of bounded size, without secrets. It never throws. */
+export function toPlain(value: unknown, options?: { secrets?: readonly string[] }): Plain {
+  return new Serializer(EVENT_LIMITS, options?.secrets).convert(value) ?? null;
+}
+
+/** A copy of plain data with its secrets hidden as in `toPlain`, and nothing cut short. */
+export function redact<Value>(value: Value, secrets: readonly string[]): Value {
+  return new Serializer(NO_LIMITS, secrets).convert(value) as Value;
+}
+
+/** One field of an object that may have a getter that throws. */
+export function readField(source: object, key: string | number): unknown {
+  try {
+    return Reflect.get(source, key);
+  } catch {
+    return UNREADABLE;
+  }
+}
+
+class Serializer {
+  readonly #limits: Limits;
+  readonly #secrets: string[];
+  readonly #ancestors: object[] = [];
+  #budget: number;
+
+  constructor(limits: Limits, secrets: readonly string[] = []) {
+    this.#limits = limits;
+    this.#secrets = spellingsOf(secrets);
+    this.#budget = limits.budget;
+  }
+
+  /** Undefined for what is no data, such as a function. */
+  convert(value: unknown): Plain | undefined {
+    this.#budget -= VALUE_COST;
+    switch (typeof value) {
+      case 'string':
+        return this.#text(value, this.#limits.textLength);
+      case 'boolean':
+        return value;
+      case 'number':
+        return Number.isFinite(value) ? value : String(value);
+      case 'bigint':
+        return this.convert(simplifyInteger(value));
+      case 'object':
+        return value === null ? null : this.#object(value);
+      default:
+        return undefined;
+    }
+  }
+
+  #text(text: string, length: number, secrets = this.#secrets): string {
+    const shown = hideSecrets(text, secrets, length);
+    this.#budget -= Math.max(shown.length, Math.min(text.length, length));
+    return text.length > length ? shown + TRUNCATED : shown;
+  }
+
+  #object(value: object): Plain | undefined {
+    if (this.#ancestors.includes(value)) return CIRCULAR;
+    if (this.#ancestors.length >= this.#limits.depth) return TRUNCATED;
+    this.#ancestors.push(value);
+    try {
+      const simple = simplifyObject(value);
+      const isContainer = typeof simple === 'object' && simple !== null;
+      return isContainer ? this.#container(simple) : this.convert(simple);
+    } catch {
+      return UNREADABLE;
+    } finally {
+      this.#ancestors.pop();
+    }
+  }
+
+  #container(value: object): Plain {
+    if (Array.isArray(value) || types.isTypedArray(value)) return this.#list(itemsOf(value));
+    if (types.isSet(value)) return this.#list(value);
+    if (types.isMap(value)) return this.#mapping(value);
+    const keys = Object.keys(value);
+    // Listing the keys of a huge object is work too, even though few of them are kept.
+    this.#budget -= Math.min(keys.length, EVENT_LIMITS.budget / 4);
+    return this.#mapping(fieldsOf(value, keys));
+  }
+
+  #list(items: Iterable<unknown>): Plain[] {
+    const result: Plain[] = [];
+    for (const item of items) {
+      if (this.#isFull(result.length)) return [...result, TRUNCATED];
+      result.push(this.convert(item) ?? null);
+    }
+    return result;
+  }
+
+  #mapping(entries: Iterable<[unknown, unknown]>): PlainObject {
+    const result: PlainObject = {};
+    let count = 0;
+    for (const [rawKey, rawValue] of entries) {
+      if (this.#isFull(count++)) return { ...result, [TRUNCATED]: true };
+      const name =
+        typeof rawKey === 'string' ? rawKey : JSON.stringify(this.convert(rawKey) ?? null);
+      const value = this.convert(isSecretName(name) ? conceal(rawValue) : rawValue);
+      const key = this.#key(name);
+      if (value !== undefined) result[key] = value;
+    }
+    return result;
+  }
+
+  #key(name: string): string {
+    // The name that the codec gives it too. Assigning to the original would set the prototype.
+    if (name === '__proto__') return '__proto_';
+    // A short secret that happens to read "name" must not rename a field.
+    const secrets = name.length < DISTINCTIVE_LENGTH ? [] : this.#secrets;
+    return this.#text(name, this.#limits.keyLength, secrets);
+  }
+
+  #isFull(count: number): boolean {
+    return count >= this.#limits.items || this.#budget <= 0;
+  }
+}
+
+function* itemsOf(list: ArrayLike<unknown>): Iterable<unknown> {
+  for (let index = 0; index < list.length; index++) yield readField(list, index);
+}
+
+function* fieldsOf(source: object, keys: string[]): Iterable<[string, unknown]> {
+  for (const key of keys) {
+    const value = readField(source, key);
+    if (isPresenceMarker(source, key, value)) continue;
+    yield [key, key === 'value' && isSecretPair(source) ? conceal(value) : value];
+  }
+}
+
+/** Google's SDK sets `_name: 'name'` beside each optional field that is present. */
+function isPresenceMarker(source: object, key: string, value: unknown): boolean {
+  return key.startsWith('_') && value === key.slice(1) && key.slice(1) in source;
+}
+
+/** `{key: 'db-password', value}`, as in GCE metadata, or the same with `name`. */
+function isSecretPair(pair: object): boolean {
+  const name = readField(pair, 'key') ?? readField(pair, 'name');
+  return typeof name === 'string' && isSecretName(name);
+}
+
+/** That a secret is unset, or a switch is on, gives nothing away. */
+function conceal(value: unknown): unknown {
+  return value === undefined || value === null || typeof value === 'boolean' ? value : REDACTED;
+}

@@ -1,0 +1,25 @@
+import { decode } from '../events/codec.ts';
+import type { CloudEvent, PlainObject } from '../events/event.ts';
+
+/** Of the layout in docs/backends.md. Every later release must open what this one stores. */
+export const FORMAT_VERSION = 1;
+
+/** Throws unless this release can read a store that is marked with that version. */
+export function checkFormat(version: number): void {
+  if (version === FORMAT_VERSION) return;
+  if (version > FORMAT_VERSION) {
+    throw new Error(
+      `a newer cloudctl wrote it in format ${version}, and this one reads format ` +
+        `${FORMAT_VERSION}, so upgrade cloudctl to use it`,
+    );
+  }
+  throw new Error('it holds data that cloudctl did not write');
+}
+
+export function decodeRecord(bytes: Uint8Array | null | undefined): unknown {
+  return bytes ? decode(bytes) : undefined;
+}
+
+export function decodeEvent(id: string, tag: string, body: Uint8Array): CloudEvent {
+  return { id, tag, data: decode(body) as PlainObject };
+}

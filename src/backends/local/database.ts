@@ -1,0 +1,89 @@
+import { type Database, open, type RootDatabase, type RootDatabaseOptionsWithPath } from 'lmdb';
+import { BackendError } from '../errors.ts';
+import { checkFormat, FORMAT_VERSION } from '../format.ts';
+import { FILE_MODE, prepareStoreFile } from './files.ts';
+
+type MetaKey = 'format' | 'created' | 'last-event';
+
+/** The LMDB environment of a state directory. Its layout is described in docs/backends.md. */
+export class LocalDatabase {
+  readonly meta: Database<number, MetaKey>;
+  readonly records: Database<Uint8Array, Buffer>;
+  /** The token of each lease. */
+  readonly leases: Database<string, Buffer>;
+  /** When each holder was last heard. */
+  readonly holders: Database<number, string>;
+  readonly events: Database<Uint8Array, number>;
+  readonly #root: RootDatabase;
+  readonly #directory: string;
+
+  static async open(directory: string): Promise<LocalDatabase> {
+    let root: RootDatabase | undefined;
+    try {
+      const options: RootDatabaseOptionsWithPath & { permissionsMode: number } = {
+        path: prepareStoreFile(directory),
+        permissionsMode: FILE_MODE,
+        // A commit is on disk when it returns, and no process ever reads one that is not.
+        overlappingSync: false,
+        // Each open backend takes one slot.
+        maxReaders: 1024,
+      };
+      root = open(options);
+      return new LocalDatabase(root, directory);
+    } catch (error) {
+      await root?.close();
+      throw failure('open', directory, error);
+    }
+  }
+
+  private constructor(root: RootDatabase, directory: string) {
+    this.#root = root;
+    this.#directory = directory;
+    this.meta = root.openDB('meta', { encoding: 'json' });
+    checkFormat(this.meta.get('format') ?? FORMAT_VERSION);
+    this.records = root.openDB('records', { keyEncoding: 'binary', encoding: 'binary' });
+    this.leases = root.openDB('leases', { keyEncoding: 'binary', encoding: 'string' });
+    this.holders = root.openDB('holders', { encoding: 'json' });
+    this.events = root.openDB('events', { encoding: 'binary' });
+    root.transactionSync(() => {
+      if (this.meta.doesExist('format')) return;
+      this.meta.putSync('format', FORMAT_VERSION);
+      this.meta.putSync('created', Date.now());
+    });
+  }
+
+  /** Sees one snapshot, which holds all that any process has committed. */
+  read<Result>(look: () => Result): Result {
+    try {
+      this.#root.resetReadTxn();
+      return look();
+    } catch (error) {
+      throw failure('read', this.#directory, error);
+    }
+  }
+
+  /**
+   * Synchronous on purpose: the lock that all processes share is never held across a turn of the
+   * event loop, and a failed commit is an exception rather than lmdb's unhandled rejections.
+   */
+  write<Result>(change: () => Result): Result {
+    try {
+      return this.#root.transactionSync(change);
+    } catch (error) {
+      throw failure('write to', this.#directory, error);
+    }
+  }
+
+  close(): Promise<void> {
+    return this.#root.close();
+  }
+}
+
+function failure(verb: string, directory: string, cause: unknown): BackendError {
+  const reason = cause instanceof Error ? cause.message : String(cause);
+  return new BackendError(
+    `Cannot ${verb} the store in ${directory}: ${reason}. Check that directory and its free ` +
+      'space, or choose another with --state-dir, CLOUDCTL_STATE_DIR or state_dir.',
+    { cause },
+  );
+}

@@ -1,0 +1,28 @@
+import { BackendError } from '../errors.ts';
+
+/** LMDB's limit with pages of 4 kB. */
+const MAX_KEY_BYTES = 1978;
+const TABLE_LENGTH_BYTES = 2;
+
+/** The length of the table's name, the name, then the key: no table's keys run into another's. */
+export function recordKey(table: string, key: string): Buffer {
+  const bytes = Buffer.from(`\0\0${table}${key}`);
+  bytes.writeUInt16BE(Buffer.byteLength(table));
+  return bytes;
+}
+
+export function tableRange(table: string): { start: Buffer; end: Buffer } {
+  const start = recordKey(table, '');
+  // No UTF-8 text holds the byte 0xff.
+  return { start, end: Buffer.concat([start, Buffer.of(0xff)]) };
+}
+
+/** Refuses a key that would otherwise fail the whole transaction that it joins. */
+export function checkKeyLength(table: string, key: string): void {
+  const room = MAX_KEY_BYTES - TABLE_LENGTH_BYTES - Buffer.byteLength(table);
+  if (Buffer.byteLength(key) <= room) return;
+  throw new BackendError(
+    `The name "${key.slice(0, 60)}..." is too long for the embedded store, ` +
+      `which has room for ${room} bytes.`,
+  );
+}

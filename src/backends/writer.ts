@@ -1,0 +1,130 @@
+import { randomBytes } from 'node:crypto';
+import { encode } from '../events/codec.ts';
+import type { EventDraft } from '../events/event.ts';
+import { type Change, type Lease, LEASE_TTL_MS } from './backend.ts';
+import { Batcher } from './batcher.ts';
+import { BackendError, LeaseLostError } from './errors.ts';
+
+const HEARTBEAT_INTERVAL_MS = LEASE_TTL_MS / 4;
+
+/** A holder that has been silent for this long is deleted, with the leases that nobody took. */
+export const FORGET_HOLDER_MS = 24 * 60 * 60 * 1000;
+
+export interface EncodedWrite {
+  table: string;
+  key: string;
+  /** Undefined deletes the record. */
+  bytes: Uint8Array | undefined;
+}
+
+export interface Commit {
+  kind: 'commit';
+  guards: Lease[];
+  drops: string[];
+  writes: EncodedWrite[];
+  events: EventDraft[];
+  releases: Lease[];
+}
+
+export type Operation = Commit | { kind: 'acquire'; lease: Lease };
+
+/** The key of the lease that stood in an operation's way, or undefined if it was applied. */
+export type Obstacle = string | undefined;
+
+/** The writing half of a backend. Its methods fail with BackendError. */
+export interface Ledger {
+  /** In one transaction: renews the holder's heartbeat, then applies or refuses each operation. */
+  apply(holder: string, operations: Operation[]): Obstacle[] | Promise<Obstacle[]>;
+  /** Deletes the holder and its leases. */
+  retire(holder: string): void | Promise<void>;
+}
+
+export function holderOf(token: string): string {
+  return token.slice(0, token.indexOf('/'));
+}
+
+/** All that one open backend writes, in order, and the heartbeat that keeps its leases. */
+export class Writer {
+  readonly #holder = randomBytes(12).toString('base64url');
+  readonly #ledger: Ledger;
+  readonly #batcher: Batcher<Operation, Obstacle>;
+  /** Leases that may be stored as ours though no caller has them. Each heartbeat frees them. */
+  readonly #strays: Lease[] = [];
+  #heartbeat: NodeJS.Timeout | undefined;
+  #nonce = 0;
+  #hasWritten = false;
+  #closed = false;
+
+  constructor(ledger: Ledger) {
+    this.#ledger = ledger;
+    this.#batcher = new Batcher((operations) => ledger.apply(this.#holder, operations));
+  }
+
+  async commit(change: Change): Promise<void> {
+    const lostKey = await this.#submit(encodeChange(change));
+    if (lostKey !== undefined) throw new LeaseLostError(lostKey);
+  }
+
+  async acquire(key: string): Promise<Lease | undefined> {
+    const lease = { key, token: `${this.#holder}/${this.#nonce++}` };
+    if (!this.#closed) this.#heartbeat ??= this.#nextHeartbeat();
+    try {
+      const obstacle = await this.#submit({ kind: 'acquire', lease });
+      return obstacle === undefined ? lease : undefined;
+    } catch (error) {
+      this.#strays.push(lease);
+      throw error;
+    }
+  }
+
+  async release(releases: Lease[]): Promise<void> {
+    try {
+      await this.commit({ releases });
+    } catch (error) {
+      for (const lease of releases) this.#strays.push(lease);
+      throw error;
+    }
+  }
+
+  /** Finishes the writes in hand and frees every lease. */
+  async close(): Promise<void> {
+    this.#closed = true;
+    clearTimeout(this.#heartbeat);
+    await this.#batcher.idle();
+    try {
+      if (this.#hasWritten) await this.#ledger.retire(this.#holder);
+    } catch {
+      // With the heartbeat stopped, the leases lapse by themselves.
+    }
+  }
+
+  #submit(operation: Operation): Promise<Obstacle> {
+    if (this.#closed) return Promise.reject(new BackendError('The backend has been closed.'));
+    this.#hasWritten = true;
+    return this.#batcher.ask(operation);
+  }
+
+  /** Any write renews the heartbeat, even one that releases nothing. */
+  #nextHeartbeat(): NodeJS.Timeout {
+    const again = (): void => {
+      if (!this.#closed) this.#heartbeat = this.#nextHeartbeat();
+    };
+    const beat = (): void => void this.release(this.#strays.splice(0)).then(again, again);
+    return setTimeout(beat, HEARTBEAT_INTERVAL_MS).unref();
+  }
+}
+
+/** Done before a change joins a batch, so that a bad value fails alone and later edits miss it. */
+function encodeChange(change: Change): Commit {
+  const { guards = [], drops = [], writes = [], events = [], releases = [] } = change;
+  return {
+    kind: 'commit',
+    guards: [...guards],
+    drops: [...drops],
+    writes: writes.map(({ table, key, value }) => {
+      return { table, key, bytes: value === undefined ? undefined : encode(value) };
+    }),
+    events: [...events],
+    releases: [...releases],
+  };
+}

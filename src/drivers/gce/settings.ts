@@ -1,3 +1,5 @@
+import type { protos } from '@google-cloud/compute';
+
 /** A GCE provider entry. */
 export interface GceConnection {
   project: string;
@@ -6,6 +8,9 @@ export interface GceConnection {
   /** Absent: application default credentials. */
   serviceAccount?: { email?: string; keyFile: string };
 }
+
+/** An entry of `ex_disks_gce_struct`, as plain data. Its paths may name any zone. */
+export type RawDisk = protos.google.cloud.compute.v1.IAttachedDisk;
 
 export interface VolumeSettings {
   name: string;
@@ -23,8 +28,8 @@ export interface GceSettings {
   /** As written. Absent when `rawDisks` brings its own boot source. */
   image?: string;
   bootDisk: { type: string; sizeGb?: number; autoDelete: boolean };
-  /** `ex_disks_gce_struct`, which replaces `bootDisk`. */
-  rawDisks?: Record<string, unknown>[];
+  /** `ex_disks_gce_struct`, boot disk first. `bootDisk` then only sums up that first disk. */
+  rawDisks?: RawDisk[];
   volumes: VolumeSettings[];
   /** A path from `projects/` on. Absent when the subnetwork implies it. */
   network?: string;
@@ -38,6 +43,7 @@ export interface GceSettings {
   canIpForward: boolean;
   tags: string[];
   labels: Record<string, string>;
+  /** Includes `salt-cloud-profile`. */
   metadata: Record<string, string>;
   serviceAccounts: { email: string; scopes: string[] }[];
   provisioning: 'standard' | 'preemptible' | 'spot';

@@ -1,0 +1,72 @@
+import type { Dialect } from '../../config/dialect.ts';
+import type { DestroyOptions } from '../../config/spec.ts';
+import { ANNOTATION_KEYS, readAnnotations } from './keys/annotations.ts';
+import { COMPUTE_KEYS, readCompute } from './keys/compute.ts';
+import { DISK_KEYS, readDisks } from './keys/disks.ts';
+import { NETWORK_KEYS, readNetwork } from './keys/network.ts';
+import { PLACEMENT_KEYS, readZones } from './keys/placement.ts';
+import { PROVIDER_KEYS, readProvider } from './keys/provider.ts';
+import { KeyReader } from './keys/reader.ts';
+import { readServiceAccounts, SERVICE_ACCOUNT_KEYS } from './keys/service-accounts.ts';
+import type { GceConnection, GceSettings } from './settings.ts';
+
+const DESTROY_KEYS = ['delete_address', 'delete_boot_pd'];
+const SSH_KEYS = ['ssh_interface', 'ssh_keyfile', 'ssh_username'];
+
+export const gceDialect: Dialect<GceConnection, GceSettings> = {
+  driver: 'gce',
+  providerKeys: PROVIDER_KEYS,
+  machineKeys: [
+    ...PLACEMENT_KEYS,
+    ...COMPUTE_KEYS,
+    ...DISK_KEYS,
+    ...NETWORK_KEYS,
+    ...ANNOTATION_KEYS,
+    ...SERVICE_ACCOUNT_KEYS,
+    ...DESTROY_KEYS,
+    ...SSH_KEYS,
+  ],
+
+  readProvider: (reader) => readProvider(new KeyReader(reader)),
+
+  readDestroyOptions: (reader) => readDestroyOptions(new KeyReader(reader)),
+
+  readMachine(reader, { name, profile, connection }) {
+    const keys = new KeyReader(reader);
+    keys.checkName('name', 'machine name', name);
+    const locations = readZones(keys);
+    const network = readNetwork(keys, connection.project, locations);
+    const settings: GceSettings = {
+      ...readCompute(keys),
+      ...readDisks(keys, name, locations),
+      ...network.settings,
+      ...readAnnotations(keys, profile),
+      serviceAccounts: readServiceAccounts(keys),
+    };
+    keys.choice('ssh_interface', ['public_ips', 'private_ips']);
+
+    const onDestroy = readDestroyOptions(keys);
+    if (onDestroy.deleteBootDisk === false && settings.bootDisk.autoDelete) {
+      const remedy = settings.rawDisks
+        ? '"autoDelete: false" on the boot disk'
+        : '"ex_disk_auto_delete: false"';
+      reader.warn(
+        'delete_boot_pd',
+        'Boot disk is not kept',
+        `"delete_boot_pd" is false, but GCE deletes the disk with its machine. To keep it, set ${remedy}.`,
+      );
+    }
+    return keys.failed
+      ? undefined
+      : { locations, addresses: network.addresses, onDestroy, settings };
+  },
+};
+
+function readDestroyOptions(keys: KeyReader): DestroyOptions {
+  const options: DestroyOptions = {};
+  const releaseAddresses = keys.boolean('delete_address');
+  if (releaseAddresses !== undefined) options.releaseAddresses = releaseAddresses;
+  const deleteBootDisk = keys.boolean('delete_boot_pd');
+  if (deleteBootDisk !== undefined) options.deleteBootDisk = deleteBootDisk;
+  return options;
+}

@@ -1,0 +1,179 @@
+import type { protos } from '@google-cloud/compute';
+import type { AddressNeed, MachineSpec } from '../../config/spec.ts';
+import type { Resource } from '../driver.ts';
+import { newDiskNames, rawDiskName } from './disk-names.ts';
+import { diskLabels, instanceLabels } from './marks.ts';
+import { fromProjects, lastSegment, regionOf, subnetworkPath, zonalPath } from './paths.ts';
+import type { GceSettings, RawDisk, VolumeSettings } from './settings.ts';
+
+type Instance = protos.google.cloud.compute.v1.IInstance;
+type AttachedDisk = protos.google.cloud.compute.v1.IAttachedDisk;
+type AccessConfig = protos.google.cloud.compute.v1.IAccessConfig;
+type NetworkInterface = protos.google.cloud.compute.v1.INetworkInterface;
+type Scheduling = protos.google.cloud.compute.v1.IScheduling;
+
+export interface InstanceRequest {
+  project: string;
+  spec: MachineSpec<GceSettings>;
+  zone: string;
+  writeId: string;
+  /** One for each of `spec.addresses`, in that order. `extra.networkTier` is an address's tier. */
+  addresses: Resource[];
+  /** From an image as written to its path from `projects/` on. */
+  images: ReadonlyMap<string, string>;
+  /** The network that the subnetwork belongs to. */
+  subnetworkNetwork?: string;
+}
+
+/** The body of `instances.insert`. The same request always gives the same body. */
+export function instanceBody(request: InstanceRequest): Instance {
+  const { project, spec, zone } = request;
+  const { settings } = spec;
+  const body: Instance = {
+    name: spec.name,
+    machineType: zonalPath(project, zone, 'machineTypes', settings.size),
+    disks: disks(request),
+    networkInterfaces: [networkInterface(request)],
+    scheduling: scheduling(settings),
+    serviceAccounts: settings.serviceAccounts,
+    labels: { ...settings.labels, ...instanceLabels(spec) },
+    metadata: { items: Object.entries(settings.metadata).map(([key, value]) => ({ key, value })) },
+  };
+  if (settings.tags.length > 0) body.tags = { items: settings.tags };
+  if (settings.canIpForward) body.canIpForward = true;
+  if (settings.deletionProtection) body.deletionProtection = true;
+  if (settings.accelerator) {
+    const { type, count } = settings.accelerator;
+    const acceleratorType = zonalPath(project, zone, 'acceleratorTypes', type);
+    body.guestAccelerators = [{ acceleratorType, acceleratorCount: count }];
+  }
+  if (settings.shielded) {
+    body.shieldedInstanceConfig = {
+      enableSecureBoot: settings.shielded.secureBoot,
+      enableVtpm: settings.shielded.vtpm,
+      enableIntegrityMonitoring: settings.shielded.integrityMonitoring,
+    };
+  }
+  return body;
+}
+
+/** The persistent disks that the insert makes. A disk that it only attaches is not among them. */
+export function diskNames(spec: MachineSpec<GceSettings>): string[] {
+  return newDiskNames(spec.name, spec.settings);
+}
+
+function disks(request: InstanceRequest): AttachedDisk[] {
+  const { name, settings } = request.spec;
+  const own = settings.rawDisks ?? [bootDisk(name, settings.bootDisk)];
+  const volumes = settings.volumes.map((volume) => volumeDisk(request, volume));
+  return [...own, ...volumes].map((disk, index) => completeDisk(request, disk, index));
+}
+
+function bootDisk(name: string, { type, sizeGb, autoDelete }: GceSettings['bootDisk']): RawDisk {
+  return {
+    boot: true,
+    autoDelete,
+    type: 'PERSISTENT',
+    mode: 'READ_WRITE',
+    deviceName: name,
+    initializeParams: { diskType: type, diskSizeGb: sizeGb },
+  };
+}
+
+function volumeDisk({ project, images }: InstanceRequest, volume: VolumeSettings): RawDisk {
+  const { name, sizeGb, type, image, snapshot, autoDelete } = volume;
+  return {
+    autoDelete,
+    type: 'PERSISTENT',
+    mode: 'READ_WRITE',
+    deviceName: name,
+    initializeParams: {
+      diskName: name,
+      diskType: type,
+      diskSizeGb: sizeGb,
+      sourceImage: image && imagePath(images, image),
+      sourceSnapshot: snapshot && snapshotPath(project, snapshot),
+    },
+  };
+}
+
+/** Gives a new disk its name, its mark and its type's path in this zone, and the boot disk its image. */
+function completeDisk(request: InstanceRequest, disk: RawDisk, index: number): AttachedDisk {
+  if (disk.source) return disk;
+  const { project, spec, zone, writeId, images } = request;
+  const params = { ...disk.initializeParams };
+  if (params.diskType) {
+    params.diskType = zonalPath(project, zone, 'diskTypes', lastSegment(params.diskType));
+  }
+  if (disk.boot && spec.settings.image) params.sourceImage = imagePath(images, spec.settings.image);
+
+  const diskName = rawDiskName(spec.name, disk, index);
+  if (diskName !== undefined) {
+    params.diskName = diskName;
+    params.labels = { ...params.labels, ...diskLabels({ machine: spec.name, write: writeId }) };
+  }
+  return { ...disk, initializeParams: params };
+}
+
+function imagePath(images: InstanceRequest['images'], image: string): string {
+  const path = images.get(image);
+  if (path === undefined) throw new Error(`The image "${image}" has not been looked up`);
+  return path;
+}
+
+function snapshotPath(project: string, snapshot: string): string {
+  if (snapshot.includes('/')) return fromProjects(snapshot);
+  return `projects/${project}/global/snapshots/${snapshot}`;
+}
+
+function networkInterface(request: InstanceRequest): NetworkInterface {
+  const { project, spec, zone, subnetworkNetwork } = request;
+  const { network, subnetwork, internalIp, externalIp } = spec.settings;
+  return {
+    network: network ?? (subnetworkNetwork && fromProjects(subnetworkNetwork)),
+    subnetwork: subnetwork && subnetworkPath(project, regionOf(zone), subnetwork),
+    networkIP: internalIp ?? staticAddress(request, 'internal')?.ip,
+    accessConfigs: externalIp === 'none' ? undefined : [accessConfig(request)],
+  };
+}
+
+function accessConfig(request: InstanceRequest): AccessConfig {
+  const address = staticAddress(request, 'external');
+  // GCE refuses any tier but the address's own.
+  const tier = address?.extra?.networkTier;
+  return {
+    name: 'External NAT',
+    type: 'ONE_TO_ONE_NAT',
+    natIP: address?.ip,
+    networkTier: typeof tier === 'string' ? tier : request.spec.settings.networkTier,
+  };
+}
+
+/** Throws rather than let GCE fill the gap with an ephemeral address. */
+function staticAddress(
+  { spec, addresses }: InstanceRequest,
+  role: AddressNeed['role'],
+): Resource | undefined {
+  const index = spec.addresses.findIndex((need) => need.role === role);
+  if (index === -1) return undefined;
+  const address = addresses[index];
+  if (!address?.ip) throw new Error(`The ${role} address of ${spec.name} has no IP yet`);
+  return address;
+}
+
+function scheduling({ provisioning, spotTerminationAction, accelerator }: GceSettings): Scheduling {
+  const interruptible = { automaticRestart: false, onHostMaintenance: 'TERMINATE' };
+  switch (provisioning) {
+    case 'spot':
+      return {
+        ...interruptible,
+        provisioningModel: 'SPOT',
+        instanceTerminationAction: spotTerminationAction ?? 'STOP',
+      };
+    case 'preemptible':
+      return { ...interruptible, preemptible: true };
+    case 'standard':
+      // A machine with a GPU cannot migrate.
+      return { preemptible: false, onHostMaintenance: accelerator ? 'TERMINATE' : undefined };
+  }
+}

@@ -1,0 +1,127 @@
+import { Buffer } from 'node:buffer';
+import { PROFILE_METADATA_KEY, RESERVED_LABEL_PREFIX } from '../marks.ts';
+import type { GceSettings } from '../settings.ts';
+import type { KeyReader, NameRule } from './reader.ts';
+
+export const ANNOTATION_KEYS = ['tags', 'labels', 'ex_labels', 'metadata'];
+
+const MAX_TAGS = 64;
+/** GCE takes 64, and cloudctl's marks need up to five. */
+const MAX_LABELS = 59;
+const MAX_METADATA_VALUE_BYTES = 256 * 1024;
+const MAX_METADATA_BYTES = 512 * 1024;
+
+const LABEL_KEY: NameRule = {
+  pattern: /^[\p{Ll}\p{Lo}][\p{Ll}\p{Lo}\p{N}_-]{0,62}$/u,
+  advice: '1 to 63 lower-case letters, digits, "_" and "-", starting with a letter',
+};
+const LABEL_VALUE: NameRule = {
+  pattern: /^[\p{Ll}\p{Lo}\p{N}_-]{0,63}$/u,
+  advice: 'up to 63 lower-case letters, digits, "_" and "-"',
+};
+const METADATA_KEY: NameRule = {
+  pattern: /^[\w-]{1,128}$/,
+  advice: '1 to 128 letters, digits, "_" and "-"',
+};
+
+/** Python has no such words, so salt-cloud dropped a literal that holds one as a value. */
+const JSON_ONLY_VALUE = /["']\s*:\s*(?:true|false|null)\s*[,}]/;
+
+export function readAnnotations(
+  keys: KeyReader,
+  profile: string,
+): Pick<GceSettings, 'tags' | 'labels' | 'metadata'> {
+  return { tags: readTags(keys), labels: readLabels(keys), metadata: readMetadata(keys, profile) };
+}
+
+export function checkLabels(keys: KeyReader, key: string, labels: Record<string, string>): void {
+  for (const [name, value] of Object.entries(labels)) {
+    keys.checkName(key, 'label key', name, LABEL_KEY);
+    keys.checkName(key, 'label value', value, LABEL_VALUE);
+    if (name.startsWith(RESERVED_LABEL_PREFIX)) {
+      keys.error(
+        key,
+        'Reserved label',
+        `Labels that start with "${RESERVED_LABEL_PREFIX}" record what cloudctl owns. Rename "${name}".`,
+      );
+    }
+  }
+}
+
+function readTags(keys: KeyReader): string[] {
+  const tags = [...new Set(keys.stringList('tags'))];
+  if (tags.length > 0) warnIfDormant(keys, 'tags');
+  for (const tag of tags) keys.checkName('tags', 'tag', tag);
+  if (tags.length > MAX_TAGS) {
+    keys.invalid(
+      'tags',
+      `A machine takes at most ${MAX_TAGS} tags, and this one has ${tags.length}.`,
+    );
+  }
+  return tags;
+}
+
+function readLabels(keys: KeyReader): Record<string, string> {
+  const documented = keys.stringMapping('labels') ?? {};
+  const libcloud = keys.stringMapping('ex_labels') ?? {};
+  checkLabels(keys, 'labels', documented);
+  checkLabels(keys, 'ex_labels', libcloud);
+  if (Object.keys(libcloud).length > 0) warnIfDormant(keys, 'ex_labels');
+  if (Object.keys(documented).length > 0) {
+    keys.warnNowHonoured('labels', '"labels"', 'Remove it if new machines should not get these.');
+  }
+
+  for (const [name, value] of Object.entries(documented)) {
+    if (Object.hasOwn(libcloud, name) && libcloud[name] !== value) {
+      keys.conflict(
+        'labels',
+        `"labels" and "ex_labels" give "${name}" different values. Keep one.`,
+      );
+    }
+  }
+  const labels = { ...libcloud, ...documented };
+  const count = Object.keys(labels).length;
+  if (count > MAX_LABELS) {
+    keys.invalid(
+      keys.has('labels') ? 'labels' : 'ex_labels',
+      `A machine takes at most ${MAX_LABELS} labels beside cloudctl's own, and this one has ${count}.`,
+    );
+  }
+  return labels;
+}
+
+function readMetadata(keys: KeyReader, profile: string): Record<string, string> {
+  const written = keys.stringMapping('metadata') ?? {};
+  if (Object.keys(written).length > 0) warnIfDormant(keys, 'metadata');
+
+  const metadata = { ...written, [PROFILE_METADATA_KEY]: profile };
+  let totalBytes = 0;
+  for (const [name, value] of Object.entries(metadata)) {
+    keys.checkName('metadata', 'metadata key', name, METADATA_KEY);
+    const bytes = Buffer.byteLength(value);
+    totalBytes += name.length + bytes;
+    if (bytes > MAX_METADATA_VALUE_BYTES) {
+      keys.invalid(
+        'metadata',
+        `The value of "${name}" has ${bytes} bytes. GCE takes at most 256 KiB.`,
+      );
+    }
+  }
+  if (totalBytes >= MAX_METADATA_BYTES) {
+    keys.invalid(
+      'metadata',
+      `The metadata has ${totalBytes} bytes in all. GCE takes less than 512 KiB.`,
+    );
+  }
+  return metadata;
+}
+
+function warnIfDormant(keys: KeyReader, key: string): void {
+  const remedy = 'Remove it if new machines should not get it.';
+  const written = keys.source.raw(key);
+  if (!keys.source.isLiteral(key)) {
+    keys.warnNowHonoured(key, `"${key}" written as plain YAML`, remedy);
+  } else if (typeof written === 'string' && JSON_ONLY_VALUE.test(written)) {
+    keys.warnNowHonoured(key, `"${key}" written with JSON's true, false or null`, remedy);
+  }
+}

@@ -1,0 +1,111 @@
+import type { protos } from '@google-cloud/compute';
+import type { Machine, MachineState } from '../driver.ts';
+import { marksOfInstance, PROFILE_METADATA_KEY } from './marks.ts';
+import { lastSegment, regionOf } from './paths.ts';
+
+type Instance = protos.google.cloud.compute.v1.IInstance;
+
+/** salt-cloud's table, in which any other status is unknown. */
+const STATES = new Map<string, MachineState>([
+  ['RUNNING', 'running'],
+  ['PROVISIONING', 'pending'],
+  ['STAGING', 'pending'],
+  ['STOPPING', 'pending'],
+  ['TERMINATED', 'stopped'],
+  ['SUSPENDED', 'suspended'],
+]);
+
+const CHANGING = new Set([
+  'PENDING',
+  'PROVISIONING',
+  'STAGING',
+  'PENDING_STOP',
+  'STOPPING',
+  'SUSPENDING',
+  'DEPROVISIONING',
+]);
+
+/** `image` is the name of the boot disk's source image, which only the disk knows. */
+export function toMachine(result: Instance, image: string | null): Machine {
+  const instance = asOnTheWire(result) as Instance;
+  const status = instance.status ?? '';
+  const interfaces = instance.networkInterfaces ?? [];
+  const accessConfigs = interfaces.flatMap((nic) => nic.accessConfigs ?? []);
+  const profile = instance.metadata?.items?.find(({ key }) => key === PROFILE_METADATA_KEY)?.value;
+  return {
+    id: idOf(instance),
+    name: instance.name ?? '',
+    location: lastSegment(instance.zone ?? ''),
+    state: STATES.get(status) ?? 'unknown',
+    changing: CHANGING.has(status),
+    size: lastSegment(instance.machineType ?? ''),
+    image,
+    // A stopped machine keeps its access config and loses an ephemeral address.
+    publicIps: accessConfigs.flatMap(({ natIP }) => natIP || []),
+    privateIps: interfaces.flatMap(({ networkIP }) => networkIP || []),
+    ...marksOfInstance(instance.labels),
+    ...(profile ? { profile } : {}),
+    extra: extraOf(instance, image),
+  };
+}
+
+/** The keys of salt-cloud's `extra`, in its order and with its stand-ins for what is absent. */
+function extraOf(instance: Instance, image: string | null): Machine['extra'] {
+  return {
+    status: instance.status ?? null,
+    statusMessage: instance.statusMessage ?? null,
+    description: instance.description ?? null,
+    zone: describeZone(instance.zone ?? ''),
+    image,
+    machineType: instance.machineType ?? null,
+    cpuPlatform: instance.cpuPlatform ?? null,
+    minCpuPlatform: instance.minCpuPlatform ?? null,
+    disks: instance.disks ?? [],
+    networkInterfaces: instance.networkInterfaces ?? [],
+    id: idOf(instance),
+    selfLink: instance.selfLink ?? null,
+    kind: instance.kind ?? null,
+    creationTimestamp: instance.creationTimestamp ?? null,
+    name: instance.name ?? null,
+    metadata: instance.metadata ?? {},
+    tags_fingerprint: instance.tags?.fingerprint ?? null,
+    scheduling: instance.scheduling ?? {},
+    deprecated: false,
+    canIpForward: instance.canIpForward ?? null,
+    serviceAccounts: instance.serviceAccounts ?? [],
+    labels: instance.labels ?? null,
+    labelFingerprint: instance.labelFingerprint ?? null,
+    tags: instance.tags?.items ?? [],
+  };
+}
+
+function idOf({ id }: Instance): string {
+  return id?.toString() ?? '';
+}
+
+/** The part of salt-cloud's zone that its URL tells, so that no machine costs a further call. */
+function describeZone(url: string): Record<string, unknown> {
+  const name = lastSegment(url);
+  const region = url.replace(/zones\/[^/]*$/, `regions/${regionOf(name)}`);
+  return { name, country: name.split('-')[0], extra: { selfLink: url, region } };
+}
+
+/**
+ * A copy without what the SDK adds to a reply: a `_name: 'name'` marker beside each optional
+ * field, and an empty list or mapping for each absent one.
+ */
+function asOnTheWire(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(asOnTheWire);
+  if (typeof value !== 'object' || value === null) return value;
+  const fields: Record<string, unknown> = {};
+  for (const [key, field] of Object.entries(value)) {
+    const isMarker = key.startsWith('_') && field === key.slice(1);
+    if (!isMarker && !isEmpty(field)) fields[key] = asOnTheWire(field);
+  }
+  return fields;
+}
+
+function isEmpty(value: unknown): boolean {
+  if (value === undefined || value === null) return true;
+  return typeof value === 'object' && Object.keys(value).length === 0;
+}

@@ -23,3 +23,8 @@ export function formatDiagnostic({ at, severity, summary, detail }: Diagnostic):
 export function hasErrors(diagnostics: readonly Diagnostic[]): boolean {
   return diagnostics.some(({ severity }) => severity === 'error');
 }
+
+/** For a detail that points at a second place. */
+export function formatPlace({ file, line }: Place): string {
+  return `${file}:${line}`;
+}

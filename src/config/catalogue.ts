@@ -1,0 +1,69 @@
+import type { MainSettings } from './configuration.ts';
+import type { Diagnostic } from './diagnostic.ts';
+import type { Dialect } from './dialect.ts';
+import { readEventRules, type EventRule } from './event-filters.ts';
+import { resolveInheritance, type Inherited } from './inheritance.ts';
+import { RESERVED_ENTRY_NAMES } from './keys.ts';
+import { readMainSettings, warnOfUnknownMainKeys } from './main-settings.ts';
+import { readProviders, type ProviderEntry } from './providers.ts';
+import { Report } from './report.ts';
+import { readSources, type Sources, type Surroundings } from './sources.ts';
+import { suggester } from './suggest.ts';
+import { Vocabulary } from './vocabulary.ts';
+import type { Mapping } from './yaml/tree.ts';
+
+/** Everything that a configuration directory defines, before any machine is asked for. */
+export interface Catalogue {
+  cwd: string;
+  sources: Sources;
+  settings: MainSettings;
+  eventRules: EventRule[];
+  vocabularies: Vocabulary[];
+  providers: ProviderEntry[];
+  profiles: ReadonlyMap<string, Inherited>;
+  /** Those that concern every command. */
+  diagnostics: Diagnostic[];
+}
+
+export function readCatalogue(surroundings: Surroundings, dialects: readonly Dialect[]): Catalogue {
+  const report = new Report();
+  const sources = readSources(surroundings, report);
+  const { directory, master, main } = sources;
+  for (const layer of [master, main, sources.providers, sources.profiles])
+    report.include(layer.warnings);
+  for (const { faults } of main.broken) report.include(faults);
+  for (const { faults } of master.broken) report.include(faults, { inUse: false });
+
+  const settings = readMainSettings(main.root, directory, report);
+  const eventRules = readEventRules(main.root, directory, report);
+  const eventKeys = eventRules.flatMap(({ keys }) => keys);
+  const vocabularies = dialects.map((dialect) => new Vocabulary(dialect, eventKeys));
+  warnOfUnknownMainKeys(main.root, vocabularies, report);
+  const providers = readProviders(sources, vocabularies, report);
+  const profiles = readProfiles(sources.profiles.root);
+
+  const { cwd } = surroundings;
+  return {
+    cwd,
+    sources,
+    settings,
+    eventRules,
+    vocabularies,
+    providers,
+    profiles,
+    diagnostics: report.sorted(),
+  };
+}
+
+function readProfiles(root: Mapping): Map<string, Inherited> {
+  const declared = new Map([...root.entries].map(([name, body]) => [name, { name, body }]));
+  for (const name of RESERVED_ENTRY_NAMES) declared.delete(name);
+  const suggest = suggester(() => declared.keys());
+  const profiles = resolveInheritance(
+    [...declared.values()],
+    (parent, child) =>
+      declared.get(parent) ??
+      `"${child.name}" extends "${parent}", but no profile has that name.${suggest(parent)}`,
+  );
+  return new Map(profiles.map((profile) => [profile.name, profile]));
+}

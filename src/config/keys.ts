@@ -1,0 +1,53 @@
+const words = (text: string): string[] => text.trim().split(/\s+/);
+
+/** What happens over SSH once a machine is up. Accepted on every level, and kept out of specs. */
+const DEPLOY_KEYS = words(`
+  script script_args script_env deploy_command inline_script preflight_cmds file_map
+  minion grains master make_master make_minion make_syndic master_finger master_sign_pub_file
+  pub_key priv_key keysize use_fqdn domain force_minion_config start_action sync_after_install
+  ssh_interface salt_interface ssh_host ssh_port ssh_username ssh_keyfile ssh_agent key_filename
+  password sudo sudo_password tty tmp_dir keep_tmp display_ssh_output known_hosts_file
+  file_transport hard_timeout delete_sshkeys
+  gateway ssh_gateway ssh_gateway_port ssh_gateway_user ssh_gateway_username ssh_gateway_key
+  ssh_gateway_private_key ssh_gateway_password ssh_gateway_command
+  ssh_connect_timeout ssh_timeout wait_for_passwd_timeout wait_for_passwd_maxtries
+  wait_for_ip_timeout wait_for_ip_interval wait_for_ip_interval_multiplier wait_for_fun_timeout
+  win_installer win_username win_password win_delay_ssl win_deploy_auth_retries
+  win_deploy_auth_retry_delay use_winrm winrm_port winrm_use_ssl winrm_verify_ssl smb_port
+`);
+
+/** Machine keys of every driver that the main file may set too. */
+export const COMMON_MACHINE_KEYS = ['deploy', 'groups', ...DEPLOY_KEYS];
+
+/** Keys that tie entries together, and mean nothing in the main file. */
+export const STRUCTURE_KEYS = words('provider driver profile extends name requires');
+
+/** cloudctl's own settings, then those of Salt that commonly stand in a main file. */
+export const MAIN_KEYS = words(`
+  parallel assume_yes output pool_size enable_hard_maps state_dir redis_url server
+  request_timeout retry_timeout operation_timeout history_runs history_events
+  providers providers_config profiles_config master_config renderer filter_events
+
+  query.selection update_cachedir diff_cache_events cache_event_strip_fields enable_cloud_grains
+  deploy_scripts_search_path bootstrap_script_url show_deploy_args conf_file config_dir
+  root_dir cachedir pki_dir sock_dir extension_modules module_dirs user timeout hash_type
+  verify_env transport ipc_mode tcp_master_pub_port tcp_master_pull_port max_event_size
+  interface publish_port ret_port file_roots pillar_roots reactor os color force_color
+  output_indent output_file output_file_append state_output state_verbose hard_crash
+  log_file log_level log_level_logfile log_datefmt log_datefmt_logfile log_fmt_console
+  log_fmt_logfile log_fmt_jid log_granular_levels log_rotate_max_bytes log_rotate_backup_count
+  jinja_env jinja_sls_env jinja_trim_blocks jinja_lstrip_blocks
+`);
+
+/** Machine keys that salt-cloud took from the main file under -p, but not under -m. */
+export const MAIN_KEYS_IGNORED_BY_SALT_MAPS = words(`
+  size image network subnetwork tags metadata ex_labels labels delete_boot_pd
+`);
+
+/** Account keys that salt-cloud took from a provider only. */
+export const MAIN_KEYS_IGNORED_BY_SALT_PROVIDERS = words(`
+  project service_account_email_address service_account_private_key
+`);
+
+/** Top-level names of provider and profile files that are not entries. */
+export const RESERVED_ENTRY_NAMES = words('conf_file user');

@@ -1,0 +1,69 @@
+import { audit } from './audit.ts';
+import { drawBlueprint } from './blueprint.ts';
+import { readCatalogue, type Catalogue } from './catalogue.ts';
+import type { Configuration, UnusableProvider } from './configuration.ts';
+import type { Dialect } from './dialect.ts';
+import { readMapFile } from './map/read.ts';
+import { findProvider } from './providers.ts';
+import { RecordReader } from './reader.ts';
+import { textAt } from './secrets.ts';
+import { selectFromMap, selectFromProfile } from './select.ts';
+import type { Surroundings } from './sources.ts';
+import type { SecretReference } from './spec.ts';
+
+export interface LoadOptions extends Surroundings {
+  dialects: readonly Dialect[];
+}
+
+/** Finds and reads a configuration directory. Bad files give diagnostics, never an exception. */
+export function loadConfiguration({ dialects, ...surroundings }: LoadOptions): Configuration {
+  const catalogue = readCatalogue(surroundings, dialects);
+  return {
+    directory: catalogue.sources.directory,
+    main: catalogue.settings,
+    providers: catalogue.providers.flatMap(({ usable }) => usable?.provider ?? []),
+    unusableProviders: listUnusableProviders(catalogue),
+    diagnostics: (uses) => audit(catalogue, uses),
+    readMap: (file, options = {}) =>
+      selectFromMap(catalogue, readMapFile(catalogue, file), options),
+    readProfile: (profile, names, options = {}) =>
+      selectFromProfile(catalogue, profile, names, options),
+    describeProfile: (profile) => describeProfile(catalogue, profile),
+    resolveSecret: (reference) => resolveSecret(catalogue, reference),
+  };
+}
+
+/** A file that could not be read stands, under its own name, for the providers that it may hold. */
+function listUnusableProviders({ providers, sources }: Catalogue): UnusableProvider[] {
+  return [
+    ...providers.flatMap(({ name, driver, unusable }) =>
+      unusable ? { alias: name, driver, reason: unusable } : [],
+    ),
+    ...sources.providers.broken.map(({ file }) => ({ alias: file, reason: 'invalid' as const })),
+  ];
+}
+
+function describeProfile(
+  catalogue: Catalogue,
+  name: string,
+): ReturnType<Configuration['describeProfile']> {
+  const profile = catalogue.profiles.get(name);
+  const blueprint = profile && drawBlueprint(catalogue, profile).blueprint;
+  if (!blueprint) return undefined;
+  const reader = new RecordReader(blueprint.record, catalogue.sources.directory);
+  return {
+    provider: blueprint.provider,
+    onDestroy: blueprint.vocabulary.dialect.readDestroyOptions(reader),
+  };
+}
+
+function resolveSecret(
+  { sources, providers, profiles }: Catalogue,
+  reference: SecretReference,
+): string | undefined {
+  if ('sdb' in reference) return textAt(sources.sdb.lookUp(reference.sdb), reference.path);
+  const { layer, entry, path } = reference;
+  if (layer === 'main') return textAt(sources.main.root, path);
+  const owner = layer === 'provider' ? findProvider(providers, entry) : profiles.get(entry);
+  return textAt(owner?.settings, path);
+}

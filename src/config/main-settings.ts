@@ -1,0 +1,66 @@
+import type { MainSettings } from './configuration.ts';
+import { MAIN_KEYS } from './keys.ts';
+import { RecordReader } from './reader.ts';
+import type { Report } from './report.ts';
+import { suggester } from './suggest.ts';
+import type { Vocabulary } from './vocabulary.ts';
+import { childOf, type Mapping } from './yaml/tree.ts';
+
+export function readMainSettings(main: Mapping, directory: string, report: Report): MainSettings {
+  const reader = new RecordReader(main, directory);
+  const positive = (key: string, value: number | undefined) => {
+    if (value === undefined || value > 0) return value;
+    reader.error(
+      key,
+      'Value out of range',
+      `"${key}" must be above 0. Remove it to get the default.`,
+    );
+    return undefined;
+  };
+  const count = (key: string) => positive(key, reader.integer(key));
+  const seconds = (key: string) => positive(key, reader.number(key));
+
+  const settings = {
+    parallel: reader.boolean('parallel') ?? false,
+    assumeYes: reader.boolean('assume_yes') ?? false,
+    output: reader.string('output'),
+    poolSize: count('pool_size'),
+    enableHardMaps: reader.boolean('enable_hard_maps') ?? false,
+    stateDir: reader.path('state_dir') || undefined,
+    redisUrl: reader.string('redis_url'),
+    server: reader.string('server'),
+    requestTimeout: seconds('request_timeout'),
+    retryTimeout: seconds('retry_timeout'),
+    operationTimeout: seconds('operation_timeout'),
+    historyRuns: count('history_runs'),
+    historyEvents: count('history_events'),
+  };
+  report.include(reader.findings());
+  return settings;
+}
+
+/** Keys that the old `EC2.id: ...` form of providers has in the main file. */
+export function dottedProviderOf(key: string): string | undefined {
+  return /^([A-Z][A-Z\d_]+)\.\w/.exec(key)?.[1];
+}
+
+export function warnOfUnknownMainKeys(
+  main: Mapping,
+  vocabularies: readonly Vocabulary[],
+  report: Report,
+): void {
+  const suggest = suggester(() => [
+    ...MAIN_KEYS,
+    ...vocabularies.flatMap(({ dialect }) => [...dialect.machineKeys, ...dialect.providerKeys]),
+  ]);
+  for (const [key, node] of main.entries) {
+    const isSdbStore = childOf(node, 'driver') !== undefined;
+    if (MAIN_KEYS.includes(key) || isSdbStore || dottedProviderOf(key)) continue;
+    if (vocabularies.some((known) => known.isMachineKey(key) || known.isAccountKey(key))) continue;
+    report.warn(
+      node.at,
+      'Unknown key',
+      `"${key}" is not a key of the main file and is ignored.${suggest(key)}`,
+    );
+  }
+}

@@ -1,0 +1,13 @@
+import type { Diagnostic, Place } from '../diagnostic.ts';
+import type { Node } from '../yaml/tree.ts';
+
+/** A map with its templates rendered and its includes merged, and not yet interpreted. */
+export interface MapDocument {
+  /** Top-level keys in order. A profile recurs when several files use it. */
+  groups: { profile: string; machines: Node }[];
+  /** Its `# cloudctl-map:` lines. */
+  ids: { id: string; at: Place }[];
+  at: Place;
+  /** With an error among them, machines may be missing from `groups`. */
+  diagnostics: Diagnostic[];
+}

@@ -1,0 +1,121 @@
+import { basename, dirname, join, parse } from 'node:path';
+import type { Catalogue } from '../catalogue.ts';
+import type { Place } from '../diagnostic.ts';
+import {
+  displayPath,
+  expandPattern,
+  listFiles,
+  readText,
+  resolvePath,
+  type Unreadable,
+} from '../files.ts';
+import { formatCount, LIMITS } from '../limits.ts';
+import { Report } from '../report.ts';
+import { suggest } from '../suggest.ts';
+import { parseYaml } from '../yaml/parse.ts';
+import { describeType, EMPTY, stringOf, type Node } from '../yaml/tree.ts';
+import type { MapDocument } from './document.ts';
+import { findMapIds } from './id.ts';
+import { renderMap, SALT_URL_ADVICE } from './render.ts';
+
+/** Reads, renders and parses a map file and the maps that it includes. */
+export function readMapFile(catalogue: Catalogue, name: string): MapDocument {
+  const { cwd } = catalogue;
+  const mapPath = resolvePath(cwd, name);
+  const report = new Report();
+  const groups: MapDocument['groups'] = [];
+  let ids: MapDocument['ids'] = [];
+  // A file counts once, so shared and mutual includes neither loop nor repeat machines.
+  const seen = new Set<string>();
+
+  function readFile(path: string, depth: number, includedAt?: Place): void {
+    if (seen.has(path)) return;
+    if (seen.size >= LIMITS.files || depth > LIMITS.depth) {
+      report.error(
+        includedAt,
+        'Too many includes',
+        `A map may have ${formatCount(LIMITS.files)} files, included ${LIMITS.depth} deep.`,
+      );
+      return;
+    }
+    seen.add(path);
+    const text = readText(path);
+    if (typeof text !== 'string') return reportUnreadable(path, text, includedAt);
+
+    const source = renderMap(
+      catalogue,
+      { file: displayPath(cwd, path), text, mapDirectory: dirname(mapPath) },
+      report,
+    );
+    if (!source) return;
+    if (path === mapPath) ids = findMapIds(source);
+    const { root = EMPTY, faults } = parseYaml(source);
+    report.include(faults);
+    if (root.kind !== 'mapping') {
+      report.error(
+        root.at,
+        'Wrong type',
+        `A map is "PROFILE:" lines with machines below them, but this file is ${describeType(root)}.`,
+      );
+      return;
+    }
+    for (const [profile, machines] of root.entries) {
+      if (profile === 'include') readIncludes(machines, path, depth + 1);
+      else groups.push({ profile, machines });
+    }
+  }
+
+  function readIncludes(include: Node, from: string, depth: number): void {
+    for (const item of include.kind === 'sequence' ? include.items : [include]) {
+      const pattern = stringOf(item);
+      if (!pattern) {
+        report.error(
+          item.at,
+          'Wrong type',
+          `An include is a path or a list of paths, but this one is ${describeType(item)}.`,
+        );
+        continue;
+      }
+      if (refuseSaltUrl(pattern, item.at)) continue;
+      const paths = expandPattern(dirname(from), pattern);
+      if (!Array.isArray(paths))
+        reportUnreadable(resolvePath(dirname(from), pattern), paths, item.at);
+      else if (paths.length === 0)
+        report.error(item.at, 'Map not found', `No file matches "${pattern}".`);
+      else for (const path of paths) readFile(path, depth, item.at);
+    }
+  }
+
+  function refuseSaltUrl(text: string, at?: Place): boolean {
+    if (!text.startsWith('salt://')) return false;
+    report.error(at, 'Unsupported map location', `Cannot read ${text}: ${SALT_URL_ADVICE}`);
+    return true;
+  }
+
+  function reportUnreadable(path: string, { isMissing, problem }: Unreadable, at?: Place): void {
+    const file = displayPath(cwd, path);
+    if (isMissing)
+      report.error(at, 'Map not found', `${file} does not exist.${suggestMap(catalogue, path)}`);
+    else report.error(at, 'Unreadable file', `Cannot read ${file}: ${problem}.`);
+  }
+
+  if (!refuseSaltUrl(name)) readFile(mapPath, 0);
+  const at = { file: displayPath(cwd, mapPath), line: 1, column: 1 };
+  return { groups, ids, at, diagnostics: report.sorted() };
+}
+
+function suggestMap({ cwd, sources }: Catalogue, missing: string): string {
+  const folders = [sources.directory, cwd].flatMap((base) => [
+    join(base, 'maps'),
+    join(base, 'cloud.maps.d'),
+  ]);
+  const paths = [dirname(missing), ...folders].flatMap((folder) => {
+    const listing = listFiles(folder);
+    return Array.isArray(listing) ? listing : [];
+  });
+  const match =
+    paths.find((path) => basename(path) === basename(missing)) ??
+    paths.find((path) => parse(path).name === parse(missing).name) ??
+    paths.find((path) => suggest(parse(missing).name, [parse(path).name]));
+  return match ? ` Did you mean "${displayPath(cwd, match)}"?` : '';
+}

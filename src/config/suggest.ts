@@ -1,0 +1,26 @@
+import { distance } from 'fastest-levenshtein';
+
+const MAX_LOOKUPS = 50;
+
+/** ` Did you mean "x"?`, or an empty string when no candidate is close. */
+export function suggest(word: string, candidates: Iterable<string>): string {
+  let best: string | undefined;
+  let toBeat = Math.min(3, Math.ceil(word.length / 3)) + 1;
+  for (const candidate of candidates) {
+    if (candidate === word || Math.abs(candidate.length - word.length) >= toBeat) continue;
+    const edits = distance(word.toLowerCase(), candidate.toLowerCase());
+    if (edits < toBeat) [best, toBeat] = [candidate, edits];
+  }
+  return best === undefined ? '' : ` Did you mean "${best}"?`;
+}
+
+/** As `suggest`, but gives up after a few words: a map with 50,000 typos must not take minutes. */
+export function suggester(candidates: () => Iterable<string>): (word: string) => string {
+  const answers = new Map<string, string>();
+  return (word) => {
+    if (!answers.has(word) && answers.size < MAX_LOOKUPS) {
+      answers.set(word, suggest(word, candidates()));
+    }
+    return answers.get(word) ?? '';
+  };
+}

@@ -1,0 +1,67 @@
+import type { Dialect } from './dialect.ts';
+import { COMMON_MACHINE_KEYS, STRUCTURE_KEYS } from './keys.ts';
+import type { Report } from './report.ts';
+import { suggester } from './suggest.ts';
+import { mapping, type Mapping, type Node } from './yaml/tree.ts';
+
+export type EntryKind = 'provider' | 'profile' | 'map entry';
+
+const WITHOUT_EFFECT: Record<EntryKind, readonly string[]> = {
+  provider: ['name', 'profile'],
+  profile: ['name'],
+  'map entry': ['extends', 'profile'],
+};
+
+/** The keys that entries of one driver may have. */
+export class Vocabulary {
+  readonly dialect: Dialect;
+  readonly #accountKeys: ReadonlySet<string>;
+  readonly #machineKeys: ReadonlySet<string>;
+  readonly #suggest: (key: string) => string;
+
+  /** `eventKeys` are the user's own keys, which `filter_events` copies into events. */
+  constructor(dialect: Dialect, eventKeys: readonly string[]) {
+    this.dialect = dialect;
+    this.#accountKeys = new Set(dialect.providerKeys);
+    this.#machineKeys = new Set([...dialect.machineKeys, ...COMMON_MACHINE_KEYS, ...eventKeys]);
+    this.#suggest = suggester(() => [
+      ...this.#machineKeys,
+      ...STRUCTURE_KEYS,
+      ...this.#accountKeys,
+    ]);
+  }
+
+  isAccountKey(key: string): boolean {
+    return this.#accountKeys.has(key);
+  }
+
+  isMachineKey(key: string): boolean {
+    return this.#machineKeys.has(key) && !this.isAccountKey(key) && !STRUCTURE_KEYS.includes(key);
+  }
+
+  /** The keys of an entry that describe machines, with a warning for each one that is lost. */
+  machineSettings(entry: Mapping, kind: EntryKind, report: Report): Mapping {
+    const kept = new Map<string, Node>();
+    for (const [key, node] of entry.entries) {
+      if (key === 'requires' || this.isMachineKey(key)) {
+        kept.set(key, node);
+      } else if (this.isAccountKey(key)) {
+        if (kind === 'provider') continue;
+        report.warn(
+          node.at,
+          'Key ignored',
+          `"${key}" describes the account, so a ${kind} cannot set it. Move it to a provider.`,
+        );
+      } else if (WITHOUT_EFFECT[kind].includes(key)) {
+        report.warn(node.at, 'Key ignored', `"${key}" has no effect in a ${kind}. Remove it.`);
+      } else if (!STRUCTURE_KEYS.includes(key)) {
+        report.warn(
+          node.at,
+          'Unknown key',
+          `"${key}" is not a key of the ${this.dialect.driver} driver and is ignored.${this.#suggest(key)}`,
+        );
+      }
+    }
+    return mapping(kept, entry.at);
+  }
+}

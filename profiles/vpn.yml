@@ -4,5 +4,5 @@ vpn:
   size: e2-micro
   location: europe-west4-a
   ip_forwarding: true
-  tags: [vpn]
+  tags: '["vpn"]'
   deploy: false

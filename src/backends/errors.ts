@@ -3,6 +3,10 @@ export class BackendError extends Error {
   override readonly name = 'BackendError';
 }
 
+export function closedError(): BackendError {
+  return new BackendError('The backend has been closed.');
+}
+
 export class LeaseLostError extends Error {
   override readonly name = 'LeaseLostError';
 

@@ -3,7 +3,7 @@ import { encode } from '../events/codec.ts';
 import type { EventDraft } from '../events/event.ts';
 import { type Change, type Lease, LEASE_TTL_MS } from './backend.ts';
 import { Batcher } from './batcher.ts';
-import { BackendError, LeaseLostError } from './errors.ts';
+import { closedError, LeaseLostError } from './errors.ts';
 
 const HEARTBEAT_INTERVAL_MS = LEASE_TTL_MS / 4;
 
@@ -99,7 +99,7 @@ export class Writer {
   }
 
   #submit(operation: Operation): Promise<Obstacle> {
-    if (this.#closed) return Promise.reject(new BackendError('The backend has been closed.'));
+    if (this.#closed) return Promise.reject(closedError());
     this.#hasWritten = true;
     return this.#batcher.ask(operation);
   }

@@ -1,7 +1,7 @@
 import { type Database, open, type RootDatabase, type RootDatabaseOptionsWithPath } from 'lmdb';
-import { BackendError } from '../errors.ts';
+import { BackendError, closedError } from '../errors.ts';
 import { checkFormat, FORMAT_VERSION } from '../format.ts';
-import { FILE_MODE, prepareStoreFile } from './files.ts';
+import { checkNotCutShort, FILE_MODE, MAX_READERS, prepareStoreFile } from './files.ts';
 
 type MetaKey = 'format' | 'created' | 'last-event';
 
@@ -16,19 +16,21 @@ export class LocalDatabase {
   readonly events: Database<Uint8Array, number>;
   readonly #root: RootDatabase;
   readonly #directory: string;
+  #closed = false;
 
   static async open(directory: string): Promise<LocalDatabase> {
     let root: RootDatabase | undefined;
     try {
+      const path = prepareStoreFile(directory);
       const options: RootDatabaseOptionsWithPath & { permissionsMode: number } = {
-        path: prepareStoreFile(directory),
+        path,
         permissionsMode: FILE_MODE,
         // A commit is on disk when it returns, and no process ever reads one that is not.
         overlappingSync: false,
-        // Each open backend takes one slot.
-        maxReaders: 1024,
+        maxReaders: MAX_READERS,
       };
       root = open(options);
+      checkNotCutShort(root, path);
       return new LocalDatabase(root, directory);
     } catch (error) {
       await root?.close();
@@ -54,6 +56,7 @@ export class LocalDatabase {
 
   /** Sees one snapshot, which holds all that any process has committed. */
   read<Result>(look: () => Result): Result {
+    if (this.#closed) throw closedError();
     try {
       this.#root.resetReadTxn();
       return look();
@@ -67,6 +70,7 @@ export class LocalDatabase {
    * event loop, and a failed commit is an exception rather than lmdb's unhandled rejections.
    */
   write<Result>(change: () => Result): Result {
+    if (this.#closed) throw closedError();
     try {
       return this.#root.transactionSync(change);
     } catch (error) {
@@ -75,12 +79,14 @@ export class LocalDatabase {
   }
 
   close(): Promise<void> {
+    this.#closed = true;
     return this.#root.close();
   }
 }
 
 function failure(verb: string, directory: string, cause: unknown): BackendError {
-  const reason = cause instanceof Error ? cause.message : String(cause);
+  const message = cause instanceof Error ? cause.message : String(cause);
+  const reason = message.replace(/: Attempting to .*/s, '');
   return new BackendError(
     `Cannot ${verb} the store in ${directory}: ${reason}. Check that directory and its free ` +
       'space, or choose another with --state-dir, CLOUDCTL_STATE_DIR or state_dir.',

@@ -1,11 +1,66 @@
-import { mkdirSync } from 'node:fs';
-import { join } from 'node:path';
+import { spawnSync } from 'node:child_process';
+import { appendFileSync, existsSync, mkdirSync, statSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { dirname, join, resolve } from 'node:path';
+import type { RootDatabase } from 'lmdb';
 
 const DIRECTORY_MODE = 0o700;
 export const FILE_MODE = 0o600;
 
+/** Each open backend takes one reader's slot in the lock file. */
+export const MAX_READERS = 1024;
+const LOCK_FILE_BYTES = 4096 + 64 * MAX_READERS;
+
 /** Makes the state directory, and returns the path of the store in it. */
 export function prepareStoreFile(directory: string): string {
-  mkdirSync(directory, { recursive: true, mode: DIRECTORY_MODE });
-  return join(directory, 'store.mdb');
+  makeDirectory(resolve(directory));
+  const path = join(directory, 'store.mdb');
+  allocateLockFile(`${path}-lock`);
+  return path;
+}
+
+/** Node's recursive mkdir never returns where a file system answers ENOENT, as /proc does. */
+function makeDirectory(path: string): void {
+  if (existsSync(path)) return;
+  makeDirectory(dirname(path));
+  try {
+    mkdirSync(path, DIRECTORY_MODE);
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code !== 'EEXIST') throw error;
+  }
+}
+
+/**
+ * LMDB would map a sparse file, and touching that on a full disk kills the process with SIGBUS.
+ * Appending cannot disturb another process that already uses the file.
+ */
+function allocateLockFile(path: string): void {
+  const missing = LOCK_FILE_BYTES - (statSync(path, { throwIfNoEntry: false })?.size ?? 0);
+  if (missing > 0) appendFileSync(path, Buffer.alloc(missing), { mode: FILE_MODE });
+}
+
+/** Reads every record, and rehearses a write, which reads the list of free pages. */
+const TOUCH_EVERY_PAGE = `
+  const [, lmdb, path] = process.argv;
+  const { open, ABORT } = require(lmdb);
+  const root = open({ path, overlappingSync: false });
+  for (const name of [...root.getKeys()]) {
+    root.openDB(name, { keyEncoding: 'binary', encoding: 'binary' }).getRange().forEach(() => {});
+  }
+  root.transactionSync(() => {
+    root.putSync('rehearsal', 0);
+    return ABORT;
+  });
+`;
+
+/**
+ * Reading a page beyond the end of the file is a SIGBUS too. A sound store may also end early, if
+ * its last pages are free, so a child process takes the risk of finding out.
+ */
+export function checkNotCutShort(root: RootDatabase, path: string): void {
+  const stats = root.getStats() as { lastPageNumber: number; pageSize: number };
+  if (statSync(path).size >= (stats.lastPageNumber + 1) * stats.pageSize) return;
+  const lmdb = createRequire(import.meta.url).resolve('lmdb');
+  const trial = spawnSync(process.execPath, ['-e', TOUCH_EVERY_PAGE, lmdb, path]);
+  if (trial.status !== 0) throw new Error(`${path} is damaged: its end is missing`);
 }

@@ -40,7 +40,7 @@ export class LeaseTable {
 
   forget(gone: Set<string>): void {
     const { holders, leases } = this.#database;
-    const theirs = [...leases.getRange().filter(({ value }) => gone.has(holderOf(value)))];
+    const theirs = [...leases.getRange()].filter(({ value }) => gone.has(holderOf(value)));
     for (const { key } of theirs) leases.removeSync(key);
     for (const holder of gone) holders.removeSync(holder);
   }

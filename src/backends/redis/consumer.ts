@@ -1,0 +1,132 @@
+import { randomUUID } from 'node:crypto';
+import type { Job, Worker } from 'bullmq';
+import { type Consumer, LEASE_TTL_MS, type Task } from '../backend.ts';
+import { RETRY_DELAY_MS, succeeds, type TaskHandler } from '../tasks.ts';
+import type { Connection } from './connection.ts';
+
+/** How often to look for dead consumers' tasks, and for tasks whose hint was lost. */
+export const PATROL_INTERVAL_MS = 1000;
+const RENEW_INTERVAL_MS = 2000;
+const FIRST_WAVE = 4;
+const LARGEST_WAVE = 256;
+
+interface Parts {
+  worker: Worker<Task>;
+  connection: Connection;
+  handler: TaskHandler;
+  /** Called once, when it has stopped. */
+  onStop(): void;
+}
+
+/**
+ * Drives a BullMQ worker by hand. BullMQ's own loop fetches one job a round trip, and needs a
+ * connection for each queue; this one fetches in waves, on the connection that all queues share.
+ *
+ * A failed call is dropped, since the queue heals itself: the next patrol fetches again, and a
+ * job that was not renewed or settled is delivered anew when its lock lapses.
+ */
+export class RedisConsumer implements Consumer {
+  readonly #parts: Parts;
+  readonly #inHand = new Map<Job<Task>, Promise<void>>();
+  readonly #timers = new Set<NodeJS.Timeout>();
+  #fetching: Promise<void> | undefined;
+  #mayHaveTasks = false;
+  #taking = true;
+  #stopped = false;
+
+  constructor(parts: Parts) {
+    this.#parts = parts;
+    void this.#patrol();
+    void this.#renewLocks();
+  }
+
+  /** There may be tasks to take. */
+  wake(): void {
+    this.#mayHaveTasks = true;
+    if (this.#taking) this.#fetching ??= this.#fetch();
+  }
+
+  async close(): Promise<void> {
+    this.#taking = false;
+    await this.#fetching;
+    await Promise.all(this.#inHand.values());
+    this.abandon();
+  }
+
+  /** Stops at once. The tasks in hand pass to other consumers when their locks lapse. */
+  abandon(): void {
+    if (this.#stopped) return;
+    this.#stopped = true;
+    this.#taking = false;
+    for (const timer of this.#timers) clearTimeout(timer);
+    this.#parts.onStop();
+  }
+
+  async #fetch(): Promise<void> {
+    let size = FIRST_WAVE;
+    while (this.#taking && this.#mayHaveTasks) {
+      this.#mayHaveTasks = false;
+      const taken = await Promise.all(Array.from({ length: size }, () => this.#takeOne()));
+      const wasFull = taken.every(Boolean);
+      this.#mayHaveTasks ||= wasFull;
+      size = wasFull ? Math.min(size * 4, LARGEST_WAVE) : FIRST_WAVE;
+    }
+    this.#fetching = undefined;
+  }
+
+  async #takeOne(): Promise<boolean> {
+    const { worker, connection } = this.#parts;
+    // Not resent: a consumer that is being closed must not wait for Redis to come back.
+    const job = await connection
+      .sendOnce(() => worker.getNextJob(randomUUID(), { block: false }))
+      .catch(() => undefined);
+    if (!job || this.#stopped) return false;
+    this.#inHand.set(job, this.#run(job));
+    return true;
+  }
+
+  async #run(job: Job<Task>): Promise<void> {
+    const token = String(job.token);
+    if (await succeeds(this.#parts.handler, job.data)) {
+      await this.#attempt(() => job.moveToCompleted(null, token, false));
+    } else {
+      await this.#attempt(() => job.moveToDelayed(Date.now() + RETRY_DELAY_MS, token));
+      this.#later(RETRY_DELAY_MS, () => this.wake());
+    }
+    this.#inHand.delete(job);
+  }
+
+  async #patrol(): Promise<void> {
+    const { worker } = this.#parts;
+    this.wake();
+    await this.#attempt(async (redis) => {
+      // BullMQ's check writes a key, which would bring a removed queue back.
+      if (!(await redis.exists(worker.toKey('active')))) return;
+      const recovered = await worker.getBackend().moveStalledJobsToWait();
+      if (recovered.length > 0) this.wake();
+    });
+    this.#later(PATROL_INTERVAL_MS, () => void this.#patrol());
+  }
+
+  async #renewLocks(): Promise<void> {
+    const { worker } = this.#parts;
+    const jobs = [...this.#inHand.keys()];
+    const ids = jobs.map((job) => String(job.id));
+    const tokens = jobs.map((job) => String(job.token));
+    if (ids.length > 0) await this.#attempt(() => worker.extendJobLocks(ids, tokens, LEASE_TTL_MS));
+    this.#later(RENEW_INTERVAL_MS, () => void this.#renewLocks());
+  }
+
+  async #attempt(command: Parameters<Connection['send']>[0]): Promise<void> {
+    await this.#parts.connection.send(command).catch(() => {});
+  }
+
+  #later(delayMs: number, action: () => void): void {
+    if (this.#stopped) return;
+    const timer = setTimeout(() => {
+      this.#timers.delete(timer);
+      action();
+    }, delayMs);
+    this.#timers.add(timer);
+  }
+}

@@ -1,0 +1,114 @@
+import { createRedisBackend, Queue, Worker } from 'bullmq';
+import { type Consumer, LEASE_TTL_MS, type Task, type TaskQueue } from '../backend.ts';
+import { closedError } from '../errors.ts';
+import { type TaskHandler, taskId } from '../tasks.ts';
+import { reasonOf } from './address.ts';
+import type { Connection } from './connection.ts';
+import { PATROL_INTERVAL_MS, RedisConsumer } from './consumer.ts';
+import type { Hints } from './hints.ts';
+import type { RedisKeys } from './keys.ts';
+
+/** Consumers can start on the first tasks while the rest are being added. */
+const TASKS_PER_ADD = 500;
+
+interface Parts {
+  connection: Connection;
+  hints: Hints;
+  keys: RedisKeys;
+  /** Aborts when the backend is closed. */
+  closed: AbortSignal;
+}
+
+/** One run's BullMQ queue. It opens no connection, and has no keys until a task is added. */
+export class RedisQueue implements TaskQueue {
+  readonly #parts: Parts;
+  readonly #name: string;
+  readonly #channel: string;
+  readonly #queue: Queue<Task>;
+  readonly #consumers = new Set<Consumer>();
+
+  constructor(runId: string, parts: Parts) {
+    this.#parts = parts;
+    this.#name = encodeURIComponent(runId);
+    this.#channel = parts.keys.tasksChannel(runId);
+    this.#queue = new Queue<Task>(this.#name, { ...this.#sharedOptions(), skipMetasUpdate: true });
+    this.#queue.on('error', ignore);
+  }
+
+  async add(tasks: Task[]): Promise<void> {
+    const { connection } = this.#parts;
+    for (let start = 0; start < tasks.length; start += TASKS_PER_ADD) {
+      const jobs = tasks.slice(start, start + TASKS_PER_ADD).map(({ machine, step }) => ({
+        name: step,
+        data: { machine, step },
+        opts: { jobId: taskId({ machine, step }), removeOnComplete: true },
+      }));
+      await connection.send(() => this.#queue.addBulk(jobs));
+      connection.sendOnce((redis) => redis.publish(this.#channel, '')).catch(ignore);
+    }
+  }
+
+  async consume(handler: TaskHandler): Promise<Consumer> {
+    const { connection, hints, closed } = this.#parts;
+    let consumer: RedisConsumer | undefined;
+    const unsubscribe = await hints.subscribe(this.#channel, () => consumer?.wake());
+    if (closed.aborted) throw closedError();
+    const worker = this.#createWorker();
+    const abandon = (): void => consumer?.abandon();
+    closed.addEventListener('abort', abandon);
+    const onStop = (): void => {
+      if (consumer) this.#consumers.delete(consumer);
+      closed.removeEventListener('abort', abandon);
+      unsubscribe();
+      worker.close(true).catch(ignore);
+    };
+    consumer = new RedisConsumer({ worker, connection, handler, onStop });
+    this.#consumers.add(consumer);
+    return consumer;
+  }
+
+  async remove(): Promise<void> {
+    await this.#parts.connection.send(async () => {
+      try {
+        await this.#queue.obliterate({ force: true });
+      } catch (error) {
+        // Obliterating begins with a pause, whose mark is gone if another process finished first.
+        if (!reasonOf(error).includes('non-paused')) throw error;
+      }
+    });
+  }
+
+  async close(): Promise<void> {
+    for (const consumer of this.#consumers) void consumer.close();
+    await this.#queue.close();
+  }
+
+  #sharedOptions() {
+    const { connection, keys } = this.#parts;
+    return {
+      connection: connection.redis,
+      prefix: keys.queues,
+      // The backend checked the server when it opened, and waits for it in `send`.
+      skipVersionCheck: true,
+      skipWaitingForReady: true,
+    };
+  }
+
+  #createWorker(): Worker<Task> {
+    const options = {
+      ...this.#sharedOptions(),
+      lockDuration: LEASE_TTL_MS,
+      // A little less than a patrol's interval, or every second patrol would be skipped.
+      stalledInterval: PATROL_INTERVAL_MS - 100,
+      maxStalledCount: Number.MAX_SAFE_INTEGER,
+    };
+    // Made without the blocking connection that a worker would otherwise open.
+    const worker = new Worker<Task>(this.#name, null, options, (name, opts) => {
+      return createRedisBackend(name, opts);
+    });
+    return worker.on('error', ignore);
+  }
+}
+
+/** BullMQ repeats the connection's errors, which reach callers through `send`. */
+function ignore(): void {}

@@ -1,0 +1,40 @@
+import { createHash } from 'node:crypto';
+import { reasonOf } from './address.ts';
+import type { Connection } from './connection.ts';
+import type { RedisKeys } from './keys.ts';
+
+export type Argument = string | number | Buffer;
+
+/** Runs Lua in which `meta`, `events`, `leases` and `holders` name those keys. */
+export class Scripts {
+  readonly #connection: Connection;
+  readonly #keys: string[];
+
+  constructor(connection: Connection, { meta, events, leases, holders }: RedisKeys) {
+    this.#connection = connection;
+    this.#keys = [meta, events, leases, holders];
+  }
+
+  /** Strings in the reply are Buffers. `args` is called anew each time the script is sent. */
+  run<Reply>({ source, sha }: Script, args: () => Argument[]): Promise<Reply> {
+    return this.#connection.send(async (redis) => {
+      const rest = [this.#keys.length, ...this.#keys, ...args()];
+      try {
+        return (await redis.callBuffer('evalsha', [sha, ...rest])) as Reply;
+      } catch (error) {
+        if (!reasonOf(error).startsWith('NOSCRIPT')) throw error;
+        return (await redis.callBuffer('eval', [source, ...rest])) as Reply;
+      }
+    });
+  }
+}
+
+export interface Script {
+  source: string;
+  sha: string;
+}
+
+export function lua(body: string): Script {
+  const source = `local meta, events, leases, holders = unpack(KEYS)\n${body}`;
+  return { source, sha: createHash('sha1').update(source).digest('hex') };
+}

@@ -167,7 +167,7 @@ export function draftEvent<Type extends EventType>(
   const shown = filter ? applyFilter(own, filter, secrets) : own;
   return {
     tag: tag.replace(/NAME|ID/, (placeholder) => (placeholder === 'ID' ? run : name)),
-    body: encode({ ...shown, run, event: text, _stamp: stamp() }),
+    body: encode(Object.assign(shown, { run, event: text, _stamp: stamp() })),
   };
 }
 

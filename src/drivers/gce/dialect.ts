@@ -36,12 +36,13 @@ export const gceDialect: Dialect<GceConnection, GceSettings> = {
     keys.checkName('name', 'machine name', name);
     const locations = readZones(keys);
     const network = readNetwork(keys, connection.project, locations);
+    // Node 20 takes several times longer over a literal that opens with a spread.
     const settings: GceSettings = {
+      serviceAccounts: readServiceAccounts(keys),
       ...readCompute(keys),
       ...readDisks(keys, name, locations),
       ...network.settings,
       ...readAnnotations(keys, profile),
-      serviceAccounts: readServiceAccounts(keys),
     };
     keys.choice('ssh_interface', ['public_ips', 'private_ips']);
 

@@ -62,14 +62,13 @@ function lacksSource(disk: RawDisk | undefined): boolean {
 }
 
 function readImage(keys: KeyReader): string | undefined {
-  const hasFamily = keys.has('ex_image_family');
-  if (hasFamily && keys.has('image')) {
-    keys.warnNoEffect(
-      'ex_image_family',
-      '"image" is set too and wins. It may name a family itself.',
-    );
+  const family = 'ex_image_family';
+  const key = keys.has(family) && !keys.has('image') ? family : 'image';
+  if (key === family) {
+    keys.warnNowHonoured(family, `"${family}"`, 'Write "image" to keep it without this warning.');
+  } else if (keys.has(family)) {
+    keys.warnNoEffect(family, '"image" is set too and wins. It may name a family itself.');
   }
-  const key = hasFamily && !keys.has('image') ? 'ex_image_family' : 'image';
   const image = keys.required(key, 'debian-12');
   if (image !== undefined) keys.checkName(key, 'image', image, IMAGE);
   return image;

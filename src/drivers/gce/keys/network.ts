@@ -61,11 +61,11 @@ export function readNetwork(
   }
 
   const settings: NetworkSettings = {
-    ...readNetworks(keys, project, zones),
     externalIp: typeof external === 'string' ? external : 'static',
     internalIp: internal?.ip,
     networkTier: keys.choice('network_tier', ['PREMIUM', 'STANDARD']),
     canIpForward: keys.boolean('ip_forwarding') ?? false,
+    ...readNetworks(keys, project, zones),
   };
   return { settings, addresses };
 }

@@ -20,6 +20,7 @@ export function readZones(keys: KeyReader): string[] {
 
 /** Reports the fallbacks that `what`, which exists in the machine's region only, cannot follow to. */
 export function requireOneRegion(keys: KeyReader, zones: string[], what: string): void {
+  if (zones.length < 2) return;
   const [region] = zones.map(regionOf);
   const outside = zones.filter((zone) => regionOf(zone) !== region);
   if (outside.length === 0) return;

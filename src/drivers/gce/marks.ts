@@ -11,7 +11,7 @@ export interface Mark {
 type Labels = Record<string, string>;
 
 export const RESERVED_LABEL_PREFIX = 'cloudctl-';
-export const MANAGED_LABEL = 'cloudctl-managed';
+const MANAGED_LABEL = 'cloudctl-managed';
 /** The metadata key under which salt-cloud, too, records a machine's profile. */
 export const PROFILE_METADATA_KEY = 'salt-cloud-profile';
 

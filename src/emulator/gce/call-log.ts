@@ -1,0 +1,29 @@
+import type { Call, CallLog } from './inspection.ts';
+
+export class CallRecorder {
+  #log: CallLog = { total: 0, byMethod: {}, byStatus: {}, calls: [] };
+
+  /** Notes a call's arrival, and returns the function that notes its end. */
+  begin(call: Call, capacity: number): (status: Call['status']) => void {
+    const log = this.#log;
+    log.total += 1;
+    log.byMethod[call.method] = (log.byMethod[call.method] ?? 0) + 1;
+    log.calls.push(call);
+    // Trimming in batches keeps the cost of a call constant.
+    if (log.calls.length > 2 * capacity) log.calls = latest(log.calls, capacity);
+    return (status) => {
+      call.status = status;
+      log.byStatus[status] = (log.byStatus[status] ?? 0) + 1;
+    };
+  }
+
+  read(capacity: number): CallLog {
+    return structuredClone({ ...this.#log, calls: latest(this.#log.calls, capacity) });
+  }
+
+  clear(): void {
+    this.#log = { total: 0, byMethod: {}, byStatus: {}, calls: [] };
+  }
+}
+
+const latest = (calls: Call[], count: number) => calls.slice(Math.max(0, calls.length - count));

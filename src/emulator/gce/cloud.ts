@@ -1,0 +1,170 @@
+import type { CloudReply, CloudRequest, CloudResponse } from '../exchange.ts';
+import { pause } from '../pause.ts';
+import { createMemoryStore, type Store } from '../store.ts';
+import { CallRecorder } from './call-log.ts';
+import { ApiError } from './errors.ts';
+import { Faults, type Fault } from './faults.ts';
+import { partialResponse } from './field-mask.ts';
+import type { CallLog, History, Seed, Snapshot } from './inspection.ts';
+import { checkScopeAnswers } from './locations.ts';
+import { advance } from './operations.ts';
+import { DEFAULT_SETTINGS, withOptions, type CloudOptions } from './options.ts';
+import { RateLimiter } from './rate-limits.ts';
+import { readRequest, type Incoming } from './request.ts';
+import type { Route } from './routes.ts';
+import { plant } from './seed.ts';
+import { authenticate, issueToken } from './tokens.ts';
+import { World, type ApiCall } from './world.ts';
+
+export type { ComputeCloud };
+
+/** A Compute Engine with no sockets. Its only clock is the global `Date.now` and `setTimeout`. */
+export function createComputeCloud(options: CloudOptions = {}, store = createMemoryStore()) {
+  return new ComputeCloud(options, store);
+}
+
+class ComputeCloud {
+  readonly #store: Store;
+  readonly #world: World;
+  readonly #faults = new Faults();
+  readonly #rates = new RateLimiter();
+  readonly #calls = new CallRecorder();
+
+  constructor(options: CloudOptions, store: Store) {
+    this.#store = store;
+    this.#world = new World(store, withOptions(DEFAULT_SETTINGS, options));
+    this.#faults.reseed(this.#world.settings.seed);
+    this.#faults.setScript(this.#world.settings.faults);
+  }
+
+  /**
+   * Answers one HTTP request. `signal` is the client hanging up: the reply is then `reset`, but a
+   * request that was sent still takes effect.
+   */
+  async handle(request: CloudRequest, signal?: AbortSignal): Promise<CloudReply> {
+    const { timings, callLogSize } = this.#world.settings;
+    const incoming = readRequest(request);
+    const end = this.#calls.begin(
+      { ...incoming.summary, status: 'pending', at: Date.now() },
+      callLogSize,
+    );
+
+    const outboundMs = Math.floor(timings.requestMs / 2);
+    if (outboundMs > 0) await pause(outboundMs);
+    const answer = await this.#answer(request, incoming, signal);
+    if (timings.requestMs > 0) await pause(timings.requestMs - outboundMs, signal);
+
+    const reply = signal?.aborted ? 'reset' : answer;
+    end(reply === 'reset' ? reply : reply.status);
+    return reply;
+  }
+
+  /** Applies from now on. An operation that is under way keeps its end and its outcome. */
+  configure(options: CloudOptions): void {
+    this.#look((world) => {
+      world.settings = withOptions(world.settings, options);
+    });
+    if (options.seed !== undefined) this.#faults.reseed(options.seed);
+    if (options.faults) this.#faults.setScript(options.faults);
+  }
+
+  /** Throws at the first entry that the API would refuse. */
+  seed(seed: Seed): void {
+    this.#look((world) => plant(world, seed));
+  }
+
+  snapshot(): Snapshot {
+    const all = this.#look((world) => ({
+      instances: world.instances.all(),
+      addresses: world.addresses.all(),
+      disks: world.disks.all(),
+      operations: world.operations.all(),
+    }));
+    return JSON.parse(JSON.stringify(all)) as Snapshot;
+  }
+
+  history(): History {
+    return this.#look((world) => world.history.read());
+  }
+
+  calls(): CallLog {
+    return this.#calls.read(this.#world.settings.callLogSize);
+  }
+
+  clearCalls(): void {
+    this.#calls.clear();
+  }
+
+  /** Runs `work` alone, on the world as it is now. */
+  #look<R>(work: (world: World) => R): R {
+    return this.#store.transact(() => {
+      advance(this.#world, Date.now());
+      return work(this.#world);
+    });
+  }
+
+  async #answer(
+    request: CloudRequest,
+    incoming: Incoming,
+    signal?: AbortSignal,
+  ): Promise<CloudReply> {
+    if (incoming.kind === 'refused') return incoming.response;
+    const { settings } = this.#world;
+    const fault =
+      this.#faults.scripted(incoming.summary.method, incoming.summary.name) ??
+      (incoming.kind === 'call' ? this.#faults.drawn(settings.faultRates) : undefined);
+
+    let reply: CloudReply = 'reset';
+    if (incoming.kind === 'token') {
+      reply = issueToken(settings, request.body);
+    } else if (fault?.served ?? true) {
+      reply = await this.#serve(request, incoming.route, incoming.call, fault, signal).catch(
+        refusal,
+      );
+    }
+    if (fault?.reply !== 'hang') return fault?.reply ?? reply;
+    await pause(Infinity, signal);
+    return 'reset';
+  }
+
+  async #serve(
+    request: CloudRequest,
+    route: Route,
+    call: ApiCall,
+    fault?: Fault,
+    signal?: AbortSignal,
+  ): Promise<CloudReply> {
+    const { settings } = this.#world;
+    authenticate(settings, request);
+    this.#rates.admit(settings.rateLimits, route.group, call);
+    checkScopeAnswers(settings, call.scope);
+    if (call.method.endsWith('.wait')) {
+      await this.#hold(call, signal);
+      if (signal?.aborted) return 'reset';
+    }
+    // A refusal is caught inside, so that the steps that came due are not rolled back with it.
+    return this.#look((world) => {
+      try {
+        const result = route.serve(world, call, fault?.sabotage);
+        return { status: 200, body: JSON.stringify(partialResponse(result, request, call.query)) };
+      } catch (error) {
+        return refusal(error);
+      }
+    });
+  }
+
+  /** An operation's end is known from its start, so a held call costs one timer. */
+  async #hold(call: ApiCall, signal?: AbortSignal): Promise<void> {
+    const endsAt = this.#look((world) => {
+      const operation = world.operations.find(call, call.name);
+      return operation && world.running.get(operation.selfLink);
+    });
+    const until = Math.min(endsAt ?? 0, Date.now() + this.#world.settings.timings.waitMs);
+    while (Date.now() < until && !signal?.aborted) await pause(until - Date.now(), signal);
+  }
+}
+
+function refusal(error: unknown): CloudResponse {
+  if (error instanceof ApiError) return error.response;
+  throw error;
+}

@@ -1,0 +1,93 @@
+import type { Store, Table } from '../store.ts';
+import { notFound } from './errors.ts';
+import { pathIn, pathOf, placeOf, type Place } from './format.ts';
+import type { Resource } from './wire.ts';
+
+export interface Walk {
+  /** A cursor that an earlier walk in the same order gave. */
+  after?: string;
+  newestFirst: boolean;
+}
+
+export type Entry<T> = [cursor: string, item: T];
+
+/** The stored resources of one kind, in every project. */
+export class Collection<T extends Resource> {
+  readonly plural: string;
+  readonly #byPath: Table<T>;
+  /** Ids grow, so this also orders resources by age. */
+  readonly #pathById: Table<string>;
+  readonly #scopes: Table<string>;
+  readonly #onChange: (before: T | undefined, after: T | undefined) => void;
+
+  constructor(
+    store: Store,
+    plural: string,
+    onChange: (before: T | undefined, after: T | undefined) => void = () => {},
+  ) {
+    this.plural = plural;
+    this.#byPath = store.table(plural);
+    this.#pathById = store.table(`${plural}-by-id`);
+    this.#scopes = store.table(`${plural}-scopes`);
+    this.#onChange = onChange;
+  }
+
+  at(link: string): T | undefined {
+    return this.#byPath.get(pathOf(link));
+  }
+
+  find(place: Place, nameOrId: string): T | undefined {
+    const key = pathIn(place, this.plural, nameOrId);
+    const path = /^\d+$/.test(nameOrId) ? this.#pathById.get(key) : key;
+    return path === undefined ? undefined : this.#byPath.get(path);
+  }
+
+  get(place: Place, nameOrId: string): T {
+    const item = this.find(place, nameOrId);
+    if (!item) throw notFound(pathIn(place, this.plural, nameOrId));
+    return item;
+  }
+
+  put(item: T): void {
+    const path = pathOf(item.selfLink);
+    const before = this.#byPath.get(path);
+    this.#byPath.put(path, item);
+    if (!before) {
+      const place = placeOf(item.selfLink);
+      this.#pathById.put(pathIn(place, this.plural, item.id), path);
+      this.#scopes.put(pathIn(place), place.scope);
+    }
+    this.#onChange(before, item);
+  }
+
+  delete(link: string): void {
+    const item = this.at(link);
+    if (!item) return;
+    this.#byPath.delete(pathOf(link));
+    this.#pathById.delete(pathIn(placeOf(link), this.plural, item.id));
+    this.#onChange(item, undefined);
+  }
+
+  /** Every scope of the project that ever held one. */
+  scopes(project: string): string[] {
+    return Array.from(this.#scopes.scan({ prefix: `projects/${project}/` }), ([, scope]) => scope);
+  }
+
+  /** A cursor is a name, or an id when the newest come first. */
+  *walk(place: Place, { after, newestFirst }: Walk): Iterable<Entry<T>> {
+    const prefix = pathIn(place, this.plural, '');
+    const range = { prefix, after: after && prefix + after, reverse: newestFirst };
+    if (!newestFirst) {
+      for (const [, item] of this.#byPath.scan(range)) yield [item.name, item];
+      return;
+    }
+    for (const [, path] of this.#pathById.scan(range)) {
+      const item = this.#byPath.get(path);
+      if (item) yield [item.id, item];
+    }
+  }
+
+  all(): T[] {
+    return Array.from(this.#byPath.scan(), ([, item]) => item);
+  }
+}

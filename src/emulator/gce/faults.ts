@@ -1,0 +1,93 @@
+import { STATUS_CODES } from 'node:http';
+import { uniformFloat64 } from 'pure-rand/distribution/uniformFloat64';
+import { xoroshiro128plus } from 'pure-rand/generator/xoroshiro128plus';
+import type { CloudReply } from '../exchange.ts';
+import { ApiError, INTERNAL_ERROR_MESSAGE } from './errors.ts';
+import type { Sabotage } from './operations.ts';
+import type { FaultRates, ScriptedFault } from './options.ts';
+
+export interface Fault {
+  /** Whether the call is served at all. */
+  served: boolean;
+  /** What the client gets in place of the real reply. */
+  reply?: CloudReply | 'hang';
+  sabotage?: Sabotage;
+}
+
+const SERVER_ERRORS = [500, 502, 503, 504];
+const PROXY_PAGE = {
+  status: 502,
+  body: '<!DOCTYPE html>\n<html lang=en><title>Error 502 (Server Error)</title><p>The server encountered a temporary error and could not complete your request.</html>',
+};
+
+/** The first outputs of this generator follow its seed closely, and a jump leaves them behind. */
+function randomSource(seed: number) {
+  const generator = xoroshiro128plus(seed);
+  generator.jump();
+  return generator;
+}
+
+/** Decides what goes wrong with each call. The same seed and calls give the same faults. */
+export class Faults {
+  #generator = xoroshiro128plus(0);
+  #script: { fault: ScriptedFault; left: number }[] = [];
+
+  reseed(seed: number): void {
+    this.#generator = randomSource(seed);
+  }
+
+  setScript(faults: ScriptedFault[]): void {
+    this.#script = faults.map((fault) => ({ fault, left: fault.times ?? 1 }));
+  }
+
+  scripted(method: string, name: string | undefined): Fault | undefined {
+    const entry = this.#script.find(
+      ({ fault, left }) => left > 0 && fault.method === method && (fault.name ?? name) === name,
+    );
+    if (!entry) return undefined;
+    entry.left -= 1;
+    return fromScript(entry.fault);
+  }
+
+  drawn(rates: FaultRates): Fault | undefined {
+    let draw = this.#random();
+    const hits = (rate: number) => {
+      draw -= rate;
+      return draw < 0;
+    };
+    if (hits(rates.errorBefore)) return { served: false, reply: this.#serverError() };
+    if (hits(rates.errorAfter)) return { served: true, reply: this.#serverError() };
+    if (hits(rates.resetAfter)) return { served: true, reply: 'reset' };
+    if (hits(rates.nonJson)) return { served: this.#random() < 0.5, reply: PROXY_PAGE };
+    if (hits(rates.hang)) return { served: this.#random() < 0.5, reply: 'hang' };
+    if (hits(rates.operationError)) {
+      const failure = { code: 'INTERNAL_ERROR', message: INTERNAL_ERROR_MESSAGE };
+      return { served: true, sabotage: { failure } };
+    }
+    return undefined;
+  }
+
+  #random(): number {
+    return uniformFloat64(this.#generator);
+  }
+
+  #serverError(): CloudReply {
+    const status = SERVER_ERRORS[Math.floor(this.#random() * SERVER_ERRORS.length)] ?? 500;
+    return new ApiError(status, INTERNAL_ERROR_MESSAGE).response;
+  }
+}
+
+function fromScript(fault: ScriptedFault): Fault {
+  const { operationError, status = 503, reason, takesEffect } = fault;
+  if (operationError) {
+    const failure = {
+      code: operationError,
+      message: fault.message ?? `The operation failed with ${operationError}.`,
+    };
+    return { served: true, sabotage: { failure, takesEffect } };
+  }
+  if (fault.loseReply) return { served: takesEffect ?? true, reply: 'reset' };
+  if (fault.hang) return { served: takesEffect ?? false, reply: 'hang' };
+  const message = fault.message ?? reason ?? STATUS_CODES[status] ?? 'Error';
+  return { served: takesEffect ?? false, reply: new ApiError(status, message, reason).response };
+}

@@ -1,0 +1,77 @@
+import { detachDisks, disksOf } from './disks.ts';
+import { placeOf, timestamp } from './format.ts';
+import type { InstancePlan } from './instance-plan.ts';
+import { addressOf, changeLease, EXTERNAL, ipsOf, leaseOf, nextExternalIp } from './ips.ts';
+import type { AttachedDisk, Disk, Instance } from './wire.ts';
+import type { World } from './world.ts';
+
+/** Makes a planned instance, PROVISIONING, with its disks and IPs. */
+export function provision(world: World, { instance, disks }: InstancePlan): void {
+  const place = placeOf(instance.selfLink);
+  world.instances.put(instance);
+  for (const disk of disks) {
+    world.disks.put({ ...disk, users: [...(disk.users ?? []), instance.selfLink] });
+  }
+  for (const [pool, ip] of ipsOf(instance)) {
+    changeLease(world, place, pool, ip, { user: instance.selfLink });
+  }
+  world.history.instanceRequested(instance, world.now);
+}
+
+function withNatIps(instance: Instance, change: (ip: string | undefined) => string | undefined) {
+  const networkInterfaces = instance.networkInterfaces.map((nic) => ({
+    ...nic,
+    accessConfigs: nic.accessConfigs?.map((access) => ({ ...access, natIP: change(access.natIP) })),
+  }));
+  return { ...instance, networkInterfaces };
+}
+
+/** An ephemeral IP appears only now. */
+export function run(world: World, starting: Instance): Instance {
+  const place = placeOf(starting.selfLink);
+  const addressed = withNatIps(starting, (held) => {
+    if (held) return held;
+    const ip = nextExternalIp(world, place);
+    changeLease(world, place, EXTERNAL, ip, { user: starting.selfLink });
+    return ip;
+  });
+  const instance: Instance = {
+    ...addressed,
+    status: 'RUNNING',
+    lastStartTimestamp: timestamp(world.now),
+  };
+  world.instances.put(instance);
+  for (const [disk] of disksOf(world, instance)) world.disks.put({ ...disk, status: 'READY' });
+
+  const leases = ipsOf(instance).map(([pool, ip]) => leaseOf(world, place, pool, ip));
+  const addresses = leases.flatMap((lease) => addressOf(world, lease) ?? []);
+  world.history.ran(instance, addresses, world.now);
+  return instance;
+}
+
+/** A stopped instance keeps a reserved IP, and loses an ephemeral one. */
+export function terminate(world: World, stopping: Instance): void {
+  const place = placeOf(stopping.selfLink);
+  const instance = withNatIps(stopping, (ip) => {
+    if (!ip || leaseOf(world, place, EXTERNAL, ip).address) return ip;
+    changeLease(world, place, EXTERNAL, ip, { user: undefined });
+    return undefined;
+  });
+  world.instances.put({
+    ...instance,
+    status: 'TERMINATED',
+    lastStopTimestamp: timestamp(world.now),
+  });
+}
+
+export function remove(
+  world: World,
+  instance: Instance,
+  diskGoes: (disk: Disk, attached: AttachedDisk) => boolean,
+): void {
+  const place = placeOf(instance.selfLink);
+  detachDisks(world, instance, diskGoes);
+  for (const [pool, ip] of ipsOf(instance))
+    changeLease(world, place, pool, ip, { user: undefined });
+  world.instances.delete(instance.selfLink);
+}

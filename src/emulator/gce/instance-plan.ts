@@ -1,0 +1,202 @@
+import { acceleratorTypes, defaultServiceAccount, machineTypes } from './catalogue.ts';
+import { alreadyExists, ApiError, invalid, required } from './errors.ts';
+import {
+  fingerprint,
+  linkTo,
+  nameOf,
+  pathIn,
+  timestamp,
+  unlessEmpty,
+  type Place,
+} from './format.ts';
+import type { Image } from './images.ts';
+import { planDisks, type DiskRequest } from './instance-disks.ts';
+import { planInterfaces, type InterfaceRequest } from './instance-interfaces.ts';
+import { familyOf, isArm } from './machine-shapes.ts';
+import { nameInZone } from './references.ts';
+import { checkDescription, checkLabels, checkMetadata, checkName, checkTags } from './rules.ts';
+import type { Disk, Instance, Scheduling, Warning } from './wire.ts';
+import type { World } from './world.ts';
+
+type Nested =
+  'disks' | 'networkInterfaces' | 'scheduling' | 'tags' | 'metadata' | 'guestAccelerators';
+
+export interface InstanceRequest extends Partial<Omit<Instance, Nested>> {
+  disks?: DiskRequest[];
+  networkInterfaces?: InterfaceRequest[];
+  scheduling?: Partial<Scheduling>;
+  tags?: Partial<Instance['tags']>;
+  metadata?: Partial<Instance['metadata']>;
+  guestAccelerators?: { acceleratorType?: string; acceleratorCount?: number }[];
+}
+
+export interface InstancePlan {
+  instance: Instance;
+  disks: Disk[];
+  warnings: Warning[];
+}
+
+const SHIELDED_DEFAULTS = {
+  enableSecureBoot: false,
+  enableVtpm: true,
+  enableIntegrityMonitoring: true,
+};
+
+/** Checks an insert as the service does, and works out the instance and its disks. Stores nothing. */
+export function planInstance(world: World, place: Place, request: InstanceRequest): InstancePlan {
+  const name = checkName('resource.name', request.name);
+  const path = pathIn(place, 'instances', name);
+  checkDescription(request.description);
+  checkLabels('resource.labels', request.labels);
+  checkTags(request.tags?.items);
+  checkMetadata(request.metadata?.items);
+  if (world.instances.find(place, name)) throw alreadyExists(path);
+
+  const machineType = machineTypeOf(world, place, request.machineType);
+  const guestAccelerators = acceleratorsOf(world, place, request);
+  const owner = {
+    project: place.project,
+    scope: place.scope,
+    name,
+    machineType: nameOf(machineType),
+  };
+  const disks = planDisks(world, owner, request.disks);
+  const bootImage = disks[0]?.image;
+  if (bootImage && !world.settings.acceptAny) checkArchitecture(owner.machineType, bootImage);
+
+  const labels = unlessEmpty(request.labels);
+  const tags = unlessEmpty(request.tags?.items);
+  const metadata = unlessEmpty(request.metadata?.items);
+  const id = world.newId();
+  const instance: Instance = {
+    ...request,
+    kind: 'compute#instance',
+    id,
+    creationTimestamp: timestamp(world.now),
+    name,
+    tags: { items: tags, fingerprint: fingerprint(tags) },
+    machineType,
+    status: 'PROVISIONING',
+    zone: linkTo(pathIn(place)),
+    canIpForward: request.canIpForward ?? false,
+    disks: disks.map((each) => each.attached),
+    metadata: { kind: 'compute#metadata', fingerprint: fingerprint(metadata), items: metadata },
+    serviceAccounts: serviceAccountsOf(place, request),
+    selfLink: linkTo(path),
+    scheduling: schedulingOf(request, owner.machineType),
+    guestAccelerators,
+    cpuPlatform: isArm(owner.machineType) ? 'Ampere Altra' : 'Intel Broadwell',
+    labels,
+    labelFingerprint: fingerprint(labels),
+    startRestricted: false,
+    deletionProtection: request.deletionProtection ?? false,
+    shieldedInstanceConfig: shieldingOf(request, bootImage),
+    fingerprint: fingerprint([id]),
+    networkInterfaces: planInterfaces(world, place, request.networkInterfaces),
+  };
+  return {
+    instance,
+    disks: disks.flatMap((each) => each.disk ?? []),
+    warnings: disks.flatMap((each) => each.warnings),
+  };
+}
+
+function machineTypeOf(world: World, place: Place, reference: string | undefined): string {
+  const field = 'resource.machineType';
+  if (!reference) throw required(field);
+  const name = nameInZone(place, field, reference, 'machineTypes');
+  const type = machineTypes.find(world, place, name);
+  if (!type) {
+    throw invalid(
+      field,
+      reference,
+      `Machine type with name '${name}' does not exist in zone '${nameOf(place.scope)}'.`,
+    );
+  }
+  return type.selfLink;
+}
+
+function checkArchitecture(machineType: string, image: Image): void {
+  const architecture = isArm(machineType) ? 'ARM64' : 'X86_64';
+  if (image.architecture !== architecture) {
+    const why = `Requested boot disk architecture (${image.architecture}) is not compatible with machine type architecture (${architecture}).`;
+    throw invalid('resource.disks[0].initializeParams.sourceImage', image.selfLink, why);
+  }
+}
+
+function acceleratorsOf(world: World, place: Place, request: InstanceRequest) {
+  return unlessEmpty(request.guestAccelerators)?.map((each, index) => {
+    const { acceleratorType = '', acceleratorCount = 0 } = each;
+    const field = `resource.guestAccelerators[${index}]`;
+    const name = nameInZone(place, `${field}.acceleratorType`, acceleratorType, 'acceleratorTypes');
+    const type = acceleratorTypes.find(world, place, name);
+    if (!type) {
+      throw invalid(
+        `${field}.acceleratorType`,
+        acceleratorType,
+        'The referenced acceleratorType resource cannot be found.',
+      );
+    }
+    if (acceleratorCount < 1)
+      throw invalid(`${field}.acceleratorCount`, acceleratorCount, 'Must be at least 1.');
+    return { acceleratorType: type.selfLink, acceleratorCount };
+  });
+}
+
+function schedulingOf(request: InstanceRequest, machineType: string): Scheduling {
+  const asked = request.scheduling ?? {};
+  const preemptible = asked.provisioningModel === 'SPOT' || (asked.preemptible ?? false);
+  const scheduling: Scheduling = {
+    onHostMaintenance: preemptible ? 'TERMINATE' : 'MIGRATE',
+    automaticRestart: !preemptible,
+    provisioningModel: 'STANDARD',
+    ...(asked.provisioningModel === 'SPOT' && { instanceTerminationAction: 'STOP' }),
+    ...asked,
+    preemptible,
+  };
+  const migrates = scheduling.onHostMaintenance === 'MIGRATE';
+  const refuse = (why: string) => new ApiError(400, why, 'badRequest');
+  if (preemptible && (migrates || scheduling.automaticRestart)) {
+    const why =
+      'Scheduling must have preemptible be false when AutomaticRestart is true or OnHostMaintenance is MIGRATE.';
+    throw invalid('resource.scheduling.preemptible', true, why);
+  }
+  if (migrates && unlessEmpty(request.guestAccelerators)) {
+    throw refuse('Instances with guest accelerators do not support live migration.');
+  }
+  if (!migrates && !preemptible && familyOf(machineType) === 'e2') {
+    throw refuse(
+      'e2 instances do not support onHostMaintenance=TERMINATE unless they are preemptible.',
+    );
+  }
+  return scheduling;
+}
+
+function serviceAccountsOf({ project }: Place, request: InstanceRequest) {
+  const accounts = unlessEmpty(request.serviceAccounts);
+  if (accounts && accounts.length > 1) {
+    throw invalid('resource.serviceAccounts', '', 'At most one service account is supported.');
+  }
+  return accounts?.map(({ email = '', scopes }) => {
+    if (email !== 'default' && !email.includes('@')) {
+      throw invalid('resource.serviceAccounts[0].email', email, 'Must be an email address.');
+    }
+    return {
+      email: email === 'default' ? defaultServiceAccount(project) : email,
+      scopes: unlessEmpty(scopes),
+    };
+  });
+}
+
+function shieldingOf({ shieldedInstanceConfig: asked }: InstanceRequest, image: Image | undefined) {
+  const lacksUefi = image?.guestOsFeatures.every((feature) => feature.type !== 'UEFI_COMPATIBLE');
+  if (!lacksUefi) return { ...SHIELDED_DEFAULTS, ...asked };
+  if (asked) {
+    throw invalid(
+      'resource.shieldedInstanceConfig',
+      asked,
+      'Shielded VM Config can only be set when using a UEFI-compatible disk.',
+    );
+  }
+  return undefined;
+}

@@ -1,0 +1,139 @@
+import { ApiError, invalid, notReady, stockOut } from './errors.ts';
+import { diskFootprint, instanceFootprint } from './footprint.ts';
+import { fingerprint, nameOf, pathIn, pathOf, unlessEmpty, type Place } from './format.ts';
+import { internalIpConflict } from './instance-interfaces.ts';
+import { provision, remove, run, terminate } from './instance-lifecycle.ts';
+import { planInstance, type InstanceRequest } from './instance-plan.ts';
+import { checkLabels } from './rules.ts';
+import { readBody } from './schema.ts';
+import type { Instance, InstanceStatus } from './wire.ts';
+import type { ApiCall, World } from './world.ts';
+import { workOn, type Work, type Write } from './write.ts';
+
+const targets = (world: World) => world.instances;
+
+function shortageIn({ settings }: World, place: Place) {
+  return settings.outOfStock.includes(nameOf(place.scope)) ? stockOut(pathIn(place)) : undefined;
+}
+
+/** The instance of a call, which is refused as not ready unless it has one of these statuses. */
+function instanceIn(world: World, call: ApiCall, statuses: InstanceStatus[]): Instance {
+  const instance = world.instances.get(call, call.name);
+  if (!statuses.includes(instance.status)) throw notReady(pathOf(instance.selfLink));
+  return instance;
+}
+
+function transition(world: World, instance: Instance, status: InstanceStatus, ms: number): Work {
+  world.instances.put({ ...instance, status });
+  return { ...workOn(instance, ms), previousStatus: instance.status };
+}
+
+function restoreStatus(world: World, instance: Instance, { previousStatus }: Work): void {
+  // One that was already STOPPING is settled by the operation that made it so.
+  if (previousStatus && previousStatus !== 'STOPPING') {
+    world.instances.put({ ...instance, status: previousStatus });
+  }
+}
+
+export const insertInstance: Write<Instance> = {
+  targets,
+  accept(world, call) {
+    const plan = planInstance(world, call, readBody<InstanceRequest>('Instance', call.body));
+    const { instance, disks, warnings } = plan;
+    const { quotas, timings } = world.settings;
+    const newDisks = disks.filter((disk) => disk.status === 'CREATING');
+    const wanted = [instanceFootprint(instance), ...newDisks.map(diskFootprint)];
+    const refusal =
+      world.usage.shortfall(quotas, call, wanted) ??
+      internalIpConflict(world, call, instance.networkInterfaces);
+    if (!refusal) provision(world, plan);
+
+    const failure = refusal ?? shortageIn(world, call);
+    if (failure) return { ...workOn(instance, timings.instanceMs / 2), failure };
+    return { ...workOn(instance, timings.instanceMs), warnings: unlessEmpty(warnings) };
+  },
+  halfway: (world, instance) => world.instances.put({ ...instance, status: 'STAGING' }),
+  succeed: (world, instance) => void run(world, instance),
+  fail(world, instance, { failure }) {
+    const isStockOut = failure?.code.includes('RESOURCE_POOL_EXHAUSTED');
+    const leavesDisks = isStockOut && world.settings.stockOutLeavesDisk;
+    remove(world, instance, (disk) => disk.status === 'CREATING' && !leavesDisks);
+    world.history.ended(instance, 'failedAt', world.now);
+  },
+};
+
+export const deleteInstance: Write<Instance> = {
+  targets,
+  accept(world, call) {
+    const instance = instanceIn(world, call, ['RUNNING', 'STOPPING', 'TERMINATED']);
+    if (instance.deletionProtection) {
+      const message = `Invalid resource usage: 'Resource cannot be deleted if it's protected against deletion.'.`;
+      throw new ApiError(400, message, 'invalidResourceUsage');
+    }
+    return transition(world, instance, 'STOPPING', world.settings.timings.deleteMs);
+  },
+  succeed(world, instance) {
+    remove(world, instance, (_disk, attached) => attached.autoDelete);
+    world.history.ended(instance, 'deletedAt', world.now);
+  },
+  fail: restoreStatus,
+};
+
+export const stopInstance: Write<Instance> = {
+  targets,
+  accept(world, call) {
+    const instance = instanceIn(world, call, ['RUNNING', 'TERMINATED']);
+    if (instance.status === 'TERMINATED') return workOn(instance, 0);
+    return transition(world, instance, 'STOPPING', world.settings.timings.deleteMs);
+  },
+  succeed(world, instance, { previousStatus }) {
+    if (previousStatus) terminate(world, instance);
+  },
+  fail: restoreStatus,
+};
+
+export const startInstance: Write<Instance> = {
+  targets,
+  accept(world, call) {
+    const instance = instanceIn(world, call, ['RUNNING', 'TERMINATED']);
+    if (instance.status === 'RUNNING') return workOn(instance, 0);
+    const { quotas, timings } = world.settings;
+    const wanted = { ...instanceFootprint({ ...instance, status: 'RUNNING' }), INSTANCES: 0 };
+    const failure = world.usage.shortfall(quotas, call, [wanted]) ?? shortageIn(world, call);
+    if (failure) return { ...workOn(instance, timings.instanceMs / 2), failure };
+    return transition(world, instance, 'STAGING', timings.instanceMs);
+  },
+  succeed(world, instance, { previousStatus }) {
+    if (previousStatus) run(world, instance);
+  },
+  fail: restoreStatus,
+};
+
+export const setInstanceLabels: Write<Instance> = {
+  targets,
+  accept(world, call) {
+    const request = readBody<Partial<Instance>>('InstancesSetLabelsRequest', call.body);
+    checkLabels('labels', request.labels);
+    const instance = instanceIn(world, call, ['RUNNING', 'STOPPING', 'TERMINATED']);
+    if (request.labelFingerprint !== instance.labelFingerprint) {
+      throw new ApiError(412, 'Labels fingerprint either invalid or resource labels have changed');
+    }
+    return { ...workOn(instance, 0), labels: unlessEmpty(request.labels) };
+  },
+  succeed: (world, instance, { labels }) =>
+    world.instances.put({ ...instance, labels, labelFingerprint: fingerprint(labels) }),
+};
+
+export const setDeletionProtection: Write<Instance> = {
+  targets,
+  accept(world, call) {
+    const value = call.query.get('deletionProtection')?.toLowerCase() ?? 'true';
+    if (value !== 'true' && value !== 'false') {
+      throw invalid('deletionProtection', value, 'Must be true or false.');
+    }
+    const instance = instanceIn(world, call, ['RUNNING', 'STOPPING', 'TERMINATED']);
+    return { ...workOn(instance, 0), deletionProtection: value === 'true' };
+  },
+  succeed: (world, instance, { deletionProtection = true }) =>
+    world.instances.put({ ...instance, deletionProtection }),
+};

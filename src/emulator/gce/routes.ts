@@ -1,0 +1,112 @@
+import * as catalogue from './catalogue.ts';
+import type { Collection } from './collection.ts';
+import { ApiError } from './errors.ts';
+import { images, newestOfFamily } from './images.ts';
+import { aggregatedList, list } from './lists.ts';
+import { networks, subnetworks } from './networks.ts';
+import { submit, WRITES, type Sabotage } from './operations.ts';
+import type { RateGroup } from './options.ts';
+import * as sources from './sources.ts';
+import type { Resource } from './wire.ts';
+import type { ApiCall, World } from './world.ts';
+
+export interface Route {
+  method: string;
+  group: RateGroup;
+  serve(world: World, call: ApiCall, sabotage?: Sabotage): object;
+}
+
+type Serve = Route['serve'];
+type Level = '' | 'global' | 'zones' | 'regions';
+
+/** By HTTP method and the path below the project, with `*` for a location or a name. */
+const ROUTES = new Map<string, Route>();
+
+function add(request: string, method: string, group: RateGroup, serve: Serve): void {
+  ROUTES.set(request, { method, group, serve });
+}
+
+function baseOf(level: Level, plural: string): string {
+  if (level === '') return plural;
+  return level === 'global' ? `global/${plural}` : `${level}/*/${plural}`;
+}
+
+function addReads(level: Level, source: sources.Source, get: Serve): void {
+  const { plural } = source;
+  const base = baseOf(level, plural);
+  add(`GET ${base}/*`, `${plural}.get`, 'reads', get);
+  add(`GET ${base}`, `${plural}.list`, 'lists', (world, call) => list(world, call, source));
+  if (level === 'zones' || level === 'regions') {
+    add(`GET aggregated/${plural}`, `${plural}.aggregatedList`, 'heavyReads', (world, call) =>
+      aggregatedList(world, call, source, level),
+    );
+  }
+}
+
+function addCatalogue(level: Level, message: string, items: catalogue.Catalogue): void {
+  addReads(level, sources.catalogued(message, items), (world, call) =>
+    catalogue.lookUp(items, world, call, call.name),
+  );
+}
+
+function addStored<T extends Resource>(
+  level: Level,
+  source: sources.Source,
+  items: (world: World) => Collection<T>,
+): void {
+  addReads(level, source, (world, call) => items(world).get(call, call.name));
+  const base = baseOf(level, source.plural);
+  const requests: Record<string, string> = { insert: `POST ${base}`, delete: `DELETE ${base}/*` };
+  for (const [method, write] of Object.entries(WRITES)) {
+    const [plural, verb = ''] = method.split('.');
+    if (plural !== source.plural) continue;
+    add(requests[verb] ?? `POST ${base}/*/${verb}`, method, 'writes', (world, call, sabotage) =>
+      submit(world, call, write, sabotage),
+    );
+  }
+}
+
+function addOperations(level: Level, service: string): void {
+  const base = baseOf(level, 'operations');
+  const get: Serve = (world, call) => world.operations.get(call, call.name);
+  add(`GET ${base}/*`, `${service}.get`, 'operationReads', get);
+  add(`POST ${base}/*/wait`, `${service}.wait`, 'heavyReads', get);
+  add(`GET ${base}`, `${service}.list`, 'lists', (world, call) =>
+    list(world, call, sources.operationSource),
+  );
+}
+
+add('GET ', 'projects.get', 'reads', catalogue.getProject);
+addCatalogue('', 'Zone', catalogue.zones);
+addCatalogue('', 'Region', catalogue.regions);
+addCatalogue('zones', 'MachineType', catalogue.machineTypes);
+addCatalogue('zones', 'DiskType', catalogue.diskTypes);
+addCatalogue('zones', 'AcceleratorType', catalogue.acceleratorTypes);
+addCatalogue('global', 'Image', images);
+add('GET global/images/family/*', 'images.getFromFamily', 'reads', (world, call) =>
+  newestOfFamily(world, call, call.name),
+);
+addCatalogue('global', 'Snapshot', catalogue.snapshots);
+addCatalogue('global', 'Network', networks);
+addCatalogue('regions', 'Subnetwork', subnetworks);
+addStored('zones', sources.instanceSource, (world) => world.instances);
+addStored('zones', sources.diskSource, (world) => world.disks);
+addStored('regions', sources.addressSource, (world) => world.addresses);
+addOperations('zones', 'zoneOperations');
+addOperations('regions', 'regionOperations');
+
+export const METHODS = Array.from(ROUTES.values(), (route) => route.method);
+
+const PATH =
+  /^\/compute\/v1\/projects\/([\w.:-]{1,128})(?:\/(?:((?:zones|regions)\/[^/]+|global|aggregated)\/)?(images\/family|\w+)(?:\/([^/]+)(\/\w+)?)?)?\/?$/;
+
+export function findRoute(httpMethod: string, path: string) {
+  const [, project, scope = '', plural, name = '', verb = ''] =
+    PATH.exec(path.replace(/%3A/gi, ':')) ?? [];
+  const parts = [scope.replace(/\/.*/, '/*'), plural, name && '*'].filter(Boolean);
+  const route = ROUTES.get(`${httpMethod} ${parts.join('/')}${verb}`);
+  // Not a 404, which a client would take to mean that the resource is gone.
+  if (!project || !route)
+    throw new ApiError(400, `The emulator does not serve ${httpMethod} ${path}`, 'badRequest');
+  return { route, project, scope, name };
+}

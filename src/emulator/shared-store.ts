@@ -1,0 +1,47 @@
+import { chmodSync, mkdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { open, type RootDatabase } from 'lmdb';
+import { LAST_CHARACTER, type Store, type Table } from './store.ts';
+
+/** Below LMDB's limit. No stored key is nearly as long, but a client can ask for any. */
+const MAX_KEY_BYTES = 1500;
+
+/**
+ * A store on disk for any number of processes. A killed process loses only the transaction that it
+ * was in. Commits are not flushed, as each request makes one: the system's own crash may lose them.
+ */
+export function openSharedStore(directory: string): Store & { close(): Promise<void> } {
+  mkdirSync(directory, { recursive: true, mode: 0o700 });
+  chmodSync(directory, 0o700);
+  const database = open<unknown, string>({
+    path: join(directory, 'cloud.mdb'),
+    encoding: 'json',
+    noSync: true,
+    overlappingSync: false,
+  });
+  return {
+    table: <T>(name: string) => sharedTable(database as RootDatabase<T, string>, `${name}:`),
+    transact: (work) => database.transactionSync(work),
+    close: () => database.close(),
+  };
+}
+
+function sharedTable<T>(database: RootDatabase<T, string>, namespace: string): Table<T> {
+  const fits = (key: string) => Buffer.byteLength(key) <= MAX_KEY_BYTES;
+  return {
+    get: (key) => (fits(key) ? database.get(namespace + key) : undefined),
+    put: (key, value) => database.putSync(namespace + key, value),
+    delete: (key) => void database.removeSync(namespace + key),
+    *scan({ prefix = '', after, reverse = false } = {}) {
+      if (!fits(after ?? prefix)) return;
+      const lowest = namespace + prefix;
+      const highest = lowest + LAST_CHARACTER;
+      const [edge, end] = reverse ? [highest, lowest] : [lowest, highest];
+      const start = after === undefined ? edge : namespace + after;
+      for (const entry of database.getRange({ start, end, reverse })) {
+        const key = entry.key.slice(namespace.length);
+        if (key !== after) yield [key, entry.value];
+      }
+    },
+  };
+}

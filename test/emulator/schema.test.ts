@@ -1,0 +1,14 @@
+import { format } from 'prettier';
+import { expect, test } from 'vitest';
+import { deriveSchema } from './sdk-schema.ts';
+
+const BODIES = ['Instance', 'Address', 'InstancesSetLabelsRequest'];
+const LISTED =
+  'Disk Operation Zone Region MachineType DiskType AcceleratorType Image Snapshot Network Subnetwork';
+
+// After an upgrade of the SDK: npx vitest run test/emulator/schema --update
+test("the emulator's schema is the SDK's", async () => {
+  const schema = deriveSchema([...BODIES, ...LISTED.split(' ')]);
+  const text = await format(JSON.stringify(schema, null, 2), { parser: 'json' });
+  await expect(text).toMatchFileSnapshot('../../src/emulator/gce/schema.json');
+});

@@ -1,5 +1,13 @@
 import type { Diagnostic } from '../diagnostic.ts';
-import type { TemplateLimits } from './limits.ts';
+import { createGlobals } from './builtins/globals.ts';
+import { Library } from './builtins/library.ts';
+import { locate, TemplateError } from './errors.ts';
+import { Files } from './files.ts';
+import { Interpreter } from './interpreter.ts';
+import { metered, type TemplateLimits } from './limits.ts';
+import { fromPlain } from './python/plain.ts';
+import { Scope } from './scope.ts';
+import { parseTemplate } from './syntax/statements.ts';
 
 export type { TemplateLimits };
 
@@ -22,13 +30,29 @@ export type Rendering =
   | {
       text: string;
       /** The template line that produced a line (from 1) of `text`. */
-      placeOf(line: number): { file: string; line: number };
+      placeOf: (line: number) => { file: string; line: number };
     }
   | { diagnostic: Diagnostic };
 
-export function renderTemplate({ file, source }: TemplateRequest): Rendering {
+/** Renders Jinja as Salt does, in a sandbox. Stops at the template's first fault. */
+export function renderTemplate(request: TemplateRequest): Rendering {
+  const { file, source, limits = {} } = request;
   if (!/\{[{%#]/.test(source)) return { text: source, placeOf: (line) => ({ file, line }) };
-  const detail = 'This build cannot render Jinja yet.';
-  const at = { file, line: 1, column: 1 };
-  return { diagnostic: { severity: 'error', summary: 'Unsupported template', detail, at } };
+  try {
+    return metered(limits, () => render(request));
+  } catch (error) {
+    const fault = locate(error, { file, line: 1, column: 1 });
+    if (!(fault instanceof TemplateError)) throw error;
+    const { summary, message: detail, at } = fault;
+    return { diagnostic: { severity: 'error', summary, detail, at } };
+  }
+}
+
+function render({ file, source, variables, load, parseYaml }: TemplateRequest): Rendering {
+  const body = parseTemplate(file, source);
+  const globals = new Scope(new Library(parseYaml, file));
+  for (const [name, data] of Object.entries(variables)) globals.set(name, fromPlain(data));
+  for (const [name, value] of createGlobals()) globals.set(name, value);
+  const output = new Interpreter(new Files(load), globals).render(body, globals.child());
+  return { text: output.text(), placeOf: (line) => output.sourceOf(line) ?? { file, line: 1 } };
 }

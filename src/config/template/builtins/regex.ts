@@ -1,0 +1,106 @@
+import { createRequire } from 'node:module';
+import type { Matcher, RE2JS } from 're2js';
+import { limitError, operationError, quote } from '../errors.ts';
+import { reserve, spend } from '../limits.ts';
+import { asString, type Builtin, table, taking } from '../python/arguments.ts';
+import { join, replaceEach } from '../python/print.ts';
+import { isTruthy, Tuple, type Value } from '../python/values.ts';
+
+const LONGEST_PATTERN = 300;
+const COMPILE_STEPS_PER_CHARACTER = 2000;
+const REFERENCE = /\\(?:([1-9]\d?)|g<(\w+)>|([\\nrt]))/g;
+const ESCAPED: Record<string, string> = { '\\': '\\', n: '\n', r: '\r', t: '\t' };
+
+/** RE2 never backtracks, so the cost of a search is known before it starts. */
+function compile(pattern: string): RE2JS {
+  if (pattern.length > LONGEST_PATTERN) {
+    throw limitError(`A regular expression is longer than ${LONGEST_PATTERN} characters.`);
+  }
+  spend(COMPILE_STEPS_PER_CHARACTER * pattern.length);
+  // Loaded on first use, since few maps need it.
+  const re2: typeof import('re2js') = createRequire(import.meta.url)('re2js');
+  try {
+    return re2.RE2JS.compile(pattern);
+  } catch (error) {
+    if (!(error instanceof re2.RE2JSException)) throw error;
+    const advice = 'The syntax is RE2, which has no look-around and no back-references.';
+    throw operationError(`${quote(pattern)}: ${error.message}. ${advice}`);
+  }
+}
+
+function spendOnMatch(regex: RE2JS, characters: number): void {
+  const copying = 1 + regex.groupCount() / 4;
+  spend(20 + Math.ceil((regex.programSize() * (characters + 1) * copying) / 4));
+}
+
+function groupsOf(matcher: Matcher): Tuple {
+  return new Tuple(
+    Array.from({ length: matcher.groupCount() }, (_, index) => matcher.group(index + 1)),
+  );
+}
+
+function expand(template: string, regex: RE2JS, matcher: Matcher): string {
+  return replaceEach(template, REFERENCE, (found, [digits, name, letter]) => {
+    if (letter) return ESCAPED[letter] ?? found;
+    const named = Object.entries(regex.namedGroups()).find(([group]) => group === name);
+    const index = named?.[1] ?? Number(digits ?? name);
+    if (Number.isInteger(index) && index <= regex.groupCount()) return matcher.group(index) ?? '';
+    throw operationError(`The regular expression has no group for ${quote(found)}.`);
+  });
+}
+
+function substitute(text: string, regex: RE2JS, template: string): string {
+  const matcher = regex.matcher(text);
+  const pieces: string[] = [];
+  let done = 0;
+  for (;;) {
+    spendOnMatch(regex, text.length - done);
+    if (!matcher.find()) return join([...pieces, text.slice(done)]);
+    pieces.push(text.slice(done, matcher.start()), expand(template, regex, matcher));
+    done = matcher.end();
+  }
+}
+
+/** Salt's regular expression filters and its `match` test, for one rendering. */
+export function createRegexBuiltins() {
+  const compiled = new Map<string, RE2JS>();
+
+  function regexOf(source: Value, ignoreCase: Value, multiline: Value): RE2JS {
+    const flags = (isTruthy(ignoreCase) ? '(?i)' : '') + (isTruthy(multiline) ? '(?m)' : '');
+    const pattern = flags + asString(source);
+    let regex = compiled.get(pattern);
+    if (!regex) {
+      regex = compile(pattern);
+      reserve(1000 * regex.programSize());
+      compiled.set(pattern, regex);
+    }
+    return regex;
+  }
+
+  function searching(method: 'find' | 'lookingAt'): Builtin {
+    return taking(
+      'rgx ignorecase? multiline?',
+      (subject, source, ignoreCase = false, multiline = false) => {
+        const text = asString(subject);
+        const regex = regexOf(source, ignoreCase, multiline);
+        spendOnMatch(regex, text.length);
+        const matcher = regex.matcher(text);
+        return matcher[method]() ? groupsOf(matcher) : null;
+      },
+    );
+  }
+
+  const match = searching('lookingAt');
+  return {
+    tests: table({ match: (subject, args) => match(subject, args) !== null }),
+    filters: table({
+      regex_match: match,
+      regex_search: searching('find'),
+      regex_replace: taking(
+        'rgx val ignorecase? multiline?',
+        (subject, source, template, ignoreCase = false, multiline = false) =>
+          substitute(asString(subject), regexOf(source, ignoreCase, multiline), asString(template)),
+      ),
+    }),
+  };
+}

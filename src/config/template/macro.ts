@@ -1,0 +1,57 @@
+import { operationError } from './errors.ts';
+import { evaluate } from './evaluate.ts';
+import { nested, spend } from './limits.ts';
+import { tooManyArguments, unexpectedKeyword } from './python/arguments.ts';
+import { type Arguments, Callable, Dict, Tuple, Undefined } from './python/values.ts';
+import type { Scope } from './scope.ts';
+import type { MacroDefinition } from './syntax/ast.ts';
+
+/** `render` gives the text of the macro's body in the scope of one call. */
+export function createMacro(
+  macro: MacroDefinition,
+  home: Scope,
+  render: (scope: Scope) => string,
+): Callable {
+  home.keep();
+  return new Callable(macro.name, (args) => nested(() => render(bindArguments(macro, args, home))));
+}
+
+function bindArguments(macro: MacroDefinition, args: Arguments, home: Scope): Scope {
+  const { parameters, uses } = macro;
+  const { positional } = args;
+  const keywords = new Map(args.keywords);
+  const scope = home.child();
+  spend(4 + parameters.length);
+
+  for (const [index, { name, fallback }] of parameters.entries()) {
+    let value = positional[index];
+    if (value === undefined) {
+      value = keywords.get(name);
+      keywords.delete(name);
+    }
+    if (value === undefined) value = fallback ? evaluate(fallback, scope) : notGiven(macro, name);
+    scope.set(name, value);
+  }
+
+  const caller = keywords.get('caller');
+  if (caller !== undefined) scope.set('caller', caller);
+  keywords.delete('caller');
+
+  if (uses.varargs) scope.set('varargs', new Tuple(positional.slice(parameters.length)));
+  else if (positional.length > parameters.length)
+    throw tooManyArguments(parameters.length, positional.length);
+
+  const [stray] = keywords.keys();
+  if (uses.kwargs) scope.set('kwargs', new Dict(keywords));
+  else if (stray !== undefined)
+    throw unexpectedKeyword(
+      stray,
+      parameters.map(({ name }) => name),
+    );
+  return scope;
+}
+
+function notGiven(macro: MacroDefinition, name: string): Undefined {
+  const detail = `The macro "${macro.name}" was called without "${name}". Pass it, or give it a default.`;
+  return new Undefined(() => operationError(detail));
+}

@@ -15,10 +15,10 @@ export interface TemplateLimits {
 
 const DEFAULT_LIMITS: TemplateLimits = {
   source: 64_000_000,
-  steps: 20_000_000,
+  steps: 50_000_000,
   depth: 200,
   output: 64_000_000,
-  memory: 256_000_000,
+  memory: 512_000_000,
 };
 
 /** The engine's own string routines get through about this many characters in the time of a step. */
@@ -74,9 +74,9 @@ export function reserveList(items: number): void {
   reserve(48 + 8 * items);
 }
 
-/** For a list whose items are new too: numbers or short strings. */
+/** For items of a list that are new too: numbers or short strings. */
 export function reserveNewItems(items: number): void {
-  reserve(48 + 32 * items);
+  reserve(32 * items);
   spend(items);
 }
 

@@ -24,13 +24,11 @@ function bindArguments(macro: MacroDefinition, args: Arguments, home: Scope): Sc
   spend(4 + parameters.length);
 
   for (const [index, { name, fallback }] of parameters.entries()) {
-    let value = positional[index];
-    if (value === undefined) {
-      value = keywords.get(name);
-      keywords.delete(name);
-    }
-    if (value === undefined) value = fallback ? evaluate(fallback, scope) : notGiven(macro, name);
-    scope.set(name, value);
+    const byKeyword = index >= positional.length;
+    const given = byKeyword ? keywords.get(name) : positional[index];
+    if (byKeyword) keywords.delete(name);
+    if (given !== undefined) scope.set(name, given);
+    else scope.set(name, fallback ? evaluate(fallback, scope) : notGiven(macro, name));
   }
 
   const caller = keywords.get('caller');

@@ -7,7 +7,8 @@ import { join, replaceEach } from '../python/print.ts';
 import { isTruthy, Tuple, type Value } from '../python/values.ts';
 
 const LONGEST_PATTERN = 300;
-const COMPILE_STEPS_PER_CHARACTER = 2000;
+/** Ignoring case in a wide range of Unicode takes milliseconds to compile. */
+const MAY_SPAN_UNICODE = /[^ -~]|\\x\{|\\[pP]/;
 const REFERENCE = /\\(?:([1-9]\d?)|g<(\w+)>|([\\nrt]))/g;
 const ESCAPED: Record<string, string> = { '\\': '\\', n: '\n', r: '\r', t: '\t' };
 
@@ -16,7 +17,7 @@ function compile(pattern: string): RE2JS {
   if (pattern.length > LONGEST_PATTERN) {
     throw limitError(`A regular expression is longer than ${LONGEST_PATTERN} characters.`);
   }
-  spend(COMPILE_STEPS_PER_CHARACTER * pattern.length);
+  spend(pattern.length * (MAY_SPAN_UNICODE.test(pattern) ? 20_000 : 200));
   // Loaded on first use, since few maps need it.
   const re2: typeof import('re2js') = createRequire(import.meta.url)('re2js');
   try {

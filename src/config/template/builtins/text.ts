@@ -22,11 +22,11 @@ function onText(signature: string, run: (text: string, ...args: Value[]) => Valu
 
 function indent(text: string, width: Value = 4n, first: Value = false, blank: Value = false) {
   const margin = typeof width === 'string' ? width : repeatText(' ', asCount(width));
-  const pieces = splitLines(`${text}\n`).flatMap((line, index) => {
-    if (index === 0) return isTruthy(first) ? [margin, line] : [line];
-    return line || isTruthy(blank) ? ['\n', margin, line] : ['\n'];
+  const lines = splitLines(`${text}\n`).map((line, index) => {
+    const indented = index === 0 ? isTruthy(first) : line !== '' || isTruthy(blank);
+    return indented ? margin + line : line;
   });
-  return join(pieces);
+  return join(lines, '\n');
 }
 
 function truncate(

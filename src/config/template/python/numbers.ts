@@ -106,7 +106,7 @@ export function fixedNotation(magnitude: number, places: number): string {
 
 /** A finite magnitude as one digit, a point and `places` more, times a power of ten. */
 export function scientificNotation(magnitude: number, places: number) {
-  let exponent = Number(magnitude.toExponential(30).split('e')[1]);
+  let exponent = Number(magnitude.toExponential(20).split('e')[1]);
   const digits = `${scale(magnitude, places - exponent)}`.padEnd(places + 1, '0');
   if (digits.length > places + 1) exponent += 1;
   return { mantissa: `${digits[0]}.${digits.slice(1, places + 1)}`, exponent };

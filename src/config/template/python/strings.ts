@@ -62,12 +62,10 @@ function splitFromEnd(text: string, separator: Value = null, limit: Value = -1n)
 }
 
 export function splitLines(text: string, keepEnds = false): string[] {
-  const lines: string[] = [];
-  for (const [whole, line = ''] of text.matchAll(/([^\r\n]*)(?:\r\n?|\n|$)/g)) {
-    reserveNewItems(2);
-    if (whole) lines.push(keepEnds ? whole : line);
-  }
-  return lines;
+  const lines = splitAt(text, '\n');
+  const last = lines.pop();
+  const ended = lines.map((line) => (keepEnds ? `${line}\n` : line.replace(/\r$/, '')));
+  return last ? [...ended, last] : ended;
 }
 
 export function replace(text: string, old: string, replacement: string, most: number): string {

@@ -223,6 +223,7 @@ export function itemsOf(value: Value): Value[] {
 }
 
 export function charactersOf(text: string): string[] {
+  reserveList(0);
   reserveNewItems(text.length);
   return Array.from(text);
 }

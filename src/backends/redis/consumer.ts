@@ -1,14 +1,27 @@
 import { randomUUID } from 'node:crypto';
 import type { Job, Worker } from 'bullmq';
-import { type Consumer, LEASE_TTL_MS, type Task } from '../backend.ts';
+import type { Consumer, Task } from '../backend.ts';
 import { RETRY_DELAY_MS, succeeds, type TaskHandler } from '../tasks.ts';
 import type { Connection } from './connection.ts';
 
 /** How often to look for dead consumers' tasks, and for tasks whose hint was lost. */
 export const PATROL_INTERVAL_MS = 1000;
-const RENEW_INTERVAL_MS = 2000;
+/** Short enough that even 10,000 tasks of a dead consumer have moved on within ten seconds. */
+export const LOCK_MS = 5000;
+const RENEW_INTERVAL_MS = 1500;
 const FIRST_WAVE = 4;
 const LARGEST_WAVE = 256;
+
+/**
+ * BullMQ's check for stalled jobs writes keys even to a queue that was removed a moment before.
+ * Such a queue has no job counter, and is not paused as one that is still being removed would be.
+ */
+const ERASE_IF_REMOVED = `
+local counter, meta, lastCheck = unpack(KEYS)
+if redis.call('EXISTS', counter) == 0 and redis.call('HEXISTS', meta, 'paused') == 0 then
+  redis.call('DEL', meta, lastCheck)
+end
+`;
 
 interface Parts {
   worker: Worker<Task>;
@@ -100,10 +113,11 @@ export class RedisConsumer implements Consumer {
     const { worker } = this.#parts;
     this.wake();
     await this.#attempt(async (redis) => {
-      // BullMQ's check writes a key, which would bring a removed queue back.
       if (!(await redis.exists(worker.toKey('active')))) return;
       const recovered = await worker.getBackend().moveStalledJobsToWait();
       if (recovered.length > 0) this.wake();
+      const keys = ['id', 'meta', 'stalled-check'].map((name) => worker.toKey(name));
+      await redis.eval(ERASE_IF_REMOVED, keys.length, ...keys);
     });
     this.#later(PATROL_INTERVAL_MS, () => void this.#patrol());
   }
@@ -113,7 +127,7 @@ export class RedisConsumer implements Consumer {
     const jobs = [...this.#inHand.keys()];
     const ids = jobs.map((job) => String(job.id));
     const tokens = jobs.map((job) => String(job.token));
-    if (ids.length > 0) await this.#attempt(() => worker.extendJobLocks(ids, tokens, LEASE_TTL_MS));
+    if (ids.length > 0) await this.#attempt(() => worker.extendJobLocks(ids, tokens, LOCK_MS));
     this.#later(RENEW_INTERVAL_MS, () => void this.#renewLocks());
   }
 

@@ -1,10 +1,10 @@
 import { createRedisBackend, Queue, Worker } from 'bullmq';
-import { type Consumer, LEASE_TTL_MS, type Task, type TaskQueue } from '../backend.ts';
+import type { Consumer, Task, TaskQueue } from '../backend.ts';
 import { closedError } from '../errors.ts';
 import { type TaskHandler, taskId } from '../tasks.ts';
 import { reasonOf } from './address.ts';
 import type { Connection } from './connection.ts';
-import { PATROL_INTERVAL_MS, RedisConsumer } from './consumer.ts';
+import { LOCK_MS, PATROL_INTERVAL_MS, RedisConsumer } from './consumer.ts';
 import type { Hints } from './hints.ts';
 import type { RedisKeys } from './keys.ts';
 
@@ -25,7 +25,7 @@ export class RedisQueue implements TaskQueue {
   readonly #name: string;
   readonly #channel: string;
   readonly #queue: Queue<Task>;
-  readonly #consumers = new Set<Consumer>();
+  readonly #consumers = new Set<RedisConsumer>();
 
   constructor(runId: string, parts: Parts) {
     this.#parts = parts;
@@ -50,19 +50,21 @@ export class RedisQueue implements TaskQueue {
 
   async consume(handler: TaskHandler): Promise<Consumer> {
     const { connection, hints, closed } = this.#parts;
-    let consumer: RedisConsumer | undefined;
-    const unsubscribe = await hints.subscribe(this.#channel, () => consumer?.wake());
+    // Waking this handle's other consumers too is harmless, and the new one starts awake.
+    const unsubscribe = await hints.subscribe(this.#channel, () => {
+      for (const consumer of this.#consumers) consumer.wake();
+    });
     if (closed.aborted) throw closedError();
     const worker = this.#createWorker();
-    const abandon = (): void => consumer?.abandon();
-    closed.addEventListener('abort', abandon);
+    const abandon = (): void => consumer.abandon();
     const onStop = (): void => {
-      if (consumer) this.#consumers.delete(consumer);
+      this.#consumers.delete(consumer);
       closed.removeEventListener('abort', abandon);
       unsubscribe();
       worker.close(true).catch(ignore);
     };
-    consumer = new RedisConsumer({ worker, connection, handler, onStop });
+    const consumer = new RedisConsumer({ worker, connection, handler, onStop });
+    closed.addEventListener('abort', abandon);
     this.#consumers.add(consumer);
     return consumer;
   }
@@ -97,7 +99,7 @@ export class RedisQueue implements TaskQueue {
   #createWorker(): Worker<Task> {
     const options = {
       ...this.#sharedOptions(),
-      lockDuration: LEASE_TTL_MS,
+      lockDuration: LOCK_MS,
       // A little less than a patrol's interval, or every second patrol would be skipped.
       stalledInterval: PATROL_INTERVAL_MS - 100,
       maxStalledCount: Number.MAX_SAFE_INTEGER,

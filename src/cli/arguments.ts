@@ -1,0 +1,56 @@
+import { Command, CommanderError, InvalidArgumentError } from 'commander';
+import { badInput, EXIT, Exit } from './exit.ts';
+
+export function newCommand(name: string): Command {
+  return new Command(name)
+    .helpOption('-h, --help', 'show this help')
+    .showHelpAfterError(`Run "${name} --help" for the options.`)
+    .exitOverride();
+}
+
+/** Throws an Exit after a usage error, and after showing the help or the version. */
+export function parseArguments<Flags extends object>(
+  command: Command,
+  args: string[],
+): { flags: Flags; operands: string[] } {
+  try {
+    command.parse(expandAbbreviations(command, args), { from: 'user' });
+  } catch (error) {
+    if (!(error instanceof CommanderError)) throw error;
+    throw new Exit(error.exitCode === 0 ? EXIT.done : EXIT.badInput);
+  }
+  return { flags: command.opts<Flags>(), operands: command.args };
+}
+
+/** Like salt-cloud, takes any unambiguous start of a long flag for the flag. */
+function expandAbbreviations(command: Command, args: string[]): string[] {
+  const options = command.createHelp().visibleOptions(command);
+  const spellings = options.flatMap(({ short, long }) => [short ?? [], long ?? []].flat());
+  const end = args.includes('--') ? args.indexOf('--') : args.length;
+
+  return args.map((arg, index) => {
+    const typed = /^--[^=]+/.exec(arg)?.[0];
+    if (typed === undefined || index >= end) return arg;
+    const matches = spellings.filter((flag) => flag.startsWith(typed));
+    if (matches.length === 0) return arg;
+    // `--ma` meant `--map` before there was a `--map-id`, and still does.
+    const stem = matches.find((flag) => matches.every((other) => other.startsWith(flag)));
+    if (stem === undefined) throw badInput(`${typed} could be ${matches.join(' or ')}.`);
+    return stem + arg.slice(typed.length);
+  });
+}
+
+/** An unset shell variable must not turn a flag into its default. */
+export function nonEmpty(value: string): string {
+  if (value === '') throw new InvalidArgumentError('It must not be empty.');
+  return value;
+}
+
+export function numberBetween(min: number, max: number, kind: 'number' | 'whole number') {
+  return (text: string): number => {
+    const value = text.trim() === '' ? NaN : Number(text);
+    if (value >= min && value <= max && (kind === 'number' || Number.isInteger(value)))
+      return value;
+    throw new InvalidArgumentError(`It must be a ${kind} from ${min} to ${max}.`);
+  };
+}

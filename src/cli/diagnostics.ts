@@ -1,0 +1,18 @@
+import { isAbsolute, relative } from 'node:path';
+import { type Diagnostic, formatDiagnostic, hasErrors } from '../config/diagnostic.ts';
+import { EXIT, Exit } from './exit.ts';
+import { say } from './streams.ts';
+
+/** Shows every problem, and ends the command if one of them is an error. */
+export function reportDiagnostics(diagnostics: readonly Diagnostic[]): void {
+  const texts = diagnostics.map((diagnostic) => formatDiagnostic(withShortPath(diagnostic)));
+  for (const text of new Set(texts)) say(text);
+  if (hasErrors(diagnostics)) throw new Exit(EXIT.badInput);
+}
+
+function withShortPath(diagnostic: Diagnostic): Diagnostic {
+  const { at } = diagnostic;
+  if (!at || !isAbsolute(at.file)) return diagnostic;
+  const file = relative(process.cwd(), at.file);
+  return file.startsWith('..') ? diagnostic : { ...diagnostic, at: { ...at, file } };
+}

@@ -1,0 +1,32 @@
+import { sayError } from './streams.ts';
+
+export const EXIT = { done: 0, failed: 1, badInput: 2, interrupted: 130 } as const;
+
+/** Ends the command with that status. It has no message when the user has been told already. */
+export class Exit extends Error {
+  override readonly name = 'Exit';
+  readonly code: number;
+
+  constructor(code: number, message = '') {
+    super(message);
+    this.code = code;
+  }
+}
+
+export const badInput = (message: string): Exit => new Exit(EXIT.badInput, message);
+
+/** Tells the user what ended the command. */
+export function exitCodeFor(error: unknown): number {
+  if (error instanceof Exit) {
+    if (error.message) sayError(error.message);
+    return error.code;
+  }
+  sayError(describeError(error));
+  return EXIT.failed;
+}
+
+export function describeError(error: unknown): string {
+  if (!(error instanceof Error)) return String(error);
+  if (process.env.CLOUDCTL_DEBUG && error.stack) return error.stack;
+  return error.message || error.name;
+}

@@ -1,0 +1,25 @@
+import { EXIT } from './exit.ts';
+
+/** npx passes on the Ctrl-C that the terminal has already sent us, so one press may come twice. */
+const ECHO_MS = process.env.npm_command ? 100 : 0;
+
+let nextInterrupt: AbortController | undefined;
+
+/** Ctrl-C and SIGTERM end the process at once, unless `catchInterrupt` has asked for them. */
+export function leaveOnInterrupt(): void {
+  let caughtAt = -Infinity;
+  const onSignal = (): void => {
+    if (performance.now() - caughtAt < ECHO_MS) return;
+    if (!nextInterrupt || nextInterrupt.signal.aborted) process.exit(EXIT.interrupted);
+    nextInterrupt.abort();
+    caughtAt = performance.now();
+  };
+  process.on('SIGINT', onSignal);
+  process.on('SIGTERM', onSignal);
+}
+
+/** The first interrupt from now on aborts the signal instead. A second still leaves at once. */
+export function catchInterrupt(): AbortSignal {
+  nextInterrupt ??= new AbortController();
+  return nextInterrupt.signal;
+}

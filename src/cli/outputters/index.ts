@@ -1,0 +1,8 @@
+import { json } from './json.ts';
+import { nested } from './nested.ts';
+import type { Outputter } from './outputter.ts';
+
+export const OUTPUTTERS: ReadonlyMap<string, Outputter> = new Map([
+  ['nested', nested],
+  ['json', json],
+]);

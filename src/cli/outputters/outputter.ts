@@ -1,0 +1,10 @@
+import type { Paint } from '../paint.ts';
+
+export type Result = Record<string, unknown>;
+
+export interface Outputter {
+  /** Whether programs parse it, so that nothing else may share standard output. */
+  exclusive: boolean;
+  /** The whole text, with its last newline. */
+  render(result: Result, paint: Paint): string;
+}

@@ -1,0 +1,80 @@
+import type { Run, RunMachine } from '../../engine/run.ts';
+import type { Paint } from '../paint.ts';
+import { formatDuration, groupBy, widest } from '../text.ts';
+import { causeOf, countsOf, fellShort, someNames, STATUS_COLOURS, timeOf } from './wording.ts';
+
+interface Column {
+  title: string;
+  cell(entry: RunMachine): string;
+  /** Left out of a window that is too narrow, the highest number first. */
+  spare?: number;
+}
+
+const GAP = '  ';
+
+const STATUS: Column = {
+  title: 'STATUS',
+  cell: ({ status, machine }) =>
+    machine && machine.state !== 'running' ? `${status} (${machine.state})` : status,
+};
+
+const COLUMNS: Column[] = [
+  { title: 'NAME', cell: ({ id }) => id },
+  STATUS,
+  { title: 'LOCATION', cell: ({ machine }) => machine?.location ?? '', spare: 2 },
+  { title: 'PUBLIC IP', cell: ({ machine }) => machine?.publicIps.join(',') ?? '' },
+  { title: 'PRIVATE IP', cell: ({ machine }) => machine?.privateIps.join(',') ?? '', spare: 1 },
+  { title: 'TIME', cell: (entry) => timeOf(entry, Date.now()), spare: 3 },
+];
+
+export function renderTable(machines: RunMachine[], width: number, paint: Paint): string[] {
+  let columns = COLUMNS.flatMap((column) => {
+    const cellWidth = widest(machines.map((entry) => column.cell(entry)));
+    return cellWidth === 0 ? [] : { column, size: Math.max(cellWidth, column.title.length) };
+  });
+  for (const spare of [3, 2, 1]) {
+    const needed = columns.reduce((sum, { size }) => sum + size + GAP.length, -GAP.length);
+    if (needed > width) columns = columns.filter(({ column }) => column.spare !== spare);
+  }
+
+  const line = (textOf: (column: Column) => string, paintStatus: (text: string) => string) => {
+    const cells = columns.map(({ column, size }) => {
+      const text = textOf(column);
+      return (column === STATUS ? paintStatus(text) : text) + ' '.repeat(size - text.length);
+    });
+    return cells.join(GAP).trimEnd();
+  };
+  const titles = line(({ title }) => title, String);
+  const rows = machines.map((entry) =>
+    line(
+      (column) => column.cell(entry),
+      (text) => paint(STATUS_COLOURS[entry.status], text),
+    ),
+  );
+  return [paint('bold', titles), ...rows];
+}
+
+export function warningsOf({ machines }: Run): string[] {
+  return byMessage(machines, ({ warnings, unusedAddresses }) => [
+    ...warnings,
+    ...unusedAddresses.map((address) => `The address ${address} is reserved, unused and billed.`),
+  ]);
+}
+
+export function errorsOf({ machines }: Run): string[] {
+  return byMessage(machines.filter(fellShort), (entry) => [causeOf(entry)]);
+}
+
+export function totalOf({ machines, createdAt, finishedAt = Date.now() }: Run): string {
+  return `${countsOf(machines)} in ${formatDuration(finishedAt - createdAt)}.`;
+}
+
+/** A thousand machines with one problem get one line. */
+function byMessage(machines: RunMachine[], messagesOf: (entry: RunMachine) => string[]): string[] {
+  const remarks = machines.flatMap((entry) =>
+    [...new Set(messagesOf(entry))].map((message) => ({ id: entry.id, message })),
+  );
+  return [...groupBy(remarks, ({ message }) => message)].map(
+    ([message, group]) => `${someNames(group.map(({ id }) => id))}: ${message}`,
+  );
+}

@@ -1,0 +1,81 @@
+import type { Engine } from '../../engine/engine.ts';
+import type { Run, RunMachine, RunSummary } from '../../engine/run.ts';
+import { describeError } from '../exit.ts';
+import { isTerminal, paintFor } from '../paint.ts';
+import { say, sayError, sayWarning } from '../streams.ts';
+import { plural } from '../text.ts';
+import { plainView } from './plain.ts';
+import { errorsOf, renderTable, totalOf, warningsOf } from './summary.ts';
+import type { ProgressView } from './view.ts';
+import { someNames } from './wording.ts';
+
+/** Conducts the run with its progress on standard error, and cancels it on an interrupt. */
+export async function watchRun(
+  engine: Engine,
+  { id }: RunSummary,
+  interrupt: AbortSignal,
+): Promise<Run> {
+  const machines = new Map<string, RunMachine>();
+  const view = await openView(machines);
+  const onProgress = (machine: RunMachine): void => {
+    view.changed(machine, machines.get(machine.id));
+    machines.set(machine.id, { ...machine });
+  };
+
+  let cancelling: Promise<unknown> | undefined;
+  const cancel = (): void => {
+    view.say(interruptNotice([...machines.values()]));
+    cancelling = engine.cancel(id).catch((error: unknown) => {
+      view.say(`The run could not be cancelled: ${describeError(error)}`);
+    });
+  };
+  if (interrupt.aborted) cancel();
+  interrupt.addEventListener('abort', cancel);
+
+  let run: Run;
+  try {
+    await cancelling;
+    run = await engine.conduct(id, { onProgress });
+  } finally {
+    interrupt.removeEventListener('abort', cancel);
+    await cancelling;
+    view.close();
+  }
+  saySummary(run);
+  return run;
+}
+
+/** A terminal that does not know its size cannot be redrawn. */
+function canRedraw(): boolean {
+  const { stderr } = process;
+  return isTerminal(stderr) && stderr.columns > 0 && stderr.rows > 0;
+}
+
+async function openView(machines: ReadonlyMap<string, RunMachine>): Promise<ProgressView> {
+  return canRedraw() ? (await import('./live.ts')).liveView(machines) : plainView();
+}
+
+function interruptNotice(machines: RunMachine[]): string {
+  const inFlight = machines.filter(({ status }) => status === 'working').map(({ id }) => id);
+  const waiting =
+    inFlight.length === 0
+      ? ''
+      : ` Waiting for ${plural(inFlight.length, 'machine')} in flight: ${someNames(inFlight)}.`;
+  return (
+    `Interrupted: nothing new will start.${waiting}\n` +
+    'Run the same command again to continue. Interrupt again to leave at once.'
+  );
+}
+
+/** What needs attention comes last, where a long table cannot scroll it away. */
+function saySummary(run: Run): void {
+  const { stderr } = process;
+  if (run.machines.length === 0) return;
+  if (isTerminal(stderr)) {
+    const table = renderTable(run.machines, stderr.columns || Infinity, paintFor(stderr));
+    say(`${table.join('\n')}\n`);
+  }
+  for (const warning of warningsOf(run)) sayWarning(warning);
+  for (const error of errorsOf(run)) sayError(error);
+  say(totalOf(run));
+}

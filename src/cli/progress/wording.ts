@@ -1,0 +1,55 @@
+import type { MachineStatus, RunMachine } from '../../engine/run.ts';
+import type { Colour } from '../paint.ts';
+import { formatDuration, groupBy } from '../text.ts';
+
+/** In the order in which counts are given. */
+export const STATUS_COLOURS: Record<MachineStatus, Colour> = {
+  created: 'green',
+  destroyed: 'green',
+  existing: 'dim',
+  failed: 'red',
+  skipped: 'yellow',
+  cancelled: 'yellow',
+  working: 'cyan',
+  waiting: 'dim',
+};
+
+export function fellShort({ status }: RunMachine): boolean {
+  return status === 'failed' || status === 'skipped' || status === 'cancelled';
+}
+
+/** Why a machine that fell short did. */
+export function causeOf({ status, failure, reason }: RunMachine): string {
+  if (status === 'cancelled') return reason ? `Cancelled: ${reason}` : 'Cancelled.';
+  return failure?.message ?? `The run ended while the machine was ${status}.`;
+}
+
+/** Where a machine stands, in a few words. */
+export function stepOf({ status, activity, failure, machine }: RunMachine): string {
+  if (status === 'waiting' || status === 'working') return activity ?? status;
+  if (failure) return `${status}: ${failure.message}`;
+  if (!machine) return status;
+  const word = status === 'existing' ? `already exists (${machine.state})` : status;
+  const address = machine.publicIps[0] ?? machine.privateIps[0];
+  return address ? `${word}, ${address}` : word;
+}
+
+export function timeOf({ startedAt, endedAt, status }: RunMachine, now: number): string {
+  if (startedAt === undefined || status === 'existing') return '';
+  return formatDuration((endedAt ?? now) - startedAt);
+}
+
+/** Such as "2 created, 1 failed". */
+export function countsOf(machines: RunMachine[]): string {
+  const byStatus = groupBy(machines, ({ status }): string => status);
+  return Object.keys(STATUS_COLOURS)
+    .filter((status) => byStatus.has(status))
+    .map((status) => `${byStatus.get(status)?.length} ${status}`)
+    .join(', ');
+}
+
+/** The first few names, and how many more there are. */
+export function someNames(names: string[], limit = 10): string {
+  const shown = names.slice(0, limit).join(', ');
+  return names.length > limit ? `${shown} and ${names.length - limit} more` : shown;
+}

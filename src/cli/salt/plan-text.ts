@@ -1,0 +1,33 @@
+import type { Action, Plan, Target } from '../../plan/plan.ts';
+import { groupBy } from '../text.ts';
+
+const targetsOf = (plan: Plan, kind: Action['kind']): Target[] =>
+  plan.actions.filter((action) => action.kind === kind).map(({ target }) => target);
+
+function section(ending: string, lines: string[]): string {
+  if (lines.length === 0) return '';
+  return `The following virtual machines ${ending}:\n${lines.map((line) => `  ${line}\n`).join('')}`;
+}
+
+export function mapPlanText(plan: Plan): string {
+  const nameOf = ({ name }: Target): string => name;
+  const tupleOf = ({ provider, driver, name }: Target): string =>
+    `('${provider}', '${driver}', '${name}')`;
+  return (
+    section('already exist', targetsOf(plan, 'keep').map(nameOf)) +
+    section('are set to be created', targetsOf(plan, 'create').map(nameOf)) +
+    section('are set to be destroyed', targetsOf(plan, 'destroy').map(tupleOf))
+  );
+}
+
+export function destroyPlanText(plan: Plan): string {
+  const lines: string[] = [];
+  for (const [alias, ofAlias] of groupBy(targetsOf(plan, 'destroy'), ({ provider }) => provider)) {
+    lines.push(`${alias}:`);
+    for (const [driver, targets] of groupBy(ofAlias, (target) => target.driver)) {
+      lines.push(`  ${driver}:`);
+      for (const { name } of targets) lines.push(`    ${name}`);
+    }
+  }
+  return section('are set to be destroyed', lines);
+}

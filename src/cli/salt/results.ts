@@ -1,0 +1,93 @@
+import type { Machine } from '../../drivers/driver.ts';
+import type { RunMachine } from '../../engine/run.ts';
+import type { Result } from '../outputters/outputter.ts';
+import { causeOf } from '../progress/wording.ts';
+import { groupBy } from '../text.ts';
+
+export interface ProviderEntry {
+  provider: string;
+  driver: string;
+  name: string;
+  value: unknown;
+}
+
+/** `{alias: {driver: {name: value}}}` */
+export function byProvider(entries: ProviderEntry[]): Result {
+  return nest(entries, 'provider', (ofAlias) =>
+    nest(ofAlias, 'driver', (ofDriver) =>
+      Object.fromEntries(ofDriver.map(({ name, value }) => [name, value])),
+    ),
+  );
+}
+
+function nest(
+  entries: ProviderEntry[],
+  field: 'provider' | 'driver',
+  inner: (group: ProviderEntry[]) => Result,
+): Result {
+  const groups = groupBy(entries, (entry) => entry[field]);
+  return Object.fromEntries([...groups].map(([key, group]) => [key, inner(group)]));
+}
+
+export function shortNode(machine: Machine): Result {
+  return {
+    id: machine.id,
+    image: machine.image,
+    name: machine.name,
+    private_ips: machine.privateIps,
+    public_ips: machine.publicIps,
+    size: machine.size,
+    state: machine.state.toUpperCase(),
+  };
+}
+
+function fullNode(machine: Machine): Result {
+  return {
+    id: machine.id,
+    name: machine.name,
+    state: machine.state,
+    public_ips: machine.publicIps,
+    private_ips: machine.privateIps,
+    size: machine.size,
+    created_at: null,
+    image: machine.image,
+    extra: machine.extra,
+    _uuid: null,
+  };
+}
+
+export function destroyResult(machines: RunMachine[]): Result {
+  return byProvider(
+    machines.map((entry) => ({
+      ...entry.target,
+      value: entry.status === 'destroyed' ? true : { Error: causeOf(entry) },
+    })),
+  );
+}
+
+export function mapResult(machines: RunMachine[]): Result {
+  return createResult(machines, ({ machine }) => {
+    const state = machine?.state ?? 'unknown';
+    return {
+      Message: state === 'running' ? 'Already running.' : `Already exists, in state ${state}.`,
+    };
+  });
+}
+
+export function profileResult(machines: RunMachine[]): Result {
+  return createResult(machines, ({ target, machine }) => {
+    const state = machine?.state ?? 'unknown';
+    const exists = `${target.name} already exists under ${target.provider}:${target.driver}`;
+    return { Error: state === 'running' ? exists : `${exists}, in state ${state}` };
+  });
+}
+
+function createResult(machines: RunMachine[], existing: (entry: RunMachine) => Result): Result {
+  const outcomeOf = (entry: RunMachine): Result => {
+    if (entry.status === 'existing') return existing(entry);
+    if (entry.status === 'destroyed') return destroyResult([entry]);
+    if (entry.status === 'created' && entry.machine) return fullNode(entry.machine);
+    return { Error: causeOf(entry) };
+  };
+  return Object.fromEntries(machines.map((entry) => [entry.id, outcomeOf(entry)]));
+}

@@ -1,0 +1,42 @@
+import { paintFor } from './paint.ts';
+
+/** A closed pipe must not end a run halfway. `print` sees the errors that matter. */
+export function guardStreams(): void {
+  for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
+}
+
+let readerHasLeft = false;
+
+/** Writes to standard output. Resolves to false once nobody reads it any more. */
+export async function print(output: string | Uint8Array): Promise<boolean> {
+  if (readerHasLeft) return false;
+  const error = await write(process.stdout, output);
+  if (!error) return true;
+  if (error.code !== 'EPIPE') throw new Error(`Cannot write the output: ${error.message}`);
+  readerHasLeft = true;
+  return false;
+}
+
+/** Writes a line to standard error. */
+export function say(line: string): void {
+  process.stderr.write(`${line}\n`);
+}
+
+export function sayWarning(message: string): void {
+  say(`${paintFor(process.stderr)('yellow', 'warning:')} ${message}`);
+}
+
+export function sayError(message: string): void {
+  say(`${paintFor(process.stderr)('red', 'error:')} ${message}`);
+}
+
+/** Writes to a pipe are queued, and `process.exit` would drop the queue. */
+export async function flushStreams(): Promise<void> {
+  await Promise.all([write(process.stdout, ''), write(process.stderr, '')]);
+}
+
+function write(stream: NodeJS.WriteStream, output: string | Uint8Array) {
+  return new Promise<NodeJS.ErrnoException | null | undefined>((resolve) => {
+    stream.write(output, resolve);
+  });
+}

@@ -1,0 +1,77 @@
+import { once } from 'node:events';
+import { DEFAULT_SETTINGS } from '../../emulator/gce/options.ts';
+import { newCommand, nonEmpty, numberBetween, parseArguments } from '../arguments.ts';
+import { describeError, EXIT, Exit } from '../exit.ts';
+import { catchInterrupt } from '../interrupts.ts';
+import { print } from '../streams.ts';
+
+interface EmulatorFlags {
+  port: number;
+  host: string;
+  seed: number;
+  requestMs: number;
+  addressMs: number;
+  instanceMs: number;
+  deleteMs: number;
+  acceptAny?: boolean;
+  faultRate: number;
+  stockOut?: string[];
+}
+
+const DAY_MS = 86_400_000;
+
+function readFlags(args: string[]): EmulatorFlags {
+  const { seed, timings } = DEFAULT_SETTINGS;
+  const whole = (max: number) => numberBetween(0, max, 'whole number');
+  const milliseconds = whole(DAY_MS);
+  const addZones = (text: string, zones: string[] = []) => [...zones, ...nonEmpty(text).split(',')];
+
+  const command = newCommand('cloudctl emulator')
+    .description(
+      "Serve a stand-in for Google Compute Engine. Its URL is a provider's api_endpoint.",
+    )
+    .option('--port <n>', 'the port, or 0 for any free one', whole(65_535), 8089)
+    .option('--host <address>', 'the address to listen on', nonEmpty, '127.0.0.1')
+    .option('--accept-any', 'take any well-formed zone, size, image and network to exist')
+    .optionsGroup('Timings, in milliseconds:')
+    .option('--request-ms <n>', 'a round trip', milliseconds, timings.requestMs)
+    .option('--address-ms <n>', 'reserving an address', milliseconds, timings.addressMs)
+    .option('--instance-ms <n>', 'creating an instance', milliseconds, timings.instanceMs)
+    .option('--delete-ms <n>', 'deleting an instance', milliseconds, timings.deleteMs)
+    .optionsGroup('Faults:')
+    .option(
+      '--fault-rate <share>',
+      'the share of calls that fail',
+      numberBetween(0, 1, 'number'),
+      0,
+    )
+    .option('--stock-out <zones>', 'zones with no capacity, parted by commas', addZones)
+    .option('--seed <n>', 'the seed of every random choice', whole(2 ** 32 - 1), seed);
+  return parseArguments<EmulatorFlags>(command, args).flags;
+}
+
+export async function main(args: string[]): Promise<number> {
+  const flags = readFlags(args);
+  const { port, host, seed, acceptAny, requestMs, addressMs, instanceMs, deleteMs } = flags;
+  const third = flags.faultRate / 3;
+
+  const { startEmulator } = await import('../../emulator/server.ts');
+  const emulator = await startEmulator({
+    port,
+    host,
+    seed,
+    acceptAny,
+    timings: { requestMs, addressMs, instanceMs, deleteMs },
+    faultRates: { errorBefore: third, errorAfter: third, resetAfter: third },
+    outOfStock: flags.stockOut,
+  }).catch((error: unknown) => {
+    const advice = 'Check --host and --port.';
+    throw new Exit(EXIT.failed, `The emulator cannot start: ${describeError(error)}. ${advice}`);
+  });
+
+  const stopped = once(catchInterrupt(), 'abort');
+  await print(`The emulator is listening on ${emulator.url}\n`);
+  await stopped;
+  await emulator.close();
+  return EXIT.done;
+}

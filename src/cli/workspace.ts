@@ -1,0 +1,62 @@
+import { join } from 'node:path';
+import type { Backend } from '../backends/backend.ts';
+import type { Configuration } from '../config/configuration.ts';
+import { loadConfiguration } from '../config/load.ts';
+import { dialects } from '../drivers/builtin.ts';
+import { refuseServer, resolveStorage, type SettingFlags, type Storage } from './settings.ts';
+import { say } from './streams.ts';
+
+/** What the flags, the environment and the files say a command works with. Nothing is open yet. */
+export interface Workspace {
+  configuration: Configuration;
+  storage: Storage;
+  emulate: boolean;
+}
+
+export function readConfiguration({ configDir }: SettingFlags): Configuration {
+  return loadConfiguration({
+    directory: configDir,
+    env: process.env,
+    cwd: process.cwd(),
+    dialects,
+  });
+}
+
+export function readWorkspace(flags: SettingFlags): Workspace {
+  const configuration = readConfiguration(flags);
+  refuseServer(flags, process.env, configuration.main);
+  const storage = resolveStorage(flags, process.env, configuration.main);
+  const emulate = flags.emulate ?? false;
+  if (emulate) say('This is a rehearsal on the emulator: no real machine is touched or deployed.');
+  return { configuration, storage, emulate };
+}
+
+export async function withBackend<T>(
+  { storage: { directory, redis } }: Workspace,
+  use: (backend: Backend) => Promise<T>,
+): Promise<T> {
+  const { openBackend } = await import('../backends/open.ts');
+  const backend = await openBackend(
+    redis ? { kind: 'redis', ...redis } : { kind: 'local', directory: join(directory, 'store') },
+  );
+  try {
+    return await use(backend);
+  } finally {
+    await backend.close();
+  }
+}
+
+/** `use` gets the origin of the emulator in a rehearsal, and undefined in a real run. */
+export async function withCloud<T>(
+  { storage, emulate }: Workspace,
+  use: (rehearsal: string | undefined) => Promise<T>,
+): Promise<T> {
+  if (!emulate) return use(undefined);
+  const { startRehearsal } = await import('../emulator/rehearsal.ts');
+  const rehearsal = await startRehearsal(join(storage.directory, 'cloud'));
+  try {
+    return await use(rehearsal.url);
+  } finally {
+    await rehearsal.close();
+  }
+}

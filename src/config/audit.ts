@@ -32,7 +32,7 @@ export function auditForSelection(catalogue: Catalogue, usage: Usage, report: Re
   // The machines of a profile in use have already shown its faults, where they still apply.
   for (const profile of catalogue.profiles.values()) {
     if (!usage.profiles.has(profile))
-      report.include(checkProfile(catalogue, profile), { inUse: false });
+      report.include(checkProfile(catalogue, profile, false), { inUse: false });
   }
   for (const kind of ['providers', 'profiles'] as const) {
     const used = [...usage[kind]];
@@ -65,7 +65,7 @@ export function audit(
 
   const usesProfiles = uses === 'everything';
   for (const profile of catalogue.profiles.values()) {
-    report.include(checkProfile(catalogue, profile), { inUse: usesProfiles });
+    report.include(checkProfile(catalogue, profile, usesProfiles), { inUse: usesProfiles });
   }
   reportBrokenFiles(profiles, usesProfiles ? 'all' : [], report);
   return report.sorted();
@@ -79,7 +79,7 @@ function reportBrokenFiles({ broken }: Layer, names: string[] | 'all', report: R
 }
 
 /** The faults of a profile on its own. What it lacks is none: a map or a child may supply that. */
-function checkProfile(catalogue: Catalogue, profile: Inherited): Diagnostic[] {
+function checkProfile(catalogue: Catalogue, profile: Inherited, inUse: boolean): Diagnostic[] {
   if (!profile.fault && !profile.settings.entries.has('provider')) {
     if (profile.isExtended) return [];
     const { diagnostics } = drawBlueprint(catalogue, profile);
@@ -91,8 +91,7 @@ function checkProfile(catalogue: Catalogue, profile: Inherited): Diagnostic[] {
 
   const order = { name: 'example', profile: profile.name, at: NOWHERE, settings: EMPTY };
   const { findings } = readMachine(catalogue, blueprint, order);
-  return [
-    ...diagnostics,
-    ...findings.filter(({ isAboutAbsentKey, at }) => !isAboutAbsentKey && at !== NOWHERE),
-  ];
+  const own = findings.filter(({ isAboutAbsentKey, at }) => !isAboutAbsentKey && at !== NOWHERE);
+  // A driver's warnings are about the machines that it would make, so they wait until it makes some.
+  return [...diagnostics, ...own.filter(({ severity }) => inUse || severity === 'error')];
 }

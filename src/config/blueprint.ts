@@ -3,7 +3,7 @@ import type { Diagnostic } from './diagnostic.ts';
 import { readReference, type Inherited } from './inheritance.ts';
 import { findProvider, type ProviderEntry, type UsableProvider } from './providers.ts';
 import { Report } from './report.ts';
-import type { Level } from './secrets.ts';
+import { findSecrets, type FoundSecret, type Level } from './secrets.ts';
 import { suggest } from './suggest.ts';
 import { overlay } from './yaml/merge.ts';
 import { EMPTY, filterKeys, isNull, type Mapping, type Node } from './yaml/tree.ts';
@@ -14,6 +14,7 @@ export interface Blueprint extends UsableProvider {
   levels: Level[];
   /** The levels, merged. */
   record: Mapping;
+  secrets: FoundSecret[];
 }
 
 export interface BlueprintResult {
@@ -74,7 +75,12 @@ export function drawBlueprint(
     },
   ];
   const record = levels.reduce((merged, { settings }) => overlay(merged, settings), EMPTY);
-  return { blueprint: { ...entry.usable, levels, record }, entry, diagnostics: report.sorted() };
+  const secrets = findSecrets(record, catalogue.sensitiveKeys);
+  return {
+    blueprint: { ...entry.usable, levels, record, secrets },
+    entry,
+    diagnostics: report.sorted(),
+  };
 }
 
 function adviseOnProvider({ providers, sources }: Catalogue, reference: string): string {

@@ -18,6 +18,8 @@ export interface Catalogue {
   sources: Sources;
   settings: MainSettings;
   eventRules: EventRule[];
+  /** Keys in which whatever came from sdb is a secret. */
+  sensitiveKeys: ReadonlySet<string>;
   vocabularies: Vocabulary[];
   providers: ProviderEntry[];
   profiles: ReadonlyMap<string, Inherited>;
@@ -48,6 +50,7 @@ export function readCatalogue(surroundings: Surroundings, dialects: readonly Dia
     sources,
     settings,
     eventRules,
+    sensitiveKeys: new Set(['metadata', ...eventKeys]),
     vocabularies,
     providers,
     profiles,

@@ -41,7 +41,7 @@ export function readEventRules(main: Mapping, directory: string, report: Report)
     if (!event) {
       report.warn(
         node.at,
-        'Key ignored',
+        'Key has no effect',
         `Only ${FILTERED_EVENTS.join(', ')} can be filtered, not "${name}".${suggest(name, FILTERED_EVENTS)}`,
       );
       continue;

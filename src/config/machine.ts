@@ -6,7 +6,7 @@ import { RecordReader, type Finding } from './reader.ts';
 import { findSecrets, secretsIn } from './secrets.ts';
 import type { MachineSpec } from './spec.ts';
 import { overlay } from './yaml/merge.ts';
-import { mapping, scalar, type Mapping } from './yaml/tree.ts';
+import { filterKeys, mapping, scalar, type Mapping } from './yaml/tree.ts';
 
 export interface MachineOrder {
   name: string;
@@ -33,29 +33,32 @@ export function readMachine(
 ): Machine {
   const { name, profile, at } = order;
   const { alias, driver, account, connection } = blueprint.provider;
-  const entries = new Map(overlay(blueprint.record, order.settings).entries)
+  const entries = new Map(order.settings.entries)
     .set('name', scalar(name, at))
     .set('profile', scalar(profile, at))
     .set('provider', scalar(`${alias}:${driver}`, at))
     .set('driver', scalar(driver, at));
-  const record = mapping(entries, at);
+  const record = overlay(blueprint.record, mapping(entries, at));
 
   const reader = new RecordReader(record, catalogue.sources.directory);
   const reading = blueprint.vocabulary.dialect.readMachine(reader, { name, profile, connection });
-  const requires = [...new Set(reader.names('requires'))];
-  const groups = [...new Set(reader.names('groups'))];
+  const requires = distinct(reader.names('requires'));
+  const groups = distinct(reader.names('groups'));
   const deploy = reader.boolean('deploy') ?? true;
 
   const { eventRules } = catalogue;
-  const secrets = findSecrets(
-    record,
-    new Set(['metadata', ...eventRules.flatMap(({ keys }) => keys)]),
-  );
+  const own = filterKeys(record, (key) => order.settings.entries.has(key));
+  const secrets = [
+    ...blueprint.secrets.filter(({ path: [key = ''] }) => !own.entries.has(key)),
+    ...findSecrets(own, catalogue.sensitiveKeys),
+  ];
   const eventFilters =
     eventRules.length > 0 ? applyEventRules(eventRules, { record, reader, secrets }) : undefined;
 
   const findings = reader.findings(secrets);
-  if (!reading || hasErrors(findings)) return { requires, record, findings };
+  if (hasErrors(findings)) return { requires, record, findings };
+  // Leaving the machine out in silence would let -H destroy it.
+  if (!reading) throw new Error(`The ${driver} driver refused "${name}" and gave no reason`);
 
   const { locations, addresses, onDestroy, settings } = reading;
   const spec: MachineSpec = {
@@ -78,4 +81,8 @@ export function readMachine(
   if (eventFilters) spec.eventFilters = eventFilters;
   spec.secrets = secretsIn(spec, secrets, [...blueprint.levels, { settings: order.settings }]);
   return { spec, requires, record, findings };
+}
+
+export function distinct(names: string[] = []): string[] {
+  return names.length > 1 ? [...new Set(names)] : names;
 }

@@ -155,7 +155,7 @@ function readProvider(
       continue;
     report.warn(
       at,
-      'Key takes effect',
+      'Setting now takes effect',
       `salt-cloud ignored "${key}" in the main file. cloudctl applies it to providers that do not set it.`,
     );
   }

@@ -127,7 +127,7 @@ export class RecordReader implements SettingsReader {
   #reportKey(severity: Diagnostic['severity'], key: string, summary: string, detail: string): void {
     if (this.#refused.has(key)) return;
     const node = this.#record.entries.get(key);
-    const { at } = node ?? this.#record;
+    const { at } = inheritedEntryNamedIn(detail, node) ?? node ?? this.#record;
     this.#findings.push({ severity, summary, detail, at, isAboutAbsentKey: !node || isNull(node) });
   }
 
@@ -217,10 +217,25 @@ export class RecordReader implements SettingsReader {
   /** Text stays as written, so that the version 1.10 and the country `no` survive. */
   #text(key: string, node: Node, label: string): string | undefined {
     if (node.kind !== 'scalar' || node.value === null) {
-      const detail = `${label} of "${key}" must be text, but it is ${describeType(node)}. Put it in quotes.`;
+      const advice = isNull(node) ? 'Give it a value, or write "".' : 'Put it in quotes.';
+      const detail = `${label} of "${key}" must be text, but it is ${describeType(node)}. ${advice}`;
       return this.#refuse(key, node, 'Wrong type', detail);
     }
     const isTrueOrFalse = typeof node.value === 'boolean' && /^(true|false)$/i.test(node.text);
     return isTrueOrFalse ? String(node.value) : node.text;
   }
+}
+
+/**
+ * A merged mapping has the place of its highest level. When a message quotes an entry that a lower
+ * level set, that is the line to correct.
+ */
+function inheritedEntryNamedIn(detail: string, node: Node | undefined): Node | undefined {
+  if (node?.kind !== 'mapping') return undefined;
+  for (const [name, child] of node.entries) {
+    if (child.at.file === node.at.file && child.at.line >= node.at.line) continue;
+    const words = child.kind === 'scalar' ? [name, child.text] : [name];
+    if (words.some((word) => detail.includes(`"${word}"`))) return child;
+  }
+  return undefined;
 }

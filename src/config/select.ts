@@ -1,11 +1,13 @@
+import { checkAddresses } from './addresses.ts';
 import type { Catalogue } from './catalogue.ts';
 import type { MachineRequestOptions, Selection } from './configuration.ts';
-import { formatPlace } from './diagnostic.ts';
 import { formatCount, LIMITS } from './limits.ts';
 import type { MapDocument } from './map/document.ts';
 import { listMachines, type MapEntry } from './map/entries.ts';
 import { chooseMapId } from './map/id.ts';
+import { distinct } from './machine.ts';
 import { checkRequires, type Dependant } from './map/requires.ts';
+import { RecordReader } from './reader.ts';
 import { Report } from './report.ts';
 import { Selector } from './selector.ts';
 import type { MachineSpec } from './spec.ts';
@@ -32,8 +34,8 @@ export function selectFromMap(
   }
 
   // A machine with a `name` of its own answers to that and to its key.
-  const byName = new Map(entries.map((entry) => [entry.key, entry]));
-  for (const entry of entries) byName.set(entry.name, entry);
+  const byName = new Map<string, MapEntry>();
+  for (const entry of entries) byName.set(entry.key, entry).set(entry.name, entry);
   const suggest = suggester(() => byName.keys());
   for (const name of names) {
     if (byName.has(name) || !isComplete) continue;
@@ -48,21 +50,29 @@ export function selectFromMap(
   const specs = new Map<MapEntry, MachineSpec>();
   const read = (entry: MapEntry, inUse: boolean) => {
     const machine = selector.read(entry, inUse);
-    const requires = [...new Set(machine?.requires.map((name) => byName.get(name)?.name ?? name))];
-    const node = machine?.record.entries.get('requires');
+    const record = machine?.record ?? entry.overrides;
+    const written =
+      machine?.requires ?? new RecordReader(record, catalogue.sources.directory).names('requires');
+    const requires = distinct(written?.map((name) => byName.get(name)?.name ?? name));
+    const node = record.entries.get('requires');
     dependants.set(entry.name, { name: entry.name, requires, node, at: entry.at, inUse });
-    if (machine?.spec) specs.set(entry, { ...machine.spec, requires });
+    if (!machine?.spec) return;
+    machine.spec.requires = requires;
+    specs.set(entry, machine.spec);
   };
 
   const chosen = new Set(names.map((name) => byName.get(name)));
   const selected = names.length === 0 ? entries : entries.filter((entry) => chosen.has(entry));
   for (const entry of selected) read(entry, true);
-  const required = new Set([...dependants.values()].flatMap(({ requires }) => requires));
   const others = entries.filter(({ name }) => !dependants.has(name));
+  const required = new Set(
+    others.length > 0 ? [...dependants.values()].flatMap(({ requires }) => requires) : [],
+  );
   for (const entry of others) read(entry, required.has(entry.name));
   checkRequires(dependants, isComplete, report);
 
-  const specsOf = (list: MapEntry[]) => list.flatMap((entry) => specs.get(entry) ?? []);
+  const specsOf = (list: MapEntry[]) =>
+    list.map((entry) => specs.get(entry)).filter((spec) => spec !== undefined);
   const selectedSpecs = specsOf(selected);
   checkAddresses(selectedSpecs, report);
   const prerequisites = specsOf(others.filter(({ name }) => required.has(name)));
@@ -83,7 +93,7 @@ export function selectFromProfile(
     isMap: false,
   });
   const overrides = filterKeys(readArguments(options.overrides, report), (key) => {
-    if (key === 'name') report.warn(undefined, 'Key ignored', 'Overrides cannot set "name".');
+    if (key === 'name') report.warn(undefined, 'Key has no effect', 'Overrides cannot set "name".');
     return key !== 'name';
   });
   const at = selector.findProfile(profile, NOWHERE, true)?.settings.at ?? NOWHERE;
@@ -107,13 +117,12 @@ function checkNames(names: string[], report: Report): string[] {
     );
     return [];
   }
-  const distinct = new Set<string>();
+  const seen = new Set<string>();
   for (const name of names) {
-    if (distinct.has(name))
-      report.error(undefined, 'Duplicate machine', `"${name}" is named twice.`);
-    distinct.add(name);
+    if (seen.has(name)) report.error(undefined, 'Duplicate machine', `"${name}" is named twice.`);
+    seen.add(name);
   }
-  return [...distinct];
+  return [...seen];
 }
 
 function readArguments(values: Record<string, unknown> | undefined, report: Report): Mapping {
@@ -123,29 +132,5 @@ function readArguments(values: Record<string, unknown> | undefined, report: Repo
     if (!(error instanceof RangeError)) throw error;
     report.error(undefined, 'Nested too deeply', error.message);
     return EMPTY;
-  }
-}
-
-/** One report for each address, however many machines inherit it from their profile. */
-function checkAddresses(specs: readonly MachineSpec[], report: Report): void {
-  const claims = new Map<string, { label: string; claimants: Set<MachineSpec> }>();
-  for (const spec of specs) {
-    for (const { region, name, ip } of spec.addresses) {
-      const label = `"${name ?? ip}" in ${region}`;
-      const identity = `${spec.account} ${label}`;
-      const claim = claims.get(identity) ?? { label, claimants: new Set() };
-      claims.set(identity, claim);
-      claim.claimants.add(spec);
-    }
-  }
-  for (const { label, claimants } of claims.values()) {
-    const [first, second, ...rest] = claimants;
-    if (!first || !second) continue;
-    const more = rest.length > 0 ? ` and ${formatCount(rest.length)} more` : '';
-    report.error(
-      second.at,
-      'Address claimed twice',
-      `The address ${label} can serve one machine, but is wanted by "${first.name}" (${formatPlace(first.at)}), "${second.name}"${more}. Give each its own.`,
-    );
   }
 }

@@ -108,10 +108,8 @@ export class Selector {
     inUse: boolean,
   ): Blueprint | undefined {
     const override = provider && !isNull(provider) ? provider : undefined;
-    const identity = JSON.stringify([
-      profile.name,
-      override?.kind === 'scalar' ? override.text : override?.kind,
-    ]);
+    const choice = override?.kind === 'scalar' ? override.text : override?.kind;
+    const identity = override ? `${profile.name}\0${choice}` : profile.name;
     const result =
       this.#blueprints.get(identity) ?? drawBlueprint(this.#catalogue, profile, override);
     this.#blueprints.set(identity, result);
@@ -143,7 +141,7 @@ export class Selector {
       if (!node || (final !== node && final?.kind !== 'mapping')) continue;
       this.#report.warn(
         node.at,
-        'Key takes effect',
+        'Setting now takes effect',
         `salt-cloud ignored "${key}" in the main file when it ran a map. cloudctl applies it. To silence this, move it to a provider or profile.`,
       );
     }

@@ -49,11 +49,15 @@ export class Vocabulary {
         if (kind === 'provider') continue;
         report.warn(
           node.at,
-          'Key ignored',
+          'Key has no effect',
           `"${key}" describes the account, so a ${kind} cannot set it. Move it to a provider.`,
         );
       } else if (WITHOUT_EFFECT[kind].includes(key)) {
-        report.warn(node.at, 'Key ignored', `"${key}" has no effect in a ${kind}. Remove it.`);
+        report.warn(
+          node.at,
+          'Key has no effect',
+          `"${key}" has no effect in a ${kind}. Remove it.`,
+        );
       } else if (!STRUCTURE_KEYS.includes(key)) {
         report.warn(
           node.at,

@@ -50,16 +50,16 @@ export function listMachines(
   for (const { profile, machines } of document.groups) {
     for (const { key, at, overrides } of shapes.read(profile, machines)) {
       const name = shapes.nameOf(key, overrides);
-      const first = firstPlaces.get(name);
+      const first = firstPlaces.get(name) ?? firstPlaces.get(key);
       if (first) {
         report.error(
           at,
           'Duplicate machine',
-          `"${name}" is in the map already, at ${formatPlace(first)}. Rename or remove one of them.`,
+          `"${firstPlaces.has(name) ? name : key}" is in the map already, at ${formatPlace(first)}. Rename or remove one of them.`,
         );
         continue;
       }
-      firstPlaces.set(name, at);
+      firstPlaces.set(name, at).set(key, at);
       entries.push({ key, name, at, profile, profileAt: machines.at, overrides });
     }
   }

@@ -147,6 +147,13 @@ class TreeBuilder {
         );
         continue;
       }
+      if (key.text.startsWith('\u00A0')) {
+        this.#fault(
+          key.at,
+          'Invalid YAML',
+          'This line is indented with non-breaking spaces. Use plain ones.',
+        );
+      }
       const first = entries.get(key.text);
       if (first) {
         this.#fault(

@@ -1,7 +1,7 @@
 const QUOTED = /'(?:[^']|'')*'|"(?:[^"\\]|\\[^])*"/.source;
 /** What stands before a line's value: indentation and dashes, a key, anchors and tags. */
 const LINE_HEAD = new RegExp(
-  `( *(?:- +)*)((?:'[^'\\n]*'|"[^"\\n]*"|[^\\s'"[{#][^\\n#]*?) *:(?: +|$))?(?:[&!]\\S* *)*`,
+  `( *(?:-(?: +|$))*)((?:'[^'\\n]*'|"[^"\\n]*"|[^\\s'"[{#][^\\n#]*?) *:(?: +|$))?(?:[&!]\\S* *)*`,
   'my',
 );
 const FLOW_TOKEN = new RegExp(`(?<=^|[\\s,:[{])(?:${QUOTED})|(?<=\\s)#.*|[[\\]{}]`, 'g');
@@ -16,7 +16,7 @@ export function indentContinuations(text: string): string {
   // Lines indented deeper than this continue a plain or block scalar.
   let scalarIndent = Infinity;
   let start = 0;
-  while (start < text.length) {
+  while (start <= text.length) {
     LINE_HEAD.lastIndex = start;
     const [head = '', lead = '', key] = LINE_HEAD.exec(text) ?? [];
     const valueStart = start + head.length;
@@ -31,13 +31,13 @@ export function indentContinuations(text: string): string {
         end = endOfLine(text, endOfFlow(text, valueStart));
         padding = ' '.repeat(lead.length + 1);
       } else if (/[^\n#]/.test(first) && !line.startsWith('---')) {
-        scalarIndent = key ? lead.length : Math.max(lead.lastIndexOf('-'), 0);
+        scalarIndent = key ? lead.length : lead.replace(/- +$/, '-').length - 1;
       }
     }
     parts.push(text.slice(start, end).replaceAll('\n', `\n${padding}`));
     start = end + 1;
   }
-  return `${parts.join('\n')}${text.endsWith('\n') ? '\n' : ''}`;
+  return parts.join('\n');
 }
 
 function endOfLine(text: string, from: number): number {

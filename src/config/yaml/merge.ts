@@ -22,10 +22,10 @@ function mergeEntries(
 ): Mapping {
   if (higher.entries.size === 0) return lower;
   const entries = new Map(lower.entries);
-  for (const [key, value] of higher.entries) {
+  higher.entries.forEach((value, key) => {
     const beneath = entries.get(key);
     entries.set(key, beneath ? merge(beneath, value) : value);
-  }
+  });
   return mapping(entries, higher.at);
 }
 

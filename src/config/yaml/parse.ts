@@ -22,6 +22,12 @@ const ADVICE: [RegExp, string][] = [
   [/escape|hexadecimal/, 'Use single quotes around text with backslashes.'],
 ];
 
+/** What pasting from a web page leaves in a line. */
+const LINE_ADVICE: [RegExp, string][] = [
+  [/^ *```/m, 'Remove the Markdown fence.'],
+  [/(^ *|[:-])\u00A0/m, 'Replace the non-breaking spaces here or one line up by plain ones.'],
+];
+
 export function plainSource(file: string, text: string): YamlSource {
   return { text, placeOf: (line) => ({ file, line }) };
 }
@@ -44,7 +50,12 @@ export function parseYaml(source: YamlSource): Parsed {
   } catch (error) {
     if (!(error instanceof YAMLException)) throw error;
     const { line = 0, column = 0 } = error.mark ?? {};
-    return { faults: [explain(error.reason, placeAt(line + 1, column + 1))] };
+    // The parser often notices one line late.
+    const written = source.text
+      .split('\n', line + 1)
+      .slice(-2)
+      .join('\n');
+    return { faults: [explain(error.reason, written, placeAt(line + 1, column + 1))] };
   }
 }
 
@@ -61,7 +72,8 @@ function readEvents(text: string): { text: string; events: Event[] } {
     } catch (second) {
       // An unclosed quote runs on to the end of the file; the first complaint is nearer to it.
       const isElsewhere =
-        second instanceof YAMLException && !/unexpected end|missed comma/.test(second.reason);
+        second instanceof YAMLException &&
+        !/deficient|unexpected end|missed comma/.test(second.reason);
       throw isElsewhere ? second : error;
     }
   }
@@ -78,14 +90,18 @@ function hasTooManySeparators(text: string): boolean {
   return false;
 }
 
-function explain(reason: string, at: Place): Diagnostic {
+function explain(reason: string, line: string, at: Place): Diagnostic {
   if (reason.includes('maxDepth')) {
     const detail = `Values may nest ${LIMITS.depth} levels deep.`;
     return { severity: 'error', summary: 'Nested too deeply', detail, at };
   }
   // The parser quotes tags, and an unquoted password that starts with "!" is one.
   const cause = /\btag\b/.test(reason) ? 'a value that starts with "!" needs quotes' : reason;
-  const advice = ADVICE.find(([pattern]) => pattern.test(cause))?.[1] ?? '';
+  const advice = adviseOn(line, LINE_ADVICE) ?? adviseOn(cause, ADVICE) ?? '';
   const detail = `${cause.charAt(0).toUpperCase()}${cause.slice(1)}. ${advice}`.trim();
   return { severity: 'error', summary: 'Invalid YAML', detail, at };
+}
+
+function adviseOn(text: string, table: [RegExp, string][]): string | undefined {
+  return table.find(([pattern]) => pattern.test(text))?.[1];
 }

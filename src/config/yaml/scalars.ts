@@ -8,6 +8,8 @@ const WORDS = new Map<string, boolean | null>([
   ...spellings(['no', 'false', 'off'], false),
 ]);
 
+const LONGEST_WORD = 'false'.length;
+
 const INTEGER = /^[-+]?(0b[01_]+|0x[\da-fA-F_]+|0[0-7_]*|[1-9][\d_]*(:[0-5]?\d)*)$/;
 const FLOAT = /^([-+]?\d[\d_]*\.[\d_]*|\.\d[\d_]*)([eE][-+]\d+)?$/;
 const BASE_60_FLOAT = /^[-+]?\d[\d_]*(:[0-5]?\d)+\.[\d_]*$/;
@@ -25,7 +27,7 @@ function spellings<Value>(words: string[], value: Value): [string, Value][] {
  * leading zero does not make a number octal.
  */
 export function resolvePlainScalar(text: string): Scalar['value'] {
-  const word = WORDS.get(text);
+  const word = text.length <= LONGEST_WORD ? WORDS.get(text) : undefined;
   if (word !== undefined) return word;
   if (!/^[-+.\d]/.test(text)) return text;
   if (/^[-+]?\.(inf|Inf|INF)$/.test(text)) return text.startsWith('-') ? -Infinity : Infinity;

@@ -59,7 +59,11 @@ export function childOf(node: Node | undefined, key: string): Node | undefined {
 }
 
 export function filterKeys(node: Mapping, keep: (key: string, value: Node) => boolean): Mapping {
-  return mapping(new Map([...node.entries].filter(([key, value]) => keep(key, value))), node.at);
+  const entries = new Map<string, Node>();
+  node.entries.forEach((value, key) => {
+    if (keep(key, value)) entries.set(key, value);
+  });
+  return mapping(entries, node.at);
 }
 
 /** A copy of the tree with each scalar replaced. `path` leads from `node` to the scalar. */
@@ -91,8 +95,12 @@ export function toPlain(node: Node): unknown {
 }
 
 export function toObject(node: Mapping): Record<string, unknown> {
-  const entries = [...node.entries].map(([key, child]) => [key, toPlain(child)] as const);
-  return Object.fromEntries(entries.filter(([, value]) => value !== undefined));
+  const entries: [string, unknown][] = [];
+  node.entries.forEach((child, key) => {
+    const value = toPlain(child);
+    if (value !== undefined) entries.push([key, value]);
+  });
+  return Object.fromEntries(entries);
 }
 
 /** Throws a RangeError for data that nests too deeply or contains itself. */

@@ -32,6 +32,12 @@ export interface Machine extends MachineRef {
   extra: Record<string, unknown>;
 }
 
+/** A `find` always reads afresh. */
+export interface FindOptions {
+  /** Absence need not be confirmed, so a listing that lags by a moment may answer. */
+  likelyAbsent?: boolean;
+}
+
 export interface Listing {
   machines: Machine[];
   /** Places that did not answer. Their machines are unknown, not absent. */
@@ -101,8 +107,7 @@ export interface Volume {
 
 /** Addresses and disks. A cloud that has none to manage leaves this out. */
 export interface ResourceDriver<Settings = unknown> {
-  /** Reads afresh. */
-  find(ref: ResourceRef): Promise<Resource | undefined>;
+  find(ref: ResourceRef, options?: FindOptions): Promise<Resource | undefined>;
   findAddressByIp(region: string, ip: string): Promise<Resource | undefined>;
   /** The reserved addresses that the machine holds, and its boot disk if that would outlive it. */
   heldBy(machine: Machine, kinds: ResourceRef['kind'][]): Promise<Resource[]>;
@@ -111,12 +116,12 @@ export interface ResourceDriver<Settings = unknown> {
   /** The disks that `create` makes, which a failed create may leave behind. */
   disksOf(spec: MachineSpec<Settings>, location: string): ResourceRef[];
   volumesOf(spec: MachineSpec<Settings>): Volume[];
-  /** Marks the address with `write.id`. */
+  /** Marks the address with `write.id`. Undefined if it was made but has been deleted since. */
   reserve(
     need: AddressNeed & { name: string },
     spec: MachineSpec<Settings>,
     write: Write,
-  ): Promise<Resource>;
+  ): Promise<Resource | undefined>;
   /** Does not check who uses it. Resolves once it is gone, even if it already was. */
   release(ref: ResourceRef, write: Write): Promise<void>;
 }
@@ -136,28 +141,26 @@ export interface QuotaDriver<Settings = unknown> {
 }
 
 /**
- * One account of one cloud, opened for one run or query: it may keep what does not change during
- * that time, such as images. Methods reject with a DriverError. A write method makes one attempt,
- * and is safe to call again with the same intent: that never makes a second machine.
+ * One account of one cloud, opened for one run or query. Methods reject with a DriverError. A write
+ * method makes one attempt, and is safe to call again with the same intent: that never makes a
+ * second machine.
  */
 export interface Driver<Settings = unknown> {
   /** For how long after its first send the cloud is sure to recognise a repeated write. */
   readonly replayWindowMs: number;
   /** `images` asks for each machine's image too, where that costs further calls. */
   list(options?: { images?: boolean }): Promise<Listing>;
-  /** Reads afresh. */
-  find(ref: MachineRef): Promise<Machine | undefined>;
-  /** Rejects if the cloud lacks something that the spec names. Resolves to warnings. */
+  find(ref: MachineRef, options?: FindOptions): Promise<Machine | undefined>;
+  /** Rejects as `not-found` if the location lacks something that the spec names. Gives warnings. */
   check(spec: MachineSpec<Settings>, location: string): Promise<string[]>;
-  /** Resolves once the machine is up. */
-  create(request: CreateRequest<Settings>, write: Write): Promise<Machine>;
+  /** Resolves once the machine is made. Undefined if it was made but has been deleted since. */
+  create(request: CreateRequest<Settings>, write: Write): Promise<Machine | undefined>;
   /** Resolves once the machine is gone, even if it already was. */
   destroy(ref: MachineRef, write: Write): Promise<void>;
   /** Waits for the end of an earlier write, without sending it again. */
   outcomeOf(target: WriteTarget, intent: Intent): Promise<WriteOutcome>;
   readonly resources?: ResourceDriver<Settings>;
   readonly quotas?: QuotaDriver<Settings>;
-  close(): Promise<void>;
 }
 
 /** One call to the cloud, as the engine's limits and metrics see it. */
@@ -172,8 +175,17 @@ export interface CallInfo {
 export interface DriverHost {
   /** Sends when the rate limit allows, and again after a passing failure. */
   read<T>(call: CallInfo, send: () => Promise<T>): Promise<T>;
-  /** Sends once, when the rate limit allows. */
-  write<T>(call: CallInfo, send: () => Promise<T>): Promise<T>;
+  /**
+   * Sends once, when the limits allow. The write counts as in flight at the cloud until `follow`,
+   * which waits for its end, has settled.
+   */
+  write<Accepted, T>(
+    call: CallInfo,
+    send: () => Promise<Accepted>,
+    follow: (accepted: Accepted) => Promise<T>,
+  ): Promise<T>;
+  /** Loads plain data once for the whole run, so that every worker picks the same image. */
+  once<T>(key: string, load: () => Promise<T>): Promise<T>;
   requestTimeoutMs: number;
   operationTimeoutMs: number;
   /** The origin of the emulator that stands in for the cloud. No credential is read then. */

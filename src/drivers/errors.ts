@@ -31,7 +31,9 @@ export interface FailureDetails {
    */
   definite?: boolean;
   /** The quota behind a `quota` failure, when the cloud names it. */
-  quota?: { metric: string; scope?: string };
+  quota?: { metric: string };
+  /** The time allowed for waiting has already been spent, so it is not to be tried again. */
+  overdue?: boolean;
   /** What kind of limit a `throttled` failure met, and its size when the cloud names it. */
   limit?: { on: 'rate' | 'operations'; size?: number };
   cause?: unknown;
@@ -52,12 +54,18 @@ export class DriverError extends Error {
     return this.details.definite === true;
   }
 
-  /** The same failure, now known to be (or not to be) the last word on a write. */
-  asDefinite(definite: boolean): DriverError {
-    return new DriverError(this.kind, this.message, { ...this.details, definite });
+  /** The same failure, with what has been learned about it since. */
+  with(details: FailureDetails): DriverError {
+    return new DriverError(this.kind, this.message, { ...this.details, ...details });
   }
 }
 
 export function isFailure(error: unknown, ...kinds: FailureKind[]): error is DriverError {
   return error instanceof DriverError && kinds.includes(error.kind);
+}
+
+export function messageOf(error: unknown): string {
+  // Node reports a host with several addresses as an AggregateError with no message of its own.
+  if (error instanceof AggregateError && !error.message) return messageOf(error.errors[0]);
+  return error instanceof Error ? error.message : String(error);
 }

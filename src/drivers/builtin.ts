@@ -1,0 +1,7 @@
+import type { Dialect } from '../config/dialect.ts';
+import type { DriverDefinition } from './driver.ts';
+import { gce } from './gce/definition.ts';
+
+export const drivers: readonly DriverDefinition[] = [gce];
+
+export const dialects: readonly Dialect[] = drivers.map(({ dialect }) => dialect);

@@ -1,0 +1,44 @@
+import { lastSegment } from '../paths.ts';
+import type { ComputeApi } from './compute-api.ts';
+import type { Address, Disk, Instance } from './sdk.ts';
+
+interface Items {
+  addresses: Address;
+  disks: Disk;
+  instances: Instance;
+}
+
+type ScopedList<Kind extends keyof Items> = { [Key in Kind]?: Items[Kind][] | null } & {
+  warning?: { code?: string | null } | null;
+};
+
+interface AggregatedPage<Kind extends keyof Items> {
+  items?: Record<string, ScopedList<Kind>> | null;
+  unreachables?: string[] | null;
+  nextPageToken?: string | null;
+}
+
+/** Everything of one kind in the project, and the zones or regions that did not answer. */
+export async function listEverywhere<Kind extends keyof Items>(
+  api: ComputeApi,
+  kind: Kind,
+): Promise<{ items: Items[Kind][]; unreachable: string[] }> {
+  const pages = api.pages(`${kind}.aggregatedList`, 'global', (pageToken, call) => {
+    const request = { project: api.project, returnPartialSuccess: true, pageToken };
+    // The SDK's public method is an iterator that hides `unreachables`.
+    const { aggregatedList } = api.client(kind).innerApiCalls;
+    return aggregatedList?.(request, call) as Promise<[unknown, unknown, AggregatedPage<Kind>]>;
+  });
+
+  // Pages are no snapshot, so an item can come twice.
+  const items = new Map<string, Items[Kind]>();
+  const unreachable = new Set<string>();
+  for await (const page of pages) {
+    for (const place of page.unreachables ?? []) unreachable.add(lastSegment(place));
+    for (const [scope, list] of Object.entries(page.items ?? {})) {
+      if (list.warning?.code === 'UNREACHABLE') unreachable.add(lastSegment(scope));
+      for (const item of list[kind] ?? []) items.set(`${scope}/${item.name}`, item);
+    }
+  }
+  return { items: [...items.values()], unreachable: [...unreachable] };
+}

@@ -1,0 +1,137 @@
+import type { CallInfo, DriverHost } from '../../driver.ts';
+import { DriverError, isFailure, messageOf } from '../../errors.ts';
+import { failureOfReply } from './failures.ts';
+import type { HttpReply, Transport } from './http.ts';
+import { createClient, type Clients, type SdkRequest } from './sdk.ts';
+import type { Token, TokenCache } from './tokens.ts';
+
+/** Google holds a `wait` for nearly two minutes. */
+const HELD_WAIT_MS = 120_000;
+
+/** Google limits these groups of methods separately, in each region. */
+const RATE_GROUPS: Record<string, string> = {
+  insert: 'write',
+  delete: 'write',
+  list: 'list',
+  aggregatedList: 'heavy',
+  wait: 'heavy',
+};
+
+export interface ComputeApiOptions {
+  project: string;
+  endpoint: string;
+  tokens: TokenCache;
+  transport: Transport;
+  host: DriverHost;
+}
+
+/** `method` is `service.verb`. `region` is the one that the call counts against, or `global`. */
+export function callInfo(method: string, region: string): CallInfo {
+  const verb = method.slice(method.indexOf('.') + 1);
+  return { method, bucket: `${region}/${RATE_GROUPS[verb] ?? 'read'}` };
+}
+
+/** The SDK's clients for one project, with the token, the timeout and the errors that it lacks. */
+export class ComputeApi {
+  readonly project: string;
+  readonly host: DriverHost;
+  private readonly options: ComputeApiOptions;
+  private readonly clients: Partial<Clients> = {};
+
+  constructor(options: ComputeApiOptions) {
+    this.project = options.project;
+    this.host = options.host;
+    this.options = options;
+  }
+
+  client<Name extends keyof Clients>(name: Name): Clients[Name] {
+    const exchange = (url: string, request: SdkRequest) => this.exchange(url, request);
+    return (this.clients[name] ??= createClient(name, this.options.endpoint, exchange));
+  }
+
+  read<T>(method: string, region: string, send: () => Promise<T>): Promise<T> {
+    return this.host.read(callInfo(method, region), async () => {
+      try {
+        return await send();
+      } catch (error) {
+        throw asDriverError(error).with({ definite: false });
+      }
+    });
+  }
+
+  /** Undefined when Google says that there is no such resource. */
+  async get<T>(
+    method: string,
+    region: string,
+    send: () => Promise<[T, ...unknown[]]>,
+  ): Promise<T | undefined> {
+    try {
+      const [resource] = await this.read(method, region, send);
+      return resource;
+    } catch (error) {
+      if (isFailure(error, 'not-found')) return undefined;
+      throw error;
+    }
+  }
+
+  /** Each page is a call of its own, so that a failure repeats that page alone. */
+  async *pages<Page extends { nextPageToken?: string | null }>(
+    method: string,
+    region: string,
+    send: (
+      pageToken: string | undefined,
+      options: { autoPaginate: false },
+    ) => Promise<[unknown, unknown, Page]>,
+  ): AsyncGenerator<Page> {
+    let pageToken: string | undefined;
+    do {
+      const [, , page] = await this.read(method, region, () =>
+        send(pageToken, { autoPaginate: false }),
+      );
+      yield page;
+      pageToken = page.nextPageToken || undefined;
+    } while (pageToken);
+  }
+
+  private async exchange(url: string, request: SdkRequest): Promise<Uint8Array> {
+    const { tokens, endpoint } = this.options;
+    const token = await tokens.get();
+    let reply = await this.send(url, request, token);
+    if (reply.status === 401) {
+      tokens.discard(token);
+      reply = await this.send(url, request, await tokens.get());
+    }
+    if (reply.status >= 300) {
+      throw failureOfReply(reply.status, new TextDecoder().decode(reply.body), endpoint);
+    }
+    return reply.body;
+  }
+
+  private async send(url: string, request: SdkRequest, token: Token): Promise<HttpReply> {
+    const { transport, endpoint, host } = this.options;
+    const headers = Object.fromEntries(request.headers);
+    headers['authorization'] = `Bearer ${token.value}`;
+    if (token.quotaProject) headers['x-goog-user-project'] = token.quotaProject;
+
+    const isHeld = request.method === 'POST' && /\/operations\/[^/]+\/wait\?/.test(url);
+    const timeoutMs = host.requestTimeoutMs + (isHeld ? HELD_WAIT_MS : 0);
+    const timeout = new AbortController();
+    const timer = setTimeout(() => timeout.abort(), timeoutMs);
+    try {
+      const { method, body } = request;
+      return await transport({ method, url, headers, body, signal: timeout.signal });
+    } catch (error) {
+      const cause = timeout.signal.aborted ? `nothing for ${timeoutMs / 1000} s` : messageOf(error);
+      throw new DriverError('transient', `No answer from api_endpoint ${endpoint}: ${cause}.`);
+    } finally {
+      clearTimeout(timer);
+    }
+  }
+}
+
+/** Anything else that the SDK throws is a reply that it could not decode. */
+export function asDriverError(error: unknown): DriverError {
+  if (error instanceof DriverError) return error;
+  const message = `The Compute API's reply could not be read: ${messageOf(error)}`;
+  return new DriverError('transient', message, { cause: error });
+}

@@ -1,0 +1,112 @@
+import { createPrivateKey } from 'node:crypto';
+import { readFile } from 'node:fs/promises';
+import { GoogleAuth, JWT, type AuthClient } from 'google-auth-library';
+import type { Provider } from '../../../config/spec.ts';
+import { DriverError, messageOf } from '../../errors.ts';
+import type { GceConnection } from '../settings.ts';
+import type { Credential, Token } from './tokens.ts';
+
+const SCOPES = ['https://www.googleapis.com/auth/compute'];
+const GOOGLE_TOKEN_URL = /^https:\/\/(www|oauth2)\.googleapis\.com\/.*token$/;
+const DEFAULT_LIFETIME_MS = 3_600_000;
+
+interface ServiceAccountKey {
+  client_email?: string;
+  private_key?: string;
+  token_uri?: string;
+}
+
+/** Rejects, naming the setting, when the provider's key is missing or unusable. */
+export async function credentialOf(
+  provider: Provider<GceConnection>,
+  timeoutMs: number,
+): Promise<Credential> {
+  const { serviceAccount } = provider.connection;
+  const options = { transporterOptions: { timeout: timeoutMs } };
+
+  // Each fetch makes a new client: an old one would answer with the token that was just refused.
+  if (!serviceAccount) {
+    return async () => {
+      const auth = new GoogleAuth({ scopes: SCOPES, clientOptions: options });
+      const client = await auth.getClient().catch((error: unknown) => {
+        throw noDefaultCredentials(provider.alias, error);
+      });
+      const key = auth.jsonContent as ServiceAccountKey | null;
+      return fetchToken(client, key?.token_uri, 'the application default credentials');
+    };
+  }
+
+  const key = await readKey(provider.alias, serviceAccount.keyFile);
+  const email = serviceAccount.email ?? key.client_email;
+  if (!email) {
+    throw new DriverError(
+      'credential',
+      `Provider "${provider.alias}" needs service_account_email_address: its key does not name an account.`,
+    );
+  }
+  return () => {
+    const client = new JWT({ ...options, email, key: key.private_key, scopes: SCOPES });
+    const name = `service_account_private_key of provider "${provider.alias}" (${email})`;
+    return fetchToken(client, key.token_uri, name);
+  };
+}
+
+async function readKey(alias: string, file: string): Promise<ServiceAccountKey> {
+  const unusable = (problem: string) =>
+    new DriverError('credential', `service_account_private_key of provider "${alias}": ${problem}`);
+
+  const text = await readFile(file, 'utf8').catch((error: unknown) => {
+    throw unusable(`cannot read the key file. ${messageOf(error)}`);
+  });
+  try {
+    const content = text.trim();
+    const key: ServiceAccountKey = content.startsWith('{')
+      ? JSON.parse(content)
+      : { private_key: content };
+    createPrivateKey(key.private_key ?? '');
+    return key;
+  } catch {
+    // The parser's own message could quote the key.
+    throw unusable(
+      `${file} is neither a JSON key nor an unencrypted PEM key. A .p12 must be converted first.`,
+    );
+  }
+}
+
+function noDefaultCredentials(alias: string, error: unknown): DriverError {
+  return new DriverError(
+    'credential',
+    `Provider "${alias}" has no credentials. Set service_account_email_address and ` +
+      `service_account_private_key, or GOOGLE_APPLICATION_CREDENTIALS. (${messageOf(error)})`,
+  );
+}
+
+async function fetchToken(
+  client: AuthClient,
+  tokenUri: string | undefined,
+  credentialName: string,
+): Promise<Token> {
+  // The library has Google's token URL built in, and ignores the one in the key.
+  client.transporter.interceptors.request.add({
+    resolved: async (request) => {
+      if (tokenUri && GOOGLE_TOKEN_URL.test(String(request.url))) request.url = new URL(tokenUri);
+      return request;
+    },
+  });
+
+  try {
+    const { token } = await client.getAccessToken();
+    if (!token) throw new Error('The reply held no token.');
+    return {
+      value: token,
+      expiresAt: client.credentials.expiry_date ?? Date.now() + DEFAULT_LIFETIME_MS,
+      quotaProject: client.quotaProjectId,
+    };
+  } catch (error) {
+    const { status } = error as { status?: number };
+    if (status === 400 || status === 401 || status === 403) {
+      throw new DriverError('credential', `Google refused ${credentialName}: ${messageOf(error)}`);
+    }
+    throw new DriverError('transient', `No token for ${credentialName}: ${messageOf(error)}`);
+  }
+}

@@ -1,0 +1,50 @@
+import type { ComputeApi } from './compute-api.ts';
+import { regionOfScope, type Scope } from './scope.ts';
+import type { Clients, Operation } from './sdk.ts';
+
+interface ListOptions {
+  filter?: string;
+  orderBy?: string;
+  maxResults?: number;
+}
+
+/** Zonal and regional operations, which the SDK keeps in two clients. */
+export class Operations {
+  private readonly api: ComputeApi;
+  private readonly scope: Scope;
+  private readonly service: 'zoneOperations' | 'regionOperations';
+
+  constructor(api: ComputeApi, scope: Scope) {
+    this.api = api;
+    this.scope = scope;
+    this.service = 'zone' in scope ? 'zoneOperations' : 'regionOperations';
+  }
+
+  /** May return before the operation is done. Undefined when Google no longer has it. */
+  wait(operation: string): Promise<Operation | undefined> {
+    const { api, scope, service } = this;
+    const request = { project: api.project, ...scope, operation };
+    return api.get(`${service}.wait`, regionOfScope(scope), () => this.client().wait(request));
+  }
+
+  async *list(options: ListOptions): AsyncGenerator<Operation[]> {
+    const { api, scope, service } = this;
+    const pages = api.pages(`${service}.list`, regionOfScope(scope), (pageToken, call) =>
+      this.client().list({ project: api.project, ...scope, ...options, pageToken }, call),
+    );
+    for await (const page of pages) yield page.items ?? [];
+  }
+
+  async findByRequestId(requestId: string): Promise<Operation | undefined> {
+    for await (const page of this.list({ filter: `clientOperationId = "${requestId}"` })) {
+      const found = page.find(({ clientOperationId }) => clientOperationId === requestId);
+      if (found) return found;
+    }
+    return undefined;
+  }
+
+  /** The two clients differ only in the name of the field that `scope` supplies. */
+  private client(): Clients['zoneOperations'] {
+    return this.api.client(this.service) as Clients['zoneOperations'];
+  }
+}

@@ -1,0 +1,100 @@
+/**
+ * The only module that loads Google's SDK. Its root import takes seconds, so each client is loaded
+ * from its own file, against a pruned schema. That leans on the package's layout, which is why its
+ * version is pinned.
+ */
+import { createRequire, Module } from 'node:module';
+import type { protos, v1 } from '@google-cloud/compute';
+import { FULL_SCHEMA_PATH, loadPrunedSchema } from './schema.ts';
+
+export type Address = protos.google.cloud.compute.v1.IAddress;
+export type Disk = protos.google.cloud.compute.v1.IDisk;
+export type Image = protos.google.cloud.compute.v1.IImage;
+export type Instance = protos.google.cloud.compute.v1.IInstance;
+export type Operation = protos.google.cloud.compute.v1.IOperation;
+
+export interface Clients {
+  addresses: v1.AddressesClient;
+  disks: v1.DisksClient;
+  images: v1.ImagesClient;
+  instances: v1.InstancesClient;
+  machineTypes: v1.MachineTypesClient;
+  projects: v1.ProjectsClient;
+  regionOperations: v1.RegionOperationsClient;
+  regions: v1.RegionsClient;
+  subnetworks: v1.SubnetworksClient;
+  zoneOperations: v1.ZoneOperationsClient;
+}
+
+export interface SdkRequest {
+  method: string;
+  headers: Headers;
+  body?: string;
+}
+
+/** Carries a request that the SDK has encoded. Resolves to the body of a successful reply. */
+export type Exchange = (url: string, request: SdkRequest) => Promise<Uint8Array>;
+
+type ClientClass<Client> = new (options: object, gax: unknown) => Client;
+
+const require = createRequire(import.meta.url);
+const requireFromSdk = createRequire(FULL_SCHEMA_PATH);
+const classes = new Map<string, unknown>();
+let prunedSchema: Module | undefined;
+
+function loadClientClass<Name extends keyof Clients>(name: Name): ClientClass<Clients[Name]> {
+  if (!classes.has(name)) {
+    const file = name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
+    const exported = requireWithPrunedSchema(
+      `@google-cloud/compute/build/src/v1/${file}_client.js`,
+    );
+    classes.set(name, Object.values(exported)[0]);
+  }
+  return classes.get(name) as ClientClass<Clients[Name]>;
+}
+
+/** Leaves the module cache as it was, so that other users of the SDK still get all of it. */
+function requireWithPrunedSchema(specifier: string): object {
+  prunedSchema ??= Object.assign(new Module(FULL_SCHEMA_PATH), {
+    exports: loadPrunedSchema(),
+    loaded: true,
+  });
+  const path = require.resolve(specifier);
+  const before = [FULL_SCHEMA_PATH, path].map((key) => ({ key, cached: require.cache[key] }));
+
+  require.cache[FULL_SCHEMA_PATH] = prunedSchema;
+  delete require.cache[path];
+  try {
+    return require(path);
+  } finally {
+    for (const { key, cached } of before) {
+      if (cached) require.cache[key] = cached;
+      else delete require.cache[key];
+    }
+  }
+}
+
+export function createClient<Name extends keyof Clients>(
+  name: Name,
+  endpoint: string,
+  exchange: Exchange,
+): Clients[Name] {
+  const { hostname, port, protocol } = new URL(endpoint);
+  const secure = protocol === 'https:';
+  const authClient = {
+    getRequestHeaders: async () => new Headers(),
+    async fetch(url: string, request: SdkRequest) {
+      const body = await exchange(url, request);
+      return { ok: true, status: 200, arrayBuffer: async () => body };
+    },
+  };
+
+  const Client = loadClientClass(name);
+  const options = {
+    apiEndpoint: hostname,
+    port: Number(port) || (secure ? 443 : 80),
+    protocol: secure ? 'https' : 'http',
+    authClient,
+  };
+  return new Client(options, requireFromSdk('google-gax'));
+}

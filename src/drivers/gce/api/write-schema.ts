@@ -1,0 +1,3 @@
+import { writePrunedSchema } from './schema.ts';
+
+writePrunedSchema();

@@ -1,0 +1,112 @@
+import type { Write, WriteOutcome } from '../../driver.ts';
+import { DriverError, isFailure } from '../../errors.ts';
+import { asDriverError, callInfo, type ComputeApi } from './compute-api.ts';
+import { failureOfOperation } from './failures.ts';
+import { OperationWatcher } from './operation-watcher.ts';
+import { Operations } from './operations.ts';
+import { regionOfScope, scopeName, type Scope } from './scope.ts';
+import type { Operation } from './sdk.ts';
+
+export interface WriteCall {
+  method: `${string}.${'insert' | 'delete'}`;
+  scope: Scope;
+  /** The SDK wraps the operation, and gives the wrapper the numeric id as its name. */
+  send(requestId: string): Promise<[{ latestResponse: object }, ...unknown[]]>;
+  /** Asked only when Google has lost the operation. */
+  targetExists: () => Promise<boolean>;
+}
+
+/** Sends writes under their intent's id as `requestId`, and follows each to its end. */
+export class Writer {
+  private readonly api: ComputeApi;
+  private readonly watchers = new Map<string, OperationWatcher>();
+
+  constructor(api: ComputeApi) {
+    this.api = api;
+  }
+
+  /** Resolves when the write has taken effect. */
+  async perform(call: WriteCall, write: Write): Promise<void> {
+    const operation = await this.sendAndFollow(call, write);
+    if (!operation) return this.settleByName(call);
+
+    const failure = failureOfOperation(operation);
+    if (failure) throw failure;
+    for (const { message } of operation.warnings ?? []) {
+      if (message) write.warn(message);
+    }
+  }
+
+  async delete(call: WriteCall, write: Write): Promise<void> {
+    try {
+      await this.perform(call, write);
+    } catch (error) {
+      const wasGoneAlready = isFailure(error, 'not-found') && error.definite;
+      if (!wasGoneAlready) throw error;
+    }
+  }
+
+  async outcomeOf(scope: Scope, requestId: string): Promise<WriteOutcome> {
+    const operation = await this.followEarlier(scope, requestId);
+    if (!operation) return 'unseen';
+    return failureOfOperation(operation) ? 'failed' : 'applied';
+  }
+
+  private async sendAndFollow(call: WriteCall, write: Write): Promise<Operation | undefined> {
+    const send = async (): Promise<Operation> => {
+      await write.record();
+      try {
+        const [{ latestResponse }] = await call.send(write.id);
+        return latestResponse;
+      } catch (error) {
+        throw asDriverError(error);
+      }
+    };
+
+    try {
+      const info = callInfo(call.method, regionOfScope(call.scope));
+      return await this.api.host.write(info, send, (sent) => this.watcher(call.scope).watch(sent));
+    } catch (error) {
+      const refusedResend = write.repeated && error instanceof DriverError && error.definite;
+      if (!refusedResend) throw error;
+
+      // The first send may have gone through, and may be the very reason for this refusal.
+      if (isFailure(error, 'throttled', 'transient', 'credential'))
+        throw error.with({ definite: false });
+      const earlier = await this.followEarlier(call.scope, write.id);
+      if (!earlier) throw error;
+      return earlier;
+    }
+  }
+
+  private async followEarlier(scope: Scope, requestId: string): Promise<Operation | undefined> {
+    const operation = await new Operations(this.api, scope)
+      .findByRequestId(requestId)
+      .catch((error: unknown) => {
+        // Without the right to list operations, the resource itself has to tell.
+        if (isFailure(error, 'denied', 'invalid')) return undefined;
+        throw error;
+      });
+    return operation && this.watcher(scope).watch(operation);
+  }
+
+  private async settleByName({ method, targetExists }: WriteCall): Promise<void> {
+    const exists = await targetExists();
+    if (method.endsWith('.delete') && !exists) return;
+    if (method.endsWith('.insert') && exists) {
+      // Whose it is, only its ownership mark can say.
+      throw new DriverError('conflict', 'The name is taken.', { definite: true });
+    }
+    throw new DriverError('transient', `Google has lost the operation of ${method}.`);
+  }
+
+  private watcher(scope: Scope): OperationWatcher {
+    let watcher = this.watchers.get(scopeName(scope));
+    if (!watcher) {
+      const operations = new Operations(this.api, scope);
+      watcher = new OperationWatcher(operations, this.api.host.operationTimeoutMs);
+      this.watchers.set(scopeName(scope), watcher);
+    }
+    return watcher;
+  }
+}

@@ -1,0 +1,13 @@
+import type { DriverDefinition } from '../driver.ts';
+import { gceDialect } from './dialect.ts';
+import type { GceConnection, GceSettings } from './settings.ts';
+
+export const gce: DriverDefinition<GceConnection, GceSettings> = {
+  dialect: gceDialect,
+
+  // Loading the SDK takes longer than everything else that a command does before its first call.
+  async open(provider, host) {
+    const { openGceDriver } = await import('./open.ts');
+    return openGceDriver(provider, host);
+  },
+};

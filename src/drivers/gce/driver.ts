@@ -1,0 +1,158 @@
+import type { MachineSpec } from '../../config/spec.ts';
+import type {
+  CreateRequest,
+  Driver,
+  FindOptions,
+  Intent,
+  Listing,
+  Machine,
+  MachineRef,
+  Resource,
+  Write,
+  WriteOutcome,
+  WriteTarget,
+} from '../driver.ts';
+import { listEverywhere } from './api/aggregated.ts';
+import { BatchReader } from './api/batch-reader.ts';
+import type { ComputeApi } from './api/compute-api.ts';
+import type { Instance } from './api/sdk.ts';
+import { Writer } from './api/writer.ts';
+import { instanceBody } from './instance-body.ts';
+import { Lookups } from './lookups.ts';
+import { toMachine } from './machine.ts';
+import { lastSegment, regionOf } from './paths.ts';
+import { GceQuotas } from './quotas.ts';
+import { bootDiskOf, GceResources, scopeOfResource } from './resources.ts';
+import type { GceSettings } from './settings.ts';
+
+export class GceDriver implements Driver<GceSettings> {
+  /** Google keeps a finished operation, and with it the `requestId`, for at least an hour. */
+  readonly replayWindowMs = 55 * 60_000;
+  readonly resources: GceResources;
+  readonly quotas: GceQuotas;
+  private readonly api: ComputeApi;
+  private readonly writer: Writer;
+  private readonly lookups: Lookups;
+  private readonly instances: BatchReader<Instance>;
+
+  constructor(api: ComputeApi) {
+    this.api = api;
+    this.writer = new Writer(api);
+    this.lookups = new Lookups(api);
+    this.resources = new GceResources(api, this.writer);
+    this.quotas = new GceQuotas(api, this.lookups);
+
+    const { project } = api;
+    this.instances = new BatchReader<Instance>({
+      get: (zone, instance) =>
+        api.get('instances.get', regionOf(zone), () =>
+          api.client('instances').get({ project, zone, instance }),
+        ),
+      list: (zone, filter) =>
+        api.pages('instances.list', regionOf(zone), (pageToken, call) =>
+          api.client('instances').list({ project, zone, filter, pageToken }, call),
+        ),
+    });
+  }
+
+  async list({ images = false } = {}): Promise<Listing> {
+    const [{ items, unreachable }, imagesByDisk] = await Promise.all([
+      listEverywhere(this.api, 'instances'),
+      images ? this.imagesByDisk() : undefined,
+    ]);
+    const machines = items.map((instance) => {
+      const disk = `${lastSegment(instance.zone ?? '')}/${bootDiskOf(instance)?.name}`;
+      return toMachine(instance, imagesByDisk?.get(disk) ?? null);
+    });
+    return { machines, unreachable };
+  }
+
+  async find({ name, location }: MachineRef, options?: FindOptions): Promise<Machine | undefined> {
+    const instance = await this.instances.read(location, name, options?.likelyAbsent);
+    return instance && toMachine(instance, null);
+  }
+
+  async check(spec: MachineSpec<GceSettings>, zone: string): Promise<string[]> {
+    const { images } = await this.lookups.resolve(spec, zone);
+    return [...images.values()].flatMap(({ warning }) => warning ?? []);
+  }
+
+  async create(
+    { spec, location: zone, addresses }: CreateRequest<GceSettings>,
+    write: Write,
+  ): Promise<Machine | undefined> {
+    const { api } = this;
+    const { project } = api;
+    const { images, subnetworkNetwork } = await this.lookups.resolve(spec, zone);
+    const imagePaths = new Map([...images].map(([written, { path }]) => [written, path]));
+    const instanceResource = instanceBody({
+      project,
+      spec,
+      zone,
+      writeId: write.id,
+      addresses,
+      images: imagePaths,
+      subnetworkNetwork,
+    });
+    warnOfOtherTier(spec.settings, addresses, write);
+
+    await this.writer.perform(
+      {
+        method: 'instances.insert',
+        scope: { zone },
+        send: (requestId) =>
+          api.client('instances').insert({ project, zone, instanceResource, requestId }),
+        targetExists: () => this.exists({ name: spec.name, location: zone }),
+      },
+      write,
+    );
+
+    const instance = await this.instances.read(zone, spec.name);
+    const bootImage = instanceResource.disks?.[0]?.initializeParams?.sourceImage;
+    return instance && toMachine(instance, bootImage ? lastSegment(bootImage) : null);
+  }
+
+  destroy(ref: MachineRef, write: Write): Promise<void> {
+    const { api } = this;
+    const { name: instance, location: zone } = ref;
+    return this.writer.delete(
+      {
+        method: 'instances.delete',
+        scope: { zone },
+        send: (requestId) =>
+          api.client('instances').delete({ project: api.project, zone, instance, requestId }),
+        targetExists: () => this.exists(ref),
+      },
+      write,
+    );
+  }
+
+  outcomeOf(target: WriteTarget, { id }: Intent): Promise<WriteOutcome> {
+    const scope =
+      'machine' in target ? { zone: target.machine.location } : scopeOfResource(target.resource);
+    return this.writer.outcomeOf(scope, id);
+  }
+
+  private async exists({ name, location }: MachineRef): Promise<boolean> {
+    return (await this.instances.read(location, name)) !== undefined;
+  }
+
+  /** An instance does not say what it booted from; its disk does. A failure leaves that unknown. */
+  private async imagesByDisk(): Promise<Map<string, string>> {
+    const listing = await listEverywhere(this.api, 'disks').catch(() => undefined);
+    const images = new Map<string, string>();
+    for (const { zone, name, sourceImage } of listing?.items ?? []) {
+      if (zone && sourceImage) images.set(`${lastSegment(zone)}/${name}`, lastSegment(sourceImage));
+    }
+    return images;
+  }
+}
+
+/** A machine's tier must equal its address's, so the address wins. */
+function warnOfOtherTier({ networkTier }: GceSettings, addresses: Resource[], write: Write): void {
+  const address = addresses.find(({ role }) => role === 'external');
+  const tier = address?.extra?.['networkTier'];
+  if (networkTier && typeof tier === 'string' && tier !== networkTier) {
+    write.warn(`Address ${address?.name} is of tier ${tier}, so network_tier was not applied.`);
+  }
+}

@@ -1,0 +1,89 @@
+import type { MachineSpec } from '../../config/spec.ts';
+import { DriverError, isFailure } from '../errors.ts';
+import type { ComputeApi } from './api/compute-api.ts';
+import { Images, type ResolvedImage } from './images.ts';
+import { fromProjects, regionOf, subnetworkPath } from './paths.ts';
+import type { GceSettings } from './settings.ts';
+
+const ARM_SIZES = /^(t2a|c4a|n4a|a4x)-/;
+const CUSTOM_SIZE = /(?:^|-)custom-(\d+)?/;
+const SUBNETWORK_PATH = /^projects\/([^/]+)\/regions\/([^/]+)\/subnetworks\/([^/]+)$/;
+
+/** What a spec's names stand for in one zone. */
+export interface Resolved {
+  /** Undefined when we may not read machine types. */
+  cpus?: number;
+  /** By the name as written. */
+  images: Map<string, ResolvedImage>;
+  /** The network that the subnetwork belongs to. */
+  subnetworkNetwork?: string;
+}
+
+/** A lookup only spares a doomed write. Without the right to make it, the write decides. */
+function unlessDenied(error: unknown): Record<string, never> {
+  if (isFailure(error, 'denied')) return {};
+  throw error;
+}
+
+/** Checks sizes, images and subnetworks against the cloud, each once a run. */
+export class Lookups {
+  private readonly api: ComputeApi;
+  private readonly images: Images;
+
+  constructor(api: ComputeApi) {
+    this.api = api;
+    this.images = new Images(api);
+  }
+
+  async resolve({ settings }: MachineSpec<GceSettings>, zone: string): Promise<Resolved> {
+    const [{ cpus }, images, subnetwork] = await Promise.all([
+      this.size(settings.size, zone),
+      this.imagesOf(settings),
+      settings.subnetwork ? this.subnetwork(settings.subnetwork, zone) : undefined,
+    ]);
+    return { cpus, images, subnetworkNetwork: subnetwork?.network };
+  }
+
+  private async imagesOf(settings: GceSettings): Promise<Map<string, ResolvedImage>> {
+    const forArm = ARM_SIZES.test(settings.size);
+    const written = [settings, ...settings.volumes].flatMap(({ image }) => image ?? []);
+    const resolving = written.map(
+      async (name) => [name, await this.images.resolve(name, forArm)] as const,
+    );
+    return new Map(await Promise.all(resolving));
+  }
+
+  private async size(machineType: string, zone: string): Promise<{ cpus?: number }> {
+    const custom = CUSTOM_SIZE.exec(machineType);
+    if (custom) return { cpus: Number(custom[1] ?? 1) };
+
+    const { api } = this;
+    const found = await api.host.once(`size/${zone}/${machineType}`, () =>
+      api
+        .get('machineTypes.get', regionOf(zone), () =>
+          api.client('machineTypes').get({ project: api.project, zone, machineType }),
+        )
+        .then((type) => (type ? { cpus: type.guestCpus ?? undefined } : null), unlessDenied),
+    );
+    if (found) return found;
+    throw new DriverError('not-found', `Zone ${zone} has no machine type "${machineType}".`);
+  }
+
+  private async subnetwork(written: string, zone: string): Promise<{ network?: string }> {
+    const { api } = this;
+    const path = subnetworkPath(api.project, regionOf(zone), written);
+    const [, project, region = regionOf(zone), subnetwork] = SUBNETWORK_PATH.exec(path) ?? [];
+    const found = await api.host.once(`subnetwork/${path}`, () =>
+      api
+        .get('subnetworks.get', region, () =>
+          api.client('subnetworks').get({ project, region, subnetwork }),
+        )
+        .then((one) => (one ? { network: fromProjects(one.network ?? '') } : null), unlessDenied),
+    );
+    if (found) return found;
+    throw new DriverError(
+      'not-found',
+      `Region ${region} of project ${project} has no subnetwork "${subnetwork}".`,
+    );
+  }
+}

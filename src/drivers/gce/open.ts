@@ -1,0 +1,31 @@
+import type { Provider } from '../../config/spec.ts';
+import type { DriverHost } from '../driver.ts';
+import { ComputeApi } from './api/compute-api.ts';
+import { credentialOf } from './api/credentials.ts';
+import { sendOverHttp } from './api/http.ts';
+import { TokenCache, type Credential } from './api/tokens.ts';
+import { GceDriver } from './driver.ts';
+import type { GceConnection } from './settings.ts';
+
+/** The emulator always accepts this token, so a rehearsal reads no key. */
+const rehearsalCredential: Credential = async () => ({ value: 'emulator', expiresAt: Infinity });
+
+export async function openGceDriver(
+  provider: Provider<GceConnection>,
+  host: DriverHost,
+): Promise<GceDriver> {
+  const { project, endpoint } = provider.connection;
+  const credential = host.rehearsal
+    ? rehearsalCredential
+    : await credentialOf(provider, host.requestTimeoutMs);
+
+  return new GceDriver(
+    new ComputeApi({
+      project,
+      endpoint: host.rehearsal ?? endpoint,
+      tokens: new TokenCache(credential),
+      transport: sendOverHttp,
+      host,
+    }),
+  );
+}

@@ -1,0 +1,221 @@
+import type { AddressNeed, MachineSpec } from '../../config/spec.ts';
+import type { Machine, Resource, ResourceDriver, ResourceRef, Volume, Write } from '../driver.ts';
+import { listEverywhere } from './api/aggregated.ts';
+import { BatchReader } from './api/batch-reader.ts';
+import type { ComputeApi } from './api/compute-api.ts';
+import type { Scope } from './api/scope.ts';
+import type { Address, Disk, Instance } from './api/sdk.ts';
+import type { Writer } from './api/writer.ts';
+import { diskNames } from './instance-body.ts';
+import { addressDescription, markOfAddress, markOfDisk } from './marks.ts';
+import { lastSegment, regionOf, subnetworkPath } from './paths.ts';
+import type { GceSettings } from './settings.ts';
+
+export const scopeOfResource = ({ kind, scope }: ResourceRef): Scope =>
+  kind === 'address' ? { region: scope } : { zone: scope };
+
+function fromAddress(address: Address): Resource {
+  return {
+    kind: 'address',
+    scope: lastSegment(address.region ?? 'global'),
+    name: address.name ?? '',
+    id: String(address.id),
+    ready: address.status !== 'RESERVING',
+    ip: address.address ?? undefined,
+    role: address.addressType === 'INTERNAL' ? 'internal' : 'external',
+    users: usersOf(address),
+    mark: markOfAddress(address.description),
+    extra: { networkTier: address.networkTier ?? undefined },
+  };
+}
+
+/** Some holders, such as Cloud NAT, show only in the status. */
+function usersOf({ users, status }: Address): string[] {
+  if (users?.length) return users.map(lastSegment);
+  return status === 'IN_USE' ? ['another resource'] : [];
+}
+
+function fromDisk(disk: Disk): Resource {
+  return {
+    kind: 'disk',
+    scope: lastSegment(disk.zone ?? disk.region ?? ''),
+    name: disk.name ?? '',
+    id: String(disk.id),
+    ready: disk.status !== 'CREATING',
+    users: (disk.users ?? []).map(lastSegment),
+    mark: markOfDisk(disk.labels),
+  };
+}
+
+export function bootDiskOf({ disks }: Pick<Instance, 'disks'>) {
+  const disk = disks?.find(({ boot }) => boot);
+  return disk?.source ? { name: lastSegment(disk.source), autoDelete: disk.autoDelete } : undefined;
+}
+
+/** Regional addresses and zonal disks. */
+export class GceResources implements ResourceDriver<GceSettings> {
+  private readonly api: ComputeApi;
+  private readonly writer: Writer;
+  private readonly addresses: BatchReader<Address>;
+  private readonly disks: BatchReader<Disk>;
+  private readonly listingsInFlight = new Map<string, Promise<Map<string, Resource>>>();
+
+  constructor(api: ComputeApi, writer: Writer) {
+    this.api = api;
+    this.writer = writer;
+    const { project } = api;
+
+    this.addresses = new BatchReader<Address>({
+      get: (region, address) =>
+        api.get('addresses.get', region, () =>
+          api.client('addresses').get({ project, region, address }),
+        ),
+      list: (region, filter) => this.addressPages(region, filter),
+    });
+    this.disks = new BatchReader<Disk>({
+      get: (zone, disk) =>
+        api.get('disks.get', regionOf(zone), () =>
+          api.client('disks').get({ project, zone, disk }),
+        ),
+      list: (zone, filter) =>
+        api.pages('disks.list', regionOf(zone), (pageToken, call) =>
+          api.client('disks').list({ project, zone, filter, pageToken }, call),
+        ),
+    });
+  }
+
+  async find(
+    { kind, scope, name }: ResourceRef,
+    { likelyAbsent = false } = {},
+  ): Promise<Resource | undefined> {
+    if (kind === 'address') {
+      const address = await this.addresses.read(scope, name, likelyAbsent);
+      return address && fromAddress(address);
+    }
+    const disk = await this.disks.read(scope, name, likelyAbsent);
+    return disk && fromDisk(disk);
+  }
+
+  async findAddressByIp(region: string, ip: string): Promise<Resource | undefined> {
+    return (await this.addressesByIp(region)).get(ip);
+  }
+
+  async heldBy(machine: Machine, kinds: ResourceRef['kind'][]): Promise<Resource[]> {
+    const held: (Resource | undefined)[] = [];
+    if (kinds.includes('address')) {
+      const byIp = await this.addressesByIp(regionOf(machine.location));
+      held.push(...[...machine.publicIps, ...machine.privateIps].map((ip) => byIp.get(ip)));
+    }
+    const bootDisk = bootDiskOf(machine.extra);
+    if (kinds.includes('disk') && bootDisk && !bootDisk.autoDelete) {
+      held.push(await this.find({ kind: 'disk', scope: machine.location, name: bootDisk.name }));
+    }
+    // Two networks can have the same private IP, so the holder's name has to match as well.
+    return held.filter((one): one is Resource => one?.users.includes(machine.name) === true);
+  }
+
+  async listMarked(): Promise<{ resources: Resource[]; unreachable: string[] }> {
+    const [addresses, disks] = await Promise.all([
+      listEverywhere(this.api, 'addresses'),
+      listEverywhere(this.api, 'disks'),
+    ]);
+    const resources = [...addresses.items.map(fromAddress), ...disks.items.map(fromDisk)];
+    return {
+      resources: resources.filter(({ mark }) => mark),
+      unreachable: [...addresses.unreachable, ...disks.unreachable],
+    };
+  }
+
+  disksOf(spec: MachineSpec<GceSettings>, zone: string): ResourceRef[] {
+    return diskNames(spec).map((name) => ({ kind: 'disk', scope: zone, name }));
+  }
+
+  volumesOf({ settings }: MachineSpec<GceSettings>): Volume[] {
+    return settings.volumes.map(({ name, image = null, snapshot = null }) => ({
+      name,
+      image,
+      snapshot,
+    }));
+  }
+
+  async reserve(
+    { name, region, role }: AddressNeed & { name: string },
+    { name: machine, settings }: MachineSpec<GceSettings>,
+    write: Write,
+  ): Promise<Resource | undefined> {
+    const { api } = this;
+    const { project } = api;
+    const ref: ResourceRef = { kind: 'address', scope: region, name };
+    const addressResource: Address = {
+      name,
+      description: addressDescription({ machine, write: write.id }),
+      addressType: role.toUpperCase(),
+    };
+    if (role === 'external') {
+      addressResource.networkTier = settings.networkTier;
+    } else {
+      // An automatic network has a subnetwork of its own name in each region.
+      const subnetwork = settings.subnetwork ?? lastSegment(settings.network ?? 'default');
+      addressResource.subnetwork = subnetworkPath(project, region, subnetwork);
+    }
+
+    await this.writer.perform(
+      {
+        method: 'addresses.insert',
+        scope: { region },
+        send: (requestId) =>
+          api.client('addresses').insert({ project, region, addressResource, requestId }),
+        targetExists: () => this.exists(ref),
+      },
+      write,
+    );
+    return this.find(ref);
+  }
+
+  release(ref: ResourceRef, write: Write): Promise<void> {
+    const { api } = this;
+    const { project } = api;
+    const { kind, scope, name } = ref;
+    return this.writer.delete(
+      {
+        method: kind === 'address' ? 'addresses.delete' : 'disks.delete',
+        scope: scopeOfResource(ref),
+        send: (requestId) =>
+          kind === 'address'
+            ? api.client('addresses').delete({ project, region: scope, address: name, requestId })
+            : api.client('disks').delete({ project, zone: scope, disk: name, requestId }),
+        targetExists: () => this.exists(ref),
+      },
+      write,
+    );
+  }
+
+  private async exists(ref: ResourceRef): Promise<boolean> {
+    return (await this.find(ref)) !== undefined;
+  }
+
+  private addressPages(region: string, filter?: string) {
+    const { api } = this;
+    return api.pages('addresses.list', region, (pageToken, call) =>
+      api.client('addresses').list({ project: api.project, region, filter, pageToken }, call),
+    );
+  }
+
+  /** Callers that ask at the same time share a listing: an address keeps its IP for life. */
+  private addressesByIp(region: string): Promise<Map<string, Resource>> {
+    const list = async () => {
+      const byIp = new Map<string, Resource>();
+      for await (const { items } of this.addressPages(region)) {
+        for (const address of items ?? []) byIp.set(address.address ?? '', fromAddress(address));
+      }
+      return byIp;
+    };
+
+    let listing = this.listingsInFlight.get(region);
+    if (!listing) {
+      listing = list().finally(() => this.listingsInFlight.delete(region));
+      this.listingsInFlight.set(region, listing);
+    }
+    return listing;
+  }
+}

@@ -24,6 +24,8 @@ export interface Note {
 
 /** How one machine fares in one run. */
 export interface MachineProgress {
+  /** Grows with each change, so that a reader can tell the newer of two copies. */
+  revision: number;
   status: MachineStatus;
   /** What it is doing or waiting for, in a few words: "reserving address". */
   activity?: string;
@@ -76,4 +78,8 @@ export interface Run extends RunSummary {
 
 export function hasEnded({ status }: Pick<MachineProgress, 'status'>): boolean {
   return status !== 'waiting' && status !== 'working';
+}
+
+export function hasSucceeded({ status }: Pick<MachineProgress, 'status'>): boolean {
+  return status === 'created' || status === 'existing' || status === 'destroyed';
 }

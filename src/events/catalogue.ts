@@ -77,6 +77,11 @@ export const CATALOGUE = {
     text: 'instance exists',
     fields: ['name', 'location'],
   },
+  'machine.absent': {
+    tag: 'cloudctl/machine/NAME/absent',
+    text: 'instance absent',
+    fields: ['name'],
+  },
   'machine.cancelled': {
     tag: 'cloudctl/machine/NAME/cancelled',
     text: 'instance cancelled',

@@ -1,5 +1,5 @@
 import type { DestroyOptions, MachineSpec } from '../config/spec.ts';
-import type { Machine, ResourceRef } from '../drivers/driver.ts';
+import type { Machine, Resource } from '../drivers/driver.ts';
 import type { FailureKind } from '../drivers/errors.ts';
 
 /** A machine's identity, and the provider through which it is reached. */
@@ -39,9 +39,11 @@ export type Action = { target: Target; reason: string } & (
       kind: 'destroy';
       /** Absent when only an unfinished write or leftovers remain of the machine. */
       found?: Machine;
+      /** The machine was named with its location, and a twin elsewhere is to be spared. */
+      exact?: boolean;
       options: DestroyOptions;
-      /** Addresses that the map names for a machine that is already gone. */
-      addresses: ResourceRef[];
+      /** Addresses to release, which the map names for a machine that is already gone. */
+      addresses: Resource[];
     }
   /** Wanted gone, and gone. */
   | { kind: 'absent' }
@@ -58,3 +60,10 @@ export interface Plan {
 
 export const machineKey = ({ account, name }: Pick<Target, 'account' | 'name'>): string =>
   `${account}/${name}`;
+
+export const targetOf = ({ name, account, provider, driver }: Target): Target => ({
+  name,
+  account,
+  provider,
+  driver,
+});

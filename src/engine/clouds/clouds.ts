@@ -1,0 +1,98 @@
+import type { Configuration } from '../../config/configuration.ts';
+import type { Provider } from '../../config/spec.ts';
+import type { Driver, DriverDefinition, DriverHost } from '../../drivers/driver.ts';
+import { DriverError } from '../../drivers/errors.ts';
+import type { Target } from '../../plan/plan.ts';
+import type { Pacer } from './pacer.ts';
+import { timeoutsOf, type Timeouts } from './timeouts.ts';
+
+export interface CloudOptions {
+  configuration: Configuration;
+  drivers: readonly DriverDefinition[];
+  /** The origin of the emulator that stands in for every cloud. */
+  rehearsal?: string;
+}
+
+/** What drivers have looked up for a run, as plain data. */
+export type Lookups = Record<string, unknown>;
+
+type Access = Omit<Target, 'name'>;
+
+/** The drivers of one run or query, and the lookups that they share. */
+export class Clouds {
+  readonly configuration: Configuration;
+  readonly timeouts: Timeouts;
+  readonly lookups: Lookups;
+  private readonly options: CloudOptions;
+  private readonly pacer: Pacer;
+  private readonly opened = new Map<string, Promise<Driver>>();
+  private readonly loading = new Map<string, Promise<unknown>>();
+
+  constructor(options: CloudOptions, pacer: Pacer, lookups: Lookups = {}) {
+    this.configuration = options.configuration;
+    this.timeouts = timeoutsOf(options.configuration.main);
+    this.lookups = lookups;
+    this.options = options;
+    this.pacer = pacer;
+  }
+
+  /** Rejects if this process's provider of that name points at another account than the run's. */
+  driverFor(access: Access): Promise<Driver> {
+    const key = `${access.provider}:${access.account}`;
+    let driver = this.opened.get(key);
+    if (!driver) {
+      driver = this.open(access);
+      this.opened.set(key, driver);
+    }
+    return driver;
+  }
+
+  private async open({ provider: alias, driver, account }: Access): Promise<Driver> {
+    const { providers, directory } = this.configuration;
+    const provider = providers.find((one) => one.alias === alias && one.driver === driver);
+    const definition = this.options.drivers.find(({ dialect }) => dialect.driver === driver);
+    if (!provider || !definition) {
+      const message = `The worker's configuration (${directory}) has no usable provider "${alias}".`;
+      throw new DriverError('invalid', message);
+    }
+    if (provider.account !== account) {
+      throw new DriverError(
+        'invalid',
+        `The run is for ${account}, but the worker's provider "${alias}" (${directory}) ` +
+          `points at ${provider.account}.`,
+      );
+    }
+    return definition.open(provider, this.hostFor(provider));
+  }
+
+  private hostFor({ account }: Provider): DriverHost {
+    return {
+      read: (call, send) => this.pacer.read(account, call, send),
+      write: (call, send, follow) => this.pacer.write(account, call, send, follow),
+      once: (key, load) => this.once(`${account}/${key}`, load),
+      requestTimeoutMs: this.timeouts.requestMs,
+      operationTimeoutMs: this.timeouts.operationMs,
+      rehearsal: this.options.rehearsal,
+    };
+  }
+
+  /** A failure is not kept: the next caller asks again. */
+  private async once<T>(key: string, load: () => Promise<T>): Promise<T> {
+    if (key in this.lookups) return this.lookups[key] as T;
+
+    let loading = this.loading.get(key);
+    if (!loading) {
+      loading = load()
+        .then((value) => (this.lookups[key] = value))
+        .finally(() => this.loading.delete(key));
+      this.loading.set(key, loading);
+    }
+    return loading as Promise<T>;
+  }
+}
+
+export const accessOf = ({ alias, driver, account }: Provider): Access => ({
+  provider: alias,
+  driver,
+  account,
+});

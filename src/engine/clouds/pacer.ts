@@ -1,0 +1,91 @@
+import { randomUUID } from 'node:crypto';
+import type { Store, Unsubscribe } from '../../backends/backend.ts';
+import type { CallInfo } from '../../drivers/driver.ts';
+import { isFailure } from '../../drivers/errors.ts';
+import { Backoff } from '../waiting.ts';
+import { OperationWindow } from './operation-window.ts';
+import { RateLimiter } from './rate-limiter.ts';
+
+const PAUSES_TABLE = 'pauses';
+/** A rate limit holds for up to a minute without anything being wrong. */
+const RATE_WINDOW_MS = 60_000;
+const READ_BACKOFF = { firstMs: 100, longestMs: 4000, mostPauses: 8 };
+
+interface PauseNotice {
+  from: string;
+  ms: number;
+}
+
+/** Every cloud call of one process passes here, whichever run makes it: limits are the account's. */
+export class Pacer {
+  private readonly id = randomUUID();
+  private readonly retryTimeoutMs: number;
+  private readonly limiters = new Map<string, RateLimiter>();
+  private readonly windows = new Map<string, OperationWindow>();
+  private store?: Store;
+
+  constructor(retryTimeoutMs: number) {
+    this.retryTimeoutMs = retryTimeoutMs;
+  }
+
+  /** From now on, a rate limit that one process meets pauses the others too. */
+  shareThrough(store: Store): Promise<Unsubscribe> {
+    this.store = store;
+    return store.watch(PAUSES_TABLE, (key, value) => {
+      const notice = value as PauseNotice | undefined;
+      if (notice && notice.from !== this.id) this.limiter(key).pause(notice.ms);
+    });
+  }
+
+  async read<T>(account: string, call: CallInfo, send: () => Promise<T>): Promise<T> {
+    const limiter = this.limiter(`${account}/${call.bucket}`);
+    const backoff = new Backoff({ ...READ_BACKOFF, limitMs: this.retryTimeoutMs });
+    for (;;) {
+      try {
+        return await limiter.run(send);
+      } catch (error) {
+        if (isFailure(error, 'throttled') && !error.details.overdue) continue;
+        if (!isFailure(error, 'transient') || !(await backoff.pause())) throw error;
+      }
+    }
+  }
+
+  write<Accepted, T>(
+    account: string,
+    call: CallInfo,
+    send: () => Promise<Accepted>,
+    follow: (accepted: Accepted) => Promise<T>,
+  ): Promise<T> {
+    const bucket = `${account}/${call.bucket}`;
+    const window = this.window(`${bucket}/${call.method}`);
+    return window.run(() => this.limiter(bucket).run(send), follow);
+  }
+
+  private get patienceMs(): number {
+    return this.retryTimeoutMs + RATE_WINDOW_MS;
+  }
+
+  private limiter(key: string): RateLimiter {
+    let limiter = this.limiters.get(key);
+    if (!limiter) {
+      const onPause = (ms: number) => this.announce(key, { from: this.id, ms });
+      limiter = new RateLimiter({ patienceMs: this.patienceMs, onPause });
+      this.limiters.set(key, limiter);
+    }
+    return limiter;
+  }
+
+  private window(key: string): OperationWindow {
+    let window = this.windows.get(key);
+    if (!window) {
+      window = new OperationWindow(this.patienceMs);
+      this.windows.set(key, window);
+    }
+    return window;
+  }
+
+  /** A process that misses the notice meets the limit itself, so a failure here is harmless. */
+  private announce(key: string, value: PauseNotice): void {
+    this.store?.commit({ writes: [{ table: PAUSES_TABLE, key, value }] }).catch(() => undefined);
+  }
+}

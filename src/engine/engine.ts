@@ -1,0 +1,236 @@
+import type { Backend, Lease, Unsubscribe } from '../backends/backend.ts';
+import { BackendError, LeaseLostError } from '../backends/errors.ts';
+import type { Selection } from '../config/configuration.ts';
+import type { MachineSpec } from '../config/spec.ts';
+import type { Plan } from '../plan/plan.ts';
+import { Clouds, type CloudOptions, type Lookups } from './clouds/clouds.ts';
+import { Pacer } from './clouds/pacer.ts';
+import { timeoutsOf } from './clouds/timeouts.ts';
+import { RefusedError } from './errors.ts';
+import { Planner, type DestroyRequest } from './planning/planner.ts';
+import type { Run, RunMachine, RunSummary } from './run.ts';
+import { Conductor } from './running/conductor.ts';
+import { hasLiveWorkers } from './running/presence.ts';
+import { RunWorker } from './running/run-worker.ts';
+import { cancelSignal } from './running/signals.ts';
+import { changeFor, type RunRequest } from './running/submit.ts';
+import { trimHistory } from './store/retention.ts';
+import {
+  activeRuns,
+  loadOrders,
+  loadRun,
+  lookupsOf,
+  newRunId,
+  runLease,
+  runSummaries,
+} from './store/runs.ts';
+import { Vault } from './store/vault.ts';
+import { sleep } from './waiting.ts';
+
+const FOLLOW_MS = 500;
+
+export interface EngineOptions extends CloudOptions {
+  backend: Backend;
+  /** The key that seals secrets written in maps. It is made on first need. */
+  sealKeyFile: string;
+}
+
+export interface ConductOptions {
+  /** Called for every machine at the start, and then on each change. */
+  onProgress?: (machine: RunMachine) => void;
+}
+
+/** One process's engine: plan, submit, conduct. */
+export class Engine {
+  readonly backend: Backend;
+  private readonly options: EngineOptions;
+  private readonly pacer: Pacer;
+  private readonly vault: Vault;
+  /** A run that is planned and conducted here keeps its drivers, with their tokens. */
+  private readonly cloudsOfPlans = new WeakMap<Plan, Clouds>();
+  private readonly submitted = new Map<string, { lease: Lease; clouds: Clouds }>();
+  private readonly workers = new Map<string, Promise<RunWorker>>();
+  private sharingPauses?: Promise<Unsubscribe>;
+
+  constructor(options: EngineOptions) {
+    this.backend = options.backend;
+    this.options = options;
+    this.pacer = new Pacer(timeoutsOf(options.configuration.main).retryMs);
+    this.vault = new Vault(options.sealKeyFile);
+  }
+
+  openClouds(lookups?: Lookups): Clouds {
+    return new Clouds(this.options, this.pacer, lookups);
+  }
+
+  async planCreate(selection: Selection, { hard = false } = {}): Promise<Plan> {
+    if (!this.options.rehearsal) refuseDeploy(selection.specs);
+    return this.plan((planner) => planner.create(selection, hard));
+  }
+
+  async planDestroy(request: DestroyRequest, { releaseAddresses = false } = {}): Promise<Plan> {
+    const flags = releaseAddresses ? { releaseAddresses } : {};
+    return this.plan((planner) => planner.destroy(request, flags));
+  }
+
+  /** Stores the run. From here on it supersedes older runs, and survives this process. */
+  async submit(plan: Plan, request: RunRequest): Promise<RunSummary> {
+    const runId = newRunId();
+    const clouds = this.cloudsOfPlans.get(plan) ?? this.openClouds();
+    const { vault, backend } = this;
+    const { summary, change } = changeFor({ runId, plan, request, vault, lookups: clouds.lookups });
+
+    // The lease comes first, or a worker would take the run for an abandoned one.
+    const lease = await backend.leases.acquire(runLease(runId));
+    if (!lease) throw new Error(`The id ${runId} is taken.`);
+    await backend.store.commit({ ...change, guards: [lease] });
+    this.submitted.set(runId, { lease, clouds });
+    return summary;
+  }
+
+  /** Sees a submitted run to its end. While another process conducts it, this one looks on. */
+  async conduct(runId: string, { onProgress }: ConductOptions = {}): Promise<Run> {
+    const { store, leases } = this.backend;
+    const shown = new Map<string, number>();
+    const show = (machine: RunMachine) => {
+      if ((shown.get(machine.id) ?? -1) >= machine.revision) return;
+      shown.set(machine.id, machine.revision);
+      onProgress?.(machine);
+    };
+
+    let lease = this.submitted.get(runId)?.lease;
+    try {
+      for (;;) {
+        const conducted = lease && (await this.lead(runId, lease, show));
+        const run = conducted ?? (await loadRun(store, runId));
+        if (!run) throw runVanished(runId);
+        if (!conducted) run.machines.forEach(show);
+        if (run.finishedAt !== undefined) return run;
+        await sleep(FOLLOW_MS);
+        lease = await leases.acquire(runLease(runId));
+      }
+    } finally {
+      this.submitted.delete(runId);
+      this.stopWorkingOn(runId);
+    }
+  }
+
+  /** Conducts a run whose process has died. Undefined if another process has it. */
+  async takeOver(runId: string): Promise<Run | undefined> {
+    const lease = await this.backend.leases.acquire(runLease(runId));
+    if (!lease) return undefined;
+    try {
+      const { signals } = await this.workerOf(runId);
+      await signals.markTakenOver();
+    } catch (error) {
+      await this.backend.leases.release(lease);
+      throw error;
+    }
+    return this.lead(runId, lease, () => undefined);
+  }
+
+  /** Nothing new is started; what has been sent is seen to its end. */
+  async cancel(runId: string): Promise<void> {
+    const { store } = this.backend;
+    if (await activeRuns.get(store, runId)) await store.commit({ writes: [cancelSignal(runId)] });
+  }
+
+  /** Takes the run's tasks, until `stopWorkingOn`. */
+  async workOn(runId: string): Promise<void> {
+    const worker = await this.workerOf(runId);
+    await worker.consume();
+  }
+
+  /** Takes no more of the run's tasks. Those in hand go on: see `drain`. */
+  stopWorkingOn(runId: string): void {
+    const worker = this.workers.get(runId);
+    this.workers.delete(runId);
+    // Whatever broke the worker has been reported by the call that needed it.
+    worker?.then((opened) => opened.close()).catch(() => undefined);
+  }
+
+  /** Takes no more tasks, and resolves once those in hand have ended. */
+  async drain(): Promise<void> {
+    await Promise.allSettled([...this.workers.values()].map(async (one) => (await one).drain()));
+  }
+
+  async close(): Promise<void> {
+    for (const runId of this.workers.keys()) this.stopWorkingOn(runId);
+    const unsubscribe = await this.sharingPauses?.catch(() => undefined);
+    unsubscribe?.();
+  }
+
+  private async plan(make: (planner: Planner) => Promise<Plan>): Promise<Plan> {
+    const clouds = this.openClouds();
+    const plan = await make(new Planner(this.backend, clouds));
+    this.cloudsOfPlans.set(plan, clouds);
+    return plan;
+  }
+
+  /** Undefined if the run has ended, or has passed to another process. */
+  private async lead(
+    runId: string,
+    lease: Lease,
+    onProgress: (machine: RunMachine) => void,
+  ): Promise<Run | undefined> {
+    const { backend } = this;
+    try {
+      const summary = await runSummaries.get(backend.store, runId);
+      if (!summary || summary.finishedAt !== undefined) return undefined;
+      const [orders, worker] = await Promise.all([
+        loadOrders(backend.store, runId),
+        this.workerOf(runId),
+      ]);
+      const mustTakeTasks = async () => !backend.sharesTasks || !(await hasLiveWorkers(backend));
+      const options = { backend, summary, orders, lease, worker, mustTakeTasks, onProgress };
+      const run = await new Conductor(options).run();
+
+      // The run has ended well or badly by now, and old history can wait for the next one.
+      await trimHistory(backend, this.options.configuration.main).catch(() => undefined);
+      return run;
+    } catch (error) {
+      if (error instanceof LeaseLostError) return undefined;
+      throw error;
+    } finally {
+      backend.leases.release(lease).catch(() => undefined);
+    }
+  }
+
+  private workerOf(runId: string): Promise<RunWorker> {
+    let worker = this.workers.get(runId);
+    if (!worker) {
+      worker = this.openWorker(runId);
+      this.workers.set(runId, worker);
+      worker.catch(() => this.workers.delete(runId));
+    }
+    return worker;
+  }
+
+  private async openWorker(runId: string): Promise<RunWorker> {
+    const { backend, vault } = this;
+    this.sharingPauses ??= this.pacer.shareThrough(backend.store);
+    await this.sharingPauses;
+    const clouds =
+      this.submitted.get(runId)?.clouds ??
+      this.openClouds(Object.fromEntries(await lookupsOf(runId).all(backend.store)));
+    return RunWorker.open({ backend, runId, clouds, vault });
+  }
+}
+
+function refuseDeploy(specs: MachineSpec[]): void {
+  const deployed = specs.filter(({ deploy }) => deploy);
+  if (deployed.length === 0) return;
+  const others = deployed.length > 1 ? ` and ${deployed.length - 1} more` : '';
+  throw new RefusedError(
+    'request',
+    `Deploy is on for ${deployed[0]?.name}${others}, and cloudctl cannot install a Salt minion. ` +
+      'Pass --no-deploy, or set "deploy: False", to create the machines without one.',
+  );
+}
+
+function runVanished(runId: string): BackendError {
+  return new BackendError(
+    `The store no longer holds run ${runId}: it was emptied, or Redis restarted without ` +
+      'persistence. Run the same command again; it goes by what the cloud has.',
+  );
+}

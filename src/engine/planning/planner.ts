@@ -1,0 +1,175 @@
+import type { Backend } from '../../backends/backend.ts';
+import type { Selection } from '../../config/configuration.ts';
+import type { DestroyOptions, MachineSpec, Provider } from '../../config/spec.ts';
+import type { Machine, Resource } from '../../drivers/driver.ts';
+import { DriverError } from '../../drivers/errors.ts';
+import { planCreations } from '../../plan/create.ts';
+import { planDestruction, type Doomed } from '../../plan/destroy.ts';
+import { sight, type Knowledge } from '../../plan/knowledge.ts';
+import { machineKey, targetOf, type Action, type Plan } from '../../plan/plan.ts';
+import { accessOf, type Clouds } from '../clouds/clouds.ts';
+import { RefusedError } from '../errors.ts';
+import { checkQuotas } from './quota-check.ts';
+import { survey } from './survey.ts';
+
+/** A name may be `LOCATION/NAME`, to pick one of two twins. */
+export type DestroyRequest = { specs: MachineSpec[] } | { names: string[]; profile?: string };
+
+/** Reads the cloud and the store, and has the pure functions of plan/ decide. Changes nothing. */
+export class Planner {
+  private readonly backend: Backend;
+  private readonly clouds: Clouds;
+
+  constructor(backend: Backend, clouds: Clouds) {
+    this.backend = backend;
+    this.clouds = clouds;
+  }
+
+  async create({ specs, prerequisites }: Selection, hard: boolean): Promise<Plan> {
+    if (hard) this.checkHardMapAllowed();
+    const knowledge = await survey(this.backend, this.clouds, {
+      goal: 'create',
+      targets: [...specs, ...prerequisites],
+      alsoList: hard ? this.clouds.configuration.providers.map(accessOf) : [],
+    });
+
+    const creations = planCreations(specs, prerequisites, knowledge);
+    const destructions = hard ? this.destroyAllBut(specs, knowledge) : [];
+    const missing = creations.flatMap((one) =>
+      one.kind === 'create' && !one.found ? one.spec : [],
+    );
+    const warnings = await checkQuotas(this.clouds, missing);
+    return { action: 'create', actions: [...creations, ...destructions], warnings };
+  }
+
+  async destroy(request: DestroyRequest, flags: DestroyOptions): Promise<Plan> {
+    const doomed =
+      'specs' in request ? this.fromSpecs(request, flags) : this.fromNames(request, flags);
+    const targets = doomed.map(({ target }) => target);
+    const knowledge = await survey(this.backend, this.clouds, { goal: 'destroy', targets });
+
+    const actions = doomed.map(async (one, index) => {
+      if (!('specs' in request))
+        return this.destruction(this.underOwnAlias(one, knowledge), knowledge);
+      const addresses = await this.addressesLeftBy(one, request.specs[index], knowledge);
+      return this.destruction({ ...one, addresses }, knowledge);
+    });
+    return { action: 'destroy', actions: await Promise.all(actions), warnings: [] };
+  }
+
+  private checkHardMapAllowed(): void {
+    const { main, unusableProviders } = this.clouds.configuration;
+    if (!main.enableHardMaps) {
+      throw new RefusedError(
+        'request',
+        '--hard destroys every machine that the map does not list. To allow that, set ' +
+          '"enable_hard_maps: True" in the main cloud file.',
+      );
+    }
+    if (unusableProviders.length > 0) {
+      const aliases = unusableProviders.map(({ alias }) => `"${alias}"`).join(', ');
+      throw new RefusedError(
+        'request',
+        `--hard must see every provider, and cannot use ${aliases}. Mend or remove that entry.`,
+      );
+    }
+  }
+
+  private destroyAllBut(specs: MachineSpec[], knowledge: Knowledge): Action[] {
+    const wanted = new Set(specs.map(machineKey));
+    const reason = 'The hard map does not list it.';
+
+    return distinctAccounts(this.clouds.configuration.providers).flatMap((provider) => {
+      const listing = knowledge.listings.get(provider.account);
+      if (!listing || listing.problem) {
+        throw new RefusedError('cloud', `--hard must see every machine. ${listing?.problem}`);
+      }
+      return [...listing.machines.values()]
+        .flat()
+        .map(({ name, location }) => ({ target: { ...accessOf(provider), name }, location }))
+        .filter(({ target }) => !wanted.has(machineKey(target)))
+        .map((place) => this.underOwnAlias({ ...place, options: {}, reason }, knowledge))
+        .map((doomed) => this.destruction(doomed, knowledge));
+    });
+  }
+
+  private fromSpecs({ specs }: { specs: MachineSpec[] }, flags: DestroyOptions): Doomed[] {
+    return specs.map((spec) => ({
+      target: targetOf(spec),
+      options: { ...spec.onDestroy, ...flags },
+      reason: 'The map lists it.',
+    }));
+  }
+
+  private fromNames(
+    request: { names: string[]; profile?: string },
+    flags: DestroyOptions,
+  ): Doomed[] {
+    return this.providersToSearch(request.profile).flatMap((provider) =>
+      [...new Set(request.names)].map((written) => {
+        const slash = written.indexOf('/');
+        return {
+          target: { ...accessOf(provider), name: written.slice(slash + 1) },
+          location: slash > 0 ? written.slice(0, slash) : undefined,
+          options: flags,
+          reason: 'It was named.',
+        };
+      }),
+    );
+  }
+
+  private providersToSearch(profile: string | undefined): Provider[] {
+    const { configuration } = this.clouds;
+    if (profile === undefined) return distinctAccounts(configuration.providers);
+    const described = configuration.describeProfile(profile);
+    if (described) return [described.provider];
+    throw new RefusedError('request', `No usable profile is named "${profile}".`);
+  }
+
+  /** Aliases often share an account. A machine is shown and reached under its profile's alias. */
+  private underOwnAlias(doomed: Doomed, knowledge: Knowledge): Doomed {
+    const { found } = sight(knowledge, doomed.target, doomed.location);
+    const provider = found && this.profileOf(found)?.provider;
+    if (provider?.account !== doomed.target.account) return doomed;
+    return { ...doomed, target: { ...doomed.target, provider: provider.alias } };
+  }
+
+  private destruction(doomed: Doomed, knowledge: Knowledge): Action {
+    return planDestruction(doomed, knowledge, (machine) => this.profileOf(machine)?.onDestroy);
+  }
+
+  private profileOf({ profile }: Machine) {
+    return profile === undefined ? undefined : this.clouds.configuration.describeProfile(profile);
+  }
+
+  /** A machine that is already gone no longer says which addresses it had, but the map does. */
+  private async addressesLeftBy(
+    { target, options }: Doomed,
+    spec: MachineSpec | undefined,
+    knowledge: Knowledge,
+  ): Promise<Resource[]> {
+    const { found, failure } = sight(knowledge, target);
+    if (!spec || !options.releaseAddresses || found || failure) return [];
+    try {
+      const { resources } = await this.clouds.driverFor(target);
+      const addresses = await Promise.all(
+        spec.addresses.map(async ({ region, name, ip }) =>
+          name === undefined
+            ? resources?.findAddressByIp(region, ip)
+            : resources?.find({ kind: 'address', scope: region, name }, { likelyAbsent: true }),
+        ),
+      );
+      return addresses.filter((one): one is Resource => one?.users.length === 0);
+    } catch (error) {
+      if (!(error instanceof DriverError)) throw error;
+      throw new RefusedError('cloud', `Cannot read the addresses to release: ${error.message}`);
+    }
+  }
+}
+
+/** The first provider of each account. */
+export function distinctAccounts(providers: Provider[]): Provider[] {
+  return providers.filter(
+    ({ account }, index) => providers.findIndex((other) => other.account === account) === index,
+  );
+}

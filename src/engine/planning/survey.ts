@@ -1,0 +1,101 @@
+import type { Backend } from '../../backends/backend.ts';
+import type { Machine } from '../../drivers/driver.ts';
+import { messageOf } from '../../drivers/errors.ts';
+import type { AccountListing, Knowledge } from '../../plan/knowledge.ts';
+import { machineKey, type Target } from '../../plan/plan.ts';
+import type { Clouds } from '../clouds/clouds.ts';
+import { listAccount } from '../clouds/listing.ts';
+import { GONE, machineRecords, wishes, type MachineRecord } from '../store/ledger.ts';
+import { activeRuns, runLease } from '../store/runs.ts';
+
+export interface SurveyRequest {
+  goal: 'create' | 'destroy';
+  targets: Target[];
+  /** Accounts to list besides those of the targets. */
+  alsoList?: Omit<Target, 'name'>[];
+}
+
+/** Gathers what a plan rests on, with one listing for each account. */
+export async function survey(
+  backend: Backend,
+  clouds: Clouds,
+  { goal, targets, alsoList = [] }: SurveyRequest,
+): Promise<Knowledge> {
+  // The store is read first: whatever another run finishes after that was still open in it.
+  const keys = targets.map(machineKey);
+  const [records, opposed] = await Promise.all([
+    machineRecords.getMany(backend.store, keys),
+    opposedByLiveRuns(backend, keys, goal),
+  ]);
+  const unsettled = new Set(keys.filter((_, index) => opposed[index] || isOpen(records[index])));
+
+  const listings = await listAccounts(clouds, [...targets, ...alsoList]);
+  if (goal === 'destroy') {
+    await Promise.all(
+      targets.map((target, index) => addIfOverlooked(clouds, listings, target, records[index])),
+    );
+  }
+  return { listings, unsettled };
+}
+
+/** The unfinished runs that some process is conducting. */
+export async function liveRuns({ store, leases }: Backend): Promise<Set<string>> {
+  const ids = await activeRuns.keys(store);
+  const held = await leases.held(ids.map(runLease));
+  return new Set(ids.filter((_, index) => held[index]));
+}
+
+const isOpen = (record: MachineRecord | undefined): boolean =>
+  record !== undefined && (record.intent !== undefined || record.leftovers.length > 0);
+
+async function opposedByLiveRuns(
+  backend: Backend,
+  keys: string[],
+  goal: SurveyRequest['goal'],
+): Promise<boolean[]> {
+  const live = await liveRuns(backend);
+  if (live.size === 0) return [];
+  const wanted = await wishes.getMany(backend.store, keys);
+  return wanted.map(
+    (wish) =>
+      wish !== undefined && live.has(wish.run) && (wish.goal === GONE) === (goal === 'create'),
+  );
+}
+
+async function listAccounts(
+  clouds: Clouds,
+  accesses: Omit<Target, 'name'>[],
+): Promise<Map<string, AccountListing>> {
+  const firstByAccount = new Map(accesses.toReversed().map((access) => [access.account, access]));
+  const listings = [...firstByAccount].map(async ([account, access]) => {
+    const { machines, problem } = await listAccount(clouds, access);
+    return [account, { machines: byName(machines), problem }] as const;
+  });
+  return new Map(await Promise.all(listings));
+}
+
+function byName(machines: Machine[]): Map<string, Machine[]> {
+  const grouped = new Map<string, Machine[]>();
+  for (const machine of machines) {
+    grouped.set(machine.name, [...(grouped.get(machine.name) ?? []), machine]);
+  }
+  return grouped;
+}
+
+/** A listing can miss a machine that was made a moment ago, and a destroy must not. */
+async function addIfOverlooked(
+  clouds: Clouds,
+  listings: Map<string, AccountListing>,
+  target: Target,
+  record: MachineRecord | undefined,
+): Promise<void> {
+  const listing = listings.get(target.account);
+  if (!record?.known || !listing || listing.problem || listing.machines.has(target.name)) return;
+  try {
+    const driver = await clouds.driverFor(target);
+    const machine = await driver.find({ name: target.name, location: record.known.location });
+    if (machine) listing.machines.set(target.name, [machine]);
+  } catch (error) {
+    listing.problem = `Provider "${target.provider}" could not be read: ${messageOf(error)}`;
+  }
+}

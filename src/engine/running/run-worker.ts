@@ -1,0 +1,58 @@
+import type { Consumer, TaskQueue } from '../../backends/backend.ts';
+import { BackendError } from '../../backends/errors.ts';
+import { Executor, type ExecutorOptions } from './executor.ts';
+import { RunSignals } from './signals.ts';
+
+/** One process's part in one run: its queue, its signals, and the tasks that it takes, if any. */
+export class RunWorker {
+  readonly queue: TaskQueue;
+  readonly signals: RunSignals;
+  readonly executor: Executor;
+  /** The latest failure of the backend under a task. It is cleared when a task succeeds. */
+  backendFailure?: BackendError;
+  private consumer?: Promise<Consumer>;
+
+  private constructor(options: ExecutorOptions, queue: TaskQueue) {
+    this.queue = queue;
+    this.signals = options.signals;
+    this.executor = new Executor(options);
+  }
+
+  static async open(options: Omit<ExecutorOptions, 'signals'>): Promise<RunWorker> {
+    const queue = await options.backend.queue(options.runId);
+    const signals = await RunSignals.open(options.backend.store, options.runId);
+    return new RunWorker({ ...options, signals }, queue);
+  }
+
+  get isConsuming(): boolean {
+    return this.consumer !== undefined;
+  }
+
+  async consume(): Promise<void> {
+    this.consumer ??= this.queue.consume(async (task) => {
+      try {
+        await this.executor.execute(task);
+        this.backendFailure = undefined;
+      } catch (error) {
+        if (error instanceof BackendError) this.backendFailure = error;
+        throw error;
+      }
+    });
+    await this.consumer;
+  }
+
+  /** Takes no more tasks, and resolves once those in hand have ended. */
+  async drain(): Promise<void> {
+    const consumer = await this.consumer?.catch(() => undefined);
+    await consumer?.close();
+  }
+
+  async close(): Promise<void> {
+    try {
+      await this.drain();
+      await this.queue.close();
+    } finally {
+      this.signals.close();
+    }
+  }
+}

@@ -1,0 +1,142 @@
+import type { Task } from '../../backends/backend.ts';
+import { hasEnded, hasSucceeded, type MachineProgress, type StepName } from '../run.ts';
+import { untouched, type Order } from '../store/runs.ts';
+
+interface Node {
+  order: Order;
+  progress: MachineProgress;
+  dependants: Node[];
+  /** How many of its requirements have not ended. */
+  awaited: number;
+  hasFailedRequirement: boolean;
+  /** The length of its longest chain of requirements. */
+  level: number;
+  step?: StepName;
+  isQueued: boolean;
+}
+
+/** salt-cloud's order, backwards, so that the next machine is at the end of the list. */
+const lastFirst = (a: Node, b: Node): number => b.level - a.level || b.order.index - a.order.index;
+
+/**
+ * Decides which steps of a run may start. It has no I/O and no state of its own that matters: a
+ * process that takes a run over builds the same schedule from the stored progress.
+ */
+export class Schedule {
+  private readonly nodes = new Map<string, Node>();
+  private readonly limit: number;
+  private readonly running = new Set<Node>();
+  private readonly ready: Node[] = [];
+  private isSorted = true;
+  private readonly unendedByPhase: number[] = [];
+  private phase = 0;
+
+  /** `limit` bounds the steps that run at once. A machine that waits for others holds no place. */
+  constructor(orders: Order[], limit: number) {
+    this.limit = limit;
+    for (const order of orders) {
+      this.nodes.set(order.id, {
+        order,
+        progress: untouched(),
+        dependants: [],
+        awaited: order.requires.length,
+        hasFailedRequirement: false,
+        level: 0,
+        isQueued: false,
+      });
+      this.unendedByPhase[order.phase] = (this.unendedByPhase[order.phase] ?? 0) + 1;
+    }
+    for (const node of this.nodes.values()) {
+      for (const id of node.order.requires) this.nodes.get(id)?.dependants.push(node);
+    }
+    this.enterPhase(0);
+  }
+
+  get isFinished(): boolean {
+    return this.phase >= this.unendedByPhase.length;
+  }
+
+  progressOf(id: string): MachineProgress {
+    return this.nodes.get(id)?.progress ?? untouched();
+  }
+
+  /** The steps that have been handed out and have not ended. */
+  inFlight(): Task[] {
+    return [...this.running].map(({ order, step = 'instance' }) => ({ machine: order.id, step }));
+  }
+
+  unended(): string[] {
+    return [...this.nodes].filter(([, { progress }]) => !hasEnded(progress)).map(([id]) => id);
+  }
+
+  /** False if the progress is nothing new. */
+  observe(id: string, progress: MachineProgress): boolean {
+    const node = this.nodes.get(id);
+    if (!node || progress.revision <= node.progress.revision || hasEnded(node.progress))
+      return false;
+    node.progress = progress;
+
+    if (hasEnded(progress)) {
+      this.running.delete(node);
+      this.end(node);
+    } else if (node.step && progress.stepsDone.includes(node.step)) {
+      this.running.delete(node);
+      this.consider(node);
+    }
+    return true;
+  }
+
+  /** The steps to start now. */
+  take(): Task[] {
+    if (!this.isSorted) this.ready.sort(lastFirst);
+    this.isSorted = true;
+
+    const tasks: Task[] = [];
+    while (this.running.size < this.limit) {
+      const node = this.ready.pop();
+      if (!node) break;
+      node.isQueued = false;
+      node.step = this.nextStep(node);
+      if (!node.step) continue;
+      this.running.add(node);
+      tasks.push({ machine: node.order.id, step: node.step });
+    }
+    return tasks;
+  }
+
+  private nextStep({ order, progress, awaited, hasFailedRequirement }: Node): StepName | undefined {
+    if (hasEnded(progress) || order.phase > this.phase) return undefined;
+    if (order.goal === 'destroy') return 'destroy';
+    if (hasFailedRequirement) return 'skip';
+    if (awaited === 0) return 'instance';
+
+    // With a limit, a place is better spent on a machine that can start.
+    const reservesAhead = order.hasAddresses && this.limit === Infinity;
+    return reservesAhead && !progress.stepsDone.includes('address') ? 'address' : undefined;
+  }
+
+  private consider(node: Node): void {
+    if (node.isQueued || this.running.has(node) || !this.nextStep(node)) return;
+    node.isQueued = true;
+    this.ready.push(node);
+    this.isSorted = false;
+  }
+
+  private end(node: Node): void {
+    for (const dependant of node.dependants) {
+      dependant.awaited--;
+      dependant.level = Math.max(dependant.level, node.level + 1);
+      if (!hasSucceeded(node.progress)) dependant.hasFailedRequirement = true;
+      this.consider(dependant);
+    }
+    const { phase } = node.order;
+    this.unendedByPhase[phase] = (this.unendedByPhase[phase] ?? 0) - 1;
+    if (!this.unendedByPhase[this.phase]) this.enterPhase(this.phase);
+  }
+
+  private enterPhase(from: number): void {
+    this.phase = from;
+    while (!this.isFinished && !this.unendedByPhase[this.phase]) this.phase++;
+    for (const node of this.nodes.values()) this.consider(node);
+  }
+}

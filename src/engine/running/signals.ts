@@ -1,0 +1,124 @@
+import type { Store } from '../../backends/backend.ts';
+import { DriverError, type QuotaAmount } from '../../drivers/errors.ts';
+import type { Target } from '../../plan/plan.ts';
+import { signalsOf } from '../store/runs.ts';
+
+const POLL_MS = 1000;
+
+const CANCELLED = 'cancelled';
+const TAKEN_OVER = 'taken-over';
+
+interface ExhaustedQuota {
+  /** The smallest amount that has been refused. A machine that needs less may still fit. */
+  amount: number;
+  message: string;
+}
+
+export const cancelSignal = (runId: string) => signalsOf(runId).put(CANCELLED, true);
+
+/** What one step of a run learns and every other step, in any process, must heed. */
+export class RunSignals {
+  onChange?: () => void;
+  private readonly store: Store;
+  private readonly table: ReturnType<typeof signalsOf>;
+  private readonly values = new Map<string, unknown>();
+  private stop?: () => void;
+
+  private constructor(store: Store, runId: string) {
+    this.store = store;
+    this.table = signalsOf(runId);
+  }
+
+  static async open(store: Store, runId: string): Promise<RunSignals> {
+    const signals = new RunSignals(store, runId);
+    const unwatch = await signals.table.watch(store, (key, value) => signals.learn(key, value));
+    // A store that cannot be read fails the next commit, which reports it.
+    const poll = setInterval(() => void signals.refresh().catch(() => undefined), POLL_MS);
+    signals.stop = () => {
+      unwatch();
+      clearInterval(poll);
+    };
+    try {
+      await signals.refresh();
+    } catch (error) {
+      signals.close();
+      throw error;
+    }
+    return signals;
+  }
+
+  close(): void {
+    this.stop?.();
+  }
+
+  get isCancelled(): boolean {
+    return this.values.has(CANCELLED);
+  }
+
+  /** The process that started the run has died, and another conducts it. */
+  get wasTakenOver(): boolean {
+    return this.values.has(TAKEN_OVER);
+  }
+
+  markTakenOver(): Promise<void> {
+    return this.raise(TAKEN_OVER, true);
+  }
+
+  refusalOf({ provider }: Target): string | undefined {
+    return this.values.get(`refused/${provider}`) as string | undefined;
+  }
+
+  /** Nothing more is sent with the provider's credential. */
+  refuse({ provider }: Target, error: DriverError): Promise<void> {
+    return this.raise(`refused/${provider}`, error.message);
+  }
+
+  isAvoided(account: string, location: string): boolean {
+    return this.values.has(`full/${account}/${location}`);
+  }
+
+  avoid(account: string, location: string): Promise<void> {
+    return this.raise(`full/${account}/${location}`, true);
+  }
+
+  /** Throws if the demand needs a quota that has run out. */
+  checkQuotas(account: string, demand: QuotaAmount[]): void {
+    for (const need of demand) {
+      const exhausted = this.exhausted(account, need);
+      if (exhausted) throw new DriverError('quota', exhausted.message);
+    }
+  }
+
+  async exhaust(account: string, error: DriverError, demand: QuotaAmount[]): Promise<void> {
+    const need = demand.find(({ metric }) => metric === error.details.quota?.metric);
+    if (!need || this.exhausted(account, need)) return;
+    const value: ExhaustedQuota = { amount: need.amount, message: error.message };
+    this.values.delete(quotaKey(account, need));
+    await this.raise(quotaKey(account, need), value);
+  }
+
+  private exhausted(account: string, need: QuotaAmount): ExhaustedQuota | undefined {
+    const known = this.values.get(quotaKey(account, need)) as ExhaustedQuota | undefined;
+    return known && known.amount <= need.amount ? known : undefined;
+  }
+
+  private async raise(key: string, value: unknown): Promise<void> {
+    if (this.values.has(key)) return;
+    this.learn(key, value);
+    await this.store.commit({ writes: [this.table.put(key, value)] });
+  }
+
+  private async refresh(): Promise<void> {
+    for (const [key, value] of await this.table.all(this.store)) this.learn(key, value);
+  }
+
+  private learn(key: string, value: unknown): void {
+    if (value === undefined) return;
+    const isNew = !this.values.has(key);
+    this.values.set(key, value);
+    if (isNew) this.onChange?.();
+  }
+}
+
+const quotaKey = (account: string, { scope, metric }: QuotaAmount): string =>
+  `quota/${account}/${scope}/${metric}`;

@@ -1,0 +1,138 @@
+import { createHash } from 'node:crypto';
+import type { Change, RecordWrite } from '../../backends/backend.ts';
+import { draftEvent } from '../../events/catalogue.ts';
+import { machineKey, type Action, type Plan } from '../../plan/plan.ts';
+import type { Lookups } from '../clouds/clouds.ts';
+import type { RunSummary } from '../run.ts';
+import { Report } from '../steps/report.ts';
+import { GONE, refOf, wishes } from '../store/ledger.ts';
+import {
+  activeRuns,
+  lookupsOf,
+  machineId,
+  ordersOf,
+  progressOf,
+  runSummaries,
+  untouched,
+  type Order,
+} from '../store/runs.ts';
+import type { ProtectedSpec, Vault } from '../store/vault.ts';
+
+export type RunRequest = Pick<
+  RunSummary,
+  'requestedBy' | 'subject' | 'mapId' | 'parallel' | 'poolSize'
+>;
+
+export interface Submission {
+  runId: string;
+  plan: Plan;
+  request: RunRequest;
+  lookups: Lookups;
+  vault: Vault;
+}
+
+type Work = Exclude<Action, { kind: 'absent' }>;
+
+/** The one change that turns a plan into a stored run. */
+export function changeFor(submission: Submission): { summary: RunSummary; change: Change } {
+  const { runId, plan, request, lookups } = submission;
+  const work = plan.actions.filter((action) => action.kind !== 'absent');
+  const summary: RunSummary = {
+    ...request,
+    id: runId,
+    action: plan.action,
+    status: 'queued',
+    createdAt: Date.now(),
+    machineCount: work.length,
+  };
+
+  const writes: RecordWrite[] = [
+    runSummaries.put(runId, summary),
+    activeRuns.put(runId, true),
+    ...Object.entries(lookups).map(([key, value]) => lookupsOf(runId).put(key, value)),
+  ];
+  const started = { action: plan.action, machines: work.length, requested_by: request.requestedBy };
+  const events = [draftEvent('run.started', { run: runId, ...started })];
+
+  // Even a machine that is absent must not come back when an older run resumes.
+  for (const { kind, target } of plan.actions) {
+    if (kind === 'absent') writes.push(wishes.put(machineKey(target), { run: runId, goal: GONE }));
+  }
+
+  const namesSeen = new Map<string, number>();
+  const created = new Set(work.filter(isCreation).map(({ target }) => target.name));
+  for (const [index, action] of work.entries()) {
+    const nth = (namesSeen.get(action.target.name) ?? 0) + 1;
+    namesSeen.set(action.target.name, nth);
+    const order = orderFor(
+      action,
+      { id: machineId(action.target.name, nth), index },
+      created,
+      submission,
+    );
+    writes.push(
+      ordersOf(runId).put(order.id, order),
+      wishes.put(machineKey(order.target), { run: runId, goal: order.wish }),
+    );
+
+    if (action.kind !== 'keep' && action.kind !== 'blocked') continue;
+    const report = new Report(runId, order, untouched());
+    if (action.kind === 'keep') report.existing(action.found);
+    else report.failed(action.failure);
+    const ended = report.take();
+    writes.push(progressOf(runId).put(order.id, ended.progress));
+    // A rerun with nothing to do stays quiet.
+    if (action.kind === 'blocked') events.push(...ended.events);
+  }
+  return { summary, change: { writes, events } };
+}
+
+const isCreation = (action: Work): boolean =>
+  action.kind === 'blocked' ? action.goal === 'create' : action.kind !== 'destroy';
+
+function orderFor(
+  action: Work,
+  identity: Pick<Order, 'id' | 'index'>,
+  created: Set<string>,
+  { plan, request, vault }: Submission,
+): Order {
+  const goal = isCreation(action) ? 'create' : 'destroy';
+  const found = action.kind === 'blocked' ? undefined : action.found;
+  // As in salt-cloud, a parallel hard map destroys first, and a serial one creates first.
+  const goesFirst = plan.action === 'destroy' || request.parallel === (goal === 'destroy');
+  const order: Order = {
+    ...identity,
+    target: action.target,
+    goal,
+    wish: GONE,
+    phase: goesFirst ? 0 : 1,
+    requires: [],
+    hasAddresses: false,
+    profile: found?.profile,
+    found: found && { location: found.location, id: found.id },
+  };
+
+  if (action.kind === 'destroy') {
+    const addresses = action.addresses.map((address) => ({ ...refOf(address), id: address.id }));
+    const { options, exact = false } = action;
+    return { ...order, destroy: { options, exact, addresses } };
+  }
+  if (!action.spec) return order;
+
+  const { profile, at, requires, addresses } = action.spec;
+  const spec = vault.protect(action.spec);
+  const wanted = { ...order, wish: fingerprintOf(spec), profile, at };
+  if (action.kind !== 'create') return wanted;
+  return {
+    ...wanted,
+    spec,
+    requires: found ? [] : [...new Set(requires)].filter((name) => created.has(name)),
+    hasAddresses: addresses.length > 0,
+  };
+}
+
+/** Equal for two specs that ask the cloud for the same machine. Secrets take no part. */
+function fingerprintOf({ body: { locations, addresses, settings } }: ProtectedSpec): string {
+  const hash = createHash('sha256').update(JSON.stringify([locations, addresses, settings]));
+  return hash.digest('base64url').slice(0, 22);
+}

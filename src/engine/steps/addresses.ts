@@ -1,0 +1,177 @@
+import type { AddressNeed } from '../../config/spec.ts';
+import type { Resource, ResourceDriver, ResourceRef } from '../../drivers/driver.ts';
+import { DriverError, isFailure } from '../../drivers/errors.ts';
+import {
+  isLeftover,
+  isSameRef,
+  machineRecords,
+  refOf,
+  resourceKey,
+  type ResourceRecord,
+} from '../store/ledger.ts';
+import type { Custody } from './custody.ts';
+import { carryOutWithRetries } from './intents.ts';
+import { checkStillWanted, type CreateJob } from './job.ts';
+import { addLeftover, describeResource, dropLeftover } from './leftovers.ts';
+import { findResource, settleResource } from './settle.ts';
+
+/** Gets or reserves the machine's addresses, and keeps their leases. In the order of the spec. */
+export async function obtainAddresses(job: CreateJob): Promise<Resource[]> {
+  const { spec, custody } = job;
+  const wanted = await Promise.all(
+    spec.addresses.map(async (need) => ({ need, ref: await refOfNeed(custody, need) })),
+  );
+  const inKeyOrder = wanted.map(({ ref }) => ref).sort(byKey);
+  for (const ref of inKeyOrder) await custody.takeResource(ref);
+
+  const addresses: Resource[] = [];
+  for (const { need, ref } of wanted) addresses.push(await obtain(job, need, ref));
+  return addresses;
+}
+
+/** Throws, naming the holder, if the address is in use. */
+export function checkFree(address: Resource): void {
+  if (address.users.length === 0) return;
+  const name = `The ${describeResource(address)} (${address.ip})`;
+  throw new DriverError('conflict', `${name} is held by ${address.users.join(', ')}.`);
+}
+
+const byKey = (a: ResourceRef, b: ResourceRef): number =>
+  resourceKey('', a) < resourceKey('', b) ? -1 : 1;
+
+function resourcesOf({ driver, target }: Custody): ResourceDriver {
+  if (driver.resources) return driver.resources;
+  throw new DriverError('invalid', `Driver ${target.driver} has no static addresses.`);
+}
+
+async function refOfNeed(
+  custody: Custody,
+  { region, name, ip }: AddressNeed,
+): Promise<ResourceRef> {
+  if (name !== undefined) return { kind: 'address', scope: region, name };
+  const address = await resourcesOf(custody).findAddressByIp(region, ip);
+  if (address) return refOf(address);
+  throw noSuchAddress(region, ip);
+}
+
+const noSuchAddress = (region: string, ip: string | undefined): DriverError =>
+  new DriverError('invalid', `No address that is reserved in ${region} has the IP ${ip}.`);
+
+async function obtain(job: CreateJob, need: AddressNeed, ref: ResourceRef): Promise<Resource> {
+  const { custody } = job;
+  const record = await custody.takeResource(ref);
+  let address = await look(custody, ref, record);
+
+  if (need.name === undefined && address?.ip !== need.ip) throw noSuchAddress(need.region, need.ip);
+  if (!address && need.name !== undefined) address = await reserve(job, need, ref, record);
+  if (!address) {
+    throw new DriverError('conflict', `Someone deleted the ${describeResource(ref)} at once.`);
+  }
+
+  if (address.role !== need.role) {
+    const name = describeResource(address);
+    throw new DriverError('invalid', `The ${name} is ${address.role}, not ${need.role}.`);
+  }
+
+  await updateClaim(custody, address, record);
+  return address;
+}
+
+async function look(
+  custody: Custody,
+  ref: ResourceRef,
+  record: ResourceRecord,
+): Promise<Resource | undefined> {
+  if (!record.intent && !record.claimedBy) {
+    // If it is there after all, the reservation is refused and finds it.
+    const address = await resourcesOf(custody).find(ref, { likelyAbsent: true });
+    if (!address || address.ready) return address;
+  }
+
+  // Only the machine that made a request can send it again: the mark holds that machine's name.
+  const { found, applied } = await settleResource(custody, ref, record, reservation(custody));
+  if (found && applied === 'make') announceReserved(custody, found);
+  return found;
+}
+
+const reservation = ({ key }: Custody): string => `reserve for ${key}`;
+
+async function reserve(
+  job: CreateJob,
+  need: AddressNeed & { name: string },
+  ref: ResourceRef,
+  record: ResourceRecord,
+): Promise<Resource | undefined> {
+  const { custody, spec, signals } = job;
+  const { report, driver } = custody;
+  const demand = driver.quotas ? [driver.quotas.demandOfAddress(need)] : [];
+  let isAnnounced = false;
+
+  try {
+    report.working('reserving address');
+    const address = await carryOutWithRetries(custody, {
+      holder: record,
+      purpose: 'make',
+      request: reservation(custody),
+      location: ref.scope,
+      async beforeNewRequest(id) {
+        await checkStillWanted(job);
+        signals.checkQuotas(spec.account, demand);
+        record.claimedBy = custody.key;
+        addLeftover(custody, { ...ref, madeBy: id });
+        if (isAnnounced) return;
+        isAnnounced = true;
+        report.emit('address.creating', { name: ref.name, region: { name: ref.scope } });
+      },
+      attempt: (write) => resourcesOf(custody).reserve(need, spec, write),
+    });
+    if (address) announceReserved(custody, address);
+    await custody.save();
+    return address;
+  } catch (error) {
+    if (isFailure(error, 'quota')) await signals.exhaust(spec.account, error, demand);
+    if (!isFailure(error, 'conflict')) throw error;
+    // Whoever reserved it, it is the address that the map names. Its mark decides the claim.
+    const address = await findResource(custody, ref);
+    const isOwn = address && custody.record.leftovers.some((one) => isLeftover(one, address));
+    if (isOwn) announceReserved(custody, address);
+    return address;
+  }
+}
+
+function announceReserved({ report }: Custody, address: Resource): void {
+  const { name, scope, ip = '' } = address;
+  report.emit('address.created', { name, region: { name: scope }, address: ip });
+  report.note(`Reserved the ${describeResource(address)} (${ip}).`);
+}
+
+/**
+ * A claim says that the address has never served a machine. It passes to this machine only if the
+ * records prove that; in any doubt it lapses, and the address is never released unasked.
+ */
+async function updateClaim(custody: Custody, address: Resource, record: ResourceRecord) {
+  const { claimedBy } = record;
+  const isOwn = claimedBy === custody.key;
+  const claimant =
+    claimedBy && !isOwn ? await machineRecords.get(custody.backend.store, claimedBy) : undefined;
+  const leftovers = isOwn ? custody.record.leftovers : (claimant?.leftovers ?? []);
+  const proof = leftovers.find((one) => one.madeBy && isLeftover(one, address));
+  const mayBeInUse = address.users.length > 0 || claimant?.intent?.purpose === 'make';
+
+  if (proof && !mayBeInUse) {
+    record.claimedBy = custody.key;
+    addLeftover(custody, proof);
+  } else {
+    record.claimedBy = undefined;
+    dropLeftover(custody, address);
+  }
+}
+
+/** Whether the spec names this resource as one of its addresses. */
+export function isNeeded({ spec }: CreateJob, resource: ResourceRef & { ip?: string }): boolean {
+  return spec.addresses.some(({ region, name, ip }) =>
+    name === undefined
+      ? resource.ip === ip
+      : isSameRef(resource, { kind: 'address', scope: region, name }),
+  );
+}

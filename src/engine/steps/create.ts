@@ -1,0 +1,117 @@
+import type { Machine } from '../../drivers/driver.ts';
+import { DriverError, isFailure } from '../../drivers/errors.ts';
+import { twinFailure } from '../../plan/knowledge.ts';
+import { isNeeded, obtainAddresses } from './addresses.ts';
+import { whenSettled } from './intents.ts';
+import { checkStillWanted, type CreateJob } from './job.ts';
+import { sweep } from './leftovers.ts';
+import { MachineRequest, type Arrival } from './request.ts';
+import { locateMachine, settleMachine } from './settle.ts';
+import { StepFailure } from './stops.ts';
+
+/** Reserves the addresses of a machine that must wait for others, so that it can start sooner. */
+export async function reserveAhead(job: CreateJob): Promise<void> {
+  const { custody, spec } = job;
+  const { record, driver, report } = custody;
+  // Whatever another run has begun is for the instance step to sort out.
+  if (!record.intent && !record.known) {
+    await checkStillWanted(job);
+    const checks = await Promise.allSettled(spec.locations.map((one) => driver.check(spec, one)));
+    if (checks.some(({ status }) => status === 'fulfilled')) {
+      report.emit('machine.creating', report.identity);
+      report.working('reserving address');
+      await obtainAddresses(job);
+    }
+  }
+  report.waiting(`waiting for ${spec.requires.join(', ')}`);
+}
+
+/** Sees to it that the machine exists, whatever an earlier step did or failed to record. */
+export async function createMachine(job: CreateJob): Promise<void> {
+  const { custody, order } = job;
+  const { record, report } = custody;
+  const isAnnounced = report.progress.startedAt !== undefined;
+
+  const { applied, found } = await settleMachine(custody, order.wish);
+  const existing =
+    found ?? (await locateMachine(custody, [record.known?.location, order.found?.location]));
+  if (existing) {
+    record.intent = undefined;
+    return finish(job, { machine: existing, isOwn: existing === found && applied === 'make' });
+  }
+  record.known = undefined;
+
+  await checkStillWanted(job);
+  if (!isAnnounced) report.emit('machine.creating', report.identity);
+  report.working('preparing');
+  await sweep(custody, {
+    only: (leftover) => !isNeeded(job, leftover),
+    spare: (resource) => isNeeded(job, resource),
+  });
+
+  const arrival = await createSomewhere(job);
+  if (arrival.isOwn && arrival.machine.state !== 'running') {
+    const { state, location } = arrival.machine;
+    const message = `It was created in ${location}, but it is ${state}.`;
+    throw new StepFailure({ kind: 'invalid', message });
+  }
+  return finish(job, arrival);
+}
+
+async function finish(job: CreateJob, { machine, isOwn }: Arrival): Promise<void> {
+  const { custody, spec } = job;
+  const { record, report, driver } = custody;
+  const { location, id } = machine;
+  record.known = { location, id };
+  await sweep(custody, { machineExists: true });
+  if (!isOwn) return report.existing(machine);
+
+  await checkNoTwin(job, machine);
+  for (const volume of driver.resources?.volumesOf(spec) ?? []) {
+    report.emit('disk.created', { ...volume, location });
+  }
+  report.created(machine);
+}
+
+/** Tries the locations in order, leaving those that this run has found full until last. */
+async function createSomewhere(job: CreateJob): Promise<Arrival> {
+  const { custody, spec, signals } = job;
+  const request = new MachineRequest(job);
+  const untried = new Set(spec.locations);
+  const better = () => [...untried].find((one) => !signals.isAvoided(spec.account, one));
+  const failures: DriverError[] = [];
+
+  for (;;) {
+    const location = custody.record.intent?.location ?? better() ?? [...untried][0];
+    if (location === undefined) throw summarise(failures);
+    untried.delete(location);
+    try {
+      return await request.at(location, () => better() !== undefined);
+    } catch (error) {
+      // One name can exist in two locations, so only a definite failure allows a move.
+      const mayMove = isFailure(error, 'no-capacity', 'not-found', 'quota');
+      if (!mayMove || custody.record.intent) throw error;
+      failures.push(error);
+    }
+  }
+}
+
+function summarise(failures: DriverError[]): DriverError {
+  const messages = new Set(failures.map(({ message }) => message));
+  return new DriverError(failures.at(-1)?.kind ?? 'invalid', [...messages].join(' '));
+}
+
+/** Leases cannot stop a run on another store, which may have failed over differently. */
+async function checkNoTwin({ custody, spec }: CreateJob, machine: Machine): Promise<void> {
+  const elsewhere = spec.locations.filter((location) => location !== machine.location);
+  const sightings = elsewhere.map((location) => {
+    const read = () => custody.driver.find({ name: spec.name, location }, { likelyAbsent: true });
+    return whenSettled(custody, read, ({ changing }) => changing).catch((error: unknown) => {
+      // The next plan looks everywhere, and the machine itself is fine.
+      if (error instanceof DriverError) return undefined;
+      throw error;
+    });
+  });
+  const twins = (await Promise.all(sightings)).filter((twin) => twin !== undefined);
+  if (twins.length > 0) throw new StepFailure(twinFailure([machine, ...twins]));
+}

@@ -1,0 +1,78 @@
+import type { DestroyOptions } from '../../config/spec.ts';
+import type { Machine, ResourceRef } from '../../drivers/driver.ts';
+import { GONE, refOf } from '../store/ledger.ts';
+import { carryOutWithRetries } from './intents.ts';
+import { checkStillWanted, type Job } from './job.ts';
+import { addLeftover, sweep } from './leftovers.ts';
+import { locateMachine, settleMachine } from './settle.ts';
+import { StepFailure } from './stops.ts';
+
+/** Sees to it that the machine is gone, with what was to go with it or never served it. */
+export async function destroyMachine(job: Job): Promise<void> {
+  const { custody, order } = job;
+  const { record, report, target } = custody;
+  const { options = {}, exact = false, addresses = [] } = order.destroy ?? {};
+
+  const { applied } = await settleMachine(custody, GONE);
+  const elsewhere = exact ? undefined : record.known?.location;
+  const machine = await locateMachine(custody, [order.found?.location, elsewhere]);
+  const wasDeleted = applied === 'remove' && !machine;
+  if (!wasDeleted) await checkStillWanted(job);
+
+  if (machine) await deleteMachine(job, machine, options);
+  else record.intent = undefined;
+  if (!exact || record.known?.location === order.found?.location) record.known = undefined;
+  for (const address of addresses) addLeftover(custody, address);
+
+  report.emit(machine || wasDeleted ? 'machine.deleted' : 'machine.absent', { name: target.name });
+  report.note(machine || wasDeleted ? 'Destroyed.' : 'It was already gone.');
+  const { problems } = await sweep(custody, { machineExists: record.known !== undefined });
+  if (problems.length > 0) {
+    throw new StepFailure({ kind: 'invalid', message: `It is gone. ${problems.join(' ')}` });
+  }
+  report.destroyed();
+}
+
+async function deleteMachine(job: Job, machine: Machine, options: DestroyOptions): Promise<void> {
+  const { custody, order } = job;
+  const { record, report, driver } = custody;
+  const { name, location, id } = machine;
+  if (id !== order.found?.id && id !== record.known?.id) {
+    const message = 'Someone has replaced it since the plan was made, so it was left alone.';
+    throw new StepFailure({ kind: 'conflict', message });
+  }
+  // An open request is for one location, and so is no use for a twin in another.
+  if (record.intent?.location !== location) record.intent = undefined;
+
+  // Once the machine is gone, nothing in the cloud says what it held.
+  const kinds: ResourceRef['kind'][] = [];
+  if (options.releaseAddresses) kinds.push('address');
+  if (options.deleteBootDisk) kinds.push('disk');
+  const held = kinds.length > 0 ? await driver.resources?.heldBy(machine, kinds) : [];
+
+  // Whatever was reserved for a machine that exists has served it.
+  await sweep(custody, { machineExists: true, only: ({ madeBy }) => madeBy !== undefined });
+  record.leftovers = record.leftovers.filter(({ madeBy }) => madeBy);
+  const unasked = record.leftovers;
+  for (const resource of held ?? []) addLeftover(custody, { ...refOf(resource), id: resource.id });
+
+  let isAnnounced = false;
+  try {
+    report.working('destroying');
+    await carryOutWithRetries(custody, {
+      holder: record,
+      purpose: 'remove',
+      request: GONE,
+      location,
+      async beforeNewRequest() {
+        await checkStillWanted(job);
+        if (!isAnnounced) report.emit('machine.deleting', { name });
+        isAnnounced = true;
+      },
+      attempt: (write) => driver.destroy({ name, location }, write),
+    });
+  } catch (error) {
+    if (!record.intent) record.leftovers = unasked;
+    throw error;
+  }
+}

@@ -1,0 +1,37 @@
+import type { MachineSpec } from '../../config/spec.ts';
+import type { RunSignals } from '../running/signals.ts';
+import { GONE, wishes } from '../store/ledger.ts';
+import { activeRuns, type Order } from '../store/runs.ts';
+import type { Custody } from './custody.ts';
+import { RUN_CANCELLED, StepCancelled, StepFailure } from './stops.ts';
+
+/** What a step works with. */
+export interface Job {
+  order: Order;
+  signals: RunSignals;
+  custody: Custody;
+}
+
+export interface CreateJob extends Job {
+  spec: MachineSpec;
+}
+
+/** Throws if the run may not start anything new for this machine. */
+export async function checkStillWanted({ order, signals, custody }: Job): Promise<void> {
+  if (signals.isCancelled) throw new StepCancelled(RUN_CANCELLED);
+  const refusal = signals.refusalOf(order.target);
+  if (refusal) throw new StepFailure({ kind: 'credential', message: refusal });
+
+  const { store } = custody.backend;
+  const wish = await wishes.get(store, custody.key);
+  if (!wish || wish.run === custody.report.runId) return;
+  if (wish.goal !== order.wish) {
+    const machineUnwanted = wish.goal === GONE;
+    const what = machineUnwanted ? 'it destroyed' : 'something else of it';
+    throw new StepCancelled(`The newer run ${wish.run} wants ${what}.`, machineUnwanted);
+  }
+  // An abandoned run may wake long after a rerun has finished its job.
+  if (signals.wasTakenOver && !(await activeRuns.get(store, wish.run))) {
+    throw new StepCancelled(`The newer run ${wish.run} has dealt with it.`);
+  }
+}

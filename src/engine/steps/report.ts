@@ -1,0 +1,123 @@
+import type { MachineSpec } from '../../config/spec.ts';
+import type { Machine } from '../../drivers/driver.ts';
+import { draftEvent, type EventPayloads, type EventType } from '../../events/catalogue.ts';
+import type { EventDraft } from '../../events/event.ts';
+import { redact } from '../../events/serializer.ts';
+import type { Failure, Target } from '../../plan/plan.ts';
+import type { MachineProgress, MachineStatus, Note, StepName } from '../run.ts';
+
+/** A machine that is retried for a long time keeps the start and the end of its story. */
+const MOST_NOTES = 60;
+
+type Filtered = keyof NonNullable<MachineSpec['eventFilters']>;
+
+/**
+ * Gathers one machine's progress and events until they are committed, together with the change
+ * that they tell of. Nothing enters it without its secrets being redacted.
+ */
+export class Report {
+  readonly runId: string;
+  readonly target: Target;
+  progress: MachineProgress;
+  private readonly profile?: string;
+  private events: EventDraft[] = [];
+  private secrets: string[] = [];
+  private filters: MachineSpec['eventFilters'];
+
+  constructor(runId: string, subject: { target: Target; profile?: string }, from: MachineProgress) {
+    this.runId = runId;
+    this.target = subject.target;
+    this.profile = subject.profile;
+    this.progress = from;
+  }
+
+  /** The fields with which salt-cloud's events name a machine. */
+  get identity() {
+    const { name, provider, driver } = this.target;
+    return { name, profile: this.profile ?? '', provider: `${provider}:${driver}`, driver };
+  }
+
+  useSpec({ secrets, eventFilters }: MachineSpec): void {
+    this.secrets = secrets.map(({ value }) => value);
+    this.filters = eventFilters;
+  }
+
+  emit<Type extends EventType>(type: Type, fields: Omit<EventPayloads[Type], 'run'>): void {
+    const payload = { ...fields, run: this.runId } as EventPayloads[Type];
+    const step = type.startsWith('machine.') ? type.slice('machine.'.length) : '';
+    const filter = this.filters?.[step as Filtered];
+    this.events.push(draftEvent(type, payload, { secrets: this.secrets, filter }));
+  }
+
+  working(activity: string): void {
+    this.update({ status: 'working', activity, startedAt: this.progress.startedAt ?? Date.now() });
+  }
+
+  note(text: string, details: Pick<Note, 'location' | 'failure'> = {}): void {
+    const notes = [...this.progress.notes, { at: Date.now(), text: this.hide(text), ...details }];
+    if (notes.length > MOST_NOTES) notes.splice(MOST_NOTES / 2, 1);
+    this.update({ notes });
+  }
+
+  warn(text: string): void {
+    this.update({ warnings: [...new Set([...this.progress.warnings, this.hide(text)])] });
+  }
+
+  stepDone(step: StepName, unusedAddresses: string[]): void {
+    this.update({ stepsDone: [...this.progress.stepsDone, step], unusedAddresses });
+  }
+
+  waiting(activity: string): void {
+    this.update({ status: 'waiting', activity });
+  }
+
+  created(machine: Machine): void {
+    const { location, publicIps, privateIps } = machine;
+    const addresses = { public_ips: publicIps, private_ips: privateIps };
+    this.emit('machine.created', { ...this.identity, location, ...addresses });
+    this.note('Created.', { location });
+    this.end('created', { machine: { ...machine, extra: this.hide(machine.extra) } });
+  }
+
+  /** Its metadata is left out: we cannot tell which of somebody else's values are secret. */
+  existing(machine: Machine): void {
+    this.emit('machine.existing', { name: machine.name, location: machine.location });
+    this.end('existing', { machine: { ...machine, extra: {} } });
+  }
+
+  destroyed(): void {
+    this.end('destroyed', {});
+  }
+
+  failed({ kind, message }: Failure): void {
+    const failure = { kind, message: this.hide(message) };
+    const { profile } = this;
+    this.emit('machine.failed', { ...this.identity, profile, kind, error: failure.message });
+    this.end(kind === 'dependency' ? 'skipped' : 'failed', { failure });
+  }
+
+  cancelled(reason: string): void {
+    this.emit('machine.cancelled', { name: this.target.name, reason });
+    this.end('cancelled', { reason });
+  }
+
+  /** Hands over what has been gathered since the last call. */
+  take(): { progress: MachineProgress; events: EventDraft[] } {
+    this.update({ revision: this.progress.revision + 1 });
+    const { progress, events } = this;
+    this.events = [];
+    return { progress, events };
+  }
+
+  private end(status: MachineStatus, details: Partial<MachineProgress>): void {
+    this.update({ status, activity: undefined, endedAt: Date.now(), ...details });
+  }
+
+  private update(changes: Partial<MachineProgress>): void {
+    this.progress = { ...this.progress, ...changes };
+  }
+
+  private hide<T>(value: T): T {
+    return redact(value, this.secrets) as T;
+  }
+}

@@ -1,0 +1,160 @@
+import type { Machine, Resource } from '../../drivers/driver.ts';
+import { DriverError, isFailure, type QuotaAmount } from '../../drivers/errors.ts';
+import { checkFree, obtainAddresses } from './addresses.ts';
+import { carryOut, retryBackoff } from './intents.ts';
+import { checkStillWanted, type CreateJob } from './job.ts';
+import { addLeftover, dropLeftover, sweep } from './leftovers.ts';
+import { findMachine } from './settle.ts';
+import { StepFailure } from './stops.ts';
+
+export interface Arrival {
+  machine: Machine;
+  /** False when a run on another store made it first. */
+  isOwn: boolean;
+}
+
+/** Asks the cloud for one machine, at one location after another. */
+export class MachineRequest {
+  private readonly job: CreateJob;
+  private attempts = 0;
+
+  constructor(job: CreateJob) {
+    this.job = job;
+  }
+
+  /**
+   * A DriverError thrown here with no intent left open means that the machine is definitely not at
+   * that location. `hasBetter` says whether an untried location has room, as far as the run knows.
+   */
+  async at(location: string, hasBetter: () => boolean): Promise<Arrival> {
+    const { custody, spec, signals } = this.job;
+    const { driver, report, record } = custody;
+    for (const warning of await driver.check(spec, location)) report.warn(warning);
+
+    const demand = (await driver.quotas?.demandOf(spec, location)) ?? [];
+    const checkObstacles = () => {
+      signals.checkQuotas(spec.account, demand);
+      if (signals.isAvoided(spec.account, location) && hasBetter()) {
+        throw new DriverError('no-capacity', `${location} had no room for another machine.`);
+      }
+    };
+    if (!record.intent) checkObstacles();
+
+    const backoff = retryBackoff(custody);
+    for (;;) {
+      const addresses = await obtainAddresses(this.job);
+      const held = await this.arrivalHolding(addresses);
+      if (held) return held;
+      addresses.forEach(checkFree);
+
+      const outcome = await this.attempt(location, addresses, checkObstacles);
+      if (!(outcome instanceof DriverError)) return outcome;
+
+      await this.tellRun(outcome, location, demand);
+      if (outcome.kind !== 'transient' || !(await backoff.pause())) throw outcome;
+    }
+  }
+
+  /** An address held under the machine's own name shows that it has been made after all. */
+  private async arrivalHolding(addresses: Resource[]): Promise<Arrival | undefined> {
+    const { custody, spec } = this.job;
+    if (!addresses.some(({ users }) => users.includes(spec.name))) return undefined;
+    for (const location of spec.locations) {
+      const machine = await findMachine(custody, location);
+      if (!machine) continue;
+      const isOwn = custody.record.intent?.location === location;
+      custody.record.intent = undefined;
+      return this.accept(machine, isOwn);
+    }
+    throw new DriverError('conflict', `Its address is held by another machine named ${spec.name}.`);
+  }
+
+  /** Resolves to the failure if that is definite and has left no machine. */
+  private async attempt(
+    location: string,
+    addresses: Resource[],
+    checkObstacles: () => void,
+  ): Promise<Arrival | DriverError> {
+    const { custody, spec, order } = this.job;
+    const { driver, report, record } = custody;
+    const disks = driver.resources?.disksOf(spec, location) ?? [];
+    let isAnnounced = false;
+    let wasRepeated = false;
+
+    try {
+      report.working('creating');
+      const machine = await carryOut(custody, {
+        holder: record,
+        purpose: 'make',
+        request: order.wish,
+        location,
+        beforeNewRequest: async (id) => {
+          await checkStillWanted(this.job);
+          checkObstacles();
+          for (const disk of disks) addLeftover(custody, { ...disk, madeBy: id });
+          if (!isAnnounced) this.announce(location);
+          isAnnounced = true;
+        },
+        attempt(write) {
+          wasRepeated = write.repeated;
+          return driver.create({ spec, location, addresses }, write);
+        },
+      });
+
+      for (const served of [...addresses, ...disks]) dropLeftover(custody, served);
+      custody.dropClaims();
+      if (machine) record.known = { location, id: machine.id };
+      const settled = machine?.changing ? await findMachine(custody, location) : machine;
+      if (settled) return { machine: settled, isOwn: true };
+      return new DriverError('conflict', 'It was created, but someone deleted it at once.');
+    } catch (error) {
+      if (!(error instanceof DriverError) || !record.intent) throw error;
+      return this.afterFailure(error, location, wasRepeated);
+    }
+  }
+
+  /** A failed request can leave a machine or a disk. Moving on before looking could make a twin. */
+  private async afterFailure(
+    failure: DriverError,
+    location: string,
+    wasRepeated: boolean,
+  ): Promise<Arrival | DriverError> {
+    const { custody } = this.job;
+    custody.report.note(failure.message, { location, failure: failure.kind });
+    const sentNothing = isFailure(failure, 'throttled', 'credential');
+    const machine = sentNothing ? undefined : await findMachine(custody, location);
+    custody.record.intent = undefined;
+
+    if (machine) return this.accept(machine, wasRepeated || failure.kind !== 'conflict');
+    if (!sentNothing) await sweep(custody, { only: ({ kind }) => kind === 'disk' });
+    return failure;
+  }
+
+  private accept(machine: Machine, isOwn: boolean): Arrival {
+    const { record } = this.job.custody;
+    record.known = { location: machine.location, id: machine.id };
+    if (machine.managed) return { machine, isOwn };
+    throw new StepFailure({
+      kind: 'conflict',
+      message: `A machine that cloudctl did not create has just taken the name in ${machine.location}.`,
+    });
+  }
+
+  private async tellRun(failure: DriverError, location: string, demand: QuotaAmount[]) {
+    const { signals, spec } = this.job;
+    if (failure.kind === 'no-capacity') await signals.avoid(spec.account, location);
+    if (failure.kind === 'quota') await signals.exhaust(spec.account, failure, demand);
+  }
+
+  private announce(location: string): void {
+    const { custody, spec } = this.job;
+    const { report, driver } = custody;
+    const attempt = ++this.attempts;
+    report.emit('machine.requesting', { ...report.identity, location, attempt });
+    report.note(`Requested (attempt ${attempt}).`, { location });
+
+    const volumes = driver.resources?.volumesOf(spec) ?? [];
+    if (volumes.length > 0) report.emit('machine.attaching_volumes', { name: spec.name, volumes });
+    for (const volume of volumes) report.emit('disk.creating', { ...volume, location });
+  }
+}

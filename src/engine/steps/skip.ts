@@ -1,0 +1,20 @@
+import { hasSucceeded } from '../run.ts';
+import { progressOf } from '../store/runs.ts';
+import type { Job } from './job.ts';
+import { settleMachine } from './settle.ts';
+import { StepFailure } from './stops.ts';
+
+/** Fails a machine whose requirement has failed, which releases what was reserved for it. */
+export async function skipMachine({ custody, order }: Job): Promise<void> {
+  const { backend, report } = custody;
+  const { found } = await settleMachine(custody);
+  if (found) return report.existing(found);
+
+  const required = await progressOf(report.runId).getMany(backend.store, order.requires);
+  const failed = order.requires.filter((_, index) => {
+    const progress = required[index];
+    return progress?.endedAt !== undefined && !hasSucceeded(progress);
+  });
+  const message = `It requires ${failed.join(' and ')}, which could not be created.`;
+  throw new StepFailure({ kind: 'dependency', message });
+}

@@ -1,0 +1,76 @@
+/**
+ * What all runs know together about each machine and resource. The cloud is the truth; the ledger
+ * holds only what the cloud cannot tell: which writes are open, and what may be released.
+ * These records are a stored format.
+ */
+import type { Intent, Resource, ResourceRef } from '../../drivers/driver.ts';
+import { Table } from './table.ts';
+
+/** A write whose outcome has not been recorded. */
+export interface OpenIntent extends Intent {
+  purpose: 'make' | 'remove';
+  /** What the request asks for. Only a request that asks for the same may reuse its id. */
+  request: string;
+  location: string;
+  openedAt: number;
+}
+
+/** Something to release, unless a machine turns out to use it. */
+export type Leftover = ResourceRef &
+  (
+    | {
+        /** The write that made it for a machine which it has never served. */
+        madeBy: string;
+        id?: undefined;
+      }
+    | {
+        /** The incarnation whose release an operator asked for. */
+        id: string;
+        madeBy?: undefined;
+      }
+  );
+
+/** Changed only under the machine's lease. */
+export interface MachineRecord {
+  intent?: OpenIntent;
+  /** Where a run last left it. A listing made before that would not show it. */
+  known?: { location: string; id: string };
+  leftovers: Leftover[];
+}
+
+/** Changed only under the resource's lease. */
+export interface ResourceRecord {
+  intent?: OpenIntent;
+  /** The key of the one machine whose failure may release it. */
+  claimedBy?: string;
+}
+
+/** What the newest run wants of a machine. */
+export interface Wish {
+  run: string;
+  /** GONE, or the fingerprint of a spec. */
+  goal: string;
+}
+
+export const GONE = 'gone';
+
+export const machineRecords = new Table<MachineRecord>('machines');
+export const resourceRecords = new Table<ResourceRecord>('resources');
+export const wishes = new Table<Wish>('wishes');
+
+export const resourceKey = (account: string, { kind, scope, name }: ResourceRef): string =>
+  `${account}/${kind}/${scope}/${name}`;
+
+export const machineLease = (key: string): string => `machine/${key}`;
+export const resourceLease = (key: string): string => `resource/${key}`;
+
+export const refOf = ({ kind, scope, name }: ResourceRef): ResourceRef => ({ kind, scope, name });
+
+export const isSameRef = (a: ResourceRef, b: ResourceRef): boolean =>
+  a.kind === b.kind && a.scope === b.scope && a.name === b.name;
+
+/** A resource of the same name may have been made since, by someone else. */
+export function isLeftover(leftover: Leftover, resource: Resource): boolean {
+  if (!isSameRef(leftover, resource)) return false;
+  return leftover.madeBy ? leftover.madeBy === resource.mark?.write : leftover.id === resource.id;
+}

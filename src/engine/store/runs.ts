@@ -1,0 +1,92 @@
+/** How runs are stored. These records are a stored format. */
+import { randomBytes } from 'node:crypto';
+import type { Store } from '../../backends/backend.ts';
+import type { Place } from '../../config/diagnostic.ts';
+import type { DestroyOptions } from '../../config/spec.ts';
+import type { Target } from '../../plan/plan.ts';
+import type { MachineProgress, Run, RunMachine, RunSummary } from '../run.ts';
+import type { Leftover } from './ledger.ts';
+import { Table } from './table.ts';
+import type { ProtectedSpec } from './vault.ts';
+
+/** What a run is to do about one machine. Written once. */
+export interface Order {
+  id: string;
+  index: number;
+  target: Target;
+  goal: 'create' | 'destroy';
+  /** What the run wishes of the machine: see Wish. */
+  wish: string;
+  /** Orders of a later phase wait until the earlier phases have ended. */
+  phase: number;
+  /** Ids of the orders that must succeed first. */
+  requires: string[];
+  hasAddresses: boolean;
+  profile?: string;
+  at?: Place;
+  /** Where the plan saw the machine. */
+  found?: { location: string; id: string };
+  /** For a create that has work to do. */
+  spec?: ProtectedSpec;
+  /** For a destroy that has work to do. */
+  destroy?: { options: DestroyOptions; exact: boolean; addresses: Leftover[] };
+}
+
+export const runSummaries = new Table<RunSummary>('runs');
+/** The runs that have not finished. */
+export const activeRuns = new Table<true>('active');
+
+export const ordersOf = (runId: string) => new Table<Order>(`run/${runId}/orders`);
+/** A machine that nothing has happened to yet has no record. */
+export const progressOf = (runId: string) => new Table<MachineProgress>(`run/${runId}/progress`);
+export const signalsOf = (runId: string) => new Table<unknown>(`run/${runId}/signals`);
+export const lookupsOf = (runId: string) => new Table<unknown>(`run/${runId}/lookups`);
+
+export const tablesOf = (runId: string): string[] =>
+  [ordersOf, progressOf, signalsOf, lookupsOf].map((tableOf) => tableOf(runId).name);
+
+/** Held by the process that conducts the run. */
+export const runLease = (runId: string): string => `run/${runId}`;
+/** Held by whoever may write the machine's progress. */
+export const taskLease = (runId: string, machineId: string): string => `task/${runId}/${machineId}`;
+
+/** Ids sort by age. */
+export function newRunId(): string {
+  return `${Date.now().toString(36).padStart(8, '0')}-${randomBytes(3).toString('hex')}`;
+}
+
+/** The id of the nth machine of that name in one run, from 1. */
+export const machineId = (name: string, nth: number): string =>
+  nth === 1 ? name : `${name}#${nth}`;
+
+export function untouched(): MachineProgress {
+  return {
+    revision: 0,
+    status: 'waiting',
+    stepsDone: [],
+    warnings: [],
+    unusedAddresses: [],
+    notes: [],
+  };
+}
+
+export function toRunMachine(order: Order, progress = untouched()): RunMachine {
+  const { id, target, goal, profile, at } = order;
+  return { id, target, goal, profile, at, ...progress };
+}
+
+export async function loadOrders(store: Store, runId: string): Promise<Order[]> {
+  const orders = await ordersOf(runId).all(store);
+  return [...orders.values()].sort((a, b) => a.index - b.index);
+}
+
+export async function loadRun(store: Store, runId: string): Promise<Run | undefined> {
+  // The summary is read first, so that a finished run never shows a machine still at work.
+  const summary = await runSummaries.get(store, runId);
+  if (!summary) return undefined;
+  const [orders, progress] = await Promise.all([
+    loadOrders(store, runId),
+    progressOf(runId).all(store),
+  ]);
+  return { ...summary, machines: orders.map((one) => toRunMachine(one, progress.get(one.id))) };
+}

@@ -1,0 +1,136 @@
+import { createCipheriv, createDecipheriv, randomBytes, randomUUID } from 'node:crypto';
+import { existsSync, linkSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { dirname } from 'node:path';
+import { BackendError } from '../../backends/errors.ts';
+import type { Configuration } from '../../config/configuration.ts';
+import type { MachineSpec, Secret, SecretReference } from '../../config/spec.ts';
+import { DriverError, messageOf } from '../../drivers/errors.ts';
+
+const CIPHER = 'aes-256-gcm';
+const KEY_BYTES = 32;
+const NONCE_BYTES = 12;
+const TAG_BYTES = 16;
+
+/** A map cannot forge this key: no setting's name may hold a space. */
+const PLACEHOLDER = 'cloudctl secret';
+
+type HiddenSecret = { reference: SecretReference } | { sealed: string };
+
+/** A spec as it is stored: each secret in `body` is a placeholder that indexes `secrets`. */
+export interface ProtectedSpec {
+  body: Omit<MachineSpec, 'secrets'>;
+  secrets: HiddenSecret[];
+}
+
+/** Rebuilds plain data, with whatever `replace` returns other than undefined put in. */
+function rewrite(value: unknown, replace: (value: unknown) => unknown): unknown {
+  const replacement = replace(value);
+  if (replacement !== undefined) return replacement;
+  if (Array.isArray(value)) return value.map((item) => rewrite(item, replace));
+  if (typeof value !== 'object' || value === null) return value;
+  const entries = Object.entries(value).map(([key, item]) => [key, rewrite(item, replace)]);
+  return Object.fromEntries(entries);
+}
+
+/** Secrets stand only in these two fields. The rest is how the engine finds the machine. */
+function rewriteSpec(
+  spec: ProtectedSpec['body'],
+  replace: (value: unknown) => unknown,
+): ProtectedSpec['body'] {
+  const { settings, eventFilters } = spec;
+  return { ...spec, ...(rewrite({ settings, eventFilters }, replace) as object) };
+}
+
+/** Keeps secrets out of the store: by reference where configuration holds them, else sealed. */
+export class Vault {
+  private readonly keyFile: string;
+  private key?: Buffer;
+
+  constructor(keyFile: string) {
+    this.keyFile = keyFile;
+  }
+
+  protect({ secrets, ...spec }: MachineSpec): ProtectedSpec {
+    if (secrets.length === 0) return { body: spec, secrets: [] };
+    const body = rewriteSpec(spec, (value) => {
+      const index = secrets.findIndex((secret) => secret.value === value);
+      return index < 0 ? undefined : { [PLACEHOLDER]: index };
+    });
+    return { body, secrets: secrets.map((secret) => this.hide(secret)) };
+  }
+
+  /** Throws when this process lacks a secret that the run's own had. */
+  reveal({ body, secrets }: ProtectedSpec, configuration: Configuration): MachineSpec {
+    if (secrets.length === 0) return { ...body, secrets: [] };
+    const values = secrets.map((secret) =>
+      'sealed' in secret ? this.unseal(secret.sealed) : resolve(secret.reference, configuration),
+    );
+    const spec = rewriteSpec(body, (value) => {
+      const isPlaceholder = typeof value === 'object' && value !== null && PLACEHOLDER in value;
+      return isPlaceholder ? values[Number(value[PLACEHOLDER])] : undefined;
+    });
+    return { ...spec, secrets: values.map((value) => ({ value })) };
+  }
+
+  private hide({ value, reference }: Secret): HiddenSecret {
+    if (reference) return { reference };
+    const nonce = randomBytes(NONCE_BYTES);
+    const cipher = createCipheriv(CIPHER, this.keyForSealing(), nonce);
+    const text = Buffer.concat([cipher.update(value, 'utf8'), cipher.final()]);
+    return { sealed: Buffer.concat([nonce, cipher.getAuthTag(), text]).toString('base64') };
+  }
+
+  private unseal(sealed: string): string {
+    const bytes = Buffer.from(sealed, 'base64');
+    try {
+      const decipher = createDecipheriv(CIPHER, this.readKey(), bytes.subarray(0, NONCE_BYTES));
+      decipher.setAuthTag(bytes.subarray(NONCE_BYTES, NONCE_BYTES + TAG_BYTES));
+      const text = bytes.subarray(NONCE_BYTES + TAG_BYTES);
+      return Buffer.concat([decipher.update(text), decipher.final()]).toString('utf8');
+    } catch {
+      this.key = undefined;
+      throw new DriverError(
+        'invalid',
+        `The map holds a secret that the worker cannot unseal. Its ${this.keyFile} must be a ` +
+          'copy of the seal.key of the process that started the run.',
+      );
+    }
+  }
+
+  private readKey(): Buffer {
+    this.key ??= Buffer.from(readFileSync(this.keyFile, 'utf8').trim(), 'hex');
+    if (this.key.length !== KEY_BYTES) throw new Error('It does not hold 64 hexadecimal digits.');
+    return this.key;
+  }
+
+  private keyForSealing(): Buffer {
+    try {
+      if (!this.key && !existsSync(this.keyFile)) this.createKey();
+      return this.readKey();
+    } catch (error) {
+      throw new BackendError(`Cannot use ${this.keyFile} (see --state-dir). ${messageOf(error)}`);
+    }
+  }
+
+  /** A link appears whole and never replaces a file, so two processes end with the same key. */
+  private createKey(): void {
+    const draft = `${this.keyFile}.${randomUUID()}`;
+    mkdirSync(dirname(this.keyFile), { recursive: true, mode: 0o700 });
+    try {
+      writeFileSync(draft, `${randomBytes(KEY_BYTES).toString('hex')}\n`, { mode: 0o600 });
+      linkSync(draft, this.keyFile);
+    } catch (error) {
+      if (!existsSync(this.keyFile)) throw error;
+    } finally {
+      rmSync(draft, { force: true });
+    }
+  }
+}
+
+function resolve(reference: SecretReference, configuration: Configuration): string {
+  const value = configuration.resolveSecret(reference);
+  if (value !== undefined) return value;
+  const source = 'sdb' in reference ? reference.sdb : `${reference.layer} "${reference.entry}"`;
+  const place = [source, ...reference.path].join(', ');
+  throw new DriverError('invalid', `The worker's configuration has no value for ${place}.`);
+}

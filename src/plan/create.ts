@@ -1,0 +1,45 @@
+import type { MachineSpec } from '../config/spec.ts';
+import { sight, type Knowledge } from './knowledge.ts';
+import { machineKey, targetOf, type Action, type Failure } from './plan.ts';
+
+/** `prerequisites` are machines that the specs require but that this run does not create. */
+export function planCreations(
+  specs: MachineSpec[],
+  prerequisites: MachineSpec[],
+  knowledge: Knowledge,
+): Action[] {
+  const missing = new Set(
+    prerequisites.filter((spec) => !sight(knowledge, spec).found).map(({ name }) => name),
+  );
+  return specs.map((spec) => planCreation(spec, missing, knowledge));
+}
+
+function planCreation(spec: MachineSpec, missing: Set<string>, knowledge: Knowledge): Action {
+  const target = targetOf(spec);
+  const blocked = (failure: Failure): Action => ({
+    kind: 'blocked',
+    goal: 'create',
+    target,
+    spec,
+    failure,
+    reason: failure.message,
+  });
+
+  const { found, failure } = sight(knowledge, target);
+  if (failure) return blocked(failure);
+
+  if (found?.changing) {
+    return { kind: 'create', target, spec, found, reason: 'The cloud is still working on it.' };
+  }
+  if (found && knowledge.unsettled.has(machineKey(target))) {
+    return { kind: 'create', target, spec, found, reason: 'Another run has not finished with it.' };
+  }
+  if (found) return { kind: 'keep', target, spec, found, reason: 'It exists.' };
+
+  const lacking = spec.requires.find((name) => missing.has(name));
+  if (lacking) {
+    const message = `It requires ${lacking}, which was not found and is not among the names given.`;
+    return blocked({ kind: 'dependency', message });
+  }
+  return { kind: 'create', target, spec, reason: 'It does not exist.' };
+}

@@ -1,0 +1,44 @@
+import type { DestroyOptions } from '../config/spec.ts';
+import type { Machine, Resource } from '../drivers/driver.ts';
+import { sight, type Knowledge } from './knowledge.ts';
+import { machineKey, type Action, type Target } from './plan.ts';
+
+export interface Doomed {
+  target: Target;
+  /** Set to pick one of two machines that share a name. */
+  location?: string;
+  /** From the command line and the map. They beat what is recorded on the machine. */
+  options: DestroyOptions;
+  /** Unused addresses that the map names for it, when they are to be released. */
+  addresses?: Resource[];
+  reason: string;
+}
+
+/** What the machine's profile says today, for one that has no choice recorded on it. */
+export type ProfileOptions = (machine: Machine) => DestroyOptions | undefined;
+
+export function planDestruction(
+  { target, location, options: asked, addresses = [], reason }: Doomed,
+  knowledge: Knowledge,
+  profileOptions: ProfileOptions,
+): Action {
+  const { found, failure } = sight(knowledge, target, location);
+  if (failure) return { kind: 'blocked', goal: 'destroy', target, failure, reason };
+
+  const exact = location !== undefined;
+  if (found) {
+    const options = firstSet([asked, found.onDestroy, profileOptions(found)]);
+    return { kind: 'destroy', target, found, exact, options, addresses: [], reason };
+  }
+  if (!exact && (addresses.length > 0 || knowledge.unsettled.has(machineKey(target)))) {
+    const remains = 'It is not listed, but an unfinished run or an address of its own remains.';
+    return { kind: 'destroy', target, options: asked, addresses, reason: remains };
+  }
+  return { kind: 'absent', target, reason: 'It does not exist.' };
+}
+
+function firstSet(layers: (DestroyOptions | undefined)[]): DestroyOptions {
+  const choose = (key: keyof DestroyOptions) =>
+    layers.map((layer) => layer?.[key]).find((value) => value !== undefined);
+  return { releaseAddresses: choose('releaseAddresses'), deleteBootDisk: choose('deleteBootDisk') };
+}

@@ -1,0 +1,45 @@
+import type { Machine } from '../drivers/driver.ts';
+import type { Failure, Target } from './plan.ts';
+
+export interface AccountListing {
+  /** By name. More than one machine under a name are twins. */
+  machines: Map<string, Machine[]>;
+  /** Why a name that is missing from `machines` may exist all the same. */
+  problem?: string;
+}
+
+/** What the cloud and the store say before a plan is made. */
+export interface Knowledge {
+  listings: Map<string, AccountListing>;
+  /**
+   * Keys of machines that a listing cannot speak for: an earlier run left a write or leftovers
+   * behind, or a live run wants the opposite of this one.
+   */
+  unsettled: Set<string>;
+}
+
+export type Sighting =
+  { found?: Machine; failure?: undefined } | { found?: undefined; failure: Failure };
+
+/** The one machine of that name, none, or the reason why neither can be said. */
+export function sight(knowledge: Knowledge, target: Target, location?: string): Sighting {
+  const listing = knowledge.listings.get(target.account);
+  const named = listing?.machines.get(target.name) ?? [];
+  const machines = named.filter((machine) => !location || machine.location === location);
+
+  if (machines.length > 1) return { failure: twinFailure(machines) };
+  if (machines.length === 1) return { found: machines[0] };
+  if (listing && !listing.problem) return {};
+  const problem = listing?.problem ?? `Provider "${target.provider}" was not listed.`;
+  return { failure: { kind: 'unlisted', message: `Cannot tell whether it exists. ${problem}` } };
+}
+
+export function twinFailure(twins: Pick<Machine, 'name' | 'location'>[]): Failure {
+  const places = twins.map(({ name, location }) => `${location}/${name}`);
+  return {
+    kind: 'twin',
+    message:
+      `The name exists ${twins.length} times: ${places.join(' and ')}. ` +
+      'Destroy the one that you do not want with "cloudctl -d LOCATION/NAME".',
+  };
+}

@@ -96,7 +96,7 @@ test('closed and long silent holders leave no records', async (context) => {
 
   await withFile(choice, ({ holders, leases }) => {
     expect([...holders.getKeys()]).toEqual(['paused']);
-    expect([...leases.getKeys().map(String)]).toEqual(['of-paused']);
+    expect(Array.from(leases.getKeys(), String)).toEqual(['of-paused']);
   });
 });
 

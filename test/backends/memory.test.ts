@@ -8,8 +8,9 @@ afterEach(() => void vi.useRealTimers());
 
 test('a frozen process loses its leases and tasks, and wakes fenced', async () => {
   const world = createMemoryWorld();
-  let frozen;
-  const sleeper = world.open({ beforeCall: () => frozen?.opened });
+  const thaw = gate();
+  let frozen = false;
+  const sleeper = world.open({ beforeCall: () => frozen && thaw.opened });
   const other = world.open();
   const lease = await sleeper.leases.acquire('web-1');
   const queue = await sleeper.queue('run-1');
@@ -22,12 +23,12 @@ test('a frozen process loses its leases and tasks, and wakes fenced', async () =
   expect(await other.leases.held(['web-1'])).toEqual([true]);
   expect(handler).not.toHaveBeenCalled();
 
-  frozen = gate();
+  frozen = true;
   const late = sleeper.store.commit({ guards: [lease] });
   await vi.advanceTimersByTimeAsync(10_000);
   expect(await other.leases.acquire('web-1')).toBeDefined();
   expect(handler.mock.calls).toEqual([[task('web-1')]]);
-  frozen.open();
+  thaw.open();
   await expect(late).rejects.toThrow(LeaseLostError);
 });
 

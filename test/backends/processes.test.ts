@@ -71,7 +71,8 @@ describe.for([
     const won = await Promise.all(
       range(3).map(() => startPeer(context, choice).ask('acquireAll', keys)),
     );
-    expect(won.flat().toSorted()).toEqual(keys.toSorted());
+    expect(won.flat()).toHaveLength(keys.length);
+    expect(new Set(won.flat())).toEqual(new Set(keys));
   });
 
   test("follow one another's events, each once and in order", async (context) => {
@@ -147,7 +148,8 @@ describe.concurrent('consumers on Redis', () => {
     await queue.add(range(1500).map((index) => task(`web-${index}`)));
     expect(await queueKeys()).not.toEqual([]);
 
-    await Promise.all([queue.remove(), (await backend.queue('run-1')).remove()]);
+    const sameQueue = await backend.queue('run-1');
+    await Promise.all([queue.remove(), sameQueue.remove()]);
 
     await eventually(async () => expect(await queueKeys()).toEqual([]));
     for (const _ of range(10)) {

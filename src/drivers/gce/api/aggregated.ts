@@ -23,10 +23,12 @@ export async function listEverywhere<Kind extends keyof Items>(
   api: ComputeApi,
   kind: Kind,
 ): Promise<{ items: Items[Kind][]; unreachable: string[] }> {
-  const pages = api.pages(`${kind}.aggregatedList`, 'global', (pageToken, call) => {
+  const pages = api.pages(`${kind}.aggregatedList`, 'global', async (pageToken, call) => {
     const request = { project: api.project, returnPartialSuccess: true, pageToken };
     // The SDK's public method is an iterator that hides `unreachables`.
-    const { aggregatedList } = api.client(kind).innerApiCalls;
+    const client = api.client(kind);
+    await client.initialize();
+    const { aggregatedList } = client.innerApiCalls;
     return aggregatedList?.(request, call) as Promise<[unknown, unknown, AggregatedPage<Kind>]>;
   });
 

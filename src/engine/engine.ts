@@ -116,16 +116,22 @@ export class Engine {
   }
 
   /** Conducts a run whose process has died. Undefined if another process has it. */
-  async takeOver(runId: string): Promise<Run | undefined> {
+  async takeOver(runId: string, onTaken: () => void): Promise<Run | undefined> {
     const lease = await this.backend.leases.acquire(runLease(runId));
     if (!lease) return undefined;
     try {
+      // It may have ended, and so let go of its lease, since the caller saw it.
+      if (!(await activeRuns.get(this.backend.store, runId))) {
+        await this.backend.leases.release(lease);
+        return undefined;
+      }
       const { signals } = await this.workerOf(runId);
       await signals.markTakenOver();
     } catch (error) {
       await this.backend.leases.release(lease);
       throw error;
     }
+    onTaken();
     return this.lead(runId, lease, () => undefined);
   }
 

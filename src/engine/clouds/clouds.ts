@@ -96,3 +96,10 @@ export const accessOf = ({ alias, driver, account }: Provider): Access => ({
   driver,
   account,
 });
+
+/** The first provider of each account. */
+export function distinctAccounts(providers: Provider[]): Provider[] {
+  return providers.filter(
+    ({ account }, index) => providers.findIndex((other) => other.account === account) === index,
+  );
+}

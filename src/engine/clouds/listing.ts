@@ -12,6 +12,9 @@ export interface AccountMachines {
 export const describeUnreachable = (provider: string, places: string[]): string =>
   `The listing of provider "${provider}" is partial: no answer from ${places.join(', ')}.`;
 
+export const describeUnlisted = (provider: string, error: Error): string =>
+  `Provider "${provider}" could not be listed: ${error.message}`;
+
 export async function listAccount(
   clouds: Clouds,
   access: Omit<Target, 'name'>,
@@ -24,7 +27,6 @@ export async function listAccount(
     return { machines, problem: describeUnreachable(access.provider, unreachable) };
   } catch (error) {
     if (!(error instanceof DriverError)) throw error;
-    const problem = `Provider "${access.provider}" could not be listed: ${error.message}`;
-    return { machines: [], problem };
+    return { machines: [], problem: describeUnlisted(access.provider, error) };
   }
 }

@@ -7,7 +7,7 @@ import { planCreations } from '../../plan/create.ts';
 import { planDestruction, type Doomed } from '../../plan/destroy.ts';
 import { sight, type Knowledge } from '../../plan/knowledge.ts';
 import { machineKey, targetOf, type Action, type Plan } from '../../plan/plan.ts';
-import { accessOf, type Clouds } from '../clouds/clouds.ts';
+import { accessOf, distinctAccounts, type Clouds } from '../clouds/clouds.ts';
 import { RefusedError } from '../errors.ts';
 import { checkQuotas } from './quota-check.ts';
 import { survey } from './survey.ts';
@@ -165,11 +165,4 @@ export class Planner {
       throw new RefusedError('cloud', `Cannot read the addresses to release: ${error.message}`);
     }
   }
-}
-
-/** The first provider of each account. */
-export function distinctAccounts(providers: Provider[]): Provider[] {
-  return providers.filter(
-    ({ account }, index) => providers.findIndex((other) => other.account === account) === index,
-  );
 }

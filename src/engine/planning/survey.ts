@@ -6,7 +6,7 @@ import { machineKey, type Target } from '../../plan/plan.ts';
 import type { Clouds } from '../clouds/clouds.ts';
 import { listAccount } from '../clouds/listing.ts';
 import { GONE, machineRecords, wishes, type MachineRecord } from '../store/ledger.ts';
-import { activeRuns, runLease } from '../store/runs.ts';
+import { liveRuns } from '../store/runs.ts';
 
 export interface SurveyRequest {
   goal: 'create' | 'destroy';
@@ -36,13 +36,6 @@ export async function survey(
     );
   }
   return { listings, unsettled };
-}
-
-/** The unfinished runs that some process is conducting. */
-export async function liveRuns({ store, leases }: Backend): Promise<Set<string>> {
-  const ids = await activeRuns.keys(store);
-  const held = await leases.held(ids.map(runLease));
-  return new Set(ids.filter((_, index) => held[index]));
 }
 
 const isOpen = (record: MachineRecord | undefined): boolean =>

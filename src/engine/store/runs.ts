@@ -1,6 +1,6 @@
 /** How runs are stored. These records are a stored format. */
 import { randomBytes } from 'node:crypto';
-import type { Store } from '../../backends/backend.ts';
+import type { Backend, Store } from '../../backends/backend.ts';
 import type { Place } from '../../config/diagnostic.ts';
 import type { DestroyOptions } from '../../config/spec.ts';
 import type { Target } from '../../plan/plan.ts';
@@ -89,4 +89,11 @@ export async function loadRun(store: Store, runId: string): Promise<Run | undefi
     progressOf(runId).all(store),
   ]);
   return { ...summary, machines: orders.map((one) => toRunMachine(one, progress.get(one.id))) };
+}
+
+/** The unfinished runs that some process is conducting. */
+export async function liveRuns({ store, leases }: Backend): Promise<Set<string>> {
+  const ids = await activeRuns.keys(store);
+  const held = await leases.held(ids.map(runLease));
+  return new Set(ids.filter((_, index) => held[index]));
 }

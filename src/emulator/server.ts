@@ -9,7 +9,7 @@ export interface Listener {
   /** An origin, such as `http://127.0.0.1:8089`. */
   url: string;
   /** Drops every connection, held calls included. */
-  close(): Promise<void>;
+  close: () => Promise<void>;
 }
 
 export interface Emulator extends Listener {

@@ -38,7 +38,7 @@ function sharedTable<T>(database: RootDatabase<T, string>, namespace: string): T
       const highest = lowest + LAST_CHARACTER;
       const [edge, end] = reverse ? [highest, lowest] : [lowest, highest];
       const start = after === undefined ? edge : namespace + after;
-      for (const entry of database.getRange({ start, end, reverse })) {
+      for (const entry of database.getRange({ start, end, reverse, inclusiveEnd: true })) {
         const key = entry.key.slice(namespace.length);
         if (key !== after) yield [key, entry.value];
       }

@@ -28,7 +28,8 @@ export function parseFilter(text: string): Filter {
   try {
     return parsePatterns(text.trim()) ?? parseExpression(text.trim());
   } catch (error) {
-    if (error instanceof SyntaxError) throw invalidFilter(text);
+    // A RangeError is the stack overflowing on absurd nesting.
+    if (error instanceof SyntaxError || error instanceof RangeError) throw invalidFilter(text);
     throw error;
   }
 }

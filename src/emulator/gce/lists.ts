@@ -128,14 +128,15 @@ export function aggregatedList(
   const { settings } = world;
   const locations = kind === 'zones' ? listedZones(settings) : listedRegions(settings);
   const listed = locations.map((location) => `${kind}/${location}`);
-  const scopes = [...new Set([...listed, ...(source.scopes?.(world, call.project) ?? [])])].sort();
+  const occupied = source.scopes?.(world, call.project) ?? listed;
+  const scopes = [...new Set([...listed, ...occupied])].sort();
   if (source.plural === 'addresses') scopes.unshift('global');
 
   const unreachables = scopes.filter((scope) => isUnreachable(settings, scope));
   if (unreachables[0] && call.query.get('returnPartialSuccess')?.toLowerCase() !== 'true') {
     throw unreachable(nameOf(unreachables[0]));
   }
-  const answering = scopes.filter((scope) => !unreachables.includes(scope));
+  const answering = occupied.filter((scope) => !unreachables.includes(scope)).sort();
   const { found, nextPageToken } = readPage(world, call, source, answering);
 
   const contentOf = (scope: string) => {

@@ -14,7 +14,7 @@ export interface Source {
   plural: string;
   /** At least all that the filter lets through, in order. */
   walk(world: World, place: Place, walk: Walk, filter?: Filter): Iterable<Entry<Resource>>;
-  /** Scopes that may hold items, beyond the listed zones and regions. */
+  /** The scopes that may hold items. Default: every listed zone or region. */
   scopes?(world: World, project: string): string[];
   /** The filter that is really applied. */
   admit?(world: World, filter: Filter, text: string): Filter | undefined;

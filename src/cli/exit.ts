@@ -1,3 +1,4 @@
+import { redact } from '../events/serializer.ts';
 import { sayError } from './streams.ts';
 
 export const EXIT = { done: 0, failed: 1, badInput: 2, interrupted: 130 } as const;
@@ -25,8 +26,9 @@ export function exitCodeFor(error: unknown): number {
   return EXIT.failed;
 }
 
+/** A library's message may quote a key, a token or the password of a URL. */
 export function describeError(error: unknown): string {
-  if (!(error instanceof Error)) return String(error);
-  if (process.env.CLOUDCTL_DEBUG && error.stack) return error.stack;
-  return error.message || error.name;
+  if (!(error instanceof Error)) return redact(String(error), []);
+  const text = process.env.CLOUDCTL_DEBUG ? error.stack : error.message;
+  return redact(text || error.name, []);
 }

@@ -8,12 +8,12 @@ it('gives every machine that fell short an Error with its cause', () => {
   const result = mapResult([
     runMachine('a', 'failed', failure('No such size.')),
     runMachine('b', 'skipped', failure('It requires a.')),
-    runMachine('c', 'cancelled', { reason: 'a newer run took over' }),
+    runMachine('c', 'cancelled', { reason: 'A newer run took over.' }),
   ]);
   expect(result).toEqual({
     a: { Error: 'No such size.' },
     b: { Error: 'It requires a.' },
-    c: { Error: 'Cancelled: a newer run took over' },
+    c: { Error: 'A newer run took over.' },
   });
 });
 

@@ -1,7 +1,7 @@
 import type { Run, RunMachine } from '../../engine/run.ts';
 import type { Paint } from '../paint.ts';
 import { formatDuration, groupBy, widest } from '../text.ts';
-import { causeOf, countsOf, fellShort, someNames, STATUS_COLOURS, timeOf } from './wording.ts';
+import { causeOf, countsOf, someNames, STATUS_COLOURS, timeOf } from './wording.ts';
 
 interface Column {
   title: string;
@@ -61,8 +61,12 @@ export function warningsOf({ machines }: Run): string[] {
   ]);
 }
 
+/** Failures come last, so that the machines skipped for them do not scroll them away. */
 export function errorsOf({ machines }: Run): string[] {
-  return byMessage(machines.filter(fellShort), (entry) => [causeOf(entry)]);
+  const troubled = (['cancelled', 'skipped', 'failed'] as const).flatMap((status) =>
+    machines.filter((entry) => entry.status === status),
+  );
+  return byMessage(troubled, (entry) => [causeOf(entry)]);
 }
 
 export function totalOf({ machines, createdAt, finishedAt = Date.now() }: Run): string {

@@ -1,6 +1,6 @@
 import type { Engine } from '../../engine/engine.ts';
 import type { Run, RunMachine, RunSummary } from '../../engine/run.ts';
-import { describeError } from '../exit.ts';
+import { describeError, EXIT, Exit } from '../exit.ts';
 import { isTerminal, paintFor } from '../paint.ts';
 import { say, sayError, sayWarning } from '../streams.ts';
 import { plural } from '../text.ts';
@@ -36,6 +36,9 @@ export async function watchRun(
   try {
     await cancelling;
     run = await engine.conduct(id, { onProgress });
+  } catch (error) {
+    const advice = 'The run is unfinished: run the same command again to continue.';
+    throw new Exit(EXIT.failed, `${describeError(error)}\n${advice}`);
   } finally {
     interrupt.removeEventListener('abort', cancel);
     await cancelling;
@@ -71,8 +74,10 @@ function interruptNotice(machines: RunMachine[]): string {
 function saySummary(run: Run): void {
   const { stderr } = process;
   if (run.machines.length === 0) return;
-  if (isTerminal(stderr)) {
-    const table = renderTable(run.machines, stderr.columns || Infinity, paintFor(stderr));
+  // Rows for all that an interrupt cancelled would bury the few machines that were done.
+  const tabled = run.machines.filter(({ status }) => status !== 'cancelled');
+  if (isTerminal(stderr) && tabled.length > 0) {
+    const table = renderTable(tabled, stderr.columns || Infinity, paintFor(stderr));
     say(`${table.join('\n')}\n`);
   }
   for (const warning of warningsOf(run)) sayWarning(warning);

@@ -14,13 +14,9 @@ export const STATUS_COLOURS: Record<MachineStatus, Colour> = {
   waiting: 'dim',
 };
 
-export function fellShort({ status }: RunMachine): boolean {
-  return status === 'failed' || status === 'skipped' || status === 'cancelled';
-}
-
-/** Why a machine that fell short did. */
+/** Why a machine did not reach its goal. */
 export function causeOf({ status, failure, reason }: RunMachine): string {
-  if (status === 'cancelled') return reason ? `Cancelled: ${reason}` : 'Cancelled.';
+  if (status === 'cancelled') return reason ?? 'The run was cancelled.';
   return failure?.message ?? `The run ended while the machine was ${status}.`;
 }
 

@@ -1,0 +1,3 @@
+import { testEveryCase } from './cases.ts';
+
+testEveryCase('local');

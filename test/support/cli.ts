@@ -1,0 +1,175 @@
+import { spawn } from 'node:child_process';
+import { generateKeyPairSync } from 'node:crypto';
+import { once } from 'node:events';
+import { cpSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { onTestFinished } from 'vitest';
+import { startEmulator } from '../../src/emulator/server.ts';
+import { PYTHON } from './python.ts';
+import { startRedis } from './redis.ts';
+import { scratchDirectory, writeFiles } from './scratch.ts';
+
+export const ROOT = join(import.meta.dirname, '../..');
+export const CLI = join(ROOT, 'dist/cli/main.js');
+export const BACKENDS = ['local', 'redis'];
+
+const EMAIL = 'tests@demo.iam.gserviceaccount.com';
+const PROFILES = `
+node:
+  provider: gce
+  image: debian-12
+  size: e2-micro
+  location: europe-west4-a
+  deploy: False
+`;
+
+let privateKey;
+
+function serviceAccountKey(origin) {
+  privateKey ??= generateKeyPairSync('rsa', { modulusLength: 2048 }).privateKey;
+  return JSON.stringify({
+    type: 'service_account',
+    client_email: EMAIL,
+    private_key: privateKey.export({ type: 'pkcs8', format: 'pem' }),
+    token_uri: `${origin}/token`,
+  });
+}
+
+/**
+ * Starts the built CLI with nothing of the caller's environment. It is killed when the test ends.
+ *
+ * - `args`: a list, or a string to split at spaces.
+ * - `input`: all of standard input. With null it stays open, as `child.stdin`.
+ * - `terminal`: `{columns, rows}` runs it on a pseudo-terminal, whose output is `stdout`.
+ * - `shell`: a bash line in which `"$@"` is the command, as in `"$@" | head -1`.
+ */
+export function spawnCli(args, { cwd, env = {}, input = '', terminal, shell } = {}) {
+  const home = env.HOME ?? scratchDirectory();
+  let command = [process.execPath, CLI, ...(Array.isArray(args) ? args : args.split(' '))];
+  if (shell) command = ['bash', '-o', 'pipefail', '-c', shell, 'bash', ...command];
+  if (terminal) {
+    const size = [`${terminal.columns}`, `${terminal.rows}`];
+    command = [PYTHON, join(import.meta.dirname, 'terminal.py'), ...size, ...command];
+  }
+  const child = spawn(command[0], command.slice(1), {
+    cwd: cwd ?? home,
+    env: {
+      PATH: process.env.PATH,
+      HOME: home,
+      TERM: 'xterm',
+      // Not the host's /etc/salt.
+      SALT_CONFIG_DIR: cwd ?? home,
+      METADATA_SERVER_DETECTION: 'none',
+      ...env,
+    },
+  });
+  child.stdin.on('error', () => {});
+  if (input !== null) child.stdin.end(input);
+
+  const chunks = { stdout: [], stderr: [] };
+  const text = (stream) => Buffer.concat(chunks[stream]).toString();
+  for (const stream of ['stdout', 'stderr']) {
+    child[stream].on('data', (chunk) => chunks[stream].push(chunk));
+  }
+
+  const finished = once(child, 'close').then(([code, signal]) => ({
+    code: code ?? signal,
+    stdout: text('stdout'),
+    stderr: text('stderr'),
+    bytes: Buffer.concat(chunks.stdout),
+    json: () => JSON.parse(text('stdout')),
+  }));
+  onTestFinished(async () => {
+    child.kill('SIGKILL');
+    await finished;
+  });
+
+  /** Resolves to the match once the stream has one, and rejects if the command ends first. */
+  function waitFor(stream, pattern) {
+    return new Promise((resolve, reject) => {
+      const look = () => {
+        const match = pattern.exec(text(stream));
+        if (match) resolve(match);
+      };
+      child[stream].on('data', look);
+      look();
+      void finished.then(({ stdout, stderr }) =>
+        reject(new Error(`cloudctl ended without printing ${pattern}:\n${stdout}\n${stderr}`)),
+      );
+    });
+  }
+
+  return { child, finished, waitFor };
+}
+
+/** Resolves to `{code, stdout, stderr, bytes, json()}`. */
+export const runCli = (args, options) => spawnCli(args, options).finished;
+
+export const parseLines = (text) =>
+  text
+    .split('\n')
+    .filter(Boolean)
+    .map((line) => JSON.parse(line));
+
+/**
+ * An operator's whole world for one test: a configuration directory whose provider `gce` reaches a
+ * fresh emulator, and an empty store.
+ *
+ * - `files`: added to the directory, which starts as a copy of `copyOf` or with the profile `node`.
+ * - `backend`: one of BACKENDS.
+ * - `cloud`, `given`: the emulator's options, and what exists on it beforehand.
+ */
+export async function openSite({ files = {}, copyOf, backend = 'local', cloud = {}, given } = {}) {
+  const emulator = await startEmulator(cloud);
+  onTestFinished(() => emulator.close());
+  if (given) emulator.cloud.seed(given);
+
+  const home = scratchDirectory();
+  const stateDir = join(home, 'state');
+  const keyFile = join(home, 'key.json');
+  writeFileSync(keyFile, serviceAccountKey(emulator.url), { mode: 0o600 });
+
+  const directory = scratchDirectory(copyOf ? {} : { 'cloud.profiles.d/node.conf': PROFILES });
+  if (copyOf) cpSync(copyOf, directory, { recursive: true });
+  writeFiles(directory, {
+    'cloud.providers.d/00-gce.conf': `
+gce:
+  driver: gce
+  project: demo
+  api_endpoint: ${emulator.url}
+  service_account_email_address: ${EMAIL}
+  service_account_private_key: ${keyFile}
+`,
+    ...files,
+  });
+
+  const redis = backend === 'redis' ? await startRedis() : undefined;
+  if (redis) onTestFinished(() => redis.stop());
+  const env = { HOME: home, CLOUDCTL_STATE_DIR: stateDir, CLOUDCTL_REDIS_URL: redis?.url };
+
+  const spawnHere = (args, options = {}) =>
+    spawnCli(args, { cwd: directory, ...options, env: { ...env, ...options.env } });
+  const run = (args, options) => spawnHere(args, options).finished;
+
+  return {
+    directory,
+    stateDir,
+    /** To seed, configure and inspect. */
+    cloud: emulator.cloud,
+    cloudUrl: emulator.url,
+    redis,
+    run,
+    spawn: spawnHere,
+    write: (moreFiles) => writeFiles(directory, moreFiles),
+    /** The names of what the cloud has now, sorted. */
+    instances: () => namesOf(emulator.cloud.snapshot().instances),
+    addresses: () => namesOf(emulator.cloud.snapshot().addresses),
+    async events(...flags) {
+      const { code, stdout, stderr } = await run(['events', ...flags]);
+      if (code !== 0) throw new Error(`cloudctl events failed:\n${stderr}`);
+      return parseLines(stdout);
+    },
+  };
+}
+
+const namesOf = (resources) => resources.map(({ name }) => name).sort();

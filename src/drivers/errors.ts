@@ -30,6 +30,11 @@ export interface FailureDetails {
    * make a new request. A failed read is never definite.
    */
   definite?: boolean;
+  /**
+   * A resend was refused and the cloud has no trace of an earlier send. That is definite only once
+   * the earlier send can no longer be on its way.
+   */
+  unlessLate?: boolean;
   /** The quota behind a `quota` failure, when the cloud names it. */
   quota?: { metric: string };
   /** The time allowed for waiting has already been spent, so it is not to be tried again. */

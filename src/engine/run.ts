@@ -30,6 +30,8 @@ export interface MachineProgress {
   /** What it is doing or waiting for, in a few words: "reserving address". */
   activity?: string;
   stepsDone: StepName[];
+  /** A destroy has announced that the machine is gone. */
+  isGone?: boolean;
   startedAt?: number;
   endedAt?: number;
   /** Set when `created` or `existing`, with secrets redacted. */

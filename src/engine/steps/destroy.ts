@@ -9,28 +9,33 @@ import { StepFailure } from './stops.ts';
 
 /** Sees to it that the machine is gone, with what was to go with it or never served it. */
 export async function destroyMachine(job: Job): Promise<void> {
-  const { custody, order } = job;
-  const { record, report, target } = custody;
-  const { options = {}, exact = false, addresses = [] } = order.destroy ?? {};
+  const { custody } = job;
+  const { record, report } = custody;
+  if (!report.progress.isGone) await removeMachine(job);
 
-  const { applied } = await settleMachine(custody, GONE);
-  const elsewhere = exact ? undefined : record.known?.location;
-  const machine = await locateMachine(custody, [order.found?.location, elsewhere]);
-  const wasDeleted = applied === 'remove' && !machine;
-  if (!wasDeleted) await checkStillWanted(job);
-
-  if (machine) await deleteMachine(job, machine, options);
-  else record.intent = undefined;
-  if (!exact || record.known?.location === order.found?.location) record.known = undefined;
-  for (const address of addresses) addLeftover(custody, address);
-
-  report.emit(machine || wasDeleted ? 'machine.deleted' : 'machine.absent', { name: target.name });
-  report.note(machine || wasDeleted ? 'Destroyed.' : 'It was already gone.');
   const { problems } = await sweep(custody, { machineExists: record.known !== undefined });
   if (problems.length > 0) {
     throw new StepFailure({ kind: 'invalid', message: `It is gone. ${problems.join(' ')}` });
   }
   report.destroyed();
+}
+
+async function removeMachine(job: Job): Promise<void> {
+  const { custody, order } = job;
+  const { record, report } = custody;
+  const { options = {}, exact = false, addresses = [] } = order.destroy ?? {};
+
+  const { applied } = await settleMachine(custody, GONE);
+  const elsewhere = exact ? undefined : record.known?.location;
+  const machine = await locateMachine(custody, [order.found?.location, elsewhere]);
+  const wasDeletedEarlier = applied === 'remove' && !machine;
+  if (!wasDeletedEarlier) await checkStillWanted(job);
+
+  if (machine) await deleteMachine(job, machine, options);
+  else record.intent = undefined;
+  if (!exact || record.known?.location === order.found?.location) record.known = undefined;
+  for (const address of addresses) addLeftover(custody, address);
+  report.gone(machine || wasDeletedEarlier ? 'deleted' : 'absent');
 }
 
 async function deleteMachine(job: Job, machine: Machine, options: DestroyOptions): Promise<void> {

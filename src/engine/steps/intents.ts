@@ -2,9 +2,12 @@ import { randomUUID } from 'node:crypto';
 import type { Write } from '../../drivers/driver.ts';
 import { DriverError, isFailure } from '../../drivers/errors.ts';
 import type { OpenIntent } from '../store/ledger.ts';
-import { Backoff } from '../waiting.ts';
+import { Backoff, sleep } from '../waiting.ts';
 import type { Custody } from './custody.ts';
 import { StepFailure } from './stops.ts';
+
+/** A request that the cloud has not seen this long after it was sent is taken never to arrive. */
+export const LATE_ARRIVAL_MS = 15_000;
 
 export interface WritePlan<T> extends Pick<OpenIntent, 'purpose' | 'request' | 'location'> {
   /** The record that keeps the intent. One that is already open there is sent again. */
@@ -18,11 +21,6 @@ export function retryBackoff({ timeouts }: Custody): Backoff {
   return new Backoff({ firstMs: 250, longestMs: 10_000, limitMs: timeouts.retryMs });
 }
 
-/** Whether the cloud would still know the request, had it arrived. */
-export function isRecent({ driver }: Custody, intent: OpenIntent): boolean {
-  return Date.now() - intent.openedAt < driver.replayWindowMs;
-}
-
 /**
  * Stores a write's intent, sends it, and resends the same request until the outcome is known.
  * Success closes the intent. After a definite failure, which is thrown, the caller closes it once
@@ -31,8 +29,10 @@ export function isRecent({ driver }: Custody, intent: OpenIntent): boolean {
 export async function carryOut<T>(custody: Custody, plan: WritePlan<T>): Promise<T> {
   const { holder, location } = plan;
   const backoff = retryBackoff(custody);
+  let unansweredAt = holder.intent?.sentAt ?? 0;
 
   for (;;) {
+    const startedAt = Date.now();
     try {
       const result = await plan.attempt(writeFor(custody, plan));
       holder.intent = undefined;
@@ -48,8 +48,14 @@ export async function carryOut<T>(custody: Custody, plan: WritePlan<T>): Promise
         custody.report.note(error.message, { location, failure: error.kind });
         continue;
       }
+      const lateUntil = unansweredAt + LATE_ARRIVAL_MS;
+      if (error.details.unlessLate && startedAt < lateUntil) {
+        await sleep(lateUntil - Date.now());
+        continue;
+      }
       if (isKnown) throw error;
 
+      unansweredAt = Date.now();
       custody.report.note(error.message, { location, failure: 'outcome-unknown' });
       if (!mayPass || !(await backoff.pause())) throw outcomeUnknown(error);
     }
@@ -84,8 +90,9 @@ function writeFor<T>(custody: Custody, plan: WritePlan<T>): Write {
     warn: (message) => custody.report.warn(message),
     async record(checkpoint = holder.intent?.checkpoint) {
       if (!holder.intent) await plan.beforeNewRequest(id);
-      const openedAt = holder.intent?.openedAt ?? Date.now();
-      holder.intent = { id, purpose, request, location, openedAt, checkpoint };
+      const sentAt = Date.now();
+      const openedAt = holder.intent?.openedAt ?? sentAt;
+      holder.intent = { id, purpose, request, location, openedAt, sentAt, checkpoint };
       await custody.save();
     },
   };

@@ -85,6 +85,13 @@ export class Report {
     this.end('existing', { machine: { ...machine, extra: {} } });
   }
 
+  /** The machine itself is gone. What goes with it may still have to be released. */
+  gone(how: 'deleted' | 'absent'): void {
+    this.emit(`machine.${how}`, { name: this.target.name });
+    this.note(how === 'deleted' ? 'Destroyed.' : 'It was already gone.');
+    this.update({ isGone: true });
+  }
+
   destroyed(): void {
     this.end('destroyed', {});
   }

@@ -1,8 +1,15 @@
 /** Finds out what became of a write that an earlier step left open, without sending it again. */
-import type { Machine, Resource, ResourceRef } from '../../drivers/driver.ts';
+import type {
+  Machine,
+  Resource,
+  ResourceRef,
+  WriteOutcome,
+  WriteTarget,
+} from '../../drivers/driver.ts';
 import type { OpenIntent, ResourceRecord } from '../store/ledger.ts';
+import { sleep } from '../waiting.ts';
 import type { Custody } from './custody.ts';
-import { isRecent, whenSettled } from './intents.ts';
+import { LATE_ARRIVAL_MS, whenSettled } from './intents.ts';
 
 export interface Settlement<Thing> {
   /** What the earlier write was for, if it took effect. */
@@ -10,12 +17,36 @@ export interface Settlement<Thing> {
   found?: Thing;
 }
 
+interface Inquiry<Thing> {
+  intent: OpenIntent;
+  target: WriteTarget;
+  read: () => Promise<Thing | undefined>;
+  isOurs: (thing: Thing) => boolean;
+  /** What the caller is about to ask for. */
+  request: string | undefined;
+}
+
+/**
+ * `resend`: the cloud has not seen it, and the caller wants the same, so the intent stays open. It
+ * may yet arrive, and under one id it takes effect once. `forgotten`: it is too old to tell.
+ */
+type Verdict = Exclude<WriteOutcome, 'unseen'> | 'resend' | 'unsent' | 'forgotten';
+
+const VERDICT_TEXT: Record<Verdict, string> = {
+  applied: 'took effect',
+  failed: 'failed',
+  resend: 'has not reached the cloud',
+  unsent: 'never reached the cloud',
+  forgotten: 'is too old for the cloud to remember',
+};
+
 export function findMachine(custody: Custody, location: string): Promise<Machine | undefined> {
   const { driver, target, report } = custody;
+  const activity = 'waiting for the cloud';
   const read = async () => {
     const machine = await driver.find({ name: target.name, location });
-    if (machine?.changing && report.progress.activity !== 'waiting for the cloud') {
-      report.working('waiting for the cloud');
+    if (machine?.changing && report.progress.activity !== activity) {
+      report.working(activity);
       await custody.save();
     }
     return machine;
@@ -40,39 +71,33 @@ export function findResource(custody: Custody, ref: ResourceRef): Promise<Resour
   return whenSettled(custody, read, ({ ready }) => !ready);
 }
 
-/**
- * The intent stays open only if the cloud has not seen it and the caller is about to make the same
- * `request`: it may yet arrive, and under the same id it takes effect once.
- */
+/** Closes the machine's open intent, unless it is for `request` and has to be sent again. */
 export async function settleMachine(
   custody: Custody,
   request?: string,
 ): Promise<Settlement<Machine>> {
-  const { record, driver, target, report } = custody;
+  const { record, target, report } = custody;
   const { intent } = record;
   if (!intent) return {};
   const { purpose, location } = intent;
 
-  let found = await findMachine(custody, location);
-  const isEvident = purpose === 'make' ? found?.managed : !found;
-  const ref = { name: target.name, location };
-  const outcome = isEvident ? 'applied' : await driver.outcomeOf({ machine: ref }, intent);
-  if (!isEvident && outcome !== 'unseen') found = await findMachine(custody, location);
-
-  const isPending = outcome === 'unseen' && isRecent(custody, intent);
-  const isMoot = purpose === 'make' && found !== undefined;
-  if (isPending && !isMoot && intent.request === request) return { found };
+  const { verdict, found } = await inquire(custody, {
+    intent,
+    target: { machine: { name: target.name, location } },
+    read: () => findMachine(custody, location),
+    isOurs: ({ managed }) => managed,
+    request,
+  });
+  report.note(`An earlier request to ${purpose} it ${VERDICT_TEXT[verdict]}.`, { location });
+  if (verdict === 'resend') return { found };
 
   record.intent = undefined;
-  const verdict = { applied: 'took effect', failed: 'failed', unseen: 'left no trace' }[outcome];
-  report.note(`An earlier request to ${purpose} it ${verdict}.`, { location });
   if (found) record.known = { location, id: found.id };
   else if (record.known?.location === location) record.known = undefined;
 
-  // A request that the cloud has forgotten may have made a machine that has come and gone.
-  const mayHaveServed = purpose === 'make' && outcome !== 'failed' && !isPending;
+  const mayHaveServed = purpose === 'make' && (verdict === 'applied' || verdict === 'forgotten');
   if (mayHaveServed) record.leftovers = record.leftovers.filter(({ madeBy }) => !madeBy);
-  return { applied: outcome === 'applied' ? purpose : undefined, found };
+  return { applied: verdict === 'applied' ? purpose : undefined, found };
 }
 
 /** As `settleMachine`, for an address or a disk. */
@@ -83,15 +108,41 @@ export async function settleResource(
   request?: string,
 ): Promise<Settlement<Resource>> {
   const { intent } = record;
-  const before = await findResource(custody, ref);
-  if (!intent) return { found: before };
+  const read = () => findResource(custody, ref);
+  if (!intent) return { found: await read() };
 
-  const isEvident = intent.purpose === 'make' ? before?.mark?.write === intent.id : !before;
-  const outcome = isEvident ? 'applied' : await custody.driver.outcomeOf({ resource: ref }, intent);
-  const found = isEvident || outcome === 'unseen' ? before : await findResource(custody, ref);
+  const { verdict, found } = await inquire(custody, {
+    intent,
+    target: { resource: ref },
+    read,
+    isOurs: ({ mark }) => mark?.write === intent.id,
+    request,
+  });
+  if (verdict !== 'resend') record.intent = undefined;
+  return { applied: verdict === 'applied' ? intent.purpose : undefined, found };
+}
 
-  const isPending = outcome === 'unseen' && isRecent(custody, intent);
-  const isMoot = intent.purpose === 'make' && found !== undefined;
-  if (!isPending || isMoot || intent.request !== request) record.intent = undefined;
-  return { applied: outcome === 'applied' ? intent.purpose : undefined, found };
+async function inquire<Thing>(
+  custody: Custody,
+  inquiry: Inquiry<Thing>,
+): Promise<{ verdict: Verdict; found?: Thing }> {
+  const { driver } = custody;
+  const { intent, target, read, isOurs, request } = inquiry;
+  const isMaking = intent.purpose === 'make';
+  const lookedAt = Date.now();
+
+  const found = await read();
+  const isEvident = isMaking ? found !== undefined && isOurs(found) : found === undefined;
+  if (isEvident) return { verdict: 'applied', found };
+
+  const outcome = await driver.outcomeOf(target, intent);
+  if (outcome !== 'unseen') return { verdict: outcome, found: await read() };
+  if (lookedAt - intent.openedAt >= driver.replayWindowMs) return { verdict: 'forgotten', found };
+  if (intent.request === request && !(isMaking && found)) return { verdict: 'resend', found };
+
+  const lateUntil = intent.sentAt + LATE_ARRIVAL_MS;
+  if (lookedAt >= lateUntil) return { verdict: 'unsent', found };
+  // The cap is for a sender whose clock was ahead of ours.
+  await sleep(Math.min(LATE_ARRIVAL_MS, lateUntil - Date.now()));
+  return inquire(custody, { ...inquiry, intent: { ...intent, sentAt: 0 } });
 }

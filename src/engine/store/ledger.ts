@@ -13,6 +13,8 @@ export interface OpenIntent extends Intent {
   request: string;
   location: string;
   openedAt: number;
+  /** When it was last about to be sent. */
+  sentAt: number;
 }
 
 /** Something to release, unless a machine turns out to use it. */

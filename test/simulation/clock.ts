@@ -1,0 +1,34 @@
+import { setImmediate as yieldToPromises } from 'node:timers/promises';
+import { vi } from 'vitest';
+
+const START = Date.UTC(2030, 0, 1);
+/** No schedule needs this long. One that does has hung. */
+const LONGEST_MS = 20 * 60_000;
+
+export const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+
+/** Runs `story` on a clock that jumps to the next timer whenever nothing else can happen. */
+export async function inVirtualTime(random, story) {
+  const realRandom = Math.random;
+  Math.random = random.next;
+  vi.useFakeTimers({
+    now: START,
+    toFake: ['setTimeout', 'clearTimeout', 'setInterval', 'clearInterval', 'Date'],
+  });
+
+  try {
+    let hasEnded = false;
+    const ending = story().finally(() => (hasEnded = true));
+    ending.catch(() => {});
+    for (;;) {
+      await yieldToPromises();
+      if (hasEnded) return await ending;
+      if (Date.now() - START > LONGEST_MS) throw new Error('The schedule hangs.');
+      vi.advanceTimersToNextTimer();
+    }
+  } finally {
+    vi.clearAllTimers();
+    vi.useRealTimers();
+    Math.random = realRandom;
+  }
+}

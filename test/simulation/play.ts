@@ -1,0 +1,120 @@
+import { join } from 'node:path';
+import { formatDiagnostic, hasErrors } from '../../src/config/diagnostic.ts';
+import { loadConfiguration } from '../../src/config/load.ts';
+import { dialects } from '../../src/drivers/builtin.ts';
+import { createComputeCloud } from '../../src/emulator/gce/cloud.ts';
+import { FleetMember } from '../../src/engine/fleet-member.ts';
+import { listRuns, showRun } from '../../src/engine/history.ts';
+import { listOrphans } from '../../src/engine/orphans.ts';
+import { createMemoryWorld } from '../support/memory-backend.ts';
+import { scratchDirectory, writeFiles } from '../support/scratch.ts';
+import { inVirtualTime, sleep } from './clock.ts';
+import { startProcess } from './process.ts';
+import { foreignResourcesOf, mapOf } from './scenario.ts';
+
+const FILES = {
+  'providers/gce.yml': 'gce: {driver: gce, project: demo, api_endpoint: "http://127.0.0.1:9"}',
+  'profiles/node.yml': 'node: {provider: gce, image: debian-12, size: e2-micro, deploy: False}',
+};
+
+/** Long enough for every late request to land and every operation to end. */
+const QUIET_MS = 25_000;
+
+/** A configuration directory for the length of one test, in which to play scenarios. */
+export function openStage(sabotage = {}) {
+  const directory = scratchDirectory(FILES);
+  const configuration = loadConfiguration({ directory, env: {}, cwd: directory, dialects });
+
+  return function play(scenario, random) {
+    writeFiles(directory, { 'map.yml': mapOf(scenario) });
+    const selection = configuration.readMap('map.yml');
+    if (hasErrors(selection.diagnostics)) {
+      throw new Error(selection.diagnostics.map(formatDiagnostic).join('\n'));
+    }
+    const sealKeyFile = join(directory, 'seal.key');
+    const setting = { scenario, random, sabotage, configuration, selection, sealKeyFile };
+    return inVirtualTime(random, () => playOut(setting));
+  };
+}
+
+/** Plays the acts, then the final command undisturbed, and reports what is left. */
+async function playOut(setting) {
+  const { scenario } = setting;
+  const cloud = createComputeCloud(scenario.cloud);
+  cloud.seed(foreignResourcesOf(scenario));
+  const world = { ...setting, cloud, store: createMemoryWorld(), errors: [], moments: [] };
+  if (scenario.restockAtMs) {
+    setTimeout(() => cloud.configure({ outOfStock: [] }), scenario.restockAtMs);
+  }
+
+  for (const act of scenario.acts) await playAct(world, act);
+  const finalRun = await runCommand(world, scenario.finalCommand);
+
+  // Whatever was abandoned is now taken over, and must undo nothing.
+  const worker = await startWorker(world);
+  do await sleep(QUIET_MS);
+  while ((await listRuns(worker.backend)).some(({ finishedAt }) => !finishedAt));
+  cloud.configure({ faultRates: { hang: 0 } });
+
+  const summaries = await listRuns(worker.backend);
+  return {
+    scenario,
+    finalRun,
+    errors: world.errors,
+    moments: world.moments,
+    runs: await Promise.all(summaries.map(({ id }) => showRun(worker.backend, id))),
+    events: (await worker.backend.events.read(undefined, Infinity)).events,
+    orphans: (await listOrphans(worker.backend, worker.engine.openClouds())).orphans,
+    cloud: cloud.snapshot(),
+    history: cloud.history(),
+    calls: cloud.calls().calls,
+  };
+}
+
+async function playAct(world, { commands, workers: fates, thenWaitMs, thenDeleteStore }) {
+  const workers = await Promise.all(fates.map((fate) => startWorker(world, fate)));
+  await Promise.all(commands.map((command) => runCommand(world, command)));
+  await sleep(thenWaitMs);
+  for (const { life } of workers) life.kill();
+
+  if (!thenDeleteStore) return;
+  // With no store, nothing can know of a request that no listing shows yet.
+  const { requestMs } = world.scenario.cloud.timings;
+  const { rate, longestMs } = world.scenario.lateRequests;
+  const lagMs = world.scenario.cloud.unconfirmed.listLagMs;
+  await sleep(requestMs + lagMs + (rate > 0 ? longestMs : 0));
+  world.store = createMemoryWorld();
+}
+
+async function startWorker(world, fate) {
+  const process = startProcess(world, fate);
+  const member = new FleetMember(process.engine, { failed: (error) => world.errors.push(error) });
+  await Promise.race([member.start(), process.life.died]);
+  return process;
+}
+
+/** Resolves to the run, or to undefined if the process was killed. */
+async function runCommand(world, command) {
+  await sleep(command.startsAtMs ?? 0);
+  const { engine, backend, life } = startProcess(world, command.fate);
+
+  async function work() {
+    const { selection } = world;
+    const { action, releaseAddresses, parallel, poolSize, cancelsAtMs } = command;
+    const plan = await (action === 'create'
+      ? engine.planCreate(selection)
+      : engine.planDestroy(selection, { releaseAddresses }));
+    const request = { requestedBy: 'simulation', subject: 'map', parallel, poolSize };
+    const { id } = await engine.submit(plan, request);
+    if (cancelsAtMs !== undefined) setTimeout(() => void engine.cancel(id), cancelsAtMs);
+    const run = await engine.conduct(id);
+    await engine.close();
+    await backend.close();
+    return run;
+  }
+
+  const run = await Promise.race([work(), life.died]);
+  life.kill();
+  world.moments.push(life.moments);
+  return run;
+}

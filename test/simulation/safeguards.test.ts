@@ -1,0 +1,30 @@
+import { randomUUID } from 'node:crypto';
+import { expect, test } from 'vitest';
+import { playSeeds, range } from './seeds.ts';
+
+/** The first report that matches, among the schedules that pass with every safeguard in place. */
+async function firstBroken(pattern, sabotage) {
+  for await (const text of playSeeds(range(1, 1000), sabotage)) {
+    if (pattern.test(text)) return text;
+  }
+  return undefined;
+}
+
+test('the simulation finds a twin or an orphan when a resend takes a new requestId', async () => {
+  const request = ({ url, ...rest }) => ({
+    ...rest,
+    url: url.replace(/requestId=[\w-]+/, `requestId=${randomUUID()}`),
+  });
+  const found = await firstBroken(/twin|orphan/, { request });
+  expect(found).toBeDefined();
+});
+
+test('the simulation finds a twin or an orphan when leases exclude nobody', async () => {
+  const backend = (real) => {
+    const acquire = (key) =>
+      real.leases.acquire(/^(machine|resource)\//.test(key) ? `${key}/${randomUUID()}` : key);
+    return { ...real, leases: { ...real.leases, acquire } };
+  };
+  const found = await firstBroken(/twin|orphan/, { backend });
+  expect(found).toBeDefined();
+});

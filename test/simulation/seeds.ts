@@ -1,0 +1,25 @@
+import { openStage } from './play.ts';
+import { brokenPromises } from './promises.ts';
+import { createRandom } from './random.ts';
+import { drawScenario } from './scenario.ts';
+
+/** Plays the seeds in turn, and yields each broken promise with its seed. */
+export async function* playSeeds(seeds, sabotage) {
+  const play = openStage(sabotage);
+  for (const seed of seeds) {
+    const random = createRandom(seed);
+    const broken = await play(drawScenario(random), random).then(brokenPromises, (error) => [
+      error.stack,
+    ]);
+    yield* broken.map((text) => `seed ${seed}: ${text}`);
+  }
+}
+
+export async function brokenBy(seeds) {
+  const broken = [];
+  for await (const text of playSeeds(seeds)) broken.push(text);
+  return broken;
+}
+
+export const range = (first, last) =>
+  Array.from({ length: last - first + 1 }, (_, index) => first + index);

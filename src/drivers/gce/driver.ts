@@ -16,7 +16,7 @@ import { listEverywhere } from './api/aggregated.ts';
 import { BatchReader } from './api/batch-reader.ts';
 import type { ComputeApi } from './api/compute-api.ts';
 import type { Instance } from './api/sdk.ts';
-import { Writer } from './api/writer.ts';
+import { Writer, type Target } from './api/writer.ts';
 import { instanceBody } from './instance-body.ts';
 import { Lookups } from './lookups.ts';
 import { toMachine } from './machine.ts';
@@ -102,7 +102,7 @@ export class GceDriver implements Driver<GceSettings> {
         scope: { zone },
         send: (requestId) =>
           api.client('instances').insert({ project, zone, instanceResource, requestId }),
-        targetExists: () => this.exists({ name: spec.name, location: zone }),
+        findTarget: () => this.findTarget({ name: spec.name, location: zone }),
       },
       write,
     );
@@ -121,7 +121,7 @@ export class GceDriver implements Driver<GceSettings> {
         scope: { zone },
         send: (requestId) =>
           api.client('instances').delete({ project: api.project, zone, instance, requestId }),
-        targetExists: () => this.exists(ref),
+        findTarget: () => this.findTarget(ref),
       },
       write,
     );
@@ -133,8 +133,9 @@ export class GceDriver implements Driver<GceSettings> {
     return this.writer.outcomeOf(scope, id);
   }
 
-  private async exists({ name, location }: MachineRef): Promise<boolean> {
-    return (await this.instances.read(location, name)) !== undefined;
+  private async findTarget(ref: MachineRef): Promise<Target | undefined> {
+    const machine = await this.find(ref);
+    return machine && { id: machine.id, ready: !machine.changing, marked: machine.managed };
   }
 
   /** An instance does not say what it booted from; its disk does. A failure leaves that unknown. */

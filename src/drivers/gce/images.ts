@@ -1,6 +1,7 @@
 import { DriverError, isFailure } from '../errors.ts';
 import type { ComputeApi } from './api/compute-api.ts';
 import type { Image } from './api/sdk.ts';
+import { lastSegment } from './paths.ts';
 
 export interface ResolvedImage {
   /** From `projects/` on. */
@@ -137,7 +138,9 @@ export class Images {
     );
     const matches: Match[] = [];
     for await (const { items } of pages) {
-      const images = (items ?? []).filter(({ name }) => name?.startsWith(prefix));
+      const images = (items ?? []).filter(
+        ({ name, status }) => name?.startsWith(prefix) && status === 'READY',
+      );
       matches.push(...images.map((image) => ({ project, image })));
     }
     return matches;
@@ -158,11 +161,17 @@ function bestOf(matchesByProject: (Match[] | undefined)[], forArm: boolean): Mat
   return undefined;
 }
 
+/** Throws for an image that GCE would refuse, before anything is reserved for its machine. */
 function describe({ project, image }: Match): ResolvedImage {
-  const isDeprecated = stateOf(image) === 'DEPRECATED';
+  const state = stateOf(image);
+  const replacement = image.deprecated?.replacement;
+  const advice = replacement ? ` Its replacement is ${lastSegment(replacement)}.` : '';
+  const notice = `Image ${image.name} is ${state.toLowerCase()}.${advice}`;
+  if (state === 'OBSOLETE' || state === 'DELETED') throw new DriverError('not-found', notice);
+
   return {
     path: `projects/${project}/global/images/${image.name}`,
     sizeGb: Number(image.diskSizeGb) || DEFAULT_SIZE_GB,
-    warning: isDeprecated ? `Image ${image.name} is deprecated.` : undefined,
+    warning: state === 'DEPRECATED' ? notice : undefined,
   };
 }

@@ -5,10 +5,10 @@ import { BatchReader } from './api/batch-reader.ts';
 import type { ComputeApi } from './api/compute-api.ts';
 import type { Scope } from './api/scope.ts';
 import type { Address, Disk, Instance } from './api/sdk.ts';
-import type { Writer } from './api/writer.ts';
+import type { Target, Writer } from './api/writer.ts';
 import { diskNames } from './instance-body.ts';
 import { addressDescription, markOfAddress, markOfDisk } from './marks.ts';
-import { lastSegment, regionOf, subnetworkPath } from './paths.ts';
+import { lastSegment, regionOf, scopeOf, subnetworkPath } from './paths.ts';
 import type { GceSettings } from './settings.ts';
 
 export const scopeOfResource = ({ kind, scope }: ResourceRef): Scope =>
@@ -52,13 +52,20 @@ export function bootDiskOf({ disks }: Pick<Instance, 'disks'>) {
   return disk?.source ? { name: lastSegment(disk.source), autoDelete: disk.autoDelete } : undefined;
 }
 
+/** An automatic network has a subnetwork of its own name in each region, in its own project. */
+function subnetworkOf(settings: GceSettings, project: string, region: string): string {
+  const { subnetwork, network = 'default' } = settings;
+  if (subnetwork) return subnetworkPath(project, region, subnetwork);
+  return subnetworkPath(scopeOf(network, 'projects') ?? project, region, lastSegment(network));
+}
+
 /** Regional addresses and zonal disks. */
 export class GceResources implements ResourceDriver<GceSettings> {
   private readonly api: ComputeApi;
   private readonly writer: Writer;
   private readonly addresses: BatchReader<Address>;
   private readonly disks: BatchReader<Disk>;
-  private readonly listingsInFlight = new Map<string, Promise<Map<string, Resource>>>();
+  private readonly listingsInFlight = new Map<string, Promise<Map<string, Resource[]>>>();
 
   constructor(api: ComputeApi, writer: Writer) {
     this.api = api;
@@ -97,14 +104,15 @@ export class GceResources implements ResourceDriver<GceSettings> {
   }
 
   async findAddressByIp(region: string, ip: string): Promise<Resource | undefined> {
-    return (await this.addressesByIp(region)).get(ip);
+    const addresses = (await this.addressesByIp(region)).get(ip) ?? [];
+    return addresses.find(({ role }) => role === 'external') ?? addresses[0];
   }
 
   async heldBy(machine: Machine, kinds: ResourceRef['kind'][]): Promise<Resource[]> {
     const held: (Resource | undefined)[] = [];
     if (kinds.includes('address')) {
       const byIp = await this.addressesByIp(regionOf(machine.location));
-      held.push(...[...machine.publicIps, ...machine.privateIps].map((ip) => byIp.get(ip)));
+      held.push(...[...machine.publicIps, ...machine.privateIps].flatMap((ip) => byIp.get(ip)));
     }
     const bootDisk = bootDiskOf(machine.extra);
     if (kinds.includes('disk') && bootDisk && !bootDisk.autoDelete) {
@@ -154,9 +162,7 @@ export class GceResources implements ResourceDriver<GceSettings> {
     if (role === 'external') {
       addressResource.networkTier = settings.networkTier;
     } else {
-      // An automatic network has a subnetwork of its own name in each region.
-      const subnetwork = settings.subnetwork ?? lastSegment(settings.network ?? 'default');
-      addressResource.subnetwork = subnetworkPath(project, region, subnetwork);
+      addressResource.subnetwork = subnetworkOf(settings, project, region);
     }
 
     await this.writer.perform(
@@ -165,7 +171,7 @@ export class GceResources implements ResourceDriver<GceSettings> {
         scope: { region },
         send: (requestId) =>
           api.client('addresses').insert({ project, region, addressResource, requestId }),
-        targetExists: () => this.exists(ref),
+        findTarget: () => this.findTarget(ref),
       },
       write,
     );
@@ -184,14 +190,15 @@ export class GceResources implements ResourceDriver<GceSettings> {
           kind === 'address'
             ? api.client('addresses').delete({ project, region: scope, address: name, requestId })
             : api.client('disks').delete({ project, zone: scope, disk: name, requestId }),
-        targetExists: () => this.exists(ref),
+        findTarget: () => this.findTarget(ref),
       },
       write,
     );
   }
 
-  private async exists(ref: ResourceRef): Promise<boolean> {
-    return (await this.find(ref)) !== undefined;
+  private async findTarget(ref: ResourceRef): Promise<Target | undefined> {
+    const resource = await this.find(ref);
+    return resource && { id: resource.id, ready: resource.ready, marked: Boolean(resource.mark) };
   }
 
   private addressPages(region: string, filter?: string) {
@@ -202,11 +209,13 @@ export class GceResources implements ResourceDriver<GceSettings> {
   }
 
   /** Callers that ask at the same time share a listing: an address keeps its IP for life. */
-  private addressesByIp(region: string): Promise<Map<string, Resource>> {
+  private addressesByIp(region: string): Promise<Map<string, Resource[]>> {
     const list = async () => {
-      const byIp = new Map<string, Resource>();
+      const byIp = new Map<string, Resource[]>();
       for await (const { items } of this.addressPages(region)) {
-        for (const address of items ?? []) byIp.set(address.address ?? '', fromAddress(address));
+        for (const address of (items ?? []).map(fromAddress)) {
+          if (address.ip) byIp.set(address.ip, [...(byIp.get(address.ip) ?? []), address]);
+        }
       }
       return byIp;
     };

@@ -13,6 +13,7 @@ type ScopedList<Kind extends keyof Items> = { [Key in Kind]?: Items[Kind][] | nu
 };
 
 interface AggregatedPage<Kind extends keyof Items> {
+  kind?: string | null;
   items?: Record<string, ScopedList<Kind>> | null;
   unreachables?: string[] | null;
   nextPageToken?: string | null;

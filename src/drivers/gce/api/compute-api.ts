@@ -75,7 +75,7 @@ export class ComputeApi {
   }
 
   /** Each page is a call of its own, so that a failure repeats that page alone. */
-  async *pages<Page extends { nextPageToken?: string | null }>(
+  async *pages<Page extends { kind?: string | null; nextPageToken?: string | null }>(
     method: string,
     region: string,
     send: (
@@ -88,6 +88,11 @@ export class ComputeApi {
       const [, , page] = await this.read(method, region, () =>
         send(pageToken, { autoPaginate: false }),
       );
+      // The SDK decodes any JSON object as an empty page, which must not pass for an empty project.
+      if (!page.kind) {
+        const message = `api_endpoint ${this.options.endpoint} did not answer ${method} with a list.`;
+        throw new DriverError('invalid', message);
+      }
       yield page;
       pageToken = page.nextPageToken || undefined;
     } while (pageToken);
@@ -113,7 +118,7 @@ export class ComputeApi {
     headers['authorization'] = `Bearer ${token.value}`;
     if (token.quotaProject) headers['x-goog-user-project'] = token.quotaProject;
 
-    const isHeld = request.method === 'POST' && /\/operations\/[^/]+\/wait\?/.test(url);
+    const isHeld = request.method === 'POST' && /\/operations\/[^/]+\/wait(\?|$)/.test(url);
     const timeoutMs = host.requestTimeoutMs + (isHeld ? HELD_WAIT_MS : 0);
     const timeout = new AbortController();
     const timer = setTimeout(() => timeout.abort(), timeoutMs);

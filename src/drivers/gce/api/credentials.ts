@@ -21,17 +21,22 @@ export async function credentialOf(
   provider: Provider<GceConnection>,
   timeoutMs: number,
 ): Promise<Credential> {
-  const { serviceAccount } = provider.connection;
+  const { project, serviceAccount } = provider.connection;
   const options = { transporterOptions: { timeout: timeoutMs } };
 
   // Each fetch makes a new client: an old one would answer with the token that was just refused.
   if (!serviceAccount) {
-    return async () => {
-      const auth = new GoogleAuth({ scopes: SCOPES, clientOptions: options });
+    const load = async () => {
+      // Without a project, the library would run gcloud and ask the metadata server for one.
+      const auth = new GoogleAuth({ projectId: project, scopes: SCOPES, clientOptions: options });
       const client = await auth.getClient().catch((error: unknown) => {
         throw noDefaultCredentials(provider.alias, error);
       });
-      const key = auth.jsonContent as ServiceAccountKey | null;
+      return { client, key: auth.jsonContent as ServiceAccountKey | null };
+    };
+    await load();
+    return async () => {
+      const { client, key } = await load();
       return fetchToken(client, key?.token_uri, 'the application default credentials');
     };
   }
@@ -63,21 +68,23 @@ async function readKey(alias: string, file: string): Promise<ServiceAccountKey> 
     const key: ServiceAccountKey = content.startsWith('{')
       ? JSON.parse(content)
       : { private_key: content };
-    createPrivateKey(key.private_key ?? '');
-    return key;
+    if (createPrivateKey(key.private_key ?? '').asymmetricKeyType === 'rsa') return key;
   } catch {
     // The parser's own message could quote the key.
-    throw unusable(
-      `${file} is neither a JSON key nor an unencrypted PEM key. A .p12 must be converted first.`,
-    );
   }
+  throw unusable(
+    `${file} is neither a service account's JSON key nor an unencrypted RSA key in PEM. ` +
+      'A .p12 must be converted first.',
+  );
 }
 
 function noDefaultCredentials(alias: string, error: unknown): DriverError {
+  // The parser's own message could quote the key.
+  const cause = error instanceof SyntaxError ? 'Their file is not valid JSON.' : messageOf(error);
   return new DriverError(
     'credential',
     `Provider "${alias}" has no credentials. Set service_account_email_address and ` +
-      `service_account_private_key, or GOOGLE_APPLICATION_CREDENTIALS. (${messageOf(error)})`,
+      `service_account_private_key, or GOOGLE_APPLICATION_CREDENTIALS. (${cause})`,
   );
 }
 
@@ -103,10 +110,14 @@ async function fetchToken(
       quotaProject: client.quotaProjectId,
     };
   } catch (error) {
-    const { status } = error as { status?: number };
-    if (status === 400 || status === 401 || status === 403) {
-      throw new DriverError('credential', `Google refused ${credentialName}: ${messageOf(error)}`);
-    }
-    throw new DriverError('transient', `No token for ${credentialName}: ${messageOf(error)}`);
+    const kind = isLasting(error) ? 'credential' : 'transient';
+    throw new DriverError(kind, `No token for ${credentialName}: ${messageOf(error)}`);
   }
+}
+
+/** A refusal, or a key that cannot sign, would only come again. */
+function isLasting(error: unknown): boolean {
+  const { status = 0, code } = error as { status?: number; code?: unknown };
+  if (String(code).startsWith('ERR_OSSL')) return true;
+  return status >= 400 && status < 500 && status !== 408 && status !== 429;
 }

@@ -29,6 +29,7 @@ const KINDS_BY_CODE: [RegExp, FailureKind][] = [
   [/RESOURCEPOOLEXHAUSTED|INSUFFICIENTCAPACITY|POOLCAPACITYINSUFFICIENT/, 'no-capacity'],
   [/^ACCESSNOTCONFIGURED$|^SERVICEDISABLED$|^AUTHERROR$/, 'credential'],
   [/^RESOURCENOTREADY$|^RESOURCEOPERATIONRATEEXCEEDED$|^INTERNALERROR$/, 'transient'],
+  [/^IPSPACEEXHAUSTED|INUSEBYANOTHERRESOURCE$/, 'invalid'],
   [/ALREADYEXISTS$/, 'conflict'],
   [/NOTFOUND$/, 'not-found'],
   [/^SERVICEACCOUNTACCESSDENIED$|^PERMISSIONSERROR$|^FORBIDDEN$/, 'denied'],
@@ -105,14 +106,14 @@ export function failureOfReply(status: number, text: string, origin: string): Dr
 export function failureOfOperation(operation: Operation): DriverError | undefined {
   const errors = operation.error?.errors ?? [];
   const status = operation.httpErrorStatusCode ?? 0;
-  if (errors.length === 0 && status < 400) return undefined;
+  if (!operation.error && status < 400) return undefined;
 
   const details = errors.flatMap(({ errorDetails }) => errorDetails ?? []);
   const messages = errors.map(({ code, message }) => `${message ?? ''} (${code})`.trim());
   const symptom = {
     status,
     codes: errors.flatMap(({ code }) => code ?? []),
-    message: messages.join(' ') || `The operation failed with HTTP ${status}.`,
+    message: messages.join(' ') || `Operation ${operation.name} failed, and gave no reason.`,
     facts: Object.assign({}, ...details.map((one) => one.quotaInfo ?? one.errorInfo?.metadatas)),
   };
   return classify(symptom, true);

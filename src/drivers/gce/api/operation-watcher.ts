@@ -17,7 +17,7 @@ interface Watched {
   end(result: Operation | undefined | Error): void;
 }
 
-const isDone = (operation: Operation): boolean => operation.status === 'DONE';
+export const isDone = (operation: Operation): boolean => operation.status === 'DONE';
 const insertTimeOf = (operation: Operation): number => Date.parse(operation.insertTime ?? '');
 
 /**
@@ -106,9 +106,11 @@ export class OperationWatcher {
       entry.end(error as Error);
     }
 
-    if (this.watched.size > FEW && this.canList)
+    if (this.watched.size > FEW && this.canList) {
       this.listBy(this.listedAt + this.pauseAfter(entry));
-    else this.deploy();
+    } else {
+      this.deploy();
+    }
   }
 
   /** Looking more often than every few hundredths of an operation's length gains nobody anything. */
@@ -131,7 +133,8 @@ export class OperationWatcher {
 
   private async list(): Promise<void> {
     this.nextListing = undefined;
-    if (this.isListing) return;
+    // A listing that is slow, or being retried, must not hold up the single waits.
+    if (this.isListing) return this.deploy();
     this.isListing = true;
     try {
       await this.readNewestFirst();

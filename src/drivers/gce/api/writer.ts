@@ -2,10 +2,17 @@ import type { Write, WriteOutcome } from '../../driver.ts';
 import { DriverError, isFailure } from '../../errors.ts';
 import { asDriverError, callInfo, type ComputeApi } from './compute-api.ts';
 import { failureOfOperation } from './failures.ts';
-import { OperationWatcher } from './operation-watcher.ts';
+import { isDone, OperationWatcher } from './operation-watcher.ts';
 import { Operations } from './operations.ts';
 import { regionOfScope, scopeName, type Scope } from './scope.ts';
 import type { Operation } from './sdk.ts';
+
+/** Whatever now has the name that a write was about. */
+export interface Target {
+  id: string;
+  ready: boolean;
+  marked: boolean;
+}
 
 export interface WriteCall {
   method: `${string}.${'insert' | 'delete'}`;
@@ -13,7 +20,7 @@ export interface WriteCall {
   /** The SDK wraps the operation, and gives the wrapper the numeric id as its name. */
   send(requestId: string): Promise<[{ latestResponse: object }, ...unknown[]]>;
   /** Asked only when Google has lost the operation. */
-  targetExists: () => Promise<boolean>;
+  findTarget: () => Promise<Target | undefined>;
 }
 
 /** Sends writes under their intent's id as `requestId`, and follows each to its end. */
@@ -28,7 +35,7 @@ export class Writer {
   /** Resolves when the write has taken effect. */
   async perform(call: WriteCall, write: Write): Promise<void> {
     const operation = await this.sendAndFollow(call, write);
-    if (!operation) return this.settleByName(call);
+    if (!isDone(operation)) return settleByName(call, operation);
 
     const failure = failureOfOperation(operation);
     if (failure) throw failure;
@@ -48,11 +55,11 @@ export class Writer {
 
   async outcomeOf(scope: Scope, requestId: string): Promise<WriteOutcome> {
     const operation = await this.followEarlier(scope, requestId);
-    if (!operation) return 'unseen';
+    if (!operation || !isDone(operation)) return 'unseen';
     return failureOfOperation(operation) ? 'failed' : 'applied';
   }
 
-  private async sendAndFollow(call: WriteCall, write: Write): Promise<Operation | undefined> {
+  private async sendAndFollow(call: WriteCall, write: Write): Promise<Operation> {
     const send = async (): Promise<Operation> => {
       await write.record();
       try {
@@ -65,16 +72,17 @@ export class Writer {
 
     try {
       const info = callInfo(call.method, regionOfScope(call.scope));
-      return await this.api.host.write(info, send, (sent) => this.watcher(call.scope).watch(sent));
+      return await this.api.host.write(info, send, (sent) => this.follow(call.scope, sent));
     } catch (error) {
       const refusedResend = write.repeated && error instanceof DriverError && error.definite;
       if (!refusedResend) throw error;
 
       // The first send may have gone through, and may be the very reason for this refusal.
-      if (isFailure(error, 'throttled', 'transient', 'credential'))
+      if (['throttled', 'transient', 'credential'].includes(error.kind)) {
         throw error.with({ definite: false });
+      }
       const earlier = await this.followEarlier(call.scope, write.id);
-      if (!earlier) throw error;
+      if (!earlier) throw error.with({ unlessLate: true });
       return earlier;
     }
   }
@@ -87,17 +95,12 @@ export class Writer {
         if (isFailure(error, 'denied', 'invalid')) return undefined;
         throw error;
       });
-    return operation && this.watcher(scope).watch(operation);
+    return operation && this.follow(scope, operation);
   }
 
-  private async settleByName({ method, targetExists }: WriteCall): Promise<void> {
-    const exists = await targetExists();
-    if (method.endsWith('.delete') && !exists) return;
-    if (method.endsWith('.insert') && exists) {
-      // Whose it is, only its ownership mark can say.
-      throw new DriverError('conflict', 'The name is taken.', { definite: true });
-    }
-    throw new DriverError('transient', `Google has lost the operation of ${method}.`);
+  /** An operation that Google has lost comes back as it was last seen, unfinished. */
+  private async follow(scope: Scope, operation: Operation): Promise<Operation> {
+    return (await this.watcher(scope).watch(operation)) ?? operation;
   }
 
   private watcher(scope: Scope): OperationWatcher {
@@ -109,4 +112,20 @@ export class Writer {
     }
     return watcher;
   }
+}
+
+/** `targetId` tells the resource that a lost operation was about from another of the same name. */
+async function settleByName({ method, findTarget }: WriteCall, lost: Operation): Promise<void> {
+  const target = await findTarget();
+  const isAnother = target && lost.targetId && target.id !== String(lost.targetId);
+
+  if (method.endsWith('.delete')) {
+    if (!target || isAnother) return;
+  } else if (target) {
+    if (isAnother || !target.marked) {
+      throw new DriverError('conflict', 'The name is taken.', { definite: true });
+    }
+    if (target.ready) return;
+  }
+  throw new DriverError('transient', `Google has lost the operation of ${method}.`);
 }

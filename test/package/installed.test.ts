@@ -1,0 +1,47 @@
+import { execFile } from 'node:child_process';
+import { cpSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { promisify } from 'node:util';
+import { expect, it } from 'vitest';
+import { ROOT } from '../support/cli.ts';
+import { scratchDirectory } from '../support/scratch.ts';
+
+const run = promisify(execFile);
+const manifest = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8'));
+
+/** Packs a copy without scripts: `prepare` would rebuild dist/ under the other tests. */
+async function pack() {
+  const cwd = scratchDirectory();
+  for (const entry of [...manifest.files, '.gitignore']) {
+    cpSync(join(ROOT, entry), join(cwd, entry), { recursive: true });
+  }
+  writeFileSync(join(cwd, 'package.json'), JSON.stringify({ ...manifest, scripts: {} }));
+  const { stdout } = await run('npm', ['pack', '--offline', '--json'], { cwd });
+  return join(cwd, JSON.parse(stdout)[0].filename);
+}
+
+/** Needs no network, and leaves the package nothing to import but its declared dependencies. */
+async function install(tarball) {
+  const directory = scratchDirectory();
+  await run('tar', ['-xzf', tarball, '--strip-components=1', '-C', directory]);
+  for (const name of Object.keys(manifest.dependencies)) {
+    const link = join(directory, 'node_modules', name);
+    mkdirSync(dirname(link), { recursive: true });
+    symlinkSync(join(ROOT, 'node_modules', name), link);
+  }
+  return directory;
+}
+
+it('creates the shipped map from its tarball, outside the checkout', async () => {
+  const installed = await install(await pack());
+  const home = scratchDirectory();
+  const map = join(installed, 'maps/vpn.yml');
+  const { stdout } = await run(
+    join(installed, manifest.bin.cloudctl),
+    ['--emulate', '-c', installed, '-m', map, '-P', '-y', '--out', 'json'],
+    { cwd: home, env: { PATH: process.env.PATH, HOME: home, METADATA_SERVER_DETECTION: 'none' } },
+  );
+
+  const running = { state: 'running', public_ips: [expect.any(String)] };
+  expect(JSON.parse(stdout)).toMatchObject({ vpn1: running, vpn2: running, vpn3: running });
+});

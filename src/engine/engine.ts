@@ -1,13 +1,14 @@
-import type { Backend, Lease, Unsubscribe } from '../backends/backend.ts';
+import type { Backend, Lease, RecordWrite, Unsubscribe } from '../backends/backend.ts';
 import { BackendError, LeaseLostError } from '../backends/errors.ts';
-import type { Selection } from '../config/configuration.ts';
+import type { Configuration, Selection } from '../config/configuration.ts';
 import type { MachineSpec } from '../config/spec.ts';
 import type { Plan } from '../plan/plan.ts';
 import { Clouds, type CloudOptions, type Lookups } from './clouds/clouds.ts';
-import { Pacer } from './clouds/pacer.ts';
+import { Pacer, type CallObserver } from './clouds/pacer.ts';
 import { timeoutsOf } from './clouds/timeouts.ts';
 import { RefusedError } from './errors.ts';
 import { Planner, type DestroyRequest } from './planning/planner.ts';
+import { unfinishedWork } from './planning/retry.ts';
 import type { Run, RunMachine, RunSummary } from './run.ts';
 import { Conductor } from './running/conductor.ts';
 import { hasLiveWorkers } from './running/presence.ts';
@@ -24,7 +25,7 @@ import {
   runLease,
   runSummaries,
 } from './store/runs.ts';
-import { Vault } from './store/vault.ts';
+import { Vault, type ProtectedSpec } from './store/vault.ts';
 import { sleep } from './waiting.ts';
 
 const FOLLOW_MS = 500;
@@ -33,6 +34,9 @@ export interface EngineOptions extends CloudOptions {
   backend: Backend;
   /** The key that seals secrets written in maps. It is made on first need. */
   sealKeyFile: string;
+  /** Leaves every task to other processes, even while there are none. Needs a shared backend. */
+  leavesTasks?: boolean;
+  onCall?: CallObserver;
 }
 
 export interface ConductOptions {
@@ -43,7 +47,7 @@ export interface ConductOptions {
 /** One process's engine: plan, submit, conduct. */
 export class Engine {
   readonly backend: Backend;
-  private readonly options: EngineOptions;
+  private options: EngineOptions;
   private readonly pacer: Pacer;
   private readonly vault: Vault;
   /** A run that is planned and conducted here keeps its drivers, with their tokens. */
@@ -55,8 +59,21 @@ export class Engine {
   constructor(options: EngineOptions) {
     this.backend = options.backend;
     this.options = options;
-    this.pacer = new Pacer(timeoutsOf(options.configuration.main).retryMs);
+    this.pacer = new Pacer(() => timeoutsOf(this.configuration.main).retryMs, options.onCall);
     this.vault = new Vault(options.sealKeyFile);
+  }
+
+  get configuration(): Configuration {
+    return this.options.configuration;
+  }
+
+  /** Runs that are under way in this process keep the configuration that they began with. */
+  reconfigure(configuration: Configuration): void {
+    this.options = { ...this.options, configuration };
+  }
+
+  get takesTasks(): boolean {
+    return !this.options.leavesTasks;
   }
 
   openClouds(lookups?: Lookups): Clouds {
@@ -73,8 +90,22 @@ export class Engine {
     return this.plan((planner) => planner.destroy(request, flags));
   }
 
-  /** Stores the run. From here on it supersedes older runs, and survives this process. */
-  async submit(plan: Plan, request: RunRequest): Promise<RunSummary> {
+  /** Plans afresh for the machines of a finished run that did not succeed. */
+  async planRetry(run: Run): Promise<Plan> {
+    const orders = await loadOrders(this.backend.store, run.id);
+    const reveal = (spec: ProtectedSpec) => this.vault.reveal(spec, this.configuration);
+    return this.plan((planner) => planner.retry(unfinishedWork(run, orders, reveal)));
+  }
+
+  /**
+   * Stores the run, in one commit with whatever `alongside` gives. From here on it supersedes older
+   * runs, and survives this process.
+   */
+  async submit(
+    plan: Plan,
+    request: RunRequest,
+    alongside?: (runId: string) => RecordWrite[],
+  ): Promise<RunSummary> {
     const runId = newRunId();
     const clouds = this.cloudsOfPlans.get(plan) ?? this.openClouds();
     const { vault, backend } = this;
@@ -83,7 +114,13 @@ export class Engine {
     // The lease comes first, or a worker would take the run for an abandoned one.
     const lease = await backend.leases.acquire(runLease(runId));
     if (!lease) throw new Error(`The id ${runId} is taken.`);
-    await backend.store.commit({ ...change, guards: [lease] });
+    try {
+      const writes = [...(change.writes ?? []), ...(alongside?.(runId) ?? [])];
+      await backend.store.commit({ ...change, writes, guards: [lease] });
+    } catch (error) {
+      backend.leases.release(lease).catch(() => undefined);
+      throw error;
+    }
     this.submitted.set(runId, { lease, clouds });
     return summary;
   }
@@ -187,12 +224,13 @@ export class Engine {
         loadOrders(backend.store, runId),
         this.workerOf(runId),
       ]);
-      const mustTakeTasks = async () => !backend.sharesTasks || !(await hasLiveWorkers(backend));
+      const mustTakeTasks = async () =>
+        this.takesTasks && !(backend.sharesTasks && (await hasLiveWorkers(backend)));
       const options = { backend, summary, orders, lease, worker, mustTakeTasks, onProgress };
       const run = await new Conductor(options).run();
 
       // The run has ended well or badly by now, and old history can wait for the next one.
-      await trimHistory(backend, this.options.configuration.main).catch(() => undefined);
+      await trimHistory(backend, this.configuration.main).catch(() => undefined);
       return run;
     } catch (error) {
       if (error instanceof LeaseLostError) return undefined;

@@ -70,7 +70,7 @@ export class FleetMember {
     }
 
     // On the embedded backend, a run's tasks stay with the process that conducts it.
-    if (!backend.sharesTasks) return;
+    if (!backend.sharesTasks || !this.engine.takesTasks) return;
     await Promise.all([this.presence.announce(), ...ids.map((id) => this.engine.workOn(id))]);
   }
 

@@ -17,7 +17,10 @@ export function queryMachines(
   options: CloudOptions,
   providers: Provider[] = options.configuration.providers,
 ): Promise<ProviderMachines[]> {
-  const clouds = new Clouds(options, new Pacer(timeoutsOf(options.configuration.main).retryMs));
+  const clouds = new Clouds(
+    options,
+    new Pacer(() => timeoutsOf(options.configuration.main).retryMs),
+  );
   const listings = new Map<string, Promise<AccountMachines>>();
 
   return Promise.all(

@@ -1,15 +1,16 @@
 import type { MachineSpec } from '../config/spec.ts';
 import { sight, type Knowledge } from './knowledge.ts';
-import { machineKey, targetOf, type Action, type Failure } from './plan.ts';
+import { machineKey, targetOf, type Action, type Failure, type Target } from './plan.ts';
 
-/** `prerequisites` are machines that the specs require but that this run does not create. */
-export function planCreations(
-  specs: MachineSpec[],
-  prerequisites: MachineSpec[],
-  knowledge: Knowledge,
-): Action[] {
+export interface Wanted {
+  specs: MachineSpec[];
+  /** Machines that the specs require but that this run does not create. */
+  prerequisites: Target[];
+}
+
+export function planCreations({ specs, prerequisites }: Wanted, knowledge: Knowledge): Action[] {
   const missing = new Set(
-    prerequisites.filter((spec) => !sight(knowledge, spec).found).map(({ name }) => name),
+    prerequisites.filter((target) => !sight(knowledge, target).found).map(({ name }) => name),
   );
   return specs.map((spec) => planCreation(spec, missing, knowledge));
 }

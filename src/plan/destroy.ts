@@ -23,7 +23,7 @@ export function planDestruction(
   profileOptions: ProfileOptions,
 ): Action {
   const { found, failure } = sight(knowledge, target, location);
-  if (failure) return { kind: 'blocked', goal: 'destroy', target, failure, reason };
+  if (failure) return { kind: 'blocked', goal: 'destroy', target, options: asked, failure, reason };
 
   const exact = location !== undefined;
   if (found) {

@@ -47,7 +47,13 @@ export type Action = { target: Target; reason: string } & (
     }
   /** Wanted gone, and gone. */
   | { kind: 'absent' }
-  | { kind: 'blocked'; goal: 'create' | 'destroy'; spec?: MachineSpec; failure: Failure }
+  | {
+      kind: 'blocked';
+      goal: 'create' | 'destroy';
+      spec?: MachineSpec;
+      options?: DestroyOptions;
+      failure: Failure;
+    }
 );
 
 export interface Plan {

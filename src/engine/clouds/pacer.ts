@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { Store, Unsubscribe } from '../../backends/backend.ts';
 import type { CallInfo } from '../../drivers/driver.ts';
-import { isFailure } from '../../drivers/errors.ts';
+import { DriverError, isFailure, type FailureKind } from '../../drivers/errors.ts';
 import { Backoff } from '../waiting.ts';
 import { OperationWindow } from './operation-window.ts';
 import { RateLimiter } from './rate-limiter.ts';
@@ -11,6 +11,8 @@ const PAUSES_TABLE = 'pauses';
 const RATE_WINDOW_MS = 60_000;
 const READ_BACKOFF = { firstMs: 100, longestMs: 4000, mostPauses: 8 };
 
+export type CallObserver = (method: string, outcome: 'ok' | FailureKind, ms: number) => void;
+
 interface PauseNotice {
   from: string;
   ms: number;
@@ -19,12 +21,14 @@ interface PauseNotice {
 /** Every cloud call of one process passes here, whichever run makes it: limits are the account's. */
 export class Pacer {
   private readonly id = randomUUID();
-  private readonly retryTimeoutMs: number;
+  private readonly retryTimeoutMs: () => number;
+  private readonly onCall?: CallObserver;
   private readonly limiters = new Map<string, RateLimiter>();
   private readonly windows = new Map<string, OperationWindow>();
   private store?: Store;
 
-  constructor(retryTimeoutMs: number) {
+  constructor(retryTimeoutMs: () => number, onCall?: CallObserver) {
+    this.onCall = onCall;
     this.retryTimeoutMs = retryTimeoutMs;
   }
 
@@ -39,10 +43,10 @@ export class Pacer {
 
   async read<T>(account: string, call: CallInfo, send: () => Promise<T>): Promise<T> {
     const limiter = this.limiter(`${account}/${call.bucket}`);
-    const backoff = new Backoff({ ...READ_BACKOFF, limitMs: this.retryTimeoutMs });
+    const backoff = new Backoff({ ...READ_BACKOFF, limitMs: this.retryTimeoutMs() });
     for (;;) {
       try {
-        return await limiter.run(send);
+        return await limiter.run(() => this.observe(call, send));
       } catch (error) {
         if (isFailure(error, 'throttled') && !error.details.overdue) continue;
         if (!isFailure(error, 'transient') || !(await backoff.pause())) throw error;
@@ -58,11 +62,23 @@ export class Pacer {
   ): Promise<T> {
     const bucket = `${account}/${call.bucket}`;
     const window = this.window(`${bucket}/${call.method}`);
-    return window.run(() => this.limiter(bucket).run(send), follow);
+    return window.run(() => this.limiter(bucket).run(() => this.observe(call, send)), follow);
+  }
+
+  private async observe<T>({ method }: CallInfo, send: () => Promise<T>): Promise<T> {
+    const startedAt = Date.now();
+    try {
+      const result = await send();
+      this.onCall?.(method, 'ok', Date.now() - startedAt);
+      return result;
+    } catch (error) {
+      if (error instanceof DriverError) this.onCall?.(method, error.kind, Date.now() - startedAt);
+      throw error;
+    }
   }
 
   private get patienceMs(): number {
-    return this.retryTimeoutMs + RATE_WINDOW_MS;
+    return this.retryTimeoutMs() + RATE_WINDOW_MS;
   }
 
   private limiter(key: string): RateLimiter {

@@ -1,15 +1,15 @@
 import type { Backend } from '../../backends/backend.ts';
-import type { Selection } from '../../config/configuration.ts';
 import type { DestroyOptions, MachineSpec, Provider } from '../../config/spec.ts';
 import type { Machine, Resource } from '../../drivers/driver.ts';
 import { DriverError } from '../../drivers/errors.ts';
-import { planCreations } from '../../plan/create.ts';
+import { planCreations, type Wanted } from '../../plan/create.ts';
 import { planDestruction, type Doomed } from '../../plan/destroy.ts';
 import { sight, type Knowledge } from '../../plan/knowledge.ts';
 import { machineKey, targetOf, type Action, type Plan } from '../../plan/plan.ts';
 import { accessOf, distinctAccounts, type Clouds } from '../clouds/clouds.ts';
 import { RefusedError } from '../errors.ts';
 import { checkQuotas } from './quota-check.ts';
+import type { UnfinishedWork } from './retry.ts';
 import { survey } from './survey.ts';
 
 /** A name may be `LOCATION/NAME`, to pick one of two twins. */
@@ -25,7 +25,7 @@ export class Planner {
     this.clouds = clouds;
   }
 
-  async create({ specs, prerequisites }: Selection, hard: boolean): Promise<Plan> {
+  async create({ specs, prerequisites }: Wanted, hard: boolean): Promise<Plan> {
     if (hard) this.checkHardMapAllowed();
     const knowledge = await survey(this.backend, this.clouds, {
       goal: 'create',
@@ -33,7 +33,7 @@ export class Planner {
       alsoList: hard ? this.clouds.configuration.providers.map(accessOf) : [],
     });
 
-    const creations = planCreations(specs, prerequisites, knowledge);
+    const creations = planCreations({ specs, prerequisites }, knowledge);
     const destructions = hard ? this.destroyAllBut(specs, knowledge) : [];
     const missing = creations.flatMap((one) =>
       one.kind === 'create' && !one.found ? one.spec : [],
@@ -55,6 +55,16 @@ export class Planner {
       return this.destruction({ ...one, addresses }, knowledge);
     });
     return { action: 'destroy', actions: await Promise.all(actions), warnings: [] };
+  }
+
+  async retry({ action, selection, doomed }: UnfinishedWork): Promise<Plan> {
+    const targets = doomed.map(({ target }) => target);
+    const [creating, knowledge] = await Promise.all([
+      this.create(selection, false),
+      survey(this.backend, this.clouds, { goal: 'destroy', targets }),
+    ]);
+    const destructions = doomed.map((one) => this.destruction(one, knowledge));
+    return { ...creating, action, actions: [...creating.actions, ...destructions] };
   }
 
   private checkHardMapAllowed(): void {

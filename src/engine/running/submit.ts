@@ -117,12 +117,15 @@ function orderFor(
     const { options, exact = false } = action;
     return { ...order, destroy: { options, exact, addresses } };
   }
+  if (action.kind === 'blocked' && action.options) {
+    return { ...order, destroy: { options: action.options, exact: false, addresses: [] } };
+  }
   if (!action.spec) return order;
 
   const { profile, at, requires, addresses } = action.spec;
   const spec = vault.protect(action.spec);
   const wanted = { ...order, wish: fingerprintOf(spec), profile, at };
-  if (action.kind !== 'create') return wanted;
+  if (action.kind === 'keep') return wanted;
   return {
     ...wanted,
     spec,

@@ -26,9 +26,8 @@ export interface Order {
   at?: Place;
   /** Where the plan saw the machine. */
   found?: { location: string; id: string };
-  /** For a create that has work to do. */
+  /** For a create, unless the plan found the machine in place. */
   spec?: ProtectedSpec;
-  /** For a destroy that has work to do. */
   destroy?: { options: DestroyOptions; exact: boolean; addresses: Leftover[] };
 }
 

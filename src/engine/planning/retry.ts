@@ -1,0 +1,52 @@
+import type { MachineSpec } from '../../config/spec.ts';
+import type { Wanted } from '../../plan/create.ts';
+import type { Doomed } from '../../plan/destroy.ts';
+import { RefusedError } from '../errors.ts';
+import { hasSucceeded, type Run } from '../run.ts';
+import type { Order } from '../store/runs.ts';
+import type { ProtectedSpec } from '../store/vault.ts';
+
+export interface UnfinishedWork {
+  action: Run['action'];
+  selection: Wanted;
+  doomed: Doomed[];
+}
+
+/** What a finished run was asked for and did not achieve, as it was asked. */
+export function unfinishedWork(
+  run: Run,
+  orders: Order[],
+  reveal: (spec: ProtectedSpec) => MachineSpec,
+): UnfinishedWork {
+  if (run.finishedAt === undefined) {
+    throw new RefusedError('request', `Run ${run.id} has not finished.`);
+  }
+  const succeeded = new Set(run.machines.filter(hasSucceeded).map(({ id }) => id));
+  const open = orders.filter(({ id }) => !succeeded.has(id));
+  if (open.length === 0) throw new RefusedError('request', `Nothing failed in run ${run.id}.`);
+
+  const specs = open.flatMap(({ spec }) => (spec ? reveal(spec) : []));
+  const required = new Set(specs.flatMap(({ requires }) => requires));
+  const prerequisites = orders
+    .filter(({ id, goal }) => goal === 'create' && succeeded.has(id) && required.has(id))
+    .map(({ target }) => target);
+  checkRequirementsKnown(required, orders);
+
+  const doomed = open.flatMap(({ target, destroy, found }): Doomed[] => {
+    if (!destroy) return [];
+    const location = destroy.exact ? found?.location : undefined;
+    return [{ target, location, options: destroy.options, reason: `Run ${run.id} left it.` }];
+  });
+  return { action: run.action, selection: { specs, prerequisites }, doomed };
+}
+
+/** A run of part of a map does not store the machines that the part requires. */
+function checkRequirementsKnown(required: Set<string>, orders: Order[]): void {
+  const names = new Set(orders.map(({ target }) => target.name));
+  const unknown = [...required].find((name) => !names.has(name));
+  if (unknown === undefined) return;
+  throw new RefusedError(
+    'request',
+    `A machine requires ${unknown}, which was not part of the run. Start a new run of the map.`,
+  );
+}

@@ -23,3 +23,15 @@ export function catchInterrupt(): AbortSignal {
   nextInterrupt ??= new AbortController();
   return nextInterrupt.signal;
 }
+
+/**
+ * Makes Ctrl-Z wait for the event loop. A process that stopped inside a commit would keep the
+ * embedded store's lock from every other, and commits never span a turn of the loop.
+ */
+export function suspendBetweenCommits(): void {
+  // `once` has restored the default action by now, so the call returns when we are continued.
+  process.once('SIGTSTP', () => {
+    process.kill(process.pid, 'SIGTSTP');
+    suspendBetweenCommits();
+  });
+}

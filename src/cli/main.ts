@@ -1,6 +1,6 @@
 #!/usr/bin/env node
 import { exitCodeFor } from './exit.ts';
-import { leaveOnInterrupt } from './interrupts.ts';
+import { leaveOnInterrupt, suspendBetweenCommits } from './interrupts.ts';
 import { flushStreams, guardStreams } from './streams.ts';
 import { SUBCOMMANDS } from './subcommands/index.ts';
 
@@ -18,5 +18,6 @@ async function leave(code: number): Promise<never> {
 
 guardStreams();
 leaveOnInterrupt();
+suspendBetweenCommits();
 process.on('uncaughtException', (error) => void leave(exitCodeFor(error)));
 await leave(await dispatch(process.argv.slice(2)).catch(exitCodeFor));

@@ -2,9 +2,11 @@ import { join } from 'node:path';
 import type { Backend } from '../backends/backend.ts';
 import type { Configuration } from '../config/configuration.ts';
 import { loadConfiguration } from '../config/load.ts';
-import { dialects } from '../drivers/builtin.ts';
+import { dialects, drivers } from '../drivers/builtin.ts';
+import type { Engine } from '../engine/engine.ts';
+import { reportDiagnostics } from './diagnostics.ts';
 import { refuseServer, resolveStorage, type SettingFlags, type Storage } from './settings.ts';
-import { say } from './streams.ts';
+import { say, sayWarning } from './streams.ts';
 
 /** What the flags, the environment and the files say a command works with. Nothing is open yet. */
 export interface Workspace {
@@ -31,7 +33,38 @@ export function readWorkspace(flags: SettingFlags): Workspace {
   return { configuration, storage, emulate };
 }
 
-export async function withBackend<T>(
+/** For a command that only reads the store. Warnings about providers would be noise there. */
+export function withRecords<T>(
+  flags: SettingFlags,
+  use: (backend: Backend) => Promise<T>,
+): Promise<T> {
+  const workspace = readWorkspace(flags);
+  const diagnostics = workspace.configuration.diagnostics('main');
+  reportDiagnostics(diagnostics.filter(({ severity }) => severity === 'error'));
+  return withBackend(workspace, use);
+}
+
+export async function withEngine<T>(
+  workspace: Workspace,
+  use: (engine: Engine) => Promise<T>,
+): Promise<T> {
+  const { Engine } = await import('../engine/engine.ts');
+  const { configuration, storage } = workspace;
+  const sealKeyFile = join(storage.directory, 'seal.key');
+  return withBackend(workspace, (backend) =>
+    withCloud(workspace, async (rehearsal) => {
+      for (const warning of await backend.warnings()) sayWarning(warning);
+      const engine = new Engine({ backend, configuration, drivers, sealKeyFile, rehearsal });
+      try {
+        return await use(engine);
+      } finally {
+        await engine.close();
+      }
+    }),
+  );
+}
+
+async function withBackend<T>(
   { storage: { directory, redis } }: Workspace,
   use: (backend: Backend) => Promise<T>,
 ): Promise<T> {

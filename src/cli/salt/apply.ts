@@ -1,7 +1,5 @@
 import { hostname, userInfo } from 'node:os';
-import { join } from 'node:path';
-import { drivers } from '../../drivers/builtin.ts';
-import { Engine } from '../../engine/engine.ts';
+import type { Engine } from '../../engine/engine.ts';
 import { RefusedError } from '../../engine/errors.ts';
 import type { RunMachine } from '../../engine/run.ts';
 import type { Plan } from '../../plan/plan.ts';
@@ -10,7 +8,7 @@ import { catchInterrupt } from '../interrupts.ts';
 import type { Result } from '../outputters/outputter.ts';
 import { watchRun } from '../progress/watch.ts';
 import { sayWarning } from '../streams.ts';
-import { withBackend, withCloud } from '../workspace.ts';
+import { withEngine } from '../workspace.ts';
 import type { Invocation } from './invocation.ts';
 
 /** What sets apart the modes that change something. */
@@ -52,22 +50,6 @@ export function apply(invocation: Invocation, change: Change): Promise<number> {
     if (interrupt.aborted) return EXIT.interrupted;
     return run.status === 'succeeded' ? EXIT.done : EXIT.failed;
   });
-}
-
-function withEngine<T>(invocation: Invocation, use: (engine: Engine) => Promise<T>): Promise<T> {
-  const { configuration, storage } = invocation;
-  const sealKeyFile = join(storage.directory, 'seal.key');
-  return withBackend(invocation, (backend) =>
-    withCloud(invocation, async (rehearsal) => {
-      for (const warning of await backend.warnings()) sayWarning(warning);
-      const engine = new Engine({ backend, configuration, drivers, sealKeyFile, rehearsal });
-      try {
-        return await use(engine);
-      } finally {
-        await engine.close();
-      }
-    }),
-  );
 }
 
 function explainRefusal(error: unknown): never {

@@ -9,6 +9,13 @@ function section(ending: string, lines: string[]): string {
   return `The following virtual machines ${ending}:\n${lines.map((line) => `  ${line}\n`).join('')}`;
 }
 
+/** Empty unless an address is at stake, so that the text is otherwise salt-cloud's. */
+function releaseSection({ actions }: Plan): string {
+  const releasing = actions.filter((one) => one.kind === 'destroy' && one.options.releaseAddresses);
+  const names = releasing.map(({ target }) => target.name);
+  return section('will also have their static addresses released', names);
+}
+
 export function mapPlanText(plan: Plan): string {
   const nameOf = ({ name }: Target): string => name;
   const tupleOf = ({ provider, driver, name }: Target): string =>
@@ -16,7 +23,8 @@ export function mapPlanText(plan: Plan): string {
   return (
     section('already exist', targetsOf(plan, 'keep').map(nameOf)) +
     section('are set to be created', targetsOf(plan, 'create').map(nameOf)) +
-    section('are set to be destroyed', targetsOf(plan, 'destroy').map(tupleOf))
+    section('are set to be destroyed', targetsOf(plan, 'destroy').map(tupleOf)) +
+    releaseSection(plan)
   );
 }
 
@@ -29,5 +37,5 @@ export function destroyPlanText(plan: Plan): string {
       for (const { name } of targets) lines.push(`    ${name}`);
     }
   }
-  return section('are set to be destroyed', lines);
+  return section('are set to be destroyed', lines) + releaseSection(plan);
 }

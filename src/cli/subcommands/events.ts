@@ -5,7 +5,6 @@ import { encode } from '../../events/codec.ts';
 import type { CloudEvent } from '../../events/event.ts';
 import { tagMatcher } from '../../events/glob.ts';
 import { newCommand, nonEmpty, parseArguments } from '../arguments.ts';
-import { reportDiagnostics } from '../diagnostics.ts';
 import { badInput, EXIT } from '../exit.ts';
 import { catchInterrupt } from '../interrupts.ts';
 import { addSettingFlags, type SettingFlags } from '../settings.ts';
@@ -38,13 +37,9 @@ export async function main(args: string[]): Promise<number> {
     );
   const { flags } = parseArguments<EventFlags>(addSettingFlags(command), args);
 
-  const { readWorkspace, withBackend } = await import('../workspace.ts');
-  const workspace = readWorkspace(flags);
-  // Warnings about providers and profiles would only be noise here.
-  const diagnostics = workspace.configuration.diagnostics('main');
-  reportDiagnostics(diagnostics.filter(({ severity }) => severity === 'error'));
+  const { withRecords } = await import('../workspace.ts');
   try {
-    return await withBackend(workspace, (backend) => printEvents(backend.events, flags));
+    return await withRecords(flags, (backend) => printEvents(backend.events, flags));
   } catch (error) {
     throw error instanceof BadCursorError ? badInput(error.message) : error;
   }

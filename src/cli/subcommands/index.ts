@@ -7,6 +7,26 @@ interface Subcommand {
 
 export const SUBCOMMANDS: readonly Subcommand[] = [
   {
+    name: 'runs',
+    summary: 'list the recent runs, or show one',
+    load: () => import('./runs.ts'),
+  },
+  {
+    name: 'why',
+    summary: "tell one machine's story",
+    load: () => import('./why.ts'),
+  },
+  {
+    name: 'orphans',
+    summary: 'list or delete addresses and disks that nothing uses',
+    load: () => import('./orphans.ts'),
+  },
+  {
+    name: 'worker',
+    summary: 'take tasks from Redis, and finish abandoned runs',
+    load: () => import('./worker.ts'),
+  },
+  {
     name: 'events',
     summary: 'print or follow the event log',
     load: () => import('./events.ts'),

@@ -1,0 +1,66 @@
+import type { Backend } from '../../backends/backend.ts';
+import { listRuns, type Recorded, showRun } from '../../engine/history.ts';
+import type { RunSummary } from '../../engine/run.ts';
+import { runSummaryView, runView } from '../../engine/views.ts';
+import { newCommand, nonEmpty, parseArguments } from '../arguments.ts';
+import { EXIT, Exit } from '../exit.ts';
+import { countsOf } from '../progress/wording.ts';
+import { addSettingFlags, type SettingFlags } from '../settings.ts';
+import { say } from '../streams.ts';
+import { clip } from '../text.ts';
+import { addFormatFlag, type FormatFlags, printJson, printLines, table } from './format.ts';
+import { durationOf, machineStory, runHeading, startOf, statusOf } from './story.ts';
+
+const TITLES = ['ID', 'STARTED', 'TIME', 'STATUS', 'MACHINES', 'BY', 'REQUEST'];
+/** A destroy by name lists every name. */
+const LONGEST_REQUEST = 60;
+
+export async function main(args: string[]): Promise<number> {
+  const command = newCommand('cloudctl runs')
+    .description('List the recent runs, newest first, or show all that one run did.')
+    .argument('[id]', 'the run to show', nonEmpty);
+  const { flags, operands } = parseArguments<SettingFlags & FormatFlags>(
+    addSettingFlags(addFormatFlag(command)),
+    args,
+  );
+  const [id] = operands;
+
+  const { withRecords } = await import('../workspace.ts');
+  await withRecords(flags, (backend) =>
+    id === undefined ? printRuns(backend, flags) : printRun(backend, id, flags),
+  );
+  return EXIT.done;
+}
+
+async function printRuns(backend: Backend, { output }: FormatFlags): Promise<void> {
+  const runs = await listRuns(backend);
+  if (output === 'json') return printJson(runs.map(runSummaryView));
+  if (runs.length === 0) return say('This store holds no runs.');
+  return printLines(table(TITLES, runs.map(cellsOf)));
+}
+
+function cellsOf(run: Recorded<RunSummary>): string[] {
+  return [
+    run.id,
+    startOf(run),
+    durationOf(run),
+    statusOf(run),
+    String(run.machineCount),
+    run.requestedBy,
+    clip(`${run.action} ${run.subject}`, LONGEST_REQUEST),
+  ];
+}
+
+async function printRun(backend: Backend, id: string, { output }: FormatFlags): Promise<void> {
+  const run = await showRun(backend, id);
+  if (!run) {
+    throw new Exit(EXIT.failed, `This store holds no run "${id}". "cloudctl runs" lists its runs.`);
+  }
+  if (output === 'json') return printJson(runView(run));
+  return printLines([
+    ...runHeading(run),
+    ...run.machines.flatMap((machine) => ['', ...machineStory(machine)]),
+    '',
+    `${countsOf(run.machines) || 'No machines'}.`,
+  ]);
+}

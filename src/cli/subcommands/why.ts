@@ -1,0 +1,35 @@
+import { type Chapter, storyOf } from '../../engine/history.ts';
+import { chapterView } from '../../engine/views.ts';
+import { newCommand, nonEmpty, parseArguments } from '../arguments.ts';
+import { EXIT, Exit } from '../exit.ts';
+import { addSettingFlags, type SettingFlags } from '../settings.ts';
+import { addFormatFlag, type FormatFlags, printJson, printLines } from './format.ts';
+import { machineStory, runHeading } from './story.ts';
+
+export async function main(args: string[]): Promise<number> {
+  const command = newCommand('cloudctl why')
+    .description('Tell what each recent run did about a machine, oldest first.')
+    .argument('<name>', "the machine's name", nonEmpty);
+  const { flags, operands } = parseArguments<SettingFlags & FormatFlags>(
+    addSettingFlags(addFormatFlag(command)),
+    args,
+  );
+  const [name = ''] = operands;
+
+  const { withRecords } = await import('../workspace.ts');
+  const story = await withRecords(flags, (backend) => storyOf(backend, name));
+  if (story.length === 0) {
+    throw new Exit(
+      EXIT.failed,
+      `No run in this store has a machine named "${name}". "cloudctl -Q" lists what exists.`,
+    );
+  }
+
+  if (flags.output === 'json') await printJson(story.map(chapterView));
+  else await printLines([story.map(chapterText).join('\n\n')]);
+  return EXIT.done;
+}
+
+function chapterText({ run, machine }: Chapter): string {
+  return [...runHeading(run), ...machineStory(machine)].join('\n');
+}

@@ -210,11 +210,12 @@ describe('timeouts', () => {
     expect(failure.message).toMatch(/api_endpoint .* nothing for 0.1 s/);
   });
 
-  it('let a wait be held for longer than any other call', async () => {
-    const options = { timings: { instanceMs: 2000 } };
-    const { create, count } = await openAccount(options, { requestTimeoutMs: 1500 });
+  it('make a wait again when it hangs, and send the write once', async () => {
+    const faults = [{ method: WAIT, hang: true, times: 2 }];
+    const { create, count } = await openAccount({ faults }, { requestTimeoutMs: 1000 });
     expect((await create(specOf({}))).state).toBe('running');
-    expect(count(WAIT)).toBe(1);
+    expect(count(WAIT)).toBe(3);
+    expect(count('instances.insert')).toBe(1);
   });
 
   it('give up on an operation that does not end', async () => {

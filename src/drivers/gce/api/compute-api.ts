@@ -5,9 +5,6 @@ import type { HttpReply, Transport } from './http.ts';
 import { createClient, type Clients, type SdkRequest } from './sdk.ts';
 import type { Token, TokenCache } from './tokens.ts';
 
-/** Google holds a `wait` for nearly two minutes. */
-const HELD_WAIT_MS = 120_000;
-
 /** Google limits these groups of methods separately, in each region. */
 const RATE_GROUPS: Record<string, string> = {
   insert: 'write',
@@ -17,12 +14,24 @@ const RATE_GROUPS: Record<string, string> = {
   wait: 'heavy',
 };
 
+interface ListPage {
+  kind?: string | null;
+  items?: object | null;
+  nextPageToken?: string | null;
+}
+
 export interface ComputeApiOptions {
   project: string;
   endpoint: string;
   tokens: TokenCache;
   transport: Transport;
   host: DriverHost;
+}
+
+export class CallTimeout extends DriverError {
+  constructor(endpoint: string, ms: number) {
+    super('transient', `No answer from api_endpoint ${endpoint}: nothing for ${ms / 1000} s.`);
+  }
 }
 
 /** `method` is `service.verb`. `region` is the one that the call counts against, or `global`. */
@@ -75,7 +84,7 @@ export class ComputeApi {
   }
 
   /** Each page is a call of its own, so that a failure repeats that page alone. */
-  async *pages<Page extends { kind?: string | null; nextPageToken?: string | null }>(
+  async *pages<Page extends ListPage>(
     method: string,
     region: string,
     send: (
@@ -89,7 +98,7 @@ export class ComputeApi {
         send(pageToken, { autoPaginate: false }),
       );
       // The SDK decodes any JSON object as an empty page, which must not pass for an empty project.
-      if (!page.kind) {
+      if (!page.kind && Object.keys(page.items ?? {}).length === 0) {
         const message = `api_endpoint ${this.options.endpoint} did not answer ${method} with a list.`;
         throw new DriverError('invalid', message);
       }
@@ -118,16 +127,16 @@ export class ComputeApi {
     headers['authorization'] = `Bearer ${token.value}`;
     if (token.quotaProject) headers['x-goog-user-project'] = token.quotaProject;
 
-    const isHeld = request.method === 'POST' && /\/operations\/[^/]+\/wait(\?|$)/.test(url);
-    const timeoutMs = host.requestTimeoutMs + (isHeld ? HELD_WAIT_MS : 0);
+    const timeoutMs = host.requestTimeoutMs;
     const timeout = new AbortController();
     const timer = setTimeout(() => timeout.abort(), timeoutMs);
     try {
       const { method, body } = request;
       return await transport({ method, url, headers, body, signal: timeout.signal });
     } catch (error) {
-      const cause = timeout.signal.aborted ? `nothing for ${timeoutMs / 1000} s` : messageOf(error);
-      throw new DriverError('transient', `No answer from api_endpoint ${endpoint}: ${cause}.`);
+      if (timeout.signal.aborted) throw new CallTimeout(endpoint, timeoutMs);
+      const message = `No answer from api_endpoint ${endpoint}: ${messageOf(error)}.`;
+      throw new DriverError('transient', message);
     } finally {
       clearTimeout(timer);
     }

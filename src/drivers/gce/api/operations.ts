@@ -1,4 +1,4 @@
-import type { ComputeApi } from './compute-api.ts';
+import { CallTimeout, type ComputeApi } from './compute-api.ts';
 import { regionOfScope, type Scope } from './scope.ts';
 import type { Clients, Operation } from './sdk.ts';
 
@@ -20,11 +20,21 @@ export class Operations {
     this.service = 'zone' in scope ? 'zoneOperations' : 'regionOperations';
   }
 
-  /** May return before the operation is done. Undefined when Google no longer has it. */
+  /**
+   * May return before the operation is done. Undefined when Google no longer has it. Google would
+   * hold the call for two minutes, but a dead connection looks the same, so it is cut off as any
+   * other call is and counts as "not yet".
+   */
   wait(operation: string): Promise<Operation | undefined> {
     const { api, scope, service } = this;
-    const request = { project: api.project, ...scope, operation };
-    return api.get(`${service}.wait`, regionOfScope(scope), () => this.client().wait(request));
+    return api.get<Operation>(`${service}.wait`, regionOfScope(scope), async () => {
+      try {
+        return await this.client().wait({ project: api.project, ...scope, operation });
+      } catch (error) {
+        if (error instanceof CallTimeout) return [{ name: operation, status: 'RUNNING' }];
+        throw error;
+      }
+    });
   }
 
   async *list(options: ListOptions): AsyncGenerator<Operation[]> {

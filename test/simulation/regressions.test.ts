@@ -1,0 +1,12 @@
+import { expect, test } from 'vitest';
+import { brokenBy } from './seeds.ts';
+
+// Each seed once broke a promise. A change to scenario.ts gives it another story, so a fault that
+// is found here also gets a direct test where one can be written.
+test.each([
+  [278, 'a repeated destroy step announces an absent machine once'],
+  [457, 'a destroy that has announced its machine gone is not then cancelled'],
+  [2451, 'a wait that hangs does not use up the time for retries'],
+])('seed %i: %s', async (seed) => {
+  expect(await brokenBy([seed])).toEqual([]);
+});

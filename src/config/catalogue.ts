@@ -36,7 +36,7 @@ export function readCatalogue(surroundings: Surroundings, dialects: readonly Dia
   for (const { faults } of main.broken) report.include(faults);
   for (const { faults } of master.broken) report.include(faults, { inUse: false });
 
-  const settings = readMainSettings(main.root, directory, report);
+  const settings = readMainSettings(sources, report);
   const eventRules = readEventRules(main.root, directory, report);
   const eventKeys = eventRules.flatMap(({ keys }) => keys);
   const vocabularies = dialects.map((dialect) => new Vocabulary(dialect, eventKeys));

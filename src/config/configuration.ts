@@ -22,7 +22,31 @@ export interface MainSettings {
   historyRuns?: number;
   /** `history_events`: events to keep. */
   historyEvents?: number;
+  /** Unset when no `sock_dir` applies. A master may or may not be listening. */
+  saltBus?: SaltBus;
+  webhooks: Webhook[];
 }
+
+export interface SaltBus {
+  /** The path of the socket at which a master takes events. */
+  socket: string;
+  /** `salt_length_prefix`: each frame follows its length. */
+  lengthPrefix: boolean;
+}
+
+export interface UsableWebhook {
+  name: string;
+  url: string;
+  /** The signing key, in base64. */
+  key: string;
+  /** Globs, of which an event's tag must match one. */
+  tags: string[];
+  /** Seconds that one attempt may take. */
+  timeout: number;
+}
+
+/** `problem` tells of an sdb value that this process cannot look up. */
+export type Webhook = UsableWebhook | { name: string; problem: string };
 
 /** A provider entry that cannot be used: its driver is unknown, or it has errors. */
 export interface UnusableProvider {

@@ -2,12 +2,16 @@ import type { MainSettings } from './configuration.ts';
 import { MAIN_KEYS } from './keys.ts';
 import { RecordReader } from './reader.ts';
 import type { Report } from './report.ts';
+import { readSaltBus } from './salt-bus.ts';
+import type { Sources } from './sources.ts';
 import { suggester } from './suggest.ts';
 import type { Vocabulary } from './vocabulary.ts';
+import { readWebhooks } from './webhooks.ts';
 import { childOf, type Mapping } from './yaml/tree.ts';
 
-export function readMainSettings(main: Mapping, directory: string, report: Report): MainSettings {
-  const reader = new RecordReader(main, directory);
+export function readMainSettings(sources: Sources, report: Report): MainSettings {
+  const { main, directory } = sources;
+  const reader = new RecordReader(main.root, directory);
   const positive = (key: string, value: number | undefined) => {
     if (value === undefined || value > 0) return value;
     reader.error(
@@ -34,6 +38,8 @@ export function readMainSettings(main: Mapping, directory: string, report: Repor
     operationTimeout: seconds('operation_timeout'),
     historyRuns: count('history_runs'),
     historyEvents: count('history_events'),
+    saltBus: readSaltBus(sources, report),
+    webhooks: readWebhooks(main.root, directory, report),
   };
   report.include(reader.findings());
   return settings;

@@ -25,7 +25,7 @@ export interface Sources {
   sdb: Sdb;
 }
 
-const SYSTEM_DIRECTORY = '/etc/salt';
+export const SYSTEM_DIRECTORY = '/etc/salt';
 
 export function readSources({ directory: flag, env, cwd }: Surroundings, report: Report): Sources {
   const named = findNamedDirectory({ directory: flag, env, cwd }, report);

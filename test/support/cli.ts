@@ -46,6 +46,10 @@ function serviceAccountKey(origin) {
 export function spawnCli(args, { cwd, env = {}, input = '', terminal, shell } = {}) {
   const home = env.HOME ?? scratchDirectory();
   let command = [process.execPath, CLI, ...(Array.isArray(args) ? args : args.split(' '))];
+  // Without it a command may fall back to /etc/salt, and so to the socket of the host's Salt master.
+  if ('SALT_CONFIG_DIR' in env && !env.SALT_CONFIG_DIR && !command.includes('--emulate')) {
+    throw new Error('Only a rehearsal may run without SALT_CONFIG_DIR.');
+  }
   if (shell) command = ['bash', '-o', 'pipefail', '-c', shell, 'bash', ...command];
   if (terminal) {
     const size = [`${terminal.columns}`, `${terminal.rows}`];

@@ -3,7 +3,9 @@ import { stripVTControlCharacters, styleText } from 'node:util';
 import { describe, expect, it } from 'vitest';
 import { json } from '../../src/cli/outputters/json.ts';
 import { nested } from '../../src/cli/outputters/nested.ts';
+import { yaml } from '../../src/cli/outputters/yaml.ts';
 import { noPaint } from '../../src/cli/paint.ts';
+import { runPython } from '../support/python.ts';
 import { hasSharedData, sharedPath } from '../support/shared.ts';
 
 const recorded = (name) => readFileSync(sharedPath('salt-output', name), 'utf8');
@@ -11,6 +13,10 @@ const recorded = (name) => readFileSync(sharedPath('salt-output', name), 'utf8')
 describe.skipIf(!hasSharedData)("against salt-cloud's recorded output", () => {
   it.each(['query.json', 'map-create.json', 'full-query.json'])('json reproduces %s', (name) => {
     expect(json.render(JSON.parse(recorded(name)), noPaint)).toBe(recorded(name));
+  });
+
+  it('yaml reproduces a query', () => {
+    expect(yaml.render(JSON.parse(recorded('query.json')), noPaint)).toBe(recorded('query.yaml'));
   });
 
   it('nested reproduces a query', () => {
@@ -21,6 +27,25 @@ describe.skipIf(!hasSharedData)("against salt-cloud's recorded output", () => {
     const steady = (text) => text.replaceAll(/\S{11}=$/gm, 'fingerprint').replaceAll(/\d+/g, '0');
     const text = nested.render(JSON.parse(recorded('map-create.json')), noPaint);
     expect(steady(text)).toBe(steady(recorded('map-create.txt')));
+  });
+});
+
+describe('yaml', () => {
+  it('sorts keys at every level, and repeats a shared value', () => {
+    const shared = { z: 1, y2: [], gone: undefined };
+    const text = yaml.render({ b: [shared], a: shared }, noPaint);
+    expect(text).toBe('a:\n  y2: []\n  z: 1\nb:\n- y2: []\n  z: 1\n');
+  });
+
+  it('is read back unchanged by PyYAML', async () => {
+    const texts = ['no', 'on', '~', '', '0644', '1:30', '1_000', '1.10', '=', '<<', '2020-01-01'];
+    texts.push('2026-12-25T04:21:52.716-08:00', '- a: b #c', '#!/bin/sh\n  ls\n\n', 'é\u0085\0');
+    const keys = Object.fromEntries(texts.map((text) => [text, null]));
+    const result = { texts, keys, other: [true, 1.5, {}] };
+    const script =
+      'import json, sys, yaml; json.dump(yaml.safe_load(sys.stdin.buffer), sys.stdout)';
+    const read = await runPython(['-c', script], { input: yaml.render(result, noPaint) });
+    expect(JSON.parse(read)).toEqual(result);
   });
 });
 

@@ -52,6 +52,8 @@ describe.skipIf(!hasSharedData)('the recorded salt-cloud session', () => {
     await expectOutput(`${MAP} -P`, 'map-rerun.txt');
     await expectOutput('-Q', 'query.txt');
     await expectOutput('-Q --out json', 'query.json');
+    await expectOutput('-Q --out yaml', 'query.yaml');
+    expect((await site.run('-d relay3 --out yaml', { input: 'n\n' })).stdout).toBe('{}\n');
     await expectOutput('-d relay3', 'destroy-declined.txt', 'n\n');
     await expectOutput('-d relay3 -y', 'destroy.txt');
   });

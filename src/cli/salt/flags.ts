@@ -55,7 +55,7 @@ export function saltCommand(): Command {
     .option('--no-deploy', 'create machines without deploying to them')
     .option('--map-id <id>', 'label new machines as belonging to this map', nonEmpty)
     .option('--release-addresses', 'with -d: release their static addresses too')
-    .option('--out, --output <format>', [...OUTPUTTERS.keys()].join(' or '), nonEmpty);
+    .option('--out, --output <format>', [...OUTPUTTERS.keys()].join(', '), nonEmpty);
 
   return addSettingFlags(command);
 }

@@ -1,3 +1,4 @@
+import { isSecretKey, showsSecret } from './secret-signs.ts';
 import type { Secret, SecretReference } from './spec.ts';
 import { unwrapLiteral } from './yaml/literal.ts';
 import { childOf, stringOf, type Mapping, type Node, type Scalar } from './yaml/tree.ts';
@@ -13,17 +14,6 @@ export interface FoundSecret {
   /** From the top of the record, through literal strings too. */
   path: string[];
   source?: Scalar['source'];
-}
-
-const SECRET_KEY =
-  /passw(or)?d|passphrase|secret|token|credential|(private|priv|api|access|auth|license|signing|encrypted|raw)[-_. ]?key|(^|[-_.])(pass|pwd|psk)$/i;
-const HARMLESS_KEY =
-  /(file|filename|path|dir|_ur[il]|pub(lic)?[-_]?key)$|^service_account_private_key$/i;
-const PRIVATE_KEY = /-----BEGIN [A-Z0-9 ]*PRIVATE KEY/;
-
-/** Whether values under this key are secret. Public keys and paths of key files are not. */
-export function isSecretKey(key: string): boolean {
-  return SECRET_KEY.test(key) && !HARMLESS_KEY.test(key);
 }
 
 /** `sensitiveKeys` are the keys of the record in which whatever came from sdb counts as secret. */
@@ -57,7 +47,7 @@ export function findSecrets(record: Mapping, sensitiveKeys: ReadonlySet<string>)
     if (inner !== node) visit(inner, isSecret, lookup);
 
     const isFromSdb = lookup !== undefined && sensitiveKeys.has(path[0] ?? '');
-    const hidesSecret = found.length > foundBefore || PRIVATE_KEY.test(node.text);
+    const hidesSecret = found.length > foundBefore || showsSecret(node.text);
     if ((isSecret || isFromSdb || hidesSecret) && canBeSecret(node)) {
       const source = lookup?.source && {
         sdb: lookup.source.sdb,

@@ -6,12 +6,13 @@ export const DISTINCTIVE_LENGTH = 8;
 const WORD_LENGTH = 4;
 /** How far past a cut to look for the end of a secret that starts before it. */
 const LOOKAHEAD = 4096;
-const MAX_NAME_LENGTH = 256;
 
+const MAX_NAME_LENGTH = 256;
 const SECRET_NAME =
-  /passw(?:or)?d|pass_?phrase|secret|credential|authorization|cookie|tokens?(?![a-z])|(?:priv|private|api|access|auth|raw|encrypted)_?key|(?<![a-z])(?:pass|pwd|psk)(?![a-z])/;
+  /passw(?:or)?d|pass_?phrase|secret|credential|authorization|cookie|tokens?(?![a-z])|(?:priv|private|api|access|auth|license|signing|raw|encrypted)_?key|(?<![a-z])(?:pass|pwd|psk)(?![a-z])/;
 /** These tell of a secret without holding it: `token_uri`, `wait_for_passwd_timeout`. */
-const HARMLESS_NAME = /_(?:uri|file|filename|path|name|type|timeout|maxtries)$|page_token$/;
+const HARMLESS_NAME =
+  /(?:_|key)(?:file|filename|path|dir|name|type|timeout|maxtries)$|(?:token_ur[il]|page_token|pub(?:lic)?_?key)$/;
 
 /** In each, the first group is the part to hide. None of them can take more than linear time. */
 const SECRET_SHAPES = [
@@ -24,7 +25,10 @@ const LETTER_OR_DIGIT = /[\p{L}\p{N}]/u;
 
 type Span = [start: number, end: number];
 
-/** Whether a field of this name holds a secret, in any spelling: `apiKey`, `DB_PASSWORD`. */
+/**
+ * Whether a field of this name holds a secret, in any spelling: `apiKey`, `DB_PASSWORD`.
+ * `config/secret-signs.ts` has the same rule, and a test holds the two together.
+ */
 export function isSecretName(name: string): boolean {
   const words = name
     .slice(-MAX_NAME_LENGTH)

@@ -1,5 +1,8 @@
+import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { isSecretKey } from '../../src/config/secrets.ts';
+import { isSecretKey } from '../../src/config/secret-signs.ts';
+import { isSecretName } from '../../src/events/secrets.ts';
+import { toPlain } from '../../src/events/serializer.ts';
 import { headlines, load, loadDirectory, problemsOf, readMap, specsOf } from './support.ts';
 
 const STORES =
@@ -69,6 +72,10 @@ describe('secrets', () => {
     'private-key',
     'API_KEY',
     'rawKey',
+    'cookie',
+    'authorization',
+    'license_key',
+    'secret_url',
   ])('%s names one', (key) => expect(isSecretKey(key)).toBe(true));
 
   test.each([
@@ -80,6 +87,34 @@ describe('secrets', () => {
     'token_uri',
     'bypass',
   ])('%s does not', (key) => expect(isSecretKey(key)).toBe(false));
+
+  test('have the same names here as in events', () => {
+    const words = `password passwd pass phrase pwd psk secret credential authorization cookie token
+      tokens key priv private api access auth license signing raw encrypted pub public file filename
+      path dir name type timeout maxtries uri url page db Key Token PASS`.split(/\s+/);
+    const names = fc
+      .tuple(
+        fc.array(fc.constantFrom(...words), { minLength: 1, maxLength: 3 }),
+        fc.constantFrom('', '_', '-', '.'),
+      )
+      .map(([parts, separator]) => parts.join(separator));
+    fc.assert(
+      fc.property(names, (name) => isSecretKey(name) === isSecretName(name)),
+      { seed: 1, numRuns: 20_000 },
+    );
+  });
+
+  test.each([
+    ['postgres://app:hunter2@db/app', true],
+    ['curl -H "Authorization: Bearer abcdefghijklmnop"', true],
+    ['-----BEGIN PRIVATE KEY-----x', true],
+    ['http://host:8080/a@b ssh://me@host:22', false],
+    ['-----BEGIN PUBLIC KEY-----x', false],
+  ])('have the same shapes here as in events: %s', (text, isSecret) => {
+    const [{ secrets }] = specsOf(`web: {a: {metadata: {note: '${text}'}}}`);
+    expect(secrets).toEqual(isSecret ? [{ value: text }] : []);
+    expect(toPlain(text) !== text).toBe(isSecret);
+  });
 
   test('from the configuration can be found again by another process, unlike those of a map', () => {
     const pem = '-----BEGIN RSA PRIVATE KEY-----x';

@@ -5,6 +5,8 @@ import type { AddressNeed, DestroyOptions } from './spec.ts';
  * For a value of the wrong type it reports an error at the line that set it, and returns undefined.
  */
 export interface SettingsReader {
+  /** Whether salt-cloud may have run these files, so that what it ignored is worth a warning. */
+  readonly isMigrated: boolean;
   /** The value as written: null for a YAML null, undefined when the key is absent. */
   raw(key: string): unknown;
   string(key: string): string | undefined;

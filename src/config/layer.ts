@@ -35,6 +35,8 @@ export interface Layer {
   root: Mapping;
   broken: BrokenFile[];
   warnings: Diagnostic[];
+  /** Whether a file has a place or a `.conf` name that salt-cloud would have read. */
+  hasSaltFiles: boolean;
 }
 
 export interface LayerPaths {
@@ -65,14 +67,16 @@ class LayerReader {
     // A project may well have a folder named `cloud` or `master`.
     const own = isDirectory(base) ? EMPTY : this.#readFile(base, () => EMPTY);
     const customGlob = own.entries.get('default_include');
-    const files = [
-      ...(customGlob ? this.#expand(customGlob, base) : this.#listDropIns(dropIns)),
-      ...(short ? this.#list(short) : []),
-    ];
-    const withDropIns = replaceKeys(own, this.#readAll(files, [base]));
+    const saltFiles = customGlob ? this.#expand(customGlob, base) : this.#listDropIns(dropIns);
+    const shortFiles = short ? this.#list(short) : [];
+    const withDropIns = replaceKeys(own, this.#readAll([...saltFiles, ...shortFiles], [base]));
     const merged = replaceKeys(withDropIns, this.#readIncludes(own, base, []));
     const root = filterKeys(merged, (key) => key !== 'include' && key !== 'default_include');
-    return { root, broken: this.#broken, warnings: this.#report.sorted() };
+    const hasSaltFiles =
+      own.entries.size > 0 ||
+      saltFiles.length > 0 ||
+      shortFiles.some((path) => extname(path) === '.conf');
+    return { root, broken: this.#broken, warnings: this.#report.sorted(), hasSaltFiles };
   }
 
   #listDropIns(directory: string): string[] {

@@ -40,7 +40,8 @@ export function readMachine(
     .set('driver', scalar(driver, at));
   const record = overlay(blueprint.record, mapping(entries, at));
 
-  const reader = new RecordReader(record, catalogue.sources.directory);
+  const { directory, isMigrated } = catalogue.sources;
+  const reader = new RecordReader(record, directory, { isMigrated });
   const reading = blueprint.vocabulary.dialect.readMachine(reader, { name, profile, connection });
   const requires = distinct(reader.names('requires'));
   const groups = distinct(reader.names('groups'));

@@ -151,8 +151,8 @@ function readProvider(
   const defaults = vocabulary.machineSettings(entry.settings, 'provider', report);
   const fromMain = filterKeys(sources.main.root, (key) => vocabulary.isAccountKey(key));
   for (const [key, { at }] of fromMain.entries) {
-    if (entry.settings.entries.has(key) || !MAIN_KEYS_IGNORED_BY_SALT_PROVIDERS.includes(key))
-      continue;
+    const wasIgnored = sources.isMigrated && MAIN_KEYS_IGNORED_BY_SALT_PROVIDERS.includes(key);
+    if (!wasIgnored || entry.settings.entries.has(key)) continue;
     report.warn(
       at,
       'Setting now takes effect',

@@ -17,13 +17,15 @@ export interface Finding extends Diagnostic {
 const METADATA: ReadonlySet<string> = new Set(['metadata']);
 
 export class RecordReader implements SettingsReader {
+  readonly isMigrated: boolean;
   readonly #record: Mapping;
   readonly #directory: string;
   readonly #findings: Finding[] = [];
   /** Keys whose value was refused. A dialect sees them as unset and must not say so as well. */
   readonly #refused = new Set<string>();
 
-  constructor(record: Mapping, directory: string) {
+  constructor(record: Mapping, directory: string, { isMigrated = false } = {}) {
+    this.isMigrated = isMigrated;
     this.#record = record;
     this.#directory = directory;
   }

@@ -64,7 +64,9 @@ export class Selector {
       mapId,
     });
     for (const finding of machine.findings) this.#note(finding, wanted.profile, inUse);
-    if (isMap && inUse) this.#warnOfMainKeys(blueprint, machine.record);
+    if (isMap && inUse && this.#catalogue.sources.isMigrated) {
+      this.#warnOfMainKeys(blueprint, machine.record);
+    }
     return machine;
   }
 

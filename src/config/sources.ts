@@ -23,6 +23,8 @@ export interface Sources {
   providers: Layer;
   profiles: Layer;
   sdb: Sdb;
+  /** Whether salt-cloud may have run these files, so that what it ignored is worth a warning. */
+  isMigrated: boolean;
 }
 
 export const SYSTEM_DIRECTORY = '/etc/salt';
@@ -55,13 +57,17 @@ export function readSources({ directory: flag, env, cwd }: Surroundings, report:
   const master = readLayer(locate('master_config', 'master'), cwd);
   const sdb = createSdb({ options: replaceKeys(master.root, main.root), env, directory, cwd });
   const resolved = (layer: Layer): Layer => ({ ...layer, root: sdb.resolveAll(layer.root) });
+  const providers = resolved(readEntries('providers', 'SALT_CLOUD_PROVIDERS_CONFIG'));
+  const profiles = resolved(readEntries('profiles', 'SALT_CLOUDVM_CONFIG'));
   return {
     directory,
     master,
     main: resolved(main),
-    providers: resolved(readEntries('providers', 'SALT_CLOUD_PROVIDERS_CONFIG')),
-    profiles: resolved(readEntries('profiles', 'SALT_CLOUDVM_CONFIG')),
+    providers,
+    profiles,
     sdb,
+    isMigrated:
+      providers.hasSaltFiles || profiles.hasSaltFiles || main.root.entries.has('providers'),
   };
 }
 

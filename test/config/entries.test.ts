@@ -74,7 +74,8 @@ b: {extends: lab, project: other, key_file: ~/k, metadata: {x: parent, y: kept}}
   test('take account keys from the main file, and never from a profile or map', () => {
     const files = {
       cloud: 'project: shared',
-      'providers/toy.yml': 'lab: {driver: toy}',
+      'providers/toy.yml': '',
+      'cloud.providers': 'lab: {driver: toy}',
       ...profiles('db: {extends: web, project: p}'),
     };
     const { specs, diagnostics } = readMap('db: {a: {project: q}}', files);
@@ -186,8 +187,16 @@ describe('the merge order', () => {
 
   test('warns of a main key that salt-cloud ignored in maps, when it has an effect', () => {
     const cloud = 'size: big\ntags: [a]\nspot: true';
-    expect(problemsOf('web: [a]', { cloud })).toEqual(['cloud:2 warning Setting now takes effect']);
-    expect(load({ cloud }).readProfile('web', ['a']).diagnostics).toEqual([]);
+    const files = { cloud, 'cloud.profiles': 'db: {extends: web}' };
+    expect(problemsOf('db: [a]', files)).toEqual(['cloud:2 warning Setting now takes effect']);
+    expect(load(files).readProfile('db', ['a']).diagnostics).toEqual([]);
+  });
+
+  test('has no such warning in the short layout, which salt-cloud never read', () => {
+    const files = { cloud: 'tags: [a]\nproject: p', 'providers/toy.yml': 'lab: {driver: toy}' };
+    expect(specsOf('web: [a]', files)).toMatchObject([
+      { account: 'toy/p', settings: { tags: ['a'] } },
+    ]);
   });
 
   test.each([

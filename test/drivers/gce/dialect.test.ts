@@ -165,6 +165,19 @@ describe('warnings', () => {
     });
   });
 
+  test.each([
+    ['profiles/web.yml', 0],
+    ['profiles/web.conf', 3],
+    ['cloud.profiles.d/web.conf', 3],
+  ])(
+    'of dormant settings are only for files that salt-cloud may have run: %s',
+    (profileFile, count) => {
+      const profile = { tags: ['web'], metadata: { role: 'web' }, labels: { team: 'ops' } };
+      const { diagnostics } = configure({ profile, profileFile }).readProfile('web', ['a']);
+      expect(diagnostics).toHaveLength(count);
+    },
+  );
+
   test('what salt-cloud read gives none', () => {
     const keys = {
       tags: '["web"]',

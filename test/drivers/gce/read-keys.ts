@@ -12,11 +12,11 @@ const PROFILE = {
 };
 
 /** A real configuration of one provider, `gce`, and one profile, `web`. Undefined removes a key. */
-export function configure({ provider = {}, profile = {} }) {
+export function configure({ provider = {}, profile = {}, profileFile = 'cloud.profiles' }) {
   const yaml = (value) => dump(JSON.parse(JSON.stringify(value)));
   const directory = scratchDirectory({
     'providers/gce.yml': yaml({ gce: { driver: 'gce', project: 'demo', ...provider } }),
-    'profiles/web.yml': yaml({ web: { ...PROFILE, deploy: false, ...profile } }),
+    [profileFile]: yaml({ web: { ...PROFILE, deploy: false, ...profile } }),
   });
   return loadConfiguration({ directory, cwd: directory, env: {}, dialects: [gceDialect] });
 }

@@ -119,6 +119,7 @@ export class KeyReader {
 
   /** For a setting that may have lain dormant in a salt-cloud file, and now changes machines. */
   warnNowHonoured(key: string, ignored: string, remedy: string): void {
+    if (!this.source.isMigrated) return;
     const detail = `salt-cloud ignored ${ignored}, and cloudctl honours it. ${remedy}`;
     this.source.warn(key, 'Setting now takes effect', detail);
   }

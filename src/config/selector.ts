@@ -31,7 +31,7 @@ export class Selector {
   /** Keys that machines lack, so that a gap in a profile is reported once for all of them. */
   readonly #gaps = new Map<
     string,
-    { finding: Finding; profile: string; inUse: boolean; others: number }
+    { finding: Finding; first: Wanted; inUse: boolean; others: number }
   >();
   readonly #suggestProfile: (name: string) => string;
 
@@ -63,7 +63,7 @@ export class Selector {
       settings: overlay(own, flags),
       mapId,
     });
-    for (const finding of machine.findings) this.#note(finding, wanted.profile, inUse);
+    for (const finding of machine.findings) this.#note(finding, wanted, inUse);
     if (isMap && inUse && this.#catalogue.sources.isMigrated) {
       this.#warnOfMainKeys(blueprint, machine.record);
     }
@@ -95,10 +95,10 @@ export class Selector {
 
   /** Everything to show for the command. */
   finish(): Diagnostic[] {
-    for (const { finding, profile, inUse, others } of this.#gaps.values()) {
-      const more = others === 1 ? 'one more machine' : `${formatCount(others)} more machines`;
-      const rest = others > 0 ? ` The same goes for ${more} of profile "${profile}".` : '';
-      this.#report.include([{ ...finding, detail: finding.detail + rest }], { inUse });
+    for (const { finding, first, inUse, others } of this.#gaps.values()) {
+      const rest = others > 0 ? ` and ${formatCount(others)} more` : '';
+      const detail = `${finding.detail} This concerns "${first.name}"${rest} of profile "${first.profile}".`;
+      this.#report.include([{ ...finding, detail }], { inUse });
     }
     auditForSelection(this.#catalogue, this.#usage, this.#report);
     return this.#report.sorted();
@@ -125,15 +125,15 @@ export class Selector {
     return result.blueprint;
   }
 
-  #note(finding: Finding, profile: string, inUse: boolean): void {
+  #note(finding: Finding, wanted: Wanted, inUse: boolean): void {
     if (!finding.isAboutAbsentKey) {
       this.#report.include([finding], { inUse });
       return;
     }
-    const identity = JSON.stringify([profile, inUse, finding.summary, finding.detail]);
+    const identity = JSON.stringify([wanted.profile, inUse, finding.summary, finding.detail]);
     const gap = this.#gaps.get(identity);
     if (gap) gap.others++;
-    else this.#gaps.set(identity, { finding, profile, inUse, others: 0 });
+    else this.#gaps.set(identity, { finding, first: wanted, inUse, others: 0 });
   }
 
   #warnOfMainKeys({ levels: [main] }: Blueprint, record: Mapping): void {

@@ -8,7 +8,7 @@ export function suggest(word: string, candidates: Iterable<string>): string {
   let toBeat = Math.min(3, Math.ceil(word.length / 3)) + 1;
   for (const candidate of candidates) {
     if (candidate === word || Math.abs(candidate.length - word.length) >= toBeat) continue;
-    const edits = distance(word.toLowerCase(), candidate.toLowerCase());
+    const edits = countEdits(word.toLowerCase(), candidate.toLowerCase());
     if (edits < toBeat) [best, toBeat] = [candidate, edits];
   }
   return best === undefined ? '' : ` Did you mean "${best}"?`;
@@ -23,4 +23,14 @@ export function suggester(candidates: () => Iterable<string>): (word: string) =>
     }
     return answers.get(word) ?? '';
   };
+}
+
+/** Swapping two letters is one slip of the hand, though it takes two edits. */
+function countEdits(word: string, candidate: string): number {
+  const edits = distance(word, candidate);
+  return edits === 2 && lettersOf(word) === lettersOf(candidate) ? 1 : edits;
+}
+
+function lettersOf(word: string): string {
+  return word.split('').sort().join('');
 }

@@ -124,7 +124,7 @@ describe('profiles', () => {
     expect(readMap('db:\n- a: {size: x}\n- b\n- c\n- d', files).diagnostics).toMatchObject([
       {
         at: { file: 'map.yml', line: 3 },
-        detail: 'Set "size". The same goes for 2 more machines of profile "db".',
+        detail: 'Set "size". This concerns "b" and 2 more of profile "db".',
       },
     ]);
   });

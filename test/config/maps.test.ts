@@ -7,6 +7,7 @@ describe('the shapes of a map', () => {
     ['web: [a, {b: {size: x}}, {c: }, {d: true}, {e: , f: {}}]', ['a', 'b', 'c', 'd', 'e', 'f']],
     ['web: {a: {size: x}, b: {}, c: }', ['a', 'b', 'c']],
     ['web: a', ['a']],
+    ['web: [{a: , b: {size: x}}]', ['a', 'b']],
     ['web: {b: , 10: , 007: , __proto__: }', ['b', '10', '007', '__proto__']],
     ['web: [{master: {size: x}}, gateway, {minion: }]', ['master', 'gateway', 'minion']],
     ['web: {a: {}, master: {size: x}}', ['a', 'master']],
@@ -46,6 +47,8 @@ describe('the shapes of a map', () => {
     ['web:\n- a:\n  - size: x', 2, 'Wrong type'],
     ['web:\n- a:\n  size: x', 3, 'Setting in place of a machine'],
     ['web:\n- a:\n  grains: {role: db}', 3, 'Setting in place of a machine'],
+    ['web:\n- a:\n  preemptable: True', 3, 'Setting in place of a machine'],
+    ['web:\n- a:\n  grainz: {role: db}', 3, 'Setting in place of a machine'],
     ['web:\n- a:\n- deploy: False', 3, 'Setting in place of a machine'],
     ['web:\n  a:\n  minion: {master: m}', 3, 'Setting in place of a machine'],
     ['web: [a]\nweb: [b]', 2, 'Duplicate key'],
@@ -58,6 +61,11 @@ describe('the shapes of a map', () => {
     ['include: salt://a.yml', 1, 'Unsupported map location'],
   ])('%j is refused', (map, line, summary) => {
     expect(problemsOf(map)).toEqual([`map.yml:${line} error ${summary}`]);
+  });
+
+  test('get a suggestion for two swapped letters, even in a short name', () => {
+    const [{ detail }] = readMap('wbe: [a]').diagnostics;
+    expect(detail).toBe('No profile is named "wbe". Did you mean "web"?');
   });
 
   test('have all their problems reported at once, in order', () => {

@@ -140,7 +140,8 @@ class ShapeReader {
       const followsName = previous !== undefined && (isListItem || previous.overrides === EMPTY);
       const isStray =
         this.#isSetting(key) && !isNull(body) && (body.kind !== 'mapping' || followsName);
-      if (isStray || (followsName && !isBody(body))) {
+      const isMisspelt = followsName && this.#looksLikeValue(body, isListItem);
+      if (isStray || isMisspelt) {
         this.#reportStray(key, body.at, previous?.key, isListItem);
       } else if (isBody(body)) {
         const overrides = body.kind === 'mapping' ? this.#renameOldKeys(body) : EMPTY;
@@ -154,6 +155,14 @@ class ShapeReader {
       }
     }
     return listed;
+  }
+
+  /** After another name, `preemptable: True` or `grainz: {role: db}` must not become a machine. */
+  #looksLikeValue(body: Node, isListItem: boolean): boolean {
+    if (!isListItem) return !isBody(body);
+    if (body.kind !== 'mapping') return !isNull(body);
+    const keys = [...body.entries.keys()];
+    return keys.length > 0 && !keys.some((key) => this.#isSetting(key) || OLD_KEYS.includes(key));
   }
 
   #isSetting(key: string): boolean {

@@ -3,7 +3,7 @@ import type { Backend } from '../backends/backend.ts';
 import type { Configuration } from '../config/configuration.ts';
 import { loadConfiguration } from '../config/load.ts';
 import { dialects, drivers } from '../drivers/builtin.ts';
-import type { Engine } from '../engine/engine.ts';
+import type { Engine, EngineOptions } from '../engine/engine.ts';
 import { reportDiagnostics } from './diagnostics.ts';
 import { refuseServer, resolveStorage, type SettingFlags, type Storage } from './settings.ts';
 import { say, sayWarning } from './streams.ts';
@@ -44,19 +44,31 @@ export function withRecords<T>(
   return withBackend(workspace, use);
 }
 
+interface EngineUse extends Pick<EngineOptions, 'leavesTasks' | 'onCall'> {
+  warn?: (message: string) => void;
+}
+
 export async function withEngine<T>(
   workspace: Workspace,
-  use: (engine: Engine) => Promise<T>,
+  use: (engine: Engine, rehearsal?: string) => Promise<T>,
+  { warn = sayWarning, ...options }: EngineUse = {},
 ): Promise<T> {
   const { Engine } = await import('../engine/engine.ts');
   const { configuration, storage } = workspace;
   const sealKeyFile = join(storage.directory, 'seal.key');
   return withBackend(workspace, (backend) =>
     withCloud(workspace, async (rehearsal) => {
-      for (const warning of await backend.warnings()) sayWarning(warning);
-      const engine = new Engine({ backend, configuration, drivers, sealKeyFile, rehearsal });
+      for (const warning of await backend.warnings()) warn(warning);
+      const engine = new Engine({
+        backend,
+        configuration,
+        drivers,
+        sealKeyFile,
+        rehearsal,
+        ...options,
+      });
       try {
-        return await use(engine);
+        return await use(engine, rehearsal);
       } finally {
         await engine.close();
       }

@@ -78,6 +78,15 @@ export interface Selection {
   diagnostics: Diagnostic[];
 }
 
+/** A file in maps/ or cloud.maps.d/. */
+export interface HeldMap {
+  /** The file's name without its extension. */
+  name: string;
+  /** From the configuration directory. */
+  file: string;
+  path: string;
+}
+
 /** A loaded configuration directory. No method throws for bad input. */
 export interface Configuration {
   directory: string;
@@ -99,5 +108,9 @@ export interface Configuration {
   ): Selection;
   /** Undefined for a profile that is unknown or has no usable provider. */
   describeProfile(profile: string): { provider: Provider; onDestroy: DestroyOptions } | undefined;
+  /** Reads the folders afresh. */
+  listMaps(): HeldMap[];
+  /** Equal for two loads that found the same settings and faults. */
+  fingerprint(): string;
   resolveSecret(reference: SecretReference): string | undefined;
 }

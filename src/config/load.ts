@@ -1,8 +1,10 @@
+import { createHash } from 'node:crypto';
 import { audit } from './audit.ts';
 import { drawBlueprint } from './blueprint.ts';
 import { readCatalogue, type Catalogue } from './catalogue.ts';
 import type { Configuration, UnusableProvider } from './configuration.ts';
 import type { Dialect } from './dialect.ts';
+import { listHeldMaps } from './map/held.ts';
 import { readMapFile } from './map/read.ts';
 import { findProvider } from './providers.ts';
 import { RecordReader } from './reader.ts';
@@ -29,6 +31,8 @@ export function loadConfiguration({ dialects, ...surroundings }: LoadOptions): C
     readProfile: (profile, names, options = {}) =>
       selectFromProfile(catalogue, profile, names, options),
     describeProfile: (profile) => describeProfile(catalogue, profile),
+    listMaps: () => listHeldMaps(catalogue.sources.directory),
+    fingerprint: () => fingerprintOf(catalogue),
     resolveSecret: (reference) => resolveSecret(catalogue, reference),
   };
 }
@@ -41,6 +45,13 @@ function listUnusableProviders({ providers, sources }: Catalogue): UnusableProvi
     ),
     ...sources.providers.broken.map(({ file }) => ({ alias: file, reason: 'invalid' as const })),
   ];
+}
+
+function fingerprintOf({ sources, diagnostics }: Catalogue): string {
+  const withMaps = (_: string, value: unknown) => (value instanceof Map ? [...value] : value);
+  return createHash('sha256')
+    .update(JSON.stringify([sources, diagnostics], withMaps))
+    .digest('hex');
 }
 
 function describeProfile(

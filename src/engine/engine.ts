@@ -1,4 +1,4 @@
-import type { Backend, Lease, RecordWrite, Unsubscribe } from '../backends/backend.ts';
+import type { Backend, Change, Lease, Unsubscribe } from '../backends/backend.ts';
 import { BackendError, LeaseLostError } from '../backends/errors.ts';
 import type { Configuration, Selection } from '../config/configuration.ts';
 import type { MachineSpec } from '../config/spec.ts';
@@ -38,6 +38,9 @@ export interface EngineOptions extends CloudOptions {
   leavesTasks?: boolean;
   onCall?: CallObserver;
 }
+
+/** What a caller adds to the commit that stores a run. */
+export type Alongside = (runId: string) => Pick<Change, 'guards' | 'writes'>;
 
 export interface ConductOptions {
   /** Called for every machine at the start, and then on each change. */
@@ -101,11 +104,7 @@ export class Engine {
    * Stores the run, in one commit with whatever `alongside` gives. From here on it supersedes older
    * runs, and survives this process.
    */
-  async submit(
-    plan: Plan,
-    request: RunRequest,
-    alongside?: (runId: string) => RecordWrite[],
-  ): Promise<RunSummary> {
+  async submit(plan: Plan, request: RunRequest, alongside?: Alongside): Promise<RunSummary> {
     const runId = newRunId();
     const clouds = this.cloudsOfPlans.get(plan) ?? this.openClouds();
     const { vault, backend } = this;
@@ -115,8 +114,9 @@ export class Engine {
     const lease = await backend.leases.acquire(runLease(runId));
     if (!lease) throw new Error(`The id ${runId} is taken.`);
     try {
-      const writes = [...(change.writes ?? []), ...(alongside?.(runId) ?? [])];
-      await backend.store.commit({ ...change, writes, guards: [lease] });
+      const added = alongside?.(runId) ?? {};
+      const writes = [...(change.writes ?? []), ...(added.writes ?? [])];
+      await backend.store.commit({ ...change, writes, guards: [lease, ...(added.guards ?? [])] });
     } catch (error) {
       backend.leases.release(lease).catch(() => undefined);
       throw error;

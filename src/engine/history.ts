@@ -1,6 +1,7 @@
 import type { Backend } from '../backends/backend.ts';
-import type { Run, RunMachine, RunSummary } from './run.ts';
+import { hasEnded, type Run, type RunMachine, type RunSummary } from './run.ts';
 import {
+  activeRuns,
   liveRuns,
   loadRun,
   machineId,
@@ -33,6 +34,17 @@ export async function showRun(backend: Backend, id: string): Promise<Recorded<Ru
   const live = await liveRuns(backend);
   const run = await loadRun(backend.store, id);
   return run && recorded(run, live);
+}
+
+/** How many machines of unfinished runs have not ended. */
+export async function backlogOf({ store }: Backend): Promise<number> {
+  let backlog = 0;
+  for (const run of await runSummaries.getMany(store, await activeRuns.keys(store))) {
+    if (!run) continue;
+    const progress = await progressOf(run.id).all(store);
+    backlog += run.machineCount - [...progress.values()].filter(hasEnded).length;
+  }
+  return backlog;
 }
 
 /** What each kept run did about machines of that name, oldest first. */

@@ -1,4 +1,6 @@
 /** Runs as JSON. These fields are public: one may be added, but none renamed or removed. */
+import type { Machine } from '../drivers/driver.ts';
+import type { Action, Plan } from '../plan/plan.ts';
 import type { Chapter, Recorded } from './history.ts';
 import type { Note, Run, RunMachine, RunSummary } from './run.ts';
 
@@ -13,7 +15,9 @@ export function runSummaryView(run: Recorded<RunSummary>) {
     requested_by: run.requestedBy,
     started_at: timeView(run.createdAt),
     finished_at: timeView(run.finishedAt),
+    parallel: run.parallel,
     machine_count: run.machineCount,
+    counts: run.counts ?? null,
   };
 }
 
@@ -26,12 +30,52 @@ export function chapterView({ run, machine }: Chapter) {
   return { run: runSummaryView(run), machine: machineView(machine) };
 }
 
+export function planView({ action, actions, warnings }: Plan) {
+  return { action, actions: actions.map(actionView), warnings };
+}
+
+function actionView(action: Action) {
+  const spec = 'spec' in action ? action.spec : undefined;
+  const found = 'found' in action ? action.found : undefined;
+  return {
+    name: action.target.name,
+    provider: action.target.provider,
+    driver: action.target.driver,
+    action: action.kind,
+    reason: action.reason,
+    profile: spec?.profile ?? found?.profile ?? null,
+    location: found?.location ?? spec?.locations[0] ?? null,
+    error: action.kind === 'blocked' ? action.failure : null,
+  };
+}
+
+/** A machine as the cloud has it. The caller hides its secrets. */
+export function nodeView(machine: Machine) {
+  return {
+    id: machine.id,
+    name: machine.name,
+    location: machine.location,
+    state: machine.state,
+    size: machine.size,
+    image: machine.image,
+    public_ips: machine.publicIps,
+    private_ips: machine.privateIps,
+    managed: machine.managed,
+    profile: machine.profile ?? null,
+    map_id: machine.mapId ?? null,
+    extra: machine.extra,
+  };
+}
+
 function machineView(entry: RunMachine) {
   const { at, machine } = entry;
   return {
+    name: entry.target.name,
     status: entry.status,
+    activity: entry.activity ?? null,
     action: entry.goal,
     provider: entry.target.provider,
+    driver: entry.target.driver,
     profile: entry.profile ?? null,
     source: at ? { file: at.file, line: at.line } : null,
     location: machine?.location ?? null,
@@ -39,9 +83,11 @@ function machineView(entry: RunMachine) {
     private_ips: machine?.privateIps ?? [],
     error: errorView(entry),
     warnings: entry.warnings,
+    unused_addresses: entry.unusedAddresses,
     started_at: timeView(entry.startedAt),
     finished_at: timeView(entry.endedAt),
     log: entry.notes.map(noteView),
+    node: machine ? nodeView(machine) : null,
   };
 }
 

@@ -7,6 +7,11 @@ interface Subcommand {
 
 export const SUBCOMMANDS: readonly Subcommand[] = [
   {
+    name: 'serve',
+    summary: 'run the daemon: REST, event streams and a worker',
+    load: () => import('./serve.ts'),
+  },
+  {
     name: 'runs',
     summary: 'list the recent runs, or show one',
     load: () => import('./runs.ts'),

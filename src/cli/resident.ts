@@ -1,0 +1,56 @@
+import type { Logger } from 'pino';
+import { hasErrors } from '../config/diagnostic.ts';
+import type { Engine, EngineOptions } from '../engine/engine.ts';
+import { openLog } from '../server/log.ts';
+import { Reloader } from '../server/reloader.ts';
+import { reportDiagnostics } from './diagnostics.ts';
+import { badInput } from './exit.ts';
+import { resolveStorage, type SettingFlags } from './settings.ts';
+import { readConfiguration, withEngine } from './workspace.ts';
+
+/** What `serve` and `worker` have in common. */
+export interface Resident {
+  engine: Engine;
+  reloader: Reloader;
+  log: Logger;
+  rehearsal?: string;
+}
+
+interface ResidentOptions extends Pick<EngineOptions, 'leavesTasks' | 'onCall'> {
+  /** Why the embedded backend will not do, if it will not. */
+  needsRedis?: string;
+}
+
+/** Runs a long-lived process, whose log is structured and whose configuration follows its files. */
+export async function runResident(
+  flags: SettingFlags,
+  { needsRedis, ...options }: ResidentOptions,
+  use: (resident: Resident) => Promise<void>,
+): Promise<void> {
+  // `server` in the files or the environment is for the commands that share them with this process.
+  if (flags.server !== undefined) throw badInput('--server does not go with this command.');
+  const configuration = readConfiguration(flags);
+  const diagnostics = configuration.diagnostics('providers');
+  if (hasErrors(diagnostics)) reportDiagnostics(diagnostics);
+  const storage = resolveStorage(flags, process.env, configuration.main);
+  if (needsRedis && !storage.redis) {
+    throw badInput(
+      `${needsRedis} Name the server with --redis, CLOUDCTL_REDIS_URL or redis_url in the main file.`,
+    );
+  }
+
+  const log = openLog(process.env);
+  const emulate = flags.emulate ?? false;
+  if (emulate) log.warn('This is a rehearsal on the emulator: no real machine is touched.');
+  const live = async (engine: Engine, rehearsal?: string) => {
+    const reloader = new Reloader(engine, () => readConfiguration(flags), log);
+    reloader.start();
+    try {
+      await use({ engine, reloader, log, rehearsal });
+    } finally {
+      reloader.stop();
+    }
+  };
+  const warn = (message: string) => log.warn(message);
+  await withEngine({ configuration, storage, emulate }, live, { ...options, warn });
+}

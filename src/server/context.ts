@@ -1,0 +1,47 @@
+import type {
+  FastifyBaseLogger,
+  FastifyInstance,
+  RawReplyDefaultExpression,
+  RawRequestDefaultExpression,
+  RawServerDefault,
+} from 'fastify';
+import type { ZodTypeProvider } from 'fastify-type-provider-zod';
+import type { Logger } from 'pino';
+import type { Registry } from 'prom-client';
+import type { DriverDefinition } from '../drivers/driver.ts';
+import type { Engine } from '../engine/engine.ts';
+import type { Limits } from './limits.ts';
+import type { Readiness } from './readiness.ts';
+import type { Reloader } from './reloader.ts';
+import type { RunService } from './run-service.ts';
+import type { Tokens } from './tokens.ts';
+
+/** Fastify, with zod schemas giving the types of requests and responses. */
+export type App = FastifyInstance<
+  RawServerDefault,
+  RawRequestDefaultExpression,
+  RawReplyDefaultExpression,
+  FastifyBaseLogger,
+  ZodTypeProvider
+>;
+
+/** What routes and background services work with. */
+export interface ServerContext {
+  /** Its `configuration` is always the last good one, so read it afresh for each use. */
+  engine: Engine;
+  reloader: Reloader;
+  drivers: readonly DriverDefinition[];
+  /** The origin of the emulator, under `--emulate`. */
+  rehearsal?: string;
+  log: Logger;
+  metrics: Registry;
+  tokens: Tokens;
+  runs: RunService;
+  /** Aborts when the daemon begins to drain. A response that stays open must end then. */
+  stopping: AbortSignal;
+  readiness: Readiness;
+  limits: Limits;
+}
+
+/** Work that goes on beside the routes. It is stopped after the last request and the last task. */
+export type Service = (context: ServerContext) => Promise<{ stop(): Promise<void> }>;

@@ -1,0 +1,59 @@
+import { setMaxListeners } from 'node:events';
+import { FleetMember } from '../engine/fleet-member.ts';
+import { buildApp, type Tls } from './app.ts';
+import type { ServerContext, Service } from './context.ts';
+import { FleetLog } from './fleet-log.ts';
+import { countRuns, measureDaemon } from './metrics.ts';
+import { PostedMapReader } from './posted/reader.ts';
+import { Readiness } from './readiness.ts';
+import { RunService } from './run-service.ts';
+import { startSweeper } from './runs/sweeper.ts';
+
+const SERVICES: Service[] = [startSweeper];
+
+/** Once the tasks in hand have ended, a request that is still open gets this long. */
+const LAST_REQUESTS_MS = 5000;
+
+export interface DaemonOptions extends Omit<ServerContext, 'runs' | 'stopping' | 'readiness'> {
+  host: string;
+  port: number;
+  tls?: Tls;
+}
+
+export interface Daemon {
+  url: string;
+  /** Takes nothing new, and resolves once the requests and tasks in hand have ended. */
+  stop(): Promise<void>;
+}
+
+export async function startDaemon({ host, port, tls, ...parts }: DaemonOptions): Promise<Daemon> {
+  const { engine, log } = parts;
+  const stopping = new AbortController();
+  setMaxListeners(0, stopping.signal);
+  const reader = new PostedMapReader();
+  const fleetLog = new FleetLog(log, countRuns(parts.metrics));
+  const runs = new RunService({ engine, reader, log, fleetLog });
+  const readiness = new Readiness(engine.backend.store, stopping.signal);
+  const context: ServerContext = { ...parts, runs, readiness, stopping: stopping.signal };
+
+  const app = await buildApp(context, tls);
+  measureDaemon(app, context);
+  const services = await Promise.all(SERVICES.map((start) => start(context)));
+  await app.listen({ host, port });
+  const member = new FleetMember(engine, fleetLog);
+  await member.start();
+
+  return {
+    url: app.listeningOrigin,
+    async stop() {
+      stopping.abort();
+      const closed = app.close();
+      await member.stop();
+      const cutOff = setTimeout(() => app.server.closeAllConnections(), LAST_REQUESTS_MS);
+      await closed;
+      clearTimeout(cutOff);
+      fleetLog.close();
+      await Promise.all([reader.close(), ...services.map((service) => service.stop())]);
+    },
+  };
+}

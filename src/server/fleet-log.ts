@@ -1,0 +1,46 @@
+import type { Logger } from 'pino';
+import type { FleetObserver } from '../engine/fleet-member.ts';
+import type { Run } from '../engine/run.ts';
+
+/** A lasting fault is met on every round, which is each second. */
+const REPEAT_ERROR_MS = 60_000;
+
+/** Logs what becomes of the runs that a daemon or a worker conducts. */
+export class FleetLog implements FleetObserver {
+  readonly #log: Logger;
+  readonly #onFinished?: (run: Run) => void;
+  /** Errors that were logged lately, without the figures that change from one round to the next. */
+  readonly #recent = new Set<string>();
+  #isClosed = false;
+
+  constructor(log: Logger, onFinished?: (run: Run) => void) {
+    this.#onFinished = onFinished;
+    this.#log = log;
+  }
+
+  tookOver(run: string): void {
+    this.#log.info({ run }, 'Took over a run whose process is gone.');
+  }
+
+  finished(ended: Run): void {
+    const { id: run, status, counts, machines } = ended;
+    this.#onFinished?.(ended);
+    for (const { id: machine, failure } of machines) {
+      if (failure) this.#log.warn({ run, machine, ...failure }, 'A machine failed.');
+    }
+    this.#log.info({ run, status, counts }, 'A run has finished.');
+  }
+
+  failed(err: unknown, run?: string): void {
+    const gist = `${run} ${String(err).replaceAll(/\d+/g, '')}`;
+    if (this.#isClosed || this.#recent.has(gist)) return;
+    this.#recent.add(gist);
+    setTimeout(() => this.#recent.delete(gist), REPEAT_ERROR_MS).unref();
+    this.#log.error({ run, err }, 'Work on runs failed, and will be tried again.');
+  }
+
+  /** A run that is still conducted here fails when the backend closes, and passes to others. */
+  close(): void {
+    this.#isClosed = true;
+  }
+}

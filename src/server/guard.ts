@@ -1,0 +1,75 @@
+import rateLimit from '@fastify/rate-limit';
+import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
+import type { ServerContext } from './context.ts';
+import { Problem } from './problem.ts';
+import { allows, type Caller, type Role } from './tokens.ts';
+
+declare module 'fastify' {
+  interface FastifyContextConfig {
+    /** The weakest role that may call the route. */
+    role?: Role | 'public';
+  }
+  interface FastifyRequest {
+    /** Not set on a public route. */
+    caller: Caller;
+  }
+}
+
+/** Every request passes here before its body is read: the store, the token, the rate, the role. */
+export async function guardRoutes(app: FastifyInstance, context: ServerContext): Promise<void> {
+  const { tokens, limits, readiness } = context;
+
+  await app.register(rateLimit, { global: false });
+  const countRequest = app.createRateLimit({
+    max: limits.requestsPerMinute,
+    timeWindow: 60_000,
+    keyGenerator: ({ caller, ip }) => (caller ? `token ${caller.name}` : `address ${ip}`),
+  });
+
+  async function checkRate(request: FastifyRequest, reply: FastifyReply): Promise<void> {
+    const count = await countRequest(request);
+    if (count.isAllowed || !count.isExceeded) return;
+    reply.header('retry-after', count.ttlInSeconds);
+    throw new Problem(429, `The limit is ${limits.requestsPerMinute} requests a minute.`);
+  }
+
+  app.decorateRequest('caller');
+  app.addHook('onRoute', ({ method, url, config }) => {
+    if (!config?.role) throw new Error(`The route ${String(method)} ${url} declares no role.`);
+  });
+
+  app.addHook('onRequest', async (request, reply) => {
+    const needed = roleNeededBy(request);
+    if (needed === 'public') {
+      if (request.routeOptions.config.rateLimit !== false) await checkRate(request, reply);
+      return;
+    }
+
+    const secret = bearerTokenOf(request);
+    if (secret !== undefined) {
+      const trouble = await readiness.trouble();
+      if (trouble) throw new Problem(503, trouble);
+    }
+    const caller = secret === undefined ? undefined : await tokens.authenticate(secret);
+    if (caller) request.caller = caller;
+    await checkRate(request, reply);
+
+    if (secret === undefined)
+      throw new Problem(401, 'Send a token: "Authorization: Bearer TOKEN".');
+    if (!caller) throw new Problem(401, 'The token is unknown, or has been revoked.');
+    requireRole(caller, needed, 'This');
+  });
+}
+
+export function requireRole({ name, role }: Caller, needed: Role, what: string): void {
+  if (allows(role, needed)) return;
+  throw new Problem(403, `${what} needs the role ${needed}, and the token "${name}" has ${role}.`);
+}
+
+function roleNeededBy({ routeOptions, url }: FastifyRequest): Role | 'public' {
+  return routeOptions.config.role ?? (/^\/v1(?:[/?]|$)/.test(url) ? 'read' : 'public');
+}
+
+function bearerTokenOf({ headers }: FastifyRequest): string | undefined {
+  return /^Bearer +(\S.*)$/i.exec(headers.authorization ?? '')?.[1];
+}

@@ -1,0 +1,89 @@
+import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
+import type { CallObserver } from '../engine/clouds/pacer.ts';
+import { backlogOf } from '../engine/history.ts';
+import type { Run } from '../engine/run.ts';
+import { activeRuns } from '../engine/store/runs.ts';
+import type { App, ServerContext } from './context.ts';
+
+/** The engine needs `onCall` before there is a daemon. */
+export function openMetrics(): { metrics: Registry; onCall: CallObserver } {
+  const metrics = new Registry();
+  collectDefaultMetrics({ register: metrics });
+  const calls = new Counter({
+    name: 'cloudctl_cloud_calls_total',
+    help: 'Calls that this process made to a cloud',
+    labelNames: ['method', 'outcome'],
+    registers: [metrics],
+  });
+  const durations = new Histogram({
+    name: 'cloudctl_cloud_call_duration_seconds',
+    help: 'How long a cloud took to answer',
+    labelNames: ['method'],
+    buckets: [0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60],
+    registers: [metrics],
+  });
+  const onCall: CallObserver = (method, outcome, ms) => {
+    calls.inc({ method, outcome });
+    durations.observe({ method }, ms / 1000);
+  };
+  return { metrics, onCall };
+}
+
+/** Gives the function to call with each run that this process sees to its end. */
+export function countRuns(metrics: Registry): (run: Run) => void {
+  const runs = new Counter({
+    name: 'cloudctl_runs_total',
+    help: 'Runs that this process saw to their end',
+    labelNames: ['action', 'status'],
+    registers: [metrics],
+  });
+  const durations = new Histogram({
+    name: 'cloudctl_run_duration_seconds',
+    help: 'From accepting a run to its end',
+    labelNames: ['action'],
+    buckets: [1, 5, 15, 30, 60, 120, 300, 900, 3600],
+    registers: [metrics],
+  });
+  // A series that starts at 1 shows no increase, so the first failure would raise no alert.
+  for (const action of ['create', 'destroy']) {
+    for (const status of ['succeeded', 'failed', 'cancelled']) runs.inc({ action, status }, 0);
+  }
+  return ({ action, status, createdAt, finishedAt = Date.now() }) => {
+    runs.inc({ action, status });
+    durations.observe({ action }, (finishedAt - createdAt) / 1000);
+  };
+}
+
+export function measureDaemon(app: App, { metrics, engine, reloader }: ServerContext): void {
+  const gauge = (name: string, help: string, read: () => number | Promise<number>) =>
+    new Gauge({
+      name,
+      help,
+      registers: [metrics],
+      async collect() {
+        this.set(await read());
+      },
+    });
+  gauge('cloudctl_runs_active', 'Unfinished runs in the store', async () => {
+    const ids = await activeRuns.keys(engine.backend.store);
+    return ids.length;
+  });
+  gauge(
+    'cloudctl_queue_depth',
+    'Machines of unfinished runs that are waiting or being worked on',
+    () => backlogOf(engine.backend),
+  );
+  gauge('cloudctl_config_stale', '1 while an edit with errors is being ignored', () =>
+    Number(reloader.isStale),
+  );
+
+  const requests = new Counter({
+    name: 'cloudctl_http_requests_total',
+    help: 'Requests that were answered',
+    labelNames: ['method', 'route', 'status'],
+    registers: [metrics],
+  });
+  app.addHook('onResponse', async ({ method, routeOptions }, { statusCode }) => {
+    requests.inc({ method, route: routeOptions.url ?? 'none', status: statusCode });
+  });
+}

@@ -1,0 +1,35 @@
+import { createRequire } from 'node:module';
+import swagger from '@fastify/swagger';
+import type { FastifyInstance } from 'fastify';
+import { jsonSchemaTransform, jsonSchemaTransformObject } from 'fastify-type-provider-zod';
+import { PROBLEM_TYPE } from './problem.ts';
+import { ProblemBody } from './schemas/common.ts';
+
+const { version } = createRequire(import.meta.url)('../../package.json') as { version: string };
+
+const PROBLEM_RESPONSE = {
+  description: 'An RFC 9457 problem',
+  content: { [PROBLEM_TYPE]: { schema: ProblemBody } },
+};
+
+/** Describes every route that is added afterwards. An operation names its role in `x-role`. */
+export async function describeRoutes(app: FastifyInstance): Promise<void> {
+  await app.register(swagger, {
+    openapi: {
+      openapi: '3.1.0',
+      info: { title: 'cloudctl', version },
+      components: { securitySchemes: { token: { type: 'http', scheme: 'bearer' } } },
+    },
+    transform(document) {
+      const role = document.route.config?.role;
+      const schema = {
+        ...document.schema,
+        'x-role': role,
+        security: role === 'public' ? [] : [{ token: [] }],
+        response: { ...(document.schema?.response as object), default: PROBLEM_RESPONSE },
+      };
+      return jsonSchemaTransform({ ...document, schema });
+    },
+    transformObject: jsonSchemaTransformObject,
+  });
+}

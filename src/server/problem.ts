@@ -1,0 +1,55 @@
+import { STATUS_CODES } from 'node:http';
+import { hasZodFastifySchemaValidationErrors } from 'fastify-type-provider-zod';
+import { BackendError, BadCursorError, LeaseLostError } from '../backends/errors.ts';
+import { DriverError } from '../drivers/errors.ts';
+import { RefusedError } from '../engine/errors.ts';
+import { redact } from '../events/serializer.ts';
+
+export const PROBLEM_TYPE = 'application/problem+json';
+
+/** Thrown from a route or a hook, it becomes an RFC 9457 response. */
+export class Problem extends Error {
+  override readonly name = 'Problem';
+  readonly status: number;
+  readonly extensions: Record<string, unknown>;
+
+  constructor(status: number, detail: string, extensions: Record<string, unknown> = {}) {
+    super(detail);
+    this.status = status;
+    this.extensions = extensions;
+  }
+
+  toJSON() {
+    const { status, message, extensions } = this;
+    const detail = redact(message, []);
+    return { type: 'about:blank', title: STATUS_CODES[status], status, detail, ...extensions };
+  }
+}
+
+/** Undefined for an error that is a fault of the daemon itself. */
+export function problemOf(error: unknown): Problem | undefined {
+  if (error instanceof Problem) return error;
+  if (error instanceof BadCursorError) return new Problem(400, error.message);
+  if (error instanceof DriverError) return new Problem(502, error.message);
+  if (error instanceof BackendError || error instanceof LeaseLostError) {
+    return new Problem(503, error.message);
+  }
+  if (error instanceof RefusedError) {
+    return new Problem(error.blame === 'request' ? 422 : 502, error.message);
+  }
+  if (hasZodFastifySchemaValidationErrors(error)) {
+    const part = error.validationContext === 'querystring' ? 'query' : error.validationContext;
+    const faults = error.validation.map(({ instancePath, message }) => {
+      const path = instancePath.split('/').filter(Boolean);
+      return `${[part, ...path].join('.')}: ${message}`;
+    });
+    return new Problem(400, faults.slice(0, 10).join('; '));
+  }
+  return isClientError(error) ? new Problem(error.statusCode, error.message) : undefined;
+}
+
+/** Fastify and its plugins mark what is the caller's fault with a status. */
+function isClientError(error: unknown): error is Error & { statusCode: number } {
+  if (!(error instanceof Error && 'statusCode' in error)) return false;
+  return typeof error.statusCode === 'number' && error.statusCode >= 400 && error.statusCode < 500;
+}

@@ -1,0 +1,43 @@
+import type { Store } from '../backends/backend.ts';
+import { sleep } from '../engine/waiting.ts';
+
+/** Counted in short steps, so that a stall of this process is not taken for one of the store. */
+const PATIENCE = { steps: 6, stepMs: 250 };
+const SILENT = 'The store does not answer. Check the Redis server that the daemon was given.';
+
+/** Calls wait half a minute for a Redis that is away. This tells much sooner that they would. */
+export class Readiness {
+  readonly #store: Store;
+  readonly #stopping: AbortSignal;
+  #verdict?: Promise<string | undefined>;
+
+  constructor(store: Store, stopping: AbortSignal) {
+    this.#stopping = stopping;
+    this.#store = store;
+  }
+
+  /** Why requests cannot be served now. Callers share one read, and its verdict while it lasts. */
+  async trouble(): Promise<string | undefined> {
+    if (this.#stopping.aborted) return 'The daemon is stopping.';
+    return (this.#verdict ??= this.#probe());
+  }
+
+  #probe(): Promise<string | undefined> {
+    let isAnswered = false;
+    const answer = this.#store
+      .get('probe', 'probe')
+      .then(
+        () => undefined,
+        () => SILENT,
+      )
+      .finally(() => {
+        isAnswered = true;
+        this.#verdict = undefined;
+      });
+    const silence = async () => {
+      for (let step = 0; step < PATIENCE.steps && !isAnswered; step++) await sleep(PATIENCE.stepMs);
+      return SILENT;
+    };
+    return Promise.race([answer, silence()]);
+  }
+}

@@ -1,0 +1,108 @@
+import type { Logger } from 'pino';
+import type { Configuration } from '../config/configuration.ts';
+import type { Diagnostic } from '../config/diagnostic.ts';
+import type { Engine } from '../engine/engine.ts';
+
+const LOOK_MS = 1000;
+/** A change counts once two looks agree, since a half-written file may well be valid. */
+const CONFIRM_MS = 100;
+
+/**
+ * Keeps the engine on the last good configuration. It reads the files again rather than watch them:
+ * includes and sdb stores may lie anywhere, and network and container mounts send no notices.
+ */
+export class Reloader {
+  /** Whether the files have errors that keep them from being used. */
+  isStale = false;
+  readonly #engine: Engine;
+  readonly #load: () => Configuration;
+  readonly #log: Logger;
+  #judged: string;
+  #lastSeen: string;
+  /** Errors that the configuration in use has already. They do not hold an edit back. */
+  #knownErrors = new Set<string>();
+  #timer?: NodeJS.Timeout;
+
+  constructor(engine: Engine, load: () => Configuration, log: Logger) {
+    this.#engine = engine;
+    this.#load = load;
+    this.#log = log;
+    this.#judged = this.#lastSeen = engine.configuration.fingerprint();
+  }
+
+  start(): void {
+    this.#takeNoteOf(this.#engine.configuration.diagnostics('everything'));
+    this.#schedule();
+  }
+
+  stop(): void {
+    clearTimeout(this.#timer);
+  }
+
+  #schedule(): void {
+    const lookAgain = () => {
+      try {
+        this.#look();
+      } catch (err) {
+        if (!this.isStale) this.#log.error({ err }, 'The configuration cannot be read again.');
+        this.isStale = true;
+        this.#judged = this.#lastSeen = '';
+      }
+      this.#schedule();
+    };
+    this.#timer = setTimeout(lookAgain, this.#lastSeen === this.#judged ? LOOK_MS : CONFIRM_MS);
+  }
+
+  #look(): void {
+    const fresh = this.#load();
+    const fingerprint = fresh.fingerprint();
+    const isSteady = fingerprint === this.#lastSeen;
+    this.#lastSeen = fingerprint;
+    if (fingerprint === this.#judged) {
+      // Values that only maps look up in sdb are cached, and no part of the fingerprint.
+      if (!this.isStale) this.#engine.reconfigure(fresh);
+    } else if (isSteady) {
+      this.#judged = fingerprint;
+      this.#judge(fresh);
+    }
+  }
+
+  #judge(fresh: Configuration): void {
+    const current = this.#engine.configuration;
+    const hasMoved = fresh.directory !== current.directory;
+    const diagnostics = hasMoved ? [vanished(current)] : fresh.diagnostics('everything');
+    const errors = diagnostics.filter((one) => isError(one) && !this.#knownErrors.has(gistOf(one)));
+    this.isStale = errors.length > 0;
+    if (this.isStale) {
+      this.#log.error(
+        { diagnostics: errors },
+        'The edited configuration has errors. The last good one stays in use.',
+      );
+      return;
+    }
+
+    this.#engine.reconfigure(fresh);
+    this.#log.info('Reloaded the configuration.');
+    this.#takeNoteOf(diagnostics);
+    const { stateDir, redisUrl } = current.main;
+    if (fresh.main.stateDir !== stateDir || fresh.main.redisUrl !== redisUrl) {
+      this.#log.warn('A change of state_dir or redis_url takes effect at the next start.');
+    }
+  }
+
+  #takeNoteOf(diagnostics: Diagnostic[]): void {
+    this.#knownErrors = new Set(diagnostics.filter(isError).map(gistOf));
+    if (diagnostics.length > 0) this.#log.warn({ diagnostics }, 'The configuration has problems.');
+  }
+}
+
+const isError = ({ severity }: Diagnostic): boolean => severity === 'error';
+
+/** Without the line, which an edit above it changes. */
+const gistOf = ({ at, summary, detail }: Diagnostic): string => `${at?.file} ${summary} ${detail}`;
+
+/** A current directory without providers gives way to /etc/salt, whose accounts are not ours. */
+function vanished({ directory }: Configuration): Diagnostic {
+  const detail = `The files would now be read from another directory than ${directory}.`;
+  return { severity: 'error', summary: 'Configuration has moved', detail };
+}

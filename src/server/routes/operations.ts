@@ -1,0 +1,67 @@
+import { z } from 'zod';
+import type { App, ServerContext } from '../context.ts';
+import { Problem } from '../problem.ts';
+
+const PROBE = { role: 'public', rateLimit: false } as const;
+
+const Ready = z.object({
+  status: z.literal('ready'),
+  configuration: z
+    .enum(['current', 'stale'])
+    .describe('Stale: an edit has errors, which the log gives, and the last good files are in use'),
+});
+
+export function operationRoutes(app: App, { metrics, readiness, reloader }: ServerContext): void {
+  app.get(
+    '/healthz',
+    {
+      config: PROBE,
+      schema: {
+        operationId: 'checkHealth',
+        summary: 'Whether the process lives',
+        response: { 200: z.object({ status: z.literal('ok') }) },
+      },
+    },
+    () => ({ status: 'ok' }) as const,
+  );
+
+  app.get(
+    '/readyz',
+    {
+      config: PROBE,
+      schema: {
+        operationId: 'checkReadiness',
+        summary: 'Whether requests can be served',
+        response: { 200: Ready },
+      },
+    },
+    async () => {
+      const trouble = await readiness.trouble();
+      const configuration = reloader.isStale ? 'stale' : 'current';
+      if (trouble) throw new Problem(503, trouble, { configuration });
+      return { status: 'ready', configuration } as const;
+    },
+  );
+
+  app.get(
+    '/metrics',
+    {
+      config: { role: 'read' },
+      schema: {
+        operationId: 'getMetrics',
+        summary: "Metrics in Prometheus's text format",
+        response: { 200: { content: { 'text/plain': { schema: z.string() } } } },
+      },
+    },
+    async (_, reply) => reply.type(metrics.contentType).send(await metrics.metrics()),
+  );
+
+  app.get(
+    '/openapi.json',
+    {
+      config: { role: 'public' },
+      schema: { operationId: 'getOpenApi', summary: 'This document' },
+    },
+    () => app.swagger(),
+  );
+}

@@ -1,0 +1,115 @@
+import { z } from 'zod';
+import { listRuns } from '../../engine/history.ts';
+import { planView, runSummaryView } from '../../engine/views.ts';
+import type { App, ServerContext } from '../context.ts';
+import { answerStarted, KeyHeader, runFor, STARTED, WaitQuery } from '../runs/answers.ts';
+import { RunRequest } from '../schemas/run-request.ts';
+import { PlanBody, RunBody, RunPageBody, StartedRunBody } from '../schemas/run.ts';
+
+const ById = z.object({ id: z.string().max(64) });
+
+const PageQuery = z.strictObject({
+  limit: z.coerce.number().int().min(1).max(1000).default(50),
+  after: z.string().min(1).optional().describe('The "next" of the page before'),
+});
+
+export function runRoutes(app: App, context: ServerContext): void {
+  const { engine, runs, log } = context;
+
+  app.post(
+    '/v1/runs',
+    {
+      config: { role: 'provision' },
+      schema: {
+        operationId: 'startRun',
+        summary: 'Create or destroy machines, or plan to',
+        headers: KeyHeader,
+        querystring: WaitQuery,
+        body: RunRequest,
+        response: { ...STARTED, 200: z.union([StartedRunBody, PlanBody]) },
+      },
+    },
+    async ({ body, query, headers, caller }, reply) => {
+      if (body.dry_run) {
+        const { plan, digest, diagnostics } = await runs.plan(body, caller);
+        return { ...planView(plan), digest, diagnostics };
+      }
+      const started = await runs.start(body, caller, headers['idempotency-key']);
+      return answerStarted(context, reply, started, body.wait ?? query.wait);
+    },
+  );
+
+  app.get(
+    '/v1/runs',
+    {
+      config: { role: 'read' },
+      schema: {
+        operationId: 'listRuns',
+        summary: 'List runs, newest first',
+        querystring: PageQuery,
+        response: { 200: RunPageBody },
+      },
+    },
+    async ({ query: { limit, after } }) => {
+      const all = await listRuns(engine.backend);
+      const rest = after === undefined ? all : all.filter(({ id }) => id < after);
+      const page = rest.slice(0, limit);
+      const next = rest.length > limit ? page.at(-1)?.id : undefined;
+      return { runs: page.map(runSummaryView), next: next ?? null };
+    },
+  );
+
+  app.get(
+    '/v1/runs/:id',
+    {
+      config: { role: 'read' },
+      schema: {
+        operationId: 'getRun',
+        summary: 'Show a run and its machines',
+        params: ById,
+        querystring: WaitQuery,
+        response: { 200: RunBody },
+      },
+    },
+    ({ params, query }, reply) => runFor(context, reply, params.id, query.wait),
+  );
+
+  app.post(
+    '/v1/runs/:id/cancel',
+    {
+      config: { role: 'provision' },
+      schema: {
+        operationId: 'cancelRun',
+        summary: 'Start nothing more of a run. What has been sent is seen to its end',
+        params: ById,
+        querystring: WaitQuery,
+        response: { 200: RunBody, 202: RunBody },
+      },
+    },
+    async ({ params: { id }, query, caller }, reply) => {
+      await engine.cancel(id);
+      log.info({ run: id, caller: caller.name }, 'Was asked to cancel a run.');
+      const run = await runFor(context, reply, id, query.wait);
+      return reply.code(run.finished_at === null ? 202 : 200).send(run);
+    },
+  );
+
+  app.post(
+    '/v1/runs/:id/retry',
+    {
+      config: { role: 'provision' },
+      schema: {
+        operationId: 'retryRun',
+        summary: 'Start a new run for the machines that did not succeed',
+        headers: KeyHeader,
+        params: ById,
+        querystring: WaitQuery,
+        response: STARTED,
+      },
+    },
+    async ({ params, query, headers, caller }, reply) => {
+      const started = await runs.retry(params.id, caller, headers['idempotency-key']);
+      return answerStarted(context, reply, started, query.wait);
+    },
+  );
+}

@@ -1,0 +1,145 @@
+import type { Logger } from 'pino';
+import type { Diagnostic } from '../config/diagnostic.ts';
+import type { Alongside, Engine } from '../engine/engine.ts';
+import { showRun, type Recorded } from '../engine/history.ts';
+import { hasSucceeded, type Run } from '../engine/run.ts';
+import { activeRuns } from '../engine/store/runs.ts';
+import { Alarm } from '../engine/waiting.ts';
+import type { Plan } from '../plan/plan.ts';
+import type { FleetLog } from './fleet-log.ts';
+import { requireRole } from './guard.ts';
+import type { PostedMapReader } from './posted/reader.ts';
+import { Problem } from './problem.ts';
+import { startOnce } from './runs/idempotency.ts';
+import { propose, type Proposal } from './runs/proposal.ts';
+import { checkReviewed, recordReview } from './runs/reviews.ts';
+import type { RunRequest } from './schemas/run-request.ts';
+import type { Caller } from './tokens.ts';
+
+/** The embedded store gives no hint of another process's writes. */
+const POLL_MS = 500;
+
+export interface ReviewedPlan {
+  plan: Plan;
+  digest: string;
+  diagnostics: Diagnostic[];
+}
+
+export interface StartedRun {
+  id: string;
+  /** Whether an earlier request with the same key started it. There are no warnings then. */
+  replayed: boolean;
+  warnings: string[];
+  diagnostics: Diagnostic[];
+}
+
+export interface RunServiceOptions {
+  engine: Engine;
+  reader: PostedMapReader;
+  log: Logger;
+  fleetLog: FleetLog;
+}
+
+/** Turns requests into runs. Each method rejects with an error that `problemOf` knows. */
+export class RunService {
+  readonly #engine: Engine;
+  readonly #options: RunServiceOptions;
+
+  constructor(options: RunServiceOptions) {
+    this.#engine = options.engine;
+    this.#options = options;
+  }
+
+  async plan(request: RunRequest, caller: Caller): Promise<ReviewedPlan> {
+    const { plan, diagnostics } = await this.#propose(request, caller);
+    return { plan, diagnostics, digest: await recordReview(this.#engine.backend.store, plan) };
+  }
+
+  /** Resolves once the run is durable. */
+  start(request: RunRequest, caller: Caller, idempotencyKey?: string): Promise<StartedRun> {
+    const asked = { ...request, wait: undefined };
+    return this.#start(caller, asked, idempotencyKey, () => this.#propose(request, caller));
+  }
+
+  /** Starts a new run for the machines that did not succeed in a finished one. */
+  retry(id: string, caller: Caller, idempotencyKey?: string): Promise<StartedRun> {
+    return this.#start(caller, { retry: id }, idempotencyKey, async () => {
+      const run = await this.show(id);
+      if (run.finishedAt === undefined) throw new Problem(409, `Run ${id} has not finished.`);
+      const open = run.machines.filter((machine) => !hasSucceeded(machine));
+      if (open.length === 0) throw new Problem(409, `Nothing failed in run ${id}.`);
+      if (run.action === 'create' && open.some(({ goal }) => goal === 'destroy')) {
+        requireRole(caller, 'admin', 'Retrying the destroys of a hard map');
+      }
+      const plan = await this.#engine.planRetry(run);
+      const { mapId, parallel } = run;
+      return { plan, subject: `retry of ${id}`, mapId, parallel, diagnostics: [] };
+    });
+  }
+
+  async show(id: string): Promise<Recorded<Run>> {
+    const run = await showRun(this.#engine.backend, id);
+    if (!run) throw new Problem(404, `No run has the id "${id}". It may have left the history.`);
+    return run;
+  }
+
+  /** Resolves when the run has finished, or to the run as it stands once `signal` aborts. */
+  async wait(id: string, signal: AbortSignal): Promise<Recorded<Run>> {
+    const { store } = this.#engine.backend;
+    const alarm = new Alarm();
+    const unwatch = await activeRuns.watch(store, (key) => key === id && alarm.ring());
+    try {
+      while (!signal.aborted && (await activeRuns.get(store, id))) await alarm.wait(POLL_MS);
+    } finally {
+      unwatch();
+    }
+    return this.show(id);
+  }
+
+  async #propose(request: RunRequest, caller: Caller): Promise<Proposal> {
+    if (request.hard) requireRole(caller, 'admin', '"hard"');
+    const proposal = await propose(this.#engine, this.#options.reader, request);
+    const digest = request.plan_digest;
+    if (digest) await checkReviewed(this.#engine.backend.store, proposal.plan, digest);
+    return proposal;
+  }
+
+  async #start(
+    caller: Caller,
+    request: unknown,
+    key: string | undefined,
+    makeProposal: () => Promise<Proposal>,
+  ): Promise<StartedRun> {
+    let proposal: Proposal | undefined;
+    const submit = async (alongside?: Alongside) => {
+      proposal = await makeProposal();
+      return this.#submit(proposal, caller, alongside);
+    };
+    const id = await (key === undefined
+      ? submit()
+      : startOnce(this.#engine.backend, { caller: caller.name, key, request }, submit));
+    return {
+      id,
+      replayed: !proposal,
+      warnings: proposal?.plan.warnings ?? [],
+      diagnostics: proposal?.diagnostics ?? [],
+    };
+  }
+
+  async #submit(proposal: Proposal, caller: Caller, alongside?: Alongside): Promise<string> {
+    const { engine, log, fleetLog } = this.#options;
+    const { plan, subject, mapId, parallel } = proposal;
+    const { poolSize } = engine.configuration.main;
+    const request = { requestedBy: caller.name, subject, mapId, parallel, poolSize };
+    const { id, action, machineCount } = await engine.submit(plan, request, alongside);
+    const fields = { run: id, caller: caller.name, action, subject, machines: machineCount };
+    log.info(fields, 'Accepted a run.');
+
+    // If this fails, the run is an abandoned one, and some member of the fleet takes it over.
+    engine.conduct(id).then(
+      (run) => fleetLog.finished(run),
+      (error: unknown) => fleetLog.failed(error, id),
+    );
+    return id;
+  }
+}

@@ -1,0 +1,62 @@
+import type { FastifyReply } from 'fastify';
+import { z } from 'zod';
+import { runView } from '../../engine/views.ts';
+import type { ServerContext } from '../context.ts';
+import type { StartedRun } from '../run-service.ts';
+import { Switch } from '../schemas/common.ts';
+import { StartedRunBody } from '../schemas/run.ts';
+
+/** Below the five minutes after which `fetch` gives up on a silent server. */
+const LONGEST_WAIT_MS = 240_000;
+
+export const WaitQuery = z.strictObject({
+  wait: Switch.optional().describe('Answer when the run has finished, or after four minutes'),
+});
+
+export const KeyHeader = z.looseObject({
+  'idempotency-key': z
+    .string()
+    .min(1)
+    .max(255)
+    .optional()
+    .describe('For 24 hours, the same key and request give the same run'),
+});
+
+export const STARTED = { 200: StartedRunBody, 202: StartedRunBody };
+
+/** The run as it stands, after waiting for its end if that was asked for. */
+export async function runFor(
+  { runs, stopping }: ServerContext,
+  reply: FastifyReply,
+  id: string,
+  wait = false,
+) {
+  if (!wait) return runView(await runs.show(id));
+  const givenUp = new AbortController();
+  const giveUp = () => givenUp.abort();
+  const timer = setTimeout(giveUp, LONGEST_WAIT_MS);
+  stopping.addEventListener('abort', giveUp);
+  reply.raw.once('close', giveUp);
+  if (stopping.aborted || reply.raw.destroyed) giveUp();
+  try {
+    return runView(await runs.wait(id, givenUp.signal));
+  } finally {
+    clearTimeout(timer);
+    stopping.removeEventListener('abort', giveUp);
+  }
+}
+
+/** 200 for a run that was waited for and has finished, however it went. Otherwise 202. */
+export async function answerStarted(
+  context: ServerContext,
+  reply: FastifyReply,
+  { id, replayed, warnings, diagnostics }: StartedRun,
+  wait = false,
+) {
+  // Set first: even if reading the run back fails, the caller learns that it was accepted.
+  reply.header('location', `/v1/runs/${id}`);
+  if (replayed) reply.header('idempotent-replayed', 'true');
+  const run = await runFor(context, reply, id, wait);
+  reply.code(wait && run.finished_at !== null ? 200 : 202);
+  return { ...run, warnings, diagnostics };
+}

@@ -1,0 +1,56 @@
+import { createHash, createHmac } from 'node:crypto';
+import type { Backend } from '../../backends/backend.ts';
+import type { Alongside } from '../../engine/engine.ts';
+import { sleep } from '../../engine/waiting.ts';
+import { Problem } from '../problem.ts';
+import { ExpiringTable } from './expiring.ts';
+
+const KEPT_MS = 24 * 60 * 60 * 1000;
+const POLL_MS = 100;
+const PATIENCE_MS = 60_000;
+
+export const idempotencyKeys = new ExpiringTable<{ run: string; fingerprint: string }>(
+  'idempotency',
+  KEPT_MS,
+);
+
+export interface Attempt {
+  caller: string;
+  key: string;
+  /** Plain data that says what is asked for. */
+  request: unknown;
+}
+
+/**
+ * Resolves to the id of the run that this key started, and calls `start` only if there is none.
+ * The key is stored in the run's own commit, so no crash can leave one without the other.
+ */
+export async function startOnce(
+  { store, leases }: Backend,
+  { caller, key, request }: Attempt,
+  start: (alongside: Alongside) => Promise<string>,
+): Promise<string> {
+  const id = createHash('sha256').update(`${caller}\n${key}`).digest('hex');
+  // A body may hold a weak secret, which a plain hash would give away to guessing.
+  const fingerprint = createHmac('sha256', key).update(JSON.stringify(request)).digest('hex');
+
+  const deadline = Date.now() + PATIENCE_MS;
+  while (Date.now() < deadline) {
+    const lease = await leases.acquire(idempotencyKeys.leaseOf(id));
+    try {
+      const earlier = await idempotencyKeys.get(store, id);
+      if (earlier?.fingerprint === fingerprint) return earlier.run;
+      if (earlier) throw new Problem(422, 'This Idempotency-Key was used for another request.');
+      if (lease) {
+        return await start((run) => ({
+          guards: [lease],
+          writes: [idempotencyKeys.put(id, { run, fingerprint })],
+        }));
+      }
+    } finally {
+      if (lease) leases.release(lease).catch(() => undefined);
+    }
+    await sleep(POLL_MS);
+  }
+  throw new Problem(409, 'A request with this Idempotency-Key is still being planned. Ask again.');
+}

@@ -1,0 +1,68 @@
+import type { Selection } from '../../config/configuration.ts';
+import { hasErrors, type Diagnostic } from '../../config/diagnostic.ts';
+import type { Engine } from '../../engine/engine.ts';
+import type { Plan } from '../../plan/plan.ts';
+import { findHeldMap } from '../held-maps.ts';
+import type { PostedMapReader } from '../posted/reader.ts';
+import { Problem } from '../problem.ts';
+import type { RunRequest } from '../schemas/run-request.ts';
+
+const NAMES_IN_SUBJECT = 10;
+
+/** A plan, and what its run is to be recorded as. */
+export interface Proposal {
+  plan: Plan;
+  subject: string;
+  mapId?: string;
+  parallel: boolean;
+  /** Only warnings. */
+  diagnostics: Diagnostic[];
+}
+
+export async function propose(
+  engine: Engine,
+  reader: PostedMapReader,
+  request: RunRequest,
+): Promise<Proposal> {
+  const { action, profile, names = [], hard, parallel } = request;
+  const selection = await select(engine, reader, request);
+  const diagnostics = selection?.diagnostics ?? engine.configuration.diagnostics('providers');
+  refuseErrors(diagnostics);
+
+  const doomed = selection ? { specs: selection.specs } : { names, profile };
+  const plan =
+    action === 'create' && selection
+      ? await engine.planCreate(selection, { hard })
+      : await engine.planDestroy(doomed, { releaseAddresses: request.release_addresses });
+  return { plan, subject: subjectOf(request), mapId: selection?.mapId, parallel, diagnostics };
+}
+
+/** Undefined for a destroy by name. */
+async function select(
+  { configuration }: Engine,
+  reader: PostedMapReader,
+  { action, map, map_name, profile, names = [], overrides, deploy, map_id }: RunRequest,
+): Promise<Selection | undefined> {
+  const options = { mapId: map_id, flags: deploy === false ? { deploy } : {} };
+  if (map !== undefined) return reader.readMap(configuration, map, { ...options, names });
+  if (map_name !== undefined) {
+    return configuration.readMap(findHeldMap(configuration, map_name).path, { ...options, names });
+  }
+  if (action === 'destroy' || profile === undefined) return undefined;
+  return reader.readProfile(configuration, profile, names, { ...options, overrides });
+}
+
+function refuseErrors(diagnostics: Diagnostic[]): void {
+  if (!hasErrors(diagnostics)) return;
+  const [first, ...others] = diagnostics.filter(({ severity }) => severity === 'error');
+  const more = others.length > 0 ? ` See "diagnostics" for ${others.length} more.` : '';
+  throw new Problem(422, `${first?.summary}: ${first?.detail}${more}`, { diagnostics });
+}
+
+function subjectOf({ action, map, map_name, profile, names = [] }: RunRequest): string {
+  if (map !== undefined) return 'posted map';
+  if (map_name !== undefined) return `map ${map_name}`;
+  if (action === 'create') return `profile ${profile}`;
+  const more = names.length - NAMES_IN_SUBJECT;
+  return `names ${names.slice(0, NAMES_IN_SUBJECT).join(' ')}${more > 0 ? ` and ${more} more` : ''}`;
+}

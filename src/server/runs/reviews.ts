@@ -1,0 +1,58 @@
+import { createHash } from 'node:crypto';
+import type { Store } from '../../backends/backend.ts';
+import { machineKey, type Action, type Plan } from '../../plan/plan.ts';
+import { Problem } from '../problem.ts';
+import { ExpiringTable } from './expiring.ts';
+
+const KEPT_MS = 60 * 60 * 1000;
+const NAMES_SHOWN = 5;
+
+/** The changes of recent dry runs, by digest. They let a plan that has only shrunk go ahead. */
+export const reviews = new ExpiringTable<string[]>('reviews', KEPT_MS);
+
+/** Resolves to the plan's digest. */
+export async function recordReview(store: Store, plan: Plan): Promise<string> {
+  const changes = [...changesOf(plan).keys()];
+  const digest = digestOf(changes);
+  await store.commit({ writes: [reviews.put(digest, changes)] });
+  return digest;
+}
+
+export async function checkReviewed(store: Store, plan: Plan, digest: string): Promise<void> {
+  const changes = changesOf(plan);
+  if (digestOf([...changes.keys()]) === digest) return;
+  const reviewed = await reviews.get(store, digest);
+  if (!reviewed) {
+    throw new Problem(409, 'The plan is not the one that "plan_digest" names. Review it again.');
+  }
+
+  for (const change of reviewed) changes.delete(change);
+  if (changes.size === 0) return;
+  const news = [...changes.values()].map(({ kind, target }) => `${kind} ${target.name}`);
+  const more = news.length > NAMES_SHOWN ? ` and ${news.length - NAMES_SHOWN} more` : '';
+  const shown = news.slice(0, NAMES_SHOWN).join(', ');
+  throw new Problem(409, `The plan would now also ${shown}${more}. Review it again.`);
+}
+
+function changesOf({ actions }: Plan): Map<string, Action> {
+  const changes = new Map<string, Action>();
+  for (const action of actions) {
+    const particulars = particularsOf(action);
+    if (particulars)
+      changes.set(hash([action.kind, machineKey(action.target), particulars]), action);
+  }
+  return changes;
+}
+
+/** A machine that was made again under the same name is not the one that was reviewed. */
+function particularsOf(action: Action): unknown[] | undefined {
+  if (action.kind === 'create') return [action.spec.profile, action.spec.locations];
+  if (action.kind !== 'destroy') return undefined;
+  const { releaseAddresses = false, deleteBootDisk = false } = action.options;
+  return [action.found?.id, releaseAddresses, deleteBootDisk];
+}
+
+const digestOf = (changes: string[]): string => hash(changes.toSorted());
+
+const hash = (value: unknown): string =>
+  createHash('sha256').update(JSON.stringify(value)).digest('hex').slice(0, 32);

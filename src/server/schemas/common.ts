@@ -1,0 +1,29 @@
+import { z } from 'zod';
+
+export const DiagnosticBody = z
+  .object({
+    severity: z.enum(['error', 'warning']),
+    summary: z.string(),
+    detail: z.string(),
+    at: z.object({ file: z.string(), line: z.number(), column: z.number() }).optional(),
+  })
+  .meta({ id: 'Diagnostic' });
+
+export const ProblemBody = z
+  .looseObject({
+    type: z.string(),
+    title: z.string(),
+    status: z.int(),
+    detail: z.string(),
+    diagnostics: z.array(DiagnosticBody).optional(),
+  })
+  .meta({ id: 'Problem' });
+export type ProblemBody = z.infer<typeof ProblemBody>;
+
+export const Name = z.string().min(1).max(255);
+export const ByName = z.object({ name: Name });
+
+/** A switch in a query string. `?wait` is `?wait=true`. */
+export const Switch = z.stringbool({ truthy: ['', 'true', '1'], falsy: ['false', '0'] });
+
+export const Settings = z.record(z.string(), z.unknown());

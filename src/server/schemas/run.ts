@@ -1,0 +1,100 @@
+import { z } from 'zod';
+import { DiagnosticBody } from './common.ts';
+import { NodeBody } from './machine.ts';
+
+const Action = z.enum(['create', 'destroy']);
+const Time = z.iso.datetime();
+const Texts = z.array(z.string());
+
+const MachineStatus = z.enum([
+  'waiting',
+  'working',
+  'created',
+  'existing',
+  'destroyed',
+  'failed',
+  'skipped',
+  'cancelled',
+]);
+
+const FailureBody = z.object({ kind: z.string(), message: z.string() });
+
+const RunMachineBody = z
+  .object({
+    name: z.string(),
+    status: MachineStatus,
+    activity: z.string().nullable().describe('What it is doing or waiting for'),
+    action: Action,
+    provider: z.string(),
+    driver: z.string(),
+    profile: z.string().nullable(),
+    source: z.object({ file: z.string(), line: z.number() }).nullable(),
+    location: z.string().nullable(),
+    public_ips: Texts,
+    private_ips: Texts,
+    error: FailureBody.nullable(),
+    warnings: Texts,
+    unused_addresses: Texts.describe('Reserved for it, unused and billed, as REGION/NAME'),
+    started_at: Time.nullable(),
+    finished_at: Time.nullable(),
+    log: z.array(
+      z.object({
+        time: Time.nullable(),
+        message: z.string(),
+        location: z.string().nullable(),
+        error_kind: z.string().nullable(),
+      }),
+    ),
+    node: NodeBody.nullable().describe('The machine, once it is created or found'),
+  })
+  .meta({ id: 'RunMachine' });
+
+export const RunSummaryBody = z
+  .object({
+    id: z.string(),
+    status: z.enum(['queued', 'running', 'succeeded', 'failed', 'cancelled']),
+    abandoned: z.boolean().describe('It has not finished, and no process conducts it just now'),
+    action: Action,
+    subject: z.string(),
+    map_id: z.string().nullable(),
+    requested_by: z.string(),
+    started_at: Time.nullable(),
+    finished_at: Time.nullable(),
+    parallel: z.boolean(),
+    machine_count: z.int(),
+    counts: z.partialRecord(MachineStatus, z.int()).nullable().describe('Set once it has finished'),
+  })
+  .meta({ id: 'RunSummary' });
+
+export const RunBody = RunSummaryBody.extend({
+  machines: z.record(z.string(), RunMachineBody),
+}).meta({ id: 'Run' });
+
+const Remarks = { warnings: Texts, diagnostics: z.array(DiagnosticBody) };
+
+export const StartedRunBody = RunBody.extend(Remarks).meta({ id: 'StartedRun' });
+
+export const RunPageBody = z.object({
+  runs: z.array(RunSummaryBody),
+  next: z.string().nullable().describe('Pass it as "after" for the next page'),
+});
+
+export const PlanBody = z
+  .object({
+    action: Action,
+    digest: z.string().describe('Pass it as "plan_digest" to do no more than this'),
+    actions: z.array(
+      z.object({
+        name: z.string(),
+        provider: z.string(),
+        driver: z.string(),
+        action: z.enum(['create', 'keep', 'destroy', 'absent', 'blocked']),
+        reason: z.string(),
+        profile: z.string().nullable(),
+        location: z.string().nullable(),
+        error: FailureBody.nullable(),
+      }),
+    ),
+    ...Remarks,
+  })
+  .meta({ id: 'Plan' });

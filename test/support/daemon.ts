@@ -1,0 +1,49 @@
+import { parseLines } from './cli.ts';
+
+const TOKEN = 'the-admin-token-of-the-tests';
+
+/**
+ * Runs the built `cloudctl serve` on a free port of a site (see `openSite`), until the test ends.
+ * `token` is an admin's. With `env: {CLOUDCTL_TOKEN: ''}` it is the first token, if one was shown.
+ */
+export async function startDaemon(site, { args = [], env = {} } = {}) {
+  const environment = { CLOUDCTL_TOKEN: TOKEN, ...env };
+  const spawned = site.spawn(['serve', '--port', '0', ...args], { env: environment });
+  let stderr = '';
+  spawned.child.stderr.on('data', (chunk) => (stderr += chunk));
+  const { 1: url, input: stdout } = await spawned.waitFor('stdout', /listening on (\S+)\n/);
+  const ownToken = environment.CLOUDCTL_TOKEN || /cloudctl_\w+/.exec(stdout)?.[0];
+
+  /**
+   * Resolves to `{status, headers, body, text}`, where `body` is the parsed JSON. `token: null`
+   * sends none. A `body` that is a string is sent as it is.
+   */
+  async function request(method, path, { body, token = ownToken, headers, signal } = {}) {
+    const response = await fetch(url + path, {
+      method,
+      signal,
+      body: typeof body === 'object' ? JSON.stringify(body) : body,
+      headers: {
+        ...(token && { authorization: `Bearer ${token}` }),
+        ...(body !== undefined && { 'content-type': 'application/json' }),
+        ...headers,
+      },
+    });
+    const text = await response.text();
+    const isJson = text !== '' && /json/.test(response.headers.get('content-type'));
+    const parsed = isJson ? JSON.parse(text) : undefined;
+    return { status: response.status, headers: response.headers, body: parsed, text };
+  }
+
+  /** The whole lines of the log so far, parsed. */
+  const log = () => parseLines(stderr.slice(0, stderr.lastIndexOf('\n') + 1));
+
+  return { ...spawned, url, token: ownToken, request, log };
+}
+
+/** Runs the built `cloudctl worker` on a site with Redis, until the test ends. */
+export async function startWorker(site, { args = [], env } = {}) {
+  const worker = site.spawn(['worker', ...args], { env });
+  await worker.waitFor('stderr', /The worker is ready/);
+  return worker;
+}

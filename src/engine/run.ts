@@ -85,3 +85,9 @@ export function hasEnded({ status }: Pick<MachineProgress, 'status'>): boolean {
 export function hasSucceeded({ status }: Pick<MachineProgress, 'status'>): boolean {
   return status === 'created' || status === 'existing' || status === 'destroyed';
 }
+
+/** Why a machine did not reach its goal. */
+export function causeOf({ status, failure, reason }: RunMachine): string {
+  if (status === 'cancelled') return reason ?? 'The run was cancelled.';
+  return failure?.message ?? `The run ended while the machine was ${status}.`;
+}

@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest';
 import { destroyPlanText } from '../../src/cli/salt/plan-text.ts';
-import { destroyResult, mapResult, profileResult } from '../../src/cli/salt/results.ts';
+import { destroyResult, mapResult, profileResult } from '../../src/engine/salt-results.ts';
 import { cloudMachine, runMachine, target } from './machines.ts';
 
 it('gives every machine that fell short an Error with its cause', () => {

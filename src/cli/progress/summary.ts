@@ -1,7 +1,7 @@
-import type { Run, RunMachine } from '../../engine/run.ts';
+import { causeOf, type Run, type RunMachine } from '../../engine/run.ts';
 import type { Paint } from '../paint.ts';
 import { formatDuration, groupBy, widest } from '../text.ts';
-import { causeOf, countsOf, someNames, STATUS_COLOURS, timeOf } from './wording.ts';
+import { countsOf, someNames, STATUS_COLOURS, timeOf } from './wording.ts';
 
 interface Column {
   title: string;

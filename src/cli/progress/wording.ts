@@ -14,12 +14,6 @@ export const STATUS_COLOURS: Record<MachineStatus, Colour> = {
   waiting: 'dim',
 };
 
-/** Why a machine did not reach its goal. */
-export function causeOf({ status, failure, reason }: RunMachine): string {
-  if (status === 'cancelled') return reason ?? 'The run was cancelled.';
-  return failure?.message ?? `The run ended while the machine was ${status}.`;
-}
-
 /** Where a machine stands, in a few words. */
 export function stepOf({ status, activity, failure, machine }: RunMachine): string {
   if (status === 'waiting' || status === 'working') return activity ?? status;

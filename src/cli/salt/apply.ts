@@ -4,11 +4,11 @@ import { RefusedError } from '../../engine/errors.ts';
 import type { RunMachine } from '../../engine/run.ts';
 import type { Plan } from '../../plan/plan.ts';
 import { EXIT, Exit } from '../exit.ts';
+import { withForwardingEngine } from '../forwarding.ts';
 import { catchInterrupt } from '../interrupts.ts';
 import type { Result } from '../outputters/outputter.ts';
 import { watchRun } from '../progress/watch.ts';
 import { sayWarning } from '../streams.ts';
-import { withEngine } from '../workspace.ts';
 import type { Invocation } from './invocation.ts';
 
 /** What sets apart the modes that change something. */
@@ -26,7 +26,7 @@ export interface Change {
 /** Plans, asks, runs and reports. Resolves to the exit status. */
 export function apply(invocation: Invocation, change: Change): Promise<number> {
   const { configuration, output } = invocation;
-  return withEngine(invocation, async (engine) => {
+  return withForwardingEngine(invocation, async (engine) => {
     const plan = await change.plan(engine).catch(explainRefusal);
     for (const warning of plan.warnings) sayWarning(warning);
     if (!(await isApproved(invocation, change, plan))) {

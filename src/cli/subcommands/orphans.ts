@@ -28,12 +28,15 @@ export async function main(args: string[]): Promise<number> {
     args,
   );
 
-  const { readWorkspace, withEngine } = await import('../workspace.ts');
+  const { readWorkspace } = await import('../workspace.ts');
+  const { withForwardingEngine } = await import('../forwarding.ts');
   const workspace = readWorkspace(flags);
   const { configuration } = workspace;
   reportDiagnostics(configuration.diagnostics('providers'));
   const assumeYes = flags.assumeYes ?? configuration.main.assumeYes;
-  return withEngine(workspace, (engine) => handle(engine, operands, { ...flags, assumeYes }));
+  return withForwardingEngine(workspace, (engine) =>
+    handle(engine, operands, { ...flags, assumeYes }),
+  );
 }
 
 async function handle(engine: Engine, names: string[], flags: OrphanFlags): Promise<number> {

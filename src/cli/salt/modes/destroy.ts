@@ -1,8 +1,8 @@
+import { destroyResult } from '../../../engine/salt-results.ts';
 import { reportDiagnostics } from '../../diagnostics.ts';
 import { apply } from '../apply.ts';
 import type { Invocation } from '../invocation.ts';
 import { destroyPlanText } from '../plan-text.ts';
-import { destroyResult } from '../results.ts';
 
 export function destroy(invocation: Invocation): Promise<number> {
   const { configuration, flags, names, machineOptions } = invocation;

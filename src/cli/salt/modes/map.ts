@@ -1,8 +1,8 @@
+import { mapResult } from '../../../engine/salt-results.ts';
 import { reportDiagnostics } from '../../diagnostics.ts';
 import { apply } from '../apply.ts';
 import type { Invocation } from '../invocation.ts';
 import { mapPlanText } from '../plan-text.ts';
-import { mapResult } from '../results.ts';
 
 export function createFromMap(invocation: Invocation, file: string): Promise<number> {
   const { configuration, flags, names, machineOptions } = invocation;

@@ -1,7 +1,7 @@
+import { profileResult } from '../../../engine/salt-results.ts';
 import { reportDiagnostics } from '../../diagnostics.ts';
 import { apply } from '../apply.ts';
 import type { Invocation } from '../invocation.ts';
-import { profileResult } from '../results.ts';
 
 export function createFromProfile(invocation: Invocation, profile: string): Promise<number> {
   const { configuration, names, machineOptions } = invocation;

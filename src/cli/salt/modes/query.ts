@@ -1,13 +1,13 @@
 import type { MachineSpec, Provider } from '../../../config/spec.ts';
 import { drivers } from '../../../drivers/builtin.ts';
 import { type ProviderMachines, queryMachines } from '../../../engine/query.ts';
+import { byProvider, type ProviderEntry, shortNode } from '../../../engine/salt-results.ts';
 import { reportDiagnostics } from '../../diagnostics.ts';
 import { EXIT } from '../../exit.ts';
 import { sayError, sayWarning } from '../../streams.ts';
 import { groupBy } from '../../text.ts';
 import { withCloud } from '../../workspace.ts';
 import type { Invocation } from '../invocation.ts';
-import { byProvider, type ProviderEntry, shortNode } from '../results.ts';
 
 export async function query(invocation: Invocation): Promise<number> {
   const { configuration, flags, machineOptions, output } = invocation;

@@ -1,8 +1,8 @@
-import type { Machine } from '../../drivers/driver.ts';
-import type { RunMachine } from '../../engine/run.ts';
-import type { Result } from '../outputters/outputter.ts';
-import { causeOf } from '../progress/wording.ts';
-import { groupBy } from '../text.ts';
+/** Results in salt-cloud's shapes, for its command line and for salt-api. */
+import type { Machine } from '../drivers/driver.ts';
+import { causeOf, type RunMachine } from './run.ts';
+
+type Result = Record<string, unknown>;
 
 export interface ProviderEntry {
   provider: string;
@@ -25,8 +25,9 @@ function nest(
   field: 'provider' | 'driver',
   inner: (group: ProviderEntry[]) => Result,
 ): Result {
-  const groups = groupBy(entries, (entry) => entry[field]);
-  return Object.fromEntries([...groups].map(([key, group]) => [key, inner(group)]));
+  const keys = [...new Set(entries.map((entry) => entry[field]))];
+  const groupOf = (key: string) => entries.filter((entry) => entry[field] === key);
+  return Object.fromEntries(keys.map((key) => [key, inner(groupOf(key))]));
 }
 
 export function shortNode(machine: Machine): Result {
@@ -41,7 +42,7 @@ export function shortNode(machine: Machine): Result {
   };
 }
 
-function fullNode(machine: Machine): Result {
+export function fullNode(machine: Machine): Result {
   return {
     id: machine.id,
     name: machine.name,

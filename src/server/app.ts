@@ -5,12 +5,13 @@ import type { App, ServerContext } from './context.ts';
 import { answerErrorsWithProblems, pathOf, refuseConnection, sendProblem } from './errors.ts';
 import { guardRoutes } from './guard.ts';
 import { describeRoutes } from './openapi.ts';
+import { eventRoutes } from './routes/events.ts';
 import { operationRoutes } from './routes/operations.ts';
 import { runRoutes } from './routes/runs.ts';
 
 type Routes = (app: App, context: ServerContext) => void | Promise<void>;
 
-const ROUTES: Routes[] = [operationRoutes, runRoutes];
+const ROUTES: Routes[] = [operationRoutes, runRoutes, eventRoutes];
 
 /** For a whole request to arrive. It does not bound the response. */
 const REQUEST_TIMEOUT_MS = 60_000;

@@ -14,6 +14,7 @@ import type { Limits } from './limits.ts';
 import type { Readiness } from './readiness.ts';
 import type { Reloader } from './reloader.ts';
 import type { RunService } from './run-service.ts';
+import type { Streams } from './streams/streams.ts';
 import type { Tokens } from './tokens.ts';
 
 /** Fastify, with zod schemas giving the types of requests and responses. */
@@ -37,6 +38,7 @@ export interface ServerContext {
   metrics: Registry;
   tokens: Tokens;
   runs: RunService;
+  streams: Streams;
   /** Aborts when the daemon begins to drain. A response that stays open must end then. */
   stopping: AbortSignal;
   readiness: Readiness;

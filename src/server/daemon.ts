@@ -8,13 +8,19 @@ import { PostedMapReader } from './posted/reader.ts';
 import { Readiness } from './readiness.ts';
 import { RunService } from './run-service.ts';
 import { startSweeper } from './runs/sweeper.ts';
+import { forwardToSalt } from './salt-api/forwarding.ts';
+import { Streams } from './streams/streams.ts';
+import { deliverWebhooks } from './webhooks/service.ts';
 
-const SERVICES: Service[] = [startSweeper];
+const SERVICES: Service[] = [startSweeper, deliverWebhooks, forwardToSalt];
 
 /** Once the tasks in hand have ended, a request that is still open gets this long. */
 const LAST_REQUESTS_MS = 5000;
 
-export interface DaemonOptions extends Omit<ServerContext, 'runs' | 'stopping' | 'readiness'> {
+export interface DaemonOptions extends Omit<
+  ServerContext,
+  'runs' | 'streams' | 'stopping' | 'readiness'
+> {
   host: string;
   port: number;
   tls?: Tls;
@@ -34,7 +40,8 @@ export async function startDaemon({ host, port, tls, ...parts }: DaemonOptions):
   const fleetLog = new FleetLog(log, countRuns(parts.metrics));
   const runs = new RunService({ engine, reader, log, fleetLog });
   const readiness = new Readiness(engine.backend.store, stopping.signal);
-  const context: ServerContext = { ...parts, runs, readiness, stopping: stopping.signal };
+  const streams = await Streams.open({ ...parts, stopping: stopping.signal });
+  const context: ServerContext = { ...parts, runs, streams, readiness, stopping: stopping.signal };
 
   const app = await buildApp(context, tls);
   measureDaemon(app, context);

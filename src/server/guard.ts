@@ -8,6 +8,15 @@ declare module 'fastify' {
   interface FastifyContextConfig {
     /** The weakest role that may call the route. */
     role?: Role | 'public';
+    /**
+     * Where salt-api's clients may put the token instead. With `body`, X-Auth-Token counts too,
+     * and the route must `authorize` a request that has no `caller`.
+     */
+    saltToken?: 'header' | 'body';
+  }
+  interface FastifyInstance {
+    /** Sets `request.caller`, or rejects with the reason why the token may not call the route. */
+    authorize(request: FastifyRequest, reply: FastifyReply, secret?: string): Promise<void>;
   }
   interface FastifyRequest {
     /** Not set on a public route. */
@@ -39,13 +48,17 @@ export async function guardRoutes(app: FastifyInstance, context: ServerContext):
   });
 
   app.addHook('onRequest', async (request, reply) => {
-    const needed = roleNeededBy(request);
-    if (needed === 'public') {
-      if (request.routeOptions.config.rateLimit !== false) await checkRate(request, reply);
-      return;
+    const { config } = request.routeOptions;
+    const secret = tokenOf(request);
+    const awaitsBody = config.saltToken === 'body' && secret === undefined;
+    if (roleNeededBy(request) !== 'public' && !awaitsBody) {
+      await app.authorize(request, reply, secret);
+    } else if (config.rateLimit !== false) {
+      await checkRate(request, reply);
     }
+  });
 
-    const secret = bearerTokenOf(request);
+  app.decorate('authorize', async (request, reply, secret) => {
     if (secret !== undefined) {
       const trouble = await readiness.trouble();
       if (trouble) throw new Problem(503, trouble);
@@ -57,7 +70,8 @@ export async function guardRoutes(app: FastifyInstance, context: ServerContext):
     if (secret === undefined)
       throw new Problem(401, 'Send a token: "Authorization: Bearer TOKEN".');
     if (!caller) throw new Problem(401, 'The token is unknown, or has been revoked.');
-    requireRole(caller, needed, 'This');
+    const needed = roleNeededBy(request);
+    if (needed !== 'public') requireRole(caller, needed, 'This');
   });
 }
 
@@ -70,6 +84,7 @@ function roleNeededBy({ routeOptions, url }: FastifyRequest): Role | 'public' {
   return routeOptions.config.role ?? (/^\/v1(?:[/?]|$)/.test(url) ? 'read' : 'public');
 }
 
-function bearerTokenOf({ headers }: FastifyRequest): string | undefined {
-  return /^Bearer +(\S.*)$/i.exec(headers.authorization ?? '')?.[1];
+export function tokenOf({ headers, routeOptions }: FastifyRequest): string | undefined {
+  const bearer = /^Bearer +(\S.*)$/i.exec(headers.authorization ?? '')?.[1];
+  return bearer ?? (routeOptions.config.saltToken && headers['x-auth-token']?.toString());
 }

@@ -1,0 +1,9 @@
+import { SaltForwarder } from '../../forwarding/salt-forwarder.ts';
+import type { Service } from '../context.ts';
+
+export const forwardToSalt: Service = ({ engine, rehearsal, log }) =>
+  SaltForwarder.start({
+    backend: engine.backend,
+    bus: () => (rehearsal ? undefined : engine.configuration.main.saltBus),
+    warn: (message) => log.warn(message),
+  });

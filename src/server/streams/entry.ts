@@ -1,0 +1,34 @@
+import type { CloudEvent } from '../../events/event.ts';
+
+/** Tells a subscriber of its place in the log. */
+export type Notice =
+  /** Nothing that the subscriber asked for lies between its last event and this id. */
+  | { notice: 'position'; id: string }
+  /** Events after this id are no longer kept. */
+  | { notice: 'gap'; after: string; detail: string };
+
+/** How a kind of stream writes. */
+export interface Format {
+  event(event: CloudEvent): Uint8Array;
+  /** Undefined for a notice that the format has no place for. */
+  notice(notice: Notice): Uint8Array | undefined;
+}
+
+/** An event on its way to subscribers, encoded once for all those of one format. */
+export class Entry {
+  readonly event: CloudEvent;
+  readonly #frames = new Map<Format, Uint8Array>();
+
+  constructor(event: CloudEvent) {
+    this.event = event;
+  }
+
+  frame(format: Format): Uint8Array {
+    let frame = this.#frames.get(format);
+    if (!frame) {
+      frame = format.event(this.event);
+      this.#frames.set(format, frame);
+    }
+    return frame;
+  }
+}

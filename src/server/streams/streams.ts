@@ -1,0 +1,111 @@
+import type { FastifyRequest } from 'fastify';
+import { Gauge } from 'prom-client';
+import { rest } from '../../forwarding/reading.ts';
+import type { ServerContext } from '../context.ts';
+import { tokenOf } from '../guard.ts';
+import { Problem } from '../problem.ts';
+import { Hub } from './hub.ts';
+import type { Outlet } from './outlet.ts';
+import { Subscriber, type Subscription } from './subscriber.ts';
+
+const HEARTBEAT_MS = 10_000;
+const TOKEN_CHECK_MS = 1000;
+
+type Surroundings = Pick<
+  ServerContext,
+  'engine' | 'tokens' | 'log' | 'metrics' | 'limits' | 'stopping'
+>;
+
+export interface StreamRequest extends Pick<Subscription, 'wants'> {
+  /** `start`, an event's id, or undefined for new events only. */
+  from?: string;
+}
+
+/** A daemon's open event streams. They end when it drains, and when their token is revoked. */
+export class Streams {
+  readonly #context: Surroundings;
+  readonly #hub: Hub;
+  /** Each with its token. */
+  readonly #subscribers = new Map<Subscriber, string>();
+
+  private constructor(context: Surroundings, start: string) {
+    const { engine, log, metrics, stopping } = context;
+    this.#context = context;
+    this.#hub = new Hub(engine.backend.events, (err) => {
+      log.warn({ err }, 'The event log cannot be read.');
+    });
+
+    const gauge: Gauge = new Gauge({
+      name: 'cloudctl_subscribers',
+      help: 'Open event streams.',
+      registers: [metrics],
+      collect: () => gauge.set(this.#subscribers.size),
+    });
+    const heartbeats = setInterval(() => {
+      for (const subscriber of this.#subscribers.keys()) subscriber.heartbeat();
+    }, HEARTBEAT_MS);
+    stopping.addEventListener('abort', () => {
+      clearInterval(heartbeats);
+      for (const subscriber of this.#subscribers.keys()) subscriber.end('stopping');
+    });
+    void this.#hub.follow(start, stopping);
+    void this.#watchTokens();
+  }
+
+  static async open(context: Surroundings): Promise<Streams> {
+    return new Streams(context, await context.engine.backend.events.end());
+  }
+
+  /**
+   * Gives the request a place until its connection closes, or rejects while it can still be told
+   * why. Resolves to the function that starts the stream.
+   */
+  async admit(
+    request: FastifyRequest,
+    { from, wants }: StreamRequest,
+  ): Promise<(outlet: Outlet) => void> {
+    const { limits, stopping } = this.#context;
+    const after = await this.#cursorFor(from);
+    const { socket } = request.raw;
+    if (socket.destroyed) throw new Problem(400, 'The connection has closed.');
+    if (stopping.aborted) throw new Problem(503, 'The daemon is stopping.');
+    if (this.#subscribers.size >= limits.subscribers) {
+      throw new Problem(503, `This daemon serves at most ${limits.subscribers} event streams.`);
+    }
+
+    const subscriber = new Subscriber(this.#hub, socket, { after, wants });
+    this.#subscribers.set(subscriber, tokenOf(request) ?? '');
+    socket.once('close', () => this.#subscribers.delete(subscriber));
+    return (outlet) => {
+      subscriber.feed(outlet).catch((err: unknown) => {
+        request.log.warn({ err }, 'An event stream failed.');
+        subscriber.end('failed');
+      });
+    };
+  }
+
+  async #cursorFor(from: string | undefined): Promise<string | undefined> {
+    const { events } = this.#context.engine.backend;
+    if (from === undefined) return events.end();
+    if (from === 'start') return undefined;
+    // Only the log can tell what is an id.
+    await events.read(from, 1);
+    return from;
+  }
+
+  async #watchTokens(): Promise<void> {
+    const { tokens, stopping } = this.#context;
+    while (!stopping.aborted) {
+      const revoked = new Set<string>();
+      const checks = [...new Set(this.#subscribers.values())].map(async (secret) => {
+        if (!(await tokens.authenticate(secret))) revoked.add(secret);
+      });
+      // A store that cannot be read revokes nothing, and gives no events either.
+      await Promise.allSettled(checks);
+      for (const [subscriber, secret] of this.#subscribers) {
+        if (revoked.has(secret)) subscriber.end('revoked');
+      }
+      await rest(TOKEN_CHECK_MS, stopping);
+    }
+  }
+}

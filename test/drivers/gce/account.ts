@@ -65,7 +65,7 @@ export async function emulate(options) {
 export async function serve(handler) {
   const server = createServer(handler).listen(0, '127.0.0.1');
   await once(server, 'listening');
-  onTestFinished(() => void server.close().closeAllConnections());
+  onTestFinished(() => server.close().closeAllConnections());
   return `http://127.0.0.1:${server.address().port}`;
 }
 
@@ -83,7 +83,7 @@ export async function openAccount(options = {}, host = {}) {
       driver.create({ spec, location: ZONE, addresses: [] }, write),
 
     /** Reserves the addresses that these profile keys name, then creates the machine. */
-    async provision(keys, name = 'web1') {
+    provision: async (keys, name = 'web1') => {
       const spec = specOf(keys, name);
       const write = newWrite();
       const addresses = await Promise.all(

@@ -1,4 +1,5 @@
 import { describe, expect, it } from 'vitest';
+import { OperationWatcher } from '../../../src/drivers/gce/api/operation-watcher.ts';
 import { failureOf, names, newWrite, openAccount, REGION, resendOf, ZONE } from './account.ts';
 import { specOf } from './read-keys.ts';
 
@@ -156,6 +157,21 @@ describe('operations', () => {
     const results = await Promise.allSettled(creates);
     return results.map(({ value, reason }) => value?.state ?? reason.kind);
   }
+
+  /** On a busy machine the writes would trickle in, and never be many at once. */
+  function hostFollowingTogether(count) {
+    const held = [];
+    const write = async (_call, send, follow) => {
+      const accepted = await send();
+      await new Promise((release) => {
+        held.push(release);
+        if (held.length === count) held.forEach((one) => one());
+      });
+      return follow(accepted);
+    };
+    return { write };
+  }
+
   const running = (count) => Array(count).fill('running');
   const timings = { instanceMs: 500 };
 
@@ -167,9 +183,9 @@ describe('operations', () => {
 
   it('share listings when they are many, and fail one by one', async () => {
     const faults = [{ method: 'instances.insert', name: 'web99', operationError: 'INVALID_USAGE' }];
-    const account = await openAccount({ timings, faults });
+    const account = await openAccount({ faults }, hostFollowingTogether(100));
     expect(await createMany(account, 100)).toEqual([...running(99), 'invalid']);
-    expect(account.count(WAIT) + account.count(LIST)).toBeLessThan(50);
+    expect(account.count(WAIT) + account.count(LIST)).toBeLessThan(20);
   });
 
   it('are awaited again, after a pause, when a wait returns early', async () => {
@@ -188,6 +204,16 @@ describe('operations', () => {
     const account = await openAccount({ timings, ...options }, { requestTimeoutMs: 600_000 });
     expect(await createMany(account, 12)).toEqual(running(12));
     expect(account.count(LIST)).toBeGreaterThan(0);
+  });
+
+  it('all end when the last wait has ended before a listing hangs', async () => {
+    const wait = async (name) => ({ name, status: 'DONE' });
+    const list = async function* () {
+      yield await new Promise(() => {});
+    };
+    const watcher = new OperationWatcher({ wait, list }, 20_000);
+    const ended = await Promise.all(names(12).map((name) => watcher.watch({ name })));
+    expect(ended.map(({ name }) => name)).toEqual(names(12));
   });
 
   it("are listed without paging through the project's history", async () => {

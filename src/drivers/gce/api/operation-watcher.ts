@@ -136,6 +136,7 @@ export class OperationWatcher {
     // A listing that is slow, or being retried, must not hold up the single waits.
     if (this.isListing) return this.deploy();
     this.isListing = true;
+    this.listBy(Date.now() + SWEEP_MS);
     try {
       await this.readNewestFirst();
     } catch (error) {

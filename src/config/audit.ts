@@ -2,7 +2,7 @@ import { drawBlueprint } from './blueprint.ts';
 import type { Catalogue } from './catalogue.ts';
 import { hasErrors, type Diagnostic } from './diagnostic.ts';
 import { lineageOf, type Inherited } from './inheritance.ts';
-import type { Layer } from './layer.ts';
+import { mayDefine, type Layer } from './layer.ts';
 import { readMachine } from './machine.ts';
 import type { ProviderEntry } from './providers.ts';
 import { Report } from './report.ts';
@@ -73,7 +73,7 @@ export function audit(
 
 function reportBrokenFiles({ broken }: Layer, names: string[] | 'all', report: Report): void {
   for (const file of broken) {
-    const inUse = names === 'all' || names.some((name) => file.mayDefine(name));
+    const inUse = names === 'all' || names.some((name) => mayDefine(file, name));
     report.include(file.faults, { inUse });
   }
 }

@@ -30,6 +30,15 @@ export interface Catalogue {
 export function readCatalogue(surroundings: Surroundings, dialects: readonly Dialect[]): Catalogue {
   const report = new Report();
   const sources = readSources(surroundings, report);
+  return buildCatalogue({ cwd: surroundings.cwd, sources }, dialects, report);
+}
+
+/** Touches no file. `report` holds what was found while reading the sources. */
+export function buildCatalogue(
+  { cwd, sources }: Pick<Catalogue, 'cwd' | 'sources'>,
+  dialects: readonly Dialect[],
+  report: Report,
+): Catalogue {
   const { directory, master, main } = sources;
   for (const layer of [master, main, sources.providers, sources.profiles])
     report.include(layer.warnings);
@@ -44,7 +53,6 @@ export function readCatalogue(surroundings: Surroundings, dialects: readonly Dia
   const providers = readProviders(sources, vocabularies, report);
   const profiles = readProfiles(sources.profiles.root);
 
-  const { cwd } = surroundings;
   return {
     cwd,
     sources,

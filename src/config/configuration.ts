@@ -1,4 +1,5 @@
 import type { Diagnostic } from './diagnostic.ts';
+import type { Snapshot } from './snapshot.ts';
 import type { DestroyOptions, MachineSpec, Provider, SecretReference } from './spec.ts';
 
 /** The keys of the main `cloud` file that steer a command rather than describe a machine. */
@@ -113,4 +114,6 @@ export interface Configuration {
   /** Equal for two loads that found the same settings and faults. */
   fingerprint(): string;
   resolveSecret(reference: SecretReference): string | undefined;
+  /** The files as they were read, for another process. It holds their secrets. */
+  snapshot(): Snapshot;
 }

@@ -41,6 +41,17 @@ export interface MachineReading<Settings> {
   settings: Settings;
 }
 
+/** What a map or overrides that were posted to the daemon may ask of a driver. */
+export interface PostedRules<Connection> {
+  /** The machine keys that they may set. Any other key of the driver is refused. */
+  keys: readonly string[];
+  /** Finds the values of those keys that reach further than the operator's own files do. */
+  check(
+    posted: SettingsReader,
+    granted: { profile: SettingsReader; connection: Connection },
+  ): { key: string; detail: string }[];
+}
+
 /** How one driver reads its keys. It makes no cloud call and loads no SDK. */
 export interface Dialect<Connection = unknown, Settings = unknown> {
   driver: string;
@@ -48,6 +59,8 @@ export interface Dialect<Connection = unknown, Settings = unknown> {
   providerKeys: readonly string[];
   /** Keys that describe a machine, beyond those that every driver has. */
   machineKeys: readonly string[];
+  /** Without these, a posted map may set none of `machineKeys`. */
+  posted?: PostedRules<Connection>;
   /** Returns undefined after reporting an error. Reads no credential file. */
   readProvider(reader: SettingsReader): ProviderReading<Connection> | undefined;
   /** Returns undefined after reporting every error of the record. */

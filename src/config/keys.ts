@@ -22,6 +22,15 @@ export const COMMON_MACHINE_KEYS = ['deploy', 'groups', ...DEPLOY_KEYS];
 /** Keys that tie entries together, and mean nothing in the main file. */
 export const STRUCTURE_KEYS = words('provider driver profile extends name requires');
 
+/**
+ * The keys of every driver that a map posted to the daemon may set. None may name a file, host,
+ * credential or command of the daemon's.
+ */
+export const POSTED_KEYS = words('name requires groups deploy grains minion');
+
+/** What it may set under `minion`. The rest chooses masters, states, pillars and code. */
+export const POSTED_MINION_KEYS = words('grains log_level log_level_logfile');
+
 /** cloudctl's own settings, then those of Salt that commonly stand in a main file. */
 export const MAIN_KEYS = words(`
   parallel assume_yes output pool_size enable_hard_maps state_dir redis_url server

@@ -26,8 +26,8 @@ import {
 export interface BrokenFile {
   file: string;
   faults: Diagnostic[];
-  /** False only when the file's text shows that it neither sets this top-level key nor includes a file. */
-  mayDefine(name: string): boolean;
+  /** Absent when it could not be read. */
+  text?: string;
 }
 
 /** Main, master, providers or profiles: a base file with its drop-ins and includes, merged. */
@@ -164,8 +164,7 @@ class LayerReader {
   }
 
   #break(path: string, faults: Diagnostic[], text?: string): Mapping {
-    const mayDefine = text === undefined || text.includes('\0') ? () => true : keyFinder(text);
-    this.#broken.push({ file: displayPath(this.#cwd, path), faults, mayDefine });
+    this.#broken.push({ file: displayPath(this.#cwd, path), faults, text });
     return EMPTY;
   }
 
@@ -174,12 +173,14 @@ class LayerReader {
   }
 }
 
-/** In text that does not parse, a key is a name that starts a line or stands before a colon. */
-function keyFinder(text: string): (name: string) => boolean {
+/** False only when the file's text shows that it neither sets this top-level key nor includes a file. */
+export function mayDefine({ text }: BrokenFile, key: string): boolean {
+  if (text === undefined || text.includes('\0')) return true;
+  // In text that does not parse, a key is a name that starts a line or stands before a colon.
   const hasKey = (name: string) => {
     const literal = name.replace(/[^\w]/g, (character) => `[\\${character}]`);
     const pattern = `^[ \\t"']*${literal}(?![\\w.-])|(?<![\\w.-])${literal}["']? *:(?!\\w)`;
     return new RegExp(pattern, 'm').test(text);
   };
-  return (name) => hasKey(name) || hasKey('include');
+  return hasKey(key) || hasKey('include');
 }

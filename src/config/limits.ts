@@ -10,4 +10,17 @@ export const LIMITS = {
   machines: 250_000,
 } as const;
 
+/** For a map or overrides posted to the daemon. docs/security.md lists them. */
+export const POSTED_LIMITS = {
+  machines: 20_000,
+  template: { steps: 10_000_000, output: 8_000_000, memory: 128_000_000 },
+  /** The machines' settings as JSON, each with all that it inherits. */
+  specBytes: 64 * 1024 * 1024,
+  /** The daemon has to hide each one, and to seal those that the request holds. */
+  secretsPerMachine: 100,
+  sealedSecrets: 20_000,
+  diagnostics: 200,
+  diagnosticCharacters: 2000,
+} as const;
+
 export const formatCount = (count: number): string => count.toLocaleString('en-US');

@@ -10,6 +10,7 @@ import { findProvider } from './providers.ts';
 import { RecordReader } from './reader.ts';
 import { textAt } from './secrets.ts';
 import { selectFromMap, selectFromProfile } from './select.ts';
+import { takeSnapshot } from './snapshot.ts';
 import type { Surroundings } from './sources.ts';
 import type { SecretReference } from './spec.ts';
 
@@ -34,6 +35,7 @@ export function loadConfiguration({ dialects, ...surroundings }: LoadOptions): C
     listMaps: () => listHeldMaps(catalogue.sources.directory),
     fingerprint: () => fingerprintOf(catalogue),
     resolveSecret: (reference) => resolveSecret(catalogue, reference),
+    snapshot: () => takeSnapshot(catalogue),
   };
 }
 

@@ -1,7 +1,7 @@
 import { checkAddresses } from './addresses.ts';
 import type { Catalogue } from './catalogue.ts';
 import type { MachineRequestOptions, Selection } from './configuration.ts';
-import { formatCount, LIMITS } from './limits.ts';
+import { formatCount, LIMITS, POSTED_LIMITS } from './limits.ts';
 import type { MapDocument } from './map/document.ts';
 import { listMachines, type MapEntry } from './map/entries.ts';
 import { chooseMapId } from './map/id.ts';
@@ -14,11 +14,15 @@ import type { MachineSpec } from './spec.ts';
 import { suggester } from './suggest.ts';
 import { EMPTY, filterKeys, fromObject, NOWHERE, type Mapping } from './yaml/tree.ts';
 
+type SelectOptions = MachineRequestOptions & { isPosted?: boolean };
+
+const machineLimit = (isPosted?: boolean) => (isPosted ? POSTED_LIMITS : LIMITS).machines;
+
 /** Interprets a map that has been read already. It touches no file. */
 export function selectFromMap(
   catalogue: Catalogue,
   document: MapDocument,
-  { names = [], flags, mapId: idFlag }: MachineRequestOptions & { names?: string[] },
+  { names = [], flags, mapId: idFlag, isPosted }: SelectOptions & { names?: string[] },
 ): Selection {
   const report = new Report();
   report.include(document.diagnostics);
@@ -27,8 +31,14 @@ export function selectFromMap(
     flags: readArguments(flags, report),
     mapId,
     isMap: true,
+    isPosted,
   });
-  const { entries, isComplete } = listMachines(document, catalogue.vocabularies, report);
+  const { entries, isComplete } = listMachines(
+    document,
+    catalogue.vocabularies,
+    machineLimit(isPosted),
+    report,
+  );
   for (const { profile, machines } of document.groups) {
     selector.findProfile(profile, machines.at, names.length === 0);
   }
@@ -83,7 +93,7 @@ export function selectFromProfile(
   catalogue: Catalogue,
   profile: string,
   names: string[],
-  options: MachineRequestOptions & { overrides?: Record<string, unknown> },
+  options: SelectOptions & { overrides?: Record<string, unknown> },
 ): Selection {
   const report = new Report();
   const mapId = chooseMapId(options.mapId, [], report);
@@ -91,6 +101,7 @@ export function selectFromProfile(
     flags: readArguments(options.flags, report),
     mapId,
     isMap: false,
+    isPosted: options.isPosted,
   });
   const overrides = filterKeys(readArguments(options.overrides, report), (key) => {
     if (key === 'name') report.warn(undefined, 'Key has no effect', 'Overrides cannot set "name".');
@@ -98,7 +109,7 @@ export function selectFromProfile(
   });
   const at = selector.findProfile(profile, NOWHERE, true)?.settings.at ?? NOWHERE;
 
-  const specs = checkNames(names, report).flatMap((name) => {
+  const specs = checkNames(names, machineLimit(options.isPosted), report).flatMap((name) => {
     const spec = selector.read({ name, at, profile, profileAt: NOWHERE, overrides }, true)?.spec;
     // `requires` orders the machines of a map, and there is none.
     return spec ? { ...spec, requires: [] } : [];
@@ -107,14 +118,10 @@ export function selectFromProfile(
   return { specs, prerequisites: [], mapId, diagnostics: selector.finish() };
 }
 
-function checkNames(names: string[], report: Report): string[] {
+function checkNames(names: string[], limit: number, report: Report): string[] {
   if (names.length === 0) report.error(undefined, 'No machines', 'Name at least one machine.');
-  if (names.length > LIMITS.machines) {
-    report.error(
-      undefined,
-      'Too many machines',
-      `A run may have ${formatCount(LIMITS.machines)} machines.`,
-    );
+  if (names.length > limit) {
+    report.error(undefined, 'Too many machines', `A run may have ${formatCount(limit)} machines.`);
     return [];
   }
   const seen = new Set<string>();

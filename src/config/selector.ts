@@ -6,6 +6,7 @@ import type { Inherited } from './inheritance.ts';
 import { MAIN_KEYS_IGNORED_BY_SALT_MAPS } from './keys.ts';
 import { formatCount } from './limits.ts';
 import { readMachine, type Machine } from './machine.ts';
+import { screenPosted } from './posted/screen.ts';
 import type { Finding } from './reader.ts';
 import { Report } from './report.ts';
 import { suggester } from './suggest.ts';
@@ -21,11 +22,19 @@ export interface Wanted {
   overrides: Mapping;
 }
 
+interface Request {
+  flags: Mapping;
+  mapId?: string;
+  isMap: boolean;
+  /** The map or overrides come from a caller of the daemon, and are not trusted. */
+  isPosted?: boolean;
+}
+
 /** Turns wanted machines into specs, and keeps track of which faults that makes errors. */
 export class Selector {
   readonly #catalogue: Catalogue;
   readonly #report: Report;
-  readonly #request: { flags: Mapping; mapId?: string; isMap: boolean };
+  readonly #request: Request;
   readonly #usage = noUsage();
   readonly #blueprints = new Map<string, BlueprintResult>();
   /** Keys that machines lack, so that a gap in a profile is reported once for all of them. */
@@ -35,11 +44,7 @@ export class Selector {
   >();
   readonly #suggestProfile: (name: string) => string;
 
-  constructor(
-    catalogue: Catalogue,
-    report: Report,
-    request: { flags: Mapping; mapId?: string; isMap: boolean },
-  ) {
+  constructor(catalogue: Catalogue, report: Report, request: Request) {
     this.#catalogue = catalogue;
     this.#report = report;
     this.#request = request;
@@ -49,12 +54,15 @@ export class Selector {
   /** Undefined when the machine's profile or provider is unusable. */
   read(wanted: Wanted, inUse: boolean): Machine | undefined {
     const profile = this.findProfile(wanted.profile, wanted.profileAt, inUse);
-    const blueprint =
-      profile && this.#blueprintFor(profile, wanted.overrides.entries.get('provider'), inUse);
+    const { flags, mapId, isMap, isPosted } = this.#request;
+    const provider = isPosted ? undefined : wanted.overrides.entries.get('provider');
+    const blueprint = profile && this.#blueprintFor(profile, provider, inUse);
     if (!blueprint) return undefined;
 
-    const { flags, mapId, isMap } = this.#request;
-    const own = blueprint.vocabulary.machineSettings(wanted.overrides, 'map entry', this.#report);
+    const overrides = isPosted
+      ? screenPosted(wanted.overrides, blueprint, this.#report)
+      : wanted.overrides;
+    const own = blueprint.vocabulary.machineSettings(overrides, 'map entry', this.#report);
     const { name, at } = wanted;
     const machine = readMachine(this.#catalogue, blueprint, {
       name,

@@ -1,6 +1,6 @@
 import { dirname, join } from 'node:path';
 import { isDirectory, isFile, resolvePath } from './files.ts';
-import { readLayer, type Layer } from './layer.ts';
+import { mayDefine, readLayer, type Layer } from './layer.ts';
 import type { Report } from './report.ts';
 import { createSdb, type Sdb } from './sdb.ts';
 import { replaceKeys } from './yaml/merge.ts';
@@ -104,6 +104,6 @@ function configuresProvider(cwd: string): boolean {
   if (providers.root.entries.size > 0 || providers.broken.length > 0) return true;
   const { root, broken } = readMain(cwd, cwd);
   return ['providers', 'providers_config'].some(
-    (key) => root.entries.has(key) || broken.some((file) => file.mayDefine(key)),
+    (key) => root.entries.has(key) || broken.some((file) => mayDefine(file, key)),
   );
 }

@@ -1,5 +1,5 @@
 import type { Dialect } from './dialect.ts';
-import { COMMON_MACHINE_KEYS, STRUCTURE_KEYS } from './keys.ts';
+import { COMMON_MACHINE_KEYS, POSTED_KEYS, STRUCTURE_KEYS } from './keys.ts';
 import type { Report } from './report.ts';
 import { suggester } from './suggest.ts';
 import { mapping, type Mapping, type Node } from './yaml/tree.ts';
@@ -17,18 +17,24 @@ export class Vocabulary {
   readonly dialect: Dialect;
   readonly #accountKeys: ReadonlySet<string>;
   readonly #machineKeys: ReadonlySet<string>;
-  readonly #suggest: (key: string) => string;
+  readonly #postedKeys: ReadonlySet<string>;
+  readonly suggest: (key: string) => string;
 
   /** `eventKeys` are the user's own keys, which `filter_events` copies into events. */
   constructor(dialect: Dialect, eventKeys: readonly string[]) {
     this.dialect = dialect;
     this.#accountKeys = new Set(dialect.providerKeys);
     this.#machineKeys = new Set([...dialect.machineKeys, ...COMMON_MACHINE_KEYS, ...eventKeys]);
-    this.#suggest = suggester(() => [
-      ...this.#machineKeys,
-      ...STRUCTURE_KEYS,
-      ...this.#accountKeys,
-    ]);
+    // Naming `script` in `filter_events` must not hand it to posted maps.
+    const builtIn = [
+      dialect.machineKeys,
+      dialect.providerKeys,
+      COMMON_MACHINE_KEYS,
+      STRUCTURE_KEYS,
+    ];
+    const ownKeys = eventKeys.filter((key) => !builtIn.flat().includes(key));
+    this.#postedKeys = new Set([...POSTED_KEYS, ...(dialect.posted?.keys ?? []), ...ownKeys]);
+    this.suggest = suggester(() => [...this.#machineKeys, ...STRUCTURE_KEYS, ...this.#accountKeys]);
   }
 
   isAccountKey(key: string): boolean {
@@ -37,6 +43,10 @@ export class Vocabulary {
 
   isMachineKey(key: string): boolean {
     return this.#machineKeys.has(key) && !this.isAccountKey(key) && !STRUCTURE_KEYS.includes(key);
+  }
+
+  mayBePosted(key: string): boolean {
+    return this.#postedKeys.has(key);
   }
 
   /** The keys of an entry that describe machines, with a warning for each one that is lost. */
@@ -62,7 +72,7 @@ export class Vocabulary {
         report.warn(
           node.at,
           'Unknown key',
-          `"${key}" is not a key of the ${this.dialect.driver} driver and is ignored.${this.#suggest(key)}`,
+          `"${key}" is not a key of the ${this.dialect.driver} driver and is ignored.${this.suggest(key)}`,
         );
       }
     }

@@ -1,6 +1,6 @@
 import { formatPlace, hasErrors, type Place } from '../diagnostic.ts';
 import { STRUCTURE_KEYS } from '../keys.ts';
-import { formatCount, LIMITS } from '../limits.ts';
+import { formatCount } from '../limits.ts';
 import { Report } from '../report.ts';
 import type { Wanted } from '../selector.ts';
 import type { Vocabulary } from '../vocabulary.ts';
@@ -32,14 +32,15 @@ const OLD_KEYS = ['map_grains', 'map_minion', 'map_master', 'map_volumes', 'map_
 export function listMachines(
   document: MapDocument,
   vocabularies: readonly Vocabulary[],
+  limit: number,
   report: Report,
 ): { entries: MapEntry[]; isComplete: boolean } {
   const count = document.groups.reduce((sum, { machines }) => sum + countMachines(machines), 0);
-  if (count > LIMITS.machines) {
+  if (count > limit) {
     report.error(
       document.at,
       'Too many machines',
-      `This map has ${formatCount(count)} machines, and the limit is ${formatCount(LIMITS.machines)}. Split it.`,
+      `This map has ${formatCount(count)} machines, and the limit is ${formatCount(limit)}. Split it.`,
     );
     return { entries: [], isComplete: false };
   }

@@ -12,11 +12,11 @@ import {
 import { formatCount, LIMITS } from '../limits.ts';
 import { Report } from '../report.ts';
 import { suggest } from '../suggest.ts';
-import { parseYaml } from '../yaml/parse.ts';
-import { describeType, EMPTY, stringOf, type Node } from '../yaml/tree.ts';
+import { parseYaml, type YamlSource } from '../yaml/parse.ts';
+import { describeType, EMPTY, stringOf, type Mapping, type Node } from '../yaml/tree.ts';
 import type { MapDocument } from './document.ts';
 import { findMapIds } from './id.ts';
-import { renderMap, SALT_URL_ADVICE } from './render.ts';
+import { fullReach, renderMap, SALT_URL_ADVICE } from './render.ts';
 
 /** Reads, renders and parses a map file and the maps that it includes. */
 export function readMapFile(catalogue: Catalogue, name: string): MapDocument {
@@ -44,22 +44,13 @@ export function readMapFile(catalogue: Catalogue, name: string): MapDocument {
 
     const source = renderMap(
       catalogue,
-      { file: displayPath(cwd, path), text, mapDirectory: dirname(mapPath) },
+      { file: displayPath(cwd, path), text },
+      () => fullReach(catalogue, dirname(mapPath)),
       report,
     );
     if (!source) return;
     if (path === mapPath) ids = findMapIds(source);
-    const { root = EMPTY, faults } = parseYaml(source);
-    report.include(faults);
-    if (root.kind !== 'mapping') {
-      report.error(
-        root.at,
-        'Wrong type',
-        `A map is "PROFILE:" lines with machines below them, but this file is ${describeType(root)}.`,
-      );
-      return;
-    }
-    for (const [profile, machines] of root.entries) {
+    for (const [profile, machines] of parseMap(source, report).entries) {
       if (profile === 'include') readIncludes(machines, path, depth + 1);
       else groups.push({ profile, machines });
     }
@@ -102,6 +93,18 @@ export function readMapFile(catalogue: Catalogue, name: string): MapDocument {
   if (!refuseSaltUrl(name)) readFile(mapPath, 0);
   const at = { file: displayPath(cwd, mapPath), line: 1, column: 1 };
   return { groups, ids, at, diagnostics: report.sorted() };
+}
+
+export function parseMap(source: YamlSource, report: Report): Mapping {
+  const { root = EMPTY, faults } = parseYaml(source);
+  report.include(faults);
+  if (root.kind === 'mapping') return root;
+  report.error(
+    root.at,
+    'Wrong type',
+    `A map is "PROFILE:" lines with machines below them, but this file is ${describeType(root)}.`,
+  );
+  return EMPTY;
 }
 
 function suggestMap({ cwd, sources }: Catalogue, missing: string): string {

@@ -4,7 +4,7 @@ import { formatPlace, type Diagnostic } from '../diagnostic.ts';
 import { displayPath, isInside, readText } from '../files.ts';
 import { findProvider } from '../providers.ts';
 import type { Report } from '../report.ts';
-import { renderTemplate } from '../template/render.ts';
+import { renderTemplate, type TemplateRequest } from '../template/render.ts';
 import { replaceKeys } from '../yaml/merge.ts';
 import { parseYaml, plainSource, type YamlSource } from '../yaml/parse.ts';
 import { stringOf, toObject, toPlain } from '../yaml/tree.ts';
@@ -25,10 +25,17 @@ const SALT_DEFAULTS = {
 export const SALT_URL_ADVICE =
   "cloudctl does not read from a Salt master's file server. Give the file's path, as in /srv/salt/NAME.";
 
-/** Renders one file of the map whose first file lies in `mapDirectory`. */
+/** What a template has to work with, beyond its own text. */
+export interface Reach extends Pick<TemplateRequest, 'variables' | 'load' | 'limits'> {
+  /** Adds why something was out of reach. */
+  explain(diagnostic: Diagnostic): Diagnostic;
+}
+
+/** Renders one file of a map. `findReach` is called only if the file is a template. */
 export function renderMap(
   catalogue: Catalogue,
-  { file, text, mapDirectory }: { file: string; text: string; mapDirectory: string },
+  { file, text }: { file: string; text: string },
+  findReach: () => Reach,
   report: Report,
 ): YamlSource | undefined {
   const { master, main } = catalogue.sources;
@@ -46,21 +53,23 @@ export function renderMap(
   }
   if (!renderer.includes('jinja') || !/\{[{%#]/.test(text)) return plainSource(file, text);
 
-  const loader = templateLoader(catalogue, mapDirectory);
+  const reach = findReach();
   const rendering = renderTemplate({
     file,
     source: text,
-    variables: { opts: saltOptions(catalogue), saltenv: 'base', grains: {}, pillar: {}, salt: {} },
-    load: loader.load,
+    variables: { ...reach.variables, saltenv: 'base', grains: {}, pillar: {}, salt: {} },
+    load: reach.load,
+    limits: reach.limits,
     parseYaml: parseImportedYaml,
   });
   if (!('diagnostic' in rendering)) return rendering;
-  report.include([loader.explain(rendering.diagnostic)]);
+  report.include([reach.explain(rendering.diagnostic)]);
   return undefined;
 }
 
-/** A template reads files beside its map and in the configuration directory, and no others. */
-function templateLoader({ cwd, sources }: Catalogue, mapDirectory: string) {
+/** An operator's own map gets `opts`, and the files beside it and in the configuration directory. */
+export function fullReach(catalogue: Catalogue, mapDirectory: string): Reach {
+  const { cwd, sources } = catalogue;
   const roots = [mapDirectory, sources.directory];
   let refusal = '';
 
@@ -89,7 +98,7 @@ function templateLoader({ cwd, sources }: Catalogue, mapDirectory: string) {
     ...diagnostic,
     detail: diagnostic.detail + refusal,
   });
-  return { load, explain };
+  return { variables: { opts: saltOptions(catalogue) }, load, explain };
 }
 
 function parseImportedYaml(source: string, file: string): unknown {

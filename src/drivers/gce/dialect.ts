@@ -5,6 +5,7 @@ import { COMPUTE_KEYS, readCompute } from './keys/compute.ts';
 import { DISK_KEYS, readDisks } from './keys/disks.ts';
 import { NETWORK_KEYS, readNetwork } from './keys/network.ts';
 import { PLACEMENT_KEYS, readZones } from './keys/placement.ts';
+import { postedRules } from './keys/posted.ts';
 import { PROVIDER_KEYS, readProvider } from './keys/provider.ts';
 import { KeyReader } from './keys/reader.ts';
 import { readServiceAccounts, SERVICE_ACCOUNT_KEYS } from './keys/service-accounts.ts';
@@ -26,6 +27,7 @@ export const gceDialect: Dialect<GceConnection, GceSettings> = {
     ...DESTROY_KEYS,
     ...SSH_KEYS,
   ],
+  posted: postedRules,
 
   readProvider: (reader) => readProvider(new KeyReader(reader)),
 

@@ -1,37 +1,98 @@
-import { mkdtemp, rm, writeFile } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
 import type {
   Configuration,
   MachineRequestOptions,
   Selection,
 } from '../../config/configuration.ts';
+import { LIMITS } from '../../config/limits.ts';
+import type { PostedRequest } from '../../config/posted/select.ts';
+import { Problem } from '../problem.ts';
+import { ReadingProcess, refusal, type ProcessLimits } from './reading-process.ts';
 
-/** Reads the maps and overrides of requests. It does not restrict them yet. */
+export interface ReaderLimits extends ProcessLimits {
+  processes: number;
+  /** Requests that may wait for a process. */
+  waiting: number;
+}
+
+/** docs/security.md lists them. Two processes, so that one slow map holds up nobody. */
+const DEFAULT_LIMITS: ReaderLimits = {
+  processes: 2,
+  waiting: 128,
+  heapMiB: 512,
+  deadlineMs: 20_000,
+};
+
+/**
+ * Reads the maps and overrides of requests, which are untrusted, away from the daemon's thread and
+ * heap. Whatever is wrong with a request is a diagnostic. A full queue is a 503.
+ */
 export class PostedMapReader {
-  async readMap(
-    configuration: Configuration,
-    map: string | object,
-    options: MachineRequestOptions & { names?: string[] } = {},
-  ): Promise<Selection> {
-    const directory = await mkdtemp(join(tmpdir(), 'cloudctl-'));
-    try {
-      const file = join(directory, 'map');
-      await writeFile(file, typeof map === 'string' ? map : JSON.stringify(map));
-      return configuration.readMap(file, options);
-    } finally {
-      await rm(directory, { recursive: true });
-    }
+  readonly #limits: ReaderLimits;
+  readonly #processes: ReadingProcess[];
+  /** A stack, so that the second process is started only when both are needed. */
+  readonly #idle: ReadingProcess[];
+  readonly #waiting: ((process: ReadingProcess) => void)[] = [];
+  #isClosed = false;
+
+  constructor(limits: Partial<ReaderLimits> = {}) {
+    this.#limits = { ...DEFAULT_LIMITS, ...limits };
+    const { processes: length } = this.#limits;
+    this.#processes = Array.from({ length }, () => new ReadingProcess(this.#limits));
+    this.#idle = [...this.#processes];
   }
 
-  async readProfile(
+  readMap(
+    configuration: Configuration,
+    map: string | object,
+    { names, flags, mapId }: MachineRequestOptions & { names?: string[] } = {},
+  ): Promise<Selection> {
+    return this.#read(configuration, { map, names, flags, mapId });
+  }
+
+  readProfile(
     configuration: Configuration,
     profile: string,
     names: string[],
-    options: MachineRequestOptions & { overrides?: Record<string, unknown> } = {},
+    {
+      overrides,
+      flags,
+      mapId,
+    }: MachineRequestOptions & { overrides?: Record<string, unknown> } = {},
   ): Promise<Selection> {
-    return configuration.readProfile(profile, names, options);
+    return this.#read(configuration, { profile, names, overrides, flags, mapId });
   }
 
-  async close(): Promise<void> {}
+  /** Requests still in hand are rejected. */
+  async close(): Promise<void> {
+    this.#isClosed = true;
+    for (const process of this.#processes) process.stop();
+  }
+
+  async #read(configuration: Configuration, request: PostedRequest): Promise<Selection> {
+    // Such a value would overflow the stack on its way to the process.
+    if (nestsDeeper(request, LIMITS.depth + 1)) {
+      return refusal(`Values may nest ${LIMITS.depth} levels deep.`);
+    }
+    const process = this.#idle.pop() ?? (await this.#waitForTurn());
+    try {
+      if (this.#isClosed) throw new Problem(503, 'The daemon is stopping. Try again.');
+      return await process.read(configuration, request);
+    } finally {
+      const next = this.#waiting.shift();
+      if (next) next(process);
+      else this.#idle.push(process);
+    }
+  }
+
+  #waitForTurn(): Promise<ReadingProcess> {
+    if (this.#waiting.length >= this.#limits.waiting) {
+      throw new Problem(503, 'Too many posted maps are waiting to be read. Try again shortly.');
+    }
+    return new Promise((resolve) => this.#waiting.push(resolve));
+  }
+}
+
+function nestsDeeper(value: unknown, levels: number): boolean {
+  if (typeof value !== 'object' || value === null) return false;
+  return levels === 0 || Object.values(value).some((child) => nestsDeeper(child, levels - 1));
 }

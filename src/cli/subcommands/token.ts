@@ -1,0 +1,109 @@
+import { Option, type Command } from 'commander';
+import { RefusedError } from '../../engine/errors.ts';
+import { ROLES, Tokens, type Role } from '../../server/tokens.ts';
+import { newCommand, parseArguments } from '../arguments.ts';
+import { reportDiagnostics } from '../diagnostics.ts';
+import { badInput, EXIT, Exit } from '../exit.ts';
+import { addSettingFlags, type SettingFlags } from '../settings.ts';
+import { print, say, sayWarning } from '../streams.ts';
+import { widest } from '../text.ts';
+
+const ACTIONS = new Map([
+  ['create', create],
+  ['list', list],
+  ['revoke', revoke],
+]);
+
+const USAGE = `Usage: cloudctl token create NAME --role ${ROLES.join('|')}
+       cloudctl token list
+       cloudctl token revoke NAME
+
+Manage the daemon's tokens, in the store that it uses.
+Run "cloudctl token ACTION --help" for the options.`;
+
+export async function main([name = '', ...args]: string[]): Promise<number> {
+  const action = ACTIONS.get(name);
+  if (action) await action(newCommand(`cloudctl token ${name}`), args);
+  else if (name === '-h' || name === '--help') await print(`${USAGE}\n`);
+  else throw badInput(`"token" is followed by create, list or revoke.\n${USAGE}`);
+  return EXIT.done;
+}
+
+async function create(command: Command, args: string[]): Promise<void> {
+  command
+    .description('Make a token, and print its secret.')
+    .argument('<name>', 'who holds it, as runs will record')
+    .addOption(new Option('--role <role>', 'what it may do').choices(ROLES).makeOptionMandatory());
+  const { flags, operands } = parseArguments<SettingFlags & { role: Role }>(
+    addSettingFlags(command),
+    args,
+  );
+  const [name = ''] = operands;
+
+  await withTokens(flags, async (tokens) => {
+    const secret = await tokens.create(name, flags.role);
+    if (!(await print(`${secret}\n`).catch(() => false))) {
+      await tokens.revoke(name);
+      throw new Exit(EXIT.failed, 'The secret could not be printed, so the token was not kept.');
+    }
+    say(`Made the ${flags.role} token "${name}". Its secret cannot be shown again.`);
+  });
+}
+
+async function list(command: Command, args: string[]): Promise<void> {
+  command
+    .description('List the tokens.')
+    .addOption(
+      new Option('--out, --output <format>', 'the format')
+        .choices(['text', 'json'])
+        .default('text'),
+    );
+  const { flags } = parseArguments<SettingFlags & { output: 'text' | 'json' }>(
+    addSettingFlags(command),
+    args,
+  );
+
+  const all = await withTokens(flags, (tokens) => tokens.list());
+  if (flags.output === 'json') {
+    const fields = all.map(({ name, role, createdAt }) => ({ name, role, created_at: createdAt }));
+    await print(`${JSON.stringify(fields, undefined, 2)}\n`);
+    return;
+  }
+  if (all.length === 0) say('There are no tokens.');
+  const nameWidth = widest(all.map(({ name }) => name));
+  for (const { name, role, createdAt } of all) {
+    await print(`${name.padEnd(nameWidth)}  ${role.padEnd(widest(ROLES))}  ${createdAt}\n`);
+  }
+}
+
+async function revoke(command: Command, args: string[]): Promise<void> {
+  command.description('Revoke a token, on every daemon that shares the store.').argument('<name>');
+  const { flags, operands } = parseArguments<SettingFlags>(addSettingFlags(command), args);
+  const [name = ''] = operands;
+
+  await withTokens(flags, async (tokens) => {
+    if (!(await tokens.revoke(name))) {
+      throw badInput(
+        `No token is named "${name}". "cloudctl token list" shows those of this store.`,
+      );
+    }
+    say(`Revoked the token "${name}".`);
+    if ((await tokens.list()).length > 0) return;
+    sayWarning(
+      'That was the last token. A daemon that starts without CLOUDCTL_TOKEN will make an admin token and show it.',
+    );
+  });
+}
+
+async function withTokens<T>(flags: SettingFlags, use: (tokens: Tokens) => Promise<T>): Promise<T> {
+  const { readWorkspace, withBackend } = await import('../workspace.ts');
+  const workspace = readWorkspace(flags);
+  // A broken main file may be the one that names the store.
+  const diagnostics = workspace.configuration.diagnostics('main');
+  reportDiagnostics(diagnostics.filter(({ severity }) => severity === 'error'));
+  try {
+    return await withBackend(workspace, (backend) => use(new Tokens(backend)));
+  } catch (error) {
+    throw error instanceof RefusedError ? badInput(error.message) : error;
+  }
+}

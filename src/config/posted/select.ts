@@ -1,0 +1,74 @@
+import type { Catalogue } from '../catalogue.ts';
+import type { MachineRequestOptions, Selection } from '../configuration.ts';
+import type { Diagnostic } from '../diagnostic.ts';
+import { POSTED_LIMITS } from '../limits.ts';
+import type { MapDocument } from '../map/document.ts';
+import { findMapIds } from '../map/id.ts';
+import { parseMap } from '../map/read.ts';
+import { renderMap, type Reach } from '../map/render.ts';
+import { Report } from '../report.ts';
+import { selectFromMap, selectFromProfile } from '../select.ts';
+import { plainSource, type YamlSource } from '../yaml/parse.ts';
+import { EMPTY } from '../yaml/tree.ts';
+import { boundSelection } from './bounds.ts';
+import { REFUSED } from './screen.ts';
+
+/** What a caller of the daemon asks for. Only `flags` is trusted. */
+export type PostedRequest = MachineRequestOptions &
+  (
+    | { map: string | object; names?: string[] }
+    | { profile: string; names: string[]; overrides?: Record<string, unknown> }
+  );
+
+/** How diagnostics name the map. */
+const FILE = '(map)';
+
+const NO_REACH: Reach = {
+  variables: {},
+  limits: POSTED_LIMITS.template,
+  explain(diagnostic: Diagnostic): Diagnostic {
+    if (!diagnostic.detail.startsWith('"opts" is not defined.')) return diagnostic;
+    const detail = `A posted map cannot read "opts", the daemon's settings. Write the value itself.`;
+    return { ...diagnostic, summary: REFUSED, detail };
+  },
+};
+
+/**
+ * Touches no file. It can take long and use much memory, so call it in a process that can be
+ * killed. The result is bounded.
+ */
+export function selectPosted(catalogue: Catalogue, request: PostedRequest): Selection {
+  const options = { ...request, isPosted: true };
+  return boundSelection(
+    'map' in request
+      ? selectFromMap(catalogue, readPostedMap(catalogue, request.map), options)
+      : selectFromProfile(catalogue, request.profile, request.names, options),
+  );
+}
+
+function readPostedMap(catalogue: Catalogue, map: string | object): MapDocument {
+  const report = new Report();
+  const source = sourceOf(catalogue, map, report);
+  const groups: MapDocument['groups'] = [];
+  for (const [profile, machines] of (source ? parseMap(source, report) : EMPTY).entries) {
+    if (profile === 'include') {
+      const detail = 'A posted map cannot "include" a file. Put its machines in the map.';
+      report.error(machines.at, REFUSED, detail);
+    } else {
+      groups.push({ profile, machines });
+    }
+  }
+  const ids = source ? findMapIds(source) : [];
+  return { groups, ids, at: { file: FILE, line: 1, column: 1 }, diagnostics: report.sorted() };
+}
+
+/** An object is no template. It is laid out as `jq` would, so that its faults have lines too. */
+function sourceOf(
+  catalogue: Catalogue,
+  map: string | object,
+  report: Report,
+): YamlSource | undefined {
+  if (typeof map !== 'string') return plainSource(FILE, JSON.stringify(map, undefined, 2));
+  const text = map.replace(/^\uFEFF/, '').replace(/\r\n?/g, '\n');
+  return renderMap(catalogue, { file: FILE, text }, () => NO_REACH, report);
+}

@@ -1,0 +1,37 @@
+// The program that a ReadingProcess runs. It ends when the daemon does, as its channel closes.
+import type { Catalogue } from '../../config/catalogue.ts';
+import { selectPosted } from '../../config/posted/select.ts';
+import { restoreCatalogue } from '../../config/snapshot.ts';
+import { dialects } from '../../drivers/builtin.ts';
+import type { Question, Reply } from './messages.ts';
+
+const BATCH_SIZE = 250;
+
+let catalogue: Catalogue | undefined;
+
+function reply(message: Reply): void {
+  process.send?.(message);
+}
+
+function answer({ request, snapshot }: Question): void {
+  if (snapshot) catalogue = restoreCatalogue(snapshot, dialects);
+  if (!catalogue) throw new Error('The first question came without a configuration');
+  const selection = selectPosted(catalogue, request);
+  for (const kind of ['specs', 'prerequisites'] as const) {
+    for (let start = 0; start < selection[kind].length; start += BATCH_SIZE) {
+      reply({ kind, batch: selection[kind].slice(start, start + BATCH_SIZE) });
+    }
+  }
+  reply({ kind: 'done', mapId: selection.mapId, diagnostics: selection.diagnostics });
+}
+
+process.on('message', (question: Question) => {
+  try {
+    answer(question);
+  } catch (error) {
+    reply({ kind: 'failed', error });
+  }
+});
+
+// A terminal signals the whole group, and a draining daemon still wants its answer.
+for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => {});

@@ -1,0 +1,16 @@
+import type { Selection } from '../../config/configuration.ts';
+import type { PostedRequest } from '../../config/posted/select.ts';
+import type { Snapshot } from '../../config/snapshot.ts';
+import type { MachineSpec } from '../../config/spec.ts';
+
+export interface Question {
+  request: PostedRequest;
+  /** Absent when it is that of the previous question. */
+  snapshot?: Snapshot;
+}
+
+/** Machines come in batches, so that the daemon is never long over one message. */
+export type Reply =
+  | { kind: 'specs' | 'prerequisites'; batch: MachineSpec[] }
+  | ({ kind: 'done' } & Pick<Selection, 'mapId' | 'diagnostics'>)
+  | { kind: 'failed'; error: unknown };

@@ -32,6 +32,11 @@ export const SUBCOMMANDS: readonly Subcommand[] = [
     load: () => import('./worker.ts'),
   },
   {
+    name: 'token',
+    summary: "create, list or revoke the daemon's tokens",
+    load: () => import('./token.ts'),
+  },
+  {
     name: 'events',
     summary: 'print or follow the event log',
     load: () => import('./events.ts'),

@@ -2,7 +2,6 @@ import { Option, type Command } from 'commander';
 import { RefusedError } from '../../engine/errors.ts';
 import { ROLES, Tokens, type Role } from '../../server/tokens.ts';
 import { newCommand, parseArguments } from '../arguments.ts';
-import { reportDiagnostics } from '../diagnostics.ts';
 import { badInput, EXIT, Exit } from '../exit.ts';
 import { addSettingFlags, type SettingFlags } from '../settings.ts';
 import { print, say, sayWarning } from '../streams.ts';
@@ -96,13 +95,9 @@ async function revoke(command: Command, args: string[]): Promise<void> {
 }
 
 async function withTokens<T>(flags: SettingFlags, use: (tokens: Tokens) => Promise<T>): Promise<T> {
-  const { readWorkspace, withBackend } = await import('../workspace.ts');
-  const workspace = readWorkspace(flags);
-  // A broken main file may be the one that names the store.
-  const diagnostics = workspace.configuration.diagnostics('main');
-  reportDiagnostics(diagnostics.filter(({ severity }) => severity === 'error'));
+  const { withRecords } = await import('../workspace.ts');
   try {
-    return await withBackend(workspace, (backend) => use(new Tokens(backend)));
+    return await withRecords(flags, (backend) => use(new Tokens(backend)));
   } catch (error) {
     throw error instanceof RefusedError ? badInput(error.message) : error;
   }

@@ -5,7 +5,7 @@ import { newCommand, parseArguments } from '../arguments.ts';
 import { badInput, EXIT, Exit } from '../exit.ts';
 import { addSettingFlags, type SettingFlags } from '../settings.ts';
 import { print, say, sayWarning } from '../streams.ts';
-import { widest } from '../text.ts';
+import { addFormatFlag, printJson, printLines, table, type FormatFlags } from './format.ts';
 
 const ACTIONS = new Map([
   ['create', create],
@@ -50,28 +50,19 @@ async function create(command: Command, args: string[]): Promise<void> {
 }
 
 async function list(command: Command, args: string[]): Promise<void> {
-  command
-    .description('List the tokens.')
-    .addOption(
-      new Option('--out, --output <format>', 'the format')
-        .choices(['text', 'json'])
-        .default('text'),
-    );
-  const { flags } = parseArguments<SettingFlags & { output: 'text' | 'json' }>(
-    addSettingFlags(command),
-    args,
-  );
+  addSettingFlags(addFormatFlag(command.description('List the tokens.')));
+  const { flags } = parseArguments<SettingFlags & FormatFlags>(command, args);
 
   const all = await withTokens(flags, (tokens) => tokens.list());
   if (flags.output === 'json') {
-    const fields = all.map(({ name, role, createdAt }) => ({ name, role, created_at: createdAt }));
-    await print(`${JSON.stringify(fields, undefined, 2)}\n`);
-    return;
-  }
-  if (all.length === 0) say('There are no tokens.');
-  const nameWidth = widest(all.map(({ name }) => name));
-  for (const { name, role, createdAt } of all) {
-    await print(`${name.padEnd(nameWidth)}  ${role.padEnd(widest(ROLES))}  ${createdAt}\n`);
+    await printJson(
+      all.map(({ name, role, createdAt }) => ({ name, role, created_at: createdAt })),
+    );
+  } else if (all.length === 0) {
+    say('There are no tokens.');
+  } else {
+    const rows = all.map(({ name, role, createdAt }) => [name, role, createdAt]);
+    await printLines(table(['NAME', 'ROLE', 'CREATED'], rows));
   }
 }
 

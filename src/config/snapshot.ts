@@ -17,8 +17,8 @@ export interface Snapshot {
 }
 
 export function takeSnapshot({ cwd, sources, diagnostics }: Catalogue): Snapshot {
-  const { directory, master, main, providers, profiles } = sources;
-  return { cwd, sources: { directory, master, main, providers, profiles }, diagnostics };
+  const { sdb: _sdb, ...data } = sources;
+  return { cwd, sources: data, diagnostics };
 }
 
 /** The result has the values that were looked up in `sdb://` stores, and can look up no more. */

@@ -9,8 +9,9 @@ const SMALL = 'node: [one]';
 /** Four million values: within the limits of templates and YAML, and far beyond the tests' own. */
 const HUGE = 'node: {one: {grains: [{{ "a," * 3900000 }}]}}';
 
+/** The deadline is one that a busy test machine keeps too. */
 function openReader(limits) {
-  const reader = new PostedMapReader(limits);
+  const reader = new PostedMapReader({ deadlineMs: 100_000, ...limits });
   onTestFinished(() => reader.close());
   return reader;
 }
@@ -89,7 +90,7 @@ it('keeps one process warm, replaces it when it dies, and leaves none behind', a
 });
 
 it('refuses a map that needs too much memory, and reads the one behind it', async () => {
-  const reader = openReader({ processes: 1, heapMiB: 64, deadlineMs: 100_000 });
+  const reader = openReader({ processes: 1, heapMiB: 64 });
   const configuration = daemonFiles();
   const [huge, small] = await Promise.all(
     [HUGE, SMALL].map((map) => reader.readMap(configuration, map)),

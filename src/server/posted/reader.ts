@@ -19,7 +19,7 @@ const DEFAULT_LIMITS: ReaderLimits = {
   processes: 2,
   waiting: 128,
   heapMiB: 512,
-  deadlineMs: 20_000,
+  deadlineMs: 30_000,
 };
 
 /**

@@ -11,18 +11,21 @@ const NETWORK_KEYS = ['network', 'subnetwork'];
 /** Not `snapshot`, which would copy any disk of the project that has one, the daemon's too. */
 const VOLUME_FIELDS = ['size', 'type', 'image', 'auto_delete'];
 
-export const postedRules: PostedRules<GceConnection> = {
-  // Spelled out, so that a new key of a topic is refused until somebody has thought about it.
-  // `ex_disks_gce_struct` can attach any disk, and the SSH keys steer the daemon's own connections.
-  keys: [
-    ...['location', 'fallback_locations', 'size', 'preemptible', 'spot', 'spot_termination_action'],
-    ...['ex_accelerator_type', 'ex_accelerator_count', 'shielded_vm', 'deletion_protection'],
-    ...['image', 'ex_image_family', 'disk_size', 'ex_disk_size', 'ex_disk_type', 'volumes'],
-    ...['ex_disk_auto_delete', 'use_persistent_disk', 'delete_boot_pd', 'delete_address'],
-    ...['network', 'subnetwork', 'external_ip', 'internal_ip', 'network_tier', 'ip_forwarding'],
-    ...['tags', 'labels', 'ex_labels', 'metadata', ACCOUNTS],
-  ],
+/**
+ * Spelled out, so that a new key is refused until somebody has thought about it.
+ * `ex_disks_gce_struct` can attach any disk, and the SSH keys steer the daemon's own connections.
+ */
+const KEYS = `
+  location fallback_locations size preemptible spot spot_termination_action
+  ex_accelerator_type ex_accelerator_count shielded_vm deletion_protection
+  image ex_image_family disk_size ex_disk_size ex_disk_type ex_disk_auto_delete
+  use_persistent_disk volumes delete_boot_pd delete_address
+  network subnetwork external_ip internal_ip network_tier ip_forwarding
+  tags labels ex_labels metadata ex_service_accounts
+`;
 
+export const postedRules: PostedRules<GceConnection> = {
+  keys: KEYS.trim().split(/\s+/),
   check: (posted, { profile, connection }) => [
     ...checkServiceAccounts(posted, profile),
     ...checkNetworks(posted, profile, connection.project),

@@ -137,6 +137,8 @@ export interface QuotaDriver<Settings = unknown> {
   /** What the machine takes at that location, apart from addresses that must be reserved. */
   demandOf(spec: MachineSpec<Settings>, location: string): Promise<QuotaAmount[]>;
   demandOfAddress(need: AddressNeed): QuotaAmount;
+  /** The scopes whose quotas a machine at that location draws on. */
+  scopesOf(location: string): string[];
   read(scope: string): Promise<Quota[]>;
 }
 

@@ -63,7 +63,7 @@ export class Engine {
     this.backend = options.backend;
     this.options = options;
     this.pacer = new Pacer(() => timeoutsOf(this.configuration.main).retryMs, options.onCall);
-    this.vault = new Vault(options.sealKeyFile);
+    this.vault = new Vault(options.sealKeyFile, { isRehearsal: options.rehearsal !== undefined });
   }
 
   get configuration(): Configuration {

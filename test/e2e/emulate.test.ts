@@ -1,4 +1,5 @@
-import { readdirSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { BACKENDS, openSite, ROOT, runCli } from '../support/cli.ts';
 
@@ -50,4 +51,17 @@ it('serves the emulator to other commands, as its flags say', async () => {
   });
   server.child.kill('SIGTERM');
   expect(await server.finished).toMatchObject({ code: 0 });
+});
+
+it('leaves no secret in the files of a rehearsal', async () => {
+  const files = { 'map.yml': 'node:\n  - a: {metadata: {api_key: written-in-the-map}}' };
+  const site = await openSite({ files });
+  expect((await site.run('--emulate -m map.yml -y')).code).toBe(0);
+
+  const stored = readdirSync(site.stateDir, { recursive: true, withFileTypes: true })
+    .filter((entry) => entry.isFile())
+    .map(({ parentPath, name }) => readFileSync(join(parentPath, name), 'latin1'))
+    .join('');
+  expect(stored).toContain('api_key');
+  expect(stored).not.toContain('written-in-the-map');
 });

@@ -75,6 +75,10 @@ export class GceQuotas implements QuotaDriver<GceSettings> {
     return { metric, scope: region, amount: 1 };
   }
 
+  scopesOf(zone: string): string[] {
+    return [regionOf(zone), 'global'];
+  }
+
   read(scope: string): Promise<Quota[]> {
     const { api } = this;
     const { project } = api;

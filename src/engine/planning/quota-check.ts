@@ -37,6 +37,9 @@ async function checkAccount(clouds: Clouds, specs: MachineSpec[]): Promise<strin
   if (!first || !driver?.quotas) return [];
   const { quotas } = driver;
 
+  const locations = new Set(specs.flatMap(({ locations }) => locations.slice(0, 1)));
+  const scopes = new Set([...locations].flatMap((location) => quotas.scopesOf(location)));
+  const perScope = [...scopes].map((scope) => quotas.read(scope).catch(() => []));
   const perMachine = specs.map((spec) =>
     quotas.demandOf(spec, spec.locations[0] ?? '').catch(() => []),
   );
@@ -47,8 +50,6 @@ async function checkAccount(clouds: Clouds, specs: MachineSpec[]): Promise<strin
     ...needs.map((need) => quotas.demandOfAddress(need)),
   ];
 
-  const scopes = new Set(demandOf(named).map(({ scope }) => scope));
-  const perScope = [...scopes].map((scope) => quotas.read(scope).catch(() => []));
   const limits = (await Promise.all(perScope)).flat();
 
   // Which addresses exist already is worth asking only if reserving them all would not fit.

@@ -14,6 +14,8 @@ const TAG_BYTES = 16;
 /** A map cannot forge this key: no setting's name may hold a space. */
 const PLACEHOLDER = 'cloudctl secret';
 
+const STAND_IN = 'redacted';
+
 type HiddenSecret = { reference: SecretReference } | { sealed: string };
 
 /** A spec as it is stored: each secret in `body` is a placeholder that indexes `secrets`. */
@@ -44,9 +46,12 @@ function rewriteSpec(
 /** Keeps secrets out of the store: by reference where configuration holds them, else sealed. */
 export class Vault {
   private readonly keyFile: string;
+  private readonly isRehearsal: boolean;
   private key?: Buffer;
 
-  constructor(keyFile: string) {
+  /** A rehearsal's emulator keeps what it is sent on disk, so it is sent a stand-in. */
+  constructor(keyFile: string, { isRehearsal = false } = {}) {
+    this.isRehearsal = isRehearsal;
     this.keyFile = keyFile;
   }
 
@@ -67,7 +72,8 @@ export class Vault {
     );
     const spec = rewriteSpec(body, (value) => {
       const isPlaceholder = typeof value === 'object' && value !== null && PLACEHOLDER in value;
-      return isPlaceholder ? values[Number(value[PLACEHOLDER])] : undefined;
+      if (!isPlaceholder) return undefined;
+      return this.isRehearsal ? STAND_IN : values[Number(value[PLACEHOLDER])];
     });
     return { ...spec, secrets: values.map((value) => ({ value })) };
   }

@@ -1,4 +1,6 @@
-import { Agent, EnvHttpProxyAgent, request, type Dispatcher } from 'undici';
+import http from 'node:http';
+import https from 'node:https';
+import { getProxyForUrl } from 'proxy-from-env';
 
 export interface HttpRequest {
   method: string;
@@ -13,23 +15,48 @@ export interface HttpReply {
   body: Uint8Array;
 }
 
-/** Rejects when no reply came. */
+/** Rejects when no whole reply came. */
 export type Transport = (request: HttpRequest) => Promise<HttpReply>;
 
-const LOOPBACK_URL = /^https?:\/\/(localhost|127\.[\d.]+|\[::1\])[:/]/;
+const LOOPBACK = /^(localhost|127\.[\d.]+|\[::1\])$/;
 
-// The caller's signal is the only time limit.
-const AGENT_OPTIONS = { headersTimeout: 0, bodyTimeout: 0 };
+// The timeout only retires idle sockets, before the server would. The signal limits a call.
+const AGENT_OPTIONS = { keepAlive: true, timeout: 30_000 };
 
-let direct: Dispatcher | undefined;
-let proxied: Dispatcher | undefined;
+const agents = new Map<string, Promise<http.Agent>>();
 
-function dispatcherFor(url: string): Dispatcher {
-  if (LOOPBACK_URL.test(url)) return (direct ??= new Agent(AGENT_OPTIONS));
-  return (proxied ??= new EnvHttpProxyAgent(AGENT_OPTIONS));
+async function createAgent({ protocol, hostname, origin }: URL): Promise<http.Agent> {
+  const proxy = LOOPBACK.test(hostname) ? '' : getProxyForUrl(origin);
+  if (proxy) {
+    const { HttpsProxyAgent } = await import('https-proxy-agent');
+    return new HttpsProxyAgent(proxy, AGENT_OPTIONS);
+  }
+  return protocol === 'https:' ? new https.Agent(AGENT_OPTIONS) : new http.Agent(AGENT_OPTIONS);
 }
 
-export const sendOverHttp: Transport = async ({ url, ...options }) => {
-  const reply = await request(url, { ...options, dispatcher: dispatcherFor(url) });
-  return { status: reply.statusCode, body: await reply.body.bytes() };
+function agentFor(url: URL): Promise<http.Agent> {
+  let agent = agents.get(url.origin);
+  if (!agent) {
+    agent = createAgent(url);
+    agents.set(url.origin, agent);
+  }
+  return agent;
+}
+
+/** Node's own client, which costs less to load and to call than the alternatives. */
+export const sendOverHttp: Transport = async ({ url: written, body, ...options }) => {
+  const url = new URL(written);
+  const agent = await agentFor(url);
+  const { request } = url.protocol === 'https:' ? https : http;
+
+  return new Promise((resolve, reject) => {
+    const sending = request(url, { ...options, agent }, (reply) => {
+      const chunks: Buffer[] = [];
+      reply.on('data', (chunk: Buffer) => chunks.push(chunk));
+      reply.on('error', reject);
+      reply.on('end', () => resolve({ status: reply.statusCode ?? 0, body: Buffer.concat(chunks) }));
+    });
+    sending.on('error', reject);
+    sending.end(body);
+  });
 };

@@ -74,7 +74,7 @@ export function writePrunedSchema(): void {
 }
 
 /** Prunes on the spot when run from source. */
-export function loadPrunedSchema(): unknown {
+export function loadPrunedSchema(): object {
   if (!existsSync(PRUNED_SCHEMA_URL)) return prune();
   return JSON.parse(readFileSync(PRUNED_SCHEMA_URL, 'utf8'));
 }

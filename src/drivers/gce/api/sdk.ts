@@ -39,13 +39,27 @@ type ClientClass<Client> = new (options: object, gax: unknown) => Client;
 
 const require = createRequire(import.meta.url);
 const requireFromSdk = createRequire(FULL_SCHEMA_PATH);
+const GAX_PATH = requireFromSdk.resolve('google-gax');
+
 const classes = new Map<string, unknown>();
-let prunedSchema: Module | undefined;
+let standIns: Map<string, object> | undefined;
+
+/** What a client's file gets in place of the whole schema, and of a gax that would load gRPC. */
+function loadStandIns(): Map<string, object> {
+  const fallback: object = requireFromSdk('google-gax/fallback');
+  const loggingUtils: object = createRequire(GAX_PATH)('google-logging-utils');
+  // gax keys its cache of parsed schemas by their JSON, which it would build for every client.
+  const schema = { ...loadPrunedSchema(), toJSON: () => 'cloudctl' };
+  return new Map<string, object>([
+    [FULL_SCHEMA_PATH, schema],
+    [GAX_PATH, { fallback, loggingUtils }],
+  ]);
+}
 
 function loadClientClass<Name extends keyof Clients>(name: Name): ClientClass<Clients[Name]> {
   if (!classes.has(name)) {
     const file = name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
-    const exported = requireWithPrunedSchema(
+    const exported = requireWithStandIns(
       `@google-cloud/compute/build/src/v1/${file}_client.js`,
     );
     classes.set(name, Object.values(exported)[0]);
@@ -54,15 +68,14 @@ function loadClientClass<Name extends keyof Clients>(name: Name): ClientClass<Cl
 }
 
 /** Leaves the module cache as it was, so that other users of the SDK still get all of it. */
-function requireWithPrunedSchema(specifier: string): object {
-  prunedSchema ??= Object.assign(new Module(FULL_SCHEMA_PATH), {
-    exports: loadPrunedSchema(),
-    loaded: true,
-  });
+function requireWithStandIns(specifier: string): object {
+  standIns ??= loadStandIns();
   const path = require.resolve(specifier);
-  const before = [FULL_SCHEMA_PATH, path].map((key) => ({ key, cached: require.cache[key] }));
+  const before = [...standIns.keys(), path].map((key) => ({ key, cached: require.cache[key] }));
 
-  require.cache[FULL_SCHEMA_PATH] = prunedSchema;
+  for (const [key, exports] of standIns) {
+    require.cache[key] = Object.assign(new Module(key), { exports, loaded: true });
+  }
   delete require.cache[path];
   try {
     return require(path);
@@ -96,5 +109,5 @@ export function createClient<Name extends keyof Clients>(
     protocol: secure ? 'https' : 'http',
     authClient,
   };
-  return new Client(options, requireFromSdk('google-gax'));
+  return new Client(options, standIns?.get(GAX_PATH));
 }

@@ -4,7 +4,7 @@ import { z } from 'zod';
 import { tagMatcher } from '../../events/glob.ts';
 import type { App, ServerContext } from '../context.ts';
 import { Problem } from '../problem.ts';
-import { Name } from '../schemas/common.ts';
+import { Name, Switch } from '../schemas/common.ts';
 import type { Outlet } from '../streams/outlet.ts';
 import { EVENT_STREAM_TYPE, openEventStream, SSE_FORMAT } from '../streams/sse.ts';
 import type { StreamRequest } from '../streams/streams.ts';
@@ -20,6 +20,7 @@ const EventQuery = z.strictObject({
     .describe('A glob that the tag must match. Given several times, any of them'),
   run: Name.optional().describe("Only this run's events"),
   from: Name.optional().describe('"start", or the id to resume after. Last-Event-ID beats it'),
+  follow: Switch.optional().describe('False gives the log as it is, by default from its start'),
 });
 type EventQuery = z.output<typeof EventQuery>;
 
@@ -90,11 +91,12 @@ async function webSocketRoute(app: App, { streams }: ServerContext): Promise<voi
 
 function streamRequestOf(
   { headers }: Pick<FastifyRequest, 'headers'>,
-  { tag, run, from }: EventQuery,
+  { tag, run, follow = true, from = follow ? undefined : 'start' }: EventQuery,
 ): StreamRequest {
   const matchers = tag === undefined ? undefined : [tag].flat().map(tagMatcher);
   return {
     from: headers['last-event-id']?.toString() || from,
+    follow,
     wants: (event) =>
       (run === undefined || event.data.run === run) &&
       (matchers?.some((matches) => matches(event.tag)) ?? true),

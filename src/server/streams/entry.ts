@@ -5,7 +5,9 @@ export type Notice =
   /** Nothing that the subscriber asked for lies between its last event and this id. */
   | { notice: 'position'; id: string }
   /** Events after this id are no longer kept. */
-  | { notice: 'gap'; after: string; detail: string };
+  | { notice: 'gap'; after: string; detail: string }
+  /** A stream that does not follow the log has reached its end, and was not cut off. */
+  | { notice: 'end' };
 
 /** How a kind of stream writes. */
 export interface Format {

@@ -56,9 +56,13 @@ export class Hub {
     }
   }
 
-  /** What follows the cursor by now; from the oldest event when it is undefined. */
+  /** What follows the cursor, or the oldest events. The window may lag the log by a moment. */
   async read(after: string | undefined): Promise<Page> {
-    if (after !== undefined && this.#window.has(after)) return this.#fromWindow(after);
+    const isRecent = after !== undefined && this.#window.has(after);
+    return isRecent ? this.#fromWindow(after) : this.readLog(after);
+  }
+
+  async readLog(after: string | undefined): Promise<Page> {
     // The embedded log answers at once, so a long replay would otherwise hold up the whole daemon.
     await nextTurn();
     const { events, gap, cursor } = await readOn(this.#log, after, PAGE_SIZE);

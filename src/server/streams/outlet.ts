@@ -1,6 +1,6 @@
 import type { Format } from './entry.ts';
 
-export type EndReason = 'stopping' | 'revoked' | 'failed';
+export type EndReason = 'complete' | 'stopping' | 'revoked' | 'failed';
 
 /** The open response or WebSocket of one subscriber. */
 export interface Outlet {

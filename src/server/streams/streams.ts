@@ -16,7 +16,7 @@ type Surroundings = Pick<
   'engine' | 'tokens' | 'log' | 'metrics' | 'limits' | 'stopping'
 >;
 
-export interface StreamRequest extends Pick<Subscription, 'wants'> {
+export interface StreamRequest extends Omit<Subscription, 'after'> {
   /** `start`, an event's id, or undefined for new events only. */
   from?: string;
 }
@@ -62,7 +62,7 @@ export class Streams {
    */
   async admit(
     request: FastifyRequest,
-    { from, wants }: StreamRequest,
+    { from, ...subscription }: StreamRequest,
   ): Promise<(outlet: Outlet) => void> {
     const { limits, stopping } = this.#context;
     const after = await this.#cursorFor(from);
@@ -73,7 +73,7 @@ export class Streams {
       throw new Problem(503, `This daemon serves at most ${limits.subscribers} event streams.`);
     }
 
-    const subscriber = new Subscriber(this.#hub, socket, { after, wants });
+    const subscriber = new Subscriber(this.#hub, socket, { ...subscription, after });
     this.#subscribers.set(subscriber, tokenOf(request) ?? '');
     socket.once('close', () => this.#subscribers.delete(subscriber));
     return (outlet) => {

@@ -10,6 +10,8 @@ const FAREWELL_MS = 1000;
 export interface Subscription {
   /** An event's id, or undefined for the oldest event kept. */
   after: string | undefined;
+  /** False ends the stream at the end of the log. */
+  follow: boolean;
   wants: (event: CloudEvent) => boolean;
 }
 
@@ -18,6 +20,7 @@ export class Subscriber {
   readonly #hub: Hub;
   readonly #socket: Socket;
   readonly #wants: Subscription['wants'];
+  readonly #follows: boolean;
   #cursor: string | undefined;
   /** The last id that the other end was given. */
   #told: string | undefined;
@@ -26,10 +29,11 @@ export class Subscriber {
   #resume = (): void => {};
   readonly #wake = (): void => this.#resume();
 
-  constructor(hub: Hub, socket: Socket, { after, wants }: Subscription) {
+  constructor(hub: Hub, socket: Socket, { after, follow, wants }: Subscription) {
     this.#hub = hub;
     this.#socket = socket;
     this.#cursor = after;
+    this.#follows = follow;
     this.#wants = wants;
     socket.once('close', () => this.#leave());
   }
@@ -45,10 +49,13 @@ export class Subscriber {
         await this.#sleep();
         continue;
       }
-      const page = await this.#hub.read(this.#cursor);
+      const page = await (this.#follows
+        ? this.#hub.read(this.#cursor)
+        : this.#hub.readLog(this.#cursor));
       if (this.#isOver) return;
       this.#deliver(outlet, page);
       if (page.entries.length > 0) continue;
+      if (!this.#follows) return this.end('complete');
       const woken = this.#sleep();
       this.#hub.notifyBeyond(page.cursor, this.#wake);
       await woken;
@@ -62,15 +69,14 @@ export class Subscriber {
   }
 
   end(reason: EndReason): void {
+    // A complete stream may be read at leisure, unless there is a further reason to end it.
+    if (reason !== 'complete') setTimeout(() => this.#socket.destroy(), FAREWELL_MS).unref();
     if (this.#isOver) return;
     this.#leave();
-    if (!this.#outlet) {
-      this.#socket.destroy();
-      return;
-    }
+    if (!this.#outlet) return;
     this.#tellPosition(this.#outlet);
+    if (reason === 'complete') this.#tell(this.#outlet, { notice: 'end' });
     this.#outlet.end(reason);
-    setTimeout(() => this.#socket.destroy(), FAREWELL_MS).unref();
   }
 
   #deliver(outlet: Outlet, { entries, gap, cursor }: Page): void {

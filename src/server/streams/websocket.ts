@@ -7,6 +7,7 @@ import type { EndReason, Outlet } from './outlet.ts';
 const MSGPACK_FORMAT: Format = { event: encode, notice: encode };
 
 const CLOSINGS: Record<EndReason, [code: number, text: string]> = {
+  complete: [1000, 'This is the end of the log.'],
   stopping: [1001, 'The daemon is stopping. Resume from the last id.'],
   revoked: [1008, 'The token has been revoked.'],
   failed: [1011, 'The event log cannot be read. Resume from the last id.'],

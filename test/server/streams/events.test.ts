@@ -69,6 +69,11 @@ describe.each(BACKENDS)('on the %s backend', (backend) => {
     await eventually(() => expect(tagsOf(rest.events)).toEqual(['later/1', 'later/2']));
     await eventually(() => expect(ofRun.events).toEqual(events.slice(1, -1)));
     expect([...whole.notices, ...rest.notices]).toEqual([]);
+
+    await log.publish(['last']);
+    const finite = await subscribe(next, '?follow=false');
+    expect(await finite.ended).toBe(true);
+    expect(finite).toMatchObject({ events: await log.all(), notices: [{ notice: 'end' }] });
   });
 
   test('a cursor that retention has passed gets one notice, even on an empty log', async () => {

@@ -48,8 +48,8 @@ function readWebhook(
     filterKeys(hook, (key) => !lookUpFault(key)),
     directory,
   );
-  const url = lookUpFault('url') ? undefined : readUrl(reader);
-  const key = lookUpFault('secret') ? undefined : readSigningKey(reader);
+  const url = lookUpFault('url') ? undefined : readUrl(name, reader);
+  const key = lookUpFault('secret') ? undefined : readSigningKey(name, reader);
   const tags = reader.names('tags') ?? ['*'];
   const timeout = readTimeout(reader);
   report.include(reader.findings());
@@ -64,22 +64,22 @@ function whyUnresolved(key: string, node: Node | undefined): string | undefined 
   return `"${key}" needs ${node.text}, but ${node.unresolved}.`;
 }
 
-function readUrl(reader: RecordReader): string | undefined {
+function readUrl(name: string, reader: RecordReader): string | undefined {
   const text = reader.string('url') ?? '';
   const url = URL.canParse(text) ? new URL(text) : undefined;
   if (url && /^https?:$/.test(url.protocol) && !url.username && !url.password) return text;
-  const detail = 'A webhook needs a "url" that is http or https, with no user or password in it.';
+  const detail = `"${name}" needs a "url" that is http or https, with no user or password in it.`;
   reader.error('url', 'Invalid webhook', detail);
   return undefined;
 }
 
-function readSigningKey(reader: RecordReader): string | undefined {
+function readSigningKey(name: string, reader: RecordReader): string | undefined {
   const key = SECRET.exec(reader.string('secret') ?? '')?.[1];
   if (key && Buffer.from(key, 'base64').length >= SHORTEST_KEY_BYTES) return key;
   reader.error(
     'secret',
     'Invalid webhook',
-    `A webhook needs a "secret": whsec_ and at least ${SHORTEST_KEY_BYTES} random bytes in base64. ` +
+    `"${name}" needs a "secret": whsec_ and at least ${SHORTEST_KEY_BYTES} random bytes in base64. ` +
       'Make one with: echo whsec_$(openssl rand -base64 32)',
   );
   return undefined;

@@ -123,7 +123,8 @@ export class SaltForwarder {
       await store.commit({ guards: [lease], writes: [cursors.put(CURSOR_KEY, cursor)] });
     }
     this.#cursor = cursor;
-    await socket.send(events.filter(isRecent));
+    const news = events.filter(isRecent);
+    if (news.length > 0) await socket.send(news);
     this.#lastWarning = undefined;
     this.#patience?.refresh();
     return events.length === BATCH_SIZE ? 'more' : 'caught-up';

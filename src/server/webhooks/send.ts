@@ -1,5 +1,7 @@
 import { createHmac } from 'node:crypto';
-import { request } from 'undici';
+import http, { type IncomingMessage, type RequestOptions } from 'node:http';
+import https from 'node:https';
+import { finished } from 'node:stream/promises';
 import type { UsableWebhook } from '../../config/configuration.ts';
 import type { CloudEvent } from '../../events/event.ts';
 
@@ -16,32 +18,39 @@ export async function send(hook: UsableWebhook, event: CloudEvent): Promise<Refu
   const signature = createHmac('sha256', Buffer.from(hook.key, 'base64'))
     .update(`${event.id}.${timestamp}.${body}`)
     .digest('base64');
+  const headers = {
+    'content-type': 'application/json',
+    'user-agent': 'cloudctl',
+    'webhook-id': event.id,
+    'webhook-timestamp': timestamp,
+    'webhook-signature': `v1,${signature}`,
+  };
   const signal = AbortSignal.timeout(Math.ceil(hook.timeout * 1000));
 
   try {
-    // Unlike fetch, this follows no redirect.
-    const response = await request(hook.url, {
-      method: 'POST',
-      headers: {
-        'content-type': 'application/json',
-        'user-agent': 'cloudctl',
-        'webhook-id': event.id,
-        'webhook-timestamp': timestamp,
-        'webhook-signature': `v1,${signature}`,
-      },
-      body,
-      signal,
-    });
+    const response = await post(new URL(hook.url), body, { headers, signal });
     // The status is the answer, whatever becomes of the body.
-    await response.body.dump().catch(() => undefined);
-    if (response.statusCode < 300) return undefined;
+    await finished(response.resume()).catch(() => undefined);
+    const { statusCode = 0 } = response;
+    if (statusCode >= 200 && statusCode < 300) return undefined;
     return {
-      cause: `it answered ${response.statusCode}`,
+      cause: `it answered ${statusCode}`,
       retryAfterMs: Number(response.headers['retry-after']) * 1000 || undefined,
     };
   } catch (error) {
     return { cause: signal.aborted ? `no answer came in ${hook.timeout} s` : describe(error) };
   }
+}
+
+/** Unlike fetch, this follows no redirect and refuses no port. */
+function post(url: URL, body: string, options: RequestOptions): Promise<IncomingMessage> {
+  const { request } = url.protocol === 'https:' ? https : http;
+  return new Promise((resolve, reject) => {
+    request(url, { ...options, method: 'POST' }, resolve)
+      .on('error', reject)
+      .on('close', () => reject(new Error('the connection closed without an answer')))
+      .end(body);
+  });
 }
 
 /** A failure at each of a host's addresses has a code, but no message. */

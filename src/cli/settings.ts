@@ -1,6 +1,6 @@
 import { homedir } from 'node:os';
 import { isAbsolute, join, resolve } from 'node:path';
-import { type Command, Option } from 'commander';
+import type { Command } from 'commander';
 import type { MainSettings } from '../config/configuration.ts';
 import { nonEmpty } from './arguments.ts';
 import { badInput } from './exit.ts';
@@ -19,6 +19,12 @@ export interface Storage {
   redis?: { url: string; prefix: string };
 }
 
+export interface Server {
+  url: string;
+  /** What named it, for messages. */
+  setting: string;
+}
+
 export function addConfigFlag(command: Command): Command {
   return command.option('-c, --config-dir <dir>', 'the configuration directory', nonEmpty);
 }
@@ -28,7 +34,7 @@ export function addSettingFlags(command: Command): Command {
     .option('--state-dir <dir>', 'where the embedded store is kept', nonEmpty)
     .option('--redis <url>', 'keep the queue, runs and events in Redis', nonEmpty)
     .option('--emulate', 'rehearse on the built-in emulator, not on a cloud')
-    .addOption(new Option('--server <url>').hideHelp());
+    .option('--server <url>', 'act through a daemon, with the token in CLOUDCTL_TOKEN', nonEmpty);
 }
 
 /** A flag beats the environment, which beats the main file. An empty variable is an unset one. */
@@ -53,20 +59,49 @@ function defaultStateDir({ XDG_STATE_HOME, HOME }: NodeJS.ProcessEnv): string {
   return join(HOME || homedir(), '.local', 'state', 'cloudctl');
 }
 
-/** Whoever names a daemon expects its credentials and its store, so a local run would be wrong. */
+/** For a command that can go through a daemon. Undefined if it is to run here. */
+export function resolveServer(
+  flags: SettingFlags,
+  env: NodeJS.ProcessEnv,
+  main: Pick<MainSettings, 'server'>,
+): Server | undefined {
+  const server = findServer(flags, env, main);
+  if (!server) return undefined;
+  const localFlag = flags.emulate ? '--emulate' : storeFlagIn(flags);
+  if (!localFlag) return server;
+  throw badInput(
+    `${server.setting} asks to act through a daemon, and ${localFlag} to act here. Remove one.`,
+  );
+}
+
+/**
+ * For a command that cannot. Whoever names a daemon expects its credentials and its store, so
+ * only a store that is typed may beat it.
+ */
 export function refuseServer(
   flags: SettingFlags,
   env: NodeJS.ProcessEnv,
   main: Pick<MainSettings, 'server'>,
 ): void {
-  const sources: [name: string, isSet: boolean][] = [
-    ['--server', flags.server !== undefined],
-    ['CLOUDCTL_SERVER', Boolean(env.CLOUDCTL_SERVER)],
-    ['"server" in the main file', Boolean(main.server)],
-  ];
-  const source = sources.find(([, isSet]) => isSet)?.[0];
-  if (source === undefined) return;
+  const server = findServer(flags, env, main);
+  if (!server || (flags.server === undefined && storeFlagIn(flags))) return;
   throw badInput(
-    `${source} asks to act through a daemon, which this version cannot do. Remove it to run here.`,
+    `${server.setting} asks to act through a daemon, which this command cannot do. Run it where ` +
+      "the daemon's files are, and name the store with --state-dir or --redis.",
   );
+}
+
+function findServer(
+  flags: SettingFlags,
+  env: NodeJS.ProcessEnv,
+  main: Pick<MainSettings, 'server'>,
+): Server | undefined {
+  if (flags.server) return { url: flags.server, setting: '--server' };
+  if (env.CLOUDCTL_SERVER) return { url: env.CLOUDCTL_SERVER, setting: 'CLOUDCTL_SERVER' };
+  return main.server ? { url: main.server, setting: '"server" in the main file' } : undefined;
+}
+
+function storeFlagIn({ redis, stateDir }: SettingFlags): string | undefined {
+  if (redis !== undefined) return '--redis';
+  return stateDir === undefined ? undefined : '--state-dir';
 }

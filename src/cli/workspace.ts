@@ -24,23 +24,32 @@ export function readConfiguration({ configDir }: SettingFlags): Configuration {
   });
 }
 
+/** For a command that cannot go through a daemon. */
 export function readWorkspace(flags: SettingFlags): Workspace {
   const configuration = readConfiguration(flags);
   refuseServer(flags, process.env, configuration.main);
+  return workspaceOf(flags, configuration);
+}
+
+export function workspaceOf(flags: SettingFlags, configuration: Configuration): Workspace {
   const storage = resolveStorage(flags, process.env, configuration.main);
   const emulate = flags.emulate ?? false;
   if (emulate) say('This is a rehearsal on the emulator: no real machine is touched or deployed.');
   return { configuration, storage, emulate };
 }
 
-/** For a command that only reads the store. Warnings about providers would be noise there. */
-export function withRecords<T>(
-  flags: SettingFlags,
+/** For a command that uses no provider of this machine. Warnings about them would be noise. */
+export function reportMainErrors(configuration: Configuration): void {
+  const diagnostics = configuration.diagnostics('main');
+  reportDiagnostics(diagnostics.filter(({ severity }) => severity === 'error'));
+}
+
+/** For a command that needs only the store. */
+export function withStore<T>(
+  workspace: Workspace,
   use: (backend: Backend) => Promise<T>,
 ): Promise<T> {
-  const workspace = readWorkspace(flags);
-  const diagnostics = workspace.configuration.diagnostics('main');
-  reportDiagnostics(diagnostics.filter(({ severity }) => severity === 'error'));
+  reportMainErrors(workspace.configuration);
   return withBackend(workspace, use);
 }
 

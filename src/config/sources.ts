@@ -97,13 +97,13 @@ function readMain(directory: string, cwd: string, base = join(directory, 'cloud'
   return readLayer({ base, dropIns: join(directory, 'cloud.conf.d') }, cwd);
 }
 
-/** A broken file counts: a typo must not send a command to the accounts in /etc/salt. */
+/** A daemon stands for providers. A broken file counts: a typo must not send a command to the accounts in /etc/salt. */
 function configuresProvider(cwd: string): boolean {
   const base = join(cwd, 'cloud.providers');
   const providers = readLayer({ base, dropIns: `${base}.d`, short: join(cwd, 'providers') }, cwd);
   if (providers.root.entries.size > 0 || providers.broken.length > 0) return true;
   const { root, broken } = readMain(cwd, cwd);
-  return ['providers', 'providers_config'].some(
+  return ['providers', 'providers_config', 'server'].some(
     (key) => root.entries.has(key) || broken.some((file) => mayDefine(file, key)),
   );
 }

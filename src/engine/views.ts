@@ -30,6 +30,8 @@ export function chapterView({ run, machine }: Chapter) {
   return { run: runSummaryView(run), machine: machineView(machine) };
 }
 
+export type PlanView = ReturnType<typeof planView>;
+
 export function planView({ action, actions, warnings }: Plan) {
   return { action, actions: actions.map(actionView), warnings };
 }
@@ -45,6 +47,7 @@ function actionView(action: Action) {
     reason: action.reason,
     profile: spec?.profile ?? found?.profile ?? null,
     location: found?.location ?? spec?.locations[0] ?? null,
+    release_addresses: action.kind === 'destroy' && Boolean(action.options.releaseAddresses),
     error: action.kind === 'blocked' ? action.failure : null,
   };
 }

@@ -1,7 +1,7 @@
-import type { Engine } from '../../engine/engine.ts';
-import type { Run, RunMachine, RunSummary } from '../../engine/run.ts';
+import type { Run, RunMachine } from '../../engine/run.ts';
 import { describeError, EXIT, Exit } from '../exit.ts';
 import { isTerminal, paintFor } from '../paint.ts';
+import type { StartedRun } from '../service.ts';
 import { say, sayError, sayWarning } from '../streams.ts';
 import { plural } from '../text.ts';
 import { plainView } from './plain.ts';
@@ -9,10 +9,9 @@ import { errorsOf, renderTable, totalOf, warningsOf } from './summary.ts';
 import type { ProgressView } from './view.ts';
 import { someNames } from './wording.ts';
 
-/** Conducts the run with its progress on standard error, and cancels it on an interrupt. */
+/** Sees the run to its end with its progress on standard error, and cancels it on an interrupt. */
 export async function watchRun(
-  engine: Engine,
-  { id }: RunSummary,
+  started: StartedRun,
   interrupt: AbortSignal,
 ): Promise<Run> {
   const machines = new Map<string, RunMachine>();
@@ -25,7 +24,7 @@ export async function watchRun(
   let cancelling: Promise<unknown> | undefined;
   const cancel = (): void => {
     view.say(interruptNotice([...machines.values()]));
-    cancelling = engine.cancel(id).catch((error: unknown) => {
+    cancelling = started.cancel().catch((error: unknown) => {
       view.say(`The run could not be cancelled: ${describeError(error)}`);
     });
   };
@@ -35,9 +34,9 @@ export async function watchRun(
   let run: Run;
   try {
     await cancelling;
-    run = await engine.conduct(id, { onProgress });
+    run = await started.finish(onProgress);
   } catch (error) {
-    const advice = 'The run is unfinished: run the same command again to continue.';
+    const advice = `The run is unfinished: run the same command again to continue. Its id is ${started.id}.`;
     throw new Exit(EXIT.failed, `${describeError(error)}\n${advice}`);
   } finally {
     interrupt.removeEventListener('abort', cancel);

@@ -1,23 +1,19 @@
-import { hostname, userInfo } from 'node:os';
-import type { Engine } from '../../engine/engine.ts';
-import { RefusedError } from '../../engine/errors.ts';
 import type { RunMachine } from '../../engine/run.ts';
-import type { Plan } from '../../plan/plan.ts';
-import { EXIT, Exit } from '../exit.ts';
-import { withForwardingEngine } from '../forwarding.ts';
+import type { PlanView } from '../../engine/views.ts';
+import { EXIT } from '../exit.ts';
 import { catchInterrupt } from '../interrupts.ts';
 import type { Result } from '../outputters/outputter.ts';
 import { watchRun } from '../progress/watch.ts';
+import type { Request } from '../service.ts';
 import { sayWarning } from '../streams.ts';
 import type { Invocation } from './invocation.ts';
+import type { Output } from './output.ts';
 
 /** What sets apart the modes that change something. */
 export interface Change {
-  subject: string;
-  mapId?: string;
-  plan(engine: Engine): Promise<Plan>;
+  request: Omit<Request, keyof Invocation['common']>;
   /** The text above the question. A mode without one does not ask. */
-  planText?: (plan: Plan) => string;
+  planText?: (plan: PlanView) => string;
   /** Said when the run turns out to have no machine. */
   nothingFound?: string;
   result(machines: RunMachine[]): Result;
@@ -25,25 +21,20 @@ export interface Change {
 
 /** Plans, asks, runs and reports. Resolves to the exit status. */
 export function apply(invocation: Invocation, change: Change): Promise<number> {
-  const { configuration, output } = invocation;
-  return withForwardingEngine(invocation, async (engine) => {
-    const plan = await change.plan(engine).catch(explainRefusal);
+  const { service, common, assumeYes, output } = invocation;
+  const planText = assumeYes ? undefined : change.planText;
+  return service.propose({ ...common, ...change.request }, async (proposal) => {
+    const { plan } = proposal;
     for (const warning of plan.warnings) sayWarning(warning);
-    if (!(await isApproved(invocation, change, plan))) {
+    if (planText && !(await isApproved(output, plan, planText(plan)))) {
       await output.result({});
       return EXIT.done;
     }
 
     const interrupt = catchInterrupt();
-    // Even a plan with nothing to do is submitted, since it supersedes older unfinished runs.
-    const submitted = await engine.submit(plan, {
-      requestedBy: whoAmI(),
-      subject: change.subject,
-      mapId: change.mapId,
-      parallel: invocation.parallel,
-      poolSize: configuration.main.poolSize,
-    });
-    const run = await watchRun(engine, submitted, interrupt);
+    // Even a plan with nothing to do is started, since it supersedes older unfinished runs.
+    const started = await proposal.start({ isReliedOn: planText !== undefined });
+    const run = await watchRun(started, interrupt);
 
     if (run.machines.length === 0 && change.nothingFound) await output.tell(change.nothingFound);
     if (!output.summaryIsEnough) await output.result(change.result(run.machines));
@@ -52,26 +43,11 @@ export function apply(invocation: Invocation, change: Change): Promise<number> {
   });
 }
 
-function explainRefusal(error: unknown): never {
-  if (!(error instanceof RefusedError)) throw error;
-  throw new Exit(error.blame === 'request' ? EXIT.badInput : EXIT.failed, error.message);
-}
-
-async function isApproved(invocation: Invocation, change: Change, plan: Plan): Promise<boolean> {
-  const changes = plan.actions.some(({ kind }) => kind === 'create' || kind === 'destroy');
-  if (invocation.assumeYes || !change.planText || !changes) return true;
+async function isApproved(output: Output, { actions }: PlanView, text: string): Promise<boolean> {
+  if (!actions.some(({ action }) => action === 'create' || action === 'destroy')) return true;
   // The plan text has no place for these, and they bear on the answer.
-  for (const action of plan.actions) {
-    if (action.kind === 'blocked') sayWarning(`${action.target.name}: ${action.failure.message}`);
+  for (const { name, error } of actions) {
+    if (error) sayWarning(`${name}: ${error.message}`);
   }
-  return invocation.output.confirm(change.planText(plan));
-}
-
-function whoAmI(): string {
-  try {
-    return `${userInfo().username}@${hostname()}`;
-  } catch {
-    // A container may run under a user id that has no name.
-    return `${process.getuid?.() ?? 'unknown'}@${hostname()}`;
-  }
+  return output.confirm(text);
 }

@@ -13,7 +13,7 @@ export async function main(args: string[]): Promise<number> {
   refuseConflicts(flags, names);
   const mode = await loadMode(flags, names);
   const { readInvocation } = await import('./invocation.ts');
-  return mode(readInvocation(flags, names));
+  return mode(await readInvocation(flags, names));
 }
 
 function refuseConflicts(flags: SaltFlags, names: string[]): void {

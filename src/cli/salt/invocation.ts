@@ -1,28 +1,25 @@
-import type { MachineRequestOptions } from '../../config/configuration.ts';
-import { readWorkspace, type Workspace } from '../workspace.ts';
+import { openService, type Request, type Service } from '../service.ts';
 import type { SaltFlags } from './flags.ts';
 import { Output } from './output.ts';
 
 /** One salt-cloud command line, with the main file filling in for flags that were not typed. */
-export interface Invocation extends Workspace {
+export interface Invocation {
+  service: Service;
   flags: SaltFlags;
-  names: string[];
-  parallel: boolean;
+  /** The part of a request that is the same in every mode. */
+  common: Pick<Request, 'names' | 'parallel' | 'deploy' | 'mapId'>;
   assumeYes: boolean;
-  machineOptions: MachineRequestOptions;
   output: Output;
 }
 
-export function readInvocation(flags: SaltFlags, names: string[]): Invocation {
-  const workspace = readWorkspace(flags);
-  const { main } = workspace.configuration;
+export async function readInvocation(flags: SaltFlags, names: string[]): Promise<Invocation> {
+  const { service, main } = await openService(flags);
+  const { deploy, mapId, parallel = main.parallel } = flags;
   return {
-    ...workspace,
+    service,
     flags,
-    names,
-    parallel: flags.parallel ?? main.parallel,
+    common: { names, parallel, deploy, mapId },
     assumeYes: flags.assumeYes ?? main.assumeYes,
-    machineOptions: { mapId: flags.mapId, flags: flags.deploy ? {} : { deploy: false } },
     output: new Output(flags.output ?? main.output),
   };
 }

@@ -1,8 +1,10 @@
-import type { Action, Plan, Target } from '../../plan/plan.ts';
+import type { PlanView } from '../../engine/views.ts';
 import { groupBy } from '../text.ts';
 
-const targetsOf = (plan: Plan, kind: Action['kind']): Target[] =>
-  plan.actions.filter((action) => action.kind === kind).map(({ target }) => target);
+type Target = PlanView['actions'][number];
+
+const targetsOf = ({ actions }: PlanView, kind: Target['action']): Target[] =>
+  actions.filter(({ action }) => action === kind);
 
 function section(ending: string, lines: string[]): string {
   if (lines.length === 0) return '';
@@ -10,13 +12,12 @@ function section(ending: string, lines: string[]): string {
 }
 
 /** Empty unless an address is at stake, so that the text is otherwise salt-cloud's. */
-function releaseSection({ actions }: Plan): string {
-  const releasing = actions.filter((one) => one.kind === 'destroy' && one.options.releaseAddresses);
-  const names = releasing.map(({ target }) => target.name);
+function releaseSection({ actions }: PlanView): string {
+  const names = actions.filter((one) => one.release_addresses).map(({ name }) => name);
   return section('will also have their static addresses released', names);
 }
 
-export function mapPlanText(plan: Plan): string {
+export function mapPlanText(plan: PlanView): string {
   const nameOf = ({ name }: Target): string => name;
   const tupleOf = ({ provider, driver, name }: Target): string =>
     `('${provider}', '${driver}', '${name}')`;
@@ -28,7 +29,7 @@ export function mapPlanText(plan: Plan): string {
   );
 }
 
-export function destroyPlanText(plan: Plan): string {
+export function destroyPlanText(plan: PlanView): string {
   const lines: string[] = [];
   for (const [alias, ofAlias] of groupBy(targetsOf(plan, 'destroy'), ({ provider }) => provider)) {
     lines.push(`${alias}:`);

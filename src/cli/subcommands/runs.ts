@@ -1,10 +1,10 @@
-import type { Backend } from '../../backends/backend.ts';
-import { listRuns, type Recorded, showRun } from '../../engine/history.ts';
+import type { Recorded } from '../../engine/history.ts';
 import type { RunSummary } from '../../engine/run.ts';
 import { runSummaryView, runView } from '../../engine/views.ts';
 import { newCommand, nonEmpty, parseArguments } from '../arguments.ts';
 import { EXIT, Exit } from '../exit.ts';
 import { countsOf } from '../progress/wording.ts';
+import type { Service } from '../service.ts';
 import { addSettingFlags, type SettingFlags } from '../settings.ts';
 import { say } from '../streams.ts';
 import { clip } from '../text.ts';
@@ -25,15 +25,14 @@ export async function main(args: string[]): Promise<number> {
   );
   const [id] = operands;
 
-  const { withRecords } = await import('../workspace.ts');
-  await withRecords(flags, (backend) =>
-    id === undefined ? printRuns(backend, flags) : printRun(backend, id, flags),
-  );
+  const { openService } = await import('../service.ts');
+  const { service } = await openService(flags);
+  await (id === undefined ? printRuns(service, flags) : printRun(service, id, flags));
   return EXIT.done;
 }
 
-async function printRuns(backend: Backend, { output }: FormatFlags): Promise<void> {
-  const runs = await listRuns(backend);
+async function printRuns(service: Service, { output }: FormatFlags): Promise<void> {
+  const runs = await service.runs();
   if (output === 'json') return printJson(runs.map(runSummaryView));
   if (runs.length === 0) return say('This store holds no runs.');
   return printLines(table(TITLES, runs.map(cellsOf)));
@@ -51,8 +50,8 @@ function cellsOf(run: Recorded<RunSummary>): string[] {
   ];
 }
 
-async function printRun(backend: Backend, id: string, { output }: FormatFlags): Promise<void> {
-  const run = await showRun(backend, id);
+async function printRun(service: Service, id: string, { output }: FormatFlags): Promise<void> {
+  const run = await service.run(id);
   if (!run) {
     throw new Exit(EXIT.failed, `This store holds no run "${id}". "cloudctl runs" lists its runs.`);
   }

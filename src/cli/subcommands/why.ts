@@ -1,4 +1,4 @@
-import { type Chapter, storyOf } from '../../engine/history.ts';
+import type { Chapter } from '../../engine/history.ts';
 import { chapterView } from '../../engine/views.ts';
 import { newCommand, nonEmpty, parseArguments } from '../arguments.ts';
 import { EXIT, Exit } from '../exit.ts';
@@ -16,8 +16,9 @@ export async function main(args: string[]): Promise<number> {
   );
   const [name = ''] = operands;
 
-  const { withRecords } = await import('../workspace.ts');
-  const story = await withRecords(flags, (backend) => storyOf(backend, name));
+  const { openService } = await import('../service.ts');
+  const { service } = await openService(flags);
+  const story = await service.story(name);
   if (story.length === 0) {
     throw new Exit(
       EXIT.failed,

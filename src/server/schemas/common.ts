@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import type { Problem } from '../../client/types.ts';
 
 export const DiagnosticBody = z
   .object({
@@ -17,7 +18,7 @@ export const ProblemBody = z
     detail: z.string(),
     diagnostics: z.array(DiagnosticBody).optional(),
   })
-  .meta({ id: 'Problem' });
+  .meta({ id: 'Problem' }) satisfies z.ZodType<Problem>;
 export type ProblemBody = z.infer<typeof ProblemBody>;
 
 export const Name = z.string().min(1).max(255);

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import type { Run } from '../../client/types.ts';
 import { DiagnosticBody } from './common.ts';
 import { NodeBody } from './machine.ts';
 
@@ -68,7 +69,7 @@ export const RunSummaryBody = z
 
 export const RunBody = RunSummaryBody.extend({
   machines: z.record(z.string(), RunMachineBody),
-}).meta({ id: 'Run' });
+}).meta({ id: 'Run' }) satisfies z.ZodType<Run>;
 
 const Remarks = { warnings: Texts, diagnostics: z.array(DiagnosticBody) };
 
@@ -92,6 +93,7 @@ export const PlanBody = z
         reason: z.string(),
         profile: z.string().nullable(),
         location: z.string().nullable(),
+        release_addresses: z.boolean().describe('Whether its static addresses go with it'),
         error: FailureBody.nullable(),
       }),
     ),

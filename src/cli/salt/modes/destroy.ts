@@ -1,20 +1,12 @@
 import { destroyResult } from '../../../engine/salt-results.ts';
-import { reportDiagnostics } from '../../diagnostics.ts';
 import { apply } from '../apply.ts';
 import type { Invocation } from '../invocation.ts';
 import { destroyPlanText } from '../plan-text.ts';
 
 export function destroy(invocation: Invocation): Promise<number> {
-  const { configuration, flags, names, machineOptions } = invocation;
-  const { map, profile, releaseAddresses } = flags;
-  const selection = map === undefined ? undefined : configuration.readMap(map, machineOptions);
-  reportDiagnostics(selection?.diagnostics ?? configuration.diagnostics('providers'));
-
-  const doomed = selection ? { specs: selection.specs } : { names, profile };
+  const { map, profile, releaseAddresses } = invocation.flags;
   return apply(invocation, {
-    subject: selection ? `map ${map}` : `names ${names.join(' ')}`,
-    mapId: selection?.mapId,
-    plan: (engine) => engine.planDestroy(doomed, { releaseAddresses }),
+    request: { action: 'destroy', releaseAddresses, ...(map === undefined ? { profile } : { map }) },
     planText: destroyPlanText,
     nothingFound: 'No machines were found to be destroyed\n',
     result: destroyResult,

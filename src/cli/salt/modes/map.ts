@@ -1,17 +1,11 @@
 import { mapResult } from '../../../engine/salt-results.ts';
-import { reportDiagnostics } from '../../diagnostics.ts';
 import { apply } from '../apply.ts';
 import type { Invocation } from '../invocation.ts';
 import { mapPlanText } from '../plan-text.ts';
 
-export function createFromMap(invocation: Invocation, file: string): Promise<number> {
-  const { configuration, flags, names, machineOptions } = invocation;
-  const selection = configuration.readMap(file, { ...machineOptions, names });
-  reportDiagnostics(selection.diagnostics);
+export function createFromMap(invocation: Invocation, map: string): Promise<number> {
   return apply(invocation, {
-    subject: `map ${file}`,
-    mapId: selection.mapId,
-    plan: (engine) => engine.planCreate(selection, { hard: flags.hard }),
+    request: { action: 'create', map, hard: invocation.flags.hard },
     planText: mapPlanText,
     result: mapResult,
   });

@@ -1,0 +1,60 @@
+import { hostname, userInfo } from 'node:os';
+import type { Selection } from '../../config/configuration.ts';
+import type { Engine } from '../../engine/engine.ts';
+import { RefusedError } from '../../engine/errors.ts';
+import { planView } from '../../engine/views.ts';
+import type { Plan } from '../../plan/plan.ts';
+import { EXIT, Exit } from '../exit.ts';
+import type { Proposal, Request } from '../service.ts';
+
+/** The run is this very plan, so it can never do more than was shown. */
+export async function propose(
+  engine: Engine,
+  request: Request,
+  selection: Selection | undefined,
+): Promise<Proposal> {
+  const plan = await makePlan(engine, request, selection).catch(explainRefusal);
+  return {
+    plan: planView(plan),
+    async start() {
+      const { id } = await engine.submit(plan, {
+        requestedBy: whoAmI(),
+        subject: subjectOf(request),
+        mapId: selection?.mapId,
+        parallel: request.parallel,
+        poolSize: engine.configuration.main.poolSize,
+      });
+      return {
+        id,
+        finish: (onProgress) => engine.conduct(id, { onProgress }),
+        cancel: () => engine.cancel(id),
+      };
+    },
+  };
+}
+
+function makePlan(engine: Engine, request: Request, selection?: Selection): Promise<Plan> {
+  const { action, names, profile, hard, releaseAddresses } = request;
+  if (action === 'create' && selection) return engine.planCreate(selection, { hard });
+  const doomed = selection ? { specs: selection.specs } : { names, profile };
+  return engine.planDestroy(doomed, { releaseAddresses });
+}
+
+function explainRefusal(error: unknown): never {
+  if (!(error instanceof RefusedError)) throw error;
+  throw new Exit(error.blame === 'request' ? EXIT.badInput : EXIT.failed, error.message);
+}
+
+function subjectOf({ action, map, profile, names }: Request): string {
+  if (map !== undefined) return `map ${map}`;
+  return action === 'create' ? `profile ${profile}` : `names ${names.join(' ')}`;
+}
+
+function whoAmI(): string {
+  try {
+    return `${userInfo().username}@${hostname()}`;
+  } catch {
+    // A container may run under a user id that has no name.
+    return `${process.getuid?.() ?? 'unknown'}@${hostname()}`;
+  }
+}

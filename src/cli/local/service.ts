@@ -1,0 +1,86 @@
+import type { Configuration, MachineRequestOptions } from '../../config/configuration.ts';
+import { drivers } from '../../drivers/builtin.ts';
+import { listRuns, showRun, storyOf } from '../../engine/history.ts';
+import { reportDiagnostics } from '../diagnostics.ts';
+import type { EventQuery, EventReader, Listing, Proposal, Request, Service } from '../service.ts';
+import { withCloud, withStore, type Workspace } from '../workspace.ts';
+import { readEvents } from './events.ts';
+
+/** Works in this process, with the providers and the store that are configured here. */
+export class LocalService implements Service {
+  readonly #workspace: Workspace;
+
+  constructor(workspace: Workspace) {
+    this.#workspace = workspace;
+  }
+
+  async propose<T>(request: Request, use: (proposal: Proposal) => Promise<T>): Promise<T> {
+    const { configuration } = this.#workspace;
+    const selection = select(configuration, request);
+    reportDiagnostics(selection?.diagnostics ?? configuration.diagnostics('providers'));
+
+    const [{ withForwardingEngine }, { propose }] = await Promise.all([
+      import('../forwarding.ts'),
+      import('./proposal.ts'),
+    ]);
+    return withForwardingEngine(this.#workspace, async (engine) =>
+      use(await propose(engine, request, selection)),
+    );
+  }
+
+  async list(request: Pick<Request, 'map' | 'deploy' | 'mapId'>): Promise<Listing[]> {
+    const { configuration } = this.#workspace;
+    const map =
+      request.map === undefined
+        ? undefined
+        : configuration.readMap(request.map, machineOptionsOf(request));
+    reportDiagnostics(map?.diagnostics ?? configuration.diagnostics('providers'));
+
+    const wantedOf = ({ alias, driver }: { alias: string; driver: string }) =>
+      map?.specs
+        .filter((spec) => spec.provider === alias && spec.driver === driver)
+        .map(({ name }) => name);
+    const providers = configuration.providers.filter((one) => wantedOf(one)?.length !== 0);
+
+    const { queryMachines } = await import('../../engine/query.ts');
+    const listings = await withCloud(this.#workspace, (rehearsal) =>
+      queryMachines({ configuration, drivers, rehearsal }, providers),
+    );
+    return listings.map(({ provider, machines, problems }) => ({
+      provider: provider.alias,
+      driver: provider.driver,
+      machines,
+      problems,
+      wanted: wantedOf(provider),
+    }));
+  }
+
+  runs() {
+    return withStore(this.#workspace, listRuns);
+  }
+
+  run(id: string) {
+    return withStore(this.#workspace, (backend) => showRun(backend, id));
+  }
+
+  story(name: string) {
+    return withStore(this.#workspace, (backend) => storyOf(backend, name));
+  }
+
+  events(query: EventQuery, reader: EventReader): Promise<void> {
+    return withStore(this.#workspace, (backend) => readEvents(backend.events, query, reader));
+  }
+}
+
+/** Undefined for a destroy by name. */
+function select(configuration: Configuration, request: Request) {
+  const { action, map, profile, names } = request;
+  const options = machineOptionsOf(request);
+  if (map !== undefined) return configuration.readMap(map, { ...options, names });
+  if (action === 'destroy' || profile === undefined) return undefined;
+  return configuration.readProfile(profile, names, options);
+}
+
+function machineOptionsOf({ mapId, deploy }: Pick<Request, 'mapId' | 'deploy'>): MachineRequestOptions {
+  return { mapId, flags: deploy ? {} : { deploy } };
+}

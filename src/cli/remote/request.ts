@@ -1,0 +1,62 @@
+import { DaemonError } from '../../client/error.ts';
+import type { RunRequest } from '../../client/types.ts';
+import type { Diagnostic } from '../../config/diagnostic.ts';
+import { displayPath, readText, resolvePath } from '../../config/files.ts';
+import { reportDiagnostics } from '../diagnostics.ts';
+import { badInput } from '../exit.ts';
+import type { Request } from '../service.ts';
+import { hasStatus } from './daemon.ts';
+
+/** How the daemon's diagnostics name a map that came as text. */
+const POSTED_MAP = '(map)';
+
+/** A request as the daemon takes it. Its map is read once, so the run is of what was reviewed. */
+export class RemoteRequest {
+  readonly body: RunRequest;
+  /** The map's file, if it is one of this machine. */
+  readonly #file: string | undefined;
+
+  constructor({ map, names, deploy, mapId, releaseAddresses, ...rest }: Request) {
+    this.body = {
+      ...rest,
+      names: names.length > 0 ? names : undefined,
+      deploy: deploy ? undefined : false,
+      map_id: mapId,
+      release_addresses: releaseAddresses,
+    };
+    if (map === undefined) return;
+
+    const path = resolvePath(process.cwd(), map);
+    const text = readText(path);
+    if (typeof text === 'string') {
+      this.body.map = text;
+      this.#file = displayPath(process.cwd(), path);
+    } else if (text.isMissing) {
+      this.body.map_name = map;
+    } else {
+      throw badInput(`Cannot read ${map}: ${text.problem}.`);
+    }
+  }
+
+  /** Shows the daemon's diagnostics as being about the user's own file. */
+  report(diagnostics: Diagnostic[]): void {
+    const rename = (text: string) => text.replaceAll(POSTED_MAP, () => this.#file ?? POSTED_MAP);
+    reportDiagnostics(
+      diagnostics.map(({ detail, at, ...rest }) => ({
+        ...rest,
+        detail: rename(detail),
+        at: at && { ...at, file: rename(at.file) },
+      })),
+    );
+  }
+
+  /** Ends the command if the map or the profile is at fault, and throws the error on otherwise. */
+  readonly explain = (error: unknown): never => {
+    const { map_name } = this.body;
+    if (map_name !== undefined && hasStatus(error, 404)) {
+      throw badInput(`${map_name} does not exist here. ${error.message}`);
+    }
+    if (error instanceof DaemonError) this.report(error.problem?.diagnostics ?? []);
+    throw error;
+  };
+}

@@ -1,0 +1,43 @@
+import { setTimeout as delay } from 'node:timers/promises';
+import { cancelRun, getRun } from '../../client/runs.ts';
+import type { Run as RunJson } from '../../client/types.ts';
+import type { Run, RunMachine } from '../../engine/run.ts';
+import type { StartedRun } from '../service.ts';
+import type { Daemon } from './daemon.ts';
+import { decodeRun } from './decode.ts';
+
+const SHORTEST_PAUSE_MS = 150;
+const LONGEST_PAUSE_MS = 5000;
+/** A run of thousands of machines is costly to send, so the pause grows with the last read. */
+const PAUSE_PER_READ = 3;
+
+export class RemoteRun implements StartedRun {
+  readonly id: string;
+  readonly #daemon: Daemon;
+  readonly #accepted: RunJson;
+
+  constructor(daemon: Daemon, accepted: RunJson) {
+    this.id = accepted.id;
+    this.#daemon = daemon;
+    this.#accepted = accepted;
+  }
+
+  async finish(onProgress: (machine: RunMachine) => void): Promise<Run> {
+    const { connection, explain } = this.#daemon;
+    let run = decodeRun(this.#accepted);
+    let readMs = 0;
+    for (;;) {
+      for (const machine of run.machines) onProgress(machine);
+      if (run.finishedAt !== undefined) return run;
+      await delay(Math.min(SHORTEST_PAUSE_MS + PAUSE_PER_READ * readMs, LONGEST_PAUSE_MS));
+      const before = performance.now();
+      run = decodeRun(await getRun(connection, this.id).catch(explain));
+      readMs = performance.now() - before;
+    }
+  }
+
+  async cancel(): Promise<void> {
+    const { connection, explain } = this.#daemon;
+    await cancelRun(connection, this.id).catch(explain);
+  }
+}

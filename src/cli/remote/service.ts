@@ -1,0 +1,130 @@
+import { subscribe } from '../../client/events.ts';
+import { runPath, startRun } from '../../client/runs.ts';
+import type { CloudNode, Run as RunJson, RunMachine as MachineJson } from '../../client/types.ts';
+import type { Diagnostic } from '../../config/diagnostic.ts';
+import type { Chapter, Recorded } from '../../engine/history.ts';
+import type { Run, RunSummary } from '../../engine/run.ts';
+import type { PlanView } from '../../engine/views.ts';
+import type { EventQuery, EventReader, Listing, Proposal, Request, Service } from '../service.ts';
+import type { Server } from '../settings.ts';
+import { Daemon, hasStatus } from './daemon.ts';
+import { decodeMachine, decodeNode, decodeRun, decodeSummary, type SummaryJson } from './decode.ts';
+import { RemoteRequest } from './request.ts';
+import { RemoteRun } from './run.ts';
+
+type PlanJson = PlanView & { digest: string; diagnostics: Diagnostic[] };
+
+interface Owner {
+  provider: string;
+  driver: string;
+}
+
+interface MachinesJson {
+  machines: (CloudNode & Owner)[];
+  problems: ({ message: string } & Owner)[];
+}
+
+/** Has a daemon do the work, with its providers and its store. */
+export class RemoteService implements Service {
+  readonly #daemon: Daemon;
+
+  constructor(server: Server, token: string | undefined) {
+    this.#daemon = new Daemon(server, token);
+  }
+
+  async propose<T>(request: Request, use: (proposal: Proposal) => Promise<T>): Promise<T> {
+    const daemon = this.#daemon;
+    const remote = new RemoteRequest(request);
+    const plan = await this.#dryRun(remote);
+    return use({
+      plan,
+      async start({ isReliedOn }) {
+        const body = { ...remote.body, plan_digest: isReliedOn ? plan.digest : undefined };
+        const starting = startRun(daemon.connection, body).catch(remote.explain);
+        return new RemoteRun(daemon, await starting.catch(daemon.explain));
+      },
+    });
+  }
+
+  async list({ map, deploy, mapId }: Pick<Request, 'map' | 'deploy' | 'mapId'>): Promise<Listing[]> {
+    const wanted = map === undefined ? undefined : await this.#namesIn({ map, deploy, mapId });
+    const { machines, problems } = await this.#get<MachinesJson>('v1/machines');
+
+    const keyOf = ({ provider, driver }: Owner) => `${provider}:${driver}`;
+    const owners: Owner[] = wanted ?? [...machines, ...problems];
+    return [...new Map(owners.map((owner) => [keyOf(owner), owner]))].map(([key, owner]) => {
+      const isOwn = (other: Owner) => keyOf(other) === key;
+      return {
+        provider: owner.provider,
+        driver: owner.driver,
+        machines: machines.filter(isOwn).map(decodeNode),
+        problems: problems.filter(isOwn).map(({ message }) => message),
+        wanted: wanted?.filter(isOwn).map(({ name }) => name),
+      };
+    });
+  }
+
+  async runs(): Promise<Recorded<RunSummary>[]> {
+    const runs: SummaryJson[] = [];
+    for (let after = ''; ; ) {
+      const page = await this.#get<{ runs: SummaryJson[]; next: string | null }>(
+        `v1/runs?limit=1000${after}`,
+      );
+      runs.push(...page.runs);
+      if (page.next === null) return runs.map(decodeSummary);
+      after = `&after=${encodeURIComponent(page.next)}`;
+    }
+  }
+
+  async run(id: string): Promise<Recorded<Run> | undefined> {
+    try {
+      return decodeRun(await this.#daemon.ask<RunJson>({ path: runPath(id) }));
+    } catch (error) {
+      return hasStatus(error, 404) ? undefined : this.#daemon.explain(error);
+    }
+  }
+
+  async story(name: string): Promise<Chapter[]> {
+    const { history } = await this.#get<{ history: { run: SummaryJson; machine: MachineJson }[] }>(
+      `v1/machines/${encodeURIComponent(name)}/history`,
+    );
+    return history.map(({ run, machine }) => ({
+      run: decodeSummary(run),
+      machine: decodeMachine(name, machine),
+    }));
+  }
+
+  async events(query: EventQuery, reader: EventReader): Promise<void> {
+    const events = subscribe(this.#daemon.connection, {
+      ...query,
+      onOpen: () => reader.opened(),
+      onGap: ({ after }) => reader.gap(after),
+    });
+    try {
+      for await (const event of events) {
+        if (!(await reader.read([event]))) return;
+      }
+    } catch (error) {
+      if (!query.signal.aborted) this.#daemon.explain(error);
+    }
+  }
+
+  #get<Answer>(path: string): Promise<Answer> {
+    return this.#daemon.ask<Answer>({ path }).catch(this.#daemon.explain);
+  }
+
+  async #dryRun(request: RemoteRequest): Promise<PlanJson> {
+    const plan = await this.#daemon
+      .ask<PlanJson>({ path: 'v1/runs', body: { ...request.body, dry_run: true } })
+      .catch(request.explain)
+      .catch(this.#daemon.explain);
+    request.report(plan.diagnostics);
+    return plan;
+  }
+
+  /** Only the daemon can read a map. The plan to destroy it lists each machine, and checks least. */
+  async #namesIn(source: Pick<Request, 'map' | 'deploy' | 'mapId'>) {
+    const request = new RemoteRequest({ ...source, action: 'destroy', names: [], parallel: true });
+    return (await this.#dryRun(request)).actions;
+  }
+}

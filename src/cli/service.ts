@@ -1,0 +1,97 @@
+import type { Configuration, MainSettings } from '../config/configuration.ts';
+import type { Machine } from '../drivers/driver.ts';
+import type { Chapter, Recorded } from '../engine/history.ts';
+import type { Run, RunMachine, RunSummary } from '../engine/run.ts';
+import type { PlanView } from '../engine/views.ts';
+import type { CloudEvent } from '../events/event.ts';
+import { resolveServer, type SettingFlags } from './settings.ts';
+import { readConfiguration, reportMainErrors, workspaceOf } from './workspace.ts';
+
+/**
+ * What does a command's work: this process, or a daemon. Methods show any diagnostics themselves,
+ * and reject with an Exit for bad input.
+ */
+export interface Service {
+  /** Nothing changes unless `use` starts the proposal. */
+  propose<T>(request: Request, use: (proposal: Proposal) => Promise<T>): Promise<T>;
+  /** With a map, only the providers that it uses. */
+  list(request: Pick<Request, 'map' | 'deploy' | 'mapId'>): Promise<Listing[]>;
+  /** Newest first. */
+  runs(): Promise<Recorded<RunSummary>[]>;
+  run(id: string): Promise<Recorded<Run> | undefined>;
+  story(name: string): Promise<Chapter[]>;
+  /** Resolves at the end of the log, when the signal aborts, or when the reader has had enough. */
+  events(query: EventQuery, reader: EventReader): Promise<void>;
+}
+
+/** It has a map or a profile, never both. */
+export interface Request {
+  action: 'create' | 'destroy';
+  /** As it was typed. */
+  map?: string;
+  profile?: string;
+  names: string[];
+  parallel: boolean;
+  /** True leaves the choice to the files. */
+  deploy: boolean;
+  mapId?: string;
+  hard?: boolean;
+  releaseAddresses?: boolean;
+}
+
+export interface Proposal {
+  plan: PlanView;
+  /** If somebody relies on the plan, the run does nothing that the plan did not show. */
+  start(options: { isReliedOn: boolean }): Promise<StartedRun>;
+}
+
+export interface StartedRun {
+  id: string;
+  /** `onProgress` is called for every machine at the start, and then as they change. */
+  finish(onProgress: (machine: RunMachine) => void): Promise<Run>;
+  cancel(): Promise<void>;
+}
+
+export interface Listing {
+  provider: string;
+  driver: string;
+  machines: Machine[];
+  /** Not empty when the listing failed or is partial. */
+  problems: string[];
+  /** The names that the map has under this provider. */
+  wanted?: string[];
+}
+
+export interface EventQuery {
+  /** `start` or an id. Undefined is the end of the log. */
+  from?: string;
+  follow: boolean;
+  tag?: string;
+  signal: AbortSignal;
+}
+
+export interface EventReader {
+  /** No later event can be missed any more. */
+  opened(): void;
+  gap(after: string): void;
+  /** Resolves to whether it wants more. */
+  read(events: CloudEvent[]): Promise<boolean>;
+}
+
+export async function openService(
+  flags: SettingFlags,
+): Promise<{ service: Service; main: MainSettings }> {
+  const configuration = readConfiguration(flags);
+  return { service: await serviceFor(flags, configuration), main: configuration.main };
+}
+
+async function serviceFor(flags: SettingFlags, configuration: Configuration): Promise<Service> {
+  const server = resolveServer(flags, process.env, configuration.main);
+  if (!server) {
+    const { LocalService } = await import('./local/service.ts');
+    return new LocalService(workspaceOf(flags, configuration));
+  }
+  reportMainErrors(configuration);
+  const { RemoteService } = await import('./remote/service.ts');
+  return new RemoteService(server, process.env.CLOUDCTL_TOKEN);
+}

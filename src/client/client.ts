@@ -1,0 +1,42 @@
+import { Connection } from './connection.ts';
+import { subscribe } from './events.ts';
+import type { CallOptions, ClientOptions, EventOptions, StartOptions } from './options.ts';
+import { cancelRun, getRun, startRun, waitForRun } from './runs.ts';
+import type { CloudEvent, Run, RunRequest } from './types.ts';
+
+/**
+ * A client of `cloudctl serve`. Every call rides out an outage for `retryMs`, and otherwise rejects
+ * with a DaemonError. A daemon that this client has never reached is an error at once.
+ */
+export class Client {
+  readonly #connection: Connection;
+
+  constructor(options: ClientOptions) {
+    this.#connection = new Connection(options);
+  }
+
+  /** Resolves once the run is durable. A lost reply is asked for again, and starts no second run. */
+  startRun(request: RunRequest, options?: StartOptions): Promise<Run> {
+    return startRun(this.#connection, request, options);
+  }
+
+  /** The run as it stands. */
+  getRun(id: string, options?: CallOptions): Promise<Run> {
+    return getRun(this.#connection, id, options);
+  }
+
+  /** Resolves to the finished run, however it went: look at its `status`. */
+  waitForRun(id: string, options?: CallOptions): Promise<Run> {
+    return waitForRun(this.#connection, id, options);
+  }
+
+  /** Nothing new starts, and what is in flight is seen to its end. `waitForRun` waits for that. */
+  cancelRun(id: string, options?: CallOptions): Promise<Run> {
+    return cancelRun(this.#connection, id, options);
+  }
+
+  /** Events in order, none missed and none repeated, until the loop is left or `signal` aborts. */
+  events(options: EventOptions = {}): AsyncIterableIterator<CloudEvent> {
+    return subscribe(this.#connection, options);
+  }
+}

@@ -1,0 +1,60 @@
+import type { Connection } from './connection.ts';
+import { DaemonError } from './error.ts';
+import type { EventOptions } from './options.ts';
+import { Patience, Setback } from './retry.ts';
+import { messagesIn } from './sse.ts';
+import type { CloudEvent } from './types.ts';
+
+export interface Subscription extends EventOptions {
+  /** False ends the iteration at the end of the log. */
+  follow?: boolean;
+  /** Called once, when no later event can be missed any more. */
+  onOpen?: () => void;
+}
+
+/** Every event once and in order, over as many connections as that takes. */
+export async function* subscribe(
+  connection: Connection,
+  subscription: Subscription,
+): AsyncGenerator<CloudEvent, void> {
+  const { run, signal, onGap = refuseGap, onOpen } = subscription;
+  let cursor = subscription.from ?? (run === undefined ? undefined : 'start');
+  let patience = new Patience(connection.retryMs);
+  let isOpen = false;
+
+  for (;;) {
+    try {
+      const call = { path: pathOf(subscription, cursor), signal };
+      for await (const messages of messagesIn(connection.read(call, 'text/event-stream'))) {
+        for (const { id, event, data } of messages) {
+          signal?.throwIfAborted();
+          if (event === 'end') return;
+          if (event === 'gap') onGap({ after: cursor ?? '' });
+          if (id === undefined) continue;
+
+          cursor = id;
+          patience = new Patience(connection.retryMs);
+          if (!isOpen) onOpen?.();
+          isOpen = true;
+          if (event === undefined && data !== undefined) yield JSON.parse(data) as CloudEvent;
+        }
+      }
+      throw new Setback(connection.unreachable('the event stream ended'));
+    } catch (error) {
+      await patience.endure(error, signal);
+    }
+  }
+}
+
+function pathOf({ tag = [], run, follow }: Subscription, from: string | undefined): string {
+  const query = new URLSearchParams();
+  for (const glob of [tag].flat()) query.append('tag', glob);
+  if (run !== undefined) query.set('run', run);
+  if (from !== undefined) query.set('from', from);
+  if (follow === false) query.set('follow', 'false');
+  return `v1/events?${query.toString()}`;
+}
+
+function refuseGap({ after }: { after: string }): never {
+  throw new DaemonError('gap', `Some events after ${after} are no longer kept.`);
+}

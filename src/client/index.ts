@@ -1,0 +1,5 @@
+/** The package's exports. They are public for good, and must need none of the other folders. */
+export { Client } from './client.ts';
+export type { ClientOptions, EventOptions } from './options.ts';
+export { DaemonError } from './error.ts';
+export type { CloudEvent, Problem, Run, RunMachine, RunRequest } from './types.ts';

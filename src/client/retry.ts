@@ -1,0 +1,44 @@
+import { setTimeout as delay } from 'node:timers/promises';
+import type { DaemonError } from './error.ts';
+
+const FIRST_PAUSE_MS = 100;
+const LONGEST_PAUSE_MS = 2000;
+
+/** A failure that may pass. The caller sees `error` only if it does not. */
+export class Setback extends Error {
+  override readonly name = 'Setback';
+  readonly error: DaemonError;
+  readonly retryAfterMs: number;
+
+  constructor(error: DaemonError, retryAfterMs = 0) {
+    super(error.message);
+    this.error = error;
+    this.retryAfterMs = retryAfterMs;
+  }
+}
+
+/** Paces the attempts of one call through one outage. */
+export class Patience {
+  readonly #retryMs: number;
+  #deadline: number | undefined;
+  #pauseMs = FIRST_PAUSE_MS;
+
+  constructor(retryMs: number) {
+    this.#retryMs = retryMs;
+  }
+
+  /** Resolves when the next attempt is due, and rejects if there is to be none. */
+  async endure(failure: unknown, signal?: AbortSignal): Promise<void> {
+    signal?.throwIfAborted();
+    if (!(failure instanceof Setback)) throw failure;
+    this.#deadline ??= performance.now() + this.#retryMs;
+    const leftMs = this.#deadline - performance.now();
+    if (leftMs <= 0) throw failure.error;
+
+    // The jitter keeps a restarted daemon from meeting all its clients at once.
+    const pauseMs = failure.retryAfterMs + this.#pauseMs * (0.5 + Math.random() / 2);
+    this.#pauseMs = Math.min(2 * this.#pauseMs, LONGEST_PAUSE_MS);
+    await delay(Math.min(pauseMs, leftMs), undefined, { signal }).catch(() => undefined);
+    signal?.throwIfAborted();
+  }
+}

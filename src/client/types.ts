@@ -1,0 +1,124 @@
+/** The daemon's JSON. The build checks `Run` and `Problem` against the daemon's schemas. */
+
+export interface RunRequest {
+  /** `create` unless given. */
+  action?: 'create' | 'destroy';
+  /** A map, as YAML text or as an object. */
+  map?: string | Record<string, unknown>;
+  /** A map that the daemon holds. */
+  map_name?: string;
+  profile?: string;
+  /** The machines. With a map, a part of it. */
+  names?: string[];
+  /** Keys that beat those of the profile. */
+  overrides?: Record<string, unknown>;
+  /** True unless given. */
+  parallel?: boolean;
+  /** False is `--no-deploy`. */
+  deploy?: boolean;
+  map_id?: string;
+  release_addresses?: boolean;
+  /** Also destroy every machine that the map lacks. Needs an admin's token. */
+  hard?: boolean;
+  /** The digest of a dry run. The run is refused if it would do anything that was not shown. */
+  plan_digest?: string;
+}
+
+/** Times are ISO 8601, in UTC. */
+export interface Run {
+  id: string;
+  status: 'queued' | 'running' | 'succeeded' | 'failed' | 'cancelled';
+  /** It has not finished, and no process conducts it just now. */
+  abandoned: boolean;
+  action: 'create' | 'destroy';
+  subject: string;
+  map_id: string | null;
+  requested_by: string;
+  started_at: string | null;
+  finished_at: string | null;
+  parallel: boolean;
+  machine_count: number;
+  /** Set once it has finished. */
+  counts: Partial<Record<RunMachine['status'], number>> | null;
+  /** By name. A second machine of one name, in another account, is `NAME#2`. */
+  machines: Record<string, RunMachine>;
+}
+
+export interface RunMachine {
+  name: string;
+  status:
+    | 'waiting'
+    | 'working'
+    | 'created'
+    | 'existing'
+    | 'destroyed'
+    | 'failed'
+    | 'skipped'
+    | 'cancelled';
+  /** What it is doing or waiting for. */
+  activity: string | null;
+  action: 'create' | 'destroy';
+  provider: string;
+  driver: string;
+  profile: string | null;
+  source: { file: string; line: number } | null;
+  location: string | null;
+  public_ips: string[];
+  private_ips: string[];
+  /** Set when it failed, was skipped or was cancelled. */
+  error: { kind: string; message: string } | null;
+  warnings: string[];
+  /** Reserved for it, unused and billed, as `REGION/NAME`. */
+  unused_addresses: string[];
+  started_at: string | null;
+  finished_at: string | null;
+  log: {
+    time: string | null;
+    message: string;
+    location: string | null;
+    error_kind: string | null;
+  }[];
+  /** Set once it is created or found. */
+  node: CloudNode | null;
+}
+
+/** A machine as the cloud has it. */
+export interface CloudNode {
+  id: string;
+  name: string;
+  location: string;
+  state: 'running' | 'pending' | 'stopped' | 'suspended' | 'unknown';
+  size: string;
+  image: string | null;
+  public_ips: string[];
+  private_ips: string[];
+  /** Whether cloudctl made it. */
+  managed: boolean;
+  profile: string | null;
+  map_id: string | null;
+  extra: Record<string, unknown>;
+}
+
+type Json = null | boolean | number | string | Json[] | { [key: string]: Json };
+
+export interface CloudEvent {
+  /** Opaque: good only for resuming after this event. */
+  id: string;
+  tag: string;
+  data: Record<string, Json>;
+}
+
+/** An RFC 9457 problem. */
+export interface Problem {
+  type: string;
+  title: string;
+  status: number;
+  detail: string;
+  /** Every fault of a bad map or profile. */
+  diagnostics?: {
+    severity: 'error' | 'warning';
+    summary: string;
+    detail: string;
+    at?: { file: string; line: number; column: number };
+  }[];
+}

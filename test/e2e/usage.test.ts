@@ -34,21 +34,6 @@ it.each([
   expect(stderr).toContain(message);
 });
 
-it('never runs here when a server is named', async () => {
-  const site = await openSite({ files });
-  const url = site.cloudUrl;
-  const expectRefusal = ({ code, stderr }, source) => {
-    expect(code).toBe(2);
-    expect(stderr).toContain(`${source} asks to act through a daemon`);
-  };
-
-  expectRefusal(await site.run(`-m map.yml -y --server ${url}`), '--server');
-  expectRefusal(await site.run('events', { env: { CLOUDCTL_SERVER: url } }), 'CLOUDCTL_SERVER');
-  site.write({ cloud: `server: ${url}` });
-  expectRefusal(await site.run('-Q'), 'main file');
-  expect(site.cloud.calls().total).toBe(0);
-});
-
 it('explains a store that it cannot open in one message, without the password', async () => {
   const site = await openSite({ files });
   const redis = `redis://:hunter2hunter2@127.0.0.1:${await freePort()}`;

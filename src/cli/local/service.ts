@@ -81,6 +81,9 @@ function select(configuration: Configuration, request: Request) {
   return configuration.readProfile(profile, names, options);
 }
 
-function machineOptionsOf({ mapId, deploy }: Pick<Request, 'mapId' | 'deploy'>): MachineRequestOptions {
+function machineOptionsOf({
+  mapId,
+  deploy,
+}: Pick<Request, 'mapId' | 'deploy'>): MachineRequestOptions {
   return { mapId, flags: deploy ? {} : { deploy } };
 }

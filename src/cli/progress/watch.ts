@@ -10,10 +10,7 @@ import type { ProgressView } from './view.ts';
 import { someNames } from './wording.ts';
 
 /** Sees the run to its end with its progress on standard error, and cancels it on an interrupt. */
-export async function watchRun(
-  started: StartedRun,
-  interrupt: AbortSignal,
-): Promise<Run> {
+export async function watchRun(started: StartedRun, interrupt: AbortSignal): Promise<Run> {
   const machines = new Map<string, RunMachine>();
   const view = await openView(machines);
   const onProgress = (machine: RunMachine): void => {

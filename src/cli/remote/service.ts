@@ -20,7 +20,7 @@ interface Owner {
 }
 
 interface MachinesJson {
-  machines: (CloudNode & Owner)[];
+  machines: (CloudNode & { driver: string; providers: string[] })[];
   problems: ({ message: string } & Owner)[];
 }
 
@@ -46,18 +46,26 @@ export class RemoteService implements Service {
     });
   }
 
-  async list({ map, deploy, mapId }: Pick<Request, 'map' | 'deploy' | 'mapId'>): Promise<Listing[]> {
+  async list({
+    map,
+    deploy,
+    mapId,
+  }: Pick<Request, 'map' | 'deploy' | 'mapId'>): Promise<Listing[]> {
     const wanted = map === undefined ? undefined : await this.#namesIn({ map, deploy, mapId });
     const { machines, problems } = await this.#get<MachinesJson>('v1/machines');
+    // As in salt-cloud, a machine is listed under every alias of its account.
+    const sightings = machines.flatMap((machine) =>
+      machine.providers.map((provider) => ({ ...machine, provider })),
+    );
 
     const keyOf = ({ provider, driver }: Owner) => `${provider}:${driver}`;
-    const owners: Owner[] = wanted ?? [...machines, ...problems];
+    const owners: Owner[] = wanted ?? [...sightings, ...problems];
     return [...new Map(owners.map((owner) => [keyOf(owner), owner]))].map(([key, owner]) => {
       const isOwn = (other: Owner) => keyOf(other) === key;
       return {
         provider: owner.provider,
         driver: owner.driver,
-        machines: machines.filter(isOwn).map(decodeNode),
+        machines: sightings.filter(isOwn).map(decodeNode),
         problems: problems.filter(isOwn).map(({ message }) => message),
         wanted: wanted?.filter(isOwn).map(({ name }) => name),
       };
@@ -66,7 +74,7 @@ export class RemoteService implements Service {
 
   async runs(): Promise<Recorded<RunSummary>[]> {
     const runs: SummaryJson[] = [];
-    for (let after = ''; ; ) {
+    for (let after = ''; ;) {
       const page = await this.#get<{ runs: SummaryJson[]; next: string | null }>(
         `v1/runs?limit=1000${after}`,
       );

@@ -86,9 +86,9 @@ async function revoke(command: Command, args: string[]): Promise<void> {
 }
 
 async function withTokens<T>(flags: SettingFlags, use: (tokens: Tokens) => Promise<T>): Promise<T> {
-  const { withRecords } = await import('../workspace.ts');
+  const { readWorkspace, withStore } = await import('../workspace.ts');
   try {
-    return await withRecords(flags, (backend) => use(new Tokens(backend)));
+    return await withStore(readWorkspace(flags), (backend) => use(new Tokens(backend)));
   } catch (error) {
     throw error instanceof RefusedError ? badInput(error.message) : error;
   }

@@ -1,10 +1,11 @@
 import { z } from 'zod';
-import { listRuns } from '../../engine/history.ts';
-import { planView, runSummaryView } from '../../engine/views.ts';
+import { listRuns, storyOf } from '../../engine/history.ts';
+import { chapterView, planView, runSummaryView } from '../../engine/views.ts';
 import type { App, ServerContext } from '../context.ts';
 import { answerStarted, KeyHeader, runFor, STARTED, WaitQuery } from '../runs/answers.ts';
+import { ByName } from '../schemas/common.ts';
 import { RunRequest } from '../schemas/run-request.ts';
-import { PlanBody, RunBody, RunPageBody, StartedRunBody } from '../schemas/run.ts';
+import { HistoryBody, PlanBody, RunBody, RunPageBody, StartedRunBody } from '../schemas/run.ts';
 
 const ById = z.object({ id: z.string().max(64) });
 
@@ -72,6 +73,22 @@ export function runRoutes(app: App, context: ServerContext): void {
       },
     },
     ({ params, query }, reply) => runFor(context, reply, params.id, query.wait),
+  );
+
+  app.get(
+    '/v1/machines/:name/history',
+    {
+      config: { role: 'read' },
+      schema: {
+        operationId: 'getMachineHistory',
+        summary: 'What each kept run did about a machine, oldest first',
+        params: ByName,
+        response: { 200: HistoryBody },
+      },
+    },
+    async ({ params }) => ({
+      history: (await storyOf(engine.backend, params.name)).map(chapterView),
+    }),
   );
 
   app.post(

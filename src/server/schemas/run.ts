@@ -80,6 +80,10 @@ export const RunPageBody = z.object({
   next: z.string().nullable().describe('Pass it as "after" for the next page'),
 });
 
+export const HistoryBody = z.object({
+  history: z.array(z.object({ run: RunSummaryBody, machine: RunMachineBody })),
+});
+
 export const PlanBody = z
   .object({
     action: Action,

@@ -6,7 +6,11 @@ import { destroyPlanText } from '../plan-text.ts';
 export function destroy(invocation: Invocation): Promise<number> {
   const { map, profile, releaseAddresses } = invocation.flags;
   return apply(invocation, {
-    request: { action: 'destroy', releaseAddresses, ...(map === undefined ? { profile } : { map }) },
+    request: {
+      action: 'destroy',
+      releaseAddresses,
+      ...(map === undefined ? { profile } : { map }),
+    },
     planText: destroyPlanText,
     nothingFound: 'No machines were found to be destroyed\n',
     result: destroyResult,

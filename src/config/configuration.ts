@@ -88,6 +88,19 @@ export interface HeldMap {
   path: string;
 }
 
+/** A provider, a profile or a machine of a map, as it may be shown. */
+export interface ShownEntry {
+  name: string;
+  /** Its own keys over those that it inherits. Secrets and whatever came from sdb are hidden. */
+  settings: Record<string, unknown>;
+}
+
+export interface ShownMap {
+  mapId?: string;
+  machines: (ShownEntry & { profile: string })[];
+  diagnostics: Diagnostic[];
+}
+
 /** A loaded configuration directory. No method throws for bad input. */
 export interface Configuration {
   directory: string;
@@ -109,6 +122,11 @@ export interface Configuration {
   ): Selection;
   /** Undefined for a profile that is unknown or has no usable provider. */
   describeProfile(profile: string): { provider: Provider; onDestroy: DestroyOptions } | undefined;
+  showProviders(): (ShownEntry & { driver?: string; isUsable: boolean })[];
+  showProfiles(): ShownEntry[];
+  showMap(file: string): ShownMap;
+  /** The secrets and sdb values of the files, to hide wherever else they turn up. */
+  listSecrets(): string[];
   /** Reads the folders afresh. */
   listMaps(): HeldMap[];
   /** Equal for two loads that found the same settings and faults. */

@@ -11,6 +11,7 @@ import { RecordReader } from './reader.ts';
 import { textAt } from './secrets.ts';
 import { selectFromMap, selectFromProfile } from './select.ts';
 import { takeSnapshot } from './snapshot.ts';
+import { listSecrets, showMap, showProfiles, showProviders } from './show.ts';
 import type { Surroundings } from './sources.ts';
 import type { SecretReference } from './spec.ts';
 
@@ -32,6 +33,10 @@ export function loadConfiguration({ dialects, ...surroundings }: LoadOptions): C
     readProfile: (profile, names, options = {}) =>
       selectFromProfile(catalogue, profile, names, options),
     describeProfile: (profile) => describeProfile(catalogue, profile),
+    showProviders: () => showProviders(catalogue),
+    showProfiles: () => showProfiles(catalogue),
+    showMap: (file) => showMap(catalogue, file),
+    listSecrets: () => listSecrets(catalogue),
     listMaps: () => listHeldMaps(catalogue.sources.directory),
     fingerprint: () => fingerprintOf(catalogue),
     resolveSecret: (reference) => resolveSecret(catalogue, reference),

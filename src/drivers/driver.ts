@@ -5,6 +5,9 @@ import type { QuotaAmount } from './errors.ts';
 /** salt-cloud's states, in the case of its full listing. */
 export type MachineState = 'running' | 'pending' | 'stopped' | 'suspended' | 'unknown';
 
+/** A `reboot` is a hard reset, as in salt-cloud. */
+export type PowerAction = 'start' | 'stop' | 'reboot';
+
 export interface MachineRef {
   name: string;
   location: string;
@@ -111,8 +114,8 @@ export interface ResourceDriver<Settings = unknown> {
   findAddressByIp(region: string, ip: string): Promise<Resource | undefined>;
   /** The reserved addresses that the machine holds, and its boot disk if that would outlive it. */
   heldBy(machine: Machine, kinds: ResourceRef['kind'][]): Promise<Resource[]>;
-  /** Everything in the account that carries an ownership mark. */
-  listMarked(): Promise<{ resources: Resource[]; unreachable: string[] }>;
+  /** Everything of those kinds in the account, whoever made it. */
+  list(kinds: ResourceRef['kind'][]): Promise<{ resources: Resource[]; unreachable: string[] }>;
   /** The disks that `create` makes, which a failed create may leave behind. */
   disksOf(spec: MachineSpec<Settings>, location: string): ResourceRef[];
   volumesOf(spec: MachineSpec<Settings>): Volume[];
@@ -159,6 +162,8 @@ export interface Driver<Settings = unknown> {
   create(request: CreateRequest<Settings>, write: Write): Promise<Machine | undefined>;
   /** Resolves once the machine is gone, even if it already was. */
   destroy(ref: MachineRef, write: Write): Promise<void>;
+  /** Resolves once it is done. Starting a running machine or stopping a stopped one does nothing. */
+  power(ref: MachineRef, action: PowerAction, write: Write): Promise<void>;
   /** Waits for the end of an earlier write, without sending it again. */
   outcomeOf(target: WriteTarget, intent: Intent): Promise<WriteOutcome>;
   readonly resources?: ResourceDriver<Settings>;

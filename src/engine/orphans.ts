@@ -60,10 +60,11 @@ async function listAccount(
     const driver = await clouds.driverFor(accessOf(provider));
     // A run that ends during the listing may have put what it shows to use.
     const liveBefore = await liveRuns(backend);
-    const { resources = [], unreachable = [] } = (await driver.resources?.listMarked()) ?? {};
+    const { resources = [], unreachable = [] } =
+      (await driver.resources?.list(['address', 'disk'])) ?? {};
     const live = new Set([...liveBefore, ...(await liveRuns(backend))]);
 
-    const unused = resources.filter(({ users }) => users.length === 0);
+    const unused = resources.filter(({ mark, users }) => mark && users.length === 0);
     const judged = await Promise.all(unused.map((one) => judge(backend, provider, one, live)));
     return {
       orphans: judged.filter((orphan) => orphan !== undefined),

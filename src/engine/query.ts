@@ -1,7 +1,13 @@
 import type { Provider } from '../config/spec.ts';
-import type { Machine } from '../drivers/driver.ts';
+import type { Machine, Resource } from '../drivers/driver.ts';
+import { DriverError } from '../drivers/errors.ts';
 import { accessOf, Clouds, type CloudOptions } from './clouds/clouds.ts';
-import { listAccount, type AccountMachines } from './clouds/listing.ts';
+import {
+  describeUnlisted,
+  describeUnreachable,
+  listAccount,
+  type AccountMachines,
+} from './clouds/listing.ts';
 import { Pacer } from './clouds/pacer.ts';
 import { timeoutsOf } from './clouds/timeouts.ts';
 
@@ -12,15 +18,22 @@ export interface ProviderMachines {
   problems: string[];
 }
 
+export interface ProviderAddresses {
+  provider: Provider;
+  addresses: Resource[];
+  problems: string[];
+}
+
 /** Needs no store. Providers that point at one account share one listing. */
 export function queryMachines(
   options: CloudOptions,
   providers: Provider[] = options.configuration.providers,
 ): Promise<ProviderMachines[]> {
-  const clouds = new Clouds(
-    options,
-    new Pacer(() => timeoutsOf(options.configuration.main).retryMs),
-  );
+  const pacer = new Pacer(() => timeoutsOf(options.configuration.main).retryMs);
+  return listMachines(new Clouds(options, pacer), providers);
+}
+
+export function listMachines(clouds: Clouds, providers: Provider[]): Promise<ProviderMachines[]> {
   const listings = new Map<string, Promise<AccountMachines>>();
 
   return Promise.all(
@@ -32,4 +45,21 @@ export function queryMachines(
       return { provider, machines, problems: problem ? [problem] : [] };
     }),
   );
+}
+
+/** Every reserved address of the provider's account, whoever made it. */
+export async function listAddresses(
+  clouds: Clouds,
+  provider: Provider,
+): Promise<ProviderAddresses> {
+  try {
+    const driver = await clouds.driverFor(accessOf(provider));
+    const { resources = [], unreachable = [] } = (await driver.resources?.list(['address'])) ?? {};
+    const problems =
+      unreachable.length > 0 ? [describeUnreachable(provider.alias, unreachable)] : [];
+    return { provider, addresses: resources, problems };
+  } catch (error) {
+    if (!(error instanceof DriverError)) throw error;
+    return { provider, addresses: [], problems: [describeUnlisted(provider.alias, error)] };
+  }
 }

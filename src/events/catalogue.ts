@@ -72,6 +72,20 @@ export const CATALOGUE = {
     fields: ['name'],
   },
   'machine.deleted': { tag: 'salt/cloud/NAME/deleted', text: 'delete instance', fields: ['name'] },
+  'machine.starting': { tag: 'salt/cloud/NAME/starting', text: 'start instance', fields: ['name'] },
+  'machine.started': { tag: 'salt/cloud/NAME/started', text: 'start instance', fields: ['name'] },
+  'machine.stopping': { tag: 'salt/cloud/NAME/stopping', text: 'stop instance', fields: ['name'] },
+  'machine.stopped': { tag: 'salt/cloud/NAME/stopped', text: 'stop instance', fields: ['name'] },
+  'machine.rebooting': {
+    tag: 'salt/cloud/NAME/rebooting',
+    text: 'reboot instance',
+    fields: ['name'],
+  },
+  'machine.rebooted': {
+    tag: 'salt/cloud/NAME/rebooted',
+    text: 'reboot instance',
+    fields: ['name'],
+  },
   'machine.existing': {
     tag: 'cloudctl/machine/NAME/existing',
     text: 'instance exists',

@@ -6,12 +6,22 @@ import { answerErrorsWithProblems, pathOf, refuseConnection, sendProblem } from 
 import { guardRoutes } from './guard.ts';
 import { describeRoutes } from './openapi.ts';
 import { eventRoutes } from './routes/events.ts';
+import { addressRoutes } from './routes/addresses.ts';
+import { configurationRoutes } from './routes/configuration.ts';
+import { machineRoutes } from './routes/machines.ts';
 import { operationRoutes } from './routes/operations.ts';
 import { runRoutes } from './routes/runs.ts';
 
 type Routes = (app: App, context: ServerContext) => void | Promise<void>;
 
-const ROUTES: Routes[] = [operationRoutes, runRoutes, eventRoutes];
+const ROUTES: Routes[] = [
+  operationRoutes,
+  runRoutes,
+  machineRoutes,
+  addressRoutes,
+  configurationRoutes,
+  eventRoutes,
+];
 
 /** For a whole request to arrive. It does not bound the response. */
 const REQUEST_TIMEOUT_MS = 60_000;

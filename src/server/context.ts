@@ -41,6 +41,8 @@ export interface ServerContext {
   streams: Streams;
   /** Aborts when the daemon begins to drain. A response that stays open must end then. */
   stopping: AbortSignal;
+  /** Makes a drain wait for work that is no task of a run. */
+  seeThrough: <T>(work: Promise<T>) => Promise<T>;
   readiness: Readiness;
   limits: Limits;
 }

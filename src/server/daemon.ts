@@ -16,10 +16,11 @@ const SERVICES: Service[] = [startSweeper, deliverWebhooks, forwardToSalt];
 
 /** Once the tasks in hand have ended, a request that is still open gets this long. */
 const LAST_REQUESTS_MS = 5000;
+const REAP_MS = 100;
 
 export interface DaemonOptions extends Omit<
   ServerContext,
-  'runs' | 'streams' | 'stopping' | 'readiness'
+  'runs' | 'streams' | 'stopping' | 'readiness' | 'seeThrough'
 > {
   host: string;
   port: number;
@@ -38,10 +39,22 @@ export async function startDaemon({ host, port, tls, ...parts }: DaemonOptions):
   setMaxListeners(0, stopping.signal);
   const reader = new PostedMapReader();
   const fleetLog = new FleetLog(log, countRuns(parts.metrics));
-  const runs = new RunService({ engine, reader, log, fleetLog });
+  const runs = new RunService({ engine, reader, log, fleetLog, stopping: stopping.signal });
   const readiness = new Readiness(engine.backend.store, stopping.signal);
   const streams = await Streams.open({ ...parts, stopping: stopping.signal });
-  const context: ServerContext = { ...parts, runs, streams, readiness, stopping: stopping.signal };
+  const inHand = new Set<Promise<unknown>>();
+  const seeThrough = <T>(work: Promise<T>) => {
+    inHand.add(work);
+    return work.finally(() => inHand.delete(work));
+  };
+  const context: ServerContext = {
+    ...parts,
+    runs,
+    streams,
+    readiness,
+    seeThrough,
+    stopping: stopping.signal,
+  };
 
   const app = await buildApp(context, tls);
   measureDaemon(app, context);
@@ -55,10 +68,14 @@ export async function startDaemon({ host, port, tls, ...parts }: DaemonOptions):
     async stop() {
       stopping.abort();
       const closed = app.close();
+      // A connection that falls idle from now on would stay open for its next request.
+      const reaper = setInterval(() => app.server.closeIdleConnections(), REAP_MS);
       await member.stop();
+      await Promise.allSettled(inHand);
       const cutOff = setTimeout(() => app.server.closeAllConnections(), LAST_REQUESTS_MS);
       await closed;
       clearTimeout(cutOff);
+      clearInterval(reaper);
       fleetLog.close();
       await Promise.all([reader.close(), ...services.map((service) => service.stop())]);
     },

@@ -19,7 +19,7 @@ export class FleetLog implements FleetObserver {
   }
 
   tookOver(run: string): void {
-    this.#log.info({ run }, 'Took over a run whose process is gone.');
+    this.#log.info({ run }, `Took over run ${run}, whose process is gone.`);
   }
 
   finished(ended: Run): void {
@@ -28,11 +28,13 @@ export class FleetLog implements FleetObserver {
     for (const { id: machine, failure } of machines) {
       if (failure) this.#log.warn({ run, machine, ...failure }, 'A machine failed.');
     }
-    this.#log.info({ run, status, counts }, 'A run has finished.');
+    const tally = Object.entries(counts ?? {}).map(([outcome, count]) => `${count} ${outcome}`);
+    const message = `Run ${run} ended as ${status}: ${tally.join(', ') || 'no machines'}.`;
+    this.#log.info({ run, status, counts }, message);
   }
 
   failed(err: unknown, run?: string): void {
-    const gist = `${run} ${String(err).replaceAll(/\d+/g, '')}`;
+    const gist = String(err).replaceAll(/\d+/g, '');
     if (this.#isClosed || this.#recent.has(gist)) return;
     this.#recent.add(gist);
     setTimeout(() => this.#recent.delete(gist), REPEAT_ERROR_MS).unref();

@@ -58,13 +58,9 @@ export class Reloader {
     const fingerprint = fresh.fingerprint();
     const isSteady = fingerprint === this.#lastSeen;
     this.#lastSeen = fingerprint;
-    if (fingerprint === this.#judged) {
-      // Values that only maps look up in sdb are cached, and no part of the fingerprint.
-      if (!this.isStale) this.#engine.reconfigure(fresh);
-    } else if (isSteady) {
-      this.#judged = fingerprint;
-      this.#judge(fresh);
-    }
+    if (!isSteady || fingerprint === this.#judged) return;
+    this.#judged = fingerprint;
+    this.#judge(fresh);
   }
 
   #judge(fresh: Configuration): void {

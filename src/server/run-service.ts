@@ -11,7 +11,7 @@ import { requireRole } from './guard.ts';
 import type { PostedMapReader } from './posted/reader.ts';
 import { Problem } from './problem.ts';
 import { startOnce } from './runs/idempotency.ts';
-import { propose, type Proposal } from './runs/proposal.ts';
+import { propose, proposeRemoval, type Proposal, type Removal } from './runs/proposal.ts';
 import { checkReviewed, recordReview } from './runs/reviews.ts';
 import type { RunRequest } from './schemas/run-request.ts';
 import type { Caller } from './tokens.ts';
@@ -38,6 +38,7 @@ export interface RunServiceOptions {
   reader: PostedMapReader;
   log: Logger;
   fleetLog: FleetLog;
+  stopping: AbortSignal;
 }
 
 /** Turns requests into runs. Each method rejects with an error that `problemOf` knows. */
@@ -59,6 +60,13 @@ export class RunService {
   start(request: RunRequest, caller: Caller, idempotencyKey?: string): Promise<StartedRun> {
     const asked = { ...request, wait: undefined };
     return this.#start(caller, asked, idempotencyKey, () => this.#propose(request, caller));
+  }
+
+  /** Destroys one machine, and refuses a name that several have. */
+  remove(removal: Removal, caller: Caller, idempotencyKey?: string): Promise<StartedRun> {
+    return this.#start(caller, removal, idempotencyKey, () =>
+      proposeRemoval(this.#engine, removal),
+    );
   }
 
   /** Starts a new run for the machines that did not succeed in a finished one. */
@@ -127,7 +135,8 @@ export class RunService {
   }
 
   async #submit(proposal: Proposal, caller: Caller, alongside?: Alongside): Promise<string> {
-    const { engine, log, fleetLog } = this.#options;
+    const { engine, log, fleetLog, stopping } = this.#options;
+    if (stopping.aborted) throw new Problem(503, 'The daemon is stopping, and started no run.');
     const { plan, subject, mapId, parallel } = proposal;
     const { poolSize } = engine.configuration.main;
     const request = { requestedBy: caller.name, subject, mapId, parallel, poolSize };

@@ -1,3 +1,6 @@
+import { join } from 'node:path';
+import { openBackend } from '../../src/backends/open.ts';
+import { Tokens } from '../../src/server/tokens.ts';
 import { parseLines } from './cli.ts';
 
 const TOKEN = 'the-admin-token-of-the-tests';
@@ -46,4 +49,18 @@ export async function startWorker(site, { args = [], env } = {}) {
   const worker = site.spawn(['worker', ...args], { env });
   await worker.waitFor('stderr', /The worker is ready/);
   return worker;
+}
+
+/** Resolves to the secret of a new token in the site's store. */
+export async function makeToken(site, name, role) {
+  const backend = await openBackend(
+    site.redis
+      ? { kind: 'redis', url: site.redis.url, prefix: 'cloudctl' }
+      : { kind: 'local', directory: join(site.stateDir, 'store') },
+  );
+  try {
+    return await new Tokens(backend).create(name, role);
+  } finally {
+    await backend.close();
+  }
 }

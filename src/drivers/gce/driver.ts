@@ -7,6 +7,7 @@ import type {
   Listing,
   Machine,
   MachineRef,
+  PowerAction,
   Resource,
   Write,
   WriteOutcome,
@@ -121,6 +122,22 @@ export class GceDriver implements Driver<GceSettings> {
         scope: { zone },
         send: (requestId) =>
           api.client('instances').delete({ project: api.project, zone, instance, requestId }),
+        findTarget: () => this.findTarget(ref),
+      },
+      write,
+    );
+  }
+
+  power(ref: MachineRef, action: PowerAction, write: Write): Promise<void> {
+    const { api } = this;
+    const { name: instance, location: zone } = ref;
+    const verb = action === 'reboot' ? 'reset' : action;
+    return this.writer.perform(
+      {
+        method: `instances.${verb}`,
+        scope: { zone },
+        send: (requestId) =>
+          api.client('instances')[verb]({ project: api.project, zone, instance, requestId }),
         findTarget: () => this.findTarget(ref),
       },
       write,

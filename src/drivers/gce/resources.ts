@@ -122,14 +122,16 @@ export class GceResources implements ResourceDriver<GceSettings> {
     return held.filter((one): one is Resource => one?.users.includes(machine.name) === true);
   }
 
-  async listMarked(): Promise<{ resources: Resource[]; unreachable: string[] }> {
+  async list(
+    kinds: ResourceRef['kind'][],
+  ): Promise<{ resources: Resource[]; unreachable: string[] }> {
+    const none = { items: [], unreachable: [] };
     const [addresses, disks] = await Promise.all([
-      listEverywhere(this.api, 'addresses'),
-      listEverywhere(this.api, 'disks'),
+      kinds.includes('address') ? listEverywhere(this.api, 'addresses') : none,
+      kinds.includes('disk') ? listEverywhere(this.api, 'disks') : none,
     ]);
-    const resources = [...addresses.items.map(fromAddress), ...disks.items.map(fromDisk)];
     return {
-      resources: resources.filter(({ mark }) => mark),
+      resources: [...addresses.items.map(fromAddress), ...disks.items.map(fromDisk)],
       unreachable: [...addresses.unreachable, ...disks.unreachable],
     };
   }

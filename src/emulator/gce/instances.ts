@@ -109,6 +109,13 @@ export const startInstance: Write<Instance> = {
   fail: restoreStatus,
 };
 
+/** The instance stays RUNNING throughout. */
+export const resetInstance: Write<Instance> = {
+  targets,
+  accept: (world, call) => workOn(instanceIn(world, call, ['RUNNING']), 0),
+  succeed: () => undefined,
+};
+
 export const setInstanceLabels: Write<Instance> = {
   targets,
   accept(world, call) {

@@ -16,6 +16,7 @@ export const WRITES: Record<string, Write> = {
   'instances.delete': instances.deleteInstance,
   'instances.stop': instances.stopInstance,
   'instances.start': instances.startInstance,
+  'instances.reset': instances.resetInstance,
   'instances.setLabels': instances.setInstanceLabels,
   'instances.setDeletionProtection': instances.setDeletionProtection,
 };

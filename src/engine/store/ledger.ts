@@ -8,7 +8,8 @@ import { Table } from './table.ts';
 
 /** A write whose outcome has not been recorded. */
 export interface OpenIntent extends Intent {
-  purpose: 'make' | 'remove';
+  /** A `power` intent is never stored: such a write leaves nothing that would need settling. */
+  purpose: 'make' | 'remove' | 'power';
   /** What the request asks for. Only a request that asks for the same may reuse its id. */
   request: string;
   location: string;

@@ -3,6 +3,7 @@ import { hasErrors, type Diagnostic } from '../../config/diagnostic.ts';
 import type { Engine } from '../../engine/engine.ts';
 import type { Plan } from '../../plan/plan.ts';
 import { findHeldMap } from '../held-maps.ts';
+import { providersFor } from '../inventory.ts';
 import type { PostedMapReader } from '../posted/reader.ts';
 import { Problem } from '../problem.ts';
 import type { RunRequest } from '../schemas/run-request.ts';
@@ -35,6 +36,30 @@ export async function propose(
       ? await engine.planCreate(selection, { hard })
       : await engine.planDestroy(doomed, { releaseAddresses: request.release_addresses });
   return { plan, subject: subjectOf(request), mapId: selection?.mapId, parallel, diagnostics };
+}
+
+export interface Removal {
+  name: string;
+  provider?: string;
+  location?: string;
+  releaseAddresses?: boolean;
+}
+
+export async function proposeRemoval(engine: Engine, removal: Removal): Promise<Proposal> {
+  const { name, provider, location, releaseAddresses } = removal;
+  refuseErrors(engine.configuration.diagnostics('providers'));
+  const accounts = providersFor(engine.configuration, provider).map(({ account }) => account);
+  const names = [location === undefined ? name : `${location}/${name}`];
+  const whole = await engine.planDestroy({ names }, { releaseAddresses });
+
+  const actions = whole.actions.filter(({ target }) => accounts.includes(target.account));
+  const doomed = actions.filter(({ kind }) => kind === 'destroy');
+  if (doomed.length > 1) {
+    const aliases = doomed.map(({ target }) => target.provider).join(' and ');
+    throw new Problem(409, `${aliases} each have a machine named ${name}. Choose with "provider".`);
+  }
+  const subject = `names ${names.join(' ')}`;
+  return { plan: { ...whole, actions }, subject, parallel: true, diagnostics: [] };
 }
 
 /** Undefined for a destroy by name. */

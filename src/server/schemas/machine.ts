@@ -17,3 +17,30 @@ export const NodeBody = z
     extra: Settings.describe("The cloud's own details, as in salt-cloud's full listing"),
   })
   .meta({ id: 'Node' });
+
+export const MachineBody = NodeBody.extend({
+  provider: z.string(),
+  driver: z.string(),
+  providers: z.array(z.string()).describe('Every alias that reaches it'),
+}).meta({ id: 'Machine' });
+
+const Problems = z
+  .array(z.object({ provider: z.string(), driver: z.string(), message: z.string() }))
+  .describe('Listings that failed or are partial. What they lack is unknown, not absent');
+
+export const MachineListBody = z.object({ machines: z.array(MachineBody), problems: Problems });
+
+const AddressBody = z
+  .object({
+    name: z.string(),
+    provider: z.string(),
+    driver: z.string(),
+    region: z.string(),
+    address: z.string().nullable(),
+    type: z.enum(['external', 'internal']).nullable(),
+    users: z.array(z.string()).describe('Whatever holds it'),
+    reserved_for: z.string().nullable().describe('The machine that cloudctl reserved it for'),
+  })
+  .meta({ id: 'Address' });
+
+export const AddressListBody = z.object({ addresses: z.array(AddressBody), problems: Problems });

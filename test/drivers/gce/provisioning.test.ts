@@ -56,7 +56,7 @@ describe('the cloud accepts', () => {
     expect(instance.disks.map(({ diskSizeGb }) => diskSizeGb)).toEqual(['10', '20', '30']);
 
     await driver.destroy(WEB1, newWrite());
-    const { resources } = await driver.resources.listMarked();
+    const { resources } = await driver.resources.list(['address', 'disk']);
     expect(resources).toMatchObject([
       { kind: 'disk', name: 'web1-sdb', users: [], mark: { machine: 'web1', write: write.id } },
     ]);
@@ -108,7 +108,7 @@ describe('addresses', () => {
 
     await driver.destroy(WEB1, newWrite());
     const unused = { users: [], mark: { machine: 'web1' } };
-    expect((await resources.listMarked()).resources).toMatchObject([unused, unused]);
+    expect((await resources.list(['address', 'disk'])).resources).toMatchObject([unused, unused]);
   });
 
   it('are told apart when two networks have the same private IP', async () => {

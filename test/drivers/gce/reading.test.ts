@@ -31,7 +31,7 @@ describe('a listing', () => {
     const { machines, unreachable } = await driver.list();
     expect(machines.map(({ location }) => location)).toEqual([OTHER_ZONE, OTHER_ZONE]);
     expect(unreachable).toEqual([ZONE]);
-    expect((await driver.resources.listMarked()).unreachable).toEqual([ZONE]);
+    expect((await driver.resources.list(['address', 'disk'])).unreachable).toEqual([ZONE]);
   });
 
   it('fails as a whole when a later page does', async () => {

@@ -6,7 +6,7 @@ const METHODS: Record<string, string[]> = {
   Addresses: ['AggregatedList', 'Delete', 'Get', 'Insert', 'List'],
   Disks: ['AggregatedList', 'Delete', 'Get', 'List'],
   Images: ['Get', 'GetFromFamily', 'List'],
-  Instances: ['AggregatedList', 'Delete', 'Get', 'Insert', 'List'],
+  Instances: ['AggregatedList', 'Delete', 'Get', 'Insert', 'List', 'Reset', 'Start', 'Stop'],
   MachineTypes: ['Get'],
   Projects: ['Get'],
   RegionOperations: ['List', 'Wait'],

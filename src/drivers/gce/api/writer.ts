@@ -15,7 +15,7 @@ export interface Target {
 }
 
 export interface WriteCall {
-  method: `${string}.${'insert' | 'delete'}`;
+  method: `${string}.${'insert' | 'delete' | 'start' | 'stop' | 'reset'}`;
   scope: Scope;
   /** The SDK wraps the operation, and gives the wrapper the numeric id as its name. */
   send(requestId: string): Promise<[{ latestResponse: object }, ...unknown[]]>;
@@ -121,7 +121,7 @@ async function settleByName({ method, findTarget }: WriteCall, lost: Operation):
 
   if (method.endsWith('.delete')) {
     if (!target || isAnother) return;
-  } else if (target) {
+  } else if (target && method.endsWith('.insert')) {
     if (isAnother || !target.marked) {
       throw new DriverError('conflict', 'The name is taken.', { definite: true });
     }

@@ -1,0 +1,58 @@
+import type { Catalogue } from './catalogue.ts';
+import type { Configuration, ShownEntry, ShownMap } from './configuration.ts';
+import { LIMITS } from './limits.ts';
+import { listMachines } from './map/entries.ts';
+import { readMapFile } from './map/read.ts';
+import { Report } from './report.ts';
+import { findSecrets } from './secrets.ts';
+import { selectFromMap } from './select.ts';
+import { mapScalars, scalar, toPlain, type Mapping } from './yaml/tree.ts';
+
+const HIDDEN = '[redacted]';
+
+export function showProviders({
+  providers,
+}: Catalogue): ReturnType<Configuration['showProviders']> {
+  return providers.map(({ name, driver, usable, settings }) => ({
+    ...show(name, settings),
+    driver,
+    isUsable: usable !== undefined,
+  }));
+}
+
+export function showProfiles({ profiles }: Catalogue): ShownEntry[] {
+  return [...profiles].map(([name, { settings }]) => show(name, settings));
+}
+
+export function showMap(catalogue: Catalogue, file: string): ShownMap {
+  const document = readMapFile(catalogue, file);
+  const { mapId, diagnostics } = selectFromMap(catalogue, document, {});
+  const { entries } = listMachines(document, catalogue.vocabularies, LIMITS.machines, new Report());
+  const machines = entries.map(({ name, profile, overrides }) => ({
+    ...show(name, overrides),
+    profile,
+  }));
+  return { mapId, machines, diagnostics };
+}
+
+export function listSecrets({ sources, providers, profiles }: Catalogue): string[] {
+  const entries = [...providers, ...profiles.values()].map(({ settings }) => settings);
+  return [...new Set([sources.master.root, sources.main.root, ...entries].flatMap(secretsOf))];
+}
+
+function secretsOf(settings: Mapping): string[] {
+  const secrets = findSecrets(settings, new Set()).map(({ value }) => value);
+  mapScalars(settings, (leaf) => {
+    if (leaf.source) secrets.push(leaf.text);
+    return leaf;
+  });
+  return secrets;
+}
+
+function show(name: string, settings: Mapping): ShownEntry {
+  const secrets = new Set(secretsOf(settings));
+  const shown = mapScalars(settings, (leaf) =>
+    secrets.has(leaf.text) || leaf.unresolved ? scalar(HIDDEN, leaf.at) : leaf,
+  );
+  return { name, settings: toPlain(shown) as ShownEntry['settings'] };
+}

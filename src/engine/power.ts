@@ -1,0 +1,85 @@
+import type { Backend } from '../backends/backend.ts';
+import type { Machine, PowerAction } from '../drivers/driver.ts';
+import { DriverError } from '../drivers/errors.ts';
+import type { Failure, Target } from '../plan/plan.ts';
+import type { Clouds } from './clouds/clouds.ts';
+import { Custody } from './steps/custody.ts';
+import { carryOut, carryOutWithRetries } from './steps/intents.ts';
+import { Report } from './steps/report.ts';
+import { findMachine } from './steps/settle.ts';
+import { StepFailure } from './steps/stops.ts';
+import { newRunId, untouched } from './store/runs.ts';
+
+const EVENTS = {
+  start: ['machine.starting', 'machine.started'],
+  stop: ['machine.stopping', 'machine.stopped'],
+  reboot: ['machine.rebooting', 'machine.rebooted'],
+} as const;
+
+export interface PowerRequest {
+  action: PowerAction;
+  target: Target;
+  /** As it was listed. Another machine that has taken its name since is left alone. */
+  machine: Pick<Machine, 'id' | 'location'>;
+}
+
+/** `run` is the id in its events. No run is stored under it. */
+export type PowerOutcome = { run: string } & ({ machine: Machine } | { failure: Failure });
+
+/** Starts, stops or reboots a machine, once no run is working on it. */
+export async function switchPower(
+  backend: Backend,
+  clouds: Clouds,
+  request: PowerRequest,
+): Promise<PowerOutcome> {
+  const { timeouts } = clouds;
+  const run = newRunId();
+  const deadline = Date.now() + timeouts.operationMs;
+  const whileWaiting = async () => {
+    if (Date.now() < deadline) return;
+    throw new StepFailure({ kind: 'conflict', message: 'A run is still working on the machine.' });
+  };
+
+  try {
+    const driver = await clouds.driverFor(request.target);
+    const report = new Report(run, request, untouched());
+    const options = { backend, driver, timeouts, report, whileWaiting };
+    return { run, machine: await Custody.hold(options, (custody) => act(custody, request)) };
+  } catch (error) {
+    if (error instanceof StepFailure) return { run, failure: error.failure };
+    if (!(error instanceof DriverError)) throw error;
+    return { run, failure: { kind: error.kind, message: error.message } };
+  }
+}
+
+async function act(custody: Custody, { action, machine }: PowerRequest): Promise<Machine> {
+  const { driver, report, target } = custody;
+  const ref = { name: target.name, location: machine.location };
+  const { state } = await readAgain(custody, machine);
+  if (action === 'reboot' && state !== 'running') {
+    throw new StepFailure({ kind: 'conflict', message: `It is ${state}, so it cannot reboot.` });
+  }
+
+  const [before, after] = EVENTS[action];
+  report.emit(before, ref);
+  // An operation may report a passing fault and yet take effect. A second reboot would do harm.
+  const send = action === 'reboot' ? carryOut : carryOutWithRetries;
+  await send(custody, {
+    holder: {},
+    purpose: 'power',
+    request: action,
+    location: ref.location,
+    beforeNewRequest: () => undefined,
+    attempt: (write) => driver.power(ref, action, write),
+  });
+  report.emit(after, ref);
+  await custody.save();
+  return readAgain(custody, machine);
+}
+
+async function readAgain(custody: Custody, { id, location }: PowerRequest['machine']) {
+  const machine = await findMachine(custody, location);
+  if (machine?.id === id) return machine;
+  const message = 'It has been destroyed or replaced in the meantime.';
+  throw new StepFailure({ kind: 'conflict', message });
+}

@@ -1,0 +1,98 @@
+import type { Configuration } from '../config/configuration.ts';
+import type { Provider } from '../config/spec.ts';
+import type { Machine } from '../drivers/driver.ts';
+import { distinctAccounts, type Clouds } from '../engine/clouds/clouds.ts';
+import { listMachines } from '../engine/query.ts';
+import { nodeView } from '../engine/views.ts';
+import { REDACTED } from '../events/secrets.ts';
+import { redact } from '../events/serializer.ts';
+import { Problem } from './problem.ts';
+
+export interface Sighting {
+  machine: Machine;
+  /** The alias of its profile if that reaches it, or else the first one that does. */
+  provider: Provider;
+  /** Every alias that reaches it. */
+  providers: string[];
+}
+
+export interface Place {
+  provider?: string;
+  location?: string;
+}
+
+/** All of them when no alias is given. */
+export function providersFor({ providers }: Configuration, alias?: string): Provider[] {
+  if (alias === undefined) return providers;
+  const named = providers.filter((one) =>
+    [one.alias, `${one.alias}:${one.driver}`].includes(alias),
+  );
+  if (named.length === 0) throw new Problem(404, `No usable provider is named "${alias}".`);
+  return named;
+}
+
+export function problemsView(listings: { provider: Provider; problems: string[] }[]) {
+  return listings.flatMap(({ provider: { alias, driver }, problems }) =>
+    problems.map((message) => ({ provider: alias, driver, message })),
+  );
+}
+
+/** Each machine once, however many aliases point at its account. */
+export async function takeInventory(clouds: Clouds, { provider: alias, location }: Place) {
+  const { configuration } = clouds;
+  const chosen = providersFor(configuration, alias);
+  const listings = await listMachines(clouds, chosen);
+
+  const ownAliases = new Map<string, string | undefined>();
+  const aliasOf = (profile: string) => {
+    if (!ownAliases.has(profile)) {
+      ownAliases.set(profile, configuration.describeProfile(profile)?.provider.alias);
+    }
+    return ownAliases.get(profile);
+  };
+
+  const sightings = distinctAccounts(chosen).flatMap((first): Sighting[] => {
+    const peers = chosen.filter(({ account }) => account === first.account);
+    const providers = peers.map((peer) => peer.alias);
+    const machines = listings.find(({ provider }) => provider === first)?.machines ?? [];
+    return machines
+      .filter((machine) => location === undefined || machine.location === location)
+      .map((machine) => {
+        const own = machine.profile && aliasOf(machine.profile);
+        return { machine, provider: peers.find((peer) => peer.alias === own) ?? first, providers };
+      });
+  });
+  sightings.sort((a, b) => a.machine.name.localeCompare(b.machine.name, 'en'));
+  return { sightings, problems: problemsView(listings) };
+}
+
+export async function findOne(clouds: Clouds, name: string, place: Place): Promise<Sighting> {
+  const { sightings, problems } = await takeInventory(clouds, place);
+  const matches = sightings.filter(({ machine }) => machine.name === name);
+  if (matches.length > 1) {
+    const places = matches.map(
+      ({ provider, machine }) => `${provider.alias} (${machine.location})`,
+    );
+    const advice = 'Choose with "provider" or "location".';
+    throw new Problem(409, `Machines are named ${name} in ${places.join(' and ')}. ${advice}`);
+  }
+  if (matches[0]) return matches[0];
+  if (!problems[0]) throw new Problem(404, `No machine is named "${name}".`);
+  throw new Problem(502, `Whether ${name} exists is unknown. ${problems[0].message}`, { problems });
+}
+
+/** Every metadata value is hidden: nobody can tell which of them a map or a person meant as secret. */
+export function sightingView({ machine, provider, providers }: Sighting, secrets: string[]) {
+  const { metadata } = machine.extra;
+  const extra = metadata ? { ...machine.extra, metadata: withoutValues(metadata) } : machine.extra;
+  return {
+    ...nodeView({ ...machine, extra: redact(extra, secrets) }),
+    provider: provider.alias,
+    driver: provider.driver,
+    providers,
+  };
+}
+
+function withoutValues(metadata: unknown): unknown {
+  return JSON.parse(JSON.stringify(metadata, (key, value) => (key === 'value' ? REDACTED : value)));
+}

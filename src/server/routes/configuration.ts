@@ -1,0 +1,125 @@
+import { z } from 'zod';
+import type { Configuration, ShownEntry } from '../../config/configuration.ts';
+import { suggest } from '../../config/suggest.ts';
+import { redact } from '../../events/serializer.ts';
+import type { App, ServerContext } from '../context.ts';
+import { findHeldMap } from '../held-maps.ts';
+import { Problem } from '../problem.ts';
+import { ByName } from '../schemas/common.ts';
+import { MapBody, MapSummaryBody, ProfileBody, ProviderBody } from '../schemas/configuration.ts';
+
+const config = { role: 'read' } as const;
+
+export function configurationRoutes(app: App, { engine }: ServerContext): void {
+  app.get(
+    '/v1/profiles',
+    {
+      config,
+      schema: {
+        operationId: 'listProfiles',
+        summary: 'List profiles',
+        response: { 200: z.object({ profiles: z.array(ProfileBody) }) },
+      },
+    },
+    () => ({ profiles: profilesOf(engine.configuration) }),
+  );
+
+  app.get(
+    '/v1/profiles/:name',
+    {
+      config,
+      schema: {
+        operationId: 'getProfile',
+        summary: 'Show a profile',
+        params: ByName,
+        response: { 200: ProfileBody },
+      },
+    },
+    ({ params }) => pick('profile', profilesOf(engine.configuration), params.name),
+  );
+
+  app.get(
+    '/v1/providers',
+    {
+      config,
+      schema: {
+        operationId: 'listProviders',
+        summary: 'List providers',
+        response: { 200: z.object({ providers: z.array(ProviderBody) }) },
+      },
+    },
+    () => ({ providers: providersOf(engine.configuration) }),
+  );
+
+  app.get(
+    '/v1/providers/:name',
+    {
+      config,
+      schema: {
+        operationId: 'getProvider',
+        summary: 'Show a provider, by ALIAS or ALIAS:DRIVER',
+        params: ByName,
+        response: { 200: ProviderBody },
+      },
+    },
+    ({ params: { name } }) => {
+      const providers = providersOf(engine.configuration);
+      const exact = providers.find((one) => `${one.name}:${one.driver}` === name);
+      return exact ?? pick('provider', providers, name);
+    },
+  );
+
+  app.get(
+    '/v1/maps',
+    {
+      config,
+      schema: {
+        operationId: 'listMaps',
+        summary: 'List the maps in maps/ and cloud.maps.d/',
+        response: { 200: z.object({ maps: z.array(MapSummaryBody) }) },
+      },
+    },
+    () => ({ maps: engine.configuration.listMaps().map(({ name, file }) => ({ name, file })) }),
+  );
+
+  app.get(
+    '/v1/maps/:name',
+    {
+      config,
+      schema: {
+        operationId: 'getMap',
+        summary: "Show a map's machines, after rendering",
+        params: ByName,
+        response: { 200: MapBody },
+      },
+    },
+    ({ params }) => {
+      const { configuration } = engine;
+      const { name, file, path } = findHeldMap(configuration, params.name);
+      const { mapId = null, machines, diagnostics } = configuration.showMap(path);
+      const shown = withoutSecrets(configuration, machines);
+      return { name, file, map_id: mapId, machines: shown, diagnostics };
+    },
+  );
+}
+
+const profilesOf = (configuration: Configuration) =>
+  withoutSecrets(configuration, configuration.showProfiles());
+
+const providersOf = (configuration: Configuration) =>
+  withoutSecrets(configuration, configuration.showProviders()).map(
+    ({ name, driver = null, isUsable, settings }) => ({ name, driver, usable: isUsable, settings }),
+  );
+
+/** One entry's secret may stand inside another's text, as when a template copies it from `opts`. */
+function withoutSecrets<Entry extends ShownEntry>(configuration: Configuration, entries: Entry[]) {
+  const secrets = configuration.listSecrets();
+  return entries.map((entry) => ({ ...entry, settings: redact(entry.settings, secrets) }));
+}
+
+function pick<Entry extends ShownEntry>(kind: string, entries: Entry[], name: string): Entry {
+  const entry = entries.find((one) => one.name === name);
+  if (entry) return entry;
+  const names = entries.map((one) => one.name);
+  throw new Problem(404, `No ${kind} is named "${name}".${suggest(name, names)}`);
+}

@@ -1,0 +1,120 @@
+import { z } from 'zod';
+import type { PowerAction } from '../../drivers/driver.ts';
+import { accessOf } from '../../engine/clouds/clouds.ts';
+import { switchPower } from '../../engine/power.ts';
+import type { App, ServerContext } from '../context.ts';
+import { findOne, sightingView, takeInventory } from '../inventory.ts';
+import { Problem } from '../problem.ts';
+import { answerStarted, KeyHeader, STARTED, WaitQuery } from '../runs/answers.ts';
+import { Name, Switch } from '../schemas/common.ts';
+import { MachineBody, MachineListBody } from '../schemas/machine.ts';
+
+const Segment = Name.regex(/^[^/]+$/, 'It cannot hold a slash');
+const ByMachine = z.object({ name: Segment });
+const PlaceQuery = z.strictObject({ provider: Name.optional(), location: Segment.optional() });
+
+const POWER_SUMMARIES: [PowerAction, string][] = [
+  ['start', 'Start a machine, and answer when it runs'],
+  ['stop', 'Stop a machine, and answer when it has stopped'],
+  ['reboot', 'Reset a machine, without a shutdown'],
+];
+
+export function machineRoutes(app: App, context: ServerContext): void {
+  const { engine, runs, seeThrough } = context;
+
+  app.get(
+    '/v1/machines',
+    {
+      config: { role: 'read' },
+      schema: {
+        operationId: 'listMachines',
+        summary: 'List what the clouds have now',
+        querystring: PlaceQuery,
+        response: { 200: MachineListBody },
+      },
+    },
+    async ({ query }) => {
+      const clouds = engine.openClouds();
+      const { sightings, problems } = await takeInventory(clouds, query);
+      const secrets = clouds.configuration.listSecrets();
+      return { machines: sightings.map((one) => sightingView(one, secrets)), problems };
+    },
+  );
+
+  app.get(
+    '/v1/machines/:name',
+    {
+      config: { role: 'read' },
+      schema: {
+        operationId: 'getMachine',
+        summary: 'Show a machine',
+        params: ByMachine,
+        querystring: PlaceQuery,
+        response: { 200: MachineBody },
+      },
+    },
+    async ({ params, query }) => {
+      const clouds = engine.openClouds();
+      const sighting = await findOne(clouds, params.name, query);
+      return sightingView(sighting, clouds.configuration.listSecrets());
+    },
+  );
+
+  app.delete(
+    '/v1/machines/:name',
+    {
+      config: { role: 'provision' },
+      schema: {
+        operationId: 'destroyMachine',
+        summary: 'Start a run that destroys a machine',
+        headers: KeyHeader,
+        params: ByMachine,
+        querystring: PlaceQuery.extend({
+          ...WaitQuery.shape,
+          release_addresses: Switch.optional(),
+        }),
+        response: STARTED,
+      },
+    },
+    async ({ params: { name }, query, headers, caller }, reply) => {
+      const { provider, location, release_addresses: releaseAddresses } = query;
+      const removal = { name, provider, location, releaseAddresses };
+      const started = await runs.remove(removal, caller, headers['idempotency-key']);
+      return answerStarted(context, reply, started, query.wait);
+    },
+  );
+
+  for (const [action, summary] of POWER_SUMMARIES) {
+    app.post(
+      `/v1/machines/:name/${action}`,
+      {
+        config: { role: 'provision' },
+        schema: {
+          operationId: `${action}Machine`,
+          summary,
+          params: ByMachine,
+          querystring: PlaceQuery,
+          response: { 200: MachineBody },
+        },
+      },
+      async ({ params: { name }, query, caller, log }) => {
+        const clouds = engine.openClouds();
+        const sighting = await findOne(clouds, name, query);
+        if (context.stopping.aborted) throw new Problem(503, 'The daemon is stopping.');
+        const target = { ...accessOf(sighting.provider), name };
+        const request = { action, target, machine: sighting.machine };
+        const outcome = await seeThrough(switchPower(engine.backend, clouds, request));
+
+        const fields = { run: outcome.run, caller: caller.name, machine: name, action };
+        if ('failure' in outcome) {
+          const { kind, message } = outcome.failure;
+          log.warn({ ...fields, kind, message }, 'An action on a machine failed.');
+          throw new Problem(kind === 'conflict' ? 409 : 502, `${name}: ${message}`, { kind });
+        }
+        log.info(fields, 'Acted on a machine.');
+        const machine = { ...outcome.machine, image: sighting.machine.image };
+        return sightingView({ ...sighting, machine }, clouds.configuration.listSecrets());
+      },
+    );
+  }
+}

@@ -11,36 +11,33 @@ const KEY_BYTES = 32;
 const NONCE_BYTES = 12;
 const TAG_BYTES = 16;
 
-/** A map cannot forge this key: no setting's name may hold a space. */
-const PLACEHOLDER = 'cloudctl secret';
-
 const STAND_IN = 'redacted';
 
 type HiddenSecret = { reference: SecretReference } | { sealed: string };
 
-/** A spec as it is stored: each secret in `body` is a placeholder that indexes `secrets`. */
+/** A spec as it is stored: `body` has an empty string at each of the `places` of a secret. */
 export interface ProtectedSpec {
   body: Omit<MachineSpec, 'secrets'>;
-  secrets: HiddenSecret[];
+  secrets: (HiddenSecret & { places: Path[] })[];
 }
 
-/** Rebuilds plain data, with whatever `replace` returns other than undefined put in. */
-function rewrite(value: unknown, replace: (value: unknown) => unknown): unknown {
-  const replacement = replace(value);
-  if (replacement !== undefined) return replacement;
-  if (Array.isArray(value)) return value.map((item) => rewrite(item, replace));
+type Path = string[];
+type Replace = (text: string, path: Path) => string;
+
+/** Rebuilds plain data with each string replaced. */
+function rewrite(value: unknown, path: Path, replace: Replace): unknown {
+  if (typeof value === 'string') return replace(value, path);
   if (typeof value !== 'object' || value === null) return value;
-  const entries = Object.entries(value).map(([key, item]) => [key, rewrite(item, replace)]);
-  return Object.fromEntries(entries);
+  const entries = Object.entries(value).map(
+    ([key, item]) => [key, rewrite(item, [...path, key], replace)] as const,
+  );
+  return Array.isArray(value) ? entries.map(([, item]) => item) : Object.fromEntries(entries);
 }
 
 /** Secrets stand only in these two fields. The rest is how the engine finds the machine. */
-function rewriteSpec(
-  spec: ProtectedSpec['body'],
-  replace: (value: unknown) => unknown,
-): ProtectedSpec['body'] {
+function rewriteSpec(spec: ProtectedSpec['body'], replace: Replace): ProtectedSpec['body'] {
   const { settings, eventFilters } = spec;
-  return { ...spec, ...(rewrite({ settings, eventFilters }, replace) as object) };
+  return { ...spec, ...(rewrite({ settings, eventFilters }, [], replace) as object) };
 }
 
 /** Keeps secrets out of the store: by reference where configuration holds them, else sealed. */
@@ -57,25 +54,33 @@ export class Vault {
 
   protect({ secrets, ...spec }: MachineSpec): ProtectedSpec {
     if (secrets.length === 0) return { body: spec, secrets: [] };
-    const body = rewriteSpec(spec, (value) => {
-      const index = secrets.findIndex((secret) => secret.value === value);
-      return index < 0 ? undefined : { [PLACEHOLDER]: index };
+    const placesByValue = new Map(secrets.map(({ value }) => [value, [] as Path[]]));
+    const body = rewriteSpec(spec, (text, path) => {
+      const places = placesByValue.get(text);
+      places?.push(path);
+      return places ? '' : text;
     });
-    return { body, secrets: secrets.map((secret) => this.hide(secret)) };
+    const hidden = secrets.map((secret) => ({
+      ...this.hide(secret),
+      places: placesByValue.get(secret.value) ?? [],
+    }));
+    return { body, secrets: hidden };
   }
 
   /** Throws when this process lacks a secret that the run's own had. */
   reveal({ body, secrets }: ProtectedSpec, configuration: Configuration): MachineSpec {
     if (secrets.length === 0) return { ...body, secrets: [] };
-    const values = secrets.map((secret) =>
-      'sealed' in secret ? this.unseal(secret.sealed) : resolve(secret.reference, configuration),
-    );
-    const spec = rewriteSpec(body, (value) => {
-      const isPlaceholder = typeof value === 'object' && value !== null && PLACEHOLDER in value;
-      if (!isPlaceholder) return undefined;
-      return this.isRehearsal ? STAND_IN : values[Number(value[PLACEHOLDER])];
+    const valuesByPlace = new Map<string, string>();
+    const revealed = secrets.map((secret) => {
+      const value =
+        'sealed' in secret ? this.unseal(secret.sealed) : resolve(secret.reference, configuration);
+      for (const place of secret.places) {
+        valuesByPlace.set(JSON.stringify(place), this.isRehearsal ? STAND_IN : value);
+      }
+      return { value, reference: 'reference' in secret ? secret.reference : undefined };
     });
-    return { ...spec, secrets: values.map((value) => ({ value })) };
+    const spec = rewriteSpec(body, (text, path) => valuesByPlace.get(JSON.stringify(path)) ?? text);
+    return { ...spec, secrets: revealed };
   }
 
   private hide({ value, reference }: Secret): HiddenSecret {

@@ -25,19 +25,18 @@ export async function* subscribe(
   for (;;) {
     try {
       const call = { path: pathOf(subscription, cursor), signal };
-      for await (const messages of messagesIn(connection.read(call, 'text/event-stream'))) {
-        for (const { id, event, data } of messages) {
-          signal?.throwIfAborted();
-          if (event === 'end') return;
-          if (event === 'gap') onGap({ after: cursor ?? '' });
-          if (id === undefined) continue;
+      const stream = connection.read(call, 'text/event-stream');
+      for await (const { id, event, data } of messagesIn(stream)) {
+        signal?.throwIfAborted();
+        if (event === 'end') return;
+        if (event === 'gap') onGap({ after: cursor ?? '' });
+        if (id === undefined) continue;
 
-          cursor = id;
-          patience = new Patience(connection.retryMs);
-          if (!isOpen) onOpen?.();
-          isOpen = true;
-          if (event === undefined && data !== undefined) yield JSON.parse(data) as CloudEvent;
-        }
+        cursor = id;
+        patience = new Patience(connection.retryMs);
+        if (!isOpen) onOpen?.();
+        isOpen = true;
+        if (event === undefined && data !== undefined) yield JSON.parse(data) as CloudEvent;
       }
       throw new Setback(connection.unreachable('the event stream ended'));
     } catch (error) {

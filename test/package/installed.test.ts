@@ -32,6 +32,28 @@ async function install(tarball) {
   return directory;
 }
 
+it('gives a strict TypeScript program its client, with no other types installed', async () => {
+  const program = `
+    import { Client, DaemonError, type CloudEvent, type Run } from 'cloudctl';
+    const client = new Client({ url: 'http://127.0.0.1:8090', token: 'a-token' });
+    export const start = (): Promise<Run> => client.startRun({ map_name: 'vpn' });
+    export const events = (): AsyncIterable<CloudEvent> => client.events();
+    // @ts-expect-error The types are not \`any\`.
+    export const misspelt = () => client.startRun({ mapname: 'vpn' });
+    console.log(DaemonError.name);
+  `;
+  const cwd = scratchDirectory({ 'program.mts': program });
+  const installed = join(cwd, 'node_modules/cloudctl');
+  mkdirSync(installed, { recursive: true });
+  await run('tar', ['-xzf', await pack(), '--strip-components=1', '-C', installed]);
+
+  const tsc = join(ROOT, 'node_modules/.bin/tsc');
+  await run(tsc, ['--strict', '--module', 'nodenext', 'program.mts'], { cwd });
+  expect(await run(process.execPath, ['program.mjs'], { cwd })).toMatchObject({
+    stdout: 'DaemonError\n',
+  });
+});
+
 it('creates the shipped map from its tarball, outside the checkout', async () => {
   const installed = await install(await pack());
   const home = scratchDirectory();

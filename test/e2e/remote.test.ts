@@ -1,0 +1,173 @@
+import { expect, it, vi } from 'vitest';
+import { openSite, runCli, spawnCli } from '../support/cli.ts';
+import { startDaemon } from '../support/daemon.ts';
+import { freePort } from '../support/redis.ts';
+import { scratchDirectory } from '../support/scratch.ts';
+
+const MAPS = {
+  'map.yml': 'node: [a, old]',
+  'more.yml': 'node: [a, broken, {needy: {requires: [broken]}}]',
+  'bad.yml': 'nod: [a]\nnode:\n  - b\n  - b',
+};
+const PATIENTLY = { timeout: 60_000, interval: 10 };
+
+/** A daemon's site, and a user who has only the maps, the daemon's URL and a token. */
+async function openRemote({ files, ...options } = {}) {
+  const site = await openSite({ files, ...options });
+  const daemon = await startDaemon(site);
+  const cwd = scratchDirectory(MAPS);
+  const spawn = (args, { env, ...rest } = {}) =>
+    spawnCli(args, {
+      cwd,
+      env: { CLOUDCTL_SERVER: daemon.url, CLOUDCTL_TOKEN: daemon.token, ...env },
+      ...rest,
+    });
+  return { site, daemon, spawn, run: (args, more) => spawn(args, more).finished };
+}
+
+/** Without what two runs never share: times, and the steps that are over between two looks. */
+function comparable({ code, stdout, stderr }) {
+  const steps = /^[\w-]+: (creating|destroying|reserving|releasing|waiting|working).*\n/gm;
+  return {
+    code,
+    stdout: stdout.replaceAll(/\d{4}-\d\d-\d\dT[\d:.]+(Z|[+-][\d:]+)/g, 'TIME'),
+    stderr: stderr
+      .replaceAll(steps, '')
+      .replaceAll(/ in \d+\.\ds\./g, '.')
+      .split('\n')
+      .sort(),
+  };
+}
+
+it('prints and exits in each mode as a local command does', async () => {
+  const world = {
+    files: { ...MAPS, cloud: 'enable_hard_maps: True' },
+    given: { instances: [{ name: 'old', zone: 'europe-west4-a' }] },
+    cloud: {
+      faults: [{ method: 'instances.insert', name: 'broken', status: 403, times: 100 }],
+    },
+  };
+  const [local, remote] = await Promise.all([openSite(world), openRemote(world)]);
+  const commands = [
+    ['-m bad.yml', '', 2, 'bad.yml:1:'],
+    ['-p nod a', '', 2, 'Did you mean'],
+    ['-Q -m map.yml', '', 0, 'Absent'],
+    ['-m map.yml', 'n\n', 0, 'Proceed?'],
+    ['-m map.yml -P', 'y\n', 0, 'Already running.'],
+    ['-m more.yml -y --out json', '', 1, '1 failed, 1 skipped'],
+    ['-p node a c --out yaml', '', 0, 'a already exists'],
+    ['-Q --out json', '', 0, 'RUNNING'],
+    ['-m map.yml -H', 'y\n', 0, "('gce', 'gce', 'c')"],
+    ['-d a --release-addresses', 'y\n', 0, 'static addresses released'],
+    ['-d -m map.yml -y --out json', '', 0, '"old": true'],
+    ['-d nobody', '', 0, 'No machines were found'],
+  ];
+  for (const [args, input, code, text] of commands) {
+    const [here, there] = await Promise.all([local, remote].map((one) => one.run(args, { input })));
+    expect(comparable(there), args).toEqual(comparable(here));
+    expect(there.code, args).toBe(code);
+    expect(there.stdout + there.stderr, args).toContain(text);
+    expect(remote.site.instances(), args).toEqual(local.instances());
+  }
+});
+
+it('reads the same history, events and partial listing as a command beside the daemon', async () => {
+  const { site, daemon, run } = await openRemote({
+    cloud: { faults: [{ method: 'instances.insert', name: 'broken', status: 403, times: 100 }] },
+  });
+  const { body } = await daemon.request('POST', '/v1/runs?wait', {
+    body: { map: MAPS['more.yml'] },
+  });
+  site.cloud.configure({ unreachableZones: ['us-central1-a'] });
+  const commands = [
+    ['runs', 0],
+    [`runs ${body.id}`, 0],
+    [`runs ${body.id} --out json`, 0],
+    ['runs nothing', 1],
+    ['why broken', 0],
+    ['events --tag */created', 0],
+    ['events --out msgpack', 0],
+    ['events --from nonsense', 2],
+    ['-Q', 1],
+  ];
+  for (const [args, code] of commands) {
+    const [here, there] = await Promise.all([site.run(args), run(args)]);
+    expect(there, args).toMatchObject({ code, stdout: here.stdout, stderr: here.stderr });
+    expect(there.bytes.equals(here.bytes), args).toBe(true);
+  }
+});
+
+it('runs a map that the daemon holds, while another command follows the events', async () => {
+  const { site, spawn, run } = await openRemote({ files: { 'maps/vpn.yml': 'node: [vpn1]' } });
+  const follower = spawn('events --follow');
+  await follower.waitFor('stderr', /Waiting for new events/);
+
+  expect(await run('-m vpn -y')).toMatchObject({ code: 0 });
+  expect(site.instances()).toEqual(['vpn1']);
+  await follower.waitFor('stdout', /vpn1\/created/);
+  follower.child.kill('SIGINT');
+  expect(await follower.finished).toMatchObject({ code: 130 });
+
+  const { code, stderr } = await run('-m elsewhere/vpn.yml -y');
+  expect(code).toBe(2);
+  expect(stderr).toMatch(/does not exist here.*holds no map/);
+});
+
+it('destroys nothing that the prompt did not show', async () => {
+  const stray = (name) => ({ instances: [{ name, zone: 'europe-west4-a' }] });
+  const files = { cloud: 'enable_hard_maps: True' };
+  const { site, spawn } = await openRemote({ files, given: stray('shown') });
+  const command = spawn('-m map.yml -H', { input: null });
+  await command.waitFor('stdout', /Proceed\?/);
+  site.cloud.seed(stray('newcomer'));
+  command.child.stdin.end('y\n');
+
+  const { code, stderr } = await command.finished;
+  expect(code).toBe(1);
+  expect(stderr).toContain('would now also destroy newcomer');
+  expect(site.instances()).toEqual(['newcomer', 'shown']);
+});
+
+it("cancels the daemon's run on Ctrl-C, and waits for what is in flight", async () => {
+  const { site, spawn } = await openRemote({ cloud: { timings: { instanceMs: 3000 } } });
+  const command = spawn('-m map.yml -y --out json');
+  await command.waitFor('stderr', /a: creating/);
+  await vi.waitFor(() => expect(site.instances()).toEqual(['a']), PATIENTLY);
+  command.child.kill('SIGINT');
+
+  const { code, json, stderr } = await command.finished;
+  expect(code).toBe(130);
+  expect(stderr).toContain('1 machine in flight: a.');
+  expect(json()).toMatchObject({
+    a: { state: 'running' },
+    old: { Error: expect.stringContaining('cancelled') },
+  });
+  expect(site.instances()).toEqual(['a']);
+});
+
+it('names the setting that is wrong, and never runs here instead', async () => {
+  const site = await openSite({ files: MAPS });
+  const { url, token } = await startDaemon(site);
+  const dead = `http://127.0.0.1:${await freePort()}`;
+  const refusals = [
+    [`-m map.yml -y --server ${dead}`, {}, 1, /ECONNREFUSED.*Check --server/],
+    ['events', { CLOUDCTL_SERVER: dead }, 1, /Check CLOUDCTL_SERVER/],
+    ['-Q --server localhost:8090', {}, 2, /--server must be a URL/],
+    [`-p node a --server ${url}`, { CLOUDCTL_TOKEN: '' }, 2, /CLOUDCTL_TOKEN must hold/],
+    [`-p node a --server ${url}`, { CLOUDCTL_TOKEN: 'wrong' }, 2, /refused CLOUDCTL_TOKEN/],
+    ['-p node a --emulate', { CLOUDCTL_SERVER: url }, 2, /CLOUDCTL_SERVER .* --emulate/],
+    [`-p node a --server ${url} --redis redis://127.0.0.1:1`, {}, 2, /--server .* --redis/],
+    [`orphans --server ${url}`, {}, 2, /which this command cannot do/],
+  ];
+  for (const [args, env, code, message] of refusals) {
+    expect(await site.run(args, { env: { CLOUDCTL_TOKEN: token, ...env } }), args).toMatchObject({
+      code,
+      stdout: '',
+      stderr: expect.stringMatching(message),
+    });
+  }
+  const cwd = scratchDirectory({ cloud: `server: ${dead}` });
+  const { stderr } = await runCli('-Q', { cwd, env: { CLOUDCTL_TOKEN: token } });
+  expect(stderr).toContain('Check "server" in the main file');
+  expect(site.cloud.calls().total).toBe(0);
+});

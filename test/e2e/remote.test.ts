@@ -73,6 +73,7 @@ it('prints and exits in each mode as a local command does', async () => {
 
 it('reads the same history, events and partial listing as a command beside the daemon', async () => {
   const { site, daemon, run } = await openRemote({
+    files: { 'cloud.providers.d/alias.conf': 'alias: {extends: "gce:gce"}' },
     cloud: { faults: [{ method: 'instances.insert', name: 'broken', status: 403, times: 100 }] },
   });
   const { body } = await daemon.request('POST', '/v1/runs?wait', {
@@ -88,7 +89,7 @@ it('reads the same history, events and partial listing as a command beside the d
     ['events --tag */created', 0],
     ['events --out msgpack', 0],
     ['events --from nonsense', 2],
-    ['-Q', 1],
+    ['-Q --out json', 1],
   ];
   for (const [args, code] of commands) {
     const [here, there] = await Promise.all([site.run(args), run(args)]);

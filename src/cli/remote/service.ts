@@ -52,22 +52,24 @@ export class RemoteService implements Service {
     mapId,
   }: Pick<Request, 'map' | 'deploy' | 'mapId'>): Promise<Listing[]> {
     const wanted = map === undefined ? undefined : await this.#namesIn({ map, deploy, mapId });
-    const { machines, problems } = await this.#get<MachinesJson>('v1/machines');
-    // As in salt-cloud, a machine is listed under every alias of its account.
-    const sightings = machines.flatMap((machine) =>
-      machine.providers.map((provider) => ({ ...machine, provider })),
-    );
+    const [{ providers }, { machines, problems }] = await Promise.all([
+      this.#get<{ providers: { name: string; driver: string; usable: boolean }[] }>('v1/providers'),
+      this.#get<MachinesJson>('v1/machines'),
+    ]);
 
-    const keyOf = ({ provider, driver }: Owner) => `${provider}:${driver}`;
-    const owners: Owner[] = wanted ?? [...sightings, ...problems];
-    return [...new Map(owners.map((owner) => [keyOf(owner), owner]))].map(([key, owner]) => {
-      const isOwn = (other: Owner) => keyOf(other) === key;
+    return providers.flatMap(({ name: provider, driver, usable }) => {
+      const isOwn = (one: Owner) => one.provider === provider && one.driver === driver;
+      const names = wanted?.filter(isOwn).map(({ name }) => name);
+      if (!usable || names?.length === 0) return [];
+      const reached = machines.filter(
+        (one) => one.driver === driver && one.providers.includes(provider),
+      );
       return {
-        provider: owner.provider,
-        driver: owner.driver,
-        machines: sightings.filter(isOwn).map(decodeNode),
+        provider,
+        driver,
+        machines: reached.map(decodeNode),
         problems: problems.filter(isOwn).map(({ message }) => message),
-        wanted: wanted?.filter(isOwn).map(({ name }) => name),
+        wanted: names,
       };
     });
   }

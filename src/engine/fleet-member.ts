@@ -7,6 +7,8 @@ import { Alarm } from './waiting.ts';
 const PATROL_MS = 1000;
 
 export interface FleetObserver {
+  /** It has begun to take the run's tasks from a shared queue. */
+  joined?(runId: string): void;
   tookOver?(runId: string): void;
   finished?(run: Run): void;
   /** The member carries on, and tries again on its next round. */
@@ -64,13 +66,15 @@ export class FleetMember {
       this.joined.delete(runId);
       this.engine.stopWorkingOn(runId);
     }
+    const sharesInTasks = backend.sharesTasks && this.engine.takesTasks;
     for (const runId of active) {
+      if (sharesInTasks && !this.joined.has(runId)) this.observer.joined?.(runId);
       this.joined.add(runId);
       if (!live.has(runId) && !this.conducting.has(runId)) void this.takeOver(runId);
     }
 
     // On the embedded backend, a run's tasks stay with the process that conducts it.
-    if (!backend.sharesTasks || !this.engine.takesTasks) return;
+    if (!sharesInTasks) return;
     await Promise.all([this.presence.announce(), ...ids.map((id) => this.engine.workOn(id))]);
   }
 

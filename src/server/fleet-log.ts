@@ -5,7 +5,7 @@ import type { Run } from '../engine/run.ts';
 /** A lasting fault is met on every round, which is each second. */
 const REPEAT_ERROR_MS = 60_000;
 
-/** Logs what becomes of the runs that a daemon or a worker conducts. */
+/** Logs what becomes of the runs that a daemon or a worker has a part in. */
 export class FleetLog implements FleetObserver {
   readonly #log: Logger;
   readonly #onFinished?: (run: Run) => void;
@@ -16,6 +16,10 @@ export class FleetLog implements FleetObserver {
   constructor(log: Logger, onFinished?: (run: Run) => void) {
     this.#onFinished = onFinished;
     this.#log = log;
+  }
+
+  joined(run: string): void {
+    this.#log.info({ run }, `Taking tasks of run ${run}.`);
   }
 
   tookOver(run: string): void {

@@ -58,6 +58,7 @@ describe('the door', () => {
     daemon.child.kill();
     const { stderr } = await daemon.finished;
     expect(stderr).toContain('"caller":"reader"');
+    expect(stderr).not.toContain('in the clear');
     for (const token of [read, provision, daemon.token]) expect(stderr).not.toContain(token);
   });
 
@@ -124,7 +125,7 @@ describe('the door', () => {
     ['--no-worker', 2, /--redis/],
     ['--tls-cert cert.pem', 2, /go together/],
     ['--tls-cert cert.pem --tls-key key.pem', 2, /cannot be used.*cert\.pem/],
-    ['--port TAKEN', 1, /Check --host and --port/],
+    ['--port TAKEN --host 0.0.0.0', 1, /in the clear.*Check --host and --port/s],
   ])('serve %s does not start', async ([flags, code, message]) => {
     const site = await openSite();
     const result = await site.run(`serve ${flags.replace('TAKEN', new URL(site.cloudUrl).port)}`);

@@ -73,7 +73,8 @@ describe('on Redis', () => {
     expect(await metricOf(two, 'cloudctl_queue_depth')).toBe(2);
     expect(site.instances()).toEqual([]);
 
-    await startWorker(site);
+    const worker = await startWorker(site);
+    await worker.waitFor('stderr', new RegExp(`"run":"${answers[0].body.id}"`));
     await one.request('GET', `/v1/runs/${answers[0].body.id}?wait`);
     expect(site.instances()).toEqual(['web1', 'web2']);
     expect(await metricOf(two, 'cloudctl_queue_depth')).toBe(0);

@@ -120,7 +120,7 @@ vault:
   const daemon = await startDaemon(site, { env: { DB: 'SECRET-of-sdb', TEAM: 'secret-of-label' } });
   const run = await daemon.request('POST', '/v1/runs?wait', { body: { map_name: 'prod' } });
   expect(JSON.stringify(site.cloud.snapshot().instances)).toContain('use SECRET-of-sdb here');
-  expect(run.text).not.toContain('SECRET-of');
+  expect(run.text).not.toMatch(/secret-of/i);
 
   const shown = {};
   const paths =

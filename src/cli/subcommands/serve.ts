@@ -63,13 +63,13 @@ export async function main(args: string[]): Promise<number> {
   await runResident(flags, { needsRedis, onCall, leavesTasks: !flags.worker }, async (resident) => {
     const { engine, log } = resident;
     const interrupted = once(catchInterrupt(), 'abort');
+    if (!tls && !isLoopback(host)) {
+      log.warn({ host }, 'Tokens cross the network in the clear. Pass --tls-cert and --tls-key.');
+    }
     const tokens = new Tokens(engine.backend, process.env.CLOUDCTL_TOKEN);
     const parts = { ...resident, drivers, metrics, tokens, limits };
     const daemon = await startDaemon({ ...parts, host, port, tls }).catch(explainListenFailure);
 
-    if (!tls && !isLoopback(host)) {
-      log.warn({ host }, 'Tokens cross the network in the clear. Pass --tls-cert and --tls-key.');
-    }
     const firstToken = await tokens.ensureFirst();
     if (firstToken) await print(`The first admin token, which is shown only once: ${firstToken}\n`);
     log.info({ url: daemon.url }, 'The daemon is ready.');

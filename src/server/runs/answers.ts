@@ -1,6 +1,9 @@
 import type { FastifyReply } from 'fastify';
 import { z } from 'zod';
+import type { Recorded } from '../../engine/history.ts';
+import type { Run } from '../../engine/run.ts';
 import { runView } from '../../engine/views.ts';
+import { redact } from '../../events/serializer.ts';
 import type { ServerContext } from '../context.ts';
 import type { StartedRun } from '../run-service.ts';
 import { Switch } from '../schemas/common.ts';
@@ -26,12 +29,13 @@ export const STARTED = { 200: StartedRunBody, 202: StartedRunBody };
 
 /** The run as it stands, after waiting for its end if that was asked for. */
 export async function runFor(
-  { runs, stopping }: ServerContext,
+  { engine, runs, stopping }: ServerContext,
   reply: FastifyReply,
   id: string,
   wait = false,
 ) {
-  if (!wait) return runView(await runs.show(id));
+  const view = (run: Recorded<Run>) => viewWithout(engine.configuration.listSecrets(), run);
+  if (!wait) return view(await runs.show(id));
   const givenUp = new AbortController();
   const giveUp = () => givenUp.abort();
   const timer = setTimeout(giveUp, LONGEST_WAIT_MS);
@@ -39,11 +43,21 @@ export async function runFor(
   reply.raw.once('close', giveUp);
   if (stopping.aborted || reply.raw.destroyed) giveUp();
   try {
-    return runView(await runs.wait(id, givenUp.signal));
+    return view(await runs.wait(id, givenUp.signal));
   } finally {
     clearTimeout(timer);
     stopping.removeEventListener('abort', giveUp);
   }
+}
+
+/** A stored run hides its secrets already, but not every value that came from sdb. */
+function viewWithout(secrets: string[], run: Recorded<Run>) {
+  const view = runView(run);
+  if (secrets.length === 0) return view;
+  for (const { node } of Object.values(view.machines)) {
+    if (node) node.extra = redact(node.extra, secrets);
+  }
+  return view;
 }
 
 /** 200 for a run that was waited for and has finished, however it went. Otherwise 202. */

@@ -6,7 +6,13 @@ import { machineKey, type Target } from '../plan/plan.ts';
 import { accessOf, distinctAccounts, type Clouds } from './clouds/clouds.ts';
 import { describeUnlisted, describeUnreachable } from './clouds/listing.ts';
 import { Custody } from './steps/custody.ts';
-import { addLeftover, describeResource, dropLeftover, sweep } from './steps/leftovers.ts';
+import {
+  askRelease,
+  asLeftover,
+  describeResource,
+  dropLeftover,
+  sweep,
+} from './steps/leftovers.ts';
 import { Report } from './steps/report.ts';
 import { settleMachine } from './steps/settle.ts';
 import { StepFailure } from './steps/stops.ts';
@@ -15,7 +21,6 @@ import {
   isSameRef,
   machineLease,
   machineRecords,
-  refOf,
   resourceKey,
   resourceLease,
   resourceRecords,
@@ -95,7 +100,7 @@ async function judge(
   if (held.includes(true) || (wish && live.has(wish.run))) return undefined;
 
   const leftover = record?.leftovers.find((one) => isLeftover(one, resource));
-  const lostClaim = resource.kind === 'address' && leftover?.madeBy && !claimedBy;
+  const lostClaim = resource.kind === 'address' && !claimedBy;
   return { resource, machine, standing: leftover && !lostClaim ? 'leftover' : 'kept' };
 }
 
@@ -121,7 +126,7 @@ export async function deleteOrphan(
   try {
     return await Custody.hold(options, async (custody) => {
       await settleMachine(custody);
-      if (standing === 'kept') addLeftover(custody, { ...refOf(resource), id: resource.id });
+      if (standing === 'kept') await askRelease(custody, [asLeftover(resource)]);
       const { released, problems } = await sweep(custody, {
         only: (leftover) => isSameRef(leftover, resource),
         machineExists: true,

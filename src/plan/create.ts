@@ -9,13 +9,22 @@ export interface Wanted {
 }
 
 export function planCreations({ specs, prerequisites }: Wanted, knowledge: Knowledge): Action[] {
-  const missing = new Set(
-    prerequisites.filter((target) => !sight(knowledge, target).found).map(({ name }) => name),
-  );
-  return specs.map((spec) => planCreation(spec, missing, knowledge));
+  const unready = new Map<string, string>();
+  for (const target of prerequisites) {
+    const { found } = sight(knowledge, target);
+    if (!found) unready.set(target.name, 'was not found');
+    // It may be on its way out, or about to fail.
+    else if (found.changing) unready.set(target.name, 'is still starting or stopping');
+  }
+  return specs.map((spec) => planCreation(spec, unready, knowledge));
 }
 
-function planCreation(spec: MachineSpec, missing: Set<string>, knowledge: Knowledge): Action {
+/** `unready` says of each prerequisite that cannot be relied on why not. */
+function planCreation(
+  spec: MachineSpec,
+  unready: Map<string, string>,
+  knowledge: Knowledge,
+): Action {
   const target = targetOf(spec);
   const blocked = (failure: Failure): Action => ({
     kind: 'blocked',
@@ -37,9 +46,9 @@ function planCreation(spec: MachineSpec, missing: Set<string>, knowledge: Knowle
   }
   if (found) return { kind: 'keep', target, spec, found, reason: 'It exists.' };
 
-  const lacking = spec.requires.find((name) => missing.has(name));
+  const lacking = spec.requires.find((name) => unready.has(name));
   if (lacking) {
-    const message = `It requires ${lacking}, which was not found and is not among the names given.`;
+    const message = `It requires ${lacking}, which ${unready.get(lacking)} and is not among the names given.`;
     return blocked({ kind: 'dependency', message });
   }
   return { kind: 'create', target, spec, reason: 'It does not exist.' };

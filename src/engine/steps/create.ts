@@ -3,7 +3,7 @@ import { DriverError, isFailure } from '../../drivers/errors.ts';
 import { twinFailure } from '../../plan/knowledge.ts';
 import { isNeeded, obtainAddresses } from './addresses.ts';
 import { whenSettled } from './intents.ts';
-import { checkStillWanted, type CreateJob } from './job.ts';
+import { checkCredential, checkStillWanted, type CreateJob } from './job.ts';
 import { sweep } from './leftovers.ts';
 import { MachineRequest, type Arrival } from './request.ts';
 import { locateMachine, settleMachine } from './settle.ts';
@@ -32,6 +32,7 @@ export async function createMachine(job: CreateJob): Promise<void> {
   const { record, report } = custody;
   const isAnnounced = report.progress.startedAt !== undefined;
 
+  checkCredential(job);
   const { applied, found } = await settleMachine(custody, order.wish);
   const existing =
     found ?? (await locateMachine(custody, [record.known?.location, order.found?.location]));
@@ -49,23 +50,21 @@ export async function createMachine(job: CreateJob): Promise<void> {
     spare: (resource) => isNeeded(job, resource),
   });
 
-  const arrival = await createSomewhere(job);
-  if (arrival.isOwn && arrival.machine.state !== 'running') {
-    const { state, location } = arrival.machine;
-    const message = `It was created in ${location}, but it is ${state}.`;
-    throw new StepFailure({ kind: 'invalid', message });
-  }
-  return finish(job, arrival);
+  return finish(job, await createSomewhere(job));
 }
 
 async function finish(job: CreateJob, { machine, isOwn }: Arrival): Promise<void> {
   const { custody, spec } = job;
   const { record, report, driver } = custody;
-  const { location, id } = machine;
+  const { location, id, state } = machine;
   record.known = { location, id };
   await sweep(custody, { machineExists: true });
   if (!isOwn) return report.existing(machine);
 
+  if (state !== 'running') {
+    const message = `It was created in ${location}, but it is ${state}.`;
+    throw new StepFailure({ kind: 'invalid', message });
+  }
   await checkNoTwin(job, machine);
   for (const volume of driver.resources?.volumesOf(spec) ?? []) {
     report.emit('disk.created', { ...volume, location });

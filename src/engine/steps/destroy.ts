@@ -1,9 +1,9 @@
 import type { DestroyOptions } from '../../config/spec.ts';
 import type { Machine, ResourceRef } from '../../drivers/driver.ts';
-import { GONE, refOf } from '../store/ledger.ts';
+import { GONE } from '../store/ledger.ts';
 import { carryOutWithRetries } from './intents.ts';
-import { checkStillWanted, type Job } from './job.ts';
-import { addLeftover, sweep } from './leftovers.ts';
+import { checkCredential, checkStillWanted, type Job } from './job.ts';
+import { askRelease, asLeftover, sweep } from './leftovers.ts';
 import { locateMachine, settleMachine } from './settle.ts';
 import { StepFailure } from './stops.ts';
 
@@ -11,6 +11,7 @@ import { StepFailure } from './stops.ts';
 export async function destroyMachine(job: Job): Promise<void> {
   const { custody } = job;
   const { record, report } = custody;
+  checkCredential(job);
   if (!report.progress.isGone) await removeMachine(job);
 
   const { problems } = await sweep(custody, { machineExists: record.known !== undefined });
@@ -34,7 +35,7 @@ async function removeMachine(job: Job): Promise<void> {
   if (machine) await deleteMachine(job, machine, options);
   else record.intent = undefined;
   if (!exact || record.known?.location === order.found?.location) record.known = undefined;
-  for (const address of addresses) addLeftover(custody, address);
+  await askRelease(custody, addresses);
   report.gone(machine || wasDeletedEarlier ? 'deleted' : 'absent');
 }
 
@@ -42,7 +43,8 @@ async function deleteMachine(job: Job, machine: Machine, options: DestroyOptions
   const { custody, order } = job;
   const { record, report, driver } = custody;
   const { name, location, id } = machine;
-  if (id !== order.found?.id && id !== record.known?.id) {
+  const wasMadeByRun = machine.managed && id === record.known?.id;
+  if (id !== order.found?.id && !wasMadeByRun) {
     const message = 'Someone has replaced it since the plan was made, so it was left alone.';
     throw new StepFailure({ kind: 'conflict', message });
   }
@@ -55,11 +57,11 @@ async function deleteMachine(job: Job, machine: Machine, options: DestroyOptions
   if (options.deleteBootDisk) kinds.push('disk');
   const held = kinds.length > 0 ? await driver.resources?.heldBy(machine, kinds) : [];
 
-  // Whatever was reserved for a machine that exists has served it.
+  // Only while the machine exists can we tell which of the things made for it have served it.
   await sweep(custody, { machineExists: true, only: ({ madeBy }) => madeBy !== undefined });
   record.leftovers = record.leftovers.filter(({ madeBy }) => madeBy);
   const unasked = record.leftovers;
-  for (const resource of held ?? []) addLeftover(custody, { ...refOf(resource), id: resource.id });
+  await askRelease(custody, held?.map(asLeftover) ?? []);
 
   let isAnnounced = false;
   try {

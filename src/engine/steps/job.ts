@@ -16,11 +16,17 @@ export interface CreateJob extends Job {
   spec: MachineSpec;
 }
 
-/** Throws if the run may not start anything new for this machine. */
-export async function checkStillWanted({ order, signals, custody }: Job): Promise<void> {
-  if (signals.isCancelled) throw new StepCancelled(RUN_CANCELLED);
+/** Throws if the cloud has refused the provider's credential in this run. */
+export function checkCredential({ order, signals }: Job): void {
   const refusal = signals.refusalOf(order.target);
   if (refusal) throw new StepFailure({ kind: 'credential', message: refusal });
+}
+
+/** Throws if the run may not start anything new for this machine. */
+export async function checkStillWanted(job: Job): Promise<void> {
+  const { order, signals, custody } = job;
+  if (signals.isCancelled) throw new StepCancelled(RUN_CANCELLED);
+  checkCredential(job);
 
   const { store } = custody.backend;
   const wish = await wishes.get(store, custody.key);

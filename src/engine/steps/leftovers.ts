@@ -1,6 +1,6 @@
 import type { Resource, ResourceRef } from '../../drivers/driver.ts';
 import { DriverError } from '../../drivers/errors.ts';
-import { isLeftover, isSameRef, type Leftover } from '../store/ledger.ts';
+import { isLeftover, isSameRef, refOf, type Leftover } from '../store/ledger.ts';
 import { Backoff } from '../waiting.ts';
 import type { Custody } from './custody.ts';
 import { carryOutWithRetries } from './intents.ts';
@@ -26,12 +26,31 @@ export interface Sweep {
 export const describeResource = ({ kind, scope, name }: ResourceRef): string =>
   `${kind} ${scope}/${name}`;
 
+export const asLeftover = (resource: Resource): Leftover => ({
+  ...refOf(resource),
+  id: resource.id,
+});
+
 export function addLeftover({ record }: Custody, leftover: Leftover): void {
   record.leftovers = [...record.leftovers.filter((one) => !isSameRef(one, leftover)), leftover];
 }
 
 export function dropLeftover({ record }: Custody, ref: ResourceRef): void {
   record.leftovers = record.leftovers.filter((one) => !isSameRef(one, ref));
+}
+
+/**
+ * Records that an operator wants these released. The claim on an address lapses if another machine
+ * takes it first, so that an interrupted release cannot strike after the address has served again.
+ */
+export async function askRelease(custody: Custody, leftovers: Leftover[]): Promise<void> {
+  for (const leftover of leftovers) {
+    addLeftover(custody, leftover);
+    if (leftover.kind !== 'address') continue;
+    const record = await custody.takeResource(leftover);
+    record.claimedBy = custody.key;
+    await custody.giveBack([leftover]);
+  }
 }
 
 /** Releases the machine's leftovers that nothing uses, and forgets those that something does. */
@@ -63,14 +82,14 @@ async function release(custody: Custody, leftover: Leftover, options: SweepOptio
   const record = await custody.takeResource(leftover);
   const isClaimed = record.claimedBy === custody.key;
   const forget = (released: boolean) => {
-    dropLeftover(custody, leftover);
+    custody.record.leftovers = custody.record.leftovers.filter((one) => one !== leftover);
     if (isClaimed || released) record.claimedBy = undefined;
     if (released) announce(custody, leftover, 'deleted');
     return released;
   };
 
   // Another machine has taken the address over.
-  if (leftover.kind === 'address' && leftover.madeBy && !isClaimed) return forget(false);
+  if (leftover.kind === 'address' && !isClaimed) return forget(false);
 
   const request = `release ${leftover.madeBy ?? leftover.id}`;
   const { found, applied } = await settleResource(custody, leftover, record, request);

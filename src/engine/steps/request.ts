@@ -3,7 +3,7 @@ import { DriverError, isFailure, type QuotaAmount } from '../../drivers/errors.t
 import { checkFree, obtainAddresses } from './addresses.ts';
 import { carryOut, retryBackoff } from './intents.ts';
 import { checkStillWanted, type CreateJob } from './job.ts';
-import { addLeftover, dropLeftover, sweep } from './leftovers.ts';
+import { dropLeftover, sweep } from './leftovers.ts';
 import { findMachine } from './settle.ts';
 import { StepFailure } from './stops.ts';
 
@@ -91,7 +91,8 @@ export class MachineRequest {
         beforeNewRequest: async (id) => {
           await checkStillWanted(this.job);
           checkObstacles();
-          for (const disk of disks) addLeftover(custody, { ...disk, madeBy: id });
+          // An earlier request's disk that could not be released stays on record beside these.
+          record.leftovers.push(...disks.map((disk) => ({ ...disk, madeBy: id })));
           if (!isAnnounced) this.announce(location);
           isAnnounced = true;
         },

@@ -92,8 +92,9 @@ export async function settleMachine(
   if (verdict === 'resend') return { found };
 
   record.intent = undefined;
-  if (found) record.known = { location, id: found.id };
-  else if (record.known?.location === location) record.known = undefined;
+  // What is there after a request to remove it may be a replacement, which no run of ours made.
+  if (found && purpose === 'make') record.known = { location, id: found.id };
+  if (!found && record.known?.location === location) record.known = undefined;
 
   const mayHaveServed = purpose === 'make' && (verdict === 'applied' || verdict === 'forgotten');
   if (mayHaveServed) record.leftovers = record.leftovers.filter(({ madeBy }) => !madeBy);

@@ -252,7 +252,10 @@ export class Engine {
 
   private async openWorker(runId: string): Promise<RunWorker> {
     const { backend, vault } = this;
-    this.sharingPauses ??= this.pacer.shareThrough(backend.store);
+    this.sharingPauses ??= this.pacer.shareThrough(backend.store).catch((error: unknown) => {
+      this.sharingPauses = undefined;
+      throw error;
+    });
     await this.sharingPauses;
     const clouds =
       this.submitted.get(runId)?.clouds ??

@@ -23,18 +23,18 @@ export function planDestruction(
   profileOptions: ProfileOptions,
 ): Action {
   const { found, failure } = sight(knowledge, target, location);
-  if (failure) return { kind: 'blocked', goal: 'destroy', target, options: asked, failure, reason };
+  const subject = { target, onlyAt: location, reason };
+  if (failure) return { ...subject, kind: 'blocked', goal: 'destroy', options: asked, failure };
 
-  const exact = location !== undefined;
   if (found) {
     const options = firstSet([asked, found.onDestroy, profileOptions(found)]);
-    return { kind: 'destroy', target, found, exact, options, addresses: [], reason };
+    return { ...subject, kind: 'destroy', found, options, addresses: [] };
   }
-  if (!exact && (addresses.length > 0 || knowledge.unsettled.has(machineKey(target)))) {
+  if (!location && (addresses.length > 0 || knowledge.unsettled.has(machineKey(target)))) {
     const remains = 'It is not listed, but an unfinished run or an address of its own remains.';
     return { kind: 'destroy', target, options: asked, addresses, reason: remains };
   }
-  return { kind: 'absent', target, reason: 'It does not exist.' };
+  return { ...subject, kind: 'absent', reason: 'It does not exist.' };
 }
 
 function firstSet(layers: (DestroyOptions | undefined)[]): DestroyOptions {

@@ -27,7 +27,12 @@ export interface Failure {
 }
 
 /** What a run does about one machine. `reason` is for people; nothing branches on it. */
-export type Action = { target: Target; reason: string } & (
+export type Action = {
+  target: Target;
+  reason: string;
+  /** A destroy was asked for at this location alone, so that a twin elsewhere is spared. */
+  onlyAt?: string;
+} & (
   | {
       kind: 'create';
       spec: MachineSpec;
@@ -39,8 +44,6 @@ export type Action = { target: Target; reason: string } & (
       kind: 'destroy';
       /** Absent when only an unfinished write or leftovers remain of the machine. */
       found?: Machine;
-      /** The machine was named with its location, and a twin elsewhere is to be spared. */
-      exact?: boolean;
       options: DestroyOptions;
       /** Addresses to release, which the map names for a machine that is already gone. */
       addresses: Resource[];

@@ -82,6 +82,7 @@ function operatorOf(directory, world) {
     destroy: (names, { killAt, ...flags } = {}) =>
       command((engine) => engine.planDestroy({ names }, flags), { killAt }),
     command,
+    select,
 
     async deleteOrphan(orphan) {
       const { engine, backend } = startProcess(world);

@@ -35,7 +35,10 @@ export function runHeading(run: Recorded<RunSummary>): string[] {
     `${paint('bold', `Run ${run.id}`)}: ${statusOf(run)}${duration && ` in ${duration}`}`,
     `${run.requestedBy} asked to ${run.action} ${run.subject} at ${startOf(run)}.`,
   ];
-  if (run.abandoned) lines.push('Its process is gone. Run the same command again to continue.');
+  if (run.abandoned)
+    lines.push(
+      'Its process is gone. Running the same command again finishes the job, as a new run.',
+    );
   return lines;
 }
 

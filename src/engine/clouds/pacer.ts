@@ -9,6 +9,7 @@ import { RateLimiter } from './rate-limiter.ts';
 const PAUSES_TABLE = 'pauses';
 /** A rate limit holds for up to a minute without anything being wrong. */
 const RATE_WINDOW_MS = 60_000;
+const LATE_REFUSAL_PAUSE_MS = 1000;
 const READ_BACKOFF = { firstMs: 100, longestMs: 4000, mostPauses: 8 };
 
 export type CallObserver = (method: string, outcome: 'ok' | FailureKind, ms: number) => void;
@@ -62,7 +63,21 @@ export class Pacer {
   ): Promise<T> {
     const bucket = `${account}/${call.bucket}`;
     const window = this.window(`${bucket}/${call.method}`);
-    return window.run(() => this.limiter(bucket).run(() => this.observe(call, send)), follow);
+    return window.run(
+      () => this.limiter(bucket).run(() => this.observe(call, send)),
+      (accepted) => follow(accepted).catch((error: unknown) => this.slowDownAfter(bucket, error)),
+    );
+  }
+
+  /**
+   * The limiter cannot probe a limit that shows only after a call was accepted. So the bucket pauses,
+   * and the write is retried as after any passing fault: with backoff, and up to a deadline.
+   */
+  private slowDownAfter(bucket: string, error: unknown): never {
+    if (!isFailure(error, 'throttled') || !error.definite) throw error;
+    this.limiter(bucket).pause(LATE_REFUSAL_PAUSE_MS);
+    this.announce(bucket, { from: this.id, ms: LATE_REFUSAL_PAUSE_MS });
+    throw new DriverError('transient', error.message, error.details);
   }
 
   private async observe<T>({ method }: CallInfo, send: () => Promise<T>): Promise<T> {

@@ -32,9 +32,9 @@ export function unfinishedWork(
     .map(({ target }) => target);
   checkRequirementsKnown(required, orders);
 
-  const doomed = open.flatMap(({ target, destroy, found }): Doomed[] => {
+  const doomed = open.flatMap(({ target, destroy }): Doomed[] => {
     if (!destroy) return [];
-    const location = destroy.exact ? found?.location : undefined;
+    const location = destroy.onlyAt;
     return [{ target, location, options: destroy.options, reason: `Run ${run.id} left it.` }];
   });
   return { action: run.action, selection: { specs, prerequisites }, doomed };

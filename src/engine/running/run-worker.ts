@@ -38,7 +38,12 @@ export class RunWorker {
         throw error;
       }
     });
-    await this.consumer;
+    try {
+      await this.consumer;
+    } catch (error) {
+      this.consumer = undefined;
+      throw error;
+    }
   }
 
   /** Takes no more tasks, and resolves once those in hand have ended. */

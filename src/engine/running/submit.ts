@@ -55,21 +55,18 @@ export function changeFor(submission: Submission): { summary: RunSummary; change
   const events = [draftEvent('run.started', { run: runId, ...started })];
 
   // Even a machine that is absent must not come back when an older run resumes.
-  for (const { kind, target } of plan.actions) {
-    if (kind === 'absent') writes.push(wishes.put(machineKey(target), { run: runId, goal: GONE }));
+  for (const { kind, target, onlyAt } of plan.actions) {
+    if (kind !== 'absent' || onlyAt) continue;
+    writes.push(wishes.put(machineKey(target), { run: runId, goal: GONE }));
   }
 
   const namesSeen = new Map<string, number>();
   const created = new Set(work.filter(isCreation).map(({ target }) => target.name));
-  for (const [index, action] of work.entries()) {
+  for (const [index, action] of recheckRequired(work).entries()) {
     const nth = (namesSeen.get(action.target.name) ?? 0) + 1;
     namesSeen.set(action.target.name, nth);
-    const order = orderFor(
-      action,
-      { id: machineId(action.target.name, nth), index },
-      created,
-      submission,
-    );
+    const identity = { id: machineId(action.target.name, nth), index };
+    const order = orderFor(action, identity, created, submission);
     writes.push(
       ordersOf(runId).put(order.id, order),
       wishes.put(machineKey(order.target), { run: runId, goal: order.wish }),
@@ -85,6 +82,18 @@ export function changeFor(submission: Submission): { summary: RunSummary; change
     if (action.kind === 'blocked') events.push(...ended.events);
   }
   return { summary, change: { writes, events } };
+}
+
+/** A plan can wait long at the prompt, so a machine that a new one is built on is read again. */
+function recheckRequired(work: Work[]): Work[] {
+  const required = new Set(
+    work.flatMap((action) => (action.kind === 'create' ? action.spec.requires : [])),
+  );
+  return work.map((action) =>
+    action.kind === 'keep' && required.has(action.target.name)
+      ? { ...action, kind: 'create' }
+      : action,
+  );
 }
 
 const isCreation = (action: Work): boolean =>
@@ -114,11 +123,11 @@ function orderFor(
 
   if (action.kind === 'destroy') {
     const addresses = action.addresses.map((address) => ({ ...refOf(address), id: address.id }));
-    const { options, exact = false } = action;
-    return { ...order, destroy: { options, exact, addresses } };
+    const { options, onlyAt } = action;
+    return { ...order, destroy: { options, onlyAt, addresses } };
   }
   if (action.kind === 'blocked' && action.options) {
-    return { ...order, destroy: { options: action.options, exact: false, addresses: [] } };
+    return { ...order, destroy: { options: action.options, onlyAt: action.onlyAt, addresses: [] } };
   }
   if (!action.spec) return order;
 

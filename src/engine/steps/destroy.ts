@@ -24,17 +24,17 @@ export async function destroyMachine(job: Job): Promise<void> {
 async function removeMachine(job: Job): Promise<void> {
   const { custody, order } = job;
   const { record, report } = custody;
-  const { options = {}, exact = false, addresses = [] } = order.destroy ?? {};
+  const { options = {}, onlyAt, addresses = [] } = order.destroy ?? {};
 
   const { applied } = await settleMachine(custody, GONE);
-  const elsewhere = exact ? undefined : record.known?.location;
+  const elsewhere = onlyAt ? undefined : record.known?.location;
   const machine = await locateMachine(custody, [order.found?.location, elsewhere]);
   const wasDeletedEarlier = applied === 'remove' && !machine;
   if (!wasDeletedEarlier) await checkStillWanted(job);
 
   if (machine) await deleteMachine(job, machine, options);
   else record.intent = undefined;
-  if (!exact || record.known?.location === order.found?.location) record.known = undefined;
+  if (!onlyAt || record.known?.location === onlyAt) record.known = undefined;
   await askRelease(custody, addresses);
   report.gone(machine || wasDeletedEarlier ? 'deleted' : 'absent');
 }

@@ -28,7 +28,7 @@ export interface Order {
   found?: { location: string; id: string };
   /** For a create, unless the plan found the machine in place. */
   spec?: ProtectedSpec;
-  destroy?: { options: DestroyOptions; exact: boolean; addresses: Leftover[] };
+  destroy?: { options: DestroyOptions; onlyAt?: string; addresses: Leftover[] };
 }
 
 export const runSummaries = new Table<RunSummary>('runs');

@@ -54,7 +54,9 @@ export const sendOverHttp: Transport = async ({ url: written, body, ...options }
       const chunks: Buffer[] = [];
       reply.on('data', (chunk: Buffer) => chunks.push(chunk));
       reply.on('error', reject);
-      reply.on('end', () => resolve({ status: reply.statusCode ?? 0, body: Buffer.concat(chunks) }));
+      reply.on('end', () =>
+        resolve({ status: reply.statusCode ?? 0, body: Buffer.concat(chunks) }),
+      );
     });
     sending.on('error', reject);
     sending.end(body);

@@ -59,9 +59,7 @@ function loadStandIns(): Map<string, object> {
 function loadClientClass<Name extends keyof Clients>(name: Name): ClientClass<Clients[Name]> {
   if (!classes.has(name)) {
     const file = name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
-    const exported = requireWithStandIns(
-      `@google-cloud/compute/build/src/v1/${file}_client.js`,
-    );
+    const exported = requireWithStandIns(`@google-cloud/compute/build/src/v1/${file}_client.js`);
     classes.set(name, Object.values(exported)[0]);
   }
   return classes.get(name) as ClientClass<Clients[Name]>;

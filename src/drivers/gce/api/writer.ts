@@ -70,12 +70,22 @@ export class Writer {
       }
     };
 
+    let isAccepted = false;
+    const follow = async (sent: Operation): Promise<Operation> => {
+      isAccepted = true;
+      const operation = await this.follow(call.scope, sent);
+      // The host has to see a limit in order to slow down, wherever Google reports it.
+      const failure = failureOfOperation(operation);
+      if (failure?.kind === 'throttled') throw failure;
+      return operation;
+    };
+
     try {
       const info = callInfo(call.method, regionOfScope(call.scope));
-      return await this.api.host.write(info, send, (sent) => this.follow(call.scope, sent));
+      return await this.api.host.write(info, send, follow);
     } catch (error) {
-      const refusedResend = write.repeated && error instanceof DriverError && error.definite;
-      if (!refusedResend) throw error;
+      const isRefusal = !isAccepted && error instanceof DriverError && error.definite;
+      if (!isRefusal || !write.repeated) throw error;
 
       // The first send may have gone through, and may be the very reason for this refusal.
       if (['throttled', 'transient', 'credential'].includes(error.kind)) {

@@ -8,6 +8,8 @@ import type { CloudEvent } from './types.ts';
 export interface Subscription extends EventOptions {
   /** False ends the iteration at the end of the log. */
   follow?: boolean;
+  /** Beats the connection's `retryMs` until the stream has opened. */
+  firstRetryMs?: number;
   /** Called once, when no later event can be missed any more. */
   onOpen?: () => void;
 }
@@ -19,7 +21,7 @@ export async function* subscribe(
 ): AsyncGenerator<CloudEvent, void> {
   const { run, signal, onGap = refuseGap, onOpen } = subscription;
   let cursor = subscription.from ?? (run === undefined ? undefined : 'start');
-  let patience = new Patience(connection.retryMs);
+  let patience = new Patience(subscription.firstRetryMs ?? connection.retryMs);
   let isOpen = false;
 
   for (;;) {

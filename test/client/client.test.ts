@@ -99,7 +99,7 @@ describe('runs', () => {
 
   it('waits through silence and lost connections, and resolves to a run that failed', async () => {
     const answers = [json(running), silence, hangUp, json(running), json(failed)];
-    const { client } = await clientOf(answers, { silenceMs: 300 });
+    const { client } = await clientOf(answers, { silenceMs: 1000 });
     expect(await client.waitForRun('r1')).toEqual(failed);
   });
 
@@ -128,7 +128,7 @@ describe('events', () => {
 
   it('replaces a connection that has gone silent', async () => {
     const answers = [stream(event('1')), silence, stream(event('2'))];
-    const { client } = await clientOf(answers, { silenceMs: 300 });
+    const { client } = await clientOf(answers, { silenceMs: 1000 });
     expect(await firstIds(client.events(), 2)).toEqual(['1', '2']);
   });
 

@@ -6,12 +6,13 @@ import { onTestFinished } from 'vitest';
 /** A server that gives each request the next of the answers. `requests` holds what it was sent. */
 export async function scriptedServer(...answers) {
   const requests = [];
-  const server = createServer(async (request, response) => {
+  async function serve(request, response) {
     const { method, url, headers } = request;
     const closed = once(response, 'close');
     const index = requests.push({ method, url, headers, closed, body: await text(request) }) - 1;
     (answers[index] ?? answers.at(-1))(response);
-  });
+  }
+  const server = createServer((request, response) => void serve(request, response));
   await once(server.listen(0, '127.0.0.1'), 'listening');
   onTestFinished(() => {
     server.closeAllConnections();

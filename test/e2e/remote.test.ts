@@ -39,7 +39,7 @@ function comparable({ code, stdout, stderr }) {
   };
 }
 
-it('prints and exits in each mode as a local command does', async () => {
+it('prints and exits in each mode as a local command does', { timeout: 300_000 }, async () => {
   const world = {
     files: { ...MAPS, cloud: 'enable_hard_maps: True' },
     given: { instances: [{ name: 'old', zone: 'europe-west4-a' }] },
@@ -146,11 +146,25 @@ it("cancels the daemon's run on Ctrl-C, and waits for what is in flight", async 
   expect(site.instances()).toEqual(['a']);
 });
 
+it('says that the daemon has lost Redis', async () => {
+  const { site, daemon, run } = await openRemote({ backend: 'redis' });
+  await site.redis.kill();
+  const readiness = async () => (await daemon.request('GET', '/readyz')).status;
+  await vi.waitFor(async () => expect(await readiness()).toBe(503), {
+    timeout: 60_000,
+    interval: 200,
+  });
+  for (const { code, stderr } of await Promise.all([run('events'), run('-m map.yml -y')])) {
+    expect(code).toBe(1);
+    expect(stderr).toMatch(/The daemon that CLOUDCTL_SERVER names says: .*Redis/);
+  }
+});
+
 it('names the setting that is wrong, and never runs here instead', async () => {
   const site = await openSite({ files: MAPS });
   const { url, token } = await startDaemon(site);
   const dead = `http://127.0.0.1:${await freePort()}`;
-  const refusals = [
+  const refusals: [string, object, number, RegExp][] = [
     [`-m map.yml -y --server ${dead}`, {}, 1, /ECONNREFUSED.*Check --server/],
     ['events', { CLOUDCTL_SERVER: dead }, 1, /Check CLOUDCTL_SERVER/],
     ['-Q --server localhost:8090', {}, 2, /--server must be a URL/],

@@ -107,6 +107,7 @@ export class RemoteService implements Service {
   async events(query: EventQuery, reader: EventReader): Promise<void> {
     const events = subscribe(this.#daemon.connection, {
       ...query,
+      firstRetryMs: 0,
       onOpen: () => reader.opened(),
       onGap: ({ after }) => reader.gap(after),
     });

@@ -1,7 +1,7 @@
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
-import { onTestFinished } from 'vitest';
+import { onTestFinished } from './concurrent.ts';
 
 export function writeFiles(directory, files) {
   for (const [name, content] of Object.entries(files)) {

@@ -11,6 +11,7 @@ import { configurationRoutes } from './routes/configuration.ts';
 import { machineRoutes } from './routes/machines.ts';
 import { operationRoutes } from './routes/operations.ts';
 import { runRoutes } from './routes/runs.ts';
+import { saltApiRoutes } from './routes/salt-api.ts';
 
 type Routes = (app: App, context: ServerContext) => void | Promise<void>;
 
@@ -21,6 +22,7 @@ const ROUTES: Routes[] = [
   addressRoutes,
   configurationRoutes,
   eventRoutes,
+  saltApiRoutes,
 ];
 
 /** For a whole request to arrive. It does not bound the response. */

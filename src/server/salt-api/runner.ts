@@ -1,0 +1,39 @@
+import { requireRole } from '../guard.ts';
+import { Problem, problemOf } from '../problem.ts';
+import type { Call } from './calls.ts';
+import { jobFor, type Job } from './functions.ts';
+import type { Asker } from './machines.ts';
+
+/** Carries the calls out in turn, once the arguments and the role of every one have passed. */
+export async function runCalls(asker: Asker, calls: Call[]): Promise<unknown[]> {
+  const jobs = calls.map((call) => {
+    const job = jobFor(call, asker.context.engine.configuration);
+    requireRole(asker.caller, job.role, call.fun);
+    return { job, isAsync: call.isAsync };
+  });
+
+  const results: unknown[] = [];
+  try {
+    for (const { job, isAsync } of jobs) results.push(await carryOut(asker, job, isAsync));
+  } catch (error) {
+    const problem = problemOf(error);
+    if (!problem) throw error;
+    // The caller must learn what the earlier calls did.
+    throw new Problem(problem.status, problem.message, { ...problem.extensions, return: results });
+  }
+  return results;
+}
+
+async function carryOut(asker: Asker, job: Job, isAsync: boolean): Promise<unknown> {
+  const { runs, stopping } = asker.context;
+  if (stopping.aborted) throw new Problem(503, 'The daemon is stopping.');
+  if ('answer' in job) return job.answer(asker);
+
+  const { id } = await runs.start(job.request, asker.caller);
+  if (isAsync) return { tag: `cloudctl/run/${id}`, jid: id };
+  const run = await runs.wait(id, stopping);
+  if (run.finishedAt !== undefined) return job.result(run.machines);
+  throw new Problem(503, `The daemon is stopping, and the run goes on: see /v1/runs/${id}.`, {
+    jid: id,
+  });
+}

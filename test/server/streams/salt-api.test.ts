@@ -1,0 +1,124 @@
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { UNSUPPORTED } from '../../../src/server/salt-api/unsupported.ts';
+import { Tokens } from '../../../src/server/tokens.ts';
+import { openSite } from '../../support/cli.ts';
+import { startDaemon } from '../../support/daemon.ts';
+import { eventually, openLog, subscribe } from './support.ts';
+
+async function start() {
+  const files = { 'maps/db.yml': 'node: [db1]', 'elsewhere.yml': 'node: [stray]' };
+  const site = await openSite({ files });
+  const daemon = await startDaemon(site);
+  const post = (body, options) => daemon.request('POST', '/run', { body, ...options });
+  const call = (fun, rest, options) => post([{ client: 'runner', fun, ...rest }], options);
+  return { site, daemon, post, call, log: await openLog(site) };
+}
+
+test("the cloud runner's functions answer in salt-cloud's shapes", async () => {
+  const { site, daemon, post, call, log } = await start();
+  const salt = { token: null, headers: { 'x-auth-token': daemon.token } };
+  const stream = await subscribe(daemon, '', { path: '/events', ...salt });
+  const resultOf = async (fun, rest) => {
+    const { status, body } = await call(fun, rest, salt);
+    expect(body, `${fun} answered ${status}`).toEqual({ return: [expect.anything()] });
+    return body.return[0];
+  };
+
+  const vm_overrides = { web2: { size: 'e2-small', metadata: { note: 'private' } } };
+  const profile = { prof: 'node', instances: 'web1,web2', vm_overrides, parallel: true };
+  expect(await resultOf('cloud.profile', profile)).toMatchObject({
+    web1: { name: 'web1', state: 'running', size: 'e2-micro' },
+    web2: { size: 'e2-small' },
+  });
+  expect(await resultOf('cloud.profile', { arg: ['node', 'instances=web1'] })).toEqual({
+    web1: { Error: 'web1 already exists under gce:gce' },
+  });
+  expect(await resultOf('cloud.map_run', { kwarg: { map_data: { node: ['web1'] } } })).toEqual({
+    web1: { Message: 'Already running.' },
+  });
+
+  const form = new URLSearchParams({
+    client: 'runner_async',
+    fun: 'cloud.map_run',
+    path: join(site.directory, 'maps/db.yml'),
+    parallel: 'True',
+    token: daemon.token,
+  });
+  const headers = { 'content-type': 'application/x-www-form-urlencoded' };
+  const [{ jid, tag }] = (await post(form.toString(), { token: null, headers })).body.return;
+  expect((await daemon.request('GET', `/v1/runs/${jid}?wait`)).body.status).toBe('succeeded');
+
+  expect(await resultOf('cloud.action', { func: 'stop', instances: ['web1', 'nobody'] })).toEqual({
+    gce: { gce: { web1: true } },
+    'Not Found': ['nobody'],
+    'Not Actioned/Not Running': ['nobody'],
+  });
+  expect(await resultOf('cloud.action', { func: 'reboot', instance: 'web1' })).toEqual({
+    gce: { gce: { web1: { Error: expect.stringContaining('stopped') } } },
+  });
+  expect(await resultOf('cloud.query')).toEqual((await site.run('-Q --out json')).json());
+  const full = await resultOf('cloud.full_query');
+  expect(full.gce.gce.web1).toMatchObject({ state: 'stopped', extra: { name: 'web1' } });
+  expect(JSON.stringify(full)).not.toContain('"private"');
+  expect(await resultOf('cloud.action', { func: 'show_instance', instance: 'web2' })).toEqual({
+    gce: { gce: { web2: full.gce.gce.web2 } },
+  });
+
+  expect(await resultOf('cloud.destroy', { instances: 'web1,nobody' })).toEqual({
+    gce: { gce: { web1: true } },
+  });
+  expect(await resultOf('cloud.action', { func: 'destroy', instance: 'web2' })).toEqual({
+    gce: { gce: { web2: true } },
+  });
+  expect(site.instances()).toEqual(['db1']);
+
+  const blocks = (await log.all()).map(
+    (event) =>
+      `tag: ${event.tag}\ndata: ${JSON.stringify({ tag: event.tag, data: event.data })}\n\n`,
+  );
+  await eventually(() => expect(stream.text).toBe(`retry: 400\n${blocks.join('')}`));
+  expect(stream.text).toContain(`tag: ${tag}/finished\n`);
+});
+
+test('what is not allowed or not supported is refused, and changes nothing', async () => {
+  const { site, daemon, post, call, log } = await start();
+  const tokens = new Tokens(log.backend);
+  const reader = await tokens.create('reader', 'read');
+  const ci = await tokens.create('ci', 'provision');
+  const create = { client: 'runner', fun: 'cloud.profile', prof: 'node', instances: 'web1' };
+  const query = { client: 'runner', fun: 'cloud.query' };
+  const anonymous = { token: null };
+  const expectStatus = async (status, pending) => {
+    const response = await pending;
+    expect(response.status, response.text).toBe(status);
+    return response.body;
+  };
+
+  await expectStatus(401, post(create, anonymous));
+  await expectStatus(401, post({ ...create, token: 'wrong' }, anonymous));
+  await expectStatus(401, post([{ ...query, token: ci }, create], anonymous));
+  await expectStatus(401, daemon.request('GET', `/events?token=${reader}`, anonymous));
+  await expectStatus(200, post({ ...query, token: reader }, anonymous));
+  await expectStatus(403, post({ ...create, token: reader }, anonymous));
+  await expectStatus(403, call('cloud.action', { arg: 'stop', instance: 'a' }, { token: reader }));
+  await expectStatus(403, call('cloud.map_run', { path: 'db', hard: true }, { token: ci }));
+
+  await expectStatus(400, post([create, { ...create, paralel: true }]));
+  await expectStatus(400, post({ ...create, client: 'local' }));
+  await expectStatus(400, post({ ...query, client: 'runner_async' }));
+  await expectStatus(400, call('cmd.run'));
+  for (const fun of Object.keys(UNSUPPORTED)) {
+    const { detail } = await expectStatus(501, call(fun, { func: 'attach_disk', disk_name: 'a' }));
+    expect(detail).toContain(UNSUPPORTED[fun]);
+  }
+
+  await expectStatus(404, call('cloud.map_run', { path: join(site.directory, 'elsewhere.yml') }));
+  await expectStatus(404, call('cloud.map_run', { path: '../elsewhere.yml' }));
+  await expectStatus(422, call('cloud.map_run', { map_data: { include: ['elsewhere.yml'] } }));
+  const keys = { file_map: { 'elsewhere.yml': '/tmp/copy' } };
+  await expectStatus(422, post({ ...create, vm_overrides: { web1: keys } }));
+  const problem = await expectStatus(422, post([query, { ...create, vm_overrides: keys }, create]));
+  expect(problem.return).toEqual([{}]);
+  expect(site.instances()).toEqual([]);
+});

@@ -1,23 +1,12 @@
 #!/usr/bin/env node
-import { exitCodeFor } from './exit.ts';
-import { leaveOnInterrupt, suspendBetweenCommits } from './interrupts.ts';
-import { flushStreams, guardStreams } from './streams.ts';
-import { SUBCOMMANDS } from './subcommands/index.ts';
+import { readFileSync } from 'node:fs';
 
-async function dispatch(args: string[]): Promise<number> {
-  const subcommand = SUBCOMMANDS.find(({ name }) => name === args[0]);
-  if (subcommand) return (await subcommand.load()).main(args.slice(1));
-  return (await import('./salt/command.ts')).main(args);
+const args = process.argv.slice(2).join(' ');
+
+// The build has written these two answers down, so that they need none of the program.
+if (args === '--help' || args === '--version') {
+  process.stdout.on('error', () => undefined);
+  process.stdout.write(readFileSync(new URL(`${args.slice(2)}.txt`, import.meta.url)));
+} else {
+  await import('./program.ts');
 }
-
-async function leave(code: number): Promise<never> {
-  await flushStreams();
-  // An idle connection that some library keeps open must not hold the shell up.
-  process.exit(code);
-}
-
-guardStreams();
-leaveOnInterrupt();
-suspendBetweenCommits();
-process.on('uncaughtException', (error) => void leave(exitCodeFor(error)));
-await leave(await dispatch(process.argv.slice(2)).catch(exitCodeFor));

@@ -1,0 +1,22 @@
+import { exitCodeFor } from './exit.ts';
+import { leaveOnInterrupt, suspendBetweenCommits } from './interrupts.ts';
+import { flushStreams, guardStreams } from './streams.ts';
+import { SUBCOMMANDS } from './subcommands/index.ts';
+
+async function dispatch(args: string[]): Promise<number> {
+  const subcommand = SUBCOMMANDS.find(({ name }) => name === args[0]);
+  if (subcommand) return (await subcommand.load()).main(args.slice(1));
+  return (await import('./salt/command.ts')).main(args);
+}
+
+async function leave(code: number): Promise<never> {
+  await flushStreams();
+  // An idle connection that some library keeps open must not hold the shell up.
+  process.exit(code);
+}
+
+guardStreams();
+leaveOnInterrupt();
+suspendBetweenCommits();
+process.on('uncaughtException', (error) => void leave(exitCodeFor(error)));
+await leave(await dispatch(process.argv.slice(2)).catch(exitCodeFor));

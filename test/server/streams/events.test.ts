@@ -137,6 +137,19 @@ test('a subscriber that does not read cannot hold up a drain', async () => {
   expect((await daemon.finished).code).toBe(0);
 });
 
+test('a heartbeat tells a quiet subscriber how far the log has come', async () => {
+  const { daemon, log } = await start();
+  const text = await subscribe(daemon, '?tag=rare');
+  const binary = await subscribeByWebSocket(daemon, '?tag=rare');
+  const pinged = once(binary.socket, 'ping');
+  await log.publish(numbered(3));
+  const { id } = (await log.all()).at(-1);
+
+  await pinged;
+  await eventually(() => expect(text.text).toContain(`id: ${id}\n\n: heartbeat\n\n`));
+  await eventually(() => expect(binary.notices.at(-1)).toEqual({ notice: 'position', id }));
+});
+
 test('an EventSource gets events as messages, and a gap under its own name', async () => {
   const { daemon, log } = await start();
   await log.publish(['a', 'b'], { text: 'two\nlines, ü' });

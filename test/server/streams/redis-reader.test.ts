@@ -26,7 +26,7 @@ test("the manual's ten lines of Python follow the Redis Stream, and resume", asy
   await site.run('-p node web1');
 
   const events = await (await openLog(site)).all();
-  const lines = events.map(({ id, tag, data }) => `${id} ${tag} ${data.event}`);
+  const lines = events.map(({ id, tag, data }) => `${id} ${tag} ${data.event as string}`);
   expect(lines.join('\n')).toContain('salt/cloud/web1/created created instance');
   await eventually(() => expect(live()).toEqual(lines));
   const resumed = startReader(site, events[1].id);

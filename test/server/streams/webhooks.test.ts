@@ -15,15 +15,16 @@ const env = { HOOK_SECRET: SECRET };
 /** Answers with the next of `answers`, and then with `status`. A bad signature fails the test. */
 async function startReceiver(answers = []) {
   const receiver = { status: 204, attempts: [], taken: [], url: '' };
-  const server = createServer(async (request, response) => {
+  async function receive(request, response) {
     const event = new Webhook(SECRET).verify(await text(request), request.headers);
     const answer = answers.shift() ?? receiver.status;
     receiver.attempts.push({ ...event, path: request.url, key: request.headers['webhook-id'] });
     if (answer === 'silence') return;
     if (answer < 300) receiver.taken.push(event);
     response.writeHead(answer, { location: '/elsewhere' }).end();
-  }).listen(0, '127.0.0.1');
-  await once(server, 'listening');
+  }
+  const server = createServer((request, response) => void receive(request, response));
+  await once(server.listen(0, '127.0.0.1'), 'listening');
   onTestFinished(() => server.close().closeAllConnections());
   receiver.url = `http://127.0.0.1:${server.address().port}/hook`;
   return receiver;

@@ -26,8 +26,7 @@ const CHANGING = new Set([
 ]);
 
 /** `image` is the name of the boot disk's source image, which only the disk knows. */
-export function toMachine(result: Instance, image: string | null): Machine {
-  const instance = asOnTheWire(result) as Instance;
+export function toMachine(instance: Instance, image: string | null): Machine {
   const status = instance.status ?? '';
   const interfaces = instance.networkInterfaces ?? [];
   const accessConfigs = interfaces.flatMap((nic) => nic.accessConfigs ?? []);
@@ -88,24 +87,4 @@ function describeZone(url: string): Record<string, unknown> {
   const name = lastSegment(url);
   const region = url.replace(/zones\/[^/]*$/, `regions/${regionOf(name)}`);
   return { name, country: name.split('-')[0], extra: { selfLink: url, region } };
-}
-
-/**
- * A copy without what the SDK adds to a reply: a `_name: 'name'` marker beside each optional
- * field, and an empty list or mapping for each absent one.
- */
-function asOnTheWire(value: unknown): unknown {
-  if (Array.isArray(value)) return value.map(asOnTheWire);
-  if (typeof value !== 'object' || value === null) return value;
-  const fields: Record<string, unknown> = {};
-  for (const [key, field] of Object.entries(value)) {
-    const isMarker = key.startsWith('_') && field === key.slice(1);
-    if (!isMarker && !isEmpty(field)) fields[key] = asOnTheWire(field);
-  }
-  return fields;
-}
-
-function isEmpty(value: unknown): boolean {
-  if (value === undefined || value === null) return true;
-  return typeof value === 'object' && Object.keys(value).length === 0;
 }

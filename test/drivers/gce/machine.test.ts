@@ -12,7 +12,7 @@ import { hasSharedData, sharedPath } from '../../support/shared.ts';
 
 const recorded = (...path) => JSON.parse(readFileSync(sharedPath(...path), 'utf8'));
 
-/** The reply as the real SDK hands it over, with its markers and empty lists. */
+/** The reply as the SDK's client hands it over. */
 async function throughSdk(reply) {
   const exchange = async () => Buffer.from(JSON.stringify(reply));
   const client = createClient('instances', 'http://127.0.0.1:1', exchange);

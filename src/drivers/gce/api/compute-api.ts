@@ -1,8 +1,9 @@
 import type { CallInfo, DriverHost } from '../../driver.ts';
 import { DriverError, isFailure, messageOf } from '../../errors.ts';
 import { failureOfReply } from './failures.ts';
+import type { SdkRequest } from './gax.ts';
 import type { HttpReply, Transport } from './http.ts';
-import { createClient, type Clients, type SdkRequest } from './sdk.ts';
+import { createClient, type Clients } from './sdk.ts';
 import type { Token, TokenCache } from './tokens.ts';
 
 /** Google limits these groups of methods separately, in each region. */
@@ -97,7 +98,7 @@ export class ComputeApi {
       const [, , page] = await this.read(method, region, () =>
         send(pageToken, { autoPaginate: false }),
       );
-      // The SDK decodes any JSON object as an empty page, which must not pass for an empty project.
+      // Some other server's JSON must not pass for an empty project.
       if (!page.kind && Object.keys(page.items ?? {}).length === 0) {
         const message = `api_endpoint ${this.options.endpoint} did not answer ${method} with a list.`;
         throw new DriverError('invalid', message);
@@ -123,7 +124,7 @@ export class ComputeApi {
 
   private async send(url: string, request: SdkRequest, token: Token): Promise<HttpReply> {
     const { transport, endpoint, host } = this.options;
-    const headers = Object.fromEntries(request.headers);
+    const headers = { ...request.headers };
     headers['authorization'] = `Bearer ${token.value}`;
     if (token.quotaProject) headers['x-goog-user-project'] = token.quotaProject;
 

@@ -1,10 +1,11 @@
 /**
- * The only module that loads Google's SDK. Its root import takes seconds, so each client is loaded
+ * With gax.ts, the only module that loads Google's SDK. Its root import takes seconds, so each client is loaded
  * from its own file, against a pruned schema. That leans on the package's layout, which is why its
  * version is pinned.
  */
 import { createRequire, Module } from 'node:module';
 import type { protos, v1 } from '@google-cloud/compute';
+import { GAX_PATH, loadGax, type ClientOptions, type Exchange } from './gax.ts';
 import { FULL_SCHEMA_PATH, loadPrunedSchema } from './schema.ts';
 
 export type Address = protos.google.cloud.compute.v1.IAddress;
@@ -26,33 +27,19 @@ export interface Clients {
   zoneOperations: v1.ZoneOperationsClient;
 }
 
-export interface SdkRequest {
-  method: string;
-  headers: Headers;
-  body?: string;
-}
-
-/** Carries a request that the SDK has encoded. Resolves to the body of a successful reply. */
-export type Exchange = (url: string, request: SdkRequest) => Promise<Uint8Array>;
-
-type ClientClass<Client> = new (options: object, gax: unknown) => Client;
+type ClientClass<Client> = new (options: ClientOptions, gax: unknown) => Client;
 
 const require = createRequire(import.meta.url);
-const requireFromSdk = createRequire(FULL_SCHEMA_PATH);
-const GAX_PATH = requireFromSdk.resolve('google-gax');
-
 const classes = new Map<string, unknown>();
 let standIns: Map<string, object> | undefined;
 
-/** What a client's file gets in place of the whole schema, and of a gax that would load gRPC. */
+/** What a client's file gets in place of the whole schema and the whole of gax. */
 function loadStandIns(): Map<string, object> {
-  const fallback: object = requireFromSdk('google-gax/fallback');
-  const loggingUtils: object = createRequire(GAX_PATH)('google-logging-utils');
   // gax keys its cache of parsed schemas by their JSON, which it would build for every client.
   const schema = { ...loadPrunedSchema(), toJSON: () => 'cloudctl' };
   return new Map<string, object>([
     [FULL_SCHEMA_PATH, schema],
-    [GAX_PATH, { fallback, loggingUtils }],
+    [GAX_PATH, loadGax()],
   ]);
 }
 
@@ -92,20 +79,13 @@ export function createClient<Name extends keyof Clients>(
 ): Clients[Name] {
   const { hostname, port, protocol } = new URL(endpoint);
   const secure = protocol === 'https:';
-  const authClient = {
-    getRequestHeaders: async () => new Headers(),
-    async fetch(url: string, request: SdkRequest) {
-      const body = await exchange(url, request);
-      return { ok: true, status: 200, arrayBuffer: async () => body };
-    },
-  };
-
   const Client = loadClientClass(name);
   const options = {
     apiEndpoint: hostname,
     port: Number(port) || (secure ? 443 : 80),
     protocol: secure ? 'https' : 'http',
-    authClient,
+    exchange,
+    authClient: {},
   };
   return new Client(options, standIns?.get(GAX_PATH));
 }

@@ -1,9 +1,8 @@
 import { z } from 'zod';
 import type { PowerAction } from '../../drivers/driver.ts';
-import { accessOf } from '../../engine/clouds/clouds.ts';
-import { switchPower } from '../../engine/power.ts';
 import type { App, ServerContext } from '../context.ts';
 import { findOne, sightingView, takeInventory } from '../inventory.ts';
+import { actOnMachine } from '../power.ts';
 import { Problem } from '../problem.ts';
 import { answerStarted, KeyHeader, STARTED, WaitQuery } from '../runs/answers.ts';
 import { Name, Switch } from '../schemas/common.ts';
@@ -20,7 +19,7 @@ const POWER_SUMMARIES: [PowerAction, string][] = [
 ];
 
 export function machineRoutes(app: App, context: ServerContext): void {
-  const { engine, runs, seeThrough } = context;
+  const { engine, runs } = context;
 
   app.get(
     '/v1/machines',
@@ -97,21 +96,15 @@ export function machineRoutes(app: App, context: ServerContext): void {
           response: { 200: MachineBody },
         },
       },
-      async ({ params: { name }, query, caller, log }) => {
+      async ({ params: { name }, query, caller }) => {
         const clouds = engine.openClouds();
         const sighting = await findOne(clouds, name, query);
         if (context.stopping.aborted) throw new Problem(503, 'The daemon is stopping.');
-        const target = { ...accessOf(sighting.provider), name };
-        const request = { action, target, machine: sighting.machine };
-        const outcome = await seeThrough(switchPower(engine.backend, clouds, request));
-
-        const fields = { run: outcome.run, caller: caller.name, machine: name, action };
+        const outcome = await actOnMachine(context, clouds, { action, sighting, caller });
         if ('failure' in outcome) {
           const { kind, message } = outcome.failure;
-          log.warn({ ...fields, kind, message }, 'An action on a machine failed.');
           throw new Problem(kind === 'conflict' ? 409 : 502, `${name}: ${message}`, { kind });
         }
-        log.info(fields, 'Acted on a machine.');
         const machine = { ...outcome.machine, image: sighting.machine.image };
         return sightingView({ ...sighting, machine }, clouds.configuration.listSecrets());
       },

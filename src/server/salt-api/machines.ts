@@ -1,11 +1,11 @@
 import type { Provider } from '../../config/spec.ts';
 import type { Machine, PowerAction } from '../../drivers/driver.ts';
-import { accessOf, type Clouds } from '../../engine/clouds/clouds.ts';
-import { switchPower } from '../../engine/power.ts';
+import type { Clouds } from '../../engine/clouds/clouds.ts';
 import { listMachines } from '../../engine/query.ts';
 import { byProvider, fullNode, shortNode, type ProviderEntry } from '../../engine/salt-results.ts';
 import type { ServerContext } from '../context.ts';
 import { problemsView, sightingView, takeInventory, type Sighting } from '../inventory.ts';
+import { actOnMachine } from '../power.ts';
 import { Problem } from '../problem.ts';
 import type { Caller } from '../tokens.ts';
 
@@ -72,23 +72,11 @@ async function power(
   { context, caller }: Asker,
   clouds: Clouds,
   action: PowerAction,
-  { provider, machine }: Sighting,
+  sighting: Sighting,
 ): Promise<true | { Error: string }> {
-  const { engine, log, seeThrough, stopping } = context;
-  if (stopping.aborted) return { Error: 'The daemon is stopping.' };
-  const target = { ...accessOf(provider), name: machine.name };
-  const outcome = await seeThrough(
-    switchPower(engine.backend, clouds, { action, target, machine }),
-  );
-
-  const fields = { run: outcome.run, caller: caller.name, machine: machine.name, action };
-  if ('failure' in outcome) {
-    const { kind, message } = outcome.failure;
-    log.warn({ ...fields, kind, message }, 'An action on a machine failed.');
-    return { Error: message };
-  }
-  log.info(fields, 'Acted on a machine.');
-  return true;
+  if (context.stopping.aborted) return { Error: 'The daemon is stopping.' };
+  const outcome = await actOnMachine(context, clouds, { action, sighting, caller });
+  return 'failure' in outcome ? { Error: outcome.failure.message } : true;
 }
 
 /** salt-cloud's shapes cannot say "unknown", and an absent machine must not be claimed. */

@@ -27,6 +27,9 @@ export function sendProblem(error: unknown, request: FastifyRequest, reply: Fast
     problem = new Problem(500, `The daemon failed. Its log tells more, under ${request.id}.`);
   }
   if (problem.status === 401) reply.header('www-authenticate', 'Bearer realm="cloudctl"');
+  // Fastify would close the connection, and a caller that is still sending would then see a broken
+  // pipe in place of the answer. Node drops the rest of the body, within the request's timeout.
+  if (problem.status === 413) reply.removeHeader('connection');
   if (problem.status === 503 && !reply.hasHeader('retry-after')) reply.header('retry-after', 1);
   reply.code(problem.status).type(PROBLEM_TYPE).send(JSON.stringify(problem));
 }

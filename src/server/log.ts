@@ -3,7 +3,8 @@ import { redact } from '../events/serializer.ts';
 
 /** One JSON object a line, on standard error. A line about a run has its id in `run`. */
 export function openLog(env: NodeJS.ProcessEnv): Logger {
-  const secrets = env.CLOUDCTL_TOKEN ? [env.CLOUDCTL_TOKEN] : [];
+  const token = env.CLOUDCTL_TOKEN?.trim();
+  const secrets = token ? [token] : [];
   return pino(
     {
       level: env.CLOUDCTL_DEBUG ? 'debug' : 'info',

@@ -30,6 +30,13 @@ export async function describeRoutes(app: FastifyInstance): Promise<void> {
       };
       return jsonSchemaTransform({ ...document, schema });
     },
-    transformObject: jsonSchemaTransformObject,
+    transformObject: (document) => withoutInputTwins(jsonSchemaTransformObject(document)),
   });
+}
+
+/** Only responses have named schemas, but each gets a twin for requests, which generators would emit. */
+function withoutInputTwins<Document extends object>(document: Document): Document {
+  const { components } = document as { components: { schemas: object } };
+  const kept = Object.entries(components.schemas).filter(([name]) => !name.endsWith('Input'));
+  return { ...document, components: { ...components, schemas: Object.fromEntries(kept) } };
 }

@@ -50,7 +50,9 @@ export class Tokens {
   /** `environmentToken` is an admin token that is never stored. Empty counts as unset. */
   constructor(backend: Pick<Backend, 'store' | 'leases'>, environmentToken?: string) {
     this.#backend = backend;
-    this.#environmentHash = environmentToken ? sha256(environmentToken) : undefined;
+    // A secret that was read from a file ends in a newline, which no header can carry.
+    const secret = environmentToken?.trim();
+    this.#environmentHash = secret ? sha256(secret) : undefined;
   }
 
   /** Rejects when the store cannot be read, which is not the same as a wrong token. */

@@ -26,9 +26,8 @@ describe('the door', () => {
       token: null,
     });
     expect(document.openapi).toBe('3.1.0');
-    for (const [, name] of json.matchAll(/"#\/components\/schemas\/(\w+)"/g)) {
-      expect(document.components.schemas).toHaveProperty(name);
-    }
+    const used = [...json.matchAll(/"#\/components\/schemas\/(\w+)"/g)].map(([, name]) => name);
+    expect(new Set(Object.keys(document.components.schemas))).toEqual(new Set(used));
 
     const operations = Object.entries(document.paths).flatMap(([path, methods]) =>
       Object.entries(methods).map(([method, { 'x-role': role }]) => ({ method, path, role })),
@@ -92,7 +91,23 @@ describe('the door', () => {
     expect((await daemon.request('GET', '/v1/runs')).status).toBe(200);
   });
 
-  test('a rehearsal serves TLS, and shows its first token once', async () => {
+  test('a caller that sends all of too large a body before it reads still gets the 413', async () => {
+    const daemon = await startDaemon(await openSite());
+    const body = Buffer.alloc(32 * 2 ** 20, ' ');
+    const socket = connect(new URL(daemon.url).port, '127.0.0.1');
+    const head = [
+      'POST /v1/runs HTTP/1.1',
+      'Host: cloudctl',
+      `Authorization: Bearer ${daemon.token}`,
+      'Content-Type: application/json',
+      `Content-Length: ${body.length}`,
+    ];
+    socket.write(`${head.join('\r\n')}\r\n\r\n`);
+    await once(socket.end(body), 'finish');
+    expect(await text(socket)).toMatch(/^HTTP\/1.1 413 .*4194304 bytes/s);
+  });
+
+  test('a rehearsal serves TLS, tells its callers what it is, and shows its first token once', async () => {
     const site = await openSite();
     const making = `req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=cloudctl
       -addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out cert.pem`;
@@ -117,7 +132,12 @@ describe('the door', () => {
     expect(JSON.parse(await text(response))).toMatchObject({
       status: 'succeeded',
       requested_by: 'admin',
+      warnings: [expect.stringContaining('no real machine')],
     });
+    const remote = await site.run(`--server ${second.url} -p node web2`, {
+      env: { CLOUDCTL_TOKEN: first.token, NODE_EXTRA_CA_CERTS: join(site.directory, 'cert.pem') },
+    });
+    expect(remote).toMatchObject({ code: 0, stderr: expect.stringContaining('no real machine') });
     expect(site.instances()).toEqual([]);
   });
 

@@ -100,6 +100,11 @@ describe('a request is refused, with the line and the cause,', () => {
     expect(JSON.stringify(selection)).not.toContain(SECRET);
   });
 
+  it('for a misspelt key, and is not steered to one that it may not set either', () => {
+    const [{ detail }] = errorsOf(post({ map: mapWith('node', 'scirpt: run.sh') }));
+    expect(detail).toBe('"scirpt" is not a key that a request may set.');
+  });
+
   it.each([
     ['include: private.yml', REFUSED],
     ['{% include "private.yml" %}', 'Files are not available'],

@@ -55,6 +55,17 @@ describe('runs', () => {
     expect(daemon.log()).toContainEqual(expect.objectContaining({ run: id, status: 'succeeded' }));
   });
 
+  test('the body that made machines destroys them, overrides and all', async () => {
+    const { site, run } = await serve();
+    const overrides = { external_ip: 'door', delete_address: true };
+    const body = { profile: 'node', names: ['web1'], overrides };
+    await run(body);
+    expect(site.cloud.snapshot().addresses).toHaveLength(1);
+
+    expect(statusesOf(await run({ ...body, action: 'destroy' }))).toEqual({ web1: 'destroyed' });
+    expect(site.cloud.snapshot()).toMatchObject({ instances: [], addresses: [] });
+  });
+
   test('a bad request changes nothing, and a bad map has the diagnostics of the CLI', async () => {
     const files = { 'maps/typo.yml': 'nod: [web1]\n', 'outside.yml': 'node: [web1]\n' };
     const { site, daemon, post } = await serve({ files });
@@ -83,6 +94,7 @@ describe('runs', () => {
     for (const [expected, request] of refusals) {
       expect((await post(request)).status, JSON.stringify(request)).toBe(expected);
     }
+    expect((await post({ map: ['web1'] })).body.detail).toMatch(/map: .*YAML text or an object/);
     const misplaced = await daemon.request('POST', '/v1/runs?dry_run=true', { body: { map } });
     expect(misplaced.status).toBe(400);
     expect((await daemon.request('GET', '/v1/runs')).body.runs).toEqual([]);

@@ -85,7 +85,7 @@ it('a start after the last token was revoked hands a new one over to be shown', 
 
 it('CLOUDCTL_TOKEN is an admin token that is never stored, unless it is empty', async () => {
   const { backend } = await openTwice('local');
-  const tokens = new Tokens(backend, 'from-the-environment');
+  const tokens = new Tokens(backend, 'from-the-environment\n');
   expect(await tokens.authenticate('from-the-environment')).toEqual({
     name: 'CLOUDCTL_TOKEN',
     role: 'admin',

@@ -1,8 +1,9 @@
 import type { Blueprint } from '../blueprint.ts';
-import { POSTED_MINION_KEYS } from '../keys.ts';
+import { POSTED_KEYS, POSTED_MINION_KEYS } from '../keys.ts';
 import { RecordReader } from '../reader.ts';
 import type { Report } from '../report.ts';
 import { isSdbUri } from '../sdb.ts';
+import { suggest } from '../suggest.ts';
 import { unwrapLiteral } from '../yaml/literal.ts';
 import { filterKeys, type Mapping, type Node } from '../yaml/tree.ts';
 
@@ -56,7 +57,8 @@ function explainKey(key: string, { vocabulary }: Blueprint): string {
     return `A request cannot set "${key}": the profile decides the account. Remove it.`;
   }
   if (vocabulary.isMachineKey(key)) return `A request cannot set "${key}". ${REMEDY}`;
-  return `"${key}" is not a key that a request may set.${vocabulary.suggest(key)}`;
+  const allowed = [...POSTED_KEYS, ...(vocabulary.dialect.posted?.keys ?? [])];
+  return `"${key}" is not a key that a request may set.${suggest(key, allowed)}`;
 }
 
 function* lookupsIn(value: Node): Generator<Node> {

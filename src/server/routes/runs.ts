@@ -2,7 +2,14 @@ import { z } from 'zod';
 import { listRuns, storyOf } from '../../engine/history.ts';
 import { chapterView, planView, runSummaryView } from '../../engine/views.ts';
 import type { App, ServerContext } from '../context.ts';
-import { answerStarted, KeyHeader, runFor, STARTED, WaitQuery } from '../runs/answers.ts';
+import {
+  answerStarted,
+  KeyHeader,
+  runFor,
+  STARTED,
+  WaitQuery,
+  warningsFor,
+} from '../runs/answers.ts';
 import { ByName } from '../schemas/common.ts';
 import { RunRequest } from '../schemas/run-request.ts';
 import { HistoryBody, PlanBody, RunBody, RunPageBody, StartedRunBody } from '../schemas/run.ts';
@@ -33,7 +40,8 @@ export function runRoutes(app: App, context: ServerContext): void {
     async ({ body, query, headers, caller }, reply) => {
       if (body.dry_run) {
         const { plan, digest, diagnostics } = await runs.plan(body, caller);
-        return { ...planView(plan), digest, diagnostics };
+        const warnings = warningsFor(context, plan.warnings);
+        return { ...planView(plan), digest, warnings, diagnostics };
       }
       const started = await runs.start(body, caller, headers['idempotency-key']);
       return answerStarted(context, reply, started, body.wait ?? query.wait);

@@ -12,6 +12,8 @@ import { StartedRunBody } from '../schemas/run.ts';
 /** Below the five minutes after which `fetch` gives up on a silent server. */
 const LONGEST_WAIT_MS = 240_000;
 
+const REHEARSAL = 'The daemon rehearses on the emulator: no real machine is touched.';
+
 export const WaitQuery = z.strictObject({
   wait: Switch.optional().describe('Answer when the run has finished, or after four minutes'),
 });
@@ -60,6 +62,11 @@ function viewWithout(secrets: string[], run: Recorded<Run>) {
   return view;
 }
 
+/** A caller has no other way to tell a rehearsal's success from a real one. */
+export function warningsFor({ rehearsal }: ServerContext, warnings: string[]): string[] {
+  return rehearsal ? [REHEARSAL, ...warnings] : warnings;
+}
+
 /** 200 for a run that was waited for and has finished, however it went. Otherwise 202. */
 export async function answerStarted(
   context: ServerContext,
@@ -72,5 +79,5 @@ export async function answerStarted(
   if (replayed) reply.header('idempotent-replayed', 'true');
   const run = await runFor(context, reply, id, wait);
   reply.code(wait && run.finished_at !== null ? 200 : 202);
-  return { ...run, warnings, diagnostics };
+  return { ...run, warnings: warningsFor(context, warnings), diagnostics };
 }

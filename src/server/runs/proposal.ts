@@ -62,7 +62,7 @@ export async function proposeRemoval(engine: Engine, removal: Removal): Promise<
   return { plan: { ...whole, actions }, subject, parallel: true, diagnostics: [] };
 }
 
-/** Undefined for a destroy by name. */
+/** Undefined for a destroy by name. With `overrides`, it is that of a map of those entries. */
 async function select(
   { configuration }: Engine,
   reader: PostedMapReader,
@@ -73,7 +73,7 @@ async function select(
   if (map_name !== undefined) {
     return configuration.readMap(findHeldMap(configuration, map_name).path, { ...options, names });
   }
-  if (action === 'destroy' || profile === undefined) return undefined;
+  if (profile === undefined || (action === 'destroy' && !overrides)) return undefined;
   return reader.readProfile(configuration, profile, names, { ...options, overrides });
 }
 

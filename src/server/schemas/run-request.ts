@@ -3,7 +3,10 @@ import { Name, Settings } from './common.ts';
 
 const Fields = z.strictObject({
   action: z.enum(['create', 'destroy']).default('create'),
-  map: z.union([z.string(), Settings]).optional().describe('A map, as YAML text or as an object'),
+  map: z
+    .union([z.string(), Settings], 'It must be YAML text or an object')
+    .optional()
+    .describe('A map, as YAML text or as an object'),
   map_name: Name.optional().describe('A map that the daemon holds'),
   profile: Name.optional(),
   names: z.array(Name).min(1).optional().describe('The machines. With a map, a part of it'),
@@ -24,7 +27,7 @@ export type RunRequest = z.output<typeof Fields>;
 export const RunRequest = Fields.superRefine((request, context) => {
   const message = contradictionIn(request);
   if (message) context.addIssue({ code: 'custom', message });
-}).meta({ id: 'RunRequest' });
+});
 
 function contradictionIn(request: RunRequest): string | undefined {
   const { action, map, map_name, profile, names } = request;
@@ -36,10 +39,7 @@ function contradictionIn(request: RunRequest): string | undefined {
     [sources > 1, 'Give only one of "map", "map_name" and "profile".'],
     [creates && sources === 0, 'Give "map", "map_name", or "profile" with "names".'],
     [!hasMap && !names, 'Give the machines in "names", or a map.'],
-    [
-      request.overrides !== undefined && !(creates && profile),
-      '"overrides" goes with creating from a "profile".',
-    ],
+    [request.overrides !== undefined && !profile, '"overrides" goes with a "profile".'],
     [Boolean(request.hard) && !(creates && hasMap), '"hard" goes with creating from a map.'],
     [Boolean(request.hard && names), '"hard" takes the whole map, so it cannot go with "names".'],
     [Boolean(request.release_addresses) && creates, '"release_addresses" goes with a destroy.'],

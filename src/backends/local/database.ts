@@ -17,6 +17,7 @@ export class LocalDatabase {
   readonly #root: RootDatabase;
   readonly #directory: string;
   #closed = false;
+  #hasFreshSnapshot = false;
 
   static async open(directory: string): Promise<LocalDatabase> {
     let root: RootDatabase | undefined;
@@ -58,7 +59,7 @@ export class LocalDatabase {
   read<Result>(look: () => Result): Result {
     if (this.#closed) throw closedError();
     try {
-      this.#root.resetReadTxn();
+      this.#renewSnapshot();
       return look();
     } catch (error) {
       throw failure('read', this.#directory, error);
@@ -76,6 +77,17 @@ export class LocalDatabase {
     } catch (error) {
       throw failure('write to', this.#directory, error);
     }
+  }
+
+  /**
+   * A process can hear of another's commit only in a new callback of the event loop, so the reads
+   * of one callback share a snapshot. lmdb renews it after this process's own writes.
+   */
+  #renewSnapshot(): void {
+    if (this.#hasFreshSnapshot) return;
+    this.#root.resetReadTxn();
+    this.#hasFreshSnapshot = true;
+    process.nextTick(() => (this.#hasFreshSnapshot = false));
   }
 
   close(): Promise<void> {

@@ -6,7 +6,7 @@ import { decodeEvent } from '../format.ts';
 import { LogTail } from '../log-tail.ts';
 import type { LocalDatabase } from './database.ts';
 
-const POLL_INTERVAL_MS = 50;
+const POLL_INTERVAL_MS = 15;
 
 /**
  * Events are numbered from 1 without holes. An id also holds the time at which the store was

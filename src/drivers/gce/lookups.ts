@@ -25,17 +25,33 @@ function unlessDenied(error: unknown): Record<string, never> {
   throw error;
 }
 
+const imageNamesOf = (settings: GceSettings): string[] =>
+  [settings, ...settings.volumes].flatMap(({ image }) => image ?? []);
+
 /** Checks sizes, images and subnetworks against the cloud, each once a run. */
 export class Lookups {
   private readonly api: ComputeApi;
   private readonly images: Images;
+  private readonly answers = new Map<string, Promise<Resolved>>();
 
   constructor(api: ComputeApi) {
     this.api = api;
     this.images = new Images(api);
   }
 
-  async resolve({ settings }: MachineSpec<GceSettings>, zone: string): Promise<Resolved> {
+  /** Thousands of machines ask the same few questions, several times each. */
+  resolve({ settings }: MachineSpec<GceSettings>, zone: string): Promise<Resolved> {
+    const key = [zone, settings.size, settings.subnetwork, ...imageNamesOf(settings)].join(' ');
+    let resolving = this.answers.get(key);
+    if (!resolving) {
+      resolving = this.lookUp(settings, zone);
+      this.answers.set(key, resolving);
+      resolving.catch(() => this.answers.delete(key));
+    }
+    return resolving;
+  }
+
+  private async lookUp(settings: GceSettings, zone: string): Promise<Resolved> {
     const [{ cpus }, images, subnetwork] = await Promise.all([
       this.size(settings.size, zone),
       this.imagesOf(settings),
@@ -46,8 +62,7 @@ export class Lookups {
 
   private async imagesOf(settings: GceSettings): Promise<Map<string, ResolvedImage>> {
     const forArm = ARM_SIZES.test(settings.size);
-    const written = [settings, ...settings.volumes].flatMap(({ image }) => image ?? []);
-    const resolving = written.map(
+    const resolving = imageNamesOf(settings).map(
       async (name) => [name, await this.images.resolve(name, forArm)] as const,
     );
     return new Map(await Promise.all(resolving));

@@ -21,7 +21,7 @@ export type Transport = (request: HttpRequest) => Promise<HttpReply>;
 const LOOPBACK = /^(localhost|127\.[\d.]+|\[::1\])$/;
 
 // The timeout only retires idle sockets, before the server would. The signal limits a call.
-const AGENT_OPTIONS = { keepAlive: true, timeout: 30_000 };
+const AGENT_OPTIONS = { keepAlive: true, maxFreeSockets: 1024, timeout: 30_000 };
 
 const agents = new Map<string, Promise<http.Agent>>();
 

@@ -1,0 +1,86 @@
+/** How to log in to one host. A key beats a password, and the agent is tried if neither is set. */
+export interface Login {
+  username: string;
+  port: number;
+  keyFile?: string;
+  password?: string;
+  useAgent: boolean;
+}
+
+export interface Gateway extends Login {
+  host: string;
+}
+
+/** The deploy script, and where to seek it. */
+export interface ScriptSettings {
+  /** An absolute path, or a name with or without `.sh`. */
+  name: string;
+  /** Directories. A downloaded bootstrap script goes into the first. */
+  searchPath: string[];
+  /** Main `bootstrap_script_url`, where it is set. */
+  bootstrapUrl?: string;
+  /** Shell text, passed on unquoted. */
+  args?: string;
+  env: Record<string, string>;
+  /** Shell text that runs in place of the uploaded script. */
+  command?: string;
+  /** `vm` and `opts` of the script's template. Absent for `bootstrap-salt`, which uses neither. */
+  variables?: { vm: Record<string, unknown>; opts: Record<string, unknown> };
+}
+
+/** What installs Salt on a machine. */
+export interface InstallSettings {
+  script: ScriptSettings;
+  /** With `append_domain` or `domain`: the name of the key in `pki_dir`. */
+  minionId: string;
+  makeMinion: boolean;
+  /** The whole `minion` file, with its defaults and the `salt-cloud` grain. */
+  minion: Record<string, unknown>;
+  /** The `grains` file. None is uploaded when this is empty. */
+  grains: Record<string, unknown>;
+  /** The `master` file. Present exactly when `make_master` is on. */
+  master?: Record<string, unknown>;
+  masterSignPubFile?: string;
+  forceMinionConfig: boolean;
+  keySize: number;
+  /** `pub_key` and `priv_key` as PEM text, in place of a new pair. */
+  keys?: { publicKey: string; privateKey: string };
+  /** The digest of key fingerprints. */
+  hashType: string;
+  /** Where the minion's key is accepted. Absent when this host's master is not to know it. */
+  pkiDir?: string;
+  /** The machine of the same map that `make_master` makes this minion's master. */
+  masterMachine?: { name: string; setsAddress: boolean };
+  fileMap: { local: string; remote: string }[];
+  preflightCommands: string[];
+  startAction?: string;
+}
+
+/** What happens over SSH once a machine is up. Plain data, in which local paths are absolute. */
+export interface DeploySettings {
+  /** `ssh_host`. Without it, the machine's first address of the kind that `interface` names. */
+  host?: string;
+  interface: 'public' | 'private';
+  /** Which of a new master's addresses its minions are given. */
+  saltInterface: 'public' | 'private';
+  login: Login;
+  gateway?: Gateway;
+  sudo: boolean;
+  sudoPassword?: string;
+  tty: boolean;
+  /** On the machine. A dash and a random id are appended. */
+  tmpDir: string;
+  keepTmp: boolean;
+  displayOutput: boolean;
+  /** `known_hosts_file`, unless it is /dev/null. */
+  knownHostsFile?: string;
+  /** Seconds to wait for the SSH port: `ssh_connect_timeout`. */
+  connectTimeout: number;
+  /** Refused logins before giving up: `wait_for_passwd_maxtries`. */
+  loginTries: number;
+  /** Seconds that any one command or script may take: `deploy_timeout`. */
+  commandTimeout: number;
+  /** Absent with deploy off, when only `inlineScript` runs. */
+  install?: InstallSettings;
+  inlineScript: string[];
+}

@@ -1,0 +1,19 @@
+/** Something that the user can mend went wrong. Neither part holds a key or a password. */
+export class DeployError extends Error {
+  override readonly name = 'DeployError';
+  /** The last lines that the machine printed, if any. The message ends with them too. */
+  readonly output: string;
+
+  constructor(reason: string, output = '') {
+    super(output ? `${reason} The output ended with:\n${output}` : reason);
+    this.output = output;
+  }
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+export function hasCode(error: unknown, ...codes: string[]): boolean {
+  return error instanceof Error && 'code' in error && codes.includes(String(error.code));
+}

@@ -1,0 +1,14 @@
+import { DeployError } from './error.ts';
+
+/** One word for a POSIX shell, whatever it holds. */
+export function quote(value: string): string {
+  return `'${value.replaceAll("'", `'\\''`)}'`;
+}
+
+/** A line that sets a variable. Its name cannot be quoted, so it is checked. */
+export function exportLine(name: string, value: string): string {
+  if (!/^[A-Za-z_]\w*$/.test(name)) {
+    throw new DeployError(`${JSON.stringify(name)} in script_env cannot name a variable.`);
+  }
+  return `export ${name}=${quote(value)}`;
+}

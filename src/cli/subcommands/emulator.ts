@@ -1,4 +1,5 @@
 import { once } from 'node:events';
+import type { Command } from 'commander';
 import { DEFAULT_SETTINGS } from '../../emulator/gce/options.ts';
 import { newCommand, nonEmpty, numberBetween, parseArguments } from '../arguments.ts';
 import { describeError, EXIT, Exit } from '../exit.ts';
@@ -20,13 +21,13 @@ interface EmulatorFlags {
 
 const DAY_MS = 86_400_000;
 
-function readFlags(args: string[]): EmulatorFlags {
+export function define(): Command {
   const { seed, timings } = DEFAULT_SETTINGS;
   const whole = (max: number) => numberBetween(0, max, 'whole number');
   const milliseconds = whole(DAY_MS);
   const addZones = (text: string, zones: string[] = []) => [...zones, ...nonEmpty(text).split(',')];
 
-  const command = newCommand('cloudctl emulator')
+  return newCommand('cloudctl emulator')
     .description(
       "Serve a stand-in for Google Compute Engine. Its URL is a provider's api_endpoint.",
     )
@@ -47,11 +48,10 @@ function readFlags(args: string[]): EmulatorFlags {
     )
     .option('--stock-out <zones>', 'zones with no capacity, parted by commas', addZones)
     .option('--seed <n>', 'the seed of every random choice', whole(2 ** 32 - 1), seed);
-  return parseArguments<EmulatorFlags>(command, args).flags;
 }
 
 export async function main(args: string[]): Promise<number> {
-  const flags = readFlags(args);
+  const flags = parseArguments<EmulatorFlags>(define(), args).flags;
   const { port, host, seed, acceptAny, requestMs, addressMs, instanceMs, deleteMs } = flags;
   const third = flags.faultRate / 3;
 

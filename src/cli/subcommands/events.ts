@@ -1,4 +1,4 @@
-import { Option } from 'commander';
+import { type Command, Option } from 'commander';
 import { encode } from '../../events/codec.ts';
 import type { CloudEvent } from '../../events/event.ts';
 import { newCommand, nonEmpty, parseArguments } from '../arguments.ts';
@@ -19,7 +19,7 @@ interface EventFlags extends SettingFlags {
   output: keyof typeof ENCODERS;
 }
 
-export async function main(args: string[]): Promise<number> {
+export function define(): Command {
   const command = newCommand('cloudctl events')
     .description('Print the event log.')
     .option('--from <start|id>', 'begin at the start, or after that event', nonEmpty)
@@ -30,7 +30,11 @@ export async function main(args: string[]): Promise<number> {
         .choices(Object.keys(ENCODERS))
         .default('json'),
     );
-  const { flags } = parseArguments<EventFlags>(addSettingFlags(command), args);
+  return addSettingFlags(command);
+}
+
+export async function main(args: string[]): Promise<number> {
+  const { flags } = parseArguments<EventFlags>(define(), args);
 
   const { follow = false, from = follow ? undefined : 'start', tag } = flags;
   const encodeEvent = ENCODERS[flags.output];

@@ -1,8 +1,14 @@
+import type { Command } from 'commander';
+
 interface Subcommand {
   name: string;
   summary: string;
-  /** `main` takes the arguments after the name, and resolves to the exit status. */
-  load(): Promise<{ main(args: string[]): Promise<number> }>;
+  load(): Promise<{
+    /** Its flags and arguments, which completion reads too. */
+    define(): Command;
+    /** Takes the arguments after the name, and resolves to the exit status. */
+    main(args: string[]): Promise<number>;
+  }>;
 }
 
 export const SUBCOMMANDS: readonly Subcommand[] = [

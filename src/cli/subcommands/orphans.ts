@@ -1,3 +1,4 @@
+import type { Command } from 'commander';
 import type { Engine } from '../../engine/engine.ts';
 import { deleteOrphan, listOrphans, type Orphan } from '../../engine/orphans.ts';
 import { describeResource } from '../../engine/steps/leftovers.ts';
@@ -17,16 +18,17 @@ interface OrphanFlags extends SettingFlags, FormatFlags {
   assumeYes?: boolean;
 }
 
-export async function main(args: string[]): Promise<number> {
+export function define(): Command {
   const command = newCommand('cloudctl orphans')
     .description('List the addresses and disks that cloudctl made and that nothing uses.')
     .argument('[names...]', 'only these, as NAME or SCOPE/NAME')
     .option('--delete', 'delete the leftovers, or else the named ones, even if they were kept')
     .option('-y, --assume-yes', 'skip the question');
-  const { flags, operands } = parseArguments<OrphanFlags>(
-    addSettingFlags(addFormatFlag(command)),
-    args,
-  );
+  return addSettingFlags(addFormatFlag(command));
+}
+
+export async function main(args: string[]): Promise<number> {
+  const { flags, operands } = parseArguments<OrphanFlags>(define(), args);
 
   const { readWorkspace } = await import('../workspace.ts');
   const { withForwardingEngine } = await import('../forwarding.ts');

@@ -1,3 +1,4 @@
+import type { Command } from 'commander';
 import type { Recorded } from '../../engine/history.ts';
 import type { RunSummary } from '../../engine/run.ts';
 import { runSummaryView, runView } from '../../engine/views.ts';
@@ -15,14 +16,15 @@ const TITLES = ['ID', 'STARTED', 'TIME', 'STATUS', 'MACHINES', 'BY', 'REQUEST'];
 /** A destroy by name lists every name. */
 const LONGEST_REQUEST = 60;
 
-export async function main(args: string[]): Promise<number> {
+export function define(): Command {
   const command = newCommand('cloudctl runs')
     .description('List the recent runs, newest first, or show all that one run did.')
     .argument('[id]', 'the run to show', nonEmpty);
-  const { flags, operands } = parseArguments<SettingFlags & FormatFlags>(
-    addSettingFlags(addFormatFlag(command)),
-    args,
-  );
+  return addSettingFlags(addFormatFlag(command));
+}
+
+export async function main(args: string[]): Promise<number> {
+  const { flags, operands } = parseArguments<SettingFlags & FormatFlags>(define(), args);
   const [id] = operands;
 
   const { openService } = await import('../service.ts');

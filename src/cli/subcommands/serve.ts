@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { BlockList, isIP } from 'node:net';
 import { createSecureContext } from 'node:tls';
+import type { Command } from 'commander';
 import { drivers } from '../../drivers/builtin.ts';
 import type { Tls } from '../../server/app.ts';
 import { DEFAULT_LIMITS } from '../../server/limits.ts';
@@ -22,7 +23,7 @@ interface ServeFlags extends SettingFlags {
   maxSubscribers: number;
 }
 
-function readFlags(args: string[]): ServeFlags {
+export function define(): Command {
   const { bodyBytes, requestsPerMinute, subscribers } = DEFAULT_LIMITS;
   const limit = numberBetween(1, 2 ** 28, 'whole number');
   const port = numberBetween(0, 65_535, 'whole number');
@@ -37,11 +38,11 @@ function readFlags(args: string[]): ServeFlags {
     .option('--max-body <bytes>', 'the size of a request body', limit, bodyBytes)
     .option('--max-rate <n>', 'requests a minute for each token', limit, requestsPerMinute)
     .option('--max-subscribers <n>', 'open event streams', limit, subscribers);
-  return parseArguments<ServeFlags>(addSettingFlags(command), args).flags;
+  return addSettingFlags(command);
 }
 
 export async function main(args: string[]): Promise<number> {
-  const flags = readFlags(args);
+  const flags = parseArguments<ServeFlags>(define(), args).flags;
   const { host, port } = flags;
   const tls = readTls(flags);
   const [{ runResident }, { startDaemon }, { Tokens }, { openMetrics }] = await Promise.all([

@@ -8,9 +8,9 @@ import { print, say, sayWarning } from '../streams.ts';
 import { addFormatFlag, printJson, printLines, table, type FormatFlags } from './format.ts';
 
 const ACTIONS = new Map([
-  ['create', create],
-  ['list', list],
-  ['revoke', revoke],
+  ['create', { define: defineCreate, run: create }],
+  ['list', { define: defineList, run: list }],
+  ['revoke', { define: defineRevoke, run: revoke }],
 ]);
 
 const USAGE = `Usage: cloudctl token create NAME --role ${ROLES.join('|')}
@@ -20,23 +20,30 @@ const USAGE = `Usage: cloudctl token create NAME --role ${ROLES.join('|')}
 Manage the daemon's tokens, in the store that it uses.
 Run "cloudctl token ACTION --help" for the options.`;
 
+export function define(): Command {
+  const command = newCommand('cloudctl token');
+  for (const [name, action] of ACTIONS) command.addCommand(action.define(newCommand(name)));
+  return command;
+}
+
 export async function main([name = '', ...args]: string[]): Promise<number> {
   const action = ACTIONS.get(name);
-  if (action) await action(newCommand(`cloudctl token ${name}`), args);
+  if (action) await action.run(action.define(newCommand(`cloudctl token ${name}`)), args);
   else if (name === '-h' || name === '--help') await print(`${USAGE}\n`);
   else throw badInput(`"token" is followed by create, list or revoke.\n${USAGE}`);
   return EXIT.done;
 }
 
-async function create(command: Command, args: string[]): Promise<void> {
+function defineCreate(command: Command): Command {
   command
     .description('Make a token, and print its secret.')
     .argument('<name>', 'who holds it, as runs will record')
     .addOption(new Option('--role <role>', 'what it may do').choices(ROLES).makeOptionMandatory());
-  const { flags, operands } = parseArguments<SettingFlags & { role: Role }>(
-    addSettingFlags(command),
-    args,
-  );
+  return addSettingFlags(command);
+}
+
+async function create(command: Command, args: string[]): Promise<void> {
+  const { flags, operands } = parseArguments<SettingFlags & { role: Role }>(command, args);
   const [name = ''] = operands;
 
   await withTokens(flags, async (tokens) => {
@@ -49,8 +56,11 @@ async function create(command: Command, args: string[]): Promise<void> {
   });
 }
 
+function defineList(command: Command): Command {
+  return addSettingFlags(addFormatFlag(command.description('List the tokens.')));
+}
+
 async function list(command: Command, args: string[]): Promise<void> {
-  addSettingFlags(addFormatFlag(command.description('List the tokens.')));
   const { flags } = parseArguments<SettingFlags & FormatFlags>(command, args);
 
   const all = await withTokens(flags, (tokens) => tokens.list());
@@ -66,9 +76,13 @@ async function list(command: Command, args: string[]): Promise<void> {
   }
 }
 
-async function revoke(command: Command, args: string[]): Promise<void> {
+function defineRevoke(command: Command): Command {
   command.description('Revoke a token, on every daemon that shares the store.').argument('<name>');
-  const { flags, operands } = parseArguments<SettingFlags>(addSettingFlags(command), args);
+  return addSettingFlags(command);
+}
+
+async function revoke(command: Command, args: string[]): Promise<void> {
+  const { flags, operands } = parseArguments<SettingFlags>(command, args);
   const [name = ''] = operands;
 
   await withTokens(flags, async (tokens) => {

@@ -1,3 +1,4 @@
+import type { Command } from 'commander';
 import { newCommand, nonEmpty, parseArguments } from '../arguments.ts';
 import { reportDiagnostics } from '../diagnostics.ts';
 import { EXIT } from '../exit.ts';
@@ -5,14 +6,15 @@ import { addConfigFlag } from '../settings.ts';
 import { print } from '../streams.ts';
 import { plural } from '../text.ts';
 
-export async function main(args: string[]): Promise<number> {
+export function define(): Command {
   const command = newCommand('cloudctl validate')
     .description('Check the configuration, and a map if one is given, with no call to a cloud.')
     .option('-m, --map <file>', 'the map to check', nonEmpty);
-  const { flags } = parseArguments<{ configDir?: string; map?: string }>(
-    addConfigFlag(command),
-    args,
-  );
+  return addConfigFlag(command);
+}
+
+export async function main(args: string[]): Promise<number> {
+  const { flags } = parseArguments<{ configDir?: string; map?: string }>(define(), args);
 
   const { readConfiguration } = await import('../workspace.ts');
   const configuration = readConfiguration(flags);

@@ -1,3 +1,4 @@
+import type { Command } from 'commander';
 import type { Chapter } from '../../engine/history.ts';
 import { chapterView } from '../../engine/views.ts';
 import { newCommand, nonEmpty, parseArguments } from '../arguments.ts';
@@ -6,14 +7,15 @@ import { addSettingFlags, type SettingFlags } from '../settings.ts';
 import { addFormatFlag, type FormatFlags, printJson, printLines } from './format.ts';
 import { machineStory, runHeading } from './story.ts';
 
-export async function main(args: string[]): Promise<number> {
+export function define(): Command {
   const command = newCommand('cloudctl why')
     .description('Tell what each recent run did about a machine, oldest first.')
     .argument('<name>', "the machine's name", nonEmpty);
-  const { flags, operands } = parseArguments<SettingFlags & FormatFlags>(
-    addSettingFlags(addFormatFlag(command)),
-    args,
-  );
+  return addSettingFlags(addFormatFlag(command));
+}
+
+export async function main(args: string[]): Promise<number> {
+  const { flags, operands } = parseArguments<SettingFlags & FormatFlags>(define(), args);
   const [name = ''] = operands;
 
   const { openService } = await import('../service.ts');

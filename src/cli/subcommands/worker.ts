@@ -1,4 +1,5 @@
 import { once } from 'node:events';
+import type { Command } from 'commander';
 import { FleetMember } from '../../engine/fleet-member.ts';
 import { FleetLog } from '../../server/fleet-log.ts';
 import { newCommand, parseArguments } from '../arguments.ts';
@@ -7,11 +8,15 @@ import { catchInterrupt } from '../interrupts.ts';
 import type { Resident } from '../resident.ts';
 import { addSettingFlags, type SettingFlags } from '../settings.ts';
 
-export async function main(args: string[]): Promise<number> {
+export function define(): Command {
   const command = newCommand('cloudctl worker').description(
     'Take the tasks of every run from Redis, and finish runs whose command has died.',
   );
-  const { flags } = parseArguments<SettingFlags>(addSettingFlags(command), args);
+  return addSettingFlags(command);
+}
+
+export async function main(args: string[]): Promise<number> {
+  const { flags } = parseArguments<SettingFlags>(define(), args);
 
   const { runResident } = await import('../resident.ts');
   await runResident(flags, { needsRedis: 'A worker takes its tasks from Redis.' }, work);

@@ -34,7 +34,8 @@ export interface Run {
   subject: string;
   map_id: string | null;
   requested_by: string;
-  started_at: string | null;
+  /** When it was accepted. */
+  created_at: string;
   finished_at: string | null;
   parallel: boolean;
   machine_count: number;

@@ -13,7 +13,7 @@ export function runSummaryView(run: Recorded<RunSummary>) {
     subject: run.subject,
     map_id: run.mapId ?? null,
     requested_by: run.requestedBy,
-    started_at: timeView(run.createdAt),
+    created_at: new Date(run.createdAt).toISOString(),
     finished_at: timeView(run.finishedAt),
     parallel: run.parallel,
     machine_count: run.machineCount,

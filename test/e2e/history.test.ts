@@ -37,7 +37,7 @@ describe('history', () => {
       subject: 'map map.yml',
       map_id: 'shop',
       requested_by: ASKER,
-      started_at: time,
+      created_at: time,
       finished_at: time,
       machine_count: 2,
       parallel: true,

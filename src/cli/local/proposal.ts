@@ -2,6 +2,7 @@ import { hostname, userInfo } from 'node:os';
 import type { Selection } from '../../config/configuration.ts';
 import type { Engine } from '../../engine/engine.ts';
 import { RefusedError } from '../../engine/errors.ts';
+import { subjectOf } from '../../engine/subject.ts';
 import { planView } from '../../engine/views.ts';
 import type { Plan } from '../../plan/plan.ts';
 import { EXIT, Exit } from '../exit.ts';
@@ -43,11 +44,6 @@ function makePlan(engine: Engine, request: Request, selection?: Selection): Prom
 function explainRefusal(error: unknown): never {
   if (!(error instanceof RefusedError)) throw error;
   throw new Exit(error.blame === 'request' ? EXIT.badInput : EXIT.failed, error.message);
-}
-
-function subjectOf({ action, map, profile, names }: Request): string {
-  if (map !== undefined) return `map ${map}`;
-  return action === 'create' ? `profile ${profile}` : `names ${names.join(' ')}`;
 }
 
 function whoAmI(): string {

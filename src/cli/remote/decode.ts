@@ -19,7 +19,7 @@ export function decodeSummary(run: SummaryJson): Recorded<RunSummary> {
     subject: run.subject,
     mapId: run.map_id ?? undefined,
     requestedBy: run.requested_by,
-    createdAt: decodeTime(run.started_at) ?? 0,
+    createdAt: Date.parse(run.created_at),
     finishedAt: decodeTime(run.finished_at),
     parallel: run.parallel,
     machineCount: run.machine_count,

@@ -10,6 +10,9 @@ import { hasStatus } from './daemon.ts';
 /** How the daemon's diagnostics name a map that came as text. */
 const POSTED_MAP = '(map)';
 
+/** Anything else is a path. Typed in the wrong directory, it must not select the daemon's map. */
+const BARE_NAME = /^[^/.]+$/;
+
 /** A request as the daemon takes it. Its map is read once, so the run is of what was reviewed. */
 export class RemoteRequest {
   readonly body: RunRequest;
@@ -31,7 +34,7 @@ export class RemoteRequest {
     if (typeof text === 'string') {
       this.body.map = text;
       this.#file = displayPath(process.cwd(), path);
-    } else if (text.isMissing) {
+    } else if (text.isMissing && BARE_NAME.test(map)) {
       this.body.map_name = map;
     } else {
       throw badInput(`Cannot read ${map}: ${text.problem}.`);

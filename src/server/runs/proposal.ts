@@ -1,14 +1,13 @@
 import type { Selection } from '../../config/configuration.ts';
 import { hasErrors, type Diagnostic } from '../../config/diagnostic.ts';
 import type { Engine } from '../../engine/engine.ts';
+import { subjectOf } from '../../engine/subject.ts';
 import type { Plan } from '../../plan/plan.ts';
 import { findHeldMap } from '../held-maps.ts';
 import { providersFor } from '../inventory.ts';
 import type { PostedMapReader } from '../posted/reader.ts';
 import { Problem } from '../problem.ts';
 import type { RunRequest } from '../schemas/run-request.ts';
-
-const NAMES_IN_SUBJECT = 10;
 
 /** A plan, and what its run is to be recorded as. */
 export interface Proposal {
@@ -35,7 +34,9 @@ export async function propose(
     action === 'create' && selection
       ? await engine.planCreate(selection, { hard })
       : await engine.planDestroy(doomed, { releaseAddresses: request.release_addresses });
-  return { plan, subject: subjectOf(request), mapId: selection?.mapId, parallel, diagnostics };
+  const subject =
+    request.map === undefined ? subjectOf({ ...request, map: request.map_name }) : 'posted map';
+  return { plan, subject, mapId: selection?.mapId, parallel, diagnostics };
 }
 
 export interface Removal {
@@ -58,7 +59,7 @@ export async function proposeRemoval(engine: Engine, removal: Removal): Promise<
     const aliases = doomed.map(({ target }) => target.provider).join(' and ');
     throw new Problem(409, `${aliases} each have a machine named ${name}. Choose with "provider".`);
   }
-  const subject = `names ${names.join(' ')}`;
+  const subject = subjectOf({ action: 'destroy', names });
   return { plan: { ...whole, actions }, subject, parallel: true, diagnostics: [] };
 }
 
@@ -82,12 +83,4 @@ function refuseErrors(diagnostics: Diagnostic[]): void {
   const [first, ...others] = diagnostics.filter(({ severity }) => severity === 'error');
   const more = others.length > 0 ? ` See "diagnostics" for ${others.length} more.` : '';
   throw new Problem(422, `${first?.summary}: ${first?.detail}${more}`, { diagnostics });
-}
-
-function subjectOf({ action, map, map_name, profile, names = [] }: RunRequest): string {
-  if (map !== undefined) return 'posted map';
-  if (map_name !== undefined) return `map ${map_name}`;
-  if (action === 'create') return `profile ${profile}`;
-  const more = names.length - NAMES_IN_SUBJECT;
-  return `names ${names.slice(0, NAMES_IN_SUBJECT).join(' ')}${more > 0 ? ` and ${more} more` : ''}`;
 }

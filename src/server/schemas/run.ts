@@ -59,7 +59,7 @@ export const RunSummaryBody = z
     subject: z.string(),
     map_id: z.string().nullable(),
     requested_by: z.string(),
-    started_at: Time.nullable(),
+    created_at: Time.describe('When it was accepted'),
     finished_at: Time.nullable(),
     parallel: z.boolean(),
     machine_count: z.int(),

@@ -26,18 +26,31 @@ export function parseArguments<Flags extends object>(
 function expandAbbreviations(command: Command, args: string[]): string[] {
   const options = command.createHelp().visibleOptions(command);
   const spellings = options.flatMap(({ short, long }) => [short ?? [], long ?? []].flat());
+  const takesValue = new Set(
+    options.filter(({ required }) => required).flatMap(({ short, long }) => [short, long]),
+  );
   const end = args.includes('--') ? args.indexOf('--') : args.length;
 
-  return args.map((arg, index) => {
-    const typed = /^--[^=]+/.exec(arg)?.[0];
-    if (typed === undefined || index >= end) return arg;
-    const matches = spellings.filter((flag) => flag.startsWith(typed));
-    if (matches.length === 0) return arg;
-    // `--ma` meant `--map` before there was a `--map-id`, and still does.
-    const stem = matches.find((flag) => matches.every((other) => other.startsWith(flag)));
-    if (stem === undefined) throw badInput(`${typed} could be ${matches.join(' or ')}.`);
-    return stem + arg.slice(typed.length);
-  });
+  const expanded: string[] = [];
+  let isValue = false;
+  for (const arg of args.slice(0, end)) {
+    // The value of `--script-args` may well look like a flag.
+    const whole: string = isValue ? arg : expandAbbreviation(arg, spellings);
+    isValue = !isValue && takesValue.has(whole);
+    expanded.push(whole);
+  }
+  return [...expanded, ...args.slice(end)];
+}
+
+function expandAbbreviation(arg: string, spellings: string[]): string {
+  const typed = /^--[^=]+/.exec(arg)?.[0];
+  if (typed === undefined) return arg;
+  const matches = spellings.filter((flag) => flag.startsWith(typed));
+  if (matches.length === 0) return arg;
+  // `--ma` meant `--map` before there was a `--map-id`, and still does.
+  const stem = matches.find((flag) => matches.every((other) => other.startsWith(flag)));
+  if (stem === undefined) throw badInput(`${typed} could be ${matches.join(' or ')}.`);
+  return stem + arg.slice(typed.length);
 }
 
 /** An unset shell variable must not turn a flag into its default. */

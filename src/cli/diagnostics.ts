@@ -1,12 +1,18 @@
 import { isAbsolute, relative } from 'node:path';
 import { type Diagnostic, formatDiagnostic, hasErrors } from '../config/diagnostic.ts';
 import { EXIT, Exit } from './exit.ts';
+import { isShown, record } from './log.ts';
 import { say } from './streams.ts';
 
 /** Shows every problem, and ends the command if one of them is an error. */
 export function reportDiagnostics(diagnostics: readonly Diagnostic[]): void {
-  const texts = diagnostics.map((diagnostic) => formatDiagnostic(withShortPath(diagnostic)));
-  for (const text of new Set(texts)) say(text);
+  const severities = new Map(
+    diagnostics.map((one) => [formatDiagnostic(withShortPath(one)), one.severity]),
+  );
+  for (const [text, severity] of severities) {
+    record(severity, text);
+    if (severity === 'error' || isShown(severity)) say(text);
+  }
   if (hasErrors(diagnostics)) throw new Exit(EXIT.badInput);
 }
 

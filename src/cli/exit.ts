@@ -19,10 +19,10 @@ export const badInput = (message: string): Exit => new Exit(EXIT.badInput, messa
 /** Tells the user what ended the command. */
 export function exitCodeFor(error: unknown): number {
   if (error instanceof Exit) {
-    if (error.message) sayError(error.message);
+    if (error.message) sayError(error.message, { isFatal: true });
     return error.code;
   }
-  sayError(describeError(error));
+  sayError(describeError(error), { isFatal: true });
   return EXIT.failed;
 }
 

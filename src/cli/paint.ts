@@ -10,7 +10,16 @@ export function isTerminal(stream: NodeJS.WriteStream): boolean {
   return stream.isTTY && process.env.TERM !== 'dumb';
 }
 
-export function paintFor(stream: NodeJS.WriteStream): Paint {
-  if (!isTerminal(stream) || process.env.NO_COLOR) return noPaint;
+let chosen: boolean | undefined;
+
+/** Beats the terminal and NO_COLOR. Undefined leaves the choice to them. */
+export function chooseColour(isWanted: boolean | undefined): void {
+  chosen = isWanted;
+}
+
+/** Without a stream, it is for a file. */
+export function paintFor(stream?: NodeJS.WriteStream): Paint {
+  const isSuitable = stream !== undefined && isTerminal(stream) && !process.env.NO_COLOR;
+  if (!(chosen ?? isSuitable)) return noPaint;
   return (colour, text) => styleText(colour, text, { validateStream: false });
 }

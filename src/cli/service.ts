@@ -16,6 +16,8 @@ export interface Service {
   propose<T>(request: Request, use: (proposal: Proposal) => Promise<T>): Promise<T>;
   /** With a map, only the providers that it uses. */
   list(request: Pick<Request, 'map' | 'deploy' | 'mapId'>): Promise<Listing[]>;
+  /** The usable providers and profiles, in file order. */
+  configured(): Promise<{ providers: Owner[]; profiles: (Owner & { name: string })[] }>;
   /** Newest first. */
   runs(): Promise<Recorded<RunSummary>[]>;
   run(id: string): Promise<Recorded<Run> | undefined>;
@@ -34,6 +36,9 @@ export interface Request {
   parallel: boolean;
   /** True leaves the choice to the files. */
   deploy: boolean;
+  /** Machine keys from typed flags, which beat every file. */
+  keys?: { location?: string; script_args?: string; keep_tmp?: boolean };
+  showDeployArgs?: boolean;
   mapId?: string;
   hard?: boolean;
   releaseAddresses?: boolean;
@@ -52,9 +57,13 @@ export interface StartedRun {
   cancel(): Promise<void>;
 }
 
-export interface Listing {
+export interface Owner {
+  /** The alias. */
   provider: string;
   driver: string;
+}
+
+export interface Listing extends Owner {
   machines: Machine[];
   /** Not empty when the listing failed or is partial. */
   problems: string[];
@@ -85,7 +94,10 @@ export async function openService(
   return { service: await serviceFor(flags, configuration), main: configuration.main };
 }
 
-async function serviceFor(flags: SettingFlags, configuration: Configuration): Promise<Service> {
+export async function serviceFor(
+  flags: SettingFlags,
+  configuration: Configuration,
+): Promise<Service> {
   const server = resolveServer(flags, process.env, configuration.main);
   if (!server) {
     const { LocalService } = await import('./local/service.ts');

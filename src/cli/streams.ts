@@ -1,3 +1,4 @@
+import { isShown, record } from './log.ts';
 import { paintFor } from './paint.ts';
 
 /** A closed pipe must not end a run halfway. `print` sees the errors that matter. */
@@ -22,12 +23,20 @@ export function say(line: string): void {
   process.stderr.write(`${line}\n`);
 }
 
-export function sayWarning(message: string): void {
-  say(`${paintFor(process.stderr)('yellow', 'warning:')} ${message}`);
+export function sayDebug(message: string): void {
+  record('debug', message);
+  if (isShown('debug')) say(`${paintFor(process.stderr)('dim', 'debug:')} ${message}`);
 }
 
-export function sayError(message: string): void {
-  say(`${paintFor(process.stderr)('red', 'error:')} ${message}`);
+export function sayWarning(message: string): void {
+  record('warning', message);
+  if (isShown('warning')) say(`${paintFor(process.stderr)('yellow', 'warning:')} ${message}`);
+}
+
+/** What ends the command is shown at every log level. */
+export function sayError(message: string, { isFatal = false } = {}): void {
+  record('error', message);
+  if (isFatal || isShown('error')) say(`${paintFor(process.stderr)('red', 'error:')} ${message}`);
 }
 
 /** Writes to a pipe are queued, and `process.exit` would drop the queue. */

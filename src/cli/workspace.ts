@@ -3,10 +3,11 @@ import type { Backend } from '../backends/backend.ts';
 import type { Configuration } from '../config/configuration.ts';
 import { loadConfiguration } from '../config/load.ts';
 import { dialects, drivers } from '../drivers/builtin.ts';
+import type { CallObserver } from '../engine/clouds/pacer.ts';
 import type { Engine, EngineOptions } from '../engine/engine.ts';
 import { reportDiagnostics } from './diagnostics.ts';
 import { refuseServer, resolveStorage, type SettingFlags, type Storage } from './settings.ts';
-import { say, sayWarning } from './streams.ts';
+import { say, sayDebug, sayWarning } from './streams.ts';
 
 /** What the flags, the environment and the files say a command works with. Nothing is open yet. */
 export interface Workspace {
@@ -53,6 +54,9 @@ export function withStore<T>(
   return withBackend(workspace, use);
 }
 
+export const logCall: CallObserver = (method, outcome, ms) =>
+  sayDebug(`${method}: ${outcome} in ${ms} ms`);
+
 interface EngineUse extends Pick<EngineOptions, 'leavesTasks' | 'onCall'> {
   warn?: (message: string) => void;
 }
@@ -74,6 +78,7 @@ export async function withEngine<T>(
         drivers,
         sealKeyFile,
         rehearsal,
+        onCall: logCall,
         ...options,
       });
       try {

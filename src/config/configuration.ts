@@ -1,4 +1,5 @@
 import type { Diagnostic } from './diagnostic.ts';
+import type { Reporting } from './reporting.ts';
 import type { Snapshot } from './snapshot.ts';
 import type { DestroyOptions, MachineSpec, Provider, SecretReference } from './spec.ts';
 
@@ -7,6 +8,7 @@ export interface MainSettings {
   parallel: boolean;
   assumeYes: boolean;
   output?: string;
+  reporting: Reporting;
   poolSize?: number;
   enableHardMaps: boolean;
   /** Absolute. */

@@ -42,7 +42,7 @@ export const MAIN_KEYS = words(`
   deploy_scripts_search_path bootstrap_script_url show_deploy_args conf_file config_dir
   root_dir cachedir pki_dir sock_dir extension_modules module_dirs user timeout hash_type
   verify_env transport ipc_mode tcp_master_pub_port tcp_master_pull_port max_event_size
-  interface publish_port ret_port file_roots pillar_roots reactor os color force_color
+  interface publish_port ret_port file_roots pillar_roots reactor os color no_color force_color
   output_indent output_file output_file_append state_output state_verbose hard_crash
   log_file log_level log_level_logfile log_datefmt log_datefmt_logfile log_fmt_console
   log_fmt_logfile log_fmt_jid log_granular_levels log_rotate_max_bytes log_rotate_backup_count

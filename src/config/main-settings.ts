@@ -2,6 +2,7 @@ import type { MainSettings } from './configuration.ts';
 import { MAIN_KEYS } from './keys.ts';
 import { RecordReader } from './reader.ts';
 import type { Report } from './report.ts';
+import { readReporting } from './reporting.ts';
 import { readSaltBus } from './salt-bus.ts';
 import type { Sources } from './sources.ts';
 import { suggester } from './suggest.ts';
@@ -28,6 +29,7 @@ export function readMainSettings(sources: Sources, report: Report): MainSettings
     parallel: reader.boolean('parallel') ?? false,
     assumeYes: reader.boolean('assume_yes') ?? false,
     output: reader.string('output'),
+    reporting: readReporting(reader),
     poolSize: count('pool_size'),
     enableHardMaps: reader.boolean('enable_hard_maps') ?? false,
     stateDir: reader.path('state_dir') || undefined,

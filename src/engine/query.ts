@@ -8,7 +8,7 @@ import {
   listAccount,
   type AccountMachines,
 } from './clouds/listing.ts';
-import { Pacer } from './clouds/pacer.ts';
+import { Pacer, type CallObserver } from './clouds/pacer.ts';
 import { timeoutsOf } from './clouds/timeouts.ts';
 
 export interface ProviderMachines {
@@ -26,10 +26,10 @@ export interface ProviderAddresses {
 
 /** Needs no store. Providers that point at one account share one listing. */
 export function queryMachines(
-  options: CloudOptions,
+  options: CloudOptions & { onCall?: CallObserver },
   providers: Provider[] = options.configuration.providers,
 ): Promise<ProviderMachines[]> {
-  const pacer = new Pacer(() => timeoutsOf(options.configuration.main).retryMs);
+  const pacer = new Pacer(() => timeoutsOf(options.configuration.main).retryMs, options.onCall);
   return listMachines(new Clouds(options, pacer), providers);
 }
 

@@ -1,5 +1,6 @@
 /** Results in salt-cloud's shapes, for its command line and for salt-api. */
 import type { Machine } from '../drivers/driver.ts';
+import { redact } from '../events/serializer.ts';
 import { causeOf, type RunMachine } from './run.ts';
 
 type Result = Record<string, unknown>;
@@ -20,10 +21,17 @@ export function byProvider(entries: ProviderEntry[]): Result {
   );
 }
 
-function nest(
-  entries: ProviderEntry[],
+/** `{alias: {driver: value}}` */
+export function byDriver(entries: Omit<ProviderEntry, 'name'>[]): Result {
+  return nest(entries, 'provider', (ofAlias) =>
+    Object.fromEntries(ofAlias.map(({ driver, value }) => [driver, value])),
+  );
+}
+
+function nest<Entry extends Omit<ProviderEntry, 'name'>>(
+  entries: Entry[],
   field: 'provider' | 'driver',
-  inner: (group: ProviderEntry[]) => Result,
+  inner: (group: Entry[]) => Result,
 ): Result {
   const keys = [...new Set(entries.map((entry) => entry[field]))];
   const groupOf = (key: string) => entries.filter((entry) => entry[field] === key);
@@ -55,6 +63,13 @@ export function fullNode(machine: Machine): Result {
     extra: machine.extra,
     _uuid: null,
   };
+}
+
+/** A full node fresh from the cloud, whose metadata may hold secrets of the files. */
+export function shownNode(machine: Machine, secrets: readonly string[]): Result {
+  const { extra } = machine;
+  if (!extra.metadata) return fullNode(machine);
+  return fullNode({ ...machine, extra: { ...extra, metadata: redact(extra.metadata, secrets) } });
 }
 
 export function destroyResult(machines: RunMachine[]): Result {

@@ -109,9 +109,13 @@ it('runs a map that the daemon holds, while another command follows the events',
   follower.child.kill('SIGINT');
   expect(await follower.finished).toMatchObject({ code: 130 });
 
-  const { code, stderr } = await run('-m elsewhere/vpn.yml -y');
+  const { code, stderr } = await run('-m other -y');
   expect(code).toBe(2);
   expect(stderr).toMatch(/does not exist here.*holds no map/);
+
+  const astray = await run('-d -m vpn.yml -y');
+  expect(astray).toMatchObject({ code: 2, stderr: expect.stringContaining('Cannot read vpn.yml') });
+  expect(site.instances()).toEqual(['vpn1']);
 });
 
 it('destroys nothing that the prompt did not show', async () => {

@@ -1,9 +1,18 @@
 import type { Configuration, MachineRequestOptions } from '../../config/configuration.ts';
+import type { Provider } from '../../config/spec.ts';
 import { drivers } from '../../drivers/builtin.ts';
 import { listRuns, showRun, storyOf } from '../../engine/history.ts';
 import { reportDiagnostics } from '../diagnostics.ts';
-import type { EventQuery, EventReader, Listing, Proposal, Request, Service } from '../service.ts';
-import { withCloud, withStore, type Workspace } from '../workspace.ts';
+import type {
+  EventQuery,
+  EventReader,
+  Listing,
+  Owner,
+  Proposal,
+  Request,
+  Service,
+} from '../service.ts';
+import { logCall, withCloud, withStore, type Workspace } from '../workspace.ts';
 import { readEvents } from './events.ts';
 
 /** Works in this process, with the providers and the store that are configured here. */
@@ -44,15 +53,24 @@ export class LocalService implements Service {
 
     const { queryMachines } = await import('../../engine/query.ts');
     const listings = await withCloud(this.#workspace, (rehearsal) =>
-      queryMachines({ configuration, drivers, rehearsal }, providers),
+      queryMachines({ configuration, drivers, rehearsal, onCall: logCall }, providers),
     );
     return listings.map(({ provider, machines, problems }) => ({
-      provider: provider.alias,
-      driver: provider.driver,
+      ...ownerOf(provider),
       machines,
       problems,
       wanted: wantedOf(provider),
     }));
+  }
+
+  async configured() {
+    const { configuration } = this.#workspace;
+    reportDiagnostics(configuration.diagnostics('providers'));
+    const profiles = configuration.showProfiles().flatMap(({ name }) => {
+      const provider = configuration.describeProfile(name)?.provider;
+      return provider ? { name, ...ownerOf(provider) } : [];
+    });
+    return { providers: configuration.providers.map(ownerOf), profiles };
   }
 
   runs() {
@@ -72,6 +90,8 @@ export class LocalService implements Service {
   }
 }
 
+const ownerOf = ({ alias, driver }: Provider): Owner => ({ provider: alias, driver });
+
 /** Undefined for a destroy by name. */
 function select(configuration: Configuration, request: Request) {
   const { action, map, profile, names } = request;
@@ -84,6 +104,7 @@ function select(configuration: Configuration, request: Request) {
 function machineOptionsOf({
   mapId,
   deploy,
-}: Pick<Request, 'mapId' | 'deploy'>): MachineRequestOptions {
-  return { mapId, flags: deploy ? {} : { deploy } };
+  keys,
+}: Pick<Request, 'mapId' | 'deploy' | 'keys'>): MachineRequestOptions {
+  return { mapId, flags: deploy ? keys : { ...keys, deploy } };
 }

@@ -1,5 +1,7 @@
 import type { Paint } from '../paint.ts';
 import type { Outputter } from './outputter.ts';
+import { repr } from './python.ts';
+import { isContainer, linesOf, sortedFieldsOf } from './values.ts';
 
 /** Salt's default layout. */
 export const nested: Outputter = {
@@ -10,9 +12,6 @@ export const nested: Outputter = {
     return writer.lines.join('');
   },
 };
-
-const isContainer = (value: unknown): value is object =>
-  typeof value === 'object' && value !== null;
 
 class NestedWriter {
   readonly lines: string[] = [];
@@ -26,7 +25,7 @@ class NestedWriter {
     if (Array.isArray(value)) this.#list(value, indent);
     else if (isContainer(value)) this.#mapping(value, indent);
     else if (typeof value === 'string') this.#text(value, indent, bullet);
-    else this.#line(indent, this.#paint('yellow', bullet + pythonScalar(value)));
+    else this.#line(indent, this.#paint('yellow', bullet + repr(value)));
   }
 
   #list(items: unknown[], indent: number): void {
@@ -42,18 +41,14 @@ class NestedWriter {
 
   #mapping(mapping: object, indent: number): void {
     if (indent > 0) this.#line(indent, this.#paint('cyan', '----------'));
-    const entries = Object.entries(mapping).sort(([a], [b]) => (a < b ? -1 : 1));
-    for (const [key, value] of entries) {
-      if (value === undefined) continue;
+    for (const [key, value] of sortedFieldsOf(mapping)) {
       this.#line(indent, `${this.#paint('cyan', key)}:`);
       this.value(value, indent + 4);
     }
   }
 
   #text(text: string, indent: number, bullet: string): void {
-    const lines = text.split(/\r\n|\r|\n/);
-    if (lines.at(-1) === '') lines.pop();
-    for (const [index, line] of lines.entries()) {
+    for (const [index, line] of linesOf(text).entries()) {
       const lead = index === 0 ? bullet : ' '.repeat(bullet.length);
       this.#line(indent, this.#paint('green', lead + line));
     }
@@ -62,9 +57,4 @@ class NestedWriter {
   #line(indent: number, text: string): void {
     this.lines.push(`${' '.repeat(indent)}${text}\n`);
   }
-}
-
-function pythonScalar(value: unknown): string {
-  if (typeof value === 'boolean') return value ? 'True' : 'False';
-  return typeof value === 'number' ? String(value) : 'None';
 }

@@ -5,6 +5,6 @@ export type Result = Record<string, unknown>;
 export interface Outputter {
   /** Whether programs parse it, so that nothing else may share standard output. */
   exclusive: boolean;
-  /** The whole text, with its last newline. */
-  render(result: Result, paint: Paint): string;
+  /** The whole text, with its last newline. A negative `indent` asks for one line. */
+  render(result: Result, paint: Paint, indent?: number): string;
 }

@@ -1,5 +1,6 @@
 import type { Run, RunMachine } from '../../engine/run.ts';
 import { describeError, EXIT, Exit } from '../exit.ts';
+import { isRecorded, isShown, record } from '../log.ts';
 import { isTerminal, paintFor } from '../paint.ts';
 import type { StartedRun } from '../service.ts';
 import { say, sayError, sayWarning } from '../streams.ts';
@@ -7,14 +8,16 @@ import { plural } from '../text.ts';
 import { plainView } from './plain.ts';
 import { errorsOf, renderTable, totalOf, warningsOf } from './summary.ts';
 import type { ProgressView } from './view.ts';
-import { someNames } from './wording.ts';
+import { someNames, stepOf } from './wording.ts';
 
 /** Sees the run to its end with its progress on standard error, and cancels it on an interrupt. */
 export async function watchRun(started: StartedRun, interrupt: AbortSignal): Promise<Run> {
   const machines = new Map<string, RunMachine>();
   const view = await openView(machines);
   const onProgress = (machine: RunMachine): void => {
-    view.changed(machine, machines.get(machine.id));
+    const before = machines.get(machine.id);
+    view.changed(machine, before);
+    recordStep(machine, before);
     machines.set(machine.id, { ...machine });
   };
 
@@ -44,13 +47,21 @@ export async function watchRun(started: StartedRun, interrupt: AbortSignal): Pro
   return run;
 }
 
+function recordStep(machine: RunMachine, before: RunMachine | undefined): void {
+  if (!isRecorded('info')) return;
+  const step = stepOf(machine);
+  if (!before || step !== stepOf(before)) record('info', `${machine.id}: ${step}`);
+}
+
 /** A terminal that does not know its size cannot be redrawn. */
 function canRedraw(): boolean {
   const { stderr } = process;
-  return isTerminal(stderr) && stderr.columns > 0 && stderr.rows > 0;
+  // Lines of debugging would tear the display.
+  return !isShown('debug') && isTerminal(stderr) && stderr.columns > 0 && stderr.rows > 0;
 }
 
 async function openView(machines: ReadonlyMap<string, RunMachine>): Promise<ProgressView> {
+  if (!isShown('warning')) return { changed() {}, say, close() {} };
   return canRedraw() ? (await import('./live.ts')).liveView(machines) : plainView();
 }
 
@@ -72,11 +83,12 @@ function saySummary(run: Run): void {
   if (run.machines.length === 0) return;
   // Rows for all that an interrupt cancelled would bury the few machines that were done.
   const tabled = run.machines.filter(({ status }) => status !== 'cancelled');
-  if (isTerminal(stderr) && tabled.length > 0) {
+  if (isShown('warning') && isTerminal(stderr) && tabled.length > 0) {
     const table = renderTable(tabled, stderr.columns || Infinity, paintFor(stderr));
     say(`${table.join('\n')}\n`);
   }
   for (const warning of warningsOf(run)) sayWarning(warning);
   for (const error of errorsOf(run)) sayError(error);
-  say(totalOf(run));
+  record('info', `Run ${run.id}: ${totalOf(run)}`);
+  if (isShown('warning')) say(totalOf(run));
 }

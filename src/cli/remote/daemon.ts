@@ -23,6 +23,14 @@ export class Daemon {
     return this.connection.json({ ...call, retryMs: 0, silenceMs: Infinity });
   }
 
+  /** For what the daemon has no route or field for. */
+  refuse(what: string): never {
+    throw badInput(
+      `${this.#setting} asks to act through a daemon, which ${what} cannot do. ` +
+        "Run the command where the daemon's files are.",
+    );
+  }
+
   /** Throws what the user should see. */
   readonly explain = (error: unknown): never => {
     if (!(error instanceof DaemonError)) throw error;

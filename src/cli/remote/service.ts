@@ -5,7 +5,15 @@ import type { Diagnostic } from '../../config/diagnostic.ts';
 import type { Chapter, Recorded } from '../../engine/history.ts';
 import type { Run, RunSummary } from '../../engine/run.ts';
 import type { PlanView } from '../../engine/views.ts';
-import type { EventQuery, EventReader, Listing, Proposal, Request, Service } from '../service.ts';
+import type {
+  EventQuery,
+  EventReader,
+  Listing,
+  Owner,
+  Proposal,
+  Request,
+  Service,
+} from '../service.ts';
 import type { Server } from '../settings.ts';
 import { Daemon, hasStatus } from './daemon.ts';
 import { decodeMachine, decodeNode, decodeRun, decodeSummary, type SummaryJson } from './decode.ts';
@@ -14,9 +22,12 @@ import { RemoteRun } from './run.ts';
 
 type PlanJson = PlanView & { digest: string; diagnostics: Diagnostic[] };
 
-interface Owner {
-  provider: string;
-  driver: string;
+interface ProvidersJson {
+  providers: { name: string; driver: string; usable: boolean }[];
+}
+
+interface ProfilesJson {
+  profiles: { name: string; settings: { provider?: unknown } }[];
 }
 
 interface MachinesJson {
@@ -34,7 +45,12 @@ export class RemoteService implements Service {
 
   async propose<T>(request: Request, use: (proposal: Proposal) => Promise<T>): Promise<T> {
     const daemon = this.#daemon;
-    const remote = new RemoteRequest(request);
+    const { keys = {}, showDeployArgs, ...postable } = request;
+    if (request.action === 'create') {
+      if (Object.keys(keys).length > 0) daemon.refuse('-L, -k or --script-args');
+      if (showDeployArgs) daemon.refuse('--show-deploy-args');
+    }
+    const remote = new RemoteRequest(postable);
     const plan = await this.#dryRun(remote);
     return use({
       plan,
@@ -52,15 +68,15 @@ export class RemoteService implements Service {
     mapId,
   }: Pick<Request, 'map' | 'deploy' | 'mapId'>): Promise<Listing[]> {
     const wanted = map === undefined ? undefined : await this.#namesIn({ map, deploy, mapId });
-    const [{ providers }, { machines, problems }] = await Promise.all([
-      this.#get<{ providers: { name: string; driver: string; usable: boolean }[] }>('v1/providers'),
+    const [providers, { machines, problems }] = await Promise.all([
+      this.#providers(),
       this.#get<MachinesJson>('v1/machines'),
     ]);
 
-    return providers.flatMap(({ name: provider, driver, usable }) => {
+    return providers.flatMap(({ provider, driver }) => {
       const isOwn = (one: Owner) => one.provider === provider && one.driver === driver;
       const names = wanted?.filter(isOwn).map(({ name }) => name);
-      if (!usable || names?.length === 0) return [];
+      if (names?.length === 0) return [];
       const reached = machines.filter(
         (one) => one.driver === driver && one.providers.includes(provider),
       );
@@ -72,6 +88,21 @@ export class RemoteService implements Service {
         wanted: names,
       };
     });
+  }
+
+  async configured() {
+    const [providers, shown] = await Promise.all([
+      this.#providers(),
+      this.#get<ProfilesJson>('v1/profiles'),
+    ]);
+    const profiles = shown.profiles.flatMap(({ name, settings }) => {
+      const owner = providers.find(
+        ({ provider, driver }) =>
+          settings.provider === provider || settings.provider === `${provider}:${driver}`,
+      );
+      return owner ? { name, ...owner } : [];
+    });
+    return { providers, profiles };
   }
 
   async runs(): Promise<Recorded<RunSummary>[]> {
@@ -122,6 +153,13 @@ export class RemoteService implements Service {
 
   #get<Answer>(path: string): Promise<Answer> {
     return this.#daemon.ask<Answer>({ path }).catch(this.#daemon.explain);
+  }
+
+  async #providers(): Promise<Owner[]> {
+    const { providers } = await this.#get<ProvidersJson>('v1/providers');
+    return providers.flatMap(({ name, driver, usable }) =>
+      usable ? { provider: name, driver } : [],
+    );
   }
 
   async #dryRun(request: RemoteRequest): Promise<PlanJson> {

@@ -8,15 +8,40 @@ type Mode = (invocation: Invocation) => Promise<number>;
 
 /** Reads the arguments as salt-cloud's command line. */
 export async function main(args: string[]): Promise<number> {
-  const { flags, operands } = parseArguments<SaltFlags>(saltCommand(), args);
-  const names = [...new Set(operands)];
+  const typed = parseArguments<SaltFlags>(saltCommand(), args);
+  if (typed.flags.versionsReport) return (await import('./versions.ts')).reportVersions();
+  const flags = await withSaltfile(typed.flags, args);
+  const names = [...new Set(typed.operands)];
   refuseConflicts(flags, names);
   const mode = await loadMode(flags, names);
   const { readInvocation } = await import('./invocation.ts');
   return mode(await readInvocation(flags, names));
 }
 
+async function withSaltfile(typed: SaltFlags, args: string[]): Promise<SaltFlags> {
+  const { readSaltfile } = await import('./saltfile.ts');
+  const defaults = readSaltfile(typed.saltfile, saltCommand().options);
+  if (defaults.length === 0) return typed;
+  return parseArguments<SaltFlags>(saltCommand(), [...defaults, ...args]).flags;
+}
+
 function refuseConflicts(flags: SaltFlags, names: string[]): void {
+  if (flags.setPassword !== undefined) {
+    throw badInput('--set-password is not supported. Refer to a secret with sdb:// instead.');
+  }
+  refuseSeveral({
+    '-Q': flags.query,
+    '-F': flags.fullQuery,
+    '-S': flags.selectQuery,
+    '--list-providers': flags.listProviders,
+    '--list-profiles': flags.listProfiles,
+  });
+  refuseSeveral({
+    '--list-locations': flags.listLocations,
+    '--list-images': flags.listImages,
+    '--list-sizes': flags.listSizes,
+  });
+  if (flags.listProviders && names.length > 0) throw badInput('--list-providers takes no names.');
   if (flags.hard && names.length > 0) {
     throw badInput('--hard destroys whatever the whole map lacks, so it cannot be given names.');
   }
@@ -25,10 +50,16 @@ function refuseConflicts(flags: SaltFlags, names: string[]): void {
   }
 }
 
+function refuseSeveral(rivals: Record<string, unknown>): void {
+  const given = Object.keys(rivals).filter((flag) => rivals[flag]);
+  if (given.length > 1) throw badInput(`${given.join(' and ')} exclude each other.`);
+}
+
 /** The first mode that applies, in salt-cloud's order. */
 async function loadMode(flags: SaltFlags, names: string[]): Promise<Mode> {
   const { map, profile } = flags;
-  if (flags.query) return (await import('./modes/query.ts')).query;
+  const listing = await loadListing(flags);
+  if (listing) return listing;
   if (flags.destroy) {
     if (map === undefined && names.length === 0)
       throw badInput('-d needs names, or a map with -m.');
@@ -47,12 +78,25 @@ async function loadMode(flags: SaltFlags, names: string[]): Promise<Mode> {
   throw badInput(explainMissingMode(names));
 }
 
+async function loadListing(flags: SaltFlags): Promise<Mode | undefined> {
+  if (flags.query || flags.fullQuery || flags.selectQuery) {
+    return (await import('./modes/query.ts')).query;
+  }
+  if (flags.listProviders) return (await import('./modes/configured.ts')).listProviders;
+  const { listProfiles: owner } = flags;
+  if (owner !== undefined) {
+    const { listProfiles } = await import('./modes/configured.ts');
+    return (invocation) => listProfiles(invocation, owner);
+  }
+  return undefined;
+}
+
 function explainMissingMode(names: string[]): string {
   const misplaced = SUBCOMMANDS.find(({ name }) => names.includes(name));
   if (misplaced) return `A subcommand comes first: cloudctl ${misplaced.name} [options].`;
   const subcommands = SUBCOMMANDS.map(({ name }) => name).join(', ');
   return (
-    `Say what to do: -m, -p, -d or -Q, or a subcommand (${subcommands}).\n` +
+    `Say what to do: -m, -p, -d, -a, -f or -Q, or a subcommand (${subcommands}).\n` +
     'Run "cloudctl --help" for the options.'
   );
 }

@@ -1,25 +1,53 @@
-import { openService, type Request, type Service } from '../service.ts';
+import type { Configuration } from '../../config/configuration.ts';
+import { chooseColour } from '../paint.ts';
+import { serviceFor, type Request, type Service } from '../service.ts';
+import { sayDebug } from '../streams.ts';
+import { readConfiguration } from '../workspace.ts';
 import type { SaltFlags } from './flags.ts';
+import { startLogging } from './log-file.ts';
 import { Output } from './output.ts';
 
 /** One salt-cloud command line, with the main file filling in for flags that were not typed. */
 export interface Invocation {
   service: Service;
+  /** The files of this machine, even when a daemon does the work. */
+  configuration: Configuration;
   flags: SaltFlags;
   /** The part of a request that is the same in every mode. */
-  common: Pick<Request, 'names' | 'parallel' | 'deploy' | 'mapId'>;
+  common: Pick<Request, 'names' | 'parallel' | 'deploy' | 'mapId' | 'keys' | 'showDeployArgs'>;
   assumeYes: boolean;
   output: Output;
 }
 
 export async function readInvocation(flags: SaltFlags, names: string[]): Promise<Invocation> {
-  const { service, main } = await openService(flags);
+  const configuration = readConfiguration(flags);
+  const { main } = configuration;
+  const { reporting } = main;
+  chooseColour(flags.colour && (flags.forceColour ?? reporting.colour));
+  startLogging(flags, reporting, () => configuration.listSecrets());
+  sayDebug(`The configuration directory is ${configuration.directory}.`);
+
   const { deploy, mapId, parallel = main.parallel } = flags;
+  const { showDeployArgs = reporting.showDeployArgs } = flags;
   return {
-    service,
+    service: await serviceFor(flags, configuration),
+    configuration,
     flags,
-    common: { names, parallel, deploy, mapId },
+    common: { names, parallel, deploy, mapId, showDeployArgs, keys: machineKeysOf(flags) },
     assumeYes: flags.assumeYes ?? main.assumeYes,
-    output: new Output(flags.output ?? main.output),
+    output: new Output({
+      format: flags.output ?? main.output,
+      indent: flags.outputIndent ?? reporting.outputIndent,
+      file: flags.outputFile ?? reporting.outputFile,
+      append: flags.outputFileAppend ?? reporting.outputFileAppend,
+    }),
+  };
+}
+
+function machineKeysOf({ location, scriptArgs, keepTmp }: SaltFlags): Request['keys'] {
+  return {
+    ...(location !== undefined && { location }),
+    ...(scriptArgs !== undefined && { script_args: scriptArgs }),
+    ...(keepTmp && { keep_tmp: true }),
   };
 }

@@ -1,30 +1,48 @@
+import { appendFileSync, openSync } from 'node:fs';
 import { createInterface } from 'node:readline';
-import { EXIT, Exit } from '../exit.ts';
+import { badInput, describeError, EXIT, Exit } from '../exit.ts';
+import { isShown } from '../log.ts';
 import { OUTPUTTERS } from '../outputters/index.ts';
 import { nested } from '../outputters/nested.ts';
 import type { Outputter, Result } from '../outputters/outputter.ts';
 import { isTerminal, paintFor } from '../paint.ts';
 import { print, sayWarning } from '../streams.ts';
 
+interface OutputOptions {
+  format?: string;
+  indent?: number;
+  /** Takes the result in place of standard output. */
+  file?: string;
+  append?: boolean;
+}
+
 /** What salt-cloud puts on standard output: the plan, the question and the result. */
 export class Output {
   readonly #outputter: Outputter;
+  readonly #indent: number | undefined;
+  readonly #file: number | undefined;
   /** A person who asked for no format is better served by the summary than by every node's data. */
   readonly summaryIsEnough: boolean;
 
-  constructor(format: string | undefined) {
+  constructor({ format, indent, file, append }: OutputOptions) {
     const outputter = OUTPUTTERS.get(format ?? 'nested');
     if (!outputter) {
       const known = [...OUTPUTTERS.keys()].join(', ');
       sayWarning(`There is no outputter "${format}", so nested is used. The choices: ${known}.`);
     }
     this.#outputter = outputter ?? nested;
-    this.summaryIsEnough =
-      format === undefined && isTerminal(process.stdout) && isTerminal(process.stderr);
+    this.#indent = indent;
+    this.#file = file === undefined ? undefined : openOutputFile(file, append);
+    const isWatched =
+      isShown('warning') && isTerminal(process.stdout) && isTerminal(process.stderr);
+    this.summaryIsEnough = isWatched && format === undefined && file === undefined;
   }
 
   async result(result: Result): Promise<void> {
-    await print(this.#outputter.render(result, paintFor(process.stdout)));
+    const paint = paintFor(this.#file === undefined ? process.stdout : undefined);
+    const text = this.#outputter.render(result, paint, this.#indent);
+    if (this.#file === undefined) await print(text);
+    else appendFileSync(this.#file, text);
   }
 
   /** Text for a person, kept out of any result that a program parses. */
@@ -46,6 +64,15 @@ export class Output {
     if (!/^y/i.test(answer)) return false;
     await this.tell('... proceeding\n');
     return true;
+  }
+}
+
+/** Opened before anything is done, so that no result is lost and no stale one is left. */
+function openOutputFile(path: string, append: boolean | undefined): number {
+  try {
+    return openSync(path, append ? 'a' : 'w');
+  } catch (error) {
+    throw badInput(`Cannot write the output file: ${describeError(error)}`);
   }
 }
 

@@ -120,7 +120,7 @@ async function isApproved(orphans: Orphan[], { assumeYes, output }: OrphanFlags)
     const facts = [resource.ip, standing].filter(Boolean).join(', ');
     return `  ${describeResource(resource)} (${facts})\n`;
   });
-  const question = new Output(output === 'json' ? 'json' : undefined);
+  const question = new Output({ format: output === 'json' ? 'json' : undefined });
   return question.confirm(`The following are set to be deleted:\n${lines.join('')}`);
 }
 

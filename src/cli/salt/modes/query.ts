@@ -1,19 +1,47 @@
-import { byProvider, type ProviderEntry, shortNode } from '../../../engine/salt-results.ts';
-import { EXIT } from '../../exit.ts';
+import type { Machine } from '../../../drivers/driver.ts';
+import {
+  byProvider,
+  type ProviderEntry,
+  shortNode,
+  shownNode,
+} from '../../../engine/salt-results.ts';
+import { badInput, EXIT } from '../../exit.ts';
 import type { Listing } from '../../service.ts';
 import { sayError, sayWarning } from '../../streams.ts';
 import { groupBy } from '../../text.ts';
 import type { Invocation } from '../invocation.ts';
 
-export async function query({ service, flags, output }: Invocation): Promise<number> {
+type NodeOf = (machine: Machine) => unknown;
+
+export async function query(invocation: Invocation): Promise<number> {
+  const { service, flags, output } = invocation;
+  const nodeOf = chooseFields(invocation);
   const listings = await service.list(flags);
-  await output.result(byProvider(listings.flatMap(entriesOf)));
+  await output.result(byProvider(listings.flatMap((listing) => entriesOf(listing, nodeOf))));
   const problems = listings.flatMap((listing) => listing.problems);
   for (const problem of problems) sayError(problem);
   return problems.length > 0 ? EXIT.failed : EXIT.done;
 }
 
-function entriesOf({ provider, driver, machines, problems, wanted }: Listing): ProviderEntry[] {
+function chooseFields({ flags, configuration }: Invocation): NodeOf {
+  if (flags.query) return shortNode;
+  const secrets = configuration.listSecrets();
+  if (flags.fullQuery) return (machine) => shownNode(machine, secrets);
+
+  const selection = configuration.main.reporting.querySelection;
+  if (!selection?.length) {
+    throw badInput(
+      '-S needs a list of fields in the main file, as in "query.selection: [id, state]".',
+    );
+  }
+  return (machine) => {
+    const fields = Object.entries(shownNode(machine, secrets));
+    return Object.fromEntries(fields.filter(([key]) => selection.includes(key)));
+  };
+}
+
+function entriesOf(listing: Listing, nodeOf: NodeOf): ProviderEntry[] {
+  const { provider, driver, machines, problems, wanted } = listing;
   const byName = groupBy(machines, ({ name }) => name);
   const names = wanted ?? [...byName.keys()].sort();
   const entry = (name: string, value: unknown) => ({ provider, driver, name, value });
@@ -21,10 +49,10 @@ function entriesOf({ provider, driver, machines, problems, wanted }: Listing): P
   return names.flatMap((name) => {
     const found = byName.get(name);
     if (!found) return entry(name, problems.length > 0 ? 'Unknown' : 'Absent');
-    if (found.length === 1) return found.map((machine) => entry(name, shortNode(machine)));
+    if (found.length === 1) return found.map((machine) => entry(name, nodeOf(machine)));
 
     const locations = found.map(({ location }) => location).join(', ');
     sayWarning(`${provider}: ${found.length} machines are named ${name}, in ${locations}.`);
-    return found.map((machine) => entry(`${name}@${machine.location}`, shortNode(machine)));
+    return found.map((machine) => entry(`${name}@${machine.location}`, nodeOf(machine)));
   });
 }

@@ -25,6 +25,8 @@ export interface MainSettings {
   historyRuns?: number;
   /** `history_events`: events to keep. */
   historyEvents?: number;
+  /** `query.selection`: the fields of a full node that a select query shows. */
+  querySelection?: string[];
   /** Unset when no `sock_dir` applies. A master may or may not be listening. */
   saltBus?: SaltBus;
   webhooks: Webhook[];

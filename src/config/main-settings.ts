@@ -40,6 +40,7 @@ export function readMainSettings(sources: Sources, report: Report): MainSettings
     operationTimeout: seconds('operation_timeout'),
     historyRuns: count('history_runs'),
     historyEvents: count('history_events'),
+    querySelection: reader.stringList('query.selection'),
     saltBus: readSaltBus(sources, report),
     webhooks: readWebhooks(main.root, directory, report),
   };

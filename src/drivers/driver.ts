@@ -1,6 +1,7 @@
 import type { Dialect } from '../config/dialect.ts';
 import type { AddressNeed, DestroyOptions, MachineSpec, Provider } from '../config/spec.ts';
 import type { QuotaAmount } from './errors.ts';
+import type { Offering } from './functions.ts';
 
 /** salt-cloud's states, in the case of its full listing. */
 export type MachineState = 'running' | 'pending' | 'stopped' | 'suspended' | 'unknown';
@@ -156,6 +157,8 @@ export interface Driver<Settings = unknown> {
   /** `images` asks for each machine's image too, where that costs further calls. */
   list(options?: { images?: boolean }): Promise<Listing>;
   find(ref: MachineRef, options?: FindOptions): Promise<Machine | undefined>;
+  /** Fills in the parts of `extra` that cost a further read, as far as they can be had. */
+  detail?(machines: Machine[]): Promise<Machine[]>;
   /** Rejects as `not-found` if the location lacks something that the spec names. Gives warnings. */
   check(spec: MachineSpec<Settings>, location: string): Promise<string[]>;
   /** Resolves once the machine is made. Undefined if it was made but has been deleted since. */
@@ -203,4 +206,6 @@ export interface DriverDefinition<Connection = unknown, Settings = unknown> {
   dialect: Dialect<Connection, Settings>;
   /** Rejects with a `credential` failure that names the setting, if one is missing or unreadable. */
   open(provider: Provider<Connection>, host: DriverHost): Promise<Driver<Settings>>;
+  /** Its functions, actions and catalogues, which are given what `open` made. Loads no SDK. */
+  offering?(): Promise<Offering>;
 }

@@ -3,6 +3,7 @@ import type { Machine, PowerAction } from '../drivers/driver.ts';
 import { DriverError } from '../drivers/errors.ts';
 import type { Failure, Target } from '../plan/plan.ts';
 import type { Clouds } from './clouds/clouds.ts';
+import type { Timeouts } from './clouds/timeouts.ts';
 import { Custody } from './steps/custody.ts';
 import { carryOut, carryOutWithRetries } from './steps/intents.ts';
 import { Report } from './steps/report.ts';
@@ -34,11 +35,7 @@ export async function switchPower(
 ): Promise<PowerOutcome> {
   const { timeouts } = clouds;
   const run = newRunId();
-  const deadline = Date.now() + timeouts.operationMs;
-  const whileWaiting = async () => {
-    if (Date.now() < deadline) return;
-    throw new StepFailure({ kind: 'conflict', message: 'A run is still working on the machine.' });
-  };
+  const whileWaiting = giveUpAfterTimeout(timeouts, 'A run is still working on the machine.');
 
   try {
     const driver = await clouds.driverFor(request.target);
@@ -50,6 +47,14 @@ export async function switchPower(
     if (!(error instanceof DriverError)) throw error;
     return { run, failure: { kind: error.kind, message: error.message } };
   }
+}
+
+/** Bounds the wait for a lease. */
+export function giveUpAfterTimeout({ operationMs }: Timeouts, message: string) {
+  const deadline = Date.now() + operationMs;
+  return async (): Promise<void> => {
+    if (Date.now() >= deadline) throw new StepFailure({ kind: 'conflict', message });
+  };
 }
 
 async function act(custody: Custody, { action, machine }: PowerRequest): Promise<Machine> {
@@ -77,7 +82,7 @@ async function act(custody: Custody, { action, machine }: PowerRequest): Promise
   return readAgain(custody, machine);
 }
 
-async function readAgain(custody: Custody, { id, location }: PowerRequest['machine']) {
+export async function readAgain(custody: Custody, { id, location }: PowerRequest['machine']) {
   const machine = await findMachine(custody, location);
   if (machine?.id === id) return machine;
   const message = 'It has been destroyed or replaced in the meantime.';

@@ -1,9 +1,32 @@
 import { encode } from './codec.ts';
 import type { EventDraft, Plain, PlainObject } from './event.ts';
+import { RESOURCE_EVENTS } from './resource-events.ts';
 import { readField, toPlain } from './serializer.ts';
 
+/** An argument of a function, as it was written. */
+type Argument =
+  | 'algorithm'
+  | 'allow'
+  | 'cidr'
+  | 'description'
+  | 'disk_name'
+  | 'healthchecks'
+  | 'healthy_threshold'
+  | 'interval'
+  | 'member'
+  | 'members'
+  | 'mode'
+  | 'network'
+  | 'path'
+  | 'port'
+  | 'ports'
+  | 'protocol'
+  | 'timeout'
+  | 'unhealthy_threshold'
+  | 'host';
+
 /** A field has one meaning and one type, whichever event carries it. */
-interface Fields {
+interface Fields extends Record<Argument, string | null> {
   name: string;
   profile: string;
   /** `alias:driver`. */
@@ -18,10 +41,14 @@ interface Fields {
   kind: string;
   error: string;
   reason: string;
-  region: { name: string };
+  /** salt-cloud nests the name in the events of an address, and in no other. */
+  region: { name: string } | string;
   address: string;
   image: string | null;
   snapshot: string | null;
+  /** In GB. */
+  size: string;
+  boot: boolean;
   action: string;
   machines: number;
   requested_by: string;
@@ -105,6 +132,7 @@ export const CATALOGUE = {
     tag: 'salt/cloud/address/creating',
     text: 'create address',
     fields: ADDRESS,
+    optional: ['address'],
   },
   'address.created': {
     tag: 'salt/cloud/address/created',
@@ -127,12 +155,15 @@ export const CATALOGUE = {
     tag: 'salt/cloud/disk/deleting',
     text: 'delete disk',
     fields: ['name', 'location'],
+    optional: ['size'],
   },
   'disk.deleted': {
     tag: 'salt/cloud/disk/deleted',
     text: 'deleted disk',
     fields: ['name', 'location'],
+    optional: ['size'],
   },
+  ...RESOURCE_EVENTS,
   'run.started': {
     tag: 'cloudctl/run/ID/started',
     text: 'run started',

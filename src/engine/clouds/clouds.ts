@@ -47,6 +47,12 @@ export class Clouds {
     return driver;
   }
 
+  definitionOf(driver: string): DriverDefinition {
+    const definition = this.options.drivers.find(({ dialect }) => dialect.driver === driver);
+    if (!definition) throw new DriverError('invalid', `There is no driver "${driver}".`);
+    return definition;
+  }
+
   private async open({ provider: alias, driver, account }: Access): Promise<Driver> {
     const { providers, directory } = this.configuration;
     const provider = providers.find((one) => one.alias === alias && one.driver === driver);

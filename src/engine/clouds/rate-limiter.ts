@@ -5,7 +5,7 @@ import { Turnstile } from './turnstile.ts';
 export const MOST_CALLS_AT_ONCE = 128;
 
 const FIRST_PAUSE_MS = 250;
-const LONGEST_PAUSE_MS = 5000;
+const LONGEST_PAUSE_MS = 3000;
 /** When this many calls beyond a known limit succeed, a new window has begun unnoticed. */
 const PROOF_OF_NEW_WINDOW = 2;
 

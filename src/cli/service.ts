@@ -4,6 +4,7 @@ import type { Chapter, Recorded } from '../engine/history.ts';
 import type { Run, RunMachine, RunSummary } from '../engine/run.ts';
 import type { PlanView } from '../engine/views.ts';
 import type { CloudEvent } from '../events/event.ts';
+import type { Calls } from './calls.ts';
 import { resolveServer, type SettingFlags } from './settings.ts';
 import { readConfiguration, reportMainErrors, workspaceOf } from './workspace.ts';
 
@@ -18,6 +19,7 @@ export interface Service {
   list(request: Pick<Request, 'map' | 'deploy' | 'mapId'>): Promise<Listing[]>;
   /** The usable providers and profiles, in file order. */
   configured(): Promise<{ providers: Owner[]; profiles: (Owner & { name: string })[] }>;
+  calls(): Promise<Calls>;
   /** Newest first. */
   runs(): Promise<Recorded<RunSummary>[]>;
   run(id: string): Promise<Recorded<Run> | undefined>;

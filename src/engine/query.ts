@@ -29,8 +29,12 @@ export function queryMachines(
   options: CloudOptions & { onCall?: CallObserver },
   providers: Provider[] = options.configuration.providers,
 ): Promise<ProviderMachines[]> {
+  return listMachines(cloudsWithoutStore(options), providers);
+}
+
+export function cloudsWithoutStore(options: CloudOptions & { onCall?: CallObserver }): Clouds {
   const pacer = new Pacer(() => timeoutsOf(options.configuration.main).retryMs, options.onCall);
-  return listMachines(new Clouds(options, pacer), providers);
+  return new Clouds(options, pacer);
 }
 
 export function listMachines(clouds: Clouds, providers: Provider[]): Promise<ProviderMachines[]> {

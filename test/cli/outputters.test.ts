@@ -3,6 +3,7 @@ import { stripVTControlCharacters, styleText } from 'node:util';
 import { describe, expect, it } from 'vitest';
 import { json } from '../../src/cli/outputters/json.ts';
 import { nested } from '../../src/cli/outputters/nested.ts';
+import { pprint, raw, txt } from '../../src/cli/outputters/python.ts';
 import { yaml } from '../../src/cli/outputters/yaml.ts';
 import { noPaint } from '../../src/cli/paint.ts';
 import { runPython } from '../support/python.ts';
@@ -30,7 +31,40 @@ describe.skipIf(!hasSharedData)("against salt-cloud's recorded output", () => {
   });
 });
 
+describe('against Python', () => {
+  const texts = ["it's", `'both' "kinds"`, 'a\\b,\n\t\0', 'é\u00A0\u200B😀', ''];
+  const node = { state: 'running', ips: ['203.0.113.1', '203.0.113.2'], extra: {}, none: [] };
+  const result = { z: { texts, other: [true, null, 1.5] }, a: { web1: node, web2: [node, node] } };
+  const python = (expression) =>
+    runPython(
+      ['-c', `import json, pprint, sys; data = json.load(sys.stdin); print(${expression})`],
+      {
+        input: JSON.stringify(result),
+      },
+    ).then(String);
+
+  it.each([-1, 0, 2])('json has its layout at indent %i', async (indent) => {
+    const options = `ensure_ascii=False, indent=${indent < 0 ? 'None' : indent}`;
+    expect(json.render(result, noPaint, indent)).toBe(await python(`json.dumps(data, ${options})`));
+  });
+
+  it('raw and pprint have its notation', async () => {
+    expect(raw.render(result, noPaint)).toBe(await python('data'));
+    expect(pprint.render(result, noPaint)).toBe(await python('pprint.pformat(data)'));
+  });
+});
+
+it('txt repeats the key for each line of a text', () => {
+  expect(txt.render({ a: 'one\ntwo', b: [true] }, noPaint)).toBe('a: one\na: two\nb: [True]\n');
+});
+
 describe('yaml', () => {
+  it('takes an indent, and flows when that is negative', () => {
+    const result = { a: { b: [1] } };
+    expect(yaml.render(result, noPaint, 4)).toBe('a:\n    b:\n    - 1\n');
+    expect(yaml.render(result, noPaint, -1)).toBe('{a: {b: [1]}}\n');
+  });
+
   it('sorts keys at every level, and repeats a shared value', () => {
     const shared = { z: 1, y2: [], gone: undefined };
     const text = yaml.render({ b: [shared], a: shared }, noPaint);

@@ -118,6 +118,21 @@ it('runs a map that the daemon holds, while another command follows the events',
   expect(site.instances()).toEqual(['vpn1']);
 });
 
+it('lists and acts through the daemon, and says what it cannot do there', async () => {
+  const given = { instances: [{ name: 'a', zone: 'europe-west4-a' }] };
+  const { site, run } = await openRemote({ given });
+  expect((await run('--list-profiles all --out json')).json()).toEqual({ node: { gce: {} } });
+  expect((await run('-a stop a -y --out json')).json()).toEqual({ gce: { gce: { a: true } } });
+  expect((await run('-F --out json')).json().gce.gce.a.extra.status).toBe('TERMINATED');
+
+  for (const line of ['-f list_nodes gce', '-p node b -L europe-west4-b']) {
+    const { code, stderr } = await run(line);
+    expect(code).toBe(2);
+    expect(stderr).toMatch(/CLOUDCTL_SERVER asks to act through a daemon, which .* cannot do/);
+  }
+  expect(site.instances()).toEqual(['a']);
+});
+
 it('destroys nothing that the prompt did not show', async () => {
   const stray = (name) => ({ instances: [{ name, zone: 'europe-west4-a' }] });
   const files = { cloud: 'enable_hard_maps: True' };

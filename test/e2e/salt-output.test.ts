@@ -14,6 +14,9 @@ const recorded = (name) => readFileSync(sharedPath('salt-output', name), 'utf8')
 /** Ids and IPs are the cloud's choice. */
 const steady = (text) => text.replaceAll(/\d{12,}/g, 'ID').replaceAll(/\d+(\.\d+){3}/g, 'IP');
 
+const comparable = (file, text) => steady(text);
+const DIFFERENCES = {};
+
 /** Each machine's own events in order: how those of different machines interleave varies. */
 const storyOf = (events, name) =>
   events.filter(({ tag, data }) => tag.startsWith('salt/') && data.name === name);
@@ -28,43 +31,31 @@ function expectSameStory(events, recordedEvents, name) {
 }
 
 describe.skipIf(!hasSharedData)('the recorded salt-cloud session', () => {
-  it('declines, creates, reruns, queries and destroys with the same output', async () => {
-    const site = await openSite({ copyOf, cloud });
-    const expectOutput = async (args, file, input) => {
-      const { code, stdout, stderr } = await site.run(args, { input });
-      expect(code, stderr).toBe(0);
-      expect(steady(stdout)).toBe(steady(recorded(file)));
-    };
-
-    await expectOutput(MAP, 'map-declined.txt', 'n\n');
-    expect(site.instances()).toEqual([]);
-
-    const nodes = (await site.run(`${MAP} -P -y --out json`)).json();
-    const recordedNodes = JSON.parse(recorded('map-create.json'));
-    expect(Object.keys(nodes)).toEqual(Object.keys(recordedNodes));
-    for (const [name, node] of Object.entries(nodes)) {
-      const { Error: _noDeploy, ...saltNode } = recordedNodes[name];
-      const withoutExtra = (one) => steady(JSON.stringify({ ...one, extra: {} }));
-      expect(withoutExtra(node)).toBe(withoutExtra(saltNode));
-      expect(Object.keys(node.extra).sort()).toEqual(Object.keys(saltNode.extra).sort());
+  it('gives the same output for every command', { timeout: 180_000 }, async () => {
+    const files = { cloud: 'query.selection: [id, state, public_ips]' };
+    const site = await openSite({ copyOf, cloud, files });
+    for (const { stdout: file, args, stdin: input, exit } of JSON.parse(
+      recorded('commands.json'),
+    )) {
+      // That one recording began from an empty cloud again.
+      const where = file === 'map-create.json' ? await openSite({ copyOf, cloud }) : site;
+      const { code, stdout, stderr } = await where.run(args, { input });
+      expect(code, stderr).toBe(exit);
+      const expected = DIFFERENCES[file]?.(recorded(file)) ?? recorded(file);
+      expect.soft(comparable(file, stdout), file).toEqual(comparable(file, expected));
     }
-
-    await expectOutput(`${MAP} -P`, 'map-rerun.txt');
-    await expectOutput('-Q', 'query.txt');
-    await expectOutput('-Q --out json', 'query.json');
-    await expectOutput('-Q --out yaml', 'query.yaml');
-    expect((await site.run('-d relay3 --out yaml', { input: 'n\n' })).stdout).toBe('{}\n');
-    await expectOutput('-d relay3', 'destroy-declined.txt', 'n\n');
-    await expectOutput('-d relay3 -y', 'destroy.txt');
   });
 
-  it("shows a map's missing machine as Absent", async () => {
-    const site = await openSite({ copyOf, cloud });
-    await site.run(`${MAP} -P -y relay1 relay2`);
-    const { stdout } = await site.run(`${MAP} -Q`);
-    // In the recording, relay1 had been stopped.
-    const expected = recorded('map-query-one-absent.txt').replace('STOPPED', 'RUNNING');
-    expect(steady(stdout)).toBe(steady(expected));
+  it('asks before an action, and keeps a question out of a parsed result', async () => {
+    const given = { instances: [{ name: 'relay1', zone: 'europe-west4-a' }] };
+    const site = await openSite({ copyOf, cloud, given });
+    expect(await site.run('-a stop relay1', { input: 'n\n' })).toMatchObject({
+      code: 0,
+      stdout:
+        'The following virtual machines are set to be actioned with "stop":\n  relay1\n\nProceed? [N/y] ',
+    });
+    expect((await site.run('-d relay1 --out yaml', { input: 'n\n' })).stdout).toBe('{}\n');
+    expect(site.cloud.snapshot().instances).toMatchObject([{ status: 'RUNNING' }]);
   });
 
   it('fires the same events, in the same order', async () => {

@@ -41,7 +41,7 @@ function makePlan(engine: Engine, request: Request, selection?: Selection): Prom
   return engine.planDestroy(doomed, { releaseAddresses });
 }
 
-function explainRefusal(error: unknown): never {
+export function explainRefusal(error: unknown): never {
   if (!(error instanceof RefusedError)) throw error;
   throw new Exit(error.blame === 'request' ? EXIT.badInput : EXIT.failed, error.message);
 }

@@ -73,6 +73,11 @@ export class LocalService implements Service {
     return { providers: configuration.providers.map(ownerOf), profiles };
   }
 
+  async calls() {
+    const { LocalCalls } = await import('./calls.ts');
+    return new LocalCalls(this.#workspace);
+  }
+
   runs() {
     return withStore(this.#workspace, listRuns);
   }

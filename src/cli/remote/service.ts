@@ -105,6 +105,11 @@ export class RemoteService implements Service {
     return { providers, profiles };
   }
 
+  async calls() {
+    const { RemoteCalls } = await import('./calls.ts');
+    return new RemoteCalls(this.#daemon);
+  }
+
   async runs(): Promise<Recorded<RunSummary>[]> {
     const runs: SummaryJson[] = [];
     for (let after = ''; ;) {

@@ -3,6 +3,8 @@ import { badInput } from '../exit.ts';
 import { SUBCOMMANDS } from '../subcommands/index.ts';
 import { type SaltFlags, saltCommand } from './flags.ts';
 import type { Invocation } from './invocation.ts';
+import { STATE_BEFORE } from './targets.ts';
+import { splitWords } from './words.ts';
 
 type Mode = (invocation: Invocation) => Promise<number>;
 
@@ -66,6 +68,8 @@ async function loadMode(flags: SaltFlags, names: string[]): Promise<Mode> {
     if (map !== undefined && names.length > 0) throw badInput('-d takes names or a map, not both.');
     return (await import('./modes/destroy.ts')).destroy;
   }
+  if (flags.action !== undefined) return loadAction(flags.action, flags, names);
+  if (flags.function !== undefined) return loadFunction(flags.function, names);
   if (profile !== undefined) {
     if (names.length === 0) throw badInput('-p needs the names of the machines to create.');
     const { createFromProfile } = await import('./modes/profile.ts');
@@ -88,7 +92,42 @@ async function loadListing(flags: SaltFlags): Promise<Mode | undefined> {
     const { listProfiles } = await import('./modes/configured.ts');
     return (invocation) => listProfiles(invocation, owner);
   }
+  const catalogues = [
+    ['locations', flags.listLocations],
+    ['images', flags.listImages],
+    ['sizes', flags.listSizes],
+  ] as const;
+  for (const [kind, word] of catalogues) {
+    if (word === undefined) continue;
+    const { showCatalogue } = await import('./modes/function.ts');
+    return (invocation) => showCatalogue(invocation, word, kind);
+  }
   return undefined;
+}
+
+async function loadAction(name: string, { map }: SaltFlags, words: string[]): Promise<Mode> {
+  const { names, args } = splitWords(words);
+  if (map === undefined) {
+    if (names.length === 0) throw badInput('-a needs names or ids, or a map with -m.');
+  } else if (!STATE_BEFORE.has(name)) {
+    throw badInput(`With -m, the action must be one of ${[...STATE_BEFORE.keys()].join(', ')}.`);
+  } else if (names.length > 0) {
+    // salt-cloud ignores the names, and so stops machines that the user meant to spare.
+    throw badInput('-a takes names or a map, not both.');
+  }
+  const { runAction } = await import('./modes/action.ts');
+  return (invocation) => runAction(invocation, names, { name, args });
+}
+
+async function loadFunction(name: string, words: string[]): Promise<Mode> {
+  const { names, args } = splitWords(words);
+  const [provider, ...surplus] = names;
+  if (provider === undefined)
+    throw badInput('-f needs a provider: -f FUNCTION PROVIDER [key=value...].');
+  if (surplus.length > 0)
+    throw badInput('-f takes one provider. Write each argument as key=value.');
+  const { runFunction } = await import('./modes/function.ts');
+  return (invocation) => runFunction(invocation, provider, { name, args });
 }
 
 function explainMissingMode(names: string[]): string {

@@ -12,9 +12,13 @@ function section(ending: string, lines: string[]): string {
 }
 
 /** Empty unless an address is at stake, so that the text is otherwise salt-cloud's. */
-function releaseSection({ actions }: PlanView): string {
+export function releaseSection({ actions }: PlanView): string {
   const names = actions.filter((one) => one.release_addresses).map(({ name }) => name);
   return section('will also have their static addresses released', names);
+}
+
+export function actionPlanText(action: string, names: string[]): string {
+  return section(`are set to be actioned with "${action}"`, names);
 }
 
 export function mapPlanText(plan: PlanView): string {

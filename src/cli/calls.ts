@@ -1,0 +1,23 @@
+import type { Machine } from '../drivers/driver.ts';
+import type { CatalogueKind } from '../drivers/functions.ts';
+import type { Outcome } from '../engine/functions.ts';
+import type { Owner } from './service.ts';
+
+/** A function or an action, with its `key=value` words. */
+export interface Call {
+  name: string;
+  args: Record<string, string>;
+}
+
+export type Act = (owner: Owner, machine: Machine) => Promise<Outcome>;
+
+/** The part of a Service that calls a cloud outside any run. Bad input rejects with an Exit. */
+export interface Calls {
+  /** One outcome for each owner, in their order. */
+  catalogues(owners: Owner[], kind: CatalogueKind): Promise<(Owner & Outcome)[]>;
+  callFunction(owner: Owner, call: Call): Promise<Outcome>;
+  /** Resolves to the reason if the driver has no such action. Bad arguments reject. */
+  checkAction(driver: string, call: Call): Promise<string | undefined>;
+  /** Nothing changes unless `use` acts. */
+  withAction<T>(call: Call, use: (act: Act) => Promise<T>): Promise<T>;
+}

@@ -1,0 +1,160 @@
+import pLimit from 'p-limit';
+import type { Outcome } from '../../../engine/functions.ts';
+import { byProvider, destroyResult } from '../../../engine/salt-results.ts';
+import type { Act, Call, Calls } from '../../calls.ts';
+import { badInput, describeError, EXIT, Exit } from '../../exit.ts';
+import { catchInterrupt } from '../../interrupts.ts';
+import type { Result } from '../../outputters/outputter.ts';
+import { someNames } from '../../progress/wording.ts';
+import { sayError, sayWarning } from '../../streams.ts';
+import { groupBy } from '../../text.ts';
+import { apply } from '../apply.ts';
+import type { Invocation } from '../invocation.ts';
+import { statusOf, tellOutcome } from '../outcomes.ts';
+import { actionPlanText, releaseSection } from '../plan-text.ts';
+import {
+  findMapTargets,
+  findTargets,
+  type Sighting,
+  sightingsIn,
+  STATE_BEFORE,
+} from '../targets.ts';
+
+const nameOf = ({ machine }: Sighting): string => machine.name;
+const placeOf = ({ machine }: Sighting): string => `${machine.location}/${machine.name}`;
+
+export async function runAction(
+  invocation: Invocation,
+  words: string[],
+  call: Call,
+): Promise<number> {
+  const { service, flags, output, assumeYes } = invocation;
+  const listings = await service.list(flags);
+  const sightings = sightingsIn(listings);
+  const { chosen, unmatched, ambiguous } =
+    flags.map === undefined
+      ? findTargets(sightings, words)
+      : findMapTargets(listings, STATE_BEFORE.get(call.name));
+  const calls = await service.calls();
+  const invalid = await findInvalid(calls, chosen, call);
+  const targets = chosen.filter(({ driver }) => !invalid.has(driver));
+
+  const problems = new Set(listings.flatMap((listing) => listing.problems));
+  for (const problem of problems) sayError(problem);
+  for (const [word, reason] of ambiguous) sayError(`${word}: ${reason}`);
+  // As with -d, a machine that is gone already is no failure to destroy.
+  const isMissingBad = call.name !== 'destroy';
+  const notFound = problems.size === 0 ? unmatched : [];
+  if (notFound.length > 0)
+    (isMissingBad ? sayError : sayWarning)(`Not found: ${someNames(notFound)}.`);
+
+  const leftovers = leftoversOf(call, invalid, notFound, [...unmatched, ...ambiguous.keys()]);
+  const fellShort =
+    problems.size + ambiguous.size + invalid.size > 0 || (isMissingBad && notFound.length > 0);
+  const leastStatus = fellShort ? EXIT.failed : EXIT.done;
+
+  if (targets.length === 0) {
+    await output.result(leftovers);
+    return invalid.size > 0 ? EXIT.badInput : leastStatus;
+  }
+  if (call.name === 'destroy') {
+    refuseLookalikes(targets, sightings);
+    return Math.max(leastStatus, await destroyTargets(invocation, targets, leftovers));
+  }
+  if (!assumeYes && !(await output.confirm(actionPlanText(call.name, targets.map(nameOf))))) {
+    await output.result({});
+    return EXIT.done;
+  }
+
+  const interrupt = catchInterrupt();
+  const done = await calls.withAction(call, (act) => actOnAll(invocation, targets, act, interrupt));
+  const namesakes = groupBy(targets, (one) => `${one.provider}/${nameOf(one)}`);
+  const entries = done.map(({ target, outcome }) => {
+    const isUnique = namesakes.get(`${target.provider}/${nameOf(target)}`)?.length === 1;
+    const name = isUnique ? nameOf(target) : `${nameOf(target)}@${target.machine.location}`;
+    return { ...target, name, value: tellOutcome(name, outcome) };
+  });
+  await output.result({ ...byProvider(entries), ...leftovers });
+  if (interrupt.aborted) return EXIT.interrupted;
+  return Math.max(leastStatus, statusOf(done.map(({ outcome }) => outcome)));
+}
+
+/** The targets of each driver that lacks the action. */
+async function findInvalid(calls: Calls, chosen: Sighting[], call: Call) {
+  const invalid = new Map<string, Sighting[]>();
+  for (const [driver, targets] of groupBy(chosen, (one) => one.driver)) {
+    const reason = await calls.checkAction(driver, call);
+    if (reason === undefined) continue;
+    sayError(reason);
+    invalid.set(driver, targets);
+  }
+  return invalid;
+}
+
+function leftoversOf(
+  call: Call,
+  invalid: Map<string, Sighting[]>,
+  notFound: string[],
+  passedOver: string[],
+): Result {
+  const byAction = [...invalid].map(([driver, all]) => [`${driver}.${call.name}`, all.map(nameOf)]);
+  const notActioned = [...[...invalid.values()].flat().map(nameOf), ...passedOver];
+  return {
+    ...(invalid.size > 0 && { 'Invalid Actions': Object.fromEntries(byAction) }),
+    ...(notActioned.length > 0 && { 'Not Actioned/Not Running': notActioned }),
+    ...(notFound.length > 0 && { 'Not Found': notFound }),
+  };
+}
+
+/** A run finds its machines by place and name in every account, so an id cannot part these. */
+function refuseLookalikes(targets: Sighting[], sightings: Sighting[]): void {
+  const byPlace = groupBy(sightings, placeOf);
+  const shared = targets.map(placeOf).find((place) => byPlace.get(place)?.length !== 1);
+  if (shared === undefined) return;
+  throw badInput(`Several accounts have a machine ${shared}. Choose one with -d -p PROFILE.`);
+}
+
+function destroyTargets(invocation: Invocation, targets: Sighting[], leftovers: Result) {
+  const common = { ...invocation.common, names: targets.map(placeOf) };
+  return apply(
+    { ...invocation, common },
+    {
+      request: { action: 'destroy' },
+      planText(plan) {
+        const doomed = plan.actions.filter(({ action }) => action === 'destroy');
+        return (
+          actionPlanText(
+            'destroy',
+            doomed.map(({ name }) => name),
+          ) + releaseSection(plan)
+        );
+      },
+      result: (machines) => ({ ...destroyResult(machines), ...leftovers }),
+    },
+  );
+}
+
+async function actOnAll(
+  { common, configuration }: Invocation,
+  targets: Sighting[],
+  act: Act,
+  interrupt: AbortSignal,
+) {
+  const limit = pLimit(common.parallel ? (configuration.main.poolSize ?? Infinity) : 1);
+  const attempt = async (target: Sighting): Promise<Outcome> => {
+    if (interrupt.aborted) return failed('The command was interrupted before its turn.');
+    try {
+      return await act(target, target.machine);
+    } catch (error) {
+      // One machine's trouble must not lose the results of the others.
+      if (error instanceof Exit) throw error;
+      return failed(describeError(error));
+    }
+  };
+  return limit.map(targets, async (target) => ({ target, outcome: await attempt(target) }));
+}
+
+const failed = (message: string): Outcome => ({
+  failure: { kind: 'invalid', message },
+  warnings: [],
+});

@@ -114,7 +114,7 @@ describe('history', () => {
     await kill(command);
     await until(async () => {
       const { stdout } = await site.run('why vm-01');
-      expect(stdout).toMatch(/: abandoned\n.*Run the same command again/s);
+      expect(stdout).toMatch(/: abandoned\n.*Running the same command again/s);
     }, 2000);
   });
 

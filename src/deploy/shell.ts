@@ -12,3 +12,8 @@ export function exportLine(name: string, value: string): string {
   }
   return `export ${name}=${quote(value)}`;
 }
+
+/** A path that no command takes for an option. Commands and SFTP both start in the home folder. */
+export function remotePath(path: string): string {
+  return path.startsWith('/') ? path : `./${path.replace(/^~(\/|$)/, '')}`;
+}

@@ -54,6 +54,8 @@ export interface InstallSettings {
   fileMap: { local: string; remote: string }[];
   preflightCommands: string[];
   startAction?: string;
+  /** `sync_after_install`: the X of `saltutil.sync_X`. */
+  syncAfterInstall?: string;
 }
 
 /** What happens over SSH once a machine is up. Plain data, in which local paths are absolute. */

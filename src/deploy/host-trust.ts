@@ -1,0 +1,65 @@
+import { createHash } from 'node:crypto';
+import type { ServerHostKeyAlgorithm } from 'ssh2';
+import { DeployError } from './error.ts';
+import { readKnownHosts } from './known-hosts.ts';
+import type { HostKeys } from './request.ts';
+
+const ALGORITHMS: [ServerHostKeyAlgorithm, keyType: string][] = [
+  ['ssh-ed25519', 'ssh-ed25519'],
+  ['ecdsa-sha2-nistp256', 'ecdsa-sha2-nistp256'],
+  ['ecdsa-sha2-nistp384', 'ecdsa-sha2-nistp384'],
+  ['ecdsa-sha2-nistp521', 'ecdsa-sha2-nistp521'],
+  ['rsa-sha2-512', 'ssh-rsa'],
+  ['rsa-sha2-256', 'ssh-rsa'],
+  ['ssh-rsa', 'ssh-rsa'],
+];
+
+/** Judges one host's key, the same way on every connection of a deploy. */
+export interface HostTrust {
+  /** Those of the trusted keys come first, since a host shows only one of its keys. */
+  algorithms(): ServerHostKeyAlgorithm[];
+  /** Rejects unless the key, in SSH's wire format, is trusted or is the first ever seen. */
+  verify(key: Buffer): Promise<void>;
+}
+
+export async function trustIn(
+  { host, port, label }: { host: string; port: number; label: string },
+  hostKeys: HostKeys,
+  knownHostsFile: string | undefined,
+): Promise<HostTrust> {
+  const known = knownHostsFile ? await readKnownHosts(knownHostsFile, host, port) : undefined;
+  const trusted = [...(hostKeys.expected ?? []), ...(known?.trusted ?? [])].map(withoutComment);
+  const isTrustedType = (type: string) => trusted.some((key) => key.startsWith(`${type} `));
+
+  return {
+    algorithms: () =>
+      ALGORITHMS.toSorted(
+        ([, a], [, b]) => Number(isTrustedType(b)) - Number(isTrustedType(a)),
+      ).map(([algorithm]) => algorithm),
+    async verify(wire) {
+      const type = wire.toString('latin1', 4, 4 + wire.readUInt32BE(0));
+      const key = `${type} ${wire.toString('base64')}`;
+      if (known?.revoked.includes(key)) {
+        throw new DeployError(`The host key of ${label} is revoked in ${knownHostsFile}.`);
+      }
+      if (trusted.includes(key)) return;
+      if (trusted.length > 0) {
+        throw new DeployError(
+          `The host key of ${label} has changed: it is ${fingerprintOf(key)}, not ${trusted.map(fingerprintOf).join(' or ')}. No login was tried. If the new key is right, list it in known_hosts_file.`,
+        );
+      }
+      await hostKeys.pin(key);
+      trusted.push(key);
+    },
+  };
+}
+
+function withoutComment(key: string): string {
+  return key.trim().split(/\s+/, 2).join(' ');
+}
+
+/** As `ssh-keygen -l` prints it. */
+function fingerprintOf(key: string): string {
+  const wire = Buffer.from(key.slice(key.indexOf(' ') + 1), 'base64');
+  return `SHA256:${createHash('sha256').update(wire).digest('base64').replace(/=+$/, '')}`;
+}

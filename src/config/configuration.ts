@@ -1,5 +1,6 @@
 import type { Diagnostic } from './diagnostic.ts';
 import type { Reporting } from './reporting.ts';
+import type { MigrationNote } from './migration.ts';
 import type { Snapshot } from './snapshot.ts';
 import type { DestroyOptions, MachineSpec, Provider, SecretReference } from './spec.ts';
 
@@ -126,6 +127,10 @@ export interface Configuration {
   ): Selection;
   /** Undefined for a profile that is unknown or has no usable provider. */
   describeProfile(profile: string): { provider: Provider; onDestroy: DestroyOptions } | undefined;
+  /** What behaves otherwise than under salt-cloud, apart from what `diagnostics` have told. */
+  differences(map: string | undefined, diagnostics: Diagnostic[]): Promise<MigrationNote[]>;
+  /** One machine of each profile that is complete without a map. */
+  sampleMachines(): MachineSpec[];
   showProviders(): (ShownEntry & { driver?: string; isUsable: boolean })[];
   showProfiles(): ShownEntry[];
   showMap(file: string): ShownMap;

@@ -4,6 +4,7 @@ import { drawBlueprint } from './blueprint.ts';
 import { readCatalogue, type Catalogue } from './catalogue.ts';
 import type { Configuration, UnusableProvider } from './configuration.ts';
 import type { Dialect } from './dialect.ts';
+import { readMachine } from './machine.ts';
 import { listHeldMaps } from './map/held.ts';
 import { readMapFile } from './map/read.ts';
 import { findProvider } from './providers.ts';
@@ -13,7 +14,8 @@ import { selectFromMap, selectFromProfile } from './select.ts';
 import { takeSnapshot } from './snapshot.ts';
 import { listSecrets, showMap, showProfiles, showProviders } from './show.ts';
 import type { Surroundings } from './sources.ts';
-import type { SecretReference } from './spec.ts';
+import type { MachineSpec, SecretReference } from './spec.ts';
+import { EMPTY } from './yaml/tree.ts';
 
 export interface LoadOptions extends Surroundings {
   dialects: readonly Dialect[];
@@ -33,6 +35,9 @@ export function loadConfiguration({ dialects, ...surroundings }: LoadOptions): C
     readProfile: (profile, names, options = {}) =>
       selectFromProfile(catalogue, profile, names, options),
     describeProfile: (profile) => describeProfile(catalogue, profile),
+    differences: async (map, diagnostics) =>
+      (await import('./migration.ts')).findDifferences(catalogue, { map, diagnostics }),
+    sampleMachines: () => sampleMachines(catalogue),
     showProviders: () => showProviders(catalogue),
     showProfiles: () => showProfiles(catalogue),
     showMap: (file) => showMap(catalogue, file),
@@ -73,6 +78,15 @@ function describeProfile(
     provider: blueprint.provider,
     onDestroy: blueprint.vocabulary.dialect.readDestroyOptions(reader),
   };
+}
+
+function sampleMachines(catalogue: Catalogue): MachineSpec[] {
+  return [...catalogue.profiles.values()].flatMap((profile) => {
+    const { blueprint } = drawBlueprint(catalogue, profile);
+    const { at } = profile.settings;
+    const order = { name: 'example', profile: profile.name, at, settings: EMPTY };
+    return (blueprint && readMachine(catalogue, blueprint, order).spec) ?? [];
+  });
 }
 
 function resolveSecret(

@@ -1,4 +1,6 @@
 import type { Command } from 'commander';
+import { formatPlace } from '../../config/diagnostic.ts';
+import type { MigrationNote } from '../../config/migration.ts';
 import { newCommand, nonEmpty, parseArguments } from '../arguments.ts';
 import { reportDiagnostics } from '../diagnostics.ts';
 import { EXIT } from '../exit.ts';
@@ -6,25 +8,46 @@ import { addConfigFlag } from '../settings.ts';
 import { print } from '../streams.ts';
 import { plural } from '../text.ts';
 
+const PLACES_SHOWN = 10;
+
+interface ValidateFlags {
+  configDir?: string;
+  map?: string;
+}
+
 export function define(): Command {
   const command = newCommand('cloudctl validate')
-    .description('Check the configuration, and a map if one is given, with no call to a cloud.')
+    .description(
+      'Check the configuration, and a map if one is given, with no call to a cloud. Tell what ' +
+        'in them behaves otherwise than under salt-cloud.',
+    )
     .option('-m, --map <file>', 'the map to check', nonEmpty);
   return addConfigFlag(command);
 }
 
 export async function main(args: string[]): Promise<number> {
-  const { flags } = parseArguments<{ configDir?: string; map?: string }>(define(), args);
+  const { flags } = parseArguments<ValidateFlags>(define(), args);
 
   const { readConfiguration } = await import('../workspace.ts');
   const configuration = readConfiguration(flags);
   const map = flags.map === undefined ? undefined : configuration.readMap(flags.map);
-  reportDiagnostics(map?.diagnostics ?? configuration.diagnostics('everything'));
+  const diagnostics = map?.diagnostics ?? configuration.diagnostics('everything');
+  reportDiagnostics(diagnostics);
 
+  const notes = await configuration.differences(flags.map, diagnostics);
+  await print(notes.map(formatNote).join(''));
   await print(
     map
       ? `${flags.map} is valid: ${plural(map.specs.length, 'machine')}.\n`
       : `${configuration.directory} is valid: ${plural(configuration.providers.length, 'provider')}.\n`,
   );
   return EXIT.done;
+}
+
+function formatNote({ summary, detail, places }: MigrationNote): string {
+  const [first, ...others] = places.slice(0, PLACES_SHOWN).map(formatPlace);
+  const lines = [`${first}: note: ${summary}`, `  ${detail}`];
+  if (places.length > PLACES_SHOWN) others.push(`and ${places.length - PLACES_SHOWN} more`);
+  if (others.length > 0) lines.push(`  Also at ${others.join(', ')}.`);
+  return `${lines.join('\n')}\n`;
 }

@@ -7,6 +7,8 @@ export interface MapDocument {
   groups: { profile: string; machines: Node }[];
   /** Its `# cloudctl-map:` lines. */
   ids: { id: string; at: Place }[];
+  /** Its `include` lines. */
+  includes?: Place[];
   at: Place;
   /** With an error among them, machines may be missing from `groups`. */
   diagnostics: Diagnostic[];

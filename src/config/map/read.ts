@@ -24,6 +24,7 @@ export function readMapFile(catalogue: Catalogue, name: string): MapDocument {
   const mapPath = resolvePath(cwd, name);
   const report = new Report();
   const groups: MapDocument['groups'] = [];
+  const includes: Place[] = [];
   let ids: MapDocument['ids'] = [];
   // A file counts once, so shared and mutual includes neither loop nor repeat machines.
   const seen = new Set<string>();
@@ -57,6 +58,7 @@ export function readMapFile(catalogue: Catalogue, name: string): MapDocument {
   }
 
   function readIncludes(include: Node, from: string, depth: number): void {
+    includes.push(include.at);
     for (const item of include.kind === 'sequence' ? include.items : [include]) {
       const pattern = stringOf(item);
       if (!pattern) {
@@ -92,7 +94,7 @@ export function readMapFile(catalogue: Catalogue, name: string): MapDocument {
 
   if (!refuseSaltUrl(name)) readFile(mapPath, 0);
   const at = { file: displayPath(cwd, mapPath), line: 1, column: 1 };
-  return { groups, ids, at, diagnostics: report.sorted() };
+  return { groups, ids, includes, at, diagnostics: report.sorted() };
 }
 
 export function parseMap(source: YamlSource, report: Report): Mapping {

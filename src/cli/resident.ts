@@ -5,7 +5,7 @@ import { openLog } from '../server/log.ts';
 import { Reloader } from '../server/reloader.ts';
 import { reportDiagnostics } from './diagnostics.ts';
 import { badInput } from './exit.ts';
-import { resolveStorage, type SettingFlags } from './settings.ts';
+import { locationOf, resolveStorage, type SettingFlags } from './settings.ts';
 import { readConfiguration, withEngine } from './workspace.ts';
 
 /** What `serve` and `worker` have in common. */
@@ -13,6 +13,7 @@ export interface Resident {
   engine: Engine;
   reloader: Reloader;
   log: Logger;
+  storeLocation: string;
   rehearsal?: string;
 }
 
@@ -46,7 +47,7 @@ export async function runResident(
     const reloader = new Reloader(engine, () => readConfiguration(flags), log);
     reloader.start();
     try {
-      await use({ engine, reloader, log, rehearsal });
+      await use({ engine, reloader, log, storeLocation: locationOf(storage), rehearsal });
     } finally {
       reloader.stop();
     }

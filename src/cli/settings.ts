@@ -1,6 +1,8 @@
 import { homedir } from 'node:os';
 import { isAbsolute, join, resolve } from 'node:path';
 import type { Command } from 'commander';
+import type { BackendChoice } from '../backends/open.ts';
+import { parseAddress } from '../backends/redis/address.ts';
 import type { MainSettings } from '../config/configuration.ts';
 import { nonEmpty } from './arguments.ts';
 import { badInput } from './exit.ts';
@@ -54,6 +56,17 @@ export function resolveStorage(
   };
 }
 
+export function backendOf({ directory, redis }: Storage): BackendChoice {
+  return redis
+    ? { kind: 'redis', ...redis }
+    : { kind: 'local', directory: join(directory, 'store') };
+}
+
+/** Safe to print. Throws for a malformed Redis URL. */
+export function locationOf({ directory, redis }: Storage): string {
+  return redis ? parseAddress(redis.url).shown : directory;
+}
+
 function defaultStateDir({ XDG_STATE_HOME, HOME }: NodeJS.ProcessEnv): string {
   if (XDG_STATE_HOME && isAbsolute(XDG_STATE_HOME)) return join(XDG_STATE_HOME, 'cloudctl');
   return join(HOME || homedir(), '.local', 'state', 'cloudctl');
@@ -91,7 +104,7 @@ export function refuseServer(
   );
 }
 
-function findServer(
+export function findServer(
   flags: SettingFlags,
   env: NodeJS.ProcessEnv,
   main: Pick<MainSettings, 'server'>,

@@ -6,7 +6,13 @@ import { dialects, drivers } from '../drivers/builtin.ts';
 import type { CallObserver } from '../engine/clouds/pacer.ts';
 import type { Engine, EngineOptions } from '../engine/engine.ts';
 import { reportDiagnostics } from './diagnostics.ts';
-import { refuseServer, resolveStorage, type SettingFlags, type Storage } from './settings.ts';
+import {
+  backendOf,
+  refuseServer,
+  resolveStorage,
+  type SettingFlags,
+  type Storage,
+} from './settings.ts';
 import { say, sayDebug, sayWarning } from './streams.ts';
 
 /** What the flags, the environment and the files say a command works with. Nothing is open yet. */
@@ -91,13 +97,11 @@ export async function withEngine<T>(
 }
 
 async function withBackend<T>(
-  { storage: { directory, redis } }: Workspace,
+  { storage }: Workspace,
   use: (backend: Backend) => Promise<T>,
 ): Promise<T> {
   const { openBackend } = await import('../backends/open.ts');
-  const backend = await openBackend(
-    redis ? { kind: 'redis', ...redis } : { kind: 'local', directory: join(directory, 'store') },
-  );
+  const backend = await openBackend(backendOf(storage));
   try {
     return await use(backend);
   } finally {

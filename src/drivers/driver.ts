@@ -146,6 +146,16 @@ export interface QuotaDriver<Settings = unknown> {
   read(scope: string): Promise<Quota[]>;
 }
 
+/** What reads alone show of a credential's rights. */
+export interface AccessReport {
+  granted: string[];
+  /** A run does without an optional one. */
+  denied: { permission: string; neededTo: string; remedy: string; isOptional: boolean }[];
+  /** A sentence on the rights that only a write would show. */
+  unchecked: string;
+  hasManagedMachines: boolean;
+}
+
 /**
  * One account of one cloud, opened for one run or query. Methods reject with a DriverError. A write
  * method makes one attempt, and is safe to call again with the same intent: that never makes a
@@ -169,6 +179,8 @@ export interface Driver<Settings = unknown> {
   power(ref: MachineRef, action: PowerAction, write: Write): Promise<void>;
   /** Waits for the end of an earlier write, without sending it again. */
   outcomeOf(target: WriteTarget, intent: Intent): Promise<WriteOutcome>;
+  /** Only reads. Rejects if the account cannot be used at all. `location` is one that is in use. */
+  checkAccess?(location?: string): Promise<AccessReport>;
   readonly resources?: ResourceDriver<Settings>;
   readonly quotas?: QuotaDriver<Settings>;
 }
@@ -204,6 +216,8 @@ export interface DriverHost {
 
 export interface DriverDefinition<Connection = unknown, Settings = unknown> {
   dialect: Dialect<Connection, Settings>;
+  /** The files that hold the provider's credential. */
+  keyFilesOf?(provider: Provider<Connection>): string[];
   /** Rejects with a `credential` failure that names the setting, if one is missing or unreadable. */
   open(provider: Provider<Connection>, host: DriverHost): Promise<Driver<Settings>>;
   /** Its functions, actions and catalogues, which are given what `open` made. Loads no SDK. */

@@ -8,6 +8,7 @@ import { describeRoutes } from './openapi.ts';
 import { eventRoutes } from './routes/events.ts';
 import { addressRoutes } from './routes/addresses.ts';
 import { configurationRoutes } from './routes/configuration.ts';
+import { daemonRoutes } from './routes/daemon.ts';
 import { machineRoutes } from './routes/machines.ts';
 import { operationRoutes } from './routes/operations.ts';
 import { runRoutes } from './routes/runs.ts';
@@ -17,6 +18,7 @@ type Routes = (app: App, context: ServerContext) => void | Promise<void>;
 
 const ROUTES: Routes[] = [
   operationRoutes,
+  daemonRoutes,
   runRoutes,
   machineRoutes,
   addressRoutes,

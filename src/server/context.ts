@@ -34,6 +34,8 @@ export interface ServerContext {
   drivers: readonly DriverDefinition[];
   /** The origin of the emulator, under `--emulate`. */
   rehearsal?: string;
+  /** The state directory, or the Redis URL without its password. */
+  storeLocation: string;
   log: Logger;
   metrics: Registry;
   tokens: Tokens;

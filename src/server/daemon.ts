@@ -1,5 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import { FleetMember } from '../engine/fleet-member.ts';
+import { ensureStoreId } from '../engine/store/identity.ts';
 import { buildApp, type Tls } from './app.ts';
 import type { ServerContext, Service } from './context.ts';
 import { FleetLog } from './fleet-log.ts';
@@ -35,6 +36,7 @@ export interface Daemon {
 
 export async function startDaemon({ host, port, tls, ...parts }: DaemonOptions): Promise<Daemon> {
   const { engine, log } = parts;
+  await ensureStoreId(engine.backend.store);
   const stopping = new AbortController();
   setMaxListeners(0, stopping.signal);
   const reader = new PostedMapReader();

@@ -11,10 +11,12 @@ export const FILE_MODE = 0o600;
 export const MAX_READERS = 1024;
 const LOCK_FILE_BYTES = 4096 + 64 * MAX_READERS;
 
+export const storeFileIn = (directory: string): string => join(directory, 'store.mdb');
+
 /** Makes the state directory, and returns the path of the store in it. */
 export function prepareStoreFile(directory: string): string {
   makeDirectory(resolve(directory));
-  const path = join(directory, 'store.mdb');
+  const path = storeFileIn(directory);
   allocateLockFile(`${path}-lock`);
   return path;
 }

@@ -68,7 +68,7 @@ export function saltCommand(): Command {
   const { version } = createRequire(import.meta.url)('../../../package.json') as {
     version: string;
   };
-  const subcommands = SUBCOMMANDS.map(({ name, summary }) => `  ${name.padEnd(10)}${summary}`);
+  const subcommands = SUBCOMMANDS.map(({ name, summary }) => `  ${name.padEnd(12)}${summary}`);
 
   const command = newCommand('cloudctl')
     .usage('[options] [names...]\n       cloudctl <subcommand> [options]')

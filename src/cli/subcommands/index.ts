@@ -53,8 +53,18 @@ export const SUBCOMMANDS: readonly Subcommand[] = [
     load: () => import('./validate.ts'),
   },
   {
+    name: 'doctor',
+    summary: 'check credentials, key files, the store and the daemon',
+    load: () => import('./doctor.ts'),
+  },
+  {
     name: 'emulator',
     summary: 'serve a stand-in for Google Compute Engine',
     load: () => import('./emulator.ts'),
+  },
+  {
+    name: 'completion',
+    summary: 'print the completion script for bash, zsh or fish',
+    load: () => import('./completion.ts'),
   },
 ];

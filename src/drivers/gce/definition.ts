@@ -5,6 +5,9 @@ import type { GceConnection, GceSettings } from './settings.ts';
 export const gce: DriverDefinition<GceConnection, GceSettings> = {
   dialect: gceDialect,
 
+  keyFilesOf: ({ connection: { serviceAccount } }) =>
+    serviceAccount ? [serviceAccount.keyFile] : [],
+
   // Loading the SDK takes longer than everything else that a command does before its first call.
   async open(provider, host) {
     const { openGceDriver } = await import('./open.ts');

@@ -1,5 +1,6 @@
 import type { MachineSpec } from '../../config/spec.ts';
 import type {
+  AccessReport,
   CreateRequest,
   Driver,
   FindOptions,
@@ -13,6 +14,7 @@ import type {
   WriteOutcome,
   WriteTarget,
 } from '../driver.ts';
+import { checkAccess } from './access.ts';
 import { listEverywhere } from './api/aggregated.ts';
 import { BatchReader } from './api/batch-reader.ts';
 import type { ComputeApi } from './api/compute-api.ts';
@@ -148,6 +150,10 @@ export class GceDriver implements Driver<GceSettings> {
     const scope =
       'machine' in target ? { zone: target.machine.location } : scopeOfResource(target.resource);
     return this.writer.outcomeOf(scope, id);
+  }
+
+  checkAccess(zone?: string): Promise<AccessReport> {
+    return checkAccess(this.api, zone);
   }
 
   private async findTarget(ref: MachineRef): Promise<Target | undefined> {

@@ -1,0 +1,39 @@
+import { z } from 'zod';
+import { storeIdOf } from '../../engine/store/identity.ts';
+import type { App, ServerContext } from '../context.ts';
+import { ROLES } from '../tokens.ts';
+
+const DaemonBody = z.object({
+  token: z.object({ name: z.string(), role: z.enum(ROLES) }),
+  store: z.object({
+    id: z.string().nullable().describe('The same for all daemons of one store'),
+    kind: z.enum(['embedded', 'redis']),
+    location: z.string().describe('The state directory, or the Redis URL without its password'),
+  }),
+  configuration: z.enum(['current', 'stale']),
+});
+
+export type DaemonBody = z.infer<typeof DaemonBody>;
+
+export function daemonRoutes(app: App, { engine, reloader, storeLocation }: ServerContext): void {
+  app.get(
+    '/v1/daemon',
+    {
+      config: { role: 'read' },
+      schema: {
+        operationId: 'describeDaemon',
+        summary: "The caller's token, and the store that the daemon uses",
+        response: { 200: DaemonBody },
+      },
+    },
+    async ({ caller: { name, role } }): Promise<DaemonBody> => ({
+      token: { name, role },
+      store: {
+        id: (await storeIdOf(engine.backend.store)) ?? null,
+        kind: engine.backend.sharesTasks ? 'redis' : 'embedded',
+        location: storeLocation,
+      },
+      configuration: reloader.isStale ? 'stale' : 'current',
+    }),
+  );
+}

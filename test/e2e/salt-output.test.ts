@@ -1,6 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
+import { nested } from '../../src/cli/outputters/nested.ts';
+import { noPaint } from '../../src/cli/paint.ts';
 import { openSite, ROOT } from '../support/cli.ts';
 import { hasSharedData, sharedPath } from '../support/shared.ts';
 
@@ -11,11 +13,44 @@ const cloud = {
 };
 const recorded = (name) => readFileSync(sharedPath('salt-output', name), 'utf8');
 
-/** Ids and IPs are the cloud's choice. */
-const steady = (text) => text.replaceAll(/\d{12,}/g, 'ID').replaceAll(/\d+(\.\d+){3}/g, 'IP');
+/** Without what the cloud chooses: ids, IPs, times, fingerprints and its default account. */
+const steady = (text) =>
+  text
+    .replaceAll(/\d+-compute@developer\.gserviceaccount\.com/g, 'default')
+    .replaceAll(/\d{12,}/g, 'ID')
+    .replaceAll(/\d+(\.\d+){3}/g, 'IP')
+    .replaceAll(/\d{4}-\d\d-\d\dT\S+/g, 'TIME')
+    .replaceAll(/\S{11}=$/gm, 'FINGERPRINT');
 
-const comparable = (file, text) => steady(text);
-const DIFFERENCES = {};
+/** The keys of a full node that docs/migration.md lists: only salt-cloud's, and in both but unlike. */
+const DIFFERENCES = {
+  'map-create.txt': { gone: ['Error'], changed: ['labels', 'zone'] },
+  'map-create.json': { gone: ['Error'], changed: ['labels', 'zone'] },
+  'full-query.json': { gone: ['boot_disk'], changed: ['labels', 'zone'] },
+  'show-instance.txt': { gone: [], changed: ['labels'] },
+};
+
+const blockOf = (key) => new RegExp(`^( +)${key}:\\n(\\1 .*\\n)*`, 'gm');
+const replaceBlocks = (text, keys, by) =>
+  keys.reduce((rest, key) => rest.replaceAll(blockOf(key), by(key)), text);
+
+function expectSameOutput(file, actual) {
+  const expected = recorded(file);
+  const { gone, changed } = DIFFERENCES[file] ?? {};
+  if (!changed) {
+    expect.soft(steady(actual), file).toBe(steady(expected));
+    return;
+  }
+  // The nested layout sorts keys, whose order inside `extra` is the API's.
+  const asNested = (text) =>
+    file.endsWith('.json') ? nested.render(JSON.parse(text), noPaint) : text;
+  const comparable = (text) => steady(replaceBlocks(text, changed, (key) => `${key}\n`));
+  const wanted = replaceBlocks(asNested(expected), gone, () => '');
+  expect.soft(comparable(asNested(actual)), file).toBe(comparable(wanted));
+  expect
+    .soft(asNested(actual), file)
+    .toMatch(/labels:.*cloudctl-managed.*zone:.*name:\s+europe-west4-a/s);
+}
 
 /** Each machine's own events in order: how those of different machines interleave varies. */
 const storyOf = (events, name) =>
@@ -41,8 +76,11 @@ describe.skipIf(!hasSharedData)('the recorded salt-cloud session', () => {
       const where = file === 'map-create.json' ? await openSite({ copyOf, cloud }) : site;
       const { code, stdout, stderr } = await where.run(args, { input });
       expect(code, stderr).toBe(exit);
-      const expected = DIFFERENCES[file]?.(recorded(file)) ?? recorded(file);
-      expect.soft(comparable(file, stdout), file).toEqual(comparable(file, expected));
+      expectSameOutput(file, stdout);
+      if (file === 'map-create.json') {
+        const { Error: _noDeploy, ...saltNode } = JSON.parse(recorded(file)).relay1;
+        expect(Object.keys(JSON.parse(stdout).relay1)).toEqual(Object.keys(saltNode));
+      }
     }
   });
 

@@ -16,7 +16,7 @@ export interface Service {
   /** Nothing changes unless `use` starts the proposal. */
   propose<T>(request: Request, use: (proposal: Proposal) => Promise<T>): Promise<T>;
   /** With a map, only the providers that it uses. */
-  list(request: Pick<Request, 'map' | 'deploy' | 'mapId'>): Promise<Listing[]>;
+  list(request: ListRequest): Promise<Listing[]>;
   /** The usable providers and profiles, in file order. */
   configured(): Promise<{ providers: Owner[]; profiles: (Owner & { name: string })[] }>;
   calls(): Promise<Calls>;
@@ -44,6 +44,11 @@ export interface Request {
   mapId?: string;
   hard?: boolean;
   releaseAddresses?: boolean;
+}
+
+export interface ListRequest extends Pick<Request, 'map' | 'deploy' | 'mapId'> {
+  /** Whether the whole of each machine's `extra` is worth a further call. */
+  isDetailed?: boolean;
 }
 
 export interface Proposal {

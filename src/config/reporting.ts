@@ -10,8 +10,6 @@ export interface Reporting {
   /** Undefined leaves it to the terminal. */
   colour?: boolean;
   showDeployArgs: boolean;
-  /** `query.selection` */
-  querySelection?: string[];
   logLevel?: LogLevel;
   logFileLevel?: LogLevel;
   logFile?: string;
@@ -27,7 +25,6 @@ export function readReporting(reader: RecordReader): Reporting {
     outputFileAppend: reader.boolean('output_file_append') ?? false,
     colour: readColour(reader),
     showDeployArgs: reader.boolean('show_deploy_args') ?? false,
-    querySelection: reader.names('query.selection'),
     logLevel: readLevel(reader, 'log_level'),
     logFileLevel: readLevel(reader, 'log_level_logfile'),
     logFile: readLogFile(reader),

@@ -1,6 +1,7 @@
 import type { Provider } from '../config/spec.ts';
 import type { Machine, Resource } from '../drivers/driver.ts';
 import { DriverError } from '../drivers/errors.ts';
+import { inDetail } from './calls/nodes.ts';
 import { accessOf, Clouds, type CloudOptions } from './clouds/clouds.ts';
 import {
   describeUnlisted,
@@ -25,11 +26,20 @@ export interface ProviderAddresses {
 }
 
 /** Needs no store. Providers that point at one account share one listing. */
-export function queryMachines(
+export async function queryMachines(
   options: CloudOptions & { onCall?: CallObserver },
   providers: Provider[] = options.configuration.providers,
+  { isDetailed = false } = {},
 ): Promise<ProviderMachines[]> {
-  return listMachines(cloudsWithoutStore(options), providers);
+  const clouds = cloudsWithoutStore(options);
+  const listings = await listMachines(clouds, providers);
+  if (!isDetailed) return listings;
+  return Promise.all(
+    listings.map(async (listing) => ({
+      ...listing,
+      machines: await inDetail(clouds, accessOf(listing.provider), listing.machines),
+    })),
+  );
 }
 
 export function cloudsWithoutStore(options: CloudOptions & { onCall?: CallObserver }): Clouds {

@@ -72,6 +72,11 @@ export function shownNode(machine: Machine, secrets: readonly string[]): Result 
   return fullNode({ ...machine, extra: { ...extra, metadata: redact(extra.metadata, secrets) } });
 }
 
+/** The fields of a full node that `query.selection` names. */
+export function selectFields(node: Result, selection: readonly string[] = []): Result {
+  return Object.fromEntries(Object.entries(node).filter(([key]) => selection.includes(key)));
+}
+
 export function destroyResult(machines: RunMachine[]): Result {
   return byProvider(
     machines.map((entry) => ({

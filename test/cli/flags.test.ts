@@ -235,12 +235,14 @@ describe('output', () => {
     expect((await site.run('--list-providers --no-color')).stdout).not.toContain('\u001B');
   });
 
-  it("hides the files' secrets in a full query", async () => {
+  it("hides the files' secrets in a full node", async () => {
     const site = await open({ cloud: `metadata: {db_password: ${SECRET}, role: web}` });
     await site.run('-p node a');
-    const { stdout } = await site.run('-F');
-    expect(stdout).toMatch(/db_password.*web/s);
-    expect(stdout).not.toContain(SECRET);
+    for (const line of ['-F', '-a show_instance a -y', '-f list_nodes_full gce']) {
+      const { stdout } = await site.run(line);
+      expect(stdout).toMatch(/db_password.*web/s);
+      expect(stdout).not.toContain(SECRET);
+    }
   });
 });
 

@@ -7,6 +7,7 @@ import type {
   EventQuery,
   EventReader,
   Listing,
+  ListRequest,
   Owner,
   Proposal,
   Request,
@@ -37,7 +38,7 @@ export class LocalService implements Service {
     );
   }
 
-  async list(request: Pick<Request, 'map' | 'deploy' | 'mapId'>): Promise<Listing[]> {
+  async list(request: ListRequest): Promise<Listing[]> {
     const { configuration } = this.#workspace;
     const map =
       request.map === undefined
@@ -53,7 +54,7 @@ export class LocalService implements Service {
 
     const { queryMachines } = await import('../../engine/query.ts');
     const listings = await withCloud(this.#workspace, (rehearsal) =>
-      queryMachines({ configuration, drivers, rehearsal, onCall: logCall }, providers),
+      queryMachines({ configuration, drivers, rehearsal, onCall: logCall }, providers, request),
     );
     return listings.map(({ provider, machines, problems }) => ({
       ...ownerOf(provider),

@@ -9,6 +9,7 @@ import type {
   EventQuery,
   EventReader,
   Listing,
+  ListRequest,
   Owner,
   Proposal,
   Request,
@@ -62,11 +63,7 @@ export class RemoteService implements Service {
     });
   }
 
-  async list({
-    map,
-    deploy,
-    mapId,
-  }: Pick<Request, 'map' | 'deploy' | 'mapId'>): Promise<Listing[]> {
+  async list({ map, deploy, mapId }: ListRequest): Promise<Listing[]> {
     const wanted = map === undefined ? undefined : await this.#namesIn({ map, deploy, mapId });
     const [providers, { machines, problems }] = await Promise.all([
       this.#providers(),

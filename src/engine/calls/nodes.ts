@@ -4,7 +4,7 @@ import { DriverError } from '../../drivers/errors.ts';
 import type { Target } from '../../plan/plan.ts';
 import { accessOf, type Clouds } from '../clouds/clouds.ts';
 import { listAccount } from '../clouds/listing.ts';
-import { fullNode, shortNode } from '../salt-results.ts';
+import { selectFields, shortNode, shownNode } from '../salt-results.ts';
 
 export type NodeForm = 'short' | 'full' | 'select';
 
@@ -22,9 +22,12 @@ export async function listNodes(clouds: Clouds, provider: Provider, name: string
 
   const twins = repeatedNames(machines);
   const shown = form === 'short' ? machines : await inDetail(clouds, accessOf(provider), machines);
+  const { configuration } = clouds;
+  const secrets = configuration.listSecrets();
   const nodeOf = (machine: Machine) => {
     if (form === 'short') return shortNode(machine);
-    return form === 'full' ? fullNode(machine) : selectFields(clouds, fullNode(machine));
+    const node = shownNode(machine, secrets);
+    return form === 'full' ? node : selectFields(node, configuration.main.querySelection);
   };
   return Object.fromEntries(
     shown.map((one) => [
@@ -36,7 +39,7 @@ export async function listNodes(clouds: Clouds, provider: Provider, name: string
 
 export async function showInstance(clouds: Clouds, target: Target, machine: Machine) {
   const [detailed = machine] = await inDetail(clouds, target, [machine]);
-  return fullNode(detailed);
+  return shownNode(detailed, clouds.configuration.listSecrets());
 }
 
 /** The machines with all of their `extra`, for a full listing. */
@@ -48,12 +51,6 @@ export async function inDetail(
   if (machines.length === 0) return machines;
   const driver = await clouds.driverFor(access);
   return driver.detail?.(machines) ?? machines;
-}
-
-/** The fields of a full node that `query.selection` names. */
-export function selectFields({ configuration }: Clouds, node: Record<string, unknown>) {
-  const selection = configuration.main.querySelection ?? [];
-  return Object.fromEntries(Object.entries(node).filter(([key]) => selection.includes(key)));
 }
 
 export function repeatedNames(machines: Machine[]): Set<string> {

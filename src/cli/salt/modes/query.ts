@@ -2,6 +2,7 @@ import type { Machine } from '../../../drivers/driver.ts';
 import {
   byProvider,
   type ProviderEntry,
+  selectFields,
   shortNode,
   shownNode,
 } from '../../../engine/salt-results.ts';
@@ -16,7 +17,7 @@ type NodeOf = (machine: Machine) => unknown;
 export async function query(invocation: Invocation): Promise<number> {
   const { service, flags, output } = invocation;
   const nodeOf = chooseFields(invocation);
-  const listings = await service.list(flags);
+  const listings = await service.list({ ...flags, isDetailed: !flags.query });
   await output.result(byProvider(listings.flatMap((listing) => entriesOf(listing, nodeOf))));
   const problems = listings.flatMap((listing) => listing.problems);
   for (const problem of problems) sayError(problem);
@@ -28,16 +29,13 @@ function chooseFields({ flags, configuration }: Invocation): NodeOf {
   const secrets = configuration.listSecrets();
   if (flags.fullQuery) return (machine) => shownNode(machine, secrets);
 
-  const selection = configuration.main.reporting.querySelection;
+  const selection = configuration.main.querySelection;
   if (!selection?.length) {
     throw badInput(
       '-S needs a list of fields in the main file, as in "query.selection: [id, state]".',
     );
   }
-  return (machine) => {
-    const fields = Object.entries(shownNode(machine, secrets));
-    return Object.fromEntries(fields.filter(([key]) => selection.includes(key)));
-  };
+  return (machine) => selectFields(shownNode(machine, secrets), selection);
 }
 
 function entriesOf(listing: Listing, nodeOf: NodeOf): ProviderEntry[] {

@@ -51,7 +51,7 @@ describe('validate', () => {
     const site = await openSite({ files });
     expect(await site.run('validate -m map.yml')).toMatchObject({
       code: 0,
-      stdout: 'map.yml is valid: 1 machine.\n',
+      stdout: expect.stringMatching(/^.*: note: The image .*\n.*\nmap.yml is valid: 1 machine.\n$/),
       stderr: '',
     });
     expect(site.cloud.calls().total).toBe(0);

@@ -10,12 +10,19 @@ const BASH = `_cloudctl() {
   {
     read -r paths
     while IFS= read -r line; do
-      printf -v line %q "\${line%%$'\\t'*}"
+      line=\${line%%$'\\t'*}
+      if [[ $paths == none ]]; then printf -v line %q "$line"; fi
       COMPREPLY+=("$line")
     done
   } < <(command cloudctl completion bash --complete -- "\${COMP_WORDS[@]:1:COMP_CWORD}" 2>/dev/null)
   case $paths in
-    files) compopt -o default ;;
+    files)
+      compopt -o default -o filenames
+      # Bash falls back on its own list of files only if there is no other candidate.
+      if [[ $COMPREPLY ]]; then
+        while IFS= read -r line; do COMPREPLY+=("$line"); done < <(compgen -f -- "$2")
+      fi
+      ;;
     directories) compopt -o dirnames ;;
   esac
   if [[ $COMPREPLY == *= ]]; then compopt -o nospace; fi

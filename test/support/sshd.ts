@@ -116,6 +116,8 @@ export async function startSshd({ config = {}, port = undefined } = {}) {
     directory,
     /** How many logins it has accepted. */
     logins: () => log.match(/^Accepted /gm)?.length ?? 0,
+    /** How many clients have left without managing to log in. */
+    refusals: () => log.match(/ authenticating user /g)?.length ?? 0,
     async stop() {
       if (server.kill()) await once(server, 'exit');
       rmSync(directory, { recursive: true, force: true });

@@ -148,7 +148,7 @@ describe('a deploy', () => {
     await machine.deploy('', { install: { fileMap } });
     await machine.deploy('', { install: { fileMap } });
 
-    expect(readdirSync(machine.out, { recursive: true }).sort().join(' ')).toBe(
+    expect(readdirSync(machine.out, { recursive: true, encoding: 'utf8' }).sort().join(' ')).toBe(
       "into into/.empty new new/$(bin) new/$(bin)/renamed site site/.empty site/it's site/it's/leaf",
     );
     expect(machine.read('new/$(bin)/renamed')).toBe('é'.repeat(100_000));

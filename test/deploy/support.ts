@@ -75,7 +75,7 @@ export function machineOn(sshd) {
     read: (name) => readFileSync(join(out, name), 'utf8'),
     /** What is in the deploy's folder on the machine, or in several. */
     leftovers: () =>
-      readdirSync(tmp, { recursive: true })
+      readdirSync(tmp, { recursive: true, encoding: 'utf8' })
         .map((path) => path.replace(/^[^/]+/, 'TMP'))
         .sort(),
     deploy(text, { request, script, ...settings } = {}) {

@@ -60,7 +60,7 @@ function withAccounts(directory) {
  * on this host, so scripts must write only to scratch folders, such as `directory`. Programs in
  * `directory`/bin are on their PATH. `config` overrides sshd_config. The caller must `stop()` it.
  */
-export async function startSshd({ config = {}, port = undefined } = {}) {
+export async function startSshd({ config = {}, port } = {}) {
   const directory = mkdtempSync(join(tmpdir(), 'cloudctl-sshd-'));
   chmodSync(directory, 0o755);
   const path = (name) => join(directory, name);

@@ -4,7 +4,8 @@ import { deriveSchema } from './sdk-schema.ts';
 
 const BODIES = ['Instance', 'Address', 'InstancesSetLabelsRequest'];
 const LISTED =
-  'Disk Operation Zone Region MachineType DiskType AcceleratorType Image Snapshot Network Subnetwork';
+  'Disk Operation Zone Region MachineType DiskType AcceleratorType Image Snapshot Network Subnetwork ' +
+  'Firewall TargetPool ForwardingRule TargetPoolsAddInstanceRequest TargetPoolsRemoveInstanceRequest';
 
 // After an upgrade of the SDK: npx vitest run test/emulator/schema --update
 test("the emulator's schema is the SDK's", async () => {

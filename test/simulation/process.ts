@@ -1,6 +1,6 @@
 import { ComputeApi } from '../../src/drivers/gce/api/compute-api.ts';
 import { TokenCache } from '../../src/drivers/gce/api/tokens.ts';
-import { gceDialect } from '../../src/drivers/gce/dialect.ts';
+import { gce } from '../../src/drivers/gce/definition.ts';
 import { GceDriver } from '../../src/drivers/gce/driver.ts';
 import { Engine } from '../../src/engine/engine.ts';
 import { sleep } from './clock.ts';
@@ -26,7 +26,7 @@ export function startProcess(world, fate) {
   const engine = new Engine({
     backend,
     configuration: world.configuration,
-    drivers: [{ dialect: gceDialect, open }],
+    drivers: [{ ...gce, open }],
     sealKeyFile: world.sealKeyFile,
   });
   return { engine, backend, life };

@@ -13,4 +13,6 @@ export const gce: DriverDefinition<GceConnection, GceSettings> = {
     const { openGceDriver } = await import('./open.ts');
     return openGceDriver(provider, host);
   },
+
+  offering: async () => (await import('./functions/offering.ts')).offering,
 };

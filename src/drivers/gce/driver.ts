@@ -27,14 +27,15 @@ import { lastSegment, regionOf } from './paths.ts';
 import { GceQuotas } from './quotas.ts';
 import { bootDiskOf, GceResources, scopeOfResource } from './resources.ts';
 import type { GceSettings } from './settings.ts';
+import { describeZone, zonesByName } from './zones.ts';
 
 export class GceDriver implements Driver<GceSettings> {
   /** Google keeps a finished operation, and with it the `requestId`, for at least an hour. */
   readonly replayWindowMs = 55 * 60_000;
   readonly resources: GceResources;
   readonly quotas: GceQuotas;
-  private readonly api: ComputeApi;
-  private readonly writer: Writer;
+  readonly api: ComputeApi;
+  readonly writer: Writer;
   private readonly lookups: Lookups;
   private readonly instances: BatchReader<Instance>;
 
@@ -73,6 +74,15 @@ export class GceDriver implements Driver<GceSettings> {
   async find({ name, location }: MachineRef, options?: FindOptions): Promise<Machine | undefined> {
     const instance = await this.instances.read(location, name, options?.likelyAbsent);
     return instance && toMachine(instance, null);
+  }
+
+  async detail(machines: Machine[]): Promise<Machine[]> {
+    const zones = await zonesByName(this.api);
+    return machines.map((machine) => {
+      const zone = zones.get(machine.location);
+      if (!zone?.selfLink) return machine;
+      return { ...machine, extra: { ...machine.extra, zone: describeZone(zone.selfLink, zone) } };
+    });
   }
 
   async check(spec: MachineSpec<GceSettings>, zone: string): Promise<string[]> {

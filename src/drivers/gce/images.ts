@@ -11,7 +11,7 @@ export interface ResolvedImage {
 }
 
 /** The most specific pattern comes first. */
-const PUBLIC_PROJECTS: [RegExp, string][] = [
+export const PUBLIC_PROJECTS: [RegExp, string][] = [
   [/^(backports-)?debian/, 'debian-cloud'],
   [/^ubuntu-(minimal-)?pro/, 'ubuntu-os-pro-cloud'],
   [/^ubuntu/, 'ubuntu-os-cloud'],

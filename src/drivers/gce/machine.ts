@@ -1,7 +1,8 @@
 import type { protos } from '@google-cloud/compute';
 import type { Machine, MachineState } from '../driver.ts';
 import { marksOfInstance, PROFILE_METADATA_KEY } from './marks.ts';
-import { lastSegment, regionOf } from './paths.ts';
+import { lastSegment } from './paths.ts';
+import { describeZone } from './zones.ts';
 
 type Instance = protos.google.cloud.compute.v1.IInstance;
 
@@ -80,11 +81,4 @@ function extraOf(instance: Instance, image: string | null): Machine['extra'] {
 
 function idOf({ id }: Instance): string {
   return id?.toString() ?? '';
-}
-
-/** The part of salt-cloud's zone that its URL tells, so that no machine costs a further call. */
-function describeZone(url: string): Record<string, unknown> {
-  const name = lastSegment(url);
-  const region = url.replace(/zones\/[^/]*$/, `regions/${regionOf(name)}`);
-  return { name, country: name.split('-')[0], extra: { selfLink: url, region } };
 }

@@ -2,7 +2,7 @@ import { notFound } from './errors.ts';
 import { fingerprint, idOf, linkTo, NAME, pathIn, regionOf, type Place } from './format.ts';
 import { hasRegion, hasZone, listedRegions, listedZones, zonesOf } from './locations.ts';
 import { isArm, isValidCustomType, MACHINE_TYPES, shapeOf } from './machine-shapes.ts';
-import type { Resource } from './wire.ts';
+import type { Made, Resource } from './wire.ts';
 import type { World } from './world.ts';
 
 /** Resources of one kind that exist from the start, and are worked out when asked for. */
@@ -147,11 +147,15 @@ export const acceleratorTypes: Catalogue = {
   },
 };
 
-export const snapshots: Catalogue<Resource & { diskSizeGb: string }> = {
+export const snapshots: Catalogue<Made['snapshots']> = {
   plural: 'snapshots',
-  names: ({ settings }, { project }) =>
-    settings.snapshots.filter((each) => each.project === project).map((each) => each.name),
+  names: ({ settings, made }, place) => [
+    ...settings.snapshots.filter((each) => each.project === place.project).map((each) => each.name),
+    ...made.snapshots.namesIn(place),
+  ],
   find(world, place, name) {
+    const made = world.made.snapshots.find(place, name);
+    if (made) return made;
     if (!exists(world, snapshots.names(world, place), name)) return undefined;
     const path = pathIn(place, 'snapshots', name);
     return { ...entry('snapshot', path, name), status: 'READY', diskSizeGb: '10' };

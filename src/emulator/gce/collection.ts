@@ -87,6 +87,10 @@ export class Collection<T extends Resource> {
     }
   }
 
+  namesIn(place: Place): string[] {
+    return Array.from(this.walk(place, { newestFirst: false }), ([name]) => name);
+  }
+
   all(): T[] {
     return Array.from(this.#byPath.scan(), ([, item]) => item);
   }

@@ -22,10 +22,9 @@ export interface Place {
 export const pathIn = ({ project, scope }: Place, ...parts: string[]): string =>
   ['projects', project, scope, ...parts].join('/');
 
-/** Of a zonal or regional resource. */
 export function placeOf(link: string): Place {
   const [, project = '', kind, location] = pathOf(link).split('/');
-  return { project, scope: `${kind}/${location}` };
+  return { project, scope: kind === 'global' ? kind : `${kind}/${location}` };
 }
 
 /** The region that a scope lies in, or `global`. */

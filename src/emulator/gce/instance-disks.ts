@@ -95,7 +95,7 @@ export function planDisks(world: World, owner: Owner, requests: DiskRequest[] = 
   });
 }
 
-function attachable(world: World, disk: Disk, mode: string): Disk {
+export function attachable(world: World, disk: Disk, mode: string): Disk {
   for (const user of disk.users ?? []) {
     const theirs = world.instances.at(user)?.disks.find((each) => each.source === disk.selfLink);
     if (mode !== 'READ_ONLY' || theirs?.mode !== 'READ_ONLY') {
@@ -106,14 +106,14 @@ function attachable(world: World, disk: Disk, mode: string): Disk {
   return disk;
 }
 
-function initialized(
+export function initialized(
   world: World,
   owner: Owner,
   index: number,
   params: InitializeParams,
   mode: string,
-): Backing {
-  const field = `resource.disks[${index}].initializeParams`;
+  field = `resource.disks[${index}].initializeParams`,
+): Backing & { disk: Disk } {
   const defaultName = index === 0 ? owner.name : `${owner.name.slice(0, 59)}-${index}`;
   const name = checkName(`${field}.diskName`, params.diskName ?? defaultName);
   checkLabels(`${field}.labels`, params.labels);

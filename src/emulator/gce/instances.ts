@@ -17,7 +17,7 @@ function shortageIn({ settings }: World, place: Place) {
 }
 
 /** The instance of a call, which is refused as not ready unless it has one of these statuses. */
-function instanceIn(world: World, call: ApiCall, statuses: InstanceStatus[]): Instance {
+export function instanceIn(world: World, call: ApiCall, statuses: InstanceStatus[]): Instance {
   const instance = world.instances.get(call, call.name);
   if (!statuses.includes(instance.status)) throw notReady(pathOf(instance.selfLink));
   return instance;

@@ -1,8 +1,7 @@
 import { BlockList, isIPv4 } from 'node:net';
 import { invalid } from './errors.ts';
 import { regionOfScope, type Place } from './format.ts';
-import type { Subnetwork } from './networks.ts';
-import type { Address, Instance } from './wire.ts';
+import type { Address, Instance, Subnetwork } from './wire.ts';
 import type { Lease, World } from './world.ts';
 
 /** An IP is in the pool `external`, or in that of a subnetwork, named by its link. */
@@ -49,7 +48,9 @@ export function nextExternalIp(world: World, place: Place): string {
   }
 }
 
-const rangePrefix = ({ ipCidrRange }: Subnetwork) => ipCidrRange.replace('0.0/16', '');
+/** Machines get loopback addresses, whatever range their subnetwork was made with. */
+const rangePrefix = ({ ipCidrRange }: Subnetwork) =>
+  /^127\.\d+\./.exec(ipCidrRange)?.[0] ?? '127.255.';
 
 export function nextInternalIp(world: World, place: Place, subnetwork: Subnetwork): string {
   for (let tried = 0; tried < SUBNETWORK_SIZE; tried += 1) {

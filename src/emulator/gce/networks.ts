@@ -1,25 +1,23 @@
 import { entry, exists, lookUp, type Catalogue } from './catalogue.ts';
 import { invalid } from './errors.ts';
-import { idOf, linkTo, nameOf, pathIn, regionOfScope, type Place } from './format.ts';
+import { idOf, linkTo, nameOf, pathIn, regionOfScope, unlessEmpty, type Place } from './format.ts';
 import { ALL_REGIONS, listedRegions } from './locations.ts';
 import { parseReference } from './references.ts';
-import type { Resource } from './wire.ts';
+import type { Network, Subnetwork } from './wire.ts';
 import type { World } from './world.ts';
-
-export interface Subnetwork extends Resource {
-  network: string;
-  ipCidrRange: string;
-}
 
 const customSubnetworks = ({ settings }: World, project: string) =>
   settings.subnetworks.filter((each) => each.project === project);
 
-export const networks: Catalogue<Resource & { autoCreateSubnetworks: boolean }> = {
+export const networks: Catalogue<Network> = {
   plural: 'networks',
-  names: (world, { project }) => [
-    ...new Set(['default', ...customSubnetworks(world, project).map((each) => each.network)]),
+  names: (world, place) => [
+    ...new Set(['default', ...customSubnetworks(world, place.project).map((each) => each.network)]),
+    ...world.made.networks.namesIn(place),
   ],
   find(world, place, name) {
+    const made = world.made.networks.find(place, name);
+    if (made) return withSubnetworks(world, place, made);
     if (!exists(world, networks.names(world, place), name)) return undefined;
     const custom = customSubnetworks(world, place.project).filter((each) => each.network === name);
     const isAuto = name === 'default' || custom.length === 0;
@@ -37,6 +35,26 @@ export const networks: Catalogue<Resource & { autoCreateSubnetworks: boolean }> 
   },
 };
 
+function withSubnetworks(world: World, { project }: Place, network: Network) {
+  const regions = network.autoCreateSubnetworks ? listedRegions(world.settings) : [];
+  const links = [
+    ...regions.map((region) =>
+      linkTo(`projects/${project}/regions/${region}/subnetworks/${network.name}`),
+    ),
+    ...world.made.subnetworks
+      .all()
+      .filter((each) => each.network === network.selfLink)
+      .map((each) => each.selfLink),
+  ];
+  return { ...network, subnetworks: unlessEmpty(links) };
+}
+
+/** Each has a subnetwork of its own name in every region. */
+function automaticNetworks({ made }: World, { project }: Place): string[] {
+  const all = [...made.networks.walk({ project, scope: 'global' }, { newestFirst: false })];
+  return all.filter(([, network]) => network.autoCreateSubnetworks).map(([name]) => name);
+}
+
 const customIn = (world: World, place: Place) =>
   customSubnetworks(world, place.project).filter((each) => each.region === nameOf(place.scope));
 
@@ -44,11 +62,16 @@ export const subnetworks: Catalogue<Subnetwork> = {
   plural: 'subnetworks',
   names: (world, place) => [
     ...new Set(['default', ...customIn(world, place).map((each) => each.name)]),
+    ...automaticNetworks(world, place),
+    ...world.made.subnetworks.namesIn(place),
   ],
   find(world, place, name) {
+    const made = world.made.subnetworks.find(place, name);
+    if (made) return made;
     if (!exists(world, subnetworks.names(world, place), name)) return undefined;
     const path = pathIn(place, 'subnetworks', name);
-    const network = customIn(world, place).find((each) => each.name === name)?.network ?? 'default';
+    const automatic = automaticNetworks(world, place).includes(name) ? name : 'default';
+    const network = customIn(world, place).find((each) => each.name === name)?.network ?? automatic;
     const block = blockOf(nameOf(place.scope), name);
     return {
       ...entry('subnetwork', path, name),

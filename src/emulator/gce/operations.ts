@@ -4,11 +4,13 @@ import { deleteDisk } from './disks.ts';
 import { ApiError, failureFields, invalid } from './errors.ts';
 import { linkTo, pathIn, pathOf, placeOf, regionOfScope, timestamp, type Place } from './format.ts';
 import * as instances from './instances.ts';
+import { RESOURCE_WRITES } from './made.ts';
 import type { Operation, OperationError } from './wire.ts';
 import type { ApiCall, World } from './world.ts';
 import type { Step, Work, Write } from './write.ts';
 
 export const WRITES: Record<string, Write> = {
+  ...RESOURCE_WRITES,
   'addresses.insert': insertAddress,
   'addresses.delete': deleteAddress,
   'disks.delete': deleteDisk,
@@ -96,7 +98,9 @@ function newOperation(world: World, call: ApiCall, work: Work, requestId?: strin
     kind: 'compute#operation',
     id,
     name,
-    [call.scope.startsWith('zones/') ? 'zone' : 'region']: linkTo(pathIn(call)),
+    ...(call.scope !== 'global' && {
+      [call.scope.startsWith('zones/') ? 'zone' : 'region']: linkTo(pathIn(call)),
+    }),
     clientOperationId: requestId,
     operationType: call.method.slice(call.method.indexOf('.') + 1),
     targetLink: work.targetLink,

@@ -3,7 +3,8 @@ import type { Collection } from './collection.ts';
 import { ApiError } from './errors.ts';
 import { images, newestOfFamily } from './images.ts';
 import { aggregatedList, list } from './lists.ts';
-import { networks, subnetworks } from './networks.ts';
+import type { Kind } from './kinds.ts';
+import { KINDS } from './made.ts';
 import { submit, WRITES, type Sabotage } from './operations.ts';
 import type { RateGroup } from './options.ts';
 import * as sources from './sources.ts';
@@ -55,11 +56,25 @@ function addStored<T extends Resource>(
   items: (world: World) => Collection<T>,
 ): void {
   addReads(level, source, (world, call) => items(world).get(call, call.name));
-  const base = baseOf(level, source.plural);
+  addWrites(level, source.plural);
+}
+
+function addKind({ level, message, plural, catalogue: items }: Kind): void {
+  const made = (world: World) => world.made[plural] as Collection<Resource>;
+  if (items) {
+    addCatalogue(level, message, items);
+    addWrites(level, plural);
+  } else {
+    addStored(level, sources.stored(message, plural, made), made);
+  }
+}
+
+function addWrites(level: Level, collection: string): void {
+  const base = baseOf(level, collection);
   const requests: Record<string, string> = { insert: `POST ${base}`, delete: `DELETE ${base}/*` };
   for (const [method, write] of Object.entries(WRITES)) {
     const [plural, verb = ''] = method.split('.');
-    if (plural !== source.plural) continue;
+    if (plural !== collection) continue;
     add(requests[verb] ?? `POST ${base}/*/${verb}`, method, 'writes', (world, call, sabotage) =>
       submit(world, call, write, sabotage),
     );
@@ -86,14 +101,13 @@ addCatalogue('global', 'Image', images);
 add('GET global/images/family/*', 'images.getFromFamily', 'reads', (world, call) =>
   newestOfFamily(world, call, call.name),
 );
-addCatalogue('global', 'Snapshot', catalogue.snapshots);
-addCatalogue('global', 'Network', networks);
-addCatalogue('regions', 'Subnetwork', subnetworks);
+KINDS.forEach(addKind);
 addStored('zones', sources.instanceSource, (world) => world.instances);
 addStored('zones', sources.diskSource, (world) => world.disks);
 addStored('regions', sources.addressSource, (world) => world.addresses);
 addOperations('zones', 'zoneOperations');
 addOperations('regions', 'regionOperations');
+addOperations('global', 'globalOperations');
 
 export const METHODS = Array.from(ROUTES.values(), (route) => route.method);
 

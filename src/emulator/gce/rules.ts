@@ -67,3 +67,11 @@ export function checkMetadata(items: { key?: string; value?: string }[] = []): v
     throw invalid('resource.metadata', '', `Must be smaller than ${MAX_METADATA_BYTES} bytes.`);
   }
 }
+
+/** Gives the first and the last port. */
+export function checkPortRange(field: string, range: string): [number, number] {
+  const [, from, to = from] = /^(\d+)(?:-(\d+))?$/.exec(range) ?? [];
+  const [first, last] = [Number(from), Number(to)];
+  if (first <= last && last <= 65_535) return [first, last];
+  throw invalid(field, range, 'Must be a port or a range of ports, up to 65535.');
+}

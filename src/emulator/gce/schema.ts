@@ -5,7 +5,21 @@ import derived from './schema.json' with { type: 'json' };
  * The part of the SDK's protos.json that the emulator needs; a test keeps the two equal. A field is
  * a scalar type, a message's name or `A|B` for an enum, followed by `[]` for a list or `{}` for a map.
  */
-const MESSAGES: Record<string, Record<string, string>> = derived;
+const MESSAGES: Record<string, Record<string, string>> = {
+  ...derived,
+  // The SDK leaves this older resource out.
+  HttpHealthCheck: {
+    name: 'string',
+    description: 'string',
+    host: 'string',
+    requestPath: 'string',
+    port: 'int32',
+    checkIntervalSec: 'int32',
+    timeoutSec: 'int32',
+    unhealthyThreshold: 'int32',
+    healthyThreshold: 'int32',
+  },
+};
 
 export function fieldType(message: string, field: string): string | undefined {
   const fields = MESSAGES[message] ?? {};

@@ -50,7 +50,7 @@ export function catalogued(message: string, catalogue: Catalogue): Source {
 }
 
 /** `narrow` finds the candidates for a filter through an index, where there is one. */
-function stored<T extends Resource>(
+export function stored<T extends Resource>(
   message: string,
   plural: string,
   collection: (world: World) => Collection<T>,

@@ -135,3 +135,48 @@ export interface Operation extends Resource {
   httpErrorStatusCode?: number;
   httpErrorMessage?: string;
 }
+
+export interface Network extends Resource {
+  /** Absent on a legacy network. */
+  autoCreateSubnetworks?: boolean;
+  IPv4Range?: string;
+}
+
+export interface Subnetwork extends Resource {
+  network: string;
+  ipCidrRange: string;
+  gatewayAddress: string;
+  privateIpGoogleAccess: boolean;
+}
+
+type Permits = { IPProtocol?: string; ports?: string[] }[];
+
+/** The resources that only a call of their own makes, by collection. */
+export interface Made {
+  networks: Network;
+  subnetworks: Subnetwork;
+  firewalls: Resource & {
+    network: string;
+    direction: string;
+    priority: number;
+    allowed?: Permits;
+    denied?: Permits;
+    sourceRanges?: string[];
+    sourceTags?: string[];
+    targetTags?: string[];
+  };
+  httpHealthChecks: Resource & { port: number; checkIntervalSec: number; timeoutSec: number };
+  targetPools: Resource & { instances?: string[]; healthChecks?: string[] };
+  forwardingRules: Resource & {
+    target: string;
+    portRange: string;
+    IPProtocol: string;
+    IPAddress: string;
+  };
+  snapshots: Resource & {
+    status: string;
+    diskSizeGb: string;
+    sourceDisk?: string;
+    sourceDiskId?: string;
+  };
+}

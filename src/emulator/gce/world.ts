@@ -5,7 +5,7 @@ import { placeOf, type Place } from './format.ts';
 import { Chronicle } from './history.ts';
 import type { Settings } from './options.ts';
 import { Usage } from './quotas.ts';
-import type { Address, Disk, Instance, Operation, Resource } from './wire.ts';
+import type { Address, Disk, Instance, Made, Operation, Resource } from './wire.ts';
 import type { Step } from './write.ts';
 
 /** A Compute call, routed. */
@@ -40,6 +40,7 @@ export class World {
   readonly disks: Collection<Disk>;
   readonly addresses: Collection<Address>;
   readonly operations: Collection<Operation>;
+  readonly made: { [Plural in keyof Made]: Collection<Made[Plural]> };
   readonly leases: Table<Lease>;
   /** Steps to come, by time. */
   readonly agenda: Table<Step>;
@@ -58,6 +59,15 @@ export class World {
     this.disks = new Collection(store, 'disks', this.#charging<Disk>(diskFootprint));
     this.addresses = new Collection(store, 'addresses', this.#charging<Address>(addressFootprint));
     this.operations = new Collection(store, 'operations');
+    this.made = {
+      networks: new Collection(store, 'networks'),
+      subnetworks: new Collection(store, 'subnetworks'),
+      firewalls: new Collection(store, 'firewalls'),
+      httpHealthChecks: new Collection(store, 'httpHealthChecks'),
+      targetPools: new Collection(store, 'targetPools'),
+      forwardingRules: new Collection(store, 'forwardingRules'),
+      snapshots: new Collection(store, 'snapshots'),
+    };
     this.leases = store.table('leases');
     this.agenda = store.table('agenda');
     this.running = store.table('running');

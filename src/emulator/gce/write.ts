@@ -1,5 +1,12 @@
 import type { Collection } from './collection.ts';
-import type { InstanceStatus, Labels, OperationError, Resource, Warning } from './wire.ts';
+import type {
+  AttachedDisk,
+  InstanceStatus,
+  Labels,
+  OperationError,
+  Resource,
+  Warning,
+} from './wire.ts';
 import type { ApiCall, World } from './world.ts';
 
 /** What an accepted write still has to do. Plain data, because another process may finish it. */
@@ -16,6 +23,8 @@ export interface Work {
   ip?: string;
   labels?: Labels;
   deletionProtection?: boolean;
+  attached?: AttachedDisk;
+  members?: string[];
 }
 
 export interface Step {

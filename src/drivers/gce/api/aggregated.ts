@@ -1,3 +1,4 @@
+import type { protos } from '@google-cloud/compute';
 import { lastSegment } from '../paths.ts';
 import type { ComputeApi } from './compute-api.ts';
 import type { Address, Disk, Instance } from './sdk.ts';
@@ -5,7 +6,10 @@ import type { Address, Disk, Instance } from './sdk.ts';
 interface Items {
   addresses: Address;
   disks: Disk;
+  forwardingRules: protos.google.cloud.compute.v1.IForwardingRule;
   instances: Instance;
+  machineTypes: protos.google.cloud.compute.v1.IMachineType;
+  targetPools: protos.google.cloud.compute.v1.ITargetPool;
 }
 
 type ScopedList<Kind extends keyof Items> = { [Key in Kind]?: Items[Kind][] | null } & {

@@ -1,7 +1,7 @@
 import type { CallInfo, DriverHost } from '../../driver.ts';
 import { DriverError, isFailure, messageOf } from '../../errors.ts';
 import { failureOfReply } from './failures.ts';
-import type { SdkRequest } from './gax.ts';
+import { parseReply, type SdkRequest } from './gax.ts';
 import type { HttpReply, Transport } from './http.ts';
 import { createClient, type Clients } from './sdk.ts';
 import type { Token, TokenCache } from './tokens.ts';
@@ -57,6 +57,15 @@ export class ComputeApi {
   client<Name extends keyof Clients>(name: Name): Clients[Name] {
     const exchange = (url: string, request: SdkRequest) => this.exchange(url, request);
     return (this.clients[name] ??= createClient(name, this.options.endpoint, exchange));
+  }
+
+  /** A call that the SDK has no client for. `path` is below the project. */
+  async rest(method: string, path: string, body?: object): Promise<object> {
+    const url = new URL(`/compute/v1/projects/${this.project}/${path}`, this.options.endpoint);
+    const headers = { 'content-type': 'application/json' };
+    return parseReply(
+      await this.exchange(url.href, { method, headers, body: JSON.stringify(body) }),
+    );
   }
 
   read<T>(method: string, region: string, send: () => Promise<T>): Promise<T> {

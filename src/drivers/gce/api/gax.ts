@@ -82,7 +82,7 @@ export function loadGax(): object {
 
 const utf8 = new TextDecoder();
 
-function parseReply(body: Uint8Array): object {
+export function parseReply(body: Uint8Array): object {
   const reply: unknown = JSON.parse(utf8.decode(body));
   if (typeof reply === 'object' && reply !== null && !Array.isArray(reply)) return reply;
   throw new Error('It is not a JSON object.');

@@ -8,16 +8,21 @@ interface ListOptions {
   maxResults?: number;
 }
 
-/** Zonal and regional operations, which the SDK keeps in two clients. */
+function serviceOf({ zone, region }: Scope) {
+  if (zone) return 'zoneOperations';
+  return region ? 'regionOperations' : 'globalOperations';
+}
+
+/** Zonal, regional and global operations, which the SDK keeps in three clients. */
 export class Operations {
   private readonly api: ComputeApi;
   private readonly scope: Scope;
-  private readonly service: 'zoneOperations' | 'regionOperations';
+  private readonly service: ReturnType<typeof serviceOf>;
 
   constructor(api: ComputeApi, scope: Scope) {
     this.api = api;
     this.scope = scope;
-    this.service = 'zone' in scope ? 'zoneOperations' : 'regionOperations';
+    this.service = serviceOf(scope);
   }
 
   /**
@@ -53,7 +58,7 @@ export class Operations {
     return undefined;
   }
 
-  /** The two clients differ only in the name of the field that `scope` supplies. */
+  /** The clients differ only in the name of the field that `scope` supplies. */
   private client(): Clients['zoneOperations'] {
     return this.api.client(this.service) as Clients['zoneOperations'];
   }

@@ -4,15 +4,33 @@ import { createRequire } from 'node:module';
 /** The SDK methods that the driver calls. Any other is missing from the pruned schema. */
 const METHODS: Record<string, string[]> = {
   Addresses: ['AggregatedList', 'Delete', 'Get', 'Insert', 'List'],
-  Disks: ['AggregatedList', 'Delete', 'Get', 'List'],
+  Disks: ['AggregatedList', 'Delete', 'Get', 'Insert', 'List'],
+  Firewalls: ['Delete', 'Get', 'Insert'],
+  ForwardingRules: ['AggregatedList', 'Delete', 'Get', 'Insert'],
+  GlobalOperations: ['List', 'Wait'],
   Images: ['Get', 'GetFromFamily', 'List'],
-  Instances: ['AggregatedList', 'Delete', 'Get', 'Insert', 'List', 'Reset', 'Start', 'Stop'],
-  MachineTypes: ['Get'],
+  Instances: [
+    'AggregatedList',
+    'Delete',
+    'Get',
+    'Insert',
+    'List',
+    'AttachDisk',
+    'DetachDisk',
+    'Reset',
+    'Start',
+    'Stop',
+  ],
+  MachineTypes: ['AggregatedList', 'Get'],
+  Networks: ['Delete', 'Get', 'Insert'],
   Projects: ['Get'],
   RegionOperations: ['List', 'Wait'],
   Regions: ['Get'],
-  Subnetworks: ['Get'],
+  Snapshots: ['Delete', 'Get', 'Insert'],
+  Subnetworks: ['Delete', 'Get', 'Insert'],
+  TargetPools: ['AddInstance', 'AggregatedList', 'Delete', 'Get', 'Insert', 'RemoveInstance'],
   ZoneOperations: ['List', 'Wait'],
+  Zones: ['List'],
 };
 
 interface Definition {

@@ -1,9 +1,12 @@
 import { regionOf } from '../paths.ts';
 
-/** Where a resource and its operations live. Spread it into an SDK request. */
-export type Scope = { zone: string } | { region: string };
+/** Where a resource and its operations live: with neither, it is global. Spread it into a request. */
+export interface Scope {
+  zone?: string;
+  region?: string;
+}
 
-export const scopeName = (scope: Scope): string => ('zone' in scope ? scope.zone : scope.region);
+export const scopeName = ({ zone, region }: Scope): string => zone ?? region ?? 'global';
 
-export const regionOfScope = (scope: Scope): string =>
-  'zone' in scope ? regionOf(scope.zone) : scope.region;
+export const regionOfScope = ({ zone, region }: Scope): string =>
+  zone ? regionOf(zone) : (region ?? 'global');

@@ -13,18 +13,26 @@ export type Disk = protos.google.cloud.compute.v1.IDisk;
 export type Image = protos.google.cloud.compute.v1.IImage;
 export type Instance = protos.google.cloud.compute.v1.IInstance;
 export type Operation = protos.google.cloud.compute.v1.IOperation;
+export type Zone = protos.google.cloud.compute.v1.IZone;
 
 export interface Clients {
   addresses: v1.AddressesClient;
   disks: v1.DisksClient;
+  firewalls: v1.FirewallsClient;
+  forwardingRules: v1.ForwardingRulesClient;
+  globalOperations: v1.GlobalOperationsClient;
   images: v1.ImagesClient;
   instances: v1.InstancesClient;
   machineTypes: v1.MachineTypesClient;
+  networks: v1.NetworksClient;
   projects: v1.ProjectsClient;
   regionOperations: v1.RegionOperationsClient;
   regions: v1.RegionsClient;
+  snapshots: v1.SnapshotsClient;
   subnetworks: v1.SubnetworksClient;
+  targetPools: v1.TargetPoolsClient;
   zoneOperations: v1.ZoneOperationsClient;
+  zones: v1.ZonesClient;
 }
 
 type ClientClass<Client> = new (options: ClientOptions, gax: unknown) => Client;

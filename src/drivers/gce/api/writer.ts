@@ -15,7 +15,8 @@ export interface Target {
 }
 
 export interface WriteCall {
-  method: `${string}.${'insert' | 'delete' | 'start' | 'stop' | 'reset'}`;
+  /** `service.verb` */
+  method: `${string}.${string}`;
   scope: Scope;
   /** The SDK wraps the operation, and gives the wrapper the numeric id as its name. */
   send(requestId: string): Promise<[{ latestResponse: object }, ...unknown[]]>;

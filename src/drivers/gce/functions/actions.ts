@@ -1,0 +1,143 @@
+/** A machine can use only the disks of its own zone, so that is where these look. */
+import { DriverError } from '../../errors.ts';
+import { ArgumentError, type ActionContext, type Parameter } from '../../functions.ts';
+import { lastSegment } from '../paths.ts';
+import { DISK_CONTENT, diskRef, prepareDisk, showDisk, type DiskContent } from './disks.ts';
+import {
+  defineAction,
+  FLAG,
+  NAME,
+  oneOf,
+  optional,
+  parameter,
+  withDefault,
+  type Arguments,
+  type Context,
+} from './parameters.ts';
+import { describeRef, type Ref } from './project.ts';
+
+type OnMachine = Context & Pick<ActionContext, 'machine'>;
+type Volume = DiskContent & { auto_delete: boolean };
+
+const OFF = withDefault(FLAG, 'false');
+const ATTACHMENT = {
+  disk_name: NAME,
+  mode: withDefault(oneOf('READ_WRITE', 'READ_ONLY'), 'READ_WRITE'),
+  boot: OFF,
+  auto_delete: OFF,
+};
+
+/** Volumes are named after Linux's devices, where the boot disk is sda. */
+const VOLUME_LETTERS = 'bcdefghijklmnopqrstuvwxyz';
+const VOLUME_FIELDS = new Map<string, Parameter>(
+  Object.entries({ ...DISK_CONTENT, auto_delete: OFF }),
+);
+
+function readVolume(entry: unknown): Volume | undefined {
+  if (typeof entry !== 'object' || entry === null) return undefined;
+  const fields = Object.entries(entry)
+    .filter(([, value]) => value !== null)
+    .map(([key, value]) => [key, VOLUME_FIELDS.get(key)?.read(String(value), String)]);
+  if (fields.some(([, value]) => value === undefined)) return undefined;
+
+  const volume: Volume = {
+    type: DISK_CONTENT.type.default,
+    auto_delete: false,
+    ...Object.fromEntries(fields),
+  };
+  return volume.size && !(volume.image && volume.snapshot) ? volume : undefined;
+}
+
+const VOLUMES = parameter(
+  `a list such as [{'size': 10}], of 1 to ${VOLUME_LETTERS.length} entries that have a size, and may have a type, auto_delete, and an image or a snapshot`,
+  (text, literal) => {
+    const entries = literal(text);
+    if (!Array.isArray(entries) || entries.length === 0 || entries.length > VOLUME_LETTERS.length)
+      return undefined;
+    const volumes = entries.map(readVolume);
+    return volumes.every((volume) => volume !== undefined) ? volumes : undefined;
+  },
+);
+
+const instanceOf = ({ machine }: OnMachine): Ref<'instances'> => ({
+  collection: 'instances',
+  name: machine.name,
+  zone: machine.location,
+});
+
+async function attachmentOf(disk: string, context: OnMachine) {
+  const { disks } = await context.project.get(instanceOf(context));
+  return disks?.find(({ source }) => source && lastSegment(source) === disk);
+}
+
+async function attach(args: Arguments<typeof ATTACHMENT>, context: OnMachine): Promise<true> {
+  const { project, machine } = context;
+  const { disk_name, mode, boot, auto_delete: autoDelete } = args;
+  const disk = diskRef(disk_name, machine.location);
+  await project.get(disk);
+
+  const fields = { name: machine.name, disk_name, mode, boot };
+  await context.emit('disk.attaching', fields);
+  await project.change(instanceOf(context), 'attachDisk', {
+    attachedDiskResource: {
+      source: project.pathOf(disk),
+      deviceName: disk_name,
+      type: 'PERSISTENT',
+      mode,
+      boot,
+      autoDelete,
+    },
+  });
+  context.leave(`The ${describeRef(disk)} has been attached.`);
+  await context.emit('disk.attached', fields);
+  return true;
+}
+
+export const actions = {
+  show_disk: defineAction({
+    parameters: { disk_name: optional(NAME) },
+    readsOnly: true,
+    run: ({ disk_name }, { project, machine }) =>
+      showDisk(project, diskRef(disk_name ?? machine.name, machine.location)),
+  }),
+
+  attach_disk: defineAction({ parameters: ATTACHMENT, run: attach }),
+
+  detach_disk: defineAction({
+    parameters: { disk_name: NAME },
+    async run({ disk_name }, context) {
+      const { name } = context.machine;
+      // Whoever attached it may have given the device another name.
+      const { deviceName } = (await attachmentOf(disk_name, context)) ?? {};
+      if (!deviceName)
+        throw new DriverError('not-found', `No disk "${disk_name}" is attached to ${name}.`);
+      await context.emit('disk.detaching', { name, disk_name });
+      await context.project.change(instanceOf(context), 'detachDisk', { deviceName });
+      await context.emit('disk.detached', { name, disk_name });
+      return true;
+    },
+  }),
+
+  create_attach_volumes: defineAction({
+    parameters: { volumes: VOLUMES, node: optional(NAME) },
+    async run({ volumes, node }, context) {
+      const { name, location } = context.machine;
+      if (node !== undefined && node !== name) {
+        throw new ArgumentError(`"node" is ${node}, but the action is on ${name}. Leave it out.`);
+      }
+      const planned = await Promise.all(
+        volumes.map(async ({ auto_delete, ...content }, index) => {
+          const disk_name = `${name}-sd${VOLUME_LETTERS.charAt(index)}`;
+          const make = await prepareDisk(diskRef(disk_name, location), content, context);
+          return { disk_name, auto_delete, make };
+        }),
+      );
+      for (const { make, ...disk } of planned) {
+        await make();
+        if (await attachmentOf(disk.disk_name, context)) continue;
+        await attach({ ...disk, mode: 'READ_WRITE', boot: false }, context);
+      }
+      return true;
+    },
+  }),
+};

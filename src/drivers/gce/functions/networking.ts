@@ -1,0 +1,199 @@
+import { ArgumentError } from '../../functions.ts';
+import { lastSegment } from '../paths.ts';
+import { lifecycleOf } from './lifecycle.ts';
+import {
+  CIDR,
+  integer,
+  IP,
+  listOf,
+  matching,
+  NAME,
+  oneOf,
+  optional,
+  parameter,
+  PORT,
+  PORT_RANGE,
+  TEXT,
+  withDefault,
+} from './parameters.ts';
+import type { Items, Project } from './project.ts';
+import { named, pick, shape } from './shapes.ts';
+
+const networkPath = (project: Project, name: string) =>
+  project.pathOf({ collection: 'networks', name });
+
+function modeOf({ autoCreateSubnetworks }: Items['networks']): string {
+  if (typeof autoCreateSubnetworks !== 'boolean') return 'legacy';
+  return autoCreateSubnetworks ? 'auto' : 'custom';
+}
+
+const networks = lifecycleOf({
+  noun: 'network',
+  collection: 'networks',
+  events: 'net',
+  parameters: {
+    mode: withDefault(oneOf('legacy', 'auto', 'custom'), 'legacy'),
+    cidr: optional(CIDR),
+    description: optional(TEXT),
+  },
+  announced: ['mode'],
+  check({ mode, cidr }) {
+    if (mode === 'legacy' && !cidr) {
+      throw new ArgumentError('A legacy network needs "cidr". Or give mode=auto or mode=custom.');
+    }
+    if (mode !== 'legacy' && cidr) throw new ArgumentError('Only a legacy network takes "cidr".');
+  },
+  body: ({ mode, cidr, description }) =>
+    mode === 'legacy'
+      ? { description, IPv4Range: cidr }
+      : { description, autoCreateSubnetworks: mode === 'auto' },
+  view: (network) =>
+    shape(
+      network,
+      { cidr: network.IPv4Range, mode: modeOf(network), subnetworks: network.subnetworks ?? [] },
+      {
+        ...pick(
+          network,
+          'gatewayIPv4',
+          'IPv4Range',
+          'autoCreateSubnetworks',
+          'subnetworks',
+          'routingConfig',
+        ),
+        mode: modeOf(network),
+      },
+    ),
+});
+
+const subnetworks = lifecycleOf({
+  noun: 'subnetwork',
+  collection: 'subnetworks',
+  events: 'subnet',
+  isRegional: true,
+  parameters: { network: NAME, cidr: CIDR, description: optional(TEXT) },
+  body: ({ network, cidr, description }, project) => ({
+    network: networkPath(project, network),
+    ipCidrRange: cidr,
+    description,
+  }),
+  view: (subnet) =>
+    shape(
+      subnet,
+      { cidr: subnet.ipCidrRange, network: named(subnet.network), region: named(subnet.region) },
+      pick(
+        subnet,
+        'gatewayAddress',
+        'ipCidrRange',
+        'network',
+        'region',
+        'privateIpGoogleAccess',
+        'secondaryIpRanges',
+      ),
+    ),
+});
+
+const PERMIT = parameter('PROTOCOL or PROTOCOL:PORTS', (text, literal) => {
+  const [, protocol, ports] = /^(tcp|udp|icmp)(?::(.*))?$/.exec(text.toLowerCase()) ?? [];
+  if (!protocol) return undefined;
+  if (ports === undefined) return { protocol };
+  return protocol !== 'icmp' && PORT_RANGE.read(ports, literal) ? { protocol, ports } : undefined;
+});
+
+const SOURCE = parameter(
+  'a range or an address',
+  (text, literal) => CIDR.read(text, literal) ?? IP.read(text, literal),
+);
+
+/** One entry for each protocol. A protocol that is named without ports has all of them. */
+function allowedBy(permits: { protocol: string; ports?: string }[]): Items['firewalls']['allowed'] {
+  return [...new Set(permits.map(({ protocol }) => protocol))].map((IPProtocol) => {
+    const ports = permits.filter(({ protocol }) => protocol === IPProtocol).map((one) => one.ports);
+    return ports.every((one) => one !== undefined) ? { IPProtocol, ports } : { IPProtocol };
+  });
+}
+
+const firewalls = lifecycleOf({
+  noun: 'fwrule',
+  collection: 'firewalls',
+  events: 'firewall',
+  parameters: {
+    allow: listOf(PERMIT, 'entries such as tcp:80, udp:8000-9000 or icmp'),
+    network: withDefault(NAME, 'default'),
+    src_range: optional(listOf(SOURCE, 'IPv4 ranges')),
+    src_tags: optional(listOf(NAME, 'tags')),
+    dst_tags: optional(listOf(NAME, 'tags')),
+  },
+  announced: ['network'],
+  body: ({ allow, network, src_range, src_tags, dst_tags }, project) => ({
+    network: networkPath(project, network),
+    direction: 'INGRESS',
+    priority: 1000,
+    allowed: allowedBy(allow),
+    // Sources add up, so a default range beside tags would let the whole internet in.
+    sourceRanges: src_range ?? (src_tags ? undefined : ['0.0.0.0/0']),
+    sourceTags: src_tags,
+    targetTags: dst_tags,
+  }),
+  view: (rule) =>
+    shape(
+      rule,
+      {
+        network: named(rule.network),
+        ...pick(rule, 'allowed', 'denied', 'direction', 'priority'),
+        source_ranges: rule.sourceRanges,
+        source_tags: rule.sourceTags,
+        source_service_accounts: rule.sourceServiceAccounts,
+        target_tags: rule.targetTags,
+        target_service_accounts: rule.targetServiceAccounts,
+        target_ranges: rule.destinationRanges,
+      },
+      { network_name: lastSegment(rule.network ?? '') },
+    ),
+});
+
+const SECONDS = withDefault(integer(1, 300), '5');
+const THRESHOLD = withDefault(integer(1, 10), '2');
+
+const healthChecks = lifecycleOf({
+  noun: 'hc',
+  collection: 'httpHealthChecks',
+  events: 'healthcheck',
+  parameters: {
+    host: optional(TEXT),
+    path: withDefault(matching('a path that starts with /', /^\/\S*$/), '/'),
+    port: withDefault(PORT, '80'),
+    interval: SECONDS,
+    timeout: SECONDS,
+    unhealthy_threshold: THRESHOLD,
+    healthy_threshold: THRESHOLD,
+  },
+  check({ interval, timeout }) {
+    if (timeout > interval) {
+      throw new ArgumentError(`"timeout" (${timeout}) must not exceed "interval" (${interval}).`);
+    }
+  },
+  body: (args) => ({
+    host: args.host,
+    requestPath: args.path,
+    port: args.port,
+    checkIntervalSec: args.interval,
+    timeoutSec: args.timeout,
+    unhealthyThreshold: args.unhealthy_threshold,
+    healthyThreshold: args.healthy_threshold,
+  }),
+  view: (check) =>
+    shape(
+      check,
+      {
+        path: check.requestPath,
+        port: check.port,
+        interval: check.checkIntervalSec,
+        timeout: check.timeoutSec,
+        unhealthy_threshold: check.unhealthyThreshold,
+        healthy_threshold: check.healthyThreshold,
+      },
+      { host: check.host },
+    ),
+});
+
+export const networkFunctions = { ...networks, ...subnetworks, ...firewalls, ...healthChecks };

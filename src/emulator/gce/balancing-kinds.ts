@@ -1,0 +1,144 @@
+import { invalid } from './errors.ts';
+import { linkTo, pathIn, placeOf, regionOfScope, unlessEmpty, type Place } from './format.ts';
+import { changeLease, EXTERNAL, leaseOf, nextExternalIp } from './ips.ts';
+import { linksOf, referenced, type Kind } from './kinds.ts';
+import { parseReference } from './references.ts';
+import { checkPortRange } from './rules.ts';
+import { readBody } from './schema.ts';
+import type { Made } from './wire.ts';
+import type { World } from './world.ts';
+import { workOn, type Write } from './write.ts';
+
+const CHECK_DEFAULTS = {
+  port: 80,
+  requestPath: '/',
+  checkIntervalSec: 5,
+  timeoutSec: 5,
+  unhealthyThreshold: 2,
+  healthyThreshold: 2,
+};
+
+export const healthCheckKind: Kind<'httpHealthChecks'> = {
+  plural: 'httpHealthChecks',
+  message: 'HttpHealthCheck',
+  level: 'global',
+  complete(_world, _place, request) {
+    const check = { ...CHECK_DEFAULTS, ...request };
+    checkPortRange('resource.port', String(check.port));
+    if (check.timeoutSec > check.checkIntervalSec) {
+      throw invalid(
+        'resource.timeoutSec',
+        check.timeoutSec,
+        'Must not be greater than checkIntervalSec.',
+      );
+    }
+    return check;
+  },
+  users: (world, { selfLink }) =>
+    linksOf(world.made.targetPools.all().filter((pool) => pool.healthChecks?.includes(selfLink))),
+};
+
+/** A member need not exist, but must be of the pool's region. */
+function memberLink(pool: Place, reference: string): string {
+  const named = parseReference(pool, 'resource.instances', reference, 'zones', 'instances');
+  if (regionOfScope(named.scope) !== regionOfScope(pool.scope)) {
+    throw invalid(
+      'resource.instances',
+      reference,
+      'The instance must be in the region of the pool.',
+    );
+  }
+  return linkTo(pathIn(named, 'instances', named.name));
+}
+
+export const targetPoolKind: Kind<'targetPools'> = {
+  plural: 'targetPools',
+  message: 'TargetPool',
+  level: 'regions',
+  complete(world, place, { instances = [], healthChecks = [] }) {
+    const field = 'resource.healthChecks';
+    if (healthChecks.length > 1) throw invalid(field, healthChecks, 'At most one is allowed.');
+    const checks = healthChecks.map((link) =>
+      referenced(world, place, [field, link], 'global', world.made.httpHealthChecks),
+    );
+    return {
+      instances: unlessEmpty(instances.map((link) => memberLink(place, link))),
+      healthChecks: unlessEmpty(linksOf(checks)),
+    };
+  },
+  users: (world, { selfLink }) =>
+    linksOf(world.made.forwardingRules.all().filter(({ target }) => target === selfLink)),
+};
+
+function changeMembers(
+  message: string,
+  change: (members: string[], named: string[]) => string[],
+): Write<Made['targetPools']> {
+  return {
+    targets: (world) => world.made.targetPools,
+    accept(world, call) {
+      const pool = world.made.targetPools.get(call, call.name);
+      const { instances = [] } = readBody<{ instances?: { instance?: string }[] }>(
+        message,
+        call.body,
+      );
+      return {
+        ...workOn(pool, 0),
+        members: instances.map(({ instance = '' }) => memberLink(call, instance)),
+      };
+    },
+    succeed: (world, pool, { members = [] }) =>
+      world.made.targetPools.put({
+        ...pool,
+        instances: unlessEmpty(change(pool.instances ?? [], members)),
+      }),
+  };
+}
+
+export const addInstance = changeMembers('TargetPoolsAddInstanceRequest', (members, named) => [
+  ...new Set([...members, ...named]),
+]);
+
+export const removeInstance = changeMembers('TargetPoolsRemoveInstanceRequest', (members, named) =>
+  members.filter((member) => !named.includes(member)),
+);
+
+/** Rules may share a reserved address, which then names one of them as its user. */
+function updateHolder(world: World, { selfLink, IPAddress }: Made['forwardingRules']): void {
+  const holder = world.made.forwardingRules.all().find((rule) => rule.IPAddress === IPAddress);
+  changeLease(world, placeOf(selfLink), EXTERNAL, IPAddress, { user: holder?.selfLink });
+}
+
+export const forwardingRuleKind: Kind<'forwardingRules'> = {
+  plural: 'forwardingRules',
+  message: 'ForwardingRule',
+  level: 'regions',
+  complete(world, place, { target, portRange = '1-65535', IPProtocol = 'TCP', IPAddress }) {
+    const pool = referenced(
+      world,
+      place,
+      ['resource.target', target],
+      'regions',
+      world.made.targetPools,
+    );
+    if (placeOf(pool.selfLink).scope !== place.scope) {
+      throw invalid('resource.target', target, 'The target must be in the region of the rule.');
+    }
+    const ports = checkPortRange('resource.portRange', portRange);
+    if (IPAddress) {
+      const { address, user } = leaseOf(world, place, EXTERNAL, IPAddress);
+      const refuse = (why: string) => invalid('resource.IPAddress', IPAddress, why);
+      if (!address) throw refuse('The specified IP address is not reserved in this region.');
+      if (user?.includes('/instances/'))
+        throw refuse('Specified IP address is in-use and would result in a conflict.');
+    }
+    return {
+      target: pool.selfLink,
+      portRange: ports.join('-'),
+      IPProtocol,
+      IPAddress: IPAddress ?? nextExternalIp(world, place),
+    };
+  },
+  added: updateHolder,
+  removed: updateHolder,
+};

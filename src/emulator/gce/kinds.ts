@@ -1,0 +1,108 @@
+/** The resources that are made and deleted in the same way, and differ only in their rules. */
+import { alreadyExists, inUse, invalid, required } from './errors.ts';
+import { linkTo, pathIn, pathOf, timestamp, type Place } from './format.ts';
+import { lookUp, type Catalogue } from './catalogue.ts';
+import type { Collection } from './collection.ts';
+import { parseReference } from './references.ts';
+import { checkDescription, checkName } from './rules.ts';
+import { readBody } from './schema.ts';
+import type { Made, OperationError, Resource } from './wire.ts';
+import type { World } from './world.ts';
+import { workOn, type Write } from './write.ts';
+
+export interface Kind<Plural extends keyof Made = keyof Made> {
+  plural: Plural;
+  /** The schema's name for it. */
+  message: string;
+  level: 'global' | 'regions';
+  /** Shows the stored ones together with those that exist from the start. */
+  catalogue?: Catalogue;
+  /** Refuses a request, or gives the fields that the service sets. It stores nothing. */
+  complete(world: World, place: Place, request: Partial<Made[Plural]>): Partial<Made[Plural]>;
+  /** A fault that is found only after the request has been accepted. */
+  lateFault?(world: World, item: Made[Plural]): OperationError | undefined;
+  /** Links of whatever keeps it from being deleted. */
+  users?(world: World, item: Made[Plural]): string[];
+  added?(world: World, item: Made[Plural]): void;
+  finished?(world: World, item: Made[Plural]): void;
+  removed?(world: World, item: Made[Plural]): void;
+}
+
+export function writesOf<Plural extends keyof Made>(kind: Kind<Plural>): [string, Write][] {
+  const { plural, message, catalogue } = kind;
+  const noun = message.charAt(0).toLowerCase() + message.slice(1);
+  const targets = (world: World) => world.made[plural];
+  const remove = (world: World, item: Made[Plural]) => {
+    targets(world).delete(item.selfLink);
+    kind.removed?.(world, item);
+  };
+
+  const insert: Write<Made[Plural]> = {
+    targets,
+    accept(world, call) {
+      const request = readBody<Partial<Made[Plural]> & { description?: string }>(
+        message,
+        call.body,
+      );
+      const name = checkName('resource.name', request.name);
+      const path = pathIn(call, plural, name);
+      checkDescription(request.description);
+      if (targets(world).find(call, name) || catalogue?.names(world, call).includes(name)) {
+        throw alreadyExists(path);
+      }
+      const item = {
+        ...request,
+        ...kind.complete(world, call, request),
+        kind: `compute#${noun}`,
+        id: world.newId(),
+        creationTimestamp: timestamp(world.now),
+        region: kind.level === 'regions' ? linkTo(pathIn(call)) : undefined,
+        selfLink: linkTo(path),
+      } as Resource as Made[Plural];
+
+      const failure = kind.lateFault?.(world, item);
+      targets(world).put(item);
+      kind.added?.(world, item);
+      return { ...workOn(item, world.settings.timings.addressMs), ...(failure && { failure }) };
+    },
+    succeed: (world, item) => kind.finished?.(world, item),
+    fail: remove,
+  };
+
+  const deletion: Write<Made[Plural]> = {
+    targets,
+    accept(world, call) {
+      if (
+        !targets(world).find(call, call.name) &&
+        catalogue?.names(world, call).includes(call.name)
+      ) {
+        throw invalid(noun, call.name, 'The emulator deletes only what was made through its API.');
+      }
+      const item = targets(world).get(call, call.name);
+      const [user] = kind.users?.(world, item) ?? [];
+      if (user) throw inUse(noun, pathOf(item.selfLink), pathOf(user));
+      return workOn(item, world.settings.timings.addressMs);
+    },
+    succeed: remove,
+  };
+
+  return [
+    [`${plural}.insert`, insert],
+    [`${plural}.delete`, deletion],
+  ];
+}
+
+/** What a field of a request refers to, which has to exist. */
+export function referenced<T extends Resource>(
+  world: World,
+  place: Place,
+  [field, reference]: [string, string | undefined],
+  level: 'zones' | 'regions' | 'global',
+  items: Catalogue<T> | Collection<T>,
+): T {
+  if (!reference) throw required(field);
+  const named = parseReference(place, field, reference, level, items.plural);
+  return 'names' in items ? lookUp(items, world, named, named.name) : items.get(named, named.name);
+}
+
+export const linksOf = (items: Resource[]): string[] => items.map(({ selfLink }) => selfLink);

@@ -1,0 +1,25 @@
+import * as balancing from './balancing-kinds.ts';
+import { attachDisk, detachDisk, insertDisk, snapshotKind } from './disk-writes.ts';
+import { writesOf, type Kind } from './kinds.ts';
+import { firewallKind, networkKind, subnetworkKind } from './network-kinds.ts';
+import type { Write } from './write.ts';
+
+export const KINDS: Kind[] = [
+  networkKind,
+  subnetworkKind,
+  firewallKind,
+  balancing.healthCheckKind,
+  balancing.targetPoolKind,
+  balancing.forwardingRuleKind,
+  snapshotKind,
+];
+
+/** The writes that no run makes. */
+export const RESOURCE_WRITES: Record<string, Write> = {
+  ...Object.fromEntries(KINDS.flatMap(writesOf)),
+  'disks.insert': insertDisk,
+  'instances.attachDisk': attachDisk,
+  'instances.detachDisk': detachDisk,
+  'targetPools.addInstance': balancing.addInstance,
+  'targetPools.removeInstance': balancing.removeInstance,
+};

@@ -183,6 +183,6 @@ test('a family resolves to its current image, while the list shows every release
 
 test('what the emulator lacks is never mistaken for a missing resource', async () => {
   const { call } = fakeClockCloud();
-  expect(reasonOf(await call('GET', 'global/firewalls/ssh'))).toBe('400 badRequest');
+  expect(reasonOf(await call('GET', 'global/routes/default'))).toBe('400 badRequest');
   expect(reasonOf(await call('GET', 'zones/mars-north1-a/instances/vm'))).toBe('400 invalid');
 });

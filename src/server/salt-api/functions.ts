@@ -1,6 +1,8 @@
 import { basename } from 'node:path';
 import { z } from 'zod';
 import type { Configuration } from '../../config/configuration.ts';
+import type { CatalogueKind } from '../../drivers/functions.ts';
+import type { NodeForm } from '../../engine/calls/nodes.ts';
 import type { RunMachine } from '../../engine/run.ts';
 import { destroyResult, mapResult, profileResult } from '../../engine/salt-results.ts';
 import { Problem } from '../problem.ts';
@@ -8,13 +10,13 @@ import { Name, Settings } from '../schemas/common.ts';
 import { RunRequest } from '../schemas/run-request.ts';
 import type { Role } from '../tokens.ts';
 import { bindArguments, type Call } from './calls.ts';
-import { act, isMachineAction, notFound, query, type Asker } from './machines.ts';
-import { isUnsupported, unsupported } from './unsupported.ts';
+import { act, isPowerAction, notFound, query, type Asker } from './machines.ts';
+import { callProvider, catalogue, checkAction, checkFunction } from './providers.ts';
 
 type Result = Record<string, unknown>;
 
 /** What a call comes to: a run, or something that is answered on the spot. */
-export type Job = { role: Role } & (
+export type Job = { role: Role; check?: (asker: Asker) => Promise<void> } & (
   | { request: RunRequest; result: (machines: RunMachine[]) => Result }
   | { answer: (asker: Asker) => Promise<Result> }
 );
@@ -43,13 +45,19 @@ const MapArguments = z
     error: 'Give either "path" or "map_data".',
   });
 const DestroyArguments = z.strictObject({ instances: Names, parallel: RUN_OPTIONS.parallel });
-const ActionArguments = z.strictObject({
+/** Any further key is an argument of the action or function. */
+const ActionArguments = z.looseObject({
   func: z.string(),
   instances: Names.optional(),
   instance: Name.optional(),
   provider: Name.optional(),
 });
+const CatalogueArguments = z.strictObject({ provider: Name.default('all') });
 const NoArguments = z.strictObject({});
+
+const NO_CREATE =
+  'cloudctl does not support cloud.create. A profile sets the bounds of what a request may ask ' +
+  'for. Use cloud.profile with "vm_overrides".';
 
 const FUNCTIONS = new Map<string, (call: Call, configuration: Configuration) => Job>([
   ['cloud.profile', profileJob],
@@ -58,6 +66,10 @@ const FUNCTIONS = new Map<string, (call: Call, configuration: Configuration) => 
   ['cloud.action', actionJob],
   ['cloud.query', (call) => queryJob(call, 'short')],
   ['cloud.full_query', (call) => queryJob(call, 'full')],
+  ['cloud.select_query', (call) => queryJob(call, 'select')],
+  ['cloud.list_images', (call) => catalogueJob(call, 'images')],
+  ['cloud.list_sizes', (call) => catalogueJob(call, 'sizes')],
+  ['cloud.list_locations', (call) => catalogueJob(call, 'locations')],
 ]);
 
 /** Checks a call, and does nothing yet. */
@@ -65,7 +77,7 @@ export function jobFor(call: Call, configuration: Configuration): Job {
   const { fun } = call;
   const job = FUNCTIONS.get(fun)?.(call, configuration);
   if (!job) {
-    if (isUnsupported(fun)) throw unsupported(fun);
+    if (fun === 'cloud.create') throw new Problem(501, NO_CREATE);
     throw new Problem(400, `"${fun}" is none of ${[...FUNCTIONS.keys()].join(', ')}.`);
   }
   if (call.isAsync && 'answer' in job) {
@@ -107,29 +119,58 @@ function destroyJob(call: Call): Job {
 }
 
 function actionJob(call: Call): Job {
-  // Before the other arguments, which for another action would be unknown ones.
-  const func = call.positional[0] ?? call.named.func;
-  if (typeof func === 'string' && func !== 'destroy' && !isMachineAction(func)) {
-    throw unsupported('cloud.action', `the action "${func}"`);
-  }
-  const { func: action, instance, instances = [], provider } = bindArguments(call, ActionArguments);
-  if (provider !== undefined) throw unsupported('cloud.action', 'an action on a provider');
+  const {
+    func,
+    instance,
+    instances = [],
+    provider,
+    ...rest
+  } = bindArguments(call, ActionArguments);
+  const given = Object.fromEntries(
+    Object.entries(rest).map(([key, value]) => [key, asText(value)]),
+  );
   const names = [...new Set(instances.concat(instance ?? []))];
-  if (names.length === 0) throw new Problem(400, 'cloud.action needs "instance" or "instances".');
-
-  if (!isMachineAction(action)) {
-    return runJob({ action: 'destroy', names, parallel: false }, (machines) => {
-      const found = new Set(machines.map(({ target }) => target.name));
-      return { ...destroyResult(machines), ...notFound(names, found) };
-    });
+  if ((names.length === 0) === (provider === undefined)) {
+    throw new Problem(400, 'cloud.action needs either "provider", or "instance" or "instances".');
   }
-  return {
-    role: action === 'show_instance' ? 'read' : 'provision',
-    answer: (asker) => act(asker, action, names),
-  };
+  if (provider !== undefined) {
+    return {
+      role: 'admin',
+      check: (asker) => checkFunction(asker, provider, func, given),
+      answer: (asker) => callProvider(asker, provider, func, given),
+    };
+  }
+
+  const check = (asker: Asker) => checkAction(asker, func, given);
+  if (func !== 'destroy') {
+    return { role: roleFor(func), check, answer: (asker) => act(asker, func, names, given) };
+  }
+  const job = runJob({ action: 'destroy', names, parallel: false }, (machines) => {
+    const found = new Set(machines.map(({ target }) => target.name));
+    return { ...destroyResult(machines), ...notFound(names, found) };
+  });
+  return { ...job, check };
 }
 
-function queryJob(call: Call, form: 'short' | 'full'): Job {
+/** A driver's own actions reach beyond any profile: `attach_disk` takes any disk of the project. */
+function roleFor(action: string): Role {
+  if (action === 'show_instance') return 'read';
+  return isPowerAction(action) ? 'provision' : 'admin';
+}
+
+/** As the command line would have it: words with commas between, and anything else as a literal. */
+function asText(value: unknown): string {
+  if (typeof value === 'string') return value;
+  const isWords = Array.isArray(value) && value.every((item) => typeof item === 'string');
+  return isWords ? value.join(',') : JSON.stringify(value);
+}
+
+function catalogueJob(call: Call, kind: CatalogueKind): Job {
+  const { provider } = bindArguments(call, CatalogueArguments);
+  return { role: 'read', answer: (asker) => catalogue(asker, kind, provider) };
+}
+
+function queryJob(call: Call, form: NodeForm): Job {
   bindArguments(call, NoArguments);
   return { role: 'read', answer: (asker) => query(asker, form) };
 }

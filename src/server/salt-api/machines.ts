@@ -1,8 +1,17 @@
 import type { Provider } from '../../config/spec.ts';
-import type { Machine, PowerAction } from '../../drivers/driver.ts';
-import type { Clouds } from '../../engine/clouds/clouds.ts';
+import type { PowerAction } from '../../drivers/driver.ts';
+import type { Arguments } from '../../engine/calls/arguments.ts';
+import { inDetail, repeatedNames, type NodeForm } from '../../engine/calls/nodes.ts';
+import { accessOf, type Clouds } from '../../engine/clouds/clouds.ts';
+import { callAction, type Outcome } from '../../engine/functions.ts';
 import { listMachines } from '../../engine/query.ts';
-import { byProvider, fullNode, shortNode, type ProviderEntry } from '../../engine/salt-results.ts';
+import {
+  byProvider,
+  fullNode,
+  selectFields,
+  shortNode,
+  type ProviderEntry,
+} from '../../engine/salt-results.ts';
 import type { ServerContext } from '../context.ts';
 import { problemsView, sightingView, takeInventory, type Sighting } from '../inventory.ts';
 import { actOnMachine } from '../power.ts';
@@ -14,10 +23,8 @@ export interface Asker {
   caller: Caller;
 }
 
-type MachineAction = PowerAction | 'show_instance';
-
-export function isMachineAction(name: string): name is MachineAction {
-  return ['start', 'stop', 'reboot', 'show_instance'].includes(name);
+export function isPowerAction(name: string): name is PowerAction {
+  return ['start', 'stop', 'reboot'].includes(name);
 }
 
 /** salt-cloud lists the leftover names of an action twice. */
@@ -26,26 +33,34 @@ export function notFound(names: string[], found: ReadonlySet<string>) {
   return missing.length > 0 ? { 'Not Actioned/Not Running': missing, 'Not Found': missing } : {};
 }
 
-export async function query({ context }: Asker, form: 'short' | 'full') {
+export async function query({ context }: Asker, form: NodeForm, only?: Provider[]) {
   const clouds = context.engine.openClouds();
-  const listings = await listMachines(clouds, clouds.configuration.providers);
+  const { main, providers } = clouds.configuration;
+  if (form === 'select' && !main.querySelection?.length) {
+    throw new Problem(422, `The daemon's main file has no "query.selection".`);
+  }
+  const listings = await listMachines(clouds, only ?? providers);
   refusePartial(problemsView(listings));
 
   const secrets = clouds.configuration.listSecrets();
-  const entries = listings.flatMap(({ provider, machines }) => {
+  const nodeOf = (sighting: Sighting) => {
+    if (form === 'short') return shortNode(sighting.machine);
+    const node = shownNode(sighting, secrets);
+    return form === 'full' ? node : selectFields(node, main.querySelection);
+  };
+  const entries = listings.map(async ({ provider, machines: listed }) => {
+    const machines = form === 'short' ? listed : await inDetail(clouds, accessOf(provider), listed);
     const twins = repeatedNames(machines);
     return machines.map((machine) => {
       const name = twins.has(machine.name) ? `${machine.name}@${machine.location}` : machine.name;
-      const sighting = { machine, provider, providers: [] };
-      const node = form === 'short' ? shortNode(machine) : shownNode(sighting, secrets);
-      return entryOf(provider, name, node);
+      return entryOf(provider, name, nodeOf({ machine, provider, providers: [] }));
     });
   });
-  return byProvider(entries);
+  return byProvider((await Promise.all(entries)).flat());
 }
 
 /** Acts on one machine after another, as salt-cloud does. */
-export async function act(asker: Asker, action: MachineAction, names: string[]) {
+export async function act(asker: Asker, action: string, names: string[], given: Arguments) {
   const clouds = asker.context.engine.openClouds();
   const { sightings, problems } = await takeInventory(clouds, {});
   refusePartial(problems);
@@ -56,27 +71,52 @@ export async function act(asker: Asker, action: MachineAction, names: string[]) 
     throw new Problem(409, `Several machines are named ${twin}. Choose one under /v1/machines.`);
   }
 
-  const secrets = clouds.configuration.listSecrets();
   const entries: ProviderEntry[] = [];
   for (const sighting of chosen) {
-    const value =
-      action === 'show_instance'
-        ? shownNode(sighting, secrets)
-        : await power(asker, clouds, action, sighting);
+    const value = await actOn(asker, clouds, sighting, action, given);
     entries.push(entryOf(sighting.provider, sighting.machine.name, value));
   }
   return { ...byProvider(entries), ...notFound(names, new Set(entries.map(({ name }) => name))) };
 }
 
-async function power(
-  { context, caller }: Asker,
+async function actOn(
+  asker: Asker,
   clouds: Clouds,
-  action: PowerAction,
   sighting: Sighting,
-): Promise<true | { Error: string }> {
+  action: string,
+  given: Arguments,
+) {
+  const { context, caller } = asker;
+  const { machine } = sighting;
+  const target = { ...accessOf(sighting.provider), name: machine.name };
+  if (action === 'show_instance') {
+    const [detailed = machine] = await inDetail(clouds, target, [machine]);
+    return shownNode({ ...sighting, machine: detailed }, clouds.configuration.listSecrets());
+  }
+
   if (context.stopping.aborted) return { Error: 'The daemon is stopping.' };
-  const outcome = await actOnMachine(context, clouds, { action, sighting, caller });
-  return 'failure' in outcome ? { Error: outcome.failure.message } : true;
+  if (isPowerAction(action)) {
+    const outcome = await actOnMachine(context, clouds, { action, sighting, caller });
+    return 'failure' in outcome ? { Error: outcome.failure.message } : true;
+  }
+  const calling = callAction(context.engine.backend, clouds, target, machine, action, given);
+  return resultOfCall(asker, { machine: machine.name, action }, calling);
+}
+
+/** Logs who asked for a function or an action. A drain waits for it. */
+export async function resultOfCall(
+  { context, caller }: Asker,
+  subject: object,
+  calling: Promise<Outcome>,
+) {
+  const outcome = await context.seeThrough(calling);
+  const fields = { ...subject, caller: caller.name, warnings: outcome.warnings };
+  if ('failure' in outcome) {
+    context.log.warn({ ...fields, ...outcome.failure }, 'A call to a driver failed.');
+    return { Error: outcome.failure.message };
+  }
+  context.log.info(fields, 'Called a driver.');
+  return outcome.result;
 }
 
 /** salt-cloud's shapes cannot say "unknown", and an absent machine must not be claimed. */
@@ -91,11 +131,4 @@ function shownNode(sighting: Sighting, secrets: string[]) {
 
 function entryOf({ alias, driver }: Provider, name: string, value: unknown): ProviderEntry {
   return { provider: alias, driver, name, value };
-}
-
-function repeatedNames(machines: Machine[]): Set<string> {
-  const seen = new Set<string>();
-  const repeated = new Set<string>();
-  for (const { name } of machines) (seen.has(name) ? repeated : seen).add(name);
-  return repeated;
 }

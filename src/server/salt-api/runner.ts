@@ -12,6 +12,8 @@ export async function runCalls(asker: Asker, calls: Call[]): Promise<unknown[]> 
     return { job, isAsync: call.isAsync };
   });
 
+  for (const { job } of jobs) await job.check?.(asker);
+
   const results: unknown[] = [];
   try {
     for (const { job, isAsync } of jobs) results.push(await carryOut(asker, job, isAsync));

@@ -64,7 +64,15 @@ describe.skipIf(!hasSharedData)('recorded instances', () => {
     const machine = toMachine(await throughSdk(reply), image);
     expect(machine.extra).toStrictEqual({
       ...extra,
-      zone: { name, country, extra: { selfLink, region } },
+      zone: {
+        name,
+        country,
+        id: null,
+        status: null,
+        deprecated: null,
+        maintenance_windows: null,
+        extra: { selfLink, region, creationTimestamp: null, description: null },
+      },
     });
     expect(Object.keys(machine.extra)).toEqual(Object.keys(extra));
     expect(machine.profile).toBe('relay');

@@ -1,6 +1,5 @@
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { UNSUPPORTED } from '../../../src/server/salt-api/unsupported.ts';
 import { Tokens } from '../../../src/server/tokens.ts';
 import { openSite } from '../../support/cli.ts';
 import { startDaemon } from '../../support/daemon.ts';
@@ -37,6 +36,15 @@ test("the cloud runner's functions answer in salt-cloud's shapes", async () => {
   expect(await resultOf('cloud.map_run', { kwarg: { map_data: { node: ['web1'] } } })).toEqual({
     web1: { Message: 'Already running.' },
   });
+
+  const onDisk = (func, rest) => resultOf('cloud.action', { func, disk_name: 'data', ...rest });
+  const place = { provider: 'gce', location: 'europe-west4-a' };
+  expect((await onDisk('create_disk', { ...place, size: 20 })).gce.gce.size).toBe('20');
+  expect(await onDisk('attach_disk', { instance: 'web1' })).toEqual({
+    gce: { gce: { web1: true } },
+  });
+  expect((await onDisk('delete_disk', place)).gce.gce.Error).toMatch(/in use by web1/);
+  expect((await resultOf('cloud.list_locations')).gce.gce).toHaveProperty(place.location);
 
   const form = new URLSearchParams({
     client: 'runner_async',
@@ -108,10 +116,13 @@ test('what is not allowed or not supported is refused, and changes nothing', asy
   await expectStatus(400, post({ ...create, client: 'local' }));
   await expectStatus(400, post({ ...query, client: 'runner_async' }));
   await expectStatus(400, call('cmd.run'));
-  for (const fun of Object.keys(UNSUPPORTED)) {
-    const { detail } = await expectStatus(501, call(fun, { func: 'attach_disk', disk_name: 'a' }));
-    expect(detail).toContain(UNSUPPORTED[fun]);
-  }
+  await expectStatus(501, call('cloud.create'));
+  const attach = { func: 'attach_disk', instance: 'a', disk_name: 'a' };
+  await expectStatus(403, call('cloud.action', attach, { token: ci }));
+  const check = { client: 'runner', fun: 'cloud.action', func: 'create_hc', provider: 'gce' };
+  await expectStatus(403, post({ ...check, name: 'alive' }, { token: ci }));
+  await expectStatus(422, post([create, { ...check, nmae: 'alive' }]));
+  await expectStatus(422, call('cloud.select_query'));
 
   await expectStatus(404, call('cloud.map_run', { path: join(site.directory, 'elsewhere.yml') }));
   await expectStatus(404, call('cloud.map_run', { path: '../elsewhere.yml' }));

@@ -1,0 +1,66 @@
+/** The catalogues and functions of providers, and the actions that a driver adds. */
+import type { Provider } from '../../config/spec.ts';
+import type { CatalogueKind } from '../../drivers/functions.ts';
+import type { Arguments } from '../../engine/calls/arguments.ts';
+import { NODE_LISTS } from '../../engine/calls/nodes.ts';
+import { RefusedError } from '../../engine/errors.ts';
+import { callFunction, checkCall, listCatalogue } from '../../engine/functions.ts';
+import { Problem } from '../problem.ts';
+import { query, resultOfCall, type Asker } from './machines.ts';
+
+/** An alias, a driver, or both as `alias:driver`. */
+function providersNamed({ context }: Asker, name: string): Provider[] {
+  const named = context.engine.configuration.providers.filter(({ alias, driver }) =>
+    ['all', alias, driver, `${alias}:${driver}`].includes(name),
+  );
+  if (named.length === 0) throw new Problem(404, `No usable provider is named "${name}".`);
+  return named;
+}
+
+function onlyProvider(asker: Asker, name: string): Provider {
+  const [provider, another] = providersNamed(asker, name);
+  if (provider && !another) return provider;
+  throw new Problem(400, `"${name}" stands for several providers. Name one as ALIAS:DRIVER.`);
+}
+
+export async function catalogue(asker: Asker, kind: CatalogueKind, name: string) {
+  const clouds = asker.context.engine.openClouds();
+  const result: Record<string, object> = {};
+  for (const provider of providersNamed(asker, name)) {
+    const { alias, driver } = provider;
+    const outcome = await listCatalogue(clouds, provider, kind);
+    if ('failure' in outcome) throw new Problem(502, `${alias}: ${outcome.failure.message}`);
+    result[alias] = { ...result[alias], [driver]: outcome.result };
+  }
+  return result;
+}
+
+export async function checkFunction(
+  asker: Asker,
+  provider: string,
+  func: string,
+  given: Arguments,
+) {
+  const { driver } = onlyProvider(asker, provider);
+  await checkCall(asker.context.engine.openClouds().definitionOf(driver), 'function', func, given);
+}
+
+/** Whose machines they are is not known yet, so it is enough that one driver takes the action. */
+export async function checkAction({ context }: Asker, func: string, given: Arguments) {
+  const checks = context.drivers.map((driver) => checkCall(driver, 'action', func, given));
+  await Promise.any(checks).catch(({ errors: [first] }: AggregateError) => {
+    throw first ?? new RefusedError('request', `No driver has the action "${func}".`);
+  });
+}
+
+export async function callProvider(asker: Asker, name: string, func: string, given: Arguments) {
+  const { engine } = asker.context;
+  const provider = onlyProvider(asker, name);
+  // The daemon hides more of a node than the command line does.
+  const form = NODE_LISTS.get(func);
+  if (form) return query(asker, form, [provider]);
+
+  const calling = callFunction(engine.backend, engine.openClouds(), provider, func, given);
+  const result = await resultOfCall(asker, { provider: provider.alias, function: func }, calling);
+  return { [provider.alias]: { [provider.driver]: result } };
+}

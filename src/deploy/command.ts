@@ -23,15 +23,29 @@ const TERMINAL = { term: 'dumb', cols: 200, modes: { ECHO: 0 } } as const;
  * Resolves with undefined after exit status 0, and otherwise with how the command ended:
  * "exited with status 3". `stop` ends it, as far as the host allows.
  */
-export async function execute(
+export function execute(
   client: Client,
   command: Command,
   stop: AbortSignal,
 ): Promise<string | undefined> {
-  const { tty, sudo, input, transcript } = command;
   const prompt = `[sudo-${randomUUID()}]`;
-  const channel = await open(client, sudoPrefix(sudo, prompt) + command.line, tty);
+  const line = sudoPrefix(command.sudo, prompt) + command.line;
+  return new Promise((resolve, reject) => {
+    client.exec(line, { pty: command.tty && TERMINAL }, (error, channel) => {
+      // Listening cannot wait for a promise: a quick command's exit comes in the same read.
+      if (!error) return resolve(attend(channel, command, prompt, stop));
+      const advice = /pseudo-terminal/.test(error.message) ? ' Set tty: False.' : '';
+      reject(new DeployError(`The host refused to run a command: ${error.message}.${advice}`));
+    });
+  });
+}
 
+function attend(
+  channel: ClientChannel,
+  { sudo, input, transcript }: Command,
+  prompt: string,
+  stop: AbortSignal,
+): Promise<string | undefined> {
   return new Promise((resolve, reject) => {
     let ending: string | undefined = 'ended without an exit status';
     let linger: NodeJS.Timeout | undefined;
@@ -61,7 +75,8 @@ export async function execute(
       else ending = status === 0 ? undefined : `exited with status ${status}`;
       linger = setTimeout(finish, LINGER_MS);
     });
-    channel.on('error', reject).on('close', finish);
+    // The channel closes with its standard output, when the last of standard error may be unread.
+    channel.on('error', reject).on('close', () => setImmediate(finish));
     input?.on('error', reject).pipe(channel);
     if (stop.aborted) hangUp();
     else stop.addEventListener('abort', hangUp);
@@ -72,16 +87,6 @@ export async function execute(
 function sudoPrefix(sudo: Command['sudo'], prompt: string): string {
   if (!sudo) return '';
   return sudo.password === undefined ? 'sudo -n ' : `sudo -S -p ${quote(prompt)} `;
-}
-
-function open(client: Client, line: string, tty: boolean): Promise<ClientChannel> {
-  return new Promise((resolve, reject) => {
-    client.exec(line, { pty: tty && TERMINAL }, (error, channel) => {
-      if (!error) return resolve(channel);
-      const advice = /pseudo-terminal/.test(error.message) ? ' Set tty: False.' : '';
-      reject(new DeployError(`The host refused to run a command: ${error.message}.${advice}`));
-    });
-  });
 }
 
 /** Copies a stream to the transcript, less sudo's prompts. The function returned ends the copying. */

@@ -5,7 +5,7 @@ import { afterAll, describe, expect, test, vi } from 'vitest';
 import { DeployError } from '../../src/deploy/deploy.ts';
 import { generateKeyPair } from '../../src/deploy/minion-keys.ts';
 import { scratchDirectory, writeFiles } from '../support/scratch.ts';
-import { hasAccounts, PASSWORD, startSshd } from '../support/sshd.ts';
+import { hasAccounts, hasTerminals, PASSWORD, startSshd } from '../support/sshd.ts';
 import { failureOf, keys, machineOn, ownSshd, relayTo } from './support.ts';
 
 const sshd = await startSshd();
@@ -16,6 +16,7 @@ const BOOTSTRAP = `# bootstrap-salt
 printf '%s\\n' "$@" | sed "s|^$(dirname "$OUT")/[^/]*/[^/]*|TMP|" > "$OUT/args"
 cp -Rp "$2" "$OUT/given"`;
 const AWKWARD = `a 'b' "c" $(touch d) \`e\` \\ ; * é\nf`;
+const ENDLESS = 'echo started; while sleep 1; do echo; done';
 const modeOf = (...path) => statSync(join(...path)).mode & 0o777;
 
 describe('a deploy', () => {
@@ -108,9 +109,10 @@ describe('a deploy', () => {
     );
   });
 
-  test.each([true, false])(
+  test.for([true, false])(
     'runs only inline_script with deploy off, and with tty: %s',
-    async (tty) => {
+    async (tty, { skip }) => {
+      skip(tty && !hasTerminals);
       const machine = machineOn(sshd);
 
       const inlineScript = [
@@ -200,35 +202,41 @@ describe('a failure', () => {
     await vi.waitFor(() => expect(isRunning(machine.read('pid'))).toBe(false), 10_000);
   });
 
+  test('keeps its status and output when they arrive together with the start of the command', async () => {
+    const relay = await relayTo(sshd, { burstMs: 80 });
+    const machine = machineOn({ ...sshd, port: relay.port });
+    const settings = { deploy: false, tty: false, inlineScript: ['echo why >&2; exit 5'] };
+    await expect(machine.deploy('', settings)).rejects.toThrow(/status 5\. .*\nwhy$/);
+  });
+
   test('by cancelling has the reason given, and cleans up', async () => {
     const machine = machineOn(sshd);
     const cancel = new AbortController();
     const request = { signal: cancel.signal, onOutput: () => cancel.abort('enough') };
-    expect(await failureOf(machine.deploy('echo started; sleep 100', { request }))).toBe('enough');
+    expect(await failureOf(machine.deploy(ENDLESS, { request }))).toBe('enough');
     expect(machine.leftovers()).toEqual([]);
   });
 
   test('of the connection is cleaned up over a new one', async () => {
     const relay = await relayTo(sshd);
     const machine = machineOn({ ...sshd, port: relay.port });
-    const error = await failureOf(
-      machine.deploy('echo started; sleep 100', { request: { onOutput: relay.cut } }),
-    );
+    const error = await failureOf(machine.deploy(ENDLESS, { request: { onOutput: relay.cut } }));
     expect(error.message).toMatch(
       /^The connection to .* was lost\. The output ended with:\nstarted$/,
     );
     expect(machine.leftovers()).toEqual([]);
   });
 
-  test('that leaves no way back says so, and the machine removes the keys by itself', async () => {
-    const relay = await relayTo(sshd);
-    const machine = machineOn({ ...sshd, port: relay.port });
-    const error = await failureOf(
-      machine.deploy('echo started; sleep 100', { request: { onOutput: relay.stop } }),
-    );
-    expect(error.message).toContain('is left on the machine');
-    await vi.waitFor(() => expect(machine.leftovers()).not.toContain('TMP/minion.pem'), 10_000);
-  });
+  test.skipIf(!hasTerminals)(
+    'that leaves no way back says so, and the machine removes the keys by itself',
+    async () => {
+      const relay = await relayTo(sshd);
+      const machine = machineOn({ ...sshd, port: relay.port });
+      const error = await failureOf(machine.deploy(ENDLESS, { request: { onOutput: relay.stop } }));
+      expect(error.message).toContain('is left on the machine');
+      await vi.waitFor(() => expect(machine.leftovers()).not.toContain('TMP/minion.pem'), 10_000);
+    },
+  );
 
   test('shows no key or password, nor does the list of processes', async () => {
     const machine = machineOn(sshd);

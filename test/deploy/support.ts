@@ -6,7 +6,7 @@ import { deployMachine } from '../../src/deploy/deploy.ts';
 import { generateKeyPair } from '../../src/deploy/minion-keys.ts';
 import { onTestFinished } from '../support/concurrent.ts';
 import { scratchDirectory } from '../support/scratch.ts';
-import { startSshd } from '../support/sshd.ts';
+import { hasTerminals, startSshd } from '../support/sshd.ts';
 
 export const keys = await generateKeyPair(2048);
 
@@ -31,7 +31,7 @@ export function settingsFor(sshd, { login, install, script, deploy = true, ...se
     saltInterface: 'public',
     login: { ...loginTo(sshd), ...login },
     sudo: false,
-    tty: true,
+    tty: hasTerminals,
     keepTmp: false,
     displayOutput: true,
     connectTimeout: 30,
@@ -106,14 +106,21 @@ export function failureOf(promise) {
   );
 }
 
-/** A network in front of `sshd` that can drop its connections, or its first few. */
-export async function relayTo(sshd, { drop = 0 } = {}) {
+/** A network in front of `sshd` that can drop its connections, or its first few, and deliver in bursts. */
+export async function relayTo(sshd, { drop = 0, burstMs = 0 } = {}) {
   const sockets = [];
   const server = createServer({ noDelay: true }, (near) => {
     if (drop-- > 0) return near.destroy();
     const far = connect({ host: sshd.host, port: sshd.port, noDelay: true });
     for (const socket of [near, far]) sockets.push(socket.on('error', () => {}));
     near.pipe(far).pipe(near);
+    if (burstMs === 0) return;
+    near.cork();
+    const bursts = setInterval(() => {
+      near.uncork();
+      near.cork();
+    }, burstMs);
+    near.on('close', () => clearInterval(bursts));
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
   const cut = () => sockets.forEach((socket) => socket.destroy());

@@ -1,8 +1,18 @@
 import { execFileSync, spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
-import { chmodSync, chownSync, mkdirSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import {
+  chmodSync,
+  chownSync,
+  closeSync,
+  mkdirSync,
+  mkdtempSync,
+  openSync,
+  readFileSync,
+  rmSync,
+} from 'node:fs';
 import { hostname, tmpdir, userInfo } from 'node:os';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { freePort } from './redis.ts';
 import { writeFiles } from './scratch.ts';
 
@@ -11,6 +21,9 @@ const isRoot = process.getuid() === 0;
 /** Whether a server can have accounts and sudo rules of its own, which takes a mount namespace. */
 export const hasAccounts =
   isRoot && spawnSync('unshare', ['--mount', 'mount', '-t', 'tmpfs', 'tmpfs', '/run']).status === 0;
+
+/** An ordinary user's sshd cannot give a terminal to the tty group, so devpts has to. */
+export const hasTerminals = isRoot || /^devpts .*gid=/m.test(readFileSync('/proc/mounts', 'utf8'));
 
 /** `sudoer` needs no password for sudo, `careful` needs one, and `plain` may not use it. */
 const ACCOUNTS = { sudoer: 61001, careful: 61002, plain: 61003 };
@@ -47,7 +60,6 @@ function withAccounts(directory) {
   const steps = [
     'mount -t tmpfs -o mode=755 tmpfs /run',
     'mount -t tmpfs tmpfs /var/log',
-    'touch /var/log/lastlog',
     'mkdir /run/sshd',
     ...Object.keys(files).map((name) => `mount --bind "$0/etc/${name}" /etc/${name}`),
     'exec "$@"',
@@ -92,18 +104,19 @@ export async function startSshd({ config = {}, port } = {}) {
   if (isRoot && !hasAccounts) mkdirSync('/run/sshd', { recursive: true });
 
   const keys = ['-h', path('host'), '-h', path('host-ecdsa')];
-  const sshd = ['/usr/sbin/sshd', '-D', '-e', '-f', path('sshd_config'), ...keys];
+  const sshd = ['/usr/sbin/sshd', '-D', '-E', path('log'), '-f', path('sshd_config'), ...keys];
   const [program, ...args] = [...(hasAccounts ? withAccounts(directory) : []), ...sshd];
-  const server = spawn(program, args, { stdio: ['ignore', 'ignore', 'pipe'] });
-  let log = '';
-  await new Promise((resolve, reject) => {
-    server.stderr.on('data', (chunk) => {
-      log += chunk;
-      if (log.includes('Server listening')) resolve();
-    });
-    server.on('error', reject);
-    server.on('exit', () => reject(new Error(`sshd did not start:\n${log}`)));
-  });
+  // With -e in place of a file, some of sshd's own messages would appear in a command's terminal.
+  const log = () => readFileSync(path('log'), 'utf8');
+  const logFile = openSync(path('log'), 'a');
+  const server = spawn(program, args, { stdio: ['ignore', 'ignore', logFile] });
+  closeSync(logFile);
+  await once(server, 'spawn');
+  while (!log().includes('Server listening')) {
+    if (server.exitCode !== null || server.signalCode !== null)
+      throw new Error(`sshd did not start:\n${log()}`);
+    await sleep(10);
+  }
 
   return {
     host: '127.0.0.1',
@@ -115,9 +128,9 @@ export async function startSshd({ config = {}, port } = {}) {
     otherHostKey,
     directory,
     /** How many logins it has accepted. */
-    logins: () => log.match(/^Accepted /gm)?.length ?? 0,
+    logins: () => log().match(/^Accepted /gm)?.length ?? 0,
     /** How many clients have left without managing to log in. */
-    refusals: () => log.match(/ authenticating user /g)?.length ?? 0,
+    refusals: () => log().match(/ authenticating user /g)?.length ?? 0,
     async stop() {
       if (server.kill()) await once(server, 'exit');
       rmSync(directory, { recursive: true, force: true });

@@ -1,6 +1,7 @@
 import type { Configuration, MainSettings } from '../config/configuration.ts';
 import type { Machine } from '../drivers/driver.ts';
 import type { Chapter, Recorded } from '../engine/history.ts';
+import type { LogPage, LogQuery } from '../engine/logs.ts';
 import type { Run, RunMachine, RunSummary } from '../engine/run.ts';
 import type { PlanView } from '../engine/views.ts';
 import type { CloudEvent } from '../events/event.ts';
@@ -24,9 +25,12 @@ export interface Service {
   runs(): Promise<Recorded<RunSummary>[]>;
   run(id: string): Promise<Recorded<Run> | undefined>;
   story(name: string): Promise<Chapter[]>;
+  withLog<T>(name: string, use: (read: LogReader) => Promise<T>): Promise<T>;
   /** Resolves at the end of the log, when the signal aborts, or when the reader has had enough. */
   events(query: EventQuery, reader: EventReader): Promise<void>;
 }
+
+export type LogReader = (query: LogQuery) => Promise<LogPage | undefined>;
 
 /** It has a map or a profile, never both. */
 export interface Request {
@@ -42,6 +46,8 @@ export interface Request {
   keys?: { location?: string; script_args?: string; keep_tmp?: boolean };
   showDeployArgs?: boolean;
   mapId?: string;
+  /** The keys of `-b`. `profile` then names a driver. */
+  host?: Record<string, unknown>;
   hard?: boolean;
   releaseAddresses?: boolean;
 }
@@ -59,8 +65,11 @@ export interface Proposal {
 
 export interface StartedRun {
   id: string;
-  /** `onProgress` is called for every machine at the start, and then as they change. */
-  finish(onProgress: (machine: RunMachine) => void): Promise<Run>;
+  /**
+   * `onProgress` is called for every machine at the start, and then as they change. `onOutput`
+   * gets what the deploys of a serial run in this process print.
+   */
+  finish(onProgress: (machine: RunMachine) => void, onOutput: (text: string) => void): Promise<Run>;
   cancel(): Promise<void>;
 }
 

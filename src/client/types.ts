@@ -66,6 +66,10 @@ export interface RunMachine {
   location: string | null;
   public_ips: string[];
   private_ips: string[];
+  /** Set once its deploy has succeeded. False when only `inline_script` ran. */
+  deployed: boolean | null;
+  /** What became of `file_map`. */
+  files: Record<'uploaded' | 'failed', { local: string; remote: string }[]> | null;
   /** Set when it failed, was skipped or was cancelled. */
   error: { kind: string; message: string } | null;
   warnings: string[];

@@ -3,7 +3,7 @@ import type { Diagnostic } from './diagnostic.ts';
 import type { Dialect } from './dialect.ts';
 import { readEventRules, type EventRule } from './event-filters.ts';
 import { resolveInheritance, type Inherited } from './inheritance.ts';
-import { RESERVED_ENTRY_NAMES } from './keys.ts';
+import { RESERVED_ENTRY_NAMES, SENSITIVE_DEPLOY_KEYS } from './keys.ts';
 import { readMainSettings, warnOfUnknownMainKeys } from './main-settings.ts';
 import { readProviders, type ProviderEntry } from './providers.ts';
 import { Report } from './report.ts';
@@ -58,7 +58,7 @@ export function buildCatalogue(
     sources,
     settings,
     eventRules,
-    sensitiveKeys: new Set(['metadata', ...eventKeys]),
+    sensitiveKeys: new Set(['metadata', ...SENSITIVE_DEPLOY_KEYS, ...eventKeys]),
     vocabularies,
     providers,
     profiles,

@@ -1,3 +1,4 @@
+import type { DeploySite } from './deploy/site.ts';
 import type { Diagnostic } from './diagnostic.ts';
 import type { Reporting } from './reporting.ts';
 import type { MigrationNote } from './migration.ts';
@@ -31,6 +32,7 @@ export interface MainSettings {
   /** Unset when no `sock_dir` applies. A master may or may not be listening. */
   saltBus?: SaltBus;
   webhooks: Webhook[];
+  deploy: DeploySite;
 }
 
 export interface SaltBus {
@@ -125,6 +127,8 @@ export interface Configuration {
     names: string[],
     options?: MachineRequestOptions & { overrides?: Record<string, unknown> },
   ): Selection;
+  /** Machines of a driver that needs no provider, described by the main file and `overrides` alone. */
+  readHost: Configuration['readProfile'];
   /** Undefined for a profile that is unknown or has no usable provider. */
   describeProfile(profile: string): { provider: Provider; onDestroy: DestroyOptions } | undefined;
   /** What behaves otherwise than under salt-cloud, apart from what `diagnostics` have told. */

@@ -59,6 +59,10 @@ export interface Dialect<Connection = unknown, Settings = unknown> {
   providerKeys: readonly string[];
   /** Keys that describe a machine, beyond those that every driver has. */
   machineKeys: readonly string[];
+  /** The SSH key of a machine that names no way to log in. */
+  defaultKeyFile?: string;
+  /** With deploy off the login is still tested, since nothing else shows that the machine exists. */
+  alwaysLogsIn?: boolean;
   /** Without these, a posted map may set none of `machineKeys`. */
   posted?: PostedRules<Connection>;
   /** Returns undefined after reporting an error. Reads no credential file. */

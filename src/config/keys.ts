@@ -1,19 +1,24 @@
 const words = (text: string): string[] => text.trim().split(/\s+/);
 
-/** What happens over SSH once a machine is up. Accepted on every level, and kept out of specs. */
+/** What happens over SSH once a machine is up. Accepted on every level. */
 const DEPLOY_KEYS = words(`
   script script_args script_env deploy_command inline_script preflight_cmds file_map
   minion grains master make_master make_minion make_syndic master_finger master_sign_pub_file
   pub_key priv_key keysize use_fqdn domain force_minion_config start_action sync_after_install
   ssh_interface salt_interface ssh_host ssh_port ssh_username ssh_keyfile ssh_agent key_filename
   password sudo sudo_password tty tmp_dir keep_tmp display_ssh_output known_hosts_file
-  file_transport hard_timeout delete_sshkeys
+  deploy_timeout file_transport hard_timeout delete_sshkeys
   gateway ssh_gateway ssh_gateway_port ssh_gateway_user ssh_gateway_username ssh_gateway_key
   ssh_gateway_private_key ssh_gateway_password ssh_gateway_command
   ssh_connect_timeout ssh_timeout wait_for_passwd_timeout wait_for_passwd_maxtries
   wait_for_ip_timeout wait_for_ip_interval wait_for_ip_interval_multiplier wait_for_fun_timeout
   win_installer win_username win_password win_delay_ssl win_deploy_auth_retries
   win_deploy_auth_retry_delay use_winrm winrm_port winrm_use_ssl winrm_verify_ssl smb_port
+`);
+
+/** The deploy keys in which whatever came from sdb is a secret. */
+export const SENSITIVE_DEPLOY_KEYS = words(`
+  script_args script_env deploy_command inline_script preflight_cmds minion grains master
 `);
 
 /** Machine keys of every driver that the main file may set too. */

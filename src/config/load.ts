@@ -3,6 +3,7 @@ import { audit } from './audit.ts';
 import { drawBlueprint } from './blueprint.ts';
 import { readCatalogue, type Catalogue } from './catalogue.ts';
 import type { Configuration, UnusableProvider } from './configuration.ts';
+import { catalogueForHost } from './deploy/lone-host.ts';
 import type { Dialect } from './dialect.ts';
 import { readMachine } from './machine.ts';
 import { listHeldMaps } from './map/held.ts';
@@ -34,6 +35,8 @@ export function loadConfiguration({ dialects, ...surroundings }: LoadOptions): C
       selectFromMap(catalogue, readMapFile(catalogue, file), options),
     readProfile: (profile, names, options = {}) =>
       selectFromProfile(catalogue, profile, names, options),
+    readHost: (driver, names, options = {}) =>
+      selectFromProfile(catalogueForHost(catalogue, driver), driver, names, options),
     describeProfile: (profile) => describeProfile(catalogue, profile),
     differences: async (map, diagnostics) =>
       (await import('./migration.ts')).findDifferences(catalogue, { map, diagnostics }),

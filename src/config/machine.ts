@@ -1,12 +1,13 @@
 import type { Blueprint } from './blueprint.ts';
 import type { Catalogue } from './catalogue.ts';
+import { readDeployment } from './deploy/read.ts';
 import { hasErrors, type Place } from './diagnostic.ts';
 import { applyEventRules } from './event-filters.ts';
 import { RecordReader, type Finding } from './reader.ts';
-import { findSecrets, secretsIn } from './secrets.ts';
+import { findSecrets, secretsIn, type Level } from './secrets.ts';
 import type { MachineSpec } from './spec.ts';
 import { overlay } from './yaml/merge.ts';
-import { filterKeys, mapping, scalar, type Mapping } from './yaml/tree.ts';
+import { childOf, filterKeys, mapping, scalar, type Mapping } from './yaml/tree.ts';
 
 export interface MachineOrder {
   name: string;
@@ -22,6 +23,8 @@ export interface Machine {
   spec?: MachineSpec;
   /** Known even then, so that a loop is reported in the same pass. */
   requires: string[];
+  /** Its provider, profile or entry sets `minion.master`. */
+  choosesMaster?: boolean;
   record: Mapping;
   findings: Finding[];
 }
@@ -42,7 +45,8 @@ export function readMachine(
 
   const { directory, isMigrated } = catalogue.sources;
   const reader = new RecordReader(record, directory, { isMigrated });
-  const reading = blueprint.vocabulary.dialect.readMachine(reader, { name, profile, connection });
+  const { dialect } = blueprint.vocabulary;
+  const reading = dialect.readMachine(reader, { name, profile, connection });
   const requires = distinct(reader.names('requires'));
   const groups = distinct(reader.names('groups'));
   const deploy = reader.boolean('deploy') ?? true;
@@ -55,6 +59,18 @@ export function readMachine(
   ];
   const eventFilters =
     eventRules.length > 0 ? applyEventRules(eventRules, { record, reader, secrets }) : undefined;
+  const deployment = readDeployment(
+    {
+      reader,
+      record,
+      secrets,
+      machine: { name, profile, provider: alias, driver },
+      site: catalogue.settings.deploy,
+      directory,
+      dialect,
+    },
+    deploy,
+  );
 
   const findings = reader.findings(secrets);
   if (hasErrors(findings)) return { requires, record, findings };
@@ -80,8 +96,14 @@ export function readMachine(
   };
   if (order.mapId !== undefined) spec.mapId = order.mapId;
   if (eventFilters) spec.eventFilters = eventFilters;
-  spec.secrets = secretsIn(spec, secrets, [...blueprint.levels, { settings: order.settings }]);
-  return { spec, requires, record, findings };
+  if (deployment) spec.deployment = deployment;
+  const levels: Level[] = [...blueprint.levels, { settings: order.settings }];
+  spec.secrets = secretsIn(spec, secrets, levels);
+  const choosesMaster = levels.some(
+    ({ settings: level, origin }) =>
+      origin?.layer !== 'main' && childOf(level.entries.get('minion'), 'master') !== undefined,
+  );
+  return { spec, requires, choosesMaster, record, findings };
 }
 
 export function distinct(names: string[] = []): string[] {

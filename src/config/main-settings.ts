@@ -1,4 +1,5 @@
 import type { MainSettings } from './configuration.ts';
+import { readDeploySite } from './deploy/site.ts';
 import { MAIN_KEYS } from './keys.ts';
 import { RecordReader } from './reader.ts';
 import type { Report } from './report.ts';
@@ -41,6 +42,7 @@ export function readMainSettings(sources: Sources, report: Report): MainSettings
     historyRuns: count('history_runs'),
     historyEvents: count('history_events'),
     querySelection: reader.stringList('query.selection'),
+    deploy: readDeploySite(sources, report),
     saltBus: readSaltBus(sources, report),
     webhooks: readWebhooks(main.root, directory, report),
   };

@@ -1,6 +1,7 @@
 import { checkAddresses } from './addresses.ts';
 import type { Catalogue } from './catalogue.ts';
 import type { MachineRequestOptions, Selection } from './configuration.ts';
+import { linkToMaster, type MapMember } from './deploy/master.ts';
 import { formatCount, LIMITS, POSTED_LIMITS } from './limits.ts';
 import type { MapDocument } from './map/document.ts';
 import { listMachines, type MapEntry } from './map/entries.ts';
@@ -10,7 +11,6 @@ import { checkRequires, type Dependant } from './map/requires.ts';
 import { RecordReader } from './reader.ts';
 import { Report } from './report.ts';
 import { Selector } from './selector.ts';
-import type { MachineSpec } from './spec.ts';
 import { suggester } from './suggest.ts';
 import { EMPTY, filterKeys, fromObject, NOWHERE, type Mapping } from './yaml/tree.ts';
 
@@ -57,7 +57,7 @@ export function selectFromMap(
   }
 
   const dependants = new Map<string, Dependant>();
-  const specs = new Map<MapEntry, MachineSpec>();
+  const members = new Map<MapEntry, MapMember>();
   const read = (entry: MapEntry, inUse: boolean) => {
     const machine = selector.read(entry, inUse);
     const record = machine?.record ?? entry.overrides;
@@ -67,8 +67,8 @@ export function selectFromMap(
     const node = record.entries.get('requires');
     dependants.set(entry.name, { name: entry.name, requires, node, at: entry.at, inUse });
     if (!machine?.spec) return;
-    machine.spec.requires = requires;
-    specs.set(entry, machine.spec);
+    machine.spec.requires = [...requires];
+    members.set(entry, { spec: machine.spec, choosesMaster: machine.choosesMaster ?? false });
   };
 
   const chosen = new Set(names.map((name) => byName.get(name)));
@@ -80,9 +80,14 @@ export function selectFromMap(
   );
   for (const entry of others) read(entry, required.has(entry.name));
   checkRequires(dependants, isComplete, report);
+  const master = linkToMaster(
+    entries.flatMap((entry) => members.get(entry) ?? []),
+    report,
+  );
+  if (master) required.add(master.name);
 
   const specsOf = (list: MapEntry[]) =>
-    list.map((entry) => specs.get(entry)).filter((spec) => spec !== undefined);
+    list.map((entry) => members.get(entry)?.spec).filter((spec) => spec !== undefined);
   const selectedSpecs = specsOf(selected);
   checkAddresses(selectedSpecs, report);
   const prerequisites = specsOf(others.filter(({ name }) => required.has(name)));

@@ -1,3 +1,4 @@
+import type { DeploySettings } from './deploy/settings.ts';
 import type { Place } from './diagnostic.ts';
 
 /** One usable provider entry. Never stored: `connection` may hold credentials. */
@@ -55,6 +56,8 @@ export interface MachineSpec<Settings = unknown> {
   requires: string[];
   groups: string[];
   deploy: boolean;
+  /** Absent when nothing is to be done over SSH. */
+  deployment?: DeploySettings;
   onDestroy: DestroyOptions;
   mapId?: string;
   /** Written by the driver's dialect and read only by that driver. */

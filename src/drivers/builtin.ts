@@ -1,7 +1,8 @@
 import type { Dialect } from '../config/dialect.ts';
 import type { DriverDefinition } from './driver.ts';
 import { gce } from './gce/definition.ts';
+import { saltify } from './saltify/definition.ts';
 
-export const drivers: readonly DriverDefinition[] = [gce];
+export const drivers: readonly DriverDefinition[] = [gce, saltify];
 
 export const dialects: readonly Dialect[] = drivers.map(({ dialect }) => dialect);

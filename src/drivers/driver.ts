@@ -1,3 +1,4 @@
+import type { DeploySettings } from '../config/deploy/settings.ts';
 import type { Dialect } from '../config/dialect.ts';
 import type { AddressNeed, DestroyOptions, MachineSpec, Provider } from '../config/spec.ts';
 import type { QuotaAmount } from './errors.ts';
@@ -28,6 +29,8 @@ export interface Machine extends MachineRef {
   privateIps: string[];
   /** Whether it carries cloudctl's ownership mark. */
   managed: boolean;
+  /** It was created to be deployed, or only to run `inline_script`, and that has not succeeded. */
+  pendingDeploy?: 'install' | 'inline';
   mapId?: string;
   profile?: string;
   /** The choices recorded on it at creation. */
@@ -130,6 +133,17 @@ export interface ResourceDriver<Settings = unknown> {
   release(ref: ResourceRef, write: Write): Promise<void>;
 }
 
+/** The cloud's part in a deploy. `create` marks a machine as pending if its spec has a deployment. */
+export interface DeployDriver {
+  /** Takes that mark off. Does nothing if the machine is gone or has been replaced. */
+  markDeployed(machine: Machine, deployment: DeploySettings, write: Write): Promise<void>;
+  /**
+   * The SSH host keys that the machine has published so far, each as `TYPE BASE64`. Undefined if it
+   * is not set up to publish any.
+   */
+  hostKeysOf(machine: Machine): Promise<string[] | undefined>;
+}
+
 export interface Quota {
   metric: string;
   scope: string;
@@ -181,6 +195,7 @@ export interface Driver<Settings = unknown> {
   outcomeOf(target: WriteTarget, intent: Intent): Promise<WriteOutcome>;
   /** Only reads. Rejects if the account cannot be used at all. `location` is one that is in use. */
   checkAccess?(location?: string): Promise<AccessReport>;
+  readonly deploys: DeployDriver;
   readonly resources?: ResourceDriver<Settings>;
   readonly quotas?: QuotaDriver<Settings>;
 }
@@ -191,6 +206,14 @@ export interface CallInfo {
   method: string;
   /** Calls that draw on the same rate limit have the same bucket. */
   bucket: string;
+}
+
+/** One account's plain records in the store, by name. */
+export interface Records {
+  all(): Promise<unknown[]>;
+  get(name: string): Promise<unknown>;
+  /** Undefined deletes the record. */
+  put(name: string, value: unknown): Promise<void>;
 }
 
 /** What the engine lends a driver. Every call to the cloud goes through it. */
@@ -208,6 +231,8 @@ export interface DriverHost {
   ): Promise<T>;
   /** Loads plain data once for the whole run, so that every worker picks the same image. */
   once<T>(key: string, load: () => Promise<T>): Promise<T>;
+  /** For a driver that has no cloud to ask what exists. Absent while the store is not open. */
+  records?: Records;
   requestTimeoutMs: number;
   operationTimeoutMs: number;
   /** The origin of the emulator that stands in for the cloud. No credential is read then. */
@@ -218,6 +243,8 @@ export interface DriverDefinition<Connection = unknown, Settings = unknown> {
   dialect: Dialect<Connection, Settings>;
   /** The files that hold the provider's credential. */
   keyFilesOf?(provider: Provider<Connection>): string[];
+  /** It has no connection, and knows its machines from `records`, so even a query needs the store. */
+  hasNoCloud?: boolean;
   /** Rejects with a `credential` failure that names the setting, if one is missing or unreadable. */
   open(provider: Provider<Connection>, host: DriverHost): Promise<Driver<Settings>>;
   /** Its functions, actions and catalogues, which are given what `open` made. Loads no SDK. */

@@ -1,12 +1,11 @@
 import type { Backend, Change, Lease, Unsubscribe } from '../backends/backend.ts';
 import { BackendError, LeaseLostError } from '../backends/errors.ts';
 import type { Configuration, Selection } from '../config/configuration.ts';
-import type { MachineSpec } from '../config/spec.ts';
 import type { Plan } from '../plan/plan.ts';
 import { Clouds, type CloudOptions, type Lookups } from './clouds/clouds.ts';
 import { Pacer, type CallObserver } from './clouds/pacer.ts';
 import { timeoutsOf } from './clouds/timeouts.ts';
-import { RefusedError } from './errors.ts';
+import { echoOutput } from './deploying/output.ts';
 import { Planner, type DestroyRequest } from './planning/planner.ts';
 import { unfinishedWork } from './planning/retry.ts';
 import type { Run, RunMachine, RunSummary } from './run.ts';
@@ -45,6 +44,8 @@ export type Alongside = (runId: string) => Pick<Change, 'guards' | 'writes'>;
 export interface ConductOptions {
   /** Called for every machine at the start, and then on each change. */
   onProgress?: (machine: RunMachine) => void;
+  /** Gets the output of deploys as it comes, unless `display_ssh_output` is off. */
+  onOutput?: (text: string) => void;
 }
 
 /** One process's engine: plan, submit, conduct. */
@@ -84,7 +85,6 @@ export class Engine {
   }
 
   async planCreate(selection: Selection, { hard = false } = {}): Promise<Plan> {
-    if (!this.options.rehearsal) refuseDeploy(selection.specs);
     return this.plan((planner) => planner.create(selection, hard));
   }
 
@@ -108,7 +108,8 @@ export class Engine {
     const runId = newRunId();
     const clouds = this.cloudsOfPlans.get(plan) ?? this.openClouds();
     const { vault, backend } = this;
-    const { summary, change } = changeFor({ runId, plan, request, vault, lookups: clouds.lookups });
+    const { lookups, pkiDir } = clouds;
+    const { summary, change } = changeFor({ runId, plan, request, vault, lookups, pkiDir });
 
     // The lease comes first, or a worker would take the run for an abandoned one.
     const lease = await backend.leases.acquire(runLease(runId));
@@ -126,7 +127,7 @@ export class Engine {
   }
 
   /** Sees a submitted run to its end. While another process conducts it, this one looks on. */
-  async conduct(runId: string, { onProgress }: ConductOptions = {}): Promise<Run> {
+  async conduct(runId: string, { onProgress, onOutput }: ConductOptions = {}): Promise<Run> {
     const { store, leases } = this.backend;
     const shown = new Map<string, number>();
     const show = (machine: RunMachine) => {
@@ -135,6 +136,7 @@ export class Engine {
       onProgress?.(machine);
     };
 
+    const stopEcho = onOutput && (await echoOutput(store, runId, onOutput));
     let lease = this.submitted.get(runId)?.lease;
     try {
       for (;;) {
@@ -147,6 +149,7 @@ export class Engine {
         lease = await leases.acquire(runLease(runId));
       }
     } finally {
+      stopEcho?.();
       this.submitted.delete(runId);
       this.stopWorkingOn(runId);
     }
@@ -262,17 +265,6 @@ export class Engine {
       this.openClouds(Object.fromEntries(await lookupsOf(runId).all(backend.store)));
     return RunWorker.open({ backend, runId, clouds, vault });
   }
-}
-
-function refuseDeploy(specs: MachineSpec[]): void {
-  const deployed = specs.filter(({ deploy }) => deploy);
-  if (deployed.length === 0) return;
-  const others = deployed.length > 1 ? ` and ${deployed.length - 1} more` : '';
-  throw new RefusedError(
-    'request',
-    `Deploy is on for ${deployed[0]?.name}${others}, and cloudctl cannot install a Salt minion. ` +
-      'Pass --no-deploy, or set "deploy: False", to create the machines without one.',
-  );
 }
 
 function runVanished(runId: string): BackendError {

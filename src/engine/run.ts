@@ -9,9 +9,10 @@ export type MachineStatus =
 
 /**
  * `address` reserves ahead for a machine that waits on others. `instance` makes the machine, and
- * any address that is still missing. `skip` gives back what a machine that cannot start reserved.
+ * any address that is still missing. `deploy` installs Salt on it. `skip` gives back what a machine
+ * that cannot start reserved.
  */
-export type StepName = 'address' | 'instance' | 'skip' | 'destroy';
+export type StepName = 'address' | 'instance' | 'deploy' | 'skip' | 'destroy';
 
 /** One line of a machine's story. */
 export interface Note {
@@ -20,6 +21,19 @@ export interface Note {
   text: string;
   location?: string;
   failure?: Failure['kind'];
+}
+
+export interface DeployProgress {
+  /** The incarnation that the instance step left to be deployed. */
+  machine?: Pick<Machine, 'id' | 'location' | 'image'>;
+  /** This run has made it, and has not tried to deploy it yet. */
+  isFresh?: boolean;
+  /** Set once the deploy has succeeded. False when only `inline_script` ran. */
+  isInstalled?: boolean;
+  /** Those of the `deploying` event. */
+  kwargs?: Record<string, unknown>;
+  /** What became of `file_map`. */
+  files?: Record<'uploaded' | 'failed', { local: string; remote: string }[]>;
 }
 
 /** How one machine fares in one run. */
@@ -32,6 +46,7 @@ export interface MachineProgress {
   stepsDone: StepName[];
   /** A destroy has announced that the machine is gone. */
   isGone?: boolean;
+  deploy?: DeployProgress;
   startedAt?: number;
   endedAt?: number;
   /** Set when `created` or `existing`, with secrets redacted. */

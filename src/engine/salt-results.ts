@@ -86,8 +86,12 @@ export function destroyResult(machines: RunMachine[]): Result {
   );
 }
 
-export function mapResult(machines: RunMachine[]): Result {
-  return createResult(machines, ({ machine }) => {
+export interface ResultOptions {
+  showDeployArgs?: boolean;
+}
+
+export function mapResult(machines: RunMachine[], options: ResultOptions = {}): Result {
+  return createResult(machines, options, ({ machine }) => {
     const state = machine?.state ?? 'unknown';
     return {
       Message: state === 'running' ? 'Already running.' : `Already exists, in state ${state}.`,
@@ -95,19 +99,40 @@ export function mapResult(machines: RunMachine[]): Result {
   });
 }
 
-export function profileResult(machines: RunMachine[]): Result {
-  return createResult(machines, ({ target, machine }) => {
+export function profileResult(machines: RunMachine[], options: ResultOptions = {}): Result {
+  return createResult(machines, options, ({ target, machine }) => {
     const state = machine?.state ?? 'unknown';
     const exists = `${target.name} already exists under ${target.provider}:${target.driver}`;
     return { Error: state === 'running' ? exists : `${exists}, in state ${state}` };
   });
 }
 
-function createResult(machines: RunMachine[], existing: (entry: RunMachine) => Result): Result {
+function deployResult(
+  { deploy: { isInstalled, files, kwargs } = {} }: RunMachine,
+  { showDeployArgs }: ResultOptions,
+): Result {
+  if (isInstalled === undefined) return {};
+  const result = { deployed: isInstalled, ...(showDeployArgs && { deploy_kwargs: kwargs }) };
+  if (!files) return result;
+  const pairsOf = (list: typeof files.failed) =>
+    list.map(({ local, remote }) => ({ [local]: remote }));
+  return {
+    ...result,
+    'File Upload Success': pairsOf(files.uploaded),
+    'File Upload Failure': pairsOf(files.failed),
+  };
+}
+
+function createResult(
+  machines: RunMachine[],
+  options: ResultOptions,
+  existing: (entry: RunMachine) => Result,
+): Result {
   const outcomeOf = (entry: RunMachine): Result => {
     if (entry.status === 'existing') return existing(entry);
     if (entry.status === 'destroyed') return destroyResult([entry]);
-    if (entry.status === 'created' && entry.machine) return fullNode(entry.machine);
+    if (entry.status === 'created' && entry.machine)
+      return { ...fullNode(entry.machine), ...deployResult(entry, options) };
     return { Error: causeOf(entry) };
   };
   return Object.fromEntries(machines.map((entry) => [entry.id, outcomeOf(entry)]));

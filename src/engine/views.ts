@@ -1,5 +1,6 @@
 /** Runs as JSON. These fields are public: one may be added, but none renamed or removed. */
 import type { Machine } from '../drivers/driver.ts';
+import { needsDeploy } from '../plan/create.ts';
 import type { Action, Plan } from '../plan/plan.ts';
 import type { Chapter, Recorded } from './history.ts';
 import type { Note, Run, RunMachine, RunSummary } from './run.ts';
@@ -47,6 +48,7 @@ function actionView(action: Action) {
     reason: action.reason,
     profile: spec?.profile ?? found?.profile ?? null,
     location: found?.location ?? spec?.locations[0] ?? null,
+    deploy_only: found !== undefined && needsDeploy(action),
     release_addresses: action.kind === 'destroy' && Boolean(action.options.releaseAddresses),
     error: action.kind === 'blocked' ? action.failure : null,
   };
@@ -84,6 +86,8 @@ function machineView(entry: RunMachine) {
     location: machine?.location ?? null,
     public_ips: machine?.publicIps ?? [],
     private_ips: machine?.privateIps ?? [],
+    deployed: entry.deploy?.isInstalled ?? null,
+    files: entry.deploy?.files ?? null,
     error: errorView(entry),
     warnings: entry.warnings,
     unused_addresses: entry.unusedAddresses,

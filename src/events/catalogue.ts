@@ -49,6 +49,9 @@ interface Fields extends Record<Argument, string | null> {
   /** In GB. */
   size: string;
   boot: boolean;
+  host: string;
+  /** What a deploy is about to do. It never holds a key, a password or the script's text. */
+  kwargs: Record<string, unknown>;
   action: string;
   machines: number;
   requested_by: string;
@@ -59,7 +62,7 @@ interface Fields extends Record<Argument, string | null> {
 interface Entry {
   /** NAME stands for the payload's `name`, and ID for its `run`. */
   tag: string;
-  /** The payload's `event`. */
+  /** The payload's `event`. NAME and HOST stand for those fields. */
   text: string;
   fields: readonly (keyof Fields)[];
   optional?: readonly (keyof Fields)[];
@@ -81,6 +84,16 @@ export const CATALOGUE = {
     tag: 'salt/cloud/NAME/attaching_volumes',
     text: 'attaching volumes',
     fields: ['name', 'volumes'],
+  },
+  'machine.deploying': {
+    tag: 'salt/cloud/NAME/deploying',
+    text: 'executing deploy script',
+    fields: ['name', 'kwargs'],
+  },
+  'machine.deploy_script': {
+    tag: 'salt/cloud/NAME/deploy_script',
+    text: 'NAME has been deployed at HOST',
+    fields: ['name', 'host'],
   },
   'machine.created': {
     tag: 'salt/cloud/NAME/created',
@@ -214,10 +227,12 @@ export function draftEvent<Type extends EventType>(
   const own = asMapping(toPlain(allowed, { secrets }));
   if ('name' in allowed) own.name = name;
 
+  const host = typeof own.host === 'string' ? own.host : '';
+  const event = text.replace(/NAME|HOST/g, (placeholder) => (placeholder === 'NAME' ? name : host));
   const shown = filter ? applyFilter(own, filter, secrets) : own;
   return {
     tag: tag.replace(/NAME|ID/, (placeholder) => (placeholder === 'ID' ? run : name)),
-    body: encode(Object.assign(shown, { run, event: text, _stamp: stamp() })),
+    body: encode(Object.assign(shown, { run, event, _stamp: stamp() })),
   };
 }
 

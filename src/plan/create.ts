@@ -1,11 +1,29 @@
 import type { MachineSpec } from '../config/spec.ts';
+import type { Machine } from '../drivers/driver.ts';
 import { sight, type Knowledge } from './knowledge.ts';
 import { machineKey, targetOf, type Action, type Failure, type Target } from './plan.ts';
 
 export interface Wanted {
   specs: MachineSpec[];
   /** Machines that the specs require but that this run does not create. */
-  prerequisites: Target[];
+  prerequisites: (Target & Deployable)[];
+}
+
+type Deployable = Pick<MachineSpec, 'deployment'>;
+type Creation = Extract<Action, { kind: 'create' }>;
+
+/** Only cloudctl's own machines do. `inline_script` alone does not make up for a missing minion. */
+export function awaitsDeploy(
+  { managed, pendingDeploy }: Machine,
+  { deployment }: Deployable,
+): boolean {
+  if (!managed || !pendingDeploy || !deployment) return false;
+  return pendingDeploy === 'inline' || deployment.install !== undefined;
+}
+
+export function needsDeploy(action: Action): action is Creation {
+  if (action.kind !== 'create' || !action.spec.deployment) return false;
+  return !action.found || awaitsDeploy(action.found, action.spec);
 }
 
 export function planCreations({ specs, prerequisites }: Wanted, knowledge: Knowledge): Action[] {
@@ -15,6 +33,7 @@ export function planCreations({ specs, prerequisites }: Wanted, knowledge: Knowl
     if (!found) unready.set(target.name, 'was not found');
     // It may be on its way out, or about to fail.
     else if (found.changing) unready.set(target.name, 'is still starting or stopping');
+    else if (awaitsDeploy(found, target)) unready.set(target.name, 'has not been deployed');
   }
   return specs.map((spec) => planCreation(spec, unready, knowledge));
 }
@@ -44,12 +63,14 @@ function planCreation(
   if (found && knowledge.unsettled.has(machineKey(target))) {
     return { kind: 'create', target, spec, found, reason: 'Another run has not finished with it.' };
   }
-  if (found) return { kind: 'keep', target, spec, found, reason: 'It exists.' };
+  if (found && !awaitsDeploy(found, spec))
+    return { kind: 'keep', target, spec, found, reason: 'It exists.' };
 
   const lacking = spec.requires.find((name) => unready.has(name));
   if (lacking) {
     const message = `It requires ${lacking}, which ${unready.get(lacking)} and is not among the names given.`;
     return blocked({ kind: 'dependency', message });
   }
+  if (found) return { kind: 'create', target, spec, found, reason: 'It has not been deployed.' };
   return { kind: 'create', target, spec, reason: 'It does not exist.' };
 }

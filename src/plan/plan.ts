@@ -21,6 +21,8 @@ export interface Failure {
     | 'twin'
     /** A machine that it requires is not there. */
     | 'dependency'
+    /** Its deploy failed, or its minion key could not be accepted or removed. */
+    | 'deploy'
     /** A fault of cloudctl itself, or of a worker's setup. */
     | 'internal';
   message: string;
@@ -36,7 +38,7 @@ export type Action = {
   | {
       kind: 'create';
       spec: MachineSpec;
-      /** It is listed but unsettled. The run waits for it, and creates it only if it vanishes. */
+      /** It is listed, but unsettled or not yet deployed. The run waits for it, and creates it only if it vanishes. */
       found?: Machine;
     }
   | { kind: 'keep'; spec: MachineSpec; found: Machine }

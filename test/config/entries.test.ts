@@ -136,12 +136,15 @@ describe('profiles', () => {
     ]);
   });
 
-  test('may have deploy keys, which stay out of the spec, while other keys warn', () => {
+  test('may have deploy keys, while other keys warn', () => {
     const { specs, diagnostics } = readMap(
       'db: [a]',
       profiles('db: {extends: web, minion: {master: m1}, script: s1, sise: x}'),
     );
-    expect(JSON.stringify(specs)).not.toMatch(/m1|s1/);
+    expect(specs[0].deployment.install).toMatchObject({
+      minion: { master: 'm1' },
+      script: { name: 's1' },
+    });
     expect(diagnostics).toMatchObject([
       { severity: 'warning', detail: expect.stringContaining('Did you mean "size"?') },
     ]);

@@ -28,6 +28,7 @@ describe('the shapes of a map', () => {
         requires: [],
         groups: ['front'],
         deploy: true,
+        deployment: expect.objectContaining({ inlineScript: [] }),
         onDestroy: {},
         settings: { size: 'small' },
         secrets: [],

@@ -47,7 +47,7 @@ describe('sdb://', () => {
 
   test('may fail for a key that is not in use', () => {
     const files = withStores('size: sdb://env/UNSET\n  sudo_password: sdb://env/UNSET');
-    expect(problemsOf('db: {a: {size: own}}', files)).toEqual([]);
+    expect(problemsOf('db: {a: {size: own, deploy: False}}', files)).toEqual([]);
   });
 
   test('is not looked up in a map, which is said', () => {
@@ -124,7 +124,7 @@ describe('secrets', () => {
         cloud: `${STORES}disks: [{crypt: {rawKey: from-main}}]`,
         'providers/toy.yml': `lab: {driver: toy, project: p, metadata: '{"token": "from-provider", "a": "plain"}'}`,
         'profiles/db.yml': `
-base: {extends: web, password: not-in-spec, metadata: {tls: "${pem}", pin_secret: 1234}}
+base: {extends: web, password: from-deploy-key, metadata: {tls: "${pem}", pin_secret: 1234}}
 db: {extends: base, metadata: {dsn: "sdb://env/DSN"}}`,
         'map.yml': 'db: {a: {metadata: {password: from-map}}}',
       },
@@ -138,6 +138,7 @@ db: {extends: base, metadata: {dsn: "sdb://env/DSN"}}`,
     ]);
     expect(Object.fromEntries(resolved)).toStrictEqual({
       'from-main': 'from-main',
+      'from-deploy-key': 'from-deploy-key',
       'from-provider': 'from-provider',
       [pem]: pem,
       1234: '1234',

@@ -119,11 +119,13 @@ node:
   expect(site.addresses()).toEqual(['door', 'taken']);
 });
 
-it('refuses a real run with deploy on, until --no-deploy turns it off', async () => {
-  const site = await openSite({ files: { 'map.yml': 'node:\n  - a: {deploy: True}' } });
+it('refuses a deploy that lacks its key file and script, until --no-deploy turns it off', async () => {
+  const site = await openSite({
+    files: { 'map.yml': 'node:\n  - a: {deploy: True, script: missing}' },
+  });
   const refused = await site.run('-m map.yml -y');
   expect(refused).toMatchObject({ code: 2, stdout: '' });
-  expect(refused.stderr).toContain('--no-deploy');
+  expect(refused.stderr).toMatch(/google_compute_engine.*"missing".*--no-deploy/s);
   expect(site.instances()).toEqual([]);
 
   const { code, json } = await site.run('-m map.yml -y --no-deploy --out json');

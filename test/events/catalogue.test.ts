@@ -42,7 +42,8 @@ test.each(Object.keys(CATALOGUE))('%s survives a payload that cannot be read', (
   revoke();
   for (const payload of [proxy, null, {}]) {
     const data = dataOf(type, payload, { filter: { useDefaults: true, fields: proxy } });
-    expect(data).toMatchObject({ event: CATALOGUE[type].text, _stamp });
+    const event = expect.stringMatching(`^${CATALOGUE[type].text.replace(/NAME|HOST/g, '.*')}$`);
+    expect(data).toMatchObject({ event, _stamp });
   }
 });
 

@@ -28,7 +28,9 @@ export async function checkProvider(
     checkKeyMode(`The key of provider "${alias}"`, path),
   );
   try {
-    const driver = await definition?.open(provider, readOnlyHost(configuration));
+    const driver = definition?.hasNoCloud
+      ? undefined
+      : await definition?.open(provider, readOnlyHost(configuration));
     const location = specs.find((spec) => spec.provider === alias)?.locations[0];
     const report = await driver?.checkAccess?.(location);
     return {

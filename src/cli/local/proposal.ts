@@ -27,7 +27,8 @@ export async function propose(
       });
       return {
         id,
-        finish: (onProgress) => engine.conduct(id, { onProgress }),
+        finish: (onProgress, onOutput) =>
+          engine.conduct(id, { onProgress, onOutput: request.parallel ? undefined : onOutput }),
         cancel: () => engine.cancel(id),
       };
     },

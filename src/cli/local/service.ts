@@ -1,13 +1,16 @@
+import type { Backend } from '../../backends/backend.ts';
 import type { Configuration, MachineRequestOptions } from '../../config/configuration.ts';
 import type { Provider } from '../../config/spec.ts';
 import { drivers } from '../../drivers/builtin.ts';
 import { listRuns, showRun, storyOf } from '../../engine/history.ts';
+import { readLog } from '../../engine/logs.ts';
 import { reportDiagnostics } from '../diagnostics.ts';
 import type {
   EventQuery,
   EventReader,
   Listing,
   ListRequest,
+  LogReader,
   Owner,
   Proposal,
   Request,
@@ -43,7 +46,7 @@ export class LocalService implements Service {
     const map =
       request.map === undefined
         ? undefined
-        : configuration.readMap(request.map, machineOptionsOf(request));
+        : configuration.readMap(request.map, machineOptionsOf({ ...request, deploy: false }));
     reportDiagnostics(map?.diagnostics ?? configuration.diagnostics('providers'));
 
     const wantedOf = ({ alias, driver }: { alias: string; driver: string }) =>
@@ -53,9 +56,17 @@ export class LocalService implements Service {
     const providers = configuration.providers.filter((one) => wantedOf(one)?.length !== 0);
 
     const { queryMachines } = await import('../../engine/query.ts');
-    const listings = await withCloud(this.#workspace, (rehearsal) =>
-      queryMachines({ configuration, drivers, rehearsal, onCall: logCall }, providers, request),
-    );
+    const query = (backend?: Backend) =>
+      withCloud(this.#workspace, (rehearsal) =>
+        queryMachines(
+          { configuration, drivers, backend, rehearsal, onCall: logCall },
+          providers,
+          request,
+        ),
+      );
+    const listings = await (providers.some(hasNoCloud)
+      ? withStore(this.#workspace, query)
+      : query());
     return listings.map(({ provider, machines, problems }) => ({
       ...ownerOf(provider),
       machines,
@@ -91,6 +102,10 @@ export class LocalService implements Service {
     return withStore(this.#workspace, (backend) => storyOf(backend, name));
   }
 
+  withLog<T>(name: string, use: (read: LogReader) => Promise<T>): Promise<T> {
+    return withStore(this.#workspace, (backend) => use((query) => readLog(backend, name, query)));
+  }
+
   events(query: EventQuery, reader: EventReader): Promise<void> {
     return withStore(this.#workspace, (backend) => readEvents(backend.events, query, reader));
   }
@@ -98,12 +113,18 @@ export class LocalService implements Service {
 
 const ownerOf = ({ alias, driver }: Provider): Owner => ({ provider: alias, driver });
 
+const hasNoCloud = ({ driver }: Provider): boolean =>
+  drivers.some((one) => one.dialect.driver === driver && one.hasNoCloud);
+
 /** Undefined for a destroy by name. */
 function select(configuration: Configuration, request: Request) {
   const { action, map, profile, names } = request;
-  const options = machineOptionsOf(request);
+  // A destroy must not need the password of a deploy.
+  const options = machineOptionsOf({ ...request, deploy: request.deploy && action === 'create' });
   if (map !== undefined) return configuration.readMap(map, { ...options, names });
   if (action === 'destroy' || profile === undefined) return undefined;
+  if (request.host)
+    return configuration.readHost(profile, names, { ...options, overrides: request.host });
   return configuration.readProfile(profile, names, options);
 }
 

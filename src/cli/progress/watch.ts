@@ -34,7 +34,7 @@ export async function watchRun(started: StartedRun, interrupt: AbortSignal): Pro
   let run: Run;
   try {
     await cancelling;
-    run = await started.finish(onProgress);
+    run = await started.finish(onProgress, (text) => view.say(text.replace(/\n$/, '')));
   } catch (error) {
     const advice = `The run is unfinished: run the same command again to continue. Its id is ${started.id}.`;
     throw new Exit(EXIT.failed, `${describeError(error)}\n${advice}`);

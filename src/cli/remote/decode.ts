@@ -50,6 +50,7 @@ export function decodeMachine(id: string, entry: MachineJson): RunMachine {
     machine: node ? decodeNode(node) : undefined,
     failure: error && !isCancelled ? (error as Failure) : undefined,
     reason: isCancelled ? error.message : undefined,
+    deploy: { isInstalled: entry.deployed ?? undefined, files: entry.files ?? undefined },
     warnings: entry.warnings,
     unusedAddresses: entry.unused_addresses,
     notes: entry.log.map(decodeNote),

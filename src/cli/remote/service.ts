@@ -3,6 +3,7 @@ import { runPath, startRun } from '../../client/runs.ts';
 import type { CloudNode, Run as RunJson, RunMachine as MachineJson } from '../../client/types.ts';
 import type { Diagnostic } from '../../config/diagnostic.ts';
 import type { Chapter, Recorded } from '../../engine/history.ts';
+import type { LogPage } from '../../engine/logs.ts';
 import type { Run, RunSummary } from '../../engine/run.ts';
 import type { PlanView } from '../../engine/views.ts';
 import type {
@@ -10,6 +11,7 @@ import type {
   EventReader,
   Listing,
   ListRequest,
+  LogReader,
   Owner,
   Proposal,
   Request,
@@ -135,6 +137,18 @@ export class RemoteService implements Service {
       run: decodeSummary(run),
       machine: decodeMachine(name, machine),
     }));
+  }
+
+  withLog<T>(name: string, use: (read: LogReader) => Promise<T>): Promise<T> {
+    return use(async ({ run, from = 0 }) => {
+      const query = new URLSearchParams({ from: String(from), ...(run && { run }) });
+      const path = `v1/machines/${encodeURIComponent(name)}/logs?${query.toString()}`;
+      try {
+        return await this.#daemon.ask<LogPage>({ path });
+      } catch (error) {
+        return hasStatus(error, 404) ? undefined : this.#daemon.explain(error);
+      }
+    });
   }
 
   async events(query: EventQuery, reader: EventReader): Promise<void> {

@@ -1,4 +1,5 @@
 import type { RunMachine } from '../../engine/run.ts';
+import type { ResultOptions } from '../../engine/salt-results.ts';
 import type { PlanView } from '../../engine/views.ts';
 import { EXIT } from '../exit.ts';
 import { catchInterrupt } from '../interrupts.ts';
@@ -16,7 +17,7 @@ export interface Change {
   planText?: (plan: PlanView) => string;
   /** Said when the run turns out to have no machine. */
   nothingFound?: string;
-  result(machines: RunMachine[]): Result;
+  result(machines: RunMachine[], options: ResultOptions): Result;
 }
 
 /** Plans, asks, runs and reports. Resolves to the exit status. */
@@ -37,7 +38,7 @@ export function apply(invocation: Invocation, change: Change): Promise<number> {
     const run = await watchRun(started, interrupt);
 
     if (run.machines.length === 0 && change.nothingFound) await output.tell(change.nothingFound);
-    if (!output.summaryIsEnough) await output.result(change.result(run.machines));
+    if (!output.summaryIsEnough) await output.result(change.result(run.machines, common));
     if (interrupt.aborted) return EXIT.interrupted;
     return run.status === 'succeeded' ? EXIT.done : EXIT.failed;
   });

@@ -60,6 +60,7 @@ function refuseSeveral(rivals: Record<string, unknown>): void {
 /** The first mode that applies, in salt-cloud's order. */
 async function loadMode(flags: SaltFlags, names: string[]): Promise<Mode> {
   const { map, profile } = flags;
+  if (flags.updateBootstrap) return (await import('./modes/update-bootstrap.ts')).updateBootstrap;
   const listing = await loadListing(flags);
   if (listing) return listing;
   if (flags.destroy) {
@@ -79,6 +80,7 @@ async function loadMode(flags: SaltFlags, names: string[]): Promise<Mode> {
     const { createFromMap } = await import('./modes/map.ts');
     return (invocation) => createFromMap(invocation, map);
   }
+  if (flags.bootstrap) return (await import('./modes/bootstrap.ts')).bootstrap;
   throw badInput(explainMissingMode(names));
 }
 

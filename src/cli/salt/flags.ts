@@ -12,6 +12,8 @@ export interface SaltFlags extends SettingFlags {
   destroy?: boolean;
   action?: string;
   function?: string;
+  bootstrap?: boolean;
+  updateBootstrap?: boolean;
   query?: boolean;
   fullQuery?: boolean;
   selectQuery?: boolean;
@@ -85,7 +87,9 @@ export function saltCommand(): Command {
     .option('-p, --profile <profile>', 'create the names from a profile, unasked', nonEmpty)
     .option('-d, --destroy', 'destroy the names, or the machines of -m')
     .option('-a, --action <action>', 'act on the names or on -m; takes key=value', nonEmpty)
-    .option('-f, --function <function>', 'call it on a provider; takes key=value', nonEmpty);
+    .option('-f, --function <function>', 'call it on a provider; takes key=value', nonEmpty)
+    .option('-b, --bootstrap', 'deploy to an existing HOST [ID]; takes key=value')
+    .option('-u, --update-bootstrap', "download Salt's bootstrap script");
 
   command
     .optionsGroup('Listing (a provider is an alias, a driver or "all"):')

@@ -25,9 +25,14 @@ export function mapPlanText(plan: PlanView): string {
   const nameOf = ({ name }: Target): string => name;
   const tupleOf = ({ provider, driver, name }: Target): string =>
     `('${provider}', '${driver}', '${name}')`;
+  const creations = targetsOf(plan, 'create');
   return (
     section('already exist', targetsOf(plan, 'keep').map(nameOf)) +
-    section('are set to be created', targetsOf(plan, 'create').map(nameOf)) +
+    section('are set to be created', creations.filter((one) => !one.deploy_only).map(nameOf)) +
+    section(
+      'are set to be deployed again',
+      creations.filter((one) => one.deploy_only).map(nameOf),
+    ) +
     section('are set to be destroyed', targetsOf(plan, 'destroy').map(tupleOf)) +
     releaseSection(plan)
   );

@@ -28,6 +28,11 @@ export const SUBCOMMANDS: readonly Subcommand[] = [
     load: () => import('./why.ts'),
   },
   {
+    name: 'logs',
+    summary: "print or follow the output of a machine's deploy",
+    load: () => import('./logs.ts'),
+  },
+  {
     name: 'orphans',
     summary: 'list or delete addresses and disks that nothing uses',
     load: () => import('./orphans.ts'),

@@ -28,6 +28,17 @@ export interface ScriptSettings {
   variables?: { vm: Record<string, unknown>; opts: Record<string, unknown> };
 }
 
+/** A master that the same map makes, as one of its minions needs to know it. */
+export interface MasterMachine {
+  target: { name: string; account: string; provider: string; driver: string };
+  locations: string[];
+  access: DeploySettings;
+  /** On the master. */
+  pkiDir: string;
+  /** False when the minion names a master of its own. */
+  setsAddress: boolean;
+}
+
 /** What installs Salt on a machine. */
 export interface InstallSettings {
   script: ScriptSettings;
@@ -50,7 +61,7 @@ export interface InstallSettings {
   /** Where the minion's key is accepted. Absent when this host's master is not to know it. */
   pkiDir?: string;
   /** The machine of the same map that `make_master` makes this minion's master. */
-  masterMachine?: { name: string; setsAddress: boolean };
+  masterMachine?: MasterMachine;
   fileMap: { local: string; remote: string }[];
   preflightCommands: string[];
   startAction?: string;

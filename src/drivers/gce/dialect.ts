@@ -1,4 +1,4 @@
-import type { Dialect } from '../../config/dialect.ts';
+import type { Dialect, SettingsReader } from '../../config/dialect.ts';
 import type { DestroyOptions } from '../../config/spec.ts';
 import { ANNOTATION_KEYS, readAnnotations } from './keys/annotations.ts';
 import { COMPUTE_KEYS, readCompute } from './keys/compute.ts';
@@ -27,6 +27,7 @@ export const gceDialect: Dialect<GceConnection, GceSettings> = {
     ...DESTROY_KEYS,
     ...SSH_KEYS,
   ],
+  defaultKeyFile: '~/.ssh/google_compute_engine',
   posted: postedRules,
 
   readProvider: (reader) => readProvider(new KeyReader(reader)),
@@ -47,6 +48,7 @@ export const gceDialect: Dialect<GceConnection, GceSettings> = {
       ...readAnnotations(keys, profile),
     };
     keys.choice('ssh_interface', ['public_ips', 'private_ips']);
+    warnOfMissingSshKey(reader, settings.metadata);
 
     const onDestroy = readDestroyOptions(keys);
     if (onDestroy.deleteBootDisk === false && settings.bootDisk.autoDelete) {
@@ -64,6 +66,20 @@ export const gceDialect: Dialect<GceConnection, GceSettings> = {
       : { locations, addresses: network.addresses, onDestroy, settings };
   },
 };
+
+/** Metadata without such a key leaves logins to the project's keys, which are not known here. */
+function warnOfMissingSshKey(reader: SettingsReader, metadata: GceSettings['metadata']): void {
+  const lists = [metadata['sshKeys'], metadata['ssh-keys']].filter((list) => list !== undefined);
+  if (lists.length === 0 || reader.boolean('deploy') === false) return;
+  const username = reader.string('ssh_username') ?? 'root';
+  const lines = lists.flatMap((list) => list.split('\n'));
+  if (lines.some((line) => line.trimStart().startsWith(`${username}:`))) return;
+  reader.warn(
+    'metadata',
+    'No SSH key for the deploy',
+    `The SSH keys in "metadata" have no line that starts with "${username}:", so the deploy may be unable to log in. Add one, or set "ssh_username".`,
+  );
+}
 
 function readDestroyOptions(keys: KeyReader): DestroyOptions {
   const options: DestroyOptions = {};

@@ -20,6 +20,7 @@ import { BatchReader } from './api/batch-reader.ts';
 import type { ComputeApi } from './api/compute-api.ts';
 import type { Instance } from './api/sdk.ts';
 import { Writer, type Target } from './api/writer.ts';
+import { GceDeploys } from './deploys.ts';
 import { instanceBody } from './instance-body.ts';
 import { Lookups } from './lookups.ts';
 import { toMachine } from './machine.ts';
@@ -33,6 +34,7 @@ export class GceDriver implements Driver<GceSettings> {
   /** Google keeps a finished operation, and with it the `requestId`, for at least an hour. */
   readonly replayWindowMs = 55 * 60_000;
   readonly resources: GceResources;
+  readonly deploys: GceDeploys;
   readonly quotas: GceQuotas;
   readonly api: ComputeApi;
   readonly writer: Writer;
@@ -44,6 +46,9 @@ export class GceDriver implements Driver<GceSettings> {
     this.writer = new Writer(api);
     this.lookups = new Lookups(api);
     this.resources = new GceResources(api, this.writer);
+    this.deploys = new GceDeploys(api, this.writer, (zone, name) =>
+      this.instances.read(zone, name),
+    );
     this.quotas = new GceQuotas(api, this.lookups);
 
     const { project } = api;

@@ -18,23 +18,39 @@ export const PROFILE_METADATA_KEY = 'salt-cloud-profile';
 const MAP_LABEL = 'cloudctl-map';
 const DELETE_ADDRESS_LABEL = 'cloudctl-delete-address';
 const DELETE_BOOT_DISK_LABEL = 'cloudctl-delete-boot-disk';
+const DEPLOY_LABEL = 'cloudctl-deploy';
+const INLINE_ONLY_LABEL = 'cloudctl-deploy-inline-only';
 const MACHINE_LABEL = 'cloudctl-machine';
 const REQUEST_LABEL = 'cloudctl-request';
 
 const ADDRESS_MARK = /^cloudctl-managed=true machine=(\S+) request=(\S+)/;
 
-export function instanceLabels(spec: Pick<MachineSpec, 'mapId' | 'onDestroy'>): Labels {
+export function instanceLabels(
+  spec: Pick<MachineSpec, 'mapId' | 'onDestroy' | 'deployment'>,
+): Labels {
   const { releaseAddresses, deleteBootDisk } = spec.onDestroy;
   const labels: Labels = { [MANAGED_LABEL]: 'true' };
   if (spec.mapId !== undefined) labels[MAP_LABEL] = spec.mapId;
   if (releaseAddresses !== undefined) labels[DELETE_ADDRESS_LABEL] = String(releaseAddresses);
   if (deleteBootDisk !== undefined) labels[DELETE_BOOT_DISK_LABEL] = String(deleteBootDisk);
+  if (spec.deployment) labels[DEPLOY_LABEL] = 'pending';
+  if (spec.deployment && !spec.deployment.install) labels[INLINE_ONLY_LABEL] = 'true';
   return labels;
+}
+
+export function withoutDeployLabels(labels: Labels): Labels {
+  const { [DEPLOY_LABEL]: _pending, [INLINE_ONLY_LABEL]: _inlineOnly, ...others } = labels;
+  return others;
+}
+
+function deployMarkOf(labels: Labels | null | undefined): Pick<Machine, 'pendingDeploy'> {
+  if (labels?.[DEPLOY_LABEL] !== 'pending') return {};
+  return { pendingDeploy: labels[INLINE_ONLY_LABEL] === 'true' ? 'inline' : 'install' };
 }
 
 export function marksOfInstance(
   labels: Labels | null | undefined,
-): Pick<Machine, 'managed' | 'mapId' | 'onDestroy'> {
+): Pick<Machine, 'managed' | 'mapId' | 'onDestroy' | 'pendingDeploy'> {
   const onDestroy: DestroyOptions = {};
   const releaseAddresses = choiceOf(labels?.[DELETE_ADDRESS_LABEL]);
   if (releaseAddresses !== undefined) onDestroy.releaseAddresses = releaseAddresses;
@@ -42,7 +58,12 @@ export function marksOfInstance(
   if (deleteBootDisk !== undefined) onDestroy.deleteBootDisk = deleteBootDisk;
 
   const mapId = labels?.[MAP_LABEL];
-  return { managed: labels?.[MANAGED_LABEL] === 'true', ...(mapId ? { mapId } : {}), onDestroy };
+  return {
+    managed: labels?.[MANAGED_LABEL] === 'true',
+    ...(mapId ? { mapId } : {}),
+    onDestroy,
+    ...deployMarkOf(labels),
+  };
 }
 
 export function diskLabels({ machine, write }: Mark): Labels {

@@ -92,6 +92,8 @@ export interface Settings {
   outOfStock: string[];
   stockOutLeavesDisk: boolean;
   unreachableZones: string[];
+  /** What running instances publish as guest attributes, each as `ssh-ed25519 AAAA...`. */
+  hostKeys: string[];
   faultRates: FaultRates;
   /** The first one that matches a call applies. Setting this replaces what was left. */
   faults: ScriptedFault[];
@@ -132,6 +134,7 @@ export const DEFAULT_SETTINGS: Settings = {
   outOfStock: [],
   stockOutLeavesDisk: false,
   unreachableZones: [],
+  hostKeys: [],
   faultRates: {
     errorBefore: 0,
     errorAfter: 0,

@@ -1,6 +1,7 @@
 import * as catalogue from './catalogue.ts';
 import type { Collection } from './collection.ts';
 import { ApiError } from './errors.ts';
+import { getGuestAttributes } from './guest-attributes.ts';
 import { images, newestOfFamily } from './images.ts';
 import { aggregatedList, list } from './lists.ts';
 import type { Kind } from './kinds.ts';
@@ -105,6 +106,12 @@ KINDS.forEach(addKind);
 addStored('zones', sources.instanceSource, (world) => world.instances);
 addStored('zones', sources.diskSource, (world) => world.disks);
 addStored('regions', sources.addressSource, (world) => world.addresses);
+add(
+  'GET zones/*/instances/*/getGuestAttributes',
+  'instances.getGuestAttributes',
+  'reads',
+  getGuestAttributes,
+);
 addOperations('zones', 'zoneOperations');
 addOperations('regions', 'regionOperations');
 addOperations('global', 'globalOperations');

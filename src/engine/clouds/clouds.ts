@@ -1,14 +1,18 @@
+import type { Backend } from '../../backends/backend.ts';
 import type { Configuration } from '../../config/configuration.ts';
 import type { Provider } from '../../config/spec.ts';
-import type { Driver, DriverDefinition, DriverHost } from '../../drivers/driver.ts';
+import type { Driver, DriverDefinition, DriverHost, Records } from '../../drivers/driver.ts';
 import { DriverError } from '../../drivers/errors.ts';
 import type { Target } from '../../plan/plan.ts';
+import { hostsOf } from '../store/ledger.ts';
 import type { Pacer } from './pacer.ts';
 import { timeoutsOf, type Timeouts } from './timeouts.ts';
 
 export interface CloudOptions {
   configuration: Configuration;
   drivers: readonly DriverDefinition[];
+  /** Needed by drivers that have no cloud. */
+  backend?: Backend;
   /** The origin of the emulator that stands in for every cloud. */
   rehearsal?: string;
 }
@@ -36,6 +40,15 @@ export class Clouds {
     this.pacer = pacer;
   }
 
+  get isRehearsal(): boolean {
+    return this.options.rehearsal !== undefined;
+  }
+
+  /** A rehearsal has none, so that it cannot change a real master's keys. */
+  get pkiDir(): string | undefined {
+    return this.isRehearsal ? undefined : this.configuration.main.deploy.pkiDir;
+  }
+
   /** Rejects if this process's provider of that name points at another account than the run's. */
   driverFor(access: Access): Promise<Driver> {
     const key = `${access.provider}:${access.account}`;
@@ -55,8 +68,10 @@ export class Clouds {
 
   private async open({ provider: alias, driver, account }: Access): Promise<Driver> {
     const { providers, directory } = this.configuration;
-    const provider = providers.find((one) => one.alias === alias && one.driver === driver);
     const definition = this.options.drivers.find(({ dialect }) => dialect.driver === driver);
+    const provider = definition?.hasNoCloud
+      ? { alias, driver, account, connection: null, at: { file: directory, line: 1, column: 1 } }
+      : providers.find((one) => one.alias === alias && one.driver === driver);
     if (!provider || !definition) {
       const message = `The worker's configuration (${directory}) has no usable provider "${alias}".`;
       throw new DriverError('invalid', message);
@@ -76,9 +91,21 @@ export class Clouds {
       read: (call, send) => this.pacer.read(account, call, send),
       write: (call, send, follow) => this.pacer.write(account, call, send, follow),
       once: (key, load) => this.once(`${account}/${key}`, load),
+      records: this.recordsOf(account),
       requestTimeoutMs: this.timeouts.requestMs,
       operationTimeoutMs: this.timeouts.operationMs,
       rehearsal: this.options.rehearsal,
+    };
+  }
+
+  private recordsOf(account: string): Records | undefined {
+    const store = this.options.backend?.store;
+    if (!store) return undefined;
+    const table = hostsOf(account);
+    return {
+      all: async () => [...(await table.all(store)).values()],
+      get: (name) => table.get(store, name),
+      put: (name, value) => store.commit({ writes: [table.put(name, value)] }),
     };
   }
 

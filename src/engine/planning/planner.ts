@@ -2,7 +2,7 @@ import type { Backend } from '../../backends/backend.ts';
 import type { DestroyOptions, MachineSpec, Provider } from '../../config/spec.ts';
 import type { Machine, Resource } from '../../drivers/driver.ts';
 import { DriverError } from '../../drivers/errors.ts';
-import { planCreations, type Wanted } from '../../plan/create.ts';
+import { needsDeploy, planCreations, type Wanted } from '../../plan/create.ts';
 import { planDestruction, type Doomed } from '../../plan/destroy.ts';
 import { sight, type Knowledge } from '../../plan/knowledge.ts';
 import { machineKey, targetOf, type Action, type Plan } from '../../plan/plan.ts';
@@ -15,6 +15,11 @@ import { survey } from './survey.ts';
 /** A name may be `LOCATION/NAME`, to pick one of two twins. */
 export type DestroyRequest = { specs: MachineSpec[] } | { names: string[]; profile?: string };
 
+/** A rehearsal has no machine to connect to, so its runs know nothing of deploys. */
+function withoutDeploys({ specs, prerequisites }: Wanted): Wanted {
+  return { specs: specs.map((spec) => ({ ...spec, deployment: undefined })), prerequisites };
+}
+
 /** Reads the cloud and the store, and has the pure functions of plan/ decide. Changes nothing. */
 export class Planner {
   private readonly backend: Backend;
@@ -25,7 +30,8 @@ export class Planner {
     this.clouds = clouds;
   }
 
-  async create({ specs, prerequisites }: Wanted, hard: boolean): Promise<Plan> {
+  async create(wanted: Wanted, hard: boolean): Promise<Plan> {
+    const { specs, prerequisites } = this.clouds.isRehearsal ? withoutDeploys(wanted) : wanted;
     if (hard) this.checkHardMapAllowed();
     const knowledge = await survey(this.backend, this.clouds, {
       goal: 'create',
@@ -33,12 +39,13 @@ export class Planner {
       alsoList: hard ? this.clouds.configuration.providers.map(accessOf) : [],
     });
 
-    const creations = planCreations({ specs, prerequisites }, knowledge);
+    const planned = planCreations({ specs, prerequisites }, knowledge);
+    const { actions: creations, warnings: deployWarnings } = await this.checkDeploys(planned);
     const destructions = hard ? this.destroyAllBut(specs, knowledge) : [];
     const missing = creations.flatMap((one) =>
       one.kind === 'create' && !one.found ? one.spec : [],
     );
-    const warnings = await checkQuotas(this.clouds, missing);
+    const warnings = [...deployWarnings, ...(await checkQuotas(this.clouds, missing))];
     return { action: 'create', actions: [...creations, ...destructions], warnings };
   }
 
@@ -65,6 +72,12 @@ export class Planner {
     ]);
     const destructions = doomed.map((one) => this.destruction(one, knowledge));
     return { ...creating, action, actions: [...creating.actions, ...destructions] };
+  }
+
+  private async checkDeploys(actions: Action[]) {
+    if (!actions.some(needsDeploy)) return { actions, warnings: [] };
+    const { checkDeploys } = await import('./deploy-check.ts');
+    return checkDeploys(this.backend.store, actions);
   }
 
   private checkHardMapAllowed(): void {

@@ -27,7 +27,9 @@ export async function survey(
     machineRecords.getMany(backend.store, keys),
     opposedByLiveRuns(backend, keys, goal),
   ]);
-  const unsettled = new Set(keys.filter((_, index) => opposed[index] || isOpen(records[index])));
+  const unsettled = new Set(
+    keys.filter((_, index) => opposed[index] || isOpen(records[index], goal)),
+  );
 
   const listings = await listAccounts(clouds, [...targets, ...alsoList]);
   if (goal === 'destroy') {
@@ -38,8 +40,11 @@ export async function survey(
   return { listings, unsettled };
 }
 
-const isOpen = (record: MachineRecord | undefined): boolean =>
-  record !== undefined && (record.intent !== undefined || record.leftovers.length > 0);
+function isOpen(record: MachineRecord | undefined, goal: SurveyRequest['goal']): boolean {
+  if (!record) return false;
+  const hasKeyToRemove = goal === 'destroy' && record.minionKey !== undefined;
+  return record.intent !== undefined || record.leftovers.length > 0 || hasKeyToRemove;
+}
 
 async function opposedByLiveRuns(
   backend: Backend,

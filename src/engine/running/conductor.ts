@@ -1,6 +1,6 @@
 import type { Backend, Lease, Task } from '../../backends/backend.ts';
 import { draftEvent } from '../../events/catalogue.ts';
-import type { MachineProgress, Run, RunMachine, RunStatus, RunSummary } from '../run.ts';
+import type { MachineProgress, Run, RunMachine, RunStatus, RunSummary, StepName } from '../run.ts';
 import {
   activeRuns,
   progressOf,
@@ -111,12 +111,12 @@ export class Conductor {
     const begun = this.schedule
       .unended()
       .filter((id) => !inFlight.has(id) && this.schedule.progressOf(id).status === 'working');
-    await this.dispatch(
-      begun.map((machine) => {
-        const step = this.orders.get(machine)?.goal === 'destroy' ? 'destroy' : 'instance';
-        return { machine, step };
-      }),
-    );
+    await this.dispatch(begun.map((machine) => ({ machine, step: this.stepBegunFor(machine) })));
+  }
+
+  private stepBegunFor(machine: string): StepName {
+    if (this.orders.get(machine)?.goal === 'destroy') return 'destroy';
+    return this.schedule.progressOf(machine).stepsDone.includes('instance') ? 'deploy' : 'instance';
   }
 
   private async tick(): Promise<void> {

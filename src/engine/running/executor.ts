@@ -3,6 +3,7 @@ import { BackendError, LeaseLostError } from '../../backends/errors.ts';
 import { DriverError, isFailure, messageOf } from '../../drivers/errors.ts';
 import type { Failure } from '../../plan/plan.ts';
 import type { Clouds } from '../clouds/clouds.ts';
+import type { DeployKit } from '../deploying/kit.ts';
 import { hasEnded, type StepName } from '../run.ts';
 import { createMachine, reserveAhead } from '../steps/create.ts';
 import { Custody, waitForLease } from '../steps/custody.ts';
@@ -22,6 +23,7 @@ export interface ExecutorOptions {
   clouds: Clouds;
   vault: Vault;
   signals: RunSignals;
+  kit: DeployKit;
 }
 
 /** A task in hand: the lease on its progress, and what has happened so far. */
@@ -88,7 +90,7 @@ export class Executor {
   }
 
   private async perform(claimed: Claimed, step: StepName): Promise<void> {
-    const { backend, runId, clouds, signals } = this.options;
+    const { backend, runId, clouds, signals, kit } = this.options;
     const { lease, order, report } = claimed;
     try {
       const options = {
@@ -102,7 +104,9 @@ export class Executor {
         },
         whileWaiting: () => this.whileWaiting(claimed),
       };
-      await Custody.hold(options, (custody) => this.runStep({ order, signals, custody }, step));
+      await Custody.hold(options, (custody) =>
+        this.runStep({ order, signals, custody, kit }, step),
+      );
     } catch (error) {
       // The step never got to its machine: it has no driver, or was cancelled in the queue.
       if (isInterruption(error)) throw error;
@@ -146,7 +150,13 @@ export class Executor {
     if (!job.order.spec) throw new Error(`The run holds no spec for step ${step}.`);
     const spec = vault.reveal(job.order.spec, clouds.configuration);
     job.custody.report.useSpec(spec);
-    return step === 'address' ? reserveAhead({ ...job, spec }) : createMachine({ ...job, spec });
+    if (step === 'address') return reserveAhead({ ...job, spec });
+    if (step === 'instance') return createMachine({ ...job, spec });
+
+    const { deployment } = spec;
+    if (!deployment) throw new Error('The run holds nothing to deploy.');
+    const { deployPending } = await import('../steps/deploy.ts');
+    return deployPending({ ...job, spec, deployment });
   }
 
   private saveProgress({ lease, order, report }: Claimed, releases: Lease[]): Promise<void> {

@@ -1,5 +1,6 @@
 import type { Consumer, TaskQueue } from '../../backends/backend.ts';
 import { BackendError } from '../../backends/errors.ts';
+import { DeployKit } from '../deploying/kit.ts';
 import { Executor, type ExecutorOptions } from './executor.ts';
 import { RunSignals } from './signals.ts';
 
@@ -10,18 +11,22 @@ export class RunWorker {
   readonly executor: Executor;
   /** The latest failure of the backend under a task. It is cleared when a task succeeds. */
   backendFailure?: BackendError;
+  private readonly kit: DeployKit;
   private consumer?: Promise<Consumer>;
 
   private constructor(options: ExecutorOptions, queue: TaskQueue) {
     this.queue = queue;
     this.signals = options.signals;
+    this.kit = options.kit;
     this.executor = new Executor(options);
   }
 
-  static async open(options: Omit<ExecutorOptions, 'signals'>): Promise<RunWorker> {
+  static async open(options: Omit<ExecutorOptions, 'signals' | 'kit'>): Promise<RunWorker> {
     const queue = await options.backend.queue(options.runId);
     const signals = await RunSignals.open(options.backend.store, options.runId);
-    return new RunWorker({ ...options, signals }, queue);
+    const kit = new DeployKit(options);
+    await kit.serveKeys();
+    return new RunWorker({ ...options, signals, kit }, queue);
   }
 
   get isConsuming(): boolean {
@@ -58,6 +63,7 @@ export class RunWorker {
       await this.queue.close();
     } finally {
       this.signals.close();
+      await this.kit.close();
     }
   }
 }

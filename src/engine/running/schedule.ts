@@ -107,6 +107,7 @@ export class Schedule {
   private nextStep({ order, progress, awaited, hasFailedRequirement }: Node): StepName | undefined {
     if (hasEnded(progress) || order.phase > this.phase) return undefined;
     if (order.goal === 'destroy') return 'destroy';
+    if (progress.stepsDone.includes('instance')) return 'deploy';
     if (hasFailedRequirement) return 'skip';
     if (awaited === 0) return 'instance';
 

@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import type { Change, RecordWrite } from '../../backends/backend.ts';
 import { draftEvent } from '../../events/catalogue.ts';
+import { needsDeploy } from '../../plan/create.ts';
 import { machineKey, type Action, type Plan } from '../../plan/plan.ts';
 import type { Lookups } from '../clouds/clouds.ts';
 import type { RunSummary } from '../run.ts';
@@ -29,6 +30,7 @@ export interface Submission {
   request: RunRequest;
   lookups: Lookups;
   vault: Vault;
+  pkiDir?: string;
 }
 
 type Work = Exclude<Action, { kind: 'absent' }>;
@@ -103,7 +105,7 @@ function orderFor(
   action: Work,
   identity: Pick<Order, 'id' | 'index'>,
   created: Set<string>,
-  { plan, request, vault }: Submission,
+  { plan, request, vault, pkiDir }: Submission,
 ): Order {
   const goal = isCreation(action) ? 'create' : 'destroy';
   const found = action.kind === 'blocked' ? undefined : action.found;
@@ -124,7 +126,8 @@ function orderFor(
   if (action.kind === 'destroy') {
     const addresses = action.addresses.map((address) => ({ ...refOf(address), id: address.id }));
     const { options, onlyAt } = action;
-    return { ...order, destroy: { options, onlyAt, addresses } };
+    const isForeign = found?.managed === false && (!onlyAt || plan.action === 'create');
+    return { ...order, destroy: { options, onlyAt, addresses, ...(isForeign && { pkiDir }) } };
   }
   if (action.kind === 'blocked' && action.options) {
     return { ...order, destroy: { options: action.options, onlyAt: action.onlyAt, addresses: [] } };
@@ -135,11 +138,12 @@ function orderFor(
   const spec = vault.protect(action.spec);
   const wanted = { ...order, wish: fingerprintOf(spec), profile, at };
   if (action.kind === 'keep') return wanted;
+  const waits = !found || needsDeploy(action);
   return {
     ...wanted,
     spec,
-    requires: found ? [] : [...new Set(requires)].filter((name) => created.has(name)),
-    hasAddresses: addresses.length > 0,
+    requires: waits ? [...new Set(requires)].filter((name) => created.has(name)) : [],
+    hasAddresses: !found && addresses.length > 0,
   };
 }
 

@@ -1,5 +1,6 @@
 import type { Machine } from '../../drivers/driver.ts';
 import { DriverError, isFailure } from '../../drivers/errors.ts';
+import { awaitsDeploy } from '../../plan/create.ts';
 import { twinFailure } from '../../plan/knowledge.ts';
 import { isNeeded, obtainAddresses } from './addresses.ts';
 import { whenSettled } from './intents.ts';
@@ -45,6 +46,8 @@ export async function createMachine(job: CreateJob): Promise<void> {
   await checkStillWanted(job);
   if (!isAnnounced) report.emit('machine.creating', report.identity);
   report.working('preparing');
+  const install = job.spec.deployment?.install;
+  if (install) (await job.kit.open()).stock.order(install);
   await sweep(custody, {
     only: (leftover) => !isNeeded(job, leftover),
     spare: (resource) => isNeeded(job, resource),
@@ -59,7 +62,8 @@ async function finish(job: CreateJob, { machine, isOwn }: Arrival): Promise<void
   const { location, id, state } = machine;
   record.known = { location, id };
   await sweep(custody, { machineExists: true });
-  if (!isOwn) return report.existing(machine);
+  const isPending = awaitsDeploy(machine, spec);
+  if (!isOwn) return isPending ? leaveToDeploy(job, machine, false) : report.existing(machine);
 
   if (state !== 'running') {
     const message = `It was created in ${location}, but it is ${state}.`;
@@ -69,7 +73,19 @@ async function finish(job: CreateJob, { machine, isOwn }: Arrival): Promise<void
   for (const volume of driver.resources?.volumesOf(spec) ?? []) {
     report.emit('disk.created', { ...volume, location });
   }
-  report.created(machine);
+  if (isPending) leaveToDeploy(job, machine, true);
+  else report.created(machine);
+}
+
+function leaveToDeploy(
+  { custody: { report } }: CreateJob,
+  machine: Machine,
+  isFresh: boolean,
+): void {
+  const { id, location, image } = machine;
+  report.deploy({ machine: { id, location, image }, isFresh });
+  report.note(isFresh ? 'It is running.' : 'It exists, and has not been deployed.', { location });
+  report.waiting('waiting to deploy');
 }
 
 /** Tries the locations in order, leaving those that this run has found full until last. */

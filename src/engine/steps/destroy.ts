@@ -15,6 +15,10 @@ export async function destroyMachine(job: Job): Promise<void> {
   if (!report.progress.isGone) await removeMachine(job);
 
   const { problems } = await sweep(custody, { machineExists: record.known !== undefined });
+  if (record.minionKey || job.order.destroy?.pkiDir) {
+    const { removeKeysOf } = await import('../deploying/accepted-keys.ts');
+    await removeKeysOf(job, (await job.kit.open()).desk);
+  }
   if (problems.length > 0) {
     throw new StepFailure({ kind: 'invalid', message: `It is gone. ${problems.join(' ')}` });
   }

@@ -1,4 +1,6 @@
+import type { DeploySettings } from '../../config/deploy/settings.ts';
 import type { MachineSpec } from '../../config/spec.ts';
+import type { DeployKit } from '../deploying/kit.ts';
 import type { RunSignals } from '../running/signals.ts';
 import { GONE, wishes } from '../store/ledger.ts';
 import { activeRuns, type Order } from '../store/runs.ts';
@@ -10,10 +12,15 @@ export interface Job {
   order: Order;
   signals: RunSignals;
   custody: Custody;
+  kit: DeployKit;
 }
 
 export interface CreateJob extends Job {
   spec: MachineSpec;
+}
+
+export interface DeployJob extends CreateJob {
+  deployment: DeploySettings;
 }
 
 /** Throws if the cloud has refused the provider's credential in this run. */

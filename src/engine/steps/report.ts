@@ -4,7 +4,7 @@ import { draftEvent, type EventPayloads, type EventType } from '../../events/cat
 import type { EventDraft } from '../../events/event.ts';
 import { redact } from '../../events/serializer.ts';
 import type { Failure, Target } from '../../plan/plan.ts';
-import type { MachineProgress, MachineStatus, Note, StepName } from '../run.ts';
+import type { DeployProgress, MachineProgress, MachineStatus, Note, StepName } from '../run.ts';
 
 /** A machine that is retried for a long time keeps the start and the end of its story. */
 const MOST_NOTES = 60;
@@ -69,6 +69,10 @@ export class Report {
 
   waiting(activity: string): void {
     this.update({ status: 'waiting', activity });
+  }
+
+  deploy(news: DeployProgress): void {
+    this.update({ deploy: { ...this.progress.deploy, ...news } });
   }
 
   created(machine: Machine): void {

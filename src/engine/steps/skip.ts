@@ -8,7 +8,7 @@ import { StepFailure } from './stops.ts';
 export async function skipMachine({ custody, order }: Job): Promise<void> {
   const { backend, report } = custody;
   const { found } = await settleMachine(custody);
-  if (found) return report.existing(found);
+  if (found && !found.pendingDeploy) return report.existing(found);
 
   const required = await progressOf(report.runId).getMany(backend.store, order.requires);
   const failed = order.requires.filter((_, index) => {

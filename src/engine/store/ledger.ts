@@ -8,8 +8,8 @@ import { Table } from './table.ts';
 
 /** A write whose outcome has not been recorded. */
 export interface OpenIntent extends Intent {
-  /** A `power` intent is never stored: such a write leaves nothing that would need settling. */
-  purpose: 'make' | 'remove' | 'power';
+  /** A `power` or `mark` intent is never stored: such a write leaves nothing that would need settling. */
+  purpose: 'make' | 'remove' | 'power' | 'mark';
   /** What the request asks for. Only a request that asks for the same may reuse its id. */
   request: string;
   location: string;
@@ -33,12 +33,26 @@ export type Leftover = ResourceRef &
       }
   );
 
+/** A key that cloudctl has accepted in `pki_dir`, or was about to. */
+export interface MinionKey {
+  /** The id of the incarnation that it was made for. */
+  machine: string;
+  pkiDir: string;
+  id: string;
+  publicKey: string;
+}
+
 /** Changed only under the machine's lease. */
 export interface MachineRecord {
   intent?: OpenIntent;
   /** Where a run last left it. A listing made before that would not show it. */
   known?: { location: string; id: string };
   leftovers: Leftover[];
+  minionKey?: MinionKey;
+  /** The SSH host key that the incarnation with that id showed first. */
+  hostKey?: { machine: string; key: string };
+  /** The id of an incarnation whose minion is installed, but which may still be marked as pending. */
+  deployed?: string;
 }
 
 /** Changed only under the resource's lease. */
@@ -59,6 +73,10 @@ export const GONE = 'gone';
 
 export const machineRecords = new Table<MachineRecord>('machines');
 export const resourceRecords = new Table<ResourceRecord>('resources');
+/** The first SSH host key seen of each jump host, and of each master that was deployed elsewhere. */
+export const hostKeyPins = new Table<string>('host-keys');
+/** The machines of an account that has no cloud to list them. Their form is the driver's. */
+export const hostsOf = (account: string) => new Table<unknown>(`hosts/${account}`);
 export const wishes = new Table<Wish>('wishes');
 
 export const resourceKey = (account: string, { kind, scope, name }: ResourceRef): string =>

@@ -28,8 +28,28 @@ export interface Order {
   found?: { location: string; id: string };
   /** For a create, unless the plan found the machine in place. */
   spec?: ProtectedSpec;
-  destroy?: { options: DestroyOptions; onlyAt?: string; addresses: Leftover[] };
+  destroy?: {
+    options: DestroyOptions;
+    onlyAt?: string;
+    addresses: Leftover[];
+    /** For a machine that cloudctl did not create: where the key of its name is to be removed. */
+    pkiDir?: string;
+  };
 }
+
+/** The end of what a machine printed during its deploy, with secrets redacted. */
+export interface DeployOutput {
+  text: string;
+  /** How many characters it has printed in all. */
+  end: number;
+  /** `display_ssh_output`. */
+  isEchoed: boolean;
+}
+
+/** A change to `pki_dir`. A removal that names no key takes any. */
+export type KeyRequest = { pkiDir: string; id: string; answer?: { error?: string } } & (
+  { action: 'accept'; publicKey: string } | { action: 'remove'; publicKey?: string }
+);
 
 export const runSummaries = new Table<RunSummary>('runs');
 /** The runs that have not finished. */
@@ -40,9 +60,13 @@ export const ordersOf = (runId: string) => new Table<Order>(`run/${runId}/orders
 export const progressOf = (runId: string) => new Table<MachineProgress>(`run/${runId}/progress`);
 export const signalsOf = (runId: string) => new Table<unknown>(`run/${runId}/signals`);
 export const lookupsOf = (runId: string) => new Table<unknown>(`run/${runId}/lookups`);
+export const outputOf = (runId: string) => new Table<DeployOutput>(`run/${runId}/output`);
+export const keyRequestsOf = (runId: string) => new Table<KeyRequest>(`run/${runId}/keys`);
 
 export const tablesOf = (runId: string): string[] =>
-  [ordersOf, progressOf, signalsOf, lookupsOf].map((tableOf) => tableOf(runId).name);
+  [ordersOf, progressOf, signalsOf, lookupsOf, outputOf, keyRequestsOf].map(
+    (tableOf) => tableOf(runId).name,
+  );
 
 /** Held by the process that conducts the run. */
 export const runLease = (runId: string): string => `run/${runId}`;

@@ -34,10 +34,11 @@ function rewrite(value: unknown, path: Path, replace: Replace): unknown {
   return Array.isArray(value) ? entries.map(([, item]) => item) : Object.fromEntries(entries);
 }
 
-/** Secrets stand only in these two fields. The rest is how the engine finds the machine. */
+/** Secrets stand only in these fields. The rest is how the engine finds the machine. */
 function rewriteSpec(spec: ProtectedSpec['body'], replace: Replace): ProtectedSpec['body'] {
-  const { settings, eventFilters } = spec;
-  return { ...spec, ...(rewrite({ settings, eventFilters }, [], replace) as object) };
+  const { settings, eventFilters, deployment } = spec;
+  const fields = { settings, eventFilters, ...(deployment && { deployment }) };
+  return { ...spec, ...(rewrite(fields, [], replace) as object) };
 }
 
 /** Keeps secrets out of the store: by reference where configuration holds them, else sealed. */

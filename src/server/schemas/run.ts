@@ -7,6 +7,8 @@ const Action = z.enum(['create', 'destroy']);
 const Time = z.iso.datetime();
 const Texts = z.array(z.string());
 
+const Files = z.array(z.object({ local: z.string(), remote: z.string() }));
+
 const MachineStatus = z.enum([
   'waiting',
   'working',
@@ -33,6 +35,14 @@ const RunMachineBody = z
     location: z.string().nullable(),
     public_ips: Texts,
     private_ips: Texts,
+    deployed: z
+      .boolean()
+      .nullable()
+      .describe('Set once its deploy has succeeded. False when only inline_script ran'),
+    files: z
+      .object({ uploaded: Files, failed: Files })
+      .nullable()
+      .describe('What became of file_map'),
     error: FailureBody.nullable(),
     warnings: Texts,
     unused_addresses: Texts.describe('Reserved for it, unused and billed, as REGION/NAME'),
@@ -97,6 +107,7 @@ export const PlanBody = z
         reason: z.string(),
         profile: z.string().nullable(),
         location: z.string().nullable(),
+        deploy_only: z.boolean().describe('It exists, and only its deploy remains'),
         release_addresses: z.boolean().describe('Whether its static addresses go with it'),
         error: FailureBody.nullable(),
       }),

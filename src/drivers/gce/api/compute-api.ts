@@ -10,6 +10,7 @@ import type { Token, TokenCache } from './tokens.ts';
 const RATE_GROUPS: Record<string, string> = {
   insert: 'write',
   delete: 'write',
+  setLabels: 'write',
   list: 'list',
   aggregatedList: 'heavy',
   wait: 'heavy',

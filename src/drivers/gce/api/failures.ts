@@ -40,6 +40,8 @@ const KINDS_BY_STATUS: Record<number, FailureKind> = {
   403: 'denied',
   408: 'transient',
   409: 'conflict',
+  // A stale fingerprint: the next attempt reads the resource again.
+  412: 'transient',
   429: 'throttled',
 };
 

@@ -18,6 +18,8 @@ const METHODS: Record<string, string[]> = {
     'AttachDisk',
     'DetachDisk',
     'Reset',
+    'SetLabels',
+    'GetGuestAttributes',
     'Start',
     'Stop',
   ],

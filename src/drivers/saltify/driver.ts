@@ -1,0 +1,108 @@
+import type {
+  CreateRequest,
+  DeployDriver,
+  Driver,
+  Listing,
+  Machine,
+  MachineRef,
+  Records,
+  Write,
+  WriteOutcome,
+} from '../driver.ts';
+import { DriverError } from '../errors.ts';
+import { LOCATION } from './definition.ts';
+
+/** A stored format. */
+interface Host extends Pick<Machine, 'id' | 'name' | 'profile' | 'mapId' | 'pendingDeploy'> {
+  address: string;
+}
+
+/** Hosts that exist already. To create one is to record it, and to destroy one is to forget it. */
+export class SaltifyDriver implements Driver<null> {
+  /** A write has happened exactly if its record shows it, so there is nothing to wait for. */
+  readonly replayWindowMs = 0;
+  private readonly records: Records;
+
+  constructor(records: Records) {
+    this.records = records;
+  }
+
+  readonly deploys: DeployDriver = {
+    markDeployed: async ({ name, id }, deployment) => {
+      const host = await this.read(name);
+      if (host?.id !== id) return;
+      // A host whose login has only been tested still awaits its minion.
+      const pendingDeploy = deployment.install ? undefined : 'install';
+      await this.write({ ...host, address: deployment.host ?? name, pendingDeploy });
+    },
+    hostKeysOf: () => Promise.resolve(undefined),
+  };
+
+  async list(): Promise<Listing> {
+    const hosts = (await this.records.all()) as Host[];
+    return { machines: hosts.map(toMachine), unreachable: [] };
+  }
+
+  async find({ name }: MachineRef): Promise<Machine | undefined> {
+    const host = await this.read(name);
+    return host && toMachine(host);
+  }
+
+  check(): Promise<string[]> {
+    return Promise.resolve([]);
+  }
+
+  async create({ spec }: CreateRequest<null>, write: Write): Promise<Machine> {
+    const { name, profile, mapId, deployment } = spec;
+    await write.record();
+    const host = (await this.read(name)) ?? {
+      id: write.id,
+      name,
+      profile,
+      mapId,
+      address: deployment?.host ?? name,
+      pendingDeploy: deployment?.install ? 'install' : 'inline',
+    };
+    await this.write(host);
+    return toMachine(host);
+  }
+
+  async destroy({ name }: MachineRef, write: Write): Promise<void> {
+    await write.record();
+    await this.records.put(name, undefined);
+    write.warn('It is forgotten. The host itself keeps running, with Salt installed.');
+  }
+
+  power(): Promise<void> {
+    const message = 'The saltify driver cannot start, stop or reboot a host.';
+    return Promise.reject(new DriverError('invalid', message, { definite: true }));
+  }
+
+  outcomeOf(): Promise<WriteOutcome> {
+    return Promise.resolve('unseen');
+  }
+
+  private async read(name: string): Promise<Host | undefined> {
+    return (await this.records.get(name)) as Host | undefined;
+  }
+
+  private write(host: Host): Promise<void> {
+    return this.records.put(host.name, host);
+  }
+}
+
+function toMachine({ address, ...host }: Host): Machine {
+  return {
+    ...host,
+    location: LOCATION,
+    state: 'running',
+    changing: false,
+    size: '',
+    image: null,
+    publicIps: [address],
+    privateIps: [],
+    managed: true,
+    onDestroy: {},
+    extra: {},
+  };
+}

@@ -1,0 +1,38 @@
+/** The ledger names a minion's key before it is accepted, so that exactly that one is removed. */
+import { DeployError } from '../../deploy/error.ts';
+import type { Job } from '../steps/job.ts';
+import { StepFailure } from '../steps/stops.ts';
+import type { MinionKey } from '../store/ledger.ts';
+import type { KeyDesk } from './key-desk.ts';
+
+export async function acceptMinionKey(job: Job, desk: KeyDesk, key: MinionKey): Promise<void> {
+  await withdrawMinionKey(job, desk);
+  job.custody.record.minionKey = key;
+  await job.custody.save();
+  const { pkiDir, id, publicKey } = key;
+  await desk.ask(job.order.id, { action: 'accept', pkiDir, id, publicKey });
+}
+
+export async function withdrawMinionKey({ custody, order }: Job, desk: KeyDesk): Promise<void> {
+  const { minionKey } = custody.record;
+  if (!minionKey) return;
+  const { pkiDir, id, publicKey } = minionKey;
+  await desk.ask(order.id, { action: 'remove', pkiDir, id, publicKey });
+  custody.record.minionKey = undefined;
+}
+
+/** For a machine that is gone. A twin that is spared keeps its key. */
+export async function removeKeysOf(job: Job, desk: KeyDesk): Promise<void> {
+  const { custody, order } = job;
+  const { onlyAt, pkiDir } = order.destroy ?? {};
+  try {
+    if (!onlyAt || custody.record.minionKey?.machine === order.found?.id) {
+      await withdrawMinionKey(job, desk);
+    }
+    if (pkiDir) await desk.ask(order.id, { action: 'remove', pkiDir, id: order.target.name });
+  } catch (error) {
+    if (!(error instanceof DeployError)) throw error;
+    const message = `It is gone, but its minion key is still accepted. ${error.message}`;
+    throw new StepFailure({ kind: 'deploy', message });
+  }
+}

@@ -1,0 +1,75 @@
+/** Where a machine answers SSH, and how to know that it is that machine. */
+import type { Store } from '../../backends/backend.ts';
+import type { DeploySettings } from '../../config/deploy/settings.ts';
+import { DeployError } from '../../deploy/error.ts';
+import type { HostKeys, LoginRequest } from '../../deploy/request.ts';
+import type { Driver, Machine } from '../../drivers/driver.ts';
+import type { Custody } from '../steps/custody.ts';
+import { hostKeyPins } from '../store/ledger.ts';
+import { Backoff } from '../waiting.ts';
+
+/** A machine that has none of the wanted kind is reached at the other. */
+export function addressOf(machine: Machine, kind: DeploySettings['interface']): string {
+  const { publicIps, privateIps } = machine;
+  const address = kind === 'public' ? (publicIps[0] ?? privateIps[0]) : privateIps[0];
+  if (address === undefined) throw new DeployError(`${machine.name} has no ${kind} address.`);
+  return address;
+}
+
+export interface Destination {
+  store: Store;
+  driver: Driver;
+  machine: Machine;
+  settings: DeploySettings;
+  /** Used unless the cloud publishes the machine's keys. */
+  pinned: HostKeys;
+}
+
+export async function loginTo(destination: Destination): Promise<LoginRequest> {
+  const { store, machine, settings, pinned } = destination;
+  const { gateway } = settings;
+  const host = settings.host ?? addressOf(machine, settings.interface);
+  const published = await publishedKeys(destination);
+  const gatewayKeys = gateway && (await pinInStore(store, `${gateway.host}:${gateway.port}`));
+  return {
+    settings,
+    host,
+    hostKeys: published ? { ...pinned, expected: published } : pinned,
+    gatewayKeys,
+  };
+}
+
+/** A pin holds for one incarnation, so that a rebuilt machine is no false alarm. */
+export function pinInLedger(custody: Custody, { id }: Machine): HostKeys {
+  const { record } = custody;
+  return {
+    expected: record.hostKey?.machine === id ? [record.hostKey.key] : undefined,
+    pin(key) {
+      record.hostKey = { machine: id, key };
+      return custody.save();
+    },
+  };
+}
+
+/** For a host that the step has no custody of. */
+export async function pinInStore(store: Store, host: string): Promise<HostKeys> {
+  const known = await hostKeyPins.get(store, host);
+  return {
+    expected: known === undefined ? undefined : [known],
+    pin: (key) => store.commit({ writes: [hostKeyPins.put(host, key)] }),
+  };
+}
+
+/** A machine publishes its keys while it boots. */
+async function publishedKeys({ driver, machine, settings }: Destination) {
+  const limitMs = settings.connectTimeout * 1000;
+  const backoff = new Backoff({ firstMs: 1000, longestMs: 5000, limitMs });
+  do {
+    const keys = await driver.deploys.hostKeysOf(machine);
+    if (keys?.length !== 0) return keys;
+  } while (await backoff.pause());
+  throw new DeployError(
+    `${machine.name} published no host key within ssh_connect_timeout (${settings.connectTimeout} s). ` +
+      'If its image has no guest agent, turn guest attributes off in its metadata.',
+  );
+}

@@ -1,0 +1,39 @@
+import { z } from 'zod';
+import { readLog } from '../../engine/logs.ts';
+import type { App, ServerContext } from '../context.ts';
+import { Problem } from '../problem.ts';
+import { ByName } from '../schemas/common.ts';
+
+const LogQuery = z.strictObject({
+  run: z.string().min(1).max(64).optional().describe('By default the newest that deploys it'),
+  from: z.coerce.number().int().min(0).optional().describe('The "next" of the page before'),
+});
+
+const LogBody = z.object({
+  run: z.string(),
+  text: z.string(),
+  next: z.int().describe('Pass it as "from", with "run", to read on'),
+  finished: z.boolean().describe('Nothing more will be added'),
+});
+
+export function logRoutes(app: App, { engine }: ServerContext): void {
+  app.get(
+    '/v1/machines/:name/logs',
+    {
+      // A script can print secrets that cloudctl does not know of.
+      config: { role: 'provision' },
+      schema: {
+        operationId: 'getMachineLogs',
+        summary: "The output of a machine's deploy",
+        params: ByName,
+        querystring: LogQuery,
+        response: { 200: LogBody },
+      },
+    },
+    async ({ params: { name }, query }) => {
+      const page = await readLog(engine.backend, name, query);
+      if (!page) throw new Problem(404, `No kept run has deployed "${name}".`);
+      return page;
+    },
+  );
+}

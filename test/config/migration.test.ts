@@ -42,7 +42,7 @@ it.each([
   ['volumes: [{size: 10}]', 'Volumes are made'],
   ['external_ip: vpn1', 'A failed create releases its new address'],
   ['inline_script: [date]', 'A failing inline_script fails the machine'],
-  ['sync_after_install: all', 'Key has no effect'],
+  ['file_transport: scp', 'Key has no effect'],
 ])('notes %s at its line', async (line, summary) => {
   expect(await notesOn({ 'cloud.profiles': `${PROFILE}  ${line}\n` })).toEqual([
     `cloud.profiles:7 ${summary}`,

@@ -36,7 +36,8 @@ export async function readInvocation(flags: SaltFlags, names: string[]): Promise
     common: { names, parallel, deploy, mapId, showDeployArgs, keys: machineKeysOf(flags) },
     assumeYes: flags.assumeYes ?? main.assumeYes,
     output: new Output({
-      format: flags.output ?? main.output,
+      // Without a format a terminal gets only the summary, which has no place for `deploy_kwargs`.
+      format: flags.output ?? main.output ?? (showDeployArgs ? 'nested' : undefined),
       indent: flags.outputIndent ?? reporting.outputIndent,
       file: flags.outputFile ?? reporting.outputFile,
       append: flags.outputFileAppend ?? reporting.outputFileAppend,

@@ -7,13 +7,19 @@ import { createClient } from '../../../src/drivers/gce/api/sdk.ts';
 const require = createRequire(import.meta.url);
 const v1Of = (root) => root.nested.google.nested.cloud.nested.compute.nested.v1.nested;
 
-it('prunes the schema to a small part that refers to nothing outside itself', () => {
-  const { protobuf } = createRequire(FULL_SCHEMA_PATH)('google-gax');
-  const pruned = loadPrunedSchema();
-  expect(() => protobuf.Root.fromJSON(pruned).resolveAll()).not.toThrow();
-  expect(JSON.stringify(pruned).length).toBeLessThan(500_000);
-  expect(v1Of(pruned).Instance.fields).toHaveProperty('networkInterfaces');
-});
+it.each([
+  ['runs', 'Instance'],
+  ['functions', 'Firewall'],
+])(
+  'prunes the schema for %s to a small part that refers to nothing outside itself',
+  (part, message) => {
+    const { protobuf } = createRequire(FULL_SCHEMA_PATH)('google-gax');
+    const pruned = loadPrunedSchema(part);
+    expect(() => protobuf.Root.fromJSON(pruned).resolveAll()).not.toThrow();
+    expect(JSON.stringify(pruned).length).toBeLessThan(500_000);
+    expect(v1Of(pruned)[message].fields).toHaveProperty('selfLink');
+  },
+);
 
 it('sends through our transport alone, to the endpoint, with the request id', async () => {
   const sent = [];

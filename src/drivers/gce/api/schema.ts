@@ -5,9 +5,6 @@ import { createRequire } from 'node:module';
 const METHODS: Record<string, string[]> = {
   Addresses: ['AggregatedList', 'Delete', 'Get', 'Insert', 'List'],
   Disks: ['AggregatedList', 'Delete', 'Get', 'Insert', 'List'],
-  Firewalls: ['Delete', 'Get', 'Insert'],
-  ForwardingRules: ['AggregatedList', 'Delete', 'Get', 'Insert'],
-  GlobalOperations: ['List', 'Wait'],
   Images: ['Get', 'GetFromFamily', 'List'],
   Instances: [
     'AggregatedList',
@@ -24,16 +21,29 @@ const METHODS: Record<string, string[]> = {
     'Stop',
   ],
   MachineTypes: ['AggregatedList', 'Get'],
-  Networks: ['Delete', 'Get', 'Insert'],
   Projects: ['Get'],
   RegionOperations: ['List', 'Wait'],
   Regions: ['Get'],
-  Snapshots: ['Delete', 'Get', 'Insert'],
   Subnetworks: ['Delete', 'Get', 'Insert'],
-  TargetPools: ['AddInstance', 'AggregatedList', 'Delete', 'Get', 'Insert', 'RemoveInstance'],
   ZoneOperations: ['List', 'Wait'],
   Zones: ['List'],
 };
+
+/** The services that only functions call. Loading their schema would slow the start of every run. */
+const FUNCTION_METHODS: Record<string, string[]> = {
+  Firewalls: ['Delete', 'Get', 'Insert'],
+  ForwardingRules: ['AggregatedList', 'Delete', 'Get', 'Insert'],
+  GlobalOperations: ['List', 'Wait'],
+  Networks: ['Delete', 'Get', 'Insert'],
+  Snapshots: ['Delete', 'Get', 'Insert'],
+  TargetPools: ['AddInstance', 'AggregatedList', 'Delete', 'Get', 'Insert', 'RemoveInstance'],
+};
+
+const PARTS = { runs: METHODS, functions: FUNCTION_METHODS };
+export type SchemaPart = keyof typeof PARTS;
+
+export const partOf = (service: string): SchemaPart =>
+  service in FUNCTION_METHODS ? 'functions' : 'runs';
 
 interface Definition {
   nested?: Record<string, Definition>;
@@ -44,7 +54,7 @@ interface Definition {
 export const FULL_SCHEMA_PATH = createRequire(import.meta.url).resolve(
   '@google-cloud/compute/build/protos/protos.json',
 );
-const PRUNED_SCHEMA_URL = new URL('pruned-schema.json', import.meta.url);
+const prunedUrl = (part: SchemaPart) => new URL(`pruned-schema-${part}.json`, import.meta.url);
 
 function child(parent: Definition, ...path: string[]): Definition {
   return path.reduce((definition, name) => {
@@ -54,7 +64,7 @@ function child(parent: Definition, ...path: string[]): Definition {
   }, parent);
 }
 
-function prune(): Definition {
+function prune(part: SchemaPart): Definition {
   const root: Definition = JSON.parse(readFileSync(FULL_SCHEMA_PATH, 'utf8'));
   const google = child(root, 'google');
   const v1 = child(google, 'cloud', 'compute', 'v1');
@@ -76,7 +86,7 @@ function prune(): Definition {
     Object.values(nested).forEach(keepTypesOf);
   }
 
-  for (const [name, wanted] of Object.entries(METHODS)) {
+  for (const [name, wanted] of Object.entries(PARTS[part])) {
     const service = child(v1, name);
     const methods = Object.entries(service.methods ?? {});
     service.methods = Object.fromEntries(methods.filter(([method]) => wanted.includes(method)));
@@ -90,11 +100,13 @@ function prune(): Definition {
 
 /** The build calls this, so that a command need not parse all 12 MB of the SDK's schema. */
 export function writePrunedSchema(): void {
-  writeFileSync(PRUNED_SCHEMA_URL, JSON.stringify(prune()));
+  for (const part of ['runs', 'functions'] as const) {
+    writeFileSync(prunedUrl(part), JSON.stringify(prune(part)));
+  }
 }
 
 /** Prunes on the spot when run from source. */
-export function loadPrunedSchema(): object {
-  if (!existsSync(PRUNED_SCHEMA_URL)) return prune();
-  return JSON.parse(readFileSync(PRUNED_SCHEMA_URL, 'utf8'));
+export function loadPrunedSchema(part: SchemaPart): object {
+  if (!existsSync(prunedUrl(part))) return prune(part);
+  return JSON.parse(readFileSync(prunedUrl(part), 'utf8'));
 }

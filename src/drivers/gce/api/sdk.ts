@@ -6,7 +6,7 @@
 import { createRequire, Module } from 'node:module';
 import type { protos, v1 } from '@google-cloud/compute';
 import { GAX_PATH, loadGax, type ClientOptions, type Exchange } from './gax.ts';
-import { FULL_SCHEMA_PATH, loadPrunedSchema } from './schema.ts';
+import { FULL_SCHEMA_PATH, loadPrunedSchema, partOf, type SchemaPart } from './schema.ts';
 
 export type Address = protos.google.cloud.compute.v1.IAddress;
 export type Disk = protos.google.cloud.compute.v1.IDisk;
@@ -39,30 +39,38 @@ type ClientClass<Client> = new (options: ClientOptions, gax: unknown) => Client;
 
 const require = createRequire(import.meta.url);
 const classes = new Map<string, unknown>();
-let standIns: Map<string, object> | undefined;
+const schemas: Partial<Record<SchemaPart, object>> = {};
+let gax: object | undefined;
 
 /** What a client's file gets in place of the whole schema and the whole of gax. */
-function loadStandIns(): Map<string, object> {
+function loadStandIns(part: SchemaPart): Map<string, object> {
   // gax keys its cache of parsed schemas by their JSON, which it would build for every client.
-  const schema = { ...loadPrunedSchema(), toJSON: () => 'cloudctl' };
+  const schema = (schemas[part] ??= {
+    ...loadPrunedSchema(part),
+    toJSON: () => `cloudctl ${part}`,
+  });
   return new Map<string, object>([
     [FULL_SCHEMA_PATH, schema],
-    [GAX_PATH, loadGax()],
+    [GAX_PATH, (gax ??= loadGax())],
   ]);
 }
 
 function loadClientClass<Name extends keyof Clients>(name: Name): ClientClass<Clients[Name]> {
   if (!classes.has(name)) {
     const file = name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
-    const exported = requireWithStandIns(`@google-cloud/compute/build/src/v1/${file}_client.js`);
+    const service = name.charAt(0).toUpperCase() + name.slice(1);
+    const exported = requireWithStandIns(
+      `@google-cloud/compute/build/src/v1/${file}_client.js`,
+      partOf(service),
+    );
     classes.set(name, Object.values(exported)[0]);
   }
   return classes.get(name) as ClientClass<Clients[Name]>;
 }
 
 /** Leaves the module cache as it was, so that other users of the SDK still get all of it. */
-function requireWithStandIns(specifier: string): object {
-  standIns ??= loadStandIns();
+function requireWithStandIns(specifier: string, part: SchemaPart): object {
+  const standIns = loadStandIns(part);
   const path = require.resolve(specifier);
   const before = [...standIns.keys(), path].map((key) => ({ key, cached: require.cache[key] }));
 
@@ -95,5 +103,5 @@ export function createClient<Name extends keyof Clients>(
     exchange,
     authClient: {},
   };
-  return new Client(options, standIns?.get(GAX_PATH));
+  return new Client(options, gax);
 }

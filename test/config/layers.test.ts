@@ -213,6 +213,7 @@ describe('the main file', () => {
       requestTimeout: 0.5,
       historyRuns: 5,
       webhooks: [],
+      deploy: expect.objectContaining({ hashType: 'sha256' }),
     });
   });
 

@@ -1,4 +1,5 @@
-import { chmodSync, existsSync, writeFileSync } from 'node:fs';
+import { createPrivateKey } from 'node:crypto';
+import { chmodSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { Redis } from 'ioredis';
 import { describe, expect, it } from 'vitest';
@@ -43,7 +44,9 @@ it('passes a sound site with reads alone, makes no store, and says what it canno
   ]);
   const methods = Object.keys(site.cloud.calls().byMethod);
   expect(methods).toContain('zoneOperations.list');
-  expect(methods.filter((method) => !/token|\.(get|list|aggregatedList)$/.test(method))).toEqual([]);
+  expect(methods.filter((method) => !/token|\.(get|list|aggregatedList)$/.test(method))).toEqual(
+    [],
+  );
   expect(existsSync(site.stateDir)).toBe(false);
 });
 
@@ -76,6 +79,23 @@ describe('a provider', () => {
     writeFileSync(keyFileOf(site), 'not a key');
     expect(await troublesOf(site)).toEqual(like(/^failed provider: .*service_account_private_key/));
   });
+});
+
+it('checks what a deploy needs, and downloads nothing', async () => {
+  const map = 'node:\n  - a: {deploy: True, ssh_keyfile: id}\n';
+  const cloud = `pki_dir: pki\nbootstrap_script_url: http://127.0.0.1:${await freePort()}/script\n`;
+  const site = await openSite({ files: { map, cloud } });
+  const flags = { map: 'map' };
+  const noScript = /^warning deploy: The bootstrap script is not here yet/;
+  expect(await troublesOf(site, { flags })).toEqual(
+    like(/^failed deploy: Cannot log in/, noScript),
+  );
+
+  const privateKey = JSON.parse(readFileSync(keyFileOf(site), 'utf8')).private_key;
+  site.write({ id: createPrivateKey(privateKey).export({ type: 'pkcs1', format: 'pem' }) });
+  chmodSync(join(site.directory, 'id'), 0o640);
+  expect(await troublesOf(site, { flags })).toEqual(like(noScript, /^warning files: An SSH key/));
+  expect(existsSync(join(site.directory, 'pki'))).toBe(false);
 });
 
 it('finds a state directory that cannot be made', async () => {

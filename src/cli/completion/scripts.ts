@@ -53,6 +53,7 @@ if [[ $funcstack[1] == _cloudctl ]]; then _cloudctl "$@"; else compdef _cloudctl
 
 const FISH = `function __cloudctl_complete
     set -l current (commandline --current-token --cut-at-cursor)
+    set current (string unescape -- "$current")
     set -l before (commandline --current-process --tokenize --cut-at-cursor)
     set -l lines (command cloudctl completion fish --complete -- $before[2..] "$current" 2>/dev/null)
     set -l flag (string match --regex -- '^--[^=]+=' "$current")

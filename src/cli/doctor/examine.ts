@@ -3,6 +3,7 @@ import { type Diagnostic, formatPlace, hasErrors } from '../../config/diagnostic
 import type { MachineSpec } from '../../config/spec.ts';
 import { findServer, resolveStorage, type Server, type SettingFlags } from '../settings.ts';
 import { checkDaemon } from './daemon.ts';
+import { checkDeploy } from './deploy.ts';
 import { checkStateDirectory } from './files.ts';
 import { type Finding, findingsOf } from './finding.ts';
 import { checkProvider } from './providers.ts';
@@ -34,6 +35,7 @@ async function examineLocal(patient: Patient): Promise<Finding[]> {
   const findings = [
     ...describeConfiguration(configuration, diagnostics),
     ...providers.flatMap((provider) => provider.findings),
+    ...(await checkDeploy(specs)),
     ...checkStateDirectory(storage.directory),
     ...store.findings,
   ];

@@ -3,6 +3,7 @@ import { writeFileSync } from 'node:fs';
 import { cpus, totalmem } from 'node:os';
 import { parseArgs } from 'node:util';
 import { drawChart } from './chart.js';
+import { measureDeploy } from './deploy.js';
 import { measureFanOut, measureLog } from './events.js';
 import { findOpenTofu, measureOpenTofu } from './opentofu.js';
 import {
@@ -103,6 +104,15 @@ async function events() {
   }
 }
 
+async function deploy() {
+  const { keySeconds, one, all } = await measureDeploy(50);
+  record('create and deploy', 1, 'embedded', one);
+  record('create and deploy', 50, 'embedded', all);
+  const measure = `time / longer of one machine and the keys alone (${keySeconds.toFixed(1)} s)`;
+  const ratio = all.seconds / Math.max(keySeconds, one.seconds);
+  check('create and deploy 50', measure, ratio, { atMost: 1.25 });
+}
+
 async function opentofu() {
   const installed = findOpenTofu();
   if (!installed)
@@ -113,7 +123,7 @@ async function opentofu() {
 
 const PARTS = new Map([
   ...Object.keys(FLEET_TARGETS).map((count) => [count, () => fleet(Number(count))]),
-  ...Object.entries({ quota, 'start-up': startUp, events, opentofu }),
+  ...Object.entries({ quota, 'start-up': startUp, events, deploy, opentofu }),
 ]);
 
 const chosen = positionals.length > 0 ? positionals : [...PARTS.keys()];

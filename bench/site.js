@@ -1,11 +1,9 @@
 import { generateKeyPairSync } from 'node:crypto';
-import { once } from 'node:events';
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { machineName, zoneOf } from './fleet.js';
-import { CLI, environmentIn, measure, startServer } from './measure.js';
+import { CLI, environmentIn, freePort, measure, startServer } from './measure.js';
 
 const TIMINGS = { requestMs: 50, addressMs: 1000, instanceMs: 5000, deleteMs: 5000 };
 
@@ -44,11 +42,7 @@ function filesOf(origin, count) {
 }
 
 async function startRedis(directory) {
-  const probe = createServer().listen(0, '127.0.0.1');
-  await once(probe, 'listening');
-  const { port } = probe.address();
-  await once(probe.close(), 'close');
-
+  const port = await freePort();
   const settings = ['--bind', '127.0.0.1', '--port', port, '--appendonly', 'yes', '--save', ''];
   const { stop } = await startServer(['redis-server', ...settings.map(String)], /Ready to accept/, {
     cwd: directory,

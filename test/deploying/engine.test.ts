@@ -124,6 +124,14 @@ it("leaves other machines' keys alone, and removes that of a machine that salt-c
   expect(site.acceptedIds()).toEqual(['b', 'old.example.org', 'taken']);
 });
 
+it('keeps the key of a successor that took over the minion id of a machine that salt-cloud made', async () => {
+  const given = { instances: [{ project: 'demo', zone: 'europe-west4-a', name: 'old' }] };
+  const { site, create, destroy } = await open({ given });
+  await create([{ successor: { minion: { id: 'old' } } }]);
+  expect((await destroy('old')).old.status).toBe('destroyed');
+  expect(site.acceptedKey('old')).toBe(site.uploaded('successor/minion.pub'));
+});
+
 it('makes the master first, and has it accept minions of this run and of later ones', async () => {
   const { site, create, failOnce } = await open();
   const masterPki = join(site.machines, 'boss');

@@ -29,10 +29,18 @@ export async function removeKeysOf(job: Job, desk: KeyDesk): Promise<void> {
     if (!onlyAt || custody.record.minionKey?.machine === order.found?.id) {
       await withdrawMinionKey(job, desk);
     }
-    if (pkiDir) await desk.ask(order.id, { action: 'remove', pkiDir, id: order.target.name });
+    if (pkiDir) await removeKeyByName(job, desk, pkiDir);
   } catch (error) {
     if (!(error instanceof DeployError)) throw error;
     const message = `It is gone, but its minion key is still accepted. ${error.message}`;
     throw new StepFailure({ kind: 'deploy', message });
   }
+}
+
+/** A machine that cloudctl did not create has no recorded key, and a successor may have its id. */
+async function removeKeyByName({ custody, order }: Job, desk: KeyDesk, pkiDir: string) {
+  const id = order.target.name;
+  const holder = await desk.holderOf(pkiDir, id);
+  if (holder !== undefined && holder !== custody.key) return;
+  await desk.ask(order.id, { action: 'remove', pkiDir, id });
 }

@@ -3,10 +3,12 @@
  * that has it. Only public keys travel this way.
  */
 import { existsSync } from 'node:fs';
+import { join } from 'node:path';
 import type { Backend, Unsubscribe } from '../../backends/backend.ts';
 import { DeployError, messageOf } from '../../deploy/error.ts';
 import { acceptKey, removeKey } from '../../deploy/pki.ts';
 import { waitForLease } from '../steps/custody.ts';
+import { machineRecords } from '../store/ledger.ts';
 import { keyRequestsOf, type KeyRequest } from '../store/runs.ts';
 import { Backoff } from '../waiting.ts';
 
@@ -24,6 +26,7 @@ export interface KeyDeskOptions {
 export class KeyDesk {
   private readonly options: KeyDeskOptions;
   private readonly requests: ReturnType<typeof keyRequestsOf>;
+  private holders?: Promise<Map<string, string>>;
 
   constructor(options: KeyDeskOptions) {
     this.options = options;
@@ -38,6 +41,15 @@ export class KeyDesk {
         ? await carryOut(request)
         : await this.askOthers(machine, request);
     if (answer.error !== undefined) throw new DeployError(answer.error);
+  }
+
+  /** The machine for which the ledger records this key. The ledger is read once for the run. */
+  async holderOf(pkiDir: string, id: string): Promise<string | undefined> {
+    this.holders ??= readHolders(this.options.backend).catch((error: unknown) => {
+      this.holders = undefined;
+      throw error;
+    });
+    return (await this.holders).get(join(pkiDir, id));
   }
 
   /** Answers other processes, until it is stopped. */
@@ -110,6 +122,14 @@ export class KeyDesk {
       await backend.leases.release(lease);
     }
   }
+}
+
+async function readHolders({ store }: Backend): Promise<Map<string, string>> {
+  const holders = new Map<string, string>();
+  for (const [machine, { minionKey }] of await machineRecords.all(store)) {
+    if (minionKey) holders.set(join(minionKey.pkiDir, minionKey.id), machine);
+  }
+  return holders;
 }
 
 type Answer = NonNullable<KeyRequest['answer']>;

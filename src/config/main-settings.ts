@@ -30,7 +30,7 @@ export function readMainSettings(sources: Sources, report: Report): MainSettings
     parallel: reader.boolean('parallel') ?? false,
     assumeYes: reader.boolean('assume_yes') ?? false,
     output: reader.string('output'),
-    reporting: readReporting(reader),
+    reporting: readReporting(reader, directory),
     poolSize: count('pool_size'),
     enableHardMaps: reader.boolean('enable_hard_maps') ?? false,
     stateDir: reader.path('state_dir') || undefined,

@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import { LOG_LEVELS, type LogLevel } from './log-levels.ts';
 import type { RecordReader } from './reader.ts';
+import { SYSTEM_DIRECTORY } from './sources.ts';
 
 /** The main keys that shape what salt-cloud's command line prints and logs. Paths are absolute. */
 export interface Reporting {
@@ -13,11 +14,12 @@ export interface Reporting {
   logLevel?: LogLevel;
   logFileLevel?: LogLevel;
   logFile?: string;
-  /** Salt's own, under `root_dir`. */
-  defaultLogFile: string;
+  /** Salt's own, under `root_dir`. A project that merely lies on a master has none. */
+  defaultLogFile?: string;
 }
 
-export function readReporting(reader: RecordReader): Reporting {
+export function readReporting(reader: RecordReader, directory: string): Reporting {
+  const root = reader.path('root_dir') || (directory === SYSTEM_DIRECTORY ? '/' : undefined);
   const isPretty = reader.raw('output_indent') === 'pretty';
   return {
     outputIndent: isPretty ? undefined : reader.integer('output_indent'),
@@ -28,7 +30,7 @@ export function readReporting(reader: RecordReader): Reporting {
     logLevel: readLevel(reader, 'log_level'),
     logFileLevel: readLevel(reader, 'log_level_logfile'),
     logFile: readLogFile(reader),
-    defaultLogFile: join(reader.path('root_dir') || '/', 'var/log/salt/cloud'),
+    defaultLogFile: root && join(root, 'var/log/salt/cloud'),
   };
 }
 

@@ -23,7 +23,9 @@ export function startLogging(flags: SaltFlags, main: Reporting, listSecrets: () 
 function chooseFile(flags: SaltFlags, main: Reporting): (() => number) | undefined {
   const named = flags.logFile ?? main.logFile;
   if (named === undefined) {
-    return flags.emulate ? undefined : () => openSync(main.defaultLogFile, 'a', FILE_MODE);
+    const { defaultLogFile } = main;
+    if (flags.emulate || defaultLogFile === undefined) return undefined;
+    return () => openSync(defaultLogFile, 'a', FILE_MODE);
   }
   try {
     mkdirSync(dirname(named), { recursive: true });

@@ -6,6 +6,7 @@ import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { openSite } from '../support/cli.ts';
 import { onTestFinished } from '../support/concurrent.ts';
+import { startDaemon } from '../support/daemon.ts';
 import { writeFiles } from '../support/scratch.ts';
 import { globSync } from 'tinyglobby';
 import { openDeploySite, SECRET } from './support.ts';
@@ -44,6 +45,24 @@ it('echoes, keeps and announces a deploy, with no secret on the screen, in event
   const privateKey = site.uploaded('a/minion.pem').split('\n')[5];
   expect(site.uploaded('a/grains')).toContain('918273645');
   expect([SECRET, '918273645', privateKey].filter((secret) => seen.includes(secret))).toEqual([]);
+});
+
+it('deploys a posted map, and serves its output from any position', async () => {
+  const site = await openDeploySite();
+  const { request, url, token } = await startDaemon(site);
+  const { body: run } = await request('POST', '/v1/runs?wait', { body: { map: 'node: [a]' } });
+  expect(run.machines.a).toMatchObject({ status: 'created', deployed: true });
+
+  const { body: page } = await request('GET', '/v1/machines/a/logs');
+  expect(page).toMatchObject({ run: run.id, finished: true });
+  expect(page.text).toContain('installing a with [redacted]');
+  const rest = await request('GET', `/v1/machines/a/logs?run=${run.id}&from=${page.next - 4}`);
+  expect(rest.body.text).toBe(page.text.slice(-4));
+  expect((await request('GET', '/v1/machines/b/logs')).status).toBe(404);
+
+  const env = { CLOUDCTL_TOKEN: token };
+  const logs = await site.run(`logs a --follow --server ${url}`, { env });
+  expect([logs.code, logs.stdout]).toEqual([0, page.text]);
 });
 
 it('rehearses without SSH, a download or pki_dir', async () => {

@@ -8,6 +8,7 @@ const parse = (line) => parseArguments(saltCommand(), line.split(' '));
 it('takes flags and names in any order, bundled, with = or abbreviated', () => {
   expect(parse('web1 -Pym site.yml --out=json web2 --conf /etc/x --no-dep')).toEqual({
     flags: {
+      colour: true,
       parallel: true,
       assumeYes: true,
       map: 'site.yml',

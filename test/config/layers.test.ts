@@ -213,6 +213,7 @@ describe('the main file', () => {
       requestTimeout: 0.5,
       historyRuns: 5,
       webhooks: [],
+      reporting: expect.objectContaining({ showDeployArgs: false }),
       deploy: expect.objectContaining({ hashType: 'sha256' }),
     });
   });

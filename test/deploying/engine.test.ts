@@ -49,7 +49,7 @@ it('deploys a machine whose script failed again, from the cloud alone and withou
 });
 
 it('deploys once for two runs at once, and retries the label without deploying again', async () => {
-  const faults = [{ method: 'instances.setLabels', status: 412 }];
+  const faults = [{ method: 'instances.setLabels', status: 412, message: 'Stale fingerprint.' }];
   const { site, create } = await open({ cloud: { faults } });
   const runs = await Promise.all([create(['a']), create(['a'])]);
   expect(runs.map(({ a }) => a.status).toSorted((x, y) => x.localeCompare(y))).toEqual([

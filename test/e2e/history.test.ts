@@ -56,6 +56,8 @@ describe('history', () => {
       name: 'vm-01',
       status: 'created',
       activity: null,
+      deployed: null,
+      files: null,
       driver: 'gce',
       action: 'create',
       provider: 'gce',

@@ -26,6 +26,7 @@ describe('an error in the reply', () => {
     [400, 'resourceNotReady', 'transient'],
     [409, 'alreadyExists', 'conflict'],
     [412, 'conditionNotMet', 'invalid'],
+    [412, 'conditionNotMet', 'transient', 'Labels fingerprint is out of date.'],
     [400, 'resourceInUseByAnotherResource', 'invalid'],
     [400, 'invalid', 'invalid'],
     [400, 'badRequest', 'invalid'],

@@ -40,8 +40,6 @@ const KINDS_BY_STATUS: Record<number, FailureKind> = {
   403: 'denied',
   408: 'transient',
   409: 'conflict',
-  // A stale fingerprint: the next attempt reads the resource again.
-  412: 'transient',
   429: 'throttled',
 };
 
@@ -68,6 +66,9 @@ function kindOf({ status, codes, message }: Symptom): FailureKind {
   // These two share their codes with faults that no other zone would mend.
   if (codes.includes('UNSUPPORTEDOPERATION') && /preempt/i.test(message)) return 'no-capacity';
   if (/machineType.*does not exist in zone/is.test(message)) return 'no-capacity';
+
+  // The next attempt reads the resource again. An organisation's policy is a 412 too, and lasts.
+  if (status === 412 && /fingerprint/i.test(message)) return 'transient';
 
   // A 404 without Google's reason comes from a proxy or a wrong endpoint, and proves no absence.
   return KINDS_BY_STATUS[status] ?? (status >= 500 ? 'transient' : 'invalid');

@@ -105,7 +105,8 @@ export class Selector {
   finish(): Diagnostic[] {
     for (const { finding, first, inUse, others } of this.#gaps.values()) {
       const rest = others > 0 ? ` and ${formatCount(others)} more` : '';
-      const detail = `${finding.detail} This concerns "${first.name}"${rest} of profile "${first.profile}".`;
+      const profile = first.profile ? ` of profile "${first.profile}"` : '';
+      const detail = `${finding.detail} This concerns "${first.name}"${rest}${profile}.`;
       this.#report.include([{ ...finding, detail }], { inUse });
     }
     auditForSelection(this.#catalogue, this.#usage, this.#report);

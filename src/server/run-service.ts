@@ -11,7 +11,13 @@ import { requireRole } from './guard.ts';
 import type { PostedMapReader } from './posted/reader.ts';
 import { Problem } from './problem.ts';
 import { startOnce } from './runs/idempotency.ts';
-import { propose, proposeRemoval, type Proposal, type Removal } from './runs/proposal.ts';
+import {
+  propose,
+  proposeRemoval,
+  type Proposal,
+  type Removal,
+  type RunOrder,
+} from './runs/proposal.ts';
 import { checkReviewed, recordReview } from './runs/reviews.ts';
 import type { RunRequest } from './schemas/run-request.ts';
 import type { Caller } from './tokens.ts';
@@ -57,7 +63,7 @@ export class RunService {
   }
 
   /** Resolves once the run is durable. */
-  start(request: RunRequest, caller: Caller, idempotencyKey?: string): Promise<StartedRun> {
+  start(request: RunOrder, caller: Caller, idempotencyKey?: string): Promise<StartedRun> {
     const asked = { ...request, wait: undefined };
     return this.#start(caller, asked, idempotencyKey, () => this.#propose(request, caller));
   }
@@ -104,7 +110,7 @@ export class RunService {
     return this.show(id);
   }
 
-  async #propose(request: RunRequest, caller: Caller): Promise<Proposal> {
+  async #propose(request: RunOrder, caller: Caller): Promise<Proposal> {
     if (request.hard) requireRole(caller, 'admin', '"hard"');
     const proposal = await propose(this.#engine, this.#options.reader, request);
     const digest = request.plan_digest;

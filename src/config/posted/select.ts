@@ -9,15 +9,18 @@ import { renderMap, type Reach } from '../map/render.ts';
 import { Report } from '../report.ts';
 import { selectFromMap, selectFromProfile } from '../select.ts';
 import { plainSource, type YamlSource } from '../yaml/parse.ts';
-import { EMPTY } from '../yaml/tree.ts';
+import { EMPTY, fromObject } from '../yaml/tree.ts';
 import { boundSelection } from './bounds.ts';
 import { REFUSED } from './screen.ts';
+
+/** A profile by its name, or an unnamed one that sets nothing but its provider. */
+export type ProfileChoice = string | { provider: string };
 
 /** What a caller of the daemon asks for. Only `flags` is trusted. */
 export type PostedRequest = MachineRequestOptions &
   (
     | { map: string | object; names?: string[] }
-    | { profile: string; names: string[]; overrides?: Record<string, unknown> }
+    | { profile: ProfileChoice; names: string[]; overrides?: Record<string, unknown> }
   );
 
 /** How diagnostics name the map. */
@@ -38,12 +41,20 @@ const NO_REACH: Reach = {
  * killed. The result is bounded.
  */
 export function selectPosted(catalogue: Catalogue, request: PostedRequest): Selection {
+  return boundSelection(select(catalogue, request));
+}
+
+function select(catalogue: Catalogue, request: PostedRequest): Selection {
   const options = { ...request, isPosted: true };
-  return boundSelection(
-    'map' in request
-      ? selectFromMap(catalogue, readPostedMap(catalogue, request.map), options)
-      : selectFromProfile(catalogue, request.profile, request.names, options),
-  );
+  if ('map' in request) {
+    return selectFromMap(catalogue, readPostedMap(catalogue, request.map), options);
+  }
+  const { profile, names } = request;
+  if (typeof profile === 'string') return selectFromProfile(catalogue, profile, names, options);
+
+  const unnamed = { name: '', settings: fromObject(profile), isExtended: false };
+  const profiles = new Map([[unnamed.name, unnamed]]);
+  return selectFromProfile({ ...catalogue, profiles }, unnamed.name, names, options);
 }
 
 function readPostedMap(catalogue: Catalogue, map: string | object): MapDocument {

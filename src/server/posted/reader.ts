@@ -4,7 +4,7 @@ import type {
   Selection,
 } from '../../config/configuration.ts';
 import { LIMITS } from '../../config/limits.ts';
-import type { PostedRequest } from '../../config/posted/select.ts';
+import type { PostedRequest, ProfileChoice } from '../../config/posted/select.ts';
 import { Problem } from '../problem.ts';
 import { ReadingProcess, refusal, type ProcessLimits } from './reading-process.ts';
 
@@ -51,7 +51,7 @@ export class PostedMapReader {
 
   readProfile(
     configuration: Configuration,
-    profile: string,
+    profile: ProfileChoice,
     names: string[],
     {
       overrides,

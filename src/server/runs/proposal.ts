@@ -9,6 +9,9 @@ import type { PostedMapReader } from '../posted/reader.ts';
 import { Problem } from '../problem.ts';
 import type { RunRequest } from '../schemas/run-request.ts';
 
+/** Only salt-api's `cloud.create` names a `provider`, which stands in for a profile. */
+export type RunOrder = RunRequest & { provider?: string };
+
 /** A plan, and what its run is to be recorded as. */
 export interface Proposal {
   plan: Plan;
@@ -22,7 +25,7 @@ export interface Proposal {
 export async function propose(
   engine: Engine,
   reader: PostedMapReader,
-  request: RunRequest,
+  request: RunOrder,
 ): Promise<Proposal> {
   const { action, profile, names = [], hard, parallel } = request;
   const selection = await select(engine, reader, request);
@@ -67,12 +70,15 @@ export async function proposeRemoval(engine: Engine, removal: Removal): Promise<
 async function select(
   { configuration }: Engine,
   reader: PostedMapReader,
-  { action, map, map_name, profile, names = [], overrides, deploy, map_id }: RunRequest,
+  { action, map, map_name, profile, provider, names = [], overrides, deploy, map_id }: RunOrder,
 ): Promise<Selection | undefined> {
   const options = { mapId: map_id, flags: deploy === false ? { deploy } : {} };
   if (map !== undefined) return reader.readMap(configuration, map, { ...options, names });
   if (map_name !== undefined) {
     return configuration.readMap(findHeldMap(configuration, map_name).path, { ...options, names });
+  }
+  if (provider !== undefined) {
+    return reader.readProfile(configuration, { provider }, names, { ...options, overrides });
   }
   if (profile === undefined || (action === 'destroy' && !overrides)) return undefined;
   return reader.readProfile(configuration, profile, names, { ...options, overrides });

@@ -6,6 +6,7 @@ import type { NodeForm } from '../../engine/calls/nodes.ts';
 import type { RunMachine } from '../../engine/run.ts';
 import { destroyResult, mapResult, profileResult } from '../../engine/salt-results.ts';
 import { Problem } from '../problem.ts';
+import type { RunOrder } from '../runs/proposal.ts';
 import { Name, Settings } from '../schemas/common.ts';
 import { RunRequest } from '../schemas/run-request.ts';
 import type { Role } from '../tokens.ts';
@@ -17,7 +18,7 @@ type Result = Record<string, unknown>;
 
 /** What a call comes to: a run, or something that is answered on the spot. */
 export type Job = { role: Role; check?: (asker: Asker) => Promise<void> } & (
-  | { request: RunRequest; result: (machines: RunMachine[]) => Result }
+  | { request: RunOrder; result: (machines: RunMachine[]) => Result }
   | { answer: (asker: Asker) => Promise<Result> }
 );
 
@@ -34,6 +35,8 @@ const ProfileArguments = z.strictObject({
   vm_overrides: Mapping.optional(),
   ...RUN_OPTIONS,
 });
+/** Any further key is a setting of the machines. */
+const CreateArguments = z.looseObject({ provider: Name, instances: Names, ...RUN_OPTIONS });
 const MapArguments = z
   .strictObject({
     path: z.string().optional(),
@@ -55,12 +58,9 @@ const ActionArguments = z.looseObject({
 const CatalogueArguments = z.strictObject({ provider: Name.default('all') });
 const NoArguments = z.strictObject({});
 
-const NO_CREATE =
-  'cloudctl does not support cloud.create. A profile sets the bounds of what a request may ask ' +
-  'for. Use cloud.profile with "vm_overrides".';
-
 const FUNCTIONS = new Map<string, (call: Call, configuration: Configuration) => Job>([
   ['cloud.profile', profileJob],
+  ['cloud.create', createJob],
   ['cloud.map_run', mapJob],
   ['cloud.destroy', destroyJob],
   ['cloud.action', actionJob],
@@ -77,7 +77,6 @@ export function jobFor(call: Call, configuration: Configuration): Job {
   const { fun } = call;
   const job = FUNCTIONS.get(fun)?.(call, configuration);
   if (!job) {
-    if (fun === 'cloud.create') throw new Problem(501, NO_CREATE);
     throw new Problem(400, `"${fun}" is none of ${[...FUNCTIONS.keys()].join(', ')}.`);
   }
   if (call.isAsync && 'answer' in job) {
@@ -103,6 +102,17 @@ function profileJob(call: Call): Job {
   }
   const request = { profile: prof, names: [...names], overrides: vm_overrides, ...options };
   return runJob(request, profileResult);
+}
+
+/** For admins, since it reaches providers and settings that no profile offers. */
+function createJob(call: Call): Job {
+  const { provider, instances, parallel, deploy, ...keys } = bindArguments(call, CreateArguments);
+  const names = [...new Set(instances)];
+  const overrides = Object.fromEntries(
+    Object.entries(keys).map(([key, value]) => [key, parseBoolean(value)]),
+  );
+  const request: RunOrder = { action: 'create', provider, names, overrides, parallel, deploy };
+  return { role: 'admin', request, result: profileResult };
 }
 
 function mapJob(call: Call, configuration: Configuration): Job {
@@ -177,6 +187,12 @@ function queryJob(call: Call, form: NodeForm): Job {
 
 function splitAtCommas(value: unknown): unknown {
   return typeof value === 'string' ? value.split(',').map((name) => name.trim()) : value;
+}
+
+/** A form has only text. Settings take numbers, lists and mappings as text, but not booleans. */
+function parseBoolean(value: unknown): unknown {
+  if (typeof value !== 'string' || !/^(true|false)$/i.test(value)) return value;
+  return value.toLowerCase() === 'true';
 }
 
 function parseJson(value: unknown): unknown {

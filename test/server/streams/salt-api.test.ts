@@ -5,9 +5,9 @@ import { openSite } from '../../support/cli.ts';
 import { startDaemon } from '../../support/daemon.ts';
 import { eventually, openLog, subscribe } from './support.ts';
 
-async function start() {
+async function start(moreFiles) {
   const files = { 'maps/db.yml': 'node: [db1]', 'elsewhere.yml': 'node: [stray]' };
-  const site = await openSite({ files });
+  const site = await openSite({ files: { ...files, ...moreFiles } });
   const daemon = await startDaemon(site);
   const post = (body, options) => daemon.request('POST', '/run', { body, ...options });
   const call = (fun, rest, options) => post([{ client: 'runner', fun, ...rest }], options);
@@ -15,7 +15,7 @@ async function start() {
 }
 
 test("the cloud runner's functions answer in salt-cloud's shapes", async () => {
-  const { site, daemon, post, call, log } = await start();
+  const { site, daemon, post, call, log } = await start({ cloud: 'query.selection: [state]' });
   const salt = { token: null, headers: { 'x-auth-token': daemon.token } };
   const stream = await subscribe(daemon, '', { path: '/events', ...salt });
   const resultOf = async (fun, rest) => {
@@ -45,6 +45,12 @@ test("the cloud runner's functions answer in salt-cloud's shapes", async () => {
   });
   expect((await onDisk('delete_disk', place)).gce.gce.Error).toMatch(/in use by web1/);
   expect((await resultOf('cloud.list_locations')).gce.gce).toHaveProperty(place.location);
+  expect((await resultOf('cloud.list_sizes', { provider: 'gce' })).gce.gce).toContainEqual(
+    expect.objectContaining({ name: 'e2-micro', ram: 1024 }),
+  );
+  expect(Object.keys((await resultOf('cloud.list_images')).gce.gce)).toContainEqual(
+    expect.stringMatching(/^debian-12-/),
+  );
 
   const form = new URLSearchParams({
     client: 'runner_async',
@@ -66,6 +72,11 @@ test("the cloud runner's functions answer in salt-cloud's shapes", async () => {
     gce: { gce: { web1: { Error: expect.stringContaining('stopped') } } },
   });
   expect(await resultOf('cloud.query')).toEqual((await site.run('-Q --out json')).json());
+  expect((await resultOf('cloud.select_query')).gce.gce).toEqual({
+    db1: { state: 'running' },
+    web1: { state: 'stopped' },
+    web2: { state: 'running' },
+  });
   const full = await resultOf('cloud.full_query');
   expect(full.gce.gce.web1).toMatchObject({ state: 'stopped', extra: { name: 'web1' } });
   expect(JSON.stringify(full)).not.toContain('"private"');
@@ -87,6 +98,55 @@ test("the cloud runner's functions answer in salt-cloud's shapes", async () => {
   );
   await eventually(() => expect(stream.text).toBe(`retry: 400\n${blocks.join('')}`));
   expect(stream.text).toContain(`tag: ${tag}/finished\n`);
+});
+
+test('cloud.create needs no profile, and the provider bounds what it may ask for', async () => {
+  const account = { email: 'app@demo.iam.gserviceaccount.com', scopes: ['storage-ro'] };
+  const app = { extends: 'gce:gce', location: 'europe-west4-a', ex_service_accounts: [account] };
+  const { site, daemon, call } = await start({
+    'cloud.providers.d/app.conf': JSON.stringify({ app }),
+  });
+  const machine = { provider: 'app', instances: 'web1', image: 'debian-12', size: 'e2-small' };
+  const create = (keys) => call('cloud.create', { ...machine, deploy: false, ...keys });
+
+  for (const [keys, detail] of [
+    [{ provider: 'ap' }, 'No provider is named "ap"'],
+    [{ provider: 'app:saltify' }, 'No provider is named "app:saltify"'],
+    [{ image: undefined }, /"image".* This concerns "web1"\.$/],
+    [{ file_map: { 'elsewhere.yml': '/tmp/copy' } }, 'cannot set "file_map"'],
+    [{ project: 'other' }, 'cannot set "project"'],
+    [{ ex_service_accounts: [{ email: 'default' }] }, 'service account "default"'],
+    [{ network: 'projects/other/global/networks/default' }, 'in the project other'],
+  ]) {
+    const { status, body } = await create(keys);
+    expect(status, JSON.stringify(keys)).toBe(422);
+    expect(body.detail).toMatch(detail);
+  }
+  expect(site.instances()).toEqual([]);
+
+  expect((await create()).body).toMatchObject({
+    return: [{ web1: { state: 'running', size: 'e2-small' } }],
+  });
+  const arg = [
+    'app:gce',
+    'web2',
+    'image=debian-12',
+    'size=e2-micro',
+    'disk_size=20',
+    'spot=True',
+    'deploy=False',
+  ];
+  const [{ jid }] = (await call('cloud.create', { client: 'runner_async', arg })).body.return;
+  expect((await daemon.request('GET', `/v1/runs/${jid}?wait`)).body).toMatchObject({
+    status: 'succeeded',
+    subject: 'provider app:gce',
+  });
+  const emails = site.cloud
+    .snapshot()
+    .instances.map(({ serviceAccounts }) => serviceAccounts[0].email);
+  expect(emails).toEqual([account.email, account.email]);
+  const web2 = site.cloud.snapshot().instances.find(({ name }) => name === 'web2');
+  expect(web2.scheduling.provisioningModel).toBe('SPOT');
 });
 
 test('what is not allowed or not supported is refused, and changes nothing', async () => {
@@ -116,7 +176,8 @@ test('what is not allowed or not supported is refused, and changes nothing', asy
   await expectStatus(400, post({ ...create, client: 'local' }));
   await expectStatus(400, post({ ...query, client: 'runner_async' }));
   await expectStatus(400, call('cmd.run'));
-  await expectStatus(501, call('cloud.create'));
+  await expectStatus(400, call('cloud.create', { instances: 'web1' }));
+  await expectStatus(403, call('cloud.create', { arg: ['gce', 'web1'] }, { token: ci }));
   const attach = { func: 'attach_disk', instance: 'a', disk_name: 'a' };
   await expectStatus(403, call('cloud.action', attach, { token: ci }));
   const check = { client: 'runner', fun: 'cloud.action', func: 'create_hc', provider: 'gce' };

@@ -21,6 +21,7 @@ export async function deployMachine(request: DeployRequest): Promise<void> {
   try {
     await deploy(request, transcript);
   } catch (error) {
+    if (request.waitSignal?.aborted && error === request.waitSignal.reason) throw error;
     throw explain(error, request, transcript);
   }
 }
@@ -43,10 +44,11 @@ export async function testLogin(request: LoginRequest): Promise<void> {
 }
 
 async function deploy(request: DeployRequest, transcript: Transcript): Promise<void> {
-  const { settings, signal } = request;
+  const { settings, signal, waitSignal } = request;
   const installation = settings.install && (await prepareInstallation(request, settings.install));
   const route = await routeTo(request);
-  const connection = await connect(route, settings, signal);
+  const eitherSignal = AbortSignal.any([signal, waitSignal].filter((one) => one !== undefined));
+  const connection = await connect(route, settings, eitherSignal);
   const workspace = new Workspace(new Session(connection, settings, transcript, signal));
   try {
     await workspace.create(installation?.folders ?? []);

@@ -22,6 +22,8 @@ export interface LoginRequest {
 
 export interface DeployRequest extends LoginRequest {
   name: string;
+  /** As `signal`, but heeded only until the login, while nothing has been sent to the machine. */
+  waitSignal?: AbortSignal;
   /** From `findScript`. Required where `settings.install` is set. */
   script?: DeployScript;
   /** The minion's. */

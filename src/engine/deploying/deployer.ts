@@ -61,7 +61,8 @@ export class Deployer {
     const { name } = spec;
 
     const pinned = pinInLedger(custody, machine);
-    const login = await loginTo({ store, driver, machine, settings, pinned });
+    const waitSignal = job.signals.cancellation;
+    const login = await loginTo({ store, driver, machine, settings, pinned, waitSignal });
     const { install, ...parts } = await this.prepare(settings.install, isRepeat);
     const kwargs = deployArguments(name, login);
     report.emit('machine.deploying', { name, kwargs });
@@ -75,6 +76,7 @@ export class Deployer {
         ...login,
         ...parts,
         name,
+        waitSignal,
         settings: { ...settings, install },
         secrets: spec.secrets.map(({ value }) => value),
         onOutput: (text) => output.add(text),

@@ -23,6 +23,8 @@ export interface Destination {
   settings: DeploySettings;
   /** Used unless the cloud publishes the machine's keys. */
   pinned: HostKeys;
+  /** Ends the wait for published keys, with its reason. */
+  waitSignal?: AbortSignal;
 }
 
 export async function loginTo(destination: Destination): Promise<LoginRequest> {
@@ -61,10 +63,11 @@ export async function pinInStore(store: Store, host: string): Promise<HostKeys> 
 }
 
 /** A machine publishes its keys while it boots. */
-async function publishedKeys({ driver, machine, settings }: Destination) {
+async function publishedKeys({ driver, machine, settings, waitSignal }: Destination) {
   const limitMs = settings.connectTimeout * 1000;
   const backoff = new Backoff({ firstMs: 1000, longestMs: 5000, limitMs });
   do {
+    waitSignal?.throwIfAborted();
     const keys = await driver.deploys.hostKeysOf(machine);
     if (keys?.length !== 0) return keys;
   } while (await backoff.pause());

@@ -1,6 +1,7 @@
 import type { Store } from '../../backends/backend.ts';
 import { DriverError, type QuotaAmount } from '../../drivers/errors.ts';
 import type { Target } from '../../plan/plan.ts';
+import { RUN_CANCELLED, StepCancelled } from '../steps/stops.ts';
 import { signalsOf } from '../store/runs.ts';
 
 const POLL_MS = 1000;
@@ -22,6 +23,7 @@ export class RunSignals {
   private readonly store: Store;
   private readonly table: ReturnType<typeof signalsOf>;
   private readonly values = new Map<string, unknown>();
+  private readonly cancelling = new AbortController();
   private stop?: () => void;
 
   private constructor(store: Store, runId: string) {
@@ -53,6 +55,11 @@ export class RunSignals {
 
   get isCancelled(): boolean {
     return this.values.has(CANCELLED);
+  }
+
+  /** Aborts with a StepCancelled. */
+  get cancellation(): AbortSignal {
+    return this.cancelling.signal;
   }
 
   /** The process that started the run has died, and another conducts it. */
@@ -116,6 +123,7 @@ export class RunSignals {
     if (value === undefined) return;
     const isNew = !this.values.has(key);
     this.values.set(key, value);
+    if (key === CANCELLED) this.cancelling.abort(new StepCancelled(RUN_CANCELLED));
     if (isNew) this.onChange?.();
   }
 }

@@ -73,11 +73,17 @@ it('rehearses without SSH, a download or pki_dir', async () => {
   expect([site.sshd.logins(), site.acceptedIds()]).toEqual([0, []]);
 });
 
-it('bootstraps a host with -b, which a saltify provider then lists', async () => {
+it('bootstraps a host with -b, keeps its id from other hosts, and lists it', async () => {
   const site = await openDeploySite();
   const { code, json } = await site.run('-b 127.0.0.1 h1 tty=False --out json');
   expect([code, json().h1.deployed]).toEqual([0, true]);
   expect(site.acceptedKey('h1')).toBe(site.uploaded('h1/minion.pub'));
+
+  const other = await site.run('-b localhost h1');
+  expect(other.code).toBe(2);
+  expect(other.stderr).toContain('h1 is recorded for 127.0.0.1, so localhost was not deployed');
+  expect((await site.run('-b 127.0.0.1 h1')).code).toBe(0);
+  expect(site.attempts('h1')).toBe(1);
 
   site.write({ 'cloud.providers.d/metal.conf': 'metal: {driver: saltify}' });
   const listing = await site.run('-Q --out json');

@@ -4,8 +4,9 @@ import type { Engine } from '../../engine/engine.ts';
 import { RefusedError } from '../../engine/errors.ts';
 import { subjectOf } from '../../engine/subject.ts';
 import { planView } from '../../engine/views.ts';
+import { awaitsDeploy } from '../../plan/create.ts';
 import type { Plan } from '../../plan/plan.ts';
-import { EXIT, Exit } from '../exit.ts';
+import { badInput, EXIT, Exit } from '../exit.ts';
 import type { Proposal, Request } from '../service.ts';
 
 /** The run is this very plan, so it can never do more than was shown. */
@@ -15,6 +16,7 @@ export async function propose(
   selection: Selection | undefined,
 ): Promise<Proposal> {
   const plan = await makePlan(engine, request, selection).catch(explainRefusal);
+  if (request.host) refuseTakenId(plan);
   return {
     plan: planView(plan),
     async start() {
@@ -40,6 +42,20 @@ function makePlan(engine: Engine, request: Request, selection?: Selection): Prom
   if (action === 'create' && selection) return engine.planCreate(selection, { hard });
   const doomed = selection ? { specs: selection.specs } : { names, profile };
   return engine.planDestroy(doomed, { releaseAddresses });
+}
+
+/** `-b` must not pass off another host as the one that it was given. A failed one may be corrected. */
+function refuseTakenId({ actions }: Plan): void {
+  for (const action of actions) {
+    if (action.kind !== 'keep' && action.kind !== 'create') continue;
+    const { found, spec } = action;
+    const host = spec.deployment?.host ?? spec.name;
+    if (!found || awaitsDeploy(found, spec) || found.publicIps.includes(host)) continue;
+    throw badInput(
+      `The id ${spec.name} is recorded for ${found.publicIps.join(', ')}, so ${host} was not deployed. ` +
+        `Give it another id, or destroy ${spec.name} first.`,
+    );
+  }
 }
 
 export function explainRefusal(error: unknown): never {

@@ -21,6 +21,9 @@ export type AddressNeed = {
 export interface DestroyOptions {
   releaseAddresses?: boolean;
   deleteBootDisk?: boolean;
+  /** For a host that outlives its destroy. */
+  removeMinion?: boolean;
+  shutDown?: boolean;
 }
 
 /** Where a worker finds a secret in its own copy of the configuration. */

@@ -27,15 +27,19 @@ export async function deployMachine(request: DeployRequest): Promise<void> {
 }
 
 /** Resolves once a command has run as the login user. Rejects as `deployMachine` does. */
-export async function testLogin(request: LoginRequest): Promise<void> {
+export function testLogin(request: LoginRequest): Promise<void> {
+  const settings = { ...request.settings, sudo: false };
+  return runCommand({ ...request, settings }, 'The login test', 'true');
+}
+
+/** Runs shell text that holds no secret, and uploads nothing. Rejects as `deployMachine` does. */
+export async function runCommand(request: LoginRequest, what: string, text: string): Promise<void> {
   const { settings, signal } = request;
   const transcript = new Transcript(secretsOf(request), () => {});
   let connection: Connection | undefined;
   try {
     connection = await connect(await routeTo(request), settings, signal);
-    await new Session(connection, settings, transcript, signal).run('The login test', 'true', {
-      sudo: false,
-    });
+    await new Session(connection, settings, transcript, signal).run(what, text);
   } catch (error) {
     throw explain(error, request, transcript);
   } finally {

@@ -144,6 +144,23 @@ export interface DeployDriver {
   hostKeysOf(machine: Machine): Promise<string[] | undefined>;
 }
 
+/** What a destroy does on a host before the driver forgets it. */
+export interface Teardown {
+  /** Shell text that is safe to repeat. Absent when no login is needed. */
+  script?: string;
+  /** For the result: what has become of the host. */
+  outcome: string;
+}
+
+/** For hosts that only SSH can reach. The engine runs the text, with the login of their deploy. */
+export interface ShellDriver {
+  teardownOf(machine: Machine, options: DestroyOptions): Teardown;
+  /** A sentence on how to destroy a host whose teardown cannot succeed. */
+  readonly howToForget: string;
+  /** Takes the place of `power` for a reboot. */
+  readonly rebootScript: string;
+}
+
 export interface Quota {
   metric: string;
   scope: string;
@@ -196,6 +213,7 @@ export interface Driver<Settings = unknown> {
   /** Only reads. Rejects if the account cannot be used at all. `location` is one that is in use. */
   checkAccess?(location?: string): Promise<AccessReport>;
   readonly deploys: DeployDriver;
+  readonly shell?: ShellDriver;
   readonly resources?: ResourceDriver<Settings>;
   readonly quotas?: QuotaDriver<Settings>;
 }

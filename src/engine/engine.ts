@@ -29,7 +29,7 @@ import { sleep } from './waiting.ts';
 
 const FOLLOW_MS = 500;
 
-export interface EngineOptions extends CloudOptions {
+export interface EngineOptions extends Omit<CloudOptions, 'vault'> {
   backend: Backend;
   /** The key that seals secrets written in maps. It is made on first need. */
   sealKeyFile: string;
@@ -81,7 +81,7 @@ export class Engine {
   }
 
   openClouds(lookups?: Lookups): Clouds {
-    return new Clouds(this.options, this.pacer, lookups);
+    return new Clouds({ ...this.options, vault: this.vault }, this.pacer, lookups);
   }
 
   async planCreate(selection: Selection, { hard = false } = {}): Promise<Plan> {

@@ -41,7 +41,10 @@ export async function switchPower(
     const driver = await clouds.driverFor(request.target);
     const report = new Report(run, request, untouched());
     const options = { backend, driver, timeouts, report, whileWaiting };
-    return { run, machine: await Custody.hold(options, (custody) => act(custody, request)) };
+    return {
+      run,
+      machine: await Custody.hold(options, (custody) => act(custody, clouds, request)),
+    };
   } catch (error) {
     if (error instanceof StepFailure) return { run, failure: error.failure };
     if (!(error instanceof DriverError)) throw error;
@@ -57,10 +60,15 @@ export function giveUpAfterTimeout({ operationMs }: Timeouts, message: string) {
   };
 }
 
-async function act(custody: Custody, { action, machine }: PowerRequest): Promise<Machine> {
+async function act(
+  custody: Custody,
+  clouds: Clouds,
+  { action, machine }: PowerRequest,
+): Promise<Machine> {
   const { driver, report, target } = custody;
   const ref = { name: target.name, location: machine.location };
-  const { state } = await readAgain(custody, machine);
+  const current = await readAgain(custody, machine);
+  const { state } = current;
   if (action === 'reboot' && state !== 'running') {
     throw new StepFailure({ kind: 'conflict', message: `It is ${state}, so it cannot reboot.` });
   }
@@ -75,7 +83,13 @@ async function act(custody: Custody, { action, machine }: PowerRequest): Promise
     request: action,
     location: ref.location,
     beforeNewRequest: () => undefined,
-    attempt: (write) => driver.power(ref, action, write),
+    async attempt(write) {
+      if (action !== 'reboot' || !driver.shell) return driver.power(ref, action, write);
+      const { runOnHost } = await import('./deploying/revisit.ts');
+      await write.record();
+      const errand = { what: 'The reboot', script: driver.shell.rebootScript };
+      return runOnHost(custody, clouds, current, errand);
+    },
   });
   report.emit(after, ref);
   await custody.save();

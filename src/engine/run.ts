@@ -46,6 +46,8 @@ export interface MachineProgress {
   stepsDone: StepName[];
   /** A destroy has announced that the machine is gone. */
   isGone?: boolean;
+  /** What has become of a host that outlives its destroy. */
+  teardown?: string;
   deploy?: DeployProgress;
   startedAt?: number;
   endedAt?: number;

@@ -81,9 +81,14 @@ export function destroyResult(machines: RunMachine[]): Result {
   return byProvider(
     machines.map((entry) => ({
       ...entry.target,
-      value: entry.status === 'destroyed' ? true : { Error: causeOf(entry) },
+      value: destroyValue(entry),
     })),
   );
+}
+
+function destroyValue(entry: RunMachine): Result | true {
+  if (entry.status !== 'destroyed') return { Error: causeOf(entry) };
+  return entry.teardown === undefined ? true : { Destroyed: entry.teardown };
 }
 
 export interface ResultOptions {

@@ -112,6 +112,16 @@ export const CATALOGUE = {
     fields: ['name'],
   },
   'machine.deleted': { tag: 'salt/cloud/NAME/deleted', text: 'delete instance', fields: ['name'] },
+  'machine.destroying': {
+    tag: 'salt/cloud/NAME/destroying',
+    text: 'destroying instance',
+    fields: ['name'],
+  },
+  'machine.destroyed': {
+    tag: 'salt/cloud/NAME/destroyed',
+    text: 'destroyed instance',
+    fields: ['name'],
+  },
   'machine.starting': { tag: 'salt/cloud/NAME/starting', text: 'start instance', fields: ['name'] },
   'machine.started': { tag: 'salt/cloud/NAME/started', text: 'start instance', fields: ['name'] },
   'machine.stopping': { tag: 'salt/cloud/NAME/stopping', text: 'stop instance', fields: ['name'] },

@@ -40,5 +40,10 @@ export function planDestruction(
 function firstSet(layers: (DestroyOptions | undefined)[]): DestroyOptions {
   const choose = (key: keyof DestroyOptions) =>
     layers.map((layer) => layer?.[key]).find((value) => value !== undefined);
-  return { releaseAddresses: choose('releaseAddresses'), deleteBootDisk: choose('deleteBootDisk') };
+  return {
+    releaseAddresses: choose('releaseAddresses'),
+    deleteBootDisk: choose('deleteBootDisk'),
+    removeMinion: choose('removeMinion'),
+    shutDown: choose('shutDown'),
+  };
 }

@@ -205,7 +205,7 @@ it('refuses a missing script before any machine is created, but not when there i
 it('only tests the login of a saltify host with deploy off, and deploys it later', async () => {
   const files = { 'cloud.providers.d/metal.conf': 'metal: {driver: saltify}' };
   const { site, create, destroy } = await open({ files });
-  const host = (keys) => [{ h1: { provider: 'metal', ...keys } }];
+  const host = (keys) => [{ h1: { provider: 'metal', remove_config_on_destroy: false, ...keys } }];
   expect((await create(host({ deploy: false }))).h1.deploy.isInstalled).toBe(false);
   expect([site.sshd.logins(), site.attempts('h1')]).toEqual([1, 0]);
   expect((await create(host())).h1.deploy.isInstalled).toBe(true);

@@ -44,7 +44,7 @@ function makePlan(engine: Engine, request: Request, selection?: Selection): Prom
   return engine.planDestroy(doomed, { releaseAddresses });
 }
 
-/** `-b` must not pass off another host as the one that it was given. A failed one may be corrected. */
+/** `-b` must not pass one host off as another. The address of a failed one may be corrected. */
 function refuseTakenId({ actions }: Plan): void {
   for (const action of actions) {
     if (action.kind !== 'keep' && action.kind !== 'create') continue;

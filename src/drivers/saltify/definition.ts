@@ -1,28 +1,23 @@
-import type { Dialect } from '../../config/dialect.ts';
+import type { Dialect, SettingsReader } from '../../config/dialect.ts';
+import type { DestroyOptions } from '../../config/spec.ts';
 import type { DriverDefinition } from '../driver.ts';
 import { DriverError } from '../errors.ts';
 
 export const LOCATION = 'existing';
 
 /** salt-cloud did these through a running master, to which cloudctl has no connection. */
-const KEYS_WITHOUT_EFFECT = [
-  'wake_on_lan_mac',
-  'wol_sender_node',
-  'wol_boot_wait',
-  'remove_config_on_destroy',
-  'shutdown_on_destroy',
-];
+const KEYS_WITHOUT_EFFECT = ['wake_on_lan_mac', 'wol_sender_node', 'wol_boot_wait'];
 const NAME = /^\w[\w.:-]{0,254}$/;
 
 const dialect: Dialect<null, null> = {
   driver: 'saltify',
   providerKeys: [],
-  machineKeys: KEYS_WITHOUT_EFFECT,
+  machineKeys: [...KEYS_WITHOUT_EFFECT, 'remove_config_on_destroy', 'shutdown_on_destroy'],
   alwaysLogsIn: true,
 
   readProvider: () => ({ account: 'saltify', connection: null }),
 
-  readDestroyOptions: () => ({}),
+  readDestroyOptions,
 
   readMachine(reader, { name }) {
     for (const key of KEYS_WITHOUT_EFFECT.filter((one) => reader.raw(one))) {
@@ -33,9 +28,21 @@ const dialect: Dialect<null, null> = {
       reader.error('name', 'Invalid machine name', detail);
       return undefined;
     }
-    return { locations: [LOCATION], addresses: [], onDestroy: {}, settings: null };
+    return {
+      locations: [LOCATION],
+      addresses: [],
+      onDestroy: readDestroyOptions(reader),
+      settings: null,
+    };
   },
 };
+
+function readDestroyOptions(reader: SettingsReader): DestroyOptions {
+  return {
+    removeMinion: reader.boolean('remove_config_on_destroy'),
+    shutDown: reader.boolean('shutdown_on_destroy'),
+  };
+}
 
 export const saltify: DriverDefinition<null, null> = {
   dialect,

@@ -11,16 +11,20 @@ import type {
 } from '../driver.ts';
 import { DriverError } from '../errors.ts';
 import { LOCATION } from './definition.ts';
+import { shell } from './shell.ts';
 
 /** A stored format. */
 interface Host extends Pick<Machine, 'id' | 'name' | 'profile' | 'mapId' | 'pendingDeploy'> {
   address: string;
+  /** The one choice that is recorded, so that the files can always make a destroy harmless. */
+  keepsMinion?: boolean;
 }
 
 /** Hosts that exist already. To create one is to record it, and to destroy one is to forget it. */
 export class SaltifyDriver implements Driver<null> {
   /** A write has happened exactly if its record shows it, so there is nothing to wait for. */
   readonly replayWindowMs = 0;
+  readonly shell = shell;
   private readonly records: Records;
 
   constructor(records: Records) {
@@ -53,7 +57,7 @@ export class SaltifyDriver implements Driver<null> {
   }
 
   async create({ spec }: CreateRequest<null>, write: Write): Promise<Machine> {
-    const { name, profile, mapId, deployment } = spec;
+    const { name, profile, mapId, deployment, onDestroy } = spec;
     await write.record();
     const host = (await this.read(name)) ?? {
       id: write.id,
@@ -61,6 +65,7 @@ export class SaltifyDriver implements Driver<null> {
       profile,
       mapId,
       address: deployment?.host ?? name,
+      keepsMinion: onDestroy.removeMinion === false,
       pendingDeploy: deployment?.install ? 'install' : 'inline',
     };
     await this.write(host);
@@ -70,11 +75,10 @@ export class SaltifyDriver implements Driver<null> {
   async destroy({ name }: MachineRef, write: Write): Promise<void> {
     await write.record();
     await this.records.put(name, undefined);
-    write.warn('It is forgotten. The host itself keeps running, with Salt installed.');
   }
 
   power(): Promise<void> {
-    const message = 'The saltify driver cannot start, stop or reboot a host.';
+    const message = 'The saltify driver cannot start or stop a host.';
     return Promise.reject(new DriverError('invalid', message, { definite: true }));
   }
 
@@ -91,7 +95,7 @@ export class SaltifyDriver implements Driver<null> {
   }
 }
 
-function toMachine({ address, ...host }: Host): Machine {
+function toMachine({ address, keepsMinion, ...host }: Host): Machine {
   return {
     ...host,
     location: LOCATION,
@@ -102,7 +106,7 @@ function toMachine({ address, ...host }: Host): Machine {
     publicIps: [address],
     privateIps: [],
     managed: true,
-    onDestroy: {},
+    onDestroy: keepsMinion ? { removeMinion: false } : {},
     extra: {},
   };
 }

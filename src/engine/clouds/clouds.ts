@@ -5,6 +5,7 @@ import type { Driver, DriverDefinition, DriverHost, Records } from '../../driver
 import { DriverError } from '../../drivers/errors.ts';
 import type { Target } from '../../plan/plan.ts';
 import { hostsOf } from '../store/ledger.ts';
+import type { Vault } from '../store/vault.ts';
 import type { Pacer } from './pacer.ts';
 import { timeoutsOf, type Timeouts } from './timeouts.ts';
 
@@ -13,6 +14,8 @@ export interface CloudOptions {
   drivers: readonly DriverDefinition[];
   /** Needed by drivers that have no cloud. */
   backend?: Backend;
+  /** Needed to log in to their hosts again. */
+  vault?: Vault;
   /** The origin of the emulator that stands in for every cloud. */
   rehearsal?: string;
 }
@@ -42,6 +45,11 @@ export class Clouds {
 
   get isRehearsal(): boolean {
     return this.options.rehearsal !== undefined;
+  }
+
+  get vault(): Vault {
+    if (!this.options.vault) throw new Error('These clouds were opened without a vault.');
+    return this.options.vault;
   }
 
   /** A rehearsal has none, so that it cannot change a real master's keys. */

@@ -5,7 +5,7 @@ import { DriverError } from '../../drivers/errors.ts';
 import { needsDeploy, planCreations, type Wanted } from '../../plan/create.ts';
 import { planDestruction, type Doomed } from '../../plan/destroy.ts';
 import { sight, type Knowledge } from '../../plan/knowledge.ts';
-import { machineKey, targetOf, type Action, type Plan } from '../../plan/plan.ts';
+import { machineKey, targetOf, type Action, type Plan, type Target } from '../../plan/plan.ts';
 import { accessOf, distinctAccounts, type Clouds } from '../clouds/clouds.ts';
 import { RefusedError } from '../errors.ts';
 import { checkQuotas } from './quota-check.ts';
@@ -158,7 +158,20 @@ export class Planner {
   }
 
   private destruction(doomed: Doomed, knowledge: Knowledge): Action {
-    return planDestruction(doomed, knowledge, (machine) => this.profileOf(machine)?.onDestroy);
+    return planDestruction(doomed, knowledge, (machine) =>
+      this.optionsToday(doomed.target, machine),
+    );
+  }
+
+  /** A host that has no profile of its own driver is described by the main file. */
+  private optionsToday({ driver }: Target, machine: Machine): DestroyOptions | undefined {
+    const profile = this.profileOf(machine);
+    if (profile?.provider.driver === driver || !this.clouds.definitionOf(driver).hasNoCloud) {
+      return profile?.onDestroy;
+    }
+    const options = { flags: { deploy: false } };
+    const { specs } = this.clouds.configuration.readHost(driver, [machine.name], options);
+    return specs[0]?.onDestroy;
   }
 
   private profileOf({ profile }: Machine) {

@@ -1,6 +1,7 @@
 import type { Machine } from '../../drivers/driver.ts';
 import { awaitsDeploy } from '../../plan/create.ts';
 import { Deployer } from '../deploying/deployer.ts';
+import { rememberLogin } from '../deploying/revisit.ts';
 import { carryOutWithRetries } from './intents.ts';
 import { checkCredential, checkStillWanted, type DeployJob } from './job.ts';
 import { locateMachine } from './settle.ts';
@@ -54,10 +55,12 @@ async function deploy(job: DeployJob, machine: Machine): Promise<void> {
   }
 
   const isRepeat = !report.progress.deploy?.isFresh || record.hostKey?.machine === machine.id;
+  const tools = await kit.open();
+  if (custody.driver.shell) rememberLogin(job, tools.clouds);
   report.working('deploying');
   report.deploy({ isFresh: false });
   await custody.save();
-  await new Deployer(job, await kit.open(), machine).run(isRepeat);
+  await new Deployer(job, tools, machine).run(isRepeat);
 
   // Should the mark not come off, the next run need not install everything again.
   if (job.deployment.install) record.deployed = machine.id;

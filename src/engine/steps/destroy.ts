@@ -1,5 +1,5 @@
 import type { DestroyOptions } from '../../config/spec.ts';
-import type { Machine, ResourceRef } from '../../drivers/driver.ts';
+import type { Machine, ResourceRef, ShellDriver } from '../../drivers/driver.ts';
 import { GONE } from '../store/ledger.ts';
 import { carryOutWithRetries } from './intents.ts';
 import { checkCredential, checkStillWanted, type Job } from './job.ts';
@@ -40,7 +40,8 @@ async function removeMachine(job: Job): Promise<void> {
   else record.intent = undefined;
   if (!onlyAt || record.known?.location === onlyAt) record.known = undefined;
   await askRelease(custody, addresses);
-  report.gone(machine || wasDeletedEarlier ? 'deleted' : 'absent');
+  const removal = custody.driver.shell ? 'destroyed' : 'deleted';
+  report.gone(machine || wasDeletedEarlier ? removal : 'absent');
 }
 
 async function deleteMachine(job: Job, machine: Machine, options: DestroyOptions): Promise<void> {
@@ -70,12 +71,15 @@ async function deleteMachine(job: Job, machine: Machine, options: DestroyOptions
   let isAnnounced = false;
   try {
     report.working('destroying');
+    if (driver.shell) await tearDown(job, driver.shell, machine, options);
     await carryOutWithRetries(custody, {
       holder: record,
       purpose: 'remove',
       request: GONE,
       location,
       async beforeNewRequest() {
+        // A host that has been torn down is forgotten even if the run is cancelled meanwhile.
+        if (driver.shell) return;
         await checkStillWanted(job);
         if (!isAnnounced) report.emit('machine.deleting', { name });
         isAnnounced = true;
@@ -86,4 +90,17 @@ async function deleteMachine(job: Job, machine: Machine, options: DestroyOptions
     if (!record.intent) record.leftovers = unasked;
     throw error;
   }
+}
+
+async function tearDown(job: Job, shell: ShellDriver, machine: Machine, options: DestroyOptions) {
+  const { custody, kit } = job;
+  const { script, outcome } = shell.teardownOf(machine, options);
+  custody.report.emit('machine.destroying', { name: machine.name });
+  await custody.save();
+  if (script !== undefined) {
+    const { runOnHost } = await import('../deploying/revisit.ts');
+    const errand = { what: 'The teardown', script, advice: shell.howToForget };
+    await runOnHost(custody, (await kit.open()).clouds, machine, errand);
+  }
+  custody.report.tornDown(outcome);
 }

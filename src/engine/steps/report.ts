@@ -89,10 +89,15 @@ export class Report {
     this.end('existing', { machine: { ...machine, extra: {} } });
   }
 
+  tornDown(outcome: string): void {
+    this.note(outcome);
+    this.update({ teardown: outcome });
+  }
+
   /** The machine itself is gone. What goes with it may still have to be released. */
-  gone(how: 'deleted' | 'absent'): void {
+  gone(how: 'deleted' | 'destroyed' | 'absent'): void {
     this.emit(`machine.${how}`, { name: this.target.name });
-    this.note(how === 'deleted' ? 'Destroyed.' : 'It was already gone.');
+    this.note(how === 'absent' ? 'It was already gone.' : 'Destroyed.');
     this.update({ isGone: true });
   }
 

@@ -5,6 +5,7 @@
  */
 import type { Intent, Resource, ResourceRef } from '../../drivers/driver.ts';
 import { Table } from './table.ts';
+import type { ProtectedSpec } from './vault.ts';
 
 /** A write whose outcome has not been recorded. */
 export interface OpenIntent extends Intent {
@@ -53,6 +54,8 @@ export interface MachineRecord {
   hostKey?: { machine: string; key: string };
   /** The id of an incarnation whose minion is installed, but which may still be marked as pending. */
   deployed?: string;
+  /** How its deploy logged in, for a driver that has no other way to reach it. */
+  access?: ProtectedSpec;
 }
 
 /** Changed only under the resource's lease. */

@@ -25,6 +25,8 @@ async function startSshd(directory) {
     'PidFile=none',
     'StrictModes=no',
     'MaxStartups=200',
+    // The user's own shell profile would be read for every command, and measured with it.
+    `SetEnv=HOME=${directory}`,
     'Subsystem=sftp internal-sftp',
   ].flatMap((setting) => ['-o', setting]);
   const command = ['/usr/sbin/sshd', '-De', '-f', '/dev/null', '-h', join(directory, 'host')];

@@ -1,5 +1,4 @@
-import { once } from 'node:events';
-import { get } from 'node:http';
+import { connect } from 'node:net';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { openBackend } from '../dist/backends/open.js';
@@ -54,38 +53,52 @@ export function measureLog(backend) {
   return withSite({ count: 1, backend }, (site) => withBackend(site, fill));
 }
 
-/** Calls `onEvent` with the number in each event's name. */
-async function subscribe(origin, onEvent) {
-  const request = get(`${origin}/v1/events`, { headers: { authorization: `Bearer ${TOKEN}` } });
-  const [stream] = await once(request, 'response');
-  if (stream.statusCode !== 200) throw new Error(`Subscribing gave HTTP ${stream.statusCode}.`);
+const NAME_START = '"name":"vm-';
+const readBuffer = Buffer.alloc(256 * 1024);
 
+/**
+ * Calls `onEvent` with the number in each event's name, and the time of its arrival. It reads the
+ * bare socket: a thousand HTTP clients in one process would fill a core, and measure themselves.
+ */
+function subscribe(origin, onEvent) {
+  const { hostname: host, port } = new URL(origin);
   let rest = '';
-  stream.setEncoding('latin1');
-  stream.on('error', () => undefined);
-  stream.on('data', (chunk) => {
-    const frames = (rest + chunk).split('\n\n');
-    rest = frames.pop();
-    for (const frame of frames) {
-      const number = /"name":"vm-(\d+)"/.exec(frame)?.[1];
-      if (number) onEvent(Number(number));
+  return new Promise((resolve, reject) => {
+    function callback(length) {
+      const arrivedAt = performance.now();
+      const text = rest + readBuffer.toString('latin1', 0, length);
+      if (text.startsWith('HTTP/1.1 200')) resolve(socket);
+      else if (text.startsWith('HTTP/')) reject(new Error(text));
+
+      const end = text.lastIndexOf('\n\n');
+      rest = end < 0 ? text : text.slice(end + 2);
+      let at = text.indexOf(NAME_START);
+      while (at >= 0 && at < end) {
+        const digits = at + NAME_START.length;
+        onEvent(parseInt(text.slice(digits, digits + 8), 10), arrivedAt);
+        at = text.indexOf(NAME_START, digits);
+      }
     }
+    const socket = connect({ host, port, onread: { buffer: readBuffer, callback } });
+    socket.on('error', reject);
+    socket.write(
+      `GET /v1/events HTTP/1.1\r\nHost: ${host}\r\nAuthorization: Bearer ${TOKEN}\r\n\r\n`,
+    );
   });
-  return request;
 }
 
 async function fanOut(origin, { store }) {
   const total = EVENTS_A_SECOND * SECONDS;
   const sentAt = [];
   const delays = [];
-  const requests = [];
+  const sockets = [];
   for (let index = 0; index < SUBSCRIBERS; index++) {
     let expected = 0;
-    const onEvent = (number) => {
+    const onEvent = (number, arrivedAt) => {
       // An event out of order, or twice, counts as lost.
-      if (number === expected) delays.push(performance.now() - sentAt[expected++]);
+      if (number === expected) delays.push(arrivedAt - sentAt[expected++]);
     };
-    requests.push(await subscribe(origin, onEvent));
+    sockets.push(await subscribe(origin, onEvent));
   }
 
   const startedAt = performance.now();
@@ -98,7 +111,7 @@ async function fanOut(origin, { store }) {
   }
   await Promise.all(commits);
   await sleep(3000);
-  for (const request of requests) request.destroy();
+  for (const socket of sockets) socket.destroy();
 
   const sorted = Float64Array.from(delays).sort();
   return {

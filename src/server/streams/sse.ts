@@ -23,6 +23,8 @@ export const SSE_FORMAT: TextFormat = {
 /** Takes the response over from Fastify. */
 export function openEventStream(reply: FastifyReply, format: TextFormat): Outlet {
   const response = reply.hijack().raw;
+  // The stream ends with its connection, and framing each write as a chunk doubles its cost.
+  response.removeHeader('transfer-encoding');
   response.writeHead(200, {
     'content-type': EVENT_STREAM_TYPE,
     'cache-control': 'no-cache, no-transform',

@@ -113,9 +113,9 @@ export class OperationWatcher {
     }
   }
 
-  /** Looking more often than every few hundredths of an operation's length gains nobody anything. */
+  /** Looking more often than every fiftieth of an operation's length gains nobody anything. */
   private pauseAfter({ watchedAt }: Watched): number {
-    const pause = Math.max(SHORTEST_PAUSE_MS, (Date.now() - watchedAt) * 0.03);
+    const pause = Math.max(SHORTEST_PAUSE_MS, (Date.now() - watchedAt) * 0.02);
     return Math.min(pause, SWEEP_MS);
   }
 

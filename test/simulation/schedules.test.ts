@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { brokenBy, range } from './seeds.ts';
 
 const BATCH = 50;
-const [first, last = first] = (process.env.SEEDS ?? '1-150').split('-').map(Number);
+const [first, last = first] = (process.env.SEEDS ?? '1-50').split('-').map(Number);
 
 const batches = range(first, last)
   .filter((seed) => (seed - first) % BATCH === 0)

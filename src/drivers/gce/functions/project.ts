@@ -141,7 +141,7 @@ export class Project {
       send: (requestId) => this.client(ref)[verb]({ ...this.placeOf(ref), ...fields, requestId }),
       findTarget: async () => {
         const item = await this.find(ref);
-        const isUnfinished = item && 'status' in item && /ING$/.test(String(item.status));
+        const isUnfinished = item && 'status' in item && String(item.status).endsWith('ING');
         // These carry no mark: the id alone tells ours from another of the same name.
         return item && { id: String(item.id), ready: !isUnfinished, marked: true };
       },

@@ -42,7 +42,7 @@ function* oneMachinePerName({ history, events }) {
       }
     }
   }
-  for (const name of new Set(ran.map((instance) => String(instance.name)))) {
+  for (const name of new Set<string>(ran.map((instance) => instance.name))) {
     const announced = events.filter(({ tag }) => tag === `salt/cloud/${name}/created`).length;
     const made = ran.filter((instance) => instance.name === name).length;
     if (announced > made) yield `${name} was made ${made} times and announced ${announced} times.`;

@@ -1,3 +1,4 @@
+import { SIMPLE_ESCAPES } from '../python-escapes.ts';
 import type { Place } from '../diagnostic.ts';
 import { LIMITS } from '../limits.ts';
 import { mapping, scalar, type Mapping, type Node, type Scalar, type Sequence } from './tree.ts';
@@ -11,21 +12,6 @@ const NUMBER = /[-+]?(?:0[xob][\da-f]+|(?:\d[\d_]*\.?\d*|\.\d+)(?:e[-+]?\d+)?)/i
 const WORD = /True|False|None|true|false|null/y;
 const ESCAPE =
   /\\(x[\da-fA-F]{2}|u[\da-fA-F]{4}|U00(?:0[\da-fA-F]|10)[\da-fA-F]{4}|[0-7]{1,3}|[^])/g;
-const ESCAPED = new Map(
-  Object.entries({
-    '\n': '',
-    '\\': '\\',
-    "'": "'",
-    '"': '"',
-    a: '\x07',
-    b: '\b',
-    f: '\f',
-    n: '\n',
-    r: '\r',
-    t: '\t',
-    v: '\v',
-  }),
-);
 
 // A profile's literal is read once, however many machines use it.
 const parsed = new WeakMap<Scalar, Literal>();
@@ -153,5 +139,5 @@ class LiteralParser {
 function unescape(whole: string, code: string): string {
   if (/^[0-7]/.test(code)) return String.fromCodePoint(Number.parseInt(code, 8));
   if (code.length > 1) return String.fromCodePoint(Number.parseInt(code.slice(1), 16));
-  return ESCAPED.get(code) ?? whole;
+  return SIMPLE_ESCAPES.get(code) ?? whole;
 }

@@ -1,3 +1,4 @@
+import { SIMPLE_ESCAPES } from '../../python-escapes.ts';
 import { syntaxError } from '../errors.ts';
 import { reserveNewItems } from '../limits.ts';
 import { parseInteger } from '../python/numbers.ts';
@@ -9,19 +10,6 @@ const KEYWORDS = new Map<string, Constant>(
   Object.entries({ true: true, True: true, false: false, False: false, none: null, None: null }),
 );
 const ESCAPE = /\\(?:([0-7]{1,3})|(x\p{AHex}{2}|u\p{AHex}{4}|U\p{AHex}{8})|(.))/gsu;
-const ESCAPED: Record<string, string> = {
-  '\n': '',
-  '\\': '\\',
-  "'": "'",
-  '"': '"',
-  a: '\x07',
-  b: '\b',
-  f: '\f',
-  n: '\n',
-  r: '\r',
-  t: '\t',
-  v: '\v',
-};
 
 /** Undefined when something else comes next. */
 export function acceptConstant(cursor: Cursor): Constant | undefined {
@@ -41,7 +29,7 @@ function unescape({ text, at }: Token): string {
   reserveNewItems(body.length);
   return body.replace(ESCAPE, (whole, octal?: string, hex?: string, letter: string = '') => {
     if (octal) return String.fromCodePoint(parseInt(octal, 8));
-    if (!hex && !'xuU'.includes(letter)) return ESCAPED[letter] ?? whole;
+    if (!hex && !'xuU'.includes(letter)) return SIMPLE_ESCAPES.get(letter) ?? whole;
     const code = hex ? parseInt(hex.slice(1), 16) : Infinity;
     if (code <= 0x10ffff) return String.fromCodePoint(code);
     throw syntaxError(`"${whole}" is not a valid escape. Write a backslash as "\\\\".`, at);

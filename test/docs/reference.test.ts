@@ -30,17 +30,23 @@ function flagsOf(command, { hidden = false } = {}) {
 const acceptedBy = (command) => ['-h', '--help', ...flagsOf(command, { hidden: true }).flat()];
 
 describe('the command line', () => {
-  const reference = ['cli', 'daemon'].map(pageOf);
+  const reference = [
+    'cli',
+    'subcommands',
+    'plan',
+    'daemon',
+    'security',
+    'inventory',
+    'minions',
+    'emulator',
+  ].map(pageOf);
   const documented = reference.flatMap(({ spans, examples }) =>
     [...spans, ...examples].flatMap(flagsIn),
   );
 
-  it('has a section for each subcommand, and for no other', () => {
-    const { prose } = pageOf('cli');
-    const sections = prose.slice(prose.indexOf('\n## Subcommands')).match(/^### .*/gm);
-    expect(sections.flatMap((title) => spansOf(title)).sort()).toEqual(
-      SUBCOMMANDS.map(({ name }) => name).sort(),
-    );
+  it('lists each subcommand, and no other', () => {
+    const listed = pageOf('subcommands').rows.flatMap((row) => spansOf(row['Subcommand']));
+    expect(listed.sort()).toEqual(SUBCOMMANDS.map(({ name }) => name).sort());
   });
 
   it('has every flag documented', () => {
@@ -125,6 +131,13 @@ it.each([
 it('lists each event, and no other', () => {
   const listed = pageOf('events').rows.flatMap((row) => spansOf(row['Tag']));
   expect(new Set(listed)).toEqual(new Set(Object.values(CATALOGUE).map(({ tag }) => tag)));
+});
+
+it('leads from the README to every page', () => {
+  const [readme, ...pages] = PAGES;
+  expect(
+    pages.map(({ file }) => file).filter((file) => !readme.prose.includes(`(${file})`)),
+  ).toEqual([]);
 });
 
 it('has no link to a file or a heading that is not there', () => {

@@ -84,7 +84,7 @@ export const SUBCOMMANDS: readonly Subcommand[] = [
   },
   {
     name: 'emulator',
-    summary: 'serve a stand-in for Google Compute Engine',
+    summary: 'serve stand-ins for GCE and Proxmox VE',
     load: () => import('./emulator.ts'),
   },
   {

@@ -50,6 +50,8 @@ export interface Run {
   created_at: string;
   finished_at: string | null;
   parallel: boolean;
+  /** It was to change machines that exist, so it cannot be retried: send its request again. */
+  mends: boolean;
   machine_count: number;
   /** Set once it has finished. */
   counts: Partial<Record<RunMachine['status'], number>> | null;

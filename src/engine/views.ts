@@ -17,6 +17,7 @@ export function runSummaryView(run: Recorded<RunSummary>) {
     created_at: new Date(run.createdAt).toISOString(),
     finished_at: timeView(run.finishedAt),
     parallel: run.parallel,
+    mends: run.mends ?? false,
     machine_count: run.machineCount,
     counts: run.counts ?? null,
   };

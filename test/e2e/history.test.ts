@@ -41,6 +41,7 @@ describe('history', () => {
       finished_at: time,
       machine_count: 2,
       parallel: true,
+      mends: false,
       counts: { created: 1, failed: 1 },
     });
 

@@ -5,6 +5,7 @@ import { GceDrift } from '../../src/drivers/gce/drift/drift.ts';
 import { createProxmoxCluster } from '../../src/emulator/proxmox/cluster.ts';
 import { switchPower } from '../../src/engine/power.ts';
 import { mapResult } from '../../src/engine/salt-results.ts';
+import { runView } from '../../src/engine/views.ts';
 import { sleep } from '../simulation/clock.ts';
 import { startProcess } from '../simulation/process.ts';
 import { proxmox } from '../simulation/proxmox/platform.ts';
@@ -84,6 +85,7 @@ test('a resize that fails starts the machine again, and the next one is not stop
     expect(namesOf(site.callsOf('instances.stop')).sort()).toEqual(['a', 'b']);
     expect(instanceOf(site, 'a').status).toBe('RUNNING');
     await expect(startProcess(site.world).engine.planRetry(run)).rejects.toThrow(/same request/);
+    expect(runView(run).mends).toBe(true);
   }));
 
 test('a plain run starts a machine that a killed update had stopped', () =>

@@ -27,6 +27,7 @@ export function decodeSummary(run: SummaryJson): Recorded<RunSummary> {
     createdAt: Date.parse(run.created_at),
     finishedAt: decodeTime(run.finished_at),
     parallel: run.parallel,
+    mends: run.mends,
     machineCount: run.machine_count,
     counts: run.counts ?? undefined,
   };

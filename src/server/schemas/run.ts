@@ -101,6 +101,7 @@ export const RunSummaryBody = z
     created_at: Time.describe('When it was accepted'),
     finished_at: Time.nullable(),
     parallel: z.boolean(),
+    mends: z.boolean().describe('It was to change machines that exist, so it cannot be retried'),
     machine_count: z.int(),
     counts: z.partialRecord(MachineStatus, z.int()).nullable().describe('Set once it has finished'),
   })

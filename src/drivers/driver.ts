@@ -5,6 +5,9 @@ import type { DriftDriver } from './drift.ts';
 import type { QuotaAmount } from './errors.ts';
 import type { Offering } from './functions.ts';
 
+/** A request that the cloud has not seen this long after it was sent is taken never to arrive. */
+export const LATE_ARRIVAL_MS = 15_000;
+
 /** salt-cloud's states, in the case of its full listing. */
 export type MachineState = 'running' | 'pending' | 'stopped' | 'suspended' | 'unknown';
 

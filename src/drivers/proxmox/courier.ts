@@ -1,13 +1,10 @@
-import type { Write, WriteOutcome } from '../driver.ts';
+import { LATE_ARRIVAL_MS, type Write, type WriteOutcome } from '../driver.ts';
 import { DriverError, type FailureKind } from '../errors.ts';
 import type { Call } from './api/endpoints.ts';
 import { hasSymptom } from './api/failures.ts';
 import type { ProxmoxApi } from './api/proxmox-api.ts';
 import { Patience } from './api/waiting.ts';
 import type { GuestRef } from './guest.ts';
-
-/** A request that the cluster has not seen this long after it was sent is taken never to arrive. */
-export const LATE_ARRIVAL_MS = 15_000;
 
 export type Step =
   'make' | 'configure' | 'resize' | 'start' | 'stop' | 'reboot' | 'delete' | 'pool';

@@ -1,7 +1,7 @@
+import { LATE_ARRIVAL_MS } from '../driver.ts';
 import { DriverError } from '../errors.ts';
 import { sleep } from './api/waiting.ts';
 import type { Cluster } from './cluster.ts';
-import { LATE_ARRIVAL_MS } from './courier.ts';
 import type { ProxmoxConnection } from './settings.ts';
 
 /** Says that a request about this VMID may be on its way. These records are a stored format. */

@@ -1,13 +1,10 @@
 import { randomUUID } from 'node:crypto';
-import type { Write } from '../../drivers/driver.ts';
+import { LATE_ARRIVAL_MS, type Write } from '../../drivers/driver.ts';
 import { DriverError, isFailure } from '../../drivers/errors.ts';
 import type { OpenIntent } from '../store/ledger.ts';
 import { Backoff, sleep } from '../waiting.ts';
 import type { Custody } from './custody.ts';
 import { StepFailure } from './stops.ts';
-
-/** A request that the cloud has not seen this long after it was sent is taken never to arrive. */
-export const LATE_ARRIVAL_MS = 15_000;
 
 export interface WritePlan<T> extends Pick<OpenIntent, 'purpose' | 'request' | 'location'> {
   /** The record that keeps the intent. One that is already open there is sent again. */

@@ -1,17 +1,18 @@
 /** Finds out what became of a write that an earlier step left open, without sending it again. */
-import type {
-  Machine,
-  Resource,
-  ResourceRef,
-  WriteOutcome,
-  WriteTarget,
+import {
+  LATE_ARRIVAL_MS,
+  type Machine,
+  type Resource,
+  type ResourceRef,
+  type WriteOutcome,
+  type WriteTarget,
 } from '../../drivers/driver.ts';
 import { incarnationOf, trackOf } from '../../plan/identity.ts';
 import { unreachableFailure } from '../../plan/knowledge.ts';
 import type { OpenIntent, ResourceRecord } from '../store/ledger.ts';
 import { sleep } from '../waiting.ts';
 import type { Custody } from './custody.ts';
-import { LATE_ARRIVAL_MS, whenSettled } from './intents.ts';
+import { whenSettled } from './intents.ts';
 import { StepFailure } from './stops.ts';
 
 export interface Settlement<Thing> {

@@ -3,6 +3,7 @@ import { X509Certificate } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
+import { startProxy } from '../../support/proxy.ts';
 import { scratchDirectory } from '../../support/scratch.ts';
 import { serve } from '../gce/account.ts';
 import {
@@ -133,6 +134,27 @@ describe('TLS', () => {
         expect(failure.message).toContain(own.fingerprint);
       }
     }
+    expect(cluster.calls().total).toBe(0);
+  });
+
+  it("is checked through the environment's proxy too, which loopback does without", async () => {
+    const own = identity();
+    const { url, cluster } = await emulate({ tls: { pve1: own } });
+    const asked = await startProxy(url);
+    const pinned = { fingerprints: [own.fingerprint] };
+    const edit = async (at, tls) => (await trusting([at], tls)).api.perform(EDIT);
+    const behindProxy = 'https://pve.localhost:8006';
+
+    await edit(url, pinned);
+    expect(asked).toEqual([]);
+    await edit(behindProxy, pinned);
+    expect(asked).toEqual(['pve.localhost:8006']);
+
+    cluster.clearCalls();
+    const forAnotherHost = await failureOf(edit(behindProxy, { caFile: own.file }));
+    expect(forAnotherHost).toMatchObject({ kind: 'credential', definite: true });
+    vi.stubEnv('https_proxy', process.env.https_proxy.replace('p%40ss', 'wrong'));
+    expect((await failureOf(edit(behindProxy, pinned))).message).toMatch(/proxy \S+ answered 407/);
     expect(cluster.calls().total).toBe(0);
   });
 });

@@ -1,6 +1,6 @@
 import http from 'node:http';
 import https from 'node:https';
-import { getProxyForUrl } from 'proxy-from-env';
+import { proxyFor } from '../../proxy.ts';
 
 export interface HttpRequest {
   method: string;
@@ -18,20 +18,18 @@ export interface HttpReply {
 /** Rejects when no whole reply came. */
 export type Transport = (request: HttpRequest) => Promise<HttpReply>;
 
-const LOOPBACK = /^(localhost|127\.[\d.]+|\[::1\])$/;
-
 // The timeout only retires idle sockets, before the server would. The signal limits a call.
 const AGENT_OPTIONS = { keepAlive: true, maxFreeSockets: 1024, timeout: 30_000 };
 
 const agents = new Map<string, Promise<http.Agent>>();
 
-async function createAgent({ protocol, hostname, origin }: URL): Promise<http.Agent> {
-  const proxy = LOOPBACK.test(hostname) ? '' : getProxyForUrl(origin);
+async function createAgent(url: URL): Promise<http.Agent> {
+  const proxy = proxyFor(url);
   if (proxy) {
     const { HttpsProxyAgent } = await import('https-proxy-agent');
     return new HttpsProxyAgent(proxy, AGENT_OPTIONS);
   }
-  return protocol === 'https:' ? new https.Agent(AGENT_OPTIONS) : new http.Agent(AGENT_OPTIONS);
+  return url.protocol === 'https:' ? new https.Agent(AGENT_OPTIONS) : new http.Agent(AGENT_OPTIONS);
 }
 
 function agentFor(url: URL): Promise<http.Agent> {

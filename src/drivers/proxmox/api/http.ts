@@ -4,6 +4,8 @@ import net from 'node:net';
 import type { Duplex } from 'node:stream';
 import tls from 'node:tls';
 import { messageOf } from '../../errors.ts';
+import { proxyFor } from '../../proxy.ts';
+import { tunnel } from './tunnel.ts';
 
 export interface HttpRequest {
   method: string;
@@ -54,11 +56,23 @@ function objectionTo(socket: tls.TLSSocket, trust: Trust): string | undefined {
 }
 
 /** No TLS session is resumed, so every connection shows its certificate. */
-function connect(host: string, port: number, trust?: Trust): Promise<net.Socket> {
+async function connect(host: string, port: number, trust?: Trust): Promise<net.Socket> {
+  const target = `${net.isIPv6(host) ? `[${host}]` : host}:${port}`;
+  const proxy = proxyFor(new URL(`${trust ? 'https' : 'http'}://${target}`));
+  const through = proxy ? await tunnel(proxy, target, CONNECT_TIMEOUT_MS) : undefined;
+  if (through && !trust) return through.ref();
+
   return new Promise((resolve, reject) => {
     const servername = net.isIP(host) ? undefined : host;
     const socket = trust
-      ? tls.connect({ host, port, servername, ca: trust.ca, rejectUnauthorized: false })
+      ? tls.connect({
+          host,
+          port,
+          socket: through,
+          servername,
+          ca: trust.ca,
+          rejectUnauthorized: false,
+        })
       : net.connect({ host, port });
     const giveUp = () => socket.destroy(new Error('the connection timed out'));
 

@@ -5,7 +5,7 @@ import { incarnationOf, isOn, mayVanish, type Guest } from './guest.ts';
 import { Handle } from './handle.ts';
 import { Making, type Made, type Workshop } from './making.ts';
 import { marksOfSpec, withMark } from './marks.ts';
-import { cloneConfig, hasSize } from './parameters.ts';
+import { cloneConfig, isLargeEnough } from './parameters.ts';
 import { removeGuest } from './removal.ts';
 import type { ProxmoxSettings } from './settings.ts';
 
@@ -80,7 +80,7 @@ export class Creation {
     }
     for (const [disk, size] of Object.entries(settings.resize)) {
       await handle.act('resize', (guest) => {
-        if (hasSize(guest, disk, size)) return undefined;
+        if (isLargeEnough(guest.config[disk], size)) return undefined;
         return { method: 'PUT', path: '/resize', params: { disk, size } };
       });
     }

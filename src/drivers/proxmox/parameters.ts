@@ -4,6 +4,8 @@ import { DISK_KEY, macOf, NIC_KEY, propertiesOf, volumeOf, type Guest } from './
 import type { ApiParameters, ProxmoxSettings } from './settings.ts';
 
 const UNITS = ['', 'K', 'M', 'G', 'T'];
+/** The server rounds a fraction of a GiB down. */
+const ROUNDING_BYTES = 1024 ** 2;
 const NEW_VOLUME = /:(\d+(\.\d+)?|cloudinit)$/;
 
 /** `protection` waits for the last call of a create, so that a failed one can be undone. */
@@ -76,11 +78,12 @@ export const MERGE_NIC = {
   },
 };
 
-export function bytesOf(size = ''): number {
+function bytesOf(size = ''): number {
   const [, amount, unit = ''] = /^([\d.]+)([KMGT]?)$/i.exec(size) ?? [];
   return Number(amount) * 1024 ** UNITS.indexOf(unit.toUpperCase());
 }
 
-export function hasSize({ config }: Guest, disk: string, size: string): boolean {
-  return bytesOf(propertiesOf(config[disk])['size']) === bytesOf(size);
+/** A size that is asked for is a minimum, since no disk can shrink. */
+export function isLargeEnough(disk: string | undefined, size: string): boolean {
+  return bytesOf(propertiesOf(disk)['size']) > bytesOf(size) - ROUNDING_BYTES;
 }

@@ -10,17 +10,23 @@ import { checkAllocation, checkSpace, checkVolume } from './storage.ts';
 import { valuesOf, type ApiCall, type Config, type GuestType, type World } from './world.ts';
 
 const IMPORTED_SIZE = '2G';
+const MOST_CPU_UNITS = 10_000;
 
 /** The parameters of a call that are keys of a guest's configuration, as the server stores them. */
 export function requestedConfig(world: World, call: ApiCall, ref: GuestRef): Config {
   const config: Config = {};
-  for (const [key, value] of Object.entries(call.parameters)) {
+  for (const [key, value] of Object.entries(withoutAlias(call.parameters))) {
     if (!formatOf(CONFIG_KEYS[ref.type], key)) continue;
     demandOnGuest(world, call, ref.vmid, privilegeFor(ref.type, key));
     checkAllowed(world, call, ref.type, key, value);
     config[key] = stored(world, ref.type, key, value);
   }
   return config;
+}
+
+function withoutAlias({ cdrom, ...parameters }: Config): Config {
+  if (!cdrom) return parameters;
+  return { ...parameters, ide2: cdrom.includes('media=') ? cdrom : `${cdrom},media=cdrom` };
 }
 
 function checkAllowed(world: World, call: ApiCall, type: GuestType, key: string, value: string) {
@@ -52,6 +58,7 @@ export function demandBridge(world: World, call: ApiCall, nic: string): void {
 export function stored(world: World, type: GuestType, key: string, value: string): string {
   if (isNic(key)) return withMac(world, type, value);
   if (key === 'tags') return [...new Set(splitList(value.toLowerCase()))].sort().join(';');
+  if (key === 'cpuunits') return String(Math.min(Number(value), MOST_CPU_UNITS));
   if (key === 'cipassword') return world.keepable(value);
   // It is kept as comment lines, and only qemu's parser drops the last line's end.
   if (key === 'description') return value.trimEnd() + (type === 'lxc' ? '\n' : '');

@@ -4,6 +4,7 @@ import { CLONE, CONTAINER, specOf, TEMPLATE } from './read-keys.ts';
 
 const KEY = 'ssh-ed25519 AAAAC3Nza+C1lZDI1/NTE5= ops@example.com';
 const OTHER_KEY = 'ssh-ed25519 AAAAB3Nza dev@example.com';
+const ISO = 'local:iso/debian-12.7.0-amd64-netinst.iso';
 const SHARED = { tags: ['Web', 'blue'], description: 'Front end\n', cores: 2, memory: 2048 };
 const VM = {
   ...CLONE,
@@ -77,11 +78,16 @@ describe('a guest that was just made has no drift:', () => {
           scsi0: 'shared:0,import-from=local:import/debian-12-genericcloud-amd64.qcow2',
           scsi1: 'shared:0.5',
           efidisk0: 'shared:1,efitype=4m',
-          ide0: 'local:iso/debian-12.7.0-amd64-netinst.iso,media=cdrom',
+          ide0: `${ISO},media=cdrom`,
           ide2: 'shared:cloudinit',
           sshkeys: encodeURIComponent(`${KEY}\n`),
         },
       },
+    ],
+    ['a clone whose disk was large enough', { ...CLONE, resize: { scsi0: '1G' } }],
+    [
+      'a VM with values that the server rewrites',
+      { ...CLONE, cdrom: `${ISO},media=cdrom`, cpuunits: 50_000 },
     ],
     [
       'a cloned container of the second dialect',
@@ -185,18 +191,45 @@ describe('a comparison', () => {
     expect(await lab.drift.compare(pairing)).toEqual([]);
   });
 
+  it.each([
+    ['grown', { scsi1: 'shared:8' }, { scsi1: 'shared:vm-100-disk-1,size=50G' }],
+    [
+      'grown since its resize',
+      { resize: { scsi1: '8G' } },
+      { scsi1: 'shared:vm-100-disk-1,size=1T' },
+    ],
+    ['moved', { scsi1: 'shared:8' }, { scsi1: 'local-lvm:vm-100-disk-1,size=8G' }],
+    ['rounded down', { scsi1: 'shared:0.1' }, { scsi1: 'shared:vm-100-disk-1,size=104857K' }],
+    ['made otherwise', { efidisk0: 'shared:1,efitype=4m' }, { efidisk0: 'shared:vm-100-disk-1' }],
+    ['imported by way of a storage', { 'import-working-storage': 'local' }, {}],
+    ['put in a boot order', { boot: 'order=scsi0', bootdisk: 'scsi0' }, { boot: 'order=scsi0' }],
+  ])('passes over a disk that was %s', async (_how, keys, config) => {
+    expect(await (await openGuest(CLONE, { config })).compare(keys)).toEqual([]);
+  });
+
+  it('asks for no restart that a running VM can do without', async () => {
+    const lab = await openGuest(VM);
+    lab.change({ config: { net1: 'virtio=BC:24:11:00:00:01' } });
+    const keys = { migrate_speed: 9, scsi1: 'shared:8,backup=0,mbps_rd=50', net1: 'bridge=vmbr0' };
+    expect(briefly(await lab.compare({ ...keys, hotplug: 'disk,network,usb' }))).toEqual({
+      migrate_speed: 'in-place',
+      'scsi1.backup': 'in-place',
+      'scsi1.mbps_rd': 'in-place',
+      'net1.bridge': 'restart',
+    });
+  });
+
   it('names what takes a new guest, and an update refuses that', async () => {
     const lab = await openGuest(CT);
     const image = TEMPLATE.replace('12.7', '12.9');
-    const keys = { image, vmid: 500, unprivileged: 0, rootfs: 'shared:2' };
+    const keys = { image, vmid: 500, unprivileged: 0, rootfs: 'shared:vm-7-disk-0' };
     expect(briefly(await lab.compare(keys))).toEqual({
       vmid: 'replace',
       image: 'replace',
       unprivileged: 'replace',
-      'rootfs.storage': 'replace',
-      'rootfs.size': 'replace',
+      rootfs: 'replace',
     });
-    expect(await failureOf(lab.update(['rootfs.size'], keys))).toMatchObject({ definite: true });
+    expect(await failureOf(lab.update(['rootfs'], keys))).toMatchObject({ definite: true });
     expect(await lab.drift.compare({ ...(await lab.pair()), spec: inMap(CLONE) })).toEqual([
       { field: 'technology', wanted: 'qemu', found: 'lxc', remedy: 'replace' },
     ]);
@@ -217,6 +250,9 @@ describe('a comparison', () => {
     const hooks = { beforeSend: async () => {}, onTask: async () => {}, warn() {} };
     await lab.driver.api.perform({ method: 'PUT', path, params: { cores: 4 } }, hooks);
 
+    expect(await lab.compare({ memory: 4096 })).toMatchObject([
+      { warning: 'The restart also applies the changes that are pending for cores.' },
+    ]);
     expect((await failureOf(lab.update(['cores'], { cores: 4 }))).message).toMatch(/not in force/);
     expect(await lab.mend({ cores: 4 })).toEqual({ cores: 'restart' });
     expect(await lab.compare({ cores: 4 })).toEqual([]);
@@ -286,6 +322,15 @@ describe('an adopted guest', () => {
     },
   );
 
+  it('is not taken by a map that saw it unmarked', async () => {
+    const lab = await openGuest(CLONE, {});
+    const pairing = await lab.pair();
+    await lab.drift.adopt(pairing, newWrite());
+    const rival = lab.drift.adopt({ ...pairing, spec: inMap(CLONE, 'dev') }, newWrite());
+    expect(await failureOf(rival)).toMatchObject({ kind: 'conflict', definite: true });
+    expect((await lab.find('web1')).mapId).toBe('prod');
+  });
+
   it('can have the MAC address changed by which it was known', async () => {
     const lab = await openGuest(CONTAINER, { type: 'lxc' });
     const keys = { net0: 'name=eth0,hwaddr=BC:24:11:AA:BB:CC' };
@@ -314,6 +359,8 @@ describe('a replacement', () => {
     expect(await obstacle({ vmid })).toBeUndefined();
     expect(await obstacle({ vmid: 9001 })).toMatch(/Another guest has the VMID 9001/);
     expect(await obstacle({ clone_from: vmid })).toMatch(/source of its own/);
+    expect(await obstacle({ resize: { scsi0: '9G' } })).toBeUndefined();
+    expect(await obstacle({ resize: { virtio0: '9G' } })).toMatch(/no disk virtio0 to resize/);
     lab.cluster.configure({ deniedPrivileges: ['VM.Allocate'] });
     expect(await obstacle()).toMatch(/lacks VM.Allocate/);
     lab.change({ config: { protection: '1' } });

@@ -146,7 +146,7 @@ describe.concurrent('create', () => {
       'no-capacity',
     ],
     ['a bad parameter', {}, { ...VM, parameters: { cores: 'many' } }, 'invalid'],
-    ['a smaller disk', {}, { ...VM, resize: { scsi0: '1G' } }, 'invalid'],
+    ['a disk that it lacks', {}, { ...VM, resize: { scsi5: '1G' } }, 'invalid'],
     ['no quorum', { quorum: false }, VM, 'transient'],
   ])('leaves nothing after %s', async (_case, options, settings, kind) => {
     const { create, guests, cluster, store, driver } = await openCluster(options);

@@ -1,3 +1,4 @@
+import { checkUnclaimed } from '../../adoption.ts';
 import type { Difference, DriftDriver, Pairing, Replacement, UpdateRequest } from '../../drift.ts';
 import type { Machine, Write } from '../../driver.ts';
 import { DriverError, isFailure } from '../../errors.ts';
@@ -127,24 +128,17 @@ export class GceDrift implements DriftDriver<GceSettings> {
 }
 
 function profileEdit(pairing: Pairing, instance: Instance): Edit | undefined {
-  checkUnclaimed(pairing, instance);
+  checkUnclaimed(pairing, marksOfInstance(instance.labels).mapId);
   const metadata = metadataOf(instance);
   if (metadata[PROFILE_METADATA_KEY]) return undefined;
   return setMetadata(instance, { ...metadata, [PROFILE_METADATA_KEY]: pairing.spec.profile });
 }
 
 function ownershipEdit(pairing: Pairing, instance: Instance): Edit | undefined {
-  checkUnclaimed(pairing, instance);
+  checkUnclaimed(pairing, marksOfInstance(instance.labels).mapId);
   const marks = ownershipLabels(pairing.spec);
   if (Object.entries(marks).every(([key, value]) => instance.labels?.[key] === value)) {
     return undefined;
   }
   return setLabels(instance, { ...instance.labels, ...marks });
-}
-
-function checkUnclaimed({ spec, machine }: Pairing, { labels }: Instance): void {
-  const { mapId } = marksOfInstance(labels);
-  if (mapId === undefined || mapId === spec.mapId || mapId === machine.mapId) return;
-  const message = `The map "${mapId}" has adopted ${machine.name} since it was read.`;
-  throw new DriverError('conflict', message, { definite: true });
 }

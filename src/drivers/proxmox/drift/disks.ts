@@ -1,11 +1,9 @@
 /** No change to a disk may detach a volume that holds data, so that takes a new guest. */
 import { DISK_KEY, propertiesOf, storageOf, volumeOf, type Guest } from '../guest.ts';
-import { bytesOf } from '../parameters.ts';
+import { isLargeEnough } from '../parameters.ts';
 import type { ProxmoxSettings } from '../settings.ts';
 import { setting, type Change } from './change.ts';
 
-/** A storage rounds a size up to its own unit, of which LVM's is the largest. */
-const ROUNDING_BYTES = 4 * 1024 ** 2;
 /** Their size is the firmware's, whatever was asked for. */
 const FIXED_SIZE = /^(efidisk|tpmstate)/;
 
@@ -20,7 +18,10 @@ const isCdrom = (disk: string) => propertiesOf(disk)['media'] === 'cdrom';
 export const holdsData = (disk: string): boolean =>
   storageOf(volumeOf(disk)) !== undefined && !isCdrom(disk) && !isCloudInitDrive(disk);
 
-/** Undefined if the drive has the volume that was asked for, or one that was allocated for it. */
+/**
+ * Undefined if the drive has the volume that was asked for, or one that was allocated for it. That
+ * may be on any storage by now, since people and migrations move disks.
+ */
 export function volumeChange(key: string, wanted: string, found: string): Change | undefined {
   if (isCloudInitDrive(wanted) && isCloudInitDrive(found)) return undefined;
   if (volumeOf(wanted) === volumeOf(found)) return undefined;
@@ -30,11 +31,8 @@ export function volumeChange(key: string, wanted: string, found: string): Change
     const remedy = isNewCd ? 'in-place' : 'restart';
     return { field: key, wanted, found, remedy, edit: setting(key, wanted) };
   }
-  if (requestedSize(wanted) === undefined) return { field: key, wanted, found, remedy: 'replace' };
-
-  const [asked, storage] = [wanted, found].map((disk) => storageOf(volumeOf(disk)));
-  if (asked === undefined || asked === storage) return undefined;
-  return { field: `${key}.storage`, wanted: asked, found: storage, remedy: 'replace' };
+  if (requestedSize(wanted) !== undefined) return undefined;
+  return { field: key, wanted, found, remedy: 'replace' };
 }
 
 export function sizeChanges({ parameters, resize }: ProxmoxSettings, { config }: Guest): Change[] {
@@ -55,10 +53,7 @@ export function sizeChanges({ parameters, resize }: ProxmoxSettings, { config }:
       return disk in parameters ? [] : [{ field, wanted: size, found: null, remedy: 'replace' }];
     }
     const found = propertiesOf(present)['size'];
-    const excess = bytesOf(found) - bytesOf(size);
-    if (excess >= ROUNDING_BYTES) return [{ field, wanted: size, found, remedy: 'replace' }];
-    if (excess < 0)
-      return [{ field, wanted: size, found, remedy: 'in-place', grow: { disk, size } }];
-    return [];
+    if (found === undefined || isLargeEnough(present, size)) return [];
+    return [{ field, wanted: size, found, remedy: 'in-place', grow: { disk, size } }];
   });
 }

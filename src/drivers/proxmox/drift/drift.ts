@@ -1,3 +1,4 @@
+import { checkUnclaimed } from '../../adoption.ts';
 import type { Difference, DriftDriver, Pairing, Replacement, UpdateRequest } from '../../drift.ts';
 import type { Machine, Write } from '../../driver.ts';
 import { DriverError } from '../../errors.ts';
@@ -10,13 +11,16 @@ import type { ProxmoxSettings, Technology } from '../settings.ts';
 import { editsOf, type Change } from './change.ts';
 import { changesOf } from './changes.ts';
 import { sizeChanges } from './disks.ts';
-import { readConfigs, type Configs } from './in-force.ts';
+import { keysDiffering, readConfigs, type Configs } from './in-force.ts';
 import { isCloudInit } from './remedies.ts';
 import { replacementOf } from './replacement.ts';
 
 const LONGEST_SHUTDOWN_S = 180;
 const FIRST_BOOT =
   'A change to its cloud-init settings makes its next boot a first boot, with new SSH host keys.';
+
+const alsoApplied = (keys: string[]) =>
+  `The restart also applies the changes that are pending for ${keys.join(', ')}.`;
 
 const gone = ({ name }: Machine) =>
   new DriverError('not-found', `No guest is named ${name} any more.`);
@@ -31,13 +35,20 @@ export class ProxmoxDrift implements DriftDriver<ProxmoxSettings> {
   async compare({ spec, machine }: Pairing<ProxmoxSettings>): Promise<Difference[]> {
     const { inForce, written } = await this.configsOf(machine);
     const guest = machine.state === 'stopped' ? written : inForce;
-    const differences = changesOf(spec.settings, guest).map((change): Difference => {
-      const { field, wanted, found, remedy, edit } = change;
-      // The running guest has already declined a change to this key.
-      const isPending = edit && guest.config[edit.key] !== written.config[edit.key];
-      const difference = { field, wanted, found, remedy: isPending ? 'restart' : remedy };
-      const isFirstBoot = edit && isCloudInit(guest, edit.key);
-      return isFirstBoot ? { ...difference, warning: FIRST_BOOT } : difference;
+    const changes = changesOf(spec.settings, guest);
+    const pending = keysDiffering(guest, written);
+    const edited = new Set(changes.map(({ edit }) => edit?.key));
+    const strangers = pending.filter((key) => !edited.has(key));
+
+    const differences = changes.map(({ field, wanted, found, edit, ...change }): Difference => {
+      // The running guest has already declined a change to a key that is pending.
+      const remedy = edit && pending.includes(edit.key) ? 'restart' : change.remedy;
+      const warnings = [
+        edit && isCloudInit(guest, edit.key) && FIRST_BOOT,
+        remedy === 'restart' && strangers.length > 0 && alsoApplied(strangers),
+      ];
+      const warning = warnings.filter(Boolean).join(' ');
+      return { field, wanted, found, remedy, ...(warning && { warning }) };
     });
     return [...differences, ...(await this.poolDifference(spec.settings, guest))];
   }
@@ -78,6 +89,7 @@ export class ProxmoxDrift implements DriftDriver<ProxmoxSettings> {
     const plan = ({ name, vmid, config, mark, incarnation }: Guest) => {
       // A mark holds only for the name that it gives.
       if (name !== spec.name) throw gone(machine);
+      checkUnclaimed({ spec, machine }, mark?.map);
       const base: Mark = mark ?? {
         machine: name,
         vmid: String(vmid),

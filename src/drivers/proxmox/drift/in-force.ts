@@ -15,6 +15,10 @@ export interface Configs {
   written: Guest;
 }
 
+export function keysDiffering({ config: one }: Guest, { config: other }: Guest): string[] {
+  return Object.keys({ ...one, ...other }).filter((key) => one[key] !== other[key]);
+}
+
 /** Undefined if no guest has the VMID. It follows one that has migrated. */
 export async function readConfigs(cluster: Cluster, ref: GuestRef): Promise<Configs | undefined> {
   try {

@@ -1,8 +1,8 @@
 /** How a guest's config departs from the API parameters of its spec. */
-import { DISK_KEY, volumeOf, type Guest } from '../guest.ts';
+import { DISK_KEY, type Guest } from '../guest.ts';
 import { SCHEMAS } from '../keys/schema.ts';
 import { splitTags } from '../keys/values.ts';
-import type { ProxmoxSettings } from '../settings.ts';
+import type { ApiParameters, ProxmoxSettings } from '../settings.ts';
 import { setting, type Change } from './change.ts';
 import { sizeChanges, volumeChange } from './disks.ts';
 import { remedyOf } from './remedies.ts';
@@ -16,13 +16,13 @@ import {
   withProperty,
 } from './values.ts';
 
-/** The server hides the first, and takes the second as an order to make one up. */
-const UNREADABLE = ['cipassword', 'vmgenid'];
-/** They say how to make a disk, and its config need not repeat them. */
-const OF_ALLOCATION = ['file', 'volume', 'size', 'format', 'import-from'];
+/** The server hides the first, takes the second as an order to make one up, and forgets the third. */
+const UNREADABLE = ['cipassword', 'vmgenid', 'import-working-storage'];
+/** They say how to make a volume, and to rewrite them would not change it. */
+const OF_ALLOCATION = /^(file|volume|size|format|import-from|efitype|pre-enrolled-keys|version)$/;
 
 export function parameterChanges(settings: ProxmoxSettings, guest: Guest): Change[] {
-  const { delete: unwanted = '', ...parameters } = settings.parameters;
+  const { delete: unwanted = '', ...parameters } = asStored(settings.parameters);
   const isReadable = (key: string) =>
     SCHEMAS[guest.type].config.has(key) && !UNREADABLE.includes(key);
   return [
@@ -34,6 +34,13 @@ export function parameterChanges(settings: ProxmoxSettings, guest: Guest): Chang
       .map((key) => wholeChange(guest, key, null)),
     ...sizeChanges(settings, guest),
   ];
+}
+
+/** The server rewrites these few as it takes them. */
+function asStored({ cdrom, ...parameters }: ApiParameters): ApiParameters {
+  if (cdrom) parameters['ide2'] = cdrom.includes('media=') ? cdrom : `${cdrom},media=cdrom`;
+  if (parameters['boot']?.includes('order=')) delete parameters['bootdisk'];
+  return parameters;
 }
 
 function changesOf(guest: Guest, key: string, wanted: string): Change[] {
@@ -50,11 +57,7 @@ function changesOf(guest: Guest, key: string, wanted: string): Change[] {
   return found === undefined && changes.length > 0 ? [wholeChange(guest, key, wanted)] : changes;
 }
 
-function foundIn({ type, config }: Guest, key: string): string | undefined {
-  // The server stores `cdrom` as `ide2`.
-  if (key === 'cdrom' && config['ide2']) return config[key] ?? volumeOf(config['ide2']);
-  return config[key] ?? defaultOf(type, key);
-}
+const foundIn = ({ type, config }: Guest, key: string) => config[key] ?? defaultOf(type, key);
 
 function wholeChange(guest: Guest, key: string, wanted: string | null): Change {
   const isKeys = key === 'sshkeys';
@@ -74,7 +77,7 @@ function propertyChanges(guest: Guest, key: string, wanted: string, found: strin
   const { type } = guest;
   const present = readList(type, key, found);
   return Object.entries(readList(type, key, wanted))
-    .filter(([name]) => !(DISK_KEY.test(key) && OF_ALLOCATION.includes(name)))
+    .filter(([name]) => !(DISK_KEY.test(key) && OF_ALLOCATION.test(name)))
     .filter(([name, value]) => !isSameProperty(type, name, value, present[name]))
     .map(([name, value]) => ({
       field: name === bareKeyOf(type, key) ? key : `${key}.${name}`,

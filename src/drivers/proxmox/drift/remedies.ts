@@ -1,14 +1,16 @@
 /** Which changes a running guest takes. Proxmox leaves any other pending until the next start. */
 import type { Difference } from '../../drift.ts';
-import { NIC_KEY, type Guest } from '../guest.ts';
+import { DISK_KEY, NIC_KEY, propertiesOf, type Guest } from '../guest.ts';
 import { hotplugOf } from './values.ts';
 
 const LIVE = {
-  qemu: /^(cpulimit|cpuunits|hookscript|onboot|protection|shares|startup|vmstatestorage)$/,
+  qemu: /^(cpulimit|cpuunits|hookscript|migrate_(downtime|speed)|onboot|protection|shares|startup|vmstatestorage)$/,
   lxc: /^(cores|cpulimit|cpuunits|hookscript|memory|net\d+|onboot|protection|startup|swap)$/,
 };
-/** These belong to the node's end of a VM's card. */
-const LIVE_OF_CARD = ['bridge', 'firewall', 'link_down', 'rate', 'tag', 'trunks'];
+/** These belong to the node's end of a VM's card, which only a bridged one has. */
+const LIVE_OF_CARD = /^(bridge|firewall|link_down|rate|tag|trunks)$/;
+/** These are limits, or concern only the node's jobs. */
+const LIVE_OF_DISK = /^(backup|replicate|(mbps|iops)(_rd|_wr)?(_max)?)$/;
 
 /** The guest reads them from a drive that is written when it starts. */
 export const isCloudInit = ({ type }: Guest, key: string): boolean =>
@@ -18,9 +20,16 @@ export const isCloudInit = ({ type }: Guest, key: string): boolean =>
 export function remedyOf(guest: Guest, key: string, property?: string): Difference['remedy'] {
   const isLive =
     LIVE[guest.type].test(key) ||
-    (NIC_KEY.test(key) && LIVE_OF_CARD.includes(property ?? '')) ||
+    (property !== undefined && isLiveProperty(guest, key, property)) ||
     (guest.config[key] === undefined && canPlugIn(guest, key));
   return isLive ? 'in-place' : 'restart';
+}
+
+function isLiveProperty({ type, config }: Guest, key: string, property: string): boolean {
+  if (type === 'lxc') return false;
+  if (NIC_KEY.test(key))
+    return LIVE_OF_CARD.test(property) && 'bridge' in propertiesOf(config[key]);
+  return DISK_KEY.test(key) && LIVE_OF_DISK.test(property);
 }
 
 function canPlugIn({ type, config }: Guest, key: string): boolean {

@@ -26,9 +26,10 @@ const disksOf = ({ config }: Guest) =>
 
 async function obstacleTo(
   cluster: Cluster,
-  { vmid, clone, parameters }: ProxmoxSettings,
+  settings: ProxmoxSettings,
   guest: Guest,
 ): Promise<string | undefined> {
+  const { vmid, clone, parameters } = settings;
   const subject = `Guest ${guest.vmid}`;
   if (isOn(guest.config['protection'])) return `${subject} has protection on.`;
   if (clone?.vmid === guest.vmid) return `${subject} is the source of its own replacement.`;
@@ -38,6 +39,9 @@ async function obstacleTo(
     .map(([, disk]) => volumeOf(disk))
     .find((volume) => items.has(volume) && volume.includes(`-${guest.vmid}-`));
   if (needed) return `The new guest needs the volume ${needed}, which goes with the old one.`;
+
+  const absent = await diskNotToBeHad(cluster, settings);
+  if (absent) return `The new guest would have no disk ${absent} to resize.`;
 
   if (vmid !== undefined && vmid !== guest.vmid && !(await cluster.isFree(vmid))) {
     return `Another guest has the VMID ${vmid}.`;
@@ -49,6 +53,19 @@ async function obstacleTo(
     if (isFailure(error, 'denied')) return `The login lacks VM.Allocate on /vms/${guest.vmid}.`;
     throw error;
   }
+}
+
+/** One that `resize` names, and that neither the parameters nor the source would give a new guest. */
+async function diskNotToBeHad(
+  cluster: Cluster,
+  { clone, parameters, resize }: ProxmoxSettings,
+): Promise<string | undefined> {
+  const disks = Object.keys(resize).filter((disk) => !(disk in parameters) && disk !== 'rootfs');
+  // The template of a rehearsal is made up, and its clones have any disk that is resized.
+  if (disks.length === 0 || cluster.api.host.rehearsal) return undefined;
+  if (!clone) return disks[0];
+  const source = await cluster.guest(clone.vmid);
+  return source && disks.find((disk) => !holdsData(source.config[disk] ?? ''));
 }
 
 async function lossesOf(

@@ -10,8 +10,8 @@ import type { Technology } from '../settings.ts';
 const DEFAULTS: Record<Technology, Record<string, string>> = {
   qemu: propertiesOf(
     'acpi=1,agent=0,autostart=0,bios=seabios,ciupgrade=1,cores=1,cpu=kvm64,cpulimit=0,freeze=0,' +
-      'keephugepages=0,kvm=1,memory=512,numa=0,onboot=0,ostype=other,protection=0,reboot=1,' +
-      'scsihw=lsi,shares=1000,sockets=1,tablet=1,tdf=0,vga=std',
+      'hotplug=1,keephugepages=0,kvm=1,machine=pc,memory=512,numa=0,onboot=0,ostype=other,' +
+      'protection=0,reboot=1,scsihw=lsi,shares=1000,sockets=1,tablet=1,tdf=0,vga=std',
   ),
   lxc: propertiesOf(
     'arch=amd64,cmode=tty,console=1,cpulimit=0,debug=0,memory=512,onboot=0,protection=0,swap=512,' +
@@ -22,7 +22,8 @@ const DEFAULTS: Record<Technology, Record<string, string>> = {
 /** What a list has for a property that it lacks. Any other flag is off. */
 const PROPERTY_DEFAULTS: Record<Technology, Record<string, string>> = {
   qemu: propertiesOf(
-    'backup=1,cache=none,discard=ignore,freeze-fs-on-backup=1,media=disk,replicate=1,type=virtio',
+    'backup=1,cache=none,discard=ignore,freeze-fs-on-backup=1,media=disk,replicate=1,' +
+      'rombar=1,type=virtio',
   ),
   lxc: propertiesOf('replicate=1,type=veth'),
 };
@@ -37,6 +38,9 @@ const LISTS = new Map(
     ),
   ),
 );
+
+/** Under cgroup v2, the server stores any more as this. */
+const MOST_CPU_UNITS = 10_000;
 
 export const defaultOf = (type: Technology, key: string): string | undefined => DEFAULTS[type][key];
 
@@ -100,6 +104,7 @@ function meaningOf(key: string, value: string): string[] {
   if (key === 'nameserver' || key === 'searchdomain') {
     return (value.match(/[^;,\s]+/g) ?? []).map(canonical);
   }
+  if (key === 'cpuunits') return [String(Math.min(Number(value), MOST_CPU_UNITS))];
   if (key === 'hotplug') return hotplugOf(value).sort();
   if (!/^(ipconfig|numa)\d+$/.test(key)) return [canonical(value)];
   return Object.entries(propertiesOf(value))

@@ -65,7 +65,7 @@ export function decide(standing: Standing, comparison: Comparison, allowed: Reme
     return { ...mending, kind: 'update', needs: left, reason };
   }
   const needs = left ?? (mendable.length > 0 ? 'update' : undefined);
-  if (allowed.start && isPreempted && standing.kind === 'keep') {
+  if (allowed.start && isPreempted) {
     return { ...mending, kind: 'start', needs, reason: 'The cloud has preempted it.' };
   }
   const reason = [said, mendable.length > 0 && differs, lasting.length > 0 && rebuild];

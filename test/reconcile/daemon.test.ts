@@ -1,5 +1,8 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect, test, vi } from 'vitest';
 import { Client } from '../../src/client/index.ts';
+import { openDeploySite } from '../deploying/support.ts';
 import { openSite } from '../support/cli.ts';
 import { makeToken, startDaemon } from '../support/daemon.ts';
 
@@ -42,6 +45,22 @@ test("a machine deleted behind the daemon's back returns on its old address", as
   expect(text).toContain('cloudctl_reconcile_paused{map="vpn"} 1');
   expect(text).toContain('cloudctl_reconcile_passes_total{map="vpn",outcome="repairing"} 2');
   expect(await clientOf(daemon).resumeReconciling('vpn')).toMatchObject({ paused: false });
+}, 60_000);
+
+test('a machine that was preempted before its deploy is started, and then deployed', async () => {
+  const site = await openDeploySite({
+    main: { reconcile: { vpn: { interval: 0.5 } } },
+    profile: { spot: true },
+    files: { 'maps/vpn.yml': 'node: [vpn1]' },
+  });
+  writeFileSync(join(site.machines, 'fail-vpn1'), '');
+  expect(await site.run('-m maps/vpn.yml -y')).toMatchObject({ code: 1 });
+  site.cloud.preempt({ name: 'vpn1', zone: 'europe-west4-a' });
+
+  await settled(await startDaemon(site));
+  expect(site.attempts('vpn1')).toBe(2);
+  expect(site.acceptedKey('vpn1')).toBe(site.uploaded('vpn1/minion.pub'));
+  expect(site.labelsOf('vpn1')).not.toHaveProperty('cloudctl-deploy');
 }, 60_000);
 
 test('two daemons on Redis make one run', async () => {

@@ -1,11 +1,11 @@
 import { describe, expect, test } from 'vitest';
-import { warnOfReturns } from '../../src/engine/reconcile/control.ts';
 import { ZONE } from '../engine/support.ts';
 import { sleep } from '../simulation/clock.ts';
-import { INTERVAL_MS, passes, PERIOD_MS, withMap } from './support.ts';
+import { INTERVAL_MS, passes, PERIOD_MS, withFleet, withMap } from './support.ts';
 
 const SPOT = { spot: true };
 const BROKEN = { image: 'no-such-image' };
+const PRUNING = { prune: true, max_destroy: 2 };
 const tagsOf = (events) => events.map(({ tag }) => tag.replace('cloudctl/', ''));
 
 /** Each run begins in the first pass after that many intervals from the end of the one before. */
@@ -17,14 +17,6 @@ function expectWaits(runs, intervals) {
     expect(wait).toBeLessThan(count * INTERVAL_MS + PERIOD_MS);
   }
 }
-
-/** As `withMap`, once a daemon has made the machines and forgotten about that. */
-const withFleet = (machines, settings, story) =>
-  withMap(machines, settings, async (site) => {
-    const daemon = site.startDaemon();
-    await passes(3);
-    await story(site, daemon);
-  });
 
 test('when all is well, a pass stores no run, tells nothing and writes to no cloud', () =>
   withFleet({ web: { external_ip: 'front' } }, { update: true }, async (site) => {
@@ -75,6 +67,15 @@ describe('a stop through cloudctl', () => {
       expect(await site.status()).toMatchObject({ state: 'ok', stopped: ['web'] });
     }));
 
+  test('leaves the map waiting, not ok, if another machine cannot be made without it', () =>
+    withFleet({ db: {}, web: { requires: ['db'] } }, {}, async (site) => {
+      await site.power('db', 'stop');
+      await Promise.all(['db', 'web'].map(site.vanish));
+      await passes(2);
+      expect(site.instances()).toEqual([]);
+      expect(await site.status()).toMatchObject({ state: 'waiting' });
+    }));
+
   test('holds for a preempted machine, even if it comes after the plan', () =>
     withFleet({ web: SPOT }, {}, async (site, { engine }) => {
       const submit = engine.submit.bind(engine);
@@ -90,6 +91,7 @@ describe('a stop through cloudctl', () => {
 
   test.each([
     ['a start', (site) => site.power('web', 'start')],
+    ['a destroy', (site) => site.destroy(['web']).then(() => passes())],
     [
       'being found running',
       async (site) => {
@@ -124,7 +126,8 @@ describe('beside an operator', () => {
       expect(site.instances().sort()).toEqual(['db', 'web']);
 
       await site.pause(true);
-      expect(await warnOfReturns(site.backend.store, site.world.configuration, plan)).toEqual([]);
+      const { warnings } = await site.engine.planDestroy({ names: ['web'] });
+      expect(warnings).toEqual([expect.stringContaining('again once it is resumed')]);
     }));
 
   test('a run that is stored between plan and submit is not superseded', () =>
@@ -182,43 +185,24 @@ describe('drift', () => {
       expect(await site.repairs()).toHaveLength(1);
     }));
 
+  test('is not told for a fact of a machine that is on its way back', () =>
+    withFleet(
+      { db: { internal_ip: 'db' }, web: { metadata: { db: '${cloudctl:db.private_ip}' } } },
+      {},
+      async (site) => {
+        await site.vanish('db');
+        await passes(2);
+        expect(site.instances()).toHaveLength(2);
+        expect(await site.events(/drift/)).toEqual([]);
+      },
+    ));
+
   test('is mended with "update", unless that takes a new machine', () =>
     withFleet({ web: {}, db: {} }, { update: true }, async (site) => {
       site.writeMap({ web: { labels: { role: 'web' } }, db: { location: 'europe-west4-b' } });
       await passes(3);
       expect(await site.status()).toMatchObject({ state: 'drifted', drifted: ['db'] });
       expect((await site.repairs()).slice(1)).toMatchObject([{ counts: { existing: 1 } }]);
-    }));
-});
-
-describe('a machine that has left the map', () => {
-  test('is only told of', () =>
-    withFleet({ web: {}, db: {} }, {}, async (site) => {
-      site.writeMap({ web: {} });
-      await passes(2);
-      expect(site.instances()).toHaveLength(2);
-      expect(tagsOf(await site.events(/drift/))).toEqual(['machine/db/drifted']);
-    }));
-
-  test('is not pruned while its successor cannot be made', () =>
-    withFleet({ old: {} }, { prune: true, max_destroy: 2 }, async (site) => {
-      site.writeMap({ successor: BROKEN });
-      await passes(3);
-      site.writeMap({ successor: BROKEN, other: {} });
-      await passes(3);
-      site.writeMap({ successor: BROKEN });
-      await passes(1);
-      expect(site.instances().sort()).toEqual(['old', 'other']);
-    }));
-
-  test('is pruned, up to max_destroy', () =>
-    withFleet({ a: {}, b: {}, c: {} }, { prune: true, max_destroy: 1 }, async (site) => {
-      site.writeMap({ a: {} });
-      await passes(2);
-      expect(site.instances()).toHaveLength(3);
-      site.writeMap({ a: {}, b: {} });
-      await passes();
-      expect(site.instances().sort()).toEqual(['a', 'b']);
     }));
 });
 
@@ -244,7 +228,48 @@ test.each([
   }),
 );
 
+test('a zone that does not answer holds up no machine of another', () =>
+  withFleet({ web: SPOT, far: { location: 'europe-west4-b' } }, PRUNING, async (site) => {
+    site.cloud.configure({ unreachableZones: ['europe-west4-b'] });
+    await passes(8);
+    site.preempt('web');
+    await passes();
+    expect(site.stateOf('web')).toBe('RUNNING');
+    expect(site.callsOf('instances.insert')).toHaveLength(2);
+    const { state, failures, error } = await site.status();
+    expect([state, failures > 8, error]).toEqual([
+      'failing',
+      true,
+      expect.stringMatching(/^far: /),
+    ]);
+  }));
+
 describe('back-off', () => {
+  test('ends when the entry is corrected, and not when another is', () =>
+    withMap({ bad: BROKEN }, {}, async (site) => {
+      site.startDaemon();
+      await passes(15);
+      site.writeMap({ longer: {}, bad: BROKEN });
+      await passes();
+      expect(await site.status()).toMatchObject({ failures: 5 });
+      site.writeMap({ longer: {}, bad: {} });
+      await passes();
+      expect(site.stateOf('bad')).toBe('RUNNING');
+      await passes(0);
+      expect(await site.status()).toMatchObject({ state: 'ok', failures: 0 });
+    }));
+
+  test('of updates does not keep a machine that is gone waiting', () =>
+    withFleet({ web: {} }, { update: true }, async (site) => {
+      site.cloud.configure({ faults: [{ method: 'instances.setLabels', status: 400, times: 99 }] });
+      site.writeMap({ web: { labels: { role: 'web' } } });
+      await passes(15);
+      expect(await site.status()).toMatchObject({ failures: 5 });
+      await site.vanish('web');
+      await passes();
+      expect(site.stateOf('web')).toBe('RUNNING');
+    }));
+
   test('doubles, holds across a restart, and ends with a resume', () =>
     withMap({ bad: BROKEN }, {}, async (site) => {
       const daemon = site.startDaemon();

@@ -27,6 +27,7 @@ test.each([
   ['{web: {prune: true}}', /needs "max_destroy"/],
   ['{web: {prune: true, max_destroy: -1}}', /0 or more/],
   ['{web: {prune: true, max_destroy: 1}}', /cloudctl-map: ID/],
+  ['{web: , web.yml: }', /are both .*web.yml/],
   ['{webb: }', /Did you mean "web"/],
 ])('%s is an error', (reconcile, detail) => {
   const configuration = load(reconcile);

@@ -27,15 +27,23 @@ export function withMap(machines, settings, story, platform) {
     const writeMap = (node) =>
       write({ 'maps/fleet.yml': `# cloudctl-map: fleet\n${JSON.stringify({ node })}` });
     writeMap(machines);
-    const fleet = { interval: INTERVAL_MS / 1000, ...settings };
-    write({ cloud: JSON.stringify({ reconcile: { fleet } }) });
-    world.configuration = loadConfiguration({ directory, env: {}, cwd: directory, dialects });
+    const daemons = [];
+    /** Has every daemon reload. Without settings, `fleet` is no longer reconciled. */
+    function configure(ofFleet, others = {}) {
+      const fleet = ofFleet && { interval: INTERVAL_MS / 1000, ...ofFleet };
+      write({ cloud: JSON.stringify({ reconcile: { fleet, ...others } }) });
+      world.configuration = loadConfiguration({ directory, env: {}, cwd: directory, dialects });
+      for (const { engine } of daemons)
+        engine.reconfigure(world.configuration, engine.options.drivers);
+    }
+    configure(settings);
 
     const { engine, backend } = startProcess(world);
     const faults = [];
 
     function startDaemon() {
       const daemon = startProcess(world);
+      daemons.push(daemon);
       const stopping = new AbortController();
       const keeping = new Keeper({
         engine: daemon.engine,
@@ -72,9 +80,15 @@ export function withMap(machines, settings, story, platform) {
       backend,
       write,
       writeMap,
+      configure,
       startDaemon,
       behindItsBack,
       find,
+      /** Resolves as the next call of that method is made. */
+      async next(method) {
+        const earlier = site.callsOf(method).length;
+        while (site.callsOf(method).length === earlier) await sleep(10);
+      },
       vanish: (name) => behindItsBack(name, (driver, ...rest) => driver.destroy(...rest)),
       preempt: (name) => cloud.preempt({ name, zone: ZONE }),
       stateOf: (name) => cloud.snapshot().instances.find((one) => one.name === name)?.status,
@@ -92,3 +106,11 @@ export function withMap(machines, settings, story, platform) {
     if (faults.length > 0) throw faults[0];
   }, platform);
 }
+
+/** As `withMap`, once a daemon has made the machines and forgotten about that. */
+export const withFleet = (machines, settings, story) =>
+  withMap(machines, settings, async (site) => {
+    const daemon = site.startDaemon();
+    await passes(3);
+    await story(site, daemon);
+  });

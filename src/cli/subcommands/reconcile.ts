@@ -2,12 +2,12 @@ import { Argument, type Command } from 'commander';
 import type { ReconciledMap } from '../../client/types.ts';
 import { newCommand, nonEmpty, parseArguments } from '../arguments.ts';
 import { badInput, EXIT } from '../exit.ts';
+import { someNames } from '../progress/wording.ts';
 import { addSettingFlags, type SettingFlags } from '../settings.ts';
 import { say } from '../streams.ts';
 import { addFormatFlag, type FormatFlags, printJson, printLines, table } from './format.ts';
 
 const TITLES = ['MAP', 'STATE', 'CHECKED', 'NEXT', 'FAILURES', 'LAST RUN'];
-const NAMES_SHOWN = 10;
 
 export function define(): Command {
   const action = new Argument('[action]', 'what to do to a map').choices(['pause', 'resume']);
@@ -28,7 +28,7 @@ export async function main(args: string[]): Promise<number> {
   if (name) {
     const map = await service.switchReconciling(name, action === 'pause' ? 'pause' : 'resume');
     if (flags.output === 'json') await printJson(map);
-    else say(map.paused ? `Paused ${name}. A run that has begun goes on.` : `Resumed ${name}.`);
+    else say(map.paused ? `Paused ${name}. A step that has begun goes on.` : `Resumed ${name}.`);
     return EXIT.done;
   }
 
@@ -55,13 +55,8 @@ function remarksOn({ name, state, error, drifted, stopped }: ReconciledMap): str
   const remarks = [
     state === 'unattended' && 'No daemon on this store is reconciling it.',
     error,
-    drifted.length > 0 && `Drifted: ${listOf(drifted)}`,
-    stopped.length > 0 && `Left stopped: ${listOf(stopped)}`,
+    drifted.length > 0 && `Drifted: ${someNames(drifted)}`,
+    stopped.length > 0 && `Left stopped: ${someNames(stopped)}`,
   ].filter((remark) => typeof remark === 'string');
   return remarks.length > 0 ? ['', `${name}:`, ...remarks.map((remark) => `  ${remark}`)] : [];
-}
-
-function listOf(names: string[]): string {
-  const shown = names.slice(0, NAMES_SHOWN).join(', ');
-  return names.length > NAMES_SHOWN ? `${shown} and ${names.length - NAMES_SHOWN} more` : shown;
 }

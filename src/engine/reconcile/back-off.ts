@@ -1,29 +1,51 @@
 /** When a map is checked again, and when a machine is repaired again. */
 import type { Store } from '../../backends/backend.ts';
 import type { ReconciledMap } from '../../config/reconcile.ts';
-import { machineKey } from '../../plan/plan.ts';
+import { machineKey, type Action, type Bystander } from '../../plan/plan.ts';
 import { causeOf, hasEnded } from '../run.ts';
 import { loadRun } from '../store/runs.ts';
 import type { MapRecord, Repair } from './records.ts';
+import type { WantedOf } from './wanted.ts';
 
-const LONGEST_PAUSE_MS = 30 * 60_000;
+const LONGEST_REPAIR_PAUSE_MS = 30 * 60_000;
+/** Machines are most often lost in an outage, so its end must not go unnoticed for long. */
+const LONGEST_CHECK_PAUSE_MS = 5 * 60_000;
 
 type Repairs = MapRecord['repairs'];
+type Need = Pick<Bystander, 'target' | 'found'>;
 
 /** One interval after the first try, and twice as long after each further one. */
-function pauseAfter(tries: number, { interval }: ReconciledMap): number {
-  const intervalMs = interval * 1000;
-  return Math.max(intervalMs, Math.min(LONGEST_PAUSE_MS, intervalMs * 2 ** (tries - 1)));
+function pauseAfter(tries: number, map: ReconciledMap, longestMs = LONGEST_REPAIR_PAUSE_MS) {
+  const intervalMs = map.interval * 1000;
+  return Math.max(intervalMs, Math.min(longestMs, intervalMs * 2 ** (tries - 1)));
 }
 
 export function nextCheckAt({ checkedAt, failures, backsOff }: MapRecord, map: ReconciledMap) {
-  return checkedAt === undefined ? undefined : checkedAt + pauseAfter(backsOff ? failures : 1, map);
+  if (checkedAt === undefined) return undefined;
+  return checkedAt + pauseAfter(backsOff ? failures : 1, map, LONGEST_CHECK_PAUSE_MS);
 }
 
 export function mayRepair(repair: Repair | undefined, map: ReconciledMap): boolean {
   if (!repair) return true;
   const { endedAt, attempts } = repair;
   return endedAt !== undefined && Date.now() >= endedAt + pauseAfter(attempts, map);
+}
+
+/** Counts an attempt at each of those actions. */
+export function withAttempts(
+  repairs: Repairs,
+  actions: Action[],
+  run: string,
+  wantedOf: WantedOf,
+): Repairs {
+  const counted = { ...repairs };
+  for (const { target, kind } of actions) {
+    const key = machineKey(target);
+    const { attempts = 0, error, isNeeded } = repairs[key] ?? {};
+    const latest = { run, kind, wanted: wantedOf(key) };
+    counted[key] = { name: target.name, attempts: attempts + 1, ...latest, error, isNeeded };
+  }
+  return counted;
 }
 
 /** Notes how the attempts that were under way have ended. */
@@ -41,8 +63,13 @@ export async function followUp(store: Store, repairs: Repairs): Promise<Repairs>
   for (const [key, repair] of open) {
     const machine = machines.get(`${repair.run} ${key}`);
     if (machine && !hasEnded(machine)) continue;
-    const error = machine?.failure && causeOf(machine);
-    followed[key] = { ...repair, endedAt: machine?.endedAt ?? Date.now(), error, isNeeded: false };
+    followed[key] = {
+      ...repair,
+      attempts: repair.attempts - (machine?.status === 'cancelled' ? 1 : 0),
+      endedAt: machine?.endedAt ?? Date.now(),
+      error: machine?.failure && causeOf(machine),
+      isNeeded: false,
+    };
   }
   return followed;
 }
@@ -51,13 +78,18 @@ export async function followUp(store: Store, repairs: Repairs): Promise<Repairs>
  * A repair counts as done only once the machine has stayed well for twice the pause, so that one
  * which is preempted again at once is backed off like one that fails.
  */
-export function review(repairs: Repairs, needy: Set<string>, map: ReconciledMap): Repairs {
+export function review(repairs: Repairs, needed: Need[], map: ReconciledMap): Repairs {
+  const needs = new Map(needed.map((need) => [machineKey(need.target), need]));
   const reviewed: Repairs = {};
   for (const [key, repair] of Object.entries(repairs)) {
     const { endedAt, attempts } = repair;
+    const need = needs.get(key);
     if (endedAt === undefined) reviewed[key] = repair;
-    else if (needy.has(key)) reviewed[key] = { ...repair, isNeeded: true };
-    else if (Date.now() < endedAt + 2 * pauseAfter(attempts, map)) {
+    else if (need) {
+      // Trouble with its updates says nothing of whether a machine that is gone can be made.
+      const isNewTrouble = repair.kind === 'update' && !need.found;
+      if (!isNewTrouble) reviewed[key] = { ...repair, isNeeded: true };
+    } else if (Date.now() < endedAt + 2 * pauseAfter(attempts, map)) {
       reviewed[key] = { ...repair, isNeeded: false, error: undefined };
     }
   }

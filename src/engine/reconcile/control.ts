@@ -8,9 +8,9 @@ import { machineKey, type Plan } from '../../plan/plan.ts';
 import { RefusedError } from '../errors.ts';
 import { newRunId } from '../store/runs.ts';
 import { nextCheckAt } from './back-off.ts';
+import { someOf } from './names.ts';
 import { mapLease, mapRecords, switches, unchecked, type MapRecord } from './records.ts';
-
-const NAMES_IN_WARNING = 5;
+import { cancelRuns, runsUnderWay } from './wanted.ts';
 
 type MapState = 'ok' | 'drifted' | 'repairing' | 'waiting' | 'failing' | 'paused' | 'unattended';
 
@@ -45,16 +45,17 @@ export function describeMaps(backend: Backend, { main }: Configuration) {
 
 function stateOf(record: MapRecord, isKept: boolean): MapState {
   if (!isKept) return 'unattended';
-  if (record.checkedAt === undefined || record.waitsFor) return 'waiting';
   if (troubleOf(record).error) return 'failing';
-  if (Object.values(record.repairs).some(({ endedAt }) => !endedAt)) return 'repairing';
+  if (runsUnderWay(record.repairs).length > 0) return 'repairing';
+  if (record.checkedAt === undefined || record.isWaiting) return 'waiting';
   return Object.keys(record.drift).length > 0 ? 'drifted' : 'ok';
 }
 
 /** That of the map itself, or else of the machine that has been tried most often. */
 function troubleOf({ failures, error, repairs }: MapRecord): { failures: number; error?: string } {
   const [worst] = Object.values(repairs)
-    .filter(({ isNeeded, endedAt, error: cause }) => isNeeded && (endedAt ?? cause))
+    .filter(({ isNeeded, attempts }) => isNeeded && attempts > 0)
+    .filter(({ endedAt, error: cause }) => endedAt !== undefined || cause !== undefined)
     .sort((a, b) => b.attempts - a.attempts);
   if (failures > 0 || !worst) return { failures, error };
   return {
@@ -71,7 +72,7 @@ export function findReconciled({ main }: Configuration, name: string): Reconcile
   throw new RefusedError('request', message);
 }
 
-/** A resume also ends any back-off, even of a map that was not paused. */
+/** A pause also cancels the runs of passes. A resume ends any back-off, even without a pause. */
 export async function setPaused(store: Store, name: string, isPaused: boolean, by: string) {
   const wasPaused = (await switches.get(store, name))?.isPaused ?? false;
   const id = newRunId();
@@ -80,6 +81,9 @@ export async function setPaused(store: Store, name: string, isPaused: boolean, b
     writes: [switches.put(name, { id, isPaused })],
     events: wasPaused === isPaused ? [] : [draftEvent(type, { run: id, name, requested_by: by })],
   });
+  // A run that is stored after this read is cancelled by its keeper, which then sees the pause.
+  const record = isPaused ? await mapRecords.get(store, name) : undefined;
+  if (record) await cancelRuns(store, runsUnderWay(record.repairs));
 }
 
 /** Warnings for a plan that destroys machines which a daemon would bring back. */
@@ -87,18 +91,16 @@ export async function warnOfReturns(store: Store, configuration: Configuration, 
   const doomed = new Set(
     plan.actions.filter(({ kind }) => kind === 'destroy').map(({ target }) => machineKey(target)),
   );
+  if (doomed.size === 0) return [];
   const warnings: string[] = [];
   for (const map of configuration.main.reconcile) {
-    if (doomed.size === 0 || (await switches.get(store, map.name))?.isPaused) continue;
     const { specs } = selectReconciled(configuration, map);
     const names = specs.filter((spec) => doomed.has(machineKey(spec))).map(({ name }) => name);
     if (names.length === 0) continue;
-    const more = names.length - NAMES_IN_WARNING;
-    const shown =
-      names.slice(0, NAMES_IN_WARNING).join(', ') + (more > 0 ? ` and ${more} more` : '');
+    const when = (await switches.get(store, map.name))?.isPaused ? ' once it is resumed' : '';
     warnings.push(
-      `The map ${map.name} is reconciled, so a daemon will create ${shown} again. To prevent ` +
-        `that, edit the map, or run "cloudctl reconcile pause ${map.name}".`,
+      `The map ${map.name} is reconciled, so a daemon will create ${someOf(names)} again${when}. ` +
+        'To prevent that, edit the map first.',
     );
   }
   return warnings;

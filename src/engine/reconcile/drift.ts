@@ -1,15 +1,14 @@
 /** Turns what a plan has found into events, each told once. No I/O. */
-import { createHash } from 'node:crypto';
 import type { Difference } from '../../drivers/drift.ts';
 import { draftEvent } from '../../events/catalogue.ts';
 import type { EventDraft } from '../../events/event.ts';
+import { isUnknown } from '../../plan/drift.ts';
 import { machineKey, type Action, type Plan, type Target } from '../../plan/plan.ts';
-import type { MapRecord } from './records.ts';
+import type { KnownDrift, MapRecord } from './records.ts';
+import { digestOf } from './wanted.ts';
 
 /** A machine that the map no longer lists. */
 const STRAY: Difference[] = [];
-/** Enough to notice a change, and too little to confirm a guess at a value. */
-const DIGEST_LENGTH = 6;
 
 export function compareDrift(
   known: MapRecord['drift'],
@@ -21,8 +20,10 @@ export function compareDrift(
   const note = (target: Target, differences: Difference[], reason: string) => {
     const { name } = target;
     const digest = digestOf(differences);
-    drift[machineKey(target)] = { name, digest };
-    if (known[machineKey(target)]?.digest === digest) return;
+    const key = machineKey(target);
+    const earlier = known[key]?.digest === digest ? known[key] : undefined;
+    drift[key] = earlier ?? { name, digest, since: Date.now() };
+    if (earlier) return;
     const fields = differences.map(({ field, remedy }) => ({ field, remedy }));
     events.push(draftEvent('machine.drifted', { ...about, name, reason, drift: fields }));
   };
@@ -31,8 +32,7 @@ export function compareDrift(
     if (found) note(target, STRAY, reason);
   }
   for (const action of plan.actions.filter(isKnown)) {
-    if (action.kind === 'destroy') note(action.target, STRAY, action.reason);
-    else if (action.drift?.length) note(action.target, action.drift, action.reason);
+    if (action.drift?.length) note(action.target, action.drift, action.reason);
   }
 
   const actions = new Map(plan.actions.map((action) => [machineKey(action.target), action]));
@@ -48,10 +48,11 @@ export function compareDrift(
 /** Drift that could not be looked at has neither appeared nor cleared. */
 function isKnown(action: Action): boolean {
   if (action.kind === 'blocked' || action.uncompared) return false;
+  if (action.drift?.some(({ wanted }) => isUnknown(wanted))) return false;
   return !('found' in action && action.found?.changing);
 }
 
-function digestOf(differences: Difference[]): string {
-  const hash = createHash('sha256').update(JSON.stringify(differences));
-  return hash.digest('hex').slice(0, DIGEST_LENGTH);
+/** Since when passes have found that the map does not list the machine. */
+export function strayedAt(known: KnownDrift | undefined): number | undefined {
+  return known?.digest === digestOf(STRAY) ? known.since : undefined;
 }

@@ -1,14 +1,18 @@
 import type { Lease } from '../../backends/backend.ts';
 import { LeaseLostError } from '../../backends/errors.ts';
+import type { Configuration } from '../../config/configuration.ts';
 import type { ReconciledMap } from '../../config/reconcile.ts';
 import type { Engine } from '../engine.ts';
 import { Alarm } from '../waiting.ts';
 import { nextCheckAt, withoutBackOff } from './back-off.ts';
 import { Pass, type PassOutcome } from './pass.ts';
 import { mapLease, mapRecords, switches, unchecked, type MapRecord } from './records.ts';
+import { cancelRuns, runsUnderWay } from './wanted.ts';
 
 /** How soon a reload, a resume or a free lease is noticed. */
 const ROUND_MS = 500;
+/** After a fault of the store, or a lost lease. */
+const LONGEST_REST_MS = 30_000;
 
 export interface KeeperOptions {
   engine: Engine;
@@ -19,7 +23,7 @@ export interface KeeperOptions {
   onPass: (outcome: PassOutcome) => void;
   /** Called when the map's error appears or changes, and without one when it clears. */
   onError: (error?: string) => void;
-  /** The keeper carries on, and tries again after an interval. */
+  /** The keeper carries on, and tries again after a rest. */
   onFault: (fault: unknown) => void;
 }
 
@@ -30,11 +34,14 @@ export class Keeper {
   #lease?: Lease;
   /** Nobody else writes it while the lease is ours. */
   #record?: MapRecord;
+  /** As the last pass found it. A reload may have mended what that pass could not. */
+  #configuration: Configuration;
   #hasRunEnded = false;
   #restsUntil = 0;
 
   constructor(options: KeeperOptions) {
     this.#options = options;
+    this.#configuration = options.engine.configuration;
   }
 
   /** Resolves once the daemon is stopping, or its configuration no longer names the map. */
@@ -47,12 +54,13 @@ export class Keeper {
         if (Date.now() >= this.#restsUntil) await this.#round(map);
       } catch (fault) {
         await this.#letGo(engine);
-        this.#restsUntil = Date.now() + map.interval * 1000;
+        this.#restsUntil = Date.now() + Math.min(map.interval * 1000, LONGEST_REST_MS);
         if (!(fault instanceof LeaseLostError)) onFault(fault);
       }
       await this.#alarm.wait(ROUND_MS);
     }
     stopping.removeEventListener('abort', wake);
+    if (!stopping.aborted) await this.#cancelRuns().catch(onFault);
     await this.#letGo(engine);
   }
 
@@ -69,11 +77,14 @@ export class Keeper {
     this.#record ??= (await mapRecords.get(store, map.name)) ?? unchecked();
 
     const latest = await switches.get(store, map.name);
+    if (latest?.isPaused) return this.#cancelRuns();
     const isResumed = latest?.id !== this.#record.resume;
+    const hasNews = isResumed || this.#hasRunEnded || this.#configuration !== engine.configuration;
     const isDue = Date.now() >= (nextCheckAt(this.#record, map) ?? 0);
-    if (latest?.isPaused || stopping.aborted || !(isDue || isResumed || this.#hasRunEnded)) return;
+    if (stopping.aborted || !(isDue || hasNews)) return;
 
     this.#hasRunEnded = false;
+    this.#configuration = engine.configuration;
     const onRun = (id: string, machines: number) => void this.#see(id, machines);
     const pass = new Pass(
       { engine, map, lease: this.#lease, stopping, onRun, onError },
@@ -87,6 +98,11 @@ export class Keeper {
   async #see(run: string, machines: number): Promise<void> {
     await this.#options.conduct(run, machines);
     this.#hasRunEnded = true;
+  }
+
+  #cancelRuns(): Promise<void> {
+    const { store } = this.#options.engine.backend;
+    return cancelRuns(store, runsUnderWay(this.#record?.repairs ?? {}));
   }
 
   async #letGo({ backend }: Engine): Promise<void> {

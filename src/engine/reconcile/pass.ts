@@ -1,6 +1,7 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { Lease } from '../../backends/backend.ts';
 import type { Selection } from '../../config/configuration.ts';
-import { formatDiagnostic } from '../../config/diagnostic.ts';
+import { formatDiagnostic, hasErrors } from '../../config/diagnostic.ts';
 import { selectReconciled, type ReconciledMap } from '../../config/reconcile.ts';
 import { DriverError } from '../../drivers/errors.ts';
 import { draftEvent } from '../../events/catalogue.ts';
@@ -9,13 +10,26 @@ import { redact } from '../../events/serializer.ts';
 import { machineKey, type Plan } from '../../plan/plan.ts';
 import type { Engine } from '../engine.ts';
 import { RefusedError } from '../errors.ts';
-import { wishes, type Wish } from '../store/ledger.ts';
-import { activeRuns, newRunId } from '../store/runs.ts';
-import { followUp, mayRepair, review } from './back-off.ts';
+import type { Wish } from '../store/ledger.ts';
+import { newRunId } from '../store/runs.ts';
+import { sleep } from '../waiting.ts';
+import { followUp, mayRepair, review, withAttempts } from './back-off.ts';
 import { compareDrift } from './drift.ts';
+import {
+  describeExcess,
+  isShortOfMachines,
+  obstacleToPruning,
+  planPruning,
+  ripeAmong,
+} from './pruning.ts';
 import { mapRecords, switches, type MapRecord } from './records.ts';
+import { hasRival, wishesFor } from './rivals.ts';
 import { stoppedAmong } from './stopped.ts';
-import { blindSpotOf, dueAmong, narrow, repairsIn } from './triage.ts';
+import { dueAmong, isUnlisted, narrow, repairsIn, troubleWith } from './triage.ts';
+import { wantedBy, withdrawOutdated, type WantedOf } from './wanted.ts';
+
+/** A half-saved map may well be valid, so one is believed only if it reads the same this much later. */
+const STEADY_MS = 1000;
 
 export type PassOutcome = 'idle' | 'repairing' | 'skipped' | 'failed';
 
@@ -31,6 +45,16 @@ export interface PassOptions {
   onError: (error?: string) => void;
 }
 
+/** What a pass has read before it asks the cloud. */
+interface Reading {
+  selection: Selection;
+  at: number;
+  wantedOf: WantedOf;
+  /** Of the machines that the pass may act on. */
+  keys: string[];
+  wished: Map<string, Wish>;
+}
+
 /** One look at one map, which stores a run if there is work. */
 export class Pass {
   /** As it is stored, once `run` has resolved. */
@@ -41,19 +65,28 @@ export class Pass {
 
   constructor(options: PassOptions, record: MapRecord) {
     this.#options = options;
-    this.record = { ...record, waitsFor: undefined };
+    this.record = { ...record };
   }
 
   /** Rejects only if the store fails, or the lease has been lost. */
   async run(): Promise<PassOutcome> {
     const { engine, map } = this.#options;
-    this.record.repairs = await followUp(engine.backend.store, this.record.repairs);
+    const { store } = engine.backend;
+    this.record.repairs = await followUp(store, this.record.repairs);
 
     const selection = selectReconciled(engine.configuration, map);
     const fault = selection.diagnostics.find(({ severity }) => severity === 'error');
     if (fault) return this.#fail(formatDiagnostic(fault).replaceAll(/\n\s*/g, '. '), false);
+
+    const at = Date.now();
+    const wantedOf = wantedBy(selection, map, engine.openClouds().vault);
+    this.record.repairs = await withdrawOutdated(store, this.record.repairs, wantedOf);
+
+    const keys = [...selection.specs.map(machineKey), ...Object.keys(this.record.drift)];
+    const wished = await wishesFor(store, keys);
+    if (await hasRival(store, keys, wished)) return this.#skip();
     try {
-      return await this.#reconcile(selection);
+      return await this.#reconcile({ selection, at, wantedOf, keys, wished });
     } catch (error) {
       if (error instanceof RefusedError) return this.#fail(error.message, error.blame === 'cloud');
       if (error instanceof DriverError) return this.#fail(error.message, true);
@@ -61,79 +94,87 @@ export class Pass {
     }
   }
 
-  async #reconcile(selection: Selection): Promise<PassOutcome> {
+  async #reconcile(reading: Reading): Promise<PassOutcome> {
     const { engine, map } = this.#options;
-    const { update, prune, maxDestroy } = map;
-    const wished = await wishes.all(engine.backend.store);
-    const earlier = await this.#rivalAmong(selection.specs.map(machineKey), wished);
-    if (earlier) return this.#giveWay(earlier);
-
-    const options = { inspect: true, start: true, update, prune, maxDestroy };
-    const plan = await engine.planCreate(selection, options);
-    const unknown = plan.actions
-      .filter((action) => action.kind === 'blocked')
-      .find(({ failure }) => failure.kind === 'unlisted');
-    if (unknown) return this.#fail(unknown.failure.message, true);
-
-    const keys = plan.actions.map(({ target }) => machineKey(target));
-    const later = await this.#rivalAmong(keys, wished);
-    if (later) return this.#giveWay(later);
+    const { selection, keys, wished } = reading;
+    const plan = await engine.planCreate(selection, { start: true, update: map.update });
 
     const stopped = await stoppedAmong(engine, plan);
-    const needed = repairsIn(plan, selection.mapId, new Set(stopped.map(machineKey)));
-    const needy = new Set(needed.map(({ target }) => machineKey(target)));
-    const repairs = review(this.record.repairs, needy, map);
-    const { drift, events } = compareDrift(this.record.drift, plan, {
-      run: this.#id,
-      map: map.name,
-    });
-    await this.#save(
-      { failures: 0, backsOff: false, repairs, drift, stopped: stopped.map(({ name }) => name) },
-      blindSpotOf(plan),
-      events,
-    );
+    const stoppedKeys = new Set(stopped.map(machineKey));
+    const needed = repairsIn(plan, stoppedKeys);
+    const strays = map.prune ? (plan.bystanders ?? []) : [];
+    const repairs = review(this.record.repairs, [...needed, ...strays], map);
+    const about = { run: this.#id, map: map.name };
+    const { drift, events } = compareDrift(this.record.drift, plan, about);
 
+    // A map that has lost too many machines is not to be trusted with the others either.
+    const excess = describeExcess(strays, map);
+    const obstacle = excess ?? obstacleToPruning(engine.configuration, map, plan);
     const due = dueAmong(needed, ({ target }) => mayRepair(repairs[machineKey(target)], map));
-    return this.#submit(narrow(plan, due), selection, wished);
+    const mayPrune = !obstacle && !isShortOfMachines(plan, stoppedKeys);
+    const ripe = mayPrune ? ripeAmong(strays, { drift, repairs }, map) : [];
+    const work =
+      ripe.length > 0
+        ? await planPruning(engine, selection, ripe)
+        : narrow(plan, excess ? [] : due);
+
+    const hasNews = events.length > 0 || work.actions.length > 0;
+    if (hasNews && !(await this.#isSteady(reading))) return this.#skip();
+    if (await hasRival(engine.backend.store, keys, wished)) return this.#skip();
+
+    const problem = plan.actions.map(troubleWith).find(Boolean) ?? obstacle;
+    const findings = {
+      repairs,
+      drift,
+      stopped: stopped.map(({ name }) => name),
+      isWaiting: needed.length + strays.length > 0,
+      failures: problem ? this.record.failures + 1 : 0,
+      backsOff: plan.actions.every(isUnlisted),
+    };
+    await this.#save(findings, problem, events);
+    if (work.actions.length > 0) return this.#submit(work, reading);
+    return problem ? 'failed' : 'idle';
   }
 
-  /** A run that is working on one of those machines, or has done so since `wished` was read. */
-  async #rivalAmong(keys: string[], wished: Map<string, Wish>): Promise<string | undefined> {
-    const { store } = this.#options.engine.backend;
-    const active = new Set(await activeRuns.keys(store));
-    const now = await wishes.getMany(store, keys);
-    const isRival = (wish: Wish, key = '') =>
-      active.has(wish.run) || wish.run !== wished.get(key)?.run;
-    return now.find((wish, index) => wish && isRival(wish, keys[index]))?.run;
+  /** Whether the files still ask for what this pass has read in them. */
+  async #isSteady({ selection, at }: Reading): Promise<boolean> {
+    const { engine, map } = this.#options;
+    await sleep(Math.max(0, at + STEADY_MS - Date.now()));
+    const { configuration } = engine;
+    if (!configuration.main.reconcile.includes(map)) return false;
+    const { specs, diagnostics } = selectReconciled(configuration, map);
+    return !hasErrors(diagnostics) && isDeepStrictEqual(specs, selection.specs);
   }
 
-  async #submit(plan: Plan, { mapId }: Selection, wished: Map<string, Wish>): Promise<PassOutcome> {
+  async #submit(plan: Plan, { wantedOf, wished }: Reading): Promise<PassOutcome> {
     const { engine, map, lease, stopping, onRun } = this.#options;
-    if (plan.actions.length === 0) return 'idle';
     const latest = await switches.get(engine.backend.store, map.name);
     if (latest?.isPaused || stopping.aborted) return 'skipped';
 
-    const { poolSize } = engine.configuration.main;
-    const subject = `map ${map.name}`;
     const request = {
       requestedBy: 'reconciler',
-      subject,
-      mapId,
+      subject: `map ${map.name}`,
+      mapId: plan.mapId,
       parallel: true,
-      poolSize,
+      poolSize: engine.configuration.main.poolSize,
       yieldsAfter: wished,
     };
+    const recordWith = (run: string): MapRecord => ({
+      ...this.record,
+      lastRun: run,
+      repairs: withAttempts(this.record.repairs, plan.actions, run, wantedOf),
+    });
     const { id } = await engine.submit(plan, request, (run) => ({
       guards: [lease],
-      writes: [mapRecords.put(map.name, withAttempts(this.record, plan, run))],
+      writes: [mapRecords.put(map.name, recordWith(run))],
     }));
-    this.record = withAttempts(this.record, plan, id);
+    this.record = recordWith(id);
     onRun(id, plan.actions.length);
     return 'repairing';
   }
 
-  async #giveWay(run: string): Promise<PassOutcome> {
-    await this.#save({ waitsFor: run }, this.record.error);
+  async #skip(): Promise<PassOutcome> {
+    await this.#save({ isWaiting: true }, this.record.error);
     return 'skipped';
   }
 
@@ -165,13 +206,3 @@ export class Pass {
 
 /** Without the figures and request ids that differ each time that one fault is met. */
 const gistOf = (error: string | undefined) => error?.replaceAll(/\w*\d\w*/g, '');
-
-function withAttempts(record: MapRecord, { actions }: Plan, run: string): MapRecord {
-  const repairs = { ...record.repairs };
-  for (const { target } of actions) {
-    const key = machineKey(target);
-    const { attempts = 0, error, isNeeded } = repairs[key] ?? {};
-    repairs[key] = { name: target.name, run, attempts: attempts + 1, error, isNeeded };
-  }
-  return { ...record, repairs, lastRun: run };
-}

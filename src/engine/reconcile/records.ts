@@ -1,12 +1,17 @@
 /** What daemons know together about each reconciled map, by its name. A stored format. */
+import type { Action } from '../../plan/plan.ts';
 import { Table } from '../store/table.ts';
 
 /** The repairs of one machine since it last stayed well. */
 export interface Repair {
   name: string;
+  /** One that was cancelled does not count. */
   attempts: number;
-  /** Of the latest attempt. */
+  /** These three are of the latest attempt. */
   run: string;
+  kind: Action['kind'];
+  /** A digest of what the files asked of the machine. */
+  wanted: string;
   /** Unset while that attempt goes on. */
   endedAt?: number;
   error?: string;
@@ -18,17 +23,18 @@ export interface Repair {
 export interface KnownDrift {
   name: string;
   digest: string;
+  since: number;
 }
 
 /** Changed only under the map's lease. */
 export interface MapRecord {
   checkedAt?: number;
   lastRun?: string;
-  /** The last pass gave way to this run. */
-  waitsFor?: string;
-  /** Passes in a row that could not plan. */
+  /** The last pass was skipped, or left work for a later one. */
+  isWaiting?: boolean;
+  /** Passes in a row that ended with an `error`. */
   failures: number;
-  /** Whether the cloud is to blame for those, so that asking less often helps. */
+  /** The cloud told the last of those nothing, so that asking less often helps. */
   backsOff?: boolean;
   /** What an event has told to be wrong. */
   error?: string;

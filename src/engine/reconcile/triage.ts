@@ -1,23 +1,26 @@
 /** Which of a plan's actions may be carried out with nobody watching. No I/O. */
 import type { Machine } from '../../drivers/driver.ts';
-import { machineKey, type Action, type Failure, type Plan } from '../../plan/plan.ts';
+import type { Creation } from '../../plan/create.ts';
+import { whyForeign } from '../../plan/drift.ts';
+import { machineKey, type Action, type Failure, type Mending, type Plan } from '../../plan/plan.ts';
 
 /** Of a comparison: the driver has none, or it needs the facts of a machine that is missing. */
 const NO_FAULT = new Set<Failure['kind']>(['invalid', 'dependency']);
 
+type Repairing = Creation | (Action & Mending);
+
+const isRepairing = (action: Action): action is Repairing =>
+  ['create', 'start', 'update'].includes(action.kind);
+
 const foundBy = (action: Action): Machine | undefined =>
   'found' in action ? action.found : undefined;
 
-/** The actions that would put a machine of this map right. */
-export function repairsIn(plan: Plan, mapId: string | undefined, stopped: Set<string>): Action[] {
-  const isOurs = (machine: Machine) => machine.managed && (machine.mapId ?? mapId) === mapId;
-  return plan.actions.filter((action) => {
-    const found = foundBy(action);
+/** The actions that would put a machine which the map lists right. */
+export function repairsIn({ actions }: Plan, stopped: Set<string>): Repairing[] {
+  return actions.filter(isRepairing).filter(({ target, spec, found }) => {
     // Somebody is at work on a machine that is changing. The next pass sees what came of it.
-    if (found && (found.changing || !isOurs(found))) return false;
-    if (action.kind === 'destroy') return true;
-    const isRepair = ['create', 'start', 'update'].includes(action.kind);
-    return isRepair && !stopped.has(machineKey(action.target));
+    if (found && (found.changing || whyForeign(found, spec))) return false;
+    return !stopped.has(machineKey(target));
   });
 }
 
@@ -35,23 +38,23 @@ export function dueAmong(repairs: Action[], mayRepair: (action: Action) => boole
 const restarts = (action: Action): boolean =>
   action.kind === 'update' && action.drift.some(({ remedy }) => remedy === 'restart');
 
-/** What keeps a pass from answering for every machine, though it can repair the others. */
-export function blindSpotOf({ actions, hasGaps }: Plan): string | undefined {
-  for (const action of actions) {
-    const { target, uncompared } = action;
-    if (action.kind === 'blocked') return `${target.name}: ${action.failure.message}`;
-    if (uncompared && !NO_FAULT.has(uncompared.kind))
-      return `${target.name}: ${uncompared.message}`;
+/** Why a pass cannot answer for the machine, though it can repair the others. */
+export function troubleWith(action: Action): string | undefined {
+  const { target, uncompared } = action;
+  if (action.kind === 'blocked' && action.failure.kind !== 'dependency') {
+    return `${target.name}: ${action.failure.message}`;
   }
-  if (!hasGaps) return undefined;
-  return 'A provider could not be listed, so the map may have machines that it no longer lists.';
+  if (!uncompared || NO_FAULT.has(uncompared.kind)) return undefined;
+  return `${target.name}: ${uncompared.message}`;
 }
+
+export const isUnlisted = (action: Action): boolean =>
+  action.kind === 'blocked' && action.failure.kind === 'unlisted';
 
 /** The plan of those actions alone, less any that needs a machine which is not ready for it. */
 export function narrow(plan: Plan, due: Action[]): Plan {
   const chosen = new Set(due);
-  const listed = plan.actions.filter(({ kind }) => kind !== 'destroy');
-  const unready = listed
+  const unready = plan.actions
     .filter((action) => isUnready(action, chosen.has(action)))
     .map(({ target }) => target.name);
 
@@ -70,14 +73,19 @@ export function narrow(plan: Plan, due: Action[]): Plan {
     }
   }
 
-  // What has left the map may be standing in for a machine that has yet to come up.
-  const actions = [...chosen].filter(({ kind }) => kind !== 'destroy' || unready.length === 0);
+  const actions = [...chosen];
   const needed = new Set(actions.flatMap(needsOf));
-  const referred = listed
+  const referred = plan.actions
     .filter((action) => needed.has(action.target.name))
     .filter((action) => action.kind !== 'create' || !chosen.has(action))
     .flatMap((action) => foundBy(action) ?? []);
-  return { ...plan, actions, referred };
+  return { ...plan, actions: actions.map(withoutDeployAfterStart), referred };
+}
+
+/** A deploy that a preemption cut short is for the next pass, which sees what it must wait for. */
+function withoutDeployAfterStart(action: Action): Action {
+  if (action.kind !== 'start') return action;
+  return { ...action, spec: { ...action.spec, deployment: undefined } };
 }
 
 /** A start can change a machine's addresses, so what needs it waits for the next pass. */

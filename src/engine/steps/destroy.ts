@@ -2,6 +2,7 @@ import type { DestroyOptions } from '../../config/spec.ts';
 import type { Machine, Resource, ResourceRef, ShellDriver } from '../../drivers/driver.ts';
 import { incarnationOf } from '../../plan/identity.ts';
 import { GONE } from '../store/ledger.ts';
+import { stops } from '../store/stops.ts';
 import { carryOutWithRetries } from './intents.ts';
 import { checkCredential, checkStillWanted, type Job } from './job.ts';
 import { askRelease, asLeftover, sweep } from './leftovers.ts';
@@ -46,6 +47,7 @@ async function removeMachine(job: Job): Promise<void> {
     record.known = undefined;
     record.hostKey = undefined;
     record.restart = undefined;
+    custody.saveAlso(stops.delete(custody.key));
   }
   await askRelease(custody, addresses);
   const removal = custody.driver.shell ? 'destroyed' : 'deleted';

@@ -71,7 +71,11 @@ function measure({ engine, metrics }: ServerContext) {
     });
   gauge('cloudctl_reconcile_paused', '1 while a map is paused', (map) => Number(map.paused));
   gauge('cloudctl_reconcile_failures', 'Failures in a row', (map) => map.failures);
-  gauge('cloudctl_reconcile_drifted', 'Machines that have drifted', (map) => map.drifted.length);
+  gauge(
+    'cloudctl_reconcile_drifted_machines',
+    'Machines that have drifted',
+    (map) => map.drifted.length,
+  );
   gauge('cloudctl_reconcile_last_check_timestamp_seconds', 'When the last pass ended', (map) =>
     map.last_checked_at === null ? 0 : Date.parse(map.last_checked_at) / 1000,
   );

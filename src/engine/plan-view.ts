@@ -3,7 +3,8 @@ import type { Difference } from '../drivers/drift.ts';
 import { needsDeploy } from '../plan/create.ts';
 import { isUnknown } from '../plan/drift.ts';
 import { turnsOf, type Turn } from '../plan/order.ts';
-import { machineKey, type Action, type Bystander, type Plan } from '../plan/plan.ts';
+import type { Action, Bystander, Plan } from '../plan/plan.ts';
+import { DEFAULT_BATCH } from './running/rollout.ts';
 
 export type PlanView = ReturnType<typeof planView>;
 export type ActionView = PlanView['actions'][number];
@@ -15,9 +16,9 @@ export const isWork = ({ action }: { action: Action['kind'] }): boolean => !IDLE
 
 export function planView(plan: Plan) {
   const { playbooks = [], bystanders = [], quotas = [] } = plan;
-  const turns = turnsOf(plan.actions);
+  const turns = turnsOf(plan.actions, plan.replaceBatch ?? DEFAULT_BATCH);
   const actions = [
-    ...plan.actions.map((action) => actionView(action, turns.get(machineKey(action.target)))),
+    ...plan.actions.map((action) => actionView(action, turns.get(action))),
     ...bystanders.map(bystanderView),
   ];
   return {
@@ -67,5 +68,5 @@ function bystanderView({ target, reason, found }: Bystander): ReturnType<typeof 
 }
 
 function differenceView({ field, wanted, found, remedy }: Difference) {
-  return { field, wanted, found, remedy, unknown: isUnknown(wanted) };
+  return { field, wanted, found, remedy, known_after_run: isUnknown(wanted) };
 }

@@ -1,4 +1,5 @@
-import { machineKey, type Action } from './plan.ts';
+import { buildsOnOthers } from './create.ts';
+import type { Action } from './plan.ts';
 
 /** Each name's wave, from 1: one more than the last of those it waits for. Others are ignored. */
 export function wavesOf(waits: Map<string, string[]>): Map<string, number> {
@@ -27,23 +28,54 @@ export interface Turn {
   wave: number;
 }
 
-/** The order among the machines that are created or mended, by their keys. */
-export function turnsOf(actions: Action[]): Map<string, Turn> {
-  const work = actions.flatMap((action) => {
-    const { kind } = action;
-    const isOrdered =
-      kind === 'create' || kind === 'update' || kind === 'replace' || kind === 'start';
-    return isOrdered ? action.spec : [];
-  });
-  const names = new Set(work.map(({ name }) => name));
-  const waits = new Map(
-    work.map(({ name, requires }) => [name, requires.filter((other) => names.has(other))]),
-  );
-  const waves = wavesOf(waits);
-  return new Map(
-    work.map((spec) => [
-      machineKey(spec),
-      { waitsFor: waits.get(spec.name) ?? [], wave: waves.get(spec.name) ?? 1 },
-    ]),
-  );
+/** Whether the action takes a machine out of service for a while. */
+export function isDisruptive(action: Action): boolean {
+  if (action.kind !== 'update') return action.kind === 'replace';
+  return action.drift.some(({ remedy }) => remedy === 'restart');
 }
+
+/** A change in place need not wait for the machines that it requires. */
+export function requiredBy(action: Action): string[] {
+  if (!buildsOnOthers(action)) return [];
+  return action.kind === 'create' || isDisruptive(action) ? action.spec.requires : [];
+}
+
+/**
+ * The order of a run's work. A machine comes after those that it waits for, no wave takes more than
+ * `batch` machines out of service, and pruning comes last.
+ */
+export function turnsOf(actions: Action[], batch: number): Map<Action, Turn> {
+  const work = actions.filter(buildsOnOthers);
+  const names = new Set(work.map(({ target }) => target.name));
+  const waits = new Map(
+    work.map((action) => {
+      const awaited = new Set([...requiredBy(action), ...(action.spec.references?.create ?? [])]);
+      awaited.delete(action.target.name);
+      return [action.target.name, [...awaited].filter((other) => names.has(other))];
+    }),
+  );
+  const depths = wavesOf(waits);
+  const depthOf = ({ target }: Action) => depths.get(target.name) ?? 1;
+
+  const turns = new Map<Action, Turn>();
+  const waves = new Map<string, number>();
+  let outage = { wave: 1, size: 0 };
+  for (const action of work.toSorted((a, b) => depthOf(a) - depthOf(b))) {
+    const waitsFor = waits.get(action.target.name) ?? [];
+    let wave = 1 + latestOf(waitsFor.map((name) => waves.get(name) ?? 0));
+    if (isDisruptive(action)) {
+      wave = Math.max(wave, outage.size < batch ? outage.wave : outage.wave + 1);
+      outage = { wave, size: wave === outage.wave ? outage.size + 1 : 1 };
+    }
+    waves.set(action.target.name, wave);
+    turns.set(action, { waitsFor, wave });
+  }
+
+  const pruning = { waitsFor: [], wave: 1 + latestOf([...waves.values()]) };
+  for (const action of actions) {
+    if (action.kind === 'destroy' && action.ofMap !== undefined) turns.set(action, pruning);
+  }
+  return turns;
+}
+
+const latestOf = (waves: number[]): number => waves.reduce((a, b) => Math.max(a, b), 0);

@@ -116,6 +116,8 @@ export interface Plan {
   mapId?: string;
   /** It was asked to update, replace or prune, whether or not it found anything to do. */
   mends?: boolean;
+  /** How many machines its run may have out of service at once. */
+  replaceBatch?: number;
   /** In map order, then whatever a hard map or pruning destroys. */
   actions: Action[];
   bystanders?: Bystander[];

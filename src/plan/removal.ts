@@ -1,7 +1,8 @@
 import type { Machine } from '../drivers/driver.ts';
-import { placeAmong } from './identity.ts';
-import type { AccountListing } from './knowledge.ts';
-import { machineKey, type Action, type Target } from './plan.ts';
+import { incarnationOf, placeAmong } from './identity.ts';
+import type { AccountListing, Knowledge } from './knowledge.ts';
+import type { Action, Target } from './plan.ts';
+import { someOf } from './wording.ts';
 
 export interface Unlisted {
   target: Target;
@@ -10,21 +11,53 @@ export interface Unlisted {
   found: Machine;
 }
 
-/** The machines of one account whose keys are not among `wanted`. */
-export function unlistedIn(
-  access: Omit<Target, 'name'>,
-  listing: AccountListing,
-  wanted: Set<string>,
-): Unlisted[] {
-  return [...listing.machines.values()]
-    .flatMap((namesakes) =>
-      namesakes.map((found) => ({
-        target: { ...access, name: found.name },
-        location: placeAmong(found, namesakes),
-        found,
-      })),
-    )
-    .filter(({ target }) => !wanted.has(machineKey(target)));
+/** The machines that a map lists. */
+export class Roster {
+  private readonly byName: Map<string, Target>;
+  private readonly knowledge: Knowledge;
+
+  constructor(listed: Target[], knowledge: Knowledge) {
+    this.byName = new Map(listed.map((target) => [target.name, target]));
+    this.knowledge = knowledge;
+  }
+
+  /** The entry of that name, in whichever account. */
+  named(name: string): Target | undefined {
+    return this.byName.get(name);
+  }
+
+  /** Providers that spell one cloud in two ways count as two accounts, with the same machines. */
+  lists({ target, found }: Unlisted): boolean {
+    const listed = this.named(target.name);
+    if (listed?.driver !== target.driver) return false;
+    if (listed.account === target.account) return true;
+    return this.machinesAt(listed).some((one) => incarnationOf(one) === incarnationOf(found));
+  }
+
+  overlaps(other: Roster): boolean {
+    return [...this.byName].some(([name, { account }]) => other.named(name)?.account === account);
+  }
+
+  hasMachineOf(mapId: string): boolean {
+    const machines = [...this.byName.values()].flatMap((target) => this.machinesAt(target));
+    return machines.some((machine) => isOfMap(machine, mapId));
+  }
+
+  unlistedIn(access: Omit<Target, 'name'>, listing: AccountListing): Unlisted[] {
+    return [...listing.machines.values()]
+      .flatMap((namesakes) =>
+        namesakes.map((found) => ({
+          target: { ...access, name: found.name },
+          location: placeAmong(found, namesakes),
+          found,
+        })),
+      )
+      .filter((one) => !this.lists(one));
+  }
+
+  private machinesAt({ account, name }: Target): Machine[] {
+    return this.knowledge.listings.get(account)?.machines.get(name) ?? [];
+  }
 }
 
 export const isOfMap = (machine: Machine, id: string): boolean =>
@@ -32,10 +65,11 @@ export const isOfMap = (machine: Machine, id: string): boolean =>
 
 /** A sentence, if the actions destroy more machines than that. A replacement destroys one. */
 export function describeExcess(actions: Action[], limit: number): string | undefined {
-  const replaced = actions.filter(({ kind }) => kind === 'replace').length;
-  const count = replaced + actions.filter(({ kind }) => kind === 'destroy').length;
-  if (count <= limit) return undefined;
-  const machines = count === 1 ? '1 machine' : `${count} machines`;
-  const share = replaced > 0 ? ` (${replaced} to be rebuilt)` : '';
-  return `The plan destroys ${machines}${share}, and --max-destroy allows ${limit}. Nothing was changed.`;
+  const doomed = actions.filter(({ kind }) => kind === 'replace' || kind === 'destroy');
+  if (doomed.length <= limit) return undefined;
+  const machines = doomed.length === 1 ? '1 machine' : `${doomed.length} machines`;
+  const names = doomed.map(({ kind, target }) =>
+    kind === 'replace' ? `${target.name} (to be rebuilt)` : target.name,
+  );
+  return `The plan destroys ${machines}, and --max-destroy allows ${limit}: ${someOf(names)}. Nothing was changed.`;
 }

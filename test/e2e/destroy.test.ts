@@ -29,7 +29,10 @@ it('says so when no name matches', async () => {
   const site = await openSite();
   const message = 'No machines were found to be destroyed\n';
   expect(await site.run('-d ghost')).toMatchObject({ code: 0, stdout: message });
-  expect(await site.run('-d ghost --out json')).toMatchObject({ stdout: '{}\n', stderr: message });
+  expect(await site.run('-d ghost --out json')).toMatchObject({
+    stdout: '{}\n',
+    stderr: `warning: No machine is named ghost.\n${message}`,
+  });
 });
 
 it('reports a machine that would not go, and destroys the others', async () => {

@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { FOLDER_DRIVER, installExample, labOf } from '../packages/support.ts';
 import { openSite } from '../support/cli.ts';
 import { makeToken, startDaemon } from '../support/daemon.ts';
 
@@ -21,6 +22,8 @@ test('drift is found, mended and then absent on both drivers', async () => {
 
   write('e2-micro', 1024, { old: {} });
   expect((await run('-P -y')).code).toBe(0);
+  write('e2-small', 2048, { new: {} });
+  expect((await run('plan --out json')).json().quotas).toEqual([]);
   write('e2-small', 2048);
   const drifted = await run('plan --detailed-exitcode');
   expect(drifted.code, drifted.stderr).toBe(3);
@@ -57,6 +60,11 @@ test('a daemon plans, adopts and prunes for the roles that may', async () => {
     { needs: 'update', drift: [{ wanted: '[redacted]', found: '[redacted]' }] },
     { name: 'salted', needs: 'prune' },
   ]);
+  const posted = await post({ map: held('hello'), dry_run: true });
+  const asked = await daemon.request('GET', '/v1/maps/prod/plan', { token: provision });
+  for (const { body: plan } of [posted, asked]) {
+    expect(plan.actions[0].drift).toMatchObject([{ wanted: 'hello', found: '[redacted]' }]);
+  }
   const planned = await run('plan -m prod --out json');
   expect([planned.code, planned.json().actions[0].drift[0].found]).toEqual([0, 'goodbye']);
 
@@ -72,6 +80,17 @@ test('a daemon plans, adopts and prunes for the roles that may', async () => {
 
   site.cloud.configure({ faults: [{ method: 'instances.aggregatedList', status: 403 }] });
   expect((await run('plan -m prod --detailed-exitcode')).code).toBe(1);
+});
+
+test('a driver that cannot compare fails only a plan that would mend', async () => {
+  const site = await openSite({ files: { ...labOf(FOLDER_DRIVER).files, 'map.yml': 'lab: [a]' } });
+  installExample(site.directory);
+  await site.run('-m map.yml -y');
+  expect(await site.run('plan -m map.yml')).toMatchObject({
+    code: 0,
+    stderr: expect.stringMatching(/^warning: a: Driver .* cannot compare/),
+  });
+  expect((await site.run('plan -m map.yml --update')).code).toBe(1);
 });
 
 test('a flag that another mode would ignore is refused', async () => {

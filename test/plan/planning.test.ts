@@ -1,29 +1,8 @@
 import { expect, test } from 'vitest';
-import { planView } from '../../src/engine/plan-view.ts';
 import { checkReviewed, recordReview } from '../../src/server/runs/reviews.ts';
-import { inStory, ZONE } from '../engine/support.ts';
-import { startProcess } from '../simulation/process.ts';
+import { ZONE } from '../engine/support.ts';
+import { planning, verdictsOf } from './support.ts';
 
-const planning = (story) =>
-  inStory((operator) => {
-    const { world, select, command } = operator;
-    const { engine, backend } = startProcess(world);
-    const mapOf = (machines, { id = 'prod', names } = {}) => {
-      select(machines);
-      return world.configuration.readMap('map.yml', { mapId: id ?? undefined, names });
-    };
-    const plan = (machines, options = {}) =>
-      engine.planCreate(mapOf(machines, options), { inspect: true, ...options });
-    const view = async (machines, options) => planView(await plan(machines, options));
-    const run = (machines, options = {}) =>
-      command((own) => own.planCreate(mapOf(machines, options), options));
-    const adopt = (machines, options) =>
-      command((own) => own.planAdopt(mapOf(machines, options), options));
-    return story({ ...operator, plan, view, run, adopt, store: backend.store });
-  });
-
-const verdictsOf = ({ actions }) =>
-  Object.fromEntries(actions.map((one) => [one.name, one.action]));
 const statusesOf = ({ machines }) =>
   Object.fromEntries(machines.map((one) => [one.id, one.status]));
 
@@ -68,9 +47,11 @@ test('a value that rests on a machine to be replaced is unknown, and is mended b
     const options = { update: true, replace: true };
     expect((await view(map, options)).actions).toMatchObject([
       { action: 'replace' },
-      { action: 'update', drift: [{ field: 'metadata.db', unknown: true }] },
+      { action: 'update', drift: [{ field: 'metadata.db', known_after_run: true }] },
     ]);
-    await expect(view(map, { ...options, maxDestroy: 0 })).rejects.toThrow('allows 0');
+    await expect(view(map, { ...options, maxDestroy: 0 })).rejects.toThrow(
+      'allows 0: db (to be rebuilt).',
+    );
     expect((await run(map, options)).status).toBe('succeeded');
     expect((await view(map)).has_changes).toBe(false);
   }));
@@ -139,4 +120,49 @@ test('a reviewed plan may shrink, but never grow', () =>
     await expect(check({ a: { labels, size: 'e2-small' }, b: {} })).rejects.toThrow('update a');
     await expect(check({ a: { image: 'ubuntu-2204-lts' }, b: {} })).rejects.toThrow('replace a');
     await expect(check({ a: { labels } })).rejects.toThrow('destroy b');
+  }));
+
+test('the order keeps to replace_batch, and ends with pruning', () =>
+  planning(async ({ view, run }) => {
+    await run(['a', 'b', 'c', 'd', 'dropped']);
+    const image = 'ubuntu-2204-lts';
+    const map = {
+      a: { image },
+      b: { size: 'e2-small' },
+      c: { image },
+      d: { tags: ['web'], requires: ['a'] },
+      e: { requires: ['c'] },
+    };
+    const { actions } = await view(map, { update: true, replace: true, prune: true });
+    expect(actions.map(({ name, wave, waits_for }) => [name, wave, ...waits_for])).toEqual([
+      ['a', 1],
+      ['b', 1],
+      ['c', 2],
+      ['d', 1],
+      ['e', 3, 'c'],
+      ['dropped', 4],
+    ]);
+  }));
+
+test('a machine at a fallback location has not drifted', () =>
+  planning(async ({ view, run, cloud }) => {
+    cloud.configure({ outOfStock: [ZONE] });
+    const map = { a: { external_ip: 'a', fallback_locations: ['europe-west4-b'] } };
+    await run(map);
+    expect(await view(map, { replace: true })).toMatchObject({
+      has_changes: false,
+      actions: [{ location: 'europe-west4-b' }],
+    });
+  }));
+
+test('what the quotas leave out is told of', () =>
+  planning(async ({ view, cloud }) => {
+    cloud.configure({ faults: [{ method: 'projects.get', status: 403 }] });
+    const { quotas, warnings, complete } = await view({ a: {}, b: { size: 'no-such-size' } });
+    expect(warnings).toEqual([
+      expect.stringMatching(/^The global quotas of provider "gce" could not be read/),
+      expect.stringMatching(/^b: Not counted against the quotas.*no-such-size/),
+    ]);
+    expect(quotas).toContainEqual(expect.objectContaining({ metric: 'INSTANCES', needed: 1 }));
+    expect(complete).toBe(true);
   }));

@@ -1,5 +1,6 @@
 /** A plan, for a person to read. */
 import { isWork, type ActionView, type PlanView } from '../../engine/plan-view.ts';
+import { someOf } from '../../plan/wording.ts';
 import { describeDrift } from '../drift-text.ts';
 import type { Colour } from '../paint.ts';
 import { clip, groupBy, plural } from '../text.ts';
@@ -18,7 +19,7 @@ const COLOURS: Record<ActionView['action'], Colour> = {
 };
 const VERB_WIDTH = 9;
 const MARGIN = ' '.repeat(VERB_WIDTH);
-const NAMES_SHOWN = 8;
+const WAVES_SHOWN = 12;
 
 export function planReport(plan: PlanView): string[] {
   const shown = plan.actions.filter(isWorthShowing);
@@ -51,7 +52,7 @@ function describeMachine(entry: ActionView): string[] {
     ...describeDrift(entry),
     ...entry.addresses.map(describeAddress),
     ...(entry.release_addresses ? ['Its static addresses are released.'] : []),
-    ...(entry.waits_for.length > 0 ? [`It waits for ${listOf(entry.waits_for)}.`] : []),
+    ...(entry.waits_for.length > 0 ? [`It waits for ${someOf(entry.waits_for)}.`] : []),
     ...(needs ? [`Needs --${needs}.`] : []),
   ];
   const title = `${verb}${paint('bold', clip(name, Infinity))} (${place})`;
@@ -77,7 +78,9 @@ function describeOrder({ actions }: PlanView): string[] {
   if (waves.size < 2) return [];
   const lines = [...waves]
     .sort(([first], [second]) => first - second)
-    .map(([wave, entries]) => `  ${wave}. ${listOf(entries.map(({ name }) => name))}`);
+    .slice(0, WAVES_SHOWN)
+    .map(([wave, entries]) => `  ${wave}. ${someOf(entries.map(({ name }) => name))}`);
+  if (waves.size > WAVES_SHOWN) lines.push(`  … ${waves.size} in all`);
   return [paint('bold', 'Order'), ...lines];
 }
 
@@ -112,10 +115,4 @@ function summarise({ actions, has_changes, complete }: PlanView, quiet: number):
     return [`No changes: ${plural(actions.length, 'machine')} as the map asks.`];
   const totals = `Plan: ${[...counts, `${quiet} unchanged`].join(', ')}.`;
   return complete ? [totals] : [totals, 'The plan is incomplete, so there may be other changes.'];
-}
-
-function listOf(names: string[]): string {
-  const more = names.length - NAMES_SHOWN;
-  const shown = names.slice(0, NAMES_SHOWN).join(', ');
-  return more > 0 ? `${shown} and ${more} more` : shown;
 }

@@ -12,7 +12,7 @@ import {
   type Standing,
 } from '../../plan/drift.ts';
 import { wavesOf } from '../../plan/order.ts';
-import type { Action, Failure, Mending } from '../../plan/plan.ts';
+import type { Action, Failure, Mending, Target } from '../../plan/plan.ts';
 import {
   factSheetOf,
   resolveReferences,
@@ -35,6 +35,8 @@ export interface ComparerOptions {
 }
 
 export class Comparer {
+  /** Machines whose driver has no way to compare them. */
+  readonly passedOver: Target[] = [];
   private readonly options: ComparerOptions;
   private readonly secrets: string[];
   private readonly sheets = new Map<string, FactSheet>();
@@ -65,7 +67,12 @@ export class Comparer {
   }
 
   private async refineOne(standing: Standing): Promise<Action> {
-    const action = decide(standing, await this.compare(standing), this.options.allowed);
+    const comparison = await this.compare(standing);
+    if (!comparison) {
+      this.passedOver.push(standing.target);
+      return standing;
+    }
+    const action = decide(standing, comparison, this.options.allowed);
     if (action.kind !== 'replace') return action;
     try {
       return await this.vet(action);
@@ -74,10 +81,15 @@ export class Comparer {
     }
   }
 
-  private async compare({ spec: written, found: machine }: Standing): Promise<Comparison> {
+  /** Undefined if the driver cannot compare, and nobody relies on it to mend. */
+  private async compare({
+    spec: written,
+    found: machine,
+  }: Standing): Promise<Comparison | undefined> {
     const { clouds, allowed } = this.options;
     try {
       const { drift: driver } = await clouds.driverFor(written);
+      if (!driver && !allowed.update && !allowed.replace) return undefined;
       if (!driver) throw new DriverError('invalid', `Driver ${written.driver} cannot compare.`);
       const spec = this.resolve(written);
       const differences = await driver.compare({ spec, machine });

@@ -8,12 +8,7 @@ export const isMetadata = ({ field }: Pick<Difference, 'field'>): boolean =>
   rootOf(field) === 'metadata';
 
 /** Still tells whether a value is missing or unwanted. */
-export function concealed<Shown extends Pick<Difference, 'wanted' | 'found'>>(
-  difference: Shown,
-): Shown {
-  const hide = (value: unknown) => (value === null ? null : REDACTED);
-  return { ...difference, wanted: hide(difference.wanted), found: hide(difference.found) };
-}
+export const concealed = (value: unknown) => (value === null ? null : REDACTED);
 
 /**
  * What stands where a secret is wanted was most likely a secret too. So may metadata have been that
@@ -25,5 +20,6 @@ export function withoutSecrets(difference: Difference, secrets: string[]): Diffe
     field.split('.').some(isSecretKey) ||
     (wanted === null && isMetadata(difference)) ||
     JSON.stringify(redact(wanted, secrets)) !== JSON.stringify(wanted);
-  return isSecret ? concealed(difference) : { ...difference, found: redact(found, secrets) };
+  if (isSecret) return { ...difference, wanted: concealed(wanted), found: concealed(found) };
+  return { ...difference, found: redact(found, secrets) };
 }

@@ -2,6 +2,7 @@ import { unmetNeedOf, unreadyAmong, type Wanted } from '../../plan/create.ts';
 import { isStanding, whyForeign, type Remedies } from '../../plan/drift.ts';
 import { sight, type Knowledge } from '../../plan/knowledge.ts';
 import type { Action } from '../../plan/plan.ts';
+import { gathered, type Remark } from '../../plan/wording.ts';
 import type { Clouds } from '../clouds/clouds.ts';
 import { AddressBook } from './address-check.ts';
 import { Comparer } from './compare.ts';
@@ -26,6 +27,8 @@ export async function inspect(
     allowed,
     others: prerequisites.flatMap((target) => sight(knowledge, target).found ?? []),
     async obstacleTo(spec, found) {
+      const partial = knowledge.listings.get(spec.account)?.problem;
+      if (partial) return { kind: 'unlisted', message: `It is not rebuilt. ${partial}` };
       const obstacle = await addresses.obstacleTo(spec, found);
       if (!obstacle) return unmetNeedOf(spec, unready);
       return { kind: 'conflict', message: `It is not rebuilt. ${obstacle}` };
@@ -33,24 +36,43 @@ export async function inspect(
   });
   const compared = await comparer.refine(planned);
   const actions = await Promise.all(compared.map((action) => addresses.annotate(action)));
-  const warnings = allowed.update || allowed.replace ? actions.flatMap(describeUnmended) : [];
+  const mends = allowed.update || allowed.replace;
+  const remarks = actions.flatMap((action) =>
+    [
+      ...describeOtherOwner(action),
+      ...(mends ? describeUnmended(action) : []),
+      ...sideEffectsOf(action),
+    ].map((sentence): Remark => [action.target.name, sentence]),
+  );
+  const uncompared = comparer.passedOver.map(({ name, driver }): Remark => [
+    name,
+    `Driver ${driver} cannot compare, so drift goes unseen.`,
+  ]);
   return {
     actions,
-    warnings: [...warnings, ...actions.flatMap(warningsOf), ...addresses.warnings.toSorted()],
+    warnings: [...gathered([...remarks, ...uncompared]), ...addresses.warnings.toSorted()],
   };
 }
 
-function warningsOf({ kind, target, drift = [] }: Action): string[] {
-  if (kind !== 'update') return [];
-  const sentences = new Set(drift.flatMap(({ warning }) => warning ?? []));
-  return Array.from(sentences, (sentence) => `${target.name}: ${sentence}`);
+function sideEffectsOf({ kind, drift = [] }: Action): string[] {
+  return kind === 'update' ? [...new Set(drift.flatMap(({ warning }) => warning ?? []))] : [];
+}
+
+/** After a change of a map's id, nothing else would show that it has lost its machines. */
+function describeOtherOwner(action: Action): string[] {
+  const owner = isStanding(action) && action.found.mapId;
+  if (!owner || owner === action.spec.mapId) return [];
+  return [
+    `Marked as of the map "${owner}", so this map does not update, replace or prune it. ` +
+      `"cloudctl adopt --from-map ${owner}" changes that.`,
+  ];
 }
 
 /** Whoever asks for mending must hear of the drift that will remain. */
 function describeUnmended(action: Action): string[] {
-  const { target, reason, needs } = action;
-  if (needs) return [`${target.name}: ${reason} That needs --${needs}.`];
-  return isSpared(action) ? [`${target.name}: ${reason}`] : [];
+  const { reason, needs } = action;
+  if (needs) return [`${reason} That needs --${needs}.`];
+  return isSpared(action) ? [reason] : [];
 }
 
 /** It has drifted, and is not the map's to mend. */

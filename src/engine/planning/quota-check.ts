@@ -1,8 +1,9 @@
 import type { AddressNeed, MachineSpec } from '../../config/spec.ts';
 import type { Driver } from '../../drivers/driver.ts';
-import type { QuotaAmount } from '../../drivers/errors.ts';
+import { messageOf } from '../../drivers/errors.ts';
 import type { Headroom } from '../../plan/plan.ts';
 import { describeShortfall, drawnOn, fallsShort } from '../../plan/quota.ts';
+import { gathered, type Remark } from '../../plan/wording.ts';
 import type { Clouds } from '../clouds/clouds.ts';
 import { Alarm } from '../waiting.ts';
 
@@ -11,67 +12,99 @@ const PATIENCE_MS = 5000;
 /** Somebody waits to read the figures. */
 const EXACT_PATIENCE_MS = 60_000;
 
+type Group = [MachineSpec, ...MachineSpec[]];
+
 /**
  * Warnings of the quotas that creating these machines would exceed. On the way it fills the run's
- * lookups, so that workers need not make them. With `isExact`, it also gives each quota's headroom.
+ * lookups, so that workers need not make them. With `isExact`, it also gives each quota's headroom,
+ * and warns of whatever it could not read.
  */
 export async function checkQuotas(clouds: Clouds, specs: MachineSpec[], isExact: boolean) {
-  const byAccount = new Map<string, MachineSpec[]>();
+  const byAccount = new Map<string, Group>();
   for (const spec of specs) {
-    const group = byAccount.get(spec.account) ?? [];
-    group.push(spec);
-    byAccount.set(spec.account, group);
+    const group = byAccount.get(spec.account);
+    if (group) group.push(spec);
+    else byAccount.set(spec.account, [spec]);
   }
 
-  const drawn: Headroom[][] = [];
+  const checks = [...byAccount.values()].map((group) => new AccountCheck(group));
   const alarm = new Alarm();
-  const checks = [...byAccount.values()].map(async (group, index) => {
-    drawn[index] = await checkAccount(clouds, group, isExact);
-  });
   // Whatever cannot be looked up here fails its machine later, with the cause.
-  void Promise.allSettled(checks).then(() => alarm.ring());
+  void Promise.all(checks.map((check) => check.run(clouds, isExact))).then(() => alarm.ring());
   await alarm.wait(isExact ? EXACT_PATIENCE_MS : PATIENCE_MS);
-  const quotas = drawn.flat();
-  const warnings = quotas.filter(fallsShort).map(describeShortfall);
-  return { warnings, quotas: isExact ? quotas : [] };
+
+  const quotas = checks.flatMap((check) => check.quotas ?? []);
+  const shortfalls = quotas.filter(fallsShort).map(describeShortfall);
+  if (!isExact) return { warnings: shortfalls, quotas: [] };
+  return { warnings: [...shortfalls, ...checks.flatMap((check) => check.gaps())], quotas };
 }
 
-async function checkAccount(
-  clouds: Clouds,
-  specs: MachineSpec[],
-  isExact: boolean,
-): Promise<Headroom[]> {
-  const [first] = specs;
-  const driver = first && (await clouds.driverFor(first));
-  if (!first || !driver?.quotas) return [];
-  const { quotas } = driver;
+/** The machines of one account, against its quotas. */
+class AccountCheck {
+  /** Undefined until it has ended. */
+  quotas?: Headroom[];
+  private readonly specs: Group;
+  private readonly unread: string[] = [];
+  private readonly uncounted: Remark[] = [];
 
-  const locations = new Set(specs.flatMap(({ locations }) => locations.slice(0, 1)));
-  const scopes = new Set([...locations].flatMap((location) => quotas.scopesOf(location)));
-  const perScope = [...scopes].map((scope) => quotas.read(scope).catch(() => []));
-  const perMachine = specs.map((spec) =>
-    quotas.demandOf(spec, spec.locations[0] ?? '').catch(() => []),
-  );
-  const demands = (await Promise.all(perMachine)).flat();
-  const named = specs.flatMap(({ addresses }) => addresses.filter(({ name }) => name));
-  const demandOf = (needs: AddressNeed[]): QuotaAmount[] => [
-    ...demands,
-    ...needs.map((need) => quotas.demandOfAddress(need)),
-  ];
+  constructor(specs: Group) {
+    this.specs = specs;
+  }
 
-  const limits = (await Promise.all(perScope)).flat();
+  async run(clouds: Clouds, isExact: boolean): Promise<void> {
+    this.quotas = await clouds
+      .driverFor(this.specs[0])
+      .then((driver) => this.measure(driver, isExact))
+      .catch((error: unknown) => this.missed('The quotas', error));
+  }
 
-  // Which addresses exist already is worth asking only if reserving them all would not fit.
-  if (!isExact && !drawnOn(demandOf(named), limits).some(fallsShort)) return [];
-  const draws = drawnOn(demandOf(await unreserved(driver, named)), limits);
-  return draws.map(({ metric, scope, limit, usage, needed }) => ({
-    provider: first.provider,
-    metric,
-    scope,
-    limit,
-    usage,
-    needed,
-  }));
+  gaps(): string[] {
+    if (!this.quotas) this.missed('The quotas', 'No answer came in time.');
+    return [...this.unread.toSorted(), ...gathered(this.uncounted)];
+  }
+
+  private async measure(driver: Driver, isExact: boolean): Promise<Headroom[]> {
+    const { specs } = this;
+    const { quotas } = driver;
+    if (!quotas) return [];
+
+    const locations = new Set(specs.flatMap(({ locations }) => locations.slice(0, 1)));
+    const scopes = new Set([...locations].flatMap((location) => quotas.scopesOf(location)));
+    const perScope = [...scopes].map((scope) =>
+      quotas.read(scope).catch((error: unknown) => this.missed(`The ${scope} quotas`, error)),
+    );
+    const perMachine = specs.map((spec) =>
+      quotas.demandOf(spec, spec.locations[0] ?? '').catch((error: unknown) => {
+        this.uncounted.push([spec.name, `Not counted against the quotas. ${messageOf(error)}`]);
+        return [];
+      }),
+    );
+    const demands = (await Promise.all(perMachine)).flat();
+    const limits = (await Promise.all(perScope)).flat();
+    const drawsWith = (needs: AddressNeed[]) =>
+      drawnOn([...demands, ...needs.map((need) => quotas.demandOfAddress(need))], limits);
+
+    // Which addresses exist already is worth asking only if reserving them all would not fit.
+    const named = specs.flatMap(({ addresses }) => addresses.filter(({ name }) => name));
+    if (!isExact && !drawsWith(named).some(fallsShort)) return [];
+    const { provider } = specs[0];
+    return drawsWith(await unreserved(driver, named)).map(
+      ({ metric, scope, limit, usage, needed }) => ({
+        provider,
+        metric,
+        scope,
+        limit,
+        usage,
+        needed,
+      }),
+    );
+  }
+
+  private missed(what: string, cause: unknown): [] {
+    const { provider } = this.specs[0];
+    this.unread.push(`${what} of provider "${provider}" could not be read. ${messageOf(cause)}`);
+    return [];
+  }
 }
 
 async function unreserved({ resources }: Driver, needs: AddressNeed[]): Promise<AddressNeed[]> {

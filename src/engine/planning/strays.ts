@@ -2,8 +2,8 @@
 import type { Configuration, Selection } from '../../config/configuration.ts';
 import { hasErrors } from '../../config/diagnostic.ts';
 import type { Knowledge } from '../../plan/knowledge.ts';
-import { machineKey } from '../../plan/plan.ts';
-import { isOfMap, unlistedIn, type Unlisted } from '../../plan/removal.ts';
+import { spareWanted, type OtherMap } from '../../plan/prune.ts';
+import { isOfMap, Roster, type Unlisted } from '../../plan/removal.ts';
 import { accessOf, distinctAccounts } from '../clouds/clouds.ts';
 import { RefusedError } from '../errors.ts';
 
@@ -37,6 +37,7 @@ export interface Strays {
   strays: Unlisted[];
   /** Why there may be more. */
   gaps: string[];
+  warnings: string[];
 }
 
 export function findStrays(
@@ -45,23 +46,33 @@ export function findStrays(
   knowledge: Knowledge,
 ): Strays {
   const mapId = idOfWholeMap(selection);
-  if (mapId === undefined) return { strays: [], gaps: [] };
-  const wanted = new Set(selection.specs.map(machineKey));
+  if (mapId === undefined) return { strays: [], gaps: [], warnings: [] };
+  const roster = new Roster(selection.specs, knowledge);
   // cloudctl has made no machine with a driver that it does not have.
   const gaps = configuration.unusableProviders
     .filter(({ reason, packageFault }) => reason === 'invalid' || packageFault)
     .map(({ alias }) => `Provider "${alias}" cannot be used.`);
 
-  const strays = distinctAccounts(configuration.providers).flatMap((provider) => {
+  const dropped = distinctAccounts(configuration.providers).flatMap((provider) => {
     const listing = knowledge.listings.get(provider.account);
     if (!listing) throw new Error(`Provider "${provider.alias}" was not listed.`);
-    const unlisted = unlistedIn(accessOf(provider), listing, wanted);
+    const unlisted = roster.unlistedIn(accessOf(provider), listing);
     const unknown = unlisted.find(({ found }) => found.unreachable)?.found;
     if (listing.problem) gaps.push(listing.problem);
     else if (unknown) gaps.push(`Nothing is known of ${unknown.name}. ${unknown.unreachable}`);
     return unlisted.filter(({ found }) => isOfMap(found, mapId));
   });
-  return { strays, gaps };
+  if (dropped.length === 0) return { strays: [], gaps, warnings: [] };
+  const held = readHeldMaps(configuration, knowledge);
+  return { ...spareWanted(dropped, { mapId, roster }, held), gaps };
+}
+
+/** Of a map with errors, the machines that could be read. */
+function readHeldMaps(configuration: Configuration, knowledge: Knowledge): OtherMap[] {
+  return configuration.listMaps().map(({ file, path }) => {
+    const { mapId, specs } = configuration.readMap(path, { flags: { deploy: false } });
+    return { file, mapId, roster: new Roster(specs, knowledge) };
+  });
 }
 
 export function refuseGaps({ gaps }: Strays): void {

@@ -9,6 +9,7 @@ import {
   type Creation,
 } from '../../plan/create.ts';
 import { trackOf } from '../../plan/identity.ts';
+import { isDisruptive, requiredBy } from '../../plan/order.ts';
 import { machineKey, type Action, type Mending, type Plan } from '../../plan/plan.ts';
 import { factSheetOf } from '../../plan/references.ts';
 import type { Lookups } from '../clouds/clouds.ts';
@@ -139,18 +140,6 @@ export async function outOfServiceAmong(store: Store, { actions }: Plan): Promis
 
 const isMending = (action: Action): action is Action & Mending =>
   ['update', 'replace', 'adopt', 'start'].includes(action.kind);
-
-/** Whether the action takes a machine out of service for a while. */
-function isDisruptive(action: Action): boolean {
-  if (action.kind !== 'update') return action.kind === 'replace';
-  return action.drift.some(({ remedy }) => remedy === 'restart');
-}
-
-/** A change in place need not wait for the machines that it requires. */
-function requiredBy(action: Action): string[] {
-  if (!buildsOnOthers(action)) return [];
-  return action.kind === 'create' || isDisruptive(action) ? action.spec.requires : [];
-}
 
 function mendOf({ kind, drift, found }: Mending, pkiDir: string | undefined): Mend {
   const isReplacement = kind === 'replace';

@@ -1,16 +1,9 @@
 import { z } from 'zod';
 import { listRuns, storyOf } from '../../engine/history.ts';
-import { planView } from '../../engine/plan-view.ts';
 import { chapterView, runSummaryView } from '../../engine/views.ts';
 import type { App, ServerContext } from '../context.ts';
-import {
-  answerStarted,
-  KeyHeader,
-  runFor,
-  STARTED,
-  WaitQuery,
-  warningsFor,
-} from '../runs/answers.ts';
+import { answerStarted, KeyHeader, runFor, STARTED, WaitQuery } from '../runs/answers.ts';
+import { planFor } from '../runs/plan-answer.ts';
 import { ByName } from '../schemas/common.ts';
 import { PlanBody } from '../schemas/plan.ts';
 import { RunRequest } from '../schemas/run-request.ts';
@@ -42,8 +35,7 @@ export function runRoutes(app: App, context: ServerContext): void {
     async ({ body, query, headers, caller }, reply) => {
       if (body.dry_run) {
         const { plan, digest, diagnostics } = await runs.plan(body, caller);
-        const warnings = warningsFor(context, plan.warnings);
-        return { ...planView(plan), digest, warnings, diagnostics };
+        return { ...planFor(context, caller, plan), digest, diagnostics };
       }
       const started = await runs.start(body, caller, headers['idempotency-key']);
       return answerStarted(context, reply, started, body.wait ?? query.wait);

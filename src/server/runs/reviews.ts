@@ -2,11 +2,11 @@ import { createHash } from 'node:crypto';
 import type { Store } from '../../backends/backend.ts';
 import { incarnationOf } from '../../plan/identity.ts';
 import { machineKey, type Action, type Plan } from '../../plan/plan.ts';
+import { someOf } from '../../plan/wording.ts';
 import { Problem } from '../problem.ts';
 import { ExpiringTable } from './expiring.ts';
 
 const KEPT_MS = 60 * 60 * 1000;
-const NAMES_SHOWN = 5;
 
 /** The changes of recent dry runs, by digest. They let a plan that has only shrunk go ahead. */
 export const reviews = new ExpiringTable<string[]>('reviews', KEPT_MS);
@@ -30,9 +30,7 @@ export async function checkReviewed(store: Store, plan: Plan, digest: string): P
   for (const change of reviewed) changes.delete(change);
   if (changes.size === 0) return;
   const news = [...new Set(changes.values())];
-  const more = news.length > NAMES_SHOWN ? ` and ${news.length - NAMES_SHOWN} more` : '';
-  const shown = news.slice(0, NAMES_SHOWN).join(', ');
-  throw new Problem(409, `The plan would now also ${shown}${more}. Review it again.`);
+  throw new Problem(409, `The plan would now also ${someOf(news)}. Review it again.`);
 }
 
 /** Each change in a few words, by its hash. */

@@ -8,7 +8,9 @@ const DifferenceBody = z.object({
   wanted: z.unknown().describe('Null for something that should not be there'),
   found: z.unknown().describe('Null for something that is missing'),
   remedy: z.enum(['in-place', 'restart', 'replace']),
-  unknown: z.boolean().describe('What is wanted rests on a machine that the run makes or changes'),
+  known_after_run: z
+    .boolean()
+    .describe('What is wanted rests on a machine that the run makes or changes'),
 });
 
 const AddressBody = z.object({
@@ -41,7 +43,7 @@ const ActionBody = z.object({
   losses: Texts.describe('What a replacement does not keep'),
   addresses: z.array(AddressBody),
   waits_for: Texts,
-  wave: z.int().nullable().describe('From 1, for a machine that is created or mended'),
+  wave: z.int().nullable().describe('From 1, for a machine that is created, mended or pruned'),
 });
 
 const QuotaBody = z.object({

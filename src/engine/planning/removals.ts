@@ -1,0 +1,200 @@
+import type { Backend } from '../../backends/backend.ts';
+import type { DestroyOptions, MachineSpec, Provider } from '../../config/spec.ts';
+import type { Machine, Resource } from '../../drivers/driver.ts';
+import { DriverError } from '../../drivers/errors.ts';
+import { planDestruction, type Doomed } from '../../plan/destroy.ts';
+import { sight, type Knowledge } from '../../plan/knowledge.ts';
+import { targetOf, type Action, type Plan, type Target } from '../../plan/plan.ts';
+import { Roster } from '../../plan/removal.ts';
+import { someOf } from '../../plan/wording.ts';
+import { accessOf, distinctAccounts, type Clouds } from '../clouds/clouds.ts';
+import { RefusedError } from '../errors.ts';
+import { findStrays, refuseGaps, type MapFacts } from './strays.ts';
+import { survey } from './survey.ts';
+
+/** A name may be `LOCATION/NAME` or `ID/NAME`, to pick one of two twins. */
+export type DestroyRequest = { specs: MachineSpec[] } | { names: string[]; profile?: string };
+
+/** What becomes of the machines that a map does not list. */
+export type Removal = Pick<Plan, 'actions' | 'bystanders' | 'hasGaps' | 'warnings'>;
+
+/** Plans every destroy: by name, of a map, of a hard map, and of pruning. Changes nothing. */
+export class RemovalPlanner {
+  private readonly backend: Backend;
+  private readonly clouds: Clouds;
+
+  constructor(backend: Backend, clouds: Clouds) {
+    this.backend = backend;
+    this.clouds = clouds;
+  }
+
+  async ofMap(specs: MachineSpec[], flags: DestroyOptions): Promise<Plan> {
+    const knowledge = await this.survey(specs);
+    const actions = specs.map(async (spec) => {
+      const options = { ...spec.onDestroy, ...flags };
+      const addresses = options.releaseAddresses ? await this.addressesLeftBy(spec, knowledge) : [];
+      const doomed = { target: targetOf(spec), options, addresses, reason: 'The map lists it.' };
+      return this.destruction(doomed, knowledge);
+    });
+    return { action: 'destroy', actions: await Promise.all(actions), warnings: [] };
+  }
+
+  async byName(names: string[], profile: string | undefined, flags: DestroyOptions): Promise<Plan> {
+    const providers = this.providersToSearch(profile);
+    const distinct = [...new Set(names)];
+    const doomed = providers.flatMap((provider) =>
+      distinct.map((written) => named(written, provider, flags)),
+    );
+    const knowledge = await this.survey(doomed.map(({ target }) => target));
+    const actions = doomed.map((one) =>
+      this.destruction(this.underOwnAlias(one, knowledge), knowledge),
+    );
+
+    const matched = new Set(actions.filter(({ kind }) => kind !== 'absent').map(writtenNameOf));
+    const unmatched = distinct.filter((written) => !matched.has(written));
+    const where = profile === undefined ? '' : ` at the provider of the profile "${profile}"`;
+    const warnings =
+      unmatched.length > 0 ? [`No machine${where} is named ${someOf(unmatched)}.`] : [];
+    return { action: 'destroy', actions, warnings };
+  }
+
+  /** For the destroys that a finished run has left. */
+  async again(doomed: Doomed[]): Promise<Action[]> {
+    const knowledge = await this.survey(doomed.map(({ target }) => target));
+    return doomed.map((one) => this.destruction(one, knowledge));
+  }
+
+  checkHardMapAllowed(): void {
+    const { main, unusableProviders } = this.clouds.configuration;
+    if (!main.enableHardMaps) {
+      throw new RefusedError(
+        'request',
+        '--hard destroys every machine that the map does not list. To allow that, set ' +
+          '"enable_hard_maps: True" in the main cloud file.',
+      );
+    }
+    if (unusableProviders.length > 0) {
+      const aliases = unusableProviders.map(({ alias }) => `"${alias}"`).join(', ');
+      throw new RefusedError(
+        'request',
+        `--hard must see every provider, and cannot use ${aliases}. Mend or remove that entry.`,
+      );
+    }
+  }
+
+  allBut(specs: MachineSpec[], knowledge: Knowledge): Removal {
+    const roster = new Roster(specs, knowledge);
+    const reason = 'The hard map does not list it.';
+    const actions = distinctAccounts(this.clouds.configuration.providers).flatMap((provider) => {
+      const listing = knowledge.listings.get(provider.account);
+      if (!listing || listing.problem) {
+        throw new RefusedError('cloud', `--hard must see every machine. ${listing?.problem}`);
+      }
+      return roster
+        .unlistedIn(accessOf(provider), listing)
+        .map(({ target, location }) =>
+          this.underOwnAlias({ target, location, options: {}, reason }, knowledge),
+        )
+        .map((doomed) => this.destruction(doomed, knowledge));
+    });
+    return { actions, warnings: [] };
+  }
+
+  /** Without `prune`, they are only told of. */
+  strays(selection: MapFacts, knowledge: Knowledge, prune = false): Removal {
+    const search = findStrays(selection, this.clouds.configuration, knowledge);
+    if (prune) refuseGaps(search);
+    const reason = 'The map no longer lists it.';
+    const doomed = search.strays.map(({ target, location, found }) => ({
+      ...this.underOwnAlias({ target, location, options: {}, reason }, knowledge),
+      found,
+    }));
+    const pruning = (one: Doomed): Action => {
+      const action = this.destruction(one, knowledge);
+      return action.kind === 'destroy' ? { ...action, ofMap: selection.mapId } : action;
+    };
+    const gaps = search.gaps.map(
+      (gap) => `The map may have machines that it no longer lists. ${gap}`,
+    );
+    return {
+      actions: prune ? doomed.map(pruning) : [],
+      bystanders: prune ? [] : doomed,
+      hasGaps: gaps.length > 0,
+      warnings: [...gaps, ...search.warnings],
+    };
+  }
+
+  private survey(targets: Target[]): Promise<Knowledge> {
+    return survey(this.backend, this.clouds, { goal: 'destroy', targets });
+  }
+
+  private providersToSearch(profile: string | undefined): Provider[] {
+    const { configuration } = this.clouds;
+    if (profile === undefined) return distinctAccounts(configuration.providers);
+    const described = configuration.describeProfile(profile);
+    if (described) return [described.provider];
+    throw new RefusedError('request', `No usable profile is named "${profile}".`);
+  }
+
+  /** Aliases often share an account. A machine is shown and reached under its profile's alias. */
+  private underOwnAlias(doomed: Doomed, knowledge: Knowledge): Doomed {
+    const { found } = sight(knowledge, doomed.target, doomed.location);
+    const provider = found && this.profileOf(found)?.provider;
+    if (provider?.account !== doomed.target.account) return doomed;
+    return { ...doomed, target: { ...doomed.target, provider: provider.alias } };
+  }
+
+  private destruction(doomed: Doomed, knowledge: Knowledge): Action {
+    return planDestruction(doomed, knowledge, (machine) =>
+      this.optionsToday(doomed.target, machine),
+    );
+  }
+
+  /** A host that has no profile of its own driver is described by the main file. */
+  private optionsToday({ driver }: Target, machine: Machine): DestroyOptions | undefined {
+    const profile = this.profileOf(machine);
+    if (profile?.provider.driver === driver || !this.clouds.definitionOf(driver).hasNoCloud) {
+      return profile?.onDestroy;
+    }
+    const options = { flags: { deploy: false } };
+    const { specs } = this.clouds.configuration.readHost(driver, [machine.name], options);
+    return specs[0]?.onDestroy;
+  }
+
+  private profileOf({ profile }: Machine) {
+    return profile === undefined ? undefined : this.clouds.configuration.describeProfile(profile);
+  }
+
+  /** A machine that is already gone no longer says which addresses it had, but the map does. */
+  private async addressesLeftBy(spec: MachineSpec, knowledge: Knowledge): Promise<Resource[]> {
+    const { found, failure } = sight(knowledge, spec);
+    if (found || failure) return [];
+    try {
+      const { resources } = await this.clouds.driverFor(spec);
+      const addresses = await Promise.all(
+        spec.addresses.map(async ({ region, name, ip }) =>
+          name === undefined
+            ? resources?.findAddressByIp(region, ip)
+            : resources?.find({ kind: 'address', scope: region, name }, { likelyAbsent: true }),
+        ),
+      );
+      return addresses.filter((one): one is Resource => one?.users.length === 0);
+    } catch (error) {
+      if (!(error instanceof DriverError)) throw error;
+      throw new RefusedError('cloud', `Cannot read the addresses to release: ${error.message}`);
+    }
+  }
+}
+
+function named(written: string, provider: Provider, options: DestroyOptions): Doomed {
+  const slash = written.indexOf('/');
+  return {
+    target: { ...accessOf(provider), name: written.slice(slash + 1) },
+    location: slash > 0 ? written.slice(0, slash) : undefined,
+    options,
+    reason: 'It was named.',
+  };
+}
+
+const writtenNameOf = ({ target, onlyAt }: Action): string =>
+  onlyAt === undefined ? target.name : `${onlyAt}/${target.name}`;

@@ -1,0 +1,21 @@
+const NAMES_SHOWN = 8;
+
+/** The names for a sentence, which stays short however many there are. */
+export function someOf(names: string[]): string {
+  const more = names.length - NAMES_SHOWN;
+  const shown = names.slice(0, NAMES_SHOWN).join(', ');
+  return more > 0 ? `${shown} and ${more} more` : shown;
+}
+
+export type Remark = [name: string, sentence: string];
+
+/** One warning for each thing that is said, after the names of all those it is said of. */
+export function gathered(remarks: Remark[]): string[] {
+  const namesBySentence = new Map<string, string[]>();
+  for (const [name, sentence] of remarks) {
+    const names = namesBySentence.get(sentence) ?? [];
+    names.push(name);
+    namesBySentence.set(sentence, names);
+  }
+  return Array.from(namesBySentence, ([sentence, names]) => `${someOf(names)}: ${sentence}`);
+}

@@ -14,6 +14,8 @@ export interface Difference {
   remedy: 'in-place' | 'restart' | 'replace';
   /** A sentence for the plan, on what else mending it does to the machine. */
   warning?: string;
+  /** Once it is mended, the machine may make new SSH host keys, so the pinned one is forgotten. */
+  renewsHostKeys?: boolean;
 }
 
 /** A machine, from a listing or `find`, and its spec with references resolved. */

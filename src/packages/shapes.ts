@@ -236,6 +236,7 @@ export function answersHiding(secrets: readonly string[]) {
     found: value,
     remedy: z.enum(['in-place', 'restart', 'replace']),
     warning: text.optional(),
+    renewsHostKeys: z.boolean().optional(),
   } satisfies EveryFieldOf<Difference>);
   const replacement: z.ZodType<Replacement> = z.object({
     obstacle: text.optional(),

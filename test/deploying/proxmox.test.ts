@@ -42,8 +42,8 @@ async function open() {
     },
   });
   const engine = await site.openEngine();
-  const create = (map, names) =>
-    carryOut(engine, engine.planCreate(site.select(engine, map, names)));
+  const create = (map, names, options) =>
+    carryOut(engine, engine.planCreate(site.select(engine, map, names), options));
   return { site, cluster: emulator.cluster, create };
 }
 
@@ -87,4 +87,15 @@ it('gives a GCE machine the address of a guest that the command leaves out', asy
   await create(map, ['web']);
   const [{ metadata }] = site.cloud.snapshot().instances;
   expect(metadata.items).toContainEqual({ key: 'db', value: '127.0.0.1' });
+});
+
+it('forgets the pinned host key at an update of cloud-init settings, and at no other', async () => {
+  const { site, create } = await open();
+  const update = (web) => create({ vm: { web } }, undefined, { update: true });
+  writeFiles(site.machines, { 'fail-web': '' });
+  await create({ vm: ['web'] });
+  await site.renewHostKeys();
+
+  expect((await update({ cores: 2 })).web.failure.message).toMatch(/host key/i);
+  expect((await update({ cores: 2, ciuser: 'ops' })).web.status).toBe('created');
 });

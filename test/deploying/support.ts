@@ -83,6 +83,13 @@ export async function openDeploySite({ main = {}, profile = {}, ...options } = {
     machines,
     pkiDir,
     openEngine,
+    /** From now on the machines show other host keys, as rebuilt ones would. */
+    async renewHostKeys() {
+      await sshd.silence();
+      const config = { AuthorizedKeysFile: `${sshd.keyFile}.pub` };
+      const renewed = await startSshd({ port: sshd.port, config });
+      onTestFinished(() => renewed.stop());
+    },
     /** `web1/minion`, as the script found it. */
     uploaded: (file) => read(machines, file),
     attempts: (name) =>

@@ -265,6 +265,39 @@ test('a prune waits for the creations, and spares a machine that another map has
     expect(site.instances().sort()).toEqual(['a', 'c']);
   }));
 
+test.each([
+  ['updated', LARGER, UPDATE],
+  ['replaced', REBUILT, REPLACE],
+])('a machine that another map has adopted since the plan is not %s', (_, web, options) =>
+  inStory(async (site) => {
+    await apply(site, { web: {} }, {}, { mapId: 'one' });
+    const before = instanceOf(site, 'web');
+    const adopt = (engine) =>
+      engine.planAdopt(marked(site.select({ web: {} }), 'two'), { fromMap: 'one' });
+    const meanwhile = () => site.command(adopt);
+    const { machines } = await apply(site, { web }, options, { mapId: 'one', meanwhile });
+
+    expect(machines[0].failure.message).toContain('belongs to the map "two"');
+    expect(instanceOf(site, 'web')).toMatchObject({
+      id: before.id,
+      machineType: before.machineType,
+    });
+  }),
+);
+
+test('a successor that another run has made counts only if it is what this run asked for', () =>
+  inStory(async (site) => {
+    await site.create(fleet('ab'));
+    async function meanwhile() {
+      await apply(site, { a: REBUILT, b: { preemptible: true } }, REPLACE);
+    }
+    const { machines } = await apply(site, fleet('ab', REBUILT), REPLACE, { meanwhile });
+    expect(machines).toMatchObject([
+      { status: 'existing' },
+      { failure: { message: expect.stringContaining('still differs in ip_forwarding') } },
+    ]);
+  }));
+
 test('on Proxmox, a guest is shut down for an update, and one that was stopped stays so', () =>
   inStory(
     async (site) => {

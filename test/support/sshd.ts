@@ -118,6 +118,10 @@ export async function startSshd({ config = {}, port, host = '127.0.0.1' } = {}) 
     await sleep(10);
   }
 
+  async function silence() {
+    if (server.kill()) await once(server, 'exit');
+  }
+
   return {
     host,
     port,
@@ -131,8 +135,10 @@ export async function startSshd({ config = {}, port, host = '127.0.0.1' } = {}) 
     logins: () => log().match(/^Accepted /gm)?.length ?? 0,
     /** How many clients have left without managing to log in. */
     refusals: () => log().match(/ authenticating user /g)?.length ?? 0,
+    /** Ends the server, and keeps its files. */
+    silence,
     async stop() {
-      if (server.kill()) await once(server, 'exit');
+      await silence();
       rmSync(directory, { recursive: true, force: true });
     },
   };

@@ -3,13 +3,15 @@ import { DriverError, isFailure, messageOf } from '../../drivers/errors.ts';
 import type { Failure } from '../../plan/plan.ts';
 import type { Clouds } from '../clouds/clouds.ts';
 import type { DeployKit } from '../deploying/kit.ts';
-import { hasEnded, hasSucceeded, type StepName } from '../run.ts';
+import { hasEnded, type StepName } from '../run.ts';
+import { adoptMachine } from '../steps/adopt.ts';
 import { createMachine, reserveAhead } from '../steps/create.ts';
 import { Custody, waitForLease } from '../steps/custody.ts';
 import { destroyMachine } from '../steps/destroy.ts';
 import type { Job } from '../steps/job.ts';
 import { sweep } from '../steps/leftovers.ts';
-import { adoptMachine, startPreempted } from '../steps/mend.ts';
+import { closeReplacement, warnOfOutage } from '../steps/predecessor.ts';
+import { startPreempted } from '../steps/preempted.ts';
 import { replaceMachine } from '../steps/replace.ts';
 import { Report } from '../steps/report.ts';
 import { skipMachine } from '../steps/skip.ts';
@@ -137,9 +139,7 @@ export class Executor {
     const { custody } = job;
     try {
       await this.dispatch(job, step);
-      // An adoption succeeds whether or not the machine has been deployed.
-      const isBack = hasSucceeded(custody.report.progress) && job.order.mend?.kind !== 'adopt';
-      if (isBack) custody.record.replacing = undefined;
+      closeReplacement(job);
     } catch (error) {
       if (isInterruption(error)) throw error;
       await cleanUpAfter(job, error);
@@ -191,11 +191,6 @@ async function cleanUpAfter({ custody, order, signals }: Job, error: unknown): P
   if (error instanceof StepCancelled && !error.machineUnwanted) return;
   const isUntouched = order.mend !== undefined && !custody.report.progress.replaced;
   await sweep(custody, { machineExists: isUntouched || custody.record.known !== undefined });
-}
-
-function warnOfOutage({ custody: { record, report } }: Job, step: StepName): void {
-  if (step !== 'instance' || !report.progress.replaced || record.known) return;
-  report.warn('The old machine has been destroyed. The next run of its map creates the new one.');
 }
 
 function conclude(report: Report, error: unknown): void {

@@ -141,12 +141,15 @@ export async function outOfServiceAmong(store: Store, { actions }: Plan): Promis
 const isMending = (action: Action): action is Action & Mending =>
   ['update', 'replace', 'adopt', 'start'].includes(action.kind);
 
-function mendOf({ kind, drift, found }: Mending, pkiDir: string | undefined): Mend {
+function mendOf(action: Action & Mending, pkiDir: string | undefined): Mend {
+  const { kind, drift, found } = action;
   const isReplacement = kind === 'replace';
   const fields = drift
     .filter(({ remedy }) => (remedy === 'replace') === isReplacement)
     .map(({ field }) => field);
-  return { kind, fields, mapId: found.mapId, ...(isReplacement && { pkiDir }) };
+  const mend = { kind, fields, mapId: found.mapId };
+  if (kind === 'update') return { ...mend, mayRestart: isDisruptive(action) };
+  return isReplacement ? { ...mend, pkiDir } : mend;
 }
 
 /** A plan can wait long at the prompt, so a machine that a new one is built on is read again. */

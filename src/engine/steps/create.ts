@@ -1,14 +1,20 @@
 import type { Machine } from '../../drivers/driver.ts';
 import { DriverError, isFailure } from '../../drivers/errors.ts';
 import { awaitsDeploy } from '../../plan/create.ts';
-import { incarnationOf, trackOf } from '../../plan/identity.ts';
+import { trackOf } from '../../plan/identity.ts';
 import { twinFailure } from '../../plan/knowledge.ts';
 import { isNeeded, obtainAddresses } from './addresses.ts';
 import { awaitAddresses, warnOfUnknownAddresses } from './await-addresses.ts';
+import type { Custody } from './custody.ts';
 import { whenSettled } from './intents.ts';
 import { checkCredential, checkStillWanted, type CreateJob } from './job.ts';
 import { sweep } from './leftovers.ts';
-import { announcePredecessorGone, clearPredecessor } from './predecessor.ts';
+import {
+  announcePredecessorGone,
+  clearPredecessor,
+  reportIfSuccessor,
+  sparePredecessor,
+} from './predecessor.ts';
 import { resolveCreation, shareFacts } from './references.ts';
 import { MachineRequest, type Arrival, type RequestJob } from './request.ts';
 import { startIfOwed } from './restart.ts';
@@ -32,8 +38,14 @@ export async function reserveAhead(job: CreateJob): Promise<void> {
   report.waiting(`waiting for ${spec.requires.join(', ')}`);
 }
 
-/** Sees to it that the machine exists, whatever an earlier step did or failed to record. */
-export async function createMachine(job: CreateJob): Promise<void> {
+/**
+ * Sees to it that the machine exists, whatever an earlier step did or failed to record. `vet` may
+ * throw to refuse one that is there already.
+ */
+export async function createMachine(
+  job: CreateJob,
+  vet?: (machine: Machine) => Promise<void>,
+): Promise<void> {
   const { custody } = job;
   const { record, report } = custody;
   const isAnnounced = report.progress.startedAt !== undefined;
@@ -45,17 +57,14 @@ export async function createMachine(job: CreateJob): Promise<void> {
   const existing = found ?? (await findExisting(job));
   if (existing && !existing.unfinished) {
     record.intent = undefined;
-    if (record.replacing?.machine === incarnationOf(existing)) record.replacing = undefined;
-    const machine = await startIfOwed(custody, existing);
-    if (wasBeingRemoved && machine.state === 'stopped') {
-      report.warn('A destroy that was interrupted has left it stopped. "-a start" starts it.');
-    }
+    const machine = await returnToService(custody, existing, wasBeingRemoved);
+    await vet?.(machine);
     return finish(job, { machine, isOwn: existing === found && applied === 'make' });
   }
   record.known = undefined;
   record.restart = undefined;
-  if (record.replacing && applied === 'remove') announcePredecessorGone(job);
-  if (record.replacing && !existing && !record.intent) await clearPredecessor(job);
+  if (applied === 'remove') announcePredecessorGone(job);
+  if (!existing && !record.intent) await clearPredecessor(job);
 
   await checkStillWanted(job);
   if (creation.failure) throw creation.failure;
@@ -79,6 +88,18 @@ async function findExisting({ custody, order }: CreateJob): Promise<Machine | un
   return locateMachine(custody, [known.location], known.id);
 }
 
+/** Undoes what an interrupted update, replacement or destroy did to a machine that has survived it. */
+async function returnToService(custody: Custody, found: Machine, wasBeingRemoved: boolean) {
+  sparePredecessor(custody, found);
+  const machine = await startIfOwed(custody, found);
+  if (wasBeingRemoved && machine.state === 'stopped') {
+    custody.report.warn(
+      'A destroy that was interrupted has left it stopped. "-a start" starts it.',
+    );
+  }
+  return machine;
+}
+
 /** Ends the step for a machine that it did not make, or leaves that machine to be deployed. */
 export function finishExisting(job: CreateJob, machine: Machine): Promise<void> {
   return finish(job, { machine, isOwn: false });
@@ -91,8 +112,7 @@ async function finish(job: CreateJob, { machine, isOwn }: Arrival): Promise<void
   record.known = trackOf(machine);
   await sweep(custody, { machineExists: true });
   const isPending = awaitsDeploy(machine, spec);
-  const isSuccessor = record.replacing && record.replacing.machine !== incarnationOf(machine);
-  if (isSuccessor && (isOwn || isPending)) report.replaced();
+  if (isOwn || isPending) reportIfSuccessor(custody, machine);
   if (!isOwn) {
     const seen = await shareOnceBooted(job, machine);
     return isPending ? leaveToDeploy(job, seen, false) : report.existing(seen);

@@ -2,14 +2,15 @@ import type { MachineSpec } from '../../config/spec.ts';
 import type { Driver, Machine } from '../../drivers/driver.ts';
 import { DriverError, isFailure } from '../../drivers/errors.ts';
 import { isNamedAfter } from '../../plan/create.ts';
+import { fieldsOf } from '../../plan/drift.ts';
 import { incarnationOf } from '../../plan/identity.ts';
 import { GONE, type Replacing } from '../store/ledger.ts';
 import { isNeeded, obtainOwnAddresses } from './addresses.ts';
 import { createMachine, finishExisting } from './create.ts';
 import { deleteMachine } from './destroy.ts';
 import { checkCredential, checkStillWanted, type MendJob } from './job.ts';
-import { driftOf } from './mend.ts';
-import { announcePredecessorGone } from './predecessor.ts';
+import { checkStillOurs, driftOf, shownDifferences } from './mend.ts';
+import { announcePredecessorGone, sparePredecessor } from './predecessor.ts';
 import { resolveSettings } from './references.ts';
 import { startAfterFailure, startIfOwed } from './restart.ts';
 import { locateMachine, settleMachine } from './settle.ts';
@@ -24,7 +25,7 @@ export async function replaceMachine(planned: MendJob): Promise<void> {
   const { record, report } = custody;
   checkCredential(planned);
   const old = await findOld(planned);
-  if (!old) return createMachine(planned);
+  if (!old) return createSuccessor(planned);
 
   try {
     // A destroy that may be on its way is seen through.
@@ -36,13 +37,24 @@ export async function replaceMachine(planned: MendJob): Promise<void> {
     await destroyOld(job, old);
   } catch (error) {
     if (isInterruption(error) || record.intent) throw error;
-    record.replacing = undefined;
+    sparePredecessor(custody, old);
     await startAfterFailure(custody, old);
     throw error;
   }
   announcePredecessorGone(planned);
   await custody.save();
-  return createMachine(planned);
+  return createSuccessor(planned);
+}
+
+/** Another run may be quicker, and may have had another version of the map. */
+function createSuccessor(planned: MendJob): Promise<void> {
+  return createMachine(planned, async (machine) => {
+    const job = await resolveSettings(planned, 'It was not compared.');
+    const remaining = await shownDifferences(job, machine);
+    if (remaining.length === 0) return;
+    const message = `Another run has replaced it since the plan was made, and it still differs in ${fieldsOf(remaining)}. Plan again.`;
+    throw new StepFailure({ kind: 'conflict', message });
+  });
 }
 
 /** Undefined if it is gone, or a run has already made its successor. */
@@ -66,15 +78,14 @@ async function findOld({ custody, order }: MendJob): Promise<Machine | undefined
 async function prepare(planned: MendJob, machine: Machine): Promise<MendJob | undefined> {
   await checkStillWanted(planned);
   const job = await resolveSettings(planned, 'It was not replaced.');
-  const { custody, spec, mend } = job;
-  const drift = driftOf(custody);
+  const { custody, spec } = job;
   custody.report.working('preparing');
   await custody.saveProgress();
 
-  const differences = await drift.compare({ spec, machine });
-  if (!differences.some(({ field }) => mend.fields.includes(field))) return undefined;
+  if ((await shownDifferences(job, machine)).length === 0) return undefined;
+  checkStillOurs(job, machine);
   try {
-    const { obstacle } = await drift.replacementOf({ spec, machine });
+    const { obstacle } = await driftOf(custody).replacementOf({ spec, machine });
     if (obstacle) throw new DriverError('invalid', obstacle);
     await checkSomeLocation(custody.driver, spec);
     await obtainOwnAddresses(job);

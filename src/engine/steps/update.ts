@@ -1,15 +1,14 @@
 import type { Difference } from '../../drivers/drift.ts';
 import type { Machine } from '../../drivers/driver.ts';
+import { fieldsOf } from '../../plan/drift.ts';
 import { obtainOwnAddresses } from './addresses.ts';
 import { finishExisting } from './create.ts';
 import { checkStillWanted, type MendJob } from './job.ts';
-import { amend, driftOf, findPlanned } from './mend.ts';
+import { amend, checkStillOurs, driftOf, findPlanned, shownDifferences } from './mend.ts';
 import { resolveSettings } from './references.ts';
 import { startAfterFailure, startIfOwed, stopForChange } from './restart.ts';
 import { readAgain } from './settle.ts';
 import { isInterruption, StepFailure } from './stops.ts';
-
-const fieldsOf = (differences: Difference[]): string[] => differences.map(({ field }) => field);
 
 /** Mends the fields that the plan showed, and no others, on the machine that it saw. */
 export async function updateMachine(planned: MendJob): Promise<void> {
@@ -21,7 +20,7 @@ export async function updateMachine(planned: MendJob): Promise<void> {
   let machine: Machine;
   try {
     job = await resolveSettings(planned, 'It was not updated.');
-    machine = await mend(job, found);
+    machine = await applyChanges(job, found);
   } catch (error) {
     if (!isInterruption(error)) await startAfterFailure(custody, found);
     throw error;
@@ -39,19 +38,22 @@ export async function updateMachine(planned: MendJob): Promise<void> {
   return finishExisting(job, machine);
 }
 
-async function mend(job: MendJob, found: Machine): Promise<Machine> {
+async function applyChanges(job: MendJob, found: Machine): Promise<Machine> {
   const { custody, spec } = job;
   const differences = await shownDifferences(job, found);
   if (differences.length === 0) return found;
-  checkAnnounced(job, differences);
 
   await checkStillWanted(job);
+  checkStillOurs(job, found);
+  checkAnnounced(job, differences);
   const addresses = await obtainOwnAddresses(job);
   await checkStillWanted(job);
   const mustStop = differences.some(({ remedy }) => remedy === 'restart');
   const machine = mustStop ? await stopForChange(custody, found) : found;
 
-  const fields = fieldsOf(differences);
+  // The pin goes with the request, since a crash could leave the change made and the old key pinned.
+  if (differences.some(({ renewsHostKeys }) => renewsHostKeys)) custody.record.hostKey = undefined;
+  const fields = differences.map(({ field }) => field);
   custody.report.working('updating');
   custody.report.attempting(fields);
   await amend(custody, machine, 'update', (write) =>
@@ -60,24 +62,19 @@ async function mend(job: MendJob, found: Machine): Promise<Machine> {
   return readAgain(custody, machine);
 }
 
-async function shownDifferences(job: MendJob, machine: Machine): Promise<Difference[]> {
-  const differences = await driftOf(job.custody).compare({ spec: job.spec, machine });
-  return differences.filter(({ field }) => job.mend.fields.includes(field));
-}
-
 /** The operator agreed to no more disruption than the plan showed. */
-function checkAnnounced({ order }: MendJob, differences: Difference[]): void {
+function checkAnnounced({ mend }: MendJob, differences: Difference[]): void {
   const graver = differences.filter(
-    ({ remedy }) => remedy === 'replace' || (remedy === 'restart' && !order.rollout),
+    ({ remedy }) => remedy === 'replace' || (remedy === 'restart' && !mend.mayRestart),
   );
   if (graver.length === 0) return;
-  const message = `Mending ${fieldsOf(graver).join(', ')} now takes more than the plan showed, so it was left alone. Plan again.`;
+  const message = `Mending ${fieldsOf(graver)} now takes more than the plan showed, so it was left alone. Plan again.`;
   throw new StepFailure({ kind: 'conflict', message });
 }
 
 async function checkMended(job: MendJob, machine: Machine): Promise<void> {
-  const remaining = fieldsOf(await shownDifferences(job, machine));
+  const remaining = await shownDifferences(job, machine);
   if (remaining.length === 0) return;
-  const message = `The cloud accepted the update, but it still differs in ${remaining.join(', ')}.`;
+  const message = `The cloud accepted the update, but it still differs in ${fieldsOf(remaining)}.`;
   throw new StepFailure({ kind: 'conflict', message });
 }

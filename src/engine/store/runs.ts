@@ -63,6 +63,8 @@ export interface Mend {
   kind: Mending['kind'];
   /** The fields that an update may change, or those that call for a replacement. */
   fields: string[];
+  /** For an update: the plan showed a stop and a start. */
+  mayRestart?: boolean;
   /** The map that the plan saw it belong to. */
   mapId?: string;
   /** For a replacement: where a key of its name is to be removed, if none is on record. */

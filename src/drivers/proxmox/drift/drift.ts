@@ -43,12 +43,17 @@ export class ProxmoxDrift implements DriftDriver<ProxmoxSettings> {
     const differences = changes.map(({ field, wanted, found, edit, ...change }): Difference => {
       // The running guest has already declined a change to a key that is pending.
       const remedy = edit && pending.includes(edit.key) ? 'restart' : change.remedy;
+      const renewsHostKeys = edit && isCloudInit(guest, edit.key);
       const warnings = [
-        edit && isCloudInit(guest, edit.key) && FIRST_BOOT,
+        renewsHostKeys && FIRST_BOOT,
         remedy === 'restart' && strangers.length > 0 && alsoApplied(strangers),
       ];
       const warning = warnings.filter(Boolean).join(' ');
-      return { field, wanted, found, remedy, ...(warning && { warning }) };
+      const sideEffects = {
+        ...(warning && { warning }),
+        ...(renewsHostKeys && { renewsHostKeys }),
+      };
+      return { field, wanted, found, remedy, ...sideEffects };
     });
     return [...differences, ...(await this.poolDifference(spec.settings, guest))];
   }

@@ -46,3 +46,32 @@ test('a guest that a killed command on another store left half made is finished'
   }
   return withMap({ web: GUEST }, {}, story, ON_PROXMOX);
 });
+
+test('the guest of a node that is offline is not made elsewhere, and the others are kept', () => {
+  const machines = {
+    web: GUEST,
+    far: { ...GUEST, location: 'pve2', fallback_locations: ['pve1'] },
+  };
+  async function story({ startDaemon, cloud, vanish, writeMap, status }) {
+    const guests = () => cloud.guests().filter(({ config }) => !config.template);
+    const namesOfGuests = () => guests().map(({ config }) => config.name);
+    startDaemon();
+    await passes(3);
+    await vanish('web');
+    cloud.configure({ offlineNodes: ['pve2'] });
+    await passes(3);
+    expect(namesOfGuests().sort()).toEqual(['far', 'web']);
+    expect(await status()).toMatchObject({
+      state: 'failing',
+      error: expect.stringMatching(/^far/),
+    });
+
+    cloud.configure({ offlineNodes: [] });
+    writeMap({ web: { ...GUEST, memory: 4096 } });
+    await passes(6);
+    expect(guests()).toMatchObject([{ status: 'running', config: { name: 'web' } }]);
+    expect(Number(guests()[0].config.memory)).toBe(4096);
+    expect(await status()).toMatchObject({ state: 'ok' });
+  }
+  return withMap(machines, { update: true, prune: true, max_destroy: 1 }, story, ON_PROXMOX);
+});

@@ -173,6 +173,8 @@ export interface ReconciledMap {
   drifted: string[];
   /** Machines that were stopped through cloudctl, and so are left alone. */
   stopped: string[];
+  /** Machines that are unmarked or another map's, and so are left alone until they are adopted. */
+  unowned: string[];
 }
 
 /** An RFC 9457 problem. */

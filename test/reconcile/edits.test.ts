@@ -69,9 +69,17 @@ describe('a machine that has left the map', () => {
     }));
 
   test.each([
-    ['lists it', '# cloudctl-map: other\nnode: [b]', /other lists b.*adopt/],
-    ['has the same id', '# cloudctl-map: fleet\nnode: [c]', /other has the id "fleet" too/],
-    ['cannot be read', '# cloudctl-map: other\nnod: [b]', /other has errors/],
+    ['lists it', '# cloudctl-map: other\nnode: [b]', null],
+    [
+      'has the same id',
+      '# cloudctl-map: fleet\nnode: [c]',
+      expect.stringContaining('id "fleet" too'),
+    ],
+    [
+      'cannot be read',
+      '# cloudctl-map: other\nnod: [b]',
+      expect.stringContaining('other has errors'),
+    ],
   ])('is not pruned if another reconciled map %s', (_, other, error) =>
     withFleet({ a: {}, b: {} }, PRUNING, async (site) => {
       site.write({ 'maps/other.yml': other });
@@ -79,7 +87,7 @@ describe('a machine that has left the map', () => {
       site.writeMap({ a: {} });
       await passes(3);
       expect(site.instances()).toHaveLength(2);
-      expect((await site.status()).error).toMatch(error);
+      expect(await site.status()).toMatchObject({ error });
     }),
   );
 });

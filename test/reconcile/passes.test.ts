@@ -157,7 +157,11 @@ describe('beside an operator', () => {
       site.startDaemon();
       await passes(2);
       expect(await site.repairs()).toEqual([]);
-      expect(await site.status()).toMatchObject({ state: 'drifted', drifted: ['old', 'theirs'] });
+      expect(await site.status()).toMatchObject({
+        state: 'drifted',
+        drifted: ['old', 'theirs'],
+        unowned: ['old', 'theirs'],
+      });
     });
   });
 });
@@ -325,6 +329,23 @@ describe('back-off', () => {
       await passes(1);
       expect(await site.repairs()).toHaveLength(earlier);
       expect(site.stateOf('b')).toBe('RUNNING');
+    }));
+
+  test('a resize that does not take costs three restarts, and is told as drift once', () =>
+    withFleet({ web: {} }, { update: true }, async (site) => {
+      const refusal = { method: 'instances.setMachineType', status: 403, times: 99 };
+      site.cloud.configure({ faults: [refusal] });
+      site.writeMap({ web: { size: 'e2-small' } });
+      await passes(20);
+      expect(site.callsOf('instances.stop')).toHaveLength(3);
+      expect(site.stateOf('web')).toBe('RUNNING');
+      expect((await site.status()).error).toMatch(/^web: It is not restarted again/);
+      expect(await site.events(/drift/)).toHaveLength(1);
+
+      site.cloud.configure({ faults: [] });
+      await site.pause(false);
+      await passes(2);
+      expect(await site.status()).toMatchObject({ state: 'ok' });
     }));
 
   test('applies to a machine that is preempted again at once', () =>

@@ -51,12 +51,13 @@ function cellsOf(map: ReconciledMap): string[] {
   ];
 }
 
-function remarksOn({ name, state, error, drifted, stopped }: ReconciledMap): string[] {
+function remarksOn({ name, state, error, drifted, stopped, unowned }: ReconciledMap): string[] {
   const remarks = [
     state === 'unattended' && 'No daemon on this store is reconciling it.',
     error,
     drifted.length > 0 && `Drifted: ${someNames(drifted)}`,
     stopped.length > 0 && `Left stopped: ${someNames(stopped)}`,
+    unowned.length > 0 && `Left alone until "cloudctl adopt" marks them: ${someNames(unowned)}`,
   ].filter((remark) => typeof remark === 'string');
   return remarks.length > 0 ? ['', `${name}:`, ...remarks.map((remark) => `  ${remark}`)] : [];
 }

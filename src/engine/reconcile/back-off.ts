@@ -5,11 +5,13 @@ import { machineKey, type Action, type Bystander } from '../../plan/plan.ts';
 import { causeOf, hasEnded } from '../run.ts';
 import { loadRun } from '../store/runs.ts';
 import type { MapRecord, Repair } from './records.ts';
+import { restarts } from './triage.ts';
 import type { WantedOf } from './wanted.ts';
 
 const LONGEST_REPAIR_PAUSE_MS = 30 * 60_000;
 /** Machines are most often lost in an outage, so its end must not go unnoticed for long. */
 const LONGEST_CHECK_PAUSE_MS = 5 * 60_000;
+const MOST_OUTAGES = 3;
 
 type Repairs = MapRecord['repairs'];
 type Need = Pick<Bystander, 'target' | 'found'>;
@@ -31,6 +33,18 @@ export function mayRepair(repair: Repair | undefined, map: ReconciledMap): boole
   return endedAt !== undefined && Date.now() >= endedAt + pauseAfter(attempts, map);
 }
 
+/** A change that does not take must not cost a machine its uptime again and again. */
+export const isGivenUp = (repair: Repair | undefined): boolean =>
+  repair !== undefined && repair.outages >= MOST_OUTAGES;
+
+const causesOutage = (action: Action): boolean =>
+  action.kind === 'update' && action.found.state === 'running' && restarts(action);
+
+export function isDue(action: Action, repairs: Repairs, map: ReconciledMap): boolean {
+  const repair = repairs[machineKey(action.target)];
+  return mayRepair(repair, map) && !(isGivenUp(repair) && causesOutage(action));
+}
+
 /** Counts an attempt at each of those actions. */
 export function withAttempts(
   repairs: Repairs,
@@ -39,11 +53,19 @@ export function withAttempts(
   wantedOf: WantedOf,
 ): Repairs {
   const counted = { ...repairs };
-  for (const { target, kind } of actions) {
-    const key = machineKey(target);
-    const { attempts = 0, error, isNeeded } = repairs[key] ?? {};
-    const latest = { run, kind, wanted: wantedOf(key) };
-    counted[key] = { name: target.name, attempts: attempts + 1, ...latest, error, isNeeded };
+  for (const action of actions) {
+    const key = machineKey(action.target);
+    const { attempts = 0, outages = 0, error, isNeeded } = repairs[key] ?? {};
+    counted[key] = {
+      name: action.target.name,
+      attempts: attempts + 1,
+      outages,
+      run,
+      kind: causesOutage(action) ? 'restart' : action.kind,
+      wanted: wantedOf(key),
+      error,
+      isNeeded,
+    };
   }
   return counted;
 }
@@ -63,9 +85,11 @@ export async function followUp(store: Store, repairs: Repairs): Promise<Repairs>
   for (const [key, repair] of open) {
     const machine = machines.get(`${repair.run} ${key}`);
     if (machine && !hasEnded(machine)) continue;
+    const wasTried = machine?.status !== 'cancelled' && machine?.status !== 'skipped';
     followed[key] = {
       ...repair,
       attempts: repair.attempts - (machine?.status === 'cancelled' ? 1 : 0),
+      outages: repair.outages + (wasTried && repair.kind === 'restart' ? 1 : 0),
       endedAt: machine?.endedAt ?? Date.now(),
       error: machine?.failure && causeOf(machine),
       isNeeded: false,
@@ -87,7 +111,7 @@ export function review(repairs: Repairs, needed: Need[], map: ReconciledMap): Re
     if (endedAt === undefined) reviewed[key] = repair;
     else if (need) {
       // Trouble with its updates says nothing of whether a machine that is gone can be made.
-      const isNewTrouble = repair.kind === 'update' && !need.found;
+      const isNewTrouble = ['update', 'restart'].includes(repair.kind) && !need.found;
       if (!isNewTrouble) reviewed[key] = { ...repair, isNeeded: true };
     } else if (Date.now() < endedAt + 2 * pauseAfter(attempts, map)) {
       reviewed[key] = { ...repair, isNeeded: false, error: undefined };
@@ -100,6 +124,6 @@ export function review(repairs: Repairs, needed: Need[], map: ReconciledMap): Re
 export function withoutBackOff(record: MapRecord): MapRecord {
   const open = Object.entries(record.repairs)
     .filter(([, { endedAt }]) => endedAt === undefined)
-    .map(([key, repair]) => [key, { ...repair, attempts: 1 }] as const);
+    .map(([key, repair]) => [key, { ...repair, attempts: 1, outages: 0 }] as const);
   return { ...record, failures: 0, repairs: Object.fromEntries(open) };
 }

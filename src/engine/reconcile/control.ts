@@ -5,10 +5,10 @@ import { selectReconciled, type ReconciledMap } from '../../config/reconcile.ts'
 import { suggest } from '../../config/suggest.ts';
 import { draftEvent } from '../../events/catalogue.ts';
 import { machineKey, type Plan } from '../../plan/plan.ts';
+import { someOf } from '../../plan/wording.ts';
 import { RefusedError } from '../errors.ts';
 import { newRunId } from '../store/runs.ts';
-import { nextCheckAt } from './back-off.ts';
-import { someOf } from './names.ts';
+import { isGivenUp, nextCheckAt } from './back-off.ts';
 import { mapLease, mapRecords, switches, unchecked, type MapRecord } from './records.ts';
 import { cancelRuns, runsUnderWay } from './wanted.ts';
 
@@ -36,6 +36,7 @@ export async function describeMap({ store, leases }: Backend, map: ReconciledMap
     error: error ?? null,
     drifted: Object.values(record.drift).map(({ name }) => name),
     stopped: record.stopped,
+    unowned: record.unowned,
   };
 }
 
@@ -55,12 +56,14 @@ function stateOf(record: MapRecord, isKept: boolean): MapState {
 function troubleOf({ failures, error, repairs }: MapRecord): { failures: number; error?: string } {
   const [worst] = Object.values(repairs)
     .filter(({ isNeeded, attempts }) => isNeeded && attempts > 0)
-    .filter(({ endedAt, error: cause }) => endedAt !== undefined || cause !== undefined)
+    .filter((repair) => repair.endedAt !== undefined || repair.error !== undefined)
     .sort((a, b) => b.attempts - a.attempts);
   if (failures > 0 || !worst) return { failures, error };
+  const cause = worst.error ?? 'It needs repair again.';
+  const outlook = 'It is not restarted again until its entry changes or the map is resumed.';
   return {
     failures: worst.endedAt === undefined ? worst.attempts - 1 : worst.attempts,
-    error: `${worst.name}: ${worst.error ?? 'It needs repair again.'}`,
+    error: isGivenUp(worst) ? `${worst.name}: ${outlook} ${cause}` : `${worst.name}: ${cause}`,
   };
 }
 

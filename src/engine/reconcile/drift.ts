@@ -19,7 +19,7 @@ export function compareDrift(
   const events: EventDraft[] = [];
   const note = (target: Target, differences: Difference[], reason: string) => {
     const { name } = target;
-    const digest = digestOf(differences);
+    const digest = digestOfDrift(differences);
     const key = machineKey(target);
     const earlier = known[key]?.digest === digest ? known[key] : undefined;
     drift[key] = earlier ?? { name, digest, since: Date.now() };
@@ -52,7 +52,12 @@ function isKnown(action: Action): boolean {
   return !('found' in action && action.found?.changing);
 }
 
+/** Without the remedies and warnings, which change when the machine stops or starts. */
+function digestOfDrift(differences: Difference[]): string {
+  return digestOf(differences.map(({ field, wanted, found }) => [field, wanted, found]));
+}
+
 /** Since when passes have found that the map does not list the machine. */
 export function strayedAt(known: KnownDrift | undefined): number | undefined {
-  return known?.digest === digestOf(STRAY) ? known.since : undefined;
+  return known?.digest === digestOfDrift(STRAY) ? known.since : undefined;
 }

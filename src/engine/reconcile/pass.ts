@@ -13,19 +13,12 @@ import { RefusedError } from '../errors.ts';
 import type { Wish } from '../store/ledger.ts';
 import { newRunId } from '../store/runs.ts';
 import { sleep } from '../waiting.ts';
-import { followUp, mayRepair, review, withAttempts } from './back-off.ts';
-import { compareDrift } from './drift.ts';
-import {
-  describeExcess,
-  isShortOfMachines,
-  obstacleToPruning,
-  planPruning,
-  ripeAmong,
-} from './pruning.ts';
+import { assess } from './assess.ts';
+import { followUp, withAttempts } from './back-off.ts';
+import { planPruning } from './pruning.ts';
 import { mapRecords, switches, type MapRecord } from './records.ts';
 import { hasRival, wishesFor } from './rivals.ts';
 import { stoppedAmong } from './stopped.ts';
-import { dueAmong, isUnlisted, narrow, repairsIn, troubleWith } from './triage.ts';
 import { wantedBy, withdrawOutdated, type WantedOf } from './wanted.ts';
 
 /** A half-saved map may well be valid, so one is believed only if it reads the same this much later. */
@@ -100,37 +93,20 @@ export class Pass {
     const plan = await engine.planCreate(selection, { start: true, update: map.update });
 
     const stopped = await stoppedAmong(engine, plan);
-    const stoppedKeys = new Set(stopped.map(machineKey));
-    const needed = repairsIn(plan, stoppedKeys);
-    const strays = map.prune ? (plan.bystanders ?? []) : [];
-    const repairs = review(this.record.repairs, [...needed, ...strays], map);
-    const about = { run: this.#id, map: map.name };
-    const { drift, events } = compareDrift(this.record.drift, plan, about);
-
-    // A map that has lost too many machines is not to be trusted with the others either.
-    const excess = describeExcess(strays, map);
-    const obstacle = excess ?? obstacleToPruning(engine.configuration, map, plan);
-    const due = dueAmong(needed, ({ target }) => mayRepair(repairs[machineKey(target)], map));
-    const mayPrune = !obstacle && !isShortOfMachines(plan, stoppedKeys);
-    const ripe = mayPrune ? ripeAmong(strays, { drift, repairs }, map) : [];
-    const work =
-      ripe.length > 0
-        ? await planPruning(engine, selection, ripe)
-        : narrow(plan, excess ? [] : due);
+    const { configuration } = engine;
+    const { findings, events, problem, repairing, ripe } = assess(plan, {
+      configuration,
+      map,
+      record: this.record,
+      stopped,
+      passId: this.#id,
+    });
+    const work = ripe.length > 0 ? await planPruning(engine, selection, ripe) : repairing;
 
     const hasNews = events.length > 0 || work.actions.length > 0;
     if (hasNews && !(await this.#isSteady(reading))) return this.#skip();
     if (await hasRival(engine.backend.store, keys, wished)) return this.#skip();
 
-    const problem = plan.actions.map(troubleWith).find(Boolean) ?? obstacle;
-    const findings = {
-      repairs,
-      drift,
-      stopped: stopped.map(({ name }) => name),
-      isWaiting: needed.length + strays.length > 0,
-      failures: problem ? this.record.failures + 1 : 0,
-      backsOff: plan.actions.every(isUnlisted),
-    };
     await this.#save(findings, problem, events);
     if (work.actions.length > 0) return this.#submit(work, reading);
     return problem ? 'failed' : 'idle';

@@ -3,10 +3,10 @@ import type { Configuration, Selection } from '../../config/configuration.ts';
 import { hasErrors } from '../../config/diagnostic.ts';
 import { selectReconciled, type ReconciledMap } from '../../config/reconcile.ts';
 import { machineKey, type Bystander, type Plan } from '../../plan/plan.ts';
+import { someOf } from '../../plan/wording.ts';
 import type { Engine } from '../engine.ts';
 import { mayRepair } from './back-off.ts';
 import { strayedAt } from './drift.ts';
-import { someOf } from './names.ts';
 import type { MapRecord } from './records.ts';
 import { troubleWith } from './triage.ts';
 
@@ -27,24 +27,20 @@ export function obstacleToPruning(
   { hasGaps, mapId, bystanders: strays = [] }: Plan,
 ): string | undefined {
   if (!map.prune) return undefined;
+  const [unusable] = configuration.unusableProviders;
+  if (unusable) return `Nothing is pruned while provider "${unusable.alias}" cannot be used.`;
   if (hasGaps) return 'Nothing is pruned while a provider cannot be listed in full.';
   if (strays.length === 0) return undefined;
 
+  // Else this map might destroy a machine with its disks, and that one make an empty one.
   for (const other of configuration.main.reconcile.filter(({ name }) => name !== map.name)) {
-    const claim = claimOn(strays, mapId, selectReconciled(configuration, other));
-    if (claim) return `Nothing is pruned, since the map ${other.name} ${claim}`;
+    const selection = selectReconciled(configuration, other);
+    const refusal = `Nothing is pruned while the map ${other.name}`;
+    if (selection.mapId === mapId) return `${refusal} has the id "${mapId}" too.`;
+    if (hasErrors(selection.diagnostics))
+      return `${refusal} has errors: it may list ${namesOf(strays)}.`;
   }
   return undefined;
-}
-
-/** Without this, one map would destroy a machine and its disks, and the other make an empty one. */
-function claimOn(strays: Bystander[], mapId: string | undefined, other: Selection) {
-  if (other.mapId === mapId) return `has the id "${mapId}" too. Give each map its own.`;
-  if (hasErrors(other.diagnostics)) return `has errors, and may list ${namesOf(strays)}.`;
-  const listed = new Set(other.specs.map(machineKey));
-  const moved = strays.filter(({ target }) => listed.has(machineKey(target)));
-  if (moved.length === 0) return undefined;
-  return `lists ${namesOf(moved)}. "cloudctl adopt -m MAP --from-map ${mapId}" moves a machine.`;
 }
 
 /** What has left the map may be standing in for a machine that has yet to come up. */

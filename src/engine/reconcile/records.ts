@@ -7,9 +7,11 @@ export interface Repair {
   name: string;
   /** One that was cancelled does not count. */
   attempts: number;
+  /** How many of them may have stopped it while it was running. */
+  outages: number;
   /** These three are of the latest attempt. */
   run: string;
-  kind: Action['kind'];
+  kind: Action['kind'] | 'restart';
   /** A digest of what the files asked of the machine. */
   wanted: string;
   /** Unset while that attempt goes on. */
@@ -45,6 +47,8 @@ export interface MapRecord {
   drift: Record<string, KnownDrift>;
   /** Names of the machines that an operator has stopped. */
   stopped: string[];
+  /** Names of the machines that are unmarked, or another map's. */
+  unowned: string[];
 }
 
 /** The latest pause or resume. Any process may write it. */
@@ -58,4 +62,10 @@ export const switches = new Table<Switch>('reconcile-switches');
 
 export const mapLease = (name: string): string => `reconcile/${name}`;
 
-export const unchecked = (): MapRecord => ({ failures: 0, repairs: {}, drift: {}, stopped: [] });
+export const unchecked = (): MapRecord => ({
+  failures: 0,
+  repairs: {},
+  drift: {},
+  stopped: [],
+  unowned: [],
+});

@@ -1,11 +1,8 @@
 /** Which of a plan's actions may be carried out with nobody watching. No I/O. */
 import type { Machine } from '../../drivers/driver.ts';
 import type { Creation } from '../../plan/create.ts';
-import { whyForeign } from '../../plan/drift.ts';
-import { machineKey, type Action, type Failure, type Mending, type Plan } from '../../plan/plan.ts';
-
-/** Of a comparison: the driver has none, or it needs the facts of a machine that is missing. */
-const NO_FAULT = new Set<Failure['kind']>(['invalid', 'dependency']);
+import { isStanding, whyForeign } from '../../plan/drift.ts';
+import { machineKey, type Action, type Mending, type Plan } from '../../plan/plan.ts';
 
 type Repairing = Creation | (Action & Mending);
 
@@ -24,6 +21,14 @@ export function repairsIn({ actions }: Plan, stopped: Set<string>): Repairing[] 
   });
 }
 
+/** Names of the map's machines that no pass may touch. */
+export function unownedIn({ actions }: Plan): string[] {
+  return actions
+    .filter(isStanding)
+    .filter(({ found, spec }) => whyForeign(found, spec))
+    .map(({ target }) => target.name);
+}
+
 /**
  * The repairs whose time has come. Restarts wait for any machine that an earlier one may have left
  * down, so that a change which breaks machines does not spread pass by pass.
@@ -35,17 +40,15 @@ export function dueAmong(repairs: Action[], mayRepair: (action: Action) => boole
   return repairs.filter((action) => mayRepair(action) && !(holdsRestarts && restarts(action)));
 }
 
-const restarts = (action: Action): boolean =>
+export const restarts = (action: Action): boolean =>
   action.kind === 'update' && action.drift.some(({ remedy }) => remedy === 'restart');
 
 /** Why a pass cannot answer for the machine, though it can repair the others. */
 export function troubleWith(action: Action): string | undefined {
-  const { target, uncompared } = action;
-  if (action.kind === 'blocked' && action.failure.kind !== 'dependency') {
-    return `${target.name}: ${action.failure.message}`;
-  }
-  if (!uncompared || NO_FAULT.has(uncompared.kind)) return undefined;
-  return `${target.name}: ${uncompared.message}`;
+  const failure = action.kind === 'blocked' ? action.failure : action.uncompared;
+  // To lack the facts of a machine that is missing or stopped is no fault of this one.
+  if (!failure || failure.kind === 'dependency') return undefined;
+  return `${action.target.name}: ${failure.message}`;
 }
 
 export const isUnlisted = (action: Action): boolean =>

@@ -23,6 +23,7 @@ const ReconciledMapBody = z
     error: z.string().nullable(),
     drifted: z.array(z.string()).describe('Machines that differ from the map, or have left it'),
     stopped: z.array(z.string()).describe('Machines that were stopped through cloudctl'),
+    unowned: z.array(z.string()).describe('Machines that are left alone until they are adopted'),
   })
   .meta({ id: 'ReconciledMap' }) satisfies z.ZodType<ReconciledMap>;
 

@@ -106,6 +106,16 @@ describe('a map file', () => {
     expect(readMap('# cloudctl-map: prod\nweb: [a]', {}, { mapId: 'test' }).mapId).toBe('test');
   });
 
+  test('takes no id from a map that one of its scripts writes', () => {
+    const body =
+      'web:\n  a:\n    metadata:\n      script: |\n        # cloudctl-map: other\n        x';
+    expect(readMap(body).mapId).toBeUndefined();
+    expect(readMap(`  # cloudctl-map: prod\n${body}`)).toMatchObject({
+      mapId: 'prod',
+      diagnostics: [],
+    });
+  });
+
   test.each(['vpn.conf', 'vpn', 'vpm.yml'])('is suggested for the missing %s', (name) => {
     const { diagnostics } = load({ 'cloud.maps.d/vpn.conf': '' }).readMap(name);
     expect(diagnostics).toMatchObject([

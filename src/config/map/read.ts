@@ -52,8 +52,9 @@ export function readMapFile(catalogue: Catalogue, name: string): MapDocument {
       report,
     );
     if (!source) return;
-    if (path === mapPath) ids = findMapIds(source);
-    for (const [profile, machines] of parseMap(source, report).entries) {
+    const root = parseMap(source, report);
+    if (path === mapPath) ids = findMapIds(source, root);
+    for (const [profile, machines] of root.entries) {
       if (profile === 'include') readIncludes(machines, path, depth + 1);
       else if (listsPlaybooks(catalogue, profile)) playbooks.push(machines);
       else groups.push({ profile, machines });

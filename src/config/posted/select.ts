@@ -63,7 +63,8 @@ function readPostedMap(catalogue: Catalogue, map: string | object): MapDocument 
   const source = sourceOf(catalogue, map, report);
   const groups: MapDocument['groups'] = [];
   const playbooks: Node[] = [];
-  for (const [profile, machines] of (source ? parseMap(source, report) : EMPTY).entries) {
+  const root = source ? parseMap(source, report) : EMPTY;
+  for (const [profile, machines] of root.entries) {
     if (profile === 'include') {
       const detail = 'A posted map cannot "include" a file. Put its machines in the map.';
       report.error(machines.at, REFUSED, detail);
@@ -73,7 +74,7 @@ function readPostedMap(catalogue: Catalogue, map: string | object): MapDocument 
       groups.push({ profile, machines });
     }
   }
-  const ids = source ? findMapIds(source) : [];
+  const ids = source ? findMapIds(source, root) : [];
   return {
     groups,
     ids,

@@ -78,6 +78,13 @@ test('a daemon plans, adopts and prunes for the roles that may', async () => {
   await post({ map_name: 'prod', prune: true });
   expect(site.instances()).toEqual(['web']);
 
+  const env = { CLOUDCTL_TOKEN: daemon.token };
+  const asking = site.spawn(`-d web --server ${daemon.url}`, { env, input: null });
+  await asking.waitFor('stdout', /set to be destroyed/);
+  await post({ action: 'destroy', names: ['web'] });
+  asking.child.stdin.end('y\n');
+  expect((await asking.finished).stderr).toContain('No machine is named web.');
+
   site.cloud.configure({ faults: [{ method: 'instances.aggregatedList', status: 403 }] });
   expect((await run('plan -m prod --detailed-exitcode')).code).toBe(1);
 });

@@ -26,6 +26,7 @@ import type {
   Service,
 } from '../service.ts';
 import type { Server } from '../settings.ts';
+import { sayWarning } from '../streams.ts';
 import { Daemon, hasStatus } from './daemon.ts';
 import { decodeMachine, decodeNode, decodeRun, decodeSummary, type SummaryJson } from './decode.ts';
 import { remoteInventory } from './inventory.ts';
@@ -69,7 +70,11 @@ export class RemoteService implements Service {
       async start({ isReliedOn }) {
         const body = { ...remote.body, plan_digest: isReliedOn ? digest : undefined };
         const starting = startRun(daemon.connection, body).catch(remote.explain);
-        return new RemoteRun(daemon, await starting.catch(daemon.explain));
+        const run: RunJson & { warnings?: string[] } = await starting.catch(daemon.explain);
+        // The daemon has planned afresh, and may now do less than was shown.
+        const told = new Set(plan.warnings);
+        for (const warning of run.warnings ?? []) if (!told.has(warning)) sayWarning(warning);
+        return new RemoteRun(daemon, run);
       },
     });
   }

@@ -5,6 +5,7 @@ import { deriveSchema } from './sdk-schema.ts';
 const BODIES = [
   'Instance',
   'Address',
+  'DisksResizeRequest',
   'InstancesSetLabelsRequest',
   'InstancesSetMachineTypeRequest',
   'InstancesSetServiceAccountRequest',

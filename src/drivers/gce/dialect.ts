@@ -10,7 +10,7 @@ import { postedRules } from './keys/posted.ts';
 import { PROVIDER_KEYS, readProvider } from './keys/provider.ts';
 import { KeyReader } from './keys/reader.ts';
 import { readServiceAccounts, SERVICE_ACCOUNT_KEYS } from './keys/service-accounts.ts';
-import type { GceConnection, GceSettings } from './settings.ts';
+import { COMPARED_IF_WRITTEN, type GceConnection, type GceSettings } from './settings.ts';
 
 const DESTROY_KEYS = ['delete_address', 'delete_boot_pd'];
 const SSH_KEYS = ['ssh_interface', 'ssh_keyfile', 'ssh_username', 'protocol'];
@@ -45,6 +45,7 @@ export const gceDialect: Dialect<GceConnection, GceSettings> = {
     // Node 20 takes several times longer over a literal that opens with a spread.
     const settings: GceSettings = {
       serviceAccounts: readServiceAccounts(keys),
+      written: [...COMPARED_IF_WRITTEN, 'external_ip'].filter((key) => keys.has(key)),
       ...readCompute(keys),
       ...readDisks(keys, name, locations),
       ...network.settings,

@@ -7,6 +7,9 @@ export interface ResolvedImage {
   /** From `projects/` on. */
   path: string;
   sizeGb: number;
+  /** Absent if the image does not say. */
+  isArm?: boolean;
+  lacksUefi: boolean;
   warning?: string;
 }
 
@@ -35,6 +38,7 @@ export const PUBLIC_PROJECTS: [RegExp, string][] = [
 
 const IMAGE_PATH = /(?:^|\/)(?:projects\/([^/]+)\/)?global\/images\/(family\/)?([^/]+)$/;
 const DEFAULT_SIZE_GB = 10;
+const IS_ARM: Record<string, boolean> = { ARM64: true, X86_64: false };
 
 interface Search {
   projects: string[];
@@ -90,10 +94,11 @@ export class Images {
 
   /**
    * Whether a disk made from the image at `path` is what `written` asks for, or asked for at some
-   * time: a family and the start of a name move on to newer images.
+   * time: a family and the start of a name move on to newer images. salt-cloud knew no families,
+   * so for a disk that is not ours a word was always the start of a name.
    */
-  covers(written: string, path: string): Promise<boolean> {
-    return this.api.host.once(`image-covers/${written}/${path}`, async () => {
+  covers(written: string, path: string, isOurs: boolean): Promise<boolean> {
+    return this.api.host.once(`image-covers/${isOurs}/${written}/${path}`, async () => {
       const { projects, name, only } = searchFor(written, this.api.project);
       const [, project = '', , found = ''] = IMAGE_PATH.exec(path) ?? [];
       // A project that is given by its number reads back by its id.
@@ -110,7 +115,7 @@ export class Images {
       if (exact) return false;
       // An image that has been deleted no longer tells its family.
       if (family && !source) return true;
-      if (family && source?.image.family) return false;
+      if (family && source?.image.family && (isOurs || only)) return false;
       return found.startsWith(name);
     });
   }
@@ -199,6 +204,8 @@ function describe({ project, image }: Match): ResolvedImage {
   return {
     path: `projects/${project}/global/images/${image.name}`,
     sizeGb: Number(image.diskSizeGb) || DEFAULT_SIZE_GB,
+    isArm: image.architecture ? IS_ARM[image.architecture] : undefined,
+    lacksUefi: !image.guestOsFeatures?.some(({ type }) => type === 'UEFI_COMPATIBLE'),
     warning: state === 'DEPRECATED' ? notice : undefined,
   };
 }

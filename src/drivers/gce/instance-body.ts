@@ -122,7 +122,7 @@ function imagePath(images: InstanceRequest['images'], image: string): string {
   return path;
 }
 
-function snapshotPath(project: string, snapshot: string): string {
+export function snapshotPath(project: string, snapshot: string): string {
   if (snapshot.includes('/')) return fromProjects(snapshot);
   return `projects/${project}/global/snapshots/${snapshot}`;
 }

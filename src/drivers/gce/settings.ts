@@ -1,5 +1,19 @@
 import type { protos } from '@google-cloud/compute';
 
+/**
+ * People change these by hand, and to restore the default would lift a safeguard or destroy the
+ * machine. So their defaults hold only for a new machine.
+ */
+export const COMPARED_IF_WRITTEN = [
+  'deletion_protection',
+  'shielded_vm',
+  'ex_disk_auto_delete',
+  'ex_disk_type',
+  'ip_forwarding',
+  'external_ipv6',
+  'internal_ipv6',
+];
+
 /** A GCE provider entry. */
 export interface GceConnection {
   project: string;
@@ -16,6 +30,8 @@ export interface VolumeSettings {
   name: string;
   sizeGb: number;
   type: string;
+  /** Absent when `type` is only the default. */
+  isTypeWritten?: true;
   /** As written: a name, a family, `project/image` or a path. */
   image?: string;
   snapshot?: string;
@@ -27,8 +43,7 @@ export interface GceSettings {
   size: string;
   /** As written. Absent when `rawDisks` brings its own boot source. */
   image?: string;
-  /** `isTypeWritten` is absent when `type` is only the default. */
-  bootDisk: { type: string; isTypeWritten?: true; sizeGb?: number; autoDelete: boolean };
+  bootDisk: { type: string; sizeGb?: number; autoDelete: boolean };
   /** `ex_disks_gce_struct`, boot disk first. `bootDisk` then only sums up that first disk. */
   rawDisks?: RawDisk[];
   volumes: VolumeSettings[];
@@ -54,4 +69,6 @@ export interface GceSettings {
   accelerator?: { type: string; count: number };
   shielded?: { secureBoot: boolean; vtpm: boolean; integrityMonitoring: boolean };
   deletionProtection: boolean;
+  /** Those of `COMPARED_IF_WRITTEN` that the files set, and `external_ip` if they set that. */
+  written: string[];
 }

@@ -46,6 +46,28 @@ export const insertDisk: Write<Disk> = {
   fail: (world, disk) => world.disks.delete(disk.selfLink),
 };
 
+export const resizeDisk: Write<Disk> = {
+  targets: (world) => world.disks,
+  accept(world, call) {
+    const disk = world.disks.get(call, call.name);
+    const { sizeGb } = readBody<{ sizeGb?: string }>('DisksResizeRequest', call.body);
+    if (!sizeGb) throw required('sizeGb');
+    if (Number(sizeGb) <= Number(disk.sizeGb)) {
+      throw invalid('sizeGb', sizeGb, `It must be larger than the present ${disk.sizeGb} GB.`);
+    }
+    return { ...workOn(disk, 0), sizeGb };
+  },
+  succeed(world, disk, { sizeGb = disk.sizeGb }) {
+    world.disks.put({ ...disk, sizeGb });
+    for (const instance of (disk.users ?? []).flatMap((user) => world.instances.at(user) ?? [])) {
+      const disks = instance.disks.map((one) =>
+        one.source === disk.selfLink ? { ...one, diskSizeGb: sizeGb } : one,
+      );
+      world.instances.put({ ...instance, disks });
+    }
+  },
+};
+
 function changeUsers(
   world: World,
   link: string | undefined,

@@ -5,7 +5,7 @@ import type { Resource } from './wire.ts';
 import type { World } from './world.ts';
 
 export interface Image extends Resource {
-  architecture: string;
+  architecture?: string;
   diskSizeGb: string;
   guestOsFeatures: { type: string }[];
   deprecated?: { state: string; replacement?: string };
@@ -20,6 +20,8 @@ interface Release {
   sizeGb?: number;
   /** Cannot boot a Shielded VM. */
   biosOnly?: boolean;
+  /** Made up for a rehearsal, so it fits any processor. */
+  isInvented?: boolean;
 }
 
 /** An obsolete, a deprecated and the current release. */
@@ -64,6 +66,7 @@ function imageOf(release: Release): Image {
   const { project, name, family, state, replacement } = release;
   const pathTo = (image: string) => `projects/${project}/global/images/${image}`;
   const features = ['VIRTIO_SCSI_MULTIQUEUE', ...(release.biosOnly ? [] : ['UEFI_COMPATIBLE'])];
+  const architecture = name.includes('arm64') ? 'ARM64' : 'X86_64';
   const image = {
     ...entry('image', pathTo(name), name),
     creationTimestamp: timestamp(dateOf(release)),
@@ -71,7 +74,7 @@ function imageOf(release: Release): Image {
     family,
     status: 'READY',
     sourceType: 'RAW',
-    architecture: name.includes('arm64') ? 'ARM64' : 'X86_64',
+    architecture: release.isInvented ? undefined : architecture,
     diskSizeGb: String(release.sizeGb ?? 10),
     guestOsFeatures: features.map((type) => ({ type })),
     labelFingerprint: fingerprint(undefined),
@@ -88,7 +91,7 @@ export const images: Catalogue<Image> = {
   find(world, { project }, name) {
     const release = releasesIn(world, project).find((each) => each.name === name);
     if (release) return imageOf(release);
-    return canInvent(world, name) ? imageOf({ project, name }) : undefined;
+    return canInvent(world, name) ? imageOf({ project, name, isInvented: true }) : undefined;
   },
 };
 
@@ -99,5 +102,5 @@ export function newestOfFamily(world: World, place: Place, family: string): Imag
   );
   if (release) return imageOf(release);
   if (!canInvent(world, family)) throw notFound(pathIn(place, 'images/family', family));
-  return imageOf({ project, family, name: `${family.slice(0, 53)}-v20260310` });
+  return imageOf({ project, family, name: `${family.slice(0, 53)}-v20260310`, isInvented: true });
 }

@@ -1,5 +1,6 @@
 import { first, sortable } from '../store.ts';
 import { deleteAddress, insertAddress } from './addresses.ts';
+import { resizeDisk } from './disk-writes.ts';
 import { deleteDisk } from './disks.ts';
 import { ApiError, failureFields, invalid } from './errors.ts';
 import { linkTo, pathIn, pathOf, placeOf, regionOfScope, timestamp, type Place } from './format.ts';
@@ -16,6 +17,7 @@ export const WRITES: Record<string, Write> = {
   'addresses.insert': insertAddress,
   'addresses.delete': deleteAddress,
   'disks.delete': deleteDisk,
+  'disks.resize': resizeDisk,
   'instances.insert': instances.insertInstance,
   'instances.delete': instances.deleteInstance,
   'instances.stop': instances.stopInstance,

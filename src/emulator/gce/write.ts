@@ -26,6 +26,7 @@ export interface Work {
   labels?: Labels;
   deletionProtection?: boolean;
   attached?: AttachedDisk;
+  sizeGb?: string;
   members?: string[];
   /** Fields that take the place of the instance's own. */
   patch?: Partial<Instance>;

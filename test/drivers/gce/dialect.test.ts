@@ -24,6 +24,7 @@ test("three keys are enough, and the rest has salt-cloud's defaults", () => {
     serviceAccounts: [{ email: 'default', scopes: [`${AUTH}devstorage.read_only`] }],
     provisioning: 'standard',
     deletionProtection: false,
+    written: [],
   });
 });
 

@@ -73,6 +73,8 @@ describe('there is no drift', () => {
         JSON.stringify(Object.assign({}, ...choices)).replaceAll('NAME', name),
       );
       const { spec, machine } = await provision(keys, name);
+      const { obstacle = '' } = await driver.drift.replacementOf({ spec, machine });
+      expect(obstacle).not.toMatch(/does not exist|The image/);
       expect(await driver.drift.compare({ spec, machine })).toEqual([]);
       await driver.power(machine, 'stop', newWrite());
       expect(await driver.drift.compare({ spec, machine: await listed(name) })).toEqual([]);
@@ -86,6 +88,30 @@ describe('there is no drift', () => {
     ['a fallback zone', {}, { location: 'europe-west4-b', fallback_locations: [ZONE] }],
     ['a disk that the files leave open', { disk_size: 40, ex_disk_type: 'pd-ssd' }, {}],
     ['a custom size read back as predefined', { size: 'n1-standard-2' }, { size: 'custom-2-7680' }],
+    ['a shared core read back as predefined', {}, { size: 'e2-custom-small-2048' }],
+    [
+      'disks that are larger than asked',
+      { disk_size: 40, volumes: [{ size: 20, type: 'pd-ssd' }] },
+      { disk_size: 20, volumes: [{ size: 10 }] },
+    ],
+    [
+      'safeguards that the files are silent on',
+      { deletion_protection: true, shielded_vm: true, ex_disk_auto_delete: false },
+      {},
+    ],
+    ['forwarding that the files are silent on', { ip_forwarding: true }, {}],
+    [
+      "the console's switches",
+      {
+        metadata: {
+          'block-project-ssh-keys': 'TRUE',
+          'enable-oslogin-2fa': 'TRUE',
+          'serial-port-enable': '0',
+        },
+      },
+      {},
+    ],
+    ['a host project given by its number', {}, { network: 'projects/123/global/networks/default' }],
     ['order', { tags: ['a', 'b'] }, { tags: ['b', 'a'] }],
     ["Google's entries", { labels: { 'goog-ops': 'x' }, metadata: { 'ssh-keys': 'a:b' } }, {}],
     ["cloudctl's marks", { delete_address: true }, { delete_boot_pd: true }],
@@ -100,6 +126,45 @@ describe('there is no drift', () => {
     await provision({ image: 'app-v1' });
     cloud.configure({ images: [{ project: 'demo', name: 'app-v10', family: 'app' }] });
     expect(await compare({ image: 'app' })).toEqual([]);
+  });
+
+  it("in an image that salt-cloud took for the start of a family's name", async () => {
+    const { compare, byHand } = await driftingAccount(options);
+    await byHand(`zones/${ZONE}/instances`, {
+      name: 'web1',
+      machineType: `zones/${ZONE}/machineTypes/e2-small`,
+      disks: [{ boot: true, initializeParams: { sourceImage: 'global/images/app-worker-v1' } }],
+      networkInterfaces: [{ network: 'global/networks/default' }],
+    });
+    const keys = { external_ip: 'None', ex_service_accounts: [] };
+    expect(await compare({ ...keys, image: 'app' })).toEqual([]);
+    expect(summary(await compare({ ...keys, image: 'family/app' }))).toEqual(['image replace']);
+  });
+
+  it('in a volume that was restored from a backup, under another name', async () => {
+    const { provision, compare, byHand } = await driftingAccount(options);
+    const keys = { volumes: [{ size: 50, snapshot: 'monday' }] };
+    await provision(keys);
+    await byHand(`zones/${ZONE}/disks`, {
+      name: 'saved',
+      sourceSnapshot: 'global/snapshots/friday',
+      sizeGb: '50',
+    });
+    await byHand(`zones/${ZONE}/instances/web1/detachDisk?deviceName=web1-sdb`);
+    expect(summary(await compare(keys))).toEqual(['volumes.0 replace']);
+    await byHand(`zones/${ZONE}/instances/web1/attachDisk`, {
+      source: `zones/${ZONE}/disks/saved`,
+      deviceName: 'web1-sdb',
+    });
+    expect(await compare(keys)).toEqual([]);
+  });
+
+  it('in an address that somebody has reserved, unless the files say ephemeral', async () => {
+    const { provision, compare, byHand } = await driftingAccount();
+    const { machine } = await provision({});
+    await byHand(`regions/${REGION}/addresses`, { name: 'kept', address: machine.publicIps[0] });
+    expect(await compare({})).toEqual([]);
+    expect(summary(await compare({ external_ip: 'ephemeral' }))).toEqual(['external_ip in-place']);
   });
 
   it('in a disk that was attached later', async () => {
@@ -126,7 +191,7 @@ describe('there is no drift', () => {
     const differences = async (ip) =>
       summary(await compare({ subnetwork: 'dual', external_ipv6: ip }));
 
-    for (const same of ['six', `${addresses[0].ip.toUpperCase()}/96`, 'ephemeral']) {
+    for (const same of ['six', `${addresses[0].ip.toUpperCase()}/96`, 'ephemeral', undefined]) {
       expect(await differences(same)).toEqual([]);
     }
     for (const other of ['seven', 'None']) {
@@ -153,13 +218,13 @@ describe('only a new machine mends', () => {
       ['spot_termination_action'],
     ],
     [GPU, { size: GPU.size }, ['ex_accelerator_type', 'ex_accelerator_count']],
-    [{}, { disk_size: 20, ex_disk_type: 'pd-ssd' }, ['disk_size', 'ex_disk_type']],
+    [{}, { ex_disk_type: 'pd-ssd' }, ['ex_disk_type']],
     [{ ex_disk_type: 'pd-ssd' }, { ex_disk_type: 'pd-standard' }, ['ex_disk_type']],
     [{ volumes: [{ size: 10 }] }, {}, ['volumes']],
     [
       { volumes: [{ size: 50, snapshot: 'monday' }] },
-      { volumes: [{ size: 60, snapshot: 'friday' }, { size: 10 }] },
-      ['volumes.0.snapshot', 'volumes.0.size', 'volumes.1'],
+      { volumes: [{ size: 50, snapshot: 'friday' }, { size: 10 }] },
+      ['volumes.0.snapshot', 'volumes.1'],
     ],
     [
       {},
@@ -277,6 +342,14 @@ describe('a replacement', () => {
     [{ volumes: [{ size: 10 }] }, { volumes: [{ size: 20 }] }, 'web1-sdb would outlive'],
     [{}, { ex_disks_gce_struct: [{ boot: true, source: `zones/${ZONE}/disks/web1` }] }, 'needs it'],
     [{}, { external_ip: 'taken' }, 'in use by other'],
+    [{}, { network: 'defualt' }, 'global/networks/defualt, which does not exist'],
+    [{}, { ex_disk_type: 'pd-sdd' }, 'diskTypes/pd-sdd'],
+    [{}, { ...GPU, ex_accelerator_type: 'tesla' }, 'acceleratorTypes/tesla'],
+    [{}, { volumes: [{ size: 10, snapshot: 'never' }] }, 'snapshots/never'],
+    [{}, rawDisks({ source: `zones/${ZONE}/disks/gone` }), 'disks/gone'],
+    [{}, { image: 'rocky-linux-9', disk_size: 10 }, 'needs 20 GB, and disk_size is 10'],
+    [{}, { size: 't2a-standard-1' }, 'another processor'],
+    [{}, { image: 'debian-9', shielded_vm: true }, 'lacks the UEFI'],
     [{}, { location: `${REGION}-b` }, 'A disk named web1 is already in europe-west4-b'],
   ])('of %j by %j is not to be tried', async (made, wanted, why) => {
     expect((await replacing(made, wanted)).obstacle).toContain(why);

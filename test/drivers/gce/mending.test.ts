@@ -19,12 +19,13 @@ describe('drift is found, mended, and then absent', () => {
     [{ tags: ['a'] }, { deletion_protection: true }, ['tags', 'deletion_protection'], 'in-place'],
     [
       { deletion_protection: true },
-      { tags: ['b', 'a'] },
+      { tags: ['b', 'a'], deletion_protection: false },
       ['tags', 'deletion_protection'],
       'in-place',
     ],
     [{}, { external_ip: 'front' }, ['external_ip'], 'in-place'],
     [{}, { external_ip: 'None' }, ['external_ip'], 'in-place'],
+    [{}, { external_ip: null }, ['external_ip'], 'in-place'],
     [{ external_ip: 'None' }, {}, ['external_ip'], 'in-place'],
     [{ external_ip: 'front' }, {}, ['external_ip'], 'in-place'],
     [
@@ -40,10 +41,22 @@ describe('drift is found, mended, and then absent', () => {
       ['ex_disk_auto_delete', 'volumes.0.auto_delete'],
       'in-place',
     ],
+    [
+      { volumes: [{ size: 10 }] },
+      { disk_size: 20, volumes: [{ size: 30 }] },
+      ['disk_size', 'volumes.0.size'],
+      'in-place',
+    ],
+    [
+      {},
+      { ex_disks_gce_struct: [{ boot: true, initializeParams: { diskSizeGb: 20 } }] },
+      ['ex_disks_gce_struct.0.initializeParams.diskSizeGb'],
+      'in-place',
+    ],
     [{}, { size: 'e2-medium', shielded_vm: true }, ['size', 'shielded_vm'], 'restart'],
     [
       { shielded_vm: true },
-      { ex_service_accounts: [] },
+      { ex_service_accounts: [], shielded_vm: false },
       ['ex_service_accounts', 'shielded_vm'],
       'restart',
     ],
@@ -147,6 +160,12 @@ describe('an address swap', () => {
       'deleteAccessConfig',
       'addAccessConfig',
     ]);
+  });
+
+  it('of the tier is still due while the machine has no address', async () => {
+    const { provision, compare } = await driftingAccount();
+    await provision({ external_ip: 'None' });
+    expect(summary(await compare({ network_tier: 'STANDARD' }))).toContain('network_tier in-place');
   });
 
   it('keeps the old address when another machine has taken the new one', async () => {

@@ -1,5 +1,6 @@
 import type { CallInfo, DriverHost } from '../../driver.ts';
 import { DriverError, isFailure, messageOf } from '../../errors.ts';
+import { regionOf } from '../paths.ts';
 import { failureOfReply } from './failures.ts';
 import { parseReply, type SdkRequest } from './gax.ts';
 import type { HttpReply, Transport } from './http.ts';
@@ -12,6 +13,7 @@ const RATE_GROUPS: Record<string, string> = {
   delete: 'write',
   addAccessConfig: 'write',
   deleteAccessConfig: 'write',
+  resize: 'write',
   setDeletionProtection: 'write',
   setDiskAutoDelete: 'write',
   setLabels: 'write',
@@ -24,6 +26,8 @@ const RATE_GROUPS: Record<string, string> = {
   aggregatedList: 'heavy',
   wait: 'heavy',
 };
+
+const RESOURCE_PATH = /^projects\/[^/]+\/(?:zones\/([^/]+)|regions\/([^/]+)|global)\/(\w+)/;
 
 interface ListPage {
   kind?: string | null;
@@ -76,6 +80,17 @@ export class ComputeApi {
     return parseReply(
       await this.exchange(url.href, { method, headers, body: JSON.stringify(body) }),
     );
+  }
+
+  /** For a resource of any kind. `path` is from `projects/` on. */
+  async exists(path: string): Promise<boolean> {
+    const { href } = new URL(`/compute/v1/${path}`, this.options.endpoint);
+    const [, zone, region, collection] = RESOURCE_PATH.exec(path) ?? [];
+    const where = zone ? regionOf(zone) : (region ?? 'global');
+    const found = await this.get(`${collection}.get`, where, async () => [
+      await this.exchange(href, { method: 'GET', headers: {} }),
+    ]);
+    return found !== undefined;
   }
 
   read<T>(method: string, region: string, send: () => Promise<T>): Promise<T> {

@@ -6,9 +6,13 @@ import { differing, sortedSet } from './difference.ts';
 
 type Entries = Record<string, string>;
 
-/** What gcloud, the console and Google's agents write to a machine. */
-const GOOGLE_METADATA =
-  /^(?:ssh-keys|sshKeys|windows-keys|enable-oslogin|enable-osconfig|created-by|instance-template|(?:google|goog|gce)-.*)$/;
+/** What gcloud, the console and Google's agents write to a machine, and the switches that they read. */
+const GOOGLE_METADATA = [
+  /^(?:ssh-keys|sshKeys|windows-keys|block-project-ssh-keys|created-by|instance-template)$/,
+  /^enable-(?:oslogin.*|osconfig|os-inventory|guest-attributes|windows-ssh)$/,
+  /^(?:disable-legacy-endpoints|VmDnsSetting)$/i,
+  /^(?:google|goog|gce|osconfig|serial-port)-/,
+];
 
 const isForeignLabel = (key: string): boolean =>
   key.startsWith('goog-') || key.startsWith(RESERVED_LABEL_PREFIX);
@@ -23,7 +27,8 @@ export function compareLabels({ labels }: GceSettings, instance: Instance): Diff
 
 export function compareMetadata({ metadata }: GceSettings, instance: Instance): Difference[] {
   const { [PROFILE_METADATA_KEY]: _profile, ...wanted } = metadata;
-  const isForeign = (key: string) => key === PROFILE_METADATA_KEY || GOOGLE_METADATA.test(key);
+  const isForeign = (key: string) =>
+    key === PROFILE_METADATA_KEY || GOOGLE_METADATA.some((pattern) => pattern.test(key));
   return compareEntries('metadata', wanted, metadataOf(instance), isForeign);
 }
 

@@ -7,6 +7,11 @@ import type { GceSettings } from '../settings.ts';
 import { differing, sortedSet } from './difference.ts';
 
 const CUSTOM_SIZE = /^(?:(\w+)-)?custom-(\d+)-(\d+)(?:-ext)?$/;
+const SHARED_CORE_SIZES: Record<string, string> = {
+  'e2-custom-micro-1024': 'e2-micro',
+  'e2-custom-small-2048': 'e2-small',
+  'e2-custom-medium-4096': 'e2-medium',
+};
 const SIZES_WITH_GPUS = /^(?:a\d+x?|g[2-9])-/;
 const DEFAULT_ACCOUNT = /^\d+-compute@developer\.gserviceaccount\.com$/;
 
@@ -18,6 +23,7 @@ export async function compareSize(
   const found = lastSegment(instance.machineType ?? '');
   if (found === size) return [];
   // Google may report a custom size as the predefined one that equals it.
+  if (found === SHARED_CORE_SIZES[size]) return [];
   const wantedShape = customShapeOf(size);
   const zone = lastSegment(instance.zone ?? '');
   if (wantedShape && wantedShape === (await shapeOf(api, zone, found))) return [];
@@ -57,7 +63,7 @@ export function compareServiceAccounts(settings: GceSettings, instance: Instance
   return differing('ex_service_accounts', wanted, plain(instance.serviceAccounts), 'restart');
 }
 
-/** Files that are silent leave all to Google but secure boot, which it never turns on unasked. */
+/** `shielded_vm: false` leaves all to Google but secure boot, which it never turns on unasked. */
 export function shieldingFor({ shielded }: GceSettings, instance: Instance) {
   const found = instance.shieldedInstanceConfig;
   return {

@@ -35,7 +35,7 @@ export async function compareDisks(
     const disk = await diskBehind(attached, sighting);
     differences.push(
       ...(await compareOrigin(images, wanted, disk)),
-      ...compareWish(wanted.sizeGb, Number(attached.diskSizeGb ?? disk?.sizeGb) || undefined),
+      ...compareDiskSize(wanted, disk),
       ...compareWish(wanted.type, disk?.type && lastSegment(disk.type)),
       ...compareWish(wanted.mode, attached.mode),
       ...compareWish(wanted.autoDelete, attached.autoDelete ?? false, 'in-place'),
@@ -54,6 +54,17 @@ async function diskBehind(attached: AttachedDisk, { around }: Sighting): Promise
   return zone === undefined ? undefined : around.disk(zone, diskNameOf(attached));
 }
 
+export function compareDiskSize(
+  { sizeGb: [field, wanted] }: WantedDisk,
+  disk?: Disk,
+): Difference[] {
+  const found = Number(disk?.sizeGb);
+  const isTooSmall = found < Number(wanted);
+  if (!isTooSmall) return [];
+  const warning = `Disk ${disk?.name} can never shrink again, and its file system is yours to grow.`;
+  return [{ field, wanted, found, remedy: 'in-place', warning }];
+}
+
 /** What the files leave open, or Google does not tell, is no difference. */
 function compareWish(
   wish: [string, unknown] | undefined,
@@ -65,20 +76,21 @@ function compareWish(
   return differing(...wish, found, remedy);
 }
 
-/** A disk that was restored from a backup no longer tells which image it began with. */
+/** A disk that was restored from a backup no longer tells what it began with, and has no mark. */
 async function compareOrigin(
   images: Images,
   wanted: WantedDisk,
-  { sourceImage, sourceSnapshot }: Disk = {},
+  { sourceImage, sourceSnapshot, labels }: Disk = {},
 ): Promise<Difference[]> {
+  const isOurs = markOfDisk(labels) !== undefined;
   const [imageField, image] = wanted.image;
   if (image && sourceImage) {
     const found = fromProjects(sourceImage);
-    if (await images.covers(image, found)) return [];
+    if (await images.covers(image, found, isOurs)) return [];
     return [{ field: imageField, wanted: image, found, remedy: 'replace' }];
   }
   const [snapshotField, snapshot] = wanted.snapshot ?? [];
-  if (!snapshotField || !snapshot || !sourceSnapshot) return [];
+  if (!snapshotField || !snapshot || !sourceSnapshot || !isOurs) return [];
   return differing(snapshotField, lastSegment(snapshot), lastSegment(sourceSnapshot), 'replace');
 }
 

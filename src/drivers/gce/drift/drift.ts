@@ -8,7 +8,7 @@ import type { Writer } from '../api/writer.ts';
 import { Lookups } from '../lookups.ts';
 import { marksOfInstance, ownershipLabels, PROFILE_METADATA_KEY } from '../marks.ts';
 import type { GceResources } from '../resources.ts';
-import type { GceSettings } from '../settings.ts';
+import { COMPARED_IF_WRITTEN, type GceSettings } from '../settings.ts';
 import { swapAddress } from './address-swap.ts';
 import { compareLabels, compareMetadata, compareTags, metadataOf } from './annotations.ts';
 import {
@@ -25,6 +25,7 @@ import { compareDisks } from './disks.ts';
 import { Editor, type Edit } from './editor.ts';
 import { isEditable, nextEdit, setLabels, setMetadata } from './edits.ts';
 import { compareAddress, compareNetwork, compareTier, SLOTS } from './network.ts';
+import { unmetPrerequisites } from './prerequisites.ts';
 import { replacementOf } from './replacement.ts';
 import { swapsAddress, withWarnings } from './side-effects.ts';
 import type { Sightings } from './sightings.ts';
@@ -73,7 +74,9 @@ export class GceDrift implements DriftDriver<GceSettings> {
       ...lookedUp.flat(),
       ...compareNetwork(this.api.project, settings, instance),
       ...COMPARISONS.flatMap((compare) => compare(settings, instance)),
-    ];
+    ].filter(
+      ({ field }) => !COMPARED_IF_WRITTEN.includes(field) || settings.written.includes(field),
+    );
     const isKept = differences.every(({ remedy }) => remedy !== 'replace');
     if (isKept && differences.some(({ field }) => field === 'size')) {
       // No machine is to be stopped for a size that its zone lacks.
@@ -110,7 +113,8 @@ export class GceDrift implements DriftDriver<GceSettings> {
   }
 
   async replacementOf(pairing: Pairing<GceSettings>): Promise<Replacement> {
-    return replacementOf(pairing, await this.sightings.of(pairing.machine));
+    const unmet = await unmetPrerequisites(this.api, this.lookups.images, pairing.spec);
+    return replacementOf(pairing, await this.sightings.of(pairing.machine), unmet);
   }
 
   /** A stop that anybody has asked for since the last start outweighs a preemption. */

@@ -12,6 +12,7 @@ const MOST_STALE_READS = 5;
 type Verb =
   | 'addAccessConfig'
   | 'deleteAccessConfig'
+  | 'resize'
   | 'setDeletionProtection'
   | 'setDiskAutoDelete'
   | 'setLabels'
@@ -21,7 +22,7 @@ type Verb =
   | 'setTags'
   | 'updateShieldedInstanceConfig';
 
-/** One call on an instance, without the fields that say which. */
+/** One call on an instance, without the fields that say which, or the `resize` of one of its disks. */
 export interface Edit {
   verb: Verb;
   request: object;
@@ -72,7 +73,7 @@ export class Editor {
       if (!edit) return;
       const subject = subjectOf(edit);
       if (made.has(subject)) {
-        const message = `${this.machine.name} still differs after instances.${edit.verb}. Something else may be changing it.`;
+        const message = `${this.machine.name} still differs after ${edit.verb}. Something else may be changing it.`;
         throw new DriverError('transient', message, { definite: true });
       }
       try {
@@ -89,11 +90,12 @@ export class Editor {
     const { api, write } = this;
     const { name, location: zone } = this.machine;
     const { verb, request } = edit;
-    const target = verb === 'setDeletionProtection' ? { resource: name } : { instance: name };
-    const client = api.client('instances') as Record<Verb, Send>;
+    const service = verb === 'resize' ? 'disks' : 'instances';
+    const client = api.client(service) as unknown as Record<Verb, Send>;
+    const target = targetOf(verb, name);
     return this.writer.perform(
       {
-        method: `instances.${verb}`,
+        method: `${service}.${verb}`,
         scope: { zone },
         send: (requestId) =>
           client[verb]({ project: api.project, zone, ...target, ...request, requestId }),
@@ -110,9 +112,14 @@ export class Editor {
   }
 }
 
+function targetOf(verb: Verb, instance: string): object {
+  if (verb === 'resize') return {};
+  return verb === 'setDeletionProtection' ? { resource: instance } : { instance };
+}
+
 /** One call of each kind is enough, or one for each disk. */
 function subjectOf({ verb, request }: Edit): string {
-  return verb === 'setDiskAutoDelete' ? JSON.stringify(request) : verb;
+  return verb === 'setDiskAutoDelete' || verb === 'resize' ? JSON.stringify(request) : verb;
 }
 
 /** Google takes a `requestId` for one request only. The same edit of the same intent has the same. */

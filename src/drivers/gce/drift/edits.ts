@@ -2,7 +2,7 @@
 import type { UpdateRequest } from '../../drift.ts';
 import type { ComputeApi } from '../api/compute-api.ts';
 import type { Instance } from '../api/sdk.ts';
-import { zonalPath } from '../paths.ts';
+import { regionOf, zonalPath } from '../paths.ts';
 import type { GceSettings } from '../settings.ts';
 import {
   compareLabels,
@@ -18,13 +18,14 @@ import {
   compareSize,
   shieldingFor,
 } from './compute.ts';
+import { compareDiskSize } from './disks.ts';
 import type { Edit } from './editor.ts';
-import { attachedAs, wantedDisks } from './wanted-disks.ts';
+import { attachedAs, diskNameOf, wantedDisks } from './wanted-disks.ts';
 
 type Request = UpdateRequest<GceSettings>;
 
 const EDITABLE =
-  /^(?:(?:labels|metadata)\..+|tags|external_ip|network_tier|deletion_protection|size|ex_service_accounts|shielded_vm|.+(?:auto_delete|autoDelete))$/;
+  /^(?:(?:labels|metadata)\..+|tags|external_ip|network_tier|deletion_protection|size|ex_service_accounts|shielded_vm|disk_size|.+(?:auto_delete|autoDelete|\.size|\.diskSizeGb))$/;
 
 export const isEditable = (field: string): boolean => EDITABLE.test(field);
 
@@ -51,7 +52,8 @@ export async function nextEdit(
   return (
     (await editWhileStopped(api, request, instance)) ??
     editInPlace(request, instance) ??
-    editOfDisks(request, instance)
+    editOfAutoDelete(request, instance) ??
+    (await editOfDiskSize(api, request, instance))
   );
 }
 
@@ -104,13 +106,32 @@ function editInPlace({ spec: { settings }, fields }: Request, instance: Instance
   return undefined;
 }
 
-function editOfDisks({ spec, fields }: Request, instance: Instance): Edit | undefined {
+function editOfAutoDelete({ spec, fields }: Request, instance: Instance): Edit | undefined {
   for (const wanted of wantedDisks(spec)) {
     const [field, autoDelete] = wanted.autoDelete;
     const attached = attachedAs(wanted, instance);
     if (!attached || !fields.includes(field)) continue;
     if (Boolean(attached.autoDelete) === Boolean(autoDelete)) continue;
     return { verb: 'setDiskAutoDelete', request: { deviceName: attached.deviceName, autoDelete } };
+  }
+  return undefined;
+}
+
+async function editOfDiskSize(
+  api: ComputeApi,
+  { spec, machine: { location: zone }, fields }: Request,
+  instance: Instance,
+): Promise<Edit | undefined> {
+  for (const wanted of wantedDisks(spec)) {
+    const [field, sizeGb] = wanted.sizeGb;
+    const attached = attachedAs(wanted, instance);
+    if (!attached || !fields.includes(field)) continue;
+    const disk = diskNameOf(attached);
+    const found = await api.get('disks.get', regionOf(zone), () =>
+      api.client('disks').get({ project: api.project, zone, disk }),
+    );
+    if (compareDiskSize(wanted, found).length === 0) continue;
+    return { verb: 'resize', request: { disk, disksResizeRequestResource: { sizeGb } } };
   }
   return undefined;
 }

@@ -69,19 +69,22 @@ export async function compareAddress(
   if (held?.ip && role === 'external') {
     const region = regionOfInstance(instance);
     const reserved = await around.address({ role, family, region, ip: held.ip });
-    if (!reserved && wanted === 'ephemeral') return [];
+    // Whoever reserves an address by hand means to keep it, so only the files' word undoes that.
+    const isUnwanted = reserved && (reserved.mark || spec.settings.written.includes(key));
+    if (wanted === 'ephemeral' && !isUnwanted) return [];
     // An address of the same name in another region is another address.
     if (reserved && reserved.name !== wanted) found = reserved.name;
   }
   return differing(key, wanted, found, slot === EXTERNAL_IP ? 'in-place' : 'replace');
 }
 
-/** A static address brings its own tier. */
+/** A static address brings its own tier. Halfway through a swap, a machine has none. */
 export function compareTier(settings: GceSettings, instance: Instance): Difference[] {
   const { externalIp, networkTier } = settings;
   const access = instance.networkInterfaces?.[0]?.accessConfigs?.[0];
-  if (!access || !networkTier || externalIp !== 'ephemeral') return [];
-  return differing('network_tier', networkTier, access.networkTier ?? 'PREMIUM', 'in-place');
+  if (!networkTier || externalIp !== 'ephemeral') return [];
+  const found = access && (access.networkTier ?? 'PREMIUM');
+  return differing('network_tier', networkTier, found, 'in-place');
 }
 
 export function compareNetwork(
@@ -90,11 +93,13 @@ export function compareNetwork(
   instance: Instance,
 ): Difference[] {
   const nic = instance.networkInterfaces?.[0] ?? {};
-  // A project that is given by its number reads back by its id.
-  const projectId = scopeOf(instance.zone ?? '', 'projects') ?? project;
   const comparePath = (key: 'network' | 'subnetwork', path: string) => {
-    const wanted = path.replace(`projects/${project}/`, `projects/${projectId}/`);
-    return differing(key, wanted, nic[key] && fromProjects(nic[key]), 'replace');
+    const found = nic[key] && fromProjects(nic[key]);
+    // A project that is given by its number reads back by its id.
+    const wanted = path
+      .replace(`projects/${project}/`, `projects/${scopeOf(instance.zone ?? '', 'projects')}/`)
+      .replace(/^projects\/\d+\//, `projects/${scopeOf(found ?? path, 'projects')}/`);
+    return differing(key, wanted, found, 'replace');
   };
   const region = regionOfInstance(instance);
   return [

@@ -16,13 +16,24 @@ interface Findings {
 const PROTECTED =
   'It has deletion protection. Set "deletion_protection: false" and apply that with --update first.';
 
-export async function replacementOf(subject: Subject, sighting: Sighting): Promise<Replacement> {
+/** `unmet` are the obstacles that have nothing to do with the old machine. */
+export async function replacementOf(
+  subject: Subject,
+  sighting: Sighting,
+  unmet: string[],
+): Promise<Replacement> {
   const { instance } = sighting;
   const disks = fateOfDisks(subject, instance);
   const addresses = await fateOfAddresses(subject, sighting);
   const strays = await straysInTheWay(subject, sighting);
   const protection = instance.deletionProtection ? [PROTECTED] : [];
-  const obstacles = [...protection, ...disks.obstacles, ...strays, ...addresses.obstacles];
+  const obstacles = [
+    ...unmet,
+    ...protection,
+    ...disks.obstacles,
+    ...strays,
+    ...addresses.obstacles,
+  ];
   const losses = [...disks.losses, ...addresses.losses];
   return obstacles.length > 0 ? { obstacle: obstacles.join(' '), losses } : { losses };
 }
@@ -46,7 +57,7 @@ function fateOfDisks({ spec, machine }: Subject, instance: Instance): Findings {
       findings.losses.push(`${subject} is deleted, with its data.`);
     } else if (made.includes(name)) {
       findings.obstacles.push(
-        `${subject} would outlive the old machine, and stand in the way of the new one's disk of that name. To give it up, turn its auto-delete on and apply that with --update first.`,
+        `${subject} would outlive the old machine, and stand in the way of the new one's disk of that name. To keep it, attach it by "source" in ex_disks_gce_struct. To give it up, turn its auto-delete on and apply that with --update first.`,
       );
     } else {
       findings.losses.push(`${subject} is kept, but not attached to the new machine.`);

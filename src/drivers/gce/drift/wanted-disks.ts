@@ -17,6 +17,7 @@ export interface WantedDisk {
   /** Absent for a boot disk that is made with the machine, which may have any name. */
   name?: string;
   isBoot: boolean;
+  /** A minimum, since no disk can shrink. */
   sizeGb: Wish<number>;
   type: Wish<string>;
   autoDelete: Wish<boolean>;
@@ -35,10 +36,12 @@ export function wantedDisks(spec: Spec): WantedDisk[] {
   return [...(own ?? [bootDisk(spec.settings)]), ...volumes.map(volume)];
 }
 
+/** A disk that was restored under another name is known by the device that it took over. */
 export function attachedAs({ name, isBoot }: WantedDisk, { disks }: Instance) {
-  return disks?.find(
-    (disk) => Boolean(disk.boot) === isBoot && (name === undefined || diskNameOf(disk) === name),
-  );
+  const candidates = (disks ?? []).filter(({ boot }) => Boolean(boot) === isBoot);
+  if (name === undefined) return candidates[0];
+  const named = candidates.find((disk) => diskNameOf(disk) === name);
+  return named ?? candidates.find(({ deviceName }) => !isBoot && deviceName === name);
 }
 
 function bootDisk({ image, bootDisk: disk }: GceSettings): WantedDisk {
@@ -46,7 +49,7 @@ function bootDisk({ image, bootDisk: disk }: GceSettings): WantedDisk {
     field: 'image',
     isBoot: true,
     sizeGb: ['disk_size', disk.sizeGb],
-    type: ['ex_disk_type', disk.isTypeWritten && disk.type],
+    type: ['ex_disk_type', disk.type],
     autoDelete: ['ex_disk_auto_delete', disk.autoDelete],
     image: ['image', image],
   };
@@ -59,7 +62,7 @@ function volume(settings: VolumeSettings, index: number): WantedDisk {
     name: settings.name,
     isBoot: false,
     sizeGb: [`${field}.size`, settings.sizeGb],
-    type: [`${field}.type`, settings.type],
+    type: [`${field}.type`, settings.isTypeWritten && settings.type],
     autoDelete: [`${field}.auto_delete`, settings.autoDelete],
     image: [`${field}.image`, settings.image],
     snapshot: [`${field}.snapshot`, settings.snapshot],

@@ -95,7 +95,6 @@ function readBootDisk(keys: KeyReader): GceSettings['bootDisk'] {
   }
   return {
     type,
-    isTypeWritten: keys.has('ex_disk_type') || undefined,
     sizeGb: size ?? libcloudSize,
     autoDelete: keys.boolean('ex_disk_auto_delete') ?? true,
   };
@@ -138,7 +137,8 @@ function readVolumes(keys: KeyReader, machine: string): VolumeSettings[] {
       auto_delete: autoDelete = false,
     } = volume;
     const name = `${machine}-sd${VOLUME_LETTERS.charAt(index)}`;
-    return { name, sizeGb: size, type, image, snapshot, autoDelete };
+    const isTypeWritten = volume.type !== undefined || undefined;
+    return { name, sizeGb: size, type, isTypeWritten, image, snapshot, autoDelete };
   });
 }
 

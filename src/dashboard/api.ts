@@ -30,17 +30,6 @@ export interface LogPage {
   finished: boolean;
 }
 
-export interface ReconciledMap {
-  name: string;
-  paused: boolean;
-  state: string;
-  last_checked_at: string | null;
-  last_run: string | null;
-  failures: number;
-  error: string | null;
-  drifted: string[];
-}
-
 export interface Plan {
   /** Only a dry run has one. */
   digest?: string;

@@ -1,4 +1,4 @@
-import { useEffect, useMemo, useState } from 'preact/hooks';
+import { useEffect, useMemo } from 'preact/hooks';
 import type { Daemon } from './api.ts';
 import { EventsPage } from './events/page.tsx';
 import { Fleet } from './fleet/fleet.ts';
@@ -7,7 +7,9 @@ import { PlanPage } from './plan/page.tsx';
 import { RunList } from './runs/list.tsx';
 import { RunPage } from './runs/page.tsx';
 import { useObserved, useResource, useSession } from './session/hooks.ts';
+import { Shortcuts } from './shortcuts.tsx';
 import { Empty, Notice } from './ui/notices.tsx';
+import { useRoute } from './ui/route.ts';
 import { Status } from './ui/status.tsx';
 
 const PAGES = new Map([
@@ -21,7 +23,6 @@ export function Shell() {
   const session = useSession();
   const fleet = useMemo(() => new Fleet(session), [session]);
   const { page, id } = useRoute();
-  useEffect(listenForShortcuts, []);
   useEffect(() => {
     document.title = `${PAGES.get(page) ?? 'Not found'} · cloudctl`;
   }, [page]);
@@ -61,10 +62,13 @@ function Header({ page }: { page: string }) {
         <span role="status" aria-label="Connection">
           <Status value={state} />
         </span>
-        <span class="muted caller">
+        <span class="muted wide-only">
           {session.caller.name} · {session.caller.role}
         </span>
-        <button onClick={() => session.end()}>Sign out</button>
+        <Shortcuts pages={[...PAGES.keys()]} />
+        <button class="plain" onClick={() => session.end()}>
+          Sign out
+        </button>
       </div>
       {state === 'reconnecting' && (
         <Notice tone="warn">The daemon does not answer. What you see may be out of date.</Notice>
@@ -76,35 +80,4 @@ function Header({ page }: { page: string }) {
       )}
     </header>
   );
-}
-
-function useRoute() {
-  const [hash, setHash] = useState(location.hash);
-  useEffect(() => {
-    const follow = () => setHash(location.hash);
-    follow();
-    addEventListener('hashchange', follow);
-    return () => removeEventListener('hashchange', follow);
-  }, []);
-  const [, page, id] = hash.split('/');
-  return { page: page || 'fleet', id };
-}
-
-/** `/` goes to the search, and `g` with a page's initial to that page. */
-function listenForShortcuts() {
-  let previous = '';
-  const onKey = (event: KeyboardEvent) => {
-    const { key, target, ctrlKey, metaKey, altKey } = event;
-    const isTyping = target instanceof Element && target.closest('input, textarea, select, dialog');
-    if (isTyping || ctrlKey || metaKey || altKey) return;
-    if (key === '/') {
-      event.preventDefault();
-      document.querySelector<HTMLElement>('.page:not([hidden]) [type=search]')?.focus();
-    }
-    const page = [...PAGES.keys()].find((name) => name[0] === key);
-    if (previous === 'g' && page) location.hash = `#/${page}`;
-    previous = key;
-  };
-  addEventListener('keydown', onKey);
-  return () => removeEventListener('keydown', onKey);
 }

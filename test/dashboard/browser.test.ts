@@ -15,7 +15,7 @@ afterAll(() => browser?.close());
 
 const shop = (machines) => `# cloudctl-map: shop\nnode: ${JSON.stringify(machines)}\n`;
 
-test('a pasted map becomes running machines, and is pruned only as reviewed and confirmed', async () => {
+test('a pasted map becomes running machines, and is mended and pruned only as reviewed and confirmed', async () => {
   const site = await openSite();
   const daemon = await startDaemon(site);
   const { page, button, row, rows, see, go, plan, runStatus } = await signIn(browser, daemon);
@@ -40,13 +40,15 @@ test('a pasted map becomes running machines, and is pruned only as reviewed and 
   expect(site.instances()).toEqual(['db', 'old', 'web1']);
 
   await go('Plan');
-  await plan(shop({ db: { size: 'e2-small' }, web1 }));
+  const [{ address }] = site.cloud.snapshot().addresses;
+  await plan(shop({ db: { size: 'e2-small' }, web1: { ...web1, image: 'debian-11' } }));
   await row('drifted', 'db', 'e2-micro → e2-small').waitFor();
   await row('unlisted', 'old').waitFor();
   await page.getByLabel('Prune').check();
   await button('Show plan').click();
   await row('destroy', 'old').waitFor();
   await page.getByLabel('Update').check();
+  await page.getByLabel('Replace').check();
   await see('Show the plan again');
   expect(await button('Run this plan').count()).toBe(0);
   await button('Show plan').click();
@@ -60,17 +62,32 @@ test('a pasted map becomes running machines, and is pruned only as reviewed and 
   }
   await row('update', 'db').waitFor();
   await daemon.request('POST', '/v1/runs?wait', { body: { map: shop(['late']) } });
-  await runAndConfirm('destroy 1');
+  await runAndConfirm('destroy 2');
   await see('would now also destroy late');
   expect(site.instances()).toEqual(['db', 'late', 'old', 'web1']);
 
   await button('Show plan').click();
   await row('destroy', 'late').waitFor();
-  await runAndConfirm('destroy 2');
+  await runAndConfirm('destroy 3');
   await runStatus('succeeded');
   expect(site.instances()).toEqual(['db', 'web1']);
+  await row('db', 'updated').waitFor();
+  await row('web1', 'replaced', address).waitFor();
   await go('Fleet');
   await expect.poll(() => rows.count(), SOON).toBe(2);
+
+  site.cloud.configure({ faults: [{ method: 'instances.setLabels', status: 403 }] });
+  await go('Plan');
+  await plan(
+    shop({
+      db: { size: 'e2-small', labels: { tier: 'gold' } },
+      web1: { ...web1, image: 'debian-11' },
+    }),
+  );
+  await button('Run this plan').click();
+  await runStatus('failed');
+  await see('Plan the map again');
+  expect(await button('Retry').count()).toBe(0);
 });
 
 test('a failed deploy shows its output and is retried, and a run is cancelled', async () => {
@@ -83,13 +100,13 @@ test('a failed deploy shows its output and is retried, and a run is cancelled', 
   const confirm = (name) => page.getByRole('dialog').getByRole('button', { name }).click();
 
   await go('Plan');
-  await see('With a pasted map, this needs the role admin');
+  await see('With a pasted map, each of these needs the role admin');
   expect(await page.getByLabel('Prune').isDisabled()).toBe(true);
   await plan('node: [web1]');
   await button('Run this plan').click();
   await runStatus('failed');
   await row('web1').click();
-  await page.locator('pre', { hasText: 'no space left' }).waitFor();
+  await page.locator('.output', { hasText: 'no space left' }).waitFor();
   await button('Retry').click();
   await confirm('Retry');
   await runStatus('succeeded');
@@ -125,7 +142,7 @@ test('hostile text stays text, and the policy would stop it if it did not', asyn
   await row(HOSTILE, 'unknown').click();
   await see(`${HOSTILE}=${HOSTILE}`);
   await see(`Its addresses are unknown: ${HOSTILE}`);
-  await see(`Machines may be missing here. ${HOSTILE}`);
+  await see(`Machines of gce may be missing here. ${HOSTILE}`);
   await see('No kept run has touched it');
   expect(await injected.count()).toBe(0);
 
@@ -155,7 +172,7 @@ test('a read token sees all, is offered no change, and lasts until it is revoked
   await page.reload();
   await row('web1', 'running').click();
   await see('Starting and stopping needs the role provision');
-  await see('Pausing and resuming needs the role provision');
+  await see('Reconciling');
   expect(await button('Stop').or(button('Pause')).count()).toBe(0);
 
   const operator = await signIn(browser, daemon);
@@ -194,7 +211,7 @@ test('5,000 machines take few rows, and the keyboard alone finds and stops one',
   await page.locator('[type=password]:focus').waitFor();
   await keyboard.type(`${daemon.token}\n`);
   await see('5,000 machines');
-  await press('/', 'Enter', 'End');
+  await press('End');
   await row('node5000').waitFor();
   expect(await rows.count()).toBeLessThan(50);
 
@@ -215,7 +232,8 @@ test('5,000 machines take few rows, and the keyboard alone finds and stops one',
 
   await press('Escape');
   await page.locator('[role=grid]:focus-visible').waitFor();
-  await press('g', 'e');
+  expect(page.url()).toContain('search=rack');
+  await press('/', 'Escape', 'g', 'e');
   await row('salt/cloud/node3042/stopped').waitFor();
 });
 
@@ -239,4 +257,13 @@ test('the page outlasts its daemon, and misses and repeats no event', async () =
   await button('Resume').click();
   await see('salt/cloud/back/created');
   expect(await rows.count()).toBe(2);
+
+  await page.reload();
+  await connection('live');
+  await again.request('POST', '/v1/runs?wait', { body: { map: 'node: [last]' } });
+  await see('salt/cloud/last/created');
+  await button('Show earlier').click();
+  await see('salt/cloud/away/created');
+  const names = (await rows.allInnerTexts()).map((text) => /cloud\/(\w+)/.exec(text)[1]);
+  expect(names).toEqual(['last', 'back', 'away']);
 });

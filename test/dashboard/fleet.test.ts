@@ -42,8 +42,9 @@ test('a thousand events change the table at once, and cost one listing', async (
 });
 
 test('a slow listing does not undo what happened meanwhile', async () => {
-  const { tell, states } = watchFleet([machine('gone'), machine('seen')]);
-  tell(event('gone', 'destroyed'));
+  const { tell, states } = watchFleet([machine('gone'), machine('seen'), machine('torn')]);
+  tell(event('gone', 'deleted'));
+  tell(event('torn', 'destroyed'));
   tell(event('seen', 'created'));
   tell(event('unseen', 'created'));
   await vi.advanceTimersByTimeAsync(1000);

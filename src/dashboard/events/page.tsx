@@ -1,12 +1,17 @@
 import { useState } from 'preact/hooks';
 import type { CloudEvent } from '../../client/types.ts';
 import { tagMatcher } from '../../events/glob.ts';
+import { path } from '../api.ts';
+import { textIn, timeOf } from '../session/events.ts';
 import { KEPT_EVENTS } from '../session/feed.ts';
-import { useObserved, useSession } from '../session/hooks.ts';
+import { useObserved, useSession, useTask } from '../session/hooks.ts';
+import { Button } from '../ui/button.tsx';
 import { Search } from '../ui/filters.tsx';
-import { asText, clock, count } from '../ui/format.ts';
-import { Empty, Notice } from '../ui/notices.tsx';
-import { Panel } from '../ui/panel.tsx';
+import { asText, clock, count, figure, moment } from '../ui/format.ts';
+import { Empty, Failure, Notice } from '../ui/notices.tsx';
+import { Facts, Panel } from '../ui/panel.tsx';
+import { useParameter } from '../ui/route.ts';
+import { Status, toneOf } from '../ui/status.tsx';
 import { Table, type Column } from '../ui/table.tsx';
 
 const SHOWN_ELSEWHERE = ['_stamp', 'event', 'run'];
@@ -14,19 +19,28 @@ const SHOWN_ELSEWHERE = ['_stamp', 'event', 'run'];
 const COLUMNS: Column<CloudEvent>[] = [
   {
     title: 'Time',
-    width: 1.3,
+    width: 0,
+    least: 62,
     isCode: true,
-    text: stampOf,
-    draw: (event) => clock(stampOf(event)),
+    text: timeOf,
+    draw: (event) => clock(timeOf(event)),
   },
-  { title: 'Tag', width: 5, isCode: true, text: ({ tag }) => tag },
+  {
+    title: 'Tag',
+    width: 5,
+    isCode: true,
+    text: ({ tag }) => tag,
+    draw: (event) => <Status value={event.tag} tone={toneOf(outcomeIn(event))} />,
+  },
   { title: 'Event', width: 2.5, from: 'medium', text: ({ data }) => asText(data.event) },
   { title: 'Fields', width: 7, from: 'wide', isCode: true, text: fieldsOf },
 ];
 
 export function EventsPage() {
-  const feed = useObserved(useSession().feed);
-  const [filter, setFilter] = useState('');
+  const session = useSession();
+  const feed = useObserved(session.feed);
+  const task = useTask();
+  const [filter, setFilter] = useParameter('tag');
   const [frozen, setFrozen] = useState<CloudEvent[]>();
   const [opened, setOpened] = useState<CloudEvent>();
 
@@ -42,13 +56,19 @@ export function EventsPage() {
           <button onClick={() => setFrozen(frozen ? undefined : events)}>
             {frozen ? 'Resume' : 'Pause'}
           </button>
+          {!feed.hasEarlier && !frozen && (
+            <Button isOff={task.isBusy} onClick={() => task.run(() => session.readEarlierEvents())}>
+              {task.isBusy ? 'Reading…' : 'Show earlier'}
+            </Button>
+          )}
           <span class="muted push">
             {frozen && 'Paused · '}
-            {rows.length < events.length && `${rows.length} of `}
+            {rows.length < events.length && `${figure(rows.length)} of `}
             {events.length === KEPT_EVENTS && 'the newest '}
             {count(events.length, 'event')}
           </span>
         </div>
+        <Failure error={task.error} />
         {feed.hasGap && (
           <Notice tone="warn">Some events were missed: the daemon no longer kept them.</Notice>
         )}
@@ -56,6 +76,7 @@ export function EventsPage() {
           label="Events"
           columns={COLUMNS}
           rows={rows}
+          filters={[filter]}
           keyOf={({ id }) => id}
           onOpen={setOpened}
         >
@@ -64,16 +85,24 @@ export function EventsPage() {
               Give a part of a tag, or a glob such as <code>salt/cloud/*/created</code>.
             </Empty>
           ) : (
-            <Empty title="All is quiet">Events appear here from the moment you signed in.</Empty>
+            <Empty title="All is quiet">Events appear here as they happen.</Empty>
           )}
         </Table>
       </section>
-      {opened && (
-        <Panel key={opened.id} title={opened.tag} onClose={() => setOpened(undefined)}>
-          <pre>{JSON.stringify(opened, null, 2)}</pre>
-        </Panel>
-      )}
+      {opened && <EventPanel key={opened.id} event={opened} onClose={() => setOpened(undefined)} />}
     </div>
+  );
+}
+
+function EventPanel({ event, onClose }: { event: CloudEvent; onClose: () => void }) {
+  const run = textIn(event.data.run);
+  return (
+    <Panel title={event.tag} onClose={onClose}>
+      <Facts
+        of={{ Time: moment(timeOf(event)), Run: run && <a href={path`#/runs/${run}`}>{run}</a> }}
+      />
+      <pre>{JSON.stringify(event, null, 2)}</pre>
+    </Panel>
   );
 }
 
@@ -81,14 +110,14 @@ function matcherOf(filter: string): (tag: string) => boolean {
   return /[*?[]/.test(filter) ? tagMatcher(filter) : (tag) => tag.includes(filter);
 }
 
-/** Salt's stamp is in UTC, and does not say so. */
-function stampOf({ data }: CloudEvent): string {
-  return `${asText(data._stamp)}Z`;
+function outcomeIn({ tag, data }: CloudEvent): string {
+  return textIn(data.status) ?? tag.slice(tag.lastIndexOf('/') + 1);
 }
 
-function fieldsOf({ data }: CloudEvent): string {
+function fieldsOf({ tag, data }: CloudEvent): string {
   return Object.entries(data)
     .filter(([key]) => !SHOWN_ELSEWHERE.includes(key))
+    .filter(([key, value]) => key !== 'name' || !tag.includes(`/${asText(value)}/`))
     .map(([key, value]) => `${key}=${asText(value)}`)
     .join(' ');
 }

@@ -1,5 +1,6 @@
 import type { CloudEvent } from '../../client/types.ts';
 import type { Machine } from '../api.ts';
+import { machineStepOf, textIn, textsIn } from '../session/events.ts';
 
 /** A name can stand for several machines, in different accounts or zones. */
 export type MachinesByName = Map<string, Machine[]>;
@@ -10,27 +11,30 @@ const STATE_AFTER = new Map<string, Machine['state']>([
   ['stopped', 'stopped'],
 ]);
 
+/** Each driver has salt-cloud's word for it. */
+const GONE = ['deleted', 'destroyed'];
+
 /**
  * Applies what an event says for certain. Returns whether it takes a listing to know the rest:
  * an event tells little of a new machine, and names no place for one that went or stopped.
  */
-export function applyEvent(machines: MachinesByName, { tag, data }: CloudEvent): boolean {
-  if (/^cloudctl\/run\/[^/]+\/finished$/.test(tag)) return true;
-  const [, name, step = ''] = /^salt\/cloud\/([^/]+)\/(\w+)$/.exec(tag) ?? [];
-  // Addresses and disks have tags of the same form, with their kind in place of a name.
-  if (name === undefined || name !== data.name) return false;
+export function applyEvent(machines: MachinesByName, event: CloudEvent): boolean {
+  const about = machineStepOf(event);
+  if (!about) return /^cloudctl\/run\/[^/]+\/finished$/.test(event.tag);
 
+  const { name, step } = about;
   const namesakes = machines.get(name) ?? [];
   if (step === 'created') {
-    const machine = announcedIn(name, data);
+    const machine = announcedIn(name, event.data);
     if (!machine) return true;
-    const isListed = namesakes.some(({ location }) => location === machine.location);
-    if (!isListed) machines.set(name, [...namesakes, machine]);
-    return false;
+    const listed = namesakes.find(({ location }) => location === machine.location);
+    if (!listed) machines.set(name, [...namesakes, machine]);
+    // A listing caught it on its way up.
+    return listed !== undefined && listed.state !== 'running';
   }
 
   const state = STATE_AFTER.get(step);
-  if (!state && step !== 'destroyed') return false;
+  if (!state && !GONE.includes(step)) return false;
   const [machine] = namesakes;
   if (!machine || namesakes.length > 1) return true;
   if (!state) {
@@ -42,7 +46,6 @@ export function applyEvent(machines: MachinesByName, { tag, data }: CloudEvent):
   return true;
 }
 
-/** `filter_events` can strip any of the fields. */
 function announcedIn(name: string, data: CloudEvent['data']): Machine | undefined {
   const { provider, driver, location, profile, public_ips, private_ips } = data;
   if (typeof provider !== 'string' || typeof driver !== 'string' || typeof location !== 'string') {
@@ -60,11 +63,9 @@ function announcedIn(name: string, data: CloudEvent['data']): Machine | undefine
     public_ips: textsIn(public_ips),
     private_ips: textsIn(private_ips),
     managed: true,
-    profile: typeof profile === 'string' ? profile : null,
+    profile: textIn(profile),
     map_id: null,
     extra: {},
     unknown: {},
   };
 }
-
-const textsIn = (value: unknown): string[] => (Array.isArray(value) ? value.map(String) : []);

@@ -10,6 +10,7 @@ const SHORTEST_AGE_MS = 15_000;
 /** What happens behind the daemon's back raises no event. */
 const LONGEST_AGE_MS = 300_000;
 const { compare } = new Intl.Collator('en', { numeric: true });
+const byName = (a: Machine, b: Machine) => compare(a.name, b.name);
 
 /** The last listing, with the events since then applied to it. */
 export class Fleet extends Observable {
@@ -31,7 +32,7 @@ export class Fleet extends Observable {
   }
 
   get machines(): Machine[] {
-    this.#sorted ??= [...this.#byName.values()].flat().sort((a, b) => compare(a.name, b.name));
+    this.#sorted ??= [...this.#byName.values()].flat().sort(byName);
     return this.#sorted;
   }
 
@@ -70,7 +71,8 @@ export class Fleet extends Observable {
 
   #take({ machines, problems }: Listing): void {
     this.#byName = new Map();
-    for (const machine of machines) {
+    // In order, so that sorting again after an event is one pass.
+    for (const machine of machines.toSorted(byName)) {
       this.#byName.set(machine.name, [...(this.#byName.get(machine.name) ?? []), machine]);
     }
     this.#sorted = undefined;
@@ -82,6 +84,8 @@ export class Fleet extends Observable {
   #hear(news: News): void {
     if (typeof news === 'string') {
       this.#isDoubtful = true;
+      // The listing that failed in the outage spent no quota.
+      if (this.error) this.#askedAt = -Infinity;
       return;
     }
     this.#eventsMeanwhile?.push(news);

@@ -1,5 +1,6 @@
 import { useState } from 'preact/hooks';
 import { path, type History, type Machine } from '../api.ts';
+import { outcomeOf } from '../runs/words.tsx';
 import { useResource, useSession, useTask } from '../session/hooks.ts';
 import { Button } from '../ui/button.tsx';
 import { Confirm } from '../ui/confirm.tsx';
@@ -123,10 +124,10 @@ function Story({ name }: { name: string }) {
     <ol class="steps">
       {value.history.toReversed().map(({ run, machine }) => (
         <li key={run.id}>
-          <a href={`#/runs/${run.id}`}>{moment(run.created_at)}</a>
+          <a href={path`#/runs/${run.id}?search=${name}`}>{moment(run.created_at)}</a>
           <span>
-            <Status value={machine.status} /> <span class="muted">by {run.requested_by}</span>{' '}
-            {machine.error?.message}
+            <Status value={outcomeOf(machine)} /> <span class="muted">by {run.requested_by}</span>{' '}
+            {machine.error?.message.split('\n')[0]}
           </span>
         </li>
       ))}

@@ -1,22 +1,37 @@
 import { useEffect, useMemo, useState } from 'preact/hooks';
 import type { Machine } from '../api.ts';
 import { useObserved } from '../session/hooks.ts';
+import { ReadFailure } from '../session/read-failure.tsx';
 import { Choice, Search, Tally } from '../ui/filters.tsx';
-import { clock, count, searchFor } from '../ui/format.ts';
-import { Empty, Failure, Loading, Notice } from '../ui/notices.tsx';
+import { clock, count, figure, searchFor } from '../ui/format.ts';
+import { Empty, Loading, Notice } from '../ui/notices.tsx';
+import { useParameter } from '../ui/route.ts';
 import { Status } from '../ui/status.tsx';
 import { Table, type Column } from '../ui/table.tsx';
 import type { Fleet } from './fleet.ts';
+import { LatestRuns } from './latest-runs.tsx';
 import { addressesOf, labelsOf, MachinePanel } from './machine.tsx';
 import { ReconciledMaps } from './reconciled.tsx';
 
 const COLUMNS: Column<Machine>[] = [
-  { title: 'Name', width: 3, text: ({ name }) => name },
-  { title: 'State', width: 2, text: ({ state }) => state, draw: (m) => <Status value={m.state} /> },
-  { title: 'Public IP', width: 3, isCode: true, text: (m) => addressesOf(m, 'public_ips') },
+  { title: 'Name', width: 3.5, text: ({ name }) => name },
+  {
+    title: 'State',
+    width: 1.8,
+    least: 84,
+    text: ({ state }) => state,
+    draw: (m) => <Status value={m.state} />,
+  },
+  {
+    title: 'Public IP',
+    width: 2.6,
+    least: 110,
+    isCode: true,
+    text: (m) => addressesOf(m, 'public_ips'),
+  },
   {
     title: 'Private IP',
-    width: 3,
+    width: 2.6,
     from: 'wide',
     isCode: true,
     text: (machine) => addressesOf(machine, 'private_ips'),
@@ -36,27 +51,27 @@ const wordsOf = (machine: Machine) =>
 export function FleetPage({ fleet }: { fleet: Fleet }) {
   const { machines, problems, listedAt, error, isListing } = useObserved(fleet);
   useEffect(() => fleet.watch(), [fleet]);
-  const [search, setSearch] = useState('');
-  const [state, setState] = useState('');
-  const [provider, setProvider] = useState('');
-  const [location, setLocation] = useState('');
-  const [map, setMap] = useState('');
+  const [search, setSearch] = useParameter('search');
+  const [state, setState] = useParameter('state');
+  const [provider, setProvider] = useParameter('provider');
+  const [location, setLocation] = useParameter('location');
+  const [map, setMap] = useParameter('map');
   const [opened, setOpened] = useState<Machine>();
 
+  const filters = [search, state, provider, location, map];
   const rows = useMemo(() => {
-    const matches = searchFor(search);
+    const matches = searchFor(search, wordsOf);
     return machines.filter(
       (machine) =>
         (!state || machine.state === state) &&
         (!provider || machine.provider === provider) &&
         (!location || machine.location === location) &&
         (!map || machine.map_id === map) &&
-        (!search || matches(wordsOf(machine))),
+        matches(machine),
     );
-  }, [machines, search, state, provider, location, map]);
+  }, [machines, ...filters]);
 
-  const all = (field: 'state' | 'provider' | 'location' | 'map_id') =>
-    machines.map((machine) => machine[field] ?? '');
+  const all = useMemo(() => facetsOf(machines), [machines]);
   const current = opened && machines.find((machine) => isSame(opened, machine));
   const list = () => void fleet.list();
 
@@ -65,39 +80,40 @@ export function FleetPage({ fleet }: { fleet: Fleet }) {
       <section class="list">
         <div class="toolbar">
           <h1>Fleet</h1>
-          <Tally label="State" value={state} onChange={setState} among={all('state')} />
-          <span class="muted push">{listedAt && `Listed at ${clock(listedAt)}`}</span>
-          <button onClick={list}>{isListing ? 'Listing…' : 'Refresh'}</button>
+          <Tally label="State" value={state} onChange={setState} among={all.states} />
+          <div class="actions push">
+            <span class="muted wide-only">{listedAt && `Listed at ${clock(listedAt)}`}</span>
+            <button onClick={list}>{isListing ? 'Listing…' : 'Refresh'}</button>
+          </div>
         </div>
-        <ReconciledMaps />
-        <Failure error={error} onRetry={list} />
+        <div class="strips">
+          <LatestRuns />
+          <ReconciledMaps />
+        </div>
+        <ReadFailure error={error} onRetry={list} />
         {problems.map((problem) => (
           <Notice key={problem.provider + problem.message} tone="warn">
-            <b>The listing of {problem.provider} is incomplete.</b> Machines may be missing here.{' '}
-            {problem.message}
+            <b>Machines of {problem.provider} may be missing here.</b> {problem.message}
           </Notice>
         ))}
         <div class="toolbar">
           <Search label="Search machines" value={search} onChange={setSearch} />
-          <Choice
-            label="Provider"
-            value={provider}
-            onChange={setProvider}
-            among={all('provider')}
-          />
-          <Choice
-            label="Location"
-            value={location}
-            onChange={setLocation}
-            among={all('location')}
-          />
-          <Choice label="Map" value={map} onChange={setMap} among={all('map_id')} />
+          <Choice label="Provider" value={provider} onChange={setProvider} among={all.providers} />
+          <Choice label="Location" value={location} onChange={setLocation} among={all.locations} />
+          <Choice label="Map" value={map} onChange={setMap} among={all.maps} />
           <span class="muted push">
-            {rows.length < machines.length && `${rows.length.toLocaleString('en')} of `}
+            {rows.length < machines.length && `${figure(rows.length)} of `}
             {listedAt && count(machines.length, 'machine')}
           </span>
         </div>
-        <Table label="Machines" columns={COLUMNS} rows={rows} keyOf={keyOf} onOpen={setOpened}>
+        <Table
+          label="Machines"
+          columns={COLUMNS}
+          rows={rows}
+          filters={filters}
+          keyOf={keyOf}
+          onOpen={setOpened}
+        >
           <NoRows fleet={fleet} />
         </Table>
       </section>
@@ -111,6 +127,15 @@ export function FleetPage({ fleet }: { fleet: Fleet }) {
       )}
     </div>
   );
+}
+
+function facetsOf(machines: Machine[]) {
+  return {
+    states: machines.map(({ state }) => state),
+    providers: new Set(machines.map(({ provider }) => provider)),
+    locations: new Set(machines.map(({ location }) => location)),
+    maps: new Set(machines.map(({ map_id }) => map_id ?? '')),
+  };
 }
 
 /** One that is known only from an event has no id yet. */

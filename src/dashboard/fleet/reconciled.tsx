@@ -1,5 +1,7 @@
-import { path, type ReconciledMap } from '../api.ts';
+import type { ReconciledMap } from '../../client/types.ts';
+import { path } from '../api.ts';
 import { useResource, useSession, useTask } from '../session/hooks.ts';
+import { ReadFailure } from '../session/read-failure.tsx';
 import { clock, count, someOf } from '../ui/format.ts';
 import { Failure } from '../ui/notices.tsx';
 import { Status } from '../ui/status.tsx';
@@ -12,10 +14,9 @@ export function ReconciledMaps() {
     on: ({ tag }) => /^cloudctl\/(reconcile|run)\/|\/drift(ed|_cleared)$/.test(tag),
     everyMs: 10_000,
   });
-  if (!value) return <Failure error={error} onRetry={reload} />;
+  if (!value) return <ReadFailure error={error} onRetry={reload} />;
   if (value.maps.length === 0) return null;
 
-  const denial = session.denial('Pausing and resuming');
   const toggle = ({ name, paused }: ReconciledMap) =>
     task.run(async () => {
       await session.post(path`v1/reconcile/${name}/${paused ? 'resume' : 'pause'}`);
@@ -23,7 +24,7 @@ export function ReconciledMaps() {
     });
   return (
     <>
-      <ul class="reconciled" aria-label="Reconciled maps">
+      <ul class="strip" aria-label="Reconciled maps">
         {value.maps.map((map) => (
           <li key={map.name}>
             <span>
@@ -32,14 +33,16 @@ export function ReconciledMaps() {
             <Status value={map.paused ? 'paused' : map.state} />
             <span class="muted remark">{remarkOn(map)}</span>
             {map.last_run && <a href={`#/runs/${map.last_run}`}>Last run</a>}
-            {!denial && (
-              <button onClick={() => toggle(map)}>{map.paused ? 'Resume' : 'Pause'}</button>
+            {!session.denial('Pausing') && (
+              <button class="plain" onClick={() => toggle(map)}>
+                {map.paused ? 'Resume' : 'Pause'}
+              </button>
             )}
           </li>
         ))}
-        {denial && <li class="muted">{denial}</li>}
       </ul>
-      <Failure error={task.error ?? error} />
+      <Failure error={task.error} />
+      <ReadFailure error={error} onRetry={reload} />
     </>
   );
 }

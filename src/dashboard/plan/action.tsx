@@ -4,13 +4,24 @@ import { Notice } from '../ui/notices.tsx';
 import { Facts, Panel } from '../ui/panel.tsx';
 import { Status } from '../ui/status.tsx';
 
+const REMEDIES: Record<string, string> = {
+  'in-place': 'changes in place',
+  restart: 'takes a stop and a start',
+  replace: 'takes a new machine',
+};
+
 const shown = (value: unknown) => (value === null ? 'none' : asText(value));
 
 const wantedIn = ({ wanted, unknown }: PlanAction['drift'][number]) =>
   unknown ? 'known during the run' : shown(wanted);
 
+/** A cloud's path to a resource would fill the row before it came to the name. */
+const brief = (value: string) => value.replace(/^(?:[\w.:-]+\/){3,}(?=[\w.-]+$)/, '…/');
+
 export function changesOf({ drift }: PlanAction): string {
-  return drift.map((one) => `${one.field}: ${shown(one.found)} → ${wantedIn(one)}`).join(', ');
+  return drift
+    .map((one) => `${one.field}: ${brief(shown(one.found))} → ${brief(wantedIn(one))}`)
+    .join(', ');
 }
 
 export function addressesOf({ addresses }: PlanAction): string[] {
@@ -26,7 +37,6 @@ export function ActionPanel({ action, onClose }: { action: PlanAction; onClose: 
           Action: <Status value={action.action} />,
           Why: action.reason,
           Needs: action.needs,
-          'Lost in a replacement': action.losses.join('\n'),
           Provider: action.provider,
           Profile: action.profile,
           Location: action.location,
@@ -34,27 +44,26 @@ export function ActionPanel({ action, onClose }: { action: PlanAction; onClose: 
           'Waits for': someOf(action.waits_for, 50),
         }}
       />
-      {action.drift.length > 0 && (
-        <table class="drift" aria-label="Drift">
-          <thead>
-            <tr>
-              <th>Field</th>
-              <th>Wanted</th>
-              <th>Found</th>
-              <th>Remedy</th>
-            </tr>
-          </thead>
-          <tbody>
-            {action.drift.map((difference) => (
-              <tr key={difference.field}>
-                <td>{difference.field}</td>
-                <td class="code">{wantedIn(difference)}</td>
-                <td class="code">{shown(difference.found)}</td>
-                <td>{difference.remedy}</td>
-              </tr>
-            ))}
-          </tbody>
-        </table>
+      {action.drift.map((difference) => (
+        <section key={difference.field} class="drift">
+          <h3>
+            {difference.field} <span class="muted">{REMEDIES[difference.remedy]}</span>
+          </h3>
+          <Facts
+            of={{
+              Found: <code>{shown(difference.found)}</code>,
+              Wanted: <code>{wantedIn(difference)}</code>,
+            }}
+          />
+        </section>
+      ))}
+      {action.losses.length > 0 && (
+        <Notice tone="warn">
+          <b>What is lost</b>
+          {action.losses.map((loss) => (
+            <p key={loss}>{loss}</p>
+          ))}
+        </Notice>
       )}
     </Panel>
   );

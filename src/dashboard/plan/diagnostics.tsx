@@ -9,10 +9,13 @@ const POSTED_FILE = '(map)';
 export function Diagnostics({ diagnostics, text }: { diagnostics: Diagnostic[]; text: string }) {
   if (diagnostics.length === 0) return null;
   const lines = text.split('\n');
-  const hasErrors = diagnostics.some(({ severity }) => severity === 'error');
+  const errors = diagnostics.filter(({ severity }) => severity === 'error').length;
+  const counts = Object.entries({ error: errors, warning: diagnostics.length - errors })
+    .filter(([, number]) => number > 0)
+    .map(([noun, number]) => count(number, noun));
   return (
-    <details class="diagnostics" open={hasErrors}>
-      <summary>{count(diagnostics.length, hasErrors ? 'problem' : 'warning')} in the files</summary>
+    <details class={errors > 0 ? 'diagnostics bad' : 'diagnostics warn'} open={errors > 0}>
+      <summary>{counts.join(' and ')} in the files</summary>
       <div class="remarks">
         {diagnostics.map(({ severity, summary, detail, at }, index) => (
           <Notice key={index} tone={severity === 'error' ? 'bad' : 'warn'}>

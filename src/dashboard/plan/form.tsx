@@ -19,7 +19,7 @@ export const EMPTY_DRAFT: Draft = {
 const MENDINGS: { option: Mending; title: string; effect: string }[] = [
   { option: 'update', title: 'Update', effect: 'Mend drift in place, or by a stop and a start' },
   { option: 'replace', title: 'Replace', effect: 'Rebuild machines that cannot be mended' },
-  { option: 'prune', title: 'Prune', effect: 'Destroy machines that the map no longer lists' },
+  { option: 'prune', title: 'Prune', effect: 'Destroy machines that have left the map' },
 ];
 
 const EXAMPLE = '# cloudctl-map: shop\nPROFILE:\n  - web1\n  - web2';
@@ -38,7 +38,9 @@ interface MapFormProps {
 export function MapForm({ draft, onChange, onSubmit }: MapFormProps) {
   const session = useSession();
   const denial = session.denial('Pasting a map, or running one,');
-  const mendingDenial = draft.held ? undefined : session.denial('With a pasted map, this', 'admin');
+  const mendingDenial = draft.held
+    ? undefined
+    : session.denial('With a pasted map, each of these', 'admin');
   const { value, error, reload } = useResource<{ maps: { name: string; file: string }[] }>(
     'v1/maps',
   );
@@ -98,9 +100,10 @@ export function MapForm({ draft, onChange, onSubmit }: MapFormProps) {
                 onChange({ ...draft, [option]: currentTarget.checked })
               }
             />
-            <b>{title}</b> <span class="muted">{mendingDenial ?? effect}</span>
+            <b>{title}</b> <span class="muted">{effect}</span>
           </label>
         ))}
+      {!denial && mendingDenial && <p class="muted">{mendingDenial}</p>}
       <button class="primary" disabled={!isReady}>
         Show plan
       </button>

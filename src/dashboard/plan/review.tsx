@@ -1,7 +1,7 @@
 import { useMemo, useState } from 'preact/hooks';
 import type { Plan, PlanAction, Quota } from '../api.ts';
 import { Search, Tally } from '../ui/filters.tsx';
-import { count, searchFor } from '../ui/format.ts';
+import { count, figure, searchFor } from '../ui/format.ts';
 import { Empty, Notice } from '../ui/notices.tsx';
 import { Status } from '../ui/status.tsx';
 import { Table, type Column } from '../ui/table.tsx';
@@ -15,13 +15,21 @@ export interface Review {
   key: string;
 }
 
+const EITHER = new Intl.ListFormat('en', { type: 'disjunction' });
+
 const COLUMNS: Column<PlanAction>[] = [
-  { title: 'Action', width: 2, text: verdictOn, draw: (row) => <Status value={verdictOn(row)} /> },
-  { title: 'Machine', width: 2.5, text: ({ name }) => name },
-  { title: 'Why', width: 6, text: (row) => row.error?.message ?? (changesOf(row) || row.reason) },
-  { title: 'Addresses', width: 3.5, from: 'medium', text: (row) => addressesOf(row).join(', ') },
+  {
+    title: 'Action',
+    width: 1,
+    least: 76,
+    text: verdictOn,
+    draw: (row) => <Status value={verdictOn(row)} />,
+  },
+  { title: 'Machine', width: 2.2, least: 72, text: ({ name }) => name },
+  { title: 'Why', width: 8, text: (row) => row.error?.message ?? (changesOf(row) || row.reason) },
+  { title: 'Addresses', width: 3, from: 'medium', text: (row) => addressesOf(row).join(', ') },
   { title: 'Location', width: 2.5, from: 'wide', text: ({ location }) => location ?? '' },
-  { title: 'Wave', width: 1, from: 'medium', text: ({ wave }) => String(wave ?? '') },
+  { title: 'Wave', width: 0, least: 48, from: 'medium', text: ({ wave }) => String(wave ?? '') },
 ];
 
 interface ReviewProps {
@@ -36,14 +44,15 @@ export function PlanReview({ review, isOutdated, onStarted }: ReviewProps) {
   const [verdict, setVerdict] = useState('');
   const [opened, setOpened] = useState<PlanAction>();
   const rows = useMemo(() => {
-    const matches = searchFor(search);
+    const matches = searchFor(search, wordsOf);
     const isIdle = (row: PlanAction) => Number(verdictOn(row) === 'keep');
     return actions
       .filter((row) => !verdict || verdictOn(row) === verdict)
-      .filter((row) => matches(`${row.name} ${row.reason} ${changesOf(row)}`))
+      .filter(matches)
       .sort((a, b) => isIdle(a) - isIdle(b) || (a.wave ?? 0) - (b.wave ?? 0));
   }, [actions, search, verdict]);
 
+  const columns = useMemo(() => COLUMNS.filter(({ text }) => actions.some(text)), [actions]);
   const needed = [...new Set(actions.flatMap(({ needs }) => needs ?? []))];
   return (
     <>
@@ -55,12 +64,14 @@ export function PlanReview({ review, isOutdated, onStarted }: ReviewProps) {
           onChange={setVerdict}
           among={actions.map(verdictOn)}
         />
-        {!has_changes && complete && <span>The clouds match the map.</span>}
         {!isOutdated && <RunButton review={review} onStarted={onStarted} />}
       </div>
       <div class="remarks">
         {isOutdated && (
           <Notice tone="warn">The map or its options have changed. Show the plan again.</Notice>
+        )}
+        {!isOutdated && !has_changes && complete && (
+          <Notice tone="good">The clouds match the map.</Notice>
         )}
         {!complete && (
           <Notice tone="warn">
@@ -69,7 +80,8 @@ export function PlanReview({ review, isOutdated, onStarted }: ReviewProps) {
         )}
         {needed.length > 0 && (
           <Notice tone="warn">
-            Some machines differ from the map, and stay so without: {needed.join(', ')}.
+            Some machines differ from the map. This plan leaves them so, since it does not{' '}
+            {EITHER.format(needed)}.
           </Notice>
         )}
         {warnings.map((warning) => (
@@ -78,7 +90,14 @@ export function PlanReview({ review, isOutdated, onStarted }: ReviewProps) {
           </Notice>
         ))}
       </div>
-      <Table label="Planned actions" columns={COLUMNS} rows={rows} keyOf={keyOf} onOpen={setOpened}>
+      <Table
+        label="Planned actions"
+        columns={columns}
+        rows={rows}
+        filters={[search, verdict]}
+        keyOf={keyOf}
+        onOpen={setOpened}
+      >
         <Empty title={actions.length > 0 ? 'No machine matches' : 'The map has no machines'} />
       </Table>
       {playbooks.length > 0 && <p>Then the playbooks: {playbooks.join(', ')}</p>}
@@ -89,6 +108,8 @@ export function PlanReview({ review, isOutdated, onStarted }: ReviewProps) {
     </>
   );
 }
+
+const wordsOf = (action: PlanAction) => COLUMNS.map(({ text }) => text(action)).join(' ');
 
 const keyOf = ({ provider, location, name }: PlanAction) => [provider, location, name].join();
 
@@ -109,7 +130,7 @@ function Quotas({ quotas }: { quotas: Quota[] }) {
             </span>
             <meter max={limit} value={usage + needed} aria-hidden />
             <span class={usage + needed > limit ? 'fault' : 'muted'}>
-              {usage} used + {needed} needed of {limit.toLocaleString('en')}
+              {figure(usage)} used + {figure(needed)} needed of {figure(limit)}
             </span>
           </li>
         ))}

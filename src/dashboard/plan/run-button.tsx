@@ -4,7 +4,7 @@ import { useSession, useTask } from '../session/hooks.ts';
 import { Button } from '../ui/button.tsx';
 import { Confirm } from '../ui/confirm.tsx';
 import { count, someOf } from '../ui/format.ts';
-import { Failure } from '../ui/notices.tsx';
+import { Failure, Notice } from '../ui/notices.tsx';
 
 const IDLE: PlanAction['action'][] = ['keep', 'absent', 'blocked'];
 const MOST_NAMES = 30;
@@ -67,6 +67,13 @@ export function RunButton({ review: { request, plan, key }, onStarted }: RunButt
             </ul>
           )}
           <Fate of={restarted}>Stopped, changed and started</Fate>
+          <div class="remarks">
+            {plan.warnings.map((warning) => (
+              <Notice key={warning} tone="warn">
+                {warning}
+              </Notice>
+            ))}
+          </div>
         </Confirm>
       )}
     </>

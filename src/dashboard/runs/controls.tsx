@@ -1,6 +1,7 @@
+import type { ComponentChild } from 'preact';
 import { useState } from 'preact/hooks';
-import type { Run } from '../../client/types.ts';
-import { path } from '../api.ts';
+import type { RunMachine } from '../../client/types.ts';
+import { path, type RunSummary } from '../api.ts';
 import { useSession, useTask } from '../session/hooks.ts';
 import { newIdempotencyKey } from '../session/session.ts';
 import { Button } from '../ui/button.tsx';
@@ -10,23 +11,33 @@ import { Failure } from '../ui/notices.tsx';
 
 const UNSUCCESSFUL = ['failed', 'skipped', 'cancelled'];
 
-const unfinishedIn = ({ machines }: Run) =>
-  Object.values(machines).filter(({ status }) => UNSUCCESSFUL.includes(status));
-
-export function RunControls({ run }: { run: Run }) {
-  const session = useSession();
-  const isOver = run.finished_at !== null;
-  if (isOver && unfinishedIn(run).length === 0) return null;
-  const hasPruned =
-    run.action === 'create' && unfinishedIn(run).some(({ action }) => action === 'destroy');
-  const denial = isOver
-    ? session.denial('Retrying', hasPruned ? 'admin' : 'provision')
-    : session.denial('Cancelling');
-  if (denial) return <span class="muted push">{denial}</span>;
-  return isOver ? <Retry run={run} /> : <Cancel run={run} />;
+interface ControlProps {
+  run: RunSummary;
+  machines: RunMachine[];
 }
 
-function Cancel({ run }: { run: Run }) {
+export function RunControls({ run, machines }: ControlProps) {
+  const session = useSession();
+  const offer = (control: ComponentChild, denial: string | undefined) =>
+    denial ? <span class="muted push">{denial}</span> : control;
+  if (run.finished_at === null) return offer(<Cancel run={run} />, session.denial('Cancelling'));
+  if (run.status === 'succeeded') return null;
+
+  const left = machines.filter(({ status }) => UNSUCCESSFUL.includes(status));
+  // The daemon retries neither a mending nor a playbook.
+  if (run.mends || left.length === 0) {
+    return (
+      <a class="push" href="#/plan">
+        Plan the map again
+      </a>
+    );
+  }
+  const hasPruned = run.action === 'create' && left.some(({ action }) => action === 'destroy');
+  const denial = session.denial('Retrying', hasPruned ? 'admin' : 'provision');
+  return offer(<Retry run={run} left={left} />, denial);
+}
+
+function Cancel({ run }: { run: RunSummary }) {
   const session = useSession();
   const task = useTask();
   const [isAsking, setAsking] = useState(false);
@@ -55,14 +66,13 @@ function Cancel({ run }: { run: Run }) {
   );
 }
 
-function Retry({ run }: { run: Run }) {
+function Retry({ run, left }: { run: RunSummary; left: RunMachine[] }) {
   const session = useSession();
   const task = useTask();
   const [isAsking, setAsking] = useState(false);
   const [key] = useState(newIdempotencyKey);
   const retry = () => session.startRun(path`v1/runs/${run.id}/retry`, {}, key);
 
-  const left = unfinishedIn(run);
   const names = left.map(({ name }) => name);
   const doomed = left.filter(({ action }) => action === 'destroy').map(({ name }) => name);
   return (
@@ -75,6 +85,7 @@ function Retry({ run }: { run: Run }) {
         <Confirm
           title="Retry this run?"
           verb="Retry"
+          isHarmless={doomed.length === 0}
           phrase={doomed.length > 0 ? `destroy ${doomed.length}` : undefined}
           onConfirm={() => task.run(retry)}
           onClose={() => setAsking(false)}

@@ -1,51 +1,55 @@
-import { useState } from 'preact/hooks';
 import type { RunSummary } from '../api.ts';
 import { useResource } from '../session/hooks.ts';
+import { ReadFailure } from '../session/read-failure.tsx';
 import { Search } from '../ui/filters.tsx';
-import { count, duration, moment, searchFor } from '../ui/format.ts';
-import { Empty, Failure, Loading } from '../ui/notices.tsx';
-import { Status } from '../ui/status.tsx';
+import { briefly, count, duration, searchFor } from '../ui/format.ts';
+import { Empty, Loading } from '../ui/notices.tsx';
+import { useParameter } from '../ui/route.ts';
 import { Table, type Column } from '../ui/table.tsx';
+import { countsOf, RunStatus, titleOf } from './words.tsx';
 
 /** The most that the API gives at once. */
 const MOST_RUNS = 1000;
 
 const COLUMNS: Column<RunSummary>[] = [
-  {
-    title: 'Started',
-    width: 4,
-    text: (run) => run.created_at,
-    draw: (run) => moment(run.created_at),
-  },
+  { title: 'Request', width: 4, text: titleOf },
   {
     title: 'Status',
-    width: 2.4,
+    width: 1,
+    least: 90,
     text: (run) => run.status,
     draw: (run) => <RunStatus run={run} />,
   },
-  { title: 'Request', width: 4, text: (run) => `${run.action} ${run.subject}` },
-  { title: 'Machines', width: 4, from: 'medium', text: outcomeOf },
-  { title: 'By', width: 2.5, from: 'medium', text: (run) => run.requested_by },
+  { title: 'Machines', width: 5, from: 'medium', text: countsOf },
+  {
+    title: 'Started',
+    width: 2.5,
+    text: (run) => run.created_at,
+    draw: (run) => briefly(run.created_at),
+  },
+  { title: 'By', width: 2, from: 'medium', text: (run) => run.requested_by },
   {
     title: 'Took',
-    width: 2,
+    width: 1.8,
     from: 'wide',
     text: (run) =>
       String(Date.parse(run.finished_at ?? run.created_at) - Date.parse(run.created_at)),
     draw: (run) => run.finished_at && duration(run.created_at, run.finished_at),
   },
-  { title: 'Id', width: 4, from: 'wide', isCode: true, text: (run) => run.id },
+  { title: 'Id', width: 3, from: 'wide', isCode: true, text: (run) => run.id },
 ];
 
+const wordsOf = (run: RunSummary) =>
+  [titleOf(run), run.status, countsOf(run), run.requested_by, run.id].join(' ');
+
 export function RunList() {
-  const [search, setSearch] = useState('');
+  const [search, setSearch] = useParameter('search');
   const { value, error, reload } = useResource<{ runs: RunSummary[]; next: string | null }>(
     `v1/runs?limit=${MOST_RUNS}`,
     { on: ({ tag }) => tag.startsWith('cloudctl/run/'), everyMs: 30_000 },
   );
-  const matches = searchFor(search);
   const runs = value?.runs ?? [];
-  const rows = runs.filter((run) => matches(COLUMNS.map(({ text }) => text(run)).join(' ')));
+  const rows = runs.filter(searchFor(search, wordsOf));
   return (
     <div class="page">
       <section class="list">
@@ -57,15 +61,17 @@ export function RunList() {
             {value && count(runs.length, 'run')}
           </span>
         </div>
-        <Failure error={error} onRetry={reload} />
+        <ReadFailure error={error} onRetry={reload} />
         <Table
           label="Runs"
           columns={COLUMNS}
           rows={rows}
+          filters={[search]}
           keyOf={({ id }) => id}
           onOpen={({ id }) => (location.hash = `#/runs/${id}`)}
         >
           {!value && !error && <Loading>Reading the runs</Loading>}
+          {!value && error && <Empty title="The runs are unknown">They could not be read.</Empty>}
           {runs.length > 0 && <Empty title="No run matches">Try fewer words.</Empty>}
           {value && runs.length === 0 && (
             <Empty title="No runs yet">
@@ -76,15 +82,4 @@ export function RunList() {
       </section>
     </div>
   );
-}
-
-export function RunStatus({ run: { status, abandoned } }: { run: RunSummary }) {
-  if (abandoned) return <Status value="abandoned" />;
-  // A running machine is where it should be, but a running run is still on its way.
-  return <Status value={status} tone={status === 'running' ? 'busy' : undefined} />;
-}
-
-function outcomeOf({ counts, machine_count }: RunSummary): string {
-  const parts = Object.entries(counts ?? {}).map(([status, number]) => `${number} ${status}`);
-  return parts.join(', ') || count(machine_count, 'machine');
 }

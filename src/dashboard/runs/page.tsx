@@ -1,120 +1,146 @@
-import { useMemo, useState } from 'preact/hooks';
-import type { Run, RunMachine } from '../../client/types.ts';
-import { path } from '../api.ts';
-import { useResource } from '../session/hooks.ts';
-import { Search, Tally } from '../ui/filters.tsx';
-import { duration, moment, searchFor } from '../ui/format.ts';
-import { Empty, Failure, Loading } from '../ui/notices.tsx';
+import { useEffect, useMemo, useState } from 'preact/hooks';
+import type { RunMachine, RunPlaybook } from '../../client/types.ts';
+import type { RunSummary } from '../api.ts';
+import { useObserved, useSession } from '../session/hooks.ts';
+import { ReadFailure } from '../session/read-failure.tsx';
+import { Search, Shares, Tally } from '../ui/filters.tsx';
+import { duration, lengthOfTime, moment, searchFor } from '../ui/format.ts';
+import { Empty, Failure, Loading, Notice } from '../ui/notices.tsx';
+import { useParameter } from '../ui/route.ts';
 import { Status } from '../ui/status.tsx';
 import { Table, type Column } from '../ui/table.tsx';
 import { RunControls } from './controls.tsx';
-import { RunStatus } from './list.tsx';
+import { LiveRun, type RunRow } from './live-run.ts';
 import { MachineSteps, PlaybookResults } from './panels.tsx';
-import { Timeline } from './timeline.tsx';
-
-type Row = RunMachine & { key: string };
+import { scaleOf, Timeline, type Scale } from './timeline.tsx';
+import { outcomeOf, RunStatus, titleOf } from './words.tsx';
 
 export function RunPage({ id }: { id: string }) {
-  const { value, error, reload } = useResource<Run>(path`v1/runs/${id}`, {
-    on: ({ data }) => data.run === id,
-    // What a machine is waiting for changes without an event.
-    everyMs: 2000,
-    isFinal: (run) => run.finished_at !== null,
-  });
-  if (value) return <RunView run={value} error={error} />;
+  const session = useSession();
+  const live = useObserved(useMemo(() => new LiveRun(session, id), [session, id]));
+  useEffect(() => live.watch(), [live]);
+  const { run, machines, error, isUnknown } = live;
+  if (run) return <RunView run={run} machines={machines} playbooks={run.playbooks} error={error} />;
   return (
     <div class="page">
       <section class="list">
-        {error ? <Failure error={error} onRetry={reload} /> : <Loading>Reading the run</Loading>}
+        {isUnknown ? (
+          <Empty title="No such run">
+            {error?.message} <a href="#/runs">See all runs</a>
+          </Empty>
+        ) : (
+          <Failure error={error} />
+        )}
+        {!error && <Loading>Reading the run</Loading>}
       </section>
     </div>
   );
 }
 
-function RunView({ run, error }: { run: Run; error: Error | undefined }) {
-  const [search, setSearch] = useState('');
-  const [status, setStatus] = useState('');
-  const [opened, setOpened] = useState<{ machine?: string; playbook?: string }>({});
-  const rows = useMemo(() => {
-    const matches = searchFor(search);
-    return Object.entries(run.machines)
-      .map(([key, machine]) => ({ ...machine, key }))
-      .filter((row) => (!status || row.status === status) && matches(`${row.key} ${newsOf(row)}`));
-  }, [run, search, status]);
+interface RunViewProps {
+  run: RunSummary;
+  machines: RunRow[];
+  playbooks: RunPlaybook[];
+  error: Error | undefined;
+}
 
-  const statuses = Object.values(run.machines).map((machine) => machine.status);
-  const machine = opened.machine === undefined ? undefined : run.machines[opened.machine];
-  const playbook = run.playbooks.find(({ name }) => name === opened.playbook);
+function RunView({ run, machines, playbooks, error }: RunViewProps) {
+  const [search, setSearch] = useParameter('search');
+  const [status, setStatus] = useParameter('status');
+  const [opened, setOpened] = useState<{ machine?: string; playbook?: string }>({});
+  const statuses = useMemo(() => machines.map(outcomeOf), [machines]);
+  const rows = useMemo(() => {
+    const matches = searchFor(search, wordsOf);
+    return machines.filter((row) => (!status || outcomeOf(row) === status) && matches(row));
+  }, [machines, search, status]);
+
+  const machine = machines.find(({ key }) => key === opened.machine);
+  const playbook = playbooks.find(({ name }) => name === opened.playbook);
+  const failedPlaybook = playbooks.find((one) => one.status === 'failed');
   const close = () => setOpened({});
 
   return (
     <div class="page">
       <section class="list">
         <div class="toolbar">
-          <h1>
-            <a href="#/runs">Runs</a> / {run.action} {run.subject}
-          </h1>
+          <h1>{titleOf(run)}</h1>
           <span role="status" aria-label="Run status">
             <RunStatus run={run} />
           </span>
-          <RunControls run={run} />
+          <RunControls run={run} machines={machines} />
         </div>
         <p class="muted">
           {moment(run.created_at)} · {duration(run.created_at, run.finished_at)} · by{' '}
-          {run.requested_by} · <code>{run.id}</code>
+          {run.requested_by} · {run.subject} · <code>{run.id}</code>
         </p>
-        <Failure error={error} />
+        <Shares among={statuses} />
+        <ReadFailure error={error} />
+        {failedPlaybook && (
+          <Notice tone="bad">
+            <b>Playbook {failedPlaybook.name}:</b> {failedPlaybook.error?.split('\n')[0]}
+          </Notice>
+        )}
         <div class="toolbar">
           <Search label="Search this run" value={search} onChange={setSearch} />
           <Tally label="Status" value={status} onChange={setStatus} among={statuses} />
-          <span class="push" />
-          {run.playbooks.map(({ name, status }) => (
-            <button key={name} onClick={() => setOpened({ playbook: name })}>
-              Playbook {name} <Status value={status} />
-            </button>
-          ))}
+          <div class="actions push">
+            {playbooks.map(({ name, status }) => (
+              <button key={name} onClick={() => setOpened({ playbook: name })}>
+                Playbook {name} <Status value={status} />
+              </button>
+            ))}
+          </div>
         </div>
         <Table
           label="Machines of the run"
-          columns={columnsFor(run)}
+          columns={columnsFor(scaleOf(run))}
           rows={rows}
+          filters={[search, status]}
           keyOf={({ key }) => key}
           onOpen={({ key }) => setOpened({ machine: key })}
         >
-          <Empty title={statuses.length > 0 ? 'No machine matches' : 'It has no machines'} />
+          <Empty title={machines.length > 0 ? 'No machine matches' : 'It has no machines'} />
         </Table>
       </section>
-      {machine && <MachineSteps key={opened.machine} run={run} machine={machine} onClose={close} />}
+      {machine && <MachineSteps key={machine.key} run={run.id} machine={machine} onClose={close} />}
       {playbook && (
-        <PlaybookResults key={playbook.name} run={run} playbook={playbook} onClose={close} />
+        <PlaybookResults key={playbook.name} run={run.id} playbook={playbook} onClose={close} />
       )}
     </div>
   );
 }
 
-function columnsFor(run: Run): Column<Row>[] {
+function columnsFor(scale: Scale): Column<RunRow>[] {
   return [
-    { title: 'Machine', width: 2.5, text: ({ key }) => key },
+    { title: 'Machine', width: 2.5, least: 100, text: ({ key }) => key },
     {
       title: 'Status',
-      width: 2,
-      text: (row) => row.status,
-      draw: (row) => <Status value={row.status} />,
+      width: 1,
+      least: 84,
+      text: outcomeOf,
+      draw: (row) => <Status value={outcomeOf(row)} />,
     },
     {
       title: 'Timeline',
+      remark: lengthOfTime(scale.lengthMs),
       width: 5,
-      from: 'medium',
       text: (row) => row.started_at ?? '',
-      draw: (row) => <Timeline run={run} machine={row} />,
+      draw: (row) => <Timeline scale={scale} machine={row} />,
     },
-    { title: 'Latest', width: 5, text: newsOf },
-    { title: 'Location', width: 2.5, from: 'wide', text: (row) => row.location ?? '' },
+    { title: 'Latest', width: 5, from: 'medium', text: latestOf },
+    { title: 'Address', width: 2.2, from: 'wide', isCode: true, text: addressOf },
+    { title: 'Location', width: 2.5, from: 'wide', text: locationOf },
   ];
 }
 
-function newsOf(machine: RunMachine): string {
-  const { error, activity, warnings, log } = machine;
-  const said = error?.message ?? activity ?? warnings[0] ?? log.at(-1)?.message;
-  return [said, machine.public_ips[0] ?? machine.private_ips[0]].filter(Boolean).join(' ');
+function latestOf({ error, activity, warnings, log }: RunMachine): string {
+  return error?.message ?? activity ?? warnings[0] ?? log.at(-1)?.message ?? '';
 }
+
+const addressOf = (machine: RunMachine) => machine.public_ips[0] ?? machine.private_ips[0] ?? '';
+
+/** Until it is made, and if it fails, only its steps say where. */
+const locationOf = ({ location, log }: RunMachine) =>
+  location ?? log.findLast((step) => step.location)?.location ?? '';
+
+const wordsOf = (row: RunRow) => `${row.key} ${latestOf(row)} ${addressOf(row)} ${locationOf(row)}`;

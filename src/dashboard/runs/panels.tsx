@@ -1,26 +1,25 @@
-import type { Run, RunMachine, RunPlaybook } from '../../client/types.ts';
+import type { RunMachine, RunPlaybook } from '../../client/types.ts';
 import { clock, count, duration } from '../ui/format.ts';
-import { Notice } from '../ui/notices.tsx';
+import { Fault, Notice } from '../ui/notices.tsx';
 import { Facts, Panel } from '../ui/panel.tsx';
 import { Status } from '../ui/status.tsx';
+import { hasEnded } from './live-run.ts';
 import { Output } from './output.tsx';
+import { outcomeOf } from './words.tsx';
 
 const MOST_HOSTS = 200;
 
 interface PanelProps {
-  run: Run;
+  /** Its id. */
+  run: string;
   onClose: () => void;
 }
 
 export function MachineSteps({ run, machine, onClose }: PanelProps & { machine: RunMachine }) {
   const { name, error, warnings, log, source } = machine;
   return (
-    <Panel title={name} onClose={onClose}>
-      {error && (
-        <Notice tone="bad">
-          <b>{error.kind}:</b> {error.message}
-        </Notice>
-      )}
+    <Panel title={name} isWide onClose={onClose}>
+      {error && <Fault message={error.message} />}
       {warnings.map((warning) => (
         <Notice key={warning} tone="warn">
           {warning}
@@ -28,10 +27,12 @@ export function MachineSteps({ run, machine, onClose }: PanelProps & { machine: 
       ))}
       <Facts
         of={{
-          Status: <Status value={machine.status} />,
+          Status: <Status value={outcomeOf(machine)} />,
+          Cause: error?.kind,
           Now: machine.activity,
           Took: duration(machine.started_at, machine.finished_at),
-          Changed: machine.replaced ? 'replaced' : machine.changes.join(', '),
+          Changed: machine.changes.join(', '),
+          'Old machine': machine.replaced && 'destroyed',
           Profile: machine.profile,
           Location: machine.location,
           Addresses: [...machine.public_ips, ...machine.private_ips].join('\n'),
@@ -49,8 +50,12 @@ export function MachineSteps({ run, machine, onClose }: PanelProps & { machine: 
           </li>
         ))}
       </ol>
-      <h3>Deploy output</h3>
-      <Output run={run.id} name={name} isOver={machine.finished_at !== null} />
+      {machine.action === 'create' && (
+        <>
+          <h3>Deploy output</h3>
+          <Output run={run} name={name} isOver={hasEnded(machine)} />
+        </>
+      )}
     </Panel>
   );
 }
@@ -65,8 +70,8 @@ export function PlaybookResults({
     ([, a], [, b]) => Number(b.error !== null) - Number(a.error !== null),
   );
   return (
-    <Panel title={`Playbook ${name}`} onClose={onClose}>
-      {error && <Notice tone="bad">{error}</Notice>}
+    <Panel title={`Playbook ${name}`} isWide onClose={onClose}>
+      {error && <Fault message={error} />}
       <Facts
         of={{
           Status: <Status value={playbook.status} />,
@@ -79,7 +84,12 @@ export function PlaybookResults({
           <li key={host}>
             <span>{host}</span>
             <span>
-              <Status value={result.status} /> {result.task && <b>{result.task}:</b>} {result.error}
+              <Status value={result.status} />
+              {result.error && (
+                <p>
+                  {result.task && <b>{result.task}:</b>} {result.error}
+                </p>
+              )}
             </span>
           </li>
         ))}
@@ -88,7 +98,7 @@ export function PlaybookResults({
         <p class="muted">And {count(troubleFirst.length - MOST_HOSTS, 'more host')}.</p>
       )}
       <h3>Output</h3>
-      <Output run={run.id} name={`playbook:${name}`} isOver={playbook.finished_at !== null} />
+      <Output run={run} name={`playbook:${name}`} isOver={playbook.finished_at !== null} />
     </Panel>
   );
 }

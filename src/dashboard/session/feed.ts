@@ -12,12 +12,27 @@ export type News = CloudEvent | 'gap' | 'resumed';
 export class Feed extends Observable {
   state: 'connecting' | 'live' | 'reconnecting' = 'connecting';
   hasGap = false;
+  hasEarlier = false;
   readonly #listeners = new Set<(news: News) => void>();
   #events: CloudEvent[] = [];
 
   /** Newest first. */
   recent(): CloudEvent[] {
-    return this.#events.slice(-KEPT_EVENTS).reverse();
+    // The log may have been read past where the stream is.
+    const byId = new Map(this.#events.slice(-KEPT_EVENTS).map((event) => [event.id, event]));
+    return [...byId.values()].reverse();
+  }
+
+  /** Puts the newest of the daemon's log before the events that this tab has seen. */
+  async readEarlier(connection: Connection, signal: AbortSignal): Promise<void> {
+    let earlier: CloudEvent[] = [];
+    const log = subscribe(connection, { follow: false, firstRetryMs: 0, signal, onGap() {} });
+    for await (const event of log) earlier = withNewest(earlier, event);
+    const seen = new Set(this.#events.map(({ id }) => id));
+    const overlap = earlier.findIndex(({ id }) => seen.has(id));
+    this.#events = [...(overlap < 0 ? earlier : earlier.slice(0, overlap)), ...this.#events];
+    this.hasEarlier = true;
+    this.changed();
   }
 
   /** Returns the function that ends it. */
@@ -39,8 +54,7 @@ export class Feed extends Observable {
       this.changed();
     };
     for await (const event of subscribe(connection, { signal, onGap, onFlow })) {
-      this.#events.push(event);
-      if (this.#events.length >= 2 * KEPT_EVENTS) this.#events = this.#events.slice(-KEPT_EVENTS);
+      this.#events = withNewest(this.#events, event);
       this.#tell(event);
     }
   }
@@ -49,4 +63,10 @@ export class Feed extends Observable {
     for (const listener of this.#listeners) listener(news);
     this.changed();
   }
+}
+
+/** Drops the oldest in batches, so that an event costs no copy. */
+function withNewest(events: CloudEvent[], event: CloudEvent): CloudEvent[] {
+  events.push(event);
+  return events.length < 2 * KEPT_EVENTS ? events : events.slice(-KEPT_EVENTS);
 }

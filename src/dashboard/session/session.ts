@@ -40,6 +40,10 @@ export class Session {
     return this.#call({ path, signal });
   }
 
+  readEarlierEvents(): Promise<void> {
+    return this.feed.readEarlier(this.#connection, this.#ending.signal);
+  }
+
   /** Sent once, since a reboot is not safe to repeat. */
   post<Answer>(path: string, body: object = {}): Promise<Answer> {
     return this.#call({ path, body });

@@ -1,4 +1,5 @@
-import { Status } from './status.tsx';
+import { figure } from './format.ts';
+import { byUrgency, Status, toneOf } from './status.tsx';
 
 interface Control {
   label: string;
@@ -12,7 +13,7 @@ export function Search({ label, value, onChange }: Control) {
     <input
       type="search"
       aria-label={label}
-      placeholder={`${label}  /`}
+      placeholder={label}
       spellcheck={false}
       value={value}
       onInput={({ currentTarget }) => onChange(currentTarget.value)}
@@ -24,8 +25,8 @@ export function Search({ label, value, onChange }: Control) {
   );
 }
 
-/** `among` has each row's value. The empty value stands for all. */
-export function Choice({ label, value, onChange, among }: Control & { among: string[] }) {
+/** The empty value stands for all. */
+export function Choice({ label, value, onChange, among }: Control & { among: Set<string> }) {
   const options = [...new Set([...among, value])].filter(Boolean).sort();
   return (
     <select
@@ -45,19 +46,40 @@ export function Choice({ label, value, onChange, among }: Control & { among: str
 
 /** How many rows have each status. A press shows only those, and a second one all again. */
 export function Tally({ label, value, onChange, among }: Control & { among: string[] }) {
-  const counts = new Map(value ? [[value, 0]] : []);
-  for (const status of among) counts.set(status, (counts.get(status) ?? 0) + 1);
   return (
     <div class="tally" role="group" aria-label={label}>
-      {[...counts.keys()].sort().map((status) => (
+      {tallyOf(among, value).map(([status, number]) => (
         <button
           key={status}
           aria-pressed={status === value}
           onClick={() => onChange(status === value ? '' : status)}
         >
-          <Status value={status} /> <b>{counts.get(status)?.toLocaleString('en')}</b>
+          <Status value={status} /> <b>{figure(number)}</b>
         </button>
       ))}
     </div>
   );
+}
+
+/** A tally as one bar. */
+export function Shares({ among }: { among: string[] }) {
+  return (
+    <div class="shares" aria-hidden>
+      {tallyOf(among).map(([status, number]) => (
+        <span
+          key={status}
+          class={toneOf(status)}
+          data-status={status}
+          style={{ flexGrow: number }}
+        />
+      ))}
+    </div>
+  );
+}
+
+/** `chosen` is counted even if no row has it, so that it can be taken back. */
+function tallyOf(statuses: string[], chosen = ''): [string, number][] {
+  const counts = new Map(chosen ? [[chosen, 0]] : []);
+  for (const status of statuses) counts.set(status, (counts.get(status) ?? 0) + 1);
+  return [...counts].sort(([a], [b]) => byUrgency(a, b));
 }

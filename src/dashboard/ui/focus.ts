@@ -7,7 +7,11 @@ export function useFocus<Target extends HTMLElement>() {
     const before = document.activeElement;
     ref.current?.focus();
     return () => {
-      if (before instanceof HTMLElement) before.focus();
+      // Only once the element has gone: on a narrow screen it hides what was there before.
+      queueMicrotask(() => {
+        if (before instanceof HTMLElement && document.activeElement === document.body)
+          before.focus();
+      });
     };
   }, []);
   return ref;

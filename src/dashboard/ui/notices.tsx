@@ -4,7 +4,7 @@ interface Children {
   children?: ComponentChildren;
 }
 
-export function Notice({ tone, children }: Children & { tone: 'warn' | 'bad' }) {
+export function Notice({ tone, children }: Children & { tone: 'good' | 'warn' | 'bad' }) {
   return (
     <div class={`notice ${tone}`} role={tone === 'bad' ? 'alert' : 'status'}>
       {children}
@@ -16,7 +16,25 @@ export function Failure({ error, onRetry }: { error: Error | undefined; onRetry?
   if (!error) return null;
   return (
     <Notice tone="bad">
-      {error.message} {onRetry && <button onClick={onRetry}>Try again</button>}
+      <div class="actions">
+        {error.message}{' '}
+        {onRetry && (
+          <button class="push" onClick={onRetry}>
+            Try again
+          </button>
+        )}
+      </div>
+    </Notice>
+  );
+}
+
+/** A failed script's error goes on with the end of its output. */
+export function Fault({ message }: { message: string }) {
+  const [headline, ...output] = message.split('\n');
+  return (
+    <Notice tone="bad">
+      {headline}
+      {output.length > 0 && <pre class="ending">{output.join('\n')}</pre>}
     </Notice>
   );
 }

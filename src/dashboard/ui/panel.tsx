@@ -1,18 +1,25 @@
 import { Fragment, type ComponentChildren } from 'preact';
+import { useLayoutEffect } from 'preact/hooks';
 import { useFocus } from './focus.ts';
 
 interface PanelProps {
   title: string;
+  /** Room for eighty columns of output. */
+  isWide?: boolean;
   onClose: () => void;
   children: ComponentChildren;
 }
 
 /** The details of one row, beside its table. */
-export function Panel({ title, onClose, children }: PanelProps) {
+export function Panel({ title, isWide, onClose, children }: PanelProps) {
   const ref = useFocus<HTMLElement>();
-  const onKeyDown = ({ key }: KeyboardEvent) => key === 'Escape' && onClose();
+  useLayoutEffect(() => {
+    const onKey = ({ key }: KeyboardEvent) => key === 'Escape' && onClose();
+    addEventListener('keydown', onKey);
+    return () => removeEventListener('keydown', onKey);
+  }, [onClose]);
   return (
-    <aside class="panel" ref={ref} tabIndex={-1} aria-label={title} onKeyDown={onKeyDown}>
+    <aside class={isWide ? 'panel wide' : 'panel'} ref={ref} tabIndex={-1} aria-label={title}>
       <div class="panel-title">
         <h2>{title}</h2>
         <button onClick={onClose}>Close</button>

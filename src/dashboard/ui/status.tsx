@@ -1,8 +1,10 @@
+/** The most urgent first. */
 const TONES = {
-  good: 'live running created succeeded ok create start adopt',
-  busy: 'connecting pending working queued update changed repairing',
-  warn: 'reconnecting unknown suspended skipped abandoned replace drifted unlisted paused unattended',
   bad: 'failed unreachable blocked destroy failing',
+  warn: 'reconnecting unknown suspended skipped abandoned replace drifted unlisted paused unattended',
+  good: 'live running succeeded ok create created start started adopt adopted updated replaced',
+  busy: 'connecting pending working queued update changed repairing',
+  quiet: '',
 };
 
 const TONE_OF = new Map(
@@ -10,6 +12,11 @@ const TONE_OF = new Map(
 );
 
 export const toneOf = (status: string): string => TONE_OF.get(status) ?? 'quiet';
+
+const urgencyOf = (status: string) => Object.keys(TONES).indexOf(toneOf(status));
+
+export const byUrgency = (a: string, b: string): number =>
+  urgencyOf(a) - urgencyOf(b) || a.localeCompare(b);
 
 /** The word always stands beside the colour. */
 export function Status({ value, tone = toneOf(value) }: { value: string; tone?: string }) {

@@ -1,15 +1,17 @@
 import type { ComponentChildren } from 'preact';
-import { useId, useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
+import { useId, useLayoutEffect, useMemo, useState } from 'preact/hooks';
+import { ROW_HEIGHT, useWindow } from './window.ts';
 
-/** In pixels, as in table.css. */
-const ROW_HEIGHT = 32;
-const SPARE_ROWS = 8;
 const { compare } = new Intl.Collator('en', { numeric: true });
 
 export interface Column<Row> {
   title: string;
+  /** Stands at the far end of its head. */
+  remark?: string;
   /** Its share of the table's width. */
   width: number;
+  /** In pixels, for text that must not be cut. */
+  least?: number;
   /** What it is sorted by, and shows unless it has `draw`. */
   text: (row: Row) => string;
   draw?: (row: Row) => ComponentChildren;
@@ -22,6 +24,8 @@ interface TableProps<Row> {
   label: string;
   columns: Column<Row>[];
   rows: Row[];
+  /** What chose the rows. A change goes back to the first. */
+  filters: string[];
   keyOf: (row: Row) => string;
   onOpen: (row: Row) => void;
   /** Stands in for no rows. */
@@ -34,18 +38,25 @@ interface Order {
 }
 
 /** Draws only the rows in view. The arrow keys move among all of them, and Enter opens one. */
-export function Table<Row>({ label, columns, rows, keyOf, onOpen, children }: TableProps<Row>) {
+export function Table<Row>(props: TableProps<Row>) {
+  const { label, columns, rows, filters, keyOf, onOpen, children } = props;
   const id = useId();
   const [order, setOrder] = useState<Order>();
   const sorted = useMemo(() => sort(rows, columns, order), [rows, order]);
-  const { ref, first, size, measure, reveal } = useWindow(sorted.length);
+  const selection = JSON.stringify([filters, order]);
+  const { ref, first, size, rowsInView, measure, reveal } = useWindow(sorted, keyOf, selection);
   // By key, so that the cursor stays on its row while others come and go.
   const [cursorKey, setCursorKey] = useState<string>();
   const found = useMemo(
-    () => sorted.findIndex((row) => keyOf(row) === cursorKey),
+    () => (cursorKey ? sorted.findIndex((row) => keyOf(row) === cursorKey) : -1),
     [sorted, cursorKey],
   );
   const cursor = Math.max(0, found);
+
+  // The page before has taken the focus with it.
+  useLayoutEffect(() => {
+    if (document.activeElement === document.body) ref.current?.focus({ preventScroll: true });
+  }, []);
 
   function open(row: Row) {
     setCursorKey(keyOf(row));
@@ -54,7 +65,7 @@ export function Table<Row>({ label, columns, rows, keyOf, onOpen, children }: Ta
 
   function onKeyDown(event: KeyboardEvent) {
     if (event.target !== event.currentTarget) return;
-    const step = stepOf(event.key, size - 2 * SPARE_ROWS);
+    const step = stepOf(event.key, rowsInView - 2);
     if (step === undefined) return;
     const index = Math.max(0, Math.min(cursor + step, sorted.length - 1));
     const row = sorted[index];
@@ -88,18 +99,36 @@ export function Table<Row>({ label, columns, rows, keyOf, onOpen, children }: Ta
             aria-rowindex={first + offset + 2}
             aria-selected={first + offset === found}
             style={{ top: `${(first + offset) * ROW_HEIGHT}px` }}
-            onClick={() => open(row)}
+            // Selecting an address to copy it ends in a click too.
+            onClick={() => getSelection()?.type !== 'Range' && open(row)}
           >
-            {columns.map((column) => (
-              <div key={column.title} role="gridcell" title={column.text(row)} {...cellOf(column)}>
-                {(column.draw ?? column.text)(row)}
-              </div>
-            ))}
+            <Cells columns={columns} row={row} />
           </div>
         ))}
       </div>
       {sorted.length === 0 && children}
     </div>
+  );
+}
+
+/** Scrolling draws only the rows that it brings into view. */
+function Cells<Row>({ columns, row }: { columns: Column<Row>[]; row: Row }) {
+  return useMemo(
+    () => (
+      <>
+        {columns.map((column) => (
+          <div
+            key={column.title}
+            role="gridcell"
+            title={column.draw ? undefined : column.text(row)}
+            {...cellOf(column)}
+          >
+            {(column.draw ?? column.text)(row)}
+          </div>
+        ))}
+      </>
+    ),
+    [columns, row],
   );
 }
 
@@ -125,40 +154,11 @@ function Heads<Row>({ columns, order, onOrder }: HeadsProps<Row>) {
           {...cellOf(column)}
         >
           <button onClick={() => turn(column.title)}>{column.title}</button>
+          {column.remark}
         </div>
       ))}
     </div>
   );
-}
-
-function useWindow(rowCount: number) {
-  const ref = useRef<HTMLDivElement>(null);
-  const [top, setTop] = useState(0);
-  const [rowsInView, setRowsInView] = useState(0);
-
-  function measure() {
-    if (!ref.current) return;
-    setTop(Math.floor(ref.current.scrollTop / ROW_HEIGHT));
-    setRowsInView(Math.ceil(ref.current.clientHeight / ROW_HEIGHT));
-  }
-
-  function reveal(index: number) {
-    const table = ref.current;
-    if (!table) return;
-    // The heads cover one row.
-    const least = (index + 2) * ROW_HEIGHT - table.clientHeight;
-    table.scrollTop = Math.min(Math.max(table.scrollTop, least), index * ROW_HEIGHT);
-  }
-
-  useLayoutEffect(() => {
-    const observer = new ResizeObserver(measure);
-    if (ref.current) observer.observe(ref.current);
-    return () => observer.disconnect();
-  }, []);
-
-  const size = rowsInView + 2 * SPARE_ROWS;
-  const first = Math.max(0, Math.min(top - SPARE_ROWS, rowCount - size));
-  return { ref, first, size, measure, reveal };
 }
 
 function stepOf(key: string, page: number): number | undefined {
@@ -178,9 +178,13 @@ function sort<Row>(rows: Row[], columns: Column<Row>[], order: Order | undefined
   const column = columns.find(({ title }) => title === order?.title);
   if (!column) return rows;
   const sign = order?.direction === 'ascending' ? 1 : -1;
-  return rows.toSorted((a, b) => sign * compare(column.text(a), column.text(b)));
+  return rows
+    .map((row) => ({ row, text: column.text(row) }))
+    .sort((a, b) => sign * compare(a.text, b.text))
+    .map(({ row }) => row);
 }
 
-function cellOf<Row>({ width, from = 'narrow', isCode }: Column<Row>) {
-  return { class: `cell from-${from}${isCode ? ' code' : ''}`, style: { flexGrow: width } };
+function cellOf<Row>({ width, least, from = 'narrow', isCode }: Column<Row>) {
+  const style = { flex: `${width} 0 0`, minWidth: `${least ?? 0}px` };
+  return { class: `cell from-${from}${isCode ? ' code' : ''}`, style };
 }

@@ -1,0 +1,33 @@
+/** How every page speaks of a run and its machines. */
+import type { RunMachine } from '../../client/types.ts';
+import type { RunSummary } from '../api.ts';
+import { count, figure } from '../ui/format.ts';
+import { byUrgency, Status } from '../ui/status.tsx';
+
+const VERBS = { create: 'Create', destroy: 'Destroy', adopt: 'Adopt' };
+
+export function titleOf({ action, mends, subject, map_id }: RunSummary): string {
+  if (subject.startsWith('retry of ')) return subject.replace('retry', 'Retry');
+  const verb = mends && action === 'create' ? 'Mend' : VERBS[action];
+  return `${verb} ${subject === 'posted map' && map_id ? `map ${map_id}` : subject}`;
+}
+
+export function countsOf({ counts, machine_count }: RunSummary): string {
+  const parts = Object.entries(counts ?? {})
+    .sort(([a], [b]) => byUrgency(a, b))
+    .map(([status, number]) => `${figure(number)} ${status}`);
+  return parts.join(', ') || count(machine_count, 'machine');
+}
+
+/** Its status, except that the API calls a rebuilt machine `created` and a mended one `existing`. */
+export function outcomeOf({ status, replaced, changes }: RunMachine): string {
+  if (status === 'created' && replaced) return 'replaced';
+  if (status !== 'existing' || changes.length === 0) return status;
+  return changes.find((change) => change === 'adopted' || change === 'started') ?? 'updated';
+}
+
+export function RunStatus({ run: { status, abandoned } }: { run: RunSummary }) {
+  if (abandoned) return <Status value="abandoned" />;
+  // A running machine is where it should be, but a running run is still on its way.
+  return <Status value={status} tone={status === 'running' ? 'busy' : undefined} />;
+}

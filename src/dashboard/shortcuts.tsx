@@ -45,7 +45,9 @@ function listen(pages: string[], onHelp: () => void): () => void {
     if (key === '?') onHelp();
     if (key === '/') {
       event.preventDefault();
-      document.querySelector<HTMLElement>('[type=search]')?.focus();
+      const search = document.querySelector<HTMLInputElement>('[type=search]');
+      search?.focus();
+      search?.select();
     }
     const page = pages.find((name) => name[0] === key);
     if (previous === 'g' && page) location.hash = `#/${page}`;

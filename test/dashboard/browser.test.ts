@@ -266,4 +266,14 @@ test('the page outlasts its daemon, and misses and repeats no event', async () =
   await see('salt/cloud/away/created');
   const names = (await rows.allInnerTexts()).map((text) => /cloud\/(\w+)/.exec(text)[1]);
   expect(names).toEqual(['last', 'back', 'away']);
+
+  // New events do not push the reader's rows away.
+  await page.getByLabel('Filter by tag').clear();
+  await page.setViewportSize({ width: 375, height: 400 });
+  await page.getByRole('grid').press('End');
+  const oldest = rows.filter({ hasText: 'away/creating' });
+  const place = await oldest.boundingBox();
+  await again.request('POST', '/v1/runs?wait', { body: { map: 'node: [later]' } });
+  await see('20 events');
+  expect(await oldest.boundingBox()).toEqual(place);
 });

@@ -103,7 +103,7 @@ export function FleetPage({ fleet }: { fleet: Fleet }) {
           <Choice label="Map" value={map} onChange={setMap} among={all.maps} />
           <span class="muted push">
             {rows.length < machines.length && `${figure(rows.length)} of `}
-            {listedAt && count(machines.length, 'machine')}
+            {machines.length > 0 && count(machines.length, 'machine')}
           </span>
         </div>
         <Table

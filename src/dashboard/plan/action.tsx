@@ -4,7 +4,7 @@ import { Notice } from '../ui/notices.tsx';
 import { Facts, Panel } from '../ui/panel.tsx';
 import { Status } from '../ui/status.tsx';
 
-const REMEDIES: Record<string, string> = {
+const REMEDIES = {
   'in-place': 'changes in place',
   restart: 'takes a stop and a start',
   replace: 'takes a new machine',
@@ -12,8 +12,8 @@ const REMEDIES: Record<string, string> = {
 
 const shown = (value: unknown) => (value === null ? 'none' : asText(value));
 
-const wantedIn = ({ wanted, unknown }: PlanAction['drift'][number]) =>
-  unknown ? 'known during the run' : shown(wanted);
+const wantedIn = ({ wanted, known_after_run }: PlanAction['drift'][number]) =>
+  known_after_run ? '(known after the run)' : shown(wanted);
 
 /** A cloud's path to a resource would fill the row before it came to the name. */
 const brief = (value: string) => value.replace(/^(?:[\w.:-]+\/){3,}(?=[\w.-]+$)/, '…/');

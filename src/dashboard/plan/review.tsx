@@ -128,7 +128,14 @@ function Quotas({ quotas }: { quotas: Quota[] }) {
             <span>
               {metric} <span class="muted">{scope}</span>
             </span>
-            <meter max={limit} value={usage + needed} aria-hidden />
+            <meter
+              max={limit}
+              low={0.8 * limit}
+              high={0.99 * limit}
+              optimum={0}
+              value={usage + needed}
+              aria-hidden
+            />
             <span class={usage + needed > limit ? 'fault' : 'muted'}>
               {figure(usage)} used + {figure(needed)} needed of {figure(limit)}
             </span>

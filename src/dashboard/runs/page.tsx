@@ -112,7 +112,7 @@ function RunView({ run, machines, playbooks, error }: RunViewProps) {
 
 function columnsFor(scale: Scale): Column<RunRow>[] {
   return [
-    { title: 'Machine', width: 2.5, least: 100, text: ({ key }) => key },
+    { title: 'Machine', width: 3.5, least: 100, text: ({ key }) => key },
     {
       title: 'Status',
       width: 1,

@@ -47,9 +47,12 @@ export function ReconciledMaps() {
   );
 }
 
-function remarkOn({ last_checked_at, drifted, failures, error }: ReconciledMap): string {
+function remarkOn(map: ReconciledMap): string {
+  const { last_checked_at, drifted, stopped, unowned, failures, error } = map;
   const remarks = [last_checked_at ? `Checked at ${clock(last_checked_at)}` : 'Not checked yet'];
   if (drifted.length > 0) remarks.push(`Drifted: ${someOf(drifted, 5)}`);
+  if (stopped.length > 0) remarks.push(`Left stopped: ${someOf(stopped, 5)}`);
+  if (unowned.length > 0) remarks.push(`Left alone until adopted: ${someOf(unowned, 5)}`);
   if (failures > 0) remarks.push(`${count(failures, 'failure')} in a row`);
   if (error) remarks.push(error);
   return remarks.join(' · ');

@@ -144,13 +144,13 @@ export const CONFIG_KEYS: Record<GuestType, Schema> = {
     ...all(integer(), 'balloon migrate_speed shares'),
     ...all(
       flag,
-      'acpi autostart ciupgrade freeze keephugepages kvm localtime numa reboot tablet tdf',
+      'acpi allow-ksm autostart ciupgrade freeze keephugepages kvm localtime numa reboot tablet tdf',
     ),
     ...all(
       text,
       `affinity amd-sev args audio0 boot bootdisk cdrom cipassword ciuser cpu hostpci[n]
-      hotplug hugepages ivshmem keyboard machine migrate_downtime numa[n] parallel[n] rng0 scsihw
-      serial[n] smbios1 smp spice_enhancements startdate usb[n] vga virtiofs[n] vmgenid
+      hotplug hugepages intel-tdx ivshmem keyboard machine migrate_downtime numa[n] parallel[n] rng0
+      scsihw serial[n] smbios1 smp spice_enhancements startdate usb[n] vga virtiofs[n] vmgenid
       vmstatestorage watchdog`,
     ),
   },
@@ -175,7 +175,7 @@ export const CONFIG_KEYS: Record<GuestType, Schema> = {
     ...all(lxcMount, 'rootfs mp[n]'),
     ...all(integer(), 'swap tty'),
     ...all(flag, 'console debug unprivileged'),
-    ...all(text, 'cmode dev[n] timezone'),
+    ...all(text, 'cmode dev[n] entrypoint env timezone'),
   },
 };
 

@@ -31,7 +31,8 @@ export function createGuest(world: World, call: ApiCall, type: GuestType): strin
   const job = { kind: 'create', type, vmid: ref.vmid, config, start: start === '1' } as const;
   const upid = startTask(world, call, type === 'qemu' ? 'qmcreate' : 'vzcreate', job);
   const root = { password: password && world.keepable(password), publicKeys };
-  const guest = { ...blankGuest(ref, { lock: 'create' }), pool, heldBy: upid };
+  const ha = call.parameters['ha-managed'] === '1' || undefined;
+  const guest = { ...blankGuest(ref, { lock: 'create' }), pool, ha, heldBy: upid };
   saveGuest(world, type === 'lxc' ? { ...guest, root } : guest);
   return upid;
 }

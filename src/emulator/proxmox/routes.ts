@@ -56,7 +56,7 @@ const CREATE = {
   pool: poolId,
   storage: storageId,
   bwlimit: integer(),
-  ...all(flag, 'start unique'),
+  ...all(flag, 'ha-managed start unique'),
 };
 const CREATE_ONLY: Record<GuestType, Schema> = {
   qemu: {},
@@ -104,8 +104,9 @@ function guestRoutes(type: GuestType): Route[] {
       changePower(world, call, ref, action),
     );
 
-  const create = { ...CONFIG_KEYS[type], ...CREATE, ...CREATE_ONLY[type] };
-  const configure = { ...CONFIG_KEYS[type], ...skiplock, delete: text, digest: text };
+  const settable = { ...CONFIG_KEYS[type], ...ifQemu({ 'import-working-storage': storageId }) };
+  const create = { ...settable, ...CREATE, ...CREATE_ONLY[type] };
+  const configure = { ...settable, ...skiplock, delete: text, digest: text };
   const clone = {
     newid: required(vmid),
     [NAME_KEY[type]]: dnsName,

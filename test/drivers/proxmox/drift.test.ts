@@ -87,8 +87,9 @@ describe('a guest that was just made has no drift:', () => {
     ['a clone whose disk was large enough', { ...CLONE, resize: { scsi0: '1G' } }],
     [
       'a VM with values that the server rewrites',
-      { ...CLONE, cdrom: `${ISO},media=cdrom`, cpuunits: 50_000 },
+      { ...CLONE, cdrom: ISO, cpuunits: 50_000, 'import-working-storage': 'local', 'allow-ksm': 0 },
     ],
+    ['a container under HA', { ...CT, 'ha-managed': true, entrypoint: '/sbin/init', env: 'A=1' }],
     [
       'a cloned container of the second dialect',
       { clone: { vmid: 9100, node: 'pve1', hostname: 'web1', description: 'Hi' }, delete: 'swap' },
@@ -201,7 +202,6 @@ describe('a comparison', () => {
     ['moved', { scsi1: 'shared:8' }, { scsi1: 'local-lvm:vm-100-disk-1,size=8G' }],
     ['rounded down', { scsi1: 'shared:0.1' }, { scsi1: 'shared:vm-100-disk-1,size=104857K' }],
     ['made otherwise', { efidisk0: 'shared:1,efitype=4m' }, { efidisk0: 'shared:vm-100-disk-1' }],
-    ['imported by way of a storage', { 'import-working-storage': 'local' }, {}],
     ['put in a boot order', { boot: 'order=scsi0', bootdisk: 'scsi0' }, { boot: 'order=scsi0' }],
   ])('passes over a disk that was %s', async (_how, keys, config) => {
     expect(await (await openGuest(CLONE, { config })).compare(keys)).toEqual([]);

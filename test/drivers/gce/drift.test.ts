@@ -74,7 +74,7 @@ describe('there is no drift', () => {
       );
       const { spec, machine } = await provision(keys, name);
       const { obstacle = '' } = await driver.drift.replacementOf({ spec, machine });
-      expect(obstacle).not.toMatch(/does not exist|The image/);
+      expect(obstacle).not.toMatch(/does not exist|The image|network/);
       expect(await driver.drift.compare({ spec, machine })).toEqual([]);
       await driver.power(machine, 'stop', newWrite());
       expect(await driver.drift.compare({ spec, machine: await listed(name) })).toEqual([]);
@@ -309,13 +309,15 @@ describe('a comparison', () => {
 
 describe('a replacement', () => {
   const replacing = async (made, wanted = made) => {
-    const { cloud, driver, provision, pairing, byHand } = await driftingAccount();
+    const { cloud, driver, provision, pairing, byHand } = await driftingAccount(options);
     await byHand(`zones/${REGION}-b/disks`, { name: 'web1', sizeGb: '10' });
     cloud.seed({
       addresses: [{ name: 'taken', region: REGION }],
       instances: [{ name: 'other', zone: ZONE, address: 'taken' }],
     });
     const { machine } = await provision(made);
+    // From here on the emulator stands for GCE itself, which makes no subnetwork up.
+    driver.api.host.rehearsal = undefined;
     return { machine, ...(await driver.drift.replacementOf(await pairing(wanted))) };
   };
 
@@ -328,6 +330,21 @@ describe('a replacement', () => {
       `The external address ${machine.publicIps[0]} is not reserved, and is lost.`,
       `The internal address ${machine.privateIps[0]} is not reserved, and is lost.`,
     ]);
+  });
+
+  it('may have any internal IP of its subnetwork, and no other', async () => {
+    const { driver, provision, pairing, byHand } = await driftingAccount();
+    await byHand('global/networks', { name: 'own', autoCreateSubnetworks: false });
+    const subnetwork = { name: 'ten', network: 'global/networks/own', ipCidrRange: '10.9.0.0/24' };
+    await byHand(`regions/${REGION}/subnetworks`, subnetwork);
+    await provision({});
+    driver.api.host.rehearsal = undefined;
+    const obstacle = async (keys) =>
+      (await driver.drift.replacementOf(await pairing(keys))).obstacle;
+
+    expect(await obstacle({ internal_ip: '10.9.1.7' })).toBeUndefined();
+    expect(await obstacle({ subnetwork: 'ten', internal_ip: '10.9.0.7' })).toBeUndefined();
+    expect(await obstacle({ subnetwork: 'ten', internal_ip: '10.9.1.7' })).toContain('outside');
   });
 
   it('keeps its reserved addresses', async () => {
@@ -343,6 +360,8 @@ describe('a replacement', () => {
     [{}, { ex_disks_gce_struct: [{ boot: true, source: `zones/${ZONE}/disks/web1` }] }, 'needs it'],
     [{}, { external_ip: 'taken' }, 'in use by other'],
     [{}, { network: 'defualt' }, 'global/networks/defualt, which does not exist'],
+    [{}, { network: 'inner' }, 'needs a "subnetwork"'],
+    [{}, { network: 'default', subnetwork: 'apps' }, 'apps is not in the network default'],
     [{}, { ex_disk_type: 'pd-sdd' }, 'diskTypes/pd-sdd'],
     [{}, { ...GPU, ex_accelerator_type: 'tesla' }, 'acceleratorTypes/tesla'],
     [{}, { volumes: [{ size: 10, snapshot: 'never' }] }, 'snapshots/never'],

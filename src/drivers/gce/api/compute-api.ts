@@ -82,15 +82,14 @@ export class ComputeApi {
     );
   }
 
-  /** For a resource of any kind. `path` is from `projects/` on. */
-  async exists(path: string): Promise<boolean> {
+  /** As `get`, for a resource of any kind. `path` is from `projects/` on. */
+  getByPath(path: string): Promise<object | undefined> {
     const { href } = new URL(`/compute/v1/${path}`, this.options.endpoint);
     const [, zone, region, collection] = RESOURCE_PATH.exec(path) ?? [];
     const where = zone ? regionOf(zone) : (region ?? 'global');
-    const found = await this.get(`${collection}.get`, where, async () => [
-      await this.exchange(href, { method: 'GET', headers: {} }),
+    return this.get(`${collection}.get`, where, async () => [
+      parseReply(await this.exchange(href, { method: 'GET', headers: {} })),
     ]);
-    return found !== undefined;
   }
 
   read<T>(method: string, region: string, send: () => Promise<T>): Promise<T> {

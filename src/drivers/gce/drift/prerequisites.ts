@@ -1,37 +1,68 @@
 /** What only the insert would find wrong with a spec, by when the old machine is gone. */
+import { BlockList } from 'node:net';
 import type { MachineSpec } from '../../../config/spec.ts';
 import { isFailure } from '../../errors.ts';
 import type { ComputeApi } from '../api/compute-api.ts';
 import type { Images } from '../images.ts';
 import { snapshotPath } from '../instance-body.ts';
 import { ARM_SIZES } from '../lookups.ts';
-import { fromProjects, lastSegment, zonalPath } from '../paths.ts';
+import {
+  fromProjects,
+  lastSegment,
+  regionOf,
+  scopeOf,
+  subnetworkPath,
+  zonalPath,
+} from '../paths.ts';
 import type { GceSettings } from '../settings.ts';
 import { wantedDisks } from './wanted-disks.ts';
 
 type Spec = MachineSpec<GceSettings>;
 
+/** Empty for a resource that may not be read, which is left to the insert. */
+interface Facts {
+  network?: string;
+  autoCreateSubnetworks?: boolean;
+  ipCidrRange?: string;
+}
+
+/** One zone that has all it takes is enough. */
 export async function unmetPrerequisites(
   api: ComputeApi,
   images: Images,
   spec: Spec,
 ): Promise<string[]> {
-  return [...(await absentResources(api, spec)), ...(await imageMisfits(images, spec))];
+  const byZone = await Promise.all(
+    spec.locations.map(async (zone) => [
+      ...(await absentResources(api, spec, zone)),
+      ...(await networkMisfits(api, spec.settings, regionOf(zone))),
+    ]),
+  );
+  const ofZones = byZone.find((unmet) => unmet.length === 0) ?? byZone[0] ?? [];
+  return [...ofZones, ...(await imageMisfits(images, spec))];
 }
 
-/** One zone that has them all is enough. */
-async function absentResources(api: ComputeApi, spec: Spec): Promise<string[]> {
-  const absentByZone = await Promise.all(
-    spec.locations.map(async (zone) => {
-      const paths = [...new Set(pathsNamedBy(api.project, spec, zone))];
-      const absent = await Promise.all(paths.map((path) => isAbsent(api, path)));
-      return paths.filter((_path, index) => absent[index]);
-    }),
-  );
-  if (absentByZone.some((paths) => paths.length === 0)) return [];
-  return (absentByZone[0] ?? []).map(
-    (path) => `The new machine needs ${path}, which does not exist.`,
-  );
+/** Null if there is no such resource. */
+function factsOf(api: ComputeApi, path: string): Promise<Facts | null> {
+  return api.host.once(`facts/${path}`, async () => {
+    try {
+      const found: Facts | undefined = await api.getByPath(path);
+      if (!found) return null;
+      const { network, autoCreateSubnetworks, ipCidrRange } = found;
+      return { network: network && fromProjects(network), autoCreateSubnetworks, ipCidrRange };
+    } catch (error) {
+      if (isFailure(error, 'denied', 'invalid')) return {};
+      throw error;
+    }
+  });
+}
+
+async function absentResources(api: ComputeApi, spec: Spec, zone: string): Promise<string[]> {
+  const paths = [...new Set(pathsNamedBy(api.project, spec, zone))];
+  const found = await Promise.all(paths.map((path) => factsOf(api, path)));
+  return paths
+    .filter((_path, index) => !found[index])
+    .map((path) => `The new machine needs ${path}, which does not exist.`);
 }
 
 /** Those that a create does not look up. */
@@ -58,16 +89,38 @@ function pathsNamedBy(project: string, spec: Spec, zone: string): string[] {
     .map((path) => (path.startsWith('projects/') ? path : `projects/${project}/${path}`));
 }
 
-/** What may not be read is left to the insert. */
-function isAbsent(api: ComputeApi, path: string): Promise<boolean> {
-  return api.host.once(`absent/${path}`, async () => {
-    try {
-      return !(await api.exists(path));
-    } catch (error) {
-      if (isFailure(error, 'denied', 'invalid')) return false;
-      throw error;
-    }
-  });
+async function networkMisfits(
+  api: ComputeApi,
+  { network = '', subnetwork, internalIp }: GceSettings,
+  region: string,
+): Promise<string[]> {
+  const name = lastSegment(network);
+  if (!subnetwork && (await factsOf(api, network))?.autoCreateSubnetworks === false) {
+    return [`The network ${name} is in custom mode, so the new machine needs a "subnetwork".`];
+  }
+  // A rehearsal makes its subnetworks up.
+  if (api.host.rehearsal || (!subnetwork && !internalIp)) return [];
+
+  // Those of a network in auto mode bear its name.
+  const project = scopeOf(network, 'projects') ?? api.project;
+  const path = subnetworkPath(project, region, subnetwork ?? name);
+  const { network: owner, ipCidrRange } = (await factsOf(api, path)) ?? {};
+  if (network && owner && lastSegment(owner) !== name) {
+    return [`The subnetwork ${lastSegment(path)} is not in the network ${name}.`];
+  }
+  // Only the emulator has loopback ranges, and it takes any private address beside them.
+  const isRealRange = ipCidrRange && !ipCidrRange.startsWith('127.');
+  if (internalIp && isRealRange && !isWithin(ipCidrRange, internalIp)) {
+    return [`The internal_ip ${internalIp} is outside its subnetwork, ${ipCidrRange}.`];
+  }
+  return [];
+}
+
+function isWithin(cidr: string, ip: string): boolean {
+  const [base = '', length] = cidr.split('/');
+  const range = new BlockList();
+  range.addSubnet(base, Number(length));
+  return range.check(ip);
 }
 
 async function imageMisfits(images: Images, spec: Spec): Promise<string[]> {

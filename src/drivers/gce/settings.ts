@@ -9,7 +9,6 @@ export const COMPARED_IF_WRITTEN = [
   'shielded_vm',
   'ex_disk_auto_delete',
   'ex_disk_type',
-  'ip_forwarding',
   'external_ipv6',
   'internal_ipv6',
 ];

@@ -99,7 +99,6 @@ describe('there is no drift', () => {
       { deletion_protection: true, shielded_vm: true, ex_disk_auto_delete: false },
       {},
     ],
-    ['forwarding that the files are silent on', { ip_forwarding: true }, {}],
     [
       "the console's switches",
       {
@@ -211,6 +210,7 @@ describe('only a new machine mends', () => {
     [{}, { location: 'europe-west4-b' }, ['location']],
     [{}, { network: 'inner', subnetwork: 'apps' }, ['network', 'subnetwork']],
     [{}, { internal_ip: '10.0.0.9', ip_forwarding: true }, ['internal_ip', 'ip_forwarding']],
+    [{ ip_forwarding: true }, {}, ['ip_forwarding']],
     [{ preemptible: true }, { spot: true }, ['spot', 'preemptible']],
     [
       { spot: true },

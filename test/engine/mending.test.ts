@@ -17,6 +17,11 @@ const REPLACE = { replace: true };
 const LARGER = { size: 'e2-small' };
 /** GCE cannot change this on a machine that exists. */
 const REBUILT = { ip_forwarding: true };
+const ON_PROXMOX = {
+  platform: proxmox,
+  files: proxmox.files,
+  createCloud: () => createProxmoxCluster({}),
+};
 
 const fleet = (names, settings = {}) =>
   Object.fromEntries([...names].map((name) => [name, settings]));
@@ -299,21 +304,29 @@ test('a successor that another run has made counts only if it is what this run a
   }));
 
 test('on Proxmox, a guest is shut down for an update, and one that was stopped stays so', () =>
-  inStory(
-    async (site) => {
-      const guest = { ...ORIGINS.linkedClone, location: 'pve1' };
-      const { machines } = await site.create(fleet('ab', guest));
-      const { engine, backend } = startProcess(site.world);
-      await switchPower(backend, engine.openClouds(), { ...machines[1], action: 'stop' });
-      site.cloud.clearCalls();
+  inStory(async (site) => {
+    const guest = { ...ORIGINS.linkedClone, location: 'pve1' };
+    const { machines } = await site.create(fleet('ab', guest));
+    const { engine, backend } = startProcess(site.world);
+    await switchPower(backend, engine.openClouds(), { ...machines[1], action: 'stop' });
+    site.cloud.clearCalls();
 
-      const run = await apply(site, fleet('ab', { ...guest, cores: 4 }), UPDATE);
-      expect(run.machines).toMatchObject([
-        { changes: ['cores'], machine: { state: 'running' } },
-        { changes: ['cores'], machine: { state: 'stopped' } },
-      ]);
-      expect(site.callsOf('qemu.shutdown')).toHaveLength(1);
-      expect(site.callsOf('qemu.stop')).toEqual([]);
-    },
-    { platform: proxmox, files: proxmox.files, createCloud: () => createProxmoxCluster({}) },
-  ));
+    const run = await apply(site, fleet('ab', { ...guest, cores: 4 }), UPDATE);
+    expect(run.machines).toMatchObject([
+      { changes: ['cores'], machine: { state: 'running' } },
+      { changes: ['cores'], machine: { state: 'stopped' } },
+    ]);
+    expect(site.callsOf('qemu.shutdown')).toHaveLength(1);
+    expect(site.callsOf('qemu.stop')).toEqual([]);
+  }, ON_PROXMOX));
+
+test('on Proxmox, a run finishes a guest that another has left half made since its plan', () =>
+  inStory(async (site) => {
+    const map = { web: { ...ORIGINS.linkedClone, location: 'pve1' } };
+    async function meanwhile() {
+      const refused = ['qemu.configure', 'qemu.delete'];
+      site.cloud.configure({ faults: refused.map((method) => ({ method, status: 403 })) });
+      expect((await site.create(map)).machines[0].failure.message).toContain('half made');
+    }
+    expect(statusesOf(await apply(site, map, {}, { meanwhile }))).toEqual(['created']);
+  }, ON_PROXMOX));

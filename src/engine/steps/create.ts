@@ -61,7 +61,8 @@ export async function createMachine(
     await vet?.(machine);
     return finish(job, { machine, isOwn: existing === found && applied === 'make' });
   }
-  record.known = undefined;
+  // Another run's plan may be older than a half-made machine, and only this tells it where to look.
+  record.known = existing && trackOf(existing);
   record.restart = undefined;
   if (applied === 'remove') announcePredecessorGone(job);
   if (!existing && !record.intent) await clearPredecessor(job);

@@ -140,7 +140,10 @@ export class MachineRequest {
     const machine = sentNothing ? undefined : await findMachine(custody, location);
     custody.record.intent = undefined;
 
-    if (!sentNothing) this.unfinished = machine?.unfinished ? machine : undefined;
+    if (!sentNothing) {
+      this.unfinished = machine?.unfinished ? machine : undefined;
+      custody.record.known = machine && trackOf(machine);
+    }
     if (this.unfinished) return failure;
     if (machine) return this.accept(machine, wasRepeated || failure.kind !== 'conflict');
     if (!sentNothing) await sweep(custody, { only: ({ kind }) => kind === 'disk' });

@@ -5,6 +5,7 @@ import { dialects } from '../../src/drivers/builtin.ts';
 import { FleetMember } from '../../src/engine/fleet-member.ts';
 import { listRuns, showRun } from '../../src/engine/history.ts';
 import { listOrphans } from '../../src/engine/orphans.ts';
+import { switchPower } from '../../src/engine/power.ts';
 import { createMemoryWorld } from '../support/memory-backend.ts';
 import { scratchDirectory, writeFiles } from '../support/scratch.ts';
 import { inVirtualTime, sleep } from './clock.ts';
@@ -17,16 +18,21 @@ const QUIET_MS = 25_000;
 /** A configuration directory for the length of one test, in which to play scenarios. */
 export function openStage(platform, sabotage = {}) {
   const directory = scratchDirectory(platform.files);
-  const configuration = loadConfiguration({ directory, env: {}, cwd: directory, dialects });
+  const load = () => loadConfiguration({ directory, env: {}, cwd: directory, dialects });
+  let configuration = load();
 
-  function select({ machines }) {
-    writeFiles(directory, { 'map.yml': mapOf({ machines }) });
+  function select(map) {
+    writeFiles(directory, { 'map.yml': mapOf(map) });
     const selection = configuration.readMap('map.yml');
     if (!hasErrors(selection.diagnostics)) return selection;
     throw new Error(selection.diagnostics.map(formatDiagnostic).join('\n'));
   }
 
   return function play(scenario, random) {
+    if (scenario.main) {
+      writeFiles(directory, { cloud: JSON.stringify(scenario.main) });
+      configuration = load();
+    }
     const selection = select(scenario);
     const sealKeyFile = join(directory, 'seal.key');
     const setting = { platform, scenario, random, sabotage, configuration, selection, sealKeyFile };
@@ -38,11 +44,14 @@ export function openStage(platform, sabotage = {}) {
 async function playOut(setting) {
   const { platform, scenario } = setting;
   const cloud = platform.createCloud(scenario);
-  const world = { ...setting, cloud, store: createMemoryWorld(), errors: [], moments: [] };
+  const logs = { errors: [], moments: [], deeds: [] };
+  const world = { ...setting, ...logs, cloud, store: createMemoryWorld() };
   if (scenario.restockAtMs) {
     setTimeout(() => platform.restock(cloud), scenario.restockAtMs);
   }
 
+  for (const command of scenario.prologue ?? []) await runCommand(world, command);
+  const timeline = platform.watch?.(world);
   for (const act of scenario.acts) await playAct(world, act);
   const finalRun = await runCommand(world, scenario.finalCommand);
 
@@ -56,6 +65,8 @@ async function playOut(setting) {
   return {
     scenario,
     finalRun,
+    timeline,
+    deeds: world.deeds,
     errors: world.errors,
     moments: world.moments,
     runs: await Promise.all(summaries.map(({ id }) => showRun(worker.backend, id))),
@@ -66,7 +77,8 @@ async function playOut(setting) {
   };
 }
 
-async function playAct(world, { commands, workers: fates, thenWaitMs, thenDeleteStore }) {
+async function playAct(world, { weather, commands, workers: fates, thenWaitMs, thenDeleteStore }) {
+  if (weather) world.cloud.configure(weather);
   const workers = await Promise.all(fates.map((fate) => startWorker(world, fate)));
   await Promise.all(commands.map((command) => runCommand(world, command)));
   await sleep(thenWaitMs);
@@ -93,17 +105,11 @@ async function runCommand(world, command) {
   await sleep(command.startsAtMs ?? 0);
   const { engine, backend, life } = startProcess(world, command.fate);
 
+  const deed = { command };
+  world.deeds.push(deed);
+
   async function work() {
-    // A command with machines of its own stands for an earlier version of the map.
-    const selection = command.machines ? world.select(command) : world.selection;
-    const { action, releaseAddresses, parallel, poolSize, cancelsAtMs } = command;
-    const plan = await (action === 'create'
-      ? engine.planCreate(selection, command.options)
-      : engine.planDestroy(selection, { releaseAddresses }));
-    const request = { requestedBy: 'simulation', subject: 'map', parallel, poolSize };
-    const { id } = await engine.submit(plan, request);
-    if (cancelsAtMs !== undefined) setTimeout(() => void engine.cancel(id), cancelsAtMs);
-    const run = await engine.conduct(id);
+    const run = await (command.action === 'stop' ? stop(engine, deed) : apply(world, engine, deed));
     await engine.close();
     await backend.close();
     return run;
@@ -113,4 +119,35 @@ async function runCommand(world, command) {
   life.kill();
   world.moments.push(life.moments);
   return run;
+}
+
+/** Notes in `deed` which run the command made. */
+async function apply(world, engine, deed) {
+  const { parallel, poolSize, cancelsAtMs, hesitatesMs } = deed.command;
+  const plan = await planOf(world, engine, deed.command);
+  if (hesitatesMs) await sleep(hesitatesMs);
+  const request = { requestedBy: 'simulation', subject: 'map', parallel, poolSize };
+  const { id } = await engine.submit(plan, request);
+  deed.runId = id;
+  if (cancelsAtMs !== undefined) setTimeout(() => void engine.cancel(id), cancelsAtMs);
+  return engine.conduct(id);
+}
+
+function planOf(world, engine, command) {
+  const { action, options, fromMap, names, releaseAddresses } = command;
+  // A command with machines of its own stands for another map, or another version of the map.
+  const selection = command.machines ? world.select(command) : world.selection;
+  if (action === 'create') return engine.planCreate(selection, options);
+  if (action === 'adopt') return engine.planAdopt(selection, { fromMap });
+  return engine.planDestroy(names ? { names } : selection, { releaseAddresses });
+}
+
+/** Notes in `deed` when it stopped the machine, if it did. */
+async function stop(engine, deed) {
+  const { actions } = await engine.planDestroy({ names: deed.command.names });
+  const [{ target, found }] = actions;
+  if (!found) return;
+  const request = { action: 'stop', target, machine: found };
+  const outcome = await switchPower(engine.backend, engine.openClouds(), request);
+  if (outcome.machine) deed.stoppedAt = Date.now();
 }

@@ -55,7 +55,8 @@ function createLife(fate) {
   return life;
 }
 
-async function carry({ platform, cloud, random, scenario }, life, { url, signal, ...rest }) {
+async function carry(world, life, { url, signal, ...rest }) {
+  const { platform, cloud, random, scenario } = world;
   await life.pass(true, { acts: true });
   const { pathname, search } = new URL(url);
   const request = { ...rest, url: pathname + search };
@@ -68,6 +69,7 @@ async function carry({ platform, cloud, random, scenario }, life, { url, signal,
   }
 
   const reply = await cloud.handle(request, signal);
+  world.repliedAt = Date.now();
   await life.pass(true);
   if (reply === 'reset') throw new Error('connection reset');
   return reply;

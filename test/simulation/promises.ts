@@ -19,7 +19,7 @@ const stateOf = ({ cloud }, name) =>
   cloud.instances.find((instance) => instance.name === name)?.status.toLowerCase();
 
 /** At no time, and not only at the end. */
-function* oneMachinePerName({ history, events }) {
+export function* oneMachinePerName({ history, events }) {
   const ran = history.instances.filter(({ runningAt }) => runningAt !== undefined);
   for (const [index, first] of ran.entries()) {
     for (const second of ran.slice(index + 1)) {
@@ -36,7 +36,7 @@ function* oneMachinePerName({ history, events }) {
 }
 
 /** Without the store nothing proves that a resource never served, so it is listed instead. */
-function* noOrphan({ scenario, cloud, history, orphans }) {
+export function* noOrphan({ scenario, cloud, history, orphans }) {
   const neverUsed = new Set(
     history.addresses.filter(({ everInUse }) => !everInUse).map(({ id }) => id),
   );

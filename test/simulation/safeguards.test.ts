@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { expect, test } from 'vitest';
 import { gce } from './gce.ts';
+import { mendingOnGce } from './mending/gce.ts';
 import { proxmox } from './proxmox/platform.ts';
 import { playSeeds, range } from './seeds.ts';
 
@@ -38,4 +39,30 @@ test('the simulation finds a twin or an orphan when leases exclude nobody', asyn
 test('the simulation finds a twin on Proxmox when leases exclude nobody', async () => {
   const found = await firstBroken(proxmox, /has a twin/, { backend: withoutLeases }, 1);
   expect(found).toBeDefined();
+});
+
+/** Changes each record of that table on its way to the store. */
+function rewriting(table, changes) {
+  const rewrite = (write) =>
+    write.table === table && write.value
+      ? { ...write, value: { ...write.value, ...changes } }
+      : write;
+  return function backend(real) {
+    const commit = (change) =>
+      real.store.commit({ ...change, writes: change.writes?.map(rewrite) });
+    return { ...real, store: { ...real.store, commit } };
+  };
+}
+
+test.each([
+  ['a run ignores its batch', rewriting('runs', { replaceBatch: 99 }), /in a batch of/, 7],
+  ['a stop is not recorded', rewriting('machines', { restart: undefined }), /left stopped/, 1],
+  [
+    'a replacement is not recorded',
+    rewriting('machines', { replacing: undefined }),
+    /in a batch of/,
+    15,
+  ],
+])('the simulation finds an outage when %s', async (_, backend, pattern, likelySeed) => {
+  expect(await firstBroken(mendingOnGce, pattern, { backend }, likelySeed)).toBeDefined();
 });

@@ -27,7 +27,7 @@ function drawMachine(random, index) {
   return { name, settings, hasForeignAddress: address === 'foreign', isHeld };
 }
 
-function drawCloud(random) {
+export function drawCloud(random) {
   const rate = random.pick([0, 0.01, 0.02, 0.04]);
   const cloud = {
     seed: random.between(1, 2 ** 30),

@@ -1,5 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { gce } from './gce.ts';
+import { mendingOnGce } from './mending/gce.ts';
+import { mendingOnProxmox } from './mending/proxmox.ts';
 import { proxmox } from './proxmox/platform.ts';
 import { brokenBy, range } from './seeds.ts';
 
@@ -15,6 +17,8 @@ function batchesOf(seeds) {
 describe.each([
   ['gce', gce, '1-50'],
   ['proxmox', proxmox, '1-25'],
+  ['gce, mending', mendingOnGce, '1-10'],
+  ['proxmox, mending', mendingOnProxmox, '1-6'],
 ])('on %s', (_, platform, quickSeeds) => {
   const batches = batchesOf(process.env.SEEDS ?? quickSeeds);
   test.each(batches)('schedules %i to %i keep every promise', async (from, to) => {

@@ -2,7 +2,7 @@
  * The engine takes a request that the cloud has not seen after 15 s never to arrive. A request is
  * therefore delayed, or its sender frozen, for less than that wherever the goal may change.
  */
-const LONGEST_DELAY_MS = 12_000;
+export const LONGEST_DELAY_MS = 12_000;
 
 /**
  * What operators do, and what befalls their processes, on any cloud. `hasFailures`: the cloud may
@@ -42,8 +42,8 @@ export function drawStory(random, hasFailures) {
 }
 
 /** A moment is the start or the end of a durable write or a cloud call. */
-function drawFate(random, longestPauseMs) {
-  const atMoment = random.between(1, random.pick([60, 120, 250]));
+export function drawFate(random, longestPauseMs, lifetimes = [60, 120, 250]) {
+  const atMoment = random.between(1, random.pick(lifetimes));
   const kind = random.pick(['none', 'killed', 'killed', 'frozen']);
   if (kind === 'killed') return { atMoment, frozenForMs: Infinity };
   if (kind === 'frozen' && longestPauseMs > 0) {
@@ -52,9 +52,10 @@ function drawFate(random, longestPauseMs) {
   return undefined;
 }
 
-export function mapOf({ machines }) {
+export function mapOf({ machines, mapId }) {
   const entries = machines.map(({ name, settings }) => [name, settings]);
-  return JSON.stringify({ node: Object.fromEntries(entries) }, null, 2);
+  const text = JSON.stringify({ node: Object.fromEntries(entries) }, null, 2);
+  return mapId ? `# cloudctl-map: ${mapId}\n${text}` : text;
 }
 
 export const commandsOf = ({ acts, finalCommand }) => [

@@ -14,9 +14,9 @@ const PROMISES = [
 
 export const brokenPromises = (outcome) => PROMISES.flatMap((promise) => [...promise(outcome)]);
 
-const nameOf = ({ config }) => config.name ?? config.hostname;
+export const nameOf = ({ config }) => config.name ?? config.hostname;
 const isOurs = (name) => /^m\d+$/.test(name);
-const isUnfinished = ({ config }) => config.description?.includes('stage=');
+export const isUnfinished = ({ config }) => config.description?.includes('stage=');
 
 function stateOf({ scenario, guests, finalRun }, name, status) {
   const guest = guests.find((one) => nameOf(one) === name);
@@ -35,7 +35,7 @@ function stateOf({ scenario, guests, finalRun }, name, status) {
 }
 
 /** At no time, and not only at the end. */
-function* oneGuestPerName({ history, events }) {
+export function* oneGuestPerName({ history, events }) {
   const living = new Map();
   for (const { event, name, vmid } of history.filter((entry) => isOurs(entry.name))) {
     if (event === 'deleted') living.delete(name);
@@ -49,7 +49,7 @@ function* oneGuestPerName({ history, events }) {
   }
 }
 
-function* nothingForeignTouched({ history, guests }) {
+export function* nothingForeignTouched({ history, guests }) {
   for (const { event, name } of history) {
     if (event === 'deleted' && !isOurs(name)) yield `${name} was deleted.`;
   }

@@ -53,7 +53,7 @@ function drawMachine(random, index) {
   return { name: `m${index}`, settings };
 }
 
-function drawCluster(random) {
+export function drawCluster(random) {
   const rate = random.pick([0, 0.005, 0.01, 0.02]);
   return {
     seed: random.between(1, 2 ** 30),

@@ -1,9 +1,9 @@
 import { expect, test } from 'vitest';
-import { gce } from './gce.ts';
-import { killAtEveryMoment } from './kills.ts';
-import { proxmox } from './proxmox/platform.ts';
-import { ORIGINS } from './proxmox/scenario.ts';
-import { ZONES } from './scenario.ts';
+import { gce } from '../gce.ts';
+import { killAtEveryMoment } from '../kills.ts';
+import { proxmox } from '../proxmox/platform.ts';
+import { ORIGINS } from '../proxmox/scenario.ts';
+import { ZONES } from '../scenario.ts';
 
 const PLAIN = { action: 'create', parallel: true };
 

@@ -1,0 +1,160 @@
+/** Promises about mending, which hold on every cloud. They go by what the timeline saw. */
+import { isDeepStrictEqual } from 'node:util';
+import { oneFinalEventEach } from '../run-promises.ts';
+import { commandsOf } from '../story.ts';
+import { MAP, OTHER_MAP } from './story.ts';
+import { fleetsBetween } from './timeline.ts';
+
+const PROMISES = [
+  oneFinalEventEach,
+  rerunFinishesTheJob,
+  successMeansMended,
+  otherMapsUntouched,
+  destroyedOnlyForCause,
+  stopsAreRespected,
+  batchIsKept,
+  failuresHaveCauses,
+];
+
+/** `kit.traitsOf(settings)` gives the traits that the timeline should see, and `kit.remedies` what mends each. */
+export function brokenByMending(outcome, kit, ownPromises) {
+  return [...PROMISES, ...ownPromises].flatMap((promise) => [...promise(outcome, kit)]);
+}
+
+export const isAskedOf = (scenario, name, ...actions) =>
+  commandsOf(scenario).some(
+    ({ action, names }) => actions.includes(action) && names.includes(name),
+  );
+
+function differences(kit, settings, machine) {
+  const wanted = Object.entries(kit.traitsOf(settings));
+  return wanted.filter(([trait, value]) => machine.traits[trait] !== value).map(([trait]) => trait);
+}
+
+function* rerunFinishesTheJob({ scenario, timeline, finalRun, errors }, kit) {
+  for (const error of errors) yield `A worker failed: ${error.stack}`;
+  if (finalRun.status !== 'succeeded') yield `The final run is ${finalRun.status}.`;
+
+  const { fleet } = timeline.at(-1);
+  for (const { name, role, settings } of scenario.cast) {
+    const machine = fleet[name];
+    if (role === 'dropped') {
+      if (machine) yield `${name} was not pruned.`;
+    } else if (!machine) {
+      yield `${name} is left missing.`;
+    } else {
+      // Some clouds stop a machine in order to destroy it, and the destroy may get no further.
+      if (!machine.isUp && !isAskedOf(scenario, name, 'stop', 'destroy'))
+        yield `${name} is left stopped.`;
+      const left = machine.mapId === MAP ? differences(kit, settings, machine) : [];
+      if (left.length > 0) yield `${name} is left with another ${left.join(', ')}.`;
+    }
+  }
+}
+
+function* successMeansMended({ scenario, timeline, deeds, runs }, kit) {
+  for (const { command, runId } of deeds.filter((deed) => deed.command.options && deed.runId)) {
+    const run = runs.find(({ id }) => id === runId);
+    for (const { id: name, status, stepsDone, endedAt } of run.machines) {
+      // A machine that needed no step is reported as the plan saw it.
+      if (!['created', 'existing'].includes(status) || stepsDone.length === 0) continue;
+      const { settings } = scenario.machines.find((machine) => machine.name === name);
+      const isUnmended = (machine) =>
+        !machine ||
+        (!machine.isUp && !isAskedOf(scenario, name, 'stop', 'destroy')) ||
+        (machine.mapId === MAP &&
+          differences(kit, settings, machine).some(
+            (trait) => command.options[kit.remedies[trait]],
+          ));
+      // Its last read of the machine was a moment before its end.
+      const fleets = fleetsBetween(timeline, endedAt - 15_000, endedAt);
+      if (fleets.every((fleet) => isUnmended(fleet[name]))) {
+        yield `${name} is ${status} in run ${runId}, and was not mended.`;
+      }
+    }
+  }
+}
+
+/** Only a stop that was under way when another map adopted the machine may still be undone. */
+function* otherMapsUntouched({ scenario, timeline }) {
+  for (const { name } of scenario.cast) {
+    if (isAskedOf(scenario, name, 'stop', 'destroy')) continue;
+    const states = timeline.map(({ fleet }) => fleet[name]);
+    const since = states.findIndex((machine) => machine?.mapId === OTHER_MAP && machine.isUp);
+    if (since >= 0 && states.slice(since).some((one) => !isDeepStrictEqual(one, states[since]))) {
+      yield `${name} belongs to another map, and was touched.`;
+    }
+  }
+}
+
+function* destroyedOnlyForCause({ scenario, timeline }, kit) {
+  for (const { name, role, settings } of scenario.cast) {
+    if (role === 'dropped' || isAskedOf(scenario, name, 'destroy')) continue;
+    const served = timeline.map(({ fleet }) => fleet[name]).filter((machine) => machine?.isUp);
+    for (const [index, machine] of served.entries()) {
+      const isReplaced = (served[index + 1] ?? machine).id !== machine.id;
+      const needs = differences(kit, settings, machine).map((trait) => kit.remedies[trait]);
+      if (isReplaced && !needs.includes('replace')) yield `${name} was replaced needlessly.`;
+    }
+  }
+}
+
+const isRunning = (seen, machine) => seen?.isUp && seen.id === machine?.id;
+
+function* stopsAreRespected({ timeline, deeds }) {
+  const { fleet } = timeline.at(-1);
+  for (const { command, stoppedAt } of deeds.filter((deed) => deed.stoppedAt)) {
+    const [name] = command.names;
+    const stopped = fleetsBetween(timeline, stoppedAt, stoppedAt).at(-1)[name];
+    // One that was half made has yet to have its first start.
+    const hadRun = timeline.some(
+      ({ at, fleet: earlier }) => at < stoppedAt && isRunning(earlier[name], stopped),
+    );
+    if (hadRun && isRunning(fleet[name], stopped)) yield `${name} was stopped, and runs.`;
+  }
+}
+
+/** Runs that were asked for the same go in step. Others each have a batch of their own. */
+function batchesAt({ deeds, runs }, at) {
+  const begun = new Set(runs.filter(({ createdAt }) => createdAt <= at).map(({ id }) => id));
+  const asked = deeds.filter(({ runId }) => begun.has(runId)).map(({ command }) => command.options);
+  return new Set(asked.filter((options) => options?.update || options?.replace)).size;
+}
+
+function* batchIsKept(outcome) {
+  const { scenario, timeline } = outcome;
+  const watched = scenario.cast
+    .filter(({ role }) => role === 'kept')
+    .map(({ name }) => name)
+    .filter((name) => !isAskedOf(scenario, name, 'stop', 'destroy'));
+  const batch = scenario.main.replace_batch;
+  for (const { at, fleet } of timeline) {
+    const down = watched.filter((name) => !fleet[name]?.isUp);
+    if (down.length > batch * batchesAt(outcome, at)) {
+      yield `${down.join(', ')} are down at ${at - timeline[0].at} ms, in a batch of ${batch}.`;
+      return;
+    }
+  }
+}
+
+/** Passing faults and crashes are no excuse. Another run is, for a plan that it has outdated. */
+function* failuresHaveCauses({ scenario, runs }, kit) {
+  const hadBadWeather = scenario.acts.some(({ weather }) => weather !== kit.fair);
+  for (const run of runs) {
+    const hasOtherTrouble = run.machines.some(({ status }) =>
+      ['failed', 'cancelled'].includes(status),
+    );
+    for (const { id, failure } of run.machines.filter((machine) => machine.failure)) {
+      const hasCause = {
+        'no-capacity': hadBadWeather,
+        conflict: /since the plan was made|no longer belongs|starting or stopping|To take it/.test(
+          failure.message,
+        ),
+        'not-found': /could not be compared/.test(failure.message),
+        invalid: /but it is stopped/.test(failure.message) && isAskedOf(scenario, id, 'stop'),
+        dependency: hasOtherTrouble,
+      }[failure.kind];
+      if (!hasCause) yield `${id} failed in run ${run.id}: ${failure.kind}: ${failure.message}`;
+    }
+  }
+}

@@ -160,5 +160,6 @@ describe('a split store', () => {
     expect(await through({ CLOUDCTL_TOKEN: 'wrong' })).toEqual(like(/^failed daemon: .*refused/));
     expect(await through({ CLOUDCTL_TOKEN: '' })).toEqual(like(/^failed daemon: .*must hold/));
     expect((await daemon.request('GET', '/v1/daemon', { token: null })).status).toBe(401);
+    expect((await daemon.request('GET', '/v1/daemon')).body.emulated).toBe(false);
   });
 });

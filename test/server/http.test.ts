@@ -122,14 +122,18 @@ describe('the door', () => {
     expect(second.token).toBeUndefined();
 
     const ca = readFileSync(join(site.directory, 'cert.pem'));
-    const sent = request(`${second.url}/v1/runs?wait`, {
-      method: 'POST',
-      ca,
-      headers: { authorization: `Bearer ${first.token}`, 'content-type': 'application/json' },
-    });
-    const [response] = await once(sent.end(JSON.stringify({ map: 'node: [web1]' })), 'response');
+    async function ask(method, path, body) {
+      const headers = {
+        authorization: `Bearer ${first.token}`,
+        'content-type': 'application/json',
+      };
+      const sent = request(second.url + path, { method, ca, headers });
+      const [response] = await once(sent.end(JSON.stringify(body)), 'response');
+      return JSON.parse(await text(response));
+    }
     expect(second.url).toMatch(/^https:\/\/127\.0\.0\.1:/);
-    expect(JSON.parse(await text(response))).toMatchObject({
+    expect(await ask('GET', '/v1/daemon')).toMatchObject({ emulated: true });
+    expect(await ask('POST', '/v1/runs?wait', { map: 'node: [web1]' })).toMatchObject({
       status: 'succeeded',
       requested_by: 'admin',
       warnings: [expect.stringContaining('no real machine')],

@@ -11,11 +11,13 @@ const DaemonBody = z.object({
     location: z.string().describe('The state directory, or the Redis URL without its password'),
   }),
   configuration: z.enum(['current', 'stale']),
+  emulated: z.boolean().describe('It rehearses on the emulator, and touches no real machine'),
 });
 
 export type DaemonBody = z.infer<typeof DaemonBody>;
 
-export function daemonRoutes(app: App, { engine, reloader, storeLocation }: ServerContext): void {
+export function daemonRoutes(app: App, context: ServerContext): void {
+  const { engine, reloader, storeLocation, rehearsal } = context;
   app.get(
     '/v1/daemon',
     {
@@ -34,6 +36,7 @@ export function daemonRoutes(app: App, { engine, reloader, storeLocation }: Serv
         location: storeLocation,
       },
       configuration: reloader.isStale ? 'stale' : 'current',
+      emulated: rehearsal !== undefined,
     }),
   );
 }

@@ -71,7 +71,7 @@ function RunView({ run, machines, playbooks, error }: RunViewProps) {
         </div>
         <p class="muted">
           {moment(run.created_at)} · {duration(run.created_at, run.finished_at)} · by{' '}
-          {run.requested_by} · {run.subject} · <code>{run.id}</code>
+          {run.requested_by} · <code>{run.id}</code>
         </p>
         <Shares among={statuses} />
         <ReadFailure error={error} />

@@ -43,8 +43,13 @@ export function Table<Row>(props: TableProps<Row>) {
   const id = useId();
   const [order, setOrder] = useState<Order>();
   const sorted = useMemo(() => sort(rows, columns, order), [rows, order]);
-  const selection = JSON.stringify([filters, order]);
-  const { ref, first, size, rowsInView, measure, reveal } = useWindow(sorted, keyOf, selection);
+  const { ref, first, size, rowsInView, measure, reveal } = useWindow({
+    rows: sorted,
+    keyOf,
+    selection: JSON.stringify([filters, order]),
+    // In a sorted table, the view would follow a row whose value changed.
+    isAnchored: !order,
+  });
   // By key, so that the cursor stays on its row while others come and go.
   const [cursorKey, setCursorKey] = useState<string>();
   const found = useMemo(

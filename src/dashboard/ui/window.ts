@@ -4,11 +4,17 @@ import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 export const ROW_HEIGHT = 32;
 const SPARE_ROWS = 8;
 
-/**
- * Which rows of a scrolling table to draw. Rows that come and go above the reader do not move those
- * in view, but a new `selection` starts at the top.
- */
-export function useWindow<Row>(rows: Row[], keyOf: (row: Row) => string, selection: string) {
+interface Rows<Row> {
+  rows: Row[];
+  keyOf: (row: Row) => string;
+  /** A change starts at the top. */
+  selection: string;
+  /** Rows that come and go above the reader do not move those in view. */
+  isAnchored: boolean;
+}
+
+/** Which rows of a scrolling table to draw. */
+export function useWindow<Row>({ rows, keyOf, selection, isAnchored }: Rows<Row>) {
   const ref = useRef<HTMLDivElement>(null);
   const [top, setTop] = useState(0);
   const [rowsInView, setRowsInView] = useState(0);
@@ -35,7 +41,7 @@ export function useWindow<Row>(rows: Row[], keyOf: (row: Row) => string, selecti
   }, []);
 
   useLayoutEffect(() => {
-    const anchor = top > 0 ? before.current[top] : undefined;
+    const anchor = isAnchored && top > 0 ? before.current[top] : undefined;
     before.current = rows;
     if (!anchor) return;
     const key = keyOf(anchor);

@@ -9,7 +9,7 @@ const VERBS = { create: 'Create', destroy: 'Destroy', adopt: 'Adopt' };
 export function titleOf({ action, mends, subject, map_id }: RunSummary): string {
   if (subject.startsWith('retry of ')) return subject.replace('retry', 'Retry');
   const verb = mends && action === 'create' ? 'Mend' : VERBS[action];
-  return `${verb} ${subject === 'posted map' && map_id ? `map ${map_id}` : subject}`;
+  return `${verb} ${subject === 'posted map' && map_id ? `${subject} ${map_id}` : subject}`;
 }
 
 export function countsOf({ counts, machine_count }: RunSummary): string {

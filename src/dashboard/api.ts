@@ -20,6 +20,7 @@ export type Role = 'read' | 'provision' | 'admin';
 
 export interface Daemon {
   token: { name: string; role: Role };
+  emulated: boolean;
   configuration: 'current' | 'stale';
 }
 

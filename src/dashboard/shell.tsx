@@ -70,6 +70,11 @@ function Header({ page }: { page: string }) {
           Sign out
         </button>
       </div>
+      {daemon.value?.emulated && (
+        <Notice tone="busy">
+          <b>Rehearsal.</b> This daemon uses the emulator, and touches no real machine.
+        </Notice>
+      )}
       {state === 'reconnecting' && (
         <Notice tone="warn">The daemon does not answer. What you see may be out of date.</Notice>
       )}

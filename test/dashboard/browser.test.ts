@@ -29,6 +29,7 @@ test('a pasted map becomes running machines, and is mended and pruned only as re
   await plan(shop({ db: {}, old: {}, web1 }));
   await row('create', 'web1', 'reserve front').waitFor();
   expect(site.instances()).toEqual([]);
+  expect(await page.getByRole('banner').innerText()).not.toContain('Rehearsal');
 
   // The first reply is lost, so the page sends its request again.
   await page.route('**/v1/runs', (route) => route.fetch().then(() => route.abort()), { times: 1 });
@@ -120,6 +121,12 @@ test('a failed deploy shows its output and is retried, and a run is cancelled', 
   await confirm('Cancel run');
   await see('Cancelling');
   await row('second', 'cancelled').waitFor();
+});
+
+test('a rehearsal says that it is one', async () => {
+  const daemon = await startDaemon(await openSite(), { args: ['--emulate'] });
+  const { page } = await signIn(browser, daemon);
+  await expect.poll(() => page.getByRole('banner').innerText(), SOON).toContain('Rehearsal');
 });
 
 test('hostile text stays text, and the policy would stop it if it did not', async () => {

@@ -4,7 +4,7 @@ interface Children {
   children?: ComponentChildren;
 }
 
-export function Notice({ tone, children }: Children & { tone: 'good' | 'warn' | 'bad' }) {
+export function Notice({ tone, children }: Children & { tone: 'good' | 'busy' | 'warn' | 'bad' }) {
   return (
     <div class={`notice ${tone}`} role={tone === 'bad' ? 'alert' : 'status'}>
       {children}

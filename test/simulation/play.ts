@@ -121,11 +121,12 @@ async function runCommand(world, command) {
   return run;
 }
 
-/** Notes in `deed` which run the command made. */
+/** Notes in `deed` when the plan was agreed to, and which run it became, if the command lives to learn. */
 async function apply(world, engine, deed) {
   const { parallel, poolSize, cancelsAtMs, hesitatesMs } = deed.command;
   const plan = await planOf(world, engine, deed.command);
   if (hesitatesMs) await sleep(hesitatesMs);
+  deed.agreedAt = Date.now();
   const request = { requestedBy: 'simulation', subject: 'map', parallel, poolSize };
   const { id } = await engine.submit(plan, request);
   deed.runId = id;

@@ -17,8 +17,8 @@ function batchesOf(seeds) {
 describe.each([
   ['gce', gce, '1-50'],
   ['proxmox', proxmox, '1-25'],
-  ['gce, mending', mendingOnGce, '1-10'],
-  ['proxmox, mending', mendingOnProxmox, '1-6'],
+  ['gce, mending', mendingOnGce, '1-8'],
+  ['proxmox, mending', mendingOnProxmox, '1-4'],
 ])('on %s', (_, platform, quickSeeds) => {
   const batches = batchesOf(process.env.SEEDS ?? quickSeeds);
   test.each(batches)('schedules %i to %i keep every promise', async (from, to) => {

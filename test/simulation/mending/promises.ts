@@ -115,14 +115,14 @@ function* stopsAreRespected({ timeline, deeds }) {
 }
 
 /** Runs that were asked for the same go in step. Others each have a batch of their own. */
-function batchesAt({ deeds, runs }, at) {
-  const begun = new Set(runs.filter(({ createdAt }) => createdAt <= at).map(({ id }) => id));
-  const asked = deeds.filter(({ runId }) => begun.has(runId)).map(({ command }) => command.options);
+function batchesAt(deeds, at) {
+  const asked = deeds
+    .filter(({ agreedAt }) => agreedAt <= at)
+    .map(({ command }) => command.options);
   return new Set(asked.filter((options) => options?.update || options?.replace)).size;
 }
 
-function* batchIsKept(outcome) {
-  const { scenario, timeline } = outcome;
+function* batchIsKept({ scenario, timeline, deeds }) {
   const watched = scenario.cast
     .filter(({ role }) => role === 'kept')
     .map(({ name }) => name)
@@ -130,7 +130,7 @@ function* batchIsKept(outcome) {
   const batch = scenario.main.replace_batch;
   for (const { at, fleet } of timeline) {
     const down = watched.filter((name) => !fleet[name]?.isUp);
-    if (down.length > batch * batchesAt(outcome, at)) {
+    if (down.length > batch * batchesAt(deeds, at)) {
       yield `${down.join(', ')} are down at ${at - timeline[0].at} ms, in a batch of ${batch}.`;
       return;
     }

@@ -72,6 +72,8 @@ export interface EventLog {
   read(after: string | undefined, limit: number): Promise<EventPage>;
   /** A cursor from which only events appended later are read. */
   end(): Promise<string>;
+  /** A cursor from which the newest `count` events are read. Undefined if there are no others. */
+  beforeNewest(count: number): Promise<string | undefined>;
   /** Resolves when there may be events after the id, from any process, or on abort. */
   waitBeyond(after: string, signal: AbortSignal): Promise<void>;
   /** Removes the oldest events beyond that count. */

@@ -8,6 +8,8 @@ import type { CloudEvent } from './types.ts';
 export interface Subscription extends EventOptions {
   /** False ends the iteration at the end of the log. */
   follow?: boolean;
+  /** Without `from`, starts this many events before the end of the log. */
+  last?: number;
   /** Beats the connection's `retryMs` until the stream has opened. */
   firstRetryMs?: number;
   /** Called once, when no later event can be missed any more. */
@@ -53,11 +55,12 @@ export async function* subscribe(
   }
 }
 
-function pathOf({ tag = [], run, follow }: Subscription, from: string | undefined): string {
+function pathOf({ tag = [], run, last, follow }: Subscription, from: string | undefined): string {
   const query = new URLSearchParams();
   for (const glob of [tag].flat()) query.append('tag', glob);
   if (run !== undefined) query.set('run', run);
   if (from !== undefined) query.set('from', from);
+  if (last !== undefined) query.set('last', String(last));
   if (follow === false) query.set('follow', 'false');
   return `v1/events?${query.toString()}`;
 }

@@ -269,7 +269,6 @@ test('the page outlasts its daemon, and misses and repeats no event', async () =
   await connection('live');
   await again.request('POST', '/v1/runs?wait', { body: { map: 'node: [last]' } });
   await see('salt/cloud/last/created');
-  await button('Show earlier').click();
   await see('salt/cloud/away/created');
   const names = (await rows.allInnerTexts()).map((text) => /cloud\/(\w+)/.exec(text)[1]);
   expect(names).toEqual(['last', 'back', 'away']);

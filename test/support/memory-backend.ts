@@ -209,6 +209,10 @@ function memoryLog({ log }, { call, write, onClose }) {
   return {
     read: (after, limit) => call('events.read', [after, limit], () => read(after, limit)),
     end: () => call('events.end', [], () => `1-${log.last}`),
+    beforeNewest: (count) =>
+      call('events.beforeNewest', [count], () =>
+        log.events.length > count ? `1-${log.last - count}` : undefined,
+      ),
     waitBeyond: (after, signal) =>
       call('events.waitBeyond', [after], () => waitBeyond(after, signal)),
     trim: (keep) =>

@@ -56,6 +56,13 @@ export class LocalEventLog implements EventLog {
     return this.#database.read(() => this.#id(this.#last()));
   }
 
+  async beforeNewest(count: number): Promise<string | undefined> {
+    return this.#database.read(() => {
+      const sequence = this.#last() - count;
+      return sequence >= this.#first() ? this.#id(sequence) : undefined;
+    });
+  }
+
   waitBeyond(after: string, signal: AbortSignal): Promise<void> {
     return this.#tail.waitBeyond(after, signal);
   }

@@ -23,6 +23,12 @@ const END = lua(`${BOUNDS} return ending`);
 
 const NEWEST = lua(`${BOUNDS} return newest and ending`);
 
+/** Takes a number N, and returns the id of the Nth newest event. */
+const NTH_NEWEST = lua(`
+local entry = redis.call('XREVRANGE', events, '+', '-', 'COUNT', ARGV[1])[tonumber(ARGV[1])]
+return entry and entry[1]
+`);
+
 /** Takes a limit and perhaps a cursor. Returns whether there is a gap, and the entries. */
 const READ = lua(`${BOUNDS}
 local function isBefore(a, b)
@@ -81,6 +87,10 @@ export class RedisEventLog implements EventLog {
 
   async end(): Promise<string> {
     return String(await this.#scripts.run<Buffer>(END, () => []));
+  }
+
+  async beforeNewest(count: number): Promise<string | undefined> {
+    return (await this.#scripts.run<Buffer | null>(NTH_NEWEST, () => [count + 1]))?.toString();
   }
 
   waitBeyond(after: string, signal: AbortSignal): Promise<void> {

@@ -1,14 +1,13 @@
-import { useState } from 'preact/hooks';
+import { useEffect, useState } from 'preact/hooks';
 import type { CloudEvent } from '../../client/types.ts';
 import { tagMatcher } from '../../events/glob.ts';
 import { path } from '../api.ts';
 import { textIn, timeOf } from '../session/events.ts';
 import { KEPT_EVENTS } from '../session/feed.ts';
 import { useObserved, useSession, useTask } from '../session/hooks.ts';
-import { Button } from '../ui/button.tsx';
 import { Search } from '../ui/filters.tsx';
 import { asText, clock, count, figure, moment } from '../ui/format.ts';
-import { Empty, Failure, Notice } from '../ui/notices.tsx';
+import { Empty, Failure, Loading, Notice } from '../ui/notices.tsx';
 import { Facts, Panel } from '../ui/panel.tsx';
 import { useParameter } from '../ui/route.ts';
 import { Status, toneOf } from '../ui/status.tsx';
@@ -43,6 +42,7 @@ export function EventsPage() {
   const [filter, setFilter] = useParameter('tag');
   const [frozen, setFrozen] = useState<CloudEvent[]>();
   const [opened, setOpened] = useState<CloudEvent>();
+  useEffect(() => task.run(() => session.readEarlierEvents()), [session]);
 
   const events = frozen ?? feed.recent();
   const matches = matcherOf(filter.trim());
@@ -56,11 +56,6 @@ export function EventsPage() {
           <button onClick={() => setFrozen(frozen ? undefined : events)}>
             {frozen ? 'Resume' : 'Pause'}
           </button>
-          {!feed.hasEarlier && !frozen && (
-            <Button isOff={task.isBusy} onClick={() => task.run(() => session.readEarlierEvents())}>
-              {task.isBusy ? 'Reading…' : 'Show earlier'}
-            </Button>
-          )}
           <span class="muted push">
             {frozen && 'Paused · '}
             {rows.length < events.length && `${figure(rows.length)} of `}
@@ -80,17 +75,21 @@ export function EventsPage() {
           keyOf={({ id }) => id}
           onOpen={setOpened}
         >
-          {events.length > 0 ? (
-            <Empty title="No tag matches">
-              Give a part of a tag, or a glob such as <code>salt/cloud/*/created</code>.
-            </Empty>
-          ) : (
-            <Empty title="All is quiet">Events appear here as they happen.</Empty>
-          )}
+          <NoRows hasEvents={events.length > 0} isLoading={!feed.hasEarlier && !task.error} />
         </Table>
       </section>
       {opened && <EventPanel key={opened.id} event={opened} onClose={() => setOpened(undefined)} />}
     </div>
+  );
+}
+
+function NoRows({ hasEvents, isLoading }: { hasEvents: boolean; isLoading: boolean }) {
+  if (isLoading) return <Loading>Reading the latest events</Loading>;
+  if (!hasEvents) return <Empty title="All is quiet">Events appear here as they happen.</Empty>;
+  return (
+    <Empty title="No tag matches">
+      Give a part of a tag, or a glob such as <code>salt/cloud/*/created</code>.
+    </Empty>
   );
 }
 

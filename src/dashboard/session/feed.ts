@@ -25,9 +25,9 @@ export class Feed extends Observable {
 
   /** Puts the newest of the daemon's log before the events that this tab has seen. */
   async readEarlier(connection: Connection, signal: AbortSignal): Promise<void> {
-    let earlier: CloudEvent[] = [];
-    const log = subscribe(connection, { follow: false, firstRetryMs: 0, signal, onGap() {} });
-    for await (const event of log) earlier = withNewest(earlier, event);
+    const earlier: CloudEvent[] = [];
+    const log = subscribe(connection, { last: KEPT_EVENTS, follow: false, signal, onGap() {} });
+    for await (const event of log) earlier.push(event);
     const seen = new Set(this.#events.map(({ id }) => id));
     const overlap = earlier.findIndex(({ id }) => seen.has(id));
     this.#events = [...(overlap < 0 ? earlier : earlier.slice(0, overlap)), ...this.#events];
@@ -54,19 +54,19 @@ export class Feed extends Observable {
       this.changed();
     };
     for await (const event of subscribe(connection, { signal, onGap, onFlow })) {
-      this.#events = withNewest(this.#events, event);
+      this.#keep(event);
       this.#tell(event);
     }
+  }
+
+  /** Drops the oldest in batches, so that an event costs no copy. */
+  #keep(event: CloudEvent): void {
+    this.#events.push(event);
+    if (this.#events.length >= 2 * KEPT_EVENTS) this.#events = this.#events.slice(-KEPT_EVENTS);
   }
 
   #tell(news: News): void {
     for (const listener of this.#listeners) listener(news);
     this.changed();
   }
-}
-
-/** Drops the oldest in batches, so that an event costs no copy. */
-function withNewest(events: CloudEvent[], event: CloudEvent): CloudEvent[] {
-  events.push(event);
-  return events.length < 2 * KEPT_EVENTS ? events : events.slice(-KEPT_EVENTS);
 }

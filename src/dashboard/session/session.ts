@@ -13,6 +13,7 @@ export class Session {
   readonly #connection: Connection;
   readonly #ending = new AbortController();
   readonly #onEnd: (reason?: Error) => void;
+  #earlierEvents?: Promise<void>;
 
   /** Rejects if the daemon does not take the token. */
   static async open(token: string, onEnd: (reason?: Error) => void): Promise<Session> {
@@ -40,8 +41,10 @@ export class Session {
     return this.#call({ path, signal });
   }
 
+  /** They are read once, when a page first asks. */
   readEarlierEvents(): Promise<void> {
-    return this.feed.readEarlier(this.#connection, this.#ending.signal);
+    this.#earlierEvents ??= this.feed.readEarlier(this.#connection, this.#ending.signal);
+    return this.#earlierEvents;
   }
 
   /** Sent once, since a reboot is not safe to repeat. */

@@ -12,6 +12,8 @@ import { upgradesAt } from '../streams/upgrades.ts';
 import { SERVER_OPTIONS, webSocketOutlet } from '../streams/websocket.ts';
 
 const WEBSOCKET_PATH = '/v1/events/ws';
+/** Redis walks back over them in one script, which holds up its other clients. */
+const MOST_LAST = 10_000;
 
 const EventQuery = z.strictObject({
   tag: z
@@ -20,6 +22,15 @@ const EventQuery = z.strictObject({
     .describe('A glob that the tag must match. Given several times, any of them'),
   run: Name.optional().describe("Only this run's events"),
   from: Name.optional().describe('"start", or the id to resume after. Last-Event-ID beats it'),
+  last: z.coerce
+    .number()
+    .int()
+    .min(1)
+    .max(MOST_LAST)
+    .optional()
+    .describe(
+      'Start this many events before the end of the log, before any filter. "from" beats it',
+    ),
   follow: Switch.optional().describe('False gives the log as it is, by default from its start'),
 });
 type EventQuery = z.output<typeof EventQuery>;
@@ -91,11 +102,12 @@ async function webSocketRoute(app: App, { streams }: ServerContext): Promise<voi
 
 function streamRequestOf(
   { headers }: Pick<FastifyRequest, 'headers'>,
-  { tag, run, follow = true, from = follow ? undefined : 'start' }: EventQuery,
+  { tag, run, last, follow = true, from = follow || last ? undefined : 'start' }: EventQuery,
 ): StreamRequest {
   const matchers = tag === undefined ? undefined : [tag].flat().map(tagMatcher);
   return {
     from: headers['last-event-id']?.toString() || from,
+    last,
     follow,
     wants: (event) =>
       (run === undefined || event.data.run === run) &&

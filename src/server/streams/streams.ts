@@ -19,6 +19,8 @@ type Surroundings = Pick<
 export interface StreamRequest extends Omit<Subscription, 'after'> {
   /** `start`, an event's id, or undefined for new events only. */
   from?: string;
+  /** Without `from`, the stream starts this many events before the end of the log. */
+  last?: number;
 }
 
 /** A daemon's open event streams. They end when it drains, and when their token is revoked. */
@@ -62,10 +64,10 @@ export class Streams {
    */
   async admit(
     request: FastifyRequest,
-    { from, ...subscription }: StreamRequest,
+    { from, last, ...subscription }: StreamRequest,
   ): Promise<(outlet: Outlet) => void> {
     const { limits, stopping } = this.#context;
-    const after = await this.#cursorFor(from);
+    const after = await this.#cursorFor(from, last);
     const { socket } = request.raw;
     if (socket.destroyed) throw new Problem(400, 'The connection has closed.');
     if (stopping.aborted) throw new Problem(503, 'The daemon is stopping.');
@@ -84,9 +86,9 @@ export class Streams {
     };
   }
 
-  async #cursorFor(from: string | undefined): Promise<string | undefined> {
+  async #cursorFor(from?: string, last?: number): Promise<string | undefined> {
     const { events } = this.#context.engine.backend;
-    if (from === undefined) return events.end();
+    if (from === undefined) return last ? events.beforeNewest(last) : events.end();
     if (from === 'start') return undefined;
     // Only the log can tell what is an id.
     await events.read(from, 1);

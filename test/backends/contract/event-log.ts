@@ -63,6 +63,22 @@ export function eventLogContract(newWorld) {
     expect(await events.read(cursors[12], 9)).toMatchObject({ events: [{}], gap: false });
   });
 
+  test('gives the newest events that it has kept', async (context) => {
+    const backend = await newWorld(context)();
+    const { events } = backend;
+    const newest = async (count) => events.read(await events.beforeNewest(count), 20);
+    expect(await newest(2)).toEqual({ events: [], gap: false });
+    const tags = range(6).map(String);
+    await append(backend, ...tags);
+    await events.trim(4);
+
+    for (const count of [1, 3, 4, 5, 9]) {
+      const page = await newest(count);
+      expect(tagsOf(page)).toEqual(tags.slice(-Math.min(count, 4)));
+      expect(page.gap).toBe(false);
+    }
+  });
+
   test('trims a long log to the count', async (context) => {
     const backend = await newWorld(context)();
     await append(backend, ...range(12_000).map(String));

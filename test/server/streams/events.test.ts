@@ -74,6 +74,10 @@ describe.each(BACKENDS)('on the %s backend', (backend) => {
     const finite = await subscribe(next, '?follow=false');
     expect(await finite.ended).toBe(true);
     expect(finite).toMatchObject({ events: await log.all(), notices: [{ notice: 'end' }] });
+
+    const newest = await subscribe(next, '?last=2');
+    await log.publish(['after']);
+    await eventually(() => expect(tagsOf(newest.events)).toEqual(['later/2', 'last', 'after']));
   });
 
   test('a cursor that retention has passed gets one notice, even on an empty log', async () => {

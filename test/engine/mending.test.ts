@@ -133,6 +133,16 @@ test('an update that the cloud accepts and does not carry out is a failure', () 
     expect(instanceOf(site, 'web').status).toBe('RUNNING');
   }));
 
+test('an update creates a machine that its plan saw being made, if that came to nothing', () =>
+  inStory(async (site) => {
+    site.cloud.configure({ outOfStock: [ZONE] });
+    await site.create({ web: {} }, { killAt: 'instances.insert' });
+    await sleep(100);
+    site.cloud.configure({ outOfStock: [] });
+    const { machines } = await apply(site, { web: LARGER }, UPDATE);
+    expect(machines).toMatchObject([{ status: 'created', machine: LARGER }]);
+  }));
+
 test('a preempted machine is started', () =>
   inStory(async (site) => {
     const spot = { web: { preemptible: true } };

@@ -121,7 +121,7 @@ async function runCommand(world, command) {
   return run;
 }
 
-/** Notes in `deed` when the plan was agreed to, and which run it became, if the command lives to learn. */
+/** Notes in `deed` when the plan was agreed to, and which run it became. */
 async function apply(world, engine, deed) {
   const { parallel, poolSize, cancelsAtMs, hesitatesMs } = deed.command;
   const plan = await planOf(world, engine, deed.command);

@@ -2,18 +2,19 @@ import type { Difference } from '../../drivers/drift.ts';
 import type { Machine } from '../../drivers/driver.ts';
 import { fieldsOf } from '../../plan/drift.ts';
 import { obtainOwnAddresses } from './addresses.ts';
-import { finishExisting } from './create.ts';
-import { checkStillWanted, type MendJob } from './job.ts';
+import { createMachine, finishExisting } from './create.ts';
+import { checkCredential, checkStillWanted, type MendJob } from './job.ts';
 import { amend, checkStillOurs, driftOf, findPlanned, shownDifferences } from './mend.ts';
 import { resolveSettings } from './references.ts';
 import { startAfterFailure, startIfOwed, stopForChange } from './restart.ts';
-import { readAgain } from './settle.ts';
+import { readAgain, settleMachine } from './settle.ts';
 import { isInterruption, StepFailure } from './stops.ts';
 
 /** Mends the fields that the plan showed, and no others, on the machine that it saw. */
 export async function updateMachine(planned: MendJob): Promise<void> {
   const { custody } = planned;
   const { report } = custody;
+  if (await cameToNothing(planned)) return createMachine(planned);
   const found = await findPlanned(planned);
 
   let job: MendJob;
@@ -36,6 +37,14 @@ export async function updateMachine(planned: MendJob): Promise<void> {
     report.mended(changes);
   }
   return finishExisting(job, machine);
+}
+
+/** A plan compares a machine that is still being made, and the request for that may yet fail. */
+async function cameToNothing(job: MendJob): Promise<boolean> {
+  if (job.custody.record.intent?.purpose !== 'make') return false;
+  checkCredential(job);
+  const { found } = await settleMachine(job.custody);
+  return found === undefined;
 }
 
 async function applyChanges(job: MendJob, found: Machine): Promise<Machine> {

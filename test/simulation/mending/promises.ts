@@ -16,7 +16,7 @@ const PROMISES = [
   failuresHaveCauses,
 ];
 
-/** `kit.traitsOf(settings)` gives the traits that the timeline should see, and `kit.remedies` what mends each. */
+/** `kit.traitsOf(settings)` gives what the timeline should see, and `kit.remedies` what mends it. */
 export function brokenByMending(outcome, kit, ownPromises) {
   return [...PROMISES, ...ownPromises].flatMap((promise) => [...promise(outcome, kit)]);
 }
@@ -150,7 +150,7 @@ function* failuresHaveCauses({ scenario, runs }, kit) {
         conflict: /since the plan was made|no longer belongs|starting or stopping|To take it/.test(
           failure.message,
         ),
-        'not-found': /could not be compared/.test(failure.message),
+        'not-found': /^It (could not be compared|is not rebuilt)/.test(failure.message),
         invalid: /but it is stopped/.test(failure.message) && isAskedOf(scenario, id, 'stop'),
         dependency: hasOtherTrouble,
       }[failure.kind];

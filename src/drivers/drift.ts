@@ -35,7 +35,7 @@ export interface UpdateRequest<Settings = unknown> extends Pairing<Settings> {
 export interface Replacement {
   /** Why it must not be tried: the old machine could not be destroyed, or the new one not made. */
   obstacle?: string;
-  /** What would not survive, such as a disk or an address that is not reserved. */
+  /** What would not survive, such as a disk or an unreserved address, and which volumes would. */
   losses: string[];
 }
 

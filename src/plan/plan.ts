@@ -57,7 +57,7 @@ interface Findings {
   needs?: 'update' | 'replace';
   /** Why the findings are incomplete. */
   uncompared?: Failure;
-  /** What a replacement does not keep. */
+  /** What a replacement does not keep, and the volumes that it does. */
   losses?: string[];
   staticAddresses?: PlannedAddress[];
 }

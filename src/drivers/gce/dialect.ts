@@ -66,9 +66,8 @@ export const gceDialect: Dialect<GceConnection, GceSettings> = {
         `"delete_boot_pd" is false, but GCE deletes the disk with its machine. To keep it, set ${remedy}.`,
       );
     }
-    return keys.failed
-      ? undefined
-      : { locations, addresses: network.addresses, onDestroy, settings, login };
+    const { addresses, claims } = network;
+    return keys.failed ? undefined : { locations, addresses, claims, onDestroy, settings, login };
   },
 };
 

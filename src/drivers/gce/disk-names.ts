@@ -9,6 +9,9 @@ export function rawDiskName(machine: string, disk: RawDisk, index: number): stri
   return disk.initializeParams?.diskName ?? (index === 0 ? machine : `${machine}-${index}`);
 }
 
+export const isVolumeName = (machine: string, disk: string): boolean =>
+  disk.slice(0, -1) === `${machine}-sd`;
+
 export function newDiskNames(
   machine: string,
   { rawDisks, volumes }: Pick<GceSettings, 'rawDisks' | 'volumes'>,

@@ -31,6 +31,7 @@ import { lastSegment, regionOf } from './paths.ts';
 import { GceQuotas } from './quotas.ts';
 import { bootDiskOf, GceResources, scopeOfResource } from './resources.ts';
 import type { GceSettings } from './settings.ts';
+import { KeptVolumes, lastingVolumes, withoutVolumes } from './volumes.ts';
 import { describeZone, zonesByName } from './zones.ts';
 
 export class GceDriver implements Driver<GceSettings> {
@@ -43,6 +44,7 @@ export class GceDriver implements Driver<GceSettings> {
   readonly api: ComputeApi;
   readonly writer: Writer;
   private readonly lookups: Lookups;
+  private readonly kept: KeptVolumes;
   private readonly sightings: Sightings;
   private readonly instances: BatchReader<Instance>;
 
@@ -51,10 +53,11 @@ export class GceDriver implements Driver<GceSettings> {
     this.writer = new Writer(api);
     this.lookups = new Lookups(api);
     this.resources = new GceResources(api, this.writer);
+    this.kept = new KeptVolumes(api, this.resources);
     this.deploys = new GceDeploys(api, this.writer, (zone, name) =>
       this.instances.read(zone, name),
     );
-    this.quotas = new GceQuotas(api, this.lookups);
+    this.quotas = new GceQuotas(api, this.lookups, this.kept);
 
     const { project } = api;
     this.instances = new BatchReader<Instance>({
@@ -68,7 +71,7 @@ export class GceDriver implements Driver<GceSettings> {
         ),
     });
     this.sightings = new Sightings(api, this.resources, this.instances);
-    this.drift = new GceDrift(api, this.writer, this.resources, this.sightings);
+    this.drift = new GceDrift(api, this.writer, this.resources, this.sightings, this.kept);
   }
 
   async list({ images = false } = {}): Promise<Listing> {
@@ -76,7 +79,7 @@ export class GceDriver implements Driver<GceSettings> {
       listEverywhere(this.api, 'instances'),
       images ? this.imagesByDisk() : undefined,
     ]);
-    const remember = this.sightings.ofNewListing();
+    const remember = this.sightings.ofNewListing(items);
     const machines = items.map((instance) => {
       const disk = `${lastSegment(instance.zone ?? '')}/${bootDiskOf(instance)?.name}`;
       const machine = toMachine(instance, imagesByDisk?.get(disk) ?? null);
@@ -101,8 +104,12 @@ export class GceDriver implements Driver<GceSettings> {
   }
 
   async check(spec: MachineSpec<GceSettings>, zone: string): Promise<string[]> {
-    const { images } = await this.lookups.resolve(spec, zone);
-    return [...images.values()].flatMap(({ warning }) => warning ?? []);
+    const [unseen, kept] = await Promise.all([
+      this.kept.checkNoneElsewhere(spec, lastingVolumes(spec), zone),
+      this.kept.at(spec, zone),
+    ]);
+    const { images } = await this.lookups.resolve(withoutVolumes(spec, kept), zone);
+    return [...unseen, ...[...images.values()].flatMap(({ warning }) => warning ?? [])];
   }
 
   async create(
@@ -111,7 +118,9 @@ export class GceDriver implements Driver<GceSettings> {
   ): Promise<Machine | undefined> {
     const { api } = this;
     const { project } = api;
-    const { images, subnetworkNetwork } = await this.lookups.resolve(spec, zone);
+    const keptVolumes = await this.kept.at(spec, zone, write.id);
+    const toMake = withoutVolumes(spec, keptVolumes);
+    const { images, subnetworkNetwork } = await this.lookups.resolve(toMake, zone);
     const imagePaths = new Map([...images].map(([written, { path }]) => [written, path]));
     const instanceResource = instanceBody({
       project,
@@ -121,6 +130,7 @@ export class GceDriver implements Driver<GceSettings> {
       addresses,
       images: imagePaths,
       subnetworkNetwork,
+      keptVolumes,
     });
     warnOfOtherTier(spec.settings, addresses, write);
 

@@ -24,6 +24,8 @@ export interface InstanceRequest {
   images: ReadonlyMap<string, string>;
   /** The network that the subnetwork belongs to. */
   subnetworkNetwork?: string;
+  /** The names of the volumes that exist already. */
+  keptVolumes?: string[];
 }
 
 /** The body of `instances.insert`. The same request always gives the same body. */
@@ -58,7 +60,7 @@ export function instanceBody(request: InstanceRequest): Instance {
   return body;
 }
 
-/** The persistent disks that the insert makes. A disk that it only attaches is not among them. */
+/** The persistent disks that the insert may make. One that the files attach is not among them. */
 export function diskNames(spec: MachineSpec<GceSettings>): string[] {
   return newDiskNames(spec.name, spec.settings);
 }
@@ -81,13 +83,21 @@ function bootDisk(name: string, { type, sizeGb, autoDelete }: GceSettings['bootD
   };
 }
 
-function volumeDisk({ project, images }: InstanceRequest, volume: VolumeSettings): RawDisk {
-  const { name, sizeGb, type, image, snapshot, autoDelete } = volume;
+/** By `source`, GCE can neither make an empty disk in its place nor take it for one that it made. */
+export function attachmentOf(project: string, zone: string, volume: VolumeSettings): AttachedDisk {
+  return { ...deviceOf(volume), source: zonalPath(project, zone, 'disks', volume.name) };
+}
+
+function deviceOf({ name, autoDelete }: VolumeSettings): AttachedDisk {
+  return { autoDelete, type: 'PERSISTENT', mode: 'READ_WRITE', deviceName: name };
+}
+
+function volumeDisk(request: InstanceRequest, volume: VolumeSettings): RawDisk {
+  const { project, zone, images, keptVolumes } = request;
+  const { name, sizeGb, type, image, snapshot } = volume;
+  if (keptVolumes?.includes(name)) return attachmentOf(project, zone, volume);
   return {
-    autoDelete,
-    type: 'PERSISTENT',
-    mode: 'READ_WRITE',
-    deviceName: name,
+    ...deviceOf(volume),
     initializeParams: {
       diskName: name,
       diskType: type,

@@ -5,6 +5,7 @@ import type { ComputeApi } from './api/compute-api.ts';
 import type { Lookups, Resolved } from './lookups.ts';
 import { lastSegment, regionOf } from './paths.ts';
 import type { GceSettings } from './settings.ts';
+import { withoutVolumes, type KeptVolumes } from './volumes.ts';
 
 /** These families draw on the plain CPUS quota. Each other one has its own, such as N2_CPUS. */
 const GENERAL_FAMILIES = new Set(['custom', 'e2', 'f1', 'g1', 'n1']);
@@ -45,16 +46,19 @@ function disksOf(settings: GceSettings, { images }: Resolved): DiskDemand[] {
 export class GceQuotas implements QuotaDriver<GceSettings> {
   private readonly api: ComputeApi;
   private readonly lookups: Lookups;
+  private readonly kept: KeptVolumes;
 
-  constructor(api: ComputeApi, lookups: Lookups) {
+  constructor(api: ComputeApi, lookups: Lookups, kept: KeptVolumes) {
     this.api = api;
     this.lookups = lookups;
+    this.kept = kept;
   }
 
   async demandOf(spec: MachineSpec<GceSettings>, zone: string): Promise<QuotaAmount[]> {
-    const { settings } = spec;
+    const toMake = withoutVolumes(spec, await this.kept.at(spec, zone));
+    const { settings } = toMake;
     const scope = regionOf(zone);
-    const resolved = await this.lookups.resolve(spec, zone);
+    const resolved = await this.lookups.resolve(toMake, zone);
     const { cpus = 0 } = resolved;
     const gpus = settings.accelerator?.count ?? 0;
 

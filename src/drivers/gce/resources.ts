@@ -113,8 +113,8 @@ export class GceResources implements ResourceDriver<GceSettings> {
   }
 
   /** As Google has it, with what it was made from. */
-  readDisk(zone: string, name: string): Promise<Disk | undefined> {
-    return this.disks.read(zone, name);
+  readDisk(zone: string, name: string, { likelyAbsent = false } = {}): Promise<Disk | undefined> {
+    return this.disks.read(zone, name, likelyAbsent);
   }
 
   async findAddressByIp(region: string, ip: string): Promise<Resource | undefined> {

@@ -40,7 +40,7 @@ const ActionBody = z.object({
     .nullable()
     .describe('The option, not given, that would act on it'),
   drift: z.array(DifferenceBody),
-  losses: Texts.describe('What a replacement does not keep'),
+  losses: Texts.describe('What a replacement does not keep, and the volumes that it does'),
   addresses: z.array(AddressBody),
   waits_for: Texts,
   wave: z.int().nullable().describe('From 1, for a machine that is created, mended or pruned'),

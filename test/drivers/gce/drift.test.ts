@@ -141,7 +141,7 @@ describe('there is no drift', () => {
   });
 
   it('in a volume that was restored from a backup, under another name', async () => {
-    const { provision, compare, byHand } = await driftingAccount(options);
+    const { driver, provision, compare, pairing, byHand } = await driftingAccount(options);
     const keys = { volumes: [{ size: 50, snapshot: 'monday' }] };
     await provision(keys);
     await byHand(`zones/${ZONE}/disks`, {
@@ -150,12 +150,15 @@ describe('there is no drift', () => {
       sizeGb: '50',
     });
     await byHand(`zones/${ZONE}/instances/web1/detachDisk?deviceName=web1-sdb`);
-    expect(summary(await compare(keys))).toEqual(['volumes.0 replace']);
+    expect(summary(await compare(keys))).toEqual(['volumes.0 in-place']);
     await byHand(`zones/${ZONE}/instances/web1/attachDisk`, {
       source: `zones/${ZONE}/disks/saved`,
       deviceName: 'web1-sdb',
     });
     expect(await compare(keys)).toEqual([]);
+    // A new machine would get the disk that it was restored in place of.
+    const { obstacle } = await driver.drift.replacementOf(await pairing(keys));
+    expect(obstacle).toContain('The disk saved serves as the device web1-sdb');
   });
 
   it('in an address that somebody has reserved, unless the files say ephemeral', async () => {
@@ -220,11 +223,10 @@ describe('only a new machine mends', () => {
     [GPU, { size: GPU.size }, ['ex_accelerator_type', 'ex_accelerator_count']],
     [{}, { ex_disk_type: 'pd-ssd' }, ['ex_disk_type']],
     [{ ex_disk_type: 'pd-ssd' }, { ex_disk_type: 'pd-standard' }, ['ex_disk_type']],
-    [{ volumes: [{ size: 10 }] }, {}, ['volumes']],
     [
       { volumes: [{ size: 50, snapshot: 'monday' }] },
-      { volumes: [{ size: 50, snapshot: 'friday' }, { size: 10 }] },
-      ['volumes.0.snapshot', 'volumes.1'],
+      { volumes: [{ size: 50, snapshot: 'friday' }] },
+      ['volumes.0.snapshot'],
     ],
     [
       {},
@@ -356,7 +358,16 @@ describe('a replacement', () => {
   it.each([
     [{ deletion_protection: true }, {}, 'deletion protection'],
     [{ ex_disk_auto_delete: false }, {}, 'boot disk web1 would outlive'],
-    [{ volumes: [{ size: 10 }] }, { volumes: [{ size: 20 }] }, 'web1-sdb would outlive'],
+    [
+      { volumes: [{ size: 10 }] },
+      { volumes: [{ size: 10, auto_delete: true }] },
+      'web1-sdb would outlive',
+    ],
+    [
+      { volumes: [{ size: 10, auto_delete: true }] },
+      { volumes: [{ size: 10 }] },
+      'web1-sdb would be deleted',
+    ],
     [{}, { ex_disks_gce_struct: [{ boot: true, source: `zones/${ZONE}/disks/web1` }] }, 'needs it'],
     [{}, { external_ip: 'taken' }, 'in use by other'],
     [{}, { network: 'defualt' }, 'global/networks/defualt, which does not exist'],

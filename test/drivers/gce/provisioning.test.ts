@@ -146,15 +146,20 @@ it('foresees the quotas that the cloud then charges', async () => {
   const { provision, driver } = await openAccount();
   const { quotas } = driver;
   const volumes = [{ size: 20, type: 'pd-ssd' }];
-  const { spec } = await provision({ size: 'n1-standard-2', external_ip: 'front', volumes });
+  const keys = { size: 'n1-standard-2', external_ip: 'front', volumes };
+  const spec = specOf(keys);
   const demand = [
     ...(await quotas.demandOf(spec, ZONE)),
     quotas.demandOfAddress(spec.addresses[0]),
   ];
+  await provision(keys);
 
   const charged = [...(await quotas.read(REGION)), ...(await quotas.read('global'))]
     .filter(({ usage }) => usage > 0)
     .map(({ metric, scope, usage }) => ({ metric, scope, amount: usage }));
   expect(demand).toHaveLength(7);
   expect(charged).toEqual(expect.arrayContaining(demand));
+
+  const withVolumeKept = await quotas.demandOf(spec, ZONE);
+  expect(withVolumeKept.map(({ metric }) => metric)).not.toContain('SSD_TOTAL_GB');
 });

@@ -1,6 +1,7 @@
 import type { MachineSpec } from '../../../config/spec.ts';
 import type { Difference } from '../../drift.ts';
-import type { Disk } from '../api/sdk.ts';
+import type { Disk, Instance } from '../api/sdk.ts';
+import { isVolumeName } from '../disk-names.ts';
 import type { Images } from '../images.ts';
 import { RAW_DISKS_KEY } from '../keys/raw-disks.ts';
 import { markOfDisk } from '../marks.ts';
@@ -11,6 +12,7 @@ import type { Sighting } from './sightings.ts';
 import {
   attachedAs,
   diskNameOf,
+  isVolumeField,
   wantedDisks,
   type AttachedDisk,
   type WantedDisk,
@@ -23,28 +25,70 @@ export async function compareDisks(
   spec: Spec,
   sighting: Sighting,
 ): Promise<Difference[]> {
+  const { instance } = sighting;
   const differences: Difference[] = [];
-  const unlisted = new Set(sighting.instance.disks);
   for (const wanted of wantedDisks(spec)) {
-    const attached = attachedAs(wanted, sighting.instance);
+    const attached = attachedAs(wanted, instance);
     if (!attached) {
-      differences.push(...differing(wanted.field, wanted.name ?? spec.name, null, 'replace'));
+      differences.push(...(await compareMissing(spec, wanted, sighting)));
       continue;
     }
-    unlisted.delete(attached);
     const disk = await diskBehind(attached, sighting);
     differences.push(
-      ...(await compareOrigin(images, wanted, disk)),
+      ...(await compareMake(images, wanted, disk)),
       ...compareDiskSize(wanted, disk),
-      ...compareWish(wanted.type, disk?.type && lastSegment(disk.type)),
       ...compareWish(wanted.mode, attached.mode),
       ...compareWish(wanted.autoDelete, attached.autoDelete ?? false, 'in-place'),
     );
   }
+  const dropped = droppedVolumes(spec, instance);
   return [
-    ...differences,
-    ...compareLocalSsds(spec, [...unlisted]),
-    ...(await compareDropped(spec, [...unlisted], sighting)),
+    ...differences.map((difference) => withShiftWarning(difference, dropped)),
+    ...compareLocalSsds(spec, instance.disks ?? []),
+  ];
+}
+
+async function compareMissing(
+  spec: Spec,
+  wanted: WantedDisk,
+  { instance, around }: Sighting,
+): Promise<Difference[]> {
+  const { field, name = spec.name } = wanted;
+  if (!isVolumeField(field)) return differing(field, name, null, 'replace');
+
+  const missing: Difference = { field, wanted: name, found: null, remedy: 'in-place' };
+  const disk = await around.disk(lastSegment(instance.zone ?? ''), name);
+  if (!disk) return [missing];
+  const warning = `The disk ${name} exists already, and is attached with the data that it has.`;
+  return [{ ...missing, warning }, ...compareDiskSize(wanted, disk)];
+}
+
+/** Those that are attached and have left the files. They are no difference: they may be mounted. */
+export function droppedVolumes({ name, settings }: Spec, { disks }: Instance): string[] {
+  const listed = settings.volumes.map((volume) => volume.name);
+  return (disks ?? [])
+    .map(diskNameOf)
+    .filter((disk) => isVolumeName(name, disk) && !listed.includes(disk));
+}
+
+export const shiftWarning = (dropped: string[]): string =>
+  `The files no longer list ${dropped.join(', ')}. A volume is known by its place in the list, so dropping any but the last gives its disk the next one's settings.`;
+
+function withShiftWarning(difference: Difference, dropped: string[]): Difference {
+  if (dropped.length === 0 || !difference.field.startsWith('volumes.')) return difference;
+  const warning = [difference.warning, shiftWarning(dropped)].filter(Boolean).join(' ');
+  return { ...difference, warning };
+}
+
+/** What only a new disk can change. */
+export async function compareMake(
+  images: Images,
+  wanted: WantedDisk,
+  disk?: Disk,
+): Promise<Difference[]> {
+  return [
+    ...(await compareOrigin(images, wanted, disk)),
+    ...compareWish(wanted.type, disk?.type && lastSegment(disk.type)),
   ];
 }
 
@@ -99,18 +143,4 @@ function compareLocalSsds({ settings }: Spec, attached: AttachedDisk[]): Differe
   const count = (disks: AttachedDisk[]) => disks.filter(({ type }) => type === 'SCRATCH').length;
   const [wanted, found] = [count(settings.rawDisks ?? []), count(attached)];
   return found < wanted ? differing(`${RAW_DISKS_KEY}.SCRATCH`, wanted, found, 'replace') : [];
-}
-
-/** Disks that were made with the machine and have left its files. Those attached later are not ours. */
-async function compareDropped(
-  { name, settings }: Spec,
-  unlisted: AttachedDisk[],
-  sighting: Sighting,
-): Promise<Difference[]> {
-  const others = unlisted.filter(({ boot }) => !boot);
-  const disks = await Promise.all(others.map((attached) => diskBehind(attached, sighting)));
-  const dropped = disks.filter((disk) => markOfDisk(disk?.labels)?.machine === name);
-  if (dropped.length === 0) return [];
-  const found = dropped.map((disk) => disk?.name);
-  return differing(settings.rawDisks ? RAW_DISKS_KEY : 'volumes', null, found, 'replace');
 }

@@ -9,6 +9,8 @@ import { Lookups } from '../lookups.ts';
 import { marksOfInstance, ownershipLabels, PROFILE_METADATA_KEY } from '../marks.ts';
 import type { GceResources } from '../resources.ts';
 import { COMPARED_IF_WRITTEN, type GceSettings } from '../settings.ts';
+import type { KeptVolumes } from '../volumes.ts';
+import { AddedVolumes } from './added-volumes.ts';
 import { swapAddress } from './address-swap.ts';
 import { compareLabels, compareMetadata, compareTags, metadataOf } from './annotations.ts';
 import {
@@ -25,11 +27,11 @@ import { compareDisks } from './disks.ts';
 import { Editor, type Edit } from './editor.ts';
 import { isEditable, nextEdit, setLabels, setMetadata } from './edits.ts';
 import { compareAddress, compareNetwork, compareTier, SLOTS } from './network.ts';
-import { unmetPrerequisites } from './prerequisites.ts';
 import { replacementOf } from './replacement.ts';
 import { swapsAddress, withWarnings } from './side-effects.ts';
 import type { Sightings } from './sightings.ts';
 import { PREEMPTED, STOP } from './surroundings.ts';
+import { isVolumeField } from './wanted-disks.ts';
 
 /** Those that need nothing but the instance. */
 const COMPARISONS = [
@@ -50,13 +52,21 @@ export class GceDrift implements DriftDriver<GceSettings> {
   private readonly resources: GceResources;
   private readonly sightings: Sightings;
   private readonly lookups: Lookups;
+  private readonly added: AddedVolumes;
 
-  constructor(api: ComputeApi, writer: Writer, resources: GceResources, sightings: Sightings) {
+  constructor(
+    api: ComputeApi,
+    writer: Writer,
+    resources: GceResources,
+    sightings: Sightings,
+    kept: KeptVolumes,
+  ) {
     this.api = api;
     this.writer = writer;
     this.resources = resources;
     this.sightings = sightings;
     this.lookups = new Lookups(api);
+    this.added = new AddedVolumes(api, this.lookups.images, kept);
   }
 
   async compare({ spec, machine }: Pairing<GceSettings>): Promise<Difference[]> {
@@ -93,6 +103,9 @@ export class GceDrift implements DriftDriver<GceSettings> {
       throw new DriverError('invalid', message, { definite: true });
     }
     const editor = new Editor(this.api, this.writer, machine, write);
+    if (fields.some(isVolumeField)) {
+      await editor.converge((instance) => this.added.nextEdit(request, instance, write.id));
+    }
     await editor.converge((instance) => nextEdit(this.api, request, instance));
     if (fields.some(swapsAddress)) {
       await swapAddress(editor, this.resources, request);
@@ -113,8 +126,8 @@ export class GceDrift implements DriftDriver<GceSettings> {
   }
 
   async replacementOf(pairing: Pairing<GceSettings>): Promise<Replacement> {
-    const unmet = await unmetPrerequisites(this.api, this.lookups.images, pairing.spec);
-    return replacementOf(pairing, await this.sightings.of(pairing.machine), unmet);
+    const sighting = await this.sightings.of(pairing.machine);
+    return replacementOf(this.api, this.lookups.images, pairing, sighting);
   }
 
   /** A stop that anybody has asked for since the last start outweighs a preemption. */

@@ -11,7 +11,9 @@ const MOST_STALE_READS = 5;
 
 type Verb =
   | 'addAccessConfig'
+  | 'attachDisk'
   | 'deleteAccessConfig'
+  | 'insert'
   | 'resize'
   | 'setDeletionProtection'
   | 'setDiskAutoDelete'
@@ -22,7 +24,10 @@ type Verb =
   | 'setTags'
   | 'updateShieldedInstanceConfig';
 
-/** One call on an instance, without the fields that say which, or the `resize` of one of its disks. */
+const ON_A_DISK: Verb[] = ['insert', 'resize'];
+const FOR_EACH_DISK: Verb[] = [...ON_A_DISK, 'attachDisk', 'setDiskAutoDelete'];
+
+/** One call on an instance, without the fields that say which, or on one of its disks. */
 export interface Edit {
   verb: Verb;
   request: object;
@@ -90,7 +95,7 @@ export class Editor {
     const { api, write } = this;
     const { name, location: zone } = this.machine;
     const { verb, request } = edit;
-    const service = verb === 'resize' ? 'disks' : 'instances';
+    const service = ON_A_DISK.includes(verb) ? 'disks' : 'instances';
     const client = api.client(service) as unknown as Record<Verb, Send>;
     const target = targetOf(verb, name);
     return this.writer.perform(
@@ -113,13 +118,13 @@ export class Editor {
 }
 
 function targetOf(verb: Verb, instance: string): object {
-  if (verb === 'resize') return {};
+  if (ON_A_DISK.includes(verb)) return {};
   return verb === 'setDeletionProtection' ? { resource: instance } : { instance };
 }
 
 /** One call of each kind is enough, or one for each disk. */
 function subjectOf({ verb, request }: Edit): string {
-  return verb === 'setDiskAutoDelete' || verb === 'resize' ? JSON.stringify(request) : verb;
+  return FOR_EACH_DISK.includes(verb) ? JSON.stringify(request) : verb;
 }
 
 /** Google takes a `requestId` for one request only. The same edit of the same intent has the same. */

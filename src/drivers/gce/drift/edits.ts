@@ -20,14 +20,14 @@ import {
 } from './compute.ts';
 import { compareDiskSize } from './disks.ts';
 import type { Edit } from './editor.ts';
-import { attachedAs, diskNameOf, wantedDisks } from './wanted-disks.ts';
+import { attachedAs, diskNameOf, isVolumeField, wantedDisks } from './wanted-disks.ts';
 
 type Request = UpdateRequest<GceSettings>;
 
 const EDITABLE =
   /^(?:(?:labels|metadata)\..+|tags|external_ip|network_tier|deletion_protection|size|ex_service_accounts|shielded_vm|disk_size|.+(?:auto_delete|autoDelete|\.size|\.diskSizeGb))$/;
 
-export const isEditable = (field: string): boolean => EDITABLE.test(field);
+export const isEditable = (field: string): boolean => EDITABLE.test(field) || isVolumeField(field);
 
 export function setLabels({ labelFingerprint }: Instance, labels: Record<string, string>): Edit {
   return {

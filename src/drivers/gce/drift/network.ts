@@ -6,6 +6,7 @@ import { fromProjects, lastSegment, regionOf, scopeOf, subnetworkPath } from '..
 import type { GceSettings } from '../settings.ts';
 import { differing } from './difference.ts';
 import type { Sighting } from './sightings.ts';
+import type { Interface } from './surroundings.ts';
 
 type Spec = MachineSpec<GceSettings>;
 
@@ -89,10 +90,22 @@ export function compareTier(settings: GceSettings, instance: Instance): Differen
 
 export function compareNetwork(
   project: string,
-  { network, subnetwork, canIpForward }: GceSettings,
+  settings: GceSettings,
   instance: Instance,
 ): Difference[] {
-  const nic = instance.networkInterfaces?.[0] ?? {};
+  return [
+    ...compareAttachment(project, settings, instance, instance.networkInterfaces?.[0] ?? {}),
+    ...differing('ip_forwarding', settings.canIpForward, instance.canIpForward ?? false, 'replace'),
+  ];
+}
+
+/** The network and subnetwork of one of the instance's interfaces. */
+export function compareAttachment(
+  project: string,
+  { network, subnetwork }: GceSettings,
+  instance: Instance,
+  nic: Interface['nic'],
+): Difference[] {
   const comparePath = (key: 'network' | 'subnetwork', path: string) => {
     const found = nic[key] && fromProjects(nic[key]);
     // A project that is given by its number reads back by its id.
@@ -105,6 +118,5 @@ export function compareNetwork(
   return [
     ...(network ? comparePath('network', network) : []),
     ...(subnetwork ? comparePath('subnetwork', subnetworkPath(project, region, subnetwork)) : []),
-    ...differing('ip_forwarding', canIpForward, instance.canIpForward ?? false, 'replace'),
   ];
 }

@@ -31,19 +31,19 @@ export function othersHolding(address: Resource | undefined, machine: Machine): 
  */
 export class Sightings {
   private readonly api: ComputeApi;
-  private readonly resources: GceResources;
+  private readonly unlisted: Surroundings;
   private readonly instances: BatchReader<Instance>;
   private readonly listed = new WeakMap<Machine['extra'], Sighting>();
 
   constructor(api: ComputeApi, resources: GceResources, instances: BatchReader<Instance>) {
     this.api = api;
-    this.resources = resources;
+    this.unlisted = readSurroundings(api, resources);
     this.instances = instances;
   }
 
   /** Gives the function that remembers a machine of that listing. They share their surroundings. */
-  ofNewListing(): (machine: Machine, instance: Instance) => void {
-    const around = listedSurroundings(this.api);
+  ofNewListing(instances: Instance[]): (machine: Machine, instance: Instance) => void {
+    const around = listedSurroundings(this.api, instances);
     return ({ extra }, instance) => void this.listed.set(extra, { instance, around });
   }
 
@@ -51,9 +51,6 @@ export class Sightings {
     const listed = this.listed.get(machine.extra);
     if (listed) return listed;
     const instance = await this.instances.read(machine.location, machine.name);
-    return {
-      instance: sameInstance(machine, instance),
-      around: readSurroundings(this.api, this.resources),
-    };
+    return { instance: sameInstance(machine, instance), around: this.unlisted };
   }
 }

@@ -1,26 +1,39 @@
 import type { AddressNeed } from '../../../config/spec.ts';
 import type { Machine, Resource } from '../../driver.ts';
+import { listEverywhere } from '../api/aggregated.ts';
 import type { ComputeApi } from '../api/compute-api.ts';
 import { Operations } from '../api/operations.ts';
-import type { Disk, Operation } from '../api/sdk.ts';
+import type { Disk, Instance, Operation } from '../api/sdk.ts';
 import { regionOf } from '../paths.ts';
 import { fromAddress, type GceResources } from '../resources.ts';
 
 export const PREEMPTED = 'compute.instances.preempted';
 export const STOP = 'stop';
 
+export interface Interface {
+  instance: Instance;
+  nic: NonNullable<Instance['networkInterfaces']>[number];
+}
+
 /** What an instance does not say of itself. No answer is older than the instance as it was read. */
 export interface Surroundings {
   disk(zone: string, name: string): Promise<Disk | undefined>;
   /** The reserved address of that name or IP. */
   address(need: AddressNeed): Promise<Resource | undefined>;
+  /** Those with that internal IP, in any network. Only this answer may be as old as the run. */
+  interfacesAt(ip: string): Promise<Interface[]>;
   /** Its preemptions and stops at least, as far back as Google keeps them. */
   operationsOn(machine: Machine): Promise<Operation[]>;
 }
 
 /** For a few machines: reads what is asked for. */
 export function readSurroundings(api: ComputeApi, resources: GceResources): Surroundings {
+  // No call asks for the holder of an IP, and a listing for each machine would be quadratic.
+  const interfacesIn = onceEach(async () =>
+    interfacesByIp((await listEverywhere(api, 'instances')).items),
+  );
   return {
+    interfacesAt: async (ip) => (await interfacesIn(api.project)).get(ip) ?? [],
     disk: (zone, name) => resources.readDisk(zone, name),
     address: ({ region, name, ip }) =>
       name === undefined
@@ -34,11 +47,13 @@ export function readSurroundings(api: ComputeApi, resources: GceResources): Surr
 }
 
 /** For a fleet: lists each kind once in each zone or region, when it is first asked for. */
-export function listedSurroundings(api: ComputeApi): Surroundings {
+export function listedSurroundings(api: ComputeApi, instances: Instance[]): Surroundings {
+  const interfacesIn = onceEach(async () => interfacesByIp(instances));
   const disksIn = onceEach((zone) => disksByName(api, zone));
   const addressesIn = onceEach((region) => addressesByNameAndIp(api, region));
   const stopsIn = onceEach((zone) => stopsByTarget(api, zone));
   return {
+    interfacesAt: async (ip) => (await interfacesIn(api.project)).get(ip) ?? [],
     disk: async (zone, name) => (await disksIn(zone)).get(name),
     address: async ({ region, name, ip }) => (await addressesIn(region)).get(name ?? ip),
     operationsOn: async ({ id, location }) => (await stopsIn(location)).get(id) ?? [],
@@ -53,6 +68,17 @@ function onceEach<T>(load: (scope: string) => Promise<T>): (scope: string) => Pr
     loads.set(scope, loading);
     return loading;
   };
+}
+
+function interfacesByIp(instances: Instance[]): Map<string, Interface[]> {
+  const byIp = new Map<string, Interface[]>();
+  for (const instance of instances) {
+    for (const nic of instance.networkInterfaces ?? []) {
+      const ip = nic.networkIP;
+      if (ip) byIp.set(ip, [...(byIp.get(ip) ?? []), { instance, nic }]);
+    }
+  }
+  return byIp;
 }
 
 async function disksByName(api: ComputeApi, zone: string): Promise<Map<string, Disk>> {

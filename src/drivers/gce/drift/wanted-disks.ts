@@ -26,6 +26,8 @@ export interface WantedDisk {
   mode?: Wish<string>;
 }
 
+export const isVolumeField = (field: string): boolean => /^volumes\.\d+$/.test(field);
+
 export const diskNameOf = ({ source }: AttachedDisk): string => lastSegment(source ?? '');
 
 export function wantedDisks(spec: Spec): WantedDisk[] {
@@ -33,7 +35,7 @@ export function wantedDisks(spec: Spec): WantedDisk[] {
   const own = rawDisks?.flatMap((disk, index) =>
     disk.type === 'SCRATCH' ? [] : [rawDisk(spec, disk, index)],
   );
-  return [...(own ?? [bootDisk(spec.settings)]), ...volumes.map(volume)];
+  return [...(own ?? [bootDisk(spec.settings)]), ...volumes.map(wantedVolume)];
 }
 
 /** A disk that was restored under another name is known by the device that it took over. */
@@ -55,7 +57,7 @@ function bootDisk({ image, bootDisk: disk }: GceSettings): WantedDisk {
   };
 }
 
-function volume(settings: VolumeSettings, index: number): WantedDisk {
+export function wantedVolume(settings: VolumeSettings, index: number): WantedDisk {
   const field = `volumes.${index}`;
   return {
     field,

@@ -40,7 +40,7 @@ export function readNetwork(
   keys: KeyReader,
   project: string,
   zones: string[],
-): { settings: NetworkSettings; addresses: AddressNeed[] } {
+): { settings: NetworkSettings; addresses: AddressNeed[]; claims: string[] } {
   const region = regionOf(zones[0] ?? '');
   const external = readExternalIp(keys, region);
   const internal = readInternalIp(keys, region);
@@ -67,7 +67,15 @@ export function readNetwork(
     canIpForward: keys.boolean('ip_forwarding') ?? false,
     ...readNetworks(keys, project, zones),
   };
-  return { settings, addresses };
+  return { settings, addresses, claims: claimsOf(settings, project, region) };
+}
+
+/** A literal `internal_ip` is not reserved, so it is not among the addresses that are checked. */
+function claimsOf(settings: NetworkSettings, project: string, region: string): string[] {
+  const { internalIp, network, subnetwork } = settings;
+  if (!internalIp) return [];
+  const place = subnetwork ? subnetworkPath(project, region, subnetwork) : network;
+  return [`The internal_ip ${internalIp} in ${place}`];
 }
 
 const keyOf = ({ role, family }: AddressNeed): string => `${role}_${family ?? 'ip'}`;

@@ -1,0 +1,75 @@
+import type { UpdateRequest } from '../../drift.ts';
+import { DriverError } from '../../errors.ts';
+import type { ComputeApi } from '../api/compute-api.ts';
+import type { Disk, Instance } from '../api/sdk.ts';
+import type { Images } from '../images.ts';
+import { attachmentOf, snapshotPath } from '../instance-body.ts';
+import { ARM_SIZES } from '../lookups.ts';
+import { diskLabels } from '../marks.ts';
+import { regionOf, zonalPath } from '../paths.ts';
+import type { GceSettings, VolumeSettings } from '../settings.ts';
+import type { KeptVolumes } from '../volumes.ts';
+import type { Edit } from './editor.ts';
+import { attachedAs, wantedVolume } from './wanted-disks.ts';
+
+type Request = UpdateRequest<GceSettings>;
+
+/** Gives a machine the volumes that it lacks. */
+export class AddedVolumes {
+  private readonly api: ComputeApi;
+  private readonly images: Images;
+  private readonly kept: KeptVolumes;
+
+  constructor(api: ComputeApi, images: Images, kept: KeptVolumes) {
+    this.api = api;
+    this.images = images;
+    this.kept = kept;
+  }
+
+  /** A disk of the volume's name is attached as it is, whoever made it. Only an absent one is made. */
+  async nextEdit(request: Request, instance: Instance, writeId: string): Promise<Edit | undefined> {
+    const { spec, machine, fields } = request;
+    const volume = spec.settings.volumes.find((settings, index) => {
+      const wanted = wantedVolume(settings, index);
+      return fields.includes(wanted.field) && !attachedAs(wanted, instance);
+    });
+    if (!volume) return undefined;
+
+    const { api } = this;
+    const { project } = api;
+    const zone = machine.location;
+    const disk = await api.get('disks.get', regionOf(zone), () =>
+      api.client('disks').get({ project, zone, disk: volume.name }),
+    );
+    if (!disk) {
+      await this.kept.checkNoneElsewhere(spec, [volume.name], zone);
+      const diskResource = await this.bodyOf(volume, request, writeId);
+      return { verb: 'insert', request: { diskResource } };
+    }
+    if (disk.status === 'CREATING') {
+      // The attempt that asked for it may have been killed.
+      throw new DriverError('transient', `The disk ${volume.name} is still being made.`);
+    }
+    return {
+      verb: 'attachDisk',
+      request: { attachedDiskResource: attachmentOf(project, zone, volume) },
+    };
+  }
+
+  private async bodyOf(
+    { name, sizeGb, type, image, snapshot }: VolumeSettings,
+    { spec, machine }: Request,
+    writeId: string,
+  ): Promise<Disk> {
+    const { project } = this.api;
+    const isArm = ARM_SIZES.test(spec.settings.size);
+    return {
+      name,
+      sizeGb,
+      type: zonalPath(project, machine.location, 'diskTypes', type),
+      sourceImage: image && (await this.images.resolve(image, isArm)).path,
+      sourceSnapshot: snapshot && snapshotPath(project, snapshot),
+      labels: diskLabels({ machine: spec.name, write: writeId }),
+    };
+  }
+}

@@ -1,0 +1,162 @@
+/** What a replacement would do to each disk. */
+import type { Pairing } from '../../drift.ts';
+import type { Disk } from '../api/sdk.ts';
+import type { Images } from '../images.ts';
+import { diskNames } from '../instance-body.ts';
+import { lastSegment, scopeOf } from '../paths.ts';
+import type { GceSettings, VolumeSettings } from '../settings.ts';
+import { lastingVolumes } from '../volumes.ts';
+import { compareDiskSize, compareMake, droppedVolumes, shiftWarning } from './disks.ts';
+import type { Sighting } from './sightings.ts';
+import {
+  attachedAs,
+  diskNameOf,
+  wantedVolume,
+  type AttachedDisk,
+  type WantedDisk,
+} from './wanted-disks.ts';
+
+type Subject = Pairing<GceSettings>;
+
+export interface Fate {
+  obstacle?: string;
+  /** For the plan. */
+  outcome?: string;
+  /** The name of a volume that the new machine takes over. */
+  kept?: string;
+}
+
+/** A volume that is to outlive its machine, and what there is of it in the machine's zone. */
+interface Lasting {
+  wanted: WantedDisk;
+  name: string;
+  attached?: AttachedDisk;
+  disk?: Disk;
+}
+
+const GIVE_UP = 'To give it up, turn its auto-delete on and apply that with --update first.';
+
+export async function fatesOfDisks(
+  images: Images,
+  subject: Subject,
+  sighting: Sighting,
+): Promise<Fate[]> {
+  const { spec, machine } = subject;
+  const { instance, around } = sighting;
+  const describe = async (volume: VolumeSettings, index: number): Promise<Lasting> => {
+    const { name } = volume;
+    const wanted = wantedVolume(volume, index);
+    const disk = await around.disk(machine.location, name);
+    return { wanted, name, disk, attached: attachedAs(wanted, instance) };
+  };
+  const lasting = await Promise.all(
+    spec.settings.volumes.flatMap((one, index) => (one.autoDelete ? [] : describe(one, index))),
+  );
+  const others = (instance.disks ?? []).filter((disk) =>
+    lasting.every(({ attached }) => attached !== disk),
+  );
+  return [
+    ...others.map((attached) => fateOfOther(subject, attached)),
+    ...(await Promise.all(lasting.map((volume) => fateOfLasting(images, subject, volume)))),
+    ...(await straysInTheWay(subject, sighting)),
+    ...(await shiftedVolumes(images, subject, sighting)),
+  ];
+}
+
+function fateOfOther({ spec, machine }: Subject, disk: AttachedDisk): Fate {
+  if (!disk.source) {
+    return { outcome: `The local SSD ${disk.deviceName} is deleted, with its data.` };
+  }
+  const name = diskNameOf(disk);
+  const subject = `${disk.boot ? 'The boot disk' : 'The disk'} ${name}`;
+  if (spec.settings.rawDisks?.map(diskNameOf).includes(name)) {
+    return disk.autoDelete ? { obstacle: wouldBeDeleted(subject, 'autoDelete') } : {};
+  }
+  if (disk.autoDelete) return { outcome: `${subject} is deleted, with its data.` };
+  if (spec.locations.includes(machine.location) && diskNames(spec).includes(name)) {
+    return {
+      obstacle: `${subject} would outlive the old machine, and stand in the way of the new one's disk of that name. To keep it, attach it by "source" in ex_disks_gce_struct. ${GIVE_UP}`,
+    };
+  }
+  return { outcome: `${subject} is kept, but not attached to the new machine.` };
+}
+
+const wouldBeDeleted = (subject: string, key: string): string =>
+  `${subject} would be deleted with the old machine, and the new one needs it. Set "${key}: false" on it and apply that with --update first.`;
+
+async function fateOfLasting(images: Images, subject: Subject, volume: Lasting): Promise<Fate> {
+  const { wanted, name, attached, disk } = volume;
+  if (!attached && !disk) return {};
+  const obstacle = whyNotReattached(subject, volume);
+  if (obstacle) return { obstacle };
+
+  const fixed = (await compareMake(images, wanted, disk)).map(({ field }) => field);
+  if (fixed.length > 0) {
+    return {
+      obstacle: `The volume ${name} would be kept, so a new machine cannot change ${fixed.join(', ')}. Write it as it is, or detach and delete the disk.`,
+    };
+  }
+  const isTooSmall = compareDiskSize(wanted, disk).length > 0;
+  const growth = isTooSmall ? ' It grows with the next --update.' : '';
+  return {
+    kept: name,
+    outcome: `The volume ${name} is kept, with its data, and attached to the new machine.${growth}`,
+  };
+}
+
+/** A create knows a volume by its name alone, and attaches it for writing as the device of that name. */
+function whyNotReattached({ spec, machine }: Subject, { name, attached, disk }: Lasting) {
+  const subject = `The volume ${name}`;
+  if (!spec.locations.includes(machine.location)) {
+    return `${subject} cannot leave ${machine.location}. To move without its data, take it out of "volumes", or turn its auto-delete on and apply that with --update first.`;
+  }
+  const others = (disk?.users ?? []).map(lastSegment).filter((user) => user !== machine.name);
+  if (others.length > 0) return `${subject} is in use by ${others.join(', ')}.`;
+  if (!attached) return undefined;
+
+  const isAsCreated =
+    diskNameOf(attached) === name &&
+    attached.deviceName === name &&
+    attached.mode !== 'READ_ONLY' &&
+    scopeOf(attached.source ?? '', 'zones') !== undefined;
+  if (!isAsCreated) {
+    return `The disk ${diskNameOf(attached)} serves as the device ${attached.deviceName} in a way that "volumes" would not repeat. To keep it so, attach it by "source" in ex_disks_gce_struct.`;
+  }
+  return attached.autoDelete ? wouldBeDeleted(subject, 'auto_delete') : undefined;
+}
+
+/** Disks that the old machine does not have, under names that the new one would give its own. */
+async function straysInTheWay(
+  { spec, machine }: Subject,
+  { instance, around }: Sighting,
+): Promise<Fate[]> {
+  const own = [...(instance.disks ?? []).map(diskNameOf), ...lastingVolumes(spec)];
+  const places = spec.locations.flatMap((zone) =>
+    diskNames(spec)
+      .filter((name) => zone !== machine.location || !own.includes(name))
+      .map((name) => ({ zone, name })),
+  );
+  const disks = await Promise.all(places.map(({ zone, name }) => around.disk(zone, name)));
+  return places
+    .filter((_place, index) => disks[index])
+    .map(({ zone, name }) => ({
+      obstacle: `A disk named ${name} is already in ${zone}, where the new machine would make one.`,
+    }));
+}
+
+/** A volume that looks changed only because one before it was dropped is no reason to rebuild. */
+async function shiftedVolumes(
+  images: Images,
+  { spec, machine }: Subject,
+  sighting: Sighting,
+): Promise<Fate[]> {
+  const dropped = droppedVolumes(spec, sighting.instance);
+  if (dropped.length === 0) return [];
+  for (const [index, volume] of spec.settings.volumes.entries()) {
+    const disk = await sighting.around.disk(machine.location, volume.name);
+    const changes = await compareMake(images, wantedVolume(volume, index), disk);
+    if (changes.length === 0) continue;
+    return [{ obstacle: `${shiftWarning(dropped)} If the change is meant, detach that first.` }];
+  }
+  return [];
+}

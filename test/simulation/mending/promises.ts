@@ -1,7 +1,7 @@
 /** Promises about mending, which hold on every cloud. They go by what the timeline saw. */
 import { isDeepStrictEqual } from 'node:util';
 import { oneFinalEventEach } from '../run-promises.ts';
-import { commandsOf } from '../story.ts';
+import { commandsOf, LONGEST_DELAY_MS } from '../story.ts';
 import { MAP, OTHER_MAP } from './story.ts';
 import { fleetsBetween } from './timeline.ts';
 
@@ -46,7 +46,10 @@ function* rerunFinishesTheJob({ scenario, timeline, finalRun, errors }, kit) {
       // Some clouds stop a machine in order to destroy it, and the destroy may get no further.
       if (!machine.isUp && !isAskedOf(scenario, name, 'stop', 'destroy'))
         yield `${name} is left stopped.`;
-      const left = machine.mapId === MAP ? differences(kit, settings, machine) : [];
+      // A change in place for another version of the map may arrive after the run that undid it.
+      const mayBeLate = (trait) => scenario.hasDelays && trait === 'isRevised';
+      const drift = machine.mapId === MAP ? differences(kit, settings, machine) : [];
+      const left = drift.filter((trait) => !mayBeLate(trait));
       if (left.length > 0) yield `${name} is left with another ${left.join(', ')}.`;
     }
   }
@@ -75,14 +78,21 @@ function* successMeansMended({ scenario, timeline, deeds, runs }, kit) {
   }
 }
 
-/** Only a stop that was under way when another map adopted the machine may still be undone. */
+/** A change in place that was sent before an adoption may arrive after it. */
 function* otherMapsUntouched({ scenario, timeline }) {
   for (const { name } of scenario.cast) {
     if (isAskedOf(scenario, name, 'stop', 'destroy')) continue;
-    const states = timeline.map(({ fleet }) => fleet[name]);
-    const since = states.findIndex((machine) => machine?.mapId === OTHER_MAP && machine.isUp);
-    if (since >= 0 && states.slice(since).some((one) => !isDeepStrictEqual(one, states[since]))) {
+    const taken = timeline.find(
+      ({ fleet }) => fleet[name]?.mapId === OTHER_MAP && fleet[name].isUp,
+    );
+    if (!taken) continue;
+    const graceMs = scenario.hasDelays && isAskedOf(scenario, name, 'adopt') ? LONGEST_DELAY_MS : 0;
+    let expected = taken.fleet[name];
+    for (const { at, fleet } of timeline.slice(timeline.indexOf(taken))) {
+      if (at <= taken.at + graceMs) expected = { ...expected, traits: fleet[name]?.traits };
+      if (isDeepStrictEqual(fleet[name], expected)) continue;
       yield `${name} belongs to another map, and was touched.`;
+      break;
     }
   }
 }
@@ -137,6 +147,11 @@ function* batchIsKept({ scenario, timeline, deeds }) {
   }
 }
 
+const wasEverDestroyed = (runs, name) =>
+  runs.some(({ machines }) =>
+    machines.some(({ id, isGone, replaced }) => id === name && (isGone || replaced)),
+  );
+
 /** Passing faults and crashes are no excuse. Another run is, for a plan that it has outdated. */
 function* failuresHaveCauses({ scenario, runs }, kit) {
   const hadBadWeather = scenario.acts.some(({ weather }) => weather !== kit.fair);
@@ -145,12 +160,17 @@ function* failuresHaveCauses({ scenario, runs }, kit) {
       ['failed', 'cancelled'].includes(status),
     );
     for (const { id, failure } of run.machines.filter((machine) => machine.failure)) {
+      // A plan that overlaps a destroy sees a machine and then its absence or successor, and blocks.
+      if (
+        wasEverDestroyed(runs, id) &&
+        /^It (could not be compared|is not rebuilt)/.test(failure.message)
+      )
+        continue;
       const hasCause = {
         'no-capacity': hadBadWeather,
         conflict: /since the plan was made|no longer belongs|starting or stopping|To take it/.test(
           failure.message,
         ),
-        'not-found': /^It (could not be compared|is not rebuilt)/.test(failure.message),
         invalid: /but it is stopped/.test(failure.message) && isAskedOf(scenario, id, 'stop'),
         dependency: hasOtherTrouble,
       }[failure.kind];

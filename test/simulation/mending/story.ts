@@ -46,6 +46,7 @@ export function drawMending(random, kit) {
     cast,
     machines,
     cloud: { ...kit.drawCloud(random), ...kit.fair },
+    hasDelays: delay !== 'nothing',
     lateRequests: { rate: delay === 'requests' ? 0.1 : 0, longestMs: LONGEST_DELAY_MS },
     prologue: [
       { ...CREATE, mapId: MAP, machines: asEarlier(cast, ['kept', 'dropped']) },

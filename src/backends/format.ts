@@ -1,7 +1,7 @@
 import { decode } from '../events/codec.ts';
 import type { CloudEvent, PlainObject } from '../events/event.ts';
 
-/** Of the layout in docs/backends.md. Every later release must open what this one stores. */
+/** Of the layout in docs/compatibility.md. Every later release must open what this one stores. */
 export const FORMAT_VERSION = 1;
 
 /** Throws unless this release can read a store that is marked with that version. */

@@ -44,7 +44,7 @@ export function decide(standing: Standing, comparison: Comparison, allowed: Reme
   }
 
   const { drift, isPreempted } = comparison;
-  const said = standing.kind === 'keep' ? describeState(found) : standing.reason;
+  const said = standing.kind === 'keep' ? describeState(found, isPreempted) : standing.reason;
   if (foreign) {
     const refusal = `It differs in ${fieldsOf(drift)}, and is left alone: ${foreign}.`;
     return { ...standing, drift, reason: drift.length > 0 ? refusal : said };
@@ -77,7 +77,8 @@ export function block(action: Standing | (Action & Mending), failure: Failure): 
   return { kind: 'blocked', goal: 'create', target, spec, drift, failure, reason: failure.message };
 }
 
-function describeState({ state }: Machine): string {
+function describeState({ state }: Machine, isPreempted: boolean): string {
+  if (isPreempted) return 'The cloud has preempted it, and it is stopped.';
   return state === 'stopped' || state === 'suspended'
     ? `It exists, and is ${state}.`
     : 'It exists.';

@@ -29,7 +29,7 @@ export function spareWanted(dropped: Unlisted[], map: PrunedMap, held: OtherMap[
     if (objection) {
       remarks.push([
         name,
-        `Not pruned, although marked as of the map "${map.mapId}". ${objection}`,
+        `Not pruned, although marked with the map id "${map.mapId}". ${objection}`,
       ]);
       continue;
     }
@@ -63,5 +63,5 @@ function describeNamesake({ target }: Unlisted, { roster }: PrunedMap): string |
 }
 
 const describeCopy = ({ mapId }: PrunedMap): string =>
-  `The map lists none of the machines that are marked as of "${mapId}". ` +
+  `The map lists none of the machines that are marked with its id, "${mapId}". ` +
   'If it began as a copy of another map, give it an id of its own before you prune.';

@@ -1,6 +1,8 @@
 import { expect, test } from 'vitest';
+import { planReport } from '../../src/cli/subcommands/plan-report.ts';
 import { checkReviewed, recordReview } from '../../src/server/runs/reviews.ts';
 import { ZONE } from '../engine/support.ts';
+import { sleep } from '../simulation/clock.ts';
 import { planning, verdictsOf } from './support.ts';
 
 const statusesOf = ({ machines }) =>
@@ -161,8 +163,49 @@ test('what the quotas leave out is told of', () =>
     const { quotas, warnings, complete } = await view({ a: {}, b: { size: 'no-such-size' } });
     expect(warnings).toEqual([
       expect.stringMatching(/^The global quotas of provider "gce" could not be read/),
-      expect.stringMatching(/^b: Not counted against the quotas.*no-such-size/),
+      expect.stringMatching(/^b: Creating it in europe-west4-a is likely to fail.*no-such-size/),
     ]);
     expect(quotas).toContainEqual(expect.objectContaining({ metric: 'INSTANCES', needed: 1 }));
     expect(complete).toBe(true);
+  }));
+
+test('a machine whose demand cannot be read is not said to fail', () =>
+  planning(async ({ view, cloud }) => {
+    cloud.configure({ faults: [{ method: 'machineTypes.get', status: 503, times: 99 }] });
+    const { warnings } = await view({ a: {} });
+    expect(warnings).toEqual([expect.stringMatching(/^a: Not counted against the quotas/)]);
+  }));
+
+test('a new machine whose address is taken is said to fail', () =>
+  planning(async ({ view, run }) => {
+    await run({ old: { external_ip: 'front' } });
+    const { warnings } = await view({ renamed: { external_ip: 'front' } }, { prune: true });
+    expect(warnings).toContain(
+      'renamed: Creating it is likely to fail. The address front is held by old.',
+    );
+  }));
+
+test('a plan tells of a preempted machine, and counts it', () =>
+  planning(async ({ view, run, cloud }) => {
+    const map = { spot: { preemptible: true }, steady: {} };
+    await run(map);
+    cloud.preempt({ zone: ZONE, name: 'spot' });
+    await sleep(60_000);
+
+    const plan = await view(map);
+    expect(plan.actions[0]).toMatchObject({
+      action: 'keep',
+      reason: 'The cloud has preempted it, and it is stopped.',
+    });
+    expect(planReport(plan).at(-1)).toBe('No changes: 2 machines as the map asks (1 not running).');
+    expect(planReport(await view({ ...map, more: {} })).at(-1)).toBe(
+      'Plan: 1 to create, 2 unchanged (1 not running).',
+    );
+
+    cloud.configure({ faults: [{ method: 'zoneOperations.list', status: 403, times: 9 }] });
+    expect(await view(map)).toMatchObject({
+      complete: true,
+      actions: [{ reason: 'It exists, and is stopped.' }, {}],
+    });
+    expect((await view(map, { start: true })).complete).toBe(false);
   }));

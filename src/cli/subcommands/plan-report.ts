@@ -22,7 +22,7 @@ const MARGIN = ' '.repeat(VERB_WIDTH);
 const WAVES_SHOWN = 12;
 
 export function planReport(plan: PlanView): string[] {
-  const shown = plan.actions.filter(isWorthShowing);
+  const shown = plan.actions.filter((entry) => !isAsAsked(entry) || isIdle(entry));
   const blocks = [
     shown.flatMap(describeMachine),
     describeOrder(plan),
@@ -30,17 +30,17 @@ export function planReport(plan: PlanView): string[] {
     plan.playbooks.length > 0
       ? [`Every run ends with these playbooks: ${plan.playbooks.join(', ')}.`]
       : [],
-    summarise(plan, plan.actions.length - shown.length),
+    summarise(plan),
   ];
   return blocks
     .filter(({ length }) => length > 0)
     .flatMap((block, index) => (index > 0 ? ['', ...block] : block));
 }
 
-function isWorthShowing({ action, needs, drift, error, state }: ActionView): boolean {
-  const isIdle = state === 'stopped' || state === 'suspended';
-  return action !== 'keep' || needs !== null || drift.length > 0 || error !== null || isIdle;
-}
+const isAsAsked = ({ action, needs, drift, error }: ActionView): boolean =>
+  action === 'keep' && needs === null && drift.length === 0 && error === null;
+
+const isIdle = ({ state }: ActionView): boolean => state === 'stopped' || state === 'suspended';
 
 function describeMachine(entry: ActionView): string[] {
   const { action, name, provider, location, reason, needs, error } = entry;
@@ -94,7 +94,7 @@ function describeQuotas({ quotas }: PlanView): string[] {
   return table(['Quota', 'Provider', 'Scope', 'Limit', 'In use', 'Needed', 'Left'], rows);
 }
 
-function summarise({ actions, has_changes, complete }: PlanView, quiet: number): string[] {
+function summarise({ actions, has_changes, complete }: PlanView): string[] {
   const work = groupBy(actions.filter(isWork), ({ action }) => `to ${action}`);
   const waiting = groupBy(
     actions.filter(({ needs }) => needs),
@@ -111,8 +111,11 @@ function summarise({ actions, has_changes, complete }: PlanView, quiet: number):
     ['not compared', actions.filter(({ action, error }) => action !== 'blocked' && error)],
   ];
   const counts = groups.flatMap(([label, { length }]) => (length > 0 ? `${length} ${label}` : []));
+  const unchanged = actions.filter(isAsAsked);
+  const idle = unchanged.filter(isIdle).length;
+  const aside = idle > 0 ? ` (${idle} not running)` : '';
   if (!has_changes && complete)
-    return [`No changes: ${plural(actions.length, 'machine')} as the map asks.`];
-  const totals = `Plan: ${[...counts, `${quiet} unchanged`].join(', ')}.`;
+    return [`No changes: ${plural(actions.length, 'machine')} as the map asks${aside}.`];
+  const totals = `Plan: ${[...counts, `${unchanged.length} unchanged${aside}`].join(', ')}.`;
   return complete ? [totals] : [totals, 'The plan is incomplete, so there may be other changes.'];
 }

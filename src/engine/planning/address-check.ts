@@ -37,7 +37,8 @@ export class AddressBook {
         kind !== 'update' || !address?.users.includes(spec.name);
       const due = (await this.sight(spec)).filter(isDue);
       const obstacle = await this.obstacleTo(spec, found);
-      if (obstacle) this.warnings.push(`${spec.name}: ${obstacle}`);
+      const outcome = kind === 'create' ? 'Creating it is likely to fail. ' : '';
+      if (obstacle) this.warnings.push(`${spec.name}: ${outcome}${obstacle}`);
       return { ...action, staticAddresses: due.flatMap(plannedAddress) };
     } catch (error) {
       if (!(error instanceof DriverError)) throw error;

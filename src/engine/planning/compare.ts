@@ -1,5 +1,6 @@
 /** Asks the drivers how the machines that exist differ from their specs. */
 import type { MachineSpec } from '../../config/spec.ts';
+import type { DriftDriver } from '../../drivers/drift.ts';
 import type { Machine } from '../../drivers/driver.ts';
 import { DriverError } from '../../drivers/errors.ts';
 import {
@@ -94,13 +95,23 @@ export class Comparer {
       const spec = this.resolve(written);
       const differences = await driver.compare({ spec, machine });
       const secrets = [...this.secrets, ...spec.secrets.map(({ value }) => value)];
-      const mayStart = allowed.start && machine.state === 'stopped' && !machine.changing;
       return {
         drift: differences.map((difference) => withoutSecrets(difference, secrets)),
-        isPreempted: Boolean(mayStart && (await driver.wasPreempted?.(machine))),
+        isPreempted: await this.wasPreempted(driver, machine),
       };
     } catch (error) {
       return { failure: failureOf(error, 'It could not be compared.') };
+    }
+  }
+
+  /** A plan that starts nothing only tells of it, and so can do without the answer. */
+  private async wasPreempted(driver: DriftDriver, machine: Machine): Promise<boolean> {
+    if (machine.state !== 'stopped' || machine.changing) return false;
+    try {
+      return (await driver.wasPreempted?.(machine)) ?? false;
+    } catch (error) {
+      if (this.options.allowed.start || !(error instanceof DriverError)) throw error;
+      return false;
     }
   }
 

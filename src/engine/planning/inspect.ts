@@ -63,7 +63,7 @@ function describeOtherOwner(action: Action): string[] {
   const owner = isStanding(action) && action.found.mapId;
   if (!owner || owner === action.spec.mapId) return [];
   return [
-    `Marked as of the map "${owner}", so this map does not update, replace or prune it. ` +
+    `Marked with the map id "${owner}", so this map does not update, replace or prune it. ` +
       `"cloudctl adopt --from-map ${owner}" changes that.`,
   ];
 }

@@ -1,6 +1,6 @@
 import type { AddressNeed, MachineSpec } from '../../config/spec.ts';
 import type { Driver } from '../../drivers/driver.ts';
-import { messageOf } from '../../drivers/errors.ts';
+import { DriverError, messageOf } from '../../drivers/errors.ts';
 import type { Headroom } from '../../plan/plan.ts';
 import { describeShortfall, drawnOn, fallsShort } from '../../plan/quota.ts';
 import { gathered, type Remark } from '../../plan/wording.ts';
@@ -60,7 +60,7 @@ class AccountCheck {
 
   gaps(): string[] {
     if (!this.quotas) this.missed('The quotas', 'No answer came in time.');
-    return [...this.unread.toSorted(), ...gathered(this.uncounted)];
+    return [...this.unread.toSorted(), ...gathered(this.uncounted.toSorted(byName))];
   }
 
   private async measure(driver: Driver, isExact: boolean): Promise<Headroom[]> {
@@ -75,7 +75,7 @@ class AccountCheck {
     );
     const perMachine = specs.map((spec) =>
       quotas.demandOf(spec, spec.locations[0] ?? '').catch((error: unknown) => {
-        this.uncounted.push([spec.name, `Not counted against the quotas. ${messageOf(error)}`]);
+        this.uncounted.push([spec.name, describeUncounted(spec, error)]);
         return [];
       }),
     );
@@ -105,6 +105,17 @@ class AccountCheck {
     this.unread.push(`${what} of provider "${provider}" could not be read. ${messageOf(cause)}`);
     return [];
   }
+}
+
+const byName = ([one]: Remark, [other]: Remark) => one.localeCompare(other);
+
+/** A size, image or zone that is not there matters more to the reader than the quotas do. */
+function describeUncounted({ locations }: MachineSpec, error: unknown): string {
+  const isRefused = error instanceof DriverError && ['invalid', 'not-found'].includes(error.kind);
+  const outcome = isRefused
+    ? `Creating it in ${locations[0]} is likely to fail.`
+    : 'Not counted against the quotas.';
+  return `${outcome} ${messageOf(error)}`;
 }
 
 async function unreserved({ resources }: Driver, needs: AddressNeed[]): Promise<AddressNeed[]> {

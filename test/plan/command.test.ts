@@ -35,6 +35,8 @@ test('drift is found, mended and then absent on both drivers', async () => {
   expect(mended.stdout).toContain('to be stopped, updated and started again:\n  web\n    size:');
   const clean = await run('plan --detailed-exitcode');
   expect([clean.code, clean.stdout]).toEqual([0, 'No changes: 2 machines as the map asks.\n']);
+  const runs = await site.run('runs --emulate');
+  expect(runs.stdout).toMatch(/ mend map map.yml\n.* create map map.yml\n$/);
 });
 
 test('a daemon plans, adopts and prunes for the roles that may', async () => {
@@ -73,6 +75,10 @@ test('a daemon plans, adopts and prunes for the roles that may', async () => {
   }
   expect((await post({ map_name: 'prod', map_id: 'other', prune: true })).status).toBe(403);
   expect((await post({ map: held('hello'), action: 'adopt' })).status).toBe(403);
+  const refused = await site.run(`-m maps/prod.yml --prune -y --server ${daemon.url}`, {
+    env: { CLOUDCTL_TOKEN: provision },
+  });
+  expect([refused.code, refused.stderr]).toEqual([2, expect.stringContaining('"-m NAME"')]);
   expect((await run('-m prod --prune --max-destroy 0 -y')).code).toBe(2);
   expect(site.instances()).toEqual(['salted', 'web']);
   await post({ map_name: 'prod', prune: true });

@@ -13,6 +13,10 @@ const POSTED_MAP = '(map)';
 /** Anything else is a path. Typed in the wrong directory, it must not select the daemon's map. */
 const BARE_NAME = /^[^/.]+$/;
 
+const USE_HELD_MAP =
+  'A file is sent as a posted map. For a map that the daemon holds, "-m NAME", with no directory ' +
+  'or extension, needs only provision.';
+
 /** A request as the daemon takes it. Its map is read once, so the run is of what was reviewed. */
 export class RemoteRequest {
   readonly body: RunRequest;
@@ -70,7 +74,17 @@ export class RemoteRequest {
     if (map_name !== undefined && hasStatus(error, 404)) {
       throw badInput(`${map_name} does not exist here. ${error.message}`);
     }
+    if (hasStatus(error, 403) && this.#mendsPostedMap()) {
+      throw badInput(`The daemon refused CLOUDCTL_TOKEN. ${error.message} ${USE_HELD_MAP}`);
+    }
     if (error instanceof DaemonError) this.report(error.problem?.diagnostics ?? []);
     throw error;
   };
+
+  /** Whether it would take a lesser role to ask the same of a map that the daemon holds. */
+  #mendsPostedMap(): boolean {
+    const { map, map_id, from_map, hard, update, replace, prune, action } = this.body;
+    if (map === undefined || map_id !== undefined || from_map !== undefined || hard) return false;
+    return Boolean(update || replace || prune) || action === 'adopt';
+  }
 }

@@ -11,7 +11,7 @@ import { addSettingFlags, type SettingFlags } from '../settings.ts';
 import { say } from '../streams.ts';
 import { clip } from '../text.ts';
 import { addFormatFlag, type FormatFlags, printJson, printLines, table } from './format.ts';
-import { durationOf, machineStory, runHeading, startOf, statusOf } from './story.ts';
+import { durationOf, requestOf, machineStory, runHeading, startOf, statusOf } from './story.ts';
 
 const TITLES = ['ID', 'STARTED', 'TIME', 'STATUS', 'MACHINES', 'BY', 'REQUEST'];
 /** A destroy by name lists every name. */
@@ -49,7 +49,7 @@ function cellsOf(run: Recorded<RunSummary>): string[] {
     statusOf(run),
     String(run.machineCount),
     run.requestedBy,
-    clip(`${run.action} ${run.subject}`, LONGEST_REQUEST),
+    clip(requestOf(run), LONGEST_REQUEST),
   ];
 }
 

@@ -21,6 +21,11 @@ const TIME = new Intl.DateTimeFormat('sv', { timeStyle: 'medium' });
 
 export const startOf = ({ createdAt }: RunSummary): string => DATE_AND_TIME.format(createdAt);
 
+/** A run that prunes or rebuilds has the action `create`, which would misdescribe it. */
+export function requestOf({ action, mends, subject }: RunSummary): string {
+  return `${action === 'create' && mends ? 'mend' : action} ${subject}`;
+}
+
 export function durationOf({ createdAt, finishedAt }: RunSummary): string {
   return finishedAt === undefined ? '' : formatDuration(finishedAt - createdAt);
 }
@@ -33,7 +38,7 @@ export function runHeading(run: Recorded<RunSummary>): string[] {
   const duration = durationOf(run);
   const lines = [
     `${paint('bold', `Run ${run.id}`)}: ${statusOf(run)}${duration && ` in ${duration}`}`,
-    `${run.requestedBy} asked to ${run.action} ${run.subject} at ${startOf(run)}.`,
+    `${run.requestedBy} asked to ${requestOf(run)} at ${startOf(run)}.`,
   ];
   if (run.abandoned)
     lines.push(

@@ -6,55 +6,44 @@ import { isContainer, linesOf, sortedFieldsOf } from './values.ts';
 /** Salt's default layout. */
 export const nested: Outputter = {
   exclusive: false,
-  render(result, paint) {
-    const writer = new NestedWriter(paint);
-    writer.value(result, 0);
-    return writer.lines.join('');
-  },
+  render: (result, paint) => new NestedLayout(paint).value(result, 0),
 };
 
-class NestedWriter {
-  readonly lines: string[] = [];
+const line = (indent: number, text: string) => `${' '.repeat(indent)}${text}\n`;
+
+/** Each container is joined as it ends: a fleet's lines, kept apart, take many times their size. */
+class NestedLayout {
   readonly #paint: Paint;
 
   constructor(paint: Paint) {
     this.#paint = paint;
   }
 
-  value(value: unknown, indent: number, bullet = ''): void {
-    if (Array.isArray(value)) this.#list(value, indent);
-    else if (isContainer(value)) this.#mapping(value, indent);
-    else if (typeof value === 'string') this.#text(value, indent, bullet);
-    else this.#line(indent, this.#paint('yellow', bullet + repr(value)));
+  value(value: unknown, indent: number, bullet = ''): string {
+    if (Array.isArray(value)) return value.map((item) => this.#item(item, indent)).join('');
+    if (isContainer(value)) return this.#mapping(value, indent);
+    if (typeof value === 'string') return this.#text(value, indent, bullet);
+    return line(indent, this.#paint('yellow', bullet + repr(value)));
   }
 
-  #list(items: unknown[], indent: number): void {
-    for (const item of items) {
-      if (isContainer(item)) {
-        this.#line(indent, this.#paint('green', '|_'));
-        this.value(item, indent + 2);
-      } else {
-        this.value(item, indent, '- ');
-      }
-    }
+  #item(item: unknown, indent: number): string {
+    if (!isContainer(item)) return this.value(item, indent, '- ');
+    return line(indent, this.#paint('green', '|_')) + this.value(item, indent + 2);
   }
 
-  #mapping(mapping: object, indent: number): void {
-    if (indent > 0) this.#line(indent, this.#paint('cyan', '----------'));
+  #mapping(mapping: object, indent: number): string {
+    const parts = indent > 0 ? [line(indent, this.#paint('cyan', '----------'))] : [];
     for (const [key, value] of sortedFieldsOf(mapping)) {
-      this.#line(indent, `${this.#paint('cyan', key)}:`);
-      this.value(value, indent + 4);
+      parts.push(line(indent, `${this.#paint('cyan', key)}:`), this.value(value, indent + 4));
     }
+    return parts.join('');
   }
 
-  #text(text: string, indent: number, bullet: string): void {
-    for (const [index, line] of linesOf(text).entries()) {
+  #text(text: string, indent: number, bullet: string): string {
+    const lines = linesOf(text).map((words, index) => {
       const lead = index === 0 ? bullet : ' '.repeat(bullet.length);
-      this.#line(indent, this.#paint('green', lead + line));
-    }
-  }
-
-  #line(indent: number, text: string): void {
-    this.lines.push(`${' '.repeat(indent)}${text}\n`);
+      return line(indent, this.#paint('green', lead + words));
+    });
+    return lines.join('');
   }
 }

@@ -58,13 +58,17 @@ test('a machine that returns is given the facts of one that stayed', () =>
   ));
 
 describe('a stop through cloudctl', () => {
-  test('holds when the machine is deleted', () =>
+  test('holds when the machine is deleted, until it is destroyed through cloudctl too', () =>
     withFleet({ web: SPOT }, {}, async (site) => {
       await site.power('web', 'stop');
       await site.vanish('web');
       await passes(2);
       expect(site.instances()).toEqual([]);
       expect(await site.status()).toMatchObject({ state: 'ok', stopped: ['web'] });
+
+      await site.destroy(['web']);
+      await passes(2);
+      expect(site.instances()).toEqual(['web']);
     }));
 
   test('leaves the map waiting, not ok, if another machine cannot be made without it', () =>

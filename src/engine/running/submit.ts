@@ -29,6 +29,7 @@ import {
   type Mend,
   type Order,
 } from '../store/runs.ts';
+import { stops } from '../store/stops.ts';
 import type { ProtectedSpec, Vault } from '../store/vault.ts';
 
 export type RunRequest = Pick<
@@ -89,7 +90,8 @@ export function changeFor(submission: Submission): { summary: RunSummary; change
   // Even a machine that is absent must not come back when an older run resumes.
   for (const { kind, target, onlyAt } of plan.actions) {
     if (kind !== 'absent' || onlyAt) continue;
-    writes.push(wishes.put(machineKey(target), { run: runId, goal: GONE }));
+    const key = machineKey(target);
+    writes.push(wishes.put(key, { run: runId, goal: GONE }), stops.delete(key));
   }
 
   const namesSeen = new Map<string, number>();

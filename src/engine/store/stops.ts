@@ -7,5 +7,8 @@ export interface Stop {
   at: number;
 }
 
-/** By machine key, and changed only under the machine's lease. Nothing automatic undoes a stop. */
+/**
+ * By machine key. While the machine exists, it is changed only under the machine's lease. Nothing
+ * automatic undoes a stop.
+ */
 export const stops = new Table<Stop>('stops');

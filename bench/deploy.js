@@ -4,7 +4,7 @@ import { mkdirSync, writeFileSync } from 'node:fs';
 import { availableParallelism, userInfo } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
-import { freePort, startServer } from './measure.js';
+import { freePort, medians, startServer } from './measure.js';
 import { withSite } from './site.js';
 
 /** Stands in for installing Salt, which keeps the machine busy and not us. */
@@ -76,10 +76,10 @@ async function secondsForKeys(count) {
   return (performance.now() - startedAt) / 1000;
 }
 
-export async function measureDeploy(count) {
-  return {
-    keySeconds: await secondsForKeys(count),
+export function measureDeploy(count, repeats) {
+  return medians(repeats, async () => ({
+    keys: { seconds: await secondsForKeys(count) },
     one: await createAndDeploy(1),
     all: await createAndDeploy(count),
-  };
+  }));
 }

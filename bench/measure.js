@@ -61,8 +61,16 @@ export async function startServer(command, ready, options) {
 }
 
 /** The middle one by time, so that its figures all come from one run. */
-export function medianRun(runs) {
+function medianRun(runs) {
   return runs.toSorted((a, b) => a.seconds - b.seconds)[Math.floor(runs.length / 2)];
+}
+
+/** `once` resolves to `{phase: run}`. Gives each phase's median run. */
+export async function medians(repeats, once) {
+  const runs = [];
+  for (let index = 0; index < repeats; index++) runs.push(await once());
+  const medianOf = (phase) => [phase, medianRun(runs.map((run) => run[phase]))];
+  return Object.fromEntries(Object.keys(runs[0]).map(medianOf));
 }
 
 export async function freePort() {

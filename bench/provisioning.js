@@ -1,18 +1,11 @@
 import { join } from 'node:path';
-import { medianRun } from './measure.js';
+import { medians } from './measure.js';
 import { withSite } from './site.js';
 
 const FLOOR = join(import.meta.dirname, 'floor.js');
 
 /** Google's minute, made shorter so that the run takes under two. */
 const QUOTA = { windowMs: 15_000, writes: 1500, addressesInFlight: 500 };
-
-async function medians(repeats, once) {
-  const runs = [];
-  for (let index = 0; index < repeats; index++) runs.push(await once());
-  const medianOf = (phase) => [phase, medianRun(runs.map((run) => run[phase]))];
-  return Object.fromEntries(Object.keys(runs[0]).map(medianOf));
-}
 
 export function measureFloor(count, repeats) {
   return medians(repeats, () =>

@@ -105,11 +105,11 @@ async function events() {
 }
 
 async function deploy() {
-  const { keySeconds, one, all } = await measureDeploy(50);
+  const { keys, one, all } = await measureDeploy(50, repeats);
   record('create and deploy', 1, 'embedded', one);
   record('create and deploy', 50, 'embedded', all);
-  const measure = `time / longer of one machine and the keys alone (${keySeconds.toFixed(1)} s)`;
-  const ratio = all.seconds / Math.max(keySeconds, one.seconds);
+  const measure = `time / longer of one machine and the keys alone (${keys.seconds.toFixed(1)} s)`;
+  const ratio = all.seconds / Math.max(keys.seconds, one.seconds);
   check('create and deploy 50', measure, ratio, { atMost: 1.25 });
 }
 

@@ -55,7 +55,7 @@ export class Client {
     return (await this.#connection.json<{ maps: ReconciledMap[] }>(call)).maps;
   }
 
-  /** No daemon makes another pass over the map. A run that has begun goes on. */
+  /** No daemon makes another pass over the map, and the runs of its passes are cancelled. */
   pauseReconciling(name: string, { signal }: CallOptions = {}): Promise<ReconciledMap> {
     return this.#connection.json({ path: switchPath(name, 'pause'), body: {}, signal });
   }

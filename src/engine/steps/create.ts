@@ -20,6 +20,7 @@ import { MachineRequest, type Arrival, type RequestJob } from './request.ts';
 import { startIfOwed } from './restart.ts';
 import { locateMachine, settleMachine } from './settle.ts';
 import { StepFailure } from './stops.ts';
+import { newVolumesOf } from './volumes.ts';
 
 /** Reserves the addresses of a machine that must wait for others, so that it can start sooner. */
 export async function reserveAhead(job: CreateJob): Promise<void> {
@@ -53,13 +54,17 @@ export async function createMachine(
   checkCredential(job);
   const wasBeingRemoved = record.intent?.purpose === 'remove';
   const creation = await resolveCreation(job);
+  // Settling forgets which disks an open request was to make.
+  const { leftovers } = record;
   const { applied, found } = await settleMachine(custody, creation.request);
   const existing = found ?? (await findExisting(job));
   if (existing && !existing.unfinished) {
     record.intent = undefined;
     const machine = await returnToService(custody, existing, wasBeingRemoved);
     await vet?.(machine);
-    return finish(job, { machine, isOwn: existing === found && applied === 'make' });
+    const isOwn = existing === found && applied === 'make';
+    const newVolumes = isOwn ? await newVolumesOf(job, machine.location, leftovers) : [];
+    return finish(job, { machine, isOwn, newVolumes });
   }
   // Another run's plan may be older than a half-made machine, and only this tells it where to look.
   record.known = existing && trackOf(existing);
@@ -106,10 +111,12 @@ export function finishExisting(job: CreateJob, machine: Machine): Promise<void> 
   return finish(job, { machine, isOwn: false });
 }
 
-async function finish(job: CreateJob, { machine, isOwn }: Arrival): Promise<void> {
+async function finish(job: CreateJob, arrival: Arrival): Promise<void> {
   const { custody, spec } = job;
-  const { record, report, driver } = custody;
+  const { record, report } = custody;
+  const { machine, isOwn } = arrival;
   const { location, state } = machine;
+  const newVolumes = isOwn ? (arrival.newVolumes ?? (await newVolumesOf(job, location))) : [];
   record.known = trackOf(machine);
   await sweep(custody, { machineExists: true });
   const isPending = awaitsDeploy(machine, spec);
@@ -124,9 +131,7 @@ async function finish(job: CreateJob, { machine, isOwn }: Arrival): Promise<void
     throw new StepFailure({ kind: 'invalid', message });
   }
   await checkNoTwin(job, machine);
-  for (const volume of driver.resources?.volumesOf(spec) ?? []) {
-    report.emit('disk.created', { ...volume, location });
-  }
+  for (const volume of newVolumes) report.emit('disk.created', { ...volume, location });
   if (isPending) return leaveToDeploy(job, await shareOnceBooted(job, machine), true);
 
   const booted = await awaitAddresses(job, machine);

@@ -1,4 +1,4 @@
-import type { Machine, Resource } from '../../drivers/driver.ts';
+import type { Machine, Resource, Volume } from '../../drivers/driver.ts';
 import { DriverError, isFailure, type QuotaAmount } from '../../drivers/errors.ts';
 import { trackOf } from '../../plan/identity.ts';
 import { checkFree, obtainAddresses } from './addresses.ts';
@@ -7,11 +7,14 @@ import { checkStillWanted, type CreateJob } from './job.ts';
 import { dropLeftover, sweep } from './leftovers.ts';
 import { findMachine } from './settle.ts';
 import { StepFailure } from './stops.ts';
+import { newVolumesOf } from './volumes.ts';
 
 export interface Arrival {
   machine: Machine;
   /** False when a run on another store made it first. */
   isOwn: boolean;
+  /** Given if the record no longer shows which volumes were made with it. */
+  newVolumes?: Volume[];
 }
 
 /** Its spec has its references resolved. */
@@ -91,6 +94,7 @@ export class MachineRequest {
     const { custody, spec, request } = this.job;
     const { driver, report, record } = custody;
     const disks = driver.resources?.disksOf(spec, location) ?? [];
+    const newVolumes = await newVolumesOf(this.job, location);
     const { unfinished } = this;
     let isAnnounced = false;
     let wasRepeated = false;
@@ -107,7 +111,7 @@ export class MachineRequest {
           checkObstacles();
           // An earlier request's disk that could not be released stays on record beside these.
           record.leftovers.push(...disks.map((disk) => ({ ...disk, madeBy: id })));
-          if (!isAnnounced) this.announce(location);
+          if (!isAnnounced) this.announce(location, newVolumes);
           isAnnounced = true;
         },
         attempt(write) {
@@ -120,7 +124,7 @@ export class MachineRequest {
       custody.dropClaims();
       if (machine) record.known = trackOf(machine);
       const settled = machine?.changing ? await findMachine(custody, location) : machine;
-      if (settled) return { machine: settled, isOwn: true };
+      if (settled) return { machine: settled, isOwn: true, newVolumes };
       return new DriverError('conflict', 'It was created, but someone deleted it at once.');
     } catch (error) {
       if (!(error instanceof DriverError) || !record.intent) throw error;
@@ -166,7 +170,7 @@ export class MachineRequest {
     if (failure.kind === 'quota') await signals.exhaust(spec.account, failure, demand);
   }
 
-  private announce(location: string): void {
+  private announce(location: string, newVolumes: Volume[]): void {
     const { custody, spec } = this.job;
     const { report, driver } = custody;
     const attempt = ++this.attempts;
@@ -175,6 +179,6 @@ export class MachineRequest {
 
     const volumes = driver.resources?.volumesOf(spec) ?? [];
     if (volumes.length > 0) report.emit('machine.attaching_volumes', { name: spec.name, volumes });
-    for (const volume of volumes) report.emit('disk.creating', { ...volume, location });
+    for (const volume of newVolumes) report.emit('disk.creating', { ...volume, location });
   }
 }

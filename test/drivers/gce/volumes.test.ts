@@ -2,6 +2,7 @@
 import { basename } from 'node:path';
 import { describe, expect, it, vi } from 'vitest';
 import { planning } from '../../plan/support.ts';
+import { startProcess } from '../../simulation/process.ts';
 import { failureOf, newWrite, resendOf, ZONE } from './account.ts';
 import { driftingAccount, WEB1 } from './drifting.ts';
 import { configure, messages } from './read-keys.ts';
@@ -56,6 +57,27 @@ describe('a replacement keeps the volumes', () => {
       expect(await applied(NEW, REPLACE)).toMatchObject({ status: 'created', replaced: true });
       await expectWhole(NEW);
     }));
+
+  it.each([undefined, 'zoneOperations.wait'])(
+    'and announces only a volume that is new as created, with a kill at %s',
+    (killAt) =>
+      withDb({ ...OLD, volumes: [{ size: 10 }] }, async (site) => {
+        const db = { ...OLD, image: NEW.image };
+        await site.destroy(['db']);
+        const { events } = startProcess(site.world).backend;
+        const start = await events.end();
+        await site.killedAt(killAt, db);
+        await site.applied(db);
+
+        const disks = (await events.read(start, 100)).events.filter(({ tag }) =>
+          tag.includes('/disk/'),
+        );
+        expect(disks.map(({ tag, data }) => `${tag} ${data.name}`)).toEqual([
+          'salt/cloud/disk/creating db-sdc',
+          'salt/cloud/disk/created db-sdc',
+        ]);
+      }),
+  );
 
   it.each(['instances.delete', 'instances.insert'])('through a kill at %s', (method) =>
     withDb(OLD, async ({ killedAt, applied, expectWhole }) => {

@@ -1,0 +1,30 @@
+import type { Volume } from '../../drivers/driver.ts';
+import { DriverError } from '../../drivers/errors.ts';
+import { isLeftover } from '../store/ledger.ts';
+import type { CreateJob } from './job.ts';
+
+/**
+ * The volumes that this create makes, or has made. A reactor may format a disk that is announced as
+ * created, so one that an earlier machine left is not among them, and nor is one that cannot be read.
+ */
+export async function newVolumesOf(
+  { custody, spec }: CreateJob,
+  location: string,
+  leftovers = custody.record.leftovers,
+): Promise<Volume[]> {
+  const { driver } = custody;
+  const volumes = driver.resources?.volumesOf(spec) ?? [];
+
+  async function isNew({ name }: Volume): Promise<boolean> {
+    try {
+      const ref = { kind: 'disk', scope: location, name } as const;
+      const disk = await driver.resources?.find(ref, { likelyAbsent: true });
+      return !disk || leftovers.some((one) => isLeftover(one, disk));
+    } catch (error) {
+      if (error instanceof DriverError) return false;
+      throw error;
+    }
+  }
+  const verdicts = await Promise.all(volumes.map(isNew));
+  return volumes.filter((_, index) => verdicts[index]);
+}

@@ -5,7 +5,6 @@ import { sleep } from './clock.ts';
 
 const DURABLE_WRITES = new Set(['store.commit', 'leases.acquire', 'leases.release', 'queue.add']);
 const READS = /^(?:store\.(?:get|getMany|entries|keys)|leases\.held)$/;
-const FOR_EVER = new Promise(() => {});
 
 /**
  * One operating-system process: the real engine and driver, on a backend and a network
@@ -30,6 +29,8 @@ export function startProcess(world, fate) {
 }
 
 function createLife(fate) {
+  // Its own, since a promise that never settles keeps all that waits on it in memory.
+  const forEver = new Promise(() => {});
   let thaw;
   let die;
   let acted = 0;
@@ -38,17 +39,17 @@ function createLife(fate) {
     moments: [],
     died: new Promise((resolve) => (die = resolve)),
     kill() {
-      thaw = FOR_EVER;
+      thaw = forEver;
       die();
     },
     async pass(isMoment, { acts = false } = {}) {
       if (isMoment) life.moments.push(`${acted} ${Date.now()}`);
-      if (isMoment && life.moments.length === fate?.atMoment && thaw !== FOR_EVER) {
+      if (isMoment && life.moments.length === fate?.atMoment && thaw !== forEver) {
         if (fate.frozenForMs === Infinity) life.kill();
         else thaw = sleep(fate.frozenForMs);
       }
       await thaw;
-      if (thaw === FOR_EVER) await FOR_EVER;
+      if (thaw === forEver) await forEver;
       if (acts) acted++;
     },
   };

@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { gce } from './gce.ts';
+import { mendingOnGce } from './mending/gce.ts';
 import { brokenBy } from './seeds.ts';
 
 // Each seed once broke a promise. A change to scenario.ts gives it another story, so a fault that
@@ -10,4 +11,8 @@ test.each([
   [2451, 'a wait that hangs does not use up the time for retries'],
 ])('seed %i: %s', async (seed) => {
   expect(await brokenBy(gce, [seed])).toEqual([]);
+});
+
+test('mending seed 1379: an update takes back a delete_address that the map has dropped', async () => {
+  expect(await brokenBy(mendingOnGce, [1379])).toEqual([]);
 });

@@ -16,8 +16,8 @@ const MANAGED_LABEL = 'cloudctl-managed';
 export const PROFILE_METADATA_KEY = 'salt-cloud-profile';
 
 const MAP_LABEL = 'cloudctl-map';
-const DELETE_ADDRESS_LABEL = 'cloudctl-delete-address';
-const DELETE_BOOT_DISK_LABEL = 'cloudctl-delete-boot-disk';
+export const DELETE_ADDRESS_LABEL = 'cloudctl-delete-address';
+export const DELETE_BOOT_DISK_LABEL = 'cloudctl-delete-boot-disk';
 const DEPLOY_LABEL = 'cloudctl-deploy';
 const INLINE_ONLY_LABEL = 'cloudctl-deploy-inline-only';
 const MACHINE_LABEL = 'cloudctl-machine';

@@ -94,6 +94,7 @@ describe('there is no drift', () => {
       { disk_size: 40, volumes: [{ size: 20, type: 'pd-ssd' }] },
       { disk_size: 20, volumes: [{ size: 10 }] },
     ],
+    ['a choice for its destroy that is not marked on it', {}, { delete_address: true }],
     [
       'safeguards that the files are silent on',
       { deletion_protection: true, shielded_vm: true, ex_disk_auto_delete: false },
@@ -113,7 +114,7 @@ describe('there is no drift', () => {
     ['a host project given by its number', {}, { network: 'projects/123/global/networks/default' }],
     ['order', { tags: ['a', 'b'] }, { tags: ['b', 'a'] }],
     ["Google's entries", { labels: { 'goog-ops': 'x' }, metadata: { 'ssh-keys': 'a:b' } }, {}],
-    ["cloudctl's marks", { delete_address: true }, { delete_boot_pd: true }],
+    ["cloudctl's marks", { delete_address: false }, { delete_boot_pd: true }],
   ])('in %s', async (_what, made, wanted) => {
     const { provision, compare } = await driftingAccount();
     await provision(made);

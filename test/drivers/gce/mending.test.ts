@@ -23,6 +23,8 @@ describe('drift is found, mended, and then absent', () => {
       ['tags', 'deletion_protection'],
       'in-place',
     ],
+    [{ delete_address: true }, {}, ['delete_address'], 'in-place'],
+    [{ delete_boot_pd: false }, { delete_boot_pd: true }, ['delete_boot_pd'], 'in-place'],
     [{}, { external_ip: 'front' }, ['external_ip'], 'in-place'],
     [{}, { external_ip: 'None' }, ['external_ip'], 'in-place'],
     [{}, { external_ip: null }, ['external_ip'], 'in-place'],

@@ -22,6 +22,7 @@ import {
   compareSize,
   provisioningOf,
 } from './compute.ts';
+import { compareDestroyChoices } from './destroy-choices.ts';
 import { differing } from './difference.ts';
 import { compareDisks } from './disks.ts';
 import { Editor, type Edit } from './editor.ts';
@@ -84,6 +85,7 @@ export class GceDrift implements DriftDriver<GceSettings> {
       ...lookedUp.flat(),
       ...compareNetwork(this.api.project, settings, instance),
       ...COMPARISONS.flatMap((compare) => compare(settings, instance)),
+      ...compareDestroyChoices(spec, instance),
     ].filter(
       ({ field }) => !COMPARED_IF_WRITTEN.includes(field) || settings.written.includes(field),
     );

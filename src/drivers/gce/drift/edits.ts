@@ -18,6 +18,7 @@ import {
   compareSize,
   shieldingFor,
 } from './compute.ts';
+import { compareDestroyChoices, isDestroyChoice, withDestroyChoices } from './destroy-choices.ts';
 import { compareDiskSize } from './disks.ts';
 import type { Edit } from './editor.ts';
 import { attachedAs, diskNameOf, isVolumeField, wantedDisks } from './wanted-disks.ts';
@@ -27,7 +28,8 @@ type Request = UpdateRequest<GceSettings>;
 const EDITABLE =
   /^(?:(?:labels|metadata)\..+|tags|external_ip|network_tier|deletion_protection|size|ex_service_accounts|shielded_vm|disk_size|.+(?:auto_delete|autoDelete|\.size|\.diskSizeGb))$/;
 
-export const isEditable = (field: string): boolean => EDITABLE.test(field) || isVolumeField(field);
+export const isEditable = (field: string): boolean =>
+  EDITABLE.test(field) || isVolumeField(field) || isDestroyChoice(field);
 
 export function setLabels({ labelFingerprint }: Instance, labels: Record<string, string>): Edit {
   return {
@@ -86,8 +88,14 @@ async function editWhileStopped(
   return undefined;
 }
 
-function editInPlace({ spec: { settings }, fields }: Request, instance: Instance) {
+function editInPlace({ spec, fields }: Request, instance: Instance) {
+  const { settings } = spec;
   const isAsked = ({ field }: { field: string }) => fields.includes(field);
+  const choices = compareDestroyChoices(spec, instance).filter(isAsked);
+  if (choices.length > 0) {
+    return setLabels(instance, withDestroyChoices(instance.labels ?? {}, choices));
+  }
+
   const labels = compareLabels(settings, instance).filter(isAsked);
   if (labels.length > 0) return setLabels(instance, mendEntries(instance.labels ?? {}, labels));
 

@@ -61,7 +61,7 @@ test.each([
     'a replacement is not recorded',
     rewriting('machines', { replacing: undefined }),
     /in a batch of/,
-    15,
+    76,
   ],
 ])('the simulation finds an outage when %s', async (_, backend, pattern, likelySeed) => {
   expect(await firstBroken(mendingOnGce, pattern, { backend }, likelySeed)).toBeDefined();

@@ -6,7 +6,14 @@ import type { HostResult } from '../playbooks/results.ts';
 export type RunStatus = 'queued' | 'running' | 'succeeded' | 'failed' | 'cancelled';
 
 export type MachineStatus =
-  'waiting' | 'working' | 'created' | 'existing' | 'destroyed' | 'failed' | 'skipped' | 'cancelled';
+  | 'waiting'
+  | 'working'
+  | 'created'
+  | 'existing'
+  | 'destroyed'
+  | 'failed'
+  | 'skipped'
+  | 'cancelled';
 
 /**
  * `address` reserves ahead for a machine that waits on others. `instance` makes the machine, and

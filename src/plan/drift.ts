@@ -16,7 +16,8 @@ export interface Remedies {
 export type Standing = Extract<Action, { kind: 'keep' | 'create' }> & { found: Machine };
 
 export type Comparison =
-  { drift: Difference[]; isPreempted: boolean; failure?: undefined } | { failure: Failure };
+  | { drift: Difference[]; isPreempted: boolean; failure?: undefined }
+  | { failure: Failure };
 
 /** A half-made machine is not expected to be as its spec asks. */
 export function isStanding(action: Action): action is Standing {

@@ -20,7 +20,8 @@ export interface Knowledge {
 }
 
 export type Sighting =
-  { found?: Machine; failure?: undefined } | { found?: undefined; failure: Failure };
+  | { found?: Machine; failure?: undefined }
+  | { found?: undefined; failure: Failure };
 
 /** The one machine of that name, none, or the reason why neither can be said. */
 export function sight(knowledge: Knowledge, target: Target, place?: string): Sighting {

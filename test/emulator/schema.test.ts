@@ -1,4 +1,4 @@
-import { format } from 'prettier';
+import { format } from 'oxfmt';
 import { expect, test } from 'vitest';
 import { deriveSchema } from './sdk-schema.ts';
 
@@ -17,6 +17,8 @@ const LISTED =
 // After an upgrade of the SDK: npx vitest run test/emulator/schema --update
 test("the emulator's schema is the SDK's", async () => {
   const schema = deriveSchema([...BODIES, ...LISTED.split(' ')]);
-  const text = await format(JSON.stringify(schema, null, 2), { parser: 'json' });
+  const { code: text } = await format('schema.json', JSON.stringify(schema, null, 2), {
+    printWidth: 80,
+  });
   await expect(text).toMatchFileSnapshot('../../src/emulator/gce/schema.json');
 });

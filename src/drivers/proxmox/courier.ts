@@ -7,7 +7,14 @@ import { Patience } from './api/waiting.ts';
 import type { GuestRef } from './guest.ts';
 
 export type Step =
-  'make' | 'configure' | 'resize' | 'start' | 'stop' | 'reboot' | 'delete' | 'pool';
+  | 'make'
+  | 'configure'
+  | 'resize'
+  | 'start'
+  | 'stop'
+  | 'reboot'
+  | 'delete'
+  | 'pool';
 
 /** The last request of a write. This is a stored format. */
 export interface Checkpoint extends GuestRef {

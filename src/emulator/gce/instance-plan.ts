@@ -19,7 +19,12 @@ import type { Disk, Instance, Scheduling, Warning } from './wire.ts';
 import type { World } from './world.ts';
 
 type Nested =
-  'disks' | 'networkInterfaces' | 'scheduling' | 'tags' | 'metadata' | 'guestAccelerators';
+  | 'disks'
+  | 'networkInterfaces'
+  | 'scheduling'
+  | 'tags'
+  | 'metadata'
+  | 'guestAccelerators';
 
 export interface InstanceRequest extends Partial<Omit<Instance, Nested>> {
   disks?: DiskRequest[];

@@ -82,7 +82,8 @@ export interface DeployOutput {
 
 /** A change to `pki_dir`. A removal that names no key takes any. */
 export type KeyRequest = { pkiDir: string; id: string; answer?: { error?: string } } & (
-  { action: 'accept'; publicKey: string } | { action: 'remove'; publicKey?: string }
+  | { action: 'accept'; publicKey: string }
+  | { action: 'remove'; publicKey?: string }
 );
 
 /** `isProvisional`: as the plan saw a machine that the run has yet to mend. */

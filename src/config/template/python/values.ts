@@ -15,7 +15,16 @@ import {
  * property is ever read by a name from a template, which is what makes the sandbox.
  */
 export type Value =
-  string | bigint | number | boolean | null | Value[] | Tuple | Dict | Instance | Undefined;
+  | string
+  | bigint
+  | number
+  | boolean
+  | null
+  | Value[]
+  | Tuple
+  | Dict
+  | Instance
+  | Undefined;
 
 export interface Arguments {
   positional: Value[];

@@ -1,9 +1,9 @@
 /** Keeps the runs and the back-off of passes from outliving what the files asked for. */
-import { createHash } from 'node:crypto';
 import type { Store } from '../../backends/backend.ts';
 import type { Selection } from '../../config/configuration.ts';
 import type { ReconciledMap } from '../../config/reconcile.ts';
 import { machineKey } from '../../plan/plan.ts';
+import { hexDigestOf } from '../digest.ts';
 import { cancelSignal } from '../running/signals.ts';
 import { GONE } from '../store/ledger.ts';
 import { activeRuns } from '../store/runs.ts';
@@ -19,7 +19,7 @@ type Repairs = MapRecord['repairs'];
 export type WantedOf = (key: string) => string;
 
 export function digestOf(value: unknown): string {
-  return createHash('sha256').update(JSON.stringify(value)).digest('hex').slice(0, DIGEST_LENGTH);
+  return hexDigestOf(value, DIGEST_LENGTH);
 }
 
 /** Neither a secret nor the number of a line takes part. */

@@ -1,5 +1,5 @@
-import { createHash } from 'node:crypto';
 import type { Store } from '../../backends/backend.ts';
+import { hexDigestOf } from '../../engine/digest.ts';
 import { incarnationOf } from '../../plan/identity.ts';
 import { machineKey, type Action, type Plan } from '../../plan/plan.ts';
 import { someOf } from '../../plan/wording.ts';
@@ -84,5 +84,4 @@ function particularsOf(action: Action): unknown[][] {
 
 const digestOf = (changes: string[]): string => hash(changes.toSorted());
 
-const hash = (value: unknown): string =>
-  createHash('sha256').update(JSON.stringify(value)).digest('hex').slice(0, 32);
+const hash = (value: unknown): string => hexDigestOf(value, 32);

@@ -14,6 +14,8 @@ export interface Difference {
   remedy: 'in-place' | 'restart' | 'replace';
   /** A sentence for the plan, on what else mending it does to the machine. */
   warning?: string;
+  /** The names of the parts that mending it costs, such as an IP that is not reserved. */
+  loses?: string[];
   /** Once it is mended, the machine may make new SSH host keys, so the pinned one is forgotten. */
   renewsHostKeys?: boolean;
 }
@@ -35,7 +37,9 @@ export interface UpdateRequest<Settings = unknown> extends Pairing<Settings> {
 export interface Replacement {
   /** Why it must not be tried: the old machine could not be destroyed, or the new one not made. */
   obstacle?: string;
-  /** What would not survive, such as a disk or an unreserved address, and which volumes would. */
+  /** The names of the old machine's parts, and its unreserved IPs, that the new one has too. */
+  inherited?: string[];
+  /** What would change that its parts do not tell. */
   losses: string[];
 }
 

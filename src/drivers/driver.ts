@@ -4,6 +4,7 @@ import type { AddressNeed, DestroyOptions, MachineSpec, Provider } from '../conf
 import type { DriftDriver } from './drift.ts';
 import type { QuotaAmount } from './errors.ts';
 import type { Offering } from './functions.ts';
+import type { AttachedPart } from './parts.ts';
 
 /** A request that the cloud has not seen this long after it was sent is taken never to arrive. */
 export const LATE_ARRIVAL_MS = 15_000;
@@ -226,6 +227,11 @@ export interface Driver<Settings = unknown> {
   namesakesOf?(machine: Machine): Promise<Machine[]>;
   /** Fills in the parts of `extra` that cost a further read, as far as they can be had. */
   detail?(machines: Machine[]): Promise<Machine[]>;
+  /**
+   * Its disks, and whatever else the cloud deletes with it, apart from addresses. Called for many
+   * machines at once by a plan, and again before each is deleted. Rejects if it cannot tell.
+   */
+  partsOf?(machine: Machine): Promise<AttachedPart[]>;
   /** Rejects as `not-found` if the location lacks something that the spec names. Gives warnings. */
   check(spec: MachineSpec<Settings>, location: string): Promise<string[]>;
   /**

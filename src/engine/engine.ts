@@ -11,6 +11,7 @@ import { RefusedError } from './errors.ts';
 import { Planner, type CreateOptions } from './planning/planner.ts';
 import type { DestroyRequest } from './planning/removals.ts';
 import { unfinishedWork } from './planning/retry.ts';
+import { withStakes } from './planning/stakes.ts';
 import { warnOfReturns } from './reconcile/control.ts';
 import type { PlaybookRun, Run, RunMachine, RunSummary } from './run.ts';
 import { Conductor } from './running/conductor.ts';
@@ -247,7 +248,11 @@ export class Engine {
     maxDestroy = Infinity,
   ): Promise<Plan> {
     const clouds = this.openClouds();
-    const plan = await make(new Planner(this.backend, clouds));
+    const plan = await withStakes(
+      await make(new Planner(this.backend, clouds)),
+      this.backend.store,
+      clouds,
+    );
     const excess = describeExcess(plan.actions, maxDestroy);
     if (excess) throw new RefusedError('request', excess);
     this.cloudsOfPlans.set(plan, clouds);

@@ -1,9 +1,12 @@
 /** Plans as JSON. These fields are public: one may be added, but none renamed or removed. */
 import type { Difference } from '../drivers/drift.ts';
+import type { Part } from '../drivers/parts.ts';
 import { needsDeploy } from '../plan/create.ts';
 import { isUnknown } from '../plan/drift.ts';
 import { turnsOf, type Turn } from '../plan/order.ts';
+import { describePart } from '../plan/part-words.ts';
 import type { Action, Bystander, Plan } from '../plan/plan.ts';
+import { NO_STAKES, type Stakes } from '../plan/stakes.ts';
 import { DEFAULT_BATCH } from './running/rollout.ts';
 
 export type PlanView = ReturnType<typeof planView>;
@@ -53,11 +56,27 @@ function actionView(action: Action, turn?: Turn) {
     error: action.kind === 'blocked' ? action.failure : (action.uncompared ?? null),
     needs,
     drift: (action.drift ?? []).map(differenceView),
-    losses: action.losses ?? [],
+    ...stakesView(action.stakes),
+    notes: action.notes ?? [],
+    losses: action.kind === 'replace' ? replacementSentences(action) : [],
     addresses: action.staticAddresses ?? [],
     waits_for: turn?.waitsFor ?? [],
     wave: turn?.wave ?? null,
   };
+}
+
+export function stakesView({ loses, keeps }: Stakes = NO_STAKES) {
+  const partView = ({ kind, name, id, note }: Part) => ({ kind, name, id, note: note ?? null });
+  return { loses: loses.map(partView), keeps: keeps.map(partView) };
+}
+
+function replacementSentences({ stakes = NO_STAKES, notes = [] }: Action): string[] {
+  const lost = stakes.loses.filter(({ kind }) => kind !== 'machine');
+  return [
+    ...lost.map((part) => `The ${describePart(part)} is lost.`),
+    ...stakes.keeps.map((part) => `The ${describePart(part)} is kept.`),
+    ...notes,
+  ];
 }
 
 function bystanderView({ target, reason, found }: Bystander): ReturnType<typeof actionView> {

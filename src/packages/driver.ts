@@ -61,7 +61,7 @@ function guardHost(guard: Guard, host: DriverHost): DriverHost {
 }
 
 function guardDriver(guard: Guard, driver: Driver): Driver {
-  const { access, listing, machine, machineFor, names, outcome, texts } = guard.answers;
+  const { access, listing, machine, machineFor, names, outcome, parts, texts } = guard.answers;
   const { deploys, drift, shell, resources, quotas } = driver;
   const machines = z.array(machine);
   const hostKeys = names.optional();
@@ -88,6 +88,7 @@ function guardDriver(guard: Guard, driver: Driver): Driver {
     detail:
       driver.detail &&
       ((some) => guard.read('detail', machines.length(some.length), () => driver.detail?.(some))),
+    partsOf: driver.partsOf && ((one) => guard.read('partsOf', parts, () => driver.partsOf?.(one))),
     checkAccess:
       driver.checkAccess &&
       ((location) => guard.read('checkAccess', access, () => driver.checkAccess?.(location))),

@@ -13,6 +13,7 @@ import type {
   ResourceRef,
 } from '../drivers/driver.ts';
 import type { FailureDetails, FailureKind } from '../drivers/errors.ts';
+import { PART_KINDS, type AttachedPart } from '../drivers/parts.ts';
 import { redact, toPlain } from '../events/serializer.ts';
 import { isPlain } from './plain.ts';
 
@@ -66,6 +67,7 @@ export const DRIVER = z.object({
   ...methods('list', 'find', 'check', 'create', 'destroy', 'power', 'outcomeOf'),
   namesakesOf: method.optional(),
   detail: method.optional(),
+  partsOf: method.optional(),
   checkAccess: method.optional(),
   deploys: z.object(methods('markDeployed', 'hostKeysOf')),
   drift: z
@@ -236,12 +238,21 @@ export function answersHiding(secrets: readonly string[]) {
     found: value,
     remedy: z.enum(['in-place', 'restart', 'replace']),
     warning: text.optional(),
+    loses: names.optional(),
     renewsHostKeys: z.boolean().optional(),
   } satisfies EveryFieldOf<Difference>);
   const replacement: z.ZodType<Replacement> = z.object({
     obstacle: text.optional(),
+    inherited: names.optional(),
     losses: z.array(text),
   } satisfies EveryFieldOf<Replacement>);
+  const part: z.ZodType<AttachedPart> = z.object({
+    kind: z.enum(PART_KINDS),
+    name: text,
+    id: name.nullable(),
+    note: text.optional(),
+    goesWithMachine: z.boolean(),
+  } satisfies EveryFieldOf<AttachedPart>);
 
   return {
     names,
@@ -260,6 +271,7 @@ export function answersHiding(secrets: readonly string[]) {
     access,
     differences: z.array(difference),
     replacement,
+    parts: z.array(part),
     teardown: z.object({ script: z.string().optional(), outcome: text }),
     resourceRef,
     resource,

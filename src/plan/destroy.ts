@@ -1,7 +1,7 @@
 import type { DestroyOptions } from '../config/spec.ts';
 import type { Machine, Resource } from '../drivers/driver.ts';
 import { sight, type Knowledge } from './knowledge.ts';
-import { machineKey, type Action, type Target } from './plan.ts';
+import { machineKey, type Action, type Plan, type Target } from './plan.ts';
 
 export interface Doomed {
   target: Target;
@@ -26,15 +26,24 @@ export function planDestruction(
   const subject = { target, onlyAt: location, reason };
   if (failure) return { ...subject, kind: 'blocked', goal: 'destroy', options: asked, failure };
 
+  const isBeingMade = Boolean(found?.unfinished || knowledge.beingMade?.has(machineKey(target)));
   if (found) {
     const options = firstSet([asked, found.onDestroy, profileOptions(found)]);
-    return { ...subject, kind: 'destroy', found, options, addresses: [] };
+    return { ...subject, kind: 'destroy', found, isBeingMade, options, addresses: [] };
   }
   if (!location && (addresses.length > 0 || knowledge.unsettled.has(machineKey(target)))) {
     const remains = 'It is not listed, but an unfinished run or an address of its own remains.';
-    return { kind: 'destroy', target, options: asked, addresses, reason: remains };
+    return { kind: 'destroy', target, isBeingMade, options: asked, addresses, reason: remains };
   }
   return { ...subject, kind: 'absent', reason: 'It does not exist.' };
+}
+
+/** No record names the key of a machine that cloudctl did not create. A twin may share its name. */
+export function removesKeyByName(
+  { found, onlyAt }: Extract<Action, { kind: 'destroy' }>,
+  planAction: Plan['action'],
+): boolean {
+  return found?.managed === false && (!onlyAt || planAction === 'create');
 }
 
 function firstSet(layers: (DestroyOptions | undefined)[]): DestroyOptions {

@@ -17,6 +17,8 @@ export interface Knowledge {
    * behind, or a live run wants the opposite of this one.
    */
   unsettled: Set<string>;
+  /** Keys of machines that a request or a live run may yet create. */
+  beingMade?: Set<string>;
 }
 
 export type Sighting =

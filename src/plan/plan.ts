@@ -3,6 +3,7 @@ import type { AddressNeed, DestroyOptions, MachineSpec } from '../config/spec.ts
 import type { Difference } from '../drivers/drift.ts';
 import type { Machine, Quota, Resource } from '../drivers/driver.ts';
 import type { FailureKind } from '../drivers/errors.ts';
+import type { Stakes } from './stakes.ts';
 
 /** A machine's identity, and the provider through which it is reached. */
 export interface Target {
@@ -57,8 +58,12 @@ interface Findings {
   needs?: 'update' | 'replace';
   /** Why the findings are incomplete. */
   uncompared?: Failure;
-  /** What a replacement does not keep, and the volumes that it does. */
-  losses?: string[];
+  /** Absent for an action that puts nothing at stake. */
+  stakes?: Stakes;
+  /** For a replacement: the names of the old machine's parts that the new one has too. */
+  inherited?: string[];
+  /** What else a replacement changes, in sentences. */
+  notes?: string[];
   staticAddresses?: PlannedAddress[];
 }
 
@@ -81,6 +86,8 @@ export type Action = Findings & {
         kind: 'destroy';
         /** Absent when only an unfinished write or leftovers remain of the machine. */
         found?: Machine;
+        /** Another run has yet to finish making it, so not all of its parts can be known. */
+        isBeingMade?: boolean;
         options: DestroyOptions;
         /** Addresses to release, which the map names for a machine that is already gone. */
         addresses: Resource[];

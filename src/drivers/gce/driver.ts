@@ -15,6 +15,7 @@ import type {
   WriteTarget,
 } from '../driver.ts';
 import { familyOf } from '../ips.ts';
+import type { AttachedPart } from '../parts.ts';
 import { checkAccess } from './access.ts';
 import { listEverywhere } from './api/aggregated.ts';
 import { BatchReader } from './api/batch-reader.ts';
@@ -27,6 +28,7 @@ import { Sightings } from './drift/sightings.ts';
 import { instanceBody } from './instance-body.ts';
 import { Lookups } from './lookups.ts';
 import { toMachine } from './machine.ts';
+import { partsOf } from './parts.ts';
 import { lastSegment, regionOf } from './paths.ts';
 import { GceQuotas } from './quotas.ts';
 import { bootDiskOf, GceResources, scopeOfResource } from './resources.ts';
@@ -101,6 +103,10 @@ export class GceDriver implements Driver<GceSettings> {
       if (!zone?.selfLink) return machine;
       return { ...machine, extra: { ...machine.extra, zone: describeZone(zone.selfLink, zone) } };
     });
+  }
+
+  partsOf(machine: Machine): Promise<AttachedPart[]> {
+    return partsOf(machine, this.sightings.around(machine));
   }
 
   async check(spec: MachineSpec<GceSettings>, zone: string): Promise<string[]> {

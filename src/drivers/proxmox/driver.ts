@@ -14,6 +14,7 @@ import type {
   WriteTarget,
 } from '../driver.ts';
 import { DriverError } from '../errors.ts';
+import type { AttachedPart } from '../parts.ts';
 import { checkAccess } from './access.ts';
 import type { ProxmoxApi } from './api/proxmox-api.ts';
 import { Cluster } from './cluster.ts';
@@ -26,6 +27,7 @@ import { Handle } from './handle.ts';
 import type { Workshop } from './making.ts';
 import { withMark } from './marks.ts';
 import { withAddress } from './parameters.ts';
+import { Parts } from './parts.ts';
 import { removeGuest } from './removal.ts';
 import type { ProxmoxConnection, ProxmoxSettings } from './settings.ts';
 import { assumptionsOf, checkStorage, findSite, type Assumptions } from './site.ts';
@@ -53,6 +55,7 @@ export class ProxmoxDriver implements Driver<ProxmoxSettings> {
   readonly drift = new ProxmoxDrift(this);
   private readonly options: ProxmoxDriverOptions;
   private readonly shop: Workshop;
+  private readonly parts: Parts;
 
   constructor(api: ProxmoxApi, options: ProxmoxDriverOptions) {
     const cluster = new Cluster(api);
@@ -60,6 +63,7 @@ export class ProxmoxDriver implements Driver<ProxmoxSettings> {
     this.api = api;
     this.cluster = cluster;
     this.options = options;
+    this.parts = new Parts(cluster);
     this.shop = { cluster, vmids, finder: new Finder(cluster, vmids), limits: options };
   }
 
@@ -73,6 +77,10 @@ export class ProxmoxDriver implements Driver<ProxmoxSettings> {
 
   namesakesOf(machine: Machine): Promise<Machine[]> {
     return this.shop.finder.namesakesOf(machine);
+  }
+
+  partsOf(machine: Machine): Promise<AttachedPart[]> {
+    return this.parts.of(machine);
   }
 
   async check({ settings }: MachineSpec<ProxmoxSettings>, location: string): Promise<string[]> {

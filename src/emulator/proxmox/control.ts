@@ -64,6 +64,8 @@ const guestChange = some({
   status: z.enum(['running', 'stopped', 'paused']),
   pool: text,
   ha: yesNo,
+  backupJobs: texts,
+  replicatedTo: texts,
   agent: z.enum(['working', 'absent', 'failing']),
   ignoresShutdown: yesNo,
   snapshots: texts,

@@ -23,6 +23,7 @@ import {
   type Schema,
 } from './formats.ts';
 import type { GuestRef } from './guests.ts';
+import { listBackupJobs, listReplicationJobs } from './jobs.ts';
 import * as listings from './listings.ts';
 import { agentInterfaces, containerInterfaces } from './network.ts';
 import { addToPool } from './pools.ts';
@@ -195,6 +196,8 @@ const ROUTES: Route[] = [
     listings.listResources,
   ),
   route('cluster.nextid', 'GET /cluster/nextid', { vmid }, listings.nextId),
+  route('cluster.backup', 'GET /cluster/backup', {}, listBackupJobs),
+  route('cluster.replication', 'GET /cluster/replication', {}, listReplicationJobs),
   route('pools.list', 'GET /pools', { poolid: poolId }, listings.listPools),
   route('pools.get', 'GET /pools/{pool}', {}, (world, call) =>
     listings.readPool(world, call, call.path.pool ?? ''),

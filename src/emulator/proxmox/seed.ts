@@ -21,7 +21,18 @@ import type { Changes, Config, Guest, GuestType, Storage, World } from './world.
 
 /** What a test may set on a guest, behind the API's back. A new `node` is a migration. */
 export interface GuestChange extends Partial<
-  Pick<Guest, 'node' | 'status' | 'pool' | 'ha' | 'agent' | 'ignoresShutdown' | 'snapshots'>
+  Pick<
+    Guest,
+    | 'node'
+    | 'status'
+    | 'pool'
+    | 'ha'
+    | 'backupJobs'
+    | 'replicatedTo'
+    | 'agent'
+    | 'ignoresShutdown'
+    | 'snapshots'
+  >
 > {
   /** Laid over the configuration. null removes a key, such as `lock`. */
   config?: Changes;

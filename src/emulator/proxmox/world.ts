@@ -19,6 +19,10 @@ export interface Guest {
   pool?: string;
   /** Managed by the HA stack. */
   ha?: boolean;
+  /** The ids of the backup jobs that name it. */
+  backupJobs?: string[];
+  /** The target node of each of its replication jobs. */
+  replicatedTo?: string[];
   /** What the image's agent does: answers, is not installed, or answers `{error}`. Clones inherit it. */
   agent: 'working' | 'absent' | 'failing';
   /** Only a hard stop ends it. Clones inherit it. */

@@ -120,11 +120,15 @@ export class Comparer {
     const { found: machine } = action;
     const spec = this.resolve(action.spec);
     const driver = await this.options.clouds.driverFor(spec);
-    const { obstacle, losses = [] } = (await driver.drift?.replacementOf({ spec, machine })) ?? {};
+    const {
+      obstacle,
+      losses: notes,
+      inherited,
+    } = (await driver.drift?.replacementOf({ spec, machine })) ?? {};
     if (obstacle) throw new DriverError('invalid', obstacle);
     await checkSomeLocation(driver, spec);
     const failure = await this.options.obstacleTo(action.spec, machine);
-    return failure ? block(action, failure) : { ...action, losses };
+    return failure ? block(action, failure) : { ...action, notes, inherited };
   }
 
   /** The spec as a run would hand it to the driver. */

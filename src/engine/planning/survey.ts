@@ -37,13 +37,17 @@ export async function survey(
     keys.filter((_, index) => opposed[index] || isOpen(records[index], goal)),
   );
 
+  const beingMade = new Set(
+    keys.filter((_, index) => opposed[index] || records[index]?.intent?.purpose === 'make'),
+  );
+
   const listings = await listAccounts(clouds, [...targets, ...alsoList]);
   if (goal === 'destroy') {
     await Promise.all(
       targets.map((target, index) => addIfOverlooked(clouds, listings, target, records[index])),
     );
   }
-  return { listings, unsettled };
+  return { listings, unsettled, beingMade };
 }
 
 function isOpen(record: MachineRecord | undefined, goal: SurveyRequest['goal']): boolean {

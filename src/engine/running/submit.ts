@@ -8,6 +8,7 @@ import {
   referredBy,
   type Creation,
 } from '../../plan/create.ts';
+import { removesKeyByName } from '../../plan/destroy.ts';
 import { trackOf } from '../../plan/identity.ts';
 import { isDisruptive, requiredBy } from '../../plan/order.ts';
 import { machineKey, type Action, type Mending, type Plan } from '../../plan/plan.ts';
@@ -197,12 +198,13 @@ function orderFor(
     hasAddresses: false,
     profile: found?.profile,
     found: found && trackOf(found),
+    stakes: action.stakes,
   };
 
   if (action.kind === 'destroy') {
     const addresses = action.addresses.map((address) => ({ ...refOf(address), id: address.id }));
     const { options, onlyAt, ofMap } = action;
-    const isForeign = found?.managed === false && (!onlyAt || plan.action === 'create');
+    const isForeign = removesKeyByName(action, plan.action);
     const destroy = { options, onlyAt, addresses, ofMap, ...(isForeign && { pkiDir }) };
     return { ...order, destroy, phase: ofMap === undefined ? order.phase : PRUNING_PHASE };
   }

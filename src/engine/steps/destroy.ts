@@ -1,11 +1,11 @@
 import type { DestroyOptions } from '../../config/spec.ts';
 import type { Machine, Resource, ResourceRef, ShellDriver } from '../../drivers/driver.ts';
-import { incarnationOf } from '../../plan/identity.ts';
 import { GONE } from '../store/ledger.ts';
 import { stops } from '../store/stops.ts';
 import { carryOutWithRetries } from './intents.ts';
 import { checkCredential, checkStillWanted, type Job } from './job.ts';
 import { askRelease, asLeftover, sweep } from './leftovers.ts';
+import { checkIsListed, checkLosses, mayRelease } from './losses.ts';
 import { locateMachine, settleMachine } from './settle.ts';
 import { StepFailure } from './stops.ts';
 
@@ -71,26 +71,24 @@ export async function deleteMachine(
   const { custody, order } = job;
   const { record, report, driver } = custody;
   const { name, location, incarnation } = machine;
-  const id = incarnationOf(machine);
-  const wasMadeByRun = machine.managed && id === record.known?.id;
-  if (id !== order.found?.id && !wasMadeByRun) {
-    const message = 'Someone has replaced it since the plan was made, so it was left alone.';
-    throw new StepFailure({ kind: 'conflict', message });
-  }
+  checkIsListed(job, machine);
   // An open request is for one location, and so is no use for a twin in another.
   if (record.intent?.location !== location) record.intent = undefined;
+  // A request that may be on its way is seen through.
+  if (!record.intent) await checkLosses(job, machine);
 
   // Once the machine is gone, nothing in the cloud says what it held.
   const kinds: ResourceRef['kind'][] = [];
   if (options.releaseAddresses) kinds.push('address');
   if (options.deleteBootDisk) kinds.push('disk');
   const held = kinds.length > 0 ? await driver.resources?.heldBy(machine, kinds) : [];
+  const released = (held ?? []).filter((resource) => mayRelease(order, resource));
 
   // Only while the machine exists can we tell which of the things made for it have served it.
   await sweep(custody, { machineExists: true, only: ({ madeBy }) => madeBy !== undefined, spare });
   record.leftovers = record.leftovers.filter(({ madeBy }) => madeBy);
   const unasked = record.leftovers;
-  await askRelease(custody, held?.map(asLeftover) ?? []);
+  await askRelease(custody, released.map(asLeftover));
 
   let isAnnounced = false;
   try {

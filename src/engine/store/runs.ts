@@ -5,6 +5,7 @@ import type { Place } from '../../config/diagnostic.ts';
 import type { DestroyOptions } from '../../config/spec.ts';
 import type { Mending, Target } from '../../plan/plan.ts';
 import type { FactSheet } from '../../plan/references.ts';
+import type { Stakes } from '../../plan/stakes.ts';
 import {
   loadPlaybooks,
   playbookHostsOf,
@@ -39,6 +40,11 @@ export interface Order {
   at?: Place;
   /** Where the plan saw the machine. */
   found?: { location: string; id: string };
+  /**
+   * What the plan said is lost and kept. Nothing else is deleted. An order of format 1 may lack it,
+   * and is then for the machine `found` with whatever goes with it.
+   */
+  stakes?: Stakes;
   /** For a create, unless the plan found the machine in place. */
   spec?: ProtectedSpec;
   mend?: Mend;

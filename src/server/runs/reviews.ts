@@ -1,6 +1,7 @@
 import type { Store } from '../../backends/backend.ts';
 import { hexDigestOf } from '../../engine/digest.ts';
 import { incarnationOf } from '../../plan/identity.ts';
+import { describePart } from '../../plan/part-words.ts';
 import { machineKey, type Action, type Plan } from '../../plan/plan.ts';
 import { someOf } from '../../plan/wording.ts';
 import { Problem } from '../problem.ts';
@@ -41,6 +42,11 @@ function changesOf({ actions, playbooks = [] }: Plan): Map<string, string> {
     for (const particulars of particularsOf(action)) {
       changes.set(hash([kind, machineKey(target), particulars]), `${kind} ${target.name}`);
     }
+    for (const part of action.stakes?.loses ?? []) {
+      if (part.kind === 'machine' && part.id !== null) continue;
+      const loss = hash(['lose', machineKey(target), part.kind, part.id]);
+      changes.set(loss, `lose the ${describePart(part)}`);
+    }
   }
   for (const { name, file } of playbooks) {
     changes.set(hash(['playbook', name, file]), `run the playbook ${name}`);
@@ -70,7 +76,7 @@ function particularsOf(action: Action): unknown[][] {
       return drift.filter(({ remedy }) => remedy !== 'replace').map((change) => [machine, change]);
     case 'replace': {
       const { profile, locations } = action.spec;
-      const changes = [[profile, locations], ...drift, ...(action.losses ?? [])];
+      const changes = [[profile, locations], ...drift, ...(action.notes ?? [])];
       return changes.map((change) => [machine, change]);
     }
     case 'adopt':

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { StakesFields } from './parts.ts';
 import { FailureBody, Remarks, RunAction } from './run.ts';
 
 const Texts = z.array(z.string());
@@ -40,7 +41,9 @@ const ActionBody = z.object({
     .nullable()
     .describe('The option, not given, that would act on it'),
   drift: z.array(DifferenceBody),
-  losses: Texts.describe('What a replacement does not keep, and the volumes that it does'),
+  ...StakesFields,
+  notes: Texts.describe('What else a replacement changes'),
+  losses: Texts.describe('For a replacement: "loses", "keeps" and "notes" in sentences'),
   addresses: z.array(AddressBody),
   waits_for: Texts,
   wave: z.int().nullable().describe('From 1, for a machine that is created, mended or pruned'),

@@ -64,21 +64,19 @@ export async function fatesOfDisks(
 }
 
 function fateOfOther({ spec, machine }: Subject, disk: AttachedDisk): Fate {
-  if (!disk.source) {
-    return { outcome: `The local SSD ${disk.deviceName} is deleted, with its data.` };
-  }
+  if (!disk.source) return {};
   const name = diskNameOf(disk);
   const subject = `${disk.boot ? 'The boot disk' : 'The disk'} ${name}`;
   if (spec.settings.rawDisks?.map(diskNameOf).includes(name)) {
     return disk.autoDelete ? { obstacle: wouldBeDeleted(subject, 'autoDelete') } : {};
   }
-  if (disk.autoDelete) return { outcome: `${subject} is deleted, with its data.` };
+  if (disk.autoDelete) return {};
   if (spec.locations.includes(machine.location) && diskNames(spec).includes(name)) {
     return {
       obstacle: `${subject} would outlive the old machine, and stand in the way of the new one's disk of that name. To keep it, attach it by "source" in ex_disks_gce_struct. ${GIVE_UP}`,
     };
   }
-  return { outcome: `${subject} is kept, but not attached to the new machine.` };
+  return {};
 }
 
 const wouldBeDeleted = (subject: string, key: string): string =>
@@ -97,11 +95,8 @@ async function fateOfLasting(images: Images, subject: Subject, volume: Lasting):
     };
   }
   const isTooSmall = compareDiskSize(wanted, disk).length > 0;
-  const growth = isTooSmall ? ' It grows with the next --update.' : '';
-  return {
-    kept: name,
-    outcome: `The volume ${name} is kept, with its data, and attached to the new machine.${growth}`,
-  };
+  const outcome = isTooSmall ? `The volume ${name} grows with the next --update.` : undefined;
+  return { kept: name, outcome };
 }
 
 /** A create knows a volume by its name alone, and attaches it for writing as the device of that name. */

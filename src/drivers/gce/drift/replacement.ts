@@ -5,15 +5,16 @@ import type { GceSettings } from '../settings.ts';
 import { withoutVolumes } from '../volumes.ts';
 import { fatesOfDisks } from './disk-fates.ts';
 import { holdersOfInternalIp } from './internal-ips.ts';
-import { fits, heldIn, regionOfInstance, SLOTS } from './network.ts';
+import { fits, heldIn, SLOTS } from './network.ts';
 import { unmetPrerequisites } from './prerequisites.ts';
 import { othersHolding, type Sighting } from './sightings.ts';
+import { diskNameOf } from './wanted-disks.ts';
 
 type Subject = Pairing<GceSettings>;
 
 interface Findings {
   obstacles: string[];
-  losses: string[];
+  inherited: string[];
 }
 
 const PROTECTED =
@@ -34,8 +35,12 @@ export async function replacementOf(
     ...disks.flatMap(({ obstacle }) => obstacle ?? []),
     ...addresses.obstacles,
   ];
-  const losses = [...disks.flatMap(({ outcome }) => outcome ?? []), ...addresses.losses];
-  return obstacles.length > 0 ? { obstacle: obstacles.join(' '), losses } : { losses };
+  const rawDisks = subject.spec.settings.rawDisks?.filter(({ source }) => source) ?? [];
+  const replacement = {
+    inherited: [...keptVolumes, ...rawDisks.map(diskNameOf), ...addresses.inherited],
+    losses: disks.flatMap(({ outcome }) => outcome ?? []),
+  };
+  return obstacles.length > 0 ? { ...replacement, obstacle: obstacles.join(' ') } : replacement;
 }
 
 async function fateOfAddresses(
@@ -45,8 +50,7 @@ async function fateOfAddresses(
 ): Promise<Findings> {
   const { spec, machine } = subject;
   const { instance, around } = sighting;
-  const findings: Findings = { obstacles: [], losses: [] };
-  const region = regionOfInstance(instance);
+  const findings: Findings = { obstacles: [], inherited: [] };
 
   for (const holder of await holdersOfInternalIp(project, subject, sighting)) {
     findings.obstacles.push(`The internal_ip ${spec.settings.internalIp} is in use by ${holder}.`);
@@ -60,13 +64,8 @@ async function fateOfAddresses(
     }
 
     const ip = heldIn(slot, instance)?.ip;
-    if (!ip || ip === wanted?.ip || ip === spec.settings.internalIp) continue;
-    const reserved = await around.address({ role: slot.role, region, ip });
-    findings.losses.push(
-      reserved?.users.includes(machine.name)
-        ? `Address ${reserved.name} (${ip}) stays reserved, but the new machine does not get it.`
-        : `The ${slot.role} address ${ip} is not reserved, and is lost.`,
-    );
+    if (wanted) findings.inherited.push(wanted.name);
+    else if (ip && ip === spec.settings.internalIp) findings.inherited.push(ip);
   }
   return findings;
 }

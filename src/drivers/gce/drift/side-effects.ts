@@ -29,6 +29,7 @@ export async function withWarnings(
       };
     }
     if (reserved || !isDisruptive(difference)) return difference;
-    return { ...difference, warning: `Its public address ${ip} is not reserved, and is lost.` };
+    const warning = `Its public address ${ip} is not reserved, and is lost.`;
+    return { ...difference, warning, loses: [ip] };
   });
 }

@@ -47,6 +47,10 @@ export class Sightings {
     return ({ extra }, instance) => void this.listed.set(extra, { instance, around });
   }
 
+  around(machine: Machine): Surroundings {
+    return this.listed.get(machine.extra)?.around ?? this.unlisted;
+  }
+
   async of(machine: Machine): Promise<Sighting> {
     const listed = this.listed.get(machine.extra);
     if (listed) return listed;

@@ -1,8 +1,9 @@
 import type { Replacement } from '../../drift.ts';
 import { isFailure } from '../../errors.ts';
-import { OF_ONE_NODE, type Cluster } from '../cluster.ts';
-import { DISK_KEY, isOn, macOf, pathOf, volumeOf, type Guest } from '../guest.ts';
-import { nicsOf } from '../nics.ts';
+import type { Cluster } from '../cluster.ts';
+import { isOn, macOf, propertiesOf, volumeOf, type Guest } from '../guest.ts';
+import { nicsOf, usable } from '../nics.ts';
+import { disksOf, haResourceOf } from '../parts.ts';
 import { checkMayDelete } from '../removal.ts';
 import type { ProxmoxSettings } from '../settings.ts';
 import { holdsData } from './disks.ts';
@@ -12,17 +13,13 @@ export async function replacementOf(
   settings: ProxmoxSettings,
   guest: Guest,
 ): Promise<Replacement> {
-  const [obstacle, losses] = await Promise.all([
-    obstacleTo(cluster, settings, guest),
-    lossesOf(cluster, settings, guest),
-  ]);
-  return obstacle ? { obstacle, losses } : { losses };
+  const obstacle = await obstacleTo(cluster, settings, guest);
+  const replacement = {
+    inherited: inheritedBy(settings, guest),
+    losses: lossesOf(settings, guest),
+  };
+  return obstacle ? { ...replacement, obstacle } : replacement;
 }
-
-const disksOf = ({ config }: Guest) =>
-  Object.entries(config).filter(
-    ([key, disk]) => (DISK_KEY.test(key) || /^unused\d+$/.test(key)) && holdsData(disk),
-  );
 
 async function obstacleTo(
   cluster: Cluster,
@@ -35,7 +32,7 @@ async function obstacleTo(
   if (clone?.vmid === guest.vmid) return `${subject} is the source of its own replacement.`;
 
   const items = new Set(Object.values(parameters).flatMap((value) => value.split(/[,=]/)));
-  const needed = disksOf(guest)
+  const needed = disksOf(guest.config)
     .map(([, disk]) => volumeOf(disk))
     .find((volume) => items.has(volume) && volume.includes(`-${guest.vmid}-`));
   if (needed) return `The new guest needs the volume ${needed}, which goes with the old one.`;
@@ -68,26 +65,20 @@ async function diskNotToBeHad(
   return source && disks.find((disk) => !holdsData(source.config[disk] ?? ''));
 }
 
-async function lossesOf(
-  cluster: Cluster,
-  { parameters }: ProxmoxSettings,
-  guest: Guest,
-): Promise<string[]> {
-  const path = `${pathOf(guest)}/snapshot`;
-  const listed = await cluster.api.list<{ name: string }>(path, {}, OF_ONE_NODE);
-  const snapshots = listed.map(({ name }) => name).filter((name) => name !== 'current');
-  const disks = disksOf(guest).map(([key]) => key);
+/** What the files give the new guest again: its static addresses, and a place in HA. */
+function inheritedBy({ parameters, addressing }: ProxmoxSettings, guest: Guest): string[] {
+  const written = Object.values(parameters).flatMap((value) => {
+    const { ip, ip6 } = propertiesOf(value);
+    return [ip, ip6];
+  });
+  const addresses = usable([addressing.fixed, ...written]);
+  return isOn(parameters['ha-managed']) ? [...addresses, haResourceOf(guest)] : addresses;
+}
 
-  const losses: string[] = [];
-  if (disks.length > 0) losses.push(`Its disks are deleted: ${disks.sort().join(', ')}.`);
-  if (snapshots.length > 0) losses.push(`Its snapshots are deleted: ${snapshots.join(', ')}.`);
-  if ((await cluster.lastRowOf(guest.vmid))?.isHighlyAvailable && !isOn(parameters['ha-managed'])) {
-    losses.push('It is taken out of HA, and the new guest is not put in.');
-  }
+function lossesOf({ parameters }: ProxmoxSettings, guest: Guest): string[] {
   const keptMacs = Object.values(parameters).map(macOf);
   const mayMove = nicsOf(guest, 'ipv4').some(
     ({ mac, leased, isUnset }) => (leased.length > 0 || isUnset) && !keptMacs.includes(mac),
   );
-  if (mayMove) losses.push('It gets a new MAC address, so an address from DHCP may change.');
-  return losses;
+  return mayMove ? ['It gets a new MAC address, so an address from DHCP may change.'] : [];
 }

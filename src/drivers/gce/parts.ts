@@ -1,0 +1,33 @@
+import type { Machine } from '../driver.ts';
+import type { AttachedPart } from '../parts.ts';
+import type { Instance } from './api/sdk.ts';
+import type { Surroundings } from './drift/surroundings.ts';
+import { lastSegment, scopeOf } from './paths.ts';
+
+type AttachedDisk = NonNullable<Instance['disks']>[number];
+
+export function partsOf(machine: Machine, around: Surroundings): Promise<AttachedPart[]> {
+  const { disks }: Pick<Instance, 'disks'> = machine.extra;
+  return Promise.all((disks ?? []).map((disk) => partOf(disk, machine, around)));
+}
+
+async function partOf(
+  { source, deviceName, boot, autoDelete }: AttachedDisk,
+  machine: Machine,
+  around: Surroundings,
+): Promise<AttachedPart> {
+  if (!source) {
+    const name = deviceName ?? '';
+    return { kind: 'local_ssd', name, id: `${machine.id}/${name}`, goesWithMachine: true };
+  }
+  // An instance gives only the path of each disk. That has to do for a regional one.
+  const name = lastSegment(source);
+  const zone = scopeOf(source, 'zones');
+  const disk = zone === undefined ? undefined : await around.disk(zone, name);
+  return {
+    kind: boot ? 'boot_disk' : 'volume',
+    name,
+    id: disk ? String(disk.id) : source,
+    goesWithMachine: Boolean(autoDelete),
+  };
+}

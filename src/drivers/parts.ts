@@ -1,0 +1,33 @@
+/** What a machine is made of, as far as an operator could lose it. */
+
+/** These words are public, and stored. */
+export const PART_KINDS = [
+  'machine',
+  'boot_disk',
+  'volume',
+  'local_ssd',
+  'snapshot',
+  'address',
+  'minion_key',
+  'backup_job',
+  'replication_job',
+  'ha_resource',
+] as const;
+
+export interface Part {
+  kind: (typeof PART_KINDS)[number];
+  name: string;
+  /** What tells it from a later part of that name. Null for one that cannot be known yet. */
+  id: string | null;
+  /** A few words for the operator, such as an address's IP. */
+  note?: string;
+}
+
+/** A part that a machine has now. */
+export interface AttachedPart extends Part {
+  /** Whether the cloud deletes it when the machine is deleted. */
+  goesWithMachine: boolean;
+}
+
+export const isSamePart = (one: Part, other: Part): boolean =>
+  one.kind === other.kind && one.id === other.id;

@@ -1,0 +1,22 @@
+/** Backup and replication jobs. The emulator keeps them with the guests that they name. */
+import { demand, holds } from './access.ts';
+import { valuesOf, type ApiCall, type World } from './world.ts';
+
+export function listBackupJobs(world: World, call: ApiCall) {
+  demand(world, call, '/', 'Sys.Audit');
+  const members = new Map<string, number[]>();
+  for (const { vmid, backupJobs = [] } of valuesOf(world.guests)) {
+    for (const id of backupJobs) members.set(id, [...(members.get(id) ?? []), vmid]);
+  }
+  return [...members].map(([id, vmids]) => ({ id, type: 'vzdump', vmid: vmids.join(',') }));
+}
+
+export function listReplicationJobs(world: World, { caller }: ApiCall) {
+  return valuesOf(world.guests)
+    .filter(({ vmid }) => holds(world, caller, `/vms/${vmid}`, 'VM.Audit'))
+    .flatMap(({ vmid, replicatedTo = [] }) =>
+      replicatedTo.map((target, jobnum) => {
+        return { id: `${vmid}-${jobnum}`, type: 'local', guest: vmid, jobnum, target };
+      }),
+    );
+}

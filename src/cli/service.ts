@@ -60,6 +60,8 @@ export interface Request extends PlanFlags {
   hard?: boolean;
   /** Looks for drift, even if nothing is to be done about it. */
   inspect?: boolean;
+  /** The plan is only shown, or a person is asked before it runs. */
+  isReviewed?: boolean;
   /** The id of another map, whose machines an adoption may take. */
   fromMap?: string;
   releaseAddresses?: boolean;

@@ -95,6 +95,8 @@ export interface Selection {
   mapId?: string;
   /** It is of a map, and no names have narrowed it. */
   isWholeMap?: boolean;
+  /** The files that the map includes or imports, and that hold nothing. */
+  emptyIncludes?: string[];
   /**
    * Everything to show for this command, the configuration's own problems included: a fault in an
    * entry that the selection uses is an error, and in any other entry a warning.
@@ -109,6 +111,14 @@ export interface HeldMap {
   /** From the configuration directory. */
   file: string;
   path: string;
+}
+
+/** A map anywhere below maps/ or cloud.maps.d/, as far as it could be read. */
+export interface SurveyedMap extends Pick<Selection, 'mapId' | 'specs'> {
+  /** From the configuration directory. */
+  file: string;
+  /** Set when it has errors. `mayList` says whether it may list a machine that `specs` lacks. */
+  fault?: { problem: string; mayList(name: string): boolean };
 }
 
 /** A provider, a profile or a machine of a map, as it may be shown. */
@@ -164,6 +174,8 @@ export interface Configuration {
   listSecrets(): string[];
   /** Reads the folders afresh. */
   listMaps(): HeldMap[];
+  /** Reads every map afresh, in subfolders too. */
+  surveyMaps(): SurveyedMap[];
   /** Equal for two loads that found the same settings and faults. */
   fingerprint(): string;
   resolveSecret(reference: SecretReference): string | undefined;

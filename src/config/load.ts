@@ -10,6 +10,7 @@ import { readHostSettings } from './inventory/profile.ts';
 import { readMachine } from './machine.ts';
 import { listHeldMaps } from './map/held.ts';
 import { readMapFile } from './map/read.ts';
+import { surveyMaps } from './map/survey.ts';
 import { readMainPlaybooks } from './playbooks/select.ts';
 import { findProvider, type ProviderEntry } from './providers.ts';
 import { RecordReader } from './reader.ts';
@@ -64,6 +65,7 @@ export function configurationFrom(
     showMap: (file) => showMap(catalogue, file),
     listSecrets: () => listSecrets(catalogue),
     listMaps: () => listHeldMaps(catalogue.sources.directory),
+    surveyMaps: () => surveyMaps(catalogue),
     fingerprint: () => fingerprintOf(catalogue),
     resolveSecret: (reference) => resolveSecret(catalogue, reference),
     snapshot: () => takeSnapshot(catalogue),

@@ -108,6 +108,7 @@ export function selectFromMap(
     ...(playbooks.length > 0 && { playbooks }),
     mapId,
     isWholeMap: names.length === 0,
+    ...(document.emptyIncludes?.length && { emptyIncludes: document.emptyIncludes }),
     diagnostics: selector.finish(),
   };
 }

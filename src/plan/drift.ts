@@ -30,8 +30,9 @@ export const fieldsOf = (drift: Difference[]): string => drift.map(({ field }) =
 /** Why the machine is not this map's to change. */
 export function whyForeign({ managed, mapId }: Machine, spec: MachineSpec): string | undefined {
   if (!managed) return 'cloudctl did not create or adopt it';
-  if (mapId !== undefined && mapId !== spec.mapId) return `it belongs to the map "${mapId}"`;
-  return undefined;
+  if (mapId === spec.mapId) return undefined;
+  if (mapId === undefined) return 'it has no map id until "cloudctl adopt" gives it this one';
+  return `it belongs to the map "${mapId}"`;
 }
 
 export function decide(standing: Standing, comparison: Comparison, allowed: Remedies): Action {

@@ -1,6 +1,10 @@
 /** A map's id can outlive the truth: a map is copied with it, or a machine moves to another map. */
+import type { SurveyedMap } from '../config/configuration.ts';
 import type { Roster, Unlisted } from './removal.ts';
-import { gathered, type Remark } from './wording.ts';
+import { gathered, someOf, type Remark } from './wording.ts';
+
+/** With nobody to confirm it, a prune may destroy so many machines, or that share of its map's. */
+const UNCONFIRMED_LIMIT = { machines: 2, share: 10 };
 
 interface PrunedMap {
   mapId: string;
@@ -8,9 +12,7 @@ interface PrunedMap {
 }
 
 /** A map of the configuration directory. */
-export interface OtherMap {
-  file: string;
-  mapId?: string;
+export interface OtherMap extends Omit<SurveyedMap, 'specs'> {
   roster: Roster;
 }
 
@@ -25,7 +27,7 @@ export function spareWanted(dropped: Unlisted[], map: PrunedMap, held: OtherMap[
     const { name } = one.target;
     const listsIt = ({ roster }: OtherMap) => roster.lists(one);
     const claimant = others.find(listsIt);
-    const objection = claimant ? describeClaim(claimant, map) : describeNamesake(one, map);
+    const objection = claimant ? describeClaim(claimant, map) : describeNamesake(one, map.roster);
     if (objection) {
       remarks.push([
         name,
@@ -37,9 +39,7 @@ export function spareWanted(dropped: Unlisted[], map: PrunedMap, held: OtherMap[
     const edition = editions.find(listsIt);
     if (edition) remarks.push([name, `Still listed by ${edition.file}, which has the same id.`]);
   }
-
-  const mayBeCopy = strays.length > 0 && !map.roster.hasMachineOf(map.mapId);
-  return { strays, warnings: [...gathered(remarks), ...(mayBeCopy ? [describeCopy(map)] : [])] };
+  return { strays, warnings: gathered(remarks) };
 }
 
 /** An older or a newer text of the same map, as when an edited one is posted to a daemon. */
@@ -53,15 +53,55 @@ function describeClaim({ file, mapId }: OtherMap, map: PrunedMap): string {
 }
 
 /** A profile that names the wrong provider would otherwise drop all of its machines. */
-function describeNamesake({ target }: Unlisted, { roster }: PrunedMap): string | undefined {
+export function describeNamesake({ target }: Unlisted, roster: Roster): string | undefined {
   const listed = roster.named(target.name);
   return (
     listed &&
     `The map lists the name, but at provider "${listed.provider}". If the one at ` +
-      `"${target.provider}" is to go, use "cloudctl -d ID/NAME".`
+      `"${target.provider}" is to go, use "cloudctl -d ${target.provider}:NAME".`
   );
 }
 
-const describeCopy = ({ mapId }: PrunedMap): string =>
-  `The map lists none of the machines that are marked with its id, "${mapId}". ` +
-  'If it began as a copy of another map, give it an id of its own before you prune.';
+export function describeEmptyIncludes(files: string[] = []): string | undefined {
+  if (files.length === 0) return undefined;
+  return (
+    `The map includes ${someOf(files)}, which ${files.length === 1 ? 'is' : 'are'} empty, so it ` +
+    'may have lost machines by accident. Restore the text. If nothing is meant to be there, ' +
+    'remove the include, or write "PROFILE: []" in an included map.'
+  );
+}
+
+/** A map that cannot be read cannot say that it wants a machine. */
+export function describeUnreadable(doomed: Unlisted[], held: OtherMap[]): string | undefined {
+  for (const { file, fault } of held) {
+    const names = doomed.map(({ target }) => target.name).filter((name) => fault?.mayList(name));
+    if (!fault || names.length === 0) continue;
+    return (
+      `${file} may list ${someOf(names)}, and cannot be read (${fault.problem}). ` +
+      'Mend it, or move it out of the folder of maps.'
+    );
+  }
+  return undefined;
+}
+
+/** `doomed` are the machines with the map's id that would be destroyed. */
+export function describeCopy(doomed: Unlisted[], { mapId, roster }: PrunedMap): string | undefined {
+  if (doomed.length === 0 || roster.countMachinesOf(mapId) > 0) return undefined;
+  return (
+    `The map lists none of the machines that are marked with its id, "${mapId}": ` +
+    `${someOf(doomed.map(({ target }) => target.name))}. If it began as a copy of another map, ` +
+    'give it an id of its own. If they are its own, destroy them with "cloudctl -d".'
+  );
+}
+
+/** `kept` counts the machines with the map's id that it still lists. */
+export function describeLargePrune(strays: Unlisted[], kept: number): string | undefined {
+  const total = strays.length + kept;
+  const limit = Math.max(UNCONFIRMED_LIMIT.machines, Math.floor(total / UNCONFIRMED_LIMIT.share));
+  if (strays.length <= limit) return undefined;
+  return (
+    `The prune destroys ${strays.length} of the map's ${total} machines: ` +
+    `${someOf(strays.map(({ target }) => target.name))}. With nobody to confirm it, the limit is ` +
+    `${limit}, unless --max-destroy ${strays.length} is given.`
+  );
+}

@@ -38,9 +38,9 @@ export class Roster {
     return [...this.byName].some(([name, { account }]) => other.named(name)?.account === account);
   }
 
-  hasMachineOf(mapId: string): boolean {
+  countMachinesOf(mapId: string): number {
     const machines = [...this.byName.values()].flatMap((target) => this.machinesAt(target));
-    return machines.some((machine) => isOfMap(machine, mapId));
+    return machines.filter((machine) => isOfMap(machine, mapId)).length;
   }
 
   unlistedIn(access: Omit<Target, 'name'>, listing: AccountListing): Unlisted[] {

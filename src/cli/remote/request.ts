@@ -31,6 +31,7 @@ export class RemoteRequest {
     releaseAddresses,
     maxDestroy,
     fromMap,
+    isReviewed: _,
     ...rest
   }: Request) {
     this.body = {

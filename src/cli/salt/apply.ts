@@ -25,7 +25,8 @@ export interface Change {
 export function apply(invocation: Invocation, change: Change): Promise<number> {
   const { service, common, assumeYes, output } = invocation;
   const planText = assumeYes ? undefined : change.planText;
-  return service.propose({ ...common, ...change.request }, async (proposal) => {
+  const isReviewed = planText !== undefined;
+  return service.propose({ ...common, ...change.request, isReviewed }, async (proposal) => {
     const { plan } = proposal;
     for (const warning of plan.warnings) sayWarning(warning);
     if (planText && !(await isApproved(output, plan, planText(plan)))) {
@@ -35,7 +36,7 @@ export function apply(invocation: Invocation, change: Change): Promise<number> {
 
     const interrupt = catchInterrupt();
     // Even a plan with nothing to do is started, since it supersedes older unfinished runs.
-    const started = await proposal.start({ isReliedOn: planText !== undefined });
+    const started = await proposal.start({ isReliedOn: isReviewed });
     const run = await watchRun(started, interrupt);
 
     if (run.machines.length === 0 && change.nothingFound) await output.tell(change.nothingFound);

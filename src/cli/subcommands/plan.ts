@@ -36,7 +36,7 @@ export async function main(args: string[]): Promise<number> {
   const { flags, operands } = parseArguments<Flags>(define(), args);
   const { map, mapId, deploy, playbooks, update, replace, prune, maxDestroy } = flags;
   const source = { map, mapId, deploy, playbooks, names: [...new Set(operands)] };
-  const options = { inspect: true, update, replace, prune, maxDestroy };
+  const options = { inspect: true, isReviewed: true, update, replace, prune, maxDestroy };
 
   const { openService } = await import('../service.ts');
   const { service } = await openService(flags);

@@ -9,6 +9,10 @@ export interface MapDocument {
   ids: { id: string; at: Place }[];
   /** Its `include` lines. */
   includes?: Place[];
+  /** The paths of the files that it includes, or that its templates read. */
+  parts?: string[];
+  /** Those of them that hold nothing, as diagnostics name them. */
+  emptyIncludes?: string[];
   /** The `playbooks` list of each file. */
   playbooks?: Node[];
   at: Place;

@@ -17,7 +17,7 @@ import { parseYaml, type YamlSource } from '../yaml/parse.ts';
 import { describeType, EMPTY, stringOf, type Mapping, type Node } from '../yaml/tree.ts';
 import type { MapDocument } from './document.ts';
 import { findMapIds } from './id.ts';
-import { fullReach, renderMap, SALT_URL_ADVICE } from './render.ts';
+import { fullReach, renderMap, SALT_URL_ADVICE, type Reach } from './render.ts';
 
 /** Reads, renders and parses a map file and the maps that it includes. */
 export function readMapFile(catalogue: Catalogue, name: string): MapDocument {
@@ -30,6 +30,8 @@ export function readMapFile(catalogue: Catalogue, name: string): MapDocument {
   let ids: MapDocument['ids'] = [];
   // A file counts once, so shared and mutual includes neither loop nor repeat machines.
   const seen = new Set<string>();
+  const imported = new Set<string>();
+  const empty = new Set<string>();
 
   function readFile(path: string, depth: number, includedAt?: Place): void {
     if (seen.has(path)) return;
@@ -45,20 +47,24 @@ export function readMapFile(catalogue: Catalogue, name: string): MapDocument {
     const text = readText(path);
     if (typeof text !== 'string') return reportUnreadable(path, text, includedAt);
 
-    const source = renderMap(
-      catalogue,
-      { file: displayPath(cwd, path), text },
-      () => fullReach(catalogue, dirname(mapPath)),
-      report,
-    );
+    const file = displayPath(cwd, path);
+    const source = renderMap(catalogue, { file, text }, findReach, report);
     if (!source) return;
     const root = parseMap(source, report);
     if (path === mapPath) ids = findMapIds(source, root);
+    else if (root.entries.size === 0) empty.add(file);
     for (const [profile, machines] of root.entries) {
       if (profile === 'include') readIncludes(machines, path, depth + 1);
       else if (listsPlaybooks(catalogue, profile)) playbooks.push(machines);
       else groups.push({ profile, machines });
     }
+  }
+
+  function findReach(): Reach {
+    return fullReach(catalogue, dirname(mapPath), (path, text) => {
+      imported.add(path);
+      if (isBlank(text)) empty.add(displayPath(cwd, path));
+    });
   }
 
   function readIncludes(include: Node, from: string, depth: number): void {
@@ -98,8 +104,14 @@ export function readMapFile(catalogue: Catalogue, name: string): MapDocument {
 
   if (!refuseSaltUrl(name)) readFile(mapPath, 0);
   const at = { file: displayPath(cwd, mapPath), line: 1, column: 1 };
-  return { groups, ids, includes, playbooks, at, diagnostics: report.sorted() };
+  const parts = [...seen, ...imported].filter((path) => path !== mapPath);
+  const diagnostics = report.sorted();
+  return { groups, ids, includes, parts, emptyIncludes: [...empty], playbooks, at, diagnostics };
 }
+
+/** Whether the text has nothing but comments. */
+export const isBlank = (text: string): boolean =>
+  text.split('\n').every((line) => /^(#|(---)?$)/.test(line.trim()));
 
 export function parseMap(source: YamlSource, report: Report): Mapping {
   const { root = EMPTY, faults } = parseYaml(source);

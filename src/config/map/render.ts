@@ -68,7 +68,11 @@ export function renderMap(
 }
 
 /** An operator's own map gets `opts`, and the files beside it and in the configuration directory. */
-export function fullReach(catalogue: Catalogue, mapDirectory: string): Reach {
+export function fullReach(
+  catalogue: Catalogue,
+  mapDirectory: string,
+  onRead: (path: string, text: string) => void,
+): Reach {
   const { cwd, sources } = catalogue;
   const roots = [mapDirectory, sources.directory];
   let refusal = '';
@@ -85,6 +89,7 @@ export function fullReach(catalogue: Catalogue, mapDirectory: string): Reach {
       const source = readText(path);
       if (typeof source === 'string') {
         refusal = '';
+        onRead(path, source);
         return { file: displayPath(cwd, path), source };
       }
       if (source.isMissing) continue;

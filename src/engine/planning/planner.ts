@@ -11,19 +11,20 @@ import type { Action, Plan } from '../../plan/plan.ts';
 import { accessOf, type Clouds } from '../clouds/clouds.ts';
 import { RefusedError } from '../errors.ts';
 import { checkQuotas } from './quota-check.ts';
-import { RemovalPlanner, type DestroyRequest, type Removal } from './removals.ts';
+import {
+  RemovalPlanner,
+  type DestroyRequest,
+  type PruneOptions,
+  type Removal,
+} from './removals.ts';
 import type { UnfinishedWork } from './retry.ts';
 import { checkPrunable, idOfWholeMap, type MapFacts } from './strays.ts';
 import { survey } from './survey.ts';
 
-export interface CreateOptions extends Remedies {
+export interface CreateOptions extends Remedies, PruneOptions {
   hard?: boolean;
   /** Compares the machines that exist, and finds those that the map no longer lists. */
   inspect?: boolean;
-  /** Like each of the remedies, it implies `inspect`. */
-  prune?: boolean;
-  /** Refuses a plan that destroys or rebuilds more machines. */
-  maxDestroy?: number;
 }
 
 const ADOPTING_WITHOUT_ID =
@@ -67,8 +68,8 @@ export class Planner {
       alsoList: listsAll ? configuration.providers.map(accessOf) : [],
     });
     let removal: Removal = { actions: [], warnings: [] };
-    if (hard) removal = this.removals.allBut(specs, knowledge);
-    else if (inspects) removal = this.removals.strays(selection, knowledge, prune);
+    if (hard) removal = this.removals.allBut(selection, knowledge);
+    else if (inspects) removal = this.removals.strays(selection, knowledge, options);
 
     const planned = { actions: planCreations(wanted, knowledge), warnings: [] };
     const inspected = inspects

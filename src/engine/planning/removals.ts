@@ -5,15 +5,23 @@ import { DriverError } from '../../drivers/errors.ts';
 import { planDestruction, type Doomed } from '../../plan/destroy.ts';
 import { sight, type Knowledge } from '../../plan/knowledge.ts';
 import { targetOf, type Action, type Plan, type Target } from '../../plan/plan.ts';
-import { Roster } from '../../plan/removal.ts';
 import { someOf } from '../../plan/wording.ts';
 import { accessOf, distinctAccounts, type Clouds } from '../clouds/clouds.ts';
 import { RefusedError } from '../errors.ts';
-import { findStrays, refuseGaps, type MapFacts } from './strays.ts';
+import { findStrays, findUnlisted, refuseUncertain, type MapFacts } from './strays.ts';
 import { survey } from './survey.ts';
 
 /** A name may be `LOCATION/NAME` or `ID/NAME`, to pick one of two twins. */
 export type DestroyRequest = { specs: MachineSpec[] } | { names: string[]; profile?: string };
+
+export interface PruneOptions {
+  /** Like each of the remedies, it implies `inspect`. */
+  prune?: boolean;
+  /** Refuses a plan that destroys or rebuilds more machines. */
+  maxDestroy?: number;
+  /** A person sees the plan before it runs. Without that or `maxDestroy`, a large prune is refused. */
+  isReviewed?: boolean;
+}
 
 /** What becomes of the machines that a map does not list. */
 export type Removal = Pick<Plan, 'actions' | 'bystanders' | 'hasGaps' | 'warnings'>;
@@ -82,28 +90,25 @@ export class RemovalPlanner {
     }
   }
 
-  allBut(specs: MachineSpec[], knowledge: Knowledge): Removal {
-    const roster = new Roster(specs, knowledge);
+  allBut(selection: MapFacts, knowledge: Knowledge): Removal {
+    const { strays, warnings } = findUnlisted(selection, this.clouds.configuration, knowledge);
     const reason = 'The hard map does not list it.';
-    const actions = distinctAccounts(this.clouds.configuration.providers).flatMap((provider) => {
-      const listing = knowledge.listings.get(provider.account);
-      if (!listing || listing.problem) {
-        throw new RefusedError('cloud', `--hard must see every machine. ${listing?.problem}`);
-      }
-      return roster
-        .unlistedIn(accessOf(provider), listing)
-        .map(({ target, location }) =>
-          this.underOwnAlias({ target, location, options: {}, reason }, knowledge),
-        )
-        .map((doomed) => this.destruction(doomed, knowledge));
-    });
-    return { actions, warnings: [] };
+    const actions = strays
+      .map(({ target, location }) =>
+        this.underOwnAlias({ target, location, options: {}, reason }, knowledge),
+      )
+      .map((doomed) => this.destruction(doomed, knowledge));
+    return { actions, warnings };
   }
 
   /** Without `prune`, they are only told of. */
-  strays(selection: MapFacts, knowledge: Knowledge, prune = false): Removal {
+  strays(selection: MapFacts, knowledge: Knowledge, options: PruneOptions): Removal {
+    const { prune, maxDestroy, isReviewed } = options;
     const search = findStrays(selection, this.clouds.configuration, knowledge);
-    if (prune) refuseGaps(search);
+    if (prune) refuseUncertain(search);
+    const excess = prune && maxDestroy === undefined ? search.excess : undefined;
+    if (excess && !isReviewed) throw new RefusedError('request', `${excess} Nothing was changed.`);
+
     const reason = 'The map no longer lists it.';
     const doomed = search.strays.map(({ target, location, found }) => ({
       ...this.underOwnAlias({ target, location, options: {}, reason }, knowledge),
@@ -116,11 +121,12 @@ export class RemovalPlanner {
     const gaps = search.gaps.map(
       (gap) => `The map may have machines that it no longer lists. ${gap}`,
     );
+    const doubt = search.doubt && `--prune would be refused. ${search.doubt}`;
     return {
       actions: prune ? doomed.map(pruning) : [],
       bystanders: prune ? [] : doomed,
       hasGaps: gaps.length > 0,
-      warnings: [...gaps, ...search.warnings],
+      warnings: [...gaps, ...search.warnings, doubt, excess].filter((one) => one !== undefined),
     };
   }
 

@@ -101,7 +101,7 @@ export class Pass {
       stopped,
       passId: this.#id,
     });
-    const work = ripe.length > 0 ? await planPruning(engine, selection, ripe) : repairing;
+    const work = ripe.length > 0 ? await planPruning(engine, selection, map, ripe) : repairing;
 
     const hasNews = events.length > 0 || work.actions.length > 0;
     if (hasNews && !(await this.#isSteady(reading))) return this.#skip();

@@ -64,8 +64,13 @@ export function ripeAmong(
 }
 
 /** A run of its own, so that no destroy waits behind other work while the map changes again. */
-export async function planPruning(engine: Engine, selection: Selection, ripe: Bystander[]) {
+export async function planPruning(
+  engine: Engine,
+  selection: Selection,
+  { maxDestroy }: ReconciledMap,
+  ripe: Bystander[],
+) {
   const keys = new Set(ripe.map(({ target }) => machineKey(target)));
-  const plan = await engine.planCreate(selection, { prune: true });
+  const plan = await engine.planCreate(selection, { prune: true, maxDestroy });
   return { ...plan, actions: plan.actions.filter(({ target }) => keys.has(machineKey(target))) };
 }

@@ -53,7 +53,9 @@ function makePlan(engine: Engine, request: RunOrder, selection?: Selection): Pro
     return engine.planAdopt(selection, { fromMap: request.from_map });
   if (action === 'create' && selection) {
     const inspect = request.dry_run && request.inspect !== false;
-    return engine.planCreate(selection, { hard, inspect, update, replace, prune, maxDestroy });
+    const isReviewed = Boolean(request.dry_run || request.plan_digest);
+    const options = { hard, inspect, update, replace, prune, maxDestroy, isReviewed };
+    return engine.planCreate(selection, options);
   }
   const doomed = selection ? { specs: selection.specs } : { names, profile };
   return engine.planDestroy(doomed, { releaseAddresses: request.release_addresses, maxDestroy });

@@ -10,7 +10,8 @@ import { postedRules } from './keys/posted.ts';
 import { PROVIDER_KEYS, readProvider } from './keys/provider.ts';
 import { KeyReader } from './keys/reader.ts';
 import { readServiceAccounts, SERVICE_ACCOUNT_KEYS } from './keys/service-accounts.ts';
-import { COMPARED_IF_WRITTEN, type GceConnection, type GceSettings } from './settings.ts';
+import { readWritten } from './keys/written.ts';
+import type { GceConnection, GceSettings } from './settings.ts';
 
 const DESTROY_KEYS = ['delete_address', 'delete_boot_pd'];
 const SSH_KEYS = ['ssh_interface', 'ssh_keyfile', 'ssh_username', 'protocol'];
@@ -45,7 +46,7 @@ export const gceDialect: Dialect<GceConnection, GceSettings> = {
     // Node 20 takes several times longer over a literal that opens with a spread.
     const settings: GceSettings = {
       serviceAccounts: readServiceAccounts(keys),
-      written: [...COMPARED_IF_WRITTEN, 'external_ip'].filter((key) => keys.has(key)),
+      written: [],
       ...readCompute(keys),
       ...readDisks(keys, name, locations),
       ...network.settings,
@@ -66,8 +67,10 @@ export const gceDialect: Dialect<GceConnection, GceSettings> = {
         `"delete_boot_pd" is false, but GCE deletes the disk with its machine. To keep it, set ${remedy}.`,
       );
     }
+    if (keys.failed) return undefined;
+    settings.written = readWritten(keys);
     const { addresses, claims } = network;
-    return keys.failed ? undefined : { locations, addresses, claims, onDestroy, settings, login };
+    return { locations, addresses, claims, onDestroy, settings, login };
   },
 };
 

@@ -4,6 +4,7 @@ import type { Resource } from '../driver.ts';
 import { newDiskNames, rawDiskName } from './disk-names.ts';
 import { IPV6_PREFIX_LENGTH, IPV6_TIER } from './ipv6.ts';
 import { diskLabels, instanceLabels } from './marks.ts';
+import { keysOf, withOwnKeys } from './own-keys.ts';
 import { fromProjects, lastSegment, regionOf, subnetworkPath, zonalPath } from './paths.ts';
 import type { GceSettings, RawDisk, VolumeSettings } from './settings.ts';
 
@@ -32,6 +33,7 @@ export interface InstanceRequest {
 export function instanceBody(request: InstanceRequest): Instance {
   const { project, spec, zone } = request;
   const { settings } = spec;
+  const metadata = withOwnKeys(settings.metadata, keysOf(settings));
   const body: Instance = {
     name: spec.name,
     machineType: zonalPath(project, zone, 'machineTypes', settings.size),
@@ -40,7 +42,7 @@ export function instanceBody(request: InstanceRequest): Instance {
     scheduling: scheduling(settings),
     serviceAccounts: settings.serviceAccounts,
     labels: { ...settings.labels, ...instanceLabels(spec) },
-    metadata: { items: Object.entries(settings.metadata).map(([key, value]) => ({ key, value })) },
+    metadata: { items: Object.entries(metadata).map(([key, value]) => ({ key, value })) },
   };
   if (settings.tags.length > 0) body.tags = { items: settings.tags };
   if (settings.canIpForward) body.canIpForward = true;

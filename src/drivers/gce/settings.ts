@@ -1,18 +1,5 @@
 import type { protos } from '@google-cloud/compute';
 
-/**
- * People change these by hand, and to restore the default would lift a safeguard or destroy the
- * machine. So their defaults hold only for a new machine.
- */
-export const COMPARED_IF_WRITTEN = [
-  'deletion_protection',
-  'shielded_vm',
-  'ex_disk_auto_delete',
-  'ex_disk_type',
-  'external_ipv6',
-  'internal_ipv6',
-];
-
 /** A GCE provider entry. */
 export interface GceConnection {
   project: string;
@@ -68,6 +55,6 @@ export interface GceSettings {
   accelerator?: { type: string; count: number };
   shielded?: { secureBoot: boolean; vtpm: boolean; integrityMonitoring: boolean };
   deletionProtection: boolean;
-  /** Those of `COMPARED_IF_WRITTEN` that the files set, and `external_ip` if they set that. */
+  /** Those of `COMPARED_IF_WRITTEN` that the files set, and the fields that they set inside them. */
   written: string[];
 }

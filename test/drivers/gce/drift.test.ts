@@ -13,6 +13,7 @@ const GPU = {
   ex_accelerator_type: 'nvidia-tesla-t4',
   ex_accelerator_count: 1,
 };
+const ACCOUNT = { email: 'a@b.c', scopes: ['sql'] };
 const options = {
   subnetworks: [{ project: 'demo', region: REGION, network: 'inner', name: 'apps' }],
   snapshots: ['monday', 'friday'].map((name) => ({ project: 'demo', name })),
@@ -100,23 +101,30 @@ describe('there is no drift', () => {
       { deletion_protection: true, shielded_vm: true, ex_disk_auto_delete: false },
       {},
     ],
-    [
-      "the console's switches",
-      {
-        metadata: {
-          'block-project-ssh-keys': 'TRUE',
-          'enable-oslogin-2fa': 'TRUE',
-          'serial-port-enable': '0',
-        },
-      },
-      {},
-    ],
     ['a host project given by its number', {}, { network: 'projects/123/global/networks/default' }],
     ['order', { tags: ['a', 'b'] }, { tags: ['b', 'a'] }],
-    ["Google's entries", { labels: { 'goog-ops': 'x' }, metadata: { 'ssh-keys': 'a:b' } }, {}],
+    ['a private machine', { external_ip: 'None' }, {}],
+    ['a private machine, for a tier', { external_ip: 'None' }, { network_tier: 'STANDARD' }],
+    ['a static address, for a tier', { external_ip: 'front' }, { network_tier: 'STANDARD' }],
+    ['a network', { network: 'inner', subnetwork: 'apps', ip_forwarding: true }, {}],
+    ['a GPU and a spot machine', { ...GPU, spot: true }, { size: GPU.size }],
+    ['a preemptible machine', { preemptible: true }, { spot: false }],
+    ['a termination action', { spot: true, spot_termination_action: 'DELETE' }, { spot: true }],
+    ['no service account', { ex_service_accounts: [] }, {}],
+    [
+      'an account',
+      { ex_service_accounts: [ACCOUNT] },
+      { ex_service_accounts: [{ scopes: ['sql'] }] },
+    ],
+    [
+      'its scopes',
+      { ex_service_accounts: [ACCOUNT] },
+      { ex_service_accounts: [{ email: 'a@b.c' }] },
+    ],
+    ['secure boot', { shielded_vm: true }, { shielded_vm: { vtpm: true } }],
     ["cloudctl's marks", { delete_address: false }, { delete_boot_pd: true }],
   ])('in %s', async (_what, made, wanted) => {
-    const { provision, compare } = await driftingAccount();
+    const { provision, compare } = await driftingAccount(options);
     await provision(made);
     expect(await compare(wanted)).toEqual([]);
   });
@@ -214,14 +222,18 @@ describe('only a new machine mends', () => {
     [{}, { location: 'europe-west4-b' }, ['location']],
     [{}, { network: 'inner', subnetwork: 'apps' }, ['network', 'subnetwork']],
     [{}, { internal_ip: '10.0.0.9', ip_forwarding: true }, ['internal_ip', 'ip_forwarding']],
-    [{ ip_forwarding: true }, {}, ['ip_forwarding']],
+    [{ ip_forwarding: true }, { ip_forwarding: false }, ['ip_forwarding']],
     [{ preemptible: true }, { spot: true }, ['spot', 'preemptible']],
     [
       { spot: true },
       { spot: true, spot_termination_action: 'DELETE' },
       ['spot_termination_action'],
     ],
-    [GPU, { size: GPU.size }, ['ex_accelerator_type', 'ex_accelerator_count']],
+    [
+      GPU,
+      { size: GPU.size, ex_accelerator_count: 0 },
+      ['ex_accelerator_type', 'ex_accelerator_count'],
+    ],
     [{}, { ex_disk_type: 'pd-ssd' }, ['ex_disk_type']],
     [{ ex_disk_type: 'pd-ssd' }, { ex_disk_type: 'pd-standard' }, ['ex_disk_type']],
     [

@@ -25,26 +25,43 @@ export async function driftingAccount(options?) {
   const pairing = async (keys) => ({ spec: specOf(keys), machine: await listed() });
   const compare = async (keys) => driver.drift.compare(await pairing(keys));
 
+  /** The request that mends every difference from these keys. */
+  const requestFor = async (keys) => {
+    const { spec, machine } = await pairing(keys);
+    const fields = (await compare(keys)).map(({ field }) => field);
+    return { spec, machine, fields, addresses: await addressesOf(spec) };
+  };
+  const instance = () => cloud.snapshot().instances.find(({ name }) => name === 'web1');
+
+  /** Somebody else's call. */
+  const byHand = async (path, body) => {
+    const reply = await client.call('POST', path, body);
+    if (reply.status !== 200) throw new Error(JSON.stringify(reply.body));
+    await client.wait(reply.body);
+  };
+
   return {
     ...account,
     listed,
     pairing,
     compare,
-    instance: () => cloud.snapshot().instances.find(({ name }) => name === 'web1'),
+    instance,
+    requestFor,
+    byHand,
     power: (action) => driver.power(WEB1, action, newWrite()),
+    mend: async (keys, write = newWrite()) => driver.drift.update(await requestFor(keys), write),
 
-    /** The request that mends every difference from these keys. */
-    requestFor: async (keys) => {
-      const { spec, machine } = await pairing(keys);
-      const fields = (await compare(keys)).map(({ field }) => field);
-      return { spec, machine, fields, addresses: await addressesOf(spec) };
-    },
-
-    /** Somebody else's call. */
-    byHand: async (path, body) => {
-      const reply = await client.call('POST', path, body);
-      if (reply.status !== 200) throw new Error(JSON.stringify(reply.body));
-      await client.wait(reply.body);
+    /** Somebody else gives web1 a label, a tag and a metadata key of that name. */
+    annotateByHand: async (key) => {
+      const { labels, labelFingerprint, tags, metadata } = instance();
+      const path = `zones/${ZONE}/instances/web1`;
+      const adding = ({ items = [], fingerprint }, item) => ({
+        items: [...items, item],
+        fingerprint,
+      });
+      await byHand(`${path}/setLabels`, { labels: { ...labels, [key]: 'x' }, labelFingerprint });
+      await byHand(`${path}/setTags`, adding(tags, key));
+      await byHand(`${path}/setMetadata`, adding(metadata, { key, value: 'x' }));
     },
   };
 }

@@ -68,6 +68,10 @@ describe.skipIf(!hasSharedData)("salt-cloud's recorded request", () => {
       'cloudctl-request': WRITE,
     };
     expected.metadata.items[1].value = 'web';
+    expected.metadata.items.push({
+      key: 'cloudctl-keys',
+      value: 'tags=relay-ingress metadata=sshKeys',
+    });
 
     const keys = {
       size: 'f1-micro',

@@ -24,12 +24,13 @@ describe('drift is found, mended, and then absent', () => {
       'in-place',
     ],
     [{ delete_address: true }, {}, ['delete_address'], 'in-place'],
+    [{ delete_address: true }, { labels: { a: '1' } }, ['labels.a', 'delete_address'], 'in-place'],
     [{ delete_boot_pd: false }, { delete_boot_pd: true }, ['delete_boot_pd'], 'in-place'],
     [{}, { external_ip: 'front' }, ['external_ip'], 'in-place'],
     [{}, { external_ip: 'None' }, ['external_ip'], 'in-place'],
     [{}, { external_ip: null }, ['external_ip'], 'in-place'],
-    [{ external_ip: 'None' }, {}, ['external_ip'], 'in-place'],
-    [{ external_ip: 'front' }, {}, ['external_ip'], 'in-place'],
+    [{ external_ip: 'None' }, { external_ip: 'ephemeral' }, ['external_ip'], 'in-place'],
+    [{ external_ip: 'front' }, { external_ip: 'ephemeral' }, ['external_ip'], 'in-place'],
     [
       { external_ip: 'a' },
       { external_ip: 'b', network_tier: 'STANDARD' },
@@ -81,7 +82,7 @@ describe('drift is found, mended, and then absent', () => {
 });
 
 describe('an update', () => {
-  it('keeps foreign entries, our marks, and what it was not asked to mend', async () => {
+  it('keeps our marks, and what it was not asked to mend', async () => {
     const { driver, provision, requestFor, instance } = await driftingAccount();
     await provision({ labels: { 'goog-ops': 'x', old: 'y' }, metadata: { 'ssh-keys': 'a:b' } });
     const request = await requestFor({
@@ -99,10 +100,61 @@ describe('an update', () => {
     });
     expect(metadataOf(instance())).toEqual({
       'salt-cloud-profile': 'web',
+      'cloudctl-keys': 'labels=goog-ops,old,role metadata=a,ssh-keys',
       'ssh-keys': 'a:b',
       a: '1',
     });
     expect(instance().tags.items).toBeUndefined();
+  });
+
+  it("removes what it set, and never another's labels, tags or metadata", async () => {
+    const { provision, mend, compare, instance, annotateByHand } = await driftingAccount();
+    await provision({ labels: { made: '1' }, tags: ['made'], metadata: { made: 'secret' } });
+    await annotateByHand('theirs');
+    await mend({ labels: { later: '1' }, tags: ['later', 'theirs'], metadata: { later: '1' } });
+    expect(metadataOf(instance())['cloudctl-keys']).toBe('labels=later tags=later metadata=later');
+    await mend({});
+    // A key that cloudctl has given up is another's from then on.
+    await annotateByHand('later');
+
+    expect(await compare({})).toEqual([]);
+    expect(instance().labels).toEqual({ 'cloudctl-managed': 'true', theirs: 'x', later: 'x' });
+    expect(instance().tags.items).toEqual(['later', 'theirs']);
+    expect(metadataOf(instance())).toEqual({
+      'salt-cloud-profile': 'web',
+      theirs: 'x',
+      later: 'x',
+    });
+  });
+
+  it('finds no drift in a machine without the mark, and removes nothing from it', async () => {
+    const { cloud, mend, compare, instance } = await driftingAccount();
+    const annotations = { labels: { a: '1', b: '2' }, metadata: { c: '3' } };
+    cloud.seed({
+      instances: [{ name: 'web1', zone: ZONE, machineType: 'e2-small', ...annotations }],
+    });
+    expect(await compare({ labels: { a: '1' } })).toEqual([]);
+    await mend({ labels: { a: '1', added: '1' } });
+    await mend({});
+    expect([instance().labels, metadataOf(instance())]).toEqual(Object.values(annotations));
+  });
+
+  it('knows a label for its own when it was cut short after setting it', async () => {
+    const { cloud, provision, mend, compare } = await driftingAccount();
+    await provision({});
+    cloud.configure({ faults: [{ method: 'instances.setLabels', loseReply: true, times: 1 }] });
+    await failureOf(mend({ labels: { a: '1' } }));
+    expect(summary(await compare({}))).toEqual(['labels.a in-place']);
+  });
+
+  it('sets a label, with a warning, where metadata may not be written', async () => {
+    const { cloud, provision, mend, instance } = await driftingAccount();
+    await provision({});
+    cloud.configure({ faults: [{ method: 'instances.setMetadata', status: 403 }] });
+    const write = newWrite();
+    await mend({ labels: { a: '1' } }, write);
+    expect(instance().labels.a).toBe('1');
+    expect(write.warnings).toEqual([expect.stringContaining('no update will remove them')]);
   });
 
   it('reads again when somebody has written since it read', async () => {
@@ -115,7 +167,11 @@ describe('an update', () => {
     const record = () => (intrusion ??= byHand(`${PATH}/setMetadata`, { items, fingerprint }));
 
     await driver.drift.update(request, newWrite({ record }));
-    expect(metadataOf(instance())).toEqual({ 'ssh-keys': 'a:b', a: '1' });
+    expect(metadataOf(instance())).toEqual({
+      'ssh-keys': 'a:b',
+      a: '1',
+      'cloudctl-keys': 'metadata=a',
+    });
     expect(count('instances.setMetadata')).toBe(3);
   });
 
@@ -165,9 +221,16 @@ describe('an address swap', () => {
   });
 
   it('of the tier is still due while the machine has no address', async () => {
-    const { provision, compare } = await driftingAccount();
-    await provision({ external_ip: 'None' });
-    expect(summary(await compare({ network_tier: 'STANDARD' }))).toContain('network_tier in-place');
+    const { cloud, provision, compare, mend, instance } = await driftingAccount();
+    await provision({});
+    const keys = { network_tier: 'STANDARD' };
+    cloud.configure({ faults: [{ method: 'instances.addAccessConfig', status: 503, times: 1 }] });
+    await failureOf(mend(keys));
+    expect(natIpOf(instance())).toBeUndefined();
+
+    await mend(keys);
+    expect(natIpOf(instance())).toBeDefined();
+    expect(await compare(keys)).toEqual([]);
   });
 
   it('keeps the old address when another machine has taken the new one', async () => {

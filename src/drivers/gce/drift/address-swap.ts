@@ -6,7 +6,8 @@ import { toMachine } from '../machine.ts';
 import type { GceResources } from '../resources.ts';
 import type { GceSettings } from '../settings.ts';
 import type { Edit, Editor } from './editor.ts';
-import { compareTier, EXTERNAL_IP, fits, regionOfInstance } from './network.ts';
+import { setLabels } from './edits.ts';
+import { EXTERNAL_IP, fits, regionOfInstance, SWAPPING_LABEL, tierOf } from './network.ts';
 import { othersHolding } from './sightings.ts';
 
 type Request = UpdateRequest<GceSettings>;
@@ -40,9 +41,8 @@ export async function swapAddress(
       : undefined;
     if (wanted && !wanted.natIP) {
       const isWrongKind = reserved !== undefined && fields.includes('external_ip');
-      const isWrongTier = compareTier(spec.settings, instance).some(({ field }) =>
-        fields.includes(field),
-      );
+      const isWrongTier =
+        fields.includes('network_tier') && tierOf(instance) !== wanted.networkTier;
       if (!isWrongKind && !isWrongTier) return undefined;
     }
     removed = { natIP: reserved?.ip, networkTier: access.networkTier };
@@ -52,6 +52,9 @@ export async function swapAddress(
     };
   };
 
+  if (!spec.settings.written.includes(EXTERNAL_IP.key)) {
+    await editor.converge((instance) => markSwap(instance, wanted));
+  }
   try {
     await editor.converge(nextEdit);
   } catch (error) {
@@ -60,6 +63,18 @@ export async function swapAddress(
     const message = `${error.message} ${await restore(editor, removed)}`;
     throw new DriverError(error.kind, message.trim(), error.details);
   }
+  await editor.converge(unmarkSwap);
+}
+
+function markSwap(instance: Instance, wanted: Access | undefined): Edit | undefined {
+  const tier = tierOf(instance);
+  if (!tier || tier === wanted?.networkTier || instance.labels?.[SWAPPING_LABEL]) return undefined;
+  return setLabels(instance, { ...instance.labels, [SWAPPING_LABEL]: 'true' });
+}
+
+function unmarkSwap(instance: Instance): Edit | undefined {
+  const { [SWAPPING_LABEL]: mark, ...labels } = instance.labels ?? {};
+  return mark === undefined ? undefined : setLabels(instance, labels);
 }
 
 /** Undefined for no address. Rejects, before the old one goes, if the new one cannot be had. */
@@ -100,9 +115,11 @@ function addAccess({ networkInterfaces }: Instance, access: Access): Edit {
 async function restore(editor: Editor, removed: Access | undefined): Promise<string> {
   try {
     const instance = await editor.read();
-    if (instance.networkInterfaces?.[0]?.accessConfigs?.length) return '';
-    if (!removed) return 'It has no public address.';
-    await editor.send(addAccess(instance, removed));
+    const hasAddress = tierOf(instance) !== undefined;
+    if (!hasAddress && !removed) return 'It has no public address.';
+    if (!hasAddress && removed) await editor.send(addAccess(instance, removed));
+    await editor.converge(unmarkSwap);
+    if (hasAddress || !removed) return '';
     return removed.natIP ? `It has ${removed.natIP} again.` : 'It has a new ephemeral address.';
   } catch (error) {
     return `It may be left without a public address: ${messageOf(error)}`;

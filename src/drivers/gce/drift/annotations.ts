@@ -1,63 +1,89 @@
+/** Labels, tags and metadata. Others write these too, so only those that cloudctl set are removed. */
 import type { Difference } from '../../drift.ts';
 import type { Instance } from '../api/sdk.ts';
-import { PROFILE_METADATA_KEY, RESERVED_LABEL_PREFIX } from '../marks.ts';
-import type { GceSettings } from '../settings.ts';
+import { keysOf, ownKeysIn, withOwnKeys, type Annotations, type OwnKeys } from '../own-keys.ts';
 import { differing, sortedSet } from './difference.ts';
 
 type Entries = Record<string, string>;
 
-/** What gcloud, the console and Google's agents write to a machine, and the switches that they read. */
-const GOOGLE_METADATA = [
-  /^(?:ssh-keys|sshKeys|windows-keys|block-project-ssh-keys|created-by|instance-template)$/,
-  /^enable-(?:oslogin.*|osconfig|os-inventory|guest-attributes|windows-ssh)$/,
-  /^(?:disable-legacy-endpoints|VmDnsSetting)$/i,
-  /^(?:google|goog|gce|osconfig|serial-port)-/,
-];
-
-const isForeignLabel = (key: string): boolean =>
-  key.startsWith('goog-') || key.startsWith(RESERVED_LABEL_PREFIX);
+export const isAnnotation = (field: string): boolean =>
+  /^(?:(?:labels|metadata)\..+|tags)$/.test(field);
 
 export function metadataOf({ metadata }: Instance): Entries {
   return Object.fromEntries((metadata?.items ?? []).map(({ key, value }) => [key, value ?? '']));
 }
 
-export function compareLabels({ labels }: GceSettings, instance: Instance): Difference[] {
-  return compareEntries('labels', labels, instance.labels ?? {}, isForeignLabel);
+export function annotationsOf(instance: Instance): Annotations {
+  const { labels, tags } = instance;
+  return { labels: labels ?? {}, tags: sortedSet(tags?.items), metadata: metadataOf(instance) };
 }
 
-export function compareMetadata({ metadata }: GceSettings, instance: Instance): Difference[] {
-  const { [PROFILE_METADATA_KEY]: _profile, ...wanted } = metadata;
-  const isForeign = (key: string) =>
-    key === PROFILE_METADATA_KEY || GOOGLE_METADATA.some((pattern) => pattern.test(key));
-  return compareEntries('metadata', wanted, metadataOf(instance), isForeign);
+export function compareAnnotations(wanted: Annotations, instance: Instance): Difference[] {
+  const found = annotationsOf(instance);
+  const own = ownKeysIn(found.metadata);
+  const compareEntries = (kind: 'labels' | 'metadata') => {
+    const values = new Map(Object.entries(wanted[kind]));
+    const present = new Map(Object.entries(found[kind]));
+    return sortedSet([...keysOf(wanted)[kind], ...own[kind]]).flatMap((key) =>
+      differing(`${kind}.${key}`, values.get(key), present.get(key), 'in-place'),
+    );
+  };
+  return [
+    ...compareEntries('labels'),
+    ...differing('tags', tagsFor(wanted, found), found.tags, 'in-place'),
+    ...compareEntries('metadata'),
+  ];
 }
 
-export function compareTags({ tags }: GceSettings, instance: Instance): Difference[] {
-  return differing('tags', sortedSet(tags), sortedSet(instance.tags?.items), 'in-place');
+function tagsFor(wanted: Annotations, found: Annotations): string[] {
+  const own = ownKeysIn(found.metadata).tags;
+  return sortedSet([...wanted.tags, ...found.tags.filter((tag) => !own.includes(tag))]);
 }
 
-/** A foreign key counts only where the files set it. */
-function compareEntries(
-  field: string,
-  wantedEntries: Entries,
-  foundEntries: Entries,
-  isForeign: (key: string) => boolean,
-): Difference[] {
-  const wanted = new Map(Object.entries(wantedEntries));
-  const found = new Map(Object.entries(foundEntries));
-  const keys = sortedSet([...wanted.keys(), ...[...found.keys()].filter((key) => !isForeign(key))]);
-  return keys.flatMap((key) =>
-    differing(`${field}.${key}`, wanted.get(key), found.get(key), 'in-place'),
-  );
+/**
+ * What the instance should have once those fields are mended. The mark in its metadata gains the keys
+ * that this sets, and keeps a label or tag for as long as the instance still has it, so it is true
+ * at every moment if the metadata is written both first and last.
+ */
+export function mendedAnnotations(
+  wanted: Annotations,
+  instance: Instance,
+  fields: string[],
+): Annotations {
+  const found = annotationsOf(instance);
+  const asked = compareAnnotations(wanted, instance).filter(({ field }) => fields.includes(field));
+  const [labels, labelsSet] = mendEntries('labels', found.labels, asked);
+  const [metadata, metadataSet] = mendEntries('metadata', found.metadata, asked);
+  const tags = fields.includes('tags') ? tagsFor(wanted, found) : found.tags;
+
+  const earlier = ownKeysIn(found.metadata);
+  const own: OwnKeys = {
+    labels: [...earlier.labels.filter((key) => Object.hasOwn(found.labels, key)), ...labelsSet],
+    tags: [
+      ...earlier.tags.filter((tag) => found.tags.includes(tag)),
+      ...tags.filter((tag) => !found.tags.includes(tag)),
+    ],
+    metadata: [...earlier.metadata.filter((key) => Object.hasOwn(metadata, key)), ...metadataSet],
+  };
+  return { labels, tags, metadata: withOwnKeys(metadata, own) };
 }
 
-/** `entries` with those differences of labels or metadata mended, and all else as it is. */
-export function mendEntries(entries: Entries, differences: Difference[]): Entries {
+function mendEntries(
+  kind: 'labels' | 'metadata',
+  entries: Entries,
+  differences: Difference[],
+): [mended: Entries, keysSet: string[]] {
   const mended = new Map(Object.entries(entries));
+  const keysSet: string[] = [];
   for (const { field, wanted } of differences) {
-    const key = field.slice(field.indexOf('.') + 1);
-    if (typeof wanted === 'string') mended.set(key, wanted);
-    else mended.delete(key);
+    if (!field.startsWith(`${kind}.`)) continue;
+    const key = field.slice(kind.length + 1);
+    if (typeof wanted === 'string') {
+      mended.set(key, wanted);
+      keysSet.push(key);
+    } else {
+      mended.delete(key);
+    }
   }
-  return Object.fromEntries(mended);
+  return [Object.fromEntries(mended), keysSet];
 }

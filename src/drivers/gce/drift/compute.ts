@@ -53,24 +53,43 @@ export function compareProtection(settings: GceSettings, instance: Instance): Di
   return differing('deletion_protection', settings.deletionProtection, found, 'in-place');
 }
 
-export function compareServiceAccounts(settings: GceSettings, instance: Instance): Difference[] {
-  const plain = (accounts: Instance['serviceAccounts']) =>
-    (accounts ?? []).map(({ email, scopes }) => ({
-      email: DEFAULT_ACCOUNT.test(email ?? '') ? 'default' : email,
-      scopes: sortedSet(scopes),
-    }));
-  const wanted = plain(settings.serviceAccounts);
-  return differing('ex_service_accounts', wanted, plain(instance.serviceAccounts), 'restart');
+/** An account whose `email` or `scopes` the files leave out keeps what it has. */
+export function accountsFor({ serviceAccounts, written }: GceSettings, instance: Instance) {
+  const [found] = instance.serviceAccounts ?? [];
+  if (!found) return serviceAccounts;
+  return serviceAccounts.map(({ email, scopes }) => ({
+    email: written.includes('ex_service_accounts.email') ? email : (found.email ?? email),
+    scopes: written.includes('ex_service_accounts.scopes') ? scopes : (found.scopes ?? []),
+  }));
 }
 
-/** `shielded_vm: false` leaves all to Google but secure boot, which it never turns on unasked. */
-export function shieldingFor({ shielded }: GceSettings, instance: Instance) {
+/** As the files would have them. */
+export function plainAccounts(accounts: Instance['serviceAccounts']) {
+  return (accounts ?? []).map(({ email, scopes }) => ({
+    email: DEFAULT_ACCOUNT.test(email ?? '') ? 'default' : email,
+    scopes: sortedSet(scopes),
+  }));
+}
+
+export function compareServiceAccounts(settings: GceSettings, instance: Instance): Difference[] {
+  const wanted = plainAccounts(accountsFor(settings, instance));
+  const found = plainAccounts(instance.serviceAccounts);
+  return differing('ex_service_accounts', wanted, found, 'restart');
+}
+
+/** An option that the files leave out stays as it is, except that monitoring needs the vTPM. */
+export function shieldingFor({ shielded, written }: GceSettings, instance: Instance) {
   const found = instance.shieldedInstanceConfig;
+  const asked = (field: string, value = false) =>
+    written.includes(`shielded_vm.${field}`) ? value : undefined;
+  const monitoring = asked('integrity_monitoring', shielded?.integrityMonitoring);
+  const enableVtpm = asked('vtpm', shielded?.vtpm) ?? Boolean(monitoring || found?.enableVtpm);
   return {
-    enableSecureBoot: shielded?.secureBoot ?? false,
-    enableVtpm: shielded?.vtpm ?? found?.enableVtpm ?? false,
+    enableSecureBoot:
+      asked('secure_boot', shielded?.secureBoot) ?? Boolean(found?.enableSecureBoot),
+    enableVtpm,
     enableIntegrityMonitoring:
-      shielded?.integrityMonitoring ?? found?.enableIntegrityMonitoring ?? false,
+      monitoring ?? (enableVtpm && Boolean(found?.enableIntegrityMonitoring)),
   };
 }
 

@@ -5,14 +5,16 @@ import { DriverError, isFailure } from '../../errors.ts';
 import type { ComputeApi } from '../api/compute-api.ts';
 import type { Instance } from '../api/sdk.ts';
 import type { Writer } from '../api/writer.ts';
+import { COMPARED_IF_WRITTEN } from '../keys/written.ts';
 import { Lookups } from '../lookups.ts';
 import { marksOfInstance, ownershipLabels, PROFILE_METADATA_KEY } from '../marks.ts';
 import type { GceResources } from '../resources.ts';
-import { COMPARED_IF_WRITTEN, type GceSettings } from '../settings.ts';
+import type { GceSettings } from '../settings.ts';
 import type { KeptVolumes } from '../volumes.ts';
 import { AddedVolumes } from './added-volumes.ts';
 import { swapAddress } from './address-swap.ts';
-import { compareLabels, compareMetadata, compareTags, metadataOf } from './annotations.ts';
+import { annotate } from './annotate.ts';
+import { compareAnnotations, isAnnotation, metadataOf } from './annotations.ts';
 import {
   compareAccelerator,
   compareProtection,
@@ -36,10 +38,7 @@ import { isVolumeField } from './wanted-disks.ts';
 
 /** Those that need nothing but the instance. */
 const COMPARISONS = [
-  compareLabels,
-  compareTags,
-  compareMetadata,
-  compareTier,
+  compareAnnotations,
   compareProtection,
   compareServiceAccounts,
   compareShielding,
@@ -83,6 +82,7 @@ export class GceDrift implements DriftDriver<GceSettings> {
     const differences = [
       ...(isPlaced ? [] : differing('location', locations[0], machine.location, 'replace')),
       ...lookedUp.flat(),
+      ...(await compareTier(settings, sighting)),
       ...compareNetwork(this.api.project, settings, instance),
       ...COMPARISONS.flatMap((compare) => compare(settings, instance)),
       ...compareDestroyChoices(spec, instance),
@@ -109,6 +109,7 @@ export class GceDrift implements DriftDriver<GceSettings> {
       await editor.converge((instance) => this.added.nextEdit(request, instance, write.id));
     }
     await editor.converge((instance) => nextEdit(this.api, request, instance));
+    if (fields.some(isAnnotation)) await annotate(editor, request, write);
     if (fields.some(swapsAddress)) {
       await swapAddress(editor, this.resources, request);
     }

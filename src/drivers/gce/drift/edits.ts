@@ -1,17 +1,12 @@
-/** The calls that mend an instance, apart from those for its address. */
+/** The calls that mend an instance, apart from those for its address, labels, tags and metadata. */
 import type { UpdateRequest } from '../../drift.ts';
 import type { ComputeApi } from '../api/compute-api.ts';
 import type { Instance } from '../api/sdk.ts';
 import { regionOf, zonalPath } from '../paths.ts';
 import type { GceSettings } from '../settings.ts';
+import { isAnnotation } from './annotations.ts';
 import {
-  compareLabels,
-  compareMetadata,
-  compareTags,
-  mendEntries,
-  metadataOf,
-} from './annotations.ts';
-import {
+  accountsFor,
   compareProtection,
   compareServiceAccounts,
   compareShielding,
@@ -26,10 +21,10 @@ import { attachedAs, diskNameOf, isVolumeField, wantedDisks } from './wanted-dis
 type Request = UpdateRequest<GceSettings>;
 
 const EDITABLE =
-  /^(?:(?:labels|metadata)\..+|tags|external_ip|network_tier|deletion_protection|size|ex_service_accounts|shielded_vm|disk_size|.+(?:auto_delete|autoDelete|\.size|\.diskSizeGb))$/;
+  /^(?:external_ip|network_tier|deletion_protection|size|ex_service_accounts|shielded_vm|disk_size|.+(?:auto_delete|autoDelete|\.size|\.diskSizeGb))$/;
 
 export const isEditable = (field: string): boolean =>
-  EDITABLE.test(field) || isVolumeField(field) || isDestroyChoice(field);
+  EDITABLE.test(field) || isAnnotation(field) || isVolumeField(field) || isDestroyChoice(field);
 
 export function setLabels({ labelFingerprint }: Instance, labels: Record<string, string>): Edit {
   return {
@@ -73,7 +68,7 @@ async function editWhileStopped(
   }
   const isAsked = ({ field }: { field: string }) => fields.includes(field);
   if (compareServiceAccounts(settings, instance).some(isAsked)) {
-    const [account = { email: '', scopes: [] }] = settings.serviceAccounts;
+    const [account = { email: '', scopes: [] }] = accountsFor(settings, instance);
     return {
       verb: 'setServiceAccount',
       request: { instancesSetServiceAccountRequestResource: account },
@@ -94,18 +89,6 @@ function editInPlace({ spec, fields }: Request, instance: Instance) {
   const choices = compareDestroyChoices(spec, instance).filter(isAsked);
   if (choices.length > 0) {
     return setLabels(instance, withDestroyChoices(instance.labels ?? {}, choices));
-  }
-
-  const labels = compareLabels(settings, instance).filter(isAsked);
-  if (labels.length > 0) return setLabels(instance, mendEntries(instance.labels ?? {}, labels));
-
-  const metadata = compareMetadata(settings, instance).filter(isAsked);
-  if (metadata.length > 0)
-    return setMetadata(instance, mendEntries(metadataOf(instance), metadata));
-
-  if (compareTags(settings, instance).some(isAsked)) {
-    const tagsResource = { items: settings.tags, fingerprint: instance.tags?.fingerprint };
-    return { verb: 'setTags', request: { tagsResource } } satisfies Edit;
   }
   if (compareProtection(settings, instance).some(isAsked)) {
     const { deletionProtection } = settings;

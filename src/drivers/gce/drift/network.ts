@@ -70,22 +70,40 @@ export async function compareAddress(
   if (held?.ip && role === 'external') {
     const region = regionOfInstance(instance);
     const reserved = await around.address({ role, family, region, ip: held.ip });
-    // Whoever reserves an address by hand means to keep it, so only the files' word undoes that.
-    const isUnwanted = reserved && (reserved.mark || spec.settings.written.includes(key));
-    if (wanted === 'ephemeral' && !isUnwanted) return [];
+    if (wanted === 'ephemeral' && !reserved) return [];
     // An address of the same name in another region is another address.
     if (reserved && reserved.name !== wanted) found = reserved.name;
   }
   return differing(key, wanted, found, slot === EXTERNAL_IP ? 'in-place' : 'replace');
 }
 
-/** A static address brings its own tier. Halfway through a swap, a machine has none. */
-export function compareTier(settings: GceSettings, instance: Instance): Difference[] {
-  const { externalIp, networkTier } = settings;
-  const access = instance.networkInterfaces?.[0]?.accessConfigs?.[0];
+/**
+ * Halfway through a change of tier, a machine has no address. Where the files leave `external_ip`
+ * out, only this label tells it from a machine that is meant to be private.
+ */
+export const SWAPPING_LABEL = 'cloudctl-swapping-address';
+
+export const tierOf = ({ networkInterfaces }: Instance): string | undefined => {
+  const access = networkInterfaces?.[0]?.accessConfigs?.[0];
+  return access && (access.networkTier ?? 'PREMIUM');
+};
+
+/** A static address brings its own tier, and a tier alone asks for no address. */
+export async function compareTier(
+  { externalIp, networkTier, written }: GceSettings,
+  { instance, around }: Sighting,
+): Promise<Difference[]> {
   if (!networkTier || externalIp !== 'ephemeral') return [];
-  const found = access && (access.networkTier ?? 'PREMIUM');
-  return differing('network_tier', networkTier, found, 'in-place');
+  const isSwapping = instance.labels?.[SWAPPING_LABEL] !== undefined;
+  const found = isSwapping ? undefined : tierOf(instance);
+  const differences = differing('network_tier', networkTier, found, 'in-place');
+  if (differences.length === 0 || isSwapping || written.includes(EXTERNAL_IP.key)) {
+    return differences;
+  }
+  const held = heldIn(EXTERNAL_IP, instance);
+  const region = regionOfInstance(instance);
+  const reserved = held?.ip && (await around.address({ role: 'external', region, ip: held.ip }));
+  return held && !reserved ? differences : [];
 }
 
 export function compareNetwork(

@@ -1,6 +1,6 @@
 import { Buffer } from 'node:buffer';
 import { PROFILE_METADATA_KEY, RESERVED_LABEL_PREFIX } from '../marks.ts';
-import type { GceSettings } from '../settings.ts';
+import { keysOf, OWN_KEYS_MARK, withOwnKeys, type Annotations } from '../own-keys.ts';
 import type { KeyReader, NameRule } from './reader.ts';
 
 export const ANNOTATION_KEYS = ['tags', 'labels', 'ex_labels', 'metadata'];
@@ -27,11 +27,14 @@ const METADATA_KEY: NameRule = {
 /** Python has no such words, so salt-cloud dropped a literal that holds one as a value. */
 const JSON_ONLY_VALUE = /["']\s*:\s*(?:true|false|null)\s*[,}]/;
 
-export function readAnnotations(
-  keys: KeyReader,
-  profile: string,
-): Pick<GceSettings, 'tags' | 'labels' | 'metadata'> {
-  return { tags: readTags(keys), labels: readLabels(keys), metadata: readMetadata(keys, profile) };
+export function readAnnotations(keys: KeyReader, profile: string): Annotations {
+  const annotations = {
+    tags: readTags(keys),
+    labels: readLabels(keys),
+    metadata: readMetadata(keys, profile),
+  };
+  checkMetadata(keys, withOwnKeys(annotations.metadata, keysOf(annotations)));
+  return annotations;
 }
 
 export function checkLabels(keys: KeyReader, key: string, labels: Record<string, string>): void {
@@ -93,8 +96,14 @@ function readLabels(keys: KeyReader): Record<string, string> {
 function readMetadata(keys: KeyReader, profile: string): Record<string, string> {
   const written = keys.stringMapping('metadata') ?? {};
   if (Object.keys(written).length > 0) warnIfDormant(keys, 'metadata');
+  if (Object.hasOwn(written, OWN_KEYS_MARK)) {
+    const detail = `"${OWN_KEYS_MARK}" records what cloudctl has set on a machine. Rename it.`;
+    keys.error('metadata', 'Reserved metadata key', detail);
+  }
+  return { ...written, [PROFILE_METADATA_KEY]: profile };
+}
 
-  const metadata = { ...written, [PROFILE_METADATA_KEY]: profile };
+function checkMetadata(keys: KeyReader, metadata: Record<string, string>): void {
   let totalBytes = 0;
   for (const [name, value] of Object.entries(metadata)) {
     keys.checkName('metadata', 'metadata key', name, METADATA_KEY);
@@ -113,7 +122,6 @@ function readMetadata(keys: KeyReader, profile: string): Record<string, string> 
       `The metadata has ${totalBytes} bytes in all. GCE takes less than 512 KiB.`,
     );
   }
-  return metadata;
 }
 
 function warnIfDormant(keys: KeyReader, key: string): void {

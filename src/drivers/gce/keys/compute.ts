@@ -1,6 +1,7 @@
 import type { GceSettings } from '../settings.ts';
 import type { KeyReader, NameRule } from './reader.ts';
 import { readShaped } from './shape.ts';
+import { isShieldingMapping } from './written.ts';
 
 export const COMPUTE_KEYS = [
   'size',
@@ -91,10 +92,7 @@ function readAccelerator(keys: KeyReader): GceSettings['accelerator'] {
 
 function readShielded(keys: KeyReader): GceSettings['shielded'] {
   const key = 'shielded_vm';
-  const written = keys.source.raw(key);
-  const isMapping =
-    typeof written === 'object' || (typeof written === 'string' && written.includes('{'));
-  if (!isMapping) {
+  if (!isShieldingMapping(keys)) {
     return keys.boolean(key)
       ? { secureBoot: true, vtpm: true, integrityMonitoring: true }
       : undefined;

@@ -1,4 +1,5 @@
 import { decode } from '../events/codec.ts';
+import { withoutConfidential } from '../events/confidential.ts';
 import type { CloudEvent, PlainObject } from '../events/event.ts';
 
 /** Of the layout in docs/compatibility.md. Every later release must open what this one stores. */
@@ -20,6 +21,7 @@ export function decodeRecord(bytes: Uint8Array | null | undefined): unknown {
   return bytes ? decode(bytes) : undefined;
 }
 
+/** Events that 0.1.0 stored may hold what is confidential, so it is taken out as they are read. */
 export function decodeEvent(id: string, tag: string, body: Uint8Array): CloudEvent {
-  return { id, tag, data: decode(body) as PlainObject };
+  return { id, tag, data: withoutConfidential(decode(body) as PlainObject) };
 }

@@ -1,6 +1,6 @@
 import { RecordReader } from './reader.ts';
 import type { Report } from './report.ts';
-import type { FoundSecret } from './secrets.ts';
+import { withKeysApparent, type FoundSecret } from './secrets.ts';
 import type { MachineSpec } from './spec.ts';
 import { suggest } from './suggest.ts';
 import {
@@ -80,7 +80,9 @@ export function applyEventRules(
       [
         key,
         toPlain(
-          mapScalars(node, (leaf) => (secrets.has(leaf.text) ? scalar(leaf.text, leaf.at) : leaf)),
+          mapScalars(withKeysApparent(key, node), (leaf) =>
+            secrets.has(leaf.text) ? scalar(leaf.text, leaf.at) : leaf,
+          ),
         ),
       ],
     ];

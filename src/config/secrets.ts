@@ -1,4 +1,5 @@
-import { isSecretKey, showsSecret } from './secret-signs.ts';
+import { CONFIDENTIAL_KEYS } from '../events/confidential.ts';
+import { isSecretName, showsSecret } from '../events/secrets.ts';
 import type { Secret, SecretReference } from './spec.ts';
 import { unwrapLiteral } from './yaml/literal.ts';
 import { childOf, stringOf, type Mapping, type Node, type Scalar } from './yaml/tree.ts';
@@ -29,12 +30,12 @@ export function findSecrets(record: Mapping, sensitiveKeys: ReadonlySet<string>)
     if (node.kind !== 'scalar') {
       // Google writes metadata as a list of `{key, value}`.
       const holdsSecret =
-        node.kind === 'mapping' && isSecretKey(stringOf(childOf(node, 'key')) ?? '');
+        node.kind === 'mapping' && isSecretName(stringOf(childOf(node, 'key')) ?? '');
       for (const [key, child] of node.kind === 'mapping' ? node.entries : node.items.entries()) {
         path.push(String(key));
         visit(
           child,
-          isSecret || isSecretKey(String(key)) || (holdsSecret && key === 'value'),
+          isSecret || isSecretName(String(key)) || (holdsSecret && key === 'value'),
           outer,
         );
         path.pop();
@@ -100,6 +101,11 @@ function collectStrings(value: unknown, strings: Set<string>): Set<string> {
 export function textAt(root: Node | undefined, path: readonly string[]): string | undefined {
   const node = path.reduce((parent, key) => parent && childOf(unwrapLiteral(parent), key), root);
   return node?.kind === 'scalar' && node.value !== null && !node.unresolved ? node.text : undefined;
+}
+
+/** A confidential mapping that is written as a literal is unwrapped, so that its keys can be shown. */
+export function withKeysApparent(key: string, node: Node): Node {
+  return CONFIDENTIAL_KEYS.has(key) ? unwrapLiteral(node) : node;
 }
 
 /** A very short secret is hidden only where it is quoted, so that the message stays readable. */

@@ -1,12 +1,13 @@
+import { CONFIDENTIAL_KEYS } from '../events/confidential.ts';
 import type { Catalogue } from './catalogue.ts';
 import type { Configuration, ShownEntry, ShownMap } from './configuration.ts';
 import { LIMITS } from './limits.ts';
 import { listMachines } from './map/entries.ts';
 import { readMapFile } from './map/read.ts';
 import { Report } from './report.ts';
-import { findSecrets } from './secrets.ts';
+import { findSecrets, withKeysApparent } from './secrets.ts';
 import { selectFromMap } from './select.ts';
-import { mapScalars, scalar, toPlain, type Mapping } from './yaml/tree.ts';
+import { mapping, mapScalars, scalar, toPlain, type Mapping } from './yaml/tree.ts';
 
 const HIDDEN = '[redacted]';
 
@@ -41,7 +42,7 @@ export function listSecrets({ sources, providers, profiles }: Catalogue): string
 }
 
 function secretsOf(settings: Mapping): string[] {
-  const secrets = findSecrets(settings, new Set()).map(({ value }) => value);
+  const secrets = findSecrets(settings, CONFIDENTIAL_KEYS).map(({ value }) => value);
   mapScalars(settings, (leaf) => {
     if (leaf.source) secrets.push(leaf.text);
     return leaf;
@@ -51,7 +52,10 @@ function secretsOf(settings: Mapping): string[] {
 
 function show(name: string, settings: Mapping): ShownEntry {
   const secrets = new Set(secretsOf(settings));
-  const shown = mapScalars(settings, (leaf) =>
+  const entries = [...settings.entries].map(
+    ([key, node]) => [key, withKeysApparent(key, node)] as const,
+  );
+  const shown = mapScalars(mapping(new Map(entries), settings.at), (leaf) =>
     secrets.has(leaf.text) || leaf.unresolved ? scalar(HIDDEN, leaf.at) : leaf,
   );
   return { name, settings: toPlain(shown) as ShownEntry['settings'] };

@@ -1,11 +1,15 @@
+import { quoteOutput } from '../events/confidential.ts';
+
 /** Something that the user can mend went wrong. Neither part holds a key or a password. */
 export class DeployError extends Error {
   override readonly name = 'DeployError';
+  readonly reason: string;
   /** The last lines that the machine printed, if any. The message ends with them too. */
   readonly output: string;
 
   constructor(reason: string, output = '') {
-    super(output ? `${reason} The output ended with:\n${output}` : reason);
+    super(quoteOutput(reason, output));
+    this.reason = reason;
     this.output = output;
   }
 }

@@ -1,4 +1,5 @@
 import { encode } from './codec.ts';
+import { withoutConfidential } from './confidential.ts';
 import type { EventDraft, Plain, PlainObject } from './event.ts';
 import { RESOURCE_EVENTS } from './resource-events.ts';
 import { readField, toPlain } from './serializer.ts';
@@ -285,6 +286,12 @@ export interface DraftOptions {
   filter?: { useDefaults: boolean; fields: Record<string, unknown> };
 }
 
+/**
+ * Subscribers act on these, as on the name and the run, and every listing shows them. So they stay
+ * whole even where a secret happens to be a word of theirs.
+ */
+const IDENTIFIERS = ['profile', 'provider', 'driver', 'location'];
+
 /** The one door to the event log. Only catalogued fields pass it, and it never throws. */
 export function draftEvent<Type extends EventType>(
   type: Type,
@@ -295,16 +302,17 @@ export function draftEvent<Type extends EventType>(
   const allowed: Record<string, unknown> = {};
   for (const key of [...fields, ...optional]) allowed[key] = readField(payload, key);
 
-  // The tag shows the name and the run anyway, and subscribers act on them, so they stay whole
-  // even where a secret happens to be a word of theirs.
   const run = identifierOf(payload, 'run');
   const name = identifierOf(payload, 'name');
   const own = asMapping(toPlain(allowed, { secrets }));
   if ('name' in allowed) own.name = name;
+  for (const key of IDENTIFIERS) {
+    if (typeof allowed[key] === 'string') own[key] = identifierOf(allowed, key);
+  }
 
   const host = typeof own.host === 'string' ? own.host : '';
   const event = text.replace(/NAME|HOST/g, (placeholder) => (placeholder === 'NAME' ? name : host));
-  const shown = filter ? applyFilter(own, filter, secrets) : own;
+  const shown = withoutConfidential(filter ? applyFilter(own, filter, secrets) : own);
   return {
     tag: tag.replace(/NAME|ID/, (placeholder) => (placeholder === 'ID' ? run : name)),
     body: encode(Object.assign(shown, { run, event, _stamp: stamp() })),
@@ -324,7 +332,7 @@ function applyFilter(
   return chosen;
 }
 
-function identifierOf(payload: object, key: 'name' | 'run'): string {
+function identifierOf(payload: object, key: string): string {
   const value = toPlain(readField(payload, key));
   return typeof value === 'string' ? value : 'unknown';
 }

@@ -25,10 +25,7 @@ const LETTER_OR_DIGIT = /[\p{L}\p{N}]/u;
 
 type Span = [start: number, end: number];
 
-/**
- * Whether a field of this name holds a secret, in any spelling: `apiKey`, `DB_PASSWORD`.
- * `config/secret-signs.ts` has the same rule, and a test holds the two together.
- */
+/** Whether a field of this name holds a secret, in any spelling: `apiKey`, `DB_PASSWORD`. */
 export function isSecretName(name: string): boolean {
   const words = name
     .slice(-MAX_NAME_LENGTH)
@@ -54,6 +51,17 @@ export function hideSecrets(text: string, secrets: readonly string[], length: nu
     position = Math.max(position, end);
   }
   return result + text.slice(position, length);
+}
+
+/** Whether the text holds a private key, a URL with a password, or a bearer token. */
+export const showsSecret = (text: string): boolean => spansOfShapes(text).length > 0;
+
+/** Whether `hideSecrets` would find that secret in the text. */
+export function containsSecret(text: string, secret: string): boolean {
+  if (!text.includes(secret)) return false;
+  const spans: Span[] = [];
+  addSpansOfSecret(spans, text, secret, text.length);
+  return spans.length > 0;
 }
 
 /** Each secret also as it looks inside JSON, which is how error messages tend to quote it. */

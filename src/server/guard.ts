@@ -1,5 +1,6 @@
 import rateLimit from '@fastify/rate-limit';
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
+import { answerWithoutConfidential } from '../events/confidential.ts';
 import type { ServerContext } from './context.ts';
 import { Problem } from './problem.ts';
 import { allows, type Caller, type Role } from './tokens.ts';
@@ -24,7 +25,10 @@ declare module 'fastify' {
   }
 }
 
-/** Every request passes here before its body is read: the store, the token, the rate, the role. */
+/**
+ * Every request passes here before its body is read: the store, the token, the rate, the role.
+ * Every answer to a `read` token passes here too, so that no route can give it what is confidential.
+ */
 export async function guardRoutes(app: FastifyInstance, context: ServerContext): Promise<void> {
   const { tokens, limits, readiness } = context;
 
@@ -57,6 +61,10 @@ export async function guardRoutes(app: FastifyInstance, context: ServerContext):
       await checkRate(request, reply);
     }
   });
+
+  app.addHook('preSerialization', async ({ caller }, _reply, answer) =>
+    caller?.role === 'read' ? answerWithoutConfidential(answer) : answer,
+  );
 
   app.decorate('authorize', async (request, reply, secret) => {
     if (secret !== undefined) {

@@ -1,10 +1,12 @@
 import { destination, pino, stdTimeFunctions, type Logger } from 'pino';
+import { withoutConfidential } from '../events/confidential.ts';
 import { redact } from '../events/serializer.ts';
 
 /** One JSON object a line, on standard error. A line about a run has its id in `run`. */
 export function openLog(env: NodeJS.ProcessEnv): Logger {
   const token = env.CLOUDCTL_TOKEN?.trim();
   const secrets = token ? [token] : [];
+  const screen = (line: string) => redact(withoutConfidential(JSON.parse(line)), secrets);
   return pino(
     {
       level: env.CLOUDCTL_DEBUG ? 'debug' : 'info',
@@ -12,7 +14,7 @@ export function openLog(env: NodeJS.ProcessEnv): Logger {
       formatters: { level: (level) => ({ level }) },
       serializers: { err: (error: unknown) => describe(error) },
       // A library's message may quote a key, a token or the password of a URL.
-      hooks: { streamWrite: (line) => `${JSON.stringify(redact(JSON.parse(line), secrets))}\n` },
+      hooks: { streamWrite: (line) => `${JSON.stringify(screen(line))}\n` },
     },
     destination({ fd: process.stderr.fd, sync: true }),
   );

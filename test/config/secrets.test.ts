@@ -1,6 +1,4 @@
-import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { isSecretKey } from '../../src/config/secret-signs.ts';
 import { isSecretName } from '../../src/events/secrets.ts';
 import { toPlain } from '../../src/events/serializer.ts';
 import { headlines, load, loadDirectory, problemsOf, readMap, specsOf } from './support.ts';
@@ -76,7 +74,7 @@ describe('secrets', () => {
     'authorization',
     'license_key',
     'secret_url',
-  ])('%s names one', (key) => expect(isSecretKey(key)).toBe(true));
+  ])('%s names one', (key) => expect(isSecretName(key)).toBe(true));
 
   test.each([
     'sshKeys',
@@ -86,23 +84,7 @@ describe('secrets', () => {
     'private_key_file',
     'token_uri',
     'bypass',
-  ])('%s does not', (key) => expect(isSecretKey(key)).toBe(false));
-
-  test('have the same names here as in events', () => {
-    const words = `password passwd pass phrase pwd psk secret credential authorization cookie token
-      tokens key priv private api access auth license signing raw encrypted pub public file filename
-      path dir name type timeout maxtries uri url page db Key Token PASS`.split(/\s+/);
-    const names = fc
-      .tuple(
-        fc.array(fc.constantFrom(...words), { minLength: 1, maxLength: 3 }),
-        fc.constantFrom('', '_', '-', '.'),
-      )
-      .map(([parts, separator]) => parts.join(separator));
-    fc.assert(
-      fc.property(names, (name) => isSecretKey(name) === isSecretName(name)),
-      { seed: 1, numRuns: 20_000 },
-    );
-  });
+  ])('%s does not', (key) => expect(isSecretName(key)).toBe(false));
 
   test.each([
     ['postgres://app:hunter2@db/app', true],
@@ -110,7 +92,7 @@ describe('secrets', () => {
     ['-----BEGIN PRIVATE KEY-----x', true],
     ['http://host:8080/a@b ssh://me@host:22', false],
     ['-----BEGIN PUBLIC KEY-----x', false],
-  ])('have the same shapes here as in events: %s', (text, isSecret) => {
+  ])('are known by their shape: %s', (text, isSecret) => {
     const [{ secrets }] = specsOf(`web: {a: {metadata: {note: '${text}'}}}`);
     expect(secrets).toEqual(isSecret ? [{ value: text }] : []);
     expect(toPlain(text) !== text).toBe(isSecret);
@@ -181,11 +163,16 @@ describe('filter_events', () => {
     expect(eventFilters).toEqual({
       creating: {
         useDefaults: true,
-        fields: { team: 'blue', provider: 'lab:toy', password: '4711', metadata },
+        fields: {
+          team: 'blue',
+          provider: 'lab:toy',
+          password: '4711',
+          metadata: { token: 't0ken' },
+        },
       },
       created: { useDefaults: false, fields: { name: 'a' } },
     });
-    expect(secrets.map(({ value }) => value)).toEqual(['blue', '4711', 't0ken', metadata]);
+    expect(secrets.map(({ value }) => value)).toEqual(['blue', '4711', 't0ken']);
   });
 
   test('has its faults reported', () => {

@@ -1,6 +1,7 @@
 import { appendFileSync, mkdirSync, openSync } from 'node:fs';
 import { dirname } from 'node:path';
 import type { Reporting } from '../../config/reporting.ts';
+import { withoutOutput } from '../../events/confidential.ts';
 import { redact } from '../../events/serializer.ts';
 import { badInput, describeError } from '../exit.ts';
 import { configureLog, type LogFile } from '../log.ts';
@@ -49,7 +50,7 @@ function writerTo(open: () => number, listSecrets: () => string[]): LogFile['wri
       descriptor ??= open();
       secrets ??= [...listSecrets(), ...(process.env.CLOUDCTL_TOKEN?.match(/\S+/) ?? [])];
       const heading = `${localTime()} [cloudctl][${level.toUpperCase().padEnd(8)}][${process.pid}]`;
-      appendFileSync(descriptor, `${heading} ${redact(message, secrets)}\n`);
+      appendFileSync(descriptor, `${heading} ${redact(withoutOutput(message), secrets)}\n`);
     } catch {
       // A full disk must not end a run halfway.
       isBroken = true;

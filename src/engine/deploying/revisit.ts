@@ -3,6 +3,7 @@ import { runCommand } from '../../deploy/deploy.ts';
 import { DeployError } from '../../deploy/error.ts';
 import type { Machine } from '../../drivers/driver.ts';
 import { isFailure } from '../../drivers/errors.ts';
+import { quoteOutput } from '../../events/confidential.ts';
 import { redact } from '../../events/serializer.ts';
 import type { Clouds } from '../clouds/clouds.ts';
 import type { Custody } from '../steps/custody.ts';
@@ -24,7 +25,7 @@ export interface Errand {
   /** Starts the sentence that reports a failure of the script. */
   what: string;
   script: string;
-  /** Ends the message of any failure. */
+  /** Follows the reason for any failure. */
   advice?: string;
 }
 
@@ -47,7 +48,9 @@ export async function runOnHost(
     await runCommand(login, what, script);
   } catch (error) {
     if (!(error instanceof DeployError) && !isFailure(error, 'invalid')) throw error;
-    const cause = redact(error.message, secrets) as string;
-    throw new StepFailure({ kind: 'deploy', message: advice ? `${cause}\n${advice}` : cause });
+    const { reason, output } =
+      error instanceof DeployError ? error : new DeployError(error.message);
+    const cause = redact(advice ? `${reason}\n${advice}` : reason, secrets);
+    throw new StepFailure({ kind: 'deploy', message: quoteOutput(cause, redact(output, secrets)) });
   }
 }

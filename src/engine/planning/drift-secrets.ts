@@ -1,6 +1,5 @@
-import { isSecretKey } from '../../config/secret-signs.ts';
 import type { Difference } from '../../drivers/drift.ts';
-import { REDACTED } from '../../events/secrets.ts';
+import { isSecretName, REDACTED } from '../../events/secrets.ts';
 import { redact } from '../../events/serializer.ts';
 import { rootOf } from '../../plan/drift.ts';
 
@@ -17,7 +16,7 @@ export const concealed = (value: unknown) => (value === null ? null : REDACTED);
 export function withoutSecrets(difference: Difference, secrets: string[]): Difference {
   const { field, wanted, found } = difference;
   const isSecret =
-    field.split('.').some(isSecretKey) ||
+    field.split('.').some(isSecretName) ||
     (wanted === null && isMetadata(difference)) ||
     JSON.stringify(redact(wanted, secrets)) !== JSON.stringify(wanted);
   if (isSecret) return { ...difference, wanted: concealed(wanted), found: concealed(found) };

@@ -2,9 +2,9 @@
 import { createHash } from 'node:crypto';
 import type { DeploySettings } from '../../config/deploy/settings.ts';
 import { parseText } from '../../config/references/syntax.ts';
-import { isSecretKey } from '../../config/secret-signs.ts';
 import type { MachineSpec } from '../../config/spec.ts';
 import type { Machine } from '../../drivers/driver.ts';
+import { isSecretName } from '../../events/secrets.ts';
 import type { Failure } from '../../plan/plan.ts';
 import {
   factSheetOf,
@@ -141,7 +141,7 @@ async function openResolver({ spec, custody, factSheets }: CreateJob, names: str
 /** A label such as `api_token` is hidden on its own machine, so it is wherever it is copied to. */
 export function refersToSecret(text: string): boolean {
   return parseText(text).some(
-    (part) => typeof part !== 'string' && 'path' in part && part.path.some(isSecretKey),
+    (part) => typeof part !== 'string' && 'path' in part && part.path.some(isSecretName),
   );
 }
 

@@ -5,7 +5,7 @@ const ECHO_MS = process.env.npm_command ? 100 : 0;
 
 let nextInterrupt: AbortController | undefined;
 
-/** Ctrl-C and SIGTERM end the process at once, unless `catchInterrupt` has asked for them. */
+/** Ctrl-C, SIGTERM and SIGHUP end the process at once, unless `catchInterrupt` has asked for them. */
 export function leaveOnInterrupt(): void {
   let caughtAt = -Infinity;
   const onSignal = (): void => {
@@ -16,6 +16,10 @@ export function leaveOnInterrupt(): void {
   };
   process.on('SIGINT', onSignal);
   process.on('SIGTERM', onSignal);
+  // A closing terminal and its shell may each send one, and neither means "leave at once".
+  process.on('SIGHUP', () => {
+    if (!nextInterrupt?.signal.aborted) onSignal();
+  });
 }
 
 /** The first interrupt from now on aborts the signal instead. A second still leaves at once. */

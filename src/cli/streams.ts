@@ -13,7 +13,9 @@ export async function print(output: string | Uint8Array): Promise<boolean> {
   if (readerHasLeft) return false;
   const error = await write(process.stdout, output);
   if (!error) return true;
-  if (error.code !== 'EPIPE') throw new Error(`Cannot write the output: ${error.message}`);
+  const isHungUp = error.code === 'EIO' && process.stdout.isTTY;
+  if (error.code !== 'EPIPE' && !isHungUp)
+    throw new Error(`Cannot write the output: ${error.message}`);
   readerHasLeft = true;
   return false;
 }

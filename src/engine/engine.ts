@@ -8,6 +8,7 @@ import { Pacer, type CallObserver } from './clouds/pacer.ts';
 import { timeoutsOf } from './clouds/timeouts.ts';
 import { echoOutput } from './deploying/output.ts';
 import { RefusedError } from './errors.ts';
+import { findAbandoned } from './planning/abandoned.ts';
 import { Planner, type CreateOptions } from './planning/planner.ts';
 import type { DestroyRequest } from './planning/removals.ts';
 import { unfinishedWork } from './planning/retry.ts';
@@ -17,8 +18,9 @@ import type { PlaybookRun, Run, RunMachine, RunSummary } from './run.ts';
 import { Conductor } from './running/conductor.ts';
 import { hasLiveWorkers } from './running/presence.ts';
 import { RunWorker } from './running/run-worker.ts';
-import { cancelSignal } from './running/signals.ts';
+import { cancelSignal, takeOverSignal } from './running/signals.ts';
 import { changeFor, outOfServiceAmong, type RunRequest } from './running/submit.ts';
+import { supersede } from './running/supersede.ts';
 import { trimHistory } from './store/retention.ts';
 import {
   activeRuns,
@@ -93,16 +95,20 @@ export class Engine {
 
   async planCreate(selection: Selection, options: CreateOptions = {}): Promise<Plan> {
     const { playbooks } = selection;
-    return this.plan(async (planner) => {
+    const plan = await this.plan(async (planner) => {
       if (!playbooks) return planner.create(selection, options);
       await planner.checkPlaybooks(playbooks, selection.specs);
       return { ...(await planner.create(selection, options)), playbooks };
     }, options.maxDestroy);
+    plan.isWholeMap = selection.isWholeMap;
+    return plan;
   }
 
   /** Marks the machines that exist as the map's. Those of the map `fromMap` are taken too. */
   async planAdopt(selection: Selection, { fromMap }: { fromMap?: string } = {}): Promise<Plan> {
-    return this.plan((planner) => planner.adopt(selection, fromMap));
+    const plan = await this.plan((planner) => planner.adopt(selection, fromMap));
+    plan.isWholeMap = selection.isWholeMap;
+    return plan;
   }
 
   async planDestroy(
@@ -111,6 +117,7 @@ export class Engine {
   ): Promise<Plan> {
     const flags = releaseAddresses ? { releaseAddresses } : {};
     const plan = await this.plan((planner) => planner.destroy(request, flags), maxDestroy);
+    plan.isWholeMap = 'isWholeMap' in request && request.isWholeMap === true;
     plan.warnings.push(...(await warnOfReturns(this.backend.store, this.configuration, plan)));
     return plan;
   }
@@ -143,13 +150,14 @@ export class Engine {
       pkiDir,
       ...rollout,
     });
+    const superseding = request.yieldsAfter ? [] : await supersede(backend.store, summary, plan);
 
     // The lease comes first, or a worker would take the run for an abandoned one.
     const lease = await backend.leases.acquire(runLease(runId));
     if (!lease) throw new Error(`The id ${runId} is taken.`);
     try {
       const added = alongside?.(runId) ?? {};
-      const writes = [...(change.writes ?? []), ...(added.writes ?? [])];
+      const writes = [...(change.writes ?? []), ...superseding, ...(added.writes ?? [])];
       await backend.store.commit({ ...change, writes, guards: [lease, ...(added.guards ?? [])] });
     } catch (error) {
       backend.leases.release(lease).catch(() => undefined);
@@ -194,18 +202,23 @@ export class Engine {
 
   /** Conducts a run whose process has died. Undefined if another process has it. */
   async takeOver(runId: string, onTaken: () => void): Promise<Run | undefined> {
-    const lease = await this.backend.leases.acquire(runLease(runId));
+    const { store, leases } = this.backend;
+    const [isConducted] = await leases.held([runLease(runId)]);
+    if (isConducted || !(await activeRuns.get(store, runId))) return undefined;
+    // The mark comes first, or a worker that sees the lease held would think that the command lives.
+    await store.commit({ writes: [takeOverSignal(runId)] });
+    const lease = await leases.acquire(runLease(runId));
     if (!lease) return undefined;
     try {
-      // It may have ended, and so let go of its lease, since the caller saw it.
-      if (!(await activeRuns.get(this.backend.store, runId))) {
-        await this.backend.leases.release(lease);
+      // It may have ended, and so let go of its lease, in the meantime.
+      if (!(await activeRuns.get(store, runId))) {
+        await leases.release(lease);
         return undefined;
       }
       const { signals } = await this.workerOf(runId);
-      await signals.markTakenOver();
+      await signals.refresh();
     } catch (error) {
-      await this.backend.leases.release(lease);
+      await leases.release(lease);
       throw error;
     }
     onTaken();
@@ -255,6 +268,7 @@ export class Engine {
     );
     const excess = describeExcess(plan.actions, maxDestroy);
     if (excess) throw new RefusedError('request', excess);
+    plan.abandonedRuns = await findAbandoned(this.backend);
     this.cloudsOfPlans.set(plan, clouds);
     return plan;
   }
@@ -274,6 +288,7 @@ export class Engine {
         loadOrders(backend.store, runId),
         this.workerOf(runId),
       ]);
+      worker.signals.isSubmittedHere = this.submitted.has(runId);
       const mustTakeTasks = async () =>
         this.takesTasks && !(backend.sharesTasks && (await hasLiveWorkers(backend)));
       const options = { backend, summary, orders, lease, worker, mustTakeTasks, onProgress };

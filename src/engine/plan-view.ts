@@ -5,7 +5,7 @@ import { needsDeploy } from '../plan/create.ts';
 import { isUnknown } from '../plan/drift.ts';
 import { turnsOf, type Turn } from '../plan/order.ts';
 import { describePart } from '../plan/part-words.ts';
-import type { Action, Bystander, Plan } from '../plan/plan.ts';
+import type { AbandonedRun, Action, Bystander, Plan } from '../plan/plan.ts';
 import { NO_STAKES, type Stakes } from '../plan/stakes.ts';
 import { DEFAULT_BATCH } from './running/rollout.ts';
 
@@ -33,6 +33,7 @@ export function planView(plan: Plan) {
     actions,
     playbooks: playbooks.map(({ name }) => name),
     quotas,
+    abandoned_runs: (plan.abandonedRuns ?? []).map(abandonedView),
     warnings: plan.warnings,
   };
 }
@@ -45,11 +46,12 @@ function actionView(action: Action, turn?: Turn) {
     name: action.target.name,
     provider: action.target.provider,
     driver: action.target.driver,
-    action: action.kind,
+    action: action.kind === 'create' ? (action.settlesTo ?? action.kind) : action.kind,
     reason: action.reason,
     profile: spec?.profile ?? found?.profile ?? null,
     location: found?.location ?? spec?.locations[0] ?? null,
     state: found?.state ?? null,
+    left_stopped: action.settlesTo === 'start',
     deploy_only:
       action.kind === 'create' && found !== undefined && !found.unfinished && needsDeploy(action),
     release_addresses: action.kind === 'destroy' && Boolean(action.options.releaseAddresses),
@@ -84,6 +86,18 @@ function bystanderView({ target, reason, found }: Bystander): ReturnType<typeof 
   if (!found) return view;
   const { profile = null, location, state } = found;
   return { ...view, action: 'keep', needs: 'prune', profile, location, state };
+}
+
+function abandonedView(run: AbandonedRun) {
+  return {
+    id: run.id,
+    subject: run.subject,
+    requested_by: run.requestedBy,
+    created_at: new Date(run.createdAt).toISOString(),
+    unfinished: run.unfinished,
+    superseded_by: run.supersededBy ?? null,
+    resumes: run.resumes,
+  };
 }
 
 function differenceView({ field, wanted, found, remedy }: Difference) {

@@ -109,6 +109,8 @@ export interface RunSummary {
   /** What was asked for, such as `map maps/vpn.yml`. */
   subject: string;
   mapId?: string;
+  /** A daemon has accepted it, so it is meant to outlive the process that stored it. */
+  isDetached?: boolean;
   parallel: boolean;
   poolSize?: number;
   /** `replace_batch`, for a run that replaces or restarts machines. */

@@ -1,5 +1,6 @@
 import type { MachineSpec } from '../config/spec.ts';
 import type { Machine } from '../drivers/driver.ts';
+import { incarnationOf } from './identity.ts';
 import { sight, type Knowledge } from './knowledge.ts';
 import {
   machineKey,
@@ -112,7 +113,7 @@ function planCreation(spec: MachineSpec, unready: Unready, knowledge: Knowledge)
     return { kind: 'create', target, spec, found, reason: 'The cloud is still working on it.' };
   }
   if (found && knowledge.unsettled.has(machineKey(target))) {
-    return { kind: 'create', target, spec, found, reason: 'Another run has not finished with it.' };
+    return { kind: 'create', target, spec, found, ...settlingOf(found, spec, knowledge) };
   }
   if (found && !found.unfinished && !awaitsDeploy(found, spec)) {
     return { kind: 'keep', target, spec, found, reason: 'It exists.' };
@@ -123,6 +124,26 @@ function planCreation(spec: MachineSpec, unready: Unready, knowledge: Knowledge)
   if (!found) return { kind: 'create', target, spec, reason: 'It does not exist.' };
   const reason = found.unfinished ? 'It was left half made.' : 'It has not been deployed.';
   return { kind: 'create', target, spec, found, reason };
+}
+
+export const STARTED_AGAIN = 'Another run has left it stopped, so it is started again.';
+
+/** Says what will become of a machine that exists, and that another run has not finished with. */
+function settlingOf(
+  found: Machine,
+  spec: MachineSpec,
+  { owedStarts, mayVanish }: Knowledge,
+): Pick<Action, 'reason' | 'settlesTo'> {
+  const key = machineKey(spec);
+  if (found.unfinished) return { reason: 'Another run has not finished making it.' };
+  if (found.state === 'stopped' && owedStarts?.get(key) === incarnationOf(found)) {
+    return { reason: STARTED_AGAIN, settlesTo: 'start' };
+  }
+  if (awaitsDeploy(found, spec)) return { reason: 'Another run has not finished deploying it.' };
+  if (mayVanish?.has(key)) {
+    return { reason: 'Another run has not finished with it. It is created only if it vanishes.' };
+  }
+  return { reason: 'It exists. What another run has left open is settled.', settlesTo: 'keep' };
 }
 
 export function unmetNeedOf(spec: MachineSpec, unready: Unready): Failure | undefined {

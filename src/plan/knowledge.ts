@@ -19,6 +19,10 @@ export interface Knowledge {
   unsettled: Set<string>;
   /** Keys of machines that a request or a live run may yet create. */
   beingMade?: Set<string>;
+  /** Keys of machines that a request or another run may yet remove. */
+  mayVanish?: Set<string>;
+  /** By key, the incarnation that a run may have stopped, and has not started again. */
+  owedStarts?: Map<string, string>;
 }
 
 export type Sighting =

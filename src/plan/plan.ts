@@ -56,6 +56,11 @@ interface Findings {
   drift?: Difference[];
   /** The option, not given, that would mend the drift that this action leaves. */
   needs?: 'update' | 'replace';
+  /**
+   * What settling another run's work comes to for a machine that exists: it is started again, or
+   * stays as it is. Absent while the machine may yet vanish.
+   */
+  settlesTo?: 'start' | 'keep';
   /** Why the findings are incomplete. */
   uncompared?: Failure;
   /** Absent for an action that puts nothing at stake. */
@@ -118,9 +123,25 @@ export interface Headroom extends Quota {
   needed: number;
 }
 
+/** An unfinished run whose process has died. */
+export interface AbandonedRun {
+  id: string;
+  subject: string;
+  requestedBy: string;
+  createdAt: number;
+  /** The names of the machines that it has not finished with. */
+  unfinished: string[];
+  /** The newer run of its map that has taken its place. */
+  supersededBy?: string;
+  /** Taken over now, it would go on in full, with its destroys, replacements and restarts. */
+  resumes: boolean;
+}
+
 export interface Plan {
   action: 'create' | 'destroy' | 'adopt';
   mapId?: string;
+  /** It is about every machine of a map, so its run supersedes the map's older runs. */
+  isWholeMap?: boolean;
   /** It was asked to update, replace or prune, whether or not it found anything to do. */
   mends?: boolean;
   /** How many machines its run may have out of service at once. */
@@ -138,6 +159,8 @@ export interface Plan {
   warnings: string[];
   /** Machines that the actions refer to, and that no action is about, as they were listed. */
   referred?: Machine[];
+  /** All that the store has, of any map. */
+  abandonedRuns?: AbandonedRun[];
 }
 
 export const machineKey = ({ account, name }: Pick<Target, 'account' | 'name'>): string =>

@@ -173,7 +173,14 @@ export class RunService {
     if (stopping.aborted) throw new Problem(503, 'The daemon is stopping, and started no run.');
     const { plan, subject, mapId, parallel } = proposal;
     const { poolSize } = engine.configuration.main;
-    const request = { requestedBy: caller.name, subject, mapId, parallel, poolSize };
+    const request = {
+      requestedBy: caller.name,
+      subject,
+      mapId,
+      parallel,
+      poolSize,
+      isDetached: true,
+    };
     const { id, action, machineCount } = await engine.submit(plan, request, alongside);
     const fields = { run: id, caller: caller.name, action, subject, machines: machineCount };
     log.info(fields, 'Accepted a run.');

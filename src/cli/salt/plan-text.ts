@@ -39,6 +39,10 @@ export function mapPlanText(plan: PlanView): string {
       'are set to be deployed again',
       creations.filter((one) => one.deploy_only).map(nameOf),
     ) +
+    section(
+      'are set to be started again',
+      plan.actions.filter((one) => one.left_stopped).map(nameOf),
+    ) +
     mendingSections(plan) +
     section('are set to be destroyed', targetsOf(plan, 'destroy').map(tupleOf)) +
     releaseSection(plan) +

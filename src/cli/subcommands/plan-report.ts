@@ -1,6 +1,7 @@
 /** A plan, for a person to read. */
 import { isWork, type ActionView, type PlanView } from '../../engine/plan-view.ts';
 import { someOf } from '../../plan/wording.ts';
+import { describeAbandoned } from '../abandoned-text.ts';
 import { describeDrift } from '../drift-text.ts';
 import type { Colour } from '../paint.ts';
 import { clip, groupBy, plural } from '../text.ts';
@@ -30,6 +31,7 @@ export function planReport(plan: PlanView): string[] {
     plan.playbooks.length > 0
       ? [`Every run ends with these playbooks: ${plan.playbooks.join(', ')}.`]
       : [],
+    describeAbandoned(plan),
     summarise(plan),
   ];
   return blocks

@@ -1,4 +1,5 @@
 import type { Backend } from '../../backends/backend.ts';
+import { LATE_ARRIVAL_MS } from '../../drivers/driver.ts';
 import { messageOf } from '../../drivers/errors.ts';
 import { groupByName } from '../../plan/identity.ts';
 import type { AccountListing, Knowledge } from '../../plan/knowledge.ts';
@@ -40,6 +41,12 @@ export async function survey(
   const beingMade = new Set(
     keys.filter((_, index) => opposed[index] || records[index]?.intent?.purpose === 'make'),
   );
+  const mayVanish = new Set(keys.filter((_, index) => opposed[index] || isInFlux(records[index])));
+  const owedStarts = new Map<string, string>();
+  for (const [index, key] of keys.entries()) {
+    const restart = records[index]?.restart;
+    if (restart) owedStarts.set(key, restart.machine);
+  }
 
   const listings = await listAccounts(clouds, [...targets, ...alsoList]);
   if (goal === 'destroy') {
@@ -47,7 +54,13 @@ export async function survey(
       targets.map((target, index) => addIfOverlooked(clouds, listings, target, records[index])),
     );
   }
-  return { listings, unsettled, beingMade };
+  return { listings, unsettled, beingMade, mayVanish, owedStarts };
+}
+
+/** Once a request has had its time to arrive, the listing shows what came of it. */
+function isInFlux({ intent, replacing }: Partial<MachineRecord> = {}): boolean {
+  if (replacing) return true;
+  return intent !== undefined && Date.now() - intent.sentAt < LATE_ARRIVAL_MS;
 }
 
 function isOpen(record: MachineRecord | undefined, goal: SurveyRequest['goal']): boolean {

@@ -18,6 +18,7 @@ import {
   type Order,
 } from '../store/runs.ts';
 import { Alarm } from '../waiting.ts';
+import { noteActivity } from './abandonment.ts';
 import type { RunWorker } from './run-worker.ts';
 import { Schedule } from './schedule.ts';
 
@@ -48,6 +49,7 @@ export class Conductor {
   private isStarted = false;
   private heardAt = Date.now();
   private auditedAt = Date.now();
+  private hasProgressedSinceAudit = false;
   private failingTicks = 0;
 
   constructor(options: ConductorOptions) {
@@ -102,6 +104,7 @@ export class Conductor {
     const order = this.orders.get(id);
     if (!order || !progress || !this.schedule.observe(id, progress)) return;
     this.heardAt = Date.now();
+    this.hasProgressedSinceAudit = this.isStarted;
     if (this.isStarted) this.options.onProgress(toRunMachine(order, progress));
     if (progress.status !== 'working') this.alarm.ring();
   }
@@ -150,10 +153,15 @@ export class Conductor {
 
   /** Catches up with lost hints, and queues again any task that the backend has lost. */
   private async audit(): Promise<void> {
-    const { backend, summary } = this.options;
+    const { backend, summary, worker } = this.options;
     const before = this.schedule.inFlight();
     const held = await backend.leases.held(before.map((one) => taskLease(summary.id, one.machine)));
     const unheld = new Set(before.filter((_, index) => !held[index]).map(({ machine }) => machine));
+
+    // A run whose tasks nobody takes is idle, even though it is being conducted.
+    const isActive = this.hasProgressedSinceAudit || held.includes(true);
+    this.hasProgressedSinceAudit = false;
+    if (isActive) await noteActivity(summary, worker.signals);
 
     await this.readProgress([...unheld]);
     await this.dispatch(this.schedule.inFlight().filter(({ machine }) => unheld.has(machine)));

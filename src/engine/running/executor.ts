@@ -14,9 +14,11 @@ import { closeReplacement, warnOfOutage } from '../steps/predecessor.ts';
 import { startPreempted } from '../steps/preempted.ts';
 import { replaceMachine } from '../steps/replace.ts';
 import { Report } from '../steps/report.ts';
+import { settleMachine } from '../steps/settle.ts';
 import { skipMachine } from '../steps/skip.ts';
 import { isInterruption, RUN_CANCELLED, StepCancelled, StepFailure } from '../steps/stops.ts';
 import { updateMachine } from '../steps/update.ts';
+import { withdrawUnwanted } from '../steps/withdraw.ts';
 import { ordersOf, progressOf, taskLease, untouched, type Order } from '../store/runs.ts';
 import type { Vault } from '../store/vault.ts';
 import { FactSheets } from './fact-sheets.ts';
@@ -138,6 +140,7 @@ export class Executor {
   private async runStep(job: Job, step: StepName): Promise<void> {
     const { custody } = job;
     try {
+      await withdrawUnwanted(job);
       await this.dispatch(job, step);
       closeReplacement(job);
     } catch (error) {
@@ -189,6 +192,8 @@ async function cleanUpAfter({ custody, order, signals }: Job, error: unknown): P
 
   // After a cancel, the same command may well be run again, and will want the same addresses.
   if (error instanceof StepCancelled && !error.machineUnwanted) return;
+  // No later run may ever come to settle the request for a machine that its map has dropped.
+  if (error instanceof StepCancelled && signals.supersededBy) await settleMachine(custody);
   const isUntouched = order.mend !== undefined && !custody.report.progress.replaced;
   await sweep(custody, { machineExists: isUntouched || custody.record.known !== undefined });
 }

@@ -8,6 +8,15 @@ const POLL_MS = 1000;
 
 const CANCELLED = 'cancelled';
 const TAKEN_OVER = 'taken-over';
+const SUPERSEDED = 'superseded';
+const ACTIVITY = 'activity';
+
+/** When work was last done for a run, to the minute. */
+export interface Activity {
+  at: number;
+  /** It has once stood idle for too long. */
+  hasLapsed: boolean;
+}
 
 interface ExhaustedQuota {
   /** The smallest amount that has been refused. A machine that needs less may still fit. */
@@ -16,10 +25,25 @@ interface ExhaustedQuota {
 }
 
 export const cancelSignal = (runId: string) => signalsOf(runId).put(CANCELLED, true);
+export const takeOverSignal = (runId: string) => signalsOf(runId).put(TAKEN_OVER, true);
+export const supersedeSignal = (runId: string, by: string) => signalsOf(runId).put(SUPERSEDED, by);
+
+/** What the store says of a run that this process has no part in. */
+export async function peekSignals(store: Store, runId: string) {
+  const keys = [CANCELLED, SUPERSEDED, ACTIVITY];
+  const [cancelled, supersededBy, activity] = await signalsOf(runId).getMany(store, keys);
+  return {
+    isCancelled: cancelled !== undefined,
+    supersededBy: supersededBy as string | undefined,
+    activity: activity as Activity | undefined,
+  };
+}
 
 /** What one step of a run learns and every other step, in any process, must heed. */
 export class RunSignals {
   onChange?: () => void;
+  /** This process has asked for the run, and so needs no lease to know that the asker lives. */
+  isSubmittedHere = false;
   private readonly store: Store;
   private readonly table: ReturnType<typeof signalsOf>;
   private readonly values = new Map<string, unknown>();
@@ -67,8 +91,18 @@ export class RunSignals {
     return this.values.has(TAKEN_OVER);
   }
 
-  markTakenOver(): Promise<void> {
-    return this.raise(TAKEN_OVER, true);
+  /** The newest run that has since been given the whole of this run's map. */
+  get supersededBy(): string | undefined {
+    return this.values.get(SUPERSEDED) as string | undefined;
+  }
+
+  get activity(): Activity | undefined {
+    return this.values.get(ACTIVITY) as Activity | undefined;
+  }
+
+  async recordActivity(activity: Activity): Promise<void> {
+    await this.store.commit({ writes: [this.table.put(ACTIVITY, activity)] });
+    this.learn(ACTIVITY, activity);
   }
 
   refusalOf({ provider }: Target): string | undefined {
@@ -115,7 +149,8 @@ export class RunSignals {
     await this.store.commit({ writes: [this.table.put(key, value)] });
   }
 
-  private async refresh(): Promise<void> {
+  /** Reads the store now. Otherwise a signal from another process may be a second late. */
+  async refresh(): Promise<void> {
     for (const [key, value] of await this.table.all(this.store)) this.learn(key, value);
   }
 

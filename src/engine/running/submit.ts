@@ -17,7 +17,15 @@ import type { Lookups } from '../clouds/clouds.ts';
 import { playbookWrites } from '../playbooks/records.ts';
 import type { RunSummary } from '../run.ts';
 import { Report } from '../steps/report.ts';
-import { GONE, isOutOfService, machineRecords, refOf, wishes, type Wish } from '../store/ledger.ts';
+import {
+  GONE,
+  isOutOfService,
+  machineRecords,
+  refOf,
+  wishes,
+  type MachineRecord,
+  type Wish,
+} from '../store/ledger.ts';
 import {
   activeRuns,
   factSheetsOf,
@@ -35,7 +43,7 @@ import type { ProtectedSpec, Vault } from '../store/vault.ts';
 
 export type RunRequest = Pick<
   RunSummary,
-  'requestedBy' | 'subject' | 'mapId' | 'parallel' | 'poolSize'
+  'requestedBy' | 'subject' | 'mapId' | 'isDetached' | 'parallel' | 'poolSize'
 > & {
   /**
    * For a run that nobody asked for: the wishes from before its plan. It stores none of its own, so
@@ -69,6 +77,8 @@ export function changeFor(submission: Submission): { summary: RunSummary; change
   const summary: RunSummary = {
     ...request,
     id: runId,
+    mapId: request.mapId ?? plan.mapId,
+    isDetached: request.isDetached ?? false,
     action: plan.action,
     status: 'queued',
     createdAt: Date.now(),
@@ -138,7 +148,15 @@ export async function outOfServiceAmong(store: Store, { actions }: Plan): Promis
   if (!actions.some(isDisruptive)) return new Set();
   const keys = actions.map(({ target }) => machineKey(target));
   const records = await machineRecords.getMany(store, keys);
-  return new Set(keys.filter((_, index) => isOutOfService(records[index])));
+  const down = actions.filter((action, index) => isDown(action, records[index]));
+  return new Set(down.map(({ target }) => machineKey(target)));
+}
+
+/** A destroy owes its machine a start from the outset, and may never have got as far as the stop. */
+function isDown(action: Action, record: MachineRecord | undefined): boolean {
+  const isOfDestroy = record?.intent?.purpose === 'remove' && !record.replacing;
+  const isRunning = 'found' in action && action.found?.state === 'running';
+  return isOutOfService(record) && !(isOfDestroy && isRunning);
 }
 
 const isMending = (action: Action): action is Action & Mending =>

@@ -1,13 +1,15 @@
 import type { DestroyOptions } from '../../config/spec.ts';
 import type { Machine, Resource, ResourceRef, ShellDriver } from '../../drivers/driver.ts';
+import { incarnationOf } from '../../plan/identity.ts';
 import { GONE } from '../store/ledger.ts';
 import { stops } from '../store/stops.ts';
 import { carryOutWithRetries } from './intents.ts';
 import { checkCredential, checkStillWanted, type Job } from './job.ts';
 import { askRelease, asLeftover, sweep } from './leftovers.ts';
 import { checkIsListed, checkLosses, mayRelease } from './losses.ts';
+import { startAfterFailure } from './restart.ts';
 import { locateMachine, settleMachine } from './settle.ts';
-import { StepFailure } from './stops.ts';
+import { isInterruption, StepCancelled, StepFailure } from './stops.ts';
 
 /** Sees to it that the machine is gone, with what was to go with it or never served it. */
 export async function destroyMachine(job: Job): Promise<void> {
@@ -37,10 +39,9 @@ async function removeMachine(job: Job): Promise<void> {
   const elsewhere = onlyAt ? undefined : record.known?.location;
   const machine = await locateMachine(custody, [order.found?.location, elsewhere], chosen);
   const wasDeletedEarlier = applied === 'remove' && !machine;
-  if (!wasDeletedEarlier) await checkStillWanted(job);
+  if (!machine && !wasDeletedEarlier) await checkStillWanted(job);
 
-  if (machine) checkBearsMapId(job, machine);
-  if (machine) await deleteMachine(job, machine, options);
+  if (machine) await deleteOrPutBack(job, machine, options);
   else record.intent = undefined;
   const isKnownOne = record.known?.location === onlyAt || record.known?.id === chosen;
   if (!onlyAt || isKnownOne) {
@@ -52,6 +53,24 @@ async function removeMachine(job: Job): Promise<void> {
   await askRelease(custody, addresses);
   const removal = custody.driver.shell ? 'destroyed' : 'deleted';
   report.gone(machine || wasDeletedEarlier ? removal : 'absent');
+}
+
+/** Some clouds stop a machine in order to delete it, so one that survives may have to be started. */
+async function deleteOrPutBack(job: Job, machine: Machine, options: DestroyOptions): Promise<void> {
+  const { record } = job.custody;
+  const isOwedStart = () => record.restart?.machine === incarnationOf(machine);
+  try {
+    await checkStillWanted(job);
+    checkBearsMapId(job, machine);
+    await deleteMachine(job, machine, options);
+  } catch (error) {
+    const isDoomed = record.intent || (error instanceof StepCancelled && error.machineUnwanted);
+    if (isOwedStart() && !isDoomed && !isInterruption(error)) {
+      await startAfterFailure(job.custody, machine);
+    }
+    throw error;
+  }
+  if (isOwedStart()) record.restart = undefined;
 }
 
 function checkBearsMapId({ order }: Job, { managed, mapId }: Machine): void {
@@ -103,6 +122,9 @@ export async function deleteMachine(
         // A host that has been torn down is forgotten even if the run is cancelled meanwhile.
         if (driver.shell) return;
         await checkStillWanted(job);
+        if (order.goal === 'destroy' && machine.state === 'running') {
+          record.restart ??= { machine: incarnationOf(machine) };
+        }
         if (!isAnnounced) report.emit('machine.deleting', { name });
         isAnnounced = true;
       },

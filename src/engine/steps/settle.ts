@@ -153,6 +153,23 @@ export async function settleResource(
   return { applied: verdict === 'applied' ? intent.purpose : undefined, found };
 }
 
+/** Waits out a write to a machine that exists, and tells whether it took effect. */
+export async function hasTakenEffect(
+  custody: Custody,
+  intent: OpenIntent,
+  incarnation?: string,
+): Promise<boolean> {
+  const { location } = intent;
+  const { verdict } = await inquire(custody, {
+    intent,
+    target: { machine: { name: custody.target.name, location } },
+    read: () => findMachine(custody, location, incarnation),
+    isOurs: ({ managed }) => managed,
+    request: undefined,
+  });
+  return verdict === 'applied';
+}
+
 async function inquire<Thing>(
   custody: Custody,
   inquiry: Inquiry<Thing>,

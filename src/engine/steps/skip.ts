@@ -5,6 +5,7 @@ import { shareFacts } from './references.ts';
 import { startIfOwed } from './restart.ts';
 import { locateMachine, settleMachine } from './settle.ts';
 import { StepFailure } from './stops.ts';
+import { takesDown, whyUnwanted } from './wanted.ts';
 
 const NOT_PRUNED = 'It was not pruned, because a machine of the map did not come up.';
 const HALTED = 'It was left as it is, because an earlier replacement or restart failed.';
@@ -13,11 +14,16 @@ const HALTED = 'It was left as it is, because an earlier replacement or restart 
 export async function skipMachine(job: Job): Promise<void> {
   const { custody, order } = job;
   const { backend, report, record } = custody;
-  if (order.destroy) throw new StepFailure({ kind: 'dependency', message: NOT_PRUNED });
+  // What the run would not have begun anyway is cancelled, and is no victim of a failure.
+  const cancellation = takesDown(order) ? await whyUnwanted(job) : undefined;
+  if (order.destroy) {
+    throw cancellation ?? new StepFailure({ kind: 'dependency', message: NOT_PRUNED });
+  }
 
   const { found } = await settleMachine(custody);
   const stopped = record.restart && (await locateMachine(custody, [order.found?.location]));
   if (stopped) await startIfOwed(custody, stopped);
+  if (cancellation) throw cancellation;
   if (found && !found.pendingDeploy && !order.mend) {
     shareFacts(job, found);
     return report.existing(found);

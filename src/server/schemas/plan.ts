@@ -33,6 +33,7 @@ const ActionBody = z.object({
   profile: z.string().nullable(),
   location: z.string().nullable(),
   state: z.enum(['running', 'pending', 'stopped', 'suspended', 'unknown']).nullable(),
+  left_stopped: z.boolean().describe('Another run has left it stopped, and this one starts it'),
   deploy_only: z.boolean().describe('It exists, and only its deploy remains'),
   release_addresses: z.boolean().describe('Whether its static addresses go with it'),
   error: FailureBody.nullable().describe('Why it is blocked, or could not be compared'),
@@ -58,6 +59,18 @@ const QuotaBody = z.object({
   needed: z.number(),
 });
 
+const AbandonedRunBody = z.object({
+  id: z.string(),
+  subject: z.string(),
+  requested_by: z.string(),
+  created_at: z.iso.datetime(),
+  unfinished: Texts.describe('The machines that it has not finished with'),
+  superseded_by: z.string().nullable().describe('The newer run of its map that took its place'),
+  resumes: z
+    .boolean()
+    .describe('Taken over now, it would still begin its destroys, replacements and restarts'),
+});
+
 export const MapPlanBody = z
   .object({
     version: z.literal(1),
@@ -68,6 +81,7 @@ export const MapPlanBody = z
     actions: z.array(ActionBody),
     playbooks: Texts.describe('Those that would run once the machines are up'),
     quotas: z.array(QuotaBody),
+    abandoned_runs: z.array(AbandonedRunBody).describe('Unfinished runs whose process has died'),
     ...Remarks,
   })
   .meta({ id: 'MapPlan' });

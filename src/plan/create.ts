@@ -126,8 +126,6 @@ function planCreation(spec: MachineSpec, unready: Unready, knowledge: Knowledge)
   return { kind: 'create', target, spec, found, reason };
 }
 
-export const STARTED_AGAIN = 'Another run has left it stopped, so it is started again.';
-
 /** Says what will become of a machine that exists, and that another run has not finished with. */
 function settlingOf(
   found: Machine,
@@ -137,7 +135,10 @@ function settlingOf(
   const key = machineKey(spec);
   if (found.unfinished) return { reason: 'Another run has not finished making it.' };
   if (found.state === 'stopped' && owedStarts?.get(key) === incarnationOf(found)) {
-    return { reason: STARTED_AGAIN, settlesTo: 'start' };
+    return {
+      reason: 'Another run has left it stopped, so it is started again.',
+      settlesTo: 'start',
+    };
   }
   if (awaitsDeploy(found, spec)) return { reason: 'Another run has not finished deploying it.' };
   if (mayVanish?.has(key)) {

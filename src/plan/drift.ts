@@ -63,8 +63,10 @@ export function decide(standing: Standing, comparison: Comparison, allowed: Reme
   }
   const left = lasting.length > 0 && !allowed.replace ? 'replace' : undefined;
   if (allowed.update && mendable.length > 0) {
-    const reason = lasting.length > 0 ? `${differs} ${rebuild}` : differs;
-    return { ...mending, kind: 'update', needs: left, reason };
+    const { settlesTo } = standing;
+    const reason = [differs, lasting.length > 0 && rebuild, settlesTo === 'start' && said];
+    const update = { needs: left, settlesTo, reason: reason.filter(Boolean).join(' ') };
+    return { ...mending, ...update, kind: 'update' };
   }
   const needs = left ?? (mendable.length > 0 ? 'update' : undefined);
   if (allowed.start && isPreempted) {

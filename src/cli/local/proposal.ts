@@ -45,7 +45,7 @@ function makePlan(engine: Engine, request: Request, selection?: Selection): Prom
   const { action, names, profile, releaseAddresses, maxDestroy } = request;
   if (action === 'adopt' && selection) return engine.planAdopt(selection, request);
   if (action === 'create' && selection) return engine.planCreate(selection, request);
-  const doomed = selection ? { specs: selection.specs } : { names, profile };
+  const doomed = selection ?? { names, profile };
   return engine.planDestroy(doomed, { releaseAddresses, maxDestroy });
 }
 

@@ -33,6 +33,9 @@ export interface UpdateRequest<Settings = unknown> extends Pairing<Settings> {
   addresses: Resource[];
 }
 
+/** Values that decide whether a machine can start, under the driver's own keys. They hold no secret. */
+export type Hardware = Record<string, string | null>;
+
 /** What rebuilding a machine would mean, in sentences for the operator. */
 export interface Replacement {
   /** Why it must not be tried: the old machine could not be destroyed, or the new one not made. */

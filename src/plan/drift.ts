@@ -65,16 +65,17 @@ export function decide(standing: Standing, comparison: Comparison, allowed: Reme
   if (allowed.update && mendable.length > 0) {
     const { settlesTo } = standing;
     const reason = [differs, lasting.length > 0 && rebuild, settlesTo === 'start' && said];
-    const update = { needs: left, settlesTo, reason: reason.filter(Boolean).join(' ') };
-    return { ...mending, ...update, kind: 'update' };
+    return { ...mending, kind: 'update', needs: left, settlesTo, reason: sentences(reason) };
   }
   const needs = left ?? (mendable.length > 0 ? 'update' : undefined);
   if (allowed.start && isPreempted) {
     return { ...mending, kind: 'start', needs, reason: 'The cloud has preempted it.' };
   }
   const reason = [said, mendable.length > 0 && differs, lasting.length > 0 && rebuild];
-  return { ...standing, drift, needs, reason: reason.filter(Boolean).join(' ') };
+  return { ...standing, drift, needs, reason: sentences(reason) };
 }
+
+const sentences = (parts: (string | false)[]): string => parts.filter(Boolean).join(' ');
 
 export function block(action: Standing | (Action & Mending), failure: Failure): Action {
   const { target, spec, drift } = action;

@@ -12,8 +12,12 @@ import { workOn, type Work, type Write } from './write.ts';
 
 const targets = (world: World) => world.instances;
 
-function shortageIn({ settings }: World, place: Place) {
-  return settings.outOfStock.includes(nameOf(place.scope)) ? stockOut(pathIn(place)) : undefined;
+function shortageIn({ settings }: World, place: Place, { machineType }: Instance) {
+  const zone = nameOf(place.scope);
+  const isOut = [zone, `${zone}/${nameOf(machineType)}`].some((one) =>
+    settings.outOfStock.includes(one),
+  );
+  return isOut ? stockOut(pathIn(place)) : undefined;
 }
 
 /** The instance of a call, which is refused as not ready unless it has one of these statuses. */
@@ -48,7 +52,7 @@ export const insertInstance: Write<Instance> = {
       internalIpConflict(world, call, instance.networkInterfaces);
     if (!refusal) provision(world, plan);
 
-    const failure = refusal ?? shortageIn(world, call);
+    const failure = refusal ?? shortageIn(world, call, instance);
     if (failure) return { ...workOn(instance, timings.instanceMs / 2), failure };
     return { ...workOn(instance, timings.instanceMs), warnings: unlessEmpty(warnings) };
   },
@@ -99,7 +103,8 @@ export const startInstance: Write<Instance> = {
     if (instance.status === 'RUNNING') return workOn(instance, 0);
     const { quotas, timings } = world.settings;
     const wanted = { ...instanceFootprint({ ...instance, status: 'RUNNING' }), INSTANCES: 0 };
-    const failure = world.usage.shortfall(quotas, call, [wanted]) ?? shortageIn(world, call);
+    const failure =
+      world.usage.shortfall(quotas, call, [wanted]) ?? shortageIn(world, call, instance);
     if (failure) return { ...workOn(instance, timings.instanceMs / 2), failure };
     return transition(world, instance, 'STAGING', timings.instanceMs);
   },

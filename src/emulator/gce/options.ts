@@ -97,7 +97,7 @@ export interface Settings {
   }[];
   /** Limits by metric (`CPUS`) or by region and metric (`us-central1/CPUS`). */
   quotas: Record<string, number>;
-  /** Zones in which creating or starting an instance fails on the operation. */
+  /** Where creating or starting an instance fails on the operation: each a zone, or `ZONE/TYPE`. */
   outOfStock: string[];
   stockOutLeavesDisk: boolean;
   unreachableZones: string[];

@@ -3,7 +3,9 @@
  * holds only what the cloud cannot tell: which writes are open, and what may be released.
  * These records are a stored format.
  */
+import type { Hardware } from '../../drivers/drift.ts';
 import type { Intent, Resource, ResourceRef } from '../../drivers/driver.ts';
+import type { FailureKind } from '../../drivers/errors.ts';
 import { Table } from './table.ts';
 import type { ProtectedSpec } from './vault.ts';
 
@@ -51,6 +53,17 @@ export interface Replacing {
   key?: { pkiDir: string; id: string };
 }
 
+/** From just before a run asks for a machine's stop until the machine runs again. */
+export interface Restart {
+  /** The id of the incarnation. */
+  machine: string;
+  intent?: OpenIntent;
+  /** What it last ran with, as far as an update has changed that. */
+  hardware?: Hardware;
+  /** The start that failed in that run. Since then the machine is on its way back to `hardware`. */
+  failedStart?: { run: string; kind: FailureKind; message: string };
+}
+
 /** Changed only under the machine's lease. */
 export interface MachineRecord {
   intent?: OpenIntent;
@@ -65,7 +78,7 @@ export interface MachineRecord {
   /** How its deploy logged in, for a driver that has no other way to reach it. */
   access?: ProtectedSpec;
   /** A run may have stopped the incarnation with that id, and owes it a start. */
-  restart?: { machine: string; intent?: OpenIntent };
+  restart?: Restart;
   replacing?: Replacing;
 }
 

@@ -55,7 +55,7 @@ export const proxmoxDialect: Dialect<ProxmoxConnection, ProxmoxSettings> = {
       tags: readTags(take(values, 'tags')),
       resize: readResize(reader, technology),
       addressing: readAddressing(reader),
-      parameters: readParameters(reader, request),
+      ...readParameters(reader, request),
     };
 
     const claims = addressClaims(settings.parameters, settings.addressing);

@@ -27,9 +27,13 @@ export interface Mark {
   protocol?: string;
   /** and `wait` if the guest agent is asked even when the config has an address. */
   agent?: string;
+  /** The tags that cloudctl has set, joined by commas. It removes no others. */
+  tags?: string;
 }
 
 const OPENING = 'cloudctl-managed=true ';
+
+const LONGEST_DESCRIPTION = 8192;
 
 const isMarkLine = (line: string) => line.trimStart().startsWith(OPENING);
 
@@ -44,6 +48,7 @@ export function marksOfSpec(spec: MachineSpec<ProxmoxSettings>): Partial<Mark> {
     ignore: ignoreCidrs.join(','),
     protocol: protocol === 'ipv6' ? protocol : undefined,
     agent: fromAgent ? 'wait' : undefined,
+    tags: settings.tags?.join(','),
   };
 }
 
@@ -60,11 +65,13 @@ export function markIn(description: string, vmid: number, name?: string): Mark |
   return undefined;
 }
 
-/** The description with this mark in place of any other. */
+/** The description with this mark in place of any other. Tags that do not fit count as others'. */
 export function withMark(description: string, mark: Mark): string {
   const fields = Object.entries(mark).filter(([, value]) => value);
   const line = OPENING + new URLSearchParams(fields).toString().replaceAll('&', ' ');
-  return [withoutMark(description), line].filter(Boolean).join('\n\n');
+  const marked = [withoutMark(description), line].filter(Boolean).join('\n\n');
+  const isTooLong = mark.tags && marked.length > LONGEST_DESCRIPTION;
+  return isTooLong ? withMark(description, { ...mark, tags: undefined }) : marked;
 }
 
 export function withoutMark(description: string): string {

@@ -59,6 +59,10 @@ export interface CloneSource {
 /** The location of a clone for which the files name no node: the node that its source is on. */
 export const SOURCE_NODE = '(source)';
 
+/** The entries of `defaults` for the card that a container gets for its address. */
+export const CARD_DEFAULTS = ['net0.name', 'net0.bridge', 'net0.type'];
+export const PREFIX_DEFAULT = 'net0.prefix';
+
 /** Which address the guest is expected to get, and how to learn it. */
 export interface Addressing {
   /** `ip_address`, without a prefix length. It comes before any other address of the guest. */
@@ -86,6 +90,11 @@ export interface ProxmoxSettings {
    * `netN` is merged into the inherited one, so that the MAC address stays.
    */
   parameters: ApiParameters;
+  /**
+   * What `parameters` holds only as a default for a new guest: `unprivileged`, properties such as
+   * `net0.bridge`, and `net0.prefix` for the length of the address's network.
+   */
+  defaults?: string[];
   /** The files ask for this id. If another guest has it, the create fails. */
   vmid?: number;
   pool?: string;

@@ -1,9 +1,13 @@
 import type { Difference } from '../../drift.ts';
+import type { Guest } from '../guest.ts';
+import { withMark, type Mark } from '../marks.ts';
 
 /** A difference, with what mends it. One that needs a new guest has none of these. */
 export interface Change extends Difference {
   /** Gives a key of the config its new value, or null to delete it. */
   edit?: { key: string; to: (present: string) => string | null };
+  /** Fields of the guest's mark that change in the same call. */
+  remark?: Partial<Mark>;
   grow?: { disk: string; size: string };
 }
 
@@ -13,13 +17,15 @@ export const setting = (key: string, value: string | null): Change['edit'] => ({
 });
 
 /** The config keys that these changes rewrite. Several may each edit a property of one key. */
-export function editsOf(
-  changes: Change[],
-  config: Record<string, string>,
-): Map<string, string | null> {
+export function editsOf(changes: Change[], { config, mark }: Guest): Map<string, string | null> {
   const edits = new Map<string, string | null>();
   for (const { edit } of changes) {
     if (edit) edits.set(edit.key, edit.to(edits.get(edit.key) ?? config[edit.key] ?? ''));
+  }
+  const remarks = changes.flatMap(({ remark }) => remark ?? []);
+  if (mark && remarks.length > 0) {
+    const description = edits.get('description') ?? config['description'] ?? '';
+    edits.set('description', withMark(description, Object.assign({ ...mark }, ...remarks)));
   }
   return edits;
 }

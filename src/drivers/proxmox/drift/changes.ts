@@ -1,11 +1,13 @@
 /** Everything in which a guest's config departs from its spec. The node that it is on is no part of that. */
 import { tagsOf, type Guest } from '../guest.ts';
-import { markIn, withMark, withoutMark } from '../marks.ts';
+import { withMark, withoutMark } from '../marks.ts';
 import type { ProxmoxSettings } from '../settings.ts';
 import { setting, type Change } from './change.ts';
+import { withoutDefaults } from './defaults.ts';
 import { parameterChanges } from './parameters.ts';
 
-export function changesOf(settings: ProxmoxSettings, guest: Guest): Change[] {
+export function changesOf(written: ProxmoxSettings, guest: Guest): Change[] {
+  const settings = withoutDefaults(written, guest);
   if (settings.technology !== guest.type) {
     return [fixed('technology', settings.technology, guest.type)];
   }
@@ -29,12 +31,11 @@ function originChanges({ vmid, clone, parameters }: ProxmoxSettings, guest: Gues
   const { source, image } = guest.mark ?? {};
   const template = image?.includes(':') ? image : undefined;
   const found = source ?? template;
-  const wanted = clone ? String(clone.vmid) : (parameters['ostemplate'] ?? null);
-  if (found !== undefined && found !== wanted) {
+  const wanted = clone ? String(clone.vmid) : parameters['ostemplate'];
+  if (wanted !== undefined && found !== undefined && found !== wanted) {
     changes.push(fixed(parameters['ostemplate'] ? 'image' : 'clone_from', wanted, found));
   }
 
-  // A spec has this even if its files do not, and salt-cloud's containers had another default.
   const { unprivileged } = parameters;
   const present = guest.config['unprivileged'] ?? '0';
   if (template && unprivileged !== undefined && unprivileged !== present) {
@@ -43,14 +44,23 @@ function originChanges({ vmid, clone, parameters }: ProxmoxSettings, guest: Gues
   return changes;
 }
 
-function tagChanges({ tags }: ProxmoxSettings, { config }: Guest): Change[] {
-  if (!tags) return [];
-  const wanted = [...tags].sort();
-  const found = [...new Set(tagsOf(config['tags']?.toLowerCase()))].sort();
-  if (wanted.join() === found.join()) return [];
-  const edit = setting('tags', wanted.join(';') || null);
-  return [{ field: 'tags', wanted, found, remedy: 'in-place', edit }];
+/** Others tag guests too, so only the tags that cloudctl has set are removed. */
+function tagChanges({ tags = [] }: ProxmoxSettings, { config, mark }: Guest): Change[] {
+  const own = tagsOf(mark?.tags);
+  const present = tagsOf(config['tags']);
+  const found = [...new Set(present.map(lowerCase))].toSorted();
+  const added = tags.filter((tag) => !found.includes(tag));
+  const dropped = own.filter((tag) => found.includes(tag) && !tags.includes(tag));
+  if (added.length === 0 && dropped.length === 0) return [];
+
+  const mended = [...present.filter((tag) => !dropped.includes(lowerCase(tag))), ...added];
+  const wanted = [...new Set(mended.map(lowerCase))].toSorted();
+  const edit = setting('tags', mended.toSorted().join(';') || null);
+  const remark = { tags: tags.filter((tag) => own.includes(tag) || added.includes(tag)).join(',') };
+  return [{ field: 'tags', wanted, found, remedy: 'in-place', edit, remark }];
 }
+
+const lowerCase = (tag: string) => tag.toLowerCase();
 
 /** The server drops the spaces at the end of a line. */
 const textOf = (description: string) =>
@@ -60,23 +70,25 @@ const textOf = (description: string) =>
 
 /** The user's text, and the address that the mark holds for queries. */
 function noteChanges({ description, addressing }: ProxmoxSettings, guest: Guest): Change[] {
-  const { config, mark, vmid, name } = guest;
+  const { config, mark } = guest;
   const changes: Change[] = [];
-  const add = (field: string, wanted = '', found = '', to: (present: string) => string) => {
+  const add = (field: string, wanted = '', found = '', how: Pick<Change, 'edit' | 'remark'>) => {
     if (wanted === found) return;
-    const edit = { key: 'description', to: (present: string) => to(present) || null };
-    changes.push({ field, wanted: wanted || null, found: found || null, remedy: 'in-place', edit });
+    changes.push({
+      field,
+      wanted: wanted || null,
+      found: found || null,
+      remedy: 'in-place',
+      ...how,
+    });
   };
 
   if (description !== undefined) {
-    add('description', textOf(description), textOf(config['description'] ?? ''), (present) => {
-      const kept = markIn(present, vmid, name);
-      return kept ? withMark(description, kept) : description;
-    });
+    const edit = setting('description', (mark ? withMark(description, mark) : description) || null);
+    add('description', textOf(description), textOf(config['description'] ?? ''), { edit });
   }
   const { fixed: address, useDns } = addressing;
-  if (mark && (address || !useDns)) {
-    add('ip_address', address, mark.address, (present) => withMark(present, { ...mark, address }));
-  }
+  if (mark && (address || !useDns))
+    add('ip_address', address, mark.address, { remark: { address } });
   return changes;
 }

@@ -69,7 +69,7 @@ export class ProxmoxDrift implements DriftDriver<ProxmoxSettings> {
       if (!guest) return false;
       const changes = asked(guest);
       checkMendable(changes, guest, await handle.isRunning(guest));
-      const keys = [...editsOf(changes, guest.config).keys()];
+      const keys = [...editsOf(changes, guest).keys()];
       if (keys.some((key) => isCloudInit(guest, key))) write.warn(FIRST_BOOT);
 
       const mayAllocate = keys.some((key) => DISK_KEY.test(key));
@@ -101,6 +101,7 @@ export class ProxmoxDrift implements DriftDriver<ProxmoxSettings> {
         request: birthmarkIn(incarnation),
         ...marksOfSpec(spec),
         deploy: undefined,
+        tags: undefined,
         address: spec.settings.addressing.fixed,
       };
       const adopted = { ...base, map: spec.mapId ?? base.map, profile: spec.profile };
@@ -168,8 +169,8 @@ function checkMended(left: Change[], guest: Guest): void {
   throw new DriverError('invalid', message);
 }
 
-function paramsOf(changes: Change[], { config }: Guest): Params | undefined {
-  const edits = [...editsOf(changes, config)];
+function paramsOf(changes: Change[], guest: Guest): Params | undefined {
+  const edits = [...editsOf(changes, guest)];
   if (edits.length === 0) return undefined;
   const deleted = edits.filter(([, value]) => value === null).map(([key]) => key);
   const params = Object.fromEntries(edits.map(([key, value]) => [key, value ?? undefined]));

@@ -1,7 +1,7 @@
 import { isIP } from 'node:net';
 import type { SettingsReader } from '../../../config/dialect.ts';
 import { canonicalIp } from '../../ips.ts';
-import type { Addressing, ApiParameters } from '../settings.ts';
+import { CARD_DEFAULTS, PREFIX_DEFAULT, type Addressing, type ApiParameters } from '../settings.ts';
 import { has, invalid, noEffect, optionOf, readItems } from './values.ts';
 
 export const ADDRESSING_KEYS = 'ip_address gw use_dns agent_get_ip protocol ignore_cidr'.split(' ');
@@ -66,6 +66,12 @@ export function readImpliedInterface(reader: SettingsReader, isClone: boolean): 
   const gateway = readGateway(reader, version);
   if (gateway) options.push(`gw${suffix}=${gateway}`);
   return options.join(',');
+}
+
+/** Of that `net0`, the parts that the files do not give. */
+export function impliedInterfaceDefaults(reader: SettingsReader, isClone: boolean): string[] {
+  const hasLength = reader.string('ip_address')?.includes('/');
+  return [...(isClone ? [] : CARD_DEFAULTS), ...(hasLength ? [] : [PREFIX_DEFAULT])];
 }
 
 function readGateway(reader: SettingsReader, version: number): string | undefined {

@@ -1,7 +1,7 @@
 /** What a guest is called, what it is marked with, and the parameters that are passed on. */
 import type { SettingsReader } from '../../../config/dialect.ts';
-import type { ApiParameters, Technology } from '../settings.ts';
-import { readImpliedInterface, warnOfIdleGateway } from './addressing.ts';
+import type { ApiParameters, ProxmoxSettings, Technology } from '../settings.ts';
+import { impliedInterfaceDefaults, readImpliedInterface, warnOfIdleGateway } from './addressing.ts';
 import { ignore, refuse, take, type Given, type Request } from './request.ts';
 import { IDENTIFYING_PARAMETERS, REFUSED_PARAMETERS, SCHEMAS } from './schema.ts';
 import {
@@ -78,8 +78,9 @@ export function readResize(reader: SettingsReader, technology: Technology): Reco
 export function readParameters(
   reader: SettingsReader,
   { technology, clone, values }: Request,
-): ApiParameters {
+): Pick<ProxmoxSettings, 'parameters' | 'defaults'> {
   const parameters: ApiParameters = {};
+  const defaults: string[] = [];
   for (const [name, given] of values) {
     const value = readParameter(name, given);
     if (value !== undefined) parameters[name] = value;
@@ -88,18 +89,21 @@ export function readParameters(
   const lacksInterface = isContainer && !parameters.net0;
   if (lacksInterface && has(reader, 'ip_address')) {
     parameters.net0 = readImpliedInterface(reader, clone !== undefined) ?? '';
+    defaults.push(...impliedInterfaceDefaults(reader, clone !== undefined));
   } else if (!lacksInterface || clone || !reader.boolean('use_dns')) {
     warnOfIdleGateway(reader);
   }
-  if (!isContainer || clone) return parameters;
-
-  if (!parameters.ostemplate) {
+  const isFromTemplate = isContainer && !clone;
+  if (isFromTemplate && !parameters.ostemplate) {
     const example = 'local:vztmpl/debian-12-standard_12.7-1_amd64.tar.zst';
     missing(reader, 'image', `A container needs a template. Set it, as in "image: ${example}".`);
   }
-  // The server's default depends on its version.
-  parameters.unprivileged ??= '1';
-  return parameters;
+  if (isFromTemplate && parameters.unprivileged === undefined) {
+    // The server's default depends on its version.
+    parameters.unprivileged = '1';
+    defaults.push('unprivileged');
+  }
+  return defaults.length > 0 ? { parameters, defaults } : { parameters };
 }
 
 function readParameter(name: string, given: Given): string | undefined {

@@ -1,7 +1,8 @@
 import type { DestroyOptions } from '../config/spec.ts';
 import type { Machine, Resource } from '../drivers/driver.ts';
+import { incarnationOf } from './identity.ts';
 import { sight, type Knowledge } from './knowledge.ts';
-import { machineKey, type Action, type Plan, type Target } from './plan.ts';
+import { machineKey, type Action, type Failure, type Plan, type Target } from './plan.ts';
 
 export interface Doomed {
   target: Target;
@@ -11,6 +12,12 @@ export interface Doomed {
   options: DestroyOptions;
   /** Unused addresses that the map names for it, when they are to be released. */
   addresses?: Resource[];
+  /** The only map id that it may bear, or null for none. A machine without one is always taken. */
+  mapId?: string | null;
+  /** For a retry: the incarnation that the run saw, or null if it saw none. */
+  seen?: string | null;
+  /** Why nothing is to be done, whatever the listings say. */
+  refusal?: Failure;
   reason: string;
 }
 
@@ -18,15 +25,18 @@ export interface Doomed {
 export type ProfileOptions = (machine: Machine) => DestroyOptions | undefined;
 
 export function planDestruction(
-  { target, location, options: asked, addresses = [], reason }: Doomed,
+  doomed: Doomed,
   knowledge: Knowledge,
   profileOptions: ProfileOptions,
 ): Action {
-  const { found, failure } = sight(knowledge, target, location);
+  const { target, location, options: asked, addresses = [], seen, reason } = doomed;
+  const { found, failure: unknown } = sight(knowledge, target, location);
   const subject = { target, onlyAt: location, reason };
+  const failure = doomed.refusal ?? unknown ?? (found && objectionTo(found, doomed));
   if (failure) return { ...subject, kind: 'blocked', goal: 'destroy', options: asked, failure };
 
-  const isBeingMade = Boolean(found?.unfinished || knowledge.beingMade?.has(machineKey(target)));
+  const mayAppear = seen === undefined && knowledge.beingMade?.has(machineKey(target));
+  const isBeingMade = Boolean(found?.unfinished || mayAppear);
   if (found) {
     const options = firstSet([asked, found.onDestroy, profileOptions(found)]);
     return { ...subject, kind: 'destroy', found, isBeingMade, options, addresses: [] };
@@ -36,6 +46,23 @@ export function planDestruction(
     return { kind: 'destroy', target, isBeingMade, options: asked, addresses, reason: remains };
   }
   return { ...subject, kind: 'absent', reason: 'It does not exist.' };
+}
+
+function objectionTo(found: Machine, { mapId, seen }: Doomed): Failure | undefined {
+  const advice = `If it is to go, use "cloudctl -d ${found.id}/${found.name}".`;
+  const owner = otherOwnerOf(found, mapId);
+  if (seen !== undefined && seen !== incarnationOf(found)) {
+    const message = `The run never saw the machine that has the name now, so it was left alone. ${advice}`;
+    return { kind: 'conflict', message };
+  }
+  if (owner === undefined) return undefined;
+  const message = `It belongs to the map "${owner}", so it was left alone. ${advice}`;
+  return { kind: 'conflict', message };
+}
+
+/** The machine's map id, unless it is the one that a destroy allows. */
+export function otherOwnerOf({ mapId }: Machine, allowed: Doomed['mapId']): string | undefined {
+  return allowed === undefined || mapId === allowed ? undefined : mapId;
 }
 
 /** No record names the key of a machine that cloudctl did not create. A twin may share its name. */

@@ -32,13 +32,6 @@ export function groupByName(machines: Machine[]): Map<string, Machine[]> {
   return grouped;
 }
 
-export function repeatedNames(machines: Machine[]): Set<string> {
-  const seen = new Set<string>();
-  const repeated = new Set<string>();
-  for (const { name } of machines) (seen.has(name) ? repeated : seen).add(name);
-  return repeated;
-}
-
 /** Names each of those machines in a result: `NAME`, or `NAME@PLACE` if another has the name too. */
 export function labelsAmong(machines: Machine[]): (machine: Machine) => string {
   const byName = groupByName(machines);

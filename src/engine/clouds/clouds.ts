@@ -36,6 +36,7 @@ export class Clouds {
   private readonly slots: Slots;
   private readonly opened = new Map<string, Promise<Driver>>();
   private readonly loading = new Map<string, Promise<unknown>>();
+  private lastTryMs?: number;
 
   constructor(options: CloudOptions, pacer: Pacer, lookups: Lookups = {}) {
     this.configuration = options.configuration;
@@ -44,6 +45,14 @@ export class Clouds {
     this.options = options;
     this.pacer = pacer;
     this.slots = new Slots(options.backend?.leases);
+  }
+
+  /** The same clouds, whose reads give up sooner. */
+  within({ requestMs, lastTryMs }: { requestMs: number; lastTryMs: number }): Clouds {
+    const clouds = new Clouds(this.options, this.pacer);
+    clouds.timeouts.requestMs = Math.min(requestMs, this.timeouts.requestMs);
+    clouds.lastTryMs = lastTryMs;
+    return clouds;
   }
 
   get isRehearsal(): boolean {
@@ -102,7 +111,7 @@ export class Clouds {
 
   private hostFor({ account }: Provider): DriverHost {
     return {
-      read: (call, send) => this.pacer.read(account, call, send),
+      read: (call, send) => this.pacer.read(account, call, send, this.lastTryMs),
       write: (call, send, follow) => this.pacer.write(account, call, send, follow),
       once: (key, load) => this.once(`${account}/${key}`, load),
       limit: (key, size, work) => this.slots.run(`${account}/${key}`, size, work),

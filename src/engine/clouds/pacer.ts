@@ -42,15 +42,23 @@ export class Pacer {
     });
   }
 
-  async read<T>(account: string, call: CallInfo, send: () => Promise<T>): Promise<T> {
+  /** After `lastTryMs`, a passing fault is no longer retried. */
+  async read<T>(
+    account: string,
+    call: CallInfo,
+    send: () => Promise<T>,
+    lastTryMs = Infinity,
+  ): Promise<T> {
     const limiter = this.limiter(`${account}/${call.bucket}`);
     const backoff = new Backoff({ ...READ_BACKOFF, limitMs: this.retryTimeoutMs() });
+    const lastTryAt = Date.now() + lastTryMs;
     for (;;) {
       try {
         return await limiter.run(() => this.observe(call, send));
       } catch (error) {
         if (isFailure(error, 'throttled') && !error.details.overdue) continue;
-        if (!isFailure(error, 'transient') || !(await backoff.pause())) throw error;
+        const mayRetry = isFailure(error, 'transient') && Date.now() < lastTryAt;
+        if (!mayRetry || !(await backoff.pause())) throw error;
       }
     }
   }

@@ -10,6 +10,7 @@ import type { Knowledge } from '../../plan/knowledge.ts';
 import type { Action, Plan } from '../../plan/plan.ts';
 import { accessOf, type Clouds } from '../clouds/clouds.ts';
 import { RefusedError } from '../errors.ts';
+import { checkNames } from './name-check.ts';
 import { checkQuotas } from './quota-check.ts';
 import {
   RemovalPlanner,
@@ -71,10 +72,10 @@ export class Planner {
     if (hard) removal = this.removals.allBut(selection, knowledge);
     else if (inspects) removal = this.removals.strays(selection, knowledge, options);
 
-    const planned = { actions: planCreations(wanted, knowledge), warnings: [] };
+    const planned = await checkNames(this.clouds, planCreations(wanted, knowledge), knowledge);
     const inspected = inspects
       ? await this.inspect(planned.actions, wanted, knowledge, options)
-      : planned;
+      : { ...planned, warnings: [] };
     const { actions, warnings } = await this.checkDeploys(inspected.actions);
     const missing = actions.flatMap((one) => (one.kind === 'create' && !one.found ? one.spec : []));
     // A rehearsal's quotas are made up.
@@ -87,7 +88,13 @@ export class Planner {
       replaceBatch: configuration.main.replaceBatch,
       actions: [...actions, ...removal.actions],
       quotas: headroom.quotas,
-      warnings: [...removal.warnings, ...inspected.warnings, ...warnings, ...headroom.warnings],
+      warnings: [
+        ...removal.warnings,
+        ...planned.warnings,
+        ...inspected.warnings,
+        ...warnings,
+        ...headroom.warnings,
+      ],
       referred: findReferred(actions, prerequisites, knowledge),
     };
   }

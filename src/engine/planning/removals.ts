@@ -1,17 +1,18 @@
 import type { Backend } from '../../backends/backend.ts';
-import type { DestroyOptions, MachineSpec, Provider } from '../../config/spec.ts';
+import type { DestroyOptions, MachineSpec } from '../../config/spec.ts';
 import type { Machine, Resource } from '../../drivers/driver.ts';
 import { DriverError } from '../../drivers/errors.ts';
 import { planDestruction, type Doomed } from '../../plan/destroy.ts';
 import { sight, type Knowledge } from '../../plan/knowledge.ts';
-import { targetOf, type Action, type Plan, type Target } from '../../plan/plan.ts';
+import { machineKey, targetOf, type Action, type Plan, type Target } from '../../plan/plan.ts';
 import { someOf } from '../../plan/wording.ts';
-import { accessOf, distinctAccounts, type Clouds } from '../clouds/clouds.ts';
+import type { Clouds } from '../clouds/clouds.ts';
 import { RefusedError } from '../errors.ts';
+import { NameSearch } from './named.ts';
 import { findStrays, findUnlisted, refuseUncertain, type MapFacts } from './strays.ts';
 import { survey } from './survey.ts';
 
-/** A name may be `LOCATION/NAME` or `ID/NAME`, to pick one of two twins. */
+/** Each of the names is a word that `parseQuery` reads. */
 export type DestroyRequest = { specs: MachineSpec[] } | { names: string[]; profile?: string };
 
 export interface PruneOptions {
@@ -41,25 +42,26 @@ export class RemovalPlanner {
     const actions = specs.map(async (spec) => {
       const options = { ...spec.onDestroy, ...flags };
       const addresses = options.releaseAddresses ? await this.addressesLeftBy(spec, knowledge) : [];
-      const doomed = { target: targetOf(spec), options, addresses, reason: 'The map lists it.' };
-      return this.destruction(doomed, knowledge);
+      const doomed = { target: targetOf(spec), options, addresses, mapId: spec.mapId ?? null };
+      return this.destruction({ ...doomed, reason: 'The map lists it.' }, knowledge);
     });
     return { action: 'destroy', actions: await Promise.all(actions), warnings: [] };
   }
 
   async byName(names: string[], profile: string | undefined, flags: DestroyOptions): Promise<Plan> {
-    const providers = this.providersToSearch(profile);
-    const distinct = [...new Set(names)];
-    const doomed = providers.flatMap((provider) =>
-      distinct.map((written) => named(written, provider, flags)),
-    );
-    const knowledge = await this.survey(doomed.map(({ target }) => target));
-    const actions = doomed.map((one) =>
-      this.destruction(this.underOwnAlias(one, knowledge), knowledge),
-    );
+    const search = new NameSearch(this.clouds.configuration, names, profile);
+    const knowledge = await this.survey(search.targets);
+    const planned: Action[] = [];
+    const unmatched: string[] = [];
+    for (const [word, doomed] of search.resolve(knowledge, flags)) {
+      const own = doomed.map((one) =>
+        this.destruction(this.underOwnAlias(one, knowledge), knowledge),
+      );
+      planned.push(...own);
+      if (own.every(({ kind }) => kind === 'absent')) unmatched.push(word);
+    }
 
-    const matched = new Set(actions.filter(({ kind }) => kind !== 'absent').map(writtenNameOf));
-    const unmatched = distinct.filter((written) => !matched.has(written));
+    const actions = withoutRepeats(planned);
     const where = profile === undefined ? '' : ` at the provider of the profile "${profile}"`;
     const warnings =
       unmatched.length > 0 ? [`No machine${where} is named ${someOf(unmatched)}.`] : [];
@@ -134,14 +136,6 @@ export class RemovalPlanner {
     return survey(this.backend, this.clouds, { goal: 'destroy', targets });
   }
 
-  private providersToSearch(profile: string | undefined): Provider[] {
-    const { configuration } = this.clouds;
-    if (profile === undefined) return distinctAccounts(configuration.providers);
-    const described = configuration.describeProfile(profile);
-    if (described) return [described.provider];
-    throw new RefusedError('request', `No usable profile is named "${profile}".`);
-  }
-
   /** Aliases often share an account. A machine is shown and reached under its profile's alias. */
   private underOwnAlias(doomed: Doomed, knowledge: Knowledge): Doomed {
     const { found } = sight(knowledge, doomed.target, doomed.location);
@@ -192,15 +186,11 @@ export class RemovalPlanner {
   }
 }
 
-function named(written: string, provider: Provider, options: DestroyOptions): Doomed {
-  const slash = written.indexOf('/');
-  return {
-    target: { ...accessOf(provider), name: written.slice(slash + 1) },
-    location: slash > 0 ? written.slice(0, slash) : undefined,
-    options,
-    reason: 'It was named.',
-  };
+/** Two words, such as a name and an id, may mean one machine. */
+function withoutRepeats(actions: Action[]): Action[] {
+  const keyOf = (action: Action) =>
+    action.kind === 'destroy' && action.found
+      ? `${machineKey(action.target)}/${action.found.id}`
+      : action;
+  return [...new Map(actions.map((action) => [keyOf(action), action])).values()];
 }
-
-const writtenNameOf = ({ target, onlyAt }: Action): string =>
-  onlyAt === undefined ? target.name : `${onlyAt}/${target.name}`;

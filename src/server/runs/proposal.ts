@@ -3,8 +3,10 @@ import { hasErrors, type Diagnostic } from '../../config/diagnostic.ts';
 import type { Engine } from '../../engine/engine.ts';
 import { subjectOf } from '../../engine/subject.ts';
 import type { Plan } from '../../plan/plan.ts';
+import { formatQuery } from '../../plan/targets.ts';
 import { findHeldMap } from '../held-maps.ts';
 import { providersFor } from '../sightings.ts';
+import { CHOOSE_BY_QUERY } from '../targets.ts';
 import type { PostedMapReader } from '../posted/reader.ts';
 import { Problem } from '../problem.ts';
 import type { RunRequest } from '../schemas/run-request.ts';
@@ -71,18 +73,17 @@ export interface Removal {
 export async function proposeRemoval(engine: Engine, removal: Removal): Promise<Proposal> {
   const { name, provider, location, releaseAddresses } = removal;
   refuseErrors(engine.configuration.diagnostics('providers'));
-  const accounts = providersFor(engine.configuration, provider).map(({ account }) => account);
-  const names = [location === undefined ? name : `${location}/${name}`];
-  const whole = await engine.planDestroy({ names }, { releaseAddresses });
+  // It rejects an unknown provider, which would otherwise be read as part of the name.
+  providersFor(engine.configuration, provider);
+  const names = [formatQuery({ provider, place: location, name })];
+  const plan = await engine.planDestroy({ names }, { releaseAddresses });
 
-  const actions = whole.actions.filter(({ target }) => accounts.includes(target.account));
-  const doomed = actions.filter(({ kind }) => kind === 'destroy');
-  if (doomed.length > 1) {
-    const aliases = doomed.map(({ target }) => target.provider).join(' and ');
-    throw new Problem(409, `${aliases} each have a machine named ${name}. Choose with "provider".`);
+  for (const action of plan.actions) {
+    if (action.kind !== 'blocked' || action.failure.kind !== 'twin') continue;
+    throw new Problem(409, `${name}: ${action.failure.message} ${CHOOSE_BY_QUERY}`);
   }
   const subject = subjectOf({ action: 'destroy', names });
-  return { plan: { ...whole, actions }, subject, parallel: true, diagnostics: [] };
+  return { plan, subject, parallel: true, diagnostics: [] };
 }
 
 /** Undefined for a destroy by name. With `overrides`, it is that of a map of those entries. */

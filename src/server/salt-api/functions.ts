@@ -157,7 +157,7 @@ function actionJob(call: Call): Job {
   }
   const job = runJob({ action: 'destroy', names, parallel: false }, (machines) => {
     const found = new Set(machines.map(({ target }) => target.name));
-    return { ...destroyResult(machines), ...notFound(names, found) };
+    return { ...destroyResult(machines), ...notFound(names.filter((name) => !found.has(name))) };
   });
   return { ...job, check };
 }

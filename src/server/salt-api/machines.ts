@@ -12,11 +12,12 @@ import {
   shortNode,
   type ProviderEntry,
 } from '../../engine/salt-results.ts';
-import { labelsAmong, repeatedNames } from '../../plan/identity.ts';
+import { labelsAmong } from '../../plan/identity.ts';
 import type { ServerContext } from '../context.ts';
-import { problemsView, sightingView, sightMachines, type Sighting } from '../sightings.ts';
+import { problemsView, sightingView, type Sighting } from '../sightings.ts';
 import { actOnMachine } from '../power.ts';
 import { Problem } from '../problem.ts';
+import { findAll } from '../targets.ts';
 import type { Caller } from '../tokens.ts';
 
 export interface Asker {
@@ -29,8 +30,7 @@ export function isPowerAction(name: string): name is PowerAction {
 }
 
 /** salt-cloud lists the leftover names of an action twice. */
-export function notFound(names: string[], found: ReadonlySet<string>) {
-  const missing = names.filter((name) => !found.has(name));
+export function notFound(missing: string[]) {
   return missing.length > 0 ? { 'Not Actioned/Not Running': missing, 'Not Found': missing } : {};
 }
 
@@ -62,21 +62,14 @@ export async function query({ context }: Asker, form: NodeForm, only?: Provider[
 /** Acts on one machine after another, as salt-cloud does. */
 export async function act(asker: Asker, action: string, names: string[], given: Arguments) {
   const clouds = asker.context.engine.openClouds();
-  const { sightings, problems } = await sightMachines(clouds, {});
-  refusePartial(problems);
-  const wanted = new Set(names);
-  const chosen = sightings.filter(({ machine }) => wanted.has(machine.name));
-  const [twin] = repeatedNames(chosen.map(({ machine }) => machine));
-  if (twin !== undefined) {
-    throw new Problem(409, `Several machines are named ${twin}. Choose one under /v1/machines.`);
-  }
+  const { chosen, unmatched } = await findAll(clouds, names);
 
   const entries: ProviderEntry[] = [];
   for (const sighting of chosen) {
     const value = await actOn(asker, clouds, sighting, action, given);
     entries.push(entryOf(sighting.provider, sighting.machine.name, value));
   }
-  return { ...byProvider(entries), ...notFound(names, new Set(entries.map(({ name }) => name))) };
+  return { ...byProvider(entries), ...notFound(unmatched) };
 }
 
 async function actOn(

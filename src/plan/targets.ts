@@ -1,0 +1,110 @@
+/** The one rule by which a word that an operator gives picks a machine. */
+import type { Machine } from '../drivers/driver.ts';
+import { isAtPlace } from './identity.ts';
+
+export interface ProviderName {
+  /** The alias. */
+  provider: string;
+  driver: string;
+}
+
+/** A machine of one account. */
+export interface Candidate extends ProviderName {
+  /** Every alias that reaches the account. */
+  providers: string[];
+  machine: Machine;
+}
+
+/** A word is `[PROVIDER:][PLACE/]NAME`, where a provider is `ALIAS` or `ALIAS:DRIVER`. */
+export interface Query {
+  word: string;
+  provider?: string;
+  driver?: string;
+  /** A location or an id. */
+  place?: string;
+  /** Or an id. */
+  name: string;
+}
+
+/** A colon ends a provider only if one has that name, so a machine's own name may hold one. */
+export function parseQuery(word: string, providers: ProviderName[]): Query {
+  const prefixes: { provider: string; driver?: string }[] = [
+    ...providers.map(({ provider, driver }) => ({ provider, driver })),
+    ...providers.map(({ provider }) => ({ provider })),
+  ];
+  const named = prefixes.find((one) => word.startsWith(prefixOf(one)));
+  const rest = named ? word.slice(prefixOf(named).length) : word;
+  const slash = rest.indexOf('/');
+  return {
+    word,
+    ...named,
+    place: slash > 0 ? rest.slice(0, slash) : undefined,
+    name: rest.slice(slash + 1),
+  };
+}
+
+const prefixOf = ({ provider, driver }: { provider: string; driver?: string }): string =>
+  driver === undefined ? `${provider}:` : `${provider}:${driver}:`;
+
+/** Whether the word may mean a machine of that provider. */
+export function asksProvider(query: Query, { provider, driver }: ProviderName): boolean {
+  return (query.provider ?? provider) === provider && (query.driver ?? driver) === driver;
+}
+
+export const describeSkipped = ({ provider, driver }: ProviderName): string =>
+  `Provider "${provider}" cannot be asked: cloudctl has no driver "${driver}".`;
+
+export class MachineFinder<One extends Candidate> {
+  readonly #byNameOrId = new Map<string, One[]>();
+
+  constructor(candidates: One[]) {
+    for (const one of candidates) {
+      for (const key of new Set([one.machine.name, one.machine.id])) {
+        this.#byNameOrId.set(key, [...(this.#byNameOrId.get(key) ?? []), one]);
+      }
+    }
+  }
+
+  /** The machines that the word fits. Nothing may be done unless there is exactly one. */
+  find(query: Omit<Query, 'word'>): One[] {
+    const { provider, driver, place, name } = query;
+    const fits = (this.#byNameOrId.get(name) ?? []).filter(
+      (one) =>
+        (provider === undefined || one.providers.includes(provider)) &&
+        (driver ?? one.driver) === one.driver &&
+        (place === undefined || isAtPlace(one.machine, place)),
+    );
+    return fits.filter((one, index) => !fits.slice(0, index).some((other) => isSame(one, other)));
+  }
+
+  /** Says how to name each of the machines that one word fits. */
+  describeAmbiguity(matches: One[]): string {
+    const words = matches.map((one) => this.#wordFor(one));
+    return `It fits ${matches.length} machines, and none was chosen. Name one: ${words.join(' or ')}.`;
+  }
+
+  /** The plainest word that fits this machine alone. */
+  #wordFor({ provider, driver, machine: { name, location, id } }: One): string {
+    const fullest = { provider, driver, place: id, name };
+    const forms: Omit<Query, 'word'>[] = [
+      { place: location, name },
+      { provider, name },
+      { place: id, name },
+      { provider, place: location, name },
+      { provider, place: id, name },
+    ];
+    return formatQuery(forms.find((form) => this.find(form).length === 1) ?? fullest);
+  }
+}
+
+export function formatQuery({ provider, driver, place, name }: Omit<Query, 'word'>): string {
+  const prefix = provider === undefined ? '' : prefixOf({ provider, driver });
+  return place === undefined ? `${prefix}${name}` : `${prefix}${place}/${name}`;
+}
+
+/** Providers that spell one cloud in two ways count as two accounts, with the same machines. */
+function isSame({ driver, machine }: Candidate, other: Candidate): boolean {
+  const { incarnation, location } = other.machine;
+  if (driver !== other.driver || incarnation === undefined) return false;
+  return machine.incarnation === incarnation && machine.location === location;
+}

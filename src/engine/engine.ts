@@ -124,9 +124,9 @@ export class Engine {
 
   /** Plans afresh for the machines of a finished run that did not succeed. */
   async planRetry(run: Run): Promise<Plan> {
-    const orders = await loadOrders(this.backend.store, run.id);
     const reveal = (spec: ProtectedSpec) => this.vault.reveal(spec, this.configuration);
-    return this.plan((planner) => planner.retry(unfinishedWork(run, orders, reveal)));
+    const work = await unfinishedWork(this.backend.store, run, reveal);
+    return this.plan(async (planner) => ({ ...(await planner.retry(work)), retryOf: run.id }));
   }
 
   /**

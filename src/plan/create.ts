@@ -1,5 +1,6 @@
 import type { MachineSpec } from '../config/spec.ts';
 import type { Machine } from '../drivers/driver.ts';
+import { whyForeign } from './drift.ts';
 import { incarnationOf } from './identity.ts';
 import { sight, type Knowledge } from './knowledge.ts';
 import {
@@ -97,7 +98,7 @@ export function unreadyAmong(
 
 function planCreation(spec: MachineSpec, unready: Unready, knowledge: Knowledge): Action {
   const target = targetOf(spec);
-  const blocked = (failure: Failure): Action => ({
+  const blocked = (failure: Failure): Extract<Action, { kind: 'blocked' }> => ({
     kind: 'blocked',
     goal: 'create',
     target,
@@ -108,6 +109,9 @@ function planCreation(spec: MachineSpec, unready: Unready, knowledge: Knowledge)
 
   const { found, failure } = sight(knowledge, target);
   if (failure) return blocked(failure);
+
+  const foreign = found && whyNotToFinish(found, spec);
+  if (foreign) return { ...blocked({ kind: 'conflict', message: foreign }), isMistaken: true };
 
   if (found?.changing) {
     return { kind: 'create', target, spec, found, reason: 'The cloud is still working on it.' };
@@ -124,6 +128,15 @@ function planCreation(spec: MachineSpec, unready: Unready, knowledge: Knowledge)
   if (!found) return { kind: 'create', target, spec, reason: 'It does not exist.' };
   const reason = found.unfinished ? 'It was left half made.' : 'It has not been deployed.';
   return { kind: 'create', target, spec, found, reason };
+}
+
+/** To finish or deploy a machine changes it, and only its own map may do that. */
+function whyNotToFinish(found: Machine, spec: MachineSpec): string | undefined {
+  const isOpen = found.managed && (found.unfinished || awaitsDeploy(found, spec));
+  const foreign = isOpen && whyForeign(found, spec);
+  if (!foreign) return undefined;
+  const state = found.unfinished ? 'is half made' : 'has not been deployed';
+  return `It ${state}, and is left alone: ${foreign}. Repeat the command that began it, or destroy it.`;
 }
 
 /** Says what will become of a machine that exists, and that another run has not finished with. */

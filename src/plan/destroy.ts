@@ -29,21 +29,33 @@ export function planDestruction(
   knowledge: Knowledge,
   profileOptions: ProfileOptions,
 ): Action {
-  const { target, location, options: asked, addresses = [], seen, reason } = doomed;
+  const { target, location, options: asked, addresses = [], mapId, seen, reason } = doomed;
   const { found, failure: unknown } = sight(knowledge, target, location);
   const subject = { target, onlyAt: location, reason };
   const failure = doomed.refusal ?? unknown ?? (found && objectionTo(found, doomed));
-  if (failure) return { ...subject, kind: 'blocked', goal: 'destroy', options: asked, failure };
+  if (failure) {
+    const isMistaken = failure.kind !== 'unlisted';
+    return { ...subject, kind: 'blocked', goal: 'destroy', options: asked, failure, isMistaken };
+  }
 
   const mayAppear = seen === undefined && knowledge.beingMade?.has(machineKey(target));
   const isBeingMade = Boolean(found?.unfinished || mayAppear);
   if (found) {
     const options = firstSet([asked, found.onDestroy, profileOptions(found)]);
-    return { ...subject, kind: 'destroy', found, isBeingMade, options, addresses: [] };
+    const owner = { mapId: mapId ?? found.mapId ?? null };
+    return { ...subject, ...owner, kind: 'destroy', found, isBeingMade, options, addresses: [] };
   }
   if (!location && (addresses.length > 0 || knowledge.unsettled.has(machineKey(target)))) {
     const remains = 'It is not listed, but an unfinished run or an address of its own remains.';
-    return { kind: 'destroy', target, isBeingMade, options: asked, addresses, reason: remains };
+    return {
+      kind: 'destroy',
+      target,
+      mapId,
+      isBeingMade,
+      options: asked,
+      addresses,
+      reason: remains,
+    };
   }
   return { ...subject, kind: 'absent', reason: 'It does not exist.' };
 }

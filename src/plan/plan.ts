@@ -98,6 +98,8 @@ export type Action = Findings & {
         addresses: Resource[];
         /** For a prune: the id of the map, which the machine must still bear. */
         ofMap?: string;
+        /** The only map id that the machine may bear by then, or null for none. */
+        mapId?: string | null;
       }
     /** Wanted gone, and gone. */
     | { kind: 'absent' }
@@ -107,6 +109,8 @@ export type Action = Findings & {
         spec?: MachineSpec;
         options?: DestroyOptions;
         failure: Failure;
+        /** The machine is not the one that was meant, so other runs of it are not superseded. */
+        isMistaken?: boolean;
       }
   );
 
@@ -151,6 +155,14 @@ export interface Plan {
   bystanders?: Bystander[];
   /** There may be more machines that the map no longer lists. `warnings` say why. */
   hasGaps?: boolean;
+  /** Why the files cannot be trusted to want the unlisted machines gone. */
+  doubt?: string;
+  /** The map has no machine in common with those that bear its id. */
+  mayBeCopy?: boolean;
+  /** The words of a destroy that mean no machine. */
+  unmatched?: string[];
+  /** The id of the run whose work this one takes up. */
+  retryOf?: string;
   /** The quotas that the new machines draw on. */
   quotas?: Headroom[];
   /** To run in this order, once every action has succeeded. */

@@ -35,7 +35,7 @@ export function problemOf(error: unknown): Problem | undefined {
     return new Problem(503, error.message);
   }
   if (error instanceof RefusedError) {
-    return new Problem(error.blame === 'request' ? 422 : 502, error.message);
+    return new Problem({ request: 422, state: 409, cloud: 502 }[error.blame], error.message);
   }
   if (hasZodFastifySchemaValidationErrors(error)) {
     const part = error.validationContext === 'querystring' ? 'query' : error.validationContext;

@@ -37,6 +37,8 @@ export interface StartedRun {
   id: string;
   /** Whether an earlier request with the same key started it. There are no warnings then. */
   replayed: boolean;
+  /** The words of a destroy that mean no machine. */
+  unmatched: string[];
   warnings: string[];
   diagnostics: Diagnostic[];
 }
@@ -163,6 +165,7 @@ export class RunService {
     return {
       id,
       replayed: !proposal,
+      unmatched: proposal?.plan.unmatched ?? [],
       warnings: proposal?.plan.warnings ?? [],
       diagnostics: proposal?.diagnostics ?? [],
     };

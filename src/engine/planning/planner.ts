@@ -126,12 +126,13 @@ export class Planner {
       : this.removals.byName(request.names, request.profile, flags);
   }
 
-  async retry({ action, selection, doomed }: UnfinishedWork): Promise<Plan> {
+  async retry({ action, selection, doomed, warnings }: UnfinishedWork): Promise<Plan> {
     const [creating, destructions] = await Promise.all([
       this.create({ ...selection, diagnostics: [] }),
       this.removals.again(doomed),
     ]);
-    return { ...creating, action, actions: [...creating.actions, ...destructions] };
+    const actions = [...creating.actions, ...destructions];
+    return { ...creating, action, actions, warnings: [...warnings, ...creating.warnings] };
   }
 
   /** Refuses playbooks that this process could not run. A rehearsal needs no Ansible. */

@@ -25,7 +25,10 @@ export interface PruneOptions {
 }
 
 /** What becomes of the machines that a map does not list. */
-export type Removal = Pick<Plan, 'actions' | 'bystanders' | 'hasGaps' | 'warnings'>;
+export type Removal = Pick<
+  Plan,
+  'actions' | 'bystanders' | 'hasGaps' | 'doubt' | 'mayBeCopy' | 'warnings'
+>;
 
 /** Plans every destroy: by name, of a map, of a hard map, and of pruning. Changes nothing. */
 export class RemovalPlanner {
@@ -65,7 +68,7 @@ export class RemovalPlanner {
     const where = profile === undefined ? '' : ` at the provider of the profile "${profile}"`;
     const warnings =
       unmatched.length > 0 ? [`No machine${where} is named ${someOf(unmatched)}.`] : [];
-    return { action: 'destroy', actions, warnings };
+    return { action: 'destroy', actions, unmatched, warnings };
   }
 
   /** For the destroys that a finished run has left. */
@@ -128,6 +131,8 @@ export class RemovalPlanner {
       actions: prune ? doomed.map(pruning) : [],
       bystanders: prune ? [] : doomed,
       hasGaps: gaps.length > 0,
+      doubt: search.doubt,
+      mayBeCopy: search.mayBeCopy,
       warnings: [...gaps, ...search.warnings, doubt, excess].filter((one) => one !== undefined),
     };
   }

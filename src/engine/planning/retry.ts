@@ -1,29 +1,35 @@
+import type { Store } from '../../backends/backend.ts';
 import type { MachineSpec } from '../../config/spec.ts';
 import type { Wanted } from '../../plan/create.ts';
 import type { Doomed } from '../../plan/destroy.ts';
+import { machineKey } from '../../plan/plan.ts';
+import { gathered, type Remark } from '../../plan/wording.ts';
 import { RefusedError } from '../errors.ts';
 import { hasSucceeded, type Run } from '../run.ts';
-import type { Order } from '../store/runs.ts';
+import { wishes } from '../store/ledger.ts';
+import { loadOrders, runSummaries, type Order } from '../store/runs.ts';
 import type { ProtectedSpec } from '../store/vault.ts';
 
 export interface UnfinishedWork {
   action: Run['action'];
   selection: Wanted;
   doomed: Doomed[];
+  warnings: string[];
 }
 
-/** What a finished run was asked for and did not achieve, as it was asked. */
-export function unfinishedWork(
+/** What a finished run was asked for and did not achieve, less what a later run has overruled. */
+export async function unfinishedWork(
+  store: Store,
   run: Run,
-  orders: Order[],
   reveal: (spec: ProtectedSpec) => MachineSpec,
-): UnfinishedWork {
+): Promise<UnfinishedWork> {
   if (run.finishedAt === undefined) {
     throw new RefusedError('request', `Run ${run.id} has not finished.`);
   }
   const succeeded = new Set(run.machines.filter(hasSucceeded).map(({ id }) => id));
-  const open = orders.filter(({ id }) => !succeeded.has(id));
-  if (open.length === 0) throw new RefusedError('request', `Nothing failed in run ${run.id}.`);
+  const orders = await loadOrders(store, run.id);
+  const failed = orders.filter(({ id }) => !succeeded.has(id));
+  if (failed.length === 0) throw new RefusedError('request', `Nothing failed in run ${run.id}.`);
   // What to restart or destroy is decided by a plan that someone has seen, not by an old one.
   if (run.mends) {
     throw new RefusedError(
@@ -33,6 +39,16 @@ export function unfinishedWork(
     );
   }
 
+  await checkNotRetried(store, run.id);
+  const { open, warnings } = await withoutOverruled(store, failed);
+  if (open.length === 0) {
+    throw new RefusedError(
+      'state',
+      `Nothing is left to retry in run ${run.id}. ${warnings.join(' ')}`,
+    );
+  }
+
+  const retried = new Set(open);
   const specs = open.flatMap(({ spec }) => (spec ? reveal(spec) : []));
   const required = new Set(
     specs.flatMap(({ requires, references, deployment }) => [
@@ -41,16 +57,50 @@ export function unfinishedWork(
     ]),
   );
   const prerequisites = orders
-    .filter(({ id, goal }) => goal === 'create' && succeeded.has(id) && required.has(id))
+    .filter((order) => order.goal === 'create' && !retried.has(order) && required.has(order.id))
     .map(({ target }) => target);
   checkRequirementsKnown(required, orders);
 
-  const doomed = open.flatMap(({ target, destroy }): Doomed[] => {
+  const doomed = open.flatMap(({ target, found, destroy }): Doomed[] => {
     if (!destroy) return [];
-    const location = destroy.onlyAt;
-    return [{ target, location, options: destroy.options, reason: `Run ${run.id} left it.` }];
+    // An order of format 1 does not say which map id the machine may bear.
+    const { onlyAt: location, options } = destroy;
+    const { mapId } = run;
+    const seen = found?.id ?? null;
+    return [{ target, location, options, mapId, seen, reason: `Run ${run.id} left it.` }];
   });
-  return { action: run.action, selection: { specs, prerequisites }, doomed };
+  return { action: run.action, selection: { specs, prerequisites }, doomed, warnings };
+}
+
+/** A run, its retries and theirs are all after the same work, which is done once one succeeds. */
+async function checkNotRetried(store: Store, runId: string): Promise<void> {
+  const summaries = await runSummaries.all(store);
+  const firstOf = (id: string): string => {
+    const { subject = '' } = summaries.get(id) ?? {};
+    const retried = /^retry of (\S+)$/.exec(subject)?.[1];
+    return retried === undefined ? id : firstOf(retried);
+  };
+  const first = firstOf(runId);
+  for (const { id, status } of summaries.values()) {
+    if (status !== 'succeeded' || firstOf(id) !== first) continue;
+    throw new RefusedError('state', `Run ${runId} has been retried: run ${id} finished its work.`);
+  }
+}
+
+/** The newest run wins, and a retry speaks for an old one. */
+async function withoutOverruled(store: Store, orders: Order[]) {
+  const latest = await wishes.getMany(
+    store,
+    orders.map(({ target }) => machineKey(target)),
+  );
+  const open: Order[] = [];
+  const remarks: Remark[] = [];
+  for (const [index, order] of orders.entries()) {
+    const wish = latest[index];
+    if (!wish || wish.goal === order.wish || wish.run === order.yields?.after) open.push(order);
+    else remarks.push([order.target.name, `Left alone, because run ${wish.run} wants otherwise.`]);
+  }
+  return { open, warnings: gathered(remarks) };
 }
 
 /** A run of part of a map does not store the machines that the part requires. */

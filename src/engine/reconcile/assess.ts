@@ -40,7 +40,9 @@ export function assess(plan: Plan, circumstances: Circumstances): Assessment {
 
   // A map that has lost too many machines is not to be trusted with the others either.
   const excess = describeExcess(strays, map);
-  const due = excess ? [] : dueAmong(needed, (action) => isDue(action, repairs, map));
+  // Were a copy to create its machines, it would pass for the original from then on.
+  const isHeld = excess !== undefined || (map.prune && plan.mayBeCopy);
+  const due = isHeld ? [] : dueAmong(needed, (action) => isDue(action, repairs, map));
   const repairing = narrow(plan, due);
 
   const obstacle = excess ?? obstacleToPruning(configuration, map, plan);

@@ -24,13 +24,13 @@ export function describeExcess(strays: Bystander[], { maxDestroy = 0 }: Reconcil
 export function obstacleToPruning(
   configuration: Configuration,
   map: ReconciledMap,
-  { hasGaps, mapId, bystanders: strays = [] }: Plan,
+  { hasGaps, doubt, mapId, bystanders: strays = [] }: Plan,
 ): string | undefined {
   if (!map.prune) return undefined;
   const [unusable] = configuration.unusableProviders;
   if (unusable) return `Nothing is pruned while provider "${unusable.alias}" cannot be used.`;
   if (hasGaps) return 'Nothing is pruned while a provider cannot be listed in full.';
-  if (strays.length === 0) return undefined;
+  if (strays.length === 0) return doubt && `Nothing is pruned. ${doubt}`;
 
   // Else this map might destroy a machine with its disks, and that one make an empty one.
   for (const other of configuration.main.reconcile.filter(({ name }) => name !== map.name)) {
@@ -40,7 +40,7 @@ export function obstacleToPruning(
     if (hasErrors(selection.diagnostics))
       return `${refusal} has errors: it may list ${namesOf(strays)}.`;
   }
-  return undefined;
+  return doubt && `Nothing is pruned. ${doubt}`;
 }
 
 /** What has left the map may be standing in for a machine that has yet to come up. */

@@ -83,6 +83,7 @@ export function changeFor(submission: Submission): { summary: RunSummary; change
     status: 'queued',
     createdAt: Date.now(),
     machineCount: work.length,
+    ...(plan.retryOf && { retryOf: plan.retryOf }),
     ...(plan.playbooks && { hasPlaybooks: true }),
     ...((plan.mends || plan.action === 'adopt' || work.some(isMending)) && { mends: true }),
     ...(work.some(isDisruptive) && { replaceBatch: submission.replaceBatch }),
@@ -128,7 +129,7 @@ export function changeFor(submission: Submission): { summary: RunSummary; change
     if (order.goal === 'create' && referred.has(name)) order.isReferredTo = true;
     const key = machineKey(order.target);
     if (yieldsAfter) order.yields = { after: yieldsAfter.get(key)?.run };
-    else writes.push(wishes.put(key, { run: runId, goal: order.wish }));
+    else if (!isMistaken(action)) writes.push(wishes.put(key, { run: runId, goal: order.wish }));
     writes.push(ordersOf(runId).put(order.id, order));
 
     if (action.kind !== 'keep' && action.kind !== 'blocked') continue;
@@ -158,6 +159,8 @@ function isDown(action: Action, record: MachineRecord | undefined): boolean {
   const isRunning = 'found' in action && action.found?.state === 'running';
   return isOutOfService(record) && !(isOfDestroy && isRunning);
 }
+
+const isMistaken = (action: Action) => action.kind === 'blocked' && action.isMistaken;
 
 const isMending = (action: Action): action is Action & Mending =>
   ['update', 'replace', 'adopt', 'start'].includes(action.kind);
@@ -221,9 +224,9 @@ function orderFor(
 
   if (action.kind === 'destroy') {
     const addresses = action.addresses.map((address) => ({ ...refOf(address), id: address.id }));
-    const { options, onlyAt, ofMap } = action;
+    const { options, onlyAt, ofMap, mapId } = action;
     const isForeign = removesKeyByName(action, plan.action);
-    const destroy = { options, onlyAt, addresses, ofMap, ...(isForeign && { pkiDir }) };
+    const destroy = { options, onlyAt, addresses, ofMap, mapId, ...(isForeign && { pkiDir }) };
     return { ...order, destroy, phase: ofMap === undefined ? order.phase : PRUNING_PHASE };
   }
   if (action.kind === 'blocked' && action.options) {

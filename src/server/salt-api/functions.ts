@@ -11,13 +11,18 @@ import { Name, Settings } from '../schemas/common.ts';
 import { RunRequest } from '../schemas/run-request.ts';
 import type { Role } from '../tokens.ts';
 import { bindArguments, type Call } from './calls.ts';
-import { act, isPowerAction, notFound, query, type Asker } from './machines.ts';
+import { act, isPowerAction, query, type Asker } from './machines.ts';
 import { callProvider, catalogue, checkAction, checkFunction } from './providers.ts';
 
 type Result = Record<string, unknown>;
 
 /** What a call comes to: a run, or something that is answered on the spot. */
-export type Job = { role: Role; check?: (asker: Asker) => Promise<void> } & (
+export type Job = {
+  role: Role;
+  check?: (asker: Asker) => Promise<void>;
+  /** The result of its run also lists the names that mean no machine. */
+  listsNotFound?: boolean;
+} & (
   | { request: RunOrder; result: (machines: RunMachine[]) => Result }
   | { answer: (asker: Asker) => Promise<Result> }
 );
@@ -155,11 +160,8 @@ function actionJob(call: Call): Job {
   if (func !== 'destroy') {
     return { role: roleFor(func), check, answer: (asker) => act(asker, func, names, given) };
   }
-  const job = runJob({ action: 'destroy', names, parallel: false }, (machines) => {
-    const found = new Set(machines.map(({ target }) => target.name));
-    return { ...destroyResult(machines), ...notFound(names.filter((name) => !found.has(name))) };
-  });
-  return { ...job, check };
+  const job = runJob({ action: 'destroy', names, parallel: false }, destroyResult);
+  return { ...job, check, listsNotFound: true };
 }
 
 /** A driver's own actions reach beyond any profile: `attach_disk` takes any disk of the project. */

@@ -3,7 +3,7 @@ import { requireRole } from '../guard.ts';
 import { Problem, problemOf } from '../problem.ts';
 import type { Call } from './calls.ts';
 import { jobFor, type Job } from './functions.ts';
-import type { Asker } from './machines.ts';
+import { notFound, type Asker } from './machines.ts';
 
 /** Carries the calls out in turn, once the arguments and the role of every one have passed. */
 export async function runCalls(asker: Asker, calls: Call[]): Promise<unknown[]> {
@@ -32,10 +32,13 @@ async function carryOut(asker: Asker, job: Job, isAsync: boolean): Promise<unkno
   if (stopping.aborted) throw new Problem(503, 'The daemon is stopping.');
   if ('answer' in job) return job.answer(asker);
 
-  const { id } = await runs.start(job.request, asker.caller);
+  const { id, unmatched } = await runs.start(job.request, asker.caller);
   if (isAsync) return { tag: `cloudctl/run/${id}`, jid: id };
   const run = await runs.wait(id, stopping);
-  if (run.finishedAt !== undefined) return withPlaybooks(job.result(run.machines), run);
+  if (run.finishedAt !== undefined) {
+    const result = { ...job.result(run.machines), ...(job.listsNotFound && notFound(unmatched)) };
+    return withPlaybooks(result, run);
+  }
   throw new Problem(503, `The daemon is stopping, and the run goes on: see /v1/runs/${id}.`, {
     jid: id,
   });

@@ -4,7 +4,7 @@ import type { AddressNeed, DestroyOptions, MachineSpec, Provider } from '../conf
 import type { DriftDriver } from './drift.ts';
 import type { QuotaAmount } from './errors.ts';
 import type { Offering } from './functions.ts';
-import type { AttachedPart } from './parts.ts';
+import type { AttachedPart, Reuse } from './parts.ts';
 
 /** A request that the cloud has not seen this long after it was sent is taken never to arrive. */
 export const LATE_ARRIVAL_MS = 15_000;
@@ -232,6 +232,16 @@ export interface Driver<Settings = unknown> {
    * machines at once by a plan, and again before each is deleted. Rejects if it cannot tell.
    */
   partsOf?(machine: Machine): Promise<AttachedPart[]>;
+  /**
+   * For a machine that does not exist. Called for many at once by a plan, and shares its calls.
+   * `ignoredIds` are those of disks that the run deletes before it creates. Rejects if it cannot tell.
+   */
+  reuseOf?(spec: MachineSpec<Settings>, ignoredIds: string[]): Promise<Reuse>;
+  /**
+   * Marks the volumes that would outlive the machine as its own, so that a later one of its name may
+   * reuse them. Called when it is adopted, and before it is deleted. Safe to repeat.
+   */
+  markVolumes?(machine: Machine, write: Write): Promise<void>;
   /** Rejects as `not-found` if the location lacks something that the spec names. Gives warnings. */
   check(spec: MachineSpec<Settings>, location: string): Promise<string[]>;
   /**

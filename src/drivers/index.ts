@@ -22,7 +22,7 @@ export type {
 } from './driver.ts';
 export { DriverError, type FailureKind } from './errors.ts';
 export { ArgumentError, type Offering } from './functions.ts';
-export type { AttachedPart } from './parts.ts';
+export type { AttachedPart, Part, Reuse } from './parts.ts';
 
 /** A package states the version that it was written for as `cloudctl.contract` in its package.json. */
 export const CONTRACT_VERSION = 1;

@@ -29,5 +29,15 @@ export interface AttachedPart extends Part {
   goesWithMachine: boolean;
 }
 
+/** What a create would do with parts that exist already. */
+export interface Reuse {
+  /** Why it must not be tried, such as a stranger's disk under the name of one that it would make. */
+  obstacle?: string;
+  /** What an earlier machine of the name has left, and the new one is given. */
+  reused: Part[];
+  /** Sentences for the plan. */
+  notes: string[];
+}
+
 export const isSamePart = (one: Part, other: Part): boolean =>
   one.kind === other.kind && one.id === other.id;

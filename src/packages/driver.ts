@@ -61,7 +61,8 @@ function guardHost(guard: Guard, host: DriverHost): DriverHost {
 }
 
 function guardDriver(guard: Guard, driver: Driver): Driver {
-  const { access, listing, machine, machineFor, names, outcome, parts, texts } = guard.answers;
+  const { access, listing, machine, machineFor, names, outcome, parts, reuse, texts } =
+    guard.answers;
   const { deploys, drift, shell, resources, quotas } = driver;
   const machines = z.array(machine);
   const hostKeys = names.optional();
@@ -89,6 +90,13 @@ function guardDriver(guard: Guard, driver: Driver): Driver {
       driver.detail &&
       ((some) => guard.read('detail', machines.length(some.length), () => driver.detail?.(some))),
     partsOf: driver.partsOf && ((one) => guard.read('partsOf', parts, () => driver.partsOf?.(one))),
+    reuseOf:
+      driver.reuseOf &&
+      ((spec, ignored) => guard.read('reuseOf', reuse, () => driver.reuseOf?.(spec, ignored))),
+    markVolumes:
+      driver.markVolumes &&
+      ((one, write) =>
+        guard.write('markVolumes', IGNORED, write, (lent) => driver.markVolumes?.(one, lent))),
     checkAccess:
       driver.checkAccess &&
       ((location) => guard.read('checkAccess', access, () => driver.checkAccess?.(location))),

@@ -13,7 +13,7 @@ import type {
   ResourceRef,
 } from '../drivers/driver.ts';
 import type { FailureDetails, FailureKind } from '../drivers/errors.ts';
-import { PART_KINDS, type AttachedPart } from '../drivers/parts.ts';
+import { PART_KINDS, type AttachedPart, type Part, type Reuse } from '../drivers/parts.ts';
 import { redact, toPlain } from '../events/serializer.ts';
 import { isPlain } from './plain.ts';
 
@@ -68,6 +68,8 @@ export const DRIVER = z.object({
   namesakesOf: method.optional(),
   detail: method.optional(),
   partsOf: method.optional(),
+  reuseOf: method.optional(),
+  markVolumes: method.optional(),
   checkAccess: method.optional(),
   deploys: z.object(methods('markDeployed', 'hostKeysOf')),
   drift: z
@@ -246,13 +248,20 @@ export function answersHiding(secrets: readonly string[]) {
     inherited: names.optional(),
     losses: z.array(text),
   } satisfies EveryFieldOf<Replacement>);
-  const part: z.ZodType<AttachedPart> = z.object({
+  const part = z.object({
     kind: z.enum(PART_KINDS),
     name: text,
     id: name.nullable(),
     note: text.optional(),
+  } satisfies EveryFieldOf<Part>);
+  const attachedPart: z.ZodType<AttachedPart> = part.extend({
     goesWithMachine: z.boolean(),
-  } satisfies EveryFieldOf<AttachedPart>);
+  } satisfies EveryFieldOf<Omit<AttachedPart, keyof Part>>);
+  const reuse: z.ZodType<Reuse> = z.object({
+    obstacle: text.optional(),
+    reused: z.array(part),
+    notes: z.array(text),
+  } satisfies EveryFieldOf<Reuse>);
 
   return {
     names,
@@ -271,7 +280,8 @@ export function answersHiding(secrets: readonly string[]) {
     access,
     differences: z.array(difference),
     replacement,
-    parts: z.array(part),
+    parts: z.array(attachedPart),
+    reuse,
     teardown: z.object({ script: z.string().optional(), outcome: text }),
     resourceRef,
     resource,

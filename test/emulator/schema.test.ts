@@ -9,6 +9,7 @@ const BODIES = [
   'InstancesSetLabelsRequest',
   'InstancesSetMachineTypeRequest',
   'InstancesSetServiceAccountRequest',
+  'ZoneSetLabelsRequest',
 ];
 const LISTED =
   'Disk Operation Zone Region MachineType DiskType AcceleratorType Image Snapshot Network Subnetwork ' +

@@ -15,7 +15,7 @@ import type {
   WriteTarget,
 } from '../driver.ts';
 import { familyOf } from '../ips.ts';
-import type { AttachedPart } from '../parts.ts';
+import type { AttachedPart, Reuse } from '../parts.ts';
 import { checkAccess } from './access.ts';
 import { listEverywhere } from './api/aggregated.ts';
 import { BatchReader } from './api/batch-reader.ts';
@@ -23,9 +23,12 @@ import type { ComputeApi } from './api/compute-api.ts';
 import type { Instance } from './api/sdk.ts';
 import { Writer, type Target } from './api/writer.ts';
 import { GceDeploys } from './deploys.ts';
+import { markVolumes } from './disk-marking.ts';
+import { imageOfDisk } from './disk-reuse.ts';
 import { GceDrift } from './drift/drift.ts';
 import { Sightings } from './drift/sightings.ts';
 import { instanceBody } from './instance-body.ts';
+import { KeptVolumes, withoutVolumes } from './volumes.ts';
 import { Lookups } from './lookups.ts';
 import { toMachine } from './machine.ts';
 import { partsOf } from './parts.ts';
@@ -33,7 +36,6 @@ import { lastSegment, regionOf } from './paths.ts';
 import { GceQuotas } from './quotas.ts';
 import { bootDiskOf, GceResources, scopeOfResource } from './resources.ts';
 import type { GceSettings } from './settings.ts';
-import { KeptVolumes, lastingVolumes, withoutVolumes } from './volumes.ts';
 import { describeZone, zonesByName } from './zones.ts';
 
 export class GceDriver implements Driver<GceSettings> {
@@ -109,9 +111,17 @@ export class GceDriver implements Driver<GceSettings> {
     return partsOf(machine, this.sightings.around(machine));
   }
 
+  reuseOf(spec: MachineSpec<GceSettings>, ignoredIds: string[]): Promise<Reuse> {
+    return this.kept.forecast(spec, ignoredIds);
+  }
+
+  markVolumes(machine: Machine, write: Write): Promise<void> {
+    return markVolumes(this.api, this.writer, machine, write);
+  }
+
   async check(spec: MachineSpec<GceSettings>, zone: string): Promise<string[]> {
     const [unseen, kept] = await Promise.all([
-      this.kept.checkNoneElsewhere(spec, lastingVolumes(spec), zone),
+      this.kept.checkNoneElsewhere(spec, zone),
       this.kept.at(spec, zone),
     ]);
     const { images } = await this.lookups.resolve(withoutVolumes(spec, kept), zone);
@@ -124,8 +134,10 @@ export class GceDriver implements Driver<GceSettings> {
   ): Promise<Machine | undefined> {
     const { api } = this;
     const { project } = api;
-    const keptVolumes = await this.kept.at(spec, zone, write.id);
-    const toMake = withoutVolumes(spec, keptVolumes);
+    const exists = async () => (await this.instances.read(zone, spec.name)) !== undefined;
+    const kept = await this.kept.forInsert(spec, zone, write, exists);
+    const keptDisks = kept.map(({ name }) => name ?? '');
+    const toMake = withoutVolumes(spec, keptDisks);
     const { images, subnetworkNetwork } = await this.lookups.resolve(toMake, zone);
     const imagePaths = new Map([...images].map(([written, { path }]) => [written, path]));
     const instanceResource = instanceBody({
@@ -136,7 +148,7 @@ export class GceDriver implements Driver<GceSettings> {
       addresses,
       images: imagePaths,
       subnetworkNetwork,
-      keptVolumes,
+      keptDisks,
     });
     warnOfOtherTier(spec.settings, addresses, write);
 
@@ -152,8 +164,7 @@ export class GceDriver implements Driver<GceSettings> {
     );
 
     const instance = await this.instances.read(zone, spec.name);
-    const bootImage = instanceResource.disks?.[0]?.initializeParams?.sourceImage;
-    return instance && toMachine(instance, bootImage ? lastSegment(bootImage) : null);
+    return instance && toMachine(instance, await this.bootImageOf(instanceResource, zone));
   }
 
   destroy(ref: MachineRef, write: Write): Promise<void> {
@@ -195,6 +206,15 @@ export class GceDriver implements Driver<GceSettings> {
 
   checkAccess(zone?: string): Promise<AccessReport> {
     return checkAccess(this.api, zone);
+  }
+
+  /** The machine exists by now, so a disk that cannot be read only leaves its image unknown. */
+  private async bootImageOf(body: Instance, zone: string): Promise<string | null> {
+    const attached = bootDiskOf(body);
+    const disk = attached
+      ? await this.resources.readDisk(zone, attached.name).catch(() => undefined)
+      : body.disks?.[0]?.initializeParams;
+    return imageOfDisk({ sourceImage: disk?.sourceImage });
   }
 
   private async findTarget(ref: MachineRef): Promise<Target | undefined> {

@@ -25,8 +25,8 @@ export interface InstanceRequest {
   images: ReadonlyMap<string, string>;
   /** The network that the subnetwork belongs to. */
   subnetworkNetwork?: string;
-  /** The names of the volumes that exist already. */
-  keptVolumes?: string[];
+  /** The names of the disks that exist already, and are attached as they are. */
+  keptDisks?: string[];
 }
 
 /** The body of `instances.insert`. The same request always gives the same body. */
@@ -95,9 +95,9 @@ function deviceOf({ name, autoDelete }: VolumeSettings): AttachedDisk {
 }
 
 function volumeDisk(request: InstanceRequest, volume: VolumeSettings): RawDisk {
-  const { project, zone, images, keptVolumes } = request;
+  const { project, zone, images, keptDisks } = request;
   const { name, sizeGb, type, image, snapshot } = volume;
-  if (keptVolumes?.includes(name)) return attachmentOf(project, zone, volume);
+  if (keptDisks?.includes(name)) return attachmentOf(project, zone, volume);
   return {
     ...deviceOf(volume),
     initializeParams: {
@@ -113,14 +113,19 @@ function volumeDisk(request: InstanceRequest, volume: VolumeSettings): RawDisk {
 /** Gives a new disk its name, its mark and its type's path in this zone, and the boot disk its image. */
 function completeDisk(request: InstanceRequest, disk: RawDisk, index: number): AttachedDisk {
   if (disk.source) return disk;
-  const { project, spec, zone, writeId, images } = request;
+  const { project, spec, zone, writeId, images, keptDisks } = request;
+  const diskName = rawDiskName(spec.name, disk, index);
+  if (diskName !== undefined && keptDisks?.includes(diskName)) {
+    const { initializeParams: _unused, ...device } = disk;
+    return { ...device, source: zonalPath(project, zone, 'disks', diskName) };
+  }
+
   const params = { ...disk.initializeParams };
   if (params.diskType) {
     params.diskType = zonalPath(project, zone, 'diskTypes', lastSegment(params.diskType));
   }
   if (disk.boot && spec.settings.image) params.sourceImage = imagePath(images, spec.settings.image);
 
-  const diskName = rawDiskName(spec.name, disk, index);
   if (diskName !== undefined) {
     params.diskName = diskName;
     params.labels = { ...params.labels, ...diskLabels({ machine: spec.name, write: writeId }) };

@@ -20,8 +20,9 @@ export const DELETE_ADDRESS_LABEL = 'cloudctl-delete-address';
 export const DELETE_BOOT_DISK_LABEL = 'cloudctl-delete-boot-disk';
 const DEPLOY_LABEL = 'cloudctl-deploy';
 const INLINE_ONLY_LABEL = 'cloudctl-deploy-inline-only';
-const MACHINE_LABEL = 'cloudctl-machine';
+export const MACHINE_LABEL = 'cloudctl-machine';
 const REQUEST_LABEL = 'cloudctl-request';
+const AUTO_DELETE_LABEL = 'cloudctl-auto-delete';
 
 const ADDRESS_MARK = /^cloudctl-managed=true machine=(\S+) request=(\S+)/;
 
@@ -78,6 +79,20 @@ export function markOfDisk(labels: Labels | null | undefined): Mark | undefined 
   const { [MACHINE_LABEL]: machine, [REQUEST_LABEL]: write } = labels;
   return machine && write ? { machine, write } : undefined;
 }
+
+/**
+ * Says whose volume a disk is, whoever made it. `autoDelete` is for one that is made before it is
+ * attached, and tells it from a kept one if the write ends in between.
+ */
+export function ownerLabels(machine: string, autoDelete = false): Labels {
+  return { [MACHINE_LABEL]: machine, ...(autoDelete && { [AUTO_DELETE_LABEL]: 'true' }) };
+}
+
+export const ownerOfDisk = (labels: Labels | null | undefined): string | undefined =>
+  labels?.[MACHINE_LABEL];
+
+export const isMadeForAutoDelete = (labels: Labels | null | undefined): boolean =>
+  labels?.[AUTO_DELETE_LABEL] === 'true';
 
 /** An address takes labels only in a second call, which a crash could prevent. */
 export function addressDescription({ machine, write }: Mark): string {

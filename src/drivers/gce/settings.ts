@@ -13,7 +13,10 @@ export interface GceConnection {
 export type RawDisk = protos.google.cloud.compute.v1.IAttachedDisk;
 
 export interface VolumeSettings {
+  /** The disk's. */
   name: string;
+  /** Absent when `name` follows only from the volume's place in the list. */
+  isNamed?: true;
   sizeGb: number;
   type: string;
   /** Absent when `type` is only the default. */

@@ -2,12 +2,12 @@
 import { snapshots } from './catalogue.ts';
 import { alreadyExists, ApiError, invalid, notReady, required } from './errors.ts';
 import { diskFootprint } from './footprint.ts';
-import { pathIn, pathOf, unlessEmpty } from './format.ts';
+import { fingerprint, pathIn, pathOf, timestamp, unlessEmpty } from './format.ts';
 import { attachable, initialized } from './instance-disks.ts';
 import { instanceIn } from './instances.ts';
 import { referenced, type Kind } from './kinds.ts';
 import { nameInZone } from './references.ts';
-import { checkName } from './rules.ts';
+import { checkLabels, checkName } from './rules.ts';
 import { readBody } from './schema.ts';
 import type { AttachedDisk, Disk, Instance } from './wire.ts';
 import type { World } from './world.ts';
@@ -68,13 +68,24 @@ export const resizeDisk: Write<Disk> = {
   },
 };
 
-function changeUsers(
-  world: World,
-  link: string | undefined,
-  change: (users: string[]) => string[],
-) {
+export const setDiskLabels: Write<Disk> = {
+  targets: (world) => world.disks,
+  accept(world, call) {
+    const request = readBody<Partial<Disk>>('ZoneSetLabelsRequest', call.body);
+    checkLabels('labels', request.labels);
+    const disk = world.disks.get(call, call.name);
+    if (request.labelFingerprint !== disk.labelFingerprint) {
+      throw new ApiError(412, 'Labels fingerprint either invalid or resource labels have changed');
+    }
+    return { ...workOn(disk, 0), labels: unlessEmpty(request.labels) };
+  },
+  succeed: (world, disk, { labels }) =>
+    world.disks.put({ ...disk, labels, labelFingerprint: fingerprint(labels) }),
+};
+
+function changeDisk(world: World, link: string | undefined, change: (disk: Disk) => Partial<Disk>) {
   const disk = link === undefined ? undefined : world.disks.at(link);
-  if (disk) world.disks.put({ ...disk, users: unlessEmpty(change(disk.users ?? [])) });
+  if (disk) world.disks.put({ ...disk, ...change(disk) });
 }
 
 export const attachDisk: Write<Instance> = {
@@ -119,7 +130,10 @@ export const attachDisk: Write<Instance> = {
   succeed(world, instance, { attached }) {
     if (!attached) return;
     world.instances.put({ ...instance, disks: [...instance.disks, attached] });
-    changeUsers(world, attached.source, (users) => [...users, instance.selfLink]);
+    changeDisk(world, attached.source, ({ users = [] }) => ({
+      users: [...users, instance.selfLink],
+      lastAttachTimestamp: timestamp(world.now),
+    }));
   },
 };
 
@@ -140,9 +154,9 @@ export const detachDisk: Write<Instance> = {
   succeed(world, instance, { attached }) {
     const disks = instance.disks.filter(({ deviceName }) => deviceName !== attached?.deviceName);
     world.instances.put({ ...instance, disks });
-    changeUsers(world, attached?.source, (users) =>
-      users.filter((user) => user !== instance.selfLink),
-    );
+    changeDisk(world, attached?.source, ({ users = [] }) => ({
+      users: unlessEmpty(users.filter((user) => user !== instance.selfLink)),
+    }));
   },
 };
 

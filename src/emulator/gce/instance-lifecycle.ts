@@ -10,7 +10,8 @@ export function provision(world: World, { instance, disks }: InstancePlan): void
   const place = placeOf(instance.selfLink);
   world.instances.put(instance);
   for (const disk of disks) {
-    world.disks.put({ ...disk, users: [...(disk.users ?? []), instance.selfLink] });
+    const users = [...(disk.users ?? []), instance.selfLink];
+    world.disks.put({ ...disk, users, lastAttachTimestamp: timestamp(world.now) });
   }
   for (const [pool, ip] of ipsOf(instance)) {
     changeLease(world, place, pool, ip, { user: instance.selfLink });

@@ -1,6 +1,6 @@
 import { first, sortable } from '../store.ts';
 import { deleteAddress, insertAddress } from './addresses.ts';
-import { resizeDisk } from './disk-writes.ts';
+import { resizeDisk, setDiskLabels } from './disk-writes.ts';
 import { deleteDisk } from './disks.ts';
 import { ApiError, failureFields, invalid } from './errors.ts';
 import { linkTo, pathIn, pathOf, placeOf, regionOfScope, timestamp, type Place } from './format.ts';
@@ -18,6 +18,7 @@ export const WRITES: Record<string, Write> = {
   'addresses.delete': deleteAddress,
   'disks.delete': deleteDisk,
   'disks.resize': resizeDisk,
+  'disks.setLabels': setDiskLabels,
   'instances.insert': instances.insertInstance,
   'instances.delete': instances.deleteInstance,
   'instances.stop': instances.stopInstance,

@@ -94,6 +94,7 @@ export interface Disk extends Resource {
   sourceSnapshot?: string;
   labels?: Labels;
   labelFingerprint: string;
+  lastAttachTimestamp?: string;
   users?: string[];
 }
 

@@ -19,6 +19,7 @@ import {
 import type { Clouds } from '../clouds/clouds.ts';
 import { isLeftover, machineRecords, type MachineRecord } from '../store/ledger.ts';
 import { minionKeysOf } from './minion-keys.ts';
+import { withReuse } from './reuse.ts';
 
 type Change =
   | Extract<Action, { kind: 'create' | 'destroy' }>
@@ -37,7 +38,12 @@ export async function withStakes(plan: Plan, store: Store, clouds: Clouds): Prom
   const weigh = async (action: Change, record?: MachineRecord) => {
     try {
       const own = await stakesOf(action, record, { clouds, plan });
-      weighed.set(action, { ...action, stakes: joinStakes(own, action.stakes ?? NO_STAKES) });
+      const staked = { ...action, stakes: joinStakes(own, action.stakes ?? NO_STAKES) };
+      const driver = await clouds.driverFor(action.target);
+      weighed.set(
+        action,
+        staked.kind === 'create' ? await withReuse(staked, record, driver) : staked,
+      );
     } catch (error) {
       if (!(error instanceof DriverError)) throw error;
       weighed.set(action, blocked(action, error));

@@ -2,13 +2,15 @@ import type { UpdateRequest } from '../../drift.ts';
 import { DriverError } from '../../errors.ts';
 import type { ComputeApi } from '../api/compute-api.ts';
 import type { Disk, Instance } from '../api/sdk.ts';
+import { newDisksOf } from '../disk-names.ts';
 import type { Images } from '../images.ts';
 import { attachmentOf, snapshotPath } from '../instance-body.ts';
+import type { KeptVolumes } from '../volumes.ts';
 import { ARM_SIZES } from '../lookups.ts';
-import { diskLabels } from '../marks.ts';
+import { diskLabels, ownerLabels } from '../marks.ts';
 import { regionOf, zonalPath } from '../paths.ts';
 import type { GceSettings, VolumeSettings } from '../settings.ts';
-import type { KeptVolumes } from '../volumes.ts';
+import { checkAttachable } from './disks.ts';
 import type { Edit } from './editor.ts';
 import { attachedAs, wantedVolume } from './wanted-disks.ts';
 
@@ -26,7 +28,7 @@ export class AddedVolumes {
     this.kept = kept;
   }
 
-  /** A disk of the volume's name is attached as it is, whoever made it. Only an absent one is made. */
+  /** A volume that the machine has left is attached as it is. Only an absent one is made. */
   async nextEdit(request: Request, instance: Instance, writeId: string): Promise<Edit | undefined> {
     const { spec, machine, fields } = request;
     const volume = spec.settings.volumes.find((settings, index) => {
@@ -42,10 +44,12 @@ export class AddedVolumes {
       api.client('disks').get({ project, zone, disk: volume.name }),
     );
     if (!disk) {
-      await this.kept.checkNoneElsewhere(spec, [volume.name], zone);
+      const added = newDisksOf(spec.name, spec.settings).filter(({ name }) => name === volume.name);
+      await this.kept.checkNoneElsewhere(spec, zone, added);
       const diskResource = await this.bodyOf(volume, request, writeId);
       return { verb: 'insert', request: { diskResource } };
     }
+    checkAttachable(spec, volume, disk);
     if (disk.status === 'CREATING') {
       // The attempt that asked for it may have been killed.
       throw new DriverError('transient', `The disk ${volume.name} is still being made.`);
@@ -57,7 +61,7 @@ export class AddedVolumes {
   }
 
   private async bodyOf(
-    { name, sizeGb, type, image, snapshot }: VolumeSettings,
+    { name, sizeGb, type, image, snapshot, autoDelete }: VolumeSettings,
     { spec, machine }: Request,
     writeId: string,
   ): Promise<Disk> {
@@ -69,7 +73,10 @@ export class AddedVolumes {
       type: zonalPath(project, machine.location, 'diskTypes', type),
       sourceImage: image && (await this.images.resolve(image, isArm)).path,
       sourceSnapshot: snapshot && snapshotPath(project, snapshot),
-      labels: diskLabels({ machine: spec.name, write: writeId }),
+      labels: {
+        ...diskLabels({ machine: spec.name, write: writeId }),
+        ...ownerLabels(spec.name, autoDelete),
+      },
     };
   }
 }

@@ -3,10 +3,10 @@ import type { Pairing } from '../../drift.ts';
 import type { Disk } from '../api/sdk.ts';
 import type { Images } from '../images.ts';
 import { diskNames } from '../instance-body.ts';
+import { lastingVolumes } from '../volumes.ts';
 import { lastSegment, scopeOf } from '../paths.ts';
 import type { GceSettings, VolumeSettings } from '../settings.ts';
-import { lastingVolumes } from '../volumes.ts';
-import { compareDiskSize, compareMake, droppedVolumes, shiftWarning } from './disks.ts';
+import { ambiguityOfDisks, compareDiskSize, compareMake } from './disks.ts';
 import type { Sighting } from './sightings.ts';
 import {
   attachedAs,
@@ -43,6 +43,10 @@ export async function fatesOfDisks(
 ): Promise<Fate[]> {
   const { spec, machine } = subject;
   const { instance, around } = sighting;
+  // Whatever else is said of the disks would rest on their places.
+  const ambiguity = await ambiguityOfDisks(spec, sighting, 'replace');
+  if (ambiguity) return [{ obstacle: ambiguity }];
+
   const describe = async (volume: VolumeSettings, index: number): Promise<Lasting> => {
     const { name } = volume;
     const wanted = wantedVolume(volume, index);
@@ -59,7 +63,6 @@ export async function fatesOfDisks(
     ...others.map((attached) => fateOfOther(subject, attached)),
     ...(await Promise.all(lasting.map((volume) => fateOfLasting(images, subject, volume)))),
     ...(await straysInTheWay(subject, sighting)),
-    ...(await shiftedVolumes(images, subject, sighting)),
   ];
 }
 
@@ -137,21 +140,4 @@ async function straysInTheWay(
     .map(({ zone, name }) => ({
       obstacle: `A disk named ${name} is already in ${zone}, where the new machine would make one.`,
     }));
-}
-
-/** A volume that looks changed only because one before it was dropped is no reason to rebuild. */
-async function shiftedVolumes(
-  images: Images,
-  { spec, machine }: Subject,
-  sighting: Sighting,
-): Promise<Fate[]> {
-  const dropped = droppedVolumes(spec, sighting.instance);
-  if (dropped.length === 0) return [];
-  for (const [index, volume] of spec.settings.volumes.entries()) {
-    const disk = await sighting.around.disk(machine.location, volume.name);
-    const changes = await compareMake(images, wantedVolume(volume, index), disk);
-    if (changes.length === 0) continue;
-    return [{ obstacle: `${shiftWarning(dropped)} If the change is meant, detach that first.` }];
-  }
-  return [];
 }

@@ -1,12 +1,15 @@
 import type { MachineSpec } from '../../../config/spec.ts';
 import type { Difference } from '../../drift.ts';
-import type { Disk, Instance } from '../api/sdk.ts';
-import { isVolumeName } from '../disk-names.ts';
+import { DriverError } from '../../errors.ts';
+import type { Disk } from '../api/sdk.ts';
+import { isPlaceName, newDisksOf } from '../disk-names.ts';
+import { ambiguityOf, asLeft, type HeldDisk } from '../disk-places.ts';
+import { whyNotReused } from '../disk-reuse.ts';
 import type { Images } from '../images.ts';
 import { RAW_DISKS_KEY } from '../keys/raw-disks.ts';
 import { markOfDisk } from '../marks.ts';
 import { fromProjects, lastSegment, scopeOf } from '../paths.ts';
-import type { GceSettings } from '../settings.ts';
+import type { GceSettings, VolumeSettings } from '../settings.ts';
 import { differing } from './difference.ts';
 import type { Sighting } from './sightings.ts';
 import {
@@ -19,13 +22,18 @@ import {
 } from './wanted-disks.ts';
 
 type Spec = MachineSpec<GceSettings>;
+type Attachment = Pick<VolumeSettings, 'name' | 'autoDelete'>;
 
+/** Rejects if the files could mean other disks than their places say, or name a stranger's. */
 export async function compareDisks(
   images: Images,
   spec: Spec,
   sighting: Sighting,
 ): Promise<Difference[]> {
   const { instance } = sighting;
+  const ambiguity = await ambiguityOfDisks(spec, sighting, 'compare');
+  if (ambiguity) throw new DriverError('invalid', ambiguity, { definite: true });
+
   const differences: Difference[] = [];
   for (const wanted of wantedDisks(spec)) {
     const attached = attachedAs(wanted, instance);
@@ -41,11 +49,41 @@ export async function compareDisks(
       ...compareWish(wanted.autoDelete, attached.autoDelete ?? false, 'in-place'),
     );
   }
-  const dropped = droppedVolumes(spec, instance);
-  return [
-    ...differences.map((difference) => withShiftWarning(difference, dropped)),
-    ...compareLocalSsds(spec, instance.disks ?? []),
-  ];
+  return [...differences, ...compareLocalSsds(spec, instance.disks ?? [])];
+}
+
+export async function ambiguityOfDisks(
+  spec: Spec,
+  sighting: Sighting,
+  occasion: 'compare' | 'replace',
+): Promise<string | undefined> {
+  const { instance, around } = sighting;
+  const listed = newDisksOf(spec.name, spec.settings).filter(({ isBoot }) => !isBoot);
+  if (listed.length === 0) return undefined;
+
+  const isListed = (name?: string | null) => listed.some((one) => one.name === name);
+  const held: HeldDisk[] = [];
+  for (const attached of instance.disks ?? []) {
+    const disk = attached.boot ? undefined : await diskBehind(attached, sighting);
+    if (!disk) continue;
+    // A disk that was restored under another name is known by the device that it took over.
+    const device = attached.deviceName ?? '';
+    const standsIn = isListed(device) || isPlaceName(spec.name, 'volume', device);
+    const name = standsIn && !isListed(disk.name) ? device : (disk.name ?? '');
+    held.push({ name, disk, autoDelete: Boolean(attached.autoDelete), isAttached: true });
+  }
+  const isHeld = (name?: string | null) => held.some((one) => one.name === name);
+  if (occasion === 'replace' || !listed.every(({ name }) => isHeld(name))) {
+    const left = await around.disksLeftBy(lastSegment(instance.zone ?? ''), spec.name);
+    held.push(...left.filter(({ name }) => !isHeld(name)).map(asLeft));
+  }
+  return ambiguityOf(spec, held, occasion);
+}
+
+/** Fails unless an update may attach the disk as that volume. */
+export function checkAttachable(spec: Spec, { name, autoDelete }: Attachment, disk: Disk): void {
+  const obstacle = whyNotReused(spec, { kind: 'volume', isBoot: false, name, autoDelete }, disk);
+  if (obstacle) throw new DriverError('conflict', obstacle, { definite: true });
 }
 
 async function compareMissing(
@@ -59,25 +97,9 @@ async function compareMissing(
   const missing: Difference = { field, wanted: name, found: null, remedy: 'in-place' };
   const disk = await around.disk(lastSegment(instance.zone ?? ''), name);
   if (!disk) return [missing];
+  checkAttachable(spec, { name, autoDelete: Boolean(wanted.autoDelete[1]) }, disk);
   const warning = `The disk ${name} exists already, and is attached with the data that it has.`;
   return [{ ...missing, warning }, ...compareDiskSize(wanted, disk)];
-}
-
-/** Those that are attached and have left the files. They are no difference: they may be mounted. */
-export function droppedVolumes({ name, settings }: Spec, { disks }: Instance): string[] {
-  const listed = settings.volumes.map((volume) => volume.name);
-  return (disks ?? [])
-    .map(diskNameOf)
-    .filter((disk) => isVolumeName(name, disk) && !listed.includes(disk));
-}
-
-export const shiftWarning = (dropped: string[]): string =>
-  `The files no longer list ${dropped.join(', ')}. A volume is known by its place in the list, so dropping any but the last gives its disk the next one's settings.`;
-
-function withShiftWarning(difference: Difference, dropped: string[]): Difference {
-  if (dropped.length === 0 || !difference.field.startsWith('volumes.')) return difference;
-  const warning = [difference.warning, shiftWarning(dropped)].filter(Boolean).join(' ');
-  return { ...difference, warning };
 }
 
 /** What only a new disk can change. */

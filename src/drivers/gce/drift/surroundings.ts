@@ -4,6 +4,7 @@ import { listEverywhere } from '../api/aggregated.ts';
 import type { ComputeApi } from '../api/compute-api.ts';
 import { Operations } from '../api/operations.ts';
 import type { Disk, Instance, Operation } from '../api/sdk.ts';
+import { unusedByOwner } from '../disk-survey.ts';
 import { regionOf } from '../paths.ts';
 import { fromAddress, type GceResources } from '../resources.ts';
 
@@ -18,6 +19,8 @@ export interface Interface {
 /** What an instance does not say of itself. No answer is older than the instance as it was read. */
 export interface Surroundings {
   disk(zone: string, name: string): Promise<Disk | undefined>;
+  /** Those that are marked as that machine's, and that nothing uses. */
+  disksLeftBy(zone: string, machine: string): Promise<Disk[]>;
   /** The reserved address of that name or IP. */
   address(need: AddressNeed): Promise<Resource | undefined>;
   /** Those with that internal IP, in any network. Only this answer may be as old as the run. */
@@ -35,6 +38,10 @@ export function readSurroundings(api: ComputeApi, resources: GceResources): Surr
   return {
     interfacesAt: async (ip) => (await interfacesIn(api.project)).get(ip) ?? [],
     disk: (zone, name) => resources.readDisk(zone, name),
+    async disksLeftBy(zone, machine) {
+      const disks = await disksByName(api, zone, `name eq ${machine}-.*`);
+      return unusedByOwner([...disks.values()]).get(machine) ?? [];
+    },
     address: ({ region, name, ip }) =>
       name === undefined
         ? resources.findAddressByIp(region, ip)
@@ -50,11 +57,13 @@ export function readSurroundings(api: ComputeApi, resources: GceResources): Surr
 export function listedSurroundings(api: ComputeApi, instances: Instance[]): Surroundings {
   const interfacesIn = onceEach(async () => interfacesByIp(instances));
   const disksIn = onceEach((zone) => disksByName(api, zone));
+  const unusedIn = onceEach(async (zone) => unusedByOwner([...(await disksIn(zone)).values()]));
   const addressesIn = onceEach((region) => addressesByNameAndIp(api, region));
   const stopsIn = onceEach((zone) => stopsByTarget(api, zone));
   return {
     interfacesAt: async (ip) => (await interfacesIn(api.project)).get(ip) ?? [],
     disk: async (zone, name) => (await disksIn(zone)).get(name),
+    disksLeftBy: async (zone, machine) => (await unusedIn(zone)).get(machine) ?? [],
     address: async ({ region, name, ip }) => (await addressesIn(region)).get(name ?? ip),
     operationsOn: async ({ id, location }) => (await stopsIn(location)).get(id) ?? [],
   };
@@ -81,9 +90,9 @@ function interfacesByIp(instances: Instance[]): Map<string, Interface[]> {
   return byIp;
 }
 
-async function disksByName(api: ComputeApi, zone: string): Promise<Map<string, Disk>> {
+async function disksByName(api: ComputeApi, zone: string, filter?: string) {
   const pages = api.pages('disks.list', regionOf(zone), (pageToken, call) =>
-    api.client('disks').list({ project: api.project, zone, pageToken }, call),
+    api.client('disks').list({ project: api.project, zone, filter, pageToken }, call),
   );
   const disks = new Map<string, Disk>();
   for await (const { items } of pages) {

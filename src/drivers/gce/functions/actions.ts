@@ -1,6 +1,9 @@
 /** A machine can use only the disks of its own zone, so that is where these look. */
 import { DriverError } from '../../errors.ts';
 import { ArgumentError, type ActionContext, type Parameter } from '../../functions.ts';
+import { VOLUME_LETTERS, volumeName } from '../disk-names.ts';
+import { whyNotReused } from '../disk-reuse.ts';
+import { ownerLabels } from '../marks.ts';
 import { lastSegment } from '../paths.ts';
 import { DISK_CONTENT, diskRef, prepareDisk, showDisk, type DiskContent } from './disks.ts';
 import {
@@ -17,7 +20,7 @@ import {
 import { describeRef, type Ref } from './project.ts';
 
 type OnMachine = Context & Pick<ActionContext, 'machine'>;
-type Volume = DiskContent & { auto_delete: boolean };
+type Volume = DiskContent & { name?: string; auto_delete: boolean };
 
 const OFF = withDefault(FLAG, 'false');
 const ATTACHMENT = {
@@ -27,10 +30,8 @@ const ATTACHMENT = {
   auto_delete: OFF,
 };
 
-/** Volumes are named after Linux's devices, where the boot disk is sda. */
-const VOLUME_LETTERS = 'bcdefghijklmnopqrstuvwxyz';
 const VOLUME_FIELDS = new Map<string, Parameter>(
-  Object.entries({ ...DISK_CONTENT, auto_delete: OFF }),
+  Object.entries({ ...DISK_CONTENT, name: optional(NAME), auto_delete: OFF }),
 );
 
 function readVolume(entry: unknown): Volume | undefined {
@@ -49,7 +50,7 @@ function readVolume(entry: unknown): Volume | undefined {
 }
 
 const VOLUMES = parameter(
-  `a list such as [{'size': 10}], of 1 to ${VOLUME_LETTERS.length} entries that have a size, and may have a type, auto_delete, and an image or a snapshot`,
+  `a list such as [{'size': 10}], of 1 to ${VOLUME_LETTERS.length} entries that have a size, and may have a name, a type, auto_delete, and an image or a snapshot`,
   (text, literal) => {
     const entries = literal(text);
     if (!Array.isArray(entries) || entries.length === 0 || entries.length > VOLUME_LETTERS.length)
@@ -93,6 +94,19 @@ async function attach(args: Arguments<typeof ATTACHMENT>, context: OnMachine): P
   return true;
 }
 
+/** A volume that is attached already is left as it is. */
+async function checkAttachable(name: string, autoDelete: boolean, context: OnMachine) {
+  const { project, machine } = context;
+  const disk = await project.find(diskRef(name, machine.location));
+  if (!disk || (await attachmentOf(name, context))) return;
+  const obstacle = whyNotReused(
+    { name: machine.name, onDestroy: {} },
+    { kind: 'volume', isBoot: false, name, autoDelete },
+    disk,
+  );
+  if (obstacle) throw new DriverError('conflict', obstacle);
+}
+
 export const actions = {
   show_disk: defineAction({
     parameters: { disk_name: optional(NAME) },
@@ -125,10 +139,16 @@ export const actions = {
       if (node !== undefined && node !== name) {
         throw new ArgumentError(`"node" is ${node}, but the action is on ${name}. Leave it out.`);
       }
+      const names = volumes.map((volume, index) => volumeName(name, index, volume.name));
+      const repeated = names.find((one, index) => names.indexOf(one) !== index);
+      if (repeated) throw new ArgumentError(`Two volumes are named "${repeated}".`);
+
       const planned = await Promise.all(
-        volumes.map(async ({ auto_delete, ...content }, index) => {
-          const disk_name = `${name}-sd${VOLUME_LETTERS.charAt(index)}`;
-          const make = await prepareDisk(diskRef(disk_name, location), content, context);
+        volumes.map(async ({ name: written, auto_delete, ...content }, index) => {
+          const disk_name = volumeName(name, index, written);
+          await checkAttachable(disk_name, auto_delete, context);
+          const labels = ownerLabels(name, auto_delete);
+          const make = await prepareDisk(diskRef(disk_name, location), content, context, labels);
           return { disk_name, auto_delete, make };
         }),
       );

@@ -76,6 +76,7 @@ export async function prepareDisk(
   ref: DiskRef,
   content: DiskContent,
   context: Context,
+  labels?: Record<string, string>,
 ): Promise<() => Promise<void>> {
   const { project } = context;
   if (await project.find(ref)) {
@@ -92,6 +93,7 @@ export async function prepareDisk(
     type: zonalPath(project.api.project, ref.zone, 'diskTypes', type),
     sourceImage: source?.path,
     sourceSnapshot: snapshot && (await snapshotPath(project, snapshot)),
+    labels,
   };
   const fields = {
     name: ref.name,

@@ -1,4 +1,4 @@
-import { newDiskNames } from '../disk-names.ts';
+import { newDiskNames, VOLUME_LETTERS, volumeName } from '../disk-names.ts';
 import { lastSegment } from '../paths.ts';
 import type { GceSettings, RawDisk, VolumeSettings } from '../settings.ts';
 import { typeName } from './compute.ts';
@@ -27,14 +27,13 @@ const IMAGE: NameRule = {
 const SNAPSHOT: NameRule = { pattern: IMAGE.pattern, advice: 'a name, a path or a URL' };
 
 const VOLUME = {
+  name: 'string',
   size: 'count',
   type: 'string',
   image: 'string',
   snapshot: 'string',
   auto_delete: 'boolean',
 } as const;
-/** Volumes are named after Linux's devices, where the boot disk is sda. */
-const VOLUME_LETTERS = 'bcdefghijklmnopqrstuvwxyz';
 
 export function readDisks(keys: KeyReader, name: string, zones: string[]): DiskSettings {
   const rawDisks = readRawDisks(keys, zones);
@@ -136,14 +135,16 @@ function readVolumes(keys: KeyReader, machine: string): VolumeSettings[] {
       snapshot,
       auto_delete: autoDelete = false,
     } = volume;
-    const name = `${machine}-sd${VOLUME_LETTERS.charAt(index)}`;
+    const name = volumeName(machine, index, volume.name);
+    const naming = volume.name !== undefined && ({ isNamed: true } as const);
     const isTypeWritten = volume.type !== undefined || undefined;
-    return { name, sizeGb: size, type, isTypeWritten, image, snapshot, autoDelete };
+    return { name, sizeGb: size, type, isTypeWritten, image, snapshot, autoDelete, ...naming };
   });
 }
 
 function checkVolume(keys: KeyReader, path: string, volume: Shaped<typeof VOLUME>): void {
-  const { size, type, image, snapshot } = volume;
+  const { name, size, type, image, snapshot } = volume;
+  if (name !== undefined) keys.checkName('volumes', 'volume name', name);
   if (!size) keys.invalid('volumes', `${path} needs a "size" in GB, of at least 1.`);
   if (type !== undefined) keys.checkName('volumes', 'disk type', type, DISK_TYPE);
   if (image !== undefined) keys.checkName('volumes', 'image', image, IMAGE);
@@ -157,8 +158,9 @@ function checkDiskNames(keys: KeyReader, machine: string, settings: DiskSettings
   for (const name of newDiskNames(machine, settings)) {
     const key = settings.volumes.some((volume) => volume.name === name) ? 'volumes' : RAW_DISKS_KEY;
     keys.checkName(key, 'disk name', name);
+    const field = key === 'volumes' ? 'name' : 'diskName';
     if (seen.has(name))
-      keys.conflict(key, `Two disks are named "${name}". Give one another "diskName".`);
+      keys.conflict(key, `Two disks are named "${name}". Give one another "${field}".`);
     seen.add(name);
   }
 }

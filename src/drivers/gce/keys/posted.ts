@@ -8,8 +8,11 @@ type Excess = ReturnType<PostedRules<GceConnection>['check']>[number];
 
 const ACCOUNTS = 'ex_service_accounts';
 const NETWORK_KEYS = ['network', 'subnetwork'];
-/** Not `snapshot`, which would copy any disk of the project that has one, the daemon's too. */
-const VOLUME_FIELDS = ['size', 'type', 'image', 'auto_delete'];
+/**
+ * Not `snapshot`, which would copy any disk of the project that has one, the daemon's too. A `name`
+ * reaches only a disk that is marked as that machine's.
+ */
+const VOLUME_FIELDS = ['name', 'size', 'type', 'image', 'auto_delete'];
 
 /**
  * Spelled out, so that a new key is refused until somebody has thought about it.

@@ -3,7 +3,7 @@ import type { Diagnostic } from './diagnostic.ts';
 import type { Dialect } from './dialect.ts';
 import { readEventRules, type EventRule } from './event-filters.ts';
 import { resolveInheritance, type Inherited } from './inheritance.ts';
-import { RESERVED_ENTRY_NAMES, SENSITIVE_DEPLOY_KEYS } from './keys.ts';
+import { FREE_TEXT_KEYS, RESERVED_ENTRY_NAMES } from './keys.ts';
 import { readMainSettings, warnOfUnknownMainKeys } from './main-settings.ts';
 import { readProviders, type ProviderEntry } from './providers.ts';
 import { Report } from './report.ts';
@@ -58,7 +58,7 @@ export function buildCatalogue(
     ...reading,
     settings,
     eventRules,
-    sensitiveKeys: new Set(['metadata', 'host_vars', ...SENSITIVE_DEPLOY_KEYS, ...eventKeys]),
+    sensitiveKeys: new Set([...FREE_TEXT_KEYS, ...eventKeys]),
     vocabularies,
     providers,
     profiles,

@@ -2,6 +2,7 @@ import type { DeploySite } from './deploy/site.ts';
 import type { Diagnostic } from './diagnostic.ts';
 import type { HostSettings } from './inventory/profile.ts';
 import type { InventoryRules } from './inventory/rules.ts';
+import type { SecretPlace } from './known-secrets.ts';
 import type { Reporting } from './reporting.ts';
 import type { MigrationNote } from './migration.ts';
 import type { Playbook } from './playbooks/playbook.ts';
@@ -170,8 +171,10 @@ export interface Configuration {
   showProviders(): (ShownEntry & { driver?: string; isUsable: boolean })[];
   showProfiles(): ShownEntry[];
   showMap(file: string): ShownMap;
-  /** The secrets and sdb values of the files, to hide wherever else they turn up. */
+  /** The secrets of the files, to hide wherever else they turn up. */
   listSecrets(): string[];
+  /** The keys that the files take from sdb for a machine of that profile, or of any. */
+  listSecretPlaces(profile: string | undefined): SecretPlace[];
   /** Reads the folders afresh. */
   listMaps(): HeldMap[];
   /** Reads every map afresh, in subfolders too. */

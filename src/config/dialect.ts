@@ -80,6 +80,8 @@ export interface Dialect<Connection = unknown, Settings = unknown> {
   referenceKeys?: readonly string[];
   /** @internal The main file supplies none of these keys, apart from the machine keys of every driver. */
   ignoresMainFile?: boolean;
+  /** @internal Under which other paths than its own a machine's `extra` shows a key of the files. */
+  pathsInCloud?(path: string[]): string[][];
   /** The SSH key of a machine that names no way to log in. */
   defaultKeyFile?: string;
   /** With deploy off the login is still tested, since nothing else shows that the machine exists. */

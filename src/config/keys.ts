@@ -16,8 +16,17 @@ const DEPLOY_KEYS = words(`
   win_deploy_auth_retry_delay use_winrm winrm_port winrm_use_ssl winrm_verify_ssl smb_port
 `);
 
-/** The deploy keys in which whatever came from sdb is a secret. */
-export const SENSITIVE_DEPLOY_KEYS = words(`
+/**
+ * These say which machine is meant, and every listing shows them. So what they take from sdb is no
+ * secret, as it is under any other key.
+ */
+export const NAMING_KEYS = words(`
+  provider driver profile extends name requires groups location fallback_locations size image ssh_host
+`);
+
+/** These hold the user's own text, in which even a small number from sdb is a secret. */
+export const FREE_TEXT_KEYS = words(`
+  metadata labels tags description host_vars
   script_args script_env deploy_command inline_script preflight_cmds minion grains master
 `);
 

@@ -7,6 +7,7 @@ import { catalogueForHost } from './deploy/lone-host.ts';
 import type { Dialect } from './dialect.ts';
 import { checkInventory } from './inventory/check.ts';
 import { readHostSettings } from './inventory/profile.ts';
+import { knownSecrets } from './known-secrets.ts';
 import { readMachine } from './machine.ts';
 import { listHeldMaps } from './map/held.ts';
 import { readMapFile } from './map/read.ts';
@@ -18,7 +19,7 @@ import { Report } from './report.ts';
 import { textAt } from './secrets.ts';
 import { selectFromMap, selectFromProfile } from './select.ts';
 import { takeSnapshot } from './snapshot.ts';
-import { listSecrets, showMap, showProfiles, showProviders } from './show.ts';
+import { showMap, showProfiles, showProviders } from './show.ts';
 import { readSources, type Surroundings } from './sources.ts';
 import type { MachineSpec, Provider, SecretReference } from './spec.ts';
 import { EMPTY } from './yaml/tree.ts';
@@ -63,7 +64,8 @@ export function configurationFrom(
     showProviders: () => showProviders(catalogue),
     showProfiles: () => showProfiles(catalogue),
     showMap: (file) => showMap(catalogue, file),
-    listSecrets: () => listSecrets(catalogue),
+    listSecrets: () => knownSecrets(catalogue).values,
+    listSecretPlaces: (profile) => knownSecrets(catalogue).placesOf(profile),
     listMaps: () => listHeldMaps(catalogue.sources.directory),
     surveyMaps: () => surveyMaps(catalogue),
     fingerprint: () => fingerprintOf(catalogue),

@@ -5,9 +5,10 @@ import { hasErrors, type Place } from './diagnostic.ts';
 import { applyEventRules } from './event-filters.ts';
 import { readHostVars } from './host-vars.ts';
 import { readRoute } from './inventory/route.ts';
+import { knownSecrets } from './known-secrets.ts';
 import { RecordReader, type Finding } from './reader.ts';
 import { findInRecord, type Found } from './references/find.ts';
-import { findSecrets, secretsIn, type Level } from './secrets.ts';
+import { copiedSecrets, findSecrets, secretsIn, type Level } from './secrets.ts';
 import type { MachineSpec } from './spec.ts';
 import { overlay } from './yaml/merge.ts';
 import { childOf, filterKeys, mapping, scalar, type Mapping } from './yaml/tree.ts';
@@ -62,6 +63,7 @@ export function readMachine(
   const secrets = [
     ...blueprint.secrets.filter(({ path: [key = ''] }) => !own.entries.has(key)),
     ...findSecrets(own, catalogue.sensitiveKeys),
+    ...copiedSecrets(order.settings, knownSecrets(catalogue).values),
   ];
   // A driver's key for it need not be named like a secret.
   const password = reading?.login?.password;

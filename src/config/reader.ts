@@ -1,8 +1,10 @@
+import { CONFIDENTIAL_KEYS } from '../events/confidential.ts';
+import { REDACTED } from '../events/secrets.ts';
 import type { Diagnostic } from './diagnostic.ts';
 import type { SettingsReader } from './dialect.ts';
 import { resolvePath } from './files.ts';
 import { isSdbUri } from './sdb.ts';
-import { findSecrets, redact, type FoundSecret } from './secrets.ts';
+import { findSecrets, redact, stringsIn, type FoundSecret } from './secrets.ts';
 import { suggest } from './suggest.ts';
 import { literalIn, unwrapLiteral } from './yaml/literal.ts';
 import { resolvePlainScalar } from './yaml/scalars.ts';
@@ -13,8 +15,6 @@ export interface Finding extends Diagnostic {
   /** The record lacks the key, so a higher level could still put this right. */
   isAboutAbsentKey: boolean;
 }
-
-const METADATA: ReadonlySet<string> = new Set(['metadata']);
 
 export class RecordReader implements SettingsReader {
   readonly isMigrated: boolean;
@@ -34,7 +34,7 @@ export class RecordReader implements SettingsReader {
   /** What has been reported so far, with the record's secrets taken out. */
   findings(secrets?: readonly FoundSecret[]): Finding[] {
     if (this.#findings.length === 0) return [];
-    const hidden = secrets ?? findSecrets(this.#record, METADATA);
+    const hidden = secrets ?? findSecrets(this.#record, CONFIDENTIAL_KEYS);
     return this.#findings.map((finding) => ({
       ...finding,
       detail: redact(finding.detail, hidden),
@@ -143,7 +143,18 @@ export class RecordReader implements SettingsReader {
     if (this.#refused.has(key)) return;
     const node = this.#record.entries.get(key);
     const { at } = inheritedEntryNamedIn(detail, node) ?? node ?? this.#record;
-    this.#findings.push({ severity, summary, detail, at, isAboutAbsentKey: !node || isNull(node) });
+    const values =
+      node && CONFIDENTIAL_KEYS.has(key) ? stringsIn(toPlain(unwrapLiteral(node))) : [];
+    this.#findings.push({
+      severity,
+      summary,
+      detail: [...values].reduce(
+        (text, value) => text.replaceAll(JSON.stringify(value), REDACTED),
+        detail,
+      ),
+      at,
+      isAboutAbsentKey: !node || isNull(node),
+    });
   }
 
   #refuse(key: string, { at }: Node, summary: string, detail: string): undefined {

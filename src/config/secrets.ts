@@ -1,8 +1,17 @@
 import { CONFIDENTIAL_KEYS } from '../events/confidential.ts';
-import { isSecretName, showsSecret } from '../events/secrets.ts';
-import type { Secret, SecretReference } from './spec.ts';
+import { containsSecret, isSecretName, showsSecret } from '../events/secrets.ts';
+import { NAMING_KEYS } from './keys.ts';
+import type { MachineSpec, Secret, SecretReference } from './spec.ts';
 import { unwrapLiteral } from './yaml/literal.ts';
-import { childOf, stringOf, type Mapping, type Node, type Scalar } from './yaml/tree.ts';
+import {
+  childOf,
+  filterKeys,
+  stringOf,
+  toObject,
+  type Mapping,
+  type Node,
+  type Scalar,
+} from './yaml/tree.ts';
 
 /** One level of a machine's record. Without `origin`, another process cannot look it up. */
 export interface Level {
@@ -17,7 +26,10 @@ export interface FoundSecret {
   source?: Scalar['source'];
 }
 
-/** `sensitiveKeys` are the keys of the record in which whatever came from sdb counts as secret. */
+/** To hide a count, such as that of the cores, would hide every other setting that equals it. */
+const QUANTITY = /^\d{1,5}$/;
+
+/** What came from sdb is a secret, unless it is a name or a quantity outside `sensitiveKeys`. */
 export function findSecrets(record: Mapping, sensitiveKeys: ReadonlySet<string>): FoundSecret[] {
   const found: FoundSecret[] = [];
   const path: string[] = [];
@@ -47,7 +59,10 @@ export function findSecrets(record: Mapping, sensitiveKeys: ReadonlySet<string>)
     const inner = unwrapLiteral(node);
     if (inner !== node) visit(inner, isSecret, lookup);
 
-    const isFromSdb = lookup !== undefined && sensitiveKeys.has(path[0] ?? '');
+    const [key = ''] = path;
+    const isOpen =
+      !sensitiveKeys.has(key) && (NAMING_KEYS.includes(key) || QUANTITY.test(node.text));
+    const isFromSdb = lookup !== undefined && !isOpen;
     const hidesSecret = found.length > foundBefore || showsSecret(node.text);
     if ((isSecret || isFromSdb || hidesSecret) && canBeSecret(node)) {
       const source = lookup?.source && {
@@ -69,15 +84,33 @@ function canBeSecret({ value, text, unresolved }: Scalar): boolean {
 }
 
 /** The secrets that stand in `spec`, each with the way to find it again. `levels` rise. */
-export function secretsIn(spec: object, found: FoundSecret[], levels: Level[]): Secret[] {
+export function secretsIn(spec: MachineSpec, found: FoundSecret[], levels: Level[]): Secret[] {
   if (found.length === 0) return [];
-  const present = collectStrings(spec, new Set());
-  return found
-    .filter(({ value }) => present.delete(value))
-    .map((secret) => {
-      const reference = referenceTo(secret, levels);
-      return reference ? { value: secret.value, reference } : { value: secret.value };
-    });
+  const texts = [...stringsIn(spec)];
+  // A driver may have keys of its own for a machine's location and addresses.
+  const passed = stringsIn([spec.locations, spec.addresses]);
+  return [...found, ...found.flatMap(tagsIn)].flatMap((secret) => {
+    const { value } = secret;
+    if (passed.has(value) || !texts.some((text) => containsSecret(text, value))) return [];
+    passed.add(value);
+    const reference = referenceTo(secret, levels);
+    return reference ? { value, reference } : { value };
+  });
+}
+
+/** A driver may split a text into tags, and bring them to lower case. */
+function tagsIn({ value, path }: FoundSecret): FoundSecret[] {
+  const tags = path.includes('tags') ? value.toLowerCase().match(/[^\s;,]+/g) : undefined;
+  return tags?.map((tag) => ({ value: tag, path: [] })) ?? [];
+}
+
+/** Those of `known` that a map's entry holds, as when its template copies one from `opts`. */
+export function copiedSecrets(entry: Mapping, known: readonly string[]): FoundSecret[] {
+  if (known.length === 0) return [];
+  const texts = [...stringsIn(toObject(filterKeys(entry, (key) => !NAMING_KEYS.includes(key))))];
+  return known
+    .filter((value) => texts.some((text) => containsSecret(text, value)))
+    .map((value) => ({ value, path: [] }));
 }
 
 function referenceTo(
@@ -89,10 +122,10 @@ function referenceTo(
   return origin && { ...origin, path };
 }
 
-function collectStrings(value: unknown, strings: Set<string>): Set<string> {
+export function stringsIn(value: unknown, strings = new Set<string>()): Set<string> {
   if (typeof value === 'string') strings.add(value);
   if (typeof value === 'object' && value !== null) {
-    for (const child of Object.values(value)) collectStrings(child, strings);
+    for (const child of Object.values(value)) stringsIn(child, strings);
   }
   return strings;
 }

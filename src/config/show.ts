@@ -1,4 +1,5 @@
 import { CONFIDENTIAL_KEYS } from '../events/confidential.ts';
+import { REDACTED } from '../events/secrets.ts';
 import type { Catalogue } from './catalogue.ts';
 import type { Configuration, ShownEntry, ShownMap } from './configuration.ts';
 import { LIMITS } from './limits.ts';
@@ -8,8 +9,6 @@ import { Report } from './report.ts';
 import { findSecrets, withKeysApparent } from './secrets.ts';
 import { selectFromMap } from './select.ts';
 import { mapping, mapScalars, scalar, toPlain, type Mapping } from './yaml/tree.ts';
-
-const HIDDEN = '[redacted]';
 
 export function showProviders({
   providers,
@@ -36,27 +35,13 @@ export function showMap(catalogue: Catalogue, file: string): ShownMap {
   return { mapId, machines, diagnostics };
 }
 
-export function listSecrets({ sources, providers, profiles }: Catalogue): string[] {
-  const entries = [...providers, ...profiles.values()].map(({ settings }) => settings);
-  return [...new Set([sources.master.root, sources.main.root, ...entries].flatMap(secretsOf))];
-}
-
-function secretsOf(settings: Mapping): string[] {
-  const secrets = findSecrets(settings, CONFIDENTIAL_KEYS).map(({ value }) => value);
-  mapScalars(settings, (leaf) => {
-    if (leaf.source) secrets.push(leaf.text);
-    return leaf;
-  });
-  return secrets;
-}
-
 function show(name: string, settings: Mapping): ShownEntry {
-  const secrets = new Set(secretsOf(settings));
+  const secrets = new Set(findSecrets(settings, CONFIDENTIAL_KEYS).map(({ value }) => value));
   const entries = [...settings.entries].map(
     ([key, node]) => [key, withKeysApparent(key, node)] as const,
   );
   const shown = mapScalars(mapping(new Map(entries), settings.at), (leaf) =>
-    secrets.has(leaf.text) || leaf.unresolved ? scalar(HIDDEN, leaf.at) : leaf,
+    secrets.has(leaf.text) || leaf.source || leaf.unresolved ? scalar(REDACTED, leaf.at) : leaf,
   );
   return { name, settings: toPlain(shown) as ShownEntry['settings'] };
 }

@@ -8,6 +8,7 @@ import { buildInventory, type InventoryResult, type InventorySource } from '../i
 import { accessOf, distinctAccounts, type Clouds } from './clouds/clouds.ts';
 import { listAccount } from './clouds/listing.ts';
 import { addressOf } from './deploying/reach.ts';
+import { Redactor } from './redactor.ts';
 
 export type InventoryRequest = Pick<InventorySource, 'specs' | 'hidesMetadata' | 'keepsSecrets'>;
 
@@ -27,6 +28,7 @@ export async function takeInventory(
     })),
   );
 
+  const specs = new Map(request.specs?.map((spec) => [spec.name, spec]));
   const profiles = new Map<string, HostSettings | undefined>();
   const profileErrors: Diagnostic[] = [];
   const result = buildInventory({
@@ -34,6 +36,7 @@ export async function takeInventory(
     listings,
     rules: configuration.main.inventory,
     secrets: configuration.listSecrets(),
+    redact: (machine) => new Redactor(configuration, specs.get(machine.name)).machine(machine),
     addressOf: knownAddressOf,
     settingsOf(profile) {
       if (!profiles.has(profile)) {

@@ -1,6 +1,6 @@
 /** Results in salt-cloud's shapes, for its command line and for salt-api. */
 import type { Machine } from '../drivers/driver.ts';
-import { redact } from '../events/serializer.ts';
+import { Redactor, type SecretSource } from './redactor.ts';
 import { causeOf, type RunMachine } from './run.ts';
 
 type Result = Record<string, unknown>;
@@ -82,11 +82,9 @@ function unknownField(machine: Machine): Result {
   return Object.keys(unknown).length > 0 ? { unknown } : {};
 }
 
-/** A full node fresh from the cloud, whose metadata may hold secrets of the files. */
-export function shownNode(machine: Machine, secrets: readonly string[]): Result {
-  const { extra } = machine;
-  if (!extra.metadata) return fullNode(machine);
-  return fullNode({ ...machine, extra: { ...extra, metadata: redact(extra.metadata, secrets) } });
+/** A full node fresh from the cloud, which may hold secrets of the files. */
+export function shownNode(machine: Machine, files: SecretSource): Result {
+  return fullNode(new Redactor(files).machine(machine));
 }
 
 /** The fields of a full node that `query.selection` names. */

@@ -290,7 +290,7 @@ export interface DraftOptions {
  * Subscribers act on these, as on the name and the run, and every listing shows them. So they stay
  * whole even where a secret happens to be a word of theirs.
  */
-const IDENTIFIERS = ['profile', 'provider', 'driver', 'location'];
+const IDENTIFIERS = ['profile', 'provider', 'driver', 'location', 'public_ips', 'private_ips'];
 
 /** The one door to the event log. Only catalogued fields pass it, and it never throws. */
 export function draftEvent<Type extends EventType>(
@@ -307,7 +307,7 @@ export function draftEvent<Type extends EventType>(
   const own = asMapping(toPlain(allowed, { secrets }));
   if ('name' in allowed) own.name = name;
   for (const key of IDENTIFIERS) {
-    if (typeof allowed[key] === 'string') own[key] = identifierOf(allowed, key);
+    if (key in own) own[key] = toPlain(allowed[key]);
   }
 
   const host = typeof own.host === 'string' ? own.host : '';
@@ -332,7 +332,7 @@ function applyFilter(
   return chosen;
 }
 
-function identifierOf(payload: object, key: string): string {
+function identifierOf(payload: object, key: 'name' | 'run'): string {
   const value = toPlain(readField(payload, key));
   return typeof value === 'string' ? value : 'unknown';
 }

@@ -5,6 +5,7 @@ import type { SshRoute } from '../config/inventory/route.ts';
 import type { InventoryRules } from '../config/inventory/rules.ts';
 import type { MachineSpec } from '../config/spec.ts';
 import type { Machine } from '../drivers/driver.ts';
+import { REDACTED } from '../events/secrets.ts';
 import { factSheetOf, type Scope } from '../plan/references.ts';
 import { Constructor } from './constructed.ts';
 import { Findings } from './findings.ts';
@@ -33,8 +34,11 @@ export interface InventorySource {
   rules: InventoryRules;
   /** Those of the configuration. */
   secrets: string[];
+  /** The machine with `[redacted]` in the place of each secret. */
+  redact(machine: Machine): Machine;
+  /** For a caller who is no admin. It also hides a login that is a secret. */
   hidesMetadata?: boolean;
-  /** Keeps the `host_vars` that hold secrets, for an inventory that is never shown. */
+  /** Keeps the labels, tags and `host_vars` that hold secrets, for an inventory that is never shown. */
   keepsSecrets?: boolean;
 }
 
@@ -67,10 +71,12 @@ class Builder {
 
   constructor(source: InventorySource, members: Member[], findings: Findings) {
     this.#source = source;
-    this.#members = members;
     this.#findings = findings;
+    this.#members = members.map((member) => ({ ...member, machine: this.#shown(member.machine) }));
     this.#rules = new Constructor(source.rules, findings);
-    const sheets = new Map(members.map(({ machine }) => [machine.name, factSheetOf(machine)]));
+    const sheets = new Map(
+      this.#members.map(({ machine }) => [machine.name, factSheetOf(machine)]),
+    );
     this.#read = (name) => sheets.get(name);
   }
 
@@ -95,6 +101,19 @@ class Builder {
     return { hosts, groups, warnings: findings.warnings() };
   }
 
+  #shown(machine: Machine): Machine {
+    const { labels = {}, tags = [], extra } = this.#source.redact(machine);
+    if (this.#source.keepsSecrets) return { ...machine, extra };
+    const isOpen = (text: string, what: string) => {
+      if (!text.includes(REDACTED)) return true;
+      this.#findings.warn(`${what} holds a secret, and is left out.`, machine.name);
+      return false;
+    };
+    const open = Object.entries(labels).filter(([key, text]) => isOpen(text, `The label "${key}"`));
+    const openTags = tags.filter((tag) => isOpen(tag, 'A tag'));
+    return { ...machine, labels: Object.fromEntries(open), tags: openTags, extra };
+  }
+
   #host(member: Member, knownFacts: Variables, groupNames: string[]): Host {
     const { target, machine, settings } = member;
     const { name } = target;
@@ -102,7 +121,7 @@ class Builder {
     const secrets = [...source.secrets, ...(settings?.secrets ?? []).map(({ value }) => value)];
     const facts = source.hidesMetadata
       ? knownFacts
-      : { ...knownFacts, metadata: metadataOf(machine, secrets) };
+      : { ...knownFacts, metadata: metadataOf(machine) };
 
     const route = this.#routeOf(member);
     const address = route.host ?? source.addressOf(machine, route);
@@ -132,7 +151,13 @@ class Builder {
     for (const { summary, detail, at } of route.faults ?? []) {
       this.#findings.error(summary, detail, member.target.name, at);
     }
-    return route;
+    if (!this.#source.hidesMetadata) return route;
+    const secrets = new Set(member.settings?.secrets.map(({ value }) => value));
+    return JSON.parse(JSON.stringify(route), (_key, value: string) => {
+      if (!secrets.has(value)) return value;
+      this.#findings.warn('A login holds a secret, which only an admin gets.', member.target.name);
+      return REDACTED;
+    }) as SshRoute;
   }
 
   #withSecrets(host: string, variables: Variables, secret: Variables): Variables {

@@ -1,10 +1,10 @@
 import { routeOfDeploy, type SshRoute } from '../config/inventory/route.ts';
 import type { Machine } from '../drivers/driver.ts';
+import { REDACTED } from '../events/secrets.ts';
 import { factsOf } from '../plan/facts.ts';
 import type { Connection, Variables } from './inventory.ts';
 import { asLiteral, asPlain, couldBeTemplate, Literal } from './literal.ts';
 import type { Member } from './members.ts';
-import { holdsSecret } from './secrets.ts';
 import { proxyCommandOf, shellWord } from './ssh.ts';
 
 export function routeOf({ settings }: Member): SshRoute {
@@ -22,12 +22,13 @@ export function hostFactsOf({ machine, target, settings }: Member): Variables {
   });
 }
 
-/** Without its secrets. Only GCE has any. */
-export function metadataOf({ extra }: Machine, secrets: readonly string[]): Variables {
+/** The metadata of a redacted machine, without the entries that held a secret. */
+export function metadataOf({ extra }: Machine): Variables {
   const { items } = (extra.metadata ?? {}) as { items?: unknown };
   const entries = (Array.isArray(items) ? items : []).flatMap((item) => {
     const { key, value = '' } = (item ?? {}) as { key?: unknown; value?: unknown };
-    return typeof key !== 'string' || holdsSecret(key, value, secrets) ? [] : [[key, value]];
+    const isRedacted = typeof value === 'string' && value.includes(REDACTED);
+    return typeof key !== 'string' || isRedacted ? [] : [[key, value]];
   });
   return Object.fromEntries(entries);
 }

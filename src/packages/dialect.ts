@@ -45,6 +45,8 @@ export function guardDialect(name: string, dialect: PackagedDriver['dialect']): 
     defaultKeyFile: dialect.defaultKeyFile,
     alwaysLogsIn: dialect.alwaysLogsIn,
     ignoresMainFile: dialect.ignoresMainFile,
+    // It is internal: a package's machine shows each key under the files' own name.
+    pathsInCloud: undefined,
 
     readProvider(reader) {
       const call = () => dialect.readProvider(reader);

@@ -3,9 +3,9 @@ import type { Provider } from '../config/spec.ts';
 import type { Machine } from '../drivers/driver.ts';
 import { distinctAccounts, type Clouds } from '../engine/clouds/clouds.ts';
 import { listMachines } from '../engine/query.ts';
+import { Redactor, type SecretSource } from '../engine/redactor.ts';
 import { nodeView } from '../engine/views.ts';
-import { REDACTED } from '../events/secrets.ts';
-import { redact } from '../events/serializer.ts';
+import { withoutConfidential } from '../events/confidential.ts';
 import { isAtPlace, placeAmong } from '../plan/identity.ts';
 import { Problem } from './problem.ts';
 
@@ -86,17 +86,12 @@ export async function findOne(clouds: Clouds, name: string, place: Place): Promi
 }
 
 /** Every metadata value is hidden: nobody can tell which of them a map or a person meant as secret. */
-export function sightingView({ machine, provider, providers }: Sighting, secrets: string[]) {
-  const { metadata } = machine.extra;
-  const extra = metadata ? { ...machine.extra, metadata: withoutValues(metadata) } : machine.extra;
+export function sightingView({ machine, provider, providers }: Sighting, files: SecretSource) {
+  const extra = withoutConfidential(new Redactor(files).machine(machine).extra);
   return {
-    ...nodeView({ ...machine, extra: redact(extra, secrets) }),
+    ...nodeView({ ...machine, extra }),
     provider: provider.alias,
     driver: provider.driver,
     providers,
   };
-}
-
-function withoutValues(metadata: unknown): unknown {
-  return JSON.parse(JSON.stringify(metadata, (key, value) => (key === 'value' ? REDACTED : value)));
 }

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { withoutSecrets } from '../../src/engine/planning/drift-secrets.ts';
+import { Redactor } from '../../src/engine/redactor.ts';
 import { decide, UNKNOWN } from '../../src/plan/drift.ts';
 import { wavesOf } from '../../src/plan/order.ts';
 
@@ -46,9 +46,14 @@ test('a failed comparison is never taken for no drift', () => {
 test.each([
   ['metadata.db-password', 'new', 'old', '[redacted]'],
   ['metadata.url', 'x?k=from-sdb-1', 'x?k=older', '[redacted]'],
+  ['net0.bridge', 'vmbr1', 'vmbr0', '[redacted]'],
   ['metadata.gone', null, 'old', null],
 ])('%s shows neither its value nor its old one', (field, wanted, found, shown) => {
-  const difference = withoutSecrets({ field, wanted, found, remedy: 'in-place' }, ['from-sdb-1']);
+  const redactor = new Redactor({
+    listSecrets: () => ['from-sdb-1'],
+    listSecretPlaces: () => [{ path: ['net0'], except: [] }],
+  });
+  const difference = redactor.difference({ field, wanted, found, remedy: 'in-place' }, {});
   expect(difference).toMatchObject({ wanted: shown, found: '[redacted]' });
 });
 

@@ -11,6 +11,7 @@ import { PROVIDER_KEYS, readProvider } from './keys/provider.ts';
 import { KeyReader } from './keys/reader.ts';
 import { readServiceAccounts, SERVICE_ACCOUNT_KEYS } from './keys/service-accounts.ts';
 import { readWritten } from './keys/written.ts';
+import { OWN_KEYS_MARK } from './own-keys.ts';
 import type { GceConnection, GceSettings } from './settings.ts';
 
 const DESTROY_KEYS = ['delete_address', 'delete_boot_pd'];
@@ -30,6 +31,11 @@ export const gceDialect: Dialect<GceConnection, GceSettings> = {
     ...DESTROY_KEYS,
     ...SSH_KEYS,
   ],
+  pathsInCloud([key, ...rest]) {
+    if (key === 'ex_labels') return [['labels', ...rest]];
+    if (key === 'ex_service_accounts') return [['serviceAccounts', ...rest]];
+    return key === 'tags' ? [['metadata', OWN_KEYS_MARK]] : [];
+  },
   referenceKeys: ['metadata'],
   defaultKeyFile: '~/.ssh/google_compute_engine',
   posted: postedRules,

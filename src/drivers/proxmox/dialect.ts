@@ -26,6 +26,15 @@ export const proxmoxDialect: Dialect<ProxmoxConnection, ProxmoxSettings> = {
     'resize',
     'ssh_password',
   ],
+  pathsInCloud([key = '', inner]) {
+    const isCall = key === 'create' || key === 'clone';
+    // A whole call that comes from sdb may set any parameter.
+    if (isCall && inner === undefined) return [['config'], ['tags']];
+    if (key === 'clone_description') return [['description']];
+    const paths = isCall && inner ? [[inner]] : [];
+    // The mark in the description lists the tags.
+    return (isCall ? inner : key) === 'tags' ? [...paths, ['description']] : paths;
+  },
   referenceKeys: ['description', 'clone_description', 'create.description', 'clone.description'],
   // There, `user` is Salt's own, and `location`, `image` or `tags` may be meant for another cloud.
   ignoresMainFile: true,

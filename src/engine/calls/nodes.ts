@@ -23,10 +23,9 @@ export async function listNodes(clouds: Clouds, provider: Provider, name: string
   const labelOf = labelsAmong(machines);
   const shown = form === 'short' ? machines : await inDetail(clouds, accessOf(provider), machines);
   const { configuration } = clouds;
-  const secrets = configuration.listSecrets();
   const nodeOf = (machine: Machine) => {
     if (form === 'short') return shortNode(machine);
-    const node = shownNode(machine, secrets);
+    const node = shownNode(machine, configuration);
     return form === 'full' ? node : selectFields(node, configuration.main.querySelection);
   };
   return Object.fromEntries(shown.map((one) => [labelOf(one), nodeOf(one)]));
@@ -34,7 +33,7 @@ export async function listNodes(clouds: Clouds, provider: Provider, name: string
 
 export async function showInstance(clouds: Clouds, target: Target, machine: Machine) {
   const [detailed = machine] = await inDetail(clouds, target, [machine]);
-  return shownNode(detailed, clouds.configuration.listSecrets());
+  return shownNode(detailed, clouds.configuration);
 }
 
 /** The machines with all of their `extra`, for a full listing. */

@@ -1,5 +1,5 @@
 /** Asks the drivers how the machines that exist differ from their specs. */
-import type { MachineSpec } from '../../config/spec.ts';
+import type { MachineSpec, Secret } from '../../config/spec.ts';
 import type { DriftDriver } from '../../drivers/drift.ts';
 import type { Machine } from '../../drivers/driver.ts';
 import { DriverError } from '../../drivers/errors.ts';
@@ -22,9 +22,9 @@ import {
   type Scope,
 } from '../../plan/references.ts';
 import type { Clouds } from '../clouds/clouds.ts';
+import { Redactor } from '../redactor.ts';
 import { refersToSecret } from '../steps/references.ts';
 import { checkSomeLocation } from '../steps/replace.ts';
-import { withoutSecrets } from './drift-secrets.ts';
 
 export interface ComparerOptions {
   clouds: Clouds;
@@ -39,21 +39,20 @@ export class Comparer {
   /** Machines whose driver has no way to compare them. */
   readonly passedOver: Target[] = [];
   private readonly options: ComparerOptions;
-  private readonly secrets: string[];
-  private readonly sheets = new Map<string, FactSheet>();
+  private readonly machines = new Map<string, Machine>();
+  private readonly sheets = new Map<string, FactSheet & { secrets: Secret[] }>();
   private readonly decided = new Map<string, Action>();
 
   constructor(options: ComparerOptions) {
     this.options = options;
-    this.secrets = options.clouds.configuration.listSecrets();
-    for (const machine of options.others) this.sheets.set(machine.name, factSheetOf(machine));
+    for (const machine of options.others) this.machines.set(machine.name, machine);
   }
 
   /** A machine is compared after those that it refers to, whose fate decides what it should hold. */
   async refine(actions: Action[]): Promise<Action[]> {
     for (const action of actions) this.decided.set(action.target.name, action);
     const standing = actions.filter(isStanding);
-    for (const { found } of standing) this.sheets.set(found.name, factSheetOf(found));
+    for (const { found } of standing) this.machines.set(found.name, found);
 
     const waves = wavesOf(
       new Map(standing.map(({ spec }) => [spec.name, spec.references?.create ?? []])),
@@ -94,9 +93,9 @@ export class Comparer {
       if (!driver) throw new DriverError('invalid', `Driver ${written.driver} cannot compare.`);
       const spec = this.resolve(written);
       const differences = await driver.compare({ spec, machine });
-      const secrets = [...this.secrets, ...spec.secrets.map(({ value }) => value)];
+      const redactor = new Redactor(clouds.configuration, spec);
       return {
-        drift: differences.map((difference) => withoutSecrets(difference, secrets)),
+        drift: differences.map((difference) => redactor.difference(difference, machine)),
         isPreempted: await this.wasPreempted(driver, machine),
       };
     } catch (error) {
@@ -131,20 +130,36 @@ export class Comparer {
     return failure ? block(action, failure) : { ...action, notes, inherited };
   }
 
+  private sheetOf(name: string) {
+    const machine = this.machines.get(name);
+    if (machine && !this.sheets.has(name)) {
+      const values = new Redactor(this.options.clouds.configuration).secretsOn(machine);
+      this.sheets.set(name, {
+        ...factSheetOf(machine),
+        secrets: values.map((value) => ({ value })),
+      });
+    }
+    return this.sheets.get(name);
+  }
+
   /** The spec as a run would hand it to the driver. */
   private resolve(written: MachineSpec): MachineSpec {
     const spec = this.options.clouds.vault.asSent(written);
     if (!spec.references) return spec;
+    const secrets = [...spec.secrets];
     const scope: Scope = {
       machines: spec.references.machines,
-      read: (name) => this.sheets.get(name),
+      read: (name) => {
+        const sheet = this.sheetOf(name);
+        secrets.push(...(sheet?.secrets ?? []));
+        return sheet;
+      },
       isUnsettled: (name, fact) => {
         const action = this.decided.get(name);
         return action !== undefined && unsettles(action, fact);
       },
     };
     const known = new Set(spec.secrets.map(({ value }) => value));
-    const secrets = [...spec.secrets];
     const mark = (resolved: unknown, text: string) => {
       if (known.has(text) || refersToSecret(text)) secrets.push({ value: String(resolved) });
       return resolved;

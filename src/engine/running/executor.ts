@@ -54,7 +54,7 @@ export class Executor {
 
   constructor(options: ExecutorOptions) {
     this.options = options;
-    this.factSheets = new FactSheets(options.backend.store, options.runId);
+    this.factSheets = new FactSheets(options.backend.store, options.runId, options.clouds);
   }
 
   /** Rejects only when the task has to be delivered again. */
@@ -95,7 +95,8 @@ export class Executor {
         progressOf(runId).get(backend.store, machine),
       ]);
       if (!order || hasEnded(progress)) return;
-      isReleased = await work({ lease, order, report: new Report(runId, order, progress) });
+      const report = new Report(runId, order, progress, this.options.clouds.configuration);
+      isReleased = await work({ lease, order, report });
     } finally {
       if (!isReleased) await backend.leases.release(lease);
     }

@@ -1,5 +1,25 @@
-import type { Store } from '../../backends/backend.ts';
+import type { RecordWrite, Store } from '../../backends/backend.ts';
+import type { MachineSpec, Secret } from '../../config/spec.ts';
+import type { Machine } from '../../drivers/driver.ts';
+import { factSheetOf } from '../../plan/references.ts';
+import type { Clouds } from '../clouds/clouds.ts';
+import { Redactor } from '../redactor.ts';
 import { factSheetsOf, type StoredFacts } from '../store/runs.ts';
+
+type SecretKeeping = Pick<Clouds, 'configuration' | 'vault'>;
+
+/** `secrets` are those among its facts, which stay secret wherever they are copied to. */
+type OpenFacts = StoredFacts & { secrets: Secret[] };
+
+/** The machine's facts as they are stored, with its secret labels and tags sealed. */
+export function factsToStore(
+  { configuration, vault }: SecretKeeping,
+  machine: Machine,
+  spec?: MachineSpec,
+): StoredFacts {
+  const secrets = new Redactor(configuration, spec).secretsOn(machine);
+  return vault.protectFacts(factSheetOf(machine), secrets);
+}
 
 /**
  * What one run knows of the machines that others refer to. A final sheet is stored once, so every
@@ -8,21 +28,28 @@ import { factSheetsOf, type StoredFacts } from '../store/runs.ts';
 export class FactSheets {
   private readonly store: Store;
   private readonly runId: string;
-  private readonly sheets = new Map<string, StoredFacts>();
+  private readonly keeping: SecretKeeping;
+  private readonly sheets = new Map<string, OpenFacts>();
 
-  constructor(store: Store, runId: string) {
+  constructor(store: Store, runId: string, keeping: SecretKeeping) {
     this.store = store;
     this.runId = runId;
+    this.keeping = keeping;
+  }
+
+  put(id: string, machine: Machine, spec?: MachineSpec): RecordWrite {
+    return factSheetsOf(this.runId).put(id, factsToStore(this.keeping, machine, spec));
   }
 
   /** Resolves to a look-up that knows those of `names` which have come up. */
-  async load(names: string[]): Promise<(name: string) => StoredFacts | undefined> {
+  async load(names: string[]): Promise<(name: string) => OpenFacts | undefined> {
+    const { vault, configuration } = this.keeping;
     const unread = names.filter((name) => !this.sheets.has(name));
     const stored =
       unread.length > 0 ? await factSheetsOf(this.runId).getMany(this.store, unread) : [];
-    const provisional = new Map<string, StoredFacts>();
+    const provisional = new Map<string, OpenFacts>();
     for (const [index, name] of unread.entries()) {
-      const sheet = stored[index];
+      const sheet = stored[index] && vault.revealFacts<StoredFacts>(stored[index], configuration);
       if (sheet) (sheet.isProvisional ? provisional : this.sheets).set(name, sheet);
     }
     return (name) => this.sheets.get(name) ?? provisional.get(name);

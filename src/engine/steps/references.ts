@@ -7,21 +7,22 @@ import type { Machine } from '../../drivers/driver.ts';
 import { isSecretName } from '../../events/secrets.ts';
 import type { Failure } from '../../plan/plan.ts';
 import {
-  factSheetOf,
   resolveReferences,
   UnresolvedReference,
   type ResolveOptions,
 } from '../../plan/references.ts';
-import { factSheetsOf } from '../store/runs.ts';
 import type { CreateJob, DeployJob, Job } from './job.ts';
 import { StepFailure } from './stops.ts';
 
 type Resolve = <Value>(value: Value, as: ResolveOptions['as']) => Value;
 
 /** The last thing that a step does: the facts are stored in the commit that ends it. */
-export function shareFacts({ order, custody }: Job, machine: Machine): void {
+export function shareFacts(
+  { order, custody, factSheets, spec }: Job & { spec?: MachineSpec },
+  machine: Machine,
+): void {
   if (!order.isReferredTo) return;
-  custody.saveAlso(factSheetsOf(custody.report.runId).put(order.id, factSheetOf(machine)));
+  custody.saveAlso(factSheets.put(order.id, machine, spec));
 }
 
 /** Whether its instance step has already waited for its addresses, for those that refer to it. */
@@ -118,7 +119,7 @@ async function openResolver({ spec, custody, factSheets }: CreateJob, names: str
     custody.report.warn(`It was given the facts of ${which} from before this run changed them.`);
   }
   const written = new Set(spec.secrets.map(({ value }) => value));
-  const secrets = [...spec.secrets];
+  const secrets = [...spec.secrets, ...names.flatMap((name) => scope.read(name)?.secrets ?? [])];
   // A secret is known by its text, and `https://me:password@${cloudctl:...}` has just changed.
   const mark = (resolved: unknown, text: string) => {
     if (!written.has(text) && !refersToSecret(text)) return resolved;

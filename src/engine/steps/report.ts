@@ -2,8 +2,8 @@ import type { MachineSpec } from '../../config/spec.ts';
 import type { Machine } from '../../drivers/driver.ts';
 import { draftEvent, type EventPayloads, type EventType } from '../../events/catalogue.ts';
 import type { EventDraft } from '../../events/event.ts';
-import { redact } from '../../events/serializer.ts';
 import type { Failure, Target } from '../../plan/plan.ts';
+import { Redactor, type SecretSource } from '../redactor.ts';
 import type { DeployProgress, MachineProgress, MachineStatus, Note, StepName } from '../run.ts';
 
 /** A machine that is retried for a long time keeps the start and the end of its story. */
@@ -25,10 +25,18 @@ export class Report {
   progress: MachineProgress;
   private readonly profile?: string;
   private events: EventDraft[] = [];
-  private secrets: string[] = [];
+  private readonly files?: SecretSource;
+  private redactor: Redactor;
   private filters: MachineSpec['eventFilters'];
 
-  constructor(runId: string, subject: { target: Target; profile?: string }, from: MachineProgress) {
+  constructor(
+    runId: string,
+    subject: { target: Target; profile?: string },
+    from: MachineProgress,
+    files?: SecretSource,
+  ) {
+    this.files = files;
+    this.redactor = new Redactor(files);
     this.runId = runId;
     this.target = subject.target;
     this.profile = subject.profile;
@@ -41,16 +49,16 @@ export class Report {
     return { name, profile: this.profile ?? '', provider: `${provider}:${driver}`, driver };
   }
 
-  useSpec({ secrets, eventFilters }: MachineSpec): void {
-    this.secrets = secrets.map(({ value }) => value);
-    this.filters = eventFilters;
+  useSpec(spec: MachineSpec): void {
+    this.redactor = new Redactor(this.files, spec);
+    this.filters = spec.eventFilters;
   }
 
   emit<Type extends EventType>(type: Type, fields: Omit<EventPayloads[Type], 'run'>): void {
     const payload = { ...fields, run: this.runId } as EventPayloads[Type];
     const step = type.startsWith('machine.') ? type.slice('machine.'.length) : '';
     const filter = this.filters?.[step as Filtered];
-    this.events.push(draftEvent(type, payload, { secrets: this.secrets, filter }));
+    this.events.push(draftEvent(type, payload, { secrets: this.redactor.secrets, filter }));
   }
 
   working(activity: string): void {
@@ -58,13 +66,18 @@ export class Report {
   }
 
   note(text: string, details: Pick<Note, 'location' | 'failure'> = {}): void {
-    const notes = [...this.progress.notes, { at: Date.now(), text: this.hide(text), ...details }];
+    const notes = [
+      ...this.progress.notes,
+      { at: Date.now(), text: this.redactor.message(text), ...details },
+    ];
     if (notes.length > MOST_NOTES) notes.splice(MOST_NOTES / 2, 1);
     this.update({ notes });
   }
 
   warn(text: string): void {
-    this.update({ warnings: [...new Set([...this.progress.warnings, this.hide(text)])] });
+    this.update({
+      warnings: [...new Set([...this.progress.warnings, this.redactor.message(text)])],
+    });
   }
 
   stepDone(step: StepName, unusedAddresses: string[]): void {
@@ -76,7 +89,8 @@ export class Report {
   }
 
   deploy(news: DeployProgress): void {
-    this.update({ deploy: { ...this.progress.deploy, ...news } });
+    const { machine = this.progress.deploy?.machine, ...told } = news;
+    this.update({ deploy: { ...this.progress.deploy, ...this.redactor.data(told), machine } });
   }
 
   attempting(changes: string[]): void {
@@ -101,13 +115,15 @@ export class Report {
     const addresses = { public_ips: publicIps, private_ips: privateIps };
     this.emit('machine.created', { ...this.identity, location, ...addresses });
     this.note('Created.', { location });
-    this.end('created', { machine: { ...machine, extra: this.hide(machine.extra) } });
+    this.end('created', { machine: this.redactor.machine(machine) });
   }
 
-  /** Its metadata is left out: we cannot tell which of somebody else's values are secret. */
+  /** Its metadata, labels and tags are left out: we cannot tell which of somebody else's values are secret. */
   existing(machine: Machine): void {
     this.emit('machine.existing', { name: machine.name, location: machine.location });
-    this.end('existing', { machine: { ...machine, extra: {} } });
+    this.end('existing', {
+      machine: { ...machine, labels: undefined, tags: undefined, extra: {} },
+    });
   }
 
   tornDown(outcome: string): void {
@@ -127,7 +143,7 @@ export class Report {
   }
 
   failed({ kind, message }: Failure): void {
-    const failure = { kind, message: this.hide(message) };
+    const failure = { kind, message: this.redactor.message(message) };
     const { profile } = this;
     this.emit('machine.failed', { ...this.identity, profile, kind, error: failure.message });
     this.end(kind === 'dependency' ? 'skipped' : 'failed', { failure });
@@ -152,9 +168,5 @@ export class Report {
 
   private update(changes: Partial<MachineProgress>): void {
     this.progress = { ...this.progress, ...changes };
-  }
-
-  private hide<T>(value: T): T {
-    return redact(value, this.secrets) as T;
   }
 }

@@ -3,9 +3,12 @@ import { existsSync, linkSync, mkdirSync, readFileSync, rmSync, writeFileSync } 
 import { dirname } from 'node:path';
 import { BackendError } from '../../backends/errors.ts';
 import type { Configuration } from '../../config/configuration.ts';
+import { FREE_TEXT_KEYS } from '../../config/keys.ts';
 import type { Playbook } from '../../config/playbooks/playbook.ts';
 import type { MachineSpec, Secret, SecretReference } from '../../config/spec.ts';
 import { DriverError, messageOf } from '../../drivers/errors.ts';
+import { containsSecret, isSecretName, showsSecret } from '../../events/secrets.ts';
+import type { FactSheet } from '../../plan/references.ts';
 
 const CIPHER = 'aes-256-gcm';
 const KEY_BYTES = 32;
@@ -24,6 +27,8 @@ interface Protected<Body> {
 
 export type ProtectedSpec = Protected<Omit<MachineSpec, 'secrets'>>;
 export type ProtectedPlaybook = Protected<Omit<Playbook, 'secrets'>>;
+/** A sheet without secrets is stored as it is. */
+export type ProtectedFacts<Sheet> = Sheet & Partial<Pick<Protected<Sheet>, 'secrets'>>;
 
 type Path = string[];
 type Replace = (text: string, path: Path) => string;
@@ -41,14 +46,18 @@ function rewrite(value: unknown, path: Path, replace: Replace): unknown {
 
 /** Secrets stand only in these fields. The rest is how the engine finds the machine. */
 function rewriteSpec(spec: ProtectedSpec['body'], replace: Replace): ProtectedSpec['body'] {
-  const { settings, eventFilters, deployment, hostVars } = spec;
+  const { settings, eventFilters, deployment, hostVars, route } = spec;
   const fields = {
     settings,
     eventFilters,
     ...(deployment && { deployment }),
     ...(hostVars && { hostVars }),
+    ...(route && { route }),
   };
-  return { ...spec, ...(rewrite(fields, [], replace) as object) };
+  // These are stored openly anyway, and the machine is marked with them.
+  const isName = (text: string) => text === spec.name || text === spec.profile;
+  const replaceOthers: Replace = (text, path) => (isName(text) ? text : replace(text, path));
+  return { ...spec, ...(rewrite(fields, [], replaceOthers) as object) };
 }
 
 function rewritePlaybook(
@@ -57,6 +66,22 @@ function rewritePlaybook(
 ): ProtectedPlaybook['body'] {
   return { ...playbook, ...(rewrite({ extraVars: playbook.extraVars }, [], replace) as object) };
 }
+
+function rewriteFacts<Sheet extends FactSheet>(sheet: Sheet, replace: Replace): Sheet {
+  const { labels, tags } = sheet.facts;
+  const rewritten = rewrite({ labels, tags }, [], replace) as object;
+  return { ...sheet, facts: { ...sheet.facts, ...rewritten } };
+}
+
+/** The emulator checks the driver's other settings, such as a network, so they are sent as they are. */
+function standInFor(text: string, path: Path): string {
+  if (path.at(-2) === 'tags') return `${STAND_IN}-${path.at(-1)}`;
+  const isFreeText = path.some((key) => FREE_TEXT_KEYS.includes(key) || isSecretName(key));
+  return path[0] !== 'settings' || isFreeText || showsSecret(text) ? STAND_IN : text;
+}
+
+const holdsAny = (text: string, secrets: Secret[]): boolean =>
+  secrets.some(({ value }) => containsSecret(text, value));
 
 /** Keeps secrets out of the store: by reference where configuration holds them, else sealed. */
 export class Vault {
@@ -77,12 +102,24 @@ export class Vault {
   /** The spec as `reveal` would give it back. */
   asSent(spec: MachineSpec): MachineSpec {
     if (!this.isRehearsal || spec.secrets.length === 0) return spec;
-    const values = new Set(spec.secrets.map(({ value }) => value));
-    return { ...spec, ...rewriteSpec(spec, (text) => (values.has(text) ? STAND_IN : text)) };
+    const replace: Replace = (text, path) =>
+      holdsAny(text, spec.secrets) ? standInFor(text, path) : text;
+    return { ...spec, ...rewriteSpec(spec, replace) };
   }
 
   protectPlaybook({ secrets, ...playbook }: Playbook): ProtectedPlaybook {
     return this.takeOut(secrets, playbook, rewritePlaybook);
+  }
+
+  /** `secrets` are those among the labels and tags of the machine. */
+  protectFacts<Sheet extends FactSheet>(sheet: Sheet, secrets: string[]): ProtectedFacts<Sheet> {
+    if (secrets.length === 0) return sheet;
+    const hidden = this.takeOut(
+      secrets.map((value) => ({ value })),
+      sheet,
+      rewriteFacts,
+    );
+    return { ...hidden.body, secrets: hidden.secrets };
   }
 
   /** Throws when this process lacks a secret that the run's own had. */
@@ -95,17 +132,31 @@ export class Vault {
     return this.putBack(playbook, rewritePlaybook, configuration);
   }
 
+  /** Throws as `reveal` does. */
+  revealFacts<Sheet extends FactSheet>(sheet: ProtectedFacts<Sheet>, configuration: Configuration) {
+    return this.putBack<Sheet>(
+      { body: sheet, secrets: sheet.secrets ?? [] },
+      rewriteFacts,
+      configuration,
+    );
+  }
+
+  /** A text that holds a secret among other words is sealed whole. */
   private takeOut<Body>(secrets: Secret[], open: Body, rewriter: Rewriter<Body>): Protected<Body> {
     if (secrets.length === 0) return { body: open, secrets: [] };
-    const placesByValue = new Map(secrets.map(({ value }) => [value, [] as Path[]]));
+    const found = new Map(
+      secrets.map((secret) => [secret.value, { secret, places: [] as Path[] }]),
+    );
     const body = rewriter(open, (text, path) => {
-      const places = placesByValue.get(text);
-      places?.push(path);
-      return places ? '' : text;
+      if (!holdsAny(text, secrets)) return text;
+      const entry = found.get(text) ?? { secret: { value: text }, places: [] };
+      entry.places.push(path);
+      found.set(text, entry);
+      return '';
     });
-    const hidden = secrets.map((secret) => ({
+    const hidden = Array.from(found.values(), ({ secret, places }) => ({
       ...this.hide(secret),
-      places: placesByValue.get(secret.value) ?? [],
+      places,
     }));
     return { body, secrets: hidden };
   }
@@ -121,7 +172,10 @@ export class Vault {
       const value =
         'sealed' in secret ? this.unseal(secret.sealed) : resolve(secret.reference, configuration);
       for (const place of secret.places) {
-        valuesByPlace.set(JSON.stringify(place), this.isRehearsal ? STAND_IN : value);
+        valuesByPlace.set(
+          JSON.stringify(place),
+          this.isRehearsal ? standInFor(value, place) : value,
+        );
       }
       return { value, reference: 'reference' in secret ? secret.reference : undefined };
     });
@@ -148,7 +202,7 @@ export class Vault {
       this.key = undefined;
       throw new DriverError(
         'invalid',
-        `The map holds a secret that the worker cannot unseal. Its ${this.keyFile} must be a ` +
+        `The run holds a secret that the worker cannot unseal. Its ${this.keyFile} must be a ` +
           'copy of the seal.key of the process that started the run.',
       );
     }

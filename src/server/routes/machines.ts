@@ -38,8 +38,10 @@ export function machineRoutes(app: App, context: ServerContext): void {
     async ({ query }) => {
       const clouds = engine.openClouds();
       const { sightings, problems } = await sightMachines(clouds, query);
-      const secrets = clouds.configuration.listSecrets();
-      return { machines: sightings.map((one) => sightingView(one, secrets)), problems };
+      return {
+        machines: sightings.map((one) => sightingView(one, clouds.configuration)),
+        problems,
+      };
     },
   );
 
@@ -58,7 +60,7 @@ export function machineRoutes(app: App, context: ServerContext): void {
     async ({ params, query }) => {
       const clouds = engine.openClouds();
       const sighting = await findOne(clouds, params.name, query);
-      return sightingView(sighting, clouds.configuration.listSecrets());
+      return sightingView(sighting, clouds.configuration);
     },
   );
 
@@ -109,7 +111,7 @@ export function machineRoutes(app: App, context: ServerContext): void {
           throw new Problem(kind === 'conflict' ? 409 : 502, `${name}: ${message}`, { kind });
         }
         const machine = { ...outcome.machine, image: sighting.machine.image };
-        return sightingView({ ...sighting, machine }, clouds.configuration.listSecrets());
+        return sightingView({ ...sighting, machine }, clouds.configuration);
       },
     );
   }

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { listRuns, storyOf } from '../../engine/history.ts';
+import { Redactor } from '../../engine/redactor.ts';
 import { chapterView, runSummaryView } from '../../engine/views.ts';
 import type { App, ServerContext } from '../context.ts';
 import { answerStarted, KeyHeader, runFor, STARTED, WaitQuery } from '../runs/answers.ts';
@@ -88,9 +89,14 @@ export function runRoutes(app: App, context: ServerContext): void {
         response: { 200: HistoryBody },
       },
     },
-    async ({ params }) => ({
-      history: (await storyOf(engine.backend, params.name)).map(chapterView),
-    }),
+    async ({ params }) => {
+      const redactor = new Redactor(engine.configuration);
+      const story = await storyOf(engine.backend, params.name);
+      const history = story.map(({ run, machine }) =>
+        chapterView({ run, machine: redactor.runMachine(machine) }),
+      );
+      return { history };
+    },
   );
 
   app.post(

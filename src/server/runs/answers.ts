@@ -1,9 +1,9 @@
 import type { FastifyReply } from 'fastify';
 import { z } from 'zod';
 import type { Recorded } from '../../engine/history.ts';
+import { Redactor } from '../../engine/redactor.ts';
 import type { Run } from '../../engine/run.ts';
 import { runView } from '../../engine/views.ts';
-import { redact } from '../../events/serializer.ts';
 import type { ServerContext } from '../context.ts';
 import type { StartedRun } from '../run-service.ts';
 import { Switch } from '../schemas/common.ts';
@@ -36,7 +36,9 @@ export async function runFor(
   id: string,
   wait = false,
 ) {
-  const view = (run: Recorded<Run>) => viewWithout(engine.configuration.listSecrets(), run);
+  const redactor = new Redactor(engine.configuration);
+  const view = (run: Recorded<Run>) =>
+    runView({ ...run, machines: run.machines.map((entry) => redactor.runMachine(entry)) });
   if (!wait) return view(await runs.show(id));
   const givenUp = new AbortController();
   const giveUp = () => givenUp.abort();
@@ -50,16 +52,6 @@ export async function runFor(
     clearTimeout(timer);
     stopping.removeEventListener('abort', giveUp);
   }
-}
-
-/** A stored run hides its secrets already, but not every value that came from sdb. */
-function viewWithout(secrets: string[], run: Recorded<Run>) {
-  const view = runView(run);
-  if (secrets.length === 0) return view;
-  for (const { node } of Object.values(view.machines)) {
-    if (node) node.extra = redact(node.extra, secrets);
-  }
-  return view;
 }
 
 /** A caller has no other way to tell a rehearsal's success from a real one. */

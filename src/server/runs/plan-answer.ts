@@ -1,5 +1,5 @@
 import { planView, type PlanView } from '../../engine/plan-view.ts';
-import { concealed, isMetadata } from '../../engine/planning/drift-secrets.ts';
+import { concealed, isMetadata } from '../../engine/redactor.ts';
 import type { Plan } from '../../plan/plan.ts';
 import type { ServerContext } from '../context.ts';
 import { allows, type Caller } from '../tokens.ts';

@@ -5,6 +5,7 @@ import { inDetail, type NodeForm } from '../../engine/calls/nodes.ts';
 import { accessOf, type Clouds } from '../../engine/clouds/clouds.ts';
 import { callAction, type Outcome } from '../../engine/functions.ts';
 import { listMachines } from '../../engine/query.ts';
+import type { SecretSource } from '../../engine/redactor.ts';
 import {
   byProvider,
   fullNode,
@@ -43,10 +44,9 @@ export async function query({ context }: Asker, form: NodeForm, only?: Provider[
   const listings = await listMachines(clouds, only ?? providers);
   refusePartial(problemsView(listings));
 
-  const secrets = clouds.configuration.listSecrets();
   const nodeOf = (sighting: Sighting) => {
     if (form === 'short') return shortNode(sighting.machine);
-    const node = shownNode(sighting, secrets);
+    const node = shownNode(sighting, clouds.configuration);
     return form === 'full' ? node : selectFields(node, main.querySelection);
   };
   const entries = listings.map(async ({ provider, machines: listed }) => {
@@ -84,7 +84,7 @@ async function actOn(
   const target = { ...accessOf(sighting.provider), name: machine.name };
   if (action === 'show_instance') {
     const [detailed = machine] = await inDetail(clouds, target, [machine]);
-    return shownNode({ ...sighting, machine: detailed }, clouds.configuration.listSecrets());
+    return shownNode({ ...sighting, machine: detailed }, clouds.configuration);
   }
 
   if (context.stopping.aborted) return { Error: 'The daemon is stopping.' };
@@ -118,8 +118,8 @@ function refusePartial(problems: { message: string }[]): void {
 }
 
 /** The full node, with the same things hidden as under /v1/machines. */
-function shownNode(sighting: Sighting, secrets: string[]) {
-  return { ...fullNode(sighting.machine), extra: sightingView(sighting, secrets).extra };
+function shownNode(sighting: Sighting, files: SecretSource) {
+  return { ...fullNode(sighting.machine), extra: sightingView(sighting, files).extra };
 }
 
 function entryOf({ alias, driver }: Provider, name: string, value: unknown): ProviderEntry {

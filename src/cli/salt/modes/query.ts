@@ -43,8 +43,7 @@ function unreachableIn({ provider, machines, wanted }: Listing): string[] {
 
 function chooseFields({ flags, configuration }: Invocation): NodeOf {
   if (flags.query) return shortNode;
-  const secrets = configuration.listSecrets();
-  if (flags.fullQuery) return (machine) => shownNode(machine, secrets);
+  if (flags.fullQuery) return (machine) => shownNode(machine, configuration);
 
   const selection = configuration.main.querySelection;
   if (!selection?.length) {
@@ -52,7 +51,7 @@ function chooseFields({ flags, configuration }: Invocation): NodeOf {
       '-S needs a list of fields in the main file, as in "query.selection: [id, state]".',
     );
   }
-  return (machine) => selectFields(shownNode(machine, secrets), selection);
+  return (machine) => selectFields(shownNode(machine, configuration), selection);
 }
 
 function entriesOf(listing: Listing, nodeOf: NodeOf): ProviderEntry[] {

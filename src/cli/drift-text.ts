@@ -29,7 +29,4 @@ function excerpts(first: string, second: string): string[] {
   return texts.map((text) => clip(isCut ? `…${text.slice(shared - LEAD)}` : text, VALUE_WIDTH));
 }
 
-/** The differences, and what a rebuild would lose. */
-export function describeDrift({ drift, losses }: ActionView): string[] {
-  return [...drift.map(describeDifference), ...losses];
-}
+export const describeDrift = ({ drift }: ActionView): string[] => drift.map(describeDifference);

@@ -5,6 +5,7 @@ export { DaemonError } from './error.ts';
 export type {
   CloudEvent,
   Inventory,
+  Part,
   Problem,
   ReconciledMap,
   Run,

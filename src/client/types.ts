@@ -83,6 +83,25 @@ export interface PlaybookHost {
   error: string | null;
 }
 
+/** Something that a machine has, and that a run may delete. */
+export interface Part {
+  kind:
+    | 'machine'
+    | 'boot_disk'
+    | 'volume'
+    | 'local_ssd'
+    | 'snapshot'
+    | 'address'
+    | 'minion_key'
+    | 'backup_job'
+    | 'replication_job'
+    | 'ha_resource';
+  name: string;
+  /** Null for a part that the plan could not know yet. */
+  id: string | null;
+  note: string | null;
+}
+
 export interface RunMachine {
   name: string;
   status:
@@ -97,6 +116,9 @@ export interface RunMachine {
   /** What it is doing or waiting for. */
   activity: string | null;
   action: 'create' | 'destroy';
+  /** As its plan listed them. The run deletes nothing else. */
+  loses: Part[];
+  keeps: Part[];
   provider: string;
   driver: string;
   profile: string | null;

@@ -1,6 +1,7 @@
 import type { Place } from '../config/diagnostic.ts';
 import type { Machine } from '../drivers/driver.ts';
 import type { Failure, Target } from '../plan/plan.ts';
+import type { Stakes } from '../plan/stakes.ts';
 import type { HostResult } from '../playbooks/results.ts';
 
 export type RunStatus = 'queued' | 'running' | 'succeeded' | 'failed' | 'cancelled';
@@ -84,6 +85,7 @@ export interface RunMachine extends MachineProgress {
   goal: 'create' | 'destroy';
   profile?: string;
   at?: Place;
+  stakes?: Stakes;
 }
 
 /** How one playbook fares in one run. */

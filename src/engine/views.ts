@@ -1,6 +1,7 @@
 /** Runs as JSON. These fields are public: one may be added, but none renamed or removed. */
 import type { Machine } from '../drivers/driver.ts';
 import type { Chapter, Recorded } from './history.ts';
+import { stakesView } from './plan-view.ts';
 import { playbookView } from './playbooks/views.ts';
 import type { Note, Run, RunMachine, RunSummary } from './run.ts';
 import { unknownsOf } from './salt-results.ts';
@@ -62,6 +63,7 @@ function machineView(entry: RunMachine) {
     status: entry.status,
     activity: entry.activity ?? null,
     action: entry.goal,
+    ...stakesView(entry.stakes),
     provider: entry.target.provider,
     driver: entry.target.driver,
     profile: entry.profile ?? null,

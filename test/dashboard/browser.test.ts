@@ -57,6 +57,7 @@ test('a pasted map becomes running machines, and is mended and pruned only as re
   async function runAndConfirm(phrase) {
     await button('Run this plan').click();
     await see('Destroyed for good: ');
+    await see('old loses machine old, boot disk old, address');
     expect(await button('Destroy and run').isDisabled()).toBe(true);
     await page.getByLabel('to go ahead').fill(phrase);
     await button('Destroy and run').click();

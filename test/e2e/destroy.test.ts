@@ -10,7 +10,10 @@ it('destroys what a hard map lacks, after saying so', async () => {
   const { code, json, stderr } = await site.run('-m map.yml -H -P --out json', { input: 'y\n' });
 
   expect(code).toBe(0);
-  expect(stderr).toContain("are set to be destroyed:\n  ('gce', 'gce', 'stray')\n\nProceed?");
+  expect(stderr).toContain("are set to be destroyed:\n  ('gce', 'gce', 'stray')\n");
+  expect(stderr).toMatch(
+    /Loses: machine stray, boot disk stray, .*\n +Keeps: nothing\n\nProceed\?/,
+  );
   expect(json().stray).toEqual({ gce: { gce: { stray: true } } });
   expect(site.instances()).toEqual(['kept', 'new']);
 });

@@ -95,9 +95,8 @@ describe('what outlives a machine', () => {
     await exits(0, site.run(CREATE));
 
     const { stdout } = await exits(0, site.run('-d vm-01 vm-02 -P', { input: 'y\n' }));
-    expect(stdout).toContain(
-      'will also have their static addresses released:\n  vm-01\n\nProceed?',
-    );
+    expect(stdout).toMatch(/Loses: machine vm-01, address vm-01 .*\n +Keeps: boot disk vm-01\n/);
+    expect(stdout).toMatch(/Loses: machine vm-02, boot disk vm-02, .*\n +Keeps: address vm-02 /);
     expect(site.addresses()).toEqual(['vm-02']);
     expect(disksOf(site)).toEqual(['vm-01']);
   });

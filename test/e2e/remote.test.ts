@@ -58,7 +58,7 @@ it('prints and exits in each mode as a local command does', { timeout: 300_000 }
     ['-p node a c --out yaml', '', 0, 'a already exists'],
     ['-Q --out json', '', 0, 'RUNNING'],
     ['-m map.yml -H', 'y\n', 0, "('gce', 'gce', 'c')"],
-    ['-d a --release-addresses', 'y\n', 0, 'static addresses released'],
+    ['-d a --release-addresses', 'y\n', 0, 'Loses: machine a, boot disk a, address front ('],
     ['-d -m map.yml -y --out json', '', 0, '"old": true'],
     ['-d nobody', '', 0, 'No machines were found'],
   ];

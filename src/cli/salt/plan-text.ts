@@ -1,5 +1,6 @@
 import type { PlanView } from '../../engine/plan-view.ts';
 import { describeDrift } from '../drift-text.ts';
+import { describeStakes } from '../stakes-text.ts';
 import { clip, groupBy } from '../text.ts';
 
 type Target = PlanView['actions'][number];
@@ -12,10 +13,14 @@ function section(ending: string, lines: string[]): string {
   return `The following virtual machines ${ending}:\n${lines.map((line) => `  ${line}\n`).join('')}`;
 }
 
-/** Empty unless an address is at stake, so that the text is otherwise salt-cloud's. */
-export function releaseSection({ actions }: PlanView): string {
-  const names = actions.filter((one) => one.release_addresses).map(({ name }) => name);
-  return section('will also have their static addresses released', names);
+/** It follows salt-cloud's own text, which is thus unchanged. */
+export function stakesSection({ actions }: PlanView): string {
+  const lines = actions.flatMap((action) => {
+    const stakes = describeStakes(action);
+    return stakes.length > 0 ? [action.name, ...stakes.map((line) => `  ${line}`)] : [];
+  });
+  if (lines.length === 0) return '';
+  return `What is lost, and what is kept:\n${lines.map((line) => `  ${clip(line, Infinity)}\n`).join('')}`;
 }
 
 export function actionPlanText(action: string, names: string[]): string {
@@ -45,7 +50,7 @@ export function mapPlanText(plan: PlanView): string {
     ) +
     mendingSections(plan) +
     section('are set to be destroyed', targetsOf(plan, 'destroy').map(tupleOf)) +
-    releaseSection(plan) +
+    stakesSection(plan) +
     playbookSection(plan)
   );
 }
@@ -103,5 +108,5 @@ export function destroyPlanText(plan: PlanView): string {
       for (const { name } of targets) lines.push(`    ${name}`);
     }
   }
-  return section('are set to be destroyed', lines) + releaseSection(plan);
+  return section('are set to be destroyed', lines) + stakesSection(plan);
 }

@@ -4,6 +4,7 @@ import { someOf } from '../../plan/wording.ts';
 import { describeAbandoned } from '../abandoned-text.ts';
 import { describeDrift } from '../drift-text.ts';
 import type { Colour } from '../paint.ts';
+import { describeStakes } from '../stakes-text.ts';
 import { clip, groupBy, plural } from '../text.ts';
 import { paint, table } from './format.ts';
 
@@ -52,8 +53,8 @@ function describeMachine(entry: ActionView): string[] {
     reason,
     ...(error && error.message !== reason ? [error.message] : []),
     ...describeDrift(entry),
+    ...describeStakes(entry),
     ...entry.addresses.map(describeAddress),
-    ...(entry.release_addresses ? ['Its static addresses are released.'] : []),
     ...(entry.waits_for.length > 0 ? [`It waits for ${someOf(entry.waits_for)}.`] : []),
     ...(needs ? [`Needs --${needs}.`] : []),
   ];
@@ -96,7 +97,7 @@ function describeQuotas({ quotas }: PlanView): string[] {
   return table(['Quota', 'Provider', 'Scope', 'Limit', 'In use', 'Needed', 'Left'], rows);
 }
 
-function summarise({ actions, has_changes, complete }: PlanView): string[] {
+function summarise({ action: goal, actions, has_changes, complete }: PlanView): string[] {
   const work = groupBy(actions.filter(isWork), ({ action }) => `to ${action}`);
   const waiting = groupBy(
     actions.filter(({ needs }) => needs),
@@ -116,8 +117,10 @@ function summarise({ actions, has_changes, complete }: PlanView): string[] {
   const unchanged = actions.filter(isAsAsked);
   const idle = unchanged.filter(isIdle).length;
   const aside = idle > 0 ? ` (${idle} not running)` : '';
+  if (!has_changes && complete && goal === 'destroy') return ['No changes: nothing to destroy.'];
   if (!has_changes && complete)
     return [`No changes: ${plural(actions.length, 'machine')} as the map asks${aside}.`];
-  const totals = `Plan: ${[...counts, `${unchanged.length} unchanged${aside}`].join(', ')}.`;
+  if (goal !== 'destroy') counts.push(`${unchanged.length} unchanged${aside}`);
+  const totals = `Plan: ${counts.join(', ')}.`;
   return complete ? [totals] : [totals, 'The plan is incomplete, so there may be other changes.'];
 }

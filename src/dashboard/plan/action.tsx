@@ -1,3 +1,4 @@
+import { describePart } from '../../plan/part-words.ts';
 import type { PlanAction } from '../api.ts';
 import { asText, someOf } from '../ui/format.ts';
 import { Notice } from '../ui/notices.tsx';
@@ -29,6 +30,7 @@ export function addressesOf({ addresses }: PlanAction): string[] {
 }
 
 export function ActionPanel({ action, onClose }: { action: PlanAction; onClose: () => void }) {
+  const losses = [...action.loses.map(describePart), ...action.notes];
   return (
     <Panel title={action.name} onClose={onClose}>
       {action.error && <Notice tone="bad">{action.error.message}</Notice>}
@@ -41,6 +43,7 @@ export function ActionPanel({ action, onClose }: { action: PlanAction; onClose: 
           Profile: action.profile,
           Location: action.location,
           Addresses: addressesOf(action).join('\n'),
+          Keeps: action.keeps.map(describePart).join('\n'),
           'Waits for': someOf(action.waits_for, 50),
         }}
       />
@@ -57,10 +60,10 @@ export function ActionPanel({ action, onClose }: { action: PlanAction; onClose: 
           />
         </section>
       ))}
-      {action.losses.length > 0 && (
+      {losses.length > 0 && (
         <Notice tone="warn">
           <b>What is lost</b>
-          {action.losses.map((loss) => (
+          {losses.map((loss) => (
             <p key={loss}>{loss}</p>
           ))}
         </Notice>

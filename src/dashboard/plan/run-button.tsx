@@ -5,6 +5,7 @@ import { Button } from '../ui/button.tsx';
 import { Confirm } from '../ui/confirm.tsx';
 import { count, someOf } from '../ui/format.ts';
 import { Failure, Notice } from '../ui/notices.tsx';
+import { StakesList } from './stakes.tsx';
 
 const IDLE: PlanAction['action'][] = ['keep', 'absent', 'blocked'];
 const MOST_NAMES = 30;
@@ -31,7 +32,12 @@ export function RunButton({ review: { request, plan, key }, onStarted }: RunButt
   const restarted = named('update').filter(({ drift }) =>
     drift.some(({ remedy }) => remedy === 'restart'),
   );
-  const losses = replaced.flatMap(({ name, losses }) => losses.map((loss) => `${name}: ${loss}`));
+  const others = plan.actions.filter(
+    (one) =>
+      one.action !== 'destroy' &&
+      one.action !== 'replace' &&
+      (one.loses.length > 0 || restarted.includes(one)),
+  );
   const lost = destroyed.length + replaced.length;
 
   const start = () =>
@@ -44,29 +50,22 @@ export function RunButton({ review: { request, plan, key }, onStarted }: RunButt
       <Button
         class={lost > 0 ? 'danger push' : 'primary push'}
         isOff={task.isBusy}
-        onClick={() => (lost + restarted.length > 0 ? setAsking(true) : start())}
+        onClick={() => (lost + others.length > 0 ? setAsking(true) : start())}
       >
         {task.isBusy ? 'Starting…' : 'Run this plan'}
       </Button>
       <Failure error={task.error} />
       {isAsking && (
         <Confirm
-          title={lost > 0 ? `Destroy ${count(lost, 'machine')}?` : 'Restart machines?'}
-          verb={lost > 0 ? 'Destroy and run' : 'Restart and run'}
+          {...questionFor(lost, restarted.length)}
           phrase={lost > 0 ? `destroy ${lost}` : undefined}
           onConfirm={start}
           onClose={() => setAsking(false)}
         >
           <Fate of={destroyed}>Destroyed for good</Fate>
           <Fate of={replaced}>Destroyed, then built anew</Fate>
-          {losses.length > 0 && (
-            <ul class="losses muted">
-              {losses.map((loss) => (
-                <li key={loss}>{loss}</li>
-              ))}
-            </ul>
-          )}
           <Fate of={restarted}>Stopped, changed and started</Fate>
+          <StakesList of={[...destroyed, ...replaced, ...others]} />
           <div class="remarks">
             {plan.warnings.map((warning) => (
               <Notice key={warning} tone="warn">
@@ -78,6 +77,12 @@ export function RunButton({ review: { request, plan, key }, onStarted }: RunButt
       )}
     </>
   );
+}
+
+function questionFor(lost: number, restarted: number) {
+  if (lost > 0) return { title: `Destroy ${count(lost, 'machine')}?`, verb: 'Destroy and run' };
+  if (restarted > 0) return { title: 'Restart machines?', verb: 'Restart and run' };
+  return { title: 'Give these up?', verb: 'Give up and run' };
 }
 
 function Fate({ of, children }: { of: PlanAction[]; children: string }) {

@@ -2,6 +2,7 @@ import type { ComponentChild } from 'preact';
 import { useState } from 'preact/hooks';
 import type { RunMachine } from '../../client/types.ts';
 import { path, type RunSummary } from '../api.ts';
+import { StakesList } from '../plan/stakes.tsx';
 import { useSession, useTask } from '../session/hooks.ts';
 import { newIdempotencyKey } from '../session/session.ts';
 import { Button } from '../ui/button.tsx';
@@ -96,6 +97,7 @@ function Retry({ run, left }: { run: RunSummary; left: RunMachine[] }) {
               It destroys {count(doomed.length, 'machine')}: <b>{someOf(doomed)}</b>
             </p>
           )}
+          <StakesList of={left} />
         </Confirm>
       )}
     </>

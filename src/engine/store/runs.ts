@@ -149,8 +149,8 @@ export function untouched(): MachineProgress {
 }
 
 export function toRunMachine(order: Order, progress = untouched()): RunMachine {
-  const { id, target, goal, profile, at } = order;
-  return { id, target, goal, profile, at, ...progress };
+  const { id, target, goal, profile, at, stakes } = order;
+  return { id, target, goal, profile, at, stakes, ...progress };
 }
 
 export async function loadOrders(store: Store, runId: string): Promise<Order[]> {

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { StakesFields } from './parts.ts';
 import type { Run } from '../../client/types.ts';
 import { DiagnosticBody } from './common.ts';
 import { NodeBody } from './machine.ts';
@@ -43,6 +44,7 @@ const RunMachineBody = z
     changes: Texts.describe(
       'For a machine that existed: the fields mended, "adopted" or "started"',
     ),
+    ...StakesFields,
     replaced: z.boolean().describe('The machine that had the name has been destroyed for this one'),
     files: z
       .object({ uploaded: Files, failed: Files })

@@ -336,15 +336,10 @@ describe('a replacement', () => {
     return { machine, ...(await driver.drift.replacementOf(await pairing(wanted))) };
   };
 
-  it('loses its disks and what is not reserved', async () => {
-    const { machine, obstacle, losses } = await replacing({ volumes: [{ size: 10 }] }, {});
+  it('hands on no volume that the files have dropped, and nothing that is not reserved', async () => {
+    const { obstacle, inherited } = await replacing({ volumes: [{ size: 10 }] }, {});
     expect(obstacle).toBeUndefined();
-    expect(losses).toEqual([
-      'The boot disk web1 is deleted, with its data.',
-      'The disk web1-sdb is kept, but not attached to the new machine.',
-      `The external address ${machine.publicIps[0]} is not reserved, and is lost.`,
-      `The internal address ${machine.privateIps[0]} is not reserved, and is lost.`,
-    ]);
+    expect(inherited).toEqual([]);
   });
 
   it('may have any internal IP of its subnetwork, and no other', async () => {
@@ -363,9 +358,12 @@ describe('a replacement', () => {
   });
 
   it('keeps its reserved addresses', async () => {
-    const { obstacle, losses } = await replacing({ external_ip: 'front', internal_ip: 'inside' });
+    const { obstacle, inherited } = await replacing({
+      external_ip: 'front',
+      internal_ip: 'inside',
+    });
     expect(obstacle).toBeUndefined();
-    expect(losses).toEqual(['The boot disk web1 is deleted, with its data.']);
+    expect(inherited).toEqual(['front', 'inside']);
   });
 
   it.each([

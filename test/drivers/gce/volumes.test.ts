@@ -51,9 +51,10 @@ const withDb = (keys, story, cloudOptions = {}) =>
 describe('a replacement keeps the volumes', () => {
   it('under their device names, and the plan says so', () =>
     withDb(OLD, async ({ planned, applied, expectWhole }) => {
-      expect((await planned(NEW, REPLACE)).losses).toContain(
-        'The volume db-sdc is kept, with its data, and attached to the new machine.',
-      );
+      expect((await planned(NEW, REPLACE)).keeps).toMatchObject([
+        { kind: 'volume', name: 'db-sdb', note: null },
+        { kind: 'volume', name: 'db-sdc', note: null },
+      ]);
       expect(await applied(NEW, REPLACE)).toMatchObject({ status: 'created', replaced: true });
       await expectWhole(NEW);
     }));

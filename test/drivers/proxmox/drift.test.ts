@@ -342,14 +342,15 @@ describe('an adopted guest', () => {
 });
 
 describe('a replacement', () => {
-  it('says what would be lost', async () => {
+  it('says which addresses the new guest gets again', async () => {
     const lab = await openGuest(VM);
     expect(await lab.drift.replacementOf(await lab.pair())).toEqual({
-      losses: ['Its disks are deleted: scsi0, scsi1.'],
+      inherited: ['10.0.0.5', '2001:db8::5'],
+      losses: [],
     });
-    lab.change({ ha: true, snapshots: ['monday'], config: { ipconfig0: 'ip=dhcp' } });
+    lab.change({ config: { ipconfig0: 'ip=dhcp' } });
     const { losses } = await lab.drift.replacementOf(await lab.pair());
-    expect(losses.join(' ')).toMatch(/disks.*monday.*out of HA.*DHCP may change/);
+    expect(losses.join(' ')).toMatch(/DHCP may change/);
   });
 
   it('says why it must not be tried', async () => {

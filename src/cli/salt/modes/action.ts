@@ -11,7 +11,7 @@ import { groupBy } from '../../text.ts';
 import { apply } from '../apply.ts';
 import type { Invocation } from '../invocation.ts';
 import { statusOf, tellOutcome } from '../outcomes.ts';
-import { actionPlanText, releaseSection } from '../plan-text.ts';
+import { actionPlanText, stakesSection } from '../plan-text.ts';
 import {
   findMapTargets,
   findTargets,
@@ -129,7 +129,7 @@ function destroyTargets(invocation: Invocation, names: string[], leftovers: Resu
           actionPlanText(
             'destroy',
             doomed.map(({ name }) => name),
-          ) + releaseSection(plan)
+          ) + stakesSection(plan)
         );
       },
       result: (machines) => ({ ...destroyResult(machines), ...leftovers }),

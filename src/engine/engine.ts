@@ -14,6 +14,7 @@ import type { DestroyRequest } from './planning/removals.ts';
 import { unfinishedWork } from './planning/retry.ts';
 import { withStakes } from './planning/stakes.ts';
 import { warnOfReturns } from './reconcile/control.ts';
+import { redactPlan } from './redactor.ts';
 import type { PlaybookRun, Run, RunMachine, RunSummary } from './run.ts';
 import { Conductor } from './running/conductor.ts';
 import { hasLiveWorkers } from './running/presence.ts';
@@ -137,7 +138,7 @@ export class Engine {
     const runId = newRunId();
     const clouds = this.cloudsOfPlans.get(plan) ?? this.openClouds();
     const { vault, backend } = this;
-    const { lookups, pkiDir } = clouds;
+    const { lookups, pkiDir, configuration } = clouds;
     const { replaceBatch } = this.configuration.main;
     const outOfService = await outOfServiceAmong(backend.store, plan);
     const rollout = { replaceBatch, outOfService };
@@ -146,6 +147,7 @@ export class Engine {
       plan,
       request,
       vault,
+      configuration,
       lookups,
       pkiDir,
       ...rollout,
@@ -261,11 +263,9 @@ export class Engine {
     maxDestroy = Infinity,
   ): Promise<Plan> {
     const clouds = this.openClouds();
-    const plan = await withStakes(
-      await make(new Planner(this.backend, clouds)),
-      this.backend.store,
-      clouds,
-    );
+    const draft = await make(new Planner(this.backend, clouds));
+    const staked = await withStakes(draft, this.backend.store, clouds);
+    const plan = redactPlan(staked, clouds.configuration);
     const excess = describeExcess(plan.actions, maxDestroy);
     if (excess) throw new RefusedError('request', excess);
     plan.abandonedRuns = await findAbandoned(this.backend);

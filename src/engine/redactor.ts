@@ -14,7 +14,7 @@ import {
   isEntry,
   mapChildren,
 } from '../events/confidential.ts';
-import { DISTINCTIVE_LENGTH, isSecretName, REDACTED } from '../events/secrets.ts';
+import { containsSecret, DISTINCTIVE_LENGTH, isSecretName, REDACTED } from '../events/secrets.ts';
 import { redact } from '../events/serializer.ts';
 import { rootOf } from '../plan/drift.ts';
 import type { Failure, Plan } from '../plan/plan.ts';
@@ -150,6 +150,21 @@ export function redactPlan(plan: Plan, files: SecretSource): Plan {
       : { ...action, ...said };
   });
   return { ...plan, actions, warnings: new Redactor(files).data(plan.warnings) };
+}
+
+/** Those that may be stored. A worker looks up the others, such as a subnetwork from sdb, again. */
+export function lookupsWithoutSecrets(lookups: object, { actions }: Plan): [string, unknown][] {
+  const secrets = new Set<string>();
+  for (const action of actions) {
+    for (const { value } of ('spec' in action && action.spec?.secrets) || []) {
+      // Every lookup names its account, as every stored record does.
+      if (!action.target.account.includes(value)) secrets.add(value);
+    }
+  }
+  return Object.entries(lookups).filter((lookup) => {
+    const text = JSON.stringify(lookup);
+    return ![...secrets].some((secret) => containsSecret(text, secret));
+  });
 }
 
 const startsWith = (path: string[], start: string[]): boolean =>

@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import type { Change, RecordWrite, Store } from '../../backends/backend.ts';
+import type { Configuration } from '../../config/configuration.ts';
 import { draftEvent } from '../../events/catalogue.ts';
 import {
   buildsOnOthers,
@@ -12,9 +13,9 @@ import { removesKeyByName } from '../../plan/destroy.ts';
 import { trackOf } from '../../plan/identity.ts';
 import { isDisruptive, requiredBy } from '../../plan/order.ts';
 import { machineKey, type Action, type Mending, type Plan } from '../../plan/plan.ts';
-import { factSheetOf } from '../../plan/references.ts';
 import type { Lookups } from '../clouds/clouds.ts';
 import { playbookWrites } from '../playbooks/records.ts';
+import { lookupsWithoutSecrets } from '../redactor.ts';
 import type { RunSummary } from '../run.ts';
 import { Report } from '../steps/report.ts';
 import {
@@ -40,6 +41,7 @@ import {
 } from '../store/runs.ts';
 import { stops } from '../store/stops.ts';
 import type { ProtectedSpec, Vault } from '../store/vault.ts';
+import { factsToStore } from './fact-sheets.ts';
 
 export type RunRequest = Pick<
   RunSummary,
@@ -58,6 +60,7 @@ export interface Submission {
   request: RunRequest;
   lookups: Lookups;
   vault: Vault;
+  configuration: Configuration;
   pkiDir?: string;
   replaceBatch?: number;
   /** Keys of the machines that an earlier run has left out of service. */
@@ -93,8 +96,10 @@ export function changeFor(submission: Submission): { summary: RunSummary; change
     runSummaries.put(runId, summary),
     activeRuns.put(runId, true),
     ...playbookWrites(runId, plan, submission.vault),
-    ...Object.entries(lookups).map(([key, value]) => lookupsOf(runId).put(key, value)),
-    ...(plan.referred ?? []).map((one) => factSheetsOf(runId).put(one.name, factSheetOf(one))),
+    ...lookupsWithoutSecrets(lookups, plan).map(([key, value]) => lookupsOf(runId).put(key, value)),
+    ...(plan.referred ?? []).map((one) =>
+      factSheetsOf(runId).put(one.name, factsToStore(submission, one)),
+    ),
   ];
   const started = { action: plan.action, machines: work.length, requested_by: request.requestedBy };
   const events = [draftEvent('run.started', { run: runId, ...started })];
@@ -123,7 +128,7 @@ export function changeFor(submission: Submission): { summary: RunSummary; change
       order.rollout = 'resumed';
     }
     if (isMending(action) && referred.has(name)) {
-      const facts = { ...factSheetOf(action.found), isProvisional: true };
+      const facts = { ...factsToStore(submission, action.found, action.spec), isProvisional: true };
       writes.push(factSheetsOf(runId).put(order.id, facts));
     }
     if (order.goal === 'create' && referred.has(name)) order.isReferredTo = true;

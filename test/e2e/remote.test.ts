@@ -5,7 +5,7 @@ import { freePort } from '../support/redis.ts';
 import { scratchDirectory } from '../support/scratch.ts';
 
 const MAPS = {
-  'map.yml': 'node: [a, old]',
+  'map.yml': 'node: [{a: {external_ip: front}}, old]',
   'more.yml': 'node: [a, broken, {needy: {requires: [broken]}}]',
   'bad.yml': 'nod: [a]\nnode:\n  - b\n  - b',
 };

@@ -1,9 +1,10 @@
 import { addAccessConfig, deleteAccessConfig } from './access-configs.ts';
+import { disksOf } from './disks.ts';
 import { ApiError, invalid, required } from './errors.ts';
 import { fingerprint, nameOf, unlessEmpty } from './format.ts';
 import { machineTypeOf, serviceAccountsOf } from './instance-plan.ts';
 import { instanceIn } from './instances.ts';
-import { isArm } from './machine-shapes.ts';
+import { checkDiskType, checkTakesGpus, isArm } from './machine-shapes.ts';
 import { checkMetadata, checkTags } from './rules.ts';
 import { readBody } from './schema.ts';
 import type { Instance } from './wire.ts';
@@ -66,6 +67,9 @@ const setMachineType = setter('while stopped', (instance, call, world) => {
   if (isArm(nameOf(machineType)) !== isArm(nameOf(instance.machineType))) {
     throw invalid('resource.machineType', machineType, 'The boot disk has another architecture.');
   }
+  for (const [disk] of disksOf(world, instance))
+    checkDiskType(nameOf(machineType), nameOf(disk.type));
+  if (instance.guestAccelerators) checkTakesGpus(nameOf(machineType));
   return { machineType };
 });
 

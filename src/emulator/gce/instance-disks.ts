@@ -1,5 +1,5 @@
 import { diskTypes, lookUp, snapshots } from './catalogue.ts';
-import { alreadyExists, ApiError, inUse, invalid, notReady } from './errors.ts';
+import { alreadyExists, inUse, invalid, notReady } from './errors.ts';
 import {
   fingerprint,
   linkTo,
@@ -11,7 +11,7 @@ import {
   type Place,
 } from './format.ts';
 import { images, newestOfFamily, type Image } from './images.ts';
-import { familyOf } from './machine-shapes.ts';
+import { checkDiskType, needsHyperdisk } from './machine-shapes.ts';
 import { nameInZone, parseReference } from './references.ts';
 import { checkLabels, checkName } from './rules.ts';
 import type { AttachedDisk, Disk, Labels, Warning } from './wire.ts';
@@ -48,7 +48,6 @@ type Backing = Omit<DiskPlan, 'attached'>;
 const MAX_SIZE_GB = 65_536;
 const BLANK_SIZE_GB = '500';
 const LOCAL_SSD_GB = '375';
-const HYPERDISK_ONLY = ['n4', 'c4', 'c4a', 'c4d'];
 
 /** Checks the `disks` of an insert, and works out what they would be. Stores nothing. */
 export function planDisks(world: World, owner: Owner, requests: DiskRequest[] = []): DiskPlan[] {
@@ -68,6 +67,7 @@ export function planDisks(world: World, owner: Owner, requests: DiskRequest[] = 
     if (request.source) {
       const name = nameInZone(owner, `${field}.source`, request.source, 'disks');
       backing.disk = attachable(world, world.disks.get(owner, name), mode);
+      checkDiskType(owner.machineType, nameOf(backing.disk.type));
     } else if (type === 'PERSISTENT' || boot) {
       if (!initializeParams)
         throw invalid(field, '', "Must specify 'source' or 'initializeParams'.");
@@ -167,15 +167,11 @@ function checkSize(field: string, sizeGb: number, sourceGb: number): void {
 }
 
 function diskTypeOf(world: World, owner: Owner, field: string, reference?: string): string {
-  const needsHyperdisk = HYPERDISK_ONLY.includes(familyOf(owner.machineType));
-  const defaultType = needsHyperdisk ? 'hyperdisk-balanced' : 'pd-standard';
+  const defaultType = needsHyperdisk(owner.machineType) ? 'hyperdisk-balanced' : 'pd-standard';
   const name = reference ? nameInZone(owner, field, reference, 'diskTypes') : defaultType;
   const type = diskTypes.find(world, owner, name);
   if (!type) throw invalid(field, reference, 'The referenced diskType resource cannot be found.');
-  if (needsHyperdisk && name.startsWith('pd-')) {
-    const message = `${name} disk type cannot be used by ${owner.machineType} machine type.`;
-    throw new ApiError(400, message, 'badRequest');
-  }
+  checkDiskType(owner.machineType, name);
   return type.selfLink;
 }
 

@@ -12,7 +12,7 @@ import {
 import type { Image } from './images.ts';
 import { planDisks, type DiskRequest } from './instance-disks.ts';
 import { planInterfaces, type InterfaceRequest } from './instance-interfaces.ts';
-import { familyOf, isArm } from './machine-shapes.ts';
+import { checkTakesGpus, familyOf, isArm } from './machine-shapes.ts';
 import { nameInZone } from './references.ts';
 import { checkDescription, checkLabels, checkMetadata, checkName, checkTags } from './rules.ts';
 import type { Disk, Instance, Scheduling, Warning } from './wire.ts';
@@ -59,6 +59,7 @@ export function planInstance(world: World, place: Place, request: InstanceReques
 
   const machineType = machineTypeOf(world, place, request.machineType);
   const guestAccelerators = acceleratorsOf(world, place, request);
+  if (guestAccelerators && !world.settings.acceptAny) checkTakesGpus(nameOf(machineType));
   const owner = {
     project: place.project,
     scope: place.scope,

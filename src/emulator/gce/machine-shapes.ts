@@ -1,3 +1,5 @@
+import { ApiError } from './errors.ts';
+
 export interface Shape {
   guestCpus: number;
   memoryMb: number;
@@ -28,6 +30,32 @@ export const familyOf = (machineType: string): string =>
   machineType.startsWith('custom-') ? 'n1' : machineType.slice(0, machineType.indexOf('-'));
 
 export const isArm = (machineType: string): boolean => /^[a-z]\d+a$/.test(familyOf(machineType));
+
+const HYPERDISK_ONLY = /^(?:[cn]4[ad]?|[agmx]4|a4x|h4d)$/;
+
+export const needsHyperdisk = (machineType: string): boolean =>
+  HYPERDISK_ONLY.test(familyOf(machineType));
+
+/** By disk type, the families that refuse it, beside those that take no Persistent Disk at all. */
+const REFUSED_BY: Record<string, RegExp> = {
+  'pd-standard': /^(?:[achmz]3|c3d|g2)$/,
+  'hyperdisk-balanced': /^(?:[fgn]1|[cen]2|[cnt]2d|t2a)$/,
+};
+
+export function checkDiskType(machineType: string, diskType: string): void {
+  const isRefused =
+    (needsHyperdisk(machineType) && diskType.startsWith('pd-')) ||
+    REFUSED_BY[diskType]?.test(familyOf(machineType));
+  if (!isRefused) return;
+  const message = `${diskType} disk type cannot be used by ${machineType} machine type.`;
+  throw new ApiError(400, message, 'badRequest');
+}
+
+export function checkTakesGpus(machineType: string): void {
+  if (/^(?:n1|a\d\w?|g[2-9])$/.test(familyOf(machineType))) return;
+  const message = `[${machineType}, guest accelerators] features are not compatible for creating instance.`;
+  throw new ApiError(400, message, 'badRequest');
+}
 
 /** Read from the name, so that it serves for types that the catalogue lacks. */
 export function shapeOf(machineType: string): Shape {

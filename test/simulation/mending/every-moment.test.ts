@@ -43,7 +43,12 @@ test('a replacement is finished by the same command, once, after a kill at any w
         timings: { requestMs: 50, addressMs: 200, instanceMs: 1000, deleteMs: 500 },
         outOfStock: [],
       },
-      settings: { location: ZONES[0], external_ip: 'm0-ip', delete_address: true },
+      settings: {
+        location: ZONES[0],
+        external_ip: 'm0-ip',
+        delete_address: true,
+        ip_forwarding: false,
+      },
       earlier: { ip_forwarding: true },
       options: { replace: true },
     },

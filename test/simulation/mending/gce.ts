@@ -12,6 +12,7 @@ const kit = {
   drawSettings: (random, name) => ({
     location: HOME,
     size: 'e2-small',
+    ip_forwarding: false,
     labels: { tier: 'today' },
     external_ip: random.pick([`${name}-ip`, `${name}-ip`, 'ephemeral']),
     ...(random.chance(0.5) && { fallback_locations: [FALLBACK] }),

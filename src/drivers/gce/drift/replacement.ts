@@ -5,9 +5,11 @@ import type { GceSettings } from '../settings.ts';
 import { withoutVolumes } from '../volumes.ts';
 import { fatesOfDisks } from './disk-fates.ts';
 import { holdersOfInternalIp } from './internal-ips.ts';
+import { imposedDefaults } from './left-out.ts';
 import { fits, heldIn, SLOTS } from './network.ts';
 import { unmetPrerequisites } from './prerequisites.ts';
 import { othersHolding, type Sighting } from './sightings.ts';
+import { misfitsOfSuccessor } from './size-fit.ts';
 import { diskNameOf } from './wanted-disks.ts';
 
 type Subject = Pairing<GceSettings>;
@@ -34,6 +36,8 @@ export async function replacementOf(
     ...(sighting.instance.deletionProtection ? [PROTECTED] : []),
     ...disks.flatMap(({ obstacle }) => obstacle ?? []),
     ...addresses.obstacles,
+    ...(await misfitsOfSuccessor(api, subject, sighting, keptVolumes)),
+    ...(await imposedDefaults(api, images, subject.spec, sighting)),
   ];
   const rawDisks = subject.spec.settings.rawDisks?.filter(({ source }) => source) ?? [];
   const replacement = {

@@ -11,6 +11,7 @@ export const COMPARED_IF_WRITTEN = [
   'ex_service_accounts',
   'external_ip',
   'external_ipv6',
+  'internal_ip',
   'internal_ipv6',
   'ip_forwarding',
   'network',

@@ -1,0 +1,134 @@
+/** Whether a machine type takes the disks and GPUs that a machine would have. */
+import type { Pairing, UpdateRequest } from '../../drift.ts';
+import { isFailure } from '../../errors.ts';
+import type { ComputeApi } from '../api/compute-api.ts';
+import { lastSegment, regionOf, scopeOf } from '../paths.ts';
+import { diskTypeInPlaceOf, seriesOf, takesGpus, takesLocalSsds } from '../series.ts';
+import type { GceSettings } from '../settings.ts';
+import type { Sighting } from './sightings.ts';
+import { diskNameOf, wantedDisks, type AttachedDisk } from './wanted-disks.ts';
+
+type Subject = Pairing<GceSettings>;
+
+interface TypedDisk {
+  name: string;
+  type: string;
+}
+
+/** Why the new machine of a replacement could not have its size. `kept` names the volumes that it takes over. */
+export async function misfitsOfSuccessor(
+  api: ComputeApi,
+  { spec, machine }: Subject,
+  sighting: Sighting,
+  kept: string[],
+): Promise<string[]> {
+  const { size, rawDisks = [], volumes, accelerator } = spec.settings;
+  const present = await typesOf(sighting.instance.disks ?? [], sighting);
+  const attached = [
+    ...present.filter(({ name }) => kept.includes(name)),
+    ...(await typesOf(rawDisks, sighting)),
+  ];
+  const made = wantedDisks(spec).flatMap(({ name, type: [field, written] }) => {
+    const type = written ?? volumes.find((volume) => volume.name === name)?.type;
+    return type && !kept.includes(name ?? '') ? { field, type } : [];
+  });
+  // Google lets some projects have more, so what this series has now is no obstacle.
+  const isSameSeries = seriesOf(size) === seriesOf(machine.size ?? '');
+  const isUnproven = ({ type }: { type: string }) =>
+    !isSameSeries || present.every((disk) => disk.type !== type);
+
+  return [
+    ...(await invalidCustomSize(api, size, spec.locations[0] ?? machine.location)),
+    ...made.filter(isUnproven).flatMap(({ field, type }) => newDiskMisfit(size, field, type)),
+    ...attached.filter(isUnproven).flatMap((disk) => diskMisfit(size, disk)),
+    ...deviceMisfits(size, {
+      hasLocalSsd: hasLocalSsd(rawDisks) && !(isSameSeries && hasLocalSsd(sighting.instance.disks)),
+      hasGpu: accelerator !== undefined,
+    }),
+  ];
+}
+
+/** Why the machine could not take its new size, or the volumes that it gains. */
+export async function misfitsOfUpdate(
+  api: ComputeApi,
+  { spec, machine, fields }: Omit<UpdateRequest<GceSettings>, 'addresses'>,
+  sighting: Sighting,
+): Promise<string[]> {
+  const { instance, around } = sighting;
+  const isResized = fields.includes('size');
+  const size = isResized ? spec.settings.size : (machine.size ?? '');
+  const misfits: string[] = [];
+  for (const { field, name = '', type } of wantedDisks(spec)) {
+    const volume = spec.settings.volumes.find((one) => one.name === name);
+    if (!volume || !fields.includes(field)) continue;
+    const existing = (await around.disk(machine.location, name))?.type;
+    if (existing) misfits.push(...diskMisfit(size, { name, type: lastSegment(existing) }));
+    else misfits.push(...newDiskMisfit(size, type[0], volume.type));
+  }
+  if (!isResized) return misfits;
+
+  misfits.push(...(await invalidCustomSize(api, size, machine.location)));
+  if (seriesOf(size) === seriesOf(machine.size ?? '')) return misfits;
+  const disks = await typesOf(instance.disks ?? [], sighting);
+  return [
+    ...misfits,
+    ...disks.flatMap((disk) => diskMisfit(size, disk)),
+    ...deviceMisfits(size, {
+      hasLocalSsd: hasLocalSsd(instance.disks),
+      hasGpu: Boolean(instance.guestAccelerators?.length),
+    }),
+  ];
+}
+
+const hasLocalSsd = (disks?: AttachedDisk[] | null) =>
+  (disks ?? []).some(({ type }) => type === 'SCRATCH');
+
+/** Of those that are zonal disks which exist. */
+async function typesOf(disks: AttachedDisk[], { around }: Sighting): Promise<TypedDisk[]> {
+  const typed = disks.map(async (attached) => {
+    const name = diskNameOf(attached);
+    const zone = scopeOf(attached.source ?? '', 'zones');
+    const type = zone && (await around.disk(zone, name))?.type;
+    return type ? [{ name, type: lastSegment(type) }] : [];
+  });
+  return (await Promise.all(typed)).flat();
+}
+
+function newDiskMisfit(size: string, field: string, type: string): string[] {
+  const other = diskTypeInPlaceOf(type, size);
+  return other
+    ? [`${size} cannot use a ${type} disk. Set ${field} to another, such as ${other}.`]
+    : [];
+}
+
+function diskMisfit(size: string, { name, type }: TypedDisk): string[] {
+  if (!diskTypeInPlaceOf(type, size)) return [];
+  return [
+    `${size} cannot use the disk ${name}, which is ${type}, and no disk can change its type. Choose a size of another series.`,
+  ];
+}
+
+function deviceMisfits(size: string, has: { hasLocalSsd: boolean; hasGpu: boolean }): string[] {
+  return [
+    ...(has.hasLocalSsd && !takesLocalSsds(size) ? ['a local SSD'] : []),
+    ...(has.hasGpu && !takesGpus(size) ? ['a GPU'] : []),
+  ].map((device) => `${size} cannot have ${device}. Choose a size of another series.`);
+}
+
+/** A create does not look a custom size up, since its name tells its CPUs. */
+async function invalidCustomSize(api: ComputeApi, size: string, zone: string): Promise<string[]> {
+  if (!size.includes('custom-')) return [];
+  return api.host.once(`custom-size/${zone}/${size}`, async () => {
+    const refusal = `Zone ${zone} has no machine type "${size}".`;
+    try {
+      const found = await api.get('machineTypes.get', regionOf(zone), () =>
+        api.client('machineTypes').get({ project: api.project, zone, machineType: size }),
+      );
+      return found ? [] : [refusal];
+    } catch (error) {
+      if (isFailure(error, 'invalid')) return [`${refusal} ${error.message}`];
+      if (isFailure(error, 'denied')) return [];
+      throw error;
+    }
+  });
+}

@@ -189,13 +189,35 @@ export interface Quota {
   usage: number;
 }
 
+/** A machine that is to go down, and to come up at `location`. */
+export interface QuotaChange<Settings = unknown> {
+  kind: 'replace' | 'update';
+  spec: MachineSpec<Settings>;
+  machine: Machine;
+  /** Those that an update mends. */
+  fields: string[];
+  location: string;
+}
+
+export interface Turnover {
+  /** What it takes to come up, with the addresses that must be reserved. */
+  needs: QuotaAmount[];
+  /** What it gives back by going down. */
+  frees: QuotaAmount[];
+  /** What it gives back only once its successor is deployed. */
+  freesLater: QuotaAmount[];
+}
+
 export interface QuotaDriver<Settings = unknown> {
   /** What the machine takes at that location, apart from addresses that must be reserved. */
   demandOf(spec: MachineSpec<Settings>, location: string): Promise<QuotaAmount[]>;
   demandOfAddress(need: AddressNeed): QuotaAmount;
   /** The scopes whose quotas a machine at that location draws on. */
   scopesOf(location: string): string[];
-  read(scope: string): Promise<Quota[]>;
+  /** It may answer from an earlier read of the run, unless it is told to be fresh. */
+  read(scope: string, options?: { isFresh: boolean }): Promise<Quota[]>;
+  /** Without it, no quota is checked before a machine is replaced or restarted. */
+  turnoverOf?(change: QuotaChange<Settings>): Promise<Turnover>;
 }
 
 /** What reads alone show of a credential's rights. */

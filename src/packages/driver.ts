@@ -166,12 +166,17 @@ function guardResources(guard: Guard, resources: ResourceDriver): ResourceDriver
 function guardQuotas(guard: Guard, quotas: QuotaDriver): QuotaDriver {
   const { amount, names, quota } = guard.answers;
   const [amounts, readings] = [z.array(amount), z.array(quota)];
+  const turnover = z.object({ needs: amounts, frees: amounts, freesLater: amounts });
   return {
     demandOf: (spec, location) =>
       guard.read('demandOf', amounts, () => quotas.demandOf(spec, location)),
     demandOfAddress: (need) =>
       guard.compute('demandOfAddress', amount, () => quotas.demandOfAddress(need)),
     scopesOf: (location) => guard.compute('scopesOf', names, () => quotas.scopesOf(location)),
-    read: (scope) => guard.read('quotas.read', readings, () => quotas.read(scope)),
+    read: (scope, options) =>
+      guard.read('quotas.read', readings, () => quotas.read(scope, options)),
+    turnoverOf:
+      quotas.turnoverOf &&
+      ((change) => guard.read('turnoverOf', turnover, () => quotas.turnoverOf?.(change))),
   };
 }

@@ -61,7 +61,6 @@ export class GceDriver implements Driver<GceSettings> {
     this.deploys = new GceDeploys(api, this.writer, (zone, name) =>
       this.instances.read(zone, name),
     );
-    this.quotas = new GceQuotas(api, this.lookups, this.kept);
 
     const { project } = api;
     this.instances = new BatchReader<Instance>({
@@ -75,6 +74,7 @@ export class GceDriver implements Driver<GceSettings> {
         ),
     });
     this.sightings = new Sightings(api, this.resources, this.instances);
+    this.quotas = new GceQuotas(api, this.lookups, this.kept, this.sightings);
     this.drift = new GceDrift(api, this.writer, this.resources, this.sightings, this.kept);
   }
 

@@ -1,7 +1,11 @@
 import type { AddressNeed, MachineSpec } from '../../config/spec.ts';
-import type { Quota, QuotaDriver } from '../driver.ts';
+import type { Quota, QuotaChange, QuotaDriver, Turnover } from '../driver.ts';
 import type { QuotaAmount } from '../errors.ts';
 import type { ComputeApi } from './api/compute-api.ts';
+import type { Instance } from './api/sdk.ts';
+import { provisioningOf } from './drift/compute.ts';
+import type { Sighting, Sightings } from './drift/sightings.ts';
+import { diskNameOf } from './drift/wanted-disks.ts';
 import type { Lookups, Resolved } from './lookups.ts';
 import { lastSegment, regionOf } from './paths.ts';
 import type { GceSettings } from './settings.ts';
@@ -43,15 +47,54 @@ function disksOf(settings: GceSettings, { images }: Resolved): DiskDemand[] {
   return [...raw, ...volumes];
 }
 
+/** What a machine takes of the quotas only while it runs. */
+interface Load extends Pick<GceSettings, 'size' | 'provisioning' | 'accelerator'> {
+  isPublic: boolean;
+}
+
+function loadOf(instance: Instance): Load {
+  const [gpu] = instance.guestAccelerators ?? [];
+  return {
+    size: lastSegment(instance.machineType ?? ''),
+    provisioning: provisioningOf(instance),
+    accelerator: gpu && {
+      type: lastSegment(gpu.acceleratorType ?? ''),
+      count: gpu.acceleratorCount ?? 0,
+    },
+    isPublic: Boolean(instance.networkInterfaces?.[0]?.accessConfigs?.length),
+  };
+}
+
+function demandOfDisks(disks: DiskDemand[], scope: string): QuotaAmount[] {
+  const totals = new Map<string, number>();
+  for (const { type, sizeGb } of disks) {
+    const metric = DISK_METRICS[type];
+    if (metric && sizeGb > 0) totals.set(metric, (totals.get(metric) ?? 0) + sizeGb);
+  }
+  return [...totals].map(([metric, amount]) => ({ metric, scope, amount }));
+}
+
+/** Those that a replacement deletes at its end. */
+async function ownDisksOf({ instance, around }: Sighting, zone: string): Promise<DiskDemand[]> {
+  const own = (instance.disks ?? []).filter(({ source, autoDelete }) => source && autoDelete);
+  const disks = await Promise.all(own.map((disk) => around.disk(zone, diskNameOf(disk))));
+  return disks.map((disk) => ({
+    type: lastSegment(disk?.type ?? ''),
+    sizeGb: Number(disk?.sizeGb ?? 0),
+  }));
+}
+
 export class GceQuotas implements QuotaDriver<GceSettings> {
   private readonly api: ComputeApi;
   private readonly lookups: Lookups;
   private readonly kept: KeptVolumes;
+  private readonly sightings: Sightings;
 
-  constructor(api: ComputeApi, lookups: Lookups, kept: KeptVolumes) {
+  constructor(api: ComputeApi, lookups: Lookups, kept: KeptVolumes, sightings: Sightings) {
     this.api = api;
     this.lookups = lookups;
     this.kept = kept;
+    this.sightings = sightings;
   }
 
   async demandOf(spec: MachineSpec<GceSettings>, zone: string): Promise<QuotaAmount[]> {
@@ -59,28 +102,36 @@ export class GceQuotas implements QuotaDriver<GceSettings> {
     const { settings } = toMake;
     const scope = regionOf(zone);
     const resolved = await this.lookups.resolve(toMake, zone);
-    const { cpus = 0 } = resolved;
-    const gpus = settings.accelerator?.count ?? 0;
-
-    const regional = new Map([
-      ['INSTANCES', 1],
-      [await this.cpuMetric(settings, scope), cpus],
-      ['IN_USE_ADDRESSES', settings.externalIp === 'none' ? 0 : 1],
-    ]);
-    for (const { type, sizeGb } of disksOf(settings, resolved)) {
-      const metric = DISK_METRICS[type];
-      if (metric) regional.set(metric, (regional.get(metric) ?? 0) + sizeGb);
-    }
-    if (settings.accelerator && settings.provisioning === 'standard') {
-      const model = settings.accelerator.type.replace('-tesla', '').replaceAll('-', '_');
-      regional.set(`${model.toUpperCase()}_GPUS`, gpus);
-    }
-
     return [
-      ...[...regional].map(([metric, amount]) => ({ metric, scope, amount })),
-      { metric: 'CPUS_ALL_REGIONS', scope: 'global', amount: cpus },
-      { metric: 'GPUS_ALL_REGIONS', scope: 'global', amount: gpus },
-    ].filter(({ amount }) => amount > 0);
+      { metric: 'INSTANCES', scope, amount: 1 },
+      ...(await this.demandOfLoad({ ...settings, isPublic: settings.externalIp !== 'none' }, zone)),
+      ...demandOfDisks(disksOf(settings, resolved), scope),
+    ];
+  }
+
+  async turnoverOf(change: QuotaChange<GceSettings>): Promise<Turnover> {
+    const { kind, spec, machine, fields, location } = change;
+    const sighting = await this.sightings.of(machine);
+    const load = loadOf(sighting.instance);
+    const isUp = machine.state !== 'stopped' && machine.state !== 'suspended';
+    const frees = isUp ? await this.demandOfLoad(load, machine.location) : [];
+    if (kind === 'update') {
+      if (fields.includes('size')) load.size = spec.settings.size;
+      if (fields.includes('external_ip')) load.isPublic = spec.settings.externalIp !== 'none';
+      return { needs: isUp ? await this.demandOfLoad(load, location) : [], frees, freesLater: [] };
+    }
+
+    const scope = regionOf(machine.location);
+    const reserved = await Promise.all(spec.addresses.map((need) => sighting.around.address(need)));
+    const toReserve = spec.addresses.filter(({ name }, index) => name && !reserved[index]);
+    return {
+      needs: [
+        ...(await this.demandOf(spec, location)),
+        ...toReserve.map((need) => this.demandOfAddress(need)),
+      ],
+      frees: [{ metric: 'INSTANCES', scope, amount: 1 }, ...frees],
+      freesLater: demandOfDisks(await ownDisksOf(sighting, machine.location), scope),
+    };
   }
 
   demandOfAddress({ role, family, region }: AddressNeed): QuotaAmount {
@@ -91,26 +142,42 @@ export class GceQuotas implements QuotaDriver<GceSettings> {
     return [regionOf(zone), 'global'];
   }
 
-  read(scope: string): Promise<Quota[]> {
+  read(scope: string, options?: { isFresh: boolean }): Promise<Quota[]> {
+    const read = () => this.readNow(scope);
+    return options?.isFresh ? read() : this.api.host.once(`quotas/${scope}`, read);
+  }
+
+  private async readNow(scope: string): Promise<Quota[]> {
     const { api } = this;
     const { project } = api;
-    return api.host.once(`quotas/${scope}`, async () => {
-      const holder = await (scope === 'global'
-        ? api.get('projects.get', scope, () => api.client('projects').get({ project }))
-        : api.get('regions.get', scope, () =>
-            api.client('regions').get({ project, region: scope }),
-          ));
-      return (holder?.quotas ?? []).map(({ metric, limit, usage }) => ({
-        metric: metric ?? '',
-        scope,
-        limit: limit ?? 0,
-        usage: usage ?? 0,
-      }));
-    });
+    const holder = await (scope === 'global'
+      ? api.get('projects.get', scope, () => api.client('projects').get({ project }))
+      : api.get('regions.get', scope, () => api.client('regions').get({ project, region: scope })));
+    return (holder?.quotas ?? []).map(({ metric, limit, usage }) => ({
+      metric: metric ?? '',
+      scope,
+      limit: limit ?? 0,
+      usage: usage ?? 0,
+    }));
+  }
+
+  private async demandOfLoad(load: Load, zone: string): Promise<QuotaAmount[]> {
+    const { size, accelerator, provisioning, isPublic } = load;
+    const scope = regionOf(zone);
+    const { cpus = 0 } = await this.lookups.size(size, zone);
+    const gpus = accelerator?.count ?? 0;
+    const model = accelerator?.type.replace('-tesla', '').replaceAll('-', '_').toUpperCase();
+    return [
+      { metric: await this.cpuMetric(load, scope), scope, amount: cpus },
+      { metric: 'IN_USE_ADDRESSES', scope, amount: Number(isPublic) },
+      { metric: `${model}_GPUS`, scope, amount: provisioning === 'standard' ? gpus : 0 },
+      { metric: 'CPUS_ALL_REGIONS', scope: 'global', amount: cpus },
+      { metric: 'GPUS_ALL_REGIONS', scope: 'global', amount: gpus },
+    ].filter(({ amount }) => amount > 0);
   }
 
   /** Spot machines draw on the standard quota until the region has been granted a preemptible one. */
-  private async cpuMetric({ size, provisioning }: GceSettings, region: string): Promise<string> {
+  private async cpuMetric({ size, provisioning }: Load, region: string): Promise<string> {
     if (provisioning !== 'standard') {
       const quotas = await this.read(region).catch(() => []);
       const granted = quotas.some(

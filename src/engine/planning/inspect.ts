@@ -6,6 +6,7 @@ import { gathered, type Remark } from '../../plan/wording.ts';
 import type { Clouds } from '../clouds/clouds.ts';
 import { AddressBook } from './address-check.ts';
 import { Comparer } from './compare.ts';
+import { checkDowntimes } from './downtime-check.ts';
 
 interface Inspection {
   clouds: Clouds;
@@ -34,7 +35,7 @@ export async function inspect(
       return { kind: 'conflict', message: `It is not rebuilt. ${obstacle}` };
     },
   });
-  const compared = await comparer.refine(planned);
+  const compared = await checkDowntimes(clouds, await comparer.refine(planned));
   const actions = await Promise.all(compared.map((action) => addresses.annotate(action)));
   const mends = allowed.update || allowed.replace;
   const remarks = actions.flatMap((action) =>

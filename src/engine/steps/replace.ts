@@ -8,6 +8,7 @@ import { GONE, type Replacing } from '../store/ledger.ts';
 import { isNeeded, obtainOwnAddresses } from './addresses.ts';
 import { createMachine, finishExisting } from './create.ts';
 import { deleteMachine } from './destroy.ts';
+import { checkQuotaFor } from './downtime.ts';
 import { checkCredential, checkStillWanted, type MendJob } from './job.ts';
 import { checkStillOurs, driftOf, shownDifferences } from './mend.ts';
 import { announcePredecessorGone, sparePredecessor } from './predecessor.ts';
@@ -88,6 +89,7 @@ async function prepare(planned: MendJob, machine: Machine): Promise<MendJob | un
     const { obstacle } = await driftOf(custody).replacementOf({ spec, machine });
     if (obstacle) throw new DriverError('invalid', obstacle);
     await checkSomeLocation(custody.driver, spec);
+    await checkQuotaFor(custody.driver, { kind: 'replace', spec, machine, fields: [] });
     await obtainOwnAddresses(job);
   } catch (error) {
     if (!(error instanceof DriverError)) throw error;

@@ -6,10 +6,11 @@ import { Patience } from './api/waiting.ts';
 import { OF_ONE_NODE, type Cluster } from './cluster.ts';
 import type { Courier } from './courier.ts';
 import type { Finder } from './finder.ts';
-import { incarnationOf, isOn, pathOf } from './guest.ts';
+import { incarnationOf, isOn, pathOf, volumeOf } from './guest.ts';
 import { Handle } from './handle.ts';
 import { marksOfSpec, withMark } from './marks.ts';
 import { createParams } from './parameters.ts';
+import { disksOf } from './parts.ts';
 import type { ProxmoxConnection, ProxmoxSettings } from './settings.ts';
 import { checkNode, findSite, storagesIn, type Site } from './site.ts';
 import type { Vmids } from './vmids.ts';
@@ -117,7 +118,7 @@ export class Making {
       const claimant = { write: this.write.id, machine: spec.name };
       const vmid = await (wanted
         ? vmids.claim(claimant, wanted)
-        : vmids.choose(claimant, this.vmid));
+        : vmids.choose(claimant, this.vmid, ownersOfVolumes(spec.settings)));
       if (vmid !== this.vmid) await this.dropNote();
       this.vmid = vmid;
 
@@ -201,6 +202,17 @@ export class Making {
   private async dropNote(): Promise<void> {
     if (this.vmid !== undefined) await this.shop.vmids.drop(this.vmid, this.write.id);
   }
+}
+
+/**
+ * The VMIDs in the names of the existing volumes that the files attach. Proxmox deletes a volume
+ * with the guest of that VMID, so a guest that got it by chance would take the volume over.
+ */
+function ownersOfVolumes({ parameters }: ProxmoxSettings): number[] {
+  return disksOf(parameters).flatMap(([, disk]) => {
+    const [, vmid] = /[:/](?:vm|subvol)-(\d+)-[^/]+$/.exec(volumeOf(disk)) ?? [];
+    return vmid ? [Number(vmid)] : [];
+  });
 }
 
 /** A collision with a guest of this very write only shows that an earlier request made it. */

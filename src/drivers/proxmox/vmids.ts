@@ -30,12 +30,13 @@ export class Vmids {
     this.range = range;
   }
 
-  /** Notes and returns a free id, which is `earlier` for as long as that is to be had. */
-  async choose(claimant: Claimant, earlier?: number): Promise<number> {
+  /** Notes and returns a free id outside `avoided`, which is `earlier` for as long as that is to be had. */
+  async choose(claimant: Claimant, earlier?: number, avoided: number[] = []): Promise<number> {
     const used = await this.cluster.rows();
     return this.exclusively(async () => {
       const noted = await this.notedByOthers(claimant);
-      const isAvailable = async (vmid: number) => !noted.has(vmid) && this.cluster.isFree(vmid);
+      const isAvailable = async (vmid: number) =>
+        !noted.has(vmid) && !avoided.includes(vmid) && this.cluster.isFree(vmid);
       if (earlier && (await isAvailable(earlier))) return this.note(earlier, claimant);
 
       const first = this.range?.first ?? Number(await this.cluster.api.get('/cluster/nextid'));

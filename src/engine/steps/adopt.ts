@@ -5,6 +5,7 @@ import { shareFacts } from './references.ts';
 import { startIfOwed } from './restart.ts';
 import { readAgain } from './settle.ts';
 import { StepFailure } from './stops.ts';
+import { markVolumes } from './volumes.ts';
 
 const ADOPTED = 'adopted';
 
@@ -24,6 +25,7 @@ export async function adoptMachine(job: MendJob): Promise<void> {
     await checkStillWanted(job);
     report.working('adopting');
     report.attempting([ADOPTED]);
+    await markVolumes(custody, found);
     await amend(custody, found, 'adopt', (write) =>
       driftOf(custody).adopt({ spec, machine: found }, write),
     );

@@ -10,6 +10,7 @@ import { checkIsListed, checkLosses, mayRelease } from './losses.ts';
 import { startAfterFailure } from './restart.ts';
 import { locateMachine, settleMachine } from './settle.ts';
 import { isInterruption, StepCancelled, StepFailure } from './stops.ts';
+import { markVolumes } from './volumes.ts';
 
 /** Sees to it that the machine is gone, with what was to go with it or never served it. */
 export async function destroyMachine(job: Job): Promise<void> {
@@ -94,7 +95,10 @@ export async function deleteMachine(
   // An open request is for one location, and so is no use for a twin in another.
   if (record.intent?.location !== location) record.intent = undefined;
   // A request that may be on its way is seen through.
-  if (!record.intent) await checkLosses(job, machine);
+  if (!record.intent) {
+    await checkLosses(job, machine);
+    if (machine.managed) await markVolumes(custody, machine);
+  }
 
   // Once the machine is gone, nothing in the cloud says what it held.
   const kinds: ResourceRef['kind'][] = [];

@@ -1,7 +1,9 @@
-import type { Volume } from '../../drivers/driver.ts';
+import type { Machine, Volume } from '../../drivers/driver.ts';
 import { DriverError } from '../../drivers/errors.ts';
 import { isLeftover } from '../store/ledger.ts';
+import type { Custody } from './custody.ts';
 import type { CreateJob } from './job.ts';
+import { amend } from './mend.ts';
 
 /**
  * The volumes that this create makes, or has made. A reactor may format a disk that is announced as
@@ -27,4 +29,12 @@ export async function newVolumesOf(
   }
   const verdicts = await Promise.all(volumes.map(isNew));
   return volumes.filter((_, index) => verdicts[index]);
+}
+
+/** Lets a later machine of the name tell this one's volumes from a stranger's disks. */
+export async function markVolumes(custody: Custody, machine: Machine): Promise<void> {
+  const { driver } = custody;
+  await amend(custody, machine, 'mark volumes', async (write) =>
+    driver.markVolumes?.(machine, write),
+  );
 }

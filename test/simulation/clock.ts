@@ -9,12 +9,23 @@ const START = Date.UTC(2030, 0, 1);
 /** No schedule needs this long. One that does has hung. */
 const LONGEST_MS = 20 * 60_000;
 
+let hangsAt = Infinity;
+
 export const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+
+/** Drops every timer and sets the clock forward. It is for times when no process is alive. */
+export function leap(ms) {
+  const then = Date.now() + ms;
+  vi.clearAllTimers();
+  vi.setSystemTime(then);
+  hangsAt = then + LONGEST_MS;
+}
 
 /** Runs `story` on a clock that jumps to the next timer whenever nothing else can happen. */
 export async function inVirtualTime(random, story) {
   const realRandom = Math.random;
   Math.random = random.next;
+  hangsAt = START + LONGEST_MS;
   vi.useFakeTimers({
     now: START,
     toFake: ['setTimeout', 'clearTimeout', 'setInterval', 'clearInterval', 'Date'],
@@ -27,7 +38,7 @@ export async function inVirtualTime(random, story) {
     for (;;) {
       await yieldToPromises();
       if (hasEnded) return await ending;
-      if (Date.now() - START > LONGEST_MS) throw new Error('The schedule hangs.');
+      if (Date.now() > hangsAt) throw new Error('The schedule hangs.');
       vi.advanceTimersToNextTimer();
     }
   } finally {

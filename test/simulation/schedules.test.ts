@@ -1,5 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { gce } from './gce.ts';
+import { lossesOnGce } from './losses/gce.ts';
+import { lossesOnProxmox } from './losses/proxmox.ts';
 import { mendingOnGce } from './mending/gce.ts';
 import { mendingOnProxmox } from './mending/proxmox.ts';
 import { proxmox } from './proxmox/platform.ts';
@@ -19,6 +21,8 @@ describe.each([
   ['proxmox', proxmox, '1-25'],
   ['gce, mending', mendingOnGce, '1-8'],
   ['proxmox, mending', mendingOnProxmox, '1-4'],
+  ['gce, losses', lossesOnGce, '1-40'],
+  ['proxmox, losses', lossesOnProxmox, '1-25'],
 ])('on %s', (_, platform, quickSeeds) => {
   const batches = batchesOf(process.env.SEEDS ?? quickSeeds);
   test.each(batches)('schedules %i to %i keep every promise', async (from, to) => {

@@ -4,10 +4,10 @@ import { createRandom } from './random.ts';
 /** Plays the seeds in turn, and yields each broken promise with its seed. */
 export async function* playSeeds(platform, seeds, sabotage) {
   const { drawScenario, brokenPromises } = platform;
-  const play = openStage(platform, sabotage);
+  const play = (platform.openStage ?? openStage)(platform, sabotage);
   for (const seed of seeds) {
     const random = createRandom(seed);
-    const broken = await play(drawScenario(random), random).then(brokenPromises, (error) => [
+    const broken = await play(drawScenario(random, seed), random).then(brokenPromises, (error) => [
       error.stack,
     ]);
     yield* broken.map((text) => `seed ${seed}: ${text}`);

@@ -17,9 +17,9 @@ const HEARTBEAT_INTERVAL_MS = LEASE_TTL_MS / 4;
  * there. Names are those of the methods (`store.commit`, `leases.acquire`, `queue.add`), and for
  * what a process does unasked: `heartbeat`, `store.hint`, `queue.take` and `queue.settle`.
  */
-export function createMemoryWorld() {
+export function createMemoryWorld(tables = new Map()) {
   const world = {
-    tables: new Map(),
+    tables,
     leases: new Map(),
     heardAt: new Map(),
     log: { events: [], last: 0, waiters: new Set() },

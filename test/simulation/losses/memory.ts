@@ -1,0 +1,106 @@
+/** What the checker remembers from step to step: who made each thing, and what was said of it. */
+import { settingsFor, whyNotChange, whyNotDestroy, whyNotReplace } from './asked.ts';
+
+export function createMemory() {
+  return {
+    /** By a disk's id: the `machine` that it was made for, and whether it `mayGo` and `mayStay`. */
+    disks: new Map(),
+    /** By a boot disk's id: the traits that strangers gave its machine. */
+    foreignTraits: new Map(),
+    /** By name: the machine as it was before a replacement took it down, while that is unsettled. */
+    replacing: new Map(),
+    /** By name: what a destroy that has deleted the machine may still delete. */
+    destroyed: new Map(),
+    /** Records of commands that may have left a change half made. */
+    troubled: [],
+  };
+}
+
+export const isTroubled = ({ step, ending }) =>
+  ending === 'killed' || (ending === 'failed' && step.command.shortage !== undefined);
+
+export const withId = (things, id) => things.find((thing) => thing.id === id);
+export const bootedFrom = ({ machines }, disk) => machines.find((one) => one.bootDisk === disk);
+
+/** What the files say of the disk: true to keep it, false to delete it with its machine. */
+export function isToBeKept(settings, known) {
+  if (known.isBoot) {
+    const autoDelete = settings?.ex_disk_auto_delete;
+    return autoDelete === undefined ? undefined : !autoDelete;
+  }
+  const volume = settings?.volumes?.find(({ size }) => size === known.size);
+  return volume && !volume.auto_delete;
+}
+
+/** Notes what the step asks for, before the checker judges what it did. */
+export function noteRequests(memory, { step, before }, kit) {
+  for (const disk of before.disks) {
+    const known = memory.disks.get(disk.id);
+    const settings = settingsFor(step, disk.user ?? known.machine);
+    const isKept = isToBeKept(settings, known);
+    if (isKept === false && disk.user) known.mayGo = true;
+    // An unnamed volume that is kept may stand for any of the machine's.
+    const keepsSome = !known.isBoot && settings?.volumes?.some((one) => !one.auto_delete);
+    if (isKept || keepsSome) known.mayStay = true;
+  }
+  for (const machine of before.machines.filter(({ hasRun }) => hasRun)) {
+    const { name, bootDisk } = machine;
+    if (!whyNotReplace(step, machine, kit) && !memory.replacing.has(name)) {
+      memory.replacing.set(name, machine);
+    }
+    // A label that the files set is theirs from then on, whoever set it first.
+    if (!whyNotChange(step, machine, 'update') || step.command?.action === 'adopt') {
+      const settings = settingsFor(step, name);
+      for (const trait of Object.keys(settings ? kit.traitsOf(settings) : {})) {
+        memory.foreignTraits.get(bootDisk)?.delete(trait);
+      }
+    }
+  }
+}
+
+/** Notes what the step has made and left open, once the checker has judged it. */
+export function noteResults(memory, record) {
+  const { step, before, after } = record;
+  if (isTroubled(record)) memory.troubled.push(record);
+
+  for (const disk of after.disks.filter(({ id }) => !memory.disks.has(id))) {
+    memory.disks.set(disk.id, describeNewDisk(memory, step, disk));
+  }
+  for (const id of after.machines.flatMap(({ hasRun, disks }) => (hasRun ? disks : []))) {
+    memory.disks.get(id).hasServed = true;
+  }
+  for (const { bootDisk, traits } of step.stranger ? after.machines : []) {
+    const earlier = bootedFrom(before, bootDisk)?.traits ?? {};
+    const added = Object.keys(traits).filter((trait) => traits[trait] !== earlier[trait]);
+    const known = memory.foreignTraits.get(bootDisk) ?? [];
+    memory.foreignTraits.set(bootDisk, new Set([...known, ...added]));
+  }
+  for (const [name, old] of memory.replacing) {
+    const isBack = bootedFrom(after, old.bootDisk)?.isUp;
+    const isKept = !memory.disks.get(old.bootDisk).mayGo && successorOf(old, after)?.isUp;
+    if (isBack || isKept || !withId(after.disks, old.bootDisk)) memory.replacing.delete(name);
+  }
+  for (const machine of before.machines) {
+    if (withId(after.machines, machine.id) || whyNotDestroy(step, machine, before.machines))
+      continue;
+    memory.destroyed.set(machine.name, { machine, releases: step.command.releaseAddresses });
+  }
+}
+
+export const successorOf = (old, { machines }) =>
+  machines.find(({ name, bootDisk }) => name === old.name && bootDisk !== old.bootDisk);
+
+function describeNewDisk(memory, step, disk) {
+  const { isBoot, size, goesWithMachine } = disk;
+  if (step.stranger) {
+    return { isBoot, size, isForeign: true, mayGo: goesWithMachine, mayStay: true };
+  }
+  const known = { isBoot, size, machine: disk.user ?? disk.madeFor };
+  // A killed command may have ordered it, with files that have changed since.
+  const said = [step, ...memory.troubled.map((record) => record.step)]
+    .map((one) => settingsFor(one, known.machine))
+    .filter(Boolean)
+    .map((settings) => isToBeKept(settings, known) ?? (isBoot ? false : undefined));
+  const words = step.command && said[0] !== undefined ? said.slice(0, 1) : said;
+  return { ...known, mayGo: words.includes(false), mayStay: words.includes(true) };
+}

@@ -1,0 +1,174 @@
+import { rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { hasErrors } from '../../../src/config/diagnostic.ts';
+import { loadConfiguration } from '../../../src/config/load.ts';
+import { dialects } from '../../../src/drivers/builtin.ts';
+import { RefusedError } from '../../../src/engine/errors.ts';
+import { FleetMember } from '../../../src/engine/fleet-member.ts';
+import { listRuns } from '../../../src/engine/history.ts';
+import { scratchDirectory, writeFiles } from '../../support/scratch.ts';
+import { inVirtualTime, leap, sleep } from '../clock.ts';
+import { startProcess } from '../process.ts';
+import { createRandom } from '../random.ts';
+import { textsOf } from './files.ts';
+import { isTroubled } from './memory.ts';
+import { openStores } from './stores.ts';
+
+/** Long enough for every operation to end and every lease to lapse. */
+const QUIET_MS = 10_000;
+const LONGEST_REQUEST_MS = 20;
+
+/**
+ * A configuration directory for the length of one test, in which to play stories. Each gives a list
+ * of records, `{step, before, after, ending}`, with the cloud as it was before and after the step.
+ */
+export function openStage(platform, sabotage = {}) {
+  const directory = scratchDirectory({ ...platform.files, cloud: 'enable_hard_maps: True' });
+  const loaded = loadConfiguration({ directory, env: {}, cwd: directory, dialects });
+  const configuration = sabotage.configuration?.(loaded) ?? loaded;
+  let written = {};
+
+  function write(maps) {
+    const texts = textsOf(maps);
+    for (const path of Object.keys(written)) if (!(path in texts)) rmSync(join(directory, path));
+    const changed = Object.entries(texts).filter(([path, text]) => written[path] !== text);
+    writeFiles(directory, Object.fromEntries(changed));
+    written = texts;
+  }
+
+  function openWorld({ cloud: options }, random, saved) {
+    const stores = openStores(saved);
+    const cloud = platform.createCloud(options, stores.ofCloud);
+    const scenario = { lateRequests: { rate: 0 } };
+    const sealKeyFile = join(directory, 'seal.key');
+    const stage = { platform, sabotage, configuration, sealKeyFile, scenario, write };
+    return { ...stage, random, cloud, store: stores.ofEngine, save: stores.save };
+  }
+
+  function playOpening(opening) {
+    const random = createRandom(opening.seed);
+    return inVirtualTime(random, async () => {
+      const world = openWorld(opening, random);
+      platform.furnish?.(world.cloud);
+      const records = [];
+      for (const step of opening.steps) await playStep(world, records, step);
+      return { seed: opening.seed, records, saved: world.save(), endedAt: Date.now() };
+    });
+  }
+
+  let opened;
+  return async function play(story, random) {
+    if (opened?.seed !== story.opening.seed) opened = await playOpening(story.opening);
+    const records = [...opened.records];
+    await inVirtualTime(random, async () => {
+      leap(opened.endedAt - Date.now());
+      const world = openWorld(story.opening, random, opened.saved);
+      for (const step of story.steps) await playStep(world, records, step);
+      await clearUp(world, records);
+    });
+    return { story, records };
+  };
+}
+
+async function playStep(world, records, step) {
+  const { platform, cloud } = world;
+  const before = records.at(-1)?.after ?? platform.look(cloud);
+  world.write(step.maps);
+  const ending = await perform(world, step);
+  leap(QUIET_MS);
+  records.push({ step, before, after: platform.look(cloud), ...ending });
+}
+
+/** Trouble may leave work undone. A worker, and then a plain run of the same files, must finish it. */
+async function clearUp(world, records) {
+  const killed = records.findLastIndex(({ ending }) => ending === 'killed');
+  if (killed > records.findLastIndex(({ step }) => step.takeover)) {
+    await playStep(world, records, { maps: records.at(-1).step.maps, takeover: { afterMs: 0 } });
+  }
+  for (const { step } of records.filter(isTroubled).toReversed()) {
+    if (isAtRest(records.at(-1).after)) return;
+    const command = { action: 'create', map: step.command.map };
+    await playStep(world, records, { maps: step.maps, command });
+  }
+}
+
+const isAtRest = ({ machines, disks, addresses }) =>
+  machines.every(({ isUp }) => isUp) &&
+  disks.every(({ user }) => user) &&
+  addresses.every(({ hasServed }) => hasServed);
+
+async function perform(world, step) {
+  if (step.command) return runCommand(world, step);
+  if (step.takeover) return takeOver(world, step.takeover);
+  await world.platform.strangers[step.stranger.deed](world.cloud, step.stranger);
+  return {};
+}
+
+/** The `ending` is `refused`, `killed`, or the run's status. What was `said` is for people only. */
+async function runCommand(world, { command, maps }) {
+  const { platform, cloud, sabotage } = world;
+  const { faults, shortage, killedAtMoment, cancelsAtMs, isSerial } = command;
+  const fate = { frozenForMs: Infinity };
+  const { engine, backend, life } = startProcess(world, fate);
+
+  async function work() {
+    const asked = sabotage.command?.(command) ?? command;
+    const selection = command.names
+      ? undefined
+      : world.configuration.readMap(maps[command.map].path);
+    if (selection && hasErrors(selection.diagnostics)) {
+      return { ending: 'refused', said: selection.diagnostics.map(({ detail }) => detail) };
+    }
+    const plan = await planOf(engine, selection, asked);
+    fate.atMoment = life.moments.length + killedAtMoment;
+    const { id } = await engine.submit(plan, {
+      requestedBy: 'simulation',
+      subject: 'map',
+      mapId: selection?.mapId,
+      parallel: !isSerial,
+    });
+    if (cancelsAtMs !== undefined) setTimeout(() => void engine.cancel(id), cancelsAtMs);
+    const run = await engine.conduct(id);
+    fate.atMoment = undefined;
+    await engine.close();
+    await backend.close();
+    const failures = run.machines.filter(({ failure }) => failure);
+    return { ending: run.status, said: failures.map((one) => `${one.id}: ${one.failure.message}`) };
+  }
+
+  cloud.configure({ ...faults, ...shortage });
+  const result = await Promise.race([work().catch(asRefusal), life.died]);
+  life.kill();
+  // A request that is on its way still arrives, and a task that has begun ends in the same weather.
+  if (!result) await sleep(LONGEST_REQUEST_MS);
+  leap(QUIET_MS);
+  cloud.configure(platform.fair);
+  return result ?? { ending: 'killed' };
+}
+
+function planOf(engine, selection, command) {
+  const { action, names, fromMap, releaseAddresses, maxDestroy } = command;
+  if (action === 'adopt') return engine.planAdopt(selection, { fromMap });
+  if (action === 'destroy') {
+    return engine.planDestroy(names ? { names } : selection, { releaseAddresses, maxDestroy });
+  }
+  const { update, replace, prune, hard, isReviewed } = command;
+  return engine.planCreate(selection, { update, replace, prune, hard, maxDestroy, isReviewed });
+}
+
+function asRefusal(error) {
+  if (!(error instanceof RefusedError)) throw error;
+  return { ending: 'refused', said: [error.message] };
+}
+
+async function takeOver(world, { afterMs }) {
+  leap(afterMs);
+  const { engine, backend, life } = startProcess(world);
+  const errors = [];
+  const member = new FleetMember(engine, { failed: (error) => errors.push(error) });
+  await member.start();
+  while ((await listRuns(backend)).some(({ finishedAt }) => !finishedAt)) await sleep(1000);
+  life.kill();
+  if (errors.length > 0) throw errors[0];
+  return {};
+}

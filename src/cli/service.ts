@@ -7,6 +7,7 @@ import type { PlaybookRun, Run, RunMachine, RunSummary } from '../engine/run.ts'
 import type { PlanView } from '../engine/plan-view.ts';
 import type { CloudEvent } from '../events/event.ts';
 import type { InventoryFormat } from '../inventory/formats.ts';
+import { describeSkipped } from '../plan/targets.ts';
 import type { Calls } from './calls.ts';
 import type { PlanFlags } from './plan-flags.ts';
 import { resolveServer, type SettingFlags } from './settings.ts';
@@ -70,6 +71,8 @@ export interface Request extends PlanFlags {
 export interface ListRequest extends Pick<Request, 'map' | 'deploy' | 'mapId'> {
   /** Whether the whole of each machine's `extra` is worth a further call. */
   isDetailed?: boolean;
+  /** Adds a listing, which has only a problem, for each provider whose driver is missing. */
+  withSkipped?: boolean;
 }
 
 export interface InventoryQuery extends Pick<Request, 'map'> {
@@ -103,11 +106,16 @@ export interface Owner {
 }
 
 export interface Listing extends Owner {
+  /** Equal for the aliases that reach the same machines. */
+  account: string;
+  /** Its driver is missing. */
+  isSkipped?: boolean;
   machines: Machine[];
   /** Not empty when the listing failed or is partial. */
   problems: string[];
   /** The names that the map has under this provider. */
   wanted?: string[];
+  mapId?: string;
 }
 
 export interface EventQuery {
@@ -145,4 +153,9 @@ export async function serviceFor(
   reportMainErrors(configuration);
   const { RemoteService } = await import('./remote/service.ts');
   return new RemoteService(server, process.env.CLOUDCTL_TOKEN);
+}
+
+export function skippedListing(owner: Owner): Listing {
+  const problems = [describeSkipped(owner)];
+  return { ...owner, account: owner.driver, isSkipped: true, machines: [], problems };
 }

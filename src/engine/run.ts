@@ -111,6 +111,8 @@ export interface RunSummary {
   /** What was asked for, such as `map maps/vpn.yml`. */
   subject: string;
   mapId?: string;
+  /** The id of the run whose work this one takes up. A run of format 1 has it in `subject` alone. */
+  retryOf?: string;
   /** A daemon has accepted it, so it is meant to outlive the process that stored it. */
   isDetached?: boolean;
   parallel: boolean;

@@ -1,4 +1,5 @@
 /** The one rule by which a word that an operator gives picks a machine. */
+import type { Configuration } from '../config/configuration.ts';
 import type { Machine } from '../drivers/driver.ts';
 import { isAtPlace } from './identity.ts';
 
@@ -49,6 +50,13 @@ const prefixOf = ({ provider, driver }: { provider: string; driver?: string }): 
 /** Whether the word may mean a machine of that provider. */
 export function asksProvider(query: Query, { provider, driver }: ProviderName): boolean {
   return (query.provider ?? provider) === provider && (query.driver ?? driver) === driver;
+}
+
+/** The providers whose driver is missing. They may have any machine. */
+export function skippedProviders({ unusableProviders }: Configuration): ProviderName[] {
+  return unusableProviders.flatMap(({ alias, driver, reason }) =>
+    reason === 'unknown-driver' && driver !== undefined ? { provider: alias, driver } : [],
+  );
 }
 
 export const describeSkipped = ({ provider, driver }: ProviderName): string =>

@@ -6,7 +6,7 @@ import { listMachines } from '../engine/query.ts';
 import { Redactor, type SecretSource } from '../engine/redactor.ts';
 import { nodeView } from '../engine/views.ts';
 import { withoutConfidential } from '../events/confidential.ts';
-import { isAtPlace, placeAmong } from '../plan/identity.ts';
+import { isAtPlace } from '../plan/identity.ts';
 import { Problem } from './problem.ts';
 
 export interface Sighting {
@@ -66,23 +66,6 @@ export async function sightMachines(clouds: Clouds, { provider: alias, location 
   });
   sightings.sort((a, b) => a.machine.name.localeCompare(b.machine.name, 'en'));
   return { sightings, problems: problemsView(listings) };
-}
-
-export async function findOne(clouds: Clouds, name: string, place: Place): Promise<Sighting> {
-  const { sightings, problems } = await sightMachines(clouds, place);
-  const matches = sightings.filter(({ machine }) => machine.name === name);
-  if (matches.length > 1) {
-    const namesakes = (alias: string) =>
-      matches.filter(({ provider }) => provider.alias === alias).map(({ machine }) => machine);
-    const places = matches.map(
-      ({ provider: { alias }, machine }) => `${alias} (${placeAmong(machine, namesakes(alias))})`,
-    );
-    const advice = 'Choose with "provider" or "location", which also takes an id.';
-    throw new Problem(409, `Machines are named ${name} in ${places.join(' and ')}. ${advice}`);
-  }
-  if (matches[0]) return matches[0];
-  if (!problems[0]) throw new Problem(404, `No machine is named "${name}".`);
-  throw new Problem(502, `Whether ${name} exists is unknown. ${problems[0].message}`, { problems });
 }
 
 /** Every metadata value is hidden: nobody can tell which of them a map or a person meant as secret. */

@@ -1,13 +1,12 @@
 /** Finds the machines that a request names, by the rule of the command line. */
-import type { Clouds } from '../engine/clouds/clouds.ts';
-import { accessOf } from '../engine/clouds/clouds.ts';
-import { skippedProviders } from '../engine/planning/named.ts';
+import { accessOf, type Clouds } from '../engine/clouds/clouds.ts';
 import {
   asksProvider,
   describeSkipped,
   formatQuery,
   MachineFinder,
   parseQuery,
+  skippedProviders,
 } from '../plan/targets.ts';
 import { Problem } from './problem.ts';
 import { sightMachines, type Place, type Sighting } from './sightings.ts';

@@ -1,25 +1,10 @@
 import { expect, test } from 'vitest';
-import { createComputeCloud } from '../../src/emulator/gce/cloud.ts';
 import { ZONE } from '../engine/support.ts';
-import { gce } from '../simulation/gce.ts';
 import { openSite } from '../support/cli.ts';
+import { TWO_PROJECTS } from './sites.ts';
 import { planning, verdictsOf } from './support.ts';
 
 const PRUNE = { prune: true };
-const providerOf = (project) => ({ driver: 'gce', project, api_endpoint: 'http://127.0.0.1:9' });
-
-const TWO_PROJECTS = {
-  platform: gce,
-  createCloud: () => createComputeCloud(),
-  files: {
-    'providers/gce.yml': JSON.stringify({
-      gce: providerOf('demo'),
-      alias: providerOf('demo'),
-      stage: providerOf('staging'),
-    }),
-    'profiles/node.yml': `node: {provider: gce, image: debian-12, size: e2-micro, location: ${ZONE}, deploy: False}`,
-  },
-};
 
 test.each([
   ['is the original of this copy', '# cloudctl-map: prod', /same id: give each map its own/],
@@ -27,12 +12,11 @@ test.each([
   ['has no id', '', /adopt --from-map prod/],
 ])('pruning spares the machine of a map that %s', (_title, idLine, advice) =>
   planning(async ({ run, view, write, instances }) => {
-    await run(['db', 'dropped']);
+    await run(['db', 'web', 'dropped']);
     write({ 'maps/shop.yml': `${idLine}\nnode: [db]` });
     const { warnings } = await view(['web'], PRUNE);
     expect(warnings[0]).toMatch(/^db: Not pruned.* maps\/shop.yml lists it/);
     expect(warnings[0]).toMatch(advice);
-    expect(warnings[1]).toContain('lists none of the machines');
 
     await run(['web'], PRUNE);
     expect(instances().sort()).toEqual(['db', 'web']);
@@ -54,7 +38,7 @@ test('a name at another provider is not pruned, and one in another project prote
     write({ 'maps/stage.yml': 'node: {dropped: {provider: stage}}' });
     const plan = await view({ db: { provider: 'stage' }, web: { provider: 'alias' } }, PRUNE);
     expect(plan.actions).toMatchObject([
-      { name: 'db', action: 'create' },
+      { name: 'db', action: 'blocked' },
       { name: 'web', action: 'keep' },
       { name: 'dropped', action: 'destroy' },
     ]);

@@ -4,6 +4,7 @@ import type { Provider } from '../../config/spec.ts';
 import { listRuns, showRun, storyOf } from '../../engine/history.ts';
 import { readLog } from '../../engine/logs.ts';
 import { driversOf } from '../../packages/load.ts';
+import { skippedProviders } from '../../plan/targets.ts';
 import { reportDiagnostics } from '../diagnostics.ts';
 import type {
   EventQuery,
@@ -17,6 +18,7 @@ import type {
   Request,
   Service,
 } from '../service.ts';
+import { skippedListing } from '../service.ts';
 import { logCall, withCloud, withStore, type Workspace } from '../workspace.ts';
 import { readEvents } from './events.ts';
 
@@ -72,12 +74,16 @@ export class LocalService implements Service {
     const listings = await (providers.some(hasNoCloud)
       ? withStore(this.#workspace, query)
       : query());
-    return listings.map(({ provider, machines, problems }) => ({
+    const listed = listings.map(({ provider, machines, problems }) => ({
       ...ownerOf(provider),
+      account: provider.account,
       machines,
       problems,
       wanted: wantedOf(provider),
+      mapId: map?.mapId,
     }));
+    const skipped = request.withSkipped ? skippedProviders(configuration) : [];
+    return [...listed, ...skipped.map(skippedListing)];
   }
 
   async configured() {

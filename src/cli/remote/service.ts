@@ -25,6 +25,7 @@ import type {
   Request,
   Service,
 } from '../service.ts';
+import { skippedListing } from '../service.ts';
 import type { Server } from '../settings.ts';
 import { sayWarning } from '../streams.ts';
 import { Daemon, hasStatus } from './daemon.ts';
@@ -79,16 +80,16 @@ export class RemoteService implements Service {
     });
   }
 
-  async list({ map, deploy, mapId }: ListRequest): Promise<Listing[]> {
-    const wanted = map === undefined ? undefined : await this.#namesIn({ map, deploy, mapId });
-    const [providers, { machines, problems }] = await Promise.all([
+  async list({ map, deploy, mapId, withSkipped }: ListRequest): Promise<Listing[]> {
+    const plan = map === undefined ? undefined : await this.#planOf({ map, deploy, mapId });
+    const [{ usable, skipped }, { machines, problems }] = await Promise.all([
       this.#providers(),
       this.#get<MachinesJson>('v1/machines'),
     ]);
 
-    return providers.flatMap(({ provider, driver }) => {
+    const listed = usable.flatMap(({ provider, driver }) => {
       const isOwn = (one: Owner) => one.provider === provider && one.driver === driver;
-      const names = wanted?.filter(isOwn).map(({ name }) => name);
+      const names = plan?.actions.filter(isOwn).map(({ name }) => name);
       if (names?.length === 0) return [];
       const reached = machines.filter(
         (one) => one.driver === driver && one.providers.includes(provider),
@@ -96,15 +97,18 @@ export class RemoteService implements Service {
       return {
         provider,
         driver,
+        account: `${reached[0]?.providers[0] ?? provider}:${driver}`,
         machines: reached.map(decodeNode),
         problems: problems.filter(isOwn).map(({ message }) => message),
         wanted: names,
+        mapId: plan?.map_id ?? undefined,
       };
     });
+    return withSkipped ? [...listed, ...skipped.map(skippedListing)] : listed;
   }
 
   async configured() {
-    const [providers, shown] = await Promise.all([
+    const [{ usable: providers }, shown] = await Promise.all([
       this.#providers(),
       this.#get<ProfilesJson>('v1/profiles'),
     ]);
@@ -202,11 +206,14 @@ export class RemoteService implements Service {
     return this.#daemon.ask<Answer>({ path }).catch(this.#daemon.explain);
   }
 
-  async #providers(): Promise<Owner[]> {
+  /** A daemon runs only with files that have no errors, so a driver that nothing uses is missing. */
+  async #providers(): Promise<Record<'usable' | 'skipped', Owner[]>> {
     const { providers } = await this.#get<ProvidersJson>('v1/providers');
-    return providers.flatMap(({ name, driver, usable }) =>
-      usable ? { provider: name, driver } : [],
-    );
+    const ownerOf = ({ name, driver }: (typeof providers)[number]) => ({ provider: name, driver });
+    const usable = providers.filter((one) => one.usable).map(ownerOf);
+    const drivers = new Set(usable.map(({ driver }) => driver));
+    const skipped = providers.filter(({ driver }) => driver && !drivers.has(driver)).map(ownerOf);
+    return { usable, skipped };
   }
 
   async #dryRun(request: RemoteRequest, inspect = false) {
@@ -219,8 +226,8 @@ export class RemoteService implements Service {
   }
 
   /** Only the daemon can read a map. The plan to destroy it lists each machine, and checks least. */
-  async #namesIn(source: Pick<Request, 'map' | 'deploy' | 'mapId'>) {
+  async #planOf(source: Pick<Request, 'map' | 'deploy' | 'mapId'>) {
     const request = new RemoteRequest({ ...source, action: 'destroy', names: [], parallel: true });
-    return (await this.#dryRun(request)).plan.actions;
+    return (await this.#dryRun(request)).plan;
   }
 }

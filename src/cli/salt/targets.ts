@@ -1,19 +1,24 @@
 /** Which machines an action is for. */
-import type { Machine, MachineState } from '../../drivers/driver.ts';
+import type { MachineState } from '../../drivers/driver.ts';
+import { otherOwnerOf } from '../../plan/destroy.ts';
 import { placeAmong } from '../../plan/identity.ts';
-import type { Listing, Owner } from '../service.ts';
+import { asksProvider, MachineFinder, parseQuery, type Candidate } from '../../plan/targets.ts';
+import type { Listing } from '../service.ts';
 import { groupBy } from '../text.ts';
 
-export interface Sighting extends Owner {
-  machine: Machine;
-}
+export type Sighting = Candidate;
 
 export interface Targets {
-  chosen: Sighting[];
-  /** Words that match no machine that was listed. */
-  unmatched: string[];
-  /** Why a word cannot be acted on, for each that matches several machines. */
-  ambiguous: Map<string, string>;
+  /** Each with the word that means it. */
+  chosen: (Sighting & { word: string })[];
+  /** Words that mean no machine. */
+  absent: string[];
+  /** Words that match none of the machines listed, while a provider could not be asked. */
+  unknown: string[];
+  /** Why a word cannot be acted on, for each that matches several machines or another map's. */
+  refused: Map<string, string>;
+  /** What kept a provider that matters from being asked. */
+  problems: Set<string>;
 }
 
 /** The actions that go with `-m`, and the machines of the map that each is for. */
@@ -25,43 +30,62 @@ export const STATE_BEFORE = new Map<string, MachineState>([
 
 /** Aliases that share an account list the same machines. The first of them stands for all. */
 export function sightingsIn(listings: Listing[]): Sighting[] {
-  const all = listings.flatMap(({ provider, driver, machines }) =>
-    machines.map((machine) => ({ provider, driver, machine })),
-  );
-  const same = groupBy(all, ({ driver, machine }) => `${driver}/${machine.id}/${machine.name}`);
-  return [...same.values()].flatMap((group) => group.slice(0, 1));
+  return [...groupBy(listings, ({ account }) => account).values()].flatMap((peers) => {
+    const providers = peers.map(({ provider }) => provider);
+    return peers
+      .slice(0, 1)
+      .flatMap(({ provider, driver, machines }) =>
+        machines.map((machine) => ({ provider, driver, providers, machine })),
+      );
+  });
 }
 
-/** A word is a name or an id. */
-export function findTargets(sightings: Sighting[], words: string[]): Targets {
-  const byName = groupBy(sightings, ({ machine }) => machine.name);
-  const byId = groupBy(sightings, ({ machine }) => machine.id);
-  const chosen = new Set<Sighting>();
-  const unmatched: string[] = [];
-  const ambiguous = new Map<string, string>();
+export function findTargets(listings: Listing[], words: string[]): Targets {
+  const finder = new MachineFinder(sightingsIn(listings));
+  const targets = noTargets();
+  const taken = new Set<Sighting>();
+  for (const query of words.map((word) => parseQuery(word, listings))) {
+    const { word } = query;
+    const matches = finder.find(query);
+    const [match] = matches;
+    const problems = listings
+      .filter((listing) => asksProvider(query, listing) && !(match && listing.isSkipped))
+      .flatMap((listing) => listing.problems);
+    for (const problem of problems) targets.problems.add(problem);
 
-  for (const word of words) {
-    const matches = byName.get(word) ?? byId.get(word) ?? [];
-    const [first] = matches;
-    if (!first) unmatched.push(word);
-    else if (matches.length === 1) chosen.add(first);
-    else ambiguous.set(word, `It could be ${matches.map(describe).join(' or ')}. Give the id.`);
+    if (!match) (problems.length > 0 ? targets.unknown : targets.absent).push(word);
+    else if (matches.length > 1) targets.refused.set(word, finder.describeAmbiguity(matches));
+    else if (!taken.has(match)) {
+      taken.add(match);
+      targets.chosen.push({ ...match, provider: query.provider ?? match.provider, word });
+    }
   }
-  return { chosen: [...chosen], unmatched, ambiguous };
+  return targets;
 }
 
 /** As in salt-cloud, a machine of the map that is absent or in another state is passed over. */
 export function findMapTargets(listings: Listing[], state: MachineState | undefined): Targets {
-  const mayBeDue = ({ machine }: Sighting) =>
-    machine.state === state || machine.unreachable !== undefined;
-  const found = listings.map((listing) =>
-    findTargets(sightingsIn([listing]), listing.wanted ?? []),
-  );
-  return {
-    chosen: found.flatMap(({ chosen }) => chosen).filter(mayBeDue),
-    unmatched: [],
-    ambiguous: new Map(found.flatMap(({ ambiguous }) => [...ambiguous])),
-  };
+  const targets = noTargets();
+  for (const listing of listings) {
+    for (const problem of listing.problems) targets.problems.add(problem);
+    const finder = new MachineFinder(sightingsIn([listing]));
+    for (const name of listing.wanted ?? []) {
+      const matches = finder.find({ name }).filter(({ machine }) => machine.name === name);
+      const [match] = matches;
+      if (!match) continue;
+      const owner = otherOwnerOf(match.machine, listing.mapId ?? null);
+      const isDue = match.machine.state === state || match.machine.unreachable !== undefined;
+      if (matches.length > 1) targets.refused.set(name, finder.describeAmbiguity(matches));
+      else if (!isDue) continue;
+      else if (owner === undefined) targets.chosen.push({ ...match, word: name });
+      else targets.refused.set(name, `It belongs to the map "${owner}", so it was left alone.`);
+    }
+  }
+  return targets;
+}
+
+function noTargets(): Targets {
+  return { chosen: [], absent: [], unknown: [], refused: new Map(), problems: new Set() };
 }
 
 /** Gives the location or id that parts a machine from its provider's others of that name. */
@@ -72,8 +96,4 @@ export function placesAmong(sightings: Sighting[]): (sighting: Sighting) => stri
     const machines = namesakes.get(keyOf(sighting))?.map(({ machine }) => machine);
     return placeAmong(sighting.machine, machines ?? []);
   };
-}
-
-function describe({ provider, machine }: Sighting): string {
-  return `${machine.id} (${provider}, ${machine.location})`;
 }

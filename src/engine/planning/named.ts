@@ -9,6 +9,7 @@ import {
   describeSkipped,
   MachineFinder,
   parseQuery,
+  skippedProviders,
   type Candidate,
   type ProviderName,
   type Query,
@@ -17,13 +18,6 @@ import { accessOf, distinctAccounts } from '../clouds/clouds.ts';
 import { RefusedError } from '../errors.ts';
 
 type Located = Candidate & { account: string };
-
-/** The providers whose driver is missing. They may have any machine. */
-export function skippedProviders({ unusableProviders }: Configuration): ProviderName[] {
-  return unusableProviders.flatMap(({ alias, driver, reason }) =>
-    reason === 'unknown-driver' && driver !== undefined ? { provider: alias, driver } : [],
-  );
-}
 
 export class NameSearch {
   readonly #providers: Provider[];

@@ -48,7 +48,12 @@ export class RemovalPlanner {
       const doomed = { target: targetOf(spec), options, addresses, mapId: spec.mapId ?? null };
       return this.destruction({ ...doomed, reason: 'The map lists it.' }, knowledge);
     });
-    return { action: 'destroy', actions: await Promise.all(actions), warnings: [] };
+    return {
+      action: 'destroy',
+      mapId: specs[0]?.mapId,
+      actions: await Promise.all(actions),
+      warnings: [],
+    };
   }
 
   async byName(names: string[], profile: string | undefined, flags: DestroyOptions): Promise<Plan> {

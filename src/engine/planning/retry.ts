@@ -64,8 +64,7 @@ export async function unfinishedWork(
   const doomed = open.flatMap(({ target, found, destroy }): Doomed[] => {
     if (!destroy) return [];
     // An order of format 1 does not say which map id the machine may bear.
-    const { onlyAt: location, options } = destroy;
-    const { mapId } = run;
+    const { onlyAt: location, options, mapId = run.mapId } = destroy;
     const seen = found?.id ?? null;
     return [{ target, location, options, mapId, seen, reason: `Run ${run.id} left it.` }];
   });
@@ -76,8 +75,8 @@ export async function unfinishedWork(
 async function checkNotRetried(store: Store, runId: string): Promise<void> {
   const summaries = await runSummaries.all(store);
   const firstOf = (id: string): string => {
-    const { subject = '' } = summaries.get(id) ?? {};
-    const retried = /^retry of (\S+)$/.exec(subject)?.[1];
+    const { retryOf, subject = '' } = summaries.get(id) ?? {};
+    const retried = retryOf ?? /^retry of (\S+)$/.exec(subject)?.[1];
     return retried === undefined ? id : firstOf(retried);
   };
   const first = firstOf(runId);

@@ -1,6 +1,8 @@
 import type { DestroyOptions } from '../../config/spec.ts';
 import type { Machine, Resource, ResourceRef, ShellDriver } from '../../drivers/driver.ts';
+import { otherOwnerOf } from '../../plan/destroy.ts';
 import { incarnationOf } from '../../plan/identity.ts';
+import { isOfMap } from '../../plan/removal.ts';
 import { GONE } from '../store/ledger.ts';
 import { stops } from '../store/stops.ts';
 import { carryOutWithRetries } from './intents.ts';
@@ -74,11 +76,16 @@ async function deleteOrPutBack(job: Job, machine: Machine, options: DestroyOptio
   if (isOwedStart()) record.restart = undefined;
 }
 
-function checkBearsMapId({ order }: Job, { managed, mapId }: Machine): void {
-  const ofMap = order.destroy?.ofMap;
-  if (ofMap === undefined || (managed && mapId === ofMap)) return;
-  const message = `It no longer belongs to the map "${ofMap}", so it was left alone.`;
-  throw new StepFailure({ kind: 'conflict', message });
+/** A plan can wait long at the prompt, and another map may adopt the machine meanwhile. */
+function checkBearsMapId({ order }: Job, machine: Machine): void {
+  const { ofMap, mapId } = order.destroy ?? {};
+  const owner = otherOwnerOf(machine, mapId);
+  const hasLeft = ofMap !== undefined && !isOfMap(machine, ofMap);
+  if (!hasLeft && owner === undefined) return;
+  const news = hasLeft
+    ? `no longer belongs to the map "${ofMap}"`
+    : `now belongs to the map "${owner}"`;
+  throw new StepFailure({ kind: 'conflict', message: `It ${news}, so it was left alone.` });
 }
 
 /** `spare` picks what was made for the machine and never served it, but is still needed. */

@@ -59,6 +59,8 @@ export interface Order {
     addresses: Leftover[];
     /** For a prune: the id of the map, which the machine must still bear. */
     ofMap?: string;
+    /** The only map id that the machine may bear by then, or null for none. */
+    mapId?: string | null;
     /** For a machine that cloudctl did not create: where the key of its name is to be removed. */
     pkiDir?: string;
   };

@@ -1,7 +1,8 @@
 import { z } from 'zod';
 import type { PowerAction } from '../../drivers/driver.ts';
 import type { App, ServerContext } from '../context.ts';
-import { findOne, sightingView, sightMachines } from '../sightings.ts';
+import { sightingView, sightMachines } from '../sightings.ts';
+import { findOne } from '../targets.ts';
 import { actOnMachine } from '../power.ts';
 import { Problem } from '../problem.ts';
 import { answerStarted, KeyHeader, STARTED, WaitQuery } from '../runs/answers.ts';

@@ -2,7 +2,7 @@ import pLimit from 'p-limit';
 import type { Outcome } from '../../../engine/functions.ts';
 import { byProvider, destroyResult } from '../../../engine/salt-results.ts';
 import type { Act, Call, Calls } from '../../calls.ts';
-import { badInput, describeError, EXIT, Exit } from '../../exit.ts';
+import { describeError, EXIT, Exit } from '../../exit.ts';
 import { catchInterrupt } from '../../interrupts.ts';
 import type { Result } from '../../outputters/outputter.ts';
 import { someNames } from '../../progress/wording.ts';
@@ -17,7 +17,6 @@ import {
   findTargets,
   placesAmong,
   type Sighting,
-  sightingsIn,
   STATE_BEFORE,
 } from '../targets.ts';
 
@@ -29,40 +28,34 @@ export async function runAction(
   call: Call,
 ): Promise<number> {
   const { service, flags, output, assumeYes } = invocation;
-  const listings = await service.list(flags);
-  const sightings = sightingsIn(listings);
-  const { chosen, unmatched, ambiguous } =
+  const listings = await service.list({ ...flags, withSkipped: flags.map === undefined });
+  const { chosen, absent, unknown, refused, problems } =
     flags.map === undefined
-      ? findTargets(sightings, words)
+      ? findTargets(listings, words)
       : findMapTargets(listings, STATE_BEFORE.get(call.name));
   const calls = await service.calls();
   const invalid = await findInvalid(calls, chosen, call);
   const targets = chosen.filter(({ driver }) => !invalid.has(driver));
 
-  const problems = new Set(listings.flatMap((listing) => listing.problems));
   for (const problem of problems) sayError(problem);
-  for (const [word, reason] of ambiguous) sayError(`${word}: ${reason}`);
+  for (const [word, reason] of refused) sayError(`${word}: ${reason}`);
+  if (unknown.length > 0) sayError(`Not found, but may exist: ${someNames(unknown)}.`);
   // As with -d, a machine that is gone already is no failure to destroy.
   const isMissingBad = call.name !== 'destroy';
-  const notFound = problems.size === 0 ? unmatched : [];
-  if (notFound.length > 0)
-    (isMissingBad ? sayError : sayWarning)(`Not found: ${someNames(notFound)}.`);
+  if (absent.length > 0) (isMissingBad ? sayError : sayWarning)(`Not found: ${someNames(absent)}.`);
 
-  const leftovers = leftoversOf(call, invalid, notFound, [...unmatched, ...ambiguous.keys()]);
+  const leftovers = leftoversOf(call, invalid, absent, [...absent, ...unknown, ...refused.keys()]);
   const fellShort =
-    problems.size + ambiguous.size + invalid.size > 0 || (isMissingBad && notFound.length > 0);
+    problems.size + refused.size + invalid.size > 0 || (isMissingBad && absent.length > 0);
   const leastStatus = fellShort ? EXIT.failed : EXIT.done;
 
   if (targets.length === 0) {
     await output.result(leftovers);
     return invalid.size > 0 ? EXIT.badInput : leastStatus;
   }
-  const placeOf = placesAmong(sightings);
   if (call.name === 'destroy') {
-    const pathOf = (one: Sighting) => `${placeOf(one)}/${nameOf(one)}`;
-    const paths = targets.map(pathOf);
-    refuseLookalikes(paths, sightings.map(pathOf));
-    return Math.max(leastStatus, await destroyTargets(invocation, paths, leftovers));
+    const names = targets.map(({ word }) => word);
+    return Math.max(leastStatus, await destroyTargets(invocation, names, leftovers));
   }
   if (!assumeYes && !(await output.confirm(actionPlanText(call.name, targets.map(nameOf))))) {
     await output.result({});
@@ -71,6 +64,7 @@ export async function runAction(
 
   const interrupt = catchInterrupt();
   const done = await calls.withAction(call, (act) => actOnAll(invocation, targets, act, interrupt));
+  const placeOf = placesAmong(targets);
   const namesakes = groupBy(targets, (one) => `${one.provider}/${nameOf(one)}`);
   const entries = done.map(({ target, outcome }) => {
     const isUnique = namesakes.get(`${target.provider}/${nameOf(target)}`)?.length === 1;
@@ -107,14 +101,6 @@ function leftoversOf(
     ...(notActioned.length > 0 && { 'Not Actioned/Not Running': notActioned }),
     ...(notFound.length > 0 && { 'Not Found': notFound }),
   };
-}
-
-/** A run finds its machines by place and name in every account, so an id cannot part these. */
-function refuseLookalikes(chosen: string[], all: string[]): void {
-  const byPath = groupBy(all, (path) => path);
-  const shared = chosen.find((path) => byPath.get(path)?.length !== 1);
-  if (shared === undefined) return;
-  throw badInput(`Several accounts have a machine ${shared}. Choose one with -d -p PROFILE.`);
 }
 
 function destroyTargets(invocation: Invocation, names: string[], leftovers: Result) {

@@ -8,12 +8,7 @@ import type { MachineSpec } from '../config/spec.ts';
 import { stringsIn } from '../config/secrets.ts';
 import type { Difference } from '../drivers/drift.ts';
 import type { Machine } from '../drivers/driver.ts';
-import {
-  CONFIDENTIAL_KEYS,
-  editAroundOutput,
-  isEntry,
-  mapChildren,
-} from '../events/confidential.ts';
+import { CONFIDENTIAL_KEYS, isEntry, mapChildren, splitAtOutput } from '../events/confidential.ts';
 import { containsSecret, DISTINCTIVE_LENGTH, isSecretName, REDACTED } from '../events/secrets.ts';
 import { redact } from '../events/serializer.ts';
 import { rootOf } from '../plan/drift.ts';
@@ -50,8 +45,10 @@ export class Redactor {
 
   /** A cloud that refuses a request may quote it, and a message goes into events. */
   message(text: string): string {
-    const hidden = [...this.secrets, ...this.confidentialValuesIn(text)];
-    return editAroundOutput(text, (part) => redact(part, hidden));
+    const [own, announcement, output] = splitAtOutput(text);
+    const hidden = [...this.secrets, ...this.confidentialValuesIn(own)];
+    // The output is found again by its announcement, which no secret may therefore alter.
+    return redact(own, hidden) + announcement + this.data(output);
   }
 
   failure(failure: Failure): Failure {

@@ -28,12 +28,13 @@ export function withoutOutput(message: string): string {
   return match ? `${message.slice(0, match.index)}${match[1] ?? ''} ${LEFT_OUT}` : message;
 }
 
-/** Edits a message and the output that it quotes, and keeps the words that tell them apart. */
-export function editAroundOutput(message: string, edit: (text: string) => string): string {
+/** The message's own words, those that announce its output, and the output. Joined, they give it. */
+export function splitAtOutput(
+  message: string,
+): [own: string, announcement: string, output: string] {
   const match = BEFORE_OUTPUT.exec(message);
-  if (!match) return edit(message);
-  const end = match.index + match[0].length;
-  return edit(message.slice(0, match.index)) + match[0] + edit(message.slice(end));
+  if (!match) return [message, '', ''];
+  return [message.slice(0, match.index), match[0], message.slice(match.index + match[0].length)];
 }
 
 /** A copy of free-form data, such as an event's payload, with nothing confidential but the keys. */

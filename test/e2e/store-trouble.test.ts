@@ -1,8 +1,7 @@
-import { mkdirSync, readdirSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
-import { Redis } from 'ioredis';
+import { mkdirSync } from 'node:fs';
 import { expect, it } from 'vitest';
 import { BACKENDS, openSite } from '../support/cli.ts';
+import { storedBytes } from '../support/stored.ts';
 import {
   CREATE,
   describeConcurrently,
@@ -25,21 +24,6 @@ async function restartRedisMidRun(hasWorker, args) {
   await untilRequested(site, 3);
   await site.redis.restart(args);
   return { site, finished };
-}
-
-/** Every file of the state directory, and Redis's log of every write. */
-async function storedBytes({ stateDir, redis }) {
-  const directories = [stateDir];
-  if (redis) {
-    const client = new Redis(redis.url);
-    directories.push((await client.config('GET', 'dir'))[1]);
-    client.disconnect();
-  }
-  return directories
-    .flatMap((directory) => readdirSync(directory, { recursive: true, withFileTypes: true }))
-    .filter((entry) => entry.isFile())
-    .map(({ parentPath, name }) => readFileSync(join(parentPath, name), 'latin1'))
-    .join('');
 }
 
 describeConcurrently('the store', () => {

@@ -60,6 +60,10 @@ export interface DriftDriver<Settings = unknown> {
    * nothing to a stopped machine. Rejects, and leaves it running, if it has not shut down in time.
    */
   shutDown?(machine: Machine, write: Write): Promise<void>;
+  /** What the machine runs with now, of the values that an update of those fields would change. */
+  hardwareOf?(pairing: Pairing<Settings>, fields: string[]): Promise<Hardware>;
+  /** Gives a stopped machine the values from `hardwareOf` again. Safe to repeat. */
+  restoreHardware?(machine: Machine, hardware: Hardware, write: Write): Promise<void>;
   /** Marks the machine as cloudctl's and as its spec's map's, and changes nothing else. */
   adopt(pairing: Pairing<Settings>, write: Write): Promise<void>;
   replacementOf(pairing: Pairing<Settings>): Promise<Replacement>;

@@ -116,6 +116,7 @@ function guardDriver(guard: Guard, driver: Driver): Driver {
 
 function guardDrift(guard: Guard, drift: DriftDriver): DriftDriver {
   const { differences, replacement } = guard.answers;
+  const hardware = z.record(z.string(), z.string().nullable());
   return {
     compare: (pairing) => guard.read('compare', differences, () => drift.compare(pairing)),
     update: (request, write) =>
@@ -124,6 +125,16 @@ function guardDrift(guard: Guard, drift: DriftDriver): DriftDriver {
       drift.shutDown &&
       ((machine, write) =>
         guard.write('shutDown', IGNORED, write, (lent) => drift.shutDown?.(machine, lent))),
+    hardwareOf:
+      drift.hardwareOf &&
+      ((pairing, fields) =>
+        guard.read('hardwareOf', hardware, () => drift.hardwareOf?.(pairing, fields))),
+    restoreHardware:
+      drift.restoreHardware &&
+      ((machine, values, write) =>
+        guard.write('restoreHardware', IGNORED, write, (lent) =>
+          drift.restoreHardware?.(machine, values, lent),
+        )),
     adopt: (pairing, write) =>
       guard.write('adopt', IGNORED, write, (lent) => drift.adopt(pairing, lent)),
     replacementOf: (pairing) =>

@@ -76,6 +76,8 @@ export const DRIVER = z.object({
     .object({
       ...methods('compare', 'update', 'adopt', 'replacementOf'),
       shutDown: method.optional(),
+      hardwareOf: method.optional(),
+      restoreHardware: method.optional(),
       wasPreempted: method.optional(),
     })
     .optional(),

@@ -7,6 +7,11 @@ export function openLog(env: NodeJS.ProcessEnv): Logger {
   const token = env.CLOUDCTL_TOKEN?.trim();
   const secrets = token ? [token] : [];
   const screen = (line: string) => redact(withoutConfidential(JSON.parse(line)), secrets);
+  const stream = destination({ fd: process.stderr.fd, sync: true });
+  // A process whose terminal has closed still has its tasks to finish.
+  stream.on('error', (error: NodeJS.ErrnoException) => {
+    if (error.code !== 'EIO' && error.code !== 'EPIPE') throw error;
+  });
   return pino(
     {
       level: env.CLOUDCTL_DEBUG ? 'debug' : 'info',
@@ -16,7 +21,7 @@ export function openLog(env: NodeJS.ProcessEnv): Logger {
       // A library's message may quote a key, a token or the password of a URL.
       hooks: { streamWrite: (line) => `${JSON.stringify(screen(line))}\n` },
     },
-    destination({ fd: process.stderr.fd, sync: true }),
+    stream,
   );
 }
 

@@ -16,7 +16,7 @@ test.each([
 
     const [run] = await site.takeOver();
     expect(site.instances()).toEqual(['web']);
-    expect(run.machines[0].failure.message).toMatch(/replaced/);
+    expect(run.machines[0].status).toBe('cancelled');
   }),
 );
 

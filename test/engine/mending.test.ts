@@ -242,15 +242,15 @@ test('a cancel after the destroy still creates the machine, and begins no other'
   }));
 
 test.each(['instances.delete', 'instances.insert'])(
-  'a takeover after a kill at %s replaces each machine once',
+  'a takeover after a kill at %s finishes the replacements that had begun, and no other',
   (killAt) =>
     inStory(async (site) => {
       await site.create(fleet('abc'));
       await apply(site, fleet('abc', REBUILT), REPLACE, { killAt });
       const [run] = await site.takeOver();
-      expect(countsOf(run.machines)).toBe('3 replaced');
+      expect(countsOf(run.machines)).toBe('2 replaced, 1 cancelled');
       expect(mostAtOnce(await stepsOf(site, run), 'deleting', 'created')).toBe(2);
-      expect(site.cloud.history().instances).toHaveLength(6);
+      expect(site.cloud.history().instances).toHaveLength(5);
     }),
 );
 

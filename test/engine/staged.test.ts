@@ -115,11 +115,11 @@ test('a destroy spares a guest that has taken both the name and the id since the
     expect(guestsOf(cloud)).toMatchObject([{ vmid: 100, status: 'running' }]);
   }));
 
-test('a create says so when an interrupted destroy has left the guest stopped', () =>
+test('a create starts a guest that an interrupted destroy has left stopped', () =>
   onProxmox(async ({ create, destroy }) => {
     await create({ web: WEB });
     await destroy(['web'], { killAt: 'qemu.stop' });
     const [web] = (await create({ web: WEB })).machines;
-    expect(web).toMatchObject({ status: 'existing', machine: { state: 'stopped' } });
-    expect(web.warnings).toEqual([expect.stringContaining('destroy that was interrupted')]);
+    expect(web).toMatchObject({ status: 'existing', machine: { state: 'running' } });
+    expect(web.changes).toEqual(['started']);
   }));

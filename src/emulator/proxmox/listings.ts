@@ -10,11 +10,10 @@ import {
   type GuestRef,
 } from './guests.ts';
 import { hasAgentEnabled } from './network.ts';
-import { BRIDGES, checkPool, ipOf, isOnline, isQuorate } from './nodes.ts';
+import { BRIDGES, checkPool, ipOf, isOnline, isQuorate, NODE_MEMORY } from './nodes.ts';
 import { describeStorage, visibleStorages } from './storage.ts';
 import { valuesOf, type ApiCall, type Guest, type GuestType, type World } from './world.ts';
 
-const NODE_MEMORY = 256 * GIB;
 const IDLE = { cpu: 0, mem: 0, disk: 0, netin: 0, netout: 0, diskread: 0, diskwrite: 0 };
 
 export function version({ settings }: World) {

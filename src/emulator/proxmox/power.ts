@@ -2,6 +2,7 @@ import { isNic } from './config-keys.ts';
 import { failure } from './errors.ts';
 import { readProperties } from './formats.ts';
 import {
+  figuresOf,
   findGuest,
   guestAt,
   isRunning,
@@ -12,7 +13,7 @@ import {
   type GuestRef,
 } from './guests.ts';
 import { bringUpNics } from './network.ts';
-import { BRIDGES } from './nodes.ts';
+import { BRIDGES, NODE_MEMORY } from './nodes.ts';
 import { hold, log, startTask, type Run, type Starter, type Worker } from './tasks.ts';
 import type { ApiCall, Guest, JobOf, PowerAction, World } from './world.ts';
 
@@ -59,8 +60,13 @@ export function started(world: World, guest: Guest): Guest {
   return { ...cold, status: 'running', startedAt: world.now, nics: bringUpNics(world, cold) };
 }
 
-function obstacleToStart({ settings }: World, { node, config }: Guest): string | undefined {
-  if (settings.outOfMemory.includes(node))
+function obstacleToStart(world: World, guest: Guest): string | undefined {
+  const { settings } = world;
+  const { type, node, config } = guest;
+  // A container's memory is only a limit.
+  const isTooLarge =
+    type === 'qemu' && !settings.acceptAny && figuresOf(world, guest).maxmem > NODE_MEMORY;
+  if (isTooLarge || settings.outOfMemory.includes(node))
     return 'cannot set up guest memory: Cannot allocate memory';
   const missing = Object.entries(config)
     .map(([key, value]) => (isNic(key) ? readProperties(value).bridge : undefined))

@@ -1,20 +1,35 @@
 /** Stopping a machine in order to change it, such that it is started again whatever happens. */
+import type { Hardware } from '../../drivers/drift.ts';
 import type { Machine } from '../../drivers/driver.ts';
 import { DriverError } from '../../drivers/errors.ts';
 import { incarnationOf } from '../../plan/identity.ts';
+import type { Restart } from '../store/ledger.ts';
 import type { Custody } from './custody.ts';
 import { carryOutWithRetries } from './intents.ts';
+import { amend } from './mend.ts';
 import { readAgain } from './settle.ts';
 import { StepFailure } from './stops.ts';
 
 export const STARTED = 'started';
 
-/** The debt of a start is stored with the request to stop, before that is sent. */
-export async function stopForChange(custody: Custody, machine: Machine): Promise<Machine> {
+/**
+ * The debt of a start is stored with the request to stop, before that is sent. `hardware` is what
+ * the machine goes back to if it does not start after the change.
+ */
+export async function stopForChange(
+  custody: Custody,
+  machine: Machine,
+  hardware?: Hardware,
+): Promise<Machine> {
   const { record, report, driver } = custody;
   const { name, location, incarnation } = machine;
   const id = incarnationOf(machine);
-  const restart = record.restart?.machine === id ? record.restart : { machine: id };
+  const restart: Restart = record.restart?.machine === id ? record.restart : { machine: id };
+  if (hardware) {
+    // A machine that an earlier change has left stopped has never run with what that gave it.
+    restart.hardware =
+      machine.state === 'stopped' ? { ...hardware, ...restart.hardware } : hardware;
+  }
   if (machine.state === 'stopped' && !restart.intent) return machine;
 
   let isAnnounced = restart.intent !== undefined;
@@ -39,24 +54,80 @@ export async function stopForChange(custody: Custody, machine: Machine): Promise
   return readAgain(custody, machine);
 }
 
-/** Starts the machine if a run has stopped it and not started it again. */
+/**
+ * Starts the machine if a run has stopped it and not started it again. If it starts only with its
+ * old hardware, that fails the run which found this out, and is a warning in any other.
+ */
 export async function startIfOwed(custody: Custody, machine: Machine): Promise<Machine> {
-  const { record } = custody;
-  if (record.restart?.machine !== incarnationOf(machine)) {
+  const { record, report } = custody;
+  const { restart } = record;
+  if (restart?.machine !== incarnationOf(machine)) {
     record.restart = undefined;
     return machine;
   }
+  let started: Machine;
   try {
     const settled = await settleStop(custody, machine);
-    const started = settled.state === 'running' ? settled : await start(custody, settled);
-    record.restart = undefined;
-    return started;
+    started =
+      settled.state === 'running' ? settled : await startOrGoBack(custody, settled, restart);
   } catch (error) {
     if (!(error instanceof DriverError)) throw error;
     const message = `It was stopped for a change, and could not be started again. The next run of its map tries once more. ${error.message}`;
     throw new StepFailure({ kind: error.kind, message }, error);
   }
+  record.restart = undefined;
+
+  const { failedStart, hardware = {} } = restart;
+  if (!failedStart) return started;
+  const message = `It did not start after the change, so it was put back to ${describe(hardware)}, and is running again. ${failedStart.message}`;
+  if (failedStart.run === report.runId) throw new StepFailure({ kind: failedStart.kind, message });
+  report.warn(message);
+  return started;
 }
+
+async function startOrGoBack(
+  custody: Custody,
+  machine: Machine,
+  restart: Restart,
+): Promise<Machine> {
+  const { hardware = {} } = restart;
+  if (!restart.failedStart) {
+    try {
+      return await start(custody, machine);
+    } catch (error) {
+      const hasWayBack = Object.keys(hardware).length > 0;
+      if (!(error instanceof DriverError) || error.kind === 'credential' || !hasWayBack)
+        throw error;
+      // An operation may report a fault and yet take effect.
+      const now = await readAgain(custody, machine);
+      if (now.state === 'running') return announceStart(custody, now);
+      restart.failedStart = { run: custody.report.runId, kind: error.kind, message: error.message };
+    }
+  }
+
+  const { kind, message } = restart.failedStart;
+  let outcome = `It could not be put back to ${describe(hardware)}.`;
+  try {
+    custody.report.working('going back');
+    await amend(custody, machine, 'restore', async (write) =>
+      custody.driver.drift?.restoreHardware?.(machine, hardware, write),
+    );
+    custody.report.note(`Put back to ${describe(hardware)}.`);
+    outcome = `It was put back to ${describe(hardware)}, and did not start with that either.`;
+    return await start(custody, machine);
+  } catch (error) {
+    if (!(error instanceof DriverError)) throw error;
+    // The next run first tries the machine as it is, in case that has become possible.
+    restart.failedStart = undefined;
+    const causes = new Set([message, outcome, error.message]);
+    throw new DriverError(kind, [...causes].join(' '));
+  }
+}
+
+const describe = (hardware: Hardware): string =>
+  Object.entries(hardware)
+    .map(([key, value]) => (value === null ? `the default ${key}` : `${key} ${value}`))
+    .join(' and ');
 
 /** A stop that may still be under way would undo the start, so it is first seen to its end. */
 async function settleStop(custody: Custody, machine: Machine): Promise<Machine> {
@@ -88,10 +159,14 @@ export async function start(custody: Custody, machine: Machine): Promise<Machine
   if (started.state !== 'running') {
     throw new DriverError('conflict', `It was started, but it is ${started.state}.`);
   }
-  report.emit('machine.started', { name });
+  return announceStart(custody, started);
+}
+
+function announceStart({ report }: Custody, machine: Machine): Machine {
+  report.emit('machine.started', { name: machine.name });
   report.note('Started.');
   report.changed([STARTED]);
-  return started;
+  return machine;
 }
 
 /** After a change that failed. That failure is the one to report, so another is only a warning. */

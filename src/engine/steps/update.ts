@@ -15,7 +15,9 @@ export async function updateMachine(planned: MendJob): Promise<void> {
   const { custody } = planned;
   const { report } = custody;
   if (await cameToNothing(planned)) return createMachine(planned);
-  const found = await findPlanned(planned);
+  let found = await findPlanned(planned);
+  // A machine that is on its way back to its old hardware gets there first.
+  if (custody.record.restart?.failedStart) found = await startIfOwed(custody, found);
 
   let job: MendJob;
   let machine: Machine;
@@ -56,17 +58,22 @@ async function applyChanges(job: MendJob, found: Machine): Promise<Machine> {
   checkStillOurs(job, found);
   checkAnnounced(job, differences);
   const addresses = await obtainOwnAddresses(job);
-  await checkStillWanted(job);
+  const fields = differences.map(({ field }) => field);
   const mustStop = differences.some(({ remedy }) => remedy === 'restart');
-  const machine = mustStop ? await stopForChange(custody, found) : found;
+  const drift = driftOf(custody);
+  const canGoBack = mustStop && drift.restoreHardware !== undefined;
+  const hardware = canGoBack
+    ? await drift.hardwareOf?.({ spec, machine: found }, fields)
+    : undefined;
+  await checkStillWanted(job);
+  const machine = mustStop ? await stopForChange(custody, found, hardware) : found;
 
   // The pin goes with the request, since a crash could leave the change made and the old key pinned.
   if (differences.some(({ renewsHostKeys }) => renewsHostKeys)) custody.record.hostKey = undefined;
-  const fields = differences.map(({ field }) => field);
   custody.report.working('updating');
   custody.report.attempting(fields);
   await amend(custody, machine, 'update', (write) =>
-    driftOf(custody).update({ spec, machine, fields, addresses }, write),
+    drift.update({ spec, machine, fields, addresses }, write),
   );
   return readAgain(custody, machine);
 }

@@ -59,7 +59,7 @@ function makePlan(engine: Engine, request: RunOrder, selection?: Selection): Pro
     const options = { hard, inspect, update, replace, prune, maxDestroy, isReviewed };
     return engine.planCreate(selection, options);
   }
-  const doomed = selection ? { specs: selection.specs } : { names, profile };
+  const doomed = selection ?? { names, profile };
   return engine.planDestroy(doomed, { releaseAddresses: request.release_addresses, maxDestroy });
 }
 

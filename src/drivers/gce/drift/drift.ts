@@ -1,5 +1,12 @@
 import { checkUnclaimed } from '../../adoption.ts';
-import type { Difference, DriftDriver, Pairing, Replacement, UpdateRequest } from '../../drift.ts';
+import type {
+  Difference,
+  DriftDriver,
+  Hardware,
+  Pairing,
+  Replacement,
+  UpdateRequest,
+} from '../../drift.ts';
 import type { Machine, Write } from '../../driver.ts';
 import { DriverError, isFailure } from '../../errors.ts';
 import type { ComputeApi } from '../api/compute-api.ts';
@@ -8,6 +15,7 @@ import type { Writer } from '../api/writer.ts';
 import { COMPARED_IF_WRITTEN } from '../keys/written.ts';
 import { Lookups } from '../lookups.ts';
 import { marksOfInstance, ownershipLabels, PROFILE_METADATA_KEY } from '../marks.ts';
+import { lastSegment, zonalPath } from '../paths.ts';
 import type { GceResources } from '../resources.ts';
 import type { GceSettings } from '../settings.ts';
 import type { KeptVolumes } from '../volumes.ts';
@@ -113,6 +121,21 @@ export class GceDrift implements DriftDriver<GceSettings> {
     if (fields.some(swapsAddress)) {
       await swapAddress(editor, this.resources, request);
     }
+  }
+
+  hardwareOf({ machine: { size } }: Pairing<GceSettings>, fields: string[]): Promise<Hardware> {
+    return Promise.resolve<Hardware>(fields.includes('size') ? { size } : {});
+  }
+
+  async restoreHardware(machine: Machine, { size }: Hardware, write: Write): Promise<void> {
+    if (!size) return;
+    const machineType = zonalPath(this.api.project, machine.location, 'machineTypes', size);
+    const request = { instancesSetMachineTypeRequestResource: { machineType } };
+    await new Editor(this.api, this.writer, machine, write).converge((instance) =>
+      lastSegment(instance.machineType ?? '') === size
+        ? undefined
+        : { verb: 'setMachineType', request },
+    );
   }
 
   /** The labels come last: a machine that has them is not adopted again. */

@@ -1,5 +1,12 @@
 import { checkUnclaimed } from '../../adoption.ts';
-import type { Difference, DriftDriver, Pairing, Replacement, UpdateRequest } from '../../drift.ts';
+import type {
+  Difference,
+  DriftDriver,
+  Hardware,
+  Pairing,
+  Replacement,
+  UpdateRequest,
+} from '../../drift.ts';
 import type { Machine, Write } from '../../driver.ts';
 import { DriverError } from '../../errors.ts';
 import type { Params } from '../api/endpoints.ts';
@@ -11,6 +18,7 @@ import type { ProxmoxSettings, Technology } from '../settings.ts';
 import { editsOf, type Change } from './change.ts';
 import { changesOf } from './changes.ts';
 import { sizeChanges } from './disks.ts';
+import { changesBackTo, hardwareBefore } from './hardware.ts';
 import { keysDiffering, readConfigs, type Configs } from './in-force.ts';
 import { isCloudInit } from './remedies.ts';
 import { replacementOf } from './replacement.ts';
@@ -81,6 +89,21 @@ export class ProxmoxDrift implements DriftDriver<ProxmoxSettings> {
       checkMended(asked((await handle.isRunning(written)) ? inForce : written), written);
       return true;
     });
+  }
+
+  async hardwareOf(
+    { spec, machine }: Pairing<ProxmoxSettings>,
+    fields: string[],
+  ): Promise<Hardware> {
+    const { inForce } = await this.configsOf(machine);
+    const asked = changesOf(spec.settings, inForce).filter(({ field }) => fields.includes(field));
+    return hardwareBefore(asked, inForce);
+  }
+
+  restoreHardware(machine: Machine, hardware: Hardware, write: Write): Promise<void> {
+    return this.onGuest(machine, write, (handle) =>
+      handle.configure((guest) => paramsOf(changesBackTo(hardware, guest), guest)),
+    );
   }
 
   shutDown(machine: Machine, write: Write): Promise<void> {

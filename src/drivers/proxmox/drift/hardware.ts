@@ -1,0 +1,21 @@
+/** The keys of a guest's config that can keep it from starting, and that lose nothing when put back. */
+import type { Hardware } from '../../drift.ts';
+import type { Guest } from '../guest.ts';
+import { setting, type Change } from './change.ts';
+
+const HARDWARE_KEY =
+  /^(memory|balloon|swap|hugepages|cores|sockets|vcpus|cpu|affinity|numa\d*|machine|bios|kvm|vga|(net|hostpci|usb|dev)\d+)$/;
+
+/** The values that those changes would overwrite. */
+export function hardwareBefore(changes: Change[], { config }: Guest): Hardware {
+  const keys = changes.flatMap(({ edit }) => (edit && HARDWARE_KEY.test(edit.key) ? edit.key : []));
+  return Object.fromEntries(keys.map((key) => [key, config[key] ?? null]));
+}
+
+export function changesBackTo(hardware: Hardware, { config }: Guest): Change[] {
+  return Object.entries(hardware).flatMap(([field, wanted]): Change[] => {
+    const found = config[field] ?? null;
+    if (found === wanted) return [];
+    return [{ field, wanted, found, remedy: 'restart', edit: setting(field, wanted) }];
+  });
+}

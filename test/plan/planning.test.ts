@@ -102,9 +102,9 @@ test("adopting creates nothing, and takes another map's machine only by name", (
     expect(statusesOf(await adopt(map))).toEqual({ salted: 'existing', theirs: 'failed' });
     expect((await adopt(map, { fromMap: 'other' })).status).toBe('succeeded');
     expect(instances()).toHaveLength(2);
-    expect(verdictsOf(await view(['absent'], { prune: true }))).toEqual({
+    expect(verdictsOf(await view(['absent', 'salted'], { prune: true }))).toEqual({
       absent: 'create',
-      salted: 'destroy',
+      salted: 'keep',
       theirs: 'destroy',
     });
   }));
@@ -178,8 +178,9 @@ test('a machine whose demand cannot be read is not said to fail', () =>
 
 test('a new machine whose address is taken is said to fail', () =>
   planning(async ({ view, run }) => {
-    await run({ old: { external_ip: 'front' } });
-    const { warnings } = await view({ renamed: { external_ip: 'front' } }, { prune: true });
+    await run({ kept: {}, old: { external_ip: 'front' } });
+    const renamed = { kept: {}, renamed: { external_ip: 'front' } };
+    const { warnings } = await view(renamed, { prune: true });
     expect(warnings).toContain(
       'renamed: Creating it is likely to fail. The address front is held by old.',
     );

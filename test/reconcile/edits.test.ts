@@ -16,14 +16,14 @@ describe('a machine that has left the map', () => {
     }));
 
   test('is not pruned while its successor cannot be made', () =>
-    withFleet({ old: {} }, PRUNING, async (site) => {
-      site.writeMap({ successor: BROKEN });
+    withFleet({ kept: {}, old: {} }, PRUNING, async (site) => {
+      site.writeMap({ kept: {}, successor: BROKEN });
       await passes(3);
-      site.writeMap({ successor: BROKEN, other: {} });
+      site.writeMap({ kept: {}, successor: BROKEN, other: {} });
       await passes(3);
-      site.writeMap({ successor: BROKEN });
+      site.writeMap({ kept: {}, successor: BROKEN });
       await passes(3);
-      expect(site.instances().sort()).toEqual(['old', 'other']);
+      expect(site.instances().sort()).toEqual(['kept', 'old', 'other']);
     }));
 
   test('is pruned, up to max_destroy', () =>

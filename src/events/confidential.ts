@@ -16,8 +16,12 @@ const FREE_FORM_FIELDS = new Set(['settings', 'extra']);
 /** This entry of the metadata names the machine's profile, which is shown beside it anyway. */
 const PROFILE_ENTRY = 'salt-cloud-profile';
 
-/** The words after which a message quotes output, up to its end. Stored messages have them too. */
-const BEFORE_OUTPUT = /(?: The output ended with:|(ansible-playbook ended with.{1,40}\.))\n/;
+/**
+ * The words after which a message quotes output, up to its end: that of a command, of Ansible, or of
+ * a playbook's task. Stored messages have them too. A group holds what stays when the output goes.
+ */
+const BEFORE_OUTPUT =
+  / The output ended with:\n|(ansible-playbook ended with.{1,40}\.)\n|(: failed at ".{0,1000}?":) /;
 const LEFT_OUT = 'The output is left out. "cloudctl logs" has that of a deploy or a playbook.';
 
 export const quoteOutput = (message: string, output: string): string =>
@@ -25,7 +29,8 @@ export const quoteOutput = (message: string, output: string): string =>
 
 export function withoutOutput(message: string): string {
   const match = BEFORE_OUTPUT.exec(message);
-  return match ? `${message.slice(0, match.index)}${match[1] ?? ''} ${LEFT_OUT}` : message;
+  if (!match) return message;
+  return `${message.slice(0, match.index)}${match.slice(1).join('')} ${LEFT_OUT}`;
 }
 
 /** The message's own words, those that announce its output, and the output. Joined, they give it. */
@@ -49,11 +54,18 @@ export function answerWithoutConfidential(answer: unknown): unknown {
 
 function screen(value: unknown, isFreeForm: boolean): unknown {
   if (typeof value === 'string') return withoutOutput(value);
-  return mapChildren(value, (child, key) =>
+  const shown = isFailedTask(value) ? { ...value, error: LEFT_OUT } : value;
+  return mapChildren(shown, (child, key) =>
     isFreeForm && CONFIDENTIAL_KEYS.has(key)
       ? keysOnly(child)
       : screen(child, isFreeForm || FREE_FORM_FIELDS.has(key)),
   );
+}
+
+/** The `error` of a playbook's result on one host is what its failed task printed. */
+function isFailedTask(value: unknown): value is object {
+  const { status, task, error } = (value ?? {}) as Record<string, unknown>;
+  return status === 'failed' && typeof task === 'string' && typeof error === 'string';
 }
 
 function keysOnly(value: unknown): unknown {

@@ -280,6 +280,14 @@ it('shows a read token nothing that 0.1.0 stored in clear', async () => {
   Object.assign(progressOf('idle'), { failure: { kind: 'deploy', message: error } });
   saved.events.push(
     { tag: 'salt/cloud/idle/failed', data: { error } },
+    {
+      tag: 'cloudctl/machine/web/playbook',
+      data: { status: 'failed', task: 'Apply', error: 'printed0task' },
+    },
+    {
+      tag: 'cloudctl/playbook/site/finished',
+      data: { error: 'ansible-playbook ended with status 4.\nprinted0ansible' },
+    },
     { tag: 'salt/cloud/web/creating', data: { script_env: { PLAIN: 'confidential0env' } } },
   );
   const site = await openRehearsal({

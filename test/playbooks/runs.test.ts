@@ -17,7 +17,9 @@ it('reports each host, stops at the first failure, and keeps secrets to the play
   const keys = { extra_vars: { db_password: SECRET }, become: true, tags: ['x'] };
   const site = await openStandInSite({ one: {}, two: FAILS, three: {} }, { keys });
 
-  const run = await site.run('-m map.yml -P -y --out json', { env: { CLOUDCTL_TOKEN: 'ours' } });
+  const run = await site.run('-m map.yml -P -y --out json --log-file log', {
+    env: { CLOUDCTL_TOKEN: 'ours' },
+  });
   expect(run.code).toBe(1);
   expect(Object.keys(run.json())).toEqual(['a', 'b']);
   expect(run.json().b.playbooks).toMatchObject({
@@ -44,6 +46,9 @@ it('reports each host, stops at the first failure, and keeps secrets to the play
     'cloudctl/playbook/three/finished skipped',
     `cloudctl/run/${events[0].data.run}/finished failed`,
   ]);
+  const logFile = readFileSync(`${site.directory}/log`, 'utf8');
+  expect(logFile).toContain('b: failed at "Install"');
+  expect(logFile + JSON.stringify(events)).not.toContain('no space left');
   const logs = await site.run('logs playbook:one');
   expect(logs.stdout).toMatch(/PLAY with .*\[redacted\]/);
   const stored = globSync('**', { cwd: site.stateDir, absolute: true }).map((file) =>

@@ -178,6 +178,13 @@ test('disks are made, attached, detached and deleted', () =>
       { deviceName: 'web1-sdb', diskSizeGb: '20', autoDelete: true },
       { deviceName: 'web1-sdc', diskSizeGb: '30', autoDelete: false },
     ]);
+
+    await a('detach_disk web1 disk_name=web1-sdc');
+    const again = (volume) => a(`create_attach_volumes web1 volumes=[{'size':30,${volume}}]`);
+    expect(await again("'name':'sdc','auto_delete':True")).toMatchObject(failure(/It was kept/));
+    expect(await again("'name':'sdc'")).toMatchObject({ result: true });
+    await f(`create_disk disk_name=web1-theirs location=${ZONE} size=30`);
+    expect(await again("'name':'theirs'")).toMatchObject(failure(/not marked as this machine's/));
   }));
 
 test('catalogues and nodes have their shapes, and a partial list is a failure', () =>

@@ -59,7 +59,8 @@ function describeMachine(entry: ActionView): string[] {
     ...(needs ? [`Needs --${needs}.`] : []),
   ];
   const title = `${verb}${paint('bold', clip(name, Infinity))} (${place})`;
-  return [title, ...details.map((line) => MARGIN + clip(line, Infinity))];
+  const lines = details.flatMap((detail) => detail.split('\n'));
+  return [title, ...lines.map((line) => MARGIN + clip(line, Infinity))];
 }
 
 function describeAddress({

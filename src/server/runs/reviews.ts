@@ -47,6 +47,10 @@ function changesOf({ actions, playbooks = [] }: Plan): Map<string, string> {
       const loss = hash(['lose', machineKey(target), part.kind, part.id]);
       changes.set(loss, `lose the ${describePart(part)}`);
     }
+    for (const part of kind === 'create' ? (action.stakes?.keeps ?? []) : []) {
+      const reuse = hash(['reuse', machineKey(target), part.kind, part.id]);
+      changes.set(reuse, `give ${target.name} the ${describePart(part)}`);
+    }
   }
   for (const { name, file } of playbooks) {
     changes.set(hash(['playbook', name, file]), `run the playbook ${name}`);

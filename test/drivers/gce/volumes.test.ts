@@ -140,9 +140,8 @@ describe('a replacement is refused', () => {
     withDb(OLD, async ({ planned }) => {
       const refusalOf = async (keys) => (await planned({ ...NEW, ...keys }, REPLACE)).error.message;
       expect(await refusalOf({ location: SPARE })).toContain(`db-sdb cannot leave ${ZONE}`);
-      expect(await refusalOf({ volumes: OLD.volumes.toReversed() })).toContain(
-        'cannot change volumes.0.type',
-      );
+      const volumes = [{ size: 10, type: 'pd-balanced' }, OLD.volumes[1]];
+      expect(await refusalOf({ volumes })).toContain('cannot change volumes.0.type');
     }));
 
   it('for a volume that only looks changed, since the one before it was dropped', () => {

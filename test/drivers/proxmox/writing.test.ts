@@ -103,6 +103,12 @@ describe.concurrent('create', () => {
     expect(guests().map(({ config }) => config.name)).toEqual(['a', 'c']);
   });
 
+  it('chooses no id that would make the guest the owner of a volume that it attaches', async () => {
+    const { create } = await openCluster();
+    const parameters = { scsi1: 'shared:vm-100-disk-1' };
+    expect((await create(specOf('a', { ...VM, parameters }))).id).toBe('101');
+  });
+
   it('refuses a name that a guest has', async () => {
     const { create, cluster, onlyGuest } = await openCluster();
     cluster.seed({ guests: [{ name: 'web1', node: 'pve3' }] });

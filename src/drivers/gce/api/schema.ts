@@ -4,7 +4,7 @@ import { createRequire } from 'node:module';
 /** The SDK methods that the driver calls. Any other is missing from the pruned schema. */
 const METHODS: Record<string, string[]> = {
   Addresses: ['AggregatedList', 'Delete', 'Get', 'Insert', 'List'],
-  Disks: ['AggregatedList', 'Delete', 'Get', 'Insert', 'List', 'Resize'],
+  Disks: ['AggregatedList', 'Delete', 'Get', 'Insert', 'List', 'Resize', 'SetLabels'],
   Images: ['Get', 'GetFromFamily', 'List'],
   Instances: [
     'AggregatedList',

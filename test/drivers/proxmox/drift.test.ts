@@ -116,7 +116,7 @@ describe('drift is found, mended and then absent', () => {
 
     expect(await lab.compare(keys)).toEqual(
       [
-        ['tags', ['blue', 'web'], ['stray', 'web']],
+        ['tags', ['blue', 'stray', 'web'], ['stray', 'web']],
         ['description', 'Back end', 'Front end'],
         ['onboot', '1', '0'],
         ['net0.bridge', 'vmbr0', 'vmbr1'],
@@ -260,6 +260,34 @@ describe('a comparison', () => {
 });
 
 describe('an update', () => {
+  it('removes the tags that cloudctl set, and no others', async () => {
+    const lab = await openGuest({ ...CLONE, tags: ['made'] });
+    lab.change({ config: { tags: 'made;theirs' } });
+    await lab.mend({ tags: ['later', 'theirs'], description: 'Mine' });
+    expect(lab.onlyGuest().config).toMatchObject({
+      tags: 'later;theirs',
+      description: expect.stringMatching(/^Mine\n.* tags=later\b/s),
+    });
+    await lab.mend({ tags: undefined });
+    expect(lab.onlyGuest().config.tags).toBe('theirs');
+    expect(await lab.compare({ tags: [] })).toEqual([]);
+  });
+
+  it('removes no tag from an adopted guest, and imposes no default on it', async () => {
+    const net0 = 'name=lan,bridge=vmbr1,ip=10.0.0.7/16';
+    const profile = { ...CONTAINER, ip_address: '10.0.0.7', tags: ['web'] };
+    const lab = await openGuest(profile, { type: 'lxc', config: { net0, tags: 'web' } });
+    await lab.drift.adopt(await lab.pair(), newWrite());
+    expect(await lab.compare({ tags: [] })).toEqual([]);
+    await lab.mend({ ip_address: '10.0.0.8' });
+    expect(lab.onlyGuest().config.net0).toMatch(/name=lan,bridge=vmbr1,.*ip=10.0.0.8\/16/);
+  });
+
+  it('leaves a container privileged when the files no longer say', async () => {
+    const lab = await openGuest({ ...CT, unprivileged: 0 });
+    expect(await lab.compare({ unprivileged: undefined })).toEqual([]);
+  });
+
   it('mends only its fields, and makes one disk when a reply is lost', async () => {
     const lab = await openGuest(CLONE);
     const keys = { scsi1: 'shared:1', onboot: true };

@@ -60,6 +60,8 @@ export interface DriftDriver<Settings = unknown> {
    * nothing to a stopped machine. Rejects, and leaves it running, if it has not shut down in time.
    */
   shutDown?(machine: Machine, write: Write): Promise<void>;
+  /** Why an update of those fields is bound to fail, or to leave the machine unable to start. */
+  obstacleToUpdate?(pairing: Pairing<Settings>, fields: string[]): Promise<string | undefined>;
   /** What the machine runs with now, of the values that an update of those fields would change. */
   hardwareOf?(pairing: Pairing<Settings>, fields: string[]): Promise<Hardware>;
   /** Gives a stopped machine the values from `hardwareOf` again. Safe to repeat. */

@@ -115,7 +115,8 @@ function guardDriver(guard: Guard, driver: Driver): Driver {
 }
 
 function guardDrift(guard: Guard, drift: DriftDriver): DriftDriver {
-  const { differences, replacement } = guard.answers;
+  const { differences, replacement, texts } = guard.answers;
+  const obstacle = texts.element.optional();
   const hardware = z.record(z.string(), z.string().nullable());
   return {
     compare: (pairing) => guard.read('compare', differences, () => drift.compare(pairing)),
@@ -135,6 +136,10 @@ function guardDrift(guard: Guard, drift: DriftDriver): DriftDriver {
         guard.write('restoreHardware', IGNORED, write, (lent) =>
           drift.restoreHardware?.(machine, values, lent),
         )),
+    obstacleToUpdate:
+      drift.obstacleToUpdate &&
+      ((pairing, fields) =>
+        guard.read('obstacleToUpdate', obstacle, () => drift.obstacleToUpdate?.(pairing, fields))),
     adopt: (pairing, write) =>
       guard.write('adopt', IGNORED, write, (lent) => drift.adopt(pairing, lent)),
     replacementOf: (pairing) =>

@@ -76,6 +76,7 @@ export const DRIVER = z.object({
     .object({
       ...methods('compare', 'update', 'adopt', 'replacementOf'),
       shutDown: method.optional(),
+      obstacleToUpdate: method.optional(),
       hardwareOf: method.optional(),
       restoreHardware: method.optional(),
       wasPreempted: method.optional(),
@@ -90,7 +91,12 @@ export const DRIVER = z.object({
       ...methods('disksOf', 'volumesOf', 'reserve', 'release'),
     })
     .optional(),
-  quotas: z.object(methods('demandOf', 'demandOfAddress', 'scopesOf', 'read')).optional(),
+  quotas: z
+    .object({
+      ...methods('demandOf', 'demandOfAddress', 'scopesOf', 'read'),
+      turnoverOf: method.optional(),
+    })
+    .optional(),
 });
 
 const callable = z.object({

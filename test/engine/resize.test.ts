@@ -35,7 +35,7 @@ const PROXMOX = {
     createCloud: () => createProxmoxCluster({ timings: { requestMs: 20, taskMs: 500 } }),
   },
   small: { ...GUEST, memory: 2048 },
-  large: { ...GUEST, memory: 1024 ** 2 },
+  large: { ...GUEST, memory: 262_144 },
   old: 'memory 2048',
   shortage: {},
   outage: [{ outOfMemory: ['pve1'] }, { outOfMemory: [] }],

@@ -10,7 +10,7 @@ import {
   type GuestRef,
 } from './guests.ts';
 import { hasAgentEnabled } from './network.ts';
-import { BRIDGES, checkPool, ipOf, isOnline, isQuorate, NODE_MEMORY } from './nodes.ts';
+import { BRIDGES, checkPool, ipOf, isOnline, isQuorate, NODE_CPUS, NODE_MEMORY } from './nodes.ts';
 import { describeStorage, visibleStorages } from './storage.ts';
 import { valuesOf, type ApiCall, type Guest, type GuestType, type World } from './world.ts';
 
@@ -31,7 +31,7 @@ export function listNodes(world: World) {
       status: 'online',
       level: '',
       cpu: 0.01,
-      maxcpu: 64,
+      maxcpu: NODE_CPUS,
       mem,
       maxmem: NODE_MEMORY,
       uptime: 86_400,

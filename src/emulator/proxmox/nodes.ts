@@ -2,6 +2,7 @@ import { ApiError, failure } from './errors.ts';
 import { nodeName, verify } from './formats.ts';
 import { valuesOf, type ClusterNode, type World } from './world.ts';
 
+export const NODE_CPUS = 64;
 export const NODE_MEMORY = 256 * 1024 ** 3;
 export const BRIDGES = ['vmbr0', 'vmbr1'];
 

@@ -13,7 +13,7 @@ import {
   type GuestRef,
 } from './guests.ts';
 import { bringUpNics } from './network.ts';
-import { BRIDGES, NODE_MEMORY } from './nodes.ts';
+import { BRIDGES, NODE_CPUS, NODE_MEMORY } from './nodes.ts';
 import { hold, log, startTask, type Run, type Starter, type Worker } from './tasks.ts';
 import type { ApiCall, Guest, JobOf, PowerAction, World } from './world.ts';
 
@@ -63,9 +63,12 @@ export function started(world: World, guest: Guest): Guest {
 function obstacleToStart(world: World, guest: Guest): string | undefined {
   const { settings } = world;
   const { type, node, config } = guest;
-  // A container's memory is only a limit.
-  const isTooLarge =
-    type === 'qemu' && !settings.acceptAny && figuresOf(world, guest).maxmem > NODE_MEMORY;
+  // A container's size is only a limit. The node needs some of its memory for itself.
+  const isBounded = type === 'qemu' && !settings.acceptAny;
+  if (isBounded && Number(config.cores ?? 1) * Number(config.sockets ?? 1) > NODE_CPUS) {
+    return `MAX ${NODE_CPUS} vcpus allowed per VM on this node`;
+  }
+  const isTooLarge = isBounded && figuresOf(world, guest).maxmem >= NODE_MEMORY;
   if (isTooLarge || settings.outOfMemory.includes(node))
     return 'cannot set up guest memory: Cannot allocate memory';
   const missing = Object.entries(config)

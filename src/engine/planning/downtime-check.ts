@@ -6,7 +6,7 @@ import type { Action, Mending } from '../../plan/plan.ts';
 import { QuotaTally } from '../../plan/quota.ts';
 import type { Clouds } from '../clouds/clouds.ts';
 import { DEFAULT_BATCH } from '../running/rollout.ts';
-import { admit, landingsOf, type Landing } from '../steps/downtime.ts';
+import { admit, checkUpdate, landingsOf, type Landing } from '../steps/downtime.ts';
 
 type Change = Action & Mending & { kind: 'update' | 'replace' };
 
@@ -49,8 +49,9 @@ async function read(clouds: Clouds, action: Change): Promise<Landing[]> {
   const { kind, spec, found: machine, drift } = action;
   const driver = await clouds.driverFor(spec);
   const fields = drift.flatMap(({ field, remedy }) => (remedy === 'replace' ? [] : field));
-  //UPDATE
-  return isDisruptive(action) ? landingsOf(driver, { kind, spec, machine, fields }) : [];
+  const downtime = { kind, spec, machine, fields };
+  if (kind === 'update') await checkUpdate(driver, downtime);
+  return isDisruptive(action) ? landingsOf(driver, downtime) : [];
 }
 
 /** A machine whose demand cannot be looked up will not be made either. */

@@ -11,6 +11,12 @@ export interface Landing {
   quotas: Quota[];
 }
 
+/** Throws if the driver knows that the update cannot succeed. */
+export async function checkUpdate({ drift }: Driver, { spec, machine, fields }: Downtime) {
+  const obstacle = await drift?.obstacleToUpdate?.({ spec, machine }, fields);
+  if (obstacle) throw new DriverError('invalid', obstacle);
+}
+
 /** In the order in which a create tries them. Empty if the driver cannot tell. */
 export async function landingsOf(
   driver: Driver,

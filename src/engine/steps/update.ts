@@ -3,6 +3,7 @@ import type { Machine } from '../../drivers/driver.ts';
 import { fieldsOf } from '../../plan/drift.ts';
 import { obtainOwnAddresses } from './addresses.ts';
 import { createMachine, finishExisting } from './create.ts';
+import { checkQuotaFor, checkUpdate } from './downtime.ts';
 import { checkCredential, checkStillWanted, type MendJob } from './job.ts';
 import { amend, checkStillOurs, driftOf, findPlanned, shownDifferences } from './mend.ts';
 import { resolveSettings } from './references.ts';
@@ -57,9 +58,12 @@ async function applyChanges(job: MendJob, found: Machine): Promise<Machine> {
   await checkStillWanted(job);
   checkStillOurs(job, found);
   checkAnnounced(job, differences);
-  const addresses = await obtainOwnAddresses(job);
   const fields = differences.map(({ field }) => field);
   const mustStop = differences.some(({ remedy }) => remedy === 'restart');
+  const downtime = { kind: 'update', spec, machine: found, fields } as const;
+  await checkUpdate(custody.driver, downtime);
+  if (mustStop) await checkQuotaFor(custody.driver, downtime);
+  const addresses = await obtainOwnAddresses(job);
   const drift = driftOf(custody);
   const canGoBack = mustStop && drift.restoreHardware !== undefined;
   const hardware = canGoBack

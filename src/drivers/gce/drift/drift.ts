@@ -41,6 +41,7 @@ import { compareAddress, compareNetwork, compareTier, SLOTS } from './network.ts
 import { replacementOf } from './replacement.ts';
 import { swapsAddress, withWarnings } from './side-effects.ts';
 import type { Sightings } from './sightings.ts';
+import { misfitsOfUpdate } from './size-fit.ts';
 import { PREEMPTED, STOP } from './surroundings.ts';
 import { isVolumeField } from './wanted-disks.ts';
 
@@ -103,6 +104,13 @@ export class GceDrift implements DriftDriver<GceSettings> {
       await this.lookups.size(settings.size, machine.location);
     }
     return withWarnings(differences, sighting);
+  }
+
+  async obstacleToUpdate(pairing: Pairing<GceSettings>, fields: string[]) {
+    if (!fields.some((field) => field === 'size' || isVolumeField(field))) return undefined;
+    const sighting = await this.sightings.of(pairing.machine);
+    const misfits = await misfitsOfUpdate(this.api, { ...pairing, fields }, sighting);
+    return misfits.join(' ') || undefined;
   }
 
   async update(request: UpdateRequest<GceSettings>, write: Write): Promise<void> {

@@ -20,6 +20,8 @@ import { changesOf } from './changes.ts';
 import { sizeChanges } from './disks.ts';
 import { changesBackTo, hardwareBefore } from './hardware.ts';
 import { keysDiffering, readConfigs, type Configs } from './in-force.ts';
+import { seesPool } from './node-fit.ts';
+import { dependsOnCluster, unmetByUpdate } from './prerequisites.ts';
 import { isCloudInit } from './remedies.ts';
 import { replacementOf } from './replacement.ts';
 
@@ -64,6 +66,13 @@ export class ProxmoxDrift implements DriftDriver<ProxmoxSettings> {
       return { field, wanted, found, remedy, ...sideEffects };
     });
     return [...differences, ...(await this.poolDifference(spec.settings, guest))];
+  }
+
+  async obstacleToUpdate({ spec, machine }: Pairing<ProxmoxSettings>, fields: string[]) {
+    if (!fields.some(dependsOnCluster)) return undefined;
+    const { written } = await this.configsOf(machine);
+    const unmet = await unmetByUpdate(this.driver.cluster, spec.settings, written, fields);
+    return unmet.join(' ') || undefined;
   }
 
   update(request: UpdateRequest<ProxmoxSettings>, write: Write): Promise<void> {
@@ -136,7 +145,7 @@ export class ProxmoxDrift implements DriftDriver<ProxmoxSettings> {
 
   async replacementOf({ spec, machine }: Pairing<ProxmoxSettings>): Promise<Replacement> {
     const { written } = await this.configsOf(machine);
-    return replacementOf(this.driver.cluster, spec.settings, written);
+    return replacementOf(this.driver.cluster, spec, written);
   }
 
   private async configsOf(machine: Machine): Promise<Configs> {
@@ -150,18 +159,9 @@ export class ProxmoxDrift implements DriftDriver<ProxmoxSettings> {
   private async poolDifference({ pool }: ProxmoxSettings, { vmid }: Guest): Promise<Difference[]> {
     if (!pool) return [];
     const found = (await this.driver.cluster.lastRowOf(vmid))?.pool ?? null;
-    if (found === pool || (found === null && !(await this.seesPool(pool)))) return [];
+    if (found === pool || (found === null && !(await seesPool(this.driver.cluster, pool))))
+      return [];
     return [{ field: 'pool', wanted: pool, found, remedy: 'in-place' }];
-  }
-
-  /** A listing leaves out the pools that the login may not audit. */
-  private seesPool(pool: string): Promise<boolean> {
-    const { api, cluster } = this.driver;
-    const path = `/pool/${pool}`;
-    return api.host.once(
-      path,
-      async () => 'Pool.Audit' in ((await cluster.rights(path))[path] ?? {}),
-    );
   }
 
   /** `work` resolves to false if the guest is gone. */

@@ -44,8 +44,11 @@ export const storagesOn = (cluster: Cluster, node: string) =>
   listed<Storage>(cluster, `/nodes/${node}/storage`);
 
 /** A listing leaves out the pools that the login may not audit. */
+export const seesPool = (cluster: Cluster, pool: string) =>
+  holds(cluster, `/pool/${pool}`, 'Pool.Audit');
+
 export async function absentPool(cluster: Cluster, pool: string | undefined): Promise<string[]> {
-  if (!pool || !(await holds(cluster, `/pool/${pool}`, 'Pool.Audit'))) return [];
+  if (!pool || !(await seesPool(cluster, pool))) return [];
   const pools = await listed<{ poolid: string }>(cluster, '/pools');
   const isAbsent = pools?.every(({ poolid }) => poolid !== pool);
   return isAbsent ? [`The cluster has no pool "${pool}".`] : [];

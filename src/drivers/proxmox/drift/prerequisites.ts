@@ -2,7 +2,7 @@
 import type { MachineSpec } from '../../../config/spec.ts';
 import { isFailure } from '../../errors.ts';
 import { OF_ONE_NODE, type Cluster } from '../cluster.ts';
-import { isOn, NIC_KEY, pathOf, tagsOf, type Guest, type GuestConfig } from '../guest.ts';
+import { DISK_KEY, isOn, NIC_KEY, pathOf, tagsOf, type Guest, type GuestConfig } from '../guest.ts';
 import { MERGE_NIC } from '../parameters.ts';
 import { disksOf } from '../parts.ts';
 import type { CloneSource, ProxmoxSettings } from '../settings.ts';
@@ -103,6 +103,14 @@ async function whyNotCloned(cluster: Cluster, clone: CloneSource, source: Guest,
   ];
 }
 
+const SIZE_KEYS = ['cores', 'sockets', 'memory'];
+
+/** An update of no such field is spared the reads. */
+export function dependsOnCluster(field: string): boolean {
+  const [key = ''] = field.split('.');
+  return key === 'pool' || SIZE_KEYS.includes(key) || NIC_KEY.test(key) || DISK_KEY.test(key);
+}
+
 /** Only what the update changes is checked, since the guest may run well with the rest. */
 export async function unmetByUpdate(
   cluster: Cluster,
@@ -115,7 +123,7 @@ export async function unmetByUpdate(
   const changes = changesOf(settings, guest).filter(({ field }) => fields.includes(field));
   const edits: GuestConfig = {};
   for (const [key, value] of editsOf(changes, guest)) if (value !== null) edits[key] = value;
-  const isResized = type === 'qemu' && ['cores', 'sockets', 'memory'].some((key) => key in edits);
+  const isResized = type === 'qemu' && SIZE_KEYS.some((key) => key in edits);
   const unmet = await Promise.all([
     fields.includes('pool') ? absentPool(cluster, settings.pool) : [],
     absentBridges(cluster, node, edits),

@@ -1,3 +1,4 @@
+import type { MachineSpec } from '../../../config/spec.ts';
 import type { Replacement } from '../../drift.ts';
 import { isFailure } from '../../errors.ts';
 import type { Cluster } from '../cluster.ts';
@@ -7,13 +8,21 @@ import { disksOf, haResourceOf } from '../parts.ts';
 import { checkMayDelete } from '../removal.ts';
 import type { ProxmoxSettings } from '../settings.ts';
 import { holdsData } from './disks.ts';
+import { imposedDefaults } from './left-out.ts';
+import { unmetByNewGuest } from './prerequisites.ts';
 
 export async function replacementOf(
   cluster: Cluster,
-  settings: ProxmoxSettings,
+  spec: MachineSpec<ProxmoxSettings>,
   guest: Guest,
 ): Promise<Replacement> {
-  const obstacle = await obstacleTo(cluster, settings, guest);
+  const { settings } = spec;
+  const obstacle =
+    (await obstacleTo(cluster, settings, guest)) ??
+    [
+      ...(await unmetByNewGuest(cluster, spec)),
+      ...(await imposedDefaults(cluster, settings, guest)),
+    ].join(' ');
   const replacement = {
     inherited: inheritedBy(settings, guest),
     losses: lossesOf(settings, guest),

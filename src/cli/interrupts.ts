@@ -1,3 +1,5 @@
+import { closeSync, fstatSync } from 'node:fs';
+import { isatty } from 'node:tty';
 import { EXIT } from './exit.ts';
 
 /** npx passes on the Ctrl-C that the terminal has already sent us, so one press may come twice. */
@@ -16,10 +18,18 @@ export function leaveOnInterrupt(): void {
   };
   process.on('SIGINT', onSignal);
   process.on('SIGTERM', onSignal);
+  process.once('SIGHUP', () => process.once('exit', closeDeadTerminal));
   // A closing terminal and its shell may each send one, and neither means "leave at once".
   process.on('SIGHUP', () => {
     if (!nextInterrupt?.signal.aborted) onSignal();
   });
+}
+
+/** On its way out Node restores the terminal's modes, and aborts if the terminal has hung up. */
+function closeDeadTerminal(): void {
+  for (const fd of [0, 1, 2]) {
+    if (fstatSync(fd).isCharacterDevice() && !isatty(fd)) closeSync(fd);
+  }
 }
 
 /** The first interrupt from now on aborts the signal instead. A second still leaves at once. */

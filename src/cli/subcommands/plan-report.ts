@@ -1,7 +1,7 @@
 /** A plan, for a person to read. */
 import { isWork, type ActionView, type PlanView } from '../../engine/plan-view.ts';
+import { describeAbandoned } from '../../plan/abandoned-words.ts';
 import { someOf } from '../../plan/wording.ts';
-import { describeAbandoned } from '../abandoned-text.ts';
 import { describeDrift } from '../drift-text.ts';
 import type { Colour } from '../paint.ts';
 import { describeStakes } from '../stakes-text.ts';
@@ -32,7 +32,7 @@ export function planReport(plan: PlanView): string[] {
     plan.playbooks.length > 0
       ? [`Every run ends with these playbooks: ${plan.playbooks.join(', ')}.`]
       : [],
-    describeAbandoned(plan),
+    describeAbandonedRuns(plan),
     summarise(plan),
   ];
   return blocks
@@ -86,6 +86,11 @@ function describeOrder({ actions }: PlanView): string[] {
     .map(([wave, entries]) => `  ${wave}. ${someOf(entries.map(({ name }) => name))}`);
   if (waves.size > WAVES_SHOWN) lines.push(`  … ${waves.size} in all`);
   return [paint('bold', 'Order'), ...lines];
+}
+
+/** The plan of an older daemon does not have the field. */
+function describeAbandonedRuns({ abandoned_runs: runs = [] }: Partial<PlanView>): string[] {
+  return runs.flatMap(describeAbandoned).map((line) => clip(line, Infinity));
 }
 
 function describeQuotas({ quotas }: PlanView): string[] {

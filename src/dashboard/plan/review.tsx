@@ -1,4 +1,5 @@
 import { useMemo, useState } from 'preact/hooks';
+import { describeAbandoned } from '../../plan/abandoned-words.ts';
 import type { Plan, PlanAction, Quota } from '../api.ts';
 import { Search, Tally } from '../ui/filters.tsx';
 import { count, figure, searchFor } from '../ui/format.ts';
@@ -84,6 +85,11 @@ export function PlanReview({ review, isOutdated, onStarted }: ReviewProps) {
             {EITHER.format(needed)}.
           </Notice>
         )}
+        {review.plan.abandoned_runs.map((run) => (
+          <Notice key={run.id} tone="warn">
+            {describeAbandoned(run).join(' ')}
+          </Notice>
+        ))}
         {warnings.map((warning) => (
           <Notice key={warning} tone="warn">
             {warning}

@@ -1,0 +1,27 @@
+import { someOf } from './wording.ts';
+
+/** An entry of a plan's `abandoned_runs`. */
+interface AbandonedEntry {
+  id: string;
+  subject: string;
+  requested_by: string;
+  created_at: string;
+  unfinished: string[];
+  superseded_by: string | null;
+  resumes: boolean;
+}
+
+/** Two sentences: which run it is, and what can still come of it. */
+export function describeAbandoned(run: AbandonedEntry): string[] {
+  const { id, subject, requested_by, created_at, unfinished } = run;
+  const left = unfinished.length > 0 ? ` before it had finished with ${someOf(unfinished)}` : '';
+  const asked = `${subject}, by ${requested_by} on ${created_at.slice(0, 10)}`;
+  return [`Run ${id} (${asked}) was abandoned${left}.`, fateOf(run)];
+}
+
+function fateOf({ superseded_by: newer, resumes }: AbandonedEntry): string {
+  if (newer !== null) return `Run ${newer} has superseded it.`;
+  return resumes
+    ? 'A daemon or worker that takes it over before it has been idle for an hour finishes it.'
+    : 'A daemon or worker that takes it over begins no destroy, replacement or restart.';
+}

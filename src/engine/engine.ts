@@ -11,7 +11,7 @@ import { RefusedError } from './errors.ts';
 import { findAbandoned } from './planning/abandoned.ts';
 import { Planner, type CreateOptions } from './planning/planner.ts';
 import type { DestroyRequest } from './planning/removals.ts';
-import { unfinishedWork } from './planning/retry.ts';
+import { unfinishedWork, withFirstStakes } from './planning/retry.ts';
 import { withStakes } from './planning/stakes.ts';
 import { warnOfReturns } from './reconcile/control.ts';
 import { redactPlan } from './redactor.ts';
@@ -127,7 +127,10 @@ export class Engine {
   async planRetry(run: Run): Promise<Plan> {
     const reveal = (spec: ProtectedSpec) => this.vault.reveal(spec, this.configuration);
     const work = await unfinishedWork(this.backend.store, run, reveal);
-    return this.plan(async (planner) => ({ ...(await planner.retry(work)), retryOf: run.id }));
+    const plan = await this.plan((planner) => planner.retry(work));
+    plan.actions = plan.actions.map((action) => withFirstStakes(action, work));
+    plan.retryOf = run.id;
+    return plan;
   }
 
   /**

@@ -88,7 +88,7 @@ export class MachineFinder<One extends Candidate> {
   /** Says how to name each of the machines that one word fits. */
   describeAmbiguity(matches: One[]): string {
     const words = matches.map((one) => this.#wordFor(one));
-    return `It fits ${matches.length} machines, and none was chosen. Name one: ${words.join(' or ')}.`;
+    return `It fits ${matches.length} machines: ${words.join(' and ')}. Name one of them in that way.`;
   }
 
   /** The plainest word that fits this machine alone. */

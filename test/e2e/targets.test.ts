@@ -42,7 +42,7 @@ test.each(['local', 'server'])('-d and -a find their targets by one rule: %s', a
   for (const mode of ['-d', '-a destroy', '-a stop']) {
     const { code, stdout, stderr } = await run(`${mode} db ${ZONE}/db ghost -y`);
     expect(code).toBe(1);
-    expect(stdout + stderr).toContain('gce:db or stage:db');
+    expect(stdout + stderr).toContain('gce:db and stage:db');
     expect(stdout + stderr).toContain('Provider "aws" cannot be asked');
   }
   expect((await run('-d ghost -y')).code).toBe(1);

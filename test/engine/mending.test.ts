@@ -265,10 +265,10 @@ test('a replaced machine does not come back after a newer destroy', () =>
 
 test('a prune waits for the creations, and spares a machine that another map has adopted since', () =>
   inStory(async (site) => {
-    const prune = (more) => apply(site, { c: {} }, { prune: true }, { mapId: 'one', ...more });
-    await apply(site, fleet('ab'), {}, { mapId: 'one' });
+    const prune = (more) => apply(site, fleet('ck'), { prune: true }, { mapId: 'one', ...more });
+    await apply(site, fleet('abk'), {}, { mapId: 'one' });
     site.cloud.configure({ outOfStock: [ZONE] });
-    expect(statusesOf(await prune())).toEqual(['failed', 'skipped', 'skipped']);
+    expect(statusesOf(await prune())).toEqual(['failed', 'existing', 'skipped', 'skipped']);
 
     site.cloud.configure({ outOfStock: [] });
     const adopt = (engine) =>
@@ -277,7 +277,7 @@ test('a prune waits for the creations, and spares a machine that another map has
       expect((await site.command(adopt)).machines).toMatchObject([{ changes: ['adopted'] }]);
     }
     await prune({ meanwhile });
-    expect(site.instances().sort()).toEqual(['a', 'c']);
+    expect(site.instances().sort()).toEqual(['a', 'c', 'k']);
   }));
 
 test.each([

@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { callAction } from '../../src/engine/functions.ts';
 import { planning, verdictsOf } from './support.ts';
 import { TWO_PROJECTS } from './sites.ts';
 
@@ -94,6 +95,22 @@ describe('a retry', () => {
       site.cloud.seed({ instances: [{ name: 'db', zone: 'europe-west4-a' }] });
       const { machines } = await retry(site, failed);
       expect(machines[0].failure.message).toContain('never saw');
+      expect(site.instances()).toEqual(['db']);
+    }));
+
+  test('loses no disk that its run did not list', () =>
+    planning(async (site) => {
+      await site.run(['db']);
+      refuseDelete(site);
+      const failed = await site.destroy(['db']);
+      const [{ target, found }] = (await site.engine.planDestroy({ names: ['db'] })).actions;
+      const volumes = "[{'size': 10, 'auto_delete': True}]";
+      const { backend } = site.engine;
+      await callAction(backend, site.engine.openClouds(), target, found, 'create_attach_volumes', {
+        volumes,
+      });
+      const { machines } = await retry(site, failed);
+      expect(machines[0].failure.message).toContain('db-sdb');
       expect(site.instances()).toEqual(['db']);
     }));
 

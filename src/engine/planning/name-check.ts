@@ -1,15 +1,9 @@
 /** Asks the other providers whether they have the names that a plan is about to create. */
-import { groupByName } from '../../plan/identity.ts';
-import type { AccountListing, Knowledge } from '../../plan/knowledge.ts';
+import type { Knowledge } from '../../plan/knowledge.ts';
 import { isNewMachine, unlessNameIsTaken } from '../../plan/namesakes.ts';
-import type { Action, Target } from '../../plan/plan.ts';
+import type { Action } from '../../plan/plan.ts';
 import { accessOf, distinctAccounts, type Clouds } from '../clouds/clouds.ts';
-import { listAccount } from '../clouds/listing.ts';
-
-/** A provider that the run does not use must not hold it up. */
-const BRIEFLY = { requestMs: 4000, lastTryMs: 500 };
-/** For a listing of many calls, or one that is throttled. */
-const DEADLINE_MS = 15_000;
+import { withBriefListings } from './brief-listings.ts';
 
 export async function checkNames(clouds: Clouds, actions: Action[], knowledge: Knowledge) {
   const { providers } = clouds.configuration;
@@ -24,12 +18,11 @@ export async function checkNames(clouds: Clouds, actions: Action[], knowledge: K
     .map(accessOf)
     .filter(({ account }) => [...creating].some((own) => own !== account));
 
-  const accounts = await Promise.all(
-    others.map(async (access) => ({
-      ...access,
-      listing: knowledge.listings.get(access.account) ?? (await listBriefly(clouds, access)),
-    })),
-  );
+  const listings = await withBriefListings(clouds, knowledge.listings, others);
+  const accounts = others.flatMap((access) => {
+    const listing = listings.get(access.account);
+    return listing ? { ...access, listing } : [];
+  });
   return {
     actions: actions.map((one) =>
       isNewMachine(one) && creations.has(one) ? unlessNameIsTaken(one, accounts) : one,
@@ -38,18 +31,4 @@ export async function checkNames(clouds: Clouds, actions: Action[], knowledge: K
       problem ? `A new machine's name may be in use at another provider. ${problem}` : [],
     ),
   };
-}
-
-async function listBriefly(clouds: Clouds, access: Omit<Target, 'name'>): Promise<AccountListing> {
-  const problem = `Provider "${access.provider}" did not answer in time.`;
-  let timer: NodeJS.Timeout | undefined;
-  const late = new Promise<{ machines: []; problem: string }>((resolve) => {
-    timer = setTimeout(resolve, DEADLINE_MS, { machines: [], problem });
-  });
-  try {
-    const listing = await Promise.race([listAccount(clouds.within(BRIEFLY), access), late]);
-    return { ...listing, machines: groupByName(listing.machines) };
-  } finally {
-    clearTimeout(timer);
-  }
 }

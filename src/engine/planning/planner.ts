@@ -8,8 +8,9 @@ import { findReferred, endsInDeploy, planCreations, type Wanted } from '../../pl
 import type { Remedies } from '../../plan/drift.ts';
 import type { Knowledge } from '../../plan/knowledge.ts';
 import type { Action, Plan } from '../../plan/plan.ts';
-import { accessOf, type Clouds } from '../clouds/clouds.ts';
+import { accessOf, distinctAccounts, type Clouds } from '../clouds/clouds.ts';
 import { RefusedError } from '../errors.ts';
+import { withBriefListings } from './brief-listings.ts';
 import { checkNames } from './name-check.ts';
 import { checkQuotas } from './quota-check.ts';
 import {
@@ -63,11 +64,15 @@ export class Planner {
     const wanted = isRehearsal ? withoutDeploys(selection) : selection;
     const { specs, prerequisites } = wanted;
     const listsAll = hard || (inspects && idOfWholeMap(selection) !== undefined);
+    const others = listsAll ? distinctAccounts(configuration.providers).map(accessOf) : [];
+    // A run that only tells of unlisted machines does not wait for a provider that is down.
+    const mustSeeAll = hard || prune || options.inspect;
     const knowledge = await survey(this.backend, this.clouds, {
       goal: 'create',
       targets: [...specs, ...prerequisites],
-      alsoList: listsAll ? configuration.providers.map(accessOf) : [],
+      alsoList: mustSeeAll ? others : [],
     });
+    knowledge.listings = await withBriefListings(this.clouds, knowledge.listings, others);
     let removal: Removal = { actions: [], warnings: [] };
     if (hard) removal = this.removals.allBut(selection, knowledge);
     else if (inspects) removal = this.removals.strays(selection, knowledge, options);

@@ -2,7 +2,9 @@ import type { Store } from '../../backends/backend.ts';
 import type { MachineSpec } from '../../config/spec.ts';
 import type { Wanted } from '../../plan/create.ts';
 import type { Doomed } from '../../plan/destroy.ts';
-import { machineKey } from '../../plan/plan.ts';
+import { incarnationOf } from '../../plan/identity.ts';
+import { machineKey, type Action } from '../../plan/plan.ts';
+import { isFutureMachine, type Stakes } from '../../plan/stakes.ts';
 import { gathered, type Remark } from '../../plan/wording.ts';
 import { RefusedError } from '../errors.ts';
 import { hasSucceeded, type Run } from '../run.ts';
@@ -14,6 +16,8 @@ export interface UnfinishedWork {
   action: Run['action'];
   selection: Wanted;
   doomed: Doomed[];
+  /** What the run's destroys were to lose and keep, by machine key and incarnation. */
+  stakes: Map<string, Stakes>;
   warnings: string[];
 }
 
@@ -68,7 +72,19 @@ export async function unfinishedWork(
     const seen = found?.id ?? null;
     return [{ target, location, options, mapId, seen, reason: `Run ${run.id} left it.` }];
   });
-  return { action: run.action, selection: { specs, prerequisites }, doomed, warnings };
+  const stakes = new Map<string, Stakes>();
+  for (const { target, destroy, found, stakes: listed } of open) {
+    if (!destroy || !found || !listed || listed.loses.some(isFutureMachine)) continue;
+    stakes.set(`${machineKey(target)}/${found.id}`, listed);
+  }
+  return { action: run.action, selection: { specs, prerequisites }, doomed, stakes, warnings };
+}
+
+/** Nobody reviews the plan of a retry, so a machine may lose only what the first order listed. */
+export function withFirstStakes(action: Action, { stakes }: UnfinishedWork): Action {
+  if (action.kind !== 'destroy' || !action.found) return action;
+  const first = stakes.get(`${machineKey(action.target)}/${incarnationOf(action.found)}`);
+  return first ? { ...action, stakes: first } : action;
 }
 
 /** A run, its retries and theirs are all after the same work, which is done once one succeeds. */

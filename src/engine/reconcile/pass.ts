@@ -90,7 +90,11 @@ export class Pass {
   async #reconcile(reading: Reading): Promise<PassOutcome> {
     const { engine, map } = this.#options;
     const { selection, keys, wished } = reading;
-    const plan = await engine.planCreate(selection, { start: true, update: map.update });
+    const plan = await engine.planCreate(selection, {
+      start: true,
+      update: map.update,
+      inspect: map.prune,
+    });
 
     const stopped = await stoppedAmong(engine, plan);
     const { configuration } = engine;

@@ -93,6 +93,7 @@ export class Redactor {
 
   /** For a stored record. 0.1.0 hid less, and the files may have gained a secret since. */
   runMachine(entry: RunMachine): RunMachine {
+    if (this.secrets.length === 0 && this.placesOf(entry).length === 0) return entry;
     const { machine, failure, warnings, notes } = entry;
     return {
       ...entry,

@@ -102,8 +102,8 @@ class Builder {
   }
 
   #shown(machine: Machine): Machine {
-    const { labels = {}, tags = [], extra } = this.#source.redact(machine);
-    if (this.#source.keepsSecrets) return { ...machine, extra };
+    if (this.#source.keepsSecrets) return machine;
+    const { labels = {}, tags = [] } = this.#source.redact({ ...machine, extra: {} });
     const isOpen = (text: string, what: string) => {
       if (!text.includes(REDACTED)) return true;
       this.#findings.warn(`${what} holds a secret, and is left out.`, machine.name);
@@ -111,7 +111,7 @@ class Builder {
     };
     const open = Object.entries(labels).filter(([key, text]) => isOpen(text, `The label "${key}"`));
     const openTags = tags.filter((tag) => isOpen(tag, 'A tag'));
-    return { ...machine, labels: Object.fromEntries(open), tags: openTags, extra };
+    return { ...machine, labels: Object.fromEntries(open), tags: openTags };
   }
 
   #host(member: Member, knownFacts: Variables, groupNames: string[]): Host {
@@ -119,9 +119,10 @@ class Builder {
     const { name } = target;
     const source = this.#source;
     const secrets = [...source.secrets, ...(settings?.secrets ?? []).map(({ value }) => value)];
+    const { metadata } = machine.extra;
     const facts = source.hidesMetadata
       ? knownFacts
-      : { ...knownFacts, metadata: metadataOf(machine) };
+      : { ...knownFacts, metadata: metadataOf(source.redact({ ...machine, extra: { metadata } })) };
 
     const route = this.#routeOf(member);
     const address = route.host ?? source.addressOf(machine, route);

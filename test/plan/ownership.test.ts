@@ -1,4 +1,6 @@
 import { describe, expect, test } from 'vitest';
+// The virtual clock would race ahead while this was being loaded.
+import '../../src/drivers/gce/functions/offering.ts';
 import { callAction } from '../../src/engine/functions.ts';
 import { planning, verdictsOf } from './support.ts';
 import { TWO_PROJECTS } from './sites.ts';

@@ -4,6 +4,28 @@
  */
 import { entriesOf, isDamaged, isHeld, settingsIn } from './files.ts';
 
+const HOUR_MS = 3_600_000;
+
+/**
+ * The step whose files and flags count. A takeover asks for nothing, but it goes on with a daemon's
+ * own run, unless that has been idle for an hour or a newer run of its map has superseded it.
+ */
+export function askedIn(records, index) {
+  const { step } = records[index];
+  if (!step.takeover || step.takeover.afterMs >= HOUR_MS) return step;
+  const earlier = records.slice(0, index);
+  const since = earlier.slice(earlier.findLastIndex((one) => one.step.takeover) + 1);
+  const killed = since.findLast((one) => one.ending === 'killed')?.step;
+  if (!killed?.command.isDetached) return step;
+
+  const last = since.at(-1);
+  const isSuperseded =
+    !['killed', 'refused'].includes(last.ending) &&
+    !killed.command.names &&
+    mapOf(last.step).id === mapOf(killed).id;
+  return isSuperseded ? step : { ...killed, weather: step.weather };
+}
+
 export const mapOf = ({ maps, command }) => maps[command.map];
 
 /** The keys that the command's map has for the machine. */

@@ -11,7 +11,7 @@
  *
  * Each finding begins with its kind, and a colon.
  */
-import { mapOf, pruneLimit, settingsFor, whyNotDestroy, whyNotReplace } from './asked.ts';
+import { askedIn, mapOf, pruneLimit, settingsFor, whyNotDestroy, whyNotReplace } from './asked.ts';
 import { traitsAreKept } from './overwrites.ts';
 import {
   bootedFrom,
@@ -37,7 +37,8 @@ const RULES = [
 export function findLosses({ story, records }, kit) {
   const memory = createMemory();
   const findings = [];
-  for (const [index, record] of records.entries()) {
+  for (const [index, played] of records.entries()) {
+    const record = { ...played, step: askedIn(records, index) };
     if (index < story.opening.steps.length && record.ending !== 'succeeded') {
       return [`the first run did not succeed: ${record.said}`];
     }
@@ -88,7 +89,7 @@ function* machinesStayUp({ step, before, after, ending }, memory, kit) {
   if (ending === 'killed') return;
   for (const machine of before.machines.filter(({ isUp }) => isUp)) {
     if (!whyNotDestroy(step, machine, before.machines)) continue;
-    if (step.command?.shortage && kit.isShort(step.command.shortage, machine)) continue;
+    if (step.weather?.shortage && kit.isShort(step.weather.shortage, machine)) continue;
     const namesakes = after.machines.filter(({ name }) => name === machine.name);
     const isLost = namesakes.length === 0 && !memory.replacing.has(machine.name);
     if (!isLost && !namesakes.some(({ isUp }) => isUp)) {

@@ -44,12 +44,17 @@ function drawSettings(draft, name) {
   };
 }
 
-const rebuild = (settings, draft) =>
-  draft.random.pick([
+const resize = changing('size', ['e2-small', 'e2-medium'], 'update');
+
+/** A successor of another size or zone may be out of stock while the old machine is not. */
+function rebuild(settings, draft) {
+  if (draft.random.chance(0.3)) resize(settings, draft);
+  return draft.random.pick([
     changing('image', IMAGES, 'replace'),
     changing('image', IMAGES, 'replace'),
     changing('location', [HOME, ELSEWHERE], 'replace'),
   ])(settings, draft);
+}
 
 /** Half of these edits come with another that calls for a new machine. */
 function ofVolumes(edit) {
@@ -62,8 +67,8 @@ function ofVolumes(edit) {
 
 const EDITS = [
   rebuild,
-  changing('size', ['e2-small', 'e2-medium'], 'update'),
-  changing('size', ['e2-small', 'e2-medium'], 'update'),
+  resize,
+  resize,
   changing('labels', [{ tier: 'db' }, { layer: 'web', team: 'shop' }], 'update'),
   changing('tags', [['ssh', 'http'], ['http'], ['https']], 'update'),
   changing('metadata', [{ role: 'db' }, { part: 'web' }], 'update'),
@@ -84,6 +89,10 @@ const EDITS = [
   ofVolumes((volumes, { random }) => {
     const volume = random.pick(volumes);
     volume.auto_delete = !volume.auto_delete;
+  }),
+  // The volumes get the names of their places, which is what a blocked plan advises.
+  ofVolumes((volumes) => {
+    for (const [index, volume] of volumes.entries()) volume.name ??= `sd${'bcdefgh'[index]}`;
   }),
 ];
 
@@ -129,9 +138,12 @@ const kit = {
   drawFaults: () => ({
     faultRates: { errorBefore: 0.03, errorAfter: 0.03, resetAfter: 0.03, operationError: 0.03 },
   }),
-  drawShortage: (random) => ({ outOfStock: random.pick([[HOME], [ELSEWHERE], [ELSEWHERE]]) }),
+  drawShortage: (random) => ({
+    outOfStock: random.pick([[HOME], [ELSEWHERE], [ELSEWHERE, `${HOME}/e2-medium`]]),
+  }),
 
-  isShort: ({ outOfStock }, { build }) => outOfStock.some((zone) => build.endsWith(zone)),
+  isShort: ({ outOfStock }, { zone, traits }) =>
+    [zone, `${zone}/${traits.size}`].some((one) => outOfStock.includes(one)),
   buildOf: ({ image, location }) => `${image} in ${location}`,
   traitsOf: ({ size, labels, tags, metadata = {}, external_ip, ex_service_accounts }) =>
     traitsFrom({
@@ -163,6 +175,7 @@ function look(cloud) {
     return {
       id,
       name,
+      zone: basename(instance.zone),
       mapId: labels['cloudctl-map'],
       isManaged: labels['cloudctl-managed'] === 'true',
       isUp: status === 'RUNNING',

@@ -17,7 +17,7 @@ export function createMemory() {
 }
 
 export const isTroubled = ({ step, ending }) =>
-  ending === 'killed' || (ending === 'failed' && step.command.shortage !== undefined);
+  ending === 'killed' || (ending === 'failed' && step.weather?.shortage !== undefined);
 
 export const withId = (things, id) => things.find((thing) => thing.id === id);
 export const bootedFrom = ({ machines }, disk) => machines.find((one) => one.bootDisk === disk);

@@ -74,8 +74,11 @@ async function playStep(world, records, step) {
   const { platform, cloud } = world;
   const before = records.at(-1)?.after ?? platform.look(cloud);
   world.write(step.maps);
+  if (step.hasNewStore) world.store = openStores().ofEngine;
+  cloud.configure({ ...step.weather?.faults, ...step.weather?.shortage });
   const ending = await perform(world, step);
   leap(QUIET_MS);
+  cloud.configure(platform.fair);
   records.push({ step, before, after: platform.look(cloud), ...ending });
 }
 
@@ -106,13 +109,12 @@ async function perform(world, step) {
 
 /** The `ending` is `refused`, `killed`, or the run's status. What was `said` is for people only. */
 async function runCommand(world, { command, maps }) {
-  const { platform, cloud, sabotage } = world;
-  const { faults, shortage, killedAtMoment, cancelsAtMs, isSerial } = command;
+  const { killedAtMoment, cancelsAtMs } = command;
   const fate = { frozenForMs: Infinity };
   const { engine, backend, life } = startProcess(world, fate);
 
   async function work() {
-    const asked = sabotage.command?.(command) ?? command;
+    const asked = world.sabotage.command?.(command) ?? command;
     const selection = command.names
       ? undefined
       : world.configuration.readMap(maps[command.map].path);
@@ -125,7 +127,8 @@ async function runCommand(world, { command, maps }) {
       requestedBy: 'simulation',
       subject: 'map',
       mapId: selection?.mapId,
-      parallel: !isSerial,
+      parallel: !asked.isSerial,
+      isDetached: asked.isDetached,
     });
     if (cancelsAtMs !== undefined) setTimeout(() => void engine.cancel(id), cancelsAtMs);
     const run = await engine.conduct(id);
@@ -136,13 +139,10 @@ async function runCommand(world, { command, maps }) {
     return { ending: run.status, said: failures.map((one) => `${one.id}: ${one.failure.message}`) };
   }
 
-  cloud.configure({ ...faults, ...shortage });
   const result = await Promise.race([work().catch(asRefusal), life.died]);
   life.kill();
-  // A request that is on its way still arrives, and a task that has begun ends in the same weather.
+  // A request that is on its way still arrives.
   if (!result) await sleep(LONGEST_REQUEST_MS);
-  leap(QUIET_MS);
-  cloud.configure(platform.fair);
   return result ?? { ending: 'killed' };
 }
 

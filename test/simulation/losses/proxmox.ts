@@ -47,10 +47,11 @@ const kit = {
   edits: [
     rebuild,
     changing('cores', [2, 4], 'update'),
-    changing('cores', [2, 4], 'update'),
+    // No node has the memory to start a VM of the larger size.
+    changing('memory', [2048, 400_000], 'update'),
     changing('tags', [['shop', 'web'], ['web'], ['db', 'shop']], 'update'),
     changing('description', ['Ours.', 'Still ours.'], 'update'),
-    dropping('tags', 'cores', 'description'),
+    dropping('tags', 'cores', 'memory', 'description'),
     dropping('scsi1', 'mp0'),
   ],
   rebuild,
@@ -80,17 +81,18 @@ const kit = {
   isShort: ({ outOfMemory = [] }, { node }) => outOfMemory.includes(node),
   buildOf: ({ clone_from }) => clone_from,
   traitsOf(settings) {
-    const { cores, tags = [], description } = settings;
+    const { cores, memory, tags = [], description } = settings;
     // Proxmox chooses a volume's name, so the files can only ask for one to be there.
     const volumes = Object.keys(settings).filter((key) => DISK_KEY.test(key));
     return {
       ...(cores && { cores }),
+      ...(memory && { memory }),
       ...(description && { description }),
       ...Object.fromEntries(volumes.map((key) => [key, true])),
       ...tagsOf(tags),
     };
   },
-  needsRestart: (trait, { type }) => trait === 'cores' && type === 'qemu',
+  needsRestart: (trait, { type }) => ['cores', 'memory'].includes(trait) && type === 'qemu',
 };
 
 /** A guest's disks go with it, so it stands for its own boot disk. */
@@ -118,6 +120,7 @@ function look(cluster) {
       build: base,
       traits: {
         cores: Number(pending.cores ?? config.cores),
+        memory: Number(pending.memory ?? config.memory),
         description: lines
           .filter((line) => line !== mark)
           .join('')

@@ -4,9 +4,12 @@
  * A story has an `opening`, whose steps create the maps' machines, and then its own `steps`. Each
  * step has the `maps` as they then stand, and one of these:
  *
- * - `command`: what somebody runs, with `-y` unless it `isReviewed`, and what befalls it.
+ * - `command`: what somebody runs, with `-y` unless it `isReviewed`, and what befalls it. One that
+ *   `isDetached` stands for a request that a daemon has accepted.
  * - `stranger`: what somebody does in the cloud without cloudctl.
  * - `takeover`: a worker starts, `afterMs` later, and finds whatever was abandoned.
+ *
+ * For the length of a step, its `weather` may bring passing `faults` and a lasting `shortage`.
  */
 import { createRandom } from '../random.ts';
 import { editSettings, MAP_EDITS } from './edits.ts';
@@ -14,7 +17,7 @@ import { entriesOf, filesOf } from './files.ts';
 
 /** Making the first machines costs as much as the rest of a story, so neighbours share that. */
 const SEEDS_PER_OPENING = 5;
-const DAY_MS = 86_400_000;
+const HOUR_MS = 3_600_000;
 const OTHER_PATHS = ['maps/bank.yml', 'maps/bank.yml', 'maps/team/bank.yml', 'home/bank.yml'];
 
 /**
@@ -76,14 +79,22 @@ function drawEpisode(story) {
   const draft = { ...story, map: story.maps[index], other: story.maps[1 - index] };
 
   const flags = random.times(random.pick([1, 1, 2]), () => drawChange(draft));
-  const command = { map: index, ...drawCommand(draft, flags), ...drawTrouble(random, kit) };
-  add(story, { command });
+  const command = { map: index, ...drawCommand(draft, flags), ...drawFate(random) };
+  const weather = drawWeather(random, kit, flags);
+  // Only the store knows of unfinished work. All else must be known from the cloud.
+  const hasNewStore = !story.steps.some(mayLeaveWork) && random.chance(0.1);
+  add(story, { command, weather, hasNewStore });
   if (command.killedAtMoment === undefined) return;
 
   if (random.chance(0.7)) story.maps = unedited;
   if (random.chance(0.3)) add(story, { command: { action: 'create', map: index } });
-  if (random.chance(0.7)) add(story, { takeover: { afterMs: random.pick([0, 30 * DAY_MS]) } });
+  if (!command.isDetached && random.chance(0.3)) return;
+  const takeover = { afterMs: random.pick([0, 2 * HOUR_MS, 30 * 24 * HOUR_MS]) };
+  add(story, { takeover, weather: random.chance(0.3) ? weather : undefined });
 }
+
+const mayLeaveWork = ({ command, weather }) =>
+  Boolean(weather?.shortage ?? command?.killedAtMoment ?? command?.cancelsAtMs);
 
 /** Returns the flag that would make a run act on the change. */
 function drawChange(draft) {
@@ -139,12 +150,19 @@ function drawCommand({ random, map, other, favourite }, flags) {
 }
 
 /** A moment is the start or the end of a durable write or a cloud call, counted from the plan. */
-function drawTrouble(random, kit) {
+function drawFate(random) {
   const fate = random.pick(['none', 'none', 'none', 'none', 'killed', 'killed', 'cancelled']);
   return {
-    faults: random.chance(0.15) ? kit.drawFaults(random) : undefined,
-    shortage: random.chance(0.2) ? kit.drawShortage(random) : undefined,
+    isDetached: fate === 'killed' && random.chance(0.25),
     killedAtMoment: fate === 'killed' ? random.between(1, random.pick([25, 60, 120])) : undefined,
-    cancelsAtMs: fate === 'cancelled' ? random.between(0, 1000) : undefined,
+    cancelsAtMs: fate === 'cancelled' ? random.between(1, 1000) : undefined,
+  };
+}
+
+function drawWeather(random, kit, flags) {
+  const isShort = random.chance(flags.includes('prune') ? 0.05 : 0.3);
+  return {
+    faults: random.chance(0.15) ? kit.drawFaults(random) : undefined,
+    shortage: isShort ? kit.drawShortage(random) : undefined,
   };
 }

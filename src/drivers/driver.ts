@@ -4,6 +4,7 @@ import type { AddressNeed, DestroyOptions, MachineSpec, Provider } from '../conf
 import type { DriftDriver } from './drift.ts';
 import type { QuotaAmount } from './errors.ts';
 import type { Offering } from './functions.ts';
+import type { WayBackDriver } from './way-back.ts';
 import type { AttachedPart, Reuse } from './parts.ts';
 
 /** A request that the cloud has not seen this long after it was sent is taken never to arrive. */
@@ -34,6 +35,10 @@ export interface Machine extends MachineRef {
   changing: boolean;
   /** Its create takes several calls, and the last has not been made. `create` can finish it. */
   unfinished?: boolean;
+  /** It was made in place of another, of which something may still be kept. */
+  isSuccessor?: boolean;
+  /** It has begun to be set aside, or has just been put back, and `reinstate` has yet to see to it. */
+  isLeaving?: boolean;
   /** Why nothing is known of it beyond its name, id and location. Nothing is done to it then. */
   unreachable?: string;
   /** It may have addresses that the lists lack. `mayArrive`: asking again later can help. */
@@ -282,6 +287,8 @@ export interface Driver<Settings = unknown> {
   readonly deploys: DeployDriver;
   /** Without it, a machine is never compared with its spec, and cannot be adopted. */
   readonly drift?: DriftDriver<Settings>;
+  /** Without it, a replacement destroys the old machine before it creates the new one. */
+  readonly wayBack?: WayBackDriver<Settings>;
   readonly shell?: ShellDriver;
   readonly resources?: ResourceDriver<Settings>;
   readonly quotas?: QuotaDriver<Settings>;

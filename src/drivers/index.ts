@@ -23,6 +23,7 @@ export type {
 export { DriverError, type FailureKind } from './errors.ts';
 export { ArgumentError, type Offering } from './functions.ts';
 export type { AttachedPart, Part, Reuse } from './parts.ts';
+export type { Kept, Predecessor, PutBackRequest, WayBackDriver } from './way-back.ts';
 
 /** A package states the version that it was written for as `cloudctl.contract` in its package.json. */
 export const CONTRACT_VERSION = 1;

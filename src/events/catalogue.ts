@@ -160,6 +160,11 @@ export const CATALOGUE = {
     text: 'instance adopted',
     fields: ['name', 'location'],
   },
+  'machine.restored': {
+    tag: 'cloudctl/machine/NAME/restored',
+    text: 'instance restored',
+    fields: ['name', 'location'],
+  },
   'machine.absent': {
     tag: 'cloudctl/machine/NAME/absent',
     text: 'instance absent',

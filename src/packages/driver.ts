@@ -12,6 +12,7 @@ import type {
 } from '../drivers/driver.ts';
 import { DriverError } from '../drivers/errors.ts';
 import type { PackagedDriver } from '../drivers/index.ts';
+import type { WayBackDriver } from '../drivers/way-back.ts';
 import type { Guard } from './guard.ts';
 import { guardOffering } from './offering.ts';
 import { DRIVER, IGNORED, PLAIN, type EveryFieldOf } from './shapes.ts';
@@ -63,7 +64,7 @@ function guardHost(guard: Guard, host: DriverHost): DriverHost {
 function guardDriver(guard: Guard, driver: Driver): Driver {
   const { access, listing, machine, machineFor, names, outcome, parts, reuse, texts } =
     guard.answers;
-  const { deploys, drift, shell, resources, quotas } = driver;
+  const { deploys, drift, wayBack, shell, resources, quotas } = driver;
   const machines = z.array(machine);
   const hostKeys = names.optional();
 
@@ -108,6 +109,7 @@ function guardDriver(guard: Guard, driver: Driver): Driver {
       hostKeysOf: (one) => guard.read('hostKeysOf', hostKeys, () => deploys.hostKeysOf(one)),
     },
     drift: drift && guardDrift(guard, drift),
+    wayBack: wayBack && guardWayBack(guard, wayBack),
     shell: shell && guardShell(guard, shell),
     resources: resources && guardResources(guard, resources),
     quotas: quotas && guardQuotas(guard, quotas),
@@ -148,6 +150,32 @@ function guardDrift(guard: Guard, drift: DriftDriver): DriftDriver {
       drift.wasPreempted &&
       ((machine) => guard.read('wasPreempted', z.boolean(), () => drift.wasPreempted?.(machine))),
   } satisfies DriftDriver & EveryFieldOf<DriftDriver>;
+}
+
+function guardWayBack(guard: Guard, wayBack: WayBackDriver): WayBackDriver {
+  const { kept, predecessor } = guard.answers;
+  const respecified = z.object({ settings: PLAIN });
+  return {
+    describe: (machine) =>
+      guard.read('wayBack.describe', predecessor, () => wayBack.describe(machine)),
+    setAside: (machine, write) =>
+      guard.write('setAside', IGNORED, write, (lent) => wayBack.setAside(machine, lent)),
+    successorOf: (spec, some) => ({
+      ...spec,
+      ...guard.compute('successorOf', respecified, () => wayBack.successorOf(spec, some)),
+    }),
+    putBack: (request, write) =>
+      guard.write('putBack', IGNORED, write, (lent) => wayBack.putBack(request, lent)),
+    reinstate:
+      wayBack.reinstate &&
+      ((machine, write) =>
+        guard.write('reinstate', IGNORED, write, (lent) => wayBack.reinstate?.(machine, lent))),
+    listKept: () => guard.read('listKept', kept, () => wayBack.listKept()),
+    discard: (one, write) =>
+      guard.write('discard', IGNORED, write, (lent) => wayBack.discard(one, lent)),
+    markFinished: (machine, write) =>
+      guard.write('markFinished', IGNORED, write, (lent) => wayBack.markFinished(machine, lent)),
+  } satisfies WayBackDriver & EveryFieldOf<WayBackDriver>;
 }
 
 function guardShell(guard: Guard, shell: ShellDriver): ShellDriver {

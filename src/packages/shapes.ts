@@ -14,6 +14,7 @@ import type {
 } from '../drivers/driver.ts';
 import type { FailureDetails, FailureKind } from '../drivers/errors.ts';
 import { PART_KINDS, type AttachedPart, type Part, type Reuse } from '../drivers/parts.ts';
+import type { Kept, Predecessor } from '../drivers/way-back.ts';
 import { redact, toPlain } from '../events/serializer.ts';
 import { isPlain } from './plain.ts';
 
@@ -80,6 +81,13 @@ export const DRIVER = z.object({
       hardwareOf: method.optional(),
       restoreHardware: method.optional(),
       wasPreempted: method.optional(),
+    })
+    .optional(),
+  wayBack: z
+    .object({
+      ...methods('describe', 'setAside', 'successorOf', 'putBack'),
+      ...methods('listKept', 'discard', 'markFinished'),
+      reinstate: method.optional(),
     })
     .optional(),
   shell: z
@@ -195,6 +203,8 @@ export function answersHiding(secrets: readonly string[]) {
     state: z.enum(['running', 'pending', 'stopped', 'suspended', 'unknown']),
     changing: z.boolean(),
     unfinished: flag,
+    isSuccessor: flag,
+    isLeaving: flag,
     unreachable: text.optional(),
     unknownAddresses: z.object({ reason: text, mayArrive: z.boolean() }).optional(),
     size: text,
@@ -270,9 +280,25 @@ export function answersHiding(secrets: readonly string[]) {
     reused: z.array(part),
     notes: z.array(text),
   } satisfies EveryFieldOf<Reuse>);
+  const kept = z.array(
+    z.object({
+      kind: z.enum(['machine', 'boot_disk', 'volume']),
+      id: name,
+      name,
+      location: name,
+      machine: name,
+    } satisfies EveryFieldOf<Kept>),
+  );
+  const predecessor: z.ZodType<Predecessor> = z.object({
+    kept,
+    description: PLAIN,
+    isConfidential: flag,
+  } satisfies EveryFieldOf<Predecessor>);
 
   return {
     names,
+    kept,
+    predecessor,
     texts: z.array(text),
     machine,
     /** The engine would take any machine that it is handed for the one that it asked about. */

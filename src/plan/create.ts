@@ -116,7 +116,7 @@ function planCreation(spec: MachineSpec, unready: Unready, knowledge: Knowledge)
   if (found?.changing) {
     return { kind: 'create', target, spec, found, reason: 'The cloud is still working on it.' };
   }
-  if (found && knowledge.unsettled.has(machineKey(target))) {
+  if (found && (knowledge.unsettled.has(machineKey(target)) || isLeftMarked(found, spec))) {
     return { kind: 'create', target, spec, found, ...settlingOf(found, spec, knowledge) };
   }
   if (found && !found.unfinished && !awaitsDeploy(found, spec)) {
@@ -139,6 +139,12 @@ function whyNotToFinish(found: Machine, spec: MachineSpec): string | undefined {
   return `It ${state}, and is left alone: ${foreign}. Repeat the command that began it, or destroy it.`;
 }
 
+/** A run from any store sees to what a replacement has left undone. */
+function isLeftMarked(found: Machine, spec: MachineSpec): boolean {
+  const isDue = found.isLeaving || (found.isSuccessor && !found.pendingDeploy && !found.unfinished);
+  return Boolean(isDue) && !whyForeign(found, spec);
+}
+
 /** Says what will become of a machine that exists, and that another run has not finished with. */
 function settlingOf(
   found: Machine,
@@ -154,6 +160,9 @@ function settlingOf(
     };
   }
   if (awaitsDeploy(found, spec)) return { reason: 'Another run has not finished deploying it.' };
+  if (found.isSuccessor && !found.pendingDeploy) {
+    return { reason: 'It exists. Its replacement is finished.', settlesTo: 'keep' };
+  }
   if (mayVanish?.has(key)) {
     return { reason: 'Another run has not finished with it. It is created only if it vanishes.' };
   }

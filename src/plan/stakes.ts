@@ -2,11 +2,14 @@
 import type { DestroyOptions } from '../config/spec.ts';
 import type { Machine, Resource } from '../drivers/driver.ts';
 import type { AttachedPart, Part } from '../drivers/parts.ts';
+import type { Kept } from '../drivers/way-back.ts';
 import { incarnationOf } from './identity.ts';
 
 export interface Stakes {
   loses: Part[];
   keeps: Part[];
+  /** For an action that ends a replacement: those of `loses` that were kept as its way back. */
+  kept?: Kept[];
 }
 
 export const NO_STAKES: Stakes = { loses: [], keeps: [] };
@@ -83,5 +86,10 @@ export function joinStakes(first: Stakes, second: Partial<Stakes>): Stakes {
     parts.some(({ kind, name, id }) => kind === part.kind && name === part.name && id === part.id);
   const allLost = [...first.loses, ...loses.filter((part) => !isIn(first.loses)(part))];
   const allKept = [...first.keeps, ...keeps.filter((part) => !isIn(first.keeps)(part))];
-  return { loses: allLost, keeps: allKept.filter((part) => !isIn(allLost)(part)) };
+  const kept = first.kept ?? second.kept;
+  return {
+    loses: allLost,
+    keeps: allKept.filter((part) => !isIn(allLost)(part)),
+    ...(kept && { kept }),
+  };
 }

@@ -191,7 +191,7 @@ test('after a failed replacement, no run goes on until that machine is back', ()
     site.cloud.configure({ outOfStock: [ZONE] });
     const first = await apply(site, fleet('abc', REBUILT), REPLACE);
     expect(statusesOf(first)).toEqual(['failed', 'failed', 'skipped']);
-    expect(first.machines[0].warnings).toEqual([expect.stringContaining('has been destroyed')]);
+    expect(first.machines[0].failure.message).toMatch(/could not be put back.*boot disk a in/);
 
     const second = await apply(site, fleet('abc', REBUILT), REPLACE);
     expect(statusesOf(second)).toEqual(['failed', 'failed', 'skipped']);
@@ -223,7 +223,7 @@ test('a machine that refers to a replaced one gets its new facts', () =>
     expect(namesOf(site.callsOf('instances.delete'))).toEqual(['db']);
   }));
 
-test('a cancel after the destroy still creates the machine, and begins no other', () =>
+test('a cancel after the destroy puts the machines back, and begins no other', () =>
   inStory(async (site) => {
     await site.create(fleet('abc'));
     const { engine } = startProcess(site.world);
@@ -237,21 +237,25 @@ test('a cancel after the destroy still creates the machine, and begins no other'
     while (site.callsOf('instances.delete').length < 2) await sleep(10);
     await engine.cancel(id);
 
-    expect(statusesOf(await conducting)).toEqual(['created', 'created', 'cancelled']);
+    expect(statusesOf(await conducting)).toEqual(['cancelled', 'cancelled', 'cancelled']);
+    expect(namesOf(site.callsOf('instances.delete')).sort()).toEqual(['a', 'b']);
+    expect(instanceOf(site, 'a').canIpForward).toBe(false);
     expect(site.instances().sort()).toEqual(['a', 'b', 'c']);
   }));
 
-test.each(['instances.delete', 'instances.insert'])(
-  'a takeover after a kill at %s finishes the replacements that had begun, and no other',
-  (killAt) =>
-    inStory(async (site) => {
-      await site.create(fleet('abc'));
-      await apply(site, fleet('abc', REBUILT), REPLACE, { killAt });
-      const [run] = await site.takeOver();
-      expect(countsOf(run.machines)).toBe('2 replaced, 1 cancelled');
-      expect(mostAtOnce(await stepsOf(site, run), 'deleting', 'created')).toBe(2);
-      expect(site.cloud.history().instances).toHaveLength(5);
-    }),
+test.each([
+  ['instances.delete', 'puts the old machines back', '3 cancelled'],
+  ['instances.insert', 'finishes the new machines', '2 replaced, 1 cancelled'],
+])('a takeover after a kill at %s %s, and begins no other', (killAt, _, counts) =>
+  inStory(async (site) => {
+    await site.create(fleet('abc'));
+    await apply(site, fleet('abc', REBUILT), REPLACE, { killAt });
+    const [run] = await site.takeOver();
+    expect(countsOf(run.machines)).toBe(counts);
+    expect(site.instances().sort()).toEqual(['a', 'b', 'c']);
+    expect(mostAtOnce(await stepsOf(site, run), 'deleting', 'created')).toBe(2);
+    expect(site.cloud.history().instances).toHaveLength(5);
+  }),
 );
 
 test('a replaced machine does not come back after a newer destroy', () =>

@@ -10,6 +10,7 @@ import { awaitsAttachment } from './disk-reuse.ts';
 import { RAW_DISKS_KEY } from './keys/raw-disks.ts';
 import { lastSegment } from './paths.ts';
 import type { GceSettings } from './settings.ts';
+import { listedNameOf } from './way-back/stand-ins.ts';
 
 type Spec = MachineSpec<GceSettings>;
 type ListKind = 'volume' | 'raw';
@@ -27,7 +28,7 @@ export interface HeldDisk {
 export type Occasion = 'compare' | 'replace' | 'create';
 
 export const asLeft = (disk: Disk): HeldDisk => ({
-  name: disk.name ?? '',
+  name: listedNameOf(disk.name ?? ''),
   disk,
   autoDelete: awaitsAttachment(disk),
   isAttached: false,

@@ -4,6 +4,7 @@ import type { Disk } from './api/sdk.ts';
 import type { NewDisk } from './disk-names.ts';
 import { isMadeForAutoDelete, MACHINE_LABEL, ownerOfDisk } from './marks.ts';
 import { lastSegment } from './paths.ts';
+import { keptOf } from './way-back/marks.ts';
 
 export const zoneOfDisk = ({ zone }: Disk): string => lastSegment(zone ?? '');
 
@@ -48,6 +49,8 @@ export function whyNotReused(
   if (owner !== undefined && owner !== machine) {
     return `${subject}, and belongs to the machine ${owner}. For a new disk, ${avoid}.`;
   }
+  const kept = keptOf(disk);
+  if (kept) return `${subject}, kept until the replacement of ${kept.machine} has been deployed.`;
 
   const forNew = `For a new disk, ${avoid}, or delete this one with the function delete_disk.`;
   if (owner === undefined && !isBoot) {

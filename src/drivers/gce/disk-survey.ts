@@ -1,9 +1,11 @@
-import { isFailure } from '../errors.ts';
+import { DriverError, isFailure } from '../errors.ts';
+import type { Kept } from '../way-back.ts';
 import { listEverywhere } from './api/aggregated.ts';
 import type { ComputeApi } from './api/compute-api.ts';
 import type { Disk } from './api/sdk.ts';
 import { zoneOfDisk } from './disk-reuse.ts';
 import { ownerOfDisk } from './marks.ts';
+import { keptOf } from './way-back/marks.ts';
 
 /** A longer run lists again, so that it sees a disk which somebody has made meanwhile. */
 const MAX_AGE_MS = 60_000;
@@ -19,8 +21,10 @@ function groupBy(disks: Disk[], keyOf: (disk: Disk) => string | null | undefined
 
 /** By the machine that they are marked for, the disks that nothing uses. */
 export const unusedByOwner = (disks: Disk[]): Map<string, Disk[]> =>
-  groupBy(disks, ({ labels, users, status }) =>
-    users?.length || status === 'DELETING' ? undefined : ownerOfDisk(labels),
+  groupBy(disks, (disk) =>
+    disk.users?.length || disk.status === 'DELETING' || keptOf(disk)
+      ? undefined
+      : ownerOfDisk(disk.labels),
   );
 
 /** The project's zonal disks, as one listing showed them. */
@@ -48,6 +52,14 @@ export class DiskSurvey {
 
   at(zone: string, name: string): Disk | undefined {
     return this.named(name).find((disk) => zoneOfDisk(disk) === zone);
+  }
+
+  keptAsWayBack(): Kept[] {
+    if (this.unreachable?.length !== 0) {
+      throw new DriverError('transient', 'Not all disks could be listed.');
+    }
+    const unused = [...this.byName.values()].flat().filter(({ users }) => !users?.length);
+    return unused.flatMap((disk) => keptOf(disk) ?? []);
   }
 
   leftBy(machine: string): Disk[] {

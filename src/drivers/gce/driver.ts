@@ -25,6 +25,7 @@ import { Writer, type Target } from './api/writer.ts';
 import { GceDeploys } from './deploys.ts';
 import { markVolumes } from './disk-marking.ts';
 import { imageOfDisk } from './disk-reuse.ts';
+import type { DiskSurvey } from './disk-survey.ts';
 import { GceDrift } from './drift/drift.ts';
 import { Sightings } from './drift/sightings.ts';
 import { instanceBody } from './instance-body.ts';
@@ -36,6 +37,7 @@ import { lastSegment, regionOf } from './paths.ts';
 import { GceQuotas } from './quotas.ts';
 import { bootDiskOf, GceResources, scopeOfResource } from './resources.ts';
 import type { GceSettings } from './settings.ts';
+import { GceWayBack } from './way-back/way-back.ts';
 import { describeZone, zonesByName } from './zones.ts';
 
 export class GceDriver implements Driver<GceSettings> {
@@ -44,6 +46,7 @@ export class GceDriver implements Driver<GceSettings> {
   readonly resources: GceResources;
   readonly deploys: GceDeploys;
   readonly drift: GceDrift;
+  readonly wayBack = new GceWayBack(this);
   readonly quotas: GceQuotas;
   readonly api: ComputeApi;
   readonly writer: Writer;
@@ -129,14 +132,14 @@ export class GceDriver implements Driver<GceSettings> {
   }
 
   async create(
-    { spec, location: zone, addresses }: CreateRequest<GceSettings>,
+    { spec: written, location: zone, addresses }: CreateRequest<GceSettings>,
     write: Write,
   ): Promise<Machine | undefined> {
     const { api } = this;
     const { project } = api;
+    const spec = await this.kept.locate(written);
     const exists = async () => (await this.instances.read(zone, spec.name)) !== undefined;
-    const kept = await this.kept.forInsert(spec, zone, write, exists);
-    const keptDisks = kept.map(({ name }) => name ?? '');
+    const keptDisks = await this.kept.forInsert(spec, zone, write, exists);
     const toMake = withoutVolumes(spec, keptDisks);
     const { images, subnetworkNetwork } = await this.lookups.resolve(toMake, zone);
     const imagePaths = new Map([...images].map(([written, { path }]) => [written, path]));
@@ -152,19 +155,34 @@ export class GceDriver implements Driver<GceSettings> {
     });
     warnOfOtherTier(spec.settings, addresses, write);
 
-    await this.writer.perform(
+    await this.insert(instanceResource, zone, write);
+    const instance = await this.instances.read(zone, spec.name);
+    return instance && toMachine(instance, await this.bootImageOf(instanceResource, zone));
+  }
+
+  insert(instanceResource: Instance, zone: string, write: Write): Promise<void> {
+    const { api } = this;
+    return this.writer.perform(
       {
         method: 'instances.insert',
         scope: { zone },
         send: (requestId) =>
-          api.client('instances').insert({ project, zone, instanceResource, requestId }),
-        findTarget: () => this.findTarget({ name: spec.name, location: zone }),
+          api
+            .client('instances')
+            .insert({ project: api.project, zone, instanceResource, requestId }),
+        findTarget: () => this.findTarget({ name: instanceResource.name ?? '', location: zone }),
       },
       write,
     );
+  }
 
-    const instance = await this.instances.read(zone, spec.name);
-    return instance && toMachine(instance, await this.bootImageOf(instanceResource, zone));
+  /** Rejects if that incarnation is gone. */
+  async readInstance(machine: Machine): Promise<Instance> {
+    return (await this.sightings.of(machine)).instance;
+  }
+
+  diskSurvey(): Promise<DiskSurvey> {
+    return this.kept.surveyor.any();
   }
 
   destroy(ref: MachineRef, write: Write): Promise<void> {

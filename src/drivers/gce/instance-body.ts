@@ -7,6 +7,8 @@ import { diskLabels, instanceLabels } from './marks.ts';
 import { keysOf, withOwnKeys } from './own-keys.ts';
 import { fromProjects, lastSegment, regionOf, subnetworkPath, zonalPath } from './paths.ts';
 import type { GceSettings, RawDisk, VolumeSettings } from './settings.ts';
+import { SUCCESSOR_LABEL } from './way-back/marks.ts';
+import { diskNameFor } from './way-back/stand-ins.ts';
 
 type Instance = protos.google.cloud.compute.v1.IInstance;
 type AttachedDisk = protos.google.cloud.compute.v1.IAttachedDisk;
@@ -41,7 +43,11 @@ export function instanceBody(request: InstanceRequest): Instance {
     networkInterfaces: [networkInterface(request)],
     scheduling: scheduling(settings),
     serviceAccounts: settings.serviceAccounts,
-    labels: { ...settings.labels, ...instanceLabels(spec) },
+    labels: {
+      ...settings.labels,
+      ...instanceLabels(spec),
+      ...(settings.isSuccessor && { [SUCCESSOR_LABEL]: 'true' }),
+    },
     metadata: { items: Object.entries(metadata).map(([key, value]) => ({ key, value })) },
   };
   if (settings.tags.length > 0) body.tags = { items: settings.tags };
@@ -64,7 +70,7 @@ export function instanceBody(request: InstanceRequest): Instance {
 
 /** The persistent disks that the insert may make. One that the files attach is not among them. */
 export function diskNames(spec: MachineSpec<GceSettings>): string[] {
-  return newDiskNames(spec.name, spec.settings);
+  return newDiskNames(spec.name, spec.settings).map((name) => diskNameFor(spec.settings, name));
 }
 
 function disks(request: InstanceRequest): AttachedDisk[] {
@@ -95,16 +101,16 @@ function deviceOf({ name, autoDelete }: VolumeSettings): AttachedDisk {
 }
 
 function volumeDisk(request: InstanceRequest, volume: VolumeSettings): RawDisk {
-  const { project, zone, images, keptDisks } = request;
+  const { project, images } = request;
   const { name, sizeGb, type, image, snapshot } = volume;
-  if (keptDisks?.includes(name)) return attachmentOf(project, zone, volume);
+  const isNew = !request.keptDisks?.includes(name);
   return {
     ...deviceOf(volume),
     initializeParams: {
       diskName: name,
       diskType: type,
       diskSizeGb: sizeGb,
-      sourceImage: image && imagePath(images, image),
+      sourceImage: image && isNew ? imagePath(images, image) : undefined,
       sourceSnapshot: snapshot && snapshotPath(project, snapshot),
     },
   };
@@ -114,8 +120,9 @@ function volumeDisk(request: InstanceRequest, volume: VolumeSettings): RawDisk {
 function completeDisk(request: InstanceRequest, disk: RawDisk, index: number): AttachedDisk {
   if (disk.source) return disk;
   const { project, spec, zone, writeId, images, keptDisks } = request;
-  const diskName = rawDiskName(spec.name, disk, index);
-  if (diskName !== undefined && keptDisks?.includes(diskName)) {
+  const listed = rawDiskName(spec.name, disk, index);
+  const diskName = listed && diskNameFor(spec.settings, listed);
+  if (listed && diskName && keptDisks?.includes(listed)) {
     const { initializeParams: _unused, ...device } = disk;
     return { ...device, source: zonalPath(project, zone, 'disks', diskName) };
   }

@@ -3,6 +3,7 @@ import type { Machine, MachineState } from '../driver.ts';
 import { canonicalIp } from '../ips.ts';
 import { marksOfInstance, PROFILE_METADATA_KEY } from './marks.ts';
 import { lastSegment } from './paths.ts';
+import { asInService, replacementMarksOf } from './way-back/marks.ts';
 import { describeZone } from './zones.ts';
 
 type Instance = protos.google.cloud.compute.v1.IInstance;
@@ -54,6 +55,7 @@ export function toMachine(instance: Instance, image: string | null): Machine {
     labels: instance.labels ?? {},
     tags: instance.tags?.items ?? [],
     ...marksOfInstance(instance.labels),
+    ...replacementMarksOf(instance.labels),
     ...(profile ? { profile } : {}),
     extra: extraOf(instance, image),
   };
@@ -70,7 +72,7 @@ function extraOf(instance: Instance, image: string | null): Machine['extra'] {
     machineType: instance.machineType ?? null,
     cpuPlatform: instance.cpuPlatform ?? null,
     minCpuPlatform: instance.minCpuPlatform ?? null,
-    disks: instance.disks ?? [],
+    disks: asInService(instance).disks ?? [],
     networkInterfaces: instance.networkInterfaces ?? [],
     id: idOf(instance),
     selfLink: instance.selfLink ?? null,

@@ -12,6 +12,7 @@ import { externalIpv6Fields } from './ipv6.ts';
 import { addressDescription, markOfAddress, markOfDisk } from './marks.ts';
 import { lastSegment, regionOf, scopeOf, subnetworkPath } from './paths.ts';
 import type { GceSettings } from './settings.ts';
+import { diskNameFor } from './way-back/stand-ins.ts';
 
 export const scopeOfResource = ({ kind, scope }: ResourceRef): Scope =>
   kind === 'address' ? { region: scope } : { zone: scope };
@@ -156,7 +157,7 @@ export class GceResources implements ResourceDriver<GceSettings> {
 
   volumesOf({ settings }: MachineSpec<GceSettings>): Volume[] {
     return settings.volumes.map(({ name, image = null, snapshot = null }) => ({
-      name,
+      name: diskNameFor(settings, name),
       image,
       snapshot,
     }));

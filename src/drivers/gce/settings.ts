@@ -58,6 +58,10 @@ export interface GceSettings {
   accelerator?: { type: string; count: number };
   shielded?: { secureBoot: boolean; vtpm: boolean; integrityMonitoring: boolean };
   deletionProtection: boolean;
+  /** No key sets it: the machine is made beside disks that are kept as its way back. */
+  isSuccessor?: true;
+  /** No key sets it: the names that disks have in the cloud, by those that the files give them. */
+  standIns?: Record<string, string>;
   /** Those of `COMPARED_IF_WRITTEN` that the files set, and the fields that they set inside them. */
   written: string[];
 }

@@ -11,6 +11,8 @@ import { DiskSurveyor, type DiskSurvey } from './disk-survey.ts';
 import { markOfDisk, ownerOfDisk } from './marks.ts';
 import type { GceResources } from './resources.ts';
 import type { GceSettings } from './settings.ts';
+import { keptOf } from './way-back/marks.ts';
+import { diskNameFor, namesFor, withStandIns } from './way-back/stand-ins.ts';
 
 type Spec = MachineSpec<GceSettings>;
 
@@ -21,6 +23,8 @@ interface Namesake {
 }
 
 const disksOf = ({ name, settings }: Spec) => newDisksOf(name, settings);
+
+const nameIn = ({ settings }: Spec, { name }: NewDisk) => diskNameFor(settings, name);
 
 const lastingDisks = (spec: Spec) => disksOf(spec).filter(({ autoDelete }) => !autoDelete);
 
@@ -51,19 +55,33 @@ export function withoutVolumes(spec: Spec, names: string[]): Spec {
  */
 export class KeptVolumes {
   private readonly resources: GceResources;
-  private readonly surveyor: DiskSurveyor;
+  readonly surveyor: DiskSurveyor;
 
   constructor(api: ComputeApi, resources: GceResources) {
     this.resources = resources;
     this.surveyor = new DiskSurveyor(api);
   }
 
+  /** The spec, with the stand-in names under which the machine has left lasting disks. */
+  async locate(spec: Spec): Promise<Spec> {
+    const lasting = lastingDisks(spec);
+    if (lasting.length === 0) return spec;
+    const survey = await this.surveyor.any();
+    const isOwn = (disk: Disk) => ownerOfDisk(disk.labels) === spec.name && !keptOf(disk);
+    const standIns = lasting.flatMap(({ name }): [string, string][] => {
+      const found = namesFor(name).find((one) => survey.named(one).some(isOwn));
+      return found && found !== name ? [[name, found]] : [];
+    });
+    return withStandIns(spec, standIns);
+  }
+
   /** What a create would do with the disks that exist, as the plan's listing shows them. */
-  async forecast(spec: Spec, ignoredIds: string[]): Promise<Reuse> {
+  async forecast(written: Spec, ignoredIds: string[]): Promise<Reuse> {
+    const spec = await this.locate(written);
     const survey = await this.surveyor.any();
     const counts = (disk: Disk) => !ignoredIds.includes(String(disk.id));
     const byZone = await Promise.all(
-      spec.locations.map((zone) => this.listedNamesakes(survey, disksOf(spec), zone)),
+      spec.locations.map((zone) => this.listedNamesakes(survey, spec, zone)),
     );
     // A disk that the name's own machine uses shows that the listing of machines lags.
     const namesakes = byZone
@@ -77,7 +95,7 @@ export class KeptVolumes {
     const left = survey.leftBy(spec.name).filter(counts);
     const stranded = lastingDisks(spec)
       .filter(({ kind }) => kind === 'volume')
-      .flatMap((wanted) => survey.named(wanted.name).map((disk) => ({ wanted, disk })))
+      .flatMap((wanted) => survey.named(nameIn(spec, wanted)).map((disk) => ({ wanted, disk })))
       .find((one) => counts(one.disk) && !isHere(one) && mayBeOf(spec, one.disk));
     const leftWithin = left.filter((disk) => spec.locations.includes(zoneOfDisk(disk)));
     const obstacle =
@@ -99,14 +117,16 @@ export class KeptVolumes {
   }
 
   /** The names of the machine's lasting disks that exist in the zone. */
-  async at(spec: Spec, zone: string): Promise<string[]> {
-    const lasting = lastingDisks(spec);
-    const namesakes = await this.namesakes(lasting, zone, () => this.surveyor.any());
+  async at(written: Spec, zone: string): Promise<string[]> {
+    const spec = await this.locate(written);
+    const namesakes = await this.namesakes(spec, lastingDisks(spec), zone, () =>
+      this.surveyor.any(),
+    );
     return namesakes.map(({ wanted }) => wanted.name);
   }
 
   /**
-   * The disks that this insert attaches. Rejects if it would take over any other. What the write has
+   * The names, as in the files, of the disks that the insert of a located spec attaches. Rejects if it would take over any other. What the write has
    * made itself is left out, so that a resend has the same body.
    */
   async forInsert(
@@ -114,11 +134,11 @@ export class KeptVolumes {
     zone: string,
     write: Write,
     machineExists: () => Promise<boolean>,
-  ): Promise<Disk[]> {
-    const found = await this.namesakes(disksOf(spec), zone, () => this.surveyor.recent());
+  ): Promise<string[]> {
+    const found = await this.namesakes(spec, disksOf(spec), zone, () => this.surveyor.recent());
     const namesakes = found.filter(({ disk }) => markOfDisk(disk.labels)?.write !== write.id);
     const obstacle = obstacleAmong(spec, namesakes);
-    if (!obstacle) return namesakes.map(({ disk }) => disk);
+    if (!obstacle) return namesakes.map(({ wanted }) => wanted.name);
 
     // GCE refuses a second machine of the name, and the engine then looks at the first.
     const isInUse = namesakes.some(({ disk }) => usersOfDisk(disk).includes(spec.name));
@@ -136,12 +156,13 @@ export class KeptVolumes {
    * Rejects if a lasting disk is in another zone, since this one would give the machine an empty disk
    * in its place. The kind is `not-found`, so that the other zone is tried. Gives warnings.
    */
-  async checkNoneElsewhere(spec: Spec, zone: string, disks = lastingDisks(spec)) {
+  async checkNoneElsewhere(written: Spec, zone: string, disks = lastingDisks(written)) {
     if (disks.length === 0) return [];
+    const spec = await this.locate(written);
     const survey = await this.surveyor.any();
     const places = disks.flatMap((wanted) => {
       // The survey may be old by now, so it only says where else to look.
-      const listed = survey.named(wanted.name).map(zoneOfDisk);
+      const listed = survey.named(nameIn(spec, wanted)).map(zoneOfDisk);
       // A machine may move away from any disk but a volume, and leaves that disk as it is.
       const zones =
         wanted.kind === 'volume'
@@ -151,7 +172,7 @@ export class KeptVolumes {
     });
     const found = await Promise.all(
       places.map(async ({ other, wanted }) => {
-        const disk = await this.read(other, wanted.name);
+        const disk = await this.read(other, nameIn(spec, wanted));
         if (!disk) return undefined;
         const isOwn =
           wanted.kind === 'volume' ? mayBeOf(spec, disk) : !whyNotReused(spec, wanted, disk);
@@ -169,19 +190,25 @@ export class KeptVolumes {
   }
 
   /** A lasting volume is always read. For any other disk, the listing says whether to look. */
-  private async namesakes(disks: NewDisk[], zone: string, list: () => Promise<DiskSurvey>) {
+  private async namesakes(
+    spec: Spec,
+    disks: NewDisk[],
+    zone: string,
+    list: () => Promise<DiskSurvey>,
+  ) {
     const namesakes = disks.map(async (wanted): Promise<Namesake[]> => {
       const survey = wanted.kind === 'volume' && !wanted.autoDelete ? undefined : await list();
-      if (survey?.covers(zone) && !survey.at(zone, wanted.name)) return [];
-      const disk = await this.read(zone, wanted.name);
+      const name = nameIn(spec, wanted);
+      if (survey?.covers(zone) && !survey.at(zone, name)) return [];
+      const disk = await this.read(zone, name);
       return disk ? [{ wanted, disk }] : [];
     });
     return (await Promise.all(namesakes)).flat();
   }
 
-  private async listedNamesakes(survey: DiskSurvey, disks: NewDisk[], zone: string) {
-    const namesakes = disks.map(async (wanted): Promise<Namesake[]> => {
-      const { name } = wanted;
+  private async listedNamesakes(survey: DiskSurvey, spec: Spec, zone: string) {
+    const namesakes = disksOf(spec).map(async (wanted): Promise<Namesake[]> => {
+      const name = nameIn(spec, wanted);
       const disk = survey.covers(zone) ? survey.at(zone, name) : await this.read(zone, name);
       return disk ? [{ wanted, disk }] : [];
     });
@@ -212,7 +239,12 @@ function partOf({ wanted, disk }: Namesake): Part {
   const kind = wanted.isBoot ? 'boot_disk' : 'volume';
   const image = wanted.isBoot && imageOfDisk(disk);
   const note = ['reused', `${disk.sizeGb} GB`, image && `made from ${image}`];
-  return { kind, name: wanted.name, id: String(disk.id), note: note.filter(Boolean).join(', ') };
+  return {
+    kind,
+    name: disk.name ?? '',
+    id: String(disk.id),
+    note: note.filter(Boolean).join(', '),
+  };
 }
 
 function describeReuse({ wanted, disk }: Namesake): string[] {

@@ -32,6 +32,7 @@ import { removeGuest } from './removal.ts';
 import type { ProxmoxConnection, ProxmoxSettings } from './settings.ts';
 import { assumptionsOf, checkStorage, findSite, type Assumptions } from './site.ts';
 import { Vmids } from './vmids.ts';
+import { ProxmoxWayBack } from './way-back.ts';
 
 export interface ProxmoxDriverOptions extends Pick<
   ProxmoxConnection,
@@ -53,6 +54,7 @@ export class ProxmoxDriver implements Driver<ProxmoxSettings> {
     hostKeysOf: () => Promise.resolve(undefined),
   };
   readonly drift = new ProxmoxDrift(this);
+  readonly wayBack: ProxmoxWayBack;
   private readonly options: ProxmoxDriverOptions;
   private readonly shop: Workshop;
   private readonly parts: Parts;
@@ -65,6 +67,7 @@ export class ProxmoxDriver implements Driver<ProxmoxSettings> {
     this.options = options;
     this.parts = new Parts(cluster);
     this.shop = { cluster, vmids, finder: new Finder(cluster, vmids), limits: options };
+    this.wayBack = new ProxmoxWayBack(this, this.shop);
   }
 
   list(): Promise<Listing> {

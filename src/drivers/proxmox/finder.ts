@@ -6,6 +6,7 @@ import { CensusTaker, gapsIn, standInName, type Census, type Entry } from './cen
 import { isUnread, localFailure, type Cluster } from './cluster.ts';
 import { isOn, mayVanish, pathOf, vmidOf, type Guest } from './guest.ts';
 import { expectedMachine, stateOf, toMachine, unreadMachine } from './machine.ts';
+import { KEPT_NAME } from './marks.ts';
 import type { Vmids } from './vmids.ts';
 
 /** Turns guests into machines, and never mistakes one that cannot be read for one that is absent. */
@@ -14,6 +15,7 @@ export class Finder {
   private readonly taker: CensusTaker;
   private readonly addresses: AddressReader;
   private readonly census = sharedRead(() => this.taker.take());
+  private listed?: Census;
 
   constructor(cluster: Cluster, vmids: Vmids) {
     this.cluster = cluster;
@@ -23,6 +25,7 @@ export class Finder {
 
   async list(): Promise<Listing> {
     const census = await this.taker.complete(await this.census());
+    this.listed = census;
     const machines = await Promise.all(
       [...census.named].flatMap(([name, entries]) => entries.map((one) => this.read(one, name))),
     );
@@ -58,6 +61,14 @@ export class Finder {
   /** The guests that bear this name already. It waits for none that has yet to get one. */
   async bearersOf(name: string): Promise<Machine[]> {
     return this.named(await this.census(), name, (entry) => !('write' in entry));
+  }
+
+  /** Those whose names say that they may be kept as a way back, as of the last listing. */
+  async keptGuests(): Promise<Guest[]> {
+    const { named } = this.listed ?? (await this.census());
+    const entries = [...named].flatMap(([name, some]) => (KEPT_NAME.test(name) ? some : []));
+    const guests = entries.map((one) => this.cluster.guest(('row' in one ? one.row : one).vmid));
+    return (await Promise.all(guests)).filter((guest) => guest !== undefined);
   }
 
   /** Undefined if it has gone since its config was read. */
@@ -105,7 +116,7 @@ export class Finder {
     const isRead = isUnread(entry) || 'config' in entry;
     const seen = isRead ? entry : await this.cluster.look(entry.vmid, entry);
     if (isUnread(seen)) return unreadMachine(seen, name);
-    if (!seen || isOn(seen.config['template'])) return undefined;
+    if (!seen || isOn(seen.config['template']) || seen.mark?.kept) return undefined;
 
     const machine = await this.describe(seen);
     // A clone that has taken the id since the census began is not a machine yet.

@@ -1,4 +1,4 @@
-import type { WriteOutcome } from '../driver.ts';
+import type { DriverHost, WriteOutcome } from '../driver.ts';
 import { DriverError, isFailure } from '../errors.ts';
 import type { Call, Params } from './api/endpoints.ts';
 import { hasSymptom, ProxmoxError, type Symptom } from './api/failures.ts';
@@ -18,6 +18,12 @@ const ALREADY_DONE: Partial<Record<Step, Symptom>> = {
   stop: 'stopped',
   resize: 'same-size',
 };
+
+const LONGEST_SHUTDOWN_S = 180;
+
+/** In seconds. The task must give up before we give up on the task. */
+export const shutdownTimeoutOf = ({ operationTimeoutMs }: DriverHost): number =>
+  Math.min(LONGEST_SHUTDOWN_S, Math.ceil(operationTimeoutMs / 2000));
 
 /** One incarnation of a guest, for the length of one write. It never touches another. */
 export class Handle {

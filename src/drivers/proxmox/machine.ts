@@ -46,6 +46,7 @@ function marksOf({ mark }: Guest): Partial<Machine> {
   if (mark.profile) marks.profile = mark.profile;
   if (mark.deploy) marks.pendingDeploy = mark.deploy === 'inline' ? 'inline' : 'install';
   if (mark.stage) marks.unfinished = true;
+  if (mark.successor) marks.isSuccessor = true;
   return marks;
 }
 

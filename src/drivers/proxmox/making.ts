@@ -169,6 +169,7 @@ export class Making {
       source: source && String(source.vmid),
       address: settings.addressing.fixed,
       stage: 'unfinished',
+      successor: settings.isSuccessor && 'true',
       inherited: isOn(source?.config['protection']) ? 'protection' : undefined,
     });
     const identity = { [technology === 'qemu' ? 'name' : 'hostname']: name, description };

@@ -19,6 +19,12 @@ export interface Mark {
   stage?: string;
   /** `protection`, while an unfinished clone has that only because its source does. */
   inherited?: string;
+  /** Set on a guest that replaces another, for as long as that may be kept. */
+  successor?: string;
+  /** Of a guest that is kept as the way back: the name that it had, */
+  kept?: string;
+  /** and `1` if it started with its node. */
+  onboot?: string;
   /** What a query needs of the profile to choose addresses: the one that comes first, */
   address?: string;
   /** networks to leave out, joined by commas, */
@@ -34,6 +40,12 @@ export interface Mark {
 const OPENING = 'cloudctl-managed=true ';
 
 const LONGEST_DESCRIPTION = 8192;
+
+export const KEPT_NAME = /^kept-\d+-/;
+
+/** A label of a DNS name has at most 63 characters, and ends in no hyphen. */
+export const keptNameOf = (vmid: number, name: string): string =>
+  `kept-${vmid}-${name.replace(/\..*/, '')}`.slice(0, 63).replace(/-+$/, '');
 
 const isMarkLine = (line: string) => line.trimStart().startsWith(OPENING);
 

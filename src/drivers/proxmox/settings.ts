@@ -81,6 +81,8 @@ export interface Addressing {
 
 /** The guest's name is the spec's, and its nodes are the spec's `locations`. */
 export interface ProxmoxSettings {
+  /** No key sets it: the guest is made beside one that is kept as its way back. */
+  isSuccessor?: true;
   technology: Technology;
   /** Absent for a guest that is created from `parameters` alone. */
   clone?: CloneSource;

@@ -20,7 +20,8 @@ export async function withReuse(
 
   let reuse: Reuse;
   try {
-    reuse = await driver.reuseOf(spec, await leftoverDiskIds(record, driver));
+    const keptIds = action.stakes?.kept?.map(({ id }) => id) ?? [];
+    reuse = await driver.reuseOf(spec, [...keptIds, ...(await leftoverDiskIds(record, driver))]);
   } catch (error) {
     if (!(error instanceof DriverError)) throw error;
     const message = `Cannot tell whether a disk is in its way. ${error.message}`;

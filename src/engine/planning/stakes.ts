@@ -18,6 +18,7 @@ import {
 } from '../../plan/stakes.ts';
 import type { Clouds } from '../clouds/clouds.ts';
 import { isLeftover, machineRecords, type MachineRecord } from '../store/ledger.ts';
+import { withKept } from './kept.ts';
 import { minionKeysOf } from './minion-keys.ts';
 import { withReuse } from './reuse.ts';
 
@@ -30,7 +31,8 @@ const isChange = (action: Action): action is Change =>
 
 /** An action whose losses cannot be read is blocked. */
 export async function withStakes(plan: Plan, store: Store, clouds: Clouds): Promise<Plan> {
-  const changes = plan.actions.filter(isChange);
+  const actions = await withKept(plan.actions, store, clouds);
+  const changes = actions.filter(isChange);
   const keys = changes.map(({ target }) => machineKey(target));
   const records = await machineRecords.getMany(store, keys);
 
@@ -50,7 +52,7 @@ export async function withStakes(plan: Plan, store: Store, clouds: Clouds): Prom
     }
   };
   await Promise.all(changes.map((action, index) => weigh(action, records[index])));
-  return { ...plan, actions: plan.actions.map((action) => weighed.get(action) ?? action) };
+  return { ...plan, actions: actions.map((action) => weighed.get(action) ?? action) };
 }
 
 async function stakesOf(

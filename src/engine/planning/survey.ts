@@ -65,7 +65,7 @@ function isInFlux({ intent, replacing }: Partial<MachineRecord> = {}): boolean {
 
 function isOpen(record: MachineRecord | undefined, goal: SurveyRequest['goal']): boolean {
   if (!record) return false;
-  if (isOutOfService(record)) return true;
+  if (isOutOfService(record) || record.kept) return true;
   const hasKeyToRemove = goal === 'destroy' && record.minionKey !== undefined;
   return record.intent !== undefined || record.leftovers.length > 0 || hasKeyToRemove;
 }

@@ -9,6 +9,7 @@ import { createMachine, reserveAhead } from '../steps/create.ts';
 import { Custody, waitForLease } from '../steps/custody.ts';
 import { destroyMachine } from '../steps/destroy.ts';
 import type { Job } from '../steps/job.ts';
+import { recallKept } from '../steps/kept.ts';
 import { sweep } from '../steps/leftovers.ts';
 import { closeReplacement, warnOfOutage } from '../steps/predecessor.ts';
 import { startPreempted } from '../steps/preempted.ts';
@@ -18,6 +19,7 @@ import { settleMachine } from '../steps/settle.ts';
 import { skipMachine } from '../steps/skip.ts';
 import { isInterruption, RUN_CANCELLED, StepCancelled, StepFailure } from '../steps/stops.ts';
 import { updateMachine } from '../steps/update.ts';
+import { fallBack } from '../steps/way-back.ts';
 import { withdrawUnwanted } from '../steps/withdraw.ts';
 import { ordersOf, progressOf, taskLease, untouched, type Order } from '../store/runs.ts';
 import type { Vault } from '../store/vault.ts';
@@ -103,7 +105,7 @@ export class Executor {
   }
 
   private async perform(claimed: Claimed, step: StepName): Promise<void> {
-    const { backend, runId, clouds, signals, kit } = this.options;
+    const { backend, runId, clouds, signals, kit, vault } = this.options;
     const { lease, order, report } = claimed;
     try {
       const options = {
@@ -118,7 +120,7 @@ export class Executor {
         whileWaiting: () => this.whileWaiting(claimed),
       };
       await Custody.hold(options, (custody) =>
-        this.runStep({ order, signals, custody, kit, factSheets: this.factSheets }, step),
+        this.runStep({ order, signals, custody, kit, vault, factSheets: this.factSheets }, step),
       );
     } catch (error) {
       // The step never got to its machine: it has no driver, or was cancelled in the queue.
@@ -141,14 +143,16 @@ export class Executor {
   private async runStep(job: Job, step: StepName): Promise<void> {
     const { custody } = job;
     try {
+      recallKept(job);
       await withdrawUnwanted(job);
       await this.dispatch(job, step);
       closeReplacement(job);
     } catch (error) {
       if (isInterruption(error)) throw error;
+      const aftermath = await fallBack(job, error);
       await cleanUpAfter(job, error);
       warnOfOutage(job, step);
-      conclude(custody.report, error);
+      conclude(custody.report, error, aftermath);
     }
     const addresses = custody.record.leftovers.filter(({ kind }) => kind === 'address');
     const unused = custody.record.intent ? [] : addresses;
@@ -199,9 +203,12 @@ async function cleanUpAfter({ custody, order, signals }: Job, error: unknown): P
   await sweep(custody, { machineExists: isUntouched || custody.record.known !== undefined });
 }
 
-function conclude(report: Report, error: unknown): void {
-  if (error instanceof StepCancelled) report.cancelled(error.message);
-  else report.failed(failureOf(error));
+/** `aftermath` says what has become of a machine that was being replaced. */
+function conclude(report: Report, error: unknown, aftermath?: string): void {
+  const withAftermath = (text: string) => (aftermath ? `${text} ${aftermath}` : text);
+  if (error instanceof StepCancelled) return report.cancelled(withAftermath(error.message));
+  const failure = failureOf(error);
+  report.failed({ ...failure, message: withAftermath(failure.message) });
 }
 
 function failureOf(error: unknown): Failure {

@@ -1,6 +1,7 @@
 import type { Machine } from '../../drivers/driver.ts';
 import { DriverError, isFailure } from '../../drivers/errors.ts';
 import { awaitsDeploy } from '../../plan/create.ts';
+import { fieldsOf } from '../../plan/drift.ts';
 import { trackOf } from '../../plan/identity.ts';
 import { twinFailure } from '../../plan/knowledge.ts';
 import { isNeeded, obtainAddresses } from './addresses.ts';
@@ -8,19 +9,23 @@ import { awaitAddresses, warnOfUnknownAddresses } from './await-addresses.ts';
 import type { Custody } from './custody.ts';
 import { whenSettled } from './intents.ts';
 import { checkCredential, checkStillWanted, type CreateJob } from './job.ts';
+import { asSuccessor, finishReplacement } from './kept.ts';
 import { sweep } from './leftovers.ts';
 import {
   announcePredecessorGone,
   clearPredecessor,
+  closeWayBack,
   reportIfSuccessor,
+  RESTORED,
   sparePredecessor,
 } from './predecessor.ts';
-import { resolveCreation, shareFacts } from './references.ts';
+import { resolveCreation, resolveSettings, shareFacts } from './references.ts';
 import { MachineRequest, type Arrival, type RequestJob } from './request.ts';
 import { startIfOwed } from './restart.ts';
 import { locateMachine, settleMachine } from './settle.ts';
 import { StepFailure } from './stops.ts';
 import { newVolumesOf } from './volumes.ts';
+import { putBack, undoIfCancelled } from './way-back.ts';
 
 /** Reserves the addresses of a machine that must wait for others, so that it can start sooner. */
 export async function reserveAhead(job: CreateJob): Promise<void> {
@@ -43,12 +48,10 @@ export async function reserveAhead(job: CreateJob): Promise<void> {
  * Sees to it that the machine exists, whatever an earlier step did or failed to record. `vet` may
  * throw to refuse one that is there already.
  */
-export async function createMachine(
-  job: CreateJob,
-  vet?: (machine: Machine) => Promise<void>,
-): Promise<void> {
-  const { custody } = job;
+export async function createMachine(planned: CreateJob, vet = checkIfPutBack): Promise<void> {
+  const { custody, order } = planned;
   const { record, report } = custody;
+  const job = { ...planned, spec: asSuccessor(custody, planned.spec) };
   const isAnnounced = report.progress.startedAt !== undefined;
 
   checkCredential(job);
@@ -61,7 +64,7 @@ export async function createMachine(
   if (existing && !existing.unfinished) {
     record.intent = undefined;
     const machine = await returnToService(custody, existing, wasBeingRemoved);
-    await vet?.(machine);
+    await vet(planned, machine);
     const isOwn = existing === found && applied === 'make';
     const newVolumes = isOwn ? await newVolumesOf(job, machine.location, leftovers) : [];
     return finish(job, { machine, isOwn, newVolumes });
@@ -72,7 +75,17 @@ export async function createMachine(
   if (applied === 'remove') announcePredecessorGone(job);
   if (!existing && !record.intent) await clearPredecessor(job);
 
-  await checkStillWanted(job);
+  const wayBack = record.replacing?.wayBack;
+  // Only a run that asks for the same, or for a replacement, may cost the old machine its disks.
+  const mayReplace = wayBack?.wish === order.wish || order.mend?.kind === 'replace';
+  if (wayBack && !mayReplace && !existing) {
+    const machine = await putBack(job, wayBack);
+    await vet(planned, machine);
+    return finishExisting(job, machine);
+  }
+
+  // A half-made successor bars the way back, so its request is seen through.
+  if (!(wayBack && existing && record.intent)) await checkStillWanted(job);
   if (creation.failure) throw creation.failure;
   if (!isAnnounced && !report.progress.isGone) report.emit('machine.creating', report.identity);
   report.working('preparing');
@@ -83,7 +96,22 @@ export async function createMachine(
     spare: (resource) => isNeeded(job, resource),
   });
 
-  return finish(job, await createSomewhere({ ...job, ...creation }, existing));
+  const arrival = await createSomewhere({ ...job, ...creation }, existing);
+  if (arrival.isOwn && !existing) await undoIfCancelled(job, arrival.machine);
+  return finish(job, arrival);
+}
+
+/** A plan that saw no machine has promised one as the files ask, which the old one may not be. */
+async function checkIfPutBack(planned: CreateJob, machine: Machine): Promise<void> {
+  const { custody, order } = planned;
+  const wasPutBack = custody.report.progress.changes?.includes(RESTORED);
+  if (!wasPutBack && (order.found || !order.stakes?.kept)) return;
+  const { spec } = await resolveSettings(planned, 'It was not compared.');
+  const differences = (await custody.driver.drift?.compare({ spec, machine })) ?? [];
+  const lasting = differences.filter(({ remedy }) => remedy === 'replace');
+  if (lasting.length === 0) return;
+  const message = `The old machine has been put back since the plan was made, and it still differs in ${fieldsOf(lasting)}. Plan again.`;
+  throw new StepFailure({ kind: 'conflict', message });
 }
 
 async function findExisting({ custody, order }: CreateJob): Promise<Machine | undefined> {
@@ -96,8 +124,7 @@ async function findExisting({ custody, order }: CreateJob): Promise<Machine | un
 
 /** Undoes what an interrupted update, replacement or destroy did to a machine that has survived it. */
 async function returnToService(custody: Custody, found: Machine, wasBeingRemoved: boolean) {
-  sparePredecessor(custody, found);
-  const machine = await startIfOwed(custody, found);
+  const machine = await startIfOwed(custody, await sparePredecessor(custody, found));
   if (wasBeingRemoved && machine.state === 'stopped') {
     custody.report.warn(
       'A destroy that was interrupted has left it stopped. "-a start" starts it.',
@@ -118,10 +145,12 @@ async function finish(job: CreateJob, arrival: Arrival): Promise<void> {
   const { location, state } = machine;
   const newVolumes = isOwn ? (arrival.newVolumes ?? (await newVolumesOf(job, location))) : [];
   record.known = trackOf(machine);
+  await closeWayBack(job, machine);
   await sweep(custody, { machineExists: true });
   const isPending = awaitsDeploy(machine, spec);
   if (isOwn || isPending) reportIfSuccessor(custody, machine);
   if (!isOwn) {
+    if (!isPending) await finishReplacement(job, machine);
     const seen = await shareOnceBooted(job, machine);
     return isPending ? leaveToDeploy(job, seen, false) : report.existing(seen);
   }
@@ -135,6 +164,7 @@ async function finish(job: CreateJob, arrival: Arrival): Promise<void> {
   if (isPending) return leaveToDeploy(job, await shareOnceBooted(job, machine), true);
 
   const booted = await awaitAddresses(job, machine);
+  await finishReplacement(job, booted);
   warnOfUnknownAddresses(job, booted);
   shareFacts(job, booted);
   report.created(booted);

@@ -172,8 +172,8 @@ export class Custody {
 
   /** A record with nothing to tell is deleted. */
   private ledgerWrites(): RecordWrite[] {
-    const { intent, known, minionKey, hostKey, leftovers } = this.record;
-    const hasNews = intent || known || minionKey || hostKey || leftovers.length > 0;
+    const { intent, known, minionKey, hostKey, kept, leftovers } = this.record;
+    const hasNews = intent || known || minionKey || hostKey || kept || leftovers.length > 0;
     const resources = [...this.resources].map(([key, { record }]) =>
       record.intent || record.claimedBy
         ? resourceRecords.put(key, { ...record })

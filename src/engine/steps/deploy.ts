@@ -6,6 +6,7 @@ import { rememberLogin } from '../deploying/revisit.ts';
 import { awaitAddresses, warnOfUnknownAddresses } from './await-addresses.ts';
 import { carryOutWithRetries } from './intents.ts';
 import { checkCredential, checkStillWanted, type DeployJob } from './job.ts';
+import { finishReplacement } from './kept.ts';
 import { hasWaitedInVain, resolveDeploy } from './references.ts';
 import { locateMachine } from './settle.ts';
 import { StepFailure } from './stops.ts';
@@ -18,6 +19,7 @@ export async function deployPending(job: DeployJob): Promise<void> {
 
   if (!awaitsDeploy(machine, spec)) {
     // Either this step died just after it took the mark off, or another run was quicker.
+    await finishReplacement(job, machine);
     const wasDeployedHere = report.progress.deploy?.isInstalled !== undefined;
     return wasDeployedHere ? report.created(machine) : report.existing(machine);
   }
@@ -40,6 +42,7 @@ export async function deployPending(job: DeployJob): Promise<void> {
   const marked = await locateMachine(custody, [machine.location]);
   if (!marked || incarnationOf(marked) !== incarnationOf(machine)) throw replaced();
   record.deployed = undefined;
+  await finishReplacement(job, marked);
   warnOfUnknownAddresses(job, marked);
   report.created({ ...marked, ...imageOf(job, marked) });
 }

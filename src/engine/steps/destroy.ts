@@ -3,12 +3,14 @@ import type { Machine, Resource, ResourceRef, ShellDriver } from '../../drivers/
 import { otherOwnerOf } from '../../plan/destroy.ts';
 import { incarnationOf } from '../../plan/identity.ts';
 import { isOfMap } from '../../plan/removal.ts';
-import { GONE } from '../store/ledger.ts';
+import { GONE, SET_ASIDE } from '../store/ledger.ts';
 import { stops } from '../store/stops.ts';
 import { carryOutWithRetries } from './intents.ts';
 import { checkCredential, checkStillWanted, type Job } from './job.ts';
+import { discardKept } from './kept.ts';
 import { askRelease, asLeftover, sweep } from './leftovers.ts';
 import { checkIsListed, checkLosses, mayRelease } from './losses.ts';
+import { reinstate } from './predecessor.ts';
 import { startAfterFailure } from './restart.ts';
 import { locateMachine, settleMachine } from './settle.ts';
 import { isInterruption, StepCancelled, StepFailure } from './stops.ts';
@@ -22,6 +24,8 @@ export async function destroyMachine(job: Job): Promise<void> {
   if (!report.progress.isGone) await removeMachine(job);
 
   const { problems } = await sweep(custody, { machineExists: record.known !== undefined });
+  problems.push(...(await discardKept(job)));
+  if (record.kept?.length === 0) record.kept = undefined;
   if (record.minionKey || record.replacing?.key || job.order.destroy?.pkiDir) {
     const { removeKeysOf } = await import('../deploying/accepted-keys.ts');
     await removeKeysOf(job, (await job.kit.open()).desk);
@@ -65,7 +69,7 @@ async function deleteOrPutBack(job: Job, machine: Machine, options: DestroyOptio
   try {
     await checkStillWanted(job);
     checkBearsMapId(job, machine);
-    await deleteMachine(job, machine, options);
+    await deleteMachine(job, await reinstate(job.custody, machine), options);
   } catch (error) {
     const isDoomed = record.intent || (error instanceof StepCancelled && error.machineUnwanted);
     if (isOwedStart() && !isDoomed && !isInterruption(error)) {
@@ -88,12 +92,17 @@ function checkBearsMapId({ order }: Job, machine: Machine): void {
   throw new StepFailure({ kind: 'conflict', message: `It ${news}, so it was left alone.` });
 }
 
-/** `spare` picks what was made for the machine and never served it, but is still needed. */
+interface Replaced {
+  /** Picks what was made for the machine and never served it, but is still needed. */
+  spare?: (resource: Resource) => boolean;
+  setsAside?: boolean;
+}
+
 export async function deleteMachine(
   job: Job,
   machine: Machine,
   options: DestroyOptions,
-  spare?: (resource: Resource) => boolean,
+  { spare, setsAside }: Replaced = {},
 ): Promise<void> {
   const { custody, order } = job;
   const { record, report, driver } = custody;
@@ -127,7 +136,7 @@ export async function deleteMachine(
     await carryOutWithRetries(custody, {
       holder: record,
       purpose: 'remove',
-      request: GONE,
+      request: setsAside ? SET_ASIDE : GONE,
       location,
       async beforeNewRequest() {
         // A host that has been torn down is forgotten even if the run is cancelled meanwhile.
@@ -139,7 +148,10 @@ export async function deleteMachine(
         if (!isAnnounced) report.emit('machine.deleting', { name });
         isAnnounced = true;
       },
-      attempt: (write) => driver.destroy({ name, location, incarnation }, write),
+      attempt: (write) =>
+        setsAside && driver.wayBack
+          ? driver.wayBack.setAside(machine, write)
+          : driver.destroy({ name, location, incarnation }, write),
     });
   } catch (error) {
     if (!record.intent) record.leftovers = unasked;

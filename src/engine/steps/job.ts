@@ -4,6 +4,7 @@ import type { DeployKit } from '../deploying/kit.ts';
 import type { FactSheets } from '../running/fact-sheets.ts';
 import type { RunSignals } from '../running/signals.ts';
 import type { Mend, Order } from '../store/runs.ts';
+import type { Vault } from '../store/vault.ts';
 import type { Custody } from './custody.ts';
 import { StepFailure } from './stops.ts';
 import { whyUnwanted } from './wanted.ts';
@@ -15,6 +16,7 @@ export interface Job {
   custody: Custody;
   kit: DeployKit;
   factSheets: FactSheets;
+  vault: Vault;
 }
 
 export interface CreateJob extends Job {

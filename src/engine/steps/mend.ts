@@ -7,6 +7,7 @@ import { incarnationOf } from '../../plan/identity.ts';
 import type { Custody } from './custody.ts';
 import { carryOutWithRetries } from './intents.ts';
 import { checkCredential, checkStillWanted, type MendJob } from './job.ts';
+import { sparePredecessor } from './predecessor.ts';
 import { locateMachine, settleMachine } from './settle.ts';
 import { StepFailure } from './stops.ts';
 
@@ -21,7 +22,9 @@ export async function findPlanned(job: MendJob): Promise<Machine> {
   checkCredential(job);
   await settleMachine(custody);
   const machine = await locateMachine(custody, [order.found?.location]);
-  if (machine && incarnationOf(machine) === order.found?.id) return machine;
+  if (machine && incarnationOf(machine) === order.found?.id) {
+    return sparePredecessor(custody, machine);
+  }
   await checkStillWanted(job);
   const message = 'Someone has destroyed or replaced it since the plan was made.';
   throw new StepFailure({ kind: 'conflict', message });

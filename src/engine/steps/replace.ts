@@ -1,25 +1,28 @@
 import type { MachineSpec } from '../../config/spec.ts';
-import type { Driver, Machine } from '../../drivers/driver.ts';
+import type { Driver, Machine, Resource } from '../../drivers/driver.ts';
 import { DriverError, isFailure } from '../../drivers/errors.ts';
 import { isNamedAfter } from '../../plan/create.ts';
 import { fieldsOf } from '../../plan/drift.ts';
 import { incarnationOf } from '../../plan/identity.ts';
-import { GONE, type Replacing } from '../store/ledger.ts';
+import { GONE, SET_ASIDE, type Replacing } from '../store/ledger.ts';
 import { isNeeded, obtainOwnAddresses } from './addresses.ts';
 import { createMachine, finishExisting } from './create.ts';
 import { deleteMachine } from './destroy.ts';
 import { checkQuotaFor } from './downtime.ts';
 import { checkCredential, checkStillWanted, type MendJob } from './job.ts';
+import { addKept } from './kept.ts';
 import { checkStillOurs, driftOf, shownDifferences } from './mend.ts';
 import { announcePredecessorGone, sparePredecessor } from './predecessor.ts';
 import { resolveSettings } from './references.ts';
 import { startAfterFailure, startIfOwed } from './restart.ts';
 import { locateMachine, settleMachine } from './settle.ts';
 import { isInterruption, StepFailure } from './stops.ts';
+import { prepareWayBack } from './way-back.ts';
 
 /**
- * Destroys the incarnation that the plan saw, and creates another, in one custody. From the destroy
- * on it is an ordinary create, so any later run of the map can finish it.
+ * Sets aside the incarnation that the plan saw, or destroys it if its driver has no way back, and
+ * creates another, in one custody. From then on it is an ordinary create, so any later run of the
+ * map can finish it.
  */
 export async function replaceMachine(planned: MendJob): Promise<void> {
   const { custody } = planned;
@@ -37,8 +40,9 @@ export async function replaceMachine(planned: MendJob): Promise<void> {
     }
     await destroyOld(job, old);
   } catch (error) {
-    if (isInterruption(error) || record.intent) throw error;
-    sparePredecessor(custody, old);
+    // With a way back, `fallBack` undoes whatever has been done.
+    if (isInterruption(error) || record.intent || record.replacing?.wayBack) throw error;
+    await sparePredecessor(custody, old);
     await startAfterFailure(custody, old);
     throw error;
   }
@@ -49,11 +53,11 @@ export async function replaceMachine(planned: MendJob): Promise<void> {
 
 /** Another run may be quicker, and may have had another version of the map. */
 function createSuccessor(planned: MendJob): Promise<void> {
-  return createMachine(planned, async (machine) => {
+  return createMachine(planned, async (_job, machine) => {
     const job = await resolveSettings(planned, 'It was not compared.');
     const remaining = await shownDifferences(job, machine);
     if (remaining.length === 0) return;
-    const message = `Another run has replaced it since the plan was made, and it still differs in ${fieldsOf(remaining)}. Plan again.`;
+    const message = `It has been replaced or put back since the plan was made, and it still differs in ${fieldsOf(remaining)}. Plan again.`;
     throw new StepFailure({ kind: 'conflict', message });
   });
 }
@@ -66,8 +70,9 @@ async function findOld({ custody, order }: MendJob): Promise<Machine | undefined
 
   const id = incarnationOf(machine);
   if (id === order.found?.id) {
-    if (!record.intent) return machine;
-    return (await settleMachine(custody, GONE)).found;
+    const request = custody.driver.wayBack ? SET_ASIDE : GONE;
+    const old = record.intent ? (await settleMachine(custody, request)).found : machine;
+    return old && !record.intent ? sparePredecessor(custody, old) : old;
   }
   const isSuccessor = id === record.known?.id || record.intent?.purpose === 'make';
   if (machine.managed && isSuccessor) return undefined;
@@ -114,12 +119,16 @@ export async function checkSomeLocation(driver: Driver, spec: MachineSpec): Prom
 async function destroyOld(job: MendJob, machine: Machine): Promise<void> {
   const { record } = job.custody;
   const id = incarnationOf(machine);
-  record.replacing = { machine: id, key: unrecordedKeyOf(job) };
+  const begun = record.replacing?.wayBack;
+  const wayBack = record.intent ? begun : await prepareWayBack(job, machine);
+  record.replacing = { machine: id, key: unrecordedKeyOf(job), wayBack };
+  if (wayBack) addKept(job.custody, wayBack.kept);
   // Some clouds stop a machine in order to destroy it, and may get no further.
   if (machine.state === 'running') record.restart ??= { machine: id };
 
   // Nothing goes with it but what the cloud takes, which the plan has shown.
-  await deleteMachine(job, machine, {}, (resource) => isNeeded(job, resource));
+  const spare = (resource: Resource) => isNeeded(job, resource);
+  await deleteMachine(job, machine, {}, { spare, setsAside: wayBack !== undefined });
 }
 
 /** The key of a machine that another tool deployed is known only by the minion's id. */

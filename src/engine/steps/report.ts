@@ -9,6 +9,13 @@ import type { DeployProgress, MachineProgress, MachineStatus, Note, StepName } f
 /** A machine that is retried for a long time keeps the start and the end of its story. */
 const MOST_NOTES = 60;
 
+const GONE_NOTES = {
+  deleted: 'Destroyed.',
+  destroyed: 'Destroyed.',
+  absent: 'It was already gone.',
+  'set aside': 'Set aside, with its disks.',
+};
+
 const union = (earlier: string[] = [], later: string[]): string[] => [
   ...new Set([...earlier, ...later]),
 ];
@@ -132,9 +139,9 @@ export class Report {
   }
 
   /** The machine itself is gone. What goes with it may still have to be released. */
-  gone(how: 'deleted' | 'destroyed' | 'absent'): void {
-    this.emit(`machine.${how}`, { name: this.target.name });
-    this.note(how === 'absent' ? 'It was already gone.' : 'Destroyed.');
+  gone(how: keyof typeof GONE_NOTES): void {
+    this.emit(`machine.${how === 'set aside' ? 'deleted' : how}`, { name: this.target.name });
+    this.note(GONE_NOTES[how]);
     this.update({ isGone: true });
   }
 

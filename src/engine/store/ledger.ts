@@ -4,14 +4,15 @@
  * These records are a stored format.
  */
 import type { Hardware } from '../../drivers/drift.ts';
-import type { Intent, Resource, ResourceRef } from '../../drivers/driver.ts';
+import type { Intent, MachineRef, Resource, ResourceRef } from '../../drivers/driver.ts';
+import type { Kept, Predecessor } from '../../drivers/way-back.ts';
 import type { FailureKind } from '../../drivers/errors.ts';
 import { Table } from './table.ts';
 import type { ProtectedSpec } from './vault.ts';
 
 /** A write whose outcome has not been recorded. */
 export interface OpenIntent extends Intent {
-  /** A `power` or `mark` write leaves nothing to settle, so only the stop of a `restart` is stored. */
+  /** A `power` or `mark` write is stored only if it could do harm by arriving late. */
   purpose: 'make' | 'remove' | 'power' | 'mark';
   /** What the request asks for. Only a request that asks for the same may reuse its id. */
   request: string;
@@ -45,12 +46,28 @@ export interface MinionKey {
   publicKey: string;
 }
 
+/** How to put back a machine that is set aside, for as long as it has no successor. */
+export interface WayBack extends Pick<Predecessor, 'kept' | 'description'> {
+  machine: MachineRef;
+  /** Takes the place of a description that may hold a secret. */
+  sealed?: string;
+  /** What the replacing run wished for: see Wish. */
+  wish: string;
+  wasRunning: boolean;
+  ips: string[];
+}
+
+/** `intent` is the request to delete it. */
+export type KeptRecord = Kept & { intent?: OpenIntent };
+
 /** A replacement, from just before its destroy until the new machine has been deployed. */
 export interface Replacing {
   /** The id of the old incarnation. */
   machine: string;
   /** Its minion key, if that is not on record and has yet to be removed. */
   key?: { pkiDir: string; id: string };
+  /** Absent if the old machine is destroyed outright, as by a driver that has no way back. */
+  wayBack?: WayBack;
 }
 
 /** From just before a run asks for a machine's stop until the machine runs again. */
@@ -80,6 +97,8 @@ export interface MachineRecord {
   /** A run may have stopped the incarnation with that id, and owes it a start. */
   restart?: Restart;
   replacing?: Replacing;
+  /** What replacements have kept. It is there, even empty, while the successor is marked as one. */
+  kept?: KeptRecord[];
 }
 
 /** Changed only under the resource's lease. */
@@ -97,6 +116,8 @@ export interface Wish {
 }
 
 export const GONE = 'gone';
+/** The request of a removal that keeps a way back. */
+export const SET_ASIDE = 'set aside';
 
 export const machineRecords = new Table<MachineRecord>('machines');
 export const resourceRecords = new Table<ResourceRecord>('resources');

@@ -184,14 +184,17 @@ export class Vault {
   }
 
   private hide({ value, reference }: Secret): HiddenSecret {
-    if (reference) return { reference };
+    return reference ? { reference } : { sealed: this.seal(value) };
+  }
+
+  seal(value: string): string {
     const nonce = randomBytes(NONCE_BYTES);
     const cipher = createCipheriv(CIPHER, this.keyForSealing(), nonce);
     const text = Buffer.concat([cipher.update(value, 'utf8'), cipher.final()]);
-    return { sealed: Buffer.concat([nonce, cipher.getAuthTag(), text]).toString('base64') };
+    return Buffer.concat([nonce, cipher.getAuthTag(), text]).toString('base64');
   }
 
-  private unseal(sealed: string): string {
+  unseal(sealed: string): string {
     const bytes = Buffer.from(sealed, 'base64');
     try {
       const decipher = createDecipheriv(CIPHER, this.readKey(), bytes.subarray(0, NONCE_BYTES));

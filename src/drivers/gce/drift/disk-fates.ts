@@ -6,6 +6,8 @@ import { diskNames } from '../instance-body.ts';
 import { lastingVolumes } from '../volumes.ts';
 import { lastSegment, scopeOf } from '../paths.ts';
 import type { GceSettings, VolumeSettings } from '../settings.ts';
+import { keptOf } from '../way-back/marks.ts';
+import { standsFor } from '../way-back/stand-ins.ts';
 import { ambiguityOfDisks, compareDiskSize, compareMake } from './disks.ts';
 import type { Sighting } from './sightings.ts';
 import {
@@ -50,8 +52,10 @@ export async function fatesOfDisks(
   const describe = async (volume: VolumeSettings, index: number): Promise<Lasting> => {
     const { name } = volume;
     const wanted = wantedVolume(volume, index);
-    const disk = await around.disk(machine.location, name);
-    return { wanted, name, disk, attached: attachedAs(wanted, instance) };
+    const attached = attachedAs(wanted, instance);
+    const isStandIn = attached && standsFor(diskNameOf(attached), name);
+    const disk = await around.disk(machine.location, isStandIn ? diskNameOf(attached) : name);
+    return { wanted, name, disk, attached };
   };
   const lasting = await Promise.all(
     spec.settings.volumes.flatMap((one, index) => (one.autoDelete ? [] : describe(one, index))),
@@ -74,7 +78,8 @@ function fateOfOther({ spec, machine }: Subject, disk: AttachedDisk): Fate {
     return disk.autoDelete ? { obstacle: wouldBeDeleted(subject, 'autoDelete') } : {};
   }
   if (disk.autoDelete) return {};
-  if (spec.locations.includes(machine.location) && diskNames(spec).includes(name)) {
+  const isWanted = diskNames(spec).some((listed) => standsFor(name, listed));
+  if (spec.locations.includes(machine.location) && isWanted) {
     return {
       obstacle: `${subject} would outlive the old machine, and stand in the way of the new one's disk of that name. To keep it, attach it by "source" in ex_disks_gce_struct. ${GIVE_UP}`,
     };
@@ -113,7 +118,7 @@ function whyNotReattached({ spec, machine }: Subject, { name, attached, disk }: 
   if (!attached) return undefined;
 
   const isAsCreated =
-    diskNameOf(attached) === name &&
+    standsFor(diskNameOf(attached), name) &&
     attached.deviceName === name &&
     attached.mode !== 'READ_ONLY' &&
     scopeOf(attached.source ?? '', 'zones') !== undefined;
@@ -135,8 +140,10 @@ async function straysInTheWay(
       .map((name) => ({ zone, name })),
   );
   const disks = await Promise.all(places.map(({ zone, name }) => around.disk(zone, name)));
+  // The new machine's disks take other names than those that are kept as its way back.
+  const isInTheWay = (disk?: Disk) => disk && keptOf(disk)?.machine !== machine.name;
   return places
-    .filter((_place, index) => disks[index])
+    .filter((_place, index) => isInTheWay(disks[index]))
     .map(({ zone, name }) => ({
       obstacle: `A disk named ${name} is already in ${zone}, where the new machine would make one.`,
     }));

@@ -10,6 +10,7 @@ import { RAW_DISKS_KEY } from '../keys/raw-disks.ts';
 import { markOfDisk } from '../marks.ts';
 import { fromProjects, lastSegment, scopeOf } from '../paths.ts';
 import type { GceSettings, VolumeSettings } from '../settings.ts';
+import { listedNameOf, standsFor } from '../way-back/stand-ins.ts';
 import { differing } from './difference.ts';
 import type { Sighting } from './sightings.ts';
 import {
@@ -69,7 +70,8 @@ export async function ambiguityOfDisks(
     // A disk that was restored under another name is known by the device that it took over.
     const device = attached.deviceName ?? '';
     const standsIn = isListed(device) || isPlaceName(spec.name, 'volume', device);
-    const name = standsIn && !isListed(disk.name) ? device : (disk.name ?? '');
+    const own = listed.find((one) => standsFor(disk.name ?? '', one.name))?.name;
+    const name = own ?? (standsIn ? device : listedNameOf(disk.name ?? ''));
     held.push({ name, disk, autoDelete: Boolean(attached.autoDelete), isAttached: true });
   }
   const isHeld = (name?: string | null) => held.some((one) => one.name === name);

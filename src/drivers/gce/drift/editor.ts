@@ -30,11 +30,15 @@ const FOR_EACH_DISK: Verb[] = [...ON_A_DISK, 'attachDisk', 'setDiskAutoDelete'];
 /** One call on an instance, without the fields that say which, or on one of its disks. */
 export interface Edit {
   verb: Verb;
+  /** For a verb that both instances and disks have. */
+  service?: 'disks';
   request: object;
 }
 
 /** The next call that an instance in this state needs, if any. */
 export type NextEdit = (instance: Instance) => Edit | undefined | Promise<Edit | undefined>;
+
+export type Edited = Pick<Machine, 'id' | 'name' | 'location'>;
 
 /** The SDK's overloads do not survive a choice of method at run time. */
 type Send = (request: object) => ReturnType<WriteCall['send']>;
@@ -46,10 +50,10 @@ const isStale = (error: unknown): boolean =>
 export class Editor {
   private readonly api: ComputeApi;
   private readonly writer: Writer;
-  private readonly machine: Machine;
+  private readonly machine: Edited;
   private readonly write: Write;
 
-  constructor(api: ComputeApi, writer: Writer, machine: Machine, write: Write) {
+  constructor(api: ComputeApi, writer: Writer, machine: Edited, write: Write) {
     this.api = api;
     this.writer = writer;
     this.machine = machine;
@@ -95,9 +99,9 @@ export class Editor {
     const { api, write } = this;
     const { name, location: zone } = this.machine;
     const { verb, request } = edit;
-    const service = ON_A_DISK.includes(verb) ? 'disks' : 'instances';
+    const service = isOnADisk(edit) ? 'disks' : 'instances';
     const client = api.client(service) as unknown as Record<Verb, Send>;
-    const target = targetOf(verb, name);
+    const target = isOnADisk(edit) ? {} : targetOf(verb, name);
     return this.writer.perform(
       {
         method: `${service}.${verb}`,
@@ -117,14 +121,15 @@ export class Editor {
   }
 }
 
+const isOnADisk = ({ verb, service }: Edit) => service === 'disks' || ON_A_DISK.includes(verb);
+
 function targetOf(verb: Verb, instance: string): object {
-  if (ON_A_DISK.includes(verb)) return {};
   return verb === 'setDeletionProtection' ? { resource: instance } : { instance };
 }
 
 /** One call of each kind is enough, or one for each disk. */
-function subjectOf({ verb, request }: Edit): string {
-  return FOR_EACH_DISK.includes(verb) ? JSON.stringify(request) : verb;
+function subjectOf({ verb, service, request }: Edit): string {
+  return service || FOR_EACH_DISK.includes(verb) ? JSON.stringify(request) : verb;
 }
 
 /** Google takes a `requestId` for one request only. The same edit of the same intent has the same. */

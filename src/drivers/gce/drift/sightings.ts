@@ -4,6 +4,7 @@ import type { BatchReader } from '../api/batch-reader.ts';
 import type { ComputeApi } from '../api/compute-api.ts';
 import type { Instance } from '../api/sdk.ts';
 import type { GceResources } from '../resources.ts';
+import { asInService } from '../way-back/marks.ts';
 import { listedSurroundings, readSurroundings, type Surroundings } from './surroundings.ts';
 
 /** All that Google says of a machine, and of what is around it. */
@@ -12,7 +13,10 @@ export interface Sighting {
   around: Surroundings;
 }
 
-export function sameInstance({ name, id }: Machine, instance: Instance | undefined): Instance {
+export function sameInstance(
+  { name, id }: Pick<Machine, 'name' | 'id'>,
+  instance: Instance | undefined,
+): Instance {
   if (instance && String(instance.id) === id) return instance;
   const fate = instance ? 'deleted and made again' : 'deleted';
   throw new DriverError('not-found', `${name} has been ${fate} since it was read.`, {
@@ -44,7 +48,8 @@ export class Sightings {
   /** Gives the function that remembers a machine of that listing. They share their surroundings. */
   ofNewListing(instances: Instance[]): (machine: Machine, instance: Instance) => void {
     const around = listedSurroundings(this.api, instances);
-    return ({ extra }, instance) => void this.listed.set(extra, { instance, around });
+    return ({ extra }, instance) =>
+      void this.listed.set(extra, { instance: asInService(instance), around });
   }
 
   around(machine: Machine): Surroundings {
@@ -55,6 +60,6 @@ export class Sightings {
     const listed = this.listed.get(machine.extra);
     if (listed) return listed;
     const instance = await this.instances.read(machine.location, machine.name);
-    return { instance: sameInstance(machine, instance), around: this.unlisted };
+    return { instance: asInService(sameInstance(machine, instance)), around: this.unlisted };
   }
 }

@@ -4,6 +4,7 @@ import { rawDiskName } from '../disk-names.ts';
 import { RAW_DISKS_KEY } from '../keys/raw-disks.ts';
 import { lastSegment } from '../paths.ts';
 import type { GceSettings, RawDisk, VolumeSettings } from '../settings.ts';
+import { standsFor } from '../way-back/stand-ins.ts';
 
 type Spec = MachineSpec<GceSettings>;
 export type AttachedDisk = NonNullable<Instance['disks']>[number];
@@ -42,7 +43,7 @@ export function wantedDisks(spec: Spec): WantedDisk[] {
 export function attachedAs({ name, isBoot }: WantedDisk, { disks }: Instance) {
   const candidates = (disks ?? []).filter(({ boot }) => Boolean(boot) === isBoot);
   if (name === undefined) return candidates[0];
-  const named = candidates.find((disk) => diskNameOf(disk) === name);
+  const named = candidates.find((disk) => standsFor(diskNameOf(disk), name));
   return named ?? candidates.find(({ deviceName }) => !isBoot && deviceName === name);
 }
 

@@ -12,7 +12,7 @@ import { DriverError } from '../../errors.ts';
 import type { Params } from '../api/endpoints.ts';
 import type { ProxmoxDriver } from '../driver.ts';
 import { birthmarkIn, DISK_KEY, labelOf, type Guest } from '../guest.ts';
-import type { Handle } from '../handle.ts';
+import { shutdownTimeoutOf, type Handle } from '../handle.ts';
 import { marksOfSpec, withMark, type Mark } from '../marks.ts';
 import type { ProxmoxSettings, Technology } from '../settings.ts';
 import { editsOf, type Change } from './change.ts';
@@ -25,7 +25,6 @@ import { dependsOnCluster, unmetByUpdate } from './prerequisites.ts';
 import { isCloudInit } from './remedies.ts';
 import { replacementOf } from './replacement.ts';
 
-const LONGEST_SHUTDOWN_S = 180;
 const FIRST_BOOT =
   'A change to its cloud-init settings makes its next boot a first boot, with new SSH host keys.';
 
@@ -116,9 +115,7 @@ export class ProxmoxDrift implements DriftDriver<ProxmoxSettings> {
   }
 
   shutDown(machine: Machine, write: Write): Promise<void> {
-    // The task must give up before we give up on the task.
-    const allowed = Math.ceil(this.driver.api.host.operationTimeoutMs / 2000);
-    const timeout = Math.min(LONGEST_SHUTDOWN_S, allowed);
+    const timeout = shutdownTimeoutOf(this.driver.api.host);
     return this.onGuest(machine, write, (handle) => handle.shutDown({ timeout }));
   }
 

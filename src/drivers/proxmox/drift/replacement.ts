@@ -49,7 +49,11 @@ async function obstacleTo(
   const absent = await diskNotToBeHad(cluster, settings);
   if (absent) return `The new guest would have no disk ${absent} to resize.`;
 
-  if (vmid !== undefined && vmid !== guest.vmid && !(await cluster.isFree(vmid))) {
+  if (guest.config['lock'] === 'suspended') return `${subject} is hibernated. Start it first.`;
+  if (vmid === guest.vmid) {
+    return `${subject} is kept until the new guest is deployed, so both cannot have that VMID. Give the new one another, or none. To keep the VMID and do without a way back, destroy it with -d first.`;
+  }
+  if (vmid !== undefined && !(await cluster.isFree(vmid))) {
     return `Another guest has the VMID ${vmid}.`;
   }
   try {

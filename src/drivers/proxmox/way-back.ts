@@ -1,0 +1,109 @@
+/** A guest that is being replaced stays, shut down and under another name, beside its successor. */
+import type { MachineSpec } from '../../config/spec.ts';
+import type { Machine, Write } from '../driver.ts';
+import { DriverError } from '../errors.ts';
+import type { Kept, Predecessor, PutBackRequest, WayBackDriver } from '../way-back.ts';
+import type { Params } from './api/endpoints.ts';
+import type { ProxmoxDriver } from './driver.ts';
+import { isOn, labelOf, type Guest } from './guest.ts';
+import { shutdownTimeoutOf } from './handle.ts';
+import type { Workshop } from './making.ts';
+import { keptNameOf, withMark, type Mark } from './marks.ts';
+import { removeGuest } from './removal.ts';
+import type { ProxmoxSettings } from './settings.ts';
+
+type Spec = MachineSpec<ProxmoxSettings>;
+
+export class ProxmoxWayBack implements WayBackDriver<ProxmoxSettings> {
+  private readonly driver: ProxmoxDriver;
+  private readonly shop: Workshop;
+
+  constructor(driver: ProxmoxDriver, shop: Workshop) {
+    this.driver = driver;
+    this.shop = shop;
+  }
+
+  async describe({ id, incarnation = id, name, location }: Machine): Promise<Predecessor> {
+    const keptName = keptNameOf(Number(id), name);
+    return {
+      kept: [{ kind: 'machine', id: incarnation, name: keptName, location, machine: name }],
+    };
+  }
+
+  setAside(machine: Machine, write: Write): Promise<void> {
+    const timeout = shutdownTimeoutOf(this.driver.api.host);
+    return this.driver.change(machine, write, 'change', async (handle) => {
+      await handle?.shutDown({ timeout, forceStop: true });
+      await handle?.configure(asKept);
+    });
+  }
+
+  successorOf(spec: Spec): Spec {
+    return { ...spec, settings: { ...spec.settings, isSuccessor: true } };
+  }
+
+  putBack({ machine }: PutBackRequest, write: Write): Promise<void> {
+    return this.driver.change(machine, write, 'change', async (handle) => {
+      if (await handle?.configure(asInService)) return;
+      throw new DriverError('not-found', 'Someone has deleted or renamed the old guest.');
+    });
+  }
+
+  async listKept(): Promise<Kept[]> {
+    const guests = await this.shop.finder.keptGuests();
+    return guests.flatMap(({ incarnation: id, name = '', node: location, mark }) =>
+      mark?.kept ? { kind: 'machine' as const, id, name, location, machine: mark.kept } : [],
+    );
+  }
+
+  discard({ id: incarnation, name, location }: Kept, write: Write): Promise<void> {
+    return this.driver.change({ name, location, incarnation }, write, 'destroy', async (handle) => {
+      const guest = await handle?.read();
+      if (!handle || (guest && !guest.mark?.kept)) return;
+      if (guest && (await handle.isRunning(guest))) {
+        const message = `Someone has started ${labelOf(guest)}. Stop it to let it go, or rename it to keep it.`;
+        throw new DriverError('invalid', message);
+      }
+      await removeGuest(handle, this.shop.vmids, write.id);
+    });
+  }
+
+  markFinished(successor: Machine, write: Write): Promise<void> {
+    return this.driver.change(successor, write, 'change', async (handle) => {
+      await handle?.configure(({ mark, config }) => {
+        if (!mark?.successor) return undefined;
+        const finished = { ...mark, successor: undefined };
+        return { description: withMark(config['description'] ?? '', finished) };
+      });
+    });
+  }
+}
+
+/** It must not start with its node either, since its successor may have its address. */
+function asKept(guest: Guest): Params | undefined {
+  const { mark, config, vmid } = guest;
+  if (mark?.kept) return undefined;
+  if (!mark) throw new DriverError('invalid', `Someone has taken the mark off ${labelOf(guest)}.`);
+  const startsOnBoot = isOn(config['onboot']);
+  const kept = {
+    ...mark,
+    machine: keptNameOf(vmid, mark.machine),
+    kept: mark.machine,
+    onboot: startsOnBoot ? '1' : undefined,
+  };
+  return { ...identityOf(guest, kept), onboot: startsOnBoot ? false : undefined };
+}
+
+function asInService(guest: Guest): Params | undefined {
+  if (!guest.mark?.kept) return undefined;
+  const { kept, onboot, ...mark } = guest.mark;
+  return { ...identityOf(guest, { ...mark, machine: kept }), onboot };
+}
+
+/** The name and the mark change in one call, since a mark holds only for the name that it gives. */
+function identityOf({ type, config }: Guest, mark: Mark): Params {
+  return {
+    [type === 'qemu' ? 'name' : 'hostname']: mark.machine,
+    description: withMark(config['description'] ?? '', mark),
+  };
+}

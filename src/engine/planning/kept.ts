@@ -1,0 +1,89 @@
+/** Finds what replacements have kept, so that the action that ends one lists that as lost. */
+import type { Store } from '../../backends/backend.ts';
+import type { Driver } from '../../drivers/driver.ts';
+import { DriverError } from '../../drivers/errors.ts';
+import { isSamePart, type Part } from '../../drivers/parts.ts';
+import type { Kept } from '../../drivers/way-back.ts';
+import { whyForeign } from '../../plan/drift.ts';
+import { incarnationOf } from '../../plan/identity.ts';
+import { machineKey, type Action, type Target } from '../../plan/plan.ts';
+import { joinStakes, NO_STAKES } from '../../plan/stakes.ts';
+import type { Clouds } from '../clouds/clouds.ts';
+import { machineRecords, type MachineRecord } from '../store/ledger.ts';
+
+const CUT_SHORT =
+  'Its replacement was cut short. If the files still ask for the same, it is finished, and ' +
+  'otherwise the old machine is put back.';
+const ONLY_KEPT = 'It is not listed, but a replacement has kept part of it.';
+
+export async function withKept(actions: Action[], store: Store, clouds: Clouds): Promise<Action[]> {
+  const candidates = actions.filter(mayEndReplacement);
+  const keys = candidates.map(({ target }) => machineKey(target));
+  const records = await machineRecords.getMany(store, keys);
+  const listings = new Map<string, Promise<Map<string, Kept[]> | undefined>>();
+  const markedFor = async (target: Target) => {
+    const listing =
+      listings.get(target.account) ?? clouds.driverFor(target).then(listKept, unknown);
+    listings.set(target.account, listing);
+    const byMachine = await listing;
+    return byMachine && (byMachine.get(target.name) ?? []);
+  };
+
+  const changed = new Map<Action, Action>();
+  const look = async (action: Action, record?: MachineRecord) =>
+    changed.set(action, ending(action, record, await markedFor(action.target)));
+  await Promise.all(candidates.map((action, index) => look(action, records[index])));
+  return actions.map((action) => changed.get(action) ?? action);
+}
+
+/** Only a successor, or a name that no machine has, can have anything kept for it. */
+function mayEndReplacement(action: Action): boolean {
+  if (action.kind === 'absent') return !action.onlyAt;
+  if (action.kind === 'blocked' || action.kind === 'keep' || action.kind === 'adopt') return false;
+  const { found } = action;
+  if (!found) return !action.onlyAt;
+  if (!found.isSuccessor) return false;
+  return action.kind === 'destroy' || !whyForeign(found, action.spec);
+}
+
+/** Undefined if the cloud cannot tell. */
+async function listKept({ wayBack }: Driver): Promise<Map<string, Kept[]> | undefined> {
+  const listed = await wayBack?.listKept().catch(unknown);
+  if (!listed) return undefined;
+  const byMachine = new Map<string, Kept[]>();
+  for (const kept of listed) {
+    byMachine.set(kept.machine, [...(byMachine.get(kept.machine) ?? []), kept]);
+  }
+  return byMachine;
+}
+
+function unknown(error: unknown): undefined {
+  if (error instanceof DriverError) return undefined;
+  throw error;
+}
+
+function ending(action: Action, record: MachineRecord | undefined, marked?: Kept[]): Action {
+  const found = 'found' in action ? action.found : undefined;
+  const wayBack = record?.replacing?.wayBack;
+  // A machine that has yet to be set aside is on record with its own disks.
+  const isOld = found && (found.isLeaving || record?.replacing?.machine === incarnationOf(found));
+  const others = [...(marked ?? []), ...((isOld && wayBack?.kept) || [])];
+  const recorded = (record?.kept ?? [])
+    .filter((one) => !others.some((other) => isSamePart(one, other)))
+    .map(({ intent: _open, ...one }) => one);
+  const kept = [...(marked ?? []), ...recorded];
+  if (kept.length === 0 && !(found ? marked : wayBack)) return action;
+
+  const stakes = { ...joinStakes(action.stakes ?? NO_STAKES, { loses: kept.map(keptPart) }), kept };
+  if (action.kind === 'absent') {
+    const { target } = action;
+    return { kind: 'destroy', target, options: {}, addresses: [], reason: ONLY_KEPT, stakes };
+  }
+  const isCutShort = action.kind === 'create' && !found && wayBack;
+  return { ...action, stakes, ...(isCutShort && { reason: CUT_SHORT }) };
+}
+
+function keptPart({ kind, name, id }: Kept): Part {
+  const all = kind === 'machine' ? ', with all that goes with it' : '';
+  return { kind, name, id, note: `kept from before its replacement${all}` };
+}

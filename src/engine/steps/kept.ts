@@ -1,0 +1,102 @@
+/** What is kept of a machine that was set aside, until its successor is deployed or destroyed. */
+import type { MachineSpec } from '../../config/spec.ts';
+import type { Machine } from '../../drivers/driver.ts';
+import { DriverError } from '../../drivers/errors.ts';
+import { isSamePart } from '../../drivers/parts.ts';
+import type { Kept } from '../../drivers/way-back.ts';
+import { describePart } from '../../plan/part-words.ts';
+import type { KeptRecord } from '../store/ledger.ts';
+import type { Custody } from './custody.ts';
+import { carryOutWithRetries } from './intents.ts';
+import type { Job } from './job.ts';
+import { amend } from './mend.ts';
+import { StepFailure } from './stops.ts';
+
+const describe = (kept: Kept): string => `${describePart(kept)} in ${kept.location}`;
+
+export function addKept({ record }: Custody, more: Kept[]): void {
+  const known = record.kept ?? [];
+  const news = more.filter((kept) => !known.some((one) => isSamePart(one, kept)));
+  record.kept = [...known, ...news.map((kept) => ({ ...kept }))];
+}
+
+/** The plan has it from the cloud's marks, so it knows of replacements from other stores too. */
+export function recallKept({ custody, order }: Job): void {
+  if (order.stakes?.kept) addKept(custody, order.stakes.kept);
+}
+
+/** A sentence for a result. Undefined if nothing is kept. */
+export function describeKept({ record: { kept = [] } }: Custody): string | undefined {
+  if (kept.length === 0) return undefined;
+  return `Kept until a new machine is in service: the old ${kept.map(describe).join(', ')}.`;
+}
+
+/** What to ask the cloud for, beside whatever is kept. */
+export function asSuccessor({ record: { kept = [] }, driver }: Custody, spec: MachineSpec) {
+  return kept.length > 0 && driver.wayBack ? driver.wayBack.successorOf(spec, kept) : spec;
+}
+
+/**
+ * The last thing that is done for a machine. Its mark comes off only once nothing is kept, so that
+ * a run from any store goes on where this one ends.
+ */
+export async function finishReplacement(job: Job, machine: Machine): Promise<void> {
+  const { custody, signals } = job;
+  const { record, report, driver } = custody;
+  if (!machine.isSuccessor) record.kept = undefined;
+  if (!record.kept) return;
+  if (machine.pendingDeploy || signals.isCancelled) {
+    const sentence = describeKept(custody);
+    if (sentence) report.warn(sentence);
+    return;
+  }
+
+  for (const problem of await discardKept(job)) report.warn(problem);
+  if (record.kept.length > 0) return;
+  try {
+    await amend(custody, machine, 'finished', async (write) =>
+      driver.wayBack?.markFinished(machine, write),
+    );
+    record.kept = undefined;
+  } catch (error) {
+    if (!(error instanceof DriverError || error instanceof StepFailure)) throw error;
+    report.warn(`It is still marked as a replacement, until the next run. ${error.message}`);
+  }
+}
+
+/** Deletes what the order lists. Resolves to a sentence for each that could not be deleted. */
+export async function discardKept({ custody, order }: Job): Promise<string[]> {
+  const { record, report } = custody;
+  const problems: string[] = [];
+  for (const kept of record.kept ?? []) {
+    if (order.stakes?.loses.some((part) => isSamePart(part, kept)) === false) {
+      report.warn(`The old ${describe(kept)} stays until the next run: the plan did not list it.`);
+      continue;
+    }
+    try {
+      await discard(custody, kept);
+      record.kept = record.kept?.filter((one) => one !== kept);
+    } catch (error) {
+      if (!(error instanceof DriverError || error instanceof StepFailure)) throw error;
+      problems.push(
+        `The old ${describe(kept)} could not be deleted, and the next run tries again. ${error.message}`,
+      );
+    }
+  }
+  return problems;
+}
+
+async function discard(custody: Custody, holder: KeptRecord): Promise<void> {
+  const { report, driver } = custody;
+  const { intent: _open, ...kept } = holder;
+  report.working('deleting what was kept');
+  await carryOutWithRetries(custody, {
+    holder,
+    purpose: 'remove',
+    request: 'discard',
+    location: kept.location,
+    beforeNewRequest: () => undefined,
+    attempt: async (write) => driver.wayBack?.discard(kept, write),
+  });
+  report.note(`The old ${describe(kept)} is no longer kept.`);
+}

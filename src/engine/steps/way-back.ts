@@ -1,0 +1,177 @@
+/** Setting a machine aside for its successor, and putting it back if that cannot be made. */
+import type { Machine } from '../../drivers/driver.ts';
+import { DriverError, isFailure, messageOf } from '../../drivers/errors.ts';
+import type { PutBackRequest } from '../../drivers/way-back.ts';
+import { trackOf } from '../../plan/identity.ts';
+import { GONE, wishes, type WayBack } from '../store/ledger.ts';
+import type { Custody } from './custody.ts';
+import { carryOutWithRetries } from './intents.ts';
+import type { CreateJob, Job } from './job.ts';
+import { describeKept } from './kept.ts';
+import { sweep } from './leftovers.ts';
+import { isPredecessor, reportRestored, sparePredecessor } from './predecessor.ts';
+import { startIfOwed } from './restart.ts';
+import { findMachine, locateMachine, readAgain, settleMachine } from './settle.ts';
+import { isInterruption, RUN_CANCELLED, StepCancelled } from './stops.ts';
+
+/** Reads what putting the machine back will take. Undefined if its driver has no way back. */
+export async function prepareWayBack(
+  job: CreateJob,
+  machine: Machine,
+): Promise<WayBack | undefined> {
+  const { custody, order, spec, vault } = job;
+  const predecessor = await custody.driver.wayBack?.describe(machine);
+  if (!predecessor) return undefined;
+  const { name, location, incarnation, state, publicIps, privateIps } = machine;
+  const { kept, description, isConfidential } = predecessor;
+  const isSealed = description !== undefined && (isConfidential || spec.secrets.length > 0);
+  return {
+    kept,
+    ...(isSealed ? { sealed: vault.seal(JSON.stringify(description)) } : { description }),
+    machine: { name, location, incarnation },
+    wish: order.wish,
+    wasRunning: state !== 'stopped' || custody.record.restart !== undefined,
+    ips: [...publicIps, ...privateIps],
+  };
+}
+
+/** For a name that no machine has. Resolves to the old machine, in the state that it was in. */
+export async function putBack(job: Job, wayBack: WayBack): Promise<Machine> {
+  const { custody, vault } = job;
+  const { record, report } = custody;
+  const { machine: ref, kept, sealed } = wayBack;
+  const description: unknown = sealed ? JSON.parse(vault.unseal(sealed)) : wayBack.description;
+  const request = { machine: ref, kept, description };
+
+  // Afterwards nothing would tell what was made for the successor from what serves the old machine.
+  await sweep(custody, { only: ({ madeBy }) => madeBy !== undefined, machineExists: true });
+  report.working('putting back');
+  if (wayBack.wasRunning && record.replacing)
+    record.restart = { machine: record.replacing.machine };
+  const machine = await requestReturn(custody, { ...request, takesAnyAddress: false }).catch(
+    (error: unknown) => {
+      if (!isFailure(error, 'invalid', 'conflict')) throw error;
+      return requestReturn(custody, { ...request, takesAnyAddress: true });
+    },
+  );
+  reportRestored(custody, machine);
+  return resume(custody, machine, wayBack);
+}
+
+async function requestReturn(custody: Custody, request: PutBackRequest): Promise<Machine> {
+  const { record, driver } = custody;
+  const { location } = request.machine;
+  let failure = new DriverError('conflict', 'Someone deleted it at once.');
+  try {
+    await carryOutWithRetries(custody, {
+      holder: record,
+      purpose: 'make',
+      request: 'put back',
+      location,
+      beforeNewRequest: () => undefined,
+      attempt: async (write) => driver.wayBack?.putBack(request, write),
+    });
+  } catch (error) {
+    if (!(error instanceof DriverError)) throw error;
+    failure = error;
+  }
+  // A request that failed may have taken effect all the same.
+  const machine = await findMachine(custody, location);
+  if (machine && isPredecessor(custody, machine)) return machine;
+  throw failure;
+}
+
+async function resume(custody: Custody, found: Machine, wayBack: WayBack): Promise<Machine> {
+  custody.record.known = trackOf(found);
+  const machine = await startIfOwed(custody, await sparePredecessor(custody, found));
+  const lost = wayBack.ips.filter(
+    (ip) => ![...machine.publicIps, ...machine.privateIps].includes(ip),
+  );
+  if (lost.length > 0 && machine.state === 'running' && !machine.unknownAddresses) {
+    custody.report.warn(`It no longer has ${lost.join(', ')}, which was not reserved.`);
+  }
+  return machine;
+}
+
+/**
+ * After a step that has failed or been cancelled: puts the old machine back, unless its successor
+ * exists. Resolves to what the step's result is to say of that.
+ */
+export async function fallBack(job: Job, error: unknown): Promise<string | undefined> {
+  const { custody, order } = job;
+  const wayBack = custody.record.replacing?.wayBack;
+  if (order.goal === 'destroy') return undefined;
+  if (wayBack && error instanceof StepCancelled && error.machineUnwanted) {
+    // The destroy that is to come deletes what is kept.
+    if ((await wishes.get(custody.backend.store, custody.key))?.goal === GONE) return undefined;
+  }
+  try {
+    const outcome = wayBack && (await goBack(job, wayBack));
+    return outcome ?? describeKept(custody);
+  } catch (failure) {
+    if (isInterruption(failure)) throw failure;
+    const sentences = [
+      `The old machine could not be put back. ${messageOf(failure)}`,
+      describeKept(custody),
+      'The next run of its map tries again.',
+    ];
+    return sentences.filter(Boolean).join(' ');
+  }
+}
+
+async function goBack(job: Job, wayBack: WayBack): Promise<string | undefined> {
+  const { custody } = job;
+  await settleMachine(custody);
+  const places = [custody.record.known?.location, wayBack.machine.location];
+  const found = await locateMachine(custody, places);
+  if (found && !isPredecessor(custody, found)) return undefined;
+
+  const machine = found ? await resume(custody, found, wayBack) : await putBack(job, wayBack);
+  return machine.state === 'running'
+    ? 'It was not replaced: the old machine is running, with its own disks.'
+    : `It was not replaced: the old machine is ${machine.state}, with its own disks.`;
+}
+
+/** Throws once it has deleted a successor that this step has just made, if the run is cancelled. */
+export async function undoIfCancelled(job: CreateJob, successor: Machine): Promise<void> {
+  const { custody, signals } = job;
+  const { record, report, driver } = custody;
+  if (!signals.isCancelled || !record.replacing?.wayBack) return;
+  const { name, location, incarnation } = successor;
+  try {
+    if (await wouldTakeOlderDisk(job, successor)) return;
+    report.working('destroying the new machine');
+    await carryOutWithRetries(custody, {
+      holder: record,
+      purpose: 'remove',
+      request: GONE,
+      location,
+      beforeNewRequest: () => undefined,
+      attempt: (write) => driver.destroy({ name, location, incarnation }, write),
+    });
+  } catch (error) {
+    if (!(error instanceof DriverError)) throw error;
+    report.warn(
+      `The new machine could not be destroyed, to put the old one back. ${error.message}`,
+    );
+    await readAgain(custody, successor);
+    return;
+  }
+  record.known = undefined;
+  throw new StepCancelled(RUN_CANCELLED);
+}
+
+/** The files can give a machine a disk that exists, and have that deleted with it. */
+async function wouldTakeOlderDisk(
+  { custody, spec }: CreateJob,
+  machine: Machine,
+): Promise<boolean> {
+  const { driver } = custody;
+  if (!driver.resources) return false;
+  const made = driver.resources.disksOf(spec, machine.location).map(({ name }) => name);
+  const parts = (await driver.partsOf?.(machine)) ?? [];
+  return parts.some(
+    ({ kind, name, goesWithMachine }) =>
+      goesWithMachine && (kind === 'boot_disk' || kind === 'volume') && !made.includes(name),
+  );
+}

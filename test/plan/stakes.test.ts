@@ -66,6 +66,21 @@ describe('on GCE', () => {
       });
     }));
 
+  test('a delete_address that the files have withdrawn releases nothing, whatever the mark says', () =>
+    planning(async ({ run, engine, write, select }) => {
+      const keptBy = async (request) => stakesOf(planView(await engine.planDestroy(request))).keeps;
+      const entry = (keys) => ({ db: { external_ip: 'front', ...keys } });
+      const hold = (keys) => write({ 'maps/prod.yml': JSON.stringify({ node: entry(keys) }) });
+      await run(entry({ delete_address: true }), { id: null });
+
+      expect(await keptBy({ names: ['db'] })).toEqual([]);
+      hold({ delete_address: true });
+      expect(await keptBy({ names: ['db'] })).toEqual([]);
+      expect(await keptBy(select(entry()))).toEqual(['address front']);
+      hold({ delete_address: false });
+      expect(await keptBy({ names: ['db'] })).toEqual(['address front']);
+    }));
+
   test('a replacement and a resize list theirs', () =>
     planning(async ({ run, view, cloud }) => {
       await run({ db: DB, web: {} });

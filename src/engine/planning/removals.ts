@@ -8,6 +8,7 @@ import { machineKey, targetOf, type Action, type Plan, type Target } from '../..
 import { someOf } from '../../plan/wording.ts';
 import type { Clouds } from '../clouds/clouds.ts';
 import { RefusedError } from '../errors.ts';
+import { DestroyOptionsReader } from './destroy-options.ts';
 import { NameSearch } from './named.ts';
 import { findStrays, findUnlisted, refuseUncertain, type MapFacts } from './strays.ts';
 import { survey } from './survey.ts';
@@ -34,10 +35,12 @@ export type Removal = Pick<
 export class RemovalPlanner {
   private readonly backend: Backend;
   private readonly clouds: Clouds;
+  private readonly options: DestroyOptionsReader;
 
   constructor(backend: Backend, clouds: Clouds) {
     this.backend = backend;
     this.clouds = clouds;
+    this.options = new DestroyOptionsReader(clouds);
   }
 
   async ofMap(specs: MachineSpec[], flags: DestroyOptions): Promise<Plan> {
@@ -46,7 +49,7 @@ export class RemovalPlanner {
       const options = { ...spec.onDestroy, ...flags };
       const addresses = options.releaseAddresses ? await this.addressesLeftBy(spec, knowledge) : [];
       const doomed = { target: targetOf(spec), options, addresses, mapId: spec.mapId ?? null };
-      return this.destruction({ ...doomed, reason: 'The map lists it.' }, knowledge);
+      return this.destruction({ ...doomed, reason: 'The map lists it.' }, knowledge, spec);
     });
     return {
       action: 'destroy',
@@ -154,21 +157,15 @@ export class RemovalPlanner {
     return { ...doomed, target: { ...doomed.target, provider: provider.alias } };
   }
 
-  private destruction(doomed: Doomed, knowledge: Knowledge): Action {
-    return planDestruction(doomed, knowledge, (machine) =>
-      this.optionsToday(doomed.target, machine),
+  /** `spec` is the machine's entry in the map that is being destroyed. */
+  private destruction(doomed: Doomed, knowledge: Knowledge, spec?: MachineSpec): Action {
+    const { target, location } = doomed;
+    const { found } = sight(knowledge, target, location);
+    const withdrawn = found && this.options.withdrawn(target, found, spec);
+    const options = { ...withdrawn, ...doomed.options };
+    return planDestruction({ ...doomed, options }, knowledge, (machine) =>
+      this.options.ofProfile(target, machine),
     );
-  }
-
-  /** A host that has no profile of its own driver is described by the main file. */
-  private optionsToday({ driver }: Target, machine: Machine): DestroyOptions | undefined {
-    const profile = this.profileOf(machine);
-    if (profile?.provider.driver === driver || !this.clouds.definitionOf(driver).hasNoCloud) {
-      return profile?.onDestroy;
-    }
-    const options = { flags: { deploy: false } };
-    const { specs } = this.clouds.configuration.readHost(driver, [machine.name], options);
-    return specs[0]?.onDestroy;
   }
 
   private profileOf({ profile }: Machine) {

@@ -1,0 +1,50 @@
+/** What the files say today of what goes with a machine, which may not be what is marked on it. */
+import type { DestroyOptions, MachineSpec } from '../../config/spec.ts';
+import type { Machine } from '../../drivers/driver.ts';
+import { machineKey, type Target } from '../../plan/plan.ts';
+import type { Clouds } from '../clouds/clouds.ts';
+
+const DELETING = ['releaseAddresses', 'deleteBootDisk'] as const;
+
+export class DestroyOptionsReader {
+  private readonly clouds: Clouds;
+  private entries?: Map<string, MachineSpec>;
+
+  constructor(clouds: Clouds) {
+    this.clouds = clouds;
+  }
+
+  /** A host that has no profile of its own driver is described by the main file. */
+  ofProfile({ driver }: Target, machine: Machine): DestroyOptions | undefined {
+    const { configuration } = this.clouds;
+    const { profile: name } = machine;
+    const profile = name === undefined ? undefined : configuration.describeProfile(name);
+    if (profile?.provider.driver === driver || !this.clouds.definitionOf(driver).hasNoCloud) {
+      return profile?.onDestroy;
+    }
+    const { specs } = configuration.readHost(driver, [machine.name], { flags: { deploy: false } });
+    return specs[0]?.onDestroy;
+  }
+
+  /**
+   * Turns off each deletion that the machine's mark asks for and its files no longer do. Where no
+   * map lists the machine, its entry may have asked, so only a profile that says false counts.
+   */
+  withdrawn(target: Target, machine: Machine, spec?: MachineSpec): DestroyOptions {
+    const marked = DELETING.filter((key) => machine.onDestroy[key]);
+    if (marked.length === 0) return {};
+    const entry = spec ?? this.entryOf(target);
+    const isWithdrawn = (key: keyof DestroyOptions) =>
+      entry ? !entry.onDestroy[key] : this.ofProfile(target, machine)?.[key] === false;
+    return Object.fromEntries(marked.filter(isWithdrawn).map((key) => [key, false]));
+  }
+
+  private entryOf(target: Target): MachineSpec | undefined {
+    this.entries ??= new Map(
+      this.clouds.configuration
+        .surveyMaps()
+        .flatMap(({ specs }) => specs.map((spec) => [machineKey(spec), spec] as const)),
+    );
+    return this.entries.get(machineKey(target));
+  }
+}

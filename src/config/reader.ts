@@ -11,6 +11,9 @@ import { resolvePlainScalar } from './yaml/scalars.ts';
 import { describeType, isNull, toObject, toPlain } from './yaml/tree.ts';
 import type { Mapping, Node, Scalar, Sequence } from './yaml/tree.ts';
 
+/** These become Salt's own files on the machine, where it may look an `sdb://` value up itself. */
+const READ_BY_SALT = new Set(['minion', 'master', 'grains']);
+
 export interface Finding extends Diagnostic {
   /** The record lacks the key, so a higher level could still put this right. */
   isAboutAbsentKey: boolean;
@@ -197,16 +200,15 @@ export class RecordReader implements SettingsReader {
       );
       return false;
     }
-    if (isSdbUri(node.text)) {
-      const detail = `"${key}" gets the text ${node.text} itself. Lookups work only as YAML values of the main file, a provider or a profile, not in a map or inside a literal string.`;
-      this.#findings.push({
-        severity: 'warning',
-        summary: 'sdb value not looked up',
-        detail,
-        at: node.at,
-        isAboutAbsentKey: false,
-      });
+    if (!isSdbUri(node.text)) return true;
+    const summary = 'sdb value not looked up';
+    const detail = `"${key}" would get the text ${node.text} itself. Lookups work only as YAML values of the main file, a provider or a profile, not in a map or inside a literal string.`;
+    if (!READ_BY_SALT.has(key)) {
+      this.#refuse(key, node, summary, detail);
+      return false;
     }
+    const { at } = node;
+    this.#findings.push({ severity: 'warning', summary, detail, at, isAboutAbsentKey: false });
     return true;
   }
 

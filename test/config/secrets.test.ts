@@ -48,8 +48,13 @@ describe('sdb://', () => {
     expect(problemsOf('db: {a: {size: own, deploy: False}}', files)).toEqual([]);
   });
 
-  test('is not looked up in a map, which is said', () => {
-    expect(problemsOf('web: {a: {size: "sdb://env/X"}}', { cloud: STORES })).toEqual([
+  test('is refused in a map, unless Salt may look it up on the machine', () => {
+    const problemsWith = (keys) => problemsOf(`web: {a: {${keys}}}`, { cloud: STORES });
+    expect(problemsWith('metadata: {db-password: "sdb://env/X"}')).toEqual([
+      'map.yml:1 error sdb value not looked up',
+    ]);
+    const login = 'deploy: True, password: hunter22';
+    expect(problemsWith(`${login}, minion: {mysql.pass: "sdb://vault/db"}`)).toEqual([
       'map.yml:1 warning sdb value not looked up',
     ]);
   });

@@ -167,6 +167,11 @@ test('disks are made, attached, detached and deleted', () =>
     expect(await a('detach_disk web1 disk_name=data')).toMatchObject({ result: true });
 
     await f('create_disk disk_name=data location=us-east1-b size=10');
+    const recreate = (keys) => f(`create_disk disk_name=data location=us-east1-b ${keys}`);
+    expect(await recreate('size=10')).toMatchObject({ result: { size: '10' } });
+    expect(await recreate('size=50 image=debian-12')).toMatchObject(
+      failure(/another size and image/),
+    );
     expect(await f('delete_disk disk_name=data')).toMatchObject(failure(/Choose with "location"/));
     expect(await f(`delete_disk disk_name=data location=${ZONE}`)).toMatchObject({ result: true });
 

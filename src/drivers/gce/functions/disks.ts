@@ -1,3 +1,4 @@
+import { DriverError } from '../../errors.ts';
 import { ArgumentError } from '../../functions.ts';
 import { Images } from '../images.ts';
 import { lastSegment, zonalPath } from '../paths.ts';
@@ -110,6 +111,22 @@ export async function prepareDisk(
   };
 }
 
+/** Repeating `create_disk` is harmless, but a disk that only has the name is not the one asked for. */
+async function checkNoOtherDisk(ref: DiskRef, content: DiskContent, { project }: Context) {
+  const disk = await project.find(ref);
+  if (!disk) return;
+  const { size, image, snapshot, type } = content;
+  const differences = [
+    size !== undefined && Number(disk.sizeGb) !== size && 'size',
+    lastSegment(disk.type ?? '') !== type && 'type',
+    (image === undefined) !== !disk.sourceImage && 'image',
+    lastSegment(snapshot ?? '') !== lastSegment(disk.sourceSnapshot ?? '') && 'snapshot',
+  ].filter(Boolean);
+  if (differences.length === 0) return;
+  const message = `The ${describeRef(ref)} already exists, with another ${differences.join(' and ')}.`;
+  throw new DriverError('conflict', message);
+}
+
 async function snapshotPath(project: Project, name: string): Promise<string> {
   if (name.includes('/')) return name;
   const ref = { collection: 'snapshots', name } as const;
@@ -146,6 +163,7 @@ export const diskFunctions = {
     },
     async run({ disk_name, location, ...content }, context) {
       const ref = diskRef(disk_name, location);
+      await checkNoOtherDisk(ref, content, context);
       const make = await prepareDisk(ref, content, context);
       await make();
       return showDisk(context.project, ref);

@@ -23,4 +23,4 @@ ENV NODE_ENV=production CLOUDCTL_CONFIG_DIR=/etc/cloudctl CLOUDCTL_STATE_DIR=/va
 USER 1000:1000
 EXPOSE 8090
 ENTRYPOINT ["cloudctl"]
-CMD ["serve", "--host", "0.0.0.0"]
+CMD ["serve", "--host", "0.0.0.0", "--no-first-token"]

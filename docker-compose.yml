@@ -62,7 +62,7 @@ services:
 
   daemon:
     <<: *cloudctl
-    command: serve --host 0.0.0.0 --port 8090 --no-worker
+    command: serve --host 0.0.0.0 --port 8090 --no-worker --no-first-token
     environment:
       <<: *environment
       CLOUDCTL_TOKEN: ${CLOUDCTL_ADMIN_TOKEN:-}
@@ -92,7 +92,7 @@ services:
   emulated-daemon:
     <<: *cloudctl
     profiles: [emulator]
-    command: serve --host 0.0.0.0 --port 8090 --no-worker
+    command: serve --host 0.0.0.0 --port 8090 --no-worker --no-first-token
     environment: *emulated-environment
     volumes: *emulated-volumes
     networks: [default, store]

@@ -115,6 +115,10 @@ describe('the door', () => {
     const env = { CLOUDCTL_TOKEN: '' };
     const args = ['--emulate', '--tls-cert', 'cert.pem', '--tls-key', 'key.pem'];
 
+    const asService = await startDaemon(site, { args: [...args, '--no-first-token'], env });
+    asService.child.kill();
+    expect((await asService.finished).stdout).not.toContain('cloudctl_');
+
     const first = await startDaemon(site, { args, env });
     first.child.kill();
     expect((await first.finished).stderr).not.toContain(first.token);

@@ -15,6 +15,7 @@ interface ServeFlags extends SettingFlags {
   host: string;
   port: number;
   worker: boolean;
+  firstToken: boolean;
   tlsCert?: string;
   tlsKey?: string;
   maxBody: number;
@@ -31,6 +32,7 @@ export function define(): Command {
     .option('--host <address>', 'the address to listen on', nonEmpty, '127.0.0.1')
     .option('--port <n>', 'the port, or 0 for any free one', port, 8090)
     .option('--no-worker', 'leave the tasks of runs to "cloudctl worker"; needs Redis')
+    .option('--no-first-token', 'make and print no admin token, where the output is a log')
     .option('--tls-cert <file>', 'serve HTTPS with this PEM certificate chain', nonEmpty)
     .option('--tls-key <file>', "the certificate's PEM private key", nonEmpty)
     .optionsGroup('Limits:')
@@ -70,7 +72,7 @@ export async function main(args: string[]): Promise<number> {
     const parts = { ...resident, metrics, tokens, limits };
     const daemon = await startDaemon({ ...parts, host, port, tls }).catch(explainListenFailure);
 
-    const firstToken = await tokens.ensureFirst();
+    const firstToken = flags.firstToken && (await tokens.ensureFirst());
     if (firstToken) await print(`The first admin token, which is shown only once: ${firstToken}\n`);
     log.info({ url: daemon.url }, 'The daemon is ready.');
     await print(`cloudctl is listening on ${daemon.url}\n`);

@@ -3,18 +3,7 @@ import { expect, test } from 'vitest';
 import { gce } from './gce.ts';
 import { mendingOnGce } from './mending/gce.ts';
 import { proxmox } from './proxmox/platform.ts';
-import { playSeeds, range } from './seeds.ts';
-
-/**
- * The first report that matches, among the schedules that pass with every safeguard in place. The
- * search begins at the seed that last gave one, and goes on if a change has given it another story.
- */
-async function firstBroken(platform, pattern, sabotage, likelySeed) {
-  for await (const text of playSeeds(platform, [likelySeed, ...range(1, 1000)], sabotage)) {
-    if (pattern.test(text)) return text;
-  }
-  return undefined;
-}
+import { firstBroken } from './seeds.ts';
 
 test('the simulation finds a twin or an orphan when a resend takes a new requestId', async () => {
   const request = ({ url, ...rest }) => ({

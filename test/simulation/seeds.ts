@@ -20,5 +20,16 @@ export async function brokenBy(platform, seeds) {
   return broken;
 }
 
+/**
+ * The first report that matches, among the schedules that pass with every safeguard in place. The
+ * search begins at the seed that last gave one, and goes on if a change has given it another story.
+ */
+export async function firstBroken(platform, pattern, sabotage, likelySeed) {
+  for await (const text of playSeeds(platform, [likelySeed, ...range(1, 1000)], sabotage)) {
+    if (pattern.test(text)) return text;
+  }
+  return undefined;
+}
+
 export const range = (first, last) =>
   Array.from({ length: last - first + 1 }, (_, index) => first + index);

@@ -166,7 +166,8 @@ function* volumesFollowTheirMachine({ step, before, after, ending }, memory) {
     const isSame = before.machines.some(
       (one) => one.bootDisk === machine.bootDisk && one.disks.includes(disk.id),
     );
-    const isNew = !withId(before.machines, machine.id);
+    // No machine can be given a volume that is in another zone.
+    const isNew = !withId(before.machines, machine.id) && machine.zone === disk.zone;
     const isListed = known.hasServed && isToBeKept(settingsFor(step, machine.name), known);
     if (isSame || (isNew && isListed)) yield `a machine lost its volume: ${disk.name}`;
   }

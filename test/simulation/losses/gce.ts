@@ -194,11 +194,12 @@ function look(cloud) {
     };
   }
 
-  function describeDisk({ id, name, selfLink, sizeGb, sourceImage, labels }) {
+  function describeDisk({ id, name, zone, selfLink, sizeGb, sourceImage, labels }) {
     const user = instances.find((one) => one.disks.some(({ source }) => source === selfLink));
     return {
       id,
       name,
+      zone: basename(zone),
       size: Number(sizeGb),
       isBoot: sourceImage !== undefined,
       user: user?.name,

@@ -88,6 +88,17 @@ export const ON_PROXMOX = {
   },
 };
 
+/** The moments just after each commit and each write to the cloud. No other leaves anything new. */
+function noteKillPoints(world, { store }, life) {
+  const killPoints = [];
+  const commit = store.commit.bind(store);
+  store.commit = (change) => commit(change).then(() => void killPoints.push(life.moments.length));
+  world.sabotage.request = (request) => {
+    if (world.platform.isWrite(request)) killPoints.push(life.moments.length + 2);
+  };
+  return killPoints;
+}
+
 /** Plays a story that begins with the machine `db` as `cloud.old` has it. */
 export function withOldMachine(cloud, story) {
   return inStory(async (site) => {
@@ -96,14 +107,15 @@ export function withOldMachine(cloud, story) {
 
     /** Resolves to undefined if the process is killed. `meanwhile` is given a way to cancel. */
     async function apply(settings, { replace = true, atMoment, meanwhile } = {}) {
-      const { engine, life } = startProcess(site.world, { atMoment, frozenForMs: Infinity });
+      const { engine, backend, life } = startProcess(site.world, { atMoment, frozenForMs: Infinity });
+      const killPoints = noteKillPoints(site.world, backend, life);
       async function work() {
         const plan = await engine.planCreate(site.select({ db: settings }), { replace });
         const request = { requestedBy: 'test', subject: 'map', parallel: true };
         const { id } = await engine.submit(plan, request);
         void meanwhile?.(() => engine.cancel(id));
         const [machine] = (await engine.conduct(id)).machines;
-        return { ...machine, action: plan.actions[0], moments: [...life.moments] };
+        return { ...machine, action: plan.actions[0], killPoints };
       }
       return Promise.race([work(), life.died]).finally(() => life.kill());
     }

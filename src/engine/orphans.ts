@@ -1,6 +1,6 @@
 import type { Backend } from '../backends/backend.ts';
 import type { Provider } from '../config/spec.ts';
-import type { Resource } from '../drivers/driver.ts';
+import type { Driver, Resource } from '../drivers/driver.ts';
 import { DriverError } from '../drivers/errors.ts';
 import { machineKey, type Target } from '../plan/plan.ts';
 import { accessOf, distinctAccounts, type Clouds } from './clouds/clouds.ts';
@@ -46,7 +46,7 @@ export interface OrphanListing {
   problems: string[];
 }
 
-/** Leaves out whatever a live run is working with. */
+/** Leaves out whatever a live run is working with, or a replacement keeps as its way back. */
 export async function listOrphans(backend: Backend, clouds: Clouds): Promise<OrphanListing> {
   const providers = distinctAccounts(clouds.configuration.providers);
   const listings = await Promise.all(providers.map((one) => listAccount(backend, clouds, one)));
@@ -69,7 +69,10 @@ async function listAccount(
       (await driver.resources?.list(['address', 'disk'])) ?? {};
     const live = new Set([...liveBefore, ...(await liveRuns(backend))]);
 
-    const unused = resources.filter(({ mark, users }) => mark && users.length === 0);
+    const unused = await withoutWaysBack(
+      driver,
+      resources.filter(({ mark, keptFor, users }) => (mark || keptFor) && users.length === 0),
+    );
     const judged = await Promise.all(unused.map((one) => judge(backend, provider, one, live)));
     return {
       orphans: judged.filter((orphan) => orphan !== undefined),
@@ -81,6 +84,16 @@ async function listAccount(
   }
 }
 
+/** The replacement may be another store's, so the successor's mark is asked. */
+async function withoutWaysBack(driver: Driver, unused: Resource[]): Promise<Resource[]> {
+  if (!unused.some(({ keptFor }) => keptFor)) return unused;
+  const { machines, unreachable } = await driver.list();
+  const marked = machines.filter(({ isSuccessor, isLeaving }) => isSuccessor || isLeaving);
+  const isNeeded = (name: string) =>
+    unreachable.length > 0 || marked.some((one) => one.name === name);
+  return unused.filter(({ keptFor }) => !keptFor || !isNeeded(keptFor));
+}
+
 async function judge(
   { store, leases }: Backend,
   provider: Provider,
@@ -89,7 +102,8 @@ async function judge(
 ): Promise<Orphan | undefined> {
   const key = resourceKey(provider.account, resource);
   const { claimedBy } = (await resourceRecords.get(store, key)) ?? {};
-  const name = claimedBy?.slice(provider.account.length + 1) ?? resource.mark?.machine ?? '';
+  const owner = resource.keptFor ?? resource.mark?.machine ?? '';
+  const name = claimedBy?.slice(provider.account.length + 1) ?? owner;
   const machine = { ...accessOf(provider), name };
 
   const [record, wish, held] = await Promise.all([
@@ -98,6 +112,7 @@ async function judge(
     leases.held([resourceLease(key), machineLease(machineKey(machine))]),
   ]);
   if (held.includes(true) || (wish && live.has(wish.run))) return undefined;
+  if (resource.keptFor && record?.kept?.some(({ id }) => id === resource.id)) return undefined;
 
   const leftover = record?.leftovers.find((one) => isLeftover(one, resource));
   const lostClaim = resource.kind === 'address' && !claimedBy;

@@ -232,6 +232,7 @@ export function answersHiding(secrets: readonly string[]) {
     role: role.optional(),
     users: names,
     mark: z.object({ machine: z.string(), write: z.string() }).optional(),
+    keptFor: z.string().optional(),
     extra: extra.optional(),
   } satisfies EveryFieldOf<Omit<Resource, keyof ResourceRef>>);
   const quota: z.ZodType<Quota> = z.object({

@@ -36,6 +36,7 @@ export const ON_GCE = {
   moved: { ...db, location: ELSEWHERE },
   full: { outOfStock: [ELSEWHERE] },
   creating: 'instances.insert',
+  discarding: 'disks.delete',
   look({ cloud }) {
     const { instances, disks } = cloud.snapshot();
     const idOf = ({ source }) => disks.find(({ name }) => name === basename(source)).id;
@@ -72,6 +73,7 @@ export const ON_PROXMOX = {
   moved: container,
   full: { outOfMemory: ['pve2'] },
   creating: 'lxc.create',
+  discarding: 'qemu.delete',
   look({ cloud }) {
     const guests = cloud.guests().filter(({ config }) => !config.template);
     const isKept = ({ config }) => config.description?.includes('kept=');
@@ -107,7 +109,10 @@ export function withOldMachine(cloud, story) {
 
     /** Resolves to undefined if the process is killed. `meanwhile` is given a way to cancel. */
     async function apply(settings, { replace = true, atMoment, meanwhile } = {}) {
-      const { engine, backend, life } = startProcess(site.world, { atMoment, frozenForMs: Infinity });
+      const { engine, backend, life } = startProcess(site.world, {
+        atMoment,
+        frozenForMs: Infinity,
+      });
       const killPoints = noteKillPoints(site.world, backend, life);
       async function work() {
         const plan = await engine.planCreate(site.select({ db: settings }), { replace });

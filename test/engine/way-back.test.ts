@@ -1,7 +1,17 @@
 /** A replacement keeps the old machine until the new one is in service. */
 import { describe, expect, test } from 'vitest';
+import { switchPower } from '../../src/engine/power.ts';
+import { machineRecords } from '../../src/engine/store/ledger.ts';
 import { sleep } from '../simulation/clock.ts';
-import { ON_GCE, ON_PROXMOX, withOldMachine } from './way-back-support.ts';
+import { startProcess } from '../simulation/process.ts';
+import { ZONE } from './support.ts';
+import { ELSEWHERE, ON_GCE, ON_PROXMOX, withOldMachine } from './way-back-support.ts';
+
+async function stop({ world, select }, settings) {
+  const { engine, backend } = startProcess(world);
+  const [{ target, found }] = (await engine.planCreate(select({ db: settings }))).actions;
+  await switchPower(backend, engine.openClouds(), { target, machine: found, action: 'stop' });
+}
 
 describe.each([
   ['GCE', ON_GCE],
@@ -36,4 +46,136 @@ describe.each([
       expect([status, reason]).toEqual(['cancelled', expect.stringContaining('is running')]);
       expect(site.look()).toEqual(site.before);
     }));
+
+  test('a machine that was stopped is put back stopped', () =>
+    withOldMachine(cloud, async (site) => {
+      await stop(site, cloud.old);
+      const before = site.look();
+      site.cloud.configure(cloud.full);
+      expect((await site.apply(cloud.moved)).failure.message).toContain('is stopped');
+      expect(site.look()).toEqual(before);
+    }));
+
+  test('what cannot be deleted is no orphan and no machine, and a run from any store deletes it', () =>
+    withOldMachine(cloud, async (site) => {
+      site.cloud.configure({
+        faults: [{ method: cloud.discarding, status: 403, times: Infinity }],
+      });
+      const { status, warnings } = await site.apply(cloud.rebuilt);
+      expect([status, warnings[0]]).toEqual(['created', expect.stringContaining('not be deleted')]);
+
+      site.cloud.configure({ faults: [] });
+      await site.loseStore();
+      expect(await site.orphans()).toEqual([]);
+      const { engine } = startProcess(site.world);
+      const driver = await engine.openClouds().driverFor(site.select({ db: cloud.old }).specs[0]);
+      expect((await driver.list()).machines.map(({ name }) => name)).toEqual(['db']);
+
+      const { action } = await site.apply(cloud.rebuilt, { replace: false });
+      expect(action.stakes.loses[0].note).toContain('kept from before its replacement');
+      expect(site.look().loose).toEqual([]);
+    }));
 });
+
+describe('on GCE', () => {
+  const { old, rebuilt, moved } = ON_GCE;
+  const diskNames = ({ cloud }) =>
+    cloud
+      .snapshot()
+      .disks.map(({ name }) => name)
+      .sort();
+
+  test('with no room for either machine, the disks are kept, and the store holds no secret', () =>
+    withOldMachine(ON_GCE, async (site) => {
+      site.cloud.configure({ outOfStock: [ZONE] });
+      const { failure } = await site.apply({ ...rebuilt, metadata: {} });
+      expect(failure.message).toContain(`boot disk db in ${ZONE}, volume db-scratch in ${ZONE}`);
+      expect(await site.orphans()).toEqual([]);
+      const records = await machineRecords.all(startProcess(site.world).backend.store);
+      expect(JSON.stringify([...records])).not.toContain('hunter2');
+
+      site.cloud.configure({ outOfStock: [] });
+      const { status, changes } = await site.apply(old, { replace: false });
+      expect([status, changes]).toEqual(['existing', ['restored']]);
+      expect(site.look()).toEqual(site.before);
+    }));
+
+  test('the old machine comes back even if another has taken its unreserved internal IP', () =>
+    withOldMachine(ON_GCE, async (site) => {
+      const [[ip]] = site.before.machines[0].addresses;
+      site.cloud.configure({ outOfStock: [ZONE] });
+      await site.apply(rebuilt);
+      site.cloud.configure({ outOfStock: [] });
+      await site.create({ other: { location: ELSEWHERE, internal_ip: ip } });
+
+      const { warnings } = await site.apply(old, { replace: false });
+      expect(warnings).toEqual([expect.stringContaining(`no longer has ${ip}`)]);
+      expect(site.look().machines[0].disks).toEqual(site.before.machines[0].disks);
+    }));
+
+  test('disks under stand-in names are kept and reused as any others are', () =>
+    withOldMachine(ON_GCE, async (site) => {
+      await site.apply(rebuilt);
+      const standIns = diskNames(site);
+      expect(standIns).toEqual([
+        expect.stringMatching(/^db-scratch-v2-/),
+        expect.stringMatching(/^db-v2-/),
+      ]);
+
+      const volumes = [{ name: 'scratch', size: 20 }];
+      const lasting = { db: { ...rebuilt, volumes, ex_disk_auto_delete: false } };
+      await site.command((engine) => engine.planCreate(site.select(lasting), { update: true }));
+      const [{ disks }] = site.look().machines;
+      await site.destroy(['db']);
+      expect((await site.create(lasting)).status).toBe('succeeded');
+      expect(site.look().machines[0].disks).toEqual(disks);
+      expect(diskNames(site)).toEqual(standIns);
+    }));
+
+  test('a raw data disk under a stand-in name is no drift, and gets its own name back', () =>
+    withOldMachine(ON_GCE, async (site) => {
+      const ex_disks_gce_struct = [
+        { boot: true, autoDelete: true, initializeParams: { diskSizeGb: 10 } },
+        { autoDelete: true, initializeParams: { diskSizeGb: 30 } },
+      ];
+      const raw = { location: ZONE, ex_disks_gce_struct };
+      await site.destroy(['db']);
+      await site.apply(raw);
+      await site.apply({ ...raw, ip_forwarding: true });
+      expect((await site.apply({ ...raw, ip_forwarding: true })).action.drift).toEqual([]);
+      await site.apply({ ...raw, ip_forwarding: false });
+      expect(diskNames(site)).toEqual(['db', 'db-1']);
+    }));
+
+  test.each(['instances.delete', 'instances.insert'])(
+    'a replacement with no way back, as 0.1.0 left it at %s, is finished',
+    (killAt) =>
+      withOldMachine(ON_GCE, async (site) => {
+        const { platform } = site.world;
+        site.world.platform = { ...platform, driverOver: withoutWayBack(platform) };
+        const plan = (engine) => engine.planCreate(site.select({ db: moved }), { replace: true });
+        await site.command(plan, { killAt });
+        site.world.platform = platform;
+
+        expect(await site.apply(moved)).toMatchObject({ status: 'created', replaced: true });
+        expect(site.look()).toMatchObject({ machines: [{ isUp: true }], loose: [] });
+      }),
+  );
+});
+
+function withoutWayBack({ driverOver }) {
+  return (...parts) => {
+    const definition = driverOver(...parts);
+    const open = async (...given) =>
+      Object.assign(await definition.open(...given), { wayBack: undefined });
+    return { ...definition, open };
+  };
+}
+
+test('on Proxmox, a guest is not replaced by one that needs its VMID', () =>
+  withOldMachine(ON_PROXMOX, async (site) => {
+    const [vmid] = site.before.machines[0].disks;
+    const { failure } = await site.apply({ ...ON_PROXMOX.rebuilt, vmid });
+    expect(failure.message).toContain('both cannot have that VMID');
+    expect(site.look()).toEqual(site.before);
+  }));

@@ -15,13 +15,20 @@ export const STATUS_COLOURS: Record<MachineStatus, Colour> = {
   waiting: 'dim',
 };
 
-const COUNTED = ['replaced', 'updated', 'adopted', 'started', ...Object.keys(STATUS_COLOURS)];
+const COUNTED = [
+  'replaced',
+  'updated',
+  'adopted',
+  'restored',
+  'started',
+  ...Object.keys(STATUS_COLOURS),
+];
 
 /** Its status, or a word that says better what was done to it. */
 export function outcomeOf({ status, replaced, changes }: RunMachine): string {
   if (status === 'created' && replaced) return 'replaced';
   if (status !== 'existing' || !changes) return status;
-  return ['adopted', 'started'].find((word) => changes.includes(word)) ?? 'updated';
+  return ['adopted', 'restored', 'started'].find((word) => changes.includes(word)) ?? 'updated';
 }
 
 /** Where a machine stands, in a few words. */

@@ -33,6 +33,7 @@ export function applyEvent(machines: MachinesByName, event: CloudEvent): boolean
     return listed !== undefined && listed.state !== 'running';
   }
 
+  if (step === 'restored') return true;
   const state = STATE_AFTER.get(step);
   if (!state && !GONE.includes(step)) return false;
   const [machine] = namesakes;

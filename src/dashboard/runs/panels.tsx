@@ -32,7 +32,7 @@ export function MachineSteps({ run, machine, onClose }: PanelProps & { machine: 
           Now: machine.activity,
           Took: duration(machine.started_at, machine.finished_at),
           Changed: machine.changes.join(', '),
-          'Old machine': machine.replaced && 'destroyed',
+          'Old machine': machine.replaced && 'replaced',
           Profile: machine.profile,
           Location: machine.location,
           Addresses: [...machine.public_ips, ...machine.private_ips].join('\n'),

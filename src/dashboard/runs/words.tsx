@@ -23,7 +23,7 @@ export function countsOf({ counts, machine_count }: RunSummary): string {
 export function outcomeOf({ status, replaced, changes }: RunMachine): string {
   if (status === 'created' && replaced) return 'replaced';
   if (status !== 'existing' || changes.length === 0) return status;
-  return changes.find((change) => change === 'adopted' || change === 'started') ?? 'updated';
+  return ['adopted', 'restored', 'started'].find((word) => changes.includes(word)) ?? 'updated';
 }
 
 export function RunStatus({ run: { status, abandoned } }: { run: RunSummary }) {

@@ -12,6 +12,7 @@ import { externalIpv6Fields } from './ipv6.ts';
 import { addressDescription, markOfAddress, markOfDisk } from './marks.ts';
 import { lastSegment, regionOf, scopeOf, subnetworkPath } from './paths.ts';
 import type { GceSettings } from './settings.ts';
+import { keptOf } from './way-back/marks.ts';
 import { diskNameFor } from './way-back/stand-ins.ts';
 
 export const scopeOfResource = ({ kind, scope }: ResourceRef): Scope =>
@@ -47,6 +48,7 @@ function fromDisk(disk: Disk): Resource {
     ready: disk.status !== 'CREATING',
     users: (disk.users ?? []).map(lastSegment),
     mark: markOfDisk(disk.labels),
+    keptFor: keptOf(disk)?.machine,
   };
 }
 

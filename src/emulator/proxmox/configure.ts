@@ -1,13 +1,14 @@
 import { createHash } from 'node:crypto';
 import { demandOnGuest } from './access.ts';
 import { allocateDrives, requestedConfig } from './changes.ts';
-import { CONFIG_KEYS, isNic, needsRestart, privilegeFor } from './config-keys.ts';
+import { CONFIG_KEYS, isNic, NAME_KEY, needsRestart, privilegeFor } from './config-keys.ts';
 import { failure, invalid } from './errors.ts';
 import { formatOf, splitList } from './formats.ts';
 import {
   checkUnlocked,
   guestAt,
   isRunning,
+  record,
   saveGuest,
   withChanges,
   type GuestRef,
@@ -87,6 +88,8 @@ function applyChanges(world: World, guest: Guest, changes: Changes): void {
   const changed = { ...guest, config: withChanges(guest.config, now), pending };
   const isRewired = guest.type === 'lxc' && isRunning(guest) && Object.keys(now).some(isNic);
   saveGuest(world, isRewired ? { ...changed, nics: bringUpNics(world, changed) } : changed);
+  const name = NAME_KEY[guest.type];
+  if (changed.config[name] !== guest.config[name]) record(world, 'renamed', changed);
 }
 
 export function configureNow(world: World, call: ApiCall, ref: GuestRef): null {

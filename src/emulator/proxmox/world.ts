@@ -130,7 +130,7 @@ export interface Step {
 
 export interface HistoryEntry {
   at: number;
-  event: 'created' | 'deleted';
+  event: 'created' | 'renamed' | 'deleted';
   vmid: number;
   node: string;
   name?: string;

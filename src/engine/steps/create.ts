@@ -25,7 +25,7 @@ import { startIfOwed } from './restart.ts';
 import { locateMachine, settleMachine } from './settle.ts';
 import { StepFailure } from './stops.ts';
 import { newVolumesOf } from './volumes.ts';
-import { putBack, undoIfCancelled } from './way-back.ts';
+import { wayBackToTake, putBack, undoIfCancelled } from './way-back.ts';
 
 /** Reserves the addresses of a machine that must wait for others, so that it can start sooner. */
 export async function reserveAhead(job: CreateJob): Promise<void> {
@@ -49,7 +49,7 @@ export async function reserveAhead(job: CreateJob): Promise<void> {
  * throw to refuse one that is there already.
  */
 export async function createMachine(planned: CreateJob, vet = checkIfPutBack): Promise<void> {
-  const { custody, order } = planned;
+  const { custody } = planned;
   const { record, report } = custody;
   const job = { ...planned, spec: asSuccessor(custody, planned.spec) };
   const isAnnounced = report.progress.startedAt !== undefined;
@@ -59,7 +59,8 @@ export async function createMachine(planned: CreateJob, vet = checkIfPutBack): P
   const creation = await resolveCreation(job);
   // Settling forgets which disks an open request was to make.
   const { leftovers } = record;
-  const { applied, found } = await settleMachine(custody, creation.request);
+  const wayBack = wayBackToTake(job);
+  const { applied, found } = await settleMachine(custody, wayBack ? undefined : creation.request);
   const existing = found ?? (await findExisting(job));
   if (existing && !existing.unfinished) {
     record.intent = undefined;
@@ -75,17 +76,14 @@ export async function createMachine(planned: CreateJob, vet = checkIfPutBack): P
   if (applied === 'remove') announcePredecessorGone(job);
   if (!existing && !record.intent) await clearPredecessor(job);
 
-  const wayBack = record.replacing?.wayBack;
-  // Only a run that asks for the same, or for a replacement, may cost the old machine its disks.
-  const mayReplace = wayBack?.wish === order.wish || order.mend?.kind === 'replace';
-  if (wayBack && !mayReplace && !existing) {
+  if (wayBack && !existing) {
     const machine = await putBack(job, wayBack);
     await vet(planned, machine);
     return finishExisting(job, machine);
   }
 
   // A half-made successor bars the way back, so its request is seen through.
-  if (!(wayBack && existing && record.intent)) await checkStillWanted(job);
+  if (!(record.replacing?.wayBack && existing && record.intent)) await checkStillWanted(job);
   if (creation.failure) throw creation.failure;
   if (!isAnnounced && !report.progress.isGone) report.emit('machine.creating', report.identity);
   report.working('preparing');
@@ -105,7 +103,7 @@ export async function createMachine(planned: CreateJob, vet = checkIfPutBack): P
 async function checkIfPutBack(planned: CreateJob, machine: Machine): Promise<void> {
   const { custody, order } = planned;
   const wasPutBack = custody.report.progress.changes?.includes(RESTORED);
-  if (!wasPutBack && (order.found || !order.stakes?.kept)) return;
+  if (order.yields || (!wasPutBack && (order.found || !order.stakes?.kept))) return;
   const { spec } = await resolveSettings(planned, 'It was not compared.');
   const differences = (await custody.driver.drift?.compare({ spec, machine })) ?? [];
   const lasting = differences.filter(({ remedy }) => remedy === 'replace');

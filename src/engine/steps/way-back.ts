@@ -35,6 +35,16 @@ export async function prepareWayBack(
   };
 }
 
+/**
+ * The way back, if this run is to take it. Only a person who asks for a replacement, or for the very
+ * machine that an earlier one was to make, may cost the old machine its disks.
+ */
+export function wayBackToTake({ custody, order }: Job): WayBack | undefined {
+  const wayBack = custody.record.replacing?.wayBack;
+  const asksTheSame = wayBack?.wish === order.wish && !order.yields;
+  return asksTheSame || order.mend?.kind === 'replace' ? undefined : wayBack;
+}
+
 /** For a name that no machine has. Resolves to the old machine, in the state that it was in. */
 export async function putBack(job: Job, wayBack: WayBack): Promise<Machine> {
   const { custody, vault } = job;

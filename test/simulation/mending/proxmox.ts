@@ -59,6 +59,12 @@ function fleetOf(guests) {
   return Object.fromEntries(entries);
 }
 
+function* nothingLeftKept({ guests }) {
+  for (const guest of guests.filter(({ config }) => /kept=|successor=/.test(config.description))) {
+    yield `${nameOf(guest)} is left over from a replacement.`;
+  }
+}
+
 export const mendingOnProxmox = {
   ...proxmox,
   createCloud(scenario) {
@@ -69,5 +75,5 @@ export const mendingOnProxmox = {
   drawScenario: (random) => drawMending(random, kit),
   watch: (world) => watch(world, (cluster) => fleetOf(cluster.guests())),
   brokenPromises: (outcome) =>
-    brokenByMending(outcome, kit, [oneGuestPerName, nothingForeignTouched]),
+    brokenByMending(outcome, kit, [oneGuestPerName, nothingForeignTouched, nothingLeftKept]),
 };

@@ -15,7 +15,7 @@ const PROMISES = [
 export const brokenPromises = (outcome) => PROMISES.flatMap((promise) => [...promise(outcome)]);
 
 export const nameOf = ({ config }) => config.name ?? config.hostname;
-const isOurs = (name) => /^m\d+$/.test(name);
+const isOurs = (name) => /^(kept-\d+-)?m\d+$/.test(name);
 export const isUnfinished = ({ config }) => config.description?.includes('stage=');
 
 function stateOf({ scenario, guests, finalRun }, name, status) {
@@ -38,9 +38,11 @@ function stateOf({ scenario, guests, finalRun }, name, status) {
 export function* oneGuestPerName({ history, events }) {
   const living = new Map();
   for (const { event, name, vmid } of history.filter((entry) => isOurs(entry.name))) {
-    if (event === 'deleted') living.delete(name);
-    else if (living.has(name)) yield `${name} has a twin: ${living.get(name)} and ${vmid}.`;
-    else living.set(name, vmid);
+    living.delete(vmid);
+    if (event === 'deleted') continue;
+    const twin = [...living.keys()].find((other) => living.get(other) === name);
+    if (twin) yield `${name} has a twin: ${twin} and ${vmid}.`;
+    living.set(vmid, name);
   }
   for (const name of new Set<string>(history.map((entry) => entry.name))) {
     const announced = events.filter(({ tag }) => tag === `salt/cloud/${name}/created`).length;

@@ -112,7 +112,8 @@ async function judge(
     leases.held([resourceLease(key), machineLease(machineKey(machine))]),
   ]);
   if (held.includes(true) || (wish && live.has(wish.run))) return undefined;
-  if (resource.keptFor && record?.kept?.some(({ id }) => id === resource.id)) return undefined;
+  const isKept = resource.keptFor && record?.kept?.some(({ id }) => id === resource.id);
+  if (isKept || record?.replacing?.wayBack) return undefined;
 
   const leftover = record?.leftovers.find((one) => isLeftover(one, resource));
   const lostClaim = resource.kind === 'address' && !claimedBy;

@@ -2,6 +2,10 @@
 import { describe, expect, test } from 'vitest';
 import { ON_GCE, ON_PROXMOX, withOldMachine } from './way-back-support.ts';
 
+/** The tests share the kill points among them. With KILLS=all, each one takes them all. */
+const STRIDE = process.env.KILLS === 'all' ? 1 : 3;
+let turns = 0;
+
 describe.each([
   ['GCE', ON_GCE],
   ['Proxmox', ON_PROXMOX],
@@ -15,11 +19,11 @@ describe.each([
     const killPoints = await play(undefined, (_site, machine) => machine.killPoints);
     expect(killPoints.length).toBeGreaterThan(15);
 
+    const offset = turns++ % STRIDE;
     const broken = [];
-    for (const moment of killPoints) {
+    for (const moment of killPoints.filter((_point, index) => index % STRIDE === offset)) {
       await play(moment, follow).catch((error) => broken.push({ moment, error }));
     }
-    if (process.env.WB) for (const {moment, error} of broken) console.log(moment, '/', killPoints.at(-1), error.message.slice(0,300), JSON.stringify(error.actual)?.slice(0,700));
     expect(broken.map(({ moment, error }) => `moment ${moment}: ${error.message}`)).toEqual([]);
   }
   const SUCCEEDING = { settings: cloud.rebuilt };

@@ -72,6 +72,7 @@ export class Selector {
       settings: overlay(own, flags),
       mapId,
     });
+    if (machine.spec && isPosted) machine.spec.isPosted = true;
     const postedVars = isPosted ? overrides.entries.get('host_vars') : undefined;
     if (machine.spec && postedVars?.kind === 'mapping') {
       machine.spec.postedHostVars = [...postedVars.entries.keys()];

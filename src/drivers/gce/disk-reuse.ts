@@ -31,10 +31,11 @@ const HOW_TO_AVOID: Record<NewDisk['kind'], string> = {
 
 /**
  * Why the disk may not take the place of the one that is wanted. A kept boot disk needs no mark,
- * since salt-cloud's have none. A data disk must bear the machine's.
+ * since salt-cloud's have none, unless a caller of the daemon has chosen the name. A data disk must
+ * bear the machine's.
  */
 export function whyNotReused(
-  { name: machine, onDestroy }: Pick<MachineSpec, 'name' | 'onDestroy'>,
+  { name: machine, onDestroy, isPosted }: Pick<MachineSpec, 'name' | 'onDestroy' | 'isPosted'>,
   { kind, name, autoDelete, isBoot }: Pick<NewDisk, 'kind' | 'name' | 'autoDelete' | 'isBoot'>,
   disk: Disk,
 ): string | undefined {
@@ -53,7 +54,7 @@ export function whyNotReused(
   if (kept) return `${subject}, kept until the replacement of ${kept.machine} has been deployed.`;
 
   const forNew = `For a new disk, ${avoid}, or delete this one with the function delete_disk.`;
-  if (owner === undefined && !isBoot) {
+  if (owner === undefined && (!isBoot || (isPosted && !autoDelete))) {
     const claim = `gcloud compute disks add-labels ${name} --zone ${zone} --labels ${MACHINE_LABEL}=${machine}`;
     return `${subject}, and is not marked as this machine's. If it is, mark it with "${claim}". ${forNew}`;
   }

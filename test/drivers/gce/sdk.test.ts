@@ -38,7 +38,7 @@ it('sends through our transport alone, to the endpoint, with the request id', as
 it('loads clients on the pruned schema, and leaves the whole SDK to its other users', async () => {
   const path = require.resolve('@google-cloud/compute/build/src/v1/disks_client.js');
   const client = createClient('disks', 'http://127.0.0.1:1', async () => Buffer.from('{}'));
-  expect(await client.initialize()).not.toHaveProperty('setLabels');
+  expect(await client.initialize()).not.toHaveProperty('setIamPolicy');
   expect(require.cache[FULL_SCHEMA_PATH]).toBeUndefined();
   expect(require.cache[path]).toBeUndefined();
 

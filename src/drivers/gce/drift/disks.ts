@@ -33,7 +33,7 @@ export async function compareDisks(
 ): Promise<Difference[]> {
   const { instance } = sighting;
   const ambiguity = await ambiguityOfDisks(spec, sighting, 'compare');
-  if (ambiguity) throw new DriverError('invalid', ambiguity, { definite: true });
+  if (ambiguity) throw new DriverError('conflict', ambiguity, { definite: true });
 
   const differences: Difference[] = [];
   for (const wanted of wantedDisks(spec)) {

@@ -39,6 +39,8 @@ export interface WayBackDriver<Settings = unknown> {
   setAside(machine: Machine, write: Write): Promise<void>;
   /** The spec of a machine that fits beside what is kept, and that is made with `isSuccessor`. */
   successorOf(spec: MachineSpec<Settings>, kept: Kept[]): MachineSpec<Settings>;
+  /** The spec with what others had put on the machine so described, such as their tags. */
+  inherit?(spec: MachineSpec<Settings>, description: unknown): MachineSpec<Settings>;
   /** Afterwards the machine is found again, running or not. Under a new id, it has `isLeaving`. */
   putBack(request: PutBackRequest, write: Write): Promise<void>;
   /** Undoes what is left of `setAside` on a machine with `isLeaving`, and takes that mark off. */

@@ -164,6 +164,12 @@ function guardWayBack(guard: Guard, wayBack: WayBackDriver): WayBackDriver {
       ...spec,
       ...guard.compute('successorOf', respecified, () => wayBack.successorOf(spec, some)),
     }),
+    inherit:
+      wayBack.inherit &&
+      ((spec, description) => ({
+        ...spec,
+        ...guard.compute('inherit', respecified, () => wayBack.inherit?.(spec, description)),
+      })),
     putBack: (request, write) =>
       guard.write('putBack', IGNORED, write, (lent) => wayBack.putBack(request, lent)),
     reinstate:

@@ -328,10 +328,9 @@ describe('back-off', () => {
       site.writeMap({ a: resized, b: {} });
       await passes(6);
       expect(await site.status()).toMatchObject({ state: 'failing' });
-      const earlier = (await site.repairs()).length;
       site.writeMap({ a: resized, b: resized });
-      await passes(1);
-      expect(await site.repairs()).toHaveLength(earlier);
+      await passes(10);
+      expect(site.callsOf('instances.stop').filter(({ name }) => name === 'b')).toEqual([]);
       expect(site.stateOf('b')).toBe('RUNNING');
     }));
 

@@ -4,9 +4,9 @@ import type { Resource } from '../driver.ts';
 import { newDiskNames, rawDiskName } from './disk-names.ts';
 import { IPV6_PREFIX_LENGTH, IPV6_TIER } from './ipv6.ts';
 import { diskLabels, instanceLabels } from './marks.ts';
-import { keysOf, withOwnKeys } from './own-keys.ts';
 import { fromProjects, lastSegment, regionOf, subnetworkPath, zonalPath } from './paths.ts';
 import type { GceSettings, RawDisk, VolumeSettings } from './settings.ts';
+import { annotationsOfNew } from './way-back/inheritance.ts';
 import { SUCCESSOR_LABEL } from './way-back/marks.ts';
 import { diskNameFor } from './way-back/stand-ins.ts';
 
@@ -35,7 +35,7 @@ export interface InstanceRequest {
 export function instanceBody(request: InstanceRequest): Instance {
   const { project, spec, zone } = request;
   const { settings } = spec;
-  const metadata = withOwnKeys(settings.metadata, keysOf(settings));
+  const { labels, tags, metadata } = annotationsOfNew(settings);
   const body: Instance = {
     name: spec.name,
     machineType: zonalPath(project, zone, 'machineTypes', settings.size),
@@ -44,13 +44,13 @@ export function instanceBody(request: InstanceRequest): Instance {
     scheduling: scheduling(settings),
     serviceAccounts: settings.serviceAccounts,
     labels: {
-      ...settings.labels,
+      ...labels,
       ...instanceLabels(spec),
       ...(settings.isSuccessor && { [SUCCESSOR_LABEL]: 'true' }),
     },
     metadata: { items: Object.entries(metadata).map(([key, value]) => ({ key, value })) },
   };
-  if (settings.tags.length > 0) body.tags = { items: settings.tags };
+  if (tags.length > 0) body.tags = { items: tags };
   if (settings.canIpForward) body.canIpForward = true;
   if (settings.deletionProtection) body.deletionProtection = true;
   if (settings.accelerator) {

@@ -60,6 +60,8 @@ export interface GceSettings {
   deletionProtection: boolean;
   /** No key sets it: the machine is made beside disks that are kept as its way back. */
   isSuccessor?: true;
+  /** No key sets it: what others had put on the machine that this one replaces. */
+  inherited?: Pick<GceSettings, 'labels' | 'tags' | 'metadata'>;
   /** No key sets it: the names that disks have in the cloud, by those that the files give them. */
   standIns?: Record<string, string>;
   /** Those of `COMPARED_IF_WRITTEN` that the files set, and the fields that they set inside them. */

@@ -1,6 +1,6 @@
 /** The bodies of the calls that make and shape a guest. */
 import type { Params } from './api/endpoints.ts';
-import { DISK_KEY, macOf, NIC_KEY, propertiesOf, volumeOf, type Guest } from './guest.ts';
+import { DISK_KEY, macOf, NIC_KEY, propertiesOf, tagsOf, volumeOf, type Guest } from './guest.ts';
 import type { ApiParameters, ProxmoxSettings } from './settings.ts';
 
 const UNITS = ['', 'K', 'M', 'G', 'T'];
@@ -26,8 +26,15 @@ export function withAddress(settings: ProxmoxSettings, fixed: string): ProxmoxSe
   };
 }
 
-export function createParams({ parameters, tags, pool }: ProxmoxSettings): Params {
-  return { ...encoded(parameters), tags: tags?.join(';') || undefined, pool };
+export function createParams(settings: ProxmoxSettings): Params {
+  const { parameters, pool } = settings;
+  return { ...encoded(parameters), tags: tagsOfNew(settings)?.join(';') || undefined, pool };
+}
+
+/** Undefined if the guest keeps those that it has from its source. */
+function tagsOfNew({ tags, inheritedTags = [] }: ProxmoxSettings, ofSource?: string) {
+  if (inheritedTags.length === 0) return tags;
+  return [...new Set([...(tags ?? tagsOf(ofSource)), ...inheritedTags])];
 }
 
 /**
@@ -35,12 +42,12 @@ export function createParams({ parameters, tags, pool }: ProxmoxSettings): Param
  * an earlier call allocated, and not the source's.
  */
 export function cloneConfig(
-  { parameters, tags }: ProxmoxSettings,
+  settings: ProxmoxSettings,
   { config, type }: Guest,
   isRepeat: boolean,
 ): Params | undefined {
   const wanted: ApiParameters = {};
-  for (const [key, value] of Object.entries(parameters)) {
+  for (const [key, value] of Object.entries(settings.parameters)) {
     const present = config[key];
     if (present && DISK_KEY.test(key) && NEW_VOLUME.test(volumeOf(value))) {
       const hasCloudInitDrive = [present, value].every((disk) => disk.includes('cloudinit'));
@@ -49,6 +56,7 @@ export function cloneConfig(
     wanted[key] = present && NIC_KEY.test(key) ? MERGE_NIC[type](present, value) : value;
   }
 
+  const tags = tagsOfNew(settings, config['tags']);
   if (tags?.length) wanted['tags'] = tags.join(';');
   else if (tags && config['tags']) {
     wanted['delete'] = [wanted['delete'], 'tags'].filter(Boolean).join(',');

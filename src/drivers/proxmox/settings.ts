@@ -83,6 +83,8 @@ export interface Addressing {
 export interface ProxmoxSettings {
   /** No key sets it: the guest is made beside one that is kept as its way back. */
   isSuccessor?: true;
+  /** No key sets it: the tags that others had put on the guest that this one replaces. */
+  inheritedTags?: string[];
   technology: Technology;
   /** Absent for a guest that is created from `parameters` alone. */
   clone?: CloneSource;

@@ -7,6 +7,7 @@ import type { Params } from './api/endpoints.ts';
 import type { ProxmoxDriver } from './driver.ts';
 import { isOn, labelOf, type Guest } from './guest.ts';
 import { shutdownTimeoutOf } from './handle.ts';
+import { inheritanceOf, inheriting, type Inheritance } from './inheritance.ts';
 import type { Workshop } from './making.ts';
 import { keptNameOf, withMark, type Mark } from './marks.ts';
 import { removeGuest } from './removal.ts';
@@ -25,8 +26,11 @@ export class ProxmoxWayBack implements WayBackDriver<ProxmoxSettings> {
 
   async describe({ id, incarnation = id, name, location }: Machine): Promise<Predecessor> {
     const keptName = keptNameOf(Number(id), name);
+    const description = await inheritanceOf(this.shop.cluster, Number(id));
     return {
       kept: [{ kind: 'machine', id: incarnation, name: keptName, location, machine: name }],
+      description,
+      isConfidential: description.notes !== undefined,
     };
   }
 
@@ -40,6 +44,10 @@ export class ProxmoxWayBack implements WayBackDriver<ProxmoxSettings> {
 
   successorOf(spec: Spec): Spec {
     return { ...spec, settings: { ...spec.settings, isSuccessor: true } };
+  }
+
+  inherit(spec: Spec, description: unknown): Spec {
+    return { ...spec, settings: inheriting(spec.settings, description as Inheritance) };
   }
 
   putBack({ machine }: PutBackRequest, write: Write): Promise<void> {

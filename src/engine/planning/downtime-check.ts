@@ -29,7 +29,7 @@ export async function checkDowntimes(clouds: Clouds, actions: Action[]): Promise
   }
 
   const readings = await Promise.all(
-    actions.map((action) => (isChange(action) ? read(clouds, action).catch(asRefusal) : [])),
+    actions.map(async (action) => (isChange(action) ? read(clouds, action).catch(asRefusal) : [])),
   );
   return actions.map((action, index) => {
     const reading = readings[index] ?? [];

@@ -29,7 +29,7 @@ export async function landingsOf(
   const read = (scope: string) => quotas.read(scope, options).catch(unless('denied'));
   const locations = kind === 'replace' ? spec.locations : [machine.location];
   const turnovers = await Promise.all(
-    locations.map((location) =>
+    locations.map(async (location) =>
       quotas.turnoverOf?.({ ...downtime, location }).catch(unless('not-found')),
     ),
   );

@@ -3,6 +3,7 @@ import type { ComputeApi } from '../api/compute-api.ts';
 import type { Images } from '../images.ts';
 import type { GceSettings } from '../settings.ts';
 import { withoutVolumes } from '../volumes.ts';
+import { excessOfAnnotations } from '../way-back/inheritance.ts';
 import { fatesOfDisks } from './disk-fates.ts';
 import { holdersOfInternalIp } from './internal-ips.ts';
 import { imposedDefaults } from './left-out.ts';
@@ -37,6 +38,7 @@ export async function replacementOf(
     ...disks.flatMap(({ obstacle }) => obstacle ?? []),
     ...addresses.obstacles,
     ...(await misfitsOfSuccessor(api, subject, sighting, keptVolumes)),
+    ...excessOfAnnotations(subject.spec, sighting.instance),
     ...(await imposedDefaults(api, images, subject.spec, sighting)),
   ];
   const rawDisks = subject.spec.settings.rawDisks?.filter(({ source }) => source) ?? [];

@@ -5,11 +5,11 @@ import type { KeyReader, NameRule } from './reader.ts';
 
 export const ANNOTATION_KEYS = ['tags', 'labels', 'ex_labels', 'metadata'];
 
-const MAX_TAGS = 64;
+export const MAX_TAGS = 64;
 /** GCE takes 64, and cloudctl's marks need up to five. */
 const MAX_LABELS = 59;
 const MAX_METADATA_VALUE_BYTES = 256 * 1024;
-const MAX_METADATA_BYTES = 512 * 1024;
+export const MAX_METADATA_BYTES = 512 * 1024;
 
 const LABEL_KEY: NameRule = {
   pattern: /^[\p{Ll}\p{Lo}][\p{Ll}\p{Lo}\p{N}_-]{0,62}$/u,

@@ -15,6 +15,7 @@ import { PROFILE_METADATA_KEY, RESERVED_LABEL_PREFIX } from '../marks.ts';
 import { lastSegment, regionOf, scopeOf } from '../paths.ts';
 import type { GceSettings } from '../settings.ts';
 import { formerBody, formerOf, type Former } from './former-body.ts';
+import { inheriting } from './inheritance.ts';
 import {
   goesWith,
   keptKindOf,
@@ -73,6 +74,10 @@ export class GceWayBack implements WayBackDriver<GceSettings> {
 
   successorOf(spec: Spec, kept: Kept[]): Spec {
     return successorOf(spec, kept);
+  }
+
+  inherit(spec: Spec, description: unknown): Spec {
+    return inheriting(spec, (description as Former).body);
   }
 
   async putBack(request: PutBackRequest, write: Write): Promise<void> {

@@ -4,6 +4,7 @@
  */
 import type { Cluster } from '../cluster.ts';
 import { NIC_KEY, tagsOf, type Guest, type GuestConfig } from '../guest.ts';
+import { originOf } from '../inheritance.ts';
 import { withAddress } from '../parameters.ts';
 import type { ProxmoxSettings } from '../settings.ts';
 import { withoutDefaults } from './defaults.ts';
@@ -49,15 +50,6 @@ export async function imposedDefaults(cluster: Cluster, settings: ProxmoxSetting
   return [
     `The new guest would not have ${quoted}, and the files do not ask to change that. Write each as it is, or as it should be, or take it off the guest.`,
   ];
-}
-
-export async function originOf(
-  cluster: Cluster,
-  { mark }: Guest,
-): Promise<GuestConfig | undefined> {
-  if (!mark?.source) return {};
-  const source = await cluster.look(Number(mark.source));
-  return source && 'config' in source ? source.config : undefined;
 }
 
 /** A value that came from the old source gives way to the new source's. */

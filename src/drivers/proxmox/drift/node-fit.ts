@@ -1,5 +1,6 @@
 /** Whether a node has what a guest's config names. What the login may not read is left to the write. */
 import { isFailure } from '../../errors.ts';
+import { sharedRead } from '../api/waiting.ts';
 import { OF_ONE_NODE, type Cluster } from '../cluster.ts';
 import {
   DISK_KEY,
@@ -23,14 +24,22 @@ export interface Storage {
   avail?: number;
 }
 
-/** Read once a run. Null if the login may not. */
-function listed<Row>({ api }: Cluster, path: string, params: Record<string, string> = {}) {
-  return api.host.once(`listed/${path}/${Object.values(params).join('/')}`, () =>
-    api.list<Row>(path, params, OF_ONE_NODE).catch((error: unknown) => {
-      if (isFailure(error, 'denied')) return null;
-      throw error;
-    }),
-  );
+const reads = new WeakMap<Cluster, Map<string, () => Promise<unknown>>>();
+
+/** Always fresh, since the plan may be old. Guests that ask at once share a call. Null if the login may not. */
+function listed<Row>(cluster: Cluster, path: string, params: Record<string, string> = {}) {
+  const ofCluster = reads.get(cluster) ?? new Map<string, () => Promise<unknown>>();
+  const key = [path, ...Object.values(params)].join(' ');
+  const read =
+    ofCluster.get(key) ??
+    sharedRead(() => cluster.api.list(path, params, OF_ONE_NODE).catch(unlessDenied));
+  reads.set(cluster, ofCluster.set(key, read));
+  return read() as Promise<Row[] | null>;
+}
+
+function unlessDenied(error: unknown): null {
+  if (isFailure(error, 'denied')) return null;
+  throw error;
 }
 
 export function holds(cluster: Cluster, path: string, privilege: string): Promise<boolean> {

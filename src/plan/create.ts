@@ -132,6 +132,8 @@ function planCreation(spec: MachineSpec, unready: Unready, knowledge: Knowledge)
 
 /** To finish or deploy a machine changes it, and only its own map may do that. */
 function whyNotToFinish(found: Machine, spec: MachineSpec): string | undefined {
+  // The mark of a machine that the cloud is still making may not be readable yet.
+  if (found.changing && found.mapId === undefined) return undefined;
   const isOpen = found.managed && (found.unfinished || awaitsDeploy(found, spec));
   const foreign = isOpen && whyForeign(found, spec);
   if (!foreign) return undefined;

@@ -2,6 +2,7 @@ import { describe, expect, test } from 'vitest';
 // The virtual clock would race ahead while this was being loaded.
 import '../../src/drivers/gce/functions/offering.ts';
 import { callAction } from '../../src/engine/functions.ts';
+import { planCreations } from '../../src/plan/create.ts';
 import { planning, verdictsOf } from './support.ts';
 import { TWO_PROJECTS } from './sites.ts';
 
@@ -49,6 +50,24 @@ test('a map with an id changes a machine that has none only after adopting it', 
     await adopt(changed);
     expect(verdictsOf(await view(changed, flags))).toEqual({ a: 'replace', b: 'update' });
   }));
+
+test.each([
+  [{ pendingDeploy: 'install', mapId: 'other' }, 'blocked'],
+  [{ unfinished: true }, 'blocked'],
+  [{ unfinished: true, mapId: 'prod' }, 'create'],
+  [{ unfinished: true, changing: true }, 'create'],
+])('only its own map finishes a machine: %o gives %s', (marks, kind) => {
+  const spec = {
+    name: 'a',
+    account: 'x',
+    mapId: 'prod',
+    requires: [],
+    deployment: { install: {} },
+  };
+  const machines = new Map([['a', [{ name: 'a', managed: true, ...marks }]]]);
+  const knowledge = { listings: new Map([['x', { machines }]]), unsettled: new Set() };
+  expect(planCreations({ specs: [spec], prerequisites: [] }, knowledge)).toMatchObject([{ kind }]);
+});
 
 describe('a name that another provider has', () => {
   test.each([

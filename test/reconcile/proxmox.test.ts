@@ -34,10 +34,11 @@ test('a deleted guest returns, unless it was shut down through cloudctl', () => 
 });
 
 test('a guest that a killed command on another store left half made is finished', () => {
-  async function story({ startDaemon, create, world, cloud }) {
+  async function story({ startDaemon, command, world, cloud }) {
     const { store } = world;
     world.store = createMemoryWorld();
-    await create({ web: GUEST }, { killAt: 'qemu.resize' });
+    const selection = world.configuration.readMap('maps/fleet.yml');
+    await command((engine) => engine.planCreate(selection), { killAt: 'qemu.resize' });
     world.store = store;
     startDaemon();
     await passes(2);

@@ -31,9 +31,10 @@ export class RemoteRequest {
     releaseAddresses,
     maxDestroy,
     fromMap,
-    isReviewed: _,
     ...rest
   }: Request) {
+    // The daemon knows a reviewed plan by its digest.
+    delete rest.isReviewed;
     this.body = {
       ...rest,
       names: names.length > 0 ? names : undefined,

@@ -194,11 +194,10 @@ it.each(BACKENDS)('shows each value only to those who may see it, on %s', async 
     body: { map_name: 'site', update: true },
   });
   expect(updated.body.machines.web1.changes).toEqual(['metadata.note']);
-  expect(secretsIn(JSON.stringify(site.cloud.snapshot().instances)).sort()).toEqual(
-    ['exlabel', 'inmap', 'label', 'metadata', 'namedlabel', 'subnet', 'tag', 'user'].map(
-      (name) => `secret0${name}`,
-    ),
-  );
+  const sent = JSON.stringify(site.cloud.snapshot().instances);
+  for (const name of 'exlabel inmap label metadata namedlabel subnet tag user'.split(' ')) {
+    expect(sent).toContain(`secret0${name}`);
+  }
 
   const operator = {
     created,

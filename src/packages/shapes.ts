@@ -87,6 +87,7 @@ export const DRIVER = z.object({
     .object({
       ...methods('describe', 'setAside', 'successorOf', 'putBack'),
       ...methods('listKept', 'discard', 'markFinished'),
+      inherit: method.optional(),
       reinstate: method.optional(),
     })
     .optional(),

@@ -4,7 +4,7 @@ import { createProxmoxCluster } from '../../src/emulator/proxmox/cluster.ts';
 import { startProcess } from '../simulation/process.ts';
 import { proxmox } from '../simulation/proxmox/platform.ts';
 import { ORIGINS } from '../simulation/proxmox/scenario.ts';
-import { inStory } from './support.ts';
+import { inStory, ZONE } from './support.ts';
 
 const MEND = { update: true, replace: true };
 const REBUILT = { image: 'debian-11' };
@@ -141,6 +141,32 @@ describe('a replacement that would impose a default is blocked until the files s
   );
 });
 
+test("a successor takes over others' labels, tags and metadata, and they stay theirs", () =>
+  inStory(async (site) => {
+    const theirs = {
+      labels: { backup: 'daily' },
+      tags: ['ssh'],
+      metadata: { 'ssh-keys': 'bob:x' },
+    };
+    const labels = { ...theirs.labels, mine: '1', 'cloudctl-managed': 'true' };
+    const metadata = { ...theirs.metadata, 'cloudctl-keys': 'labels=mine' };
+    const seed = { name: 'a', zone: ZONE, machineType: 'e2-micro', ...theirs, labels, metadata };
+    site.cloud.seed({ instances: [seed] });
+    const wanted = { a: { ...REBUILT, tags: ['web'], ex_service_accounts: [] } };
+    const { machines } = await apply(site, wanted);
+
+    expect(machines).toMatchObject([{ status: 'created' }]);
+    const [successor] = site.cloud.snapshot().instances;
+    expect(successor.labels).toEqual({ backup: 'daily', 'cloudctl-managed': 'true' });
+    expect(successor.tags.items.toSorted()).toEqual(['ssh', 'web']);
+    expect(successor.metadata.items).toEqual([
+      { key: 'ssh-keys', value: 'bob:x' },
+      { key: 'salt-cloud-profile', value: 'node' },
+      { key: 'cloudctl-keys', value: 'tags=web' },
+    ]);
+    expect(await planned(site, wanted)).toEqual(['keep']);
+  }));
+
 describe('on Proxmox', () => {
   const VM = { ...ORIGINS.linkedClone, location: 'pve1', cores: undefined };
   const NEW = { ...VM, clone_from: 9001 };
@@ -165,6 +191,22 @@ describe('on Proxmox', () => {
       expect(await planned(site, { a: wanted })).toEqual([saying(verdict)]);
     }, ON_PROXMOX),
   );
+
+  test("a successor takes over others' tags, and the notes and pool that the files leave out", () =>
+    inStory(async (site) => {
+      const guest = () => site.cloud.guests().find(({ config }) => config.name === 'a');
+      site.cloud.changeGuest(9000, { config: { tags: 'old-image' } });
+      site.cloud.changeGuest(9001, { config: { tags: 'new-image' } });
+      await site.create({ a: { ...VM, tags: ['mine'], description: 'Ask Bob' } });
+      site.cloud.changeGuest(guest().vmid, { pool: 'dev', config: { tags: 'mine;old-image;ssh' } });
+
+      await apply(site, { a: NEW });
+      expect(guest()).toMatchObject({
+        pool: 'dev',
+        config: { tags: 'new-image;ssh', description: expect.stringMatching(/^Ask Bob\n.*9001/s) },
+      });
+      expect(await planned(site, { a: NEW })).toEqual(['keep']);
+    }, ON_PROXMOX));
 
   test.each([
     [{ memory: 8192 }, '"memory: 8192"'],

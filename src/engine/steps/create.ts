@@ -25,7 +25,7 @@ import { startIfOwed } from './restart.ts';
 import { locateMachine, settleMachine } from './settle.ts';
 import { StepFailure } from './stops.ts';
 import { newVolumesOf } from './volumes.ts';
-import { wayBackToTake, putBack, undoIfCancelled } from './way-back.ts';
+import { wayBackToTake, putBack, undoIfCancelled, withInheritance } from './way-back.ts';
 
 /** Reserves the addresses of a machine that must wait for others, so that it can start sooner. */
 export async function reserveAhead(job: CreateJob): Promise<void> {
@@ -51,7 +51,7 @@ export async function reserveAhead(job: CreateJob): Promise<void> {
 export async function createMachine(planned: CreateJob, vet = checkIfPutBack): Promise<void> {
   const { custody } = planned;
   const { record, report } = custody;
-  const job = { ...planned, spec: asSuccessor(custody, planned.spec) };
+  const job = { ...planned, spec: asSuccessor(custody, withInheritance(planned)) };
   const isAnnounced = report.progress.startedAt !== undefined;
 
   checkCredential(job);

@@ -1,4 +1,5 @@
 /** Setting a machine aside for its successor, and putting it back if that cannot be made. */
+import type { MachineSpec } from '../../config/spec.ts';
 import type { Machine } from '../../drivers/driver.ts';
 import { DriverError, isFailure, messageOf } from '../../drivers/errors.ts';
 import type { PutBackRequest } from '../../drivers/way-back.ts';
@@ -45,13 +46,32 @@ export function wayBackToTake({ custody, order }: Job): WayBack | undefined {
   return asksTheSame || order.mend?.kind === 'replace' ? undefined : wayBack;
 }
 
+function descriptionIn({ vault }: Job, { sealed, description }: WayBack): unknown {
+  return sealed ? JSON.parse(vault.unseal(sealed)) : description;
+}
+
+/** The job's spec, with what others had put on the machine that was set aside for it. */
+export function withInheritance(job: CreateJob): MachineSpec {
+  const { custody, spec } = job;
+  const { record, driver, report } = custody;
+  const wayBack = record.replacing?.wayBack;
+  if (!wayBack || !driver.wayBack?.inherit) return spec;
+  let description: unknown;
+  try {
+    description = descriptionIn(job, wayBack);
+  } catch (error) {
+    // Without the seal's key there is no way back either, so a successor is better than no machine.
+    report.warn(`It lacks what others had put on the old machine. ${messageOf(error)}`);
+  }
+  return description === undefined ? spec : driver.wayBack.inherit(spec, description);
+}
+
 /** For a name that no machine has. Resolves to the old machine, in the state that it was in. */
 export async function putBack(job: Job, wayBack: WayBack): Promise<Machine> {
-  const { custody, vault } = job;
+  const { custody } = job;
   const { record, report } = custody;
-  const { machine: ref, kept, sealed } = wayBack;
-  const description: unknown = sealed ? JSON.parse(vault.unseal(sealed)) : wayBack.description;
-  const request = { machine: ref, kept, description };
+  const { machine: ref, kept } = wayBack;
+  const request = { machine: ref, kept, description: descriptionIn(job, wayBack) };
 
   // Afterwards nothing would tell what was made for the successor from what serves the old machine.
   await sweep(custody, { only: ({ madeBy }) => madeBy !== undefined, machineExists: true });

@@ -342,6 +342,19 @@ describe('a replacement', () => {
     expect(inherited).toEqual([]);
   });
 
+  it('names the settings that no key can give the new machine', async () => {
+    const { driver, pairing, byHand } = await driftingAccount();
+    await byHand(`zones/${ZONE}/instances`, {
+      name: 'web1',
+      description: 'Ask Bob',
+      machineType: `zones/${ZONE}/machineTypes/e2-small`,
+      disks: [{ boot: true, initializeParams: { sourceImage: `${DEBIAN}/family/debian-12` } }],
+      networkInterfaces: [{ network: 'global/networks/default' }],
+    });
+    const { losses } = await driver.drift.replacementOf(await pairing({}));
+    expect(losses).toContain('The new machine does not get its description.');
+  });
+
   it('may have any internal IP of its subnetwork, and no other', async () => {
     const { driver, provision, pairing, byHand } = await driftingAccount();
     await byHand('global/networks', { name: 'own', autoCreateSubnetworks: false });

@@ -6,7 +6,7 @@ import { withoutVolumes } from '../volumes.ts';
 import { excessOfAnnotations } from '../way-back/inheritance.ts';
 import { fatesOfDisks } from './disk-fates.ts';
 import { holdersOfInternalIp } from './internal-ips.ts';
-import { imposedDefaults } from './left-out.ts';
+import { imposedDefaults, settingsWithoutKeys } from './left-out.ts';
 import { fits, heldIn, SLOTS } from './network.ts';
 import { unmetPrerequisites } from './prerequisites.ts';
 import { othersHolding, type Sighting } from './sightings.ts';
@@ -44,7 +44,10 @@ export async function replacementOf(
   const rawDisks = subject.spec.settings.rawDisks?.filter(({ source }) => source) ?? [];
   const replacement = {
     inherited: [...keptVolumes, ...rawDisks.map(diskNameOf), ...addresses.inherited],
-    losses: disks.flatMap(({ outcome }) => outcome ?? []),
+    losses: [
+      ...disks.flatMap(({ outcome }) => outcome ?? []),
+      ...settingsWithoutKeys(sighting.instance),
+    ],
   };
   return obstacles.length > 0 ? { ...replacement, obstacle: obstacles.join(' ') } : replacement;
 }

@@ -9,8 +9,8 @@ const ISOLATED = [
 
 export default defineConfig({
   test: {
-    // Google's auth library would otherwise probe the metadata address of a GCE host.
-    env: { METADATA_SERVER_DETECTION: 'none' },
+    // The clouds' libraries would otherwise probe the metadata address of the host.
+    env: { METADATA_SERVER_DETECTION: 'none', AWS_EC2_METADATA_DISABLED: 'true' },
     testTimeout: 120_000,
     hookTimeout: 60_000,
     // Many tests wait for a lease to lapse or a child to answer, so two cores keep four busy.

@@ -34,7 +34,11 @@ const blockOf = (key) => new RegExp(`^( +)${key}:\\n(\\1 .*\\n)*`, 'gm');
 const replaceBlocks = (text, keys, by) =>
   keys.reduce((rest, key) => rest.replaceAll(blockOf(key), by(key)), text);
 
-function expectSameOutput(file, actual) {
+const STAKES = /^What is lost, and what is kept:\n(?: .*\n)+/m;
+const KEYS_MARK = /^ +\|_\n +-+\n +key:\n +cloudctl-keys\n +value:\n(?: {22,}\S.*\n)?/gm;
+
+function expectSameOutput(file, output) {
+  const actual = output.replace(STAKES, '');
   const expected = recorded(file);
   const { gone, changed } = DIFFERENCES[file] ?? {};
   if (!changed) {
@@ -44,7 +48,8 @@ function expectSameOutput(file, actual) {
   // The nested layout sorts keys, whose order inside `extra` is the API's.
   const asNested = (text) =>
     file.endsWith('.json') ? nested.render(JSON.parse(text), noPaint) : text;
-  const comparable = (text) => steady(replaceBlocks(text, changed, (key) => `${key}\n`));
+  const comparable = (text) =>
+    steady(replaceBlocks(text.replaceAll(KEYS_MARK, ''), changed, (key) => `${key}\n`));
   const wanted = replaceBlocks(asNested(expected), gone, () => '');
   expect.soft(comparable(asNested(actual)), file).toBe(comparable(wanted));
   expect
@@ -77,6 +82,7 @@ describe.skipIf(!hasSharedData)('the recorded salt-cloud session', () => {
       const { code, stdout, stderr } = await where.run(args, { input });
       expect(code, stderr).toBe(exit);
       expectSameOutput(file, stdout);
+      expect(STAKES.test(stdout), file).toBe(stdout.includes('set to be destroyed'));
       if (file === 'map-create.json') {
         const { Error: _noDeploy, ...saltNode } = JSON.parse(recorded(file)).relay1;
         expect(Object.keys(JSON.parse(stdout).relay1)).toEqual(Object.keys(saltNode));

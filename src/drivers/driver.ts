@@ -5,7 +5,7 @@ import type { DriftDriver } from './drift.ts';
 import type { QuotaAmount } from './errors.ts';
 import type { Offering } from './functions.ts';
 import type { WayBackDriver } from './way-back.ts';
-import type { AttachedPart, Reuse } from './parts.ts';
+import type { AttachedPart, Part, Reuse } from './parts.ts';
 
 /** A request that the cloud has not seen this long after it was sent is taken never to arrive. */
 export const LATE_ARRIVAL_MS = 15_000;
@@ -131,6 +131,8 @@ export interface CreateRequest<Settings = unknown> {
   addresses: Resource[];
   /** What an earlier create of this name left. It is to be finished, and no other made. */
   unfinished?: Machine;
+  /** What the plan listed as kept, such as the disks that `reuseOf` gave. Absent if it had no lists. */
+  keeps?: Part[];
 }
 
 /** A disk beyond the boot disk that is made with a machine. */

@@ -132,14 +132,14 @@ export class GceDriver implements Driver<GceSettings> {
   }
 
   async create(
-    { spec: written, location: zone, addresses }: CreateRequest<GceSettings>,
+    { spec: written, location: zone, addresses, keeps }: CreateRequest<GceSettings>,
     write: Write,
   ): Promise<Machine | undefined> {
     const { api } = this;
     const { project } = api;
     const spec = await this.kept.locate(written);
     const exists = async () => (await this.instances.read(zone, spec.name)) !== undefined;
-    const keptDisks = await this.kept.forInsert(spec, zone, write, exists);
+    const keptDisks = await this.kept.forInsert({ spec, location: zone, keeps }, write, exists);
     const toMake = withoutVolumes(spec, keptDisks);
     const { images, subnetworkNetwork } = await this.lookups.resolve(toMake, zone);
     const imagePaths = new Map([...images].map(([written, { path }]) => [written, path]));

@@ -1,5 +1,5 @@
 import type { MachineSpec } from '../../config/spec.ts';
-import type { Write } from '../driver.ts';
+import type { CreateRequest, Write } from '../driver.ts';
 import { DriverError } from '../errors.ts';
 import type { Part, Reuse } from '../parts.ts';
 import type { ComputeApi } from './api/compute-api.ts';
@@ -126,18 +126,18 @@ export class KeptVolumes {
   }
 
   /**
-   * The names, as in the files, of the disks that the insert of a located spec attaches. Rejects if it would take over any other. What the write has
-   * made itself is left out, so that a resend has the same body.
+   * The names, as in the files, of the disks that the insert of a located spec attaches. Rejects if it
+   * would take over any other. What the write has made itself is left out, so that a resend has the
+   * same body.
    */
   async forInsert(
-    spec: Spec,
-    zone: string,
+    { spec, location: zone, keeps }: Omit<CreateRequest<GceSettings>, 'addresses'>,
     write: Write,
     machineExists: () => Promise<boolean>,
   ): Promise<string[]> {
     const found = await this.namesakes(spec, disksOf(spec), zone, () => this.surveyor.recent());
     const namesakes = found.filter(({ disk }) => markOfDisk(disk.labels)?.write !== write.id);
-    const obstacle = obstacleAmong(spec, namesakes);
+    const obstacle = obstacleAmong(spec, namesakes) ?? describeUnplanned(namesakes, keeps);
     if (!obstacle) return namesakes.map(({ wanted }) => wanted.name);
 
     // GCE refuses a second machine of the name, and the engine then looks at the first.
@@ -228,6 +228,19 @@ const mayBeOf = ({ name }: Spec, { labels }: Disk): boolean =>
 function obstacleAmong(spec: Spec, namesakes: Namesake[]): string | undefined {
   const reasons = namesakes.flatMap(({ wanted, disk }) => whyNotReused(spec, wanted, disk) ?? []);
   return reasons.join(' ') || undefined;
+}
+
+/** Only the plan vouches for a disk with no mark, since people were shown that. */
+function describeUnplanned(namesakes: Namesake[], keeps?: Part[]): string | undefined {
+  const { disk } =
+    namesakes.find(
+      ({ disk: { labels, id } }) =>
+        !ownerOfDisk(labels) && keeps?.every((part) => part.id !== String(id)),
+    ) ?? {};
+  return (
+    disk &&
+    `A disk named ${disk.name} is in ${zoneOfDisk(disk)}, and the plan did not say that it is reused. Plan again.`
+  );
 }
 
 function describeStranded({ wanted, disk }: Namesake, zone: string): string {

@@ -96,6 +96,7 @@ export class MachineRequest {
     const disks = driver.resources?.disksOf(spec, location) ?? [];
     const newVolumes = await newVolumesOf(this.job, location);
     const { unfinished } = this;
+    const keeps = this.job.order.stakes?.keeps;
     let isAnnounced = false;
     let wasRepeated = false;
 
@@ -116,7 +117,7 @@ export class MachineRequest {
         },
         attempt(write) {
           wasRepeated = write.repeated;
-          return driver.create({ spec, location, addresses, unfinished }, write);
+          return driver.create({ spec, location, addresses, unfinished, keeps }, write);
         },
       });
 

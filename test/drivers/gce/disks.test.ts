@@ -84,6 +84,16 @@ describe("a stranger's disk", () => {
     }),
   );
 
+  it('that could be reused is not, if the plan did not show it', () =>
+    onDb(async ({ command, select, makeDisk }) => {
+      const { machines } = await command(async (engine) => {
+        const early = await engine.planCreate(select({ db: KEEP_BOOT }));
+        await makeDisk('db', BOOTABLE);
+        return early;
+      });
+      expect(machines[0].failure.message).toContain('the plan did not say that it is reused');
+    }));
+
   it('is found with one listing for the plan and one for its run', () =>
     onDb(async ({ cloud, run, makeDisk }) => {
       await makeDisk('web3');

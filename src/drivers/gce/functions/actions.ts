@@ -5,6 +5,7 @@ import { VOLUME_LETTERS, volumeName } from '../disk-names.ts';
 import { whyNotReused } from '../disk-reuse.ts';
 import { ownerLabels } from '../marks.ts';
 import { lastSegment } from '../paths.ts';
+import { bootDiskOf } from '../resources.ts';
 import { DISK_CONTENT, diskRef, prepareDisk, showDisk, type DiskContent } from './disks.ts';
 import {
   defineAction,
@@ -94,11 +95,10 @@ async function attach(args: Arguments<typeof ATTACHMENT>, context: OnMachine): P
   return true;
 }
 
-/** A volume that is attached already is left as it is. */
 async function checkAttachable(name: string, autoDelete: boolean, context: OnMachine) {
   const { project, machine } = context;
   const disk = await project.find(diskRef(name, machine.location));
-  if (!disk || (await attachmentOf(name, context))) return;
+  if (!disk) return;
   const obstacle = whyNotReused(
     { name: machine.name, onDestroy: {} },
     { kind: 'volume', isBoot: false, name, autoDelete },
@@ -111,8 +111,11 @@ export const actions = {
   show_disk: defineAction({
     parameters: { disk_name: optional(NAME) },
     readsOnly: true,
-    run: ({ disk_name }, { project, machine }) =>
-      showDisk(project, diskRef(disk_name ?? machine.name, machine.location)),
+    async run({ disk_name }, context) {
+      const { project, machine } = context;
+      const name = disk_name ?? bootDiskOf(await project.get(instanceOf(context)))?.name;
+      return showDisk(project, diskRef(name ?? machine.name, machine.location));
+    },
   }),
 
   attach_disk: defineAction({ parameters: ATTACHMENT, run: attach }),
@@ -143,18 +146,27 @@ export const actions = {
       const repeated = names.find((one, index) => names.indexOf(one) !== index);
       if (repeated) throw new ArgumentError(`Two volumes are named "${repeated}".`);
 
+      // A disk that was restored or replaced under another name is known by its device.
+      const { disks } = await context.project.get(instanceOf(context));
+      const present = (disks ?? []).flatMap(({ source, deviceName }) => [
+        lastSegment(source ?? ''),
+        deviceName,
+      ]);
       const planned = await Promise.all(
         volumes.map(async ({ name: written, auto_delete, ...content }, index) => {
           const disk_name = volumeName(name, index, written);
+          if (present.includes(disk_name)) {
+            context.warn(`The volume ${disk_name} is attached already, and is left as it is.`);
+            return [];
+          }
           await checkAttachable(disk_name, auto_delete, context);
           const labels = ownerLabels(name, auto_delete);
           const make = await prepareDisk(diskRef(disk_name, location), content, context, labels);
-          return { disk_name, auto_delete, make };
+          return [{ disk_name, auto_delete, make }];
         }),
       );
-      for (const { make, ...disk } of planned) {
+      for (const { make, ...disk } of planned.flat()) {
         await make();
-        if (await attachmentOf(disk.disk_name, context)) continue;
         await attach({ ...disk, mode: 'READ_WRITE', boot: false }, context);
       }
       return true;

@@ -29,7 +29,7 @@ import type { DiskSurvey } from './disk-survey.ts';
 import { GceDrift } from './drift/drift.ts';
 import { Sightings } from './drift/sightings.ts';
 import { instanceBody } from './instance-body.ts';
-import { KeptVolumes, withoutVolumes } from './volumes.ts';
+import { KeptDisks, withoutDisks } from './kept-disks.ts';
 import { Lookups } from './lookups.ts';
 import { toMachine } from './machine.ts';
 import { partsOf } from './parts.ts';
@@ -51,7 +51,7 @@ export class GceDriver implements Driver<GceSettings> {
   readonly api: ComputeApi;
   readonly writer: Writer;
   private readonly lookups: Lookups;
-  private readonly kept: KeptVolumes;
+  private readonly kept: KeptDisks;
   private readonly sightings: Sightings;
   private readonly instances: BatchReader<Instance>;
 
@@ -60,7 +60,7 @@ export class GceDriver implements Driver<GceSettings> {
     this.writer = new Writer(api);
     this.lookups = new Lookups(api);
     this.resources = new GceResources(api, this.writer);
-    this.kept = new KeptVolumes(api, this.resources);
+    this.kept = new KeptDisks(api, this.resources);
     this.deploys = new GceDeploys(api, this.writer, (zone, name) =>
       this.instances.read(zone, name),
     );
@@ -127,7 +127,7 @@ export class GceDriver implements Driver<GceSettings> {
       this.kept.checkNoneElsewhere(spec, zone),
       this.kept.at(spec, zone),
     ]);
-    const { images } = await this.lookups.resolve(withoutVolumes(spec, kept), zone);
+    const { images } = await this.lookups.resolve(withoutDisks(spec, kept), zone);
     return [...unseen, ...[...images.values()].flatMap(({ warning }) => warning ?? [])];
   }
 
@@ -140,7 +140,7 @@ export class GceDriver implements Driver<GceSettings> {
     const spec = await this.kept.locate(written);
     const exists = async () => (await this.instances.read(zone, spec.name)) !== undefined;
     const keptDisks = await this.kept.forInsert({ spec, location: zone, keeps }, write, exists);
-    const toMake = withoutVolumes(spec, keptDisks);
+    const toMake = withoutDisks(spec, keptDisks);
     const { images, subnetworkNetwork } = await this.lookups.resolve(toMake, zone);
     const imagePaths = new Map([...images].map(([written, { path }]) => [written, path]));
     const instanceResource = instanceBody({

@@ -9,7 +9,7 @@ import { diskNameOf } from './drift/wanted-disks.ts';
 import type { Lookups, Resolved } from './lookups.ts';
 import { lastSegment, regionOf } from './paths.ts';
 import type { GceSettings } from './settings.ts';
-import { withoutVolumes, type KeptVolumes } from './volumes.ts';
+import { withoutDisks, type KeptDisks } from './kept-disks.ts';
 
 /** These families draw on the plain CPUS quota. Each other one has its own, such as N2_CPUS. */
 const GENERAL_FAMILIES = new Set(['custom', 'e2', 'f1', 'g1', 'n1']);
@@ -87,10 +87,10 @@ async function ownDisksOf({ instance, around }: Sighting, zone: string): Promise
 export class GceQuotas implements QuotaDriver<GceSettings> {
   private readonly api: ComputeApi;
   private readonly lookups: Lookups;
-  private readonly kept: KeptVolumes;
+  private readonly kept: KeptDisks;
   private readonly sightings: Sightings;
 
-  constructor(api: ComputeApi, lookups: Lookups, kept: KeptVolumes, sightings: Sightings) {
+  constructor(api: ComputeApi, lookups: Lookups, kept: KeptDisks, sightings: Sightings) {
     this.api = api;
     this.lookups = lookups;
     this.kept = kept;
@@ -98,7 +98,7 @@ export class GceQuotas implements QuotaDriver<GceSettings> {
   }
 
   async demandOf(spec: MachineSpec<GceSettings>, zone: string): Promise<QuotaAmount[]> {
-    const toMake = withoutVolumes(spec, await this.kept.at(spec, zone));
+    const toMake = withoutDisks(spec, await this.kept.at(spec, zone));
     const { settings } = toMake;
     const scope = regionOf(zone);
     const resolved = await this.lookups.resolve(toMake, zone);

@@ -5,7 +5,7 @@ import type { Disk, Instance } from '../api/sdk.ts';
 import { newDisksOf } from '../disk-names.ts';
 import type { Images } from '../images.ts';
 import { attachmentOf, snapshotPath } from '../instance-body.ts';
-import type { KeptVolumes } from '../volumes.ts';
+import type { KeptDisks } from '../kept-disks.ts';
 import { ARM_SIZES } from '../lookups.ts';
 import { diskLabels, ownerLabels } from '../marks.ts';
 import { regionOf, zonalPath } from '../paths.ts';
@@ -20,9 +20,9 @@ type Request = UpdateRequest<GceSettings>;
 export class AddedVolumes {
   private readonly api: ComputeApi;
   private readonly images: Images;
-  private readonly kept: KeptVolumes;
+  private readonly kept: KeptDisks;
 
-  constructor(api: ComputeApi, images: Images, kept: KeptVolumes) {
+  constructor(api: ComputeApi, images: Images, kept: KeptDisks) {
     this.api = api;
     this.images = images;
     this.kept = kept;

@@ -3,7 +3,7 @@ import type { Pairing } from '../../drift.ts';
 import type { Disk } from '../api/sdk.ts';
 import type { Images } from '../images.ts';
 import { diskNames } from '../instance-body.ts';
-import { lastingVolumes } from '../volumes.ts';
+import { lastingVolumes } from '../kept-disks.ts';
 import { lastSegment, scopeOf } from '../paths.ts';
 import type { GceSettings, VolumeSettings } from '../settings.ts';
 import { keptOf } from '../way-back/marks.ts';

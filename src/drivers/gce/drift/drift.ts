@@ -18,7 +18,7 @@ import { marksOfInstance, ownershipLabels, PROFILE_METADATA_KEY } from '../marks
 import { lastSegment, zonalPath } from '../paths.ts';
 import type { GceResources } from '../resources.ts';
 import type { GceSettings } from '../settings.ts';
-import type { KeptVolumes } from '../volumes.ts';
+import type { KeptDisks } from '../kept-disks.ts';
 import { AddedVolumes } from './added-volumes.ts';
 import { swapAddress } from './address-swap.ts';
 import { annotate } from './annotate.ts';
@@ -68,7 +68,7 @@ export class GceDrift implements DriftDriver<GceSettings> {
     writer: Writer,
     resources: GceResources,
     sightings: Sightings,
-    kept: KeptVolumes,
+    kept: KeptDisks,
   ) {
     this.api = api;
     this.writer = writer;

@@ -2,7 +2,7 @@ import type { Pairing, Replacement } from '../../drift.ts';
 import type { ComputeApi } from '../api/compute-api.ts';
 import type { Images } from '../images.ts';
 import type { GceSettings } from '../settings.ts';
-import { withoutVolumes } from '../volumes.ts';
+import { withoutDisks } from '../kept-disks.ts';
 import { excessOfAnnotations } from '../way-back/inheritance.ts';
 import { fatesOfDisks } from './disk-fates.ts';
 import { holdersOfInternalIp } from './internal-ips.ts';
@@ -33,7 +33,7 @@ export async function replacementOf(
   const addresses = await fateOfAddresses(api.project, subject, sighting);
   const keptVolumes = disks.flatMap(({ kept }) => kept ?? []);
   const obstacles = [
-    ...(await unmetPrerequisites(api, images, withoutVolumes(subject.spec, keptVolumes))),
+    ...(await unmetPrerequisites(api, images, withoutDisks(subject.spec, keptVolumes))),
     ...(sighting.instance.deletionProtection ? [PROTECTED] : []),
     ...disks.flatMap(({ obstacle }) => obstacle ?? []),
     ...addresses.obstacles,

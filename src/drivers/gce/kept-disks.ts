@@ -33,7 +33,7 @@ export const lastingVolumes = ({ settings }: Spec): string[] =>
   settings.volumes.filter(({ autoDelete }) => !autoDelete).map(({ name }) => name);
 
 /** A disk that exists needs no image, snapshot or quota, and its source may be long gone. */
-export function withoutVolumes(spec: Spec, names: string[]): Spec {
+export function withoutDisks(spec: Spec, names: string[]): Spec {
   if (names.length === 0) return spec;
   const settings = { ...spec.settings };
   settings.volumes = settings.volumes.filter(({ name }) => !names.includes(name));
@@ -53,7 +53,7 @@ export function withoutVolumes(spec: Spec, names: string[]): Spec {
  * their names. It asks only the cloud, so any create, from any store, can finish a replacement that
  * was cut short.
  */
-export class KeptVolumes {
+export class KeptDisks {
   private readonly resources: GceResources;
   readonly surveyor: DiskSurveyor;
 

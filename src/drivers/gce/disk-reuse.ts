@@ -40,7 +40,7 @@ export function whyNotReused(
   disk: Disk,
 ): string | undefined {
   const zone = zoneOfDisk(disk);
-  const subject = `A disk named ${name} (${disk.sizeGb} GB) is already in ${zone}`;
+  const subject = `A disk named ${name} (${Number(disk.sizeGb)} GB) is already in ${zone}`;
   const avoid = HOW_TO_AVOID[kind];
   const owner = ownerOfDisk(disk.labels);
 

@@ -251,7 +251,7 @@ function describeStranded({ wanted, disk }: Namesake, zone: string): string {
 function partOf({ wanted, disk }: Namesake): Part {
   const kind = wanted.isBoot ? 'boot_disk' : 'volume';
   const image = wanted.isBoot && imageOfDisk(disk);
-  const note = ['reused', `${disk.sizeGb} GB`, image && `made from ${image}`];
+  const note = ['reused', `${Number(disk.sizeGb)} GB`, image && `made from ${image}`];
   return {
     kind,
     name: disk.name ?? '',

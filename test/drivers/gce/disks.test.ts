@@ -108,6 +108,15 @@ describe("a stranger's disk", () => {
       ]);
     }));
 
+  it('is found though it comes in the middle of a long run', () =>
+    onDb(async ({ cloud, run, makeDisk }) => {
+      cloud.configure({ timings: { instanceMs: 90_000 } });
+      const running = run({ web: {}, db: { requires: ['web'] } });
+      await sleep(10_000);
+      await makeDisk('db', BOOTABLE);
+      expect((await running).machines[1].failure.message).toContain('A disk named db');
+    }));
+
   it('is found by name where disks may not be listed, and is never taken to be absent', () =>
     onDb(async ({ cloud, planned, makeDisk }) => {
       const refuse = (method) => ({ method, status: 403, times: Infinity });

@@ -12,6 +12,7 @@
  * Each finding begins with its kind, and a colon.
  */
 import { askedIn, mapOf, pruneLimit, settingsFor, whyNotDestroy, whyNotReplace } from './asked.ts';
+import { entriesOf } from './files.ts';
 import { traitsAreKept } from './overwrites.ts';
 import {
   bootedFrom,
@@ -19,6 +20,7 @@ import {
   isToBeKept,
   noteRequests,
   noteResults,
+  releases,
   successorOf,
   withId,
 } from './memory.ts';
@@ -174,12 +176,26 @@ function* volumesFollowTheirMachine({ step, before, after, ending }, memory) {
 }
 
 function* addressesAreKept({ step, before, after }, memory) {
-  const mayRelease =
-    step.command?.releaseAddresses || [...memory.destroyed.values()].some((one) => one.releases);
-  for (const { id, name, hasServed } of before.addresses) {
-    if (hasServed && !mayRelease && !withId(after.addresses, id)) {
-      yield `an address was released: ${name}`;
-    }
+  const gone = before.addresses.filter(
+    ({ id, hasServed }) => hasServed && !withId(after.addresses, id),
+  );
+  for (const { name } of gone) {
+    const isListed = () =>
+      entriesOf(mapOf(step)).some(({ settings }) => settings.external_ip === name);
+    const isOfMap = step.command?.action === 'destroy' && !step.command.names && isListed();
+    const holders = [...before.machines, ...memory.replacing.values()].filter(
+      ({ traits }) => traits.address === name,
+    );
+    const isAsked =
+      (isOfMap && releases(step, memory, name)) ||
+      holders.some(
+        (one) =>
+          !whyNotDestroy(step, one, [...before.machines, one]) && releases(step, memory, name),
+      ) ||
+      [...memory.destroyed.values()].some(
+        (one) => one.machine.traits.address === name && one.releases,
+      );
+    if (!isAsked) yield `an address was released: ${name}`;
   }
 }
 

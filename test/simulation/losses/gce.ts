@@ -40,6 +40,7 @@ function drawSettings(draft, name) {
       ex_service_accounts: [{ email: OWN_ACCOUNT, scopes: ['storage-ro'] }],
     }),
     ...(random.chance(0.15) && { ex_disk_auto_delete: false }),
+    ...(random.chance(0.15) && { external_ip: `${name}-ip`, delete_address: true }),
     ...(random.chance(name === draft.favourite ? 0.7 : 0.15) && { volumes: volumes() }),
   };
 }
@@ -74,7 +75,7 @@ const EDITS = [
   changing('metadata', [{ role: 'db' }, { part: 'web' }], 'update'),
   changing('external_ip', ['None', 'ephemeral'], 'update'),
   changing('ex_disk_auto_delete', [true, false], 'update'),
-  dropping('labels', 'tags', 'metadata', 'volumes'),
+  dropping('labels', 'tags', 'metadata', 'volumes', 'delete_address'),
   dropping('external_ip', 'ex_service_accounts', 'ex_disk_auto_delete'),
   dropping('external_ip', 'ex_service_accounts', 'ex_disk_auto_delete'),
   ofVolumes((volumes, { random }) => takeOne(random, volumes)),

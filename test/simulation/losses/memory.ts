@@ -1,5 +1,6 @@
 /** What the checker remembers from step to step: who made each thing, and what was said of it. */
-import { settingsFor, whyNotChange, whyNotDestroy, whyNotReplace } from './asked.ts';
+import { entriesOf, isDamaged, isHeld } from './files.ts';
+import { mapOf, settingsFor, whyNotChange, whyNotDestroy, whyNotReplace } from './asked.ts';
 
 export function createMemory() {
   return {
@@ -11,6 +12,8 @@ export function createMemory() {
     replacing: new Map(),
     /** By name: what a destroy that has deleted the machine may still delete. */
     destroyed: new Map(),
+    /** The addresses of which a map that was run has said `delete_address`. */
+    disposable: new Set(),
     /** Records of commands that may have left a change half made. */
     troubled: [],
   };
@@ -32,8 +35,23 @@ export function isToBeKept(settings, known) {
   return volume && !volume.auto_delete;
 }
 
+/** Whether a destroy is to release the address. The key outlasts its entry, but not its own removal. */
+export function releases(step, memory, address) {
+  if (step.command.releaseAddresses) return true;
+  const isOfMap = step.command.action === 'destroy' && !step.command.names;
+  const maps = isOfMap ? [mapOf(step)] : step.maps.filter((map) => isHeld(map) && !isDamaged(map));
+  const entries = maps
+    .flatMap(entriesOf)
+    .filter(({ name, settings }) => settings.external_ip === address && address === `${name}-ip`);
+  if (entries.length === 0) return memory.disposable.has(address);
+  return entries.some(({ settings }) => settings.delete_address);
+}
+
 /** Notes what the step asks for, before the checker judges what it did. */
 export function noteRequests(memory, { step, before }, kit) {
+  for (const { settings } of step.command?.map === undefined ? [] : entriesOf(mapOf(step))) {
+    if (settings.delete_address) memory.disposable.add(settings.external_ip);
+  }
   for (const disk of before.disks) {
     const known = memory.disks.get(disk.id);
     const settings = settingsFor(step, disk.user ?? known.machine);
@@ -83,7 +101,10 @@ export function noteResults(memory, record) {
   for (const machine of before.machines) {
     if (withId(after.machines, machine.id) || whyNotDestroy(step, machine, before.machines))
       continue;
-    memory.destroyed.set(machine.name, { machine, releases: step.command.releaseAddresses });
+    memory.destroyed.set(machine.name, {
+      machine,
+      releases: releases(step, memory, machine.traits.address),
+    });
   }
 }
 

@@ -14,6 +14,7 @@ const TEMPLATES = [
   { vmid: 9102, name: 'other-ct', template: true, type: 'lxc' },
 ];
 const NO_FAULTS = { errorBefore: 0, errorAfter: 0, resetAfter: 0, lockTimeout: 0 };
+const SET_ASIDE = /^kept-/;
 const DISK_KEY = /^(scsi\d+|mp\d+|rootfs)$/;
 
 function drawSettings({ random, newSize }) {
@@ -95,11 +96,11 @@ const kit = {
   needsRestart: (trait, { type }) => ['cores', 'memory'].includes(trait) && type === 'qemu',
 };
 
-/** A guest's disks go with it, so it stands for its own boot disk. */
+/** A guest stands for its own boot disk. One that a replacement has set aside is only a disk. */
 function look(cluster) {
   const deletions = cluster.history().filter(({ event }) => event === 'deleted');
   const guests = cluster.guests().filter(({ config }) => !config.template);
-  const machines = guests.map((guest) => {
+  const described = guests.map((guest) => {
     const { vmid, type, node, status, config, pending, snapshots, base } = guest;
     // A VMID is given out again at once.
     const id = `${vmid}#${deletions.filter((one) => one.vmid === vmid).length}`;
@@ -131,12 +132,12 @@ function look(cluster) {
       },
     };
   });
-  const disks = machines.map(({ id, name }) => ({
+  const machines = described.filter(({ name }) => !SET_ASIDE.test(name));
+  const disks = described.map(({ id, name }) => ({
     id,
     name,
-    user: name,
     isBoot: true,
-    goesWithMachine: true,
+    ...(!SET_ASIDE.test(name) && { user: name, goesWithMachine: true }),
   }));
   return { machines, disks, addresses: [] };
 }

@@ -148,6 +148,8 @@ export interface Plan {
   isWholeMap?: boolean;
   /** It was asked to update, replace or prune, whether or not it found anything to do. */
   mends?: boolean;
+  /** It was asked to replace. */
+  replaces?: boolean;
   /** How many machines its run may have out of service at once. */
   replaceBatch?: number;
   /** In map order, then whatever a hard map or pruning destroys. */

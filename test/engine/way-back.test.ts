@@ -100,6 +100,17 @@ describe('on GCE', () => {
       expect(site.look()).toEqual(site.before);
     }));
 
+  test('while the old machine cannot come back, only --replace makes another in its place', () =>
+    withOldMachine(ON_GCE, async (site) => {
+      site.cloud.configure({ outOfStock: [ZONE] });
+      await site.apply(rebuilt);
+      const { failure } = await site.apply(moved, { replace: false });
+      expect(failure.message).toMatch(/--replace makes a new one instead. Kept .* boot disk db/);
+
+      expect(await site.apply(moved)).toMatchObject({ status: 'created', replaced: true });
+      expect(site.look().loose).toEqual([]);
+    }));
+
   test('the old machine comes back even if another has taken its unreserved internal IP', () =>
     withOldMachine(ON_GCE, async (site) => {
       const [[ip]] = site.before.machines[0].addresses;

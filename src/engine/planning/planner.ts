@@ -90,6 +90,7 @@ export class Planner {
       action: 'create',
       mapId: selection.mapId,
       mends: Boolean(update || replace || prune),
+      ...(replace && { replaces: true }),
       replaceBatch: configuration.main.replaceBatch,
       actions: [...actions, ...removal.actions],
       quotas: headroom.quotas,

@@ -253,6 +253,7 @@ function orderFor(
     spec,
     requires: waits ? [...new Set(requires)].filter((name) => created.has(name)) : [],
     hasAddresses: !found && addresses.length > 0,
+    ...(plan.replaces && action.stakes?.kept && { mayReplace: true }),
   };
 }
 

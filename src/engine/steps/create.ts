@@ -25,7 +25,7 @@ import { startIfOwed } from './restart.ts';
 import { locateMachine, settleMachine } from './settle.ts';
 import { StepFailure } from './stops.ts';
 import { newVolumesOf } from './volumes.ts';
-import { wayBackToTake, putBack, undoIfCancelled, withInheritance } from './way-back.ts';
+import { wayBackToTake, takeWayBack, undoIfCancelled, withInheritance } from './way-back.ts';
 
 /** Reserves the addresses of a machine that must wait for others, so that it can start sooner. */
 export async function reserveAhead(job: CreateJob): Promise<void> {
@@ -76,10 +76,10 @@ export async function createMachine(planned: CreateJob, vet = checkIfPutBack): P
   if (applied === 'remove') announcePredecessorGone(job);
   if (!existing && !record.intent) await clearPredecessor(job);
 
-  if (wayBack && !existing) {
-    const machine = await putBack(job, wayBack);
-    await vet(planned, machine);
-    return finishExisting(job, machine);
+  const old = wayBack && !existing ? await takeWayBack(job, wayBack) : undefined;
+  if (old) {
+    await vet(planned, old);
+    return finishExisting(job, old);
   }
 
   // A half-made successor bars the way back, so its request is seen through.

@@ -13,7 +13,7 @@ import { sweep } from './leftovers.ts';
 import { isPredecessor, reportRestored, sparePredecessor } from './predecessor.ts';
 import { startIfOwed } from './restart.ts';
 import { findMachine, locateMachine, readAgain, settleMachine } from './settle.ts';
-import { isInterruption, RUN_CANCELLED, StepCancelled } from './stops.ts';
+import { isInterruption, RUN_CANCELLED, StepCancelled, StepFailure } from './stops.ts';
 
 /** Reads what putting the machine back will take. Undefined if its driver has no way back. */
 export async function prepareWayBack(
@@ -66,8 +66,31 @@ export function withInheritance(job: CreateJob): MachineSpec {
   return description === undefined ? spec : driver.wayBack.inherit(spec, description);
 }
 
+/** Undefined if the old machine cannot come back, and the run may make a new one instead. */
+export async function takeWayBack(job: Job, wayBack: WayBack): Promise<Machine | undefined> {
+  const { record, report } = job.custody;
+  try {
+    return await putBack(job, wayBack);
+  } catch (error) {
+    if (!(error instanceof DriverError) || record.known) throw error;
+    const message = `The old machine could not be put back. ${error.message}`;
+    if (!job.order.mayReplace) {
+      throw new NoWayBack(
+        { kind: error.kind, message: `${message} --replace makes a new one instead.` },
+        error,
+      );
+    }
+    record.restart = undefined;
+    report.note(message);
+    return undefined;
+  }
+}
+
+/** Putting the machine back has just failed, and is not tried twice in one step. */
+class NoWayBack extends StepFailure {}
+
 /** For a name that no machine has. Resolves to the old machine, in the state that it was in. */
-export async function putBack(job: Job, wayBack: WayBack): Promise<Machine> {
+async function putBack(job: Job, wayBack: WayBack): Promise<Machine> {
   const { custody } = job;
   const { record, report } = custody;
   const { machine: ref, kept } = wayBack;
@@ -131,6 +154,7 @@ export async function fallBack(job: Job, error: unknown): Promise<string | undef
   const { custody, order } = job;
   const wayBack = custody.record.replacing?.wayBack;
   if (order.goal === 'destroy') return undefined;
+  if (error instanceof NoWayBack) return describeKept(custody);
   if (wayBack && error instanceof StepCancelled && error.machineUnwanted) {
     // The destroy that is to come deletes what is kept.
     if ((await wishes.get(custody.backend.store, custody.key))?.goal === GONE) return undefined;

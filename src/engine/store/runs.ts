@@ -48,6 +48,8 @@ export interface Order {
   /** For a create, unless the plan found the machine in place. */
   spec?: ProtectedSpec;
   mend?: Mend;
+  /** For a machine that is set aside: if it cannot be put back, a new one may take its place. */
+  mayReplace?: boolean;
   /**
    * It goes out of service, and so waits for a place in the batch. `resumed`: an earlier run has left
    * it out of service, so it goes first.

@@ -95,7 +95,7 @@ describe('a replacement keeps the volumes', () => {
       const { status, failure } = await applied(db, REPLACE);
       expect(status).toBe('failed');
       expect(failure.message).toContain(`Its volume db-sdb is in ${ZONE}`);
-      expect((await orphans()).map(({ standing }) => standing)).toEqual(['kept', 'kept']);
+      expect(await orphans()).toEqual([]);
 
       cloud.configure({ outOfStock: [] });
       await applied(db);
@@ -115,9 +115,9 @@ describe('a replacement keeps the volumes', () => {
 
   it('when the create fails, and the files then name another zone', () =>
     withDb(OLD, async ({ cloud, volumes, applied }) => {
-      cloud.configure({ faults: [{ method: 'instances.insert', status: 400 }] });
+      cloud.configure({ outOfStock: [ZONE] });
       expect((await applied(NEW, REPLACE)).status).toBe('failed');
-      const { failure } = await applied({ ...NEW, location: SPARE });
+      const { failure } = await applied({ ...NEW, location: SPARE }, REPLACE);
       expect(failure.message).toContain(`cannot be attached in ${SPARE}`);
       expect(volumesIn(cloud)).toEqual(volumes);
     }));

@@ -385,7 +385,7 @@ describe('a replacement', () => {
     const lab = await openGuest(CLONE);
     const obstacle = async (keys) => (await lab.drift.replacementOf(await lab.pair(keys))).obstacle;
     const { vmid } = lab.onlyGuest();
-    expect(await obstacle({ vmid })).toBeUndefined();
+    expect(await obstacle({ vmid })).toMatch(/both cannot have that VMID/);
     expect(await obstacle({ vmid: 9001 })).toMatch(/Another guest has the VMID 9001/);
     expect(await obstacle({ clone_from: vmid })).toMatch(/source of its own/);
     expect(await obstacle({ resize: { scsi0: '9G' } })).toBeUndefined();

@@ -263,6 +263,8 @@ export interface Driver<Settings = unknown> {
    * machines at once by a plan, and again before each is deleted. Rejects if it cannot tell.
    */
   partsOf?(machine: Machine): Promise<AttachedPart[]>;
+  /** The names of disks that the spec says to keep, and that the cloud would delete with the machine. */
+  keptDisksAtRisk?(machine: Machine, spec: MachineSpec<Settings>): Promise<string[]>;
   /**
    * For a machine that does not exist. Called for many at once by a plan, and shares its calls.
    * `ignoredIds` are those of disks that the run deletes before it creates. Rejects if it cannot tell.

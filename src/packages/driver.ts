@@ -91,6 +91,12 @@ function guardDriver(guard: Guard, driver: Driver): Driver {
       driver.detail &&
       ((some) => guard.read('detail', machines.length(some.length), () => driver.detail?.(some))),
     partsOf: driver.partsOf && ((one) => guard.read('partsOf', parts, () => driver.partsOf?.(one))),
+    keptDisksAtRisk:
+      driver.keptDisksAtRisk &&
+      ((one, spec) =>
+        guard.read('keptDisksAtRisk', z.array(z.string()), () =>
+          driver.keptDisksAtRisk?.(one, spec),
+        )),
     reuseOf:
       driver.reuseOf &&
       ((spec, ignored) => guard.read('reuseOf', reuse, () => driver.reuseOf?.(spec, ignored))),

@@ -69,6 +69,7 @@ export const DRIVER = z.object({
   namesakesOf: method.optional(),
   detail: method.optional(),
   partsOf: method.optional(),
+  keptDisksAtRisk: method.optional(),
   reuseOf: method.optional(),
   markVolumes: method.optional(),
   checkAccess: method.optional(),

@@ -81,6 +81,26 @@ describe('on GCE', () => {
       expect(await keptBy({ names: ['db'] })).toEqual(['address front']);
     }));
 
+  test('a destroy is blocked until a disk that the files now keep has lost its auto-delete', () =>
+    planning(async ({ run, engine, write, select }) => {
+      const planned = async (request) => planView(await engine.planDestroy(request)).actions[0];
+      await run({ db: { volumes: [{ name: 'data', size: 10, auto_delete: true }] } }, { id: null });
+      const kept = { db: { ex_disk_auto_delete: false, volumes: [{ name: 'data', size: 10 }] } };
+      write({ 'maps/prod.yml': JSON.stringify({ node: kept }) });
+
+      for (const request of [select(kept), { names: ['db'] }]) {
+        expect(await planned(request)).toMatchObject({
+          action: 'blocked',
+          error: { message: expect.stringMatching(/keep db, db-data, .* --update first/) },
+        });
+      }
+      const unwanted = { db: { ex_disk_auto_delete: false, delete_boot_pd: true } };
+      expect((await planned(select(unwanted))).action).toBe('destroy');
+
+      await run(kept, { id: null, update: true });
+      expect((await planned({ names: ['db'] })).action).toBe('destroy');
+    }));
+
   test('a replacement and a resize list theirs', () =>
     planning(async ({ run, view, cloud }) => {
       await run({ db: DB, web: {} });

@@ -32,7 +32,7 @@ import { instanceBody } from './instance-body.ts';
 import { KeptDisks, withoutDisks } from './kept-disks.ts';
 import { Lookups } from './lookups.ts';
 import { toMachine } from './machine.ts';
-import { partsOf } from './parts.ts';
+import { keptDisksAtRisk, partsOf } from './parts.ts';
 import { lastSegment, regionOf } from './paths.ts';
 import { GceQuotas } from './quotas.ts';
 import { bootDiskOf, GceResources, scopeOfResource } from './resources.ts';
@@ -112,6 +112,10 @@ export class GceDriver implements Driver<GceSettings> {
 
   partsOf(machine: Machine): Promise<AttachedPart[]> {
     return partsOf(machine, this.sightings.around(machine));
+  }
+
+  async keptDisksAtRisk(machine: Machine, spec: MachineSpec<GceSettings>): Promise<string[]> {
+    return keptDisksAtRisk(machine, spec);
   }
 
   reuseOf(spec: MachineSpec<GceSettings>, ignoredIds: string[]): Promise<Reuse> {

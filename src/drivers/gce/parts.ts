@@ -1,14 +1,26 @@
+import type { MachineSpec } from '../../config/spec.ts';
 import type { Machine } from '../driver.ts';
 import type { AttachedPart } from '../parts.ts';
 import type { Instance } from './api/sdk.ts';
 import type { Surroundings } from './drift/surroundings.ts';
+import { attachedAs, diskNameOf, wantedDisks, type AttachedDisk } from './drift/wanted-disks.ts';
 import { lastSegment, scopeOf } from './paths.ts';
-
-type AttachedDisk = NonNullable<Instance['disks']>[number];
+import type { GceSettings } from './settings.ts';
 
 export function partsOf(machine: Machine, around: Surroundings): Promise<AttachedPart[]> {
   const { disks }: Pick<Instance, 'disks'> = machine.extra;
   return Promise.all((disks ?? []).map((disk) => partOf(disk, machine, around)));
+}
+
+/** A boot disk that has `delete_boot_pd` is to go, whatever its auto-delete. */
+export function keptDisksAtRisk(machine: Machine, spec: MachineSpec<GceSettings>): string[] {
+  const { disks }: Pick<Instance, 'disks'> = machine.extra;
+  return wantedDisks(spec).flatMap((wanted) => {
+    const [, autoDelete] = wanted.autoDelete;
+    const isKept = autoDelete === false && !(wanted.isBoot && spec.onDestroy.deleteBootDisk);
+    const attached = attachedAs(wanted, { disks });
+    return isKept && attached?.autoDelete ? diskNameOf(attached) : [];
+  });
 }
 
 async function partOf(

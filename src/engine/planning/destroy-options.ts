@@ -1,7 +1,9 @@
 /** What the files say today of what goes with a machine, which may not be what is marked on it. */
 import type { DestroyOptions, MachineSpec } from '../../config/spec.ts';
 import type { Machine } from '../../drivers/driver.ts';
-import { machineKey, type Target } from '../../plan/plan.ts';
+import { DriverError } from '../../drivers/errors.ts';
+import { machineKey, type Failure, type Target } from '../../plan/plan.ts';
+import { someOf } from '../../plan/wording.ts';
 import type { Clouds } from '../clouds/clouds.ts';
 
 const DELETING = ['releaseAddresses', 'deleteBootDisk'] as const;
@@ -37,6 +39,28 @@ export class DestroyOptionsReader {
     const isWithdrawn = (key: keyof DestroyOptions) =>
       entry ? !entry.onDestroy[key] : this.ofProfile(target, machine)?.[key] === false;
     return Object.fromEntries(marked.filter(isWithdrawn).map((key) => [key, false]));
+  }
+
+  /** Why the machine must not be destroyed as it is: a disk would go with it that its entry keeps. */
+  async objection(
+    target: Target,
+    machine: Machine,
+    spec?: MachineSpec,
+  ): Promise<Failure | undefined> {
+    try {
+      const driver = await this.clouds.driverFor(target);
+      if (!driver.keptDisksAtRisk) return undefined;
+      const entry = spec ?? this.entryOf(target);
+      const disks = entry ? await driver.keptDisksAtRisk(machine, entry) : [];
+      if (disks.length === 0) return undefined;
+      const message =
+        `The files say to keep ${someOf(disks)}, which the cloud would delete with the machine, so ` +
+        'nothing was destroyed. Run the map with --update first, or change the files to let the disk go.';
+      return { kind: 'conflict', message };
+    } catch (error) {
+      if (!(error instanceof DriverError)) throw error;
+      return { kind: error.kind, message: `Cannot tell what it would lose. ${error.message}` };
+    }
   }
 
   private entryOf(target: Target): MachineSpec | undefined {

@@ -49,7 +49,7 @@ export class RemovalPlanner {
       const options = { ...spec.onDestroy, ...flags };
       const addresses = options.releaseAddresses ? await this.addressesLeftBy(spec, knowledge) : [];
       const doomed = { target: targetOf(spec), options, addresses, mapId: spec.mapId ?? null };
-      return this.destruction({ ...doomed, reason: 'The map lists it.' }, knowledge, spec);
+      return this.destructionOfListed({ ...doomed, reason: 'The map lists it.' }, knowledge, spec);
     });
     return {
       action: 'destroy',
@@ -65,8 +65,10 @@ export class RemovalPlanner {
     const planned: Action[] = [];
     const unmatched: string[] = [];
     for (const [word, doomed] of search.resolve(knowledge, flags)) {
-      const own = doomed.map((one) =>
-        this.destruction(this.underOwnAlias(one, knowledge), knowledge),
+      const own = await Promise.all(
+        doomed.map((one) =>
+          this.destructionOfListed(this.underOwnAlias(one, knowledge), knowledge),
+        ),
       );
       planned.push(...own);
       if (own.every(({ kind }) => kind === 'absent')) unmatched.push(word);
@@ -82,7 +84,7 @@ export class RemovalPlanner {
   /** For the destroys that a finished run has left. */
   async again(doomed: Doomed[]): Promise<Action[]> {
     const knowledge = await this.survey(doomed.map(({ target }) => target));
-    return doomed.map((one) => this.destruction(one, knowledge));
+    return Promise.all(doomed.map((one) => this.destructionOfListed(one, knowledge)));
   }
 
   checkHardMapAllowed(): void {
@@ -166,6 +168,18 @@ export class RemovalPlanner {
     return planDestruction({ ...doomed, options }, knowledge, (machine) =>
       this.options.ofProfile(target, machine),
     );
+  }
+
+  /** For a machine that a map may still list, and so may have a say about. */
+  private async destructionOfListed(
+    doomed: Doomed,
+    knowledge: Knowledge,
+    spec?: MachineSpec,
+  ): Promise<Action> {
+    const action = this.destruction(doomed, knowledge, spec);
+    if (action.kind !== 'destroy' || !action.found) return action;
+    const refusal = await this.options.objection(doomed.target, action.found, spec);
+    return refusal ? this.destruction({ ...doomed, refusal }, knowledge, spec) : action;
   }
 
   private profileOf({ profile }: Machine) {

@@ -34,6 +34,13 @@ export function settingsFor(step, name) {
   return map && settingsIn(map, name);
 }
 
+/** The keys that have a say when the machine goes. A destroy by name has them from the one map that lists it. */
+export function settingsToday(step, { name }) {
+  if (!step.command?.names) return settingsFor(step, name);
+  const [map, ...others] = step.maps.filter((one) => isHeld(one) && settingsIn(one, name));
+  return map && !isDamaged(map) && others.length === 0 ? settingsIn(map, name) : undefined;
+}
+
 const firstReason = (rules) => rules.find(([applies]) => applies)?.[1];
 
 export function whyNotDestroy(step, machine, fleet) {

@@ -11,7 +11,15 @@
  *
  * Each finding begins with its kind, and a colon.
  */
-import { askedIn, mapOf, pruneLimit, settingsFor, whyNotDestroy, whyNotReplace } from './asked.ts';
+import {
+  askedIn,
+  mapOf,
+  pruneLimit,
+  settingsFor,
+  settingsToday,
+  whyNotDestroy,
+  whyNotReplace,
+} from './asked.ts';
 import { entriesOf } from './files.ts';
 import { traitsAreKept } from './overwrites.ts';
 import {
@@ -121,10 +129,9 @@ function* judgeDeletion(disk, whose, { step, before, after }, memory) {
   const isDestroyed = [user, old].some(
     (one) => one && !whyNotDestroy(step, one, [...before.machines, one]),
   );
-  const isOwners = step.command && !step.command.names && user?.mapId === mapOf(step).id;
 
   if (!known.mayGo) yield `${whose} was deleted: ${disk.name}`;
-  else if (user && isOwners && isToBeKept(settingsFor(step, name), known)) {
+  else if (user && isToBeKept(settingsToday(step, user), known)) {
     yield `a disk was deleted that the files now keep: ${disk.name}`;
   } else if (isDestroyed || memory.destroyed.get(name)?.machine.disks.includes(disk.id)) return;
   else if (old?.bootDisk === disk.id && !successorOf(old, after)?.isUp) {

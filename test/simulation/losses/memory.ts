@@ -114,7 +114,14 @@ export const successorOf = (old, { machines }) =>
 function describeNewDisk(memory, step, disk) {
   const { isBoot, size, goesWithMachine } = disk;
   if (step.stranger) {
-    return { isBoot, size, isForeign: true, mayGo: goesWithMachine, mayStay: true };
+    return {
+      isBoot,
+      size,
+      machine: disk.user,
+      isForeign: true,
+      mayGo: goesWithMachine,
+      mayStay: true,
+    };
   }
   const known = { isBoot, size, machine: disk.user ?? disk.madeFor };
   // A killed command may have ordered it, with files that have changed since.

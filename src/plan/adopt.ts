@@ -1,5 +1,5 @@
 import type { MachineSpec } from '../config/spec.ts';
-import { sight, type Knowledge } from './knowledge.ts';
+import { isLeftStopped, sight, STARTED_AGAIN, type Knowledge } from './knowledge.ts';
 import { targetOf, type Action, type Bystander, type Failure } from './plan.ts';
 
 export interface AdoptionRules {
@@ -53,5 +53,7 @@ function planAdoption(
   }
   const unmarked = managed ? 'It belongs to no map.' : "It is not marked as cloudctl's.";
   const reason = mapId === undefined ? unmarked : `It is taken from the map "${mapId}".`;
-  return { ...subject, kind: 'adopt', found, drift: [], reason };
+  const adoption: Action = { ...subject, kind: 'adopt', found, drift: [], reason };
+  if (!isLeftStopped(knowledge, spec, found)) return adoption;
+  return { ...adoption, reason: `${reason} ${STARTED_AGAIN}`, settlesTo: 'start' };
 }

@@ -1,8 +1,7 @@
 import type { MachineSpec } from '../config/spec.ts';
 import type { Machine } from '../drivers/driver.ts';
 import { whyForeign } from './drift.ts';
-import { incarnationOf } from './identity.ts';
-import { sight, type Knowledge } from './knowledge.ts';
+import { isLeftStopped, sight, STARTED_AGAIN, type Knowledge } from './knowledge.ts';
 import {
   machineKey,
   targetOf,
@@ -151,21 +150,15 @@ function isLeftMarked(found: Machine, spec: MachineSpec): boolean {
 function settlingOf(
   found: Machine,
   spec: MachineSpec,
-  { owedStarts, mayVanish }: Knowledge,
+  knowledge: Knowledge,
 ): Pick<Action, 'reason' | 'settlesTo'> {
-  const key = machineKey(spec);
   if (found.unfinished) return { reason: 'Another run has not finished making it.' };
-  if (found.state === 'stopped' && owedStarts?.get(key) === incarnationOf(found)) {
-    return {
-      reason: 'Another run has left it stopped, so it is started again.',
-      settlesTo: 'start',
-    };
-  }
+  if (isLeftStopped(knowledge, spec, found)) return { reason: STARTED_AGAIN, settlesTo: 'start' };
   if (awaitsDeploy(found, spec)) return { reason: 'Another run has not finished deploying it.' };
   if (found.isSuccessor && !found.pendingDeploy) {
     return { reason: 'It exists. Its replacement is finished.', settlesTo: 'keep' };
   }
-  if (mayVanish?.has(key)) {
+  if (knowledge.mayVanish?.has(machineKey(spec))) {
     return { reason: 'Another run has not finished with it. It is created only if it vanishes.' };
   }
   return { reason: 'It exists. What another run has left open is settled.', settlesTo: 'keep' };

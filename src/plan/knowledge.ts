@@ -1,6 +1,6 @@
 import type { Machine } from '../drivers/driver.ts';
-import { isAtPlace, placeAmong } from './identity.ts';
-import type { Failure, Target } from './plan.ts';
+import { incarnationOf, isAtPlace, placeAmong } from './identity.ts';
+import { machineKey, type Failure, type Target } from './plan.ts';
 
 export interface AccountListing {
   /** By name. More than one machine under a name are twins. */
@@ -42,6 +42,13 @@ export function sight(knowledge: Knowledge, target: Target, place?: string): Sig
   if (listing && !listing.problem) return {};
   const problem = listing?.problem ?? `Provider "${target.provider}" was not listed.`;
   return { failure: { kind: 'unlisted', message: `Cannot tell whether it exists. ${problem}` } };
+}
+
+export const STARTED_AGAIN = 'Another run has left it stopped, so it is started again.';
+
+/** Whether any step that works on the machine will start it. */
+export function isLeftStopped({ owedStarts }: Knowledge, target: Target, found: Machine): boolean {
+  return found.state === 'stopped' && owedStarts?.get(machineKey(target)) === incarnationOf(found);
 }
 
 export function unreachableFailure({ location, unreachable }: Machine): Failure {

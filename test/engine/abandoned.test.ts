@@ -111,7 +111,9 @@ test('a worker leaves the queued destroys of a dead command, even before anybody
   inStory(async (site) => {
     await site.create(fleet('ab'));
     const { id, backend, life } = await submit(site, destroying('ab'));
-    await (await backend.queue(id)).add([...'ab'].map((machine) => ({ machine, step: 'destroy' })));
+    await (
+      await backend.queue(id)
+    ).add(['a', 'b'].map((machine) => ({ machine, step: 'destroy' })));
     life.kill();
     await sleep(MINUTE);
 
@@ -167,7 +169,7 @@ test.each([
     await site.create(fleet('a'));
     const { id, life } = await submit(site, destroying('a'), { requestedBy });
     life.kill();
-    await rewrite(site, id, ({ isDetached: _, ...summary }) => summary);
+    await rewrite(site, id, (summary) => ({ ...summary, isDetached: undefined }));
     await site.takeOver();
     expect(site.instances()).toEqual(left);
   }),

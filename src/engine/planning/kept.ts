@@ -7,13 +7,14 @@ import type { Kept } from '../../drivers/way-back.ts';
 import { whyForeign } from '../../plan/drift.ts';
 import { incarnationOf } from '../../plan/identity.ts';
 import { machineKey, type Action, type Target } from '../../plan/plan.ts';
-import { joinStakes, NO_STAKES } from '../../plan/stakes.ts';
+import { joinStakes, machinePart, NO_STAKES } from '../../plan/stakes.ts';
 import type { Clouds } from '../clouds/clouds.ts';
 import { machineRecords, type MachineRecord } from '../store/ledger.ts';
 
 const CUT_SHORT =
   'Its replacement was cut short. If the files still ask for the same, it is finished, and ' +
   'otherwise the old machine is put back.';
+const HALF_MADE = 'half made, if the old machine is put back';
 const ONLY_KEPT = 'It is not listed, but a replacement has kept part of it.';
 
 export async function withKept(actions: Action[], store: Store, clouds: Clouds): Promise<Action[]> {
@@ -42,7 +43,8 @@ function mayEndReplacement(action: Action): boolean {
   if (action.kind === 'blocked' || action.kind === 'keep' || action.kind === 'adopt') return false;
   const { found } = action;
   if (!found) return !action.onlyAt;
-  if (!found.isSuccessor) return false;
+  // One that is still being made may not show its marks yet.
+  if (!found.isSuccessor && !found.unfinished) return false;
   return action.kind === 'destroy' || !whyForeign(found, action.spec);
 }
 
@@ -72,14 +74,16 @@ function ending(action: Action, record: MachineRecord | undefined, marked?: Kept
     .filter((one) => !others.some((other) => isSamePart(one, other)))
     .map(({ intent: _open, ...one }) => one);
   const kept = [...(marked ?? []), ...recorded];
-  if (kept.length === 0 && !(found ? marked : wayBack)) return action;
+  if (kept.length === 0 && !(found?.isSuccessor ? marked : wayBack)) return action;
 
-  const stakes = { ...joinStakes(action.stakes ?? NO_STAKES, { loses: kept.map(keptPart) }), kept };
+  const isCutShort = action.kind === 'create' && wayBack && (!found || found.unfinished);
+  const halfMade = isCutShort && found ? [{ ...machinePart(found), note: HALF_MADE }] : [];
+  const loses = [...kept.map(keptPart), ...halfMade];
+  const stakes = { ...joinStakes(action.stakes ?? NO_STAKES, { loses }), kept };
   if (action.kind === 'absent') {
     const { target } = action;
     return { kind: 'destroy', target, options: {}, addresses: [], reason: ONLY_KEPT, stakes };
   }
-  const isCutShort = action.kind === 'create' && !found && wayBack;
   return { ...action, stakes, ...(isCutShort && { reason: CUT_SHORT }) };
 }
 

@@ -24,8 +24,9 @@ import { MachineRequest, type Arrival, type RequestJob } from './request.ts';
 import { startIfOwed } from './restart.ts';
 import { locateMachine, settleMachine } from './settle.ts';
 import { StepFailure } from './stops.ts';
+import { undoIfCancelled, withoutHalfMade } from './successor.ts';
 import { newVolumesOf } from './volumes.ts';
-import { wayBackToTake, takeWayBack, undoIfCancelled, withInheritance } from './way-back.ts';
+import { wayBackToTake, takeWayBack, withInheritance } from './way-back.ts';
 
 /** Reserves the addresses of a machine that must wait for others, so that it can start sooner. */
 export async function reserveAhead(job: CreateJob): Promise<void> {
@@ -61,7 +62,8 @@ export async function createMachine(planned: CreateJob, vet = checkIfPutBack): P
   const { leftovers } = record;
   const wayBack = wayBackToTake(job);
   const { applied, found } = await settleMachine(custody, wayBack ? undefined : creation.request);
-  const existing = found ?? (await findExisting(job));
+  const seen = found ?? (await findExisting(job));
+  const existing = wayBack ? await withoutHalfMade(custody, seen) : seen;
   if (existing && !existing.unfinished) {
     record.intent = undefined;
     const machine = await returnToService(custody, existing, wasBeingRemoved);

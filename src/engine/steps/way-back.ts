@@ -12,8 +12,9 @@ import { describeKept } from './kept.ts';
 import { sweep } from './leftovers.ts';
 import { isPredecessor, reportRestored, sparePredecessor } from './predecessor.ts';
 import { startIfOwed } from './restart.ts';
-import { findMachine, locateMachine, readAgain, settleMachine } from './settle.ts';
-import { isInterruption, RUN_CANCELLED, StepCancelled, StepFailure } from './stops.ts';
+import { findMachine, locateMachine, settleMachine } from './settle.ts';
+import { isInterruption, StepCancelled, StepFailure } from './stops.ts';
+import { withoutHalfMade } from './successor.ts';
 
 /** Reads what putting the machine back will take. Undefined if its driver has no way back. */
 export async function prepareWayBack(
@@ -177,55 +178,11 @@ async function goBack(job: Job, wayBack: WayBack): Promise<string | undefined> {
   const { custody } = job;
   await settleMachine(custody);
   const places = [custody.record.known?.location, wayBack.machine.location];
-  const found = await locateMachine(custody, places);
+  const found = await withoutHalfMade(custody, await locateMachine(custody, places));
   if (found && !isPredecessor(custody, found)) return undefined;
 
   const machine = found ? await resume(custody, found, wayBack) : await putBack(job, wayBack);
   return machine.state === 'running'
     ? 'It was not replaced: the old machine is running, with its own disks.'
     : `It was not replaced: the old machine is ${machine.state}, with its own disks.`;
-}
-
-/** Throws once it has deleted a successor that this step has just made, if the run is cancelled. */
-export async function undoIfCancelled(job: CreateJob, successor: Machine): Promise<void> {
-  const { custody, signals } = job;
-  const { record, report, driver } = custody;
-  if (!signals.isCancelled || !record.replacing?.wayBack) return;
-  const { name, location, incarnation } = successor;
-  try {
-    if (await wouldTakeOlderDisk(job, successor)) return;
-    report.working('destroying the new machine');
-    await carryOutWithRetries(custody, {
-      holder: record,
-      purpose: 'remove',
-      request: GONE,
-      location,
-      beforeNewRequest: () => undefined,
-      attempt: (write) => driver.destroy({ name, location, incarnation }, write),
-    });
-  } catch (error) {
-    if (!(error instanceof DriverError)) throw error;
-    report.warn(
-      `The new machine could not be destroyed, to put the old one back. ${error.message}`,
-    );
-    await readAgain(custody, successor);
-    return;
-  }
-  record.known = undefined;
-  throw new StepCancelled(RUN_CANCELLED);
-}
-
-/** The files can give a machine a disk that exists, and have that deleted with it. */
-async function wouldTakeOlderDisk(
-  { custody, spec }: CreateJob,
-  machine: Machine,
-): Promise<boolean> {
-  const { driver } = custody;
-  if (!driver.resources) return false;
-  const made = driver.resources.disksOf(spec, machine.location).map(({ name }) => name);
-  const parts = (await driver.partsOf?.(machine)) ?? [];
-  return parts.some(
-    ({ kind, name, goesWithMachine }) =>
-      goesWithMachine && (kind === 'boot_disk' || kind === 'volume') && !made.includes(name),
-  );
 }

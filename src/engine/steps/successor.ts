@@ -1,0 +1,64 @@
+/** Destroying a successor that has never served, so that the old machine can have its name again. */
+import type { Machine } from '../../drivers/driver.ts';
+import { DriverError } from '../../drivers/errors.ts';
+import { GONE } from '../store/ledger.ts';
+import type { Custody } from './custody.ts';
+import { carryOutWithRetries } from './intents.ts';
+import type { CreateJob } from './job.ts';
+import { readAgain } from './settle.ts';
+import { RUN_CANCELLED, StepCancelled } from './stops.ts';
+
+/** Undefined once it has destroyed a half-made successor. No request for the name may be open. */
+export async function withoutHalfMade(custody: Custody, machine: Machine | undefined) {
+  // One that is running may have been put to use, and lacks at most the last call of its create.
+  if (!machine?.isSuccessor || !machine.unfinished || machine.state !== 'stopped') return machine;
+  await destroySuccessor(custody, machine);
+  return undefined;
+}
+
+/** Throws once it has destroyed a successor that this step has just made, if the run is cancelled. */
+export async function undoIfCancelled(job: CreateJob, successor: Machine): Promise<void> {
+  const { custody, signals } = job;
+  if (!signals.isCancelled || !custody.record.replacing?.wayBack) return;
+  try {
+    if (await wouldTakeOlderDisk(job, successor)) return;
+    await destroySuccessor(custody, successor);
+  } catch (error) {
+    if (!(error instanceof DriverError)) throw error;
+    custody.report.warn(`The new machine could not be destroyed, and stays. ${error.message}`);
+    await readAgain(custody, successor);
+    return;
+  }
+  throw new StepCancelled(RUN_CANCELLED);
+}
+
+async function destroySuccessor(custody: Custody, successor: Machine): Promise<void> {
+  const { record, report, driver } = custody;
+  const { name, location, incarnation } = successor;
+  report.working('destroying the new machine');
+  await carryOutWithRetries(custody, {
+    holder: record,
+    purpose: 'remove',
+    request: GONE,
+    location,
+    beforeNewRequest: () => undefined,
+    attempt: (write) => driver.destroy({ name, location, incarnation }, write),
+  });
+  record.known = undefined;
+  report.note('The new machine was destroyed, to put the old one back.', { location });
+}
+
+/** The files can give a machine a disk that exists, and have that deleted with it. */
+async function wouldTakeOlderDisk(
+  { custody, spec }: CreateJob,
+  machine: Machine,
+): Promise<boolean> {
+  const { driver } = custody;
+  if (!driver.resources) return false;
+  const made = driver.resources.disksOf(spec, machine.location).map(({ name }) => name);
+  const parts = (await driver.partsOf?.(machine)) ?? [];
+  return parts.some(
+    ({ kind, name, goesWithMachine }) =>
+      goesWithMachine && (kind === 'boot_disk' || kind === 'volume') && !made.includes(name),
+  );
+}

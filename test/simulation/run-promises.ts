@@ -18,9 +18,10 @@ export function* oneFinalEventEach({ runs, events }) {
       yield `The last event of run ${run.id} is ${own.at(-1)?.tag}.`;
     }
     const finals = own.map(({ tag }) => FINAL_EVENT.exec(tag)).filter(Boolean);
-    for (const { id, status, stepsDone, replaced } of run.machines) {
+    for (const { id, goal, status, stepsDone, isGone, replaced } of run.machines) {
       const seen = finals.filter(([, name]) => name === id).map(([, , step]) => step);
-      if (replaced && seen[0] === 'deleted') seen.shift();
+      const hadPredecessor = replaced || (goal === 'create' && isGone);
+      if (hadPredecessor && seen[0] === 'deleted') seen.shift();
       // A machine that the plan found in place is not announced.
       if (status === 'existing' && stepsDone.length === 0 && seen.length === 0) continue;
       if (seen.length !== 1 || !EVENTS_OF_STATUS[status]?.includes(seen[0])) {

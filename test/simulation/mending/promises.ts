@@ -97,14 +97,24 @@ function* otherMapsUntouched({ scenario, timeline }) {
   }
 }
 
-function* destroyedOnlyForCause({ scenario, timeline }, kit) {
+/** A cancel destroys a successor that has only just come up, to put the old machine back. */
+const wasUndone = (runs, name) =>
+  runs.some(({ machines }) =>
+    machines.some(
+      ({ id, notes }) => id === name && notes.some(({ text }) => /to put the old/.test(text)),
+    ),
+  );
+
+function* destroyedOnlyForCause({ scenario, timeline, runs }, kit) {
   for (const { name, role, settings } of scenario.cast) {
     if (role === 'dropped' || isAskedOf(scenario, name, 'destroy')) continue;
+    let excused = wasUndone(runs, name) ? 1 : 0;
     const served = timeline.map(({ fleet }) => fleet[name]).filter((machine) => machine?.isUp);
     for (const [index, machine] of served.entries()) {
       const isReplaced = (served[index + 1] ?? machine).id !== machine.id;
       const needs = differences(kit, settings, machine).map((trait) => kit.remedies[trait]);
-      if (isReplaced && !needs.includes('replace')) yield `${name} was replaced needlessly.`;
+      if (isReplaced && !needs.includes('replace') && excused-- <= 0)
+        yield `${name} was replaced needlessly.`;
     }
   }
 }

@@ -93,7 +93,13 @@ export interface Dialect<Connection = unknown, Settings = unknown> {
   /** Returns undefined after reporting every error of the record. */
   readMachine(
     reader: SettingsReader,
-    machine: { name: string; profile: string; connection: Connection },
+    machine: {
+      name: string;
+      profile: string;
+      connection: Connection;
+      /** A caller of the daemon has chosen its name and overrides. */
+      isPosted?: boolean;
+    },
   ): MachineReading<Settings> | undefined;
   /** The part of `readMachine` that a destroy needs, for a profile on its own. */
   readDestroyOptions(reader: SettingsReader): DestroyOptions;

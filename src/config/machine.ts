@@ -20,6 +20,7 @@ export interface MachineOrder {
   /** The machine keys of its map entry or overrides, with the typed flags over them. */
   settings: Mapping;
   mapId?: string;
+  isPosted?: boolean;
 }
 
 export interface Machine {
@@ -40,7 +41,7 @@ export function readMachine(
   blueprint: Blueprint,
   order: MachineOrder,
 ): Machine {
-  const { name, profile, at } = order;
+  const { name, profile, at, isPosted } = order;
   const { alias, driver, account, connection } = blueprint.provider;
   const entries = new Map(order.settings.entries)
     .set('name', scalar(name, at))
@@ -52,7 +53,7 @@ export function readMachine(
   const { directory, isMigrated } = catalogue.sources;
   const reader = new RecordReader(record, directory, { isMigrated });
   const { dialect } = blueprint.vocabulary;
-  const reading = dialect.readMachine(reader, { name, profile, connection });
+  const reading = dialect.readMachine(reader, { name, profile, connection, isPosted });
   const requires = distinct(reader.names('requires'));
   const groups = distinct(reader.names('groups'));
   const deploy = reader.boolean('deploy') ?? true;

@@ -71,8 +71,8 @@ export class Selector {
       at,
       settings: overlay(own, flags),
       mapId,
+      isPosted,
     });
-    if (machine.spec && isPosted) machine.spec.isPosted = true;
     const postedVars = isPosted ? overrides.entries.get('host_vars') : undefined;
     if (machine.spec && postedVars?.kind === 'mapping') {
       machine.spec.postedHostVars = [...postedVars.entries.keys()];

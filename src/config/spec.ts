@@ -78,8 +78,6 @@ export interface MachineSpec<Settings = unknown> {
   hostVars?: Record<string, unknown>;
   /** @internal The names in `hostVars` that a caller of the daemon set. Their values are never templates. */
   postedHostVars?: string[];
-  /** @internal A caller of the daemon chose its name and overrides. */
-  isPosted?: true;
   /** @internal Absent when no setting holds a reference or the escape of one. */
   references?: References;
   /** @internal */

@@ -44,7 +44,7 @@ export const gceDialect: Dialect<GceConnection, GceSettings> = {
 
   readDestroyOptions: (reader) => readDestroyOptions(new KeyReader(reader)),
 
-  readMachine(reader, { name, profile, connection }) {
+  readMachine(reader, { name, profile, connection, isPosted }) {
     const keys = new KeyReader(reader);
     keys.checkName('name', 'machine name', name);
     const locations = readZones(keys);
@@ -58,6 +58,7 @@ export const gceDialect: Dialect<GceConnection, GceSettings> = {
       ...network.settings,
       ...readAnnotations(keys, profile),
     };
+    if (isPosted && !settings.bootDisk.autoDelete) settings.bootDisk.mustBeMarked = true;
     keys.choice('ssh_interface', ['public_ips', 'private_ips']);
     const login = readLogin(keys, settings);
     warnOfMissingSshKey(reader, settings.metadata);

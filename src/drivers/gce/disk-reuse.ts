@@ -4,7 +4,10 @@ import type { Disk } from './api/sdk.ts';
 import type { NewDisk } from './disk-names.ts';
 import { isMadeForAutoDelete, MACHINE_LABEL, ownerOfDisk } from './marks.ts';
 import { lastSegment } from './paths.ts';
+import type { GceSettings } from './settings.ts';
 import { keptOf } from './way-back/marks.ts';
+
+type Spec = MachineSpec<GceSettings>;
 
 export const zoneOfDisk = ({ zone }: Disk): string => lastSegment(zone ?? '');
 
@@ -35,7 +38,7 @@ const HOW_TO_AVOID: Record<NewDisk['kind'], string> = {
  * bear the machine's.
  */
 export function whyNotReused(
-  { name: machine, onDestroy, isPosted }: Pick<MachineSpec, 'name' | 'onDestroy' | 'isPosted'>,
+  { name: machine, onDestroy, settings }: Pick<Spec, 'name'> & Partial<Spec>,
   { kind, name, autoDelete, isBoot }: Pick<NewDisk, 'kind' | 'name' | 'autoDelete' | 'isBoot'>,
   disk: Disk,
 ): string | undefined {
@@ -54,7 +57,7 @@ export function whyNotReused(
   if (kept) return `${subject}, kept until the replacement of ${kept.machine} has been deployed.`;
 
   const forNew = `For a new disk, ${avoid}, or delete this one with the function delete_disk.`;
-  if (owner === undefined && (!isBoot || (isPosted && !autoDelete))) {
+  if (owner === undefined && (!isBoot || settings?.bootDisk.mustBeMarked)) {
     const claim = `gcloud compute disks add-labels ${name} --zone ${zone} --labels ${MACHINE_LABEL}=${machine}`;
     return `${subject}, and is not marked as this machine's. If it is, mark it with "${claim}". ${forNew}`;
   }
@@ -65,7 +68,7 @@ export function whyNotReused(
     const origin = owner === undefined ? 'cloudctl did not make it' : 'It was kept';
     return `${subject}. ${origin}, and it would be deleted with the machine. ${HOW_TO_KEEP[kind]} ${forNew}`;
   }
-  if (owner === undefined && onDestroy.deleteBootDisk) {
+  if (owner === undefined && onDestroy?.deleteBootDisk) {
     return `${subject}. cloudctl did not make it, and "delete_boot_pd" would delete it with the machine. To boot from it, take that key out. ${forNew}`;
   }
   return undefined;

@@ -32,7 +32,13 @@ export interface GceSettings {
   size: string;
   /** As written. Absent when `rawDisks` brings its own boot source. */
   image?: string;
-  bootDisk: { type: string; sizeGb?: number; autoDelete: boolean };
+  bootDisk: {
+    type: string;
+    sizeGb?: number;
+    autoDelete: boolean;
+    /** No key sets it: a posted map could otherwise boot from any disk, by naming its machine after it. */
+    mustBeMarked?: true;
+  };
   /** `ex_disks_gce_struct`, boot disk first. `bootDisk` then only sums up that first disk. */
   rawDisks?: RawDisk[];
   volumes: VolumeSettings[];

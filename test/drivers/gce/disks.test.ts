@@ -1,6 +1,9 @@
 /** Which existing disk a machine gets, and which it never does: the engine, the SDK and the emulator. */
 import { load } from 'js-yaml';
 import { describe, expect, it } from 'vitest';
+import { selectPosted } from '../../../src/config/posted/select.ts';
+import { restoreCatalogue } from '../../../src/config/snapshot.ts';
+import { dialects } from '../../../src/drivers/builtin.ts';
 import { planning } from '../../plan/support.ts';
 import { sleep } from '../../simulation/clock.ts';
 import { ZONE } from './account.ts';
@@ -175,11 +178,11 @@ describe('a disk that was kept', () => {
     }));
 
   it("is reused with no mark if it is a boot disk, as salt-cloud's are, but not for a posted map", () =>
-    onDb(async ({ engine, select, applied, destroy, makeDisk, idOf }) => {
+    onDb(async ({ engine, world, applied, destroy, makeDisk, idOf }) => {
       await makeDisk('db', BOOTABLE);
-      const map = select({ db: KEEP_BOOT });
-      const specs = map.specs.map((spec) => ({ ...spec, isPosted: true }));
-      const [posted] = (await engine.planCreate({ ...map, specs })).actions;
+      const catalogue = restoreCatalogue(world.configuration.snapshot(), dialects);
+      const map = selectPosted(catalogue, { map: JSON.stringify({ node: { db: KEEP_BOOT } }) });
+      const [posted] = (await engine.planCreate(map)).actions;
       expect(posted.reason).toContain("not marked as this machine's");
 
       expect((await applied(KEEP_BOOT)).machine.image).toMatch(/^debian-11/);

@@ -100,7 +100,7 @@ async function checkAttachable(name: string, autoDelete: boolean, context: OnMac
   const disk = await project.find(diskRef(name, machine.location));
   if (!disk) return;
   const obstacle = whyNotReused(
-    { name: machine.name, onDestroy: {} },
+    { name: machine.name },
     { kind: 'volume', isBoot: false, name, autoDelete },
     disk,
   );

@@ -117,9 +117,10 @@ test('an update mends only what its plan showed, on the machine that it saw', ()
     const { machines } = await apply(site, fleet('ab', tagged), UPDATE, { meanwhile });
 
     expect(machines).toMatchObject([
-      { changes: ['labels.role'], machine: { tags: ['shut'] } },
+      { changes: ['labels.role'] },
       { failure: { kind: 'conflict' } },
     ]);
+    expect(instanceOf(site, 'a').tags.items).toEqual(['shut']);
     expect(instanceOf(site, 'b').labels.role).toBeUndefined();
   }));
 

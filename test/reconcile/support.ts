@@ -16,7 +16,7 @@ export const INTERVAL_MS = 10_000;
 export const PERIOD_MS = 15_000;
 
 /** Waits for that many passes, and for the run of the last. */
-export const passes = (count = 1) => sleep(count * PERIOD_MS + 10_000);
+export const passes = (count = 1) => sleep(count * PERIOD_MS + 12_000);
 
 /** A story in which the map `fleet` is reconciled. No daemon has been started yet. */
 export function withMap(machines, settings, story, platform) {

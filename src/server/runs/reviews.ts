@@ -30,30 +30,45 @@ export async function checkReviewed(store: Store, plan: Plan, digest: string): P
 
   for (const change of reviewed) changes.delete(change);
   if (changes.size === 0) return;
-  const news = [...new Set(changes.values())];
+  // One change tells enough of each machine, and a machine's action comes before its losses.
+  const bySubject = new Map<string, string>();
+  for (const { subject, words } of changes.values()) {
+    if (!bySubject.has(subject)) bySubject.set(subject, words);
+  }
+  const news = [...bySubject.values()];
   throw new Problem(409, `The plan would now also ${someOf(news)}. Review it again.`);
 }
 
-/** Each change in a few words, by its hash. */
-function changesOf({ actions, playbooks = [] }: Plan): Map<string, string> {
-  const changes = new Map<string, string>();
+interface Change {
+  /** The machine or playbook that it is about. */
+  subject: string;
+  words: string;
+}
+
+/** Each change, by its hash. */
+function changesOf({ actions, playbooks = [] }: Plan): Map<string, Change> {
+  const changes = new Map<string, Change>();
   for (const action of actions) {
     const { kind, target } = action;
+    const subject = machineKey(target);
     for (const particulars of particularsOf(action)) {
-      changes.set(hash([kind, machineKey(target), particulars]), `${kind} ${target.name}`);
+      changes.set(hash([kind, subject, particulars]), { subject, words: `${kind} ${target.name}` });
     }
     for (const part of action.stakes?.loses ?? []) {
       if (part.kind === 'machine' && part.id !== null) continue;
-      const loss = hash(['lose', machineKey(target), part.kind, part.id]);
-      changes.set(loss, `lose the ${describePart(part)}`);
+      const loss = hash(['lose', subject, part.kind, part.id]);
+      changes.set(loss, { subject, words: `lose the ${describePart(part)} of ${target.name}` });
     }
     for (const part of kind === 'create' ? (action.stakes?.keeps ?? []) : []) {
-      const reuse = hash(['reuse', machineKey(target), part.kind, part.id]);
-      changes.set(reuse, `give ${target.name} the ${describePart(part)}`);
+      const reuse = hash(['reuse', subject, part.kind, part.id]);
+      changes.set(reuse, { subject, words: `give ${target.name} the ${describePart(part)}` });
     }
   }
   for (const { name, file } of playbooks) {
-    changes.set(hash(['playbook', name, file]), `run the playbook ${name}`);
+    changes.set(hash(['playbook', name, file]), {
+      subject: name,
+      words: `run the playbook ${name}`,
+    });
   }
   return changes;
 }

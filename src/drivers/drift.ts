@@ -1,6 +1,7 @@
 /** What a driver knows of the differences between a machine and its spec, and how to mend them. */
 import type { MachineSpec } from '../config/spec.ts';
 import type { Machine, Resource, Write } from './driver.ts';
+import type { PartName } from './parts.ts';
 
 /** One field in which a machine is not as its spec asks. The values are plain data. */
 export interface Difference {
@@ -14,8 +15,8 @@ export interface Difference {
   remedy: 'in-place' | 'restart' | 'replace';
   /** A sentence for the plan, on what else mending it does to the machine. */
   warning?: string;
-  /** The names of the parts that mending it costs, such as an IP that is not reserved. */
-  loses?: string[];
+  /** The parts that mending it costs, such as an address that is not reserved. */
+  loses?: PartName[];
   /** Once it is mended, the machine may make new SSH host keys, so the pinned one is forgotten. */
   renewsHostKeys?: boolean;
 }
@@ -40,8 +41,8 @@ export type Hardware = Record<string, string | null>;
 export interface Replacement {
   /** Why it must not be tried: the old machine could not be destroyed, or the new one not made. */
   obstacle?: string;
-  /** The names of the old machine's parts, and its unreserved IPs, that the new one has too. */
-  inherited?: string[];
+  /** The old machine's parts that the new one has too. An unreserved address is named by its IP. */
+  inherited?: PartName[];
   /** What would change that its parts do not tell. */
   losses: string[];
 }

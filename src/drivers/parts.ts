@@ -23,6 +23,9 @@ export interface Part {
   note?: string;
 }
 
+/** Parts of different kinds often share a name: a machine, its boot disk and its address. */
+export type PartName = Pick<Part, 'kind' | 'name'>;
+
 /** A part that a machine has now. */
 export interface AttachedPart extends Part {
   /** Whether the cloud deletes it when the machine is deleted. */

@@ -36,6 +36,7 @@ export function conform<T>(shape: z.ZodType<T>, value: unknown): T {
 
 const name = z.string().min(1);
 const names = z.array(z.string());
+const partNames = z.array(z.object({ kind: z.enum(PART_KINDS), name }));
 const flag = z.boolean().optional();
 const method = z.custom((value) => typeof value === 'function', 'expected a function');
 const methods = (...keys: string[]) => Object.fromEntries(keys.map((key) => [key, method]));
@@ -261,12 +262,12 @@ export function answersHiding(secrets: readonly string[]) {
     found: value,
     remedy: z.enum(['in-place', 'restart', 'replace']),
     warning: text.optional(),
-    loses: names.optional(),
+    loses: partNames.optional(),
     renewsHostKeys: z.boolean().optional(),
   } satisfies EveryFieldOf<Difference>);
   const replacement: z.ZodType<Replacement> = z.object({
     obstacle: text.optional(),
-    inherited: names.optional(),
+    inherited: partNames.optional(),
     losses: z.array(text),
   } satisfies EveryFieldOf<Replacement>);
   const part = z.object({

@@ -3,6 +3,7 @@ import type { AddressNeed, DestroyOptions, MachineSpec } from '../config/spec.ts
 import type { Difference } from '../drivers/drift.ts';
 import type { Machine, Quota, Resource } from '../drivers/driver.ts';
 import type { FailureKind } from '../drivers/errors.ts';
+import type { PartName } from '../drivers/parts.ts';
 import type { Stakes } from './stakes.ts';
 
 /** A machine's identity, and the provider through which it is reached. */
@@ -65,8 +66,8 @@ interface Findings {
   uncompared?: Failure;
   /** Absent for an action that puts nothing at stake. */
   stakes?: Stakes;
-  /** For a replacement: the names of the old machine's parts that the new one has too. */
-  inherited?: string[];
+  /** For a replacement: the old machine's parts that the new one has too. */
+  inherited?: PartName[];
   /** What else a replacement changes, in sentences. */
   notes?: string[];
   staticAddresses?: PlannedAddress[];

@@ -1,7 +1,7 @@
 /** What an action loses and what it keeps. A run deletes only what its plan listed as lost. */
 import type { DestroyOptions } from '../config/spec.ts';
 import type { Machine, Resource } from '../drivers/driver.ts';
-import type { AttachedPart, Part } from '../drivers/parts.ts';
+import type { AttachedPart, Part, PartName } from '../drivers/parts.ts';
 import type { Kept } from '../drivers/way-back.ts';
 import { incarnationOf } from './identity.ts';
 
@@ -51,10 +51,11 @@ export function stakesOfDestroy(parts: AttachedPart[], options: DestroyOptions):
   return divide(parts, (part) => part.goesWithMachine || Boolean(isAskedFor(part)));
 }
 
-/** `inherited` names the parts that the new machine has too. */
-export function stakesOfReplacement(parts: AttachedPart[], inherited: string[]): Stakes {
-  const isInherited = ({ kind, name }: Part) =>
-    kind !== 'machine' && kind !== 'minion_key' && inherited.includes(name);
+const isAmong = (names: PartName[]) => (part: Part) =>
+  names.some(({ kind, name }) => kind === part.kind && name === part.name);
+
+export function stakesOfReplacement(parts: AttachedPart[], inherited: PartName[]): Stakes {
+  const isInherited = isAmong(inherited);
   const described = parts.map((part) => {
     if (part.goesWithMachine || isInherited(part)) return part;
     return {
@@ -65,9 +66,8 @@ export function stakesOfReplacement(parts: AttachedPart[], inherited: string[]):
   return divide(described, (part) => part.goesWithMachine && !isInherited(part));
 }
 
-/** `lost` names the parts that the update costs. */
-export function stakesOfUpdate(parts: AttachedPart[], lost: string[]): Stakes {
-  return divide(parts, ({ name }) => lost.includes(name));
+export function stakesOfUpdate(parts: AttachedPart[], lost: PartName[]): Stakes {
+  return divide(parts, isAmong(lost));
 }
 
 function divide(parts: AttachedPart[], isLost: (part: AttachedPart) => boolean): Stakes {

@@ -118,6 +118,14 @@ describe('on GCE', () => {
       });
     }));
 
+  test('a replacement tells an address from the boot disk of the same name', () =>
+    planning(async ({ run, view }) => {
+      await run({ db: { external_ip: 'db' } });
+      const changed = { db: { external_ip: 'db', image: 'debian-11' } };
+      expect(stakesOf(await view(changed, { replace: true })).keeps).toEqual(['address db']);
+      expect((await run(changed, { replace: true })).status).toBe('succeeded');
+    }));
+
   const ON_DB = `zones/${ZONE}/instances/db`;
   test.each([
     [
@@ -201,6 +209,13 @@ describe('on Proxmox', () => {
         'replication_job 100-0',
         'ha_resource vm:100',
       ]);
+    }, LAB));
+
+  test("a volume of another guest's VMID is kept", () =>
+    planning(async ({ cloud, engine }) => {
+      cloud.seed({ guests: [{ ...GUEST, config: { scsi1: 'shared:vm-555-disk-0,size=8G' } }] });
+      const { keeps } = stakesOf(planView(await engine.planDestroy({ names: ['db'] })));
+      expect(keeps).toEqual(['volume scsi1']);
     }, LAB));
 
   test('a login that cannot see backup jobs is told so, and can still destroy', () =>

@@ -54,6 +54,12 @@ export function volumeOf(disk: string): string {
   return file ?? volume ?? '';
 }
 
+/** The VMID in a volume's name. */
+export function ownerOfVolume(volume: string): number | undefined {
+  const [, vmid] = /[:/](?:vm|subvol)-(\d+)-[^/]+$/.exec(volume) ?? [];
+  return vmid === undefined ? undefined : Number(vmid);
+}
+
 export const storageOf = (volume: string): string | undefined => /^([\w.-]+):/.exec(volume)?.[1];
 
 /** It begins with the VMID, so that one read finds the guest. */

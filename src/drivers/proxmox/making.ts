@@ -6,7 +6,7 @@ import { Patience } from './api/waiting.ts';
 import { OF_ONE_NODE, type Cluster } from './cluster.ts';
 import type { Courier } from './courier.ts';
 import type { Finder } from './finder.ts';
-import { incarnationOf, isOn, pathOf, volumeOf } from './guest.ts';
+import { incarnationOf, isOn, ownerOfVolume, pathOf, volumeOf } from './guest.ts';
 import { Handle } from './handle.ts';
 import { marksOfSpec, withMark } from './marks.ts';
 import { createParams } from './parameters.ts';
@@ -210,10 +210,7 @@ export class Making {
  * with the guest of that VMID, so a guest that got it by chance would take the volume over.
  */
 function ownersOfVolumes({ parameters }: ProxmoxSettings): number[] {
-  return disksOf(parameters).flatMap(([, disk]) => {
-    const [, vmid] = /[:/](?:vm|subvol)-(\d+)-[^/]+$/.exec(volumeOf(disk)) ?? [];
-    return vmid ? [Number(vmid)] : [];
-  });
+  return disksOf(parameters).flatMap(([, disk]) => ownerOfVolume(volumeOf(disk)) ?? []);
 }
 
 /** A collision with a guest of this very write only shows that an earlier request made it. */

@@ -7,6 +7,7 @@ import { OF_ONE_NODE, type Cluster } from './cluster.ts';
 import { holdsData } from './drift/disks.ts';
 import {
   DISK_KEY,
+  ownerOfVolume,
   pathOf,
   propertiesOf,
   volumeOf,
@@ -57,8 +58,8 @@ export class Parts {
       this.replicationJobsOf(guest),
       this.haResourcesOf(guest),
     ]);
-    const parts = [...diskPartsOf(guest.config), ...others.flat()];
-    return parts.map((part) => ({ ...part, goesWithMachine: true }));
+    const entries = others.flat().map((part) => ({ ...part, goesWithMachine: true }));
+    return [...diskPartsOf(guest.vmid, guest.config), ...entries];
   }
 
   private async snapshotsOf(guest: GuestRef): Promise<Part[]> {
@@ -108,12 +109,20 @@ export class Parts {
   }
 }
 
-function diskPartsOf(config: GuestConfig): Part[] {
+/** Proxmox frees only the volumes that are named after the guest's own VMID. */
+function diskPartsOf(vmid: number, config: GuestConfig): AttachedPart[] {
   const disks = disksOf(config).sort(([one], [other]) => one.localeCompare(other));
   const boot = bootDiskKey(config, new Set(disks.map(([key]) => key)));
   return disks.map(([key, disk]) => {
     const id = volumeOf(disk);
-    return { kind: key === boot ? 'boot_disk' : 'volume', name: key, id, note: id };
+    const goesWithMachine = (ownerOfVolume(id) ?? vmid) === vmid;
+    return {
+      kind: key === boot ? 'boot_disk' : 'volume',
+      name: key,
+      id,
+      note: id,
+      goesWithMachine,
+    };
   });
 }
 

@@ -376,7 +376,7 @@ describe('a replacement', () => {
       internal_ip: 'inside',
     });
     expect(obstacle).toBeUndefined();
-    expect(inherited).toEqual(['front', 'inside']);
+    expect(inherited).toEqual(['front', 'inside'].map((name) => ({ kind: 'address', name })));
   });
 
   it.each([

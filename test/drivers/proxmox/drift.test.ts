@@ -373,7 +373,7 @@ describe('a replacement', () => {
   it('says which addresses the new guest gets again', async () => {
     const lab = await openGuest(VM);
     expect(await lab.drift.replacementOf(await lab.pair())).toEqual({
-      inherited: ['10.0.0.5', '2001:db8::5'],
+      inherited: ['10.0.0.5', '2001:db8::5'].map((name) => ({ kind: 'address', name })),
       losses: [],
     });
     lab.change({ config: { ipconfig0: 'ip=dhcp' } });

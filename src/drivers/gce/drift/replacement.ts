@@ -1,4 +1,5 @@
 import type { Pairing, Replacement } from '../../drift.ts';
+import type { PartName } from '../../parts.ts';
 import type { ComputeApi } from '../api/compute-api.ts';
 import type { Images } from '../images.ts';
 import type { GceSettings } from '../settings.ts';
@@ -17,7 +18,7 @@ type Subject = Pairing<GceSettings>;
 
 interface Findings {
   obstacles: string[];
-  inherited: string[];
+  inherited: PartName[];
 }
 
 const PROTECTED =
@@ -43,7 +44,14 @@ export async function replacementOf(
   ];
   const rawDisks = subject.spec.settings.rawDisks?.filter(({ source }) => source) ?? [];
   const replacement = {
-    inherited: [...keptVolumes, ...rawDisks.map(diskNameOf), ...addresses.inherited],
+    inherited: [
+      ...keptVolumes.map((name): PartName => ({ kind: 'volume', name })),
+      ...rawDisks.map((disk): PartName => ({
+        kind: disk.boot ? 'boot_disk' : 'volume',
+        name: diskNameOf(disk),
+      })),
+      ...addresses.inherited,
+    ],
     losses: [
       ...disks.flatMap(({ outcome }) => outcome ?? []),
       ...settingsWithoutKeys(sighting.instance),
@@ -73,8 +81,9 @@ async function fateOfAddresses(
     }
 
     const ip = heldIn(slot, instance)?.ip;
-    if (wanted) findings.inherited.push(wanted.name);
-    else if (ip && ip === spec.settings.internalIp) findings.inherited.push(ip);
+    if (wanted) findings.inherited.push({ kind: 'address', name: wanted.name });
+    else if (ip && ip === spec.settings.internalIp)
+      findings.inherited.push({ kind: 'address', name: ip });
   }
   return findings;
 }

@@ -30,6 +30,6 @@ export async function withWarnings(
     }
     if (reserved || !isDisruptive(difference)) return difference;
     const warning = `Its public address ${ip} is not reserved, and is lost.`;
-    return { ...difference, warning, loses: [ip] };
+    return { ...difference, warning, loses: [{ kind: 'address', name: ip }] };
   });
 }

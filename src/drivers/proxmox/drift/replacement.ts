@@ -1,6 +1,7 @@
 import type { MachineSpec } from '../../../config/spec.ts';
 import type { Replacement } from '../../drift.ts';
 import { isFailure } from '../../errors.ts';
+import type { PartName } from '../../parts.ts';
 import type { Cluster } from '../cluster.ts';
 import { isOn, macOf, propertiesOf, volumeOf, type Guest } from '../guest.ts';
 import { nicsOf, usable } from '../nics.ts';
@@ -79,13 +80,18 @@ async function diskNotToBeHad(
 }
 
 /** What the files give the new guest again: its static addresses, and a place in HA. */
-function inheritedBy({ parameters, addressing }: ProxmoxSettings, guest: Guest): string[] {
+function inheritedBy({ parameters, addressing }: ProxmoxSettings, guest: Guest): PartName[] {
   const written = Object.values(parameters).flatMap((value) => {
     const { ip, ip6 } = propertiesOf(value);
     return [ip, ip6];
   });
-  const addresses = usable([addressing.fixed, ...written]);
-  return isOn(parameters['ha-managed']) ? [...addresses, haResourceOf(guest)] : addresses;
+  const addresses = usable([addressing.fixed, ...written]).map((name): PartName => ({
+    kind: 'address',
+    name,
+  }));
+  return isOn(parameters['ha-managed'])
+    ? [...addresses, { kind: 'ha_resource', name: haResourceOf(guest) }]
+    : addresses;
 }
 
 function lossesOf({ parameters }: ProxmoxSettings, guest: Guest): string[] {

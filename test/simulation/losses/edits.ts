@@ -22,7 +22,7 @@ const dropMachine = withFile(({ entries }, { random }) => {
 });
 
 const truncate = withFile(({ entries }, { random }) => {
-  entries.length = random.between(0, Math.min(1, entries.length - 1));
+  entries.length = entries.length > 1 && random.chance(0.8) ? 1 : 0;
   return 'prune';
 });
 

@@ -64,7 +64,7 @@ function drawEntry(story) {
 function drawMaps(story) {
   const { random } = story;
   const drawEntries = (counts) => random.times(random.pick(counts), () => drawEntry(story));
-  const shop = { path: 'maps/shop.yml', id: 'shop', entries: drawEntries([1, 1, 2, 2, 4]) };
+  const shop = { path: 'maps/shop.yml', id: 'shop', entries: drawEntries([1, 1, 2, 4]) };
   if (random.chance(0.35)) shop.part = { path: 'parts/shop.yml', entries: drawEntries([1]) };
   const id = random.pick(['bank', 'bank', undefined, 'shop']);
   return [shop, { path: random.pick(OTHER_PATHS), id, entries: drawEntries([0, 1]) }];

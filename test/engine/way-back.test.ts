@@ -1,7 +1,7 @@
 /** A replacement keeps the old machine until the new one is in service. */
 import { describe, expect, test } from 'vitest';
 import { switchPower } from '../../src/engine/power.ts';
-import { machineRecords } from '../../src/engine/store/ledger.ts';
+import { machineRecords, wishes } from '../../src/engine/store/ledger.ts';
 import { sleep } from '../simulation/clock.ts';
 import { startProcess } from '../simulation/process.ts';
 import { ZONE } from './support.ts';
@@ -109,6 +109,21 @@ describe('on GCE', () => {
 
       expect(await site.apply(moved)).toMatchObject({ status: 'created', replaced: true });
       expect(site.look().loose).toEqual([]);
+    }));
+
+  test('a run that nobody asked for puts the old machine back, though the files want the new one', () =>
+    withOldMachine(ON_GCE, async (site) => {
+      site.cloud.configure({ outOfStock: [ZONE] });
+      await site.apply(rebuilt);
+      site.cloud.configure({ outOfStock: [] });
+
+      const { engine, backend } = startProcess(site.world);
+      const yieldsAfter = await wishes.all(backend.store);
+      const plan = await engine.planCreate(site.select({ db: rebuilt }));
+      const request = { requestedBy: 'reconciler', subject: 'map', parallel: true, yieldsAfter };
+      const run = await engine.conduct((await engine.submit(plan, request)).id);
+      expect(run.machines).toMatchObject([{ status: 'existing', changes: ['restored'] }]);
+      expect(site.look()).toEqual(site.before);
     }));
 
   test('the old machine comes back even if another has taken its unreserved internal IP', () =>

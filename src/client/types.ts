@@ -52,6 +52,8 @@ export interface Run {
   parallel: boolean;
   /** It was to change machines that exist, so it cannot be retried: send its request again. */
   mends: boolean;
+  /** The id of the retry that has done what this run left. It cannot be retried again. */
+  completed_by: string | null;
   machine_count: number;
   /** Set once it has finished. */
   counts: Partial<Record<RunMachine['status'], number>> | null;

@@ -1,4 +1,5 @@
 import type { Backend } from '../backends/backend.ts';
+import { successfulRetries } from './retries.ts';
 import { hasEnded, type Run, type RunMachine, type RunSummary } from './run.ts';
 import {
   activeRuns,
@@ -11,29 +12,42 @@ import {
   toRunMachine,
 } from './store/runs.ts';
 
-/** `abandoned`: it has not finished, and no process conducts it. */
-export type Recorded<Summary> = Summary & { abandoned: boolean };
+export type Recorded<Summary> = Summary & {
+  /** It has not finished, and no process conducts it. */
+  abandoned: boolean;
+  /** The id of the retry that has done what this run left. */
+  completedBy?: string;
+};
 
 export interface Chapter {
   run: Recorded<RunSummary>;
   machine: RunMachine;
 }
 
-function recorded<Summary extends RunSummary>(run: Summary, live: Set<string>): Recorded<Summary> {
-  return { ...run, abandoned: run.finishedAt === undefined && !live.has(run.id) };
+function recorded<Summary extends RunSummary>(
+  run: Summary,
+  live: Set<string>,
+  retries?: Map<string, string>,
+): Recorded<Summary> {
+  const abandoned = run.finishedAt === undefined && !live.has(run.id);
+  return { ...run, abandoned, completedBy: retries?.get(run.id) };
 }
 
 /** Newest first. */
 export async function listRuns(backend: Backend): Promise<Recorded<RunSummary>[]> {
   const live = await liveRuns(backend);
-  const runs = [...(await runSummaries.all(backend.store)).values()];
-  return runs.sort((a, b) => (a.id < b.id ? 1 : -1)).map((run) => recorded(run, live));
+  const summaries = await runSummaries.all(backend.store);
+  const retries = successfulRetries(summaries);
+  const runs = [...summaries.values()].sort((a, b) => (a.id < b.id ? 1 : -1));
+  return runs.map((run) => recorded(run, live, retries));
 }
 
 export async function showRun(backend: Backend, id: string): Promise<Recorded<Run> | undefined> {
   const live = await liveRuns(backend);
   const run = await loadRun(backend.store, id);
-  return run && recorded(run, live);
+  if (!run) return undefined;
+  if (run.finishedAt === undefined || run.status === 'succeeded') return recorded(run, live);
+  return recorded(run, live, successfulRetries(await runSummaries.all(backend.store)));
 }
 
 /** How many machines of unfinished runs have not ended. */

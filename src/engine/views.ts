@@ -19,6 +19,7 @@ export function runSummaryView(run: Recorded<RunSummary>) {
     finished_at: timeView(run.finishedAt),
     parallel: run.parallel,
     mends: run.mends ?? false,
+    completed_by: run.completedBy ?? null,
     machine_count: run.machineCount,
     counts: run.counts ?? null,
   };

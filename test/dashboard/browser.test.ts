@@ -112,6 +112,11 @@ test('a failed deploy shows its output and is retried, and a run is cancelled', 
   await button('Retry').click();
   await confirm('Retry');
   await runStatus('succeeded');
+  await page.goBack();
+  await runStatus('failed');
+  expect(await button('Retry').count()).toBe(0);
+  await page.getByRole('link', { name: 'See the retry that succeeded' }).click();
+  await runStatus('succeeded');
 
   site.cloud.configure({ timings: { instanceMs: 600_000 } });
   const map = { node: { first: {}, second: { requires: ['first'] } } };

@@ -2,6 +2,8 @@ import { describe, expect, test } from 'vitest';
 // The virtual clock would race ahead while this was being loaded.
 import '../../src/drivers/gce/functions/offering.ts';
 import { callAction } from '../../src/engine/functions.ts';
+import { listRuns, showRun } from '../../src/engine/history.ts';
+import { loadOrders, loadRun, ordersOf, runSummaries } from '../../src/engine/store/runs.ts';
 import { planCreations } from '../../src/plan/create.ts';
 import { planning, verdictsOf } from './support.ts';
 import { TWO_PROJECTS } from './sites.ts';
@@ -149,9 +151,52 @@ describe('a retry', () => {
       refuseDelete(site, 3);
       const first = await site.destroy(['db']);
       const [second, third] = [await retry(site, first), await retry(site, first)];
-      expect((await retry(site, second)).status).toBe('succeeded');
+      const last = await retry(site, second);
+      expect(last.status).toBe('succeeded');
       for (const run of [first, second, third]) {
         await expect(retry(site, run)).rejects.toThrow('has been retried');
+        expect((await showRun(site.engine.backend, run.id)).completedBy).toBe(last.id);
       }
+      const completed = (await listRuns(site.engine.backend)).filter((run) => run.completedBy);
+      expect(completed).toHaveLength(3);
     }));
+
+  describe('of a run that 0.1.0 stored', () => {
+    /** That release listed no losses and no map id in an order, and named a retry in its subject. */
+    async function asOldRun({ store }, { id }) {
+      const { retryOf, isDetached: _, ...summary } = await runSummaries.get(store, id);
+      const subject = retryOf ? `retry of ${retryOf}` : summary.subject;
+      const writes = [runSummaries.put(id, { ...summary, subject })];
+      for (const order of await loadOrders(store, id)) {
+        delete order.stakes;
+        delete order.destroy.mapId;
+        writes.push(ordersOf(id).put(order.id, order));
+      }
+      await store.commit({ writes });
+      return loadRun(store, id);
+    }
+    async function failedDestroy(site) {
+      await site.run(['db']);
+      refuseDelete(site);
+      return asOldRun(site, await site.command(destroyMap(site, ['db'], 'prod')));
+    }
+
+    test('destroys the machine that the run saw, once', () =>
+      planning(async (site) => {
+        const failed = await failedDestroy(site);
+        const second = await asOldRun(site, await retry(site, failed));
+        expect([second.status, site.instances()]).toEqual(['succeeded', []]);
+        await expect(retry(site, failed)).rejects.toThrow(`run ${second.id} finished its work`);
+      }));
+
+    test('leaves a newer machine of that name', () =>
+      planning(async (site) => {
+        const failed = await failedDestroy(site);
+        await site.destroy(['db']);
+        site.cloud.seed({ instances: [{ name: 'db', zone: 'europe-west4-a' }] });
+        const { machines } = await retry(site, failed);
+        expect(machines[0].failure.message).toContain('never saw');
+        expect(site.instances()).toEqual(['db']);
+      }));
+  });
 });

@@ -28,6 +28,7 @@ export function decodeSummary(run: SummaryJson): Recorded<RunSummary> {
     finishedAt: decodeTime(run.finished_at),
     parallel: run.parallel,
     mends: run.mends,
+    completedBy: run.completed_by ?? undefined,
     machineCount: run.machine_count,
     counts: run.counts ?? undefined,
   };

@@ -23,6 +23,13 @@ export function RunControls({ run, machines }: ControlProps) {
     denial ? <span class="muted push">{denial}</span> : control;
   if (run.finished_at === null) return offer(<Cancel run={run} />, session.denial('Cancelling'));
   if (run.status === 'succeeded') return null;
+  if (run.completed_by) {
+    return (
+      <a class="push" href={path`#/runs/${run.completed_by}`}>
+        See the retry that succeeded
+      </a>
+    );
+  }
 
   const left = machines.filter(({ status }) => UNSUCCESSFUL.includes(status));
   // The daemon retries neither a mending nor a playbook.

@@ -7,6 +7,7 @@ import { machineKey, type Action } from '../../plan/plan.ts';
 import { isFutureMachine, type Stakes } from '../../plan/stakes.ts';
 import { gathered, type Remark } from '../../plan/wording.ts';
 import { RefusedError } from '../errors.ts';
+import { successfulRetries } from '../retries.ts';
 import { hasSucceeded, type Run } from '../run.ts';
 import { wishes } from '../store/ledger.ts';
 import { loadOrders, runSummaries, type Order } from '../store/runs.ts';
@@ -87,19 +88,10 @@ export function withFirstStakes(action: Action, { stakes }: UnfinishedWork): Act
   return first ? { ...action, stakes: first } : action;
 }
 
-/** A run, its retries and theirs are all after the same work, which is done once one succeeds. */
 async function checkNotRetried(store: Store, runId: string): Promise<void> {
-  const summaries = await runSummaries.all(store);
-  const firstOf = (id: string): string => {
-    const { retryOf, subject = '' } = summaries.get(id) ?? {};
-    const retried = retryOf ?? /^retry of (\S+)$/.exec(subject)?.[1];
-    return retried === undefined ? id : firstOf(retried);
-  };
-  const first = firstOf(runId);
-  for (const { id, status } of summaries.values()) {
-    if (status !== 'succeeded' || firstOf(id) !== first) continue;
-    throw new RefusedError('state', `Run ${runId} has been retried: run ${id} finished its work.`);
-  }
+  const retry = successfulRetries(await runSummaries.all(store)).get(runId);
+  if (retry === undefined) return;
+  throw new RefusedError('state', `Run ${runId} has been retried: run ${retry} finished its work.`);
 }
 
 /** The newest run wins, and a retry speaks for an old one. */

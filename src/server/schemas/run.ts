@@ -104,6 +104,7 @@ export const RunSummaryBody = z
     finished_at: Time.nullable(),
     parallel: z.boolean(),
     mends: z.boolean().describe('It was to change machines that exist, so it cannot be retried'),
+    completed_by: z.string().nullable().describe('The retry that has done what this run left'),
     machine_count: z.int(),
     counts: z.partialRecord(MachineStatus, z.int()).nullable().describe('Set once it has finished'),
   })

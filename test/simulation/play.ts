@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import { formatDiagnostic, hasErrors } from '../../src/config/diagnostic.ts';
 import { loadConfiguration } from '../../src/config/load.ts';
 import { dialects } from '../../src/drivers/builtin.ts';
+import { RefusedError } from '../../src/engine/errors.ts';
 import { FleetMember } from '../../src/engine/fleet-member.ts';
 import { listRuns, showRun } from '../../src/engine/history.ts';
 import { listOrphans } from '../../src/engine/orphans.ts';
@@ -124,7 +125,13 @@ async function runCommand(world, command) {
 /** Notes in `deed` when the plan was agreed to, and which run it became. */
 async function apply(world, engine, deed) {
   const { parallel, poolSize, cancelsAtMs, hesitatesMs } = deed.command;
-  const plan = await planOf(world, engine, deed.command);
+  const plan = await planOf(world, engine, deed.command).catch((error) => {
+    if (!(error instanceof RefusedError) || !deed.command.options?.prune) throw error;
+    // The operator leaves the prune out, and has the rest done.
+    deed.refusal = error.message;
+    const options = { ...deed.command.options, prune: false };
+    return planOf(world, engine, { ...deed.command, options });
+  });
   if (hesitatesMs) await sleep(hesitatesMs);
   deed.agreedAt = Date.now();
   const request = { requestedBy: 'simulation', subject: 'map', parallel, poolSize };

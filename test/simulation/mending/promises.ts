@@ -14,6 +14,7 @@ const PROMISES = [
   stopsAreRespected,
   batchIsKept,
   failuresHaveCauses,
+  refusalsHaveCauses,
 ];
 
 /** `kit.traitsOf(settings)` gives what the timeline should see, and `kit.remedies` what mends it. */
@@ -31,7 +32,7 @@ function differences(kit, settings, machine) {
   return wanted.filter(([trait, value]) => machine.traits[trait] !== value).map(([trait]) => trait);
 }
 
-function* rerunFinishesTheJob({ scenario, timeline, finalRun, errors }, kit) {
+function* rerunFinishesTheJob({ scenario, timeline, deeds, finalRun, errors }, kit) {
   for (const error of errors) yield `A worker failed: ${error.stack}`;
   if (finalRun.status !== 'succeeded') yield `The final run is ${finalRun.status}.`;
 
@@ -39,7 +40,7 @@ function* rerunFinishesTheJob({ scenario, timeline, finalRun, errors }, kit) {
   for (const { name, role, settings } of scenario.cast) {
     const machine = fleet[name];
     if (role === 'dropped') {
-      if (machine) yield `${name} was not pruned.`;
+      if (machine && !deeds.at(-1).refusal) yield `${name} was not pruned.`;
     } else if (!machine) {
       yield `${name} is left missing.`;
     } else {
@@ -157,6 +158,16 @@ function* batchIsKept({ scenario, timeline, deeds }) {
   }
 }
 
+/** A map that rivals have robbed of all its machines cannot be told from another team's. */
+function* refusalsHaveCauses({ scenario, deeds }) {
+  const isRobbed = scenario.cast
+    .filter(({ role }) => role === 'kept')
+    .every(({ name }) => isAskedOf(scenario, name, 'destroy', 'adopt'));
+  for (const { refusal } of deeds.filter((deed) => deed.refusal)) {
+    if (!isRobbed || !/lists none of the machines/.test(refusal)) yield refusal;
+  }
+}
+
 const wasEverDestroyed = (runs, name) =>
   runs.some(({ machines }) =>
     machines.some(({ id, isGone, replaced }) => id === name && (isGone || replaced)),
@@ -178,9 +189,10 @@ function* failuresHaveCauses({ scenario, runs }, kit) {
         continue;
       const hasCause = {
         'no-capacity': hadBadWeather,
-        conflict: /since the plan was made|no longer belongs|starting or stopping|To take it/.test(
-          failure.message,
-        ),
+        conflict:
+          /since the plan was made|(now|no longer) belongs|starting or stopping|To take it/.test(
+            failure.message,
+          ),
         invalid: /but it is stopped/.test(failure.message) && isAskedOf(scenario, id, 'stop'),
         dependency: hasOtherTrouble,
       }[failure.kind];

@@ -3,7 +3,7 @@ import { drawFate, LONGEST_DELAY_MS } from '../story.ts';
 
 export const MAP = 'shop';
 export const OTHER_MAP = 'bank';
-const EVERY_REMEDY = { update: true, replace: true, prune: true };
+const EVERY_REMEDY = { update: true, replace: true, prune: true, isReviewed: true };
 
 const LESSER_REMEDIES = [{ update: true }, { replace: true }, {}];
 const ROLES = ['kept', 'kept', 'kept', 'kept', 'kept', 'kept', 'added', 'dropped', 'foreign'];

@@ -158,6 +158,22 @@ describe('on GCE', () => {
       expect(diskNames(site)).toEqual(standIns);
     }));
 
+  test('a machine that is put back says that its local SSDs are empty', () =>
+    withOldMachine(ON_GCE, async (site) => {
+      const ssd = {
+        type: 'SCRATCH',
+        autoDelete: true,
+        initializeParams: { diskType: 'local-ssd' },
+      };
+      const disks = [{ boot: true, autoDelete: true }, ssd];
+      const fast = { location: ZONE, size: 'n2-standard-2', ex_disks_gce_struct: disks };
+      await site.destroy(['db']);
+      await site.apply(fast);
+      site.cloud.configure(ON_GCE.full);
+      const { warnings } = await site.apply({ ...fast, location: ELSEWHERE });
+      expect(warnings).toContain('Its local SSDs have come back empty.');
+    }));
+
   test('a raw data disk under a stand-in name is no drift, and gets its own name back', () =>
     withOldMachine(ON_GCE, async (site) => {
       const ex_disks_gce_struct = [

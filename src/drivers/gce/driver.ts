@@ -115,7 +115,7 @@ export class GceDriver implements Driver<GceSettings> {
   }
 
   async keptDisksAtRisk(machine: Machine, spec: MachineSpec<GceSettings>): Promise<string[]> {
-    return keptDisksAtRisk(machine, spec);
+    return keptDisksAtRisk(machine.extra, spec);
   }
 
   reuseOf(spec: MachineSpec<GceSettings>, ignoredIds: string[]): Promise<Reuse> {

@@ -13,8 +13,10 @@ export function partsOf(machine: Machine, around: Surroundings): Promise<Attache
 }
 
 /** A boot disk that has `delete_boot_pd` is to go, whatever its auto-delete. */
-export function keptDisksAtRisk(machine: Machine, spec: MachineSpec<GceSettings>): string[] {
-  const { disks }: Pick<Instance, 'disks'> = machine.extra;
+export function keptDisksAtRisk(
+  { disks }: Pick<Instance, 'disks'>,
+  spec: MachineSpec<GceSettings>,
+): string[] {
   return wantedDisks(spec).flatMap((wanted) => {
     const [, autoDelete] = wanted.autoDelete;
     const isKept = autoDelete === false && !(wanted.isBoot && spec.onDestroy.deleteBootDisk);

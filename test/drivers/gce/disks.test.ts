@@ -310,6 +310,60 @@ describe('an edit of volumes with no names', () => {
     }));
 });
 
+describe('a volume that a replacement has given a stand-in name', () => {
+  const STAND_IN = expect.stringMatching(/^db-tmp-v2-/);
+  const lasting = { volumes: [{ name: 'tmp', size: 10 }] };
+  const passing = { volumes: [{ name: 'tmp', size: 10, auto_delete: true }] };
+  const rebuilt = { image: 'debian-11' };
+  const withStandIn = (story) =>
+    onDb(async (site) => {
+      await site.applied(passing);
+      await site.applied({ ...passing, ...rebuilt }, REPLACE);
+      await site.applied({ ...lasting, ...rebuilt }, UPDATE);
+      const names = () => site.cloud.snapshot().disks.map(({ name }) => name);
+      return story({ ...site, volumes: () => names().filter((name) => name.includes('tmp')) });
+    });
+
+  it('is planned as given to the next machine', () =>
+    withStandIn(async ({ planned }) => {
+      const { keeps } = await planned(lasting, REPLACE);
+      expect(keeps.map(({ name, note }) => [name, note ?? null])).toEqual([[STAND_IN, null]]);
+    }));
+
+  it('comes back with its data when it is listed again', () =>
+    withStandIn(async ({ planned, applied, attached, volumes }) => {
+      await applied({}, REPLACE);
+      const { notes } = await planned({ ...lasting, ...rebuilt }, REPLACE);
+      expect(notes.join()).toMatch(/db-tmp-v2-\w+ is reused/);
+      expect((await planned(passing, UPDATE)).action).toBe('blocked');
+
+      expect((await applied(lasting, UPDATE)).failure).toBeUndefined();
+      expect([attached(), volumes()]).toEqual([['db-tmp 10 kept'], [STAND_IN]]);
+    }));
+
+  it('is not exchanged for a disk that has its listed name', () =>
+    withStandIn(async ({ planned, makeDisk }) => {
+      await makeDisk('db-tmp', { labels: { 'cloudctl-machine': 'db' } });
+      expect((await planned(lasting, REPLACE)).reason).toContain('A disk named db-tmp is already');
+    }));
+});
+
+it('a disk under the stand-in name that a replacement needs blocks it in the plan', () =>
+  onDb(async ({ planned, applied, makeDisk }) => {
+    await applied({});
+    await makeDisk('db-v2-7bdc');
+    const { action, reason } = await planned({ image: 'debian-11' }, REPLACE);
+    expect([action, reason]).toEqual(['blocked', expect.stringContaining('db-v2-7bdc is already')]);
+  }));
+
+it('a replacement deletes no boot disk that the files have begun to keep', () =>
+  onDb(async ({ planned, applied }) => {
+    await applied({});
+    const both = { ...UPDATE, ...REPLACE };
+    const { action, reason } = await planned({ ...KEEP_BOOT, image: 'debian-11' }, both);
+    expect([action, reason]).toEqual(['blocked', expect.stringContaining('say to keep it')]);
+  }));
+
 it.each([
   [[{ name: 'Data', size: 10 }], 'not a valid volume name'],
   [[{ name: '', size: 10 }], 'not a valid volume name'],

@@ -10,6 +10,7 @@ import { ARM_SIZES } from '../lookups.ts';
 import { diskLabels, ownerLabels } from '../marks.ts';
 import { regionOf, zonalPath } from '../paths.ts';
 import type { GceSettings, VolumeSettings } from '../settings.ts';
+import { diskNameFor } from '../way-back/stand-ins.ts';
 import { checkAttachable } from './disks.ts';
 import type { Edit } from './editor.ts';
 import { attachedAs, wantedVolume } from './wanted-disks.ts';
@@ -40,9 +41,11 @@ export class AddedVolumes {
     const { api } = this;
     const { project } = api;
     const zone = machine.location;
-    const disk = await api.get('disks.get', regionOf(zone), () =>
-      api.client('disks').get({ project, zone, disk: volume.name }),
-    );
+    const read = (disk: string) =>
+      api.get('disks.get', regionOf(zone), () => api.client('disks').get({ project, zone, disk }));
+    const standIn = diskNameFor((await this.kept.locate(spec)).settings, volume.name);
+    const disk =
+      (await read(volume.name)) ?? (standIn === volume.name ? undefined : await read(standIn));
     if (!disk) {
       const added = newDisksOf(spec.name, spec.settings).filter(({ name }) => name === volume.name);
       await this.kept.checkNoneElsewhere(spec, zone, added);
@@ -54,10 +57,9 @@ export class AddedVolumes {
       // The attempt that asked for it may have been killed.
       throw new DriverError('transient', `The disk ${volume.name} is still being made.`);
     }
-    return {
-      verb: 'attachDisk',
-      request: { attachedDiskResource: attachmentOf(project, zone, volume) },
-    };
+    const source = zonalPath(project, zone, 'disks', disk.name ?? '');
+    const attachedDiskResource = { ...attachmentOf(project, zone, volume), source };
+    return { verb: 'attachDisk', request: { attachedDiskResource } };
   }
 
   private async bodyOf(

@@ -4,11 +4,12 @@ import type { Disk } from '../api/sdk.ts';
 import type { Images } from '../images.ts';
 import { diskNames } from '../instance-body.ts';
 import { lastingVolumes } from '../kept-disks.ts';
+import { keptDisksAtRisk } from '../parts.ts';
 import { lastSegment, scopeOf } from '../paths.ts';
 import type { GceSettings, VolumeSettings } from '../settings.ts';
 import { keptOf } from '../way-back/marks.ts';
-import { standsFor } from '../way-back/stand-ins.ts';
-import { ambiguityOfDisks, compareDiskSize, compareMake } from './disks.ts';
+import { namesFor, standsFor } from '../way-back/stand-ins.ts';
+import { ambiguityOfDisks, compareDiskSize, compareMake, detachedVolume } from './disks.ts';
 import type { Sighting } from './sightings.ts';
 import {
   attachedAs,
@@ -24,8 +25,13 @@ export interface Fate {
   obstacle?: string;
   /** For the plan. */
   outcome?: string;
-  /** The name of a volume that the new machine takes over. */
-  kept?: string;
+  kept?: KeptVolume;
+}
+
+/** A volume that the new machine takes over. Its disk may have a stand-in name. */
+export interface KeptVolume {
+  name: string;
+  disk?: Disk;
 }
 
 /** A volume that is to outlive its machine, and what there is of it in the machine's zone. */
@@ -53,8 +59,9 @@ export async function fatesOfDisks(
     const { name } = volume;
     const wanted = wantedVolume(volume, index);
     const attached = attachedAs(wanted, instance);
-    const isStandIn = attached && standsFor(diskNameOf(attached), name);
-    const disk = await around.disk(machine.location, isStandIn ? diskNameOf(attached) : name);
+    const disk = attached
+      ? await around.disk(machine.location, diskNameOf(attached))
+      : await detachedVolume(name, sighting);
     return { wanted, name, disk, attached };
   };
   const lasting = await Promise.all(
@@ -63,19 +70,25 @@ export async function fatesOfDisks(
   const others = (instance.disks ?? []).filter((disk) =>
     lasting.every(({ attached }) => attached !== disk),
   );
+  const atRisk = keptDisksAtRisk(instance, spec);
   return [
-    ...others.map((attached) => fateOfOther(subject, attached)),
+    ...others.map((attached) => fateOfOther(subject, attached, atRisk)),
     ...(await Promise.all(lasting.map((volume) => fateOfLasting(images, subject, volume)))),
     ...(await straysInTheWay(subject, sighting)),
   ];
 }
 
-function fateOfOther({ spec, machine }: Subject, disk: AttachedDisk): Fate {
+function fateOfOther({ spec, machine }: Subject, disk: AttachedDisk, atRisk: string[]): Fate {
   if (!disk.source) return {};
   const name = diskNameOf(disk);
   const subject = `${disk.boot ? 'The boot disk' : 'The disk'} ${name}`;
   if (spec.settings.rawDisks?.map(diskNameOf).includes(name)) {
     return disk.autoDelete ? { obstacle: wouldBeDeleted(subject, 'autoDelete') } : {};
+  }
+  if (atRisk.includes(name)) {
+    return {
+      obstacle: `${subject} would be deleted with the old machine, though the files say to keep it. To keep it, apply that with --update first. To let it go, leave its auto-delete on until the machine has been replaced.`,
+    };
   }
   if (disk.autoDelete) return {};
   const isWanted = diskNames(spec).some((listed) => standsFor(name, listed));
@@ -103,8 +116,11 @@ async function fateOfLasting(images: Images, subject: Subject, volume: Lasting):
     };
   }
   const isTooSmall = compareDiskSize(wanted, disk).length > 0;
-  const outcome = isTooSmall ? `The volume ${name} grows with the next --update.` : undefined;
-  return { kept: name, outcome };
+  const outcomes = [
+    ...(attached ? [] : [`The disk ${disk?.name} is reused, with the data that it has.`]),
+    ...(isTooSmall ? [`The volume ${name} grows with the next --update.`] : []),
+  ];
+  return { kept: { name, disk }, outcome: outcomes.join(' ') || undefined };
 }
 
 /** A create knows a volume by its name alone, and attaches it for writing as the device of that name. */
@@ -129,22 +145,40 @@ function whyNotReattached({ spec, machine }: Subject, { name, attached, disk }: 
 }
 
 /** Disks that the old machine does not have, under names that the new one would give its own. */
-async function straysInTheWay(
-  { spec, machine }: Subject,
-  { instance, around }: Sighting,
-): Promise<Fate[]> {
-  const own = [...(instance.disks ?? []).map(diskNameOf), ...lastingVolumes(spec)];
+async function straysInTheWay(subject: Subject, sighting: Sighting): Promise<Fate[]> {
+  const { spec, machine } = subject;
+  const { instance, around } = sighting;
+  const attached = (instance.disks ?? []).map(diskNameOf);
+  const detached = lastingVolumes(spec).filter(
+    (volume) => !attached.some((name) => standsFor(name, volume)),
+  );
+  const own = [...attached, ...detached];
+  const names = await Promise.all(diskNames(spec).map((one) => nextName(one, subject, sighting)));
   const places = spec.locations.flatMap((zone) =>
-    diskNames(spec)
+    names
       .filter((name) => zone !== machine.location || !own.includes(name))
       .map((name) => ({ zone, name })),
   );
   const disks = await Promise.all(places.map(({ zone, name }) => around.disk(zone, name)));
-  // The new machine's disks take other names than those that are kept as its way back.
-  const isInTheWay = (disk?: Disk) => disk && keptOf(disk)?.machine !== machine.name;
   return places
-    .filter((_place, index) => isInTheWay(disks[index]))
+    .filter((_place, index) => disks[index])
     .map(({ zone, name }) => ({
       obstacle: `A disk named ${name} is already in ${zone}, where the new machine would make one.`,
     }));
+}
+
+/** The new machine's disks take other names than those that are kept as its way back. */
+async function nextName(
+  listed: string,
+  { spec, machine }: Subject,
+  { instance, around }: Sighting,
+): Promise<string> {
+  const isToBeKept = (name: string) =>
+    spec.locations.includes(machine.location) &&
+    instance.disks?.some((disk) => disk.autoDelete && diskNameOf(disk) === name);
+  for (const name of namesFor(listed).filter((one) => !isToBeKept(one))) {
+    const disks = await Promise.all(spec.locations.map((zone) => around.disk(zone, name)));
+    if (!disks.some((disk) => disk && keptOf(disk)?.machine === machine.name)) return name;
+  }
+  return listed;
 }

@@ -88,19 +88,32 @@ export function checkAttachable(spec: Spec, { name, autoDelete }: Attachment, di
   if (obstacle) throw new DriverError('conflict', obstacle, { definite: true });
 }
 
+/** The disk of a volume that is not attached. A replacement may have given it a stand-in name. */
+export async function detachedVolume(
+  name: string,
+  { instance, around }: Sighting,
+): Promise<Disk | undefined> {
+  const zone = lastSegment(instance.zone ?? '');
+  const left = () => around.disksLeftBy(zone, instance.name ?? '');
+  return (
+    (await around.disk(zone, name)) ??
+    (await left()).find((disk) => standsFor(disk.name ?? '', name))
+  );
+}
+
 async function compareMissing(
   spec: Spec,
   wanted: WantedDisk,
-  { instance, around }: Sighting,
+  sighting: Sighting,
 ): Promise<Difference[]> {
   const { field, name = spec.name } = wanted;
   if (!isVolumeField(field)) return differing(field, name, null, 'replace');
 
   const missing: Difference = { field, wanted: name, found: null, remedy: 'in-place' };
-  const disk = await around.disk(lastSegment(instance.zone ?? ''), name);
+  const disk = await detachedVolume(name, sighting);
   if (!disk) return [missing];
   checkAttachable(spec, { name, autoDelete: Boolean(wanted.autoDelete[1]) }, disk);
-  const warning = `The disk ${name} exists already, and is attached with the data that it has.`;
+  const warning = `The disk ${disk.name} exists already, and is attached with the data that it has.`;
   return [{ ...missing, warning }, ...compareDiskSize(wanted, disk)];
 }
 

@@ -33,8 +33,9 @@ export async function replacementOf(
   const disks = await fatesOfDisks(images, subject, sighting);
   const addresses = await fateOfAddresses(api.project, subject, sighting);
   const keptVolumes = disks.flatMap(({ kept }) => kept ?? []);
+  const keptNames = keptVolumes.map(({ name }) => name);
   const obstacles = [
-    ...(await unmetPrerequisites(api, images, withoutDisks(subject.spec, keptVolumes))),
+    ...(await unmetPrerequisites(api, images, withoutDisks(subject.spec, keptNames))),
     ...(sighting.instance.deletionProtection ? [PROTECTED] : []),
     ...disks.flatMap(({ obstacle }) => obstacle ?? []),
     ...addresses.obstacles,
@@ -45,7 +46,10 @@ export async function replacementOf(
   const rawDisks = subject.spec.settings.rawDisks?.filter(({ source }) => source) ?? [];
   const replacement = {
     inherited: [
-      ...keptVolumes.map((name): PartName => ({ kind: 'volume', name })),
+      ...keptVolumes.map(({ name, disk }): PartName => ({
+        kind: 'volume',
+        name: disk?.name ?? name,
+      })),
       ...rawDisks.map((disk): PartName => ({
         kind: disk.boot ? 'boot_disk' : 'volume',
         name: diskNameOf(disk),

@@ -5,6 +5,8 @@ import type { ComputeApi } from '../api/compute-api.ts';
 import { lastSegment, regionOf, scopeOf } from '../paths.ts';
 import { diskTypeInPlaceOf, seriesOf, takesGpus, takesLocalSsds } from '../series.ts';
 import type { GceSettings } from '../settings.ts';
+import type { KeptVolume } from './disk-fates.ts';
+import { detachedVolume } from './disks.ts';
 import type { Sighting } from './sightings.ts';
 import { diskNameOf, wantedDisks, type AttachedDisk } from './wanted-disks.ts';
 
@@ -15,22 +17,22 @@ interface TypedDisk {
   type: string;
 }
 
-/** Why the new machine of a replacement could not have its size. `kept` names the volumes that it takes over. */
+/** Why the new machine of a replacement could not have its size. */
 export async function misfitsOfSuccessor(
   api: ComputeApi,
   { spec, machine }: Subject,
   sighting: Sighting,
-  kept: string[],
+  kept: KeptVolume[],
 ): Promise<string[]> {
   const { size, rawDisks = [], volumes, accelerator } = spec.settings;
   const present = await typesOf(sighting.instance.disks ?? [], sighting);
   const attached = [
-    ...present.filter(({ name }) => kept.includes(name)),
+    ...kept.flatMap(({ name, disk }) => (disk?.type ? { name, type: lastSegment(disk.type) } : [])),
     ...(await typesOf(rawDisks, sighting)),
   ];
   const made = wantedDisks(spec).flatMap(({ name, type: [field, written] }) => {
     const type = written ?? volumes.find((volume) => volume.name === name)?.type;
-    return type && !kept.includes(name ?? '') ? { field, type } : [];
+    return type && kept.every((one) => one.name !== name) ? { field, type } : [];
   });
   // Google lets some projects have more, so what this series has now is no obstacle.
   const isSameSeries = seriesOf(size) === seriesOf(machine.size ?? '');
@@ -54,14 +56,14 @@ export async function misfitsOfUpdate(
   { spec, machine, fields }: Omit<UpdateRequest<GceSettings>, 'addresses'>,
   sighting: Sighting,
 ): Promise<string[]> {
-  const { instance, around } = sighting;
+  const { instance } = sighting;
   const isResized = fields.includes('size');
   const size = isResized ? spec.settings.size : (machine.size ?? '');
   const misfits: string[] = [];
   for (const { field, name = '', type } of wantedDisks(spec)) {
     const volume = spec.settings.volumes.find((one) => one.name === name);
     if (!volume || !fields.includes(field)) continue;
-    const existing = (await around.disk(machine.location, name))?.type;
+    const existing = (await detachedVolume(name, sighting))?.type;
     if (existing) misfits.push(...diskMisfit(size, { name, type: lastSegment(existing) }));
     else misfits.push(...newDiskMisfit(size, type[0], volume.type));
   }

@@ -90,6 +90,9 @@ export class GceWayBack implements WayBackDriver<GceSettings> {
     }
     const body = formerBody(description as Former, takesAnyAddress);
     await this.driver.insert(body, machine.location, write);
+    if (body.disks?.some(({ type }) => type === 'SCRATCH')) {
+      write.warn('Its local SSDs have come back empty.');
+    }
   }
 
   reinstate(machine: Machine, write: Write): Promise<void> {

@@ -81,6 +81,20 @@ test('REST and salt-api go by the same rule', async () => {
   expect(site.instances()).toEqual(['db']);
 });
 
+test.each(['local', 'server'])('plan shows a prune that is too large for -y: %s', async (way) => {
+  const site = await openSite({
+    files: { 'prod.yml': '# cloudctl-map: prod\nnode: [a, b, c, d]' },
+  });
+  await site.succeed('-m prod.yml -y -P');
+  site.write({ 'prod.yml': '# cloudctl-map: prod\nnode: [a]' });
+  const run = await commandOf(site, way);
+  const { code, stdout, stderr } = await run('plan -m prod.yml --prune');
+  expect([code, stdout]).toEqual([0, expect.stringContaining('3 to destroy')]);
+  expect(stderr).toContain('unless --max-destroy 3');
+  expect((await run('-m prod.yml --prune -y')).code).toBe(2);
+  expect(site.instances()).toHaveLength(4);
+});
+
 test("another provider's outage is a warning to a create", async () => {
   const site = await openSite();
   const silent = await startEmulator({

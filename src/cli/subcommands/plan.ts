@@ -62,7 +62,7 @@ function requestOf(flags: Flags, names: string[]): Request {
   if (!flags.destroy) {
     if (map === undefined) throw badInput('Name a map with -m, or machines to destroy with -d.');
     if (releaseAddresses) throw badInput('--release-addresses goes with -d.');
-    return { ...common, action: 'create', inspect: true, update, replace, prune };
+    return { ...common, action: 'create', inspect: true, isReviewed: true, update, replace, prune };
   }
   if (update || replace || prune) throw badInput('-d takes no --update, --replace or --prune.');
   if (map === undefined && names.length === 0) throw badInput('-d needs names, or a map with -m.');

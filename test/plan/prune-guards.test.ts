@@ -90,6 +90,9 @@ describe.each(['prune', 'hard'])('--%s', (flag) => {
       write({
         'part.yml': 'node: []',
         'maps/typo.yml': 'nod: [other]',
+        'maps/README.md': '# cloudctl-map: ID\nnode: names db: and others',
+        'maps/prod.yml.j2': 'node: {{ names.all }}',
+        'maps/__init__.py': '',
         'maps/README': 'Notes: on: maps',
         'maps/playbooks/site.yml': '- hosts: all\n  tasks: [{debug: {msg: "{{ a.b }}"}}]',
         'maps/data/sizes.yml': 'sizes: {db: large}',
@@ -104,12 +107,15 @@ describe.each(['prune', 'hard'])('--%s', (flag) => {
     story(({ planText }) => expect(planText('node: [web]')).rejects.toThrow('lists none of')));
 });
 
-test('a map in a subfolder keeps its machine from a prune', () =>
-  planning(async ({ run, view, write }) => {
-    await run(['a', 'db']);
-    write({ 'maps/team/data.yml': '# cloudctl-map: data\nnode: [db]' });
-    expect(verdictsOf(await view(['a'], PRUNE))).toEqual({ a: 'keep' });
-  }));
+test.each(['team/data.yml', 'data.prod', 'data.jinja'])(
+  'the map %s keeps its machine from a prune',
+  (file) =>
+    planning(async ({ run, view, write }) => {
+      await run(['a', 'db']);
+      write({ [`maps/${file}`]: '# cloudctl-map: data\nnode: [db]' });
+      expect(verdictsOf(await view(['a'], PRUNE))).toEqual({ a: 'keep' });
+    }),
+);
 
 describe('a daemon', () => {
   const PRUNING = { prune: true, max_destroy: 2 };

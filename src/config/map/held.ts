@@ -1,13 +1,13 @@
 import { readdirSync, realpathSync } from 'node:fs';
 import { extname, join, parse, relative } from 'node:path';
 import type { HeldMap } from '../configuration.ts';
-import { isDirectory, listFiles } from '../files.ts';
+import { isDirectory, isFile, listFiles } from '../files.ts';
 import { YAML_EXTENSIONS } from '../layer.ts';
 
 const FOLDERS = ['maps', 'cloud.maps.d'];
 const EXTENSIONS = [...YAML_EXTENSIONS, '.map', '.sls', ''];
 
-const mayBeMap = (path: string): boolean => EXTENSIONS.includes(extname(path));
+export const isNamedAsMap = (path: string): boolean => EXTENSIONS.includes(extname(path));
 
 export function listHeldMaps(directory: string): HeldMap[] {
   const paths = FOLDERS.flatMap((folder) => {
@@ -15,11 +15,14 @@ export function listHeldMaps(directory: string): HeldMap[] {
     return Array.isArray(listing) ? listing : [];
   });
   return paths
-    .filter(mayBeMap)
+    .filter(isNamedAsMap)
     .map((path) => ({ name: parse(path).name, file: relative(directory, path), path }));
 }
 
-/** The held maps and those in subfolders, with the folders that could not be listed. */
+/**
+ * Every file in the folders of maps and below, since `-m` takes any name, with the folders that
+ * could not be listed.
+ */
 export function listMapsDeeply(directory: string) {
   const paths: string[] = [];
   const unreadable: { path: string; problem: string }[] = [];
@@ -34,7 +37,7 @@ export function listMapsDeeply(directory: string) {
     }
     if (!isDirectory(folder) || visited.has(realpathSync(folder))) return;
     visited.add(realpathSync(folder));
-    paths.push(...listing.filter(mayBeMap));
+    paths.push(...listing.filter((path) => isNamedAsMap(path) || isFile(path)));
     const names = readdirSync(folder).filter((name) => !name.startsWith('.'));
     for (const name of names.sort()) {
       if (isDirectory(join(folder, name))) visit(join(folder, name));

@@ -8,7 +8,7 @@ import { LIMITS } from '../limits.ts';
 import { Report } from '../report.ts';
 import { selectFromMap } from '../select.ts';
 import { listMachines } from './entries.ts';
-import { listMapsDeeply } from './held.ts';
+import { isNamedAsMap, listMapsDeeply } from './held.ts';
 import { isBlank, readMapFile } from './read.ts';
 
 export function surveyMaps(catalogue: Catalogue): SurveyedMap[] {
@@ -17,8 +17,9 @@ export function surveyMaps(catalogue: Catalogue): SurveyedMap[] {
   const readings = paths.map((path) => read(catalogue, path));
   // A part need not make sense alone: the map that uses it speaks for it.
   const parts = new Set(readings.flatMap((one) => (one.isComplete ? one.parts : [])));
+  // A file with an unusual name counts only as far as it reads as a map.
   const maps = readings.map(({ path, map }) =>
-    parts.has(path) ? { ...map, fault: undefined } : map,
+    parts.has(path) || !isNamedAsMap(path) ? { ...map, fault: undefined } : map,
   );
   const folders = unreadable.map(({ path, problem }) => ({
     file: relative(directory, path),

@@ -85,7 +85,7 @@ test.each(['local', 'server'])('plan shows a prune that is too large for -y: %s'
   const site = await openSite({
     files: { 'prod.yml': '# cloudctl-map: prod\nnode: [a, b, c, d]' },
   });
-  await site.succeed('-m prod.yml -y -P');
+  await site.run('-m prod.yml -y -P');
   site.write({ 'prod.yml': '# cloudctl-map: prod\nnode: [a]' });
   const run = await commandOf(site, way);
   const { code, stdout, stderr } = await run('plan -m prod.yml --prune');

@@ -87,6 +87,8 @@ describe('on GCE', () => {
       await run({ db: { volumes: [{ name: 'data', size: 10, auto_delete: true }] } }, { id: null });
       const kept = { db: { ex_disk_auto_delete: false, volumes: [{ name: 'data', size: 10 }] } };
       write({ 'maps/prod.yml': JSON.stringify({ node: kept }) });
+      // An old copy, which is read later, must not overrule it.
+      write({ 'maps/old/prod.yml': 'node: [db]' });
 
       for (const request of [select(kept), { names: ['db'] }]) {
         expect(await planned(request)).toMatchObject({

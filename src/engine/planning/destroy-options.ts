@@ -10,7 +10,7 @@ const DELETING = ['releaseAddresses', 'deleteBootDisk'] as const;
 
 export class DestroyOptionsReader {
   private readonly clouds: Clouds;
-  private entries?: Map<string, MachineSpec>;
+  private entries?: Map<string, MachineSpec[]>;
 
   constructor(clouds: Clouds) {
     this.clouds = clouds;
@@ -35,9 +35,11 @@ export class DestroyOptionsReader {
   withdrawn(target: Target, machine: Machine, spec?: MachineSpec): DestroyOptions {
     const marked = DELETING.filter((key) => machine.onDestroy[key]);
     if (marked.length === 0) return {};
-    const entry = spec ?? this.entryOf(target);
+    const entries = spec ? [spec] : this.entriesOf(target);
     const isWithdrawn = (key: keyof DestroyOptions) =>
-      entry ? !entry.onDestroy[key] : this.ofProfile(target, machine)?.[key] === false;
+      entries.length > 0
+        ? entries.some(({ onDestroy }) => !onDestroy[key])
+        : this.ofProfile(target, machine)?.[key] === false;
     return Object.fromEntries(marked.filter(isWithdrawn).map((key) => [key, false]));
   }
 
@@ -50,25 +52,30 @@ export class DestroyOptionsReader {
     try {
       const driver = await this.clouds.driverFor(target);
       if (!driver.keptDisksAtRisk) return undefined;
-      const entry = spec ?? this.entryOf(target);
-      const disks = entry ? await driver.keptDisksAtRisk(machine, entry) : [];
-      if (disks.length === 0) return undefined;
-      const message =
-        `The files say to keep ${someOf(disks)}, which the cloud would delete with the machine, so ` +
-        'nothing was destroyed. Run the map with --update first, or change the files to let the disk go.';
-      return { kind: 'conflict', message };
+      for (const entry of spec ? [spec] : this.entriesOf(target)) {
+        const disks = await driver.keptDisksAtRisk(machine, entry);
+        if (disks.length === 0) continue;
+        const message =
+          `${entry.at.file} says to keep ${someOf(disks)}, which the cloud would delete with the machine, ` +
+          'so nothing was destroyed. Run the map with --update first, or change the files to let the disk go.';
+        return { kind: 'conflict', message };
+      }
+      return undefined;
     } catch (error) {
       if (!(error instanceof DriverError)) throw error;
       return { kind: error.kind, message: `Cannot tell what it would lose. ${error.message}` };
     }
   }
 
-  private entryOf(target: Target): MachineSpec | undefined {
-    this.entries ??= new Map(
-      this.clouds.configuration
-        .surveyMaps()
-        .flatMap(({ specs }) => specs.map((spec) => [machineKey(spec), spec] as const)),
-    );
-    return this.entries.get(machineKey(target));
+  /** Of several files that list the machine, none is known to be the true one, so each may keep a part. */
+  private entriesOf(target: Target): MachineSpec[] {
+    if (!this.entries) {
+      this.entries = new Map();
+      for (const spec of this.clouds.configuration.surveyMaps().flatMap(({ specs }) => specs)) {
+        const key = machineKey(spec);
+        this.entries.set(key, [...(this.entries.get(key) ?? []), spec]);
+      }
+    }
+    return this.entries.get(machineKey(target)) ?? [];
   }
 }

@@ -42,6 +42,7 @@ describe('history', () => {
       machine_count: 2,
       parallel: true,
       mends: false,
+      completed_by: null,
       counts: { created: 1, failed: 1 },
     });
 

@@ -72,6 +72,8 @@ describe('history', () => {
       warnings: [],
       unused_addresses: [],
       changes: [],
+      loses: [],
+      keeps: [],
       replaced: false,
       node: expect.objectContaining({ name: 'vm-01', state: 'running' }),
       started_at: time,

@@ -12,6 +12,8 @@ export interface Kept {
   location: string;
   /** The name of the machine that it was. */
   machine: string;
+  /** The map id that the machine bore. */
+  mapId?: string;
 }
 
 /** All that it takes to put a machine back, as plain data. It is stored. */

@@ -38,6 +38,12 @@ export function planView(plan: Plan) {
   };
 }
 
+/** A machine that stays as it is still counts as a change if settling it deletes something. */
+function verbOf({ kind, settlesTo, stakes }: Action): Action['kind'] {
+  if (kind !== 'create' || !settlesTo) return kind;
+  return settlesTo === 'keep' && stakes?.loses.length ? 'update' : settlesTo;
+}
+
 function actionView(action: Action, turn?: Turn) {
   const spec = 'spec' in action ? action.spec : undefined;
   const found = 'found' in action ? action.found : undefined;
@@ -46,7 +52,7 @@ function actionView(action: Action, turn?: Turn) {
     name: action.target.name,
     provider: action.target.provider,
     driver: action.target.driver,
-    action: action.kind === 'create' ? (action.settlesTo ?? action.kind) : action.kind,
+    action: verbOf(action),
     reason: action.reason,
     profile: spec?.profile ?? found?.profile ?? null,
     location: found?.location ?? spec?.locations[0] ?? null,

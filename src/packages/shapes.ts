@@ -291,6 +291,7 @@ export function answersHiding(secrets: readonly string[]) {
       name,
       location: name,
       machine: name,
+      mapId: name.optional(),
     } satisfies EveryFieldOf<Kept>),
   );
   const predecessor: z.ZodType<Predecessor> = z.object({

@@ -57,7 +57,7 @@ export function planDestruction(
       reason: remains,
     };
   }
-  return { ...subject, kind: 'absent', reason: 'It does not exist.' };
+  return { ...subject, kind: 'absent', mapId, reason: 'It does not exist.' };
 }
 
 function objectionTo(found: Machine, { mapId, seen }: Doomed): Failure | undefined {
@@ -73,7 +73,10 @@ function objectionTo(found: Machine, { mapId, seen }: Doomed): Failure | undefin
 }
 
 /** The machine's map id, unless it is the one that a destroy allows. */
-export function otherOwnerOf({ mapId }: Machine, allowed: Doomed['mapId']): string | undefined {
+export function otherOwnerOf(
+  { mapId }: Pick<Machine, 'mapId'>,
+  allowed: Doomed['mapId'],
+): string | undefined {
   return allowed === undefined || mapId === allowed ? undefined : mapId;
 }
 

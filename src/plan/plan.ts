@@ -103,7 +103,7 @@ export type Action = Findings & {
         mapId?: string | null;
       }
     /** Wanted gone, and gone. */
-    | { kind: 'absent' }
+    | { kind: 'absent'; mapId?: string | null }
     | {
         kind: 'blocked';
         goal: 'create' | 'destroy';

@@ -1,5 +1,6 @@
 /** A replacement keeps the old machine until the new one is in service. */
 import { describe, expect, test } from 'vitest';
+import { planView } from '../../src/engine/plan-view.ts';
 import { switchPower } from '../../src/engine/power.ts';
 import { machineRecords, wishes } from '../../src/engine/store/ledger.ts';
 import { sleep } from '../simulation/clock.ts';
@@ -47,6 +48,31 @@ describe.each([
       expect(site.look()).toEqual(site.before);
     }));
 
+  test('one that is set aside is lost to no other map, and to no plain run from another store', () =>
+    withOldMachine(cloud, async (site) => {
+      const ofMap = (mapId, settings) => {
+        const selection = site.select({ db: settings });
+        return { ...selection, mapId, specs: selection.specs.map((spec) => ({ ...spec, mapId })) };
+      };
+      const planOf = async (make) => (await make(startProcess(site.world).engine)).actions[0];
+      await site.destroy(['db']);
+      await site.command((engine) => engine.planCreate(ofMap('ours', cloud.old)));
+      site.cloud.configure({ faults: [{ method: cloud.creating, status: 503, times: Infinity }] });
+      await site.command(
+        (engine) => engine.planCreate(ofMap('ours', cloud.moved), { replace: true }),
+        { killAt: cloud.creating },
+      );
+      await site.loseStore();
+      expect(site.look().machines).toEqual([]);
+
+      const theirs = await planOf((engine) =>
+        engine.planCreate(ofMap('theirs', cloud.old), { replace: true }),
+      );
+      expect(theirs.failure.message).toContain('belongs to the map "ours"');
+      const plain = await planOf((engine) => engine.planCreate(ofMap('ours', cloud.old)));
+      expect(plain.failure.message).toContain('from another store');
+    }));
+
   test('a machine that was stopped is put back stopped', () =>
     withOldMachine(cloud, async (site) => {
       await stop(site, cloud.old);
@@ -71,6 +97,8 @@ describe.each([
       const driver = await engine.openClouds().driverFor(site.select({ db: cloud.old }).specs[0]);
       expect((await driver.list()).machines.map(({ name }) => name)).toEqual(['db']);
 
+      const view = planView(await engine.planCreate(site.select({ db: cloud.rebuilt })));
+      expect(view).toMatchObject({ has_changes: true, actions: [{ action: 'update' }] });
       const { action } = await site.apply(cloud.rebuilt, { replace: false });
       expect(action.stakes.loses[0].note).toContain('kept from before its replacement');
       expect(site.look().loose).toEqual([]);

@@ -24,11 +24,11 @@ export class ProxmoxWayBack implements WayBackDriver<ProxmoxSettings> {
     this.shop = shop;
   }
 
-  async describe({ id, incarnation = id, name, location }: Machine): Promise<Predecessor> {
+  async describe({ id, incarnation = id, name, location, mapId }: Machine): Promise<Predecessor> {
     const keptName = keptNameOf(Number(id), name);
     const description = await inheritanceOf(this.shop.cluster, Number(id));
     return {
-      kept: [{ kind: 'machine', id: incarnation, name: keptName, location, machine: name }],
+      kept: [{ kind: 'machine', id: incarnation, name: keptName, location, machine: name, mapId }],
       description,
       isConfidential: description.notes !== undefined,
     };
@@ -60,7 +60,9 @@ export class ProxmoxWayBack implements WayBackDriver<ProxmoxSettings> {
   async listKept(): Promise<Kept[]> {
     const guests = await this.shop.finder.keptGuests();
     return guests.flatMap(({ incarnation: id, name = '', node: location, mark }) =>
-      mark?.kept ? { kind: 'machine' as const, id, name, location, machine: mark.kept } : [],
+      mark?.kept
+        ? { kind: 'machine' as const, id, name, location, machine: mark.kept, mapId: mark.map }
+        : [],
     );
   }
 

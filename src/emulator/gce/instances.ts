@@ -88,6 +88,10 @@ export const stopInstance: Write<Instance> = {
   accept(world, call) {
     const instance = instanceIn(world, call, ['RUNNING', 'TERMINATED']);
     if (instance.status === 'TERMINATED') return workOn(instance, 0);
+    if (instance.disks.some(({ source }) => !source) && !call.query.has('discardLocalSsd')) {
+      const message = 'VM has a Local SSD attached but an undefined value for `discard-local-ssd`.';
+      throw new ApiError(400, message, 'badRequest');
+    }
     return transition(world, instance, 'STOPPING', world.settings.timings.deleteMs);
   },
   succeed(world, instance, { previousStatus }) {

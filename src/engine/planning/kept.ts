@@ -4,9 +4,11 @@ import type { Driver } from '../../drivers/driver.ts';
 import { DriverError } from '../../drivers/errors.ts';
 import { isSamePart, type Part } from '../../drivers/parts.ts';
 import type { Kept } from '../../drivers/way-back.ts';
+import { otherOwnerOf } from '../../plan/destroy.ts';
 import { whyForeign } from '../../plan/drift.ts';
 import { incarnationOf } from '../../plan/identity.ts';
-import { machineKey, type Action, type Target } from '../../plan/plan.ts';
+import { describeParts } from '../../plan/part-words.ts';
+import { machineKey, type Action, type Plan, type Target } from '../../plan/plan.ts';
 import { joinStakes, machinePart, NO_STAKES } from '../../plan/stakes.ts';
 import type { Clouds } from '../clouds/clouds.ts';
 import { machineRecords, type MachineRecord } from '../store/ledger.ts';
@@ -17,7 +19,8 @@ const CUT_SHORT =
 const HALF_MADE = 'half made, if the old machine is put back';
 const ONLY_KEPT = 'It is not listed, but a replacement has kept part of it.';
 
-export async function withKept(actions: Action[], store: Store, clouds: Clouds): Promise<Action[]> {
+export async function withKept(plan: Plan, store: Store, clouds: Clouds): Promise<Action[]> {
+  const { actions } = plan;
   const candidates = actions.filter(mayEndReplacement);
   const keys = candidates.map(({ target }) => machineKey(target));
   const records = await machineRecords.getMany(store, keys);
@@ -31,8 +34,11 @@ export async function withKept(actions: Action[], store: Store, clouds: Clouds):
   };
 
   const changed = new Map<Action, Action>();
-  const look = async (action: Action, record?: MachineRecord) =>
-    changed.set(action, ending(action, record, await markedFor(action.target)));
+  const look = async (action: Action, record?: MachineRecord) => {
+    const ended = ending(action, record, await markedFor(action.target));
+    const objection = objectionTo(action, ended.stakes?.kept ?? [], record, plan);
+    changed.set(action, objection ? blocked(action, objection) : ended);
+  };
   await Promise.all(candidates.map((action, index) => look(action, records[index])));
   return actions.map((action) => changed.get(action) ?? action);
 }
@@ -85,6 +91,36 @@ function ending(action: Action, record: MachineRecord | undefined, marked?: Kept
     return { kind: 'destroy', target, options: {}, addresses: [], reason: ONLY_KEPT, stakes };
   }
   return { ...action, stakes, ...(isCutShort && { reason: CUT_SHORT }) };
+}
+
+/** While no machine has the name, what is kept is the machine, and is guarded as one. */
+function objectionTo(
+  action: Action,
+  kept: Kept[],
+  record: MachineRecord | undefined,
+  { replaces }: Plan,
+): string | undefined {
+  if (kept.length === 0 || ('found' in action && action.found)) return undefined;
+  const isCreate = action.kind === 'create';
+  const ofDestroy =
+    action.kind === 'destroy' || action.kind === 'absent' ? action.mapId : undefined;
+  const allowed = isCreate ? (action.spec.mapId ?? null) : ofDestroy;
+  const owner = kept.map((one) => otherOwnerOf(one, allowed)).find(Boolean);
+  const toDestroy = `If it is to go, use "cloudctl -d ${action.target.name}".`;
+  if (owner) {
+    return `It belongs to the map "${owner}", whose replacement has set it aside, so it was left alone. ${toDestroy}`;
+  }
+  if (!isCreate || replaces || record?.kept?.length) return undefined;
+  return `A replacement from another store has set it aside, and has kept ${describeParts(kept)}. Run its map with that store to finish the replacement or put it back. --replace makes a new machine from here, and loses what is kept.`;
+}
+
+function blocked(action: Action, message: string): Action {
+  const failure = { kind: 'conflict', message } as const;
+  const { target } = action;
+  const subject = { kind: 'blocked', target, failure, reason: message, isMistaken: true } as const;
+  return action.kind === 'create'
+    ? { ...subject, goal: 'create', spec: action.spec }
+    : { ...subject, goal: 'destroy', options: {} };
 }
 
 function keptPart({ kind, name, id }: Kept): Part {

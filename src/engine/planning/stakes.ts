@@ -31,7 +31,7 @@ const isChange = (action: Action): action is Change =>
 
 /** An action whose losses cannot be read is blocked. */
 export async function withStakes(plan: Plan, store: Store, clouds: Clouds): Promise<Plan> {
-  const actions = await withKept(plan.actions, store, clouds);
+  const actions = await withKept(plan, store, clouds);
   const changes = actions.filter(isChange);
   const keys = changes.map(({ target }) => machineKey(target));
   const records = await machineRecords.getMany(store, keys);

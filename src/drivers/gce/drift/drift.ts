@@ -41,7 +41,7 @@ import { compareAddress, compareNetwork, compareTier, SLOTS } from './network.ts
 import { replacementOf } from './replacement.ts';
 import { swapsAddress, withWarnings } from './side-effects.ts';
 import type { Sightings } from './sightings.ts';
-import { misfitsOfUpdate } from './size-fit.ts';
+import { misfitsOfUpdate, needsStop } from './size-fit.ts';
 import { PREEMPTED, STOP } from './surroundings.ts';
 import { isVolumeField } from './wanted-disks.ts';
 
@@ -107,7 +107,7 @@ export class GceDrift implements DriftDriver<GceSettings> {
   }
 
   async obstacleToUpdate(pairing: Pairing<GceSettings>, fields: string[]) {
-    if (!fields.some((field) => field === 'size' || isVolumeField(field))) return undefined;
+    if (!fields.some((field) => needsStop(field) || isVolumeField(field))) return undefined;
     const sighting = await this.sightings.of(pairing.machine);
     const misfits = await misfitsOfUpdate(this.api, { ...pairing, fields }, sighting);
     return misfits.join(' ') || undefined;

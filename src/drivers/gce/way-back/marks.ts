@@ -12,6 +12,7 @@ export const SUCCESSOR_LABEL = 'cloudctl-successor';
 const LEAVING_LABEL = 'cloudctl-leaving';
 const KEPT_FOR_LABEL = 'cloudctl-kept-for';
 const KEPT_AS_LABEL = 'cloudctl-kept-as';
+const KEPT_MAP_LABEL = 'cloudctl-kept-map';
 
 /** A disk's name can be as long as a whole key, so the key has its digest. */
 const heldLabelOf = ({ source }: AttachedDisk): string =>
@@ -55,9 +56,14 @@ export const withoutKeptLabels = ({ labels }: Disk) => without(labels, 'cloudctl
 
 export const keptKindOf = ({ boot }: AttachedDisk) => (boot ? 'boot_disk' : 'volume');
 
-export const keptLabels = ({ labels }: Disk, machine: string, attached: AttachedDisk): Labels => ({
+export const keptLabels = (
+  { labels }: Disk,
+  { name, mapId }: Machine,
+  attached: AttachedDisk,
+): Labels => ({
   ...labels,
-  [KEPT_FOR_LABEL]: machine,
+  [KEPT_FOR_LABEL]: name,
+  ...(mapId && { [KEPT_MAP_LABEL]: mapId }),
   [KEPT_AS_LABEL]: keptKindOf(attached),
 });
 
@@ -66,5 +72,6 @@ export function keptOf({ labels, id, name, zone }: Disk): Kept | undefined {
   const machine = labels?.[KEPT_FOR_LABEL];
   if (!machine || !name || !zone) return undefined;
   const kind = labels[KEPT_AS_LABEL] === 'boot_disk' ? 'boot_disk' : 'volume';
-  return { kind, id: String(id), name, location: lastSegment(zone), machine };
+  const mapId = labels[KEPT_MAP_LABEL];
+  return { kind, id: String(id), name, location: lastSegment(zone), machine, mapId };
 }

@@ -129,7 +129,7 @@ export class GceWayBack implements WayBackDriver<GceSettings> {
     );
   }
 
-  private async asKept({ name: machine, location }: Machine, attached: AttachedDisk) {
+  private async asKept({ name: machine, location, mapId }: Machine, attached: AttachedDisk) {
     const name = diskNameOf(attached);
     const isZonal = scopeOf(attached.source ?? '', 'zones') !== undefined;
     const disk = isZonal ? await this.driver.resources.readDisk(location, name) : undefined;
@@ -137,17 +137,25 @@ export class GceWayBack implements WayBackDriver<GceSettings> {
       const message = `Its disk ${name} has auto-delete, and only a zonal disk can be kept until the new machine is deployed. Turn its auto-delete off first.`;
       throw new DriverError('invalid', message);
     }
-    return { kind: keptKindOf(attached), id: String(disk.id), name, location, machine } as const;
+    return {
+      kind: keptKindOf(attached),
+      id: String(disk.id),
+      name,
+      location,
+      machine,
+      mapId,
+    } as const;
   }
 
-  private async nextToKeep({ name, location }: Machine, instance: Instance) {
+  private async nextToKeep(machine: Machine, instance: Instance) {
+    const { name, location } = machine;
     const attached = heldBy(instance).find(({ autoDelete }) => autoDelete);
     if (!attached) return undefined;
     const disk = await this.readDisk(location, diskNameOf(attached));
     const isMarked = !disk || keptOf(disk)?.machine === name;
     return isMarked
       ? setAutoDelete(attached, false)
-      : relabelDisk(disk, keptLabels(disk, name, attached));
+      : relabelDisk(disk, keptLabels(disk, machine, attached));
   }
 
   private async nextToReturn({ location }: Machine, instance: Instance) {

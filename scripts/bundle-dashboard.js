@@ -12,12 +12,12 @@ export async function bundleDashboard() {
     ],
     loader: { '.html': 'copy', '.svg': 'copy' },
     entryNames: '[name]',
-    outdir: 'dist/dashboard',
+    outdir: 'dist/assets/dashboard',
     bundle: true,
     minify: true,
     format: 'esm',
     target: 'es2023',
     logLevel: 'warning',
   });
-  copyFileSync('node_modules/preact/LICENSE', 'dist/dashboard/LICENSE-preact.txt');
+  copyFileSync('node_modules/preact/LICENSE', 'dist/assets/dashboard/LICENSE-preact.txt');
 }

@@ -1,20 +1,121 @@
-/** Bundles the command and the dashboard, and writes down the answers to --help and --version. */
-import { chmodSync, copyFileSync, writeFileSync } from 'node:fs';
-import { resolve } from 'node:path';
-import { bundleCommand } from './bundle-command.js';
+/**
+ * Runs after tsc. It joins the command's modules and its heavier packages into dist/bundle/, since
+ * Node takes far longer to find a thousand small files than to run them. Each `import()` stays lazy.
+ * What the command opens by name goes into dist/assets/, where src/base/package.ts finds it.
+ */
+import { chmodSync, copyFileSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { join } from 'node:path';
+import { build } from 'esbuild';
+import { saltCommand } from '../dist/cli/salt/flags.js';
+import { GAX_PATH } from '../dist/drivers/gce/api/gax.js';
 import { bundleDashboard } from './bundle-dashboard.js';
 
-const FOLDER = resolve('dist/cli');
+const ENTRY_POINTS = {
+  'cli/main': 'src/cli/main.ts',
+  'cli/inventory-main': 'src/cli/inventory-main.ts',
+  'assets/posted-map-reader': 'src/server/posted/child.ts',
+};
 
+/** These go in with all that they import. One with native code or data files must stay outside. */
+const BUNDLED = [
+  '@exodus/bytes',
+  '@fastify/rate-limit',
+  '@fastify/swagger',
+  '@fastify/websocket',
+  'bullmq',
+  'commander',
+  'fastest-levenshtein',
+  'fastify',
+  'fastify-type-provider-zod',
+  'google-auth-library',
+  'ioredis',
+  'js-yaml',
+  'log-update',
+  'p-limit',
+  'pino',
+  'prom-client',
+  'untildify',
+  'zod',
+];
+
+/** These stay outside even when a bundled package imports them. */
+const NEVER_BUNDLED = ['https-proxy-agent', 'msgpackr'];
+
+const packageOf = (specifier) => /^(@[^/]+\/)?[^/]+/.exec(specifier)[0];
+
+const choosePackages = {
+  name: 'choose-packages',
+  setup({ onResolve }) {
+    onResolve({ filter: /^[@a-z]/ }, ({ path, importer }) => {
+      const isOurImport = importer.endsWith('.ts');
+      return isOurImport && !BUNDLED.includes(packageOf(path)) ? { external: true } : undefined;
+    });
+  },
+};
+
+/** Takes in the files of google-gax that the driver asks for, which the package does not export. */
+const takeInGax = {
+  name: 'take-in-gax',
+  setup({ onLoad }) {
+    const fileOf = (name) => JSON.stringify(createRequire(GAX_PATH).resolve(name));
+    onLoad({ filter: /\/gax\.ts$/ }, ({ path }) => ({
+      contents: readFileSync(path, 'utf8').replace(
+        /requireFromGax\('(.+?)'\)/g,
+        (_, name) => `require(${fileOf(name)})`,
+      ),
+      loader: 'ts',
+    }));
+  },
+};
+
+async function bundleCommand() {
+  const { metafile } = await build({
+    entryPoints: ENTRY_POINTS,
+    outdir: 'dist',
+    chunkNames: 'bundle/[name]-[hash]',
+    bundle: true,
+    splitting: true,
+    sourcemap: true,
+    sourcesContent: false,
+    external: NEVER_BUNDLED,
+    platform: 'node',
+    format: 'esm',
+    target: 'node20',
+    // The CommonJS packages expect these two, which an ES module lacks.
+    banner: {
+      js: "import { createRequire as requireAt } from 'node:module'; const require = requireAt(import.meta.url);",
+    },
+    define: { __dirname: 'import.meta.dirname' },
+    plugins: [choosePackages, takeInGax],
+    metafile: true,
+    logLevel: 'warning',
+  });
+  for (const name of ['main', 'inventory-main']) chmodSync(`dist/cli/${name}.js`, 0o755);
+  writeLicenses(Object.keys(metafile.inputs));
+}
+
+function writeLicenses(inputs) {
+  const folders = inputs.flatMap((path) => /.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(path) ?? []);
+  const notices = [...new Set(folders)].map((folder) => {
+    const read = (file) => readFileSync(join(folder, file), 'utf8');
+    const { name, version, license } = JSON.parse(read('package.json'));
+    const texts = readdirSync(folder).filter((file) => /^(licen[cs]e|notice)/i.test(file));
+    return [`${name} ${version} (${license})`, ...texts.map(read)].join('\n\n');
+  });
+  writeFileSync('dist/bundle/LICENSES.txt', notices.join(`\n${'-'.repeat(80)}\n`));
+}
+
+function writeHelpAndVersion() {
+  const command = saltCommand();
+  let help = '';
+  command.configureOutput({ writeOut: (text) => (help += text), getOutHelpWidth: () => 80 });
+  command.outputHelp();
+  writeFileSync('dist/assets/help.txt', help);
+  writeFileSync('dist/assets/version.txt', `${command.version()}\n`);
+}
+
+rmSync('dist/bundle', { recursive: true, force: true });
 await Promise.all([bundleCommand(), bundleDashboard()]);
-for (const name of ['main.js', 'inventory-main.js']) chmodSync(resolve(FOLDER, name), 0o755);
-// Ansible's callback plugin, which tsc passes over.
-copyFileSync('src/playbooks/cloudctl_results.py', 'dist/playbooks/cloudctl_results.py');
-
-const { saltCommand } = await import('../dist/cli/salt/flags.js');
-const command = saltCommand();
-let help = '';
-command.configureOutput({ writeOut: (text) => (help += text), getOutHelpWidth: () => 80 });
-command.outputHelp();
-writeFileSync(resolve(FOLDER, 'help.txt'), help);
-writeFileSync(resolve(FOLDER, 'version.txt'), `${command.version()}\n`);
+copyFileSync('src/playbooks/cloudctl_results.py', 'dist/assets/cloudctl_results.py');
+writeHelpAndVersion();

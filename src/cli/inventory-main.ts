@@ -1,5 +1,5 @@
 #!/usr/bin/env node
-import { loadChunk } from './chunks.ts';
-
-const { runForAnsible } = loadChunk('program.js') as typeof import('./program.ts');
+// Node reads the source maps only of modules that are loaded after this.
+process.setSourceMapsEnabled(true);
+const { runForAnsible } = await import('./program.ts');
 await runForAnsible();

@@ -1,14 +1,16 @@
 #!/usr/bin/env node
 import { readFileSync } from 'node:fs';
+import { assetPath } from '../base/package.ts';
 
 const args = process.argv.slice(2).join(' ');
 
 // The build has written these two answers down, so that they need none of the program.
 if (args === '--help' || args === '--version') {
   process.stdout.on('error', () => undefined);
-  process.stdout.write(readFileSync(new URL(`${args.slice(2)}.txt`, import.meta.url)));
+  process.stdout.write(readFileSync(assetPath(`${args.slice(2)}.txt`)));
 } else {
-  const { loadChunk } = await import('./chunks.ts');
-  const { run } = loadChunk('program.js') as typeof import('./program.ts');
+  // Node reads the source maps only of modules that are loaded after this.
+  process.setSourceMapsEnabled(true);
+  const { run } = await import('./program.ts');
   await run();
 }

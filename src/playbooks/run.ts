@@ -1,5 +1,6 @@
 import { readFile } from 'node:fs/promises';
 import { delimiter } from 'node:path';
+import { assetPath } from '../base/package.ts';
 import type { Playbook } from '../config/playbooks/playbook.ts';
 import { Transcript } from '../deploy/transcript.ts';
 import { findInstallation, inheritedEnvironment, type Installation } from './installation.ts';
@@ -86,7 +87,7 @@ async function prepare(
   const ssh = sshArgs(strict, scratch.directory, installation.sshArgs);
   // As extra variables, these beat whatever a project's group_vars or plays set.
   const checking = { ansible_ssh_args: ssh, ansible_ssh_host_key_checking: true };
-  const plugin = await readFile(new URL(CALLBACK, import.meta.url));
+  const plugin = await readFile(assetPath(CALLBACK));
   const [inventory, variables] = await Promise.all([
     scratch.write('inventory.yml', cluster.inventory(strict)),
     scratch.write('variables.json', JSON.stringify({ ...playbook.extraVars, ...checking })),

@@ -1,11 +1,11 @@
-import { createRequire } from 'node:module';
 import swagger from '@fastify/swagger';
 import type { FastifyInstance } from 'fastify';
 import { jsonSchemaTransform, jsonSchemaTransformObject } from 'fastify-type-provider-zod';
+import { readManifest } from '../base/package.ts';
 import { PROBLEM_TYPE } from './problem.ts';
 import { ProblemBody } from './schemas/common.ts';
 
-const { version } = createRequire(import.meta.url)('../../package.json') as { version: string };
+const { version } = readManifest();
 
 const PROBLEM_RESPONSE = {
   description: 'An RFC 9457 problem',

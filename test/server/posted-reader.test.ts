@@ -1,6 +1,6 @@
 import { execFileSync } from 'node:child_process';
 import { expect, it, onTestFinished, vi } from 'vitest';
-// The built module, since it starts its neighbour as a program.
+// The built module, like the program that it starts.
 import { PostedMapReader } from '../../dist/server/posted/reader.js';
 import { writeFiles } from '../support/scratch.ts';
 import { daemonFiles, errorsOf, loadFrom, SECRET } from './posted-support.ts';
@@ -18,7 +18,7 @@ function openReader(limits) {
 
 function readingProcesses() {
   const lines = execFileSync('ps', ['-ww', '-A', '-o', 'pid=,ppid=,args='], { encoding: 'utf8' });
-  return [...lines.matchAll(/^ *(\d+) +(\d+) .*posted\/child\.js$/gm)]
+  return [...lines.matchAll(/^ *(\d+) +(\d+) .*posted-map-reader\.js$/gm)]
     .filter(([, , parent]) => Number(parent) === process.pid)
     .map(([, pid]) => Number(pid));
 }

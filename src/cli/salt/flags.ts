@@ -1,5 +1,5 @@
-import { createRequire } from 'node:module';
 import { type Command, InvalidArgumentError, Option } from 'commander';
+import { readManifest } from '../../base/package.ts';
 import { LOG_LEVELS, type LogLevel } from '../../config/log-levels.ts';
 import { newCommand, nonEmpty, numberBetween } from '../arguments.ts';
 import { OUTPUTTERS } from '../outputters/index.ts';
@@ -70,9 +70,7 @@ const EXAMPLES = `Examples:
   cloudctl -d -m maps/vpn.yml -P          destroy the machines of a map`;
 
 export function saltCommand(): Command {
-  const { version } = createRequire(import.meta.url)('../../../package.json') as {
-    version: string;
-  };
+  const { version } = readManifest();
   const subcommands = SUBCOMMANDS.map(({ name, summary }) => `  ${name.padEnd(12)}${summary}`);
 
   const command = newCommand('cloudctl')

@@ -1,5 +1,5 @@
-import { createRequire } from 'node:module';
 import { machine, release, type } from 'node:os';
+import { readManifest } from '../../base/package.ts';
 import { EXIT } from '../exit.ts';
 import { print } from '../streams.ts';
 import { widest } from '../text.ts';
@@ -8,10 +8,7 @@ type Section = [title: string, versions: Record<string, string>];
 
 /** `-V`, in Salt's layout. Dependencies are pinned exactly, so the manifest tells what is there. */
 export async function reportVersions(): Promise<number> {
-  const { version, dependencies } = createRequire(import.meta.url)('../../../package.json') as {
-    version: string;
-    dependencies: Record<string, string>;
-  };
+  const { version, dependencies } = readManifest();
   const sections: Section[] = [
     ['cloudctl Version', { cloudctl: version }],
     ['Node Version', { Node: process.versions.node, OpenSSL: process.versions.openssl }],

@@ -1,4 +1,5 @@
 import { fork, type ChildProcess } from 'node:child_process';
+import { assetPath } from '../../base/package.ts';
 import type { Configuration, Selection } from '../../config/configuration.ts';
 import { tooLarge } from '../../config/posted/bounds.ts';
 import type { PostedRequest } from '../../config/posted/select.ts';
@@ -49,7 +50,7 @@ export class ReadingProcess {
 
   #start(): ChildProcess {
     this.#configuration = undefined;
-    this.#child = fork(new URL('./child.js', import.meta.url), {
+    this.#child = fork(assetPath('posted-map-reader.js'), {
       execArgv: [`--max-old-space-size=${this.#limits.heapMiB}`],
       env: {},
       stdio: ['ignore', 'ignore', 'ignore', 'ipc'],

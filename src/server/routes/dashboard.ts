@@ -1,7 +1,6 @@
 import { readFile } from 'node:fs/promises';
+import { assetPath } from '../../base/package.ts';
 import type { App } from '../context.ts';
-
-const FOLDER = new URL('../../dashboard/', import.meta.url);
 
 const FILES = [
   { path: '/', file: 'index.html', type: 'text/html' },
@@ -36,7 +35,7 @@ const HEADERS = {
 export function dashboardRoutes(app: App): void {
   for (const { path, file, type } of FILES) {
     app.get(path, { config: { role: 'public' }, schema: { hide: true } }, async (_, reply) => {
-      const content = await readFile(new URL(file, FOLDER));
+      const content = await readFile(assetPath(`dashboard/${file}`));
       return reply.headers(HEADERS).type(`${type}; charset=utf-8`).send(content);
     });
   }

@@ -1,5 +1,6 @@
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
+import { assetPath } from '../../../base/package.ts';
 
 /** The SDK methods that the driver calls. Any other is missing from the pruned schema. */
 const METHODS: Record<string, string[]> = {
@@ -63,7 +64,7 @@ interface Definition {
 export const FULL_SCHEMA_PATH = createRequire(import.meta.url).resolve(
   '@google-cloud/compute/build/protos/protos.json',
 );
-const prunedUrl = (part: SchemaPart) => new URL(`pruned-schema-${part}.json`, import.meta.url);
+const prunedPath = (part: SchemaPart) => assetPath(`gce-schema-${part}.json`);
 
 function child(parent: Definition, ...path: string[]): Definition {
   return path.reduce((definition, name) => {
@@ -111,12 +112,12 @@ function prune(part: SchemaPart): Definition {
 /** The build calls this, so that a command need not parse all 12 MB of the SDK's schema. */
 export function writePrunedSchema(): void {
   for (const part of ['runs', 'functions'] as const) {
-    writeFileSync(prunedUrl(part), JSON.stringify(prune(part)));
+    writeFileSync(prunedPath(part), JSON.stringify(prune(part)));
   }
 }
 
-/** Prunes on the spot when run from source. */
+/** Prunes on the spot when nothing has been built. */
 export function loadPrunedSchema(part: SchemaPart): object {
-  if (!existsSync(prunedUrl(part))) return prune(part);
-  return JSON.parse(readFileSync(prunedUrl(part), 'utf8'));
+  if (!existsSync(prunedPath(part))) return prune(part);
+  return JSON.parse(readFileSync(prunedPath(part), 'utf8'));
 }

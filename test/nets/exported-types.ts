@@ -100,7 +100,8 @@ class Printer {
   }
 
   #structure(type) {
-    const parts = (sign) => [...new Set(type.getTypes().map(this.#print))].sort().join(sign);
+    const parts = (sign) =>
+      [...new Set<string>(type.getTypes().map(this.#print))].sort().join(sign);
     if (type.isUnionType()) return parts(' | ').replace('false | true', 'boolean');
     if (type.isIntersectionType()) return `(${parts(' & ')})`;
     if (type.isTupleType()) {

@@ -12,7 +12,9 @@ export function shapesOf(records) {
   }
 
   for (const { table, value } of records) note(`${withoutIds(table)} `, value);
-  const lines = [...kinds].map(([path, seen]) => `${path}: ${[...seen].sort().join(' | ')}\n`);
+  const lines = [...kinds].map(
+    ([path, seen]) => `${path}: ${[...seen].map(String).sort().join(' | ')}\n`,
+  );
   return lines.sort().join('');
 }
 

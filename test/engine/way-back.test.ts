@@ -71,6 +71,14 @@ describe.each([
       expect(theirs.failure.message).toContain('belongs to the map "ours"');
       const plain = await planOf((engine) => engine.planCreate(ofMap('ours', cloud.old)));
       expect(plain.failure.message).toContain('from another store');
+
+      const dropping = { ...site.select({ web: cloud.old }), mapId: 'ours' };
+      const { warnings } = await startProcess(site.world).engine.planCreate(dropping, {
+        prune: true,
+      });
+      const [, word] = /^db: It left the map during .*"cloudctl -d (\S+)"/.exec(warnings[0]);
+      await site.destroy([word]);
+      expect(site.look()).toEqual({ machines: [], loose: [] });
     }));
 
   test('a machine that was stopped is put back stopped', () =>

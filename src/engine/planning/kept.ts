@@ -7,11 +7,13 @@ import type { Kept } from '../../drivers/way-back.ts';
 import { otherOwnerOf } from '../../plan/destroy.ts';
 import { whyForeign } from '../../plan/drift.ts';
 import { incarnationOf } from '../../plan/identity.ts';
+import type { Knowledge } from '../../plan/knowledge.ts';
 import { describeParts } from '../../plan/part-words.ts';
 import { machineKey, type Action, type Plan, type Target } from '../../plan/plan.ts';
 import { joinStakes, machinePart, NO_STAKES } from '../../plan/stakes.ts';
-import type { Clouds } from '../clouds/clouds.ts';
+import { accessOf, distinctAccounts, type Clouds } from '../clouds/clouds.ts';
 import { machineRecords, type MachineRecord } from '../store/ledger.ts';
+import type { MapFacts } from './strays.ts';
 
 const CUT_SHORT =
   'Its replacement was cut short. If the files still ask for the same, it is finished, and ' +
@@ -41,6 +43,29 @@ export async function withKept(plan: Plan, store: Store, clouds: Clouds): Promis
   };
   await Promise.all(candidates.map((action, index) => look(action, records[index])));
   return actions.map((action) => changed.get(action) ?? action);
+}
+
+/**
+ * A machine that is set aside is in no listing, so a prune cannot find it once its map has dropped
+ * it. It may be the only copy of its data, and so is named for the operator to destroy.
+ */
+export async function describeDroppedKept(
+  { mapId, specs }: MapFacts,
+  { listings }: Knowledge,
+  clouds: Clouds,
+): Promise<string[]> {
+  const listed = new Set(specs.map(({ name }) => name));
+  const accounts = distinctAccounts(clouds.configuration.providers).map(async (provider) => {
+    const byMachine = await clouds.driverFor(accessOf(provider)).then(listKept, unknown);
+    const exists = (name: string) => listings.get(provider.account)?.machines.has(name);
+    return [...(byMachine ?? [])]
+      .filter(([name, [kept]]) => kept?.mapId === mapId && !listed.has(name) && !exists(name))
+      .map(
+        ([name, kept]) =>
+          `${name}: It left the map during its replacement, which has kept ${describeParts(kept)}. "cloudctl -d ${provider.alias}:${name}" deletes that.`,
+      );
+  });
+  return (await Promise.all(accounts)).flat();
 }
 
 /** Only a successor, or a name that no machine has, can have anything kept for it. */

@@ -11,6 +11,7 @@ import type { Action, Plan } from '../../plan/plan.ts';
 import { accessOf, distinctAccounts, type Clouds } from '../clouds/clouds.ts';
 import { RefusedError } from '../errors.ts';
 import { withBriefListings } from './brief-listings.ts';
+import { describeDroppedKept } from './kept.ts';
 import { checkNames } from './name-check.ts';
 import { checkQuotas } from './quota-check.ts';
 import {
@@ -76,6 +77,7 @@ export class Planner {
     let removal: Removal = { actions: [], warnings: [] };
     if (hard) removal = this.removals.allBut(selection, knowledge);
     else if (inspects) removal = this.removals.strays(selection, knowledge, options);
+    const kept = prune ? await describeDroppedKept(selection, knowledge, this.clouds) : [];
 
     const planned = await checkNames(this.clouds, planCreations(wanted, knowledge), knowledge);
     const inspected = inspects
@@ -96,6 +98,7 @@ export class Planner {
       quotas: headroom.quotas,
       warnings: [
         ...removal.warnings,
+        ...kept,
         ...planned.warnings,
         ...inspected.warnings,
         ...warnings,

@@ -83,7 +83,7 @@ export const ON_PROXMOX = {
         name: config.name ?? config.hostname,
         isUp: status === 'running',
         disks: [vmid, config.net0],
-        settings: config,
+        settings: { ...config, description: config.description?.replace(/ asides=\d+/, '') },
       }));
     const marked = guests.filter(({ config }) => MARKS.test(config.description ?? ''));
     return { machines, loose: marked.map(({ config }) => config.name ?? config.hostname) };

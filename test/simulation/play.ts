@@ -54,7 +54,8 @@ async function playOut(setting) {
   for (const command of scenario.prologue ?? []) await runCommand(world, command);
   const timeline = platform.watch?.(world);
   for (const act of scenario.acts) await playAct(world, act);
-  const finalRun = await runCommand(world, scenario.finalCommand);
+  let finalRun = await runCommand(world, scenario.finalCommand);
+  if (asksToPlanAgain(finalRun)) finalRun = await runCommand(world, scenario.finalCommand);
 
   // Whatever was abandoned is now taken over, and must undo nothing.
   const worker = await startWorker(world);
@@ -77,6 +78,15 @@ async function playOut(setting) {
     calls: cloud.calls().calls,
   };
 }
+
+/**
+ * A run first puts back what a replacement with other files has left set aside, and says so. And a
+ * plan gives up on a node that keeps failing.
+ */
+const asksToPlanAgain = ({ machines }) =>
+  machines.some(({ failure }) =>
+    /^(The old machine has been put back|Cannot tell what it would lose)/.test(failure?.message),
+  );
 
 async function playAct(world, { weather, commands, workers: fates, thenWaitMs, thenDeleteStore }) {
   if (weather) world.cloud.configure(weather);

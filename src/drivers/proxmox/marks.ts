@@ -25,6 +25,8 @@ export interface Mark {
   kept?: string;
   /** and `1` if it started with its node. */
   onboot?: string;
+  /** How often it was set aside. No config recurs, so a delayed rename fails on its digest. */
+  asides?: string;
   /** What a query needs of the profile to choose addresses: the one that comes first, */
   address?: string;
   /** networks to leave out, joined by commas, */

@@ -100,6 +100,7 @@ function asKept(guest: Guest): Params | undefined {
     machine: keptNameOf(vmid, mark.machine),
     kept: mark.machine,
     onboot: startsOnBoot ? '1' : undefined,
+    asides: String((Number(mark.asides) || 0) + 1),
   };
   return { ...identityOf(guest, kept), onboot: startsOnBoot ? false : undefined };
 }

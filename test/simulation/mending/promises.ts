@@ -168,13 +168,23 @@ function* refusalsHaveCauses({ scenario, deeds }) {
   }
 }
 
+/** The Proxmox driver asks one node five times, so that it cannot hold up the others. */
+function hasRunOfFailedReads(calls) {
+  const failures = new Map();
+  return calls.some(({ request, status }) => {
+    if (!request?.startsWith('GET')) return false;
+    failures.set(request, status === 200 ? 0 : (failures.get(request) ?? 0) + 1);
+    return failures.get(request) >= 5;
+  });
+}
+
 const wasEverDestroyed = (runs, name) =>
   runs.some(({ machines }) =>
     machines.some(({ id, isGone, replaced }) => id === name && (isGone || replaced)),
   );
 
 /** Passing faults and crashes are no excuse. Another run is, for a plan that it has outdated. */
-function* failuresHaveCauses({ scenario, runs }, kit) {
+function* failuresHaveCauses({ scenario, runs, calls }, kit) {
   const hadBadWeather = scenario.acts.some(({ weather }) => weather !== kit.fair);
   for (const run of runs) {
     const hasOtherTrouble = run.machines.some(({ status }) =>
@@ -195,6 +205,7 @@ function* failuresHaveCauses({ scenario, runs }, kit) {
           ),
         invalid: /but it is stopped/.test(failure.message) && isAskedOf(scenario, id, 'stop'),
         dependency: hasOtherTrouble,
+        transient: failure.message.startsWith('Cannot tell what') && hasRunOfFailedReads(calls),
       }[failure.kind];
       if (!hasCause) yield `${id} failed in run ${run.id}: ${failure.kind}: ${failure.message}`;
     }

@@ -117,5 +117,5 @@ function writeHelpAndVersion() {
 
 rmSync('dist/bundle', { recursive: true, force: true });
 await Promise.all([bundleCommand(), bundleDashboard()]);
-copyFileSync('src/playbooks/cloudctl_results.py', 'dist/assets/cloudctl_results.py');
+copyFileSync('src/ansible/playbooks/cloudctl_results.py', 'dist/assets/cloudctl_results.py');
 writeHelpAndVersion();

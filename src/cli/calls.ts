@@ -1,6 +1,6 @@
-import type { Machine } from '../drivers/driver.ts';
-import type { CatalogueKind } from '../drivers/functions.ts';
-import type { Outcome } from '../engine/functions.ts';
+import type { Machine } from '../drivers/contract/driver.ts';
+import type { CatalogueKind } from '../drivers/contract/functions.ts';
+import type { Outcome } from '../app/functions/functions.ts';
 import type { Owner } from './service.ts';
 
 /** A function or an action, with its `key=value` words. */

@@ -1,5 +1,5 @@
 import { isAbsolute, relative } from 'node:path';
-import { type Diagnostic, formatDiagnostic, hasErrors } from '../config/diagnostic.ts';
+import { type Diagnostic, formatDiagnostic, hasErrors } from '../base/diagnostic.ts';
 import { EXIT, Exit } from './exit.ts';
 import { isShown, record } from './log.ts';
 import { say } from './streams.ts';

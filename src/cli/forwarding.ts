@@ -1,5 +1,5 @@
 import type { Engine } from '../engine/engine.ts';
-import { SaltForwarder } from '../forwarding/salt-forwarder.ts';
+import { SaltForwarder } from '../app/forwarding/salt-forwarder.ts';
 import { sayWarning } from './streams.ts';
 import { withEngine, type Workspace } from './workspace.ts';
 

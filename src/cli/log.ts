@@ -1,5 +1,5 @@
 /** What a command tells: how much on standard error, and how much in its log file. */
-import { LOG_LEVELS, type LogLevel } from '../config/log-levels.ts';
+import { LOG_LEVELS, type LogLevel } from '../config/main/log-levels.ts';
 
 export interface LogFile {
   level: LogLevel;

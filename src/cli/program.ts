@@ -1,7 +1,7 @@
 import { exitCodeFor } from './exit.ts';
 import { leaveOnInterrupt, suspendBetweenCommits } from './interrupts.ts';
 import { flushStreams, guardStreams } from './streams.ts';
-import { SUBCOMMANDS } from './subcommands/index.ts';
+import { SUBCOMMANDS } from './commands/index.ts';
 
 async function dispatch(args: string[]): Promise<number> {
   const subcommand = SUBCOMMANDS.find(({ name }) => name === args[0]);
@@ -26,4 +26,4 @@ async function runProgram(main: (args: string[]) => Promise<number>): Promise<ne
 export const run = (): Promise<never> => runProgram(dispatch);
 
 export const runForAnsible = (): Promise<never> =>
-  runProgram(async (args) => (await import('./subcommands/inventory.ts')).mainForAnsible(args));
+  runProgram(async (args) => (await import('./commands/inventory.ts')).mainForAnsible(args));

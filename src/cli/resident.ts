@@ -1,5 +1,5 @@
 import type { Logger } from 'pino';
-import { hasErrors } from '../config/diagnostic.ts';
+import { hasErrors } from '../base/diagnostic.ts';
 import type { Engine, EngineOptions } from '../engine/engine.ts';
 import { openLog } from '../server/log.ts';
 import { Reloader } from '../server/reloader.ts';

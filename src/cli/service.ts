@@ -1,12 +1,12 @@
 import type { ReconciledMap } from '../client/types.ts';
 import type { Configuration, MainSettings } from '../config/configuration.ts';
-import type { Machine } from '../drivers/driver.ts';
-import type { Chapter, Recorded } from '../engine/history.ts';
-import type { LogPage, LogQuery } from '../engine/logs.ts';
-import type { PlaybookRun, Run, RunMachine, RunSummary } from '../engine/run.ts';
-import type { PlanView } from '../engine/plan-view.ts';
+import type { Machine } from '../drivers/contract/driver.ts';
+import type { Chapter, Recorded } from '../app/runs/history.ts';
+import type { LogPage, LogQuery } from '../app/runs/logs.ts';
+import type { PlaybookRun, Run, RunMachine, RunSummary } from '../store/records/run-state.ts';
+import type { PlanView } from '../app/api/plan.ts';
 import type { CloudEvent } from '../events/event.ts';
-import type { InventoryFormat } from '../inventory/formats.ts';
+import type { InventoryFormat } from '../ansible/inventory/formats.ts';
 import { describeSkipped } from '../plan/targets.ts';
 import type { Calls } from './calls.ts';
 import type { PlanFlags } from './plan-flags.ts';

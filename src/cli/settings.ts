@@ -1,8 +1,8 @@
 import { homedir } from 'node:os';
 import { isAbsolute, join, resolve } from 'node:path';
 import type { Command } from 'commander';
-import type { BackendChoice } from '../backends/open.ts';
-import { parseAddress } from '../backends/redis/address.ts';
+import type { BackendChoice } from '../store/open.ts';
+import { parseAddress } from '../store/redis/address.ts';
 import type { MainSettings } from '../config/configuration.ts';
 import { nonEmpty } from './arguments.ts';
 import { badInput } from './exit.ts';

@@ -1,5 +1,5 @@
 import { isShown, record } from './log.ts';
-import { paintFor } from './paint.ts';
+import { paintFor } from './render/paint.ts';
 
 /** A closed pipe must not end a run halfway. `print` sees the errors that matter. */
 export function guardStreams(): void {

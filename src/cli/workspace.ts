@@ -1,9 +1,9 @@
 import { join } from 'node:path';
-import type { Backend } from '../backends/backend.ts';
+import type { Backend } from '../store/backend.ts';
 import type { Configuration } from '../config/configuration.ts';
-import type { CallObserver } from '../engine/clouds/pacer.ts';
+import type { CallObserver } from '../engine/cloud/pacer.ts';
 import type { Engine, EngineOptions } from '../engine/engine.ts';
-import { driversOf, loadWithPackages } from '../packages/load.ts';
+import { driversOf, loadWithPackages } from '../drivers/plugins/load.ts';
 import { reportDiagnostics } from './diagnostics.ts';
 import {
   backendOf,
@@ -95,7 +95,7 @@ async function withBackend<T>(
   { storage }: Workspace,
   use: (backend: Backend) => Promise<T>,
 ): Promise<T> {
-  const { openBackend } = await import('../backends/open.ts');
+  const { openBackend } = await import('../store/open.ts');
   const backend = await openBackend(backendOf(storage));
   try {
     return await use(backend);

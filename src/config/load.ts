@@ -1,26 +1,26 @@
 import { createHash } from 'node:crypto';
-import { audit } from './audit.ts';
-import { drawBlueprint } from './blueprint.ts';
-import { buildCatalogue, type Catalogue, type Reading } from './catalogue.ts';
+import { audit } from './providers/audit.ts';
+import { drawBlueprint } from './machine/blueprint.ts';
+import { buildCatalogue, type Catalogue, type Reading } from './providers/catalogue.ts';
 import type { Configuration, UnusableProvider } from './configuration.ts';
-import { catalogueForHost } from './deploy/lone-host.ts';
+import { catalogueForHost } from './machine/deploy/lone-host.ts';
 import type { Dialect } from './dialect.ts';
 import { checkInventory } from './inventory/check.ts';
 import { readHostSettings } from './inventory/profile.ts';
-import { knownSecrets } from './known-secrets.ts';
-import { readMachine } from './machine.ts';
-import { listHeldMaps } from './map/held.ts';
-import { readMapFile } from './map/read.ts';
-import { surveyMaps } from './map/survey.ts';
+import { knownSecrets } from './providers/known-secrets.ts';
+import { readMachine } from './machine/machine.ts';
+import { listHeldMaps } from './maps/held.ts';
+import { readMapFile } from './maps/read.ts';
+import { surveyMaps } from './maps/survey.ts';
 import { readMainPlaybooks } from './playbooks/select.ts';
-import { findProvider, type ProviderEntry } from './providers.ts';
-import { RecordReader } from './reader.ts';
+import { findProvider, type ProviderEntry } from './providers/providers.ts';
+import { RecordReader } from './machine/reader.ts';
 import { Report } from './report.ts';
-import { textAt } from './secrets.ts';
-import { selectFromMap, selectFromProfile } from './select.ts';
-import { takeSnapshot } from './snapshot.ts';
-import { showMap, showProfiles, showProviders } from './show.ts';
-import { readSources, type Surroundings } from './sources.ts';
+import { textAt } from './machine/secrets.ts';
+import { selectFromMap, selectFromProfile } from './maps/select.ts';
+import { takeSnapshot } from './files/snapshot.ts';
+import { showMap, showProfiles, showProviders } from './providers/show.ts';
+import { readSources, type Surroundings } from './files/sources.ts';
 import type { MachineSpec, Provider, SecretReference } from './spec.ts';
 import { EMPTY } from './yaml/tree.ts';
 
@@ -58,7 +58,7 @@ export function configurationFrom(
     describeHosts: (profile) => readHostSettings(catalogue, profile),
     checkInventory: (specs) => checkInventory(catalogue, specs),
     differences: async (map, diagnostics) =>
-      (await import('./migration.ts')).findDifferences(catalogue, { map, diagnostics }),
+      (await import('./migration/notes.ts')).findDifferences(catalogue, { map, diagnostics }),
     sampleMachines: () => sampleMachines(catalogue),
     listPlaybooks: () => readMainPlaybooks(catalogue, new Report()),
     showProviders: () => showProviders(catalogue),

@@ -1,4 +1,4 @@
-import type { Diagnostic, Place } from './diagnostic.ts';
+import type { Diagnostic, Place } from '../base/diagnostic.ts';
 import { NOWHERE } from './yaml/tree.ts';
 
 /** Gathers diagnostics. One that is reported many times is kept once, at its worst severity. */

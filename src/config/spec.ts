@@ -1,5 +1,5 @@
-import type { DeploySettings } from './deploy/settings.ts';
-import type { Place } from './diagnostic.ts';
+import type { DeploySettings } from './machine/deploy/settings.ts';
+import type { Place } from '../base/diagnostic.ts';
 import type { SshRoute } from './inventory/route.ts';
 
 /** One usable provider entry. Never stored: `connection` may hold credentials. */

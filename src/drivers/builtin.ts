@@ -1,5 +1,5 @@
 import type { Dialect } from '../config/dialect.ts';
-import type { DriverDefinition } from './driver.ts';
+import type { DriverDefinition } from './contract/driver.ts';
 import { gce } from './gce/definition.ts';
 import { proxmox } from './proxmox/definition.ts';
 import { saltify } from './saltify/definition.ts';

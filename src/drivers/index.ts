@@ -1,10 +1,16 @@
 /** `cloudctl/driver`: what the author of a driver package needs. docs/drivers.md is its manual. */
 import type { Dialect } from '../config/dialect.ts';
-import type { DriverDefinition } from './driver.ts';
+import type { DriverDefinition } from './contract/driver.ts';
 
 export type { SettingsReader } from '../config/dialect.ts';
 export type { MachineSpec, Provider } from '../config/spec.ts';
-export type { Difference, DriftDriver, Pairing, Replacement, UpdateRequest } from './drift.ts';
+export type {
+  Difference,
+  DriftDriver,
+  Pairing,
+  Replacement,
+  UpdateRequest,
+} from './contract/drift.ts';
 export type {
   CreateRequest,
   DeployDriver,
@@ -19,11 +25,11 @@ export type {
   Write,
   WriteOutcome,
   WriteTarget,
-} from './driver.ts';
-export { DriverError, type FailureKind } from './errors.ts';
-export { ArgumentError, type Offering } from './functions.ts';
-export type { AttachedPart, Part, Reuse } from './parts.ts';
-export type { Kept, Predecessor, PutBackRequest, WayBackDriver } from './way-back.ts';
+} from './contract/driver.ts';
+export { DriverError, type FailureKind } from './contract/errors.ts';
+export { ArgumentError, type Offering } from './contract/functions.ts';
+export type { AttachedPart, Part, Reuse } from './contract/parts.ts';
+export type { Kept, Predecessor, PutBackRequest, WayBackDriver } from './contract/way-back.ts';
 
 /** A package states the version that it was written for as `cloudctl.contract` in its package.json. */
 export const CONTRACT_VERSION = 1;

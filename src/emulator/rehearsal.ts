@@ -1,8 +1,8 @@
-import { isForProxmox } from './exchange.ts';
+import { isForProxmox } from './core/exchange.ts';
 import { createComputeCloud } from './gce/cloud.ts';
 import type { CloudOptions } from './gce/options.ts';
-import { listen, type Handler, type Listener } from './listen.ts';
-import { openSharedStore } from './shared-store.ts';
+import { listen, type Handler, type Listener } from './core/listen.ts';
+import { openSharedStore } from './core/shared-store.ts';
 
 const REHEARSAL: CloudOptions = {
   acceptAny: true,

@@ -1,7 +1,7 @@
-import { isForProxmox } from './exchange.ts';
+import { isForProxmox } from './core/exchange.ts';
 import { createComputeCloud, type ComputeCloud } from './gce/cloud.ts';
 import type { CloudOptions } from './gce/options.ts';
-import { listen, type Handler, type Listener } from './listen.ts';
+import { listen, type Handler, type Listener } from './core/listen.ts';
 import { createProxmoxCluster, type ProxmoxCluster } from './proxmox/cluster.ts';
 import type { ClusterOptions } from './proxmox/options.ts';
 import { proxmoxHandler } from './proxmox/server.ts';

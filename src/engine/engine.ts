@@ -1,28 +1,28 @@
-import type { Backend, Change, Lease, Unsubscribe } from '../backends/backend.ts';
-import { BackendError, LeaseLostError } from '../backends/errors.ts';
+import type { Backend, Change, Lease, Unsubscribe } from '../store/backend.ts';
+import { BackendError, LeaseLostError } from '../store/errors.ts';
 import type { Configuration, Selection } from '../config/configuration.ts';
 import type { Plan } from '../plan/plan.ts';
 import { describeExcess } from '../plan/removal.ts';
-import { Clouds, type CloudOptions, type Lookups } from './clouds/clouds.ts';
-import { Pacer, type CallObserver } from './clouds/pacer.ts';
-import { timeoutsOf } from './clouds/timeouts.ts';
-import { echoOutput } from './deploying/output.ts';
+import { Clouds, type CloudOptions, type Lookups } from './cloud/clouds.ts';
+import { Pacer, type CallObserver } from './cloud/pacer.ts';
+import { timeoutsOf } from './cloud/timeouts.ts';
+import { echoOutput } from './steps/deploy/output.ts';
 import { RefusedError } from './errors.ts';
-import { findAbandoned } from './planning/abandoned.ts';
-import { Planner, type CreateOptions } from './planning/planner.ts';
-import type { DestroyRequest } from './planning/removals.ts';
-import { unfinishedWork, withFirstStakes } from './planning/retry.ts';
-import { withStakes } from './planning/stakes.ts';
-import { warnOfReturns } from './reconcile/control.ts';
-import { redactPlan } from './redactor.ts';
-import type { PlaybookRun, Run, RunMachine, RunSummary } from './run.ts';
-import { Conductor } from './running/conductor.ts';
-import { hasLiveWorkers } from './running/presence.ts';
-import { RunWorker } from './running/run-worker.ts';
-import { cancelSignal, takeOverSignal } from './running/signals.ts';
-import { changeFor, outOfServiceAmong, type RunRequest } from './running/submit.ts';
-import { supersede } from './running/supersede.ts';
-import { trimHistory } from './store/retention.ts';
+import { findAbandoned } from './observe/abandoned.ts';
+import { Planner, type CreateOptions } from './observe/planner.ts';
+import type { DestroyRequest } from './observe/removals.ts';
+import { unfinishedWork, withFirstStakes } from './observe/retry.ts';
+import { withStakes } from './observe/stakes.ts';
+import { warnOfReturns } from '../app/reconcile/control.ts';
+import { redactPlan } from './machine/redactor.ts';
+import type { PlaybookRun, Run, RunMachine, RunSummary } from '../store/records/run-state.ts';
+import { Conductor } from './schedule/conductor.ts';
+import { hasLiveWorkers } from './schedule/presence.ts';
+import { RunWorker } from './schedule/run-worker.ts';
+import { cancelSignal, takeOverSignal } from './schedule/signals.ts';
+import { changeFor, outOfServiceAmong, type RunRequest } from './schedule/submit.ts';
+import { supersede } from './schedule/supersede.ts';
+import { trimHistory } from '../store/records/retention.ts';
 import {
   activeRuns,
   loadOrders,
@@ -31,9 +31,9 @@ import {
   newRunId,
   runLease,
   runSummaries,
-} from './store/runs.ts';
-import { Vault, type ProtectedSpec } from './store/vault.ts';
-import { sleep } from './waiting.ts';
+} from '../store/records/runs.ts';
+import { Vault, type ProtectedSpec } from '../store/records/vault.ts';
+import { sleep } from '../base/time.ts';
 
 const FOLLOW_MS = 500;
 

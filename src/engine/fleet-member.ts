@@ -1,8 +1,8 @@
 import type { Engine } from './engine.ts';
-import type { Run } from './run.ts';
-import { Presence } from './running/presence.ts';
-import { activeRuns, liveRuns } from './store/runs.ts';
-import { Alarm } from './waiting.ts';
+import type { Run } from '../store/records/run-state.ts';
+import { Presence } from './schedule/presence.ts';
+import { activeRuns, liveRuns } from '../store/records/runs.ts';
+import { Alarm } from '../base/time.ts';
 
 const PATROL_MS = 1000;
 

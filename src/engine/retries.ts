@@ -1,4 +1,4 @@
-import type { RunSummary } from './run.ts';
+import type { RunSummary } from '../store/records/run-state.ts';
 
 /**
  * A run, its retries and theirs are all after the same work, which is done once one succeeds. The

@@ -3,7 +3,7 @@
  * and what a machine prints. Either may hold a secret that nothing shows to be one. Operators see
  * both, but events, logs and `read` tokens do not.
  */
-import { REDACTED } from './secrets.ts';
+import { REDACTED } from '../base/secrets.ts';
 
 export const CONFIDENTIAL_KEYS: ReadonlySet<string> = new Set([
   'metadata',

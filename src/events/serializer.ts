@@ -1,6 +1,12 @@
 import { types } from 'node:util';
 import type { Plain, PlainObject } from './event.ts';
-import { DISTINCTIVE_LENGTH, hideSecrets, isSecretName, REDACTED, spellingsOf } from './secrets.ts';
+import {
+  DISTINCTIVE_LENGTH,
+  hideSecrets,
+  isSecretName,
+  REDACTED,
+  spellingsOf,
+} from '../base/secrets.ts';
 import { simplifyInteger, simplifyObject } from './simplify.ts';
 
 const TRUNCATED = '[truncated]';

@@ -1,4 +1,4 @@
-import { someOf } from './wording.ts';
+import { someOf } from '../base/wording.ts';
 
 /** An entry of a plan's `abandoned_runs`. */
 interface AbandonedEntry {

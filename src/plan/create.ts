@@ -1,5 +1,5 @@
 import type { MachineSpec } from '../config/spec.ts';
-import type { Machine } from '../drivers/driver.ts';
+import type { Machine } from '../drivers/contract/driver.ts';
 import { whyForeign } from './drift.ts';
 import { isLeftStopped, sight, STARTED_AGAIN, type Knowledge } from './knowledge.ts';
 import {

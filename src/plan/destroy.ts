@@ -1,5 +1,5 @@
 import type { DestroyOptions } from '../config/spec.ts';
-import type { Machine, Resource } from '../drivers/driver.ts';
+import type { Machine, Resource } from '../drivers/contract/driver.ts';
 import { incarnationOf } from './identity.ts';
 import { sight, type Knowledge } from './knowledge.ts';
 import { machineKey, type Action, type Failure, type Plan, type Target } from './plan.ts';

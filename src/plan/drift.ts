@@ -1,7 +1,7 @@
 /** Deciding what to do about a machine that exists, from what its driver has found. */
 import type { MachineSpec } from '../config/spec.ts';
-import type { Difference } from '../drivers/drift.ts';
-import type { Machine } from '../drivers/driver.ts';
+import type { Difference } from '../drivers/contract/drift.ts';
+import type { Machine } from '../drivers/contract/driver.ts';
 import type { Action, Failure, Mending } from './plan.ts';
 
 /** What a run may do to machines that exist. */

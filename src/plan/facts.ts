@@ -1,5 +1,5 @@
 import { isIPv4, isIPv6 } from 'node:net';
-import type { Machine } from '../drivers/driver.ts';
+import type { Machine } from '../drivers/contract/driver.ts';
 
 /** What a reference or an inventory expression can know of a machine. These names are public. */
 export function factsOf(machine: Machine): Record<string, unknown> {

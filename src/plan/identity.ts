@@ -1,5 +1,5 @@
 /** Telling apart machines that have one name, at one time or one after the other. */
-import type { Machine } from '../drivers/driver.ts';
+import type { Machine } from '../drivers/contract/driver.ts';
 
 type Placed = Pick<Machine, 'id' | 'location'>;
 

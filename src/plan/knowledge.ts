@@ -1,4 +1,4 @@
-import type { Machine } from '../drivers/driver.ts';
+import type { Machine } from '../drivers/contract/driver.ts';
 import { incarnationOf, isAtPlace, placeAmong } from './identity.ts';
 import { machineKey, type Failure, type Target } from './plan.ts';
 

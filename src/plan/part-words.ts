@@ -1,5 +1,5 @@
 /** How the command line, the dashboard and errors name a part. */
-import type { Part } from '../drivers/parts.ts';
+import type { Part } from '../drivers/contract/parts.ts';
 
 const NOUNS: Record<Part['kind'], string> = {
   machine: 'machine',

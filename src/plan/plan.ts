@@ -1,9 +1,9 @@
 import type { Playbook } from '../config/playbooks/playbook.ts';
 import type { AddressNeed, DestroyOptions, MachineSpec } from '../config/spec.ts';
-import type { Difference } from '../drivers/drift.ts';
-import type { Machine, Quota, Resource } from '../drivers/driver.ts';
-import type { FailureKind } from '../drivers/errors.ts';
-import type { PartName } from '../drivers/parts.ts';
+import type { Difference } from '../drivers/contract/drift.ts';
+import type { Machine, Quota, Resource } from '../drivers/contract/driver.ts';
+import type { FailureKind } from '../drivers/contract/errors.ts';
+import type { PartName } from '../drivers/contract/parts.ts';
 import type { Stakes } from './stakes.ts';
 
 /** A machine's identity, and the provider through which it is reached. */

@@ -1,7 +1,7 @@
 /** A map's id can outlive the truth: a map is copied with it, or a machine moves to another map. */
 import type { SurveyedMap } from '../config/configuration.ts';
 import type { Roster, Unlisted } from './removal.ts';
-import { gathered, someOf, type Remark } from './wording.ts';
+import { gathered, someOf, type Remark } from '../base/wording.ts';
 
 /** With nobody to confirm it, a prune may destroy so many machines, or that share of its map's. */
 const UNCONFIRMED_LIMIT = { machines: 2, share: 10 };

@@ -1,5 +1,5 @@
-import type { Quota, Turnover } from '../drivers/driver.ts';
-import type { QuotaAmount } from '../drivers/errors.ts';
+import type { Quota, Turnover } from '../drivers/contract/driver.ts';
+import type { QuotaAmount } from '../drivers/contract/errors.ts';
 import type { Headroom } from './plan.ts';
 
 interface Draw extends Quota {

@@ -1,8 +1,8 @@
-import type { Machine } from '../drivers/driver.ts';
+import type { Machine } from '../drivers/contract/driver.ts';
 import { incarnationOf, placeAmong } from './identity.ts';
 import type { AccountListing, Knowledge } from './knowledge.ts';
 import type { Action, Target } from './plan.ts';
-import { someOf } from './wording.ts';
+import { someOf } from '../base/wording.ts';
 
 export interface Unlisted {
   target: Target;

@@ -1,6 +1,6 @@
 /** The one rule by which a word that an operator gives picks a machine. */
 import type { Configuration } from '../config/configuration.ts';
-import type { Machine } from '../drivers/driver.ts';
+import type { Machine } from '../drivers/contract/driver.ts';
 import { isAtPlace } from './identity.ts';
 
 export interface ProviderName {

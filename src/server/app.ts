@@ -3,7 +3,7 @@ import Fastify, { LogController, type FastifyBaseLogger } from 'fastify';
 import { serializerCompiler, validatorCompiler } from 'fastify-type-provider-zod';
 import type { App, ServerContext } from './context.ts';
 import { answerErrorsWithProblems, pathOf, refuseConnection, sendProblem } from './errors.ts';
-import { guardRoutes } from './guard.ts';
+import { guardRoutes } from './auth/guard.ts';
 import { describeRoutes } from './openapi.ts';
 import { eventRoutes } from './routes/events.ts';
 import { addressRoutes } from './routes/addresses.ts';

@@ -14,7 +14,7 @@ import type { Readiness } from './readiness.ts';
 import type { Reloader } from './reloader.ts';
 import type { RunService } from './run-service.ts';
 import type { Streams } from './streams/streams.ts';
-import type { Tokens } from './tokens.ts';
+import type { Tokens } from './auth/tokens.ts';
 
 /** Fastify, with zod schemas giving the types of requests and responses. */
 export type App = FastifyInstance<

@@ -1,6 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import { FleetMember } from '../engine/fleet-member.ts';
-import { ensureStoreId } from '../engine/store/identity.ts';
+import { ensureStoreId } from '../store/records/identity.ts';
 import { buildApp, type Tls } from './app.ts';
 import type { ServerContext, Service } from './context.ts';
 import { FleetLog } from './fleet-log.ts';

@@ -1,6 +1,6 @@
 import type { Logger } from 'pino';
 import type { FleetObserver } from '../engine/fleet-member.ts';
-import type { Run } from '../engine/run.ts';
+import type { Run } from '../store/records/run-state.ts';
 
 /** A lasting fault is met on every round, which is each second. */
 const REPEAT_ERROR_MS = 60_000;

@@ -1,6 +1,6 @@
 import { basename } from 'node:path';
 import type { Configuration, HeldMap } from '../config/configuration.ts';
-import { suggest } from '../config/suggest.ts';
+import { suggest } from '../base/suggest.ts';
 import { Problem } from './problem.ts';
 
 /** The name is only ever compared with a listing, so it cannot lead out of the folder. */

@@ -1,8 +1,8 @@
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
-import type { CallObserver } from '../engine/clouds/pacer.ts';
-import { backlogOf } from '../engine/history.ts';
-import type { Run } from '../engine/run.ts';
-import { activeRuns } from '../engine/store/runs.ts';
+import type { CallObserver } from '../engine/cloud/pacer.ts';
+import { backlogOf } from '../app/runs/history.ts';
+import type { Run } from '../store/records/run-state.ts';
+import { activeRuns } from '../store/records/runs.ts';
 import type { App, ServerContext } from './context.ts';
 
 /** The engine needs `onCall` before there is a daemon. */

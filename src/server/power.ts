@@ -1,9 +1,9 @@
-import type { PowerAction } from '../drivers/driver.ts';
-import { accessOf, type Clouds } from '../engine/clouds/clouds.ts';
-import { switchPower } from '../engine/power.ts';
+import type { PowerAction } from '../drivers/contract/driver.ts';
+import { accessOf, type Clouds } from '../engine/cloud/clouds.ts';
+import { switchPower } from '../app/machines/power.ts';
 import type { ServerContext } from './context.ts';
 import type { Sighting } from './sightings.ts';
-import type { Caller } from './tokens.ts';
+import type { Caller } from './auth/tokens.ts';
 
 interface PowerRequest {
   action: PowerAction;

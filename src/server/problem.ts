@@ -1,7 +1,7 @@
 import { STATUS_CODES } from 'node:http';
 import { hasZodFastifySchemaValidationErrors } from 'fastify-type-provider-zod';
-import { BackendError, BadCursorError, LeaseLostError } from '../backends/errors.ts';
-import { DriverError } from '../drivers/errors.ts';
+import { BackendError, BadCursorError, LeaseLostError } from '../store/errors.ts';
+import { DriverError } from '../drivers/contract/errors.ts';
 import { RefusedError } from '../engine/errors.ts';
 import { redact } from '../events/serializer.ts';
 

@@ -1,5 +1,5 @@
-import type { Store } from '../backends/backend.ts';
-import { sleep } from '../engine/waiting.ts';
+import type { Store } from '../store/backend.ts';
+import { sleep } from '../base/time.ts';
 
 /** Counted in short steps, so that a stall of this process is not taken for one of the store. */
 const PATIENCE = { steps: 6, stepMs: 250 };

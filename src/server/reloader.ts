@@ -1,9 +1,9 @@
 import type { Logger } from 'pino';
 import type { Configuration } from '../config/configuration.ts';
-import type { Diagnostic } from '../config/diagnostic.ts';
-import { UNUSABLE_PACKAGE } from '../config/providers.ts';
+import type { Diagnostic } from '../base/diagnostic.ts';
+import { UNUSABLE_PACKAGE } from '../config/providers/providers.ts';
 import type { Engine } from '../engine/engine.ts';
-import { driversOf } from '../packages/load.ts';
+import { driversOf } from '../drivers/plugins/load.ts';
 
 const LOOK_MS = 1000;
 /** A change counts once two looks agree, since a half-written file may well be valid. */

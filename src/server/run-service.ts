@@ -1,13 +1,13 @@
 import type { Logger } from 'pino';
-import type { Diagnostic } from '../config/diagnostic.ts';
+import type { Diagnostic } from '../base/diagnostic.ts';
 import type { Alongside, Engine } from '../engine/engine.ts';
-import { showRun, type Recorded } from '../engine/history.ts';
-import { hasSucceeded, type Run } from '../engine/run.ts';
-import { activeRuns } from '../engine/store/runs.ts';
-import { Alarm } from '../engine/waiting.ts';
+import { showRun, type Recorded } from '../app/runs/history.ts';
+import { hasSucceeded, type Run } from '../store/records/run-state.ts';
+import { activeRuns } from '../store/records/runs.ts';
+import { Alarm } from '../base/time.ts';
 import type { Plan } from '../plan/plan.ts';
 import type { FleetLog } from './fleet-log.ts';
-import { requireRole } from './guard.ts';
+import { requireRole } from './auth/guard.ts';
 import type { PostedMapReader } from './posted/reader.ts';
 import { Problem } from './problem.ts';
 import { startOnce } from './runs/idempotency.ts';
@@ -20,7 +20,7 @@ import {
 } from './runs/proposal.ts';
 import { checkReviewed, recordReview } from './runs/reviews.ts';
 import type { RunRequest } from './schemas/run-request.ts';
-import type { Caller } from './tokens.ts';
+import type { Caller } from './auth/tokens.ts';
 
 /** The embedded store gives no hint of another process's writes. */
 const POLL_MS = 500;

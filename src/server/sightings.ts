@@ -1,10 +1,10 @@
 import type { Configuration } from '../config/configuration.ts';
 import type { Provider } from '../config/spec.ts';
-import type { Machine } from '../drivers/driver.ts';
-import { distinctAccounts, type Clouds } from '../engine/clouds/clouds.ts';
-import { listMachines } from '../engine/query.ts';
-import { Redactor, type SecretSource } from '../engine/redactor.ts';
-import { nodeView } from '../engine/views.ts';
+import type { Machine } from '../drivers/contract/driver.ts';
+import { distinctAccounts, type Clouds } from '../engine/cloud/clouds.ts';
+import { listMachines } from '../app/machines/query.ts';
+import { Redactor, type SecretSource } from '../engine/machine/redactor.ts';
+import { nodeView } from '../app/api/run.ts';
 import { withoutConfidential } from '../events/confidential.ts';
 import { isAtPlace } from '../plan/identity.ts';
 import { Problem } from './problem.ts';

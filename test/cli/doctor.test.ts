@@ -3,7 +3,7 @@ import { chmodSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { Redis } from 'ioredis';
 import { describe, expect, it } from 'vitest';
-import { examine } from '../../src/cli/doctor/examine.ts';
+import { examine } from '../../src/cli/commands/doctor/examine.ts';
 import { loadConfiguration } from '../../src/config/load.ts';
 import { dialects } from '../../src/drivers/builtin.ts';
 import { openSite } from '../support/cli.ts';

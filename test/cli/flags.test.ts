@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { afterEach, beforeEach, describe, expect, it, vi } from 'vitest';
 import { parseArguments } from '../../src/cli/arguments.ts';
 import { configureLog } from '../../src/cli/log.ts';
-import { chooseColour } from '../../src/cli/paint.ts';
+import { chooseColour } from '../../src/cli/render/paint.ts';
 import { main } from '../../src/cli/salt/command.ts';
 import { saltCommand } from '../../src/cli/salt/flags.ts';
 import { sayWarning } from '../../src/cli/streams.ts';

@@ -1,11 +1,11 @@
 import { readFileSync } from 'node:fs';
 import { stripVTControlCharacters, styleText } from 'node:util';
 import { describe, expect, it } from 'vitest';
-import { json } from '../../src/cli/outputters/json.ts';
-import { nested } from '../../src/cli/outputters/nested.ts';
-import { pprint, raw, txt } from '../../src/cli/outputters/python.ts';
-import { yaml } from '../../src/cli/outputters/yaml.ts';
-import { noPaint } from '../../src/cli/paint.ts';
+import { json } from '../../src/cli/render/outputters/json.ts';
+import { nested } from '../../src/cli/render/outputters/nested.ts';
+import { pprint, raw, txt } from '../../src/cli/render/outputters/python.ts';
+import { yaml } from '../../src/cli/render/outputters/yaml.ts';
+import { noPaint } from '../../src/cli/render/paint.ts';
 import { runPython } from '../support/python.ts';
 import { hasSharedData, sharedPath } from '../support/shared.ts';
 

@@ -1,9 +1,9 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { noPaint } from '../../src/cli/paint.ts';
-import { renderFrame } from '../../src/cli/progress/frame.ts';
-import { errorsOf, renderTable, warningsOf } from '../../src/cli/progress/summary.ts';
-import { formatDuration } from '../../src/cli/text.ts';
+import { noPaint } from '../../src/cli/render/paint.ts';
+import { renderFrame } from '../../src/cli/render/progress/frame.ts';
+import { errorsOf, renderTable, warningsOf } from '../../src/cli/render/progress/summary.ts';
+import { formatDuration } from '../../src/cli/render/text.ts';
 import { cloudMachine, runMachine } from './machines.ts';
 
 const frame = (machines, columns = 80, rows = 24) =>

@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest';
-import { destroyPlanText } from '../../src/cli/salt/plan-text.ts';
-import { destroyResult, mapResult, profileResult } from '../../src/engine/salt-results.ts';
+import { destroyPlanText } from '../../src/cli/render/plan-text.ts';
+import { destroyResult, mapResult, profileResult } from '../../src/app/api/salt-results.ts';
 import { cloudMachine, runMachine, target } from './machines.ts';
 
 it('gives every machine that fell short an Error with its cause', () => {

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { isSecretName } from '../../src/events/secrets.ts';
+import { isSecretName } from '../../src/base/secrets.ts';
 import { toPlain } from '../../src/events/serializer.ts';
 import { headlines, load, loadDirectory, problemsOf, readMap, specsOf } from './support.ts';
 

@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { nested } from '../../src/cli/outputters/nested.ts';
-import { noPaint } from '../../src/cli/paint.ts';
+import { nested } from '../../src/cli/render/outputters/nested.ts';
+import { noPaint } from '../../src/cli/render/paint.ts';
 import { openSite, ROOT } from '../support/cli.ts';
 import { hasSharedData, sharedPath } from '../support/shared.ts';
 

@@ -5,8 +5,8 @@ import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, onTestFinished, test } from 'vitest';
 import { startRehearsal } from '../../src/emulator/rehearsal.ts';
-import { openSharedStore } from '../../src/emulator/shared-store.ts';
-import { createMemoryStore } from '../../src/emulator/store.ts';
+import { openSharedStore } from '../../src/emulator/core/shared-store.ts';
+import { createMemoryStore } from '../../src/emulator/core/store.ts';
 import { scratchDirectory } from '../support/scratch.ts';
 import { bootDisk, httpClient, names, REGION, ZONE } from './support.ts';
 

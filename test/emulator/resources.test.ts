@@ -3,7 +3,7 @@ import { nextExternalIp, nextInternalIp } from '../../src/emulator/gce/ips.ts';
 import { subnetworks } from '../../src/emulator/gce/networks.ts';
 import { DEFAULT_SETTINGS } from '../../src/emulator/gce/options.ts';
 import { World } from '../../src/emulator/gce/world.ts';
-import { createMemoryStore } from '../../src/emulator/store.ts';
+import { createMemoryStore } from '../../src/emulator/core/store.ts';
 import {
   bootDisk,
   fakeClockCloud,

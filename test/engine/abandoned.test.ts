@@ -1,11 +1,11 @@
 /** What a run may still do once its command has died, or a newer run of its map has come. */
 import { expect, test } from 'vitest';
-import { planReport } from '../../src/cli/subcommands/plan-report.ts';
+import { planReport } from '../../src/cli/render/plan-report.ts';
 import { createProxmoxCluster } from '../../src/emulator/proxmox/cluster.ts';
 import { FleetMember } from '../../src/engine/fleet-member.ts';
-import { showRun } from '../../src/engine/history.ts';
-import { planView } from '../../src/engine/plan-view.ts';
-import { runSummaries } from '../../src/engine/store/runs.ts';
+import { showRun } from '../../src/app/runs/history.ts';
+import { planView } from '../../src/app/api/plan.ts';
+import { runSummaries } from '../../src/store/records/runs.ts';
 import { sleep } from '../simulation/clock.ts';
 import { startProcess } from '../simulation/process.ts';
 import { proxmox } from '../simulation/proxmox/platform.ts';

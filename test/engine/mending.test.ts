@@ -1,11 +1,11 @@
 /** Updates, replacements, adoptions and prunes, from the plan to the cloud. */
 import { expect, test, vi } from 'vitest';
-import { countsOf, stepOf } from '../../src/cli/progress/wording.ts';
+import { countsOf, stepOf } from '../../src/cli/render/progress/wording.ts';
 import { GceDrift } from '../../src/drivers/gce/drift/drift.ts';
 import { createProxmoxCluster } from '../../src/emulator/proxmox/cluster.ts';
-import { switchPower } from '../../src/engine/power.ts';
-import { mapResult } from '../../src/engine/salt-results.ts';
-import { runView } from '../../src/engine/views.ts';
+import { switchPower } from '../../src/app/machines/power.ts';
+import { mapResult } from '../../src/app/api/salt-results.ts';
+import { runView } from '../../src/app/api/run.ts';
 import { sleep } from '../simulation/clock.ts';
 import { startProcess } from '../simulation/process.ts';
 import { proxmox } from '../simulation/proxmox/platform.ts';

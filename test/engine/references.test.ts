@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { createProxmoxCluster } from '../../src/emulator/proxmox/cluster.ts';
-import { Schedule } from '../../src/engine/running/schedule.ts';
-import { untouched } from '../../src/engine/store/runs.ts';
+import { Schedule } from '../../src/engine/schedule/schedule.ts';
+import { untouched } from '../../src/store/records/runs.ts';
 import { factSheetOf, resolveReferences } from '../../src/plan/references.ts';
 import { proxmox } from '../simulation/proxmox/platform.ts';
 import { ORIGINS } from '../simulation/proxmox/scenario.ts';

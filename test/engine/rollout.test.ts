@@ -1,7 +1,7 @@
 /** The order of replacements that are deployed, played against the schedule alone. */
 import { expect, test } from 'vitest';
-import { Schedule } from '../../src/engine/running/schedule.ts';
-import { untouched } from '../../src/engine/store/runs.ts';
+import { Schedule } from '../../src/engine/schedule/schedule.ts';
+import { untouched } from '../../src/store/records/runs.ts';
 
 const ordersOf = (machines) =>
   Object.entries(machines).map(([id, more], index) => ({

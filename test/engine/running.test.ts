@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { BackendError } from '../../src/backends/errors.ts';
+import { BackendError } from '../../src/store/errors.ts';
 import { FleetMember } from '../../src/engine/fleet-member.ts';
 import { sleep } from '../simulation/clock.ts';
 import { startProcess } from '../simulation/process.ts';

@@ -1,7 +1,7 @@
 import { statSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
-import { Vault } from '../../src/engine/store/vault.ts';
+import { Vault } from '../../src/store/records/vault.ts';
 import { scratchDirectory } from '../support/scratch.ts';
 
 const REFERENCE = { sdb: 'sdb://env/TOKEN', path: [] };

@@ -1,8 +1,8 @@
 /** A replacement keeps the old machine until the new one is in service. */
 import { describe, expect, test } from 'vitest';
-import { planView } from '../../src/engine/plan-view.ts';
-import { switchPower } from '../../src/engine/power.ts';
-import { machineRecords, wishes } from '../../src/engine/store/ledger.ts';
+import { planView } from '../../src/app/api/plan.ts';
+import { switchPower } from '../../src/app/machines/power.ts';
+import { machineRecords, wishes } from '../../src/store/records/ledger.ts';
 import { sleep } from '../simulation/clock.ts';
 import { startProcess } from '../simulation/process.ts';
 import { ZONE } from './support.ts';

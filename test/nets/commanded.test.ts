@@ -1,6 +1,6 @@
 /** The records that the simulation never writes: those of deploys, playbooks and operators' commands. */
 import { expect, it, vi } from 'vitest';
-import { openStandInSite, runMap } from '../playbooks/support.ts';
+import { openStandInSite, runMap } from '../ansible/playbooks/support.ts';
 import { openRehearsal } from '../releases/rehearsal.ts';
 import { shapesOf } from './shapes.ts';
 

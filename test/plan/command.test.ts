@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { FOLDER_DRIVER, installExample, labOf } from '../packages/support.ts';
+import { FOLDER_DRIVER, installExample, labOf } from '../drivers/plugins/support.ts';
 import { openSite } from '../support/cli.ts';
 import { makeToken, startDaemon } from '../support/daemon.ts';
 

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { Redactor } from '../../src/engine/redactor.ts';
+import { Redactor } from '../../src/engine/machine/redactor.ts';
 import { decide, UNKNOWN } from '../../src/plan/drift.ts';
 import { wavesOf } from '../../src/plan/order.ts';
 

@@ -1,9 +1,9 @@
 import { describe, expect, test } from 'vitest';
 // The virtual clock would race ahead while this was being loaded.
 import '../../src/drivers/gce/functions/offering.ts';
-import { callAction } from '../../src/engine/functions.ts';
-import { listRuns, showRun } from '../../src/engine/history.ts';
-import { loadOrders, loadRun, ordersOf, runSummaries } from '../../src/engine/store/runs.ts';
+import { callAction } from '../../src/app/functions/functions.ts';
+import { listRuns, showRun } from '../../src/app/runs/history.ts';
+import { loadOrders, loadRun, ordersOf, runSummaries } from '../../src/store/records/runs.ts';
 import { planCreations } from '../../src/plan/create.ts';
 import { planning, verdictsOf } from './support.ts';
 import { TWO_PROJECTS } from './sites.ts';

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { planReport } from '../../src/cli/subcommands/plan-report.ts';
+import { planReport } from '../../src/cli/render/plan-report.ts';
 import { checkReviewed, recordReview } from '../../src/server/runs/reviews.ts';
 import { ZONE } from '../engine/support.ts';
 import { sleep } from '../simulation/clock.ts';

@@ -1,7 +1,7 @@
 import { symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { passes, withFleet } from '../reconcile/support.ts';
+import { passes, withFleet } from '../app/reconcile/support.ts';
 import { openSite } from '../support/cli.ts';
 import { startDaemon } from '../support/daemon.ts';
 import { planning, verdictsOf } from './support.ts';

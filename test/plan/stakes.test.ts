@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { createProxmoxCluster } from '../../src/emulator/proxmox/cluster.ts';
-import { planView } from '../../src/engine/plan-view.ts';
-import { loadOrders } from '../../src/engine/store/runs.ts';
+import { planView } from '../../src/app/api/plan.ts';
+import { loadOrders } from '../../src/store/records/runs.ts';
 import { ZONE } from '../engine/support.ts';
 import { sleep } from '../simulation/clock.ts';
 import { proxmox } from '../simulation/proxmox/platform.ts';

@@ -1,5 +1,5 @@
 import { dirname } from 'node:path';
-import { planView } from '../../src/engine/plan-view.ts';
+import { planView } from '../../src/app/api/plan.ts';
 import { inStory } from '../engine/support.ts';
 import { startProcess } from '../simulation/process.ts';
 import { writeFiles } from '../support/scratch.ts';

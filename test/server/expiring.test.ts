@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { openBackend } from '../../src/backends/open.ts';
+import { openBackend } from '../../src/store/open.ts';
 import { ExpiringTable } from '../../src/server/runs/expiring.ts';
 import { scratchDirectory } from '../support/scratch.ts';
 

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { describe, expect, it, onTestFinished } from 'vitest';
-import { openBackend } from '../../src/backends/open.ts';
-import { allows, ROLES, Tokens } from '../../src/server/tokens.ts';
+import { openBackend } from '../../src/store/open.ts';
+import { allows, ROLES, Tokens } from '../../src/server/auth/tokens.ts';
 import { BACKENDS, runCli } from '../support/cli.ts';
 import { startRedis } from '../support/redis.ts';
 import { scratchDirectory } from '../support/scratch.ts';

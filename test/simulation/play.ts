@@ -1,12 +1,12 @@
 import { join } from 'node:path';
-import { formatDiagnostic, hasErrors } from '../../src/config/diagnostic.ts';
+import { formatDiagnostic, hasErrors } from '../../src/base/diagnostic.ts';
 import { loadConfiguration } from '../../src/config/load.ts';
 import { dialects } from '../../src/drivers/builtin.ts';
 import { RefusedError } from '../../src/engine/errors.ts';
 import { FleetMember } from '../../src/engine/fleet-member.ts';
-import { listRuns, showRun } from '../../src/engine/history.ts';
-import { listOrphans } from '../../src/engine/orphans.ts';
-import { switchPower } from '../../src/engine/power.ts';
+import { listRuns, showRun } from '../../src/app/runs/history.ts';
+import { listOrphans } from '../../src/app/machines/orphans.ts';
+import { switchPower } from '../../src/app/machines/power.ts';
 import { createMemoryWorld } from '../support/memory-backend.ts';
 import { scratchDirectory, writeFiles } from '../support/scratch.ts';
 import { inVirtualTime, sleep } from './clock.ts';

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
-import { openBackend } from '../../src/backends/open.ts';
-import { Tokens } from '../../src/server/tokens.ts';
+import { openBackend } from '../../src/store/open.ts';
+import { Tokens } from '../../src/server/auth/tokens.ts';
 import { parseLines } from './cli.ts';
 
 const TOKEN = 'the-admin-token-of-the-tests';

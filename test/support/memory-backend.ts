@@ -1,8 +1,8 @@
-import { LEASE_TTL_MS } from '../../src/backends/backend.ts';
-import { parseCursor } from '../../src/backends/cursor.ts';
-import { closedError, LeaseLostError } from '../../src/backends/errors.ts';
-import { decodeEvent, decodeRecord } from '../../src/backends/format.ts';
-import { Listeners } from '../../src/backends/listeners.ts';
+import { LEASE_TTL_MS } from '../../src/store/backend.ts';
+import { parseCursor } from '../../src/store/cursor.ts';
+import { closedError, LeaseLostError } from '../../src/store/errors.ts';
+import { decodeEvent, decodeRecord } from '../../src/store/format.ts';
+import { Listeners } from '../../src/store/listeners.ts';
 import { encode } from '../../src/events/codec.ts';
 import { memoryQueues } from './memory-queues.ts';
 

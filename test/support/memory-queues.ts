@@ -1,4 +1,4 @@
-import { RETRY_DELAY_MS, succeeds, taskId } from '../../src/backends/tasks.ts';
+import { RETRY_DELAY_MS, succeeds, taskId } from '../../src/store/tasks.ts';
 
 /** One process's view of the task queues of a memory world. */
 export function memoryQueues(world, { holder, call, onClose }) {

@@ -1,7 +1,7 @@
 import type { Provider } from '../../config/spec.ts';
-import type { DriverDefinition } from '../../drivers/driver.ts';
-import type { CatalogueKind } from '../../drivers/functions.ts';
-import { accessOf } from '../../engine/clouds/clouds.ts';
+import type { DriverDefinition } from '../../drivers/contract/driver.ts';
+import type { CatalogueKind } from '../../drivers/contract/functions.ts';
+import { accessOf } from '../../engine/cloud/clouds.ts';
 import { RefusedError } from '../../engine/errors.ts';
 import {
   actionsOf,
@@ -9,9 +9,9 @@ import {
   callFunction,
   checkCall,
   listCatalogue,
-} from '../../engine/functions.ts';
-import { cloudsWithoutStore } from '../../engine/query.ts';
-import { driversOf } from '../../packages/load.ts';
+} from '../../app/functions/functions.ts';
+import { cloudsWithoutStore } from '../../app/machines/query.ts';
+import { driversOf } from '../../drivers/plugins/load.ts';
 import type { Act, Call, Calls } from '../calls.ts';
 import { withForwardingEngine } from '../forwarding.ts';
 import type { Owner } from '../service.ts';

@@ -1,7 +1,7 @@
-import type { EventLog } from '../../backends/backend.ts';
-import { BadCursorError } from '../../backends/errors.ts';
+import type { EventLog } from '../../store/backend.ts';
+import { BadCursorError } from '../../store/errors.ts';
 import { tagMatcher } from '../../events/glob.ts';
-import { readOn } from '../../forwarding/reading.ts';
+import { readOn } from '../../app/forwarding/reading.ts';
 import { badInput } from '../exit.ts';
 import type { EventQuery, EventReader } from '../service.ts';
 

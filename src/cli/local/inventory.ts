@@ -1,8 +1,8 @@
-import type { Backend } from '../../backends/backend.ts';
-import { takeInventory } from '../../engine/inventory.ts';
-import { cloudsWithoutStore } from '../../engine/query.ts';
-import { printInventory } from '../../inventory/print.ts';
-import { driversOf } from '../../packages/load.ts';
+import type { Backend } from '../../store/backend.ts';
+import { takeInventory } from '../../app/machines/inventory.ts';
+import { cloudsWithoutStore } from '../../app/machines/query.ts';
+import { printInventory } from '../../ansible/inventory/print.ts';
+import { driversOf } from '../../drivers/plugins/load.ts';
 import { reportDiagnostics } from '../diagnostics.ts';
 import { EXIT, Exit } from '../exit.ts';
 import type { InventoryQuery } from '../service.ts';

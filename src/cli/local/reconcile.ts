@@ -3,7 +3,7 @@ import {
   describeMaps,
   findReconciled,
   setPaused,
-} from '../../engine/reconcile/control.ts';
+} from '../../app/reconcile/control.ts';
 import { withStore, type Workspace } from '../workspace.ts';
 import { explainRefusal, whoAmI } from './proposal.ts';
 

@@ -1,9 +1,9 @@
-import type { Backend } from '../../backends/backend.ts';
+import type { Backend } from '../../store/backend.ts';
 import type { Configuration, MachineRequestOptions } from '../../config/configuration.ts';
 import type { Provider } from '../../config/spec.ts';
-import { listRuns, showRun, storyOf } from '../../engine/history.ts';
-import { readLog } from '../../engine/logs.ts';
-import { driversOf } from '../../packages/load.ts';
+import { listRuns, showRun, storyOf } from '../../app/runs/history.ts';
+import { readLog } from '../../app/runs/logs.ts';
+import { driversOf } from '../../drivers/plugins/load.ts';
 import { skippedProviders } from '../../plan/targets.ts';
 import { reportDiagnostics } from '../diagnostics.ts';
 import type {
@@ -62,7 +62,7 @@ export class LocalService implements Service {
     const hasNoCloud = ({ driver }: Provider) =>
       drivers.some((one) => one.dialect.driver === driver && one.hasNoCloud);
 
-    const { queryMachines } = await import('../../engine/query.ts');
+    const { queryMachines } = await import('../../app/machines/query.ts');
     const query = (backend?: Backend) =>
       withCloud(this.#workspace, (rehearsal) =>
         queryMachines(

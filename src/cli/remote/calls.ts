@@ -1,8 +1,8 @@
 import { DaemonError } from '../../client/error.ts';
-import type { Machine } from '../../drivers/driver.ts';
-import type { CatalogueKind } from '../../drivers/functions.ts';
-import type { Outcome } from '../../engine/functions.ts';
-import { fullNode } from '../../engine/salt-results.ts';
+import type { Machine } from '../../drivers/contract/driver.ts';
+import type { CatalogueKind } from '../../drivers/contract/functions.ts';
+import type { Outcome } from '../../app/functions/functions.ts';
+import { fullNode } from '../../app/api/salt-results.ts';
 import type { Act, Call, Calls } from '../calls.ts';
 import { badInput } from '../exit.ts';
 import type { Owner } from '../service.ts';

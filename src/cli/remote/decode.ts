@@ -8,9 +8,15 @@ import type {
   RunMachine as MachineJson,
   RunPlaybook,
 } from '../../client/types.ts';
-import type { Machine } from '../../drivers/driver.ts';
-import type { Recorded } from '../../engine/history.ts';
-import type { Note, PlaybookRun, Run, RunMachine, RunSummary } from '../../engine/run.ts';
+import type { Machine } from '../../drivers/contract/driver.ts';
+import type { Recorded } from '../../app/runs/history.ts';
+import type {
+  Note,
+  PlaybookRun,
+  Run,
+  RunMachine,
+  RunSummary,
+} from '../../store/records/run-state.ts';
 import type { Failure } from '../../plan/plan.ts';
 
 export type SummaryJson = Omit<RunJson, 'machines'>;

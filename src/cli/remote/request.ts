@@ -1,7 +1,7 @@
 import { DaemonError } from '../../client/error.ts';
 import type { RunRequest } from '../../client/types.ts';
-import type { Diagnostic } from '../../config/diagnostic.ts';
-import { displayPath, readText, resolvePath } from '../../config/files.ts';
+import type { Diagnostic } from '../../base/diagnostic.ts';
+import { displayPath, readText, resolvePath } from '../../config/files/read.ts';
 import { reportDiagnostics } from '../diagnostics.ts';
 import { badInput } from '../exit.ts';
 import type { Request } from '../service.ts';

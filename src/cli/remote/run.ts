@@ -1,7 +1,7 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { cancelRun, getRun } from '../../client/runs.ts';
 import type { Run as RunJson } from '../../client/types.ts';
-import type { PlaybookRun, Run, RunMachine } from '../../engine/run.ts';
+import type { PlaybookRun, Run, RunMachine } from '../../store/records/run-state.ts';
 import type { StartedRun } from '../service.ts';
 import type { Daemon } from './daemon.ts';
 import { decodeRun } from './decode.ts';

@@ -7,11 +7,11 @@ import type {
   Run as RunJson,
   RunMachine as MachineJson,
 } from '../../client/types.ts';
-import type { Diagnostic } from '../../config/diagnostic.ts';
-import type { Chapter, Recorded } from '../../engine/history.ts';
-import type { LogPage } from '../../engine/logs.ts';
-import type { Run, RunSummary } from '../../engine/run.ts';
-import type { PlanView } from '../../engine/plan-view.ts';
+import type { Diagnostic } from '../../base/diagnostic.ts';
+import type { Chapter, Recorded } from '../../app/runs/history.ts';
+import type { LogPage } from '../../app/runs/logs.ts';
+import type { Run, RunSummary } from '../../store/records/run-state.ts';
+import type { PlanView } from '../../app/api/plan.ts';
 import { badInput } from '../exit.ts';
 import type {
   EventQuery,

@@ -1,11 +1,11 @@
-import { withPlaybooks } from '../../engine/playbooks/views.ts';
-import type { RunMachine } from '../../engine/run.ts';
-import type { ResultOptions } from '../../engine/salt-results.ts';
-import { isWork, type PlanView } from '../../engine/plan-view.ts';
+import { withPlaybooks } from '../../app/api/playbook.ts';
+import type { RunMachine } from '../../store/records/run-state.ts';
+import type { ResultOptions } from '../../app/api/salt-results.ts';
+import { isWork, type PlanView } from '../../app/api/plan.ts';
 import { EXIT } from '../exit.ts';
 import { catchInterrupt } from '../interrupts.ts';
-import type { Result } from '../outputters/outputter.ts';
-import { watchRun } from '../progress/watch.ts';
+import type { Result } from '../render/outputters/outputter.ts';
+import { watchRun } from '../render/progress/watch.ts';
 import type { Request } from '../service.ts';
 import { sayWarning } from '../streams.ts';
 import type { Invocation } from './invocation.ts';

@@ -1,11 +1,11 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { readManifest } from '../../base/package.ts';
-import { LOG_LEVELS, type LogLevel } from '../../config/log-levels.ts';
+import { LOG_LEVELS, type LogLevel } from '../../config/main/log-levels.ts';
 import { newCommand, nonEmpty, numberBetween } from '../arguments.ts';
-import { OUTPUTTERS } from '../outputters/index.ts';
+import { OUTPUTTERS } from '../render/outputters/index.ts';
 import { addPlanFlags, type PlanFlags } from '../plan-flags.ts';
 import { addSettingFlags, type SettingFlags } from '../settings.ts';
-import { SUBCOMMANDS } from '../subcommands/index.ts';
+import { SUBCOMMANDS } from '../commands/index.ts';
 
 export interface SaltFlags extends SettingFlags, PlanFlags {
   map?: string;

@@ -1,5 +1,5 @@
 import type { Configuration } from '../../config/configuration.ts';
-import { chooseColour } from '../paint.ts';
+import { chooseColour } from '../render/paint.ts';
 import { serviceFor, type Request, type Service } from '../service.ts';
 import { sayDebug } from '../streams.ts';
 import { readConfiguration } from '../workspace.ts';

@@ -1,6 +1,6 @@
 import { appendFileSync, mkdirSync, openSync } from 'node:fs';
 import { dirname } from 'node:path';
-import type { Reporting } from '../../config/reporting.ts';
+import type { Reporting } from '../../config/main/reporting.ts';
 import { withoutOutput } from '../../events/confidential.ts';
 import { redact } from '../../events/serializer.ts';
 import { badInput, describeError } from '../exit.ts';

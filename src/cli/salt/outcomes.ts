@@ -1,4 +1,4 @@
-import type { Outcome } from '../../engine/functions.ts';
+import type { Outcome } from '../../app/functions/functions.ts';
 import { EXIT } from '../exit.ts';
 import { sayError, sayWarning } from '../streams.ts';
 

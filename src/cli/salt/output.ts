@@ -2,10 +2,10 @@ import { appendFileSync, openSync } from 'node:fs';
 import { createInterface } from 'node:readline';
 import { badInput, describeError, EXIT, Exit } from '../exit.ts';
 import { isShown } from '../log.ts';
-import { OUTPUTTERS } from '../outputters/index.ts';
-import { nested } from '../outputters/nested.ts';
-import type { Outputter, Result } from '../outputters/outputter.ts';
-import { isTerminal, paintFor } from '../paint.ts';
+import { OUTPUTTERS } from '../render/outputters/index.ts';
+import { nested } from '../render/outputters/nested.ts';
+import type { Outputter, Result } from '../render/outputters/outputter.ts';
+import { isTerminal, paintFor } from '../render/paint.ts';
 import { print, sayWarning } from '../streams.ts';
 
 interface OutputOptions {

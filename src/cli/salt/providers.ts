@@ -1,4 +1,4 @@
-import { suggest } from '../../config/suggest.ts';
+import { suggest } from '../../base/suggest.ts';
 import { badInput } from '../exit.ts';
 import type { Owner } from '../service.ts';
 

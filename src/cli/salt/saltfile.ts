@@ -1,12 +1,12 @@
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { InvalidArgumentError, type Option } from 'commander';
-import { displayPath, isFile, readText, resolvePath } from '../../config/files.ts';
+import { displayPath, isFile, readText, resolvePath } from '../../config/files/read.ts';
 import { parseYaml, plainSource } from '../../config/yaml/parse.ts';
 import { childOf, isNull, type Node } from '../../config/yaml/tree.ts';
 import { reportDiagnostics } from '../diagnostics.ts';
 import { badInput } from '../exit.ts';
-import type { Diagnostic } from '../../config/diagnostic.ts';
+import type { Diagnostic } from '../../base/diagnostic.ts';
 
 /** Keys whose flag is spelt otherwise. Any other key is its flag with `_` for `-`. */
 const FLAGS_OF_KEYS: Record<string, string> = {

@@ -2,7 +2,7 @@ import { machine, release, type } from 'node:os';
 import { readManifest } from '../../base/package.ts';
 import { EXIT } from '../exit.ts';
 import { print } from '../streams.ts';
-import { widest } from '../text.ts';
+import { widest } from '../render/text.ts';
 
 type Section = [title: string, versions: Record<string, string>];
 

@@ -1,8 +1,8 @@
-import type { Catalogue } from '../catalogue.ts';
-import type { Diagnostic } from '../diagnostic.ts';
+import type { Catalogue } from '../providers/catalogue.ts';
+import type { Diagnostic } from '../../base/diagnostic.ts';
 import { Report } from '../report.ts';
 import type { MachineSpec } from '../spec.ts';
-import { suggest } from '../suggest.ts';
+import { suggest } from '../../base/suggest.ts';
 import { groupNameProblem } from './names.ts';
 import type { Rule } from './rules.ts';
 

@@ -1,8 +1,8 @@
-import { drawBlueprint } from '../blueprint.ts';
-import type { Catalogue } from '../catalogue.ts';
-import type { Diagnostic } from '../diagnostic.ts';
-import { readHostVars } from '../host-vars.ts';
-import { RecordReader } from '../reader.ts';
+import { drawBlueprint } from '../machine/blueprint.ts';
+import type { Catalogue } from '../providers/catalogue.ts';
+import type { Diagnostic } from '../../base/diagnostic.ts';
+import { readHostVars } from '../machine/host-vars.ts';
+import { RecordReader } from '../machine/reader.ts';
 import type { MachineSpec } from '../spec.ts';
 import { groupNameProblem } from './names.ts';
 import { readRoute } from './route.ts';

@@ -1,7 +1,7 @@
-import { readAccess } from '../deploy/access.ts';
-import type { DeploySettings } from '../deploy/settings.ts';
-import type { Diagnostic } from '../diagnostic.ts';
-import { RecordReader } from '../reader.ts';
+import { readAccess } from '../machine/deploy/access.ts';
+import type { DeploySettings } from '../machine/deploy/settings.ts';
+import type { Diagnostic } from '../../base/diagnostic.ts';
+import { RecordReader } from '../machine/reader.ts';
 import { filterKeys, isNull, scalar, type Mapping } from '../yaml/tree.ts';
 
 const LOGIN_KEYS = ['ssh_username', 'ssh_keyfile', 'key_filename'];

@@ -1,8 +1,8 @@
-import type { Place } from '../diagnostic.ts';
-import { RecordReader } from '../reader.ts';
+import type { Place } from '../../base/diagnostic.ts';
+import { RecordReader } from '../machine/reader.ts';
 import type { Report } from '../report.ts';
-import { suggest } from '../suggest.ts';
-import { compileExpression, type CompiledExpression } from '../template/expression.ts';
+import { suggest } from '../../base/suggest.ts';
+import { compileExpression, type CompiledExpression } from '../../jinja/expression.ts';
 import { describeType, EMPTY, isNull, type Mapping, type Node } from '../yaml/tree.ts';
 import { groupNameProblem, isIdentifier } from './names.ts';
 

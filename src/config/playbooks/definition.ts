@@ -1,12 +1,12 @@
 import { basename, extname } from 'node:path';
-import { hasErrors } from '../diagnostic.ts';
-import { resolvePath } from '../files.ts';
-import { RecordReader } from '../reader.ts';
+import { hasErrors } from '../../base/diagnostic.ts';
+import { resolvePath } from '../files/read.ts';
+import { RecordReader } from '../machine/reader.ts';
 import type { Binder } from '../references/bind.ts';
 import type { Report } from '../report.ts';
-import { findSecrets, type FoundSecret } from '../secrets.ts';
+import { findSecrets, type FoundSecret } from '../machine/secrets.ts';
 import type { Secret } from '../spec.ts';
-import { suggest } from '../suggest.ts';
+import { suggest } from '../../base/suggest.ts';
 import { mapScalars, type Mapping } from '../yaml/tree.ts';
 import type { Playbook } from './playbook.ts';
 import { bindReferences } from './references.ts';

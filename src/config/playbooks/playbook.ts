@@ -1,4 +1,4 @@
-import type { Place } from '../diagnostic.ts';
+import type { Place } from '../../base/diagnostic.ts';
 import type { References, Secret } from '../spec.ts';
 
 /** One call of `ansible-playbook`, as plain data in which paths are absolute. */

@@ -1,5 +1,5 @@
 import type { Selection } from '../configuration.ts';
-import { hasErrors, type Diagnostic } from '../diagnostic.ts';
+import { hasErrors, type Diagnostic } from '../../base/diagnostic.ts';
 import { formatCount, POSTED_LIMITS } from '../limits.ts';
 import type { MachineSpec } from '../spec.ts';
 

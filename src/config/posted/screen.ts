@@ -1,9 +1,9 @@
-import type { Blueprint } from '../blueprint.ts';
-import { POSTED_KEYS, POSTED_MINION_KEYS } from '../keys.ts';
-import { RecordReader } from '../reader.ts';
+import type { Blueprint } from '../machine/blueprint.ts';
+import { POSTED_KEYS, POSTED_MINION_KEYS } from '../machine/keys.ts';
+import { RecordReader } from '../machine/reader.ts';
 import type { Report } from '../report.ts';
-import { isSdbUri } from '../sdb.ts';
-import { suggest } from '../suggest.ts';
+import { isSdbUri } from '../files/sdb.ts';
+import { suggest } from '../../base/suggest.ts';
 import { unwrapLiteral } from '../yaml/literal.ts';
 import { filterKeys, type Mapping, type Node } from '../yaml/tree.ts';
 import { excessesOfHostVars } from './host-vars.ts';

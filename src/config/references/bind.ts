@@ -1,7 +1,7 @@
-import type { Diagnostic } from '../diagnostic.ts';
+import type { Diagnostic } from '../../base/diagnostic.ts';
 import { formatCount, LIMITS } from '../limits.ts';
 import type { MachineSpec, References } from '../spec.ts';
-import { suggester } from '../suggest.ts';
+import { suggester } from '../../base/suggest.ts';
 import { explainField } from './fields.ts';
 import type { Use } from './find.ts';
 import { NameIndex, type Named } from './names.ts';

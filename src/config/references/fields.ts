@@ -1,4 +1,4 @@
-import { suggest } from '../suggest.ts';
+import { suggest } from '../../base/suggest.ts';
 import type { Use } from './find.ts';
 import { formatReference } from './syntax.ts';
 

@@ -1,4 +1,4 @@
-import type { Diagnostic, Place } from '../diagnostic.ts';
+import type { Diagnostic, Place } from '../../base/diagnostic.ts';
 import { unwrapLiteral } from '../yaml/literal.ts';
 import type { Mapping, Node } from '../yaml/tree.ts';
 import { hasMark, parseText, type Reference } from './syntax.ts';

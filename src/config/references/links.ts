@@ -1,4 +1,4 @@
-import type { Machine } from '../machine.ts';
+import type { Machine } from '../machine/machine.ts';
 import type { Report } from '../report.ts';
 import type { MachineSpec } from '../spec.ts';
 import { machinesNamed, referencesOf, usesInEffect, type Binder } from './bind.ts';

@@ -1,4 +1,4 @@
-import type { Place } from '../diagnostic.ts';
+import type { Place } from '../../base/diagnostic.ts';
 import { formatCount } from '../limits.ts';
 import type { Report } from '../report.ts';
 import { formatReference } from './syntax.ts';

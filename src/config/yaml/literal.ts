@@ -1,5 +1,5 @@
-import { SIMPLE_ESCAPES } from '../python-escapes.ts';
-import type { Place } from '../diagnostic.ts';
+import { SIMPLE_ESCAPES } from '../../jinja/python-escapes.ts';
+import type { Place } from '../../base/diagnostic.ts';
 import { LIMITS } from '../limits.ts';
 import { mapping, scalar, type Mapping, type Node, type Scalar, type Sequence } from './tree.ts';
 

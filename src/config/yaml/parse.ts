@@ -1,5 +1,5 @@
 import { parseEvents, YAMLException, type Event } from 'js-yaml';
-import type { Diagnostic, Place } from '../diagnostic.ts';
+import type { Diagnostic, Place } from '../../base/diagnostic.ts';
 import { formatCount, LIMITS } from '../limits.ts';
 import { buildTree, type Parsed } from './build.ts';
 import { indentContinuations } from './continuations.ts';

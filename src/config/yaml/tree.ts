@@ -1,4 +1,4 @@
-import type { Place } from '../diagnostic.ts';
+import type { Place } from '../../base/diagnostic.ts';
 import { LIMITS } from '../limits.ts';
 
 /**

@@ -1,5 +1,5 @@
-import type { AccessReport } from '../driver.ts';
-import { isFailure } from '../errors.ts';
+import type { AccessReport } from '../contract/driver.ts';
+import { isFailure } from '../contract/errors.ts';
 import { listEverywhere } from './api/aggregated.ts';
 import type { ComputeApi } from './api/compute-api.ts';
 import { toMachine } from './machine.ts';

@@ -1,4 +1,4 @@
-import type { DriverDefinition } from '../driver.ts';
+import type { DriverDefinition } from '../contract/driver.ts';
 import { gceDialect } from './dialect.ts';
 import type { GceConnection, GceSettings } from './settings.ts';
 

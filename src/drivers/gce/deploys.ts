@@ -1,4 +1,4 @@
-import type { DeployDriver, Machine, Write } from '../driver.ts';
+import type { DeployDriver, Machine, Write } from '../contract/driver.ts';
 import type { ComputeApi } from './api/compute-api.ts';
 import type { Instance } from './api/sdk.ts';
 import type { Writer } from './api/writer.ts';

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import type { Machine, Write } from '../driver.ts';
+import type { Machine, Write } from '../contract/driver.ts';
 import type { ComputeApi } from './api/compute-api.ts';
 import type { Instance } from './api/sdk.ts';
 import type { Writer } from './api/writer.ts';

@@ -1,5 +1,5 @@
-import { DriverError, isFailure } from '../errors.ts';
-import type { Kept } from '../way-back.ts';
+import { DriverError, isFailure } from '../contract/errors.ts';
+import type { Kept } from '../contract/way-back.ts';
 import { listEverywhere } from './api/aggregated.ts';
 import type { ComputeApi } from './api/compute-api.ts';
 import type { Disk } from './api/sdk.ts';

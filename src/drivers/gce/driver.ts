@@ -13,9 +13,9 @@ import type {
   Write,
   WriteOutcome,
   WriteTarget,
-} from '../driver.ts';
-import { familyOf } from '../ips.ts';
-import type { AttachedPart, Reuse } from '../parts.ts';
+} from '../contract/driver.ts';
+import { familyOf } from '../../base/ips.ts';
+import type { AttachedPart, Reuse } from '../contract/parts.ts';
 import { checkAccess } from './access.ts';
 import { listEverywhere } from './api/aggregated.ts';
 import { BatchReader } from './api/batch-reader.ts';

@@ -1,4 +1,4 @@
-import { DriverError, isFailure } from '../errors.ts';
+import { DriverError, isFailure } from '../contract/errors.ts';
 import type { ComputeApi } from './api/compute-api.ts';
 import type { Image } from './api/sdk.ts';
 import { lastSegment } from './paths.ts';

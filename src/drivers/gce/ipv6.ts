@@ -1,5 +1,5 @@
 import { isIPv6 } from 'node:net';
-import { canonicalIp } from '../ips.ts';
+import { canonicalIp } from '../../base/ips.ts';
 
 /** GCE gives a machine a range of this length, and its interface the first address of it. */
 export const IPV6_PREFIX_LENGTH = 96;

@@ -1,7 +1,7 @@
 import type { MachineSpec } from '../../config/spec.ts';
-import type { CreateRequest, Write } from '../driver.ts';
-import { DriverError } from '../errors.ts';
-import type { Part, Reuse } from '../parts.ts';
+import type { CreateRequest, Write } from '../contract/driver.ts';
+import { DriverError } from '../contract/errors.ts';
+import type { Part, Reuse } from '../contract/parts.ts';
 import type { ComputeApi } from './api/compute-api.ts';
 import type { Disk } from './api/sdk.ts';
 import { newDisksOf, rawDiskName, type NewDisk } from './disk-names.ts';

@@ -1,5 +1,5 @@
 import type { MachineSpec } from '../../config/spec.ts';
-import { DriverError, isFailure } from '../errors.ts';
+import { DriverError, isFailure } from '../contract/errors.ts';
 import type { ComputeApi } from './api/compute-api.ts';
 import type { Subnetwork } from './api/sdk.ts';
 import { Images, type ResolvedImage } from './images.ts';

@@ -1,6 +1,6 @@
 import type { protos } from '@google-cloud/compute';
-import type { Machine, MachineState } from '../driver.ts';
-import { canonicalIp } from '../ips.ts';
+import type { Machine, MachineState } from '../contract/driver.ts';
+import { canonicalIp } from '../../base/ips.ts';
 import { marksOfInstance, PROFILE_METADATA_KEY } from './marks.ts';
 import { lastSegment } from './paths.ts';
 import { asInService, replacementMarksOf } from './way-back/marks.ts';

@@ -1,5 +1,5 @@
 import type { Provider } from '../../config/spec.ts';
-import type { DriverHost } from '../driver.ts';
+import type { DriverHost } from '../contract/driver.ts';
 import { ComputeApi } from './api/compute-api.ts';
 import { credentialOf } from './api/credentials.ts';
 import { sendOverHttp } from './api/http.ts';

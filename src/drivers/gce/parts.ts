@@ -1,6 +1,6 @@
 import type { MachineSpec } from '../../config/spec.ts';
-import type { Machine } from '../driver.ts';
-import type { AttachedPart } from '../parts.ts';
+import type { Machine } from '../contract/driver.ts';
+import type { AttachedPart } from '../contract/parts.ts';
 import type { Instance } from './api/sdk.ts';
 import type { Surroundings } from './drift/surroundings.ts';
 import { attachedAs, diskNameOf, wantedDisks, type AttachedDisk } from './drift/wanted-disks.ts';

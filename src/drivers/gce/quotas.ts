@@ -1,6 +1,6 @@
 import type { AddressNeed, MachineSpec } from '../../config/spec.ts';
-import type { Quota, QuotaChange, QuotaDriver, Turnover } from '../driver.ts';
-import type { QuotaAmount } from '../errors.ts';
+import type { Quota, QuotaChange, QuotaDriver, Turnover } from '../contract/driver.ts';
+import type { QuotaAmount } from '../contract/errors.ts';
 import type { ComputeApi } from './api/compute-api.ts';
 import type { Instance } from './api/sdk.ts';
 import { provisioningOf } from './drift/compute.ts';

@@ -1,6 +1,13 @@
 import type { AddressNeed, MachineSpec } from '../../config/spec.ts';
-import type { Machine, Resource, ResourceDriver, ResourceRef, Volume, Write } from '../driver.ts';
-import { canonicalIp } from '../ips.ts';
+import type {
+  Machine,
+  Resource,
+  ResourceDriver,
+  ResourceRef,
+  Volume,
+  Write,
+} from '../contract/driver.ts';
+import { canonicalIp } from '../../base/ips.ts';
 import { listEverywhere } from './api/aggregated.ts';
 import { BatchReader } from './api/batch-reader.ts';
 import type { ComputeApi } from './api/compute-api.ts';

@@ -1,4 +1,4 @@
-import { isFailure } from '../errors.ts';
+import { isFailure } from '../contract/errors.ts';
 import type { ComputeApi } from './api/compute-api.ts';
 import type { Zone } from './api/sdk.ts';
 import { lastSegment, regionOf } from './paths.ts';

@@ -1,4 +1,4 @@
-import type { AccessReport, Driver } from '../driver.ts';
+import type { AccessReport, Driver } from '../contract/driver.ts';
 import type { ProxmoxApi } from './api/proxmox-api.ts';
 
 /** By path, the privileges that are held there, and whether each reaches the paths below. */

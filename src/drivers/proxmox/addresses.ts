@@ -1,5 +1,5 @@
-import type { Machine } from '../driver.ts';
-import { FAMILY_NAMES, familyOf, type Family } from '../ips.ts';
+import type { Machine } from '../contract/driver.ts';
+import { FAMILY_NAMES, familyOf, type Family } from '../../base/ips.ts';
 import { hasSymptom } from './api/failures.ts';
 import type { ProxmoxApi } from './api/proxmox-api.ts';
 import { localFailure } from './cluster.ts';

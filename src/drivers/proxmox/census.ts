@@ -1,4 +1,4 @@
-import { DriverError } from '../errors.ts';
+import { DriverError } from '../contract/errors.ts';
 import { Patience } from './api/waiting.ts';
 import {
   isUnread,

@@ -1,4 +1,4 @@
-import { DriverError, isFailure } from '../errors.ts';
+import { DriverError, isFailure } from '../contract/errors.ts';
 import { hasSymptom } from './api/failures.ts';
 import type { ProxmoxApi } from './api/proxmox-api.ts';
 import { sharedRead } from './api/waiting.ts';

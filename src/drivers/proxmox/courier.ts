@@ -1,5 +1,5 @@
-import { LATE_ARRIVAL_MS, type Write, type WriteOutcome } from '../driver.ts';
-import { DriverError, type FailureKind } from '../errors.ts';
+import { LATE_ARRIVAL_MS, type Write, type WriteOutcome } from '../contract/driver.ts';
+import { DriverError, type FailureKind } from '../contract/errors.ts';
 import type { Call } from './api/endpoints.ts';
 import { hasSymptom } from './api/failures.ts';
 import type { ProxmoxApi } from './api/proxmox-api.ts';

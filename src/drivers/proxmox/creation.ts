@@ -1,5 +1,5 @@
-import type { CreateRequest, Machine, Write } from '../driver.ts';
-import { DriverError, isFailure } from '../errors.ts';
+import type { CreateRequest, Machine, Write } from '../contract/driver.ts';
+import { DriverError, isFailure } from '../contract/errors.ts';
 import { Courier } from './courier.ts';
 import { incarnationOf, isOn, mayVanish, type Guest } from './guest.ts';
 import { Handle } from './handle.ts';

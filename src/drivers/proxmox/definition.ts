@@ -1,4 +1,4 @@
-import type { DriverDefinition } from '../driver.ts';
+import type { DriverDefinition } from '../contract/driver.ts';
 import { proxmoxDialect } from './dialect.ts';
 import type { ProxmoxConnection, ProxmoxSettings } from './settings.ts';
 

@@ -12,9 +12,9 @@ import type {
   Write,
   WriteOutcome,
   WriteTarget,
-} from '../driver.ts';
-import { DriverError } from '../errors.ts';
-import type { AttachedPart } from '../parts.ts';
+} from '../contract/driver.ts';
+import { DriverError } from '../contract/errors.ts';
+import type { AttachedPart } from '../contract/parts.ts';
 import { checkAccess } from './access.ts';
 import type { ProxmoxApi } from './api/proxmox-api.ts';
 import { Cluster } from './cluster.ts';

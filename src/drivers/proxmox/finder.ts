@@ -1,5 +1,5 @@
-import type { Listing, Machine, MachineRef } from '../driver.ts';
-import { DriverError } from '../errors.ts';
+import type { Listing, Machine, MachineRef } from '../contract/driver.ts';
+import { DriverError } from '../contract/errors.ts';
 import { AddressReader } from './addresses.ts';
 import { sharedRead } from './api/waiting.ts';
 import { CensusTaker, gapsIn, standInName, type Census, type Entry } from './census.ts';

@@ -1,5 +1,5 @@
-import type { DriverHost, WriteOutcome } from '../driver.ts';
-import { DriverError, isFailure } from '../errors.ts';
+import type { DriverHost, WriteOutcome } from '../contract/driver.ts';
+import { DriverError, isFailure } from '../contract/errors.ts';
 import type { Call, Params } from './api/endpoints.ts';
 import { hasSymptom, ProxmoxError, type Symptom } from './api/failures.ts';
 import { Patience } from './api/waiting.ts';

@@ -1,4 +1,4 @@
-import type { Machine, MachineState } from '../driver.ts';
+import type { Machine, MachineState } from '../contract/driver.ts';
 import type { Addresses } from './addresses.ts';
 import { standInName, type Expected } from './census.ts';
 import type { Status, Unread } from './cluster.ts';

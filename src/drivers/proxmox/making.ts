@@ -1,5 +1,5 @@
-import type { CreateRequest, Write } from '../driver.ts';
-import { DriverError } from '../errors.ts';
+import type { CreateRequest, Write } from '../contract/driver.ts';
+import { DriverError } from '../contract/errors.ts';
 import type { Call } from './api/endpoints.ts';
 import { hasSymptom } from './api/failures.ts';
 import { Patience } from './api/waiting.ts';

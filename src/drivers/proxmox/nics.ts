@@ -1,6 +1,6 @@
 /** A guest's network interfaces: what its config says of them, and what the guest reports. */
 import { BlockList, isIP, isIPv4 } from 'node:net';
-import { canonicalIp, familyOf, type Family } from '../ips.ts';
+import { canonicalIp, familyOf, type Family } from '../../base/ips.ts';
 import { macOf, NIC_KEY, propertiesOf, type Guest } from './guest.ts';
 
 export interface Nic {

@@ -1,7 +1,7 @@
 /** What Proxmox deletes with a guest: its disks and snapshots, and every job's mention of it. */
-import type { Machine } from '../driver.ts';
-import { isFailure } from '../errors.ts';
-import type { AttachedPart, Part } from '../parts.ts';
+import type { Machine } from '../contract/driver.ts';
+import { isFailure } from '../contract/errors.ts';
+import type { AttachedPart, Part } from '../contract/parts.ts';
 import { sharedRead } from './api/waiting.ts';
 import { OF_ONE_NODE, type Cluster } from './cluster.ts';
 import { holdsData } from './drift/disks.ts';

@@ -1,4 +1,4 @@
-import { DriverError } from '../errors.ts';
+import { DriverError } from '../contract/errors.ts';
 import { localFailure, type Cluster } from './cluster.ts';
 import { isOn, labelOf, type Guest } from './guest.ts';
 import type { Handle } from './handle.ts';

@@ -1,4 +1,4 @@
-import { DriverError, isFailure } from '../errors.ts';
+import { DriverError, isFailure } from '../contract/errors.ts';
 import { hasSymptom } from './api/failures.ts';
 import { isUnread, OF_ONE_NODE, offline, type Cluster } from './cluster.ts';
 import { DISK_KEY, propertiesOf, storageOf, volumeOf, type Guest } from './guest.ts';

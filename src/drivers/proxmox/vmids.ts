@@ -1,5 +1,5 @@
-import { LATE_ARRIVAL_MS } from '../driver.ts';
-import { DriverError } from '../errors.ts';
+import { LATE_ARRIVAL_MS } from '../contract/driver.ts';
+import { DriverError } from '../contract/errors.ts';
 import { sleep } from './api/waiting.ts';
 import type { Cluster } from './cluster.ts';
 import type { ProxmoxConnection } from './settings.ts';

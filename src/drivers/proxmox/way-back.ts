@@ -1,8 +1,8 @@
 /** A guest that is being replaced stays, shut down and under another name, beside its successor. */
 import type { MachineSpec } from '../../config/spec.ts';
-import type { Machine, Write } from '../driver.ts';
-import { DriverError } from '../errors.ts';
-import type { Kept, Predecessor, PutBackRequest, WayBackDriver } from '../way-back.ts';
+import type { Machine, Write } from '../contract/driver.ts';
+import { DriverError } from '../contract/errors.ts';
+import type { Kept, Predecessor, PutBackRequest, WayBackDriver } from '../contract/way-back.ts';
 import type { Params } from './api/endpoints.ts';
 import type { ProxmoxDriver } from './driver.ts';
 import { isOn, labelOf, type Guest } from './guest.ts';

@@ -1,7 +1,7 @@
 import type { Dialect, SettingsReader } from '../../config/dialect.ts';
 import type { DestroyOptions } from '../../config/spec.ts';
-import type { DriverDefinition } from '../driver.ts';
-import { DriverError } from '../errors.ts';
+import type { DriverDefinition } from '../contract/driver.ts';
+import { DriverError } from '../contract/errors.ts';
 
 export const LOCATION = 'existing';
 

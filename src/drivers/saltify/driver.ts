@@ -1,4 +1,4 @@
-import type { DriftDriver } from '../drift.ts';
+import type { DriftDriver } from '../contract/drift.ts';
 import type {
   CreateRequest,
   DeployDriver,
@@ -9,8 +9,8 @@ import type {
   Records,
   Write,
   WriteOutcome,
-} from '../driver.ts';
-import { DriverError } from '../errors.ts';
+} from '../contract/driver.ts';
+import { DriverError } from '../contract/errors.ts';
 import { LOCATION } from './definition.ts';
 import { shell } from './shell.ts';
 

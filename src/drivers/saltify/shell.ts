@@ -1,4 +1,4 @@
-import type { ShellDriver } from '../driver.ts';
+import type { ShellDriver } from '../contract/driver.ts';
 
 const REMOVE_MINION = [
   'if systemctl cat salt-minion >/dev/null 2>&1; then systemctl disable --now salt-minion',

@@ -1,7 +1,7 @@
-import { CallRecorder, type CallLog } from '../call-log.ts';
-import type { CloudReply, CloudRequest, CloudResponse } from '../exchange.ts';
-import { pause } from '../pause.ts';
-import { createMemoryStore, type Store } from '../store.ts';
+import { CallRecorder, type CallLog } from '../core/call-log.ts';
+import type { CloudReply, CloudRequest, CloudResponse } from '../core/exchange.ts';
+import { pause } from '../core/pause.ts';
+import { createMemoryStore, type Store } from '../core/store.ts';
 import { ApiError } from './errors.ts';
 import { Faults, type Fault } from './faults.ts';
 import { partialResponse } from './field-mask.ts';

@@ -1,4 +1,4 @@
-import type { Store, Table } from '../store.ts';
+import type { Store, Table } from '../core/store.ts';
 import { notFound } from './errors.ts';
 import { pathIn, pathOf, placeOf, type Place } from './format.ts';
 import type { Resource } from './wire.ts';

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { CloudRequest, CloudResponse } from '../exchange.ts';
+import type { CloudRequest, CloudResponse } from '../core/exchange.ts';
 import type { ComputeCloud } from './cloud.ts';
 import { ApiError } from './errors.ts';
 import type { Seed } from './inspection.ts';

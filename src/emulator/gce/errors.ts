@@ -1,5 +1,5 @@
 import { STATUS_CODES } from 'node:http';
-import type { CloudResponse } from '../exchange.ts';
+import type { CloudResponse } from '../core/exchange.ts';
 import type { Operation, OperationError } from './wire.ts';
 
 const USUAL_REASONS: Record<number, string> = {

@@ -1,6 +1,6 @@
 import { STATUS_CODES } from 'node:http';
-import type { CloudReply } from '../exchange.ts';
-import { seededRandom } from '../random.ts';
+import type { CloudReply } from '../core/exchange.ts';
+import { seededRandom } from '../core/random.ts';
 import { ApiError, INTERNAL_ERROR_MESSAGE } from './errors.ts';
 import type { Sabotage } from './operations.ts';
 import type { FaultRates, ScriptedFault } from './options.ts';

@@ -1,5 +1,5 @@
 import mask from 'json-mask';
-import type { CloudRequest } from '../exchange.ts';
+import type { CloudRequest } from '../core/exchange.ts';
 
 /** Keeps what the `fields` parameter or the field mask header names, and drops all the rest. */
 export function partialResponse(result: object, { headers }: CloudRequest, query: URLSearchParams) {

@@ -1,4 +1,4 @@
-import { first, sortable } from '../store.ts';
+import { first, sortable } from '../core/store.ts';
 import { deleteAddress, insertAddress } from './addresses.ts';
 import { resizeDisk, setDiskLabels } from './disk-writes.ts';
 import { deleteDisk } from './disks.ts';

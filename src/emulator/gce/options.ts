@@ -1,4 +1,4 @@
-import { overlay } from '../overlay.ts';
+import { overlay } from '../core/overlay.ts';
 
 export interface Timings {
   /** A round trip. The call takes effect halfway through it. */

@@ -1,4 +1,4 @@
-import type { Table } from '../store.ts';
+import type { Table } from '../core/store.ts';
 import { cpuMetric, OWN_CPU_QUOTA, type Footprint } from './footprint.ts';
 import { regionOfScope, type Place } from './format.ts';
 import type { Settings } from './options.ts';

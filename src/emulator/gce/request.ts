@@ -1,4 +1,4 @@
-import type { CloudRequest, CloudResponse } from '../exchange.ts';
+import type { CloudRequest, CloudResponse } from '../core/exchange.ts';
 import { ApiError } from './errors.ts';
 import { nameOf } from './format.ts';
 import type { Call } from './inspection.ts';

@@ -1,4 +1,4 @@
-import type { CloudRequest, CloudResponse } from '../exchange.ts';
+import type { CloudRequest, CloudResponse } from '../core/exchange.ts';
 import { ApiError } from './errors.ts';
 import type { Settings } from './options.ts';
 

@@ -1,4 +1,4 @@
-import type { Store, Table } from '../store.ts';
+import type { Store, Table } from '../core/store.ts';
 import { Collection } from './collection.ts';
 import { addressFootprint, diskFootprint, instanceFootprint } from './footprint.ts';
 import { placeOf, type Place } from './format.ts';

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { unescape } from 'node:querystring';
-import type { CloudRequest } from '../exchange.ts';
+import type { CloudRequest } from '../core/exchange.ts';
 import { ApiError, forbidden } from './errors.ts';
 import { splitList } from './formats.ts';
 import { findGuest } from './guests.ts';

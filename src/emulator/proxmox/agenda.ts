@@ -1,4 +1,4 @@
-import { first } from '../store.ts';
+import { first } from '../core/store.ts';
 import { cloneWorker } from './clone.ts';
 import { configureWorker } from './configure.ts';
 import { createWorker } from './create.ts';

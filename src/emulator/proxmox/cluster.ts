@@ -1,7 +1,7 @@
-import { CallRecorder, type CallLog, type CallStatus } from '../call-log.ts';
-import type { CloudReply, CloudRequest } from '../exchange.ts';
-import { pause } from '../pause.ts';
-import { createMemoryStore, type Store } from '../store.ts';
+import { CallRecorder, type CallLog, type CallStatus } from '../core/call-log.ts';
+import type { CloudReply, CloudRequest } from '../core/exchange.ts';
+import { pause } from '../core/pause.ts';
+import { createMemoryStore, type Store } from '../core/store.ts';
 import { advance } from './agenda.ts';
 import { Faults } from './faults.ts';
 import { isOnline, noteOfflineNodes } from './nodes.ts';

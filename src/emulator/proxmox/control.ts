@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { CloudRequest, CloudResponse } from '../exchange.ts';
+import type { CloudRequest, CloudResponse } from '../core/exchange.ts';
 import type { ProxmoxCluster } from './cluster.ts';
 import { ApiError } from './errors.ts';
 import { DEFAULT_SETTINGS, type Settings } from './options.ts';

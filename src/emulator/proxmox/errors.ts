@@ -1,4 +1,4 @@
-import type { CloudResponse } from '../exchange.ts';
+import type { CloudResponse } from '../core/exchange.ts';
 import type { Settings } from './options.ts';
 
 /** A refusal. Inside a task, its message becomes the exit status. */

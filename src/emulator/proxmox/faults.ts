@@ -1,6 +1,6 @@
 import { STATUS_CODES } from 'node:http';
-import type { CloudReply } from '../exchange.ts';
-import { seededRandom } from '../random.ts';
+import type { CloudReply } from '../core/exchange.ts';
+import { seededRandom } from '../core/random.ts';
 import { ApiError, errorResponse } from './errors.ts';
 import { lockTimeout } from './guests.ts';
 import type { ScriptedFault, Settings } from './options.ts';

@@ -1,4 +1,4 @@
-import { sortable } from '../store.ts';
+import { sortable } from '../core/store.ts';
 import { NAME_KEY } from './config-keys.ts';
 import { bytesOf, isCloudInit, ownDrivesOf } from './drives.ts';
 import { failure } from './errors.ts';

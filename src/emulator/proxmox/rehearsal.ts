@@ -1,5 +1,5 @@
-import type { Handler } from '../listen.ts';
-import type { Store } from '../store.ts';
+import type { Handler } from '../core/listen.ts';
+import type { Store } from '../core/store.ts';
 import { createProxmoxCluster } from './cluster.ts';
 import { control, REHEARSAL_ENDPOINTS } from './control.ts';
 import type { ClusterOptions } from './options.ts';

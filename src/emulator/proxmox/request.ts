@@ -1,5 +1,5 @@
 import { unescape } from 'node:querystring';
-import type { CloudRequest } from '../exchange.ts';
+import type { CloudRequest } from '../core/exchange.ts';
 import { ApiError, failure, invalid } from './errors.ts';
 import type { Settings } from './options.ts';
 

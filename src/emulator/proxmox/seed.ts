@@ -1,4 +1,4 @@
-import { sortable } from '../store.ts';
+import { sortable } from '../core/store.ts';
 import { newIdentity, stored } from './changes.ts';
 import { NAME_KEY } from './config-keys.ts';
 import { failure } from './errors.ts';

@@ -1,4 +1,4 @@
-import type { CloudRequest, CloudResponse } from '../exchange.ts';
+import type { CloudRequest, CloudResponse } from '../core/exchange.ts';
 import { authenticate, isRoot } from './access.ts';
 import { ApiError, errorResponse, invalid, notImplemented } from './errors.ts';
 import { verify } from './formats.ts';

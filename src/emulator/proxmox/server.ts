@@ -1,4 +1,4 @@
-import { listen, type Handler, type Listener, type TlsIdentity } from '../listen.ts';
+import { listen, type Handler, type Listener, type TlsIdentity } from '../core/listen.ts';
 import { createProxmoxCluster, type ProxmoxCluster } from './cluster.ts';
 import type { ClusterOptions, NODES } from './options.ts';
 

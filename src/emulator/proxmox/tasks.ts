@@ -1,4 +1,4 @@
-import { sortable } from '../store.ts';
+import { sortable } from '../core/store.ts';
 import { demand, holds, userOf } from './access.ts';
 import { invalid } from './errors.ts';
 import { checkUnlocked, guestAt, saveGuest } from './guests.ts';

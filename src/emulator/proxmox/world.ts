@@ -1,4 +1,4 @@
-import type { Store, Table } from '../store.ts';
+import type { Store, Table } from '../core/store.ts';
 import type { Settings } from './options.ts';
 import type { Parameters } from './request.ts';
 

@@ -1,21 +1,21 @@
 import pLimit from 'p-limit';
 import type { Playbook } from '../../config/playbooks/playbook.ts';
 import type { MachineSpec } from '../../config/spec.ts';
-import { DeployError } from '../../deploy/error.ts';
-import { DriverError } from '../../drivers/errors.ts';
-import type { Host, Inventory, Variables } from '../../inventory/inventory.ts';
-import { asLiteral, Literal, mapLeaves } from '../../inventory/literal.ts';
-import { printInventory } from '../../inventory/print.ts';
-import { withPlainConnection } from '../../inventory/variables.ts';
+import { DeployError } from '../../ssh/error.ts';
+import { DriverError } from '../../drivers/contract/errors.ts';
+import type { Host, Inventory, Variables } from '../../ansible/inventory/inventory.ts';
+import { asLiteral, Literal, mapLeaves } from '../../ansible/inventory/literal.ts';
+import { printInventory } from '../../ansible/inventory/print.ts';
+import { withPlainConnection } from '../../ansible/inventory/variables.ts';
 import { factSheetOf, resolveReferences } from '../../plan/references.ts';
-import { PlaybookError } from '../../playbooks/error.ts';
-import { unreachableHost, type HostResult, type Outcome } from '../../playbooks/results.ts';
-import type { PlaybookRequest } from '../../playbooks/run.ts';
-import { jumpArgs, type KnownHost } from '../../playbooks/ssh.ts';
-import { takeInventory } from '../inventory.ts';
-import { Backoff } from '../waiting.ts';
+import { PlaybookError } from '../../ansible/playbooks/error.ts';
+import { unreachableHost, type HostResult, type Outcome } from '../../ansible/playbooks/results.ts';
+import type { PlaybookRequest } from '../../ansible/playbooks/run.ts';
+import { jumpArgs, type KnownHost } from '../../ansible/playbooks/ssh.ts';
+import { takeInventory } from '../../app/machines/inventory.ts';
+import { Backoff } from '../../base/time.ts';
 import { gatewayOf, knownHostsOf, type Surroundings } from './host-keys.ts';
-import { inOrder, playbookHostsOf } from './records.ts';
+import { inOrder, playbookHostsOf } from '../../store/records/playbooks.ts';
 
 const GREETINGS_AT_ONCE = 256;
 /** A listing may lack a machine that has only just been made. */

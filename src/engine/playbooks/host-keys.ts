@@ -1,17 +1,17 @@
-import type { Backend } from '../../backends/backend.ts';
-import type { Gateway } from '../../config/deploy/settings.ts';
+import type { Backend } from '../../store/backend.ts';
+import type { Gateway } from '../../config/machine/deploy/settings.ts';
 import type { MachineSpec } from '../../config/spec.ts';
-import { DeployError } from '../../deploy/error.ts';
-import { greet, type Greeting } from '../../deploy/greet.ts';
-import type { HostKeys } from '../../deploy/request.ts';
-import type { Host } from '../../inventory/inventory.ts';
+import { DeployError } from '../../ssh/error.ts';
+import { greet, type Greeting } from '../../ssh/greet.ts';
+import type { HostKeys } from '../../ssh/request.ts';
+import type { Host } from '../../ansible/inventory/inventory.ts';
 import { incarnationOf } from '../../plan/identity.ts';
 import { machineKey } from '../../plan/plan.ts';
-import type { KnownHost } from '../../playbooks/ssh.ts';
-import type { Clouds } from '../clouds/clouds.ts';
-import { pinInStore, publishedKeys } from '../deploying/reach.ts';
-import { waitForLease } from '../steps/custody.ts';
-import { machineLease, machineRecords } from '../store/ledger.ts';
+import type { KnownHost } from '../../ansible/playbooks/ssh.ts';
+import type { Clouds } from '../cloud/clouds.ts';
+import { pinInStore, publishedKeys } from '../steps/deploy/reach.ts';
+import { waitForLease } from '../machine/custody.ts';
+import { machineLease, machineRecords } from '../../store/records/ledger.ts';
 
 /** Those of a deploy. */
 const DEFAULTS = { port: 22, username: 'root', connectTimeout: 900, loginTries: 15 };

@@ -1,19 +1,29 @@
-import type { Backend, Change, Lease } from '../../backends/backend.ts';
-import { BackendError, LeaseLostError } from '../../backends/errors.ts';
-import { messageOf } from '../../drivers/errors.ts';
+import type { Backend, Change, Lease } from '../../store/backend.ts';
+import { BackendError, LeaseLostError } from '../../store/errors.ts';
+import { messageOf } from '../../drivers/contract/errors.ts';
 import { draftEvent } from '../../events/catalogue.ts';
 import type { EventDraft } from '../../events/event.ts';
 import { machineKey } from '../../plan/plan.ts';
-import { countHosts, type Outcome } from '../../playbooks/results.ts';
-import { runPlaybook } from '../../playbooks/run.ts';
-import type { Clouds } from '../clouds/clouds.ts';
-import { OutputLog } from '../deploying/output.ts';
-import { hasSucceeded, type PlaybookRun, type RunMachine, type RunSummary } from '../run.ts';
-import { waitForLease } from '../steps/custody.ts';
-import { RUN_CANCELLED } from '../steps/stops.ts';
-import { runSummaries } from '../store/runs.ts';
+import { countHosts, type Outcome } from '../../ansible/playbooks/results.ts';
+import { runPlaybook } from '../../ansible/playbooks/run.ts';
+import type { Clouds } from '../cloud/clouds.ts';
+import { OutputLog } from '../steps/deploy/output.ts';
+import {
+  hasSucceeded,
+  type PlaybookRun,
+  type RunMachine,
+  type RunSummary,
+} from '../../store/records/run-state.ts';
+import { waitForLease } from '../machine/custody.ts';
+import { RUN_CANCELLED } from '../machine/stops.ts';
+import { runSummaries } from '../../store/records/runs.ts';
 import { gatherCluster } from './cluster.ts';
-import { loadPlaybooks, logNameOf, playbookOrdersOf, playbookProgressOf } from './records.ts';
+import {
+  loadPlaybooks,
+  logNameOf,
+  playbookOrdersOf,
+  playbookProgressOf,
+} from '../../store/records/playbooks.ts';
 
 const LEASE_CHECK_MS = 1000;
 const CUT_OFF =

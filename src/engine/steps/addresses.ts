@@ -1,7 +1,7 @@
 import type { AddressNeed } from '../../config/spec.ts';
-import type { Resource, ResourceDriver, ResourceRef } from '../../drivers/driver.ts';
-import { DriverError, isFailure } from '../../drivers/errors.ts';
-import { FAMILY_NAMES, familyOf } from '../../drivers/ips.ts';
+import type { Resource, ResourceDriver, ResourceRef } from '../../drivers/contract/driver.ts';
+import { DriverError, isFailure } from '../../drivers/contract/errors.ts';
+import { FAMILY_NAMES, familyOf } from '../../base/ips.ts';
 import {
   isLeftover,
   isSameRef,
@@ -9,12 +9,17 @@ import {
   refOf,
   resourceKey,
   type ResourceRecord,
-} from '../store/ledger.ts';
-import type { Custody } from './custody.ts';
-import { carryOutWithRetries } from './intents.ts';
+} from '../../store/records/ledger.ts';
+import type { Custody } from '../machine/custody.ts';
+import { carryOutWithRetries } from '../machine/intents.ts';
 import { checkStillWanted, type CreateJob } from './job.ts';
-import { addLeftover, describeResource, dropLeftover, withoutStaleUser } from './leftovers.ts';
-import { findResource, settleResource } from './settle.ts';
+import {
+  addLeftover,
+  describeResource,
+  dropLeftover,
+  withoutStaleUser,
+} from '../machine/leftovers.ts';
+import { findResource, settleResource } from '../machine/settle.ts';
 
 interface Sighting {
   need: AddressNeed;

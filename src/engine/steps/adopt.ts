@@ -1,10 +1,10 @@
-import type { Machine } from '../../drivers/driver.ts';
+import type { Machine } from '../../drivers/contract/driver.ts';
 import { checkStillWanted, type MendJob } from './job.ts';
 import { amend, driftOf, findPlanned } from './mend.ts';
 import { shareFacts } from './references.ts';
 import { startIfOwed } from './restart.ts';
-import { readAgain } from './settle.ts';
-import { StepFailure } from './stops.ts';
+import { readAgain } from '../machine/settle.ts';
+import { StepFailure } from '../machine/stops.ts';
 import { markVolumes } from './volumes.ts';
 
 const ADOPTED = 'adopted';

@@ -1,9 +1,9 @@
-import type { Machine } from '../../drivers/driver.ts';
-import { DriverError } from '../../drivers/errors.ts';
+import type { Machine } from '../../drivers/contract/driver.ts';
+import { DriverError } from '../../drivers/contract/errors.ts';
 import { incarnationOf } from '../../plan/identity.ts';
-import { Backoff } from '../waiting.ts';
+import { Backoff } from '../../base/time.ts';
 import type { CreateJob } from './job.ts';
-import { StepFailure } from './stops.ts';
+import { StepFailure } from '../machine/stops.ts';
 
 const DEFAULT_TIMEOUT_SECONDS = 300;
 

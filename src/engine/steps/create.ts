@@ -1,16 +1,16 @@
-import type { Machine } from '../../drivers/driver.ts';
-import { DriverError, isFailure } from '../../drivers/errors.ts';
+import type { Machine } from '../../drivers/contract/driver.ts';
+import { DriverError, isFailure } from '../../drivers/contract/errors.ts';
 import { awaitsDeploy } from '../../plan/create.ts';
 import { fieldsOf } from '../../plan/drift.ts';
 import { trackOf } from '../../plan/identity.ts';
 import { twinFailure } from '../../plan/knowledge.ts';
 import { isNeeded, obtainAddresses } from './addresses.ts';
 import { awaitAddresses, warnOfUnknownAddresses } from './await-addresses.ts';
-import type { Custody } from './custody.ts';
-import { whenSettled } from './intents.ts';
+import type { Custody } from '../machine/custody.ts';
+import { whenSettled } from '../machine/intents.ts';
 import { checkCredential, checkStillWanted, type CreateJob } from './job.ts';
 import { asSuccessor, finishReplacement } from './kept.ts';
-import { sweep } from './leftovers.ts';
+import { sweep } from '../machine/leftovers.ts';
 import {
   announcePredecessorGone,
   clearPredecessor,
@@ -22,8 +22,8 @@ import {
 import { resolveCreation, resolveSettings, shareFacts } from './references.ts';
 import { MachineRequest, type Arrival, type RequestJob } from './request.ts';
 import { startIfOwed } from './restart.ts';
-import { locateMachine, settleMachine } from './settle.ts';
-import { StepFailure } from './stops.ts';
+import { locateMachine, settleMachine } from '../machine/settle.ts';
+import { StepFailure } from '../machine/stops.ts';
 import { undoIfCancelled, withoutHalfMade } from './successor.ts';
 import { newVolumesOf } from './volumes.ts';
 import { wayBackToTake, takeWayBack, withInheritance } from './way-back.ts';

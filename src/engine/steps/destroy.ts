@@ -1,19 +1,19 @@
 import type { DestroyOptions } from '../../config/spec.ts';
-import type { Machine, Resource, ResourceRef, ShellDriver } from '../../drivers/driver.ts';
+import type { Machine, Resource, ResourceRef, ShellDriver } from '../../drivers/contract/driver.ts';
 import { otherOwnerOf } from '../../plan/destroy.ts';
 import { incarnationOf } from '../../plan/identity.ts';
 import { isOfMap } from '../../plan/removal.ts';
-import { GONE, SET_ASIDE } from '../store/ledger.ts';
-import { stops } from '../store/stops.ts';
-import { carryOutWithRetries } from './intents.ts';
+import { GONE, SET_ASIDE } from '../../store/records/ledger.ts';
+import { stops } from '../../store/records/stops.ts';
+import { carryOutWithRetries } from '../machine/intents.ts';
 import { checkCredential, checkStillWanted, type Job } from './job.ts';
 import { discardKept } from './kept.ts';
-import { askRelease, asLeftover, sweep } from './leftovers.ts';
+import { askRelease, asLeftover, sweep } from '../machine/leftovers.ts';
 import { checkIsListed, checkLosses, mayRelease } from './losses.ts';
 import { reinstate } from './predecessor.ts';
 import { startAfterFailure } from './restart.ts';
-import { locateMachine, settleMachine } from './settle.ts';
-import { isInterruption, StepCancelled, StepFailure } from './stops.ts';
+import { locateMachine, settleMachine } from '../machine/settle.ts';
+import { isInterruption, StepCancelled, StepFailure } from '../machine/stops.ts';
 import { markVolumes } from './volumes.ts';
 
 /** Sees to it that the machine is gone, with what was to go with it or never served it. */
@@ -27,7 +27,7 @@ export async function destroyMachine(job: Job): Promise<void> {
   problems.push(...(await discardKept(job)));
   if (record.kept?.length === 0) record.kept = undefined;
   if (record.minionKey || record.replacing?.key || job.order.destroy?.pkiDir) {
-    const { removeKeysOf } = await import('../deploying/accepted-keys.ts');
+    const { removeKeysOf } = await import('./deploy/accepted-keys.ts');
     await removeKeysOf(job, (await job.kit.open()).desk);
   }
   if (problems.length > 0) {
@@ -165,7 +165,7 @@ async function tearDown(job: Job, shell: ShellDriver, machine: Machine, options:
   custody.report.emit('machine.destroying', { name: machine.name });
   await custody.save();
   if (script !== undefined) {
-    const { runOnHost } = await import('../deploying/revisit.ts');
+    const { runOnHost } = await import('./deploy/revisit.ts');
     const errand = { what: 'The teardown', script, advice: shell.howToForget };
     await runOnHost(custody, (await kit.open()).clouds, machine, errand);
   }

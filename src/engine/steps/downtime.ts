@@ -1,6 +1,6 @@
 /** What is read before a machine goes down, to see that it can come up again. A plan reads the same. */
-import type { Driver, Quota, QuotaChange, Turnover } from '../../drivers/driver.ts';
-import { DriverError, isFailure } from '../../drivers/errors.ts';
+import type { Driver, Quota, QuotaChange, Turnover } from '../../drivers/contract/driver.ts';
+import { DriverError, isFailure } from '../../drivers/contract/errors.ts';
 import { QuotaTally } from '../../plan/quota.ts';
 
 export type Downtime = Omit<QuotaChange, 'location'>;

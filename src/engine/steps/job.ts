@@ -1,12 +1,12 @@
-import type { DeploySettings } from '../../config/deploy/settings.ts';
+import type { DeploySettings } from '../../config/machine/deploy/settings.ts';
 import type { MachineSpec } from '../../config/spec.ts';
-import type { DeployKit } from '../deploying/kit.ts';
-import type { FactSheets } from '../running/fact-sheets.ts';
-import type { RunSignals } from '../running/signals.ts';
-import type { Mend, Order } from '../store/runs.ts';
-import type { Vault } from '../store/vault.ts';
-import type { Custody } from './custody.ts';
-import { StepFailure } from './stops.ts';
+import type { DeployKit } from './deploy/kit.ts';
+import type { FactSheets } from '../schedule/fact-sheets.ts';
+import type { RunSignals } from '../schedule/signals.ts';
+import type { Mend, Order } from '../../store/records/runs.ts';
+import type { Vault } from '../../store/records/vault.ts';
+import type { Custody } from '../machine/custody.ts';
+import { StepFailure } from '../machine/stops.ts';
 import { whyUnwanted } from './wanted.ts';
 
 /** What a step works with. */

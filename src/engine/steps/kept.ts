@@ -1,16 +1,16 @@
 /** What is kept of a machine that was set aside, until its successor is deployed or destroyed. */
 import type { MachineSpec } from '../../config/spec.ts';
-import type { Machine } from '../../drivers/driver.ts';
-import { DriverError } from '../../drivers/errors.ts';
-import { isSamePart } from '../../drivers/parts.ts';
-import type { Kept } from '../../drivers/way-back.ts';
+import type { Machine } from '../../drivers/contract/driver.ts';
+import { DriverError } from '../../drivers/contract/errors.ts';
+import { isSamePart } from '../../drivers/contract/parts.ts';
+import type { Kept } from '../../drivers/contract/way-back.ts';
 import { describePart } from '../../plan/part-words.ts';
-import type { KeptRecord } from '../store/ledger.ts';
-import type { Custody } from './custody.ts';
-import { carryOutWithRetries } from './intents.ts';
+import type { KeptRecord } from '../../store/records/ledger.ts';
+import type { Custody } from '../machine/custody.ts';
+import { carryOutWithRetries } from '../machine/intents.ts';
 import type { Job } from './job.ts';
 import { amend } from './mend.ts';
-import { StepFailure } from './stops.ts';
+import { StepFailure } from '../machine/stops.ts';
 
 const describe = (kept: Kept): string => `${describePart(kept)} in ${kept.location}`;
 

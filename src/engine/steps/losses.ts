@@ -1,12 +1,12 @@
 /** A run deletes only what its order lists as lost, since that is what people were shown. */
-import type { Machine, Resource } from '../../drivers/driver.ts';
-import { isSamePart, type Part } from '../../drivers/parts.ts';
+import type { Machine, Resource } from '../../drivers/contract/driver.ts';
+import { isSamePart, type Part } from '../../drivers/contract/parts.ts';
 import { incarnationOf } from '../../plan/identity.ts';
 import { describeParts } from '../../plan/part-words.ts';
 import { isFutureMachine } from '../../plan/stakes.ts';
-import type { Order } from '../store/runs.ts';
+import type { Order } from '../../store/records/runs.ts';
 import type { Job } from './job.ts';
-import { StepFailure } from './stops.ts';
+import { StepFailure } from '../machine/stops.ts';
 
 /** The plan could not list the parts of a machine that was still being made, and said so. */
 const isOpenEnded = ({ stakes }: Order): boolean => !stakes || stakes.loses.some(isFutureMachine);

@@ -1,15 +1,15 @@
 /** What the steps that work on an existing machine share. */
-import type { Difference, DriftDriver } from '../../drivers/drift.ts';
-import type { Machine, Write } from '../../drivers/driver.ts';
-import { DriverError } from '../../drivers/errors.ts';
+import type { Difference, DriftDriver } from '../../drivers/contract/drift.ts';
+import type { Machine, Write } from '../../drivers/contract/driver.ts';
+import { DriverError } from '../../drivers/contract/errors.ts';
 import { whyForeign } from '../../plan/drift.ts';
 import { incarnationOf } from '../../plan/identity.ts';
-import type { Custody } from './custody.ts';
-import { carryOutWithRetries } from './intents.ts';
+import type { Custody } from '../machine/custody.ts';
+import { carryOutWithRetries } from '../machine/intents.ts';
 import { checkCredential, checkStillWanted, type MendJob } from './job.ts';
 import { sparePredecessor } from './predecessor.ts';
-import { locateMachine, settleMachine } from './settle.ts';
-import { StepFailure } from './stops.ts';
+import { locateMachine, settleMachine } from '../machine/settle.ts';
+import { StepFailure } from '../machine/stops.ts';
 
 export function driftOf({ driver, target }: Custody): DriftDriver {
   if (driver.drift) return driver.drift;

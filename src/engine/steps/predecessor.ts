@@ -2,16 +2,16 @@
  * What a replacement leaves to be done once its destroy is under way. Any run of the map may be the
  * one that gets there, so an ordinary create calls these too. They do nothing for any other machine.
  */
-import type { Machine } from '../../drivers/driver.ts';
-import { isSamePart } from '../../drivers/parts.ts';
+import type { Machine } from '../../drivers/contract/driver.ts';
+import { isSamePart } from '../../drivers/contract/parts.ts';
 import { incarnationOf } from '../../plan/identity.ts';
-import { hasSucceeded, type StepName } from '../run.ts';
-import { factSheetsOf } from '../store/runs.ts';
+import { hasSucceeded, type StepName } from '../../store/records/run-state.ts';
+import { factSheetsOf } from '../../store/records/runs.ts';
 import { awaitAddressesLetGo } from './addresses.ts';
-import type { Custody } from './custody.ts';
-import { carryOutWithRetries } from './intents.ts';
+import type { Custody } from '../machine/custody.ts';
+import { carryOutWithRetries } from '../machine/intents.ts';
 import type { CreateJob, Job } from './job.ts';
-import { readAgain } from './settle.ts';
+import { readAgain } from '../machine/settle.ts';
 
 export const RESTORED = 'restored';
 
@@ -117,7 +117,7 @@ async function distrustPredecessor(job: CreateJob): Promise<void> {
   record.hostKey = undefined;
   record.deployed = undefined;
   if (record.minionKey || record.replacing?.key) {
-    const { removePredecessorKey } = await import('../deploying/accepted-keys.ts');
+    const { removePredecessorKey } = await import('./deploy/accepted-keys.ts');
     await removePredecessorKey(job, (await job.kit.open()).desk);
   }
 }

@@ -1,10 +1,10 @@
 /** Giving a machine's facts to those that refer to it, and putting theirs into its settings. */
 import { createHash } from 'node:crypto';
-import type { DeploySettings } from '../../config/deploy/settings.ts';
+import type { DeploySettings } from '../../config/machine/deploy/settings.ts';
 import { parseText } from '../../config/references/syntax.ts';
 import type { MachineSpec } from '../../config/spec.ts';
-import type { Machine } from '../../drivers/driver.ts';
-import { isSecretName } from '../../events/secrets.ts';
+import type { Machine } from '../../drivers/contract/driver.ts';
+import { isSecretName } from '../../base/secrets.ts';
 import type { Failure } from '../../plan/plan.ts';
 import {
   resolveReferences,
@@ -12,7 +12,7 @@ import {
   type ResolveOptions,
 } from '../../plan/references.ts';
 import type { CreateJob, DeployJob, Job } from './job.ts';
-import { StepFailure } from './stops.ts';
+import { StepFailure } from '../machine/stops.ts';
 
 type Resolve = <Value>(value: Value, as: ResolveOptions['as']) => Value;
 

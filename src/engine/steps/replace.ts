@@ -1,10 +1,10 @@
 import type { MachineSpec } from '../../config/spec.ts';
-import type { Driver, Machine, Resource } from '../../drivers/driver.ts';
-import { DriverError, isFailure } from '../../drivers/errors.ts';
+import type { Driver, Machine, Resource } from '../../drivers/contract/driver.ts';
+import { DriverError, isFailure } from '../../drivers/contract/errors.ts';
 import { isNamedAfter } from '../../plan/create.ts';
 import { fieldsOf } from '../../plan/drift.ts';
 import { incarnationOf } from '../../plan/identity.ts';
-import { GONE, SET_ASIDE, type Replacing } from '../store/ledger.ts';
+import { GONE, SET_ASIDE, type Replacing } from '../../store/records/ledger.ts';
 import { isNeeded, obtainOwnAddresses } from './addresses.ts';
 import { createMachine, finishExisting } from './create.ts';
 import { deleteMachine } from './destroy.ts';
@@ -15,8 +15,8 @@ import { checkStillOurs, driftOf, shownDifferences } from './mend.ts';
 import { announcePredecessorGone, sparePredecessor } from './predecessor.ts';
 import { resolveSettings } from './references.ts';
 import { startAfterFailure, startIfOwed } from './restart.ts';
-import { locateMachine, settleMachine } from './settle.ts';
-import { isInterruption, StepFailure } from './stops.ts';
+import { locateMachine, settleMachine } from '../machine/settle.ts';
+import { isInterruption, StepFailure } from '../machine/stops.ts';
 import { prepareWayBack } from './way-back.ts';
 
 /**

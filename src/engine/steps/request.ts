@@ -1,12 +1,12 @@
-import type { Machine, Resource, Volume } from '../../drivers/driver.ts';
-import { DriverError, isFailure, type QuotaAmount } from '../../drivers/errors.ts';
+import type { Machine, Resource, Volume } from '../../drivers/contract/driver.ts';
+import { DriverError, isFailure, type QuotaAmount } from '../../drivers/contract/errors.ts';
 import { trackOf } from '../../plan/identity.ts';
 import { checkFree, obtainAddresses } from './addresses.ts';
-import { carryOut, retryBackoff } from './intents.ts';
+import { carryOut, retryBackoff } from '../machine/intents.ts';
 import { checkStillWanted, type CreateJob } from './job.ts';
-import { dropLeftover, sweep } from './leftovers.ts';
-import { findMachine } from './settle.ts';
-import { StepFailure } from './stops.ts';
+import { dropLeftover, sweep } from '../machine/leftovers.ts';
+import { findMachine } from '../machine/settle.ts';
+import { StepFailure } from '../machine/stops.ts';
 import { newVolumesOf } from './volumes.ts';
 
 export interface Arrival {

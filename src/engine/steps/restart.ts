@@ -1,14 +1,14 @@
 /** Stopping a machine in order to change it, such that it is started again whatever happens. */
-import type { Hardware } from '../../drivers/drift.ts';
-import type { Machine } from '../../drivers/driver.ts';
-import { DriverError } from '../../drivers/errors.ts';
+import type { Hardware } from '../../drivers/contract/drift.ts';
+import type { Machine } from '../../drivers/contract/driver.ts';
+import { DriverError } from '../../drivers/contract/errors.ts';
 import { incarnationOf } from '../../plan/identity.ts';
-import type { Restart } from '../store/ledger.ts';
-import type { Custody } from './custody.ts';
-import { carryOutWithRetries } from './intents.ts';
+import type { Restart } from '../../store/records/ledger.ts';
+import type { Custody } from '../machine/custody.ts';
+import { carryOutWithRetries } from '../machine/intents.ts';
 import { amend } from './mend.ts';
-import { readAgain } from './settle.ts';
-import { StepFailure } from './stops.ts';
+import { readAgain } from '../machine/settle.ts';
+import { StepFailure } from '../machine/stops.ts';
 
 export const STARTED = 'started';
 

@@ -1,10 +1,10 @@
-import { hasSucceeded } from '../run.ts';
-import { progressOf } from '../store/runs.ts';
+import { hasSucceeded } from '../../store/records/run-state.ts';
+import { progressOf } from '../../store/records/runs.ts';
 import type { Job } from './job.ts';
 import { shareFacts } from './references.ts';
 import { startIfOwed } from './restart.ts';
-import { locateMachine, settleMachine } from './settle.ts';
-import { StepFailure } from './stops.ts';
+import { locateMachine, settleMachine } from '../machine/settle.ts';
+import { StepFailure } from '../machine/stops.ts';
 import { takesDown, whyUnwanted } from './wanted.ts';
 
 const NOT_PRUNED = 'It was not pruned, because a machine of the map did not come up.';

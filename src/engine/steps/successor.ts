@@ -1,12 +1,12 @@
 /** Destroying a successor that has never served, so that the old machine can have its name again. */
-import type { Machine } from '../../drivers/driver.ts';
-import { DriverError } from '../../drivers/errors.ts';
-import { GONE } from '../store/ledger.ts';
-import type { Custody } from './custody.ts';
-import { carryOutWithRetries } from './intents.ts';
+import type { Machine } from '../../drivers/contract/driver.ts';
+import { DriverError } from '../../drivers/contract/errors.ts';
+import { GONE } from '../../store/records/ledger.ts';
+import type { Custody } from '../machine/custody.ts';
+import { carryOutWithRetries } from '../machine/intents.ts';
 import type { CreateJob } from './job.ts';
-import { readAgain } from './settle.ts';
-import { RUN_CANCELLED, StepCancelled } from './stops.ts';
+import { readAgain } from '../machine/settle.ts';
+import { RUN_CANCELLED, StepCancelled } from '../machine/stops.ts';
 
 /** Undefined once it has destroyed a half-made successor. No request for the name may be open. */
 export async function withoutHalfMade(custody: Custody, machine: Machine | undefined) {

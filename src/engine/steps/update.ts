@@ -1,5 +1,5 @@
-import type { Difference } from '../../drivers/drift.ts';
-import type { Machine } from '../../drivers/driver.ts';
+import type { Difference } from '../../drivers/contract/drift.ts';
+import type { Machine } from '../../drivers/contract/driver.ts';
 import { fieldsOf } from '../../plan/drift.ts';
 import { obtainOwnAddresses } from './addresses.ts';
 import { createMachine, finishExisting } from './create.ts';
@@ -8,8 +8,8 @@ import { checkCredential, checkStillWanted, type MendJob } from './job.ts';
 import { amend, checkStillOurs, driftOf, findPlanned, shownDifferences } from './mend.ts';
 import { resolveSettings } from './references.ts';
 import { startAfterFailure, startIfOwed, stopForChange } from './restart.ts';
-import { readAgain, settleMachine } from './settle.ts';
-import { isInterruption, StepFailure } from './stops.ts';
+import { readAgain, settleMachine } from '../machine/settle.ts';
+import { isInterruption, StepFailure } from '../machine/stops.ts';
 
 /** Mends the fields that the plan showed, and no others, on the machine that it saw. */
 export async function updateMachine(planned: MendJob): Promise<void> {

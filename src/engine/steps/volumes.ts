@@ -1,7 +1,7 @@
-import type { Machine, Volume } from '../../drivers/driver.ts';
-import { DriverError } from '../../drivers/errors.ts';
-import { isLeftover } from '../store/ledger.ts';
-import type { Custody } from './custody.ts';
+import type { Machine, Volume } from '../../drivers/contract/driver.ts';
+import { DriverError } from '../../drivers/contract/errors.ts';
+import { isLeftover } from '../../store/records/ledger.ts';
+import type { Custody } from '../machine/custody.ts';
 import type { CreateJob } from './job.ts';
 import { amend } from './mend.ts';
 

@@ -1,11 +1,11 @@
 /** Whether a run may still begin something for a machine. */
 import { machineKey } from '../../plan/plan.ts';
-import { whyAbandoned } from '../running/abandonment.ts';
-import { GONE, wishes } from '../store/ledger.ts';
-import { activeRuns, ordersOf, runSummaries, type Order } from '../store/runs.ts';
-import { stops } from '../store/stops.ts';
+import { whyAbandoned } from '../schedule/abandonment.ts';
+import { GONE, wishes } from '../../store/records/ledger.ts';
+import { activeRuns, ordersOf, runSummaries, type Order } from '../../store/records/runs.ts';
+import { stops } from '../../store/records/stops.ts';
 import type { Job } from './job.ts';
-import { RUN_CANCELLED, StepCancelled } from './stops.ts';
+import { RUN_CANCELLED, StepCancelled } from '../machine/stops.ts';
 
 /** Whether the order destroys, replaces or restarts its machine. */
 export const takesDown = ({ goal, mend }: Order): boolean =>

@@ -1,19 +1,19 @@
 /** Setting a machine aside for its successor, and putting it back if that cannot be made. */
 import type { MachineSpec } from '../../config/spec.ts';
-import type { Machine } from '../../drivers/driver.ts';
-import { DriverError, isFailure, messageOf } from '../../drivers/errors.ts';
-import type { PutBackRequest } from '../../drivers/way-back.ts';
+import type { Machine } from '../../drivers/contract/driver.ts';
+import { DriverError, isFailure, messageOf } from '../../drivers/contract/errors.ts';
+import type { PutBackRequest } from '../../drivers/contract/way-back.ts';
 import { trackOf } from '../../plan/identity.ts';
-import { GONE, wishes, type WayBack } from '../store/ledger.ts';
-import type { Custody } from './custody.ts';
-import { carryOutWithRetries } from './intents.ts';
+import { GONE, wishes, type WayBack } from '../../store/records/ledger.ts';
+import type { Custody } from '../machine/custody.ts';
+import { carryOutWithRetries } from '../machine/intents.ts';
 import type { CreateJob, Job } from './job.ts';
 import { describeKept } from './kept.ts';
-import { sweep } from './leftovers.ts';
+import { sweep } from '../machine/leftovers.ts';
 import { isPredecessor, reportRestored, sparePredecessor } from './predecessor.ts';
 import { startIfOwed } from './restart.ts';
-import { findMachine, locateMachine, settleMachine } from './settle.ts';
-import { isInterruption, StepCancelled, StepFailure } from './stops.ts';
+import { findMachine, locateMachine, settleMachine } from '../machine/settle.ts';
+import { isInterruption, StepCancelled, StepFailure } from '../machine/stops.ts';
 import { withoutHalfMade } from './successor.ts';
 
 /** Reads what putting the machine back will take. Undefined if its driver has no way back. */

@@ -1,5 +1,5 @@
 import { checkCredential, type Job } from './job.ts';
-import { hasTakenEffect } from './settle.ts';
+import { hasTakenEffect } from '../machine/settle.ts';
 import { whyUnwanted } from './wanted.ts';
 
 /**

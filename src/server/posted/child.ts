@@ -1,8 +1,8 @@
 // The program that a ReadingProcess runs. It ends when the daemon does, as its channel closes.
-import type { Catalogue } from '../../config/catalogue.ts';
+import type { Catalogue } from '../../config/providers/catalogue.ts';
 import { selectPosted } from '../../config/posted/select.ts';
-import { restoreCatalogue } from '../../config/snapshot.ts';
-import { loadDrivers } from '../../packages/load.ts';
+import { restoreCatalogue } from '../../config/files/snapshot.ts';
+import { loadDrivers } from '../../drivers/plugins/load.ts';
 import type { Question, Reply } from './messages.ts';
 
 const BATCH_SIZE = 250;

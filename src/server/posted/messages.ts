@@ -1,6 +1,6 @@
 import type { Selection } from '../../config/configuration.ts';
 import type { PostedRequest } from '../../config/posted/select.ts';
-import type { Snapshot } from '../../config/snapshot.ts';
+import type { Snapshot } from '../../config/files/snapshot.ts';
 import type { MachineSpec } from '../../config/spec.ts';
 
 export interface Question {

@@ -1,8 +1,8 @@
 import { Counter, Gauge } from 'prom-client';
 import type { ReconciledMap as MapStatus } from '../../client/types.ts';
-import { describeMaps } from '../../engine/reconcile/control.ts';
-import { Keeper } from '../../engine/reconcile/keeper.ts';
-import { rest } from '../../forwarding/reading.ts';
+import { describeMaps } from '../../app/reconcile/control.ts';
+import { Keeper } from '../../app/reconcile/keeper.ts';
+import { rest } from '../../app/forwarding/reading.ts';
 import type { ServerContext, Service } from '../context.ts';
 
 const CHECK_MS = 500;

@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { distinctAccounts } from '../../engine/clouds/clouds.ts';
-import { listAddresses, type ProviderAddresses } from '../../engine/query.ts';
+import { distinctAccounts } from '../../engine/cloud/clouds.ts';
+import { listAddresses, type ProviderAddresses } from '../../app/machines/query.ts';
 import type { App, ServerContext } from '../context.ts';
 import { problemsView, providersFor } from '../sightings.ts';
 import { Name } from '../schemas/common.ts';

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { Configuration, ShownEntry } from '../../config/configuration.ts';
-import { suggest } from '../../config/suggest.ts';
+import { suggest } from '../../base/suggest.ts';
 import { redact } from '../../events/serializer.ts';
 import type { App, ServerContext } from '../context.ts';
 import { findHeldMap } from '../held-maps.ts';

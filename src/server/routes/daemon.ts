@@ -1,7 +1,7 @@
 import { z } from 'zod';
-import { storeIdOf } from '../../engine/store/identity.ts';
+import { storeIdOf } from '../../store/records/identity.ts';
 import type { App, ServerContext } from '../context.ts';
-import { ROLES } from '../tokens.ts';
+import { ROLES } from '../auth/tokens.ts';
 
 const DaemonBody = z.object({
   token: z.object({ name: z.string(), role: z.enum(ROLES) }),

@@ -1,15 +1,15 @@
 import { z } from 'zod';
 import type { InventoryRules } from '../../config/inventory/rules.ts';
-import { takeInventory } from '../../engine/inventory.ts';
-import { INVENTORY_FORMATS } from '../../inventory/formats.ts';
-import { printInventory } from '../../inventory/print.ts';
+import { takeInventory } from '../../app/machines/inventory.ts';
+import { INVENTORY_FORMATS } from '../../ansible/inventory/formats.ts';
+import { printInventory } from '../../ansible/inventory/print.ts';
 import type { App, ServerContext } from '../context.ts';
-import { requireRole } from '../guard.ts';
+import { requireRole } from '../auth/guard.ts';
 import { findHeldMap } from '../held-maps.ts';
 import { Problem } from '../problem.ts';
 import { refuseErrors } from '../runs/proposal.ts';
 import { Name, Settings } from '../schemas/common.ts';
-import { allows } from '../tokens.ts';
+import { allows } from '../auth/tokens.ts';
 
 const InventoryBody = z
   .looseObject({

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { readLog } from '../../engine/logs.ts';
+import { readLog } from '../../app/runs/logs.ts';
 import type { App, ServerContext } from '../context.ts';
 import { Problem } from '../problem.ts';
 import { ByName } from '../schemas/common.ts';

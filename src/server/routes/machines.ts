@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { PowerAction } from '../../drivers/driver.ts';
+import type { PowerAction } from '../../drivers/contract/driver.ts';
 import type { App, ServerContext } from '../context.ts';
 import { sightingView, sightMachines } from '../sightings.ts';
 import { findOne } from '../targets.ts';

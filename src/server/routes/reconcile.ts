@@ -6,7 +6,7 @@ import {
   describeMaps,
   findReconciled,
   setPaused,
-} from '../../engine/reconcile/control.ts';
+} from '../../app/reconcile/control.ts';
 import type { App, ServerContext } from '../context.ts';
 import { Problem } from '../problem.ts';
 import { ByName } from '../schemas/common.ts';

@@ -1,7 +1,7 @@
 import { z } from 'zod';
-import { listRuns, storyOf } from '../../engine/history.ts';
-import { Redactor } from '../../engine/redactor.ts';
-import { chapterView, runSummaryView } from '../../engine/views.ts';
+import { listRuns, storyOf } from '../../app/runs/history.ts';
+import { Redactor } from '../../engine/machine/redactor.ts';
+import { chapterView, runSummaryView } from '../../app/api/run.ts';
 import type { App, ServerContext } from '../context.ts';
 import { answerStarted, KeyHeader, runFor, STARTED, WaitQuery } from '../runs/answers.ts';
 import { planFor } from '../runs/plan-answer.ts';

@@ -1,9 +1,9 @@
 import type { FastifyReply } from 'fastify';
 import { z } from 'zod';
-import type { Recorded } from '../../engine/history.ts';
-import { Redactor } from '../../engine/redactor.ts';
-import type { Run } from '../../engine/run.ts';
-import { runView } from '../../engine/views.ts';
+import type { Recorded } from '../../app/runs/history.ts';
+import { Redactor } from '../../engine/machine/redactor.ts';
+import type { Run } from '../../store/records/run-state.ts';
+import { runView } from '../../app/api/run.ts';
 import type { ServerContext } from '../context.ts';
 import type { StartedRun } from '../run-service.ts';
 import { Switch } from '../schemas/common.ts';

@@ -1,5 +1,5 @@
-import type { Backend, RecordWrite, Store } from '../../backends/backend.ts';
-import { Table } from '../../engine/store/table.ts';
+import type { Backend, RecordWrite, Store } from '../../store/backend.ts';
+import { Table } from '../../store/records/table.ts';
 
 /** A table whose records count as absent after a time. */
 export class ExpiringTable<Value> {

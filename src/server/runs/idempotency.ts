@@ -1,7 +1,7 @@
 import { createHash, createHmac } from 'node:crypto';
-import type { Backend } from '../../backends/backend.ts';
+import type { Backend } from '../../store/backend.ts';
 import type { Alongside } from '../../engine/engine.ts';
-import { sleep } from '../../engine/waiting.ts';
+import { sleep } from '../../base/time.ts';
 import { Problem } from '../problem.ts';
 import { ExpiringTable } from './expiring.ts';
 

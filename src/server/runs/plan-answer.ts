@@ -1,8 +1,8 @@
-import { planView, type PlanView } from '../../engine/plan-view.ts';
-import { concealed, isMetadata } from '../../engine/redactor.ts';
+import { planView, type PlanView } from '../../app/api/plan.ts';
+import { concealed, isMetadata } from '../../engine/machine/redactor.ts';
 import type { Plan } from '../../plan/plan.ts';
 import type { ServerContext } from '../context.ts';
-import { allows, type Caller } from '../tokens.ts';
+import { allows, type Caller } from '../auth/tokens.ts';
 import { warningsFor } from './answers.ts';
 
 /** The plan as that caller may see it. A startup script can hold a secret that nothing shows to be one. */

@@ -1,7 +1,7 @@
 import type { Selection } from '../../config/configuration.ts';
-import { hasErrors, type Diagnostic } from '../../config/diagnostic.ts';
+import { hasErrors, type Diagnostic } from '../../base/diagnostic.ts';
 import type { Engine } from '../../engine/engine.ts';
-import { subjectOf } from '../../engine/subject.ts';
+import { subjectOf } from '../../app/runs/subject.ts';
 import type { Plan } from '../../plan/plan.ts';
 import { formatQuery } from '../../plan/targets.ts';
 import { findHeldMap } from '../held-maps.ts';

@@ -1,9 +1,9 @@
-import type { Store } from '../../backends/backend.ts';
-import { hexDigestOf } from '../../engine/digest.ts';
+import type { Store } from '../../store/backend.ts';
+import { hexDigestOf } from '../../base/digest.ts';
 import { incarnationOf } from '../../plan/identity.ts';
 import { describePart } from '../../plan/part-words.ts';
 import { machineKey, type Action, type Plan } from '../../plan/plan.ts';
-import { someOf } from '../../plan/wording.ts';
+import { someOf } from '../../base/wording.ts';
 import { Problem } from '../problem.ts';
 import { ExpiringTable } from './expiring.ts';
 

@@ -1,4 +1,4 @@
-import { SaltForwarder } from '../../forwarding/salt-forwarder.ts';
+import { SaltForwarder } from '../../app/forwarding/salt-forwarder.ts';
 import type { Service } from '../context.ts';
 
 export const forwardToSalt: Service = ({ engine, rehearsal, log }) =>

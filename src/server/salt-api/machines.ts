@@ -1,25 +1,25 @@
 import type { Provider } from '../../config/spec.ts';
-import type { PowerAction } from '../../drivers/driver.ts';
-import type { Arguments } from '../../engine/calls/arguments.ts';
-import { inDetail, type NodeForm } from '../../engine/calls/nodes.ts';
-import { accessOf, type Clouds } from '../../engine/clouds/clouds.ts';
-import { callAction, type Outcome } from '../../engine/functions.ts';
-import { listMachines } from '../../engine/query.ts';
-import type { SecretSource } from '../../engine/redactor.ts';
+import type { PowerAction } from '../../drivers/contract/driver.ts';
+import type { Arguments } from '../../app/functions/arguments.ts';
+import { inDetail, type NodeForm } from '../../app/functions/nodes.ts';
+import { accessOf, type Clouds } from '../../engine/cloud/clouds.ts';
+import { callAction, type Outcome } from '../../app/functions/functions.ts';
+import { listMachines } from '../../app/machines/query.ts';
+import type { SecretSource } from '../../engine/machine/redactor.ts';
 import {
   byProvider,
   fullNode,
   selectFields,
   shortNode,
   type ProviderEntry,
-} from '../../engine/salt-results.ts';
+} from '../../app/api/salt-results.ts';
 import { labelsAmong } from '../../plan/identity.ts';
 import type { ServerContext } from '../context.ts';
 import { problemsView, sightingView, type Sighting } from '../sightings.ts';
 import { actOnMachine } from '../power.ts';
 import { Problem } from '../problem.ts';
 import { findAll } from '../targets.ts';
-import type { Caller } from '../tokens.ts';
+import type { Caller } from '../auth/tokens.ts';
 
 export interface Asker {
   context: ServerContext;

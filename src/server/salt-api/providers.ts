@@ -1,11 +1,11 @@
 /** The catalogues and functions of providers, and the actions that a driver adds. */
 import type { Provider } from '../../config/spec.ts';
-import type { CatalogueKind } from '../../drivers/functions.ts';
-import type { Arguments } from '../../engine/calls/arguments.ts';
-import { NODE_LISTS } from '../../engine/calls/nodes.ts';
+import type { CatalogueKind } from '../../drivers/contract/functions.ts';
+import type { Arguments } from '../../app/functions/arguments.ts';
+import { NODE_LISTS } from '../../app/functions/nodes.ts';
 import { RefusedError } from '../../engine/errors.ts';
-import { callFunction, checkCall, listCatalogue } from '../../engine/functions.ts';
-import { driversOf } from '../../packages/load.ts';
+import { callFunction, checkCall, listCatalogue } from '../../app/functions/functions.ts';
+import { driversOf } from '../../drivers/plugins/load.ts';
 import { Problem } from '../problem.ts';
 import { query, resultOfCall, type Asker } from './machines.ts';
 

@@ -1,5 +1,5 @@
-import { withPlaybooks } from '../../engine/playbooks/views.ts';
-import { requireRole } from '../guard.ts';
+import { withPlaybooks } from '../../app/api/playbook.ts';
+import { requireRole } from '../auth/guard.ts';
 import { Problem, problemOf } from '../problem.ts';
 import type { Call } from './calls.ts';
 import { jobFor, type Job } from './functions.ts';

@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import type { EventLog } from '../../backends/backend.ts';
-import { readOn, rest } from '../../forwarding/reading.ts';
+import type { EventLog } from '../../store/backend.ts';
+import { readOn, rest } from '../../app/forwarding/reading.ts';
 import { Entry } from './entry.ts';
 
 /** All that a subscriber holds while its socket is full. */

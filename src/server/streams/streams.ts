@@ -1,8 +1,8 @@
 import type { FastifyRequest } from 'fastify';
 import { Gauge } from 'prom-client';
-import { rest } from '../../forwarding/reading.ts';
+import { rest } from '../../app/forwarding/reading.ts';
 import type { ServerContext } from '../context.ts';
-import { tokenOf } from '../guard.ts';
+import { tokenOf } from '../auth/guard.ts';
 import { Problem } from '../problem.ts';
 import { Hub } from './hub.ts';
 import type { Outlet } from './outlet.ts';

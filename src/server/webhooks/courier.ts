@@ -1,11 +1,11 @@
 import type { Logger } from 'pino';
-import type { Backend, Lease } from '../../backends/backend.ts';
-import { LeaseLostError } from '../../backends/errors.ts';
+import type { Backend, Lease } from '../../store/backend.ts';
+import { LeaseLostError } from '../../store/errors.ts';
 import type { UsableWebhook, Webhook } from '../../config/configuration.ts';
-import { Table } from '../../engine/store/table.ts';
+import { Table } from '../../store/records/table.ts';
 import type { CloudEvent } from '../../events/event.ts';
 import { tagMatcher } from '../../events/glob.ts';
-import { readOn, rest } from '../../forwarding/reading.ts';
+import { readOn, rest } from '../../app/forwarding/reading.ts';
 import { send } from './send.ts';
 
 /** For each hook's name, the id of the last event that it needs no more. A stored format. */

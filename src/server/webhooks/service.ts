@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { Counter } from 'prom-client';
 import type { Webhook } from '../../config/configuration.ts';
-import { rest } from '../../forwarding/reading.ts';
+import { rest } from '../../app/forwarding/reading.ts';
 import type { Service } from '../context.ts';
 import { Courier } from './courier.ts';
 

@@ -2,7 +2,7 @@
 import { load } from 'js-yaml';
 import { describe, expect, it } from 'vitest';
 import { selectPosted } from '../../../src/config/posted/select.ts';
-import { restoreCatalogue } from '../../../src/config/snapshot.ts';
+import { restoreCatalogue } from '../../../src/config/files/snapshot.ts';
 import { dialects } from '../../../src/drivers/builtin.ts';
 import { planning } from '../../plan/support.ts';
 import { sleep } from '../../simulation/clock.ts';

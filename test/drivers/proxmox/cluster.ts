@@ -3,7 +3,7 @@ import { expect } from 'vitest';
 import { openProxmoxDriver } from '../../../src/drivers/proxmox/open.ts';
 import { DEFAULT_LOGIN } from '../../../src/emulator/proxmox/options.ts';
 import { startProxmoxEmulator } from '../../../src/emulator/proxmox/server.ts';
-import { Slots } from '../../../src/engine/clouds/slots.ts';
+import { Slots } from '../../../src/engine/cloud/slots.ts';
 import { onTestFinished } from '../../support/concurrent.ts';
 import { plainHost } from '../gce/account.ts';
 

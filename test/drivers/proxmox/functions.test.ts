@@ -1,13 +1,13 @@
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { openBackend } from '../../../src/backends/open.ts';
+import { openBackend } from '../../../src/store/open.ts';
 import { drivers } from '../../../src/drivers/builtin.ts';
 import { DEFAULT_LOGIN } from '../../../src/emulator/proxmox/options.ts';
 import { startProxmoxEmulator } from '../../../src/emulator/proxmox/server.ts';
-import { accessOf } from '../../../src/engine/clouds/clouds.ts';
+import { accessOf } from '../../../src/engine/cloud/clouds.ts';
 import { Engine } from '../../../src/engine/engine.ts';
-import { callAction, callFunction } from '../../../src/engine/functions.ts';
-import { carryOut } from '../../deploying/support.ts';
+import { callAction, callFunction } from '../../../src/app/functions/functions.ts';
+import { carryOut } from '../../engine/deploy/support.ts';
 import { onTestFinished } from '../../support/concurrent.ts';
 import { scratchDirectory } from '../../support/scratch.ts';
 import { CLONE, configure, TEMPLATE } from './read-keys.ts';

@@ -3,7 +3,7 @@ import { request } from 'node:http';
 import { connect } from 'node:net';
 import { EventSource } from 'eventsource';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { Tokens } from '../../../src/server/tokens.ts';
+import { Tokens } from '../../../src/server/auth/tokens.ts';
 import { readInPython } from '../../events/python-msgpack.ts';
 import { BACKENDS, openSite } from '../../support/cli.ts';
 import { startDaemon } from '../../support/daemon.ts';

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { Tokens } from '../../../src/server/tokens.ts';
+import { Tokens } from '../../../src/server/auth/tokens.ts';
 import { openSite } from '../../support/cli.ts';
 import { startDaemon } from '../../support/daemon.ts';
 import { eventually, openLog, subscribe } from './support.ts';

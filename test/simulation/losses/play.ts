@@ -1,11 +1,11 @@
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { hasErrors } from '../../../src/config/diagnostic.ts';
+import { hasErrors } from '../../../src/base/diagnostic.ts';
 import { loadConfiguration } from '../../../src/config/load.ts';
 import { dialects } from '../../../src/drivers/builtin.ts';
 import { RefusedError } from '../../../src/engine/errors.ts';
 import { FleetMember } from '../../../src/engine/fleet-member.ts';
-import { listRuns } from '../../../src/engine/history.ts';
+import { listRuns } from '../../../src/app/runs/history.ts';
 import { scratchDirectory, writeFiles } from '../../support/scratch.ts';
 import { inVirtualTime, leap, sleep } from '../clock.ts';
 import { startProcess } from '../process.ts';

@@ -1,4 +1,4 @@
-import { createMemoryStore } from '../../../src/emulator/store.ts';
+import { createMemoryStore } from '../../../src/emulator/core/store.ts';
 import { createMemoryWorld } from '../../support/memory-backend.ts';
 
 /** The emulator's store and the engine's, empty or as an earlier pair was when `save` was called. */

@@ -1,17 +1,17 @@
 import pLimit from 'p-limit';
-import type { Outcome } from '../../../engine/functions.ts';
-import { byProvider, destroyResult } from '../../../engine/salt-results.ts';
+import type { Outcome } from '../../../app/functions/functions.ts';
+import { byProvider, destroyResult } from '../../../app/api/salt-results.ts';
 import type { Act, Call, Calls } from '../../calls.ts';
 import { describeError, EXIT, Exit } from '../../exit.ts';
 import { catchInterrupt } from '../../interrupts.ts';
-import type { Result } from '../../outputters/outputter.ts';
-import { someNames } from '../../progress/wording.ts';
+import type { Result } from '../../render/outputters/outputter.ts';
+import { someNames } from '../../render/progress/wording.ts';
 import { sayError, sayWarning } from '../../streams.ts';
-import { groupBy } from '../../text.ts';
+import { groupBy } from '../../render/text.ts';
 import { apply } from '../apply.ts';
 import type { Invocation } from '../invocation.ts';
 import { statusOf, tellOutcome } from '../outcomes.ts';
-import { actionPlanText, stakesSection } from '../plan-text.ts';
+import { actionPlanText, stakesSection } from '../../render/plan-text.ts';
 import {
   findMapTargets,
   findTargets,

@@ -1,4 +1,4 @@
-import { profileResult } from '../../../engine/salt-results.ts';
+import { profileResult } from '../../../app/api/salt-results.ts';
 import { badInput } from '../../exit.ts';
 import { refuseServer } from '../../settings.ts';
 import { apply } from '../apply.ts';

@@ -1,5 +1,5 @@
 /** The listings that need only the files. */
-import { byDriver } from '../../../engine/salt-results.ts';
+import { byDriver } from '../../../app/api/salt-results.ts';
 import { EXIT } from '../../exit.ts';
 import type { Invocation } from '../invocation.ts';
 import { providersListed } from '../providers.ts';

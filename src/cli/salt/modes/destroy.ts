@@ -1,7 +1,7 @@
-import { destroyResult } from '../../../engine/salt-results.ts';
+import { destroyResult } from '../../../app/api/salt-results.ts';
 import { apply } from '../apply.ts';
 import type { Invocation } from '../invocation.ts';
-import { destroyPlanText } from '../plan-text.ts';
+import { destroyPlanText } from '../../render/plan-text.ts';
 
 export function destroy(invocation: Invocation): Promise<number> {
   const { map, profile, releaseAddresses, maxDestroy } = invocation.flags;

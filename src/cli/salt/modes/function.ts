@@ -1,6 +1,6 @@
 /** Calls on a provider rather than on a machine. */
-import type { CatalogueKind } from '../../../drivers/functions.ts';
-import { byDriver } from '../../../engine/salt-results.ts';
+import type { CatalogueKind } from '../../../drivers/contract/functions.ts';
+import { byDriver } from '../../../app/api/salt-results.ts';
 import type { Call } from '../../calls.ts';
 import { badInput } from '../../exit.ts';
 import type { Invocation } from '../invocation.ts';

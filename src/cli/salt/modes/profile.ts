@@ -1,4 +1,4 @@
-import { profileResult } from '../../../engine/salt-results.ts';
+import { profileResult } from '../../../app/api/salt-results.ts';
 import { apply } from '../apply.ts';
 import type { Invocation } from '../invocation.ts';
 

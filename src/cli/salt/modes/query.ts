@@ -1,17 +1,17 @@
-import type { Machine } from '../../../drivers/driver.ts';
+import type { Machine } from '../../../drivers/contract/driver.ts';
 import {
   byProvider,
   type ProviderEntry,
   selectFields,
   shortNode,
   shownNode,
-} from '../../../engine/salt-results.ts';
+} from '../../../app/api/salt-results.ts';
 import { placeAmong } from '../../../plan/identity.ts';
 import { badInput, EXIT } from '../../exit.ts';
-import { someNames } from '../../progress/wording.ts';
+import { someNames } from '../../render/progress/wording.ts';
 import type { Listing } from '../../service.ts';
 import { sayError, sayWarning } from '../../streams.ts';
-import { groupBy } from '../../text.ts';
+import { groupBy } from '../../render/text.ts';
 import type { Invocation } from '../invocation.ts';
 
 type NodeOf = (machine: Machine) => unknown;

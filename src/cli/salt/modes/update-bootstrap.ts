@@ -1,5 +1,5 @@
-import { DeployError } from '../../../deploy/error.ts';
-import { downloadBootstrap } from '../../../deploy/script.ts';
+import { DeployError } from '../../../ssh/error.ts';
+import { downloadBootstrap } from '../../../ssh/script.ts';
 import { badInput, EXIT, Exit } from '../../exit.ts';
 import { reportMainErrors } from '../../workspace.ts';
 import type { Invocation } from '../invocation.ts';

@@ -1,4 +1,4 @@
-import { isFailure } from '../../errors.ts';
+import { isFailure } from '../../contract/errors.ts';
 
 /** Up to this many names are read singly. */
 const FEW = 3;

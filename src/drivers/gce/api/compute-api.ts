@@ -1,5 +1,5 @@
-import type { CallInfo, DriverHost } from '../../driver.ts';
-import { DriverError, isFailure, messageOf } from '../../errors.ts';
+import type { CallInfo, DriverHost } from '../../contract/driver.ts';
+import { DriverError, isFailure, messageOf } from '../../contract/errors.ts';
 import { regionOf } from '../paths.ts';
 import { failureOfReply } from './failures.ts';
 import { parseReply, type SdkRequest } from './gax.ts';

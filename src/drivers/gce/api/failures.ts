@@ -1,5 +1,5 @@
 /** The one classifier, for errors that come in the reply and for those on the operation. */
-import { DriverError, type FailureDetails, type FailureKind } from '../../errors.ts';
+import { DriverError, type FailureDetails, type FailureKind } from '../../contract/errors.ts';
 import type { Operation } from './sdk.ts';
 
 interface Symptom {

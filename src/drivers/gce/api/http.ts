@@ -1,6 +1,6 @@
 import http from 'node:http';
 import https from 'node:https';
-import { proxyFor } from '../../proxy.ts';
+import { proxyFor } from '../../../base/proxy.ts';
 
 export interface HttpRequest {
   method: string;

@@ -1,4 +1,4 @@
-import { DriverError, isFailure } from '../../errors.ts';
+import { DriverError, isFailure } from '../../contract/errors.ts';
 import type { Operations } from './operations.ts';
 import type { Operation } from './sdk.ts';
 

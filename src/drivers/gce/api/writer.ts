@@ -1,5 +1,5 @@
-import type { Write, WriteOutcome } from '../../driver.ts';
-import { DriverError, isFailure } from '../../errors.ts';
+import type { Write, WriteOutcome } from '../../contract/driver.ts';
+import { DriverError, isFailure } from '../../contract/errors.ts';
 import { asDriverError, callInfo, type ComputeApi } from './compute-api.ts';
 import { failureOfOperation } from './failures.ts';
 import { isDone, OperationWatcher } from './operation-watcher.ts';

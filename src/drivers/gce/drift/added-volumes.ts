@@ -1,5 +1,5 @@
-import type { UpdateRequest } from '../../drift.ts';
-import { DriverError } from '../../errors.ts';
+import type { UpdateRequest } from '../../contract/drift.ts';
+import { DriverError } from '../../contract/errors.ts';
 import type { ComputeApi } from '../api/compute-api.ts';
 import type { Disk, Instance } from '../api/sdk.ts';
 import { newDisksOf } from '../disk-names.ts';

@@ -1,6 +1,6 @@
-import type { UpdateRequest } from '../../drift.ts';
-import type { Resource } from '../../driver.ts';
-import { DriverError, isFailure, messageOf } from '../../errors.ts';
+import type { UpdateRequest } from '../../contract/drift.ts';
+import type { Resource } from '../../contract/driver.ts';
+import { DriverError, isFailure, messageOf } from '../../contract/errors.ts';
 import type { Instance } from '../api/sdk.ts';
 import { toMachine } from '../machine.ts';
 import type { GceResources } from '../resources.ts';

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { UpdateRequest } from '../../drift.ts';
-import type { Write } from '../../driver.ts';
-import { isFailure } from '../../errors.ts';
+import type { UpdateRequest } from '../../contract/drift.ts';
+import type { Write } from '../../contract/driver.ts';
+import { isFailure } from '../../contract/errors.ts';
 import type { Instance } from '../api/sdk.ts';
 import type { GceSettings } from '../settings.ts';
 import { annotationsOf, mendedAnnotations } from './annotations.ts';

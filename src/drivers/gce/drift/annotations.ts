@@ -1,5 +1,5 @@
 /** Labels, tags and metadata. Others write these too, so only those that cloudctl set are removed. */
-import type { Difference } from '../../drift.ts';
+import type { Difference } from '../../contract/drift.ts';
 import type { Instance } from '../api/sdk.ts';
 import { keysOf, ownKeysIn, withOwnKeys, type Annotations, type OwnKeys } from '../own-keys.ts';
 import { differing, sortedSet } from './difference.ts';

@@ -1,4 +1,4 @@
-import type { Difference } from '../../drift.ts';
+import type { Difference } from '../../contract/drift.ts';
 import type { ComputeApi } from '../api/compute-api.ts';
 import type { Instance } from '../api/sdk.ts';
 import { ARM_SIZES } from '../lookups.ts';

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Difference } from '../../drift.ts';
+import type { Difference } from '../../contract/drift.ts';
 
 /** One difference, or none. Undefined and null both stand for absence. */
 export function differing(

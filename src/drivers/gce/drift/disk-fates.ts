@@ -1,5 +1,5 @@
 /** What a replacement would do to each disk. */
-import type { Pairing } from '../../drift.ts';
+import type { Pairing } from '../../contract/drift.ts';
 import type { Disk } from '../api/sdk.ts';
 import type { Images } from '../images.ts';
 import { diskNames } from '../instance-body.ts';

@@ -1,6 +1,6 @@
 import type { MachineSpec } from '../../../config/spec.ts';
-import type { Difference } from '../../drift.ts';
-import { DriverError } from '../../errors.ts';
+import type { Difference } from '../../contract/drift.ts';
+import { DriverError } from '../../contract/errors.ts';
 import type { Disk } from '../api/sdk.ts';
 import { isPlaceName, newDisksOf } from '../disk-names.ts';
 import { ambiguityOf, asLeft, type HeldDisk } from '../disk-places.ts';

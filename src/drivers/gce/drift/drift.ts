@@ -1,4 +1,4 @@
-import { checkUnclaimed } from '../../adoption.ts';
+import { checkUnclaimed } from '../../kit/adoption.ts';
 import type {
   Difference,
   DriftDriver,
@@ -6,9 +6,9 @@ import type {
   Pairing,
   Replacement,
   UpdateRequest,
-} from '../../drift.ts';
-import type { Machine, Write } from '../../driver.ts';
-import { DriverError, isFailure } from '../../errors.ts';
+} from '../../contract/drift.ts';
+import type { Machine, Write } from '../../contract/driver.ts';
+import { DriverError, isFailure } from '../../contract/errors.ts';
 import type { ComputeApi } from '../api/compute-api.ts';
 import type { Instance } from '../api/sdk.ts';
 import type { Writer } from '../api/writer.ts';

@@ -1,6 +1,6 @@
 import { hash } from 'node:crypto';
-import type { Machine, Write } from '../../driver.ts';
-import { DriverError, isFailure } from '../../errors.ts';
+import type { Machine, Write } from '../../contract/driver.ts';
+import { DriverError, isFailure } from '../../contract/errors.ts';
 import type { ComputeApi } from '../api/compute-api.ts';
 import type { Instance } from '../api/sdk.ts';
 import type { WriteCall, Writer } from '../api/writer.ts';

@@ -1,4 +1,4 @@
-import type { Pairing } from '../../drift.ts';
+import type { Pairing } from '../../contract/drift.ts';
 import { regionOf } from '../paths.ts';
 import type { GceSettings } from '../settings.ts';
 import { compareAttachment, regionOfInstance } from './network.ts';

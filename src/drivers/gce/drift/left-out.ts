@@ -4,7 +4,7 @@
  */
 import { isDeepStrictEqual } from 'node:util';
 import type { MachineSpec } from '../../../config/spec.ts';
-import { isFailure } from '../../errors.ts';
+import { isFailure } from '../../contract/errors.ts';
 import type { ComputeApi } from '../api/compute-api.ts';
 import type { Instance } from '../api/sdk.ts';
 import type { Images } from '../images.ts';

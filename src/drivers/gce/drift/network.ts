@@ -1,6 +1,6 @@
 import type { AddressNeed, MachineSpec } from '../../../config/spec.ts';
-import type { Difference } from '../../drift.ts';
-import { canonicalIp } from '../../ips.ts';
+import type { Difference } from '../../contract/drift.ts';
+import { canonicalIp } from '../../../base/ips.ts';
 import type { Instance } from '../api/sdk.ts';
 import { fromProjects, lastSegment, regionOf, scopeOf, subnetworkPath } from '../paths.ts';
 import type { GceSettings } from '../settings.ts';

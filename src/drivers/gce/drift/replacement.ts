@@ -1,5 +1,5 @@
-import type { Pairing, Replacement } from '../../drift.ts';
-import type { PartName } from '../../parts.ts';
+import type { Pairing, Replacement } from '../../contract/drift.ts';
+import type { PartName } from '../../contract/parts.ts';
 import type { ComputeApi } from '../api/compute-api.ts';
 import type { Images } from '../images.ts';
 import type { GceSettings } from '../settings.ts';

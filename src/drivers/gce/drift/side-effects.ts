@@ -1,4 +1,4 @@
-import type { Difference } from '../../drift.ts';
+import type { Difference } from '../../contract/drift.ts';
 import { EXTERNAL_IP, heldIn, regionOfInstance } from './network.ts';
 import type { Sighting } from './sightings.ts';
 

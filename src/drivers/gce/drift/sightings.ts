@@ -1,5 +1,5 @@
-import type { Machine, Resource } from '../../driver.ts';
-import { DriverError } from '../../errors.ts';
+import type { Machine, Resource } from '../../contract/driver.ts';
+import { DriverError } from '../../contract/errors.ts';
 import type { BatchReader } from '../api/batch-reader.ts';
 import type { ComputeApi } from '../api/compute-api.ts';
 import type { Instance } from '../api/sdk.ts';

@@ -1,6 +1,6 @@
 /** Whether a machine type takes the disks and GPUs that a machine would have. */
-import type { Pairing, UpdateRequest } from '../../drift.ts';
-import { isFailure } from '../../errors.ts';
+import type { Pairing, UpdateRequest } from '../../contract/drift.ts';
+import { isFailure } from '../../contract/errors.ts';
 import type { ComputeApi } from '../api/compute-api.ts';
 import { lastSegment, regionOf, scopeOf } from '../paths.ts';
 import { diskTypeInPlaceOf, seriesOf, takesGpus, takesLocalSsds } from '../series.ts';

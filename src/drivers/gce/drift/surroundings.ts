@@ -1,5 +1,5 @@
 import type { AddressNeed } from '../../../config/spec.ts';
-import type { Machine, Resource } from '../../driver.ts';
+import type { Machine, Resource } from '../../contract/driver.ts';
 import { listEverywhere } from '../api/aggregated.ts';
 import type { ComputeApi } from '../api/compute-api.ts';
 import { Operations } from '../api/operations.ts';

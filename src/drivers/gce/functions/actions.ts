@@ -1,6 +1,6 @@
 /** A machine can use only the disks of its own zone, so that is where these look. */
-import { DriverError } from '../../errors.ts';
-import { ArgumentError, type ActionContext, type Parameter } from '../../functions.ts';
+import { DriverError } from '../../contract/errors.ts';
+import { ArgumentError, type ActionContext, type Parameter } from '../../contract/functions.ts';
 import { VOLUME_LETTERS, volumeName } from '../disk-names.ts';
 import { whyNotReused } from '../disk-reuse.ts';
 import { ownerLabels } from '../marks.ts';

@@ -1,5 +1,5 @@
-import { ArgumentError } from '../../functions.ts';
-import { canonicalIp, familyOf } from '../../ips.ts';
+import { ArgumentError } from '../../contract/functions.ts';
+import { canonicalIp, familyOf } from '../../../base/ips.ts';
 import { externalIpv6Fields, parseIpv6 } from '../ipv6.ts';
 import { nothingToDelete } from './lifecycle.ts';
 import {

@@ -1,5 +1,5 @@
-import { DriverError, isFailure } from '../../errors.ts';
-import type { CatalogueKind } from '../../functions.ts';
+import { DriverError, isFailure } from '../../contract/errors.ts';
+import type { CatalogueKind } from '../../contract/functions.ts';
 import { listEverywhere } from '../api/aggregated.ts';
 import type { ComputeApi } from '../api/compute-api.ts';
 import type { Image } from '../api/sdk.ts';

@@ -1,5 +1,5 @@
-import { DriverError } from '../../errors.ts';
-import { ArgumentError } from '../../functions.ts';
+import { DriverError } from '../../contract/errors.ts';
+import { ArgumentError } from '../../contract/functions.ts';
 import { Images } from '../images.ts';
 import { lastSegment, zonalPath } from '../paths.ts';
 import { describeZone, zonesByName } from '../zones.ts';

@@ -1,4 +1,4 @@
-import type { ResourceEvent } from '../../functions.ts';
+import type { ResourceEvent } from '../../contract/functions.ts';
 import {
   define,
   NAME,

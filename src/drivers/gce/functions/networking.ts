@@ -1,5 +1,5 @@
 import { isIPv6 } from 'node:net';
-import { ArgumentError } from '../../functions.ts';
+import { ArgumentError } from '../../contract/functions.ts';
 import { lastSegment } from '../paths.ts';
 import { lifecycleOf } from './lifecycle.ts';
 import {

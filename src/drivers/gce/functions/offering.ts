@@ -1,4 +1,4 @@
-import type { Offering } from '../../functions.ts';
+import type { Offering } from '../../contract/functions.ts';
 import type { GceDriver } from '../driver.ts';
 import { actions } from './actions.ts';
 import { addressFunctions } from './addresses.ts';

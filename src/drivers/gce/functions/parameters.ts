@@ -1,6 +1,11 @@
 /** The kinds of argument that the functions take, and how a function is declared with them. */
 import { isIPv4 } from 'node:net';
-import type { ActionContext, Callable, FunctionContext, Parameter } from '../../functions.ts';
+import type {
+  ActionContext,
+  Callable,
+  FunctionContext,
+  Parameter,
+} from '../../contract/functions.ts';
 import type { GceDriver } from '../driver.ts';
 import { RESOURCE_NAME } from '../keys/reader.ts';
 import { Project } from './project.ts';

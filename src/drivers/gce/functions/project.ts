@@ -1,7 +1,7 @@
 import type { protos } from '@google-cloud/compute';
-import type { Write } from '../../driver.ts';
-import { DriverError } from '../../errors.ts';
-import type { FunctionContext } from '../../functions.ts';
+import type { Write } from '../../contract/driver.ts';
+import { DriverError } from '../../contract/errors.ts';
+import type { FunctionContext } from '../../contract/functions.ts';
 import { listEverywhere } from '../api/aggregated.ts';
 import type { ComputeApi } from '../api/compute-api.ts';
 import { regionOfScope, scopeName, type Scope } from '../api/scope.ts';

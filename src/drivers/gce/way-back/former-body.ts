@@ -1,5 +1,5 @@
 /** The insert that makes a deleted instance again, from what Google said of it. */
-import { canonicalIp } from '../../ips.ts';
+import { canonicalIp } from '../../../base/ips.ts';
 import type { Instance } from '../api/sdk.ts';
 import { leavingLabels } from './marks.ts';
 

@@ -4,7 +4,7 @@
  */
 import { hash } from 'node:crypto';
 import type { MachineSpec } from '../../../config/spec.ts';
-import type { Kept } from '../../way-back.ts';
+import type { Kept } from '../../contract/way-back.ts';
 import { newDiskNames } from '../disk-names.ts';
 import type { GceSettings } from '../settings.ts';
 

@@ -3,9 +3,9 @@
  * Its disks stay, and it is put back as a new instance on those disks.
  */
 import type { MachineSpec } from '../../../config/spec.ts';
-import type { Machine, Write } from '../../driver.ts';
-import { DriverError, isFailure } from '../../errors.ts';
-import type { Kept, Predecessor, PutBackRequest, WayBackDriver } from '../../way-back.ts';
+import type { Machine, Write } from '../../contract/driver.ts';
+import { DriverError, isFailure } from '../../contract/errors.ts';
+import type { Kept, Predecessor, PutBackRequest, WayBackDriver } from '../../contract/way-back.ts';
 import type { Disk, Instance } from '../api/sdk.ts';
 import { Editor, type Edit, type Edited } from '../drift/editor.ts';
 import { setLabels } from '../drift/edits.ts';

@@ -1,4 +1,4 @@
-import { DriverError, messageOf } from '../../errors.ts';
+import { DriverError, messageOf } from '../../contract/errors.ts';
 import { Unsent, Untrusted, type HttpReply, type Transport } from './http.ts';
 
 export type Method = 'GET' | 'POST' | 'PUT' | 'DELETE';

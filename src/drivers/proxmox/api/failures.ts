@@ -1,6 +1,6 @@
 /** The one classifier, for errors that come in a reply and for those that end a task. */
 import { STATUS_CODES } from 'node:http';
-import { DriverError, type FailureDetails, type FailureKind } from '../../errors.ts';
+import { DriverError, type FailureDetails, type FailureKind } from '../../contract/errors.ts';
 import type { HttpReply } from './http.ts';
 
 /** What the driver itself responds to. Nearly all of these arrive as a 500. */

@@ -3,8 +3,8 @@ import https from 'node:https';
 import net from 'node:net';
 import type { Duplex } from 'node:stream';
 import tls from 'node:tls';
-import { messageOf } from '../../errors.ts';
-import { proxyFor } from '../../proxy.ts';
+import { messageOf } from '../../contract/errors.ts';
+import { proxyFor } from '../../../base/proxy.ts';
 import { tunnel } from './tunnel.ts';
 
 export interface HttpRequest {

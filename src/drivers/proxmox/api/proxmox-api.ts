@@ -1,6 +1,6 @@
 import pLimit from 'p-limit';
-import type { CallInfo, DriverHost } from '../../driver.ts';
-import { DriverError, isFailure } from '../../errors.ts';
+import type { CallInfo, DriverHost } from '../../contract/driver.ts';
+import { DriverError, isFailure } from '../../contract/errors.ts';
 import type { ProxmoxLogin } from '../settings.ts';
 import { dataOf, Endpoints, type Call, type Delivery, type Params } from './endpoints.ts';
 import { failureOfReply } from './failures.ts';

@@ -1,4 +1,4 @@
-import { DriverError } from '../../errors.ts';
+import { DriverError } from '../../contract/errors.ts';
 import type { ProxmoxLogin } from '../settings.ts';
 import { dataOf, type Endpoints } from './endpoints.ts';
 import { failureOfReply } from './failures.ts';

@@ -1,4 +1,4 @@
-import { DriverError } from '../../errors.ts';
+import { DriverError } from '../../contract/errors.ts';
 import type { Params } from './endpoints.ts';
 import { failureOfTask, hide } from './failures.ts';
 import { pauseAfter, sleep } from './waiting.ts';

@@ -1,4 +1,4 @@
-import type { Difference } from '../../drift.ts';
+import type { Difference } from '../../contract/drift.ts';
 import type { Guest } from '../guest.ts';
 import { withMark, type Mark } from '../marks.ts';
 

@@ -1,4 +1,4 @@
-import { checkUnclaimed } from '../../adoption.ts';
+import { checkUnclaimed } from '../../kit/adoption.ts';
 import type {
   Difference,
   DriftDriver,
@@ -6,9 +6,9 @@ import type {
   Pairing,
   Replacement,
   UpdateRequest,
-} from '../../drift.ts';
-import type { Machine, Write } from '../../driver.ts';
-import { DriverError } from '../../errors.ts';
+} from '../../contract/drift.ts';
+import type { Machine, Write } from '../../contract/driver.ts';
+import { DriverError } from '../../contract/errors.ts';
 import type { Params } from '../api/endpoints.ts';
 import type { ProxmoxDriver } from '../driver.ts';
 import { birthmarkIn, DISK_KEY, labelOf, type Guest } from '../guest.ts';

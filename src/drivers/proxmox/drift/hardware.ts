@@ -1,5 +1,5 @@
 /** The keys of a guest's config that can keep it from starting, and that lose nothing when put back. */
-import type { Hardware } from '../../drift.ts';
+import type { Hardware } from '../../contract/drift.ts';
 import type { Guest } from '../guest.ts';
 import { setting, type Change } from './change.ts';
 

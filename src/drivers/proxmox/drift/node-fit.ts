@@ -1,5 +1,5 @@
 /** Whether a node has what a guest's config names. What the login may not read is left to the write. */
-import { isFailure } from '../../errors.ts';
+import { isFailure } from '../../contract/errors.ts';
 import { sharedRead } from '../api/waiting.ts';
 import { OF_ONE_NODE, type Cluster } from '../cluster.ts';
 import {

@@ -1,5 +1,5 @@
 /** Which changes a running guest takes. Proxmox leaves any other pending until the next start. */
-import type { Difference } from '../../drift.ts';
+import type { Difference } from '../../contract/drift.ts';
 import { DISK_KEY, NIC_KEY, propertiesOf, type Guest } from '../guest.ts';
 import { hotplugOf } from './values.ts';
 

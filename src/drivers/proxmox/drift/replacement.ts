@@ -1,7 +1,7 @@
 import type { MachineSpec } from '../../../config/spec.ts';
-import type { Replacement } from '../../drift.ts';
-import { isFailure } from '../../errors.ts';
-import type { PartName } from '../../parts.ts';
+import type { Replacement } from '../../contract/drift.ts';
+import { isFailure } from '../../contract/errors.ts';
+import type { PartName } from '../../contract/parts.ts';
 import type { Cluster } from '../cluster.ts';
 import { isOn, macOf, propertiesOf, volumeOf, type Guest } from '../guest.ts';
 import { nicsOf, usable } from '../nics.ts';

@@ -1,6 +1,6 @@
 /** When two values of a config mean the same. */
 import { isIPv6 } from 'node:net';
-import { canonicalIp } from '../../ips.ts';
+import { canonicalIp } from '../../../base/ips.ts';
 import { DISK_KEY, macOf, NIC_KEY, propertiesOf } from '../guest.ts';
 import { plainSshKeys } from '../keys/values.ts';
 import { MERGE_NIC, qemuNic } from '../parameters.ts';

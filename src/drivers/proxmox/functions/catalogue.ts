@@ -1,5 +1,5 @@
-import { DriverError } from '../../errors.ts';
-import type { CatalogueKind } from '../../functions.ts';
+import { DriverError } from '../../contract/errors.ts';
+import type { CatalogueKind } from '../../contract/functions.ts';
 import type { ProxmoxApi } from '../api/proxmox-api.ts';
 
 type Catalogue = Record<string, object>;

@@ -1,4 +1,4 @@
-import type { Offering } from '../../functions.ts';
+import type { Offering } from '../../contract/functions.ts';
 import type { ProxmoxDriver } from '../driver.ts';
 import { CATALOGUES } from './catalogue.ts';
 import { reconfigure } from './reconfigure.ts';

@@ -1,5 +1,5 @@
-import { DriverError } from '../../errors.ts';
-import type { ActionContext } from '../../functions.ts';
+import { DriverError } from '../../contract/errors.ts';
+import type { ActionContext } from '../../contract/functions.ts';
 import type { ProxmoxDriver } from '../driver.ts';
 import type { Handle } from '../handle.ts';
 

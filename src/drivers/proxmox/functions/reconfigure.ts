@@ -1,6 +1,6 @@
 import type { SettingsReader } from '../../../config/dialect.ts';
-import { DriverError } from '../../errors.ts';
-import { ArgumentError, type ActionContext, type Callable } from '../../functions.ts';
+import { DriverError } from '../../contract/errors.ts';
+import { ArgumentError, type ActionContext, type Callable } from '../../contract/functions.ts';
 import type { ProxmoxDriver } from '../driver.ts';
 import { DISK_KEY, type Guest, type GuestConfig } from '../guest.ts';
 import { IDENTIFYING_PARAMETERS, REFUSED_PARAMETERS, SCHEMAS } from '../keys/schema.ts';

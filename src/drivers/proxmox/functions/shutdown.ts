@@ -1,4 +1,4 @@
-import type { ActionContext, Callable } from '../../functions.ts';
+import type { ActionContext, Callable } from '../../contract/functions.ts';
 import type { ProxmoxDriver } from '../driver.ts';
 import { asFlagIfOne } from '../keys/values.ts';
 import { onGuest } from './on-guest.ts';

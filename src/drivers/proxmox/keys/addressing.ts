@@ -1,6 +1,6 @@
 import { isIP } from 'node:net';
 import type { SettingsReader } from '../../../config/dialect.ts';
-import { canonicalIp } from '../../ips.ts';
+import { canonicalIp } from '../../../base/ips.ts';
 import { CARD_DEFAULTS, PREFIX_DEFAULT, type Addressing, type ApiParameters } from '../settings.ts';
 import { has, invalid, noEffect, optionOf, readItems } from './values.ts';
 

@@ -1,0 +1,111 @@
+/** Plans as JSON. These fields are public: one may be added, but none renamed or removed. */
+import type { Difference } from '../../drivers/contract/drift.ts';
+import type { Part } from '../../drivers/contract/parts.ts';
+import { needsDeploy } from '../../plan/create.ts';
+import { isUnknown } from '../../plan/drift.ts';
+import { turnsOf, type Turn } from '../../plan/order.ts';
+import { describePart } from '../../plan/part-words.ts';
+import type { AbandonedRun, Action, Bystander, Plan } from '../../plan/plan.ts';
+import { NO_STAKES, type Stakes } from '../../plan/stakes.ts';
+import { DEFAULT_BATCH } from '../../engine/schedule/rollout.ts';
+
+export type PlanView = ReturnType<typeof planView>;
+export type ActionView = PlanView['actions'][number];
+
+const IDLE = new Set<Action['kind']>(['keep', 'absent', 'blocked']);
+
+/** Whether a run would do something about the machine. */
+export const isWork = ({ action }: { action: Action['kind'] }): boolean => !IDLE.has(action);
+
+export function planView(plan: Plan) {
+  const { playbooks = [], bystanders = [], quotas = [] } = plan;
+  const turns = turnsOf(plan.actions, plan.replaceBatch ?? DEFAULT_BATCH);
+  const actions = [
+    ...plan.actions.map((action) => actionView(action, turns.get(action))),
+    ...bystanders.map(bystanderView),
+  ];
+  return {
+    version: 1 as const,
+    action: plan.action,
+    map_id: plan.mapId ?? null,
+    has_changes: actions.some((one) => isWork(one) || one.needs !== null || one.drift.length > 0),
+    complete: !plan.hasGaps && actions.every(({ error }) => error === null),
+    actions,
+    playbooks: playbooks.map(({ name }) => name),
+    quotas,
+    abandoned_runs: (plan.abandonedRuns ?? []).map(abandonedView),
+    warnings: plan.warnings,
+  };
+}
+
+/** A machine that stays as it is still counts as a change if settling it deletes something. */
+function verbOf({ kind, settlesTo, stakes }: Action): Action['kind'] {
+  if (kind !== 'create' || !settlesTo) return kind;
+  return settlesTo === 'keep' && stakes?.loses.length ? 'update' : settlesTo;
+}
+
+function actionView(action: Action, turn?: Turn) {
+  const spec = 'spec' in action ? action.spec : undefined;
+  const found = 'found' in action ? action.found : undefined;
+  const needs = (action.needs ?? null) as 'update' | 'replace' | 'prune' | null;
+  return {
+    name: action.target.name,
+    provider: action.target.provider,
+    driver: action.target.driver,
+    action: verbOf(action),
+    reason: action.reason,
+    profile: spec?.profile ?? found?.profile ?? null,
+    location: found?.location ?? spec?.locations[0] ?? null,
+    state: found?.state ?? null,
+    left_stopped: action.settlesTo === 'start',
+    deploy_only:
+      action.kind === 'create' && found !== undefined && !found.unfinished && needsDeploy(action),
+    release_addresses: action.kind === 'destroy' && Boolean(action.options.releaseAddresses),
+    error: action.kind === 'blocked' ? action.failure : (action.uncompared ?? null),
+    needs,
+    drift: (action.drift ?? []).map(differenceView),
+    ...stakesView(action.stakes),
+    notes: action.notes ?? [],
+    losses: action.kind === 'replace' ? replacementSentences(action) : [],
+    addresses: action.staticAddresses ?? [],
+    waits_for: turn?.waitsFor ?? [],
+    wave: turn?.wave ?? null,
+  };
+}
+
+export function stakesView({ loses, keeps }: Stakes = NO_STAKES) {
+  const partView = ({ kind, name, id, note }: Part) => ({ kind, name, id, note: note ?? null });
+  return { loses: loses.map(partView), keeps: keeps.map(partView) };
+}
+
+function replacementSentences({ stakes = NO_STAKES, notes = [] }: Action): string[] {
+  const lost = stakes.loses.filter(({ kind }) => kind !== 'machine');
+  return [
+    ...lost.map((part) => `The ${describePart(part)} is lost.`),
+    ...stakes.keeps.map((part) => `The ${describePart(part)} is kept.`),
+    ...notes,
+  ];
+}
+
+function bystanderView({ target, reason, found }: Bystander): ReturnType<typeof actionView> {
+  const view = actionView({ kind: 'absent', target, reason });
+  if (!found) return view;
+  const { profile = null, location, state } = found;
+  return { ...view, action: 'keep', needs: 'prune', profile, location, state };
+}
+
+function abandonedView(run: AbandonedRun) {
+  return {
+    id: run.id,
+    subject: run.subject,
+    requested_by: run.requestedBy,
+    created_at: new Date(run.createdAt).toISOString(),
+    unfinished: run.unfinished,
+    superseded_by: run.supersededBy ?? null,
+    resumes: run.resumes,
+  };
+}
+
+function differenceView({ field, wanted, found, remedy }: Difference) {
+  return { field, wanted, found, remedy, known_after_run: isUnknown(wanted) };
+}

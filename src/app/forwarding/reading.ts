@@ -1,0 +1,28 @@
+import { setTimeout as delay } from 'node:timers/promises';
+import type { EventLog, EventPage } from '../../store/backend.ts';
+
+export interface Stretch extends EventPage {
+  /** Where to read on from. Reading from it does not report the same gap again. */
+  cursor: string;
+}
+
+/** `EventLog.read`, for a reader that needs a cursor even while the log is empty. */
+export async function readOn(
+  log: EventLog,
+  after: string | undefined,
+  limit: number,
+): Promise<Stretch> {
+  const { events, gap } = await log.read(after, limit);
+  const cursor = events.at(-1)?.id ?? (gap ? undefined : after);
+  if (cursor !== undefined) return { events, gap, cursor };
+
+  // The end is taken first, so that an event that follows the empty read is not missed.
+  const end = await log.end();
+  const again = await log.read(undefined, limit);
+  return { events: again.events, gap, cursor: again.events.at(-1)?.id ?? end };
+}
+
+/** Resolves after that long, or on abort. */
+export function rest(ms: number, signal: AbortSignal): Promise<void> {
+  return delay(ms, undefined, { signal }).catch(() => undefined);
+}

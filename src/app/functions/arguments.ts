@@ -1,0 +1,39 @@
+import { suggest } from '../../base/suggest.ts';
+import { unwrapLiteral } from '../../config/yaml/literal.ts';
+import { NOWHERE, scalar, toPlain } from '../../config/yaml/tree.ts';
+import { ArgumentError, type Callable } from '../../drivers/contract/functions.ts';
+
+export type Arguments = Readonly<Record<string, string>>;
+
+const literal = (text: string): unknown => toPlain(unwrapLiteral(scalar(text, NOWHERE)));
+
+/** Coerces the arguments, or throws an ArgumentError with every fault. */
+export function readArguments(
+  {
+    parameters,
+    takesOthers,
+    ...callable
+  }: Pick<Callable<never>, 'parameters' | 'takesOthers' | 'check'>,
+  given: Arguments,
+): Record<string, unknown> {
+  const known = Object.keys(parameters);
+  const listing = ` It takes ${known.join(', ') || 'none'}.`;
+  const faults = Object.keys(given)
+    .filter((key) => !takesOthers && !known.includes(key))
+    .map((key) => `There is no argument "${key}".${suggest(key, known) || listing}`);
+
+  const args: Record<string, unknown> = takesOthers ? { ...given } : {};
+  for (const [key, parameter] of Object.entries(parameters)) {
+    const text = given[key] ?? parameter.default;
+    if (text === undefined) {
+      if (parameter.required) faults.push(`"${key}" is required: ${parameter.expected}.`);
+      continue;
+    }
+    args[key] = parameter.read(text, literal);
+    if (args[key] === undefined) faults.push(`"${key}" must be ${parameter.expected}.`);
+  }
+  if (faults.length > 0) throw new ArgumentError(faults.join(' '));
+
+  callable.check?.(args, suggest);
+  return args;
+}

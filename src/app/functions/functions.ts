@@ -1,0 +1,222 @@
+/**
+ * salt-cloud's functions, actions and catalogues. A bad name or argument rejects with a
+ * RefusedError that blames the request, and nothing has changed. What fails at the cloud resolves
+ * to an outcome with a `failure`.
+ */
+import type { Backend } from '../../store/backend.ts';
+import type { Provider } from '../../config/spec.ts';
+import { suggest } from '../../base/suggest.ts';
+import type { DriverDefinition, Machine, PowerAction } from '../../drivers/contract/driver.ts';
+import { DriverError } from '../../drivers/contract/errors.ts';
+import {
+  ArgumentError,
+  type Callable,
+  type CatalogueKind,
+  type FunctionContext,
+} from '../../drivers/contract/functions.ts';
+import type { Failure, Target } from '../../plan/plan.ts';
+import { readArguments, type Arguments } from './arguments.ts';
+import { contextFor } from './context.ts';
+import { listNodes, NODE_LISTS, showInstance } from './nodes.ts';
+import { accessOf, type Clouds } from '../../engine/cloud/clouds.ts';
+import { RefusedError } from '../../engine/errors.ts';
+import { giveUpAfterTimeout, recordStop, switchPower } from '../machines/power.ts';
+import { Custody } from '../../engine/machine/custody.ts';
+import { Report } from '../../engine/machine/report.ts';
+import { readAgain } from '../../engine/machine/settle.ts';
+import { StepFailure } from '../../engine/machine/stops.ts';
+import { newRunId, untouched } from '../../store/records/runs.ts';
+
+/** `result` is what salt-cloud puts under the driver's name, or for an action the machine's. */
+export type Outcome = { warnings: string[] } & ({ result: unknown } | { failure: Failure });
+
+export interface Signature {
+  name: string;
+  arguments: { name: string; required: boolean; default?: string; expected: string }[];
+}
+
+type Kind = 'function' | 'action';
+type Declared = Pick<Callable<never>, 'parameters' | 'takesOthers' | 'check'>;
+
+const CATALOGUES = new Map<string, CatalogueKind>([
+  ['avail_locations', 'locations'],
+  ['avail_images', 'images'],
+  ['avail_sizes', 'sizes'],
+]);
+const POWER_ACTIONS: PowerAction[] = ['start', 'stop', 'reboot'];
+/** A driver's own action of this name is a stop. */
+const SHUTDOWN = 'shutdown';
+/** Every driver has these, and none takes an argument. */
+const COMMON: Record<Kind, string[]> = {
+  function: [...NODE_LISTS.keys(), ...CATALOGUES.keys()],
+  action: [...POWER_ACTIONS, 'destroy', 'show_instance'],
+};
+
+/** Loads no SDK. */
+export const functionsOf = (driver: DriverDefinition) => signaturesOf(driver, 'function');
+
+/** Loads no SDK. `destroy` is among them, but is a run: `callAction` refuses it. */
+export const actionsOf = (driver: DriverDefinition) => signaturesOf(driver, 'action');
+
+/** Makes the checks that a call begins with, for a caller that has a question to ask first. */
+export async function checkCall(
+  driver: DriverDefinition,
+  kind: Kind,
+  name: string,
+  given: Arguments,
+): Promise<Record<string, unknown>> {
+  const declared = await declaredBy(driver, kind);
+  const callable = declared.get(name);
+  if (!callable) throw new RefusedError('request', await explainUnknown(driver, kind, name));
+  try {
+    return readArguments(callable, given);
+  } catch (error) {
+    throw asRefusal(name, error);
+  }
+}
+
+export async function callFunction(
+  backend: Backend,
+  clouds: Clouds,
+  provider: Provider,
+  name: string,
+  given: Arguments,
+): Promise<Outcome> {
+  const definition = clouds.definitionOf(provider.driver);
+  const args = await checkCall(definition, 'function', name, given);
+
+  const own = (await definition.offering?.())?.functions[name];
+  if (own) {
+    const call = { name, given, target: noMachine(accessOf(provider)) };
+    return inCustody(backend, clouds, call, (context) => own.run(args, context));
+  }
+  const catalogue = CATALOGUES.get(name);
+  if (catalogue) return listCatalogue(clouds, provider, catalogue);
+  return outcomeOf(() => listNodes(clouds, provider, name));
+}
+
+/** `machine` is as it was listed. Another that has taken its name since is left alone. */
+export async function callAction(
+  backend: Backend,
+  clouds: Clouds,
+  target: Target,
+  machine: Machine,
+  name: string,
+  given: Arguments,
+): Promise<Outcome> {
+  const definition = clouds.definitionOf(target.driver);
+  const args = await checkCall(definition, 'action', name, given);
+  if (name === 'show_instance') return outcomeOf(() => showInstance(clouds, target, machine));
+
+  const action = POWER_ACTIONS.find((one) => one === name);
+  if (action) {
+    const outcome = await switchPower(backend, clouds, { action, target, machine });
+    return { warnings: [], ...('failure' in outcome ? { failure: outcome.failure } : DONE) };
+  }
+
+  const own = (await definition.offering?.())?.actions[name];
+  if (!own) throw new RefusedError('request', `"${name}" is a run, and has to be planned.`);
+  const call = { name, given, target: own.readsOnly ? noMachine(target) : target };
+  return inCustody(backend, clouds, call, async (context, custody) => {
+    const current = own.readsOnly ? machine : await readAgain(custody, machine);
+    if (name === SHUTDOWN) await recordStop(custody, current);
+    return own.run(args, { ...context, machine: current });
+  });
+}
+
+/** Needs no store. A driver without a catalogue has an empty one, as in salt-cloud. */
+export function listCatalogue(
+  clouds: Clouds,
+  provider: Provider,
+  kind: CatalogueKind,
+): Promise<Outcome> {
+  return outcomeOf(async (warn) => {
+    const offering = await clouds.definitionOf(provider.driver).offering?.();
+    return offering?.catalogue(kind, await clouds.driverFor(accessOf(provider)), warn) ?? {};
+  });
+}
+
+const DONE = { result: true };
+
+/** A call that changes no machine takes custody of a name that no machine can have. */
+const noMachine = (access: Omit<Target, 'name'>): Target => ({
+  ...access,
+  name: `(call ${newRunId()})`,
+});
+
+async function declaredBy(driver: DriverDefinition, kind: Kind): Promise<Map<string, Declared>> {
+  const offering = await driver.offering?.();
+  return new Map<string, Declared>([
+    ...COMMON[kind].map((name) => [name, { parameters: {} }] as const),
+    ...Object.entries(offering?.[`${kind}s`] ?? {}),
+  ]);
+}
+
+async function signaturesOf(driver: DriverDefinition, kind: Kind): Promise<Signature[]> {
+  return Array.from(await declaredBy(driver, kind), ([name, { parameters }]) => ({
+    name,
+    arguments: Object.entries(parameters).map(([key, one]) => ({
+      name: key,
+      required: one.required,
+      default: one.default,
+      expected: one.expected,
+    })),
+  }));
+}
+
+async function explainUnknown(driver: DriverDefinition, kind: Kind, name: string): Promise<string> {
+  const omitted = new Map(Object.entries((await driver.offering?.())?.omitted ?? {}));
+  if (omitted.has(name)) return `cloudctl has no ${name}. ${omitted.get(name)}`;
+
+  const other = kind === 'function' ? 'action' : 'function';
+  const advice = (await declaredBy(driver, other)).has(name)
+    ? ` It is one of its ${other}s.`
+    : suggest(name, (await declaredBy(driver, kind)).keys());
+  return `Driver ${driver.dialect.driver} has no ${kind} "${name}".${advice}`;
+}
+
+function asRefusal(name: string, error: unknown): unknown {
+  if (!(error instanceof ArgumentError)) return error;
+  return new RefusedError('request', `${name}: ${error.message}`);
+}
+
+async function outcomeOf(
+  work: (warn: (text: string) => void) => Promise<unknown>,
+): Promise<Outcome> {
+  const warnings: string[] = [];
+  try {
+    return { result: await work((text) => warnings.push(text)), warnings };
+  } catch (error) {
+    if (error instanceof StepFailure) return { failure: error.failure, warnings };
+    if (!(error instanceof DriverError)) throw error;
+    return { failure: { kind: error.kind, message: error.message }, warnings };
+  }
+}
+
+/** The events of one call share a `run`, under which nothing is stored. */
+async function inCustody(
+  backend: Backend,
+  clouds: Clouds,
+  { name, given, target }: { name: string; given: Arguments; target: Target },
+  work: (context: FunctionContext, custody: Custody) => Promise<unknown>,
+): Promise<Outcome> {
+  const { timeouts } = clouds;
+  const report = new Report(newRunId(), { target }, untouched());
+  const whileWaiting = giveUpAfterTimeout(timeouts, 'A run is still working on it.');
+  const left: string[] = [];
+
+  const outcome = await outcomeOf(async () => {
+    const driver = await clouds.driverFor(target);
+    return Custody.hold({ backend, driver, timeouts, report, whileWaiting }, (custody) =>
+      // A failure may have closed an intent, which has to be stored too.
+      work(contextFor(custody, given, left), custody).finally(() => custody.save()),
+    );
+  }).catch((error: unknown) => {
+    throw asRefusal(name, error);
+  });
+
+  const { warnings } = report.progress;
+  if ('result' in outcome) return { result: outcome.result, warnings };
+  const message = [outcome.failure.message, ...left].join(' ');
+  return { failure: { ...outcome.failure, message }, warnings };
+}

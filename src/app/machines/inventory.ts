@@ -1,0 +1,75 @@
+import { hasErrors, type Diagnostic } from '../../base/diagnostic.ts';
+import type { HostSettings } from '../../config/inventory/profile.ts';
+import type { SshRoute } from '../../config/inventory/route.ts';
+import type { MachineSpec } from '../../config/spec.ts';
+import { DeployError } from '../../ssh/error.ts';
+import type { Machine } from '../../drivers/contract/driver.ts';
+import {
+  buildInventory,
+  type InventoryResult,
+  type InventorySource,
+} from '../../ansible/inventory/build.ts';
+import { accessOf, distinctAccounts, type Clouds } from '../../engine/cloud/clouds.ts';
+import { listAccount } from '../../engine/cloud/listing.ts';
+import { addressOf } from '../../engine/steps/deploy/reach.ts';
+import { Redactor } from '../../engine/machine/redactor.ts';
+
+export type InventoryRequest = Pick<InventorySource, 'specs' | 'hidesMetadata' | 'keepsSecrets'>;
+
+/** Lists each account that is needed once, and afresh. */
+export async function takeInventory(
+  clouds: Clouds,
+  request: InventoryRequest,
+): Promise<InventoryResult> {
+  const { configuration } = clouds;
+  const faults = configuration.checkInventory(request.specs ?? []);
+  if (hasErrors(faults)) return { errors: faults, blame: 'files' };
+
+  const listings = await Promise.all(
+    accountsOf(clouds, request.specs).map(async (access) => ({
+      provider: { alias: access.provider, driver: access.driver, account: access.account },
+      ...(await listAccount(clouds, access, { images: true })),
+    })),
+  );
+
+  const specs = new Map(request.specs?.map((spec) => [spec.name, spec]));
+  const profiles = new Map<string, HostSettings | undefined>();
+  const profileErrors: Diagnostic[] = [];
+  const result = buildInventory({
+    ...request,
+    listings,
+    rules: configuration.main.inventory,
+    secrets: configuration.listSecrets(),
+    redact: (machine) => new Redactor(configuration, specs.get(machine.name)).machine(machine),
+    addressOf: knownAddressOf,
+    settingsOf(profile) {
+      if (!profiles.has(profile)) {
+        const { settings, diagnostics = [] } = configuration.describeHosts(profile) ?? {};
+        profiles.set(profile, settings);
+        profileErrors.push(...diagnostics.filter(({ severity }) => severity === 'error'));
+      }
+      return profiles.get(profile);
+    },
+  });
+  if (profileErrors.length > 0) return { errors: profileErrors, blame: 'files' };
+  if (clouds.isRehearsal) result.inventory?.warnings.unshift(REHEARSAL);
+  return result;
+}
+
+const REHEARSAL =
+  'These hosts are from a rehearsal on the emulator. Do not connect to their addresses.';
+
+function accountsOf({ configuration }: Clouds, specs: MachineSpec[] | undefined) {
+  if (!specs) return distinctAccounts(configuration.providers).map(accessOf);
+  const accesses = specs.map(({ provider, driver, account }) => ({ provider, driver, account }));
+  return [...new Map(accesses.toReversed().map((one) => [one.account, one])).values()];
+}
+
+function knownAddressOf(machine: Machine, route: SshRoute): string | undefined {
+  try {
+    return addressOf(machine, route.interface, route.family);
+  } catch (error) {
+    if (error instanceof DeployError) return undefined;
+    throw error;
+  }
+}

@@ -1,0 +1,160 @@
+import type { Backend } from '../../store/backend.ts';
+import type { Provider } from '../../config/spec.ts';
+import type { Driver, Resource } from '../../drivers/contract/driver.ts';
+import { DriverError } from '../../drivers/contract/errors.ts';
+import { machineKey, type Target } from '../../plan/plan.ts';
+import { accessOf, distinctAccounts, type Clouds } from '../../engine/cloud/clouds.ts';
+import { describeUnlisted, describeUnreachable } from '../../engine/cloud/listing.ts';
+import { Custody } from '../../engine/machine/custody.ts';
+import {
+  askRelease,
+  asLeftover,
+  describeResource,
+  dropLeftover,
+  sweep,
+} from '../../engine/machine/leftovers.ts';
+import { Report } from '../../engine/machine/report.ts';
+import { settleMachine } from '../../engine/machine/settle.ts';
+import { StepFailure } from '../../engine/machine/stops.ts';
+import {
+  isLeftover,
+  isSameRef,
+  machineLease,
+  machineRecords,
+  resourceKey,
+  resourceLease,
+  resourceRecords,
+  wishes,
+} from '../../store/records/ledger.ts';
+import { liveRuns, newRunId, untouched } from '../../store/records/runs.ts';
+
+/** Something that cloudctl made and that nothing uses. */
+export interface Orphan {
+  resource: Resource;
+  /** The machine that it was made for. */
+  machine: Target;
+  /**
+   * `leftover`: the store shows that it never served a machine, or that its release was asked for.
+   * `kept`: it may have served one, and so may be in DNS or hold data.
+   */
+  standing: 'leftover' | 'kept';
+}
+
+export interface OrphanListing {
+  orphans: Orphan[];
+  /** Not empty when a listing failed or is partial. */
+  problems: string[];
+}
+
+/** Leaves out whatever a live run is working with, or a replacement keeps as its way back. */
+export async function listOrphans(backend: Backend, clouds: Clouds): Promise<OrphanListing> {
+  const providers = distinctAccounts(clouds.configuration.providers);
+  const listings = await Promise.all(providers.map((one) => listAccount(backend, clouds, one)));
+  return {
+    orphans: listings.flatMap(({ orphans }) => orphans),
+    problems: listings.flatMap(({ problems }) => problems),
+  };
+}
+
+async function listAccount(
+  backend: Backend,
+  clouds: Clouds,
+  provider: Provider,
+): Promise<OrphanListing> {
+  try {
+    const driver = await clouds.driverFor(accessOf(provider));
+    // A run that ends during the listing may have put what it shows to use.
+    const liveBefore = await liveRuns(backend);
+    const { resources = [], unreachable = [] } =
+      (await driver.resources?.list(['address', 'disk'])) ?? {};
+    const live = new Set([...liveBefore, ...(await liveRuns(backend))]);
+
+    const unused = await withoutWaysBack(
+      driver,
+      resources.filter(({ mark, keptFor, users }) => (mark || keptFor) && users.length === 0),
+    );
+    const judged = await Promise.all(unused.map((one) => judge(backend, provider, one, live)));
+    return {
+      orphans: judged.filter((orphan) => orphan !== undefined),
+      problems: unreachable.length > 0 ? [describeUnreachable(provider.alias, unreachable)] : [],
+    };
+  } catch (error) {
+    if (!(error instanceof DriverError)) throw error;
+    return { orphans: [], problems: [describeUnlisted(provider.alias, error)] };
+  }
+}
+
+/** The replacement may be another store's, so the successor's mark is asked. */
+async function withoutWaysBack(driver: Driver, unused: Resource[]): Promise<Resource[]> {
+  if (!unused.some(({ keptFor }) => keptFor)) return unused;
+  const { machines, unreachable } = await driver.list();
+  const marked = machines.filter(({ isSuccessor, isLeaving }) => isSuccessor || isLeaving);
+  const isNeeded = (name: string) =>
+    unreachable.length > 0 || marked.some((one) => one.name === name);
+  return unused.filter(({ keptFor }) => !keptFor || !isNeeded(keptFor));
+}
+
+async function judge(
+  { store, leases }: Backend,
+  provider: Provider,
+  resource: Resource,
+  live: Set<string>,
+): Promise<Orphan | undefined> {
+  const key = resourceKey(provider.account, resource);
+  const { claimedBy } = (await resourceRecords.get(store, key)) ?? {};
+  const owner = resource.keptFor ?? resource.mark?.machine ?? '';
+  const name = claimedBy?.slice(provider.account.length + 1) ?? owner;
+  const machine = { ...accessOf(provider), name };
+
+  const [record, wish, held] = await Promise.all([
+    machineRecords.get(store, machineKey(machine)),
+    wishes.get(store, machineKey(machine)),
+    leases.held([resourceLease(key), machineLease(machineKey(machine))]),
+  ]);
+  if (held.includes(true) || (wish && live.has(wish.run))) return undefined;
+  const isKept = resource.keptFor && record?.kept?.some(({ id }) => id === resource.id);
+  if (isKept || record?.replacing?.wayBack) return undefined;
+
+  const leftover = record?.leftovers.find((one) => isLeftover(one, resource));
+  const lostClaim = resource.kind === 'address' && !claimedBy;
+  return { resource, machine, standing: leftover && !lostClaim ? 'leftover' : 'kept' };
+}
+
+/**
+ * Deletes an orphan under its machine's lease, if it is still unused. A leftover must also still be
+ * one once any open write has been settled; a kept one is deleted because it was asked for by name.
+ * Resolves to the reason if it was not deleted.
+ */
+export async function deleteOrphan(
+  backend: Backend,
+  clouds: Clouds,
+  { resource, machine, standing }: Orphan,
+): Promise<string | undefined> {
+  const name = describeResource(resource);
+  const options = {
+    backend,
+    driver: await clouds.driverFor(machine),
+    timeouts: clouds.timeouts,
+    report: new Report(newRunId(), { target: machine }, untouched()),
+    whileWaiting: async () => undefined,
+  };
+
+  try {
+    return await Custody.hold(options, async (custody) => {
+      await settleMachine(custody);
+      if (standing === 'kept') await askRelease(custody, [asLeftover(resource)]);
+      const { released, problems } = await sweep(custody, {
+        only: (leftover) => isSameRef(leftover, resource),
+        machineExists: true,
+      });
+      if (standing === 'kept') dropLeftover(custody, resource);
+      if (released.length > 0) return undefined;
+      return (
+        problems[0] ?? `The ${name} was left: it has been used or deleted since it was listed.`
+      );
+    });
+  } catch (error) {
+    if (!(error instanceof DriverError || error instanceof StepFailure)) throw error;
+    return `The ${name} could not be released: ${error.message}`;
+  }
+}

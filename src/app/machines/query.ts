@@ -1,0 +1,79 @@
+import type { Provider } from '../../config/spec.ts';
+import type { Machine, Resource } from '../../drivers/contract/driver.ts';
+import { DriverError } from '../../drivers/contract/errors.ts';
+import { inDetail } from '../functions/nodes.ts';
+import { accessOf, Clouds, type CloudOptions } from '../../engine/cloud/clouds.ts';
+import {
+  describeUnlisted,
+  describeUnreachable,
+  listAccount,
+  type AccountMachines,
+} from '../../engine/cloud/listing.ts';
+import { Pacer, type CallObserver } from '../../engine/cloud/pacer.ts';
+import { timeoutsOf } from '../../engine/cloud/timeouts.ts';
+
+export interface ProviderMachines {
+  provider: Provider;
+  machines: Machine[];
+  /** Not empty when the listing failed or is partial. */
+  problems: string[];
+}
+
+export interface ProviderAddresses {
+  provider: Provider;
+  addresses: Resource[];
+  problems: string[];
+}
+
+/** Needs no store. Providers that point at one account share one listing. */
+export async function queryMachines(
+  options: CloudOptions & { onCall?: CallObserver },
+  providers: Provider[] = options.configuration.providers,
+  { isDetailed = false } = {},
+): Promise<ProviderMachines[]> {
+  const clouds = cloudsWithoutStore(options);
+  const listings = await listMachines(clouds, providers);
+  if (!isDetailed) return listings;
+  return Promise.all(
+    listings.map(async (listing) => ({
+      ...listing,
+      machines: await inDetail(clouds, accessOf(listing.provider), listing.machines),
+    })),
+  );
+}
+
+export function cloudsWithoutStore(options: CloudOptions & { onCall?: CallObserver }): Clouds {
+  const pacer = new Pacer(() => timeoutsOf(options.configuration.main).retryMs, options.onCall);
+  return new Clouds(options, pacer);
+}
+
+export function listMachines(clouds: Clouds, providers: Provider[]): Promise<ProviderMachines[]> {
+  const listings = new Map<string, Promise<AccountMachines>>();
+
+  return Promise.all(
+    providers.map(async (provider) => {
+      const listing =
+        listings.get(provider.account) ?? listAccount(clouds, accessOf(provider), { images: true });
+      listings.set(provider.account, listing);
+      const { machines, problem } = await listing;
+      return { provider, machines, problems: problem ? [problem] : [] };
+    }),
+  );
+}
+
+/** Every reserved address of the provider's account, whoever made it. */
+export async function listAddresses(
+  clouds: Clouds,
+  provider: Provider,
+): Promise<ProviderAddresses> {
+  try {
+    const driver = await clouds.driverFor(accessOf(provider));
+    const { resources = [], unreachable = [] } = (await driver.resources?.list(['address'])) ?? {};
+    const problems =
+      unreachable.length > 0 ? [describeUnreachable(provider.alias, unreachable)] : [];
+    return { provider, addresses: resources, problems };
+  } catch (error) {
+    if (!(error instanceof DriverError)) throw error;
+    return { provider, addresses: [], problems: [describeUnlisted(provider.alias, error)] };
+  }
+}

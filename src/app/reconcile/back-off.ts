@@ -1,0 +1,129 @@
+/** When a map is checked again, and when a machine is repaired again. */
+import type { Store } from '../../store/backend.ts';
+import type { ReconciledMap } from '../../config/main/reconcile.ts';
+import { machineKey, type Action, type Bystander } from '../../plan/plan.ts';
+import { causeOf, hasEnded } from '../../store/records/run-state.ts';
+import { loadRun } from '../../store/records/runs.ts';
+import type { MapRecord, Repair } from './records.ts';
+import { restarts } from './triage.ts';
+import type { WantedOf } from './wanted.ts';
+
+const LONGEST_REPAIR_PAUSE_MS = 30 * 60_000;
+/** Machines are most often lost in an outage, so its end must not go unnoticed for long. */
+const LONGEST_CHECK_PAUSE_MS = 5 * 60_000;
+const MOST_OUTAGES = 3;
+
+type Repairs = MapRecord['repairs'];
+type Need = Pick<Bystander, 'target' | 'found'>;
+
+/** One interval after the first try, and twice as long after each further one. */
+function pauseAfter(tries: number, map: ReconciledMap, longestMs = LONGEST_REPAIR_PAUSE_MS) {
+  const intervalMs = map.interval * 1000;
+  return Math.max(intervalMs, Math.min(longestMs, intervalMs * 2 ** (tries - 1)));
+}
+
+export function nextCheckAt({ checkedAt, failures, backsOff }: MapRecord, map: ReconciledMap) {
+  if (checkedAt === undefined) return undefined;
+  return checkedAt + pauseAfter(backsOff ? failures : 1, map, LONGEST_CHECK_PAUSE_MS);
+}
+
+export function mayRepair(repair: Repair | undefined, map: ReconciledMap): boolean {
+  if (!repair) return true;
+  const { endedAt, attempts } = repair;
+  return endedAt !== undefined && Date.now() >= endedAt + pauseAfter(attempts, map);
+}
+
+/** A change that does not take must not cost a machine its uptime again and again. */
+export const isGivenUp = (repair: Repair | undefined): boolean =>
+  repair !== undefined && repair.outages >= MOST_OUTAGES;
+
+const causesOutage = (action: Action): boolean =>
+  action.kind === 'update' && action.found.state === 'running' && restarts(action);
+
+export function isDue(action: Action, repairs: Repairs, map: ReconciledMap): boolean {
+  const repair = repairs[machineKey(action.target)];
+  return mayRepair(repair, map) && !(isGivenUp(repair) && causesOutage(action));
+}
+
+/** Counts an attempt at each of those actions. */
+export function withAttempts(
+  repairs: Repairs,
+  actions: Action[],
+  run: string,
+  wantedOf: WantedOf,
+): Repairs {
+  const counted = { ...repairs };
+  for (const action of actions) {
+    const key = machineKey(action.target);
+    const { attempts = 0, outages = 0, error, isNeeded } = repairs[key] ?? {};
+    counted[key] = {
+      name: action.target.name,
+      attempts: attempts + 1,
+      outages,
+      run,
+      kind: causesOutage(action) ? 'restart' : action.kind,
+      wanted: wantedOf(key),
+      error,
+      isNeeded,
+    };
+  }
+  return counted;
+}
+
+/** Notes how the attempts that were under way have ended. */
+export async function followUp(store: Store, repairs: Repairs): Promise<Repairs> {
+  const open = Object.entries(repairs).filter(([, { endedAt }]) => endedAt === undefined);
+  const ids = new Set(open.map(([, { run }]) => run));
+  const runs = await Promise.all([...ids].map((id) => loadRun(store, id)));
+  const machines = new Map(
+    runs.flatMap((run) =>
+      (run?.machines ?? []).map((one) => [`${run?.id} ${machineKey(one.target)}`, one] as const),
+    ),
+  );
+
+  const followed = { ...repairs };
+  for (const [key, repair] of open) {
+    const machine = machines.get(`${repair.run} ${key}`);
+    if (machine && !hasEnded(machine)) continue;
+    const wasTried = machine?.status !== 'cancelled' && machine?.status !== 'skipped';
+    followed[key] = {
+      ...repair,
+      attempts: repair.attempts - (machine?.status === 'cancelled' ? 1 : 0),
+      outages: repair.outages + (wasTried && repair.kind === 'restart' ? 1 : 0),
+      endedAt: machine?.endedAt ?? Date.now(),
+      error: machine?.failure && causeOf(machine),
+      isNeeded: false,
+    };
+  }
+  return followed;
+}
+
+/**
+ * A repair counts as done only once the machine has stayed well for twice the pause, so that one
+ * which is preempted again at once is backed off like one that fails.
+ */
+export function review(repairs: Repairs, needed: Need[], map: ReconciledMap): Repairs {
+  const needs = new Map(needed.map((need) => [machineKey(need.target), need]));
+  const reviewed: Repairs = {};
+  for (const [key, repair] of Object.entries(repairs)) {
+    const { endedAt, attempts } = repair;
+    const need = needs.get(key);
+    if (endedAt === undefined) reviewed[key] = repair;
+    else if (need) {
+      // Trouble with its updates says nothing of whether a machine that is gone can be made.
+      const isNewTrouble = ['update', 'restart'].includes(repair.kind) && !need.found;
+      if (!isNewTrouble) reviewed[key] = { ...repair, isNeeded: true };
+    } else if (Date.now() < endedAt + 2 * pauseAfter(attempts, map)) {
+      reviewed[key] = { ...repair, isNeeded: false, error: undefined };
+    }
+  }
+  return reviewed;
+}
+
+/** For a resume. Attempts that are under way are still followed. */
+export function withoutBackOff(record: MapRecord): MapRecord {
+  const open = Object.entries(record.repairs)
+    .filter(([, { endedAt }]) => endedAt === undefined)
+    .map(([key, repair]) => [key, { ...repair, attempts: 1, outages: 0 }] as const);
+  return { ...record, failures: 0, repairs: Object.fromEntries(open) };
+}

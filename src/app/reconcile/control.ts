@@ -1,0 +1,110 @@
+/** What an operator sees of reconciled maps, and does to them. It needs only the store. */
+import type { Backend, Store } from '../../store/backend.ts';
+import type { Configuration } from '../../config/configuration.ts';
+import { selectReconciled, type ReconciledMap } from '../../config/main/reconcile.ts';
+import { suggest } from '../../base/suggest.ts';
+import { draftEvent } from '../../events/catalogue.ts';
+import { machineKey, type Plan } from '../../plan/plan.ts';
+import { someOf } from '../../base/wording.ts';
+import { RefusedError } from '../../engine/errors.ts';
+import { newRunId } from '../../store/records/runs.ts';
+import { isGivenUp, nextCheckAt } from './back-off.ts';
+import { mapLease, mapRecords, switches, unchecked, type MapRecord } from './records.ts';
+import { cancelRuns, runsUnderWay } from './wanted.ts';
+
+type MapState = 'ok' | 'drifted' | 'repairing' | 'waiting' | 'failing' | 'paused' | 'unattended';
+
+const timeOf = (ms: number | undefined) => (ms === undefined ? null : new Date(ms).toISOString());
+
+export async function describeMap({ store, leases }: Backend, map: ReconciledMap) {
+  const [record = unchecked(), latest, [isKept = false]] = await Promise.all([
+    mapRecords.get(store, map.name),
+    switches.get(store, map.name),
+    leases.held([mapLease(map.name)]),
+  ]);
+  const paused = latest?.isPaused ?? false;
+  const { failures, error } = troubleOf(record);
+  const state: MapState = paused ? 'paused' : stateOf(record, isKept);
+  return {
+    name: map.name,
+    paused,
+    state,
+    last_checked_at: timeOf(record.checkedAt),
+    next_check_at: paused || !isKept ? null : timeOf(nextCheckAt(record, map)),
+    last_run: record.lastRun ?? null,
+    failures,
+    error: error ?? null,
+    drifted: Object.values(record.drift).map(({ name }) => name),
+    stopped: record.stopped,
+    unowned: record.unowned,
+  };
+}
+
+export function describeMaps(backend: Backend, { main }: Configuration) {
+  return Promise.all(main.reconcile.map((map) => describeMap(backend, map)));
+}
+
+function stateOf(record: MapRecord, isKept: boolean): MapState {
+  if (!isKept) return 'unattended';
+  if (troubleOf(record).error) return 'failing';
+  if (runsUnderWay(record.repairs).length > 0) return 'repairing';
+  if (record.checkedAt === undefined || record.isWaiting) return 'waiting';
+  return Object.keys(record.drift).length > 0 ? 'drifted' : 'ok';
+}
+
+/** That of the map itself, or else of the machine that has been tried most often. */
+function troubleOf({ failures, error, repairs }: MapRecord): { failures: number; error?: string } {
+  const [worst] = Object.values(repairs)
+    .filter(({ isNeeded, attempts }) => isNeeded && attempts > 0)
+    .filter((repair) => repair.endedAt !== undefined || repair.error !== undefined)
+    .sort((a, b) => b.attempts - a.attempts);
+  if (failures > 0 || !worst) return { failures, error };
+  const cause = worst.error ?? 'It needs repair again.';
+  const outlook = 'It is not restarted again until its entry changes or the map is resumed.';
+  return {
+    failures: worst.endedAt === undefined ? worst.attempts - 1 : worst.attempts,
+    error: isGivenUp(worst) ? `${worst.name}: ${outlook} ${cause}` : `${worst.name}: ${cause}`,
+  };
+}
+
+export function findReconciled({ main }: Configuration, name: string): ReconciledMap {
+  const map = main.reconcile.find((one) => one.name === name);
+  if (map) return map;
+  const names = main.reconcile.map((one) => one.name);
+  const message = `"reconcile" in the main file names no map "${name}".${suggest(name, names)}`;
+  throw new RefusedError('request', message);
+}
+
+/** A pause also cancels the runs of passes. A resume ends any back-off, even without a pause. */
+export async function setPaused(store: Store, name: string, isPaused: boolean, by: string) {
+  const wasPaused = (await switches.get(store, name))?.isPaused ?? false;
+  const id = newRunId();
+  const type = isPaused ? 'reconcile.paused' : 'reconcile.resumed';
+  await store.commit({
+    writes: [switches.put(name, { id, isPaused })],
+    events: wasPaused === isPaused ? [] : [draftEvent(type, { run: id, name, requested_by: by })],
+  });
+  // A run that is stored after this read is cancelled by its keeper, which then sees the pause.
+  const record = isPaused ? await mapRecords.get(store, name) : undefined;
+  if (record) await cancelRuns(store, runsUnderWay(record.repairs));
+}
+
+/** Warnings for a plan that destroys machines which a daemon would bring back. */
+export async function warnOfReturns(store: Store, configuration: Configuration, plan: Plan) {
+  const doomed = new Set(
+    plan.actions.filter(({ kind }) => kind === 'destroy').map(({ target }) => machineKey(target)),
+  );
+  if (doomed.size === 0) return [];
+  const warnings: string[] = [];
+  for (const map of configuration.main.reconcile) {
+    const { specs } = selectReconciled(configuration, map);
+    const names = specs.filter((spec) => doomed.has(machineKey(spec))).map(({ name }) => name);
+    if (names.length === 0) continue;
+    const when = (await switches.get(store, map.name))?.isPaused ? ' once it is resumed' : '';
+    warnings.push(
+      `The map ${map.name} is reconciled, so a daemon will create ${someOf(names)} again${when}. ` +
+        'To prevent that, edit the map first.',
+    );
+  }
+  return warnings;
+}

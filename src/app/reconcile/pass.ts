@@ -1,0 +1,188 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Lease } from '../../store/backend.ts';
+import type { Selection } from '../../config/configuration.ts';
+import { formatDiagnostic, hasErrors } from '../../base/diagnostic.ts';
+import { selectReconciled, type ReconciledMap } from '../../config/main/reconcile.ts';
+import { DriverError } from '../../drivers/contract/errors.ts';
+import { draftEvent } from '../../events/catalogue.ts';
+import type { EventDraft } from '../../events/event.ts';
+import { redact } from '../../events/serializer.ts';
+import { machineKey, type Plan } from '../../plan/plan.ts';
+import type { Engine } from '../../engine/engine.ts';
+import { RefusedError } from '../../engine/errors.ts';
+import type { Wish } from '../../store/records/ledger.ts';
+import { newRunId } from '../../store/records/runs.ts';
+import { sleep } from '../../base/time.ts';
+import { assess } from './assess.ts';
+import { followUp, withAttempts } from './back-off.ts';
+import { planPruning } from './pruning.ts';
+import { mapRecords, switches, type MapRecord } from './records.ts';
+import { hasRival, wishesFor } from './rivals.ts';
+import { stoppedAmong } from './stopped.ts';
+import { wantedBy, withdrawOutdated, type WantedOf } from './wanted.ts';
+
+/** A half-saved map may well be valid, so one is believed only if it reads the same this much later. */
+const STEADY_MS = 1000;
+
+export type PassOutcome = 'idle' | 'repairing' | 'skipped' | 'failed';
+
+export interface PassOptions {
+  engine: Engine;
+  map: ReconciledMap;
+  /** The map's. Every commit is guarded by it. */
+  lease: Lease;
+  stopping: AbortSignal;
+  /** Called once the run is durable. The caller conducts it. */
+  onRun: (id: string, machines: number) => void;
+  /** Called when the map's error appears or changes, and without one when it clears. */
+  onError: (error?: string) => void;
+}
+
+/** What a pass has read before it asks the cloud. */
+interface Reading {
+  selection: Selection;
+  at: number;
+  wantedOf: WantedOf;
+  /** Of the machines that the pass may act on. */
+  keys: string[];
+  wished: Map<string, Wish>;
+}
+
+/** One look at one map, which stores a run if there is work. */
+export class Pass {
+  /** As it is stored, once `run` has resolved. */
+  record: MapRecord;
+  readonly #options: PassOptions;
+  /** The `run` of its events. No run is stored under it. */
+  readonly #id = newRunId();
+
+  constructor(options: PassOptions, record: MapRecord) {
+    this.#options = options;
+    this.record = { ...record };
+  }
+
+  /** Rejects only if the store fails, or the lease has been lost. */
+  async run(): Promise<PassOutcome> {
+    const { engine, map } = this.#options;
+    const { store } = engine.backend;
+    this.record.repairs = await followUp(store, this.record.repairs);
+
+    const selection = selectReconciled(engine.configuration, map);
+    const fault = selection.diagnostics.find(({ severity }) => severity === 'error');
+    if (fault) return this.#fail(formatDiagnostic(fault).replaceAll(/\n\s*/g, '. '), false);
+
+    const at = Date.now();
+    const wantedOf = wantedBy(selection, map, engine.openClouds().vault);
+    this.record.repairs = await withdrawOutdated(store, this.record.repairs, wantedOf);
+
+    const keys = [...selection.specs.map(machineKey), ...Object.keys(this.record.drift)];
+    const wished = await wishesFor(store, keys);
+    if (await hasRival(store, keys, wished)) return this.#skip();
+    try {
+      return await this.#reconcile({ selection, at, wantedOf, keys, wished });
+    } catch (error) {
+      if (error instanceof RefusedError) return this.#fail(error.message, error.blame === 'cloud');
+      if (error instanceof DriverError) return this.#fail(error.message, true);
+      throw error;
+    }
+  }
+
+  async #reconcile(reading: Reading): Promise<PassOutcome> {
+    const { engine, map } = this.#options;
+    const { selection, keys, wished } = reading;
+    const plan = await engine.planCreate(selection, {
+      start: true,
+      update: map.update,
+      inspect: map.prune,
+    });
+
+    const stopped = await stoppedAmong(engine, plan);
+    const { configuration } = engine;
+    const { findings, events, problem, repairing, ripe } = assess(plan, {
+      configuration,
+      map,
+      record: this.record,
+      stopped,
+      passId: this.#id,
+    });
+    const work = ripe.length > 0 ? await planPruning(engine, selection, map, ripe) : repairing;
+
+    const hasNews = events.length > 0 || work.actions.length > 0;
+    if (hasNews && !(await this.#isSteady(reading))) return this.#skip();
+    if (await hasRival(engine.backend.store, keys, wished)) return this.#skip();
+
+    await this.#save(findings, problem, events);
+    if (work.actions.length > 0) return this.#submit(work, reading);
+    return problem ? 'failed' : 'idle';
+  }
+
+  /** Whether the files still ask for what this pass has read in them. */
+  async #isSteady({ selection, at }: Reading): Promise<boolean> {
+    const { engine, map } = this.#options;
+    await sleep(Math.max(0, at + STEADY_MS - Date.now()));
+    const { configuration } = engine;
+    if (!configuration.main.reconcile.includes(map)) return false;
+    const { specs, diagnostics } = selectReconciled(configuration, map);
+    return !hasErrors(diagnostics) && isDeepStrictEqual(specs, selection.specs);
+  }
+
+  async #submit(plan: Plan, { wantedOf, wished }: Reading): Promise<PassOutcome> {
+    const { engine, map, lease, stopping, onRun } = this.#options;
+    const latest = await switches.get(engine.backend.store, map.name);
+    if (latest?.isPaused || stopping.aborted) return 'skipped';
+
+    const request = {
+      requestedBy: 'reconciler',
+      subject: `map ${map.name}`,
+      mapId: plan.mapId,
+      parallel: true,
+      poolSize: engine.configuration.main.poolSize,
+      yieldsAfter: wished,
+    };
+    const recordWith = (run: string): MapRecord => ({
+      ...this.record,
+      lastRun: run,
+      repairs: withAttempts(this.record.repairs, plan.actions, run, wantedOf),
+    });
+    const { id } = await engine.submit(plan, request, (run) => ({
+      guards: [lease],
+      writes: [mapRecords.put(map.name, recordWith(run))],
+    }));
+    this.record = recordWith(id);
+    onRun(id, plan.actions.length);
+    return 'repairing';
+  }
+
+  async #skip(): Promise<PassOutcome> {
+    await this.#save({ isWaiting: true }, this.record.error);
+    return 'skipped';
+  }
+
+  async #fail(error: string, backsOff: boolean): Promise<PassOutcome> {
+    await this.#save({ failures: this.record.failures + 1, backsOff }, error);
+    return 'failed';
+  }
+
+  /** Events go with the record that remembers them, so no restart and no other daemon repeats one. */
+  async #save(changes: Partial<MapRecord>, problem: string | undefined, events: EventDraft[] = []) {
+    const { engine, map, lease, onError } = this.#options;
+    const error = problem && redact(problem, engine.configuration.listSecrets());
+    const isNews = gistOf(error) !== gistOf(this.record.error);
+    const about = { run: this.#id, name: map.name };
+    const news = error
+      ? draftEvent('reconcile.failed', { ...about, error })
+      : draftEvent('reconcile.recovered', about);
+
+    const record = { ...this.record, ...changes, error, checkedAt: Date.now() };
+    await engine.backend.store.commit({
+      guards: [lease],
+      writes: [mapRecords.put(map.name, record)],
+      events: isNews ? [news, ...events] : events,
+    });
+    this.record = record;
+    if (isNews) onError(error);
+  }
+}
+
+/** Without the figures and request ids that differ each time that one fault is met. */
+const gistOf = (error: string | undefined) => error?.replaceAll(/\w*\d\w*/g, '');

@@ -1,0 +1,76 @@
+/** When a machine that has left its map may be destroyed with nobody watching. */
+import type { Configuration, Selection } from '../../config/configuration.ts';
+import { hasErrors } from '../../base/diagnostic.ts';
+import { selectReconciled, type ReconciledMap } from '../../config/main/reconcile.ts';
+import { machineKey, type Bystander, type Plan } from '../../plan/plan.ts';
+import { someOf } from '../../base/wording.ts';
+import type { Engine } from '../../engine/engine.ts';
+import { mayRepair } from './back-off.ts';
+import { strayedAt } from './drift.ts';
+import type { MapRecord } from './records.ts';
+import { troubleWith } from './triage.ts';
+
+const namesOf = (strays: Bystander[]) => someOf(strays.map(({ target }) => target.name));
+
+export function describeExcess(strays: Bystander[], { maxDestroy = 0 }: ReconciledMap) {
+  if (strays.length <= maxDestroy) return undefined;
+  return (
+    `The map no longer lists ${namesOf(strays)}, and "max_destroy" allows ${maxDestroy}. Nothing ` +
+    'is done until they are listed again, or destroyed with "cloudctl -m MAP --prune".'
+  );
+}
+
+/** Why a map that is to be pruned cannot be. */
+export function obstacleToPruning(
+  configuration: Configuration,
+  map: ReconciledMap,
+  { hasGaps, doubt, mapId, bystanders: strays = [] }: Plan,
+): string | undefined {
+  if (!map.prune) return undefined;
+  const [unusable] = configuration.unusableProviders;
+  if (unusable) return `Nothing is pruned while provider "${unusable.alias}" cannot be used.`;
+  if (hasGaps) return 'Nothing is pruned while a provider cannot be listed in full.';
+  if (strays.length === 0) return doubt && `Nothing is pruned. ${doubt}`;
+
+  // Else this map might destroy a machine with its disks, and that one make an empty one.
+  for (const other of configuration.main.reconcile.filter(({ name }) => name !== map.name)) {
+    const selection = selectReconciled(configuration, other);
+    const refusal = `Nothing is pruned while the map ${other.name}`;
+    if (selection.mapId === mapId) return `${refusal} has the id "${mapId}" too.`;
+    if (hasErrors(selection.diagnostics))
+      return `${refusal} has errors: it may list ${namesOf(strays)}.`;
+  }
+  return doubt && `Nothing is pruned. ${doubt}`;
+}
+
+/** What has left the map may be standing in for a machine that has yet to come up. */
+export function isShortOfMachines({ actions }: Plan, stopped: Set<string>): boolean {
+  return actions
+    .filter(({ target }) => !stopped.has(machineKey(target)))
+    .some((action) => action.kind === 'create' || action.kind === 'start' || troubleWith(action));
+}
+
+/** Those that have been missing from the map for a whole interval, and are not backing off. */
+export function ripeAmong(
+  strays: Bystander[],
+  { drift, repairs }: Pick<MapRecord, 'drift' | 'repairs'>,
+  map: ReconciledMap,
+): Bystander[] {
+  return strays.filter(({ target, found }) => {
+    const key = machineKey(target);
+    const absence = Date.now() - (strayedAt(drift[key]) ?? Date.now());
+    return absence >= map.interval * 1000 && !found?.changing && mayRepair(repairs[key], map);
+  });
+}
+
+/** A run of its own, so that no destroy waits behind other work while the map changes again. */
+export async function planPruning(
+  engine: Engine,
+  selection: Selection,
+  { maxDestroy }: ReconciledMap,
+  ripe: Bystander[],
+) {
+  const keys = new Set(ripe.map(({ target }) => machineKey(target)));
+  const plan = await engine.planCreate(selection, { prune: true, maxDestroy });
+  return { ...plan, actions: plan.actions.filter(({ target }) => keys.has(machineKey(target))) };
+}

@@ -1,0 +1,71 @@
+/** What daemons know together about each reconciled map, by its name. A stored format. */
+import type { Action } from '../../plan/plan.ts';
+import { Table } from '../../store/records/table.ts';
+
+/** The repairs of one machine since it last stayed well. */
+export interface Repair {
+  name: string;
+  /** One that was cancelled does not count. */
+  attempts: number;
+  /** How many of them may have stopped it while it was running. */
+  outages: number;
+  /** These three are of the latest attempt. */
+  run: string;
+  kind: Action['kind'] | 'restart';
+  /** A digest of what the files asked of the machine. */
+  wanted: string;
+  /** Unset while that attempt goes on. */
+  endedAt?: number;
+  error?: string;
+  /** It needs another attempt, whether or not the latest one succeeded. */
+  isNeeded?: boolean;
+}
+
+/** Drift that an event has told of. */
+export interface KnownDrift {
+  name: string;
+  digest: string;
+  since: number;
+}
+
+/** Changed only under the map's lease. */
+export interface MapRecord {
+  checkedAt?: number;
+  lastRun?: string;
+  /** The last pass was skipped, or left work for a later one. */
+  isWaiting?: boolean;
+  /** Passes in a row that ended with an `error`. */
+  failures: number;
+  /** The cloud told the last of those nothing, so that asking less often helps. */
+  backsOff?: boolean;
+  /** What an event has told to be wrong. */
+  error?: string;
+  /** The `id` of the last resume that was acted on. */
+  resume?: string;
+  /** By machine key, as is `drift`. */
+  repairs: Record<string, Repair>;
+  drift: Record<string, KnownDrift>;
+  /** Names of the machines that an operator has stopped. */
+  stopped: string[];
+  /** Names of the machines that are unmarked, or another map's. */
+  unowned: string[];
+}
+
+/** The latest pause or resume. Any process may write it. */
+export interface Switch {
+  id: string;
+  isPaused: boolean;
+}
+
+export const mapRecords = new Table<MapRecord>('reconciled');
+export const switches = new Table<Switch>('reconcile-switches');
+
+export const mapLease = (name: string): string => `reconcile/${name}`;
+
+export const unchecked = (): MapRecord => ({
+  failures: 0,
+  repairs: {},
+  drift: {},
+  stopped: [],
+  unowned: [],
+});

@@ -1,0 +1,57 @@
+/** Keeps the runs and the back-off of passes from outliving what the files asked for. */
+import type { Store } from '../../store/backend.ts';
+import type { Selection } from '../../config/configuration.ts';
+import type { ReconciledMap } from '../../config/main/reconcile.ts';
+import { machineKey } from '../../plan/plan.ts';
+import { hexDigestOf } from '../../base/digest.ts';
+import { cancelSignal } from '../../engine/schedule/signals.ts';
+import { GONE } from '../../store/records/ledger.ts';
+import { activeRuns } from '../../store/records/runs.ts';
+import type { Vault } from '../../store/records/vault.ts';
+import type { MapRecord } from './records.ts';
+
+/** Enough to notice a change, and too little to confirm a guess at a value. */
+const DIGEST_LENGTH = 6;
+
+type Repairs = MapRecord['repairs'];
+
+/** Gives a digest of what the files ask of the machine with that key. */
+export type WantedOf = (key: string) => string;
+
+export function digestOf(value: unknown): string {
+  return hexDigestOf(value, DIGEST_LENGTH);
+}
+
+/** Neither a secret nor the number of a line takes part. */
+export function wantedBy({ specs }: Selection, map: ReconciledMap, vault: Vault): WantedOf {
+  const byKey = new Map(specs.map((spec) => [machineKey(spec), spec]));
+  return (key) => {
+    const spec = byKey.get(key);
+    if (!spec) return digestOf([GONE, map.prune]);
+    return digestOf([{ ...vault.protect(spec).body, at: undefined }, map.update]);
+  };
+}
+
+/** Cancels the attempts at what is no longer wanted, and forgets those that have ended. */
+export async function withdrawOutdated(store: Store, repairs: Repairs, wantedOf: WantedOf) {
+  const current: Repairs = {};
+  const outdated: Repairs = {};
+  for (const [key, repair] of Object.entries(repairs)) {
+    const isOutdated = repair.wanted !== wantedOf(key);
+    if (isOutdated) outdated[key] = repair;
+    if (!isOutdated || repair.endedAt === undefined) current[key] = repair;
+  }
+  await cancelRuns(store, runsUnderWay(outdated));
+  return current;
+}
+
+export function runsUnderWay(repairs: Repairs): string[] {
+  const open = Object.values(repairs).filter(({ endedAt }) => endedAt === undefined);
+  return [...new Set(open.map(({ run }) => run))];
+}
+
+export async function cancelRuns(store: Store, ids: string[]): Promise<void> {
+  for (const id of ids) {
+    if (await activeRuns.get(store, id)) await store.commit({ writes: [cancelSignal(id)] });
+  }
+}

@@ -1,0 +1,30 @@
+import type { MachineSpec } from '../../../config/spec.ts';
+import { preflight } from '../../../ssh/preflight.ts';
+import { checkKeyMode } from './files.ts';
+import { type Finding, findingsOf } from './finding.ts';
+
+/** Makes the checks that a run begins with, but downloads nothing. */
+export async function checkDeploy(specs: MachineSpec[]): Promise<Finding[]> {
+  const found = findingsOf('deploy');
+  const machines = specs.flatMap(({ name, deployment }) =>
+    deployment ? { name, settings: deployment } : [],
+  );
+  if (machines.length === 0) return [];
+
+  const secrets = new Set(specs.flatMap((spec) => spec.secrets.map(({ value }) => value)));
+  const problems = await preflight(machines, { offline: true, secrets: [...secrets] });
+  const findings = problems.map(({ severity, summary, detail }) =>
+    severity === 'error' ? found.failed(summary, detail) : found.warning(summary, detail),
+  );
+  if (problems.length === 0) {
+    findings.push(found.ok('The logins, deploy scripts and pki_dir can be used.'));
+  }
+
+  const keyFiles = machines.flatMap(({ settings: { login, gateway } }) =>
+    [login.keyFile ?? [], gateway?.keyFile ?? []].flat(),
+  );
+  return [
+    ...findings,
+    ...[...new Set(keyFiles)].flatMap((path) => checkKeyMode('An SSH key', path)),
+  ];
+}

@@ -1,0 +1,105 @@
+import type { Configuration, Selection } from '../../../config/configuration.ts';
+import { type Diagnostic, formatPlace, hasErrors } from '../../../base/diagnostic.ts';
+import { findServer, resolveStorage, type Server, type SettingFlags } from '../../settings.ts';
+import { checkDaemon } from './daemon.ts';
+import { checkDeploy } from './deploy.ts';
+import { checkStateDirectory } from './files.ts';
+import { type Finding, findingsOf } from './finding.ts';
+import { checkPlaybooks } from './playbooks.ts';
+import { checkProvider } from './providers.ts';
+import { compareWithDaemon, findSplit } from './split.ts';
+import { describeRedis, lookAtStore, type StoreFacts } from './store.ts';
+
+export interface Patient {
+  configuration: Configuration;
+  flags: SettingFlags & { map?: string };
+  env: NodeJS.ProcessEnv;
+}
+
+/** Checks what a command with these settings would rely on. It changes nothing. */
+export function examine(patient: Patient): Promise<Finding[]> {
+  const { configuration, flags, env } = patient;
+  const server = findServer(flags, env, configuration.main);
+  return server ? examineRemote(patient, server) : examineLocal(patient);
+}
+
+async function examineLocal(patient: Patient): Promise<Finding[]> {
+  const { configuration, flags, env } = patient;
+  const { specs, playbooks = [], diagnostics } = readMachines(patient);
+  const storage = resolveStorage(flags, env, configuration.main);
+  const [store, providers] = await Promise.all([
+    checkStore(patient),
+    Promise.all(configuration.providers.map((one) => checkProvider(configuration, one, specs))),
+  ]);
+
+  const findings = [
+    ...describeConfiguration(configuration, diagnostics),
+    ...providers.flatMap((provider) => provider.findings),
+    ...(await checkDeploy(specs)),
+    ...(await checkPlaybooks(playbooks)),
+    ...checkStateDirectory(storage.directory),
+    ...store.findings,
+  ];
+  if (!store.facts) return findings;
+  const hasManagedMachines = providers.some((provider) => provider.hasManagedMachines);
+  const local = { storage, facts: store.facts };
+  return [...findings, await findSplit(local, configuration.main, hasManagedMachines)];
+}
+
+async function examineRemote(patient: Patient, server: Server): Promise<Finding[]> {
+  const { configuration, flags, env } = patient;
+  const { main } = configuration;
+  const { findings: daemonFindings, answer } = await checkDaemon(server, env.CLOUDCTL_TOKEN);
+  const findings = [
+    ...describeConfiguration(configuration, configuration.diagnostics('main')),
+    ...daemonFindings,
+    findingsOf('provider').skipped(
+      "Providers, maps and key files are the daemon's.",
+      'Run "cloudctl doctor" on its host, with no server set.',
+    ),
+  ];
+  if (!answer) return findings;
+
+  const redisUrl = flags.redis || env.CLOUDCTL_REDIS_URL || main.redisUrl;
+  const stateDir = flags.stateDir || env.CLOUDCTL_STATE_DIR || main.stateDir;
+  if (!redisUrl && !stateDir) {
+    const message = `Commands keep their runs in the daemon's store, ${answer.store.location}.`;
+    return [...findings, findingsOf('store').ok(message)];
+  }
+  const store = await checkStore(patient);
+  findings.push(...store.findings);
+  return store.facts ? [...findings, compareWithDaemon(store.facts, answer)] : findings;
+}
+
+/** The machines of the map, or else one of each profile that is complete by itself. */
+function readMachines({ configuration, flags }: Patient): Omit<Selection, 'prerequisites'> {
+  if (flags.map !== undefined) return configuration.readMap(flags.map, { withPlaybooks: true });
+  return {
+    specs: configuration.sampleMachines(),
+    playbooks: configuration.listPlaybooks(),
+    diagnostics: configuration.diagnostics('everything'),
+  };
+}
+
+function describeConfiguration({ directory }: Configuration, diagnostics: Diagnostic[]): Finding[] {
+  const found = findingsOf('configuration');
+  const findings = diagnostics.map(({ severity, summary, detail, at }) => {
+    const message = at ? `${formatPlace(at)}: ${summary}` : summary;
+    return severity === 'error' ? found.failed(message, detail) : found.warning(message, detail);
+  });
+  return hasErrors(diagnostics) ? findings : [found.ok(`${directory} is valid.`), ...findings];
+}
+
+async function checkStore({
+  configuration,
+  flags,
+  env,
+}: Patient): Promise<{ findings: Finding[]; facts?: StoreFacts }> {
+  const storage = resolveStorage(flags, env, configuration.main);
+  try {
+    const facts = await lookAtStore(storage);
+    return { facts, findings: storage.redis ? describeRedis(facts) : [] };
+  } catch (error) {
+    return { findings: [findingsOf(storage.redis ? 'redis' : 'store').fromError(error)] };
+  }
+}

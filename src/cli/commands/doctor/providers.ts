@@ -1,0 +1,90 @@
+import type { Configuration } from '../../../config/configuration.ts';
+import type { MachineSpec, Provider } from '../../../config/spec.ts';
+import type { AccessReport, DriverHost } from '../../../drivers/contract/driver.ts';
+import { isFailure } from '../../../drivers/contract/errors.ts';
+import { timeoutsOf } from '../../../engine/cloud/timeouts.ts';
+import { driversOf } from '../../../drivers/plugins/load.ts';
+import { describeError } from '../../exit.ts';
+import { checkKeyMode } from './files.ts';
+import { type Finding, findingsOf } from './finding.ts';
+
+const found = findingsOf('provider');
+
+export interface ProviderCheck {
+  findings: Finding[];
+  /** Whether the account holds a machine that cloudctl made. */
+  hasManagedMachines: boolean;
+}
+
+/** `specs` tell where the provider's machines would stand. */
+export async function checkProvider(
+  configuration: Configuration,
+  provider: Provider,
+  specs: MachineSpec[],
+): Promise<ProviderCheck> {
+  const { alias } = provider;
+  const definition = driversOf(configuration).find(
+    ({ dialect }) => dialect.driver === provider.driver,
+  );
+  if (!definition) {
+    const skipped = found.skipped(`${alias}: its driver package cannot be used.`);
+    return { findings: [skipped], hasManagedMachines: false };
+  }
+  let keyFindings: Finding[] = [];
+  try {
+    keyFindings = (definition.keyFilesOf?.(provider) ?? []).flatMap((path) =>
+      checkKeyMode(`The key of provider "${alias}"`, path),
+    );
+    const driver = definition.hasNoCloud
+      ? undefined
+      : await definition.open(provider, readOnlyHost(configuration));
+    const location = specs.find((spec) => spec.provider === alias)?.locations[0];
+    const report = await driver?.checkAccess?.(location);
+    return {
+      findings: [...describeAccess(provider, report), ...keyFindings],
+      hasManagedMachines: report?.hasManagedMachines ?? false,
+    };
+  } catch (error) {
+    const failure = found.failed(`${alias}: ${describeError(error)}`, remedyFor(error, provider));
+    return { findings: [failure, ...keyFindings], hasManagedMachines: false };
+  }
+}
+
+/** Tries each read once, so that a dead endpoint shows at once, and lets no write out. */
+function readOnlyHost({ main }: Configuration): DriverHost {
+  const { requestMs, operationMs } = timeoutsOf(main);
+  return {
+    read: (_call, send) => send(),
+    write: ({ method }) => Promise.reject(new Error(`A check may not call ${method}.`)),
+    once: (_key, load) => load(),
+    limit: (_key, _size, work) => work(),
+    requestTimeoutMs: requestMs,
+    operationTimeoutMs: operationMs,
+  };
+}
+
+function describeAccess({ alias, account }: Provider, report?: AccessReport): Finding[] {
+  if (!report) return [found.skipped(`${alias}: its driver has no account to check.`)];
+  const { granted, denied, unchecked } = report;
+  const findings = denied.map(({ permission, neededTo, remedy, isOptional }) =>
+    (isOptional ? found.warning : found.failed)(
+      `${alias}: the credential lacks ${permission}, which is needed to ${neededTo}.`,
+      remedy,
+    ),
+  );
+  if (granted.length > 0) {
+    findings.unshift(found.ok(`${alias}: logged in to ${account}, with ${granted.join(', ')}.`));
+  }
+  return [...findings, found.skipped(`${alias}: ${unchecked}`)];
+}
+
+function remedyFor(error: unknown, { at }: Provider): string {
+  const entry = `the provider at ${at.file}:${at.line}`;
+  if (isFailure(error, 'credential')) {
+    return `Give ${entry} a current key, token or password. On GCE, make sure too that its project has the API enabled.`;
+  }
+  if (isFailure(error, 'transient', 'throttled')) {
+    return `Check the network, any proxy and the endpoint of ${entry}, then try again.`;
+  }
+  return `Check the account and the endpoint of ${entry}.`;
+}

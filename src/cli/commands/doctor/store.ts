@@ -1,0 +1,51 @@
+import { inspectBackend } from '../../../store/inspect.ts';
+import { openBackend } from '../../../store/open.ts';
+import { hasLiveWorkers } from '../../../engine/schedule/presence.ts';
+import { storeIdOf } from '../../../store/records/identity.ts';
+import { runSummaries } from '../../../store/records/runs.ts';
+import { backendOf, locationOf, type Storage } from '../../settings.ts';
+import { type Finding, findingsOf } from './finding.ts';
+
+export interface StoreFacts {
+  location: string;
+  /** Present once a daemon has used the store. */
+  id?: string;
+  hasRuns: boolean;
+  hasWorkers: boolean;
+  warnings: string[];
+}
+
+/** A store that does not exist yet stays so. */
+export async function lookAtStore(storage: Storage): Promise<StoreFacts> {
+  const location = locationOf(storage);
+  const { exists, warnings } = await inspectBackend(backendOf(storage));
+  if (!exists) return { location, warnings, hasRuns: false, hasWorkers: false };
+
+  const backend = await openBackend(backendOf(storage));
+  try {
+    return {
+      location,
+      warnings,
+      id: await storeIdOf(backend.store),
+      hasRuns: (await runSummaries.keys(backend.store)).length > 0,
+      hasWorkers: await hasLiveWorkers(backend),
+    };
+  } finally {
+    await backend.close();
+  }
+}
+
+export function describeRedis({ location, warnings, hasWorkers }: StoreFacts): Finding[] {
+  const found = findingsOf('redis');
+  const settings =
+    warnings.length > 0
+      ? warnings.map((warning) => found.warning(warning))
+      : [found.ok('It evicts nothing, and keeps an append-only file.')];
+  const workers = hasWorkers
+    ? found.ok('A worker is taking its tasks.')
+    : found.warning(
+        'No worker is running. A command does its own tasks, but nothing finishes a killed run.',
+        'Start "cloudctl serve" or "cloudctl worker" with this Redis.',
+      );
+  return [found.ok(`${location} answers.`), ...settings, workers];
+}

@@ -1,0 +1,63 @@
+import { Argument, type Command } from 'commander';
+import type { ReconciledMap } from '../../client/types.ts';
+import { newCommand, nonEmpty, parseArguments } from '../arguments.ts';
+import { badInput, EXIT } from '../exit.ts';
+import { someNames } from '../render/progress/wording.ts';
+import { addSettingFlags, type SettingFlags } from '../settings.ts';
+import { say } from '../streams.ts';
+import { addFormatFlag, type FormatFlags, printJson, printLines, table } from '../render/format.ts';
+
+const TITLES = ['MAP', 'STATE', 'CHECKED', 'NEXT', 'FAILURES', 'LAST RUN'];
+
+export function define(): Command {
+  const action = new Argument('[action]', 'what to do to a map').choices(['pause', 'resume']);
+  const command = newCommand('cloudctl reconcile')
+    .description('Show the maps that a daemon keeps true, or pause or resume one.')
+    .addArgument(action)
+    .argument('[map]', 'its name under "reconcile" in the main file', nonEmpty);
+  return addSettingFlags(addFormatFlag(command));
+}
+
+export async function main(args: string[]): Promise<number> {
+  const { flags, operands } = parseArguments<SettingFlags & FormatFlags>(define(), args);
+  const [action, name] = operands;
+  if (action && !name) throw badInput(`Name the map: "cloudctl reconcile ${action} NAME".`);
+
+  const { openService } = await import('../service.ts');
+  const { service } = await openService(flags);
+  if (name) {
+    const map = await service.switchReconciling(name, action === 'pause' ? 'pause' : 'resume');
+    if (flags.output === 'json') await printJson(map);
+    else say(map.paused ? `Paused ${name}. A step that has begun goes on.` : `Resumed ${name}.`);
+    return EXIT.done;
+  }
+
+  const maps = await service.reconciledMaps();
+  if (flags.output === 'json') await printJson({ maps });
+  else if (maps.length === 0) say('No map is reconciled. "reconcile" in the main file names them.');
+  else await printLines([...table(TITLES, maps.map(cellsOf)), ...maps.flatMap(remarksOn)]);
+  return EXIT.done;
+}
+
+function cellsOf(map: ReconciledMap): string[] {
+  const timeOf = (time: string | null) => time?.replace(/\.\d+Z$/, 'Z') ?? '-';
+  return [
+    map.name,
+    map.state,
+    timeOf(map.last_checked_at),
+    timeOf(map.next_check_at),
+    String(map.failures),
+    map.last_run ?? '-',
+  ];
+}
+
+function remarksOn({ name, state, error, drifted, stopped, unowned }: ReconciledMap): string[] {
+  const remarks = [
+    state === 'unattended' && 'No daemon on this store is reconciling it.',
+    error,
+    drifted.length > 0 && `Drifted: ${someNames(drifted)}`,
+    stopped.length > 0 && `Left stopped: ${someNames(stopped)}`,
+    unowned.length > 0 && `Left alone until "cloudctl adopt" marks them: ${someNames(unowned)}`,
+  ].filter((remark) => typeof remark === 'string');
+  return remarks.length > 0 ? ['', `${name}:`, ...remarks.map((remark) => `  ${remark}`)] : [];
+}

@@ -1,0 +1,32 @@
+import type { ActionView } from '../../app/api/plan.ts';
+import { clip } from './text.ts';
+
+type DifferenceView = ActionView['drift'][number];
+
+const VALUE_WIDTH = 72;
+/** How much of two long values is shown before the place where they part. */
+const LEAD = 20;
+
+const REMEDIES = { 'in-place': 'in place', restart: 'stop and start', replace: 'new machine' };
+
+function describeDifference({ field, wanted, found, remedy }: DifferenceView): string {
+  const [shownWanted, shownFound] = excerpts(textOf(wanted), textOf(found));
+  return `${clip(field, VALUE_WIDTH)}: wanted ${shownWanted}, found ${shownFound} (${REMEDIES[remedy]})`;
+}
+
+function textOf(value: unknown): string {
+  if (value === null) return 'none';
+  const isPlain = typeof value === 'string' && /^[^\p{Cc}"]+$/u.test(value) && value !== 'none';
+  return isPlain ? value : JSON.stringify(value);
+}
+
+/** Two scripts mostly begin alike, so their beginnings would not show the difference. */
+function excerpts(first: string, second: string): string[] {
+  const texts = [first, second];
+  let shared = 0;
+  while (shared < first.length && first[shared] === second[shared]) shared++;
+  const isCut = shared > LEAD && texts.some(({ length }) => length > VALUE_WIDTH);
+  return texts.map((text) => clip(isCut ? `…${text.slice(shared - LEAD)}` : text, VALUE_WIDTH));
+}
+
+export const describeDrift = ({ drift }: ActionView): string[] => drift.map(describeDifference);

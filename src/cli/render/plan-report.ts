@@ -1,0 +1,132 @@
+/** A plan, for a person to read. */
+import { isWork, type ActionView, type PlanView } from '../../app/api/plan.ts';
+import { describeAbandoned } from '../../plan/abandoned-words.ts';
+import { someOf } from '../../base/wording.ts';
+import { describeDrift } from './drift-text.ts';
+import type { Colour } from './paint.ts';
+import { describeStakes } from './stakes-text.ts';
+import { clip, groupBy, plural } from './text.ts';
+import { paint, table } from './format.ts';
+
+const COLOURS: Record<ActionView['action'], Colour> = {
+  create: 'green',
+  keep: 'dim',
+  update: 'yellow',
+  replace: 'red',
+  adopt: 'cyan',
+  start: 'green',
+  destroy: 'red',
+  absent: 'dim',
+  blocked: 'red',
+};
+const VERB_WIDTH = 9;
+const MARGIN = ' '.repeat(VERB_WIDTH);
+const WAVES_SHOWN = 12;
+
+export function planReport(plan: PlanView): string[] {
+  const shown = plan.actions.filter((entry) => !isAsAsked(entry) || isIdle(entry));
+  const blocks = [
+    shown.flatMap(describeMachine),
+    describeOrder(plan),
+    describeQuotas(plan),
+    plan.playbooks.length > 0
+      ? [`Every run ends with these playbooks: ${plan.playbooks.join(', ')}.`]
+      : [],
+    describeAbandonedRuns(plan),
+    summarise(plan),
+  ];
+  return blocks
+    .filter(({ length }) => length > 0)
+    .flatMap((block, index) => (index > 0 ? ['', ...block] : block));
+}
+
+const isAsAsked = ({ action, needs, drift, error }: ActionView): boolean =>
+  action === 'keep' && needs === null && drift.length === 0 && error === null;
+
+const isIdle = ({ state }: ActionView): boolean => state === 'stopped' || state === 'suspended';
+
+function describeMachine(entry: ActionView): string[] {
+  const { action, name, provider, location, reason, needs, error } = entry;
+  const verb = paint(COLOURS[action], action.padEnd(VERB_WIDTH));
+  const place = [provider, location].filter(Boolean).join(', ');
+  const details = [
+    reason,
+    ...(error && error.message !== reason ? [error.message] : []),
+    ...describeDrift(entry),
+    ...describeStakes(entry),
+    ...entry.addresses.map(describeAddress),
+    ...(entry.waits_for.length > 0 ? [`It waits for ${someOf(entry.waits_for)}.`] : []),
+    ...(needs ? [`Needs --${needs}.`] : []),
+  ];
+  const title = `${verb}${paint('bold', clip(name, Infinity))} (${place})`;
+  const lines = details.flatMap((detail) => detail.split('\n'));
+  return [title, ...lines.map((line) => MARGIN + clip(line, Infinity))];
+}
+
+function describeAddress({
+  action,
+  role,
+  name,
+  region,
+  ip,
+}: ActionView['addresses'][number]): string {
+  const verb = action === 'reserve' ? 'Reserves' : 'Reuses';
+  return `${verb} the ${role} address ${region}/${name}${ip ? ` (${ip})` : ''}.`;
+}
+
+function describeOrder({ actions }: PlanView): string[] {
+  const waves = groupBy(
+    actions.filter(({ wave }) => wave !== null),
+    ({ wave }) => wave ?? 0,
+  );
+  if (waves.size < 2) return [];
+  const lines = [...waves]
+    .sort(([first], [second]) => first - second)
+    .slice(0, WAVES_SHOWN)
+    .map(([wave, entries]) => `  ${wave}. ${someOf(entries.map(({ name }) => name))}`);
+  if (waves.size > WAVES_SHOWN) lines.push(`  … ${waves.size} in all`);
+  return [paint('bold', 'Order'), ...lines];
+}
+
+/** The plan of an older daemon does not have the field. */
+function describeAbandonedRuns({ abandoned_runs: runs = [] }: Partial<PlanView>): string[] {
+  return runs.flatMap(describeAbandoned).map((line) => clip(line, Infinity));
+}
+
+function describeQuotas({ quotas }: PlanView): string[] {
+  if (quotas.length === 0) return [];
+  const rows = quotas.map(({ provider, metric, scope, limit, usage, needed }) => {
+    const left = limit - usage - needed;
+    const headroom = left < 0 ? paint('red', `${-left} short`) : String(left);
+    return [metric, provider, scope, String(limit), String(usage), String(needed), headroom];
+  });
+  return table(['Quota', 'Provider', 'Scope', 'Limit', 'In use', 'Needed', 'Left'], rows);
+}
+
+function summarise({ action: goal, actions, has_changes, complete }: PlanView): string[] {
+  const work = groupBy(actions.filter(isWork), ({ action }) => `to ${action}`);
+  const waiting = groupBy(
+    actions.filter(({ needs }) => needs),
+    ({ needs }) => `waiting for --${needs}`,
+  );
+  const groups: [string, unknown[]][] = [
+    ...work,
+    ...waiting,
+    [
+      'drifted and left alone',
+      actions.filter((one) => one.action === 'keep' && !one.needs && one.drift.length > 0),
+    ],
+    ['blocked', actions.filter(({ action }) => action === 'blocked')],
+    ['not compared', actions.filter(({ action, error }) => action !== 'blocked' && error)],
+  ];
+  const counts = groups.flatMap(([label, { length }]) => (length > 0 ? `${length} ${label}` : []));
+  const unchanged = actions.filter(isAsAsked);
+  const idle = unchanged.filter(isIdle).length;
+  const aside = idle > 0 ? ` (${idle} not running)` : '';
+  if (!has_changes && complete && goal === 'destroy') return ['No changes: nothing to destroy.'];
+  if (!has_changes && complete)
+    return [`No changes: ${plural(actions.length, 'machine')} as the map asks${aside}.`];
+  if (goal !== 'destroy') counts.push(`${unchanged.length} unchanged${aside}`);
+  const totals = `Plan: ${counts.join(', ')}.`;
+  return complete ? [totals] : [totals, 'The plan is incomplete, so there may be other changes.'];
+}

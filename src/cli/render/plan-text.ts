@@ -1,0 +1,112 @@
+import type { PlanView } from '../../app/api/plan.ts';
+import { describeDrift } from './drift-text.ts';
+import { describeStakes } from './stakes-text.ts';
+import { clip, groupBy } from './text.ts';
+
+type Target = PlanView['actions'][number];
+
+const targetsOf = ({ actions }: PlanView, kind: Target['action']): Target[] =>
+  actions.filter(({ action }) => action === kind);
+
+function section(ending: string, lines: string[]): string {
+  if (lines.length === 0) return '';
+  return `The following virtual machines ${ending}:\n${lines.map((line) => `  ${line}\n`).join('')}`;
+}
+
+/** It follows salt-cloud's own text, which is thus unchanged. */
+export function stakesSection({ actions }: PlanView): string {
+  const lines = actions.flatMap((action) => {
+    const stakes = describeStakes(action);
+    return stakes.length > 0 ? [action.name, ...stakes.map((line) => `  ${line}`)] : [];
+  });
+  if (lines.length === 0) return '';
+  return `What is lost, and what is kept:\n${lines.map((line) => `  ${clip(line, Infinity)}\n`).join('')}`;
+}
+
+export function actionPlanText(action: string, names: string[]): string {
+  return section(`are set to be actioned with "${action}"`, names);
+}
+
+export function mapPlanText(plan: PlanView): string {
+  const nameOf = ({ name }: Target): string => name;
+  const tupleOf = ({ provider, driver, name }: Target): string =>
+    `('${provider}', '${driver}', '${name}')`;
+  const creations = targetsOf(plan, 'create');
+  return (
+    section(
+      'already exist',
+      targetsOf(plan, 'keep')
+        .filter(({ needs }) => needs !== 'prune')
+        .map(nameOf),
+    ) +
+    section('are set to be created', creations.filter((one) => !one.deploy_only).map(nameOf)) +
+    section(
+      'are set to be deployed again',
+      creations.filter((one) => one.deploy_only).map(nameOf),
+    ) +
+    section(
+      'are set to be started again',
+      plan.actions.filter((one) => one.left_stopped).map(nameOf),
+    ) +
+    mendingSections(plan) +
+    section('are set to be destroyed', targetsOf(plan, 'destroy').map(tupleOf)) +
+    stakesSection(plan) +
+    playbookSection(plan)
+  );
+}
+
+function mendingSections(plan: PlanView): string {
+  const isRestarted = ({ drift }: Target) => drift.some(({ remedy }) => remedy === 'restart');
+  const updates = targetsOf(plan, 'update').map((one) => ({
+    ...one,
+    drift: one.drift.filter(({ remedy }) => remedy !== 'replace'),
+  }));
+  const isStopped = (one: Target) => isRestarted(one) && one.state !== 'stopped';
+  return (
+    section(
+      'are set to be updated in place',
+      updates.filter((one) => !isStopped(one)).flatMap(withDrift),
+    ) +
+    section(
+      'are set to be stopped, updated and started again',
+      updates.filter(isStopped).flatMap(withDrift),
+    ) +
+    section(
+      'are set to be destroyed and created again',
+      targetsOf(plan, 'replace').flatMap(withDrift),
+    )
+  );
+}
+
+function withDrift(target: Target): string[] {
+  return [target.name, ...describeDrift(target).map((line) => `  ${clip(line, Infinity)}`)];
+}
+
+export function adoptPlanText(plan: PlanView): string {
+  const namesOf = (kind: Target['action']) => targetsOf(plan, kind).map(({ name }) => name);
+  const owner = plan.map_id === null ? 'cloudctl' : `the map "${plan.map_id}"`;
+  const adoptions = targetsOf(plan, 'adopt').map(({ name, reason }) => `${name}: ${reason}`);
+  return (
+    section('are marked already', namesOf('keep')) +
+    section('do not exist, and will not be created', namesOf('absent')) +
+    section(`are set to be adopted by ${owner}`, adoptions)
+  );
+}
+
+function playbookSection({ playbooks }: PlanView): string {
+  if (playbooks.length === 0) return '';
+  const lines = playbooks.map((name) => `  ${name}\n`).join('');
+  return `The following playbooks are set to be run, on new and existing machines:\n${lines}`;
+}
+
+export function destroyPlanText(plan: PlanView): string {
+  const lines: string[] = [];
+  for (const [alias, ofAlias] of groupBy(targetsOf(plan, 'destroy'), ({ provider }) => provider)) {
+    lines.push(`${alias}:`);
+    for (const [driver, targets] of groupBy(ofAlias, (target) => target.driver)) {
+      lines.push(`  ${driver}:`);
+      for (const { name } of targets) lines.push(`    ${name}`);
+    }
+  }
+  return section('are set to be destroyed', lines) + stakesSection(plan);
+}

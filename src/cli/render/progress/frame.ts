@@ -1,0 +1,74 @@
+import { hasEnded, type MachineStatus, type RunMachine } from '../../../store/records/run-state.ts';
+import type { Paint } from '../paint.ts';
+import { clip, formatDuration, groupBy, widest } from '../text.ts';
+import { countsOf, STATUS_COLOURS, stepOf, timeOf } from './wording.ts';
+
+export interface Screen {
+  columns: number;
+  rows: number;
+  paint: Paint;
+}
+
+const MAX_LINES = 24;
+const MAX_COLUMNS = 100;
+const BAR_WIDTH = 20;
+const TIME_WIDTH = 7;
+
+/** The live view. It always fits the window: a line that wraps or scrolls cannot be redrawn. */
+export function renderFrame(
+  machines: RunMachine[],
+  clock: { startedAt: number; now: number },
+  { columns, rows, paint }: Screen,
+): string[] {
+  const width = Math.min(columns - 1, MAX_COLUMNS);
+  // The cursor rests on a row of its own.
+  const height = Math.max(1, Math.min(rows - 1, MAX_LINES));
+  const head = [
+    paint('bold', clip(headline(machines, clock.now - clock.startedAt, width), width)),
+    clip(countsOf(machines), width),
+  ];
+
+  const room = height - head.length;
+  if (room < 1) return head.slice(0, height);
+  const shown = machines.length <= room ? machines : mostTelling(machines, room - 1);
+  const nameWidth = Math.min(widest(shown.map(({ id }) => id)), Math.floor(width / 2));
+  const stepWidth = Math.max(0, width - nameWidth - 2);
+  const body = shown.map((machine) => {
+    const name = clip(machine.id, nameWidth).padEnd(nameWidth);
+    const time = stepWidth >= 3 * TIME_WIDTH ? timeOf(machine, clock.now).padStart(TIME_WIDTH) : '';
+    const lead = time ? `${name} ${time}  ` : `${name}  `;
+    const step = clip(stepOf(machine), width - lead.length);
+    return clip(lead, width) + paint(STATUS_COLOURS[machine.status], step);
+  });
+
+  if (shown.length < machines.length)
+    body.push(paint('dim', clip(theRest(machines, shown), width)));
+  return [...head, ...body];
+}
+
+function headline(machines: RunMachine[], elapsed: number, width: number): string {
+  const ended = machines.filter(hasEnded).length;
+  const figures = `${ended}/${machines.length} in ${formatDuration(elapsed)}`;
+  if (width < 2 * BAR_WIDTH + 2) return figures;
+  const filled = Math.floor((BAR_WIDTH * ended) / Math.max(1, machines.length));
+  return `${'█'.repeat(filled)}${'░'.repeat(BAR_WIDTH - filled)} ${figures}`;
+}
+
+/** Failures come first, but leave most of the room to the work in hand. */
+function mostTelling(machines: RunMachine[], room: number): RunMachine[] {
+  const byStatus = groupBy(machines, ({ status }) => status);
+  const first = (status: MachineStatus, count: number): RunMachine[] =>
+    byStatus.get(status)?.slice(0, count) ?? [];
+  const failed = first('failed', Math.ceil(room / 3));
+  return [...failed, ...first('working', room), ...first('waiting', room)].slice(0, room);
+}
+
+function theRest(machines: RunMachine[], shown: RunMachine[]): string {
+  const visible = new Set(shown);
+  const working = machines.filter((entry) => entry.status === 'working' && !visible.has(entry));
+  const steps = [...groupBy(working, stepOf)]
+    .sort(([, a], [, b]) => b.length - a.length)
+    .map(([step, group]) => `${group.length} ${step}`);
+  const more = `and ${machines.length - shown.length} more`;
+  return steps.length > 0 ? `${more}: ${steps.join(', ')}` : more;
+}

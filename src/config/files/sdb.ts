@@ -1,0 +1,107 @@
+import { formatPlace } from '../../base/diagnostic.ts';
+import { displayPath, readText, resolvePath } from './read.ts';
+import { overlay } from '../yaml/merge.ts';
+import { parseYaml, plainSource } from '../yaml/parse.ts';
+import {
+  childOf,
+  EMPTY,
+  isNull,
+  mapping,
+  mapScalars,
+  NOWHERE,
+  scalar,
+  stringOf,
+} from '../yaml/tree.ts';
+import type { Mapping, Node, Scalar } from '../yaml/tree.ts';
+
+export interface Sdb {
+  /** Replaces every `sdb://NAME/KEY` string by its value, or marks it as unresolved. */
+  resolveAll(root: Mapping): Mapping;
+  lookUp(uri: string): Node | undefined;
+}
+
+interface SdbContext {
+  /** Main over master, whose top-level keys define the stores. */
+  options: Mapping;
+  env: Readonly<Record<string, string | undefined>>;
+  directory: string;
+  cwd: string;
+}
+
+/** A string says why there is no value. */
+type Store = (key: string) => Node | string;
+
+export const isSdbUri = (text: string): boolean => text.startsWith('sdb://');
+
+export function createSdb(context: SdbContext): Sdb {
+  const stores = new Map<string, Store>();
+
+  function get(uri: string): Node | string {
+    const [, name, key] = /^sdb:\/\/([^/]+)\/(.+)$/.exec(uri) ?? [];
+    if (!name || !key) return 'it does not have the form sdb://NAME/KEY';
+    const store = stores.get(name) ?? openStore(name, context);
+    stores.set(name, store);
+    return store(key);
+  }
+
+  function resolve(leaf: Scalar): Node {
+    if (!isSdbUri(leaf.text)) return leaf;
+    const { at, text: sdb } = leaf;
+    const found = get(sdb);
+    if (typeof found === 'string') return { ...leaf, unresolved: found };
+    return { ...mapScalars(found, (each, path) => ({ ...each, at, source: { sdb, path } })), at };
+  }
+
+  return {
+    resolveAll(root) {
+      const entries = [...root.entries].map(
+        ([key, node]) => [key, mapScalars(node, resolve)] as const,
+      );
+      return mapping(new Map(entries), root.at);
+    },
+    lookUp(uri) {
+      const found = get(uri);
+      return typeof found === 'string' ? undefined : found;
+    },
+  };
+}
+
+function openStore(name: string, context: SdbContext): Store {
+  const definition = context.options.entries.get(name);
+  const driver = stringOf(childOf(definition, 'driver'));
+  if (driver === 'yaml') return openYamlStore(childOf(definition, 'files'), context);
+  if (driver === 'env') {
+    // CI systems set a secret that they lack to the empty string.
+    return (key) => {
+      const value = context.env[key];
+      if (typeof value === 'string' && value !== '') return scalar(value, NOWHERE);
+      return `the environment variable ${key} is unset or empty`;
+    };
+  }
+  if (driver) return () => `the sdb driver "${driver}" is not supported, only "env" and "yaml" are`;
+  return () =>
+    `no store is named "${name}". Define it in the main cloud file, as in "${name}: {driver: env}"`;
+}
+
+function openYamlStore(files: Node | undefined, { directory, cwd }: SdbContext): Store {
+  if (files?.kind !== 'sequence') return () => 'its store has no "files" list';
+  let data = EMPTY;
+  for (const item of files.items) {
+    const path = resolvePath(directory, stringOf(item) ?? '');
+    const file = displayPath(cwd, path);
+    const text = readText(path);
+    if (typeof text !== 'string') return () => `${file} cannot be read: ${text.problem}`;
+    const {
+      root = EMPTY,
+      faults: [fault],
+    } = parseYaml(plainSource(file, text));
+    if (fault || root.kind !== 'mapping') {
+      return () => `${formatPlace(fault?.at ?? root.at)} is not a valid YAML mapping`;
+    }
+    data = overlay(data, root);
+  }
+  return (key) => {
+    const node = key.split(':').reduce<Node | undefined>(childOf, data);
+    return node && !isNull(node) ? node : `no file of its store sets "${key}"`;
+  };
+}

@@ -1,0 +1,34 @@
+import { buildCatalogue, type Catalogue } from '../providers/catalogue.ts';
+import type { Diagnostic } from '../../base/diagnostic.ts';
+import type { Dialect } from '../dialect.ts';
+import { Report } from '../report.ts';
+import { createSdb } from './sdb.ts';
+import type { Sources } from './sources.ts';
+import { EMPTY } from '../yaml/tree.ts';
+
+/**
+ * A configuration as data that survives a structured clone. Another process could not just read the
+ * files: they may have been broken since.
+ */
+export interface Snapshot {
+  cwd: string;
+  sources: Omit<Sources, 'sdb'>;
+  diagnostics: Diagnostic[];
+}
+
+export function takeSnapshot({ cwd, sources, diagnostics }: Catalogue): Snapshot {
+  const { sdb: _sdb, ...data } = sources;
+  return { cwd, sources: data, diagnostics };
+}
+
+/** The result has the values that were looked up in `sdb://` stores, and can look up no more. */
+export function restoreCatalogue(
+  { cwd, sources, diagnostics }: Snapshot,
+  dialects: readonly Dialect[],
+  packageFaults?: Catalogue['packageFaults'],
+): Catalogue {
+  const report = new Report();
+  report.include(diagnostics);
+  const sdb = createSdb({ options: EMPTY, env: {}, directory: sources.directory, cwd });
+  return buildCatalogue({ cwd, sources: { ...sources, sdb }, packageFaults }, dialects, report);
+}

@@ -1,0 +1,92 @@
+import type { Catalogue } from '../providers/catalogue.ts';
+import type { Diagnostic } from '../../base/diagnostic.ts';
+import { readReference, type Inherited } from '../providers/inheritance.ts';
+import { findProvider, type ProviderEntry, type UsableProvider } from '../providers/providers.ts';
+import { Report } from '../report.ts';
+import { findSecrets, type FoundSecret, type Level } from './secrets.ts';
+import { suggest } from '../../base/suggest.ts';
+import { overlay } from '../yaml/merge.ts';
+import { EMPTY, filterKeys, isNull, type Mapping, type Node } from '../yaml/tree.ts';
+
+/** What all machines of one profile on one provider have in common. */
+export interface Blueprint extends UsableProvider {
+  /** Main, provider and profile. */
+  levels: Level[];
+  /** The levels, merged. */
+  record: Mapping;
+  secrets: FoundSecret[];
+}
+
+export interface BlueprintResult {
+  blueprint?: Blueprint;
+  entry?: ProviderEntry;
+  diagnostics: Diagnostic[];
+}
+
+/** `providerOverride` is a map entry's own `provider`. */
+export function drawBlueprint(
+  catalogue: Catalogue,
+  profile: Inherited,
+  providerOverride?: Node,
+): BlueprintResult {
+  if (profile.fault) return { diagnostics: [profile.fault] };
+  const node = providerOverride ?? profile.settings.entries.get('provider');
+  if (!node || isNull(node)) {
+    const detail = `Profile "${profile.name}" has no "provider". Add one, or extend a profile that has one.`;
+    const { at } = node ?? profile.settings;
+    return { diagnostics: [{ severity: 'error', summary: 'Missing provider', detail, at }] };
+  }
+  const reference = readReference('provider', node);
+  if (typeof reference !== 'string') return { diagnostics: [reference] };
+
+  const report = new Report();
+  const entry = findProvider(catalogue.providers, reference);
+  if (!entry) {
+    report.error(
+      node.at,
+      'Unknown provider',
+      `No provider is named "${reference}".${adviseOnProvider(catalogue, reference)}`,
+    );
+  } else if (entry.unusable === 'unknown-driver') {
+    report.error(
+      node.at,
+      'Unknown driver',
+      `Provider "${entry.name}" needs the driver "${entry.driver}", which cloudctl does not have.`,
+    );
+  }
+  if (!entry?.usable) return { entry, diagnostics: report.sorted() };
+
+  const { provider, vocabulary, defaults } = entry.usable;
+  const levels: Level[] = [
+    {
+      settings: filterKeys(
+        catalogue.sources.main.root,
+        (key, value) => vocabulary.takesFromMain(key, 'machine') && !isNull(value),
+      ),
+      origin: { layer: 'main', entry: '' },
+    },
+    {
+      settings: defaults,
+      origin: { layer: 'provider', entry: `${provider.alias}:${provider.driver}` },
+    },
+    {
+      settings: vocabulary.machineSettings(profile.settings, 'profile', report),
+      origin: { layer: 'profile', entry: profile.name },
+    },
+  ];
+  const record = levels.reduce((merged, { settings }) => overlay(merged, settings), EMPTY);
+  const secrets = findSecrets(record, catalogue.sensitiveKeys);
+  return {
+    blueprint: { ...entry.usable, levels, record, secrets },
+    entry,
+    diagnostics: report.sorted(),
+  };
+}
+
+function adviseOnProvider({ providers, sources }: Catalogue, reference: string): string {
+  if (providers.length === 0) return ` ${sources.directory} defines none.`;
+  const names = providers.map(({ name, driver }) =>
+    reference.includes(':') ? `${name}:${driver}` : name,
+  );
+  return suggest(reference, names) || ` The providers are: ${[...new Set(names)].join(', ')}.`;
+}

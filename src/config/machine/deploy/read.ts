@@ -1,0 +1,159 @@
+import type { Dialect, MachineReading } from '../../dialect.ts';
+import { resolvePath } from '../../files/read.ts';
+import type { RecordReader } from '../reader.ts';
+import type { FoundSecret } from '../secrets.ts';
+import { filterKeys, toObject, type Mapping } from '../../yaml/tree.ts';
+import { readAccess } from './access.ts';
+import type { DeploySettings, InstallSettings, ScriptSettings } from './settings.ts';
+import type { DeploySite } from './site.ts';
+
+const BOOTSTRAP = 'bootstrap-salt';
+const KEY_SIZES = { least: 2048, usual: 4096, most: 16_384 };
+const VARIABLE_NAME = /^[A-Za-z_]\w*$/;
+/** An id names a file in `pki_dir`. */
+const UNSAFE_ID = /^\.{0,2}$|[/\\\p{Cc}]/u;
+
+type Values = Record<string, unknown>;
+
+export interface DeploySource {
+  reader: RecordReader;
+  record: Mapping;
+  secrets: readonly FoundSecret[];
+  machine: { name: string; profile: string; provider: string; driver: string };
+  site: DeploySite;
+  directory: string;
+  dialect: Pick<Dialect, 'defaultKeyFile' | 'alwaysLogsIn'>;
+  login?: MachineReading<unknown>['login'];
+}
+
+/** Undefined when there is nothing to do. As in salt-cloud, `inline_script` runs with deploy off. */
+export function readDeployment(source: DeploySource, deploy: boolean): DeploySettings | undefined {
+  const { reader, directory, dialect } = source;
+  const inlineScript = readCommands(reader, 'inline_script');
+  if (!deploy && inlineScript.length === 0 && !dialect.alwaysLogsIn) return undefined;
+  if (deploy && reader.string('win_installer')) {
+    const detail = 'cloudctl deploys over SSH only. Set "deploy: False" for a Windows machine.';
+    reader.error('win_installer', 'Windows deploy is not supported', detail);
+  }
+  const access = readAccess(reader, {
+    directory,
+    defaultKeyFile: dialect.defaultKeyFile,
+    ...source.login,
+  });
+  return { ...access, inlineScript, install: deploy ? readInstall(source) : undefined };
+}
+
+function readInstall(source: DeploySource): InstallSettings {
+  const { reader, site, machine, directory } = source;
+  const mappingAt = (key: string) => secretsAsText(reader.mapping(key) ?? {}, source.secrets);
+  const { grains: minionGrains, ...written } = mappingAt('minion');
+  const minionId = readMinionId(source, written);
+  const minion: Values = { master: 'salt', log_level: 'info', hash_type: 'sha256', ...written };
+  minion.id ??= machine.name;
+  if (minion.append_domain === undefined && minionId !== textOf(minion.id)) {
+    minion.append_domain = reader.string('domain');
+  }
+  const finger = reader.string('master_finger');
+  if (finger) minion.master_finger = finger;
+  if (site.hasCloudGrains) {
+    const { driver, provider, profile } = machine;
+    minion.grains = { 'salt-cloud': { driver, provider: `${provider}:${driver}`, profile } };
+  }
+  if (minionGrains !== undefined && minionGrains !== null && !isMapping(minionGrains)) {
+    reader.error('minion', 'Wrong type', '"grains" of "minion" must be a mapping.');
+  }
+
+  const makeMinion = reader.boolean('make_minion') ?? true;
+  const fileMap = Object.entries(reader.stringMapping('file_map') ?? {});
+  return {
+    script: readScript(source),
+    minionId,
+    makeMinion,
+    minion,
+    grains: { ...(isMapping(minionGrains) ? minionGrains : {}), ...mappingAt('grains') },
+    master: reader.boolean('make_master') ? mappingAt('master') : undefined,
+    masterSignPubFile: reader.path('master_sign_pub_file') || undefined,
+    forceMinionConfig: reader.boolean('force_minion_config') ?? false,
+    keySize: readKeySize(reader),
+    keys: readKeys(reader),
+    hashType: site.hashType,
+    pkiDir: makeMinion ? site.pkiDir : undefined,
+    fileMap: fileMap.map(([local, remote]) => ({ local: resolvePath(directory, local), remote })),
+    preflightCommands: readCommands(reader, 'preflight_cmds'),
+    syncAfterInstall: reader.string('sync_after_install') || undefined,
+    startAction: reader.string('start_action') || undefined,
+  };
+}
+
+function readScript({ reader, record, secrets, site, directory }: DeploySource): ScriptSettings {
+  const name = reader.string('script') || BOOTSTRAP;
+  const env = reader.stringMapping('script_env') ?? {};
+  for (const variable of Object.keys(env).filter((key) => !VARIABLE_NAME.test(key))) {
+    reader.error('script_env', 'Invalid value', `"${variable}" cannot name a shell variable.`);
+  }
+  // The references of `host_vars` are not waited for, so a script cannot be given them.
+  const vm = () => toObject(filterKeys(record, (key) => key !== 'host_vars'));
+  const opts = { config_dir: directory, pki_dir: site.pkiDir ?? null, hash_type: site.hashType };
+  return {
+    name,
+    searchPath: site.scriptSearchPath,
+    bootstrapUrl: site.bootstrapUrl,
+    args: reader.string('script_args'),
+    env,
+    command: reader.string('deploy_command'),
+    variables: name === BOOTSTRAP ? undefined : { vm: secretsAsText(vm(), secrets), opts },
+  };
+}
+
+function readMinionId({ reader, machine }: DeploySource, minion: Values): string {
+  const ownDomain = reader.boolean('use_fqdn') ? reader.string('domain') : undefined;
+  const domain = textOf(minion.append_domain) ?? ownDomain;
+  const base = textOf(minion.id) ?? machine.name;
+  const id = domain ? `${base}.${domain}` : base;
+  if (UNSAFE_ID.test(id) && (minion.id !== undefined || domain)) {
+    reader.error('minion', 'Invalid value', `${JSON.stringify(id)} cannot be a minion's id.`);
+  }
+  return id;
+}
+
+function readKeySize(reader: RecordReader): number {
+  const size = reader.integer('keysize') ?? KEY_SIZES.usual;
+  if (size > KEY_SIZES.most) {
+    reader.error('keysize', 'Value out of range', `"keysize" may be ${KEY_SIZES.most} at most.`);
+  }
+  return Math.max(size, KEY_SIZES.least);
+}
+
+function readKeys(reader: RecordReader): InstallSettings['keys'] {
+  const publicKey = reader.string('pub_key');
+  const privateKey = reader.string('priv_key');
+  if (publicKey && privateKey) return { publicKey, privateKey };
+  if (publicKey || privateKey) {
+    const detail = 'Set both "pub_key" and "priv_key", or neither to have a new pair made.';
+    reader.error(publicKey ? 'pub_key' : 'priv_key', 'Half a key pair', detail);
+  }
+  return undefined;
+}
+
+/** A plain string is one command, even `[ -d /srv ] || mkdir /srv`. */
+function readCommands(reader: RecordReader, key: string): string[] {
+  const value = reader.raw(key);
+  if (typeof value === 'string' && !/^\[\s*['"\]]/.test(value)) return value ? [value] : [];
+  return reader.stringList(key) ?? [];
+}
+
+/** Only strings are kept out of the store, so a password such as 123456 has to be one. */
+export function secretsAsText(values: Values, secrets: readonly FoundSecret[]): Values {
+  if (secrets.length === 0) return values;
+  const convert = (_: string, value: unknown): unknown =>
+    typeof value === 'number'
+      ? (secrets.find((secret) => Number(secret.value) === value)?.value ?? value)
+      : value;
+  return JSON.parse(JSON.stringify(values, convert)) as Values;
+}
+
+const isMapping = (value: unknown): value is Values =>
+  typeof value === 'object' && value !== null && !Array.isArray(value);
+
+const textOf = (value: unknown): string | undefined =>
+  typeof value === 'string' || typeof value === 'number' ? String(value) : undefined;

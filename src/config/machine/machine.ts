@@ -1,0 +1,143 @@
+import type { Blueprint } from './blueprint.ts';
+import type { Catalogue } from '../providers/catalogue.ts';
+import { readDeployment } from './deploy/read.ts';
+import { hasErrors, type Place } from '../../base/diagnostic.ts';
+import { applyEventRules } from '../main/event-filters.ts';
+import { readHostVars } from './host-vars.ts';
+import { readRoute } from '../inventory/route.ts';
+import { knownSecrets } from '../providers/known-secrets.ts';
+import { RecordReader, type Finding } from './reader.ts';
+import { findInRecord, type Found } from '../references/find.ts';
+import { copiedSecrets, findSecrets, secretsIn, type Level } from './secrets.ts';
+import type { MachineSpec } from '../spec.ts';
+import { overlay } from '../yaml/merge.ts';
+import { childOf, filterKeys, mapping, scalar, type Mapping } from '../yaml/tree.ts';
+
+export interface MachineOrder {
+  name: string;
+  profile: string;
+  at: Place;
+  /** The machine keys of its map entry or overrides, with the typed flags over them. */
+  settings: Mapping;
+  mapId?: string;
+  isPosted?: boolean;
+}
+
+export interface Machine {
+  /** Absent when a finding is an error. */
+  spec?: MachineSpec;
+  /** Known even then, so that a loop is reported in the same pass. */
+  requires: string[];
+  /** Its provider, profile or entry sets `minion.master`. */
+  choosesMaster?: boolean;
+  record: Mapping;
+  /** Its references, which only the map can bind to machines. */
+  found: Found;
+  findings: Finding[];
+}
+
+export function readMachine(
+  catalogue: Catalogue,
+  blueprint: Blueprint,
+  order: MachineOrder,
+): Machine {
+  const { name, profile, at, isPosted } = order;
+  const { alias, driver, account, connection } = blueprint.provider;
+  const entries = new Map(order.settings.entries)
+    .set('name', scalar(name, at))
+    .set('profile', scalar(profile, at))
+    .set('provider', scalar(`${alias}:${driver}`, at))
+    .set('driver', scalar(driver, at));
+  const record = overlay(blueprint.record, mapping(entries, at));
+
+  const { directory, isMigrated } = catalogue.sources;
+  const reader = new RecordReader(record, directory, { isMigrated });
+  const { dialect } = blueprint.vocabulary;
+  const reading = dialect.readMachine(reader, { name, profile, connection, isPosted });
+  const requires = distinct(reader.names('requires'));
+  const groups = distinct(reader.names('groups'));
+  const deploy = reader.boolean('deploy') ?? true;
+  const addressTimeout = reader.number('wait_for_ip_timeout');
+
+  const { eventRules } = catalogue;
+  const own = filterKeys(record, (key) => order.settings.entries.has(key));
+  const secrets = [
+    ...blueprint.secrets.filter(({ path: [key = ''] }) => !own.entries.has(key)),
+    ...findSecrets(own, catalogue.sensitiveKeys),
+    ...copiedSecrets(order.settings, knownSecrets(catalogue).values),
+  ];
+  // A driver's key for it need not be named like a secret.
+  const password = reading?.login?.password;
+  if (password) secrets.push({ value: password, path: [] });
+  const eventFilters =
+    eventRules.length > 0 ? applyEventRules(eventRules, { record, reader, secrets }) : undefined;
+  const deployment = readDeployment(
+    {
+      reader,
+      record,
+      secrets,
+      machine: { name, profile, provider: alias, driver },
+      site: catalogue.settings.deploy,
+      directory,
+      dialect,
+      login: reading?.login,
+    },
+    deploy,
+  );
+
+  const hostVars = readHostVars(reader, secrets);
+  const found = findInRecord(record, dialect.referenceKeys);
+
+  const findings = reader.findings(secrets);
+  for (const fault of found.faults) findings.push({ ...fault, isAboutAbsentKey: false });
+  if (hasErrors(findings)) return { requires, record, found, findings };
+  // Leaving the machine out in silence would let -H destroy it.
+  if (!reading) throw new Error(`The ${driver} driver refused "${name}" and gave no reason`);
+
+  const { locations, addresses, onDestroy, settings } = reading;
+  const spec: MachineSpec = {
+    name,
+    profile,
+    provider: alias,
+    driver,
+    account,
+    locations,
+    addresses,
+    requires,
+    groups,
+    deploy,
+    onDestroy,
+    settings,
+    secrets: [],
+    at,
+  };
+  if (order.mapId !== undefined) spec.mapId = order.mapId;
+  if (addressTimeout !== undefined) spec.addressTimeout = addressTimeout;
+  if (reading.claims?.length) spec.claims = reading.claims;
+  if (hostVars) spec.hostVars = hostVars;
+  if (found.hasMarks) spec.references = { machines: {}, create: [], deploy: [] };
+  if (eventFilters) spec.eventFilters = eventFilters;
+  if (deployment) spec.deployment = deployment;
+  const { defaultKeyFile } = dialect;
+  const route = deployment
+    ? undefined
+    : readRoute(record, {
+        directory,
+        defaultKeyFile,
+        host: reading.login?.host,
+        family: reading.login?.family,
+        isDeployed: false,
+      });
+  if (route) spec.route = route;
+  const levels: Level[] = [...blueprint.levels, { settings: order.settings }];
+  spec.secrets = secretsIn(spec, secrets, levels);
+  const choosesMaster = levels.some(
+    ({ settings: level, origin }) =>
+      origin?.layer !== 'main' && childOf(level.entries.get('minion'), 'master') !== undefined,
+  );
+  return { spec, requires, choosesMaster, record, found, findings };
+}
+
+export function distinct(names: string[] = []): string[] {
+  return names.length > 1 ? [...new Set(names)] : names;
+}

@@ -1,0 +1,108 @@
+/** The main file's `reconcile`: the held maps that a daemon keeps true. */
+import { basename } from 'node:path';
+import type { Configuration, HeldMap, Selection } from '../configuration.ts';
+import { hasErrors, type Place } from '../../base/diagnostic.ts';
+import { RecordReader } from '../machine/reader.ts';
+import type { Report } from '../report.ts';
+import { suggest } from '../../base/suggest.ts';
+import { describeType, isNull, type Mapping } from '../yaml/tree.ts';
+
+const KEYS = ['interval', 'update', 'prune', 'max_destroy'];
+const DEFAULT_INTERVAL = 60;
+const LONGEST_INTERVAL = 7 * 24 * 3600;
+
+export interface ReconciledMap {
+  /** Of a held map. */
+  name: string;
+  /** Seconds from one pass to the next. */
+  interval: number;
+  update: boolean;
+  prune: boolean;
+  /** Always set with `prune`. */
+  maxDestroy?: number;
+  at: Place;
+}
+
+export function readReconciledMaps(
+  main: Mapping,
+  directory: string,
+  report: Report,
+): ReconciledMap[] {
+  const maps = main.entries.get('reconcile');
+  if (!maps || isNull(maps)) return [];
+  if (maps.kind !== 'mapping') {
+    const detail = `"reconcile" must map names of maps to their settings, but it is ${describeType(maps)}.`;
+    report.error(maps.at, 'Wrong type', `${detail} Write it as {NAME: {interval: 60}}.`);
+    return [];
+  }
+  return [...maps.entries].flatMap(([name, node]) => {
+    if (node.kind === 'mapping') return readEntry(name, node, directory, report);
+    if (isNull(node)) {
+      return { name, interval: DEFAULT_INTERVAL, update: false, prune: false, at: node.at };
+    }
+    const detail = `"${name}" must be a mapping such as {interval: 60}, but it is ${describeType(node)}.`;
+    report.error(node.at, 'Wrong type', detail);
+    return [];
+  });
+}
+
+function readEntry(name: string, entry: Mapping, directory: string, report: Report): ReconciledMap {
+  for (const [key, { at }] of entry.entries) {
+    if (KEYS.includes(key)) continue;
+    const advice = key === 'replace' ? ' A daemon never replaces a machine.' : suggest(key, KEYS);
+    report.error(at, 'Unknown key', `"${key}" is not a key of a reconciled map.${advice}`);
+  }
+
+  const reader = new RecordReader(entry, directory);
+  const interval = reader.number('interval') ?? DEFAULT_INTERVAL;
+  const update = reader.boolean('update') ?? false;
+  const prune = reader.boolean('prune') ?? false;
+  const maxDestroy = reader.integer('max_destroy');
+  if (interval <= 0 || interval > LONGEST_INTERVAL) {
+    const detail = `"interval" must be above 0 and at most ${LONGEST_INTERVAL} seconds.`;
+    reader.error('interval', 'Value out of range', detail);
+  }
+  if (maxDestroy !== undefined && maxDestroy < 0) {
+    reader.error('max_destroy', 'Value out of range', '"max_destroy" must be 0 or more.');
+  }
+  if (prune && maxDestroy === undefined) {
+    const detail = `"${name}" is pruned unattended, so it needs "max_destroy": the most machines that one pass may destroy.`;
+    reader.error('max_destroy', 'Missing key', detail);
+  }
+  report.include(reader.findings());
+  return { name, interval, update, prune, maxDestroy, at: entry.at };
+}
+
+const goesBy = (map: HeldMap, name: string) => map.name === name || basename(map.file) === name;
+
+/** Reads the map afresh. Whatever keeps it from being reconciled is among the diagnostics. */
+export function selectReconciled(
+  configuration: Configuration,
+  { name, prune, at }: ReconciledMap,
+): Selection {
+  const refuse = (summary: string, detail: string): Selection => ({
+    specs: [],
+    prerequisites: [],
+    diagnostics: [{ severity: 'error', summary, detail, at }],
+  });
+
+  const held = configuration.listMaps();
+  const [map, other] = held.filter((one) => goesBy(one, name));
+  if (!map) {
+    const names = held.map((one) => one.name);
+    const detail = `No map in maps/ or cloud.maps.d/ is named "${name}".${suggest(name, names)}`;
+    return refuse('Unknown map', detail);
+  }
+  if (other) return refuse('Ambiguous map', `"${name}" could be ${map.file} or ${other.file}.`);
+  const alias = configuration.main.reconcile.find(
+    (one) => one.name !== name && goesBy(map, one.name),
+  );
+  if (alias)
+    return refuse('Map named twice', `"${name}" and "${alias.name}" are both ${map.file}.`);
+
+  const selection = configuration.readMap(map.path);
+  if (!hasErrors(selection.diagnostics) && prune && selection.mapId === undefined) {
+    return refuse('Map has no id', `"prune" needs a line "# cloudctl-map: ID" in ${map.file}.`);
+  }
+  return selection;
+}

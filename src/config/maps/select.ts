@@ -1,0 +1,167 @@
+import { checkClaims } from './claims.ts';
+import type { Catalogue } from '../providers/catalogue.ts';
+import type { MachineRequestOptions, Selection } from '../configuration.ts';
+import { linkToMaster, type MapMember } from '../machine/deploy/master.ts';
+import { formatCount, LIMITS, POSTED_LIMITS } from '../limits.ts';
+import type { MapDocument } from './document.ts';
+import { listMachines, type MapEntry } from './entries.ts';
+import { chooseMapId } from './id.ts';
+import { distinct } from '../machine/machine.ts';
+import { checkRequires, type Dependant } from './requires.ts';
+import { selectPlaybooks } from '../playbooks/select.ts';
+import { RecordReader } from '../machine/reader.ts';
+import { Binder } from '../references/bind.ts';
+import { Links } from '../references/links.ts';
+import { Report } from '../report.ts';
+import { Selector } from './selector.ts';
+import { suggester } from '../../base/suggest.ts';
+import { EMPTY, filterKeys, fromObject, NOWHERE, type Mapping } from '../yaml/tree.ts';
+
+type SelectOptions = MachineRequestOptions & { isPosted?: boolean };
+
+const machineLimit = (isPosted?: boolean) => (isPosted ? POSTED_LIMITS : LIMITS).machines;
+
+/** Interprets a map that has been read already. It touches no file. */
+export function selectFromMap(
+  catalogue: Catalogue,
+  document: MapDocument,
+  {
+    names = [],
+    flags,
+    mapId: idFlag,
+    isPosted,
+    withPlaybooks,
+  }: SelectOptions & { names?: string[] },
+): Selection {
+  const report = new Report();
+  report.include(document.diagnostics);
+  const mapId = chooseMapId(idFlag, document.ids, report);
+  const selector = new Selector(catalogue, report, {
+    flags: readArguments(flags, report),
+    mapId,
+    isMap: true,
+    isPosted,
+  });
+  const { entries, isComplete } = listMachines(document, catalogue, machineLimit(isPosted), report);
+  for (const { profile, machines } of document.groups) {
+    selector.findProfile(profile, machines.at, names.length === 0);
+  }
+
+  // A machine with a `name` of its own answers to that and to its key.
+  const byName = new Map<string, MapEntry>();
+  for (const entry of entries) byName.set(entry.key, entry).set(entry.name, entry);
+  const suggest = suggester(() => byName.keys());
+  for (const name of names) {
+    if (byName.has(name) || !isComplete) continue;
+    report.error(
+      undefined,
+      'Unknown machine',
+      `The map has no machine named "${name}".${suggest(name)}`,
+    );
+  }
+
+  const dependants = new Map<string, Dependant>();
+  const members = new Map<MapEntry, MapMember>();
+  const binder = new Binder(entries, isComplete);
+  const links = new Links(binder, report);
+  const read = (entry: MapEntry, inUse: boolean) => {
+    const machine = selector.read(entry, inUse);
+    const record = machine?.record ?? entry.overrides;
+    const written =
+      machine?.requires ?? new RecordReader(record, catalogue.sources.directory).names('requires');
+    const requires = distinct(written?.map((name) => byName.get(name)?.name ?? name));
+    const node = record.entries.get('requires');
+    dependants.set(entry.name, { name: entry.name, requires, node, at: entry.at, inUse });
+    if (machine) links.add(entry.name, machine, inUse);
+    if (!machine?.spec) return;
+    machine.spec.requires = [...requires];
+    members.set(entry, { spec: machine.spec, choosesMaster: machine.choosesMaster ?? false });
+  };
+
+  const chosen = new Set(names.map((name) => byName.get(name)));
+  const selected = names.length === 0 ? entries : entries.filter((entry) => chosen.has(entry));
+  for (const entry of selected) read(entry, true);
+  const others = entries.filter(({ name }) => !dependants.has(name));
+  const required = new Set(
+    others.length > 0 ? [...dependants.values()].flatMap(({ requires }) => requires) : [],
+  );
+  if (others.length > 0) for (const name of links.referredNames()) required.add(name);
+  for (const entry of others) read(entry, required.has(entry.name));
+  checkRequires(dependants, isComplete, report);
+  const master = linkToMaster(
+    entries.flatMap((entry) => members.get(entry) ?? []),
+    report,
+  );
+  if (master) required.add(master.name);
+  links.order(dependants.values(), master?.name);
+
+  const specsOf = (list: MapEntry[]) =>
+    list.map((entry) => members.get(entry)?.spec).filter((spec) => spec !== undefined);
+  const selectedSpecs = specsOf(selected);
+  checkClaims(selectedSpecs, report);
+  const prerequisites = specsOf(others.filter(({ name }) => required.has(name)));
+  const lists = withPlaybooks && names.length === 0 ? (document.playbooks ?? []) : [];
+  const playbooks = selectPlaybooks(catalogue, { lists, binder, isPosted }, report);
+  return {
+    specs: selectedSpecs,
+    prerequisites,
+    ...(playbooks.length > 0 && { playbooks }),
+    mapId,
+    isWholeMap: names.length === 0,
+    ...(document.emptyIncludes?.length && { emptyIncludes: document.emptyIncludes }),
+    diagnostics: selector.finish(),
+  };
+}
+
+export function selectFromProfile(
+  catalogue: Catalogue,
+  profile: string,
+  names: string[],
+  options: SelectOptions & { overrides?: Record<string, unknown> },
+): Selection {
+  const report = new Report();
+  const mapId = chooseMapId(options.mapId, [], report);
+  const selector = new Selector(catalogue, report, {
+    flags: readArguments(options.flags, report),
+    mapId,
+    isMap: false,
+    isPosted: options.isPosted,
+  });
+  const overrides = filterKeys(readArguments(options.overrides, report), (key) => {
+    if (key === 'name') report.warn(undefined, 'Key has no effect', 'Overrides cannot set "name".');
+    return key !== 'name';
+  });
+  const at = selector.findProfile(profile, NOWHERE, true)?.settings.at ?? NOWHERE;
+
+  const specs = checkNames(names, machineLimit(options.isPosted), report).flatMap((name) => {
+    const spec = selector.read({ name, at, profile, profileAt: NOWHERE, overrides }, true)?.spec;
+    // `requires` orders the machines of a map, and there is none.
+    return spec ? { ...spec, requires: [] } : [];
+  });
+  checkClaims(specs, report);
+  return { specs, prerequisites: [], mapId, diagnostics: selector.finish() };
+}
+
+function checkNames(names: string[], limit: number, report: Report): string[] {
+  if (names.length === 0) report.error(undefined, 'No machines', 'Name at least one machine.');
+  if (names.length > limit) {
+    report.error(undefined, 'Too many machines', `A run may have ${formatCount(limit)} machines.`);
+    return [];
+  }
+  const seen = new Set<string>();
+  for (const name of names) {
+    if (seen.has(name)) report.error(undefined, 'Duplicate machine', `"${name}" is named twice.`);
+    seen.add(name);
+  }
+  return [...seen];
+}
+
+function readArguments(values: Record<string, unknown> | undefined, report: Report): Mapping {
+  try {
+    return fromObject(values ?? {});
+  } catch (error) {
+    if (!(error instanceof RangeError)) throw error;
+    report.error(undefined, 'Nested too deeply', error.message);
+    return EMPTY;
+  }
+}

@@ -1,0 +1,62 @@
+/** What the maps of the configuration directory list, for a run that destroys unlisted machines. */
+import { relative } from 'node:path';
+import type { Catalogue } from '../providers/catalogue.ts';
+import type { SurveyedMap } from '../configuration.ts';
+import { formatPlace, type Diagnostic } from '../../base/diagnostic.ts';
+import { readText } from '../files/read.ts';
+import { LIMITS } from '../limits.ts';
+import { Report } from '../report.ts';
+import { selectFromMap } from './select.ts';
+import { listMachines } from './entries.ts';
+import { isNamedAsMap, listMapsDeeply } from './held.ts';
+import { isBlank, readMapFile } from './read.ts';
+
+export function surveyMaps(catalogue: Catalogue): SurveyedMap[] {
+  const { directory } = catalogue.sources;
+  const { paths, unreadable } = listMapsDeeply(directory);
+  const readings = paths.map((path) => read(catalogue, path));
+  // A part need not make sense alone: the map that uses it speaks for it.
+  const parts = new Set(readings.flatMap((one) => (one.isComplete ? one.parts : [])));
+  // A file with an unusual name counts only as far as it reads as a map.
+  const maps = readings.map(({ path, map }) =>
+    parts.has(path) || !isNamedAsMap(path) ? { ...map, fault: undefined } : map,
+  );
+  const folders = unreadable.map(({ path, problem }) => ({
+    file: relative(directory, path),
+    specs: [],
+    fault: { problem, mayList: () => true },
+  }));
+  return [...maps, ...folders];
+}
+
+function read(catalogue: Catalogue, path: string) {
+  const document = readMapFile(catalogue, path);
+  const selection = selectFromMap(catalogue, document, { flags: { deploy: false } });
+  const { mapId, specs, diagnostics, emptyIncludes: [empty] = [] } = selection;
+  const listing = listMachines(document, catalogue, LIMITS.machines, new Report());
+  const isComplete = listing.isComplete && document.groups.length > 0 && empty === undefined;
+
+  const error = diagnostics.find(({ severity }) => severity === 'error');
+  const problem = error ? describe(error) : empty && `it includes ${empty}, which is empty`;
+  const unread = new Set(listing.entries.map(({ name }) => name));
+  for (const { name } of specs) unread.delete(name);
+  const mayList = isComplete ? (name: string) => unread.has(name) : guessFromText(catalogue, path);
+
+  const file = relative(catalogue.sources.directory, path);
+  const map: SurveyedMap = { file, mapId, specs, ...(problem && { fault: { problem, mayList } }) };
+  return { path, map, isComplete, parts: document.parts ?? [] };
+}
+
+const describe = ({ at, summary }: Diagnostic): string =>
+  at ? `${formatPlace(at)}: ${summary}` : summary;
+
+/** A broken map may list anything. A script, a playbook or a note can list only what it mentions. */
+function guessFromText({ profiles }: Catalogue, path: string): (name: string) => boolean {
+  const text = readText(path);
+  if (typeof text !== 'string' || isBlank(text)) return () => true;
+  const keys = Array.from(text.matchAll(/^["']?([^\s"':]+)/gm), ([, key = '']) => key);
+  const isMap =
+    /^\{|cloudctl-map/m.test(text) || keys.some((key) => key === 'include' || profiles.has(key));
+  const words = new Set(text.split(/[^\w.-]+/));
+  return (name) => isMap || words.has(name);
+}

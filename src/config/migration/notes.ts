@@ -1,0 +1,213 @@
+/** Tells which of cloudctl's differences from salt-cloud a configuration touches. */
+import { drawBlueprint } from '../machine/blueprint.ts';
+import type { Catalogue } from '../providers/catalogue.ts';
+import { formatPlace, type Diagnostic, type Place } from '../../base/diagnostic.ts';
+import { LIMITS } from '../limits.ts';
+import type { MapDocument } from '../maps/document.ts';
+import { listMachines } from '../maps/entries.ts';
+import { readMapFile } from '../maps/read.ts';
+import { IDLE_KEYS, MACHINE_RULES, placesOf, type Difference } from './rules.ts';
+import type { Inherited } from '../providers/inheritance.ts';
+import { findProvider } from '../providers/providers.ts';
+import { Report } from '../report.ts';
+import { overlay } from '../yaml/merge.ts';
+import { childOf, NOWHERE, stringOf, type Mapping } from '../yaml/tree.ts';
+
+export interface MigrationNote extends Difference {
+  /** Never empty. */
+  places: Place[];
+}
+
+interface Survey {
+  /** Narrows the notes to what a run of this map uses. */
+  map?: string;
+  /** A line that one of these is about gets no note. */
+  diagnostics: readonly Diagnostic[];
+}
+
+/** One note for each difference. Files that salt-cloud never read have none. */
+export function findDifferences(
+  catalogue: Catalogue,
+  { map, diagnostics }: Survey,
+): MigrationNote[] {
+  if (!catalogue.sources.isMigrated) return [];
+  const notes = new Notes(diagnostics);
+  noteMain(catalogue, notes);
+  if (map === undefined) {
+    for (const profile of catalogue.profiles.values()) {
+      noteProfile(catalogue, profile, notes);
+      // What a parent sets is judged in its children, which may well turn deploy off.
+      const blueprint = profile.isExtended
+        ? undefined
+        : drawBlueprint(catalogue, profile).blueprint;
+      if (blueprint)
+        noteMachine(blueprint.provider.driver, recordOf(blueprint.record, profile), notes);
+    }
+  } else {
+    noteMap(catalogue, readMapFile(catalogue, map), notes);
+  }
+  return notes.all();
+}
+
+class Notes {
+  readonly #told: Set<string>;
+  readonly #found = new Map<string, { difference: Difference; places: Map<string, Place> }>();
+
+  constructor(diagnostics: readonly Diagnostic[]) {
+    this.#told = new Set(diagnostics.flatMap(({ at }) => (at ? positionOf(at) : [])));
+  }
+
+  add(at: Place | undefined, difference: Difference): void {
+    if (!at || at === NOWHERE || this.#told.has(positionOf(at))) return;
+    const note = this.#found.get(difference.detail) ?? { difference, places: new Map() };
+    this.#found.set(difference.detail, note);
+    note.places.set(formatPlace(at), at);
+  }
+
+  all(): MigrationNote[] {
+    return Array.from(this.#found.values(), ({ difference: { summary, detail }, places }) => ({
+      summary,
+      detail,
+      places: [...places.values()],
+    }));
+  }
+}
+
+const positionOf = (at: Place): string => `${formatPlace(at)}:${at.column}`;
+
+/** What concerns a machine as a whole is noted once, at its profile. */
+const recordOf = (record: Mapping, profile: Inherited): Mapping => ({
+  ...record,
+  at: profile.settings.at,
+});
+
+function noteMain({ sources, settings, providers }: Catalogue, notes: Notes): void {
+  const { root } = sources.main;
+  noteIdleKeys(root, notes);
+  if (settings.enableHardMaps) {
+    notes.add(childOf(root, 'enable_hard_maps')?.at, {
+      summary: '--hard is stricter',
+      detail:
+        'cloudctl refuses -H together with names, on a map with errors, and while any provider is ' +
+        'skipped or cannot be listed. salt-cloud went ahead and destroyed machines.',
+    });
+  }
+  const gce = providers.filter(({ driver }) => driver === 'gce');
+  if (gce.length > 1) {
+    notes.add(gce.find(({ name }) => name === 'gce')?.settings.at, {
+      summary: 'A provider named "gce" lends no keys',
+      detail:
+        'salt-cloud gave its settings to the machines of every GCE provider. Copy those that the ' +
+        'others relied on, or let them extend it.',
+    });
+  }
+  for (const { settings: entry } of gce) {
+    const key = childOf(entry, 'service_account_private_key');
+    if (stringOf(key) !== '') continue;
+    notes.add(key?.at, {
+      summary: 'The credential may be another',
+      detail:
+        "With an empty key, salt-cloud used the host instance's own account. cloudctl first takes " +
+        "GOOGLE_APPLICATION_CREDENTIALS, then gcloud's application default credentials.",
+    });
+  }
+  for (const { parent, settings: entry } of providers) {
+    const sharesMapping = [...(parent?.settings.entries ?? [])].some(
+      ([key, node]) => node.kind === 'mapping' && childOf(entry, key) !== node,
+    );
+    if (!sharesMapping) continue;
+    notes.add(childOf(entry, 'extends')?.at, {
+      summary: 'The parent provider keeps its own values',
+      detail:
+        'salt-cloud wrote nested values of this provider, such as those of "minion", into the one ' +
+        'that it extends. Move there what both are to have.',
+    });
+  }
+}
+
+function noteProfile(
+  { providers }: Catalogue,
+  { settings, parent }: Inherited,
+  notes: Notes,
+): void {
+  const provider = childOf(settings, 'provider');
+  const reference = stringOf(provider) ?? '';
+  const entry = findProvider(providers, reference);
+  if (entry?.unusable === 'unknown-driver') {
+    notes.add(provider?.at, {
+      summary: 'The profile cannot be used',
+      detail: `cloudctl has no driver "${entry.driver}". Keep salt-cloud for these machines.`,
+    });
+  } else if (reference.includes(':') && !parent) {
+    notes.add(provider?.at, {
+      summary: 'The profile now exists',
+      detail:
+        'salt-cloud dropped a profile whose "provider" is ALIAS:DRIVER. cloudctl creates its ' +
+        'machines wherever a map lists them.',
+    });
+  }
+  if (parent?.parent && standsAfter(parent.settings.at, settings.at)) {
+    notes.add(childOf(settings, 'extends')?.at, {
+      summary: 'The profile inherits more',
+      detail:
+        "Its parent is defined after it, so salt-cloud crashed or lost the grandparent's keys. " +
+        'cloudctl applies them.',
+    });
+  }
+}
+
+function standsAfter(one: Place, other: Place): boolean {
+  return one.file === other.file ? one.line > other.line : one.file > other.file;
+}
+
+function noteMap(catalogue: Catalogue, document: MapDocument, notes: Notes): void {
+  for (const at of document.includes ?? []) {
+    notes.add(at, {
+      summary: 'The include takes effect',
+      detail:
+        'salt-cloud read a map with "include" as empty. cloudctl creates the machines of every file.',
+    });
+  }
+  const { entries } = listMachines(document, catalogue, LIMITS.machines, new Report());
+  const plainProfiles = new Set<Inherited>();
+  for (const { profile: name, overrides } of entries) {
+    const profile = catalogue.profiles.get(name);
+    if (!profile) continue;
+    if (overrides.entries.size === 0) {
+      if (plainProfiles.has(profile)) continue;
+      plainProfiles.add(profile);
+    }
+    const provider = childOf(overrides, 'provider');
+    const { blueprint } = drawBlueprint(catalogue, profile, provider);
+    if (!blueprint) continue;
+    noteProfile(catalogue, profile, notes);
+    const record = recordOf(overlay(blueprint.record, overrides), profile);
+    noteMachine(blueprint.provider.driver, record, notes);
+    notes.add(provider?.at, {
+      summary: "The entry's provider is used",
+      detail:
+        'On GCE, salt-cloud made no machine for an entry with a "provider". cloudctl makes it.',
+    });
+    notes.add(childOf(overrides, 'name')?.at, {
+      summary: 'The machine is sought under its "name"',
+      detail:
+        'salt-cloud looked for the listed name, and so tried to create this machine on every run.',
+    });
+  }
+}
+
+function noteMachine(driver: string, record: Mapping, notes: Notes): void {
+  for (const rule of MACHINE_RULES) {
+    if (rule.driver && rule.driver !== driver) continue;
+    for (const at of placesOf(rule, record)) notes.add(at, rule);
+  }
+  noteIdleKeys(record, notes);
+}
+
+function noteIdleKeys(settings: Mapping, notes: Notes): void {
+  for (const [key, reason] of Object.entries(IDLE_KEYS)) {
+    const node = settings.entries.get(key);
+    if (!node || (node.kind === 'scalar' && !node.value)) continue;
+    notes.add(node.at, { summary: 'Key has no effect', detail: `"${key}" is ignored: ${reason}.` });
+  }
+}

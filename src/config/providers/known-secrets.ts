@@ -1,0 +1,65 @@
+/** What the files as a whole say is secret, for hiding it wherever else it turns up. */
+import type { Catalogue } from './catalogue.ts';
+import { findSecrets } from '../machine/secrets.ts';
+import type { Mapping, Node } from '../yaml/tree.ts';
+
+/** A key that the files take from sdb. Whatever a machine has there is secret, an old value too. */
+export interface SecretPlace {
+  /** Such as `['labels', 'team']`. Positions in a list are left out. */
+  path: string[];
+  /** The items that the files write openly in the same list. */
+  except: string[];
+}
+
+export interface KnownSecrets {
+  values: string[];
+  /** Any profile's places count for a machine whose profile is unknown. */
+  placesOf(profile: string | undefined): SecretPlace[];
+}
+
+const known = new WeakMap<Catalogue, KnownSecrets>();
+
+export function knownSecrets(catalogue: Catalogue): KnownSecrets {
+  const secrets = known.get(catalogue) ?? gather(catalogue);
+  known.set(catalogue, secrets);
+  return secrets;
+}
+
+function gather(catalogue: Catalogue): KnownSecrets {
+  const { sources, providers, profiles, sensitiveKeys, vocabularies } = catalogue;
+  const entries = [...providers, ...profiles.values()].map(({ settings }) => settings);
+  const found = [sources.master.root, sources.main.root, ...entries].flatMap((settings) =>
+    findSecrets(settings, sensitiveKeys),
+  );
+
+  const withAliases = (place: SecretPlace): SecretPlace[] => [
+    place,
+    ...vocabularies
+      .flatMap(({ dialect }) => dialect.pathsInCloud?.(place.path) ?? [])
+      .map((path) => ({ ...place, path })),
+  ];
+  const placesIn = (settings: Mapping) => lookupsIn(settings, []).flatMap(withAliases);
+  // A map's entry may choose any provider.
+  const defaults = providers.flatMap(({ usable }) => usable?.defaults ?? []);
+  const shared = [sources.main.root, ...defaults].flatMap(placesIn);
+  const own = new Map([...profiles].map(([name, { settings }]) => [name, placesIn(settings)]));
+  const all = [...own.values()].flat();
+  return {
+    values: [...new Set(found.map(({ value }) => value))],
+    placesOf: (profile = '') => [...shared, ...(own.get(profile) ?? all)],
+  };
+}
+
+const isLookup = (node: Node): boolean =>
+  node.kind === 'scalar' && (node.source !== undefined || node.unresolved !== undefined);
+
+function lookupsIn(node: Node, path: string[], except: string[] = []): SecretPlace[] {
+  if (node.kind === 'mapping') {
+    return [...node.entries].flatMap(([key, child]) => lookupsIn(child, [...path, key]));
+  }
+  if (node.kind === 'scalar') return isLookup(node) ? [{ path, except }] : [];
+  const open = node.items.flatMap((item) =>
+    item.kind === 'scalar' && !isLookup(item) ? item.text : [],
+  );
+  return node.items.flatMap((item) => lookupsIn(item, path, open));
+}

@@ -1,0 +1,209 @@
+import type { Reading } from './catalogue.ts';
+import type { UnusableProvider } from '../configuration.ts';
+import { hasErrors, type Diagnostic } from '../../base/diagnostic.ts';
+import { readReference, resolveInheritance, type Declared, type Inherited } from './inheritance.ts';
+import { MAIN_KEYS_IGNORED_BY_SALT_PROVIDERS, RESERVED_ENTRY_NAMES } from '../machine/keys.ts';
+import { dottedProviderOf } from '../main/settings.ts';
+import { RecordReader } from '../machine/reader.ts';
+import { Report } from '../report.ts';
+import type { Sources } from '../files/sources.ts';
+import type { Provider } from '../spec.ts';
+import { suggest } from '../../base/suggest.ts';
+import type { Vocabulary } from './vocabulary.ts';
+import { overlay } from '../yaml/merge.ts';
+import {
+  childOf,
+  describeType,
+  filterKeys,
+  isNull,
+  mapping,
+  scalar,
+  stringOf,
+} from '../yaml/tree.ts';
+import type { Mapping } from '../yaml/tree.ts';
+
+export const UNUSABLE_PACKAGE = 'Driver package cannot be used';
+
+export interface UsableProvider {
+  provider: Provider;
+  vocabulary: Vocabulary;
+  /** The provider's defaults for its machines. */
+  defaults: Mapping;
+}
+
+export interface ProviderEntry extends Inherited {
+  driver?: string;
+  diagnostics: Diagnostic[];
+  /** Others extend it and supply the keys that it lacks, so it is no fault that it lacks them. */
+  isTemplate?: boolean;
+  usable?: UsableProvider;
+  unusable?: UnusableProvider['reason'];
+  packageFault?: string;
+}
+
+/** Every provider in file order. Faults of the main file go to `mainReport`. */
+export function readProviders(
+  reading: Reading,
+  vocabularies: readonly Vocabulary[],
+  mainReport: Report,
+): ProviderEntry[] {
+  const declared = declareProviders(reading.sources, mainReport);
+  const findParent = (reference: string, child: Declared) => {
+    const others = declared.filter((entry) => entry !== child);
+    const [alias, driver] = splitReference(reference);
+    const parent = others.find((entry) => {
+      const itsDriver = declaredDriverOf(entry);
+      return entry.name === alias && (!driver || !itsDriver || itsDriver === driver);
+    });
+    const names = others.flatMap((entry) => [
+      entry.name,
+      `${entry.name}:${declaredDriverOf(entry)}`,
+    ]);
+    return (
+      parent ??
+      `"${child.name}" extends "${reference}", but no other provider has that name.${suggest(reference, names)}`
+    );
+  };
+
+  const seen = new Set<string>();
+  return resolveInheritance(declared, findParent).map((inherited) => {
+    const entry = readProvider(inherited, reading, vocabularies);
+    const identity = `${entry.name}:${entry.driver}`;
+    if (!seen.has(identity) || !entry.driver) {
+      seen.add(identity);
+      return entry;
+    }
+    const detail = `"${entry.name}" lists the driver ${entry.driver} twice. Give the second entry an alias of its own.`;
+    mainReport.error(entry.settings.at, 'Duplicate provider', detail);
+    return { ...entry, usable: undefined, unusable: 'invalid' };
+  });
+}
+
+/** Each value of a provider's `driver`, once. */
+export function driversNamedIn(sources: Pick<Sources, 'main' | 'providers'>): Set<string> {
+  const names = declareProviders(sources, new Report()).map(({ body }) => {
+    const node = childOf(body, 'driver');
+    return node && readReference('driver', node);
+  });
+  return new Set(names.filter((name) => typeof name === 'string'));
+}
+
+/** `alias` means the alias's first driver. */
+export function findProvider(
+  entries: readonly ProviderEntry[],
+  reference: string,
+): ProviderEntry | undefined {
+  const [alias, driver] = splitReference(reference);
+  return entries.find(
+    (entry) => entry.name === alias && (!driver || !entry.driver || entry.driver === driver),
+  );
+}
+
+function splitReference(reference: string): [alias: string, driver: string | undefined] {
+  const [alias = '', ...rest] = reference.split(':');
+  return [alias, rest.join(':') || undefined];
+}
+
+function declaredDriverOf({ body }: Declared): string | undefined {
+  return (
+    stringOf(childOf(body, 'driver')) ?? splitReference(stringOf(childOf(body, 'extends')) ?? '')[1]
+  );
+}
+
+function declareProviders(
+  { main, providers }: Pick<Sources, 'main' | 'providers'>,
+  mainReport: Report,
+): Declared[] {
+  const aliases = new Map(providers.root.entries);
+  const inMain = main.root.entries.get('providers');
+  if (inMain?.kind === 'mapping') {
+    if (aliases.size > 0 && inMain.entries.size > 0) {
+      mainReport.error(
+        inMain.at,
+        'Providers in two places',
+        'The main file has "providers", and there are provider files too. Move these entries into the provider files.',
+      );
+    }
+    for (const [alias, body] of inMain.entries) aliases.set(alias, body);
+  } else if (inMain && !isNull(inMain)) {
+    mainReport.error(
+      inMain.at,
+      'Wrong type',
+      `"providers" must be a mapping, but it is ${describeType(inMain)}.`,
+    );
+  }
+
+  for (const [key, { at }] of main.root.entries) {
+    const driver = dottedProviderOf(key)?.toLowerCase();
+    if (!driver || aliases.has(driver)) continue;
+    aliases.set(driver, mapping(new Map([['driver', scalar(driver, at)]]), at));
+  }
+
+  return [...aliases]
+    .filter(([name]) => !RESERVED_ENTRY_NAMES.includes(name))
+    .flatMap(([name, node]) => {
+      const bodies = node.kind === 'sequence' && node.items.length > 0 ? node.items : [node];
+      return bodies.map((body) => ({ name, body }));
+    });
+}
+
+function readProvider(
+  entry: Inherited,
+  { sources, packageFaults }: Reading,
+  vocabularies: readonly Vocabulary[],
+): ProviderEntry {
+  const driver = entry.fault ?? readDriver(entry);
+  if (typeof driver !== 'string') return { ...entry, diagnostics: [driver], unusable: 'invalid' };
+
+  const report = new Report();
+  const vocabulary = vocabularies.find(({ dialect }) => dialect.driver === driver);
+  if (!vocabulary) {
+    const drivers = vocabularies.map(({ dialect }) => dialect.driver);
+    const packageFault = packageFaults?.get(driver);
+    if (packageFault) {
+      const detail = `${packageFault}${suggest(driver, drivers)}`;
+      report.error(childOf(entry.settings, 'driver')?.at, UNUSABLE_PACKAGE, detail);
+      return { ...entry, driver, diagnostics: report.sorted(), unusable: 'invalid', packageFault };
+    }
+    const detail = `Provider "${entry.name}" is skipped: cloudctl has no driver "${driver}", only ${drivers.join(', ')}.${suggest(driver, drivers)}`;
+    report.warn(childOf(entry.settings, 'driver')?.at, 'Unknown driver', detail);
+    return { ...entry, driver, diagnostics: report.sorted(), unusable: 'unknown-driver' };
+  }
+
+  const defaults = vocabulary.machineSettings(entry.settings, 'provider', report);
+  const fromMain = filterKeys(sources.main.root, (key) => vocabulary.takesFromMain(key, 'account'));
+  for (const [key, { at }] of fromMain.entries) {
+    const wasIgnored = sources.isMigrated && MAIN_KEYS_IGNORED_BY_SALT_PROVIDERS.includes(key);
+    if (!wasIgnored || entry.settings.entries.has(key)) continue;
+    report.warn(
+      at,
+      'Setting now takes effect',
+      `salt-cloud ignored "${key}" in the main file. cloudctl applies it to providers that do not set it.`,
+    );
+  }
+  const reader = new RecordReader(overlay(fromMain, entry.settings), sources.directory);
+  const reading = vocabulary.dialect.readProvider(reader);
+  const findings = reader.findings();
+  report.include(findings);
+
+  const diagnostics = report.sorted();
+  if (!reading || hasErrors(findings)) {
+    const isTemplate =
+      entry.isExtended &&
+      findings.every((each) => each.isAboutAbsentKey || each.severity === 'warning');
+    return { ...entry, driver, diagnostics, isTemplate, unusable: 'invalid' };
+  }
+  const provider = { alias: entry.name, driver, ...reading, at: entry.settings.at };
+  return { ...entry, driver, diagnostics, usable: { provider, vocabulary, defaults } };
+}
+
+function readDriver({ name, settings }: Inherited): string | Diagnostic {
+  const node = settings.entries.get('driver');
+  if (node) return readReference('driver', node);
+  const oldKey = settings.entries.get('provider');
+  const advice = oldKey
+    ? 'Rename its "provider" key to "driver".'
+    : 'Add one, as in "driver: gce".';
+  const detail = `Provider "${name}" has no "driver". ${advice}`;
+  return { severity: 'error', summary: 'Missing driver', detail, at: (oldKey ?? settings).at };
+}

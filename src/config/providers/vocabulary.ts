@@ -1,0 +1,95 @@
+import type { Dialect } from '../dialect.ts';
+import { COMMON_MACHINE_KEYS, POSTED_KEYS, STRUCTURE_KEYS } from '../machine/keys.ts';
+import type { Report } from '../report.ts';
+import { suggester } from '../../base/suggest.ts';
+import { mapping, type Mapping, type Node } from '../yaml/tree.ts';
+
+export type EntryKind = 'provider' | 'profile' | 'map entry';
+
+const WITHOUT_EFFECT: Record<EntryKind, readonly string[]> = {
+  provider: ['name', 'profile'],
+  profile: ['name'],
+  'map entry': ['extends', 'profile'],
+};
+
+/** The keys that entries of one driver may have. */
+export class Vocabulary {
+  readonly dialect: Dialect;
+  readonly #accountKeys: ReadonlySet<string>;
+  readonly #machineKeys: ReadonlySet<string>;
+  readonly #generalKeys: ReadonlySet<string>;
+  readonly #postedKeys: ReadonlySet<string>;
+  readonly suggest: (key: string) => string;
+
+  /** `eventKeys` are the user's own keys, which `filter_events` copies into events. */
+  constructor(dialect: Dialect, eventKeys: readonly string[]) {
+    this.dialect = dialect;
+    this.#accountKeys = new Set(dialect.providerKeys);
+    const generalKeys = [...COMMON_MACHINE_KEYS, ...eventKeys];
+    this.#machineKeys = new Set([
+      ...dialect.machineKeys,
+      ...generalKeys.filter((key) => !this.isAccountKey(key)),
+    ]);
+    this.#generalKeys = new Set(generalKeys);
+    // Naming `script` in `filter_events` must not hand it to posted maps.
+    const builtIn = [
+      dialect.machineKeys,
+      dialect.providerKeys,
+      COMMON_MACHINE_KEYS,
+      STRUCTURE_KEYS,
+    ];
+    const ownKeys = eventKeys.filter((key) => !builtIn.flat().includes(key));
+    this.#postedKeys = new Set([...POSTED_KEYS, ...(dialect.posted?.keys ?? []), ...ownKeys]);
+    this.suggest = suggester(() => [...this.#machineKeys, ...STRUCTURE_KEYS, ...this.#accountKeys]);
+  }
+
+  isAccountKey(key: string): boolean {
+    return this.#accountKeys.has(key);
+  }
+
+  isMachineKey(key: string): boolean {
+    return this.#machineKeys.has(key) && !STRUCTURE_KEYS.includes(key);
+  }
+
+  /** Whether the main file can set the key for every provider, or every machine, of the driver. */
+  takesFromMain(key: string, what: 'account' | 'machine'): boolean {
+    const { ignoresMainFile } = this.dialect;
+    if (what === 'account')
+      return !ignoresMainFile && this.isAccountKey(key) && !this.isMachineKey(key);
+    return this.isMachineKey(key) && (!ignoresMainFile || this.#generalKeys.has(key));
+  }
+
+  mayBePosted(key: string): boolean {
+    return this.#postedKeys.has(key);
+  }
+
+  /** The keys of an entry that describe machines, with a warning for each one that is lost. */
+  machineSettings(entry: Mapping, kind: EntryKind, report: Report): Mapping {
+    const kept = new Map<string, Node>();
+    for (const [key, node] of entry.entries) {
+      if (kind === 'provider' && this.isAccountKey(key)) continue;
+      if (key === 'requires' || this.isMachineKey(key)) {
+        kept.set(key, node);
+      } else if (this.isAccountKey(key)) {
+        report.warn(
+          node.at,
+          'Key has no effect',
+          `"${key}" describes the account, so a ${kind} cannot set it. Move it to a provider.`,
+        );
+      } else if (WITHOUT_EFFECT[kind].includes(key)) {
+        report.warn(
+          node.at,
+          'Key has no effect',
+          `"${key}" has no effect in a ${kind}. Remove it.`,
+        );
+      } else if (!STRUCTURE_KEYS.includes(key)) {
+        report.warn(
+          node.at,
+          'Unknown key',
+          `"${key}" is not a key of the ${this.dialect.driver} driver and is ignored.${this.suggest(key)}`,
+        );
+      }
+    }
+    return mapping(kept, entry.at);
+  }
+}

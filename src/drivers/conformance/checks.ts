@@ -1,0 +1,201 @@
+/** The comments of the driver contract, as checks. */
+import assert from 'node:assert/strict';
+import type { DriverHost, Intent, Machine, PowerAction, Write } from '../contract/driver.ts';
+import { DriverError } from '../contract/errors.ts';
+import { IGNORED } from '../plugins/shapes.ts';
+import { Request } from './request.ts';
+import { ANSWERS, RecordRefused, refOf, type Trial } from './trial.ts';
+
+export const CHECKS: Record<string, (trial: Trial) => Promise<void>> = {
+  async 'shows one machine alike in create, find and list'(trial) {
+    const { location } = trial.ref;
+    await trial.ask('check', ANSWERS.texts, (driver) => driver.check(trial.spec(), location));
+    assert.ok(!(await trial.find()), 'find gave a machine before any was created.');
+
+    const created = await trial.create();
+    const found = await trial.find();
+    assert.ok(found, 'find lacks the machine that create made.');
+    assert.equal(found.state, 'running', `After create, the machine is ${found.state}.`);
+    assert.ok(!found.changing && !found.unfinished, 'create resolved before the machine was made.');
+    assert.deepEqual(identityOf(found), identityOf(created), 'find and create disagree.');
+    await assertOnly(trial, created);
+  },
+
+  async 'marks a machine as its own, and as awaiting its deploy'(trial) {
+    const spec = trial.spec({ deploy: true });
+    const { mapId, profile, deployment } = spec;
+    assert.ok(deployment);
+    const machine = await trial.create(new Request(), spec);
+    const assertMarks = async (pendingDeploy: Machine['pendingDeploy']) => {
+      const marks = { managed: true, mapId, profile, pendingDeploy };
+      for (const seen of [await trial.find(), (await trial.listed())[0]]) {
+        assert.deepEqual(seen && marksOf(seen), marks);
+      }
+    };
+    const markDeployed = (one: Machine) =>
+      new Request().send((write) =>
+        trial.ask('markDeployed', IGNORED, ({ deploys }) =>
+          deploys.markDeployed(one, deployment, write),
+        ),
+      );
+
+    await assertMarks('install');
+    await markDeployed(machine);
+    await assertMarks(undefined);
+    await trial.destroy(refOf(machine));
+    await markDeployed(machine);
+    assert.ok(!(await trial.find()), 'markDeployed brought a destroyed machine back.');
+  },
+
+  async 'sends nothing before the intent is recorded'(trial) {
+    await assertRefused('create', (write) => trial.attemptCreate(write));
+    assert.ok(!(await trial.find()), 'create made a machine although record had rejected.');
+
+    const ref = refOf(await trial.create());
+    if (!(await trial.open()).shell) {
+      await assertRefused('power', (write) => trial.attemptPower(ref, 'stop', write));
+    }
+    await assertRefused('destroy', (write) => trial.attemptDestroy(ref, write));
+    const state = (await trial.find())?.state ?? 'gone';
+    assert.equal(state, 'running', `The machine is ${state} although record had rejected.`);
+  },
+
+  async 'makes one machine of an intent that is sent twice'(trial) {
+    const request = new Request();
+    const first = await trial.create(request);
+    const second = await trial.create(request);
+    assert.deepEqual(identityOf(second), identityOf(first), 'The resend gave another machine.');
+    await assertOnly(trial, first);
+  },
+
+  async 'makes one machine when the reply to a create is lost'(trial) {
+    let wasAccepted = false;
+    const loseReply = () => {
+      wasAccepted = true;
+      return Promise.reject(noAnswer());
+    };
+    const host: DriverHost = {
+      ...trial.host,
+      write: (call, send) => trial.host.write(call, send, loseReply),
+    };
+    const request = new Request();
+    await trial.attemptCreate(request.nextWrite(), { host }).catch((error: unknown) => {
+      if (!(error instanceof DriverError) || !wasAccepted) throw error;
+      assert.ok(!error.definite, 'create called a failure definite although it had been sent.');
+    });
+    assert.ok(wasAccepted || !trial.hasCloud, 'create sent nothing through host.write.');
+    await assertOnly(trial, await trial.create(request));
+  },
+
+  async 'tells the outcome of an earlier write, and sends nothing'(trial) {
+    const outcomeOf = (intent: Intent) =>
+      trial.ask('outcomeOf', ANSWERS.outcome, (driver) =>
+        driver.outcomeOf({ machine: trial.ref }, intent),
+      );
+    const request = new Request();
+    const before = await outcomeOf(request.intent);
+    assert.equal(before, 'unseen', `A write that was never sent is said to be ${before}.`);
+    assert.ok(!(await trial.find()), 'outcomeOf made a machine.');
+
+    await trial.create(request);
+    // A cloud that remembers no request leaves the machine itself to tell.
+    const allowed = (await trial.open()).replayWindowMs > 0 ? ['applied'] : ['applied', 'unseen'];
+    const after = await outcomeOf(request.intent);
+    assert.ok(allowed.includes(after), `A create that took effect is said to be ${after}.`);
+  },
+
+  async 'stops and starts a machine, and does nothing the second time'(trial) {
+    const ref = refOf(await trial.create());
+    const power = (action: PowerAction) =>
+      new Request().send((write) => trial.attemptPower(ref, action, write));
+    if ((await trial.open()).shell) {
+      // A host that only SSH reaches may have no switch.
+      const refusal = await power('stop').catch((error: unknown) => error);
+      if (refusal instanceof DriverError && refusal.definite) return;
+    }
+    for (const action of ['stop', 'stop', 'start', 'start', 'reboot'] as const) {
+      await power(action);
+      const state = (await trial.find())?.state;
+      const expected = action === 'stop' ? 'stopped' : 'running';
+      assert.equal(state, expected, `After ${action}, the machine is ${state}.`);
+    }
+  },
+
+  async 'destroys a machine, even one that is gone already'(trial) {
+    const ref = refOf(await trial.create());
+    const request = new Request();
+    await trial.destroy(ref, request);
+    assert.ok(!(await trial.find()), 'find gives the machine after destroy.');
+    assert.ok((await trial.listed()).length === 0, 'list gives the machine after destroy.');
+    await trial.destroy(ref, request);
+    await trial.destroy(trial.ref);
+  },
+
+  async 'tells a machine from an earlier one of its name, and from a similar name'(trial) {
+    const earlier = await trial.create();
+    await trial.destroy(refOf(earlier));
+    const later = await trial.create();
+    assert.notDeepEqual(identityOf(later), identityOf(earlier), 'The two have the same id.');
+
+    const others = [{ ...trial.ref, name: trial.ref.name.slice(0, -1) }];
+    if (earlier.incarnation !== undefined) others.push(refOf(earlier));
+    for (const other of others) {
+      assert.ok(!(await trial.find(other)), 'find gave another machine than it was asked for.');
+      await trial.destroy(other);
+    }
+    await assertOnly(trial, later);
+  },
+
+  async 'never takes a failed read for an absent machine'(trial) {
+    const fail = () => Promise.reject(noAnswer());
+    const records = { all: fail, get: fail, put: fail };
+    await assertUnknown(trial, { ...trial.host, read: fail, records });
+  },
+};
+
+export function checkUnreachableProvider(trial: Trial): Promise<void> {
+  return assertUnknown(trial, { ...trial.host, read: (_call, send) => send() });
+}
+
+const noAnswer = () => new DriverError('transient', 'The cloud did not answer.');
+
+const identityOf = ({ id, incarnation, name, location }: Machine) => ({
+  id,
+  incarnation,
+  name,
+  location,
+});
+
+export const marksOf = ({ managed, mapId, profile, pendingDeploy }: Machine) => ({
+  managed,
+  mapId,
+  profile,
+  pendingDeploy,
+});
+
+export async function assertOnly(trial: Trial, machine: Machine): Promise<void> {
+  const listed = await trial.listed();
+  assert.equal(listed.length, 1, `list gives ${listed.length} machines of the name, not 1.`);
+  assert.deepEqual(listed.map(identityOf), [identityOf(machine)], 'list and create disagree.');
+}
+
+export async function assertRefused(method: string, attempt: (write: Write) => Promise<unknown>) {
+  const refusal = Promise.reject(new RecordRefused('The lease has been lost.'));
+  // A driver that does not await it is to fail this check, not to end the process.
+  refusal.catch(() => undefined);
+  const write = { ...new Request().nextWrite(), record: () => refusal };
+  await assert.rejects(attempt(write), `${method} resolved although record had rejected.`);
+}
+
+async function assertUnknown(trial: Trial, host: DriverHost): Promise<void> {
+  const isDriverError = (error: unknown) => {
+    if (error instanceof DriverError) return true;
+    throw error;
+  };
+  const isPartial = await trial
+    .list(host)
+    .then(({ unreachable }) => unreachable.length > 0, isDriverError);
+  assert.ok(isPartial, 'list gave a whole listing although no read succeeded.');
+  const hasRejected = await trial.find(trial.ref, host).then(() => false, isDriverError);
+  assert.ok(hasRejected, 'find resolved although no read succeeded.');
+}

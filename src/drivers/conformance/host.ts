@@ -1,0 +1,42 @@
+import assert from 'node:assert/strict';
+import type { DriverHost, Records } from '../contract/driver.ts';
+import { Pacer } from '../../engine/cloud/pacer.ts';
+import { timeoutsOf } from '../../engine/cloud/timeouts.ts';
+import { isPlain } from '../plugins/plain.ts';
+
+/** The engine's own pacing and retries, over a store in memory. */
+export function hostInMemory(account: string): DriverHost {
+  const { requestMs, retryMs, operationMs } = timeoutsOf({});
+  const pacer = new Pacer(() => retryMs);
+  const lookups = new Map<string, unknown>();
+  return {
+    read: (call, send) => pacer.read(account, call, send),
+    write: (call, send, follow) => pacer.write(account, call, send, follow),
+    async once<T>(key: string, load: () => Promise<T>) {
+      if (!lookups.has(key)) lookups.set(key, stored(`The value of "${key}"`, await load()));
+      return lookups.get(key) as T;
+    },
+    limit: (_key, _size, work) => work(),
+    records: recordsInMemory(),
+    requestTimeoutMs: requestMs,
+    operationTimeoutMs: operationMs,
+  };
+}
+
+/** The value as a store would give it back. */
+export function stored<T>(what: string, value: T): T {
+  assert.ok(isPlain(value), `${what} is not plain data.`);
+  return structuredClone(value);
+}
+
+function recordsInMemory(): Records {
+  const records = new Map<string, unknown>();
+  return {
+    all: async () => structuredClone([...records.values()]),
+    get: async (name) => structuredClone(records.get(name)),
+    async put(name, value) {
+      if (value === undefined) records.delete(name);
+      else records.set(name, stored(`The record "${name}"`, value));
+    },
+  };
+}

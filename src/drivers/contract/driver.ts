@@ -1,0 +1,357 @@
+import type { DeploySettings } from '../../config/machine/deploy/settings.ts';
+import type { Dialect } from '../../config/dialect.ts';
+import type { AddressNeed, DestroyOptions, MachineSpec, Provider } from '../../config/spec.ts';
+import type { DriftDriver } from './drift.ts';
+import type { QuotaAmount } from './errors.ts';
+import type { Offering } from './functions.ts';
+import type { WayBackDriver } from './way-back.ts';
+import type { AttachedPart, Part, Reuse } from './parts.ts';
+
+/** A request that the cloud has not seen this long after it was sent is taken never to arrive. */
+export const LATE_ARRIVAL_MS = 15_000;
+
+/** salt-cloud's states, in the case of its full listing. */
+export type MachineState = 'running' | 'pending' | 'stopped' | 'suspended' | 'unknown';
+
+/** A `reboot` is the cloud's own: a hard reset on one, a shutdown and a start on another. */
+export type PowerAction = 'start' | 'stop' | 'reboot';
+
+export interface MachineRef {
+  name: string;
+  location: string;
+  /**
+   * For a cloud that uses an id again: what no earlier or later machine has. A call that is given
+   * one finds, and acts on, no other machine.
+   */
+  incarnation?: string;
+}
+
+/** A machine as the cloud has it, as plain data. */
+export interface Machine extends MachineRef {
+  /** A machine made again under the same name has another id, or else another `incarnation`. */
+  id: string;
+  state: MachineState;
+  /** The cloud is still creating, stopping or deleting it, so it may yet vanish. */
+  changing: boolean;
+  /** Its create takes several calls, and the last has not been made. `create` can finish it. */
+  unfinished?: boolean;
+  /** It was made in place of another, of which something may still be kept. */
+  isSuccessor?: boolean;
+  /** It has begun to be set aside, or has just been put back, and `reinstate` has yet to see to it. */
+  isLeaving?: boolean;
+  /** Why nothing is known of it beyond its name, id and location. Nothing is done to it then. */
+  unreachable?: string;
+  /** It may have addresses that the lists lack. `mayArrive`: asking again later can help. */
+  unknownAddresses?: { reason: string; mayArrive: boolean };
+  size: string;
+  /** Null when unknown. */
+  image: string | null;
+  /** Both lists give IPv4 before IPv6, with no prefix length, and IPv6 in its shortest form. */
+  publicIps: string[];
+  privateIps: string[];
+  labels?: Record<string, string>;
+  tags?: string[];
+  /** Whether it carries cloudctl's ownership mark. */
+  managed: boolean;
+  /** It was created to be deployed, or only to run `inline_script`, and that has not succeeded. */
+  pendingDeploy?: 'install' | 'inline';
+  mapId?: string;
+  profile?: string;
+  /** The choices recorded on it at creation. */
+  onDestroy: DestroyOptions;
+  /** The `extra` of salt-cloud's full node. */
+  extra: Record<string, unknown>;
+}
+
+/** A `find` always reads afresh. */
+export interface FindOptions {
+  /** Absence need not be confirmed, so a listing that lags by a moment may answer. */
+  likelyAbsent?: boolean;
+}
+
+export interface Listing {
+  machines: Machine[];
+  /** Places that did not answer. Their machines are unknown, not absent. */
+  unreachable: string[];
+}
+
+/** Something that costs money and can outlive a machine. */
+export interface ResourceRef {
+  kind: 'address' | 'disk';
+  /** The region of an address, the location of a disk. */
+  scope: string;
+  name: string;
+}
+
+export interface Resource extends ResourceRef {
+  id: string;
+  /** False while the cloud is still making it. */
+  ready: boolean;
+  ip?: string;
+  role?: AddressNeed['role'];
+  /** Names of whatever holds it. */
+  users: string[];
+  /** The ownership mark: for which machine, and by which write, cloudctl made it. */
+  mark?: { machine: string; write: string };
+  /** The machine for which it is marked as kept, as the way back of a replacement. */
+  keptFor?: string;
+  /** Whatever else the driver needs in order to attach it. */
+  extra?: Record<string, unknown>;
+}
+
+/** One request that changes the cloud, as stored before it is sent. */
+export interface Intent {
+  /** A UUID, kept for as long as the outcome is unknown. */
+  id: string;
+  /** Whatever the driver last passed to `record`. */
+  checkpoint?: unknown;
+}
+
+export interface Write extends Intent {
+  /** Whether this request may already have reached the cloud. */
+  repeated: boolean;
+  /**
+   * Stores the intent, and rejects if this worker has lost its lease. The driver awaits it
+   * immediately before each send.
+   */
+  record(checkpoint?: unknown): Promise<void>;
+  /** Shows the operator something that the cloud said of a write that succeeded. */
+  warn(message: string): void;
+}
+
+export type WriteTarget = { machine: MachineRef } | { resource: ResourceRef };
+
+/** `unseen`: the cloud has no trace of the request, so it was never sent or has been forgotten. */
+export type WriteOutcome = 'applied' | 'failed' | 'unseen';
+
+export interface CreateRequest<Settings = unknown> {
+  spec: MachineSpec<Settings>;
+  location: string;
+  /** One for each of `spec.addresses`, in that order. */
+  addresses: Resource[];
+  /** What an earlier create of this name left. It is to be finished, and no other made. */
+  unfinished?: Machine;
+  /** What the plan listed as kept, such as the disks that `reuseOf` gave. Absent if it had no lists. */
+  keeps?: Part[];
+}
+
+/** A disk beyond the boot disk that is made with a machine. */
+export interface Volume {
+  name: string;
+  image: string | null;
+  snapshot: string | null;
+}
+
+/** Addresses and disks. A cloud that has none to manage leaves this out. */
+export interface ResourceDriver<Settings = unknown> {
+  find(ref: ResourceRef, options?: FindOptions): Promise<Resource | undefined>;
+  findAddressByIp(region: string, ip: string): Promise<Resource | undefined>;
+  /** The reserved addresses that the machine holds, and its boot disk if that would outlive it. */
+  heldBy(machine: Machine, kinds: ResourceRef['kind'][]): Promise<Resource[]>;
+  /** Everything of those kinds in the account, whoever made it. */
+  list(kinds: ResourceRef['kind'][]): Promise<{ resources: Resource[]; unreachable: string[] }>;
+  /** The disks that `create` makes, which a failed create may leave behind. */
+  disksOf(spec: MachineSpec<Settings>, location: string): ResourceRef[];
+  volumesOf(spec: MachineSpec<Settings>): Volume[];
+  /** Marks the address with `write.id`. Undefined if it was made but has been deleted since. */
+  reserve(
+    need: AddressNeed & { name: string },
+    spec: MachineSpec<Settings>,
+    write: Write,
+  ): Promise<Resource | undefined>;
+  /** Does not check who uses it. Resolves once it is gone, even if it already was. */
+  release(ref: ResourceRef, write: Write): Promise<void>;
+}
+
+/** The cloud's part in a deploy. `create` marks a machine as pending if its spec has a deployment. */
+export interface DeployDriver {
+  /** Takes that mark off. Does nothing if the machine is gone or has been replaced. */
+  markDeployed(machine: Machine, deployment: DeploySettings, write: Write): Promise<void>;
+  /**
+   * The SSH host keys that the machine has published so far, each as `TYPE BASE64`. Undefined if it
+   * is not set up to publish any.
+   */
+  hostKeysOf(machine: Machine): Promise<string[] | undefined>;
+}
+
+/** What a destroy does on a host before the driver forgets it. */
+export interface Teardown {
+  /** Shell text that is safe to repeat. Absent when no login is needed. */
+  script?: string;
+  /** For the result: what has become of the host. */
+  outcome: string;
+}
+
+/** For hosts that only SSH can reach. The engine runs the text, with the login of their deploy. */
+export interface ShellDriver {
+  teardownOf(machine: Machine, options: DestroyOptions): Teardown;
+  /** A sentence on how to destroy a host whose teardown cannot succeed. */
+  readonly howToForget: string;
+  /** Takes the place of `power` for a reboot. */
+  readonly rebootScript: string;
+}
+
+export interface Quota {
+  metric: string;
+  scope: string;
+  limit: number;
+  usage: number;
+}
+
+/** A machine that is to go down, and to come up at `location`. */
+export interface QuotaChange<Settings = unknown> {
+  kind: 'replace' | 'update';
+  spec: MachineSpec<Settings>;
+  machine: Machine;
+  /** Those that an update mends. */
+  fields: string[];
+  location: string;
+}
+
+export interface Turnover {
+  /** What it takes to come up, with the addresses that must be reserved. */
+  needs: QuotaAmount[];
+  /** What it gives back by going down. */
+  frees: QuotaAmount[];
+  /** What it gives back only once its successor is deployed. */
+  freesLater: QuotaAmount[];
+}
+
+export interface QuotaDriver<Settings = unknown> {
+  /** What the machine takes at that location, apart from addresses that must be reserved. */
+  demandOf(spec: MachineSpec<Settings>, location: string): Promise<QuotaAmount[]>;
+  demandOfAddress(need: AddressNeed): QuotaAmount;
+  /** The scopes whose quotas a machine at that location draws on. */
+  scopesOf(location: string): string[];
+  /** It may answer from an earlier read of the run, unless it is told to be fresh. */
+  read(scope: string, options?: { isFresh: boolean }): Promise<Quota[]>;
+  /** Without it, no quota is checked before a machine is replaced or restarted. */
+  turnoverOf?(change: QuotaChange<Settings>): Promise<Turnover>;
+}
+
+/** What reads alone show of a credential's rights. */
+export interface AccessReport {
+  granted: string[];
+  /** A run does without an optional one. */
+  denied: { permission: string; neededTo: string; remedy: string; isOptional: boolean }[];
+  /** A sentence on the rights that only a write would show. */
+  unchecked: string;
+  hasManagedMachines: boolean;
+}
+
+/**
+ * One account of one cloud, opened for one run or query. Methods reject with a DriverError. A write
+ * method makes one attempt, and is safe to call again with the same intent: that never makes a
+ * second machine.
+ */
+export interface Driver<Settings = unknown> {
+  /** For how long after its first send the cloud is sure to recognise a repeated write. */
+  readonly replayWindowMs: number;
+  /** `images` asks for each machine's image too, where that costs further calls. */
+  list(options?: { images?: boolean }): Promise<Listing>;
+  /**
+   * Rejects if it cannot tell. Where machines move, it finds one that has left `ref.location`.
+   * Where names can repeat, it rejects as `conflict` rather than choose.
+   */
+  find(ref: MachineRef, options?: FindOptions): Promise<Machine | undefined>;
+  /** For a cloud whose names can repeat in one location: every other machine of its name. */
+  namesakesOf?(machine: Machine): Promise<Machine[]>;
+  /** Fills in the parts of `extra` that cost a further read, as far as they can be had. */
+  detail?(machines: Machine[]): Promise<Machine[]>;
+  /**
+   * Its disks, and whatever else the cloud deletes with it, apart from addresses. Called for many
+   * machines at once by a plan, and again before each is deleted. Rejects if it cannot tell.
+   */
+  partsOf?(machine: Machine): Promise<AttachedPart[]>;
+  /** The names of disks that the spec says to keep, and that the cloud would delete with the machine. */
+  keptDisksAtRisk?(machine: Machine, spec: MachineSpec<Settings>): Promise<string[]>;
+  /**
+   * For a machine that does not exist. Called for many at once by a plan, and shares its calls.
+   * `ignoredIds` are those of disks that the run deletes before it creates. Rejects if it cannot tell.
+   */
+  reuseOf?(spec: MachineSpec<Settings>, ignoredIds: string[]): Promise<Reuse>;
+  /**
+   * Marks the volumes that would outlive the machine as its own, so that a later one of its name may
+   * reuse them. Called when it is adopted, and before it is deleted. Safe to repeat.
+   */
+  markVolumes?(machine: Machine, write: Write): Promise<void>;
+  /** Rejects as `not-found` if the location lacks something that the spec names. Gives warnings. */
+  check(spec: MachineSpec<Settings>, location: string): Promise<string[]>;
+  /**
+   * Resolves once the machine is made. Undefined if it was made but has been deleted since. After a
+   * definite failure it has removed what this write made, or `find` shows that as `unfinished`.
+   */
+  create(request: CreateRequest<Settings>, write: Write): Promise<Machine | undefined>;
+  /** Resolves once the machine is gone, even if it already was. */
+  destroy(ref: MachineRef, write: Write): Promise<void>;
+  /** Resolves once it is done. Starting a running machine or stopping a stopped one does nothing. */
+  power(ref: MachineRef, action: PowerAction, write: Write): Promise<void>;
+  /** Waits for the end of an earlier write, without sending it again. */
+  outcomeOf(target: WriteTarget, intent: Intent): Promise<WriteOutcome>;
+  /** Only reads. Rejects if the account cannot be used at all. `location` is one that is in use. */
+  checkAccess?(location?: string): Promise<AccessReport>;
+  readonly deploys: DeployDriver;
+  /** Without it, a machine is never compared with its spec, and cannot be adopted. */
+  readonly drift?: DriftDriver<Settings>;
+  /** Without it, a replacement destroys the old machine before it creates the new one. */
+  readonly wayBack?: WayBackDriver<Settings>;
+  readonly shell?: ShellDriver;
+  readonly resources?: ResourceDriver<Settings>;
+  readonly quotas?: QuotaDriver<Settings>;
+}
+
+/** One call to the cloud, as the engine's limits and metrics see it. */
+export interface CallInfo {
+  /** Such as `instances.insert`. */
+  method: string;
+  /** Calls that draw on the same rate limit have the same bucket. */
+  bucket: string;
+}
+
+/** One account's plain records in the store, by name. */
+export interface Records {
+  all(): Promise<unknown[]>;
+  get(name: string): Promise<unknown>;
+  /** Undefined deletes the record. */
+  put(name: string, value: unknown): Promise<void>;
+}
+
+/** What the engine lends a driver. Every call to the cloud goes through it. */
+export interface DriverHost {
+  /** Sends when the rate limit allows, and again after a passing failure. */
+  read<T>(call: CallInfo, send: () => Promise<T>): Promise<T>;
+  /**
+   * Sends once, when the limits allow. The write counts as in flight at the cloud until `follow`,
+   * which waits for its end, has settled.
+   */
+  write<Accepted, T>(
+    call: CallInfo,
+    send: () => Promise<Accepted>,
+    follow: (accepted: Accepted) => Promise<T>,
+  ): Promise<T>;
+  /** Loads plain data once for the whole run, so that every worker picks the same image. */
+  once<T>(key: string, load: () => Promise<T>): Promise<T>;
+  /**
+   * Runs `work` once fewer than `size` others with this key do, among all processes of the store. A
+   * process that falls silent loses its place, so safety must not rest on this alone.
+   */
+  limit<T>(key: string, size: number, work: () => Promise<T>): Promise<T>;
+  /** For what the cloud cannot remember. Absent while the store is not open. */
+  records?: Records;
+  requestTimeoutMs: number;
+  operationTimeoutMs: number;
+  /** The origin of the emulator that stands in for the cloud. No credential is read then. */
+  rehearsal?: string;
+}
+
+export interface DriverDefinition<Connection = unknown, Settings = unknown> {
+  dialect: Dialect<Connection, Settings>;
+  /** The files that hold the provider's credential. */
+  keyFilesOf?(provider: Provider<Connection>): string[];
+  /** It has no connection, and knows its machines from `records`, so even a query needs the store. */
+  hasNoCloud?: boolean;
+  /** Rejects with a `credential` failure that names the setting, if one is missing or unreadable. */
+  open(provider: Provider<Connection>, host: DriverHost): Promise<Driver<Settings>>;
+  /** Its functions, actions and catalogues, which are given what `open` made. Loads no SDK. */
+  offering?(): Promise<Offering>;
+}

@@ -1,0 +1,56 @@
+/** How a driver keeps a machine that is being replaced, so that it can be put back. */
+import type { MachineSpec } from '../../config/spec.ts';
+import type { Machine, MachineRef, Write } from './driver.ts';
+
+/** What the cloud holds of a machine that was set aside: one of its disks, or all of it. */
+export interface Kept {
+  /** With `id`, as `partsOf` and the plan gave it while the machine was in service. */
+  kind: 'machine' | 'boot_disk' | 'volume';
+  id: string;
+  /** Its name in the cloud, while it is kept. */
+  name: string;
+  location: string;
+  /** The name of the machine that it was. */
+  machine: string;
+  /** The map id that the machine bore. */
+  mapId?: string;
+}
+
+/** All that it takes to put a machine back, as plain data. It is stored. */
+export interface Predecessor {
+  kept: Kept[];
+  description?: unknown;
+  /** The description may hold a secret, and so is stored under seal. */
+  isConfidential?: boolean;
+}
+
+export interface PutBackRequest extends Pick<Predecessor, 'kept' | 'description'> {
+  machine: MachineRef;
+  /** A first request has been refused, so addresses that were not reserved need not be the same. */
+  takesAnyAddress: boolean;
+}
+
+/** Each write is safe to repeat, wherever an earlier one ended. */
+export interface WayBackDriver<Settings = unknown> {
+  /** Only reads. Rejects if the machine could not be put back. */
+  describe(machine: Machine): Promise<Predecessor>;
+  /**
+   * Takes the place of `destroy`. Afterwards the machine is neither listed nor found, its name and
+   * addresses are free, and what `describe` named is marked as kept.
+   */
+  setAside(machine: Machine, write: Write): Promise<void>;
+  /** The spec of a machine that fits beside what is kept, and that is made with `isSuccessor`. */
+  successorOf(spec: MachineSpec<Settings>, kept: Kept[]): MachineSpec<Settings>;
+  /** The spec with what others had put on the machine so described, such as their tags. */
+  inherit?(spec: MachineSpec<Settings>, description: unknown): MachineSpec<Settings>;
+  /** Afterwards the machine is found again, running or not. Under a new id, it has `isLeaving`. */
+  putBack(request: PutBackRequest, write: Write): Promise<void>;
+  /** Undoes what is left of `setAside` on a machine with `isLeaving`, and takes that mark off. */
+  reinstate?(machine: Machine, write: Write): Promise<void>;
+  /** For the whole account, by its marks. It may be as old as the plan. Rejects if it cannot tell. */
+  listKept(): Promise<Kept[]>;
+  /** Deletes it if it is still marked as kept, and nobody has put it to use. */
+  discard(kept: Kept, write: Write): Promise<void>;
+  /** Takes `isSuccessor` off. */
+  markFinished(successor: Machine, write: Write): Promise<void>;
+}

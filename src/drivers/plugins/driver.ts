@@ -1,0 +1,238 @@
+/** Puts every method of a packaged driver behind its guard. */
+import { z } from 'zod';
+import type { Dialect } from '../../config/dialect.ts';
+import type { DriftDriver } from '../contract/drift.ts';
+import type {
+  Driver,
+  DriverDefinition,
+  DriverHost,
+  QuotaDriver,
+  ResourceDriver,
+  ShellDriver,
+} from '../contract/driver.ts';
+import { DriverError } from '../contract/errors.ts';
+import type { PackagedDriver } from '../index.ts';
+import type { WayBackDriver } from '../contract/way-back.ts';
+import type { Guard } from './guard.ts';
+import { guardOffering } from './offering.ts';
+import { DRIVER, IGNORED, PLAIN, type EveryFieldOf } from './shapes.ts';
+
+export function guardDefinition(
+  guard: Guard,
+  packaged: PackagedDriver,
+  dialect: Dialect,
+): DriverDefinition {
+  /** A package's functions are given the driver that it made, with whatever else that has. */
+  const originals = new WeakMap<Driver, Driver>();
+
+  return {
+    dialect,
+    hasNoCloud: packaged.hasNoCloud,
+    keyFilesOf: (provider) =>
+      guard.compute('keyFilesOf', guard.answers.names, () => packaged.keyFilesOf?.(provider) ?? []),
+    offering: packaged.offering && (() => guardOffering(guard, packaged, originals)),
+
+    async open(provider, host) {
+      if (host.rehearsal !== undefined && !packaged.handlesRehearsal) {
+        const message = `The package "${guard.name}" has no emulator, so a rehearsal cannot use it.`;
+        throw new DriverError('invalid', message, { definite: true });
+      }
+      const open = () => packaged.open(provider, guardHost(guard, host));
+      const original = await guard.read('open', z.custom<Driver>(), open);
+      guard.accept('open', DRIVER, original);
+      const driver = guardDriver(guard, original);
+      originals.set(driver, original);
+      return driver;
+    },
+  } satisfies DriverDefinition & EveryFieldOf<DriverDefinition>;
+}
+
+/** Nothing but plain data gets into the store. */
+function guardHost(guard: Guard, host: DriverHost): DriverHost {
+  const { records } = host;
+  const plain = <T>(what: string, value: T): T => guard.accept(what, PLAIN, value) as T;
+  return {
+    ...host,
+    once: (key, load) => host.once(key, async () => plain(`host.once("${key}")`, await load())),
+    records: records && {
+      ...records,
+      put: async (name, value) => records.put(name, plain('host.records.put', value)),
+    },
+  };
+}
+
+function guardDriver(guard: Guard, driver: Driver): Driver {
+  const { access, listing, machine, machineFor, names, outcome, parts, reuse, texts } =
+    guard.answers;
+  const { deploys, drift, wayBack, shell, resources, quotas } = driver;
+  const machines = z.array(machine);
+  const hostKeys = names.optional();
+
+  return {
+    replayWindowMs: driver.replayWindowMs,
+    list: (options) => guard.read('list', listing, () => driver.list(options)),
+    find: (ref, options) =>
+      guard.read('find', machineFor(ref).optional(), () => driver.find(ref, options)),
+    check: (spec, location) => guard.read('check', texts, () => driver.check(spec, location)),
+    create: (request, write) =>
+      guard.write('create', machineFor(request.spec).optional(), write, (lent) =>
+        driver.create(request, lent),
+      ),
+    destroy: (ref, write) =>
+      guard.write('destroy', IGNORED, write, (lent) => driver.destroy(ref, lent)),
+    power: (ref, action, write) =>
+      guard.write('power', IGNORED, write, (lent) => driver.power(ref, action, lent)),
+    outcomeOf: (target, intent) =>
+      guard.read('outcomeOf', outcome, () => driver.outcomeOf(target, intent)),
+    namesakesOf:
+      driver.namesakesOf &&
+      ((one) => guard.read('namesakesOf', machines, () => driver.namesakesOf?.(one))),
+    detail:
+      driver.detail &&
+      ((some) => guard.read('detail', machines.length(some.length), () => driver.detail?.(some))),
+    partsOf: driver.partsOf && ((one) => guard.read('partsOf', parts, () => driver.partsOf?.(one))),
+    keptDisksAtRisk:
+      driver.keptDisksAtRisk &&
+      ((one, spec) =>
+        guard.read('keptDisksAtRisk', z.array(z.string()), () =>
+          driver.keptDisksAtRisk?.(one, spec),
+        )),
+    reuseOf:
+      driver.reuseOf &&
+      ((spec, ignored) => guard.read('reuseOf', reuse, () => driver.reuseOf?.(spec, ignored))),
+    markVolumes:
+      driver.markVolumes &&
+      ((one, write) =>
+        guard.write('markVolumes', IGNORED, write, (lent) => driver.markVolumes?.(one, lent))),
+    checkAccess:
+      driver.checkAccess &&
+      ((location) => guard.read('checkAccess', access, () => driver.checkAccess?.(location))),
+    deploys: {
+      markDeployed: (one, deployment, write) =>
+        guard.write('markDeployed', IGNORED, write, (lent) =>
+          deploys.markDeployed(one, deployment, lent),
+        ),
+      hostKeysOf: (one) => guard.read('hostKeysOf', hostKeys, () => deploys.hostKeysOf(one)),
+    },
+    drift: drift && guardDrift(guard, drift),
+    wayBack: wayBack && guardWayBack(guard, wayBack),
+    shell: shell && guardShell(guard, shell),
+    resources: resources && guardResources(guard, resources),
+    quotas: quotas && guardQuotas(guard, quotas),
+  } satisfies Driver & EveryFieldOf<Driver>;
+}
+
+function guardDrift(guard: Guard, drift: DriftDriver): DriftDriver {
+  const { differences, replacement, texts } = guard.answers;
+  const obstacle = texts.element.optional();
+  const hardware = z.record(z.string(), z.string().nullable());
+  return {
+    compare: (pairing) => guard.read('compare', differences, () => drift.compare(pairing)),
+    update: (request, write) =>
+      guard.write('update', IGNORED, write, (lent) => drift.update(request, lent)),
+    shutDown:
+      drift.shutDown &&
+      ((machine, write) =>
+        guard.write('shutDown', IGNORED, write, (lent) => drift.shutDown?.(machine, lent))),
+    hardwareOf:
+      drift.hardwareOf &&
+      ((pairing, fields) =>
+        guard.read('hardwareOf', hardware, () => drift.hardwareOf?.(pairing, fields))),
+    restoreHardware:
+      drift.restoreHardware &&
+      ((machine, values, write) =>
+        guard.write('restoreHardware', IGNORED, write, (lent) =>
+          drift.restoreHardware?.(machine, values, lent),
+        )),
+    obstacleToUpdate:
+      drift.obstacleToUpdate &&
+      ((pairing, fields) =>
+        guard.read('obstacleToUpdate', obstacle, () => drift.obstacleToUpdate?.(pairing, fields))),
+    adopt: (pairing, write) =>
+      guard.write('adopt', IGNORED, write, (lent) => drift.adopt(pairing, lent)),
+    replacementOf: (pairing) =>
+      guard.read('replacementOf', replacement, () => drift.replacementOf(pairing)),
+    wasPreempted:
+      drift.wasPreempted &&
+      ((machine) => guard.read('wasPreempted', z.boolean(), () => drift.wasPreempted?.(machine))),
+  } satisfies DriftDriver & EveryFieldOf<DriftDriver>;
+}
+
+function guardWayBack(guard: Guard, wayBack: WayBackDriver): WayBackDriver {
+  const { kept, predecessor } = guard.answers;
+  const respecified = z.object({ settings: PLAIN });
+  return {
+    describe: (machine) =>
+      guard.read('wayBack.describe', predecessor, () => wayBack.describe(machine)),
+    setAside: (machine, write) =>
+      guard.write('setAside', IGNORED, write, (lent) => wayBack.setAside(machine, lent)),
+    successorOf: (spec, some) => ({
+      ...spec,
+      ...guard.compute('successorOf', respecified, () => wayBack.successorOf(spec, some)),
+    }),
+    inherit:
+      wayBack.inherit &&
+      ((spec, description) => ({
+        ...spec,
+        ...guard.compute('inherit', respecified, () => wayBack.inherit?.(spec, description)),
+      })),
+    putBack: (request, write) =>
+      guard.write('putBack', IGNORED, write, (lent) => wayBack.putBack(request, lent)),
+    reinstate:
+      wayBack.reinstate &&
+      ((machine, write) =>
+        guard.write('reinstate', IGNORED, write, (lent) => wayBack.reinstate?.(machine, lent))),
+    listKept: () => guard.read('listKept', kept, () => wayBack.listKept()),
+    discard: (one, write) =>
+      guard.write('discard', IGNORED, write, (lent) => wayBack.discard(one, lent)),
+    markFinished: (machine, write) =>
+      guard.write('markFinished', IGNORED, write, (lent) => wayBack.markFinished(machine, lent)),
+  } satisfies WayBackDriver & EveryFieldOf<WayBackDriver>;
+}
+
+function guardShell(guard: Guard, shell: ShellDriver): ShellDriver {
+  return {
+    howToForget: shell.howToForget,
+    rebootScript: shell.rebootScript,
+    teardownOf: (machine, options) =>
+      guard.compute('teardownOf', guard.answers.teardown, () => shell.teardownOf(machine, options)),
+  };
+}
+
+function guardResources(guard: Guard, resources: ResourceDriver): ResourceDriver {
+  const { resource, resourceListing, resourceRef, volume } = guard.answers;
+  const maybe = resource.optional();
+  const [held, refs, volumes] = [z.array(resource), z.array(resourceRef), z.array(volume)];
+  return {
+    find: (ref, options) => guard.read('resources.find', maybe, () => resources.find(ref, options)),
+    findAddressByIp: (region, ip) =>
+      guard.read('findAddressByIp', maybe, () => resources.findAddressByIp(region, ip)),
+    heldBy: (machine, kinds) => guard.read('heldBy', held, () => resources.heldBy(machine, kinds)),
+    list: (kinds) => guard.read('resources.list', resourceListing, () => resources.list(kinds)),
+    disksOf: (spec, location) =>
+      guard.compute('disksOf', refs, () => resources.disksOf(spec, location)),
+    volumesOf: (spec) => guard.compute('volumesOf', volumes, () => resources.volumesOf(spec)),
+    reserve: (need, spec, write) =>
+      guard.write('reserve', maybe, write, (lent) => resources.reserve(need, spec, lent)),
+    release: (ref, write) =>
+      guard.write('release', IGNORED, write, (lent) => resources.release(ref, lent)),
+  };
+}
+
+function guardQuotas(guard: Guard, quotas: QuotaDriver): QuotaDriver {
+  const { amount, names, quota } = guard.answers;
+  const [amounts, readings] = [z.array(amount), z.array(quota)];
+  const turnover = z.object({ needs: amounts, frees: amounts, freesLater: amounts });
+  return {
+    demandOf: (spec, location) =>
+      guard.read('demandOf', amounts, () => quotas.demandOf(spec, location)),
+    demandOfAddress: (need) =>
+      guard.compute('demandOfAddress', amount, () => quotas.demandOfAddress(need)),
+    scopesOf: (location) => guard.compute('scopesOf', names, () => quotas.scopesOf(location)),
+    read: (scope, options) =>
+      guard.read('quotas.read', readings, () => quotas.read(scope, options)),
+    turnoverOf:
+      quotas.turnoverOf &&
+      ((change) => guard.read('turnoverOf', turnover, () => quotas.turnoverOf?.(change))),
+  };
+}

@@ -1,0 +1,152 @@
+import type { z } from 'zod';
+import { BackendError, LeaseLostError } from '../../store/errors.ts';
+import type { Write } from '../contract/driver.ts';
+import { DriverError, messageOf } from '../contract/errors.ts';
+import { ArgumentError } from '../contract/functions.ts';
+import { StepCancelled, StepFailure } from '../../engine/machine/stops.ts';
+import { toPlain } from '../../events/serializer.ts';
+import { answersHiding, conform, FAILURE, PLAIN, type Answers } from './shapes.ts';
+
+/** What the engine lends a driver rejects with these, and the engine expects them back. */
+const ENGINE_ERRORS = [BackendError, LeaseLostError, StepCancelled, StepFailure];
+
+/** Anything can be thrown, even a value that throws when it is looked at. */
+export function describeThrown(thrown: unknown, secrets: readonly string[]): string {
+  let value = thrown;
+  try {
+    if (thrown instanceof Error) value = messageOf(thrown) || thrown.name;
+  } catch {
+    // The serializer makes what it can of it.
+  }
+  const plain = toPlain(value, { secrets });
+  return typeof plain === 'string' ? plain : JSON.stringify(plain);
+}
+
+export const asSentence = (text: string): string => (/[.!?]$/.test(text) ? text : `${text}.`);
+
+/** The promise is let go, so that its rejection cannot end the process. */
+function refusePromise(value: unknown): unknown {
+  if (!(value instanceof Promise)) return value;
+  value.catch(() => undefined);
+  throw new Error('It must not be async.');
+}
+
+/** The package broke the contract, so nothing follows from it about the cloud. */
+class Breach extends DriverError {
+  constructor(message: string) {
+    // Never definite, and not worth sending again.
+    super('invalid', message);
+  }
+}
+
+/** Makes each call into one package end as the contract says, whatever the package does. */
+export class Guard {
+  readonly name: string;
+  readonly answers: Answers;
+  readonly #secrets: readonly string[];
+  readonly #takesArguments: boolean;
+
+  constructor(name: string, secrets: readonly string[], { takesArguments = false } = {}) {
+    this.name = name;
+    this.answers = answersHiding(secrets);
+    this.#secrets = secrets;
+    this.#takesArguments = takesArguments;
+  }
+
+  /** For functions and actions, which alone may blame their caller with an ArgumentError. */
+  forCalls(): Guard {
+    return new Guard(this.name, this.#secrets, { takesArguments: true });
+  }
+
+  /** For a method that does not wait. */
+  compute<T>(method: string, shape: z.ZodType<T>, call: () => unknown): T {
+    let answer: unknown;
+    try {
+      answer = refusePromise(call());
+    } catch (error) {
+      throw this.#adopt(method, error);
+    }
+    return this.accept(method, shape, answer);
+  }
+
+  async read<T>(method: string, shape: z.ZodType<T>, call: () => unknown): Promise<T> {
+    let answer: unknown;
+    try {
+      answer = await call();
+    } catch (error) {
+      throw this.#adopt(method, error);
+    }
+    return this.accept(method, shape, answer);
+  }
+
+  /** After a breach the intent stays open, so the engine calls the outcome unknown. */
+  async write<T>(
+    method: string,
+    shape: z.ZodType<T>,
+    write: Write,
+    call: (write: Write) => unknown,
+  ): Promise<T> {
+    let isRecorded = false;
+    let refusal: { error: unknown } | undefined;
+    const record = async (checkpoint: unknown) => {
+      this.accept(`the checkpoint of ${method}`, PLAIN, checkpoint);
+      await write.record(checkpoint).catch((error: unknown) => {
+        refusal = { error };
+        throw error;
+      });
+      isRecorded = true;
+    };
+    const lent: Write = {
+      ...write,
+      warn: (message) => write.warn(this.text(message)),
+      record(checkpoint) {
+        const recording = record(checkpoint);
+        // A driver that forgets to await it must not end the process.
+        recording.catch(() => undefined);
+        return recording;
+      },
+    };
+
+    try {
+      return await this.read(method, shape, () => call(lent));
+    } catch (error) {
+      // A lost lease or a cancel is the engine's own news, however the driver has wrapped it.
+      if (refusal) throw refusal.error;
+      // A driver that has broken the contract once may also have sent without recording.
+      if (error instanceof Breach && !isRecorded) await write.record();
+      throw error;
+    }
+  }
+
+  accept<T>(what: string, shape: z.ZodType<T>, answer: unknown): T {
+    try {
+      return conform(shape, answer);
+    } catch (error) {
+      const problem = this.text(error);
+      throw new Breach(`The package "${this.name}" gave a malformed value for ${what}: ${problem}`);
+    }
+  }
+
+  text(value: unknown): string {
+    return describeThrown(value, this.#secrets);
+  }
+
+  #adopt(method: string, error: unknown): unknown {
+    const message = this.text(error);
+    try {
+      if (error instanceof Breach || ENGINE_ERRORS.some((kind) => error instanceof kind)) {
+        return error;
+      }
+      if (error instanceof ArgumentError && this.#takesArguments) {
+        return new ArgumentError(message);
+      }
+      if (error instanceof DriverError) {
+        const { kind, details } = conform(FAILURE, error);
+        return new DriverError(kind, message, details);
+      }
+    } catch {
+      // It only claims to be a DriverError.
+    }
+    return new Breach(`The package "${this.name}" failed in ${method}: ${asSentence(message)}`);
+  }
+}

@@ -1,0 +1,73 @@
+import { existsSync, realpathSync } from 'node:fs';
+import type { Configuration } from '../../config/configuration.ts';
+import type { Dialect } from '../../config/dialect.ts';
+import { configurationFrom } from '../../config/load.ts';
+import { driversNamedIn } from '../../config/providers/providers.ts';
+import { Report } from '../../config/report.ts';
+import { readSources, type Sources, type Surroundings } from '../../config/files/sources.ts';
+import { dialects as builtInDialects, drivers as builtInDrivers } from '../builtin.ts';
+import type { DriverDefinition } from '../contract/driver.ts';
+import { findPackage } from './find.ts';
+import type { LoadedPackage } from './import.ts';
+
+interface Drivers {
+  /** Those of the built-in drivers, and of the packages. */
+  dialects: Dialect[];
+  packages: LoadedPackage[];
+  /** Why a package cannot be used, by its name. */
+  faults: Map<string, string>;
+}
+
+/** Node keeps a module, or its failure, for good. So a package outlasts npm replacing its files. */
+const imported = new Map<string, LoadedPackage | { fault: string }>();
+const definitions = new WeakMap<Configuration, readonly DriverDefinition[]>();
+
+/** Reads a configuration directory, with the driver packages that its providers name. */
+export async function loadWithPackages(surroundings: Surroundings): Promise<Configuration> {
+  const report = new Report();
+  const sources = readSources(surroundings, report);
+  const { dialects, packages, faults } = await loadDrivers(sources);
+  const reading = { cwd: surroundings.cwd, sources, packageFaults: faults };
+  const configuration = configurationFrom(reading, dialects, report);
+
+  const guarded = packages.map((one) => one.definitionHiding(configuration.listSecrets()));
+  definitions.set(configuration, [...builtInDrivers, ...guarded]);
+  return configuration;
+}
+
+/** The built-in drivers, and the packages that were loaded for this configuration. */
+export function driversOf(configuration: Configuration): readonly DriverDefinition[] {
+  return definitions.get(configuration) ?? builtInDrivers;
+}
+
+/** Only the providers of the operator's files name code. A built-in driver's name is never sought. */
+export async function loadDrivers(sources: Omit<Sources, 'sdb'>): Promise<Drivers> {
+  const drivers: Drivers = { dialects: [...builtInDialects], packages: [], faults: new Map() };
+  for (const name of driversNamedIn(sources)) {
+    if (builtInDialects.some(({ driver }) => driver === name)) continue;
+    const outcome = await loadPackage(name, sources.directory);
+    if (!outcome) continue;
+    if ('fault' in outcome) {
+      drivers.faults.set(name, outcome.fault);
+    } else {
+      drivers.dialects.push(outcome.dialect);
+      drivers.packages.push(outcome);
+    }
+  }
+  return drivers;
+}
+
+async function loadPackage(name: string, from: string) {
+  // Node seeks a module's packages from where it really lies.
+  const directory = existsSync(from) ? realpathSync(from) : from;
+  const key = JSON.stringify([directory, name]);
+  const known = imported.get(key);
+  if (known) return known;
+
+  const finding = findPackage(name, directory);
+  if (!finding || 'fault' in finding) return finding;
+  const { importPackage } = await import('./import.ts');
+  const outcome = await importPackage(name, directory);
+  imported.set(key, outcome);
+  return outcome;
+}

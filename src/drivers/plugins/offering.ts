@@ -1,0 +1,81 @@
+/** Puts a packaged driver's functions, actions and catalogues behind its guard. */
+import { z } from 'zod';
+import type { Driver, Write } from '../contract/driver.ts';
+import type { Callable, FunctionContext, Offering, Parameter } from '../contract/functions.ts';
+import type { PackagedDriver } from '../index.ts';
+import type { Guard } from './guard.ts';
+import { IGNORED, OFFERING, type EveryFieldOf } from './shapes.ts';
+
+type Originals = WeakMap<Driver, Driver>;
+
+export async function guardOffering(
+  guard: Guard,
+  packaged: PackagedDriver,
+  originals: Originals,
+): Promise<Offering> {
+  const offering = await guard.read('offering', z.custom<Offering>(), () => packaged.offering?.());
+  const { omitted } = guard.accept('offering', OFFERING, offering);
+  const ofCalls = guard.forCalls();
+
+  function guardCallable<Context extends FunctionContext>(
+    callable: Callable<Context>,
+    name: string,
+  ): Callable<Context> {
+    return {
+      takesOthers: callable.takesOthers,
+      readsOnly: callable.readsOnly,
+      parameters: mapValues(callable.parameters, (one) => guardParameter(ofCalls, name, one)),
+      check: (args, suggest) =>
+        ofCalls.compute(name, IGNORED, () => callable.check?.(args, suggest)),
+      run: (args, context) =>
+        ofCalls.read(name, guard.answers.result, () =>
+          callable.run(args, guardContext(guard, name, context, originals)),
+        ),
+    } satisfies Callable<Context> & EveryFieldOf<Callable<Context>>;
+  }
+
+  return {
+    functions: mapValues(offering.functions, guardCallable),
+    actions: mapValues(offering.actions, guardCallable),
+    omitted,
+    catalogue: (kind, driver, warn) =>
+      guard.read('catalogue', guard.answers.result, () =>
+        offering.catalogue(kind, originals.get(driver) ?? driver, (text) => warn(guard.text(text))),
+      ),
+  } satisfies Offering & EveryFieldOf<Offering>;
+}
+
+function guardParameter(guard: Guard, name: string, parameter: Parameter): Parameter {
+  return {
+    expected: parameter.expected,
+    required: parameter.required,
+    default: parameter.default,
+    read: (text, literal) => guard.compute(name, z.unknown(), () => parameter.read(text, literal)),
+  } satisfies Parameter & EveryFieldOf<Parameter>;
+}
+
+function guardContext<Context extends FunctionContext>(
+  guard: Guard,
+  name: string,
+  context: Context,
+  originals: Originals,
+): Context {
+  const guarded = (attempt: (write: Write) => Promise<void>) => (write: Write) =>
+    guard.write(name, IGNORED, write, attempt);
+  const changes: Partial<FunctionContext> = {
+    driver: originals.get(context.driver) ?? context.driver,
+    write: (attempt) => context.write(guarded(attempt)),
+    obtainAddress: (request) =>
+      context.obtainAddress({ ...request, reserve: guarded((write) => request.reserve(write)) }),
+    warn: (message) => context.warn(guard.text(message)),
+    leave: (sentence) => context.leave(guard.text(sentence)),
+  };
+  return { ...context, ...changes };
+}
+
+function mapValues<From, To>(
+  record: Record<string, From>,
+  convert: (value: From, key: string) => To,
+): Record<string, To> {
+  return Object.fromEntries(Object.entries(record).map(([key, one]) => [key, convert(one, key)]));
+}

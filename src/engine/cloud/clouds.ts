@@ -1,0 +1,167 @@
+import type { Backend } from '../../store/backend.ts';
+import type { Configuration } from '../../config/configuration.ts';
+import type { Provider } from '../../config/spec.ts';
+import type {
+  Driver,
+  DriverDefinition,
+  DriverHost,
+  Records,
+} from '../../drivers/contract/driver.ts';
+import { DriverError } from '../../drivers/contract/errors.ts';
+import type { Target } from '../../plan/plan.ts';
+import { hostsOf } from '../../store/records/ledger.ts';
+import type { Vault } from '../../store/records/vault.ts';
+import type { Pacer } from './pacer.ts';
+import { Slots } from './slots.ts';
+import { timeoutsOf, type Timeouts } from './timeouts.ts';
+
+export interface CloudOptions {
+  configuration: Configuration;
+  drivers: readonly DriverDefinition[];
+  /** Needed by drivers that have no cloud. */
+  backend?: Backend;
+  /** Needed to log in to their hosts again. */
+  vault?: Vault;
+  /** The origin of the emulator that stands in for every cloud. */
+  rehearsal?: string;
+}
+
+/** What drivers have looked up for a run, as plain data. */
+export type Lookups = Record<string, unknown>;
+
+type Access = Omit<Target, 'name'>;
+
+/** The drivers of one run or query, and the lookups that they share. */
+export class Clouds {
+  readonly configuration: Configuration;
+  readonly timeouts: Timeouts;
+  readonly lookups: Lookups;
+  private readonly options: CloudOptions;
+  private readonly pacer: Pacer;
+  private readonly slots: Slots;
+  private readonly opened = new Map<string, Promise<Driver>>();
+  private readonly loading = new Map<string, Promise<unknown>>();
+  private lastTryMs?: number;
+
+  constructor(options: CloudOptions, pacer: Pacer, lookups: Lookups = {}) {
+    this.configuration = options.configuration;
+    this.timeouts = timeoutsOf(options.configuration.main);
+    this.lookups = lookups;
+    this.options = options;
+    this.pacer = pacer;
+    this.slots = new Slots(options.backend?.leases);
+  }
+
+  /** The same clouds, whose reads give up sooner. */
+  within({ requestMs, lastTryMs }: { requestMs: number; lastTryMs: number }): Clouds {
+    const clouds = new Clouds(this.options, this.pacer);
+    clouds.timeouts.requestMs = Math.min(requestMs, this.timeouts.requestMs);
+    clouds.lastTryMs = lastTryMs;
+    return clouds;
+  }
+
+  get isRehearsal(): boolean {
+    return this.options.rehearsal !== undefined;
+  }
+
+  get vault(): Vault {
+    if (!this.options.vault) throw new Error('These clouds were opened without a vault.');
+    return this.options.vault;
+  }
+
+  /** A rehearsal has none, so that it cannot change a real master's keys. */
+  get pkiDir(): string | undefined {
+    return this.isRehearsal ? undefined : this.configuration.main.deploy.pkiDir;
+  }
+
+  /** Rejects if this process's provider of that name points at another account than the run's. */
+  driverFor(access: Access): Promise<Driver> {
+    const key = `${access.provider}:${access.account}`;
+    let driver = this.opened.get(key);
+    if (!driver) {
+      driver = this.open(access);
+      this.opened.set(key, driver);
+    }
+    return driver;
+  }
+
+  definitionOf(driver: string): DriverDefinition {
+    const definition = this.options.drivers.find(({ dialect }) => dialect.driver === driver);
+    if (definition) return definition;
+    const { unusableProviders, directory } = this.configuration;
+    const fault = unusableProviders.find((one) => one.driver === driver)?.packageFault;
+    const lack = `The configuration in ${directory} has no driver "${driver}".`;
+    throw new DriverError('invalid', fault ?? lack);
+  }
+
+  private async open({ provider: alias, driver, account }: Access): Promise<Driver> {
+    const { providers, directory } = this.configuration;
+    const definition = this.definitionOf(driver);
+    const provider = definition.hasNoCloud
+      ? { alias, driver, account, connection: null, at: { file: directory, line: 1, column: 1 } }
+      : providers.find((one) => one.alias === alias && one.driver === driver);
+    if (!provider) {
+      const message = `The worker's configuration (${directory}) has no usable provider "${alias}".`;
+      throw new DriverError('invalid', message);
+    }
+    if (provider.account !== account) {
+      throw new DriverError(
+        'invalid',
+        `The run is for ${account}, but the worker's provider "${alias}" (${directory}) ` +
+          `points at ${provider.account}.`,
+      );
+    }
+    return definition.open(provider, this.hostFor(provider));
+  }
+
+  private hostFor({ account }: Provider): DriverHost {
+    return {
+      read: (call, send) => this.pacer.read(account, call, send, this.lastTryMs),
+      write: (call, send, follow) => this.pacer.write(account, call, send, follow),
+      once: (key, load) => this.once(`${account}/${key}`, load),
+      limit: (key, size, work) => this.slots.run(`${account}/${key}`, size, work),
+      records: this.recordsOf(account),
+      requestTimeoutMs: this.timeouts.requestMs,
+      operationTimeoutMs: this.timeouts.operationMs,
+      rehearsal: this.options.rehearsal,
+    };
+  }
+
+  private recordsOf(account: string): Records | undefined {
+    const store = this.options.backend?.store;
+    if (!store) return undefined;
+    const table = hostsOf(account);
+    return {
+      all: async () => [...(await table.all(store)).values()],
+      get: (name) => table.get(store, name),
+      put: (name, value) => store.commit({ writes: [table.put(name, value)] }),
+    };
+  }
+
+  /** A failure is not kept: the next caller asks again. */
+  private async once<T>(key: string, load: () => Promise<T>): Promise<T> {
+    if (key in this.lookups) return this.lookups[key] as T;
+
+    let loading = this.loading.get(key);
+    if (!loading) {
+      loading = load()
+        .then((value) => (this.lookups[key] = value))
+        .finally(() => this.loading.delete(key));
+      this.loading.set(key, loading);
+    }
+    return loading as Promise<T>;
+  }
+}
+
+export const accessOf = ({ alias, driver, account }: Provider): Access => ({
+  provider: alias,
+  driver,
+  account,
+});
+
+/** The first provider of each account. */
+export function distinctAccounts(providers: Provider[]): Provider[] {
+  return providers.filter(
+    ({ account }, index) => providers.findIndex((other) => other.account === account) === index,
+  );
+}

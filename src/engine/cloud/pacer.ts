@@ -1,0 +1,130 @@
+import { randomUUID } from 'node:crypto';
+import type { Store, Unsubscribe } from '../../store/backend.ts';
+import type { CallInfo } from '../../drivers/contract/driver.ts';
+import { DriverError, isFailure, type FailureKind } from '../../drivers/contract/errors.ts';
+import { Backoff } from '../../base/time.ts';
+import { OperationWindow } from './operation-window.ts';
+import { RateLimiter } from './rate-limiter.ts';
+
+const PAUSES_TABLE = 'pauses';
+/** A rate limit holds for up to a minute without anything being wrong. */
+const RATE_WINDOW_MS = 60_000;
+const LATE_REFUSAL_PAUSE_MS = 1000;
+const READ_BACKOFF = { firstMs: 100, longestMs: 4000, mostPauses: 8 };
+
+export type CallObserver = (method: string, outcome: 'ok' | FailureKind, ms: number) => void;
+
+interface PauseNotice {
+  from: string;
+  ms: number;
+}
+
+/** Every cloud call of one process passes here, whichever run makes it: limits are the account's. */
+export class Pacer {
+  private readonly id = randomUUID();
+  private readonly retryTimeoutMs: () => number;
+  private readonly onCall?: CallObserver;
+  private readonly limiters = new Map<string, RateLimiter>();
+  private readonly windows = new Map<string, OperationWindow>();
+  private store?: Store;
+
+  constructor(retryTimeoutMs: () => number, onCall?: CallObserver) {
+    this.onCall = onCall;
+    this.retryTimeoutMs = retryTimeoutMs;
+  }
+
+  /** From now on, a rate limit that one process meets pauses the others too. */
+  shareThrough(store: Store): Promise<Unsubscribe> {
+    this.store = store;
+    return store.watch(PAUSES_TABLE, (key, value) => {
+      const notice = value as PauseNotice | undefined;
+      if (notice && notice.from !== this.id) this.limiter(key).pause(notice.ms);
+    });
+  }
+
+  /** After `lastTryMs`, a passing fault is no longer retried. */
+  async read<T>(
+    account: string,
+    call: CallInfo,
+    send: () => Promise<T>,
+    lastTryMs = Infinity,
+  ): Promise<T> {
+    const limiter = this.limiter(`${account}/${call.bucket}`);
+    const backoff = new Backoff({ ...READ_BACKOFF, limitMs: this.retryTimeoutMs() });
+    const lastTryAt = Date.now() + lastTryMs;
+    for (;;) {
+      try {
+        return await limiter.run(() => this.observe(call, send));
+      } catch (error) {
+        if (isFailure(error, 'throttled') && !error.details.overdue) continue;
+        const mayRetry = isFailure(error, 'transient') && Date.now() < lastTryAt;
+        if (!mayRetry || !(await backoff.pause())) throw error;
+      }
+    }
+  }
+
+  write<Accepted, T>(
+    account: string,
+    call: CallInfo,
+    send: () => Promise<Accepted>,
+    follow: (accepted: Accepted) => Promise<T>,
+  ): Promise<T> {
+    const bucket = `${account}/${call.bucket}`;
+    const window = this.window(`${bucket}/${call.method}`);
+    return window.run(
+      () => this.limiter(bucket).run(() => this.observe(call, send)),
+      (accepted) => follow(accepted).catch((error: unknown) => this.slowDownAfter(bucket, error)),
+    );
+  }
+
+  /**
+   * The limiter cannot probe a limit that shows only after a call was accepted. So the bucket pauses,
+   * and the write is retried as after any passing fault: with backoff, and up to a deadline.
+   */
+  private slowDownAfter(bucket: string, error: unknown): never {
+    if (!isFailure(error, 'throttled') || !error.definite) throw error;
+    this.limiter(bucket).pause(LATE_REFUSAL_PAUSE_MS);
+    this.announce(bucket, { from: this.id, ms: LATE_REFUSAL_PAUSE_MS });
+    throw new DriverError('transient', error.message, error.details);
+  }
+
+  private async observe<T>({ method }: CallInfo, send: () => Promise<T>): Promise<T> {
+    const startedAt = Date.now();
+    try {
+      const result = await send();
+      this.onCall?.(method, 'ok', Date.now() - startedAt);
+      return result;
+    } catch (error) {
+      if (error instanceof DriverError) this.onCall?.(method, error.kind, Date.now() - startedAt);
+      throw error;
+    }
+  }
+
+  private get patienceMs(): number {
+    return this.retryTimeoutMs() + RATE_WINDOW_MS;
+  }
+
+  private limiter(key: string): RateLimiter {
+    let limiter = this.limiters.get(key);
+    if (!limiter) {
+      const onPause = (ms: number) => this.announce(key, { from: this.id, ms });
+      limiter = new RateLimiter({ patienceMs: this.patienceMs, onPause });
+      this.limiters.set(key, limiter);
+    }
+    return limiter;
+  }
+
+  private window(key: string): OperationWindow {
+    let window = this.windows.get(key);
+    if (!window) {
+      window = new OperationWindow(this.patienceMs);
+      this.windows.set(key, window);
+    }
+    return window;
+  }
+
+  /** A process that misses the notice meets the limit itself, so a failure here is harmless. */
+  private announce(key: string, value: PauseNotice): void {
+    this.store?.commit({ writes: [{ table: PAUSES_TABLE, key, value }] }).catch(() => undefined);
+  }
+}

@@ -1,0 +1,126 @@
+import { randomUUID } from 'node:crypto';
+import { LATE_ARRIVAL_MS, type Write } from '../../drivers/contract/driver.ts';
+import { DriverError, isFailure } from '../../drivers/contract/errors.ts';
+import type { OpenIntent } from '../../store/records/ledger.ts';
+import { Backoff, sleep } from '../../base/time.ts';
+import type { Custody } from './custody.ts';
+import { StepFailure } from './stops.ts';
+
+export interface WritePlan<T> extends Pick<OpenIntent, 'purpose' | 'request' | 'location'> {
+  /** The record that keeps the intent. One that is already open there is sent again. */
+  holder: { intent?: OpenIntent };
+  /** Runs just before a new request is stored and sent. It may throw to send nothing. */
+  beforeNewRequest(id: string): Promise<void> | void;
+  attempt(write: Write): Promise<T>;
+}
+
+export function retryBackoff({ timeouts }: Custody): Backoff {
+  return new Backoff({ firstMs: 250, longestMs: 10_000, limitMs: timeouts.retryMs });
+}
+
+/**
+ * Stores a write's intent, sends it, and resends the same request until the outcome is known.
+ * Success closes the intent. After a definite failure, which is thrown, the caller closes it once
+ * it has looked at what the failure left. If the outcome stays unknown, the intent stays open.
+ */
+export async function carryOut<T>(custody: Custody, plan: WritePlan<T>): Promise<T> {
+  const { holder, location } = plan;
+  const { retryMs, operationMs } = custody.timeouts;
+  const beganAt = Date.now();
+  let backoff = retryBackoff(custody);
+  let unansweredAt = holder.intent?.sentAt ?? 0;
+
+  for (;;) {
+    const startedAt = Date.now();
+    try {
+      const result = await plan.attempt(writeFor(custody, plan));
+      holder.intent = undefined;
+      return result;
+    } catch (error) {
+      if (!(error instanceof DriverError)) throw error;
+      const isKnown = error.definite || !holder.intent;
+      const mayPass = isFailure(error, 'transient', 'throttled') && !error.details.overdue;
+
+      // The pacer holds the next call back for as long as a limit lasts.
+      if (error.kind === 'throttled' && mayPass) {
+        if (isKnown) holder.intent = undefined;
+        custody.report.note(error.message, { location, failure: error.kind });
+        continue;
+      }
+      const lateUntil = unansweredAt + LATE_ARRIVAL_MS;
+      if (error.details.unlessLate && startedAt < lateUntil) {
+        await sleep(lateUntil - Date.now());
+        continue;
+      }
+      if (isKnown) throw error;
+
+      unansweredAt = Date.now();
+      // A write of many calls can work for long between two faults, which are then not one outage.
+      const hasWorkedLong = unansweredAt - startedAt > retryMs;
+      if (hasWorkedLong && startedAt - beganAt < operationMs) backoff = retryBackoff(custody);
+      custody.report.note(error.message, { location, failure: 'outcome-unknown' });
+      if (!mayPass || !(await backoff.pause())) throw outcomeUnknown(error);
+    }
+  }
+}
+
+/**
+ * As `carryOut`, for a write whose failure leaves nothing behind. A passing fault that is definite
+ * is retried under a new request.
+ */
+export async function carryOutWithRetries<T>(custody: Custody, plan: WritePlan<T>): Promise<T> {
+  const backoff = retryBackoff(custody);
+  for (;;) {
+    try {
+      return await carryOut(custody, plan);
+    } catch (error) {
+      if (!(error instanceof DriverError)) throw error;
+      plan.holder.intent = undefined;
+      custody.report.note(error.message, { location: plan.location, failure: error.kind });
+      if (error.kind !== 'transient' || !(await backoff.pause())) throw error;
+    }
+  }
+}
+
+function writeFor<T>(custody: Custody, plan: WritePlan<T>): Write {
+  const { holder, purpose, request, location } = plan;
+  const id = holder.intent?.id ?? randomUUID();
+  return {
+    id,
+    checkpoint: holder.intent?.checkpoint,
+    repeated: holder.intent !== undefined,
+    warn: (message) => custody.report.warn(message),
+    async record(checkpoint = holder.intent?.checkpoint) {
+      if (!holder.intent) await plan.beforeNewRequest(id);
+      const sentAt = Date.now();
+      const openedAt = holder.intent?.openedAt ?? sentAt;
+      holder.intent = { id, purpose, request, location, openedAt, sentAt, checkpoint };
+      await custody.save();
+    },
+  };
+}
+
+function outcomeUnknown(error: DriverError): StepFailure {
+  const message =
+    `${error.message} The cloud may still carry the request out. ` +
+    'Run the same command again to settle it.';
+  return new StepFailure({ kind: 'outcome-unknown', message }, error);
+}
+
+/** Reads until the thing is gone or the cloud has finished with it. */
+export async function whenSettled<T>(
+  custody: Custody,
+  read: () => Promise<T | undefined>,
+  isChanging: (thing: T) => boolean,
+): Promise<T | undefined> {
+  const { operationMs } = custody.timeouts;
+  const backoff = new Backoff({ firstMs: 250, longestMs: 2000, limitMs: operationMs });
+  for (;;) {
+    const thing = await read();
+    if (thing === undefined || !isChanging(thing)) return thing;
+    if (!(await backoff.pause())) {
+      const message = `The cloud was still working on it after operation_timeout (${operationMs / 1000} s).`;
+      throw new StepFailure({ kind: 'outcome-unknown', message });
+    }
+  }
+}

@@ -1,0 +1,142 @@
+import type { Resource, ResourceRef } from '../../drivers/contract/driver.ts';
+import { DriverError } from '../../drivers/contract/errors.ts';
+import { isLeftover, isSameRef, refOf, type Leftover } from '../../store/records/ledger.ts';
+import { Backoff } from '../../base/time.ts';
+import type { Custody } from './custody.ts';
+import { carryOutWithRetries } from './intents.ts';
+import { findResource, settleResource } from './settle.ts';
+import { StepFailure } from './stops.ts';
+
+/** For how long a resource may still name a machine that is gone as its user. */
+const STALE_USER_BACKOFF = { firstMs: 250, longestMs: 2000, limitMs: 10_000 };
+
+export interface SweepOptions {
+  only?(leftover: Leftover): boolean;
+  /** Leaves a resource that turns out to be needed. */
+  spare?(resource: Resource): boolean;
+  machineExists?: boolean;
+}
+
+export interface Sweep {
+  released: ResourceRef[];
+  /** One for each leftover that could not be released. It stays on record for the next run. */
+  problems: string[];
+}
+
+export const describeResource = ({ kind, scope, name }: ResourceRef): string =>
+  `${kind} ${scope}/${name}`;
+
+export const asLeftover = (resource: Resource): Leftover => ({
+  ...refOf(resource),
+  id: resource.id,
+});
+
+export function addLeftover({ record }: Custody, leftover: Leftover): void {
+  record.leftovers = [...record.leftovers.filter((one) => !isSameRef(one, leftover)), leftover];
+}
+
+export function dropLeftover({ record }: Custody, ref: ResourceRef): void {
+  record.leftovers = record.leftovers.filter((one) => !isSameRef(one, ref));
+}
+
+/**
+ * Records that an operator wants these released. The claim on an address lapses if another machine
+ * takes it first, so that an interrupted release cannot strike after the address has served again.
+ */
+export async function askRelease(custody: Custody, leftovers: Leftover[]): Promise<void> {
+  for (const leftover of leftovers) {
+    addLeftover(custody, leftover);
+    if (leftover.kind !== 'address') continue;
+    const record = await custody.takeResource(leftover);
+    record.claimedBy = custody.key;
+    await custody.giveBack([leftover]);
+  }
+}
+
+/** Releases the machine's leftovers that nothing uses, and forgets those that something does. */
+export async function sweep(custody: Custody, options: SweepOptions = {}): Promise<Sweep> {
+  const result: Sweep = { released: [], problems: [] };
+  // A request that is still open may be about to use them.
+  if (custody.record.intent?.purpose === 'make') return result;
+
+  const chosen = custody.record.leftovers.filter((leftover) => options.only?.(leftover) ?? true);
+  if (chosen.some(({ kind }) => kind === 'address')) await custody.giveBack();
+
+  for (const leftover of chosen) {
+    try {
+      if (await release(custody, leftover, options)) result.released.push(leftover);
+    } catch (error) {
+      if (!(error instanceof DriverError || error instanceof StepFailure)) throw error;
+      const problem = `The ${describeResource(leftover)} could not be released: ${error.message}`;
+      result.problems.push(problem);
+      custody.report.warn(problem);
+    }
+    await custody.giveBack([leftover]);
+  }
+  return result;
+}
+
+/** True if it was released. */
+async function release(custody: Custody, leftover: Leftover, options: SweepOptions) {
+  const { driver, report, target } = custody;
+  const record = await custody.takeResource(leftover);
+  const isClaimed = record.claimedBy === custody.key;
+  const forget = (released: boolean) => {
+    custody.record.leftovers = custody.record.leftovers.filter((one) => one !== leftover);
+    if (isClaimed || released) record.claimedBy = undefined;
+    if (released) announce(custody, leftover, 'deleted');
+    return released;
+  };
+
+  // Another machine has taken the address over.
+  if (leftover.kind === 'address' && !isClaimed) return forget(false);
+
+  const request = `release ${leftover.madeBy ?? leftover.id}`;
+  const { found, applied } = await settleResource(custody, leftover, record, request);
+  const resource = options.machineExists ? found : await withoutStaleUser(custody, found);
+  if (!resource || !isLeftover(leftover, resource)) return forget(applied === 'remove');
+  if (options.spare?.(resource)) return false;
+
+  if (resource.users.length > 0) {
+    const others = resource.users.filter((name) => name !== target.name);
+    if (others.length > 0) {
+      report.warn(`The ${describeResource(leftover)} was kept: ${others.join(', ')} uses it.`);
+    }
+    record.intent = undefined;
+    return forget(false);
+  }
+
+  let isAnnounced = false;
+  report.working(`releasing ${leftover.kind}`);
+  await carryOutWithRetries(custody, {
+    holder: record,
+    purpose: 'remove',
+    request,
+    location: leftover.scope,
+    beforeNewRequest() {
+      if (!isAnnounced) announce(custody, leftover, 'deleting');
+      isAnnounced = true;
+    },
+    attempt: async (write) => driver.resources?.release(leftover, write),
+  });
+  return forget(true);
+}
+
+export async function withoutStaleUser(
+  custody: Custody,
+  found: Resource | undefined,
+): Promise<Resource | undefined> {
+  const backoff = new Backoff(STALE_USER_BACKOFF);
+  let resource = found;
+  while (resource?.users.includes(custody.target.name) && (await backoff.pause())) {
+    resource = await findResource(custody, resource);
+  }
+  return resource;
+}
+
+function announce({ report }: Custody, ref: ResourceRef, stage: 'deleting' | 'deleted'): void {
+  const { kind, scope, name } = ref;
+  if (kind === 'address') report.emit(`address.${stage}`, { name, region: { name: scope } });
+  else report.emit(`disk.${stage}`, { name, location: scope });
+  if (stage === 'deleted') report.note(`Released the ${describeResource(ref)}.`);
+}

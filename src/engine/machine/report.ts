@@ -1,0 +1,185 @@
+import type { MachineSpec } from '../../config/spec.ts';
+import type { Machine } from '../../drivers/contract/driver.ts';
+import { draftEvent, type EventPayloads, type EventType } from '../../events/catalogue.ts';
+import type { EventDraft } from '../../events/event.ts';
+import type { Failure, Target } from '../../plan/plan.ts';
+import { Redactor, type SecretSource } from './redactor.ts';
+import type {
+  DeployProgress,
+  MachineProgress,
+  MachineStatus,
+  Note,
+  StepName,
+} from '../../store/records/run-state.ts';
+
+/** A machine that is retried for a long time keeps the start and the end of its story. */
+const MOST_NOTES = 60;
+
+const GONE_NOTES = {
+  deleted: 'Destroyed.',
+  destroyed: 'Destroyed.',
+  absent: 'It was already gone.',
+  'set aside': 'Set aside, with its disks.',
+};
+
+const union = (earlier: string[] = [], later: string[]): string[] => [
+  ...new Set([...earlier, ...later]),
+];
+
+type Filtered = keyof NonNullable<MachineSpec['eventFilters']>;
+
+/**
+ * Gathers one machine's progress and events until they are committed, together with the change
+ * that they tell of. Nothing enters it without its secrets being redacted.
+ */
+export class Report {
+  readonly runId: string;
+  readonly target: Target;
+  progress: MachineProgress;
+  private readonly profile?: string;
+  private events: EventDraft[] = [];
+  private readonly files?: SecretSource;
+  private redactor: Redactor;
+  private filters: MachineSpec['eventFilters'];
+
+  constructor(
+    runId: string,
+    subject: { target: Target; profile?: string },
+    from: MachineProgress,
+    files?: SecretSource,
+  ) {
+    this.files = files;
+    this.redactor = new Redactor(files);
+    this.runId = runId;
+    this.target = subject.target;
+    this.profile = subject.profile;
+    this.progress = from;
+  }
+
+  /** The fields with which salt-cloud's events name a machine. */
+  get identity() {
+    const { name, provider, driver } = this.target;
+    return { name, profile: this.profile ?? '', provider: `${provider}:${driver}`, driver };
+  }
+
+  useSpec(spec: MachineSpec): void {
+    this.redactor = new Redactor(this.files, spec);
+    this.filters = spec.eventFilters;
+  }
+
+  emit<Type extends EventType>(type: Type, fields: Omit<EventPayloads[Type], 'run'>): void {
+    const payload = { ...fields, run: this.runId } as EventPayloads[Type];
+    const step = type.startsWith('machine.') ? type.slice('machine.'.length) : '';
+    const filter = this.filters?.[step as Filtered];
+    this.events.push(draftEvent(type, payload, { secrets: this.redactor.secrets, filter }));
+  }
+
+  working(activity: string): void {
+    this.update({ status: 'working', activity, startedAt: this.progress.startedAt ?? Date.now() });
+  }
+
+  note(text: string, details: Pick<Note, 'location' | 'failure'> = {}): void {
+    const notes = [
+      ...this.progress.notes,
+      { at: Date.now(), text: this.redactor.message(text), ...details },
+    ];
+    if (notes.length > MOST_NOTES) notes.splice(MOST_NOTES / 2, 1);
+    this.update({ notes });
+  }
+
+  warn(text: string): void {
+    this.update({
+      warnings: [...new Set([...this.progress.warnings, this.redactor.message(text)])],
+    });
+  }
+
+  stepDone(step: StepName, unusedAddresses: string[]): void {
+    this.update({ stepsDone: [...this.progress.stepsDone, step], unusedAddresses });
+  }
+
+  waiting(activity: string): void {
+    this.update({ status: 'waiting', activity });
+  }
+
+  deploy(news: DeployProgress): void {
+    const { machine = this.progress.deploy?.machine, ...told } = news;
+    this.update({ deploy: { ...this.progress.deploy, ...this.redactor.data(told), machine } });
+  }
+
+  attempting(changes: string[]): void {
+    this.update({ attempted: union(this.progress.attempted, changes) });
+  }
+
+  changed(changes: string[]): void {
+    this.update({ changes: union(this.progress.changes, changes) });
+  }
+
+  /** A start that only ended the stop for these changes is no change of its own. */
+  mended(changes: string[]): void {
+    this.update({ changes });
+  }
+
+  replaced(): void {
+    this.update({ replaced: true });
+  }
+
+  created(machine: Machine): void {
+    const { location, publicIps, privateIps } = machine;
+    const addresses = { public_ips: publicIps, private_ips: privateIps };
+    this.emit('machine.created', { ...this.identity, location, ...addresses });
+    this.note('Created.', { location });
+    this.end('created', { machine: this.redactor.machine(machine) });
+  }
+
+  /** Its metadata, labels and tags are left out: we cannot tell which of somebody else's values are secret. */
+  existing(machine: Machine): void {
+    this.emit('machine.existing', { name: machine.name, location: machine.location });
+    this.end('existing', {
+      machine: { ...machine, labels: undefined, tags: undefined, extra: {} },
+    });
+  }
+
+  tornDown(outcome: string): void {
+    this.note(outcome);
+    this.update({ teardown: outcome });
+  }
+
+  /** The machine itself is gone. What goes with it may still have to be released. */
+  gone(how: keyof typeof GONE_NOTES): void {
+    this.emit(`machine.${how === 'set aside' ? 'deleted' : how}`, { name: this.target.name });
+    this.note(GONE_NOTES[how]);
+    this.update({ isGone: true });
+  }
+
+  destroyed(): void {
+    this.end('destroyed', {});
+  }
+
+  failed({ kind, message }: Failure): void {
+    const failure = { kind, message: this.redactor.message(message) };
+    const { profile } = this;
+    this.emit('machine.failed', { ...this.identity, profile, kind, error: failure.message });
+    this.end(kind === 'dependency' ? 'skipped' : 'failed', { failure });
+  }
+
+  cancelled(reason: string): void {
+    this.emit('machine.cancelled', { name: this.target.name, reason });
+    this.end('cancelled', { reason });
+  }
+
+  /** Hands over what has been gathered since the last call. */
+  take(): { progress: MachineProgress; events: EventDraft[] } {
+    this.update({ revision: this.progress.revision + 1 });
+    const { progress, events } = this;
+    this.events = [];
+    return { progress, events };
+  }
+
+  private end(status: MachineStatus, details: Partial<MachineProgress>): void {
+    this.update({ status, activity: undefined, endedAt: Date.now(), ...details });
+  }
+
+  private update(changes: Partial<MachineProgress>): void {
+    this.progress = { ...this.progress, ...changes };
+  }
+}

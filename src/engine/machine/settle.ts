@@ -1,0 +1,196 @@
+/** Finds out what became of a write that an earlier step left open, without sending it again. */
+import {
+  LATE_ARRIVAL_MS,
+  type Machine,
+  type Resource,
+  type ResourceRef,
+  type WriteOutcome,
+  type WriteTarget,
+} from '../../drivers/contract/driver.ts';
+import { incarnationOf, trackOf } from '../../plan/identity.ts';
+import { unreachableFailure } from '../../plan/knowledge.ts';
+import type { OpenIntent, ResourceRecord } from '../../store/records/ledger.ts';
+import { sleep } from '../../base/time.ts';
+import type { Custody } from './custody.ts';
+import { whenSettled } from './intents.ts';
+import { StepFailure } from './stops.ts';
+
+export interface Settlement<Thing> {
+  /** What the earlier write was for, if it took effect. */
+  applied?: OpenIntent['purpose'];
+  found?: Thing;
+}
+
+interface Inquiry<Thing> {
+  intent: OpenIntent;
+  target: WriteTarget;
+  read: () => Promise<Thing | undefined>;
+  isOurs: (thing: Thing) => boolean;
+  /** What the caller is about to ask for. */
+  request: string | undefined;
+}
+
+/**
+ * `resend`: the cloud has not seen it, and the caller wants the same, so the intent stays open. It
+ * may yet arrive, and under one id it takes effect once. `forgotten`: it is too old to tell.
+ */
+type Verdict = Exclude<WriteOutcome, 'unseen'> | 'resend' | 'unsent' | 'forgotten';
+
+const VERDICT_TEXT: Record<Verdict, string> = {
+  applied: 'took effect',
+  failed: 'failed',
+  resend: 'has not reached the cloud',
+  unsent: 'never reached the cloud',
+  forgotten: 'is too old for the cloud to remember',
+};
+
+/** `incarnation` picks one of several machines that have the name. */
+export function findMachine(
+  custody: Custody,
+  location: string,
+  incarnation?: string,
+): Promise<Machine | undefined> {
+  const { driver, target, report } = custody;
+  const activity = 'waiting for the cloud';
+  const read = async () => {
+    const machine = await driver.find({ name: target.name, location, incarnation });
+    if (machine?.unreachable) throw new StepFailure(unreachableFailure(machine));
+    if (machine?.changing && report.progress.activity !== activity) {
+      report.working(activity);
+      await custody.save();
+    }
+    return machine;
+  };
+  return whenSettled(custody, read, ({ changing }) => changing);
+}
+
+/** The machine at the first of these locations that has it, once the cloud has finished with it. */
+export async function locateMachine(
+  custody: Custody,
+  locations: (string | undefined)[],
+  incarnation?: string,
+): Promise<Machine | undefined> {
+  for (const location of new Set(locations)) {
+    if (location === undefined) continue;
+    const machine = await findMachine(custody, location, incarnation);
+    if (machine) return machine;
+  }
+  return undefined;
+}
+
+/** Fails if that incarnation is gone. */
+export async function readAgain(
+  custody: Custody,
+  listed: Pick<Machine, 'id' | 'incarnation' | 'location'>,
+): Promise<Machine> {
+  const machine = await findMachine(custody, listed.location, listed.incarnation);
+  if (machine && incarnationOf(machine) === incarnationOf(listed)) return machine;
+  const message = 'It has been destroyed or replaced in the meantime.';
+  throw new StepFailure({ kind: 'conflict', message });
+}
+
+export function findResource(custody: Custody, ref: ResourceRef): Promise<Resource | undefined> {
+  const read = async () => custody.driver.resources?.find(ref);
+  return whenSettled(custody, read, ({ ready }) => !ready);
+}
+
+/** Closes the machine's open intent, unless it is for `request` and has to be sent again. */
+export async function settleMachine(
+  custody: Custody,
+  request?: string,
+  incarnation?: string,
+): Promise<Settlement<Machine>> {
+  const { record, target, report } = custody;
+  const { intent } = record;
+  if (!intent) return {};
+  const { purpose, location } = intent;
+  const goesOn = purpose === 'make' && intent.request === request;
+
+  const { verdict, found } = await inquire(custody, {
+    intent,
+    target: { machine: { name: target.name, location } },
+    read: () => findMachine(custody, location, incarnation),
+    // Whoever does not go on with a half-made machine waits for the last call that was sent for it.
+    isOurs: ({ managed, unfinished }) => managed && (goesOn || !unfinished),
+    request,
+  });
+  if (found?.unfinished && goesOn) {
+    report.note('An earlier request to make it got part of the way.', { location });
+    return { found };
+  }
+  report.note(`An earlier request to ${purpose} it ${VERDICT_TEXT[verdict]}.`, { location });
+  if (verdict === 'resend') return { found };
+
+  record.intent = undefined;
+  // What is there after a request to remove it may be a replacement, which no run of ours made.
+  if (found && purpose === 'make') record.known = trackOf(found);
+  if (!found && record.known?.location === location) record.known = undefined;
+
+  const mayHaveServed = purpose === 'make' && (verdict === 'applied' || verdict === 'forgotten');
+  if (mayHaveServed) record.leftovers = record.leftovers.filter(({ madeBy }) => !madeBy);
+  return { applied: verdict === 'applied' ? purpose : undefined, found };
+}
+
+/** As `settleMachine`, for an address or a disk. */
+export async function settleResource(
+  custody: Custody,
+  ref: ResourceRef,
+  record: ResourceRecord,
+  request?: string,
+): Promise<Settlement<Resource>> {
+  const { intent } = record;
+  const read = () => findResource(custody, ref);
+  if (!intent) return { found: await read() };
+
+  const { verdict, found } = await inquire(custody, {
+    intent,
+    target: { resource: ref },
+    read,
+    isOurs: ({ mark }) => mark?.write === intent.id,
+    request,
+  });
+  if (verdict !== 'resend') record.intent = undefined;
+  return { applied: verdict === 'applied' ? intent.purpose : undefined, found };
+}
+
+/** Waits out a write to a machine that exists, and tells whether it took effect. */
+export async function hasTakenEffect(
+  custody: Custody,
+  intent: OpenIntent,
+  incarnation?: string,
+): Promise<boolean> {
+  const { location } = intent;
+  const { verdict } = await inquire(custody, {
+    intent,
+    target: { machine: { name: custody.target.name, location } },
+    read: () => findMachine(custody, location, incarnation),
+    isOurs: ({ managed }) => managed,
+    request: undefined,
+  });
+  return verdict === 'applied';
+}
+
+async function inquire<Thing>(
+  custody: Custody,
+  inquiry: Inquiry<Thing>,
+): Promise<{ verdict: Verdict; found?: Thing }> {
+  const { driver } = custody;
+  const { intent, target, read, isOurs, request } = inquiry;
+  const isMaking = intent.purpose === 'make';
+  const lookedAt = Date.now();
+
+  const found = await read();
+  const isEvident = isMaking ? found !== undefined && isOurs(found) : found === undefined;
+  if (isEvident) return { verdict: 'applied', found };
+
+  const outcome = await driver.outcomeOf(target, intent);
+  if (outcome !== 'unseen') return { verdict: outcome, found: await read() };
+  if (lookedAt - intent.openedAt >= driver.replayWindowMs) return { verdict: 'forgotten', found };
+  if (intent.request === request && !(isMaking && found)) return { verdict: 'resend', found };
+
+  const lateUntil = intent.sentAt + LATE_ARRIVAL_MS;
+  if (lookedAt >= lateUntil) return { verdict: 'unsent', found };
+  // The cap is for a sender whose clock was ahead of ours.
+  await sleep(Math.min(LATE_ARRIVAL_MS, lateUntil - Date.now()));
+  return inquire(custody, { ...inquiry, intent: { ...intent, sentAt: 0 } });
+}

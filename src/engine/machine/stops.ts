@@ -1,0 +1,31 @@
+import { BackendError, LeaseLostError } from '../../store/errors.ts';
+import type { Failure } from '../../plan/plan.ts';
+
+/** Ends a step with its machine failed, for a cause that is the engine's rather than a driver's. */
+export class StepFailure extends Error {
+  override readonly name = 'StepFailure';
+  readonly failure: Failure;
+
+  constructor(failure: Failure, cause?: unknown) {
+    super(failure.message, { cause });
+    this.failure = failure;
+  }
+}
+
+/** Ends a step that is no longer wanted, before it has sent anything new. */
+export class StepCancelled extends Error {
+  override readonly name = 'StepCancelled';
+  /** A newer run wants the machine gone, so nothing reserved for it will ever be used. */
+  readonly machineUnwanted: boolean;
+
+  constructor(reason: string, machineUnwanted = false) {
+    super(reason);
+    this.machineUnwanted = machineUnwanted;
+  }
+}
+
+/** These end no machine: the task is delivered again, here or elsewhere. */
+export const isInterruption = (error: unknown): boolean =>
+  error instanceof BackendError || error instanceof LeaseLostError;
+
+export const RUN_CANCELLED = 'The run was cancelled.';

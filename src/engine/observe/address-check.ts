@@ -1,0 +1,82 @@
+import type { AddressNeed, MachineSpec } from '../../config/spec.ts';
+import type { Machine, Resource } from '../../drivers/contract/driver.ts';
+import { DriverError } from '../../drivers/contract/errors.ts';
+import type { Action, PlannedAddress } from '../../plan/plan.ts';
+import type { Clouds } from '../cloud/clouds.ts';
+import { describeMismatch } from '../steps/addresses.ts';
+
+interface Sighting {
+  need: AddressNeed;
+  address: Resource | undefined;
+}
+
+/** Looks up the static addresses of a plan's machines, each once. */
+export class AddressBook {
+  readonly warnings: string[] = [];
+  private readonly clouds: Clouds;
+  private readonly sightings = new Map<MachineSpec, Promise<Sighting[]>>();
+
+  constructor(clouds: Clouds) {
+    this.clouds = clouds;
+  }
+
+  /** Why a machine could not be given its addresses. Rejects if they cannot be read. */
+  async obstacleTo(spec: MachineSpec, found?: Machine): Promise<string | undefined> {
+    const sightings = await this.sight(spec);
+    return sightings.map((one) => describeObstacle(one, found)).find(Boolean);
+  }
+
+  /** Adds the addresses that the action would reserve or reuse. */
+  async annotate(action: Action): Promise<Action> {
+    const { kind } = action;
+    if (kind !== 'replace' && kind !== 'update' && (kind !== 'create' || action.found))
+      return action;
+    const { spec, found } = action;
+    try {
+      const isDue = ({ address }: Sighting) =>
+        kind !== 'update' || !address?.users.includes(spec.name);
+      const due = (await this.sight(spec)).filter(isDue);
+      const obstacle = await this.obstacleTo(spec, found);
+      const outcome = kind === 'create' ? 'Creating it is likely to fail. ' : '';
+      if (obstacle) this.warnings.push(`${spec.name}: ${outcome}${obstacle}`);
+      return { ...action, staticAddresses: due.flatMap(plannedAddress) };
+    } catch (error) {
+      if (!(error instanceof DriverError)) throw error;
+      const message = `Its addresses could not be read. ${error.message}`;
+      return { ...action, uncompared: { kind: error.kind, message } };
+    }
+  }
+
+  private sight(spec: MachineSpec): Promise<Sighting[]> {
+    const sightings =
+      this.sightings.get(spec) ?? Promise.all(spec.addresses.map((need) => this.find(spec, need)));
+    this.sightings.set(spec, sightings);
+    return sightings;
+  }
+
+  private async find(spec: MachineSpec, need: AddressNeed): Promise<Sighting> {
+    const { resources } = await this.clouds.driverFor(spec);
+    const { region, name, ip } = need;
+    const address =
+      name === undefined
+        ? resources?.findAddressByIp(region, ip)
+        : resources?.find({ kind: 'address', scope: region, name }, { likelyAbsent: true });
+    return { need, address: await address };
+  }
+}
+
+function describeObstacle({ need, address }: Sighting, found?: Machine): string | undefined {
+  if (!address) {
+    return need.ip && `No address that is reserved in ${need.region} has the IP ${need.ip}.`;
+  }
+  const holders = address.users.filter((user) => user !== found?.name);
+  if (holders.length > 0) return `The address ${address.name} is held by ${holders.join(', ')}.`;
+  return describeMismatch(address, need);
+}
+
+function plannedAddress({ need, address }: Sighting): PlannedAddress[] {
+  const name = address?.name ?? need.name;
+  if (name === undefined) return [];
+  const { region, role } = need;
+  return [{ name, region, role, ip: address?.ip ?? null, action: address ? 'reuse' : 'reserve' }];
+}

@@ -1,0 +1,83 @@
+import { unmetNeedOf, unreadyAmong, type Wanted } from '../../plan/create.ts';
+import { isStanding, whyForeign, type Remedies } from '../../plan/drift.ts';
+import { sight, type Knowledge } from '../../plan/knowledge.ts';
+import type { Action } from '../../plan/plan.ts';
+import { gathered, type Remark } from '../../base/wording.ts';
+import type { Clouds } from '../cloud/clouds.ts';
+import { AddressBook } from './address-check.ts';
+import { Comparer } from './compare.ts';
+import { checkDowntimes } from './downtime-check.ts';
+
+interface Inspection {
+  clouds: Clouds;
+  wanted: Wanted;
+  knowledge: Knowledge;
+  allowed: Remedies;
+}
+
+/** The closer look that a plain run does without: drift, what mends it, and addresses. */
+export async function inspect(
+  planned: Action[],
+  { clouds, wanted, knowledge, allowed }: Inspection,
+) {
+  const { prerequisites } = wanted;
+  const unready = unreadyAmong(prerequisites, knowledge);
+  const addresses = new AddressBook(clouds);
+  const comparer = new Comparer({
+    clouds,
+    allowed,
+    others: prerequisites.flatMap((target) => sight(knowledge, target).found ?? []),
+    async obstacleTo(spec, found) {
+      const partial = knowledge.listings.get(spec.account)?.problem;
+      if (partial) return { kind: 'unlisted', message: `It is not rebuilt. ${partial}` };
+      const obstacle = await addresses.obstacleTo(spec, found);
+      if (!obstacle) return unmetNeedOf(spec, unready);
+      return { kind: 'conflict', message: `It is not rebuilt. ${obstacle}` };
+    },
+  });
+  const compared = await checkDowntimes(clouds, await comparer.refine(planned));
+  const actions = await Promise.all(compared.map((action) => addresses.annotate(action)));
+  const mends = allowed.update || allowed.replace;
+  const remarks = actions.flatMap((action) =>
+    [
+      ...describeOtherOwner(action),
+      ...(mends ? describeUnmended(action) : []),
+      ...sideEffectsOf(action),
+    ].map((sentence): Remark => [action.target.name, sentence]),
+  );
+  const uncompared = comparer.passedOver.map(({ name, driver }): Remark => [
+    name,
+    `Driver ${driver} cannot compare, so drift goes unseen.`,
+  ]);
+  return {
+    actions,
+    warnings: [...gathered([...remarks, ...uncompared]), ...addresses.warnings.toSorted()],
+  };
+}
+
+function sideEffectsOf({ kind, drift = [] }: Action): string[] {
+  return kind === 'update' ? [...new Set(drift.flatMap(({ warning }) => warning ?? []))] : [];
+}
+
+/** After a change of a map's id, nothing else would show that it has lost its machines. */
+function describeOtherOwner(action: Action): string[] {
+  const owner = isStanding(action) && action.found.mapId;
+  if (!owner || owner === action.spec.mapId) return [];
+  return [
+    `Marked with the map id "${owner}", so this map does not update, replace or prune it. ` +
+      `"cloudctl adopt --from-map ${owner}" changes that.`,
+  ];
+}
+
+/** Whoever asks for mending must hear of the drift that will remain. */
+function describeUnmended(action: Action): string[] {
+  const { reason, needs } = action;
+  if (needs) return [`${reason} That needs --${needs}.`];
+  return isSpared(action) ? [reason] : [];
+}
+
+/** It has drifted, and is not the map's to mend. */
+function isSpared(action: Action): boolean {
+  if (!isStanding(action) || !action.drift?.length) return false;
+  return whyForeign(action.found, action.spec) !== undefined;
+}

@@ -1,0 +1,154 @@
+/** Finds what replacements have kept, so that the action that ends one lists that as lost. */
+import type { Store } from '../../store/backend.ts';
+import type { Driver } from '../../drivers/contract/driver.ts';
+import { DriverError } from '../../drivers/contract/errors.ts';
+import { isSamePart, type Part } from '../../drivers/contract/parts.ts';
+import type { Kept } from '../../drivers/contract/way-back.ts';
+import { otherOwnerOf } from '../../plan/destroy.ts';
+import { whyForeign } from '../../plan/drift.ts';
+import { incarnationOf } from '../../plan/identity.ts';
+import type { Knowledge } from '../../plan/knowledge.ts';
+import { describeParts } from '../../plan/part-words.ts';
+import { machineKey, type Action, type Plan, type Target } from '../../plan/plan.ts';
+import { joinStakes, machinePart, NO_STAKES } from '../../plan/stakes.ts';
+import { accessOf, distinctAccounts, type Clouds } from '../cloud/clouds.ts';
+import { machineRecords, type MachineRecord } from '../../store/records/ledger.ts';
+import type { MapFacts } from './strays.ts';
+
+const CUT_SHORT =
+  'Its replacement was cut short. If the files still ask for the same, it is finished, and ' +
+  'otherwise the old machine is put back.';
+const HALF_MADE = 'half made, if the old machine is put back';
+const ONLY_KEPT = 'It is not listed, but a replacement has kept part of it.';
+
+export async function withKept(plan: Plan, store: Store, clouds: Clouds): Promise<Action[]> {
+  const { actions } = plan;
+  const candidates = actions.filter(mayEndReplacement);
+  const keys = candidates.map(({ target }) => machineKey(target));
+  const records = await machineRecords.getMany(store, keys);
+  const listings = new Map<string, Promise<Map<string, Kept[]> | undefined>>();
+  const markedFor = async (target: Target) => {
+    const listing =
+      listings.get(target.account) ?? clouds.driverFor(target).then(listKept, unknown);
+    listings.set(target.account, listing);
+    const byMachine = await listing;
+    return byMachine && (byMachine.get(target.name) ?? []);
+  };
+
+  const changed = new Map<Action, Action>();
+  const look = async (action: Action, record?: MachineRecord) => {
+    const ended = ending(action, record, await markedFor(action.target));
+    const objection = objectionTo(action, ended.stakes?.kept ?? [], record, plan);
+    changed.set(action, objection ? blocked(action, objection) : ended);
+  };
+  await Promise.all(candidates.map((action, index) => look(action, records[index])));
+  return actions.map((action) => changed.get(action) ?? action);
+}
+
+/**
+ * A machine that is set aside is in no listing, so a prune cannot find it once its map has dropped
+ * it. It may be the only copy of its data, and so is named for the operator to destroy.
+ */
+export async function describeDroppedKept(
+  { mapId, specs }: MapFacts,
+  { listings }: Knowledge,
+  clouds: Clouds,
+): Promise<string[]> {
+  const listed = new Set(specs.map(({ name }) => name));
+  const accounts = distinctAccounts(clouds.configuration.providers).map(async (provider) => {
+    const byMachine = await clouds.driverFor(accessOf(provider)).then(listKept, unknown);
+    const exists = (name: string) => listings.get(provider.account)?.machines.has(name);
+    return [...(byMachine ?? [])]
+      .filter(([name, [kept]]) => kept?.mapId === mapId && !listed.has(name) && !exists(name))
+      .map(
+        ([name, kept]) =>
+          `${name}: It left the map during its replacement, which has kept ${describeParts(kept)}. "cloudctl -d ${provider.alias}:${name}" deletes that.`,
+      );
+  });
+  return (await Promise.all(accounts)).flat();
+}
+
+/** Only a successor, or a name that no machine has, can have anything kept for it. */
+function mayEndReplacement(action: Action): boolean {
+  if (action.kind === 'absent') return !action.onlyAt;
+  if (action.kind === 'blocked' || action.kind === 'keep' || action.kind === 'adopt') return false;
+  const { found } = action;
+  if (!found) return !action.onlyAt;
+  // One that is still being made may not show its marks yet.
+  if (!found.isSuccessor && !found.unfinished) return false;
+  return action.kind === 'destroy' || !whyForeign(found, action.spec);
+}
+
+/** Undefined if the cloud cannot tell. */
+async function listKept({ wayBack }: Driver): Promise<Map<string, Kept[]> | undefined> {
+  const listed = await wayBack?.listKept().catch(unknown);
+  if (!listed) return undefined;
+  const byMachine = new Map<string, Kept[]>();
+  for (const kept of listed) {
+    byMachine.set(kept.machine, [...(byMachine.get(kept.machine) ?? []), kept]);
+  }
+  return byMachine;
+}
+
+function unknown(error: unknown): undefined {
+  if (error instanceof DriverError) return undefined;
+  throw error;
+}
+
+function ending(action: Action, record: MachineRecord | undefined, marked?: Kept[]): Action {
+  const found = 'found' in action ? action.found : undefined;
+  const wayBack = record?.replacing?.wayBack;
+  // A machine that has yet to be set aside is on record with its own disks.
+  const isOld = found && (found.isLeaving || record?.replacing?.machine === incarnationOf(found));
+  const others = [...(marked ?? []), ...((isOld && wayBack?.kept) || [])];
+  const recorded = (record?.kept ?? [])
+    .filter((one) => !others.some((other) => isSamePart(one, other)))
+    .map(({ intent: _open, ...one }) => one);
+  const kept = [...(marked ?? []), ...recorded];
+  if (kept.length === 0 && !(found?.isSuccessor ? marked : wayBack)) return action;
+
+  const isCutShort = action.kind === 'create' && wayBack && (!found || found.unfinished);
+  const halfMade = isCutShort && found ? [{ ...machinePart(found), note: HALF_MADE }] : [];
+  const loses = [...kept.map(keptPart), ...halfMade];
+  const stakes = { ...joinStakes(action.stakes ?? NO_STAKES, { loses }), kept };
+  if (action.kind === 'absent') {
+    const { target } = action;
+    return { kind: 'destroy', target, options: {}, addresses: [], reason: ONLY_KEPT, stakes };
+  }
+  return { ...action, stakes, ...(isCutShort && { reason: CUT_SHORT }) };
+}
+
+/** While no machine has the name, what is kept is the machine, and is guarded as one. */
+function objectionTo(
+  action: Action,
+  kept: Kept[],
+  record: MachineRecord | undefined,
+  { replaces }: Plan,
+): string | undefined {
+  if (kept.length === 0 || ('found' in action && action.found)) return undefined;
+  const isCreate = action.kind === 'create';
+  const ofDestroy =
+    action.kind === 'destroy' || action.kind === 'absent' ? action.mapId : undefined;
+  const allowed = isCreate ? (action.spec.mapId ?? null) : ofDestroy;
+  const owner = kept.map((one) => otherOwnerOf(one, allowed)).find(Boolean);
+  const toDestroy = `If it is to go, use "cloudctl -d ${action.target.name}".`;
+  if (owner) {
+    return `It belongs to the map "${owner}", whose replacement has set it aside, so it was left alone. ${toDestroy}`;
+  }
+  if (!isCreate || replaces || record?.kept?.length) return undefined;
+  return `A replacement from another store has set it aside, and has kept ${describeParts(kept)}. Run its map with that store to finish the replacement or put it back. --replace makes a new machine from here, and loses what is kept.`;
+}
+
+function blocked(action: Action, message: string): Action {
+  const failure = { kind: 'conflict', message } as const;
+  const { target } = action;
+  const subject = { kind: 'blocked', target, failure, reason: message, isMistaken: true } as const;
+  return action.kind === 'create'
+    ? { ...subject, goal: 'create', spec: action.spec }
+    : { ...subject, goal: 'destroy', options: {} };
+}
+
+function keptPart({ kind, name, id }: Kept): Part {
+  const all = kind === 'machine' ? ', with all that goes with it' : '';
+  return { kind, name, id, note: `kept from before its replacement${all}` };
+}

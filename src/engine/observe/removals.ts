@@ -1,0 +1,217 @@
+import type { Backend } from '../../store/backend.ts';
+import type { DestroyOptions, MachineSpec } from '../../config/spec.ts';
+import type { Machine, Resource } from '../../drivers/contract/driver.ts';
+import { DriverError } from '../../drivers/contract/errors.ts';
+import { planDestruction, type Doomed } from '../../plan/destroy.ts';
+import { sight, type Knowledge } from '../../plan/knowledge.ts';
+import { machineKey, targetOf, type Action, type Plan, type Target } from '../../plan/plan.ts';
+import { someOf } from '../../base/wording.ts';
+import type { Clouds } from '../cloud/clouds.ts';
+import { RefusedError } from '../errors.ts';
+import { DestroyOptionsReader } from './destroy-options.ts';
+import { NameSearch } from './named.ts';
+import { findStrays, findUnlisted, refuseUncertain, type MapFacts } from './strays.ts';
+import { survey } from './survey.ts';
+
+/** Each of the names is a word that `parseQuery` reads. */
+export type DestroyRequest = { specs: MachineSpec[] } | { names: string[]; profile?: string };
+
+export interface PruneOptions {
+  /** Like each of the remedies, it implies `inspect`. */
+  prune?: boolean;
+  /** Refuses a plan that destroys or rebuilds more machines. */
+  maxDestroy?: number;
+  /** A person sees the plan before it runs. Without that or `maxDestroy`, a large prune is refused. */
+  isReviewed?: boolean;
+}
+
+/** What becomes of the machines that a map does not list. */
+export type Removal = Pick<
+  Plan,
+  'actions' | 'bystanders' | 'hasGaps' | 'doubt' | 'mayBeCopy' | 'warnings'
+>;
+
+/** Plans every destroy: by name, of a map, of a hard map, and of pruning. Changes nothing. */
+export class RemovalPlanner {
+  private readonly backend: Backend;
+  private readonly clouds: Clouds;
+  private readonly options: DestroyOptionsReader;
+
+  constructor(backend: Backend, clouds: Clouds) {
+    this.backend = backend;
+    this.clouds = clouds;
+    this.options = new DestroyOptionsReader(clouds);
+  }
+
+  async ofMap(specs: MachineSpec[], flags: DestroyOptions): Promise<Plan> {
+    const knowledge = await this.survey(specs);
+    const actions = specs.map(async (spec) => {
+      const options = { ...spec.onDestroy, ...flags };
+      const addresses = options.releaseAddresses ? await this.addressesLeftBy(spec, knowledge) : [];
+      const doomed = { target: targetOf(spec), options, addresses, mapId: spec.mapId ?? null };
+      return this.destructionOfListed({ ...doomed, reason: 'The map lists it.' }, knowledge, spec);
+    });
+    return {
+      action: 'destroy',
+      mapId: specs[0]?.mapId,
+      actions: await Promise.all(actions),
+      warnings: [],
+    };
+  }
+
+  async byName(names: string[], profile: string | undefined, flags: DestroyOptions): Promise<Plan> {
+    const search = new NameSearch(this.clouds.configuration, names, profile);
+    const knowledge = await this.survey(search.targets);
+    const planned: Action[] = [];
+    const unmatched: string[] = [];
+    for (const [word, doomed] of search.resolve(knowledge, flags)) {
+      const own = await Promise.all(
+        doomed.map((one) =>
+          this.destructionOfListed(this.underOwnAlias(one, knowledge), knowledge),
+        ),
+      );
+      planned.push(...own);
+      if (own.every(({ kind }) => kind === 'absent')) unmatched.push(word);
+    }
+
+    const actions = withoutRepeats(planned);
+    const where = profile === undefined ? '' : ` at the provider of the profile "${profile}"`;
+    const warnings =
+      unmatched.length > 0 ? [`No machine${where} is named ${someOf(unmatched)}.`] : [];
+    return { action: 'destroy', actions, unmatched, warnings };
+  }
+
+  /** For the destroys that a finished run has left. */
+  async again(doomed: Doomed[]): Promise<Action[]> {
+    const knowledge = await this.survey(doomed.map(({ target }) => target));
+    return Promise.all(doomed.map((one) => this.destructionOfListed(one, knowledge)));
+  }
+
+  checkHardMapAllowed(): void {
+    const { main, unusableProviders } = this.clouds.configuration;
+    if (!main.enableHardMaps) {
+      throw new RefusedError(
+        'request',
+        '--hard destroys every machine that the map does not list. To allow that, set ' +
+          '"enable_hard_maps: True" in the main cloud file.',
+      );
+    }
+    if (unusableProviders.length > 0) {
+      const aliases = unusableProviders.map(({ alias }) => `"${alias}"`).join(', ');
+      throw new RefusedError(
+        'request',
+        `--hard must see every provider, and cannot use ${aliases}. Mend or remove that entry.`,
+      );
+    }
+  }
+
+  allBut(selection: MapFacts, knowledge: Knowledge): Removal {
+    const { strays, warnings } = findUnlisted(selection, this.clouds.configuration, knowledge);
+    const reason = 'The hard map does not list it.';
+    const actions = strays
+      .map(({ target, location }) =>
+        this.underOwnAlias({ target, location, options: {}, reason }, knowledge),
+      )
+      .map((doomed) => this.destruction(doomed, knowledge));
+    return { actions, warnings };
+  }
+
+  /** Without `prune`, they are only told of. */
+  strays(selection: MapFacts, knowledge: Knowledge, options: PruneOptions): Removal {
+    const { prune, maxDestroy, isReviewed } = options;
+    const search = findStrays(selection, this.clouds.configuration, knowledge);
+    if (prune) refuseUncertain(search);
+    const excess = prune && maxDestroy === undefined ? search.excess : undefined;
+    if (excess && !isReviewed) throw new RefusedError('request', `${excess} Nothing was changed.`);
+
+    const reason = 'The map no longer lists it.';
+    const doomed = search.strays.map(({ target, location, found }) => ({
+      ...this.underOwnAlias({ target, location, options: {}, reason }, knowledge),
+      found,
+    }));
+    const pruning = (one: Doomed): Action => {
+      const action = this.destruction(one, knowledge);
+      return action.kind === 'destroy' ? { ...action, ofMap: selection.mapId } : action;
+    };
+    const gaps = search.gaps.map(
+      (gap) => `The map may have machines that it no longer lists. ${gap}`,
+    );
+    const doubt = search.doubt && `--prune would be refused. ${search.doubt}`;
+    return {
+      actions: prune ? doomed.map(pruning) : [],
+      bystanders: prune ? [] : doomed,
+      hasGaps: gaps.length > 0,
+      doubt: search.doubt,
+      mayBeCopy: search.mayBeCopy,
+      warnings: [...gaps, ...search.warnings, doubt, excess].filter((one) => one !== undefined),
+    };
+  }
+
+  private survey(targets: Target[]): Promise<Knowledge> {
+    return survey(this.backend, this.clouds, { goal: 'destroy', targets });
+  }
+
+  /** Aliases often share an account. A machine is shown and reached under its profile's alias. */
+  private underOwnAlias(doomed: Doomed, knowledge: Knowledge): Doomed {
+    const { found } = sight(knowledge, doomed.target, doomed.location);
+    const provider = found && this.profileOf(found)?.provider;
+    if (provider?.account !== doomed.target.account) return doomed;
+    return { ...doomed, target: { ...doomed.target, provider: provider.alias } };
+  }
+
+  /** `spec` is the machine's entry in the map that is being destroyed. */
+  private destruction(doomed: Doomed, knowledge: Knowledge, spec?: MachineSpec): Action {
+    const { target, location } = doomed;
+    const { found } = sight(knowledge, target, location);
+    const withdrawn = found && this.options.withdrawn(target, found, spec);
+    const options = { ...withdrawn, ...doomed.options };
+    return planDestruction({ ...doomed, options }, knowledge, (machine) =>
+      this.options.ofProfile(target, machine),
+    );
+  }
+
+  /** For a machine that a map may still list, and so may have a say about. */
+  private async destructionOfListed(
+    doomed: Doomed,
+    knowledge: Knowledge,
+    spec?: MachineSpec,
+  ): Promise<Action> {
+    const action = this.destruction(doomed, knowledge, spec);
+    if (action.kind !== 'destroy' || !action.found) return action;
+    const refusal = await this.options.objection(doomed.target, action.found, spec);
+    return refusal ? this.destruction({ ...doomed, refusal }, knowledge, spec) : action;
+  }
+
+  private profileOf({ profile }: Machine) {
+    return profile === undefined ? undefined : this.clouds.configuration.describeProfile(profile);
+  }
+
+  /** A machine that is already gone no longer says which addresses it had, but the map does. */
+  private async addressesLeftBy(spec: MachineSpec, knowledge: Knowledge): Promise<Resource[]> {
+    const { found, failure } = sight(knowledge, spec);
+    if (found || failure) return [];
+    try {
+      const { resources } = await this.clouds.driverFor(spec);
+      const addresses = await Promise.all(
+        spec.addresses.map(async ({ region, name, ip }) =>
+          name === undefined
+            ? resources?.findAddressByIp(region, ip)
+            : resources?.find({ kind: 'address', scope: region, name }, { likelyAbsent: true }),
+        ),
+      );
+      return addresses.filter((one): one is Resource => one?.users.length === 0);
+    } catch (error) {
+      if (!(error instanceof DriverError)) throw error;
+      throw new RefusedError('cloud', `Cannot read the addresses to release: ${error.message}`);
+    }
+  }
+}
+
+/** Two words, such as a name and an id, may mean one machine. */
+function withoutRepeats(actions: Action[]): Action[] {
+  const keyOf = (action: Action) =>
+    action.kind === 'destroy' && action.found
+      ? `${machineKey(action.target)}/${action.found.id}`
+      : action;
+  return [...new Map(actions.map((action) => [keyOf(action), action])).values()];
+}

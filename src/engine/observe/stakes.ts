@@ -1,0 +1,153 @@
+/** Reads what each machine is made of, so that every action says what it loses and keeps. */
+import type { Store } from '../../store/backend.ts';
+import type { Driver, Machine, Resource } from '../../drivers/contract/driver.ts';
+import { DriverError, isFailure } from '../../drivers/contract/errors.ts';
+import type { AttachedPart, Part } from '../../drivers/contract/parts.ts';
+import { machineKey, type Action, type Plan } from '../../plan/plan.ts';
+import {
+  addressParts,
+  futureMachinePart,
+  joinStakes,
+  machinePart,
+  NO_STAKES,
+  resourcePart,
+  stakesOfDestroy,
+  stakesOfReplacement,
+  stakesOfUpdate,
+  type Stakes,
+} from '../../plan/stakes.ts';
+import type { Clouds } from '../cloud/clouds.ts';
+import { isLeftover, machineRecords, type MachineRecord } from '../../store/records/ledger.ts';
+import { withKept } from './kept.ts';
+import { minionKeysOf } from './minion-keys.ts';
+import { withReuse } from './reuse.ts';
+
+type Change =
+  | Extract<Action, { kind: 'create' | 'destroy' }>
+  | (Action & { kind: 'update' | 'replace' });
+
+const isChange = (action: Action): action is Change =>
+  ['create', 'update', 'replace', 'destroy'].includes(action.kind);
+
+/** An action whose losses cannot be read is blocked. */
+export async function withStakes(plan: Plan, store: Store, clouds: Clouds): Promise<Plan> {
+  const actions = await withKept(plan, store, clouds);
+  const changes = actions.filter(isChange);
+  const keys = changes.map(({ target }) => machineKey(target));
+  const records = await machineRecords.getMany(store, keys);
+
+  const weighed = new Map<Action, Action>();
+  const weigh = async (action: Change, record?: MachineRecord) => {
+    try {
+      const own = await stakesOf(action, record, { clouds, plan });
+      const staked = { ...action, stakes: joinStakes(own, action.stakes ?? NO_STAKES) };
+      const driver = await clouds.driverFor(action.target);
+      weighed.set(
+        action,
+        staked.kind === 'create' ? await withReuse(staked, record, driver) : staked,
+      );
+    } catch (error) {
+      if (!(error instanceof DriverError)) throw error;
+      weighed.set(action, blocked(action, error));
+    }
+  };
+  await Promise.all(changes.map((action, index) => weigh(action, records[index])));
+  return { ...plan, actions: actions.map((action) => weighed.get(action) ?? action) };
+}
+
+async function stakesOf(
+  action: Change,
+  record: MachineRecord | undefined,
+  { clouds, plan }: { clouds: Clouds; plan: Plan },
+): Promise<Stakes> {
+  if (action.kind === 'create' && !record) return NO_STAKES;
+  const driver = await clouds.driverFor(action.target);
+  const leftovers = await leftoversOf(action, record, driver);
+  if (action.kind === 'create') return { loses: leftovers, keeps: [] };
+
+  const keys = minionKeysOf(action, record, { pkiDir: clouds.pkiDir, planAction: plan.action });
+  const parts = [...(await partsOf(action, driver)), ...keys];
+  if (action.kind === 'destroy') {
+    const unheld = action.addresses.map((address) => resourcePart(address, 'volume'));
+    const future = action.isBeingMade ? [futureMachinePart(action.target.name)] : [];
+    const loses = [...future, ...unheld, ...leftovers];
+    return joinStakes(stakesOfDestroy(parts, action.options), { loses });
+  }
+  if (action.kind === 'replace') {
+    return joinStakes(stakesOfReplacement(parts, action.inherited ?? []), { loses: leftovers });
+  }
+  const mended = action.drift.filter(({ remedy }) => remedy !== 'replace');
+  const lost = mended.flatMap(({ loses = [] }) => loses);
+  return stakesOfUpdate(parts, lost);
+}
+
+async function partsOf(action: Change, driver: Driver): Promise<AttachedPart[]> {
+  const { found } = action;
+  if (!found) return [];
+  // A host that only SSH reaches is forgotten, and goes on as it is.
+  if (driver.shell) return [{ ...machinePart(found), goesWithMachine: false }];
+
+  const mustKnowAddresses = action.kind !== 'destroy' || action.options.releaseAddresses;
+  const [attached, addresses] = await Promise.all([
+    attachedPartsOf(driver, found),
+    addressesOf(driver, found).catch((error: unknown) => {
+      if (mustKnowAddresses || !isFailure(error, 'denied')) throw error;
+      return addressParts(found, []).map((part) => ({ ...part, note: 'unless it is reserved' }));
+    }),
+  ]);
+  return [{ ...machinePart(found), goesWithMachine: true }, ...attached, ...addresses];
+}
+
+/** Of a driver that does not list parts, only a boot disk that outlives its machine is known. */
+async function attachedPartsOf(driver: Driver, machine: Machine): Promise<AttachedPart[]> {
+  if (driver.partsOf) return driver.partsOf(machine);
+  const disks = (await driver.resources?.heldBy(machine, ['disk'])) ?? [];
+  return disks.map((disk) => ({ ...resourcePart(disk, 'boot_disk'), goesWithMachine: false }));
+}
+
+async function addressesOf({ resources }: Driver, machine: Machine): Promise<AttachedPart[]> {
+  return addressParts(machine, (await resources?.heldBy(machine, ['address'])) ?? []);
+}
+
+/** What earlier runs have left to be released, and this one would release. */
+async function leftoversOf(
+  action: Change,
+  record: MachineRecord | undefined,
+  { resources }: Driver,
+): Promise<Part[]> {
+  if (action.kind === 'update') return [];
+  // What was made for a machine that is still wanted is about to serve it.
+  const candidates = (record?.leftovers ?? []).filter(
+    ({ madeBy }) => action.kind === 'destroy' || !madeBy,
+  );
+  const isNeeded = (resource: Resource) =>
+    action.kind !== 'destroy' &&
+    action.spec.addresses.some(
+      ({ name, ip }) => name === resource.name || (ip && ip === resource.ip),
+    );
+
+  const parts = candidates.map(async (leftover) => {
+    const resource = await resources?.find(leftover);
+    const isDue = resource && isLeftover(leftover, resource) && resource.users.length === 0;
+    if (!isDue || isNeeded(resource)) return [];
+    const diskKind = resource.name === action.target.name ? 'boot_disk' : 'volume';
+    return [{ ...resourcePart(resource, diskKind), note: 'left by an earlier run' }];
+  });
+  return (await Promise.all(parts)).flat();
+}
+
+function blocked(action: Change, { kind, message }: DriverError): Action {
+  const failure = { kind, message: `Cannot tell what it would lose. ${message}` };
+  const { target, onlyAt, drift } = action;
+  const subject = {
+    kind: 'blocked',
+    target,
+    onlyAt,
+    drift,
+    failure,
+    reason: failure.message,
+  } as const;
+  return action.kind === 'destroy'
+    ? { ...subject, goal: 'destroy', options: action.options }
+    : { ...subject, goal: 'create', spec: action.spec };
+}

@@ -1,0 +1,149 @@
+/** Finding the machines that a map does not list, and the reasons not to destroy them. */
+import type { Configuration, Selection } from '../../config/configuration.ts';
+import { hasErrors } from '../../base/diagnostic.ts';
+import type { Knowledge } from '../../plan/knowledge.ts';
+import {
+  describeCopy,
+  describeEmptyIncludes,
+  describeLargePrune,
+  describeNamesake,
+  describeUnreadable,
+  spareWanted,
+  type OtherMap,
+} from '../../plan/prune.ts';
+import { isOfMap, Roster, type Unlisted } from '../../plan/removal.ts';
+import { gathered, type Remark } from '../../base/wording.ts';
+import { accessOf, distinctAccounts } from '../cloud/clouds.ts';
+import { RefusedError } from '../errors.ts';
+
+export type MapFacts = Pick<
+  Selection,
+  'specs' | 'mapId' | 'isWholeMap' | 'emptyIncludes' | 'diagnostics'
+>;
+
+/** Undefined unless a machine that the selection lacks is one that its map lacks. */
+export function idOfWholeMap({ isWholeMap, mapId, diagnostics }: MapFacts): string | undefined {
+  return isWholeMap && !hasErrors(diagnostics) ? mapId : undefined;
+}
+
+export function checkPrunable(selection: MapFacts, { unusableProviders }: Configuration): void {
+  const aliases = unusableProviders.map(({ alias }) => `"${alias}"`).join(', ');
+  const rules: [isBroken: boolean, message: string][] = [
+    [hasErrors(selection.diagnostics), '--prune cannot tell what a map with errors lists.'],
+    [!selection.isWholeMap, '--prune takes a whole map, so it cannot be given names.'],
+    [
+      selection.mapId === undefined,
+      '--prune knows the machines of a map by its id. Give the map a line "# cloudctl-map: ID", ' +
+        'or use --map-id. "cloudctl adopt" then marks the machines that exist.',
+    ],
+    [
+      aliases !== '',
+      `--prune must see every provider, and cannot use ${aliases}. Mend or remove that entry.`,
+    ],
+  ];
+  const message = rules.find(([isBroken]) => isBroken)?.[1];
+  if (message) throw new RefusedError('request', message);
+}
+
+export interface Strays {
+  strays: Unlisted[];
+  /** Why there may be more. */
+  gaps: string[];
+  /** Why the files cannot be trusted to want them gone. */
+  doubt?: string;
+  /** The map has no machine in common with those that bear its id. */
+  mayBeCopy?: boolean;
+  /** Why they are too many to destroy with nobody to confirm it. */
+  excess?: string;
+  warnings: string[];
+}
+
+export function findStrays(
+  selection: MapFacts,
+  configuration: Configuration,
+  knowledge: Knowledge,
+): Strays {
+  const mapId = idOfWholeMap(selection);
+  if (mapId === undefined) return { strays: [], gaps: [], warnings: [] };
+  const roster = new Roster(selection.specs, knowledge);
+  // cloudctl has made no machine with a driver that it does not have.
+  const gaps = configuration.unusableProviders
+    .filter(({ reason, packageFault }) => reason === 'invalid' || packageFault)
+    .map(({ alias }) => `Provider "${alias}" cannot be used.`);
+
+  const dropped = distinctAccounts(configuration.providers).flatMap((provider) => {
+    const listing = knowledge.listings.get(provider.account);
+    if (!listing) throw new Error(`Provider "${provider.alias}" was not listed.`);
+    const unlisted = roster.unlistedIn(accessOf(provider), listing);
+    const unknown = unlisted.find(({ found }) => found.unreachable)?.found;
+    if (listing.problem) gaps.push(listing.problem);
+    else if (unknown) gaps.push(`Nothing is known of ${unknown.name}. ${unknown.unreachable}`);
+    return unlisted.filter(({ found }) => isOfMap(found, mapId));
+  });
+  const empty = describeEmptyIncludes(selection.emptyIncludes);
+  if (dropped.length === 0) return { strays: [], gaps, doubt: empty, warnings: [] };
+
+  const held = readOtherMaps(configuration, knowledge);
+  const { strays, warnings } = spareWanted(dropped, { mapId, roster }, held);
+  const copy = describeCopy(strays, { mapId, roster });
+  return {
+    strays,
+    gaps,
+    warnings,
+    doubt: empty ?? copy ?? describeUnreadable(strays, held),
+    mayBeCopy: copy !== undefined,
+    excess: describeLargePrune(strays, roster.countMachinesOf(mapId)),
+  };
+}
+
+/** Refuses a prune that would rest on a guess. */
+export function refuseUncertain({ gaps, doubt }: Strays): void {
+  if (gaps.length > 0) {
+    throw new RefusedError('cloud', `--prune must see every machine. ${gaps.join(' ')}`);
+  }
+  if (doubt) throw new RefusedError('request', `--prune is refused. ${doubt}`);
+}
+
+/** What a hard map destroys: every machine that it lacks, whoever made it. */
+export function findUnlisted(
+  { specs, mapId, emptyIncludes }: MapFacts,
+  configuration: Configuration,
+  knowledge: Knowledge,
+): Pick<Strays, 'strays' | 'warnings'> {
+  const roster = new Roster(specs, knowledge);
+  const unlisted = distinctAccounts(configuration.providers).flatMap((provider) => {
+    const listing = knowledge.listings.get(provider.account);
+    if (!listing || listing.problem) {
+      throw new RefusedError('cloud', `--hard must see every machine. ${listing?.problem}`);
+    }
+    return roster.unlistedIn(accessOf(provider), listing);
+  });
+
+  const strays: Unlisted[] = [];
+  const remarks: Remark[] = [];
+  for (const one of unlisted) {
+    const namesake = describeNamesake(one, roster);
+    if (namesake) remarks.push([one.target.name, `Not destroyed. ${namesake}`]);
+    else strays.push(one);
+  }
+
+  const held = strays.length > 0 ? readOtherMaps(configuration, knowledge) : [];
+  const own = strays.filter(({ found }) => mapId !== undefined && isOfMap(found, mapId));
+  const doubt =
+    describeEmptyIncludes(emptyIncludes) ??
+    (mapId === undefined ? undefined : describeCopy(own, { mapId, roster })) ??
+    describeUnreadable(strays, held);
+  if (doubt) throw new RefusedError('request', `--hard is refused. ${doubt}`);
+
+  for (const one of strays) {
+    const file = held.find((other) => other.roster.lists(one))?.file;
+    if (file) remarks.push([one.target.name, `--hard destroys it, although ${file} lists it.`]);
+  }
+  return { strays, warnings: gathered(remarks) };
+}
+
+function readOtherMaps(configuration: Configuration, knowledge: Knowledge): OtherMap[] {
+  return configuration
+    .surveyMaps()
+    .map(({ specs, ...map }) => ({ ...map, roster: new Roster(specs, knowledge) }));
+}

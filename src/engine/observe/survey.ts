@@ -1,0 +1,116 @@
+import type { Backend } from '../../store/backend.ts';
+import { LATE_ARRIVAL_MS } from '../../drivers/contract/driver.ts';
+import { messageOf } from '../../drivers/contract/errors.ts';
+import { groupByName } from '../../plan/identity.ts';
+import type { AccountListing, Knowledge } from '../../plan/knowledge.ts';
+import { machineKey, type Target } from '../../plan/plan.ts';
+import type { Clouds } from '../cloud/clouds.ts';
+import { listAccount } from '../cloud/listing.ts';
+import {
+  GONE,
+  isOutOfService,
+  machineRecords,
+  wishes,
+  type MachineRecord,
+} from '../../store/records/ledger.ts';
+import { liveRuns } from '../../store/records/runs.ts';
+
+export interface SurveyRequest {
+  goal: 'create' | 'destroy';
+  targets: Target[];
+  /** Accounts to list besides those of the targets. */
+  alsoList?: Omit<Target, 'name'>[];
+}
+
+/** Gathers what a plan rests on, with one listing for each account. */
+export async function survey(
+  backend: Backend,
+  clouds: Clouds,
+  { goal, targets, alsoList = [] }: SurveyRequest,
+): Promise<Knowledge> {
+  // The store is read first: whatever another run finishes after that was still open in it.
+  const keys = targets.map(machineKey);
+  const [records, opposed] = await Promise.all([
+    machineRecords.getMany(backend.store, keys),
+    opposedByLiveRuns(backend, keys, goal),
+  ]);
+  const unsettled = new Set(
+    keys.filter((_, index) => opposed[index] || isOpen(records[index], goal)),
+  );
+
+  const beingMade = new Set(
+    keys.filter((_, index) => opposed[index] || records[index]?.intent?.purpose === 'make'),
+  );
+  const mayVanish = new Set(keys.filter((_, index) => opposed[index] || isInFlux(records[index])));
+  const owedStarts = new Map<string, string>();
+  for (const [index, key] of keys.entries()) {
+    const restart = records[index]?.restart;
+    if (restart) owedStarts.set(key, restart.machine);
+  }
+
+  const listings = await listAccounts(clouds, [...targets, ...alsoList]);
+  if (goal === 'destroy') {
+    await Promise.all(
+      targets.map((target, index) => addIfOverlooked(clouds, listings, target, records[index])),
+    );
+  }
+  return { listings, unsettled, beingMade, mayVanish, owedStarts };
+}
+
+/** Once a request has had its time to arrive, the listing shows what came of it. */
+function isInFlux({ intent, replacing }: Partial<MachineRecord> = {}): boolean {
+  if (replacing) return true;
+  return intent !== undefined && Date.now() - intent.sentAt < LATE_ARRIVAL_MS;
+}
+
+function isOpen(record: MachineRecord | undefined, goal: SurveyRequest['goal']): boolean {
+  if (!record) return false;
+  if (isOutOfService(record) || record.kept) return true;
+  const hasKeyToRemove = goal === 'destroy' && record.minionKey !== undefined;
+  return record.intent !== undefined || record.leftovers.length > 0 || hasKeyToRemove;
+}
+
+async function opposedByLiveRuns(
+  backend: Backend,
+  keys: string[],
+  goal: SurveyRequest['goal'],
+): Promise<boolean[]> {
+  const live = await liveRuns(backend);
+  if (live.size === 0) return [];
+  const wanted = await wishes.getMany(backend.store, keys);
+  return wanted.map(
+    (wish) =>
+      wish !== undefined && live.has(wish.run) && (wish.goal === GONE) === (goal === 'create'),
+  );
+}
+
+async function listAccounts(
+  clouds: Clouds,
+  accesses: Omit<Target, 'name'>[],
+): Promise<Map<string, AccountListing>> {
+  const firstByAccount = new Map(accesses.toReversed().map((access) => [access.account, access]));
+  const listings = [...firstByAccount].map(async ([account, access]) => {
+    const { machines, problem } = await listAccount(clouds, access);
+    return [account, { machines: groupByName(machines), problem }] as const;
+  });
+  return new Map(await Promise.all(listings));
+}
+
+/** A listing can miss a machine that was made a moment ago, and a destroy must not. */
+async function addIfOverlooked(
+  clouds: Clouds,
+  listings: Map<string, AccountListing>,
+  target: Target,
+  record: MachineRecord | undefined,
+): Promise<void> {
+  const listing = listings.get(target.account);
+  if (!record?.known || !listing || listing.problem || listing.machines.has(target.name)) return;
+  try {
+    const driver = await clouds.driverFor(target);
+    const { location, id: incarnation } = record.known;
+    const machine = await driver.find({ name: target.name, location, incarnation });
+    if (machine) listing.machines.set(target.name, [machine]);
+  } catch (error) {
+    listing.problem = `Provider "${target.provider}" could not be read: ${messageOf(error)}`;
+  }
+}

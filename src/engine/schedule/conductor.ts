@@ -1,0 +1,223 @@
+import type { Backend, Lease, Task } from '../../store/backend.ts';
+import { draftEvent } from '../../events/catalogue.ts';
+import type {
+  MachineProgress,
+  PlaybookRun,
+  Run,
+  RunMachine,
+  RunStatus,
+  RunSummary,
+  StepName,
+} from '../../store/records/run-state.ts';
+import {
+  activeRuns,
+  progressOf,
+  runSummaries,
+  taskLease,
+  toRunMachine,
+  type Order,
+} from '../../store/records/runs.ts';
+import { Alarm } from '../../base/time.ts';
+import { noteActivity } from './abandonment.ts';
+import type { RunWorker } from './run-worker.ts';
+import { Schedule } from './schedule.ts';
+
+const TICK_MS = 1000;
+/** Hints of progress can be lost. The store is read after a quiet tick, and at least this often. */
+const AUDIT_MS = 10_000;
+/** For how many ticks on end tasks may fail to write before the run gives up. */
+const MOST_FAILING_TICKS = 3;
+
+export interface ConductorOptions {
+  backend: Backend;
+  summary: RunSummary;
+  orders: Order[];
+  lease: Lease;
+  worker: RunWorker;
+  /** Asked at the start and on each tick, until it says yes. */
+  mustTakeTasks: () => Promise<boolean>;
+  onProgress: (machine: RunMachine) => void;
+  onPlaybook: (playbook: PlaybookRun) => void;
+}
+
+/** Orders one run's steps and ends it. It rejects with LeaseLostError if another process has it. */
+export class Conductor {
+  private readonly options: ConductorOptions;
+  private readonly schedule: Schedule;
+  private readonly orders: Map<string, Order>;
+  private readonly alarm = new Alarm();
+  private isStarted = false;
+  private heardAt = Date.now();
+  private auditedAt = Date.now();
+  private hasProgressedSinceAudit = false;
+  private failingTicks = 0;
+
+  constructor(options: ConductorOptions) {
+    const { parallel, poolSize = Infinity, replaceBatch } = options.summary;
+    this.options = options;
+    this.schedule = new Schedule(options.orders, parallel ? poolSize : 1, replaceBatch);
+    this.orders = new Map(options.orders.map((order) => [order.id, order]));
+  }
+
+  async run(): Promise<Run> {
+    const { backend, summary, worker, onProgress } = this.options;
+    const table = progressOf(summary.id);
+    const unwatch = await table.watch(backend.store, (id, progress) => this.observe(id, progress));
+    worker.signals.onChange = () => this.alarm.ring();
+    try {
+      for (const [id, progress] of await table.all(backend.store)) this.observe(id, progress);
+      this.machines().forEach(onProgress);
+      this.isStarted = true;
+      if (!this.schedule.isFinished) await this.conduct();
+      return await this.finish();
+    } finally {
+      unwatch();
+    }
+  }
+
+  private async conduct(): Promise<void> {
+    const { backend, summary, lease } = this.options;
+    const running = runSummaries.put(summary.id, { ...summary, status: 'running' });
+    await Promise.all([
+      backend.store.commit({ guards: [lease], writes: [running] }),
+      this.takeTasksIfNeeded(),
+    ]);
+
+    let tickAt = Date.now() + TICK_MS;
+    let hasCancelled = false;
+    while (!this.schedule.isFinished) {
+      if (!this.options.worker.signals.isCancelled) {
+        await this.dispatch(this.schedule.take());
+      } else if (!hasCancelled) {
+        hasCancelled = true;
+        await this.cancelTheRest();
+      }
+      await this.alarm.wait(tickAt - Date.now());
+      if (Date.now() >= tickAt && !this.schedule.isFinished) {
+        await this.tick();
+        tickAt = Date.now() + TICK_MS;
+      }
+    }
+  }
+
+  private observe(id: string, progress: MachineProgress | undefined): void {
+    const order = this.orders.get(id);
+    if (!order || !progress || !this.schedule.observe(id, progress)) return;
+    this.heardAt = Date.now();
+    this.hasProgressedSinceAudit = this.isStarted;
+    if (this.isStarted) this.options.onProgress(toRunMachine(order, progress));
+    if (progress.status !== 'working') this.alarm.ring();
+  }
+
+  private async dispatch(tasks: Task[]): Promise<void> {
+    if (tasks.length > 0) await this.options.worker.queue.add(tasks);
+  }
+
+  /** A machine that a dead worker had begun gets its step, which settles it and starts nothing. */
+  private async cancelTheRest(): Promise<void> {
+    const { executor } = this.options.worker;
+    await Promise.all(this.schedule.unended().map((id) => executor.cancelIfIdle(id)));
+    await this.readProgress(this.schedule.unended());
+
+    const inFlight = new Set(this.schedule.inFlight().map(({ machine }) => machine));
+    const begun = this.schedule
+      .unended()
+      .filter((id) => !inFlight.has(id) && this.schedule.progressOf(id).status === 'working');
+    await this.dispatch(begun.map((machine) => ({ machine, step: this.stepBegunFor(machine) })));
+  }
+
+  private stepBegunFor(machine: string): StepName {
+    if (this.orders.get(machine)?.goal === 'destroy') return 'destroy';
+    return this.schedule.progressOf(machine).stepsDone.includes('instance') ? 'deploy' : 'instance';
+  }
+
+  private async tick(): Promise<void> {
+    const { backend, lease, worker } = this.options;
+    this.failingTicks = worker.backendFailure ? this.failingTicks + 1 : 0;
+    if (worker.backendFailure && this.failingTicks >= MOST_FAILING_TICKS) {
+      throw worker.backendFailure;
+    }
+
+    await backend.store.commit({ guards: [lease] });
+    await this.takeTasksIfNeeded();
+    if (worker.signals.isCancelled) await this.cancelTheRest();
+
+    const isQuiet = Date.now() - Math.max(this.heardAt, this.auditedAt) >= TICK_MS * 2;
+    if (isQuiet || Date.now() - this.auditedAt >= AUDIT_MS) await this.audit();
+  }
+
+  private async takeTasksIfNeeded(): Promise<void> {
+    const { worker, mustTakeTasks } = this.options;
+    if (!worker.isConsuming && (await mustTakeTasks())) await worker.consume();
+  }
+
+  /** Catches up with lost hints, and queues again any task that the backend has lost. */
+  private async audit(): Promise<void> {
+    const { backend, summary, worker } = this.options;
+    const before = this.schedule.inFlight();
+    const held = await backend.leases.held(before.map((one) => taskLease(summary.id, one.machine)));
+    const unheld = new Set(before.filter((_, index) => !held[index]).map(({ machine }) => machine));
+
+    // A run whose tasks nobody takes is idle, even though it is being conducted.
+    const isActive = this.hasProgressedSinceAudit || held.includes(true);
+    this.hasProgressedSinceAudit = false;
+    if (isActive) await noteActivity(summary, worker.signals);
+
+    await this.readProgress([...unheld]);
+    await this.dispatch(this.schedule.inFlight().filter(({ machine }) => unheld.has(machine)));
+    this.auditedAt = Date.now();
+  }
+
+  private async readProgress(ids: string[]): Promise<void> {
+    const { backend, summary } = this.options;
+    const progress = await progressOf(summary.id).getMany(backend.store, ids);
+    ids.forEach((id, index) => this.observe(id, progress[index]));
+  }
+
+  private machines(): RunMachine[] {
+    return this.options.orders.map((one) => toRunMachine(one, this.schedule.progressOf(one.id)));
+  }
+
+  private async runPlaybooks(machines: RunMachine[]): Promise<PlaybookRun[]> {
+    const {
+      clouds,
+      signals: { cancellation },
+    } = this.options.worker;
+    const { PlaybookPhase } = await import('../playbooks/phase.ts');
+    return new PlaybookPhase({ ...this.options, clouds, cancellation, machines }).run();
+  }
+
+  private async finish(): Promise<Run> {
+    const { backend, summary, lease, worker } = this.options;
+    const machines = this.machines();
+    const counts: NonNullable<RunSummary['counts']> = {};
+    for (const { status } of machines) counts[status] = (counts[status] ?? 0) + 1;
+    const playbooks = summary.hasPlaybooks ? await this.runPlaybooks(machines) : [];
+    const status = statusOf(counts, playbooks, worker.signals.isCancelled);
+    const finished: RunSummary = { ...summary, status, counts, finishedAt: Date.now() };
+
+    await worker.drain();
+    await worker.queue.remove();
+    await backend.store.commit({
+      guards: [lease],
+      writes: [runSummaries.put(summary.id, finished), activeRuns.delete(summary.id)],
+      events: [
+        draftEvent('run.finished', { run: summary.id, action: summary.action, status, counts }),
+      ],
+      releases: [lease],
+    });
+    return { ...finished, machines, playbooks };
+  }
+}
+
+function statusOf(
+  counts: NonNullable<RunSummary['counts']>,
+  playbooks: PlaybookRun[],
+  isCancelled: boolean,
+): RunStatus {
+  if (isCancelled && counts.cancelled) return 'cancelled';
+  if (counts.failed || counts.skipped) return 'failed';
+  if (playbooks.some(({ status }) => status === 'failed')) return 'failed';
+  if (playbooks.some(({ status }) => status === 'cancelled')) return 'cancelled';
+  return counts.cancelled ? 'cancelled' : 'succeeded';
+}

@@ -1,0 +1,224 @@
+import type { Backend, Lease, Task } from '../../store/backend.ts';
+import { DriverError, isFailure, messageOf } from '../../drivers/contract/errors.ts';
+import type { Failure } from '../../plan/plan.ts';
+import type { Clouds } from '../cloud/clouds.ts';
+import type { DeployKit } from '../steps/deploy/kit.ts';
+import { hasEnded, type StepName } from '../../store/records/run-state.ts';
+import { adoptMachine } from '../steps/adopt.ts';
+import { createMachine, reserveAhead } from '../steps/create.ts';
+import { Custody, waitForLease } from '../machine/custody.ts';
+import { destroyMachine } from '../steps/destroy.ts';
+import type { Job } from '../steps/job.ts';
+import { recallKept } from '../steps/kept.ts';
+import { sweep } from '../machine/leftovers.ts';
+import { closeReplacement, warnOfOutage } from '../steps/predecessor.ts';
+import { startPreempted } from '../steps/preempted.ts';
+import { replaceMachine } from '../steps/replace.ts';
+import { Report } from '../machine/report.ts';
+import { settleMachine } from '../machine/settle.ts';
+import { skipMachine } from '../steps/skip.ts';
+import { isInterruption, RUN_CANCELLED, StepCancelled, StepFailure } from '../machine/stops.ts';
+import { updateMachine } from '../steps/update.ts';
+import { fallBack } from '../steps/way-back.ts';
+import { withdrawUnwanted } from '../steps/withdraw.ts';
+import {
+  ordersOf,
+  progressOf,
+  taskLease,
+  untouched,
+  type Order,
+} from '../../store/records/runs.ts';
+import type { Vault } from '../../store/records/vault.ts';
+import { FactSheets } from './fact-sheets.ts';
+import type { RunSignals } from './signals.ts';
+
+export interface ExecutorOptions {
+  backend: Backend;
+  runId: string;
+  clouds: Clouds;
+  vault: Vault;
+  signals: RunSignals;
+  kit: DeployKit;
+}
+
+/** A task in hand: the lease on its progress, and what has happened so far. */
+interface Claimed {
+  lease: Lease;
+  order: Order;
+  report: Report;
+}
+
+const MENDS = {
+  update: updateMachine,
+  replace: replaceMachine,
+  adopt: adoptMachine,
+  start: startPreempted,
+};
+
+/** Carries out the tasks of one run. A task may be delivered twice, even at the same time. */
+export class Executor {
+  private readonly options: ExecutorOptions;
+  private readonly factSheets: FactSheets;
+
+  constructor(options: ExecutorOptions) {
+    this.options = options;
+    this.factSheets = new FactSheets(options.backend.store, options.runId, options.clouds);
+  }
+
+  /** Rejects only when the task has to be delivered again. */
+  async execute({ machine, step }: Task): Promise<void> {
+    const { backend, runId } = this.options;
+    const lease = await waitForLease(backend, taskLease(runId, machine));
+    await this.withTask(lease, machine, async (claimed) => {
+      if (claimed.report.progress.stepsDone.includes(step as StepName)) return false;
+      await this.perform(claimed, step as StepName);
+      return true;
+    });
+  }
+
+  /** Ends a machine of a cancelled run, unless a worker has it or has sent anything for it. */
+  async cancelIfIdle(machine: string): Promise<void> {
+    const { backend, runId } = this.options;
+    const lease = await backend.leases.acquire(taskLease(runId, machine));
+    if (!lease) return;
+    await this.withTask(lease, machine, async (claimed) => {
+      if (claimed.report.progress.status !== 'waiting') return false;
+      claimed.report.cancelled(RUN_CANCELLED);
+      await this.saveProgress(claimed, [lease]);
+      return true;
+    });
+  }
+
+  /** `work` resolves to true if it has given the lease back with its last commit. */
+  private async withTask(
+    lease: Lease,
+    machine: string,
+    work: (claimed: Claimed) => Promise<boolean>,
+  ): Promise<void> {
+    const { backend, runId } = this.options;
+    let isReleased = false;
+    try {
+      const [order, progress = untouched()] = await Promise.all([
+        ordersOf(runId).get(backend.store, machine),
+        progressOf(runId).get(backend.store, machine),
+      ]);
+      if (!order || hasEnded(progress)) return;
+      const report = new Report(runId, order, progress, this.options.clouds.configuration);
+      isReleased = await work({ lease, order, report });
+    } finally {
+      if (!isReleased) await backend.leases.release(lease);
+    }
+  }
+
+  private async perform(claimed: Claimed, step: StepName): Promise<void> {
+    const { backend, runId, clouds, signals, kit, vault } = this.options;
+    const { lease, order, report } = claimed;
+    try {
+      const options = {
+        backend,
+        driver: await clouds.driverFor(order.target),
+        timeouts: clouds.timeouts,
+        report,
+        task: {
+          lease,
+          write: (progress: Report['progress']) => progressOf(runId).put(order.id, progress),
+        },
+        whileWaiting: () => this.whileWaiting(claimed),
+      };
+      await Custody.hold(options, (custody) =>
+        this.runStep({ order, signals, custody, kit, vault, factSheets: this.factSheets }, step),
+      );
+    } catch (error) {
+      // The step never got to its machine: it has no driver, or was cancelled in the queue.
+      if (isInterruption(error)) throw error;
+      conclude(report, error);
+      await this.saveProgress(claimed, [lease]);
+    }
+  }
+
+  private async whileWaiting(claimed: Claimed): Promise<void> {
+    const { report } = claimed;
+    const activity = 'waiting for another run';
+    if (report.progress.status !== 'waiting') return;
+    if (this.options.signals.isCancelled) throw new StepCancelled(RUN_CANCELLED);
+    if (report.progress.activity === activity) return;
+    report.waiting(activity);
+    await this.saveProgress(claimed, []);
+  }
+
+  private async runStep(job: Job, step: StepName): Promise<void> {
+    const { custody } = job;
+    try {
+      recallKept(job);
+      await withdrawUnwanted(job);
+      await this.dispatch(job, step);
+      closeReplacement(job);
+    } catch (error) {
+      if (isInterruption(error)) throw error;
+      const aftermath = await fallBack(job, error);
+      await cleanUpAfter(job, error);
+      warnOfOutage(job, step);
+      conclude(custody.report, error, aftermath);
+    }
+    const addresses = custody.record.leftovers.filter(({ kind }) => kind === 'address');
+    const unused = custody.record.intent ? [] : addresses;
+    custody.report.stepDone(
+      step,
+      unused.map(({ scope, name }) => `${scope}/${name}`),
+    );
+  }
+
+  private async dispatch(job: Job, step: StepName): Promise<void> {
+    if (step === 'destroy') return destroyMachine(job);
+    if (step === 'skip') return skipMachine(job);
+
+    const { vault, clouds } = this.options;
+    if (!job.order.spec) throw new Error(`The run holds no spec for step ${step}.`);
+    const spec = vault.reveal(job.order.spec, clouds.configuration);
+    job.custody.report.useSpec(spec);
+    if (step === 'address') return reserveAhead({ ...job, spec });
+    const { mend } = job.order;
+    if (step === 'instance' && mend) return MENDS[mend.kind]({ ...job, spec, mend });
+    if (step === 'instance') return createMachine({ ...job, spec });
+
+    const { deployment } = spec;
+    if (!deployment) throw new Error('The run holds nothing to deploy.');
+    const { deployPending } = await import('../steps/deploy/step.ts');
+    return deployPending({ ...job, spec, deployment });
+  }
+
+  private saveProgress({ lease, order, report }: Claimed, releases: Lease[]): Promise<void> {
+    const { backend, runId } = this.options;
+    const { progress, events } = report.take();
+    const writes = [progressOf(runId).put(order.id, progress)];
+    return backend.store.commit({ guards: [lease], writes, events, releases });
+  }
+}
+
+/** Releases what was made for a machine that will now definitely not use it. */
+async function cleanUpAfter({ custody, order, signals }: Job, error: unknown): Promise<void> {
+  const cause = error instanceof StepFailure ? error.cause : error;
+  if (isFailure(cause, 'credential')) return signals.refuse(order.target, cause);
+  if (order.goal === 'destroy' || signals.refusalOf(order.target)) return;
+
+  // After a cancel, the same command may well be run again, and will want the same addresses.
+  if (error instanceof StepCancelled && !error.machineUnwanted) return;
+  // No later run may ever come to settle the request for a machine that its map has dropped.
+  if (error instanceof StepCancelled && signals.supersededBy) await settleMachine(custody);
+  const isUntouched = order.mend !== undefined && !custody.report.progress.replaced;
+  await sweep(custody, { machineExists: isUntouched || custody.record.known !== undefined });
+}
+
+/** `aftermath` says what has become of a machine that was being replaced. */
+function conclude(report: Report, error: unknown, aftermath?: string): void {
+  const withAftermath = (text: string) => (aftermath ? `${text} ${aftermath}` : text);
+  if (error instanceof StepCancelled) return report.cancelled(withAftermath(error.message));
+  const failure = failureOf(error);
+  report.failed({ ...failure, message: withAftermath(failure.message) });
+}
+
+function failureOf(error: unknown): Failure {
+  if (error instanceof StepFailure) return error.failure;
+  if (error instanceof DriverError) return { kind: error.kind, message: error.message };
+  return { kind: 'internal', message: `Unexpected error: ${messageOf(error)}` };
+}

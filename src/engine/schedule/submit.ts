@@ -1,0 +1,264 @@
+import { createHash } from 'node:crypto';
+import type { Change, RecordWrite, Store } from '../../store/backend.ts';
+import type { Configuration } from '../../config/configuration.ts';
+import { draftEvent } from '../../events/catalogue.ts';
+import {
+  buildsOnOthers,
+  endsInDeploy,
+  needsDeploy,
+  referredBy,
+  type Creation,
+} from '../../plan/create.ts';
+import { removesKeyByName } from '../../plan/destroy.ts';
+import { trackOf } from '../../plan/identity.ts';
+import { isDisruptive, requiredBy } from '../../plan/order.ts';
+import { machineKey, type Action, type Mending, type Plan } from '../../plan/plan.ts';
+import type { Lookups } from '../cloud/clouds.ts';
+import { playbookWrites } from '../../store/records/playbooks.ts';
+import { lookupsWithoutSecrets } from '../machine/redactor.ts';
+import type { RunSummary } from '../../store/records/run-state.ts';
+import { Report } from '../machine/report.ts';
+import {
+  GONE,
+  isOutOfService,
+  machineRecords,
+  refOf,
+  wishes,
+  type MachineRecord,
+  type Wish,
+} from '../../store/records/ledger.ts';
+import {
+  activeRuns,
+  factSheetsOf,
+  lookupsOf,
+  machineId,
+  ordersOf,
+  progressOf,
+  runSummaries,
+  untouched,
+  type Mend,
+  type Order,
+} from '../../store/records/runs.ts';
+import { stops } from '../../store/records/stops.ts';
+import type { ProtectedSpec, Vault } from '../../store/records/vault.ts';
+import { factsToStore } from './fact-sheets.ts';
+
+export type RunRequest = Pick<
+  RunSummary,
+  'requestedBy' | 'subject' | 'mapId' | 'isDetached' | 'parallel' | 'poolSize'
+> & {
+  /**
+   * For a run that nobody asked for: the wishes from before its plan. It stores none of its own, so
+   * it supersedes no run, and any that has come since supersedes it.
+   */
+  yieldsAfter?: Map<string, Wish>;
+};
+
+export interface Submission {
+  runId: string;
+  plan: Plan;
+  request: RunRequest;
+  lookups: Lookups;
+  vault: Vault;
+  configuration: Configuration;
+  pkiDir?: string;
+  replaceBatch?: number;
+  /** Keys of the machines that an earlier run has left out of service. */
+  outOfService?: Set<string>;
+}
+
+/** After every creation, in a serial run and in a parallel one. */
+const PRUNING_PHASE = 2;
+
+type Work = Exclude<Action, { kind: 'absent' }>;
+
+/** The one change that turns a plan into a stored run. */
+export function changeFor(submission: Submission): { summary: RunSummary; change: Change } {
+  const { runId, plan, lookups } = submission;
+  const { yieldsAfter, ...request } = submission.request;
+  const work = plan.actions.filter((action) => action.kind !== 'absent');
+  const summary: RunSummary = {
+    ...request,
+    id: runId,
+    mapId: request.mapId ?? plan.mapId,
+    isDetached: request.isDetached ?? false,
+    action: plan.action,
+    status: 'queued',
+    createdAt: Date.now(),
+    machineCount: work.length,
+    ...(plan.retryOf && { retryOf: plan.retryOf }),
+    ...(plan.playbooks && { hasPlaybooks: true }),
+    ...((plan.mends || plan.action === 'adopt' || work.some(isMending)) && { mends: true }),
+    ...(work.some(isDisruptive) && { replaceBatch: submission.replaceBatch }),
+  };
+
+  const writes: RecordWrite[] = [
+    runSummaries.put(runId, summary),
+    activeRuns.put(runId, true),
+    ...playbookWrites(runId, plan, submission.vault),
+    ...lookupsWithoutSecrets(lookups, plan).map(([key, value]) => lookupsOf(runId).put(key, value)),
+    ...(plan.referred ?? []).map((one) =>
+      factSheetsOf(runId).put(one.name, factsToStore(submission, one)),
+    ),
+  ];
+  const started = { action: plan.action, machines: work.length, requested_by: request.requestedBy };
+  const events = [draftEvent('run.started', { run: runId, ...started })];
+
+  // Even a machine that is absent must not come back when an older run resumes.
+  for (const { kind, target, onlyAt } of plan.actions) {
+    if (kind !== 'absent' || onlyAt) continue;
+    const key = machineKey(target);
+    writes.push(wishes.put(key, { run: runId, goal: GONE }), stops.delete(key));
+  }
+
+  const namesSeen = new Map<string, number>();
+  const created = new Set(work.filter(isCreation).map(({ target }) => target.name));
+  const referred = new Set(work.flatMap(referredBy));
+  const required = new Set(work.flatMap(requiredBy));
+  for (const [index, planned] of work.entries()) {
+    const { name } = planned.target;
+    const action = required.has(name) || referred.has(name) ? rechecked(planned) : planned;
+    const nth = (namesSeen.get(name) ?? 0) + 1;
+    namesSeen.set(name, nth);
+    const identity = { id: machineId(name, nth), index };
+    const order = orderFor(action, identity, created, submission);
+    if (buildsOnOthers(planned)) awaitReferred(order, planned, created);
+    if (isDisruptive(action)) order.rollout = 'queued';
+    if (order.goal === 'create' && submission.outOfService?.has(machineKey(order.target))) {
+      order.rollout = 'resumed';
+    }
+    if (isMending(action) && referred.has(name)) {
+      const facts = { ...factsToStore(submission, action.found, action.spec), isProvisional: true };
+      writes.push(factSheetsOf(runId).put(order.id, facts));
+    }
+    if (order.goal === 'create' && referred.has(name)) order.isReferredTo = true;
+    const key = machineKey(order.target);
+    if (yieldsAfter) order.yields = { after: yieldsAfter.get(key)?.run };
+    else if (!isMistaken(action)) writes.push(wishes.put(key, { run: runId, goal: order.wish }));
+    writes.push(ordersOf(runId).put(order.id, order));
+
+    if (action.kind !== 'keep' && action.kind !== 'blocked') continue;
+    const report = new Report(runId, order, untouched());
+    if (action.kind === 'keep') report.existing(action.found);
+    else report.failed(action.failure);
+    const ended = report.take();
+    writes.push(progressOf(runId).put(order.id, ended.progress));
+    // A rerun with nothing to do stays quiet.
+    if (action.kind === 'blocked') events.push(...ended.events);
+  }
+  return { summary, change: { writes, events } };
+}
+
+/** Only a run that would take more machines out of service needs to know. */
+export async function outOfServiceAmong(store: Store, { actions }: Plan): Promise<Set<string>> {
+  if (!actions.some(isDisruptive)) return new Set();
+  const keys = actions.map(({ target }) => machineKey(target));
+  const records = await machineRecords.getMany(store, keys);
+  const down = actions.filter((action, index) => isDown(action, records[index]));
+  return new Set(down.map(({ target }) => machineKey(target)));
+}
+
+/** A destroy owes its machine a start from the outset, and may never have got as far as the stop. */
+function isDown(action: Action, record: MachineRecord | undefined): boolean {
+  const isOfDestroy = record?.intent?.purpose === 'remove' && !record.replacing;
+  const isRunning = 'found' in action && action.found?.state === 'running';
+  return isOutOfService(record) && !(isOfDestroy && isRunning);
+}
+
+const isMistaken = (action: Action) => action.kind === 'blocked' && action.isMistaken;
+
+const isMending = (action: Action): action is Action & Mending =>
+  ['update', 'replace', 'adopt', 'start'].includes(action.kind);
+
+function mendOf(action: Action & Mending, pkiDir: string | undefined): Mend {
+  const { kind, drift, found } = action;
+  const isReplacement = kind === 'replace';
+  const fields = drift
+    .filter(({ remedy }) => (remedy === 'replace') === isReplacement)
+    .map(({ field }) => field);
+  const mend = { kind, fields, mapId: found.mapId };
+  if (kind === 'update') return { ...mend, mayRestart: isDisruptive(action) };
+  return isReplacement ? { ...mend, pkiDir } : mend;
+}
+
+/** A plan can wait long at the prompt, so a machine that a new one is built on is read again. */
+function rechecked(action: Work): Work {
+  return action.kind === 'keep' ? { ...action, kind: 'create' } : action;
+}
+
+/** Even a machine that was found waits for facts: should it vanish, it is made from them. */
+function awaitReferred(
+  order: Order,
+  action: Creation | (Action & Mending),
+  created: Set<string>,
+): void {
+  const { references, deployment } = action.spec;
+  if (!references) return;
+  const others = (names: string[]) =>
+    names.filter((name) => name !== order.id && created.has(name));
+  order.requires = [...new Set([...order.requires, ...others(references.create)])];
+  const mayDeploy = action.kind === 'create' || endsInDeploy(action);
+  if (deployment && mayDeploy) order.deployAwaits = others(references.deploy);
+}
+
+const isCreation = (action: Work): boolean =>
+  action.kind === 'blocked' ? action.goal === 'create' : action.kind !== 'destroy';
+
+function orderFor(
+  action: Work,
+  identity: Pick<Order, 'id' | 'index'>,
+  created: Set<string>,
+  { plan, request, vault, pkiDir }: Submission,
+): Order {
+  const goal = isCreation(action) ? 'create' : 'destroy';
+  const found = action.kind === 'blocked' ? undefined : action.found;
+  // As in salt-cloud, a parallel hard map destroys first, and a serial one creates first.
+  const goesFirst = plan.action === 'destroy' || request.parallel === (goal === 'destroy');
+  const order: Order = {
+    ...identity,
+    target: action.target,
+    goal,
+    wish: GONE,
+    phase: goesFirst ? 0 : 1,
+    requires: [],
+    hasAddresses: false,
+    profile: found?.profile,
+    found: found && trackOf(found),
+    stakes: action.stakes,
+  };
+
+  if (action.kind === 'destroy') {
+    const addresses = action.addresses.map((address) => ({ ...refOf(address), id: address.id }));
+    const { options, onlyAt, ofMap, mapId } = action;
+    const isForeign = removesKeyByName(action, plan.action);
+    const destroy = { options, onlyAt, addresses, ofMap, mapId, ...(isForeign && { pkiDir }) };
+    return { ...order, destroy, phase: ofMap === undefined ? order.phase : PRUNING_PHASE };
+  }
+  if (action.kind === 'blocked' && action.options) {
+    return { ...order, destroy: { options: action.options, onlyAt: action.onlyAt, addresses: [] } };
+  }
+  if (!action.spec) return order;
+
+  const { profile, at, requires, addresses } = action.spec;
+  const spec = vault.protect(action.spec);
+  const wanted = { ...order, wish: fingerprintOf(spec), profile, at };
+  if (action.kind === 'keep') return wanted;
+  if (isMending(action)) {
+    const awaited = [...new Set(requiredBy(action))].filter((name) => created.has(name));
+    return { ...wanted, spec, mend: mendOf(action, pkiDir), requires: awaited };
+  }
+  const waits = !found || found.unfinished || needsDeploy(action);
+  return {
+    ...wanted,
+    spec,
+    requires: waits ? [...new Set(requires)].filter((name) => created.has(name)) : [],
+    hasAddresses: !found && addresses.length > 0,
+    ...(plan.replaces && action.stakes?.kept && { mayReplace: true }),
+  };
+}
+
+/** Equal for two specs that ask the cloud for the same machine. Secrets take no part. */
+function fingerprintOf({ body: { locations, addresses, settings } }: ProtectedSpec): string {
+  const hash = createHash('sha256').update(JSON.stringify([locations, addresses, settings]));
+  return hash.digest('base64url').slice(0, 22);
+}

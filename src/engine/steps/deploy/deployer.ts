@@ -1,0 +1,155 @@
+import { existsSync } from 'node:fs';
+import type { InstallSettings } from '../../../config/machine/deploy/settings.ts';
+import { deployMachine } from '../../../ssh/deploy.ts';
+import { DeployError } from '../../../ssh/error.ts';
+import { fingerprint } from '../../../ssh/minion-keys.ts';
+import type { DeployRequest } from '../../../ssh/request.ts';
+import { findScript } from '../../../ssh/script.ts';
+import type { Machine } from '../../../drivers/contract/driver.ts';
+import { incarnationOf } from '../../../plan/identity.ts';
+import type { Clouds } from '../../cloud/clouds.ts';
+import type { DeployProgress } from '../../../store/records/run-state.ts';
+import type { DeployJob } from '../job.ts';
+import { StepFailure } from '../../machine/stops.ts';
+import { acceptMinionKey, withdrawMinionKey } from './accepted-keys.ts';
+import { deployArguments } from './announce.ts';
+import type { KeyDesk } from './key-desk.ts';
+import type { KeyStock } from './key-stock.ts';
+import { findMaster } from './new-master.ts';
+import { OutputLog } from './output.ts';
+import { loginTo, pinInLedger } from './reach.ts';
+
+export interface DeployTools {
+  clouds: Clouds;
+  desk: KeyDesk;
+  stock: KeyStock;
+}
+
+type Installation = Pick<DeployRequest, 'script' | 'keys' | 'masterKeys' | 'preseed'> & {
+  install?: InstallSettings;
+};
+
+/** One attempt to deploy one machine. If it fails, no master is left accepting its key. */
+export class Deployer {
+  private readonly job: DeployJob;
+  private readonly tools: DeployTools;
+  private readonly machine: Machine;
+  private readonly withdrawals: (() => Promise<void>)[] = [];
+
+  constructor(job: DeployJob, tools: DeployTools, machine: Machine) {
+    this.job = job;
+    this.tools = tools;
+    this.machine = machine;
+  }
+
+  /** `isRepeat`: an earlier attempt may have left its keys and configuration on the machine. */
+  async run(isRepeat: boolean): Promise<void> {
+    try {
+      await this.deploy(isRepeat);
+    } catch (error) {
+      await this.withdrawKeys();
+      if (!(error instanceof DeployError)) throw error;
+      const message = `It exists, but is not deployed: the same command tries again. ${error.message}`;
+      throw new StepFailure({ kind: 'deploy', message });
+    }
+  }
+
+  private async deploy(isRepeat: boolean): Promise<void> {
+    const { job, machine } = this;
+    const { custody, order, spec, deployment: settings } = job;
+    const { report, driver } = custody;
+    const { store } = custody.backend;
+    const { name } = spec;
+
+    const pinned = pinInLedger(custody, machine);
+    const waitSignal = job.signals.cancellation;
+    const login = await loginTo({ store, driver, machine, settings, pinned, waitSignal });
+    const { install, ...parts } = await this.prepare(settings.install, isRepeat);
+    const kwargs = deployArguments(name, login);
+    report.emit('machine.deploying', { name, kwargs });
+    report.deploy({ kwargs });
+    report.note(`Deploying to ${login.host}.`);
+    await custody.save();
+
+    const output = await OutputLog.open(store, report.runId, order.id, settings.displayOutput);
+    try {
+      await deployMachine({
+        ...login,
+        ...parts,
+        name,
+        waitSignal,
+        settings: { ...settings, install },
+        secrets: spec.secrets.map(({ value }) => value),
+        onOutput: (text) => output.add(text),
+      });
+      if (install) report.emit('machine.deploy_script', { name, host: login.host });
+      report.deploy({ isInstalled: install !== undefined, files: filesOf(install) });
+    } finally {
+      await output.flush();
+    }
+  }
+
+  private async prepare(
+    wanted: InstallSettings | undefined,
+    isRepeat: boolean,
+  ): Promise<Installation> {
+    if (!wanted) return {};
+    const { stock } = this.tools;
+    const { keySize, makeMinion, master, minionId, hashType } = wanted;
+    const [script, keys, masterKeys] = await Promise.all([
+      findScript(wanted.script),
+      makeMinion ? (wanted.keys ?? stock.take(keySize)) : undefined,
+      master && stock.take(keySize),
+    ]);
+    const minion = { ...wanted.minion };
+    const install = { ...wanted, minion, forceMinionConfig: wanted.forceMinionConfig || isRepeat };
+    if (!keys) return { install, script, masterKeys };
+
+    Object.assign(minion, await this.introduce(wanted, keys.publicKey));
+    if (!masterKeys) return { install, script, keys };
+    if (minion.master === '127.0.0.1') {
+      minion.master_finger ??= fingerprint(masterKeys.publicKey, hashType);
+    }
+    return { install, script, keys, masterKeys, preseed: { [minionId]: keys.publicKey } };
+  }
+
+  /** Has the minion's master accept its key. Resolves to what that adds to its configuration. */
+  private async introduce(install: InstallSettings, publicKey: string) {
+    const { job, machine } = this;
+    const { desk, clouds } = this.tools;
+    const { pkiDir, minionId: id, masterMachine, minion, hashType } = install;
+    if (pkiDir) {
+      this.withdrawals.push(() => withdrawMinionKey(job, desk));
+      await acceptMinionKey(job, desk, { machine: incarnationOf(machine), pkiDir, id, publicKey });
+    }
+    if (!masterMachine) return {};
+
+    const master = await findMaster(job.custody, clouds, masterMachine);
+    const masterKey = await master.accept(id, publicKey);
+    this.withdrawals.push(() => master.withdraw(id));
+    return {
+      master: masterMachine.setsAddress ? master.address : minion.master,
+      master_finger: minion.master_finger ?? fingerprint(masterKey, hashType),
+    };
+  }
+
+  private async withdrawKeys(): Promise<void> {
+    for (const withdraw of this.withdrawals) {
+      try {
+        await withdraw();
+      } catch (error) {
+        if (!(error instanceof DeployError)) throw error;
+        this.job.custody.report.warn(`Its minion key may still be accepted. ${error.message}`);
+      }
+    }
+  }
+}
+
+/** Only a missing local file fails to upload without failing the deploy. */
+function filesOf(install: InstallSettings | undefined): DeployProgress['files'] {
+  if (!install?.fileMap.length) return undefined;
+  return {
+    uploaded: install.fileMap.filter(({ local }) => existsSync(local)),
+    failed: install.fileMap.filter(({ local }) => !existsSync(local)),
+  };
+}

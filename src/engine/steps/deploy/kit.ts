@@ -1,0 +1,45 @@
+import type { Backend, Unsubscribe } from '../../../store/backend.ts';
+import type { Clouds } from '../../cloud/clouds.ts';
+import type { DeployTools } from './deployer.ts';
+
+/** What one process needs for the deploys of one run. A run without any loads none of it. */
+export class DeployKit {
+  private readonly backend: Backend;
+  private readonly runId: string;
+  private readonly clouds: Clouds;
+  private tools?: Promise<DeployTools>;
+  private stopServing?: Unsubscribe;
+
+  constructor({ backend, runId, clouds }: { backend: Backend; runId: string; clouds: Clouds }) {
+    this.backend = backend;
+    this.runId = runId;
+    this.clouds = clouds;
+  }
+
+  open(): Promise<DeployTools> {
+    return (this.tools ??= this.load());
+  }
+
+  /** Changes `pki_dir` for workers that lack it, if this process has one. */
+  async serveKeys(): Promise<void> {
+    if (!this.backend.sharesTasks || !this.clouds.pkiDir) return;
+    const { desk } = await this.open();
+    this.stopServing = await desk.serve();
+  }
+
+  async close(): Promise<void> {
+    this.stopServing?.();
+    (await this.tools)?.stock.close();
+  }
+
+  private async load(): Promise<DeployTools> {
+    const { backend, runId, clouds } = this;
+    const [{ KeyDesk }, { KeyStock }] = await Promise.all([
+      import('./key-desk.ts'),
+      import('./key-stock.ts'),
+    ]);
+    const { pkiDir, timeouts } = clouds;
+    const desk = new KeyDesk({ backend, runId, pkiDir, patienceMs: timeouts.retryMs });
+    return { clouds, desk, stock: new KeyStock() };
+  }
+}

@@ -1,0 +1,101 @@
+/** Where a machine answers SSH, and how to know that it is that machine. */
+import type { Store } from '../../../store/backend.ts';
+import type { DeploySettings } from '../../../config/machine/deploy/settings.ts';
+import { DeployError } from '../../../ssh/error.ts';
+import type { HostKeys, LoginRequest } from '../../../ssh/request.ts';
+import type { Driver, Machine } from '../../../drivers/contract/driver.ts';
+import { FAMILY_NAMES, familyOf } from '../../../base/ips.ts';
+import { incarnationOf } from '../../../plan/identity.ts';
+import type { Custody } from '../../machine/custody.ts';
+import { hostKeyPins } from '../../../store/records/ledger.ts';
+import { Backoff } from '../../../base/time.ts';
+
+/**
+ * A machine that has no public address is reached at a private one. IPv6 is used only if it is asked
+ * for, or if the machine is known to have nothing else.
+ */
+export function addressOf(
+  machine: Machine,
+  kind: DeploySettings['interface'],
+  asked?: DeploySettings['family'],
+): string {
+  const { name, publicIps, privateIps, unknownAddresses } = machine;
+  const all = [...publicIps, ...privateIps];
+  const hasOnlyIpv6 = all.length > 0 && all.every((one) => familyOf(one) === 'ipv6');
+  const family = asked ?? (hasOnlyIpv6 && !unknownAddresses ? 'ipv6' : 'ipv4');
+  const address = (kind === 'public' ? all : privateIps).find((one) => familyOf(one) === family);
+  if (address !== undefined) return address;
+  if (!unknownAddresses) {
+    throw new DeployError(`${name} has no ${kind} ${FAMILY_NAMES[family]} address.`);
+  }
+  throw new DeployError(`The address of ${name} is unknown. ${unknownAddresses.reason}`);
+}
+
+export interface Destination {
+  store: Store;
+  driver: Driver;
+  machine: Machine;
+  settings: DeploySettings;
+  /** Used unless the cloud publishes the machine's keys. */
+  pinned: HostKeys;
+  /** Ends the wait for published keys, with its reason. */
+  waitSignal?: AbortSignal;
+}
+
+export async function loginTo(destination: Destination): Promise<LoginRequest> {
+  const { store, machine, settings, pinned } = destination;
+  const { gateway } = settings;
+  const host = settings.host ?? addressOf(machine, settings.interface, settings.family);
+  const published = await publishedKeys(destination);
+  const gatewayKeys = gateway && (await pinInStore(store, `${gateway.host}:${gateway.port}`));
+  return {
+    settings,
+    host,
+    hostKeys: published ? { ...pinned, expected: published } : pinned,
+    gatewayKeys,
+  };
+}
+
+/** A pin holds for one incarnation, so that a rebuilt machine is no false alarm. */
+export function pinInLedger(custody: Custody, machine: Machine): HostKeys {
+  const { record } = custody;
+  const id = incarnationOf(machine);
+  return {
+    expected: record.hostKey?.machine === id ? [record.hostKey.key] : undefined,
+    pin(key) {
+      record.hostKey = { machine: id, key };
+      return custody.save();
+    },
+  };
+}
+
+/** For a host that the step has no custody of. */
+export async function pinInStore(store: Store, host: string): Promise<HostKeys> {
+  const known = await hostKeyPins.get(store, host);
+  return {
+    expected: known === undefined ? undefined : [known],
+    pin: (key) => store.commit({ writes: [hostKeyPins.put(host, key)] }),
+  };
+}
+
+/** A machine publishes its keys while it boots. */
+export async function publishedKeys({
+  driver,
+  machine,
+  settings,
+  waitSignal,
+}: Pick<Destination, 'driver' | 'machine' | 'waitSignal'> & {
+  settings: Pick<DeploySettings, 'connectTimeout'>;
+}) {
+  const limitMs = settings.connectTimeout * 1000;
+  const backoff = new Backoff({ firstMs: 1000, longestMs: 5000, limitMs });
+  do {
+    waitSignal?.throwIfAborted();
+    const keys = await driver.deploys.hostKeysOf(machine);
+    if (keys?.length !== 0) return keys;
+  } while (await backoff.pause());
+  throw new DeployError(
+    `${machine.name} published no host key within ssh_connect_timeout (${settings.connectTimeout} s). ` +
+      'If its image has no guest agent, turn guest attributes off in its metadata.',
+  );
+}

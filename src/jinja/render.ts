@@ -1,0 +1,58 @@
+import type { Diagnostic } from '../base/diagnostic.ts';
+import { createGlobals } from './builtins/globals.ts';
+import { Library } from './builtins/library.ts';
+import { locate, TemplateError } from './errors.ts';
+import { Files } from './files.ts';
+import { Interpreter } from './interpreter.ts';
+import { metered, type TemplateLimits } from './limits.ts';
+import { fromPlain } from './python/plain.ts';
+import { Scope } from './scope.ts';
+import { parseTemplate } from './syntax/statements.ts';
+
+export type { TemplateLimits };
+
+export interface TemplateRequest {
+  file: string;
+  source: string;
+  /** Plain data. */
+  variables: Record<string, unknown>;
+  /**
+   * For include, import, from-import and import_yaml/json/text, all of which are refused without it.
+   * Returns undefined when there is no such file.
+   */
+  load?: (name: string, from: string) => { file: string; source: string } | undefined;
+  /** Salt's YAML dialect. Throws an Error with a message. */
+  parseYaml: (source: string, file: string) => unknown;
+  limits?: Partial<TemplateLimits>;
+}
+
+export type Rendering =
+  | {
+      text: string;
+      /** The template line that produced a line (from 1) of `text`. */
+      placeOf: (line: number) => { file: string; line: number };
+    }
+  | { diagnostic: Diagnostic };
+
+/** Renders Jinja as Salt does, in a sandbox. Stops at the template's first fault. */
+export function renderTemplate(request: TemplateRequest): Rendering {
+  const { file, source, limits = {} } = request;
+  if (!/\{[{%#]/.test(source)) return { text: source, placeOf: (line) => ({ file, line }) };
+  try {
+    return metered(limits, () => render(request));
+  } catch (error) {
+    const fault = locate(error, { file, line: 1, column: 1 });
+    if (!(fault instanceof TemplateError)) throw error;
+    const { summary, message: detail, at } = fault;
+    return { diagnostic: { severity: 'error', summary, detail, at } };
+  }
+}
+
+function render({ file, source, variables, load, parseYaml }: TemplateRequest): Rendering {
+  const body = parseTemplate(file, source);
+  const globals = new Scope(new Library(parseYaml, file));
+  for (const [name, data] of Object.entries(variables)) globals.set(name, fromPlain(data));
+  for (const [name, value] of createGlobals()) globals.set(name, value);
+  const output = new Interpreter(new Files(load), globals).render(body, globals.child());
+  return { text: output.text(), placeOf: (line) => output.sourceOf(line) ?? { file, line: 1 } };
+}

@@ -1,0 +1,98 @@
+import rateLimit from '@fastify/rate-limit';
+import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
+import { answerWithoutConfidential } from '../../events/confidential.ts';
+import type { ServerContext } from '../context.ts';
+import { Problem } from '../problem.ts';
+import { allows, type Caller, type Role } from './tokens.ts';
+
+declare module 'fastify' {
+  interface FastifyContextConfig {
+    /** The weakest role that may call the route. */
+    role?: Role | 'public';
+    /**
+     * Where salt-api's clients may put the token instead. With `body`, X-Auth-Token counts too,
+     * and the route must `authorize` a request that has no `caller`.
+     */
+    saltToken?: 'header' | 'body';
+  }
+  interface FastifyInstance {
+    /** Sets `request.caller`, or rejects with the reason why the token may not call the route. */
+    authorize(request: FastifyRequest, reply: FastifyReply, secret?: string): Promise<void>;
+  }
+  interface FastifyRequest {
+    /** Not set on a public route. */
+    caller: Caller;
+  }
+}
+
+/**
+ * Every request passes here before its body is read: the store, the token, the rate, the role.
+ * Every answer to a `read` token passes here too, so that no route can give it what is confidential.
+ */
+export async function guardRoutes(app: FastifyInstance, context: ServerContext): Promise<void> {
+  const { tokens, limits, readiness } = context;
+
+  await app.register(rateLimit, { global: false });
+  const countRequest = app.createRateLimit({
+    max: limits.requestsPerMinute,
+    timeWindow: 60_000,
+    keyGenerator: ({ caller, ip }) => (caller ? `token ${caller.name}` : `address ${ip}`),
+  });
+
+  async function checkRate(request: FastifyRequest, reply: FastifyReply): Promise<void> {
+    const count = await countRequest(request);
+    if (count.isAllowed || !count.isExceeded) return;
+    reply.header('retry-after', count.ttlInSeconds);
+    throw new Problem(429, `The limit is ${limits.requestsPerMinute} requests a minute.`);
+  }
+
+  app.decorateRequest('caller');
+  app.addHook('onRoute', ({ method, url, config }) => {
+    if (!config?.role) throw new Error(`The route ${String(method)} ${url} declares no role.`);
+  });
+
+  app.addHook('onRequest', async (request, reply) => {
+    const { config } = request.routeOptions;
+    const secret = tokenOf(request);
+    const awaitsBody = config.saltToken === 'body' && secret === undefined;
+    if (roleNeededBy(request) !== 'public' && !awaitsBody) {
+      await app.authorize(request, reply, secret);
+    } else if (config.rateLimit !== false) {
+      await checkRate(request, reply);
+    }
+  });
+
+  app.addHook('preSerialization', async ({ caller }, _reply, answer) =>
+    caller?.role === 'read' ? answerWithoutConfidential(answer) : answer,
+  );
+
+  app.decorate('authorize', async (request, reply, secret) => {
+    if (secret !== undefined) {
+      const trouble = await readiness.trouble();
+      if (trouble) throw new Problem(503, trouble);
+    }
+    const caller = secret === undefined ? undefined : await tokens.authenticate(secret);
+    if (caller) request.caller = caller;
+    await checkRate(request, reply);
+
+    if (secret === undefined)
+      throw new Problem(401, 'Send a token: "Authorization: Bearer TOKEN".');
+    if (!caller) throw new Problem(401, 'The token is unknown, or has been revoked.');
+    const needed = roleNeededBy(request);
+    if (needed !== 'public') requireRole(caller, needed, 'This');
+  });
+}
+
+export function requireRole({ name, role }: Caller, needed: Role, what: string): void {
+  if (allows(role, needed)) return;
+  throw new Problem(403, `${what} needs the role ${needed}, and the token "${name}" has ${role}.`);
+}
+
+function roleNeededBy({ routeOptions, url }: FastifyRequest): Role | 'public' {
+  return routeOptions.config.role ?? (/^\/v1(?:[/?]|$)/.test(url) ? 'read' : 'public');
+}
+
+export function tokenOf({ headers, routeOptions }: FastifyRequest): string | undefined {
+  const bearer = /^Bearer +(\S.*)$/i.exec(headers.authorization ?? '')?.[1];
+  return bearer ?? (routeOptions.config.saltToken && headers['x-auth-token']?.toString());
+}

@@ -1,0 +1,147 @@
+import { createHash, randomBytes, timingSafeEqual } from 'node:crypto';
+import type { Backend, RecordWrite } from '../../store/backend.ts';
+import { RefusedError } from '../../engine/errors.ts';
+import { Table } from '../../store/records/table.ts';
+import { sleep } from '../../base/time.ts';
+
+/** From the weakest. Each may do all that those before it may. */
+export const ROLES = ['read', 'provision', 'admin'] as const;
+export type Role = (typeof ROLES)[number];
+
+export interface Caller {
+  name: string;
+  role: Role;
+}
+
+export interface TokenInfo extends Caller {
+  /** ISO 8601. */
+  createdAt: string;
+}
+
+/** A stored format, which docs/compatibility.md describes. The key is the id inside the secret. */
+interface StoredToken extends TokenInfo {
+  sha256: string;
+}
+
+const TOKENS = new Table<StoredToken>('tokens');
+const LEASE_KEY = 'tokens';
+const LEASE_POLL_MS = 25;
+
+const SECRET = /^cloudctl_([\da-f]{12})_[\da-f]{64}$/;
+const NAME = /^[a-z\d][a-z\d._@-]{0,62}$/;
+/** No stored token can have this name, since it has capitals. */
+const ENVIRONMENT_CALLER: Caller = { name: 'CLOUDCTL_TOKEN', role: 'admin' };
+const FIRST_NAME = 'admin';
+
+export function allows(role: Role, needed: Role): boolean {
+  return ROLES.indexOf(role) >= ROLES.indexOf(needed);
+}
+
+/** A secret holds 256 random bits, so a slow hash would add nothing. */
+function sha256(secret: string): Buffer {
+  return createHash('sha256').update(secret).digest();
+}
+
+/** Nothing is cached, so a revocation holds for the next request to any daemon. */
+export class Tokens {
+  readonly #backend: Pick<Backend, 'store' | 'leases'>;
+  readonly #environmentHash?: Buffer;
+
+  /** `environmentToken` is an admin token that is never stored. Empty counts as unset. */
+  constructor(backend: Pick<Backend, 'store' | 'leases'>, environmentToken?: string) {
+    this.#backend = backend;
+    // A secret that was read from a file ends in a newline, which no header can carry.
+    const secret = environmentToken?.trim();
+    this.#environmentHash = secret ? sha256(secret) : undefined;
+  }
+
+  /** Rejects when the store cannot be read, which is not the same as a wrong token. */
+  async authenticate(secret: string): Promise<Caller | undefined> {
+    const hash = sha256(secret);
+    if (this.#environmentHash && timingSafeEqual(hash, this.#environmentHash)) {
+      return ENVIRONMENT_CALLER;
+    }
+    const id = SECRET.exec(secret)?.[1];
+    if (id === undefined) return undefined;
+    const token = await TOKENS.get(this.#backend.store, id);
+    if (!token || !timingSafeEqual(hash, Buffer.from(token.sha256, 'hex'))) return undefined;
+    return { name: token.name, role: token.role };
+  }
+
+  /** Resolves to the secret, which cannot be had again. Refuses a name that is bad or taken. */
+  async create(name: string, role: Role): Promise<string> {
+    if (!NAME.test(name)) {
+      throw new RefusedError(
+        'request',
+        `"${name}" cannot name a token. Use 1 to 63 lower-case letters, digits and "._@-", starting with a letter or digit.`,
+      );
+    }
+    const { secret, write } = mint(name, role);
+    await this.#change((tokens) => {
+      if (idOf(name, tokens) === undefined) return write;
+      throw new RefusedError(
+        'request',
+        `A token is named "${name}" already. Revoke it, or choose another name.`,
+      );
+    });
+    return secret;
+  }
+
+  /** By name. */
+  async list(): Promise<TokenInfo[]> {
+    const tokens = await TOKENS.all(this.#backend.store);
+    return [...tokens.values()]
+      .map(({ name, role, createdAt }) => ({ name, role, createdAt }))
+      .sort((a, b) => (a.name < b.name ? -1 : 1));
+  }
+
+  /** Resolves to false when no token has the name. */
+  revoke(name: string): Promise<boolean> {
+    return this.#change((tokens) => {
+      const id = idOf(name, tokens);
+      return id === undefined ? undefined : TOKENS.delete(id);
+    });
+  }
+
+  /**
+   * Makes an admin token if nobody could otherwise get in. Of daemons that start together, one gets
+   * the secret, and must show it.
+   */
+  async ensureFirst(): Promise<string | undefined> {
+    if (this.#environmentHash) return undefined;
+    const { secret, write } = mint(FIRST_NAME, 'admin');
+    const isMade = await this.#change((tokens) => (tokens.size === 0 ? write : undefined));
+    return isMade ? secret : undefined;
+  }
+
+  /** Reads and writes under one lease. Resolves to whether `decide` gave something to write. */
+  async #change(
+    decide: (tokens: Map<string, StoredToken>) => RecordWrite | undefined,
+  ): Promise<boolean> {
+    const { store, leases } = this.#backend;
+    let lease = await leases.acquire(LEASE_KEY);
+    while (!lease) {
+      await sleep(LEASE_POLL_MS);
+      lease = await leases.acquire(LEASE_KEY);
+    }
+    try {
+      const write = decide(await TOKENS.all(store));
+      if (write) await store.commit({ guards: [lease], writes: [write] });
+      return write !== undefined;
+    } finally {
+      await leases.release(lease);
+    }
+  }
+}
+
+function mint(name: string, role: Role): { secret: string; write: RecordWrite } {
+  const id = randomBytes(6).toString('hex');
+  const secret = `cloudctl_${id}_${randomBytes(32).toString('hex')}`;
+  const createdAt = new Date().toISOString();
+  const write = TOKENS.put(id, { name, role, createdAt, sha256: sha256(secret).toString('hex') });
+  return { secret, write };
+}
+
+function idOf(name: string, tokens: Map<string, StoredToken>): string | undefined {
+  return [...tokens].find(([, token]) => token.name === name)?.[0];
+}

@@ -1,0 +1,110 @@
+import { isIPv6 } from 'node:net';
+import ssh2, { type Client } from 'ssh2';
+import type { Login } from '../config/machine/deploy/settings.ts';
+import { loadCredentials } from './credentials.ts';
+import { DeployError } from './error.ts';
+import { logIn, NotReady, tunnel, type Endpoint } from './handshake.ts';
+import { trustIn } from './host-trust.ts';
+import { pause, TimeUp, within } from './limits.ts';
+import type { HostKeys, LoginRequest } from './request.ts';
+
+export interface Route {
+  machine: Endpoint;
+  gateway?: Endpoint;
+}
+
+export interface Connection {
+  client: Client;
+  /** Aborts with a DeployError when the connection ends. */
+  lost: AbortSignal;
+  close(): void;
+}
+
+interface Patience {
+  connectTimeout: number;
+  loginTries: number;
+}
+
+const RETRY_MS = 1000;
+/** Two handshakes and the tunnel between them. */
+const ATTEMPT_SECONDS = 45;
+
+export async function routeTo(request: LoginRequest): Promise<Route> {
+  const { login, gateway, knownHostsFile } = request.settings;
+
+  async function endpoint(role: string, host: string, login: Login, keys: HostKeys) {
+    const shown = isIPv6(host) ? `[${host}]` : host;
+    const address = { host, port: login.port, label: `${role}${shown}:${login.port}` };
+    const trust = await trustIn(address, keys, knownHostsFile);
+    return { ...address, trust, credentials: await loadCredentials(login) };
+  }
+
+  const machine = await endpoint('', request.host, login, request.hostKeys);
+  if (!gateway) return { machine };
+  if (!request.gatewayKeys) throw new Error('A login through a jump host needs gatewayKeys.');
+  const jump = await endpoint('the jump host ', gateway.host, gateway, request.gatewayKeys);
+  return { machine, gateway: jump };
+}
+
+/** Waits for a booting machine to answer, and then to accept the login. */
+export async function connect(
+  route: Route,
+  patience: Patience,
+  signal?: AbortSignal,
+): Promise<Connection> {
+  const deadline = performance.now() + patience.connectTimeout * 1000;
+  let refusals = 0;
+  for (;;) {
+    const outcome = await attempt(route, signal);
+    if (!(outcome instanceof NotReady)) return outcome;
+
+    const { label, credentials } = outcome.endpoint;
+    const isLate = performance.now() >= deadline;
+    if (outcome.refusedLogin) {
+      refusals += 1;
+      // Only the machine is new enough to be still waiting for its keys.
+      if (isLate || refusals >= patience.loginTries || outcome.endpoint === route.gateway) {
+        throw new DeployError(
+          `The login as ${credentials.username} was refused by ${label}. Check the user name, and its key or password.`,
+        );
+      }
+    } else if (isLate) {
+      throw new DeployError(
+        `No SSH connection to ${label} within ${patience.connectTimeout} s: ${outcome.message}.`,
+      );
+    }
+    // Spread out, since sshd drops part of a crowd that arrives at one jump host together.
+    await pause(RETRY_MS * (1 + Math.random() / 2), signal);
+  }
+}
+
+async function attempt(
+  { machine, gateway }: Route,
+  signal?: AbortSignal,
+): Promise<Connection | NotReady> {
+  const client = new ssh2.Client();
+  const jump = new ssh2.Client();
+  const ending = new AbortController();
+  const lose = () => ending.abort(new DeployError(`The connection to ${machine.label} was lost.`));
+  const close = () => {
+    lose();
+    // A polite end alone would leave the socket open for as long as the peer is silent.
+    for (const each of [client, jump]) each.end().destroy();
+  };
+
+  try {
+    await within({ what: 'The login', seconds: ATTEMPT_SECONDS, signals: [signal] }, async () => {
+      if (gateway) await logIn(jump, gateway);
+      const stream = gateway && (await tunnel(jump, gateway, machine));
+      ending.signal.throwIfAborted();
+      await logIn(client, machine, stream);
+    });
+  } catch (error) {
+    close();
+    if (error instanceof TimeUp) return new NotReady(machine, 'there was no answer');
+    if (error instanceof NotReady) return error;
+    throw error;
+  }
+  for (const each of [client, jump]) each.on('close', lose).on('error', lose);
+  return { client, lost: ending.signal, close };
+}

@@ -1,0 +1,39 @@
+import type { DeploySettings } from '../config/machine/deploy/settings.ts';
+import type { KeyPair } from './minion-keys.ts';
+import type { DeployScript } from './script.ts';
+
+/** What is known of one host's keys, each written as `ssh-ed25519 AAAA...`. */
+export interface HostKeys {
+  /** Published by the cloud, or pinned earlier. With none, the first key seen is trusted. */
+  expected?: string[];
+  /** Records a key that is trusted on first use. No credential is sent unless this resolves. */
+  pin(key: string): Promise<void>;
+}
+
+export interface LoginRequest {
+  settings: DeploySettings;
+  host: string;
+  hostKeys: HostKeys;
+  /** The jump host's. Required where `settings.gateway` is set. */
+  gatewayKeys?: HostKeys;
+  /** Stops the work, which then cleans up and rejects with the signal's reason. */
+  signal?: AbortSignal;
+}
+
+export interface DeployRequest extends LoginRequest {
+  name: string;
+  /** As `signal`, but heeded only until the login, while nothing has been sent to the machine. */
+  waitSignal?: AbortSignal;
+  /** From `findScript`. Required where `settings.install` is set. */
+  script?: DeployScript;
+  /** The minion's. */
+  keys?: KeyPair;
+  /** With `make_master`. */
+  masterKeys?: KeyPair;
+  /** Public keys by minion id, which a new master accepts from the start. */
+  preseed?: Record<string, string>;
+  /** Hidden in output and errors, as are the passwords and private keys of this request. */
+  secrets: readonly string[];
+  /** Gets whole lines, each with its newline. */
+  onOutput(text: string): void;
+}

@@ -1,0 +1,89 @@
+import { isAbsolute, join } from 'node:path';
+import { glob } from 'tinyglobby';
+import type { ScriptSettings } from '../config/machine/deploy/settings.ts';
+import { DeployError, messageOf } from './error.ts';
+import { readIfPresent, writeAtomically } from './files.ts';
+
+/** As it is on disk, before rendering. */
+export interface DeployScript {
+  file: string;
+  text: string;
+}
+
+type Whereabouts = Pick<ScriptSettings, 'name' | 'searchPath' | 'bootstrapUrl'>;
+
+const BOOTSTRAP_FILE = 'bootstrap-salt.sh';
+const BOOTSTRAP_URL = `https://github.com/saltstack/salt-bootstrap/releases/latest/download/${BOOTSTRAP_FILE}`;
+const PYTHON_LIBRARIES = ['/opt/saltstack/salt/lib', '/usr/local/lib', '/usr/lib'];
+
+const downloads = new Map<string, Promise<DeployScript>>();
+
+/** Whether the script is the one that is downloaded when it is nowhere to be found. */
+export function isDownloadable({ name }: Whereabouts): boolean {
+  return name === BOOTSTRAP_FILE || `${name}.sh` === BOOTSTRAP_FILE;
+}
+
+/** Looks on the search path, then in an installed Salt. Downloads nothing. */
+export async function locateScript(where: Whereabouts): Promise<DeployScript | undefined> {
+  const { name, searchPath } = where;
+  if (isAbsolute(name)) return readFirst([name]);
+  const within = (folders: string[]) => readFirst(folders.map((folder) => join(folder, name)));
+  return (await within(searchPath)) ?? within(await foldersOfInstalledSalt());
+}
+
+/** Downloads the bootstrap script on first need. Rejects with a DeployError that says what to do. */
+export async function findScript(where: Whereabouts): Promise<DeployScript> {
+  const found = await locateScript(where);
+  if (found) return found;
+  if (isDownloadable(where)) return downloadBootstrap(where);
+  const { name, searchPath } = where;
+  if (isAbsolute(name)) throw new DeployError(`The deploy script ${name} does not exist.`);
+  const places = [...searchPath, 'an installed Salt'].join(' or ');
+  throw new DeployError(`There is no deploy script "${name}" or "${name}.sh" in ${places}.`);
+}
+
+/** Saves Salt's script in the first folder of the search path. Calls that overlap share the work. */
+export async function downloadBootstrap(where: Omit<Whereabouts, 'name'>): Promise<DeployScript> {
+  const [folder] = where.searchPath;
+  if (folder === undefined) {
+    throw new DeployError('deploy_scripts_search_path names no folder for the bootstrap script.');
+  }
+  const file = join(folder, BOOTSTRAP_FILE);
+  let download = downloads.get(file);
+  if (!download) {
+    download = save(where.bootstrapUrl ?? BOOTSTRAP_URL, file).finally(() =>
+      downloads.delete(file),
+    );
+    downloads.set(file, download);
+  }
+  return download;
+}
+
+async function save(url: string, file: string): Promise<DeployScript> {
+  const { downloadChecked } = await import('./download.ts');
+  const content = await downloadChecked(url);
+  try {
+    await writeAtomically(file, content, { mode: 0o755, replace: true });
+  } catch (error) {
+    throw new DeployError(`Cannot save ${file}: ${messageOf(error)}.`);
+  }
+  return { file, text: content.toString() };
+}
+
+async function readFirst(paths: string[]): Promise<DeployScript | undefined> {
+  for (const file of paths.flatMap((path) => [path, `${path}.sh`])) {
+    const text = await readIfPresent(file).catch((error: unknown) => {
+      throw new DeployError(`Cannot read the deploy script: ${messageOf(error)}.`);
+    });
+    if (text !== undefined) return { file, text };
+  }
+  return undefined;
+}
+
+async function foldersOfInstalledSalt(): Promise<string[]> {
+  const options = { absolute: true, onlyDirectories: true, expandDirectories: false };
+  const found = PYTHON_LIBRARIES.map((cwd) =>
+    glob('python3*/{site,dist}-packages/salt/cloud/deploy', { ...options, cwd }),
+  );
+  return (await Promise.all(found)).flat();
+}

@@ -1,0 +1,149 @@
+/**
+ * What all runs know together about each machine and resource. The cloud is the truth; the ledger
+ * holds only what the cloud cannot tell: which writes are open, and what may be released.
+ * These records are a stored format.
+ */
+import type { Hardware } from '../../drivers/contract/drift.ts';
+import type { Intent, MachineRef, Resource, ResourceRef } from '../../drivers/contract/driver.ts';
+import type { Kept, Predecessor } from '../../drivers/contract/way-back.ts';
+import type { FailureKind } from '../../drivers/contract/errors.ts';
+import { Table } from './table.ts';
+import type { ProtectedSpec } from './vault.ts';
+
+/** A write whose outcome has not been recorded. */
+export interface OpenIntent extends Intent {
+  /** A `power` or `mark` write is stored only if it could do harm by arriving late. */
+  purpose: 'make' | 'remove' | 'power' | 'mark';
+  /** What the request asks for. Only a request that asks for the same may reuse its id. */
+  request: string;
+  location: string;
+  openedAt: number;
+  /** When it was last about to be sent. */
+  sentAt: number;
+}
+
+/** Something to release, unless a machine turns out to use it. */
+export type Leftover = ResourceRef &
+  (
+    | {
+        /** The write that made it for a machine which it has never served. */
+        madeBy: string;
+        id?: undefined;
+      }
+    | {
+        /** The incarnation whose release an operator asked for. */
+        id: string;
+        madeBy?: undefined;
+      }
+  );
+
+/** A key that cloudctl has accepted in `pki_dir`, or was about to. */
+export interface MinionKey {
+  /** The id of the incarnation that it was made for. */
+  machine: string;
+  pkiDir: string;
+  id: string;
+  publicKey: string;
+}
+
+/** How to put back a machine that is set aside, for as long as it has no successor. */
+export interface WayBack extends Pick<Predecessor, 'kept' | 'description'> {
+  machine: MachineRef;
+  /** Takes the place of a description that may hold a secret. */
+  sealed?: string;
+  /** What the replacing run wished for: see Wish. */
+  wish: string;
+  wasRunning: boolean;
+  ips: string[];
+}
+
+/** `intent` is the request to delete it. */
+export type KeptRecord = Kept & { intent?: OpenIntent };
+
+/** A replacement, from just before its destroy until the new machine has been deployed. */
+export interface Replacing {
+  /** The id of the old incarnation. */
+  machine: string;
+  /** Its minion key, if that is not on record and has yet to be removed. */
+  key?: { pkiDir: string; id: string };
+  /** Absent if the old machine is destroyed outright, as by a driver that has no way back. */
+  wayBack?: WayBack;
+}
+
+/** From just before a run asks for a machine's stop until the machine runs again. */
+export interface Restart {
+  /** The id of the incarnation. */
+  machine: string;
+  intent?: OpenIntent;
+  /** What it last ran with, as far as an update has changed that. */
+  hardware?: Hardware;
+  /** The start that failed in that run. Since then the machine is on its way back to `hardware`. */
+  failedStart?: { run: string; kind: FailureKind; message: string };
+}
+
+/** Changed only under the machine's lease. */
+export interface MachineRecord {
+  intent?: OpenIntent;
+  /** Where a run last left it. A listing made before that would not show it. */
+  known?: { location: string; id: string };
+  leftovers: Leftover[];
+  minionKey?: MinionKey;
+  /** The SSH host key that the incarnation with that id showed first. */
+  hostKey?: { machine: string; key: string };
+  /** The id of an incarnation whose minion is installed, but which may still be marked as pending. */
+  deployed?: string;
+  /** How its deploy logged in, for a driver that has no other way to reach it. */
+  access?: ProtectedSpec;
+  /** A run may have stopped the incarnation with that id, and owes it a start. */
+  restart?: Restart;
+  replacing?: Replacing;
+  /** What replacements have kept. It is there, even empty, while the successor is marked as one. */
+  kept?: KeptRecord[];
+}
+
+/** Changed only under the resource's lease. */
+export interface ResourceRecord {
+  intent?: OpenIntent;
+  /** The key of the one machine whose failure may release it. */
+  claimedBy?: string;
+}
+
+/** What the newest run wants of a machine. */
+export interface Wish {
+  run: string;
+  /** GONE, or the fingerprint of a spec. */
+  goal: string;
+}
+
+export const GONE = 'gone';
+/** The request of a removal that keeps a way back. */
+export const SET_ASIDE = 'set aside';
+
+export const machineRecords = new Table<MachineRecord>('machines');
+export const resourceRecords = new Table<ResourceRecord>('resources');
+/** The first SSH host key seen of each jump host, and of each master that was deployed elsewhere. */
+export const hostKeyPins = new Table<string>('host-keys');
+/** The machines of an account that has no cloud to list them. Their form is the driver's. */
+export const hostsOf = (account: string) => new Table<unknown>(`hosts/${account}`);
+export const wishes = new Table<Wish>('wishes');
+
+export const resourceKey = (account: string, { kind, scope, name }: ResourceRef): string =>
+  `${account}/${kind}/${scope}/${name}`;
+
+export const machineLease = (key: string): string => `machine/${key}`;
+export const resourceLease = (key: string): string => `resource/${key}`;
+
+/** Whether a run has taken the machine out of service, and has not brought it back. */
+export const isOutOfService = (record: MachineRecord | undefined): boolean =>
+  record?.restart !== undefined || record?.replacing !== undefined;
+
+export const refOf = ({ kind, scope, name }: ResourceRef): ResourceRef => ({ kind, scope, name });
+
+export const isSameRef = (a: ResourceRef, b: ResourceRef): boolean =>
+  a.kind === b.kind && a.scope === b.scope && a.name === b.name;
+
+/** A resource of the same name may have been made since, by someone else. */
+export function isLeftover(leftover: Leftover, resource: Resource): boolean {
+  if (!isSameRef(leftover, resource)) return false;
+  return leftover.madeBy ? leftover.madeBy === resource.mark?.write : leftover.id === resource.id;
+}

@@ -1,0 +1,44 @@
+/** How a run's playbooks are stored. These records are a stored format. */
+import type { RecordWrite, Store } from '../backend.ts';
+import type { Plan } from '../../plan/plan.ts';
+import type { PlaybookRun, RunSummary } from './run-state.ts';
+import { Table } from './table.ts';
+import type { ProtectedPlaybook, ProtectedSpec, Vault } from './vault.ts';
+
+/** Each of these is keyed by position in the map. */
+export const playbookOrdersOf = (runId: string) =>
+  new Table<ProtectedPlaybook>(`run/${runId}/playbook-orders`);
+export const playbookProgressOf = (runId: string) =>
+  new Table<PlaybookRun>(`run/${runId}/playbook-progress`);
+/** Every machine of the map: the order for one that exists holds no spec. */
+export const playbookHostsOf = (runId: string) =>
+  new Table<ProtectedSpec>(`run/${runId}/playbook-hosts`);
+
+/** What `cloudctl logs` calls a playbook's output, which is kept beside that of the machines. */
+export const logNameOf = (playbook: string): string => `playbook:${playbook}`;
+
+export function playbookWrites(runId: string, plan: Plan, vault: Vault): RecordWrite[] {
+  const { playbooks = [], actions } = plan;
+  if (playbooks.length === 0) return [];
+  const specs = actions.flatMap((action) => ('spec' in action && action.spec) || []);
+  return [
+    ...specs.map((spec, index) => playbookHostsOf(runId).put(`${index}`, vault.protect(spec))),
+    ...playbooks.flatMap((playbook, index) => [
+      playbookOrdersOf(runId).put(`${index}`, vault.protectPlaybook(playbook)),
+      playbookProgressOf(runId).put(`${index}`, {
+        name: playbook.name,
+        status: 'waiting',
+        hosts: [],
+      }),
+    ]),
+  ];
+}
+
+export async function inOrder<Value>(store: Store, table: Table<Value>): Promise<Value[]> {
+  const entries = [...(await table.all(store))];
+  return entries.sort(([a], [b]) => Number(a) - Number(b)).map(([, value]) => value);
+}
+
+export async function loadPlaybooks(store: Store, run: RunSummary): Promise<PlaybookRun[]> {
+  return run.hasPlaybooks ? inOrder(store, playbookProgressOf(run.id)) : [];
+}

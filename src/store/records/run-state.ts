@@ -1,0 +1,150 @@
+import type { Place } from '../../base/diagnostic.ts';
+import type { Machine } from '../../drivers/contract/driver.ts';
+import type { Failure, Target } from '../../plan/plan.ts';
+import type { Stakes } from '../../plan/stakes.ts';
+import type { HostResult } from '../../ansible/playbooks/results.ts';
+
+export type RunStatus = 'queued' | 'running' | 'succeeded' | 'failed' | 'cancelled';
+
+export type MachineStatus =
+  | 'waiting'
+  | 'working'
+  | 'created'
+  | 'existing'
+  | 'destroyed'
+  | 'failed'
+  | 'skipped'
+  | 'cancelled';
+
+/**
+ * `address` reserves ahead for a machine that waits on others. `instance` makes the machine, and
+ * any address that is still missing, or mends one that exists. `deploy` installs Salt on it. `skip`
+ * gives back what a machine that cannot start reserved.
+ */
+export type StepName = 'address' | 'instance' | 'deploy' | 'skip' | 'destroy';
+
+/** One line of a machine's story. */
+export interface Note {
+  /** Milliseconds since 1970. */
+  at: number;
+  text: string;
+  location?: string;
+  failure?: Failure['kind'];
+}
+
+export interface DeployProgress {
+  /** The incarnation that the instance step left to be deployed. */
+  machine?: Pick<Machine, 'id' | 'location' | 'image'>;
+  /** This run has made it, and has not tried to deploy it yet. */
+  isFresh?: boolean;
+  /** Set once the deploy has succeeded. False when only `inline_script` ran. */
+  isInstalled?: boolean;
+  /** Those of the `deploying` event. */
+  kwargs?: Record<string, unknown>;
+  /** What became of `file_map`. */
+  files?: Record<'uploaded' | 'failed', { local: string; remote: string }[]>;
+}
+
+/** How one machine fares in one run. */
+export interface MachineProgress {
+  /** Grows with each change, so that a reader can tell the newer of two copies. */
+  revision: number;
+  status: MachineStatus;
+  /** What it is doing or waiting for, in a few words: "reserving address". */
+  activity?: string;
+  stepsDone: StepName[];
+  /** A destroy has announced that the machine is gone. */
+  isGone?: boolean;
+  /** What has become of a host that outlives its destroy. */
+  teardown?: string;
+  deploy?: DeployProgress;
+  /** What this run has done to a machine that existed: fields that it mended, `adopted`, `started`. */
+  changes?: string[];
+  /** The changes that it has asked the cloud for, whether or not they took. */
+  attempted?: string[];
+  /** The machine that had the name before has been destroyed to make way for this one. */
+  replaced?: boolean;
+  startedAt?: number;
+  endedAt?: number;
+  /** Set when `created` or `existing`, with secrets redacted. */
+  machine?: Machine;
+  /** Set when `failed` or `skipped`. */
+  failure?: Failure;
+  /** Why it was `cancelled`. */
+  reason?: string;
+  warnings: string[];
+  /** Addresses reserved for it that it does not use and that were not released, as `region/name`. */
+  unusedAddresses: string[];
+  notes: Note[];
+}
+
+export interface RunMachine extends MachineProgress {
+  /** Unique within the run: the name, unless two accounts both have it. */
+  id: string;
+  target: Target;
+  goal: 'create' | 'destroy';
+  profile?: string;
+  at?: Place;
+  stakes?: Stakes;
+}
+
+/** How one playbook fares in one run. */
+export interface PlaybookRun {
+  name: string;
+  /** It is `running` from just before Ansible is started. */
+  status: 'waiting' | 'running' | 'succeeded' | 'failed' | 'skipped' | 'cancelled';
+  /** Its current task, or what it is waiting for. */
+  activity?: string;
+  /** Why it failed, was skipped or was cancelled. */
+  error?: string;
+  startedAt?: number;
+  endedAt?: number;
+  hosts: HostResult[];
+}
+
+export interface RunSummary {
+  id: string;
+  action: 'create' | 'destroy' | 'adopt';
+  status: RunStatus;
+  /** `user@host`, or the name of a token. */
+  requestedBy: string;
+  /** What was asked for, such as `map maps/vpn.yml`. */
+  subject: string;
+  mapId?: string;
+  /** The id of the run whose work this one takes up. A run of format 1 has it in `subject` alone. */
+  retryOf?: string;
+  /** A daemon has accepted it, so it is meant to outlive the process that stored it. */
+  isDetached?: boolean;
+  parallel: boolean;
+  poolSize?: number;
+  /** `replace_batch`, for a run that replaces or restarts machines. */
+  replaceBatch?: number;
+  createdAt: number;
+  finishedAt?: number;
+  machineCount: number;
+  hasPlaybooks?: boolean;
+  /** It was asked to change machines that exist. */
+  mends?: boolean;
+  /** Set once the run has finished. */
+  counts?: Partial<Record<MachineStatus, number>>;
+}
+
+export interface Run extends RunSummary {
+  /** In plan order. Machines that a destroy found absent are left out. */
+  machines: RunMachine[];
+  playbooks: PlaybookRun[];
+}
+
+export function hasEnded({ status }: Pick<MachineProgress, 'status'>): boolean {
+  return status !== 'waiting' && status !== 'working';
+}
+
+export function hasSucceeded({ status }: Pick<MachineProgress, 'status'>): boolean {
+  return status === 'created' || status === 'existing' || status === 'destroyed';
+}
+
+/** Why a machine did not reach its goal. */
+export function causeOf({ status, failure, reason }: RunMachine): string {
+  if (status === 'cancelled') return reason ?? 'The run was cancelled.';
+  return failure?.message ?? `The run ended while the machine was ${status}.`;
+}

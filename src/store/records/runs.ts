@@ -1,0 +1,183 @@
+/** How runs are stored. These records are a stored format. */
+import { randomBytes } from 'node:crypto';
+import type { Backend, Store } from '../backend.ts';
+import type { Place } from '../../base/diagnostic.ts';
+import type { DestroyOptions } from '../../config/spec.ts';
+import type { Mending, Target } from '../../plan/plan.ts';
+import type { FactSheet } from '../../plan/references.ts';
+import type { Stakes } from '../../plan/stakes.ts';
+import {
+  loadPlaybooks,
+  playbookHostsOf,
+  playbookOrdersOf,
+  playbookProgressOf,
+} from './playbooks.ts';
+import type { MachineProgress, Run, RunMachine, RunSummary } from './run-state.ts';
+import type { Leftover } from './ledger.ts';
+import { Table } from './table.ts';
+import type { ProtectedSpec } from './vault.ts';
+
+/** What a run is to do about one machine. Written once. */
+export interface Order {
+  id: string;
+  index: number;
+  target: Target;
+  goal: 'create' | 'destroy';
+  /** What the run wishes of the machine: see Wish. */
+  wish: string;
+  /** The run has stored no wish, and gives way to any but that of the run `after`. */
+  yields?: { after?: string };
+  /** Orders of a later phase wait until the earlier phases have ended. */
+  phase: number;
+  /** Ids of the orders that must succeed first. */
+  requires: string[];
+  /** Ids of the orders whose machines must exist, or have failed to, before this one's deploy. */
+  deployAwaits?: string[];
+  /** Another machine of the run needs its facts. */
+  isReferredTo?: boolean;
+  hasAddresses: boolean;
+  profile?: string;
+  at?: Place;
+  /** Where the plan saw the machine. */
+  found?: { location: string; id: string };
+  /**
+   * What the plan said is lost and kept. Nothing else is deleted. An order of format 1 may lack it,
+   * and is then for the machine `found` with whatever goes with it.
+   */
+  stakes?: Stakes;
+  /** For a create, unless the plan found the machine in place. */
+  spec?: ProtectedSpec;
+  mend?: Mend;
+  /** For a machine that is set aside: if it cannot be put back, a new one may take its place. */
+  mayReplace?: boolean;
+  /**
+   * It goes out of service, and so waits for a place in the batch. `resumed`: an earlier run has left
+   * it out of service, so it goes first.
+   */
+  rollout?: 'queued' | 'resumed';
+  destroy?: {
+    options: DestroyOptions;
+    onlyAt?: string;
+    addresses: Leftover[];
+    /** For a prune: the id of the map, which the machine must still bear. */
+    ofMap?: string;
+    /** The only map id that the machine may bear by then, or null for none. */
+    mapId?: string | null;
+    /** For a machine that cloudctl did not create: where the key of its name is to be removed. */
+    pkiDir?: string;
+  };
+}
+
+/** What is to be done to the machine that the plan found. */
+export interface Mend {
+  kind: Mending['kind'];
+  /** The fields that an update may change, or those that call for a replacement. */
+  fields: string[];
+  /** For an update: the plan showed a stop and a start. */
+  mayRestart?: boolean;
+  /** The map that the plan saw it belong to. */
+  mapId?: string;
+  /** For a replacement: where a key of its name is to be removed, if none is on record. */
+  pkiDir?: string;
+}
+
+/** The end of what a machine printed during its deploy, with secrets redacted. */
+export interface DeployOutput {
+  text: string;
+  /** How many characters it has printed in all. */
+  end: number;
+  /** `display_ssh_output`. */
+  isEchoed: boolean;
+}
+
+/** A change to `pki_dir`. A removal that names no key takes any. */
+export type KeyRequest = { pkiDir: string; id: string; answer?: { error?: string } } & (
+  | { action: 'accept'; publicKey: string }
+  | { action: 'remove'; publicKey?: string }
+);
+
+/** `isProvisional`: as the plan saw a machine that the run has yet to mend. */
+export type StoredFacts = FactSheet & { isProvisional?: boolean };
+
+export const runSummaries = new Table<RunSummary>('runs');
+/** The runs that have not finished. */
+export const activeRuns = new Table<true>('active');
+
+export const ordersOf = (runId: string) => new Table<Order>(`run/${runId}/orders`);
+/** A machine that nothing has happened to yet has no record. */
+export const progressOf = (runId: string) => new Table<MachineProgress>(`run/${runId}/progress`);
+export const signalsOf = (runId: string) => new Table<unknown>(`run/${runId}/signals`);
+export const lookupsOf = (runId: string) => new Table<unknown>(`run/${runId}/lookups`);
+/** By name. A machine that others refer to has one once it exists. */
+export const factSheetsOf = (runId: string) => new Table<StoredFacts>(`run/${runId}/facts`);
+export const outputOf = (runId: string) => new Table<DeployOutput>(`run/${runId}/output`);
+export const keyRequestsOf = (runId: string) => new Table<KeyRequest>(`run/${runId}/keys`);
+
+export const tablesOf = (runId: string): string[] =>
+  [
+    ordersOf,
+    progressOf,
+    signalsOf,
+    lookupsOf,
+    factSheetsOf,
+    outputOf,
+    keyRequestsOf,
+    playbookOrdersOf,
+    playbookProgressOf,
+    playbookHostsOf,
+  ].map((tableOf) => tableOf(runId).name);
+
+/** Held by the process that conducts the run. */
+export const runLease = (runId: string): string => `run/${runId}`;
+/** Held by whoever may write the machine's progress. */
+export const taskLease = (runId: string, machineId: string): string => `task/${runId}/${machineId}`;
+
+/** Ids sort by age. */
+export function newRunId(): string {
+  return `${Date.now().toString(36).padStart(8, '0')}-${randomBytes(3).toString('hex')}`;
+}
+
+/** The id of the nth machine of that name in one run, from 1. */
+export const machineId = (name: string, nth: number): string =>
+  nth === 1 ? name : `${name}#${nth}`;
+
+export function untouched(): MachineProgress {
+  return {
+    revision: 0,
+    status: 'waiting',
+    stepsDone: [],
+    warnings: [],
+    unusedAddresses: [],
+    notes: [],
+  };
+}
+
+export function toRunMachine(order: Order, progress = untouched()): RunMachine {
+  const { id, target, goal, profile, at, stakes } = order;
+  return { id, target, goal, profile, at, stakes, ...progress };
+}
+
+export async function loadOrders(store: Store, runId: string): Promise<Order[]> {
+  const orders = await ordersOf(runId).all(store);
+  return [...orders.values()].sort((a, b) => a.index - b.index);
+}
+
+export async function loadRun(store: Store, runId: string): Promise<Run | undefined> {
+  // The summary is read first, so that a finished run never shows a machine still at work.
+  const summary = await runSummaries.get(store, runId);
+  if (!summary) return undefined;
+  const [orders, progress, playbooks] = await Promise.all([
+    loadOrders(store, runId),
+    progressOf(runId).all(store),
+    loadPlaybooks(store, summary),
+  ]);
+  const machines = orders.map((one) => toRunMachine(one, progress.get(one.id)));
+  return { ...summary, machines, playbooks };
+}
+
+/** The unfinished runs that some process is conducting. */
+export async function liveRuns({ store, leases }: Backend): Promise<Set<string>> {
+  const ids = await activeRuns.keys(store);
+  const held = await leases.held(ids.map(runLease));
+  return new Set(ids.filter((_, index) => held[index]));
+}

@@ -1,4 +1,4 @@
-# docs/operations.md explains this file.
+# docs/guides/service.md explains this file.
 #
 #   docker compose up --build                    your cloud, on 127.0.0.1:8090
 #   docker compose up --build emulated-daemon    the emulator, on 127.0.0.1:8091; needs no account

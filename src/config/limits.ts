@@ -1,4 +1,4 @@
-/** Each is far above what a map of 50,000 machines needs. docs/configuration.md lists them. */
+/** Each is far above what a map of 50,000 machines needs. docs/reference/configuration.md lists them. */
 export const LIMITS = {
   fileBytes: 64 * 1024 * 1024,
   /** Lists and mappings inside one another. */
@@ -12,7 +12,7 @@ export const LIMITS = {
   referredMachines: 2_000_000,
 } as const;
 
-/** For a map or overrides posted to the daemon. docs/security.md lists them. */
+/** For a map or overrides posted to the daemon. docs/concepts/security.md lists them. */
 export const POSTED_LIMITS = {
   machines: 20_000,
   template: { steps: 10_000_000, output: 8_000_000, memory: 128_000_000 },

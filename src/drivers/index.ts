@@ -1,4 +1,4 @@
-/** `cloudctl/driver`: what the author of a driver package needs. docs/drivers.md is its manual. */
+/** `cloudctl/driver`: what the author of a driver package needs. docs/guides/driver-plugins.md is its manual. */
 import type { Dialect } from '../config/dialect.ts';
 import type { DriverDefinition } from './contract/driver.ts';
 

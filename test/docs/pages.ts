@@ -1,5 +1,6 @@
-import { readdirSync, readFileSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { globSync } from 'tinyglobby';
 import { ROOT } from '../support/cli.ts';
 
 const FENCE = /^ *```.*\n([^]*?)^ *```$/gm;
@@ -30,11 +31,6 @@ export function spansOf(text = '') {
   return Array.from(text.matchAll(/`([^`]+)`/g), ([, span]) => span.replaceAll(/\s+/g, ' '));
 }
 
-export const PAGES = [
-  'README.md',
-  ...readdirSync(join(ROOT, 'docs'))
-    .filter((name) => name.endsWith('.md'))
-    .map((name) => `docs/${name}`),
-].map(readPage);
+export const PAGES = ['README.md', ...globSync('docs/**/*.md', { cwd: ROOT }).sort()].map(readPage);
 
-export const pageOf = (name) => PAGES.find(({ file }) => file === `docs/${name}.md`);
+export const pageOf = (path) => PAGES.find(({ file }) => file === `docs/${path}.md`);

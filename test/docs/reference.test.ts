@@ -31,21 +31,23 @@ const acceptedBy = (command) => ['-h', '--help', ...flagsOf(command, { hidden: t
 
 describe('the command line', () => {
   const reference = [
-    'cli',
-    'subcommands',
-    'plan',
-    'daemon',
-    'security',
-    'inventory',
-    'minions',
-    'emulator',
+    'reference/cli',
+    'reference/subcommands',
+    'concepts/plans',
+    'reference/daemon',
+    'concepts/security',
+    'reference/inventory',
+    'reference/minions',
+    'reference/emulator',
   ].map(pageOf);
   const documented = reference.flatMap(({ spans, examples }) =>
     [...spans, ...examples].flatMap(flagsIn),
   );
 
   it('lists each subcommand, and no other', () => {
-    const listed = pageOf('subcommands').rows.flatMap((row) => spansOf(row['Subcommand']));
+    const listed = pageOf('reference/subcommands').rows.flatMap((row) =>
+      spansOf(row['Subcommand']),
+    );
     expect(listed.sort()).toEqual(SUBCOMMANDS.map(({ name }) => name).sort());
   });
 
@@ -101,7 +103,7 @@ describe('configuration keys', () => {
 
   it('exist wherever a table lists them', () => {
     const cells = ['cli', 'configuration', 'deploy', 'gce', 'maps', 'proxmox']
-      .flatMap((name) => pageOf(name).rows)
+      .flatMap((name) => pageOf(`reference/${name}`).rows)
       .flatMap((row) => [row['Key'], row['Main key']]);
     const listed = cells.flatMap((cell) => spansOf(cell)).map((span) => span.split(':')[0]);
     expect(listed).toContain('pool_size');
@@ -116,7 +118,7 @@ it.each([
   ['Action', actionsOf],
 ])('lists each %s with its arguments, and no other', async (title, signaturesOf) => {
   const signatures = (await Promise.all(drivers.map(signaturesOf))).flat();
-  const rows = pageOf('functions').rows.filter((row) => row[title]);
+  const rows = pageOf('reference/functions').rows.filter((row) => row[title]);
   const listed = rows.flatMap((row) => spansOf(row[title]));
   expect(new Set(listed)).toEqual(new Set(signatures.map(({ name }) => name)));
 
@@ -129,7 +131,7 @@ it.each([
 });
 
 it('lists each event, and no other', () => {
-  const listed = pageOf('events').rows.flatMap((row) => spansOf(row['Tag']));
+  const listed = pageOf('reference/events').rows.flatMap((row) => spansOf(row['Tag']));
   expect(new Set(listed)).toEqual(new Set(Object.values(CATALOGUE).map(({ tag }) => tag)));
 });
 

@@ -22,7 +22,7 @@ const steady = (text) =>
     .replaceAll(/\d{4}-\d\d-\d\dT\S+/g, 'TIME')
     .replaceAll(/\S{11}=$/gm, 'FINGERPRINT');
 
-/** The keys of a full node that docs/migration.md lists: only salt-cloud's, and in both but unlike. */
+/** The keys of a full node that docs/reference/salt-cloud.md lists: only salt-cloud's, and in both but unlike. */
 const DIFFERENCES = {
   'map-create.txt': { gone: ['Error'], changed: ['labels', 'zone'] },
   'map-create.json': { gone: ['Error'], changed: ['labels', 'zone'] },

@@ -93,7 +93,7 @@ describe.skipIf(!hasSharedData)("salt-cloud's recorded events", () => {
 });
 
 test('the manual lists exactly the catalogue', () => {
-  const manual = readFileSync(new URL('../../docs/events.md', import.meta.url), 'utf8');
+  const manual = readFileSync(new URL('../../docs/reference/events.md', import.meta.url), 'utf8');
   const section = manual.split('## ').find((part) => part.startsWith('Catalogue'));
   const rows = section
     .split('\n')

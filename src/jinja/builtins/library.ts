@@ -50,7 +50,7 @@ export class Library {
     const known = this.#builtins[kind];
     const builtin = known.get(name);
     if (builtin) return builtin;
-    const advice = suggest(name, known.keys(), ' See docs/jinja.md for the list.');
+    const advice = suggest(name, known.keys(), ' See docs/reference/jinja.md for the list.');
     throw new TemplateError(`Unknown ${kind}`, `No ${kind} is named ${quote(name)}.${advice}`);
   }
 

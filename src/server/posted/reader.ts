@@ -14,7 +14,7 @@ export interface ReaderLimits extends ProcessLimits {
   waiting: number;
 }
 
-/** docs/security.md lists them. Two processes, so that one slow map holds up nobody. */
+/** docs/concepts/security.md lists them. Two processes, so that one slow map holds up nobody. */
 const DEFAULT_LIMITS: ReaderLimits = {
   processes: 2,
   waiting: 128,

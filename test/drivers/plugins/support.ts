@@ -8,7 +8,7 @@ export const FOLDER_DRIVER = '@acme/cloudctl-driver-folder';
 /** The files of the manual's example: each is the block after the paragraph that begins with it. */
 export const EXAMPLE = Object.fromEntries(
   Array.from(
-    readFileSync(join(ROOT, 'docs/drivers.md'), 'utf8').matchAll(
+    readFileSync(join(ROOT, 'docs/guides/driver-plugins.md'), 'utf8').matchAll(
       /^`([\w.]+\.js(?:on)?)`.*\n\n```\w+\n([^]*?)^```$/gm,
     ),
     ([, file, text]) => [file, text],

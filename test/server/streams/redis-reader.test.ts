@@ -6,7 +6,9 @@ import { openSite, ROOT } from '../../support/cli.ts';
 import { PYTHON } from '../../support/python.ts';
 import { eventually, openLog } from './support.ts';
 
-const [, READER] = /```python\n(.*?)```/s.exec(readFileSync(join(ROOT, 'docs/streams.md'), 'utf8'));
+const [, READER] = /```python\n(.*?)```/s.exec(
+  readFileSync(join(ROOT, 'docs/reference/streams.md'), 'utf8'),
+);
 
 function startReader({ redis }, ...args) {
   const env = { CLOUDCTL_REDIS_URL: redis.url };

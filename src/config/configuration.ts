@@ -1,14 +1,14 @@
-import type { DeploySite } from './machine/deploy/site.ts';
+import type { DeploySite } from './main/deploy.ts';
 import type { Diagnostic } from '../base/diagnostic.ts';
 import type { HostSettings } from './inventory/profile.ts';
-import type { InventoryRules } from './inventory/rules.ts';
+import type { InventoryRules } from './main/inventory.ts';
 import type { SecretPlace } from './providers/known-secrets.ts';
 import type { Reporting } from './main/reporting.ts';
 import type { MigrationNote } from './migration/notes.ts';
-import type { Playbook } from './playbooks/playbook.ts';
+import type { Playbook } from './model/playbook.ts';
 import type { ReconciledMap } from './main/reconcile.ts';
-import type { Snapshot } from './files/snapshot.ts';
-import type { DestroyOptions, MachineSpec, Provider, SecretReference } from './spec.ts';
+import type { Snapshot } from './providers/snapshot.ts';
+import type { DestroyOptions, MachineSpec, Provider, SecretReference } from './model/spec.ts';
 
 /** The keys of the main `cloud` file that steer a command rather than describe a machine. */
 export interface MainSettings {

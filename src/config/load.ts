@@ -1,10 +1,10 @@
 import { createHash } from 'node:crypto';
-import { audit } from './providers/audit.ts';
-import { drawBlueprint } from './machine/blueprint.ts';
-import { buildCatalogue, type Catalogue, type Reading } from './providers/catalogue.ts';
+import { audit } from './maps/audit.ts';
+import { drawBlueprint } from './providers/profile.ts';
+import { buildCatalogue, type Catalogue, type Reading } from './providers/definitions.ts';
 import type { Configuration, UnusableProvider } from './configuration.ts';
 import { catalogueForHost } from './machine/deploy/lone-host.ts';
-import type { Dialect } from './dialect.ts';
+import type { Dialect } from './model/dialect.ts';
 import { checkInventory } from './inventory/check.ts';
 import { readHostSettings } from './inventory/profile.ts';
 import { knownSecrets } from './providers/known-secrets.ts';
@@ -14,14 +14,14 @@ import { readMapFile } from './maps/read.ts';
 import { surveyMaps } from './maps/survey.ts';
 import { readMainPlaybooks } from './playbooks/select.ts';
 import { findProvider, type ProviderEntry } from './providers/providers.ts';
-import { RecordReader } from './machine/reader.ts';
-import { Report } from './report.ts';
-import { textAt } from './machine/secrets.ts';
+import { RecordReader } from './keys/reader.ts';
+import { Report } from './model/report.ts';
+import { textAt } from './keys/secrets.ts';
 import { selectFromMap, selectFromProfile } from './maps/select.ts';
-import { takeSnapshot } from './files/snapshot.ts';
-import { showMap, showProfiles, showProviders } from './providers/show.ts';
+import { takeSnapshot } from './providers/snapshot.ts';
+import { showMap, showProfiles, showProviders } from './show.ts';
 import { readSources, type Surroundings } from './files/sources.ts';
-import type { MachineSpec, Provider, SecretReference } from './spec.ts';
+import type { MachineSpec, Provider, SecretReference } from './model/spec.ts';
 import { EMPTY } from './yaml/tree.ts';
 
 export interface LoadOptions extends Surroundings {

@@ -1,4 +1,4 @@
-import type { Dialect } from '../config/dialect.ts';
+import type { Dialect } from '../config/model/dialect.ts';
 import type { DriverDefinition } from './contract/driver.ts';
 import { gce } from './gce/definition.ts';
 import { proxmox } from './proxmox/definition.ts';

@@ -1,9 +1,9 @@
 /** `cloudctl/driver`: what the author of a driver package needs. docs/guides/driver-plugins.md is its manual. */
-import type { Dialect } from '../config/dialect.ts';
+import type { Dialect } from '../config/model/dialect.ts';
 import type { DriverDefinition } from './contract/driver.ts';
 
-export type { SettingsReader } from '../config/dialect.ts';
-export type { MachineSpec, Provider } from '../config/spec.ts';
+export type { SettingsReader } from '../config/model/dialect.ts';
+export type { MachineSpec, Provider } from '../config/model/spec.ts';
 export type {
   Difference,
   DriftDriver,

@@ -2,15 +2,22 @@
 import type { Place } from '../base/diagnostic.ts';
 import { createGlobals } from './builtins/globals.ts';
 import { Library } from './builtins/library.ts';
-import { locate, operationError, quote, suggest, syntaxError, TemplateError } from './errors.ts';
-import { evaluate } from './evaluate.ts';
-import { metered, nested, spend } from './limits.ts';
+import {
+  locate,
+  operationError,
+  quote,
+  suggest,
+  syntaxError,
+  TemplateError,
+} from './core/errors.ts';
+import { evaluate } from './runtime/evaluate.ts';
+import { metered, nested, spend } from './core/limits.ts';
 import { DICT_METHODS, LIST_METHODS } from './python/collections.ts';
 import { fromPlain } from './python/plain.ts';
 import { str } from './python/print.ts';
 import { STRING_METHODS } from './python/strings.ts';
 import { Dict, Instance, sequenceOf, Undefined, type Value } from './python/values.ts';
-import { Scope } from './scope.ts';
+import { Scope } from './runtime/scope.ts';
 import type { Expression } from './syntax/ast.ts';
 import { parseTemplate } from './syntax/statements.ts';
 

@@ -1,12 +1,12 @@
 import type { Diagnostic } from '../base/diagnostic.ts';
 import { createGlobals } from './builtins/globals.ts';
 import { Library } from './builtins/library.ts';
-import { locate, TemplateError } from './errors.ts';
-import { Files } from './files.ts';
-import { Interpreter } from './interpreter.ts';
-import { metered, type TemplateLimits } from './limits.ts';
+import { locate, TemplateError } from './core/errors.ts';
+import { Files } from './runtime/files.ts';
+import { Interpreter } from './runtime/interpreter.ts';
+import { metered, type TemplateLimits } from './core/limits.ts';
 import { fromPlain } from './python/plain.ts';
-import { Scope } from './scope.ts';
+import { Scope } from './runtime/scope.ts';
 import { parseTemplate } from './syntax/statements.ts';
 
 export type { TemplateLimits };

@@ -1,4 +1,4 @@
-import type { MachineSpec } from '../config/spec.ts';
+import type { MachineSpec } from '../config/model/spec.ts';
 import { isLeftStopped, sight, STARTED_AGAIN, type Knowledge } from './knowledge.ts';
 import { targetOf, type Action, type Bystander, type Failure } from './plan.ts';
 

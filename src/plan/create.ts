@@ -1,4 +1,4 @@
-import type { MachineSpec } from '../config/spec.ts';
+import type { MachineSpec } from '../config/model/spec.ts';
 import type { Machine } from '../drivers/contract/driver.ts';
 import { whyForeign } from './drift.ts';
 import { isLeftStopped, sight, STARTED_AGAIN, type Knowledge } from './knowledge.ts';

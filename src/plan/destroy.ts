@@ -1,4 +1,4 @@
-import type { DestroyOptions } from '../config/spec.ts';
+import type { DestroyOptions } from '../config/model/spec.ts';
 import type { Machine, Resource } from '../drivers/contract/driver.ts';
 import { incarnationOf } from './identity.ts';
 import { sight, type Knowledge } from './knowledge.ts';

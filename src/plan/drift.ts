@@ -1,5 +1,5 @@
 /** Deciding what to do about a machine that exists, from what its driver has found. */
-import type { MachineSpec } from '../config/spec.ts';
+import type { MachineSpec } from '../config/model/spec.ts';
 import type { Difference } from '../drivers/contract/drift.ts';
 import type { Machine } from '../drivers/contract/driver.ts';
 import type { Action, Failure, Mending } from './plan.ts';

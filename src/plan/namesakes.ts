@@ -1,5 +1,5 @@
 /** As in salt-cloud, a name is one machine's across all providers: it is a minion's id too. */
-import type { MachineSpec } from '../config/spec.ts';
+import type { MachineSpec } from '../config/model/spec.ts';
 import type { Machine } from '../drivers/contract/driver.ts';
 import type { Creation } from './create.ts';
 import type { AccountListing } from './knowledge.ts';

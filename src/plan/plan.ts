@@ -1,5 +1,5 @@
-import type { Playbook } from '../config/playbooks/playbook.ts';
-import type { AddressNeed, DestroyOptions, MachineSpec } from '../config/spec.ts';
+import type { Playbook } from '../config/model/playbook.ts';
+import type { AddressNeed, DestroyOptions, MachineSpec } from '../config/model/spec.ts';
 import type { Difference } from '../drivers/contract/drift.ts';
 import type { Machine, Quota, Resource } from '../drivers/contract/driver.ts';
 import type { FailureKind } from '../drivers/contract/errors.ts';

@@ -7,7 +7,7 @@ import {
   type Part,
   type Reference,
 } from '../config/references/syntax.ts';
-import type { References } from '../config/spec.ts';
+import type { References } from '../config/model/spec.ts';
 import type { Machine } from '../drivers/contract/driver.ts';
 import { UNKNOWN } from './drift.ts';
 import { factsOf } from './facts.ts';

@@ -1,5 +1,5 @@
 /** What an action loses and what it keeps. A run deletes only what its plan listed as lost. */
-import type { DestroyOptions } from '../config/spec.ts';
+import type { DestroyOptions } from '../config/model/spec.ts';
 import type { Machine, Resource } from '../drivers/contract/driver.ts';
 import type { AttachedPart, Part, PartName } from '../drivers/contract/parts.ts';
 import type { Kept } from '../drivers/contract/way-back.ts';

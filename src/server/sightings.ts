@@ -1,5 +1,5 @@
 import type { Configuration } from '../config/configuration.ts';
-import type { Provider } from '../config/spec.ts';
+import type { Provider } from '../config/model/spec.ts';
 import type { Machine } from '../drivers/contract/driver.ts';
 import { distinctAccounts, type Clouds } from '../engine/cloud/clouds.ts';
 import { listMachines } from '../app/machines/query.ts';

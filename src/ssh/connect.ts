@@ -1,6 +1,6 @@
 import { isIPv6 } from 'node:net';
 import ssh2, { type Client } from 'ssh2';
-import type { Login } from '../config/machine/deploy/settings.ts';
+import type { Login } from '../config/model/deploy.ts';
 import { loadCredentials } from './credentials.ts';
 import { DeployError } from './error.ts';
 import { logIn, NotReady, tunnel, type Endpoint } from './handshake.ts';

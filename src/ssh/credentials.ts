@@ -1,7 +1,7 @@
 import { createPrivateKey } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
 import ssh2, { type ConnectConfig } from 'ssh2';
-import type { Login } from '../config/machine/deploy/settings.ts';
+import type { Login } from '../config/model/deploy.ts';
 import { DeployError, messageOf } from './error.ts';
 
 export type Credentials = Pick<ConnectConfig, 'username' | 'privateKey' | 'password' | 'agent'>;

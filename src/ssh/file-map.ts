@@ -1,6 +1,6 @@
 import { readdir, stat } from 'node:fs/promises';
 import { basename, join, posix } from 'node:path';
-import type { InstallSettings } from '../config/machine/deploy/settings.ts';
+import type { InstallSettings } from '../config/model/deploy.ts';
 import { DeployError, hasCode } from './error.ts';
 import { CommandFailed, type Upload } from './session.ts';
 import { quote, remotePath } from './shell.ts';

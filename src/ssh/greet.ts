@@ -1,4 +1,4 @@
-import type { Gateway, Login } from '../config/machine/deploy/settings.ts';
+import type { Gateway, Login } from '../config/model/deploy.ts';
 import { connect } from './connect.ts';
 import { loadCredentials } from './credentials.ts';
 import { DeployError } from './error.ts';

@@ -1,5 +1,5 @@
 import { readFile } from 'node:fs/promises';
-import type { InstallSettings } from '../config/machine/deploy/settings.ts';
+import type { InstallSettings } from '../config/model/deploy.ts';
 import { placeFiles } from './file-map.ts';
 import { pause } from './limits.ts';
 import { checkMinionId } from './pki.ts';

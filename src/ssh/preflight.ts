@@ -1,6 +1,6 @@
 import { access, constants } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import type { DeploySettings, InstallSettings, Login } from '../config/machine/deploy/settings.ts';
+import type { DeploySettings, InstallSettings, Login } from '../config/model/deploy.ts';
 import type { Diagnostic } from '../base/diagnostic.ts';
 import { hideSecrets } from '../base/secrets.ts';
 import { loadCredentials } from './credentials.ts';

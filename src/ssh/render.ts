@@ -1,5 +1,5 @@
 import { dump } from 'js-yaml';
-import type { InstallSettings } from '../config/machine/deploy/settings.ts';
+import type { InstallSettings } from '../config/model/deploy.ts';
 import { formatPlace } from '../base/diagnostic.ts';
 import { renderTemplate } from '../jinja/render.ts';
 import { DeployError } from './error.ts';

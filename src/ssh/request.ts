@@ -1,4 +1,4 @@
-import type { DeploySettings } from '../config/machine/deploy/settings.ts';
+import type { DeploySettings } from '../config/model/deploy.ts';
 import type { KeyPair } from './minion-keys.ts';
 import type { DeployScript } from './script.ts';
 

@@ -1,6 +1,6 @@
 import { isAbsolute, join } from 'node:path';
 import { glob } from 'tinyglobby';
-import type { ScriptSettings } from '../config/machine/deploy/settings.ts';
+import type { ScriptSettings } from '../config/model/deploy.ts';
 import { DeployError, messageOf } from './error.ts';
 import { readIfPresent, writeAtomically } from './files.ts';
 

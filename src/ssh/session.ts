@@ -2,7 +2,7 @@ import { createReadStream } from 'node:fs';
 import { Readable } from 'node:stream';
 import { promisify } from 'node:util';
 import type { SFTPWrapper } from 'ssh2';
-import type { DeploySettings } from '../config/machine/deploy/settings.ts';
+import type { DeploySettings } from '../config/model/deploy.ts';
 import { execute, type Command } from './command.ts';
 import type { Connection } from './connect.ts';
 import { DeployError, messageOf } from './error.ts';

@@ -5,7 +5,7 @@ import { globSync } from 'tinyglobby';
 import { describe, expect, it } from 'vitest';
 import { saltCommand } from '../../src/cli/salt/flags.ts';
 import { SUBCOMMANDS } from '../../src/cli/commands/index.ts';
-import { COMMON_MACHINE_KEYS, MAIN_KEYS, STRUCTURE_KEYS } from '../../src/config/machine/keys.ts';
+import { COMMON_MACHINE_KEYS, MAIN_KEYS, STRUCTURE_KEYS } from '../../src/config/keys/names.ts';
 import { dialects, drivers } from '../../src/drivers/builtin.ts';
 import { actionsOf, functionsOf } from '../../src/app/functions/functions.ts';
 import { CATALOGUE } from '../../src/events/catalogue.ts';
@@ -91,7 +91,7 @@ describe('configuration keys', () => {
   const generalKeys = [...MAIN_KEYS, ...COMMON_MACHINE_KEYS, ...STRUCTURE_KEYS];
 
   it('are documented, apart from those of Salt that are merely tolerated', () => {
-    const ignore = ['src/config/machine/keys.ts', 'src/config/migration/**'];
+    const ignore = ['src/config/keys/names.ts', 'src/config/migration/**'];
     const code = globSync('src/config/**/*.ts', { cwd: ROOT, ignore })
       .map((file) => readFileSync(join(ROOT, file), 'utf8'))
       .join('');

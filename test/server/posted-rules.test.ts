@@ -1,9 +1,9 @@
 import { cpSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { COMMON_MACHINE_KEYS } from '../../src/config/machine/keys.ts';
-import { selectPosted } from '../../src/config/posted/select.ts';
-import { restoreCatalogue } from '../../src/config/files/snapshot.ts';
+import { COMMON_MACHINE_KEYS } from '../../src/config/keys/names.ts';
+import { selectPosted } from '../../src/config/maps/posted.ts';
+import { restoreCatalogue } from '../../src/config/providers/snapshot.ts';
 import { dialects } from '../../src/drivers/builtin.ts';
 import { load, toyDialect } from '../config/support.ts';
 import { scratchDirectory } from '../support/scratch.ts';

@@ -1,9 +1,9 @@
 import type { Diagnostic } from '../../base/diagnostic.ts';
-import { toGroupName } from '../../config/inventory/names.ts';
+import { toGroupName } from '../../config/keys/ansible-names.ts';
 import type { HostSettings } from '../../config/inventory/profile.ts';
-import type { SshRoute } from '../../config/inventory/route.ts';
-import type { InventoryRules } from '../../config/inventory/rules.ts';
-import type { MachineSpec } from '../../config/spec.ts';
+import type { SshRoute } from '../../config/machine/route.ts';
+import type { InventoryRules } from '../../config/main/inventory.ts';
+import type { MachineSpec } from '../../config/model/spec.ts';
 import type { Machine } from '../../drivers/contract/driver.ts';
 import { REDACTED } from '../../base/secrets.ts';
 import { factSheetOf, type Scope } from '../../plan/references.ts';

@@ -1,6 +1,6 @@
 /** Applies `compose`, `groups` and `keyed_groups`, as Ansible's `constructed` plugin does. */
-import { toGroupName } from '../../config/inventory/names.ts';
-import type { InventoryRules, KeyedRule, Rule } from '../../config/inventory/rules.ts';
+import { toGroupName } from '../../config/keys/ansible-names.ts';
+import type { InventoryRules, KeyedRule, Rule } from '../../config/main/inventory.ts';
 import type { Findings } from './findings.ts';
 import { findCollisions, type Derived, type Groups } from './groups.ts';
 import type { Variables } from './inventory.ts';

@@ -1,5 +1,5 @@
 import type { Place } from '../../base/diagnostic.ts';
-import { groupNameProblem, toGroupName } from '../../config/inventory/names.ts';
+import { groupNameProblem, toGroupName } from '../../config/keys/ansible-names.ts';
 import type { Findings } from './findings.ts';
 import type { Group, Variables } from './inventory.ts';
 

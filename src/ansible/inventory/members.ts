@@ -1,6 +1,6 @@
 /** Which machines are the hosts of an inventory. */
 import type { HostSettings } from '../../config/inventory/profile.ts';
-import type { MachineSpec, Provider } from '../../config/spec.ts';
+import type { MachineSpec, Provider } from '../../config/model/spec.ts';
 import type { Machine } from '../../drivers/contract/driver.ts';
 import { groupByName } from '../../plan/identity.ts';
 import { twinFailure } from '../../plan/knowledge.ts';

@@ -1,4 +1,4 @@
-import { routeOfDeploy, type SshRoute } from '../../config/inventory/route.ts';
+import { routeOfDeploy, type SshRoute } from '../../config/machine/route.ts';
 import type { Machine } from '../../drivers/contract/driver.ts';
 import { REDACTED } from '../../base/secrets.ts';
 import { factsOf } from '../../plan/facts.ts';

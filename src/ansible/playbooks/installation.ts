@@ -2,7 +2,7 @@ import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
 import { z } from 'zod';
 import { isDirectory, isFile } from '../../config/files/read.ts';
-import type { Playbook } from '../../config/playbooks/playbook.ts';
+import type { Playbook } from '../../config/model/playbook.ts';
 import { PlaybookError } from './error.ts';
 
 const QUESTION_MS = 60_000;

@@ -1,7 +1,7 @@
 import { readFile } from 'node:fs/promises';
 import { delimiter } from 'node:path';
 import { assetPath } from '../../base/package.ts';
-import type { Playbook } from '../../config/playbooks/playbook.ts';
+import type { Playbook } from '../../config/model/playbook.ts';
 import { Transcript } from '../../ssh/transcript.ts';
 import { findInstallation, inheritedEnvironment, type Installation } from './installation.ts';
 import { supervise, type Command } from './process.ts';

@@ -1,6 +1,6 @@
 /** Holds Ansible's SSH, and Mitogen's, to the host keys that cloudctl trusts. */
 import { join } from 'node:path';
-import type { Gateway } from '../../config/machine/deploy/settings.ts';
+import type { Gateway } from '../../config/model/deploy.ts';
 import { quote } from '../../ssh/shell.ts';
 
 const SSH_PORT = 22;

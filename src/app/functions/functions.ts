@@ -4,7 +4,7 @@
  * to an outcome with a `failure`.
  */
 import type { Backend } from '../../store/backend.ts';
-import type { Provider } from '../../config/spec.ts';
+import type { Provider } from '../../config/model/spec.ts';
 import { suggest } from '../../base/suggest.ts';
 import type { DriverDefinition, Machine, PowerAction } from '../../drivers/contract/driver.ts';
 import { DriverError } from '../../drivers/contract/errors.ts';

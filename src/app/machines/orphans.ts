@@ -1,5 +1,5 @@
 import type { Backend } from '../../store/backend.ts';
-import type { Provider } from '../../config/spec.ts';
+import type { Provider } from '../../config/model/spec.ts';
 import type { Driver, Resource } from '../../drivers/contract/driver.ts';
 import { DriverError } from '../../drivers/contract/errors.ts';
 import { machineKey, type Target } from '../../plan/plan.ts';

@@ -1,4 +1,4 @@
-import type { Provider } from '../../config/spec.ts';
+import type { Provider } from '../../config/model/spec.ts';
 import type { Machine, Resource } from '../../drivers/contract/driver.ts';
 import { DriverError } from '../../drivers/contract/errors.ts';
 import { inDetail } from '../functions/nodes.ts';

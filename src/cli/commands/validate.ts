@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import type { Configuration } from '../../config/configuration.ts';
 import { formatDiagnostic, formatPlace, type Diagnostic } from '../../base/diagnostic.ts';
 import type { MigrationNote } from '../../config/migration/notes.ts';
-import type { Playbook } from '../../config/playbooks/playbook.ts';
+import type { Playbook } from '../../config/model/playbook.ts';
 import { newCommand, nonEmpty, parseArguments } from '../arguments.ts';
 import { reportDiagnostics } from '../diagnostics.ts';
 import { EXIT } from '../exit.ts';

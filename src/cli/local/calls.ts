@@ -1,4 +1,4 @@
-import type { Provider } from '../../config/spec.ts';
+import type { Provider } from '../../config/model/spec.ts';
 import type { DriverDefinition } from '../../drivers/contract/driver.ts';
 import type { CatalogueKind } from '../../drivers/contract/functions.ts';
 import { accessOf } from '../../engine/cloud/clouds.ts';

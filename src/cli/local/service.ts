@@ -1,6 +1,6 @@
 import type { Backend } from '../../store/backend.ts';
 import type { Configuration, MachineRequestOptions } from '../../config/configuration.ts';
-import type { Provider } from '../../config/spec.ts';
+import type { Provider } from '../../config/model/spec.ts';
 import { listRuns, showRun, storyOf } from '../../app/runs/history.ts';
 import { readLog } from '../../app/runs/logs.ts';
 import { driversOf } from '../../drivers/plugins/load.ts';

@@ -8,8 +8,8 @@ import {
   readText,
   type Unreadable,
 } from './read.ts';
-import { formatCount, LIMITS } from '../limits.ts';
-import { Report } from '../report.ts';
+import { formatCount, LIMITS } from '../model/limits.ts';
+import { Report } from '../model/report.ts';
 import { combine, replaceKeys } from '../yaml/merge.ts';
 import { parseYaml, plainSource } from '../yaml/parse.ts';
 import {

@@ -4,7 +4,7 @@ import { dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
 import { getSystemErrorMap } from 'node:util';
 import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import untildify from 'untildify';
-import { LIMITS } from '../limits.ts';
+import { LIMITS } from '../model/limits.ts';
 
 export interface Unreadable {
   /** A phrase such as "permission denied". */

@@ -1,7 +1,7 @@
 import { dirname, join } from 'node:path';
 import { isDirectory, isFile, resolvePath } from './read.ts';
 import { mayDefine, readLayer, type Layer } from './layer.ts';
-import type { Report } from '../report.ts';
+import type { Report } from '../model/report.ts';
 import { createSdb, type Sdb } from './sdb.ts';
 import { replaceKeys } from '../yaml/merge.ts';
 import { stringOf } from '../yaml/tree.ts';

@@ -1,10 +1,10 @@
-import type { Catalogue } from '../providers/catalogue.ts';
+import type { Catalogue } from '../providers/definitions.ts';
 import type { Diagnostic } from '../../base/diagnostic.ts';
-import { Report } from '../report.ts';
-import type { MachineSpec } from '../spec.ts';
+import { Report } from '../model/report.ts';
+import type { MachineSpec } from '../model/spec.ts';
 import { suggest } from '../../base/suggest.ts';
-import { groupNameProblem } from './names.ts';
-import type { Rule } from './rules.ts';
+import { groupNameProblem } from '../keys/ansible-names.ts';
+import type { Rule } from '../main/inventory.ts';
 
 const PLAIN_FACTS = [
   'name',

@@ -1,11 +1,11 @@
-import { drawBlueprint } from '../machine/blueprint.ts';
-import type { Catalogue } from '../providers/catalogue.ts';
+import { drawBlueprint } from '../providers/profile.ts';
+import type { Catalogue } from '../providers/definitions.ts';
 import type { Diagnostic } from '../../base/diagnostic.ts';
 import { readHostVars } from '../machine/host-vars.ts';
-import { RecordReader } from '../machine/reader.ts';
-import type { MachineSpec } from '../spec.ts';
-import { groupNameProblem } from './names.ts';
-import { readRoute } from './route.ts';
+import { RecordReader } from '../keys/reader.ts';
+import type { MachineSpec } from '../model/spec.ts';
+import { groupNameProblem } from '../keys/ansible-names.ts';
+import { readRoute } from '../machine/route.ts';
 
 /** What the files say of a host. A machine's spec is one. */
 export type HostSettings = Pick<

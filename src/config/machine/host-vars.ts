@@ -1,6 +1,6 @@
-import { secretsAsText } from './deploy/read.ts';
-import type { RecordReader } from './reader.ts';
-import type { FoundSecret } from './secrets.ts';
+import { secretsAsText } from './deploy.ts';
+import type { RecordReader } from '../keys/reader.ts';
+import type { FoundSecret } from '../keys/secrets.ts';
 
 const VARIABLE_NAME = /^[A-Za-z_]\w*$/;
 

@@ -1,15 +1,15 @@
-import type { Blueprint } from './blueprint.ts';
-import type { Catalogue } from '../providers/catalogue.ts';
-import { readDeployment } from './deploy/read.ts';
+import type { Blueprint } from '../providers/profile.ts';
+import type { Catalogue } from '../providers/definitions.ts';
+import { readDeployment } from './deploy.ts';
 import { hasErrors, type Place } from '../../base/diagnostic.ts';
 import { applyEventRules } from '../main/event-filters.ts';
 import { readHostVars } from './host-vars.ts';
-import { readRoute } from '../inventory/route.ts';
+import { readRoute } from './route.ts';
 import { knownSecrets } from '../providers/known-secrets.ts';
-import { RecordReader, type Finding } from './reader.ts';
+import { RecordReader, type Finding } from '../keys/reader.ts';
 import { findInRecord, type Found } from '../references/find.ts';
-import { copiedSecrets, findSecrets, secretsIn, type Level } from './secrets.ts';
-import type { MachineSpec } from '../spec.ts';
+import { copiedSecrets, findSecrets, secretsIn, type Level } from '../keys/secrets.ts';
+import type { MachineSpec } from '../model/spec.ts';
 import { overlay } from '../yaml/merge.ts';
 import { childOf, filterKeys, mapping, scalar, type Mapping } from '../yaml/tree.ts';
 

@@ -1,7 +1,7 @@
-import { RecordReader } from '../machine/reader.ts';
-import type { Report } from '../report.ts';
-import { withKeysApparent, type FoundSecret } from '../machine/secrets.ts';
-import type { MachineSpec } from '../spec.ts';
+import { RecordReader } from '../keys/reader.ts';
+import type { Report } from '../model/report.ts';
+import { withKeysApparent, type FoundSecret } from '../keys/secrets.ts';
+import type { MachineSpec } from '../model/spec.ts';
 import { suggest } from '../../base/suggest.ts';
 import {
   describeType,

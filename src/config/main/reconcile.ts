@@ -2,8 +2,8 @@
 import { basename } from 'node:path';
 import type { Configuration, HeldMap, Selection } from '../configuration.ts';
 import { hasErrors, type Place } from '../../base/diagnostic.ts';
-import { RecordReader } from '../machine/reader.ts';
-import type { Report } from '../report.ts';
+import { RecordReader } from '../keys/reader.ts';
+import type { Report } from '../model/report.ts';
 import { suggest } from '../../base/suggest.ts';
 import { describeType, isNull, type Mapping } from '../yaml/tree.ts';
 

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { LOG_LEVELS, type LogLevel } from './log-levels.ts';
-import type { RecordReader } from '../machine/reader.ts';
+import type { RecordReader } from '../keys/reader.ts';
 import { SYSTEM_DIRECTORY } from '../files/sources.ts';
 
 /** The main keys that shape what salt-cloud's command line prints and logs. Paths are absolute. */

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import type { SaltBus } from '../configuration.ts';
-import { RecordReader } from '../machine/reader.ts';
-import type { Report } from '../report.ts';
+import { RecordReader } from '../keys/reader.ts';
+import type { Report } from '../model/report.ts';
 import { SYSTEM_DIRECTORY, type Sources } from '../files/sources.ts';
 
 const DEFAULT_SOCK_DIR = '/var/run/salt/master';

@@ -1,15 +1,15 @@
 import type { MainSettings } from '../configuration.ts';
-import { readDeploySite } from '../machine/deploy/site.ts';
-import { readInventoryRules } from '../inventory/rules.ts';
-import { MAIN_KEYS } from '../machine/keys.ts';
-import { RecordReader } from '../machine/reader.ts';
+import { readDeploySite } from './deploy.ts';
+import { readInventoryRules } from './inventory.ts';
+import { MAIN_KEYS } from '../keys/names.ts';
+import { RecordReader } from '../keys/reader.ts';
 import { readReconciledMaps } from './reconcile.ts';
-import type { Report } from '../report.ts';
+import type { Report } from '../model/report.ts';
 import { readReporting } from './reporting.ts';
 import { readSaltBus } from './salt-bus.ts';
 import type { Sources } from '../files/sources.ts';
 import { suggester } from '../../base/suggest.ts';
-import type { Vocabulary } from '../providers/vocabulary.ts';
+import type { Vocabulary } from '../keys/schema.ts';
 import { readWebhooks } from './webhooks.ts';
 import { childOf, type Mapping } from '../yaml/tree.ts';
 

@@ -1,6 +1,6 @@
 import type { Webhook } from '../configuration.ts';
-import { RecordReader } from '../machine/reader.ts';
-import type { Report } from '../report.ts';
+import { RecordReader } from '../keys/reader.ts';
+import type { Report } from '../model/report.ts';
 import { suggest } from '../../base/suggest.ts';
 import { describeType, filterKeys, isNull, type Mapping, type Node } from '../yaml/tree.ts';
 

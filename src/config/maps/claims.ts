@@ -1,7 +1,7 @@
 import { formatPlace } from '../../base/diagnostic.ts';
-import { formatCount } from '../limits.ts';
-import type { Report } from '../report.ts';
-import type { MachineSpec } from '../spec.ts';
+import { formatCount } from '../model/limits.ts';
+import type { Report } from '../model/report.ts';
+import type { MachineSpec } from '../model/spec.ts';
 
 interface Claim {
   summary: string;

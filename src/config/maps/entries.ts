@@ -1,10 +1,10 @@
-import type { Catalogue } from '../providers/catalogue.ts';
+import type { Catalogue } from '../providers/definitions.ts';
 import { formatPlace, hasErrors, type Place } from '../../base/diagnostic.ts';
-import { STRUCTURE_KEYS } from '../machine/keys.ts';
-import { formatCount } from '../limits.ts';
-import { Report } from '../report.ts';
-import type { Wanted } from './selector.ts';
-import type { Vocabulary } from '../providers/vocabulary.ts';
+import { STRUCTURE_KEYS } from '../keys/names.ts';
+import { formatCount } from '../model/limits.ts';
+import { Report } from '../model/report.ts';
+import type { Wanted } from './spec-builder.ts';
+import type { Vocabulary } from '../keys/schema.ts';
 import {
   describeType,
   EMPTY,

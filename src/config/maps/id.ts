@@ -1,5 +1,5 @@
 import { formatPlace } from '../../base/diagnostic.ts';
-import type { Report } from '../report.ts';
+import type { Report } from '../model/report.ts';
 import type { YamlSource } from '../yaml/parse.ts';
 import { NOWHERE, type Node } from '../yaml/tree.ts';
 import type { MapDocument } from './document.ts';

@@ -1,5 +1,5 @@
 import { basename, dirname, join, parse } from 'node:path';
-import type { Catalogue } from '../providers/catalogue.ts';
+import type { Catalogue } from '../providers/definitions.ts';
 import type { Place } from '../../base/diagnostic.ts';
 import {
   displayPath,
@@ -9,9 +9,9 @@ import {
   resolvePath,
   type Unreadable,
 } from '../files/read.ts';
-import { formatCount, LIMITS } from '../limits.ts';
+import { formatCount, LIMITS } from '../model/limits.ts';
 import { listsPlaybooks } from '../playbooks/select.ts';
-import { Report } from '../report.ts';
+import { Report } from '../model/report.ts';
 import { suggest } from '../../base/suggest.ts';
 import { parseYaml, type YamlSource } from '../yaml/parse.ts';
 import { describeType, EMPTY, stringOf, type Mapping, type Node } from '../yaml/tree.ts';

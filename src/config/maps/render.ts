@@ -1,9 +1,9 @@
 import { dirname, resolve } from 'node:path';
-import type { Catalogue } from '../providers/catalogue.ts';
+import type { Catalogue } from '../providers/definitions.ts';
 import { formatPlace, type Diagnostic } from '../../base/diagnostic.ts';
 import { displayPath, isInside, readText } from '../files/read.ts';
 import { findProvider } from '../providers/providers.ts';
-import type { Report } from '../report.ts';
+import type { Report } from '../model/report.ts';
 import { renderTemplate, type TemplateRequest } from '../../jinja/render.ts';
 import { replaceKeys } from '../yaml/merge.ts';
 import { parseYaml, plainSource, type YamlSource } from '../yaml/parse.ts';

@@ -1,19 +1,19 @@
 import { checkClaims } from './claims.ts';
-import type { Catalogue } from '../providers/catalogue.ts';
+import type { Catalogue } from '../providers/definitions.ts';
 import type { MachineRequestOptions, Selection } from '../configuration.ts';
-import { linkToMaster, type MapMember } from '../machine/deploy/master.ts';
-import { formatCount, LIMITS, POSTED_LIMITS } from '../limits.ts';
+import { linkToMaster, type MapMember } from './master.ts';
+import { formatCount, LIMITS, POSTED_LIMITS } from '../model/limits.ts';
 import type { MapDocument } from './document.ts';
 import { listMachines, type MapEntry } from './entries.ts';
 import { chooseMapId } from './id.ts';
 import { distinct } from '../machine/machine.ts';
 import { checkRequires, type Dependant } from './requires.ts';
 import { selectPlaybooks } from '../playbooks/select.ts';
-import { RecordReader } from '../machine/reader.ts';
+import { RecordReader } from '../keys/reader.ts';
 import { Binder } from '../references/bind.ts';
-import { Links } from '../references/links.ts';
-import { Report } from '../report.ts';
-import { Selector } from './selector.ts';
+import { Links } from './links.ts';
+import { Report } from '../model/report.ts';
+import { Selector } from './spec-builder.ts';
 import { suggester } from '../../base/suggest.ts';
 import { EMPTY, filterKeys, fromObject, NOWHERE, type Mapping } from '../yaml/tree.ts';
 

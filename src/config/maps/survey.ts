@@ -1,11 +1,11 @@
 /** What the maps of the configuration directory list, for a run that destroys unlisted machines. */
 import { relative } from 'node:path';
-import type { Catalogue } from '../providers/catalogue.ts';
+import type { Catalogue } from '../providers/definitions.ts';
 import type { SurveyedMap } from '../configuration.ts';
 import { formatPlace, type Diagnostic } from '../../base/diagnostic.ts';
 import { readText } from '../files/read.ts';
-import { LIMITS } from '../limits.ts';
-import { Report } from '../report.ts';
+import { LIMITS } from '../model/limits.ts';
+import { Report } from '../model/report.ts';
 import { selectFromMap } from './select.ts';
 import { listMachines } from './entries.ts';
 import { isNamedAsMap, listMapsDeeply } from './held.ts';

@@ -1,15 +1,15 @@
 /** Tells which of cloudctl's differences from salt-cloud a configuration touches. */
-import { drawBlueprint } from '../machine/blueprint.ts';
-import type { Catalogue } from '../providers/catalogue.ts';
+import { drawBlueprint } from '../providers/profile.ts';
+import type { Catalogue } from '../providers/definitions.ts';
 import { formatPlace, type Diagnostic, type Place } from '../../base/diagnostic.ts';
-import { LIMITS } from '../limits.ts';
+import { LIMITS } from '../model/limits.ts';
 import type { MapDocument } from '../maps/document.ts';
 import { listMachines } from '../maps/entries.ts';
 import { readMapFile } from '../maps/read.ts';
 import { IDLE_KEYS, MACHINE_RULES, placesOf, type Difference } from './rules.ts';
 import type { Inherited } from '../providers/inheritance.ts';
 import { findProvider } from '../providers/providers.ts';
-import { Report } from '../report.ts';
+import { Report } from '../model/report.ts';
 import { overlay } from '../yaml/merge.ts';
 import { childOf, NOWHERE, stringOf, type Mapping } from '../yaml/tree.ts';
 

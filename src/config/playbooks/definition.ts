@@ -1,14 +1,14 @@
 import { basename, extname } from 'node:path';
 import { hasErrors } from '../../base/diagnostic.ts';
 import { resolvePath } from '../files/read.ts';
-import { RecordReader } from '../machine/reader.ts';
+import { RecordReader } from '../keys/reader.ts';
 import type { Binder } from '../references/bind.ts';
-import type { Report } from '../report.ts';
-import { findSecrets, type FoundSecret } from '../machine/secrets.ts';
-import type { Secret } from '../spec.ts';
+import type { Report } from '../model/report.ts';
+import { findSecrets, type FoundSecret } from '../keys/secrets.ts';
+import type { Secret } from '../model/spec.ts';
 import { suggest } from '../../base/suggest.ts';
 import { mapScalars, type Mapping } from '../yaml/tree.ts';
-import type { Playbook } from './playbook.ts';
+import type { Playbook } from '../model/playbook.ts';
 import { bindReferences } from './references.ts';
 
 const KEYS = [

@@ -1,8 +1,8 @@
 import type { Binder } from '../references/bind.ts';
 import { findReferences, type Slot } from '../references/find.ts';
-import type { Report } from '../report.ts';
+import type { Report } from '../model/report.ts';
 import type { Mapping } from '../yaml/tree.ts';
-import type { Playbook } from './playbook.ts';
+import type { Playbook } from '../model/playbook.ts';
 
 const EXTRA_VARS: Slot = { moment: 'inventory', takesData: true };
 

@@ -1,11 +1,11 @@
-import type { Catalogue } from '../providers/catalogue.ts';
+import type { Catalogue } from '../providers/definitions.ts';
 import { REFUSED } from '../posted/screen.ts';
 import type { Binder } from '../references/bind.ts';
-import type { Report } from '../report.ts';
+import type { Report } from '../model/report.ts';
 import { suggest } from '../../base/suggest.ts';
 import { describeType, isNull, type Node } from '../yaml/tree.ts';
 import { readDefinition, type Origin } from './definition.ts';
-import type { Playbook } from './playbook.ts';
+import type { Playbook } from '../model/playbook.ts';
 
 const KEY = 'playbooks';
 

@@ -1,7 +1,7 @@
 import type { Selection } from '../configuration.ts';
 import { hasErrors, type Diagnostic } from '../../base/diagnostic.ts';
-import { formatCount, POSTED_LIMITS } from '../limits.ts';
-import type { MachineSpec } from '../spec.ts';
+import { formatCount, POSTED_LIMITS } from '../model/limits.ts';
+import type { MachineSpec } from '../model/spec.ts';
 
 export function tooLarge(detail: string): Diagnostic {
   return { severity: 'error', summary: 'Request exceeds a limit', detail };

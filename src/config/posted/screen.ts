@@ -1,7 +1,7 @@
-import type { Blueprint } from '../machine/blueprint.ts';
-import { POSTED_KEYS, POSTED_MINION_KEYS } from '../machine/keys.ts';
-import { RecordReader } from '../machine/reader.ts';
-import type { Report } from '../report.ts';
+import type { Blueprint } from '../providers/profile.ts';
+import { POSTED_KEYS, POSTED_MINION_KEYS } from '../keys/names.ts';
+import { RecordReader } from '../keys/reader.ts';
+import type { Report } from '../model/report.ts';
 import { isSdbUri } from '../files/sdb.ts';
 import { suggest } from '../../base/suggest.ts';
 import { unwrapLiteral } from '../yaml/literal.ts';

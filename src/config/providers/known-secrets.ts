@@ -1,6 +1,6 @@
 /** What the files as a whole say is secret, for hiding it wherever else it turns up. */
-import type { Catalogue } from './catalogue.ts';
-import { findSecrets } from '../machine/secrets.ts';
+import type { Catalogue } from './definitions.ts';
+import { findSecrets } from '../keys/secrets.ts';
 import type { Mapping, Node } from '../yaml/tree.ts';
 
 /** A key that the files take from sdb. Whatever a machine has there is secret, an old value too. */

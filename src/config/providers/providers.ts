@@ -1,15 +1,15 @@
-import type { Reading } from './catalogue.ts';
+import type { Reading } from './definitions.ts';
 import type { UnusableProvider } from '../configuration.ts';
 import { hasErrors, type Diagnostic } from '../../base/diagnostic.ts';
 import { readReference, resolveInheritance, type Declared, type Inherited } from './inheritance.ts';
-import { MAIN_KEYS_IGNORED_BY_SALT_PROVIDERS, RESERVED_ENTRY_NAMES } from '../machine/keys.ts';
+import { MAIN_KEYS_IGNORED_BY_SALT_PROVIDERS, RESERVED_ENTRY_NAMES } from '../keys/names.ts';
 import { dottedProviderOf } from '../main/settings.ts';
-import { RecordReader } from '../machine/reader.ts';
-import { Report } from '../report.ts';
+import { RecordReader } from '../keys/reader.ts';
+import { Report } from '../model/report.ts';
 import type { Sources } from '../files/sources.ts';
-import type { Provider } from '../spec.ts';
+import type { Provider } from '../model/spec.ts';
 import { suggest } from '../../base/suggest.ts';
-import type { Vocabulary } from './vocabulary.ts';
+import type { Vocabulary } from '../keys/schema.ts';
 import { overlay } from '../yaml/merge.ts';
 import {
   childOf,

@@ -1,6 +1,6 @@
 import type { Diagnostic } from '../../base/diagnostic.ts';
-import { formatCount, LIMITS } from '../limits.ts';
-import type { MachineSpec, References } from '../spec.ts';
+import { formatCount, LIMITS } from '../model/limits.ts';
+import type { MachineSpec, References } from '../model/spec.ts';
 import { suggester } from '../../base/suggest.ts';
 import { explainField } from './fields.ts';
 import type { Use } from './find.ts';

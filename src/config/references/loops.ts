@@ -1,6 +1,6 @@
 import type { Place } from '../../base/diagnostic.ts';
-import { formatCount } from '../limits.ts';
-import type { Report } from '../report.ts';
+import { formatCount } from '../model/limits.ts';
+import type { Report } from '../model/report.ts';
 import { formatReference } from './syntax.ts';
 import type { Use } from './find.ts';
 

@@ -1,7 +1,7 @@
 import { EVENT_ID, getScalarValue, SCALAR_STYLE } from 'js-yaml';
 import type { AliasEvent, Event, MappingEvent, ScalarEvent, SequenceEvent } from 'js-yaml';
 import { formatPlace, type Diagnostic, type Place } from '../../base/diagnostic.ts';
-import { formatCount, LIMITS } from '../limits.ts';
+import { formatCount, LIMITS } from '../model/limits.ts';
 import { resolvePlainScalar } from './scalars.ts';
 import { isNull, mapping, scalar, type Mapping, type Node, type Scalar } from './tree.ts';
 

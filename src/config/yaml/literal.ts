@@ -1,6 +1,6 @@
 import { SIMPLE_ESCAPES } from '../../jinja/python-escapes.ts';
 import type { Place } from '../../base/diagnostic.ts';
-import { LIMITS } from '../limits.ts';
+import { LIMITS } from '../model/limits.ts';
 import { mapping, scalar, type Mapping, type Node, type Scalar, type Sequence } from './tree.ts';
 
 /** `problem` gives a position and none of the text, which may hold a secret. */

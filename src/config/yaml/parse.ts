@@ -1,6 +1,6 @@
 import { parseEvents, YAMLException, type Event } from 'js-yaml';
 import type { Diagnostic, Place } from '../../base/diagnostic.ts';
-import { formatCount, LIMITS } from '../limits.ts';
+import { formatCount, LIMITS } from '../model/limits.ts';
 import { buildTree, type Parsed } from './build.ts';
 import { indentContinuations } from './continuations.ts';
 

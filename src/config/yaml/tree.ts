@@ -1,5 +1,5 @@
 import type { Place } from '../../base/diagnostic.ts';
-import { LIMITS } from '../limits.ts';
+import { LIMITS } from '../model/limits.ts';
 
 /**
  * A value that knows where it was written. Nodes are never changed, so entries share them freely.

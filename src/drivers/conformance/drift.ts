@@ -1,6 +1,6 @@
 /** The comments of `DriftDriver`, as checks. */
 import assert from 'node:assert/strict';
-import type { MachineSpec } from '../../config/spec.ts';
+import type { MachineSpec } from '../../config/model/spec.ts';
 import type { Difference, DriftDriver, Pairing } from '../contract/drift.ts';
 import type { Driver, Write } from '../contract/driver.ts';
 import { IGNORED } from '../plugins/shapes.ts';

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { randomBytes } from 'node:crypto';
 import type { z } from 'zod';
-import type { MachineSpec, Provider } from '../../config/spec.ts';
+import type { MachineSpec, Provider } from '../../config/model/spec.ts';
 import type {
   Driver,
   DriverHost,

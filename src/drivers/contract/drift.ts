@@ -1,5 +1,5 @@
 /** What a driver knows of the differences between a machine and its spec, and how to mend them. */
-import type { MachineSpec } from '../../config/spec.ts';
+import type { MachineSpec } from '../../config/model/spec.ts';
 import type { Machine, Resource, Write } from './driver.ts';
 import type { PartName } from './parts.ts';
 

@@ -1,6 +1,11 @@
-import type { DeploySettings } from '../../config/machine/deploy/settings.ts';
-import type { Dialect } from '../../config/dialect.ts';
-import type { AddressNeed, DestroyOptions, MachineSpec, Provider } from '../../config/spec.ts';
+import type { DeploySettings } from '../../config/model/deploy.ts';
+import type { Dialect } from '../../config/model/dialect.ts';
+import type {
+  AddressNeed,
+  DestroyOptions,
+  MachineSpec,
+  Provider,
+} from '../../config/model/spec.ts';
 import type { DriftDriver } from './drift.ts';
 import type { QuotaAmount } from './errors.ts';
 import type { Offering } from './functions.ts';

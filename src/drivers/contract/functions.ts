@@ -1,5 +1,5 @@
 /** What a driver offers beside runs: salt-cloud's functions (`-f`), actions (`-a`) and catalogues. */
-import type { SettingsReader } from '../../config/dialect.ts';
+import type { SettingsReader } from '../../config/model/dialect.ts';
 import { recogniseCopies } from './brand.ts';
 import type { Driver, Machine, Resource, ResourceRef, Write } from './driver.ts';
 

@@ -1,5 +1,5 @@
 /** How a driver keeps a machine that is being replaced, so that it can be put back. */
-import type { MachineSpec } from '../../config/spec.ts';
+import type { MachineSpec } from '../../config/model/spec.ts';
 import type { Machine, MachineRef, Write } from './driver.ts';
 
 /** What the cloud holds of a machine that was set aside: one of its disks, or all of it. */

@@ -1,5 +1,5 @@
-import type { Dialect, SettingsReader } from '../../config/dialect.ts';
-import type { DestroyOptions } from '../../config/spec.ts';
+import type { Dialect, SettingsReader } from '../../config/model/dialect.ts';
+import type { DestroyOptions } from '../../config/model/spec.ts';
 import { ANNOTATION_KEYS, readAnnotations } from './keys/annotations.ts';
 import { COMPUTE_KEYS, readCompute } from './keys/compute.ts';
 import { DISK_KEYS, readDisks } from './keys/disks.ts';

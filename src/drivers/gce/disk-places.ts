@@ -3,7 +3,7 @@
  * of such a list that could give a disk another's settings, and the names that settle them.
  */
 import { dump } from 'js-yaml';
-import type { MachineSpec } from '../../config/spec.ts';
+import type { MachineSpec } from '../../config/model/spec.ts';
 import type { Disk } from './api/sdk.ts';
 import { isPlaceName, newDisksOf, placeNames, shortNameOf, type NewDisk } from './disk-names.ts';
 import { awaitsAttachment } from './disk-reuse.ts';

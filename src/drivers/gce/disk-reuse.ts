@@ -1,5 +1,5 @@
 /** Which existing disk a machine may be given. GCE itself attaches any disk that has the name. */
-import type { MachineSpec } from '../../config/spec.ts';
+import type { MachineSpec } from '../../config/model/spec.ts';
 import type { Disk } from './api/sdk.ts';
 import type { NewDisk } from './disk-names.ts';
 import { isMadeForAutoDelete, MACHINE_LABEL, ownerOfDisk } from './marks.ts';

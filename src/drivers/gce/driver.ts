@@ -1,4 +1,4 @@
-import type { MachineSpec } from '../../config/spec.ts';
+import type { MachineSpec } from '../../config/model/spec.ts';
 import type {
   AccessReport,
   CreateRequest,

@@ -1,5 +1,5 @@
 import type { protos } from '@google-cloud/compute';
-import type { AddressNeed, MachineSpec } from '../../config/spec.ts';
+import type { AddressNeed, MachineSpec } from '../../config/model/spec.ts';
 import type { Resource } from '../contract/driver.ts';
 import { newDiskNames, rawDiskName } from './disk-names.ts';
 import { IPV6_PREFIX_LENGTH, IPV6_TIER } from './ipv6.ts';

@@ -1,4 +1,4 @@
-import type { MachineSpec } from '../../config/spec.ts';
+import type { MachineSpec } from '../../config/model/spec.ts';
 import type { CreateRequest, Write } from '../contract/driver.ts';
 import { DriverError } from '../contract/errors.ts';
 import type { Part, Reuse } from '../contract/parts.ts';

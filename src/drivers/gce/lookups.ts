@@ -1,4 +1,4 @@
-import type { MachineSpec } from '../../config/spec.ts';
+import type { MachineSpec } from '../../config/model/spec.ts';
 import { DriverError, isFailure } from '../contract/errors.ts';
 import type { ComputeApi } from './api/compute-api.ts';
 import type { Subnetwork } from './api/sdk.ts';

@@ -1,5 +1,5 @@
 // Ownership marks live on in the cloud, where later versions read them: they may only gain fields.
-import type { DestroyOptions, MachineSpec } from '../../config/spec.ts';
+import type { DestroyOptions, MachineSpec } from '../../config/model/spec.ts';
 import type { Machine } from '../contract/driver.ts';
 
 /** For which machine, and by which write, cloudctl made an address or a disk. */

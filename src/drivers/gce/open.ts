@@ -1,4 +1,4 @@
-import type { Provider } from '../../config/spec.ts';
+import type { Provider } from '../../config/model/spec.ts';
 import type { DriverHost } from '../contract/driver.ts';
 import { ComputeApi } from './api/compute-api.ts';
 import { credentialOf } from './api/credentials.ts';

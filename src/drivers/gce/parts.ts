@@ -1,4 +1,4 @@
-import type { MachineSpec } from '../../config/spec.ts';
+import type { MachineSpec } from '../../config/model/spec.ts';
 import type { Machine } from '../contract/driver.ts';
 import type { AttachedPart } from '../contract/parts.ts';
 import type { Instance } from './api/sdk.ts';

@@ -1,4 +1,4 @@
-import type { AddressNeed, MachineSpec } from '../../config/spec.ts';
+import type { AddressNeed, MachineSpec } from '../../config/model/spec.ts';
 import type { Quota, QuotaChange, QuotaDriver, Turnover } from '../contract/driver.ts';
 import type { QuotaAmount } from '../contract/errors.ts';
 import type { ComputeApi } from './api/compute-api.ts';

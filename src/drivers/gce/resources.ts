@@ -1,4 +1,4 @@
-import type { AddressNeed, MachineSpec } from '../../config/spec.ts';
+import type { AddressNeed, MachineSpec } from '../../config/model/spec.ts';
 import type {
   Machine,
   Resource,

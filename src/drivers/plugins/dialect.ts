@@ -1,8 +1,8 @@
 import type { z } from 'zod';
 import { hasErrors } from '../../base/diagnostic.ts';
-import type { Dialect, SettingsReader } from '../../config/dialect.ts';
-import { COMMON_MACHINE_KEYS } from '../../config/machine/keys.ts';
-import { RecordReader } from '../../config/machine/reader.ts';
+import type { Dialect, SettingsReader } from '../../config/model/dialect.ts';
+import { COMMON_MACHINE_KEYS } from '../../config/keys/names.ts';
+import { RecordReader } from '../../config/keys/reader.ts';
 import type { PackagedDriver } from '../index.ts';
 import { Guard } from './guard.ts';
 import {

@@ -1,6 +1,6 @@
 /** Puts every method of a packaged driver behind its guard. */
 import { z } from 'zod';
-import type { Dialect } from '../../config/dialect.ts';
+import type { Dialect } from '../../config/model/dialect.ts';
 import type { DriftDriver } from '../contract/drift.ts';
 import type {
   Driver,

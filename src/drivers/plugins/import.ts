@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { resolve } from 'import-meta-resolve';
-import type { Dialect } from '../../config/dialect.ts';
+import type { Dialect } from '../../config/model/dialect.ts';
 import type { DriverDefinition } from '../contract/driver.ts';
 import type { PackagedDriver } from '../index.ts';
 import { guardDialect } from './dialect.ts';

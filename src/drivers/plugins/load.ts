@@ -1,9 +1,9 @@
 import { existsSync, realpathSync } from 'node:fs';
 import type { Configuration } from '../../config/configuration.ts';
-import type { Dialect } from '../../config/dialect.ts';
+import type { Dialect } from '../../config/model/dialect.ts';
 import { configurationFrom } from '../../config/load.ts';
 import { driversNamedIn } from '../../config/providers/providers.ts';
-import { Report } from '../../config/report.ts';
+import { Report } from '../../config/model/report.ts';
 import { readSources, type Sources, type Surroundings } from '../../config/files/sources.ts';
 import { dialects as builtInDialects, drivers as builtInDrivers } from '../builtin.ts';
 import type { DriverDefinition } from '../contract/driver.ts';

@@ -1,7 +1,7 @@
 /** The driver contract's types, as checks at run time. Parsing copies, and drops unknown fields. */
 import { z } from 'zod';
-import type { MachineReading, ProviderReading } from '../../config/dialect.ts';
-import type { DestroyOptions } from '../../config/spec.ts';
+import type { MachineReading, ProviderReading } from '../../config/model/dialect.ts';
+import type { DestroyOptions } from '../../config/model/spec.ts';
 import type { Difference, Replacement } from '../contract/drift.ts';
 import type {
   AccessReport,

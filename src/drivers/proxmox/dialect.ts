@@ -1,4 +1,4 @@
-import type { Dialect, MachineReading, SettingsReader } from '../../config/dialect.ts';
+import type { Dialect, MachineReading, SettingsReader } from '../../config/model/dialect.ts';
 import { addressClaims, ADDRESSING_KEYS, readAddressing } from './keys/addressing.ts';
 import { readCloneSource, readVmid } from './keys/clone.ts';
 import { checkName, readParameters, readResize, readTags } from './keys/guest.ts';

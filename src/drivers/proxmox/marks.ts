@@ -1,5 +1,5 @@
 // The mark lives on in the cluster, where later versions read it: it may only gain fields.
-import type { MachineSpec } from '../../config/spec.ts';
+import type { MachineSpec } from '../../config/model/spec.ts';
 import type { ProxmoxSettings } from './settings.ts';
 
 /** One line of a guest's description. Fields of later versions are kept when it is rewritten. */

@@ -1,7 +1,7 @@
 import { X509Certificate } from 'node:crypto';
 import { lookup } from 'node:dns/promises';
 import { readFile } from 'node:fs/promises';
-import type { Provider } from '../../config/spec.ts';
+import type { Provider } from '../../config/model/spec.ts';
 import type { DriverHost } from '../contract/driver.ts';
 import { DriverError, messageOf } from '../contract/errors.ts';
 import { httpTransport, type Transport } from './api/http.ts';

@@ -1,5 +1,5 @@
 /** A guest that is being replaced stays, shut down and under another name, beside its successor. */
-import type { MachineSpec } from '../../config/spec.ts';
+import type { MachineSpec } from '../../config/model/spec.ts';
 import type { Machine, Write } from '../contract/driver.ts';
 import { DriverError } from '../contract/errors.ts';
 import type { Kept, Predecessor, PutBackRequest, WayBackDriver } from '../contract/way-back.ts';

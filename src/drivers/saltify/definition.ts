@@ -1,5 +1,5 @@
-import type { Dialect, SettingsReader } from '../../config/dialect.ts';
-import type { DestroyOptions } from '../../config/spec.ts';
+import type { Dialect, SettingsReader } from '../../config/model/dialect.ts';
+import type { DestroyOptions } from '../../config/model/spec.ts';
 import type { DriverDefinition } from '../contract/driver.ts';
 import { DriverError } from '../contract/errors.ts';
 

@@ -1,6 +1,6 @@
 import type { Backend } from '../../store/backend.ts';
 import type { Configuration } from '../../config/configuration.ts';
-import type { Provider } from '../../config/spec.ts';
+import type { Provider } from '../../config/model/spec.ts';
 import type {
   Driver,
   DriverDefinition,

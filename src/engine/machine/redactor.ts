@@ -4,8 +4,8 @@
  */
 import type { Configuration } from '../../config/configuration.ts';
 import type { SecretPlace } from '../../config/providers/known-secrets.ts';
-import type { MachineSpec } from '../../config/spec.ts';
-import { stringsIn } from '../../config/machine/secrets.ts';
+import type { MachineSpec } from '../../config/model/spec.ts';
+import { stringsIn } from '../../config/keys/secrets.ts';
 import type { Difference } from '../../drivers/contract/drift.ts';
 import type { Machine } from '../../drivers/contract/driver.ts';
 import {

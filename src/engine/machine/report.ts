@@ -1,4 +1,4 @@
-import type { MachineSpec } from '../../config/spec.ts';
+import type { MachineSpec } from '../../config/model/spec.ts';
 import type { Machine } from '../../drivers/contract/driver.ts';
 import { draftEvent, type EventPayloads, type EventType } from '../../events/catalogue.ts';
 import type { EventDraft } from '../../events/event.ts';

@@ -1,4 +1,4 @@
-import type { AddressNeed, MachineSpec } from '../../config/spec.ts';
+import type { AddressNeed, MachineSpec } from '../../config/model/spec.ts';
 import type { Machine, Resource } from '../../drivers/contract/driver.ts';
 import { DriverError } from '../../drivers/contract/errors.ts';
 import type { Action, PlannedAddress } from '../../plan/plan.ts';

@@ -1,5 +1,5 @@
 /** Asks the drivers how the machines that exist differ from their specs. */
-import type { MachineSpec, Secret } from '../../config/spec.ts';
+import type { MachineSpec, Secret } from '../../config/model/spec.ts';
 import type { DriftDriver } from '../../drivers/contract/drift.ts';
 import type { Machine } from '../../drivers/contract/driver.ts';
 import { DriverError } from '../../drivers/contract/errors.ts';

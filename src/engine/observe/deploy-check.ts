@@ -1,5 +1,5 @@
 import type { Store } from '../../store/backend.ts';
-import type { MachineSpec } from '../../config/spec.ts';
+import type { MachineSpec } from '../../config/model/spec.ts';
 import { fingerprint } from '../../ssh/minion-keys.ts';
 import { acceptedKey } from '../../ssh/pki.ts';
 import { preflight } from '../../ssh/preflight.ts';

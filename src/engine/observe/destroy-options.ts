@@ -1,5 +1,5 @@
 /** What the files say today of what goes with a machine, which may not be what is marked on it. */
-import type { DestroyOptions, MachineSpec } from '../../config/spec.ts';
+import type { DestroyOptions, MachineSpec } from '../../config/model/spec.ts';
 import type { Machine } from '../../drivers/contract/driver.ts';
 import { DriverError } from '../../drivers/contract/errors.ts';
 import { machineKey, type Failure, type Target } from '../../plan/plan.ts';

@@ -1,4 +1,4 @@
-import type { MachineSpec } from '../../config/spec.ts';
+import type { MachineSpec } from '../../config/model/spec.ts';
 import { DriverError, type QuotaAmount } from '../../drivers/contract/errors.ts';
 import { block } from '../../plan/drift.ts';
 import { isDisruptive } from '../../plan/order.ts';

@@ -1,6 +1,6 @@
 /** Finds the machines that the words of a destroy mean. */
 import type { Configuration } from '../../config/configuration.ts';
-import type { DestroyOptions, Provider } from '../../config/spec.ts';
+import type { DestroyOptions, Provider } from '../../config/model/spec.ts';
 import type { Doomed } from '../../plan/destroy.ts';
 import type { Knowledge } from '../../plan/knowledge.ts';
 import type { Target } from '../../plan/plan.ts';

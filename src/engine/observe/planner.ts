@@ -1,8 +1,8 @@
 import type { Backend } from '../../store/backend.ts';
 import type { Selection } from '../../config/configuration.ts';
 import { formatDiagnostic } from '../../base/diagnostic.ts';
-import type { Playbook } from '../../config/playbooks/playbook.ts';
-import type { DestroyOptions, MachineSpec } from '../../config/spec.ts';
+import type { Playbook } from '../../config/model/playbook.ts';
+import type { DestroyOptions, MachineSpec } from '../../config/model/spec.ts';
 import { planAdoptions } from '../../plan/adopt.ts';
 import { findReferred, endsInDeploy, planCreations, type Wanted } from '../../plan/create.ts';
 import type { Remedies } from '../../plan/drift.ts';

@@ -1,4 +1,4 @@
-import type { AddressNeed, MachineSpec } from '../../config/spec.ts';
+import type { AddressNeed, MachineSpec } from '../../config/model/spec.ts';
 import type { Driver } from '../../drivers/contract/driver.ts';
 import { DriverError, messageOf } from '../../drivers/contract/errors.ts';
 import type { Headroom } from '../../plan/plan.ts';

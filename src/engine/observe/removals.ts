@@ -1,5 +1,5 @@
 import type { Backend } from '../../store/backend.ts';
-import type { DestroyOptions, MachineSpec } from '../../config/spec.ts';
+import type { DestroyOptions, MachineSpec } from '../../config/model/spec.ts';
 import type { Machine, Resource } from '../../drivers/contract/driver.ts';
 import { DriverError } from '../../drivers/contract/errors.ts';
 import { planDestruction, type Doomed } from '../../plan/destroy.ts';

@@ -1,5 +1,5 @@
 import type { Store } from '../../store/backend.ts';
-import type { MachineSpec } from '../../config/spec.ts';
+import type { MachineSpec } from '../../config/model/spec.ts';
 import type { Wanted } from '../../plan/create.ts';
 import type { Doomed } from '../../plan/destroy.ts';
 import { incarnationOf } from '../../plan/identity.ts';

@@ -1,6 +1,6 @@
 import pLimit from 'p-limit';
-import type { Playbook } from '../../config/playbooks/playbook.ts';
-import type { MachineSpec } from '../../config/spec.ts';
+import type { Playbook } from '../../config/model/playbook.ts';
+import type { MachineSpec } from '../../config/model/spec.ts';
 import { DeployError } from '../../ssh/error.ts';
 import { DriverError } from '../../drivers/contract/errors.ts';
 import type { Host, Inventory, Variables } from '../../ansible/inventory/inventory.ts';

@@ -1,6 +1,6 @@
 import type { Backend } from '../../store/backend.ts';
-import type { Gateway } from '../../config/machine/deploy/settings.ts';
-import type { MachineSpec } from '../../config/spec.ts';
+import type { Gateway } from '../../config/model/deploy.ts';
+import type { MachineSpec } from '../../config/model/spec.ts';
 import { DeployError } from '../../ssh/error.ts';
 import { greet, type Greeting } from '../../ssh/greet.ts';
 import type { HostKeys } from '../../ssh/request.ts';

@@ -1,5 +1,5 @@
 import type { RecordWrite, Store } from '../../store/backend.ts';
-import type { MachineSpec, Secret } from '../../config/spec.ts';
+import type { MachineSpec, Secret } from '../../config/model/spec.ts';
 import type { Machine } from '../../drivers/contract/driver.ts';
 import { factSheetOf } from '../../plan/references.ts';
 import type { Clouds } from '../cloud/clouds.ts';

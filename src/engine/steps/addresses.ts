@@ -1,4 +1,4 @@
-import type { AddressNeed } from '../../config/spec.ts';
+import type { AddressNeed } from '../../config/model/spec.ts';
 import type { Resource, ResourceDriver, ResourceRef } from '../../drivers/contract/driver.ts';
 import { DriverError, isFailure } from '../../drivers/contract/errors.ts';
 import { FAMILY_NAMES, familyOf } from '../../base/ips.ts';

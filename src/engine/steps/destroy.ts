@@ -1,4 +1,4 @@
-import type { DestroyOptions } from '../../config/spec.ts';
+import type { DestroyOptions } from '../../config/model/spec.ts';
 import type { Machine, Resource, ResourceRef, ShellDriver } from '../../drivers/contract/driver.ts';
 import { otherOwnerOf } from '../../plan/destroy.ts';
 import { incarnationOf } from '../../plan/identity.ts';

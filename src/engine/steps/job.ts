@@ -1,5 +1,5 @@
-import type { DeploySettings } from '../../config/machine/deploy/settings.ts';
-import type { MachineSpec } from '../../config/spec.ts';
+import type { DeploySettings } from '../../config/model/deploy.ts';
+import type { MachineSpec } from '../../config/model/spec.ts';
 import type { DeployKit } from './deploy/kit.ts';
 import type { FactSheets } from '../schedule/fact-sheets.ts';
 import type { RunSignals } from '../schedule/signals.ts';

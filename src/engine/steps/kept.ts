@@ -1,5 +1,5 @@
 /** What is kept of a machine that was set aside, until its successor is deployed or destroyed. */
-import type { MachineSpec } from '../../config/spec.ts';
+import type { MachineSpec } from '../../config/model/spec.ts';
 import type { Machine } from '../../drivers/contract/driver.ts';
 import { DriverError } from '../../drivers/contract/errors.ts';
 import { isSamePart } from '../../drivers/contract/parts.ts';

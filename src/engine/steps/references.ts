@@ -1,8 +1,8 @@
 /** Giving a machine's facts to those that refer to it, and putting theirs into its settings. */
 import { createHash } from 'node:crypto';
-import type { DeploySettings } from '../../config/machine/deploy/settings.ts';
+import type { DeploySettings } from '../../config/model/deploy.ts';
 import { parseText } from '../../config/references/syntax.ts';
-import type { MachineSpec } from '../../config/spec.ts';
+import type { MachineSpec } from '../../config/model/spec.ts';
 import type { Machine } from '../../drivers/contract/driver.ts';
 import { isSecretName } from '../../base/secrets.ts';
 import type { Failure } from '../../plan/plan.ts';

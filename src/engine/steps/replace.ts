@@ -1,4 +1,4 @@
-import type { MachineSpec } from '../../config/spec.ts';
+import type { MachineSpec } from '../../config/model/spec.ts';
 import type { Driver, Machine, Resource } from '../../drivers/contract/driver.ts';
 import { DriverError, isFailure } from '../../drivers/contract/errors.ts';
 import { isNamedAfter } from '../../plan/create.ts';

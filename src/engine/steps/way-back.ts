@@ -1,5 +1,5 @@
 /** Setting a machine aside for its successor, and putting it back if that cannot be made. */
-import type { MachineSpec } from '../../config/spec.ts';
+import type { MachineSpec } from '../../config/model/spec.ts';
 import type { Machine } from '../../drivers/contract/driver.ts';
 import { DriverError, isFailure, messageOf } from '../../drivers/contract/errors.ts';
 import type { PutBackRequest } from '../../drivers/contract/way-back.ts';

@@ -1,5 +1,5 @@
-import { operationError, TemplateError } from '../errors.ts';
-import { reserveList, reserveNewItems } from '../limits.ts';
+import { operationError, TemplateError } from '../core/errors.ts';
+import { reserveList, reserveNewItems } from '../core/limits.ts';
 import { SaltFunctions } from '../python/access.ts';
 import { asInteger, type Builtin, table, taking } from '../python/arguments.ts';
 import { update } from '../python/collections.ts';

@@ -1,5 +1,5 @@
-import { operationError, quote, suggest, TemplateError } from '../errors.ts';
-import { nested, reserve, spend } from '../limits.ts';
+import { operationError, quote, suggest, TemplateError } from '../core/errors.ts';
+import { nested, reserve, spend } from '../core/limits.ts';
 import { asString, type Builtin, table, taking } from '../python/arguments.ts';
 import { fromPlain } from '../python/plain.ts';
 import { str } from '../python/print.ts';

@@ -1,5 +1,5 @@
-import { operationError, TemplateError } from '../errors.ts';
-import { reserveList, reserveText, spend } from '../limits.ts';
+import { operationError, TemplateError } from '../core/errors.ts';
+import { reserveList, reserveText, spend } from '../core/limits.ts';
 import { getAttribute, getItem } from '../python/access.ts';
 import { asCount, asDict, asString, type Builtin, table, taking } from '../python/arguments.ts';
 import { pairsOf } from '../python/collections.ts';

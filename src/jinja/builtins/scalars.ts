@@ -1,4 +1,4 @@
-import { operationError } from '../errors.ts';
+import { operationError } from '../core/errors.ts';
 import { asCount, asNumber, asString, table, taking } from '../python/arguments.ts';
 import { parseFloatText, parseInteger, round, truncate } from '../python/numbers.ts';
 import { calculate } from '../python/operators.ts';

@@ -1,4 +1,4 @@
-import { nested, spend } from '../limits.ts';
+import { nested, spend } from '../core/limits.ts';
 import { asCount, table, taking } from '../python/arguments.ts';
 import { sortedBy } from '../python/compare.ts';
 import { repeatText } from '../python/operators.ts';

@@ -1,5 +1,5 @@
-import { operationError } from '../errors.ts';
-import { reserveText, spend } from '../limits.ts';
+import { operationError } from '../core/errors.ts';
+import { reserveText, spend } from '../core/limits.ts';
 import { asCount, asString, type Builtin, table, taking } from '../python/arguments.ts';
 import { unpack } from '../python/collections.ts';
 import { formatPercent } from '../python/format-percent.ts';

@@ -1,4 +1,4 @@
-import { quote, suggest, TemplateError } from '../errors.ts';
+import { quote, suggest, TemplateError } from '../core/errors.ts';
 import type { Builtin } from './arguments.ts';
 import { DICT_METHODS, LIST_METHODS, TUPLE_METHODS } from './collections.ts';
 import { str } from './print.ts';

@@ -1,5 +1,5 @@
-import { operationError, quote, suggest } from '../errors.ts';
-import { spendOnScan } from '../limits.ts';
+import { operationError, quote, suggest } from '../core/errors.ts';
+import { spendOnScan } from '../core/limits.ts';
 import { type Arguments, Dict, isNumeric, type Value, wrongType } from './values.ts';
 
 /** A filter, a test or a method. */

@@ -1,5 +1,5 @@
-import { operationError, quote } from '../errors.ts';
-import { reserve, spend, spendOnScan } from '../limits.ts';
+import { operationError, quote } from '../core/errors.ts';
+import { reserve, spend, spendOnScan } from '../core/limits.ts';
 import { asCount, table, taking, tooManyArguments } from './arguments.ts';
 import { equals, sortedBy } from './compare.ts';
 import { str } from './print.ts';

@@ -1,5 +1,5 @@
-import { operationError } from '../errors.ts';
-import { nested, spend, spendOnScan } from '../limits.ts';
+import { operationError } from '../core/errors.ts';
+import { nested, spend, spendOnScan } from '../core/limits.ts';
 import type { Comparison } from '../syntax/ast.ts';
 import { asString } from './arguments.ts';
 import {

@@ -1,5 +1,5 @@
-import { operationError, quote } from '../errors.ts';
-import { spend } from '../limits.ts';
+import { operationError, quote } from '../core/errors.ts';
+import { spend } from '../core/limits.ts';
 import {
   type FormatSpec,
   layOutCharacter,

@@ -1,4 +1,4 @@
-import { operationError, quote } from '../errors.ts';
+import { operationError, quote } from '../core/errors.ts';
 import { asCount, asDict, asInteger, asNumber } from './arguments.ts';
 import {
   type FormatSpec,

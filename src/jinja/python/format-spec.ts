@@ -1,5 +1,5 @@
-import { operationError, quote } from '../errors.ts';
-import { reserveText, spend } from '../limits.ts';
+import { operationError, quote } from '../core/errors.ts';
+import { reserveText, spend } from '../core/limits.ts';
 import { fixedNotation, isNegative, printFloat, scientificNotation } from './numbers.ts';
 import { indexable } from './values.ts';
 

@@ -1,5 +1,5 @@
-import { limitError, operationError } from '../errors.ts';
-import { reserve, spend, spendOnScan } from '../limits.ts';
+import { limitError, operationError } from '../core/errors.ts';
+import { reserve, spend, spendOnScan } from '../core/limits.ts';
 
 export const INTEGER_BITS = 1024;
 const LARGEST = 2n ** BigInt(INTEGER_BITS);

@@ -1,5 +1,5 @@
-import { operationError } from '../errors.ts';
-import { reserveList, reserveText, spend, spendOnScan } from '../limits.ts';
+import { operationError } from '../core/errors.ts';
+import { reserveList, reserveText, spend, spendOnScan } from '../core/limits.ts';
 import type { Arithmetic } from '../syntax/ast.ts';
 import { asNumber } from './arguments.ts';
 import { likeSequences } from './compare.ts';

@@ -1,4 +1,4 @@
-import { nested, reserveNewItems, reserveText, spend } from '../limits.ts';
+import { nested, reserveNewItems, reserveText, spend } from '../core/limits.ts';
 import { checkedInteger } from './numbers.ts';
 import { Dict, type Value } from './values.ts';
 

@@ -1,4 +1,4 @@
-import { nested, reserveText, spend } from '../limits.ts';
+import { nested, reserveText, spend } from '../core/limits.ts';
 import { printFloat } from './numbers.ts';
 import { Dict, Instance, Tuple, Undefined, type Value } from './values.ts';
 

@@ -1,5 +1,5 @@
-import { operationError } from '../errors.ts';
-import { reserveList, reserveText, spend } from '../limits.ts';
+import { operationError } from '../core/errors.ts';
+import { reserveList, reserveText, spend } from '../core/limits.ts';
 import { asCount } from './arguments.ts';
 import { indexable, sequenceOf, Tuple, type Value, wrongType } from './values.ts';
 

@@ -1,5 +1,5 @@
-import { operationError, quote } from '../errors.ts';
-import { reserveNewItems, reserveText, spend } from '../limits.ts';
+import { operationError, quote } from '../core/errors.ts';
+import { reserveNewItems, reserveText, spend } from '../core/limits.ts';
 import { asCount, asString, type Builtin, table, taking } from './arguments.ts';
 import { spendOnSearch } from './compare.ts';
 import { formatBraces } from './format-braces.ts';

@@ -1,5 +1,5 @@
 import type { Place } from '../../base/diagnostic.ts';
-import { limitError, operationError, type TemplateError } from '../errors.ts';
+import { limitError, operationError, type TemplateError } from '../core/errors.ts';
 import {
   nested,
   reserve,
@@ -8,7 +8,7 @@ import {
   reserveText,
   spend,
   spendOnScan,
-} from '../limits.ts';
+} from '../core/limits.ts';
 
 /**
  * All that a template can hold. A Python int is a bigint and a float is a number. No JavaScript

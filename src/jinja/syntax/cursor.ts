@@ -1,5 +1,5 @@
-import { quote, syntaxError } from '../errors.ts';
-import { spend } from '../limits.ts';
+import { quote, syntaxError } from '../core/errors.ts';
+import { spend } from '../core/limits.ts';
 import type { Token } from './lexer.ts';
 
 /** A position among the tokens of one file, the last of which is `end`. */

@@ -1,5 +1,5 @@
-import { syntaxError } from '../errors.ts';
-import { nested } from '../limits.ts';
+import { syntaxError } from '../core/errors.ts';
+import { nested } from '../core/limits.ts';
 import type { Application, Argument, BinaryOperator, Comparison, Expression } from './ast.ts';
 import type { Cursor } from './cursor.ts';
 import { acceptConstant } from './literals.ts';

@@ -1,6 +1,6 @@
 import type { Place } from '../../base/diagnostic.ts';
-import { locate, quote, syntaxError } from '../errors.ts';
-import { reserve, spend } from '../limits.ts';
+import { locate, quote, syntaxError } from '../core/errors.ts';
+import { reserve, spend } from '../core/limits.ts';
 
 export interface Token {
   /** Symbols are operators, brackets and the delimiters `{{`, `}}`, `{%` and `%}`. */

@@ -1,6 +1,6 @@
 import { SIMPLE_ESCAPES } from '../python-escapes.ts';
-import { syntaxError } from '../errors.ts';
-import { reserveNewItems } from '../limits.ts';
+import { syntaxError } from '../core/errors.ts';
+import { reserveNewItems } from '../core/limits.ts';
 import { parseInteger } from '../python/numbers.ts';
 import type { Constant } from './ast.ts';
 import type { Cursor } from './cursor.ts';

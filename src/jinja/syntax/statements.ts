@@ -1,6 +1,6 @@
 import type { Place } from '../../base/diagnostic.ts';
-import { locate, quote, suggest, syntaxError } from '../errors.ts';
-import { countSource, nested } from '../limits.ts';
+import { locate, quote, suggest, syntaxError } from '../core/errors.ts';
+import { countSource, nested } from '../core/limits.ts';
 import type { Application, Expression, MacroDefinition, Statement, Target } from './ast.ts';
 import { Cursor } from './cursor.ts';
 import {

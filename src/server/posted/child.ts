@@ -1,7 +1,7 @@
 // The program that a ReadingProcess runs. It ends when the daemon does, as its channel closes.
-import type { Catalogue } from '../../config/providers/catalogue.ts';
-import { selectPosted } from '../../config/posted/select.ts';
-import { restoreCatalogue } from '../../config/files/snapshot.ts';
+import type { Catalogue } from '../../config/providers/definitions.ts';
+import { selectPosted } from '../../config/maps/posted.ts';
+import { restoreCatalogue } from '../../config/providers/snapshot.ts';
 import { loadDrivers } from '../../drivers/plugins/load.ts';
 import type { Question, Reply } from './messages.ts';
 

@@ -1,7 +1,7 @@
 import type { Selection } from '../../config/configuration.ts';
-import type { PostedRequest } from '../../config/posted/select.ts';
-import type { Snapshot } from '../../config/files/snapshot.ts';
-import type { MachineSpec } from '../../config/spec.ts';
+import type { PostedRequest } from '../../config/maps/posted.ts';
+import type { Snapshot } from '../../config/providers/snapshot.ts';
+import type { MachineSpec } from '../../config/model/spec.ts';
 
 export interface Question {
   request: PostedRequest;

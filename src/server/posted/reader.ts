@@ -3,8 +3,8 @@ import type {
   MachineRequestOptions,
   Selection,
 } from '../../config/configuration.ts';
-import { LIMITS } from '../../config/limits.ts';
-import type { PostedRequest, ProfileChoice } from '../../config/posted/select.ts';
+import { LIMITS } from '../../config/model/limits.ts';
+import type { PostedRequest, ProfileChoice } from '../../config/maps/posted.ts';
 import { Problem } from '../problem.ts';
 import { ReadingProcess, refusal, type ProcessLimits } from './reading-process.ts';
 

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { InventoryRules } from '../../config/inventory/rules.ts';
+import type { InventoryRules } from '../../config/main/inventory.ts';
 import { takeInventory } from '../../app/machines/inventory.ts';
 import { INVENTORY_FORMATS } from '../../ansible/inventory/formats.ts';
 import { printInventory } from '../../ansible/inventory/print.ts';

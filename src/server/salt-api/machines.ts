@@ -1,4 +1,4 @@
-import type { Provider } from '../../config/spec.ts';
+import type { Provider } from '../../config/model/spec.ts';
 import type { PowerAction } from '../../drivers/contract/driver.ts';
 import type { Arguments } from '../../app/functions/arguments.ts';
 import { inDetail, type NodeForm } from '../../app/functions/nodes.ts';

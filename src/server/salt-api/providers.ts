@@ -1,5 +1,5 @@
 /** The catalogues and functions of providers, and the actions that a driver adds. */
-import type { Provider } from '../../config/spec.ts';
+import type { Provider } from '../../config/model/spec.ts';
 import type { CatalogueKind } from '../../drivers/contract/functions.ts';
 import type { Arguments } from '../../app/functions/arguments.ts';
 import { NODE_LISTS } from '../../app/functions/nodes.ts';

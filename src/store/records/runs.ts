@@ -2,7 +2,7 @@
 import { randomBytes } from 'node:crypto';
 import type { Backend, Store } from '../backend.ts';
 import type { Place } from '../../base/diagnostic.ts';
-import type { DestroyOptions } from '../../config/spec.ts';
+import type { DestroyOptions } from '../../config/model/spec.ts';
 import type { Mending, Target } from '../../plan/plan.ts';
 import type { FactSheet } from '../../plan/references.ts';
 import type { Stakes } from '../../plan/stakes.ts';

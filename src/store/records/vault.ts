@@ -3,9 +3,9 @@ import { existsSync, linkSync, mkdirSync, readFileSync, rmSync, writeFileSync } 
 import { dirname } from 'node:path';
 import { BackendError } from '../errors.ts';
 import type { Configuration } from '../../config/configuration.ts';
-import { FREE_TEXT_KEYS } from '../../config/machine/keys.ts';
-import type { Playbook } from '../../config/playbooks/playbook.ts';
-import type { MachineSpec, Secret, SecretReference } from '../../config/spec.ts';
+import { FREE_TEXT_KEYS } from '../../config/keys/names.ts';
+import type { Playbook } from '../../config/model/playbook.ts';
+import type { MachineSpec, Secret, SecretReference } from '../../config/model/spec.ts';
 import { DriverError, messageOf } from '../../drivers/contract/errors.ts';
 import { containsSecret, isSecretName, showsSecret } from '../../base/secrets.ts';
 import type { FactSheet } from '../../plan/references.ts';

@@ -1,8 +1,8 @@
 /** Which existing disk a machine gets, and which it never does: the engine, the SDK and the emulator. */
 import { load } from 'js-yaml';
 import { describe, expect, it } from 'vitest';
-import { selectPosted } from '../../../src/config/posted/select.ts';
-import { restoreCatalogue } from '../../../src/config/files/snapshot.ts';
+import { selectPosted } from '../../../src/config/maps/posted.ts';
+import { restoreCatalogue } from '../../../src/config/providers/snapshot.ts';
 import { dialects } from '../../../src/drivers/builtin.ts';
 import { planning } from '../../plan/support.ts';
 import { sleep } from '../../simulation/clock.ts';

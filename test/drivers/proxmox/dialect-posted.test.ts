@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest';
-import { selectPosted } from '../../../src/config/posted/select.ts';
-import { restoreCatalogue } from '../../../src/config/files/snapshot.ts';
+import { selectPosted } from '../../../src/config/maps/posted.ts';
+import { restoreCatalogue } from '../../../src/config/providers/snapshot.ts';
 import { proxmoxDialect } from '../../../src/drivers/proxmox/dialect.ts';
 import { CLONE, configure, CONTAINER, verdictOf } from './read-keys.ts';
 

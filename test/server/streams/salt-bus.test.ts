@@ -3,7 +3,7 @@ import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { loadConfiguration } from '../../../src/config/load.ts';
-import { Report } from '../../../src/config/report.ts';
+import { Report } from '../../../src/config/model/report.ts';
 import { readSaltBus } from '../../../src/config/main/salt-bus.ts';
 import { EMPTY } from '../../../src/config/yaml/tree.ts';
 import { SaltForwarder } from '../../../src/app/forwarding/salt-forwarder.ts';

@@ -1,4 +1,4 @@
-import type { MachineSpec } from '../../../config/spec.ts';
+import type { MachineSpec } from '../../../config/model/spec.ts';
 import { preflight } from '../../../ssh/preflight.ts';
 import { checkKeyMode } from './files.ts';
 import { type Finding, findingsOf } from './finding.ts';

@@ -1,4 +1,4 @@
-import type { Playbook } from '../../../config/playbooks/playbook.ts';
+import type { Playbook } from '../../../config/model/playbook.ts';
 import { problemsOf } from '../../../ansible/playbooks/installation.ts';
 import { type Finding, findingsOf } from './finding.ts';
 

@@ -1,5 +1,5 @@
 import type { Configuration } from '../../../config/configuration.ts';
-import type { MachineSpec, Provider } from '../../../config/spec.ts';
+import type { MachineSpec, Provider } from '../../../config/model/spec.ts';
 import type { AccessReport, DriverHost } from '../../../drivers/contract/driver.ts';
 import { isFailure } from '../../../drivers/contract/errors.ts';
 import { timeoutsOf } from '../../../engine/cloud/timeouts.ts';

@@ -1,6 +1,6 @@
-import { buildCatalogue, type Catalogue } from '../../providers/catalogue.ts';
+import { buildCatalogue, type Catalogue } from '../../providers/definitions.ts';
 import type { Layer } from '../../files/layer.ts';
-import { Report } from '../../report.ts';
+import { Report } from '../../model/report.ts';
 import { filterKeys, fromObject } from '../../yaml/tree.ts';
 
 /** The main file alone, with one provider and one profile that are named after the driver. */

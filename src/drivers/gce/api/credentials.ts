@@ -1,7 +1,7 @@
 import { createPrivateKey } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
 import { GoogleAuth, JWT, type AuthClient } from 'google-auth-library';
-import type { Provider } from '../../../config/spec.ts';
+import type { Provider } from '../../../config/model/spec.ts';
 import { DriverError, messageOf } from '../../contract/errors.ts';
 import type { GceConnection } from '../settings.ts';
 import type { Credential, Token } from './tokens.ts';

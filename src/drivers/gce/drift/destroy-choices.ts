@@ -1,5 +1,5 @@
 /** What goes with a machine is marked on it, and that mark decides a prune or a destroy by name. */
-import type { MachineSpec } from '../../../config/spec.ts';
+import type { MachineSpec } from '../../../config/model/spec.ts';
 import type { Difference } from '../../contract/drift.ts';
 import type { Instance } from '../api/sdk.ts';
 import { DELETE_ADDRESS_LABEL, DELETE_BOOT_DISK_LABEL, marksOfInstance } from '../marks.ts';

@@ -1,4 +1,4 @@
-import type { MachineSpec } from '../../../config/spec.ts';
+import type { MachineSpec } from '../../../config/model/spec.ts';
 import type { Difference } from '../../contract/drift.ts';
 import { DriverError } from '../../contract/errors.ts';
 import type { Disk } from '../api/sdk.ts';

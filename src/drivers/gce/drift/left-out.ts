@@ -3,7 +3,7 @@
  * those differ, the files can be read in two ways, so a replacement waits until they say which.
  */
 import { isDeepStrictEqual } from 'node:util';
-import type { MachineSpec } from '../../../config/spec.ts';
+import type { MachineSpec } from '../../../config/model/spec.ts';
 import { isFailure } from '../../contract/errors.ts';
 import type { ComputeApi } from '../api/compute-api.ts';
 import type { Instance } from '../api/sdk.ts';

@@ -1,4 +1,4 @@
-import type { AddressNeed, MachineSpec } from '../../../config/spec.ts';
+import type { AddressNeed, MachineSpec } from '../../../config/model/spec.ts';
 import type { Difference } from '../../contract/drift.ts';
 import { canonicalIp } from '../../../base/ips.ts';
 import type { Instance } from '../api/sdk.ts';

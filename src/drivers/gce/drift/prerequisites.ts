@@ -1,6 +1,6 @@
 /** What only the insert would find wrong with a spec, by when the old machine is gone. */
 import { BlockList } from 'node:net';
-import type { MachineSpec } from '../../../config/spec.ts';
+import type { MachineSpec } from '../../../config/model/spec.ts';
 import { isFailure } from '../../contract/errors.ts';
 import type { ComputeApi } from '../api/compute-api.ts';
 import type { Images } from '../images.ts';

@@ -1,4 +1,4 @@
-import type { AddressNeed } from '../../../config/spec.ts';
+import type { AddressNeed } from '../../../config/model/spec.ts';
 import type { Machine, Resource } from '../../contract/driver.ts';
 import { listEverywhere } from '../api/aggregated.ts';
 import type { ComputeApi } from '../api/compute-api.ts';

@@ -1,4 +1,4 @@
-import type { MachineSpec } from '../../../config/spec.ts';
+import type { MachineSpec } from '../../../config/model/spec.ts';
 import type { Instance } from '../api/sdk.ts';
 import { rawDiskName } from '../disk-names.ts';
 import { RAW_DISKS_KEY } from '../keys/raw-disks.ts';

@@ -1,5 +1,5 @@
-import type { MachineReading } from '../../../config/dialect.ts';
-import type { AddressNeed } from '../../../config/spec.ts';
+import type { MachineReading } from '../../../config/model/dialect.ts';
+import type { AddressNeed } from '../../../config/model/spec.ts';
 import { parseIpv6 } from '../ipv6.ts';
 import type { GceSettings } from '../settings.ts';
 import { type KeyReader, type NameRule, RESOURCE_NAME } from './reader.ts';

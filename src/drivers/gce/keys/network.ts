@@ -1,5 +1,5 @@
 import { isIPv4, isIPv6 } from 'node:net';
-import type { AddressNeed } from '../../../config/spec.ts';
+import type { AddressNeed } from '../../../config/model/spec.ts';
 import { fromProjects, lastSegment, regionOf, scopeOf, subnetworkPath } from '../paths.ts';
 import type { GceSettings } from '../settings.ts';
 import { readIpv6 } from './ipv6.ts';

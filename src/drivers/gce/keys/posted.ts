@@ -1,4 +1,4 @@
-import type { PostedRules, SettingsReader } from '../../../config/dialect.ts';
+import type { PostedRules, SettingsReader } from '../../../config/model/dialect.ts';
 import { scopeOf } from '../paths.ts';
 import type { GceConnection } from '../settings.ts';
 import { KeyReader } from './reader.ts';

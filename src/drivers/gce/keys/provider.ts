@@ -1,4 +1,4 @@
-import type { ProviderReading } from '../../../config/dialect.ts';
+import type { ProviderReading } from '../../../config/model/dialect.ts';
 import type { GceConnection } from '../settings.ts';
 import type { KeyReader, NameRule } from './reader.ts';
 

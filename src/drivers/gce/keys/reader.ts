@@ -1,4 +1,4 @@
-import type { SettingsReader } from '../../../config/dialect.ts';
+import type { SettingsReader } from '../../../config/model/dialect.ts';
 
 export interface NameRule {
   pattern: RegExp;

@@ -1,6 +1,6 @@
 /** A successor takes over the labels, tags and metadata that others have put on the old machine. */
 import { Buffer } from 'node:buffer';
-import type { MachineSpec } from '../../../config/spec.ts';
+import type { MachineSpec } from '../../../config/model/spec.ts';
 import type { Instance } from '../api/sdk.ts';
 import { annotationsOf } from '../drift/annotations.ts';
 import { MAX_METADATA_BYTES, MAX_TAGS } from '../keys/annotations.ts';

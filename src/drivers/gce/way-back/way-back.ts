@@ -2,7 +2,7 @@
  * An instance that is being replaced is deleted, since its successor needs its name and addresses.
  * Its disks stay, and it is put back as a new instance on those disks.
  */
-import type { MachineSpec } from '../../../config/spec.ts';
+import type { MachineSpec } from '../../../config/model/spec.ts';
 import type { Machine, Write } from '../../contract/driver.ts';
 import { DriverError, isFailure } from '../../contract/errors.ts';
 import type { Kept, Predecessor, PutBackRequest, WayBackDriver } from '../../contract/way-back.ts';

@@ -1,5 +1,5 @@
 /** What only a write or a start would find wrong, by when the guest is down. */
-import type { MachineSpec } from '../../../config/spec.ts';
+import type { MachineSpec } from '../../../config/model/spec.ts';
 import { isFailure } from '../../contract/errors.ts';
 import { OF_ONE_NODE, type Cluster } from '../cluster.ts';
 import { DISK_KEY, isOn, NIC_KEY, pathOf, tagsOf, type Guest, type GuestConfig } from '../guest.ts';

@@ -1,4 +1,4 @@
-import type { MachineSpec } from '../../../config/spec.ts';
+import type { MachineSpec } from '../../../config/model/spec.ts';
 import type { Replacement } from '../../contract/drift.ts';
 import { isFailure } from '../../contract/errors.ts';
 import type { PartName } from '../../contract/parts.ts';

@@ -1,4 +1,4 @@
-import type { SettingsReader } from '../../../config/dialect.ts';
+import type { SettingsReader } from '../../../config/model/dialect.ts';
 import { DriverError } from '../../contract/errors.ts';
 import { ArgumentError, type ActionContext, type Callable } from '../../contract/functions.ts';
 import type { ProxmoxDriver } from '../driver.ts';

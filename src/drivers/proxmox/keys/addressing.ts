@@ -1,5 +1,5 @@
 import { isIP } from 'node:net';
-import type { SettingsReader } from '../../../config/dialect.ts';
+import type { SettingsReader } from '../../../config/model/dialect.ts';
 import { canonicalIp } from '../../../base/ips.ts';
 import { CARD_DEFAULTS, PREFIX_DEFAULT, type Addressing, type ApiParameters } from '../settings.ts';
 import { has, invalid, noEffect, optionOf, readItems } from './values.ts';

@@ -1,4 +1,4 @@
-import type { SettingsReader } from '../../../config/dialect.ts';
+import type { SettingsReader } from '../../../config/model/dialect.ts';
 import type { CloneSource } from '../settings.ts';
 import { ignore, refuse, take, type Given } from './request.ts';
 import { VMIDS } from './schema.ts';

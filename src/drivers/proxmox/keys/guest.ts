@@ -1,5 +1,5 @@
 /** What a guest is called, what it is marked with, and the parameters that are passed on. */
-import type { SettingsReader } from '../../../config/dialect.ts';
+import type { SettingsReader } from '../../../config/model/dialect.ts';
 import type { ApiParameters, ProxmoxSettings, Technology } from '../settings.ts';
 import { impliedInterfaceDefaults, readImpliedInterface, warnOfIdleGateway } from './addressing.ts';
 import { ignore, refuse, take, type Given, type Request } from './request.ts';

@@ -1,4 +1,4 @@
-import type { SettingsReader } from '../../../config/dialect.ts';
+import type { SettingsReader } from '../../../config/model/dialect.ts';
 import { SOURCE_NODE, type CloneSource } from '../settings.ts';
 import { readNode } from './clone.ts';
 import { ignore, take, type Given, type Request } from './request.ts';

@@ -1,4 +1,4 @@
-import type { PostedRules } from '../../../config/dialect.ts';
+import type { PostedRules } from '../../../config/model/dialect.ts';
 import type { ProxmoxConnection } from '../settings.ts';
 
 /**

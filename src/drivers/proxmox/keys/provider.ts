@@ -1,5 +1,5 @@
 import { isIPv6 } from 'node:net';
-import type { ProviderReading, SettingsReader } from '../../../config/dialect.ts';
+import type { ProviderReading, SettingsReader } from '../../../config/model/dialect.ts';
 import type { ProxmoxConnection, ProxmoxLogin, TlsSettings } from '../settings.ts';
 import { VMIDS } from './schema.ts';
 import { has, invalid, isDnsName, missing, noEffect, readItems, toVmid } from './values.ts';

@@ -1,5 +1,5 @@
 /** Brings Salt's two dialects to one list of API parameters, each of which knows its line. */
-import type { SettingsReader } from '../../../config/dialect.ts';
+import type { SettingsReader } from '../../../config/model/dialect.ts';
 import type { Technology } from '../settings.ts';
 import { ALL_PARAMETERS, REFUSED_PARAMETERS, SCHEMAS } from './schema.ts';
 import { has, invalid, missing, noEffect, readItems } from './values.ts';

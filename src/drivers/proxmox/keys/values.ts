@@ -1,5 +1,5 @@
 /** The forms that values take in Proxmox, wherever they are written. */
-import type { SettingsReader } from '../../../config/dialect.ts';
+import type { SettingsReader } from '../../../config/model/dialect.ts';
 import { VMIDS } from './schema.ts';
 
 const DNS_LABEL = /^[a-z\d](?:[a-z\d-]{0,61}[a-z\d])?$/i;

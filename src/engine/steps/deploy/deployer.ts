@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs';
-import type { InstallSettings } from '../../../config/machine/deploy/settings.ts';
+import type { InstallSettings } from '../../../config/model/deploy.ts';
 import { deployMachine } from '../../../ssh/deploy.ts';
 import { DeployError } from '../../../ssh/error.ts';
 import { fingerprint } from '../../../ssh/minion-keys.ts';

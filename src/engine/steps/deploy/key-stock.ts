@@ -1,4 +1,4 @@
-import type { InstallSettings } from '../../../config/machine/deploy/settings.ts';
+import type { InstallSettings } from '../../../config/model/deploy.ts';
 import { generateKeyPair, type KeyPair } from '../../../ssh/minion-keys.ts';
 
 /** Key pairs that are made while their machines are being created. They live in memory only. */

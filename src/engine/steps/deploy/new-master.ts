@@ -1,4 +1,4 @@
-import type { MasterMachine } from '../../../config/machine/deploy/settings.ts';
+import type { MasterMachine } from '../../../config/model/deploy.ts';
 import { DeployError } from '../../../ssh/error.ts';
 import { seedKey, unseedKey, type Seed } from '../../../ssh/remote-pki.ts';
 import type { Driver, Machine } from '../../../drivers/contract/driver.ts';

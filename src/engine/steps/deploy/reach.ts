@@ -1,6 +1,6 @@
 /** Where a machine answers SSH, and how to know that it is that machine. */
 import type { Store } from '../../../store/backend.ts';
-import type { DeploySettings } from '../../../config/machine/deploy/settings.ts';
+import type { DeploySettings } from '../../../config/model/deploy.ts';
 import { DeployError } from '../../../ssh/error.ts';
 import type { HostKeys, LoginRequest } from '../../../ssh/request.ts';
 import type { Driver, Machine } from '../../../drivers/contract/driver.ts';

@@ -1,12 +1,12 @@
-import { drawBlueprint } from '../machine/blueprint.ts';
-import type { Catalogue } from './catalogue.ts';
+import { drawBlueprint } from '../providers/profile.ts';
+import type { Catalogue } from '../providers/definitions.ts';
 import { hasErrors, type Diagnostic } from '../../base/diagnostic.ts';
-import { lineageOf, type Inherited } from './inheritance.ts';
+import { lineageOf, type Inherited } from '../providers/inheritance.ts';
 import { mayDefine, type Layer } from '../files/layer.ts';
 import { readMachine } from '../machine/machine.ts';
 import { readMainPlaybooks } from '../playbooks/select.ts';
-import type { ProviderEntry } from './providers.ts';
-import { Report } from '../report.ts';
+import type { ProviderEntry } from '../providers/providers.ts';
+import { Report } from '../model/report.ts';
 import { EMPTY, NOWHERE } from '../yaml/tree.ts';
 
 /** The entries that a command relies on. */

@@ -1,6 +1,6 @@
-import type { Dialect } from '../dialect.ts';
-import { COMMON_MACHINE_KEYS, POSTED_KEYS, STRUCTURE_KEYS } from '../machine/keys.ts';
-import type { Report } from '../report.ts';
+import type { Dialect } from '../model/dialect.ts';
+import { COMMON_MACHINE_KEYS, POSTED_KEYS, STRUCTURE_KEYS } from './names.ts';
+import type { Report } from '../model/report.ts';
 import { suggester } from '../../base/suggest.ts';
 import { mapping, type Mapping, type Node } from '../yaml/tree.ts';
 

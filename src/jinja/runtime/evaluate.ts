@@ -1,12 +1,12 @@
-import { locate, operationError } from './errors.ts';
-import { reserveList, spend } from './limits.ts';
-import { getAttribute, getItem, methodOf } from './python/access.ts';
-import { asDict, asNumber, asString, NO_KEYWORDS } from './python/arguments.ts';
-import { compare } from './python/compare.ts';
-import { checkedInteger } from './python/numbers.ts';
-import { calculate, concatenateText } from './python/operators.ts';
-import { str } from './python/print.ts';
-import { slice } from './python/slice.ts';
+import { locate, operationError } from '../core/errors.ts';
+import { reserveList, spend } from '../core/limits.ts';
+import { getAttribute, getItem, methodOf } from '../python/access.ts';
+import { asDict, asNumber, asString, NO_KEYWORDS } from '../python/arguments.ts';
+import { compare } from '../python/compare.ts';
+import { checkedInteger } from '../python/numbers.ts';
+import { calculate, concatenateText } from '../python/operators.ts';
+import { str } from '../python/print.ts';
+import { slice } from '../python/slice.ts';
 import {
   type Arguments,
   Dict,
@@ -17,9 +17,9 @@ import {
   Undefined,
   type Value,
   wrongType,
-} from './python/values.ts';
+} from '../python/values.ts';
 import type { Scope } from './scope.ts';
-import type { Argument, Expression } from './syntax/ast.ts';
+import type { Argument, Expression } from '../syntax/ast.ts';
 
 type ExpressionOf<Kind extends Expression['kind']> = Extract<Expression, { kind: Kind }>;
 

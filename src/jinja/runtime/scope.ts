@@ -1,10 +1,10 @@
-import { operationError, quote, suggest, TemplateError } from './errors.ts';
-import { Namespace } from './builtins/globals.ts';
-import type { Library } from './builtins/library.ts';
-import { reserve, spend } from './limits.ts';
-import { unpack } from './python/collections.ts';
-import { typeName, Undefined, type Value } from './python/values.ts';
-import type { Target } from './syntax/ast.ts';
+import { operationError, quote, suggest, TemplateError } from '../core/errors.ts';
+import { Namespace } from '../builtins/globals.ts';
+import type { Library } from '../builtins/library.ts';
+import { reserve, spend } from '../core/limits.ts';
+import { unpack } from '../python/collections.ts';
+import { typeName, Undefined, type Value } from '../python/values.ts';
+import type { Target } from '../syntax/ast.ts';
 
 const SCOPE_BYTES = 250;
 const VARIABLE_BYTES = 64;

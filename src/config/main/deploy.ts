@@ -1,8 +1,8 @@
 import { join } from 'node:path';
-import { resolvePath } from '../../files/read.ts';
-import { RecordReader } from '../reader.ts';
-import type { Report } from '../../report.ts';
-import { SYSTEM_DIRECTORY, type Sources } from '../../files/sources.ts';
+import { resolvePath } from '../files/read.ts';
+import { RecordReader } from '../keys/reader.ts';
+import type { Report } from '../model/report.ts';
+import { SYSTEM_DIRECTORY, type Sources } from '../files/sources.ts';
 
 const DEFAULT_PKI_DIR = '/etc/salt/pki/master';
 

@@ -1,15 +1,15 @@
 import type { MainSettings } from '../configuration.ts';
 import type { Diagnostic } from '../../base/diagnostic.ts';
-import type { Dialect } from '../dialect.ts';
+import type { Dialect } from '../model/dialect.ts';
 import { readEventRules, type EventRule } from '../main/event-filters.ts';
 import { resolveInheritance, type Inherited } from './inheritance.ts';
-import { FREE_TEXT_KEYS, RESERVED_ENTRY_NAMES } from '../machine/keys.ts';
+import { FREE_TEXT_KEYS, RESERVED_ENTRY_NAMES } from '../keys/names.ts';
 import { readMainSettings, warnOfUnknownMainKeys } from '../main/settings.ts';
 import { readProviders, type ProviderEntry } from './providers.ts';
-import { Report } from '../report.ts';
+import { Report } from '../model/report.ts';
 import type { Sources } from '../files/sources.ts';
 import { suggester } from '../../base/suggest.ts';
-import { Vocabulary } from './vocabulary.ts';
+import { Vocabulary } from '../keys/schema.ts';
 import type { Mapping } from '../yaml/tree.ts';
 
 /** What has been found on the disk. */

@@ -1,6 +1,6 @@
-import type { DeploySettings } from './machine/deploy/settings.ts';
-import type { Place } from '../base/diagnostic.ts';
-import type { SshRoute } from './inventory/route.ts';
+import type { DeploySettings } from './deploy.ts';
+import type { Place } from '../../base/diagnostic.ts';
+import type { SshRoute } from '../machine/route.ts';
 
 /** One usable provider entry. Never stored: `connection` may hold credentials. */
 export interface Provider<Connection = unknown> {

@@ -1,8 +1,8 @@
-import { operationError } from './errors.ts';
-import { reserveList } from './limits.ts';
-import { taking } from './python/arguments.ts';
-import { equals } from './python/compare.ts';
-import { type Arguments, Callable, Instance, type Value } from './python/values.ts';
+import { operationError } from '../core/errors.ts';
+import { reserveList } from '../core/limits.ts';
+import { taking } from '../python/arguments.ts';
+import { equals } from '../python/compare.ts';
+import { type Arguments, Callable, Instance, type Value } from '../python/values.ts';
 
 const ATTRIBUTES = new Map(
   Object.entries<(loop: Loop) => Value | undefined>({

@@ -1,6 +1,6 @@
-import { resolvePath } from '../../files/read.ts';
-import type { RecordReader } from '../reader.ts';
-import type { DeploySettings, Gateway, Login } from './settings.ts';
+import { resolvePath } from '../files/read.ts';
+import type { RecordReader } from '../keys/reader.ts';
+import type { DeploySettings, Gateway, Login } from '../model/deploy.ts';
 
 const SSH_PORT = 22;
 const HIGHEST_PORT = 65_535;

@@ -1,5 +1,5 @@
 import type { Place } from '../../base/diagnostic.ts';
-import type { References, Secret } from '../spec.ts';
+import type { References, Secret } from './spec.ts';
 
 /** One call of `ansible-playbook`, as plain data in which paths are absolute. */
 export interface Playbook {

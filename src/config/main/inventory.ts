@@ -1,10 +1,10 @@
 import type { Place } from '../../base/diagnostic.ts';
-import { RecordReader } from '../machine/reader.ts';
-import type { Report } from '../report.ts';
+import { RecordReader } from '../keys/reader.ts';
+import type { Report } from '../model/report.ts';
 import { suggest } from '../../base/suggest.ts';
 import { compileExpression, type CompiledExpression } from '../../jinja/expression.ts';
 import { describeType, EMPTY, isNull, type Mapping, type Node } from '../yaml/tree.ts';
-import { groupNameProblem, isIdentifier } from './names.ts';
+import { groupNameProblem, isIdentifier } from '../keys/ansible-names.ts';
 
 const KEYS = ['compose', 'groups', 'keyed_groups', 'leading_separator', 'strict'];
 const KEYED_KEYS = [

@@ -1,7 +1,7 @@
 import { CONFIDENTIAL_KEYS } from '../../events/confidential.ts';
 import { REDACTED } from '../../base/secrets.ts';
 import type { Diagnostic } from '../../base/diagnostic.ts';
-import type { SettingsReader } from '../dialect.ts';
+import type { SettingsReader } from '../model/dialect.ts';
 import { resolvePath } from '../files/read.ts';
 import { isSdbUri } from '../files/sdb.ts';
 import { findSecrets, redact, stringsIn, type FoundSecret } from './secrets.ts';

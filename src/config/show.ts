@@ -1,14 +1,14 @@
-import { CONFIDENTIAL_KEYS } from '../../events/confidential.ts';
-import { REDACTED } from '../../base/secrets.ts';
-import type { Catalogue } from './catalogue.ts';
-import type { Configuration, ShownEntry, ShownMap } from '../configuration.ts';
-import { LIMITS } from '../limits.ts';
-import { listMachines } from '../maps/entries.ts';
-import { readMapFile } from '../maps/read.ts';
-import { Report } from '../report.ts';
-import { findSecrets, withKeysApparent } from '../machine/secrets.ts';
-import { selectFromMap } from '../maps/select.ts';
-import { mapping, mapScalars, scalar, toPlain, type Mapping } from '../yaml/tree.ts';
+import { CONFIDENTIAL_KEYS } from '../events/confidential.ts';
+import { REDACTED } from '../base/secrets.ts';
+import type { Catalogue } from './providers/definitions.ts';
+import type { Configuration, ShownEntry, ShownMap } from './configuration.ts';
+import { LIMITS } from './model/limits.ts';
+import { listMachines } from './maps/entries.ts';
+import { readMapFile } from './maps/read.ts';
+import { Report } from './model/report.ts';
+import { findSecrets, withKeysApparent } from './keys/secrets.ts';
+import { selectFromMap } from './maps/select.ts';
+import { mapping, mapScalars, scalar, toPlain, type Mapping } from './yaml/tree.ts';
 
 export function showProviders({
   providers,

@@ -1,9 +1,9 @@
-import type { Catalogue } from '../providers/catalogue.ts';
+import type { Catalogue } from './definitions.ts';
 import type { Diagnostic } from '../../base/diagnostic.ts';
-import { readReference, type Inherited } from '../providers/inheritance.ts';
-import { findProvider, type ProviderEntry, type UsableProvider } from '../providers/providers.ts';
-import { Report } from '../report.ts';
-import { findSecrets, type FoundSecret, type Level } from './secrets.ts';
+import { readReference, type Inherited } from './inheritance.ts';
+import { findProvider, type ProviderEntry, type UsableProvider } from './providers.ts';
+import { Report } from '../model/report.ts';
+import { findSecrets, type FoundSecret, type Level } from '../keys/secrets.ts';
 import { suggest } from '../../base/suggest.ts';
 import { overlay } from '../yaml/merge.ts';
 import { EMPTY, filterKeys, isNull, type Mapping, type Node } from '../yaml/tree.ts';

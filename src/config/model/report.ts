@@ -1,5 +1,5 @@
-import type { Diagnostic, Place } from '../base/diagnostic.ts';
-import { NOWHERE } from './yaml/tree.ts';
+import type { Diagnostic, Place } from '../../base/diagnostic.ts';
+import { NOWHERE } from '../yaml/tree.ts';
 
 /** Gathers diagnostics. One that is reported many times is kept once, at its worst severity. */
 export class Report {

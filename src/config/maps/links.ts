@@ -1,8 +1,8 @@
 import type { Machine } from '../machine/machine.ts';
-import type { Report } from '../report.ts';
-import type { MachineSpec } from '../spec.ts';
-import { machinesNamed, referencesOf, usesInEffect, type Binder } from './bind.ts';
-import { checkReferenceLoops, type Waiter } from './loops.ts';
+import type { Report } from '../model/report.ts';
+import type { MachineSpec } from '../model/spec.ts';
+import { machinesNamed, referencesOf, usesInEffect, type Binder } from '../references/bind.ts';
+import { checkReferenceLoops, type Waiter } from '../references/loops.ts';
 
 interface Member {
   name: string;

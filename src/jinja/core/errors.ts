@@ -1,5 +1,5 @@
 import { distance } from 'fastest-levenshtein';
-import type { Place } from '../base/diagnostic.ts';
+import type { Place } from '../../base/diagnostic.ts';
 
 /** A fault of the template. The innermost construct that it passes through fills in `at`. */
 export class TemplateError extends Error {

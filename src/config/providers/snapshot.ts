@@ -1,9 +1,9 @@
-import { buildCatalogue, type Catalogue } from '../providers/catalogue.ts';
+import { buildCatalogue, type Catalogue } from './definitions.ts';
 import type { Diagnostic } from '../../base/diagnostic.ts';
-import type { Dialect } from '../dialect.ts';
-import { Report } from '../report.ts';
-import { createSdb } from './sdb.ts';
-import type { Sources } from './sources.ts';
+import type { Dialect } from '../model/dialect.ts';
+import { Report } from '../model/report.ts';
+import { createSdb } from '../files/sdb.ts';
+import type { Sources } from '../files/sources.ts';
 import { EMPTY } from '../yaml/tree.ts';
 
 /**

@@ -1,15 +1,15 @@
-import { locate } from './errors.ts';
+import { locate } from '../core/errors.ts';
 import { call, evaluate, evaluateArguments } from './evaluate.ts';
 import { type Files, Module, type Template } from './files.ts';
-import { nested, spend } from './limits.ts';
+import { nested, spend } from '../core/limits.ts';
 import { Loop } from './loop.ts';
 import { createMacro } from './macro.ts';
 import { Output } from './output.ts';
-import { getItem } from './python/access.ts';
-import { str } from './python/print.ts';
-import { type Callable, isTruthy, itemsOf, type Value } from './python/values.ts';
+import { getItem } from '../python/access.ts';
+import { str } from '../python/print.ts';
+import { type Callable, isTruthy, itemsOf, type Value } from '../python/values.ts';
 import type { Scope } from './scope.ts';
-import type { MacroDefinition, Statement, StatementOf } from './syntax/ast.ts';
+import type { MacroDefinition, Statement, StatementOf } from '../syntax/ast.ts';
 
 /** A jump on its way out to the nearest loop. */
 type Jump = 'break' | 'continue' | undefined;

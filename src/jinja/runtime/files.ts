@@ -1,10 +1,10 @@
-import { quote, TemplateError } from './errors.ts';
-import { spend, spendOnScan } from './limits.ts';
-import { asString } from './python/arguments.ts';
-import { Instance, sequenceOf, type Value } from './python/values.ts';
+import { quote, TemplateError } from '../core/errors.ts';
+import { spend, spendOnScan } from '../core/limits.ts';
+import { asString } from '../python/arguments.ts';
+import { Instance, sequenceOf, type Value } from '../python/values.ts';
 import type { Scope } from './scope.ts';
-import type { Statement } from './syntax/ast.ts';
-import { parseTemplate } from './syntax/statements.ts';
+import type { Statement } from '../syntax/ast.ts';
+import { parseTemplate } from '../syntax/statements.ts';
 
 export type Loader = (name: string, from: string) => { file: string; source: string } | undefined;
 

@@ -1,11 +1,11 @@
-import type { Dialect, MachineReading } from '../../dialect.ts';
-import { resolvePath } from '../../files/read.ts';
-import type { RecordReader } from '../reader.ts';
-import type { FoundSecret } from '../secrets.ts';
-import { filterKeys, toObject, type Mapping } from '../../yaml/tree.ts';
+import type { Dialect, MachineReading } from '../model/dialect.ts';
+import { resolvePath } from '../files/read.ts';
+import type { RecordReader } from '../keys/reader.ts';
+import type { FoundSecret } from '../keys/secrets.ts';
+import { filterKeys, toObject, type Mapping } from '../yaml/tree.ts';
 import { readAccess } from './access.ts';
-import type { DeploySettings, InstallSettings, ScriptSettings } from './settings.ts';
-import type { DeploySite } from './site.ts';
+import type { DeploySettings, InstallSettings, ScriptSettings } from '../model/deploy.ts';
+import type { DeploySite } from '../main/deploy.ts';
 
 const BOOTSTRAP = 'bootstrap-salt';
 const KEY_SIZES = { least: 2048, usual: 4096, most: 16_384 };

@@ -1,7 +1,7 @@
-import { readAccess } from '../machine/deploy/access.ts';
-import type { DeploySettings } from '../machine/deploy/settings.ts';
+import { readAccess } from './access.ts';
+import type { DeploySettings } from '../model/deploy.ts';
 import type { Diagnostic } from '../../base/diagnostic.ts';
-import { RecordReader } from '../machine/reader.ts';
+import { RecordReader } from '../keys/reader.ts';
 import { filterKeys, isNull, scalar, type Mapping } from '../yaml/tree.ts';
 
 const LOGIN_KEYS = ['ssh_username', 'ssh_keyfile', 'key_filename'];

@@ -1,18 +1,18 @@
-import type { Catalogue } from '../providers/catalogue.ts';
+import type { Catalogue } from '../providers/definitions.ts';
 import type { MachineRequestOptions, Selection } from '../configuration.ts';
 import type { Diagnostic } from '../../base/diagnostic.ts';
-import { POSTED_LIMITS } from '../limits.ts';
-import type { MapDocument } from '../maps/document.ts';
-import { findMapIds } from '../maps/id.ts';
-import { parseMap } from '../maps/read.ts';
-import { renderMap, type Reach } from '../maps/render.ts';
+import { POSTED_LIMITS } from '../model/limits.ts';
+import type { MapDocument } from './document.ts';
+import { findMapIds } from './id.ts';
+import { parseMap } from './read.ts';
+import { renderMap, type Reach } from './render.ts';
 import { listsPlaybooks } from '../playbooks/select.ts';
-import { Report } from '../report.ts';
-import { selectFromMap, selectFromProfile } from '../maps/select.ts';
+import { Report } from '../model/report.ts';
+import { selectFromMap, selectFromProfile } from './select.ts';
 import { plainSource, type YamlSource } from '../yaml/parse.ts';
 import { EMPTY, fromObject, type Node } from '../yaml/tree.ts';
-import { boundSelection } from './bounds.ts';
-import { REFUSED } from './screen.ts';
+import { boundSelection } from '../posted/bounds.ts';
+import { REFUSED } from '../posted/screen.ts';
 
 /** A profile by its name, or an unnamed one that sets nothing but its provider. */
 export type ProfileChoice = string | { provider: string };

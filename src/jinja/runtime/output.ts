@@ -1,6 +1,6 @@
-import type { Place } from '../base/diagnostic.ts';
-import { checkOutput, reserve } from './limits.ts';
-import { join } from './python/print.ts';
+import type { Place } from '../../base/diagnostic.ts';
+import { checkOutput, reserve } from '../core/limits.ts';
+import { join } from '../python/print.ts';
 
 export interface SourceLine {
   file: string;

@@ -1,10 +1,10 @@
-import { operationError } from './errors.ts';
+import { operationError } from '../core/errors.ts';
 import { evaluate } from './evaluate.ts';
-import { nested, spend } from './limits.ts';
-import { tooManyArguments, unexpectedKeyword } from './python/arguments.ts';
-import { type Arguments, Callable, Dict, Tuple, Undefined } from './python/values.ts';
+import { nested, spend } from '../core/limits.ts';
+import { tooManyArguments, unexpectedKeyword } from '../python/arguments.ts';
+import { type Arguments, Callable, Dict, Tuple, Undefined } from '../python/values.ts';
 import type { Scope } from './scope.ts';
-import type { MacroDefinition } from './syntax/ast.ts';
+import type { MacroDefinition } from '../syntax/ast.ts';
 
 /** `render` gives the text of the macro's body in the scope of one call. */
 export function createMacro(

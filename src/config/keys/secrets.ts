@@ -1,7 +1,7 @@
 import { CONFIDENTIAL_KEYS } from '../../events/confidential.ts';
 import { containsSecret, isSecretName, showsSecret } from '../../base/secrets.ts';
-import { NAMING_KEYS } from './keys.ts';
-import type { MachineSpec, Secret, SecretReference } from '../spec.ts';
+import { NAMING_KEYS } from './names.ts';
+import type { MachineSpec, Secret, SecretReference } from '../model/spec.ts';
 import { unwrapLiteral } from '../yaml/literal.ts';
 import {
   childOf,

@@ -1,6 +1,6 @@
-import type { Report } from '../../report.ts';
-import type { MachineSpec } from '../../spec.ts';
-import type { InstallSettings } from './settings.ts';
+import type { Report } from '../model/report.ts';
+import type { MachineSpec } from '../model/spec.ts';
+import type { InstallSettings } from '../model/deploy.ts';
 
 const MASTER_PKI_DIR = '/etc/salt/pki/master';
 

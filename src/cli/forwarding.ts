@@ -1,4 +1,4 @@
-import type { Engine } from '../engine/engine.ts';
+import type { Engine } from '../engine/index.ts';
 import { SaltForwarder } from '../app/forwarding/salt-forwarder.ts';
 import { sayWarning } from './streams.ts';
 import { withEngine, type Workspace } from './workspace.ts';

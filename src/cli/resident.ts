@@ -1,6 +1,6 @@
 import type { Logger } from 'pino';
 import { hasErrors } from '../base/diagnostic.ts';
-import type { Engine, EngineOptions } from '../engine/engine.ts';
+import type { Engine, EngineOptions } from '../engine/index.ts';
 import { openLog } from '../server/log.ts';
 import { Reloader } from '../server/reloader.ts';
 import { reportDiagnostics } from './diagnostics.ts';

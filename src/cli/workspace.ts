@@ -1,8 +1,7 @@
 import { join } from 'node:path';
 import type { Backend } from '../store/backend.ts';
 import type { Configuration } from '../config/configuration.ts';
-import type { CallObserver } from '../engine/cloud/pacer.ts';
-import type { Engine, EngineOptions } from '../engine/engine.ts';
+import type { CallObserver, Engine, EngineOptions } from '../engine/index.ts';
 import { driversOf, loadWithPackages } from '../drivers/plugins/load.ts';
 import { reportDiagnostics } from './diagnostics.ts';
 import {
@@ -67,7 +66,7 @@ export async function withEngine<T>(
   use: (engine: Engine, rehearsal?: string) => Promise<T>,
   { warn = sayWarning, ...options }: EngineUse = {},
 ): Promise<T> {
-  const { Engine } = await import('../engine/engine.ts');
+  const { Engine } = await import('../engine/index.ts');
   const { configuration, storage } = workspace;
   const sealKeyFile = join(storage.directory, 'seal.key');
   return withBackend(workspace, (backend) =>

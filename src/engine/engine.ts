@@ -7,7 +7,7 @@ import { Clouds, type CloudOptions, type Lookups } from './cloud/clouds.ts';
 import { Pacer, type CallObserver } from './cloud/pacer.ts';
 import { timeoutsOf } from './cloud/timeouts.ts';
 import { echoOutput } from './steps/deploy/output.ts';
-import { RefusedError } from './errors.ts';
+import { RefusedError } from '../base/refused.ts';
 import { findAbandoned } from './observe/abandoned.ts';
 import { Planner, type CreateOptions } from './observe/planner.ts';
 import type { DestroyRequest } from './observe/removals.ts';
@@ -16,7 +16,7 @@ import { withStakes } from './observe/stakes.ts';
 import { warnOfReturns } from '../app/reconcile/control.ts';
 import { redactPlan } from './machine/redactor.ts';
 import type { PlaybookRun, Run, RunMachine, RunSummary } from '../store/records/run-state.ts';
-import { Conductor } from './schedule/conductor.ts';
+import { Scheduler } from './schedule/scheduler.ts';
 import { hasLiveWorkers } from './schedule/presence.ts';
 import { RunWorker } from './schedule/run-worker.ts';
 import { cancelSignal, takeOverSignal } from './schedule/signals.ts';
@@ -49,7 +49,7 @@ export interface EngineOptions extends Omit<CloudOptions, 'vault'> {
 /** What a caller adds to the commit that stores a run. */
 export type Alongside = (runId: string) => Pick<Change, 'guards' | 'writes'>;
 
-export interface ConductOptions {
+export interface RunListeners {
   /** Called for every machine at the start, and then on each change. */
   onProgress?: (machine: RunMachine) => void;
   /** Called on each change of a playbook, and perhaps without one. */
@@ -173,7 +173,7 @@ export class Engine {
   }
 
   /** Sees a submitted run to its end. While another process conducts it, this one looks on. */
-  async conduct(runId: string, options: ConductOptions = {}): Promise<Run> {
+  async runToEnd(runId: string, options: RunListeners = {}): Promise<Run> {
     const { onProgress, onOutput, onPlaybook = () => undefined } = options;
     const { store, leases } = this.backend;
     const shown = new Map<string, number>();
@@ -295,7 +295,7 @@ export class Engine {
       const mustTakeTasks = async () =>
         this.takesTasks && !(backend.sharesTasks && (await hasLiveWorkers(backend)));
       const options = { backend, summary, orders, lease, worker, mustTakeTasks, onProgress };
-      const run = await new Conductor({ ...options, onPlaybook }).run();
+      const run = await new Scheduler({ ...options, onPlaybook }).run();
 
       // The run has ended well or badly by now, and old history can wait for the next one.
       await trimHistory(backend, this.configuration.main).catch(() => undefined);

@@ -1,6 +1,6 @@
 import type { MachineSpec } from '../config/model/spec.ts';
-import { isLeftStopped, sight, STARTED_AGAIN, type Knowledge } from './knowledge.ts';
-import { targetOf, type Action, type Bystander, type Failure } from './plan.ts';
+import { isLeftStopped, lookUpMachine, STARTED_AGAIN, type Knowledge } from './knowledge.ts';
+import { targetOf, type Action, type NotedMachine, type Failure } from './plan.ts';
 
 export interface AdoptionRules {
   /** The id of another map whose machines may be taken. */
@@ -11,13 +11,13 @@ export interface AdoptionRules {
 
 export function planAdoptions(specs: MachineSpec[], knowledge: Knowledge, rules: AdoptionRules) {
   const actions: Action[] = [];
-  const bystanders: Bystander[] = [];
+  const notedMachines: NotedMachine[] = [];
   for (const spec of specs) {
     const action = planAdoption(spec, knowledge, rules);
     if (action) actions.push(action);
-    else bystanders.push({ target: targetOf(spec), reason: 'It does not exist.' });
+    else notedMachines.push({ target: targetOf(spec), reason: 'It does not exist.' });
   }
-  return { actions, bystanders };
+  return { actions, notedMachines };
 }
 
 function planAdoption(
@@ -34,7 +34,7 @@ function planAdoption(
     reason: failure.message,
   });
 
-  const { found, failure } = sight(knowledge, subject.target);
+  const { found, failure } = lookUpMachine(knowledge, subject.target);
   if (failure) return blocked(failure);
   if (!found) return undefined;
   const { managed, mapId } = found;

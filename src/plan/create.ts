@@ -1,13 +1,13 @@
 import type { MachineSpec } from '../config/model/spec.ts';
 import type { Machine } from '../drivers/contract/driver.ts';
 import { whyForeign } from './drift.ts';
-import { isLeftStopped, sight, STARTED_AGAIN, type Knowledge } from './knowledge.ts';
+import { isLeftStopped, lookUpMachine, STARTED_AGAIN, type Knowledge } from './knowledge.ts';
 import {
   machineKey,
   targetOf,
   type Action,
   type Failure,
-  type Mending,
+  type ModifyAction,
   type Target,
 } from './plan.ts';
 
@@ -35,12 +35,12 @@ export function needsDeploy(action: Action): action is Creation {
 }
 
 /** As `needsDeploy`, or it is mended first. */
-export function endsInDeploy(action: Action): action is Creation | (Action & Mending) {
+export function endsInDeploy(action: Action): action is Creation | (Action & ModifyAction) {
   if (action.kind === 'replace') return action.spec.deployment !== undefined;
   return action.kind === 'update' ? awaitsDeploy(action.found, action.spec) : needsDeploy(action);
 }
 
-export const buildsOnOthers = (action: Action): action is Creation | (Action & Mending) =>
+export const buildsOnOthers = (action: Action): action is Creation | (Action & ModifyAction) =>
   ['create', 'update', 'replace'].includes(action.kind);
 
 /** A minion's id is taken to be a machine's own if it is its name, with or without a domain. */
@@ -63,7 +63,7 @@ export function findReferred(
   const names = new Set(actions.flatMap(referredBy));
   return prerequisites
     .filter(({ name }) => names.has(name))
-    .flatMap((target) => sight(knowledge, target).found ?? []);
+    .flatMap((target) => lookUpMachine(knowledge, target).found ?? []);
 }
 
 /** Says of each prerequisite that cannot be relied on why not. */
@@ -85,7 +85,7 @@ export function unreadyAmong(
   const toReferTo = new Map<string, string>();
   const undeployed = new Map<string, string>();
   for (const target of prerequisites) {
-    const { found } = sight(knowledge, target);
+    const { found } = lookUpMachine(knowledge, target);
     if (!found) toReferTo.set(target.name, 'was not found');
     // It may be on its way out, or about to fail.
     else if (found.changing) toReferTo.set(target.name, 'is still starting or stopping');
@@ -106,7 +106,7 @@ function planCreation(spec: MachineSpec, unready: Unready, knowledge: Knowledge)
     reason: failure.message,
   });
 
-  const { found, failure } = sight(knowledge, target);
+  const { found, failure } = lookUpMachine(knowledge, target);
   if (failure) return blocked(failure);
 
   const foreign = found && whyNotToFinish(found, spec);

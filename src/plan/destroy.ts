@@ -1,10 +1,10 @@
 import type { DestroyOptions } from '../config/model/spec.ts';
 import type { Machine, Resource } from '../drivers/contract/driver.ts';
 import { incarnationOf } from './identity.ts';
-import { sight, type Knowledge } from './knowledge.ts';
+import { lookUpMachine, type Knowledge } from './knowledge.ts';
 import { machineKey, type Action, type Failure, type Plan, type Target } from './plan.ts';
 
-export interface Doomed {
+export interface DestroyTarget {
   target: Target;
   /** A location or an id, to pick one of two machines that share a name. */
   location?: string;
@@ -25,14 +25,14 @@ export interface Doomed {
 export type ProfileOptions = (machine: Machine) => DestroyOptions | undefined;
 
 export function planDestruction(
-  doomed: Doomed,
+  toDestroy: DestroyTarget,
   knowledge: Knowledge,
   profileOptions: ProfileOptions,
 ): Action {
-  const { target, location, options: asked, addresses = [], mapId, seen, reason } = doomed;
-  const { found, failure: unknown } = sight(knowledge, target, location);
+  const { target, location, options: asked, addresses = [], mapId, seen, reason } = toDestroy;
+  const { found, failure: unknown } = lookUpMachine(knowledge, target, location);
   const subject = { target, onlyAt: location, reason };
-  const failure = doomed.refusal ?? unknown ?? (found && objectionTo(found, doomed));
+  const failure = toDestroy.refusal ?? unknown ?? (found && objectionTo(found, toDestroy));
   if (failure) {
     const isMistaken = failure.kind !== 'unlisted';
     return { ...subject, kind: 'blocked', goal: 'destroy', options: asked, failure, isMistaken };
@@ -60,7 +60,7 @@ export function planDestruction(
   return { ...subject, kind: 'absent', mapId, reason: 'It does not exist.' };
 }
 
-function objectionTo(found: Machine, { mapId, seen }: Doomed): Failure | undefined {
+function objectionTo(found: Machine, { mapId, seen }: DestroyTarget): Failure | undefined {
   const advice = `If it is to go, use "cloudctl -d ${found.id}/${found.name}".`;
   const owner = otherOwnerOf(found, mapId);
   if (seen !== undefined && seen !== incarnationOf(found)) {
@@ -75,7 +75,7 @@ function objectionTo(found: Machine, { mapId, seen }: Doomed): Failure | undefin
 /** The machine's map id, unless it is the one that a destroy allows. */
 export function otherOwnerOf(
   { mapId }: Pick<Machine, 'mapId'>,
-  allowed: Doomed['mapId'],
+  allowed: DestroyTarget['mapId'],
 ): string | undefined {
   return allowed === undefined || mapId === allowed ? undefined : mapId;
 }

@@ -2,7 +2,7 @@
 import type { MachineSpec } from '../config/model/spec.ts';
 import type { Difference } from '../drivers/contract/drift.ts';
 import type { Machine } from '../drivers/contract/driver.ts';
-import type { Action, Failure, Mending } from './plan.ts';
+import type { Action, Failure, ModifyAction } from './plan.ts';
 
 /** What a run may do to machines that exist. */
 export interface Remedies {
@@ -79,7 +79,7 @@ export function decide(standing: Standing, comparison: Comparison, allowed: Reme
 
 const sentences = (parts: (string | false)[]): string => parts.filter(Boolean).join(' ');
 
-export function block(action: Standing | (Action & Mending), failure: Failure): Action {
+export function block(action: Standing | (Action & ModifyAction), failure: Failure): Action {
   const { target, spec, drift } = action;
   return { kind: 'blocked', goal: 'create', target, spec, drift, failure, reason: failure.message };
 }
@@ -98,7 +98,7 @@ export function isUnknown(wanted: unknown): boolean {
   return JSON.stringify(wanted ?? null).includes(UNKNOWN);
 }
 
-/** Mending one of these changes no fact but that of the same name. */
+/** ModifyAction one of these changes no fact but that of the same name. */
 const ANNOTATIONS = new Set(['labels', 'tags', 'metadata', 'description']);
 const FIXED_FACTS = new Set(['name', 'id', 'location']);
 

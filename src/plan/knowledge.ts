@@ -25,12 +25,12 @@ export interface Knowledge {
   owedStarts?: Map<string, string>;
 }
 
-export type Sighting =
+export type MachineLookup =
   | { found?: Machine; failure?: undefined }
   | { found?: undefined; failure: Failure };
 
 /** The one machine of that name, none, or the reason why neither can be said. */
-export function sight(knowledge: Knowledge, target: Target, place?: string): Sighting {
+export function lookUpMachine(knowledge: Knowledge, target: Target, place?: string): MachineLookup {
   const listing = knowledge.listings.get(target.account);
   const named = listing?.machines.get(target.name) ?? [];
   const machines = named.filter((machine) => !place || isAtPlace(machine, place));

@@ -33,7 +33,7 @@ export interface Failure {
 }
 
 /** Work on a machine that exists. */
-export interface Mending {
+export interface ModifyAction {
   /**
    * `update` mends the differences that need no new machine. `replace` destroys the machine, keeps
    * its addresses, and creates it again. `start` starts one that was preempted.
@@ -87,7 +87,7 @@ export type Action = Findings & {
         found?: Machine;
       }
     | { kind: 'keep'; spec: MachineSpec; found: Machine }
-    | Mending
+    | ModifyAction
     | {
         kind: 'destroy';
         /** Absent when only an unfinished write or leftovers remain of the machine. */
@@ -116,7 +116,7 @@ export type Action = Findings & {
   );
 
 /** A machine that a plan tells of, and that is no part of its run. */
-export interface Bystander {
+export interface NotedMachine {
   target: Target;
   reason: string;
   /** Set for one that its map no longer lists. Otherwise it does not exist. */
@@ -155,7 +155,7 @@ export interface Plan {
   replaceBatch?: number;
   /** In map order, then whatever a hard map or pruning destroys. */
   actions: Action[];
-  bystanders?: Bystander[];
+  notedMachines?: NotedMachine[];
   /** There may be more machines that the map no longer lists. `warnings` say why. */
   hasGaps?: boolean;
   /** Why the files cannot be trusted to want the unlisted machines gone. */

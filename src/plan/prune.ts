@@ -1,6 +1,6 @@
 /** A map's id can outlive the truth: a map is copied with it, or a machine moves to another map. */
 import type { SurveyedMap } from '../config/configuration.ts';
-import type { Roster, Unlisted } from './removal.ts';
+import type { MapMembers, Unlisted } from './removal.ts';
 import { gathered, someOf, type Remark } from '../base/wording.ts';
 
 /** With nobody to confirm it, a prune may destroy so many machines, or that share of its map's. */
@@ -8,12 +8,12 @@ const UNCONFIRMED_LIMIT = { machines: 2, share: 10 };
 
 interface PrunedMap {
   mapId: string;
-  roster: Roster;
+  members: MapMembers;
 }
 
 /** A map of the configuration directory. */
 export interface OtherMap extends Omit<SurveyedMap, 'specs'> {
-  roster: Roster;
+  members: MapMembers;
 }
 
 /** Of the machines that bear the map's id and that it does not list, those that nobody wants. */
@@ -25,9 +25,9 @@ export function spareWanted(dropped: Unlisted[], map: PrunedMap, held: OtherMap[
   const remarks: Remark[] = [];
   for (const one of dropped) {
     const { name } = one.target;
-    const listsIt = ({ roster }: OtherMap) => roster.lists(one);
+    const listsIt = ({ members }: OtherMap) => members.lists(one);
     const claimant = others.find(listsIt);
-    const objection = claimant ? describeClaim(claimant, map) : describeNamesake(one, map.roster);
+    const objection = claimant ? describeClaim(claimant, map) : describeNamesake(one, map.members);
     if (objection) {
       remarks.push([
         name,
@@ -43,8 +43,8 @@ export function spareWanted(dropped: Unlisted[], map: PrunedMap, held: OtherMap[
 }
 
 /** An older or a newer text of the same map, as when an edited one is posted to a daemon. */
-function isEditionOf({ mapId, roster }: PrunedMap, other: OtherMap): boolean {
-  return other.mapId === mapId && roster.overlaps(other.roster);
+function isEditionOf({ mapId, members }: PrunedMap, other: OtherMap): boolean {
+  return other.mapId === mapId && members.overlaps(other.members);
 }
 
 function describeClaim({ file, mapId }: OtherMap, map: PrunedMap): string {
@@ -53,8 +53,8 @@ function describeClaim({ file, mapId }: OtherMap, map: PrunedMap): string {
 }
 
 /** A profile that names the wrong provider would otherwise drop all of its machines. */
-export function describeNamesake({ target }: Unlisted, roster: Roster): string | undefined {
-  const listed = roster.named(target.name);
+export function describeNamesake({ target }: Unlisted, members: MapMembers): string | undefined {
+  const listed = members.named(target.name);
   return (
     listed &&
     `The map lists the name, but at provider "${listed.provider}". If the one at ` +
@@ -85,8 +85,11 @@ export function describeUnreadable(doomed: Unlisted[], held: OtherMap[]): string
 }
 
 /** `doomed` are the machines with the map's id that would be destroyed. */
-export function describeCopy(doomed: Unlisted[], { mapId, roster }: PrunedMap): string | undefined {
-  if (doomed.length === 0 || roster.countMachinesOf(mapId) > 0) return undefined;
+export function describeCopy(
+  doomed: Unlisted[],
+  { mapId, members }: PrunedMap,
+): string | undefined {
+  if (doomed.length === 0 || members.countMachinesOf(mapId) > 0) return undefined;
   return (
     `The map lists none of the machines that are marked with its id, "${mapId}": ` +
     `${someOf(doomed.map(({ target }) => target.name))}. If it began as a copy of another map, ` +

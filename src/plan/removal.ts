@@ -12,7 +12,7 @@ export interface Unlisted {
 }
 
 /** The machines that a map lists. */
-export class Roster {
+export class MapMembers {
   private readonly byName: Map<string, Target>;
   private readonly knowledge: Knowledge;
 
@@ -34,7 +34,7 @@ export class Roster {
     return this.machinesAt(listed).some((one) => incarnationOf(one) === incarnationOf(found));
   }
 
-  overlaps(other: Roster): boolean {
+  overlaps(other: MapMembers): boolean {
     return [...this.byName].some(([name, { account }]) => other.named(name)?.account === account);
   }
 

@@ -63,12 +63,12 @@ export const describeSkipped = ({ provider, driver }: ProviderName): string =>
   `Provider "${provider}" cannot be asked: cloudctl has no driver "${driver}".`;
 
 export class MachineFinder<One extends Candidate> {
-  readonly #byNameOrId = new Map<string, One[]>();
+  private readonly byNameOrId = new Map<string, One[]>();
 
   constructor(candidates: One[]) {
     for (const one of candidates) {
       for (const key of new Set([one.machine.name, one.machine.id])) {
-        this.#byNameOrId.set(key, [...(this.#byNameOrId.get(key) ?? []), one]);
+        this.byNameOrId.set(key, [...(this.byNameOrId.get(key) ?? []), one]);
       }
     }
   }
@@ -76,7 +76,7 @@ export class MachineFinder<One extends Candidate> {
   /** The machines that the word fits. Nothing may be done unless there is exactly one. */
   find(query: Omit<Query, 'word'>): One[] {
     const { provider, driver, place, name } = query;
-    const fits = (this.#byNameOrId.get(name) ?? []).filter(
+    const fits = (this.byNameOrId.get(name) ?? []).filter(
       (one) =>
         (provider === undefined || one.providers.includes(provider)) &&
         (driver ?? one.driver) === one.driver &&
@@ -87,12 +87,12 @@ export class MachineFinder<One extends Candidate> {
 
   /** Says how to name each of the machines that one word fits. */
   describeAmbiguity(matches: One[]): string {
-    const words = matches.map((one) => this.#wordFor(one));
+    const words = matches.map((one) => this.wordFor(one));
     return `It fits ${matches.length} machines: ${words.join(' and ')}. Name one of them in that way.`;
   }
 
   /** The plainest word that fits this machine alone. */
-  #wordFor({ provider, driver, machine: { name, location, id } }: One): string {
+  private wordFor({ provider, driver, machine: { name, location, id } }: One): string {
     const fullest = { provider, driver, place: id, name };
     const forms: Omit<Query, 'word'>[] = [
       { place: location, name },

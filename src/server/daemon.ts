@@ -1,5 +1,5 @@
 import { setMaxListeners } from 'node:events';
-import { FleetMember } from '../engine/fleet-member.ts';
+import { Worker } from '../engine/index.ts';
 import { ensureStoreId } from '../store/records/identity.ts';
 import { buildApp, type Tls } from './app.ts';
 import type { ServerContext, Service } from './context.ts';
@@ -63,7 +63,7 @@ export async function startDaemon({ host, port, tls, ...parts }: DaemonOptions):
   measureDaemon(app, context);
   const services = await Promise.all(SERVICES.map((start) => start(context)));
   await app.listen({ host, port });
-  const member = new FleetMember(engine, fleetLog);
+  const member = new Worker(engine, fleetLog);
   await member.start();
 
   return {

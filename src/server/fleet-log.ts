@@ -1,12 +1,12 @@
 import type { Logger } from 'pino';
-import type { FleetObserver } from '../engine/fleet-member.ts';
+import type { WorkerObserver } from '../engine/index.ts';
 import type { Run } from '../store/records/run-state.ts';
 
 /** A lasting fault is met on every round, which is each second. */
 const REPEAT_ERROR_MS = 60_000;
 
 /** Logs what becomes of the runs that a daemon or a worker has a part in. */
-export class FleetLog implements FleetObserver {
+export class FleetLog implements WorkerObserver {
   readonly #log: Logger;
   readonly #onFinished?: (run: Run) => void;
   /** Errors that were logged lately, without the figures that change from one round to the next. */

@@ -1,5 +1,5 @@
 import type { PowerAction } from '../drivers/contract/driver.ts';
-import { accessOf, type Clouds } from '../engine/cloud/clouds.ts';
+import { accessOf, type Clouds } from '../engine/index.ts';
 import { switchPower } from '../app/machines/power.ts';
 import type { ServerContext } from './context.ts';
 import type { Sighting } from './sightings.ts';

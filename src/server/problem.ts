@@ -2,7 +2,7 @@ import { STATUS_CODES } from 'node:http';
 import { hasZodFastifySchemaValidationErrors } from 'fastify-type-provider-zod';
 import { BackendError, BadCursorError, LeaseLostError } from '../store/errors.ts';
 import { DriverError } from '../drivers/contract/errors.ts';
-import { RefusedError } from '../engine/errors.ts';
+import { RefusedError } from '../base/refused.ts';
 import { redact } from '../events/serializer.ts';
 
 export const PROBLEM_TYPE = 'application/problem+json';

@@ -2,7 +2,7 @@ import type { Logger } from 'pino';
 import type { Configuration } from '../config/configuration.ts';
 import type { Diagnostic } from '../base/diagnostic.ts';
 import { UNUSABLE_PACKAGE } from '../config/providers/providers.ts';
-import type { Engine } from '../engine/engine.ts';
+import type { Engine } from '../engine/index.ts';
 import { driversOf } from '../drivers/plugins/load.ts';
 
 const LOOK_MS = 1000;

@@ -1,6 +1,6 @@
 import type { Logger } from 'pino';
 import type { Diagnostic } from '../base/diagnostic.ts';
-import type { Alongside, Engine } from '../engine/engine.ts';
+import type { Alongside, Engine } from '../engine/index.ts';
 import { showRun, type Recorded } from '../app/runs/history.ts';
 import { hasSucceeded, type Run } from '../store/records/run-state.ts';
 import { activeRuns } from '../store/records/runs.ts';
@@ -115,7 +115,7 @@ export class RunService {
   /** Never rejects. If it fails, the run is an abandoned one, and a member of the fleet takes it over. */
   conduct(id: string): Promise<void> {
     const { fleetLog } = this.#options;
-    return this.#engine.conduct(id).then(
+    return this.#engine.runToEnd(id).then(
       (run) => fleetLog.finished(run),
       (error: unknown) => fleetLog.failed(error, id),
     );

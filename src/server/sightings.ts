@@ -1,9 +1,8 @@
 import type { Configuration } from '../config/configuration.ts';
 import type { Provider } from '../config/model/spec.ts';
 import type { Machine } from '../drivers/contract/driver.ts';
-import { distinctAccounts, type Clouds } from '../engine/cloud/clouds.ts';
+import { distinctAccounts, Redactor, type Clouds, type SecretSource } from '../engine/index.ts';
 import { listMachines } from '../app/machines/query.ts';
-import { Redactor, type SecretSource } from '../engine/machine/redactor.ts';
 import { nodeView } from '../app/api/run.ts';
 import { withoutConfidential } from '../events/confidential.ts';
 import { isAtPlace } from '../plan/identity.ts';

@@ -1,5 +1,5 @@
 /** Finds the machines that a request names, by the rule of the command line. */
-import { accessOf, type Clouds } from '../engine/cloud/clouds.ts';
+import { accessOf, type Clouds } from '../engine/index.ts';
 import {
   asksProvider,
   describeSkipped,

@@ -20,7 +20,7 @@ export interface Connection {
   close(): void;
 }
 
-interface Patience {
+interface ConnectLimits {
   connectTimeout: number;
   loginTries: number;
 }
@@ -49,7 +49,7 @@ export async function routeTo(request: LoginRequest): Promise<Route> {
 /** Waits for a booting machine to answer, and then to accept the login. */
 export async function connect(
   route: Route,
-  patience: Patience,
+  patience: ConnectLimits,
   signal?: AbortSignal,
 ): Promise<Connection> {
   const deadline = performance.now() + patience.connectTimeout * 1000;

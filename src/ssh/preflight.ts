@@ -35,90 +35,94 @@ export async function preflight(
 
 class Inspection {
   readonly problems = new Map<string, Diagnostic>();
-  readonly #options: PreflightOptions;
-  readonly #checked = new Set<string>();
-  readonly #scripts = new Map<string, DeployScript | undefined>();
+  private readonly options: PreflightOptions;
+  private readonly checked = new Set<string>();
+  private readonly scripts = new Map<string, DeployScript | undefined>();
 
   constructor(options: PreflightOptions) {
-    this.#options = options;
+    this.options = options;
   }
 
   async inspect(name: string, settings: DeploySettings): Promise<void> {
     const { login, gateway, knownHostsFile, install } = settings;
-    await this.#login('Cannot log in', login);
-    if (gateway) await this.#login('Cannot log in to the jump host', gateway);
+    await this.login('Cannot log in', login);
+    if (gateway) await this.login('Cannot log in to the jump host', gateway);
     if (knownHostsFile)
-      await this.#once('Unreadable known_hosts_file', knownHostsFile, readIfPresent);
+      await this.once('Unreadable known_hosts_file', knownHostsFile, readIfPresent);
     if (!install) return;
 
     const { masterSignPubFile, pkiDir, fileMap, minionId, script } = install;
     if (masterSignPubFile)
-      await this.#once('Unreadable master_sign_pub_file', masterSignPubFile, readable);
-    if (pkiDir) await this.#once('Cannot write to pki_dir', join(pkiDir, 'minions'), writable);
+      await this.once('Unreadable master_sign_pub_file', masterSignPubFile, readable);
+    if (pkiDir) await this.once('Cannot write to pki_dir', join(pkiDir, 'minions'), writable);
     for (const { local } of fileMap) {
-      await this.#once('A file of file_map cannot be read', local, readable, 'warning');
+      await this.once('A file of file_map cannot be read', local, readable, 'warning');
     }
-    await this.#check('Invalid minion id', () => checkMinionId(minionId));
+    await this.check('Invalid minion id', () => checkMinionId(minionId));
     for (const variable of Object.keys(script.env)) {
-      await this.#once('Invalid script_env', variable, () => exportLine(variable, ''));
+      await this.once('Invalid script_env', variable, () => exportLine(variable, ''));
     }
-    await this.#render(name, install);
+    await this.render(name, install);
   }
 
-  async #login(summary: string, login: Login): Promise<void> {
+  private async login(summary: string, login: Login): Promise<void> {
     const { username, keyFile, password, useAgent } = login;
     const means = JSON.stringify([username, keyFile, password !== undefined, useAgent]);
-    await this.#once(summary, means, () => loadCredentials(login));
+    await this.once(summary, means, () => loadCredentials(login));
   }
 
-  async #render(name: string, install: InstallSettings): Promise<void> {
-    const script = await this.#script(install);
+  private async render(name: string, install: InstallSettings): Promise<void> {
+    const script = await this.script(install);
     if (!script) return;
     const masterKeys = install.master && KEYS_TO_COME;
     const facts = { name, host: name, keys: KEYS_TO_COME, masterKeys };
-    await this.#check('Invalid deploy script', () => renderScript(script, install, facts));
+    await this.check('Invalid deploy script', () => renderScript(script, install, facts));
   }
 
-  async #script({ script }: InstallSettings): Promise<DeployScript | undefined> {
+  private async script({ script }: InstallSettings): Promise<DeployScript | undefined> {
     const place = JSON.stringify([script.name, script.searchPath]);
-    await this.#once('No deploy script', place, async () => {
-      const mustWait = this.#options.offline && isDownloadable(script);
+    await this.once('No deploy script', place, async () => {
+      const mustWait = this.options.offline && isDownloadable(script);
       const found = await (mustWait ? locateScript(script) : findScript(script));
-      this.#scripts.set(place, found);
+      this.scripts.set(place, found);
       if (found) return;
       const detail = 'The first deploy downloads it. "cloudctl -u" does so now.';
-      this.#report({
+      this.report({
         severity: 'warning',
         summary: 'The bootstrap script is not here yet',
         detail,
       });
     });
-    return this.#scripts.get(place);
+    return this.scripts.get(place);
   }
 
-  async #once(
+  private async once(
     summary: string,
     subject: string,
     check: (subject: string) => unknown,
     severity?: Diagnostic['severity'],
   ): Promise<void> {
     const key = `${summary}\n${subject}`;
-    if (this.#checked.has(key)) return;
-    this.#checked.add(key);
-    await this.#check(summary, () => check(subject), severity);
+    if (this.checked.has(key)) return;
+    this.checked.add(key);
+    await this.check(summary, () => check(subject), severity);
   }
 
-  async #check(summary: string, check: () => unknown, severity: Diagnostic['severity'] = 'error') {
+  private async check(
+    summary: string,
+    check: () => unknown,
+    severity: Diagnostic['severity'] = 'error',
+  ) {
     try {
       await check();
     } catch (error) {
       const text = error instanceof DeployError ? error.message : `${messageOf(error)}.`;
-      const detail = hideSecrets(text, this.#options.secrets ?? [], MAX_DETAIL);
-      this.#report({ severity, summary, detail });
+      const detail = hideSecrets(text, this.options.secrets ?? [], MAX_DETAIL);
+      this.report({ severity, summary, detail });
     }
   }
 
-  #report(problem: Diagnostic): void {
+  private report(problem: Diagnostic): void {
     this.problems.set(`${problem.summary}\n${problem.detail}`, problem);
   }
 }

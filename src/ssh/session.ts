@@ -30,8 +30,8 @@ export class Session {
   readonly settings: DeploySettings;
   readonly transcript: Transcript;
   readonly signal: AbortSignal | undefined;
-  readonly #connection: Connection;
-  #sftp: Promise<SFTPWrapper | undefined> | undefined;
+  private readonly connection: Connection;
+  private sftp: Promise<SFTPWrapper | undefined> | undefined;
 
   constructor(
     connection: Connection,
@@ -39,7 +39,7 @@ export class Session {
     transcript: Transcript,
     signal?: AbortSignal,
   ) {
-    this.#connection = connection;
+    this.connection = connection;
     this.settings = settings;
     this.transcript = transcript;
     this.signal = signal;
@@ -57,16 +57,16 @@ export class Session {
       transcript: quiet ? undefined : this.transcript,
     };
     this.transcript.takeTail();
-    await this.#execute(what, command, seconds);
+    await this.execute(what, command, seconds);
   }
 
   /** Over SFTP, or through `cat` where the host has none. The folders must exist. */
   async upload(files: Upload[]): Promise<void> {
     this.transcript.takeTail();
-    const sftp = await this.#within('Starting SFTP', () => this.#openSftp());
+    const sftp = await this.within('Starting SFTP', () => this.openSftp());
     const queue = files.values();
     const work = async () => {
-      for (const file of queue) await (sftp ? this.#put(sftp, file) : this.#pipe(file));
+      for (const file of queue) await (sftp ? this.put(sftp, file) : this.pipe(file));
     };
     // Every upload has ended before a failure is told, so that none lands after the clean-up.
     const workers = Array.from({ length: sftp ? UPLOADS_AT_ONCE : 1 }, work);
@@ -74,32 +74,32 @@ export class Session {
     await Promise.all(workers);
   }
 
-  #openSftp(): Promise<SFTPWrapper | undefined> {
-    this.#sftp ??= new Promise((resolve) => {
-      this.#connection.client.sftp((error, sftp) => {
+  private openSftp(): Promise<SFTPWrapper | undefined> {
+    this.sftp ??= new Promise((resolve) => {
+      this.connection.client.sftp((error, sftp) => {
         // A fault of the channel also fails the requests that are under way, which report it.
         resolve(error ? undefined : sftp.on('error', () => {}));
       });
     });
-    return this.#sftp;
+    return this.sftp;
   }
 
-  #put(sftp: SFTPWrapper, file: Upload): Promise<void> {
+  private put(sftp: SFTPWrapper, file: Upload): Promise<void> {
     const { path, mode } = file;
     const send = promisify((done: (error?: Error | null) => void) => {
       if ('text' in file) sftp.writeFile(path, file.text, { mode }, done);
       else sftp.fastPut(file.localFile, path, { mode }, done);
     });
-    return this.#within(`The upload of ${path}`, () =>
+    return this.within(`The upload of ${path}`, () =>
       send().catch((error: unknown) => {
         throw new DeployError(`The upload of ${path} failed: ${messageOf(error)}.`);
       }),
     );
   }
 
-  #pipe(file: Upload): Promise<void> {
+  private pipe(file: Upload): Promise<void> {
     const path = quote(file.path);
-    return this.#execute(`The upload of ${file.path}`, {
+    return this.execute(`The upload of ${file.path}`, {
       line: `cat > ${path} && chmod ${file.mode.toString(8)} ${path}`,
       tty: false,
       input: 'text' in file ? Readable.from([file.text]) : createReadStream(file.localFile),
@@ -107,13 +107,13 @@ export class Session {
     });
   }
 
-  async #execute(what: string, command: Command, seconds?: number): Promise<void> {
+  private async execute(what: string, command: Command, seconds?: number): Promise<void> {
     const stop = new AbortController();
     try {
-      const run = () => execute(this.#connection.client, command, stop.signal);
-      const failure = await this.#within(what, run, seconds);
+      const run = () => execute(this.connection.client, command, stop.signal);
+      const failure = await this.within(what, run, seconds);
       if (failure === undefined) return;
-      this.#connection.lost.throwIfAborted();
+      this.connection.lost.throwIfAborted();
       throw new CommandFailed(`${what} ${failure}.`);
     } catch (error) {
       stop.abort();
@@ -121,11 +121,11 @@ export class Session {
     }
   }
 
-  #within<Result>(
+  private within<Result>(
     what: string,
     work: () => Promise<Result>,
     seconds = this.settings.commandTimeout,
   ) {
-    return within({ what, seconds, signals: [this.signal, this.#connection.lost] }, work);
+    return within({ what, seconds, signals: [this.signal, this.connection.lost] }, work);
   }
 }

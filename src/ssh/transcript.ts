@@ -16,30 +16,30 @@ export interface LineWriter {
 
 /** All output passes here, a line at a time, so that no secret slips through in two halves. */
 export class Transcript {
-  readonly #secrets: string[];
-  readonly #onOutput: (text: string) => void;
-  #tail: string[] = [];
+  private readonly secrets: string[];
+  private readonly onOutput: (text: string) => void;
+  private tail: string[] = [];
 
   constructor(secrets: readonly string[], onOutput: (text: string) => void) {
     const lines = secrets.flatMap((secret) => secret.split(/[\r\n]+/));
     // A PEM's frame is no secret, and its public twin shares most of it.
-    this.#secrets = spellingsOf(lines.filter((line) => !/^-----(BEGIN|END) /.test(line)));
-    this.#onOutput = onOutput;
+    this.secrets = spellingsOf(lines.filter((line) => !/^-----(BEGIN|END) /.test(line)));
+    this.onOutput = onOutput;
   }
 
   hide(text: string): string {
-    return hideSecrets(text, this.#secrets, LINE_LENGTH);
+    return hideSecrets(text, this.secrets, LINE_LENGTH);
   }
 
   /** A line of our own among the machine's. */
   note(text: string): void {
-    this.#onOutput(`cloudctl: ${this.hide(text)}\n`);
+    this.onOutput(`cloudctl: ${this.hide(text)}\n`);
   }
 
   /** The last lines of the machine's output since this was last asked. */
   takeTail(): string {
-    const tail = this.#tail.join('\n').slice(-TAIL_LENGTH).trim();
-    this.#tail = [];
+    const tail = this.tail.join('\n').slice(-TAIL_LENGTH).trim();
+    this.tail = [];
     return tail;
   }
 
@@ -56,8 +56,8 @@ export class Transcript {
         isInsideKey = (isInsideKey || KEY_BEGINS.test(line)) && !KEY_ENDS.test(line);
       }
       if (lines.length === 0) return;
-      this.#tail = [...this.#tail, ...lines].slice(-TAIL_LINES);
-      this.#onOutput(`${lines.join('\n')}\n`);
+      this.tail = [...this.tail, ...lines].slice(-TAIL_LINES);
+      this.onOutput(`${lines.join('\n')}\n`);
     };
 
     return {

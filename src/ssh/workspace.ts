@@ -9,17 +9,17 @@ const CLEAN_UP_SECONDS = 30;
 /** The deploy's folder on the machine, which only the login user and root can enter. */
 export class Workspace {
   readonly session: Session;
-  readonly #folder: string;
-  readonly #keyFiles = new Set(['minion.pem', 'master.pem']);
-  #commands = 0;
+  private readonly folder: string;
+  private readonly keyFiles = new Set(['minion.pem', 'master.pem']);
+  private commands = 0;
 
   constructor(session: Session) {
     this.session = session;
-    this.#folder = `${remotePath(session.settings.tmpDir.replace(/(?<=.)\/+$/, ''))}-${randomUUID()}`;
+    this.folder = `${remotePath(session.settings.tmpDir.replace(/(?<=.)\/+$/, ''))}-${randomUUID()}`;
   }
 
   path(name = ''): string {
-    return name ? `${this.#folder}/${name}` : this.#folder;
+    return name ? `${this.folder}/${name}` : this.folder;
   }
 
   /** A place that is emptied even with `keep_tmp`. */
@@ -30,20 +30,20 @@ export class Workspace {
   /** Under sudo, so that `tmp_dir` can be anywhere, and a refusal comes before any upload. */
   async create(subfolders: string[]): Promise<void> {
     const { sudo, login } = this.session.settings;
-    const folders = this.#quoted(['', PRIVATE, ...subfolders]);
-    const steps = [`mkdir -p ${quote(posix.dirname(this.#folder))}`, `mkdir -m 700 ${folders}`];
+    const folders = this.quoted(['', PRIVATE, ...subfolders]);
+    const steps = [`mkdir -p ${quote(posix.dirname(this.folder))}`, `mkdir -m 700 ${folders}`];
     if (sudo) steps.push(`chown -- ${quote(login.username)} ${folders}`);
-    await this.session.run(`Making ${this.#folder}`, steps.join(' && '));
+    await this.session.run(`Making ${this.folder}`, steps.join(' && '));
   }
 
   /** Has the file removed with the private keys. */
   holdsKey(name: string): void {
-    this.#keyFiles.add(name);
+    this.keyFiles.add(name);
   }
 
   /** Shell text that removes the files which hold private keys. */
   removalOfKeys(): string {
-    return `rm -rf ${this.#quoted([...this.#keyFiles])}`;
+    return `rm -rf ${this.quoted([...this.keyFiles])}`;
   }
 
   /**
@@ -56,9 +56,9 @@ export class Workspace {
     shell: 'sh' | 'login',
     options?: RunOptions,
   ): Promise<void> {
-    this.#commands += 1;
+    this.commands += 1;
     const file: Upload = {
-      path: this.privatePath(`${this.#commands}.sh`),
+      path: this.privatePath(`${this.commands}.sh`),
       text: `${text}\n`,
       mode: 0o600,
     };
@@ -71,7 +71,7 @@ export class Workspace {
   /** `session` need not be the one that made the folder, which may be lost or stopped by now. */
   async remove(session: Session): Promise<void> {
     const { keepTmp, sudo } = session.settings;
-    const removal = `rm -rf ${this.#quoted(keepTmp ? [PRIVATE, ...this.#keyFiles] : [''])}`;
+    const removal = `rm -rf ${this.quoted(keepTmp ? [PRIVATE, ...this.keyFiles] : [''])}`;
     const options = { quiet: true, seconds: CLEAN_UP_SECONDS };
     try {
       await session.run('The clean-up', removal, { ...options, sudo: false });
@@ -81,7 +81,7 @@ export class Workspace {
     }
   }
 
-  #quoted(names: string[]): string {
+  private quoted(names: string[]): string {
     return names.map((name) => quote(this.path(name))).join(' ');
   }
 }

@@ -14,37 +14,37 @@ type Serve<Request, Answer> = (requests: Request[]) => Answer[] | Promise<Answer
 
 /** Serves together what is asked in one turn of the event loop: in order, one batch at a time. */
 export class Batcher<Request, Answer> {
-  readonly #serve: Serve<Request, Answer>;
-  readonly #waiting: Entry<Request, Answer>[] = [];
-  #draining: Promise<void> | undefined;
+  private readonly serve: Serve<Request, Answer>;
+  private readonly waiting: Entry<Request, Answer>[] = [];
+  private draining: Promise<void> | undefined;
 
   constructor(serve: Serve<Request, Answer>) {
-    this.#serve = serve;
+    this.serve = serve;
   }
 
   ask(request: Request): Promise<Answer> {
     return new Promise((resolve, reject) => {
-      this.#waiting.push({ request, resolve, reject });
-      this.#draining ??= this.#drain();
+      this.waiting.push({ request, resolve, reject });
+      this.draining ??= this.drain();
     });
   }
 
   /** Resolves once every request has its answer. */
   async idle(): Promise<void> {
-    await this.#draining;
+    await this.draining;
   }
 
-  async #drain(): Promise<void> {
-    while (this.#waiting.length > 0) {
+  private async drain(): Promise<void> {
+    while (this.waiting.length > 0) {
       await nextTurn();
-      const batch = this.#waiting.splice(0, MAX_BATCH);
+      const batch = this.waiting.splice(0, MAX_BATCH);
       try {
-        const answers = await this.#serve(batch.map((entry) => entry.request));
+        const answers = await this.serve(batch.map((entry) => entry.request));
         answers.forEach((answer, index) => batch[index]?.resolve(answer));
       } catch (error) {
         for (const entry of batch) entry.reject(error);
       }
     }
-    this.#draining = undefined;
+    this.draining = undefined;
   }
 }

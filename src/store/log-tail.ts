@@ -16,15 +16,15 @@ interface Waiter {
 
 /** Watches the end of the event log once, for any number of waiters. */
 export class LogTail {
-  readonly #source: TailSource;
-  readonly #newest: Batcher<void, string | undefined>;
-  readonly #parked = new Set<Waiter>();
-  #following = false;
-  #closed = false;
+  private readonly source: TailSource;
+  private readonly newest: Batcher<void, string | undefined>;
+  private readonly parked = new Set<Waiter>();
+  private following = false;
+  private closed = false;
 
   constructor(source: TailSource) {
-    this.#source = source;
-    this.#newest = new Batcher(async (requests) => {
+    this.source = source;
+    this.newest = new Batcher(async (requests) => {
       const newest = await source.newest();
       return requests.map(() => newest);
     });
@@ -41,50 +41,50 @@ export class LogTail {
     });
     const waiter = { after, wake, fail };
     signal.addEventListener('abort', wake);
-    this.#admit(waiter, signal).catch(fail);
+    this.admit(waiter, signal).catch(fail);
     try {
       await ended;
     } finally {
       signal.removeEventListener('abort', wake);
-      this.#parked.delete(waiter);
+      this.parked.delete(waiter);
     }
   }
 
   /** Wakes every waiter, whose next read will say that the backend is closed. */
   close(): void {
-    this.#closed = true;
-    for (const waiter of this.#parked) waiter.wake();
-    this.#parked.clear();
+    this.closed = true;
+    for (const waiter of this.parked) waiter.wake();
+    this.parked.clear();
   }
 
-  async #admit(waiter: Waiter, signal: AbortSignal): Promise<void> {
-    const newest = await this.#newest.ask();
-    if (signal.aborted || this.#closed || hasNews(waiter, newest)) {
+  private async admit(waiter: Waiter, signal: AbortSignal): Promise<void> {
+    const newest = await this.newest.ask();
+    if (signal.aborted || this.closed || hasNews(waiter, newest)) {
       waiter.wake();
       return;
     }
-    this.#parked.add(waiter);
-    if (!this.#following) void this.#follow(newest);
+    this.parked.add(waiter);
+    if (!this.following) void this.follow(newest);
   }
 
-  async #follow(start: string | undefined): Promise<void> {
-    this.#following = true;
+  private async follow(start: string | undefined): Promise<void> {
+    this.following = true;
     let newest = start;
     try {
-      while (this.#parked.size > 0) {
-        await this.#source.pause(newest);
-        newest = await this.#newest.ask();
-        for (const waiter of this.#parked) {
+      while (this.parked.size > 0) {
+        await this.source.pause(newest);
+        newest = await this.newest.ask();
+        for (const waiter of this.parked) {
           if (!hasNews(waiter, newest)) continue;
-          this.#parked.delete(waiter);
+          this.parked.delete(waiter);
           waiter.wake();
         }
       }
     } catch (error) {
-      for (const waiter of this.#parked) waiter.fail(error);
-      this.#parked.clear();
+      for (const waiter of this.parked) waiter.fail(error);
+      this.parked.clear();
     }
-    this.#following = false;
+    this.following = false;
   }
 }
 

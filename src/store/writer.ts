@@ -45,34 +45,34 @@ export function holderOf(token: string): string {
 
 /** All that one open backend writes, in order, and the heartbeat that keeps its leases. */
 export class Writer {
-  readonly #holder = randomBytes(12).toString('base64url');
-  readonly #ledger: Ledger;
-  readonly #batcher: Batcher<Operation, Obstacle>;
+  private readonly holder = randomBytes(12).toString('base64url');
+  private readonly ledger: Ledger;
+  private readonly batcher: Batcher<Operation, Obstacle>;
   /** Leases that may be stored as ours though no caller has them. Each heartbeat frees them. */
-  readonly #strays: Lease[] = [];
-  #heartbeat: NodeJS.Timeout | undefined;
-  #nonce = 0;
-  #hasWritten = false;
-  #closed = false;
+  private readonly strays: Lease[] = [];
+  private heartbeat: NodeJS.Timeout | undefined;
+  private nonce = 0;
+  private hasWritten = false;
+  private closed = false;
 
   constructor(ledger: Ledger) {
-    this.#ledger = ledger;
-    this.#batcher = new Batcher((operations) => ledger.apply(this.#holder, operations));
+    this.ledger = ledger;
+    this.batcher = new Batcher((operations) => ledger.apply(this.holder, operations));
   }
 
   async commit(change: Change): Promise<void> {
-    const lostKey = await this.#submit(encodeChange(change));
+    const lostKey = await this.submit(encodeChange(change));
     if (lostKey !== undefined) throw new LeaseLostError(lostKey);
   }
 
   async acquire(key: string): Promise<Lease | undefined> {
-    const lease = { key, token: `${this.#holder}/${this.#nonce++}` };
-    if (!this.#closed) this.#heartbeat ??= this.#nextHeartbeat();
+    const lease = { key, token: `${this.holder}/${this.nonce++}` };
+    if (!this.closed) this.heartbeat ??= this.nextHeartbeat();
     try {
-      const obstacle = await this.#submit({ kind: 'acquire', lease });
+      const obstacle = await this.submit({ kind: 'acquire', lease });
       return obstacle === undefined ? lease : undefined;
     } catch (error) {
-      this.#strays.push(lease);
+      this.strays.push(lease);
       throw error;
     }
   }
@@ -81,35 +81,35 @@ export class Writer {
     try {
       await this.commit({ releases });
     } catch (error) {
-      for (const lease of releases) this.#strays.push(lease);
+      for (const lease of releases) this.strays.push(lease);
       throw error;
     }
   }
 
   /** Finishes the writes in hand and frees every lease. */
   async close(): Promise<void> {
-    this.#closed = true;
-    clearTimeout(this.#heartbeat);
-    await this.#batcher.idle();
+    this.closed = true;
+    clearTimeout(this.heartbeat);
+    await this.batcher.idle();
     try {
-      if (this.#hasWritten) await this.#ledger.retire(this.#holder);
+      if (this.hasWritten) await this.ledger.retire(this.holder);
     } catch {
       // With the heartbeat stopped, the leases lapse by themselves.
     }
   }
 
-  #submit(operation: Operation): Promise<Obstacle> {
-    if (this.#closed) return Promise.reject(closedError());
-    this.#hasWritten = true;
-    return this.#batcher.ask(operation);
+  private submit(operation: Operation): Promise<Obstacle> {
+    if (this.closed) return Promise.reject(closedError());
+    this.hasWritten = true;
+    return this.batcher.ask(operation);
   }
 
   /** Any write renews the heartbeat, even one that releases nothing. */
-  #nextHeartbeat(): NodeJS.Timeout {
+  private nextHeartbeat(): NodeJS.Timeout {
     const again = (): void => {
-      if (!this.#closed) this.#heartbeat = this.#nextHeartbeat();
+      if (!this.closed) this.heartbeat = this.nextHeartbeat();
     };
-    const beat = (): void => void this.release(this.#strays.splice(0)).then(again, again);
+    const beat = (): void => void this.release(this.strays.splice(0)).then(again, again);
     return setTimeout(beat, HEARTBEAT_INTERVAL_MS).unref();
   }
 }

@@ -2,7 +2,7 @@
 import { expect, test } from 'vitest';
 import { planReport } from '../../src/cli/render/plan-report.ts';
 import { createProxmoxCluster } from '../../src/emulator/proxmox/cluster.ts';
-import { FleetMember } from '../../src/engine/fleet-member.ts';
+import { Worker } from '../../src/engine/worker.ts';
 import { showRun } from '../../src/app/runs/history.ts';
 import { planView } from '../../src/app/api/plan.ts';
 import { runSummaries } from '../../src/store/records/runs.ts';
@@ -144,7 +144,7 @@ test('a run that works for over an hour is not idle', () =>
     site.cloud.configure({ timings: { deleteMs: 2 * MINUTE } });
     const { id, engine } = await submit(site, destroying('ab'));
     await backdate(site, id, 59 * MINUTE);
-    await engine.conduct(id);
+    await engine.runToEnd(id);
     expect(site.instances()).toEqual([]);
   }));
 
@@ -154,9 +154,9 @@ test('a run that has waited an hour for a worker is idle', () =>
     const { id, engine } = await submit(site, destroying('ab'), { isDetached: true });
     Object.defineProperty(engine, 'takesTasks', { value: false });
     await backdate(site, id, 59 * MINUTE);
-    const conducting = engine.conduct(id);
+    const conducting = engine.runToEnd(id);
     await sleep(2 * MINUTE);
-    await new FleetMember(startProcess(site.world).engine, { failed() {} }).start();
+    await new Worker(startProcess(site.world).engine, { failed() {} }).start();
     expect(statusesOf(await conducting)).toEqual(['cancelled', 'cancelled']);
   }));
 
@@ -211,7 +211,7 @@ test.each([
     await apply(site, machines);
     site.cloud.clearCalls();
 
-    expect((await older.engine.conduct(older.id)).status).toBe('cancelled');
+    expect((await older.engine.runToEnd(older.id)).status).toBe('cancelled');
     expect([...site.callsOf('instances.delete'), ...site.callsOf('instances.stop')]).toEqual([]);
   }),
 );

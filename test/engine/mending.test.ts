@@ -234,7 +234,7 @@ test('a cancel after the destroy puts the machines back, and begins no other', (
       subject: 'map',
       parallel: true,
     });
-    const conducting = engine.conduct(id);
+    const conducting = engine.runToEnd(id);
     while (site.callsOf('instances.delete').length < 2) await sleep(10);
     await engine.cancel(id);
 

@@ -62,7 +62,7 @@ describe.each([GCE, PROXMOX])(
       async function work() {
         const plan = await engine.planCreate(select({ web: large }), { update: true });
         const request = { requestedBy: 'test', subject: 'map', parallel: true, isDetached };
-        return engine.conduct((await engine.submit(plan, request)).id);
+        return engine.runToEnd((await engine.submit(plan, request)).id);
       }
       return Promise.race([work(), life.died]);
     }

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { BackendError } from '../../src/store/errors.ts';
-import { FleetMember } from '../../src/engine/fleet-member.ts';
+import { Worker } from '../../src/engine/worker.ts';
 import { sleep } from '../simulation/clock.ts';
 import { startProcess } from '../simulation/process.ts';
 import { inStory, ZONE } from './support.ts';
@@ -38,7 +38,7 @@ test.each([
   inStory(async (site) => {
     const { engine } = startProcess({ ...site.world, sabotage: { backend: sabotage } });
     const errors = [];
-    await new FleetMember(engine, { failed: (error) => errors.push(error) }).start();
+    await new Worker(engine, { failed: (error) => errors.push(error) }).start();
 
     expect((await site.create({ web: {} })).status).toBe('succeeded');
     expect(errors).toHaveLength(1);

@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { loadConfiguration } from '../../src/config/load.ts';
 import { dialects } from '../../src/drivers/builtin.ts';
 import { createComputeCloud } from '../../src/emulator/gce/cloud.ts';
-import { FleetMember } from '../../src/engine/fleet-member.ts';
+import { Worker } from '../../src/engine/worker.ts';
 import { listRuns, showRun } from '../../src/app/runs/history.ts';
 import { deleteOrphan, listOrphans } from '../../src/app/machines/orphans.ts';
 import { inVirtualTime, sleep } from '../simulation/clock.ts';
@@ -60,7 +60,7 @@ function operatorOf(directory, world) {
 
     async function work() {
       const { id } = await engine.submit(await plan(engine), { ...REQUEST, parallel });
-      const run = await engine.conduct(id);
+      const run = await engine.runToEnd(id);
       await engine.close();
       await backend.close();
       return run;
@@ -102,7 +102,7 @@ function operatorOf(directory, world) {
     async takeOver() {
       const { engine, backend } = startProcess(world);
       const errors = [];
-      const member = new FleetMember(engine, { failed: (error) => errors.push(error) });
+      const member = new Worker(engine, { failed: (error) => errors.push(error) });
       await member.start();
       while ((await listRuns(backend)).some(({ finishedAt }) => !finishedAt)) await sleep(1000);
       await member.stop();

@@ -119,7 +119,7 @@ export function withOldMachine(cloud, story) {
         const request = { requestedBy: 'test', subject: 'map', parallel: true };
         const { id } = await engine.submit(plan, request);
         void meanwhile?.(() => engine.cancel(id));
-        const [machine] = (await engine.conduct(id)).machines;
+        const [machine] = (await engine.runToEnd(id)).machines;
         return { ...machine, action: plan.actions[0], killPoints };
       }
       return Promise.race([work(), life.died]).finally(() => life.kill());

@@ -2,7 +2,7 @@
 import { describe, expect, test } from 'vitest';
 import { planView } from '../../src/app/api/plan.ts';
 import { switchPower } from '../../src/app/machines/power.ts';
-import { machineRecords, wishes } from '../../src/store/records/ledger.ts';
+import { machineRecords, desiredStates } from '../../src/store/records/ledger.ts';
 import { sleep } from '../simulation/clock.ts';
 import { startProcess } from '../simulation/process.ts';
 import { ZONE } from './support.ts';
@@ -154,10 +154,10 @@ describe('on GCE', () => {
       site.cloud.configure({ outOfStock: [] });
 
       const { engine, backend } = startProcess(site.world);
-      const yieldsAfter = await wishes.all(backend.store);
+      const yieldsAfter = await desiredStates.all(backend.store);
       const plan = await engine.planCreate(site.select({ db: rebuilt }));
       const request = { requestedBy: 'reconciler', subject: 'map', parallel: true, yieldsAfter };
-      const run = await engine.conduct((await engine.submit(plan, request)).id);
+      const run = await engine.runToEnd((await engine.submit(plan, request)).id);
       expect(run.machines).toMatchObject([{ status: 'existing', changes: ['restored'] }]);
       expect(site.look()).toEqual(site.before);
     }));

@@ -2,8 +2,8 @@ import { join } from 'node:path';
 import { formatDiagnostic, hasErrors } from '../../src/base/diagnostic.ts';
 import { loadConfiguration } from '../../src/config/load.ts';
 import { dialects } from '../../src/drivers/builtin.ts';
-import { RefusedError } from '../../src/engine/errors.ts';
-import { FleetMember } from '../../src/engine/fleet-member.ts';
+import { RefusedError } from '../../src/base/refused.ts';
+import { Worker } from '../../src/engine/worker.ts';
 import { listRuns, showRun } from '../../src/app/runs/history.ts';
 import { listOrphans } from '../../src/app/machines/orphans.ts';
 import { switchPower } from '../../src/app/machines/power.ts';
@@ -106,7 +106,7 @@ async function playAct(world, { weather, commands, workers: fates, thenWaitMs, t
 
 async function startWorker(world, fate) {
   const process = startProcess(world, fate);
-  const member = new FleetMember(process.engine, { failed: (error) => world.errors.push(error) });
+  const member = new Worker(process.engine, { failed: (error) => world.errors.push(error) });
   await Promise.race([member.start(), process.life.died]);
   return process;
 }
@@ -148,7 +148,7 @@ async function apply(world, engine, deed) {
   const { id } = await engine.submit(plan, request);
   deed.runId = id;
   if (cancelsAtMs !== undefined) setTimeout(() => void engine.cancel(id), cancelsAtMs);
-  return engine.conduct(id);
+  return engine.runToEnd(id);
 }
 
 function planOf(world, engine, command) {

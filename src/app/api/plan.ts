@@ -5,9 +5,9 @@ import { needsDeploy } from '../../plan/create.ts';
 import { isUnknown } from '../../plan/drift.ts';
 import { turnsOf, type Turn } from '../../plan/order.ts';
 import { describePart } from '../../plan/part-words.ts';
-import type { AbandonedRun, Action, Bystander, Plan } from '../../plan/plan.ts';
+import type { AbandonedRun, Action, NotedMachine, Plan } from '../../plan/plan.ts';
 import { NO_STAKES, type Stakes } from '../../plan/stakes.ts';
-import { DEFAULT_BATCH } from '../../engine/schedule/rollout.ts';
+import { DEFAULT_BATCH } from '../../engine/index.ts';
 
 export type PlanView = ReturnType<typeof planView>;
 export type ActionView = PlanView['actions'][number];
@@ -18,11 +18,11 @@ const IDLE = new Set<Action['kind']>(['keep', 'absent', 'blocked']);
 export const isWork = ({ action }: { action: Action['kind'] }): boolean => !IDLE.has(action);
 
 export function planView(plan: Plan) {
-  const { playbooks = [], bystanders = [], quotas = [] } = plan;
+  const { playbooks = [], notedMachines = [], quotas = [] } = plan;
   const turns = turnsOf(plan.actions, plan.replaceBatch ?? DEFAULT_BATCH);
   const actions = [
     ...plan.actions.map((action) => actionView(action, turns.get(action))),
-    ...bystanders.map(bystanderView),
+    ...notedMachines.map(notedView),
   ];
   return {
     version: 1 as const,
@@ -87,7 +87,7 @@ function replacementSentences({ stakes = NO_STAKES, notes = [] }: Action): strin
   ];
 }
 
-function bystanderView({ target, reason, found }: Bystander): ReturnType<typeof actionView> {
+function notedView({ target, reason, found }: NotedMachine): ReturnType<typeof actionView> {
   const view = actionView({ kind: 'absent', target, reason });
   if (!found) return view;
   const { profile = null, location, state } = found;

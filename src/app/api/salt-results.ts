@@ -1,6 +1,6 @@
 /** Results in salt-cloud's shapes, for its command line and for salt-api. */
 import type { Machine } from '../../drivers/contract/driver.ts';
-import { Redactor, type SecretSource } from '../../engine/machine/redactor.ts';
+import { Redactor, type SecretSource } from '../../engine/index.ts';
 import { causeOf, type RunMachine } from '../../store/records/run-state.ts';
 
 type Result = Record<string, unknown>;

@@ -2,22 +2,26 @@ import type { Resource, ResourceRef } from '../../drivers/contract/driver.ts';
 import { DriverError, isFailure } from '../../drivers/contract/errors.ts';
 import type { AddressRequest, FunctionContext } from '../../drivers/contract/functions.ts';
 import type { EventPayloads, EventType } from '../../events/catalogue.ts';
-import { checkFree, describeMismatch } from '../../engine/steps/addresses.ts';
-import type { Custody } from '../../engine/machine/custody.ts';
-import { carryOutWithRetries } from '../../engine/machine/intents.ts';
-import { describeResource } from '../../engine/machine/leftovers.ts';
-import { findResource, settleResource } from '../../engine/machine/settle.ts';
+import {
+  carryOutWithRetries,
+  checkFree,
+  describeMismatch,
+  describeResource,
+  findResource,
+  settleResource,
+  type MachineLock,
+} from '../../engine/index.ts';
 import type { Arguments } from './arguments.ts';
 
 /** `left` gathers what the function says that it has changed. */
-export function contextFor(custody: Custody, given: Arguments, left: string[]): FunctionContext {
+export function contextFor(lock: MachineLock, given: Arguments, left: string[]): FunctionContext {
   return {
-    driver: custody.driver,
+    driver: lock.driver,
     given,
-    emit: (event, fields) => publish(custody, event, fields),
+    emit: (event, fields) => publish(lock, event, fields),
     // Nothing is stored: only addresses and disks are shared with runs, and they have their own ways.
     write: (attempt) =>
-      carryOutWithRetries(custody, {
+      carryOutWithRetries(lock, {
         holder: {},
         purpose: 'make',
         request: 'call',
@@ -25,32 +29,32 @@ export function contextFor(custody: Custody, given: Arguments, left: string[]): 
         beforeNewRequest: () => undefined,
         attempt,
       }),
-    obtainAddress: (request) => obtainAddress(custody, request),
-    release: (ref, fields) => release(custody, ref, fields),
-    warn: (message) => custody.report.warn(message),
+    obtainAddress: (request) => obtainAddress(lock, request),
+    release: (ref, fields) => release(lock, ref, fields),
+    warn: (message) => lock.report.warn(message),
     leave: (sentence) => left.push(sentence),
   };
 }
 
-function publish<Type extends EventType>(custody: Custody, type: Type, fields: object) {
-  custody.report.emit(type, fields as EventPayloads[Type]);
-  return custody.save();
+function publish<Type extends EventType>(lock: MachineLock, type: Type, fields: object) {
+  lock.report.emit(type, fields as EventPayloads[Type]);
+  return lock.save();
 }
 
-async function obtainAddress(custody: Custody, wanted: AddressRequest) {
+async function obtainAddress(lock: MachineLock, wanted: AddressRequest) {
   const { region, name, family, ip } = wanted;
   const ref: ResourceRef = { kind: 'address', scope: region, name };
-  const record = await custody.takeResource(ref);
+  const record = await lock.takeResource(ref);
   const request = `reserve ${ip ?? `any ${family ?? 'IP'}`} on request`;
   const fields = { name, region: { name: region } };
 
-  let { found: address } = await settleResource(custody, ref, record, request);
+  let { found: address } = await settleResource(lock, ref, record, request);
   let isNew = false;
   if (!address) {
     record.claimedBy = undefined;
-    await publish(custody, 'address.creating', { ...fields, address: ip });
+    await publish(lock, 'address.creating', { ...fields, address: ip });
     try {
-      await carryOutWithRetries(custody, {
+      await carryOutWithRetries(lock, {
         holder: record,
         purpose: 'make',
         request,
@@ -63,7 +67,7 @@ async function obtainAddress(custody: Custody, wanted: AddressRequest) {
       // Whoever reserved it, it is the address that was asked for.
       if (!isFailure(error, 'conflict')) throw error;
     }
-    address = await findResource(custody, ref);
+    address = await findResource(lock, ref);
   }
   if (!address) {
     throw new DriverError('conflict', `Someone deleted the ${describeResource(ref)} at once.`);
@@ -72,8 +76,8 @@ async function obtainAddress(custody: Custody, wanted: AddressRequest) {
 
   // It is now wanted for its own sake, so no machine's failure may release it.
   record.claimedBy = undefined;
-  if (isNew) await publish(custody, 'address.created', { ...fields, address: address.ip });
-  else await custody.save();
+  if (isNew) await publish(lock, 'address.created', { ...fields, address: address.ip });
+  else await lock.save();
   return { address, isNew };
 }
 
@@ -86,10 +90,10 @@ function checkSuits(address: Resource, { family, ip }: AddressRequest): void {
   }
 }
 
-async function release(custody: Custody, ref: ResourceRef, more = {}): Promise<boolean> {
+async function release(lock: MachineLock, ref: ResourceRef, more = {}): Promise<boolean> {
   const { kind, scope, name } = ref;
-  const record = await custody.takeResource(ref);
-  const { found } = await settleResource(custody, ref, record);
+  const record = await lock.takeResource(ref);
+  const { found } = await settleResource(lock, ref, record);
   if (!found) return false;
 
   // The cloud would delete an address from under the machine that holds it.
@@ -101,16 +105,16 @@ async function release(custody: Custody, ref: ResourceRef, more = {}): Promise<b
 
   const place = kind === 'address' ? { region: { name: scope } } : { location: scope };
   const fields = { name, ...place, ...more };
-  await publish(custody, `${kind}.deleting`, fields);
-  await carryOutWithRetries(custody, {
+  await publish(lock, `${kind}.deleting`, fields);
+  await carryOutWithRetries(lock, {
     holder: record,
     purpose: 'remove',
     request: `release ${found.id}`,
     location: scope,
     beforeNewRequest: () => undefined,
-    attempt: async (write) => custody.driver.resources?.release(ref, write),
+    attempt: async (write) => lock.driver.resources?.release(ref, write),
   });
   record.claimedBy = undefined;
-  await publish(custody, `${kind}.deleted`, fields);
+  await publish(lock, `${kind}.deleted`, fields);
   return true;
 }

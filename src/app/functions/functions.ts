@@ -18,13 +18,16 @@ import type { Failure, Target } from '../../plan/plan.ts';
 import { readArguments, type Arguments } from './arguments.ts';
 import { contextFor } from './context.ts';
 import { listNodes, NODE_LISTS, showInstance } from './nodes.ts';
-import { accessOf, type Clouds } from '../../engine/cloud/clouds.ts';
-import { RefusedError } from '../../engine/errors.ts';
+import {
+  accessOf,
+  MachineLock,
+  readAgain,
+  Report,
+  StepFailure,
+  type Clouds,
+} from '../../engine/index.ts';
+import { RefusedError } from '../../base/refused.ts';
 import { giveUpAfterTimeout, recordStop, switchPower } from '../machines/power.ts';
-import { Custody } from '../../engine/machine/custody.ts';
-import { Report } from '../../engine/machine/report.ts';
-import { readAgain } from '../../engine/machine/settle.ts';
-import { StepFailure } from '../../engine/machine/stops.ts';
 import { newRunId, untouched } from '../../store/records/runs.ts';
 
 /** `result` is what salt-cloud puts under the driver's name, or for an action the machine's. */
@@ -88,7 +91,7 @@ export async function callFunction(
   const own = (await definition.offering?.())?.functions[name];
   if (own) {
     const call = { name, given, target: noMachine(accessOf(provider)) };
-    return inCustody(backend, clouds, call, (context) => own.run(args, context));
+    return underLock(backend, clouds, call, (context) => own.run(args, context));
   }
   const catalogue = CATALOGUES.get(name);
   if (catalogue) return listCatalogue(clouds, provider, catalogue);
@@ -117,9 +120,9 @@ export async function callAction(
   const own = (await definition.offering?.())?.actions[name];
   if (!own) throw new RefusedError('request', `"${name}" is a run, and has to be planned.`);
   const call = { name, given, target: own.readsOnly ? noMachine(target) : target };
-  return inCustody(backend, clouds, call, async (context, custody) => {
-    const current = own.readsOnly ? machine : await readAgain(custody, machine);
-    if (name === SHUTDOWN) await recordStop(custody, current);
+  return underLock(backend, clouds, call, async (context, lock) => {
+    const current = own.readsOnly ? machine : await readAgain(lock, machine);
+    if (name === SHUTDOWN) await recordStop(lock, current);
     return own.run(args, { ...context, machine: current });
   });
 }
@@ -138,7 +141,7 @@ export function listCatalogue(
 
 const DONE = { result: true };
 
-/** A call that changes no machine takes custody of a name that no machine can have. */
+/** A call that changes no machine takes the lock of a name that no machine can have. */
 const noMachine = (access: Omit<Target, 'name'>): Target => ({
   ...access,
   name: `(call ${newRunId()})`,
@@ -194,11 +197,11 @@ async function outcomeOf(
 }
 
 /** The events of one call share a `run`, under which nothing is stored. */
-async function inCustody(
+async function underLock(
   backend: Backend,
   clouds: Clouds,
   { name, given, target }: { name: string; given: Arguments; target: Target },
-  work: (context: FunctionContext, custody: Custody) => Promise<unknown>,
+  work: (context: FunctionContext, lock: MachineLock) => Promise<unknown>,
 ): Promise<Outcome> {
   const { timeouts } = clouds;
   const report = new Report(newRunId(), { target }, untouched());
@@ -207,9 +210,9 @@ async function inCustody(
 
   const outcome = await outcomeOf(async () => {
     const driver = await clouds.driverFor(target);
-    return Custody.hold({ backend, driver, timeouts, report, whileWaiting }, (custody) =>
+    return MachineLock.hold({ backend, driver, timeouts, report, whileWaiting }, (lock) =>
       // A failure may have closed an intent, which has to be stored too.
-      work(contextFor(custody, given, left), custody).finally(() => custody.save()),
+      work(contextFor(lock, given, left), lock).finally(() => lock.save()),
     );
   }).catch((error: unknown) => {
     throw asRefusal(name, error);

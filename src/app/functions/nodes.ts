@@ -3,8 +3,7 @@ import type { Machine } from '../../drivers/contract/driver.ts';
 import { DriverError } from '../../drivers/contract/errors.ts';
 import { labelsAmong } from '../../plan/identity.ts';
 import type { Target } from '../../plan/plan.ts';
-import { accessOf, type Clouds } from '../../engine/cloud/clouds.ts';
-import { listAccount } from '../../engine/cloud/listing.ts';
+import { accessOf, listAccount, type Clouds } from '../../engine/index.ts';
 import { selectFields, shortNode, shownNode } from '../api/salt-results.ts';
 
 export type NodeForm = 'short' | 'full' | 'select';

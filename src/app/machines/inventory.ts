@@ -9,10 +9,14 @@ import {
   type InventoryResult,
   type InventorySource,
 } from '../../ansible/inventory/build.ts';
-import { accessOf, distinctAccounts, type Clouds } from '../../engine/cloud/clouds.ts';
-import { listAccount } from '../../engine/cloud/listing.ts';
-import { addressOf } from '../../engine/steps/deploy/reach.ts';
-import { Redactor } from '../../engine/machine/redactor.ts';
+import {
+  accessOf,
+  addressOf,
+  distinctAccounts,
+  listAccount,
+  Redactor,
+  type Clouds,
+} from '../../engine/index.ts';
 
 export type InventoryRequest = Pick<InventorySource, 'specs' | 'hidesMetadata' | 'keepsSecrets'>;
 

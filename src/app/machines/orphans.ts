@@ -3,19 +3,22 @@ import type { Provider } from '../../config/model/spec.ts';
 import type { Driver, Resource } from '../../drivers/contract/driver.ts';
 import { DriverError } from '../../drivers/contract/errors.ts';
 import { machineKey, type Target } from '../../plan/plan.ts';
-import { accessOf, distinctAccounts, type Clouds } from '../../engine/cloud/clouds.ts';
-import { describeUnlisted, describeUnreachable } from '../../engine/cloud/listing.ts';
-import { Custody } from '../../engine/machine/custody.ts';
 import {
+  accessOf,
   askRelease,
   asLeftover,
   describeResource,
+  describeUnlisted,
+  describeUnreachable,
+  distinctAccounts,
   dropLeftover,
+  MachineLock,
+  Report,
+  settleMachine,
+  StepFailure,
   sweep,
-} from '../../engine/machine/leftovers.ts';
-import { Report } from '../../engine/machine/report.ts';
-import { settleMachine } from '../../engine/machine/settle.ts';
-import { StepFailure } from '../../engine/machine/stops.ts';
+  type Clouds,
+} from '../../engine/index.ts';
 import {
   isLeftover,
   isSameRef,
@@ -24,7 +27,7 @@ import {
   resourceKey,
   resourceLease,
   resourceRecords,
-  wishes,
+  desiredStates,
 } from '../../store/records/ledger.ts';
 import { liveRuns, newRunId, untouched } from '../../store/records/runs.ts';
 
@@ -108,7 +111,7 @@ async function judge(
 
   const [record, wish, held] = await Promise.all([
     machineRecords.get(store, machineKey(machine)),
-    wishes.get(store, machineKey(machine)),
+    desiredStates.get(store, machineKey(machine)),
     leases.held([resourceLease(key), machineLease(machineKey(machine))]),
   ]);
   if (held.includes(true) || (wish && live.has(wish.run))) return undefined;
@@ -140,14 +143,14 @@ export async function deleteOrphan(
   };
 
   try {
-    return await Custody.hold(options, async (custody) => {
-      await settleMachine(custody);
-      if (standing === 'kept') await askRelease(custody, [asLeftover(resource)]);
-      const { released, problems } = await sweep(custody, {
+    return await MachineLock.hold(options, async (lock) => {
+      await settleMachine(lock);
+      if (standing === 'kept') await askRelease(lock, [asLeftover(resource)]);
+      const { released, problems } = await sweep(lock, {
         only: (leftover) => isSameRef(leftover, resource),
         machineExists: true,
       });
-      if (standing === 'kept') dropLeftover(custody, resource);
+      if (standing === 'kept') dropLeftover(lock, resource);
       if (released.length > 0) return undefined;
       return (
         problems[0] ?? `The ${name} was left: it has been used or deleted since it was listed.`

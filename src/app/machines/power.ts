@@ -3,13 +3,17 @@ import type { Machine, PowerAction } from '../../drivers/contract/driver.ts';
 import { DriverError } from '../../drivers/contract/errors.ts';
 import { incarnationOf } from '../../plan/identity.ts';
 import type { Failure, Target } from '../../plan/plan.ts';
-import type { Clouds } from '../../engine/cloud/clouds.ts';
-import type { Timeouts } from '../../engine/cloud/timeouts.ts';
-import { Custody } from '../../engine/machine/custody.ts';
-import { carryOut, carryOutWithRetries } from '../../engine/machine/intents.ts';
-import { Report } from '../../engine/machine/report.ts';
-import { readAgain } from '../../engine/machine/settle.ts';
-import { StepFailure } from '../../engine/machine/stops.ts';
+import {
+  carryOut,
+  carryOutWithRetries,
+  MachineLock,
+  readAgain,
+  Report,
+  StepFailure,
+  type Clouds,
+  type Timeouts,
+  runOnHost,
+} from '../../engine/index.ts';
 import { newRunId, untouched } from '../../store/records/runs.ts';
 import { stops } from '../../store/records/stops.ts';
 
@@ -45,7 +49,7 @@ export async function switchPower(
     const options = { backend, driver, timeouts, report, whileWaiting };
     return {
       run,
-      machine: await Custody.hold(options, (custody) => act(custody, clouds, request)),
+      machine: await MachineLock.hold(options, (lock) => act(lock, clouds, request)),
     };
   } catch (error) {
     if (error instanceof StepFailure) return { run, failure: error.failure };
@@ -63,12 +67,12 @@ export function giveUpAfterTimeout({ operationMs }: Timeouts, message: string) {
 }
 
 async function act(
-  custody: Custody,
+  lock: MachineLock,
   clouds: Clouds,
   { action, machine }: PowerRequest,
 ): Promise<Machine> {
-  const { driver, report, target } = custody;
-  const current = await readAgain(custody, machine);
+  const { driver, report, target } = lock;
+  const current = await readAgain(lock, machine);
   const { state, location, incarnation } = current;
   const ref = { name: target.name, location };
   if (action === 'reboot' && state !== 'running') {
@@ -77,10 +81,10 @@ async function act(
 
   const [before, after] = EVENTS[action];
   report.emit(before, ref);
-  if (action === 'stop') await recordStop(custody, current);
+  if (action === 'stop') await recordStop(lock, current);
   // An operation may report a passing fault and yet take effect. A second reboot would do harm.
   const send = action === 'reboot' ? carryOut : carryOutWithRetries;
-  await send(custody, {
+  await send(lock, {
     holder: {},
     purpose: 'power',
     request: action,
@@ -89,22 +93,21 @@ async function act(
     async attempt(write) {
       if (action !== 'reboot' || !driver.shell)
         return driver.power({ ...ref, incarnation }, action, write);
-      const { runOnHost } = await import('../../engine/steps/deploy/revisit.ts');
       await write.record();
-      const errand = { what: 'The reboot', script: driver.shell.rebootScript };
-      return runOnHost(custody, clouds, current, errand);
+      const script = { what: 'The reboot', script: driver.shell.rebootScript };
+      return runOnHost(lock, clouds, current, script);
     },
   });
   report.emit(after, ref);
-  if (action === 'start') custody.saveAlso(stops.delete(custody.key));
-  await custody.save();
-  return readAgain(custody, machine);
+  if (action === 'start') lock.saveAlso(stops.delete(lock.key));
+  await lock.save();
+  return readAgain(lock, machine);
 }
 
 /** Comes before the stop is sent, so that no crash leaves a daemon free to undo it. */
-export function recordStop(custody: Custody, machine: Machine): Promise<void> {
+export function recordStop(lock: MachineLock, machine: Machine): Promise<void> {
   // An operator's stop outlasts the one that an interrupted update meant to undo.
-  custody.record.restart = undefined;
-  custody.saveAlso(stops.put(custody.key, { machine: incarnationOf(machine), at: Date.now() }));
-  return custody.save();
+  lock.record.restart = undefined;
+  lock.saveAlso(stops.put(lock.key, { machine: incarnationOf(machine), at: Date.now() }));
+  return lock.save();
 }

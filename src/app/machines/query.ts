@@ -2,15 +2,18 @@ import type { Provider } from '../../config/model/spec.ts';
 import type { Machine, Resource } from '../../drivers/contract/driver.ts';
 import { DriverError } from '../../drivers/contract/errors.ts';
 import { inDetail } from '../functions/nodes.ts';
-import { accessOf, Clouds, type CloudOptions } from '../../engine/cloud/clouds.ts';
 import {
+  accessOf,
+  Clouds,
   describeUnlisted,
   describeUnreachable,
   listAccount,
+  Pacer,
+  timeoutsOf,
   type AccountMachines,
-} from '../../engine/cloud/listing.ts';
-import { Pacer, type CallObserver } from '../../engine/cloud/pacer.ts';
-import { timeoutsOf } from '../../engine/cloud/timeouts.ts';
+  type CallObserver,
+  type CloudOptions,
+} from '../../engine/index.ts';
 
 export interface ProviderMachines {
   provider: Provider;

@@ -2,7 +2,7 @@
 import type { Configuration } from '../../config/configuration.ts';
 import type { ReconciledMap } from '../../config/main/reconcile.ts';
 import type { EventDraft } from '../../events/event.ts';
-import { machineKey, type Bystander, type Plan, type Target } from '../../plan/plan.ts';
+import { machineKey, type NotedMachine, type Plan, type Target } from '../../plan/plan.ts';
 import { isDue, review } from './back-off.ts';
 import { compareDrift } from './drift.ts';
 import { describeExcess, isShortOfMachines, obstacleToPruning, ripeAmong } from './pruning.ts';
@@ -27,14 +27,14 @@ interface Assessment {
   /** The repairs that are due. */
   repairing: Plan;
   /** Machines to prune. There are none while a repair is due. */
-  ripe: Bystander[];
+  ripe: NotedMachine[];
 }
 
 export function assess(plan: Plan, circumstances: Circumstances): Assessment {
   const { configuration, map, record, stopped, passId } = circumstances;
   const stoppedKeys = new Set(stopped.map(machineKey));
   const needed = repairsIn(plan, stoppedKeys);
-  const strays = map.prune ? (plan.bystanders ?? []) : [];
+  const strays = map.prune ? (plan.notedMachines ?? []) : [];
   const repairs = review(record.repairs, [...needed, ...strays], map);
   const { drift, events } = compareDrift(record.drift, plan, { run: passId, map: map.name });
 

@@ -1,7 +1,7 @@
 /** When a map is checked again, and when a machine is repaired again. */
 import type { Store } from '../../store/backend.ts';
 import type { ReconciledMap } from '../../config/main/reconcile.ts';
-import { machineKey, type Action, type Bystander } from '../../plan/plan.ts';
+import { machineKey, type Action, type NotedMachine } from '../../plan/plan.ts';
 import { causeOf, hasEnded } from '../../store/records/run-state.ts';
 import { loadRun } from '../../store/records/runs.ts';
 import type { MapRecord, Repair } from './records.ts';
@@ -14,7 +14,7 @@ const LONGEST_CHECK_PAUSE_MS = 5 * 60_000;
 const MOST_OUTAGES = 3;
 
 type Repairs = MapRecord['repairs'];
-type Need = Pick<Bystander, 'target' | 'found'>;
+type Need = Pick<NotedMachine, 'target' | 'found'>;
 
 /** One interval after the first try, and twice as long after each further one. */
 function pauseAfter(tries: number, map: ReconciledMap, longestMs = LONGEST_REPAIR_PAUSE_MS) {

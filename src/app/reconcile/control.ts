@@ -6,7 +6,7 @@ import { suggest } from '../../base/suggest.ts';
 import { draftEvent } from '../../events/catalogue.ts';
 import { machineKey, type Plan } from '../../plan/plan.ts';
 import { someOf } from '../../base/wording.ts';
-import { RefusedError } from '../../engine/errors.ts';
+import { RefusedError } from '../../base/refused.ts';
 import { newRunId } from '../../store/records/runs.ts';
 import { isGivenUp, nextCheckAt } from './back-off.ts';
 import { mapLease, mapRecords, switches, unchecked, type MapRecord } from './records.ts';

@@ -28,7 +28,7 @@ export function compareDrift(
     events.push(draftEvent('machine.drifted', { ...about, name, reason, drift: fields }));
   };
 
-  for (const { target, reason, found } of plan.bystanders ?? []) {
+  for (const { target, reason, found } of plan.notedMachines ?? []) {
     if (found) note(target, STRAY, reason);
   }
   for (const action of plan.actions.filter(isKnown)) {

@@ -2,7 +2,7 @@ import type { Lease } from '../../store/backend.ts';
 import { LeaseLostError } from '../../store/errors.ts';
 import type { Configuration } from '../../config/configuration.ts';
 import type { ReconciledMap } from '../../config/main/reconcile.ts';
-import type { Engine } from '../../engine/engine.ts';
+import type { Engine } from '../../engine/index.ts';
 import { Alarm } from '../../base/time.ts';
 import { nextCheckAt, withoutBackOff } from './back-off.ts';
 import { Pass, type PassOutcome } from './pass.ts';

@@ -8,9 +8,9 @@ import { draftEvent } from '../../events/catalogue.ts';
 import type { EventDraft } from '../../events/event.ts';
 import { redact } from '../../events/serializer.ts';
 import { machineKey, type Plan } from '../../plan/plan.ts';
-import type { Engine } from '../../engine/engine.ts';
-import { RefusedError } from '../../engine/errors.ts';
-import type { Wish } from '../../store/records/ledger.ts';
+import type { Engine } from '../../engine/index.ts';
+import { RefusedError } from '../../base/refused.ts';
+import type { DesiredState } from '../../store/records/ledger.ts';
 import { newRunId } from '../../store/records/runs.ts';
 import { sleep } from '../../base/time.ts';
 import { assess } from './assess.ts';
@@ -45,7 +45,7 @@ interface Reading {
   wantedOf: WantedOf;
   /** Of the machines that the pass may act on. */
   keys: string[];
-  wished: Map<string, Wish>;
+  wished: Map<string, DesiredState>;
 }
 
 /** One look at one map, which stores a run if there is work. */

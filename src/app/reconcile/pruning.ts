@@ -2,17 +2,17 @@
 import type { Configuration, Selection } from '../../config/configuration.ts';
 import { hasErrors } from '../../base/diagnostic.ts';
 import { selectReconciled, type ReconciledMap } from '../../config/main/reconcile.ts';
-import { machineKey, type Bystander, type Plan } from '../../plan/plan.ts';
+import { machineKey, type NotedMachine, type Plan } from '../../plan/plan.ts';
 import { someOf } from '../../base/wording.ts';
-import type { Engine } from '../../engine/engine.ts';
+import type { Engine } from '../../engine/index.ts';
 import { mayRepair } from './back-off.ts';
 import { strayedAt } from './drift.ts';
 import type { MapRecord } from './records.ts';
 import { troubleWith } from './triage.ts';
 
-const namesOf = (strays: Bystander[]) => someOf(strays.map(({ target }) => target.name));
+const namesOf = (strays: NotedMachine[]) => someOf(strays.map(({ target }) => target.name));
 
-export function describeExcess(strays: Bystander[], { maxDestroy = 0 }: ReconciledMap) {
+export function describeExcess(strays: NotedMachine[], { maxDestroy = 0 }: ReconciledMap) {
   if (strays.length <= maxDestroy) return undefined;
   return (
     `The map no longer lists ${namesOf(strays)}, and "max_destroy" allows ${maxDestroy}. Nothing ` +
@@ -24,7 +24,7 @@ export function describeExcess(strays: Bystander[], { maxDestroy = 0 }: Reconcil
 export function obstacleToPruning(
   configuration: Configuration,
   map: ReconciledMap,
-  { hasGaps, doubt, mapId, bystanders: strays = [] }: Plan,
+  { hasGaps, doubt, mapId, notedMachines: strays = [] }: Plan,
 ): string | undefined {
   if (!map.prune) return undefined;
   const [unusable] = configuration.unusableProviders;
@@ -52,10 +52,10 @@ export function isShortOfMachines({ actions }: Plan, stopped: Set<string>): bool
 
 /** Those that have been missing from the map for a whole interval, and are not backing off. */
 export function ripeAmong(
-  strays: Bystander[],
+  strays: NotedMachine[],
   { drift, repairs }: Pick<MapRecord, 'drift' | 'repairs'>,
   map: ReconciledMap,
-): Bystander[] {
+): NotedMachine[] {
   return strays.filter(({ target, found }) => {
     const key = machineKey(target);
     const absence = Date.now() - (strayedAt(drift[key]) ?? Date.now());
@@ -68,7 +68,7 @@ export async function planPruning(
   engine: Engine,
   selection: Selection,
   { maxDestroy }: ReconciledMap,
-  ripe: Bystander[],
+  ripe: NotedMachine[],
 ) {
   const keys = new Set(ripe.map(({ target }) => machineKey(target)));
   const plan = await engine.planCreate(selection, { prune: true, maxDestroy });

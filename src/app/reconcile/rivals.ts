@@ -1,11 +1,11 @@
 /** Whether a person's run has come in the way of a pass. */
 import type { Store } from '../../store/backend.ts';
-import { wishes, type Wish } from '../../store/records/ledger.ts';
+import { desiredStates, type DesiredState } from '../../store/records/ledger.ts';
 import { activeRuns } from '../../store/records/runs.ts';
 
-export async function wishesFor(store: Store, keys: string[]): Promise<Map<string, Wish>> {
-  const found = await wishes.getMany(store, keys);
-  const wished = new Map<string, Wish>();
+export async function wishesFor(store: Store, keys: string[]): Promise<Map<string, DesiredState>> {
+  const found = await desiredStates.getMany(store, keys);
+  const wished = new Map<string, DesiredState>();
   for (const [index, key] of keys.entries()) {
     if (found[index]) wished.set(key, found[index]);
   }
@@ -13,7 +13,7 @@ export async function wishesFor(store: Store, keys: string[]): Promise<Map<strin
 }
 
 /** Whether a run is working on one of those machines, or has done so since `earlier` was read. */
-export async function hasRival(store: Store, keys: string[], earlier: Map<string, Wish>) {
+export async function hasRival(store: Store, keys: string[], earlier: Map<string, DesiredState>) {
   const active = new Set(await activeRuns.keys(store));
   const now = await wishesFor(store, keys);
   return [...now].some(([key, { run }]) => active.has(run) || run !== earlier.get(key)?.run);

@@ -1,8 +1,7 @@
 import type { Machine } from '../../drivers/contract/driver.ts';
 import { incarnationOf } from '../../plan/identity.ts';
 import { machineKey, type Plan, type Target } from '../../plan/plan.ts';
-import type { Clouds } from '../../engine/cloud/clouds.ts';
-import type { Engine } from '../../engine/engine.ts';
+import type { Clouds, Engine } from '../../engine/index.ts';
 import { machineLease } from '../../store/records/ledger.ts';
 import { stops, type Stop } from '../../store/records/stops.ts';
 

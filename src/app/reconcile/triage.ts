@@ -2,9 +2,9 @@
 import type { Machine } from '../../drivers/contract/driver.ts';
 import type { Creation } from '../../plan/create.ts';
 import { isStanding, whyForeign } from '../../plan/drift.ts';
-import { machineKey, type Action, type Mending, type Plan } from '../../plan/plan.ts';
+import { machineKey, type Action, type ModifyAction, type Plan } from '../../plan/plan.ts';
 
-type Repairing = Creation | (Action & Mending);
+type Repairing = Creation | (Action & ModifyAction);
 
 const isRepairing = (action: Action): action is Repairing =>
   ['create', 'start', 'update'].includes(action.kind);

@@ -4,7 +4,7 @@ import type { Selection } from '../../config/configuration.ts';
 import type { ReconciledMap } from '../../config/main/reconcile.ts';
 import { machineKey } from '../../plan/plan.ts';
 import { hexDigestOf } from '../../base/digest.ts';
-import { cancelSignal } from '../../engine/schedule/signals.ts';
+import { cancelSignal } from '../../engine/index.ts';
 import { GONE } from '../../store/records/ledger.ts';
 import { activeRuns } from '../../store/records/runs.ts';
 import type { Vault } from '../../store/records/vault.ts';

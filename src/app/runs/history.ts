@@ -1,5 +1,5 @@
 import type { Backend } from '../../store/backend.ts';
-import { successfulRetries } from '../../engine/retries.ts';
+import { successfulRetries } from '../../engine/index.ts';
 import {
   hasEnded,
   type Run,

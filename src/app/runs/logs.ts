@@ -1,5 +1,5 @@
 import type { Backend } from '../../store/backend.ts';
-import { outputAfter } from '../../engine/steps/deploy/output.ts';
+import { outputAfter } from '../../engine/index.ts';
 import { listRuns, storyOf } from './history.ts';
 import { loadPlaybooks, logNameOf } from '../../store/records/playbooks.ts';
 import { hasEnded } from '../../store/records/run-state.ts';

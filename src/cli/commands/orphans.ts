@@ -1,7 +1,6 @@
 import type { Command } from 'commander';
-import type { Engine } from '../../engine/engine.ts';
+import { describeResource, type Engine } from '../../engine/index.ts';
 import { deleteOrphan, listOrphans, type Orphan } from '../../app/machines/orphans.ts';
-import { describeResource } from '../../engine/machine/leftovers.ts';
 import { newCommand, parseArguments } from '../arguments.ts';
 import { reportDiagnostics } from '../diagnostics.ts';
 import { badInput, EXIT, Exit } from '../exit.ts';

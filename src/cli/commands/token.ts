@@ -1,5 +1,5 @@
 import { Option, type Command } from 'commander';
-import { RefusedError } from '../../engine/errors.ts';
+import { RefusedError } from '../../base/refused.ts';
 import { ROLES, Tokens, type Role } from '../../server/auth/tokens.ts';
 import { newCommand, parseArguments } from '../arguments.ts';
 import { badInput, EXIT, Exit } from '../exit.ts';

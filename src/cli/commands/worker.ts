@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import type { Command } from 'commander';
-import { FleetMember } from '../../engine/fleet-member.ts';
+import { Worker } from '../../engine/index.ts';
 import { FleetLog } from '../../server/fleet-log.ts';
 import { newCommand, parseArguments } from '../arguments.ts';
 import { EXIT } from '../exit.ts';
@@ -26,7 +26,7 @@ export async function main(args: string[]): Promise<number> {
 async function work({ engine, log }: Resident): Promise<void> {
   const interrupted = once(catchInterrupt(), 'abort');
   const fleetLog = new FleetLog(log);
-  const member = new FleetMember(engine, fleetLog);
+  const member = new Worker(engine, fleetLog);
   await member.start();
   log.info('The worker is ready.');
 

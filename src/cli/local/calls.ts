@@ -1,8 +1,8 @@
 import type { Provider } from '../../config/model/spec.ts';
 import type { DriverDefinition } from '../../drivers/contract/driver.ts';
 import type { CatalogueKind } from '../../drivers/contract/functions.ts';
-import { accessOf } from '../../engine/cloud/clouds.ts';
-import { RefusedError } from '../../engine/errors.ts';
+import { accessOf } from '../../engine/index.ts';
+import { RefusedError } from '../../base/refused.ts';
 import {
   actionsOf,
   callAction,

@@ -1,7 +1,7 @@
 import { hostname, userInfo } from 'node:os';
 import type { Selection } from '../../config/configuration.ts';
-import type { Engine } from '../../engine/engine.ts';
-import { RefusedError } from '../../engine/errors.ts';
+import type { Engine } from '../../engine/index.ts';
+import { RefusedError } from '../../base/refused.ts';
 import { subjectOf } from '../../app/runs/subject.ts';
 import { planView } from '../../app/api/plan.ts';
 import { awaitsDeploy } from '../../plan/create.ts';
@@ -30,7 +30,7 @@ export async function propose(
       return {
         id,
         finish: (onProgress, onOutput, onPlaybook) =>
-          engine.conduct(id, {
+          engine.runToEnd(id, {
             onProgress,
             onPlaybook,
             onOutput: request.parallel ? undefined : onOutput,

@@ -1,6 +1,6 @@
 import { isFailure, type DriverError } from '../../drivers/contract/errors.ts';
 import { MOST_CALLS_AT_ONCE } from './rate-limiter.ts';
-import { Turnstile } from './turnstile.ts';
+import { WaitQueue } from './wait-queue.ts';
 
 const RETRY_MS = 1000;
 const GROWTH = 1.02;
@@ -12,7 +12,7 @@ const GROWTH = 1.02;
  */
 export class OperationWindow {
   private readonly patienceMs: number;
-  private readonly turnstile = new Turnstile(() => this.takePlace());
+  private readonly queue = new WaitQueue(() => this.takePlace());
   private size = Infinity;
   private unsent = 0;
   private accepted = 0;
@@ -34,12 +34,12 @@ export class OperationWindow {
     } finally {
       this.accepted--;
       if (++this.endedSinceResize >= this.size) this.resize(Math.ceil(this.size * GROWTH));
-      this.turnstile.admit();
+      this.queue.admit();
     }
   }
 
   private async send<Accepted>(send: () => Promise<Accepted>): Promise<Accepted> {
-    await this.turnstile.enter();
+    await this.queue.enter();
     try {
       const sent = await send();
       this.accepted++;
@@ -50,7 +50,7 @@ export class OperationWindow {
       throw isFull ? this.refused(error) : error;
     } finally {
       this.unsent--;
-      this.turnstile.admit();
+      this.queue.admit();
     }
   }
 
@@ -74,13 +74,13 @@ export class OperationWindow {
     // Other clients fill the cloud's window, so no operation of ours will end and make room.
     this.retryTimer ??= setTimeout(() => {
       this.retryTimer = undefined;
-      this.turnstile.admit();
+      this.queue.admit();
     }, RETRY_MS);
     this.refusedSince ??= Date.now();
     if (Date.now() - this.refusedSince < this.patienceMs) return error;
 
     const overdue = error.with({ overdue: true });
-    this.turnstile.refuseAll(overdue);
+    this.queue.refuseAll(overdue);
     return overdue;
   }
 }

@@ -1,5 +1,5 @@
 import { DriverError, isFailure } from '../../drivers/contract/errors.ts';
-import { Turnstile } from './turnstile.ts';
+import { WaitQueue } from './wait-queue.ts';
 
 /** Bounds the sockets in use, and how many calls can be refused together when a limit is met. */
 export const MOST_CALLS_AT_ONCE = 128;
@@ -23,7 +23,7 @@ export interface RateLimiterOptions {
  */
 export class RateLimiter {
   private readonly options: RateLimiterOptions;
-  private readonly turnstile = new Turnstile(() => this.takePlace());
+  private readonly queue = new WaitQueue(() => this.takePlace());
   private sending = 0;
   private allowance = MOST_CALLS_AT_ONCE;
   private pauseTimer?: NodeJS.Timeout;
@@ -38,7 +38,7 @@ export class RateLimiter {
   }
 
   async run<T>(send: () => Promise<T>): Promise<T> {
-    await this.turnstile.enter();
+    await this.queue.enter();
     const { round } = this;
     try {
       const result = await send();
@@ -53,7 +53,7 @@ export class RateLimiter {
       throw error;
     } finally {
       this.sending--;
-      this.turnstile.admit();
+      this.queue.admit();
     }
   }
 
@@ -63,7 +63,7 @@ export class RateLimiter {
     clearTimeout(this.pauseTimer);
     this.pauseTimer = setTimeout(() => {
       this.pauseTimer = undefined;
-      this.turnstile.admit();
+      this.queue.admit();
     }, ms);
   }
 
@@ -96,7 +96,7 @@ export class RateLimiter {
 
     const overdue = error.with({ overdue: true });
     this.refusals = undefined;
-    this.turnstile.refuseAll(overdue);
+    this.queue.refuseAll(overdue);
     return overdue;
   }
 }

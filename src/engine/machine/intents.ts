@@ -3,7 +3,7 @@ import { LATE_ARRIVAL_MS, type Write } from '../../drivers/contract/driver.ts';
 import { DriverError, isFailure } from '../../drivers/contract/errors.ts';
 import type { OpenIntent } from '../../store/records/ledger.ts';
 import { Backoff, sleep } from '../../base/time.ts';
-import type { Custody } from './custody.ts';
+import type { MachineLock } from './lock.ts';
 import { StepFailure } from './stops.ts';
 
 export interface WritePlan<T> extends Pick<OpenIntent, 'purpose' | 'request' | 'location'> {
@@ -14,7 +14,7 @@ export interface WritePlan<T> extends Pick<OpenIntent, 'purpose' | 'request' | '
   attempt(write: Write): Promise<T>;
 }
 
-export function retryBackoff({ timeouts }: Custody): Backoff {
+export function retryBackoff({ timeouts }: MachineLock): Backoff {
   return new Backoff({ firstMs: 250, longestMs: 10_000, limitMs: timeouts.retryMs });
 }
 
@@ -23,17 +23,17 @@ export function retryBackoff({ timeouts }: Custody): Backoff {
  * Success closes the intent. After a definite failure, which is thrown, the caller closes it once
  * it has looked at what the failure left. If the outcome stays unknown, the intent stays open.
  */
-export async function carryOut<T>(custody: Custody, plan: WritePlan<T>): Promise<T> {
+export async function carryOut<T>(lock: MachineLock, plan: WritePlan<T>): Promise<T> {
   const { holder, location } = plan;
-  const { retryMs, operationMs } = custody.timeouts;
+  const { retryMs, operationMs } = lock.timeouts;
   const beganAt = Date.now();
-  let backoff = retryBackoff(custody);
+  let backoff = retryBackoff(lock);
   let unansweredAt = holder.intent?.sentAt ?? 0;
 
   for (;;) {
     const startedAt = Date.now();
     try {
-      const result = await plan.attempt(writeFor(custody, plan));
+      const result = await plan.attempt(writeFor(lock, plan));
       holder.intent = undefined;
       return result;
     } catch (error) {
@@ -44,7 +44,7 @@ export async function carryOut<T>(custody: Custody, plan: WritePlan<T>): Promise
       // The pacer holds the next call back for as long as a limit lasts.
       if (error.kind === 'throttled' && mayPass) {
         if (isKnown) holder.intent = undefined;
-        custody.report.note(error.message, { location, failure: error.kind });
+        lock.report.note(error.message, { location, failure: error.kind });
         continue;
       }
       const lateUntil = unansweredAt + LATE_ARRIVAL_MS;
@@ -57,8 +57,8 @@ export async function carryOut<T>(custody: Custody, plan: WritePlan<T>): Promise
       unansweredAt = Date.now();
       // A write of many calls can work for long between two faults, which are then not one outage.
       const hasWorkedLong = unansweredAt - startedAt > retryMs;
-      if (hasWorkedLong && startedAt - beganAt < operationMs) backoff = retryBackoff(custody);
-      custody.report.note(error.message, { location, failure: 'outcome-unknown' });
+      if (hasWorkedLong && startedAt - beganAt < operationMs) backoff = retryBackoff(lock);
+      lock.report.note(error.message, { location, failure: 'outcome-unknown' });
       if (!mayPass || !(await backoff.pause())) throw outcomeUnknown(error);
     }
   }
@@ -68,34 +68,34 @@ export async function carryOut<T>(custody: Custody, plan: WritePlan<T>): Promise
  * As `carryOut`, for a write whose failure leaves nothing behind. A passing fault that is definite
  * is retried under a new request.
  */
-export async function carryOutWithRetries<T>(custody: Custody, plan: WritePlan<T>): Promise<T> {
-  const backoff = retryBackoff(custody);
+export async function carryOutWithRetries<T>(lock: MachineLock, plan: WritePlan<T>): Promise<T> {
+  const backoff = retryBackoff(lock);
   for (;;) {
     try {
-      return await carryOut(custody, plan);
+      return await carryOut(lock, plan);
     } catch (error) {
       if (!(error instanceof DriverError)) throw error;
       plan.holder.intent = undefined;
-      custody.report.note(error.message, { location: plan.location, failure: error.kind });
+      lock.report.note(error.message, { location: plan.location, failure: error.kind });
       if (error.kind !== 'transient' || !(await backoff.pause())) throw error;
     }
   }
 }
 
-function writeFor<T>(custody: Custody, plan: WritePlan<T>): Write {
+function writeFor<T>(lock: MachineLock, plan: WritePlan<T>): Write {
   const { holder, purpose, request, location } = plan;
   const id = holder.intent?.id ?? randomUUID();
   return {
     id,
     checkpoint: holder.intent?.checkpoint,
     repeated: holder.intent !== undefined,
-    warn: (message) => custody.report.warn(message),
+    warn: (message) => lock.report.warn(message),
     async record(checkpoint = holder.intent?.checkpoint) {
       if (!holder.intent) await plan.beforeNewRequest(id);
       const sentAt = Date.now();
       const openedAt = holder.intent?.openedAt ?? sentAt;
       holder.intent = { id, purpose, request, location, openedAt, sentAt, checkpoint };
-      await custody.save();
+      await lock.save();
     },
   };
 }
@@ -109,11 +109,11 @@ function outcomeUnknown(error: DriverError): StepFailure {
 
 /** Reads until the thing is gone or the cloud has finished with it. */
 export async function whenSettled<T>(
-  custody: Custody,
+  lock: MachineLock,
   read: () => Promise<T | undefined>,
   isChanging: (thing: T) => boolean,
 ): Promise<T | undefined> {
-  const { operationMs } = custody.timeouts;
+  const { operationMs } = lock.timeouts;
   const backoff = new Backoff({ firstMs: 250, longestMs: 2000, limitMs: operationMs });
   for (;;) {
     const thing = await read();

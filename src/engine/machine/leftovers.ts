@@ -2,7 +2,7 @@ import type { Resource, ResourceRef } from '../../drivers/contract/driver.ts';
 import { DriverError } from '../../drivers/contract/errors.ts';
 import { isLeftover, isSameRef, refOf, type Leftover } from '../../store/records/ledger.ts';
 import { Backoff } from '../../base/time.ts';
-import type { Custody } from './custody.ts';
+import type { MachineLock } from './lock.ts';
 import { carryOutWithRetries } from './intents.ts';
 import { findResource, settleResource } from './settle.ts';
 import { StepFailure } from './stops.ts';
@@ -31,11 +31,11 @@ export const asLeftover = (resource: Resource): Leftover => ({
   id: resource.id,
 });
 
-export function addLeftover({ record }: Custody, leftover: Leftover): void {
+export function addLeftover({ record }: MachineLock, leftover: Leftover): void {
   record.leftovers = [...record.leftovers.filter((one) => !isSameRef(one, leftover)), leftover];
 }
 
-export function dropLeftover({ record }: Custody, ref: ResourceRef): void {
+export function dropLeftover({ record }: MachineLock, ref: ResourceRef): void {
   record.leftovers = record.leftovers.filter((one) => !isSameRef(one, ref));
 }
 
@@ -43,48 +43,48 @@ export function dropLeftover({ record }: Custody, ref: ResourceRef): void {
  * Records that an operator wants these released. The claim on an address lapses if another machine
  * takes it first, so that an interrupted release cannot strike after the address has served again.
  */
-export async function askRelease(custody: Custody, leftovers: Leftover[]): Promise<void> {
+export async function askRelease(lock: MachineLock, leftovers: Leftover[]): Promise<void> {
   for (const leftover of leftovers) {
-    addLeftover(custody, leftover);
+    addLeftover(lock, leftover);
     if (leftover.kind !== 'address') continue;
-    const record = await custody.takeResource(leftover);
-    record.claimedBy = custody.key;
-    await custody.giveBack([leftover]);
+    const record = await lock.takeResource(leftover);
+    record.claimedBy = lock.key;
+    await lock.giveBack([leftover]);
   }
 }
 
 /** Releases the machine's leftovers that nothing uses, and forgets those that something does. */
-export async function sweep(custody: Custody, options: SweepOptions = {}): Promise<Sweep> {
+export async function sweep(lock: MachineLock, options: SweepOptions = {}): Promise<Sweep> {
   const result: Sweep = { released: [], problems: [] };
   // A request that is still open may be about to use them.
-  if (custody.record.intent?.purpose === 'make') return result;
+  if (lock.record.intent?.purpose === 'make') return result;
 
-  const chosen = custody.record.leftovers.filter((leftover) => options.only?.(leftover) ?? true);
-  if (chosen.some(({ kind }) => kind === 'address')) await custody.giveBack();
+  const chosen = lock.record.leftovers.filter((leftover) => options.only?.(leftover) ?? true);
+  if (chosen.some(({ kind }) => kind === 'address')) await lock.giveBack();
 
   for (const leftover of chosen) {
     try {
-      if (await release(custody, leftover, options)) result.released.push(leftover);
+      if (await release(lock, leftover, options)) result.released.push(leftover);
     } catch (error) {
       if (!(error instanceof DriverError || error instanceof StepFailure)) throw error;
       const problem = `The ${describeResource(leftover)} could not be released: ${error.message}`;
       result.problems.push(problem);
-      custody.report.warn(problem);
+      lock.report.warn(problem);
     }
-    await custody.giveBack([leftover]);
+    await lock.giveBack([leftover]);
   }
   return result;
 }
 
 /** True if it was released. */
-async function release(custody: Custody, leftover: Leftover, options: SweepOptions) {
-  const { driver, report, target } = custody;
-  const record = await custody.takeResource(leftover);
-  const isClaimed = record.claimedBy === custody.key;
+async function release(lock: MachineLock, leftover: Leftover, options: SweepOptions) {
+  const { driver, report, target } = lock;
+  const record = await lock.takeResource(leftover);
+  const isClaimed = record.claimedBy === lock.key;
   const forget = (released: boolean) => {
-    custody.record.leftovers = custody.record.leftovers.filter((one) => one !== leftover);
+    lock.record.leftovers = lock.record.leftovers.filter((one) => one !== leftover);
     if (isClaimed || released) record.claimedBy = undefined;
-    if (released) announce(custody, leftover, 'deleted');
+    if (released) announce(lock, leftover, 'deleted');
     return released;
   };
 
@@ -92,8 +92,8 @@ async function release(custody: Custody, leftover: Leftover, options: SweepOptio
   if (leftover.kind === 'address' && !isClaimed) return forget(false);
 
   const request = `release ${leftover.madeBy ?? leftover.id}`;
-  const { found, applied } = await settleResource(custody, leftover, record, request);
-  const resource = options.machineExists ? found : await withoutStaleUser(custody, found);
+  const { found, applied } = await settleResource(lock, leftover, record, request);
+  const resource = options.machineExists ? found : await withoutStaleUser(lock, found);
   if (!resource || !isLeftover(leftover, resource)) return forget(applied === 'remove');
   if (options.spare?.(resource)) return false;
 
@@ -108,13 +108,13 @@ async function release(custody: Custody, leftover: Leftover, options: SweepOptio
 
   let isAnnounced = false;
   report.working(`releasing ${leftover.kind}`);
-  await carryOutWithRetries(custody, {
+  await carryOutWithRetries(lock, {
     holder: record,
     purpose: 'remove',
     request,
     location: leftover.scope,
     beforeNewRequest() {
-      if (!isAnnounced) announce(custody, leftover, 'deleting');
+      if (!isAnnounced) announce(lock, leftover, 'deleting');
       isAnnounced = true;
     },
     attempt: async (write) => driver.resources?.release(leftover, write),
@@ -123,18 +123,18 @@ async function release(custody: Custody, leftover: Leftover, options: SweepOptio
 }
 
 export async function withoutStaleUser(
-  custody: Custody,
+  lock: MachineLock,
   found: Resource | undefined,
 ): Promise<Resource | undefined> {
   const backoff = new Backoff(STALE_USER_BACKOFF);
   let resource = found;
-  while (resource?.users.includes(custody.target.name) && (await backoff.pause())) {
-    resource = await findResource(custody, resource);
+  while (resource?.users.includes(lock.target.name) && (await backoff.pause())) {
+    resource = await findResource(lock, resource);
   }
   return resource;
 }
 
-function announce({ report }: Custody, ref: ResourceRef, stage: 'deleting' | 'deleted'): void {
+function announce({ report }: MachineLock, ref: ResourceRef, stage: 'deleting' | 'deleted'): void {
   const { kind, scope, name } = ref;
   if (kind === 'address') report.emit(`address.${stage}`, { name, region: { name: scope } });
   else report.emit(`disk.${stage}`, { name, location: scope });

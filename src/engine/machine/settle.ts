@@ -11,7 +11,7 @@ import { incarnationOf, trackOf } from '../../plan/identity.ts';
 import { unreachableFailure } from '../../plan/knowledge.ts';
 import type { OpenIntent, ResourceRecord } from '../../store/records/ledger.ts';
 import { sleep } from '../../base/time.ts';
-import type { Custody } from './custody.ts';
+import type { MachineLock } from './lock.ts';
 import { whenSettled } from './intents.ts';
 import { StepFailure } from './stops.ts';
 
@@ -46,33 +46,33 @@ const VERDICT_TEXT: Record<Verdict, string> = {
 
 /** `incarnation` picks one of several machines that have the name. */
 export function findMachine(
-  custody: Custody,
+  lock: MachineLock,
   location: string,
   incarnation?: string,
 ): Promise<Machine | undefined> {
-  const { driver, target, report } = custody;
+  const { driver, target, report } = lock;
   const activity = 'waiting for the cloud';
   const read = async () => {
     const machine = await driver.find({ name: target.name, location, incarnation });
     if (machine?.unreachable) throw new StepFailure(unreachableFailure(machine));
     if (machine?.changing && report.progress.activity !== activity) {
       report.working(activity);
-      await custody.save();
+      await lock.save();
     }
     return machine;
   };
-  return whenSettled(custody, read, ({ changing }) => changing);
+  return whenSettled(lock, read, ({ changing }) => changing);
 }
 
 /** The machine at the first of these locations that has it, once the cloud has finished with it. */
 export async function locateMachine(
-  custody: Custody,
+  lock: MachineLock,
   locations: (string | undefined)[],
   incarnation?: string,
 ): Promise<Machine | undefined> {
   for (const location of new Set(locations)) {
     if (location === undefined) continue;
-    const machine = await findMachine(custody, location, incarnation);
+    const machine = await findMachine(lock, location, incarnation);
     if (machine) return machine;
   }
   return undefined;
@@ -80,36 +80,36 @@ export async function locateMachine(
 
 /** Fails if that incarnation is gone. */
 export async function readAgain(
-  custody: Custody,
+  lock: MachineLock,
   listed: Pick<Machine, 'id' | 'incarnation' | 'location'>,
 ): Promise<Machine> {
-  const machine = await findMachine(custody, listed.location, listed.incarnation);
+  const machine = await findMachine(lock, listed.location, listed.incarnation);
   if (machine && incarnationOf(machine) === incarnationOf(listed)) return machine;
   const message = 'It has been destroyed or replaced in the meantime.';
   throw new StepFailure({ kind: 'conflict', message });
 }
 
-export function findResource(custody: Custody, ref: ResourceRef): Promise<Resource | undefined> {
-  const read = async () => custody.driver.resources?.find(ref);
-  return whenSettled(custody, read, ({ ready }) => !ready);
+export function findResource(lock: MachineLock, ref: ResourceRef): Promise<Resource | undefined> {
+  const read = async () => lock.driver.resources?.find(ref);
+  return whenSettled(lock, read, ({ ready }) => !ready);
 }
 
 /** Closes the machine's open intent, unless it is for `request` and has to be sent again. */
 export async function settleMachine(
-  custody: Custody,
+  lock: MachineLock,
   request?: string,
   incarnation?: string,
 ): Promise<Settlement<Machine>> {
-  const { record, target, report } = custody;
+  const { record, target, report } = lock;
   const { intent } = record;
   if (!intent) return {};
   const { purpose, location } = intent;
   const goesOn = purpose === 'make' && intent.request === request;
 
-  const { verdict, found } = await inquire(custody, {
+  const { verdict, found } = await inquire(lock, {
     intent,
     target: { machine: { name: target.name, location } },
-    read: () => findMachine(custody, location, incarnation),
+    read: () => findMachine(lock, location, incarnation),
     // Whoever does not go on with a half-made machine waits for the last call that was sent for it.
     isOurs: ({ managed, unfinished }) => managed && (goesOn || !unfinished),
     request,
@@ -133,16 +133,16 @@ export async function settleMachine(
 
 /** As `settleMachine`, for an address or a disk. */
 export async function settleResource(
-  custody: Custody,
+  lock: MachineLock,
   ref: ResourceRef,
   record: ResourceRecord,
   request?: string,
 ): Promise<Settlement<Resource>> {
   const { intent } = record;
-  const read = () => findResource(custody, ref);
+  const read = () => findResource(lock, ref);
   if (!intent) return { found: await read() };
 
-  const { verdict, found } = await inquire(custody, {
+  const { verdict, found } = await inquire(lock, {
     intent,
     target: { resource: ref },
     read,
@@ -155,15 +155,15 @@ export async function settleResource(
 
 /** Waits out a write to a machine that exists, and tells whether it took effect. */
 export async function hasTakenEffect(
-  custody: Custody,
+  lock: MachineLock,
   intent: OpenIntent,
   incarnation?: string,
 ): Promise<boolean> {
   const { location } = intent;
-  const { verdict } = await inquire(custody, {
+  const { verdict } = await inquire(lock, {
     intent,
-    target: { machine: { name: custody.target.name, location } },
-    read: () => findMachine(custody, location, incarnation),
+    target: { machine: { name: lock.target.name, location } },
+    read: () => findMachine(lock, location, incarnation),
     isOurs: ({ managed }) => managed,
     request: undefined,
   });
@@ -171,10 +171,10 @@ export async function hasTakenEffect(
 }
 
 async function inquire<Thing>(
-  custody: Custody,
+  lock: MachineLock,
   inquiry: Inquiry<Thing>,
 ): Promise<{ verdict: Verdict; found?: Thing }> {
-  const { driver } = custody;
+  const { driver } = lock;
   const { intent, target, read, isOurs, request } = inquiry;
   const isMaking = intent.purpose === 'make';
   const lookedAt = Date.now();
@@ -192,5 +192,5 @@ async function inquire<Thing>(
   if (lookedAt >= lateUntil) return { verdict: 'unsent', found };
   // The cap is for a sender whose clock was ahead of ours.
   await sleep(Math.min(LATE_ARRIVAL_MS, lateUntil - Date.now()));
-  return inquire(custody, { ...inquiry, intent: { ...intent, sentAt: 0 } });
+  return inquire(lock, { ...inquiry, intent: { ...intent, sentAt: 0 } });
 }

@@ -5,7 +5,7 @@ import type { Action, PlannedAddress } from '../../plan/plan.ts';
 import type { Clouds } from '../cloud/clouds.ts';
 import { describeMismatch } from '../steps/addresses.ts';
 
-interface Sighting {
+interface AddressLookup {
   need: AddressNeed;
   address: Resource | undefined;
 }
@@ -14,7 +14,7 @@ interface Sighting {
 export class AddressBook {
   readonly warnings: string[] = [];
   private readonly clouds: Clouds;
-  private readonly sightings = new Map<MachineSpec, Promise<Sighting[]>>();
+  private readonly lookups = new Map<MachineSpec, Promise<AddressLookup[]>>();
 
   constructor(clouds: Clouds) {
     this.clouds = clouds;
@@ -22,8 +22,8 @@ export class AddressBook {
 
   /** Why a machine could not be given its addresses. Rejects if they cannot be read. */
   async obstacleTo(spec: MachineSpec, found?: Machine): Promise<string | undefined> {
-    const sightings = await this.sight(spec);
-    return sightings.map((one) => describeObstacle(one, found)).find(Boolean);
+    const lookups = await this.lookUpMachine(spec);
+    return lookups.map((one) => describeObstacle(one, found)).find(Boolean);
   }
 
   /** Adds the addresses that the action would reserve or reuse. */
@@ -33,9 +33,9 @@ export class AddressBook {
       return action;
     const { spec, found } = action;
     try {
-      const isDue = ({ address }: Sighting) =>
+      const isDue = ({ address }: AddressLookup) =>
         kind !== 'update' || !address?.users.includes(spec.name);
-      const due = (await this.sight(spec)).filter(isDue);
+      const due = (await this.lookUpMachine(spec)).filter(isDue);
       const obstacle = await this.obstacleTo(spec, found);
       const outcome = kind === 'create' ? 'Creating it is likely to fail. ' : '';
       if (obstacle) this.warnings.push(`${spec.name}: ${outcome}${obstacle}`);
@@ -47,14 +47,14 @@ export class AddressBook {
     }
   }
 
-  private sight(spec: MachineSpec): Promise<Sighting[]> {
-    const sightings =
-      this.sightings.get(spec) ?? Promise.all(spec.addresses.map((need) => this.find(spec, need)));
-    this.sightings.set(spec, sightings);
-    return sightings;
+  private lookUpMachine(spec: MachineSpec): Promise<AddressLookup[]> {
+    const lookups =
+      this.lookups.get(spec) ?? Promise.all(spec.addresses.map((need) => this.find(spec, need)));
+    this.lookups.set(spec, lookups);
+    return lookups;
   }
 
-  private async find(spec: MachineSpec, need: AddressNeed): Promise<Sighting> {
+  private async find(spec: MachineSpec, need: AddressNeed): Promise<AddressLookup> {
     const { resources } = await this.clouds.driverFor(spec);
     const { region, name, ip } = need;
     const address =
@@ -65,7 +65,7 @@ export class AddressBook {
   }
 }
 
-function describeObstacle({ need, address }: Sighting, found?: Machine): string | undefined {
+function describeObstacle({ need, address }: AddressLookup, found?: Machine): string | undefined {
   if (!address) {
     return need.ip && `No address that is reserved in ${need.region} has the IP ${need.ip}.`;
   }
@@ -74,7 +74,7 @@ function describeObstacle({ need, address }: Sighting, found?: Machine): string 
   return describeMismatch(address, need);
 }
 
-function plannedAddress({ need, address }: Sighting): PlannedAddress[] {
+function plannedAddress({ need, address }: AddressLookup): PlannedAddress[] {
   const name = address?.name ?? need.name;
   if (name === undefined) return [];
   const { region, role } = need;

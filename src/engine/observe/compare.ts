@@ -13,7 +13,7 @@ import {
   type Standing,
 } from '../../plan/drift.ts';
 import { wavesOf } from '../../plan/order.ts';
-import type { Action, Failure, Mending, Target } from '../../plan/plan.ts';
+import type { Action, Failure, ModifyAction, Target } from '../../plan/plan.ts';
 import {
   factSheetOf,
   resolveReferences,
@@ -115,7 +115,7 @@ export class Comparer {
   }
 
   /** Whatever can be known to fail is found before the old machine is destroyed. */
-  private async vet(action: Action & Mending): Promise<Action> {
+  private async vet(action: Action & ModifyAction): Promise<Action> {
     const { found: machine } = action;
     const spec = this.resolve(action.spec);
     const driver = await this.options.clouds.driverFor(spec);

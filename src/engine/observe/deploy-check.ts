@@ -5,7 +5,7 @@ import { acceptedKey } from '../../ssh/pki.ts';
 import { preflight } from '../../ssh/preflight.ts';
 import { endsInDeploy, isNamedAfter } from '../../plan/create.ts';
 import { machineKey, type Action } from '../../plan/plan.ts';
-import { RefusedError } from '../errors.ts';
+import { RefusedError } from '../../base/refused.ts';
 import { machineRecords } from '../../store/records/ledger.ts';
 
 const NO_PKI_DIR =

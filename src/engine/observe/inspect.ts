@@ -1,6 +1,6 @@
 import { unmetNeedOf, unreadyAmong, type Wanted } from '../../plan/create.ts';
 import { isStanding, whyForeign, type Remedies } from '../../plan/drift.ts';
-import { sight, type Knowledge } from '../../plan/knowledge.ts';
+import { lookUpMachine, type Knowledge } from '../../plan/knowledge.ts';
 import type { Action } from '../../plan/plan.ts';
 import { gathered, type Remark } from '../../base/wording.ts';
 import type { Clouds } from '../cloud/clouds.ts';
@@ -26,7 +26,7 @@ export async function inspect(
   const comparer = new Comparer({
     clouds,
     allowed,
-    others: prerequisites.flatMap((target) => sight(knowledge, target).found ?? []),
+    others: prerequisites.flatMap((target) => lookUpMachine(knowledge, target).found ?? []),
     async obstacleTo(spec, found) {
       const partial = knowledge.listings.get(spec.account)?.problem;
       if (partial) return { kind: 'unlisted', message: `It is not rebuilt. ${partial}` };

@@ -1,7 +1,7 @@
 /** Finds the machines that the words of a destroy mean. */
 import type { Configuration } from '../../config/configuration.ts';
 import type { DestroyOptions, Provider } from '../../config/model/spec.ts';
-import type { Doomed } from '../../plan/destroy.ts';
+import type { DestroyTarget } from '../../plan/destroy.ts';
 import type { Knowledge } from '../../plan/knowledge.ts';
 import type { Target } from '../../plan/plan.ts';
 import {
@@ -15,39 +15,39 @@ import {
   type Query,
 } from '../../plan/targets.ts';
 import { accessOf, distinctAccounts } from '../cloud/clouds.ts';
-import { RefusedError } from '../errors.ts';
+import { RefusedError } from '../../base/refused.ts';
 
 type Located = Candidate & { account: string };
 
 export class NameSearch {
-  readonly #providers: Provider[];
-  readonly #skipped: ProviderName[];
-  readonly #queries: Query[];
+  private readonly providers: Provider[];
+  private readonly skipped: ProviderName[];
+  private readonly queries: Query[];
 
   /** With a profile, only its provider is searched. */
   constructor(configuration: Configuration, words: string[], profile?: string) {
     const skipped = skippedProviders(configuration);
     const known = [...configuration.providers.map(accessOf), ...skipped];
-    this.#providers =
+    this.providers =
       profile === undefined ? configuration.providers : [providerOf(configuration, profile)];
-    this.#skipped = profile === undefined ? skipped : [];
-    this.#queries = [...new Set(words)].map((word) => parseQuery(word, known));
+    this.skipped = profile === undefined ? skipped : [];
+    this.queries = [...new Set(words)].map((word) => parseQuery(word, known));
   }
 
   /** What is to be surveyed. */
   get targets(): Target[] {
-    return this.#queries.flatMap((query) => this.#targetsOf(query));
+    return this.queries.flatMap((query) => this.targetsOf(query));
   }
 
   /** For each word, what it dooms, and the places where a machine of that name may yet be. */
-  resolve(knowledge: Knowledge, options: DestroyOptions): Map<string, Doomed[]> {
-    const finder = new MachineFinder(this.#candidatesIn(knowledge));
-    const doom = (query: Query): Doomed[] => {
+  resolve(knowledge: Knowledge, options: DestroyOptions): Map<string, DestroyTarget[]> {
+    const finder = new MachineFinder(this.candidatesIn(knowledge));
+    const targetsOf = (query: Query): DestroyTarget[] => {
       const asked = { location: query.place, options, reason: 'It was named.' };
-      const everywhere = this.#targetsOf(query).map((target) => ({ ...asked, target }));
+      const everywhere = this.targetsOf(query).map((target) => ({ ...asked, target }));
       const matches = finder.find(query);
       const [match] = matches;
-      if (!match) return [...everywhere, ...this.#unaskedAbout(query, asked)];
+      if (!match) return [...everywhere, ...this.unaskedAbout(query, asked)];
 
       const { provider, driver, account, machine } = match;
       const access = everywhere.find(({ target }) => target.account === account)?.target;
@@ -62,16 +62,16 @@ export class NameSearch {
       const location = machine.name === query.name ? query.place : machine.id;
       return [{ ...asked, target, location }, ...unlisted];
     };
-    return new Map(this.#queries.map((query) => [query.word, doom(query)]));
+    return new Map(this.queries.map((query) => [query.word, targetsOf(query)]));
   }
 
-  #targetsOf(query: Query): Target[] {
-    const asked = this.#providers.filter((one) => asksProvider(query, accessOf(one)));
+  private targetsOf(query: Query): Target[] {
+    const asked = this.providers.filter((one) => asksProvider(query, accessOf(one)));
     return distinctAccounts(asked).map((one) => ({ ...accessOf(one), name: query.name }));
   }
 
-  #unaskedAbout(query: Query, asked: Omit<Doomed, 'target'>): Doomed[] {
-    return this.#skipped
+  private unaskedAbout(query: Query, asked: Omit<DestroyTarget, 'target'>): DestroyTarget[] {
+    return this.skipped
       .filter((one) => asksProvider(query, one))
       .map((one) => ({
         ...asked,
@@ -83,9 +83,9 @@ export class NameSearch {
       }));
   }
 
-  #candidatesIn({ listings }: Knowledge): Located[] {
-    return distinctAccounts(this.#providers).flatMap((first) => {
-      const peers = this.#providers.filter(({ account }) => account === first.account);
+  private candidatesIn({ listings }: Knowledge): Located[] {
+    return distinctAccounts(this.providers).flatMap((first) => {
+      const peers = this.providers.filter(({ account }) => account === first.account);
       const reach = { ...accessOf(first), providers: peers.map(({ alias }) => alias) };
       const machines = [...(listings.get(first.account)?.machines.values() ?? [])].flat();
       return machines.map((machine) => ({ ...reach, machine }));

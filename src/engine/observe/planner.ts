@@ -9,7 +9,7 @@ import type { Remedies } from '../../plan/drift.ts';
 import type { Knowledge } from '../../plan/knowledge.ts';
 import type { Action, Plan } from '../../plan/plan.ts';
 import { accessOf, distinctAccounts, type Clouds } from '../cloud/clouds.ts';
-import { RefusedError } from '../errors.ts';
+import { RefusedError } from '../../base/refused.ts';
 import { withBriefListings } from './brief-listings.ts';
 import { describeDroppedKept } from './kept.ts';
 import { checkNames } from './name-check.ts';
@@ -135,10 +135,10 @@ export class Planner {
       : this.removals.byName(request.names, request.profile, flags);
   }
 
-  async retry({ action, selection, doomed, warnings }: UnfinishedWork): Promise<Plan> {
+  async retry({ action, selection, toDestroy, warnings }: UnfinishedWork): Promise<Plan> {
     const [creating, destructions] = await Promise.all([
       this.create({ ...selection, diagnostics: [] }),
-      this.removals.again(doomed),
+      this.removals.again(toDestroy),
     ]);
     const actions = [...creating.actions, ...destructions];
     return { ...creating, action, actions, warnings: [...warnings, ...creating.warnings] };

@@ -2,12 +2,12 @@ import type { Backend } from '../../store/backend.ts';
 import type { DestroyOptions, MachineSpec } from '../../config/model/spec.ts';
 import type { Machine, Resource } from '../../drivers/contract/driver.ts';
 import { DriverError } from '../../drivers/contract/errors.ts';
-import { planDestruction, type Doomed } from '../../plan/destroy.ts';
-import { sight, type Knowledge } from '../../plan/knowledge.ts';
+import { planDestruction, type DestroyTarget } from '../../plan/destroy.ts';
+import { lookUpMachine, type Knowledge } from '../../plan/knowledge.ts';
 import { machineKey, targetOf, type Action, type Plan, type Target } from '../../plan/plan.ts';
 import { someOf } from '../../base/wording.ts';
 import type { Clouds } from '../cloud/clouds.ts';
-import { RefusedError } from '../errors.ts';
+import { RefusedError } from '../../base/refused.ts';
 import { DestroyOptionsReader } from './destroy-options.ts';
 import { NameSearch } from './named.ts';
 import { findStrays, findUnlisted, refuseUncertain, type MapFacts } from './strays.ts';
@@ -28,7 +28,7 @@ export interface PruneOptions {
 /** What becomes of the machines that a map does not list. */
 export type Removal = Pick<
   Plan,
-  'actions' | 'bystanders' | 'hasGaps' | 'doubt' | 'mayBeCopy' | 'warnings'
+  'actions' | 'notedMachines' | 'hasGaps' | 'doubt' | 'mayBeCopy' | 'warnings'
 >;
 
 /** Plans every destroy: by name, of a map, of a hard map, and of pruning. Changes nothing. */
@@ -48,8 +48,12 @@ export class RemovalPlanner {
     const actions = specs.map(async (spec) => {
       const options = { ...spec.onDestroy, ...flags };
       const addresses = options.releaseAddresses ? await this.addressesLeftBy(spec, knowledge) : [];
-      const doomed = { target: targetOf(spec), options, addresses, mapId: spec.mapId ?? null };
-      return this.destructionOfListed({ ...doomed, reason: 'The map lists it.' }, knowledge, spec);
+      const toDestroy = { target: targetOf(spec), options, addresses, mapId: spec.mapId ?? null };
+      return this.destructionOfListed(
+        { ...toDestroy, reason: 'The map lists it.' },
+        knowledge,
+        spec,
+      );
     });
     return {
       action: 'destroy',
@@ -64,9 +68,9 @@ export class RemovalPlanner {
     const knowledge = await this.survey(search.targets);
     const planned: Action[] = [];
     const unmatched: string[] = [];
-    for (const [word, doomed] of search.resolve(knowledge, flags)) {
+    for (const [word, toDestroy] of search.resolve(knowledge, flags)) {
       const own = await Promise.all(
-        doomed.map((one) =>
+        toDestroy.map((one) =>
           this.destructionOfListed(this.underOwnAlias(one, knowledge), knowledge),
         ),
       );
@@ -82,9 +86,9 @@ export class RemovalPlanner {
   }
 
   /** For the destroys that a finished run has left. */
-  async again(doomed: Doomed[]): Promise<Action[]> {
-    const knowledge = await this.survey(doomed.map(({ target }) => target));
-    return Promise.all(doomed.map((one) => this.destructionOfListed(one, knowledge)));
+  async again(toDestroy: DestroyTarget[]): Promise<Action[]> {
+    const knowledge = await this.survey(toDestroy.map(({ target }) => target));
+    return Promise.all(toDestroy.map((one) => this.destructionOfListed(one, knowledge)));
   }
 
   checkHardMapAllowed(): void {
@@ -112,7 +116,7 @@ export class RemovalPlanner {
       .map(({ target, location }) =>
         this.underOwnAlias({ target, location, options: {}, reason }, knowledge),
       )
-      .map((doomed) => this.destruction(doomed, knowledge));
+      .map((toDestroy) => this.destruction(toDestroy, knowledge));
     return { actions, warnings };
   }
 
@@ -125,11 +129,11 @@ export class RemovalPlanner {
     if (excess && !isReviewed) throw new RefusedError('request', `${excess} Nothing was changed.`);
 
     const reason = 'The map no longer lists it.';
-    const doomed = search.strays.map(({ target, location, found }) => ({
+    const toDestroy = search.strays.map(({ target, location, found }) => ({
       ...this.underOwnAlias({ target, location, options: {}, reason }, knowledge),
       found,
     }));
-    const pruning = (one: Doomed): Action => {
+    const pruning = (one: DestroyTarget): Action => {
       const action = this.destruction(one, knowledge);
       return action.kind === 'destroy' ? { ...action, ofMap: selection.mapId } : action;
     };
@@ -138,8 +142,8 @@ export class RemovalPlanner {
     );
     const doubt = search.doubt && `--prune would be refused. ${search.doubt}`;
     return {
-      actions: prune ? doomed.map(pruning) : [],
-      bystanders: prune ? [] : doomed,
+      actions: prune ? toDestroy.map(pruning) : [],
+      notedMachines: prune ? [] : toDestroy,
       hasGaps: gaps.length > 0,
       doubt: search.doubt,
       mayBeCopy: search.mayBeCopy,
@@ -152,34 +156,34 @@ export class RemovalPlanner {
   }
 
   /** Aliases often share an account. A machine is shown and reached under its profile's alias. */
-  private underOwnAlias(doomed: Doomed, knowledge: Knowledge): Doomed {
-    const { found } = sight(knowledge, doomed.target, doomed.location);
+  private underOwnAlias(toDestroy: DestroyTarget, knowledge: Knowledge): DestroyTarget {
+    const { found } = lookUpMachine(knowledge, toDestroy.target, toDestroy.location);
     const provider = found && this.profileOf(found)?.provider;
-    if (provider?.account !== doomed.target.account) return doomed;
-    return { ...doomed, target: { ...doomed.target, provider: provider.alias } };
+    if (provider?.account !== toDestroy.target.account) return toDestroy;
+    return { ...toDestroy, target: { ...toDestroy.target, provider: provider.alias } };
   }
 
   /** `spec` is the machine's entry in the map that is being destroyed. */
-  private destruction(doomed: Doomed, knowledge: Knowledge, spec?: MachineSpec): Action {
-    const { target, location } = doomed;
-    const { found } = sight(knowledge, target, location);
+  private destruction(toDestroy: DestroyTarget, knowledge: Knowledge, spec?: MachineSpec): Action {
+    const { target, location } = toDestroy;
+    const { found } = lookUpMachine(knowledge, target, location);
     const withdrawn = found && this.options.withdrawn(target, found, spec);
-    const options = { ...withdrawn, ...doomed.options };
-    return planDestruction({ ...doomed, options }, knowledge, (machine) =>
+    const options = { ...withdrawn, ...toDestroy.options };
+    return planDestruction({ ...toDestroy, options }, knowledge, (machine) =>
       this.options.ofProfile(target, machine),
     );
   }
 
   /** For a machine that a map may still list, and so may have a say about. */
   private async destructionOfListed(
-    doomed: Doomed,
+    toDestroy: DestroyTarget,
     knowledge: Knowledge,
     spec?: MachineSpec,
   ): Promise<Action> {
-    const action = this.destruction(doomed, knowledge, spec);
+    const action = this.destruction(toDestroy, knowledge, spec);
     if (action.kind !== 'destroy' || !action.found) return action;
-    const refusal = await this.options.objection(doomed.target, action.found, spec);
-    return refusal ? this.destruction({ ...doomed, refusal }, knowledge, spec) : action;
+    const refusal = await this.options.objection(toDestroy.target, action.found, spec);
+    return refusal ? this.destruction({ ...toDestroy, refusal }, knowledge, spec) : action;
   }
 
   private profileOf({ profile }: Machine) {
@@ -188,7 +192,7 @@ export class RemovalPlanner {
 
   /** A machine that is already gone no longer says which addresses it had, but the map does. */
   private async addressesLeftBy(spec: MachineSpec, knowledge: Knowledge): Promise<Resource[]> {
-    const { found, failure } = sight(knowledge, spec);
+    const { found, failure } = lookUpMachine(knowledge, spec);
     if (found || failure) return [];
     try {
       const { resources } = await this.clouds.driverFor(spec);

@@ -1,22 +1,22 @@
 import type { Store } from '../../store/backend.ts';
 import type { MachineSpec } from '../../config/model/spec.ts';
 import type { Wanted } from '../../plan/create.ts';
-import type { Doomed } from '../../plan/destroy.ts';
+import type { DestroyTarget } from '../../plan/destroy.ts';
 import { incarnationOf } from '../../plan/identity.ts';
 import { machineKey, type Action } from '../../plan/plan.ts';
 import { isFutureMachine, type Stakes } from '../../plan/stakes.ts';
 import { gathered, type Remark } from '../../base/wording.ts';
-import { RefusedError } from '../errors.ts';
+import { RefusedError } from '../../base/refused.ts';
 import { successfulRetries } from '../retries.ts';
 import { hasSucceeded, type Run } from '../../store/records/run-state.ts';
-import { wishes } from '../../store/records/ledger.ts';
-import { loadOrders, runSummaries, type Order } from '../../store/records/runs.ts';
+import { desiredStates } from '../../store/records/ledger.ts';
+import { loadOrders, runSummaries, type MachineOrder } from '../../store/records/runs.ts';
 import type { ProtectedSpec } from '../../store/records/vault.ts';
 
 export interface UnfinishedWork {
   action: Run['action'];
   selection: Wanted;
-  doomed: Doomed[];
+  toDestroy: DestroyTarget[];
   /** What the run's destroys were to lose and keep, by machine key and incarnation. */
   stakes: Map<string, Stakes>;
   warnings: string[];
@@ -66,7 +66,7 @@ export async function unfinishedWork(
     .map(({ target }) => target);
   checkRequirementsKnown(required, orders);
 
-  const doomed = open.flatMap(({ target, found, destroy }): Doomed[] => {
+  const toDestroy = open.flatMap(({ target, found, destroy }): DestroyTarget[] => {
     if (!destroy) return [];
     // An order of format 1 does not say which map id the machine may bear.
     const { onlyAt: location, options, mapId = run.mapId } = destroy;
@@ -78,7 +78,7 @@ export async function unfinishedWork(
     if (!destroy || !found || !listed || listed.loses.some(isFutureMachine)) continue;
     stakes.set(`${machineKey(target)}/${found.id}`, listed);
   }
-  return { action: run.action, selection: { specs, prerequisites }, doomed, stakes, warnings };
+  return { action: run.action, selection: { specs, prerequisites }, toDestroy, stakes, warnings };
 }
 
 /** Nobody reviews the plan of a retry, so a machine may lose only what the first order listed. */
@@ -95,12 +95,12 @@ async function checkNotRetried(store: Store, runId: string): Promise<void> {
 }
 
 /** The newest run wins, and a retry speaks for an old one. */
-async function withoutOverruled(store: Store, orders: Order[]) {
-  const latest = await wishes.getMany(
+async function withoutOverruled(store: Store, orders: MachineOrder[]) {
+  const latest = await desiredStates.getMany(
     store,
     orders.map(({ target }) => machineKey(target)),
   );
-  const open: Order[] = [];
+  const open: MachineOrder[] = [];
   const remarks: Remark[] = [];
   for (const [index, order] of orders.entries()) {
     const wish = latest[index];
@@ -111,7 +111,7 @@ async function withoutOverruled(store: Store, orders: Order[]) {
 }
 
 /** A run of part of a map does not store the machines that the part requires. */
-function checkRequirementsKnown(required: Set<string>, orders: Order[]): void {
+function checkRequirementsKnown(required: Set<string>, orders: MachineOrder[]): void {
   const names = new Set(orders.map(({ target }) => target.name));
   const unknown = [...required].find((name) => !names.has(name));
   if (unknown === undefined) return;

@@ -11,10 +11,10 @@ import {
   spareWanted,
   type OtherMap,
 } from '../../plan/prune.ts';
-import { isOfMap, Roster, type Unlisted } from '../../plan/removal.ts';
+import { isOfMap, MapMembers, type Unlisted } from '../../plan/removal.ts';
 import { gathered, type Remark } from '../../base/wording.ts';
 import { accessOf, distinctAccounts } from '../cloud/clouds.ts';
-import { RefusedError } from '../errors.ts';
+import { RefusedError } from '../../base/refused.ts';
 
 export type MapFacts = Pick<
   Selection,
@@ -65,7 +65,7 @@ export function findStrays(
 ): Strays {
   const mapId = idOfWholeMap(selection);
   if (mapId === undefined) return { strays: [], gaps: [], warnings: [] };
-  const roster = new Roster(selection.specs, knowledge);
+  const members = new MapMembers(selection.specs, knowledge);
   // cloudctl has made no machine with a driver that it does not have.
   const gaps = configuration.unusableProviders
     .filter(({ reason, packageFault }) => reason === 'invalid' || packageFault)
@@ -74,7 +74,7 @@ export function findStrays(
   const dropped = distinctAccounts(configuration.providers).flatMap((provider) => {
     const listing = knowledge.listings.get(provider.account);
     if (!listing) throw new Error(`Provider "${provider.alias}" was not listed.`);
-    const unlisted = roster.unlistedIn(accessOf(provider), listing);
+    const unlisted = members.unlistedIn(accessOf(provider), listing);
     const unknown = unlisted.find(({ found }) => found.unreachable)?.found;
     if (listing.problem) gaps.push(listing.problem);
     else if (unknown) gaps.push(`Nothing is known of ${unknown.name}. ${unknown.unreachable}`);
@@ -84,15 +84,15 @@ export function findStrays(
   if (dropped.length === 0) return { strays: [], gaps, doubt: empty, warnings: [] };
 
   const held = readOtherMaps(configuration, knowledge);
-  const { strays, warnings } = spareWanted(dropped, { mapId, roster }, held);
-  const copy = describeCopy(strays, { mapId, roster });
+  const { strays, warnings } = spareWanted(dropped, { mapId, members }, held);
+  const copy = describeCopy(strays, { mapId, members });
   return {
     strays,
     gaps,
     warnings,
     doubt: empty ?? copy ?? describeUnreadable(strays, held),
     mayBeCopy: copy !== undefined,
-    excess: describeLargePrune(strays, roster.countMachinesOf(mapId)),
+    excess: describeLargePrune(strays, members.countMachinesOf(mapId)),
   };
 }
 
@@ -110,19 +110,19 @@ export function findUnlisted(
   configuration: Configuration,
   knowledge: Knowledge,
 ): Pick<Strays, 'strays' | 'warnings'> {
-  const roster = new Roster(specs, knowledge);
+  const members = new MapMembers(specs, knowledge);
   const unlisted = distinctAccounts(configuration.providers).flatMap((provider) => {
     const listing = knowledge.listings.get(provider.account);
     if (!listing || listing.problem) {
       throw new RefusedError('cloud', `--hard must see every machine. ${listing?.problem}`);
     }
-    return roster.unlistedIn(accessOf(provider), listing);
+    return members.unlistedIn(accessOf(provider), listing);
   });
 
   const strays: Unlisted[] = [];
   const remarks: Remark[] = [];
   for (const one of unlisted) {
-    const namesake = describeNamesake(one, roster);
+    const namesake = describeNamesake(one, members);
     if (namesake) remarks.push([one.target.name, `Not destroyed. ${namesake}`]);
     else strays.push(one);
   }
@@ -131,12 +131,12 @@ export function findUnlisted(
   const own = strays.filter(({ found }) => mapId !== undefined && isOfMap(found, mapId));
   const doubt =
     describeEmptyIncludes(emptyIncludes) ??
-    (mapId === undefined ? undefined : describeCopy(own, { mapId, roster })) ??
+    (mapId === undefined ? undefined : describeCopy(own, { mapId, members })) ??
     describeUnreadable(strays, held);
   if (doubt) throw new RefusedError('request', `--hard is refused. ${doubt}`);
 
   for (const one of strays) {
-    const file = held.find((other) => other.roster.lists(one))?.file;
+    const file = held.find((other) => other.members.lists(one))?.file;
     if (file) remarks.push([one.target.name, `--hard destroys it, although ${file} lists it.`]);
   }
   return { strays, warnings: gathered(remarks) };
@@ -145,5 +145,5 @@ export function findUnlisted(
 function readOtherMaps(configuration: Configuration, knowledge: Knowledge): OtherMap[] {
   return configuration
     .surveyMaps()
-    .map(({ specs, ...map }) => ({ ...map, roster: new Roster(specs, knowledge) }));
+    .map(({ specs, ...map }) => ({ ...map, members: new MapMembers(specs, knowledge) }));
 }

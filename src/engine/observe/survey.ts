@@ -10,7 +10,7 @@ import {
   GONE,
   isOutOfService,
   machineRecords,
-  wishes,
+  desiredStates,
   type MachineRecord,
 } from '../../store/records/ledger.ts';
 import { liveRuns } from '../../store/records/runs.ts';
@@ -77,7 +77,7 @@ async function opposedByLiveRuns(
 ): Promise<boolean[]> {
   const live = await liveRuns(backend);
   if (live.size === 0) return [];
-  const wanted = await wishes.getMany(backend.store, keys);
+  const wanted = await desiredStates.getMany(backend.store, keys);
   return wanted.map(
     (wish) =>
       wish !== undefined && live.has(wish.run) && (wish.goal === GONE) === (goal === 'create'),

@@ -14,7 +14,7 @@ import type { PlaybookRequest } from '../../ansible/playbooks/run.ts';
 import { jumpArgs, type KnownHost } from '../../ansible/playbooks/ssh.ts';
 import { takeInventory } from '../../app/machines/inventory.ts';
 import { Backoff } from '../../base/time.ts';
-import { gatewayOf, knownHostsOf, type Surroundings } from './host-keys.ts';
+import { gatewayOf, knownHostsOf, type ScanContext } from './host-keys.ts';
 import { inOrder, playbookHostsOf } from '../../store/records/playbooks.ts';
 
 const GREETINGS_AT_ONCE = 256;
@@ -27,20 +27,20 @@ type Member = { host: Host; spec: MachineSpec };
 
 /** What a playbook is run with, or else the hosts that keep it from starting. */
 export async function gatherCluster(
-  surroundings: Surroundings & { runId: string },
+  context: ScanContext & { runId: string },
   playbook: Playbook,
 ): Promise<Pick<PlaybookRequest, 'playbook' | 'cluster'> | Required<Outcome>> {
-  const { backend, clouds, runId } = surroundings;
+  const { backend, clouds, runId } = context;
   const stored = await inOrder(backend.store, playbookHostsOf(runId));
   const specs = stored.map((spec) => clouds.vault.reveal(spec, clouds.configuration));
-  const inventory = await wholeInventory(surroundings, specs);
+  const inventory = await wholeInventory(context, specs);
   const members = inventory.hosts.flatMap((host, index) => {
     const spec = specs[index];
     return spec ? { host, spec } : [];
   });
   const extraVars = extraVarsOf(playbook, inventory);
 
-  const { knownHosts, unreachable } = await reachAll(surroundings, members);
+  const { knownHosts, unreachable } = await reachAll(context, members);
   if (unreachable.length > 0) {
     const error = `It was not started: ${unreachable.length} of the map's ${members.length} machines cannot be reached.`;
     return { hosts: unreachable, error };
@@ -66,7 +66,7 @@ export async function gatherCluster(
 }
 
 /** It has a host for each spec, in their order. */
-async function wholeInventory({ clouds, signal }: Surroundings, specs: MachineSpec[]) {
+async function wholeInventory({ clouds, signal }: ScanContext, specs: MachineSpec[]) {
   const backoff = new Backoff(LISTING_PATIENCE);
   for (;;) {
     const { inventory, errors } = await takeInventory(clouds, { specs, keepsSecrets: true });
@@ -95,14 +95,14 @@ function extraVarsOf({ extraVars, referred, secrets }: Playbook, { hosts }: Inve
   return withPlainConnection(resolved as Variables);
 }
 
-async function reachAll(surroundings: Surroundings, members: Member[]) {
+async function reachAll(context: ScanContext, members: Member[]) {
   const limit = pLimit(GREETINGS_AT_ONCE);
   const outcomes = await limit.map(
     members,
     async ({ host, spec }): Promise<KnownHost[] | HostResult> => {
-      surroundings.signal.throwIfAborted();
+      context.signal.throwIfAborted();
       try {
-        return await knownHostsOf(surroundings, host, spec);
+        return await knownHostsOf(context, host, spec);
       } catch (error) {
         if (!(error instanceof DeployError || error instanceof DriverError)) throw error;
         return unreachableHost(host.name, error.message);

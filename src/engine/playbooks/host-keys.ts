@@ -10,14 +10,14 @@ import { machineKey } from '../../plan/plan.ts';
 import type { KnownHost } from '../../ansible/playbooks/ssh.ts';
 import type { Clouds } from '../cloud/clouds.ts';
 import { pinInStore, publishedKeys } from '../steps/deploy/reach.ts';
-import { waitForLease } from '../machine/custody.ts';
+import { waitForLease } from '../machine/lock.ts';
 import { machineLease, machineRecords } from '../../store/records/ledger.ts';
 
 /** Those of a deploy. */
 const DEFAULTS = { port: 22, username: 'root', connectTimeout: 900, loginTries: 15 };
 const ADDRESS = /^[\w:][\w.:-]*$/;
 
-export interface Surroundings {
+export interface ScanContext {
   backend: Backend;
   clouds: Clouds;
   signal: AbortSignal;
@@ -37,11 +37,11 @@ export function gatewayOf(
  * what it is shown. Rejects with a DeployError if the host cannot be reached.
  */
 export async function knownHostsOf(
-  surroundings: Surroundings,
+  context: ScanContext,
   host: Host,
   spec: MachineSpec,
 ): Promise<KnownHost[]> {
-  const { backend, clouds, signal } = surroundings;
+  const { backend, clouds, signal } = context;
   const { machine, target, connection } = host;
   const { address, port = DEFAULTS.port, username = DEFAULTS.username, keyFile } = connection;
   if (machine.state !== 'running') throw new DeployError(`It is ${machine.state}, not running.`);
@@ -55,7 +55,7 @@ export async function knownHostsOf(
   const { connectTimeout = DEFAULTS.connectTimeout } = spec.deployment ?? spec.route ?? {};
   const { loginTries = DEFAULTS.loginTries, login } = spec.deployment ?? {};
   const driver = await clouds.driverFor(target);
-  const pinned = await pinOf(surroundings, host);
+  const pinned = await pinOf(context, host);
   const settings = { connectTimeout };
   const published = await publishedKeys({ driver, machine, settings, waitSignal: signal });
   const keys = remembering({ ...pinned, expected: published ?? pinned.expected });
@@ -93,7 +93,7 @@ function remembering(source: HostKeys): HostKeys {
   return keys;
 }
 
-async function pinOf({ backend, signal }: Surroundings, host: Host): Promise<HostKeys> {
+async function pinOf({ backend, signal }: ScanContext, host: Host): Promise<HostKeys> {
   const { store, leases } = backend;
   const id = machineKey(host.target);
   const incarnation = incarnationOf(host.machine);

@@ -14,7 +14,7 @@ import {
   type RunMachine,
   type RunSummary,
 } from '../../store/records/run-state.ts';
-import { waitForLease } from '../machine/custody.ts';
+import { waitForLease } from '../machine/lock.ts';
 import { RUN_CANCELLED } from '../machine/stops.ts';
 import { runSummaries } from '../../store/records/runs.ts';
 import { gatherCluster } from './cluster.ts';

@@ -6,9 +6,9 @@ import type { DeployKit } from '../steps/deploy/kit.ts';
 import { hasEnded, type StepName } from '../../store/records/run-state.ts';
 import { adoptMachine } from '../steps/adopt.ts';
 import { createMachine, reserveAhead } from '../steps/create.ts';
-import { Custody, waitForLease } from '../machine/custody.ts';
+import { MachineLock, waitForLease } from '../machine/lock.ts';
 import { destroyMachine } from '../steps/destroy.ts';
-import type { Job } from '../steps/job.ts';
+import type { StepContext } from '../steps/context.ts';
 import { recallKept } from '../steps/kept.ts';
 import { sweep } from '../machine/leftovers.ts';
 import { closeReplacement, warnOfOutage } from '../steps/predecessor.ts';
@@ -26,7 +26,7 @@ import {
   progressOf,
   taskLease,
   untouched,
-  type Order,
+  type MachineOrder,
 } from '../../store/records/runs.ts';
 import type { Vault } from '../../store/records/vault.ts';
 import { FactSheets } from './fact-sheets.ts';
@@ -42,13 +42,13 @@ export interface ExecutorOptions {
 }
 
 /** A task in hand: the lease on its progress, and what has happened so far. */
-interface Claimed {
+interface ClaimedTask {
   lease: Lease;
-  order: Order;
+  order: MachineOrder;
   report: Report;
 }
 
-const MENDS = {
+const MODIFICATIONS = {
   update: updateMachine,
   replace: replaceMachine,
   adopt: adoptMachine,
@@ -93,7 +93,7 @@ export class Executor {
   private async withTask(
     lease: Lease,
     machine: string,
-    work: (claimed: Claimed) => Promise<boolean>,
+    work: (claimed: ClaimedTask) => Promise<boolean>,
   ): Promise<void> {
     const { backend, runId } = this.options;
     let isReleased = false;
@@ -110,7 +110,7 @@ export class Executor {
     }
   }
 
-  private async perform(claimed: Claimed, step: StepName): Promise<void> {
+  private async perform(claimed: ClaimedTask, step: StepName): Promise<void> {
     const { backend, runId, clouds, signals, kit, vault } = this.options;
     const { lease, order, report } = claimed;
     try {
@@ -125,8 +125,8 @@ export class Executor {
         },
         whileWaiting: () => this.whileWaiting(claimed),
       };
-      await Custody.hold(options, (custody) =>
-        this.runStep({ order, signals, custody, kit, vault, factSheets: this.factSheets }, step),
+      await MachineLock.hold(options, (lock) =>
+        this.runStep({ order, signals, lock, kit, vault, factSheets: this.factSheets }, step),
       );
     } catch (error) {
       // The step never got to its machine: it has no driver, or was cancelled in the queue.
@@ -136,7 +136,7 @@ export class Executor {
     }
   }
 
-  private async whileWaiting(claimed: Claimed): Promise<void> {
+  private async whileWaiting(claimed: ClaimedTask): Promise<void> {
     const { report } = claimed;
     const activity = 'waiting for another run';
     if (report.progress.status !== 'waiting') return;
@@ -146,48 +146,48 @@ export class Executor {
     await this.saveProgress(claimed, []);
   }
 
-  private async runStep(job: Job, step: StepName): Promise<void> {
-    const { custody } = job;
+  private async runStep(context: StepContext, step: StepName): Promise<void> {
+    const { lock } = context;
     try {
-      recallKept(job);
-      await withdrawUnwanted(job);
-      await this.dispatch(job, step);
-      closeReplacement(job);
+      recallKept(context);
+      await withdrawUnwanted(context);
+      await this.dispatch(context, step);
+      closeReplacement(context);
     } catch (error) {
       if (isInterruption(error)) throw error;
-      const aftermath = await fallBack(job, error);
-      await cleanUpAfter(job, error);
-      warnOfOutage(job, step);
-      conclude(custody.report, error, aftermath);
+      const aftermath = await fallBack(context, error);
+      await cleanUpAfter(context, error);
+      warnOfOutage(context, step);
+      conclude(lock.report, error, aftermath);
     }
-    const addresses = custody.record.leftovers.filter(({ kind }) => kind === 'address');
-    const unused = custody.record.intent ? [] : addresses;
-    custody.report.stepDone(
+    const addresses = lock.record.leftovers.filter(({ kind }) => kind === 'address');
+    const unused = lock.record.intent ? [] : addresses;
+    lock.report.stepDone(
       step,
       unused.map(({ scope, name }) => `${scope}/${name}`),
     );
   }
 
-  private async dispatch(job: Job, step: StepName): Promise<void> {
-    if (step === 'destroy') return destroyMachine(job);
-    if (step === 'skip') return skipMachine(job);
+  private async dispatch(context: StepContext, step: StepName): Promise<void> {
+    if (step === 'destroy') return destroyMachine(context);
+    if (step === 'skip') return skipMachine(context);
 
     const { vault, clouds } = this.options;
-    if (!job.order.spec) throw new Error(`The run holds no spec for step ${step}.`);
-    const spec = vault.reveal(job.order.spec, clouds.configuration);
-    job.custody.report.useSpec(spec);
-    if (step === 'address') return reserveAhead({ ...job, spec });
-    const { mend } = job.order;
-    if (step === 'instance' && mend) return MENDS[mend.kind]({ ...job, spec, mend });
-    if (step === 'instance') return createMachine({ ...job, spec });
+    if (!context.order.spec) throw new Error(`The run holds no spec for step ${step}.`);
+    const spec = vault.reveal(context.order.spec, clouds.configuration);
+    context.lock.report.useSpec(spec);
+    if (step === 'address') return reserveAhead({ ...context, spec });
+    const { mend } = context.order;
+    if (step === 'instance' && mend) return MODIFICATIONS[mend.kind]({ ...context, spec, mend });
+    if (step === 'instance') return createMachine({ ...context, spec });
 
     const { deployment } = spec;
     if (!deployment) throw new Error('The run holds nothing to deploy.');
     const { deployPending } = await import('../steps/deploy/step.ts');
-    return deployPending({ ...job, spec, deployment });
+    return deployPending({ ...context, spec, deployment });
   }
 
-  private saveProgress({ lease, order, report }: Claimed, releases: Lease[]): Promise<void> {
+  private saveProgress({ lease, order, report }: ClaimedTask, releases: Lease[]): Promise<void> {
     const { backend, runId } = this.options;
     const { progress, events } = report.take();
     const writes = [progressOf(runId).put(order.id, progress)];
@@ -196,7 +196,7 @@ export class Executor {
 }
 
 /** Releases what was made for a machine that will now definitely not use it. */
-async function cleanUpAfter({ custody, order, signals }: Job, error: unknown): Promise<void> {
+async function cleanUpAfter({ lock, order, signals }: StepContext, error: unknown): Promise<void> {
   const cause = error instanceof StepFailure ? error.cause : error;
   if (isFailure(cause, 'credential')) return signals.refuse(order.target, cause);
   if (order.goal === 'destroy' || signals.refusalOf(order.target)) return;
@@ -204,9 +204,9 @@ async function cleanUpAfter({ custody, order, signals }: Job, error: unknown): P
   // After a cancel, the same command may well be run again, and will want the same addresses.
   if (error instanceof StepCancelled && !error.machineUnwanted) return;
   // No later run may ever come to settle the request for a machine that its map has dropped.
-  if (error instanceof StepCancelled && signals.supersededBy) await settleMachine(custody);
-  const isUntouched = order.mend !== undefined && !custody.report.progress.replaced;
-  await sweep(custody, { machineExists: isUntouched || custody.record.known !== undefined });
+  if (error instanceof StepCancelled && signals.supersededBy) await settleMachine(lock);
+  const isUntouched = order.mend !== undefined && !lock.report.progress.replaced;
+  await sweep(lock, { machineExists: isUntouched || lock.record.known !== undefined });
 }
 
 /** `aftermath` says what has become of a machine that was being replaced. */

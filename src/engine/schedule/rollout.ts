@@ -1,10 +1,10 @@
 import { hasSucceeded, type MachineProgress } from '../../store/records/run-state.ts';
-import type { Order } from '../../store/records/runs.ts';
+import type { MachineOrder } from '../../store/records/runs.ts';
 
 export const DEFAULT_BATCH = 2;
 
 interface Member {
-  order: Order;
+  order: MachineOrder;
   progress: MachineProgress;
 }
 

@@ -5,11 +5,11 @@ import {
   type MachineProgress,
   type StepName,
 } from '../../store/records/run-state.ts';
-import { untouched, type Order } from '../../store/records/runs.ts';
+import { untouched, type MachineOrder } from '../../store/records/runs.ts';
 import { DEFAULT_BATCH, Rollout } from './rollout.ts';
 
 interface Node {
-  order: Order;
+  order: MachineOrder;
   progress: MachineProgress;
   dependants: Node[];
   /** How many of its requirements have not ended. */
@@ -47,7 +47,7 @@ export class Schedule {
    * `limit` bounds the steps that run at once: a machine that waits for others does not count.
    * `batch` bounds the machines that are being replaced or restarted.
    */
-  constructor(orders: Order[], limit: number, batch = DEFAULT_BATCH) {
+  constructor(orders: MachineOrder[], limit: number, batch = DEFAULT_BATCH) {
     this.limit = limit;
     this.rollout = new Rollout(batch);
     for (const order of orders) {

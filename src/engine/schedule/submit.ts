@@ -12,7 +12,7 @@ import {
 import { removesKeyByName } from '../../plan/destroy.ts';
 import { trackOf } from '../../plan/identity.ts';
 import { isDisruptive, requiredBy } from '../../plan/order.ts';
-import { machineKey, type Action, type Mending, type Plan } from '../../plan/plan.ts';
+import { machineKey, type Action, type ModifyAction, type Plan } from '../../plan/plan.ts';
 import type { Lookups } from '../cloud/clouds.ts';
 import { playbookWrites } from '../../store/records/playbooks.ts';
 import { lookupsWithoutSecrets } from '../machine/redactor.ts';
@@ -23,9 +23,9 @@ import {
   isOutOfService,
   machineRecords,
   refOf,
-  wishes,
+  desiredStates,
   type MachineRecord,
-  type Wish,
+  type DesiredState,
 } from '../../store/records/ledger.ts';
 import {
   activeRuns,
@@ -36,8 +36,8 @@ import {
   progressOf,
   runSummaries,
   untouched,
-  type Mend,
-  type Order,
+  type Modification,
+  type MachineOrder,
 } from '../../store/records/runs.ts';
 import { stops } from '../../store/records/stops.ts';
 import type { ProtectedSpec, Vault } from '../../store/records/vault.ts';
@@ -51,7 +51,7 @@ export type RunRequest = Pick<
    * For a run that nobody asked for: the wishes from before its plan. It stores none of its own, so
    * it supersedes no run, and any that has come since supersedes it.
    */
-  yieldsAfter?: Map<string, Wish>;
+  yieldsAfter?: Map<string, DesiredState>;
 };
 
 export interface Submission {
@@ -70,7 +70,7 @@ export interface Submission {
 /** After every creation, in a serial run and in a parallel one. */
 const PRUNING_PHASE = 2;
 
-type Work = Exclude<Action, { kind: 'absent' }>;
+type RunAction = Exclude<Action, { kind: 'absent' }>;
 
 /** The one change that turns a plan into a stored run. */
 export function changeFor(submission: Submission): { summary: RunSummary; change: Change } {
@@ -88,7 +88,7 @@ export function changeFor(submission: Submission): { summary: RunSummary; change
     machineCount: work.length,
     ...(plan.retryOf && { retryOf: plan.retryOf }),
     ...(plan.playbooks && { hasPlaybooks: true }),
-    ...((plan.mends || plan.action === 'adopt' || work.some(isMending)) && { mends: true }),
+    ...((plan.mends || plan.action === 'adopt' || work.some(isModifyAction)) && { mends: true }),
     ...(work.some(isDisruptive) && { replaceBatch: submission.replaceBatch }),
   };
 
@@ -108,7 +108,7 @@ export function changeFor(submission: Submission): { summary: RunSummary; change
   for (const { kind, target, onlyAt } of plan.actions) {
     if (kind !== 'absent' || onlyAt) continue;
     const key = machineKey(target);
-    writes.push(wishes.put(key, { run: runId, goal: GONE }), stops.delete(key));
+    writes.push(desiredStates.put(key, { run: runId, goal: GONE }), stops.delete(key));
   }
 
   const namesSeen = new Map<string, number>();
@@ -127,14 +127,15 @@ export function changeFor(submission: Submission): { summary: RunSummary; change
     if (order.goal === 'create' && submission.outOfService?.has(machineKey(order.target))) {
       order.rollout = 'resumed';
     }
-    if (isMending(action) && referred.has(name)) {
+    if (isModifyAction(action) && referred.has(name)) {
       const facts = { ...factsToStore(submission, action.found, action.spec), isProvisional: true };
       writes.push(factSheetsOf(runId).put(order.id, facts));
     }
     if (order.goal === 'create' && referred.has(name)) order.isReferredTo = true;
     const key = machineKey(order.target);
     if (yieldsAfter) order.yields = { after: yieldsAfter.get(key)?.run };
-    else if (!isMistaken(action)) writes.push(wishes.put(key, { run: runId, goal: order.wish }));
+    else if (!isMistaken(action))
+      writes.push(desiredStates.put(key, { run: runId, goal: order.wish }));
     writes.push(ordersOf(runId).put(order.id, order));
 
     if (action.kind !== 'keep' && action.kind !== 'blocked') continue;
@@ -167,10 +168,10 @@ function isDown(action: Action, record: MachineRecord | undefined): boolean {
 
 const isMistaken = (action: Action) => action.kind === 'blocked' && action.isMistaken;
 
-const isMending = (action: Action): action is Action & Mending =>
+const isModifyAction = (action: Action): action is Action & ModifyAction =>
   ['update', 'replace', 'adopt', 'start'].includes(action.kind);
 
-function mendOf(action: Action & Mending, pkiDir: string | undefined): Mend {
+function modificationOf(action: Action & ModifyAction, pkiDir: string | undefined): Modification {
   const { kind, drift, found } = action;
   const isReplacement = kind === 'replace';
   const fields = drift
@@ -182,14 +183,14 @@ function mendOf(action: Action & Mending, pkiDir: string | undefined): Mend {
 }
 
 /** A plan can wait long at the prompt, so a machine that a new one is built on is read again. */
-function rechecked(action: Work): Work {
+function rechecked(action: RunAction): RunAction {
   return action.kind === 'keep' ? { ...action, kind: 'create' } : action;
 }
 
 /** Even a machine that was found waits for facts: should it vanish, it is made from them. */
 function awaitReferred(
-  order: Order,
-  action: Creation | (Action & Mending),
+  order: MachineOrder,
+  action: Creation | (Action & ModifyAction),
   created: Set<string>,
 ): void {
   const { references, deployment } = action.spec;
@@ -201,20 +202,20 @@ function awaitReferred(
   if (deployment && mayDeploy) order.deployAwaits = others(references.deploy);
 }
 
-const isCreation = (action: Work): boolean =>
+const isCreation = (action: RunAction): boolean =>
   action.kind === 'blocked' ? action.goal === 'create' : action.kind !== 'destroy';
 
 function orderFor(
-  action: Work,
-  identity: Pick<Order, 'id' | 'index'>,
+  action: RunAction,
+  identity: Pick<MachineOrder, 'id' | 'index'>,
   created: Set<string>,
   { plan, request, vault, pkiDir }: Submission,
-): Order {
+): MachineOrder {
   const goal = isCreation(action) ? 'create' : 'destroy';
   const found = action.kind === 'blocked' ? undefined : action.found;
   // As in salt-cloud, a parallel hard map destroys first, and a serial one creates first.
   const goesFirst = plan.action === 'destroy' || request.parallel === (goal === 'destroy');
-  const order: Order = {
+  const order: MachineOrder = {
     ...identity,
     target: action.target,
     goal,
@@ -243,9 +244,9 @@ function orderFor(
   const spec = vault.protect(action.spec);
   const wanted = { ...order, wish: fingerprintOf(spec), profile, at };
   if (action.kind === 'keep') return wanted;
-  if (isMending(action)) {
+  if (isModifyAction(action)) {
     const awaited = [...new Set(requiredBy(action))].filter((name) => created.has(name));
-    return { ...wanted, spec, mend: mendOf(action, pkiDir), requires: awaited };
+    return { ...wanted, spec, mend: modificationOf(action, pkiDir), requires: awaited };
   }
   const waits = !found || found.unfinished || needsDeploy(action);
   return {

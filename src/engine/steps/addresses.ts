@@ -10,9 +10,9 @@ import {
   resourceKey,
   type ResourceRecord,
 } from '../../store/records/ledger.ts';
-import type { Custody } from '../machine/custody.ts';
+import type { MachineLock } from '../machine/lock.ts';
 import { carryOutWithRetries } from '../machine/intents.ts';
-import { checkStillWanted, type CreateJob } from './job.ts';
+import { checkStillWanted, type CreateContext } from './context.ts';
 import {
   addLeftover,
   describeResource,
@@ -21,7 +21,7 @@ import {
 } from '../machine/leftovers.ts';
 import { findResource, settleResource } from '../machine/settle.ts';
 
-interface Sighting {
+interface AddressLookup {
   need: AddressNeed;
   ref: ResourceRef;
   record: ResourceRecord;
@@ -29,36 +29,36 @@ interface Sighting {
 }
 
 /** Gets or reserves the machine's addresses, and keeps their leases. In the order of the spec. */
-export async function obtainAddresses(job: CreateJob): Promise<Resource[]> {
-  const { spec, custody } = job;
+export async function obtainAddresses(context: CreateContext): Promise<Resource[]> {
+  const { spec, lock } = context;
   const wanted = await Promise.all(
-    spec.addresses.map(async (need) => ({ need, ref: await refOfNeed(custody, need) })),
+    spec.addresses.map(async (need) => ({ need, ref: await refOfNeed(lock, need) })),
   );
   const inKeyOrder = wanted.map(({ ref }) => ref).sort(byKey);
-  for (const ref of inKeyOrder) await custody.takeResource(ref);
+  for (const ref of inKeyOrder) await lock.takeResource(ref);
 
   // Nothing is reserved until all that exist have been found to suit.
-  const sightings: Sighting[] = [];
-  for (const { need, ref } of wanted) sightings.push(await sight(custody, need, ref));
+  const lookups: AddressLookup[] = [];
+  for (const { need, ref } of wanted) lookups.push(await lookUpAddress(lock, need, ref));
 
   const addresses: Resource[] = [];
-  for (const sighting of sightings) addresses.push(await obtain(job, sighting));
+  for (const lookup of lookups) addresses.push(await obtain(context, lookup));
   return addresses;
 }
 
 /** As `obtainAddresses`, for a machine that exists and may hold some of them already. */
-export async function obtainOwnAddresses(job: CreateJob): Promise<Resource[]> {
-  const addresses = await obtainAddresses(job);
+export async function obtainOwnAddresses(context: CreateContext): Promise<Resource[]> {
+  const addresses = await obtainAddresses(context);
   for (const address of addresses) {
-    checkFree({ ...address, users: address.users.filter((user) => user !== job.spec.name) });
+    checkFree({ ...address, users: address.users.filter((user) => user !== context.spec.name) });
   }
   return addresses;
 }
 
 /** An address may go on naming its user for a moment after that has been destroyed. */
-export async function awaitAddressesLetGo({ custody, spec }: CreateJob): Promise<void> {
+export async function awaitAddressesLetGo({ lock, spec }: CreateContext): Promise<void> {
   for (const need of spec.addresses) {
-    await withoutStaleUser(custody, await findResource(custody, await refOfNeed(custody, need)));
+    await withoutStaleUser(lock, await findResource(lock, await refOfNeed(lock, need)));
   }
 }
 
@@ -90,17 +90,17 @@ function checkSuits(address: Resource, need: AddressNeed): void {
 const byKey = (a: ResourceRef, b: ResourceRef): number =>
   resourceKey('', a) < resourceKey('', b) ? -1 : 1;
 
-function resourcesOf({ driver, target }: Custody): ResourceDriver {
+function resourcesOf({ driver, target }: MachineLock): ResourceDriver {
   if (driver.resources) return driver.resources;
   throw new DriverError('invalid', `Driver ${target.driver} has no static addresses.`);
 }
 
 async function refOfNeed(
-  custody: Custody,
+  lock: MachineLock,
   { region, name, ip }: AddressNeed,
 ): Promise<ResourceRef> {
   if (name !== undefined) return { kind: 'address', scope: region, name };
-  const address = await resourcesOf(custody).findAddressByIp(region, ip);
+  const address = await resourcesOf(lock).findAddressByIp(region, ip);
   if (address) return refOf(address);
   throw noSuchAddress(region, ip);
 }
@@ -108,89 +108,96 @@ async function refOfNeed(
 const noSuchAddress = (region: string, ip: string | undefined): DriverError =>
   new DriverError('invalid', `No address that is reserved in ${region} has the IP ${ip}.`);
 
-async function sight(custody: Custody, need: AddressNeed, ref: ResourceRef): Promise<Sighting> {
-  const record = await custody.takeResource(ref);
-  const found = await look(custody, ref, record);
+async function lookUpAddress(
+  lock: MachineLock,
+  need: AddressNeed,
+  ref: ResourceRef,
+): Promise<AddressLookup> {
+  const record = await lock.takeResource(ref);
+  const found = await look(lock, ref, record);
   if (need.name === undefined && found?.ip !== need.ip) throw noSuchAddress(need.region, need.ip);
   if (found) checkSuits(found, need);
   return { need, ref, record, found };
 }
 
-async function obtain(job: CreateJob, { need, ref, record, found }: Sighting): Promise<Resource> {
+async function obtain(
+  context: CreateContext,
+  { need, ref, record, found }: AddressLookup,
+): Promise<Resource> {
   let address = found;
-  if (!address && need.name !== undefined) address = await reserve(job, need, ref, record);
+  if (!address && need.name !== undefined) address = await reserve(context, need, ref, record);
   if (!address) {
     throw new DriverError('conflict', `Someone deleted the ${describeResource(ref)} at once.`);
   }
   // Someone else may have reserved the name meanwhile.
   checkSuits(address, need);
-  await updateClaim(job.custody, address, record);
+  await updateClaim(context.lock, address, record);
   return address;
 }
 
 async function look(
-  custody: Custody,
+  lock: MachineLock,
   ref: ResourceRef,
   record: ResourceRecord,
 ): Promise<Resource | undefined> {
   if (!record.intent && !record.claimedBy) {
     // If it is there after all, the reservation is refused and finds it.
-    const address = await resourcesOf(custody).find(ref, { likelyAbsent: true });
+    const address = await resourcesOf(lock).find(ref, { likelyAbsent: true });
     if (!address || address.ready) return address;
   }
 
   // Only the machine that made a request can send it again: the mark holds that machine's name.
-  const { found, applied } = await settleResource(custody, ref, record, reservation(custody));
-  if (found && applied === 'make') announceReserved(custody, found);
+  const { found, applied } = await settleResource(lock, ref, record, reservation(lock));
+  if (found && applied === 'make') announceReserved(lock, found);
   return found;
 }
 
-const reservation = ({ key }: Custody): string => `reserve for ${key}`;
+const reservation = ({ key }: MachineLock): string => `reserve for ${key}`;
 
 async function reserve(
-  job: CreateJob,
+  context: CreateContext,
   need: AddressNeed & { name: string },
   ref: ResourceRef,
   record: ResourceRecord,
 ): Promise<Resource | undefined> {
-  const { custody, spec, signals } = job;
-  const { report, driver } = custody;
+  const { lock, spec, signals } = context;
+  const { report, driver } = lock;
   const demand = driver.quotas ? [driver.quotas.demandOfAddress(need)] : [];
   let isAnnounced = false;
 
   try {
     report.working('reserving address');
-    const address = await carryOutWithRetries(custody, {
+    const address = await carryOutWithRetries(lock, {
       holder: record,
       purpose: 'make',
-      request: reservation(custody),
+      request: reservation(lock),
       location: ref.scope,
       async beforeNewRequest(id) {
-        await checkStillWanted(job);
+        await checkStillWanted(context);
         signals.checkQuotas(spec.account, demand);
-        record.claimedBy = custody.key;
-        addLeftover(custody, { ...ref, madeBy: id });
+        record.claimedBy = lock.key;
+        addLeftover(lock, { ...ref, madeBy: id });
         if (isAnnounced) return;
         isAnnounced = true;
         report.emit('address.creating', { name: ref.name, region: { name: ref.scope } });
       },
-      attempt: (write) => resourcesOf(custody).reserve(need, spec, write),
+      attempt: (write) => resourcesOf(lock).reserve(need, spec, write),
     });
-    if (address) announceReserved(custody, address);
-    await custody.save();
+    if (address) announceReserved(lock, address);
+    await lock.save();
     return address;
   } catch (error) {
     if (isFailure(error, 'quota')) await signals.exhaust(spec.account, error, demand);
     if (!isFailure(error, 'conflict')) throw error;
     // Whoever reserved it, it is the address that the map names. Its mark decides the claim.
-    const address = await findResource(custody, ref);
-    const isOwn = address && custody.record.leftovers.some((one) => isLeftover(one, address));
-    if (isOwn) announceReserved(custody, address);
+    const address = await findResource(lock, ref);
+    const isOwn = address && lock.record.leftovers.some((one) => isLeftover(one, address));
+    if (isOwn) announceReserved(lock, address);
     return address;
   }
 }
 
-function announceReserved({ report }: Custody, address: Resource): void {
+function announceReserved({ report }: MachineLock, address: Resource): void {
   const { name, scope, ip = '' } = address;
   report.emit('address.created', { name, region: { name: scope }, address: ip });
   report.note(`Reserved the ${describeResource(address)} (${ip}).`);
@@ -200,26 +207,29 @@ function announceReserved({ report }: Custody, address: Resource): void {
  * A claim says that the address has never served a machine. It passes to this machine only if the
  * records prove that; in any doubt it lapses, and the address is never released unasked.
  */
-async function updateClaim(custody: Custody, address: Resource, record: ResourceRecord) {
+async function updateClaim(lock: MachineLock, address: Resource, record: ResourceRecord) {
   const { claimedBy } = record;
-  const isOwn = claimedBy === custody.key;
+  const isOwn = claimedBy === lock.key;
   const claimant =
-    claimedBy && !isOwn ? await machineRecords.get(custody.backend.store, claimedBy) : undefined;
-  const leftovers = isOwn ? custody.record.leftovers : (claimant?.leftovers ?? []);
+    claimedBy && !isOwn ? await machineRecords.get(lock.backend.store, claimedBy) : undefined;
+  const leftovers = isOwn ? lock.record.leftovers : (claimant?.leftovers ?? []);
   const proof = leftovers.find((one) => one.madeBy && isLeftover(one, address));
   const mayBeInUse = address.users.length > 0 || claimant?.intent?.purpose === 'make';
 
   if (proof && !mayBeInUse) {
-    record.claimedBy = custody.key;
-    addLeftover(custody, proof);
+    record.claimedBy = lock.key;
+    addLeftover(lock, proof);
   } else {
     record.claimedBy = undefined;
-    dropLeftover(custody, address);
+    dropLeftover(lock, address);
   }
 }
 
 /** Whether the spec names this resource as one of its addresses. */
-export function isNeeded({ spec }: CreateJob, resource: ResourceRef & { ip?: string }): boolean {
+export function isNeeded(
+  { spec }: CreateContext,
+  resource: ResourceRef & { ip?: string },
+): boolean {
   return spec.addresses.some(({ region, name, ip }) =>
     name === undefined
       ? resource.ip === ip

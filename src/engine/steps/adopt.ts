@@ -1,6 +1,6 @@
 import type { Machine } from '../../drivers/contract/driver.ts';
-import { checkStillWanted, type MendJob } from './job.ts';
-import { amend, driftOf, findPlanned } from './mend.ts';
+import { checkStillWanted, type ModifyContext } from './context.ts';
+import { amend, driftOf, findPlanned } from './modify.ts';
 import { shareFacts } from './references.ts';
 import { startIfOwed } from './restart.ts';
 import { readAgain } from '../machine/settle.ts';
@@ -10,26 +10,26 @@ import { markVolumes } from './volumes.ts';
 const ADOPTED = 'adopted';
 
 /** Marks the machine that the plan saw as its map's. */
-export async function adoptMachine(job: MendJob): Promise<void> {
-  const { custody, spec } = job;
-  const { report } = custody;
+export async function adoptMachine(context: ModifyContext): Promise<void> {
+  const { lock, spec } = context;
+  const { report } = lock;
   const isAdopted = ({ managed, mapId }: Machine) => managed && mapId === spec.mapId;
 
-  let machine = await startIfOwed(custody, await findPlanned(job));
+  let machine = await startIfOwed(lock, await findPlanned(context));
   if (!isAdopted(machine)) {
     const found = machine;
-    if (found.mapId !== undefined && found.mapId !== job.mend.mapId) {
+    if (found.mapId !== undefined && found.mapId !== context.mend.mapId) {
       const message = `The map "${found.mapId}" has taken it since the plan was made.`;
       throw new StepFailure({ kind: 'conflict', message });
     }
-    await checkStillWanted(job);
+    await checkStillWanted(context);
     report.working('adopting');
     report.attempting([ADOPTED]);
-    await markVolumes(custody, found);
-    await amend(custody, found, 'adopt', (write) =>
-      driftOf(custody).adopt({ spec, machine: found }, write),
+    await markVolumes(lock, found);
+    await amend(lock, found, 'adopt', (write) =>
+      driftOf(lock).adopt({ spec, machine: found }, write),
     );
-    machine = await readAgain(custody, found);
+    machine = await readAgain(lock, found);
     if (!isAdopted(machine)) {
       const message = 'The cloud accepted the mark, but the machine does not bear it.';
       throw new StepFailure({ kind: 'conflict', message });
@@ -42,6 +42,6 @@ export async function adoptMachine(job: MendJob): Promise<void> {
     report.note('Adopted.');
     report.changed([ADOPTED]);
   }
-  shareFacts(job, machine);
+  shareFacts(context, machine);
   report.existing(machine);
 }

@@ -6,7 +6,7 @@ import { isOfMap } from '../../plan/removal.ts';
 import { GONE, SET_ASIDE } from '../../store/records/ledger.ts';
 import { stops } from '../../store/records/stops.ts';
 import { carryOutWithRetries } from '../machine/intents.ts';
-import { checkCredential, checkStillWanted, type Job } from './job.ts';
+import { checkCredential, checkStillWanted, type StepContext } from './context.ts';
 import { discardKept } from './kept.ts';
 import { askRelease, asLeftover, sweep } from '../machine/leftovers.ts';
 import { checkIsListed, checkLosses, mayRelease } from './losses.ts';
@@ -17,18 +17,18 @@ import { isInterruption, StepCancelled, StepFailure } from '../machine/stops.ts'
 import { markVolumes } from './volumes.ts';
 
 /** Sees to it that the machine is gone, with what was to go with it or never served it. */
-export async function destroyMachine(job: Job): Promise<void> {
-  const { custody } = job;
-  const { record, report } = custody;
-  checkCredential(job);
-  if (!report.progress.isGone) await removeMachine(job);
+export async function destroyMachine(context: StepContext): Promise<void> {
+  const { lock } = context;
+  const { record, report } = lock;
+  checkCredential(context);
+  if (!report.progress.isGone) await removeMachine(context);
 
-  const { problems } = await sweep(custody, { machineExists: record.known !== undefined });
-  problems.push(...(await discardKept(job)));
+  const { problems } = await sweep(lock, { machineExists: record.known !== undefined });
+  problems.push(...(await discardKept(context)));
   if (record.kept?.length === 0) record.kept = undefined;
-  if (record.minionKey || record.replacing?.key || job.order.destroy?.pkiDir) {
+  if (record.minionKey || record.replacing?.key || context.order.destroy?.pkiDir) {
     const { removeKeysOf } = await import('./deploy/accepted-keys.ts');
-    await removeKeysOf(job, (await job.kit.open()).desk);
+    await removeKeysOf(context, (await context.kit.open()).keyService);
   }
   if (problems.length > 0) {
     throw new StepFailure({ kind: 'invalid', message: `It is gone. ${problems.join(' ')}` });
@@ -36,44 +36,48 @@ export async function destroyMachine(job: Job): Promise<void> {
   report.destroyed();
 }
 
-async function removeMachine(job: Job): Promise<void> {
-  const { custody, order } = job;
-  const { record, report } = custody;
+async function removeMachine(context: StepContext): Promise<void> {
+  const { lock, order } = context;
+  const { record, report } = lock;
   const { options = {}, onlyAt, addresses = [] } = order.destroy ?? {};
   const chosen = onlyAt ? order.found?.id : undefined;
 
-  const { applied } = await settleMachine(custody, GONE, chosen);
+  const { applied } = await settleMachine(lock, GONE, chosen);
   const elsewhere = onlyAt ? undefined : record.known?.location;
-  const machine = await locateMachine(custody, [order.found?.location, elsewhere], chosen);
+  const machine = await locateMachine(lock, [order.found?.location, elsewhere], chosen);
   const wasDeletedEarlier = applied === 'remove' && !machine;
-  if (!machine && !wasDeletedEarlier) await checkStillWanted(job);
+  if (!machine && !wasDeletedEarlier) await checkStillWanted(context);
 
-  if (machine) await deleteOrPutBack(job, machine, options);
+  if (machine) await deleteOrPutBack(context, machine, options);
   else record.intent = undefined;
   const isKnownOne = record.known?.location === onlyAt || record.known?.id === chosen;
   if (!onlyAt || isKnownOne) {
     record.known = undefined;
     record.hostKey = undefined;
     record.restart = undefined;
-    custody.saveAlso(stops.delete(custody.key));
+    lock.saveAlso(stops.delete(lock.key));
   }
-  await askRelease(custody, addresses);
-  const removal = custody.driver.shell ? 'destroyed' : 'deleted';
+  await askRelease(lock, addresses);
+  const removal = lock.driver.shell ? 'destroyed' : 'deleted';
   report.gone(machine || wasDeletedEarlier ? removal : 'absent');
 }
 
 /** Some clouds stop a machine in order to delete it, so one that survives may have to be started. */
-async function deleteOrPutBack(job: Job, machine: Machine, options: DestroyOptions): Promise<void> {
-  const { record } = job.custody;
+async function deleteOrPutBack(
+  context: StepContext,
+  machine: Machine,
+  options: DestroyOptions,
+): Promise<void> {
+  const { record } = context.lock;
   const isOwedStart = () => record.restart?.machine === incarnationOf(machine);
   try {
-    await checkStillWanted(job);
-    checkBearsMapId(job, machine);
-    await deleteMachine(job, await reinstate(job.custody, machine), options);
+    await checkStillWanted(context);
+    checkBearsMapId(context, machine);
+    await deleteMachine(context, await reinstate(context.lock, machine), options);
   } catch (error) {
     const isDoomed = record.intent || (error instanceof StepCancelled && error.machineUnwanted);
     if (isOwedStart() && !isDoomed && !isInterruption(error)) {
-      await startAfterFailure(job.custody, machine);
+      await startAfterFailure(context.lock, machine);
     }
     throw error;
   }
@@ -81,7 +85,7 @@ async function deleteOrPutBack(job: Job, machine: Machine, options: DestroyOptio
 }
 
 /** A plan can wait long at the prompt, and another map may adopt the machine meanwhile. */
-function checkBearsMapId({ order }: Job, machine: Machine): void {
+function checkBearsMapId({ order }: StepContext, machine: Machine): void {
   const { ofMap, mapId } = order.destroy ?? {};
   const owner = otherOwnerOf(machine, mapId);
   const hasLeft = ofMap !== undefined && !isOfMap(machine, ofMap);
@@ -99,21 +103,21 @@ interface Replaced {
 }
 
 export async function deleteMachine(
-  job: Job,
+  context: StepContext,
   machine: Machine,
   options: DestroyOptions,
   { spare, setsAside }: Replaced = {},
 ): Promise<void> {
-  const { custody, order } = job;
-  const { record, report, driver } = custody;
+  const { lock, order } = context;
+  const { record, report, driver } = lock;
   const { name, location, incarnation } = machine;
-  checkIsListed(job, machine);
+  checkIsListed(context, machine);
   // An open request is for one location, and so is no use for a twin in another.
   if (record.intent?.location !== location) record.intent = undefined;
   // A request that may be on its way is seen through.
   if (!record.intent) {
-    await checkLosses(job, machine);
-    if (machine.managed) await markVolumes(custody, machine);
+    await checkLosses(context, machine);
+    if (machine.managed) await markVolumes(lock, machine);
   }
 
   // Once the machine is gone, nothing in the cloud says what it held.
@@ -124,16 +128,16 @@ export async function deleteMachine(
   const released = (held ?? []).filter((resource) => mayRelease(order, resource));
 
   // Only while the machine exists can we tell which of the things made for it have served it.
-  await sweep(custody, { machineExists: true, only: ({ madeBy }) => madeBy !== undefined, spare });
+  await sweep(lock, { machineExists: true, only: ({ madeBy }) => madeBy !== undefined, spare });
   record.leftovers = record.leftovers.filter(({ madeBy }) => madeBy);
   const unasked = record.leftovers;
-  await askRelease(custody, released.map(asLeftover));
+  await askRelease(lock, released.map(asLeftover));
 
   let isAnnounced = false;
   try {
     report.working('destroying');
-    if (driver.shell) await tearDown(job, driver.shell, machine, options);
-    await carryOutWithRetries(custody, {
+    if (driver.shell) await tearDown(context, driver.shell, machine, options);
+    await carryOutWithRetries(lock, {
       holder: record,
       purpose: 'remove',
       request: setsAside ? SET_ASIDE : GONE,
@@ -141,7 +145,7 @@ export async function deleteMachine(
       async beforeNewRequest() {
         // A host that has been torn down is forgotten even if the run is cancelled meanwhile.
         if (driver.shell) return;
-        await checkStillWanted(job);
+        await checkStillWanted(context);
         if (order.goal === 'destroy' && machine.state === 'running') {
           record.restart ??= { machine: incarnationOf(machine) };
         }
@@ -159,15 +163,20 @@ export async function deleteMachine(
   }
 }
 
-async function tearDown(job: Job, shell: ShellDriver, machine: Machine, options: DestroyOptions) {
-  const { custody, kit } = job;
+async function tearDown(
+  context: StepContext,
+  shell: ShellDriver,
+  machine: Machine,
+  options: DestroyOptions,
+) {
+  const { lock, kit } = context;
   const { script, outcome } = shell.teardownOf(machine, options);
-  custody.report.emit('machine.destroying', { name: machine.name });
-  await custody.save();
+  lock.report.emit('machine.destroying', { name: machine.name });
+  await lock.save();
   if (script !== undefined) {
     const { runOnHost } = await import('./deploy/revisit.ts');
-    const errand = { what: 'The teardown', script, advice: shell.howToForget };
-    await runOnHost(custody, (await kit.open()).clouds, machine, errand);
+    const teardown = { what: 'The teardown', script, advice: shell.howToForget };
+    await runOnHost(lock, (await kit.open()).clouds, machine, teardown);
   }
-  custody.report.tornDown(outcome);
+  lock.report.tornDown(outcome);
 }

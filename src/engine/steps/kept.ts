@@ -6,33 +6,33 @@ import { isSamePart } from '../../drivers/contract/parts.ts';
 import type { Kept } from '../../drivers/contract/way-back.ts';
 import { describePart } from '../../plan/part-words.ts';
 import type { KeptRecord } from '../../store/records/ledger.ts';
-import type { Custody } from '../machine/custody.ts';
+import type { MachineLock } from '../machine/lock.ts';
 import { carryOutWithRetries } from '../machine/intents.ts';
-import type { Job } from './job.ts';
-import { amend } from './mend.ts';
+import type { StepContext } from './context.ts';
+import { amend } from './modify.ts';
 import { StepFailure } from '../machine/stops.ts';
 
 const describe = (kept: Kept): string => `${describePart(kept)} in ${kept.location}`;
 
-export function addKept({ record }: Custody, more: Kept[]): void {
+export function addKept({ record }: MachineLock, more: Kept[]): void {
   const known = record.kept ?? [];
   const news = more.filter((kept) => !known.some((one) => isSamePart(one, kept)));
   record.kept = [...known, ...news.map((kept) => ({ ...kept }))];
 }
 
 /** The plan has it from the cloud's marks, so it knows of replacements from other stores too. */
-export function recallKept({ custody, order }: Job): void {
-  if (order.stakes?.kept) addKept(custody, order.stakes.kept);
+export function recallKept({ lock, order }: StepContext): void {
+  if (order.stakes?.kept) addKept(lock, order.stakes.kept);
 }
 
 /** A sentence for a result. Undefined if nothing is kept. */
-export function describeKept({ record: { kept = [] } }: Custody): string | undefined {
+export function describeKept({ record: { kept = [] } }: MachineLock): string | undefined {
   if (kept.length === 0) return undefined;
   return `Kept until a new machine is in service: the old ${kept.map(describe).join(', ')}.`;
 }
 
 /** What to ask the cloud for, beside whatever is kept. */
-export function asSuccessor({ record: { kept = [] }, driver }: Custody, spec: MachineSpec) {
+export function asSuccessor({ record: { kept = [] }, driver }: MachineLock, spec: MachineSpec) {
   return kept.length > 0 && driver.wayBack ? driver.wayBack.successorOf(spec, kept) : spec;
 }
 
@@ -40,21 +40,21 @@ export function asSuccessor({ record: { kept = [] }, driver }: Custody, spec: Ma
  * The last thing that is done for a machine. Its mark comes off only once nothing is kept, so that
  * a run from any store goes on where this one ends.
  */
-export async function finishReplacement(job: Job, machine: Machine): Promise<void> {
-  const { custody, signals } = job;
-  const { record, report, driver } = custody;
+export async function finishReplacement(context: StepContext, machine: Machine): Promise<void> {
+  const { lock, signals } = context;
+  const { record, report, driver } = lock;
   if (!machine.isSuccessor) record.kept = undefined;
   if (!record.kept) return;
   if (machine.pendingDeploy || signals.isCancelled) {
-    const sentence = describeKept(custody);
+    const sentence = describeKept(lock);
     if (sentence) report.warn(sentence);
     return;
   }
 
-  for (const problem of await discardKept(job)) report.warn(problem);
+  for (const problem of await discardKept(context)) report.warn(problem);
   if (record.kept.length > 0) return;
   try {
-    await amend(custody, machine, 'finished', async (write) =>
+    await amend(lock, machine, 'finished', async (write) =>
       driver.wayBack?.markFinished(machine, write),
     );
     record.kept = undefined;
@@ -65,8 +65,8 @@ export async function finishReplacement(job: Job, machine: Machine): Promise<voi
 }
 
 /** Deletes what the order lists. Resolves to a sentence for each that could not be deleted. */
-export async function discardKept({ custody, order }: Job): Promise<string[]> {
-  const { record, report } = custody;
+export async function discardKept({ lock, order }: StepContext): Promise<string[]> {
+  const { record, report } = lock;
   const problems: string[] = [];
   for (const kept of record.kept ?? []) {
     if (order.stakes?.loses.some((part) => isSamePart(part, kept)) === false) {
@@ -74,7 +74,7 @@ export async function discardKept({ custody, order }: Job): Promise<string[]> {
       continue;
     }
     try {
-      await discard(custody, kept);
+      await discard(lock, kept);
       record.kept = record.kept?.filter((one) => one !== kept);
     } catch (error) {
       if (!(error instanceof DriverError || error instanceof StepFailure)) throw error;
@@ -86,11 +86,11 @@ export async function discardKept({ custody, order }: Job): Promise<string[]> {
   return problems;
 }
 
-async function discard(custody: Custody, holder: KeptRecord): Promise<void> {
-  const { report, driver } = custody;
+async function discard(lock: MachineLock, holder: KeptRecord): Promise<void> {
+  const { report, driver } = lock;
   const { intent: _open, ...kept } = holder;
   report.working('deleting what was kept');
-  await carryOutWithRetries(custody, {
+  await carryOutWithRetries(lock, {
     holder,
     purpose: 'remove',
     request: 'discard',

@@ -4,24 +4,25 @@ import { isSamePart, type Part } from '../../drivers/contract/parts.ts';
 import { incarnationOf } from '../../plan/identity.ts';
 import { describeParts } from '../../plan/part-words.ts';
 import { isFutureMachine } from '../../plan/stakes.ts';
-import type { Order } from '../../store/records/runs.ts';
-import type { Job } from './job.ts';
+import type { MachineOrder } from '../../store/records/runs.ts';
+import type { StepContext } from './context.ts';
 import { StepFailure } from '../machine/stops.ts';
 
 /** The plan could not list the parts of a machine that was still being made, and said so. */
-const isOpenEnded = ({ stakes }: Order): boolean => !stakes || stakes.loses.some(isFutureMachine);
+const isOpenEnded = ({ stakes }: MachineOrder): boolean =>
+  !stakes || stakes.loses.some(isFutureMachine);
 
 /** Whether the order lets this address or disk be released. */
-export function mayRelease(order: Order, { kind, id }: Resource): boolean {
+export function mayRelease(order: MachineOrder, { kind, id }: Resource): boolean {
   const kinds: Part['kind'][] = kind === 'address' ? [kind] : ['boot_disk', 'volume'];
   const isListed = order.stakes?.loses.some((part) => kinds.includes(part.kind) && part.id === id);
   return isListed || isOpenEnded(order);
 }
 
 /** Fails unless this is the machine that the order is about. */
-export function checkIsListed({ custody, order }: Job, machine: Machine): void {
+export function checkIsListed({ lock, order }: StepContext, machine: Machine): void {
   const id = incarnationOf(machine);
-  const wasMadeByRun = machine.managed && id === custody.record.known?.id;
+  const wasMadeByRun = machine.managed && id === lock.record.known?.id;
   if (id === order.found?.id || (wasMadeByRun && isOpenEnded(order))) return;
   const deed = order.found ? 'replaced' : 'created';
   const message = `Someone has ${deed} it since the plan was made, so it was left alone.`;
@@ -29,8 +30,8 @@ export function checkIsListed({ custody, order }: Job, machine: Machine): void {
 }
 
 /** Fails if deleting the machine would take something with it that the order does not list. */
-export async function checkLosses({ custody, order }: Job, machine: Machine): Promise<void> {
-  const { driver, record } = custody;
+export async function checkLosses({ lock, order }: StepContext, machine: Machine): Promise<void> {
+  const { driver, record } = lock;
   const { stakes } = order;
   if (!stakes || isOpenEnded(order)) return;
 

@@ -8,25 +8,25 @@ import { incarnationOf } from '../../plan/identity.ts';
 import { hasSucceeded, type StepName } from '../../store/records/run-state.ts';
 import { factSheetsOf } from '../../store/records/runs.ts';
 import { awaitAddressesLetGo } from './addresses.ts';
-import type { Custody } from '../machine/custody.ts';
+import type { MachineLock } from '../machine/lock.ts';
 import { carryOutWithRetries } from '../machine/intents.ts';
-import type { CreateJob, Job } from './job.ts';
+import type { CreateContext, StepContext } from './context.ts';
 import { readAgain } from '../machine/settle.ts';
 
 export const RESTORED = 'restored';
 
 /** Whether this is the machine that the replacement is to destroy, under its old id or a new one. */
-export function isPredecessor({ record: { replacing } }: Custody, machine: Machine): boolean {
+export function isPredecessor({ record: { replacing } }: MachineLock, machine: Machine): boolean {
   if (replacing?.machine === incarnationOf(machine)) return true;
   return replacing?.wayBack !== undefined && machine.isLeaving === true;
 }
 
 /** Calls off a replacement of this machine, from whichever store. No request for it may be open. */
-export async function sparePredecessor(custody: Custody, found: Machine): Promise<Machine> {
-  const { record } = custody;
-  const isOld = isPredecessor(custody, found);
-  if (isOld) await recogniseUnderNewId(custody, found);
-  const machine = await reinstate(custody, found);
+export async function sparePredecessor(lock: MachineLock, found: Machine): Promise<Machine> {
+  const { record } = lock;
+  const isOld = isPredecessor(lock, found);
+  if (isOld) await recogniseUnderNewId(lock, found);
+  const machine = await reinstate(lock, found);
   if (isOld) {
     const own = record.replacing?.wayBack?.kept ?? [];
     record.kept = record.kept?.filter((kept) => !own.some((one) => isSamePart(one, kept)));
@@ -40,14 +40,14 @@ export async function sparePredecessor(custody: Custody, found: Machine): Promis
  * A machine that is put back under a new id has the old one's disks, and so its minion key. The pin
  * of its host key lapses, since a system makes new host keys when it finds its id changed.
  */
-async function recogniseUnderNewId(custody: Custody, machine: Machine): Promise<void> {
-  const { record, driver } = custody;
+async function recogniseUnderNewId(lock: MachineLock, machine: Machine): Promise<void> {
+  const { record, driver } = lock;
   const { replacing, minionKey } = record;
   const id = incarnationOf(machine);
   if (!replacing || replacing.machine === id) return;
 
   if (replacing.wayBack?.wasRunning === false) {
-    await carryOutWithRetries(custody, {
+    await carryOutWithRetries(lock, {
       holder: {},
       purpose: 'power',
       request: 'stop',
@@ -59,10 +59,10 @@ async function recogniseUnderNewId(custody: Custody, machine: Machine): Promise<
   if (minionKey?.machine === replacing.machine) minionKey.machine = id;
   if (record.deployed === replacing.machine) record.deployed = id;
   replacing.machine = id;
-  reportRestored(custody, machine);
+  reportRestored(lock, machine);
 }
 
-export function reportRestored({ report }: Custody, { name, location }: Machine): void {
+export function reportRestored({ report }: MachineLock, { name, location }: Machine): void {
   if (report.progress.changes?.includes(RESTORED)) return;
   report.emit('machine.restored', { name, location });
   report.note('The old machine was put back.', { location });
@@ -70,10 +70,10 @@ export function reportRestored({ report }: Custody, { name, location }: Machine)
 }
 
 /** The intent is stored, because a late request would undo the next attempt to keep its disks. */
-export async function reinstate(custody: Custody, machine: Machine): Promise<Machine> {
-  const { record, driver } = custody;
+export async function reinstate(lock: MachineLock, machine: Machine): Promise<Machine> {
+  const { record, driver } = lock;
   if (!machine.isLeaving || record.intent) return machine;
-  await carryOutWithRetries(custody, {
+  await carryOutWithRetries(lock, {
     holder: record,
     purpose: 'mark',
     request: 'reinstate',
@@ -81,60 +81,60 @@ export async function reinstate(custody: Custody, machine: Machine): Promise<Mac
     beforeNewRequest: () => undefined,
     attempt: async (write) => driver.wayBack?.reinstate?.(machine, write),
   });
-  return readAgain(custody, machine);
+  return readAgain(lock, machine);
 }
 
-export function announcePredecessorGone({ custody, order }: CreateJob): void {
-  const { record, report } = custody;
+export function announcePredecessorGone({ lock, order }: CreateContext): void {
+  const { record, report } = lock;
   if (!record.replacing) return;
   record.known = undefined;
   record.restart = undefined;
-  if (order.isReferredTo) custody.saveAlso(factSheetsOf(report.runId).delete(order.id));
+  if (order.isReferredTo) lock.saveAlso(factSheetsOf(report.runId).delete(order.id));
   report.gone(record.replacing.wayBack ? 'set aside' : 'deleted');
   report.emit('machine.creating', report.identity);
   if (!record.replacing.wayBack) report.replaced();
 }
 
 /** Safe to repeat for as long as no machine has the name. */
-export async function clearPredecessor(job: CreateJob): Promise<void> {
-  const { replacing } = job.custody.record;
+export async function clearPredecessor(context: CreateContext): Promise<void> {
+  const { replacing } = context.lock.record;
   if (!replacing) return;
-  if (!replacing.wayBack) await distrustPredecessor(job);
-  await awaitAddressesLetGo(job);
+  if (!replacing.wayBack) await distrustPredecessor(context);
+  await awaitAddressesLetGo(context);
 }
 
 /** The old machine's keys stay trusted for as long as it may be put back, which ends here. */
-export async function closeWayBack(job: CreateJob, machine: Machine): Promise<void> {
-  const { replacing } = job.custody.record;
-  if (!replacing?.wayBack || !machine.managed || isPredecessor(job.custody, machine)) return;
-  await distrustPredecessor(job);
+export async function closeWayBack(context: CreateContext, machine: Machine): Promise<void> {
+  const { replacing } = context.lock.record;
+  if (!replacing?.wayBack || !machine.managed || isPredecessor(context.lock, machine)) return;
+  await distrustPredecessor(context);
   replacing.wayBack = undefined;
 }
 
-async function distrustPredecessor(job: CreateJob): Promise<void> {
-  const { record, report } = job.custody;
+async function distrustPredecessor(context: CreateContext): Promise<void> {
+  const { record, report } = context.lock;
   report.replaced();
   record.hostKey = undefined;
   record.deployed = undefined;
   if (record.minionKey || record.replacing?.key) {
     const { removePredecessorKey } = await import('./deploy/accepted-keys.ts');
-    await removePredecessorKey(job, (await job.kit.open()).desk);
+    await removePredecessorKey(context, (await context.kit.open()).keyService);
   }
 }
 
 /** For a machine that this run has made, or is to deploy. */
-export function reportIfSuccessor({ record, report }: Custody, machine: Machine): void {
+export function reportIfSuccessor({ record, report }: MachineLock, machine: Machine): void {
   const isOnRecord = record.replacing && record.replacing.machine !== incarnationOf(machine);
   if (isOnRecord || machine.isSuccessor) report.replaced();
 }
 
 /** After any step. An adoption succeeds whether or not the machine has been deployed. */
-export function closeReplacement({ custody: { record, report }, order }: Job): void {
+export function closeReplacement({ lock: { record, report }, order }: StepContext): void {
   if (hasSucceeded(report.progress) && order.mend?.kind !== 'adopt') record.replacing = undefined;
 }
 
 /** After a step that has failed or been cancelled. */
-export function warnOfOutage({ custody: { record, report } }: Job, step: StepName): void {
+export function warnOfOutage({ lock: { record, report } }: StepContext, step: StepName): void {
   if (step !== 'instance' || !report.progress.replaced || record.known) return;
   report.warn('The old machine has been destroyed. The next run of its map creates the new one.');
 }

@@ -11,22 +11,22 @@ import {
   UnresolvedReference,
   type ResolveOptions,
 } from '../../plan/references.ts';
-import type { CreateJob, DeployJob, Job } from './job.ts';
+import type { CreateContext, DeployContext, StepContext } from './context.ts';
 import { StepFailure } from '../machine/stops.ts';
 
 type Resolve = <Value>(value: Value, as: ResolveOptions['as']) => Value;
 
 /** The last thing that a step does: the facts are stored in the commit that ends it. */
 export function shareFacts(
-  { order, custody, factSheets, spec }: Job & { spec?: MachineSpec },
+  { order, lock, factSheets, spec }: StepContext & { spec?: MachineSpec },
   machine: Machine,
 ): void {
   if (!order.isReferredTo) return;
-  custody.saveAlso(factSheets.put(order.id, machine, spec));
+  lock.saveAlso(factSheets.put(order.id, machine, spec));
 }
 
 /** Whether its instance step has already waited for its addresses, for those that refer to it. */
-export async function hasWaitedInVain({ order, factSheets }: Job): Promise<boolean> {
+export async function hasWaitedInVain({ order, factSheets }: StepContext): Promise<boolean> {
   if (!order.isReferredTo) return false;
   const read = await factSheets.load([order.id]);
   return read(order.id)?.unknownAddresses !== undefined;
@@ -41,10 +41,10 @@ export type Creation =
  * What to ask the cloud for. `request` differs where the facts do, so that the id of a write is
  * never used again for other text, even by a later run.
  */
-export async function resolveCreation(job: CreateJob): Promise<Creation> {
-  const { spec, order } = job;
+export async function resolveCreation(context: CreateContext): Promise<Creation> {
+  const { spec, order } = context;
   if (!spec.references) return { spec, request: order.wish };
-  const { resolve, finish, scope } = await openResolver(job, spec.references.create);
+  const { resolve, finish, scope } = await openResolver(context, spec.references.create);
   try {
     const resolved = finish({ settings: resolve(spec.settings, 'text') });
     if (spec.references.create.length === 0) return { spec: resolved, request: order.wish };
@@ -60,28 +60,31 @@ export async function resolveCreation(job: CreateJob): Promise<Creation> {
 }
 
 /** The job with the references in its driver's settings resolved. `outcome` begins a failure. */
-export async function resolveSettings<Given extends CreateJob>(
-  job: Given,
+export async function resolveSettings<Given extends CreateContext>(
+  context: Given,
   outcome: string,
 ): Promise<Given> {
-  const { spec } = job;
-  if (!spec.references) return job;
-  const { resolve, finish } = await openResolver(job, spec.references.create);
+  const { spec } = context;
+  if (!spec.references) return context;
+  const { resolve, finish } = await openResolver(context, spec.references.create);
   try {
-    return { ...job, spec: finish({ settings: resolve(spec.settings, 'text') }) };
+    return { ...context, spec: finish({ settings: resolve(spec.settings, 'text') }) };
   } catch (error) {
     throw failureFor(error, 'invalid', outcome);
   }
 }
 
-export async function resolveDeploy(job: DeployJob): Promise<DeployJob> {
-  const { references } = job.spec;
-  if (!references) return job;
+export async function resolveDeploy(context: DeployContext): Promise<DeployContext> {
+  const { references } = context.spec;
+  if (!references) return context;
   // A script's template sees the driver's keys too.
-  const { resolve, finish } = await openResolver(job, [...references.create, ...references.deploy]);
+  const { resolve, finish } = await openResolver(context, [
+    ...references.create,
+    ...references.deploy,
+  ]);
   try {
-    const deployment = resolveDeployment(job.deployment, resolve);
-    return { ...job, deployment, spec: finish({ deployment }) };
+    const deployment = resolveDeployment(context.deployment, resolve);
+    return { ...context, deployment, spec: finish({ deployment }) };
   } catch (error) {
     const outcome = 'It exists, but is not deployed: the same command tries again.';
     throw failureFor(error, 'deploy', outcome);
@@ -111,12 +114,12 @@ function resolveDeployment(deployment: DeploySettings, resolve: Resolve): Deploy
   };
 }
 
-async function openResolver({ spec, custody, factSheets }: CreateJob, names: string[]) {
+async function openResolver({ spec, lock, factSheets }: CreateContext, names: string[]) {
   const scope = { machines: spec.references?.machines, read: await factSheets.load(names) };
   const unmended = names.filter((name) => scope.read(name)?.isProvisional);
   if (unmended.length > 0) {
     const which = unmended.length > 3 ? `${unmended.length} machines` : unmended.join(', ');
-    custody.report.warn(`It was given the facts of ${which} from before this run changed them.`);
+    lock.report.warn(`It was given the facts of ${which} from before this run changed them.`);
   }
   const written = new Set(spec.secrets.map(({ value }) => value));
   const secrets = [...spec.secrets, ...names.flatMap((name) => scope.read(name)?.secrets ?? [])];
@@ -133,7 +136,7 @@ async function openResolver({ spec, custody, factSheets }: CreateJob, names: str
 
   function finish(changes: Partial<MachineSpec>): MachineSpec {
     const resolved = { ...spec, ...changes, secrets };
-    custody.report.useSpec(resolved);
+    lock.report.useSpec(resolved);
     return resolved;
   }
   return { resolve, finish, scope };

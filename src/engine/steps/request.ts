@@ -3,7 +3,7 @@ import { DriverError, isFailure, type QuotaAmount } from '../../drivers/contract
 import { trackOf } from '../../plan/identity.ts';
 import { checkFree, obtainAddresses } from './addresses.ts';
 import { carryOut, retryBackoff } from '../machine/intents.ts';
-import { checkStillWanted, type CreateJob } from './job.ts';
+import { checkStillWanted, type CreateContext } from './context.ts';
 import { dropLeftover, sweep } from '../machine/leftovers.ts';
 import { findMachine } from '../machine/settle.ts';
 import { StepFailure } from '../machine/stops.ts';
@@ -18,7 +18,7 @@ export interface Arrival {
 }
 
 /** Its spec has its references resolved. */
-export interface RequestJob extends CreateJob {
+export interface RequestContext extends CreateContext {
   /** What its intents ask for. */
   request: string;
 }
@@ -27,11 +27,11 @@ export interface RequestJob extends CreateJob {
 export class MachineRequest {
   /** What an earlier request left half made. While that is there, no other may be made. */
   unfinished?: Machine;
-  private readonly job: RequestJob;
+  private readonly context: RequestContext;
   private attempts = 0;
 
-  constructor(job: RequestJob, unfinished: Machine | undefined) {
-    this.job = job;
+  constructor(context: RequestContext, unfinished: Machine | undefined) {
+    this.context = context;
     this.unfinished = unfinished;
   }
 
@@ -40,8 +40,8 @@ export class MachineRequest {
    * is definitely not at that location. `hasBetter` says whether an untried location has room, as far as the run knows.
    */
   async at(location: string, hasBetter: () => boolean): Promise<Arrival> {
-    const { custody, spec, signals } = this.job;
-    const { driver, report, record } = custody;
+    const { lock, spec, signals } = this.context;
+    const { driver, report, record } = lock;
     // What a half-made machine was made from may be gone by now.
     const warnings = this.unfinished ? [] : await driver.check(spec, location);
     for (const warning of warnings) report.warn(warning);
@@ -56,9 +56,9 @@ export class MachineRequest {
     };
     if (!record.intent) checkObstacles();
 
-    const backoff = retryBackoff(custody);
+    const backoff = retryBackoff(lock);
     for (;;) {
-      const addresses = await obtainAddresses(this.job);
+      const addresses = await obtainAddresses(this.context);
       const held = await this.arrivalHolding(addresses);
       if (held) return held;
       addresses.forEach(checkFree);
@@ -73,13 +73,13 @@ export class MachineRequest {
 
   /** An address held under the machine's own name shows that it has been made after all. */
   private async arrivalHolding(addresses: Resource[]): Promise<Arrival | undefined> {
-    const { custody, spec } = this.job;
+    const { lock, spec } = this.context;
     if (!addresses.some(({ users }) => users.includes(spec.name))) return undefined;
     for (const location of spec.locations) {
-      const machine = await findMachine(custody, location);
+      const machine = await findMachine(lock, location);
       if (!machine) continue;
-      const isOwn = custody.record.intent?.location === location;
-      custody.record.intent = undefined;
+      const isOwn = lock.record.intent?.location === location;
+      lock.record.intent = undefined;
       return this.accept(machine, isOwn);
     }
     throw new DriverError('conflict', `Its address is held by another machine named ${spec.name}.`);
@@ -91,24 +91,24 @@ export class MachineRequest {
     addresses: Resource[],
     checkObstacles: () => void,
   ): Promise<Arrival | DriverError> {
-    const { custody, spec, request } = this.job;
-    const { driver, report, record } = custody;
+    const { lock, spec, request } = this.context;
+    const { driver, report, record } = lock;
     const disks = driver.resources?.disksOf(spec, location) ?? [];
-    const newVolumes = await newVolumesOf(this.job, location);
+    const newVolumes = await newVolumesOf(this.context, location);
     const { unfinished } = this;
-    const keeps = this.job.order.stakes?.keeps;
+    const keeps = this.context.order.stakes?.keeps;
     let isAnnounced = false;
     let wasRepeated = false;
 
     try {
       report.working('creating');
-      const machine = await carryOut(custody, {
+      const machine = await carryOut(lock, {
         holder: record,
         purpose: 'make',
         request,
         location,
         beforeNewRequest: async (id) => {
-          await checkStillWanted(this.job);
+          await checkStillWanted(this.context);
           checkObstacles();
           // An earlier request's disk that could not be released stays on record beside these.
           record.leftovers.push(...disks.map((disk) => ({ ...disk, madeBy: id })));
@@ -121,10 +121,10 @@ export class MachineRequest {
         },
       });
 
-      for (const served of [...addresses, ...disks]) dropLeftover(custody, served);
-      custody.dropClaims();
+      for (const served of [...addresses, ...disks]) dropLeftover(lock, served);
+      lock.dropClaims();
       if (machine) record.known = trackOf(machine);
-      const settled = machine?.changing ? await findMachine(custody, location) : machine;
+      const settled = machine?.changing ? await findMachine(lock, location) : machine;
       if (settled) return { machine: settled, isOwn: true, newVolumes };
       return new DriverError('conflict', 'It was created, but someone deleted it at once.');
     } catch (error) {
@@ -139,24 +139,24 @@ export class MachineRequest {
     location: string,
     wasRepeated: boolean,
   ): Promise<Arrival | DriverError> {
-    const { custody } = this.job;
-    custody.report.note(failure.message, { location, failure: failure.kind });
+    const { lock } = this.context;
+    lock.report.note(failure.message, { location, failure: failure.kind });
     const sentNothing = isFailure(failure, 'throttled', 'credential');
-    const machine = sentNothing ? undefined : await findMachine(custody, location);
-    custody.record.intent = undefined;
+    const machine = sentNothing ? undefined : await findMachine(lock, location);
+    lock.record.intent = undefined;
 
     if (!sentNothing) {
       this.unfinished = machine?.unfinished ? machine : undefined;
-      custody.record.known = machine && trackOf(machine);
+      lock.record.known = machine && trackOf(machine);
     }
     if (this.unfinished) return failure;
     if (machine) return this.accept(machine, wasRepeated || failure.kind !== 'conflict');
-    if (!sentNothing) await sweep(custody, { only: ({ kind }) => kind === 'disk' });
+    if (!sentNothing) await sweep(lock, { only: ({ kind }) => kind === 'disk' });
     return failure;
   }
 
   private accept(machine: Machine, isOwn: boolean): Arrival {
-    const { record } = this.job.custody;
+    const { record } = this.context.lock;
     record.known = trackOf(machine);
     if (machine.managed) return { machine, isOwn };
     throw new StepFailure({
@@ -166,14 +166,14 @@ export class MachineRequest {
   }
 
   private async tellRun(failure: DriverError, location: string, demand: QuotaAmount[]) {
-    const { signals, spec } = this.job;
+    const { signals, spec } = this.context;
     if (failure.kind === 'no-capacity') await signals.avoid(spec.account, location);
     if (failure.kind === 'quota') await signals.exhaust(spec.account, failure, demand);
   }
 
   private announce(location: string, newVolumes: Volume[]): void {
-    const { custody, spec } = this.job;
-    const { report, driver } = custody;
+    const { lock, spec } = this.context;
+    const { report, driver } = lock;
     const attempt = ++this.attempts;
     report.emit('machine.requesting', { ...report.identity, location, attempt });
     report.note(`Requested (attempt ${attempt}).`, { location });

@@ -4,9 +4,9 @@ import type { Machine } from '../../drivers/contract/driver.ts';
 import { DriverError } from '../../drivers/contract/errors.ts';
 import { incarnationOf } from '../../plan/identity.ts';
 import type { Restart } from '../../store/records/ledger.ts';
-import type { Custody } from '../machine/custody.ts';
+import type { MachineLock } from '../machine/lock.ts';
 import { carryOutWithRetries } from '../machine/intents.ts';
-import { amend } from './mend.ts';
+import { amend } from './modify.ts';
 import { readAgain } from '../machine/settle.ts';
 import { StepFailure } from '../machine/stops.ts';
 
@@ -17,11 +17,11 @@ export const STARTED = 'started';
  * the machine goes back to if it does not start after the change.
  */
 export async function stopForChange(
-  custody: Custody,
+  lock: MachineLock,
   machine: Machine,
   hardware?: Hardware,
 ): Promise<Machine> {
-  const { record, report, driver } = custody;
+  const { record, report, driver } = lock;
   const { name, location, incarnation } = machine;
   const id = incarnationOf(machine);
   const restart: Restart = record.restart?.machine === id ? record.restart : { machine: id };
@@ -34,7 +34,7 @@ export async function stopForChange(
 
   let isAnnounced = restart.intent !== undefined;
   report.working('stopping');
-  await carryOutWithRetries(custody, {
+  await carryOutWithRetries(lock, {
     holder: restart,
     purpose: 'power',
     request: 'stop',
@@ -51,15 +51,15 @@ export async function stopForChange(
   });
   report.emit('machine.stopped', { name });
   report.note('Stopped, to be changed.');
-  return readAgain(custody, machine);
+  return readAgain(lock, machine);
 }
 
 /**
  * Starts the machine if a run has stopped it and not started it again. If it starts only with its
  * old hardware, that fails the run which found this out, and is a warning in any other.
  */
-export async function startIfOwed(custody: Custody, machine: Machine): Promise<Machine> {
-  const { record, report } = custody;
+export async function startIfOwed(lock: MachineLock, machine: Machine): Promise<Machine> {
+  const { record, report } = lock;
   const { restart } = record;
   if (restart?.machine !== incarnationOf(machine)) {
     record.restart = undefined;
@@ -67,9 +67,8 @@ export async function startIfOwed(custody: Custody, machine: Machine): Promise<M
   }
   let started: Machine;
   try {
-    const settled = await settleStop(custody, machine);
-    started =
-      settled.state === 'running' ? settled : await startOrGoBack(custody, settled, restart);
+    const settled = await settleStop(lock, machine);
+    started = settled.state === 'running' ? settled : await startOrGoBack(lock, settled, restart);
   } catch (error) {
     if (!(error instanceof DriverError)) throw error;
     const message = `It was stopped for a change, and could not be started again. The next run of its map tries once more. ${error.message}`;
@@ -86,35 +85,35 @@ export async function startIfOwed(custody: Custody, machine: Machine): Promise<M
 }
 
 async function startOrGoBack(
-  custody: Custody,
+  lock: MachineLock,
   machine: Machine,
   restart: Restart,
 ): Promise<Machine> {
   const { hardware = {} } = restart;
   if (!restart.failedStart) {
     try {
-      return await start(custody, machine);
+      return await start(lock, machine);
     } catch (error) {
       const hasWayBack = Object.keys(hardware).length > 0;
       if (!(error instanceof DriverError) || error.kind === 'credential' || !hasWayBack)
         throw error;
       // An operation may report a fault and yet take effect.
-      const now = await readAgain(custody, machine);
-      if (now.state === 'running') return announceStart(custody, now);
-      restart.failedStart = { run: custody.report.runId, kind: error.kind, message: error.message };
+      const now = await readAgain(lock, machine);
+      if (now.state === 'running') return announceStart(lock, now);
+      restart.failedStart = { run: lock.report.runId, kind: error.kind, message: error.message };
     }
   }
 
   const { kind, message } = restart.failedStart;
   let outcome = `It could not be put back to ${describe(hardware)}.`;
   try {
-    custody.report.working('going back');
-    await amend(custody, machine, 'restore', async (write) =>
-      custody.driver.drift?.restoreHardware?.(machine, hardware, write),
+    lock.report.working('going back');
+    await amend(lock, machine, 'restore', async (write) =>
+      lock.driver.drift?.restoreHardware?.(machine, hardware, write),
     );
-    custody.report.note(`Put back to ${describe(hardware)}.`);
+    lock.report.note(`Put back to ${describe(hardware)}.`);
     outcome = `It was put back to ${describe(hardware)}, and did not start with that either.`;
-    return await start(custody, machine);
+    return await start(lock, machine);
   } catch (error) {
     if (!(error instanceof DriverError)) throw error;
     // The next run first tries the machine as it is, in case that has become possible.
@@ -130,23 +129,23 @@ const describe = (hardware: Hardware): string =>
     .join(' and ');
 
 /** A stop that may still be under way would undo the start, so it is first seen to its end. */
-async function settleStop(custody: Custody, machine: Machine): Promise<Machine> {
-  const intent = custody.record.restart?.intent;
-  if (!intent || Date.now() - intent.sentAt > custody.timeouts.operationMs) return machine;
+async function settleStop(lock: MachineLock, machine: Machine): Promise<Machine> {
+  const intent = lock.record.restart?.intent;
+  if (!intent || Date.now() - intent.sentAt > lock.timeouts.operationMs) return machine;
   try {
-    return await stopForChange(custody, machine);
+    return await stopForChange(lock, machine);
   } catch (error) {
     if (!(error instanceof DriverError)) throw error;
-    return readAgain(custody, machine);
+    return readAgain(lock, machine);
   }
 }
 
-export async function start(custody: Custody, machine: Machine): Promise<Machine> {
-  const { report, driver } = custody;
+export async function start(lock: MachineLock, machine: Machine): Promise<Machine> {
+  const { report, driver } = lock;
   const { name, location, incarnation } = machine;
   report.working('starting');
   report.emit('machine.starting', { name });
-  await carryOutWithRetries(custody, {
+  await carryOutWithRetries(lock, {
     holder: {},
     purpose: 'power',
     request: 'start',
@@ -155,14 +154,14 @@ export async function start(custody: Custody, machine: Machine): Promise<Machine
     attempt: (write) => driver.power({ name, location, incarnation }, 'start', write),
   });
 
-  const started = await readAgain(custody, machine);
+  const started = await readAgain(lock, machine);
   if (started.state !== 'running') {
     throw new DriverError('conflict', `It was started, but it is ${started.state}.`);
   }
-  return announceStart(custody, started);
+  return announceStart(lock, started);
 }
 
-function announceStart({ report }: Custody, machine: Machine): Machine {
+function announceStart({ report }: MachineLock, machine: Machine): Machine {
   report.emit('machine.started', { name: machine.name });
   report.note('Started.');
   report.changed([STARTED]);
@@ -170,12 +169,12 @@ function announceStart({ report }: Custody, machine: Machine): Machine {
 }
 
 /** After a change that failed. That failure is the one to report, so another is only a warning. */
-export async function startAfterFailure(custody: Custody, machine: Machine): Promise<void> {
-  if (!custody.record.restart) return;
+export async function startAfterFailure(lock: MachineLock, machine: Machine): Promise<void> {
+  if (!lock.record.restart) return;
   try {
-    await startIfOwed(custody, await readAgain(custody, machine));
+    await startIfOwed(lock, await readAgain(lock, machine));
   } catch (error) {
     if (!(error instanceof DriverError || error instanceof StepFailure)) throw error;
-    custody.report.warn(error.message);
+    lock.report.warn(error.message);
   }
 }

@@ -1,6 +1,6 @@
 import { hasSucceeded } from '../../store/records/run-state.ts';
 import { progressOf } from '../../store/records/runs.ts';
-import type { Job } from './job.ts';
+import type { StepContext } from './context.ts';
 import { shareFacts } from './references.ts';
 import { startIfOwed } from './restart.ts';
 import { locateMachine, settleMachine } from '../machine/settle.ts';
@@ -11,21 +11,21 @@ const NOT_PRUNED = 'It was not pruned, because a machine of the map did not come
 const HALTED = 'It was left as it is, because an earlier replacement or restart failed.';
 
 /** Fails a machine for another's failure, which releases what was reserved for it. */
-export async function skipMachine(job: Job): Promise<void> {
-  const { custody, order } = job;
-  const { backend, report, record } = custody;
+export async function skipMachine(context: StepContext): Promise<void> {
+  const { lock, order } = context;
+  const { backend, report, record } = lock;
   // What the run would not have begun anyway is cancelled, and is no victim of a failure.
-  const cancellation = takesDown(order) ? await whyUnwanted(job) : undefined;
+  const cancellation = takesDown(order) ? await whyUnwanted(context) : undefined;
   if (order.destroy) {
     throw cancellation ?? new StepFailure({ kind: 'dependency', message: NOT_PRUNED });
   }
 
-  const { found } = await settleMachine(custody);
-  const stopped = record.restart && (await locateMachine(custody, [order.found?.location]));
-  if (stopped) await startIfOwed(custody, stopped);
+  const { found } = await settleMachine(lock);
+  const stopped = record.restart && (await locateMachine(lock, [order.found?.location]));
+  if (stopped) await startIfOwed(lock, stopped);
   if (cancellation) throw cancellation;
   if (found && !found.pendingDeploy && !order.mend) {
-    shareFacts(job, found);
+    shareFacts(context, found);
     return report.existing(found);
   }
 

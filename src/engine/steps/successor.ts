@@ -2,41 +2,41 @@
 import type { Machine } from '../../drivers/contract/driver.ts';
 import { DriverError } from '../../drivers/contract/errors.ts';
 import { GONE } from '../../store/records/ledger.ts';
-import type { Custody } from '../machine/custody.ts';
+import type { MachineLock } from '../machine/lock.ts';
 import { carryOutWithRetries } from '../machine/intents.ts';
-import type { CreateJob } from './job.ts';
+import type { CreateContext } from './context.ts';
 import { readAgain } from '../machine/settle.ts';
 import { RUN_CANCELLED, StepCancelled } from '../machine/stops.ts';
 
 /** Undefined once it has destroyed a half-made successor. No request for the name may be open. */
-export async function withoutHalfMade(custody: Custody, machine: Machine | undefined) {
+export async function withoutHalfMade(lock: MachineLock, machine: Machine | undefined) {
   // One that is running may have been put to use, and lacks at most the last call of its create.
   if (!machine?.isSuccessor || !machine.unfinished || machine.state !== 'stopped') return machine;
-  await destroySuccessor(custody, machine);
+  await destroySuccessor(lock, machine);
   return undefined;
 }
 
 /** Throws once it has destroyed a successor that this step has just made, if the run is cancelled. */
-export async function undoIfCancelled(job: CreateJob, successor: Machine): Promise<void> {
-  const { custody, signals } = job;
-  if (!signals.isCancelled || !custody.record.replacing?.wayBack) return;
+export async function undoIfCancelled(context: CreateContext, successor: Machine): Promise<void> {
+  const { lock, signals } = context;
+  if (!signals.isCancelled || !lock.record.replacing?.wayBack) return;
   try {
-    if (await wouldTakeOlderDisk(job, successor)) return;
-    await destroySuccessor(custody, successor);
+    if (await wouldTakeOlderDisk(context, successor)) return;
+    await destroySuccessor(lock, successor);
   } catch (error) {
     if (!(error instanceof DriverError)) throw error;
-    custody.report.warn(`The new machine could not be destroyed, and stays. ${error.message}`);
-    await readAgain(custody, successor);
+    lock.report.warn(`The new machine could not be destroyed, and stays. ${error.message}`);
+    await readAgain(lock, successor);
     return;
   }
   throw new StepCancelled(RUN_CANCELLED);
 }
 
-async function destroySuccessor(custody: Custody, successor: Machine): Promise<void> {
-  const { record, report, driver } = custody;
+async function destroySuccessor(lock: MachineLock, successor: Machine): Promise<void> {
+  const { record, report, driver } = lock;
   const { name, location, incarnation } = successor;
   report.working('destroying the new machine');
-  await carryOutWithRetries(custody, {
+  await carryOutWithRetries(lock, {
     holder: record,
     purpose: 'remove',
     request: GONE,
@@ -50,10 +50,10 @@ async function destroySuccessor(custody: Custody, successor: Machine): Promise<v
 
 /** The files can give a machine a disk that exists, and have that deleted with it. */
 async function wouldTakeOlderDisk(
-  { custody, spec }: CreateJob,
+  { lock, spec }: CreateContext,
   machine: Machine,
 ): Promise<boolean> {
-  const { driver } = custody;
+  const { driver } = lock;
   if (!driver.resources) return false;
   const made = driver.resources.disksOf(spec, machine.location).map(({ name }) => name);
   const parts = (await driver.partsOf?.(machine)) ?? [];

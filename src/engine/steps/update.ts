@@ -4,86 +4,86 @@ import { fieldsOf } from '../../plan/drift.ts';
 import { obtainOwnAddresses } from './addresses.ts';
 import { createMachine, finishExisting } from './create.ts';
 import { checkQuotaFor, checkUpdate } from './downtime.ts';
-import { checkCredential, checkStillWanted, type MendJob } from './job.ts';
-import { amend, checkStillOurs, driftOf, findPlanned, shownDifferences } from './mend.ts';
+import { checkCredential, checkStillWanted, type ModifyContext } from './context.ts';
+import { amend, checkStillOurs, driftOf, findPlanned, shownDifferences } from './modify.ts';
 import { resolveSettings } from './references.ts';
 import { startAfterFailure, startIfOwed, stopForChange } from './restart.ts';
 import { readAgain, settleMachine } from '../machine/settle.ts';
 import { isInterruption, StepFailure } from '../machine/stops.ts';
 
 /** Mends the fields that the plan showed, and no others, on the machine that it saw. */
-export async function updateMachine(planned: MendJob): Promise<void> {
-  const { custody } = planned;
-  const { report } = custody;
+export async function updateMachine(planned: ModifyContext): Promise<void> {
+  const { lock } = planned;
+  const { report } = lock;
   if (await cameToNothing(planned)) return createMachine(planned);
   let found = await findPlanned(planned);
   // A machine that is on its way back to its old hardware gets there first.
-  if (custody.record.restart?.failedStart) found = await startIfOwed(custody, found);
+  if (lock.record.restart?.failedStart) found = await startIfOwed(lock, found);
 
-  let job: MendJob;
+  let context: ModifyContext;
   let machine: Machine;
   try {
-    job = await resolveSettings(planned, 'It was not updated.');
-    machine = await applyChanges(job, found);
+    context = await resolveSettings(planned, 'It was not updated.');
+    machine = await applyChanges(context, found);
   } catch (error) {
-    if (!isInterruption(error)) await startAfterFailure(custody, found);
+    if (!isInterruption(error)) await startAfterFailure(lock, found);
     throw error;
   }
-  machine = await startIfOwed(custody, machine);
+  machine = await startIfOwed(lock, machine);
 
   const changes = report.progress.attempted;
   if (changes) {
-    await checkMended(job, machine);
+    await checkMended(context, machine);
     const { name, location } = machine;
     report.emit('machine.updated', { name, location, changes });
     report.note(`Updated ${changes.join(', ')}.`);
     report.mended(changes);
   }
-  return finishExisting(job, machine);
+  return finishExisting(context, machine);
 }
 
 /** A plan compares a machine that is still being made, and the request for that may yet fail. */
-async function cameToNothing(job: MendJob): Promise<boolean> {
-  if (job.custody.record.intent?.purpose !== 'make') return false;
-  checkCredential(job);
-  const { found } = await settleMachine(job.custody);
+async function cameToNothing(context: ModifyContext): Promise<boolean> {
+  if (context.lock.record.intent?.purpose !== 'make') return false;
+  checkCredential(context);
+  const { found } = await settleMachine(context.lock);
   return found === undefined;
 }
 
-async function applyChanges(job: MendJob, found: Machine): Promise<Machine> {
-  const { custody, spec } = job;
-  const differences = await shownDifferences(job, found);
+async function applyChanges(context: ModifyContext, found: Machine): Promise<Machine> {
+  const { lock, spec } = context;
+  const differences = await shownDifferences(context, found);
   if (differences.length === 0) return found;
 
-  await checkStillWanted(job);
-  checkStillOurs(job, found);
-  checkAnnounced(job, differences);
+  await checkStillWanted(context);
+  checkStillOurs(context, found);
+  checkAnnounced(context, differences);
   const fields = differences.map(({ field }) => field);
   const mustStop = differences.some(({ remedy }) => remedy === 'restart');
   const downtime = { kind: 'update', spec, machine: found, fields } as const;
-  await checkUpdate(custody.driver, downtime);
-  if (mustStop) await checkQuotaFor(custody.driver, downtime);
-  const addresses = await obtainOwnAddresses(job);
-  const drift = driftOf(custody);
+  await checkUpdate(lock.driver, downtime);
+  if (mustStop) await checkQuotaFor(lock.driver, downtime);
+  const addresses = await obtainOwnAddresses(context);
+  const drift = driftOf(lock);
   const canGoBack = mustStop && drift.restoreHardware !== undefined;
   const hardware = canGoBack
     ? await drift.hardwareOf?.({ spec, machine: found }, fields)
     : undefined;
-  await checkStillWanted(job);
-  const machine = mustStop ? await stopForChange(custody, found, hardware) : found;
+  await checkStillWanted(context);
+  const machine = mustStop ? await stopForChange(lock, found, hardware) : found;
 
   // The pin goes with the request, since a crash could leave the change made and the old key pinned.
-  if (differences.some(({ renewsHostKeys }) => renewsHostKeys)) custody.record.hostKey = undefined;
-  custody.report.working('updating');
-  custody.report.attempting(fields);
-  await amend(custody, machine, 'update', (write) =>
+  if (differences.some(({ renewsHostKeys }) => renewsHostKeys)) lock.record.hostKey = undefined;
+  lock.report.working('updating');
+  lock.report.attempting(fields);
+  await amend(lock, machine, 'update', (write) =>
     drift.update({ spec, machine, fields, addresses }, write),
   );
-  return readAgain(custody, machine);
+  return readAgain(lock, machine);
 }
 
 /** The operator agreed to no more disruption than the plan showed. */
-function checkAnnounced({ mend }: MendJob, differences: Difference[]): void {
+function checkAnnounced({ mend }: ModifyContext, differences: Difference[]): void {
   const graver = differences.filter(
     ({ remedy }) => remedy === 'replace' || (remedy === 'restart' && !mend.mayRestart),
   );
@@ -92,8 +92,8 @@ function checkAnnounced({ mend }: MendJob, differences: Difference[]): void {
   throw new StepFailure({ kind: 'conflict', message });
 }
 
-async function checkMended(job: MendJob, machine: Machine): Promise<void> {
-  const remaining = await shownDifferences(job, machine);
+async function checkMended(context: ModifyContext, machine: Machine): Promise<void> {
+  const remaining = await shownDifferences(context, machine);
   if (remaining.length === 0) return;
   const message = `The cloud accepted the update, but it still differs in ${fieldsOf(remaining)}.`;
   throw new StepFailure({ kind: 'conflict', message });

@@ -1,20 +1,20 @@
 import type { Machine, Volume } from '../../drivers/contract/driver.ts';
 import { DriverError } from '../../drivers/contract/errors.ts';
 import { isLeftover } from '../../store/records/ledger.ts';
-import type { Custody } from '../machine/custody.ts';
-import type { CreateJob } from './job.ts';
-import { amend } from './mend.ts';
+import type { MachineLock } from '../machine/lock.ts';
+import type { CreateContext } from './context.ts';
+import { amend } from './modify.ts';
 
 /**
  * The volumes that this create makes, or has made. A reactor may format a disk that is announced as
  * created, so one that an earlier machine left is not among them, and nor is one that cannot be read.
  */
 export async function newVolumesOf(
-  { custody, spec }: CreateJob,
+  { lock, spec }: CreateContext,
   location: string,
-  leftovers = custody.record.leftovers,
+  leftovers = lock.record.leftovers,
 ): Promise<Volume[]> {
-  const { driver } = custody;
+  const { driver } = lock;
   const volumes = driver.resources?.volumesOf(spec) ?? [];
 
   async function isNew({ name }: Volume): Promise<boolean> {
@@ -32,9 +32,7 @@ export async function newVolumesOf(
 }
 
 /** Lets a later machine of the name tell this one's volumes from a stranger's disks. */
-export async function markVolumes(custody: Custody, machine: Machine): Promise<void> {
-  const { driver } = custody;
-  await amend(custody, machine, 'mark volumes', async (write) =>
-    driver.markVolumes?.(machine, write),
-  );
+export async function markVolumes(lock: MachineLock, machine: Machine): Promise<void> {
+  const { driver } = lock;
+  await amend(lock, machine, 'mark volumes', async (write) => driver.markVolumes?.(machine, write));
 }

@@ -1,31 +1,33 @@
 /** Whether a run may still begin something for a machine. */
 import { machineKey } from '../../plan/plan.ts';
 import { whyAbandoned } from '../schedule/abandonment.ts';
-import { GONE, wishes } from '../../store/records/ledger.ts';
-import { activeRuns, ordersOf, runSummaries, type Order } from '../../store/records/runs.ts';
+import { GONE, desiredStates } from '../../store/records/ledger.ts';
+import { activeRuns, ordersOf, runSummaries, type MachineOrder } from '../../store/records/runs.ts';
 import { stops } from '../../store/records/stops.ts';
-import type { Job } from './job.ts';
+import type { StepContext } from './context.ts';
 import { RUN_CANCELLED, StepCancelled } from '../machine/stops.ts';
 
 /** Whether the order destroys, replaces or restarts its machine. */
-export const takesDown = ({ goal, mend }: Order): boolean =>
+export const takesDown = ({ goal, mend }: MachineOrder): boolean =>
   goal === 'destroy' || mend?.kind === 'replace' || mend?.mayRestart === true;
 
 /** Undefined while the run may go on with the machine. */
-export async function whyUnwanted(job: Job): Promise<StepCancelled | undefined> {
-  const { order, signals, custody } = job;
-  const { replaced, stepsDone } = custody.report.progress;
+export async function whyUnwanted(context: StepContext): Promise<StepCancelled | undefined> {
+  const { order, signals, lock } = context;
+  const { replaced, stepsDone } = lock.report.progress;
   const isInstanceDone = stepsDone.includes('instance');
   // Whoever cancels a replacement does not want to be left with no machine.
-  if (replaced && !isInstanceDone) return overruled(job, { owesMachine: true });
+  if (replaced && !isInstanceDone) return overruled(context, { owesMachine: true });
 
-  const abandonment = takesDown(order) && !isInstanceDone ? await abandoned(job) : undefined;
+  const abandonment = takesDown(order) && !isInstanceDone ? await abandoned(context) : undefined;
   if (signals.isCancelled) return new StepCancelled(RUN_CANCELLED);
-  return (await overruled(job, { owesMachine: false })) ?? (await superseded(job)) ?? abandonment;
+  return (
+    (await overruled(context, { owesMachine: false })) ?? (await superseded(context)) ?? abandonment
+  );
 }
 
-async function abandoned({ custody, signals }: Job): Promise<StepCancelled | undefined> {
-  const { backend, report } = custody;
+async function abandoned({ lock, signals }: StepContext): Promise<StepCancelled | undefined> {
+  const { backend, report } = lock;
   const summary = await runSummaries.get(backend.store, report.runId);
   const reason = summary ? await whyAbandoned(backend, summary, signals) : RUN_CANCELLED;
   return reason === undefined ? undefined : new StepCancelled(reason);
@@ -33,15 +35,15 @@ async function abandoned({ custody, signals }: Job): Promise<StepCancelled | und
 
 /** An operator or a newer run has asked for something else of this very machine. */
 async function overruled(
-  { order, signals, custody }: Job,
+  { order, signals, lock }: StepContext,
   { owesMachine }: { owesMachine: boolean },
 ): Promise<StepCancelled | undefined> {
-  const { store } = custody.backend;
-  if (order.yields && order.goal === 'create' && (await stops.get(store, custody.key))) {
+  const { store } = lock.backend;
+  if (order.yields && order.goal === 'create' && (await stops.get(store, lock.key))) {
     return new StepCancelled('An operator has stopped it.');
   }
-  const wish = await wishes.get(store, custody.key);
-  if (!wish || wish.run === custody.report.runId || wish.run === order.yields?.after) {
+  const wish = await desiredStates.get(store, lock.key);
+  if (!wish || wish.run === lock.report.runId || wish.run === order.yields?.after) {
     return undefined;
   }
   if (owesMachine && wish.goal !== GONE) {
@@ -62,12 +64,16 @@ async function overruled(
 }
 
 /** After a newer run of the whole map, only what that run asks for too goes on. */
-async function superseded({ order, signals, custody }: Job): Promise<StepCancelled | undefined> {
+async function superseded({
+  order,
+  signals,
+  lock,
+}: StepContext): Promise<StepCancelled | undefined> {
   const { supersededBy: run } = signals;
   if (run === undefined) return undefined;
-  const newer = await ordersOf(run).get(custody.backend.store, order.id);
-  const isListed = newer !== undefined && machineKey(newer.target) === custody.key;
-  const hasMendLeft = order.mend && !custody.report.progress.stepsDone.includes('instance');
+  const newer = await ordersOf(run).get(lock.backend.store, order.id);
+  const isListed = newer !== undefined && machineKey(newer.target) === lock.key;
+  const hasMendLeft = order.mend && !lock.report.progress.stepsDone.includes('instance');
   const asksTheSame =
     isListed &&
     newer.wish === order.wish &&

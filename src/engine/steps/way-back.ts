@@ -4,10 +4,10 @@ import type { Machine } from '../../drivers/contract/driver.ts';
 import { DriverError, isFailure, messageOf } from '../../drivers/contract/errors.ts';
 import type { PutBackRequest } from '../../drivers/contract/way-back.ts';
 import { trackOf } from '../../plan/identity.ts';
-import { GONE, wishes, type WayBack } from '../../store/records/ledger.ts';
-import type { Custody } from '../machine/custody.ts';
+import { GONE, desiredStates, type WayBack } from '../../store/records/ledger.ts';
+import type { MachineLock } from '../machine/lock.ts';
 import { carryOutWithRetries } from '../machine/intents.ts';
-import type { CreateJob, Job } from './job.ts';
+import type { CreateContext, StepContext } from './context.ts';
 import { describeKept } from './kept.ts';
 import { sweep } from '../machine/leftovers.ts';
 import { isPredecessor, reportRestored, sparePredecessor } from './predecessor.ts';
@@ -18,11 +18,11 @@ import { withoutHalfMade } from './successor.ts';
 
 /** Reads what putting the machine back will take. Undefined if its driver has no way back. */
 export async function prepareWayBack(
-  job: CreateJob,
+  context: CreateContext,
   machine: Machine,
 ): Promise<WayBack | undefined> {
-  const { custody, order, spec, vault } = job;
-  const predecessor = await custody.driver.wayBack?.describe(machine);
+  const { lock, order, spec, vault } = context;
+  const predecessor = await lock.driver.wayBack?.describe(machine);
   if (!predecessor) return undefined;
   const { name, location, incarnation, state, publicIps, privateIps } = machine;
   const { kept, description, isConfidential } = predecessor;
@@ -32,7 +32,7 @@ export async function prepareWayBack(
     ...(isSealed ? { sealed: vault.seal(JSON.stringify(description)) } : { description }),
     machine: { name, location, incarnation },
     wish: order.wish,
-    wasRunning: state !== 'stopped' || custody.record.restart !== undefined,
+    wasRunning: state !== 'stopped' || lock.record.restart !== undefined,
     ips: [...publicIps, ...privateIps],
   };
 }
@@ -41,25 +41,25 @@ export async function prepareWayBack(
  * The way back, if this run is to take it. Only a person who asks for a replacement, or for the very
  * machine that an earlier one was to make, may cost the old machine its disks.
  */
-export function wayBackToTake({ custody, order }: Job): WayBack | undefined {
-  const wayBack = custody.record.replacing?.wayBack;
+export function wayBackToTake({ lock, order }: StepContext): WayBack | undefined {
+  const wayBack = lock.record.replacing?.wayBack;
   const asksTheSame = wayBack?.wish === order.wish && !order.yields;
   return asksTheSame || order.mend?.kind === 'replace' ? undefined : wayBack;
 }
 
-function descriptionIn({ vault }: Job, { sealed, description }: WayBack): unknown {
+function descriptionIn({ vault }: StepContext, { sealed, description }: WayBack): unknown {
   return sealed ? JSON.parse(vault.unseal(sealed)) : description;
 }
 
 /** The job's spec, with what others had put on the machine that was set aside for it. */
-export function withInheritance(job: CreateJob): MachineSpec {
-  const { custody, spec } = job;
-  const { record, driver, report } = custody;
+export function withInheritance(context: CreateContext): MachineSpec {
+  const { lock, spec } = context;
+  const { record, driver, report } = lock;
   const wayBack = record.replacing?.wayBack;
   if (!wayBack || !driver.wayBack?.inherit) return spec;
   let description: unknown;
   try {
-    description = descriptionIn(job, wayBack);
+    description = descriptionIn(context, wayBack);
   } catch (error) {
     // Without the seal's key there is no way back either, so a successor is better than no machine.
     report.warn(`It lacks what others had put on the old machine. ${messageOf(error)}`);
@@ -68,14 +68,17 @@ export function withInheritance(job: CreateJob): MachineSpec {
 }
 
 /** Undefined if the old machine cannot come back, and the run may make a new one instead. */
-export async function takeWayBack(job: Job, wayBack: WayBack): Promise<Machine | undefined> {
-  const { record, report } = job.custody;
+export async function takeWayBack(
+  context: StepContext,
+  wayBack: WayBack,
+): Promise<Machine | undefined> {
+  const { record, report } = context.lock;
   try {
-    return await putBack(job, wayBack);
+    return await putBack(context, wayBack);
   } catch (error) {
     if (!(error instanceof DriverError) || record.known) throw error;
     const message = `The old machine could not be put back. ${error.message}`;
-    if (!job.order.mayReplace) {
+    if (!context.order.mayReplace) {
       throw new NoWayBack(
         { kind: error.kind, message: `${message} --replace makes a new one instead.` },
         error,
@@ -91,33 +94,33 @@ export async function takeWayBack(job: Job, wayBack: WayBack): Promise<Machine |
 class NoWayBack extends StepFailure {}
 
 /** For a name that no machine has. Resolves to the old machine, in the state that it was in. */
-async function putBack(job: Job, wayBack: WayBack): Promise<Machine> {
-  const { custody } = job;
-  const { record, report } = custody;
+async function putBack(context: StepContext, wayBack: WayBack): Promise<Machine> {
+  const { lock } = context;
+  const { record, report } = lock;
   const { machine: ref, kept } = wayBack;
-  const request = { machine: ref, kept, description: descriptionIn(job, wayBack) };
+  const request = { machine: ref, kept, description: descriptionIn(context, wayBack) };
 
   // Afterwards nothing would tell what was made for the successor from what serves the old machine.
-  await sweep(custody, { only: ({ madeBy }) => madeBy !== undefined, machineExists: true });
+  await sweep(lock, { only: ({ madeBy }) => madeBy !== undefined, machineExists: true });
   report.working('putting back');
   if (wayBack.wasRunning && record.replacing)
     record.restart = { machine: record.replacing.machine };
-  const machine = await requestReturn(custody, { ...request, takesAnyAddress: false }).catch(
+  const machine = await requestReturn(lock, { ...request, takesAnyAddress: false }).catch(
     (error: unknown) => {
       if (!isFailure(error, 'invalid', 'conflict')) throw error;
-      return requestReturn(custody, { ...request, takesAnyAddress: true });
+      return requestReturn(lock, { ...request, takesAnyAddress: true });
     },
   );
-  reportRestored(custody, machine);
-  return resume(custody, machine, wayBack);
+  reportRestored(lock, machine);
+  return resume(lock, machine, wayBack);
 }
 
-async function requestReturn(custody: Custody, request: PutBackRequest): Promise<Machine> {
-  const { record, driver } = custody;
+async function requestReturn(lock: MachineLock, request: PutBackRequest): Promise<Machine> {
+  const { record, driver } = lock;
   const { location } = request.machine;
   let failure = new DriverError('conflict', 'Someone deleted it at once.');
   try {
-    await carryOutWithRetries(custody, {
+    await carryOutWithRetries(lock, {
       holder: record,
       purpose: 'make',
       request: 'put back',
@@ -130,19 +133,19 @@ async function requestReturn(custody: Custody, request: PutBackRequest): Promise
     failure = error;
   }
   // A request that failed may have taken effect all the same.
-  const machine = await findMachine(custody, location);
-  if (machine && isPredecessor(custody, machine)) return machine;
+  const machine = await findMachine(lock, location);
+  if (machine && isPredecessor(lock, machine)) return machine;
   throw failure;
 }
 
-async function resume(custody: Custody, found: Machine, wayBack: WayBack): Promise<Machine> {
-  custody.record.known = trackOf(found);
-  const machine = await startIfOwed(custody, await sparePredecessor(custody, found));
+async function resume(lock: MachineLock, found: Machine, wayBack: WayBack): Promise<Machine> {
+  lock.record.known = trackOf(found);
+  const machine = await startIfOwed(lock, await sparePredecessor(lock, found));
   const lost = wayBack.ips.filter(
     (ip) => ![...machine.publicIps, ...machine.privateIps].includes(ip),
   );
   if (lost.length > 0 && machine.state === 'running' && !machine.unknownAddresses) {
-    custody.report.warn(`It no longer has ${lost.join(', ')}, which was not reserved.`);
+    lock.report.warn(`It no longer has ${lost.join(', ')}, which was not reserved.`);
   }
   return machine;
 }
@@ -151,37 +154,37 @@ async function resume(custody: Custody, found: Machine, wayBack: WayBack): Promi
  * After a step that has failed or been cancelled: puts the old machine back, unless its successor
  * exists. Resolves to what the step's result is to say of that.
  */
-export async function fallBack(job: Job, error: unknown): Promise<string | undefined> {
-  const { custody, order } = job;
-  const wayBack = custody.record.replacing?.wayBack;
+export async function fallBack(context: StepContext, error: unknown): Promise<string | undefined> {
+  const { lock, order } = context;
+  const wayBack = lock.record.replacing?.wayBack;
   if (order.goal === 'destroy') return undefined;
-  if (error instanceof NoWayBack) return describeKept(custody);
+  if (error instanceof NoWayBack) return describeKept(lock);
   if (wayBack && error instanceof StepCancelled && error.machineUnwanted) {
     // The destroy that is to come deletes what is kept.
-    if ((await wishes.get(custody.backend.store, custody.key))?.goal === GONE) return undefined;
+    if ((await desiredStates.get(lock.backend.store, lock.key))?.goal === GONE) return undefined;
   }
   try {
-    const outcome = wayBack && (await goBack(job, wayBack));
-    return outcome ?? describeKept(custody);
+    const outcome = wayBack && (await goBack(context, wayBack));
+    return outcome ?? describeKept(lock);
   } catch (failure) {
     if (isInterruption(failure)) throw failure;
     const sentences = [
       `The old machine could not be put back. ${messageOf(failure)}`,
-      describeKept(custody),
+      describeKept(lock),
       'The next run of its map tries again.',
     ];
     return sentences.filter(Boolean).join(' ');
   }
 }
 
-async function goBack(job: Job, wayBack: WayBack): Promise<string | undefined> {
-  const { custody } = job;
-  await settleMachine(custody);
-  const places = [custody.record.known?.location, wayBack.machine.location];
-  const found = await withoutHalfMade(custody, await locateMachine(custody, places));
-  if (found && !isPredecessor(custody, found)) return undefined;
+async function goBack(context: StepContext, wayBack: WayBack): Promise<string | undefined> {
+  const { lock } = context;
+  await settleMachine(lock);
+  const places = [lock.record.known?.location, wayBack.machine.location];
+  const found = await withoutHalfMade(lock, await locateMachine(lock, places));
+  if (found && !isPredecessor(lock, found)) return undefined;
 
-  const machine = found ? await resume(custody, found, wayBack) : await putBack(job, wayBack);
+  const machine = found ? await resume(lock, found, wayBack) : await putBack(context, wayBack);
   return machine.state === 'running'
     ? 'It was not replaced: the old machine is running, with its own disks.'
     : `It was not replaced: the old machine is ${machine.state}, with its own disks.`;

@@ -1,6 +1,6 @@
 import { createHash, randomBytes, timingSafeEqual } from 'node:crypto';
 import type { Backend, RecordWrite } from '../../store/backend.ts';
-import { RefusedError } from '../../engine/errors.ts';
+import { RefusedError } from '../../base/refused.ts';
 import { Table } from '../../store/records/table.ts';
 import { sleep } from '../../base/time.ts';
 

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { distinctAccounts } from '../../engine/cloud/clouds.ts';
+import { distinctAccounts } from '../../engine/index.ts';
 import { listAddresses, type ProviderAddresses } from '../../app/machines/query.ts';
 import type { App, ServerContext } from '../context.ts';
 import { problemsView, providersFor } from '../sightings.ts';

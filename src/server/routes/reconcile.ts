@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { ReconciledMap } from '../../client/types.ts';
-import { RefusedError } from '../../engine/errors.ts';
+import { RefusedError } from '../../base/refused.ts';
 import {
   describeMap,
   describeMaps,

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { listRuns, storyOf } from '../../app/runs/history.ts';
-import { Redactor } from '../../engine/machine/redactor.ts';
+import { Redactor } from '../../engine/index.ts';
 import { chapterView, runSummaryView } from '../../app/api/run.ts';
 import type { App, ServerContext } from '../context.ts';
 import { answerStarted, KeyHeader, runFor, STARTED, WaitQuery } from '../runs/answers.ts';

@@ -1,7 +1,7 @@
 import type { FastifyReply } from 'fastify';
 import { z } from 'zod';
 import type { Recorded } from '../../app/runs/history.ts';
-import { Redactor } from '../../engine/machine/redactor.ts';
+import { Redactor } from '../../engine/index.ts';
 import type { Run } from '../../store/records/run-state.ts';
 import { runView } from '../../app/api/run.ts';
 import type { ServerContext } from '../context.ts';

@@ -1,6 +1,6 @@
 import { createHash, createHmac } from 'node:crypto';
 import type { Backend } from '../../store/backend.ts';
-import type { Alongside } from '../../engine/engine.ts';
+import type { Alongside } from '../../engine/index.ts';
 import { sleep } from '../../base/time.ts';
 import { Problem } from '../problem.ts';
 import { ExpiringTable } from './expiring.ts';

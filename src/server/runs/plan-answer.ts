@@ -1,5 +1,5 @@
 import { planView, type PlanView } from '../../app/api/plan.ts';
-import { concealed, isMetadata } from '../../engine/machine/redactor.ts';
+import { concealed, isMetadata } from '../../engine/index.ts';
 import type { Plan } from '../../plan/plan.ts';
 import type { ServerContext } from '../context.ts';
 import { allows, type Caller } from '../auth/tokens.ts';

@@ -1,6 +1,6 @@
 import type { Selection } from '../../config/configuration.ts';
 import { hasErrors, type Diagnostic } from '../../base/diagnostic.ts';
-import type { Engine } from '../../engine/engine.ts';
+import type { Engine } from '../../engine/index.ts';
 import { subjectOf } from '../../app/runs/subject.ts';
 import type { Plan } from '../../plan/plan.ts';
 import { formatQuery } from '../../plan/targets.ts';

@@ -2,10 +2,9 @@ import type { Provider } from '../../config/model/spec.ts';
 import type { PowerAction } from '../../drivers/contract/driver.ts';
 import type { Arguments } from '../../app/functions/arguments.ts';
 import { inDetail, type NodeForm } from '../../app/functions/nodes.ts';
-import { accessOf, type Clouds } from '../../engine/cloud/clouds.ts';
+import { accessOf, type Clouds, type SecretSource } from '../../engine/index.ts';
 import { callAction, type Outcome } from '../../app/functions/functions.ts';
 import { listMachines } from '../../app/machines/query.ts';
-import type { SecretSource } from '../../engine/machine/redactor.ts';
 import {
   byProvider,
   fullNode,

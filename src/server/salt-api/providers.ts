@@ -3,7 +3,7 @@ import type { Provider } from '../../config/model/spec.ts';
 import type { CatalogueKind } from '../../drivers/contract/functions.ts';
 import type { Arguments } from '../../app/functions/arguments.ts';
 import { NODE_LISTS } from '../../app/functions/nodes.ts';
-import { RefusedError } from '../../engine/errors.ts';
+import { RefusedError } from '../../base/refused.ts';
 import { callFunction, checkCall, listCatalogue } from '../../app/functions/functions.ts';
 import { driversOf } from '../../drivers/plugins/load.ts';
 import { Problem } from '../problem.ts';

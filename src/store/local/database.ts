@@ -14,10 +14,10 @@ export class LocalDatabase {
   /** When each holder was last heard. */
   readonly holders: Database<number, string>;
   readonly events: Database<Uint8Array, number>;
-  readonly #root: RootDatabase;
-  readonly #directory: string;
-  #closed = false;
-  #hasFreshSnapshot = false;
+  private readonly root: RootDatabase;
+  private readonly directory: string;
+  private closed = false;
+  private hasFreshSnapshot = false;
 
   static async open(directory: string): Promise<LocalDatabase> {
     let root: RootDatabase | undefined;
@@ -40,8 +40,8 @@ export class LocalDatabase {
   }
 
   private constructor(root: RootDatabase, directory: string) {
-    this.#root = root;
-    this.#directory = directory;
+    this.root = root;
+    this.directory = directory;
     this.meta = root.openDB('meta', { encoding: 'json' });
     checkFormat(this.meta.get('format') ?? FORMAT_VERSION);
     this.records = root.openDB('records', { keyEncoding: 'binary', encoding: 'binary' });
@@ -57,12 +57,12 @@ export class LocalDatabase {
 
   /** Sees one snapshot, which holds all that any process has committed. */
   read<Result>(look: () => Result): Result {
-    if (this.#closed) throw closedError();
+    if (this.closed) throw closedError();
     try {
-      this.#renewSnapshot();
+      this.renewSnapshot();
       return look();
     } catch (error) {
-      throw failure('read', this.#directory, error);
+      throw failure('read', this.directory, error);
     }
   }
 
@@ -71,11 +71,11 @@ export class LocalDatabase {
    * event loop, and a failed commit is an exception rather than lmdb's unhandled rejections.
    */
   write<Result>(change: () => Result): Result {
-    if (this.#closed) throw closedError();
+    if (this.closed) throw closedError();
     try {
-      return this.#root.transactionSync(change);
+      return this.root.transactionSync(change);
     } catch (error) {
-      throw failure('write to', this.#directory, error);
+      throw failure('write to', this.directory, error);
     }
   }
 
@@ -83,16 +83,16 @@ export class LocalDatabase {
    * A process can hear of another's commit only in a new callback of the event loop, so the reads
    * of one callback share a snapshot. lmdb renews it after this process's own writes.
    */
-  #renewSnapshot(): void {
-    if (this.#hasFreshSnapshot) return;
-    this.#root.resetReadTxn();
-    this.#hasFreshSnapshot = true;
-    process.nextTick(() => (this.#hasFreshSnapshot = false));
+  private renewSnapshot(): void {
+    if (this.hasFreshSnapshot) return;
+    this.root.resetReadTxn();
+    this.hasFreshSnapshot = true;
+    process.nextTick(() => (this.hasFreshSnapshot = false));
   }
 
   close(): Promise<void> {
-    this.#closed = true;
-    return this.#root.close();
+    this.closed = true;
+    return this.root.close();
   }
 }
 

@@ -17,18 +17,18 @@ interface RunQueue {
 
 /** The tasks of this process's runs. They die with it: the store says what is left to do. */
 export class TaskPool {
-  readonly #queues = new Map<string, RunQueue>();
+  private readonly queues = new Map<string, RunQueue>();
 
   open(runId: string): TaskQueue {
     const consumers: Consumer[] = [];
     return {
-      add: async (tasks) => this.#add(runId, tasks),
+      add: async (tasks) => this.add(runId, tasks),
       consume: async (handler) => {
-        const consumer = this.#consume(runId, handler);
+        const consumer = this.consume(runId, handler);
         consumers.push(consumer);
         return consumer;
       },
-      remove: async () => this.#empty(runId),
+      remove: async () => this.empty(runId),
       close: async () => {
         for (const consumer of consumers.splice(0)) void consumer.close();
       },
@@ -36,71 +36,71 @@ export class TaskPool {
   }
 
   close(): void {
-    for (const [runId, queue] of this.#queues) {
+    for (const [runId, queue] of this.queues) {
       queue.runners.clear();
-      this.#empty(runId);
+      this.empty(runId);
     }
   }
 
-  #queue(runId: string): RunQueue {
-    const queue = this.#queues.get(runId) ?? {
+  private queue(runId: string): RunQueue {
+    const queue = this.queues.get(runId) ?? {
       unfinished: new Set(),
       waiting: [],
       retries: new Set(),
       runners: new Set(),
     };
-    this.#queues.set(runId, queue);
+    this.queues.set(runId, queue);
     return queue;
   }
 
-  #add(runId: string, tasks: Task[]): void {
-    const { unfinished, waiting } = this.#queue(runId);
+  private add(runId: string, tasks: Task[]): void {
+    const { unfinished, waiting } = this.queue(runId);
     for (const { machine, step } of tasks) {
       const id = taskId({ machine, step });
       if (unfinished.has(id)) continue;
       unfinished.add(id);
       waiting.push({ machine, step });
     }
-    this.#dispatchSoon(runId);
+    this.dispatchSoon(runId);
   }
 
-  #consume(runId: string, handler: TaskHandler): Consumer {
+  private consume(runId: string, handler: TaskHandler): Consumer {
     const runner: Runner = { handler, inHand: new Set() };
-    const { runners } = this.#queue(runId);
+    const { runners } = this.queue(runId);
     runners.add(runner);
-    this.#dispatchSoon(runId);
+    this.dispatchSoon(runId);
     return {
       close: async () => {
         runners.delete(runner);
         await Promise.all(runner.inHand);
-        this.#forgetIfUnused(runId);
+        this.forgetIfUnused(runId);
       },
     };
   }
 
-  #empty(runId: string): void {
-    const queue = this.#queue(runId);
+  private empty(runId: string): void {
+    const queue = this.queue(runId);
     for (const timer of queue.retries) clearTimeout(timer);
     queue.retries.clear();
     queue.waiting = [];
     // A new set, by which the tasks still in hand know that they were removed.
     queue.unfinished = new Set();
-    this.#forgetIfUnused(runId);
+    this.forgetIfUnused(runId);
   }
 
-  #forgetIfUnused(runId: string): void {
-    const queue = this.#queues.get(runId);
-    if (queue?.runners.size === 0 && queue.unfinished.size === 0) this.#queues.delete(runId);
+  private forgetIfUnused(runId: string): void {
+    const queue = this.queues.get(runId);
+    if (queue?.runners.size === 0 && queue.unfinished.size === 0) this.queues.delete(runId);
   }
 
   /** On the next turn, so that no handler starts inside its caller's `add` or `consume`. */
-  #dispatchSoon(runId: string): void {
+  private dispatchSoon(runId: string): void {
     setImmediate(() => {
-      const queue = this.#queues.get(runId);
+      const queue = this.queues.get(runId);
       const [runner] = queue?.runners ?? [];
       if (!queue || !runner) return;
       for (const task of queue.waiting.splice(0)) {
-        const running = this.#run(runId, runner.handler, task).then(() => {
+        const running = this.run(runId, runner.handler, task).then(() => {
           runner.inHand.delete(running);
         });
         runner.inHand.add(running);
@@ -108,8 +108,8 @@ export class TaskPool {
     });
   }
 
-  async #run(runId: string, handler: TaskHandler, task: Task): Promise<void> {
-    const queue = this.#queue(runId);
+  private async run(runId: string, handler: TaskHandler, task: Task): Promise<void> {
+    const queue = this.queue(runId);
     const { unfinished } = queue;
     if (await succeeds(handler, task)) {
       unfinished.delete(taskId(task));
@@ -120,7 +120,7 @@ export class TaskPool {
     const retry = setTimeout(() => {
       queue.retries.delete(retry);
       queue.waiting.push(task);
-      this.#dispatchSoon(runId);
+      this.dispatchSoon(runId);
     }, RETRY_DELAY_MS);
     queue.retries.add(retry);
   }

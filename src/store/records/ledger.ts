@@ -51,7 +51,7 @@ export interface WayBack extends Pick<Predecessor, 'kept' | 'description'> {
   machine: MachineRef;
   /** Takes the place of a description that may hold a secret. */
   sealed?: string;
-  /** What the replacing run wished for: see Wish. */
+  /** What the replacing run wished for: see DesiredState. */
   wish: string;
   wasRunning: boolean;
   ips: string[];
@@ -109,7 +109,7 @@ export interface ResourceRecord {
 }
 
 /** What the newest run wants of a machine. */
-export interface Wish {
+export interface DesiredState {
   run: string;
   /** GONE, or the fingerprint of a spec. */
   goal: string;
@@ -125,7 +125,7 @@ export const resourceRecords = new Table<ResourceRecord>('resources');
 export const hostKeyPins = new Table<string>('host-keys');
 /** The machines of an account that has no cloud to list them. Their form is the driver's. */
 export const hostsOf = (account: string) => new Table<unknown>(`hosts/${account}`);
-export const wishes = new Table<Wish>('wishes');
+export const desiredStates = new Table<DesiredState>('wishes');
 
 export const resourceKey = (account: string, { kind, scope, name }: ResourceRef): string =>
   `${account}/${kind}/${scope}/${name}`;

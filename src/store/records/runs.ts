@@ -3,7 +3,7 @@ import { randomBytes } from 'node:crypto';
 import type { Backend, Store } from '../backend.ts';
 import type { Place } from '../../base/diagnostic.ts';
 import type { DestroyOptions } from '../../config/model/spec.ts';
-import type { Mending, Target } from '../../plan/plan.ts';
+import type { ModifyAction, Target } from '../../plan/plan.ts';
 import type { FactSheet } from '../../plan/references.ts';
 import type { Stakes } from '../../plan/stakes.ts';
 import {
@@ -18,12 +18,12 @@ import { Table } from './table.ts';
 import type { ProtectedSpec } from './vault.ts';
 
 /** What a run is to do about one machine. Written once. */
-export interface Order {
+export interface MachineOrder {
   id: string;
   index: number;
   target: Target;
   goal: 'create' | 'destroy';
-  /** What the run wishes of the machine: see Wish. */
+  /** What the run wishes of the machine: see DesiredState. */
   wish: string;
   /** The run has stored no wish, and gives way to any but that of the run `after`. */
   yields?: { after?: string };
@@ -47,7 +47,7 @@ export interface Order {
   stakes?: Stakes;
   /** For a create, unless the plan found the machine in place. */
   spec?: ProtectedSpec;
-  mend?: Mend;
+  mend?: Modification;
   /** For a machine that is set aside: if it cannot be put back, a new one may take its place. */
   mayReplace?: boolean;
   /**
@@ -69,8 +69,8 @@ export interface Order {
 }
 
 /** What is to be done to the machine that the plan found. */
-export interface Mend {
-  kind: Mending['kind'];
+export interface Modification {
+  kind: ModifyAction['kind'];
   /** The fields that an update may change, or those that call for a replacement. */
   fields: string[];
   /** For an update: the plan showed a stop and a start. */
@@ -103,7 +103,7 @@ export const runSummaries = new Table<RunSummary>('runs');
 /** The runs that have not finished. */
 export const activeRuns = new Table<true>('active');
 
-export const ordersOf = (runId: string) => new Table<Order>(`run/${runId}/orders`);
+export const ordersOf = (runId: string) => new Table<MachineOrder>(`run/${runId}/orders`);
 /** A machine that nothing has happened to yet has no record. */
 export const progressOf = (runId: string) => new Table<MachineProgress>(`run/${runId}/progress`);
 export const signalsOf = (runId: string) => new Table<unknown>(`run/${runId}/signals`);
@@ -152,12 +152,12 @@ export function untouched(): MachineProgress {
   };
 }
 
-export function toRunMachine(order: Order, progress = untouched()): RunMachine {
+export function toRunMachine(order: MachineOrder, progress = untouched()): RunMachine {
   const { id, target, goal, profile, at, stakes } = order;
   return { id, target, goal, profile, at, stakes, ...progress };
 }
 
-export async function loadOrders(store: Store, runId: string): Promise<Order[]> {
+export async function loadOrders(store: Store, runId: string): Promise<MachineOrder[]> {
   const orders = await ordersOf(runId).all(store);
   return [...orders.values()].sort((a, b) => a.index - b.index);
 }

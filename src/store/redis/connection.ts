@@ -20,16 +20,16 @@ const NOT_YET = /^(LOADING|BUSY|MASTERDOWN) /;
  */
 export class Connection {
   readonly redis: Redis;
-  readonly #address: RedisAddress;
-  #patienceMs = PATIENCE_MS;
-  #outage: { since: number; reason: string } | undefined;
-  #lastOutageEndedAt = -Infinity;
-  #nextRetry: Promise<void> | undefined;
-  #closed = false;
+  private readonly address: RedisAddress;
+  private patienceMs = PATIENCE_MS;
+  private outage: { since: number; reason: string } | undefined;
+  private lastOutageEndedAt = -Infinity;
+  private nextRetry: Promise<void> | undefined;
+  private closed = false;
 
   /** Connects in the background. */
   constructor(address: RedisAddress) {
-    this.#address = address;
+    this.address = address;
     this.redis = new Redis(address.url, {
       connectTimeout: CONNECT_TIMEOUT_MS,
       socketTimeout: SILENCE_MS,
@@ -44,11 +44,11 @@ export class Connection {
       enableReadyCheck: false,
       maintNotifications: 'disabled',
     });
-    this.redis.on('error', (error) => this.#noteOutage(error));
-    this.redis.on('close', () => this.#noteOutage('the connection was closed'));
+    this.redis.on('error', (error) => this.noteOutage(error));
+    this.redis.on('close', () => this.noteOutage('the connection was closed'));
     this.redis.on('ready', () => {
-      if (this.#outage) this.#lastOutageEndedAt = performance.now();
-      this.#outage = undefined;
+      if (this.outage) this.lastOutageEndedAt = performance.now();
+      this.outage = undefined;
     });
   }
 
@@ -74,73 +74,73 @@ export class Connection {
   /** Repeats `command` until Redis answers it, so it must be safe to repeat. */
   async send<Reply>(command: (redis: Redis) => Promise<Reply>): Promise<Reply> {
     let trouble: { since: number; reason: string } | undefined;
-    while (!this.#closed) {
+    while (!this.closed) {
       if (this.redis.status === 'ready') {
         try {
           return await this.sendOnce(command);
         } catch (error) {
-          if (this.#closed) break;
-          if (this.#isFinal(error)) throw redisFailure(this.#address, reasonOf(error));
+          if (this.closed) break;
+          if (this.isFinal(error)) throw redisFailure(this.address, reasonOf(error));
           trouble = { since: trouble?.since ?? performance.now(), reason: reasonOf(error) };
         }
       }
-      const since = Math.min(trouble?.since ?? Infinity, this.#outage?.since ?? Infinity);
+      const since = Math.min(trouble?.since ?? Infinity, this.outage?.since ?? Infinity);
       const awayMs = performance.now() - since;
-      if (awayMs > this.#patienceMs) {
-        const reason = this.#outage?.reason ?? trouble?.reason;
+      if (awayMs > this.patienceMs) {
+        const reason = this.outage?.reason ?? trouble?.reason;
         const seconds = Math.round(awayMs / 1000);
-        throw redisFailure(this.#address, `it has been away for ${seconds} s (${reason})`);
+        throw redisFailure(this.address, `it has been away for ${seconds} s (${reason})`);
       }
-      await (this.#nextRetry ??= this.#rest());
+      await (this.nextRetry ??= this.rest());
     }
     throw closedError();
   }
 
   /** Rejects at once, and with ioredis's own error, if Redis is away. */
   sendOnce<Reply>(command: (redis: Redis) => Promise<Reply>): Promise<Reply> {
-    this.#shareOneWrite();
+    this.shareOneWrite();
     return command(this.redis);
   }
 
   /** Whether Redis came back from an outage within that time. */
   cameBackWithin(milliseconds: number): boolean {
-    return performance.now() - this.#lastOutageEndedAt < milliseconds;
+    return performance.now() - this.lastOutageEndedAt < milliseconds;
   }
 
   /** From now on, calls hardly wait for a Redis that is away. */
   hurry(): void {
-    this.#patienceMs = PATIENCE_WHEN_CLOSING_MS;
+    this.patienceMs = PATIENCE_WHEN_CLOSING_MS;
   }
 
   close(): void {
-    this.#closed = true;
+    this.closed = true;
     this.redis.disconnect();
   }
 
-  #isFinal(error: unknown): boolean {
+  private isFinal(error: unknown): boolean {
     if (error instanceof ReplyError) return !NOT_YET.test(reasonOf(error));
     return this.redis.status === 'ready' && this.redis.stream.writable;
   }
 
-  #noteOutage(error: unknown): void {
+  private noteOutage(error: unknown): void {
     const reason = reasonOf(error);
     const unnoticedMs = reason.startsWith('Socket timeout') ? SILENCE_MS : 0;
-    this.#outage ??= { since: performance.now() - unnoticedMs, reason };
-    if (error instanceof Error) this.#outage.reason = reason;
+    this.outage ??= { since: performance.now() - unnoticedMs, reason };
+    if (error instanceof Error) this.outage.reason = reason;
     // ioredis reports a refused SELECT, but would then carry on in database 0.
     if (error instanceof ReplyError) this.redis.disconnect(true);
   }
 
   /** The commands of one turn of the event loop leave in one system call. */
-  #shareOneWrite(): void {
+  private shareOneWrite(): void {
     const { stream } = this.redis;
     if (stream.writableCorked > 0) return;
     stream.cork();
     setImmediate(() => stream.uncork());
   }
 
-  async #rest(): Promise<void> {
+  private async rest(): Promise<void> {
     await sleep(RETRY_INTERVAL_MS);
-    this.#nextRetry = undefined;
+    this.nextRetry = undefined;
   }
 }

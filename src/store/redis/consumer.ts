@@ -39,108 +39,108 @@ interface Parts {
  * job that was not renewed or settled is delivered anew when its lock lapses.
  */
 export class RedisConsumer implements Consumer {
-  readonly #parts: Parts;
-  readonly #inHand = new Map<Job<Task>, Promise<void>>();
-  readonly #timers = new Set<NodeJS.Timeout>();
-  #fetching: Promise<void> | undefined;
-  #mayHaveTasks = false;
-  #taking = true;
-  #stopped = false;
+  private readonly parts: Parts;
+  private readonly inHand = new Map<Job<Task>, Promise<void>>();
+  private readonly timers = new Set<NodeJS.Timeout>();
+  private fetching: Promise<void> | undefined;
+  private mayHaveTasks = false;
+  private taking = true;
+  private stopped = false;
 
   constructor(parts: Parts) {
-    this.#parts = parts;
-    void this.#patrol();
-    void this.#renewLocks();
+    this.parts = parts;
+    void this.patrol();
+    void this.renewLocks();
   }
 
   /** There may be tasks to take. */
   wake(): void {
-    this.#mayHaveTasks = true;
-    if (this.#taking) this.#fetching ??= this.#fetch();
+    this.mayHaveTasks = true;
+    if (this.taking) this.fetching ??= this.fetch();
   }
 
   async close(): Promise<void> {
-    this.#taking = false;
-    await this.#fetching;
-    await Promise.all(this.#inHand.values());
+    this.taking = false;
+    await this.fetching;
+    await Promise.all(this.inHand.values());
     this.abandon();
   }
 
   /** Stops at once. The tasks in hand pass to other consumers when their locks lapse. */
   abandon(): void {
-    if (this.#stopped) return;
-    this.#stopped = true;
-    this.#taking = false;
-    for (const timer of this.#timers) clearTimeout(timer);
-    this.#parts.onStop();
+    if (this.stopped) return;
+    this.stopped = true;
+    this.taking = false;
+    for (const timer of this.timers) clearTimeout(timer);
+    this.parts.onStop();
   }
 
-  async #fetch(): Promise<void> {
+  private async fetch(): Promise<void> {
     let size = FIRST_WAVE;
-    while (this.#taking && this.#mayHaveTasks) {
-      this.#mayHaveTasks = false;
-      const taken = await Promise.all(Array.from({ length: size }, () => this.#takeOne()));
+    while (this.taking && this.mayHaveTasks) {
+      this.mayHaveTasks = false;
+      const taken = await Promise.all(Array.from({ length: size }, () => this.takeOne()));
       const wasFull = taken.every(Boolean);
-      this.#mayHaveTasks ||= wasFull;
+      this.mayHaveTasks ||= wasFull;
       size = wasFull ? Math.min(size * 4, LARGEST_WAVE) : FIRST_WAVE;
     }
-    this.#fetching = undefined;
+    this.fetching = undefined;
   }
 
-  async #takeOne(): Promise<boolean> {
-    const { worker, connection } = this.#parts;
+  private async takeOne(): Promise<boolean> {
+    const { worker, connection } = this.parts;
     // Not resent: a consumer that is being closed must not wait for Redis to come back.
     const job = await connection
       .sendOnce(() => worker.getNextJob(randomUUID(), { block: false }))
       .catch(() => undefined);
-    if (!job || this.#stopped) return false;
-    this.#inHand.set(job, this.#run(job));
+    if (!job || this.stopped) return false;
+    this.inHand.set(job, this.run(job));
     return true;
   }
 
-  async #run(job: Job<Task>): Promise<void> {
+  private async run(job: Job<Task>): Promise<void> {
     const token = String(job.token);
-    if (await succeeds(this.#parts.handler, job.data)) {
-      await this.#attempt(() => job.moveToCompleted(null, token, false));
+    if (await succeeds(this.parts.handler, job.data)) {
+      await this.attempt(() => job.moveToCompleted(null, token, false));
     } else {
-      await this.#attempt(() => job.moveToDelayed(Date.now() + RETRY_DELAY_MS, token));
-      this.#later(RETRY_DELAY_MS, () => this.wake());
+      await this.attempt(() => job.moveToDelayed(Date.now() + RETRY_DELAY_MS, token));
+      this.later(RETRY_DELAY_MS, () => this.wake());
     }
-    this.#inHand.delete(job);
+    this.inHand.delete(job);
   }
 
-  async #patrol(): Promise<void> {
-    const { worker } = this.#parts;
+  private async patrol(): Promise<void> {
+    const { worker } = this.parts;
     this.wake();
-    await this.#attempt(async (redis) => {
+    await this.attempt(async (redis) => {
       if (!(await redis.exists(worker.toKey('active')))) return;
       const recovered = await worker.getBackend().moveStalledJobsToWait();
       if (recovered.length > 0) this.wake();
       const keys = ['id', 'meta', 'stalled-check'].map((name) => worker.toKey(name));
       await redis.eval(ERASE_IF_REMOVED, keys.length, ...keys);
     });
-    this.#later(PATROL_INTERVAL_MS, () => void this.#patrol());
+    this.later(PATROL_INTERVAL_MS, () => void this.patrol());
   }
 
-  async #renewLocks(): Promise<void> {
-    const { worker } = this.#parts;
-    const jobs = [...this.#inHand.keys()];
+  private async renewLocks(): Promise<void> {
+    const { worker } = this.parts;
+    const jobs = [...this.inHand.keys()];
     const ids = jobs.map((job) => String(job.id));
     const tokens = jobs.map((job) => String(job.token));
-    if (ids.length > 0) await this.#attempt(() => worker.extendJobLocks(ids, tokens, LOCK_MS));
-    this.#later(RENEW_INTERVAL_MS, () => void this.#renewLocks());
+    if (ids.length > 0) await this.attempt(() => worker.extendJobLocks(ids, tokens, LOCK_MS));
+    this.later(RENEW_INTERVAL_MS, () => void this.renewLocks());
   }
 
-  async #attempt(command: Parameters<Connection['send']>[0]): Promise<void> {
-    await this.#parts.connection.send(command).catch(() => {});
+  private async attempt(command: Parameters<Connection['send']>[0]): Promise<void> {
+    await this.parts.connection.send(command).catch(() => {});
   }
 
-  #later(delayMs: number, action: () => void): void {
-    if (this.#stopped) return;
+  private later(delayMs: number, action: () => void): void {
+    if (this.stopped) return;
     const timer = setTimeout(() => {
-      this.#timers.delete(timer);
+      this.timers.delete(timer);
       action();
     }, delayMs);
-    this.#timers.add(timer);
+    this.timers.add(timer);
   }
 }

@@ -58,27 +58,27 @@ return excess - #removed
 type Entry = [id: Buffer, fields: [name: Buffer, tag: Buffer, name: Buffer, data: Buffer]];
 
 export class RedisEventLog implements EventLog {
-  readonly #address: RedisAddress;
-  readonly #scripts: Scripts;
-  readonly #stream: string;
-  readonly #tail: LogTail;
+  private readonly address: RedisAddress;
+  private readonly scripts: Scripts;
+  private readonly stream: string;
+  private readonly tail: LogTail;
   /** A blocked connection serves nothing else, so the waiters share one of their own. */
-  #blocking: Connection | undefined;
+  private blocking: Connection | undefined;
 
   constructor(address: RedisAddress, scripts: Scripts, keys: RedisKeys) {
-    this.#address = address;
-    this.#scripts = scripts;
-    this.#stream = keys.events;
-    this.#tail = new LogTail({
+    this.address = address;
+    this.scripts = scripts;
+    this.stream = keys.events;
+    this.tail = new LogTail({
       newest: async () => (await scripts.run<Buffer | null>(NEWEST, () => []))?.toString(),
-      pause: (newest) => this.#blockAfter(newest ?? '0-0'),
+      pause: (newest) => this.blockAfter(newest ?? '0-0'),
     });
   }
 
   async read(after: string | undefined, limit: number): Promise<EventPage> {
     if (after !== undefined) parseCursor(after);
     const args = after === undefined ? [limit] : [limit, after];
-    const [gap, entries] = await this.#scripts.run<[number, Entry[]]>(READ, () => args);
+    const [gap, entries] = await this.scripts.run<[number, Entry[]]>(READ, () => args);
     return {
       events: entries.map(([id, [, tag, , data]]) => decodeEvent(String(id), String(tag), data)),
       gap: gap === 1,
@@ -86,33 +86,33 @@ export class RedisEventLog implements EventLog {
   }
 
   async end(): Promise<string> {
-    return String(await this.#scripts.run<Buffer>(END, () => []));
+    return String(await this.scripts.run<Buffer>(END, () => []));
   }
 
   async beforeNewest(count: number): Promise<string | undefined> {
-    return (await this.#scripts.run<Buffer | null>(NTH_NEWEST, () => [count + 1]))?.toString();
+    return (await this.scripts.run<Buffer | null>(NTH_NEWEST, () => [count + 1]))?.toString();
   }
 
   waitBeyond(after: string, signal: AbortSignal): Promise<void> {
-    return this.#tail.waitBeyond(after, signal);
+    return this.tail.waitBeyond(after, signal);
   }
 
   async trim(keep: number): Promise<void> {
     let excess: number;
     do {
-      excess = await this.#scripts.run<number>(TRIM, () => [keep]);
+      excess = await this.scripts.run<number>(TRIM, () => [keep]);
     } while (excess > 0);
   }
 
   close(): void {
-    this.#tail.close();
-    this.#blocking?.close();
+    this.tail.close();
+    this.blocking?.close();
   }
 
-  async #blockAfter(id: string): Promise<void> {
-    this.#blocking ??= new Connection(this.#address);
-    await this.#blocking.send((redis) => {
-      return redis.xread('COUNT', 1, 'BLOCK', BLOCK_MS, 'STREAMS', this.#stream, id);
+  private async blockAfter(id: string): Promise<void> {
+    this.blocking ??= new Connection(this.address);
+    await this.blocking.send((redis) => {
+      return redis.xread('COUNT', 1, 'BLOCK', BLOCK_MS, 'STREAMS', this.stream, id);
     });
   }
 }

@@ -6,22 +6,22 @@ import { Connection } from './connection.ts';
 
 /** The subscriptions of one process, on one connection that is made when first needed. */
 export class Hints {
-  readonly #address: RedisAddress;
-  readonly #listeners = new Listeners<Buffer>();
-  #connection: Connection | undefined;
-  #closed = false;
+  private readonly address: RedisAddress;
+  private readonly listeners = new Listeners<Buffer>();
+  private connection: Connection | undefined;
+  private closed = false;
 
   constructor(address: RedisAddress) {
-    this.#address = address;
+    this.address = address;
   }
 
   async subscribe(channel: string, listener: (message: Buffer) => void): Promise<Unsubscribe> {
-    if (this.#closed) throw closedError();
-    const connection = (this.#connection ??= this.#connect());
-    const removeListener = this.#listeners.add(channel, listener);
+    if (this.closed) throw closedError();
+    const connection = (this.connection ??= this.connect());
+    const removeListener = this.listeners.add(channel, listener);
     const unsubscribe = (): void => {
       removeListener();
-      if (!this.#listeners.has(channel)) connection.redis.unsubscribe(channel).catch(() => {});
+      if (!this.listeners.has(channel)) connection.redis.unsubscribe(channel).catch(() => {});
     };
     try {
       await connection.send((redis) => redis.subscribe(channel));
@@ -33,17 +33,17 @@ export class Hints {
   }
 
   close(): void {
-    this.#closed = true;
-    this.#connection?.close();
+    this.closed = true;
+    this.connection?.close();
   }
 
-  #connect(): Connection {
-    const connection = new Connection(this.#address);
+  private connect(): Connection {
+    const connection = new Connection(this.address);
     connection.redis.on('messageBuffer', (channel: Buffer, message: Buffer) => {
-      this.#listeners.tell(channel.toString(), message);
+      this.listeners.tell(channel.toString(), message);
     });
     connection.redis.on('ready', () => {
-      const channels = this.#listeners.topics();
+      const channels = this.listeners.topics();
       // If this fails, so has the socket, and the next one tries again.
       if (channels.length > 0) connection.redis.subscribe(...channels).catch(() => {});
     });

@@ -9,24 +9,24 @@ import type { Argument, Scripts } from './script.ts';
 const GRACE_AFTER_OUTAGE_MS = 2500;
 
 export class RedisLedger implements Ledger {
-  readonly #connection: Connection;
-  readonly #scripts: Scripts;
-  readonly #keys: RedisKeys;
-  #batch = 0;
+  private readonly connection: Connection;
+  private readonly scripts: Scripts;
+  private readonly keys: RedisKeys;
+  private batch = 0;
 
   constructor(connection: Connection, scripts: Scripts, keys: RedisKeys) {
-    this.#connection = connection;
-    this.#scripts = scripts;
-    this.#keys = keys;
+    this.connection = connection;
+    this.scripts = scripts;
+    this.keys = keys;
   }
 
   async apply(holder: string, operations: Operation[]): Promise<Obstacle[]> {
-    const keys = this.#keys;
+    const keys = this.keys;
     const names = [holder, keys.receipt(holder), keys.table(''), keys.writtenChannel('')];
-    const batch = ++this.#batch;
+    const batch = ++this.batch;
     const body = operations.flatMap(flatten);
-    const answers = await this.#scripts.run<number[]>(APPLY, () => {
-      return [...names, batch, this.#ttl(), ...body];
+    const answers = await this.scripts.run<number[]>(APPLY, () => {
+      return [...names, batch, this.ttl(), ...body];
     });
     return operations.map((operation, index) => {
       const leases = operation.kind === 'acquire' ? [operation.lease] : operation.guards;
@@ -36,16 +36,16 @@ export class RedisLedger implements Ledger {
   }
 
   async retire(holder: string): Promise<void> {
-    await this.#scripts.run(RETIRE, () => [holder, this.#keys.receipt(holder)]);
+    await this.scripts.run(RETIRE, () => [holder, this.keys.receipt(holder)]);
   }
 
   async held(keys: string[]): Promise<boolean[]> {
-    const answers = await this.#scripts.run<number[]>(HELD, () => [this.#ttl(), ...keys]);
+    const answers = await this.scripts.run<number[]>(HELD, () => [this.ttl(), ...keys]);
     return answers.map(Boolean);
   }
 
-  #ttl(): number {
-    return this.#connection.cameBackWithin(GRACE_AFTER_OUTAGE_MS) ? FORGET_HOLDER_MS : LEASE_TTL_MS;
+  private ttl(): number {
+    return this.connection.cameBackWithin(GRACE_AFTER_OUTAGE_MS) ? FORGET_HOLDER_MS : LEASE_TTL_MS;
   }
 }
 

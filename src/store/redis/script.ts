@@ -7,18 +7,18 @@ export type Argument = string | number | Buffer;
 
 /** Runs Lua in which `meta`, `events`, `leases` and `holders` name those keys. */
 export class Scripts {
-  readonly #connection: Connection;
-  readonly #keys: string[];
+  private readonly connection: Connection;
+  private readonly keys: string[];
 
   constructor(connection: Connection, { meta, events, leases, holders }: RedisKeys) {
-    this.#connection = connection;
-    this.#keys = [meta, events, leases, holders];
+    this.connection = connection;
+    this.keys = [meta, events, leases, holders];
   }
 
   /** Strings in the reply are Buffers. `args` is called anew each time the script is sent. */
   run<Reply>({ source, sha }: Script, args: () => Argument[]): Promise<Reply> {
-    return this.#connection.send(async (redis) => {
-      const rest = [this.#keys.length, ...this.#keys, ...args()];
+    return this.connection.send(async (redis) => {
+      const rest = [this.keys.length, ...this.keys, ...args()];
       try {
         return (await redis.callBuffer('evalsha', [sha, ...rest])) as Reply;
       } catch (error) {

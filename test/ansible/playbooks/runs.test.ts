@@ -130,12 +130,12 @@ it('has a second run of the map wait, and ends Ansible when its run is cancelled
   const site = await openStandInSite({ site: { holds: true }, later: {} }, { backend: 'redis' });
   const engine = await site.openEngine();
   const firstId = await submitMap(engine);
-  const first = engine.conduct(firstId);
+  const first = engine.runToEnd(firstId);
   await until(() => site.calls().length === 1);
 
   const activities = [];
   const onPlaybook = ({ activity }) => activities.push(activity);
-  const second = engine.conduct(await submitMap(engine), { onPlaybook });
+  const second = engine.runToEnd(await submitMap(engine), { onPlaybook });
   await until(() => activities.includes("waiting for another run's playbooks"));
   expect(site.calls()).toHaveLength(1);
 

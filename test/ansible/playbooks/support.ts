@@ -80,7 +80,7 @@ export async function submitMap(engine, file) {
   return (await engine.submit(await planMap(engine, file), request)).id;
 }
 
-export const runMap = async (engine, file) => engine.conduct(await submitMap(engine, file));
+export const runMap = async (engine, file) => engine.runToEnd(await submitMap(engine, file));
 
 export const statusesOf = ({ playbooks }) => playbooks.map(({ status }) => status);
 

@@ -125,7 +125,7 @@ describe('beside an operator', () => {
       expect(await site.status()).toMatchObject({ state: 'waiting' });
       expect(site.instances()).toEqual(['web']);
 
-      expect(await site.engine.conduct(id)).toMatchObject({ status: 'succeeded' });
+      expect(await site.engine.runToEnd(id)).toMatchObject({ status: 'succeeded' });
       await passes();
       expect(site.instances().sort()).toEqual(['db', 'web']);
 
@@ -146,7 +146,7 @@ describe('beside an operator', () => {
       };
       await passes();
 
-      expect(await site.engine.conduct(operators.id)).toMatchObject({ counts: { created: 1 } });
+      expect(await site.engine.runToEnd(operators.id)).toMatchObject({ counts: { created: 1 } });
       expect(await site.repairs()).toMatchObject([{ counts: { cancelled: 1 } }]);
       expect(site.cloud.snapshot().instances[0].machineType).toMatch(/e2-small$/);
     }));

@@ -34,7 +34,7 @@ async function openLab(changes, { rehearsal } = {}) {
   async function carryOut(selection) {
     const plan = await engine.planCreate(selection);
     const request = { requestedBy: 'test', subject: 'lab', parallel: true };
-    const run = await engine.conduct((await engine.submit(plan, request)).id);
+    const run = await engine.runToEnd((await engine.submit(plan, request)).id);
     return run.machines;
   }
 

@@ -13,7 +13,7 @@ it('stops a cancelled deploy that waits for SSH, and lets a script that has begu
   const map = [{ silent: { ssh_port: await freePort() } }, { busy: { inline_script: script } }];
   const request = { requestedBy: 'test', subject: 'map', parallel: true };
   const { id } = await engine.submit(await plan(map), request);
-  const finished = engine.conduct(id);
+  const finished = engine.runToEnd(id);
   const patience = { timeout: 20_000 };
 
   await vi.waitUntil(() => existsSync(join(site.machines, 'begun')), patience);

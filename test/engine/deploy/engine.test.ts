@@ -2,7 +2,7 @@ import { existsSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { fingerprint } from '../../../src/ssh/minion-keys.ts';
-import { FleetMember } from '../../../src/engine/fleet-member.ts';
+import { Worker } from '../../../src/engine/worker.ts';
 import { onTestFinished } from '../../support/concurrent.ts';
 import { scratchDirectory, writeFiles } from '../../support/scratch.ts';
 import { startSshd } from '../../support/sshd.ts';
@@ -172,7 +172,7 @@ it('has keys accepted and removed for a worker that lacks pki_dir', async () => 
   );
   site.write({ cloud: JSON.stringify(main) });
   const errors = [];
-  const worker = new FleetMember(await site.openEngine(), {
+  const worker = new Worker(await site.openEngine(), {
     failed: (error) => errors.push(error),
   });
   await worker.start();

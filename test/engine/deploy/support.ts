@@ -116,6 +116,6 @@ export async function carryOut(engine, plan) {
     subject: 'map',
     parallel: true,
   });
-  const { machines } = await engine.conduct(id);
+  const { machines } = await engine.runToEnd(id);
   return Object.fromEntries(machines.map((machine) => [machine.id, machine]));
 }

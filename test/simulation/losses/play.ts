@@ -3,8 +3,8 @@ import { join } from 'node:path';
 import { hasErrors } from '../../../src/base/diagnostic.ts';
 import { loadConfiguration } from '../../../src/config/load.ts';
 import { dialects } from '../../../src/drivers/builtin.ts';
-import { RefusedError } from '../../../src/engine/errors.ts';
-import { FleetMember } from '../../../src/engine/fleet-member.ts';
+import { RefusedError } from '../../../src/base/refused.ts';
+import { Worker } from '../../../src/engine/worker.ts';
 import { listRuns } from '../../../src/app/runs/history.ts';
 import { scratchDirectory, writeFiles } from '../../support/scratch.ts';
 import { inVirtualTime, leap, sleep } from '../clock.ts';
@@ -131,7 +131,7 @@ async function runCommand(world, { command, maps }) {
       isDetached: asked.isDetached,
     });
     if (cancelsAtMs !== undefined) setTimeout(() => void engine.cancel(id), cancelsAtMs);
-    const run = await engine.conduct(id);
+    const run = await engine.runToEnd(id);
     fate.atMoment = undefined;
     await engine.close();
     await backend.close();
@@ -165,7 +165,7 @@ async function takeOver(world, { afterMs }) {
   leap(afterMs);
   const { engine, backend, life } = startProcess(world);
   const errors = [];
-  const member = new FleetMember(engine, { failed: (error) => errors.push(error) });
+  const member = new Worker(engine, { failed: (error) => errors.push(error) });
   await member.start();
   while ((await listRuns(backend)).some(({ finishedAt }) => !finishedAt)) await sleep(1000);
   life.kill();

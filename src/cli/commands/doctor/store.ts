@@ -1,6 +1,6 @@
 import { inspectBackend } from '../../../store/inspect.ts';
 import { openBackend } from '../../../store/open.ts';
-import { hasLiveWorkers } from '../../../engine/schedule/presence.ts';
+import { hasLiveWorkers } from '../../../engine/index.ts';
 import { storeIdOf } from '../../../store/records/identity.ts';
 import { runSummaries } from '../../../store/records/runs.ts';
 import { backendOf, locationOf, type Storage } from '../../settings.ts';

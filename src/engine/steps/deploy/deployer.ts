@@ -9,11 +9,11 @@ import type { Machine } from '../../../drivers/contract/driver.ts';
 import { incarnationOf } from '../../../plan/identity.ts';
 import type { Clouds } from '../../cloud/clouds.ts';
 import type { DeployProgress } from '../../../store/records/run-state.ts';
-import type { DeployJob } from '../job.ts';
+import type { DeployContext } from '../context.ts';
 import { StepFailure } from '../../machine/stops.ts';
 import { acceptMinionKey, withdrawMinionKey } from './accepted-keys.ts';
 import { deployArguments } from './announce.ts';
-import type { KeyDesk } from './key-desk.ts';
+import type { KeyService } from './key-service.ts';
 import type { KeyStock } from './key-stock.ts';
 import { findMaster } from './new-master.ts';
 import { OutputLog } from './output.ts';
@@ -21,7 +21,7 @@ import { loginTo, pinInLedger } from './reach.ts';
 
 export interface DeployTools {
   clouds: Clouds;
-  desk: KeyDesk;
+  keyService: KeyService;
   stock: KeyStock;
 }
 
@@ -31,13 +31,13 @@ type Installation = Pick<DeployRequest, 'script' | 'keys' | 'masterKeys' | 'pres
 
 /** One attempt to deploy one machine. If it fails, no master is left accepting its key. */
 export class Deployer {
-  private readonly job: DeployJob;
+  private readonly context: DeployContext;
   private readonly tools: DeployTools;
   private readonly machine: Machine;
   private readonly withdrawals: (() => Promise<void>)[] = [];
 
-  constructor(job: DeployJob, tools: DeployTools, machine: Machine) {
-    this.job = job;
+  constructor(context: DeployContext, tools: DeployTools, machine: Machine) {
+    this.context = context;
     this.tools = tools;
     this.machine = machine;
   }
@@ -55,21 +55,21 @@ export class Deployer {
   }
 
   private async deploy(isRepeat: boolean): Promise<void> {
-    const { job, machine } = this;
-    const { custody, order, spec, deployment: settings } = job;
-    const { report, driver } = custody;
-    const { store } = custody.backend;
+    const { context, machine } = this;
+    const { lock, order, spec, deployment: settings } = context;
+    const { report, driver } = lock;
+    const { store } = lock.backend;
     const { name } = spec;
 
-    const pinned = pinInLedger(custody, machine);
-    const waitSignal = job.signals.cancellation;
+    const pinned = pinInLedger(lock, machine);
+    const waitSignal = context.signals.cancellation;
     const login = await loginTo({ store, driver, machine, settings, pinned, waitSignal });
     const { install, ...parts } = await this.prepare(settings.install, isRepeat);
     const kwargs = deployArguments(name, login);
     report.emit('machine.deploying', { name, kwargs });
     report.deploy({ kwargs });
     report.note(`Deploying to ${login.host}.`);
-    await custody.save();
+    await lock.save();
 
     const output = await OutputLog.open(store, report.runId, order.id, settings.displayOutput);
     try {
@@ -115,16 +115,21 @@ export class Deployer {
 
   /** Has the minion's master accept its key. Resolves to what that adds to its configuration. */
   private async introduce(install: InstallSettings, publicKey: string) {
-    const { job, machine } = this;
-    const { desk, clouds } = this.tools;
+    const { context, machine } = this;
+    const { keyService, clouds } = this.tools;
     const { pkiDir, minionId: id, masterMachine, minion, hashType } = install;
     if (pkiDir) {
-      this.withdrawals.push(() => withdrawMinionKey(job, desk));
-      await acceptMinionKey(job, desk, { machine: incarnationOf(machine), pkiDir, id, publicKey });
+      this.withdrawals.push(() => withdrawMinionKey(context, keyService));
+      await acceptMinionKey(context, keyService, {
+        machine: incarnationOf(machine),
+        pkiDir,
+        id,
+        publicKey,
+      });
     }
     if (!masterMachine) return {};
 
-    const master = await findMaster(job.custody, clouds, masterMachine);
+    const master = await findMaster(context.lock, clouds, masterMachine);
     const masterKey = await master.accept(id, publicKey);
     this.withdrawals.push(() => master.withdraw(id));
     return {
@@ -139,7 +144,7 @@ export class Deployer {
         await withdraw();
       } catch (error) {
         if (!(error instanceof DeployError)) throw error;
-        this.job.custody.report.warn(`Its minion key may still be accepted. ${error.message}`);
+        this.context.lock.report.warn(`Its minion key may still be accepted. ${error.message}`);
       }
     }
   }

@@ -23,8 +23,8 @@ export class DeployKit {
   /** Changes `pki_dir` for workers that lack it, if this process has one. */
   async serveKeys(): Promise<void> {
     if (!this.backend.sharesTasks || !this.clouds.pkiDir) return;
-    const { desk } = await this.open();
-    this.stopServing = await desk.serve();
+    const { keyService } = await this.open();
+    this.stopServing = await keyService.serve();
   }
 
   async close(): Promise<void> {
@@ -34,12 +34,12 @@ export class DeployKit {
 
   private async load(): Promise<DeployTools> {
     const { backend, runId, clouds } = this;
-    const [{ KeyDesk }, { KeyStock }] = await Promise.all([
-      import('./key-desk.ts'),
+    const [{ KeyService }, { KeyStock }] = await Promise.all([
+      import('./key-service.ts'),
       import('./key-stock.ts'),
     ]);
     const { pkiDir, timeouts } = clouds;
-    const desk = new KeyDesk({ backend, runId, pkiDir, patienceMs: timeouts.retryMs });
-    return { clouds, desk, stock: new KeyStock() };
+    const keyService = new KeyService({ backend, runId, pkiDir, patienceMs: timeouts.retryMs });
+    return { clouds, keyService, stock: new KeyStock() };
   }
 }

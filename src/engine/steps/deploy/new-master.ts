@@ -5,7 +5,7 @@ import type { Driver, Machine } from '../../../drivers/contract/driver.ts';
 import { incarnationOf } from '../../../plan/identity.ts';
 import { machineKey } from '../../../plan/plan.ts';
 import type { Clouds } from '../../cloud/clouds.ts';
-import type { Custody } from '../../machine/custody.ts';
+import type { MachineLock } from '../../machine/lock.ts';
 import { machineRecords } from '../../../store/records/ledger.ts';
 import { addressOf, loginTo, pinInStore } from './reach.ts';
 
@@ -21,7 +21,7 @@ export interface NewMaster {
 }
 
 export async function findMaster(
-  { backend: { store }, key: owner }: Custody,
+  { backend: { store }, key: owner }: MachineLock,
   clouds: Clouds,
   master: MasterMachine,
 ): Promise<NewMaster> {

@@ -6,7 +6,7 @@ import type { HostKeys, LoginRequest } from '../../../ssh/request.ts';
 import type { Driver, Machine } from '../../../drivers/contract/driver.ts';
 import { FAMILY_NAMES, familyOf } from '../../../base/ips.ts';
 import { incarnationOf } from '../../../plan/identity.ts';
-import type { Custody } from '../../machine/custody.ts';
+import type { MachineLock } from '../../machine/lock.ts';
 import { hostKeyPins } from '../../../store/records/ledger.ts';
 import { Backoff } from '../../../base/time.ts';
 
@@ -57,19 +57,19 @@ export async function loginTo(destination: Destination): Promise<LoginRequest> {
 }
 
 /** A pin holds for one incarnation, so that a rebuilt machine is no false alarm. */
-export function pinInLedger(custody: Custody, machine: Machine): HostKeys {
-  const { record } = custody;
+export function pinInLedger(lock: MachineLock, machine: Machine): HostKeys {
+  const { record } = lock;
   const id = incarnationOf(machine);
   return {
     expected: record.hostKey?.machine === id ? [record.hostKey.key] : undefined,
     pin(key) {
       record.hostKey = { machine: id, key };
-      return custody.save();
+      return lock.save();
     },
   };
 }
 
-/** For a host that the step has no custody of. */
+/** For a host that the step holds no lock on. */
 export async function pinInStore(store: Store, host: string): Promise<HostKeys> {
   const known = await hostKeyPins.get(store, host);
   return {

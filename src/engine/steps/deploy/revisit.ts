@@ -6,8 +6,8 @@ import { isFailure } from '../../../drivers/contract/errors.ts';
 import { quoteOutput } from '../../../events/confidential.ts';
 import { redact } from '../../../events/serializer.ts';
 import type { Clouds } from '../../cloud/clouds.ts';
-import type { Custody } from '../../machine/custody.ts';
-import type { DeployJob } from '../job.ts';
+import type { MachineLock } from '../../machine/lock.ts';
+import type { DeployContext } from '../context.ts';
 import { StepFailure } from '../../machine/stops.ts';
 import { loginTo, pinInLedger } from './reach.ts';
 
@@ -15,13 +15,13 @@ import { loginTo, pinInLedger } from './reach.ts';
 const CONNECT_SECONDS = 15;
 
 /** The map or the arguments that held the login may be gone by the time that it is needed. */
-export function rememberLogin({ custody, spec, deployment }: DeployJob, { vault }: Clouds): void {
+export function rememberLogin({ lock, spec, deployment }: DeployContext, { vault }: Clouds): void {
   const login = { ...deployment, install: undefined, inlineScript: [] };
   const { body, secrets } = vault.protect({ ...spec, eventFilters: undefined, deployment: login });
-  custody.record.access = { body, secrets: secrets.filter(({ places }) => places.length > 0) };
+  lock.record.access = { body, secrets: secrets.filter(({ places }) => places.length > 0) };
 }
 
-export interface Errand {
+export interface HostScript {
   /** Starts the sentence that reports a failure of the script. */
   what: string;
   script: string;
@@ -30,12 +30,12 @@ export interface Errand {
 }
 
 export async function runOnHost(
-  custody: Custody,
+  lock: MachineLock,
   clouds: Clouds,
   machine: Machine,
-  { what, script, advice }: Errand,
+  { what, script, advice }: HostScript,
 ): Promise<void> {
-  const { record, driver, backend } = custody;
+  const { record, driver, backend } = lock;
   let secrets: string[] = [];
   try {
     const spec = record.access && clouds.vault.reveal(record.access, clouds.configuration);
@@ -43,7 +43,7 @@ export async function runOnHost(
     secrets = spec.secrets.map(({ value }) => value);
     const connectTimeout = Math.min(spec.deployment.connectTimeout, CONNECT_SECONDS);
     const settings = { ...spec.deployment, connectTimeout, loginTries: 1 };
-    const pinned = pinInLedger(custody, machine);
+    const pinned = pinInLedger(lock, machine);
     const login = await loginTo({ store: backend.store, driver, machine, settings, pinned });
     await runCommand(login, what, script);
   } catch (error) {

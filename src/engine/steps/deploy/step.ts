@@ -5,62 +5,64 @@ import { Deployer } from './deployer.ts';
 import { rememberLogin } from './revisit.ts';
 import { awaitAddresses, warnOfUnknownAddresses } from '../await-addresses.ts';
 import { carryOutWithRetries } from '../../machine/intents.ts';
-import { checkCredential, checkStillWanted, type DeployJob } from '../job.ts';
+import { checkCredential, checkStillWanted, type DeployContext } from '../context.ts';
 import { finishReplacement } from '../kept.ts';
 import { hasWaitedInVain, resolveDeploy } from '../references.ts';
 import { locateMachine } from '../../machine/settle.ts';
 import { StepFailure } from '../../machine/stops.ts';
 
 /** Sees to it that a pending machine is deployed, once, however many runs want that. */
-export async function deployPending(job: DeployJob): Promise<void> {
-  const { custody, spec } = job;
-  const { record, report } = custody;
-  const machine = await findAgain(job);
+export async function deployPending(context: DeployContext): Promise<void> {
+  const { lock, spec } = context;
+  const { record, report } = lock;
+  const machine = await findAgain(context);
 
   if (!awaitsDeploy(machine, spec)) {
     // Either this step died just after it took the mark off, or another run was quicker.
-    await finishReplacement(job, machine);
+    await finishReplacement(context, machine);
     const wasDeployedHere = report.progress.deploy?.isInstalled !== undefined;
     return wasDeployedHere ? report.created(machine) : report.existing(machine);
   }
   if (record.deployed !== incarnationOf(machine)) {
-    await checkStillWanted(job);
-    const resolved = await resolveDeploy(job);
-    const booted = (await hasWaitedInVain(job)) ? machine : await awaitAddresses(job, machine);
+    await checkStillWanted(context);
+    const resolved = await resolveDeploy(context);
+    const booted = (await hasWaitedInVain(context))
+      ? machine
+      : await awaitAddresses(context, machine);
     await deploy(resolved, booted);
   }
 
-  await carryOutWithRetries(custody, {
+  await carryOutWithRetries(lock, {
     holder: {},
     purpose: 'mark',
     request: 'deployed',
     location: machine.location,
     beforeNewRequest: () => undefined,
-    attempt: (write) => custody.driver.deploys.markDeployed(machine, job.deployment, write),
+    attempt: (write) => lock.driver.deploys.markDeployed(machine, context.deployment, write),
   });
-  report.deploy({ isInstalled: job.deployment.install !== undefined });
-  const marked = await locateMachine(custody, [machine.location]);
+  report.deploy({ isInstalled: context.deployment.install !== undefined });
+  const marked = await locateMachine(lock, [machine.location]);
   if (!marked || incarnationOf(marked) !== incarnationOf(machine)) throw replaced();
   record.deployed = undefined;
-  await finishReplacement(job, marked);
-  warnOfUnknownAddresses(job, marked);
-  report.created({ ...marked, ...imageOf(job, marked) });
+  await finishReplacement(context, marked);
+  warnOfUnknownAddresses(context, marked);
+  report.created({ ...marked, ...imageOf(context, marked) });
 }
 
-async function findAgain(job: DeployJob): Promise<Machine> {
-  const { custody } = job;
-  checkCredential(job);
-  const expected = custody.report.progress.deploy?.machine;
-  const machine = await locateMachine(custody, [expected?.location]);
+async function findAgain(context: DeployContext): Promise<Machine> {
+  const { lock } = context;
+  checkCredential(context);
+  const expected = lock.report.progress.deploy?.machine;
+  const machine = await locateMachine(lock, [expected?.location]);
   if (machine && incarnationOf(machine) === expected?.id) return machine;
-  await checkStillWanted(job);
+  await checkStillWanted(context);
   throw replaced();
 }
 
-async function deploy(job: DeployJob, machine: Machine): Promise<void> {
-  const { custody, kit } = job;
-  const { record, report } = custody;
-  await checkStillWanted(job);
+async function deploy(context: DeployContext, machine: Machine): Promise<void> {
+  const { lock, kit } = context;
+  const { record, report } = lock;
+  await checkStillWanted(context);
   if (machine.state !== 'running') {
     const message = `It has not been deployed, and it is ${machine.state}. Start it, and run the same command again.`;
     throw new StepFailure({ kind: 'deploy', message });
@@ -69,20 +71,20 @@ async function deploy(job: DeployJob, machine: Machine): Promise<void> {
   const incarnation = incarnationOf(machine);
   const isRepeat = !report.progress.deploy?.isFresh || record.hostKey?.machine === incarnation;
   const tools = await kit.open();
-  if (custody.driver.shell) rememberLogin(job, tools.clouds);
+  if (lock.driver.shell) rememberLogin(context, tools.clouds);
   report.working('deploying');
   report.deploy({ isFresh: false });
-  await custody.save();
-  await new Deployer(job, tools, machine).run(isRepeat);
+  await lock.save();
+  await new Deployer(context, tools, machine).run(isRepeat);
 
   // Should the mark not come off, the next run need not install everything again.
-  if (job.deployment.install) record.deployed = incarnation;
-  await custody.save();
+  if (context.deployment.install) record.deployed = incarnation;
+  await lock.save();
 }
 
 /** Only the step that creates a machine learns its image. */
-function imageOf({ custody }: DeployJob, { extra }: Machine): Pick<Machine, 'image' | 'extra'> {
-  const image = custody.report.progress.deploy?.machine?.image ?? null;
+function imageOf({ lock }: DeployContext, { extra }: Machine): Pick<Machine, 'image' | 'extra'> {
+  const image = lock.report.progress.deploy?.machine?.image ?? null;
   return { image, extra: 'image' in extra ? { ...extra, image } : extra };
 }
 

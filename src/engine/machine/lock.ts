@@ -16,7 +16,7 @@ import {
 import { Backoff } from '../../base/time.ts';
 import type { Report } from './report.ts';
 
-export interface CustodyOptions {
+export interface MachineLockOptions {
   backend: Backend;
   driver: Driver;
   timeouts: Timeouts;
@@ -46,7 +46,7 @@ export async function waitForLease(
  * The sole right to change one machine, and the resources taken along with it. Callers change the
  * records in place, and `save` commits them with the report, unless a lease has been lost meanwhile.
  */
-export class Custody {
+export class MachineLock {
   readonly backend: Backend;
   readonly driver: Driver;
   readonly timeouts: Timeouts;
@@ -54,12 +54,12 @@ export class Custody {
   readonly target: Target;
   readonly key: string;
   readonly record: MachineRecord;
-  private readonly options: CustodyOptions;
+  private readonly options: MachineLockOptions;
   private readonly lease: Lease;
   private readonly resources = new Map<string, { lease: Lease; record: ResourceRecord }>();
   private readonly extraWrites: RecordWrite[] = [];
 
-  private constructor(options: CustodyOptions, lease: Lease, record: MachineRecord) {
+  private constructor(options: MachineLockOptions, lease: Lease, record: MachineRecord) {
     this.backend = options.backend;
     this.driver = options.driver;
     this.timeouts = options.timeouts;
@@ -73,21 +73,21 @@ export class Custody {
 
   /** Runs `work`, saves, and gives every lease back, whatever happens. */
   static async hold<T>(
-    options: CustodyOptions,
-    work: (custody: Custody) => Promise<T>,
+    options: MachineLockOptions,
+    work: (lock: MachineLock) => Promise<T>,
   ): Promise<T> {
     const { backend, report, task, whileWaiting } = options;
     const key = machineKey(report.target);
     const lease = await waitForLease(backend, machineLease(key), whileWaiting);
-    let custody: Custody | undefined;
+    let lock: MachineLock | undefined;
     try {
       const record = await machineRecords.get(backend.store, key);
-      custody = new Custody(options, lease, record ?? { leftovers: [] });
-      const result = await work(custody);
-      await custody.commit([...custody.leases(), ...(task ? [task.lease] : [])]);
+      lock = new MachineLock(options, lease, record ?? { leftovers: [] });
+      const result = await work(lock);
+      await lock.commit([...lock.leases(), ...(task ? [task.lease] : [])]);
       return result;
     } catch (error) {
-      const held = custody?.leases() ?? [lease];
+      const held = lock?.leases() ?? [lease];
       await Promise.allSettled(held.map((one) => backend.leases.release(one)));
       throw error;
     }

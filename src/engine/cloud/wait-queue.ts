@@ -1,5 +1,5 @@
 /** A first-come queue that lets callers through while its owner has room. */
-export class Turnstile {
+export class WaitQueue {
   private readonly takePlace: () => boolean;
   private readonly queue: { pass: () => void; refuse: (error: Error) => void }[] = [];
 

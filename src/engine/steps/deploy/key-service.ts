@@ -7,14 +7,14 @@ import { join } from 'node:path';
 import type { Backend, Unsubscribe } from '../../../store/backend.ts';
 import { DeployError, messageOf } from '../../../ssh/error.ts';
 import { acceptKey, removeKey } from '../../../ssh/pki.ts';
-import { waitForLease } from '../../machine/custody.ts';
+import { waitForLease } from '../../machine/lock.ts';
 import { machineRecords } from '../../../store/records/ledger.ts';
 import { keyRequestsOf, type KeyRequest } from '../../../store/records/runs.ts';
 import { Backoff } from '../../../base/time.ts';
 
 const POLL_MS = 1000;
 
-export interface KeyDeskOptions {
+export interface KeyServiceOptions {
   backend: Backend;
   runId: string;
   /** As this process's own configuration has it. */
@@ -23,12 +23,12 @@ export interface KeyDeskOptions {
   patienceMs: number;
 }
 
-export class KeyDesk {
-  private readonly options: KeyDeskOptions;
+export class KeyService {
+  private readonly options: KeyServiceOptions;
   private readonly requests: ReturnType<typeof keyRequestsOf>;
   private holders?: Promise<Map<string, string>>;
 
-  constructor(options: KeyDeskOptions) {
+  constructor(options: KeyServiceOptions) {
     this.options = options;
     this.requests = keyRequestsOf(options.runId);
   }

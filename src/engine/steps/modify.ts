@@ -4,34 +4,34 @@ import type { Machine, Write } from '../../drivers/contract/driver.ts';
 import { DriverError } from '../../drivers/contract/errors.ts';
 import { whyForeign } from '../../plan/drift.ts';
 import { incarnationOf } from '../../plan/identity.ts';
-import type { Custody } from '../machine/custody.ts';
+import type { MachineLock } from '../machine/lock.ts';
 import { carryOutWithRetries } from '../machine/intents.ts';
-import { checkCredential, checkStillWanted, type MendJob } from './job.ts';
+import { checkCredential, checkStillWanted, type ModifyContext } from './context.ts';
 import { sparePredecessor } from './predecessor.ts';
 import { locateMachine, settleMachine } from '../machine/settle.ts';
 import { StepFailure } from '../machine/stops.ts';
 
-export function driftOf({ driver, target }: Custody): DriftDriver {
+export function driftOf({ driver, target }: MachineLock): DriftDriver {
   if (driver.drift) return driver.drift;
   throw new DriverError('invalid', `Driver ${target.driver} cannot change a machine that exists.`);
 }
 
 /** The incarnation that the plan saw, once no earlier request for it is open. */
-export async function findPlanned(job: MendJob): Promise<Machine> {
-  const { custody, order } = job;
-  checkCredential(job);
-  await settleMachine(custody);
-  const machine = await locateMachine(custody, [order.found?.location]);
+export async function findPlanned(context: ModifyContext): Promise<Machine> {
+  const { lock, order } = context;
+  checkCredential(context);
+  await settleMachine(lock);
+  const machine = await locateMachine(lock, [order.found?.location]);
   if (machine && incarnationOf(machine) === order.found?.id) {
-    return sparePredecessor(custody, machine);
+    return sparePredecessor(lock, machine);
   }
-  await checkStillWanted(job);
+  await checkStillWanted(context);
   const message = 'Someone has destroyed or replaced it since the plan was made.';
   throw new StepFailure({ kind: 'conflict', message });
 }
 
 /** A plan can wait long at the prompt, and another map may adopt the machine meanwhile. */
-export function checkStillOurs({ spec }: MendJob, machine: Machine): void {
+export function checkStillOurs({ spec }: ModifyContext, machine: Machine): void {
   const reason = whyForeign(machine, spec);
   if (!reason) return;
   const message = `It has changed hands since the plan was made, and was left alone: ${reason}.`;
@@ -39,18 +39,21 @@ export function checkStillOurs({ spec }: MendJob, machine: Machine): void {
 }
 
 /** How the machine differs now, in the fields that the plan showed. */
-export async function shownDifferences(job: MendJob, machine: Machine): Promise<Difference[]> {
-  const differences = await driftOf(job.custody).compare({ spec: job.spec, machine });
-  return differences.filter(({ field }) => job.mend.fields.includes(field));
+export async function shownDifferences(
+  context: ModifyContext,
+  machine: Machine,
+): Promise<Difference[]> {
+  const differences = await driftOf(context.lock).compare({ spec: context.spec, machine });
+  return differences.filter(({ field }) => context.mend.fields.includes(field));
 }
 
 /** Sends a write that is safe to repeat, and leaves nothing that would need settling. */
 export function amend(
-  custody: Custody,
+  lock: MachineLock,
   { location }: Machine,
   request: string,
   attempt: (write: Write) => Promise<void>,
 ): Promise<void> {
   const plan = { request, location, attempt, beforeNewRequest: () => undefined };
-  return carryOutWithRetries(custody, { ...plan, holder: {}, purpose: 'mark' });
+  return carryOutWithRetries(lock, { ...plan, holder: {}, purpose: 'mark' });
 }

@@ -6,7 +6,7 @@ import { Alarm } from '../base/time.ts';
 
 const PATROL_MS = 1000;
 
-export interface FleetObserver {
+export interface WorkerObserver {
   /** It has begun to take the run's tasks from a shared queue. */
   joined?(runId: string): void;
   tookOver?(runId: string): void;
@@ -16,9 +16,9 @@ export interface FleetObserver {
 }
 
 /** A long-lived process's duties: to take the tasks of every run, and to take over abandoned runs. */
-export class FleetMember {
+export class Worker {
   private readonly engine: Engine;
-  private readonly observer: FleetObserver;
+  private readonly observer: WorkerObserver;
   private readonly presence: Presence;
   private readonly alarm = new Alarm();
   private readonly joined = new Set<string>();
@@ -26,7 +26,7 @@ export class FleetMember {
   private isStopping = false;
   private patrolling?: Promise<void>;
 
-  constructor(engine: Engine, observer: FleetObserver) {
+  constructor(engine: Engine, observer: WorkerObserver) {
     this.engine = engine;
     this.observer = observer;
     this.presence = new Presence(engine.backend);

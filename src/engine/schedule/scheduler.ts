@@ -15,7 +15,7 @@ import {
   runSummaries,
   taskLease,
   toRunMachine,
-  type Order,
+  type MachineOrder,
 } from '../../store/records/runs.ts';
 import { Alarm } from '../../base/time.ts';
 import { noteActivity } from './abandonment.ts';
@@ -28,10 +28,10 @@ const AUDIT_MS = 10_000;
 /** For how many ticks on end tasks may fail to write before the run gives up. */
 const MOST_FAILING_TICKS = 3;
 
-export interface ConductorOptions {
+export interface SchedulerOptions {
   backend: Backend;
   summary: RunSummary;
-  orders: Order[];
+  orders: MachineOrder[];
   lease: Lease;
   worker: RunWorker;
   /** Asked at the start and on each tick, until it says yes. */
@@ -41,10 +41,10 @@ export interface ConductorOptions {
 }
 
 /** Orders one run's steps and ends it. It rejects with LeaseLostError if another process has it. */
-export class Conductor {
-  private readonly options: ConductorOptions;
+export class Scheduler {
+  private readonly options: SchedulerOptions;
   private readonly schedule: Schedule;
-  private readonly orders: Map<string, Order>;
+  private readonly orders: Map<string, MachineOrder>;
   private readonly alarm = new Alarm();
   private isStarted = false;
   private heardAt = Date.now();
@@ -52,7 +52,7 @@ export class Conductor {
   private hasProgressedSinceAudit = false;
   private failingTicks = 0;
 
-  constructor(options: ConductorOptions) {
+  constructor(options: SchedulerOptions) {
     const { parallel, poolSize = Infinity, replaceBatch } = options.summary;
     this.options = options;
     this.schedule = new Schedule(options.orders, parallel ? poolSize : 1, replaceBatch);

@@ -39,7 +39,10 @@ const BUNDLED = [
   'zod',
 ];
 
-/** These stay outside even when a bundled package imports them. */
+/**
+ * These stay outside even when a bundled package imports them. Google's library loads
+ * https-proxy-agent to fetch tokens, which is the only reason that it is among our dependencies.
+ */
 const NEVER_BUNDLED = ['https-proxy-agent', 'msgpackr'];
 
 const packageOf = (specifier) => /^(@[^/]+\/)?[^/]+/.exec(specifier)[0];

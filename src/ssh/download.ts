@@ -1,12 +1,15 @@
 import { createHash } from 'node:crypto';
-import { getProxyForUrl } from 'proxy-from-env';
-import { Agent, fetch, ProxyAgent } from 'undici';
+import type { IncomingMessage } from 'node:http';
+import { HttpClient } from '../base/http.ts';
 import { hideSecrets } from '../base/secrets.ts';
 import { DeployError, messageOf } from './error.ts';
 
 const TIME_LIMIT_MS = 60_000;
 const MAX_BYTES = 16 * 1024 * 1024;
-const LOOPBACK = /^(localhost|127\.[\d.]+|\[::1\])$/;
+const MAX_REDIRECTS = 20;
+const REDIRECTS = new Set([301, 302, 303, 307, 308]);
+
+const client = new HttpClient({ idleMs: 1000 });
 
 /** The file at `address`, provided that it matches the `.sha256` file beside it. */
 export async function downloadChecked(address: string): Promise<Buffer> {
@@ -31,25 +34,36 @@ export async function downloadChecked(address: string): Promise<Buffer> {
 }
 
 async function download(url: URL): Promise<Buffer> {
-  const proxy = LOOPBACK.test(url.hostname) ? '' : getProxyForUrl(url.origin);
-  const dispatcher = proxy ? new ProxyAgent(proxy) : new Agent();
   try {
-    const response = await fetch(url, { dispatcher, signal: AbortSignal.timeout(TIME_LIMIT_MS) });
-    if (!response.ok) throw new Error(`the server answered ${response.status}`);
-    const chunks: Uint8Array[] = [];
+    const chunks: Buffer[] = [];
     let size = 0;
-    for await (const chunk of response.body ?? []) {
+    for await (const chunk of await openFollowingRedirects(url)) {
       size += chunk.length;
       if (size > MAX_BYTES) throw new Error('it is larger than 16 MiB');
       chunks.push(chunk);
     }
     return Buffer.concat(chunks);
   } catch (error) {
-    const reason = messageOf((error instanceof Error && error.cause) || error);
-    throw new DeployError(`Cannot download ${shown(url)}: ${hideSecrets(reason, [], 500)}.`);
-  } finally {
-    await dispatcher.destroy();
+    const reason = hideSecrets(messageOf(error), [], 500);
+    throw new DeployError(`Cannot download ${shown(url)}: ${reason}.`);
   }
+}
+
+async function openFollowingRedirects(start: URL): Promise<IncomingMessage> {
+  const signal = AbortSignal.timeout(TIME_LIMIT_MS);
+  const headers = { 'user-agent': 'cloudctl' };
+  let url = start;
+  for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
+    const reply = await client.open({ method: 'GET', url: url.href, headers, signal });
+    const { statusCode = 0 } = reply;
+    if (statusCode >= 200 && statusCode < 300) return reply;
+    reply.destroy();
+    const { location } = reply.headers;
+    if (!REDIRECTS.has(statusCode) || !location)
+      throw new Error(`the server answered ${statusCode}`);
+    url = new URL(location, url);
+  }
+  throw new Error('it redirects too often');
 }
 
 /** Without credentials or a signed query. */

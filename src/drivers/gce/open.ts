@@ -1,11 +1,14 @@
+import { HttpClient } from '../../base/http.ts';
 import type { Provider } from '../../config/model/spec.ts';
 import type { DriverHost } from '../contract/driver.ts';
 import { ComputeApi } from './api/compute-api.ts';
 import { credentialOf } from './api/credentials.ts';
-import { sendOverHttp } from './api/http.ts';
 import { TokenCache, type Credential } from './api/tokens.ts';
 import { GceDriver } from './driver.ts';
 import type { GceConnection } from './settings.ts';
+
+/** Every project shares these sockets, which are retired before Google would close them. */
+const client = new HttpClient({ idleMs: 30_000 });
 
 /** The emulator always accepts this token, so a rehearsal reads no key. */
 const rehearsalCredential: Credential = async () => ({ value: 'emulator', expiresAt: Infinity });
@@ -24,7 +27,7 @@ export async function openGceDriver(
       project,
       endpoint: host.rehearsal ?? endpoint,
       tokens: new TokenCache(credential),
-      transport: sendOverHttp,
+      transport: client.send,
       host,
     }),
   );

@@ -1,10 +1,10 @@
 import { X509Certificate } from 'node:crypto';
 import { lookup } from 'node:dns/promises';
 import { readFile } from 'node:fs/promises';
+import { HttpClient, type TlsTrust, type Transport } from '../../base/http.ts';
 import type { Provider } from '../../config/model/spec.ts';
 import type { DriverHost } from '../contract/driver.ts';
 import { DriverError, messageOf } from '../contract/errors.ts';
-import { httpTransport, type Transport } from './api/http.ts';
 import { ProxmoxApi } from './api/proxmox-api.ts';
 import { ProxmoxDriver } from './driver.ts';
 import type { ProxmoxConnection } from './settings.ts';
@@ -12,6 +12,14 @@ import type { Assumptions } from './site.ts';
 
 /** The emulator of a rehearsal accepts this token, so no credential is read. */
 const REHEARSAL_LOGIN = { user: 'root@pam', token: 'emulator=emulator' };
+
+// pveproxy closes a socket after five idle seconds, and a write that met that would be in doubt.
+const IDLE_MS = 3000;
+/** A node that is down must leave time to ask the next one. */
+const CONNECT_MS = 10_000;
+
+const transportTrusting = (trust: TlsTrust): Transport =>
+  new HttpClient({ idleMs: IDLE_MS, connectMs: CONNECT_MS, trust }).send;
 
 export async function openProxmoxDriver(
   { alias, connection, at }: Provider<ProxmoxConnection>,
@@ -21,7 +29,7 @@ export async function openProxmoxDriver(
   const options = { clonesPerSource, clonesPerStorage, vmidRange };
   const { rehearsal } = host;
   if (rehearsal) {
-    const transport = httpTransport({ verify: true });
+    const transport = transportTrusting({ verify: true });
     const api = new ProxmoxApi({ urls: [rehearsal], login: REHEARSAL_LOGIN, transport, host });
     return new ProxmoxDriver(api, { ...options, assume: assumer(rehearsal, transport, host) });
   }
@@ -34,7 +42,7 @@ export async function openProxmoxDriver(
     );
   }
   const ca = tls.caFile === undefined ? undefined : await readAuthority(alias, tls.caFile);
-  const transport = httpTransport({ verify: tls.verify, fingerprints: tls.fingerprints, ca });
+  const transport = transportTrusting({ verify: tls.verify, fingerprints: tls.fingerprints, ca });
   const api = new ProxmoxApi({ urls, login, transport, host });
   return new ProxmoxDriver(api, { ...options, resolveName });
 }
@@ -75,7 +83,10 @@ function assumer(origin: string, transport: Transport, host: DriverHost) {
       throw new DriverError('transient', `No answer from the emulator: ${messageOf(error)}.`);
     });
     if (reply.status < 300) return;
-    throw new DriverError('invalid', `The emulator cannot stand in for this: ${reply.body}`);
+    throw new DriverError(
+      'invalid',
+      `The emulator cannot stand in for this: ${reply.body.toString()}`,
+    );
   };
 
   const sent = new Map<string, Promise<void>>();

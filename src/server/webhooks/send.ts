@@ -1,7 +1,7 @@
 import { createHmac } from 'node:crypto';
-import http, { type IncomingMessage, type RequestOptions } from 'node:http';
-import https from 'node:https';
 import { finished } from 'node:stream/promises';
+import { messageOf } from '../../base/errors.ts';
+import { HttpClient } from '../../base/http.ts';
 import type { UsableWebhook } from '../../config/configuration.ts';
 import type { CloudEvent } from '../../events/event.ts';
 
@@ -10,6 +10,8 @@ export interface Refusal {
   /** What the receiver asked for in Retry-After. */
   retryAfterMs?: number;
 }
+
+const client = new HttpClient({ idleMs: 5000 });
 
 /** One attempt, signed as Standard Webhooks has it. Undefined when the receiver has the event. */
 export async function send(hook: UsableWebhook, event: CloudEvent): Promise<Refusal | undefined> {
@@ -28,7 +30,7 @@ export async function send(hook: UsableWebhook, event: CloudEvent): Promise<Refu
   const signal = AbortSignal.timeout(Math.ceil(hook.timeout * 1000));
 
   try {
-    const response = await post(new URL(hook.url), body, { headers, signal });
+    const response = await client.open({ method: 'POST', url: hook.url, headers, body, signal });
     // The status is the answer, whatever becomes of the body.
     await finished(response.resume()).catch(() => undefined);
     const { statusCode = 0 } = response;
@@ -38,23 +40,6 @@ export async function send(hook: UsableWebhook, event: CloudEvent): Promise<Refu
       retryAfterMs: Number(response.headers['retry-after']) * 1000 || undefined,
     };
   } catch (error) {
-    return { cause: signal.aborted ? `no answer came in ${hook.timeout} s` : describe(error) };
+    return { cause: signal.aborted ? `no answer came in ${hook.timeout} s` : messageOf(error) };
   }
-}
-
-/** Unlike fetch, this follows no redirect and refuses no port. */
-function post(url: URL, body: string, options: RequestOptions): Promise<IncomingMessage> {
-  const { request } = url.protocol === 'https:' ? https : http;
-  return new Promise((resolve, reject) => {
-    request(url, { ...options, method: 'POST' }, resolve)
-      .on('error', reject)
-      .on('close', () => reject(new Error('the connection closed without an answer')))
-      .end(body);
-  });
-}
-
-/** A failure at each of a host's addresses has a code, but no message. */
-function describe(error: unknown): string {
-  const { message, code } = error as NodeJS.ErrnoException;
-  return message || String(code);
 }

@@ -1,28 +1,25 @@
+import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
+import http from 'node:http';
+import https from 'node:https';
 import { join } from 'node:path';
-import { Agent, request } from 'undici';
+import { json } from 'node:stream/consumers';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { startRehearsal } from '../../../src/emulator/rehearsal.ts';
 import { startEmulator } from '../../../src/emulator/server.ts';
 import { scratchDirectory } from '../../support/scratch.ts';
 import { newTlsIdentity, servedCluster, tokenHeader } from './support.ts';
 
-async function send(origin, line, body, { headers = tokenHeader(), dispatcher } = {}) {
+async function send(origin, line, body, { headers = tokenHeader(), ca } = {}) {
   const [method, path] = line.split(' ');
-  const response = await request(
-    origin + (path.startsWith('/emulator') ? path : `/api2/json${path}`),
-    {
-      method,
-      headers: { ...headers, 'content-type': 'application/json' },
-      body: JSON.stringify(body),
-      dispatcher,
-    },
-  );
-  return {
-    status: response.statusCode,
-    reason: response.statusText,
-    ...(await response.body.json()),
-  };
+  const url = origin + (path.startsWith('/emulator') ? path : `/api2/json${path}`);
+  const options = { method, headers: { ...headers, 'content-type': 'application/json' }, ca };
+  const { request } = url.startsWith('https:') ? https : http;
+  const sending = request(url, options).end(JSON.stringify(body));
+  const [response] = await once(sending, 'response').catch(({ code, message }) => {
+    throw new Error(`${code}: ${message}`);
+  });
+  return { status: response.statusCode, reason: response.statusMessage, ...(await json(response)) };
 }
 
 const answeringNode = async (origin, how) =>
@@ -44,10 +41,9 @@ test('a node serves TLS with its own certificate, and can lose a reply there too
     tls: { pve2: { key, cert } },
     faults: [{ method: 'cluster.status', loseReply: true }],
   });
-  const dispatcher = new Agent({ connect: { ca: cert } });
   await expect(answeringNode(urls.pve2)).rejects.toThrow('self-signed');
-  await expect(answeringNode(urls.pve2, { dispatcher })).rejects.toThrow(/closed|ECONNRESET/);
-  expect(await answeringNode(urls.pve2, { dispatcher })).toBe('pve2');
+  await expect(answeringNode(urls.pve2, { ca: cert })).rejects.toThrow(/closed|ECONNRESET/);
+  expect(await answeringNode(urls.pve2, { ca: cert })).toBe('pve2');
 });
 
 test('beside GCE on one port, another process can configure, seed and inspect the cluster', async () => {

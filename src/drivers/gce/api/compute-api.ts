@@ -1,9 +1,9 @@
+import { type HttpReply, type Transport } from '../../../base/http.ts';
 import type { CallInfo, DriverHost } from '../../contract/driver.ts';
 import { DriverError, isFailure, messageOf } from '../../contract/errors.ts';
 import { regionOf } from '../paths.ts';
 import { failureOfReply } from './failures.ts';
 import { parseReply, type SdkRequest } from './gax.ts';
-import type { HttpReply, Transport } from './http.ts';
 import { createClient, type Clients } from './sdk.ts';
 import type { Token, TokenCache } from './tokens.ts';
 

@@ -1,5 +1,5 @@
+import { Unsent, Untrusted, type HttpReply, type Transport } from '../../../base/http.ts';
 import { DriverError, messageOf } from '../../contract/errors.ts';
-import { Unsent, Untrusted, type HttpReply, type Transport } from './http.ts';
 
 export type Method = 'GET' | 'POST' | 'PUT' | 'DELETE';
 
@@ -110,7 +110,7 @@ export class Endpoints {
 /** Some other server's page must not pass for an answer. */
 export function dataOf({ body }: HttpReply, label: string): unknown {
   try {
-    const { data } = JSON.parse(body) as { data?: unknown };
+    const { data } = JSON.parse(body.toString()) as { data?: unknown };
     if (data !== undefined) return data;
   } catch {
     // Reported below.

@@ -1,7 +1,7 @@
 /** The one classifier, for errors that come in a reply and for those that end a task. */
 import { STATUS_CODES } from 'node:http';
+import type { HttpReply } from '../../../base/http.ts';
 import { DriverError, type FailureDetails, type FailureKind } from '../../contract/errors.ts';
-import type { HttpReply } from './http.ts';
 
 /** What the driver itself responds to. Nearly all of these arrive as a 500. */
 export type Symptom =
@@ -95,10 +95,11 @@ function sentence(text: string): string {
 function textOf({ status, reason, body }: HttpReply): string {
   let parsed: { message?: unknown; errors?: object } | null = null;
   try {
-    parsed = JSON.parse(body);
+    parsed = JSON.parse(body.toString());
   } catch {
     // The body may be empty, or a proxy's page.
   }
+  // Servers from before 2025 give the text of an error only in the reason phrase.
   const said = typeof parsed?.message === 'string' ? parsed.message.trim() : reason;
   const message = said === STATUS_CODES[status] ? '' : said;
   const faults = Object.entries(parsed?.errors ?? {}).map(([key, fault]) => `${key}: ${fault}`);

@@ -1,10 +1,10 @@
 import pLimit from 'p-limit';
+import type { Transport } from '../../../base/http.ts';
 import type { CallInfo, DriverHost } from '../../contract/driver.ts';
 import { DriverError, isFailure } from '../../contract/errors.ts';
 import type { ProxmoxLogin } from '../settings.ts';
 import { dataOf, Endpoints, type Call, type Delivery, type Params } from './endpoints.ts';
 import { failureOfReply } from './failures.ts';
-import type { Transport } from './http.ts';
 import { Session } from './session.ts';
 import { isUpid, Tasks } from './tasks.ts';
 

@@ -1,7 +1,7 @@
 import type { ReconciledMap } from '../client/types.ts';
 import type { Configuration, MainSettings } from '../config/configuration.ts';
 import type { Machine } from '../drivers/contract/driver.ts';
-import type { Chapter, Recorded } from '../app/runs/history.ts';
+import type { HistoryEntry, Recorded } from '../app/runs/history.ts';
 import type { LogPage, LogQuery } from '../app/runs/logs.ts';
 import type { PlaybookRun, Run, RunMachine, RunSummary } from '../store/records/run-state.ts';
 import type { PlanView } from '../app/api/plan.ts';
@@ -30,7 +30,7 @@ export interface Service {
   /** Newest first. */
   runs(): Promise<Recorded<RunSummary>[]>;
   run(id: string): Promise<Recorded<Run> | undefined>;
-  story(name: string): Promise<Chapter[]>;
+  story(name: string): Promise<HistoryEntry[]>;
   reconciledMaps(): Promise<ReconciledMap[]>;
   switchReconciling(name: string, action: 'pause' | 'resume'): Promise<ReconciledMap>;
   withLog<T>(name: string, use: (read: LogReader) => Promise<T>): Promise<T>;

@@ -18,7 +18,7 @@ export interface SettingFlags {
 }
 
 /** Where a command keeps its records. A rehearsal shares none of this with real runs. */
-export interface Storage {
+export interface StoreSettings {
   directory: string;
   redis?: { url: string; prefix: string };
 }
@@ -46,7 +46,7 @@ export function resolveStorage(
   flags: SettingFlags,
   env: NodeJS.ProcessEnv,
   main: Pick<MainSettings, 'stateDir' | 'redisUrl'>,
-): Storage {
+): StoreSettings {
   const stateDir = resolve(
     flags.stateDir || env.CLOUDCTL_STATE_DIR || main.stateDir || defaultStateDir(env),
   );
@@ -58,14 +58,14 @@ export function resolveStorage(
   };
 }
 
-export function backendOf({ directory, redis }: Storage): BackendChoice {
+export function backendOf({ directory, redis }: StoreSettings): BackendChoice {
   return redis
     ? { kind: 'redis', ...redis }
     : { kind: 'local', directory: join(directory, 'store') };
 }
 
 /** Safe to print. Throws for a malformed Redis URL. */
-export function locationOf({ directory, redis }: Storage): string {
+export function locationOf({ directory, redis }: StoreSettings): string {
   return redis ? parseAddress(redis.url).shown : directory;
 }
 

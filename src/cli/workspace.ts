@@ -9,14 +9,14 @@ import {
   refuseServer,
   resolveStorage,
   type SettingFlags,
-  type Storage,
+  type StoreSettings,
 } from './settings.ts';
 import { say, sayDebug, sayWarning } from './streams.ts';
 
 /** What the flags, the environment and the files say a command works with. Nothing is open yet. */
 export interface Workspace {
   configuration: Configuration;
-  storage: Storage;
+  storage: StoreSettings;
   emulate: boolean;
 }
 

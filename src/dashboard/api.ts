@@ -1,8 +1,8 @@
 /** The REST API's answers that src/client has no type for. Nothing of the server is bundled. */
 import type { z } from 'zod';
-import type { MachineListBody } from '../server/schemas/machine.ts';
-import type { MapPlanBody } from '../server/schemas/plan.ts';
-import type { HistoryBody, RunSummaryBody } from '../server/schemas/run.ts';
+import type { MachineListBody } from '../app/api/schemas/machine.ts';
+import type { MapPlanBody } from '../app/api/schemas/plan.ts';
+import type { HistoryBody, RunSummaryBody } from '../app/api/schemas/run.ts';
 
 export type Listing = z.infer<typeof MachineListBody>;
 export type Machine = Omit<Listing['machines'][number], 'providers'>;

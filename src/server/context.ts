@@ -12,7 +12,7 @@ import type { Engine } from '../engine/index.ts';
 import type { Limits } from './limits.ts';
 import type { Readiness } from './readiness.ts';
 import type { Reloader } from './reloader.ts';
-import type { RunService } from './run-service.ts';
+import type { RunService } from './runs/service.ts';
 import type { Streams } from './streams/streams.ts';
 import type { Tokens } from './auth/tokens.ts';
 
@@ -48,4 +48,4 @@ export interface ServerContext {
 }
 
 /** Work that goes on beside the routes. It is stopped after the last request and the last task. */
-export type Service = (context: ServerContext) => Promise<{ stop(): Promise<void> }>;
+export type BackgroundService = (context: ServerContext) => Promise<{ stop(): Promise<void> }>;

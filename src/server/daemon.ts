@@ -2,19 +2,19 @@ import { setMaxListeners } from 'node:events';
 import { Worker } from '../engine/index.ts';
 import { ensureStoreId } from '../store/records/identity.ts';
 import { buildApp, type Tls } from './app.ts';
-import type { ServerContext, Service } from './context.ts';
-import { FleetLog } from './fleet-log.ts';
+import type { ServerContext, BackgroundService } from './context.ts';
+import { WorkerLog } from './worker-log.ts';
 import { countRuns, measureDaemon } from './metrics.ts';
 import { PostedMapReader } from './posted/reader.ts';
 import { Readiness } from './readiness.ts';
 import { reconcileMaps } from './reconcile/service.ts';
-import { RunService } from './run-service.ts';
+import { RunService } from './runs/service.ts';
 import { startSweeper } from './runs/sweeper.ts';
 import { forwardToSalt } from './salt-api/forwarding.ts';
 import { Streams } from './streams/streams.ts';
 import { deliverWebhooks } from './webhooks/service.ts';
 
-const SERVICES: Service[] = [startSweeper, deliverWebhooks, forwardToSalt, reconcileMaps];
+const SERVICES: BackgroundService[] = [startSweeper, deliverWebhooks, forwardToSalt, reconcileMaps];
 
 /** Once the tasks in hand have ended, a request that is still open gets this long. */
 const LAST_REQUESTS_MS = 5000;
@@ -29,20 +29,25 @@ export interface DaemonOptions extends Omit<
   tls?: Tls;
 }
 
-export interface Daemon {
+export interface RunningDaemon {
   url: string;
   /** Takes nothing new, and resolves once the requests and tasks in hand have ended. */
   stop(): Promise<void>;
 }
 
-export async function startDaemon({ host, port, tls, ...parts }: DaemonOptions): Promise<Daemon> {
+export async function startDaemon({
+  host,
+  port,
+  tls,
+  ...parts
+}: DaemonOptions): Promise<RunningDaemon> {
   const { engine, log } = parts;
   await ensureStoreId(engine.backend.store);
   const stopping = new AbortController();
   setMaxListeners(0, stopping.signal);
   const reader = new PostedMapReader();
-  const fleetLog = new FleetLog(log, countRuns(parts.metrics));
-  const runs = new RunService({ engine, reader, log, fleetLog, stopping: stopping.signal });
+  const workerLog = new WorkerLog(log, countRuns(parts.metrics));
+  const runs = new RunService({ engine, reader, log, workerLog, stopping: stopping.signal });
   const readiness = new Readiness(engine.backend.store, stopping.signal);
   const streams = await Streams.open({ ...parts, stopping: stopping.signal });
   const inHand = new Set<Promise<unknown>>();
@@ -63,7 +68,7 @@ export async function startDaemon({ host, port, tls, ...parts }: DaemonOptions):
   measureDaemon(app, context);
   const services = await Promise.all(SERVICES.map((start) => start(context)));
   await app.listen({ host, port });
-  const member = new Worker(engine, fleetLog);
+  const member = new Worker(engine, workerLog);
   await member.start();
 
   return {
@@ -79,7 +84,7 @@ export async function startDaemon({ host, port, tls, ...parts }: DaemonOptions):
       await closed;
       clearTimeout(cutOff);
       clearInterval(reaper);
-      fleetLog.close();
+      workerLog.close();
       await Promise.all([reader.close(), ...services.map((service) => service.stop())]);
     },
   };

@@ -3,7 +3,7 @@ import type { FastifyInstance } from 'fastify';
 import { jsonSchemaTransform, jsonSchemaTransformObject } from 'fastify-type-provider-zod';
 import { readManifest } from '../base/package.ts';
 import { PROBLEM_TYPE } from './problem.ts';
-import { ProblemBody } from './schemas/common.ts';
+import { ProblemBody } from '../app/api/schemas/common.ts';
 
 const { version } = readManifest();
 

@@ -2,7 +2,7 @@ import type { PowerAction } from '../drivers/contract/driver.ts';
 import { accessOf, type Clouds } from '../engine/index.ts';
 import { switchPower } from '../app/machines/power.ts';
 import type { ServerContext } from './context.ts';
-import type { Sighting } from './sightings.ts';
+import type { Sighting } from '../app/machines/locate.ts';
 import type { Caller } from './auth/tokens.ts';
 
 interface PowerRequest {

@@ -7,24 +7,24 @@ const SILENT = 'The store does not answer. Check the Redis server that the daemo
 
 /** Calls wait half a minute for a Redis that is away. This tells much sooner that they would. */
 export class Readiness {
-  readonly #store: Store;
-  readonly #stopping: AbortSignal;
-  #verdict?: Promise<string | undefined>;
+  private readonly store: Store;
+  private readonly stopping: AbortSignal;
+  private verdict?: Promise<string | undefined>;
 
   constructor(store: Store, stopping: AbortSignal) {
-    this.#stopping = stopping;
-    this.#store = store;
+    this.stopping = stopping;
+    this.store = store;
   }
 
   /** Why requests cannot be served now. Callers share one read, and its verdict while it lasts. */
   async trouble(): Promise<string | undefined> {
-    if (this.#stopping.aborted) return 'The daemon is stopping.';
-    return (this.#verdict ??= this.#probe());
+    if (this.stopping.aborted) return 'The daemon is stopping.';
+    return (this.verdict ??= this.probe());
   }
 
-  #probe(): Promise<string | undefined> {
+  private probe(): Promise<string | undefined> {
     let isAnswered = false;
-    const answer = this.#store
+    const answer = this.store
       .get('probe', 'probe')
       .then(
         () => undefined,
@@ -32,7 +32,7 @@ export class Readiness {
       )
       .finally(() => {
         isAnswered = true;
-        this.#verdict = undefined;
+        this.verdict = undefined;
       });
     const silence = async () => {
       for (let step = 0; step < PATIENCE.steps && !isAnswered; step++) await sleep(PATIENCE.stepMs);

@@ -16,84 +16,84 @@ const CONFIRM_MS = 100;
 export class Reloader {
   /** Whether the files have errors that keep them from being used. */
   isStale = false;
-  readonly #engine: Engine;
-  readonly #load: () => Promise<Configuration>;
-  readonly #log: Logger;
-  #judged: string;
-  #lastSeen: string;
+  private readonly engine: Engine;
+  private readonly load: () => Promise<Configuration>;
+  private readonly log: Logger;
+  private judged: string;
+  private lastSeen: string;
   /** Errors that the configuration in use has already. They do not hold an edit back. */
-  #knownErrors = new Set<string>();
-  #timer?: NodeJS.Timeout;
-  #isStopped = false;
+  private knownErrors = new Set<string>();
+  private timer?: NodeJS.Timeout;
+  private isStopped = false;
 
   constructor(engine: Engine, load: () => Promise<Configuration>, log: Logger) {
-    this.#engine = engine;
-    this.#load = load;
-    this.#log = log;
-    this.#judged = this.#lastSeen = engine.configuration.fingerprint();
+    this.engine = engine;
+    this.load = load;
+    this.log = log;
+    this.judged = this.lastSeen = engine.configuration.fingerprint();
   }
 
   start(): void {
-    this.#takeNoteOf(this.#engine.configuration.diagnostics('everything'));
-    this.#schedule();
+    this.takeNoteOf(this.engine.configuration.diagnostics('everything'));
+    this.schedule();
   }
 
   stop(): void {
-    this.#isStopped = true;
-    clearTimeout(this.#timer);
+    this.isStopped = true;
+    clearTimeout(this.timer);
   }
 
-  #schedule(): void {
+  private schedule(): void {
     const lookAgain = async () => {
       try {
-        await this.#look();
+        await this.look();
       } catch (err) {
-        if (!this.isStale) this.#log.error({ err }, 'The configuration cannot be read again.');
+        if (!this.isStale) this.log.error({ err }, 'The configuration cannot be read again.');
         this.isStale = true;
-        this.#judged = this.#lastSeen = '';
+        this.judged = this.lastSeen = '';
       }
-      if (!this.#isStopped) this.#schedule();
+      if (!this.isStopped) this.schedule();
     };
-    const delay = this.#lastSeen === this.#judged ? LOOK_MS : CONFIRM_MS;
-    this.#timer = setTimeout(() => void lookAgain(), delay);
+    const delay = this.lastSeen === this.judged ? LOOK_MS : CONFIRM_MS;
+    this.timer = setTimeout(() => void lookAgain(), delay);
   }
 
-  async #look(): Promise<void> {
-    const fresh = await this.#load();
+  private async look(): Promise<void> {
+    const fresh = await this.load();
     const fingerprint = fresh.fingerprint();
-    const isSteady = fingerprint === this.#lastSeen;
-    this.#lastSeen = fingerprint;
-    if (!isSteady || fingerprint === this.#judged) return;
-    this.#judged = fingerprint;
-    this.#judge(fresh);
+    const isSteady = fingerprint === this.lastSeen;
+    this.lastSeen = fingerprint;
+    if (!isSteady || fingerprint === this.judged) return;
+    this.judged = fingerprint;
+    this.judge(fresh);
   }
 
-  #judge(fresh: Configuration): void {
-    const current = this.#engine.configuration;
+  private judge(fresh: Configuration): void {
+    const current = this.engine.configuration;
     const hasMoved = fresh.directory !== current.directory;
     const diagnostics = hasMoved ? [vanished(current)] : fresh.diagnostics('everything');
-    const errors = diagnostics.filter((one) => isError(one) && !this.#knownErrors.has(gistOf(one)));
+    const errors = diagnostics.filter((one) => isError(one) && !this.knownErrors.has(gistOf(one)));
     this.isStale = errors.length > 0;
     if (this.isStale) {
-      this.#log.error(
+      this.log.error(
         { diagnostics: errors },
         'The edited configuration has errors. The last good one stays in use.',
       );
       return;
     }
 
-    this.#engine.reconfigure(fresh, driversOf(fresh));
-    this.#log.info('Reloaded the configuration.');
-    this.#takeNoteOf(diagnostics);
+    this.engine.reconfigure(fresh, driversOf(fresh));
+    this.log.info('Reloaded the configuration.');
+    this.takeNoteOf(diagnostics);
     const { stateDir, redisUrl } = current.main;
     if (fresh.main.stateDir !== stateDir || fresh.main.redisUrl !== redisUrl) {
-      this.#log.warn('A change of state_dir or redis_url takes effect at the next start.');
+      this.log.warn('A change of state_dir or redis_url takes effect at the next start.');
     }
   }
 
-  #takeNoteOf(diagnostics: Diagnostic[]): void {
-    this.#knownErrors = new Set(diagnostics.filter(isError).map(gistOf));
-    if (diagnostics.length > 0) this.#log.warn({ diagnostics }, 'The configuration has problems.');
+  private takeNoteOf(diagnostics: Diagnostic[]): void {
+    this.knownErrors = new Set(diagnostics.filter(isError).map(gistOf));
+    if (diagnostics.length > 0) this.log.warn({ diagnostics }, 'The configuration has problems.');
   }
 }
 

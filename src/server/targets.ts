@@ -9,7 +9,7 @@ import {
   skippedProviders,
 } from '../plan/targets.ts';
 import { Problem } from './problem.ts';
-import { sightMachines, type Place, type Sighting } from './sightings.ts';
+import { sightMachines, type Place, type Sighting } from '../app/machines/locate.ts';
 
 export const CHOOSE_BY_QUERY =
   'Under /v1/machines, "provider" and "location", which also takes an id, do the same.';

@@ -58,16 +58,16 @@ function expectSameOutput(file, output) {
 }
 
 /** Each machine's own events in order: how those of different machines interleave varies. */
-const storyOf = (events, name) =>
+const historyOf = (events, name) =>
   events.filter(({ tag, data }) => tag.startsWith('salt/') && data.name === name);
 
 function expectSameStory(events, recordedEvents, name) {
   const stamp = expect.stringMatching(/^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{6}$/);
-  const expected = storyOf(recordedEvents, name).map(({ tag, data }) => ({
+  const expected = historyOf(recordedEvents, name).map(({ tag, data }) => ({
     tag,
     data: { ...data, _stamp: stamp, run: expect.any(String) },
   }));
-  expect(storyOf(events, name)).toMatchObject(expected);
+  expect(historyOf(events, name)).toMatchObject(expected);
 }
 
 describe.skipIf(!hasSharedData)('the recorded salt-cloud session', () => {

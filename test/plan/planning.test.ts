@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { planReport } from '../../src/cli/render/plan-report.ts';
-import { checkReviewed, recordReview } from '../../src/server/runs/reviews.ts';
+import { checkReviewed, recordReview } from '../../src/app/runs/reviews.ts';
 import { ZONE } from '../engine/support.ts';
 import { sleep } from '../simulation/clock.ts';
 import { planning, verdictsOf } from './support.ts';

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { openBackend } from '../../src/store/open.ts';
-import { ExpiringTable } from '../../src/server/runs/expiring.ts';
+import { ExpiringTable } from '../../src/store/records/expiring.ts';
 import { scratchDirectory } from '../support/scratch.ts';
 
 test('an expired record counts as absent, and a sweep removes only such records', async () => {

@@ -1,6 +1,6 @@
 /** Runs as JSON. These fields are public: one may be added, but none renamed or removed. */
 import type { Machine } from '../../drivers/contract/driver.ts';
-import type { Chapter, Recorded } from '../runs/history.ts';
+import type { HistoryEntry, Recorded } from '../runs/history.ts';
 import { stakesView } from './plan.ts';
 import { playbookView } from './playbook.ts';
 import type { Note, Run, RunMachine, RunSummary } from '../../store/records/run-state.ts';
@@ -34,7 +34,7 @@ export function runView(run: Recorded<Run>) {
   };
 }
 
-export function chapterView({ run, machine }: Chapter) {
+export function historyEntryView({ run, machine }: HistoryEntry) {
   return { run: runSummaryView(run), machine: machineView(machine) };
 }
 

@@ -1,7 +1,7 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import type { EventLog, EventPage } from '../../store/backend.ts';
 
-export interface Stretch extends EventPage {
+export interface PageWithCursor extends EventPage {
   /** Where to read on from. Reading from it does not report the same gap again. */
   cursor: string;
 }
@@ -11,7 +11,7 @@ export async function readOn(
   log: EventLog,
   after: string | undefined,
   limit: number,
-): Promise<Stretch> {
+): Promise<PageWithCursor> {
   const { events, gap } = await log.read(after, limit);
   const cursor = events.at(-1)?.id ?? (gap ? undefined : after);
   if (cursor !== undefined) return { events, gap, cursor };

@@ -35,23 +35,23 @@ type Outcome = 'more' | 'caught-up' | 'taken' | 'unreachable';
  * and move their shared cursor before they send: a crash may lose an event, but never repeats one.
  */
 export class SaltForwarder {
-  readonly #options: SaltForwarderOptions;
-  readonly #stopping = new AbortController();
-  readonly #forwarding: Promise<void>;
+  private readonly options: SaltForwarderOptions;
+  private readonly stopping = new AbortController();
+  private readonly forwarding: Promise<void>;
   /** Counts only until the store has a cursor. */
-  readonly #start: string;
-  #cursor: string;
-  #socket?: SaltSocket;
-  #lease?: Lease;
-  #patience?: NodeJS.Timeout;
-  #hasGivenUp = false;
-  #lastWarning?: string;
+  private readonly start: string;
+  private cursor: string;
+  private socket?: SaltSocket;
+  private lease?: Lease;
+  private patience?: NodeJS.Timeout;
+  private hasGivenUp = false;
+  private lastWarning?: string;
 
   private constructor(options: SaltForwarderOptions, start: string) {
-    this.#options = options;
-    this.#start = start;
-    this.#cursor = start;
-    this.#forwarding = this.#forward();
+    this.options = options;
+    this.start = start;
+    this.cursor = start;
+    this.forwarding = this.forward();
   }
 
   static async start(options: SaltForwarderOptions): Promise<SaltForwarder> {
@@ -60,85 +60,85 @@ export class SaltForwarder {
 
   /** Sends what the log holds by now, for as long as the master takes it. Never rejects. */
   async stop(): Promise<void> {
-    this.#stopping.abort();
+    this.stopping.abort();
     await new Promise<void>((resolve) => {
-      this.#patience = setTimeout(() => {
-        this.#warn(`nothing could be sent for ${PATIENCE_MS / 1000} s`);
+      this.patience = setTimeout(() => {
+        this.warn(`nothing could be sent for ${PATIENCE_MS / 1000} s`);
         resolve();
       }, PATIENCE_MS);
-      void this.#forwarding.then(resolve);
+      void this.forwarding.then(resolve);
     });
-    clearTimeout(this.#patience);
-    this.#hasGivenUp = true;
-    this.#socket?.close();
+    clearTimeout(this.patience);
+    this.hasGivenUp = true;
+    this.socket?.close();
   }
 
-  async #forward(): Promise<void> {
-    const { signal } = this.#stopping;
-    while (!this.#hasGivenUp) {
+  private async forward(): Promise<void> {
+    const { signal } = this.stopping;
+    while (!this.hasGivenUp) {
       const isLastCall = signal.aborted;
-      const outcome = await this.#takeTurn().catch((error: unknown) => this.#fail(error));
+      const outcome = await this.takeTurn().catch((error: unknown) => this.fail(error));
       if (outcome === 'more') continue;
       if (isLastCall && outcome !== 'taken') return;
-      await this.#waitAfter(outcome).catch(() => rest(RETRY_MS, signal));
+      await this.waitAfter(outcome).catch(() => rest(RETRY_MS, signal));
     }
   }
 
-  async #waitAfter(outcome: Outcome): Promise<void> {
-    const { signal } = this.#stopping;
+  private async waitAfter(outcome: Outcome): Promise<void> {
+    const { signal } = this.stopping;
     if (outcome === 'unreachable') return rest(RETRY_MS, signal);
     if (outcome === 'taken') return sleep(GATHER_MS);
-    await this.#options.backend.events.waitBeyond(this.#cursor, signal);
+    await this.options.backend.events.waitBeyond(this.cursor, signal);
     await rest(GATHER_MS, signal);
   }
 
-  async #takeTurn(): Promise<Outcome> {
-    const { leases } = this.#options.backend;
-    const socket = await this.#connect();
+  private async takeTurn(): Promise<Outcome> {
+    const { leases } = this.options.backend;
+    const socket = await this.connect();
     if (!socket) return 'unreachable';
     // One that could not be released in an outage is still ours, and cannot be acquired again.
-    this.#lease ??= await leases.acquire(LEASE_KEY);
-    if (!this.#lease) return 'taken';
+    this.lease ??= await leases.acquire(LEASE_KEY);
+    if (!this.lease) return 'taken';
     try {
-      return await this.#sendBatch(socket, this.#lease);
+      return await this.sendBatch(socket, this.lease);
     } finally {
-      await leases.release(this.#lease);
-      this.#lease = undefined;
+      await leases.release(this.lease);
+      this.lease = undefined;
     }
   }
 
-  async #connect(): Promise<SaltSocket | undefined> {
-    const bus = this.#options.bus();
-    if (bus && this.#socket?.leadsTo(bus)) return this.#socket;
-    this.#socket?.close();
-    this.#socket = bus && (await SaltSocket.open(bus));
-    return this.#socket;
+  private async connect(): Promise<SaltSocket | undefined> {
+    const bus = this.options.bus();
+    if (bus && this.socket?.leadsTo(bus)) return this.socket;
+    this.socket?.close();
+    this.socket = bus && (await SaltSocket.open(bus));
+    return this.socket;
   }
 
-  async #sendBatch(socket: SaltSocket, lease: Lease): Promise<Outcome> {
-    const { store, events: log } = this.#options.backend;
+  private async sendBatch(socket: SaltSocket, lease: Lease): Promise<Outcome> {
+    const { store, events: log } = this.options.backend;
     const stored = await cursors.get(store, CURSOR_KEY);
-    const { events, cursor } = await readOn(log, stored ?? this.#start, BATCH_SIZE);
+    const { events, cursor } = await readOn(log, stored ?? this.start, BATCH_SIZE);
     if (cursor !== stored) {
       await store.commit({ guards: [lease], writes: [cursors.put(CURSOR_KEY, cursor)] });
     }
-    this.#cursor = cursor;
+    this.cursor = cursor;
     const news = events.filter(isRecent);
     if (news.length > 0) await socket.send(news);
-    this.#lastWarning = undefined;
-    this.#patience?.refresh();
+    this.lastWarning = undefined;
+    this.patience?.refresh();
     return events.length === BATCH_SIZE ? 'more' : 'caught-up';
   }
 
-  #fail(error: unknown): Outcome {
-    if (!this.#hasGivenUp) this.#warn(error instanceof Error ? error.message : String(error));
+  private fail(error: unknown): Outcome {
+    if (!this.hasGivenUp) this.warn(error instanceof Error ? error.message : String(error));
     return 'unreachable';
   }
 
-  #warn(cause: string): void {
-    if (cause === this.#lastWarning) return;
-    this.#lastWarning = cause;
-    this.#options.warn(`The Salt master in sock_dir may miss events: ${cause}`);
+  private warn(cause: string): void {
+    if (cause === this.lastWarning) return;
+    this.lastWarning = cause;
+    this.options.warn(`The Salt master in sock_dir may miss events: ${cause}`);
   }
 }
 

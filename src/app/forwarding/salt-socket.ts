@@ -9,12 +9,12 @@ const NO_MASTER = new Set(['ENOENT', 'ENOTDIR', 'ECONNREFUSED']);
 
 /** A connection to a Salt master's event bus. The master acknowledges nothing. */
 export class SaltSocket {
-  readonly #bus: SaltBus;
-  readonly #socket: Socket;
+  private readonly bus: SaltBus;
+  private readonly socket: Socket;
 
   private constructor(bus: SaltBus, socket: Socket) {
-    this.#bus = bus;
-    this.#socket = socket;
+    this.bus = bus;
+    this.socket = socket;
     // A failure closes the socket, and a write in hand reports it.
     socket.on('error', () => undefined);
     socket.resume();
@@ -33,20 +33,20 @@ export class SaltSocket {
   }
 
   leadsTo({ socket, lengthPrefix }: SaltBus): boolean {
-    const isSame = socket === this.#bus.socket && lengthPrefix === this.#bus.lengthPrefix;
-    return isSame && this.#socket.writable;
+    const isSame = socket === this.bus.socket && lengthPrefix === this.bus.lengthPrefix;
+    return isSame && this.socket.writable;
   }
 
   /** Resolves once the kernel has the events, which a master that does not read can put off. */
   send(events: CloudEvent[]): Promise<void> {
-    const frames = Buffer.concat(events.map((event) => frameOf(event, this.#bus)));
+    const frames = Buffer.concat(events.map((event) => frameOf(event, this.bus)));
     return new Promise((resolve, reject) => {
-      this.#socket.write(frames, (error) => (error ? reject(error) : resolve()));
+      this.socket.write(frames, (error) => (error ? reject(error) : resolve()));
     });
   }
 
   close(): void {
-    this.#socket.destroy();
+    this.socket.destroy();
   }
 }
 

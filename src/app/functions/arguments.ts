@@ -3,7 +3,7 @@ import { unwrapLiteral } from '../../config/yaml/literal.ts';
 import { NOWHERE, scalar, toPlain } from '../../config/yaml/tree.ts';
 import { ArgumentError, type Callable } from '../../drivers/contract/functions.ts';
 
-export type Arguments = Readonly<Record<string, string>>;
+export type CallArguments = Readonly<Record<string, string>>;
 
 const literal = (text: string): unknown => toPlain(unwrapLiteral(scalar(text, NOWHERE)));
 
@@ -14,7 +14,7 @@ export function readArguments(
     takesOthers,
     ...callable
   }: Pick<Callable<never>, 'parameters' | 'takesOthers' | 'check'>,
-  given: Arguments,
+  given: CallArguments,
 ): Record<string, unknown> {
   const known = Object.keys(parameters);
   const listing = ` It takes ${known.join(', ') || 'none'}.`;

@@ -11,10 +11,14 @@ import {
   settleResource,
   type MachineLock,
 } from '../../engine/index.ts';
-import type { Arguments } from './arguments.ts';
+import type { CallArguments } from './arguments.ts';
 
 /** `left` gathers what the function says that it has changed. */
-export function contextFor(lock: MachineLock, given: Arguments, left: string[]): FunctionContext {
+export function contextFor(
+  lock: MachineLock,
+  given: CallArguments,
+  left: string[],
+): FunctionContext {
   return {
     driver: lock.driver,
     given,

@@ -15,7 +15,7 @@ import {
   type FunctionContext,
 } from '../../drivers/contract/functions.ts';
 import type { Failure, Target } from '../../plan/plan.ts';
-import { readArguments, type Arguments } from './arguments.ts';
+import { readArguments, type CallArguments } from './arguments.ts';
 import { contextFor } from './context.ts';
 import { listNodes, NODE_LISTS, showInstance } from './nodes.ts';
 import {
@@ -31,7 +31,7 @@ import { giveUpAfterTimeout, recordStop, switchPower } from '../machines/power.t
 import { newRunId, untouched } from '../../store/records/runs.ts';
 
 /** `result` is what salt-cloud puts under the driver's name, or for an action the machine's. */
-export type Outcome = { warnings: string[] } & ({ result: unknown } | { failure: Failure });
+export type CallOutcome = { warnings: string[] } & ({ result: unknown } | { failure: Failure });
 
 export interface Signature {
   name: string;
@@ -66,7 +66,7 @@ export async function checkCall(
   driver: DriverDefinition,
   kind: Kind,
   name: string,
-  given: Arguments,
+  given: CallArguments,
 ): Promise<Record<string, unknown>> {
   const declared = await declaredBy(driver, kind);
   const callable = declared.get(name);
@@ -83,8 +83,8 @@ export async function callFunction(
   clouds: Clouds,
   provider: Provider,
   name: string,
-  given: Arguments,
-): Promise<Outcome> {
+  given: CallArguments,
+): Promise<CallOutcome> {
   const definition = clouds.definitionOf(provider.driver);
   const args = await checkCall(definition, 'function', name, given);
 
@@ -105,8 +105,8 @@ export async function callAction(
   target: Target,
   machine: Machine,
   name: string,
-  given: Arguments,
-): Promise<Outcome> {
+  given: CallArguments,
+): Promise<CallOutcome> {
   const definition = clouds.definitionOf(target.driver);
   const args = await checkCall(definition, 'action', name, given);
   if (name === 'show_instance') return outcomeOf(() => showInstance(clouds, target, machine));
@@ -132,7 +132,7 @@ export function listCatalogue(
   clouds: Clouds,
   provider: Provider,
   kind: CatalogueKind,
-): Promise<Outcome> {
+): Promise<CallOutcome> {
   return outcomeOf(async (warn) => {
     const offering = await clouds.definitionOf(provider.driver).offering?.();
     return offering?.catalogue(kind, await clouds.driverFor(accessOf(provider)), warn) ?? {};
@@ -185,7 +185,7 @@ function asRefusal(name: string, error: unknown): unknown {
 
 async function outcomeOf(
   work: (warn: (text: string) => void) => Promise<unknown>,
-): Promise<Outcome> {
+): Promise<CallOutcome> {
   const warnings: string[] = [];
   try {
     return { result: await work((text) => warnings.push(text)), warnings };
@@ -200,9 +200,9 @@ async function outcomeOf(
 async function underLock(
   backend: Backend,
   clouds: Clouds,
-  { name, given, target }: { name: string; given: Arguments; target: Target },
+  { name, given, target }: { name: string; given: CallArguments; target: Target },
   work: (context: FunctionContext, lock: MachineLock) => Promise<unknown>,
-): Promise<Outcome> {
+): Promise<CallOutcome> {
   const { timeouts } = clouds;
   const report = new Report(newRunId(), { target }, untouched());
   const whileWaiting = giveUpAfterTimeout(timeouts, 'A run is still working on it.');

@@ -84,7 +84,7 @@ export async function setPaused(store: Store, name: string, isPaused: boolean, b
     writes: [switches.put(name, { id, isPaused })],
     events: wasPaused === isPaused ? [] : [draftEvent(type, { run: id, name, requested_by: by })],
   });
-  // A run that is stored after this read is cancelled by its keeper, which then sees the pause.
+  // A run that is stored after this read is cancelled by its reconciler, which then sees the pause.
   const record = isPaused ? await mapRecords.get(store, name) : undefined;
   if (record) await cancelRuns(store, runsUnderWay(record.repairs));
 }

@@ -49,27 +49,27 @@ interface Reading {
 }
 
 /** One look at one map, which stores a run if there is work. */
-export class Pass {
+export class ReconcilePass {
   /** As it is stored, once `run` has resolved. */
   record: MapRecord;
-  readonly #options: PassOptions;
+  private readonly options: PassOptions;
   /** The `run` of its events. No run is stored under it. */
-  readonly #id = newRunId();
+  private readonly id = newRunId();
 
   constructor(options: PassOptions, record: MapRecord) {
-    this.#options = options;
+    this.options = options;
     this.record = { ...record };
   }
 
   /** Rejects only if the store fails, or the lease has been lost. */
   async run(): Promise<PassOutcome> {
-    const { engine, map } = this.#options;
+    const { engine, map } = this.options;
     const { store } = engine.backend;
     this.record.repairs = await followUp(store, this.record.repairs);
 
     const selection = selectReconciled(engine.configuration, map);
     const fault = selection.diagnostics.find(({ severity }) => severity === 'error');
-    if (fault) return this.#fail(formatDiagnostic(fault).replaceAll(/\n\s*/g, '. '), false);
+    if (fault) return this.fail(formatDiagnostic(fault).replaceAll(/\n\s*/g, '. '), false);
 
     const at = Date.now();
     const wantedOf = wantedBy(selection, map, engine.openClouds().vault);
@@ -77,18 +77,18 @@ export class Pass {
 
     const keys = [...selection.specs.map(machineKey), ...Object.keys(this.record.drift)];
     const wished = await wishesFor(store, keys);
-    if (await hasRival(store, keys, wished)) return this.#skip();
+    if (await hasRival(store, keys, wished)) return this.skip();
     try {
-      return await this.#reconcile({ selection, at, wantedOf, keys, wished });
+      return await this.reconcile({ selection, at, wantedOf, keys, wished });
     } catch (error) {
-      if (error instanceof RefusedError) return this.#fail(error.message, error.blame === 'cloud');
-      if (error instanceof DriverError) return this.#fail(error.message, true);
+      if (error instanceof RefusedError) return this.fail(error.message, error.blame === 'cloud');
+      if (error instanceof DriverError) return this.fail(error.message, true);
       throw error;
     }
   }
 
-  async #reconcile(reading: Reading): Promise<PassOutcome> {
-    const { engine, map } = this.#options;
+  private async reconcile(reading: Reading): Promise<PassOutcome> {
+    const { engine, map } = this.options;
     const { selection, keys, wished } = reading;
     const plan = await engine.planCreate(selection, {
       start: true,
@@ -103,22 +103,22 @@ export class Pass {
       map,
       record: this.record,
       stopped,
-      passId: this.#id,
+      passId: this.id,
     });
     const work = ripe.length > 0 ? await planPruning(engine, selection, map, ripe) : repairing;
 
     const hasNews = events.length > 0 || work.actions.length > 0;
-    if (hasNews && !(await this.#isSteady(reading))) return this.#skip();
-    if (await hasRival(engine.backend.store, keys, wished)) return this.#skip();
+    if (hasNews && !(await this.isSteady(reading))) return this.skip();
+    if (await hasRival(engine.backend.store, keys, wished)) return this.skip();
 
-    await this.#save(findings, problem, events);
-    if (work.actions.length > 0) return this.#submit(work, reading);
+    await this.save(findings, problem, events);
+    if (work.actions.length > 0) return this.submit(work, reading);
     return problem ? 'failed' : 'idle';
   }
 
   /** Whether the files still ask for what this pass has read in them. */
-  async #isSteady({ selection, at }: Reading): Promise<boolean> {
-    const { engine, map } = this.#options;
+  private async isSteady({ selection, at }: Reading): Promise<boolean> {
+    const { engine, map } = this.options;
     await sleep(Math.max(0, at + STEADY_MS - Date.now()));
     const { configuration } = engine;
     if (!configuration.main.reconcile.includes(map)) return false;
@@ -126,8 +126,8 @@ export class Pass {
     return !hasErrors(diagnostics) && isDeepStrictEqual(specs, selection.specs);
   }
 
-  async #submit(plan: Plan, { wantedOf, wished }: Reading): Promise<PassOutcome> {
-    const { engine, map, lease, stopping, onRun } = this.#options;
+  private async submit(plan: Plan, { wantedOf, wished }: Reading): Promise<PassOutcome> {
+    const { engine, map, lease, stopping, onRun } = this.options;
     const latest = await switches.get(engine.backend.store, map.name);
     if (latest?.isPaused || stopping.aborted) return 'skipped';
 
@@ -153,22 +153,26 @@ export class Pass {
     return 'repairing';
   }
 
-  async #skip(): Promise<PassOutcome> {
-    await this.#save({ isWaiting: true }, this.record.error);
+  private async skip(): Promise<PassOutcome> {
+    await this.save({ isWaiting: true }, this.record.error);
     return 'skipped';
   }
 
-  async #fail(error: string, backsOff: boolean): Promise<PassOutcome> {
-    await this.#save({ failures: this.record.failures + 1, backsOff }, error);
+  private async fail(error: string, backsOff: boolean): Promise<PassOutcome> {
+    await this.save({ failures: this.record.failures + 1, backsOff }, error);
     return 'failed';
   }
 
   /** Events go with the record that remembers them, so no restart and no other daemon repeats one. */
-  async #save(changes: Partial<MapRecord>, problem: string | undefined, events: EventDraft[] = []) {
-    const { engine, map, lease, onError } = this.#options;
+  private async save(
+    changes: Partial<MapRecord>,
+    problem: string | undefined,
+    events: EventDraft[] = [],
+  ) {
+    const { engine, map, lease, onError } = this.options;
     const error = problem && redact(problem, engine.configuration.listSecrets());
     const isNews = gistOf(error) !== gistOf(this.record.error);
-    const about = { run: this.#id, name: map.name };
+    const about = { run: this.id, name: map.name };
     const news = error
       ? draftEvent('reconcile.failed', { ...about, error })
       : draftEvent('reconcile.recovered', about);

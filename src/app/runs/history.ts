@@ -24,7 +24,7 @@ export type Recorded<Summary> = Summary & {
   completedBy?: string;
 };
 
-export interface Chapter {
+export interface HistoryEntry {
   run: Recorded<RunSummary>;
   machine: RunMachine;
 }
@@ -67,18 +67,18 @@ export async function backlogOf({ store }: Backend): Promise<number> {
 }
 
 /** What each kept run did about machines of that name, oldest first. */
-export async function storyOf(backend: Backend, name: string): Promise<Chapter[]> {
+export async function historyOf(backend: Backend, name: string): Promise<HistoryEntry[]> {
   const runs = (await listRuns(backend)).reverse();
-  const chapters = await Promise.all(runs.map((run) => chaptersOf(backend, run, name)));
-  return chapters.flat();
+  const entries = await Promise.all(runs.map((run) => entriesOf(backend, run, name)));
+  return entries.flat();
 }
 
-async function chaptersOf({ store }: Backend, run: Recorded<RunSummary>, name: string) {
-  const chapters: Chapter[] = [];
+async function entriesOf({ store }: Backend, run: Recorded<RunSummary>, name: string) {
+  const entries: HistoryEntry[] = [];
   for (;;) {
-    const id = machineId(name, chapters.length + 1);
+    const id = machineId(name, entries.length + 1);
     const order = await ordersOf(run.id).get(store, id);
-    if (!order) return chapters;
-    chapters.push({ run, machine: toRunMachine(order, await progressOf(run.id).get(store, id)) });
+    if (!order) return entries;
+    entries.push({ run, machine: toRunMachine(order, await progressOf(run.id).get(store, id)) });
   }
 }

@@ -1,6 +1,6 @@
 import type { Backend } from '../../store/backend.ts';
 import { outputAfter } from '../../engine/index.ts';
-import { listRuns, storyOf } from './history.ts';
+import { listRuns, historyOf } from './history.ts';
 import { loadPlaybooks, logNameOf } from '../../store/records/playbooks.ts';
 import { hasEnded } from '../../store/records/run-state.ts';
 import { outputOf } from '../../store/records/runs.ts';
@@ -47,7 +47,7 @@ interface Source {
 }
 
 async function deploySources(backend: Backend, name: string): Promise<Source[]> {
-  const story = await storyOf(backend, name);
+  const story = await historyOf(backend, name);
   return story
     .filter(({ machine }) => machine.goal === 'create')
     .map(({ run, machine }) => ({

@@ -4,7 +4,7 @@ import { deleteOrphan, listOrphans, type Orphan } from '../../app/machines/orpha
 import { newCommand, parseArguments } from '../arguments.ts';
 import { reportDiagnostics } from '../diagnostics.ts';
 import { badInput, EXIT, Exit } from '../exit.ts';
-import { Output } from '../salt/output.ts';
+import { ResultWriter } from '../salt/output.ts';
 import { addSettingFlags, type SettingFlags } from '../settings.ts';
 import { say, sayError } from '../streams.ts';
 import { groupBy, plural } from '../render/text.ts';
@@ -126,7 +126,7 @@ async function isApproved(orphans: Orphan[], { assumeYes, output }: OrphanFlags)
     const facts = [resource.ip, standing].filter(Boolean).join(', ');
     return `  ${describeResource(resource)} (${facts})\n`;
   });
-  const question = new Output({ format: output === 'json' ? 'json' : undefined });
+  const question = new ResultWriter({ format: output === 'json' ? 'json' : undefined });
   return question.confirm(`The following are set to be deleted:\n${lines.join('')}`);
 }
 

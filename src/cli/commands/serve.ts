@@ -46,8 +46,8 @@ export async function main(args: string[]): Promise<number> {
   const flags = parseArguments<ServeFlags>(define(), args).flags;
   const { host, port } = flags;
   const tls = readTls(flags);
-  const [{ runResident }, { startDaemon }, { Tokens }, { openMetrics }] = await Promise.all([
-    import('../resident.ts'),
+  const [{ runServiceProcess }, { startDaemon }, { Tokens }, { openMetrics }] = await Promise.all([
+    import('../service-process.ts'),
     import('../../server/daemon.ts'),
     import('../../server/auth/tokens.ts'),
     import('../../server/metrics.ts'),
@@ -62,25 +62,30 @@ export async function main(args: string[]): Promise<number> {
   const needsRedis = flags.worker
     ? undefined
     : 'With --no-worker, tasks go to workers through Redis.';
-  await runResident(flags, { needsRedis, onCall, leavesTasks: !flags.worker }, async (resident) => {
-    const { engine, log } = resident;
-    const interrupted = once(catchInterrupt(), 'abort');
-    if (!tls && !isLoopback(host)) {
-      log.warn({ host }, 'Tokens cross the network in the clear. Pass --tls-cert and --tls-key.');
-    }
-    const tokens = new Tokens(engine.backend, process.env.CLOUDCTL_TOKEN);
-    const parts = { ...resident, metrics, tokens, limits };
-    const daemon = await startDaemon({ ...parts, host, port, tls }).catch(explainListenFailure);
+  await runServiceProcess(
+    flags,
+    { needsRedis, onCall, leavesTasks: !flags.worker },
+    async (serviceProcess) => {
+      const { engine, log } = serviceProcess;
+      const interrupted = once(catchInterrupt(), 'abort');
+      if (!tls && !isLoopback(host)) {
+        log.warn({ host }, 'Tokens cross the network in the clear. Pass --tls-cert and --tls-key.');
+      }
+      const tokens = new Tokens(engine.backend, process.env.CLOUDCTL_TOKEN);
+      const parts = { ...serviceProcess, metrics, tokens, limits };
+      const daemon = await startDaemon({ ...parts, host, port, tls }).catch(explainListenFailure);
 
-    const firstToken = flags.firstToken && (await tokens.ensureFirst());
-    if (firstToken) await print(`The first admin token, which is shown only once: ${firstToken}\n`);
-    log.info({ url: daemon.url }, 'The daemon is ready.');
-    await print(`cloudctl is listening on ${daemon.url}\n`);
+      const firstToken = flags.firstToken && (await tokens.ensureFirst());
+      if (firstToken)
+        await print(`The first admin token, which is shown only once: ${firstToken}\n`);
+      log.info({ url: daemon.url }, 'The daemon is ready.');
+      await print(`cloudctl is listening on ${daemon.url}\n`);
 
-    await interrupted;
-    log.info('Stopping once the tasks in hand have ended. Interrupt again to leave at once.');
-    await daemon.stop();
-  });
+      await interrupted;
+      log.info('Stopping once the tasks in hand have ended. Interrupt again to leave at once.');
+      await daemon.stop();
+    },
+  );
   return EXIT.done;
 }
 

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
-import type { Chapter } from '../../app/runs/history.ts';
-import { chapterView } from '../../app/api/run.ts';
+import type { HistoryEntry } from '../../app/runs/history.ts';
+import { historyEntryView } from '../../app/api/run.ts';
 import { newCommand, nonEmpty, parseArguments } from '../arguments.ts';
 import { EXIT, Exit } from '../exit.ts';
 import { addSettingFlags, type SettingFlags } from '../settings.ts';
@@ -28,11 +28,11 @@ export async function main(args: string[]): Promise<number> {
     );
   }
 
-  if (flags.output === 'json') await printJson(story.map(chapterView));
-  else await printLines([story.map(chapterText).join('\n\n')]);
+  if (flags.output === 'json') await printJson(story.map(historyEntryView));
+  else await printLines([story.map(entryText).join('\n\n')]);
   return EXIT.done;
 }
 
-function chapterText({ run, machine }: Chapter): string {
+function entryText({ run, machine }: HistoryEntry): string {
   return [...runHeading(run), ...machineStory(machine)].join('\n');
 }

@@ -1,7 +1,7 @@
 import type { Backend } from '../../store/backend.ts';
 import type { Configuration, MachineRequestOptions } from '../../config/configuration.ts';
 import type { Provider } from '../../config/model/spec.ts';
-import { listRuns, showRun, storyOf } from '../../app/runs/history.ts';
+import { listRuns, showRun, historyOf } from '../../app/runs/history.ts';
 import { readLog } from '../../app/runs/logs.ts';
 import { driversOf } from '../../drivers/plugins/load.ts';
 import { skippedProviders } from '../../plan/targets.ts';
@@ -24,14 +24,14 @@ import { readEvents } from './events.ts';
 
 /** Works in this process, with the providers and the store that are configured here. */
 export class LocalService implements Service {
-  readonly #workspace: Workspace;
+  private readonly workspace: Workspace;
 
   constructor(workspace: Workspace) {
-    this.#workspace = workspace;
+    this.workspace = workspace;
   }
 
   async propose<T>(request: Request, use: (proposal: Proposal) => Promise<T>): Promise<T> {
-    const { configuration } = this.#workspace;
+    const { configuration } = this.workspace;
     const selection = select(configuration, request);
     reportDiagnostics(selection?.diagnostics ?? configuration.diagnostics('providers'));
 
@@ -39,13 +39,13 @@ export class LocalService implements Service {
       import('../forwarding.ts'),
       import('./proposal.ts'),
     ]);
-    return withForwardingEngine(this.#workspace, async (engine) =>
+    return withForwardingEngine(this.workspace, async (engine) =>
       use(await propose(engine, request, selection)),
     );
   }
 
   async list(request: ListRequest): Promise<Listing[]> {
-    const { configuration } = this.#workspace;
+    const { configuration } = this.workspace;
     const map =
       request.map === undefined
         ? undefined
@@ -64,7 +64,7 @@ export class LocalService implements Service {
 
     const { queryMachines } = await import('../../app/machines/query.ts');
     const query = (backend?: Backend) =>
-      withCloud(this.#workspace, (rehearsal) =>
+      withCloud(this.workspace, (rehearsal) =>
         queryMachines(
           { configuration, drivers, backend, rehearsal, onCall: logCall },
           providers,
@@ -72,7 +72,7 @@ export class LocalService implements Service {
         ),
       );
     const listings = await (providers.some(hasNoCloud)
-      ? withStore(this.#workspace, query)
+      ? withStore(this.workspace, query)
       : query());
     const listed = listings.map(({ provider, machines, problems }) => ({
       ...ownerOf(provider),
@@ -87,7 +87,7 @@ export class LocalService implements Service {
   }
 
   async configured() {
-    const { configuration } = this.#workspace;
+    const { configuration } = this.workspace;
     reportDiagnostics(configuration.diagnostics('providers'));
     const profiles = configuration.showProfiles().flatMap(({ name }) => {
       const provider = configuration.describeProfile(name)?.provider;
@@ -98,42 +98,42 @@ export class LocalService implements Service {
 
   async inventory(query: InventoryQuery): Promise<string> {
     const { localInventory } = await import('./inventory.ts');
-    return localInventory(this.#workspace, query);
+    return localInventory(this.workspace, query);
   }
 
   async calls() {
     const { LocalCalls } = await import('./calls.ts');
-    return new LocalCalls(this.#workspace);
+    return new LocalCalls(this.workspace);
   }
 
   runs() {
-    return withStore(this.#workspace, listRuns);
+    return withStore(this.workspace, listRuns);
   }
 
   run(id: string) {
-    return withStore(this.#workspace, (backend) => showRun(backend, id));
+    return withStore(this.workspace, (backend) => showRun(backend, id));
   }
 
   story(name: string) {
-    return withStore(this.#workspace, (backend) => storyOf(backend, name));
+    return withStore(this.workspace, (backend) => historyOf(backend, name));
   }
 
   async reconciledMaps() {
     const { reconciledMaps } = await import('./reconcile.ts');
-    return reconciledMaps(this.#workspace);
+    return reconciledMaps(this.workspace);
   }
 
   async switchReconciling(name: string, action: 'pause' | 'resume') {
     const { switchReconciling } = await import('./reconcile.ts');
-    return switchReconciling(this.#workspace, name, action);
+    return switchReconciling(this.workspace, name, action);
   }
 
   withLog<T>(name: string, use: (read: LogReader) => Promise<T>): Promise<T> {
-    return withStore(this.#workspace, (backend) => use((query) => readLog(backend, name, query)));
+    return withStore(this.workspace, (backend) => use((query) => readLog(backend, name, query)));
   }
 
   events(query: EventQuery, reader: EventReader): Promise<void> {
-    return withStore(this.#workspace, (backend) => readEvents(backend.events, query, reader));
+    return withStore(this.workspace, (backend) => readEvents(backend.events, query, reader));
   }
 }
 

@@ -1,44 +1,48 @@
 import { DaemonError } from '../../client/error.ts';
 import type { Machine } from '../../drivers/contract/driver.ts';
 import type { CatalogueKind } from '../../drivers/contract/functions.ts';
-import type { Outcome } from '../../app/functions/functions.ts';
+import type { CallOutcome } from '../../app/functions/functions.ts';
 import { fullNode } from '../../app/api/salt-results.ts';
-import type { Act, Call, Calls } from '../calls.ts';
+import type { Act, DriverCall, Calls } from '../calls.ts';
 import { badInput } from '../exit.ts';
 import type { Owner } from '../service.ts';
-import { type Daemon, hasStatus } from './daemon.ts';
+import { type RemoteDaemon, hasStatus } from './daemon.ts';
 
 const ACTIONS_WITH_ROUTES = ['start', 'stop', 'reboot', 'destroy', 'show_instance'];
 
 /** A daemon has routes for the actions that every driver has, and for no other call. */
 export class RemoteCalls implements Calls {
-  readonly #daemon: Daemon;
+  private readonly daemon: RemoteDaemon;
 
-  constructor(daemon: Daemon) {
-    this.#daemon = daemon;
+  constructor(daemon: RemoteDaemon) {
+    this.daemon = daemon;
   }
 
   catalogues(_owners: Owner[], kind: CatalogueKind): never {
-    return this.#daemon.refuse(`--list-${kind}`);
+    return this.daemon.refuse(`--list-${kind}`);
   }
 
   callFunction(): never {
-    return this.#daemon.refuse('-f');
+    return this.daemon.refuse('-f');
   }
 
-  async checkAction(_driver: string, { name, args }: Call): Promise<undefined> {
-    if (!ACTIONS_WITH_ROUTES.includes(name)) this.#daemon.refuse(`-a ${name}`);
+  async checkAction(_driver: string, { name, args }: DriverCall): Promise<undefined> {
+    if (!ACTIONS_WITH_ROUTES.includes(name)) this.daemon.refuse(`-a ${name}`);
     if (Object.keys(args).length > 0) throw badInput(`${name} takes no arguments.`);
   }
 
-  withAction<T>({ name }: Call, use: (act: Act) => Promise<T>): Promise<T> {
+  withAction<T>({ name }: DriverCall, use: (act: Act) => Promise<T>): Promise<T> {
     return use(async (owner, machine) => {
       if (name === 'show_instance') return { result: fullNode(machine), warnings: [] };
-      return this.#switchPower(name, owner, machine);
+      return this.switchPower(name, owner, machine);
     });
   }
 
-  async #switchPower(action: string, owner: Owner, { name, id }: Machine): Promise<Outcome> {
+  private async switchPower(
+    action: string,
+    owner: Owner,
+    { name, id }: Machine,
+  ): Promise<CallOutcome> {
     const place = new URLSearchParams({
       provider: `${owner.provider}:${owner.driver}`,
       location: id,
@@ -46,11 +50,11 @@ export class RemoteCalls implements Calls {
     const path = `v1/machines/${encodeURIComponent(name)}/${action}?${place.toString()}`;
     try {
       // It is sent once: a second reboot would do harm.
-      await this.#daemon.connection.json({ path, body: {}, retryMs: 0, silenceMs: Infinity });
+      await this.daemon.connection.json({ path, body: {}, retryMs: 0, silenceMs: Infinity });
       return { result: true, warnings: [] };
     } catch (error) {
       const isTokenRefused = [401, 403].some((status) => hasStatus(error, status));
-      if (isTokenRefused || !(error instanceof DaemonError)) return this.#daemon.explain(error);
+      if (isTokenRefused || !(error instanceof DaemonError)) return this.daemon.explain(error);
       const kind = error.problem ? 'conflict' : 'outcome-unknown';
       return { failure: { kind, message: error.message }, warnings: [] };
     }

@@ -4,9 +4,9 @@ import { badInput, EXIT, Exit } from '../exit.ts';
 import type { Server } from '../settings.ts';
 
 /** The daemon that a command names. Its errors name the setting that is to blame. */
-export class Daemon {
+export class RemoteDaemon {
   readonly connection: Connection;
-  readonly #setting: string;
+  private readonly setting: string;
 
   constructor({ url, setting }: Server, token: string | undefined) {
     if (!isDaemonUrl(url)) {
@@ -15,7 +15,7 @@ export class Daemon {
     if (!token) throw badInput(`${setting} names a daemon, so CLOUDCTL_TOKEN must hold its token.`);
     if (!isToken(token)) throw badInput('CLOUDCTL_TOKEN has characters that no token has.');
     this.connection = new Connection({ url, token });
-    this.#setting = setting;
+    this.setting = setting;
   }
 
   /** For a call that changes nothing. It waits for a slow cloud, but not for an absent daemon. */
@@ -26,7 +26,7 @@ export class Daemon {
   /** For what the daemon has no route or field for. */
   refuse(what: string): never {
     throw badInput(
-      `${this.#setting} asks to act through a daemon, which ${what} cannot do. ` +
+      `${this.setting} asks to act through a daemon, which ${what} cannot do. ` +
         "Run the command where the daemon's files are.",
     );
   }
@@ -37,7 +37,7 @@ export class Daemon {
     const { message, problem } = error;
     switch (problem?.status) {
       case undefined:
-        throw new Exit(EXIT.failed, `${message} Check ${this.#setting}.`);
+        throw new Exit(EXIT.failed, `${message} Check ${this.setting}.`);
       case 401:
       case 403:
         throw badInput(`The daemon refused CLOUDCTL_TOKEN. ${message}`);
@@ -49,7 +49,7 @@ export class Daemon {
       case 502:
         throw new Exit(EXIT.failed, message);
       default:
-        throw new Exit(EXIT.failed, `The daemon that ${this.#setting} names says: ${message}`);
+        throw new Exit(EXIT.failed, `The daemon that ${this.setting} names says: ${message}`);
     }
   };
 }

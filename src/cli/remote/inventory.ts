@@ -1,10 +1,13 @@
 import { inventoryPath } from '../../client/inventory.ts';
 import { badInput } from '../exit.ts';
 import type { InventoryQuery } from '../service.ts';
-import type { Daemon } from './daemon.ts';
+import type { RemoteDaemon } from './daemon.ts';
 import { RemoteRequest } from './request.ts';
 
-export async function remoteInventory(daemon: Daemon, query: InventoryQuery): Promise<string> {
+export async function remoteInventory(
+  daemon: RemoteDaemon,
+  query: InventoryQuery,
+): Promise<string> {
   const { map, format } = query;
   const request = new RemoteRequest({
     action: 'create',

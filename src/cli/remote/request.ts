@@ -21,7 +21,7 @@ const USE_HELD_MAP =
 export class RemoteRequest {
   readonly body: RunRequest;
   /** The map's file, if it is one of this machine. */
-  readonly #file: string | undefined;
+  private readonly file: string | undefined;
 
   constructor({
     map,
@@ -50,7 +50,7 @@ export class RemoteRequest {
     const text = readText(path);
     if (typeof text === 'string') {
       this.body.map = text;
-      this.#file = displayPath(process.cwd(), path);
+      this.file = displayPath(process.cwd(), path);
     } else if (text.isMissing && BARE_NAME.test(map)) {
       this.body.map_name = map;
     } else {
@@ -60,7 +60,7 @@ export class RemoteRequest {
 
   /** Shows the daemon's diagnostics as being about the user's own file. */
   report(diagnostics: Diagnostic[]): void {
-    const rename = (text: string) => text.replaceAll(POSTED_MAP, () => this.#file ?? POSTED_MAP);
+    const rename = (text: string) => text.replaceAll(POSTED_MAP, () => this.file ?? POSTED_MAP);
     reportDiagnostics(
       diagnostics.map(({ detail, at, ...rest }) => ({
         ...rest,
@@ -76,7 +76,7 @@ export class RemoteRequest {
     if (map_name !== undefined && hasStatus(error, 404)) {
       throw badInput(`${map_name} does not exist here. ${error.message}`);
     }
-    if (hasStatus(error, 403) && this.#mendsPostedMap()) {
+    if (hasStatus(error, 403) && this.mendsPostedMap()) {
       throw badInput(`The daemon refused CLOUDCTL_TOKEN. ${error.message} ${USE_HELD_MAP}`);
     }
     if (error instanceof DaemonError) this.report(error.problem?.diagnostics ?? []);
@@ -84,7 +84,7 @@ export class RemoteRequest {
   };
 
   /** Whether it would take a lesser role to ask the same of a map that the daemon holds. */
-  #mendsPostedMap(): boolean {
+  private mendsPostedMap(): boolean {
     const { map, map_id, from_map, hard, update, replace, prune, action } = this.body;
     if (map === undefined || map_id !== undefined || from_map !== undefined || hard) return false;
     return Boolean(update || replace || prune) || action === 'adopt';

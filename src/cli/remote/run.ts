@@ -3,7 +3,7 @@ import { cancelRun, getRun } from '../../client/runs.ts';
 import type { Run as RunJson } from '../../client/types.ts';
 import type { PlaybookRun, Run, RunMachine } from '../../store/records/run-state.ts';
 import type { StartedRun } from '../service.ts';
-import type { Daemon } from './daemon.ts';
+import type { RemoteDaemon } from './daemon.ts';
 import { decodeRun } from './decode.ts';
 
 const SHORTEST_PAUSE_MS = 150;
@@ -13,13 +13,13 @@ const PAUSE_PER_READ = 3;
 
 export class RemoteRun implements StartedRun {
   readonly id: string;
-  readonly #daemon: Daemon;
-  readonly #accepted: RunJson;
+  private readonly daemon: RemoteDaemon;
+  private readonly accepted: RunJson;
 
-  constructor(daemon: Daemon, accepted: RunJson) {
+  constructor(daemon: RemoteDaemon, accepted: RunJson) {
     this.id = accepted.id;
-    this.#daemon = daemon;
-    this.#accepted = accepted;
+    this.daemon = daemon;
+    this.accepted = accepted;
   }
 
   async finish(
@@ -27,8 +27,8 @@ export class RemoteRun implements StartedRun {
     _onOutput: unknown,
     onPlaybook: (playbook: PlaybookRun) => void,
   ): Promise<Run> {
-    const { connection, explain } = this.#daemon;
-    let run = decodeRun(this.#accepted);
+    const { connection, explain } = this.daemon;
+    let run = decodeRun(this.accepted);
     let readMs = 0;
     for (;;) {
       for (const machine of run.machines) onProgress(machine);
@@ -42,7 +42,7 @@ export class RemoteRun implements StartedRun {
   }
 
   async cancel(): Promise<void> {
-    const { connection, explain } = this.#daemon;
+    const { connection, explain } = this.daemon;
     await cancelRun(connection, this.id).catch(explain);
   }
 }

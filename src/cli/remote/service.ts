@@ -8,7 +8,7 @@ import type {
   RunMachine as MachineJson,
 } from '../../client/types.ts';
 import type { Diagnostic } from '../../base/diagnostic.ts';
-import type { Chapter, Recorded } from '../../app/runs/history.ts';
+import type { HistoryEntry, Recorded } from '../../app/runs/history.ts';
 import type { LogPage } from '../../app/runs/logs.ts';
 import type { Run, RunSummary } from '../../store/records/run-state.ts';
 import type { PlanView } from '../../app/api/plan.ts';
@@ -28,7 +28,7 @@ import type {
 import { skippedListing } from '../service.ts';
 import type { Server } from '../settings.ts';
 import { sayWarning } from '../streams.ts';
-import { Daemon, hasStatus } from './daemon.ts';
+import { RemoteDaemon, hasStatus } from './daemon.ts';
 import { decodeMachine, decodeNode, decodeRun, decodeSummary, type SummaryJson } from './decode.ts';
 import { remoteInventory } from './inventory.ts';
 import { RemoteRequest } from './request.ts';
@@ -51,21 +51,21 @@ interface MachinesJson {
 
 /** Has a daemon do the work, with its providers and its store. */
 export class RemoteService implements Service {
-  readonly #daemon: Daemon;
+  private readonly daemon: RemoteDaemon;
 
   constructor(server: Server, token: string | undefined) {
-    this.#daemon = new Daemon(server, token);
+    this.daemon = new RemoteDaemon(server, token);
   }
 
   async propose<T>(request: Request, use: (proposal: Proposal) => Promise<T>): Promise<T> {
-    const daemon = this.#daemon;
+    const daemon = this.daemon;
     const { keys = {}, showDeployArgs, inspect, ...postable } = request;
     if (request.action === 'create') {
       if (Object.keys(keys).length > 0) daemon.refuse('-L, -k or --script-args');
       if (showDeployArgs) daemon.refuse('--show-deploy-args');
     }
     const remote = new RemoteRequest(postable);
-    const { plan, digest } = await this.#dryRun(remote, inspect);
+    const { plan, digest } = await this.dryRun(remote, inspect);
     return use({
       plan,
       async start({ isReliedOn }) {
@@ -81,10 +81,10 @@ export class RemoteService implements Service {
   }
 
   async list({ map, deploy, mapId, withSkipped }: ListRequest): Promise<Listing[]> {
-    const plan = map === undefined ? undefined : await this.#planOf({ map, deploy, mapId });
+    const plan = map === undefined ? undefined : await this.planOf({ map, deploy, mapId });
     const [{ usable, skipped }, { machines, problems }] = await Promise.all([
-      this.#providers(),
-      this.#get<MachinesJson>('v1/machines'),
+      this.providers(),
+      this.get<MachinesJson>('v1/machines'),
     ]);
 
     const listed = usable.flatMap(({ provider, driver }) => {
@@ -109,8 +109,8 @@ export class RemoteService implements Service {
 
   async configured() {
     const [{ usable: providers }, shown] = await Promise.all([
-      this.#providers(),
-      this.#get<ProfilesJson>('v1/profiles'),
+      this.providers(),
+      this.get<ProfilesJson>('v1/profiles'),
     ]);
     const profiles = shown.profiles.flatMap(({ name, settings }) => {
       const owner = providers.find(
@@ -123,18 +123,18 @@ export class RemoteService implements Service {
   }
 
   inventory(query: InventoryQuery): Promise<string> {
-    return remoteInventory(this.#daemon, query);
+    return remoteInventory(this.daemon, query);
   }
 
   async calls() {
     const { RemoteCalls } = await import('./calls.ts');
-    return new RemoteCalls(this.#daemon);
+    return new RemoteCalls(this.daemon);
   }
 
   async runs(): Promise<Recorded<RunSummary>[]> {
     const runs: SummaryJson[] = [];
     for (let after = ''; ;) {
-      const page = await this.#get<{ runs: SummaryJson[]; next: string | null }>(
+      const page = await this.get<{ runs: SummaryJson[]; next: string | null }>(
         `v1/runs?limit=1000${after}`,
       );
       runs.push(...page.runs);
@@ -145,14 +145,14 @@ export class RemoteService implements Service {
 
   async run(id: string): Promise<Recorded<Run> | undefined> {
     try {
-      return decodeRun(await this.#daemon.ask<RunJson>({ path: runPath(id) }));
+      return decodeRun(await this.daemon.ask<RunJson>({ path: runPath(id) }));
     } catch (error) {
-      return hasStatus(error, 404) ? undefined : this.#daemon.explain(error);
+      return hasStatus(error, 404) ? undefined : this.daemon.explain(error);
     }
   }
 
-  async story(name: string): Promise<Chapter[]> {
-    const { history } = await this.#get<{ history: { run: SummaryJson; machine: MachineJson }[] }>(
+  async story(name: string): Promise<HistoryEntry[]> {
+    const { history } = await this.get<{ history: { run: SummaryJson; machine: MachineJson }[] }>(
       `v1/machines/${encodeURIComponent(name)}/history`,
     );
     return history.map(({ run, machine }) => ({
@@ -162,15 +162,15 @@ export class RemoteService implements Service {
   }
 
   async reconciledMaps(): Promise<ReconciledMap[]> {
-    return (await this.#get<{ maps: ReconciledMap[] }>(RECONCILE_PATH)).maps;
+    return (await this.get<{ maps: ReconciledMap[] }>(RECONCILE_PATH)).maps;
   }
 
   async switchReconciling(name: string, action: 'pause' | 'resume'): Promise<ReconciledMap> {
     try {
-      return await this.#daemon.connection.json({ path: switchPath(name, action), body: {} });
+      return await this.daemon.connection.json({ path: switchPath(name, action), body: {} });
     } catch (error) {
       if (hasStatus(error, 404)) throw badInput(error.message);
-      return this.#daemon.explain(error);
+      return this.daemon.explain(error);
     }
   }
 
@@ -179,15 +179,15 @@ export class RemoteService implements Service {
       const query = new URLSearchParams({ from: String(from), ...(run && { run }) });
       const path = `v1/machines/${encodeURIComponent(name)}/logs?${query.toString()}`;
       try {
-        return await this.#daemon.ask<LogPage>({ path });
+        return await this.daemon.ask<LogPage>({ path });
       } catch (error) {
-        return hasStatus(error, 404) ? undefined : this.#daemon.explain(error);
+        return hasStatus(error, 404) ? undefined : this.daemon.explain(error);
       }
     });
   }
 
   async events(query: EventQuery, reader: EventReader): Promise<void> {
-    const events = subscribe(this.#daemon.connection, {
+    const events = subscribe(this.daemon.connection, {
       ...query,
       firstRetryMs: 0,
       onOpen: () => reader.opened(),
@@ -198,17 +198,17 @@ export class RemoteService implements Service {
         if (!(await reader.read([event]))) return;
       }
     } catch (error) {
-      if (!query.signal.aborted) this.#daemon.explain(error);
+      if (!query.signal.aborted) this.daemon.explain(error);
     }
   }
 
-  #get<Answer>(path: string): Promise<Answer> {
-    return this.#daemon.ask<Answer>({ path }).catch(this.#daemon.explain);
+  private get<Answer>(path: string): Promise<Answer> {
+    return this.daemon.ask<Answer>({ path }).catch(this.daemon.explain);
   }
 
   /** A daemon runs only with files that have no errors, so a driver that nothing uses is missing. */
-  async #providers(): Promise<Record<'usable' | 'skipped', Owner[]>> {
-    const { providers } = await this.#get<ProvidersJson>('v1/providers');
+  private async providers(): Promise<Record<'usable' | 'skipped', Owner[]>> {
+    const { providers } = await this.get<ProvidersJson>('v1/providers');
     const ownerOf = ({ name, driver }: (typeof providers)[number]) => ({ provider: name, driver });
     const usable = providers.filter((one) => one.usable).map(ownerOf);
     const drivers = new Set(usable.map(({ driver }) => driver));
@@ -216,18 +216,18 @@ export class RemoteService implements Service {
     return { usable, skipped };
   }
 
-  async #dryRun(request: RemoteRequest, inspect = false) {
-    const { digest, diagnostics, ...plan } = await this.#daemon
+  private async dryRun(request: RemoteRequest, inspect = false) {
+    const { digest, diagnostics, ...plan } = await this.daemon
       .ask<PlanJson>({ path: 'v1/runs', body: { ...request.body, dry_run: true, inspect } })
       .catch(request.explain)
-      .catch(this.#daemon.explain);
+      .catch(this.daemon.explain);
     request.report(diagnostics);
     return { plan, digest };
   }
 
   /** Only the daemon can read a map. The plan to destroy it lists each machine, and checks least. */
-  async #planOf(source: Pick<Request, 'map' | 'deploy' | 'mapId'>) {
+  private async planOf(source: Pick<Request, 'map' | 'deploy' | 'mapId'>) {
     const request = new RemoteRequest({ ...source, action: 'destroy', names: [], parallel: true });
-    return (await this.#dryRun(request)).plan;
+    return (await this.dryRun(request)).plan;
   }
 }

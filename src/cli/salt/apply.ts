@@ -9,10 +9,10 @@ import { watchRun } from '../render/progress/watch.ts';
 import type { Request } from '../service.ts';
 import { sayWarning } from '../streams.ts';
 import type { Invocation } from './invocation.ts';
-import type { Output } from './output.ts';
+import type { ResultWriter } from './output.ts';
 
 /** What sets apart the modes that change something. */
-export interface Change {
+export interface ChangeMode {
   request: Omit<Request, keyof Invocation['common']>;
   /** The text above the question. A mode without one does not ask. */
   planText?: (plan: PlanView) => string;
@@ -22,7 +22,7 @@ export interface Change {
 }
 
 /** Plans, asks, runs and reports. Resolves to the exit status. */
-export function apply(invocation: Invocation, change: Change): Promise<number> {
+export function apply(invocation: Invocation, change: ChangeMode): Promise<number> {
   const { service, common, assumeYes, output } = invocation;
   const planText = assumeYes ? undefined : change.planText;
   const isReviewed = planText !== undefined;
@@ -49,7 +49,7 @@ export function apply(invocation: Invocation, change: Change): Promise<number> {
 }
 
 async function isApproved(
-  output: Output,
+  output: ResultWriter,
   { actions, playbooks }: PlanView,
   text: string,
 ): Promise<boolean> {

@@ -5,7 +5,7 @@ import { sayDebug } from '../streams.ts';
 import { readConfiguration } from '../workspace.ts';
 import type { SaltFlags } from './flags.ts';
 import { startLogging } from './log-file.ts';
-import { Output } from './output.ts';
+import { ResultWriter } from './output.ts';
 
 /** One salt-cloud command line, with the main file filling in for flags that were not typed. */
 export interface Invocation {
@@ -16,7 +16,7 @@ export interface Invocation {
   /** The part of a request that is the same in every mode. */
   common: Pick<Request, 'names' | 'parallel' | 'deploy' | 'mapId' | 'keys' | 'showDeployArgs'>;
   assumeYes: boolean;
-  output: Output;
+  output: ResultWriter;
 }
 
 export async function readInvocation(flags: SaltFlags, names: string[]): Promise<Invocation> {
@@ -35,7 +35,7 @@ export async function readInvocation(flags: SaltFlags, names: string[]): Promise
     flags,
     common: { names, parallel, deploy, mapId, showDeployArgs, keys: machineKeysOf(flags) },
     assumeYes: flags.assumeYes ?? main.assumeYes,
-    output: new Output({
+    output: new ResultWriter({
       // Without a format a terminal gets only the summary, which has no place for `deploy_kwargs`.
       format: flags.output ?? main.output ?? (showDeployArgs ? 'nested' : undefined),
       indent: flags.outputIndent ?? reporting.outputIndent,

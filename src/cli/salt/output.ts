@@ -17,10 +17,10 @@ interface OutputOptions {
 }
 
 /** What salt-cloud puts on standard output: the plan, the question and the result. */
-export class Output {
-  readonly #outputter: Outputter;
-  readonly #indent: number | undefined;
-  readonly #file: number | undefined;
+export class ResultWriter {
+  private readonly outputter: Outputter;
+  private readonly indent: number | undefined;
+  private readonly file: number | undefined;
   /** A person who asked for no format is better served by the summary than by every node's data. */
   readonly summaryIsEnough: boolean;
 
@@ -30,24 +30,24 @@ export class Output {
       const known = [...OUTPUTTERS.keys()].join(', ');
       sayWarning(`There is no outputter "${format}", so nested is used. The choices: ${known}.`);
     }
-    this.#outputter = outputter ?? nested;
-    this.#indent = indent;
-    this.#file = file === undefined ? undefined : openOutputFile(file, append);
+    this.outputter = outputter ?? nested;
+    this.indent = indent;
+    this.file = file === undefined ? undefined : openOutputFile(file, append);
     const isWatched =
       isShown('warning') && isTerminal(process.stdout) && isTerminal(process.stderr);
     this.summaryIsEnough = isWatched && format === undefined && file === undefined;
   }
 
   async result(result: Result): Promise<void> {
-    const paint = paintFor(this.#file === undefined ? process.stdout : undefined);
-    const text = this.#outputter.render(result, paint, this.#indent);
-    if (this.#file === undefined) await print(text);
-    else appendFileSync(this.#file, text);
+    const paint = paintFor(this.file === undefined ? process.stdout : undefined);
+    const text = this.outputter.render(result, paint, this.indent);
+    if (this.file === undefined) await print(text);
+    else appendFileSync(this.file, text);
   }
 
   /** Text for a person, kept out of any result that a program parses. */
   async tell(text: string): Promise<void> {
-    if (this.#outputter.exclusive) process.stderr.write(text);
+    if (this.outputter.exclusive) process.stderr.write(text);
     else await print(text);
   }
 

@@ -17,34 +17,34 @@ export class Fleet extends Observable {
   problems: Listing['problems'] = [];
   listedAt: number | undefined;
   error: Error | undefined;
-  readonly #session: Session;
-  #byName: MachinesByName = new Map();
-  #sorted: Machine[] | undefined;
-  #askedAt = -Infinity;
-  #isDoubtful = false;
+  private readonly session: Session;
+  private byName: MachinesByName = new Map();
+  private sorted: Machine[] | undefined;
+  private askedAt = -Infinity;
+  private isDoubtful = false;
   /** Set during a listing, which may or may not reflect these. */
-  #eventsMeanwhile: CloudEvent[] | undefined;
+  private eventsMeanwhile: CloudEvent[] | undefined;
 
   constructor(session: Session) {
     super();
-    this.#session = session;
-    session.feed.listen((news) => this.#hear(news));
+    this.session = session;
+    session.feed.listen((news) => this.hear(news));
   }
 
   get machines(): Machine[] {
-    this.#sorted ??= [...this.#byName.values()].flat().sort(byName);
-    return this.#sorted;
+    this.sorted ??= [...this.byName.values()].flat().sort(byName);
+    return this.sorted;
   }
 
   get isListing(): boolean {
-    return this.#eventsMeanwhile !== undefined;
+    return this.eventsMeanwhile !== undefined;
   }
 
   /** Lists whenever that is due and the tab is in view, until the returned function is called. */
   watch(): () => void {
     const listIfDue = () => {
-      const limit = this.#isDoubtful ? SHORTEST_AGE_MS : LONGEST_AGE_MS;
-      if (!document.hidden && performance.now() - this.#askedAt > limit) void this.list();
+      const limit = this.isDoubtful ? SHORTEST_AGE_MS : LONGEST_AGE_MS;
+      if (!document.hidden && performance.now() - this.askedAt > limit) void this.list();
     };
     listIfDue();
     const timer = setInterval(listIfDue, 1000);
@@ -54,47 +54,47 @@ export class Fleet extends Observable {
   async list(): Promise<void> {
     if (this.isListing) return;
     const meanwhile: CloudEvent[] = [];
-    this.#eventsMeanwhile = meanwhile;
-    this.#isDoubtful = false;
+    this.eventsMeanwhile = meanwhile;
+    this.isDoubtful = false;
     this.changed();
     try {
-      this.#take(await this.#session.get<Listing>('v1/machines'));
-      for (const event of meanwhile) this.#apply(event);
+      this.take(await this.session.get<Listing>('v1/machines'));
+      for (const event of meanwhile) this.apply(event);
     } catch (error) {
       this.error = error as Error;
-      this.#isDoubtful = true;
+      this.isDoubtful = true;
     }
-    this.#askedAt = performance.now();
-    this.#eventsMeanwhile = undefined;
+    this.askedAt = performance.now();
+    this.eventsMeanwhile = undefined;
     this.changed();
   }
 
-  #take({ machines, problems }: Listing): void {
-    this.#byName = new Map();
+  private take({ machines, problems }: Listing): void {
+    this.byName = new Map();
     // In order, so that sorting again after an event is one pass.
     for (const machine of machines.toSorted(byName)) {
-      this.#byName.set(machine.name, [...(this.#byName.get(machine.name) ?? []), machine]);
+      this.byName.set(machine.name, [...(this.byName.get(machine.name) ?? []), machine]);
     }
-    this.#sorted = undefined;
+    this.sorted = undefined;
     this.problems = problems;
     this.listedAt = Date.now();
     this.error = undefined;
   }
 
-  #hear(news: News): void {
+  private hear(news: News): void {
     if (typeof news === 'string') {
-      this.#isDoubtful = true;
+      this.isDoubtful = true;
       // The listing that failed in the outage spent no quota.
-      if (this.error) this.#askedAt = -Infinity;
+      if (this.error) this.askedAt = -Infinity;
       return;
     }
-    this.#eventsMeanwhile?.push(news);
-    this.#apply(news);
+    this.eventsMeanwhile?.push(news);
+    this.apply(news);
     this.changed();
   }
 
-  #apply(event: CloudEvent): void {
-    if (applyEvent(this.#byName, event)) this.#isDoubtful = true;
-    this.#sorted = undefined;
+  private apply(event: CloudEvent): void {
+    if (applyEvent(this.byName, event)) this.isDoubtful = true;
+    this.sorted = undefined;
   }
 }

@@ -21,26 +21,26 @@ export type RunRow = RunMachine & { key: string };
 export class LiveRun extends Observable {
   run: (RunSummary & Pick<Run, 'playbooks'>) | undefined;
   error: Error | undefined;
-  readonly #session: Session;
-  readonly #id: string;
-  #byKey = new Map<string, RunRow>();
-  #rows: RunRow[] | undefined;
+  private readonly session: Session;
+  private readonly id: string;
+  private byKey = new Map<string, RunRow>();
+  private rows: RunRow[] | undefined;
   /** Those that a reading has shown as ended, which no event changes. */
-  #settled = new Set<string>();
-  #readAt = -Infinity;
-  #isUrgent = false;
+  private settled = new Set<string>();
+  private readAt = -Infinity;
+  private isUrgent = false;
   /** Set during a reading, which may or may not reflect these. */
-  #eventsMeanwhile: CloudEvent[] | undefined;
+  private eventsMeanwhile: CloudEvent[] | undefined;
 
   constructor(session: Session, id: string) {
     super();
-    this.#session = session;
-    this.#id = id;
+    this.session = session;
+    this.id = id;
   }
 
   get machines(): RunRow[] {
-    this.#rows ??= [...this.#byKey.values()];
-    return this.#rows;
+    this.rows ??= [...this.byKey.values()];
+    return this.rows;
   }
 
   get isUnknown(): boolean {
@@ -52,11 +52,11 @@ export class LiveRun extends Observable {
     const leaving = new AbortController();
     const tick = () => {
       if (document.hidden || this.run?.finished_at || this.isUnknown) return;
-      if (this.#isDue()) void this.#read(leaving.signal);
+      if (this.isDue()) void this.read(leaving.signal);
       // Its clock runs on.
       this.changed();
     };
-    const stopListening = this.#session.feed.listen((news) => this.#hear(news));
+    const stopListening = this.session.feed.listen((news) => this.hear(news));
     const timer = setInterval(tick, TICK_MS);
     tick();
     return () => {
@@ -66,55 +66,55 @@ export class LiveRun extends Observable {
     };
   }
 
-  #isDue(): boolean {
-    if (this.#eventsMeanwhile) return false;
-    const restMs = this.error ? 0 : REST_PER_MACHINE_MS * this.#byKey.size;
-    return this.#isUrgent || performance.now() - this.#readAt > Math.max(SHORTEST_REST_MS, restMs);
+  private isDue(): boolean {
+    if (this.eventsMeanwhile) return false;
+    const restMs = this.error ? 0 : REST_PER_MACHINE_MS * this.byKey.size;
+    return this.isUrgent || performance.now() - this.readAt > Math.max(SHORTEST_REST_MS, restMs);
   }
 
-  async #read(signal: AbortSignal): Promise<void> {
+  private async read(signal: AbortSignal): Promise<void> {
     const meanwhile: CloudEvent[] = [];
-    this.#eventsMeanwhile = meanwhile;
-    this.#isUrgent = false;
+    this.eventsMeanwhile = meanwhile;
+    this.isUrgent = false;
     try {
-      this.#take(await this.#session.get<Run>(path`v1/runs/${this.#id}`, signal));
-      for (const event of meanwhile) this.#apply(event);
+      this.take(await this.session.get<Run>(path`v1/runs/${this.id}`, signal));
+      for (const event of meanwhile) this.apply(event);
     } catch (error) {
       this.error = error as Error;
     }
-    this.#readAt = performance.now();
-    this.#eventsMeanwhile = undefined;
+    this.readAt = performance.now();
+    this.eventsMeanwhile = undefined;
     this.changed();
   }
 
-  #take({ machines, ...run }: Run): void {
+  private take({ machines, ...run }: Run): void {
     const rows = Object.entries(machines).map(([key, machine]) => ({ ...machine, key }));
     this.run = run;
     this.error = undefined;
-    this.#rows = rows;
-    this.#byKey = new Map(rows.map((row) => [row.key, row]));
-    this.#settled = new Set(rows.filter(hasEnded).map(({ key }) => key));
+    this.rows = rows;
+    this.byKey = new Map(rows.map((row) => [row.key, row]));
+    this.settled = new Set(rows.filter(hasEnded).map(({ key }) => key));
   }
 
-  #hear(news: News): void {
+  private hear(news: News): void {
     if (typeof news === 'string') {
-      this.#isUrgent = true;
+      this.isUrgent = true;
       return;
     }
-    if (news.data.run !== this.#id) return;
-    if (/^cloudctl\/(run|playbook)\//.test(news.tag)) this.#isUrgent = true;
-    this.#eventsMeanwhile?.push(news);
-    this.#apply(news);
+    if (news.data.run !== this.id) return;
+    if (/^cloudctl\/(run|playbook)\//.test(news.tag)) this.isUrgent = true;
+    this.eventsMeanwhile?.push(news);
+    this.apply(news);
   }
 
-  #apply(event: CloudEvent): void {
+  private apply(event: CloudEvent): void {
     const about = machineStepOf(event);
     // An event does not say which of two namesakes it means.
-    if (!about || this.#byKey.has(`${about.name}#2`)) return;
-    const row = this.#byKey.get(about.name);
-    if (!row || this.#settled.has(row.key)) return;
-    this.#byKey.set(row.key, { ...advance(row, about.step, event), key: row.key });
-    this.#rows = undefined;
+    if (!about || this.byKey.has(`${about.name}#2`)) return;
+    const row = this.byKey.get(about.name);
+    if (!row || this.settled.has(row.key)) return;
+    this.byKey.set(row.key, { ...advance(row, about.step, event), key: row.key });
+    this.rows = undefined;
     this.changed();
   }
 }

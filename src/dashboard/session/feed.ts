@@ -13,13 +13,13 @@ export class Feed extends Observable {
   state: 'connecting' | 'live' | 'reconnecting' = 'connecting';
   hasGap = false;
   hasEarlier = false;
-  readonly #listeners = new Set<(news: News) => void>();
-  #events: CloudEvent[] = [];
+  private readonly listeners = new Set<(news: News) => void>();
+  private events: CloudEvent[] = [];
 
   /** Newest first. */
   recent(): CloudEvent[] {
     // The log may have been read past where the stream is.
-    const byId = new Map(this.#events.slice(-KEPT_EVENTS).map((event) => [event.id, event]));
+    const byId = new Map(this.events.slice(-KEPT_EVENTS).map((event) => [event.id, event]));
     return [...byId.values()].reverse();
   }
 
@@ -28,45 +28,45 @@ export class Feed extends Observable {
     const earlier: CloudEvent[] = [];
     const log = subscribe(connection, { last: KEPT_EVENTS, follow: false, signal, onGap() {} });
     for await (const event of log) earlier.push(event);
-    const seen = new Set(this.#events.map(({ id }) => id));
+    const seen = new Set(this.events.map(({ id }) => id));
     const overlap = earlier.findIndex(({ id }) => seen.has(id));
-    this.#events = [...(overlap < 0 ? earlier : earlier.slice(0, overlap)), ...this.#events];
+    this.events = [...(overlap < 0 ? earlier : earlier.slice(0, overlap)), ...this.events];
     this.hasEarlier = true;
     this.changed();
   }
 
   /** Returns the function that ends it. */
   listen(listener: (news: News) => void): () => void {
-    this.#listeners.add(listener);
-    return () => this.#listeners.delete(listener);
+    this.listeners.add(listener);
+    return () => this.listeners.delete(listener);
   }
 
   /** Resumes after every break. Rejects when the daemon refuses the token, or on an abort. */
   async follow(connection: Connection, signal: AbortSignal): Promise<void> {
     const onGap = () => {
       this.hasGap = true;
-      this.#tell('gap');
+      this.tell('gap');
     };
     const onFlow = (isFlowing: boolean) => {
       const isBack = isFlowing && this.state === 'reconnecting';
       this.state = isFlowing ? 'live' : 'reconnecting';
-      if (isBack) this.#tell('resumed');
+      if (isBack) this.tell('resumed');
       this.changed();
     };
     for await (const event of subscribe(connection, { signal, onGap, onFlow })) {
-      this.#keep(event);
-      this.#tell(event);
+      this.keep(event);
+      this.tell(event);
     }
   }
 
   /** Drops the oldest in batches, so that an event costs no copy. */
-  #keep(event: CloudEvent): void {
-    this.#events.push(event);
-    if (this.#events.length >= 2 * KEPT_EVENTS) this.#events = this.#events.slice(-KEPT_EVENTS);
+  private keep(event: CloudEvent): void {
+    this.events.push(event);
+    if (this.events.length >= 2 * KEPT_EVENTS) this.events = this.events.slice(-KEPT_EVENTS);
   }
 
-  #tell(news: News): void {
-    for (const listener of this.#listeners) listener(news);
+  private tell(news: News): void {
+    for (const listener of this.listeners) listener(news);
     this.changed();
   }
 }

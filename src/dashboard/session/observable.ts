@@ -2,21 +2,21 @@ const BATCH_MS = 100;
 
 /** State that outlives a page. A burst of changes is announced once. */
 export class Observable {
-  readonly #observers = new Set<() => void>();
-  #isDue = false;
+  private readonly observers = new Set<() => void>();
+  private isDue = false;
 
   /** Returns the function that ends it. */
   observe(observer: () => void): () => void {
-    this.#observers.add(observer);
-    return () => this.#observers.delete(observer);
+    this.observers.add(observer);
+    return () => this.observers.delete(observer);
   }
 
   protected changed(): void {
-    if (this.#isDue) return;
-    this.#isDue = true;
+    if (this.isDue) return;
+    this.isDue = true;
     setTimeout(() => {
-      this.#isDue = false;
-      for (const observer of this.#observers) observer();
+      this.isDue = false;
+      for (const observer of this.observers) observer();
     }, BATCH_MS);
   }
 }

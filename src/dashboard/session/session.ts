@@ -10,10 +10,10 @@ const RESEND_MS = 15_000;
 export class Session {
   readonly caller: Daemon['token'];
   readonly feed = new Feed();
-  readonly #connection: Connection;
-  readonly #ending = new AbortController();
-  readonly #onEnd: (reason?: Error) => void;
-  #earlierEvents?: Promise<void>;
+  private readonly connection: Connection;
+  private readonly ending = new AbortController();
+  private readonly onEnd: (reason?: Error) => void;
+  private earlierEvents?: Promise<void>;
 
   /** Rejects if the daemon does not take the token. */
   static async open(token: string, onEnd: (reason?: Error) => void): Promise<Session> {
@@ -24,10 +24,10 @@ export class Session {
   }
 
   constructor(connection: Connection, caller: Daemon['token'], onEnd: (reason?: Error) => void) {
-    this.#connection = connection;
+    this.connection = connection;
     this.caller = caller;
-    this.#onEnd = onEnd;
-    this.feed.follow(connection, this.#ending.signal).catch((error: Error) => this.end(error));
+    this.onEnd = onEnd;
+    this.feed.follow(connection, this.ending.signal).catch((error: Error) => this.end(error));
   }
 
   /** Why this token cannot do that, if it cannot. */
@@ -37,37 +37,37 @@ export class Session {
     return `${deed} needs the role ${needed}, and this token has ${role}.`;
   }
 
-  get<Answer>(path: string, signal = this.#ending.signal): Promise<Answer> {
-    return this.#call({ path, signal });
+  get<Answer>(path: string, signal = this.ending.signal): Promise<Answer> {
+    return this.call({ path, signal });
   }
 
   /** They are read once, when a page first asks. */
   readEarlierEvents(): Promise<void> {
-    this.#earlierEvents ??= this.feed.readEarlier(this.#connection, this.#ending.signal);
-    return this.#earlierEvents;
+    this.earlierEvents ??= this.feed.readEarlier(this.connection, this.ending.signal);
+    return this.earlierEvents;
   }
 
   /** Sent once, since a reboot is not safe to repeat. */
   post<Answer>(path: string, body: object = {}): Promise<Answer> {
-    return this.#call({ path, body });
+    return this.call({ path, body });
   }
 
   /** However often it is sent with one key, one run starts. Then shows that run. */
   async startRun(path: string, body: object, key: string): Promise<void> {
     const headers = { 'idempotency-key': key };
-    const { id } = await this.#call<{ id: string }>({ path, body, headers, retryMs: RESEND_MS });
+    const { id } = await this.call<{ id: string }>({ path, body, headers, retryMs: RESEND_MS });
     location.hash = `#/runs/${id}`;
   }
 
   end(reason?: Error): void {
-    if (this.#ending.signal.aborted) return;
-    this.#ending.abort();
-    this.#onEnd(reason);
+    if (this.ending.signal.aborted) return;
+    this.ending.abort();
+    this.onEnd(reason);
   }
 
-  #call<Answer>(call: Call): Promise<Answer> {
+  private call<Answer>(call: Call): Promise<Answer> {
     // Listing and planning take as long as the cloud does.
-    return this.#connection.json({ retryMs: 0, silenceMs: Infinity, ...call });
+    return this.connection.json({ retryMs: 0, silenceMs: Infinity, ...call });
   }
 }
 

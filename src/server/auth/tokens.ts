@@ -44,26 +44,26 @@ function sha256(secret: string): Buffer {
 
 /** Nothing is cached, so a revocation holds for the next request to any daemon. */
 export class Tokens {
-  readonly #backend: Pick<Backend, 'store' | 'leases'>;
-  readonly #environmentHash?: Buffer;
+  private readonly backend: Pick<Backend, 'store' | 'leases'>;
+  private readonly environmentHash?: Buffer;
 
   /** `environmentToken` is an admin token that is never stored. Empty counts as unset. */
   constructor(backend: Pick<Backend, 'store' | 'leases'>, environmentToken?: string) {
-    this.#backend = backend;
+    this.backend = backend;
     // A secret that was read from a file ends in a newline, which no header can carry.
     const secret = environmentToken?.trim();
-    this.#environmentHash = secret ? sha256(secret) : undefined;
+    this.environmentHash = secret ? sha256(secret) : undefined;
   }
 
   /** Rejects when the store cannot be read, which is not the same as a wrong token. */
   async authenticate(secret: string): Promise<Caller | undefined> {
     const hash = sha256(secret);
-    if (this.#environmentHash && timingSafeEqual(hash, this.#environmentHash)) {
+    if (this.environmentHash && timingSafeEqual(hash, this.environmentHash)) {
       return ENVIRONMENT_CALLER;
     }
     const id = SECRET.exec(secret)?.[1];
     if (id === undefined) return undefined;
-    const token = await TOKENS.get(this.#backend.store, id);
+    const token = await TOKENS.get(this.backend.store, id);
     if (!token || !timingSafeEqual(hash, Buffer.from(token.sha256, 'hex'))) return undefined;
     return { name: token.name, role: token.role };
   }
@@ -77,7 +77,7 @@ export class Tokens {
       );
     }
     const { secret, write } = mint(name, role);
-    await this.#change((tokens) => {
+    await this.change((tokens) => {
       if (idOf(name, tokens) === undefined) return write;
       throw new RefusedError(
         'request',
@@ -89,7 +89,7 @@ export class Tokens {
 
   /** By name. */
   async list(): Promise<TokenInfo[]> {
-    const tokens = await TOKENS.all(this.#backend.store);
+    const tokens = await TOKENS.all(this.backend.store);
     return [...tokens.values()]
       .map(({ name, role, createdAt }) => ({ name, role, createdAt }))
       .sort((a, b) => (a.name < b.name ? -1 : 1));
@@ -97,7 +97,7 @@ export class Tokens {
 
   /** Resolves to false when no token has the name. */
   revoke(name: string): Promise<boolean> {
-    return this.#change((tokens) => {
+    return this.change((tokens) => {
       const id = idOf(name, tokens);
       return id === undefined ? undefined : TOKENS.delete(id);
     });
@@ -108,17 +108,17 @@ export class Tokens {
    * the secret, and must show it.
    */
   async ensureFirst(): Promise<string | undefined> {
-    if (this.#environmentHash) return undefined;
+    if (this.environmentHash) return undefined;
     const { secret, write } = mint(FIRST_NAME, 'admin');
-    const isMade = await this.#change((tokens) => (tokens.size === 0 ? write : undefined));
+    const isMade = await this.change((tokens) => (tokens.size === 0 ? write : undefined));
     return isMade ? secret : undefined;
   }
 
   /** Reads and writes under one lease. Resolves to whether `decide` gave something to write. */
-  async #change(
+  private async change(
     decide: (tokens: Map<string, StoredToken>) => RecordWrite | undefined,
   ): Promise<boolean> {
-    const { store, leases } = this.#backend;
+    const { store, leases } = this.backend;
     let lease = await leases.acquire(LEASE_KEY);
     while (!lease) {
       await sleep(LEASE_POLL_MS);

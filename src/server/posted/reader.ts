@@ -27,18 +27,18 @@ const DEFAULT_LIMITS: ReaderLimits = {
  * heap. Whatever is wrong with a request is a diagnostic. A full queue is a 503.
  */
 export class PostedMapReader {
-  readonly #limits: ReaderLimits;
-  readonly #processes: ReadingProcess[];
+  private readonly limits: ReaderLimits;
+  private readonly processes: ReadingProcess[];
   /** A stack, so that the second process is started only when both are needed. */
-  readonly #idle: ReadingProcess[];
-  readonly #waiting: ((process: ReadingProcess) => void)[] = [];
-  #isClosed = false;
+  private readonly idle: ReadingProcess[];
+  private readonly waiting: ((process: ReadingProcess) => void)[] = [];
+  private isClosed = false;
 
   constructor(limits: Partial<ReaderLimits> = {}) {
-    this.#limits = { ...DEFAULT_LIMITS, ...limits };
-    const { processes: length } = this.#limits;
-    this.#processes = Array.from({ length }, () => new ReadingProcess(this.#limits));
-    this.#idle = [...this.#processes];
+    this.limits = { ...DEFAULT_LIMITS, ...limits };
+    const { processes: length } = this.limits;
+    this.processes = Array.from({ length }, () => new ReadingProcess(this.limits));
+    this.idle = [...this.processes];
   }
 
   readMap(
@@ -46,7 +46,7 @@ export class PostedMapReader {
     map: string | object,
     { names, flags, mapId, withPlaybooks }: MachineRequestOptions & { names?: string[] } = {},
   ): Promise<Selection> {
-    return this.#read(configuration, { map, names, flags, mapId, withPlaybooks });
+    return this.read(configuration, { map, names, flags, mapId, withPlaybooks });
   }
 
   readProfile(
@@ -59,36 +59,36 @@ export class PostedMapReader {
       mapId,
     }: MachineRequestOptions & { overrides?: Record<string, unknown> } = {},
   ): Promise<Selection> {
-    return this.#read(configuration, { profile, names, overrides, flags, mapId });
+    return this.read(configuration, { profile, names, overrides, flags, mapId });
   }
 
   /** Requests still in hand are rejected. */
   async close(): Promise<void> {
-    this.#isClosed = true;
-    for (const process of this.#processes) process.stop();
+    this.isClosed = true;
+    for (const process of this.processes) process.stop();
   }
 
-  async #read(configuration: Configuration, request: PostedRequest): Promise<Selection> {
+  private async read(configuration: Configuration, request: PostedRequest): Promise<Selection> {
     // Such a value would overflow the stack on its way to the process.
     if (nestsDeeper(request, LIMITS.depth + 1)) {
       return refusal(`Values may nest ${LIMITS.depth} levels deep.`);
     }
-    const process = this.#idle.pop() ?? (await this.#waitForTurn());
+    const process = this.idle.pop() ?? (await this.waitForTurn());
     try {
-      if (this.#isClosed) throw new Problem(503, 'The daemon is stopping. Try again.');
+      if (this.isClosed) throw new Problem(503, 'The daemon is stopping. Try again.');
       return await process.read(configuration, request);
     } finally {
-      const next = this.#waiting.shift();
+      const next = this.waiting.shift();
       if (next) next(process);
-      else this.#idle.push(process);
+      else this.idle.push(process);
     }
   }
 
-  #waitForTurn(): Promise<ReadingProcess> {
-    if (this.#waiting.length >= this.#limits.waiting) {
+  private waitForTurn(): Promise<ReadingProcess> {
+    if (this.waiting.length >= this.limits.waiting) {
       throw new Problem(503, 'Too many posted maps are waiting to be read. Try again shortly.');
     }
-    return new Promise((resolve) => this.#waiting.push(resolve));
+    return new Promise((resolve) => this.waiting.push(resolve));
   }
 }
 

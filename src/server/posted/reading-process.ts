@@ -21,22 +21,22 @@ export function refusal(detail: string): Selection {
  * thread's limit ends the whole process.
  */
 export class ReadingProcess {
-  readonly #limits: ProcessLimits;
-  #child?: ChildProcess;
+  private readonly limits: ProcessLimits;
+  private child?: ChildProcess;
   /** The configuration that the child has. */
-  #configuration?: Configuration;
+  private configuration?: Configuration;
 
   constructor(limits: ProcessLimits) {
-    this.#limits = limits;
+    this.limits = limits;
   }
 
   /** A request that passes a limit gives a diagnostic. Rejects for a fault of the daemon's. */
   async read(configuration: Configuration, request: PostedRequest): Promise<Selection> {
-    const child = this.#child?.connected ? this.#child : this.#start();
-    const snapshot = configuration === this.#configuration ? undefined : configuration.snapshot();
-    this.#configuration = configuration;
+    const child = this.child?.connected ? this.child : this.start();
+    const snapshot = configuration === this.configuration ? undefined : configuration.snapshot();
+    this.configuration = configuration;
     try {
-      return await this.#ask(child, { request, snapshot });
+      return await this.ask(child, { request, snapshot });
     } catch (error) {
       this.stop();
       throw error;
@@ -44,24 +44,24 @@ export class ReadingProcess {
   }
 
   stop(): void {
-    this.#child?.kill('SIGKILL');
-    this.#child = undefined;
+    this.child?.kill('SIGKILL');
+    this.child = undefined;
   }
 
-  #start(): ChildProcess {
-    this.#configuration = undefined;
-    this.#child = fork(assetPath('posted-map-reader.js'), {
-      execArgv: [`--max-old-space-size=${this.#limits.heapMiB}`],
+  private start(): ChildProcess {
+    this.configuration = undefined;
+    this.child = fork(assetPath('posted-map-reader.js'), {
+      execArgv: [`--max-old-space-size=${this.limits.heapMiB}`],
       env: {},
       stdio: ['ignore', 'ignore', 'ignore', 'ipc'],
       serialization: 'advanced',
     });
     // Between requests there is nobody to tell. The next one finds the channel closed.
-    return this.#child.on('error', () => {});
+    return this.child.on('error', () => {});
   }
 
-  #ask(child: ChildProcess, question: Question): Promise<Selection> {
-    const { heapMiB, deadlineMs } = this.#limits;
+  private ask(child: ChildProcess, question: Question): Promise<Selection> {
+    const { heapMiB, deadlineMs } = this.limits;
     const machines: Pick<Selection, 'specs' | 'prerequisites'> = { specs: [], prerequisites: [] };
     let stopListening = () => {};
 

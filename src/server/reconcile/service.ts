@@ -1,21 +1,21 @@
 import { Counter, Gauge } from 'prom-client';
 import type { ReconciledMap as MapStatus } from '../../client/types.ts';
 import { describeMaps } from '../../app/reconcile/control.ts';
-import { Keeper } from '../../app/reconcile/keeper.ts';
+import { Reconciler } from '../../app/reconcile/reconciler.ts';
 import { rest } from '../../app/forwarding/reading.ts';
-import type { ServerContext, Service } from '../context.ts';
+import type { ServerContext, BackgroundService } from '../context.ts';
 
 const CHECK_MS = 500;
 
-/** Has one keeper at work for each reconciled map of the configuration, as that changes. */
-export const reconcileMaps: Service = async (context) => {
+/** Has one reconciler at work for each reconciled map of the configuration, as that changes. */
+export const reconcileMaps: BackgroundService = async (context) => {
   const { engine, runs, stopping } = context;
   const passes = measure(context);
-  const keepers = new Map<string, Promise<void>>();
+  const reconcilers = new Map<string, Promise<void>>();
 
-  function keeperOf(name: string): Keeper {
+  function reconcilerOf(name: string): Reconciler {
     const log = context.log.child({ map: name });
-    return new Keeper({
+    return new Reconciler({
       engine,
       name,
       stopping,
@@ -40,16 +40,16 @@ export const reconcileMaps: Service = async (context) => {
     await rest(CHECK_MS, stopping);
     while (!stopping.aborted) {
       for (const { name } of engine.configuration.main.reconcile) {
-        if (keepers.has(name)) continue;
-        const keeping = keeperOf(name).keep();
-        keepers.set(
+        if (reconcilers.has(name)) continue;
+        const keeping = reconcilerOf(name).keep();
+        reconcilers.set(
           name,
-          keeping.finally(() => keepers.delete(name)),
+          keeping.finally(() => reconcilers.delete(name)),
         );
       }
       await rest(CHECK_MS, stopping);
     }
-    await Promise.all(keepers.values());
+    await Promise.all(reconcilers.values());
   }
 
   const watching = watch();

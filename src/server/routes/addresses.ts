@@ -2,9 +2,9 @@ import { z } from 'zod';
 import { distinctAccounts } from '../../engine/index.ts';
 import { listAddresses, type ProviderAddresses } from '../../app/machines/query.ts';
 import type { App, ServerContext } from '../context.ts';
-import { problemsView, providersFor } from '../sightings.ts';
-import { Name } from '../schemas/common.ts';
-import { AddressListBody } from '../schemas/machine.ts';
+import { problemsView, providersFor } from '../../app/machines/locate.ts';
+import { Name } from '../../app/api/schemas/common.ts';
+import { AddressListBody } from '../../app/api/schemas/machine.ts';
 
 export function addressRoutes(app: App, { engine }: ServerContext): void {
   app.get(

@@ -5,8 +5,13 @@ import { redact } from '../../events/serializer.ts';
 import type { App, ServerContext } from '../context.ts';
 import { findHeldMap } from '../held-maps.ts';
 import { Problem } from '../problem.ts';
-import { ByName } from '../schemas/common.ts';
-import { MapBody, MapSummaryBody, ProfileBody, ProviderBody } from '../schemas/configuration.ts';
+import { ByName } from '../../app/api/schemas/common.ts';
+import {
+  MapBody,
+  MapSummaryBody,
+  ProfileBody,
+  ProviderBody,
+} from '../../app/api/schemas/configuration.ts';
 
 const config = { role: 'read' } as const;
 

@@ -8,7 +8,7 @@ import { requireRole } from '../auth/guard.ts';
 import { findHeldMap } from '../held-maps.ts';
 import { Problem } from '../problem.ts';
 import { refuseErrors } from '../runs/proposal.ts';
-import { Name, Settings } from '../schemas/common.ts';
+import { Name, Settings } from '../../app/api/schemas/common.ts';
 import { allows } from '../auth/tokens.ts';
 
 const InventoryBody = z

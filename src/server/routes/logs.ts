@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { readLog } from '../../app/runs/logs.ts';
 import type { App, ServerContext } from '../context.ts';
 import { Problem } from '../problem.ts';
-import { ByName } from '../schemas/common.ts';
+import { ByName } from '../../app/api/schemas/common.ts';
 
 const LogQuery = z.strictObject({
   run: z.string().min(1).max(64).optional().describe('By default the newest that deploys it'),

@@ -1,13 +1,13 @@
 import { z } from 'zod';
 import type { PowerAction } from '../../drivers/contract/driver.ts';
 import type { App, ServerContext } from '../context.ts';
-import { sightingView, sightMachines } from '../sightings.ts';
+import { sightingView, sightMachines } from '../../app/machines/locate.ts';
 import { findOne } from '../targets.ts';
 import { actOnMachine } from '../power.ts';
 import { Problem } from '../problem.ts';
 import { answerStarted, KeyHeader, STARTED, WaitQuery } from '../runs/answers.ts';
-import { Name, Switch } from '../schemas/common.ts';
-import { MachineBody, MachineListBody } from '../schemas/machine.ts';
+import { Name, Switch } from '../../app/api/schemas/common.ts';
+import { MachineBody, MachineListBody } from '../../app/api/schemas/machine.ts';
 
 const Segment = Name.regex(/^[^/]+$/, 'It cannot hold a slash');
 const ByMachine = z.object({ name: Segment });

@@ -2,8 +2,8 @@ import type { App, ServerContext } from '../context.ts';
 import { findHeldMap } from '../held-maps.ts';
 import { planFor } from '../runs/plan-answer.ts';
 import { refuseErrors } from '../runs/proposal.ts';
-import { ByName } from '../schemas/common.ts';
-import { MapPlanBody } from '../schemas/plan.ts';
+import { ByName } from '../../app/api/schemas/common.ts';
+import { MapPlanBody } from '../../app/api/schemas/plan.ts';
 
 export function planRoutes(app: App, context: ServerContext): void {
   const { engine } = context;

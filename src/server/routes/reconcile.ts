@@ -9,7 +9,7 @@ import {
 } from '../../app/reconcile/control.ts';
 import type { App, ServerContext } from '../context.ts';
 import { Problem } from '../problem.ts';
-import { ByName } from '../schemas/common.ts';
+import { ByName } from '../../app/api/schemas/common.ts';
 
 const ReconciledMapBody = z
   .object({

@@ -1,14 +1,14 @@
 import { z } from 'zod';
-import { listRuns, storyOf } from '../../app/runs/history.ts';
+import { listRuns, historyOf } from '../../app/runs/history.ts';
 import { Redactor } from '../../engine/index.ts';
-import { chapterView, runSummaryView } from '../../app/api/run.ts';
+import { historyEntryView, runSummaryView } from '../../app/api/run.ts';
 import type { App, ServerContext } from '../context.ts';
 import { answerStarted, KeyHeader, runFor, STARTED, WaitQuery } from '../runs/answers.ts';
 import { planFor } from '../runs/plan-answer.ts';
-import { ByName } from '../schemas/common.ts';
-import { PlanBody } from '../schemas/plan.ts';
-import { RunRequest } from '../schemas/run-request.ts';
-import { HistoryBody, RunBody, RunPageBody, StartedRunBody } from '../schemas/run.ts';
+import { ByName } from '../../app/api/schemas/common.ts';
+import { PlanBody } from '../../app/api/schemas/plan.ts';
+import { RunRequest } from '../../app/api/schemas/run-request.ts';
+import { HistoryBody, RunBody, RunPageBody, StartedRunBody } from '../../app/api/schemas/run.ts';
 
 const ById = z.object({ id: z.string().max(64) });
 
@@ -91,9 +91,9 @@ export function runRoutes(app: App, context: ServerContext): void {
     },
     async ({ params }) => {
       const redactor = new Redactor(engine.configuration);
-      const story = await storyOf(engine.backend, params.name);
+      const story = await historyOf(engine.backend, params.name);
       const history = story.map(({ run, machine }) =>
-        chapterView({ run, machine: redactor.runMachine(machine) }),
+        historyEntryView({ run, machine: redactor.runMachine(machine) }),
       );
       return { history };
     },

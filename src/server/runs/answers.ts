@@ -5,9 +5,9 @@ import { Redactor } from '../../engine/index.ts';
 import type { Run } from '../../store/records/run-state.ts';
 import { runView } from '../../app/api/run.ts';
 import type { ServerContext } from '../context.ts';
-import type { StartedRun } from '../run-service.ts';
-import { Switch } from '../schemas/common.ts';
-import { StartedRunBody } from '../schemas/run.ts';
+import type { StartedRun } from './service.ts';
+import { Switch } from '../../app/api/schemas/common.ts';
+import { StartedRunBody } from '../../app/api/schemas/run.ts';
 
 /** Below the five minutes after which `fetch` gives up on a silent server. */
 const LONGEST_WAIT_MS = 240_000;

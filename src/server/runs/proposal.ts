@@ -5,11 +5,11 @@ import { subjectOf } from '../../app/runs/subject.ts';
 import type { Plan } from '../../plan/plan.ts';
 import { formatQuery } from '../../plan/targets.ts';
 import { findHeldMap } from '../held-maps.ts';
-import { providersFor } from '../sightings.ts';
+import { providersFor } from '../../app/machines/locate.ts';
 import { CHOOSE_BY_QUERY } from '../targets.ts';
 import type { PostedMapReader } from '../posted/reader.ts';
 import { Problem } from '../problem.ts';
-import type { RunRequest } from '../schemas/run-request.ts';
+import type { RunRequest } from '../../app/api/schemas/run-request.ts';
 
 /** Only salt-api's `cloud.create` names a `provider`, which stands in for a profile. */
 export type RunOrder = RunRequest & { provider?: string };

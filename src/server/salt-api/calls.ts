@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { Problem } from '../problem.ts';
-import { Settings } from '../schemas/common.ts';
+import { Settings } from '../../app/api/schemas/common.ts';
 
 /** Salt's clients send these with every call. */
 const UNUSED_KEYS = ['token', 'username', 'password', 'eauth', 'timeout'];
@@ -18,7 +18,7 @@ export const Lowstate = z.union([Item, z.array(Item).min(1).max(100)], {
     'Send an item, or a list of up to 100, with "fun" and the "client" runner or runner_async.',
 });
 
-export interface Call {
+export interface SaltCall {
   fun: string;
   isAsync: boolean;
   positional: unknown[];
@@ -46,7 +46,7 @@ export function tokenIn(body: unknown): string | undefined {
   return typeof token === 'string' ? token : undefined;
 }
 
-export function callsIn(lowstate: z.output<typeof Lowstate>): Call[] {
+export function callsIn(lowstate: z.output<typeof Lowstate>): SaltCall[] {
   return [lowstate].flat().map(({ client, fun, arg = [], kwarg, ...keys }) => {
     const named = Object.entries({ ...keys, ...kwarg }).filter(
       ([key]) => !UNUSED_KEYS.includes(key),
@@ -68,7 +68,7 @@ export function callsIn(lowstate: z.output<typeof Lowstate>): Call[] {
 
 /** Positional arguments go to the schema's keys, in their order. Null is Python's "not given". */
 export function bindArguments<Schema extends z.ZodObject>(
-  { fun, positional, named }: Call,
+  { fun, positional, named }: SaltCall,
   schema: Schema,
 ): z.output<Schema> {
   const parameters = Object.keys(schema.shape);

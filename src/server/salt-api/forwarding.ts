@@ -1,7 +1,7 @@
 import { SaltForwarder } from '../../app/forwarding/salt-forwarder.ts';
-import type { Service } from '../context.ts';
+import type { BackgroundService } from '../context.ts';
 
-export const forwardToSalt: Service = ({ engine, rehearsal, log }) =>
+export const forwardToSalt: BackgroundService = ({ engine, rehearsal, log }) =>
   SaltForwarder.start({
     backend: engine.backend,
     bus: () => (rehearsal ? undefined : engine.configuration.main.saltBus),

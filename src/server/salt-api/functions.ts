@@ -7,24 +7,24 @@ import type { RunMachine } from '../../store/records/run-state.ts';
 import { destroyResult, mapResult, profileResult } from '../../app/api/salt-results.ts';
 import { Problem } from '../problem.ts';
 import type { RunOrder } from '../runs/proposal.ts';
-import { Name, Settings } from '../schemas/common.ts';
-import { RunRequest } from '../schemas/run-request.ts';
+import { Name, Settings } from '../../app/api/schemas/common.ts';
+import { RunRequest } from '../../app/api/schemas/run-request.ts';
 import type { Role } from '../auth/tokens.ts';
-import { bindArguments, type Call } from './calls.ts';
-import { act, isPowerAction, query, type Asker } from './machines.ts';
+import { bindArguments, type SaltCall } from './calls.ts';
+import { act, isPowerAction, query, type CallContext } from './machines.ts';
 import { callProvider, catalogue, checkAction, checkFunction } from './providers.ts';
 
 type Result = Record<string, unknown>;
 
 /** What a call comes to: a run, or something that is answered on the spot. */
-export type Job = {
+export type SaltJob = {
   role: Role;
-  check?: (asker: Asker) => Promise<void>;
+  check?: (asker: CallContext) => Promise<void>;
   /** The result of its run also lists the names that mean no machine. */
   listsNotFound?: boolean;
 } & (
   | { request: RunOrder; result: (machines: RunMachine[]) => Result }
-  | { answer: (asker: Asker) => Promise<Result> }
+  | { answer: (asker: CallContext) => Promise<Result> }
 );
 
 // A form has only text, so each of these takes that too.
@@ -63,7 +63,7 @@ const ActionArguments = z.looseObject({
 const CatalogueArguments = z.strictObject({ provider: Name.default('all') });
 const NoArguments = z.strictObject({});
 
-const FUNCTIONS = new Map<string, (call: Call, configuration: Configuration) => Job>([
+const FUNCTIONS = new Map<string, (call: SaltCall, configuration: Configuration) => SaltJob>([
   ['cloud.profile', profileJob],
   ['cloud.create', createJob],
   ['cloud.map_run', mapJob],
@@ -78,7 +78,7 @@ const FUNCTIONS = new Map<string, (call: Call, configuration: Configuration) => 
 ]);
 
 /** Checks a call, and does nothing yet. */
-export function jobFor(call: Call, configuration: Configuration): Job {
+export function jobFor(call: SaltCall, configuration: Configuration): SaltJob {
   const { fun } = call;
   const job = FUNCTIONS.get(fun)?.(call, configuration);
   if (!job) {
@@ -90,14 +90,17 @@ export function jobFor(call: Call, configuration: Configuration): Job {
   return job;
 }
 
-function runJob(fields: z.input<typeof RunRequest>, result: (all: RunMachine[]) => Result): Job {
+function runJob(
+  fields: z.input<typeof RunRequest>,
+  result: (all: RunMachine[]) => Result,
+): SaltJob {
   const { data: request, error } = RunRequest.safeParse(fields);
   if (!request) throw new Problem(400, z.prettifyError(error));
   return { role: request.hard ? 'admin' : 'provision', request, result };
 }
 
 /** Salt keys `vm_overrides` by the machine's name; its older releases took one set for all. */
-function profileJob(call: Call): Job {
+function profileJob(call: SaltCall): SaltJob {
   const { prof, instances, vm_overrides, ...options } = bindArguments(call, ProfileArguments);
   const names = new Set(instances);
   const overrides = new Map(Object.entries(vm_overrides ?? {}));
@@ -110,7 +113,7 @@ function profileJob(call: Call): Job {
 }
 
 /** For admins, since it reaches providers and settings that no profile offers. */
-function createJob(call: Call): Job {
+function createJob(call: SaltCall): SaltJob {
   const { provider, instances, parallel, deploy, ...keys } = bindArguments(call, CreateArguments);
   const names = [...new Set(instances)];
   const overrides = Object.fromEntries(
@@ -120,7 +123,7 @@ function createJob(call: Call): Job {
   return { role: 'admin', request, result: profileResult };
 }
 
-function mapJob(call: Call, configuration: Configuration): Job {
+function mapJob(call: SaltCall, configuration: Configuration): SaltJob {
   const { path, map_data, ...options } = bindArguments(call, MapArguments);
   if (path === undefined) return runJob({ map: map_data, ...options }, mapResult);
   // The path is only compared with a listing, and never opened.
@@ -128,12 +131,12 @@ function mapJob(call: Call, configuration: Configuration): Job {
   return runJob({ map_name: held ? basename(held.file) : path, ...options }, mapResult);
 }
 
-function destroyJob(call: Call): Job {
+function destroyJob(call: SaltCall): SaltJob {
   const { instances: names, parallel } = bindArguments(call, DestroyArguments);
   return runJob({ action: 'destroy', names, parallel }, destroyResult);
 }
 
-function actionJob(call: Call): Job {
+function actionJob(call: SaltCall): SaltJob {
   const {
     func,
     instance,
@@ -156,7 +159,7 @@ function actionJob(call: Call): Job {
     };
   }
 
-  const check = (asker: Asker) => checkAction(asker, func, given);
+  const check = (asker: CallContext) => checkAction(asker, func, given);
   if (func !== 'destroy') {
     return { role: roleFor(func), check, answer: (asker) => act(asker, func, names, given) };
   }
@@ -177,12 +180,12 @@ function asText(value: unknown): string {
   return isWords ? value.join(',') : JSON.stringify(value);
 }
 
-function catalogueJob(call: Call, kind: CatalogueKind): Job {
+function catalogueJob(call: SaltCall, kind: CatalogueKind): SaltJob {
   const { provider } = bindArguments(call, CatalogueArguments);
   return { role: 'read', answer: (asker) => catalogue(asker, kind, provider) };
 }
 
-function queryJob(call: Call, form: NodeForm): Job {
+function queryJob(call: SaltCall, form: NodeForm): SaltJob {
   bindArguments(call, NoArguments);
   return { role: 'read', answer: (asker) => query(asker, form) };
 }

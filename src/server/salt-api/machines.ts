@@ -1,9 +1,9 @@
 import type { Provider } from '../../config/model/spec.ts';
 import type { PowerAction } from '../../drivers/contract/driver.ts';
-import type { Arguments } from '../../app/functions/arguments.ts';
+import type { CallArguments } from '../../app/functions/arguments.ts';
 import { inDetail, type NodeForm } from '../../app/functions/nodes.ts';
 import { accessOf, type Clouds, type SecretSource } from '../../engine/index.ts';
-import { callAction, type Outcome } from '../../app/functions/functions.ts';
+import { callAction, type CallOutcome } from '../../app/functions/functions.ts';
 import { listMachines } from '../../app/machines/query.ts';
 import {
   byProvider,
@@ -14,13 +14,13 @@ import {
 } from '../../app/api/salt-results.ts';
 import { labelsAmong } from '../../plan/identity.ts';
 import type { ServerContext } from '../context.ts';
-import { problemsView, sightingView, type Sighting } from '../sightings.ts';
+import { problemsView, sightingView, type Sighting } from '../../app/machines/locate.ts';
 import { actOnMachine } from '../power.ts';
 import { Problem } from '../problem.ts';
 import { findAll } from '../targets.ts';
 import type { Caller } from '../auth/tokens.ts';
 
-export interface Asker {
+export interface CallContext {
   context: ServerContext;
   caller: Caller;
 }
@@ -34,7 +34,7 @@ export function notFound(missing: string[]) {
   return missing.length > 0 ? { 'Not Actioned/Not Running': missing, 'Not Found': missing } : {};
 }
 
-export async function query({ context }: Asker, form: NodeForm, only?: Provider[]) {
+export async function query({ context }: CallContext, form: NodeForm, only?: Provider[]) {
   const clouds = context.engine.openClouds();
   const { main, providers } = clouds.configuration;
   if (form === 'select' && !main.querySelection?.length) {
@@ -59,7 +59,12 @@ export async function query({ context }: Asker, form: NodeForm, only?: Provider[
 }
 
 /** Acts on one machine after another, as salt-cloud does. */
-export async function act(asker: Asker, action: string, names: string[], given: Arguments) {
+export async function act(
+  asker: CallContext,
+  action: string,
+  names: string[],
+  given: CallArguments,
+) {
   const clouds = asker.context.engine.openClouds();
   const { chosen, unmatched } = await findAll(clouds, names);
 
@@ -72,11 +77,11 @@ export async function act(asker: Asker, action: string, names: string[], given: 
 }
 
 async function actOn(
-  asker: Asker,
+  asker: CallContext,
   clouds: Clouds,
   sighting: Sighting,
   action: string,
-  given: Arguments,
+  given: CallArguments,
 ) {
   const { context, caller } = asker;
   const { machine } = sighting;
@@ -97,9 +102,9 @@ async function actOn(
 
 /** Logs who asked for a function or an action. A drain waits for it. */
 export async function resultOfCall(
-  { context, caller }: Asker,
+  { context, caller }: CallContext,
   subject: object,
-  calling: Promise<Outcome>,
+  calling: Promise<CallOutcome>,
 ) {
   const outcome = await context.seeThrough(calling);
   const fields = { ...subject, caller: caller.name, warnings: outcome.warnings };

@@ -1,16 +1,16 @@
 /** The catalogues and functions of providers, and the actions that a driver adds. */
 import type { Provider } from '../../config/model/spec.ts';
 import type { CatalogueKind } from '../../drivers/contract/functions.ts';
-import type { Arguments } from '../../app/functions/arguments.ts';
+import type { CallArguments } from '../../app/functions/arguments.ts';
 import { NODE_LISTS } from '../../app/functions/nodes.ts';
 import { RefusedError } from '../../base/refused.ts';
 import { callFunction, checkCall, listCatalogue } from '../../app/functions/functions.ts';
 import { driversOf } from '../../drivers/plugins/load.ts';
 import { Problem } from '../problem.ts';
-import { query, resultOfCall, type Asker } from './machines.ts';
+import { query, resultOfCall, type CallContext } from './machines.ts';
 
 /** An alias, a driver, or both as `alias:driver`. */
-function providersNamed({ context }: Asker, name: string): Provider[] {
+function providersNamed({ context }: CallContext, name: string): Provider[] {
   const named = context.engine.configuration.providers.filter(({ alias, driver }) =>
     ['all', alias, driver, `${alias}:${driver}`].includes(name),
   );
@@ -18,13 +18,13 @@ function providersNamed({ context }: Asker, name: string): Provider[] {
   return named;
 }
 
-function onlyProvider(asker: Asker, name: string): Provider {
+function onlyProvider(asker: CallContext, name: string): Provider {
   const [provider, another] = providersNamed(asker, name);
   if (provider && !another) return provider;
   throw new Problem(400, `"${name}" stands for several providers. Name one as ALIAS:DRIVER.`);
 }
 
-export async function catalogue(asker: Asker, kind: CatalogueKind, name: string) {
+export async function catalogue(asker: CallContext, kind: CatalogueKind, name: string) {
   const clouds = asker.context.engine.openClouds();
   const result: Record<string, object> = {};
   for (const provider of providersNamed(asker, name)) {
@@ -37,17 +37,17 @@ export async function catalogue(asker: Asker, kind: CatalogueKind, name: string)
 }
 
 export async function checkFunction(
-  asker: Asker,
+  asker: CallContext,
   provider: string,
   func: string,
-  given: Arguments,
+  given: CallArguments,
 ) {
   const { driver } = onlyProvider(asker, provider);
   await checkCall(asker.context.engine.openClouds().definitionOf(driver), 'function', func, given);
 }
 
 /** Whose machines they are is not known yet, so it is enough that one driver takes the action. */
-export async function checkAction({ context }: Asker, func: string, given: Arguments) {
+export async function checkAction({ context }: CallContext, func: string, given: CallArguments) {
   const drivers = driversOf(context.engine.configuration);
   const checks = drivers.map((driver) => checkCall(driver, 'action', func, given));
   await Promise.any(checks).catch(({ errors: [first] }: AggregateError) => {
@@ -55,7 +55,12 @@ export async function checkAction({ context }: Asker, func: string, given: Argum
   });
 }
 
-export async function callProvider(asker: Asker, name: string, func: string, given: Arguments) {
+export async function callProvider(
+  asker: CallContext,
+  name: string,
+  func: string,
+  given: CallArguments,
+) {
   const { engine } = asker.context;
   const provider = onlyProvider(asker, name);
   // The daemon hides more of a node than the command line does.

@@ -1,12 +1,12 @@
 import { withPlaybooks } from '../../app/api/playbook.ts';
 import { requireRole } from '../auth/guard.ts';
 import { Problem, problemOf } from '../problem.ts';
-import type { Call } from './calls.ts';
-import { jobFor, type Job } from './functions.ts';
-import { notFound, type Asker } from './machines.ts';
+import type { SaltCall } from './calls.ts';
+import { jobFor, type SaltJob } from './functions.ts';
+import { notFound, type CallContext } from './machines.ts';
 
 /** Carries the calls out in turn, once the arguments and the role of every one have passed. */
-export async function runCalls(asker: Asker, calls: Call[]): Promise<unknown[]> {
+export async function runCalls(asker: CallContext, calls: SaltCall[]): Promise<unknown[]> {
   const jobs = calls.map((call) => {
     const job = jobFor(call, asker.context.engine.configuration);
     requireRole(asker.caller, job.role, call.fun);
@@ -27,7 +27,7 @@ export async function runCalls(asker: Asker, calls: Call[]): Promise<unknown[]> 
   return results;
 }
 
-async function carryOut(asker: Asker, job: Job, isAsync: boolean): Promise<unknown> {
+async function carryOut(asker: CallContext, job: SaltJob, isAsync: boolean): Promise<unknown> {
   const { runs, stopping } = asker.context;
   if (stopping.aborted) throw new Problem(503, 'The daemon is stopping.');
   if ('answer' in job) return job.answer(asker);

@@ -10,26 +10,26 @@ export type Notice =
   | { notice: 'end' };
 
 /** How a kind of stream writes. */
-export interface Format {
+export interface StreamFormat {
   event(event: CloudEvent): Uint8Array;
   /** Undefined for a notice that the format has no place for. */
   notice(notice: Notice): Uint8Array | undefined;
 }
 
 /** An event on its way to subscribers, encoded once for all those of one format. */
-export class Entry {
+export class StreamEntry {
   readonly event: CloudEvent;
-  readonly #frames = new Map<Format, Uint8Array>();
+  private readonly frames = new Map<StreamFormat, Uint8Array>();
 
   constructor(event: CloudEvent) {
     this.event = event;
   }
 
-  frame(format: Format): Uint8Array {
-    let frame = this.#frames.get(format);
+  frame(format: StreamFormat): Uint8Array {
+    let frame = this.frames.get(format);
     if (!frame) {
       frame = format.event(this.event);
-      this.#frames.set(format, frame);
+      this.frames.set(format, frame);
     }
     return frame;
   }

@@ -1,7 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { EventLog } from '../../store/backend.ts';
 import { readOn, rest } from '../../app/forwarding/reading.ts';
-import { Entry } from './entry.ts';
+import { StreamEntry } from './entry.ts';
 
 /** All that a subscriber holds while its socket is full. */
 const PAGE_SIZE = 100;
@@ -12,7 +12,7 @@ const GATHER_MS = 10;
 const RETRY_MS = 1000;
 
 export interface Page {
-  entries: Entry[];
+  entries: StreamEntry[];
   /** Retention removed events before these. */
   gap: boolean;
   cursor: string;
@@ -20,7 +20,7 @@ export interface Page {
 
 /** A place in the log, and the event that follows it, once there is one. */
 interface Place {
-  next?: Entry;
+  next?: StreamEntry;
 }
 
 /**
@@ -29,28 +29,28 @@ interface Place {
  * one that has fallen out of the window is served from the log. So nothing is queued for anybody.
  */
 export class Hub {
-  readonly #log: EventLog;
-  readonly #onError: (error: unknown) => void;
+  private readonly log: EventLog;
+  private readonly onError: (error: unknown) => void;
   /** By cursor, oldest first. */
-  readonly #window = new Map<string, Place>();
-  #waiting = new Set<() => void>();
+  private readonly window = new Map<string, Place>();
+  private waiting = new Set<() => void>();
 
   constructor(log: EventLog, onError: (error: unknown) => void) {
-    this.#log = log;
-    this.#onError = onError;
+    this.log = log;
+    this.onError = onError;
   }
 
   /** Follows the log from `start` until the signal aborts. Never rejects. */
   async follow(start: string, signal: AbortSignal): Promise<void> {
     let cursor = start;
-    this.#window.set(cursor, {});
+    this.window.set(cursor, {});
     while (!signal.aborted) {
       try {
-        await this.#log.waitBeyond(cursor, signal);
-        if (!signal.aborted) cursor = await this.#advance(cursor);
+        await this.log.waitBeyond(cursor, signal);
+        if (!signal.aborted) cursor = await this.advance(cursor);
         await rest(GATHER_MS, signal);
       } catch (error) {
-        this.#onError(error);
+        this.onError(error);
         await rest(RETRY_MS, signal);
       }
     }
@@ -58,32 +58,32 @@ export class Hub {
 
   /** What follows the cursor, or the oldest events. The window may lag the log by a moment. */
   async read(after: string | undefined): Promise<Page> {
-    const isRecent = after !== undefined && this.#window.has(after);
-    return isRecent ? this.#fromWindow(after) : this.readLog(after);
+    const isRecent = after !== undefined && this.window.has(after);
+    return isRecent ? this.fromWindow(after) : this.readLog(after);
   }
 
   async readLog(after: string | undefined): Promise<Page> {
     // The embedded log answers at once, so a long replay would otherwise hold up the whole daemon.
     await nextTurn();
-    const { events, gap, cursor } = await readOn(this.#log, after, PAGE_SIZE);
-    return { entries: events.map((event) => new Entry(event)), gap, cursor };
+    const { events, gap, cursor } = await readOn(this.log, after, PAGE_SIZE);
+    return { entries: events.map((event) => new StreamEntry(event)), gap, cursor };
   }
 
   /** Calls `wake` once, when a read that found nothing after the cursor may find more. */
   notifyBeyond(cursor: string, wake: () => void): void {
-    if (this.#window.get(cursor)?.next) wake();
-    else this.#waiting.add(wake);
+    if (this.window.get(cursor)?.next) wake();
+    else this.waiting.add(wake);
   }
 
   forget(wake: () => void): void {
-    this.#waiting.delete(wake);
+    this.waiting.delete(wake);
   }
 
-  #fromWindow(after: string): Page {
-    const entries: Entry[] = [];
+  private fromWindow(after: string): Page {
+    const entries: StreamEntry[] = [];
     let cursor = after;
     while (entries.length < PAGE_SIZE) {
-      const entry = this.#window.get(cursor)?.next;
+      const entry = this.window.get(cursor)?.next;
       if (!entry) break;
       entries.push(entry);
       cursor = entry.event.id;
@@ -91,24 +91,24 @@ export class Hub {
     return { entries, gap: false, cursor };
   }
 
-  async #advance(after: string): Promise<string> {
-    const { events, gap, cursor } = await readOn(this.#log, after, READ_SIZE);
+  private async advance(after: string): Promise<string> {
+    const { events, gap, cursor } = await readOn(this.log, after, READ_SIZE);
     // Each subscriber then learns of the gap from the log itself.
-    if (gap) this.#window.clear();
-    let place = this.#window.get(after) ?? {};
+    if (gap) this.window.clear();
+    let place = this.window.get(after) ?? {};
     for (const event of events) {
-      place.next = new Entry(event);
+      place.next = new StreamEntry(event);
       place = {};
-      this.#window.set(event.id, place);
+      this.window.set(event.id, place);
     }
-    this.#window.set(cursor, place);
-    for (const oldest of this.#window.keys()) {
-      if (this.#window.size <= WINDOW_SIZE) break;
-      this.#window.delete(oldest);
+    this.window.set(cursor, place);
+    for (const oldest of this.window.keys()) {
+      if (this.window.size <= WINDOW_SIZE) break;
+      this.window.delete(oldest);
     }
 
-    const waiting = this.#waiting;
-    this.#waiting = new Set();
+    const waiting = this.waiting;
+    this.waiting = new Set();
     for (const wake of waiting) wake();
     return cursor;
   }

@@ -1,10 +1,10 @@
-import type { Format } from './entry.ts';
+import type { StreamFormat } from './entry.ts';
 
 export type EndReason = 'complete' | 'stopping' | 'revoked' | 'failed';
 
 /** The open response or WebSocket of one subscriber. */
 export interface Outlet {
-  readonly format: Format;
+  readonly format: StreamFormat;
   /** While true, nothing more may be written. */
   isFull(): boolean;
   /** `listener` is called whenever a full outlet may have room again. */

@@ -1,10 +1,10 @@
 import type { FastifyReply } from 'fastify';
-import type { Format } from './entry.ts';
+import type { StreamFormat } from './entry.ts';
 import type { Outlet } from './outlet.ts';
 
 export const EVENT_STREAM_TYPE = 'text/event-stream';
 
-export interface TextFormat extends Format {
+export interface TextFormat extends StreamFormat {
   opening: string;
   heartbeat?: string;
 }

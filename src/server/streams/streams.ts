@@ -6,7 +6,7 @@ import { tokenOf } from '../auth/guard.ts';
 import { Problem } from '../problem.ts';
 import { Hub } from './hub.ts';
 import type { Outlet } from './outlet.ts';
-import { Subscriber, type Subscription } from './subscriber.ts';
+import { Subscriber, type StreamSubscription } from './subscriber.ts';
 
 const HEARTBEAT_MS = 10_000;
 const TOKEN_CHECK_MS = 1000;
@@ -16,7 +16,7 @@ type Surroundings = Pick<
   'engine' | 'tokens' | 'log' | 'metrics' | 'limits' | 'stopping'
 >;
 
-export interface StreamRequest extends Omit<Subscription, 'after'> {
+export interface StreamRequest extends Omit<StreamSubscription, 'after'> {
   /** `start`, an event's id, or undefined for new events only. */
   from?: string;
   /** Without `from`, the stream starts this many events before the end of the log. */
@@ -25,15 +25,15 @@ export interface StreamRequest extends Omit<Subscription, 'after'> {
 
 /** A daemon's open event streams. They end when it drains, and when their token is revoked. */
 export class Streams {
-  readonly #context: Surroundings;
-  readonly #hub: Hub;
+  private readonly context: Surroundings;
+  private readonly hub: Hub;
   /** Each with its token. */
-  readonly #subscribers = new Map<Subscriber, string>();
+  private readonly subscribers = new Map<Subscriber, string>();
 
   private constructor(context: Surroundings, start: string) {
     const { engine, log, metrics, stopping } = context;
-    this.#context = context;
-    this.#hub = new Hub(engine.backend.events, (err) => {
+    this.context = context;
+    this.hub = new Hub(engine.backend.events, (err) => {
       log.warn({ err }, 'The event log cannot be read.');
     });
 
@@ -41,17 +41,17 @@ export class Streams {
       name: 'cloudctl_subscribers',
       help: 'Open event streams.',
       registers: [metrics],
-      collect: () => gauge.set(this.#subscribers.size),
+      collect: () => gauge.set(this.subscribers.size),
     });
     const heartbeats = setInterval(() => {
-      for (const subscriber of this.#subscribers.keys()) subscriber.heartbeat();
+      for (const subscriber of this.subscribers.keys()) subscriber.heartbeat();
     }, HEARTBEAT_MS);
     stopping.addEventListener('abort', () => {
       clearInterval(heartbeats);
-      for (const subscriber of this.#subscribers.keys()) subscriber.end('stopping');
+      for (const subscriber of this.subscribers.keys()) subscriber.end('stopping');
     });
-    void this.#hub.follow(start, stopping);
-    void this.#watchTokens();
+    void this.hub.follow(start, stopping);
+    void this.watchTokens();
   }
 
   static async open(context: Surroundings): Promise<Streams> {
@@ -66,18 +66,18 @@ export class Streams {
     request: FastifyRequest,
     { from, last, ...subscription }: StreamRequest,
   ): Promise<(outlet: Outlet) => void> {
-    const { limits, stopping } = this.#context;
-    const after = await this.#cursorFor(from, last);
+    const { limits, stopping } = this.context;
+    const after = await this.cursorFor(from, last);
     const { socket } = request.raw;
     if (socket.destroyed) throw new Problem(400, 'The connection has closed.');
     if (stopping.aborted) throw new Problem(503, 'The daemon is stopping.');
-    if (this.#subscribers.size >= limits.subscribers) {
+    if (this.subscribers.size >= limits.subscribers) {
       throw new Problem(503, `This daemon serves at most ${limits.subscribers} event streams.`);
     }
 
-    const subscriber = new Subscriber(this.#hub, socket, { ...subscription, after });
-    this.#subscribers.set(subscriber, tokenOf(request) ?? '');
-    socket.once('close', () => this.#subscribers.delete(subscriber));
+    const subscriber = new Subscriber(this.hub, socket, { ...subscription, after });
+    this.subscribers.set(subscriber, tokenOf(request) ?? '');
+    socket.once('close', () => this.subscribers.delete(subscriber));
     return (outlet) => {
       subscriber.feed(outlet).catch((err: unknown) => {
         request.log.warn({ err }, 'An event stream failed.');
@@ -86,8 +86,8 @@ export class Streams {
     };
   }
 
-  async #cursorFor(from?: string, last?: number): Promise<string | undefined> {
-    const { events } = this.#context.engine.backend;
+  private async cursorFor(from?: string, last?: number): Promise<string | undefined> {
+    const { events } = this.context.engine.backend;
     if (from === undefined) return last ? events.beforeNewest(last) : events.end();
     if (from === 'start') return undefined;
     // Only the log can tell what is an id.
@@ -95,16 +95,16 @@ export class Streams {
     return from;
   }
 
-  async #watchTokens(): Promise<void> {
-    const { tokens, stopping } = this.#context;
+  private async watchTokens(): Promise<void> {
+    const { tokens, stopping } = this.context;
     while (!stopping.aborted) {
       const revoked = new Set<string>();
-      const checks = [...new Set(this.#subscribers.values())].map(async (secret) => {
+      const checks = [...new Set(this.subscribers.values())].map(async (secret) => {
         if (!(await tokens.authenticate(secret))) revoked.add(secret);
       });
       // A store that cannot be read revokes nothing, and gives no events either.
       await Promise.allSettled(checks);
-      for (const [subscriber, secret] of this.#subscribers) {
+      for (const [subscriber, secret] of this.subscribers) {
         if (revoked.has(secret)) subscriber.end('revoked');
       }
       await rest(TOKEN_CHECK_MS, stopping);

@@ -1,10 +1,10 @@
 import type { Socket } from 'node:net';
 import type { WebSocket } from '@fastify/websocket';
 import { encode } from '../../events/codec.ts';
-import type { Format } from './entry.ts';
+import type { StreamFormat } from './entry.ts';
 import type { EndReason, Outlet } from './outlet.ts';
 
-const MSGPACK_FORMAT: Format = { event: encode, notice: encode };
+const MSGPACK_FORMAT: StreamFormat = { event: encode, notice: encode };
 
 const CLOSINGS: Record<EndReason, [code: number, text: string]> = {
   complete: [1000, 'This is the end of the log.'],

@@ -2,18 +2,18 @@ import { isDeepStrictEqual } from 'node:util';
 import { Counter } from 'prom-client';
 import type { Webhook } from '../../config/configuration.ts';
 import { rest } from '../../app/forwarding/reading.ts';
-import type { Service } from '../context.ts';
-import { Courier } from './courier.ts';
+import type { BackgroundService } from '../context.ts';
+import { WebhookSender } from '../../app/forwarding/webhook-sender.ts';
 
 const CHECK_MS = 500;
 
-/** Keeps one courier at work for each webhook of the configuration, as that changes. */
-export const deliverWebhooks: Service = async ({ engine, rehearsal, log, metrics }) => {
+/** Keeps one sender at work for each webhook of the configuration, as that changes. */
+export const deliverWebhooks: BackgroundService = async ({ engine, rehearsal, log, metrics }) => {
   if (rehearsal) return { stop: async () => {} };
 
   const { backend } = engine;
   const stopping = new AbortController();
-  const couriers = new Map<string, Courier>();
+  const senders = new Map<string, WebhookSender>();
   const attempts = new Counter({
     name: 'cloudctl_webhook_attempts_total',
     help: 'Attempts to deliver an event to a webhook.',
@@ -22,21 +22,21 @@ export const deliverWebhooks: Service = async ({ engine, rehearsal, log, metrics
   });
 
   async function follow(hooks: Webhook[], start: string): Promise<void> {
-    const outdated = [...couriers.values()].filter(
-      (courier) => !hooks.some((hook) => isDeepStrictEqual(hook, courier.hook)),
+    const outdated = [...senders.values()].filter(
+      (sender) => !hooks.some((hook) => isDeepStrictEqual(hook, sender.hook)),
     );
-    await Promise.all(outdated.map((courier) => courier.stop()));
-    for (const { hook } of outdated) couriers.delete(hook.name);
+    await Promise.all(outdated.map((sender) => sender.stop()));
+    for (const { hook } of outdated) senders.delete(hook.name);
 
-    for (const hook of hooks.filter(({ name }) => !couriers.has(name))) {
-      const courier = new Courier({
+    for (const hook of hooks.filter(({ name }) => !senders.has(name))) {
+      const sender = new WebhookSender({
         backend,
         hook,
         start,
         log: log.child({ webhook: hook.name }),
         onAttempt: (outcome) => attempts.inc({ webhook: hook.name, outcome }),
       });
-      couriers.set(hook.name, courier);
+      senders.set(hook.name, sender);
     }
   }
 

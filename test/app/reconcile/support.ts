@@ -5,7 +5,7 @@ import { listRuns } from '../../../src/app/runs/history.ts';
 import '../../../src/engine/observe/inspect.ts';
 import { switchPower } from '../../../src/app/machines/power.ts';
 import { describeMaps, setPaused } from '../../../src/app/reconcile/control.ts';
-import { Keeper } from '../../../src/app/reconcile/keeper.ts';
+import { Reconciler } from '../../../src/app/reconcile/reconciler.ts';
 import { inStory, ZONE } from '../../engine/support.ts';
 import { sleep } from '../../simulation/clock.ts';
 import { startProcess } from '../../simulation/process.ts';
@@ -45,7 +45,7 @@ export function withMap(machines, settings, story, platform) {
       const daemon = startProcess(world);
       daemons.push(daemon);
       const stopping = new AbortController();
-      const keeping = new Keeper({
+      const keeping = new Reconciler({
         engine: daemon.engine,
         name: 'fleet',
         stopping: stopping.signal,

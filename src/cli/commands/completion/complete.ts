@@ -2,13 +2,13 @@ import type { Command, Option } from 'commander';
 import { SUBCOMMANDS } from '../index.ts';
 import { type Line, readLine } from './line.ts';
 
-export interface Candidate {
+export interface Suggestion {
   word: string;
   description?: string;
 }
 
 export interface Completion {
-  candidates: Candidate[];
+  candidates: Suggestion[];
   /** What the shell is to add from the file system. */
   paths?: 'files' | 'directories';
 }
@@ -44,7 +44,7 @@ async function completeLine(line: Line, isFirstWord: boolean): Promise<Completio
   return { candidates: [...actions, ...choices.map((word) => ({ word }))] };
 }
 
-function flagsOf(command: Command): Candidate[] {
+function flagsOf(command: Command): Suggestion[] {
   return command
     .createHelp()
     .visibleOptions(command)

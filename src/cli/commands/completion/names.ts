@@ -6,7 +6,7 @@ import type { Signature } from '../../../app/functions/functions.ts';
 import { driversOf } from '../../../drivers/plugins/load.ts';
 import { OUTPUTTERS } from '../../render/outputters/index.ts';
 import { readConfiguration } from '../../workspace.ts';
-import type { Candidate } from './complete.ts';
+import type { Suggestion } from './complete.ts';
 import type { Line } from './line.ts';
 
 export async function namesFor(placeholder: string, line: Line): Promise<string[]> {
@@ -32,7 +32,7 @@ export async function namesFor(placeholder: string, line: Line): Promise<string[
 }
 
 /** A function takes its provider first. After that, and for an action, come `KEY=VALUE` pairs. */
-export async function callOperands(line: Line): Promise<Candidate[]> {
+export async function callOperands(line: Line): Promise<Suggestion[]> {
   const { values, operands } = line;
   const kind = values.has('function') ? 'function' : 'action';
   if (kind === 'function' && operands.length === 0)

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { newCommand, nonEmpty, parseArguments } from '../../arguments.ts';
-import type { Finding, Status } from './finding.ts';
+import type { DoctorFinding, FindingStatus } from './finding.ts';
 import { badInput, EXIT } from '../../exit.ts';
 import type { Colour } from '../../render/paint.ts';
 import { addSettingFlags, type SettingFlags } from '../../settings.ts';
@@ -14,7 +14,7 @@ import {
   printLines,
 } from '../../render/format.ts';
 
-const COLOURS: Record<Status, Colour> = {
+const COLOURS: Record<FindingStatus, Colour> = {
   ok: 'green',
   warning: 'yellow',
   failed: 'red',
@@ -48,12 +48,13 @@ export async function main(args: string[]): Promise<number> {
   return ok ? EXIT.done : EXIT.failed;
 }
 
-function rowsOf({ status, check, message, remedy }: Finding): string[][] {
+function rowsOf({ status, check, message, remedy }: DoctorFinding): string[][] {
   const row = [paint(COLOURS[status], status), check, message];
   return remedy ? [row, ['', '', remedy]] : [row];
 }
 
-function summarise(findings: Finding[]): string {
-  const count = (wanted: Status) => findings.filter(({ status }) => status === wanted).length;
+function summarise(findings: DoctorFinding[]): string {
+  const count = (wanted: FindingStatus) =>
+    findings.filter(({ status }) => status === wanted).length;
   return `${plural(count('failed'), 'failure')}, ${plural(count('warning'), 'warning')}.`;
 }

@@ -1,7 +1,7 @@
 import type { DaemonBody } from '../../../server/routes/daemon.ts';
-import { Daemon } from '../../remote/daemon.ts';
+import { RemoteDaemon } from '../../remote/daemon.ts';
 import type { Server } from '../../settings.ts';
-import { type Finding, findingsOf } from './finding.ts';
+import { type DoctorFinding, findingsOf } from './finding.ts';
 
 const found = findingsOf('daemon');
 const SILENCE_MS = 10_000;
@@ -10,9 +10,9 @@ const SILENCE_MS = 10_000;
 export async function checkDaemon(
   server: Server,
   secret: string | undefined,
-): Promise<{ findings: Finding[]; answer?: DaemonBody }> {
+): Promise<{ findings: DoctorFinding[]; answer?: DaemonBody }> {
   try {
-    const daemon = new Daemon(server, secret);
+    const daemon = new RemoteDaemon(server, secret);
     const answer = await daemon.connection
       .json<DaemonBody>({ path: 'v1/daemon', retryMs: 0, silenceMs: SILENCE_MS })
       .catch(daemon.explain);
@@ -25,7 +25,7 @@ export async function checkDaemon(
   }
 }
 
-function describeDaemon({ url }: Server, { token, configuration }: DaemonBody): Finding[] {
+function describeDaemon({ url }: Server, { token, configuration }: DaemonBody): DoctorFinding[] {
   const findings = [found.ok(`${url} accepts the ${token.role} token "${token.name}".`)];
   if (token.role === 'read') {
     findings.push(

@@ -1,10 +1,10 @@
 import type { MachineSpec } from '../../../config/model/spec.ts';
 import { preflight } from '../../../ssh/preflight.ts';
 import { checkKeyMode } from './files.ts';
-import { type Finding, findingsOf } from './finding.ts';
+import { type DoctorFinding, findingsOf } from './finding.ts';
 
 /** Makes the checks that a run begins with, but downloads nothing. */
-export async function checkDeploy(specs: MachineSpec[]): Promise<Finding[]> {
+export async function checkDeploy(specs: MachineSpec[]): Promise<DoctorFinding[]> {
   const found = findingsOf('deploy');
   const machines = specs.flatMap(({ name, deployment }) =>
     deployment ? { name, settings: deployment } : [],

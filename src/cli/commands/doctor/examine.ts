@@ -4,31 +4,31 @@ import { findServer, resolveStorage, type Server, type SettingFlags } from '../.
 import { checkDaemon } from './daemon.ts';
 import { checkDeploy } from './deploy.ts';
 import { checkStateDirectory } from './files.ts';
-import { type Finding, findingsOf } from './finding.ts';
+import { type DoctorFinding, findingsOf } from './finding.ts';
 import { checkPlaybooks } from './playbooks.ts';
 import { checkProvider } from './providers.ts';
 import { compareWithDaemon, findSplit } from './split.ts';
 import { describeRedis, lookAtStore, type StoreFacts } from './store.ts';
 
-export interface Patient {
+export interface DoctorContext {
   configuration: Configuration;
   flags: SettingFlags & { map?: string };
   env: NodeJS.ProcessEnv;
 }
 
 /** Checks what a command with these settings would rely on. It changes nothing. */
-export function examine(patient: Patient): Promise<Finding[]> {
-  const { configuration, flags, env } = patient;
+export function examine(context: DoctorContext): Promise<DoctorFinding[]> {
+  const { configuration, flags, env } = context;
   const server = findServer(flags, env, configuration.main);
-  return server ? examineRemote(patient, server) : examineLocal(patient);
+  return server ? examineRemote(context, server) : examineLocal(context);
 }
 
-async function examineLocal(patient: Patient): Promise<Finding[]> {
-  const { configuration, flags, env } = patient;
-  const { specs, playbooks = [], diagnostics } = readMachines(patient);
+async function examineLocal(context: DoctorContext): Promise<DoctorFinding[]> {
+  const { configuration, flags, env } = context;
+  const { specs, playbooks = [], diagnostics } = readMachines(context);
   const storage = resolveStorage(flags, env, configuration.main);
   const [store, providers] = await Promise.all([
-    checkStore(patient),
+    checkStore(context),
     Promise.all(configuration.providers.map((one) => checkProvider(configuration, one, specs))),
   ]);
 
@@ -46,8 +46,8 @@ async function examineLocal(patient: Patient): Promise<Finding[]> {
   return [...findings, await findSplit(local, configuration.main, hasManagedMachines)];
 }
 
-async function examineRemote(patient: Patient, server: Server): Promise<Finding[]> {
-  const { configuration, flags, env } = patient;
+async function examineRemote(context: DoctorContext, server: Server): Promise<DoctorFinding[]> {
+  const { configuration, flags, env } = context;
   const { main } = configuration;
   const { findings: daemonFindings, answer } = await checkDaemon(server, env.CLOUDCTL_TOKEN);
   const findings = [
@@ -66,13 +66,13 @@ async function examineRemote(patient: Patient, server: Server): Promise<Finding[
     const message = `Commands keep their runs in the daemon's store, ${answer.store.location}.`;
     return [...findings, findingsOf('store').ok(message)];
   }
-  const store = await checkStore(patient);
+  const store = await checkStore(context);
   findings.push(...store.findings);
   return store.facts ? [...findings, compareWithDaemon(store.facts, answer)] : findings;
 }
 
 /** The machines of the map, or else one of each profile that is complete by itself. */
-function readMachines({ configuration, flags }: Patient): Omit<Selection, 'prerequisites'> {
+function readMachines({ configuration, flags }: DoctorContext): Omit<Selection, 'prerequisites'> {
   if (flags.map !== undefined) return configuration.readMap(flags.map, { withPlaybooks: true });
   return {
     specs: configuration.sampleMachines(),
@@ -81,7 +81,10 @@ function readMachines({ configuration, flags }: Patient): Omit<Selection, 'prere
   };
 }
 
-function describeConfiguration({ directory }: Configuration, diagnostics: Diagnostic[]): Finding[] {
+function describeConfiguration(
+  { directory }: Configuration,
+  diagnostics: Diagnostic[],
+): DoctorFinding[] {
   const found = findingsOf('configuration');
   const findings = diagnostics.map(({ severity, summary, detail, at }) => {
     const message = at ? `${formatPlace(at)}: ${summary}` : summary;
@@ -94,7 +97,7 @@ async function checkStore({
   configuration,
   flags,
   env,
-}: Patient): Promise<{ findings: Finding[]; facts?: StoreFacts }> {
+}: DoctorContext): Promise<{ findings: DoctorFinding[]; facts?: StoreFacts }> {
   const storage = resolveStorage(flags, env, configuration.main);
   try {
     const facts = await lookAtStore(storage);

@@ -1,11 +1,11 @@
 import { accessSync, constants, existsSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { type Finding, findingsOf } from './finding.ts';
+import { type DoctorFinding, findingsOf } from './finding.ts';
 
 const GROUP_AND_OTHERS = 0o077;
 
 /** A key that cannot be read is left to whatever reads it, whose message names the setting. */
-export function checkKeyMode(what: string, path: string): Finding[] {
+export function checkKeyMode(what: string, path: string): DoctorFinding[] {
   if (!mayAccess(path, constants.R_OK)) return [];
   const found = findingsOf('files');
   const mode = statSync(path).mode & 0o777;
@@ -18,7 +18,7 @@ export function checkKeyMode(what: string, path: string): Finding[] {
   ];
 }
 
-export function checkStateDirectory(directory: string): Finding[] {
+export function checkStateDirectory(directory: string): DoctorFinding[] {
   const found = findingsOf('state');
   const elsewhere = 'choose another with --state-dir, CLOUDCTL_STATE_DIR or state_dir';
   const nearest = nearestExisting(directory);

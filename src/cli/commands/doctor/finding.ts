@@ -1,9 +1,9 @@
 import { describeError } from '../../exit.ts';
 
 /** `skipped`: it could not be checked, which is neither good news nor bad. */
-export type Status = 'ok' | 'warning' | 'failed' | 'skipped';
+export type FindingStatus = 'ok' | 'warning' | 'failed' | 'skipped';
 
-export interface Finding {
+export interface DoctorFinding {
   check:
     | 'configuration'
     | 'provider'
@@ -14,17 +14,17 @@ export interface Finding {
     | 'redis'
     | 'daemon'
     | 'store';
-  status: Status;
+  status: FindingStatus;
   message: string;
   /** Absent when there is nothing to mend, or the message says how. */
   remedy?: string;
 }
 
 /** The ways to make a finding of one check. */
-export function findingsOf(check: Finding['check']) {
+export function findingsOf(check: DoctorFinding['check']) {
   const withStatus =
-    (status: Status) =>
-    (message: string, remedy?: string): Finding => ({ check, status, message, remedy });
+    (status: FindingStatus) =>
+    (message: string, remedy?: string): DoctorFinding => ({ check, status, message, remedy });
   return {
     ok: withStatus('ok'),
     warning: withStatus('warning'),

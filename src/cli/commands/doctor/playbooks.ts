@@ -1,8 +1,8 @@
 import type { Playbook } from '../../../config/model/playbook.ts';
 import { problemsOf } from '../../../ansible/playbooks/installation.ts';
-import { type Finding, findingsOf } from './finding.ts';
+import { type DoctorFinding, findingsOf } from './finding.ts';
 
-export async function checkPlaybooks(playbooks: Playbook[]): Promise<Finding[]> {
+export async function checkPlaybooks(playbooks: Playbook[]): Promise<DoctorFinding[]> {
   if (playbooks.length === 0) return [];
   const found = findingsOf('playbooks');
   const problems = await problemsOf(playbooks);

@@ -6,12 +6,12 @@ import { timeoutsOf } from '../../../engine/index.ts';
 import { driversOf } from '../../../drivers/plugins/load.ts';
 import { describeError } from '../../exit.ts';
 import { checkKeyMode } from './files.ts';
-import { type Finding, findingsOf } from './finding.ts';
+import { type DoctorFinding, findingsOf } from './finding.ts';
 
 const found = findingsOf('provider');
 
 export interface ProviderCheck {
-  findings: Finding[];
+  findings: DoctorFinding[];
   /** Whether the account holds a machine that cloudctl made. */
   hasManagedMachines: boolean;
 }
@@ -30,7 +30,7 @@ export async function checkProvider(
     const skipped = found.skipped(`${alias}: its driver package cannot be used.`);
     return { findings: [skipped], hasManagedMachines: false };
   }
-  let keyFindings: Finding[] = [];
+  let keyFindings: DoctorFinding[] = [];
   try {
     keyFindings = (definition.keyFilesOf?.(provider) ?? []).flatMap((path) =>
       checkKeyMode(`The key of provider "${alias}"`, path),
@@ -63,7 +63,7 @@ function readOnlyHost({ main }: Configuration): DriverHost {
   };
 }
 
-function describeAccess({ alias, account }: Provider, report?: AccessReport): Finding[] {
+function describeAccess({ alias, account }: Provider, report?: AccessReport): DoctorFinding[] {
   if (!report) return [found.skipped(`${alias}: its driver has no account to check.`)];
   const { granted, denied, unchecked } = report;
   const findings = denied.map(({ permission, neededTo, remedy, isOptional }) =>

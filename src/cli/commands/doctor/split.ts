@@ -1,15 +1,15 @@
 /** Runs exclude each other only within one store, so two stores over one account can make twins. */
 import type { MainSettings } from '../../../config/configuration.ts';
 import type { DaemonBody } from '../../../server/routes/daemon.ts';
-import { locationOf, resolveStorage, type Storage } from '../../settings.ts';
-import { type Finding, findingsOf } from './finding.ts';
+import { locationOf, resolveStorage, type StoreSettings } from '../../settings.ts';
+import { type DoctorFinding, findingsOf } from './finding.ts';
 import { lookAtStore, type StoreFacts } from './store.ts';
 
 const found = findingsOf('store');
 const RISK = 'Runs in two stores do not see each other, and can make a machine twice.';
 
 export interface LocalStore {
-  storage: Storage;
+  storage: StoreSettings;
   facts: StoreFacts;
 }
 
@@ -18,7 +18,7 @@ export async function findSplit(
   local: LocalStore,
   main: MainSettings,
   hasManagedMachines: boolean,
-): Promise<Finding> {
+): Promise<DoctorFinding> {
   const { location, id, hasRuns } = local.facts;
   const split = (await compareWithMainFile(local, main)) ?? (await findEmbeddedRuns(local));
   if (split) return split;
@@ -35,7 +35,7 @@ export async function findSplit(
 async function compareWithMainFile(
   { facts }: LocalStore,
   main: MainSettings,
-): Promise<Finding | undefined> {
+): Promise<DoctorFinding | undefined> {
   if (!main.redisUrl && !main.stateDir) return undefined;
   const written = resolveStorage({}, {}, main);
   if (locationOf(written) === facts.location) return undefined;
@@ -48,7 +48,10 @@ async function compareWithMainFile(
   );
 }
 
-async function findEmbeddedRuns({ storage, facts }: LocalStore): Promise<Finding | undefined> {
+async function findEmbeddedRuns({
+  storage,
+  facts,
+}: LocalStore): Promise<DoctorFinding | undefined> {
   if (!storage.redis) return undefined;
   const embedded = await lookAtStore({ directory: storage.directory }).catch(() => undefined);
   if (!embedded?.hasRuns && !embedded?.id) return undefined;
@@ -61,7 +64,7 @@ async function findEmbeddedRuns({ storage, facts }: LocalStore): Promise<Finding
 }
 
 /** For a command with a `server`, whose settings name a store as well. */
-export function compareWithDaemon(facts: StoreFacts, { store }: DaemonBody): Finding {
+export function compareWithDaemon(facts: StoreFacts, { store }: DaemonBody): DoctorFinding {
   if (store.id !== null && store.id === facts.id) {
     return found.ok(`The daemon uses the store that is configured here, ${facts.location}.`);
   }

@@ -3,8 +3,8 @@ import { openBackend } from '../../../store/open.ts';
 import { hasLiveWorkers } from '../../../engine/index.ts';
 import { storeIdOf } from '../../../store/records/identity.ts';
 import { runSummaries } from '../../../store/records/runs.ts';
-import { backendOf, locationOf, type Storage } from '../../settings.ts';
-import { type Finding, findingsOf } from './finding.ts';
+import { backendOf, locationOf, type StoreSettings } from '../../settings.ts';
+import { type DoctorFinding, findingsOf } from './finding.ts';
 
 export interface StoreFacts {
   location: string;
@@ -16,7 +16,7 @@ export interface StoreFacts {
 }
 
 /** A store that does not exist yet stays so. */
-export async function lookAtStore(storage: Storage): Promise<StoreFacts> {
+export async function lookAtStore(storage: StoreSettings): Promise<StoreFacts> {
   const location = locationOf(storage);
   const { exists, warnings } = await inspectBackend(backendOf(storage));
   if (!exists) return { location, warnings, hasRuns: false, hasWorkers: false };
@@ -35,7 +35,7 @@ export async function lookAtStore(storage: Storage): Promise<StoreFacts> {
   }
 }
 
-export function describeRedis({ location, warnings, hasWorkers }: StoreFacts): Finding[] {
+export function describeRedis({ location, warnings, hasWorkers }: StoreFacts): DoctorFinding[] {
   const found = findingsOf('redis');
   const settings =
     warnings.length > 0

@@ -1,7 +1,7 @@
 import pLimit from 'p-limit';
-import type { Outcome } from '../../../app/functions/functions.ts';
+import type { CallOutcome } from '../../../app/functions/functions.ts';
 import { byProvider, destroyResult } from '../../../app/api/salt-results.ts';
-import type { Act, Call, Calls } from '../../calls.ts';
+import type { Act, DriverCall, Calls } from '../../calls.ts';
 import { describeError, EXIT, Exit } from '../../exit.ts';
 import { catchInterrupt } from '../../interrupts.ts';
 import type { Result } from '../../render/outputters/outputter.ts';
@@ -25,7 +25,7 @@ const nameOf = ({ machine }: Sighting): string => machine.name;
 export async function runAction(
   invocation: Invocation,
   words: string[],
-  call: Call,
+  call: DriverCall,
 ): Promise<number> {
   const { service, flags, output, assumeYes } = invocation;
   const listings = await service.list({ ...flags, withSkipped: flags.map === undefined });
@@ -77,7 +77,7 @@ export async function runAction(
 }
 
 /** The targets of each driver that lacks the action. */
-async function findInvalid(calls: Calls, chosen: Sighting[], call: Call) {
+async function findInvalid(calls: Calls, chosen: Sighting[], call: DriverCall) {
   const invalid = new Map<string, Sighting[]>();
   for (const [driver, targets] of groupBy(chosen, (one) => one.driver)) {
     const reason = await calls.checkAction(driver, call);
@@ -89,7 +89,7 @@ async function findInvalid(calls: Calls, chosen: Sighting[], call: Call) {
 }
 
 function leftoversOf(
-  call: Call,
+  call: DriverCall,
   invalid: Map<string, Sighting[]>,
   notFound: string[],
   passedOver: string[],
@@ -130,7 +130,7 @@ async function actOnAll(
   interrupt: AbortSignal,
 ) {
   const limit = pLimit(common.parallel ? (configuration.main.poolSize ?? Infinity) : 1);
-  const attempt = async (target: Sighting): Promise<Outcome> => {
+  const attempt = async (target: Sighting): Promise<CallOutcome> => {
     if (interrupt.aborted) return failed('The command was interrupted before its turn.');
     try {
       return await act(target, target.machine);
@@ -143,7 +143,7 @@ async function actOnAll(
   return limit.map(targets, async (target) => ({ target, outcome: await attempt(target) }));
 }
 
-const failed = (message: string): Outcome => ({
+const failed = (message: string): CallOutcome => ({
   failure: { kind: 'invalid', message },
   warnings: [],
 });

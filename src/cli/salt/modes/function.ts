@@ -1,7 +1,7 @@
 /** Calls on a provider rather than on a machine. */
 import type { CatalogueKind } from '../../../drivers/contract/functions.ts';
 import { byDriver } from '../../../app/api/salt-results.ts';
-import type { Call } from '../../calls.ts';
+import type { DriverCall } from '../../calls.ts';
 import { badInput } from '../../exit.ts';
 import type { Invocation } from '../invocation.ts';
 import { statusOf, tellOutcome } from '../outcomes.ts';
@@ -10,7 +10,7 @@ import { providersListed, providersNamed } from '../providers.ts';
 export async function runFunction(
   { service, output }: Invocation,
   word: string,
-  call: Call,
+  call: DriverCall,
 ): Promise<number> {
   const owners = providersNamed(word, (await service.configured()).providers);
   const [owner] = owners;

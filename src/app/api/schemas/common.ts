@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { Problem } from '../../client/types.ts';
+import type { Problem } from '../../../client/types.ts';
 
 export const DiagnosticBody = z
   .object({

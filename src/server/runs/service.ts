@@ -1,26 +1,20 @@
 import type { Logger } from 'pino';
-import type { Diagnostic } from '../base/diagnostic.ts';
-import type { Alongside, Engine } from '../engine/index.ts';
-import { showRun, type Recorded } from '../app/runs/history.ts';
-import { hasSucceeded, type Run } from '../store/records/run-state.ts';
-import { activeRuns } from '../store/records/runs.ts';
-import { Alarm } from '../base/time.ts';
-import type { Plan } from '../plan/plan.ts';
-import type { FleetLog } from './fleet-log.ts';
-import { requireRole } from './auth/guard.ts';
-import type { PostedMapReader } from './posted/reader.ts';
-import { Problem } from './problem.ts';
-import { startOnce } from './runs/idempotency.ts';
-import {
-  propose,
-  proposeRemoval,
-  type Proposal,
-  type Removal,
-  type RunOrder,
-} from './runs/proposal.ts';
-import { checkReviewed, recordReview } from './runs/reviews.ts';
-import type { RunRequest } from './schemas/run-request.ts';
-import type { Caller } from './auth/tokens.ts';
+import type { Diagnostic } from '../../base/diagnostic.ts';
+import type { Alongside, Engine } from '../../engine/index.ts';
+import { showRun, type Recorded } from '../../app/runs/history.ts';
+import { hasSucceeded, type Run } from '../../store/records/run-state.ts';
+import { activeRuns } from '../../store/records/runs.ts';
+import { Alarm } from '../../base/time.ts';
+import type { Plan } from '../../plan/plan.ts';
+import type { WorkerLog } from '../worker-log.ts';
+import { requireRole } from '../auth/guard.ts';
+import type { PostedMapReader } from '../posted/reader.ts';
+import { Problem } from '../problem.ts';
+import { startOnce } from '../../app/runs/idempotency.ts';
+import { propose, proposeRemoval, type Proposal, type Removal, type RunOrder } from './proposal.ts';
+import { checkReviewed, recordReview } from '../../app/runs/reviews.ts';
+import type { RunRequest } from '../../app/api/schemas/run-request.ts';
+import type { Caller } from '../auth/tokens.ts';
 
 /** The embedded store gives no hint of another process's writes. */
 const POLL_MS = 500;
@@ -47,7 +41,7 @@ export interface RunServiceOptions {
   engine: Engine;
   reader: PostedMapReader;
   log: Logger;
-  fleetLog: FleetLog;
+  workerLog: WorkerLog;
   stopping: AbortSignal;
 }
 
@@ -65,35 +59,35 @@ function checkRole(request: RunOrder, caller: Caller): void {
 
 /** Turns requests into runs. Each method rejects with an error that `problemOf` knows. */
 export class RunService {
-  readonly #engine: Engine;
-  readonly #options: RunServiceOptions;
+  private readonly engine: Engine;
+  private readonly options: RunServiceOptions;
 
   constructor(options: RunServiceOptions) {
-    this.#engine = options.engine;
-    this.#options = options;
+    this.engine = options.engine;
+    this.options = options;
   }
 
   async plan(request: RunRequest, caller: Caller): Promise<ReviewedPlan> {
-    const { plan, diagnostics } = await this.#propose(request, caller);
-    return { plan, diagnostics, digest: await recordReview(this.#engine.backend.store, plan) };
+    const { plan, diagnostics } = await this.propose(request, caller);
+    return { plan, diagnostics, digest: await recordReview(this.engine.backend.store, plan) };
   }
 
   /** Resolves once the run is durable. */
   start(request: RunOrder, caller: Caller, idempotencyKey?: string): Promise<StartedRun> {
     const asked = { ...request, wait: undefined };
-    return this.#start(caller, asked, idempotencyKey, () => this.#propose(request, caller));
+    return this.startProposed(caller, asked, idempotencyKey, () => this.propose(request, caller));
   }
 
   /** Destroys one machine, and refuses a name that several have. */
   remove(removal: Removal, caller: Caller, idempotencyKey?: string): Promise<StartedRun> {
-    return this.#start(caller, removal, idempotencyKey, () =>
-      proposeRemoval(this.#engine, removal),
+    return this.startProposed(caller, removal, idempotencyKey, () =>
+      proposeRemoval(this.engine, removal),
     );
   }
 
   /** Starts a new run for the machines that did not succeed in a finished one. */
   retry(id: string, caller: Caller, idempotencyKey?: string): Promise<StartedRun> {
-    return this.#start(caller, { retry: id }, idempotencyKey, async () => {
+    return this.startProposed(caller, { retry: id }, idempotencyKey, async () => {
       const run = await this.show(id);
       if (run.finishedAt === undefined) throw new Problem(409, `Run ${id} has not finished.`);
       const open = run.machines.filter((machine) => !hasSucceeded(machine));
@@ -105,7 +99,7 @@ export class RunService {
       if (run.action === 'create' && open.some(({ goal }) => goal === 'destroy')) {
         requireRole(caller, 'admin', 'Retrying the destroys of a hard or pruned map');
       }
-      const plan = await this.#engine.planRetry(run);
+      const plan = await this.engine.planRetry(run);
       plan.warnings.push(...remarks);
       const { mapId, parallel } = run;
       return { plan, subject: `retry of ${id}`, mapId, parallel, diagnostics: [] };
@@ -114,22 +108,22 @@ export class RunService {
 
   /** Never rejects. If it fails, the run is an abandoned one, and a member of the fleet takes it over. */
   conduct(id: string): Promise<void> {
-    const { fleetLog } = this.#options;
-    return this.#engine.runToEnd(id).then(
-      (run) => fleetLog.finished(run),
-      (error: unknown) => fleetLog.failed(error, id),
+    const { workerLog } = this.options;
+    return this.engine.runToEnd(id).then(
+      (run) => workerLog.finished(run),
+      (error: unknown) => workerLog.failed(error, id),
     );
   }
 
   async show(id: string): Promise<Recorded<Run>> {
-    const run = await showRun(this.#engine.backend, id);
+    const run = await showRun(this.engine.backend, id);
     if (!run) throw new Problem(404, `No run has the id "${id}". It may have left the history.`);
     return run;
   }
 
   /** Resolves when the run has finished, or to the run as it stands once `signal` aborts. */
   async wait(id: string, signal: AbortSignal): Promise<Recorded<Run>> {
-    const { store } = this.#engine.backend;
+    const { store } = this.engine.backend;
     const alarm = new Alarm();
     const unwatch = await activeRuns.watch(store, (key) => key === id && alarm.ring());
     try {
@@ -140,15 +134,15 @@ export class RunService {
     return this.show(id);
   }
 
-  async #propose(request: RunOrder, caller: Caller): Promise<Proposal> {
+  private async propose(request: RunOrder, caller: Caller): Promise<Proposal> {
     checkRole(request, caller);
-    const proposal = await propose(this.#engine, this.#options.reader, request);
+    const proposal = await propose(this.engine, this.options.reader, request);
     const digest = request.plan_digest;
-    if (digest) await checkReviewed(this.#engine.backend.store, proposal.plan, digest);
+    if (digest) await checkReviewed(this.engine.backend.store, proposal.plan, digest);
     return proposal;
   }
 
-  async #start(
+  private async startProposed(
     caller: Caller,
     request: unknown,
     key: string | undefined,
@@ -157,11 +151,11 @@ export class RunService {
     let proposal: Proposal | undefined;
     const submit = async (alongside?: Alongside) => {
       proposal = await makeProposal();
-      return this.#submit(proposal, caller, alongside);
+      return this.submit(proposal, caller, alongside);
     };
     const id = await (key === undefined
       ? submit()
-      : startOnce(this.#engine.backend, { caller: caller.name, key, request }, submit));
+      : startOnce(this.engine.backend, { caller: caller.name, key, request }, submit));
     return {
       id,
       replayed: !proposal,
@@ -171,8 +165,8 @@ export class RunService {
     };
   }
 
-  async #submit(proposal: Proposal, caller: Caller, alongside?: Alongside): Promise<string> {
-    const { engine, log, stopping } = this.#options;
+  private async submit(proposal: Proposal, caller: Caller, alongside?: Alongside): Promise<string> {
+    const { engine, log, stopping } = this.options;
     if (stopping.aborted) throw new Problem(503, 'The daemon is stopping, and started no run.');
     const { plan, subject, mapId, parallel } = proposal;
     const { poolSize } = engine.configuration.main;

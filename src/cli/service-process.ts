@@ -9,7 +9,7 @@ import { locationOf, resolveStorage, type SettingFlags } from './settings.ts';
 import { readConfiguration, withEngine } from './workspace.ts';
 
 /** What `serve` and `worker` have in common. */
-export interface Resident {
+export interface ServiceProcess {
   engine: Engine;
   reloader: Reloader;
   log: Logger;
@@ -17,16 +17,16 @@ export interface Resident {
   rehearsal?: string;
 }
 
-interface ResidentOptions extends Pick<EngineOptions, 'leavesTasks' | 'onCall'> {
+interface ServiceProcessOptions extends Pick<EngineOptions, 'leavesTasks' | 'onCall'> {
   /** Why the embedded backend will not do, if it will not. */
   needsRedis?: string;
 }
 
 /** Runs a long-lived process, whose log is structured and whose configuration follows its files. */
-export async function runResident(
+export async function runServiceProcess(
   flags: SettingFlags,
-  { needsRedis, ...options }: ResidentOptions,
-  use: (resident: Resident) => Promise<void>,
+  { needsRedis, ...options }: ServiceProcessOptions,
+  use: (resident: ServiceProcess) => Promise<void>,
 ): Promise<void> {
   // `server` in the files or the environment is for the commands that share them with this process.
   if (flags.server !== undefined) throw badInput('--server does not go with this command.');

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { PART_KINDS } from '../../drivers/contract/parts.ts';
+import { PART_KINDS } from '../../../drivers/contract/parts.ts';
 
 const PartBody = z
   .object({

@@ -6,47 +6,47 @@ import type { Run } from '../store/records/run-state.ts';
 const REPEAT_ERROR_MS = 60_000;
 
 /** Logs what becomes of the runs that a daemon or a worker has a part in. */
-export class FleetLog implements WorkerObserver {
-  readonly #log: Logger;
-  readonly #onFinished?: (run: Run) => void;
+export class WorkerLog implements WorkerObserver {
+  private readonly log: Logger;
+  private readonly onFinished?: (run: Run) => void;
   /** Errors that were logged lately, without the figures that change from one round to the next. */
-  readonly #recent = new Set<string>();
-  #isClosed = false;
+  private readonly recent = new Set<string>();
+  private isClosed = false;
 
   constructor(log: Logger, onFinished?: (run: Run) => void) {
-    this.#onFinished = onFinished;
-    this.#log = log;
+    this.onFinished = onFinished;
+    this.log = log;
   }
 
   joined(run: string): void {
-    this.#log.info({ run }, `Taking tasks of run ${run}.`);
+    this.log.info({ run }, `Taking tasks of run ${run}.`);
   }
 
   tookOver(run: string): void {
-    this.#log.info({ run }, `Took over run ${run}, whose process is gone.`);
+    this.log.info({ run }, `Took over run ${run}, whose process is gone.`);
   }
 
   finished(ended: Run): void {
     const { id: run, status, counts, machines } = ended;
-    this.#onFinished?.(ended);
+    this.onFinished?.(ended);
     for (const { id: machine, failure } of machines) {
-      if (failure) this.#log.warn({ run, machine, ...failure }, 'A machine failed.');
+      if (failure) this.log.warn({ run, machine, ...failure }, 'A machine failed.');
     }
     const tally = Object.entries(counts ?? {}).map(([outcome, count]) => `${count} ${outcome}`);
     const message = `Run ${run} ended as ${status}: ${tally.join(', ') || 'no machines'}.`;
-    this.#log.info({ run, status, counts }, message);
+    this.log.info({ run, status, counts }, message);
   }
 
   failed(err: unknown, run?: string): void {
     const gist = String(err).replaceAll(/\d+/g, '');
-    if (this.#isClosed || this.#recent.has(gist)) return;
-    this.#recent.add(gist);
-    setTimeout(() => this.#recent.delete(gist), REPEAT_ERROR_MS).unref();
-    this.#log.error({ run, err }, 'Work on runs failed, and will be tried again.');
+    if (this.isClosed || this.recent.has(gist)) return;
+    this.recent.add(gist);
+    setTimeout(() => this.recent.delete(gist), REPEAT_ERROR_MS).unref();
+    this.log.error({ run, err }, 'Work on runs failed, and will be tried again.');
   }
 
   /** A run that is still conducted here fails when the backend closes, and passes to others. */
   close(): void {
-    this.#isClosed = true;
+    this.isClosed = true;
   }
 }

@@ -1,37 +1,37 @@
-import type { Backend, RecordWrite, Store } from '../../store/backend.ts';
-import { Table } from '../../store/records/table.ts';
+import type { Backend, RecordWrite, Store } from '../backend.ts';
+import { Table } from './table.ts';
 
 /** A table whose records count as absent after a time. */
 export class ExpiringTable<Value> {
-  readonly #table: Table<{ value: Value; expiresAt: number }>;
-  readonly #lifetimeMs: number;
+  private readonly table: Table<{ value: Value; expiresAt: number }>;
+  private readonly lifetimeMs: number;
 
   constructor(name: string, lifetimeMs: number) {
-    this.#table = new Table(name);
-    this.#lifetimeMs = lifetimeMs;
+    this.table = new Table(name);
+    this.lifetimeMs = lifetimeMs;
   }
 
   async get(store: Store, key: string): Promise<Value | undefined> {
-    const record = await this.#table.get(store, key);
+    const record = await this.table.get(store, key);
     return record && record.expiresAt > Date.now() ? record.value : undefined;
   }
 
   put(key: string, value: Value): RecordWrite {
-    return this.#table.put(key, { value, expiresAt: Date.now() + this.#lifetimeMs });
+    return this.table.put(key, { value, expiresAt: Date.now() + this.lifetimeMs });
   }
 
   /** `sweep` spares a record that is written anew under this lease. */
   leaseOf(key: string): string {
-    return `${this.#table.name}/${key}`;
+    return `${this.table.name}/${key}`;
   }
 
   async sweep({ store, leases }: Backend): Promise<void> {
-    const records = [...(await this.#table.all(store))];
+    const records = [...(await this.table.all(store))];
     const expired = records.filter(([, { expiresAt }]) => expiresAt <= Date.now());
     const remove = async (key: string) => {
       const lease = await leases.acquire(this.leaseOf(key));
       if (!lease) return;
-      const writes = (await this.get(store, key)) === undefined ? [this.#table.delete(key)] : [];
+      const writes = (await this.get(store, key)) === undefined ? [this.table.delete(key)] : [];
       await store.commit({ guards: [lease], writes, releases: [lease] });
     };
     await Promise.all(expired.map(([key]) => remove(key)));

@@ -4,8 +4,8 @@ import { incarnationOf } from '../../plan/identity.ts';
 import { describePart } from '../../plan/part-words.ts';
 import { machineKey, type Action, type Plan } from '../../plan/plan.ts';
 import { someOf } from '../../base/wording.ts';
-import { Problem } from '../problem.ts';
-import { ExpiringTable } from './expiring.ts';
+import { Problem } from '../../server/problem.ts';
+import { ExpiringTable } from '../../store/records/expiring.ts';
 
 const KEPT_MS = 60 * 60 * 1000;
 

@@ -2,8 +2,8 @@ import { createHash, createHmac } from 'node:crypto';
 import type { Backend } from '../../store/backend.ts';
 import type { Alongside } from '../../engine/index.ts';
 import { sleep } from '../../base/time.ts';
-import { Problem } from '../problem.ts';
-import { ExpiringTable } from './expiring.ts';
+import { Problem } from '../../server/problem.ts';
+import { ExpiringTable } from '../../store/records/expiring.ts';
 
 const KEPT_MS = 24 * 60 * 60 * 1000;
 const POLL_MS = 100;

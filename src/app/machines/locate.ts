@@ -1,12 +1,12 @@
-import type { Configuration } from '../config/configuration.ts';
-import type { Provider } from '../config/model/spec.ts';
-import type { Machine } from '../drivers/contract/driver.ts';
-import { distinctAccounts, Redactor, type Clouds, type SecretSource } from '../engine/index.ts';
-import { listMachines } from '../app/machines/query.ts';
-import { nodeView } from '../app/api/run.ts';
-import { withoutConfidential } from '../events/confidential.ts';
-import { isAtPlace } from '../plan/identity.ts';
-import { Problem } from './problem.ts';
+import type { Configuration } from '../../config/configuration.ts';
+import type { Provider } from '../../config/model/spec.ts';
+import type { Machine } from '../../drivers/contract/driver.ts';
+import { distinctAccounts, Redactor, type Clouds, type SecretSource } from '../../engine/index.ts';
+import { listMachines } from './query.ts';
+import { nodeView } from '../api/run.ts';
+import { withoutConfidential } from '../../events/confidential.ts';
+import { isAtPlace } from '../../plan/identity.ts';
+import { Problem } from '../../server/problem.ts';
 
 export interface Sighting {
   machine: Machine;

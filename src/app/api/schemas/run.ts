@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { StakesFields } from './parts.ts';
-import type { Run } from '../../client/types.ts';
+import type { Run } from '../../../client/types.ts';
 import { DiagnosticBody } from './common.ts';
 import { NodeBody } from './machine.ts';
 

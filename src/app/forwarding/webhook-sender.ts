@@ -5,8 +5,8 @@ import type { UsableWebhook, Webhook } from '../../config/configuration.ts';
 import { Table } from '../../store/records/table.ts';
 import type { CloudEvent } from '../../events/event.ts';
 import { tagMatcher } from '../../events/glob.ts';
-import { readOn, rest } from '../../app/forwarding/reading.ts';
-import { send } from './send.ts';
+import { readOn, rest } from './reading.ts';
+import { send } from './webhook-request.ts';
 
 /** For each hook's name, the id of the last event that it needs no more. A stored format. */
 const cursors = new Table<string>('webhooks');
@@ -17,7 +17,7 @@ const STANDBY_MS = 1000;
 const FIRST_PAUSE_MS = 1000;
 const LONGEST_PAUSE_MS = 5 * 60_000;
 
-export interface CourierOptions {
+export interface WebhookSenderOptions {
   backend: Backend;
   hook: Webhook;
   /** Where to begin, if the store has never heard of the hook. */
@@ -27,27 +27,27 @@ export interface CourierOptions {
 }
 
 /** Delivers one hook's events in order and at least once, while this daemon has the hook's lease. */
-export class Courier {
+export class WebhookSender {
   readonly hook: Webhook;
-  readonly #options: CourierOptions;
-  readonly #stopping = new AbortController();
-  readonly #working: Promise<void>;
+  private readonly options: WebhookSenderOptions;
+  private readonly stopping = new AbortController();
+  private readonly working: Promise<void>;
 
-  constructor(options: CourierOptions) {
+  constructor(options: WebhookSenderOptions) {
     this.hook = options.hook;
-    this.#options = options;
-    this.#working = this.#work();
+    this.options = options;
+    this.working = this.work();
   }
 
   /** Lets an attempt in hand end, so that its event is not sent again. */
   stop(): Promise<void> {
-    this.#stopping.abort();
-    return this.#working;
+    this.stopping.abort();
+    return this.working;
   }
 
-  async #work(): Promise<void> {
-    const { backend, hook, log } = this.#options;
-    const { signal } = this.#stopping;
+  private async work(): Promise<void> {
+    const { backend, hook, log } = this.options;
+    const { signal } = this.stopping;
     if ('problem' in hook) log.error(`This daemon cannot serve the webhook: ${hook.problem}`);
 
     let lease: Lease | undefined;
@@ -56,8 +56,8 @@ export class Courier {
         lease ??= await backend.leases.acquire(`webhook/${hook.name}`);
         if (lease) {
           // Even a hook that cannot be served gets its cursor, so that its events wait for it.
-          const cursor = await this.#cursor(lease);
-          if (!('problem' in hook)) await this.#follow(hook, lease, cursor);
+          const cursor = await this.cursor(lease);
+          if (!('problem' in hook)) await this.follow(hook, lease, cursor);
           break;
         }
       } catch (err) {
@@ -69,16 +69,16 @@ export class Courier {
     if (lease) await backend.leases.release(lease).catch(() => undefined);
   }
 
-  async #cursor(lease: Lease): Promise<string> {
-    const { backend, hook, start } = this.#options;
+  private async cursor(lease: Lease): Promise<string> {
+    const { backend, hook, start } = this.options;
     const cursor = (await cursors.get(backend.store, hook.name)) ?? start;
-    await this.#save(lease, cursor);
+    await this.save(lease, cursor);
     return cursor;
   }
 
-  async #follow(hook: UsableWebhook, lease: Lease, start: string): Promise<void> {
-    const { backend, log } = this.#options;
-    const { signal } = this.#stopping;
+  private async follow(hook: UsableWebhook, lease: Lease, start: string): Promise<void> {
+    const { backend, log } = this.options;
+    const { signal } = this.stopping;
     const matchers = hook.tags.map(tagMatcher);
     let after = start;
     while (!signal.aborted) {
@@ -88,10 +88,10 @@ export class Courier {
       // The lease may have passed on while this process was paused.
       if (wanted.length > 0) await backend.store.commit({ guards: [lease] });
       for (const event of wanted) {
-        if (!(await this.#deliver(hook, lease, event))) return;
-        await this.#save(lease, event.id);
+        if (!(await this.deliver(hook, lease, event))) return;
+        await this.save(lease, event.id);
       }
-      if (cursor !== (wanted.at(-1)?.id ?? after)) await this.#save(lease, cursor);
+      if (cursor !== (wanted.at(-1)?.id ?? after)) await this.save(lease, cursor);
       after = cursor;
       await backend.events.waitBeyond(after, signal);
       await rest(events.length === PAGE_SIZE ? 0 : GATHER_MS, signal);
@@ -99,9 +99,9 @@ export class Courier {
   }
 
   /** Never gives up. Resolves to false when told to stop first. */
-  async #deliver(hook: UsableWebhook, lease: Lease, event: CloudEvent): Promise<boolean> {
-    const { backend, log, onAttempt } = this.#options;
-    const { signal } = this.#stopping;
+  private async deliver(hook: UsableWebhook, lease: Lease, event: CloudEvent): Promise<boolean> {
+    const { backend, log, onAttempt } = this.options;
+    const { signal } = this.stopping;
     for (let attempt = 1; !signal.aborted; attempt++) {
       if (attempt > 1) await backend.store.commit({ guards: [lease] });
       const refusal = await send(hook, event);
@@ -114,9 +114,9 @@ export class Courier {
     return false;
   }
 
-  #save(lease: Lease, cursor: string): Promise<void> {
+  private save(lease: Lease, cursor: string): Promise<void> {
     const writes = [cursors.put(this.hook.name, cursor)];
-    return this.#options.backend.store.commit({ guards: [lease], writes });
+    return this.options.backend.store.commit({ guards: [lease], writes });
   }
 }
 

@@ -1,0 +1,114 @@
+import type { Lease } from '../../store/backend.ts';
+import { LeaseLostError } from '../../store/errors.ts';
+import type { Configuration } from '../../config/configuration.ts';
+import type { ReconciledMap } from '../../config/main/reconcile.ts';
+import type { Engine } from '../../engine/index.ts';
+import { Alarm } from '../../base/time.ts';
+import { nextCheckAt, withoutBackOff } from './back-off.ts';
+import { ReconcilePass, type PassOutcome } from './pass.ts';
+import { mapLease, mapRecords, switches, unchecked, type MapRecord } from './records.ts';
+import { cancelRuns, runsUnderWay } from './wanted.ts';
+
+/** How soon a reload, a resume or a free lease is noticed. */
+const ROUND_MS = 500;
+/** After a fault of the store, or a lost lease. */
+const LONGEST_REST_MS = 30_000;
+
+export interface ReconcilerOptions {
+  engine: Engine;
+  name: string;
+  stopping: AbortSignal;
+  /** Sees a stored run to its end, and never rejects. */
+  conduct: (run: string, machines: number) => Promise<void>;
+  onPass: (outcome: PassOutcome) => void;
+  /** Called when the map's error appears or changes, and without one when it clears. */
+  onError: (error?: string) => void;
+  /** The reconciler carries on, and tries again after a rest. */
+  onFault: (fault: unknown) => void;
+}
+
+/** Makes one map's passes, while this process has the map's lease. */
+export class Reconciler {
+  private readonly options: ReconcilerOptions;
+  private readonly alarm = new Alarm();
+  private lease?: Lease;
+  /** Nobody else writes it while the lease is ours. */
+  private record?: MapRecord;
+  /** As the last pass found it. A reload may have mended what that pass could not. */
+  private configuration: Configuration;
+  private hasRunEnded = false;
+  private restsUntil = 0;
+
+  constructor(options: ReconcilerOptions) {
+    this.options = options;
+    this.configuration = options.engine.configuration;
+  }
+
+  /** Resolves once the daemon is stopping, or its configuration no longer names the map. */
+  async keep(): Promise<void> {
+    const { engine, stopping, onFault } = this.options;
+    const wake = () => this.alarm.ring();
+    stopping.addEventListener('abort', wake);
+    for (let map = this.settings(); map && !stopping.aborted; map = this.settings()) {
+      try {
+        if (Date.now() >= this.restsUntil) await this.round(map);
+      } catch (fault) {
+        await this.letGo(engine);
+        this.restsUntil = Date.now() + Math.min(map.interval * 1000, LONGEST_REST_MS);
+        if (!(fault instanceof LeaseLostError)) onFault(fault);
+      }
+      await this.alarm.wait(ROUND_MS);
+    }
+    stopping.removeEventListener('abort', wake);
+    if (!stopping.aborted) await this.cancelRuns().catch(onFault);
+    await this.letGo(engine);
+  }
+
+  private settings(): ReconciledMap | undefined {
+    const { engine, name } = this.options;
+    return engine.configuration.main.reconcile.find((map) => map.name === name);
+  }
+
+  private async round(map: ReconciledMap): Promise<void> {
+    const { engine, stopping, onPass, onError } = this.options;
+    const { store, leases } = engine.backend;
+    this.lease ??= await leases.acquire(mapLease(map.name));
+    if (!this.lease) return;
+    this.record ??= (await mapRecords.get(store, map.name)) ?? unchecked();
+
+    const latest = await switches.get(store, map.name);
+    if (latest?.isPaused) return this.cancelRuns();
+    const isResumed = latest?.id !== this.record.resume;
+    const hasNews = isResumed || this.hasRunEnded || this.configuration !== engine.configuration;
+    const isDue = Date.now() >= (nextCheckAt(this.record, map) ?? 0);
+    if (stopping.aborted || !(isDue || hasNews)) return;
+
+    this.hasRunEnded = false;
+    this.configuration = engine.configuration;
+    const onRun = (id: string, machines: number) => void this.see(id, machines);
+    const pass = new ReconcilePass(
+      { engine, map, lease: this.lease, stopping, onRun, onError },
+      isResumed ? { ...withoutBackOff(this.record), resume: latest?.id } : this.record,
+    );
+    onPass(await pass.run());
+    this.record = pass.record;
+  }
+
+  /** Passes go on meanwhile, so that one slow machine does not hold up the repair of another. */
+  private async see(run: string, machines: number): Promise<void> {
+    await this.options.conduct(run, machines);
+    this.hasRunEnded = true;
+  }
+
+  private cancelRuns(): Promise<void> {
+    const { store } = this.options.engine.backend;
+    return cancelRuns(store, runsUnderWay(this.record?.repairs ?? {}));
+  }
+
+  private async letGo({ backend }: Engine): Promise<void> {
+    const lease = this.lease;
+    this.lease = undefined;
+    this.record = undefined;
+    if (lease) await backend.leases.release(lease).catch(() => undefined);
+  }
+}

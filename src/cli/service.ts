@@ -1,5 +1,6 @@
 import type { ReconciledMap } from '../client/types.ts';
-import type { Configuration, MainSettings } from '../config/configuration.ts';
+import type { Configuration } from '../config/configuration.ts';
+import type { MainSettings } from '../config/main/settings.ts';
 import type { Machine } from '../drivers/contract/driver.ts';
 import type { HistoryEntry, Recorded } from '../app/runs/history.ts';
 import type { LogPage, LogQuery } from '../app/runs/logs.ts';

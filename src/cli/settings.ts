@@ -3,7 +3,7 @@ import { isAbsolute, join, resolve } from 'node:path';
 import type { Command } from 'commander';
 import type { BackendChoice } from '../store/open.ts';
 import { parseAddress } from '../store/redis/address.ts';
-import type { MainSettings } from '../config/configuration.ts';
+import type { MainSettings } from '../config/main/settings.ts';
 import { nonEmpty } from './arguments.ts';
 import { badInput } from './exit.ts';
 

@@ -1,9 +1,14 @@
 import { createHash } from 'node:crypto';
 import { audit } from './maps/audit.ts';
 import { drawBlueprint } from './providers/profile.ts';
-import { buildCatalogue, type Catalogue, type Reading } from './providers/definitions.ts';
-import type { Configuration, UnusableProvider } from './configuration.ts';
-import { catalogueForHost } from './machine/deploy/lone-host.ts';
+import {
+  buildCatalogue,
+  catalogueForHost,
+  type Catalogue,
+  type Reading,
+} from './providers/definitions.ts';
+import type { Configuration } from './configuration.ts';
+import { findProvider, type UnusableProvider, type ProviderEntry } from './providers/providers.ts';
 import type { Dialect } from './model/dialect.ts';
 import { checkInventory } from './inventory/check.ts';
 import { readHostSettings } from './inventory/profile.ts';
@@ -13,7 +18,6 @@ import { listHeldMaps } from './maps/held.ts';
 import { readMapFile } from './maps/read.ts';
 import { surveyMaps } from './maps/survey.ts';
 import { readMainPlaybooks } from './playbooks/select.ts';
-import { findProvider, type ProviderEntry } from './providers/providers.ts';
 import { RecordReader } from './keys/reader.ts';
 import { Report } from './model/report.ts';
 import { textAt } from './keys/secrets.ts';

@@ -1,7 +1,6 @@
 import { CONFIDENTIAL_KEYS } from '../events/confidential.ts';
 import { REDACTED } from '../base/secrets.ts';
 import type { Catalogue } from './providers/definitions.ts';
-import type { Configuration, ShownEntry, ShownMap } from './configuration.ts';
 import { LIMITS } from './model/limits.ts';
 import { listMachines } from './maps/entries.ts';
 import { readMapFile } from './maps/read.ts';
@@ -9,10 +8,27 @@ import { Report } from './model/report.ts';
 import { findSecrets, withKeysApparent } from './keys/secrets.ts';
 import { selectFromMap } from './maps/select.ts';
 import { mapping, mapScalars, scalar, toPlain, type Mapping } from './yaml/tree.ts';
+import type { Diagnostic } from '../base/diagnostic.ts';
 
-export function showProviders({
-  providers,
-}: Catalogue): ReturnType<Configuration['showProviders']> {
+/** A provider, a profile or a machine of a map, as it may be shown. */
+export interface ShownEntry {
+  name: string;
+  /** Its own keys over those that it inherits. Secrets and whatever came from sdb are hidden. */
+  settings: Record<string, unknown>;
+}
+
+export interface ShownProvider extends ShownEntry {
+  driver?: string;
+  isUsable: boolean;
+}
+
+export interface ShownMap {
+  mapId?: string;
+  machines: (ShownEntry & { profile: string })[];
+  diagnostics: Diagnostic[];
+}
+
+export function showProviders({ providers }: Catalogue): ShownProvider[] {
   return providers.map(({ name, driver, usable, settings }) => ({
     ...show(name, settings),
     driver,

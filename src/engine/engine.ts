@@ -1,6 +1,7 @@
 import type { Backend, Change, Lease, Unsubscribe } from '../store/backend.ts';
 import { BackendError, LeaseLostError } from '../store/errors.ts';
-import type { Configuration, Selection } from '../config/configuration.ts';
+import type { Configuration } from '../config/configuration.ts';
+import type { Selection } from '../config/model/selection.ts';
 import type { Plan } from '../plan/plan.ts';
 import { describeExcess } from '../plan/removal.ts';
 import { Clouds, type CloudOptions, type Lookups } from './cloud/clouds.ts';

@@ -1,5 +1,5 @@
 /** A map's id can outlive the truth: a map is copied with it, or a machine moves to another map. */
-import type { SurveyedMap } from '../config/configuration.ts';
+import type { SurveyedMap } from '../config/maps/survey.ts';
 import type { MapMembers, Unlisted } from './removal.ts';
 import { gathered, someOf, type Remark } from '../base/wording.ts';
 

@@ -1,5 +1,6 @@
 import { basename } from 'node:path';
-import type { Configuration, HeldMap } from '../config/configuration.ts';
+import type { Configuration } from '../config/configuration.ts';
+import type { HeldMap } from '../config/maps/held.ts';
 import { suggest } from '../base/suggest.ts';
 import { Problem } from './problem.ts';
 

@@ -2,7 +2,8 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { literalIn } from '../../src/config/yaml/literal.ts';
 import { parseYaml, plainSource } from '../../src/config/yaml/parse.ts';
-import { NOWHERE, scalar, toPlain } from '../../src/config/yaml/tree.ts';
+import { scalar, toPlain } from '../../src/config/yaml/tree.ts';
+import { NOWHERE } from '../../src/config/model/report.ts';
 import { runPython } from '../support/python.ts';
 import { headlines } from './support.ts';
 

@@ -1,7 +1,7 @@
 import type { Diagnostic } from '../../base/diagnostic.ts';
 import { toGroupName } from '../../config/keys/ansible-names.ts';
 import type { HostSettings } from '../../config/inventory/profile.ts';
-import type { SshRoute } from '../../config/machine/route.ts';
+import type { SshRoute } from '../../config/model/deploy.ts';
 import type { InventoryRules } from '../../config/main/inventory.ts';
 import type { MachineSpec } from '../../config/model/spec.ts';
 import type { Machine } from '../../drivers/contract/driver.ts';

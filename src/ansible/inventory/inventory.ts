@@ -1,4 +1,4 @@
-import type { SshRoute } from '../../config/machine/route.ts';
+import type { SshRoute } from '../../config/model/deploy.ts';
 import type { Machine } from '../../drivers/contract/driver.ts';
 import type { Target } from '../../plan/plan.ts';
 

@@ -11,10 +11,9 @@ import {
   realMapTag,
   timestampTag,
 } from 'js-yaml';
-import { toAnsibleJson } from './ansible.ts';
 import { Findings } from './findings.ts';
 import { WARNING_LEAD, type InventoryFormat } from './formats.ts';
-import type { Connection, Host, Inventory } from './inventory.ts';
+import type { Connection, Host, Inventory, Variables } from './inventory.ts';
 import { Literal, mapLeaves } from './literal.ts';
 import { proxyCommandOf } from './ssh.ts';
 
@@ -144,4 +143,24 @@ function sshEntry({ name, connection }: Host): string {
     value === undefined ? [] : `  ${key} ${value}\n`,
   );
   return `Host ${name}\n${lines.join('')}`;
+}
+
+export interface AnsibleInventory {
+  _meta: { hostvars: Record<string, Variables>; warnings: string[] };
+  [group: string]: object;
+}
+
+/** What an inventory script prints, once `JSON.stringify` has wrapped each Literal. */
+export function toAnsibleJson({ hosts, groups, warnings }: Inventory): AnsibleInventory {
+  const hostvars = Object.fromEntries(hosts.map(({ name, variables }) => [name, variables]));
+  const entries = [...groups].map(([name, group]) => [
+    name,
+    group.children.length > 0 ? group : { hosts: group.hosts },
+  ]);
+  return {
+    // Ansible orders hosts as it first meets them.
+    all: { hosts: hosts.map(({ name }) => name) },
+    ...Object.fromEntries(entries),
+    _meta: { hostvars, warnings },
+  };
 }

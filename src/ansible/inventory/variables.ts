@@ -1,4 +1,5 @@
-import { routeOfDeploy, type SshRoute } from '../../config/machine/route.ts';
+import { routeOfDeploy } from '../../config/machine/route.ts';
+import type { SshRoute } from '../../config/model/deploy.ts';
 import type { Machine } from '../../drivers/contract/driver.ts';
 import { REDACTED } from '../../base/secrets.ts';
 import { factsOf } from '../../plan/facts.ts';

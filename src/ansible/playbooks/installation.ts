@@ -3,7 +3,9 @@ import { promisify } from 'node:util';
 import { z } from 'zod';
 import { isDirectory, isFile } from '../../config/files/read.ts';
 import type { Playbook } from '../../config/model/playbook.ts';
-import { PlaybookError } from './error.ts';
+
+/** A playbook cannot be run. The message says what to mend. */
+export class PlaybookError extends Error {}
 
 const QUESTION_MS = 60_000;
 const PYTHON_IN_VERSION = /^\s*python version = .* \((\/.+)\)$/m;

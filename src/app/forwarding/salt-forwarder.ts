@@ -1,5 +1,5 @@
 import type { Backend, Lease } from '../../store/backend.ts';
-import type { SaltBus } from '../../config/configuration.ts';
+import type { SaltBus } from '../../config/main/salt-bus.ts';
 import { Table } from '../../store/records/table.ts';
 import { sleep } from '../../base/time.ts';
 import type { CloudEvent } from '../../events/event.ts';

@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { connect, type Socket } from 'node:net';
-import type { SaltBus } from '../../config/configuration.ts';
+import type { SaltBus } from '../../config/main/salt-bus.ts';
 import { encode } from '../../events/codec.ts';
 import type { CloudEvent } from '../../events/event.ts';
 

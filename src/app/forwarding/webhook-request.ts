@@ -2,7 +2,7 @@ import { createHmac } from 'node:crypto';
 import { finished } from 'node:stream/promises';
 import { messageOf } from '../../base/errors.ts';
 import { HttpClient } from '../../base/http.ts';
-import type { UsableWebhook } from '../../config/configuration.ts';
+import type { UsableWebhook } from '../../config/main/webhooks.ts';
 import type { CloudEvent } from '../../events/event.ts';
 
 export interface Refusal {

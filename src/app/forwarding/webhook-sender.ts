@@ -1,7 +1,7 @@
 import type { Logger } from 'pino';
 import type { Backend, Lease } from '../../store/backend.ts';
 import { LeaseLostError } from '../../store/errors.ts';
-import type { UsableWebhook, Webhook } from '../../config/configuration.ts';
+import type { UsableWebhook, Webhook } from '../../config/main/webhooks.ts';
 import { Table } from '../../store/records/table.ts';
 import type { CloudEvent } from '../../events/event.ts';
 import { tagMatcher } from '../../events/glob.ts';

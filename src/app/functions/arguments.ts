@@ -1,6 +1,7 @@
 import { suggest } from '../../base/suggest.ts';
 import { unwrapLiteral } from '../../config/yaml/literal.ts';
-import { NOWHERE, scalar, toPlain } from '../../config/yaml/tree.ts';
+import { scalar, toPlain } from '../../config/yaml/tree.ts';
+import { NOWHERE } from '../../config/model/report.ts';
 import { ArgumentError, type Callable } from '../../drivers/contract/functions.ts';
 
 export type CallArguments = Readonly<Record<string, string>>;

@@ -1,6 +1,6 @@
 import { hasErrors, type Diagnostic } from '../../base/diagnostic.ts';
 import type { HostSettings } from '../../config/inventory/profile.ts';
-import type { SshRoute } from '../../config/machine/route.ts';
+import type { SshRoute } from '../../config/model/deploy.ts';
 import type { MachineSpec } from '../../config/model/spec.ts';
 import { DeployError } from '../../ssh/error.ts';
 import type { Machine } from '../../drivers/contract/driver.ts';

@@ -1,7 +1,8 @@
 /** What an operator sees of reconciled maps, and does to them. It needs only the store. */
 import type { Backend, Store } from '../../store/backend.ts';
 import type { Configuration } from '../../config/configuration.ts';
-import { selectReconciled, type ReconciledMap } from '../../config/main/reconcile.ts';
+import type { ReconciledMap } from '../../config/main/reconcile.ts';
+import { selectReconciled } from '../../config/reconciled.ts';
 import { suggest } from '../../base/suggest.ts';
 import { draftEvent } from '../../events/catalogue.ts';
 import { machineKey, type Plan } from '../../plan/plan.ts';

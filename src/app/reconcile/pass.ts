@@ -1,8 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Lease } from '../../store/backend.ts';
-import type { Selection } from '../../config/configuration.ts';
+import type { Selection } from '../../config/model/selection.ts';
 import { formatDiagnostic, hasErrors } from '../../base/diagnostic.ts';
-import { selectReconciled, type ReconciledMap } from '../../config/main/reconcile.ts';
+import type { ReconciledMap } from '../../config/main/reconcile.ts';
+import { selectReconciled } from '../../config/reconciled.ts';
 import { DriverError } from '../../drivers/contract/errors.ts';
 import { draftEvent } from '../../events/catalogue.ts';
 import type { EventDraft } from '../../events/event.ts';

@@ -1,7 +1,9 @@
 /** When a machine that has left its map may be destroyed with nobody watching. */
-import type { Configuration, Selection } from '../../config/configuration.ts';
+import type { Configuration } from '../../config/configuration.ts';
+import type { Selection } from '../../config/model/selection.ts';
 import { hasErrors } from '../../base/diagnostic.ts';
-import { selectReconciled, type ReconciledMap } from '../../config/main/reconcile.ts';
+import type { ReconciledMap } from '../../config/main/reconcile.ts';
+import { selectReconciled } from '../../config/reconciled.ts';
 import { machineKey, type NotedMachine, type Plan } from '../../plan/plan.ts';
 import { someOf } from '../../base/wording.ts';
 import type { Engine } from '../../engine/index.ts';

@@ -1,6 +1,6 @@
 /** Keeps the runs and the back-off of passes from outliving what the files asked for. */
 import type { Store } from '../../store/backend.ts';
-import type { Selection } from '../../config/configuration.ts';
+import type { Selection } from '../../config/model/selection.ts';
 import type { ReconciledMap } from '../../config/main/reconcile.ts';
 import { machineKey } from '../../plan/plan.ts';
 import { hexDigestOf } from '../../base/digest.ts';

@@ -55,7 +55,7 @@ export async function main(args: string[]): Promise<number> {
 
 /** Reading a map tells of the configuration's own faults again, so those are left out. */
 async function checkReconciled(configuration: Configuration, told: Diagnostic[]) {
-  const { selectReconciled } = await import('../../config/main/reconcile.ts');
+  const { selectReconciled } = await import('../../config/reconciled.ts');
   const gistOf = (one: Diagnostic) => formatDiagnostic({ ...one, severity: 'error' });
   const known = new Set(told.map(gistOf));
   return configuration.main.reconcile

@@ -1,5 +1,5 @@
 import { hostname, userInfo } from 'node:os';
-import type { Selection } from '../../config/configuration.ts';
+import type { Selection } from '../../config/model/selection.ts';
 import type { Engine } from '../../engine/index.ts';
 import { RefusedError } from '../../base/refused.ts';
 import { subjectOf } from '../../app/runs/subject.ts';

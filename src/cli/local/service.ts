@@ -1,24 +1,25 @@
 import type { Backend } from '../../store/backend.ts';
-import type { Configuration, MachineRequestOptions } from '../../config/configuration.ts';
+import type { Configuration } from '../../config/configuration.ts';
+import type { MachineRequestOptions } from '../../config/model/selection.ts';
 import type { Provider } from '../../config/model/spec.ts';
 import { listRuns, showRun, historyOf } from '../../app/runs/history.ts';
 import { readLog } from '../../app/runs/logs.ts';
 import { driversOf } from '../../drivers/plugins/load.ts';
 import { skippedProviders } from '../../plan/targets.ts';
 import { reportDiagnostics } from '../diagnostics.ts';
-import type {
-  EventQuery,
-  EventReader,
-  InventoryQuery,
-  Listing,
-  ListRequest,
-  LogReader,
-  Owner,
-  Proposal,
-  Request,
-  Service,
+import {
+  skippedListing,
+  type EventQuery,
+  type EventReader,
+  type InventoryQuery,
+  type Listing,
+  type ListRequest,
+  type LogReader,
+  type Owner,
+  type Proposal,
+  type Request,
+  type Service,
 } from '../service.ts';
-import { skippedListing } from '../service.ts';
 import { logCall, withCloud, withStore, type Workspace } from '../workspace.ts';
 import { readEvents } from './events.ts';
 

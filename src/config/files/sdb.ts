@@ -8,11 +8,13 @@ import {
   isNull,
   mapping,
   mapScalars,
-  NOWHERE,
   scalar,
   stringOf,
+  type Mapping,
+  type Node,
+  type Scalar,
 } from '../yaml/tree.ts';
-import type { Mapping, Node, Scalar } from '../yaml/tree.ts';
+import { NOWHERE } from '../model/report.ts';
 
 export interface Sdb {
   /** Replaces every `sdb://NAME/KEY` string by its value, or marks it as unresolved. */

@@ -1,7 +1,7 @@
 import { drawBlueprint } from '../providers/profile.ts';
 import type { Catalogue } from '../providers/definitions.ts';
 import type { Diagnostic } from '../../base/diagnostic.ts';
-import { readHostVars } from '../machine/host-vars.ts';
+import { readHostVars } from '../machine/machine.ts';
 import { RecordReader } from '../keys/reader.ts';
 import type { MachineSpec } from '../model/spec.ts';
 import { groupNameProblem } from '../keys/ansible-names.ts';

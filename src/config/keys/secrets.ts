@@ -149,3 +149,16 @@ export function redact(message: string, secrets: readonly FoundSecret[]): string
     return value.length < 4 ? unquoted : unquoted.replaceAll(value, '[redacted]');
   }, message);
 }
+
+/** Only strings are kept out of the store, so a password such as 123456 has to be one. */
+export function secretsAsText(
+  values: Record<string, unknown>,
+  secrets: readonly FoundSecret[],
+): Record<string, unknown> {
+  if (secrets.length === 0) return values;
+  const convert = (_: string, value: unknown): unknown =>
+    typeof value === 'number'
+      ? (secrets.find((secret) => Number(secret.value) === value)?.value ?? value)
+      : value;
+  return JSON.parse(JSON.stringify(values, convert)) as Record<string, unknown>;
+}

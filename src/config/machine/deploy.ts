@@ -1,15 +1,15 @@
 import type { Dialect, MachineReading } from '../model/dialect.ts';
 import { resolvePath } from '../files/read.ts';
 import type { RecordReader } from '../keys/reader.ts';
-import type { FoundSecret } from '../keys/secrets.ts';
+import { secretsAsText, type FoundSecret } from '../keys/secrets.ts';
 import { filterKeys, toObject, type Mapping } from '../yaml/tree.ts';
 import { readAccess } from './access.ts';
 import type { DeploySettings, InstallSettings, ScriptSettings } from '../model/deploy.ts';
 import type { DeploySite } from '../main/deploy.ts';
+import { isIdentifier } from '../keys/ansible-names.ts';
 
 const BOOTSTRAP = 'bootstrap-salt';
 const KEY_SIZES = { least: 2048, usual: 4096, most: 16_384 };
-const VARIABLE_NAME = /^[A-Za-z_]\w*$/;
 /** An id names a file in `pki_dir`. */
 const UNSAFE_ID = /^\.{0,2}$|[/\\\p{Cc}]/u;
 
@@ -88,7 +88,7 @@ function readInstall(source: DeploySource): InstallSettings {
 function readScript({ reader, record, secrets, site, directory }: DeploySource): ScriptSettings {
   const name = reader.string('script') || BOOTSTRAP;
   const env = reader.stringMapping('script_env') ?? {};
-  for (const variable of Object.keys(env).filter((key) => !VARIABLE_NAME.test(key))) {
+  for (const variable of Object.keys(env).filter((key) => !isIdentifier(key))) {
     reader.error('script_env', 'Invalid value', `"${variable}" cannot name a shell variable.`);
   }
   // The references of `host_vars` are not waited for, so a script cannot be given them.
@@ -140,16 +140,6 @@ function readCommands(reader: RecordReader, key: string): string[] {
   const value = reader.raw(key);
   if (typeof value === 'string' && !/^\[\s*['"\]]/.test(value)) return value ? [value] : [];
   return reader.stringList(key) ?? [];
-}
-
-/** Only strings are kept out of the store, so a password such as 123456 has to be one. */
-export function secretsAsText(values: Values, secrets: readonly FoundSecret[]): Values {
-  if (secrets.length === 0) return values;
-  const convert = (_: string, value: unknown): unknown =>
-    typeof value === 'number'
-      ? (secrets.find((secret) => Number(secret.value) === value)?.value ?? value)
-      : value;
-  return JSON.parse(JSON.stringify(values, convert)) as Values;
 }
 
 const isMapping = (value: unknown): value is Values =>

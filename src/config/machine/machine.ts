@@ -1,17 +1,24 @@
 import type { Blueprint } from '../providers/profile.ts';
 import type { Catalogue } from '../providers/definitions.ts';
 import { readDeployment } from './deploy.ts';
+import {
+  secretsAsText,
+  copiedSecrets,
+  findSecrets,
+  secretsIn,
+  type Level,
+  type FoundSecret,
+} from '../keys/secrets.ts';
 import { hasErrors, type Place } from '../../base/diagnostic.ts';
 import { applyEventRules } from '../main/event-filters.ts';
-import { readHostVars } from './host-vars.ts';
 import { readRoute } from './route.ts';
 import { knownSecrets } from '../providers/known-secrets.ts';
 import { RecordReader, type Finding } from '../keys/reader.ts';
 import { findInRecord, type Found } from '../references/find.ts';
-import { copiedSecrets, findSecrets, secretsIn, type Level } from '../keys/secrets.ts';
 import type { MachineSpec } from '../model/spec.ts';
 import { overlay } from '../yaml/merge.ts';
 import { childOf, filterKeys, mapping, scalar, type Mapping } from '../yaml/tree.ts';
+import { isIdentifier } from '../keys/ansible-names.ts';
 
 export interface MachineOrder {
   name: string;
@@ -136,6 +143,20 @@ export function readMachine(
       origin?.layer !== 'main' && childOf(level.entries.get('minion'), 'master') !== undefined,
   );
   return { spec, requires, choosesMaster, record, found, findings };
+}
+
+/** Undefined when there are none. */
+export function readHostVars(
+  reader: RecordReader,
+  secrets: readonly FoundSecret[],
+): Record<string, unknown> | undefined {
+  const variables = reader.mapping('host_vars') ?? {};
+  const names = Object.keys(variables);
+  for (const name of names.filter((one) => !isIdentifier(one))) {
+    const detail = `"${name}" cannot name an Ansible variable. Use letters, digits and "_", and no digit first.`;
+    reader.section('host_vars')?.error(name, 'Invalid value', detail);
+  }
+  return names.length > 0 ? secretsAsText(variables, secrets) : undefined;
 }
 
 export function distinct(names: string[] = []): string[] {

@@ -1,33 +1,11 @@
 import { readAccess } from './access.ts';
-import type { DeploySettings } from '../model/deploy.ts';
-import type { Diagnostic } from '../../base/diagnostic.ts';
+import type { DeploySettings, SshLogin, SshRoute } from '../model/deploy.ts';
 import { RecordReader } from '../keys/reader.ts';
 import { filterKeys, isNull, scalar, type Mapping } from '../yaml/tree.ts';
 
 const LOGIN_KEYS = ['ssh_username', 'ssh_keyfile', 'key_filename'];
 const KEY =
   /^(?:ssh_(?!.*(?:password|timeout))|(?:ssh_connect_timeout|gateway|key_filename|sudo|known_hosts_file)$)/;
-
-export interface SshLogin {
-  username?: string;
-  port?: number;
-  keyFile?: string;
-}
-
-/** How another program reaches a machine over SSH. It holds no password. */
-export interface SshRoute extends SshLogin {
-  /** `ssh_host`. Without it, an address of the kind that `interface` names. */
-  host?: string;
-  interface: DeploySettings['interface'];
-  family?: DeploySettings['family'];
-  gateway?: SshLogin & { host: string };
-  sudo?: boolean;
-  knownHostsFile?: string;
-  /** `ssh_connect_timeout`, in seconds. */
-  connectTimeout?: number;
-  /** What is wrong with the keys. That matters only once somebody needs the route. */
-  faults?: Diagnostic[];
-}
 
 export function routeOfDeploy(settings: Omit<DeploySettings, 'inlineScript'>): SshRoute {
   const { host, login, gateway, sudo, knownHostsFile, connectTimeout } = settings;

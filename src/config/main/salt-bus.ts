@@ -1,8 +1,14 @@
 import { join } from 'node:path';
-import type { SaltBus } from '../configuration.ts';
 import { RecordReader } from '../keys/reader.ts';
 import type { Report } from '../model/report.ts';
 import { SYSTEM_DIRECTORY, type Sources } from '../files/sources.ts';
+
+export interface SaltBus {
+  /** The path of the socket at which a master takes events. */
+  socket: string;
+  /** `salt_length_prefix`: each frame follows its length. */
+  lengthPrefix: boolean;
+}
 
 const DEFAULT_SOCK_DIR = '/var/run/salt/master';
 

@@ -1,17 +1,50 @@
-import type { MainSettings } from '../configuration.ts';
-import { readDeploySite } from './deploy.ts';
-import { readInventoryRules } from './inventory.ts';
+import { readDeploySite, type DeploySite } from './deploy.ts';
+import { readInventoryRules, type InventoryRules } from './inventory.ts';
 import { MAIN_KEYS } from '../keys/names.ts';
 import { RecordReader } from '../keys/reader.ts';
-import { readReconciledMaps } from './reconcile.ts';
+import { readReconciledMaps, type ReconciledMap } from './reconcile.ts';
 import type { Report } from '../model/report.ts';
-import { readReporting } from './reporting.ts';
-import { readSaltBus } from './salt-bus.ts';
+import { readReporting, type Reporting } from './reporting.ts';
+import { readSaltBus, type SaltBus } from './salt-bus.ts';
 import type { Sources } from '../files/sources.ts';
 import { suggester } from '../../base/suggest.ts';
 import type { Vocabulary } from '../keys/schema.ts';
-import { readWebhooks } from './webhooks.ts';
+import { readWebhooks, type Webhook } from './webhooks.ts';
 import { childOf, type Mapping } from '../yaml/tree.ts';
+
+/** The keys of the main `cloud` file that steer a command rather than describe a machine. */
+export interface MainSettings {
+  parallel: boolean;
+  assumeYes: boolean;
+  output?: string;
+  reporting: Reporting;
+  poolSize?: number;
+  enableHardMaps: boolean;
+  /** Absolute. */
+  stateDir?: string;
+  redisUrl?: string;
+  server?: string;
+  /** `request_timeout`: seconds that one cloud call may take. */
+  requestTimeout?: number;
+  /** `retry_timeout`: seconds for which a write is retried after passing errors. */
+  retryTimeout?: number;
+  /** `operation_timeout`: seconds that the cloud may take over one accepted write. */
+  operationTimeout?: number;
+  /** `replace_batch`: how many machines a run replaces or restarts at a time. */
+  replaceBatch?: number;
+  /** `history_runs`: finished runs to keep. */
+  historyRuns?: number;
+  /** `history_events`: events to keep. */
+  historyEvents?: number;
+  /** `query.selection`: the fields of a full node that a select query shows. */
+  querySelection?: string[];
+  /** Unset when no `sock_dir` applies. A master may or may not be listening. */
+  saltBus?: SaltBus;
+  reconcile: ReconciledMap[];
+  webhooks: Webhook[];
+  deploy: DeploySite;
+  inventory: InventoryRules;
+}
 
 export function readMainSettings(sources: Sources, report: Report): MainSettings {
   const { main, directory } = sources;

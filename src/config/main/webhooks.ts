@@ -1,4 +1,3 @@
-import type { Webhook } from '../configuration.ts';
 import { RecordReader } from '../keys/reader.ts';
 import type { Report } from '../model/report.ts';
 import { suggest } from '../../base/suggest.ts';
@@ -10,6 +9,20 @@ const SECRET = /^whsec_([A-Za-z\d+/]+={0,2})$/;
 const SHORTEST_KEY_BYTES = 24;
 const DEFAULT_TIMEOUT = 15;
 const LONGEST_TIMEOUT = 60;
+
+export interface UsableWebhook {
+  name: string;
+  url: string;
+  /** The signing key, in base64. */
+  key: string;
+  /** Globs, of which an event's tag must match one. */
+  tags: string[];
+  /** Seconds that one attempt may take. */
+  timeout: number;
+}
+
+/** `problem` tells of an sdb value that this process cannot look up. */
+export type Webhook = UsableWebhook | { name: string; problem: string };
 
 /** Reads the main file's `webhooks`. No message shows a URL, which may be a secret too. */
 export function readWebhooks(main: Mapping, directory: string, report: Report): Webhook[] {

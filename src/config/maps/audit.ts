@@ -6,8 +6,8 @@ import { mayDefine, type Layer } from '../files/layer.ts';
 import { readMachine } from '../machine/machine.ts';
 import { readMainPlaybooks } from '../playbooks/select.ts';
 import type { ProviderEntry } from '../providers/providers.ts';
-import { Report } from '../model/report.ts';
-import { EMPTY, NOWHERE } from '../yaml/tree.ts';
+import { Report, NOWHERE } from '../model/report.ts';
+import { EMPTY } from '../yaml/tree.ts';
 
 /** The entries that a command relies on. */
 export interface Usage {

@@ -1,8 +1,16 @@
 import { readdirSync, realpathSync } from 'node:fs';
 import { extname, join, parse, relative } from 'node:path';
-import type { HeldMap } from '../configuration.ts';
 import { isDirectory, isFile, listFiles } from '../files/read.ts';
 import { YAML_EXTENSIONS } from '../files/layer.ts';
+
+/** A file in maps/ or cloud.maps.d/. */
+export interface HeldMap {
+  /** The file's name without its extension. */
+  name: string;
+  /** From the configuration directory. */
+  file: string;
+  path: string;
+}
 
 const FOLDERS = ['maps', 'cloud.maps.d'];
 const EXTENSIONS = [...YAML_EXTENSIONS, '.map', '.sls', ''];

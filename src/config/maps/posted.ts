@@ -1,9 +1,8 @@
 import type { Catalogue } from '../providers/definitions.ts';
-import type { MachineRequestOptions, Selection } from '../configuration.ts';
+import type { MachineRequestOptions, Selection } from '../model/selection.ts';
 import type { Diagnostic } from '../../base/diagnostic.ts';
 import { POSTED_LIMITS } from '../model/limits.ts';
-import type { MapDocument } from './document.ts';
-import { findMapIds } from './id.ts';
+import { findMapIds, type MapDocument } from './document.ts';
 import { parseMap } from './read.ts';
 import { renderMap, type Reach } from './render.ts';
 import { listsPlaybooks } from '../playbooks/select.ts';

@@ -15,8 +15,7 @@ import { Report } from '../model/report.ts';
 import { suggest } from '../../base/suggest.ts';
 import { parseYaml, type YamlSource } from '../yaml/parse.ts';
 import { describeType, EMPTY, stringOf, type Mapping, type Node } from '../yaml/tree.ts';
-import type { MapDocument } from './document.ts';
-import { findMapIds } from './id.ts';
+import { findMapIds, type MapDocument } from './document.ts';
 import { fullReach, renderMap, SALT_URL_ADVICE, type Reach } from './render.ts';
 
 /** Reads, renders and parses a map file and the maps that it includes. */

@@ -1,21 +1,20 @@
 import { checkClaims } from './claims.ts';
 import type { Catalogue } from '../providers/definitions.ts';
-import type { MachineRequestOptions, Selection } from '../configuration.ts';
+import type { MachineRequestOptions, Selection } from '../model/selection.ts';
 import { linkToMaster, type MapMember } from './master.ts';
 import { formatCount, LIMITS, POSTED_LIMITS } from '../model/limits.ts';
-import type { MapDocument } from './document.ts';
+import { chooseMapId, type MapDocument } from './document.ts';
 import { listMachines, type MapEntry } from './entries.ts';
-import { chooseMapId } from './id.ts';
 import { distinct } from '../machine/machine.ts';
 import { checkRequires, type Dependant } from './requires.ts';
 import { selectPlaybooks } from '../playbooks/select.ts';
 import { RecordReader } from '../keys/reader.ts';
 import { Binder } from '../references/bind.ts';
 import { Links } from './links.ts';
-import { Report } from '../model/report.ts';
+import { Report, NOWHERE } from '../model/report.ts';
 import { Selector } from './spec-builder.ts';
 import { suggester } from '../../base/suggest.ts';
-import { EMPTY, filterKeys, fromObject, NOWHERE, type Mapping } from '../yaml/tree.ts';
+import { EMPTY, filterKeys, fromObject, type Mapping } from '../yaml/tree.ts';
 
 type SelectOptions = MachineRequestOptions & { isPosted?: boolean };
 

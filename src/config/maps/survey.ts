@@ -1,7 +1,6 @@
 /** What the maps of the configuration directory list, for a run that destroys unlisted machines. */
 import { relative } from 'node:path';
 import type { Catalogue } from '../providers/definitions.ts';
-import type { SurveyedMap } from '../configuration.ts';
 import { formatPlace, type Diagnostic } from '../../base/diagnostic.ts';
 import { readText } from '../files/read.ts';
 import { LIMITS } from '../model/limits.ts';
@@ -10,6 +9,15 @@ import { selectFromMap } from './select.ts';
 import { listMachines } from './entries.ts';
 import { isNamedAsMap, listMapsDeeply } from './held.ts';
 import { isBlank, readMapFile } from './read.ts';
+import type { Selection } from '../model/selection.ts';
+
+/** A map anywhere below maps/ or cloud.maps.d/, as far as it could be read. */
+export interface SurveyedMap extends Pick<Selection, 'mapId' | 'specs'> {
+  /** From the configuration directory. */
+  file: string;
+  /** Set when it has errors. `mayList` says whether it may list a machine that `specs` lacks. */
+  fault?: { problem: string; mayList(name: string): boolean };
+}
 
 export function surveyMaps(catalogue: Catalogue): SurveyedMap[] {
   const { directory } = catalogue.sources;

@@ -9,9 +9,9 @@ import { readMapFile } from '../maps/read.ts';
 import { IDLE_KEYS, MACHINE_RULES, placesOf, type Difference } from './rules.ts';
 import type { Inherited } from '../providers/inheritance.ts';
 import { findProvider } from '../providers/providers.ts';
-import { Report } from '../model/report.ts';
+import { Report, NOWHERE } from '../model/report.ts';
 import { overlay } from '../yaml/merge.ts';
-import { childOf, NOWHERE, stringOf, type Mapping } from '../yaml/tree.ts';
+import { childOf, stringOf, type Mapping } from '../yaml/tree.ts';
 
 export interface MigrationNote extends Difference {
   /** Never empty. */

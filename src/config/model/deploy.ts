@@ -1,3 +1,5 @@
+import type { Diagnostic } from '../../base/diagnostic.ts';
+
 /** How to log in to one host. A key beats a password, and the agent is tried if neither is set. */
 export interface Login {
   username: string;
@@ -98,4 +100,25 @@ export interface DeploySettings {
   /** Absent with deploy off, when only `inlineScript` runs. */
   install?: InstallSettings;
   inlineScript: string[];
+}
+
+export interface SshLogin {
+  username?: string;
+  port?: number;
+  keyFile?: string;
+}
+
+/** How another program reaches a machine over SSH. It holds no password. */
+export interface SshRoute extends SshLogin {
+  /** `ssh_host`. Without it, an address of the kind that `interface` names. */
+  host?: string;
+  interface: DeploySettings['interface'];
+  family?: DeploySettings['family'];
+  gateway?: SshLogin & { host: string };
+  sudo?: boolean;
+  knownHostsFile?: string;
+  /** `ssh_connect_timeout`, in seconds. */
+  connectTimeout?: number;
+  /** What is wrong with the keys. That matters only once somebody needs the route. */
+  faults?: Diagnostic[];
 }

@@ -1,5 +1,7 @@
 import type { Diagnostic, Place } from '../../base/diagnostic.ts';
-import { NOWHERE } from '../yaml/tree.ts';
+
+/** The place of values that no file holds. Diagnostics about them are shown without one. */
+export const NOWHERE: Place = { file: '(arguments)', line: 1, column: 1 };
 
 /** Gathers diagnostics. One that is reported many times is kept once, at its worst severity. */
 export class Report {

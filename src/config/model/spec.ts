@@ -1,6 +1,5 @@
-import type { DeploySettings } from './deploy.ts';
+import type { DeploySettings, SshRoute } from './deploy.ts';
 import type { Place } from '../../base/diagnostic.ts';
-import type { SshRoute } from '../machine/route.ts';
 
 /** One usable provider entry. Never stored: `connection` may hold credentials. */
 export interface Provider<Connection = unknown> {

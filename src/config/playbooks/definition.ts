@@ -9,7 +9,7 @@ import type { Secret } from '../model/spec.ts';
 import { suggest } from '../../base/suggest.ts';
 import { mapScalars, type Mapping } from '../yaml/tree.ts';
 import type { Playbook } from '../model/playbook.ts';
-import { bindReferences } from './references.ts';
+import { findReferences, type Slot } from '../references/find.ts';
 
 const KEYS = [
   'playbook',
@@ -24,6 +24,7 @@ const KEYS = [
   'forks',
   'timeout',
 ];
+const EXTRA_VARS: Slot = { moment: 'inventory', takesData: true };
 const SENSITIVE_KEYS = new Set(['extra_vars']);
 /** It stands in event tags and in URLs. */
 const NAME = /^\w[\w.-]{0,62}$/;
@@ -84,6 +85,20 @@ export function readDefinition(
   const findings = reader.findings(found);
   report.include(findings);
   return hasErrors(findings) ? undefined : playbook;
+}
+
+/** Without a map's `binder`, only the form of the references is checked. */
+function bindReferences(
+  definition: Mapping,
+  binder: Binder | undefined,
+  report: Report,
+): Playbook['referred'] {
+  const { uses, faults } = findReferences(definition, ([key]) =>
+    key === 'extra_vars' ? EXTRA_VARS : 'In a playbook, only "extra_vars" takes references.',
+  );
+  const binding = binder?.bind(uses);
+  report.include([...faults, ...(binding?.faults ?? [])]);
+  return binding?.machines ?? {};
 }
 
 /** Only text can be kept out of the store, so a password such as 1234 becomes text. */

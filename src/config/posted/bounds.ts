@@ -1,4 +1,4 @@
-import type { Selection } from '../configuration.ts';
+import type { Selection } from '../model/selection.ts';
 import { hasErrors, type Diagnostic } from '../../base/diagnostic.ts';
 import { formatCount, POSTED_LIMITS } from '../model/limits.ts';
 import type { MachineSpec } from '../model/spec.ts';

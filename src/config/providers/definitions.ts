@@ -1,16 +1,16 @@
-import type { MainSettings } from '../configuration.ts';
+import { readMainSettings, warnOfUnknownMainKeys, type MainSettings } from '../main/settings.ts';
 import type { Diagnostic } from '../../base/diagnostic.ts';
 import type { Dialect } from '../model/dialect.ts';
 import { readEventRules, type EventRule } from '../main/event-filters.ts';
 import { resolveInheritance, type Inherited } from './inheritance.ts';
 import { FREE_TEXT_KEYS, RESERVED_ENTRY_NAMES } from '../keys/names.ts';
-import { readMainSettings, warnOfUnknownMainKeys } from '../main/settings.ts';
 import { readProviders, type ProviderEntry } from './providers.ts';
 import { Report } from '../model/report.ts';
 import type { Sources } from '../files/sources.ts';
 import { suggester } from '../../base/suggest.ts';
 import { Vocabulary } from '../keys/schema.ts';
-import type { Mapping } from '../yaml/tree.ts';
+import { filterKeys, fromObject, type Mapping } from '../yaml/tree.ts';
+import type { Layer } from '../files/layer.ts';
 
 /** What has been found on the disk. */
 export interface Reading {
@@ -77,4 +77,22 @@ function readProfiles(root: Mapping): Map<string, Inherited> {
       `"${child.name}" extends "${parent}", but no profile has that name.${suggest(parent)}`,
   );
   return new Map(profiles.map((profile) => [profile.name, profile]));
+}
+
+/** The main file alone, with one provider and one profile that are named after the driver. */
+export function catalogueForHost({ cwd, sources, vocabularies }: Catalogue, driver: string) {
+  const layerOf = (entry: object): Layer => ({
+    root: fromObject({ [driver]: entry }),
+    broken: [],
+    warnings: [],
+    hasSaltFiles: false,
+  });
+  const alone = {
+    ...sources,
+    main: { ...sources.main, root: filterKeys(sources.main.root, (key) => key !== 'providers') },
+    providers: layerOf({ driver }),
+    profiles: layerOf({ provider: driver }),
+  };
+  const dialects = vocabularies.map(({ dialect }) => dialect);
+  return buildCatalogue({ cwd, sources: alone }, dialects, new Report());
 }

@@ -1,5 +1,4 @@
 import type { Reading } from './definitions.ts';
-import type { UnusableProvider } from '../configuration.ts';
 import { hasErrors, type Diagnostic } from '../../base/diagnostic.ts';
 import { readReference, resolveInheritance, type Declared, type Inherited } from './inheritance.ts';
 import { MAIN_KEYS_IGNORED_BY_SALT_PROVIDERS, RESERVED_ENTRY_NAMES } from '../keys/names.ts';
@@ -19,8 +18,8 @@ import {
   mapping,
   scalar,
   stringOf,
+  type Mapping,
 } from '../yaml/tree.ts';
-import type { Mapping } from '../yaml/tree.ts';
 
 export const UNUSABLE_PACKAGE = 'Driver package cannot be used';
 
@@ -29,6 +28,15 @@ export interface UsableProvider {
   vocabulary: Vocabulary;
   /** The provider's defaults for its machines. */
   defaults: Mapping;
+}
+
+/** A provider entry that cannot be used: its driver is unknown, or it has errors. */
+export interface UnusableProvider {
+  alias: string;
+  driver?: string;
+  reason: 'unknown-driver' | 'invalid';
+  /** Why the package that it names cannot be used in this process. */
+  packageFault?: string;
 }
 
 export interface ProviderEntry extends Inherited {

@@ -1,4 +1,4 @@
-import { SIMPLE_ESCAPES } from '../../jinja/python-escapes.ts';
+import { SIMPLE_ESCAPES } from '../../jinja/syntax/literals.ts';
 import type { Place } from '../../base/diagnostic.ts';
 import { LIMITS } from '../model/limits.ts';
 import { mapping, scalar, type Mapping, type Node, type Scalar, type Sequence } from './tree.ts';

@@ -1,5 +1,6 @@
 import type { Place } from '../../base/diagnostic.ts';
 import { LIMITS } from '../model/limits.ts';
+import { NOWHERE } from '../model/report.ts';
 
 /**
  * A value that knows where it was written. Nodes are never changed, so entries share them freely.
@@ -31,9 +32,6 @@ export interface Mapping {
   readonly entries: ReadonlyMap<string, Node>;
   readonly at: Place;
 }
-
-/** The place of values that no file holds. Diagnostics about them are shown without one. */
-export const NOWHERE: Place = { file: '(arguments)', line: 1, column: 1 };
 
 export function scalar(value: Scalar['value'], at: Place, text = String(value)): Scalar {
   return { kind: 'scalar', value, text, at };

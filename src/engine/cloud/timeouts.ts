@@ -1,4 +1,4 @@
-import type { MainSettings } from '../../config/configuration.ts';
+import type { MainSettings } from '../../config/main/settings.ts';
 
 export interface Timeouts {
   requestMs: number;

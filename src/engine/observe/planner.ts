@@ -1,5 +1,5 @@
 import type { Backend } from '../../store/backend.ts';
-import type { Selection } from '../../config/configuration.ts';
+import type { Selection } from '../../config/model/selection.ts';
 import { formatDiagnostic } from '../../base/diagnostic.ts';
 import type { Playbook } from '../../config/model/playbook.ts';
 import type { DestroyOptions, MachineSpec } from '../../config/model/spec.ts';

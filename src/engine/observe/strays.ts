@@ -1,5 +1,6 @@
 /** Finding the machines that a map does not list, and the reasons not to destroy them. */
-import type { Configuration, Selection } from '../../config/configuration.ts';
+import type { Configuration } from '../../config/configuration.ts';
+import type { Selection } from '../../config/model/selection.ts';
 import { hasErrors } from '../../base/diagnostic.ts';
 import type { Knowledge } from '../../plan/knowledge.ts';
 import {

@@ -8,7 +8,7 @@ import { asLiteral, Literal, mapLeaves } from '../../ansible/inventory/literal.t
 import { printInventory } from '../../ansible/inventory/print.ts';
 import { withPlainConnection } from '../../ansible/inventory/variables.ts';
 import { factSheetOf, resolveReferences } from '../../plan/references.ts';
-import { PlaybookError } from '../../ansible/playbooks/error.ts';
+import { PlaybookError } from '../../ansible/playbooks/installation.ts';
 import { unreachableHost, type HostResult, type Outcome } from '../../ansible/playbooks/results.ts';
 import type { PlaybookRequest } from '../../ansible/playbooks/run.ts';
 import { jumpArgs, type KnownHost } from '../../ansible/playbooks/ssh.ts';

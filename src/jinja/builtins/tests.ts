@@ -1,10 +1,9 @@
 import { asString, type Builtin, table, taking } from '../python/arguments.ts';
-import { compare, equals } from '../python/compare.ts';
+import { compare, equals, type Comparison } from '../python/compare.ts';
 import { calculate } from '../python/operators.ts';
 import { str } from '../python/print.ts';
 import { isLower, isUpper } from '../python/strings.ts';
 import { Callable, Dict, isNumeric, sequenceOf, Undefined, type Value } from '../python/values.ts';
-import type { Comparison } from '../syntax/ast.ts';
 
 function comparing(operator: Comparison, ...names: string[]): Record<string, Builtin> {
   const test = taking('other', (value, other) => compare(operator, value, other));

@@ -1,6 +1,5 @@
 import { operationError } from '../core/errors.ts';
 import { nested, spend, spendOnScan } from '../core/limits.ts';
-import type { Comparison } from '../syntax/ast.ts';
 import { asString } from './arguments.ts';
 import {
   Dict,
@@ -11,6 +10,8 @@ import {
   type Value,
   wrongType,
 } from './values.ts';
+
+export type Comparison = '==' | '!=' | '<' | '<=' | '>' | '>=' | 'in' | 'not in';
 
 export function compare(operator: Comparison, left: Value, right: Value): boolean {
   switch (operator) {

@@ -1,11 +1,12 @@
 import { operationError } from '../core/errors.ts';
 import { reserveList, reserveText, spend, spendOnScan } from '../core/limits.ts';
-import type { Arithmetic } from '../syntax/ast.ts';
 import { asNumber } from './arguments.ts';
 import { likeSequences } from './compare.ts';
 import { formatPercent } from './format-percent.ts';
 import { checkedInteger, INTEGER_BITS, integerTooLarge, isNegative } from './numbers.ts';
 import { isNumeric, sequenceOf, Tuple, typeName, type Value } from './values.ts';
+
+export type Arithmetic = '+' | '-' | '*' | '/' | '//' | '%' | '**';
 
 export function calculate(operator: Arithmetic, left: Value, right: Value): Value {
   if (isNumeric(left) && isNumeric(right)) {

@@ -1,8 +1,8 @@
 import type { Place } from '../../base/diagnostic.ts';
+import type { Arithmetic } from '../python/operators.ts';
+import type { Comparison } from '../python/compare.ts';
 
 export type Constant = string | bigint | number | boolean | null;
-export type Arithmetic = '+' | '-' | '*' | '/' | '//' | '%' | '**';
-export type Comparison = '==' | '!=' | '<' | '<=' | '>' | '>=' | 'in' | 'not in';
 export type DataFormat = 'yaml' | 'json' | 'text';
 
 export type Argument =

@@ -1,6 +1,7 @@
 import { syntaxError } from '../core/errors.ts';
 import { nested } from '../core/limits.ts';
-import type { Application, Argument, BinaryOperator, Comparison, Expression } from './ast.ts';
+import type { Application, Argument, BinaryOperator, Expression } from './ast.ts';
+import type { Comparison } from '../python/compare.ts';
 import type { Cursor } from './cursor.ts';
 import { acceptConstant } from './literals.ts';
 

@@ -1,10 +1,26 @@
-import { SIMPLE_ESCAPES } from '../python-escapes.ts';
 import { syntaxError } from '../core/errors.ts';
 import { reserveNewItems } from '../core/limits.ts';
 import { parseInteger } from '../python/numbers.ts';
 import type { Constant } from './ast.ts';
 import type { Cursor } from './cursor.ts';
 import type { Token } from './lexer.ts';
+
+/** What one character after a backslash stands for in a Python string, and so in a Jinja one. */
+export const SIMPLE_ESCAPES: ReadonlyMap<string, string> = new Map(
+  Object.entries({
+    '\n': '',
+    '\\': '\\',
+    "'": "'",
+    '"': '"',
+    a: '\x07',
+    b: '\b',
+    f: '\f',
+    n: '\n',
+    r: '\r',
+    t: '\t',
+    v: '\v',
+  }),
+);
 
 const KEYWORDS = new Map<string, Constant>(
   Object.entries({ true: true, True: true, false: false, False: false, none: null, None: null }),

@@ -1,4 +1,4 @@
-import type { Selection } from '../../config/configuration.ts';
+import type { Selection } from '../../config/model/selection.ts';
 import type { PostedRequest } from '../../config/maps/posted.ts';
 import type { Snapshot } from '../../config/providers/snapshot.ts';
 import type { MachineSpec } from '../../config/model/spec.ts';

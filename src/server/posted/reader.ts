@@ -1,8 +1,5 @@
-import type {
-  Configuration,
-  MachineRequestOptions,
-  Selection,
-} from '../../config/configuration.ts';
+import type { Configuration } from '../../config/configuration.ts';
+import type { MachineRequestOptions, Selection } from '../../config/model/selection.ts';
 import { LIMITS } from '../../config/model/limits.ts';
 import type { PostedRequest, ProfileChoice } from '../../config/maps/posted.ts';
 import { Problem } from '../problem.ts';

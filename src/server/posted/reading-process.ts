@@ -1,6 +1,7 @@
 import { fork, type ChildProcess } from 'node:child_process';
 import { assetPath } from '../../base/package.ts';
-import type { Configuration, Selection } from '../../config/configuration.ts';
+import type { Configuration } from '../../config/configuration.ts';
+import type { Selection } from '../../config/model/selection.ts';
 import { tooLarge } from '../../config/posted/bounds.ts';
 import type { PostedRequest } from '../../config/maps/posted.ts';
 import type { Question, Reply } from './messages.ts';

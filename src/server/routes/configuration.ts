@@ -1,5 +1,6 @@
 import { z } from 'zod';
-import type { Configuration, ShownEntry } from '../../config/configuration.ts';
+import type { Configuration } from '../../config/configuration.ts';
+import type { ShownEntry } from '../../config/show.ts';
 import { suggest } from '../../base/suggest.ts';
 import { redact } from '../../events/serializer.ts';
 import type { App, ServerContext } from '../context.ts';

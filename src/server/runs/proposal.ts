@@ -1,4 +1,4 @@
-import type { Selection } from '../../config/configuration.ts';
+import type { Selection } from '../../config/model/selection.ts';
 import { hasErrors, type Diagnostic } from '../../base/diagnostic.ts';
 import type { Engine } from '../../engine/index.ts';
 import { subjectOf } from '../../app/runs/subject.ts';

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { Counter } from 'prom-client';
-import type { Webhook } from '../../config/configuration.ts';
+import type { Webhook } from '../../config/main/webhooks.ts';
 import { rest } from '../../app/forwarding/reading.ts';
 import type { BackgroundService } from '../context.ts';
 import { WebhookSender } from '../../app/forwarding/webhook-sender.ts';

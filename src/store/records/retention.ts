@@ -1,5 +1,5 @@
 import type { Backend } from '../backend.ts';
-import type { MainSettings } from '../../config/configuration.ts';
+import type { MainSettings } from '../../config/main/settings.ts';
 import { activeRuns, runLease, runSummaries, tablesOf } from './runs.ts';
 
 /** Removes the oldest runs and events. The ledger stays: it is not history. */

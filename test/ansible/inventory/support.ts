@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { loadConfiguration } from '../../../src/config/load.ts';
 import { dialects } from '../../../src/drivers/builtin.ts';
 import { takeInventory } from '../../../src/app/machines/inventory.ts';
-import { toAnsibleJson } from '../../../src/ansible/inventory/ansible.ts';
+import { toAnsibleJson } from '../../../src/ansible/inventory/print.ts';
 import { scratchDirectory } from '../../support/scratch.ts';
 
 const account = {

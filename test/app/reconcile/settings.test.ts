@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { loadConfiguration } from '../../../src/config/load.ts';
-import { selectReconciled } from '../../../src/config/main/reconcile.ts';
+import { selectReconciled } from '../../../src/config/reconciled.ts';
 import { dialects } from '../../../src/drivers/builtin.ts';
 import { gce } from '../../simulation/gce.ts';
 import { scratchDirectory } from '../../support/scratch.ts';

@@ -1,4 +1,5 @@
-import type { Configuration, Selection } from '../../../config/configuration.ts';
+import type { Configuration } from '../../../config/configuration.ts';
+import type { Selection } from '../../../config/model/selection.ts';
 import { type Diagnostic, formatPlace, hasErrors } from '../../../base/diagnostic.ts';
 import { findServer, resolveStorage, type Server, type SettingFlags } from '../../settings.ts';
 import { checkDaemon } from './daemon.ts';

@@ -1,5 +1,5 @@
 /** Runs exclude each other only within one store, so two stores over one account can make twins. */
-import type { MainSettings } from '../../../config/configuration.ts';
+import type { MainSettings } from '../../../config/main/settings.ts';
 import type { DaemonBody } from '../../../server/routes/daemon.ts';
 import { locationOf, resolveStorage, type StoreSettings } from '../../settings.ts';
 import { type DoctorFinding, findingsOf } from './finding.ts';

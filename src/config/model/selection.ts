@@ -1,0 +1,34 @@
+import type { Diagnostic } from '../../base/diagnostic.ts';
+import type { Playbook } from './playbook.ts';
+import type { MachineSpec } from './spec.ts';
+
+export interface MachineRequestOptions {
+  /** Keys set by typed flags, such as `deploy: false`. They beat every file. */
+  flags?: Record<string, unknown>;
+  /** Beats the map's `# cloudctl-map:` line. */
+  mapId?: string;
+  /** Reads a map's playbooks too, unless `names` selects only part of it. */
+  withPlaybooks?: boolean;
+}
+
+export interface Selection {
+  /** In map order. Incomplete when `diagnostics` has an error. */
+  specs: MachineSpec[];
+  /**
+   * Machines of the map that `names` left out but a selected machine requires or refers to. They
+   * are not created.
+   */
+  prerequisites: MachineSpec[];
+  /** In order. Absent unless they were asked for and the map has some. */
+  playbooks?: Playbook[];
+  mapId?: string;
+  /** It is of a map, and no names have narrowed it. */
+  isWholeMap?: boolean;
+  /** The files that the map includes or imports, and that hold nothing. */
+  emptyIncludes?: string[];
+  /**
+   * Everything to show for this command, the configuration's own problems included: a fault in an
+   * entry that the selection uses is an error, and in any other entry a warning.
+   */
+  diagnostics: Diagnostic[];
+}

@@ -20,6 +20,9 @@ const SECRET_SHAPES = [
   /:\/\/[^\s:/"]*:([^\s/"]+)@/dg,
   /\bBearer ([\w.~+/=-]{16,})/dg,
 ];
+/** A reader of single lines needs these two to tell where a private key lies. */
+export const PRIVATE_KEY_BEGINS = /-----BEGIN [A-Z\d ]*PRIVATE KEY/;
+export const PRIVATE_KEY_ENDS = /-----END [A-Z\d ]*PRIVATE KEY/;
 const HINT_OF_SHAPE = /-----BEGIN |:\/\/|Bearer /;
 const LETTER_OR_DIGIT = /[\p{L}\p{N}]/u;
 
@@ -38,7 +41,11 @@ export function isSecretName(name: string): boolean {
  * The first `length` characters of `text`, with the given secrets, private keys, URL passwords and
  * bearer tokens replaced. A secret that straddles the cut is hidden too.
  */
-export function hideSecrets(text: string, secrets: readonly string[], length: number): string {
+export function hideSecrets(
+  text: string,
+  secrets: readonly string[],
+  length = text.length,
+): string {
   const spans = spansOfShapes(text.slice(0, length + LOOKAHEAD));
   for (const secret of secrets) addSpansOfSecret(spans, text, secret, length);
   spans.sort(([first], [second]) => first - second);

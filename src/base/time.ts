@@ -1,19 +1,34 @@
-export const sleep = (ms: number): Promise<void> =>
-  new Promise((resolve) => setTimeout(resolve, ms));
+/** Resolves after `ms`, which may be Infinity, or as soon as `signal` aborts. It never rejects. */
+export function sleep(ms: number, signal?: AbortSignal): Promise<void> {
+  return new Promise((resolve) => {
+    if (signal?.aborted) return resolve();
+    // Tests replace the global timer, which those of `node:timers/promises` would escape.
+    const timer = ms === Infinity ? undefined : setTimeout(end, ms);
+    signal?.addEventListener('abort', end);
+
+    function end() {
+      clearTimeout(timer);
+      signal?.removeEventListener('abort', end);
+      resolve();
+    }
+  });
+}
 
 export interface BackoffOptions {
   firstMs: number;
   longestMs: number;
-  /** Counted from the first pause. */
+  /** The time after which to give up, counted from the first pause. */
   limitMs: number;
   mostPauses?: number;
+  /** With this, a pause does not double: it is `firstMs` plus this share of the time waited. */
+  shareOfWait?: number;
 }
 
-/** Pauses that double, with jitter so that many waiters do not return together. */
+/** Pauses that grow, with jitter so that many waiters do not return together. */
 export class Backoff {
   private readonly options: BackoffOptions;
   private pauses = 0;
-  private deadline?: number;
+  private startedAt?: number;
 
   constructor(options: BackoffOptions) {
     this.options = options;
@@ -21,13 +36,26 @@ export class Backoff {
 
   /** Resolves to false, at once, when it is time to give up. */
   async pause(): Promise<boolean> {
-    const { firstMs, longestMs, limitMs, mostPauses = Infinity } = this.options;
-    this.deadline ??= Date.now() + limitMs;
-    if (Date.now() >= this.deadline || this.pauses >= mostPauses) return false;
-
-    const length = Math.min(longestMs, firstMs * 2 ** this.pauses++);
-    await sleep(length * (0.5 + Math.random() / 2));
+    const { limitMs, mostPauses = Infinity } = this.options;
+    if (this.waitedMs() >= limitMs || this.pauses >= mostPauses) return false;
+    await sleep(this.nextPauseMs());
     return true;
+  }
+
+  /** Counts a pause and gives its length, for a caller that does the waiting itself. */
+  nextPauseMs(): number {
+    const { firstMs, longestMs, shareOfWait } = this.options;
+    const grown =
+      shareOfWait === undefined
+        ? firstMs * 2 ** this.pauses
+        : firstMs + shareOfWait * this.waitedMs();
+    this.pauses++;
+    return Math.min(longestMs, grown) * (0.5 + Math.random() / 2);
+  }
+
+  private waitedMs(): number {
+    this.startedAt ??= Date.now();
+    return Date.now() - this.startedAt;
   }
 }
 

@@ -1,3 +1,5 @@
+import { addTo } from './collections.ts';
+
 const NAMES_SHOWN = 8;
 
 /** The names for a sentence, which stays short however many there are. */
@@ -12,10 +14,6 @@ export type Remark = [name: string, sentence: string];
 /** One warning for each thing that is said, after the names of all those it is said of. */
 export function gathered(remarks: Remark[]): string[] {
   const namesBySentence = new Map<string, string[]>();
-  for (const [name, sentence] of remarks) {
-    const names = namesBySentence.get(sentence) ?? [];
-    names.push(name);
-    namesBySentence.set(sentence, names);
-  }
+  for (const [name, sentence] of remarks) addTo(namesBySentence, sentence, name);
   return Array.from(namesBySentence, ([sentence, names]) => `${someOf(names)}: ${sentence}`);
 }

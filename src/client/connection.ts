@@ -1,6 +1,6 @@
 import { DaemonError } from './error.ts';
 import type { ClientOptions } from './options.ts';
-import { Patience, Setback } from './retry.ts';
+import { Backoff, RetryableFailure } from './retry.ts';
 import type { Problem } from './types.ts';
 import { Silence, Watchdog } from './watchdog.ts';
 
@@ -59,12 +59,12 @@ export class Connection {
   }
 
   async #persist<Answer>(call: Call, attempt: () => Promise<Answer>): Promise<Answer> {
-    const patience = new Patience(call.retryMs ?? this.retryMs);
+    const backoff = new Backoff(call.retryMs ?? this.retryMs);
     for (;;) {
       try {
         return await attempt();
       } catch (error) {
-        await patience.endure(error, call.signal);
+        await backoff.pauseAfter(error, call.signal);
       }
     }
   }
@@ -86,7 +86,7 @@ export class Connection {
       }
     } catch (error) {
       call.signal?.throwIfAborted();
-      if (error instanceof DaemonError || error instanceof Setback) throw error;
+      if (error instanceof DaemonError || error instanceof RetryableFailure) throw error;
       throw this.#lossOf(error);
     } finally {
       watchdog.close();
@@ -109,7 +109,7 @@ export class Connection {
     try {
       return JSON.parse(text) as Answer;
     } catch (error) {
-      throw new Setback(this.unreachable('the answer was cut short', error));
+      throw new RetryableFailure(this.unreachable('the answer was cut short', error));
     }
   }
 
@@ -128,26 +128,26 @@ export class Connection {
     });
   }
 
-  async #refusalIn(response: Response): Promise<DaemonError | Setback> {
+  async #refusalIn(response: Response): Promise<DaemonError | RetryableFailure> {
     const { status, headers } = response;
     const retryAfterMs = 1000 * (Number(headers.get('retry-after')) || 0);
     if (!hasType(response, 'application/problem+json')) {
       const type = headers.get('content-type') ?? 'no content type';
       const error = this.unreachable(`the answer was HTTP ${status} with ${type}`);
-      return PROXY_FAILURES.includes(status) ? new Setback(error, retryAfterMs) : error;
+      return PROXY_FAILURES.includes(status) ? new RetryableFailure(error, retryAfterMs) : error;
     }
     const problem = (await response.json()) as Problem;
     const error = new DaemonError('refused', problem.detail, { problem });
-    return PASSING_PROBLEMS.includes(status) ? new Setback(error, retryAfterMs) : error;
+    return PASSING_PROBLEMS.includes(status) ? new RetryableFailure(error, retryAfterMs) : error;
   }
 
-  #lossOf(failure: unknown): DaemonError | Setback {
+  #lossOf(failure: unknown): DaemonError | RetryableFailure {
     // `fetch` says only "fetch failed", and keeps the reason in `cause`.
     const reason = (failure instanceof Error && failure.cause) || failure;
     const { code = '', message } = reason as Error & { code?: string };
     if (reason instanceof Silence || LOST_REPLIES.includes(code)) this.#wasReached = true;
     const error = this.unreachable((message || code).trim(), reason);
-    return this.#wasReached ? new Setback(error) : error;
+    return this.#wasReached ? new RetryableFailure(error) : error;
   }
 }
 

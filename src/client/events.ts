@@ -1,7 +1,7 @@
 import type { Connection } from './connection.ts';
 import { DaemonError } from './error.ts';
 import type { EventOptions } from './options.ts';
-import { Patience, Setback } from './retry.ts';
+import { Backoff, RetryableFailure } from './retry.ts';
 import { messagesIn } from './sse.ts';
 import type { CloudEvent } from './types.ts';
 
@@ -25,7 +25,7 @@ export async function* subscribe(
 ): AsyncGenerator<CloudEvent, void> {
   const { run, signal, onGap = refuseGap, onOpen, onFlow } = subscription;
   let cursor = subscription.from ?? (run === undefined ? undefined : 'start');
-  let patience = new Patience(subscription.firstRetryMs ?? connection.retryMs);
+  let backoff = new Backoff(subscription.firstRetryMs ?? connection.retryMs);
   let isOpen = false;
 
   for (;;) {
@@ -40,17 +40,17 @@ export async function* subscribe(
         if (id === undefined) continue;
 
         cursor = id;
-        patience = new Patience(connection.retryMs);
+        backoff = new Backoff(connection.retryMs);
         if (!isOpen) onOpen?.();
         isOpen = true;
         if (!isFlowing) onFlow?.(true);
         isFlowing = true;
         if (event === undefined && data !== undefined) yield JSON.parse(data) as CloudEvent;
       }
-      throw new Setback(connection.unreachable('the event stream ended'));
+      throw new RetryableFailure(connection.unreachable('the event stream ended'));
     } catch (error) {
       onFlow?.(false);
-      await patience.endure(error, signal);
+      await backoff.pauseAfter(error, signal);
     }
   }
 }

@@ -4,8 +4,8 @@ const FIRST_PAUSE_MS = 100;
 const LONGEST_PAUSE_MS = 2000;
 
 /** A failure that may pass. The caller sees `error` only if it does not. */
-export class Setback extends Error {
-  override readonly name = 'Setback';
+export class RetryableFailure extends Error {
+  override readonly name = 'RetryableFailure';
   readonly error: DaemonError;
   readonly retryAfterMs: number;
 
@@ -16,8 +16,8 @@ export class Setback extends Error {
   }
 }
 
-/** Paces the attempts of one call through one outage. */
-export class Patience {
+/** Paces the attempts of one call through one outage. The client cannot import the one in base. */
+export class Backoff {
   readonly #retryMs: number;
   #deadline: number | undefined;
   #pauseMs = FIRST_PAUSE_MS;
@@ -27,9 +27,9 @@ export class Patience {
   }
 
   /** Resolves when the next attempt is due, and rejects if there is to be none. */
-  async endure(failure: unknown, signal?: AbortSignal): Promise<void> {
+  async pauseAfter(failure: unknown, signal?: AbortSignal): Promise<void> {
     signal?.throwIfAborted();
-    if (!(failure instanceof Setback)) throw failure;
+    if (!(failure instanceof RetryableFailure)) throw failure;
     this.#deadline ??= performance.now() + this.#retryMs;
     const leftMs = this.#deadline - performance.now();
     if (leftMs <= 0) throw failure.error;

@@ -1,8 +1,9 @@
 import { createPrivateKey } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
 import ssh2, { type ConnectConfig } from 'ssh2';
+import { messageOf } from '../base/errors.ts';
 import type { Login } from '../config/model/deploy.ts';
-import { DeployError, messageOf } from './error.ts';
+import { DeployError } from './error.ts';
 
 export type Credentials = Pick<ConnectConfig, 'username' | 'privateKey' | 'password' | 'agent'>;
 

@@ -1,6 +1,7 @@
+import { messageOf } from '../base/errors.ts';
 import { isSecretName } from '../base/secrets.ts';
 import { connect, routeTo, type Connection, type Route } from './connect.ts';
-import { DeployError, messageOf } from './error.ts';
+import { DeployError } from './error.ts';
 import { install, prepareInstallation, runEach } from './install.ts';
 import type { DeployRequest, LoginRequest } from './request.ts';
 import { Session } from './session.ts';

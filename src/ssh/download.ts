@@ -1,8 +1,9 @@
 import { createHash } from 'node:crypto';
 import type { IncomingMessage } from 'node:http';
+import { messageOf } from '../base/errors.ts';
 import { HttpClient } from '../base/http.ts';
 import { hideSecrets } from '../base/secrets.ts';
-import { DeployError, messageOf } from './error.ts';
+import { DeployError } from './error.ts';
 
 const TIME_LIMIT_MS = 60_000;
 const MAX_BYTES = 16 * 1024 * 1024;

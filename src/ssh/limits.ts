@@ -1,4 +1,4 @@
-import { setTimeout as sleep } from 'node:timers/promises';
+import { sleep } from '../base/time.ts';
 import { DeployError } from './error.ts';
 
 export class TimeUp extends DeployError {}
@@ -36,8 +36,8 @@ export async function within<Result>(
   }
 }
 
+/** Sleeps, but rejects with the signal's reason when that aborts. */
 export async function pause(milliseconds: number, signal?: AbortSignal): Promise<void> {
-  await sleep(milliseconds, undefined, { signal: AbortSignal.any(signal ? [signal] : []) }).catch(
-    () => signal?.throwIfAborted(),
-  );
+  await sleep(milliseconds, signal && AbortSignal.any([signal]));
+  signal?.throwIfAborted();
 }

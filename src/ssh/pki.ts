@@ -1,6 +1,7 @@
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import { DeployError, hasCode, messageOf } from './error.ts';
+import { messageOf } from '../base/errors.ts';
+import { DeployError, hasCode } from './error.ts';
 import { readIfPresent, writeAtomically } from './files.ts';
 import { fingerprint } from './minion-keys.ts';
 

@@ -1,10 +1,11 @@
 import { access, constants } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
+import { messageOf } from '../base/errors.ts';
 import type { DeploySettings, InstallSettings, Login } from '../config/model/deploy.ts';
 import type { Diagnostic } from '../base/diagnostic.ts';
 import { hideSecrets } from '../base/secrets.ts';
 import { loadCredentials } from './credentials.ts';
-import { DeployError, hasCode, messageOf } from './error.ts';
+import { DeployError, hasCode } from './error.ts';
 import { readIfPresent } from './files.ts';
 import { checkMinionId } from './pki.ts';
 import { renderScript } from './render.ts';

@@ -1,7 +1,8 @@
 import { isAbsolute, join } from 'node:path';
 import { glob } from 'tinyglobby';
+import { messageOf } from '../base/errors.ts';
 import type { ScriptSettings } from '../config/model/deploy.ts';
-import { DeployError, messageOf } from './error.ts';
+import { DeployError } from './error.ts';
 import { readIfPresent, writeAtomically } from './files.ts';
 
 /** As it is on disk, before rendering. */

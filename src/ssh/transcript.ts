@@ -1,13 +1,11 @@
 import { stripVTControlCharacters } from 'node:util';
-import { hideSecrets, spellingsOf } from '../base/secrets.ts';
+import { hideSecrets, PRIVATE_KEY_BEGINS, PRIVATE_KEY_ENDS, spellingsOf } from '../base/secrets.ts';
 
 const TAIL_LINES = 20;
 const TAIL_LENGTH = 4000;
 const LINE_LENGTH = 8192;
 /** Enough past the cut to recognise a secret that straddles it. */
 const HELD_LENGTH = 2 * LINE_LENGTH;
-const KEY_BEGINS = /-----BEGIN [A-Z\d ]*PRIVATE KEY/;
-const KEY_ENDS = /-----END [A-Z\d ]*PRIVATE KEY/;
 
 export interface LineWriter {
   write(text: string): void;
@@ -53,7 +51,8 @@ export class Transcript {
       for (const raw of rawLines) {
         const line = stripVTControlCharacters(raw).replace(/[^\P{Cc}\t]/gu, '');
         if (!isInsideKey) lines.push(this.hide(line));
-        isInsideKey = (isInsideKey || KEY_BEGINS.test(line)) && !KEY_ENDS.test(line);
+        isInsideKey =
+          (isInsideKey || PRIVATE_KEY_BEGINS.test(line)) && !PRIVATE_KEY_ENDS.test(line);
       }
       if (lines.length === 0) return;
       this.tail = [...this.tail, ...lines].slice(-TAIL_LINES);

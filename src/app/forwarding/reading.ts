@@ -1,4 +1,3 @@
-import { setTimeout as delay } from 'node:timers/promises';
 import type { EventLog, EventPage } from '../../store/backend.ts';
 
 export interface PageWithCursor extends EventPage {
@@ -20,9 +19,4 @@ export async function readOn(
   const end = await log.end();
   const again = await log.read(undefined, limit);
   return { events: again.events, gap, cursor: again.events.at(-1)?.id ?? end };
-}
-
-/** Resolves after that long, or on abort. */
-export function rest(ms: number, signal: AbortSignal): Promise<void> {
-  return delay(ms, undefined, { signal }).catch(() => undefined);
 }

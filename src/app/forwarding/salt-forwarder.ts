@@ -1,9 +1,10 @@
+import { messageOf } from '../../base/errors.ts';
 import type { Backend, Lease } from '../../store/backend.ts';
 import type { SaltBus } from '../../config/main/salt-bus.ts';
 import { Table } from '../../store/records/table.ts';
 import { sleep } from '../../base/time.ts';
 import type { CloudEvent } from '../../events/event.ts';
-import { readOn, rest } from './reading.ts';
+import { readOn } from './reading.ts';
 import { SaltSocket } from './salt-socket.ts';
 
 /** The id of the last event that any process took for the master. A stored format. */
@@ -80,16 +81,16 @@ export class SaltForwarder {
       const outcome = await this.takeTurn().catch((error: unknown) => this.fail(error));
       if (outcome === 'more') continue;
       if (isLastCall && outcome !== 'taken') return;
-      await this.waitAfter(outcome).catch(() => rest(RETRY_MS, signal));
+      await this.waitAfter(outcome).catch(() => sleep(RETRY_MS, signal));
     }
   }
 
   private async waitAfter(outcome: Outcome): Promise<void> {
     const { signal } = this.stopping;
-    if (outcome === 'unreachable') return rest(RETRY_MS, signal);
+    if (outcome === 'unreachable') return sleep(RETRY_MS, signal);
     if (outcome === 'taken') return sleep(GATHER_MS);
     await this.options.backend.events.waitBeyond(this.cursor, signal);
-    await rest(GATHER_MS, signal);
+    await sleep(GATHER_MS, signal);
   }
 
   private async takeTurn(): Promise<Outcome> {
@@ -131,7 +132,7 @@ export class SaltForwarder {
   }
 
   private fail(error: unknown): Outcome {
-    if (!this.hasGivenUp) this.warn(error instanceof Error ? error.message : String(error));
+    if (!this.hasGivenUp) this.warn(messageOf(error));
     return 'unreachable';
   }
 

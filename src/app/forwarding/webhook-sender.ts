@@ -1,11 +1,12 @@
 import type { Logger } from 'pino';
+import { Backoff, sleep } from '../../base/time.ts';
 import type { Backend, Lease } from '../../store/backend.ts';
 import { LeaseLostError } from '../../store/errors.ts';
 import type { UsableWebhook, Webhook } from '../../config/main/webhooks.ts';
 import { Table } from '../../store/records/table.ts';
 import type { CloudEvent } from '../../events/event.ts';
 import { tagMatcher } from '../../events/glob.ts';
-import { readOn, rest } from './reading.ts';
+import { readOn } from './reading.ts';
 import { send } from './webhook-request.ts';
 
 /** For each hook's name, the id of the last event that it needs no more. A stored format. */
@@ -14,7 +15,8 @@ const cursors = new Table<string>('webhooks');
 const PAGE_SIZE = 200;
 const GATHER_MS = 50;
 const STANDBY_MS = 1000;
-const FIRST_PAUSE_MS = 1000;
+const RETRY_BACKOFF = { firstMs: 1000, longestMs: Infinity, limitMs: Infinity };
+/** This caps what a receiver asks for in Retry-After, too. */
 const LONGEST_PAUSE_MS = 5 * 60_000;
 
 export interface WebhookSenderOptions {
@@ -64,7 +66,7 @@ export class WebhookSender {
         if (err instanceof LeaseLostError) lease = undefined;
         else log.warn({ err }, 'The webhook waits for the store.');
       }
-      await rest(STANDBY_MS, signal);
+      await sleep(STANDBY_MS, signal);
     }
     if (lease) await backend.leases.release(lease).catch(() => undefined);
   }
@@ -94,7 +96,7 @@ export class WebhookSender {
       if (cursor !== (wanted.at(-1)?.id ?? after)) await this.save(lease, cursor);
       after = cursor;
       await backend.events.waitBeyond(after, signal);
-      await rest(events.length === PAGE_SIZE ? 0 : GATHER_MS, signal);
+      await sleep(events.length === PAGE_SIZE ? 0 : GATHER_MS, signal);
     }
   }
 
@@ -102,6 +104,7 @@ export class WebhookSender {
   private async deliver(hook: UsableWebhook, lease: Lease, event: CloudEvent): Promise<boolean> {
     const { backend, log, onAttempt } = this.options;
     const { signal } = this.stopping;
+    const backoff = new Backoff(RETRY_BACKOFF);
     for (let attempt = 1; !signal.aborted; attempt++) {
       if (attempt > 1) await backend.store.commit({ guards: [lease] });
       const refusal = await send(hook, event);
@@ -109,7 +112,8 @@ export class WebhookSender {
       if (!refusal) return true;
       const fields = { event: event.id, run: event.data.run, attempt };
       log.warn(fields, `The webhook's receiver did not take an event: ${refusal.cause}.`);
-      await rest(pauseAfter(attempt, refusal.retryAfterMs), signal);
+      const pauseMs = Math.max(backoff.nextPauseMs(), refusal.retryAfterMs ?? 0);
+      await sleep(Math.min(LONGEST_PAUSE_MS, pauseMs), signal);
     }
     return false;
   }
@@ -118,9 +122,4 @@ export class WebhookSender {
     const writes = [cursors.put(this.hook.name, cursor)];
     return this.options.backend.store.commit({ guards: [lease], writes });
   }
-}
-
-function pauseAfter(attempt: number, askedForMs = 0): number {
-  const backoff = FIRST_PAUSE_MS * 2 ** (attempt - 1) * (0.5 + Math.random() / 2);
-  return Math.min(LONGEST_PAUSE_MS, Math.max(backoff, askedForMs));
 }

@@ -1,5 +1,5 @@
-import { setTimeout as delay } from 'node:timers/promises';
 import type { Command } from 'commander';
+import { sleep } from '../../base/time.ts';
 import { newCommand, nonEmpty, parseArguments } from '../arguments.ts';
 import { EXIT, Exit } from '../exit.ts';
 import { addSettingFlags, type SettingFlags } from '../settings.ts';
@@ -31,7 +31,7 @@ export async function main(args: string[]): Promise<number> {
     let page = await read({ run: flags.run });
     if (!page) throw new Exit(EXIT.failed, `No run in this store has deployed "${name}".`);
     while (page && (await print(page.text)) && flags.follow && !page.finished) {
-      await delay(FOLLOW_MS);
+      await sleep(FOLLOW_MS);
       page = await read({ run: page.run, from: page.next });
     }
     return EXIT.done;

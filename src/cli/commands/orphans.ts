@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { groupBy } from '../../base/collections.ts';
 import { describeResource, type Engine } from '../../engine/index.ts';
 import { deleteOrphan, listOrphans, type Orphan } from '../../app/machines/orphans.ts';
 import { newCommand, parseArguments } from '../arguments.ts';
@@ -7,7 +8,7 @@ import { badInput, EXIT, Exit } from '../exit.ts';
 import { ResultWriter } from '../salt/output.ts';
 import { addSettingFlags, type SettingFlags } from '../settings.ts';
 import { say, sayError } from '../streams.ts';
-import { groupBy, plural } from '../render/text.ts';
+import { plural } from '../render/text.ts';
 import {
   addFormatFlag,
   type FormatFlags,

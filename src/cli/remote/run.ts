@@ -1,4 +1,4 @@
-import { setTimeout as delay } from 'node:timers/promises';
+import { sleep } from '../../base/time.ts';
 import { cancelRun, getRun } from '../../client/runs.ts';
 import type { Run as RunJson } from '../../client/types.ts';
 import type { PlaybookRun, Run, RunMachine } from '../../store/records/run-state.ts';
@@ -34,7 +34,7 @@ export class RemoteRun implements StartedRun {
       for (const machine of run.machines) onProgress(machine);
       for (const playbook of run.playbooks) onPlaybook(playbook);
       if (run.finishedAt !== undefined) return run;
-      await delay(Math.min(SHORTEST_PAUSE_MS + PAUSE_PER_READ * readMs, LONGEST_PAUSE_MS));
+      await sleep(Math.min(SHORTEST_PAUSE_MS + PAUSE_PER_READ * readMs, LONGEST_PAUSE_MS));
       const before = performance.now();
       run = decodeRun(await getRun(connection, this.id).catch(explain));
       readMs = performance.now() - before;

@@ -1,10 +1,10 @@
 /** Which machines an action is for. */
+import { groupBy } from '../../base/collections.ts';
 import type { MachineState } from '../../drivers/contract/driver.ts';
 import { otherOwnerOf } from '../../plan/destroy.ts';
 import { placeAmong } from '../../plan/identity.ts';
 import { asksProvider, MachineFinder, parseQuery, type Candidate } from '../../plan/targets.ts';
 import type { Listing } from '../service.ts';
-import { groupBy } from '../render/text.ts';
 
 export type Sighting = Candidate;
 

@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { randomBytes } from 'node:crypto';
 import type { z } from 'zod';
+import { messageOf } from '../../base/errors.ts';
 import type { MachineSpec, Provider } from '../../config/model/spec.ts';
 import type {
   Driver,
@@ -11,7 +12,7 @@ import type {
   PowerAction,
   Write,
 } from '../contract/driver.ts';
-import { DriverError, messageOf } from '../contract/errors.ts';
+import { DriverError } from '../contract/errors.ts';
 import { answersHiding, conform, DRIVER, FAILURE, IGNORED } from '../plugins/shapes.ts';
 import { hostInMemory, stored } from './host.ts';
 import { Request } from './request.ts';

@@ -1,3 +1,4 @@
+import { addTo } from '../../base/collections.ts';
 import { DriverError, isFailure } from '../contract/errors.ts';
 import type { Kept } from '../contract/way-back.ts';
 import { listEverywhere } from './api/aggregated.ts';
@@ -10,18 +11,19 @@ import { keptOf } from './way-back/marks.ts';
 /** A longer run lists again, so that it sees a disk which somebody has made meanwhile. */
 const MAX_AGE_MS = 60_000;
 
-function groupBy(disks: Disk[], keyOf: (disk: Disk) => string | null | undefined) {
+/** A disk with no key is left out. */
+function disksBy(disks: Disk[], keyOf: (disk: Disk) => string | null | undefined) {
   const groups = new Map<string, Disk[]>();
   for (const disk of disks) {
     const key = keyOf(disk);
-    if (key) groups.set(key, [...(groups.get(key) ?? []), disk]);
+    if (key) addTo(groups, key, disk);
   }
   return groups;
 }
 
 /** By the machine that they are marked for, the disks that nothing uses. */
 export const unusedByOwner = (disks: Disk[]): Map<string, Disk[]> =>
-  groupBy(disks, (disk) =>
+  disksBy(disks, (disk) =>
     disk.users?.length || disk.status === 'DELETING' || keptOf(disk)
       ? undefined
       : ownerOfDisk(disk.labels),
@@ -38,7 +40,7 @@ export class DiskSurvey {
   constructor(items: Disk[], unreachable?: string[]) {
     const disks = items.filter(({ zone, status }) => zone && status !== 'DELETING');
     this.unreachable = unreachable;
-    this.byName = groupBy(disks, ({ name }) => name);
+    this.byName = disksBy(disks, ({ name }) => name);
     this.byOwner = unusedByOwner(disks);
   }
 

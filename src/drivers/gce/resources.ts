@@ -1,3 +1,4 @@
+import { addTo } from '../../base/collections.ts';
 import type { AddressNeed, MachineSpec } from '../../config/model/spec.ts';
 import type {
   Machine,
@@ -237,7 +238,7 @@ export class GceResources implements ResourceDriver<GceSettings> {
       const byIp = new Map<string, Resource[]>();
       for await (const { items } of this.addressPages(region)) {
         for (const address of (items ?? []).map(fromAddress)) {
-          if (address.ip) byIp.set(address.ip, [...(byIp.get(address.ip) ?? []), address]);
+          if (address.ip) addTo(byIp, address.ip, address);
         }
       }
       return byIp;

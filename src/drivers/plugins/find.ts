@@ -2,7 +2,7 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { isBuiltin } from 'node:module';
 import { dirname, join } from 'node:path';
-import { messageOf } from '../contract/errors.ts';
+import { messageOf } from '../../base/errors.ts';
 import { CONTRACT_VERSION } from '../index.ts';
 
 /** npm's rule for new packages. It leaves no room for a path, a URL, a subpath or `#import`. */

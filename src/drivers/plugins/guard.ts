@@ -1,7 +1,8 @@
 import type { z } from 'zod';
+import { messageOf } from '../../base/errors.ts';
 import { BackendError, LeaseLostError } from '../../store/errors.ts';
 import type { Write } from '../contract/driver.ts';
-import { DriverError, messageOf } from '../contract/errors.ts';
+import { DriverError } from '../contract/errors.ts';
 import { ArgumentError } from '../contract/functions.ts';
 import { StepCancelled, StepFailure } from '../../engine/machine/stops.ts';
 import { toPlain } from '../../events/serializer.ts';

@@ -1,5 +1,5 @@
 import { DriverError } from '../contract/errors.ts';
-import { Patience } from './api/waiting.ts';
+import { pollingBackoff } from './api/waiting.ts';
 import {
   isUnread,
   localFailure,
@@ -92,11 +92,11 @@ export class CensusTaker {
 
   private async awaitNames(first: Census): Promise<Census> {
     const { requestTimeoutMs } = this.cluster.api.host;
-    const patience = new Patience(Math.min(LONGEST_WAIT_FOR_NAMES_MS, requestTimeoutMs));
+    const backoff = pollingBackoff(Math.min(LONGEST_WAIT_FOR_NAMES_MS, requestTimeoutMs));
     const isLocked = ({ reason }: Unread) => reason === STILL_LOCKED;
     const census = { ...first, named: new Map(first.named) };
 
-    while (census.nameless.some(isLocked) && (await patience.pause())) {
+    while (census.nameless.some(isLocked) && (await backoff.pause())) {
       const locked = census.nameless.filter(isLocked);
       census.nameless = census.nameless.filter((unread) => !isLocked(unread));
       await Promise.all(locked.map(({ row }) => this.resolve(census, row)));

@@ -3,7 +3,7 @@ import { DriverError, type FailureKind } from '../contract/errors.ts';
 import type { Call } from './api/endpoints.ts';
 import { hasSymptom } from './api/failures.ts';
 import type { ProxmoxApi } from './api/proxmox-api.ts';
-import { Patience } from './api/waiting.ts';
+import { pollingBackoff } from './api/waiting.ts';
 import type { GuestRef } from './guest.ts';
 
 export type Step =
@@ -145,7 +145,7 @@ export class Courier {
 
     // The cap is for a sender whose clock was ahead of ours.
     const lateUntil = Math.min(sent.sentAt, Date.now()) + LATE_ARRIVAL_MS;
-    const patience = new Patience(this.api.host.operationTimeoutMs + LATE_ARRIVAL_MS);
+    const backoff = pollingBackoff(this.api.host.operationTimeoutMs + LATE_ARRIVAL_MS);
     let suspects: string[] | undefined;
     do {
       // From now on it can only be one of the tasks that are running already.
@@ -158,7 +158,7 @@ export class Courier {
       if (outcome) return outcome;
       if (await hasShown(sent)) return 'applied';
       if (suspects?.length === 0) return 'unseen';
-    } while (await patience.pause());
+    } while (await backoff.pause());
 
     const message = `A task that may be the one for guest ${sent.vmid} was still running after operation_timeout.`;
     throw new DriverError('transient', message, { overdue: true });

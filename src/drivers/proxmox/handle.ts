@@ -1,8 +1,9 @@
+import type { Backoff } from '../../base/time.ts';
 import type { DriverHost, WriteOutcome } from '../contract/driver.ts';
 import { DriverError, isFailure } from '../contract/errors.ts';
 import type { Call, Params } from './api/endpoints.ts';
 import { hasSymptom, ProxmoxError, type Symptom } from './api/failures.ts';
-import { Patience } from './api/waiting.ts';
+import { pollingBackoff } from './api/waiting.ts';
 import type { Cluster } from './cluster.ts';
 import type { Checkpoint, Courier, Step } from './courier.ts';
 import { labelOf, mayVanish, pathOf, vmidOf, type Guest, type GuestRef } from './guest.ts';
@@ -60,7 +61,7 @@ export class Handle {
    * meanwhile. Resolves to false if it is gone.
    */
   async act(step: Step, plan: Plan): Promise<boolean> {
-    const patience = this.patience();
+    const backoff = this.backoff();
     const alreadyDone = ALREADY_DONE[step];
     for (;;) {
       const guest = await this.occupant();
@@ -74,7 +75,7 @@ export class Handle {
       } catch (error) {
         if (alreadyDone && hasSymptom(error, alreadyDone)) return true;
         if (!hasSymptom(error, 'locked', 'stale', 'missing')) throw error;
-        if (await patience.pause()) continue;
+        if (await backoff.pause()) continue;
         const message = `${error.message} It stayed so for all of operation_timeout.`;
         throw new DriverError('invalid', message, { overdue: true });
       }
@@ -128,9 +129,9 @@ export class Handle {
   }
 
   private async awaitManager(step: 'start' | 'stop'): Promise<void> {
-    const patience = this.patience();
+    const backoff = this.backoff();
     while (!(await this.shows({ step }))) {
-      if (await patience.pause()) continue;
+      if (await backoff.pause()) continue;
       const message = `The HA manager did not ${step} guest ${this.vmid} within operation_timeout.`;
       throw new DriverError('invalid', message, { overdue: true });
     }
@@ -173,8 +174,8 @@ export class Handle {
     return guest;
   }
 
-  private patience(): Patience {
-    return new Patience(this.cluster.api.host.operationTimeoutMs);
+  private backoff(): Backoff {
+    return pollingBackoff(this.cluster.api.host.operationTimeoutMs);
   }
 }
 

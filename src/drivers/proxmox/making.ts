@@ -2,7 +2,7 @@ import type { CreateRequest, Write } from '../contract/driver.ts';
 import { DriverError } from '../contract/errors.ts';
 import type { Call } from './api/endpoints.ts';
 import { hasSymptom } from './api/failures.ts';
-import { Patience } from './api/waiting.ts';
+import { pollingBackoff } from './api/waiting.ts';
 import { OF_ONE_NODE, type Cluster } from './cluster.ts';
 import type { Courier } from './courier.ts';
 import type { Finder } from './finder.ts';
@@ -67,7 +67,7 @@ export class Making {
   }
 
   private async make(): Promise<Made> {
-    const patience = new Patience(this.shop.cluster.api.host.operationTimeoutMs);
+    const backoff = pollingBackoff(this.shop.cluster.api.host.operationTimeoutMs);
     let triesLeft = OF_ONE_NODE.tries;
     for (;;) {
       const sent = await this.attempt().catch((error: unknown) => this.known(error));
@@ -82,7 +82,7 @@ export class Making {
       const mayPass =
         hasSymptom(sent, 'taken', 'locked', 'missing') ||
         (hasSymptom(sent, 'offline') && --triesLeft > 0);
-      if (mayPass && (await patience.pause())) continue;
+      if (mayPass && (await backoff.pause())) continue;
       await this.dropNote();
       throw this.verdictOn(sent);
     }

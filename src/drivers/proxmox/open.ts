@@ -1,10 +1,11 @@
 import { X509Certificate } from 'node:crypto';
 import { lookup } from 'node:dns/promises';
 import { readFile } from 'node:fs/promises';
+import { messageOf } from '../../base/errors.ts';
 import { HttpClient, type TlsTrust, type Transport } from '../../base/http.ts';
 import type { Provider } from '../../config/model/spec.ts';
 import type { DriverHost } from '../contract/driver.ts';
-import { DriverError, messageOf } from '../contract/errors.ts';
+import { DriverError } from '../contract/errors.ts';
 import { ProxmoxApi } from './api/proxmox-api.ts';
 import { ProxmoxDriver } from './driver.ts';
 import type { ProxmoxConnection } from './settings.ts';

@@ -1,6 +1,6 @@
+import { sleep } from '../../base/time.ts';
 import { LATE_ARRIVAL_MS } from '../contract/driver.ts';
 import { DriverError } from '../contract/errors.ts';
-import { sleep } from './api/waiting.ts';
 import type { Cluster } from './cluster.ts';
 import type { ProxmoxConnection } from './settings.ts';
 

@@ -1,6 +1,6 @@
+import { sleep } from '../../base/time.ts';
 import { CallRecorder, type CallLog } from '../core/call-log.ts';
 import type { CloudReply, CloudRequest, CloudResponse } from '../core/exchange.ts';
-import { pause } from '../core/pause.ts';
 import { createMemoryStore, type Store } from '../core/store.ts';
 import { ApiError } from './errors.ts';
 import { Faults, type Fault } from './faults.ts';
@@ -51,9 +51,9 @@ class ComputeCloud {
     );
 
     const outboundMs = Math.floor(timings.requestMs / 2);
-    if (outboundMs > 0) await pause(outboundMs);
+    if (outboundMs > 0) await sleep(outboundMs);
     const answer = await this.#answer(request, incoming, signal);
-    if (timings.requestMs > 0) await pause(timings.requestMs - outboundMs, signal);
+    if (timings.requestMs > 0) await sleep(timings.requestMs - outboundMs, signal);
 
     const reply = signal?.aborted ? 'reset' : answer;
     end(reply === 'reset' ? reply : reply.status);
@@ -129,7 +129,7 @@ class ComputeCloud {
       );
     }
     if (fault?.reply !== 'hang') return fault?.reply ?? reply;
-    await pause(Infinity, signal);
+    await sleep(Infinity, signal);
     return 'reset';
   }
 
@@ -166,7 +166,7 @@ class ComputeCloud {
       return operation && world.running.get(operation.selfLink);
     });
     const until = Math.min(endsAt ?? 0, Date.now() + this.#world.settings.timings.waitMs);
-    while (Date.now() < until && !signal?.aborted) await pause(until - Date.now(), signal);
+    while (Date.now() < until && !signal?.aborted) await sleep(until - Date.now(), signal);
   }
 }
 

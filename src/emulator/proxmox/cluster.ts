@@ -1,6 +1,6 @@
+import { sleep } from '../../base/time.ts';
 import { CallRecorder, type CallLog, type CallStatus } from '../core/call-log.ts';
 import type { CloudReply, CloudRequest } from '../core/exchange.ts';
-import { pause } from '../core/pause.ts';
 import { createMemoryStore, type Store } from '../core/store.ts';
 import { advance } from './agenda.ts';
 import { Faults } from './faults.ts';
@@ -70,9 +70,9 @@ class ProxmoxCluster {
 
     const { requestMs } = settings.timings;
     const outboundMs = Math.floor(requestMs / 2);
-    if (outboundMs > 0) await pause(outboundMs);
+    if (outboundMs > 0) await sleep(outboundMs);
     const answer = await this.#answer(incoming, signal);
-    if (requestMs > 0) await pause(requestMs - outboundMs, signal);
+    if (requestMs > 0) await sleep(requestMs - outboundMs, signal);
 
     const reply = signal?.aborted ? 'reset' : answer;
     end(reply === 'reset' ? reply : reply.status);
@@ -167,11 +167,11 @@ class ProxmoxCluster {
     const response = fault.served === 'now' ? serveNow() : undefined;
     const reply = fault.reply ?? response ?? 'reset';
     if (reply === 'hang') {
-      await pause(Infinity, signal);
+      await sleep(Infinity, signal);
       return 'reset';
     }
     const { unauthorizedMs } = settings.timings;
-    if (response?.status === 401 && unauthorizedMs > 0) await pause(unauthorizedMs, signal);
+    if (response?.status === 401 && unauthorizedMs > 0) await sleep(unauthorizedMs, signal);
     return reply;
   }
 }

@@ -1,4 +1,5 @@
 /** Backup and replication jobs. The emulator keeps them with the guests that they name. */
+import { addTo } from '../../base/collections.ts';
 import { demand, holds } from './access.ts';
 import { valuesOf, type ApiCall, type World } from './world.ts';
 
@@ -6,7 +7,7 @@ export function listBackupJobs(world: World, call: ApiCall) {
   demand(world, call, '/', 'Sys.Audit');
   const members = new Map<string, number[]>();
   for (const { vmid, backupJobs = [] } of valuesOf(world.guests)) {
-    for (const id of backupJobs) members.set(id, [...(members.get(id) ?? []), vmid]);
+    for (const id of backupJobs) addTo(members, id, vmid);
   }
   return [...members].map(([id, vmids]) => ({ id, type: 'vzdump', vmid: vmids.join(',') }));
 }

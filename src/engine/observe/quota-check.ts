@@ -1,6 +1,7 @@
+import { messageOf } from '../../base/errors.ts';
 import type { AddressNeed, MachineSpec } from '../../config/model/spec.ts';
 import type { Driver } from '../../drivers/contract/driver.ts';
-import { DriverError, messageOf } from '../../drivers/contract/errors.ts';
+import { DriverError } from '../../drivers/contract/errors.ts';
 import type { Headroom } from '../../plan/plan.ts';
 import { describeShortfall, drawnOn, fallsShort } from '../../plan/quota.ts';
 import { gathered, type Remark } from '../../base/wording.ts';

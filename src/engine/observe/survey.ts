@@ -1,6 +1,6 @@
+import { messageOf } from '../../base/errors.ts';
 import type { Backend } from '../../store/backend.ts';
 import { LATE_ARRIVAL_MS } from '../../drivers/contract/driver.ts';
-import { messageOf } from '../../drivers/contract/errors.ts';
 import { groupByName } from '../../plan/identity.ts';
 import type { AccountListing, Knowledge } from '../../plan/knowledge.ts';
 import { machineKey, type Target } from '../../plan/plan.ts';

@@ -1,6 +1,6 @@
+import { messageOf } from '../../base/errors.ts';
 import type { Backend, Change, Lease } from '../../store/backend.ts';
 import { BackendError, LeaseLostError } from '../../store/errors.ts';
-import { messageOf } from '../../drivers/contract/errors.ts';
 import { draftEvent } from '../../events/catalogue.ts';
 import type { EventDraft } from '../../events/event.ts';
 import { machineKey } from '../../plan/plan.ts';

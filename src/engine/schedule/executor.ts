@@ -1,5 +1,6 @@
+import { messageOf } from '../../base/errors.ts';
 import type { Backend, Lease, Task } from '../../store/backend.ts';
-import { DriverError, isFailure, messageOf } from '../../drivers/contract/errors.ts';
+import { DriverError, isFailure } from '../../drivers/contract/errors.ts';
 import type { Failure } from '../../plan/plan.ts';
 import type { Clouds } from '../cloud/clouds.ts';
 import type { DeployKit } from '../steps/deploy/kit.ts';

@@ -1,7 +1,8 @@
 /** Setting a machine aside for its successor, and putting it back if that cannot be made. */
+import { messageOf } from '../../base/errors.ts';
 import type { MachineSpec } from '../../config/model/spec.ts';
 import type { Machine } from '../../drivers/contract/driver.ts';
-import { DriverError, isFailure, messageOf } from '../../drivers/contract/errors.ts';
+import { DriverError, isFailure } from '../../drivers/contract/errors.ts';
 import type { PutBackRequest } from '../../drivers/contract/way-back.ts';
 import { trackOf } from '../../plan/identity.ts';
 import { GONE, desiredStates, type WayBack } from '../../store/records/ledger.ts';

@@ -1,3 +1,4 @@
+import { messageOf } from '../../base/errors.ts';
 import { operationError, quote, suggest, TemplateError } from '../core/errors.ts';
 import { nested, reserve, spend } from '../core/limits.ts';
 import { asString, type Builtin, table, taking } from '../python/arguments.ts';
@@ -63,7 +64,7 @@ export class Library {
     try {
       data = format === 'yaml' ? this.#parseYaml(text, file) : JSON.parse(text);
     } catch (error) {
-      const cause = error instanceof Error ? error.message : String(error);
+      const cause = messageOf(error);
       const detail = `The ${format.toUpperCase()} loaded from ${file} is not valid: ${cause}`;
       throw new TemplateError('Invalid data in template', detail);
     }

@@ -1,8 +1,8 @@
 import { Counter, Gauge } from 'prom-client';
+import { sleep } from '../../base/time.ts';
 import type { ReconciledMap as MapStatus } from '../../client/types.ts';
 import { describeMaps } from '../../app/reconcile/control.ts';
 import { Reconciler } from '../../app/reconcile/reconciler.ts';
-import { rest } from '../../app/forwarding/reading.ts';
 import type { ServerContext, BackgroundService } from '../context.ts';
 
 const CHECK_MS = 500;
@@ -37,7 +37,7 @@ export const reconcileMaps: BackgroundService = async (context) => {
 
   async function watch(): Promise<void> {
     // The first pause lets the daemon begin to listen, so that one which cannot makes no pass.
-    await rest(CHECK_MS, stopping);
+    await sleep(CHECK_MS, stopping);
     while (!stopping.aborted) {
       for (const { name } of engine.configuration.main.reconcile) {
         if (reconcilers.has(name)) continue;
@@ -47,7 +47,7 @@ export const reconcileMaps: BackgroundService = async (context) => {
           keeping.finally(() => reconcilers.delete(name)),
         );
       }
-      await rest(CHECK_MS, stopping);
+      await sleep(CHECK_MS, stopping);
     }
     await Promise.all(reconcilers.values());
   }

@@ -1,6 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import { sleep } from '../../base/time.ts';
 import type { EventLog } from '../../store/backend.ts';
-import { readOn, rest } from '../../app/forwarding/reading.ts';
+import { readOn } from '../../app/forwarding/reading.ts';
 import { StreamEntry } from './entry.ts';
 
 /** All that a subscriber holds while its socket is full. */
@@ -48,10 +49,10 @@ export class Hub {
       try {
         await this.log.waitBeyond(cursor, signal);
         if (!signal.aborted) cursor = await this.advance(cursor);
-        await rest(GATHER_MS, signal);
+        await sleep(GATHER_MS, signal);
       } catch (error) {
         this.onError(error);
-        await rest(RETRY_MS, signal);
+        await sleep(RETRY_MS, signal);
       }
     }
   }

@@ -1,6 +1,6 @@
 import type { FastifyRequest } from 'fastify';
 import { Gauge } from 'prom-client';
-import { rest } from '../../app/forwarding/reading.ts';
+import { sleep } from '../../base/time.ts';
 import type { ServerContext } from '../context.ts';
 import { tokenOf } from '../auth/guard.ts';
 import { Problem } from '../problem.ts';
@@ -107,7 +107,7 @@ export class Streams {
       for (const [subscriber, secret] of this.subscribers) {
         if (revoked.has(secret)) subscriber.end('revoked');
       }
-      await rest(TOKEN_CHECK_MS, stopping);
+      await sleep(TOKEN_CHECK_MS, stopping);
     }
   }
 }

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { Counter } from 'prom-client';
 import type { Webhook } from '../../config/main/webhooks.ts';
-import { rest } from '../../app/forwarding/reading.ts';
+import { sleep } from '../../base/time.ts';
 import type { BackgroundService } from '../context.ts';
 import { WebhookSender } from '../../app/forwarding/webhook-sender.ts';
 
@@ -47,7 +47,7 @@ export const deliverWebhooks: BackgroundService = async ({ engine, rehearsal, lo
       const end = await backend.events.end().catch(() => earlierEnd);
       await follow(engine.configuration.main.webhooks, earlierEnd);
       earlierEnd = end;
-      await rest(CHECK_MS, stopping.signal);
+      await sleep(CHECK_MS, stopping.signal);
     }
     await follow([], earlierEnd);
   }

@@ -1,4 +1,5 @@
 import { type Database, open, type RootDatabase, type RootDatabaseOptionsWithPath } from 'lmdb';
+import { messageOf } from '../../base/errors.ts';
 import { BackendError, closedError } from '../errors.ts';
 import { checkFormat, FORMAT_VERSION } from '../format.ts';
 import { checkNotCutShort, FILE_MODE, MAX_READERS, prepareStoreFile } from './files.ts';
@@ -97,7 +98,7 @@ export class LocalDatabase {
 }
 
 function failure(verb: string, directory: string, cause: unknown): BackendError {
-  const message = cause instanceof Error ? cause.message : String(cause);
+  const message = messageOf(cause);
   const reason = message.replace(/: Attempting to .*/s, '');
   return new BackendError(
     `Cannot ${verb} the store in ${directory}: ${reason}. Check that directory and its free ` +

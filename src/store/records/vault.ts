@@ -1,12 +1,13 @@
 import { createCipheriv, createDecipheriv, randomBytes, randomUUID } from 'node:crypto';
 import { existsSync, linkSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
+import { messageOf } from '../../base/errors.ts';
 import { BackendError } from '../errors.ts';
 import type { Configuration } from '../../config/configuration.ts';
 import { FREE_TEXT_KEYS } from '../../config/keys/names.ts';
 import type { Playbook } from '../../config/model/playbook.ts';
 import type { MachineSpec, Secret, SecretReference } from '../../config/model/spec.ts';
-import { DriverError, messageOf } from '../../drivers/contract/errors.ts';
+import { DriverError } from '../../drivers/contract/errors.ts';
 import { containsSecret, isSecretName, showsSecret } from '../../base/secrets.ts';
 import type { FactSheet } from '../../plan/references.ts';
 

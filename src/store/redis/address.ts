@@ -1,3 +1,4 @@
+import { messageOf } from '../../base/errors.ts';
 import { BackendError } from '../errors.ts';
 
 const SETTINGS = '--redis, CLOUDCTL_REDIS_URL or redis_url';
@@ -44,6 +45,6 @@ export function redisFailure({ shown }: RedisAddress, reason: string): BackendEr
 /** Only the words: ioredis attaches the failed command, which may be AUTH, to its errors. */
 export function reasonOf(error: unknown): string {
   if (error instanceof AggregateError) return reasonOf(error.errors[0]);
-  const message = error instanceof Error ? error.message : String(error);
+  const message = messageOf(error);
   return message.replace(/ script: [\da-f]{40}.*/s, '').replace(/\.$/, '');
 }

@@ -1,6 +1,7 @@
+import { groupBy } from '../../../base/collections.ts';
 import { hasEnded, type MachineStatus, type RunMachine } from '../../../store/records/run-state.ts';
 import type { Paint } from '../paint.ts';
-import { clip, formatDuration, groupBy, widest } from '../text.ts';
+import { clip, formatDuration, widest } from '../text.ts';
 import { countsOf, STATUS_COLOURS, stepOf, timeOf } from './wording.ts';
 
 export interface Screen {

@@ -1,8 +1,9 @@
 /** A run's playbooks, as text. */
+import { groupBy } from '../../../base/collections.ts';
 import { logNameOf } from '../../../store/records/playbooks.ts';
 import type { PlaybookRun, Run } from '../../../store/records/run-state.ts';
 import { countHosts, isTroubled, type HostResult } from '../../../ansible/playbooks/results.ts';
-import { clip, formatDuration, groupBy } from '../text.ts';
+import { clip, formatDuration } from '../text.ts';
 import { someNames } from './wording.ts';
 
 const LONGEST_TASK = 200;

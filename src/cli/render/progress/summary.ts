@@ -1,6 +1,7 @@
+import { groupBy } from '../../../base/collections.ts';
 import { causeOf, type Run, type RunMachine } from '../../../store/records/run-state.ts';
 import type { Paint } from '../paint.ts';
-import { formatDuration, groupBy, widest } from '../text.ts';
+import { formatDuration, widest } from '../text.ts';
 import { countsOf, outcomeOf, someNames, STATUS_COLOURS, timeOf } from './wording.ts';
 
 interface Column {

@@ -1,7 +1,8 @@
 import { isIPv6 } from 'node:net';
+import { groupBy } from '../../../base/collections.ts';
 import type { MachineStatus, RunMachine } from '../../../store/records/run-state.ts';
 import type { Colour } from '../paint.ts';
-import { formatDuration, groupBy } from '../text.ts';
+import { formatDuration } from '../text.ts';
 
 /** In the order in which counts are given. */
 export const STATUS_COLOURS: Record<MachineStatus, Colour> = {

@@ -1,4 +1,5 @@
 import pLimit from 'p-limit';
+import { groupBy } from '../../../base/collections.ts';
 import type { CallOutcome } from '../../../app/functions/functions.ts';
 import { byProvider, destroyResult } from '../../../app/api/salt-results.ts';
 import type { Act, DriverCall, Calls } from '../../calls.ts';
@@ -7,7 +8,6 @@ import { catchInterrupt } from '../../interrupts.ts';
 import type { Result } from '../../render/outputters/outputter.ts';
 import { someNames } from '../../render/progress/wording.ts';
 import { sayError, sayWarning } from '../../streams.ts';
-import { groupBy } from '../../render/text.ts';
 import { apply } from '../apply.ts';
 import type { Invocation } from '../invocation.ts';
 import { statusOf, tellOutcome } from '../outcomes.ts';

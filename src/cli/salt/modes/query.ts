@@ -1,3 +1,4 @@
+import { groupBy } from '../../../base/collections.ts';
 import type { Machine } from '../../../drivers/contract/driver.ts';
 import {
   byProvider,
@@ -11,7 +12,6 @@ import { badInput, EXIT } from '../../exit.ts';
 import { someNames } from '../../render/progress/wording.ts';
 import type { Listing } from '../../service.ts';
 import { sayError, sayWarning } from '../../streams.ts';
-import { groupBy } from '../../render/text.ts';
 import type { Invocation } from '../invocation.ts';
 
 type NodeOf = (machine: Machine) => unknown;

@@ -1,6 +1,7 @@
+import { messageOf } from '../../../base/errors.ts';
 import { type HttpReply, type Transport } from '../../../base/http.ts';
 import type { CallInfo, DriverHost } from '../../contract/driver.ts';
-import { DriverError, isFailure, messageOf } from '../../contract/errors.ts';
+import { DriverError, isFailure } from '../../contract/errors.ts';
 import { regionOf } from '../paths.ts';
 import { failureOfReply } from './failures.ts';
 import { parseReply, type SdkRequest } from './gax.ts';

@@ -1,8 +1,9 @@
 import { createPrivateKey } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
 import { GoogleAuth, JWT, type AuthClient } from 'google-auth-library';
+import { messageOf } from '../../../base/errors.ts';
 import type { Provider } from '../../../config/model/spec.ts';
-import { DriverError, messageOf } from '../../contract/errors.ts';
+import { DriverError } from '../../contract/errors.ts';
 import type { GceConnection } from '../settings.ts';
 import type { Credential, Token } from './tokens.ts';
 

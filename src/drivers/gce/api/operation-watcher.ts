@@ -1,3 +1,4 @@
+import { sleep } from '../../../base/time.ts';
 import { DriverError, isFailure } from '../../contract/errors.ts';
 import type { Operations } from './operations.ts';
 import type { Operation } from './sdk.ts';
@@ -100,7 +101,7 @@ export class OperationWatcher {
         const operation = await this.operations.wait(entry.name);
         if (!operation || isDone(operation)) entry.end(operation);
         // Under load Google may answer a wait at once.
-        else await new Promise((resolve) => setTimeout(resolve, this.pauseAfter(entry)));
+        else await sleep(this.pauseAfter(entry));
       }
     } catch (error) {
       entry.end(error as Error);

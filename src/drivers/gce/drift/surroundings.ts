@@ -1,3 +1,4 @@
+import { addTo } from '../../../base/collections.ts';
 import type { AddressNeed } from '../../../config/model/spec.ts';
 import type { Machine, Resource } from '../../contract/driver.ts';
 import { listEverywhere } from '../api/aggregated.ts';
@@ -84,7 +85,7 @@ function interfacesByIp(instances: Instance[]): Map<string, Interface[]> {
   for (const instance of instances) {
     for (const nic of instance.networkInterfaces ?? []) {
       const ip = nic.networkIP;
-      if (ip) byIp.set(ip, [...(byIp.get(ip) ?? []), { instance, nic }]);
+      if (ip) addTo(byIp, ip, { instance, nic });
     }
   }
   return byIp;
@@ -123,7 +124,7 @@ async function stopsByTarget(api: ComputeApi, zone: string): Promise<Map<string,
   const byTarget = new Map<string, Operation[]>();
   for (const operation of lists.flat()) {
     const id = String(operation.targetId);
-    byTarget.set(id, [...(byTarget.get(id) ?? []), operation]);
+    addTo(byTarget, id, operation);
   }
   return byTarget;
 }

@@ -1,5 +1,6 @@
 /** salt-cloud's load balancer is a forwarding rule NAME in front of a target pool NAME-tp. */
-import { DriverError, messageOf } from '../../contract/errors.ts';
+import { messageOf } from '../../../base/errors.ts';
+import { DriverError } from '../../contract/errors.ts';
 import { fromProjects, lastSegment } from '../paths.ts';
 import { obtainAddress } from './addresses.ts';
 import { asWritten, nothingToDelete } from './lifecycle.ts';

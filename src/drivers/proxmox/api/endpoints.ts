@@ -1,5 +1,6 @@
+import { messageOf } from '../../../base/errors.ts';
 import { Unsent, Untrusted, type HttpReply, type Transport } from '../../../base/http.ts';
-import { DriverError, messageOf } from '../../contract/errors.ts';
+import { DriverError } from '../../contract/errors.ts';
 
 export type Method = 'GET' | 'POST' | 'PUT' | 'DELETE';
 

@@ -4,8 +4,9 @@
  */
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
+import { messageOf } from '../../../base/errors.ts';
 import type { Backend, Unsubscribe } from '../../../store/backend.ts';
-import { DeployError, messageOf } from '../../../ssh/error.ts';
+import { DeployError } from '../../../ssh/error.ts';
 import { acceptKey, removeKey } from '../../../ssh/pki.ts';
 import { waitForLease } from '../../machine/lock.ts';
 import { machineRecords } from '../../../store/records/ledger.ts';

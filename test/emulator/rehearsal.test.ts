@@ -8,7 +8,7 @@ import { startRehearsal } from '../../src/emulator/rehearsal.ts';
 import { openSharedStore } from '../../src/emulator/core/shared-store.ts';
 import { createMemoryStore } from '../../src/emulator/core/store.ts';
 import { scratchDirectory } from '../support/scratch.ts';
-import { bootDisk, httpClient, names, REGION, ZONE } from './support.ts';
+import { bootDisk, httpClient, names, REGION, ZONE } from './gce/support.ts';
 
 const BUILT = new URL('../../dist/emulator/rehearsal.js', import.meta.url).href;
 

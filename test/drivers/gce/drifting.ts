@@ -1,4 +1,4 @@
-import { httpClient } from '../../emulator/support.ts';
+import { httpClient } from '../../emulator/gce/support.ts';
 import { newWrite, openAccount, REGION, ZONE } from './account.ts';
 import { specOf } from './read-keys.ts';
 

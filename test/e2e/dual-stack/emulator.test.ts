@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { fakeClockCloud, REGION } from '../../emulator/support.ts';
+import { fakeClockCloud, REGION } from '../../emulator/gce/support.ts';
 
 const subnetwork = `${REGION}/subnetworks/outer`;
 const ADDRESS = { ipVersion: 'IPV6', ipv6EndpointType: 'VM', subnetwork };

@@ -2,7 +2,7 @@ import { networkInterfaces } from 'node:os';
 import { describe, expect, it } from 'vitest';
 import { DEFAULT_LOGIN } from '../../../src/emulator/proxmox/options.ts';
 import { addressOf } from '../../../src/engine/steps/deploy/reach.ts';
-import { carryOut, openDeploySite } from '../../engine/deploy/support.ts';
+import { carryOut, openDeploySite } from '../../engine/steps/deploy/support.ts';
 import { emulate, OSTEMPLATE } from '../../drivers/proxmox/cluster.ts';
 import { onTestFinished } from '../../support/concurrent.ts';
 import { scratchDirectory } from '../../support/scratch.ts';

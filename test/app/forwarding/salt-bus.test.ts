@@ -11,7 +11,7 @@ import { openSite } from '../../support/cli.ts';
 import { startDaemon } from '../../support/daemon.ts';
 import { runPython } from '../../support/python.ts';
 import { scratchDirectory } from '../../support/scratch.ts';
-import { eventually, openLog, tagsOf } from './support.ts';
+import { eventually, openLog, tagsOf } from '../../server/streams/support.ts';
 
 const READ_FRAMES = `
 import json, msgpack, struct, sys

@@ -2,10 +2,15 @@ import { execFile } from 'node:child_process';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { expect, test } from 'vitest';
-import { DEFAULT_LOGIN } from '../../../src/emulator/proxmox/options.ts';
-import { runPython } from '../../support/python.ts';
-import { scratchDirectory } from '../../support/scratch.ts';
-import { newTlsIdentity, OSTEMPLATE, PUBLIC_KEY, servedCluster } from './support.ts';
+import { DEFAULT_LOGIN } from '../../src/emulator/proxmox/options.ts';
+import { runPython } from '../support/python.ts';
+import { scratchDirectory } from '../support/scratch.ts';
+import {
+  newTlsIdentity,
+  OSTEMPLATE,
+  PUBLIC_KEY,
+  servedCluster,
+} from '../emulator/proxmox/support.ts';
 
 const { user, password, tokenId, tokenSecret } = DEFAULT_LOGIN;
 const NO_PROXY = { no_proxy: '127.0.0.1' };

@@ -1,8 +1,8 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { openDeploySite } from '../engine/deploy/support.ts';
-import { openSite } from '../support/cli.ts';
-import { makeToken, startDaemon } from '../support/daemon.ts';
-import { writeFiles } from '../support/scratch.ts';
+import { openDeploySite } from '../../engine/steps/deploy/support.ts';
+import { openSite } from '../../support/cli.ts';
+import { makeToken, startDaemon } from '../../support/daemon.ts';
+import { writeFiles } from '../../support/scratch.ts';
 import { launchBrowser, openTab, signIn } from './support.ts';
 
 const ZONE = 'europe-west4-a';

@@ -21,5 +21,5 @@ test("the emulator's schema is the SDK's", async () => {
   const { code: text } = await format('schema.json', JSON.stringify(schema, null, 2), {
     printWidth: 80,
   });
-  await expect(text).toMatchFileSnapshot('../../src/emulator/gce/schema.json');
+  await expect(text).toMatchFileSnapshot('../../../src/emulator/gce/schema.json');
 });

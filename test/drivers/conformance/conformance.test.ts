@@ -11,7 +11,7 @@ import { emulate } from '../gce/account.ts';
 import { CLONE, CONTAINER } from '../proxmox/read-keys.ts';
 import { freePort } from '../../support/redis.ts';
 import { scratchDirectory } from '../../support/scratch.ts';
-import { FOLDER_DRIVER, installExample } from './support.ts';
+import { FOLDER_DRIVER, installExample } from '../plugins/support.ts';
 
 /** The message of each check that fails, by its name. */
 async function failuresOf(options, nameHas = '') {

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { render, textOf, textsFromJinja2 } from './support.ts';
+import { render, textOf, textsFromJinja2 } from '../../jinja/support.ts';
 
 /** One template a line, with ⏎ for a line break. */
 function templatesIn(name) {

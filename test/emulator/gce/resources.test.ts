@@ -1,9 +1,9 @@
 import { describe, expect, test } from 'vitest';
-import { nextExternalIp, nextInternalIp } from '../../src/emulator/gce/ips.ts';
-import { subnetworks } from '../../src/emulator/gce/networks.ts';
-import { DEFAULT_SETTINGS } from '../../src/emulator/gce/options.ts';
-import { World } from '../../src/emulator/gce/world.ts';
-import { createMemoryStore } from '../../src/emulator/core/store.ts';
+import { nextExternalIp, nextInternalIp } from '../../../src/emulator/gce/ips.ts';
+import { subnetworks } from '../../../src/emulator/gce/networks.ts';
+import { DEFAULT_SETTINGS } from '../../../src/emulator/gce/options.ts';
+import { World } from '../../../src/emulator/gce/world.ts';
+import { createMemoryStore } from '../../../src/emulator/core/store.ts';
 import {
   bootDisk,
   fakeClockCloud,

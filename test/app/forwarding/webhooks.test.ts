@@ -7,7 +7,7 @@ import { loadConfiguration } from '../../../src/config/load.ts';
 import { openSite } from '../../support/cli.ts';
 import { startDaemon } from '../../support/daemon.ts';
 import { scratchDirectory } from '../../support/scratch.ts';
-import { eventually, openLog, tagsOf } from './support.ts';
+import { eventually, openLog, tagsOf } from '../../server/streams/support.ts';
 
 const SECRET = `whsec_${Buffer.alloc(32, 'k').toString('base64')}`;
 const env = { HOOK_SECRET: SECRET };

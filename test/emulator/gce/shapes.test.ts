@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
-import { hasSharedData, sharedPath } from '../support/shared.ts';
+import { hasSharedData, sharedPath } from '../../support/shared.ts';
 import { deriveSchema } from './sdk-schema.ts';
 import { bootDisk, fakeClockCloud, REGION, withNatIp, ZONE } from './support.ts';
 

@@ -1,7 +1,7 @@
 import { generateKeyPairSync } from 'node:crypto';
 import { onTestFinished, vi } from 'vitest';
-import { createComputeCloud } from '../../src/emulator/gce/cloud.ts';
-import { startEmulator } from '../../src/emulator/server.ts';
+import { createComputeCloud } from '../../../src/emulator/gce/cloud.ts';
+import { startEmulator } from '../../../src/emulator/server.ts';
 
 export const ZONE = 'zones/europe-west4-a';
 export const REGION = 'regions/europe-west4';

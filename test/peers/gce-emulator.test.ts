@@ -4,7 +4,13 @@ import { JWT, UserRefreshClient } from 'google-auth-library';
 import { expect, test } from 'vitest';
 import { runPython } from '../support/python.ts';
 import { scratchDirectory } from '../support/scratch.ts';
-import { instanceBody, newPrivateKey, servedCloud, uuid, withNatIp } from './support.ts';
+import {
+  instanceBody,
+  newPrivateKey,
+  servedCloud,
+  uuid,
+  withNatIp,
+} from '../emulator/gce/support.ts';
 
 const require = createRequire(import.meta.url);
 const key = newPrivateKey();

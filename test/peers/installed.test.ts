@@ -12,9 +12,9 @@ import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import { beforeAll, expect, it } from 'vitest';
-import { EXAMPLE } from '../../drivers/plugins/support.ts';
-import { ROOT } from '../../support/cli.ts';
-import { scratchDirectory } from '../../support/scratch.ts';
+import { EXAMPLE } from '../drivers/plugins/support.ts';
+import { ROOT } from '../support/cli.ts';
+import { scratchDirectory } from '../support/scratch.ts';
 
 const run = promisify(execFile);
 const manifest = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8'));

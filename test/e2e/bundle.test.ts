@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
-import { ROOT, runCli } from '../../support/cli.ts';
-import { scratchDirectory } from '../../support/scratch.ts';
+import { ROOT, runCli } from '../support/cli.ts';
+import { scratchDirectory } from '../support/scratch.ts';
 
 it('names the source and its line in a stack trace', async () => {
   const cwd = scratchDirectory({

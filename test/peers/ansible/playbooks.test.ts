@@ -4,12 +4,12 @@ import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { readLog } from '../../../src/app/runs/logs.ts';
 import { machineRecords } from '../../../src/store/records/ledger.ts';
-import { openDeploySite, SECRET } from '../../engine/deploy/support.ts';
+import { openDeploySite, SECRET } from '../../engine/steps/deploy/support.ts';
 import { onTestFinished } from '../../support/concurrent.ts';
 import { PYTHON } from '../../support/python.ts';
 import { scratchDirectory } from '../../support/scratch.ts';
 import { startSshd } from '../../support/sshd.ts';
-import { runMap, statusesOf } from './support.ts';
+import { runMap, statusesOf } from '../../ansible/playbooks/support.ts';
 
 const SLOW = 180_000;
 const COLLECTION = 'vendor/ansible_collections/demo/tools/plugins';

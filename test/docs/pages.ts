@@ -5,7 +5,7 @@ import { ROOT } from '../support/cli.ts';
 
 const FENCE = /^ *```.*\n([^]*?)^ *```$/gm;
 
-function readPage(file) {
+export function readPage(file) {
   const text = readFileSync(join(ROOT, file), 'utf8');
   const prose = text.replaceAll(FENCE, '');
   return {
@@ -31,6 +31,10 @@ export function spansOf(text = '') {
   return Array.from(text.matchAll(/`([^`]+)`/g), ([, span]) => span.replaceAll(/\s+/g, ' '));
 }
 
-export const PAGES = ['README.md', ...globSync('docs/**/*.md', { cwd: ROOT }).sort()].map(readPage);
+export const PAGES = [
+  'README.md',
+  'CONTRIBUTING.md',
+  ...globSync('docs/**/*.md', { cwd: ROOT }).sort(),
+].map(readPage);
 
 export const pageOf = (path) => PAGES.find(({ file }) => file === `docs/${path}.md`);

@@ -98,7 +98,14 @@ test('the manual lists exactly the catalogue', () => {
   const rows = section
     .split('\n')
     .filter((line) => /^\| `(salt|cloudctl)\//.test(line))
-    .map((line) => Array.from(line.matchAll(/`(.+?)`/g), ([, cell]) => cell));
+    .flatMap((line) => {
+      // Events with the same fields may share a row.
+      const [, tags, texts, fields] = line
+        .split('|')
+        .map((cell) => Array.from(cell.matchAll(/`(.+?)`/g), ([, span]) => span));
+      expect(texts).toHaveLength(tags.length);
+      return tags.map((tag, at) => [tag, texts[at], ...fields]);
+    });
   const entries = Object.values(CATALOGUE).map(({ tag, text, fields, optional = [] }) => [
     tag,
     text,

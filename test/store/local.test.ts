@@ -15,7 +15,7 @@ const refusal = (reason) => ({
   message: expect.stringMatching(new RegExp(`${reason}.*--state-dir`)),
 });
 
-/** Looks at a store as docs/reference/compatibility.md describes it, without the backend's code. */
+/** Looks at a store as docs/internals/stored-format.md describes it, without the backend's code. */
 async function withFile(choice, use) {
   const root = open({ path: storeFile(choice), overlappingSync: false });
   const result = use({

@@ -12,7 +12,7 @@ export const LIMITS = {
   referredMachines: 2_000_000,
 } as const;
 
-/** For a map or overrides posted to the daemon. docs/concepts/security.md lists them. */
+/** For a map or overrides posted to the daemon. docs/reference/posted-maps.md lists them. */
 export const POSTED_LIMITS = {
   machines: 20_000,
   template: { steps: 10_000_000, output: 8_000_000, memory: 128_000_000 },

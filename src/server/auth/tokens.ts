@@ -18,7 +18,7 @@ export interface TokenInfo extends Caller {
   createdAt: string;
 }
 
-/** A stored format, which docs/reference/compatibility.md describes. The key is the id inside the secret. */
+/** A stored format, which docs/internals/stored-format.md describes. The key is the id inside the secret. */
 interface StoredToken extends TokenInfo {
   sha256: string;
 }

@@ -11,7 +11,7 @@ export interface ReaderLimits extends ProcessLimits {
   waiting: number;
 }
 
-/** docs/concepts/security.md lists them. Two processes, so that one slow map holds up nobody. */
+/** docs/reference/posted-maps.md lists them. Two processes, so that one slow map holds up nobody. */
 const DEFAULT_LIMITS: ReaderLimits = {
   processes: 2,
   waiting: 128,

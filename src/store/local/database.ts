@@ -6,7 +6,7 @@ import { checkNotCutShort, FILE_MODE, MAX_READERS, prepareStoreFile } from './fi
 
 type MetaKey = 'format' | 'created' | 'last-event';
 
-/** The LMDB environment of a state directory. Its layout is described in docs/reference/compatibility.md. */
+/** The LMDB environment of a state directory. Its layout is described in docs/internals/stored-format.md. */
 export class LocalDatabase {
   readonly meta: Database<number, MetaKey>;
   readonly records: Database<Uint8Array, Buffer>;

@@ -3,7 +3,7 @@ import type { HostSettings } from './inventory/profile.ts';
 import type { SecretPlace } from './providers/known-secrets.ts';
 import type { MigrationNote } from './migration/notes.ts';
 import type { Playbook } from './model/playbook.ts';
-import type { Snapshot } from './providers/snapshot.ts';
+import type { ConfigSnapshot } from './providers/snapshot.ts';
 import type { DestroyOptions, MachineSpec, Provider, SecretReference } from './model/spec.ts';
 import type { MainSettings } from './main/settings.ts';
 import type { UnusableProvider } from './providers/providers.ts';
@@ -60,5 +60,5 @@ export interface Configuration {
   fingerprint(): string;
   resolveSecret(reference: SecretReference): string | undefined;
   /** The files as they were read, for another process. It holds their secrets. */
-  snapshot(): Snapshot;
+  snapshot(): ConfigSnapshot;
 }

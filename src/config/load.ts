@@ -1,11 +1,11 @@
 import { createHash } from 'node:crypto';
 import { audit } from './maps/audit.ts';
-import { drawBlueprint } from './providers/profile.ts';
+import { resolveProfile } from './providers/profile.ts';
 import {
-  buildCatalogue,
-  catalogueForHost,
-  type Catalogue,
-  type Reading,
+  readDefinitions,
+  definitionsForHost,
+  type Definitions,
+  type LoadedSources,
 } from './providers/definitions.ts';
 import type { Configuration } from './configuration.ts';
 import { findProvider, type UnusableProvider, type ProviderEntry } from './providers/providers.ts';
@@ -24,57 +24,59 @@ import { textAt } from './keys/secrets.ts';
 import { selectFromMap, selectFromProfile } from './maps/select.ts';
 import { takeSnapshot } from './providers/snapshot.ts';
 import { showMap, showProfiles, showProviders } from './show.ts';
-import { readSources, type Surroundings } from './files/sources.ts';
+import { readSources, type SourceOptions } from './files/sources.ts';
 import type { MachineSpec, Provider, SecretReference } from './model/spec.ts';
 import { EMPTY } from './yaml/tree.ts';
 
-export interface LoadOptions extends Surroundings {
+export interface LoadOptions extends SourceOptions {
   dialects: readonly Dialect[];
 }
 
 /** Finds and reads a configuration directory. Bad files give diagnostics, never an exception. */
-export function loadConfiguration({ dialects, ...surroundings }: LoadOptions): Configuration {
+export function loadConfiguration({ dialects, ...options }: LoadOptions): Configuration {
   const report = new Report();
-  const sources = readSources(surroundings, report);
-  return configurationFrom({ cwd: surroundings.cwd, sources }, dialects, report);
+  const sources = readSources(options, report);
+  return configurationFrom({ cwd: options.cwd, sources }, dialects, report);
 }
 
 /** The second half of a load, for a caller that chooses dialects by what the sources name. */
 export function configurationFrom(
-  reading: Reading,
+  loaded: LoadedSources,
   dialects: readonly Dialect[],
   report: Report,
 ): Configuration {
-  const catalogue = buildCatalogue(reading, dialects, report);
+  const definitions = readDefinitions(loaded, dialects, report);
   return {
-    directory: catalogue.sources.directory,
-    main: catalogue.settings,
-    providers: catalogue.providers.flatMap((entry) => entry.usable?.provider ?? standInFor(entry)),
-    unusableProviders: listUnusableProviders(catalogue),
-    diagnostics: (uses) => audit(catalogue, uses),
+    directory: definitions.sources.directory,
+    main: definitions.settings,
+    providers: definitions.providers.flatMap(
+      (entry) => entry.usable?.provider ?? standInFor(entry),
+    ),
+    unusableProviders: listUnusableProviders(definitions),
+    diagnostics: (uses) => audit(definitions, uses),
     readMap: (file, options = {}) =>
-      selectFromMap(catalogue, readMapFile(catalogue, file), options),
+      selectFromMap(definitions, readMapFile(definitions, file), options),
     readProfile: (profile, names, options = {}) =>
-      selectFromProfile(catalogue, profile, names, options),
+      selectFromProfile(definitions, profile, names, options),
     readHost: (driver, names, options = {}) =>
-      selectFromProfile(catalogueForHost(catalogue, driver), driver, names, options),
-    describeProfile: (profile) => describeProfile(catalogue, profile),
-    describeHosts: (profile) => readHostSettings(catalogue, profile),
-    checkInventory: (specs) => checkInventory(catalogue, specs),
+      selectFromProfile(definitionsForHost(definitions, driver), driver, names, options),
+    describeProfile: (profile) => describeProfile(definitions, profile),
+    describeHosts: (profile) => readHostSettings(definitions, profile),
+    checkInventory: (specs) => checkInventory(definitions, specs),
     differences: async (map, diagnostics) =>
-      (await import('./migration/notes.ts')).findDifferences(catalogue, { map, diagnostics }),
-    sampleMachines: () => sampleMachines(catalogue),
-    listPlaybooks: () => readMainPlaybooks(catalogue, new Report()),
-    showProviders: () => showProviders(catalogue),
-    showProfiles: () => showProfiles(catalogue),
-    showMap: (file) => showMap(catalogue, file),
-    listSecrets: () => knownSecrets(catalogue).values,
-    listSecretPlaces: (profile) => knownSecrets(catalogue).placesOf(profile),
-    listMaps: () => listHeldMaps(catalogue.sources.directory),
-    surveyMaps: () => surveyMaps(catalogue),
-    fingerprint: () => fingerprintOf(catalogue),
-    resolveSecret: (reference) => resolveSecret(catalogue, reference),
-    snapshot: () => takeSnapshot(catalogue),
+      (await import('./migration/notes.ts')).findDifferences(definitions, { map, diagnostics }),
+    sampleMachines: () => sampleMachines(definitions),
+    listPlaybooks: () => readMainPlaybooks(definitions, new Report()),
+    showProviders: () => showProviders(definitions),
+    showProfiles: () => showProfiles(definitions),
+    showMap: (file) => showMap(definitions, file),
+    listSecrets: () => knownSecrets(definitions).values,
+    listSecretPlaces: (profile) => knownSecrets(definitions).placesOf(profile),
+    listMaps: () => listHeldMaps(definitions.sources.directory),
+    surveyMaps: () => surveyMaps(definitions),
+    fingerprint: () => fingerprintOf(definitions),
+    resolveSecret: (reference) => resolveSecret(definitions, reference),
+    snapshot: () => takeSnapshot(definitions),
   };
 }
 
@@ -85,7 +87,7 @@ function standInFor({ name, driver, packageFault, settings }: ProviderEntry): Pr
 }
 
 /** A file that could not be read stands, under its own name, for the providers that it may hold. */
-function listUnusableProviders({ providers, sources }: Catalogue): UnusableProvider[] {
+function listUnusableProviders({ providers, sources }: Definitions): UnusableProvider[] {
   return [
     ...providers.flatMap(({ name, driver, unusable, packageFault }) =>
       unusable ? { alias: name, driver, reason: unusable, packageFault } : [],
@@ -94,7 +96,7 @@ function listUnusableProviders({ providers, sources }: Catalogue): UnusableProvi
   ];
 }
 
-function fingerprintOf({ sources, diagnostics, packageFaults }: Catalogue): string {
+function fingerprintOf({ sources, diagnostics, packageFaults }: Definitions): string {
   const withMaps = (_: string, value: unknown) => (value instanceof Map ? [...value] : value);
   return createHash('sha256')
     .update(JSON.stringify([sources, diagnostics, packageFaults], withMaps))
@@ -102,30 +104,30 @@ function fingerprintOf({ sources, diagnostics, packageFaults }: Catalogue): stri
 }
 
 function describeProfile(
-  catalogue: Catalogue,
+  definitions: Definitions,
   name: string,
 ): ReturnType<Configuration['describeProfile']> {
-  const profile = catalogue.profiles.get(name);
-  const blueprint = profile && drawBlueprint(catalogue, profile).blueprint;
-  if (!blueprint) return undefined;
-  const reader = new RecordReader(blueprint.record, catalogue.sources.directory);
+  const profile = definitions.profiles.get(name);
+  const resolved = profile && resolveProfile(definitions, profile).resolved;
+  if (!resolved) return undefined;
+  const reader = new RecordReader(resolved.record, definitions.sources.directory);
   return {
-    provider: blueprint.provider,
-    onDestroy: blueprint.vocabulary.dialect.readDestroyOptions(reader),
+    provider: resolved.provider,
+    onDestroy: resolved.schema.dialect.readDestroyOptions(reader),
   };
 }
 
-function sampleMachines(catalogue: Catalogue): MachineSpec[] {
-  return [...catalogue.profiles.values()].flatMap((profile) => {
-    const { blueprint } = drawBlueprint(catalogue, profile);
+function sampleMachines(definitions: Definitions): MachineSpec[] {
+  return [...definitions.profiles.values()].flatMap((profile) => {
+    const { resolved } = resolveProfile(definitions, profile);
     const { at } = profile.settings;
-    const order = { name: 'example', profile: profile.name, at, settings: EMPTY };
-    return (blueprint && readMachine(catalogue, blueprint, order).spec) ?? [];
+    const input = { name: 'example', profile: profile.name, at, settings: EMPTY };
+    return (resolved && readMachine(definitions, resolved, input).spec) ?? [];
   });
 }
 
 function resolveSecret(
-  { sources, providers, profiles }: Catalogue,
+  { sources, providers, profiles }: Definitions,
   reference: SecretReference,
 ): string | undefined {
   if ('sdb' in reference) return textAt(sources.sdb.lookUp(reference.sdb), reference.path);

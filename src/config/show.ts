@@ -1,6 +1,6 @@
 import { CONFIDENTIAL_KEYS } from '../events/confidential.ts';
 import { REDACTED } from '../base/secrets.ts';
-import type { Catalogue } from './providers/definitions.ts';
+import type { Definitions } from './providers/definitions.ts';
 import { LIMITS } from './model/limits.ts';
 import { listMachines } from './maps/entries.ts';
 import { readMapFile } from './maps/read.ts';
@@ -28,7 +28,7 @@ export interface ShownMap {
   diagnostics: Diagnostic[];
 }
 
-export function showProviders({ providers }: Catalogue): ShownProvider[] {
+export function showProviders({ providers }: Definitions): ShownProvider[] {
   return providers.map(({ name, driver, usable, settings }) => ({
     ...show(name, settings),
     driver,
@@ -36,14 +36,14 @@ export function showProviders({ providers }: Catalogue): ShownProvider[] {
   }));
 }
 
-export function showProfiles({ profiles }: Catalogue): ShownEntry[] {
+export function showProfiles({ profiles }: Definitions): ShownEntry[] {
   return [...profiles].map(([name, { settings }]) => show(name, settings));
 }
 
-export function showMap(catalogue: Catalogue, file: string): ShownMap {
-  const document = readMapFile(catalogue, file);
-  const { mapId, diagnostics } = selectFromMap(catalogue, document, { withPlaybooks: true });
-  const { entries } = listMachines(document, catalogue, LIMITS.machines, new Report());
+export function showMap(definitions: Definitions, file: string): ShownMap {
+  const document = readMapFile(definitions, file);
+  const { mapId, diagnostics } = selectFromMap(definitions, document, { withPlaybooks: true });
+  const { entries } = listMachines(document, definitions, LIMITS.machines, new Report());
   const machines = entries.map(({ name, profile, overrides }) => ({
     ...show(name, overrides),
     profile,

@@ -60,23 +60,23 @@ export function readField(source: object, key: string | number): unknown {
 }
 
 class Serializer {
-  readonly #limits: Limits;
-  readonly #secrets: string[];
-  readonly #ancestors: object[] = [];
-  #budget: number;
+  private readonly limits: Limits;
+  private readonly secrets: string[];
+  private readonly ancestors: object[] = [];
+  private budget: number;
 
   constructor(limits: Limits, secrets: readonly string[] = []) {
-    this.#limits = limits;
-    this.#secrets = spellingsOf(secrets);
-    this.#budget = limits.budget;
+    this.limits = limits;
+    this.secrets = spellingsOf(secrets);
+    this.budget = limits.budget;
   }
 
   /** Undefined for what is no data, such as a function. */
   convert(value: unknown): Plain | undefined {
-    this.#budget -= VALUE_COST;
+    this.budget -= VALUE_COST;
     switch (typeof value) {
       case 'string':
-        return this.#text(value, this.#limits.textLength);
+        return this.text(value, this.limits.textLength);
       case 'boolean':
         return value;
       case 'number':
@@ -84,76 +84,76 @@ class Serializer {
       case 'bigint':
         return this.convert(simplifyInteger(value));
       case 'object':
-        return value === null ? null : this.#object(value);
+        return value === null ? null : this.object(value);
       default:
         return undefined;
     }
   }
 
-  #text(text: string, length: number, secrets = this.#secrets): string {
+  private text(text: string, length: number, secrets = this.secrets): string {
     const shown = hideSecrets(text, secrets, length);
-    this.#budget -= Math.max(shown.length, Math.min(text.length, length));
+    this.budget -= Math.max(shown.length, Math.min(text.length, length));
     return text.length > length ? shown + TRUNCATED : shown;
   }
 
-  #object(value: object): Plain | undefined {
-    if (this.#ancestors.includes(value)) return CIRCULAR;
-    if (this.#ancestors.length >= this.#limits.depth) return TRUNCATED;
-    this.#ancestors.push(value);
+  private object(value: object): Plain | undefined {
+    if (this.ancestors.includes(value)) return CIRCULAR;
+    if (this.ancestors.length >= this.limits.depth) return TRUNCATED;
+    this.ancestors.push(value);
     try {
       const simple = simplifyObject(value);
       const isContainer = typeof simple === 'object' && simple !== null;
-      return isContainer ? this.#container(simple) : this.convert(simple);
+      return isContainer ? this.container(simple) : this.convert(simple);
     } catch {
       return UNREADABLE;
     } finally {
-      this.#ancestors.pop();
+      this.ancestors.pop();
     }
   }
 
-  #container(value: object): Plain {
-    if (Array.isArray(value) || types.isTypedArray(value)) return this.#list(itemsOf(value));
-    if (types.isSet(value)) return this.#list(value);
-    if (types.isMap(value)) return this.#mapping(value);
+  private container(value: object): Plain {
+    if (Array.isArray(value) || types.isTypedArray(value)) return this.list(itemsOf(value));
+    if (types.isSet(value)) return this.list(value);
+    if (types.isMap(value)) return this.mapping(value);
     const keys = Object.keys(value);
     // Listing the keys of a huge object is work too, even though few of them are kept.
-    this.#budget -= Math.min(keys.length, EVENT_LIMITS.budget / 4);
-    return this.#mapping(fieldsOf(value, keys));
+    this.budget -= Math.min(keys.length, EVENT_LIMITS.budget / 4);
+    return this.mapping(fieldsOf(value, keys));
   }
 
-  #list(items: Iterable<unknown>): Plain[] {
+  private list(items: Iterable<unknown>): Plain[] {
     const result: Plain[] = [];
     for (const item of items) {
-      if (this.#isFull(result.length)) return [...result, TRUNCATED];
+      if (this.isFull(result.length)) return [...result, TRUNCATED];
       result.push(this.convert(item) ?? null);
     }
     return result;
   }
 
-  #mapping(entries: Iterable<[unknown, unknown]>): PlainObject {
+  private mapping(entries: Iterable<[unknown, unknown]>): PlainObject {
     const result: PlainObject = {};
     let count = 0;
     for (const [rawKey, rawValue] of entries) {
-      if (this.#isFull(count++)) return { ...result, [TRUNCATED]: true };
+      if (this.isFull(count++)) return { ...result, [TRUNCATED]: true };
       const name =
         typeof rawKey === 'string' ? rawKey : JSON.stringify(this.convert(rawKey) ?? null);
       const value = this.convert(isSecretName(name) ? conceal(rawValue) : rawValue);
-      const key = this.#key(name);
+      const key = this.key(name);
       if (value !== undefined) result[key] = value;
     }
     return result;
   }
 
-  #key(name: string): string {
+  private key(name: string): string {
     // The name that the codec gives it too. Assigning to the original would set the prototype.
     if (name === '__proto__') return '__proto_';
     // A short secret that happens to read "name" must not rename a field.
-    const secrets = name.length < DISTINCTIVE_LENGTH ? [] : this.#secrets;
-    return this.#text(name, this.#limits.keyLength, secrets);
+    const secrets = name.length < DISTINCTIVE_LENGTH ? [] : this.secrets;
+    return this.text(name, this.limits.keyLength, secrets);
   }
 
-  #isFull(count: number): boolean {
-    return count >= this.#limits.items || this.#budget <= 0;
+  private isFull(count: number): boolean {
+    return count >= this.limits.items || this.budget <= 0;
   }
 }
 

@@ -16,8 +16,8 @@ import { DICT_METHODS, LIST_METHODS } from './python/collections.ts';
 import { fromPlain } from './python/plain.ts';
 import { str } from './python/print.ts';
 import { STRING_METHODS } from './python/strings.ts';
-import { Dict, Instance, sequenceOf, Undefined, type Value } from './python/values.ts';
-import { Scope } from './runtime/scope.ts';
+import { Dict, PythonObject, sequenceOf, Undefined, type Value } from './python/values.ts';
+import { VariableScope } from './runtime/scope.ts';
 import type { Expression } from './syntax/ast.ts';
 import { parseTemplate } from './syntax/statements.ts';
 
@@ -55,7 +55,7 @@ export function compileExpression(
       const reads = new Map<string, string[]>();
       inspect(tree, library, reads);
       const functions = [...createGlobals()].filter(
-        ([name, value]) => value instanceof Instance && reads.delete(name),
+        ([name, value]) => value instanceof PythonObject && reads.delete(name),
       );
       const program = { tree, library, functions, names: [...reads.keys()] };
       return { reads, evaluate: (lookUp) => run(program, lookUp) };
@@ -117,7 +117,7 @@ function run(program: Program, lookUp: (name: string) => unknown): Evaluation {
   const { tree, library, functions, names } = program;
   try {
     return metered(LIMITS, () => {
-      const scope = new Scope(library);
+      const scope = new VariableScope(library);
       for (const [name, value] of functions) scope.set(name, value);
       for (const name of names) {
         const data = lookUp(name);

@@ -6,7 +6,7 @@ import { Files } from './runtime/files.ts';
 import { Interpreter } from './runtime/interpreter.ts';
 import { metered, type TemplateLimits } from './core/limits.ts';
 import { fromPlain } from './python/plain.ts';
-import { Scope } from './runtime/scope.ts';
+import { VariableScope } from './runtime/scope.ts';
 import { parseTemplate } from './syntax/statements.ts';
 
 export type { TemplateLimits };
@@ -50,7 +50,7 @@ export function renderTemplate(request: TemplateRequest): Rendering {
 
 function render({ file, source, variables, load, parseYaml }: TemplateRequest): Rendering {
   const body = parseTemplate(file, source);
-  const globals = new Scope(new Library(parseYaml, file));
+  const globals = new VariableScope(new Library(parseYaml, file));
   for (const [name, data] of Object.entries(variables)) globals.set(name, fromPlain(data));
   for (const [name, value] of createGlobals()) globals.set(name, value);
   const output = new Interpreter(new Files(load), globals).render(body, globals.child());

@@ -4,7 +4,7 @@ import {
   hasMark,
   isGlob,
   parseText,
-  type Part,
+  type TextPart,
   type Reference,
 } from '../config/references/syntax.ts';
 import type { References } from '../config/model/spec.ts';
@@ -82,7 +82,7 @@ function resolveText(text: string, scope: Scope, { as = 'data', mark }: ResolveO
   return mark ? mark(resolved, text) : resolved;
 }
 
-function textOf(part: Part, scope: Scope, isForShell: boolean): string {
+function textOf(part: TextPart, scope: Scope, isForShell: boolean): string {
   const text = [valueOf(part, scope)].flat(2).join(',');
   if (!isForShell || typeof part === 'string' || 'problem' in part) return text;
   if (INERT_IN_SHELL.test(text)) return text;
@@ -91,7 +91,7 @@ function textOf(part: Part, scope: Scope, isForShell: boolean): string {
   );
 }
 
-function valueOf(part: Part, scope: Scope): unknown {
+function valueOf(part: TextPart, scope: Scope): unknown {
   if (typeof part === 'string') return part;
   if ('problem' in part) throw new UnresolvedReference(`A reference is malformed. ${part.problem}`);
   const names = machinesNamed(scope.machines ?? {}, part.name);

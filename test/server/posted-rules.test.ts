@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { COMMON_MACHINE_KEYS } from '../../src/config/keys/names.ts';
 import { selectPosted } from '../../src/config/maps/posted.ts';
-import { restoreCatalogue } from '../../src/config/providers/snapshot.ts';
+import { restoreDefinitions } from '../../src/config/providers/snapshot.ts';
 import { dialects } from '../../src/drivers/builtin.ts';
 import { load, toyDialect } from '../config/support.ts';
 import { scratchDirectory } from '../support/scratch.ts';
@@ -15,7 +15,7 @@ const APP = 'app@demo.iam.gserviceaccount.com';
 
 function post(request, configuration = daemonFiles(), known = dialects) {
   const snapshot = structuredClone(configuration.snapshot());
-  return selectPosted(restoreCatalogue(snapshot, known), request);
+  return selectPosted(restoreDefinitions(snapshot, known), request);
 }
 
 /** The setting is on line 3. */

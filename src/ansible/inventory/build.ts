@@ -7,13 +7,13 @@ import type { MachineSpec } from '../../config/model/spec.ts';
 import type { Machine } from '../../drivers/contract/driver.ts';
 import { REDACTED } from '../../base/secrets.ts';
 import { factSheetOf, type Scope } from '../../plan/references.ts';
-import { Constructor } from './constructed.ts';
+import { RuleApplier } from './constructed.ts';
 import { Findings } from './findings.ts';
 import { automaticGroupsOf, findCollisions, Groups } from './groups.ts';
 import { hostVarsOf } from './host-vars.ts';
-import type { Host, Inventory, Variables } from './inventory.ts';
+import type { Host, HostInventory, Variables } from './inventory.ts';
 import { checkForKubespray } from './kubespray.ts';
-import { membersOfClouds, membersOfMap, type AccountListing, type Member } from './members.ts';
+import { membersOfClouds, membersOfMap, type ListedAccount, type Member } from './members.ts';
 import {
   connectionOf,
   hostFactsOf,
@@ -25,7 +25,7 @@ import {
 } from './variables.ts';
 
 export interface InventorySource {
-  listings: AccountListing[];
+  listings: ListedAccount[];
   /** A map's machines. Without them, every listed machine is a host. */
   specs?: MachineSpec[];
   settingsOf(profile: string): HostSettings | undefined;
@@ -44,7 +44,7 @@ export interface InventorySource {
 
 /** `blame` says where to look: at what the clouds have, or at the files. */
 export type InventoryResult =
-  | { inventory: Inventory; errors?: undefined }
+  | { inventory: HostInventory; errors?: undefined }
   | { inventory?: undefined; errors: Diagnostic[]; blame: 'cloud' | 'files' };
 
 /** Does no I/O. There is a whole inventory or none. */
@@ -62,27 +62,25 @@ export function buildInventory(source: InventorySource): InventoryResult {
 }
 
 class Builder {
-  readonly #source: InventorySource;
-  readonly #members: Member[];
-  readonly #findings: Findings;
-  readonly #rules: Constructor;
-  readonly #groups = new Groups();
-  readonly #read: Scope['read'];
+  private readonly source: InventorySource;
+  private readonly members: Member[];
+  private readonly findings: Findings;
+  private readonly rules: RuleApplier;
+  private readonly groups = new Groups();
+  private readonly read: Scope['read'];
 
   constructor(source: InventorySource, members: Member[], findings: Findings) {
-    this.#source = source;
-    this.#findings = findings;
-    this.#members = members.map((member) => ({ ...member, machine: this.#shown(member.machine) }));
-    this.#rules = new Constructor(source.rules, findings);
-    const sheets = new Map(
-      this.#members.map(({ machine }) => [machine.name, factSheetOf(machine)]),
-    );
-    this.#read = (name) => sheets.get(name);
+    this.source = source;
+    this.findings = findings;
+    this.members = members.map((member) => ({ ...member, machine: this.shown(member.machine) }));
+    this.rules = new RuleApplier(source.rules, findings);
+    const sheets = new Map(this.members.map(({ machine }) => [machine.name, factSheetOf(machine)]));
+    this.read = (name) => sheets.get(name);
   }
 
-  build(): Inventory {
-    const findings = this.#findings;
-    const described = this.#members.map((member) => {
+  build(): HostInventory {
+    const findings = this.findings;
+    const described = this.members.map((member) => {
       const facts = hostFactsOf(member);
       return { member, facts, automatic: automaticGroupsOf(facts) };
     });
@@ -93,20 +91,20 @@ class Builder {
     const hosts = described.map(({ member, facts, automatic }) => {
       const names = automatic.map(({ text }) => toGroupName(text));
       const groups = names.filter((name) => !collisions.has(name));
-      return this.#host(member, facts, [...(member.settings?.groups ?? []), ...groups]);
+      return this.host(member, facts, [...(member.settings?.groups ?? []), ...groups]);
     });
-    this.#rules.finish();
-    const groups = this.#groups.finish(new Set(hosts.map(({ name }) => name)), findings);
+    this.rules.finish();
+    const groups = this.groups.finish(new Set(hosts.map(({ name }) => name)), findings);
     checkForKubespray(hosts, groups, findings);
     return { hosts, groups, warnings: findings.warnings() };
   }
 
-  #shown(machine: Machine): Machine {
-    if (this.#source.keepsSecrets) return machine;
-    const { labels = {}, tags = [] } = this.#source.redact({ ...machine, extra: {} });
+  private shown(machine: Machine): Machine {
+    if (this.source.keepsSecrets) return machine;
+    const { labels = {}, tags = [] } = this.source.redact({ ...machine, extra: {} });
     const isOpen = (text: string, what: string) => {
       if (!text.includes(REDACTED)) return true;
-      this.#findings.warn(`${what} holds a secret, and is left out.`, machine.name);
+      this.findings.warn(`${what} holds a secret, and is left out.`, machine.name);
       return false;
     };
     const open = Object.entries(labels).filter(([key, text]) => isOpen(text, `The label "${key}"`));
@@ -114,19 +112,19 @@ class Builder {
     return { ...machine, labels: Object.fromEntries(open), tags: openTags };
   }
 
-  #host(member: Member, knownFacts: Variables, groupNames: string[]): Host {
+  private host(member: Member, knownFacts: Variables, groupNames: string[]): Host {
     const { target, machine, settings } = member;
     const { name } = target;
-    const source = this.#source;
+    const source = this.source;
     const secrets = [...source.secrets, ...(settings?.secrets ?? []).map(({ value }) => value)];
     const { metadata } = machine.extra;
     const facts = source.hidesMetadata
       ? knownFacts
       : { ...knownFacts, metadata: metadataOf(source.redact({ ...machine, extra: { metadata } })) };
 
-    const route = this.#routeOf(member);
+    const route = this.routeOf(member);
     const address = route.host ?? source.addressOf(machine, route);
-    const own = hostVarsOf(member, { read: this.#read, secrets }, this.#findings);
+    const own = hostVarsOf(member, { read: this.read, secrets }, this.findings);
     const written = { ...standardVariables(facts, route, address), ...own.open };
     for (const key of [...own.unknown, ...Object.keys(own.secret)]) delete written[key];
 
@@ -134,37 +132,37 @@ class Builder {
       const context = { inventory_hostname: name, group_names: groupNames, host_vars: own.open };
       return { name, names: { ...facts, ...context, ...withAccessAddresses(variables) } };
     };
-    const composed = { ...written, ...this.#rules.compose(subject(written)) };
-    for (const group of groupNames) this.#groups.addHost(group, name);
-    this.#rules.group(subject(composed), this.#groups);
+    const composed = { ...written, ...this.rules.compose(subject(written)) };
+    for (const group of groupNames) this.groups.addHost(group, name);
+    this.rules.group(subject(composed), this.groups);
 
-    const variables = this.#withSecrets(name, withAccessAddresses(composed), own.secret);
+    const variables = this.withSecrets(name, withAccessAddresses(composed), own.secret);
     const connection = connectionOf(variables, route);
     if (connection.address === undefined) {
       const message = 'A host has no known address, and so no ansible_host.';
-      this.#findings.warn(message, name);
+      this.findings.warn(message, name);
     }
     return { name, target, machine, variables: withPlainConnection(variables), connection };
   }
 
-  #routeOf(member: Member): SshRoute {
+  private routeOf(member: Member): SshRoute {
     const route = routeOf(member);
     for (const { summary, detail, at } of route.faults ?? []) {
-      this.#findings.error(summary, detail, member.target.name, at);
+      this.findings.error(summary, detail, member.target.name, at);
     }
-    if (!this.#source.hidesMetadata) return route;
+    if (!this.source.hidesMetadata) return route;
     const secrets = new Set(member.settings?.secrets.map(({ value }) => value));
     return JSON.parse(JSON.stringify(route), (_key, value: string) => {
       if (!secrets.has(value)) return value;
-      this.#findings.warn('A login holds a secret, which only an admin gets.', member.target.name);
+      this.findings.warn('A login holds a secret, which only an admin gets.', member.target.name);
       return REDACTED;
     }) as SshRoute;
   }
 
-  #withSecrets(host: string, variables: Variables, secret: Variables): Variables {
-    if (this.#source.keepsSecrets) return { ...secret, ...variables };
+  private withSecrets(host: string, variables: Variables, secret: Variables): Variables {
+    if (this.source.keepsSecrets) return { ...secret, ...variables };
     for (const name of Object.keys(secret)) {
-      this.#findings.warn(`The variable "${name}" holds a secret, and is left out.`, host);
+      this.findings.warn(`The variable "${name}" holds a secret, and is left out.`, host);
     }
     return variables;
   }

@@ -7,40 +7,40 @@ import type { Variables } from './inventory.ts';
 import { asLiteral, asPlain, isWrapperKey } from './literal.ts';
 
 /** One host, as expressions see it. */
-export interface Subject {
+export interface RuleInput {
   name: string;
   names: Variables;
 }
 
-export class Constructor {
-  readonly #rules: InventoryRules;
-  readonly #findings: Findings;
-  readonly #derived = new Map<KeyedRule, Derived[]>();
+export class RuleApplier {
+  private readonly rules: InventoryRules;
+  private readonly findings: Findings;
+  private readonly derived = new Map<KeyedRule, Derived[]>();
   /** For each rule, what its first host lacked, or null once any host has given it a value. */
-  readonly #lacks = new Map<Rule, string | null>();
+  private readonly lacks = new Map<Rule, string | null>();
 
   constructor(rules: InventoryRules, findings: Findings) {
-    this.#rules = rules;
-    this.#findings = findings;
+    this.rules = rules;
+    this.findings = findings;
   }
 
   /** What is computed may hold text from the cloud, so none of it is a template. */
-  compose(host: Subject): Variables {
-    const entries = this.#rules.compose.flatMap((rule) => {
-      const value = this.#evaluate(rule, host);
+  compose(host: RuleInput): Variables {
+    const entries = this.rules.compose.flatMap((rule) => {
+      const value = this.evaluate(rule, host);
       return value === undefined || isWrapperKey(rule.name) ? [] : [[rule.name, asLiteral(value)]];
     });
     return Object.fromEntries(entries);
   }
 
-  group(host: Subject, groups: Groups): void {
-    for (const rule of this.#rules.groups) {
-      if (isTrue(this.#evaluate(rule, host))) groups.addHost(rule.name, host.name, rule.at);
+  group(host: RuleInput, groups: Groups): void {
+    for (const rule of this.rules.groups) {
+      if (isTrue(this.evaluate(rule, host))) groups.addHost(rule.name, host.name, rule.at);
     }
-    for (const rule of this.#rules.keyedGroups) {
-      const derived = this.#derived.get(rule) ?? [];
-      this.#derived.set(rule, derived);
-      for (const group of this.#keyedGroupsOf(rule, host)) {
+    for (const rule of this.rules.keyedGroups) {
+      const derived = this.derived.get(rule) ?? [];
+      this.derived.set(rule, derived);
+      for (const group of this.keyedGroupsOf(rule, host)) {
         const name = toGroupName(group.text);
         derived.push(group);
         groups.addHost(name, host.name, rule.at);
@@ -51,19 +51,18 @@ export class Constructor {
 
   /** Reports what shows only over all hosts. */
   finish(): void {
-    for (const [{ at }, derived] of this.#derived) {
+    for (const [{ at }, derived] of this.derived) {
       for (const collision of findCollisions(derived).values()) {
-        this.#findings.error('Groups collide', collision, undefined, at);
+        this.findings.error('Groups collide', collision, undefined, at);
       }
     }
-    for (const [{ at }, lack] of this.#lacks) {
-      if (lack)
-        this.#findings.warn(`No host has what the expression reads. ${lack}`, undefined, at);
+    for (const [{ at }, lack] of this.lacks) {
+      if (lack) this.findings.warn(`No host has what the expression reads. ${lack}`, undefined, at);
     }
   }
 
-  #keyedGroupsOf(rule: KeyedRule, host: Subject): Derived[] {
-    const value = this.#evaluate(rule, host);
+  private keyedGroupsOf(rule: KeyedRule, host: RuleInput): Derived[] {
+    const value = this.evaluate(rule, host);
     if (value === undefined || value === null) return [];
     const { lead, separator, defaultValue, hasTrailingSeparator } = rule;
     const named = (text: string, origin = text) => ({
@@ -78,7 +77,7 @@ export class Constructor {
     if (typeof value !== 'object' || !Object.values(value).every(isScalar)) {
       const detail =
         'A "key" must give text, or a list or mapping of texts. For a number, add |string.';
-      this.#findings.error('Expression failed', detail, host.name, rule.at);
+      this.findings.error('Expression failed', detail, host.name, rule.at);
       return [];
     }
     if (Array.isArray(value)) return value.map((item) => named(`${item}` || (defaultValue ?? '')));
@@ -90,18 +89,18 @@ export class Constructor {
   }
 
   /** Undefined when the rule does not apply to the host. */
-  #evaluate(rule: Rule, { name, names }: Subject): unknown {
+  private evaluate(rule: Rule, { name, names }: RuleInput): unknown {
     const result = rule.expression.evaluate((key) =>
       Object.hasOwn(names, key) ? asPlain(names[key]) : undefined,
     );
     if (result.kind === 'value') {
-      this.#lacks.set(rule, null);
+      this.lacks.set(rule, null);
       return result.value;
     }
-    if (result.kind === 'failed' || this.#rules.isStrict) {
-      this.#findings.error('Expression failed', result.problem, name, rule.at);
-    } else if (!this.#lacks.has(rule)) {
-      this.#lacks.set(rule, result.problem);
+    if (result.kind === 'failed' || this.rules.isStrict) {
+      this.findings.error('Expression failed', result.problem, name, rule.at);
+    } else if (!this.lacks.has(rule)) {
+      this.lacks.set(rule, result.problem);
     }
     return undefined;
   }

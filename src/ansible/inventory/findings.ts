@@ -10,31 +10,31 @@ interface Finding {
 
 /** Gathers problems. One that many hosts have is told once, with the first few of them. */
 export class Findings {
-  readonly #found = new Map<string, Finding>();
+  private readonly found = new Map<string, Finding>();
 
   warn(message: string, host?: string, at?: Place): void {
-    this.#add(at ? `${formatPlace(at)}: ${message}` : message, { hosts: [] }, host);
+    this.add(at ? `${formatPlace(at)}: ${message}` : message, { hosts: [] }, host);
   }
 
   error(summary: string, detail: string, host?: string, at?: Place): void {
-    this.#add(detail, { summary, at, hosts: [] }, host);
+    this.add(detail, { summary, at, hosts: [] }, host);
   }
 
   warnings(): string[] {
-    return [...this.#found].flatMap(([text, { summary, hosts }]) =>
+    return [...this.found].flatMap(([text, { summary, hosts }]) =>
       summary ? [] : withHosts(text, hosts),
     );
   }
 
   errors(): Diagnostic[] {
-    return [...this.#found].flatMap(([text, { summary, at, hosts }]) =>
+    return [...this.found].flatMap(([text, { summary, at, hosts }]) =>
       summary ? { severity: 'error' as const, summary, detail: withHosts(text, hosts), at } : [],
     );
   }
 
-  #add(text: string, fresh: Finding, host: string | undefined): void {
-    const finding = this.#found.get(text) ?? fresh;
-    this.#found.set(text, finding);
+  private add(text: string, fresh: Finding, host: string | undefined): void {
+    const finding = this.found.get(text) ?? fresh;
+    this.found.set(text, finding);
     if (host !== undefined && finding.hosts.at(-1) !== host) finding.hosts.push(host);
   }
 }

@@ -45,31 +45,34 @@ export function findCollisions(groups: Derived[]): Map<string, string> {
 
 /** Gathers groups. Hosts must join in the inventory's order. */
 export class Groups {
-  readonly #groups = new Map<string, { hosts: Set<string>; children: Set<string>; at?: Place }>();
+  private readonly groups = new Map<
+    string,
+    { hosts: Set<string>; children: Set<string>; at?: Place }
+  >();
 
   addHost(name: string, host: string, at?: Place): void {
-    this.#open(name, at).hosts.add(host);
+    this.open(name, at).hosts.add(host);
   }
 
   addChild(name: string, child: string, at?: Place): void {
-    this.#open(name, at).children.add(child);
+    this.open(name, at).children.add(child);
   }
 
   finish(hosts: ReadonlySet<string>, findings: Findings): Map<string, Group> {
     for (const child of CLUSTER_CHILDREN) {
-      if (this.#groups.has(child)) this.addChild('k8s_cluster', child);
+      if (this.groups.has(child)) this.addChild('k8s_cluster', child);
     }
-    for (const name of ['all', 'ungrouped', ...this.#groups.keys()]) {
+    for (const name of ['all', 'ungrouped', ...this.groups.keys()]) {
       if (!hosts.has(name)) continue;
       const detail = `"${name}" names a host and a group, and Ansible would drop the host's variables. Rename one.`;
-      findings.error('Name clash', detail, undefined, this.#groups.get(name)?.at);
+      findings.error('Name clash', detail, undefined, this.groups.get(name)?.at);
     }
 
     const groups = new Map<string, Group>();
-    for (const [name, group] of this.#groups) {
+    for (const [name, group] of this.groups) {
       groups.set(name, { hosts: [...group.hosts], children: [...group.children] });
     }
-    for (const [name, { at }] of this.#groups) {
+    for (const [name, { at }] of this.groups) {
       const isLoop = descendantsOf(groups, name).has(name);
       const problem = isLoop
         ? `The group "${name}" would be inside itself.`
@@ -79,9 +82,9 @@ export class Groups {
     return groups;
   }
 
-  #open(name: string, at: Place | undefined) {
-    const group = this.#groups.get(name) ?? { hosts: new Set(), children: new Set(), at };
-    this.#groups.set(name, group);
+  private open(name: string, at: Place | undefined) {
+    const group = this.groups.get(name) ?? { hosts: new Set(), children: new Set(), at };
+    this.groups.set(name, group);
     return group;
   }
 }

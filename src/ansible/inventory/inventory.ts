@@ -6,7 +6,7 @@ import type { Target } from '../../plan/plan.ts';
 export type Variables = Record<string, unknown>;
 
 /** As the host's variables have it in the end, so `host_vars` and `compose` count. */
-export interface Connection extends Omit<
+export interface HostConnection extends Omit<
   SshRoute,
   'host' | 'interface' | 'family' | 'faults' | 'connectTimeout'
 > {
@@ -19,7 +19,7 @@ export interface Host {
   target: Target;
   machine: Machine;
   variables: Variables;
-  connection: Connection;
+  connection: HostConnection;
 }
 
 export interface Group {
@@ -28,7 +28,7 @@ export interface Group {
   children: string[];
 }
 
-export interface Inventory {
+export interface HostInventory {
   /** In the map's order, or else by name. */
   hosts: Host[];
   /** Without `all` and `ungrouped`. */

@@ -13,7 +13,7 @@ import {
 } from 'js-yaml';
 import { Findings } from './findings.ts';
 import { WARNING_LEAD, type InventoryFormat } from './formats.ts';
-import type { Connection, Host, Inventory, Variables } from './inventory.ts';
+import type { HostConnection, Host, HostInventory, Variables } from './inventory.ts';
 import { Literal, mapLeaves } from './literal.ts';
 import { proxyCommandOf } from './ssh.ts';
 
@@ -56,7 +56,7 @@ function keepAsText(leaf: unknown): unknown {
 const toYaml = (value: Map<string, unknown>) =>
   dump(value, { schema: DUMP_SCHEMA.withTags(unsafeTag, realMapTag), lineWidth: -1, noRefs: true });
 
-type Printer = (inventory: Inventory, findings: Findings) => string;
+type Printer = (inventory: HostInventory, findings: Findings) => string;
 
 const PRINTERS: Record<Exclude<InventoryFormat, 'json'>, Printer> = {
   yaml: ansibleYaml,
@@ -65,7 +65,7 @@ const PRINTERS: Record<Exclude<InventoryFormat, 'json'>, Printer> = {
   ssh_config: ({ hosts }, findings) => reachable(hosts, findings).map(sshEntry).join('\n'),
 };
 
-export function printInventory(inventory: Inventory, format: InventoryFormat): string {
+export function printInventory(inventory: HostInventory, format: InventoryFormat): string {
   if (format === 'json') return `${JSON.stringify(toAnsibleJson(inventory))}\n`;
   const findings = new Findings();
   const body = PRINTERS[format](inventory, findings);
@@ -77,7 +77,7 @@ function asComment(warning: string): string {
   return `${WARNING_LEAD}${warning.replace(/[^ -~]|[{}]/g, '?')}\n`;
 }
 
-function ansibleYaml({ hosts, groups }: Inventory): string {
+function ansibleYaml({ hosts, groups }: HostInventory): string {
   const listed = (names: string[]) => new Map(names.map((name) => [name, {}]));
   const children = [...groups].map(([name, group]) => {
     const parts = Object.entries({ ...group }).filter(([, names]) => names.length > 0);
@@ -105,7 +105,7 @@ function reachable(hosts: Host[], findings: Findings): Host[] {
   });
 }
 
-function isSafe({ address, username, keyFile, port = 22 }: Connection): boolean {
+function isSafe({ address, username, keyFile, port = 22 }: HostConnection): boolean {
   const fits = (text: string | undefined, pattern: RegExp) =>
     text === undefined || pattern.test(text);
   const isPort = Number.isInteger(port) && port >= 1 && port <= 65_535;
@@ -151,7 +151,7 @@ export interface AnsibleInventory {
 }
 
 /** What an inventory script prints, once `JSON.stringify` has wrapped each Literal. */
-export function toAnsibleJson({ hosts, groups, warnings }: Inventory): AnsibleInventory {
+export function toAnsibleJson({ hosts, groups, warnings }: HostInventory): AnsibleInventory {
   const hostvars = Object.fromEntries(hosts.map(({ name, variables }) => [name, variables]));
   const entries = [...groups].map(([name, group]) => [
     name,

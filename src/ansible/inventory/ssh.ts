@@ -1,6 +1,6 @@
-import type { Connection } from './inventory.ts';
+import type { HostConnection } from './inventory.ts';
 
-type Gateway = NonNullable<Connection['gateway']>;
+type Gateway = NonNullable<HostConnection['gateway']>;
 
 /** One word for a POSIX shell, and for Python's `shlex`. */
 export function shellWord(text: string): string {

@@ -3,7 +3,7 @@ import type { SshRoute } from '../../config/model/deploy.ts';
 import type { Machine } from '../../drivers/contract/driver.ts';
 import { REDACTED } from '../../base/secrets.ts';
 import { factsOf } from '../../plan/facts.ts';
-import type { Connection, Variables } from './inventory.ts';
+import type { HostConnection, Variables } from './inventory.ts';
 import { asLiteral, asPlain, couldBeTemplate, Literal } from './literal.ts';
 import type { Member } from './members.ts';
 import { proxyCommandOf, shellWord } from './ssh.ts';
@@ -67,7 +67,7 @@ export function withPlainConnection(variables: Variables): Variables {
   return Object.fromEntries(entries);
 }
 
-export function connectionOf(variables: Variables, route: SshRoute): Connection {
+export function connectionOf(variables: Variables, route: SshRoute): HostConnection {
   const textOf = (name: string) => {
     const value = asPlain(variables[name]);
     return typeof value === 'string' || typeof value === 'number' ? String(value) : undefined;

@@ -28,7 +28,7 @@ print(json.dumps({
         mitogen.submodule_search_locations[0], "plugins", "strategy"),
 }))`;
 
-const Installation = z.object({
+const AnsibleInstallation = z.object({
   callbackPath: z.array(z.string()),
   strategyPath: z.array(z.string()),
   collectionsPath: z.array(z.string()),
@@ -37,7 +37,7 @@ const Installation = z.object({
 });
 
 /** An Ansible's settings, as they are in a playbook's working directory. */
-export type Installation = z.output<typeof Installation>;
+export type AnsibleInstallation = z.output<typeof AnsibleInstallation>;
 
 /** What Ansible inherits: nothing that lets it act as cloudctl, and a locale that it accepts. */
 export function inheritedEnvironment(): NodeJS.ProcessEnv {
@@ -47,7 +47,7 @@ export function inheritedEnvironment(): NodeJS.ProcessEnv {
 }
 
 /** Rejects with a PlaybookError if this process lacks anything that the playbook needs. */
-export async function findInstallation(playbook: Playbook): Promise<Installation> {
+export async function findInstallation(playbook: Playbook): Promise<AnsibleInstallation> {
   const { directory, file, collectionsPath, executable } = playbook;
   const missing = [directory, ...collectionsPath].find((path) => !isDirectory(path));
   if (missing) throw new PlaybookError(`The directory ${missing} does not exist.`);
@@ -83,9 +83,9 @@ export async function problemsOf(playbooks: Playbook[]) {
   return problems;
 }
 
-function parseSettings(output: string, python: string): Installation {
+function parseSettings(output: string, python: string): AnsibleInstallation {
   try {
-    return Installation.parse(JSON.parse(output.trim().split('\n').at(-1) ?? ''));
+    return AnsibleInstallation.parse(JSON.parse(output.trim().split('\n').at(-1) ?? ''));
   } catch {
     throw new PlaybookError(`${python} did not tell Ansible's settings.`);
   }

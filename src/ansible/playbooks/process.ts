@@ -6,7 +6,7 @@ import { GRACE_SECONDS, type Scratch } from './scratch.ts';
 /** Something that a task left running may hold the output open for ever. */
 const LAST_OUTPUT_MS = 2000;
 
-export interface Command {
+export interface AnsibleCommand {
   program: string;
   args: string[];
   cwd: string;
@@ -22,7 +22,7 @@ interface Supervision {
 
 /** Resolves to the exit status, or to the name of the signal that ended the program. */
 export async function supervise(
-  { program, args, cwd, env }: Command,
+  { program, args, cwd, env }: AnsibleCommand,
   { scratch, transcript, signal }: Supervision,
 ): Promise<number | string> {
   signal.throwIfAborted();

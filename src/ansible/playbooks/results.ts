@@ -12,7 +12,7 @@ export interface HostResult {
   error?: string;
 }
 
-export interface Outcome {
+export interface PlaybookOutcome {
   hosts: HostResult[];
   /** Absent exactly when the playbook succeeded. */
   error?: string;

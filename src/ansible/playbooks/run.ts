@@ -3,9 +3,13 @@ import { delimiter } from 'node:path';
 import { assetPath } from '../../base/package.ts';
 import type { Playbook } from '../../config/model/playbook.ts';
 import { Transcript } from '../../ssh/transcript.ts';
-import { findInstallation, inheritedEnvironment, type Installation } from './installation.ts';
-import { supervise, type Command } from './process.ts';
-import { faultOf, hostResultOf, type Outcome, type RecapLine } from './results.ts';
+import {
+  findInstallation,
+  inheritedEnvironment,
+  type AnsibleInstallation,
+} from './installation.ts';
+import { supervise, type AnsibleCommand } from './process.ts';
+import { faultOf, hostResultOf, type PlaybookOutcome, type RecapLine } from './results.ts';
 import { Scratch } from './scratch.ts';
 import { knownHostsText, sshArgs, strictOptions, type KnownHost } from './ssh.ts';
 
@@ -13,7 +17,7 @@ const CALLBACK = 'cloudctl_results.py';
 const TASK_POLL_MS = 500;
 
 /** The machines that a playbook runs on. */
-export interface Cluster {
+export interface PlaybookHosts {
   names: string[];
   knownHosts: KnownHost[];
   /** The user's own, which `known_hosts_file` names. */
@@ -28,7 +32,7 @@ export interface Cluster {
 export interface PlaybookRequest {
   /** Its extra variables are as Ansible is to read them. */
   playbook: Playbook;
-  cluster: Cluster;
+  cluster: PlaybookHosts;
   /** Ends Ansible, and rejects with its reason. */
   signal: AbortSignal;
   /** Both get text without secrets. A task that is quickly done may be passed over. */
@@ -37,7 +41,7 @@ export interface PlaybookRequest {
 }
 
 /** Rejects with a PlaybookError if Ansible cannot be started. */
-export async function runPlaybook(request: PlaybookRequest): Promise<Outcome> {
+export async function runPlaybook(request: PlaybookRequest): Promise<PlaybookOutcome> {
   const { playbook, cluster, signal } = request;
   const installation = await findInstallation(playbook);
   const secrets = [...cluster.secrets, ...playbook.secrets.map(({ value }) => value)];
@@ -79,9 +83,9 @@ export async function runPlaybook(request: PlaybookRequest): Promise<Outcome> {
 
 async function prepare(
   { playbook, cluster }: PlaybookRequest,
-  installation: Installation,
+  installation: AnsibleInstallation,
   scratch: Scratch,
-): Promise<Command> {
+): Promise<AnsibleCommand> {
   const pins = await scratch.write('known_hosts', knownHostsText(cluster.knownHosts));
   const strict = strictOptions([pins, ...cluster.knownHostsFiles]);
   const ssh = sshArgs(strict, scratch.directory, installation.sshArgs);
@@ -119,7 +123,7 @@ function flagsOf({ become, tags, skipTags, forks }: Playbook): string[] {
   ];
 }
 
-function pluginSettings(playbook: Playbook, installation: Installation, callbacks: string) {
+function pluginSettings(playbook: Playbook, installation: AnsibleInstallation, callbacks: string) {
   const { callbackPath, collectionsPath, strategyPath, mitogenStrategies } = installation;
   const collections = [...playbook.collectionsPath, ...collectionsPath];
   return {

@@ -25,11 +25,11 @@ type Watchdog = ChildProcessByStdio<Writable, null, null>;
 /** A private directory for one playbook. Neither it nor the process that uses it outlives ours. */
 export class Scratch {
   readonly directory: string;
-  readonly #watchdog: Watchdog;
+  private readonly watchdog: Watchdog;
 
   private constructor(directory: string, watchdog: Watchdog) {
     this.directory = directory;
-    this.#watchdog = watchdog;
+    this.watchdog = watchdog;
   }
 
   static async open(): Promise<Scratch> {
@@ -64,14 +64,14 @@ export class Scratch {
 
   /** Has that process group ended if this process dies before `close`. */
   guard(group: number): void {
-    this.#watchdog.stdin.write(`${group}\n`);
+    this.watchdog.stdin.write(`${group}\n`);
   }
 
   async close(): Promise<void> {
     try {
       await rm(this.directory, { recursive: true, force: true, maxRetries: 3 });
     } finally {
-      this.#watchdog.kill('SIGKILL');
+      this.watchdog.kill('SIGKILL');
     }
   }
 }

@@ -54,122 +54,122 @@ export function readLayer(paths: LayerPaths, cwd: string): Layer {
 }
 
 class LayerReader {
-  readonly #cwd: string;
-  readonly #broken: BrokenFile[] = [];
-  readonly #report = new Report();
-  #filesRead = 0;
+  private readonly cwd: string;
+  private readonly broken: BrokenFile[] = [];
+  private readonly report = new Report();
+  private filesRead = 0;
 
   constructor(cwd: string) {
-    this.#cwd = cwd;
+    this.cwd = cwd;
   }
 
   read({ base, dropIns, short }: LayerPaths): Layer {
     // A project may well have a folder named `cloud` or `master`.
-    const own = isDirectory(base) ? EMPTY : this.#readFile(base, () => EMPTY);
+    const own = isDirectory(base) ? EMPTY : this.readFile(base, () => EMPTY);
     const customGlob = own.entries.get('default_include');
-    const saltFiles = customGlob ? this.#expand(customGlob, base) : this.#listDropIns(dropIns);
-    const shortFiles = short ? this.#list(short) : [];
-    const withDropIns = replaceKeys(own, this.#readAll([...saltFiles, ...shortFiles], [base]));
-    const merged = replaceKeys(withDropIns, this.#readIncludes(own, base, []));
+    const saltFiles = customGlob ? this.expand(customGlob, base) : this.listDropIns(dropIns);
+    const shortFiles = short ? this.list(short) : [];
+    const withDropIns = replaceKeys(own, this.readAll([...saltFiles, ...shortFiles], [base]));
+    const merged = replaceKeys(withDropIns, this.readIncludes(own, base, []));
     const root = filterKeys(merged, (key) => key !== 'include' && key !== 'default_include');
     const hasSaltFiles =
       own.entries.size > 0 ||
       saltFiles.length > 0 ||
       shortFiles.some((path) => extname(path) === '.conf');
-    return { root, broken: this.#broken, warnings: this.#report.sorted(), hasSaltFiles };
+    return { root, broken: this.broken, warnings: this.report.sorted(), hasSaltFiles };
   }
 
-  #listDropIns(directory: string): string[] {
-    return this.#list(directory).filter((path) => {
+  private listDropIns(directory: string): string[] {
+    return this.list(directory).filter((path) => {
       if (extname(path) === '.conf') return true;
       const detail = `Only .conf files are read from ${basename(directory)}. Rename this one to use it.`;
-      this.#report.warn(this.#startOf(path), 'File ignored', detail);
+      this.report.warn(this.startOf(path), 'File ignored', detail);
       return false;
     });
   }
 
-  #list(directory: string): string[] {
-    const paths = this.#listed(directory, listFiles(directory));
+  private list(directory: string): string[] {
+    const paths = this.listed(directory, listFiles(directory));
     return paths.filter((path) => YAML_EXTENSIONS.includes(extname(path)));
   }
 
-  #listed(path: string, listing: string[] | Unreadable): string[] {
+  private listed(path: string, listing: string[] | Unreadable): string[] {
     if (Array.isArray(listing)) return listing;
-    this.#unreadable(path, listing.problem);
+    this.unreadable(path, listing.problem);
     return [];
   }
 
-  #expand(include: Node, from: string): string[] {
+  private expand(include: Node, from: string): string[] {
     if (isNull(include)) return [];
     return (include.kind === 'sequence' ? include.items : [include]).flatMap((item) => {
       const pattern = stringOf(item);
-      if (pattern) return this.#listed(from, expandPattern(dirname(from), pattern));
+      if (pattern) return this.listed(from, expandPattern(dirname(from), pattern));
       const detail = `An include is a path or a list of paths, but this one is ${describeType(item)}.`;
-      this.#break(from, [{ severity: 'error', summary: 'Wrong type', detail, at: item.at }]);
+      this.break(from, [{ severity: 'error', summary: 'Wrong type', detail, at: item.at }]);
       return [];
     });
   }
 
-  #readIncludes(file: Mapping, path: string, ancestors: string[]): Mapping {
+  private readIncludes(file: Mapping, path: string, ancestors: string[]): Mapping {
     const include = file.entries.get('include');
     if (!include) return EMPTY;
-    return this.#readAll(this.#expand(include, path), [...ancestors, path], include.at);
+    return this.readAll(this.expand(include, path), [...ancestors, path], include.at);
   }
 
   /** Skips a file that is being read already, as `include: '*.conf'` would match its own file. */
-  #readAll(paths: string[], ancestors: string[], includedAt?: Place): Mapping {
+  private readAll(paths: string[], ancestors: string[], includedAt?: Place): Mapping {
     let merged = EMPTY;
     for (const path of paths.filter((each) => !ancestors.includes(each))) {
-      if (++this.#filesRead > LIMITS.files || ancestors.length > LIMITS.depth) {
-        this.#unreadable(
+      if (++this.filesRead > LIMITS.files || ancestors.length > LIMITS.depth) {
+        this.unreadable(
           path,
           `a layer may have ${formatCount(LIMITS.files)} files, included ${LIMITS.depth} deep`,
         );
         break;
       }
-      const file = this.#readFile(path, () => this.#missing(path, includedAt));
-      merged = combine(merged, replaceKeys(file, this.#readIncludes(file, path, ancestors)));
+      const file = this.readFile(path, () => this.missing(path, includedAt));
+      merged = combine(merged, replaceKeys(file, this.readIncludes(file, path, ancestors)));
     }
     return merged;
   }
 
-  #missing(path: string, includedAt: Place | undefined): Mapping {
-    if (!includedAt) return this.#unreadable(path, 'it does not exist, or is a link to nothing');
-    const detail = `${displayPath(this.#cwd, path)} does not exist. Create it, or remove the include.`;
-    this.#report.warn(includedAt, 'Included file not found', detail);
+  private missing(path: string, includedAt: Place | undefined): Mapping {
+    if (!includedAt) return this.unreadable(path, 'it does not exist, or is a link to nothing');
+    const detail = `${displayPath(this.cwd, path)} does not exist. Create it, or remove the include.`;
+    this.report.warn(includedAt, 'Included file not found', detail);
     return EMPTY;
   }
 
-  #readFile(path: string, whenMissing: () => Mapping): Mapping {
+  private readFile(path: string, whenMissing: () => Mapping): Mapping {
     const text = readText(path);
     if (typeof text !== 'string') {
-      return text.isMissing ? whenMissing() : this.#unreadable(path, text.problem);
+      return text.isMissing ? whenMissing() : this.unreadable(path, text.problem);
     }
-    const { root = EMPTY, faults } = parseYaml(plainSource(displayPath(this.#cwd, path), text));
-    if (faults.length > 0) return this.#break(path, faults, text);
+    const { root = EMPTY, faults } = parseYaml(plainSource(displayPath(this.cwd, path), text));
+    if (faults.length > 0) return this.break(path, faults, text);
     if (root.kind === 'mapping') return root;
     const detail = `The file must hold "name: value" lines, but it is ${describeType(root)}.`;
-    return this.#break(
+    return this.break(
       path,
       [{ severity: 'error', summary: 'Wrong type', detail, at: root.at }],
       text,
     );
   }
 
-  #unreadable(path: string, problem: string): Mapping {
-    const detail = `Cannot read ${displayPath(this.#cwd, path)}: ${problem}.`;
-    return this.#break(path, [
-      { severity: 'error', summary: 'Unreadable file', detail, at: this.#startOf(path) },
+  private unreadable(path: string, problem: string): Mapping {
+    const detail = `Cannot read ${displayPath(this.cwd, path)}: ${problem}.`;
+    return this.break(path, [
+      { severity: 'error', summary: 'Unreadable file', detail, at: this.startOf(path) },
     ]);
   }
 
-  #break(path: string, faults: Diagnostic[], text?: string): Mapping {
-    this.#broken.push({ file: displayPath(this.#cwd, path), faults, text });
+  private break(path: string, faults: Diagnostic[], text?: string): Mapping {
+    this.broken.push({ file: displayPath(this.cwd, path), faults, text });
     return EMPTY;
   }
 
-  #startOf(path: string): Place {
-    return { file: displayPath(this.#cwd, path), line: 1, column: 1 };
+  private startOf(path: string): Place {
+    return { file: displayPath(this.cwd, path), line: 1, column: 1 };
   }
 }
 

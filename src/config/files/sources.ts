@@ -8,7 +8,7 @@ import { stringOf } from '../yaml/tree.ts';
 
 export type Environment = Readonly<Record<string, string | undefined>>;
 
-export interface Surroundings {
+export interface SourceOptions {
   /** The `-c` flag. */
   directory?: string;
   env: Environment;
@@ -29,7 +29,7 @@ export interface Sources {
 
 export const SYSTEM_DIRECTORY = '/etc/salt';
 
-export function readSources({ directory: flag, env, cwd }: Surroundings, report: Report): Sources {
+export function readSources({ directory: flag, env, cwd }: SourceOptions, report: Report): Sources {
   const named = findNamedDirectory({ directory: flag, env, cwd }, report);
   const directory = named ?? (configuresProvider(cwd) ? cwd : SYSTEM_DIRECTORY);
 
@@ -72,7 +72,7 @@ export function readSources({ directory: flag, env, cwd }: Surroundings, report:
 }
 
 function findNamedDirectory(
-  { directory, env, cwd }: Surroundings,
+  { directory, env, cwd }: SourceOptions,
   report: Report,
 ): string | undefined {
   const choices = [

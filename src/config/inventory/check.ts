@@ -1,4 +1,4 @@
-import type { Catalogue } from '../providers/definitions.ts';
+import type { Definitions } from '../providers/definitions.ts';
 import type { Diagnostic } from '../../base/diagnostic.ts';
 import { Report } from '../model/report.ts';
 import type { MachineSpec } from '../model/spec.ts';
@@ -45,10 +45,10 @@ const PLAIN_NAMES = [
 const MAPPING_NAMES = [...withPrefix(MAPPING_FACTS), 'host_vars'];
 
 /** Finds names in expressions that no host could have, and groups that Ansible cannot take. */
-export function checkInventory(catalogue: Catalogue, specs: MachineSpec[]): Diagnostic[] {
+export function checkInventory(definitions: Definitions, specs: MachineSpec[]): Diagnostic[] {
   const report = new Report();
-  const { compose, groups, keyedGroups } = catalogue.settings.inventory;
-  const own = hostVariableNames(catalogue, specs);
+  const { compose, groups, keyedGroups } = definitions.settings.inventory;
+  const own = hostVariableNames(definitions, specs);
   const composed = compose.map(({ name }) => name);
   for (const rule of compose) checkRule(rule, own, composed, report);
   const all = new Set([...own, ...composed]);
@@ -78,7 +78,7 @@ function checkRule(rule: Rule, own: Set<string>, unseen: string[], report: Repor
   }
 }
 
-function hostVariableNames({ sources, providers, profiles }: Catalogue, specs: MachineSpec[]) {
+function hostVariableNames({ sources, providers, profiles }: Definitions, specs: MachineSpec[]) {
   const entries = [...providers, ...profiles.values()].map(({ settings }) => settings);
   const inFiles = [sources.main.root, ...entries].flatMap((settings) => {
     const node = settings.entries.get('host_vars');

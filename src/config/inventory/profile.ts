@@ -1,5 +1,5 @@
-import { drawBlueprint } from '../providers/profile.ts';
-import type { Catalogue } from '../providers/definitions.ts';
+import { resolveProfile } from '../providers/profile.ts';
+import type { Definitions } from '../providers/definitions.ts';
 import type { Diagnostic } from '../../base/diagnostic.ts';
 import { readHostVars } from '../machine/machine.ts';
 import { RecordReader } from '../keys/reader.ts';
@@ -24,21 +24,21 @@ export type HostSettings = Pick<
 
 /** Works for a profile that only a map would complete. Undefined if it has no usable provider. */
 export function readHostSettings(
-  catalogue: Catalogue,
+  definitions: Definitions,
   name: string,
 ): { settings: HostSettings; diagnostics: Diagnostic[] } | undefined {
-  const profile = catalogue.profiles.get(name);
-  const blueprint = profile && drawBlueprint(catalogue, profile).blueprint;
-  if (!blueprint) return undefined;
+  const profile = definitions.profiles.get(name);
+  const resolved = profile && resolveProfile(definitions, profile).resolved;
+  if (!resolved) return undefined;
 
-  const { record, provider, vocabulary, secrets } = blueprint;
-  const { directory } = catalogue.sources;
+  const { record, provider, schema, secrets } = resolved;
+  const { directory } = definitions.sources;
   const reader = new RecordReader(record, directory);
   const groups = reader.names('groups') ?? [];
   for (const problem of groups.map(groupNameProblem)) {
     if (problem) reader.error('groups', 'Invalid name', problem);
   }
-  const { defaultKeyFile, alwaysLogsIn = false } = vocabulary.dialect;
+  const { defaultKeyFile, alwaysLogsIn = false } = schema.dialect;
   const isDeployed = (reader.boolean('deploy') ?? true) || alwaysLogsIn;
   const settings = {
     profile: name,

@@ -14,107 +14,107 @@ import type { Mapping, Node, Scalar, Sequence } from '../yaml/tree.ts';
 /** These become Salt's own files on the machine, where it may look an `sdb://` value up itself. */
 const READ_BY_SALT = new Set(['minion', 'master', 'grains']);
 
-export interface Finding extends Diagnostic {
+export interface KeyDiagnostic extends Diagnostic {
   /** The record lacks the key, so a higher level could still put this right. */
   isAboutAbsentKey: boolean;
 }
 
 export class RecordReader implements SettingsReader {
   readonly isMigrated: boolean;
-  readonly #record: Mapping;
-  readonly #directory: string;
+  private readonly record: Mapping;
+  private readonly directory: string;
   /** Shared with its sections. */
-  #findings: Finding[] = [];
+  private reported: KeyDiagnostic[] = [];
   /** Keys whose value was refused. A dialect sees them as unset and must not say so as well. */
-  readonly #refused = new Set<string>();
+  private readonly refused = new Set<string>();
 
   constructor(record: Mapping, directory: string, { isMigrated = false } = {}) {
     this.isMigrated = isMigrated;
-    this.#record = record;
-    this.#directory = directory;
+    this.record = record;
+    this.directory = directory;
   }
 
   /** What has been reported so far, with the record's secrets taken out. */
-  findings(secrets?: readonly FoundSecret[]): Finding[] {
-    if (this.#findings.length === 0) return [];
-    const hidden = secrets ?? findSecrets(this.#record, CONFIDENTIAL_KEYS);
-    return this.#findings.map((finding) => ({
+  findings(secrets?: readonly FoundSecret[]): KeyDiagnostic[] {
+    if (this.reported.length === 0) return [];
+    const hidden = secrets ?? findSecrets(this.record, CONFIDENTIAL_KEYS);
+    return this.reported.map((finding) => ({
       ...finding,
       detail: redact(finding.detail, hidden),
     }));
   }
 
   keys(): string[] {
-    return [...this.#record.entries.keys()];
+    return [...this.record.entries.keys()];
   }
 
   raw(key: string): unknown {
-    const node = this.#record.entries.get(key);
-    return node && this.#isResolved(key, node) ? toPlain(node) : undefined;
+    const node = this.record.entries.get(key);
+    return node && this.isResolved(key, node) ? toPlain(node) : undefined;
   }
 
   string(key: string): string | undefined {
-    const node = this.#node(key);
+    const node = this.node(key);
     if (!node) return undefined;
     if (node.kind === 'scalar' && typeof node.value !== 'boolean') return node.text;
-    return this.#wrongType(key, node, 'text', node.kind === 'scalar' ? ' Put it in quotes.' : '');
+    return this.wrongType(key, node, 'text', node.kind === 'scalar' ? ' Put it in quotes.' : '');
   }
 
   boolean(key: string): boolean | undefined {
-    const node = this.#node(key);
+    const node = this.node(key);
     if (!node) return undefined;
     // An environment variable is always a string. Elsewhere "False" is a trap: Python finds it true.
     const value =
       node.kind === 'scalar' && node.source ? resolvePlainScalar(node.text) : toPlain(node);
     if (typeof value === 'boolean') return value;
-    return this.#wrongType(key, node, 'True or False, without quotes');
+    return this.wrongType(key, node, 'True or False, without quotes');
   }
 
   integer(key: string): number | undefined {
-    return this.#number(key, Number.isSafeInteger, 'a whole number');
+    return this.checkedNumber(key, Number.isSafeInteger, 'a whole number');
   }
 
   number(key: string): number | undefined {
-    return this.#number(key, Number.isFinite, 'a number');
+    return this.checkedNumber(key, Number.isFinite, 'a number');
   }
 
   list(key: string): unknown[] | undefined {
-    return this.#sequence(key)?.items.map(toPlain);
+    return this.sequenceNode(key)?.items.map(toPlain);
   }
 
   mapping(key: string): Record<string, unknown> | undefined {
-    const node = this.#mapping(key);
+    const node = this.mappingNode(key);
     return node && toObject(node);
   }
 
   section(key: string): RecordReader | undefined {
-    const node = this.#mapping(key);
+    const node = this.mappingNode(key);
     if (!node) return undefined;
-    const section = new RecordReader(node, this.#directory, { isMigrated: this.isMigrated });
-    section.#findings = this.#findings;
+    const section = new RecordReader(node, this.directory, { isMigrated: this.isMigrated });
+    section.reported = this.reported;
     return section;
   }
 
   stringList(key: string): string[] | undefined {
-    const items = this.#sequence(key)?.items;
+    const items = this.sequenceNode(key)?.items;
     if (!items) return undefined;
-    const texts = items.map((item, index) => this.#text(key, item, `Item ${index + 1}`));
+    const texts = items.map((item, index) => this.text(key, item, `Item ${index + 1}`));
     return texts.every((text) => text !== undefined) ? texts : undefined;
   }
 
   /** A list of names, or one name on its own. */
   names(key: string): string[] | undefined {
-    const node = this.#node(key);
+    const node = this.node(key);
     if (!node) return undefined;
     return node.kind === 'scalar' && !literalIn(node) ? [node.text] : this.stringList(key);
   }
 
   stringMapping(key: string): Record<string, string> | undefined {
-    const node = this.#mapping(key);
+    const node = this.mappingNode(key);
     if (!node) return undefined;
     const entries: [string, string][] = [];
     for (const [name, child] of node.entries) {
-      const text = this.#text(key, child, `"${name}"`);
+      const text = this.text(key, child, `"${name}"`);
       if (text !== undefined) entries.push([name, text]);
     }
     return entries.length === node.entries.size ? Object.fromEntries(entries) : undefined;
@@ -122,11 +122,11 @@ export class RecordReader implements SettingsReader {
 
   path(key: string): string | undefined {
     const text = this.string(key);
-    return text && resolvePath(this.#directory, text);
+    return text && resolvePath(this.directory, text);
   }
 
   isLiteral(key: string): boolean {
-    const node = this.#record.entries.get(key);
+    const node = this.record.entries.get(key);
     return node !== undefined && literalIn(node) !== undefined;
   }
 
@@ -135,20 +135,25 @@ export class RecordReader implements SettingsReader {
   }
 
   error(key: string, summary: string, detail: string): void {
-    this.#reportKey('error', key, summary, detail);
+    this.reportKey('error', key, summary, detail);
   }
 
   warn(key: string, summary: string, detail: string): void {
-    this.#reportKey('warning', key, summary, detail);
+    this.reportKey('warning', key, summary, detail);
   }
 
-  #reportKey(severity: Diagnostic['severity'], key: string, summary: string, detail: string): void {
-    if (this.#refused.has(key)) return;
-    const node = this.#record.entries.get(key);
-    const { at } = inheritedEntryNamedIn(detail, node) ?? node ?? this.#record;
+  private reportKey(
+    severity: Diagnostic['severity'],
+    key: string,
+    summary: string,
+    detail: string,
+  ): void {
+    if (this.refused.has(key)) return;
+    const node = this.record.entries.get(key);
+    const { at } = inheritedEntryNamedIn(detail, node) ?? node ?? this.record;
     const values =
       node && CONFIDENTIAL_KEYS.has(key) ? stringsIn(toPlain(unwrapLiteral(node))) : [];
-    this.#findings.push({
+    this.reported.push({
       severity,
       summary,
       detail: [...values].reduce(
@@ -160,14 +165,14 @@ export class RecordReader implements SettingsReader {
     });
   }
 
-  #refuse(key: string, { at }: Node, summary: string, detail: string): undefined {
-    this.#refused.add(key);
-    this.#findings.push({ severity: 'error', summary, detail, at, isAboutAbsentKey: false });
+  private refuse(key: string, { at }: Node, summary: string, detail: string): undefined {
+    this.refused.add(key);
+    this.reported.push({ severity: 'error', summary, detail, at, isAboutAbsentKey: false });
     return undefined;
   }
 
-  #wrongType(key: string, node: Node, wanted: string, advice = ''): undefined {
-    return this.#refuse(
+  private wrongType(key: string, node: Node, wanted: string, advice = ''): undefined {
+    return this.refuse(
       key,
       node,
       'Wrong type',
@@ -175,24 +180,24 @@ export class RecordReader implements SettingsReader {
     );
   }
 
-  #node(key: string): Node | undefined {
-    const node = this.#record.entries.get(key);
-    return node && !isNull(node) && this.#isResolved(key, node) ? node : undefined;
+  private node(key: string): Node | undefined {
+    const node = this.record.entries.get(key);
+    return node && !isNull(node) && this.isResolved(key, node) ? node : undefined;
   }
 
-  #isResolved(key: string, value: Node): boolean {
+  private isResolved(key: string, value: Node): boolean {
     const node = unwrapLiteral(value);
-    if (node.kind === 'scalar') return this.#checkLookup(key, node);
+    if (node.kind === 'scalar') return this.checkLookup(key, node);
     let isResolved = true;
     for (const child of node.kind === 'sequence' ? node.items : node.entries.values()) {
-      if (!this.#isResolved(key, child)) isResolved = false;
+      if (!this.isResolved(key, child)) isResolved = false;
     }
     return isResolved;
   }
 
-  #checkLookup(key: string, node: Scalar): boolean {
+  private checkLookup(key: string, node: Scalar): boolean {
     if (node.unresolved) {
-      this.#refuse(
+      this.refuse(
         key,
         node,
         'Unresolved sdb value',
@@ -204,50 +209,54 @@ export class RecordReader implements SettingsReader {
     const summary = 'sdb value not looked up';
     const detail = `"${key}" would get the text ${node.text} itself. Lookups work only as YAML values of the main file, a provider or a profile, not in a map or inside a literal string.`;
     if (!READ_BY_SALT.has(key)) {
-      this.#refuse(key, node, summary, detail);
+      this.refuse(key, node, summary, detail);
       return false;
     }
     const { at } = node;
-    this.#findings.push({ severity: 'warning', summary, detail, at, isAboutAbsentKey: false });
+    this.reported.push({ severity: 'warning', summary, detail, at, isAboutAbsentKey: false });
     return true;
   }
 
-  #number(key: string, isValid: (value: number) => boolean, wanted: string): number | undefined {
-    const node = this.#node(key);
+  private checkedNumber(
+    key: string,
+    isValid: (value: number) => boolean,
+    wanted: string,
+  ): number | undefined {
+    const node = this.node(key);
     if (!node) return undefined;
     const value = node.kind === 'scalar' ? resolvePlainScalar(String(node.value)) : undefined;
     if (typeof value === 'number' && isValid(value)) return value;
-    if (typeof value !== 'number') return this.#wrongType(key, node, wanted);
-    return this.#refuse(key, node, 'Wrong type', `"${key}" must be ${wanted}.`);
+    if (typeof value !== 'number') return this.wrongType(key, node, wanted);
+    return this.refuse(key, node, 'Wrong type', `"${key}" must be ${wanted}.`);
   }
 
-  #sequence(key: string): Sequence | undefined {
-    const node = this.#collection(key);
+  private sequenceNode(key: string): Sequence | undefined {
+    const node = this.collection(key);
     if (!node || node.kind === 'sequence') return node;
-    return this.#wrongType(key, node, 'a list', ' Write it as [one, two].');
+    return this.wrongType(key, node, 'a list', ' Write it as [one, two].');
   }
 
-  #mapping(key: string): Mapping | undefined {
-    const node = this.#collection(key);
+  private mappingNode(key: string): Mapping | undefined {
+    const node = this.collection(key);
     if (!node || node.kind === 'mapping') return node;
-    return this.#wrongType(key, node, 'a mapping', ' Write it as {name: value}.');
+    return this.wrongType(key, node, 'a mapping', ' Write it as {name: value}.');
   }
 
-  #collection(key: string): Node | undefined {
-    const node = this.#node(key);
+  private collection(key: string): Node | undefined {
+    const node = this.node(key);
     if (!node) return undefined;
     const literal = literalIn(node) ?? node;
     if (literal.kind !== 'malformed') return literal;
     const detail = `"${key}" is not a valid Python or JSON literal: ${literal.problem}. Correct it, or write it as YAML.`;
-    return this.#refuse(key, node, 'Malformed literal', detail);
+    return this.refuse(key, node, 'Malformed literal', detail);
   }
 
   /** Text stays as written, so that the version 1.10 and the country `no` survive. */
-  #text(key: string, node: Node, label: string): string | undefined {
+  private text(key: string, node: Node, label: string): string | undefined {
     if (node.kind !== 'scalar' || node.value === null) {
       const advice = isNull(node) ? 'Give it a value, or write "".' : 'Put it in quotes.';
       const detail = `${label} of "${key}" must be text, but it is ${describeType(node)}. ${advice}`;
-      return this.#refuse(key, node, 'Wrong type', detail);
+      return this.refuse(key, node, 'Wrong type', detail);
     }
     const isTrueOrFalse = typeof node.value === 'boolean' && /^(true|false)$/i.test(node.text);
     return isTrueOrFalse ? String(node.value) : node.text;

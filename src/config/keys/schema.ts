@@ -13,24 +13,24 @@ const WITHOUT_EFFECT: Record<EntryKind, readonly string[]> = {
 };
 
 /** The keys that entries of one driver may have. */
-export class Vocabulary {
+export class KeySchema {
   readonly dialect: Dialect;
-  readonly #accountKeys: ReadonlySet<string>;
-  readonly #machineKeys: ReadonlySet<string>;
-  readonly #generalKeys: ReadonlySet<string>;
-  readonly #postedKeys: ReadonlySet<string>;
+  private readonly accountKeys: ReadonlySet<string>;
+  private readonly machineKeys: ReadonlySet<string>;
+  private readonly generalKeys: ReadonlySet<string>;
+  private readonly postedKeys: ReadonlySet<string>;
   readonly suggest: (key: string) => string;
 
   /** `eventKeys` are the user's own keys, which `filter_events` copies into events. */
   constructor(dialect: Dialect, eventKeys: readonly string[]) {
     this.dialect = dialect;
-    this.#accountKeys = new Set(dialect.providerKeys);
+    this.accountKeys = new Set(dialect.providerKeys);
     const generalKeys = [...COMMON_MACHINE_KEYS, ...eventKeys];
-    this.#machineKeys = new Set([
+    this.machineKeys = new Set([
       ...dialect.machineKeys,
       ...generalKeys.filter((key) => !this.isAccountKey(key)),
     ]);
-    this.#generalKeys = new Set(generalKeys);
+    this.generalKeys = new Set(generalKeys);
     // Naming `script` in `filter_events` must not hand it to posted maps.
     const builtIn = [
       dialect.machineKeys,
@@ -39,16 +39,16 @@ export class Vocabulary {
       STRUCTURE_KEYS,
     ];
     const ownKeys = eventKeys.filter((key) => !builtIn.flat().includes(key));
-    this.#postedKeys = new Set([...POSTED_KEYS, ...(dialect.posted?.keys ?? []), ...ownKeys]);
-    this.suggest = suggester(() => [...this.#machineKeys, ...STRUCTURE_KEYS, ...this.#accountKeys]);
+    this.postedKeys = new Set([...POSTED_KEYS, ...(dialect.posted?.keys ?? []), ...ownKeys]);
+    this.suggest = suggester(() => [...this.machineKeys, ...STRUCTURE_KEYS, ...this.accountKeys]);
   }
 
   isAccountKey(key: string): boolean {
-    return this.#accountKeys.has(key);
+    return this.accountKeys.has(key);
   }
 
   isMachineKey(key: string): boolean {
-    return this.#machineKeys.has(key) && !STRUCTURE_KEYS.includes(key);
+    return this.machineKeys.has(key) && !STRUCTURE_KEYS.includes(key);
   }
 
   /** Whether the main file can set the key for every provider, or every machine, of the driver. */
@@ -56,11 +56,11 @@ export class Vocabulary {
     const { ignoresMainFile } = this.dialect;
     if (what === 'account')
       return !ignoresMainFile && this.isAccountKey(key) && !this.isMachineKey(key);
-    return this.isMachineKey(key) && (!ignoresMainFile || this.#generalKeys.has(key));
+    return this.isMachineKey(key) && (!ignoresMainFile || this.generalKeys.has(key));
   }
 
   mayBePosted(key: string): boolean {
-    return this.#postedKeys.has(key);
+    return this.postedKeys.has(key);
   }
 
   /** The keys of an entry that describe machines, with a warning for each one that is lost. */

@@ -6,7 +6,7 @@ const SSH_PORT = 22;
 const HIGHEST_PORT = 65_535;
 const HOST_AND_PORT = /^(?:\[(?<bracketed>.+)\]|(?<plain>[^:]+))(?::(?<port>\d+))?$/;
 
-interface Surroundings {
+interface AccessOptions {
   directory: string;
   /** The driver's key, for a machine that names no way to log in. */
   defaultKeyFile?: string;
@@ -19,18 +19,18 @@ interface Surroundings {
 /** How to reach a machine and run commands on it. */
 export function readAccess(
   reader: RecordReader,
-  surroundings: Surroundings,
+  options: AccessOptions,
 ): Omit<DeploySettings, 'install' | 'inlineScript'> {
-  const login = readLogin(reader, surroundings);
+  const login = readLogin(reader, options);
   const knownHostsFile = reader.path('known_hosts_file');
   const sshInterface = readInterface(reader, 'ssh_interface') ?? 'public';
   return {
-    host: reader.string('ssh_host') ?? surroundings.host,
+    host: reader.string('ssh_host') ?? options.host,
     interface: sshInterface,
-    family: surroundings.family,
+    family: options.family,
     saltInterface: readInterface(reader, 'salt_interface') ?? sshInterface,
     login,
-    gateway: readGateway(reader, surroundings.directory),
+    gateway: readGateway(reader, options.directory),
     sudo: reader.boolean('sudo') ?? login.username !== 'root',
     sudoPassword: reader.string('sudo_password'),
     tty: reader.boolean('tty') ?? true,
@@ -44,9 +44,9 @@ export function readAccess(
   };
 }
 
-function readLogin(reader: RecordReader, surroundings: Surroundings): Login {
-  const { directory, defaultKeyFile } = surroundings;
-  const password = surroundings.password ?? reader.string('password');
+function readLogin(reader: RecordReader, options: AccessOptions): Login {
+  const { directory, defaultKeyFile } = options;
+  const password = options.password ?? reader.string('password');
   const useAgent = reader.boolean('ssh_agent') ?? false;
   let keyFile = reader.path('ssh_keyfile') || reader.path('key_filename') || undefined;
   if (keyFile === undefined && password === undefined && !useAgent) {

@@ -5,7 +5,7 @@ import { secretsAsText, type FoundSecret } from '../keys/secrets.ts';
 import { filterKeys, toObject, type Mapping } from '../yaml/tree.ts';
 import { readAccess } from './access.ts';
 import type { DeploySettings, InstallSettings, ScriptSettings } from '../model/deploy.ts';
-import type { DeploySite } from '../main/deploy.ts';
+import type { MainDeploySettings } from '../main/deploy.ts';
 import { isIdentifier } from '../keys/ansible-names.ts';
 
 const BOOTSTRAP = 'bootstrap-salt';
@@ -20,7 +20,7 @@ export interface DeploySource {
   record: Mapping;
   secrets: readonly FoundSecret[];
   machine: { name: string; profile: string; provider: string; driver: string };
-  site: DeploySite;
+  main: MainDeploySettings;
   directory: string;
   dialect: Pick<Dialect, 'defaultKeyFile' | 'alwaysLogsIn'>;
   login?: MachineReading<unknown>['login'];
@@ -44,7 +44,7 @@ export function readDeployment(source: DeploySource, deploy: boolean): DeploySet
 }
 
 function readInstall(source: DeploySource): InstallSettings {
-  const { reader, site, machine, directory } = source;
+  const { reader, main, machine, directory } = source;
   const mappingAt = (key: string) => secretsAsText(reader.mapping(key) ?? {}, source.secrets);
   const { grains: minionGrains, ...written } = mappingAt('minion');
   const minionId = readMinionId(source, written);
@@ -55,7 +55,7 @@ function readInstall(source: DeploySource): InstallSettings {
   }
   const finger = reader.string('master_finger');
   if (finger) minion.master_finger = finger;
-  if (site.hasCloudGrains) {
+  if (main.hasCloudGrains) {
     const { driver, provider, profile } = machine;
     minion.grains = { 'salt-cloud': { driver, provider: `${provider}:${driver}`, profile } };
   }
@@ -76,8 +76,8 @@ function readInstall(source: DeploySource): InstallSettings {
     forceMinionConfig: reader.boolean('force_minion_config') ?? false,
     keySize: readKeySize(reader),
     keys: readKeys(reader),
-    hashType: site.hashType,
-    pkiDir: makeMinion ? site.pkiDir : undefined,
+    hashType: main.hashType,
+    pkiDir: makeMinion ? main.pkiDir : undefined,
     fileMap: fileMap.map(([local, remote]) => ({ local: resolvePath(directory, local), remote })),
     preflightCommands: readCommands(reader, 'preflight_cmds'),
     syncAfterInstall: reader.string('sync_after_install') || undefined,
@@ -85,7 +85,7 @@ function readInstall(source: DeploySource): InstallSettings {
   };
 }
 
-function readScript({ reader, record, secrets, site, directory }: DeploySource): ScriptSettings {
+function readScript({ reader, record, secrets, main, directory }: DeploySource): ScriptSettings {
   const name = reader.string('script') || BOOTSTRAP;
   const env = reader.stringMapping('script_env') ?? {};
   for (const variable of Object.keys(env).filter((key) => !isIdentifier(key))) {
@@ -93,11 +93,11 @@ function readScript({ reader, record, secrets, site, directory }: DeploySource):
   }
   // The references of `host_vars` are not waited for, so a script cannot be given them.
   const vm = () => toObject(filterKeys(record, (key) => key !== 'host_vars'));
-  const opts = { config_dir: directory, pki_dir: site.pkiDir ?? null, hash_type: site.hashType };
+  const opts = { config_dir: directory, pki_dir: main.pkiDir ?? null, hash_type: main.hashType };
   return {
     name,
-    searchPath: site.scriptSearchPath,
-    bootstrapUrl: site.bootstrapUrl,
+    searchPath: main.scriptSearchPath,
+    bootstrapUrl: main.bootstrapUrl,
     args: reader.string('script_args'),
     env,
     command: reader.string('deploy_command'),

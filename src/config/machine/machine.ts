@@ -1,5 +1,5 @@
-import type { Blueprint } from '../providers/profile.ts';
-import type { Catalogue } from '../providers/definitions.ts';
+import type { ResolvedProfile } from '../providers/profile.ts';
+import type { Definitions } from '../providers/definitions.ts';
 import { readDeployment } from './deploy.ts';
 import {
   secretsAsText,
@@ -13,14 +13,14 @@ import { hasErrors, type Place } from '../../base/diagnostic.ts';
 import { applyEventRules } from '../main/event-filters.ts';
 import { readRoute } from './route.ts';
 import { knownSecrets } from '../providers/known-secrets.ts';
-import { RecordReader, type Finding } from '../keys/reader.ts';
-import { findInRecord, type Found } from '../references/find.ts';
+import { RecordReader, type KeyDiagnostic } from '../keys/reader.ts';
+import { findInRecord, type FoundReferences } from '../references/find.ts';
 import type { MachineSpec } from '../model/spec.ts';
 import { overlay } from '../yaml/merge.ts';
 import { childOf, filterKeys, mapping, scalar, type Mapping } from '../yaml/tree.ts';
 import { isIdentifier } from '../keys/ansible-names.ts';
 
-export interface MachineOrder {
+export interface MachineInput {
   name: string;
   profile: string;
   at: Place;
@@ -30,7 +30,7 @@ export interface MachineOrder {
   isPosted?: boolean;
 }
 
-export interface Machine {
+export interface MachineResult {
   /** Absent when a finding is an error. */
   spec?: MachineSpec;
   /** Known even then, so that a loop is reported in the same pass. */
@@ -39,39 +39,39 @@ export interface Machine {
   choosesMaster?: boolean;
   record: Mapping;
   /** Its references, which only the map can bind to machines. */
-  found: Found;
-  findings: Finding[];
+  found: FoundReferences;
+  findings: KeyDiagnostic[];
 }
 
 export function readMachine(
-  catalogue: Catalogue,
-  blueprint: Blueprint,
-  order: MachineOrder,
-): Machine {
-  const { name, profile, at, isPosted } = order;
-  const { alias, driver, account, connection } = blueprint.provider;
-  const entries = new Map(order.settings.entries)
+  definitions: Definitions,
+  resolved: ResolvedProfile,
+  input: MachineInput,
+): MachineResult {
+  const { name, profile, at, isPosted } = input;
+  const { alias, driver, account, connection } = resolved.provider;
+  const entries = new Map(input.settings.entries)
     .set('name', scalar(name, at))
     .set('profile', scalar(profile, at))
     .set('provider', scalar(`${alias}:${driver}`, at))
     .set('driver', scalar(driver, at));
-  const record = overlay(blueprint.record, mapping(entries, at));
+  const record = overlay(resolved.record, mapping(entries, at));
 
-  const { directory, isMigrated } = catalogue.sources;
+  const { directory, isMigrated } = definitions.sources;
   const reader = new RecordReader(record, directory, { isMigrated });
-  const { dialect } = blueprint.vocabulary;
+  const { dialect } = resolved.schema;
   const reading = dialect.readMachine(reader, { name, profile, connection, isPosted });
   const requires = distinct(reader.names('requires'));
   const groups = distinct(reader.names('groups'));
   const deploy = reader.boolean('deploy') ?? true;
   const addressTimeout = reader.number('wait_for_ip_timeout');
 
-  const { eventRules } = catalogue;
-  const own = filterKeys(record, (key) => order.settings.entries.has(key));
+  const { eventRules } = definitions;
+  const own = filterKeys(record, (key) => input.settings.entries.has(key));
   const secrets = [
-    ...blueprint.secrets.filter(({ path: [key = ''] }) => !own.entries.has(key)),
-    ...findSecrets(own, catalogue.sensitiveKeys),
-    ...copiedSecrets(order.settings, knownSecrets(catalogue).values),
+    ...resolved.secrets.filter(({ path: [key = ''] }) => !own.entries.has(key)),
+    ...findSecrets(own, definitions.sensitiveKeys),
+    ...copiedSecrets(input.settings, knownSecrets(definitions).values),
   ];
   // A driver's key for it need not be named like a secret.
   const password = reading?.login?.password;
@@ -84,7 +84,7 @@ export function readMachine(
       record,
       secrets,
       machine: { name, profile, provider: alias, driver },
-      site: catalogue.settings.deploy,
+      main: definitions.settings.deploy,
       directory,
       dialect,
       login: reading?.login,
@@ -118,7 +118,7 @@ export function readMachine(
     secrets: [],
     at,
   };
-  if (order.mapId !== undefined) spec.mapId = order.mapId;
+  if (input.mapId !== undefined) spec.mapId = input.mapId;
   if (addressTimeout !== undefined) spec.addressTimeout = addressTimeout;
   if (reading.claims?.length) spec.claims = reading.claims;
   if (hostVars) spec.hostVars = hostVars;
@@ -136,7 +136,7 @@ export function readMachine(
         isDeployed: false,
       });
   if (route) spec.route = route;
-  const levels: Level[] = [...blueprint.levels, { settings: order.settings }];
+  const levels: Level[] = [...resolved.levels, { settings: input.settings }];
   spec.secrets = secretsIn(spec, secrets, levels);
   const choosesMaster = levels.some(
     ({ settings: level, origin }) =>

@@ -22,7 +22,7 @@ export function routeOfDeploy(settings: Omit<DeploySettings, 'inlineScript'>): S
   };
 }
 
-interface Surroundings {
+interface RouteOptions {
   directory: string;
   defaultKeyFile?: string;
   /** From the driver's own keys. */
@@ -35,8 +35,8 @@ interface Surroundings {
  * Needs no password to be at hand. A machine that is not deployed and names no login gets none, so
  * that the operator's own SSH settings apply. Undefined if there is nothing to say of it at all.
  */
-export function readRoute(record: Mapping, surroundings: Surroundings): SshRoute | undefined {
-  const { directory, host, family, isDeployed } = surroundings;
+export function readRoute(record: Mapping, options: RouteOptions): SshRoute | undefined {
+  const { directory, host, family, isDeployed } = options;
   const written = filterKeys(record, (key, node) => KEY.test(key) && !isNull(node));
   if (written.entries.size === 0 && !host && !family && !isDeployed) return undefined;
 
@@ -45,7 +45,7 @@ export function readRoute(record: Mapping, surroundings: Surroundings): SshRoute
   const entries = new Map(written.entries);
   if (password && !isNull(password)) entries.set('password', scalar('', password.at));
   const reader = new RecordReader({ ...written, entries }, directory);
-  const route = routeOfDeploy(readAccess(reader, surroundings));
+  const route = routeOfDeploy(readAccess(reader, options));
   const faults = reader.findings().filter(({ severity }) => severity === 'error');
   if (faults.length > 0) route.faults = faults;
 

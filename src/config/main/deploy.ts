@@ -7,7 +7,7 @@ import { SYSTEM_DIRECTORY, type Sources } from '../files/sources.ts';
 const DEFAULT_PKI_DIR = '/etc/salt/pki/master';
 
 /** The deploy keys that only the main file and the master's file have. */
-export interface DeploySite {
+export interface MainDeploySettings {
   pkiDir?: string;
   hashType: string;
   scriptSearchPath: string[];
@@ -19,15 +19,15 @@ export interface DeploySite {
  * Salt's default `pki_dir` goes with Salt's own directory. A project that merely lies on a master
  * must not change its keys unasked.
  */
-export function readDeploySite(
+export function readMainDeploySettings(
   { directory, main, master }: Pick<Sources, 'directory' | 'main' | 'master'>,
   report: Report,
-): DeploySite {
+): MainDeploySettings {
   const ofMain = new RecordReader(main.root, directory);
   const ofMaster = new RecordReader(master.root, directory);
   const byDefault = directory === SYSTEM_DIRECTORY ? DEFAULT_PKI_DIR : undefined;
   const searchPath = ofMain.names('deploy_scripts_search_path') ?? [];
-  const site = {
+  const settings = {
     pkiDir: (ofMain.path('pki_dir') ?? ofMaster.path('pki_dir') ?? byDefault) || undefined,
     hashType: ofMain.string('hash_type') ?? ofMaster.string('hash_type') ?? 'sha256',
     scriptSearchPath:
@@ -39,5 +39,5 @@ export function readDeploySite(
   };
   report.include(ofMain.findings());
   report.include(ofMaster.findings(), { inUse: false });
-  return site;
+  return settings;
 }

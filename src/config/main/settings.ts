@@ -1,4 +1,4 @@
-import { readDeploySite, type DeploySite } from './deploy.ts';
+import { readMainDeploySettings, type MainDeploySettings } from './deploy.ts';
 import { readInventoryRules, type InventoryRules } from './inventory.ts';
 import { MAIN_KEYS } from '../keys/names.ts';
 import { RecordReader } from '../keys/reader.ts';
@@ -8,7 +8,7 @@ import { readReporting, type Reporting } from './reporting.ts';
 import { readSaltBus, type SaltBus } from './salt-bus.ts';
 import type { Sources } from '../files/sources.ts';
 import { suggester } from '../../base/suggest.ts';
-import type { Vocabulary } from '../keys/schema.ts';
+import type { KeySchema } from '../keys/schema.ts';
 import { readWebhooks, type Webhook } from './webhooks.ts';
 import { childOf, type Mapping } from '../yaml/tree.ts';
 
@@ -42,7 +42,7 @@ export interface MainSettings {
   saltBus?: SaltBus;
   reconcile: ReconciledMap[];
   webhooks: Webhook[];
-  deploy: DeploySite;
+  deploy: MainDeploySettings;
   inventory: InventoryRules;
 }
 
@@ -78,7 +78,7 @@ export function readMainSettings(sources: Sources, report: Report): MainSettings
     historyRuns: count('history_runs'),
     historyEvents: count('history_events'),
     querySelection: reader.stringList('query.selection'),
-    deploy: readDeploySite(sources, report),
+    deploy: readMainDeploySettings(sources, report),
     inventory: readInventoryRules(main.root, directory, report),
     saltBus: readSaltBus(sources, report),
     reconcile: readReconciledMaps(main.root, directory, report),
@@ -95,16 +95,16 @@ export function dottedProviderOf(key: string): string | undefined {
 
 export function warnOfUnknownMainKeys(
   main: Mapping,
-  vocabularies: readonly Vocabulary[],
+  schemas: readonly KeySchema[],
   report: Report,
 ): void {
   const isDriverKey = (key: string) =>
-    vocabularies.some(
+    schemas.some(
       (known) => known.takesFromMain(key, 'machine') || known.takesFromMain(key, 'account'),
     );
   const suggest = suggester(() => [
     ...MAIN_KEYS,
-    ...vocabularies
+    ...schemas
       .flatMap(({ dialect }) => [...dialect.machineKeys, ...dialect.providerKeys])
       .filter(isDriverKey),
   ]);

@@ -1,7 +1,7 @@
-import { drawBlueprint } from '../providers/profile.ts';
-import type { Catalogue } from '../providers/definitions.ts';
+import { resolveProfile } from '../providers/profile.ts';
+import type { Definitions } from '../providers/definitions.ts';
 import { hasErrors, type Diagnostic } from '../../base/diagnostic.ts';
-import { lineageOf, type Inherited } from '../providers/inheritance.ts';
+import { lineageOf, type ResolvedEntry } from '../providers/inheritance.ts';
 import { mayDefine, type Layer } from '../files/layer.ts';
 import { readMachine } from '../machine/machine.ts';
 import { readMainPlaybooks } from '../playbooks/select.ts';
@@ -10,55 +10,59 @@ import { Report, NOWHERE } from '../model/report.ts';
 import { EMPTY } from '../yaml/tree.ts';
 
 /** The entries that a command relies on. */
-export interface Usage {
+export interface UsedEntries {
   providers: Set<ProviderEntry>;
-  profiles: Set<Inherited>;
+  profiles: Set<ResolvedEntry>;
   /** Layers in which the command sought a name in vain. */
   missed: Set<'providers' | 'profiles'>;
 }
 
-export const noUsage = (): Usage => ({
+export const noUsage = (): UsedEntries => ({
   providers: new Set(),
   profiles: new Set(),
   missed: new Set(),
 });
 
 /** The configuration's own problems, as a command that selected machines must show them. */
-export function auditForSelection(catalogue: Catalogue, usage: Usage, report: Report): void {
-  report.include(catalogue.diagnostics);
-  for (const entry of catalogue.providers) {
+export function auditForSelection(
+  definitions: Definitions,
+  usage: UsedEntries,
+  report: Report,
+): void {
+  report.include(definitions.diagnostics);
+  for (const entry of definitions.providers) {
     const inUse = usage.providers.has(entry);
     if (inUse || !entry.isTemplate) report.include(entry.diagnostics, { inUse });
   }
   // The machines of a profile in use have already shown its faults, where they still apply.
-  for (const profile of catalogue.profiles.values()) {
+  for (const profile of definitions.profiles.values()) {
     if (!usage.profiles.has(profile))
-      report.include(checkProfile(catalogue, profile, false), { inUse: false });
+      report.include(checkProfile(definitions, profile, false), { inUse: false });
   }
   for (const kind of ['providers', 'profiles'] as const) {
     const used = [...usage[kind]];
     const missed = usage.missed.has(kind) || used.some(({ fault }) => fault);
-    reportBrokenFiles(catalogue.sources[kind], missed ? 'all' : used.flatMap(lineageOf), report);
+    reportBrokenFiles(definitions.sources[kind], missed ? 'all' : used.flatMap(lineageOf), report);
   }
 }
 
 /** The same for a command that selects no machines. */
 export function audit(
-  catalogue: Catalogue,
+  definitions: Definitions,
   uses: 'main' | 'providers' | 'everything',
 ): Diagnostic[] {
   const report = new Report();
-  const { providers, profiles, directory } = catalogue.sources;
-  report.include(catalogue.diagnostics);
+  const { providers, profiles, directory } = definitions.sources;
+  report.include(definitions.diagnostics);
 
   const usesProviders = uses !== 'main';
-  for (const { diagnostics, isTemplate, packageFault } of catalogue.providers) {
+  for (const { diagnostics, isTemplate, packageFault } of definitions.providers) {
     // A package may be missing on one host only, which still serves the other providers.
     const inUse = packageFault ? uses === 'everything' : usesProviders;
     if (!isTemplate) report.include(diagnostics, { inUse });
   }
   reportBrokenFiles(providers, usesProviders ? 'all' : [], report);
-  if (usesProviders && catalogue.providers.length === 0 && !hasErrors(report.sorted())) {
+  if (usesProviders && definitions.providers.length === 0 && !hasErrors(report.sorted())) {
     report.error(
       undefined,
       'No providers',
@@ -67,11 +71,11 @@ export function audit(
   }
 
   const usesProfiles = uses === 'everything';
-  for (const profile of catalogue.profiles.values()) {
-    report.include(checkProfile(catalogue, profile, usesProfiles), { inUse: usesProfiles });
+  for (const profile of definitions.profiles.values()) {
+    report.include(checkProfile(definitions, profile, usesProfiles), { inUse: usesProfiles });
   }
   reportBrokenFiles(profiles, usesProfiles ? 'all' : [], report);
-  if (uses === 'everything') readMainPlaybooks(catalogue, report);
+  if (uses === 'everything') readMainPlaybooks(definitions, report);
   return report.sorted();
 }
 
@@ -83,18 +87,22 @@ function reportBrokenFiles({ broken }: Layer, names: string[] | 'all', report: R
 }
 
 /** The faults of a profile on its own. What it lacks is none: a map or a child may supply that. */
-function checkProfile(catalogue: Catalogue, profile: Inherited, inUse: boolean): Diagnostic[] {
+function checkProfile(
+  definitions: Definitions,
+  profile: ResolvedEntry,
+  inUse: boolean,
+): Diagnostic[] {
   if (!profile.fault && !profile.settings.entries.has('provider')) {
     if (profile.isExtended) return [];
-    const { diagnostics } = drawBlueprint(catalogue, profile);
+    const { diagnostics } = resolveProfile(definitions, profile);
     return diagnostics.map((diagnostic) => ({ ...diagnostic, severity: 'warning' }));
   }
-  const { blueprint, entry, diagnostics } = drawBlueprint(catalogue, profile);
+  const { resolved, entry, diagnostics } = resolveProfile(definitions, profile);
   if (entry?.unusable === 'unknown-driver') return [];
-  if (!blueprint) return diagnostics;
+  if (!resolved) return diagnostics;
 
-  const order = { name: 'example', profile: profile.name, at: NOWHERE, settings: EMPTY };
-  const { findings } = readMachine(catalogue, blueprint, order);
+  const input = { name: 'example', profile: profile.name, at: NOWHERE, settings: EMPTY };
+  const { findings } = readMachine(definitions, resolved, input);
   const own = findings.filter(({ isAboutAbsentKey, at }) => !isAboutAbsentKey && at !== NOWHERE);
   // A driver's warnings are about the machines that it would make, so they wait until it makes some.
   return [...diagnostics, ...own.filter(({ severity }) => inUse || severity === 'error')];

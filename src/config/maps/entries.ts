@@ -1,10 +1,10 @@
-import type { Catalogue } from '../providers/definitions.ts';
+import type { Definitions } from '../providers/definitions.ts';
 import { formatPlace, hasErrors, type Place } from '../../base/diagnostic.ts';
 import { STRUCTURE_KEYS } from '../keys/names.ts';
 import { formatCount } from '../model/limits.ts';
 import { Report } from '../model/report.ts';
-import type { Wanted } from './spec-builder.ts';
-import type { Vocabulary } from '../keys/schema.ts';
+import type { RequestedMachine } from './spec-builder.ts';
+import type { KeySchema } from '../keys/schema.ts';
 import {
   describeType,
   EMPTY,
@@ -16,7 +16,7 @@ import {
 } from '../yaml/tree.ts';
 import type { MapDocument } from './document.ts';
 
-export interface MapEntry extends Wanted {
+export interface MapEntry extends RequestedMachine {
   /** What the map lists. It differs from `name` when the entry has a `name` setting. */
   key: string;
 }
@@ -32,7 +32,7 @@ const OLD_KEYS = ['map_grains', 'map_minion', 'map_master', 'map_volumes', 'map_
 /** The machines of a map in its order. Unless `isComplete`, a fault may hide some. */
 export function listMachines(
   document: MapDocument,
-  { vocabularies, providers }: Pick<Catalogue, 'vocabularies' | 'providers'>,
+  { schemas, providers }: Pick<Definitions, 'schemas' | 'providers'>,
   limit: number,
   report: Report,
 ): { entries: MapEntry[]; isComplete: boolean } {
@@ -48,7 +48,7 @@ export function listMachines(
 
   // `storage` is a fine name for a machine where no provider has a key of that name.
   const drivers = new Set(providers.map(({ driver }) => driver));
-  const shapes = new ShapeReader(vocabularies.filter(({ dialect }) => drivers.has(dialect.driver)));
+  const shapes = new ShapeReader(schemas.filter(({ dialect }) => drivers.has(dialect.driver)));
   const entries: MapEntry[] = [];
   const firstPlaces = new Map<string, Place>();
   for (const { profile, machines } of document.groups) {
@@ -90,10 +90,10 @@ function countMachines(node: Node): number {
 /** Reads the forms that may stand under a profile: one name, a list, or a mapping. */
 class ShapeReader {
   readonly report = new Report();
-  readonly #vocabularies: readonly Vocabulary[];
+  private readonly schemas: readonly KeySchema[];
 
-  constructor(vocabularies: readonly Vocabulary[]) {
-    this.#vocabularies = vocabularies;
+  constructor(schemas: readonly KeySchema[]) {
+    this.schemas = schemas;
   }
 
   read(profile: string, node: Node): Listed[] {
@@ -105,10 +105,10 @@ class ShapeReader {
       );
       return [];
     }
-    if (node.kind === 'mapping') return this.#readNamed(node, false);
+    if (node.kind === 'mapping') return this.readNamed(node, false);
     const items = node.kind === 'sequence' ? node.items : [node];
     return items.flatMap((item) =>
-      item.kind === 'mapping' ? this.#readNamed(item, true) : this.#readBare(profile, item),
+      item.kind === 'mapping' ? this.readNamed(item, true) : this.readBare(profile, item),
     );
   }
 
@@ -125,7 +125,7 @@ class ShapeReader {
     return name || key;
   }
 
-  #readBare(profile: string, node: Node): Listed[] {
+  private readBare(profile: string, node: Node): Listed[] {
     const key = stringOf(node);
     if (key) return [{ key, at: node.at, overrides: EMPTY }];
     const detail =
@@ -136,19 +136,19 @@ class ShapeReader {
     return [];
   }
 
-  #readNamed(node: Mapping, isListItem: boolean): Listed[] {
+  private readNamed(node: Mapping, isListItem: boolean): Listed[] {
     const listed: Listed[] = [];
     for (const [key, body] of node.entries) {
       const previous = listed.at(-1);
       // A machine may be called `master` or `gateway`. Its place must give a setting away too.
       const followsName = previous !== undefined && (isListItem || previous.overrides === EMPTY);
       const isStray =
-        this.#isSetting(key) && !isNull(body) && (body.kind !== 'mapping' || followsName);
-      const isMisspelt = followsName && this.#looksLikeValue(body, isListItem);
+        this.isSetting(key) && !isNull(body) && (body.kind !== 'mapping' || followsName);
+      const isMisspelt = followsName && this.looksLikeValue(body, isListItem);
       if (isStray || isMisspelt) {
-        this.#reportStray(key, body.at, previous?.key, isListItem);
+        this.reportStray(key, body.at, previous?.key, isListItem);
       } else if (isBody(body)) {
-        const overrides = body.kind === 'mapping' ? this.#renameOldKeys(body) : EMPTY;
+        const overrides = body.kind === 'mapping' ? this.renameOldKeys(body) : EMPTY;
         listed.push({ key, at: body.at, overrides });
       } else {
         this.report.error(
@@ -162,20 +162,23 @@ class ShapeReader {
   }
 
   /** After another name, `preemptable: True` or `grainz: {role: db}` must not become a machine. */
-  #looksLikeValue(body: Node, isListItem: boolean): boolean {
+  private looksLikeValue(body: Node, isListItem: boolean): boolean {
     if (!isListItem) return !isBody(body);
     if (body.kind !== 'mapping') return !isNull(body);
     const keys = [...body.entries.keys()];
-    return keys.length > 0 && !keys.some((key) => this.#isSetting(key) || OLD_KEYS.includes(key));
+    return keys.length > 0 && !keys.some((key) => this.isSetting(key) || OLD_KEYS.includes(key));
   }
 
-  #isSetting(key: string): boolean {
-    return (
-      STRUCTURE_KEYS.includes(key) || this.#vocabularies.some((known) => known.isMachineKey(key))
-    );
+  private isSetting(key: string): boolean {
+    return STRUCTURE_KEYS.includes(key) || this.schemas.some((known) => known.isMachineKey(key));
   }
 
-  #reportStray(key: string, at: Place, machine: string | undefined, isListItem: boolean): void {
+  private reportStray(
+    key: string,
+    at: Place,
+    machine: string | undefined,
+    isListItem: boolean,
+  ): void {
     const example = `${isListItem ? '- ' : ''}${machine ?? 'NAME'}:\n    ${isListItem ? '    ' : '  '}${key}: ...`;
     this.report.error(
       at,
@@ -184,7 +187,7 @@ class ShapeReader {
     );
   }
 
-  #renameOldKeys(body: Mapping): Mapping {
+  private renameOldKeys(body: Mapping): Mapping {
     if (!OLD_KEYS.some((key) => body.entries.has(key))) return body;
     const entries = new Map(body.entries);
     for (const oldKey of OLD_KEYS) {

@@ -1,8 +1,13 @@
-import type { Machine } from '../machine/machine.ts';
+import type { MachineResult } from '../machine/machine.ts';
 import type { Report } from '../model/report.ts';
 import type { MachineSpec } from '../model/spec.ts';
-import { machinesNamed, referencesOf, usesInEffect, type Binder } from '../references/bind.ts';
-import { checkReferenceLoops, type Waiter } from '../references/loops.ts';
+import {
+  machinesNamed,
+  referencesOf,
+  usesInEffect,
+  type ReferenceBinder,
+} from '../references/bind.ts';
+import { checkReferenceLoops, type MachineWaits } from '../references/loops.ts';
 
 interface Member {
   name: string;
@@ -12,28 +17,28 @@ interface Member {
 
 /** Ties the machines of one map together by their references. */
 export class Links {
-  readonly #binder: Binder;
-  readonly #report: Report;
-  readonly #referred = new Map<string, Waiter['referred']>();
-  readonly #specs = new Map<string, MachineSpec>();
+  private readonly binder: ReferenceBinder;
+  private readonly report: Report;
+  private readonly referred = new Map<string, MachineWaits['referred']>();
+  private readonly specs = new Map<string, MachineSpec>();
 
-  constructor(binder: Binder, report: Report) {
-    this.#binder = binder;
-    this.#report = report;
+  constructor(binder: ReferenceBinder, report: Report) {
+    this.binder = binder;
+    this.report = report;
   }
 
   /** Gives the machine's spec its `references`. */
-  add(name: string, { spec, found }: Machine, inUse: boolean): void {
-    if (spec) this.#specs.set(name, spec);
+  add(name: string, { spec, found }: MachineResult, inUse: boolean): void {
+    if (spec) this.specs.set(name, spec);
     if (found.uses.length === 0) return;
-    const { machines, faults } = this.#binder.bind(found.uses);
-    this.#report.include(faults, { inUse });
+    const { machines, faults } = this.binder.bind(found.uses);
+    this.report.include(faults, { inUse });
 
     const uses = usesInEffect(found.uses, spec);
     if (spec) spec.references = referencesOf(uses, machines);
     // Of several that make it wait for the same machines at the same moment, one will do.
     const distinct = new Map(uses.toReversed().map((use) => [`${use.moment} ${use.name}`, use]));
-    this.#referred.set(
+    this.referred.set(
       name,
       [...distinct.values()].map((use) => ({ use, names: machinesNamed(machines, use.name) })),
     );
@@ -41,23 +46,23 @@ export class Links {
 
   /** Every machine that those added so far refer to. */
   referredNames(): string[] {
-    const lists = [...this.#referred.values()].flat().map(({ names }) => names);
+    const lists = [...this.referred.values()].flat().map(({ names }) => names);
     return [...new Set(lists)].flat();
   }
 
   /** Reports loops, and has each machine require those whose facts its creation needs. */
   order(members: Iterable<Member>, master: string | undefined): void {
-    if (this.#referred.size === 0) return;
+    if (this.referred.size === 0) return;
     const waiters = [...members].map(({ name, requires, inUse }) => ({
       name,
-      requires: this.#specs.get(name)?.requires ?? requires,
+      requires: this.specs.get(name)?.requires ?? requires,
       master,
-      referred: this.#referred.get(name) ?? [],
+      referred: this.referred.get(name) ?? [],
       inUse,
     }));
-    checkReferenceLoops(waiters, this.#report);
+    checkReferenceLoops(waiters, this.report);
 
-    for (const spec of this.#specs.values()) {
+    for (const spec of this.specs.values()) {
       const needed = spec.references?.create ?? [];
       if (needed.length > 0) spec.requires = [...new Set([...spec.requires, ...needed])];
     }

@@ -1,10 +1,10 @@
-import type { Catalogue } from '../providers/definitions.ts';
+import type { Definitions } from '../providers/definitions.ts';
 import type { MachineRequestOptions, Selection } from '../model/selection.ts';
 import type { Diagnostic } from '../../base/diagnostic.ts';
 import { POSTED_LIMITS } from '../model/limits.ts';
 import { findMapIds, type MapDocument } from './document.ts';
 import { parseMap } from './read.ts';
-import { renderMap, type Reach } from './render.ts';
+import { renderMap, type TemplateAccess } from './render.ts';
 import { listsPlaybooks } from '../playbooks/select.ts';
 import { Report } from '../model/report.ts';
 import { selectFromMap, selectFromProfile } from './select.ts';
@@ -26,7 +26,7 @@ export type PostedRequest = MachineRequestOptions &
 /** How diagnostics name the map. */
 const FILE = '(map)';
 
-const NO_REACH: Reach = {
+const NO_ACCESS: TemplateAccess = {
   variables: {},
   limits: POSTED_LIMITS.template,
   explain(diagnostic: Diagnostic): Diagnostic {
@@ -40,26 +40,26 @@ const NO_REACH: Reach = {
  * Touches no file. It can take long and use much memory, so call it in a process that can be
  * killed. The result is bounded.
  */
-export function selectPosted(catalogue: Catalogue, request: PostedRequest): Selection {
-  return boundSelection(select(catalogue, request));
+export function selectPosted(definitions: Definitions, request: PostedRequest): Selection {
+  return boundSelection(select(definitions, request));
 }
 
-function select(catalogue: Catalogue, request: PostedRequest): Selection {
+function select(definitions: Definitions, request: PostedRequest): Selection {
   const options = { ...request, isPosted: true };
   if ('map' in request) {
-    return selectFromMap(catalogue, readPostedMap(catalogue, request.map), options);
+    return selectFromMap(definitions, readPostedMap(definitions, request.map), options);
   }
   const { profile, names } = request;
-  if (typeof profile === 'string') return selectFromProfile(catalogue, profile, names, options);
+  if (typeof profile === 'string') return selectFromProfile(definitions, profile, names, options);
 
   const unnamed = { name: '', settings: fromObject(profile), isExtended: false };
   const profiles = new Map([[unnamed.name, unnamed]]);
-  return selectFromProfile({ ...catalogue, profiles }, unnamed.name, names, options);
+  return selectFromProfile({ ...definitions, profiles }, unnamed.name, names, options);
 }
 
-function readPostedMap(catalogue: Catalogue, map: string | object): MapDocument {
+function readPostedMap(definitions: Definitions, map: string | object): MapDocument {
   const report = new Report();
-  const source = sourceOf(catalogue, map, report);
+  const source = sourceOf(definitions, map, report);
   const groups: MapDocument['groups'] = [];
   const playbooks: Node[] = [];
   const root = source ? parseMap(source, report) : EMPTY;
@@ -67,7 +67,7 @@ function readPostedMap(catalogue: Catalogue, map: string | object): MapDocument 
     if (profile === 'include') {
       const detail = 'A posted map cannot "include" a file. Put its machines in the map.';
       report.error(machines.at, REFUSED, detail);
-    } else if (listsPlaybooks(catalogue, profile)) {
+    } else if (listsPlaybooks(definitions, profile)) {
       playbooks.push(machines);
     } else {
       groups.push({ profile, machines });
@@ -85,11 +85,11 @@ function readPostedMap(catalogue: Catalogue, map: string | object): MapDocument 
 
 /** An object is no template. It is laid out as `jq` would, so that its faults have lines too. */
 function sourceOf(
-  catalogue: Catalogue,
+  definitions: Definitions,
   map: string | object,
   report: Report,
 ): YamlSource | undefined {
   if (typeof map !== 'string') return plainSource(FILE, JSON.stringify(map, undefined, 2));
   const text = map.replace(/^\uFEFF/, '').replace(/\r\n?/g, '\n');
-  return renderMap(catalogue, { file: FILE, text }, () => NO_REACH, report);
+  return renderMap(definitions, { file: FILE, text }, () => NO_ACCESS, report);
 }

@@ -1,5 +1,5 @@
 import { basename, dirname, join, parse } from 'node:path';
-import type { Catalogue } from '../providers/definitions.ts';
+import type { Definitions } from '../providers/definitions.ts';
 import type { Place } from '../../base/diagnostic.ts';
 import {
   displayPath,
@@ -16,11 +16,11 @@ import { suggest } from '../../base/suggest.ts';
 import { parseYaml, type YamlSource } from '../yaml/parse.ts';
 import { describeType, EMPTY, stringOf, type Mapping, type Node } from '../yaml/tree.ts';
 import { findMapIds, type MapDocument } from './document.ts';
-import { fullReach, renderMap, SALT_URL_ADVICE, type Reach } from './render.ts';
+import { fullAccess, renderMap, SALT_URL_ADVICE, type TemplateAccess } from './render.ts';
 
 /** Reads, renders and parses a map file and the maps that it includes. */
-export function readMapFile(catalogue: Catalogue, name: string): MapDocument {
-  const { cwd } = catalogue;
+export function readMapFile(definitions: Definitions, name: string): MapDocument {
+  const { cwd } = definitions;
   const mapPath = resolvePath(cwd, name);
   const report = new Report();
   const groups: MapDocument['groups'] = [];
@@ -47,20 +47,20 @@ export function readMapFile(catalogue: Catalogue, name: string): MapDocument {
     if (typeof text !== 'string') return reportUnreadable(path, text, includedAt);
 
     const file = displayPath(cwd, path);
-    const source = renderMap(catalogue, { file, text }, findReach, report);
+    const source = renderMap(definitions, { file, text }, findAccess, report);
     if (!source) return;
     const root = parseMap(source, report);
     if (path === mapPath) ids = findMapIds(source, root);
     else if (root.entries.size === 0) empty.add(file);
     for (const [profile, machines] of root.entries) {
       if (profile === 'include') readIncludes(machines, path, depth + 1);
-      else if (listsPlaybooks(catalogue, profile)) playbooks.push(machines);
+      else if (listsPlaybooks(definitions, profile)) playbooks.push(machines);
       else groups.push({ profile, machines });
     }
   }
 
-  function findReach(): Reach {
-    return fullReach(catalogue, dirname(mapPath), (path, text) => {
+  function findAccess(): TemplateAccess {
+    return fullAccess(definitions, dirname(mapPath), (path, text) => {
       imported.add(path);
       if (isBlank(text)) empty.add(displayPath(cwd, path));
     });
@@ -97,7 +97,7 @@ export function readMapFile(catalogue: Catalogue, name: string): MapDocument {
   function reportUnreadable(path: string, { isMissing, problem }: Unreadable, at?: Place): void {
     const file = displayPath(cwd, path);
     if (isMissing)
-      report.error(at, 'Map not found', `${file} does not exist.${suggestMap(catalogue, path)}`);
+      report.error(at, 'Map not found', `${file} does not exist.${suggestMap(definitions, path)}`);
     else report.error(at, 'Unreadable file', `Cannot read ${file}: ${problem}.`);
   }
 
@@ -124,7 +124,7 @@ export function parseMap(source: YamlSource, report: Report): Mapping {
   return EMPTY;
 }
 
-function suggestMap({ cwd, sources }: Catalogue, missing: string): string {
+function suggestMap({ cwd, sources }: Definitions, missing: string): string {
   const folders = [sources.directory, cwd].flatMap((base) => [
     join(base, 'maps'),
     join(base, 'cloud.maps.d'),

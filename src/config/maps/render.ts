@@ -1,5 +1,5 @@
 import { dirname, resolve } from 'node:path';
-import type { Catalogue } from '../providers/definitions.ts';
+import type { Definitions } from '../providers/definitions.ts';
 import { formatPlace, type Diagnostic } from '../../base/diagnostic.ts';
 import { displayPath, isInside, readText } from '../files/read.ts';
 import { findProvider } from '../providers/providers.ts';
@@ -26,19 +26,19 @@ export const SALT_URL_ADVICE =
   "cloudctl does not read from a Salt master's file server. Give the file's path, as in /srv/salt/NAME.";
 
 /** What a template has to work with, beyond its own text. */
-export interface Reach extends Pick<TemplateRequest, 'variables' | 'load' | 'limits'> {
+export interface TemplateAccess extends Pick<TemplateRequest, 'variables' | 'load' | 'limits'> {
   /** Adds why something was out of reach. */
   explain(diagnostic: Diagnostic): Diagnostic;
 }
 
-/** Renders one file of a map. `findReach` is called only if the file is a template. */
+/** Renders one file of a map. `findAccess` is called only if the file is a template. */
 export function renderMap(
-  catalogue: Catalogue,
+  definitions: Definitions,
   { file, text }: { file: string; text: string },
-  findReach: () => Reach,
+  findAccess: () => TemplateAccess,
   report: Report,
 ): YamlSource | undefined {
-  const { master, main } = catalogue.sources;
+  const { master, main } = definitions.sources;
   const configured = main.root.entries.get('renderer') ?? master.root.entries.get('renderer');
   const firstLine = /^#!(?!\/)(.*)/.exec(text)?.[1];
   const renderer = (firstLine ?? stringOf(configured) ?? 'jinja|yaml').replace(/\s/g, '');
@@ -53,7 +53,7 @@ export function renderMap(
   }
   if (!renderer.includes('jinja') || !/\{[{%#]/.test(text)) return plainSource(file, text);
 
-  const reach = findReach();
+  const reach = findAccess();
   const rendering = renderTemplate({
     file,
     source: text,
@@ -68,12 +68,12 @@ export function renderMap(
 }
 
 /** An operator's own map gets `opts`, and the files beside it and in the configuration directory. */
-export function fullReach(
-  catalogue: Catalogue,
+export function fullAccess(
+  definitions: Definitions,
   mapDirectory: string,
   onRead: (path: string, text: string) => void,
-): Reach {
-  const { cwd, sources } = catalogue;
+): TemplateAccess {
+  const { cwd, sources } = definitions;
   const roots = [mapDirectory, sources.directory];
   let refusal = '';
 
@@ -103,7 +103,7 @@ export function fullReach(
     ...diagnostic,
     detail: diagnostic.detail + refusal,
   });
-  return { variables: { opts: saltOptions(catalogue) }, load, explain };
+  return { variables: { opts: saltOptions(definitions) }, load, explain };
 }
 
 function parseImportedYaml(source: string, file: string): unknown {
@@ -116,7 +116,7 @@ function parseImportedYaml(source: string, file: string): unknown {
 }
 
 /** salt-cloud's `opts`: the global options, with `providers` and `profiles`. */
-function saltOptions({ sources, providers, profiles }: Catalogue): Record<string, unknown> {
+function saltOptions({ sources, providers, profiles }: Definitions): Record<string, unknown> {
   const aliases = new Map<string, Map<string, unknown>>();
   for (const { name, driver, settings } of providers) {
     if (!driver) continue;

@@ -1,5 +1,5 @@
 import { checkClaims } from './claims.ts';
-import type { Catalogue } from '../providers/definitions.ts';
+import type { Definitions } from '../providers/definitions.ts';
 import type { MachineRequestOptions, Selection } from '../model/selection.ts';
 import { linkToMaster, type MapMember } from './master.ts';
 import { formatCount, LIMITS, POSTED_LIMITS } from '../model/limits.ts';
@@ -9,10 +9,10 @@ import { distinct } from '../machine/machine.ts';
 import { checkRequires, type Dependant } from './requires.ts';
 import { selectPlaybooks } from '../playbooks/select.ts';
 import { RecordReader } from '../keys/reader.ts';
-import { Binder } from '../references/bind.ts';
+import { ReferenceBinder } from '../references/bind.ts';
 import { Links } from './links.ts';
 import { Report, NOWHERE } from '../model/report.ts';
-import { Selector } from './spec-builder.ts';
+import { SpecBuilder } from './spec-builder.ts';
 import { suggester } from '../../base/suggest.ts';
 import { EMPTY, filterKeys, fromObject, type Mapping } from '../yaml/tree.ts';
 
@@ -22,7 +22,7 @@ const machineLimit = (isPosted?: boolean) => (isPosted ? POSTED_LIMITS : LIMITS)
 
 /** Interprets a map that has been read already. It touches no file. */
 export function selectFromMap(
-  catalogue: Catalogue,
+  definitions: Definitions,
   document: MapDocument,
   {
     names = [],
@@ -35,15 +35,20 @@ export function selectFromMap(
   const report = new Report();
   report.include(document.diagnostics);
   const mapId = chooseMapId(idFlag, document.ids, report);
-  const selector = new Selector(catalogue, report, {
+  const builder = new SpecBuilder(definitions, report, {
     flags: readArguments(flags, report),
     mapId,
     isMap: true,
     isPosted,
   });
-  const { entries, isComplete } = listMachines(document, catalogue, machineLimit(isPosted), report);
+  const { entries, isComplete } = listMachines(
+    document,
+    definitions,
+    machineLimit(isPosted),
+    report,
+  );
   for (const { profile, machines } of document.groups) {
-    selector.findProfile(profile, machines.at, names.length === 0);
+    builder.findProfile(profile, machines.at, names.length === 0);
   }
 
   // A machine with a `name` of its own answers to that and to its key.
@@ -61,13 +66,14 @@ export function selectFromMap(
 
   const dependants = new Map<string, Dependant>();
   const members = new Map<MapEntry, MapMember>();
-  const binder = new Binder(entries, isComplete);
+  const binder = new ReferenceBinder(entries, isComplete);
   const links = new Links(binder, report);
   const read = (entry: MapEntry, inUse: boolean) => {
-    const machine = selector.read(entry, inUse);
+    const machine = builder.read(entry, inUse);
     const record = machine?.record ?? entry.overrides;
     const written =
-      machine?.requires ?? new RecordReader(record, catalogue.sources.directory).names('requires');
+      machine?.requires ??
+      new RecordReader(record, definitions.sources.directory).names('requires');
     const requires = distinct(written?.map((name) => byName.get(name)?.name ?? name));
     const node = record.entries.get('requires');
     dependants.set(entry.name, { name: entry.name, requires, node, at: entry.at, inUse });
@@ -100,7 +106,7 @@ export function selectFromMap(
   checkClaims(selectedSpecs, report);
   const prerequisites = specsOf(others.filter(({ name }) => required.has(name)));
   const lists = withPlaybooks && names.length === 0 ? (document.playbooks ?? []) : [];
-  const playbooks = selectPlaybooks(catalogue, { lists, binder, isPosted }, report);
+  const playbooks = selectPlaybooks(definitions, { lists, binder, isPosted }, report);
   return {
     specs: selectedSpecs,
     prerequisites,
@@ -108,19 +114,19 @@ export function selectFromMap(
     mapId,
     isWholeMap: names.length === 0,
     ...(document.emptyIncludes?.length && { emptyIncludes: document.emptyIncludes }),
-    diagnostics: selector.finish(),
+    diagnostics: builder.finish(),
   };
 }
 
 export function selectFromProfile(
-  catalogue: Catalogue,
+  definitions: Definitions,
   profile: string,
   names: string[],
   options: SelectOptions & { overrides?: Record<string, unknown> },
 ): Selection {
   const report = new Report();
   const mapId = chooseMapId(options.mapId, [], report);
-  const selector = new Selector(catalogue, report, {
+  const builder = new SpecBuilder(definitions, report, {
     flags: readArguments(options.flags, report),
     mapId,
     isMap: false,
@@ -130,15 +136,15 @@ export function selectFromProfile(
     if (key === 'name') report.warn(undefined, 'Key has no effect', 'Overrides cannot set "name".');
     return key !== 'name';
   });
-  const at = selector.findProfile(profile, NOWHERE, true)?.settings.at ?? NOWHERE;
+  const at = builder.findProfile(profile, NOWHERE, true)?.settings.at ?? NOWHERE;
 
   const specs = checkNames(names, machineLimit(options.isPosted), report).flatMap((name) => {
-    const spec = selector.read({ name, at, profile, profileAt: NOWHERE, overrides }, true)?.spec;
+    const spec = builder.read({ name, at, profile, profileAt: NOWHERE, overrides }, true)?.spec;
     // `requires` orders the machines of a map, and there is none.
     return spec ? { ...spec, requires: [] } : [];
   });
   checkClaims(specs, report);
-  return { specs, prerequisites: [], mapId, diagnostics: selector.finish() };
+  return { specs, prerequisites: [], mapId, diagnostics: builder.finish() };
 }
 
 function checkNames(names: string[], limit: number, report: Report): string[] {

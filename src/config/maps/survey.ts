@@ -1,6 +1,6 @@
 /** What the maps of the configuration directory list, for a run that destroys unlisted machines. */
 import { relative } from 'node:path';
-import type { Catalogue } from '../providers/definitions.ts';
+import type { Definitions } from '../providers/definitions.ts';
 import { formatPlace, type Diagnostic } from '../../base/diagnostic.ts';
 import { readText } from '../files/read.ts';
 import { LIMITS } from '../model/limits.ts';
@@ -19,10 +19,10 @@ export interface SurveyedMap extends Pick<Selection, 'mapId' | 'specs'> {
   fault?: { problem: string; mayList(name: string): boolean };
 }
 
-export function surveyMaps(catalogue: Catalogue): SurveyedMap[] {
-  const { directory } = catalogue.sources;
+export function surveyMaps(definitions: Definitions): SurveyedMap[] {
+  const { directory } = definitions.sources;
   const { paths, unreadable } = listMapsDeeply(directory);
-  const readings = paths.map((path) => read(catalogue, path));
+  const readings = paths.map((path) => read(definitions, path));
   // A part need not make sense alone: the map that uses it speaks for it.
   const parts = new Set(readings.flatMap((one) => (one.isComplete ? one.parts : [])));
   // A file with an unusual name counts only as far as it reads as a map.
@@ -37,20 +37,22 @@ export function surveyMaps(catalogue: Catalogue): SurveyedMap[] {
   return [...maps, ...folders];
 }
 
-function read(catalogue: Catalogue, path: string) {
-  const document = readMapFile(catalogue, path);
-  const selection = selectFromMap(catalogue, document, { flags: { deploy: false } });
+function read(definitions: Definitions, path: string) {
+  const document = readMapFile(definitions, path);
+  const selection = selectFromMap(definitions, document, { flags: { deploy: false } });
   const { mapId, specs, diagnostics, emptyIncludes: [empty] = [] } = selection;
-  const listing = listMachines(document, catalogue, LIMITS.machines, new Report());
+  const listing = listMachines(document, definitions, LIMITS.machines, new Report());
   const isComplete = listing.isComplete && document.groups.length > 0 && empty === undefined;
 
   const error = diagnostics.find(({ severity }) => severity === 'error');
   const problem = error ? describe(error) : empty && `it includes ${empty}, which is empty`;
   const unread = new Set(listing.entries.map(({ name }) => name));
   for (const { name } of specs) unread.delete(name);
-  const mayList = isComplete ? (name: string) => unread.has(name) : guessFromText(catalogue, path);
+  const mayList = isComplete
+    ? (name: string) => unread.has(name)
+    : guessFromText(definitions, path);
 
-  const file = relative(catalogue.sources.directory, path);
+  const file = relative(definitions.sources.directory, path);
   const map: SurveyedMap = { file, mapId, specs, ...(problem && { fault: { problem, mayList } }) };
   return { path, map, isComplete, parts: document.parts ?? [] };
 }
@@ -59,7 +61,7 @@ const describe = ({ at, summary }: Diagnostic): string =>
   at ? `${formatPlace(at)}: ${summary}` : summary;
 
 /** A broken map may list anything. A script, a playbook or a note can list only what it mentions. */
-function guessFromText({ profiles }: Catalogue, path: string): (name: string) => boolean {
+function guessFromText({ profiles }: Definitions, path: string): (name: string) => boolean {
   const text = readText(path);
   if (typeof text !== 'string' || isBlank(text)) return () => true;
   const keys = Array.from(text.matchAll(/^["']?([^\s"':]+)/gm), ([, key = '']) => key);

@@ -1,19 +1,19 @@
 /** Tells which of cloudctl's differences from salt-cloud a configuration touches. */
-import { drawBlueprint } from '../providers/profile.ts';
-import type { Catalogue } from '../providers/definitions.ts';
+import { resolveProfile } from '../providers/profile.ts';
+import type { Definitions } from '../providers/definitions.ts';
 import { formatPlace, type Diagnostic, type Place } from '../../base/diagnostic.ts';
 import { LIMITS } from '../model/limits.ts';
 import type { MapDocument } from '../maps/document.ts';
 import { listMachines } from '../maps/entries.ts';
 import { readMapFile } from '../maps/read.ts';
-import { IDLE_KEYS, MACHINE_RULES, placesOf, type Difference } from './rules.ts';
-import type { Inherited } from '../providers/inheritance.ts';
+import { IDLE_KEYS, MACHINE_RULES, placesOf, type SaltDifference } from './rules.ts';
+import type { ResolvedEntry } from '../providers/inheritance.ts';
 import { findProvider } from '../providers/providers.ts';
 import { Report, NOWHERE } from '../model/report.ts';
 import { overlay } from '../yaml/merge.ts';
 import { childOf, stringOf, type Mapping } from '../yaml/tree.ts';
 
-export interface MigrationNote extends Difference {
+export interface MigrationNote extends SaltDifference {
   /** Never empty. */
   places: Place[];
 }
@@ -27,45 +27,48 @@ interface Survey {
 
 /** One note for each difference. Files that salt-cloud never read have none. */
 export function findDifferences(
-  catalogue: Catalogue,
+  definitions: Definitions,
   { map, diagnostics }: Survey,
 ): MigrationNote[] {
-  if (!catalogue.sources.isMigrated) return [];
+  if (!definitions.sources.isMigrated) return [];
   const notes = new Notes(diagnostics);
-  noteMain(catalogue, notes);
+  noteMain(definitions, notes);
   if (map === undefined) {
-    for (const profile of catalogue.profiles.values()) {
-      noteProfile(catalogue, profile, notes);
+    for (const profile of definitions.profiles.values()) {
+      noteProfile(definitions, profile, notes);
       // What a parent sets is judged in its children, which may well turn deploy off.
-      const blueprint = profile.isExtended
+      const resolved = profile.isExtended
         ? undefined
-        : drawBlueprint(catalogue, profile).blueprint;
-      if (blueprint)
-        noteMachine(blueprint.provider.driver, recordOf(blueprint.record, profile), notes);
+        : resolveProfile(definitions, profile).resolved;
+      if (resolved)
+        noteMachine(resolved.provider.driver, recordOf(resolved.record, profile), notes);
     }
   } else {
-    noteMap(catalogue, readMapFile(catalogue, map), notes);
+    noteMap(definitions, readMapFile(definitions, map), notes);
   }
   return notes.all();
 }
 
 class Notes {
-  readonly #told: Set<string>;
-  readonly #found = new Map<string, { difference: Difference; places: Map<string, Place> }>();
+  private readonly told: Set<string>;
+  private readonly found = new Map<
+    string,
+    { difference: SaltDifference; places: Map<string, Place> }
+  >();
 
   constructor(diagnostics: readonly Diagnostic[]) {
-    this.#told = new Set(diagnostics.flatMap(({ at }) => (at ? positionOf(at) : [])));
+    this.told = new Set(diagnostics.flatMap(({ at }) => (at ? positionOf(at) : [])));
   }
 
-  add(at: Place | undefined, difference: Difference): void {
-    if (!at || at === NOWHERE || this.#told.has(positionOf(at))) return;
-    const note = this.#found.get(difference.detail) ?? { difference, places: new Map() };
-    this.#found.set(difference.detail, note);
+  add(at: Place | undefined, difference: SaltDifference): void {
+    if (!at || at === NOWHERE || this.told.has(positionOf(at))) return;
+    const note = this.found.get(difference.detail) ?? { difference, places: new Map() };
+    this.found.set(difference.detail, note);
     note.places.set(formatPlace(at), at);
   }
 
   all(): MigrationNote[] {
-    return Array.from(this.#found.values(), ({ difference: { summary, detail }, places }) => ({
+    return Array.from(this.found.values(), ({ difference: { summary, detail }, places }) => ({
       summary,
       detail,
       places: [...places.values()],
@@ -76,12 +79,12 @@ class Notes {
 const positionOf = (at: Place): string => `${formatPlace(at)}:${at.column}`;
 
 /** What concerns a machine as a whole is noted once, at its profile. */
-const recordOf = (record: Mapping, profile: Inherited): Mapping => ({
+const recordOf = (record: Mapping, profile: ResolvedEntry): Mapping => ({
   ...record,
   at: profile.settings.at,
 });
 
-function noteMain({ sources, settings, providers }: Catalogue, notes: Notes): void {
+function noteMain({ sources, settings, providers }: Definitions, notes: Notes): void {
   const { root } = sources.main;
   noteIdleKeys(root, notes);
   if (settings.enableHardMaps) {
@@ -126,8 +129,8 @@ function noteMain({ sources, settings, providers }: Catalogue, notes: Notes): vo
 }
 
 function noteProfile(
-  { providers }: Catalogue,
-  { settings, parent }: Inherited,
+  { providers }: Definitions,
+  { settings, parent }: ResolvedEntry,
   notes: Notes,
 ): void {
   const provider = childOf(settings, 'provider');
@@ -160,7 +163,7 @@ function standsAfter(one: Place, other: Place): boolean {
   return one.file === other.file ? one.line > other.line : one.file > other.file;
 }
 
-function noteMap(catalogue: Catalogue, document: MapDocument, notes: Notes): void {
+function noteMap(definitions: Definitions, document: MapDocument, notes: Notes): void {
   for (const at of document.includes ?? []) {
     notes.add(at, {
       summary: 'The include takes effect',
@@ -168,21 +171,21 @@ function noteMap(catalogue: Catalogue, document: MapDocument, notes: Notes): voi
         'salt-cloud read a map with "include" as empty. cloudctl creates the machines of every file.',
     });
   }
-  const { entries } = listMachines(document, catalogue, LIMITS.machines, new Report());
-  const plainProfiles = new Set<Inherited>();
+  const { entries } = listMachines(document, definitions, LIMITS.machines, new Report());
+  const plainProfiles = new Set<ResolvedEntry>();
   for (const { profile: name, overrides } of entries) {
-    const profile = catalogue.profiles.get(name);
+    const profile = definitions.profiles.get(name);
     if (!profile) continue;
     if (overrides.entries.size === 0) {
       if (plainProfiles.has(profile)) continue;
       plainProfiles.add(profile);
     }
     const provider = childOf(overrides, 'provider');
-    const { blueprint } = drawBlueprint(catalogue, profile, provider);
-    if (!blueprint) continue;
-    noteProfile(catalogue, profile, notes);
-    const record = recordOf(overlay(blueprint.record, overrides), profile);
-    noteMachine(blueprint.provider.driver, record, notes);
+    const { resolved } = resolveProfile(definitions, profile, provider);
+    if (!resolved) continue;
+    noteProfile(definitions, profile, notes);
+    const record = recordOf(overlay(resolved.record, overrides), profile);
+    noteMachine(resolved.provider.driver, record, notes);
     notes.add(provider?.at, {
       summary: "The entry's provider is used",
       detail:

@@ -2,12 +2,12 @@
 import type { Place } from '../../base/diagnostic.ts';
 import { childOf, isNull, stringOf, type Mapping, type Node } from '../yaml/tree.ts';
 
-export interface Difference {
+export interface SaltDifference {
   summary: string;
   detail: string;
 }
 
-export interface MachineRule extends Difference {
+export interface MachineRule extends SaltDifference {
   /** Absent for a rule of every driver. */
   driver?: string;
   /** The lines of a machine's merged settings that the difference concerns. */

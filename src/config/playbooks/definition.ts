@@ -2,14 +2,14 @@ import { basename, extname } from 'node:path';
 import { hasErrors } from '../../base/diagnostic.ts';
 import { resolvePath } from '../files/read.ts';
 import { RecordReader } from '../keys/reader.ts';
-import type { Binder } from '../references/bind.ts';
+import type { ReferenceBinder } from '../references/bind.ts';
 import type { Report } from '../model/report.ts';
 import { findSecrets, type FoundSecret } from '../keys/secrets.ts';
 import type { Secret } from '../model/spec.ts';
 import { suggest } from '../../base/suggest.ts';
 import { mapScalars, type Mapping } from '../yaml/tree.ts';
 import type { Playbook } from '../model/playbook.ts';
-import { findReferences, type Slot } from '../references/find.ts';
+import { findReferences, type ReferenceSlot } from '../references/find.ts';
 
 const KEYS = [
   'playbook',
@@ -24,25 +24,25 @@ const KEYS = [
   'forks',
   'timeout',
 ];
-const EXTRA_VARS: Slot = { moment: 'inventory', takesData: true };
+const EXTRA_VARS: ReferenceSlot = { moment: 'inventory', takesData: true };
 const SENSITIVE_KEYS = new Set(['extra_vars']);
 /** It stands in event tags and in URLs. */
 const NAME = /^\w[\w.-]{0,62}$/;
 /** A timer cannot hold more seconds. */
 const LARGEST_COUNT = 2_000_000;
 
-export interface Origin {
+export interface PlaybookOrigin {
   directory: string;
   /** Its key in the main file. Absent for a definition in a map. */
   mainName?: string;
   /** That of the map which lists it. */
-  binder?: Binder;
+  binder?: ReferenceBinder;
 }
 
 /** Touches no file. Undefined if it has an error. */
-export function readDefinition(
+export function readPlaybook(
   definition: Mapping,
-  { directory: base, mainName, binder }: Origin,
+  { directory: base, mainName, binder }: PlaybookOrigin,
   report: Report,
 ): Playbook | undefined {
   const found = findSecrets(definition, SENSITIVE_KEYS).filter(({ path }) => path.length > 1);
@@ -90,7 +90,7 @@ export function readDefinition(
 /** Without a map's `binder`, only the form of the references is checked. */
 function bindReferences(
   definition: Mapping,
-  binder: Binder | undefined,
+  binder: ReferenceBinder | undefined,
   report: Report,
 ): Playbook['referred'] {
   const { uses, faults } = findReferences(definition, ([key]) =>

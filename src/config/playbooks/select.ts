@@ -1,50 +1,50 @@
-import type { Catalogue } from '../providers/definitions.ts';
+import type { Definitions } from '../providers/definitions.ts';
 import { REFUSED } from '../posted/screen.ts';
-import type { Binder } from '../references/bind.ts';
+import type { ReferenceBinder } from '../references/bind.ts';
 import type { Report } from '../model/report.ts';
 import { suggest } from '../../base/suggest.ts';
 import { describeType, isNull, type Node } from '../yaml/tree.ts';
-import { readDefinition, type Origin } from './definition.ts';
+import { readPlaybook, type PlaybookOrigin } from './definition.ts';
 import type { Playbook } from '../model/playbook.ts';
 
 const KEY = 'playbooks';
 
 /** A profile of that name keeps the key, as under salt-cloud. */
-export function listsPlaybooks({ profiles }: Catalogue, mapKey: string): boolean {
+export function listsPlaybooks({ profiles }: Definitions, mapKey: string): boolean {
   return mapKey === KEY && !profiles.has(KEY);
 }
 
 /** All that the main file defines without an error. */
-export function readMainPlaybooks(catalogue: Catalogue, report: Report): Playbook[] {
-  const { directory } = catalogue.sources;
-  return [...definitionsIn(catalogue, report)].flatMap(
+export function readMainPlaybooks(definitions: Definitions, report: Report): Playbook[] {
+  const { directory } = definitions.sources;
+  return [...playbooksOfMain(definitions, report)].flatMap(
     ([mainName, node]) => readNamed(node, { directory, mainName }, report) ?? [],
   );
 }
 
 /** What the `playbooks` lists of a map's files ask for, in order. */
 export function selectPlaybooks(
-  catalogue: Catalogue,
-  { lists, binder, isPosted }: { lists: Node[]; binder: Binder; isPosted?: boolean },
+  definitions: Definitions,
+  { lists, binder, isPosted }: { lists: Node[]; binder: ReferenceBinder; isPosted?: boolean },
   report: Report,
 ): Playbook[] {
   const items = lists.flatMap((list) => itemsOf(list, report));
   if (items.length === 0) return [];
-  const definitions = definitionsIn(catalogue, report);
-  const origin = { directory: catalogue.sources.directory, binder };
+  const defined = playbooksOfMain(definitions, report);
+  const origin = { directory: definitions.sources.directory, binder };
 
   function read(item: Node): Playbook | undefined {
     if (item.kind === 'scalar' && !isNull(item)) {
-      const node = definitions.get(item.text);
+      const node = defined.get(item.text);
       if (node) return readNamed(node, { ...origin, mainName: item.text }, report);
-      const advice = suggest(item.text, definitions.keys());
+      const advice = suggest(item.text, defined.keys());
       const detail = `"playbooks" in the main cloud file does not define "${item.text}".${advice}`;
       report.error(item.at, 'Unknown playbook', detail);
     } else if (isPosted) {
       const detail = "A posted map may only name playbooks that the daemon's main file defines.";
       report.error(item.at, REFUSED, detail);
     } else if (item.kind === 'mapping') {
-      return readDefinition(item, origin, report);
+      return readPlaybook(item, origin, report);
     } else {
       const detail = `A playbook is a name or a definition, but this one is ${describeType(item)}.`;
       report.error(item.at, 'Wrong type', detail);
@@ -73,7 +73,7 @@ function itemsOf(list: Node, report: Report): readonly Node[] {
   return [];
 }
 
-function definitionsIn({ sources }: Catalogue, report: Report): ReadonlyMap<string, Node> {
+function playbooksOfMain({ sources }: Definitions, report: Report): ReadonlyMap<string, Node> {
   const node = sources.main.root.entries.get(KEY);
   if (node?.kind === 'mapping') return node.entries;
   if (node && !isNull(node)) {
@@ -83,8 +83,8 @@ function definitionsIn({ sources }: Catalogue, report: Report): ReadonlyMap<stri
   return new Map();
 }
 
-function readNamed(node: Node, origin: Origin, report: Report) {
-  if (node.kind === 'mapping') return readDefinition(node, origin, report);
+function readNamed(node: Node, origin: PlaybookOrigin, report: Report) {
+  if (node.kind === 'mapping') return readPlaybook(node, origin, report);
   const detail = `"${origin.mainName}" must be a mapping with the key "playbook", but it is ${describeType(node)}.`;
   report.error(node.at, 'Wrong type', detail);
   return undefined;

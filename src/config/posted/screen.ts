@@ -1,4 +1,4 @@
-import type { Blueprint } from '../providers/profile.ts';
+import type { ResolvedProfile } from '../providers/profile.ts';
 import { POSTED_KEYS, POSTED_MINION_KEYS } from '../keys/names.ts';
 import { RecordReader } from '../keys/reader.ts';
 import type { Report } from '../model/report.ts';
@@ -13,9 +13,13 @@ const REMEDY = 'Remove it, or have it set in a profile of the daemon.';
 const NO_DIRECTORY = '/';
 
 /** Reports the settings of one machine that a request may not make. Returns the others. */
-export function screenPosted(settings: Mapping, blueprint: Blueprint, report: Report): Mapping {
+export function screenPosted(
+  settings: Mapping,
+  resolved: ResolvedProfile,
+  report: Report,
+): Mapping {
   if (settings.entries.size === 0) return settings;
-  const { vocabulary, record, provider } = blueprint;
+  const { schema, record, provider } = resolved;
   const refused = new Set<string>();
   const refuse = (key: string, node: Node | undefined, detail: string) => {
     refused.add(key);
@@ -23,8 +27,8 @@ export function screenPosted(settings: Mapping, blueprint: Blueprint, report: Re
   };
 
   for (const [key, node] of settings.entries) {
-    if (!vocabulary.mayBePosted(key)) {
-      refuse(key, node, explainKey(key, blueprint));
+    if (!schema.mayBePosted(key)) {
+      refuse(key, node, explainKey(key, resolved));
       continue;
     }
     for (const lookup of lookupsIn(node)) {
@@ -49,7 +53,7 @@ export function screenPosted(settings: Mapping, blueprint: Blueprint, report: Re
   }
 
   const kept = () => filterKeys(settings, (key) => !refused.has(key));
-  const excesses = vocabulary.dialect.posted?.check(new RecordReader(kept(), NO_DIRECTORY), {
+  const excesses = schema.dialect.posted?.check(new RecordReader(kept(), NO_DIRECTORY), {
     profile: new RecordReader(record, NO_DIRECTORY),
     connection: provider.connection,
   });
@@ -57,12 +61,12 @@ export function screenPosted(settings: Mapping, blueprint: Blueprint, report: Re
   return kept();
 }
 
-function explainKey(key: string, { vocabulary }: Blueprint): string {
-  if (key === 'provider' || (vocabulary.isAccountKey(key) && !vocabulary.isMachineKey(key))) {
+function explainKey(key: string, { schema }: ResolvedProfile): string {
+  if (key === 'provider' || (schema.isAccountKey(key) && !schema.isMachineKey(key))) {
     return `A request cannot set "${key}": the profile decides the account. Remove it.`;
   }
-  if (vocabulary.isMachineKey(key)) return `A request cannot set "${key}". ${REMEDY}`;
-  const allowed = [...POSTED_KEYS, ...(vocabulary.dialect.posted?.keys ?? [])];
+  if (schema.isMachineKey(key)) return `A request cannot set "${key}". ${REMEDY}`;
+  const allowed = [...POSTED_KEYS, ...(schema.dialect.posted?.keys ?? [])];
   return `"${key}" is not a key that a request may set.${suggest(key, allowed)}`;
 }
 

@@ -2,18 +2,18 @@ import { readMainSettings, warnOfUnknownMainKeys, type MainSettings } from '../m
 import type { Diagnostic } from '../../base/diagnostic.ts';
 import type { Dialect } from '../model/dialect.ts';
 import { readEventRules, type EventRule } from '../main/event-filters.ts';
-import { resolveInheritance, type Inherited } from './inheritance.ts';
+import { resolveInheritance, type ResolvedEntry } from './inheritance.ts';
 import { FREE_TEXT_KEYS, RESERVED_ENTRY_NAMES } from '../keys/names.ts';
 import { readProviders, type ProviderEntry } from './providers.ts';
 import { Report } from '../model/report.ts';
 import type { Sources } from '../files/sources.ts';
 import { suggester } from '../../base/suggest.ts';
-import { Vocabulary } from '../keys/schema.ts';
+import { KeySchema } from '../keys/schema.ts';
 import { filterKeys, fromObject, type Mapping } from '../yaml/tree.ts';
 import type { Layer } from '../files/layer.ts';
 
 /** What has been found on the disk. */
-export interface Reading {
+export interface LoadedSources {
   cwd: string;
   sources: Sources;
   /** Why a driver package that a provider names cannot be used, by the package's name. */
@@ -21,25 +21,25 @@ export interface Reading {
 }
 
 /** Everything that a configuration directory defines, before any machine is asked for. */
-export interface Catalogue extends Reading {
+export interface Definitions extends LoadedSources {
   settings: MainSettings;
   eventRules: EventRule[];
   /** Keys in which whatever came from sdb is a secret. */
   sensitiveKeys: ReadonlySet<string>;
-  vocabularies: Vocabulary[];
+  schemas: KeySchema[];
   providers: ProviderEntry[];
-  profiles: ReadonlyMap<string, Inherited>;
+  profiles: ReadonlyMap<string, ResolvedEntry>;
   /** Those that concern every command. */
   diagnostics: Diagnostic[];
 }
 
 /** Touches no file. `report` holds what was found while reading the sources. */
-export function buildCatalogue(
-  reading: Reading,
+export function readDefinitions(
+  loaded: LoadedSources,
   dialects: readonly Dialect[],
   report: Report,
-): Catalogue {
-  const { sources } = reading;
+): Definitions {
+  const { sources } = loaded;
   const { directory, master, main } = sources;
   for (const layer of [master, main, sources.providers, sources.profiles])
     report.include(layer.warnings);
@@ -49,24 +49,24 @@ export function buildCatalogue(
   const settings = readMainSettings(sources, report);
   const eventRules = readEventRules(main.root, directory, report);
   const eventKeys = eventRules.flatMap(({ keys }) => keys);
-  const vocabularies = dialects.map((dialect) => new Vocabulary(dialect, eventKeys));
-  warnOfUnknownMainKeys(main.root, vocabularies, report);
-  const providers = readProviders(reading, vocabularies, report);
+  const schemas = dialects.map((dialect) => new KeySchema(dialect, eventKeys));
+  warnOfUnknownMainKeys(main.root, schemas, report);
+  const providers = readProviders(loaded, schemas, report);
   const profiles = readProfiles(sources.profiles.root);
 
   return {
-    ...reading,
+    ...loaded,
     settings,
     eventRules,
     sensitiveKeys: new Set([...FREE_TEXT_KEYS, ...eventKeys]),
-    vocabularies,
+    schemas,
     providers,
     profiles,
     diagnostics: report.sorted(),
   };
 }
 
-function readProfiles(root: Mapping): Map<string, Inherited> {
+function readProfiles(root: Mapping): Map<string, ResolvedEntry> {
   const declared = new Map([...root.entries].map(([name, body]) => [name, { name, body }]));
   for (const name of RESERVED_ENTRY_NAMES) declared.delete(name);
   const suggest = suggester(() => declared.keys());
@@ -80,7 +80,7 @@ function readProfiles(root: Mapping): Map<string, Inherited> {
 }
 
 /** The main file alone, with one provider and one profile that are named after the driver. */
-export function catalogueForHost({ cwd, sources, vocabularies }: Catalogue, driver: string) {
+export function definitionsForHost({ cwd, sources, schemas }: Definitions, driver: string) {
   const layerOf = (entry: object): Layer => ({
     root: fromObject({ [driver]: entry }),
     broken: [],
@@ -93,6 +93,6 @@ export function catalogueForHost({ cwd, sources, vocabularies }: Catalogue, driv
     providers: layerOf({ driver }),
     profiles: layerOf({ provider: driver }),
   };
-  const dialects = vocabularies.map(({ dialect }) => dialect);
-  return buildCatalogue({ cwd, sources: alone }, dialects, new Report());
+  const dialects = schemas.map(({ dialect }) => dialect);
+  return readDefinitions({ cwd, sources: alone }, dialects, new Report());
 }

@@ -3,40 +3,40 @@ import { overlay } from '../yaml/merge.ts';
 import { describeType, EMPTY, isNull, type Mapping, type Node } from '../yaml/tree.ts';
 
 /** A provider or profile as its file has it. */
-export interface Declared {
+export interface DeclaredEntry {
   name: string;
   body: Node;
 }
 
-export interface Inherited {
+export interface ResolvedEntry {
   name: string;
   /** The entry's own keys over those of its ancestors. */
   settings: Mapping;
-  parent?: Inherited;
+  parent?: ResolvedEntry;
   isExtended: boolean;
   /** What keeps this entry or an ancestor from being resolved. */
   fault?: Diagnostic;
 }
 
 /** Returns the entry that `extends` names, or the detail of a diagnostic. */
-export type FindParent = (reference: string, child: Declared) => Declared | string;
+export type FindParent = (reference: string, child: DeclaredEntry) => DeclaredEntry | string;
 
 /** Resolves `extends` in any order and at any depth. The result is in the order of `entries`. */
 export function resolveInheritance(
-  entries: readonly Declared[],
+  entries: readonly DeclaredEntry[],
   findParent: FindParent,
-): Inherited[] {
-  const resolved = new Map<Declared, Inherited>();
+): ResolvedEntry[] {
+  const resolved = new Map<DeclaredEntry, ResolvedEntry>();
 
-  function resolve(entry: Declared): void {
-    const chain = new Set<Declared>();
-    let next: Declared | Diagnostic | undefined = entry;
+  function resolve(entry: DeclaredEntry): void {
+    const chain = new Set<DeclaredEntry>();
+    let next: DeclaredEntry | Diagnostic | undefined = entry;
     while (next && 'body' in next && !resolved.has(next) && !chain.has(next)) {
       chain.add(next);
       next = parentOf(next, findParent);
     }
 
-    let parent: Inherited | undefined;
+    let parent: ResolvedEntry | undefined;
     let fault: Diagnostic | undefined;
     if (next && 'body' in next) {
       parent = resolved.get(next);
@@ -60,9 +60,9 @@ export function resolveInheritance(
 }
 
 /** The names of an entry and its ancestors. */
-export function lineageOf(entry: Inherited): string[] {
+export function lineageOf(entry: ResolvedEntry): string[] {
   const names: string[] = [];
-  for (let link: Inherited | undefined = entry; link; link = link.parent) names.push(link.name);
+  for (let link: ResolvedEntry | undefined = entry; link; link = link.parent) names.push(link.name);
   return names;
 }
 
@@ -78,7 +78,10 @@ export function readReference(key: string, node: Node): string | Diagnostic {
   return { severity: 'error', summary: 'Unresolved sdb value', detail, at };
 }
 
-function parentOf(entry: Declared, findParent: FindParent): Declared | Diagnostic | undefined {
+function parentOf(
+  entry: DeclaredEntry,
+  findParent: FindParent,
+): DeclaredEntry | Diagnostic | undefined {
   const { name, body } = entry;
   if (body.kind !== 'mapping') {
     const detail = `"${name}" must be a mapping of settings, but it is ${describeType(body)}. Indent each setting under the name of its entry.`;
@@ -93,7 +96,7 @@ function parentOf(entry: Declared, findParent: FindParent): Declared | Diagnosti
   return { severity: 'error', summary: 'Unknown parent', detail: parent, at: node.at };
 }
 
-function loopFault(chain: Declared[], start: Declared): Diagnostic {
+function loopFault(chain: DeclaredEntry[], start: DeclaredEntry): Diagnostic {
   const names = [...chain.slice(chain.indexOf(start)), start].map(({ name }) => name);
   const detail = `These entries extend each other: ${names.join(' -> ')}. Remove one "extends".`;
   return { severity: 'error', summary: 'Loop of extends', detail, at: start.body.at };

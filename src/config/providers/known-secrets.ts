@@ -1,5 +1,5 @@
 /** What the files as a whole say is secret, for hiding it wherever else it turns up. */
-import type { Catalogue } from './definitions.ts';
+import type { Definitions } from './definitions.ts';
 import { findSecrets } from '../keys/secrets.ts';
 import type { Mapping, Node } from '../yaml/tree.ts';
 
@@ -17,16 +17,16 @@ export interface KnownSecrets {
   placesOf(profile: string | undefined): SecretPlace[];
 }
 
-const known = new WeakMap<Catalogue, KnownSecrets>();
+const known = new WeakMap<Definitions, KnownSecrets>();
 
-export function knownSecrets(catalogue: Catalogue): KnownSecrets {
-  const secrets = known.get(catalogue) ?? gather(catalogue);
-  known.set(catalogue, secrets);
+export function knownSecrets(definitions: Definitions): KnownSecrets {
+  const secrets = known.get(definitions) ?? gather(definitions);
+  known.set(definitions, secrets);
   return secrets;
 }
 
-function gather(catalogue: Catalogue): KnownSecrets {
-  const { sources, providers, profiles, sensitiveKeys, vocabularies } = catalogue;
+function gather(definitions: Definitions): KnownSecrets {
+  const { sources, providers, profiles, sensitiveKeys, schemas } = definitions;
   const entries = [...providers, ...profiles.values()].map(({ settings }) => settings);
   const found = [sources.master.root, sources.main.root, ...entries].flatMap((settings) =>
     findSecrets(settings, sensitiveKeys),
@@ -34,7 +34,7 @@ function gather(catalogue: Catalogue): KnownSecrets {
 
   const withAliases = (place: SecretPlace): SecretPlace[] => [
     place,
-    ...vocabularies
+    ...schemas
       .flatMap(({ dialect }) => dialect.pathsInCloud?.(place.path) ?? [])
       .map((path) => ({ ...place, path })),
   ];

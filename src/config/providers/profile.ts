@@ -1,6 +1,6 @@
-import type { Catalogue } from './definitions.ts';
+import type { Definitions } from './definitions.ts';
 import type { Diagnostic } from '../../base/diagnostic.ts';
-import { readReference, type Inherited } from './inheritance.ts';
+import { readReference, type ResolvedEntry } from './inheritance.ts';
 import { findProvider, type ProviderEntry, type UsableProvider } from './providers.ts';
 import { Report } from '../model/report.ts';
 import { findSecrets, type FoundSecret, type Level } from '../keys/secrets.ts';
@@ -9,7 +9,7 @@ import { overlay } from '../yaml/merge.ts';
 import { EMPTY, filterKeys, isNull, type Mapping, type Node } from '../yaml/tree.ts';
 
 /** What all machines of one profile on one provider have in common. */
-export interface Blueprint extends UsableProvider {
+export interface ResolvedProfile extends UsableProvider {
   /** Main, provider and profile. */
   levels: Level[];
   /** The levels, merged. */
@@ -17,18 +17,18 @@ export interface Blueprint extends UsableProvider {
   secrets: FoundSecret[];
 }
 
-export interface BlueprintResult {
-  blueprint?: Blueprint;
+export interface ProfileResolution {
+  resolved?: ResolvedProfile;
   entry?: ProviderEntry;
   diagnostics: Diagnostic[];
 }
 
 /** `providerOverride` is a map entry's own `provider`. */
-export function drawBlueprint(
-  catalogue: Catalogue,
-  profile: Inherited,
+export function resolveProfile(
+  definitions: Definitions,
+  profile: ResolvedEntry,
   providerOverride?: Node,
-): BlueprintResult {
+): ProfileResolution {
   if (profile.fault) return { diagnostics: [profile.fault] };
   const node = providerOverride ?? profile.settings.entries.get('provider');
   if (!node || isNull(node)) {
@@ -40,12 +40,12 @@ export function drawBlueprint(
   if (typeof reference !== 'string') return { diagnostics: [reference] };
 
   const report = new Report();
-  const entry = findProvider(catalogue.providers, reference);
+  const entry = findProvider(definitions.providers, reference);
   if (!entry) {
     report.error(
       node.at,
       'Unknown provider',
-      `No provider is named "${reference}".${adviseOnProvider(catalogue, reference)}`,
+      `No provider is named "${reference}".${adviseOnProvider(definitions, reference)}`,
     );
   } else if (entry.unusable === 'unknown-driver') {
     report.error(
@@ -56,12 +56,12 @@ export function drawBlueprint(
   }
   if (!entry?.usable) return { entry, diagnostics: report.sorted() };
 
-  const { provider, vocabulary, defaults } = entry.usable;
+  const { provider, schema, defaults } = entry.usable;
   const levels: Level[] = [
     {
       settings: filterKeys(
-        catalogue.sources.main.root,
-        (key, value) => vocabulary.takesFromMain(key, 'machine') && !isNull(value),
+        definitions.sources.main.root,
+        (key, value) => schema.takesFromMain(key, 'machine') && !isNull(value),
       ),
       origin: { layer: 'main', entry: '' },
     },
@@ -70,20 +70,20 @@ export function drawBlueprint(
       origin: { layer: 'provider', entry: `${provider.alias}:${provider.driver}` },
     },
     {
-      settings: vocabulary.machineSettings(profile.settings, 'profile', report),
+      settings: schema.machineSettings(profile.settings, 'profile', report),
       origin: { layer: 'profile', entry: profile.name },
     },
   ];
   const record = levels.reduce((merged, { settings }) => overlay(merged, settings), EMPTY);
-  const secrets = findSecrets(record, catalogue.sensitiveKeys);
+  const secrets = findSecrets(record, definitions.sensitiveKeys);
   return {
-    blueprint: { ...entry.usable, levels, record, secrets },
+    resolved: { ...entry.usable, levels, record, secrets },
     entry,
     diagnostics: report.sorted(),
   };
 }
 
-function adviseOnProvider({ providers, sources }: Catalogue, reference: string): string {
+function adviseOnProvider({ providers, sources }: Definitions, reference: string): string {
   if (providers.length === 0) return ` ${sources.directory} defines none.`;
   const names = providers.map(({ name, driver }) =>
     reference.includes(':') ? `${name}:${driver}` : name,

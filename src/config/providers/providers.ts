@@ -1,6 +1,11 @@
-import type { Reading } from './definitions.ts';
+import type { LoadedSources } from './definitions.ts';
 import { hasErrors, type Diagnostic } from '../../base/diagnostic.ts';
-import { readReference, resolveInheritance, type Declared, type Inherited } from './inheritance.ts';
+import {
+  readReference,
+  resolveInheritance,
+  type DeclaredEntry,
+  type ResolvedEntry,
+} from './inheritance.ts';
 import { MAIN_KEYS_IGNORED_BY_SALT_PROVIDERS, RESERVED_ENTRY_NAMES } from '../keys/names.ts';
 import { dottedProviderOf } from '../main/settings.ts';
 import { RecordReader } from '../keys/reader.ts';
@@ -8,7 +13,7 @@ import { Report } from '../model/report.ts';
 import type { Sources } from '../files/sources.ts';
 import type { Provider } from '../model/spec.ts';
 import { suggest } from '../../base/suggest.ts';
-import type { Vocabulary } from '../keys/schema.ts';
+import type { KeySchema } from '../keys/schema.ts';
 import { overlay } from '../yaml/merge.ts';
 import {
   childOf,
@@ -25,7 +30,7 @@ export const UNUSABLE_PACKAGE = 'Driver package cannot be used';
 
 export interface UsableProvider {
   provider: Provider;
-  vocabulary: Vocabulary;
+  schema: KeySchema;
   /** The provider's defaults for its machines. */
   defaults: Mapping;
 }
@@ -39,7 +44,7 @@ export interface UnusableProvider {
   packageFault?: string;
 }
 
-export interface ProviderEntry extends Inherited {
+export interface ProviderEntry extends ResolvedEntry {
   driver?: string;
   diagnostics: Diagnostic[];
   /** Others extend it and supply the keys that it lacks, so it is no fault that it lacks them. */
@@ -51,12 +56,12 @@ export interface ProviderEntry extends Inherited {
 
 /** Every provider in file order. Faults of the main file go to `mainReport`. */
 export function readProviders(
-  reading: Reading,
-  vocabularies: readonly Vocabulary[],
+  reading: LoadedSources,
+  schemas: readonly KeySchema[],
   mainReport: Report,
 ): ProviderEntry[] {
   const declared = declareProviders(reading.sources, mainReport);
-  const findParent = (reference: string, child: Declared) => {
+  const findParent = (reference: string, child: DeclaredEntry) => {
     const others = declared.filter((entry) => entry !== child);
     const [alias, driver] = splitReference(reference);
     const parent = others.find((entry) => {
@@ -75,7 +80,7 @@ export function readProviders(
 
   const seen = new Set<string>();
   return resolveInheritance(declared, findParent).map((inherited) => {
-    const entry = readProvider(inherited, reading, vocabularies);
+    const entry = readProvider(inherited, reading, schemas);
     const identity = `${entry.name}:${entry.driver}`;
     if (!seen.has(identity) || !entry.driver) {
       seen.add(identity);
@@ -112,7 +117,7 @@ function splitReference(reference: string): [alias: string, driver: string | und
   return [alias, rest.join(':') || undefined];
 }
 
-function declaredDriverOf({ body }: Declared): string | undefined {
+function declaredDriverOf({ body }: DeclaredEntry): string | undefined {
   return (
     stringOf(childOf(body, 'driver')) ?? splitReference(stringOf(childOf(body, 'extends')) ?? '')[1]
   );
@@ -121,7 +126,7 @@ function declaredDriverOf({ body }: Declared): string | undefined {
 function declareProviders(
   { main, providers }: Pick<Sources, 'main' | 'providers'>,
   mainReport: Report,
-): Declared[] {
+): DeclaredEntry[] {
   const aliases = new Map(providers.root.entries);
   const inMain = main.root.entries.get('providers');
   if (inMain?.kind === 'mapping') {
@@ -156,17 +161,17 @@ function declareProviders(
 }
 
 function readProvider(
-  entry: Inherited,
-  { sources, packageFaults }: Reading,
-  vocabularies: readonly Vocabulary[],
+  entry: ResolvedEntry,
+  { sources, packageFaults }: LoadedSources,
+  schemas: readonly KeySchema[],
 ): ProviderEntry {
   const driver = entry.fault ?? readDriver(entry);
   if (typeof driver !== 'string') return { ...entry, diagnostics: [driver], unusable: 'invalid' };
 
   const report = new Report();
-  const vocabulary = vocabularies.find(({ dialect }) => dialect.driver === driver);
-  if (!vocabulary) {
-    const drivers = vocabularies.map(({ dialect }) => dialect.driver);
+  const schema = schemas.find(({ dialect }) => dialect.driver === driver);
+  if (!schema) {
+    const drivers = schemas.map(({ dialect }) => dialect.driver);
     const packageFault = packageFaults?.get(driver);
     if (packageFault) {
       const detail = `${packageFault}${suggest(driver, drivers)}`;
@@ -178,8 +183,8 @@ function readProvider(
     return { ...entry, driver, diagnostics: report.sorted(), unusable: 'unknown-driver' };
   }
 
-  const defaults = vocabulary.machineSettings(entry.settings, 'provider', report);
-  const fromMain = filterKeys(sources.main.root, (key) => vocabulary.takesFromMain(key, 'account'));
+  const defaults = schema.machineSettings(entry.settings, 'provider', report);
+  const fromMain = filterKeys(sources.main.root, (key) => schema.takesFromMain(key, 'account'));
   for (const [key, { at }] of fromMain.entries) {
     const wasIgnored = sources.isMigrated && MAIN_KEYS_IGNORED_BY_SALT_PROVIDERS.includes(key);
     if (!wasIgnored || entry.settings.entries.has(key)) continue;
@@ -190,7 +195,7 @@ function readProvider(
     );
   }
   const reader = new RecordReader(overlay(fromMain, entry.settings), sources.directory);
-  const reading = vocabulary.dialect.readProvider(reader);
+  const reading = schema.dialect.readProvider(reader);
   const findings = reader.findings();
   report.include(findings);
 
@@ -202,10 +207,10 @@ function readProvider(
     return { ...entry, driver, diagnostics, isTemplate, unusable: 'invalid' };
   }
   const provider = { alias: entry.name, driver, ...reading, at: entry.settings.at };
-  return { ...entry, driver, diagnostics, usable: { provider, vocabulary, defaults } };
+  return { ...entry, driver, diagnostics, usable: { provider, schema, defaults } };
 }
 
-function readDriver({ name, settings }: Inherited): string | Diagnostic {
+function readDriver({ name, settings }: ResolvedEntry): string | Diagnostic {
   const node = settings.entries.get('driver');
   if (node) return readReference('driver', node);
   const oldKey = settings.entries.get('provider');

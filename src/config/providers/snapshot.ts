@@ -1,4 +1,4 @@
-import { buildCatalogue, type Catalogue } from './definitions.ts';
+import { readDefinitions, type Definitions } from './definitions.ts';
 import type { Diagnostic } from '../../base/diagnostic.ts';
 import type { Dialect } from '../model/dialect.ts';
 import { Report } from '../model/report.ts';
@@ -10,25 +10,25 @@ import { EMPTY } from '../yaml/tree.ts';
  * A configuration as data that survives a structured clone. Another process could not just read the
  * files: they may have been broken since.
  */
-export interface Snapshot {
+export interface ConfigSnapshot {
   cwd: string;
   sources: Omit<Sources, 'sdb'>;
   diagnostics: Diagnostic[];
 }
 
-export function takeSnapshot({ cwd, sources, diagnostics }: Catalogue): Snapshot {
+export function takeSnapshot({ cwd, sources, diagnostics }: Definitions): ConfigSnapshot {
   const { sdb: _sdb, ...data } = sources;
   return { cwd, sources: data, diagnostics };
 }
 
 /** The result has the values that were looked up in `sdb://` stores, and can look up no more. */
-export function restoreCatalogue(
-  { cwd, sources, diagnostics }: Snapshot,
+export function restoreDefinitions(
+  { cwd, sources, diagnostics }: ConfigSnapshot,
   dialects: readonly Dialect[],
-  packageFaults?: Catalogue['packageFaults'],
-): Catalogue {
+  packageFaults?: Definitions['packageFaults'],
+): Definitions {
   const report = new Report();
   report.include(diagnostics);
   const sdb = createSdb({ options: EMPTY, env: {}, directory: sources.directory, cwd });
-  return buildCatalogue({ cwd, sources: { ...sources, sdb }, packageFaults }, dialects, report);
+  return readDefinitions({ cwd, sources: { ...sources, sdb }, packageFaults }, dialects, report);
 }

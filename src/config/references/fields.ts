@@ -1,5 +1,5 @@
 import { suggest } from '../../base/suggest.ts';
-import type { Use } from './find.ts';
+import type { ReferenceUse } from './find.ts';
 import { formatReference } from './syntax.ts';
 
 /** The facts that a machine has whichever run made it, and the shape of each. */
@@ -18,7 +18,7 @@ export const FIELDS: ReadonlyMap<string, 'text' | 'list' | 'mapping'> = new Map(
 ]);
 
 /** Why no machine can ever have what the reference asks for. */
-export function explainField(use: Use): string | undefined {
+export function explainField(use: ReferenceUse): string | undefined {
   const [field = '', step, ...beyond] = use.path;
   const written = formatReference(use);
   const shape = FIELDS.get(field);

@@ -7,7 +7,7 @@ import { hasMark, parseText, type Reference } from './syntax.ts';
 export type Moment = 'create' | 'deploy' | 'inventory';
 
 /** One reference, where it is written. */
-export interface Use extends Reference {
+export interface ReferenceUse extends Reference {
   /** The top-level key that holds it. */
   key: string;
   moment: Moment;
@@ -16,20 +16,20 @@ export interface Use extends Reference {
   at: Place;
 }
 
-export interface Found {
-  uses: Use[];
+export interface FoundReferences {
+  uses: ReferenceUse[];
   faults: Diagnostic[];
   /** There is something to rewrite, if only an escape. */
   hasMarks: boolean;
 }
 
-export interface Slot {
+export interface ReferenceSlot {
   moment: Moment;
   /** A list that stands for the whole value stays a list. */
   takesData: boolean;
 }
 
-const COMMON_SLOTS = new Map<string, Slot>([
+const COMMON_SLOTS = new Map<string, ReferenceSlot>([
   ['grains', { moment: 'deploy', takesData: true }],
   ['minion', { moment: 'deploy', takesData: true }],
   ['script_args', { moment: 'deploy', takesData: false }],
@@ -38,15 +38,15 @@ const COMMON_SLOTS = new Map<string, Slot>([
   ['inline_script', { moment: 'deploy', takesData: false }],
   ['host_vars', { moment: 'inventory', takesData: true }],
 ]);
-const DRIVER_SLOT: Slot = { moment: 'create', takesData: false };
+const DRIVER_SLOT: ReferenceSlot = { moment: 'create', takesData: false };
 /** They name the minion's key, which a plan checks before any machine exists. */
 const FIXED_PATHS = ['minion.id', 'minion.append_domain'];
 
 const ESCAPE_ADVICE = 'For the text itself, write $${cloudctl:...}.';
 
 /** The references of a machine's record. `driverKeys` are its dialect's `referenceKeys`. */
-export function findInRecord(record: Mapping, driverKeys: readonly string[] = []): Found {
-  const slotAt = (path: string[]): Slot | string => {
+export function findInRecord(record: Mapping, driverKeys: readonly string[] = []): FoundReferences {
+  const slotAt = (path: string[]): ReferenceSlot | string => {
     const dotted = path.join('.');
     const isUnder = (key: string) => `${dotted}.`.startsWith(`${key}.`);
     if (FIXED_PATHS.some(isUnder)) return `"${dotted}" must be known before any machine exists.`;
@@ -59,8 +59,11 @@ export function findInRecord(record: Mapping, driverKeys: readonly string[] = []
 }
 
 /** `slotAt` gives the terms on which the value at a path takes references, or why it takes none. */
-export function findReferences(record: Mapping, slotAt: (path: string[]) => Slot | string): Found {
-  const found: Found = { uses: [], faults: [], hasMarks: false };
+export function findReferences(
+  record: Mapping,
+  slotAt: (path: string[]) => ReferenceSlot | string,
+): FoundReferences {
+  const found: FoundReferences = { uses: [], faults: [], hasMarks: false };
   const refuse = (at: Place, summary: string, detail: string) =>
     found.faults.push({ severity: 'error', summary, detail, at });
   const path: string[] = [];

@@ -2,15 +2,15 @@ import type { Place } from '../../base/diagnostic.ts';
 import { formatCount } from '../model/limits.ts';
 import type { Report } from '../model/report.ts';
 import { formatReference } from './syntax.ts';
-import type { Use } from './find.ts';
+import type { ReferenceUse } from './find.ts';
 
 /** What one machine of a map waits for. */
-export interface Waiter {
+export interface MachineWaits {
   name: string;
   /** Those that must be finished before it is created: by `requires`, or as the map's master. */
   requires: readonly string[];
   master?: string;
-  referred: { use: Use; names: readonly string[] }[];
+  referred: { use: ReferenceUse; names: readonly string[] }[];
   inUse: boolean;
 }
 
@@ -19,11 +19,11 @@ interface Step {
 }
 
 interface Wait {
-  by: Waiter;
+  by: MachineWaits;
   step: Step;
   /** The machine that is waited for. Absent where a machine waits for its own creation. */
   name?: string;
-  use?: Use;
+  use?: ReferenceUse;
 }
 
 const MAX_WAITS_SHOWN = 10;
@@ -32,7 +32,7 @@ const MAX_WAITS_SHOWN = 10;
  * Reports the loops that references close. Each machine is two steps, created and finished, so
  * machines whose deploys need each other's facts make none.
  */
-export function checkReferenceLoops(waiters: readonly Waiter[], report: Report): void {
+export function checkReferenceLoops(waiters: readonly MachineWaits[], report: Report): void {
   const done = new Set<Step>();
   const depthOf = new Map<Step, number>();
   // The search has a stack of its own, since a chain may be as long as the map.
@@ -73,13 +73,13 @@ export function checkReferenceLoops(waiters: readonly Waiter[], report: Report):
 }
 
 /** Those in use come first, so that every loop that they would wait on is an error. */
-function stepsOf(waiters: readonly Waiter[]) {
+function stepsOf(waiters: readonly MachineWaits[]) {
   const newStep = (): Step => ({ waits: [] });
   const machines = new Map(
     waiters.map((by) => [by.name, { by, created: newStep(), finished: newStep() }]),
   );
   for (const { by, created, finished } of machines.values()) {
-    const wait = (from: Step, until: 'created' | 'finished', name: string, use?: Use) => {
+    const wait = (from: Step, until: 'created' | 'finished', name: string, use?: ReferenceUse) => {
       const other = machines.get(name);
       if (other) from.waits.push({ by, step: other[until], name, use });
     };

@@ -11,7 +11,7 @@ export interface Malformed {
 }
 
 /** Plain text has its escapes undone. */
-export type Part = string | Reference | Malformed;
+export type TextPart = string | Reference | Malformed;
 
 const MARK = '{cloudctl:';
 /** Of the dollars, each pair stands for one, and one left over opens a reference. */
@@ -28,8 +28,8 @@ export const isGlob = (name: string): boolean => /[*?[]/.test(name);
 export const formatReference = ({ name, path }: Reference): string =>
   `$${MARK}${[name, ...path].join('.')}}`;
 
-export function parseText(text: string): Part[] {
-  const parts: Part[] = [];
+export function parseText(text: string): TextPart[] {
+  const parts: TextPart[] = [];
   let position = 0;
   for (const { 0: opening, 1: dollars = '', index } of text.matchAll(OPENING)) {
     parts.push(text.slice(position, index) + '$'.repeat(Math.floor(dollars.length / 2)));

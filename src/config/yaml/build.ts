@@ -31,32 +31,32 @@ export function buildTree(text: string, events: Event[], placeAt: PlaceAt): Pars
 
 class TreeBuilder {
   readonly faults: Diagnostic[] = [];
-  readonly #text: string;
-  readonly #events: Event[];
-  readonly #placeAt: PlaceAt;
-  readonly #anchors = new Map<string, { node: Node; values: number; height: number }>();
-  #index = 0;
-  #values = 0;
-  #deepest = 0;
-  #line = 0;
-  #lineStart = 0;
-  #nextLineStart = 0;
+  private readonly text: string;
+  private readonly events: Event[];
+  private readonly placeAt: PlaceAt;
+  private readonly anchors = new Map<string, { node: Node; values: number; height: number }>();
+  private index = 0;
+  private values = 0;
+  private deepest = 0;
+  private line = 0;
+  private lineStart = 0;
+  private nextLineStart = 0;
 
   constructor(text: string, events: Event[], placeAt: PlaceAt) {
-    this.#text = text;
-    this.#events = events;
-    this.#placeAt = placeAt;
+    this.text = text;
+    this.events = events;
+    this.placeAt = placeAt;
   }
 
   /** Empty documents, as a trailing `---` makes, do not count. */
   readOnlyDocument(): Node | undefined {
     let root: Node | undefined;
-    while (this.#events[this.#index++]?.type === EVENT_ID.DOCUMENT) {
-      while (!this.#closes()) {
-        const node = this.#readNode(0);
+    while (this.events[this.index++]?.type === EVENT_ID.DOCUMENT) {
+      while (!this.closes()) {
+        const node = this.readNode(0);
         if (isNull(node)) continue;
         if (root)
-          this.#fault(
+          this.fault(
             node.at,
             'Invalid YAML',
             'This is a second document. Remove the "---" above it.',
@@ -67,80 +67,84 @@ class TreeBuilder {
     return root;
   }
 
-  #closes(): boolean {
-    const event = this.#events[this.#index];
+  private closes(): boolean {
+    const event = this.events[this.index];
     if (event && event.type !== EVENT_ID.POP) return false;
-    this.#index++;
+    this.index++;
     return true;
   }
 
-  #readNode(depth: number, keyPlace?: Place): Node {
-    const event = this.#events[this.#index++];
+  private readNode(depth: number, keyPlace?: Place): Node {
+    const event = this.events[this.index++];
     if (!event || event.type === EVENT_ID.POP || event.type === EVENT_ID.DOCUMENT) {
       throw new Error('The YAML parser left out a value');
     }
-    const at = keyPlace ?? this.#place(offsetOf(event));
-    if (event.type === EVENT_ID.ALIAS) return this.#readAlias(event, at, depth);
-    if (event.anchorStart === -1) return this.#readContent(event, at, depth);
+    const at = keyPlace ?? this.place(offsetOf(event));
+    if (event.type === EVENT_ID.ALIAS) return this.readAlias(event, at, depth);
+    if (event.anchorStart === -1) return this.readContent(event, at, depth);
 
-    const [valuesBefore, deepestBefore] = [this.#values, this.#deepest];
-    this.#deepest = depth;
-    const node = this.#readContent(event, at, depth);
-    const size = { values: this.#values - valuesBefore, height: this.#deepest - depth };
-    this.#anchors.set(this.#text.slice(event.anchorStart, event.anchorEnd), { node, ...size });
-    this.#deepest = Math.max(this.#deepest, deepestBefore);
+    const [valuesBefore, deepestBefore] = [this.values, this.deepest];
+    this.deepest = depth;
+    const node = this.readContent(event, at, depth);
+    const size = { values: this.values - valuesBefore, height: this.deepest - depth };
+    this.anchors.set(this.text.slice(event.anchorStart, event.anchorEnd), { node, ...size });
+    this.deepest = Math.max(this.deepest, deepestBefore);
     return node;
   }
 
-  #readAlias(event: AliasEvent, at: Place, depth: number): Node {
-    const anchor = this.#anchors.get(this.#text.slice(event.anchorStart, event.anchorEnd));
+  private readAlias(event: AliasEvent, at: Place, depth: number): Node {
+    const anchor = this.anchors.get(this.text.slice(event.anchorStart, event.anchorEnd));
     if (!anchor) {
-      this.#fault(
+      this.fault(
         at,
         'Invalid YAML',
         'No anchor above defines this alias. Text that starts with "*" needs quotes.',
       );
       return scalar(null, at);
     }
-    this.#count(anchor.values, depth + anchor.height, at);
+    this.count(anchor.values, depth + anchor.height, at);
     return { ...anchor.node, at };
   }
 
-  #readContent(event: ScalarEvent | SequenceEvent | MappingEvent, at: Place, depth: number): Node {
-    const tag = event.tagStart === -1 ? '' : this.#text.slice(event.tagStart, event.tagEnd);
+  private readContent(
+    event: ScalarEvent | SequenceEvent | MappingEvent,
+    at: Place,
+    depth: number,
+  ): Node {
+    const tag = event.tagStart === -1 ? '' : this.text.slice(event.tagStart, event.tagEnd);
     if (tag && !STRING_TAGS.has(tag) && !RESOLVED_TAGS.has(tag)) {
-      this.#fault(
+      this.fault(
         at,
         'Invalid YAML',
         'This tag is not supported. Text that starts with "!" needs quotes.',
       );
     }
-    if (event.type === EVENT_ID.SCALAR) return this.#readScalar(event, tag, at, depth);
-    this.#count(1, depth + 1, at);
-    if (event.type === EVENT_ID.MAPPING) return this.#readMapping(at, depth + 1);
+    if (event.type === EVENT_ID.SCALAR) return this.readScalar(event, tag, at, depth);
+    this.count(1, depth + 1, at);
+    if (event.type === EVENT_ID.MAPPING) return this.readMapping(at, depth + 1);
     const items: Node[] = [];
-    while (!this.#closes()) items.push(this.#readNode(depth + 1));
+    while (!this.closes()) items.push(this.readNode(depth + 1));
     return { kind: 'sequence', items, at };
   }
 
-  #readScalar(event: ScalarEvent, tag: string, at: Place, depth: number): Scalar {
-    const text = getScalarValue(this.#text, event);
-    this.#count(1 + (text.length >> 6), depth, at);
+  private readScalar(event: ScalarEvent, tag: string, at: Place, depth: number): Scalar {
+    const text = getScalarValue(this.text, event);
+    this.count(1 + (text.length >> 6), depth, at);
     if (text.includes('\uFFFD')) {
-      this.#fault(at, 'Unreadable text', 'This value is not valid UTF-8. Save the file as UTF-8.');
+      this.fault(at, 'Unreadable text', 'This value is not valid UTF-8. Save the file as UTF-8.');
     }
     const isTyped = tag ? RESOLVED_TAGS.has(tag) : event.style === SCALAR_STYLE.PLAIN;
     return scalar(isTyped ? resolvePlainScalar(text) : text, at, text);
   }
 
-  #readMapping(at: Place, depth: number): Mapping {
+  private readMapping(at: Place, depth: number): Mapping {
     const entries = new Map<string, Node>();
     const merged: Node[] = [];
-    while (!this.#closes()) {
-      const key = this.#readNode(depth);
-      const value = this.#readNode(depth, key.at);
+    while (!this.closes()) {
+      const key = this.readNode(depth);
+      const value = this.readNode(depth, key.at);
       if (key.kind !== 'scalar') {
-        this.#fault(
+        this.fault(
           key.at,
           'Invalid YAML',
           'A key cannot be a list or a mapping. If this is Jinja: only maps are templates.',
@@ -148,7 +152,7 @@ class TreeBuilder {
         continue;
       }
       if (key.text.startsWith('\u00A0')) {
-        this.#fault(
+        this.fault(
           key.at,
           'Invalid YAML',
           'This line is indented with non-breaking spaces. Use plain ones.',
@@ -156,7 +160,7 @@ class TreeBuilder {
       }
       const first = entries.get(key.text);
       if (first) {
-        this.#fault(
+        this.fault(
           key.at,
           'Duplicate key',
           `"${key.text}" is already set at ${formatPlace(first.at)}. Keep one of them.`,
@@ -167,20 +171,20 @@ class TreeBuilder {
         entries.set(key.text, value);
       }
     }
-    return mapping(merged.length > 0 ? this.#inherit(merged, entries) : entries, at);
+    return mapping(merged.length > 0 ? this.inherit(merged, entries) : entries, at);
   }
 
   /** `<<` is shallow, and a mapping's own keys win. */
-  #inherit(merged: Node[], own: Map<string, Node>): Map<string, Node> {
+  private inherit(merged: Node[], own: Map<string, Node>): Map<string, Node> {
     const entries = new Map<string, Node>();
     for (const parent of merged.flatMap((node) => (node.kind === 'sequence' ? node.items : node))) {
       if (parent.kind !== 'mapping') {
-        this.#fault(parent.at, 'Invalid YAML', '"<<" takes a mapping or a list of mappings.');
+        this.fault(parent.at, 'Invalid YAML', '"<<" takes a mapping or a list of mappings.');
         continue;
       }
       for (const [key, value] of parent.entries) {
         if (entries.has(key) && !own.has(key)) {
-          this.#fault(
+          this.fault(
             parent.at,
             'Duplicate key',
             `Two merged mappings set "${key}". Set it here to choose.`,
@@ -193,15 +197,15 @@ class TreeBuilder {
     return entries;
   }
 
-  #count(values: number, depth: number, at: Place): void {
-    this.#values += values;
-    this.#deepest = Math.max(this.#deepest, depth);
+  private count(values: number, depth: number, at: Place): void {
+    this.values += values;
+    this.deepest = Math.max(this.deepest, depth);
     if (depth > LIMITS.depth) {
-      this.#fault(at, 'Nested too deeply', `Values may nest ${LIMITS.depth} levels deep.`);
+      this.fault(at, 'Nested too deeply', `Values may nest ${LIMITS.depth} levels deep.`);
       throw new LimitExceeded();
     }
-    if (this.#values > LIMITS.values) {
-      this.#fault(
+    if (this.values > LIMITS.values) {
+      this.fault(
         at,
         'Too many values',
         `A file may hold ${formatCount(LIMITS.values)} values once its aliases are expanded.`,
@@ -211,17 +215,17 @@ class TreeBuilder {
   }
 
   /** Events come in the order of the text, so one cursor counts all lines in a single pass. */
-  #place(offset: number): Place {
-    while (this.#nextLineStart <= Math.max(offset, 0)) {
-      this.#line++;
-      this.#lineStart = this.#nextLineStart;
-      const end = this.#text.indexOf('\n', this.#lineStart);
-      this.#nextLineStart = end === -1 ? Infinity : end + 1;
+  private place(offset: number): Place {
+    while (this.nextLineStart <= Math.max(offset, 0)) {
+      this.line++;
+      this.lineStart = this.nextLineStart;
+      const end = this.text.indexOf('\n', this.lineStart);
+      this.nextLineStart = end === -1 ? Infinity : end + 1;
     }
-    return this.#placeAt(this.#line, Math.max(offset - this.#lineStart, 0) + 1);
+    return this.placeAt(this.line, Math.max(offset - this.lineStart, 0) + 1);
   }
 
-  #fault(at: Place, summary: string, detail: string): void {
+  private fault(at: Place, summary: string, detail: string): void {
     this.faults.push({ severity: 'error', summary, detail, at });
   }
 }

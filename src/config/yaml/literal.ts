@@ -4,7 +4,7 @@ import { LIMITS } from '../model/limits.ts';
 import { mapping, scalar, type Mapping, type Node, type Scalar, type Sequence } from './tree.ts';
 
 /** `problem` gives a position and none of the text, which may hold a secret. */
-export type Literal = Sequence | Mapping | { kind: 'malformed'; problem: string };
+export type ParsedLiteral = Sequence | Mapping | { kind: 'malformed'; problem: string };
 
 const SPACE = /(?:\s+|#.*)*/y;
 const STRING = /([ubr]{0,2})('''|"""|'|")((?:[^\\'"]+(?![^\\'"])|\\[^]|['"])*?)\2/iy;
@@ -14,13 +14,13 @@ const ESCAPE =
   /\\(x[\da-fA-F]{2}|u[\da-fA-F]{4}|U00(?:0[\da-fA-F]|10)[\da-fA-F]{4}|[0-7]{1,3}|[^])/g;
 
 // A profile's literal is read once, however many machines use it.
-const parsed = new WeakMap<Scalar, Literal>();
+const parsed = new WeakMap<Scalar, ParsedLiteral>();
 
 /**
  * The list or mapping that a string holds as a Python or JSON literal. Undefined for a node that
  * does not start like one.
  */
-export function literalIn(node: Node): Literal | undefined {
+export function literalIn(node: Node): ParsedLiteral | undefined {
   if (node.kind !== 'scalar' || !/^\s*[[{(]/.test(node.text)) return undefined;
   let literal = parsed.get(node);
   if (!literal) {
@@ -36,7 +36,7 @@ export function unwrapLiteral(node: Node): Node {
   return literal && literal.kind !== 'malformed' ? literal : node;
 }
 
-function parseLiteral({ text, at }: Scalar): Literal {
+function parseLiteral({ text, at }: Scalar): ParsedLiteral {
   try {
     return new LiteralParser(text, at).readAll();
   } catch (error) {
@@ -46,92 +46,92 @@ function parseLiteral({ text, at }: Scalar): Literal {
 }
 
 class LiteralParser {
-  readonly #text: string;
-  readonly #at: Place;
-  #position = 0;
+  private readonly text: string;
+  private readonly at: Place;
+  private position = 0;
 
   constructor(text: string, at: Place) {
-    this.#text = text;
-    this.#at = at;
+    this.text = text;
+    this.at = at;
   }
 
   readAll(): Sequence | Mapping {
-    const node = this.#readValue(1);
-    this.#match(SPACE);
-    if (node.kind === 'scalar' || this.#position < this.#text.length) this.#fail('nothing more');
+    const node = this.readValue(1);
+    this.match(SPACE);
+    if (node.kind === 'scalar' || this.position < this.text.length) this.fail('nothing more');
     return node;
   }
 
-  #readValue(depth: number): Node {
-    if (depth > LIMITS.depth) this.#fail(`at most ${LIMITS.depth} levels of brackets`);
-    if (this.#take('[')) return this.#readSequence(']', depth);
-    if (this.#take('(')) return this.#readSequence(')', depth);
-    return this.#take('{') ? this.#readMapping(depth) : this.#readScalar();
+  private readValue(depth: number): Node {
+    if (depth > LIMITS.depth) this.fail(`at most ${LIMITS.depth} levels of brackets`);
+    if (this.take('[')) return this.readSequence(']', depth);
+    if (this.take('(')) return this.readSequence(')', depth);
+    return this.take('{') ? this.readMapping(depth) : this.readScalar();
   }
 
-  #readSequence(closer: string, depth: number): Sequence {
+  private readSequence(closer: string, depth: number): Sequence {
     const items: Node[] = [];
-    this.#readUntil(closer, () => items.push(this.#readValue(depth + 1)));
-    return { kind: 'sequence', items, at: this.#at };
+    this.readUntil(closer, () => items.push(this.readValue(depth + 1)));
+    return { kind: 'sequence', items, at: this.at };
   }
 
-  #readMapping(depth: number): Mapping {
+  private readMapping(depth: number): Mapping {
     const entries = new Map<string, Node>();
-    this.#readUntil('}', () => {
-      const key = this.#readScalar();
-      if (!this.#take(':')) this.#fail('":"');
-      entries.set(key.text, this.#readValue(depth + 1));
+    this.readUntil('}', () => {
+      const key = this.readScalar();
+      if (!this.take(':')) this.fail('":"');
+      entries.set(key.text, this.readValue(depth + 1));
     });
-    return mapping(entries, this.#at);
+    return mapping(entries, this.at);
   }
 
-  #readUntil(closer: string, readItem: () => void): void {
-    while (!this.#take(closer)) {
+  private readUntil(closer: string, readItem: () => void): void {
+    while (!this.take(closer)) {
       readItem();
-      if (this.#take(closer)) return;
-      if (!this.#take(',')) this.#fail(`"," or "${closer}"`);
+      if (this.take(closer)) return;
+      if (!this.take(',')) this.fail(`"," or "${closer}"`);
     }
   }
 
-  #readScalar(): Scalar {
+  private readScalar(): Scalar {
     const parts: string[] = [];
-    for (let match = this.#token(STRING); match; match = this.#token(STRING)) {
+    for (let match = this.token(STRING); match; match = this.token(STRING)) {
       const [, prefix = '', , body = ''] = match;
       parts.push(/r/i.test(prefix) ? body : body.replace(ESCAPE, unescape));
     }
-    if (parts.length > 0) return scalar(parts.join(''), this.#at);
+    if (parts.length > 0) return scalar(parts.join(''), this.at);
 
-    const word = this.#token(WORD)?.[0].toLowerCase();
-    if (word === 'true' || word === 'false') return scalar(word === 'true', this.#at);
-    if (word) return scalar(null, this.#at);
+    const word = this.token(WORD)?.[0].toLowerCase();
+    if (word === 'true' || word === 'false') return scalar(word === 'true', this.at);
+    if (word) return scalar(null, this.at);
 
-    const digits = this.#token(NUMBER)?.[0];
+    const digits = this.token(NUMBER)?.[0];
     const number = Number(digits?.replaceAll('_', ''));
-    if (Number.isNaN(number)) this.#fail('a quoted string, a number, True, False or None');
-    return scalar(number, this.#at, digits);
+    if (Number.isNaN(number)) this.fail('a quoted string, a number, True, False or None');
+    return scalar(number, this.at, digits);
   }
 
-  #take(character: string): boolean {
-    this.#match(SPACE);
-    if (this.#text[this.#position] !== character) return false;
-    this.#position++;
+  private take(character: string): boolean {
+    this.match(SPACE);
+    if (this.text[this.position] !== character) return false;
+    this.position++;
     return true;
   }
 
-  #token(pattern: RegExp): RegExpExecArray | null {
-    this.#match(SPACE);
-    return this.#match(pattern);
+  private token(pattern: RegExp): RegExpExecArray | null {
+    this.match(SPACE);
+    return this.match(pattern);
   }
 
-  #match(pattern: RegExp): RegExpExecArray | null {
-    pattern.lastIndex = this.#position;
-    const match = pattern.exec(this.#text);
-    if (match) this.#position = pattern.lastIndex;
+  private match(pattern: RegExp): RegExpExecArray | null {
+    pattern.lastIndex = this.position;
+    const match = pattern.exec(this.text);
+    if (match) this.position = pattern.lastIndex;
     return match;
   }
 
-  #fail(expected: string): never {
-    throw new SyntaxError(`expected ${expected} at character ${this.#position + 1}`);
+  private fail(expected: string): never {
+    throw new SyntaxError(`expected ${expected} at character ${this.position + 1}`);
   }
 }
 

@@ -4,7 +4,7 @@ import type { Dialect } from '../../config/model/dialect.ts';
 import { configurationFrom } from '../../config/load.ts';
 import { driversNamedIn } from '../../config/providers/providers.ts';
 import { Report } from '../../config/model/report.ts';
-import { readSources, type Sources, type Surroundings } from '../../config/files/sources.ts';
+import { readSources, type Sources, type SourceOptions } from '../../config/files/sources.ts';
 import { dialects as builtInDialects, drivers as builtInDrivers } from '../builtin.ts';
 import type { DriverDefinition } from '../contract/driver.ts';
 import { findPackage } from './find.ts';
@@ -23,7 +23,7 @@ const imported = new Map<string, LoadedPackage | { fault: string }>();
 const definitions = new WeakMap<Configuration, readonly DriverDefinition[]>();
 
 /** Reads a configuration directory, with the driver packages that its providers name. */
-export async function loadWithPackages(surroundings: Surroundings): Promise<Configuration> {
+export async function loadWithPackages(surroundings: SourceOptions): Promise<Configuration> {
   const report = new Report();
   const sources = readSources(surroundings, report);
   const { dialects, packages, faults } = await loadDrivers(sources);

@@ -3,13 +3,17 @@ import type { Playbook } from '../../config/model/playbook.ts';
 import type { MachineSpec } from '../../config/model/spec.ts';
 import { DeployError } from '../../ssh/error.ts';
 import { DriverError } from '../../drivers/contract/errors.ts';
-import type { Host, Inventory, Variables } from '../../ansible/inventory/inventory.ts';
+import type { Host, HostInventory, Variables } from '../../ansible/inventory/inventory.ts';
 import { asLiteral, Literal, mapLeaves } from '../../ansible/inventory/literal.ts';
 import { printInventory } from '../../ansible/inventory/print.ts';
 import { withPlainConnection } from '../../ansible/inventory/variables.ts';
 import { factSheetOf, resolveReferences } from '../../plan/references.ts';
 import { PlaybookError } from '../../ansible/playbooks/installation.ts';
-import { unreachableHost, type HostResult, type Outcome } from '../../ansible/playbooks/results.ts';
+import {
+  unreachableHost,
+  type HostResult,
+  type PlaybookOutcome,
+} from '../../ansible/playbooks/results.ts';
 import type { PlaybookRequest } from '../../ansible/playbooks/run.ts';
 import { jumpArgs, type KnownHost } from '../../ansible/playbooks/ssh.ts';
 import { takeInventory } from '../../app/machines/inventory.ts';
@@ -29,7 +33,7 @@ type Member = { host: Host; spec: MachineSpec };
 export async function gatherCluster(
   context: ScanContext & { runId: string },
   playbook: Playbook,
-): Promise<Pick<PlaybookRequest, 'playbook' | 'cluster'> | Required<Outcome>> {
+): Promise<Pick<PlaybookRequest, 'playbook' | 'cluster'> | Required<PlaybookOutcome>> {
   const { backend, clouds, runId } = context;
   const stored = await inOrder(backend.store, playbookHostsOf(runId));
   const specs = stored.map((spec) => clouds.vault.reveal(spec, clouds.configuration));
@@ -83,7 +87,7 @@ async function wholeInventory({ clouds, signal }: ScanContext, specs: MachineSpe
 }
 
 /** What the operator wrote may be a template, as with `-e`. A fact or a secret never is. */
-function extraVarsOf({ extraVars, referred, secrets }: Playbook, { hosts }: Inventory) {
+function extraVarsOf({ extraVars, referred, secrets }: Playbook, { hosts }: HostInventory) {
   const sheets = new Map(hosts.map(({ name, machine }) => [name, factSheetOf(machine)]));
   const scope = { machines: referred, read: (name: string) => sheets.get(name) };
   const secretValues = new Set(secrets.map(({ value }) => value));

@@ -4,7 +4,7 @@ import { BackendError, LeaseLostError } from '../../store/errors.ts';
 import { draftEvent } from '../../events/catalogue.ts';
 import type { EventDraft } from '../../events/event.ts';
 import { machineKey } from '../../plan/plan.ts';
-import { countHosts, type Outcome } from '../../ansible/playbooks/results.ts';
+import { countHosts, type PlaybookOutcome } from '../../ansible/playbooks/results.ts';
 import { runPlaybook } from '../../ansible/playbooks/run.ts';
 import type { Clouds } from '../cloud/clouds.ts';
 import { OutputLog } from '../steps/deploy/output.ts';
@@ -119,7 +119,7 @@ export class PlaybookPhase {
     for (const key of keys) this.mapLeases.push(await waitForLease(backend, key, whileWaiting));
   }
 
-  private async play(index: number, name: string): Promise<Outcome> {
+  private async play(index: number, name: string): Promise<PlaybookOutcome> {
     const { backend, clouds, summary } = this.options;
     const { signal } = this;
     const order = await playbookOrdersOf(summary.id).get(backend.store, `${index}`);

@@ -5,9 +5,9 @@ import { asInteger, type Builtin, table, taking } from '../python/arguments.ts';
 import { update } from '../python/collections.ts';
 import { checkedInteger } from '../python/numbers.ts';
 import { str } from '../python/print.ts';
-import { Callable, Dict, Instance, type Value } from '../python/values.ts';
+import { PythonCallable, Dict, PythonObject, type Value } from '../python/values.ts';
 
-export class Namespace extends Instance {
+export class Namespace extends PythonObject {
   readonly values: Dict;
 
   constructor(values: Dict) {
@@ -24,38 +24,38 @@ export class Namespace extends Instance {
   }
 }
 
-class Cycler extends Instance {
-  readonly #items: Value[];
-  #position = 0;
+class Cycler extends PythonObject {
+  private readonly items: Value[];
+  private position = 0;
 
   constructor(items: Value[]) {
     super('cycler');
     if (items.length === 0) throw operationError('A cycler needs at least one item.');
     reserveList(items.length);
-    this.#items = items;
+    this.items = items;
   }
 
   override attribute(name: string): Value | undefined {
-    if (name === 'current') return this.#items[this.#position];
-    if (name === 'next') return new Callable(name, () => this.#moveTo(this.#position + 1));
+    if (name === 'current') return this.items[this.position];
+    if (name === 'next') return new PythonCallable(name, () => this.moveTo(this.position + 1));
     if (name !== 'reset') return undefined;
-    return new Callable(name, () => {
-      this.#moveTo(0);
+    return new PythonCallable(name, () => {
+      this.moveTo(0);
       return null;
     });
   }
 
   /** Returns the item that was current. */
-  #moveTo(position: number): Value {
-    const item = this.#items[this.#position] ?? null;
-    this.#position = position % this.#items.length;
+  private moveTo(position: number): Value {
+    const item = this.items[this.position] ?? null;
+    this.position = position % this.items.length;
     return item;
   }
 }
 
-function joiner(separator: Value): Callable {
+function joiner(separator: Value): PythonCallable {
   let used = false;
-  return new Callable('joiner', () => {
+  return new PythonCallable('joiner', () => {
     const text = used ? separator : '';
     used = true;
     return text;
@@ -89,6 +89,6 @@ const FUNCTIONS: ReadonlyMap<string, Builtin<null>> = table<null>({
 export function createGlobals(): Map<string, Value> {
   const globals = new Map<string, Value>([['salt', new SaltFunctions()]]);
   for (const [name, run] of FUNCTIONS)
-    globals.set(name, new Callable(name, (args) => run(null, args)));
+    globals.set(name, new PythonCallable(name, (args) => run(null, args)));
   return globals;
 }

@@ -4,7 +4,7 @@ import { nested, reserve, spend } from '../core/limits.ts';
 import { asString, type Builtin, table, taking } from '../python/arguments.ts';
 import { fromPlain } from '../python/plain.ts';
 import { str } from '../python/print.ts';
-import { type Arguments, isTruthy, itemsOf, type Value } from '../python/values.ts';
+import { type CallArguments, isTruthy, itemsOf, type Value } from '../python/values.ts';
 import type { DataFormat } from '../syntax/ast.ts';
 import { getterOf, LIST_FILTERS } from './lists.ts';
 import { createRegexBuiltins } from './regex.ts';
@@ -17,18 +17,18 @@ export type YamlParser = (source: string, file: string) => unknown;
 
 /** The filters and tests of one rendering. */
 export class Library {
-  readonly #parseYaml: YamlParser;
-  readonly #builtins: Record<'filter' | 'test', ReadonlyMap<string, Builtin>>;
+  private readonly parseYaml: YamlParser;
+  private readonly builtins: Record<'filter' | 'test', ReadonlyMap<string, Builtin>>;
 
   constructor(parseYaml: YamlParser, file: string) {
-    this.#parseYaml = parseYaml;
+    this.parseYaml = parseYaml;
     const regex = createRegexBuiltins();
     const composite = table({
-      map: (subject, args) => this.#map(subject, args),
-      select: this.#selecting({ keep: true, byAttribute: false }),
-      reject: this.#selecting({ keep: false, byAttribute: false }),
-      selectattr: this.#selecting({ keep: true, byAttribute: true }),
-      rejectattr: this.#selecting({ keep: false, byAttribute: true }),
+      map: (subject, args) => this.map(subject, args),
+      select: this.selecting({ keep: true, byAttribute: false }),
+      reject: this.selecting({ keep: false, byAttribute: false }),
+      selectattr: this.selecting({ keep: true, byAttribute: true }),
+      rejectattr: this.selecting({ keep: false, byAttribute: true }),
       load_yaml: taking('', (text) => this.parse('yaml', str(text), file)),
       load_json: taking('', (text) => this.parse('json', str(text), file)),
       load_text: taking('', str),
@@ -41,14 +41,14 @@ export class Library {
       regex.filters,
       composite,
     ];
-    this.#builtins = {
+    this.builtins = {
       filter: new Map(filters.flatMap((group) => [...group])),
       test: new Map([...TESTS, ...regex.tests]),
     };
   }
 
   find(kind: 'filter' | 'test', name: string): Builtin {
-    const known = this.#builtins[kind];
+    const known = this.builtins[kind];
     const builtin = known.get(name);
     if (builtin) return builtin;
     const advice = suggest(name, known.keys(), ' See docs/reference/jinja.md for the list.');
@@ -62,7 +62,7 @@ export class Library {
     reserve(16 * text.length);
     let data: unknown;
     try {
-      data = format === 'yaml' ? this.#parseYaml(text, file) : JSON.parse(text);
+      data = format === 'yaml' ? this.parseYaml(text, file) : JSON.parse(text);
     } catch (error) {
       const cause = messageOf(error);
       const detail = `The ${format.toUpperCase()} loaded from ${file} is not valid: ${cause}`;
@@ -71,24 +71,24 @@ export class Library {
     return fromPlain(data);
   }
 
-  #map(subject: Value, args: Arguments): Value {
-    if (args.positional.length > 0) return itemsOf(subject).map(this.#named('filter', args));
+  private map(subject: Value, args: CallArguments): Value {
+    if (args.positional.length > 0) return itemsOf(subject).map(this.named('filter', args));
     return MAP_ATTRIBUTE(subject, args);
   }
 
-  #selecting({ keep, byAttribute }: { keep: boolean; byAttribute: boolean }): Builtin {
+  private selecting({ keep, byAttribute }: { keep: boolean; byAttribute: boolean }): Builtin {
     return (subject, { positional, keywords }) => {
       const attribute = byAttribute ? positional[0] : null;
       if (attribute === undefined) throw operationError('The name of an attribute is missing.');
       const getter = getterOf(attribute);
       const rest = positional.slice(byAttribute ? 1 : 0);
-      const test = rest.length > 0 ? this.#named('test', { positional: rest, keywords }) : isTruthy;
+      const test = rest.length > 0 ? this.named('test', { positional: rest, keywords }) : isTruthy;
       return itemsOf(subject).filter((item) => test(getter(item)) === keep);
     };
   }
 
   /** The filter or test that the first argument names, given the other arguments. */
-  #named(kind: 'filter' | 'test', args: Arguments): (item: Value) => Value {
+  private named(kind: 'filter' | 'test', args: CallArguments): (item: Value) => Value {
     const [name = null, ...positional] = args.positional;
     const builtin = this.find(kind, asString(name));
     return (item) => {

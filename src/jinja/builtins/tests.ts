@@ -1,11 +1,18 @@
 import { asString, type Builtin, table, taking } from '../python/arguments.ts';
-import { compare, equals, type Comparison } from '../python/compare.ts';
+import { compare, equals, type ComparisonOperator } from '../python/compare.ts';
 import { calculate } from '../python/operators.ts';
 import { str } from '../python/print.ts';
 import { isLower, isUpper } from '../python/strings.ts';
-import { Callable, Dict, isNumeric, sequenceOf, Undefined, type Value } from '../python/values.ts';
+import {
+  PythonCallable,
+  Dict,
+  isNumeric,
+  sequenceOf,
+  Undefined,
+  type Value,
+} from '../python/values.ts';
 
-function comparing(operator: Comparison, ...names: string[]): Record<string, Builtin> {
+function comparing(operator: ComparisonOperator, ...names: string[]): Record<string, Builtin> {
   const test = taking('other', (value, other) => compare(operator, value, other));
   return Object.fromEntries([operator, ...names].map((name) => [name, test]));
 }
@@ -31,7 +38,7 @@ export const TESTS = table({
     if (value instanceof Undefined) throw value.error();
     return isCollection(value);
   }),
-  callable: taking('', (value) => value instanceof Callable),
+  callable: taking('', (value) => value instanceof PythonCallable),
   lower: taking('', (value) => isLower(asString(str(value)))),
   upper: taking('', (value) => isUpper(asString(str(value)))),
   odd: taking('', (value) => equals(calculate('%', value, 2n), 1n)),

@@ -4,11 +4,11 @@ import { DICT_METHODS, LIST_METHODS, TUPLE_METHODS } from './collections.ts';
 import { str } from './print.ts';
 import { STRING_METHODS } from './strings.ts';
 import {
-  type Arguments,
-  Callable,
+  type CallArguments,
+  PythonCallable,
   Dict,
   indexable,
-  Instance,
+  PythonObject,
   sequenceOf,
   Tuple,
   typeName,
@@ -19,7 +19,7 @@ import {
 /** `salt`, which is as empty as it is in salt-cloud's maps, but says so. */
 export class SaltFunctions extends Dict {}
 
-type Method = (args: Arguments) => Value;
+type Method = (args: CallArguments) => Value;
 
 export function methodOf(subject: Value, name: string): Method | undefined {
   if (typeof subject === 'string') return bind(subject, STRING_METHODS.get(name));
@@ -35,7 +35,7 @@ function bind<Subject>(subject: Subject, method: Builtin<Subject> | undefined): 
 /** `subject.name`: a method comes before a key of the same name. */
 export function getAttribute(subject: Value, name: string): Value {
   const method = methodOf(subject, name);
-  return method ? new Callable(name, method) : getItem(subject, name);
+  return method ? new PythonCallable(name, method) : getItem(subject, name);
 }
 
 /** `subject[key]`: a key comes before a method of the same name. */
@@ -46,7 +46,7 @@ export function getItem(subject: Value, key: Value): Value {
   if (item !== undefined) return item;
   if (typeof key === 'string') {
     const method = methodOf(subject, key);
-    if (method) return new Callable(key, method);
+    if (method) return new PythonCallable(key, method);
   }
   return new Undefined(() => explainMissing(subject, key));
 }
@@ -60,7 +60,7 @@ function findItem(subject: Value, key: Value): Value | undefined {
   }
   if (typeof key !== 'string') return undefined;
   if (subject instanceof Tuple) return subject.items[subject.fields?.indexOf(key) ?? -1];
-  return subject instanceof Instance ? subject.attribute(key) : undefined;
+  return subject instanceof PythonObject ? subject.attribute(key) : undefined;
 }
 
 function explainMissing(subject: Value, key: Value): TemplateError {
@@ -85,7 +85,7 @@ function describe(subject: Value): string {
 
 function namesIn(subject: Value): Iterable<string> {
   if (typeof subject === 'string') return STRING_METHODS.keys();
-  if (subject instanceof Instance) return subject.attributeNames();
+  if (subject instanceof PythonObject) return subject.attributeNames();
   if (subject instanceof Dict) {
     return [...subject.keys().filter((key) => typeof key === 'string'), ...DICT_METHODS.keys()];
   }

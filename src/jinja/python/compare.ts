@@ -11,9 +11,9 @@ import {
   wrongType,
 } from './values.ts';
 
-export type Comparison = '==' | '!=' | '<' | '<=' | '>' | '>=' | 'in' | 'not in';
+export type ComparisonOperator = '==' | '!=' | '<' | '<=' | '>' | '>=' | 'in' | 'not in';
 
-export function compare(operator: Comparison, left: Value, right: Value): boolean {
+export function compare(operator: ComparisonOperator, left: Value, right: Value): boolean {
   switch (operator) {
     case '==':
       return equals(left, right);

@@ -10,9 +10,9 @@ import {
 } from './format-spec.ts';
 import { replaceEach, repr, str } from './print.ts';
 import {
-  type Arguments,
+  type CallArguments,
   Dict,
-  Instance,
+  PythonObject,
   isNumeric,
   sequenceOf,
   typeName,
@@ -24,7 +24,7 @@ const PATH_STEP = /\.([^.[]+)|\[([^\]]+)\]|./gs;
 const SPEC = /^(?:(.)?([<>=^]))?([-+ ])?(#)?(0)?(\d*)([,_])?(?:\.(\d+))?([a-zA-Z%])?$/su;
 
 /** Python's `template.format(...)`. */
-export function formatBraces(template: string, { positional, keywords }: Arguments): string {
+export function formatBraces(template: string, { positional, keywords }: CallArguments): string {
   let automatic = 0;
   let numbered = false;
 
@@ -62,7 +62,7 @@ function follow(start: Value | undefined, path: string): Value | undefined {
     const step = attribute ?? index;
     if (value === undefined || step === undefined) return undefined;
     const isNumber = /^\d{1,15}$/.test(step);
-    if (value instanceof Instance) value = value.attribute(step);
+    if (value instanceof PythonObject) value = value.attribute(step);
     else if (value instanceof Dict) value = value.get(isNumber ? BigInt(step) : step);
     else value = isNumber ? sequenceOf(value)?.[Number(step)] : undefined;
   }

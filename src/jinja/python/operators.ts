@@ -6,9 +6,9 @@ import { formatPercent } from './format-percent.ts';
 import { checkedInteger, INTEGER_BITS, integerTooLarge, isNegative } from './numbers.ts';
 import { isNumeric, sequenceOf, Tuple, typeName, type Value } from './values.ts';
 
-export type Arithmetic = '+' | '-' | '*' | '/' | '//' | '%' | '**';
+export type ArithmeticOperator = '+' | '-' | '*' | '/' | '//' | '%' | '**';
 
-export function calculate(operator: Arithmetic, left: Value, right: Value): Value {
+export function calculate(operator: ArithmeticOperator, left: Value, right: Value): Value {
   if (isNumeric(left) && isNumeric(right)) {
     return calculateNumbers(operator, asNumber(left), asNumber(right));
   }
@@ -24,7 +24,11 @@ export function calculate(operator: Arithmetic, left: Value, right: Value): Valu
   throw operationError(problem + advice);
 }
 
-function calculateNumbers(operator: Arithmetic, left: bigint | number, right: bigint | number) {
+function calculateNumbers(
+  operator: ArithmeticOperator,
+  left: bigint | number,
+  right: bigint | number,
+) {
   const divides = operator === '/' || operator === '//' || operator === '%';
   const inverts = operator === '**' && right < 0;
   if ((divides && Number(right) === 0) || (inverts && Number(left) === 0)) {
@@ -38,7 +42,7 @@ function calculateNumbers(operator: Arithmetic, left: bigint | number, right: bi
 
 type Operation<Operand> = (left: Operand, right: Operand) => Operand;
 
-const INTEGER_OPERATIONS: Record<Exclude<Arithmetic, '/'>, Operation<bigint>> = {
+const INTEGER_OPERATIONS: Record<Exclude<ArithmeticOperator, '/'>, Operation<bigint>> = {
   '+': (left, right) => left + right,
   '-': (left, right) => left - right,
   '*': (left, right) => left * right,
@@ -47,7 +51,7 @@ const INTEGER_OPERATIONS: Record<Exclude<Arithmetic, '/'>, Operation<bigint>> = 
   '**': integerPower,
 };
 
-const FLOAT_OPERATIONS: Record<Arithmetic, Operation<number>> = {
+const FLOAT_OPERATIONS: Record<ArithmeticOperator, Operation<number>> = {
   '+': (left, right) => left + right,
   '-': (left, right) => left - right,
   '*': (left, right) => left * right,

@@ -1,6 +1,6 @@
 import { nested, reserveText, spend } from '../core/limits.ts';
 import { printFloat } from './numbers.ts';
-import { Dict, Instance, Tuple, Undefined, type Value } from './values.ts';
+import { Dict, PythonObject, Tuple, Undefined, type Value } from './values.ts';
 
 const ESCAPES: Record<string, string> = { '\n': '\\n', '\r': '\\r', '\t': '\\t', '\\': '\\\\' };
 
@@ -20,7 +20,7 @@ export function repr(value: Value): string {
   if (typeof value === 'number') return printFloat(value);
   if (typeof value === 'string') return quoteString(value);
   if (value instanceof Undefined) throw value.error();
-  if (value instanceof Instance) return value.text();
+  if (value instanceof PythonObject) return value.text();
   return nested(() => printCollection(value));
 }
 

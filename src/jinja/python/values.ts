@@ -23,10 +23,10 @@ export type Value =
   | Value[]
   | Tuple
   | Dict
-  | Instance
+  | PythonObject
   | Undefined;
 
-export interface Arguments {
+export interface CallArguments {
   positional: Value[];
   keywords: ReadonlyMap<string, Value>;
 }
@@ -37,19 +37,19 @@ const LONGEST_KEY = 10_000;
 
 /** Harmless to pass around, test with `defined` or replace with `default`; any other use fails. */
 export class Undefined {
-  readonly #explain: () => TemplateError;
+  private readonly explain: () => TemplateError;
   /** An inline `if` with no `else` gives a lenient one, which is empty and false. */
   readonly lenient: boolean;
   at: Place | undefined;
 
   constructor(explain: () => TemplateError, lenient = false) {
     reserve(OBJECT_BYTES);
-    this.#explain = explain;
+    this.explain = explain;
     this.lenient = lenient;
   }
 
   error(): TemplateError {
-    return Object.assign(this.#explain(), { at: this.at });
+    return Object.assign(this.explain(), { at: this.at });
   }
 }
 
@@ -67,7 +67,7 @@ export class Tuple {
 
 /** Keeps insertion order, and takes 1, 1.0 and True for one key. */
 export class Dict {
-  readonly #entries = new Map<string, [Value, Value]>();
+  private readonly byHash = new Map<string, [Value, Value]>();
 
   constructor(entries: Iterable<readonly [Value, Value]> = []) {
     reserve(OBJECT_BYTES);
@@ -75,32 +75,32 @@ export class Dict {
   }
 
   get size(): number {
-    return this.#entries.size;
+    return this.byHash.size;
   }
 
   get(key: Value): Value | undefined {
-    return this.#entries.get(hashOf(key))?.[1];
+    return this.byHash.get(hashOf(key))?.[1];
   }
 
   set(key: Value, value: Value): void {
     const hash = hashOf(key);
-    const entry = this.#entries.get(hash);
+    const entry = this.byHash.get(hash);
     if (entry) {
       entry[1] = value;
     } else {
       reserve(100);
-      this.#entries.set(hash, [key, value]);
+      this.byHash.set(hash, [key, value]);
     }
   }
 
   delete(key: Value): void {
-    this.#entries.delete(hashOf(key));
+    this.byHash.delete(hashOf(key));
   }
 
   entries(): (readonly [Value, Value])[] {
     spend(this.size);
     reserveList(this.size);
-    return [...this.#entries.values()];
+    return [...this.byHash.values()];
   }
 
   keys(): Value[] {
@@ -138,7 +138,7 @@ function checkedKey(hash: string): string {
 }
 
 /** A value that is not data: a function, a namespace, a loop, an imported file. */
-export class Instance {
+export class PythonObject {
   readonly type: string;
 
   constructor(type: string) {
@@ -154,7 +154,7 @@ export class Instance {
     return [];
   }
 
-  call(_args: Arguments): Value {
+  call(_args: CallArguments): Value {
     throw operationError(`A ${this.type} cannot be called. Remove the brackets.`);
   }
 
@@ -163,23 +163,23 @@ export class Instance {
   }
 }
 
-export class Callable extends Instance {
-  readonly #name: string;
-  readonly #run: (args: Arguments) => Value;
+export class PythonCallable extends PythonObject {
+  private readonly name: string;
+  private readonly run: (args: CallArguments) => Value;
 
-  constructor(name: string, run: (args: Arguments) => Value) {
+  constructor(name: string, run: (args: CallArguments) => Value) {
     super('function');
-    this.#name = name;
-    this.#run = run;
+    this.name = name;
+    this.run = run;
   }
 
-  override call(args: Arguments): Value {
-    return this.#run(args);
+  override call(args: CallArguments): Value {
+    return this.run(args);
   }
 
   override text(): string {
-    const advice = `Call it as ${this.#name}(), or write ['${this.#name}'] for a key of that name.`;
-    throw operationError(`"${this.#name}" is a function. ${advice}`);
+    const advice = `Call it as ${this.name}(), or write ['${this.name}'] for a key of that name.`;
+    throw operationError(`"${this.name}" is a function. ${advice}`);
   }
 }
 
@@ -210,7 +210,7 @@ export function isTruthy(value: Value): boolean {
   if (value === null || typeof value !== 'object') return Boolean(value);
   if (value instanceof Undefined && !value.lenient) throw value.error();
   if (value instanceof Dict) return value.size > 0;
-  return value instanceof Instance || (sequenceOf(value)?.length ?? 0) > 0;
+  return value instanceof PythonObject || (sequenceOf(value)?.length ?? 0) > 0;
 }
 
 /** The items of a list or a tuple, at no cost. */

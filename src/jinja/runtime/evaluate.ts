@@ -8,9 +8,9 @@ import { calculate, concatenateText } from '../python/operators.ts';
 import { str } from '../python/print.ts';
 import { slice } from '../python/slice.ts';
 import {
-  type Arguments,
+  type CallArguments,
   Dict,
-  Instance,
+  PythonObject,
   isTruthy,
   itemsOf,
   Tuple,
@@ -18,12 +18,12 @@ import {
   type Value,
   wrongType,
 } from '../python/values.ts';
-import type { Scope } from './scope.ts';
-import type { Argument, Expression } from '../syntax/ast.ts';
+import type { VariableScope } from './scope.ts';
+import type { CallArgument, Expression } from '../syntax/ast.ts';
 
 type ExpressionOf<Kind extends Expression['kind']> = Extract<Expression, { kind: Kind }>;
 
-export function evaluate(expression: Expression, scope: Scope): Value {
+export function evaluate(expression: Expression, scope: VariableScope): Value {
   try {
     spend(1);
     const value = compute(expression, scope);
@@ -35,7 +35,7 @@ export function evaluate(expression: Expression, scope: Scope): Value {
   }
 }
 
-function compute(node: Expression, scope: Scope): Value {
+function compute(node: Expression, scope: VariableScope): Value {
   switch (node.kind) {
     case 'constant':
       return node.value;
@@ -88,7 +88,10 @@ function lacksElse() {
   return operationError('This "if" was false and has no "else", so it has no value. Add one.');
 }
 
-function computeBinary({ operator, left, right }: ExpressionOf<'binary'>, scope: Scope): Value {
+function computeBinary(
+  { operator, left, right }: ExpressionOf<'binary'>,
+  scope: VariableScope,
+): Value {
   const first = evaluate(left, scope);
   if (operator === 'and') return isTruthy(first) ? evaluate(right, scope) : first;
   if (operator === 'or') return isTruthy(first) ? first : evaluate(right, scope);
@@ -97,7 +100,10 @@ function computeBinary({ operator, left, right }: ExpressionOf<'binary'>, scope:
   return calculate(operator, first, second);
 }
 
-function computeComparison({ first, rest }: ExpressionOf<'compare'>, scope: Scope): boolean {
+function computeComparison(
+  { first, rest }: ExpressionOf<'compare'>,
+  scope: VariableScope,
+): boolean {
   let left = evaluate(first, scope);
   for (const [operator, operand] of rest) {
     const right = evaluate(operand, scope);
@@ -107,7 +113,7 @@ function computeComparison({ first, rest }: ExpressionOf<'compare'>, scope: Scop
   return true;
 }
 
-function computeCall({ callee, args }: ExpressionOf<'call'>, scope: Scope): Value {
+function computeCall({ callee, args }: ExpressionOf<'call'>, scope: VariableScope): Value {
   if (callee.kind !== 'attribute')
     return call(evaluate(callee, scope), evaluateArguments(args, scope));
   // A method that is called at once needs no function value, which would count as memory.
@@ -117,12 +123,12 @@ function computeCall({ callee, args }: ExpressionOf<'call'>, scope: Scope): Valu
   return call(getItem(subject, callee.name), evaluateArguments(args, scope));
 }
 
-export function call(callee: Value, args: Arguments): Value {
-  if (!(callee instanceof Instance)) throw wrongType(callee, 'a function or a macro to call');
+export function call(callee: Value, args: CallArguments): Value {
+  if (!(callee instanceof PythonObject)) throw wrongType(callee, 'a function or a macro to call');
   return callee.call(args);
 }
 
-export function evaluateArguments(args: Argument[], scope: Scope): Arguments {
+export function evaluateArguments(args: CallArgument[], scope: VariableScope): CallArguments {
   spend(1);
   const positional: Value[] = [];
   let keywords: Map<string, Value> | undefined;

@@ -1,8 +1,8 @@
 import { quote, TemplateError } from '../core/errors.ts';
 import { spend, spendOnScan } from '../core/limits.ts';
 import { asString } from '../python/arguments.ts';
-import { Instance, sequenceOf, type Value } from '../python/values.ts';
-import type { Scope } from './scope.ts';
+import { PythonObject, sequenceOf, type Value } from '../python/values.ts';
+import type { VariableScope } from './scope.ts';
 import type { Statement } from '../syntax/ast.ts';
 import { parseTemplate } from '../syntax/statements.ts';
 
@@ -18,11 +18,11 @@ const LOAD_STEPS = 2000;
 
 /** The files of one rendering, each read and parsed once. */
 export class Files {
-  readonly #load: Loader | undefined;
-  readonly #templates = new Map<string, Template | undefined>();
+  private readonly load: Loader | undefined;
+  private readonly templates = new Map<string, Template | undefined>();
 
   constructor(load: Loader | undefined) {
-    this.#load = load;
+    this.load = load;
   }
 
   /** `names` is one name, or a list of which the first that exists is taken. */
@@ -30,8 +30,8 @@ export class Files {
     for (const name of candidatesOf(names)) {
       const key = `${from}\0${name}`;
       spendOnScan(key.length * 4);
-      if (!this.#templates.has(key)) this.#templates.set(key, this.#read(name, from));
-      const template = this.#templates.get(key);
+      if (!this.templates.has(key)) this.templates.set(key, this.read(name, from));
+      const template = this.templates.get(key);
       if (template) return template;
     }
     return undefined;
@@ -47,15 +47,15 @@ export class Files {
     );
   }
 
-  #read(name: string, from: string): Template | undefined {
-    if (!this.#load) {
+  private read(name: string, from: string): Template | undefined {
+    if (!this.load) {
       const detail = `This map cannot load ${quote(name)} or any other file. Put the content in the map.`;
       throw new TemplateError('Files are not available', detail);
     }
     spend(LOAD_STEPS + name.length);
     let found: ReturnType<Loader>;
     try {
-      found = this.#load(name, from);
+      found = this.load(name, from);
     } catch (error) {
       if (!(error instanceof Error)) throw error;
       throw new TemplateError(
@@ -77,26 +77,26 @@ function candidatesOf(names: Value): string[] {
 }
 
 /** An imported file: its variables and macros, and the text that it rendered. */
-export class Module extends Instance {
-  readonly #scope: Scope;
-  readonly #text: string;
+export class Module extends PythonObject {
+  private readonly scope: VariableScope;
+  private readonly rendered: string;
 
-  constructor(file: string, scope: Scope, text: string) {
+  constructor(file: string, scope: VariableScope, text: string) {
     super(`file ${file}`);
     scope.keep();
-    this.#scope = scope;
-    this.#text = text;
+    this.scope = scope;
+    this.rendered = text;
   }
 
   override attribute(name: string): Value | undefined {
-    return name.startsWith('_') ? undefined : this.#scope.own(name);
+    return name.startsWith('_') ? undefined : this.scope.own(name);
   }
 
   override attributeNames(): string[] {
-    return [...this.#scope.ownNames()].filter((name) => !name.startsWith('_'));
+    return [...this.scope.ownNames()].filter((name) => !name.startsWith('_'));
   }
 
   override text(): string {
-    return this.#text;
+    return this.rendered;
   }
 }

@@ -4,41 +4,41 @@ import { type Files, Module, type Template } from './files.ts';
 import { nested, spend } from '../core/limits.ts';
 import { Loop } from './loop.ts';
 import { createMacro } from './macro.ts';
-import { Output } from './output.ts';
+import { TemplateOutput } from './output.ts';
 import { getItem } from '../python/access.ts';
 import { str } from '../python/print.ts';
-import { type Callable, isTruthy, itemsOf, type Value } from '../python/values.ts';
-import type { Scope } from './scope.ts';
+import { type PythonCallable, isTruthy, itemsOf, type Value } from '../python/values.ts';
+import type { VariableScope } from './scope.ts';
 import type { MacroDefinition, Statement, StatementOf } from '../syntax/ast.ts';
 
 /** A jump on its way out to the nearest loop. */
 type Jump = 'break' | 'continue' | undefined;
 
 export class Interpreter {
-  readonly #files: Files;
-  readonly #globals: Scope;
+  private readonly files: Files;
+  private readonly globals: VariableScope;
   /** Files imported without context, which run once however often they are imported. */
-  readonly #modules = new Map<string, Module>();
+  private readonly modules = new Map<string, Module>();
   /** What the statement being run last rendered aside, to trace lines if it prints that. */
-  #aside: Output | undefined;
+  private aside: TemplateOutput | undefined;
 
-  constructor(files: Files, globals: Scope) {
-    this.#files = files;
-    this.#globals = globals;
+  constructor(files: Files, globals: VariableScope) {
+    this.files = files;
+    this.globals = globals;
   }
 
-  render(body: Statement[], scope: Scope): Output {
-    const output = new Output();
-    this.#runAll(body, scope, output);
+  render(body: Statement[], scope: VariableScope): TemplateOutput {
+    const output = new TemplateOutput();
+    this.runAll(body, scope, output);
     return output;
   }
 
-  #runAll(body: Statement[], scope: Scope, output: Output): Jump {
+  private runAll(body: Statement[], scope: VariableScope, output: TemplateOutput): Jump {
     for (const statement of body) {
       try {
         spend(1);
-        this.#aside = undefined;
-        const jump = this.#run(statement, scope, output);
+        this.aside = undefined;
+        const jump = this.run(statement, scope, output);
         if (jump) return jump;
       } catch (error) {
         throw locate(error, statement.at);
@@ -47,13 +47,13 @@ export class Interpreter {
     return undefined;
   }
 
-  #run(node: Statement, scope: Scope, output: Output): Jump {
+  private run(node: Statement, scope: VariableScope, output: TemplateOutput): Jump {
     switch (node.kind) {
       case 'text':
         output.write(node.text, node);
         break;
       case 'print':
-        output.write(str(evaluate(node.value, scope)), node, this.#aside);
+        output.write(str(evaluate(node.value, scope)), node, this.aside);
         break;
       case 'do':
         evaluate(node.value, scope);
@@ -63,54 +63,54 @@ export class Interpreter {
         break;
       case 'if': {
         const branch = node.branches.find(([condition]) => isTruthy(evaluate(condition, scope)));
-        return this.#runAll(branch?.[1] ?? node.otherwise, scope, output);
+        return this.runAll(branch?.[1] ?? node.otherwise, scope, output);
       }
       case 'for':
-        return this.#runLoop(node, evaluate(node.items, scope), 0, scope, output);
+        return this.runLoop(node, evaluate(node.items, scope), 0, scope, output);
       case 'break':
       case 'continue':
         return node.kind;
       case 'with': {
         const inner = scope.child();
         for (const [target, value] of node.bindings) inner.assign(target, evaluate(value, scope));
-        return this.#runAll(node.body, inner, output);
+        return this.runAll(node.body, inner, output);
       }
       case 'capture':
-        return this.#runCapture(node, scope, output);
+        return this.runCapture(node, scope, output);
       case 'macro':
-        scope.set(node.macro.name, this.#macro(node.macro, scope));
+        scope.set(node.macro.name, this.macro(node.macro, scope));
         break;
       case 'call':
-        output.write(str(this.#callWithBody(node, scope)), node, this.#aside);
+        output.write(str(this.callWithBody(node, scope)), node, this.aside);
         break;
       case 'include':
-        this.#include(node, scope, output);
+        this.include(node, scope, output);
         break;
       case 'import':
       case 'from':
-        this.#import(node, scope);
+        this.import(node, scope);
         break;
     }
     return undefined;
   }
 
-  #runLoop(
+  private runLoop(
     node: StatementOf<'for'>,
     source: Value,
     depth: number,
-    scope: Scope,
-    output: Output,
+    scope: VariableScope,
+    output: TemplateOutput,
   ): Jump {
     const { target, condition } = node;
-    const scopeOf = (item: Value): Scope => {
+    const scopeOf = (item: Value): VariableScope => {
       const inner = scope.child();
       inner.assign(target, item);
       return inner;
     };
     const recurse = (children: Value): string => {
-      const aside = new Output();
-      nested(() => this.#runLoop(node, children, depth + 1, scope, aside));
-      return this.#setAside(aside);
+      const aside = new TemplateOutput();
+      nested(() => this.runLoop(node, children, depth + 1, scope, aside));
+      return this.setAside(aside);
     };
     const passes = (item: Value) => !condition || isTruthy(evaluate(condition, scopeOf(item)));
 
@@ -119,14 +119,18 @@ export class Interpreter {
     for (let item = loop.advance(); item !== undefined; item = loop.advance()) {
       const inner = scopeOf(item);
       inner.set('loop', loop);
-      if (this.#runAll(node.body, inner, output) === 'break') break;
+      if (this.runAll(node.body, inner, output) === 'break') break;
     }
-    return loop.index < 0 ? this.#runAll(node.otherwise, scope.child(), output) : undefined;
+    return loop.index < 0 ? this.runAll(node.otherwise, scope.child(), output) : undefined;
   }
 
-  #runCapture(node: StatementOf<'capture'>, scope: Scope, output: Output): Jump {
-    const aside = new Output();
-    const jump = this.#runAll(node.body, scope.child(), aside);
+  private runCapture(
+    node: StatementOf<'capture'>,
+    scope: VariableScope,
+    output: TemplateOutput,
+  ): Jump {
+    const aside = new TemplateOutput();
+    const jump = this.runAll(node.body, scope.child(), aside);
     if (jump) return jump;
     let value: Value = aside.text();
     for (const { name, args } of node.filters) {
@@ -137,37 +141,37 @@ export class Interpreter {
     return undefined;
   }
 
-  #macro(macro: MacroDefinition, home: Scope): Callable {
-    return createMacro(macro, home, (scope) => this.#setAside(this.render(macro.body, scope)));
+  private macro(macro: MacroDefinition, home: VariableScope): PythonCallable {
+    return createMacro(macro, home, (scope) => this.setAside(this.render(macro.body, scope)));
   }
 
-  #setAside(output: Output): string {
-    this.#aside = output;
+  private setAside(output: TemplateOutput): string {
+    this.aside = output;
     return output.text();
   }
 
-  #callWithBody({ callee, args, caller }: StatementOf<'call'>, scope: Scope): Value {
+  private callWithBody({ callee, args, caller }: StatementOf<'call'>, scope: VariableScope): Value {
     const { positional, keywords } = evaluateArguments(args, scope);
-    const withCaller = new Map(keywords).set('caller', this.#macro(caller, scope));
+    const withCaller = new Map(keywords).set('caller', this.macro(caller, scope));
     return call(evaluate(callee, scope), { positional, keywords: withCaller });
   }
 
-  #include(
+  private include(
     { file, ignoreMissing, at }: StatementOf<'include'>,
-    scope: Scope,
-    output: Output,
+    scope: VariableScope,
+    output: TemplateOutput,
   ): void {
     const names = evaluate(file.name, scope);
-    const template = this.#files[ignoreMissing ? 'find' : 'require'](names, at.file);
-    const context = file.withContext ? scope : this.#globals;
-    if (template) nested(() => this.#runAll(template.body, context.child(), output));
+    const template = this.files[ignoreMissing ? 'find' : 'require'](names, at.file);
+    const context = file.withContext ? scope : this.globals;
+    if (template) nested(() => this.runAll(template.body, context.child(), output));
   }
 
-  #import(node: StatementOf<'import' | 'from'>, scope: Scope): void {
-    const template = this.#files.require(evaluate(node.file.name, scope), node.at.file);
+  private import(node: StatementOf<'import' | 'from'>, scope: VariableScope): void {
+    const template = this.files.require(evaluate(node.file.name, scope), node.at.file);
     const module = node.file.withContext
-      ? this.#runModule(template, scope)
-      : this.#sharedModule(template);
+      ? this.runModule(template, scope)
+      : this.sharedModule(template);
     if (node.kind === 'from') {
       spend(node.names.length);
       for (const { name, alias } of node.names) scope.set(alias, getItem(module, name));
@@ -178,13 +182,13 @@ export class Interpreter {
     }
   }
 
-  #sharedModule(template: Template): Module {
-    const module = this.#modules.get(template.file) ?? this.#runModule(template, this.#globals);
-    this.#modules.set(template.file, module);
+  private sharedModule(template: Template): Module {
+    const module = this.modules.get(template.file) ?? this.runModule(template, this.globals);
+    this.modules.set(template.file, module);
     return module;
   }
 
-  #runModule({ file, body }: Template, context: Scope): Module {
+  private runModule({ file, body }: Template, context: VariableScope): Module {
     const scope = context.child();
     return new Module(file, scope, nested(() => this.render(body, scope)).text());
   }

@@ -2,7 +2,7 @@ import { operationError } from '../core/errors.ts';
 import { reserveList } from '../core/limits.ts';
 import { taking } from '../python/arguments.ts';
 import { equals } from '../python/compare.ts';
-import { type Arguments, Callable, Instance, type Value } from '../python/values.ts';
+import { type CallArguments, PythonCallable, PythonObject, type Value } from '../python/values.ts';
 
 const ATTRIBUTES = new Map(
   Object.entries<(loop: Loop) => Value | undefined>({
@@ -17,8 +17,8 @@ const ATTRIBUTES = new Map(
     depth0: ({ depth }) => BigInt(depth),
     previtem: (loop) => loop.itemAt(loop.index - 1),
     nextitem: (loop) => loop.itemAt(loop.index + 1),
-    cycle: (loop) => new Callable('cycle', ({ positional }) => loop.cycle(positional)),
-    changed: (loop) => new Callable('changed', ({ positional }) => loop.changed(positional)),
+    cycle: (loop) => new PythonCallable('cycle', ({ positional }) => loop.cycle(positional)),
+    changed: (loop) => new PythonCallable('changed', ({ positional }) => loop.changed(positional)),
   }),
 );
 
@@ -26,14 +26,14 @@ const ATTRIBUTES = new Map(
  * The `loop` variable. It tests an item only when it has to, so that in
  * `for x in xs if x not in seen` the condition sees what earlier turns did.
  */
-export class Loop extends Instance {
+export class Loop extends PythonObject {
   readonly depth: number;
   index = -1;
-  readonly #untested: Iterator<Value, undefined>;
-  readonly #passes: (item: Value) => boolean;
-  readonly #passed: Value[] = [];
-  readonly #recurse: ((items: Value) => string) | undefined;
-  #lastSeen: Value = null;
+  private readonly untested: Iterator<Value, undefined>;
+  private readonly passes: (item: Value) => boolean;
+  private readonly passed: Value[] = [];
+  private readonly recurse: ((items: Value) => string) | undefined;
+  private lastSeen: Value = null;
 
   constructor(
     items: Value[],
@@ -43,10 +43,10 @@ export class Loop extends Instance {
   ) {
     super('loop');
     reserveList(items.length);
-    this.#untested = items.values();
-    this.#passes = passes;
+    this.untested = items.values();
+    this.passes = passes;
     this.depth = depth;
-    this.#recurse = recurse;
+    this.recurse = recurse;
   }
 
   /** Undefined after the last item. */
@@ -57,17 +57,17 @@ export class Loop extends Instance {
   }
 
   itemAt(index: number): Value | undefined {
-    while (this.#passed.length <= index) {
-      const { value } = this.#untested.next();
+    while (this.passed.length <= index) {
+      const { value } = this.untested.next();
       if (value === undefined) break;
-      if (this.#passes(value)) this.#passed.push(value);
+      if (this.passes(value)) this.passed.push(value);
     }
-    return this.#passed[index];
+    return this.passed[index];
   }
 
   length(): number {
     this.itemAt(Infinity);
-    return this.#passed.length;
+    return this.passed.length;
   }
 
   override attribute(name: string): Value | undefined {
@@ -78,8 +78,8 @@ export class Loop extends Instance {
     return ATTRIBUTES.keys();
   }
 
-  override call(args: Arguments): Value {
-    const recurse = this.#recurse;
+  override call(args: CallArguments): Value {
+    const recurse = this.recurse;
     if (!recurse) throw operationError('Only a loop marked "recursive" can be called.');
     return taking('iterable', (_, items) => recurse(items))(null, args);
   }
@@ -91,9 +91,9 @@ export class Loop extends Instance {
   }
 
   changed(values: Value[]): boolean {
-    if (equals(values, this.#lastSeen)) return false;
+    if (equals(values, this.lastSeen)) return false;
     reserveList(values.length);
-    this.#lastSeen = values;
+    this.lastSeen = values;
     return true;
   }
 }

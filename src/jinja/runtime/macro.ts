@@ -2,21 +2,27 @@ import { operationError } from '../core/errors.ts';
 import { evaluate } from './evaluate.ts';
 import { nested, spend } from '../core/limits.ts';
 import { tooManyArguments, unexpectedKeyword } from '../python/arguments.ts';
-import { type Arguments, Callable, Dict, Tuple, Undefined } from '../python/values.ts';
-import type { Scope } from './scope.ts';
+import { type CallArguments, PythonCallable, Dict, Tuple, Undefined } from '../python/values.ts';
+import type { VariableScope } from './scope.ts';
 import type { MacroDefinition } from '../syntax/ast.ts';
 
 /** `render` gives the text of the macro's body in the scope of one call. */
 export function createMacro(
   macro: MacroDefinition,
-  home: Scope,
-  render: (scope: Scope) => string,
-): Callable {
+  home: VariableScope,
+  render: (scope: VariableScope) => string,
+): PythonCallable {
   home.keep();
-  return new Callable(macro.name, (args) => nested(() => render(bindArguments(macro, args, home))));
+  return new PythonCallable(macro.name, (args) =>
+    nested(() => render(bindArguments(macro, args, home))),
+  );
 }
 
-function bindArguments(macro: MacroDefinition, args: Arguments, home: Scope): Scope {
+function bindArguments(
+  macro: MacroDefinition,
+  args: CallArguments,
+  home: VariableScope,
+): VariableScope {
   const { parameters, uses } = macro;
   const { positional } = args;
   const keywords = new Map(args.keywords);

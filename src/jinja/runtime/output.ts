@@ -15,7 +15,7 @@ interface Emitter {
 
 /** A printed value that is the text of a macro or a block, perhaps indented or trimmed since. */
 interface Reprint extends Emitter {
-  original: Output;
+  original: TemplateOutput;
 }
 
 /** From `firstLine` of the output on, lines come from a chunk that starts on `startLine`. */
@@ -23,37 +23,37 @@ interface Span {
   firstLine: number;
   startLine: number;
   emitter: Emitter;
-  original?: { output: Output; shift: number };
+  original?: { output: TemplateOutput; shift: number };
 }
 
 const CHUNK_BYTES = 40;
 
 /** Rendered text that knows where each of its lines came from. */
-export class Output {
-  readonly #chunks: string[] = [];
-  readonly #emitters: (Emitter | Reprint)[] = [];
-  #length = 0;
-  #text: string | undefined;
-  #spans: Span[] | undefined;
-  #shape: Shape | undefined;
+export class TemplateOutput {
+  private readonly chunks: string[] = [];
+  private readonly emitters: (Emitter | Reprint)[] = [];
+  private length = 0;
+  private joined: string | undefined;
+  private spans: Span[] | undefined;
+  private shape: Shape | undefined;
 
-  write(text: string, emitter: Emitter, original?: Output): void {
+  write(text: string, emitter: Emitter, original?: TemplateOutput): void {
     if (text === '') return;
-    this.#length += text.length;
-    checkOutput(this.#length);
+    this.length += text.length;
+    checkOutput(this.length);
     reserve(original ? 8 * CHUNK_BYTES : CHUNK_BYTES);
-    this.#chunks.push(text);
-    this.#emitters.push(original ? { kind: 'print', at: emitter.at, original } : emitter);
+    this.chunks.push(text);
+    this.emitters.push(original ? { kind: 'print', at: emitter.at, original } : emitter);
   }
 
   /** Ends the writing. */
   text(): string {
-    return (this.#text ??= join(this.#chunks));
+    return (this.joined ??= join(this.chunks));
   }
 
   /** A line belongs to whatever wrote its first visible character. Lines count from 1. */
   sourceOf(line: number): SourceLine | undefined {
-    const spans = (this.#spans ??= this.#findSpans());
+    const spans = (this.spans ??= this.findSpans());
     const span = lastStartingBy(spans, line);
     if (!span) return undefined;
     const { emitter, original, startLine } = span;
@@ -65,15 +65,15 @@ export class Output {
     return original?.output.sourceOf(1 + offset + original.shift) ?? own;
   }
 
-  #findSpans(): Span[] {
+  private findSpans(): Span[] {
     const spans: Span[] = [];
     let line = 1;
     let lineIsBlank = true;
-    for (const [index, emitter] of this.#emitters.entries()) {
-      const chunk = this.#chunks[index] ?? '';
+    for (const [index, emitter] of this.emitters.entries()) {
+      const chunk = this.chunks[index] ?? '';
       const breaks = countBreaks(chunk);
       if (lineIsBlank || breaks > 0) {
-        const original = 'original' in emitter ? emitter.original.#alignWith(chunk) : undefined;
+        const original = 'original' in emitter ? emitter.original.alignWith(chunk) : undefined;
         spans.push({
           firstLine: lineIsBlank ? line : line + 1,
           startLine: line,
@@ -89,8 +89,8 @@ export class Output {
   }
 
   /** Undefined when the lines of `reprint` cannot be matched with this output's. */
-  #alignWith(reprint: string): Span['original'] {
-    const own = (this.#shape ??= shapeOf(this.text()));
+  private alignWith(reprint: string): Span['original'] {
+    const own = (this.shape ??= shapeOf(this.text()));
     const other = shapeOf(reprint);
     if (own.innerBreaks !== other.innerBreaks) return undefined;
     return { output: this, shift: own.leadingBreaks - other.leadingBreaks };

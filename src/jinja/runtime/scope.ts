@@ -4,52 +4,52 @@ import type { Library } from '../builtins/library.ts';
 import { reserve, spend } from '../core/limits.ts';
 import { unpack } from '../python/collections.ts';
 import { typeName, Undefined, type Value } from '../python/values.ts';
-import type { Target } from '../syntax/ast.ts';
+import type { AssignmentTarget } from '../syntax/ast.ts';
 
 const SCOPE_BYTES = 250;
 const VARIABLE_BYTES = 64;
 
 /** The variables of a file, a macro call or one turn of a loop. An `if` has none of its own. */
-export class Scope {
+export class VariableScope {
   readonly library: Library;
-  readonly #parent: Scope | undefined;
-  readonly #variables = new Map<string, Value>();
-  #kept = false;
+  private readonly parent: VariableScope | undefined;
+  private readonly variables = new Map<string, Value>();
+  private kept = false;
 
-  constructor(library: Library, parent?: Scope) {
+  constructor(library: Library, parent?: VariableScope) {
     this.library = library;
-    this.#parent = parent;
+    this.parent = parent;
   }
 
-  child(): Scope {
+  child(): VariableScope {
     spend(2);
-    return new Scope(this.library, this);
+    return new VariableScope(this.library, this);
   }
 
   own(name: string): Value | undefined {
-    return this.#variables.get(name);
+    return this.variables.get(name);
   }
 
   ownNames(): Iterable<string> {
-    return this.#variables.keys();
+    return this.variables.keys();
   }
 
   get(name: string): Value {
-    const value = this.#find(name);
+    const value = this.find(name);
     if (value !== undefined) return value;
     this.keep();
     return new Undefined(() => {
-      const advice = suggest(name, this.#names(), ' Set it first, or add |default(...).');
+      const advice = suggest(name, this.names(), ' Set it first, or add |default(...).');
       return new TemplateError('Undefined variable', `${quote(name)} is not defined.${advice}`);
     });
   }
 
   set(name: string, value: Value): void {
-    if (this.#kept && !this.#variables.has(name)) reserve(VARIABLE_BYTES);
-    this.#variables.set(name, value);
+    if (this.kept && !this.variables.has(name)) reserve(VARIABLE_BYTES);
+    this.variables.set(name, value);
   }
 
-  assign(target: Target, value: Value): void {
+  assign(target: AssignmentTarget, value: Value): void {
     if (target.kind === 'name') {
       this.set(target.name, value);
     } else if (target.kind === 'unpack') {
@@ -67,20 +67,20 @@ export class Scope {
 
   /** A scope costs memory only once a value refers to it, and so may outlive its block. */
   keep(): void {
-    if (this.#kept) return;
-    this.#kept = true;
-    reserve(SCOPE_BYTES + VARIABLE_BYTES * this.#variables.size);
-    this.#parent?.keep();
+    if (this.kept) return;
+    this.kept = true;
+    reserve(SCOPE_BYTES + VARIABLE_BYTES * this.variables.size);
+    this.parent?.keep();
   }
 
-  #find(name: string, distance = 0): Value | undefined {
-    const value = this.#variables.get(name);
-    if (value === undefined && this.#parent) return this.#parent.#find(name, distance + 1);
+  private find(name: string, distance = 0): Value | undefined {
+    const value = this.variables.get(name);
+    if (value === undefined && this.parent) return this.parent.find(name, distance + 1);
     spend(distance >> 2);
     return value;
   }
 
-  #names(): string[] {
-    return [...this.ownNames(), ...(this.#parent ? this.#parent.#names() : [])];
+  private names(): string[] {
+    return [...this.ownNames(), ...(this.parent ? this.parent.names() : [])];
   }
 }

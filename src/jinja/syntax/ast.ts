@@ -1,18 +1,18 @@
 import type { Place } from '../../base/diagnostic.ts';
-import type { Arithmetic } from '../python/operators.ts';
-import type { Comparison } from '../python/compare.ts';
+import type { ArithmeticOperator } from '../python/operators.ts';
+import type { ComparisonOperator } from '../python/compare.ts';
 
 export type Constant = string | bigint | number | boolean | null;
 export type DataFormat = 'yaml' | 'json' | 'text';
 
-export type Argument =
+export type CallArgument =
   | { kind: 'positional' | '*' | '**'; value: Expression }
   | { kind: 'keyword'; name: string; value: Expression };
 
 /** A filter or a test, without its subject. */
 export interface Application {
   name: string;
-  args: Argument[];
+  args: CallArgument[];
   at: Place;
 }
 
@@ -24,20 +24,20 @@ export type Expression = { at: Place } & (
   | { kind: 'attribute'; subject: Expression; name: string }
   | { kind: 'item'; subject: Expression; key: Expression }
   | { kind: 'slice'; subject: Expression; bounds: (Expression | undefined)[] }
-  | { kind: 'call'; callee: Expression; args: Argument[] }
-  | { kind: 'filter' | 'test'; subject: Expression; name: string; args: Argument[] }
+  | { kind: 'call'; callee: Expression; args: CallArgument[] }
+  | { kind: 'filter' | 'test'; subject: Expression; name: string; args: CallArgument[] }
   | { kind: 'not' | 'negative' | 'positive'; operand: Expression }
   | { kind: 'binary'; operator: BinaryOperator; left: Expression; right: Expression }
-  | { kind: 'compare'; first: Expression; rest: [Comparison, Expression][] }
+  | { kind: 'compare'; first: Expression; rest: [ComparisonOperator, Expression][] }
   | { kind: 'conditional'; condition: Expression; value: Expression; otherwise?: Expression }
 );
 
-export type BinaryOperator = Arithmetic | '~' | 'and' | 'or';
+export type BinaryOperator = ArithmeticOperator | '~' | 'and' | 'or';
 
-export type Target =
+export type AssignmentTarget =
   | { kind: 'name'; name: string }
   | { kind: 'attribute'; namespace: string; name: string }
-  | { kind: 'unpack'; targets: Target[] };
+  | { kind: 'unpack'; targets: AssignmentTarget[] };
 
 export interface MacroDefinition {
   name: string;
@@ -59,7 +59,7 @@ export type Statement = { at: Place } & (
   | { kind: 'if'; branches: [Expression, Statement[]][]; otherwise: Statement[] }
   | {
       kind: 'for';
-      target: Target;
+      target: AssignmentTarget;
       items: Expression;
       condition?: Expression;
       recursive: boolean;
@@ -67,12 +67,12 @@ export type Statement = { at: Place } & (
       otherwise: Statement[];
     }
   | { kind: 'break' | 'continue' }
-  | { kind: 'set'; target: Target; value: Expression }
+  | { kind: 'set'; target: AssignmentTarget; value: Expression }
   /** Block `set` and `load_yaml` have a target; a `filter` block has none, and prints. */
-  | { kind: 'capture'; target?: Target; filters: Application[]; body: Statement[] }
-  | { kind: 'with'; bindings: [Target, Expression][]; body: Statement[] }
+  | { kind: 'capture'; target?: AssignmentTarget; filters: Application[]; body: Statement[] }
+  | { kind: 'with'; bindings: [AssignmentTarget, Expression][]; body: Statement[] }
   | { kind: 'macro'; macro: MacroDefinition }
-  | { kind: 'call'; callee: Expression; args: Argument[]; caller: MacroDefinition }
+  | { kind: 'call'; callee: Expression; args: CallArgument[]; caller: MacroDefinition }
   | { kind: 'include'; file: FileReference; ignoreMissing: boolean }
   | { kind: 'import'; file: FileReference; alias: string; format?: DataFormat }
   | { kind: 'from'; file: FileReference; names: { name: string; alias: string }[] }

@@ -1,23 +1,23 @@
 import { quote, syntaxError } from '../core/errors.ts';
 import { spend } from '../core/limits.ts';
-import type { Token } from './lexer.ts';
+import type { TemplateToken } from './lexer.ts';
 
 /** A position among the tokens of one file, the last of which is `end`. */
 export class Cursor {
-  readonly #tokens: Token[];
+  private readonly tokens: TemplateToken[];
   position = 0;
 
-  constructor(tokens: Token[]) {
-    this.#tokens = tokens;
+  constructor(tokens: TemplateToken[]) {
+    this.tokens = tokens;
   }
 
-  peek(ahead = 0): Token {
-    const token = this.#tokens[this.position + ahead] ?? this.#tokens.at(-1);
+  peek(ahead = 0): TemplateToken {
+    const token = this.tokens[this.position + ahead] ?? this.tokens.at(-1);
     if (!token) throw new Error('A file has at least its end token.');
     return token;
   }
 
-  next(): Token {
+  next(): TemplateToken {
     const token = this.peek();
     this.position += 1;
     return token;
@@ -63,7 +63,7 @@ export class Cursor {
 
   hasNameSince(position: number, name: string): boolean {
     spend(this.position - position);
-    const passed = this.#tokens.slice(position, this.position);
+    const passed = this.tokens.slice(position, this.position);
     return passed.some(({ kind, text }) => kind === 'name' && text === name);
   }
 

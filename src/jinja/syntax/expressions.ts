@@ -1,7 +1,7 @@
 import { syntaxError } from '../core/errors.ts';
 import { nested } from '../core/limits.ts';
-import type { Application, Argument, BinaryOperator, Expression } from './ast.ts';
-import type { Comparison } from '../python/compare.ts';
+import type { Application, CallArgument, BinaryOperator, Expression } from './ast.ts';
+import type { ComparisonOperator } from '../python/compare.ts';
 import type { Cursor } from './cursor.ts';
 import { acceptConstant } from './literals.ts';
 
@@ -55,14 +55,14 @@ function parseNot(cursor: Cursor): Expression {
   const { at } = cursor.peek();
   if (cursor.accept('not')) return { kind: 'not', operand: nested(() => parseNot(cursor)), at };
   const first = parseSum(cursor);
-  const rest: [Comparison, Expression][] = [];
+  const rest: [ComparisonOperator, Expression][] = [];
   for (let operator = acceptComparison(cursor); operator; operator = acceptComparison(cursor)) {
     rest.push([operator, parseSum(cursor)]);
   }
   return rest.length > 0 ? { kind: 'compare', first, rest, at } : first;
 }
 
-function acceptComparison(cursor: Cursor): Comparison | undefined {
+function acceptComparison(cursor: Cursor): ComparisonOperator | undefined {
   if (cursor.accept('not', 'in')) return 'not in';
   return cursor.acceptOneOf(['==', '!=', '<', '<=', '>', '>=', 'in']);
 }
@@ -133,9 +133,9 @@ function parseSubscript(cursor: Cursor, subject: Expression): Expression {
   return { kind: 'slice', subject, bounds, at };
 }
 
-function parseArguments(cursor: Cursor): Argument[] {
+function parseArguments(cursor: Cursor): CallArgument[] {
   if (!cursor.accept('(')) return [];
-  return cursor.listUntil(')', (): Argument => {
+  return cursor.listUntil(')', (): CallArgument => {
     if (cursor.peek().kind === 'name' && cursor.sees('=', 1)) {
       const name = cursor.expectName();
       cursor.expect('=');

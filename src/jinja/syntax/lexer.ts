@@ -2,7 +2,7 @@ import type { Place } from '../../base/diagnostic.ts';
 import { locate, quote, syntaxError } from '../core/errors.ts';
 import { reserve, spend } from '../core/limits.ts';
 
-export interface Token {
+export interface TemplateToken {
   /** Symbols are operators, brackets and the delimiters `{{`, `}}`, `{%` and `%}`. */
   kind: 'text' | 'name' | 'string' | 'integer' | 'float' | 'symbol' | 'end';
   text: string;
@@ -16,7 +16,7 @@ const RAW_END = /\{%([-+]?)\s*endraw\s*([-+]?)%\}/g;
 const COMMENT_END = /([-+]?)#\}/g;
 const TAG_END = { '}}': /(-?)\}\}/y, '%}': /([-+]?)%\}/y };
 const SPACE = /\s*/y;
-const WORDS: [Token['kind'], RegExp][] = [
+const WORDS: [TemplateToken['kind'], RegExp][] = [
   ['name', /[\p{ID_Start}_]\p{ID_Continue}{0,255}/uy],
   ['float', /(?<!\.)\d+(?:_\d+)*(?:(?:\.\d+(?:_\d+)*)?e[-+]?\d+|\.\d+(?:_\d+)*)/iy],
   ['integer', /0b(?:_?[01])+|0o(?:_?[0-7])+|0x(?:_?[\da-f])+|[1-9](?:_?\d)*|0(?:_?0)*/iy],
@@ -24,134 +24,134 @@ const WORDS: [Token['kind'], RegExp][] = [
   ['symbol', /\/\/|\*\*|[=!<>]=|[-+*/%~[\](){}<>=.:|,]/y],
 ];
 
-export function tokenize(file: string, source: string): Token[] {
+export function tokenize(file: string, source: string): TemplateToken[] {
   return new Lexer(file, source.replace(/\r\n?/g, '\n')).run();
 }
 
 class Lexer {
-  readonly #file: string;
-  readonly #source: string;
-  readonly #tokens: Token[] = [];
-  #offset = 0;
-  #line = 1;
-  #lineStart = 0;
+  private readonly file: string;
+  private readonly source: string;
+  private readonly tokens: TemplateToken[] = [];
+  private offset = 0;
+  private line = 1;
+  private lineStart = 0;
 
   constructor(file: string, source: string) {
-    this.#file = file;
-    this.#source = source;
+    this.file = file;
+    this.source = source;
   }
 
-  run(): Token[] {
+  run(): TemplateToken[] {
     try {
-      for (let tag = this.#match(TAG_START); tag; tag = this.#match(TAG_START)) {
-        this.#readText(tag.index, tag[2]);
-        const at = this.#place();
-        this.#advance(tag[0].length);
-        if (tag[1] === '#') this.#skipComment(at);
-        else if (tag[1] === '{') this.#readTag('{{', '}}', at);
-        else if (!this.#readRaw(at)) this.#readTag('{%', '%}', at);
+      for (let tag = this.match(TAG_START); tag; tag = this.match(TAG_START)) {
+        this.readText(tag.index, tag[2]);
+        const at = this.place();
+        this.advance(tag[0].length);
+        if (tag[1] === '#') this.skipComment(at);
+        else if (tag[1] === '{') this.readTag('{{', '}}', at);
+        else if (!this.readRaw(at)) this.readTag('{%', '%}', at);
       }
-      this.#readText(this.#source.length);
-      this.#push('end', '');
-      return this.#tokens;
+      this.readText(this.source.length);
+      this.push('end', '');
+      return this.tokens;
     } catch (error) {
-      throw locate(error, this.#place());
+      throw locate(error, this.place());
     }
   }
 
-  #readText(end: number, modifier?: string): void {
-    const whole = this.#source.slice(this.#offset, end);
+  private readText(end: number, modifier?: string): void {
+    const whole = this.source.slice(this.offset, end);
     const text = modifier === '-' ? whole.trimEnd() : whole;
-    if (text) this.#push('text', text);
-    this.#advance(whole.length);
+    if (text) this.push('text', text);
+    this.advance(whole.length);
   }
 
-  #skipComment(at: Place): void {
-    const end = this.#match(COMMENT_END);
+  private skipComment(at: Place): void {
+    const end = this.match(COMMENT_END);
     if (!end) {
       const advice = `To keep a literal "{#", as in a shell's \${#list}, wrap it in {% raw %}.`;
       throw syntaxError(`This comment is never closed with "#}". ${advice}`, at);
     }
-    this.#leaveTag(end, end[1]);
+    this.leaveTag(end, end[1]);
   }
 
-  #readRaw(at: Place): boolean {
-    const start = this.#match(RAW_START);
+  private readRaw(at: Place): boolean {
+    const start = this.match(RAW_START);
     if (!start) return false;
-    this.#leaveTag(start, start[1]);
-    const end = this.#match(RAW_END);
+    this.leaveTag(start, start[1]);
+    const end = this.match(RAW_END);
     if (!end) throw syntaxError('This "raw" is never closed. Add {% endraw %}.', at);
-    this.#readText(end.index, end[1]);
-    this.#leaveTag(end, end[2]);
+    this.readText(end.index, end[1]);
+    this.leaveTag(end, end[2]);
     return true;
   }
 
-  #readTag(opener: string, closer: keyof typeof TAG_END, at: Place): void {
-    this.#push('symbol', opener, at);
+  private readTag(opener: string, closer: keyof typeof TAG_END, at: Place): void {
+    this.push('symbol', opener, at);
     let openBraces = 0;
-    for (this.#skipSpace(); this.#offset < this.#source.length; this.#skipSpace()) {
+    for (this.skipSpace(); this.offset < this.source.length; this.skipSpace()) {
       // Inside a dict, "}}" closes dicts and not the tag.
-      const end = openBraces > 0 && closer === '}}' ? null : this.#match(TAG_END[closer]);
+      const end = openBraces > 0 && closer === '}}' ? null : this.match(TAG_END[closer]);
       if (end) {
-        this.#push('symbol', closer);
-        this.#leaveTag(end, end[1]);
+        this.push('symbol', closer);
+        this.leaveTag(end, end[1]);
         return;
       }
-      const word = this.#readWord();
-      if (word === undefined) throw this.#strayCharacter(opener, closer, at);
+      const word = this.readWord();
+      if (word === undefined) throw this.strayCharacter(opener, closer, at);
       if (word === '{') openBraces += 1;
       if (word === '}') openBraces -= 1;
     }
     throw syntaxError(`This "${opener}" is never closed. Add "${closer}".`, at);
   }
 
-  #readWord(): string | undefined {
+  private readWord(): string | undefined {
     for (const [kind, pattern] of WORDS) {
-      const word = this.#match(pattern)?.[0];
+      const word = this.match(pattern)?.[0];
       if (word === undefined) continue;
-      this.#push(kind, word);
-      this.#advance(word.length);
+      this.push(kind, word);
+      this.advance(word.length);
       return word;
     }
     return undefined;
   }
 
-  #strayCharacter(opener: string, closer: string, at: Place): Error {
-    const character = this.#source.charAt(this.#offset);
-    if (`"'`.includes(character)) return syntaxError('This string is never closed.', this.#place());
+  private strayCharacter(opener: string, closer: string, at: Place): Error {
+    const character = this.source.charAt(this.offset);
+    if (`"'`.includes(character)) return syntaxError('This string is never closed.', this.place());
     const advice = `Remove it, or close the "${opener}" of line ${at.line} with "${closer}".`;
-    return syntaxError(`${quote(character)} has no meaning in a tag. ${advice}`, this.#place());
+    return syntaxError(`${quote(character)} has no meaning in a tag. ${advice}`, this.place());
   }
 
-  #leaveTag(end: RegExpExecArray, modifier: string | undefined): void {
-    this.#advance(end.index + end[0].length - this.#offset);
-    if (modifier === '-') this.#skipSpace();
+  private leaveTag(end: RegExpExecArray, modifier: string | undefined): void {
+    this.advance(end.index + end[0].length - this.offset);
+    if (modifier === '-') this.skipSpace();
   }
 
-  #skipSpace(): void {
-    this.#advance(this.#match(SPACE)?.[0].length ?? 0);
+  private skipSpace(): void {
+    this.advance(this.match(SPACE)?.[0].length ?? 0);
   }
 
-  #match(pattern: RegExp): RegExpExecArray | null {
-    pattern.lastIndex = this.#offset;
-    return pattern.exec(this.#source);
+  private match(pattern: RegExp): RegExpExecArray | null {
+    pattern.lastIndex = this.offset;
+    return pattern.exec(this.source);
   }
 
-  #advance(length: number): void {
+  private advance(length: number): void {
     spend(1);
-    for (const end = this.#offset + length; this.#offset < end; this.#offset += 1) {
-      if (this.#source[this.#offset] !== '\n') continue;
-      this.#line += 1;
-      this.#lineStart = this.#offset + 1;
+    for (const end = this.offset + length; this.offset < end; this.offset += 1) {
+      if (this.source[this.offset] !== '\n') continue;
+      this.line += 1;
+      this.lineStart = this.offset + 1;
     }
   }
 
-  #place(): Place {
-    return { file: this.#file, line: this.#line, column: this.#offset - this.#lineStart + 1 };
+  private place(): Place {
+    return { file: this.file, line: this.line, column: this.offset - this.lineStart + 1 };
   }
 
-  #push(kind: Token['kind'], text: string, at = this.#place()): void {
+  private push(kind: TemplateToken['kind'], text: string, at = this.place()): void {
     reserve(TOKEN_BYTES);
-    this.#tokens.push({ kind, text, at });
+    this.tokens.push({ kind, text, at });
   }
 }

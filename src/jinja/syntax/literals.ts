@@ -3,7 +3,7 @@ import { reserveNewItems } from '../core/limits.ts';
 import { parseInteger } from '../python/numbers.ts';
 import type { Constant } from './ast.ts';
 import type { Cursor } from './cursor.ts';
-import type { Token } from './lexer.ts';
+import type { TemplateToken } from './lexer.ts';
 
 /** What one character after a backslash stands for in a Python string, and so in a Jinja one. */
 export const SIMPLE_ESCAPES: ReadonlyMap<string, string> = new Map(
@@ -39,7 +39,7 @@ export function acceptConstant(cursor: Cursor): Constant | undefined {
   return joined;
 }
 
-function unescape({ text, at }: Token): string {
+function unescape({ text, at }: TemplateToken): string {
   const body = text.slice(1, -1);
   if (!body.includes('\\')) return body;
   reserveNewItems(body.length);

@@ -1,7 +1,13 @@
 import type { Place } from '../../base/diagnostic.ts';
 import { locate, quote, suggest, syntaxError } from '../core/errors.ts';
 import { countSource, nested } from '../core/limits.ts';
-import type { Application, Expression, MacroDefinition, Statement, Target } from './ast.ts';
+import type {
+  Application,
+  Expression,
+  MacroDefinition,
+  Statement,
+  AssignmentTarget,
+} from './ast.ts';
 import { Cursor } from './cursor.ts';
 import {
   parseApplication,
@@ -135,7 +141,7 @@ function loopControl(kind: 'break' | 'continue'): TagParser {
   };
 }
 
-function parseTarget(cursor: Cursor): Target {
+function parseTarget(cursor: Cursor): AssignmentTarget {
   const first = parseSingleTarget(cursor);
   if (!cursor.sees(',')) return first;
   const targets = [first];
@@ -143,7 +149,7 @@ function parseTarget(cursor: Cursor): Target {
   return { kind: 'unpack', targets };
 }
 
-function parseSingleTarget(cursor: Cursor): Target {
+function parseSingleTarget(cursor: Cursor): AssignmentTarget {
   if (cursor.accept('(')) {
     const target = nested(() => parseTarget(cursor));
     cursor.expect(')');
@@ -183,7 +189,7 @@ function loadBlock(name: string): TagParser {
 }
 
 function parseWith(cursor: Cursor, at: Place, inLoop: boolean): Statement {
-  const bindings: [Target, Expression][] = [];
+  const bindings: [AssignmentTarget, Expression][] = [];
   while (!cursor.sees('%}')) {
     if (bindings.length > 0) cursor.expect(',');
     const target = parseTarget(cursor);

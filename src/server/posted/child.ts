@@ -1,13 +1,13 @@
 // The program that a ReadingProcess runs. It ends when the daemon does, as its channel closes.
-import type { Catalogue } from '../../config/providers/definitions.ts';
+import type { Definitions } from '../../config/providers/definitions.ts';
 import { selectPosted } from '../../config/maps/posted.ts';
-import { restoreCatalogue } from '../../config/providers/snapshot.ts';
+import { restoreDefinitions } from '../../config/providers/snapshot.ts';
 import { loadDrivers } from '../../drivers/plugins/load.ts';
 import type { Question, Reply } from './messages.ts';
 
 const BATCH_SIZE = 250;
 
-let catalogue: Catalogue | undefined;
+let catalogue: Definitions | undefined;
 
 function reply(message: Reply): void {
   process.send?.(message);
@@ -16,7 +16,7 @@ function reply(message: Reply): void {
 async function answer({ request, snapshot }: Question): Promise<void> {
   if (snapshot) {
     const { dialects, faults } = await loadDrivers(snapshot.sources);
-    catalogue = restoreCatalogue(snapshot, dialects, faults);
+    catalogue = restoreDefinitions(snapshot, dialects, faults);
   }
   if (!catalogue) throw new Error('The first question came without a configuration');
   const selection = selectPosted(catalogue, request);

@@ -1,12 +1,12 @@
 import type { Selection } from '../../config/model/selection.ts';
 import type { PostedRequest } from '../../config/maps/posted.ts';
-import type { Snapshot } from '../../config/providers/snapshot.ts';
+import type { ConfigSnapshot } from '../../config/providers/snapshot.ts';
 import type { MachineSpec } from '../../config/model/spec.ts';
 
 export interface Question {
   request: PostedRequest;
   /** Absent when it is that of the previous question. */
-  snapshot?: Snapshot;
+  snapshot?: ConfigSnapshot;
 }
 
 /** Machines come in batches, so that the daemon is never long over one message. */

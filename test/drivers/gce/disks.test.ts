@@ -2,7 +2,7 @@
 import { load } from 'js-yaml';
 import { describe, expect, it } from 'vitest';
 import { selectPosted } from '../../../src/config/maps/posted.ts';
-import { restoreCatalogue } from '../../../src/config/providers/snapshot.ts';
+import { restoreDefinitions } from '../../../src/config/providers/snapshot.ts';
 import { dialects } from '../../../src/drivers/builtin.ts';
 import { planning } from '../../plan/support.ts';
 import { sleep } from '../../simulation/clock.ts';
@@ -180,7 +180,7 @@ describe('a disk that was kept', () => {
   it("is reused with no mark if it is a boot disk, as salt-cloud's are, but not for a posted map", () =>
     onDb(async ({ engine, world, applied, destroy, makeDisk, idOf }) => {
       await makeDisk('db', BOOTABLE);
-      const catalogue = restoreCatalogue(world.configuration.snapshot(), dialects);
+      const catalogue = restoreDefinitions(world.configuration.snapshot(), dialects);
       const map = selectPosted(catalogue, { map: JSON.stringify({ node: { db: KEEP_BOOT } }) });
       const [posted] = (await engine.planCreate(map)).actions;
       expect(posted.reason).toContain("not marked as this machine's");

@@ -1,11 +1,11 @@
 import { expect, it } from 'vitest';
 import { selectPosted } from '../../../src/config/maps/posted.ts';
-import { restoreCatalogue } from '../../../src/config/providers/snapshot.ts';
+import { restoreDefinitions } from '../../../src/config/providers/snapshot.ts';
 import { proxmoxDialect } from '../../../src/drivers/proxmox/dialect.ts';
 import { CLONE, configure, CONTAINER, verdictOf } from './read-keys.ts';
 
 function post(profile, overrides) {
-  const catalogue = restoreCatalogue(configure({ profile }).snapshot(), [proxmoxDialect]);
+  const catalogue = restoreDefinitions(configure({ profile }).snapshot(), [proxmoxDialect]);
   const { specs, diagnostics } = selectPosted(catalogue, { map: { web: [{ web1: overrides }] } });
   return { spec: specs[0], ...verdictOf(diagnostics) };
 }

@@ -1,7 +1,8 @@
 import { join } from 'node:path';
+import type { CallObserver } from '../drivers/kit/pacing/pacer.ts';
 import type { Backend } from '../store/backend.ts';
 import type { Configuration } from '../config/configuration.ts';
-import type { CallObserver, Engine, EngineOptions } from '../engine/index.ts';
+import type { Engine, EngineOptions } from '../engine/index.ts';
 import { driversOf, loadWithPackages } from '../drivers/plugins/load.ts';
 import { reportDiagnostics } from './diagnostics.ts';
 import {

@@ -9,8 +9,6 @@ export {
   listAccount,
   type AccountMachines,
 } from './cloud/listing.ts';
-export { Pacer, type CallObserver } from './cloud/pacer.ts';
-export { timeoutsOf, type Timeouts } from './cloud/timeouts.ts';
 export { carryOut, carryOutWithRetries } from './machine/intents.ts';
 export {
   askRelease,

@@ -1,5 +1,5 @@
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
-import type { CallObserver } from '../engine/index.ts';
+import type { CallObserver } from '../drivers/kit/pacing/pacer.ts';
 import { backlogOf } from '../app/runs/history.ts';
 import type { Run } from '../store/records/run-state.ts';
 import { activeRuns } from '../store/records/runs.ts';

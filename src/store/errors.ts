@@ -1,5 +1,7 @@
+import { HostError } from '../base/errors.ts';
+
 /** The backend cannot be reached, opened or written. The message names the setting to check. */
-export class BackendError extends Error {
+export class BackendError extends HostError {
   override readonly name = 'BackendError';
 }
 
@@ -7,7 +9,7 @@ export function closedError(): BackendError {
   return new BackendError('The backend has been closed.');
 }
 
-export class LeaseLostError extends Error {
+export class LeaseLostError extends HostError {
   override readonly name = 'LeaseLostError';
 
   constructor(key: string) {

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { DriverError } from '../../src/drivers/contract/errors.ts';
-import { Pacer } from '../../src/engine/cloud/pacer.ts';
+import { Pacer } from '../../src/drivers/kit/pacing/pacer.ts';
 import { inVirtualTime, sleep } from '../simulation/clock.ts';
 import { createRandom } from '../simulation/random.ts';
 import { createMemoryWorld } from '../support/memory-backend.ts';

@@ -1,3 +1,4 @@
+import type { Timeouts } from '../../drivers/kit/timeouts.ts';
 import type { Backend } from '../../store/backend.ts';
 import type { Machine, PowerAction } from '../../drivers/contract/driver.ts';
 import { DriverError } from '../../drivers/contract/errors.ts';
@@ -11,7 +12,6 @@ import {
   Report,
   StepFailure,
   type Clouds,
-  type Timeouts,
   runOnHost,
 } from '../../engine/index.ts';
 import { newRunId, untouched } from '../../store/records/runs.ts';

@@ -1,3 +1,5 @@
+import { timeoutsOf } from '../../drivers/kit/timeouts.ts';
+import { Pacer, type CallObserver } from '../../drivers/kit/pacing/pacer.ts';
 import type { Provider } from '../../config/model/spec.ts';
 import type { Machine, Resource } from '../../drivers/contract/driver.ts';
 import { DriverError } from '../../drivers/contract/errors.ts';
@@ -8,10 +10,7 @@ import {
   describeUnlisted,
   describeUnreachable,
   listAccount,
-  Pacer,
-  timeoutsOf,
   type AccountMachines,
-  type CallObserver,
   type CloudOptions,
 } from '../../engine/index.ts';
 

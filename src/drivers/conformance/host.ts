@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import type { DriverHost, Records } from '../contract/driver.ts';
-import { Pacer } from '../../engine/cloud/pacer.ts';
-import { timeoutsOf } from '../../engine/cloud/timeouts.ts';
+import { Pacer } from '../kit/pacing/pacer.ts';
+import { timeoutsOf } from '../kit/timeouts.ts';
 import { isPlain } from '../plugins/plain.ts';
 
 /** The engine's own pacing and retries, over a store in memory. */

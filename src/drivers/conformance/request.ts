@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { Intent, Write } from '../contract/driver.ts';
 import { isFailure } from '../contract/errors.ts';
-import { timeoutsOf } from '../../engine/cloud/timeouts.ts';
+import { timeoutsOf } from '../kit/timeouts.ts';
 import { Backoff } from '../../base/time.ts';
 import { stored } from './host.ts';
 

@@ -1,15 +1,10 @@
 import type { z } from 'zod';
-import { messageOf } from '../../base/errors.ts';
-import { BackendError, LeaseLostError } from '../../store/errors.ts';
+import { HostError, messageOf } from '../../base/errors.ts';
 import type { Write } from '../contract/driver.ts';
 import { DriverError } from '../contract/errors.ts';
 import { ArgumentError } from '../contract/functions.ts';
-import { StepCancelled, StepFailure } from '../../engine/machine/stops.ts';
 import { toPlain } from '../../events/serializer.ts';
 import { answersHiding, conform, FAILURE, PLAIN, type Answers } from './shapes.ts';
-
-/** What the engine lends a driver rejects with these, and the engine expects them back. */
-const ENGINE_ERRORS = [BackendError, LeaseLostError, StepCancelled, StepFailure];
 
 /** Anything can be thrown, even a value that throws when it is looked at. */
 export function describeThrown(thrown: unknown, secrets: readonly string[]): string {
@@ -135,9 +130,7 @@ export class Guard {
   #adopt(method: string, error: unknown): unknown {
     const message = this.text(error);
     try {
-      if (error instanceof Breach || ENGINE_ERRORS.some((kind) => error instanceof kind)) {
-        return error;
-      }
+      if (error instanceof Breach || error instanceof HostError) return error;
       if (error instanceof ArgumentError && this.#takesArguments) {
         return new ArgumentError(message);
       }

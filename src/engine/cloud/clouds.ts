@@ -11,9 +11,9 @@ import { DriverError } from '../../drivers/contract/errors.ts';
 import type { Target } from '../../plan/plan.ts';
 import { hostsOf } from '../../store/records/ledger.ts';
 import type { Vault } from '../../store/records/vault.ts';
-import type { Pacer } from './pacer.ts';
+import type { Pacer } from '../../drivers/kit/pacing/pacer.ts';
 import { Slots } from './slots.ts';
-import { timeoutsOf, type Timeouts } from './timeouts.ts';
+import { timeoutsOf, type Timeouts } from '../../drivers/kit/timeouts.ts';
 
 export interface CloudOptions {
   configuration: Configuration;

@@ -1,7 +1,7 @@
 import type { Backend, Change, Lease, RecordWrite } from '../../store/backend.ts';
 import type { Driver, ResourceRef } from '../../drivers/contract/driver.ts';
 import { machineKey, type Target } from '../../plan/plan.ts';
-import type { Timeouts } from '../cloud/timeouts.ts';
+import type { Timeouts } from '../../drivers/kit/timeouts.ts';
 import type { MachineProgress } from '../../store/records/run-state.ts';
 import {
   isOutOfService,

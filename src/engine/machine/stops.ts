@@ -1,8 +1,9 @@
+import { HostError } from '../../base/errors.ts';
 import { BackendError, LeaseLostError } from '../../store/errors.ts';
 import type { Failure } from '../../plan/plan.ts';
 
 /** Ends a step with its machine failed, for a cause that is the engine's rather than a driver's. */
-export class StepFailure extends Error {
+export class StepFailure extends HostError {
   override readonly name = 'StepFailure';
   readonly failure: Failure;
 
@@ -13,7 +14,7 @@ export class StepFailure extends Error {
 }
 
 /** Ends a step that is no longer wanted, before it has sent anything new. */
-export class StepCancelled extends Error {
+export class StepCancelled extends HostError {
   override readonly name = 'StepCancelled';
   /** A newer run wants the machine gone, so nothing reserved for it will ever be used. */
   readonly machineUnwanted: boolean;

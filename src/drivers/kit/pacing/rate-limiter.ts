@@ -1,4 +1,4 @@
-import { DriverError, isFailure } from '../../drivers/contract/errors.ts';
+import { DriverError, isFailure } from '../../contract/errors.ts';
 import { WaitQueue } from './wait-queue.ts';
 
 /** Bounds the sockets in use, and how many calls can be refused together when a limit is met. */

@@ -1,8 +1,7 @@
 import { randomUUID } from 'node:crypto';
-import type { Store, Unsubscribe } from '../../store/backend.ts';
-import type { CallInfo } from '../../drivers/contract/driver.ts';
-import { DriverError, isFailure, type FailureKind } from '../../drivers/contract/errors.ts';
-import { Backoff } from '../../base/time.ts';
+import type { CallInfo } from '../../contract/driver.ts';
+import { DriverError, isFailure, type FailureKind } from '../../contract/errors.ts';
+import { Backoff } from '../../../base/time.ts';
 import { OperationWindow } from './operation-window.ts';
 import { RateLimiter } from './rate-limiter.ts';
 
@@ -19,6 +18,12 @@ interface PauseNotice {
   ms: number;
 }
 
+/** The part of the store through which processes tell each other to pause. */
+interface NoticeStore {
+  watch(table: string, listener: (key: string, value: unknown) => void): Promise<() => void>;
+  commit(change: { writes: { table: string; key: string; value: unknown }[] }): Promise<unknown>;
+}
+
 /** Every cloud call of one process passes here, whichever run makes it: limits are the account's. */
 export class Pacer {
   private readonly id = randomUUID();
@@ -26,7 +31,7 @@ export class Pacer {
   private readonly onCall?: CallObserver;
   private readonly limiters = new Map<string, RateLimiter>();
   private readonly windows = new Map<string, OperationWindow>();
-  private store?: Store;
+  private store?: NoticeStore;
 
   constructor(retryTimeoutMs: () => number, onCall?: CallObserver) {
     this.onCall = onCall;
@@ -34,7 +39,7 @@ export class Pacer {
   }
 
   /** From now on, a rate limit that one process meets pauses the others too. */
-  shareThrough(store: Store): Promise<Unsubscribe> {
+  shareThrough(store: NoticeStore): Promise<() => void> {
     this.store = store;
     return store.watch(PAUSES_TABLE, (key, value) => {
       const notice = value as PauseNotice | undefined;

@@ -1,4 +1,4 @@
-import { isFailure, type DriverError } from '../../drivers/contract/errors.ts';
+import { isFailure, type DriverError } from '../../contract/errors.ts';
 import { MOST_CALLS_AT_ONCE } from './rate-limiter.ts';
 import { WaitQueue } from './wait-queue.ts';
 

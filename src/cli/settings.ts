@@ -1,7 +1,7 @@
 import { homedir } from 'node:os';
 import { isAbsolute, join, resolve } from 'node:path';
 import type { Command } from 'commander';
-import type { BackendChoice } from '../store/open.ts';
+import type { BackendChoice } from '../store/open/backend.ts';
 import { parseAddress } from '../store/redis/address.ts';
 import type { MainSettings } from '../config/main/settings.ts';
 import { nonEmpty } from './arguments.ts';

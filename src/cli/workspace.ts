@@ -95,7 +95,7 @@ async function withBackend<T>(
   { storage }: Workspace,
   use: (backend: Backend) => Promise<T>,
 ): Promise<T> {
-  const { openBackend } = await import('../store/open.ts');
+  const { openBackend } = await import('../store/open/backend.ts');
   const backend = await openBackend(backendOf(storage));
   try {
     return await use(backend);

@@ -1,29 +1,16 @@
-import type { Backend, Change, Lease, Unsubscribe } from '../store/backend.ts';
-import { BackendError, LeaseLostError } from '../store/errors.ts';
+import { warnOfReturns } from '../app/reconcile/control.ts';
+import { RefusedError } from '../base/refused.ts';
+import { sleep } from '../base/time.ts';
 import type { Configuration } from '../config/configuration.ts';
 import type { Selection } from '../config/model/selection.ts';
-import type { Plan } from '../plan/plan.ts';
-import { describeExcess } from '../plan/removal.ts';
-import { Clouds, type CloudOptions, type Lookups } from './cloud/clouds.ts';
 import { Pacer, type CallObserver } from '../drivers/kit/pacing/pacer.ts';
 import { timeoutsOf } from '../drivers/kit/timeouts.ts';
-import { echoOutput } from './steps/deploy/output.ts';
-import { RefusedError } from '../base/refused.ts';
-import { findAbandoned } from './observe/abandoned.ts';
-import { Planner, type CreateOptions } from './observe/planner.ts';
-import type { DestroyRequest } from './observe/removals.ts';
-import { unfinishedWork, withFirstStakes } from './observe/retry.ts';
-import { withStakes } from './observe/stakes.ts';
-import { warnOfReturns } from '../app/reconcile/control.ts';
-import { redactPlan } from './machine/redactor.ts';
-import type { PlaybookRun, Run, RunMachine, RunSummary } from '../store/records/run-state.ts';
-import { Scheduler } from './schedule/scheduler.ts';
-import { hasLiveWorkers } from './schedule/presence.ts';
-import { RunWorker } from './schedule/run-worker.ts';
-import { cancelSignal, takeOverSignal } from './schedule/signals.ts';
-import { changeFor, outOfServiceAmong, type RunRequest } from './schedule/submit.ts';
-import { supersede } from './schedule/supersede.ts';
+import type { Plan } from '../plan/plan.ts';
+import { describeExcess } from '../plan/removal.ts';
+import type { Backend, Change, Lease, Unsubscribe } from '../store/backend.ts';
+import { BackendError, LeaseLostError } from '../store/errors.ts';
 import { trimHistory } from '../store/records/retention.ts';
+import type { PlaybookRun, Run, RunMachine, RunSummary } from '../store/records/run-state.ts';
 import {
   activeRuns,
   loadOrders,
@@ -34,7 +21,20 @@ import {
   runSummaries,
 } from '../store/records/runs.ts';
 import { Vault, type ProtectedSpec } from '../store/records/vault.ts';
-import { sleep } from '../base/time.ts';
+import { Clouds, type CloudOptions, type Lookups } from './cloud/clouds.ts';
+import { echoOutput } from './deploy/output.ts';
+import { redactPlan } from './machine/redactor.ts';
+import { Planner, type CreateOptions } from './observe/planner.ts';
+import type { DestroyRequest } from './observe/removals.ts';
+import { unfinishedWork, withFirstStakes } from './observe/retry.ts';
+import { withStakes } from './observe/stakes.ts';
+import { findAbandoned } from './run/abandonment.ts';
+import { cancelSignal, takeOverSignal } from './run/signals.ts';
+import { hasLiveWorkers } from './schedule/presence.ts';
+import { RunWorker } from './schedule/run-worker.ts';
+import { Scheduler } from './schedule/scheduler.ts';
+import { changeFor, outOfServiceAmong, type RunRequest } from './schedule/submit.ts';
+import { supersede } from './schedule/supersede.ts';
 
 const FOLLOW_MS = 500;
 

@@ -98,7 +98,7 @@ export function isUnknown(wanted: unknown): boolean {
   return JSON.stringify(wanted ?? null).includes(UNKNOWN);
 }
 
-/** ModifyAction one of these changes no fact but that of the same name. */
+/** Modifying one of these changes no fact but that of the same name. */
 const ANNOTATIONS = new Set(['labels', 'tags', 'metadata', 'description']);
 const FIXED_FACTS = new Set(['name', 'id', 'location']);
 

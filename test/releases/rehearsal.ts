@@ -3,7 +3,7 @@ import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { open } from 'lmdb';
 import { expect } from 'vitest';
-import { openBackend } from '../../src/store/open.ts';
+import { openBackend } from '../../src/store/open/backend.ts';
 import { decode, encode } from '../../src/events/codec.ts';
 import { spawnCli } from '../support/cli.ts';
 import { onTestFinished } from '../support/concurrent.ts';

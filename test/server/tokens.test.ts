@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { describe, expect, it, onTestFinished } from 'vitest';
-import { openBackend } from '../../src/store/open.ts';
+import { openBackend } from '../../src/store/open/backend.ts';
 import { allows, ROLES, Tokens } from '../../src/server/auth/tokens.ts';
 import { BACKENDS, runCli } from '../support/cli.ts';
 import { startRedis } from '../support/redis.ts';

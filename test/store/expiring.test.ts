@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { openBackend } from '../../src/store/open.ts';
+import { openBackend } from '../../src/store/open/backend.ts';
 import { ExpiringTable } from '../../src/store/records/expiring.ts';
 import { scratchDirectory } from '../support/scratch.ts';
 

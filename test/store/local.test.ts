@@ -4,7 +4,7 @@ import { dirname, join } from 'node:path';
 import { open } from 'lmdb';
 import { expect, test } from 'vitest';
 import { checkNotCutShort } from '../../src/store/local/files.ts';
-import { openBackend } from '../../src/store/open.ts';
+import { openBackend } from '../../src/store/open/backend.ts';
 import { FORGET_HOLDER_MS } from '../../src/store/writer.ts';
 import { decode } from '../../src/events/codec.ts';
 import { event, localChoice, openForTest, put, range, startPeer } from './helpers.ts';

@@ -1,5 +1,5 @@
 // A second process for the tests, driven over IPC. It runs the built code.
-import { openBackend } from '../../dist/store/open.js';
+import { openBackend } from '../../dist/store/open/backend.js';
 import { encode } from '../../dist/events/codec.js';
 
 let opening;

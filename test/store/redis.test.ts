@@ -1,7 +1,7 @@
 import { inspect } from 'node:util';
 import { RedisQueueBackend } from 'bullmq';
 import { describe, expect, test, vi } from 'vitest';
-import { openBackend } from '../../src/store/open.ts';
+import { openBackend } from '../../src/store/open/backend.ts';
 import { parseAddress } from '../../src/store/redis/address.ts';
 import { FORGET_HOLDER_MS } from '../../src/store/writer.ts';
 import { encode } from '../../src/events/codec.ts';

@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { openBackend } from '../../src/store/open.ts';
+import { openBackend } from '../../src/store/open/backend.ts';
 import { Tokens } from '../../src/server/auth/tokens.ts';
 import { parseLines } from './cli.ts';
 

@@ -1,16 +1,4 @@
-export type HostStatus = 'ok' | 'changed' | 'skipped' | 'failed' | 'unreachable';
-
-/** How one host fared in one playbook. */
-export interface HostResult {
-  name: string;
-  status: HostStatus;
-  /** Tasks, as Ansible's recap counts them. */
-  counts: Record<HostStatus | 'rescued' | 'ignored', number>;
-  /** The task that failed or could not reach it. */
-  task?: string;
-  /** Set when `failed` or `unreachable`. */
-  error?: string;
-}
+import type { HostResult, HostStatus } from '../../store/records/run-state.ts';
 
 export interface PlaybookOutcome {
   hosts: HostResult[];

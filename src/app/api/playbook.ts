@@ -1,5 +1,5 @@
 /** Playbooks as JSON. These fields are public: one may be added, but none renamed or removed. */
-import type { HostResult } from '../../ansible/playbooks/results.ts';
+import type { HostResult } from '../../store/records/run-state.ts';
 import type { PlaybookRun, Run } from '../../store/records/run-state.ts';
 
 export function playbookView(playbook: PlaybookRun) {

@@ -1,5 +1,5 @@
 import type { Backend } from '../../store/backend.ts';
-import { takeInventory } from '../../app/machines/inventory.ts';
+import { takeInventory } from '../../engine/index.ts';
 import { cloudsWithoutStore } from '../../app/machines/query.ts';
 import { printInventory } from '../../ansible/inventory/print.ts';
 import { driversOf } from '../../drivers/plugins/load.ts';

@@ -22,7 +22,7 @@ export class AddressBook {
 
   /** Why a machine could not be given its addresses. Rejects if they cannot be read. */
   async obstacleTo(spec: MachineSpec, found?: Machine): Promise<string | undefined> {
-    const lookups = await this.lookUpMachine(spec);
+    const lookups = await this.lookUp(spec);
     return lookups.map((one) => describeObstacle(one, found)).find(Boolean);
   }
 
@@ -35,7 +35,7 @@ export class AddressBook {
     try {
       const isDue = ({ address }: AddressLookup) =>
         kind !== 'update' || !address?.users.includes(spec.name);
-      const due = (await this.lookUpMachine(spec)).filter(isDue);
+      const due = (await this.lookUp(spec)).filter(isDue);
       const obstacle = await this.obstacleTo(spec, found);
       const outcome = kind === 'create' ? 'Creating it is likely to fail. ' : '';
       if (obstacle) this.warnings.push(`${spec.name}: ${outcome}${obstacle}`);
@@ -47,7 +47,7 @@ export class AddressBook {
     }
   }
 
-  private lookUpMachine(spec: MachineSpec): Promise<AddressLookup[]> {
+  private lookUp(spec: MachineSpec): Promise<AddressLookup[]> {
     const lookups =
       this.lookups.get(spec) ?? Promise.all(spec.addresses.map((need) => this.find(spec, need)));
     this.lookups.set(spec, lookups);

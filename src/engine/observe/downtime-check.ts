@@ -1,11 +1,10 @@
 import type { MachineSpec } from '../../config/model/spec.ts';
 import { DriverError, type QuotaAmount } from '../../drivers/contract/errors.ts';
 import { block } from '../../plan/drift.ts';
-import { isDisruptive } from '../../plan/order.ts';
+import { DEFAULT_BATCH, isDisruptive } from '../../plan/order.ts';
 import type { Action, ModifyAction } from '../../plan/plan.ts';
 import { QuotaTally } from '../../plan/quota.ts';
 import type { Clouds } from '../cloud/clouds.ts';
-import { DEFAULT_BATCH } from '../schedule/rollout.ts';
 import { admit, checkUpdate, landingsOf, type Landing } from '../steps/downtime.ts';
 
 type Change = Action & ModifyAction & { kind: 'update' | 'replace' };

@@ -1,15 +1,14 @@
-import type { Store } from '../../store/backend.ts';
+import { RefusedError } from '../../base/refused.ts';
+import { gathered, type Remark } from '../../base/wording.ts';
 import type { MachineSpec } from '../../config/model/spec.ts';
 import type { Wanted } from '../../plan/create.ts';
 import type { DestroyTarget } from '../../plan/destroy.ts';
 import { incarnationOf } from '../../plan/identity.ts';
 import { machineKey, type Action } from '../../plan/plan.ts';
 import { isFutureMachine, type Stakes } from '../../plan/stakes.ts';
-import { gathered, type Remark } from '../../base/wording.ts';
-import { RefusedError } from '../../base/refused.ts';
-import { successfulRetries } from '../retries.ts';
-import { hasSucceeded, type Run } from '../../store/records/run-state.ts';
+import type { Store } from '../../store/backend.ts';
 import { desiredStates } from '../../store/records/ledger.ts';
+import { hasSucceeded, type Run, type RunSummary } from '../../store/records/run-state.ts';
 import { loadOrders, runSummaries, type MachineOrder } from '../../store/records/runs.ts';
 import type { ProtectedSpec } from '../../store/records/vault.ts';
 
@@ -119,4 +118,26 @@ function checkRequirementsKnown(required: Set<string>, orders: MachineOrder[]): 
     'request',
     `A machine depends on ${unknown}, which was not part of the run. Start a new run of the map.`,
   );
+}
+
+/**
+ * A run, its retries and theirs are all after the same work, which is done once one succeeds. The
+ * result gives the id of that retry for each run that did not succeed itself.
+ */
+export function successfulRetries(summaries: Map<string, RunSummary>): Map<string, string> {
+  const firstOf = (id: string): string => {
+    const { retryOf, subject = '' } = summaries.get(id) ?? {};
+    const retried = retryOf ?? /^retry of (\S+)$/.exec(subject)?.[1];
+    return retried === undefined ? id : firstOf(retried);
+  };
+  const runs = [...summaries.values()];
+  const succeeded = runs.filter(({ status }) => status === 'succeeded');
+  const byFirst = new Map(succeeded.map(({ id }) => [firstOf(id), id]));
+
+  const retries = new Map<string, string>();
+  for (const { id, status } of runs) {
+    const retry = byFirst.get(firstOf(id));
+    if (retry !== undefined && status !== 'succeeded') retries.set(id, retry);
+  }
+  return retries;
 }

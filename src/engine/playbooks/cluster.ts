@@ -1,25 +1,22 @@
 import pLimit from 'p-limit';
-import type { Playbook } from '../../config/model/playbook.ts';
-import type { MachineSpec } from '../../config/model/spec.ts';
-import { DeployError } from '../../ssh/error.ts';
-import { DriverError } from '../../drivers/contract/errors.ts';
 import type { Host, HostInventory, Variables } from '../../ansible/inventory/inventory.ts';
 import { asLiteral, Literal, mapLeaves } from '../../ansible/inventory/literal.ts';
 import { printInventory } from '../../ansible/inventory/print.ts';
 import { withPlainConnection } from '../../ansible/inventory/variables.ts';
-import { factSheetOf, resolveReferences } from '../../plan/references.ts';
 import { PlaybookError } from '../../ansible/playbooks/installation.ts';
-import {
-  unreachableHost,
-  type HostResult,
-  type PlaybookOutcome,
-} from '../../ansible/playbooks/results.ts';
+import { unreachableHost, type PlaybookOutcome } from '../../ansible/playbooks/results.ts';
 import type { PlaybookRequest } from '../../ansible/playbooks/run.ts';
 import { jumpArgs, type KnownHost } from '../../ansible/playbooks/ssh.ts';
-import { takeInventory } from '../../app/machines/inventory.ts';
 import { Backoff } from '../../base/time.ts';
-import { gatewayOf, knownHostsOf, type ScanContext } from './host-keys.ts';
+import type { Playbook } from '../../config/model/playbook.ts';
+import type { MachineSpec } from '../../config/model/spec.ts';
+import { DriverError } from '../../drivers/contract/errors.ts';
+import { factSheetOf, resolveReferences } from '../../plan/references.ts';
+import { DeployError } from '../../ssh/error.ts';
 import { inOrder, playbookHostsOf } from '../../store/records/playbooks.ts';
+import type { HostResult } from '../../store/records/run-state.ts';
+import { takeInventory } from '../observe/inventory.ts';
+import { gatewayOf, knownHostsOf, type ScanContext } from './host-keys.ts';
 
 const GREETINGS_AT_ONCE = 256;
 /** A listing may lack a machine that has only just been made. */

@@ -1,17 +1,17 @@
-import type { Backend } from '../../store/backend.ts';
+import type { Host } from '../../ansible/inventory/inventory.ts';
+import type { KnownHost } from '../../ansible/playbooks/ssh.ts';
 import type { Gateway } from '../../config/model/deploy.ts';
 import type { MachineSpec } from '../../config/model/spec.ts';
+import { incarnationOf } from '../../plan/identity.ts';
+import { machineKey } from '../../plan/plan.ts';
 import { DeployError } from '../../ssh/error.ts';
 import { greet, type Greeting } from '../../ssh/greet.ts';
 import type { HostKeys } from '../../ssh/request.ts';
-import type { Host } from '../../ansible/inventory/inventory.ts';
-import { incarnationOf } from '../../plan/identity.ts';
-import { machineKey } from '../../plan/plan.ts';
-import type { KnownHost } from '../../ansible/playbooks/ssh.ts';
-import type { Clouds } from '../cloud/clouds.ts';
-import { pinInStore, publishedKeys } from '../steps/deploy/reach.ts';
-import { waitForLease } from '../machine/lock.ts';
+import type { Backend } from '../../store/backend.ts';
 import { machineLease, machineRecords } from '../../store/records/ledger.ts';
+import type { Clouds } from '../cloud/clouds.ts';
+import { pinInStore, publishedKeys } from '../deploy/reach.ts';
+import { waitForLease } from '../machine/lock.ts';
 
 /** Those of a deploy. */
 const DEFAULTS = { port: 22, username: 'root', connectTimeout: 900, loginTries: 15 };

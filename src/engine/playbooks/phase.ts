@@ -1,29 +1,29 @@
+import { countHosts, type PlaybookOutcome } from '../../ansible/playbooks/results.ts';
+import { runPlaybook } from '../../ansible/playbooks/run.ts';
 import { messageOf } from '../../base/errors.ts';
-import type { Backend, Change, Lease } from '../../store/backend.ts';
-import { BackendError, LeaseLostError } from '../../store/errors.ts';
 import { draftEvent } from '../../events/catalogue.ts';
 import type { EventDraft } from '../../events/event.ts';
 import { machineKey } from '../../plan/plan.ts';
-import { countHosts, type PlaybookOutcome } from '../../ansible/playbooks/results.ts';
-import { runPlaybook } from '../../ansible/playbooks/run.ts';
-import type { Clouds } from '../cloud/clouds.ts';
-import { OutputLog } from '../steps/deploy/output.ts';
-import {
-  hasSucceeded,
-  type PlaybookRun,
-  type RunMachine,
-  type RunSummary,
-} from '../../store/records/run-state.ts';
-import { waitForLease } from '../machine/lock.ts';
-import { RUN_CANCELLED } from '../machine/stops.ts';
-import { runSummaries } from '../../store/records/runs.ts';
-import { gatherCluster } from './cluster.ts';
+import type { Backend, Change, Lease } from '../../store/backend.ts';
+import { BackendError, LeaseLostError } from '../../store/errors.ts';
 import {
   loadPlaybooks,
   logNameOf,
   playbookOrdersOf,
   playbookProgressOf,
 } from '../../store/records/playbooks.ts';
+import {
+  hasSucceeded,
+  type PlaybookRun,
+  type RunMachine,
+  type RunSummary,
+} from '../../store/records/run-state.ts';
+import { runSummaries } from '../../store/records/runs.ts';
+import type { Clouds } from '../cloud/clouds.ts';
+import { OutputLog } from '../deploy/output.ts';
+import { waitForLease } from '../machine/lock.ts';
+import { RUN_CANCELLED } from '../machine/stops.ts';
+import { gatherCluster } from './cluster.ts';
 
 const LEASE_CHECK_MS = 1000;
 const CUT_OFF =

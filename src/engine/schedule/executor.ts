@@ -1,27 +1,8 @@
 import { messageOf } from '../../base/errors.ts';
-import type { Backend, Lease, Task } from '../../store/backend.ts';
 import { DriverError, isFailure } from '../../drivers/contract/errors.ts';
 import type { Failure } from '../../plan/plan.ts';
-import type { Clouds } from '../cloud/clouds.ts';
-import type { DeployKit } from '../steps/deploy/kit.ts';
+import type { Backend, Lease, Task } from '../../store/backend.ts';
 import { hasEnded, type StepName } from '../../store/records/run-state.ts';
-import { adoptMachine } from '../steps/adopt.ts';
-import { createMachine, reserveAhead } from '../steps/create.ts';
-import { MachineLock, waitForLease } from '../machine/lock.ts';
-import { destroyMachine } from '../steps/destroy.ts';
-import type { StepContext } from '../steps/context.ts';
-import { recallKept } from '../steps/kept.ts';
-import { sweep } from '../machine/leftovers.ts';
-import { closeReplacement, warnOfOutage } from '../steps/predecessor.ts';
-import { startPreempted } from '../steps/preempted.ts';
-import { replaceMachine } from '../steps/replace.ts';
-import { Report } from '../machine/report.ts';
-import { settleMachine } from '../machine/settle.ts';
-import { skipMachine } from '../steps/skip.ts';
-import { isInterruption, RUN_CANCELLED, StepCancelled, StepFailure } from '../machine/stops.ts';
-import { updateMachine } from '../steps/update.ts';
-import { fallBack } from '../steps/way-back.ts';
-import { withdrawUnwanted } from '../steps/withdraw.ts';
 import {
   ordersOf,
   progressOf,
@@ -30,8 +11,27 @@ import {
   type MachineOrder,
 } from '../../store/records/runs.ts';
 import type { Vault } from '../../store/records/vault.ts';
-import { FactSheets } from './fact-sheets.ts';
-import type { RunSignals } from './signals.ts';
+import type { Clouds } from '../cloud/clouds.ts';
+import type { DeployKit } from '../deploy/kit.ts';
+import { sweep } from '../machine/leftovers.ts';
+import { MachineLock, waitForLease } from '../machine/lock.ts';
+import { Report } from '../machine/report.ts';
+import { settleMachine } from '../machine/settle.ts';
+import { isInterruption, RUN_CANCELLED, StepCancelled, StepFailure } from '../machine/stops.ts';
+import { FactSheets } from '../run/fact-sheets.ts';
+import type { RunSignals } from '../run/signals.ts';
+import { adoptMachine } from '../steps/adopt.ts';
+import type { StepContext } from '../steps/context.ts';
+import { createMachine, reserveAhead } from '../steps/create.ts';
+import { destroyMachine } from '../steps/destroy.ts';
+import { recallKept } from '../steps/kept.ts';
+import { closeReplacement, warnOfOutage } from '../steps/predecessor.ts';
+import { startPreempted } from '../steps/preempted.ts';
+import { replaceMachine } from '../steps/replace.ts';
+import { skipMachine } from '../steps/skip.ts';
+import { updateMachine } from '../steps/update.ts';
+import { fallBack } from '../steps/way-back.ts';
+import { withdrawUnwanted } from '../steps/withdraw.ts';
 
 export interface ExecutorOptions {
   backend: Backend;
@@ -184,7 +184,7 @@ export class Executor {
 
     const { deployment } = spec;
     if (!deployment) throw new Error('The run holds nothing to deploy.');
-    const { deployPending } = await import('../steps/deploy/step.ts');
+    const { deployPending } = await import('../steps/deploy.ts');
     return deployPending({ ...context, spec, deployment });
   }
 

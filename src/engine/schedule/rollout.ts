@@ -1,8 +1,6 @@
 import { hasSucceeded, type MachineProgress } from '../../store/records/run-state.ts';
 import type { MachineOrder } from '../../store/records/runs.ts';
 
-export const DEFAULT_BATCH = 2;
-
 interface Member {
   order: MachineOrder;
   progress: MachineProgress;

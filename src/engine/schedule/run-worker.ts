@@ -1,9 +1,9 @@
 import type { Consumer, TaskQueue } from '../../store/backend.ts';
 import { BackendError } from '../../store/errors.ts';
 import type { Clouds } from '../cloud/clouds.ts';
-import { DeployKit } from '../steps/deploy/kit.ts';
+import { DeployKit } from '../deploy/kit.ts';
+import { RunSignals } from '../run/signals.ts';
 import { Executor, type ExecutorOptions } from './executor.ts';
-import { RunSignals } from './signals.ts';
 
 /** One process's part in one run: its queue, its signals, and the tasks that it takes, if any. */
 export class RunWorker {

@@ -1,3 +1,4 @@
+import { DEFAULT_BATCH } from '../../plan/order.ts';
 import type { Task } from '../../store/backend.ts';
 import {
   hasEnded,
@@ -6,7 +7,7 @@ import {
   type StepName,
 } from '../../store/records/run-state.ts';
 import { untouched, type MachineOrder } from '../../store/records/runs.ts';
-import { DEFAULT_BATCH, Rollout } from './rollout.ts';
+import { Rollout } from './rollout.ts';
 
 interface Node {
   order: MachineOrder;

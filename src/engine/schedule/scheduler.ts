@@ -1,5 +1,6 @@
-import type { Backend, Lease, Task } from '../../store/backend.ts';
+import { Alarm } from '../../base/time.ts';
 import { draftEvent } from '../../events/catalogue.ts';
+import type { Backend, Lease, Task } from '../../store/backend.ts';
 import type {
   MachineProgress,
   PlaybookRun,
@@ -17,8 +18,7 @@ import {
   toRunMachine,
   type MachineOrder,
 } from '../../store/records/runs.ts';
-import { Alarm } from '../../base/time.ts';
-import { noteActivity } from './abandonment.ts';
+import { noteActivity } from '../run/abandonment.ts';
 import type { RunWorker } from './run-worker.ts';
 import { Schedule } from './schedule.ts';
 

@@ -1,5 +1,4 @@
 import { createHash } from 'node:crypto';
-import type { Change, RecordWrite, Store } from '../../store/backend.ts';
 import type { Configuration } from '../../config/configuration.ts';
 import { draftEvent } from '../../events/catalogue.ts';
 import {
@@ -13,20 +12,18 @@ import { removesKeyByName } from '../../plan/destroy.ts';
 import { trackOf } from '../../plan/identity.ts';
 import { isDisruptive, requiredBy } from '../../plan/order.ts';
 import { machineKey, type Action, type ModifyAction, type Plan } from '../../plan/plan.ts';
-import type { Lookups } from '../cloud/clouds.ts';
-import { playbookWrites } from '../../store/records/playbooks.ts';
-import { lookupsWithoutSecrets } from '../machine/redactor.ts';
-import type { RunSummary } from '../../store/records/run-state.ts';
-import { Report } from '../machine/report.ts';
+import type { Change, RecordWrite, Store } from '../../store/backend.ts';
 import {
+  desiredStates,
   GONE,
   isOutOfService,
   machineRecords,
   refOf,
-  desiredStates,
-  type MachineRecord,
   type DesiredState,
+  type MachineRecord,
 } from '../../store/records/ledger.ts';
+import { playbookWrites } from '../../store/records/playbooks.ts';
+import type { RunSummary } from '../../store/records/run-state.ts';
 import {
   activeRuns,
   factSheetsOf,
@@ -36,12 +33,15 @@ import {
   progressOf,
   runSummaries,
   untouched,
-  type Modification,
   type MachineOrder,
+  type Modification,
 } from '../../store/records/runs.ts';
 import { stops } from '../../store/records/stops.ts';
 import type { ProtectedSpec, Vault } from '../../store/records/vault.ts';
-import { factsToStore } from './fact-sheets.ts';
+import type { Lookups } from '../cloud/clouds.ts';
+import { lookupsWithoutSecrets } from '../machine/redactor.ts';
+import { Report } from '../machine/report.ts';
+import { factsToStore } from '../run/fact-sheets.ts';
 
 export type RunRequest = Pick<
   RunSummary,

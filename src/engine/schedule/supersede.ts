@@ -1,9 +1,9 @@
 /** Finds the unfinished runs that a new run of a whole map takes the place of. */
-import type { RecordWrite, Store } from '../../store/backend.ts';
 import { machineKey, type Plan } from '../../plan/plan.ts';
+import type { RecordWrite, Store } from '../../store/backend.ts';
 import type { RunSummary } from '../../store/records/run-state.ts';
 import { activeRuns, loadOrders, runSummaries } from '../../store/records/runs.ts';
-import { supersedeSignal } from './signals.ts';
+import { supersedeSignal } from '../run/signals.ts';
 
 /** The writes that tell the older runs of the map. They belong in the commit that stores the run. */
 export async function supersede(store: Store, run: RunSummary, plan: Plan): Promise<RecordWrite[]> {

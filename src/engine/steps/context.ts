@@ -1,12 +1,12 @@
 import type { DeploySettings } from '../../config/model/deploy.ts';
 import type { MachineSpec } from '../../config/model/spec.ts';
-import type { DeployKit } from './deploy/kit.ts';
-import type { FactSheets } from '../schedule/fact-sheets.ts';
-import type { RunSignals } from '../schedule/signals.ts';
-import type { Modification, MachineOrder } from '../../store/records/runs.ts';
+import type { MachineOrder, Modification } from '../../store/records/runs.ts';
 import type { Vault } from '../../store/records/vault.ts';
+import type { DeployKit } from '../deploy/kit.ts';
 import type { MachineLock } from '../machine/lock.ts';
 import { StepFailure } from '../machine/stops.ts';
+import type { FactSheets } from '../run/fact-sheets.ts';
+import type { RunSignals } from '../run/signals.ts';
 import { whyUnwanted } from './wanted.ts';
 
 /** What a step works with. */

@@ -6,14 +6,14 @@ import { isOfMap } from '../../plan/removal.ts';
 import { GONE, SET_ASIDE } from '../../store/records/ledger.ts';
 import { stops } from '../../store/records/stops.ts';
 import { carryOutWithRetries } from '../machine/intents.ts';
+import { askRelease, asLeftover, sweep } from '../machine/leftovers.ts';
+import { locateMachine, settleMachine } from '../machine/settle.ts';
+import { isInterruption, StepCancelled, StepFailure } from '../machine/stops.ts';
 import { checkCredential, checkStillWanted, type StepContext } from './context.ts';
 import { discardKept } from './kept.ts';
-import { askRelease, asLeftover, sweep } from '../machine/leftovers.ts';
 import { checkIsListed, checkLosses, mayRelease } from './losses.ts';
 import { reinstate } from './predecessor.ts';
 import { startAfterFailure } from './restart.ts';
-import { locateMachine, settleMachine } from '../machine/settle.ts';
-import { isInterruption, StepCancelled, StepFailure } from '../machine/stops.ts';
 import { markVolumes } from './volumes.ts';
 
 /** Sees to it that the machine is gone, with what was to go with it or never served it. */
@@ -27,7 +27,7 @@ export async function destroyMachine(context: StepContext): Promise<void> {
   problems.push(...(await discardKept(context)));
   if (record.kept?.length === 0) record.kept = undefined;
   if (record.minionKey || record.replacing?.key || context.order.destroy?.pkiDir) {
-    const { removeKeysOf } = await import('./deploy/accepted-keys.ts');
+    const { removeKeysOf } = await import('../deploy/accepted-keys.ts');
     await removeKeysOf(context, (await context.kit.open()).keyService);
   }
   if (problems.length > 0) {
@@ -174,7 +174,7 @@ async function tearDown(
   lock.report.emit('machine.destroying', { name: machine.name });
   await lock.save();
   if (script !== undefined) {
-    const { runOnHost } = await import('./deploy/revisit.ts');
+    const { runOnHost } = await import('../deploy/revisit.ts');
     const teardown = { what: 'The teardown', script, advice: shell.howToForget };
     await runOnHost(lock, (await kit.open()).clouds, machine, teardown);
   }

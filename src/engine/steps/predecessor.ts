@@ -7,11 +7,11 @@ import { isSamePart } from '../../drivers/contract/parts.ts';
 import { incarnationOf } from '../../plan/identity.ts';
 import { hasSucceeded, type StepName } from '../../store/records/run-state.ts';
 import { factSheetsOf } from '../../store/records/runs.ts';
-import { awaitAddressesLetGo } from './addresses.ts';
-import type { MachineLock } from '../machine/lock.ts';
 import { carryOutWithRetries } from '../machine/intents.ts';
-import type { CreateContext, StepContext } from './context.ts';
+import type { MachineLock } from '../machine/lock.ts';
 import { readAgain } from '../machine/settle.ts';
+import { awaitAddressesLetGo } from './addresses.ts';
+import type { CreateContext, StepContext } from './context.ts';
 
 export const RESTORED = 'restored';
 
@@ -117,7 +117,7 @@ async function distrustPredecessor(context: CreateContext): Promise<void> {
   record.hostKey = undefined;
   record.deployed = undefined;
   if (record.minionKey || record.replacing?.key) {
-    const { removePredecessorKey } = await import('./deploy/accepted-keys.ts');
+    const { removePredecessorKey } = await import('../deploy/accepted-keys.ts');
     await removePredecessorKey(context, (await context.kit.open()).keyService);
   }
 }

@@ -1,11 +1,11 @@
 /** Whether a run may still begin something for a machine. */
 import { machineKey } from '../../plan/plan.ts';
-import { whyAbandoned } from '../schedule/abandonment.ts';
-import { GONE, desiredStates } from '../../store/records/ledger.ts';
+import { desiredStates, GONE } from '../../store/records/ledger.ts';
 import { activeRuns, ordersOf, runSummaries, type MachineOrder } from '../../store/records/runs.ts';
 import { stops } from '../../store/records/stops.ts';
-import type { StepContext } from './context.ts';
 import { RUN_CANCELLED, StepCancelled } from '../machine/stops.ts';
+import { whyAbandoned } from '../run/abandonment.ts';
+import type { StepContext } from './context.ts';
 
 /** Whether the order destroys, replaces or restarts its machine. */
 export const takesDown = ({ goal, mend }: MachineOrder): boolean =>

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { InventoryRules } from '../../config/main/inventory.ts';
-import { takeInventory } from '../../app/machines/inventory.ts';
+import { takeInventory } from '../../engine/index.ts';
 import { INVENTORY_FORMATS } from '../../ansible/inventory/formats.ts';
 import { printInventory } from '../../ansible/inventory/print.ts';
 import type { App, ServerContext } from '../context.ts';

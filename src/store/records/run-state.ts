@@ -2,7 +2,6 @@ import type { Place } from '../../base/diagnostic.ts';
 import type { Machine } from '../../drivers/contract/driver.ts';
 import type { Failure, Target } from '../../plan/plan.ts';
 import type { Stakes } from '../../plan/stakes.ts';
-import type { HostResult } from '../../ansible/playbooks/results.ts';
 
 export type RunStatus = 'queued' | 'running' | 'succeeded' | 'failed' | 'cancelled';
 
@@ -86,6 +85,20 @@ export interface RunMachine extends MachineProgress {
   profile?: string;
   at?: Place;
   stakes?: Stakes;
+}
+
+export type HostStatus = 'ok' | 'changed' | 'skipped' | 'failed' | 'unreachable';
+
+/** How one host fared in one playbook. */
+export interface HostResult {
+  name: string;
+  status: HostStatus;
+  /** Tasks, as Ansible's recap counts them. */
+  counts: Record<HostStatus | 'rescued' | 'ignored', number>;
+  /** The task that failed or could not reach it. */
+  task?: string;
+  /** Set when `failed` or `unreachable`. */
+  error?: string;
 }
 
 /** How one playbook fares in one run. */

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { loadConfiguration } from '../../../src/config/load.ts';
 import { dialects } from '../../../src/drivers/builtin.ts';
-import { takeInventory } from '../../../src/app/machines/inventory.ts';
+import { takeInventory } from '../../../src/engine/observe/inventory.ts';
 import { toAnsibleJson } from '../../../src/ansible/inventory/print.ts';
 import { scratchDirectory } from '../../support/scratch.ts';
 

@@ -1,7 +1,7 @@
 /** Whatever a packaged driver does, the engine sees the contract. */
 import { join } from 'node:path';
 import { describe, expect, it, onTestFinished } from 'vitest';
-import { openBackend } from '../../../src/store/open.ts';
+import { openBackend } from '../../../src/store/open/backend.ts';
 import { DriverError } from '../../../src/drivers/contract/errors.ts';
 import { accessOf } from '../../../src/engine/cloud/clouds.ts';
 import { listAccount } from '../../../src/engine/cloud/listing.ts';

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { openBackend } from '../../../src/store/open.ts';
+import { openBackend } from '../../../src/store/open/backend.ts';
 import { drivers } from '../../../src/drivers/builtin.ts';
 import { DEFAULT_LOGIN } from '../../../src/emulator/proxmox/options.ts';
 import { startProxmoxEmulator } from '../../../src/emulator/proxmox/server.ts';

@@ -3,7 +3,7 @@ import { get } from 'node:http';
 import { join } from 'node:path';
 import { onTestFinished, vi } from 'vitest';
 import { WebSocket } from 'ws';
-import { openBackend } from '../../../src/store/open.ts';
+import { openBackend } from '../../../src/store/open/backend.ts';
 import { decode, encode } from '../../../src/events/codec.ts';
 
 export const eventually = (check) => vi.waitFor(check, { timeout: 20_000, interval: 20 });

@@ -1,5 +1,5 @@
-import { inspectBackend } from '../../../store/inspect.ts';
-import { openBackend } from '../../../store/open.ts';
+import { inspectBackend } from '../../../store/open/inspect.ts';
+import { openBackend } from '../../../store/open/backend.ts';
 import { hasLiveWorkers } from '../../../engine/index.ts';
 import { storeIdOf } from '../../../store/records/identity.ts';
 import { runSummaries } from '../../../store/records/runs.ts';

@@ -1,8 +1,8 @@
 /** A run's playbooks, as text. */
+import { countHosts, isTroubled } from '../../../ansible/playbooks/results.ts';
 import { groupBy } from '../../../base/collections.ts';
 import { logNameOf } from '../../../store/records/playbooks.ts';
-import type { PlaybookRun, Run } from '../../../store/records/run-state.ts';
-import { countHosts, isTroubled, type HostResult } from '../../../ansible/playbooks/results.ts';
+import type { HostResult, PlaybookRun, Run } from '../../../store/records/run-state.ts';
 import { clip, formatDuration } from '../text.ts';
 import { someNames } from './wording.ts';
 

@@ -1,9 +1,9 @@
 import { statSync } from 'node:fs';
-import { storeFileIn } from './local/files.ts';
-import type { BackendChoice } from './open.ts';
-import { parseAddress } from './redis/address.ts';
-import { redisKeys } from './redis/keys.ts';
-import { settingWarnings } from './redis/warnings.ts';
+import { storeFileIn } from '../local/files.ts';
+import { parseAddress } from '../redis/address.ts';
+import { redisKeys } from '../redis/keys.ts';
+import { settingWarnings } from '../redis/warnings.ts';
+import type { BackendChoice } from './backend.ts';
 
 /** Looks without writing, whereas opening a backend makes its store. Rejects with BackendError. */
 export async function inspectBackend(
@@ -13,7 +13,7 @@ export async function inspectBackend(
     const file = statSync(storeFileIn(choice.directory), { throwIfNoEntry: false });
     return { exists: file !== undefined, warnings: [] };
   }
-  const { Connection } = await import('./redis/connection.ts');
+  const { Connection } = await import('../redis/connection.ts');
   const address = parseAddress(choice.url);
   const { meta } = redisKeys(choice.prefix, address.database);
   const connection = await Connection.open(address);

@@ -1,15 +1,15 @@
-import type { Machine } from '../../../drivers/contract/driver.ts';
-import { awaitsDeploy } from '../../../plan/create.ts';
-import { incarnationOf } from '../../../plan/identity.ts';
-import { Deployer } from './deployer.ts';
-import { rememberLogin } from './revisit.ts';
-import { awaitAddresses, warnOfUnknownAddresses } from '../await-addresses.ts';
-import { carryOutWithRetries } from '../../machine/intents.ts';
-import { checkCredential, checkStillWanted, type DeployContext } from '../context.ts';
-import { finishReplacement } from '../kept.ts';
-import { hasWaitedInVain, resolveDeploy } from '../references.ts';
-import { locateMachine } from '../../machine/settle.ts';
-import { StepFailure } from '../../machine/stops.ts';
+import type { Machine } from '../../drivers/contract/driver.ts';
+import { awaitsDeploy } from '../../plan/create.ts';
+import { incarnationOf } from '../../plan/identity.ts';
+import { Deployer } from '../deploy/deployer.ts';
+import { rememberLogin } from '../deploy/revisit.ts';
+import { carryOutWithRetries } from '../machine/intents.ts';
+import { locateMachine } from '../machine/settle.ts';
+import { StepFailure } from '../machine/stops.ts';
+import { awaitAddresses, warnOfUnknownAddresses } from './await-addresses.ts';
+import { checkCredential, checkStillWanted, type DeployContext } from './context.ts';
+import { finishReplacement } from './kept.ts';
+import { hasWaitedInVain, resolveDeploy } from './references.ts';
 
 /** Sees to it that a pending machine is deployed, once, however many runs want that. */
 export async function deployPending(context: DeployContext): Promise<void> {

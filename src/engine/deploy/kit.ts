@@ -1,5 +1,5 @@
-import type { Backend, Unsubscribe } from '../../../store/backend.ts';
-import type { Clouds } from '../../cloud/clouds.ts';
+import type { Backend, Unsubscribe } from '../../store/backend.ts';
+import type { Clouds } from '../cloud/clouds.ts';
 import type { DeployTools } from './deployer.ts';
 
 /** What one process needs for the deploys of one run. A run without any loads none of it. */

@@ -1,22 +1,18 @@
-import { hasErrors, type Diagnostic } from '../../base/diagnostic.ts';
-import type { HostSettings } from '../../config/inventory/profile.ts';
-import type { SshRoute } from '../../config/model/deploy.ts';
-import type { MachineSpec } from '../../config/model/spec.ts';
-import { DeployError } from '../../ssh/error.ts';
-import type { Machine } from '../../drivers/contract/driver.ts';
 import {
   buildInventory,
   type InventoryResult,
   type InventorySource,
 } from '../../ansible/inventory/build.ts';
-import {
-  accessOf,
-  addressOf,
-  distinctAccounts,
-  listAccount,
-  Redactor,
-  type Clouds,
-} from '../../engine/index.ts';
+import { hasErrors, type Diagnostic } from '../../base/diagnostic.ts';
+import type { HostSettings } from '../../config/inventory/profile.ts';
+import type { SshRoute } from '../../config/model/deploy.ts';
+import type { MachineSpec } from '../../config/model/spec.ts';
+import type { Machine } from '../../drivers/contract/driver.ts';
+import { DeployError } from '../../ssh/error.ts';
+import { accessOf, distinctAccounts, type Clouds } from '../cloud/clouds.ts';
+import { listAccount } from '../cloud/listing.ts';
+import { addressOf } from '../deploy/reach.ts';
+import { Redactor } from '../machine/redactor.ts';
 
 export type InventoryRequest = Pick<InventorySource, 'specs' | 'hidesMetadata' | 'keepsSecrets'>;
 

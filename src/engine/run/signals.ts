@@ -1,8 +1,8 @@
-import type { Store } from '../../store/backend.ts';
 import { DriverError, type QuotaAmount } from '../../drivers/contract/errors.ts';
 import type { Target } from '../../plan/plan.ts';
-import { RUN_CANCELLED, StepCancelled } from '../machine/stops.ts';
+import type { Store } from '../../store/backend.ts';
 import { signalsOf } from '../../store/records/runs.ts';
+import { RUN_CANCELLED, StepCancelled } from '../machine/stops.ts';
 
 const POLL_MS = 1000;
 

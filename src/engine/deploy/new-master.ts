@@ -1,12 +1,12 @@
-import type { MasterMachine } from '../../../config/model/deploy.ts';
-import { DeployError } from '../../../ssh/error.ts';
-import { seedKey, unseedKey, type Seed } from '../../../ssh/remote-pki.ts';
-import type { Driver, Machine } from '../../../drivers/contract/driver.ts';
-import { incarnationOf } from '../../../plan/identity.ts';
-import { machineKey } from '../../../plan/plan.ts';
-import type { Clouds } from '../../cloud/clouds.ts';
-import type { MachineLock } from '../../machine/lock.ts';
-import { machineRecords } from '../../../store/records/ledger.ts';
+import type { MasterMachine } from '../../config/model/deploy.ts';
+import type { Driver, Machine } from '../../drivers/contract/driver.ts';
+import { incarnationOf } from '../../plan/identity.ts';
+import { machineKey } from '../../plan/plan.ts';
+import { DeployError } from '../../ssh/error.ts';
+import { seedKey, unseedKey, type Seed } from '../../ssh/remote-pki.ts';
+import { machineRecords } from '../../store/records/ledger.ts';
+import type { Clouds } from '../cloud/clouds.ts';
+import type { MachineLock } from '../machine/lock.ts';
 import { addressOf, loginTo, pinInStore } from './reach.ts';
 
 /**

@@ -4,14 +4,14 @@
  */
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { messageOf } from '../../../base/errors.ts';
-import type { Backend, Unsubscribe } from '../../../store/backend.ts';
-import { DeployError } from '../../../ssh/error.ts';
-import { acceptKey, removeKey } from '../../../ssh/pki.ts';
-import { waitForLease } from '../../machine/lock.ts';
-import { machineRecords } from '../../../store/records/ledger.ts';
-import { keyRequestsOf, type KeyRequest } from '../../../store/records/runs.ts';
-import { Backoff } from '../../../base/time.ts';
+import { messageOf } from '../../base/errors.ts';
+import { Backoff } from '../../base/time.ts';
+import { DeployError } from '../../ssh/error.ts';
+import { acceptKey, removeKey } from '../../ssh/pki.ts';
+import type { Backend, Unsubscribe } from '../../store/backend.ts';
+import { machineRecords } from '../../store/records/ledger.ts';
+import { keyRequestsOf, type KeyRequest } from '../../store/records/runs.ts';
+import { waitForLease } from '../machine/lock.ts';
 
 const POLL_MS = 1000;
 

@@ -1,4 +1,4 @@
-import type { Backend } from './backend.ts';
+import type { Backend } from '../backend.ts';
 
 export type BackendChoice =
   | { kind: 'local'; directory: string }
@@ -8,9 +8,9 @@ export type BackendChoice =
 /** Rejects with BackendError. Only the chosen backend's libraries are loaded. */
 export async function openBackend(choice: BackendChoice): Promise<Backend> {
   if (choice.kind === 'local') {
-    const { openLocalBackend } = await import('./local/backend.ts');
+    const { openLocalBackend } = await import('../local/backend.ts');
     return openLocalBackend(choice.directory);
   }
-  const { openRedisBackend } = await import('./redis/backend.ts');
+  const { openRedisBackend } = await import('../redis/backend.ts');
   return openRedisBackend(choice.url, choice.prefix);
 }

@@ -1,21 +1,21 @@
 /** Logging in again, after its deploy, to a host that only SSH can reach. */
-import { runCommand } from '../../../ssh/deploy.ts';
-import { DeployError } from '../../../ssh/error.ts';
-import type { Machine } from '../../../drivers/contract/driver.ts';
-import { isFailure } from '../../../drivers/contract/errors.ts';
-import { quoteOutput } from '../../../events/confidential.ts';
-import { redact } from '../../../events/serializer.ts';
-import type { Clouds } from '../../cloud/clouds.ts';
-import type { MachineLock } from '../../machine/lock.ts';
-import type { DeployContext } from '../context.ts';
-import { StepFailure } from '../../machine/stops.ts';
+import type { Machine } from '../../drivers/contract/driver.ts';
+import { isFailure } from '../../drivers/contract/errors.ts';
+import { quoteOutput } from '../../events/confidential.ts';
+import { redact } from '../../events/serializer.ts';
+import { runCommand } from '../../ssh/deploy.ts';
+import { DeployError } from '../../ssh/error.ts';
+import type { Clouds } from '../cloud/clouds.ts';
+import type { MachineLock } from '../machine/lock.ts';
+import { StepFailure } from '../machine/stops.ts';
+import type { DeploySubject } from './deployer.ts';
 import { loginTo, pinInLedger } from './reach.ts';
 
 /** The host is not booting, so it gets far less time than a new machine. */
 const CONNECT_SECONDS = 15;
 
 /** The map or the arguments that held the login may be gone by the time that it is needed. */
-export function rememberLogin({ lock, spec, deployment }: DeployContext, { vault }: Clouds): void {
+export function rememberLogin({ lock, spec, deployment }: DeploySubject, { vault }: Clouds): void {
   const login = { ...deployment, install: undefined, inlineScript: [] };
   const { body, secrets } = vault.protect({ ...spec, eventFilters: undefined, deployment: login });
   lock.record.access = { body, secrets: secrets.filter(({ places }) => places.length > 0) };

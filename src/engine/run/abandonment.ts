@@ -2,10 +2,11 @@
  * When nobody stands behind a run any more. Such a run still creates machines and settles what was
  * in flight, but takes no machine down: the files that it was planned from may have changed since.
  */
+import type { AbandonedRun } from '../../plan/plan.ts';
 import type { Backend } from '../../store/backend.ts';
-import type { RunSummary } from '../../store/records/run-state.ts';
-import { runLease } from '../../store/records/runs.ts';
-import type { RunSignals } from './signals.ts';
+import { hasEnded, type RunSummary } from '../../store/records/run-state.ts';
+import { activeRuns, liveRuns, loadRun, runLease } from '../../store/records/runs.ts';
+import { peekSignals, type RunSignals } from './signals.ts';
 
 const LONGEST_IDLE_MS = 60 * 60 * 1000;
 const ACTIVITY_EVERY_MS = 60_000;
@@ -46,4 +47,30 @@ export async function whyAbandoned(
   const hasItsProcess = !signals.wasTakenOver && (signals.isSubmittedHere || isConducted);
   if (!hasItsProcess && !isDetached(summary)) return PROCESS_GONE;
   return hasLapsed(summary, signals) ? IDLE : undefined;
+}
+
+/** The unfinished runs that no process conducts, oldest first. */
+export async function findAbandoned(backend: Backend): Promise<AbandonedRun[]> {
+  const { store } = backend;
+  const ids = await activeRuns.keys(store);
+  if (ids.length === 0) return [];
+  const live = await liveRuns(backend);
+
+  const abandoned: AbandonedRun[] = [];
+  for (const id of ids.filter((one) => !live.has(one)).sort()) {
+    const [run, signals] = await Promise.all([loadRun(store, id), peekSignals(store, id)]);
+    if (!run || run.finishedAt !== undefined) continue;
+    const { subject, requestedBy, createdAt, machines } = run;
+    const { supersededBy, isCancelled } = signals;
+    abandoned.push({
+      id,
+      subject,
+      requestedBy,
+      createdAt,
+      unfinished: machines.filter((one) => !hasEnded(one)).map(({ target }) => target.name),
+      supersededBy,
+      resumes: !isCancelled && supersededBy === undefined && resumesInFull(run, signals),
+    });
+  }
+  return abandoned;
 }

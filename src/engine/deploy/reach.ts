@@ -1,14 +1,14 @@
 /** Where a machine answers SSH, and how to know that it is that machine. */
-import type { Store } from '../../../store/backend.ts';
-import type { DeploySettings } from '../../../config/model/deploy.ts';
-import { DeployError } from '../../../ssh/error.ts';
-import type { HostKeys, LoginRequest } from '../../../ssh/request.ts';
-import type { Driver, Machine } from '../../../drivers/contract/driver.ts';
-import { FAMILY_NAMES, familyOf } from '../../../base/ips.ts';
-import { incarnationOf } from '../../../plan/identity.ts';
-import type { MachineLock } from '../../machine/lock.ts';
-import { hostKeyPins } from '../../../store/records/ledger.ts';
-import { Backoff } from '../../../base/time.ts';
+import { FAMILY_NAMES, familyOf } from '../../base/ips.ts';
+import { Backoff } from '../../base/time.ts';
+import type { DeploySettings } from '../../config/model/deploy.ts';
+import type { Driver, Machine } from '../../drivers/contract/driver.ts';
+import { incarnationOf } from '../../plan/identity.ts';
+import { DeployError } from '../../ssh/error.ts';
+import type { HostKeys, LoginRequest } from '../../ssh/request.ts';
+import type { Store } from '../../store/backend.ts';
+import { hostKeyPins } from '../../store/records/ledger.ts';
+import type { MachineLock } from '../machine/lock.ts';
 
 /**
  * A machine that has no public address is reached at a private one. IPv6 is used only if it is asked

@@ -1,5 +1,5 @@
-import type { Store, Unsubscribe } from '../../../store/backend.ts';
-import { outputOf, type DeployOutput } from '../../../store/records/runs.ts';
+import type { Store, Unsubscribe } from '../../store/backend.ts';
+import { outputOf, type DeployOutput } from '../../store/records/runs.ts';
 
 /** Characters kept of one machine's output in one run: the last ones. */
 const MOST_KEPT = 64 * 1024;

@@ -1,5 +1,5 @@
-import type { InstallSettings } from '../../../config/model/deploy.ts';
-import { generateKeyPair, type KeyPair } from '../../../ssh/minion-keys.ts';
+import type { InstallSettings } from '../../config/model/deploy.ts';
+import { generateKeyPair, type KeyPair } from '../../ssh/minion-keys.ts';
 
 /** Key pairs that are made while their machines are being created. They live in memory only. */
 export class KeyStock {

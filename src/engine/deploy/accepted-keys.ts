@@ -1,12 +1,18 @@
 /** The ledger names a minion's key before it is accepted, so that exactly that one is removed. */
-import { DeployError } from '../../../ssh/error.ts';
-import type { StepContext } from '../context.ts';
-import { StepFailure } from '../../machine/stops.ts';
-import type { MinionKey } from '../../../store/records/ledger.ts';
+import { DeployError } from '../../ssh/error.ts';
+import type { MinionKey } from '../../store/records/ledger.ts';
+import type { MachineOrder } from '../../store/records/runs.ts';
+import type { MachineLock } from '../machine/lock.ts';
+import { StepFailure } from '../machine/stops.ts';
 import type { KeyService } from './key-service.ts';
 
+interface KeyContext {
+  lock: MachineLock;
+  order: MachineOrder;
+}
+
 export async function acceptMinionKey(
-  context: StepContext,
+  context: KeyContext,
   keyService: KeyService,
   key: MinionKey,
 ): Promise<void> {
@@ -18,7 +24,7 @@ export async function acceptMinionKey(
 }
 
 export async function withdrawMinionKey(
-  { lock, order }: StepContext,
+  { lock, order }: KeyContext,
   keyService: KeyService,
 ): Promise<void> {
   const { minionKey } = lock.record;
@@ -29,7 +35,7 @@ export async function withdrawMinionKey(
 }
 
 /** For a machine that is gone. A twin that is spared keeps its key. */
-export async function removeKeysOf(context: StepContext, keyService: KeyService): Promise<void> {
+export async function removeKeysOf(context: KeyContext, keyService: KeyService): Promise<void> {
   const { lock, order } = context;
   const { onlyAt, pkiDir } = order.destroy ?? {};
   try {
@@ -47,7 +53,7 @@ export async function removeKeysOf(context: StepContext, keyService: KeyService)
 
 /** The new machine is worth having even if this fails. Its deploy then finds the key in its way. */
 export async function removePredecessorKey(
-  context: StepContext,
+  context: KeyContext,
   keyService: KeyService,
 ): Promise<void> {
   try {
@@ -59,7 +65,7 @@ export async function removePredecessorKey(
   }
 }
 
-async function removeUnrecordedKey(context: StepContext, keyService: KeyService): Promise<void> {
+async function removeUnrecordedKey(context: KeyContext, keyService: KeyService): Promise<void> {
   const { replacing } = context.lock.record;
   if (!replacing?.key) return;
   await removeKeyById(context, keyService, replacing.key);
@@ -68,7 +74,7 @@ async function removeUnrecordedKey(context: StepContext, keyService: KeyService)
 
 /** A machine that cloudctl did not create has no recorded key, and a successor may have its id. */
 async function removeKeyById(
-  { lock, order }: StepContext,
+  { lock, order }: KeyContext,
   keyService: KeyService,
   { pkiDir, id }: Pick<MinionKey, 'pkiDir' | 'id'>,
 ) {

@@ -1,10 +1,10 @@
-import type { RecordWrite, Store } from '../../store/backend.ts';
 import type { MachineSpec, Secret } from '../../config/model/spec.ts';
 import type { Machine } from '../../drivers/contract/driver.ts';
 import { factSheetOf } from '../../plan/references.ts';
+import type { RecordWrite, Store } from '../../store/backend.ts';
+import { factSheetsOf, type StoredFacts } from '../../store/records/runs.ts';
 import type { Clouds } from '../cloud/clouds.ts';
 import { Redactor } from '../machine/redactor.ts';
-import { factSheetsOf, type StoredFacts } from '../../store/records/runs.ts';
 
 type SecretKeeping = Pick<Clouds, 'configuration' | 'vault'>;
 

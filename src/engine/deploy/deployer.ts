@@ -1,23 +1,34 @@
 import { existsSync } from 'node:fs';
-import type { InstallSettings } from '../../../config/model/deploy.ts';
-import { deployMachine } from '../../../ssh/deploy.ts';
-import { DeployError } from '../../../ssh/error.ts';
-import { fingerprint } from '../../../ssh/minion-keys.ts';
-import type { DeployRequest } from '../../../ssh/request.ts';
-import { findScript } from '../../../ssh/script.ts';
-import type { Machine } from '../../../drivers/contract/driver.ts';
-import { incarnationOf } from '../../../plan/identity.ts';
-import type { Clouds } from '../../cloud/clouds.ts';
-import type { DeployProgress } from '../../../store/records/run-state.ts';
-import type { DeployContext } from '../context.ts';
-import { StepFailure } from '../../machine/stops.ts';
+import type { DeploySettings, InstallSettings } from '../../config/model/deploy.ts';
+import type { MachineSpec } from '../../config/model/spec.ts';
+import type { Machine } from '../../drivers/contract/driver.ts';
+import { incarnationOf } from '../../plan/identity.ts';
+import { deployMachine } from '../../ssh/deploy.ts';
+import { DeployError } from '../../ssh/error.ts';
+import { fingerprint } from '../../ssh/minion-keys.ts';
+import type { DeployRequest, LoginRequest } from '../../ssh/request.ts';
+import { findScript } from '../../ssh/script.ts';
+import type { DeployProgress } from '../../store/records/run-state.ts';
+import type { MachineOrder } from '../../store/records/runs.ts';
+import type { Clouds } from '../cloud/clouds.ts';
+import type { MachineLock } from '../machine/lock.ts';
+import { StepFailure } from '../machine/stops.ts';
+import type { RunSignals } from '../run/signals.ts';
 import { acceptMinionKey, withdrawMinionKey } from './accepted-keys.ts';
-import { deployArguments } from './announce.ts';
 import type { KeyService } from './key-service.ts';
 import type { KeyStock } from './key-stock.ts';
 import { findMaster } from './new-master.ts';
 import { OutputLog } from './output.ts';
 import { loginTo, pinInLedger } from './reach.ts';
+
+/** The machine that is being deployed, as the deploy step holds it. */
+export interface DeploySubject {
+  lock: MachineLock;
+  order: MachineOrder;
+  spec: MachineSpec;
+  deployment: DeploySettings;
+  signals: RunSignals;
+}
 
 export interface DeployTools {
   clouds: Clouds;
@@ -31,12 +42,12 @@ type Installation = Pick<DeployRequest, 'script' | 'keys' | 'masterKeys' | 'pres
 
 /** One attempt to deploy one machine. If it fails, no master is left accepting its key. */
 export class Deployer {
-  private readonly context: DeployContext;
+  private readonly context: DeploySubject;
   private readonly tools: DeployTools;
   private readonly machine: Machine;
   private readonly withdrawals: (() => Promise<void>)[] = [];
 
-  constructor(context: DeployContext, tools: DeployTools, machine: Machine) {
+  constructor(context: DeploySubject, tools: DeployTools, machine: Machine) {
     this.context = context;
     this.tools = tools;
     this.machine = machine;
@@ -156,5 +167,28 @@ function filesOf(install: InstallSettings | undefined): DeployProgress['files'] 
   return {
     uploaded: install.fileMap.filter(({ local }) => existsSync(local)),
     failed: install.fileMap.filter(({ local }) => !existsSync(local)),
+  };
+}
+
+/**
+ * The `kwargs` of `deploying`, under salt-cloud's names. This is an allow-list: it has no key, no
+ * password, no `script_env` and no text of a script.
+ */
+function deployArguments(name: string, { host, settings }: LoginRequest) {
+  const { login, install } = settings;
+  return {
+    name,
+    host,
+    port: login.port,
+    username: login.username,
+    key_filename: login.keyFile ?? null,
+    tmp_dir: settings.tmpDir,
+    sudo: settings.sudo,
+    tty: settings.tty,
+    keep_tmp: settings.keepTmp,
+    script: install?.script.name ?? null,
+    make_minion: install?.makeMinion ?? false,
+    make_master: install?.master !== undefined,
+    start_action: install?.startAction ?? null,
   };
 }

@@ -8,6 +8,9 @@ const ISOLATED = [
   'test/drivers/gce/sdk.test.ts',
 ];
 
+// These run heavy outside programs, which only `test/run peers` installs.
+const PEERS = ['test/peers/**/*.test.ts'];
+
 export default defineConfig({
   test: {
     // The clouds' libraries would otherwise probe the metadata address of the host.
@@ -28,11 +31,12 @@ export default defineConfig({
         test: {
           name: 'shared',
           include: ['test/**/*.test.ts'],
-          exclude: ISOLATED,
+          exclude: [...ISOLATED, ...PEERS],
           isolate: false,
           setupFiles: ['test/support/tidy.ts'],
         },
       },
+      { extends: true, test: { name: 'peers', include: PEERS } },
     ],
   },
 });

@@ -10,27 +10,7 @@ import { scratchDirectory, writeFiles } from '../support/scratch.ts';
 const read = (...path) => readFileSync(join(ROOT, ...path), 'utf8');
 const { services } = load(read('docker-compose.yml'), { schema: YAML11_SCHEMA });
 
-function run([program, ...args]) {
-  const env = { PATH: process.env.PATH, HOME: process.env.HOME };
-  return spawnSync(program, args, { cwd: ROOT, env, encoding: 'utf8' });
-}
-
-const compose = [['docker', 'compose'], ['docker-compose']].find(
-  (command) => run([...command, 'version']).status === 0,
-);
-const hasSystemd = run(['systemd-analyze', '--version']).status === 0;
-
 describe('docker-compose.yml', () => {
-  it.skipIf(!compose)('is valid, and has the emulator only on request', () => {
-    const servicesWith = (...flags) => {
-      const { status, stdout, stderr } = run([...compose, ...flags, 'config', '--services']);
-      expect({ status, stderr }).toEqual({ status: 0, stderr: '' });
-      return stdout.trim().split('\n').sort();
-    };
-    expect(servicesWith()).toEqual(['daemon', 'redis', 'worker']);
-    expect(servicesWith('--profile', 'emulator')).toEqual(Object.keys(services).sort());
-  });
-
   it('publishes only the daemons, and those on loopback', () => {
     const published = Object.entries(services).flatMap(([name, { ports = [] }]) =>
       ports.map((port) => `${name} ${port}`),
@@ -92,7 +72,7 @@ describe('docker-compose.yml', () => {
 
     const [, , ...probe] = services['emulated-daemon'].healthcheck.test;
     const here = probe.map((arg) => arg.replace('127.0.0.1:8090', hosts.daemon));
-    expect(run([process.execPath, ...here]).status).toBe(0);
+    expect(spawnSync(process.execPath, here, { env: {} }).status).toBe(0);
 
     for (const { child, finished } of [daemon, ...workers]) {
       child.kill('SIGTERM');
@@ -101,12 +81,6 @@ describe('docker-compose.yml', () => {
       expect(stderr).not.toMatch(/appendonly|noeviction/);
     }
   });
-});
-
-it.skipIf(!hasSystemd)('the systemd unit is valid', () => {
-  const { status, stderr } = run(['systemd-analyze', 'verify', 'docs/cloudctl.service']);
-  expect(stderr).not.toContain('cloudctl');
-  expect(status, stderr).toBe(0);
 });
 
 /**

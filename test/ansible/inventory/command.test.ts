@@ -1,98 +1,13 @@
-import { execFile } from 'node:child_process';
-import { cpSync } from 'node:fs';
-import { dirname, join } from 'node:path';
-import { promisify } from 'node:util';
 import { expect, it } from 'vitest';
 import { Client } from '../../../src/client/index.ts';
 import { DEFAULT_LOGIN } from '../../../src/emulator/proxmox/options.ts';
 import { startProxmoxEmulator } from '../../../src/emulator/proxmox/server.ts';
-import { openSite, ROOT, runCli } from '../../support/cli.ts';
+import { openSite, runCli } from '../../support/cli.ts';
 import { onTestFinished } from '../../support/concurrent.ts';
 import { makeToken, startDaemon } from '../../support/daemon.ts';
-import { scratchDirectory, writeFiles } from '../../support/scratch.ts';
+import { scratchDirectory } from '../../support/scratch.ts';
+import { EXECUTABLE, MAP, runAlone, TEMPLATE } from './programs.ts';
 import { unwrap } from './support.ts';
-
-const EXECUTABLE = join(ROOT, 'dist/cli/inventory-main.js');
-const TEMPLATE = '{{ 7*7 }}';
-const MAP = `{% raw %}
-node:
-  - web:
-      metadata: {motd: "${TEMPLATE}", lines: "a\\n{% if %}\\u0085é", version: "1.10"}
-      host_vars: {own: "${TEMPLATE}"}
-{% endraw %}`;
-
-/** Runs a program with a home and an Ansible configuration of its own. */
-function runAlone(program, args, { directory, stateDir }, env = {}) {
-  const home = scratchDirectory({ 'ansible.cfg': '[inventory]\nany_unparsed_is_failed = True\n' });
-  const running = promisify(execFile)(program, args, {
-    cwd: directory,
-    env: {
-      PATH: `${dirname(process.execPath)}:${process.env.PATH}`,
-      HOME: home,
-      LC_ALL: 'C.UTF-8',
-      ANSIBLE_CONFIG: join(home, 'ansible.cfg'),
-      METADATA_SERVER_DETECTION: 'none',
-      CLOUDCTL_CONFIG_DIR: directory,
-      CLOUDCTL_STATE_DIR: stateDir,
-      ...env,
-    },
-  });
-  running.child.stdin.end();
-  return running;
-}
-
-it('gives Ansible the shipped Kubernetes map, from the executable and from YAML alike', async () => {
-  const site = { directory: scratchDirectory(), stateDir: scratchDirectory() };
-  for (const folder of ['providers', 'profiles', 'maps']) {
-    cpSync(join(ROOT, folder), join(site.directory, folder), { recursive: true });
-  }
-  const options = { cwd: site.directory, env: { CLOUDCTL_STATE_DIR: site.stateDir } };
-  expect((await runCli('--emulate -m maps/kubernetes.yml -Py', options)).code).toBe(0);
-
-  const env = { CLOUDCTL_INVENTORY_MAP: 'maps/kubernetes.yml', CLOUDCTL_INVENTORY_EMULATE: '1' };
-  const dynamic = await runAlone('ansible-inventory', ['-i', EXECUTABLE, '--list'], site, env);
-  expect(dynamic.stderr).toBe('');
-  const read = unwrap(dynamic.stdout);
-  expect(read.etcd.hosts).toEqual(['node1', 'node2', 'node3']);
-  expect(read.k8s_cluster.children).toEqual(['kube_control_plane', 'kube_node']);
-  for (const name of read.etcd.hosts) {
-    const { ansible_host, ip, ip6, access_ip, cloudctl_public_ip, cloudctl_private_ip } =
-      read._meta.hostvars[name];
-    expect([ansible_host, ip, access_ip]).toEqual([cloudctl_public_ip, cloudctl_private_ip, ip]);
-    expect([ip, ip6]).toEqual([expect.stringMatching(/^[\d.]+$/), expect.stringContaining(':')]);
-  }
-
-  const yaml = await runCli('inventory --emulate -m maps/kubernetes.yml --out yaml', options);
-  expect(yaml.stderr).toMatch(/^warning: These hosts are from a rehearsal.*\n$/);
-  writeFiles(site.directory, { 'hosts.yml': yaml.stdout });
-  const fixed = await runAlone('ansible-inventory', ['-i', 'hosts.yml', '--list'], site);
-  expect({ ...unwrap(fixed.stdout), all: undefined }).toEqual({ ...read, all: undefined });
-});
-
-it('brings text from the cloud to a task unchanged, in both forms', async () => {
-  const main = 'inventory: {compose: {copy: metadata.motd}}';
-  const site = await openSite({ files: { cloud: main, 'map.yml': MAP } });
-  expect((await site.run('-m map.yml -y')).code).toBe(0);
-  site.write({ 'hosts.yml': (await site.run('inventory -m map.yml --out yaml')).stdout });
-
-  for (const source of [EXECUTABLE, 'hosts.yml']) {
-    const task = [
-      '-c',
-      'local',
-      '-m',
-      'debug',
-      '-a',
-      'msg={{ [cloudctl_metadata, copy, own|string] }}',
-    ];
-    const env = { CLOUDCTL_INVENTORY_MAP: 'map.yml' };
-    const { stdout } = await runAlone('ansible', ['web', '-i', source, ...task], site, env);
-    expect(JSON.parse(stdout.slice(stdout.indexOf('{'))).msg, source).toMatchObject([
-      { motd: TEMPLATE, lines: 'a\n{% if %}\u0085é', version: '1.10' },
-      TEMPLATE,
-      '49',
-    ]);
-  }
-});
 
 it('lists a container that tells no address and a guest that is offline, but no cluster that is down', async () => {
   const emulator = await startProxmoxEmulator({ lxcInterfaces: 'unforwarded' });

@@ -1,7 +1,8 @@
 import { readFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { render, textOf, textsFromJinja2 } from '../../jinja/support.ts';
+import { render, textOf } from '../../jinja/support.ts';
+import { textsFromJinja2 } from './support.ts';
 
 /** One template a line, with ⏎ for a line break. */
 function templatesIn(name) {

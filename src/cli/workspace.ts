@@ -110,8 +110,8 @@ export async function withCloud<T>(
   use: (rehearsal: string | undefined) => Promise<T>,
 ): Promise<T> {
   if (!emulate) return use(undefined);
-  const { startRehearsal } = await import('../emulator/rehearsal.ts');
-  const rehearsal = await startRehearsal(join(storage.directory, 'cloud'));
+  const { startEmulation } = await import('../emulator/emulation.ts');
+  const rehearsal = await startEmulation(join(storage.directory, 'cloud'));
   try {
     return await use(rehearsal.url);
   } finally {

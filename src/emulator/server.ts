@@ -1,37 +1,32 @@
-import { isForProxmox } from './core/exchange.ts';
-import { createComputeCloud, type ComputeCloud } from './gce/cloud.ts';
-import type { CloudOptions } from './gce/options.ts';
+import { cloudFor, clouds } from './clouds.ts';
+import type { EmulatedCloud } from './core/cloud.ts';
 import { listen, type Handler, type Listener } from './core/listen.ts';
-import { createProxmoxCluster, type ProxmoxCluster } from './proxmox/cluster.ts';
-import type { ClusterOptions } from './proxmox/options.ts';
-import { proxmoxHandler } from './proxmox/server.ts';
 
 export interface Emulator extends Listener {
-  cloud: ComputeCloud;
-  cluster: ProxmoxCluster;
+  /** Each cloud's model by the cloud's name, for a test to seed and inspect. */
+  models: Record<string, unknown>;
 }
 
-interface EmulatorOptions extends CloudOptions {
+interface EmulatorOptions {
   port?: number;
   host?: string;
-  proxmox?: ClusterOptions;
+  /** Each cloud's own options, by the cloud's name. */
+  options?: Record<string, unknown>;
 }
 
-/** Serves Compute Engine and, answering as its first node, the Proxmox cluster. */
+/** Serves every cloud on one port, from memory, as `cloudctl emulator` does. */
 export async function startEmulator({
   port = 0,
   host = '127.0.0.1',
-  proxmox,
-  ...options
+  options = {},
 }: EmulatorOptions = {}): Promise<Emulator> {
-  const cloud = createComputeCloud(options);
-  const cluster = createProxmoxCluster(proxmox);
-  const handleProxmox = proxmoxHandler(cluster);
-  const handle: Handler = async (request, signal) => {
-    if (isForProxmox(request)) return handleProxmox(request, signal);
-    if (!request.url.startsWith('/emulator/')) return cloud.handle(request, signal);
-    const { control } = await import('./gce/control.ts');
-    return control(cloud, request);
-  };
-  return { ...(await listen(handle, port, host)), cloud, cluster };
+  const models: Emulator['models'] = {};
+  const handlers = new Map<EmulatedCloud, Handler>();
+  for (const cloud of clouds) {
+    const { model, handle } = await cloud.start(options[cloud.name]);
+    models[cloud.name] = model;
+    handlers.set(cloud, handle);
+  }
+  const handle: Handler = (request, signal) => handlers.get(cloudFor(request))!(request, signal);
+  return { ...(await listen(handle, port, host)), models };
 }

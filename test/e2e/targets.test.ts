@@ -98,7 +98,7 @@ test.each(['local', 'server'])('plan shows a prune that is too large for -y: %s'
 test("another provider's outage is a warning to a create", async () => {
   const site = await openSite();
   const silent = await startEmulator({
-    faults: [{ method: 'instances.aggregatedList', hang: true, times: 100 }],
+    options: { gce: { faults: [{ method: 'instances.aggregatedList', hang: true, times: 100 }] } },
   });
   onTestFinished(() => silent.close());
   addStage(site, (text) => text.replace(site.cloudUrl, silent.url));

@@ -4,23 +4,23 @@ import { statSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, onTestFinished, test } from 'vitest';
-import { startRehearsal } from '../../src/emulator/rehearsal.ts';
+import { startEmulation } from '../../src/emulator/emulation.ts';
 import { openSharedStore } from '../../src/emulator/core/shared-store.ts';
 import { createMemoryStore } from '../../src/emulator/core/store.ts';
 import { scratchDirectory } from '../support/scratch.ts';
 import { bootDisk, httpClient, names, REGION, ZONE } from './gce/support.ts';
 
-const BUILT = new URL('../../dist/emulator/rehearsal.js', import.meta.url).href;
+const BUILT = new URL('../../dist/emulator/emulation.js', import.meta.url).href;
 
 async function rehearse(directory) {
-  const { url, close } = await startRehearsal(directory);
+  const { url, close } = await startEmulation(directory);
   onTestFinished(close);
   return { ...httpClient(url), close };
 }
 
 async function rehearseElsewhere(directory) {
-  const script = `const { startRehearsal } = await import(process.argv[1]);
-    process.stdout.write((await startRehearsal(process.argv[2])).url);`;
+  const script = `const { startEmulation } = await import(process.argv[1]);
+    process.stdout.write((await startEmulation(process.argv[2])).url);`;
   const child = spawn(process.execPath, ['--input-type=module', '-e', script, BUILT, directory], {
     stdio: ['ignore', 'pipe', 'inherit'],
   });

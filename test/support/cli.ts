@@ -124,9 +124,9 @@ export const parseLines = (text) =>
  * - `cloud`, `given`: the emulator's options, and what exists on it beforehand.
  */
 export async function openSite({ files = {}, copyOf, backend = 'local', cloud = {}, given } = {}) {
-  const emulator = await startEmulator(cloud);
+  const emulator = await startEmulator({ options: { gce: cloud } });
   onTestFinished(() => emulator.close());
-  if (given) emulator.cloud.seed(given);
+  if (given) emulator.models.gce.seed(given);
 
   const home = scratchDirectory();
   const stateDir = join(home, 'state');
@@ -159,15 +159,15 @@ gce:
     directory,
     stateDir,
     /** To seed, configure and inspect. */
-    cloud: emulator.cloud,
+    cloud: emulator.models.gce,
     cloudUrl: emulator.url,
     redis,
     run,
     spawn: spawnHere,
     write: (moreFiles) => writeFiles(directory, moreFiles),
     /** The names of what the cloud has now, sorted. */
-    instances: () => namesOf(emulator.cloud.snapshot().instances),
-    addresses: () => namesOf(emulator.cloud.snapshot().addresses),
+    instances: () => namesOf(emulator.models.gce.snapshot().instances),
+    addresses: () => namesOf(emulator.models.gce.snapshot().addresses),
     async events(...flags) {
       const { code, stdout, stderr } = await run(['events', ...flags]);
       if (code !== 0) throw new Error(`cloudctl events failed:\n${stderr}`);

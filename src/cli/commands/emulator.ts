@@ -1,29 +1,21 @@
 import { once } from 'node:events';
 import type { Command } from 'commander';
-import { DEFAULT_SETTINGS } from '../../emulator/gce/options.ts';
-import { DEFAULT_LOGIN } from '../../emulator/proxmox/options.ts';
+import { clouds } from '../../emulator/clouds.ts';
+import { DEFAULT_FLAGS, type EmulatorFlags } from '../../emulator/core/cloud.ts';
 import { newCommand, nonEmpty, numberBetween, parseArguments } from '../arguments.ts';
 import { describeError, EXIT, Exit } from '../exit.ts';
 import { catchInterrupt } from '../interrupts.ts';
 import { print } from '../streams.ts';
 
-interface EmulatorFlags {
+interface Flags extends EmulatorFlags {
   port: number;
   host: string;
-  seed: number;
-  requestMs: number;
-  addressMs: number;
-  instanceMs: number;
-  deleteMs: number;
-  acceptAny?: boolean;
-  faultRate: number;
-  stockOut?: string[];
 }
 
 const DAY_MS = 86_400_000;
 
 export function define(): Command {
-  const { seed, timings } = DEFAULT_SETTINGS;
+  const { seed, faultRate, ...timings } = DEFAULT_FLAGS;
   const whole = (max: number) => numberBetween(0, max, 'whole number');
   const milliseconds = whole(DAY_MS);
   const addZones = (text: string, zones: string[] = []) => [...zones, ...nonEmpty(text).split(',')];
@@ -43,33 +35,19 @@ export function define(): Command {
       '--fault-rate <share>',
       'the share of calls that fail',
       numberBetween(0, 1, 'number'),
-      0,
+      faultRate,
     )
     .option('--stock-out <zones>', 'zones or nodes with no capacity, parted by commas', addZones)
     .option('--seed <n>', 'the seed of every random choice', whole(2 ** 32 - 1), seed);
 }
 
 export async function main(args: string[]): Promise<number> {
-  const flags = parseArguments<EmulatorFlags>(define(), args).flags;
-  const { port, host, seed, acceptAny, requestMs, addressMs, instanceMs, deleteMs } = flags;
-  const third = flags.faultRate / 3;
+  const flags = parseArguments<Flags>(define(), args).flags;
+  const { port, host } = flags;
+  const options = Object.fromEntries(clouds.map((cloud) => [cloud.name, cloud.optionsFrom(flags)]));
 
   const { startEmulator } = await import('../../emulator/server.ts');
-  const emulator = await startEmulator({
-    port,
-    host,
-    seed,
-    acceptAny,
-    timings: { requestMs, addressMs, instanceMs, deleteMs },
-    faultRates: { errorBefore: third, errorAfter: third, resetAfter: third },
-    outOfStock: flags.stockOut,
-    proxmox: {
-      seed,
-      timings: { requestMs, createMs: instanceMs },
-      faultRates: { errorBefore: third, errorAfter: third, resetAfter: third },
-      outOfSpace: flags.stockOut,
-    },
-  }).catch((error: unknown) => {
+  const emulator = await startEmulator({ port, host, options }).catch((error: unknown) => {
     const advice = 'Check --host and --port.';
     throw new Exit(EXIT.failed, `The emulator cannot start: ${describeError(error)}. ${advice}`);
   });
@@ -82,11 +60,9 @@ export async function main(args: string[]): Promise<number> {
 }
 
 function greeting(url: string): string {
-  const { user, password, tokenId, tokenSecret } = DEFAULT_LOGIN;
-  return [
-    `The emulator is listening on ${url}`,
-    "  gce:     that is the provider's api_endpoint; any key gets a token at /token",
-    `  proxmox: that is the provider's url; user ${user}, with password ${password}`,
-    `           or token ${tokenId}=${tokenSecret}\n`,
-  ].join('\n');
+  const width = Math.max(...clouds.map(({ name }) => `${name}:`.length));
+  const lines = clouds.flatMap(({ name, directions }) =>
+    directions.map((line, index) => `  ${(index === 0 ? `${name}:` : '').padEnd(width)} ${line}\n`),
+  );
+  return `The emulator is listening on ${url}\n${lines.join('')}`;
 }

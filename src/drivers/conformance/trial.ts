@@ -28,8 +28,8 @@ export class Trial {
   readonly ref: MachineRef;
   readonly host: DriverHost;
   readonly hasCloud: boolean;
-  readonly #subject: Subject;
-  readonly #provider: Provider;
+  private readonly subject: Subject;
+  private readonly provider: Provider;
 
   constructor(subject: Subject) {
     const name = `conformance-${randomBytes(4).toString('hex')}`;
@@ -37,14 +37,14 @@ export class Trial {
     this.ref = { name, location: spec.locations[0] ?? '' };
     this.host = hostInMemory(provider.account);
     this.hasCloud = !subject.driver.hasNoCloud;
-    this.#subject = subject;
-    this.#provider = provider;
+    this.subject = subject;
+    this.provider = provider;
   }
 
   async conduct(check: (trial: Trial) => Promise<void>): Promise<void> {
     const failures: unknown[] = [];
     await check(this).catch((error: unknown) => failures.push(error));
-    await this.#cleanUp().catch((cause: unknown) => {
+    await this.cleanUp().catch((cause: unknown) => {
       const message = `The machine "${this.ref.name}" may be left behind: ${messageOf(cause)}`;
       failures.push(new Error(message, { cause }));
     });
@@ -54,13 +54,13 @@ export class Trial {
 
   /** `changes` are keys to lay over the profile. */
   spec({ deploy = false, changes = {} } = {}): MachineSpec {
-    const subject = { ...this.#subject, profile: { ...this.#subject.profile, ...changes } };
+    const subject = { ...this.subject, profile: { ...this.subject.profile, ...changes } };
     return readSubject(subject, { name: this.ref.name, deploy }).spec;
   }
 
   async open(host = this.host): Promise<Driver> {
     const driver = await heldToContract('open', () =>
-      this.#subject.driver.open(this.#provider, host),
+      this.subject.driver.open(this.provider, host),
     );
     shaped('open', DRIVER, driver);
     return driver;
@@ -116,7 +116,7 @@ export class Trial {
   }
 
   /** It trusts neither `list` nor `find` alone, and makes do with answers that fail a check. */
-  async #cleanUp(): Promise<void> {
+  private async cleanUp(): Promise<void> {
     const { name, location } = this.ref;
     const driver = await this.open();
     const remaining = async () => {

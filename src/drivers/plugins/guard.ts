@@ -39,19 +39,19 @@ class Breach extends DriverError {
 export class Guard {
   readonly name: string;
   readonly answers: Answers;
-  readonly #secrets: readonly string[];
-  readonly #takesArguments: boolean;
+  private readonly secrets: readonly string[];
+  private readonly takesArguments: boolean;
 
   constructor(name: string, secrets: readonly string[], { takesArguments = false } = {}) {
     this.name = name;
     this.answers = answersHiding(secrets);
-    this.#secrets = secrets;
-    this.#takesArguments = takesArguments;
+    this.secrets = secrets;
+    this.takesArguments = takesArguments;
   }
 
   /** For functions and actions, which alone may blame their caller with an ArgumentError. */
   forCalls(): Guard {
-    return new Guard(this.name, this.#secrets, { takesArguments: true });
+    return new Guard(this.name, this.secrets, { takesArguments: true });
   }
 
   /** For a method that does not wait. */
@@ -60,7 +60,7 @@ export class Guard {
     try {
       answer = refusePromise(call());
     } catch (error) {
-      throw this.#adopt(method, error);
+      throw this.adopt(method, error);
     }
     return this.accept(method, shape, answer);
   }
@@ -70,7 +70,7 @@ export class Guard {
     try {
       answer = await call();
     } catch (error) {
-      throw this.#adopt(method, error);
+      throw this.adopt(method, error);
     }
     return this.accept(method, shape, answer);
   }
@@ -124,14 +124,14 @@ export class Guard {
   }
 
   text(value: unknown): string {
-    return describeThrown(value, this.#secrets);
+    return describeThrown(value, this.secrets);
   }
 
-  #adopt(method: string, error: unknown): unknown {
+  private adopt(method: string, error: unknown): unknown {
     const message = this.text(error);
     try {
       if (error instanceof Breach || error instanceof HostError) return error;
-      if (error instanceof ArgumentError && this.#takesArguments) {
+      if (error instanceof ArgumentError && this.takesArguments) {
         return new ArgumentError(message);
       }
       if (error instanceof DriverError) {

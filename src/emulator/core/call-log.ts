@@ -9,11 +9,11 @@ export interface CallLog<Call> {
 }
 
 export class CallRecorder<Call extends { method: string; status: CallStatus }> {
-  #log: CallLog<Call> = { total: 0, byMethod: {}, byStatus: {}, calls: [] };
+  private log: CallLog<Call> = { total: 0, byMethod: {}, byStatus: {}, calls: [] };
 
   /** Notes a call's arrival, and returns the function that notes its end. */
   begin(call: Call, capacity: number): (status: CallStatus) => void {
-    const log = this.#log;
+    const log = this.log;
     log.total += 1;
     log.byMethod[call.method] = (log.byMethod[call.method] ?? 0) + 1;
     log.calls.push(call);
@@ -26,11 +26,11 @@ export class CallRecorder<Call extends { method: string; status: CallStatus }> {
   }
 
   read(capacity: number): CallLog<Call> {
-    return structuredClone({ ...this.#log, calls: latest(this.#log.calls, capacity) });
+    return structuredClone({ ...this.log, calls: latest(this.log.calls, capacity) });
   }
 
   clear(): void {
-    this.#log = { total: 0, byMethod: {}, byStatus: {}, calls: [] };
+    this.log = { total: 0, byMethod: {}, byStatus: {}, calls: [] };
   }
 }
 

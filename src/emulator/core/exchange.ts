@@ -1,3 +1,5 @@
+import { sleep } from '../../base/time.ts';
+
 export interface CloudRequest {
   method: string;
   /** Path and query. */
@@ -17,6 +19,18 @@ export interface CloudResponse {
 /** `reset` is a connection that ended with no answer. */
 export type CloudReply = CloudResponse | 'reset';
 
-/** The two clouds can share an origin, as their paths never meet. */
-export const isForProxmox = ({ url }: CloudRequest): boolean =>
-  /^\/(api2|emulator\/proxmox)\//.test(url);
+/**
+ * Answers a request halfway through a round trip of `requestMs`. `signal` is the client hanging up:
+ * the reply is then `reset`, but the request still takes effect.
+ */
+export async function roundTrip(
+  requestMs: number,
+  signal: AbortSignal | undefined,
+  answer: () => Promise<CloudReply>,
+): Promise<CloudReply> {
+  const outboundMs = Math.floor(requestMs / 2);
+  if (outboundMs > 0) await sleep(outboundMs);
+  const reply = await answer();
+  if (requestMs > 0) await sleep(requestMs - outboundMs, signal);
+  return signal?.aborted ? 'reset' : reply;
+}

@@ -1,6 +1,11 @@
 import { sleep } from '../../base/time.ts';
 import { CallRecorder, type CallLog } from '../core/call-log.ts';
-import type { CloudReply, CloudRequest, CloudResponse } from '../core/exchange.ts';
+import {
+  roundTrip,
+  type CloudReply,
+  type CloudRequest,
+  type CloudResponse,
+} from '../core/exchange.ts';
 import { createMemoryStore, type Store } from '../core/store.ts';
 import { ApiError } from './errors.ts';
 import { Faults, type Fault } from './faults.ts';
@@ -25,17 +30,17 @@ export function createComputeCloud(options: CloudOptions = {}, store = createMem
 }
 
 class ComputeCloud {
-  readonly #store: Store;
-  readonly #world: World;
-  readonly #faults = new Faults();
-  readonly #rates = new RateLimiter();
-  readonly #calls = new CallRecorder<Call>();
+  private readonly store: Store;
+  private readonly world: World;
+  private readonly faults = new Faults();
+  private readonly rates = new RateLimiter();
+  private readonly callLog = new CallRecorder<Call>();
 
   constructor(options: CloudOptions, store: Store) {
-    this.#store = store;
-    this.#world = new World(store, withOptions(DEFAULT_SETTINGS, options));
-    this.#faults.reseed(this.#world.settings.seed);
-    this.#faults.setScript(this.#world.settings.faults);
+    this.store = store;
+    this.world = new World(store, withOptions(DEFAULT_SETTINGS, options));
+    this.faults.reseed(this.world.settings.seed);
+    this.faults.setScript(this.world.settings.faults);
   }
 
   /**
@@ -43,44 +48,40 @@ class ComputeCloud {
    * request that was sent still takes effect.
    */
   async handle(request: CloudRequest, signal?: AbortSignal): Promise<CloudReply> {
-    const { timings, callLogSize } = this.#world.settings;
+    const { timings, callLogSize } = this.world.settings;
     const incoming = readRequest(request);
-    const end = this.#calls.begin(
+    const end = this.callLog.begin(
       { ...incoming.summary, status: 'pending', at: Date.now() },
       callLogSize,
     );
 
-    const outboundMs = Math.floor(timings.requestMs / 2);
-    if (outboundMs > 0) await sleep(outboundMs);
-    const answer = await this.#answer(request, incoming, signal);
-    if (timings.requestMs > 0) await sleep(timings.requestMs - outboundMs, signal);
-
-    const reply = signal?.aborted ? 'reset' : answer;
+    const answer = () => this.answer(request, incoming, signal);
+    const reply = await roundTrip(timings.requestMs, signal, answer);
     end(reply === 'reset' ? reply : reply.status);
     return reply;
   }
 
   /** Applies from now on. An operation that is under way keeps its end and its outcome. */
   configure(options: CloudOptions): void {
-    this.#look((world) => {
+    this.look((world) => {
       world.settings = withOptions(world.settings, options);
     });
-    if (options.seed !== undefined) this.#faults.reseed(options.seed);
-    if (options.faults) this.#faults.setScript(options.faults);
+    if (options.seed !== undefined) this.faults.reseed(options.seed);
+    if (options.faults) this.faults.setScript(options.faults);
   }
 
   /** Throws at the first entry that the API would refuse. */
   seed(seed: Seed): void {
-    this.#look((world) => plant(world, seed));
+    this.look((world) => plant(world, seed));
   }
 
   /** Throws unless it is a running spot or preemptible instance. */
   preempt(instance: InstanceName): void {
-    this.#look((world) => preempt(world, instance));
+    this.look((world) => preempt(world, instance));
   }
 
   snapshot(): Snapshot {
-    const all = this.#look((world) => ({
+    const all = this.look((world) => ({
       instances: world.instances.all(),
       addresses: world.addresses.all(),
       disks: world.disks.all(),
@@ -90,41 +91,41 @@ class ComputeCloud {
   }
 
   history(): History {
-    return this.#look((world) => world.history.read());
+    return this.look((world) => world.history.read());
   }
 
   calls(): CallLog<Call> {
-    return this.#calls.read(this.#world.settings.callLogSize);
+    return this.callLog.read(this.world.settings.callLogSize);
   }
 
   clearCalls(): void {
-    this.#calls.clear();
+    this.callLog.clear();
   }
 
   /** Runs `work` alone, on the world as it is now. */
-  #look<R>(work: (world: World) => R): R {
-    return this.#store.transact(() => {
-      advance(this.#world, Date.now());
-      return work(this.#world);
+  private look<R>(work: (world: World) => R): R {
+    return this.store.transact(() => {
+      advance(this.world, Date.now());
+      return work(this.world);
     });
   }
 
-  async #answer(
+  private async answer(
     request: CloudRequest,
     incoming: Incoming,
     signal?: AbortSignal,
   ): Promise<CloudReply> {
     if (incoming.kind === 'refused') return incoming.response;
-    const { settings } = this.#world;
+    const { settings } = this.world;
     const fault =
-      this.#faults.scripted(incoming.summary.method, incoming.summary.name) ??
-      (incoming.kind === 'call' ? this.#faults.drawn(settings.faultRates) : undefined);
+      this.faults.scripted(incoming.summary.method, incoming.summary.name) ??
+      (incoming.kind === 'call' ? this.faults.drawn(settings.faultRates) : undefined);
 
     let reply: CloudReply = 'reset';
     if (incoming.kind === 'token') {
       reply = issueToken(settings, request.body);
     } else if (fault?.served ?? true) {
-      reply = await this.#serve(request, incoming.route, incoming.call, fault, signal).catch(
+      reply = await this.serve(request, incoming.route, incoming.call, fault, signal).catch(
         refusal,
       );
     }
@@ -133,23 +134,23 @@ class ComputeCloud {
     return 'reset';
   }
 
-  async #serve(
+  private async serve(
     request: CloudRequest,
     route: Route,
     call: ApiCall,
     fault?: Fault,
     signal?: AbortSignal,
   ): Promise<CloudReply> {
-    const { settings } = this.#world;
+    const { settings } = this.world;
     authenticate(settings, request);
-    this.#rates.admit(settings.rateLimits, route.group, call);
+    this.rates.admit(settings.rateLimits, route.group, call);
     checkScopeAnswers(settings, call.scope);
     if (call.method.endsWith('.wait')) {
-      await this.#hold(call, signal);
+      await this.hold(call, signal);
       if (signal?.aborted) return 'reset';
     }
     // A refusal is caught inside, so that the steps that came due are not rolled back with it.
-    return this.#look((world) => {
+    return this.look((world) => {
       try {
         const result = route.serve(world, call, fault?.sabotage);
         return { status: 200, body: JSON.stringify(partialResponse(result, request, call.query)) };
@@ -160,12 +161,12 @@ class ComputeCloud {
   }
 
   /** An operation's end is known from its start, so a held call costs one timer. */
-  async #hold(call: ApiCall, signal?: AbortSignal): Promise<void> {
-    const endsAt = this.#look((world) => {
+  private async hold(call: ApiCall, signal?: AbortSignal): Promise<void> {
+    const endsAt = this.look((world) => {
       const operation = world.operations.find(call, call.name);
       return operation && world.running.get(operation.selfLink);
     });
-    const until = Math.min(endsAt ?? 0, Date.now() + this.#world.settings.timings.waitMs);
+    const until = Math.min(endsAt ?? 0, Date.now() + this.world.settings.timings.waitMs);
     while (Date.now() < until && !signal?.aborted) await sleep(until - Date.now(), signal);
   }
 }

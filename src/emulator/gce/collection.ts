@@ -14,11 +14,11 @@ export type Entry<T> = [cursor: string, item: T];
 /** The stored resources of one kind, in every project. */
 export class Collection<T extends Resource> {
   readonly plural: string;
-  readonly #byPath: Table<T>;
+  private readonly byPath: Table<T>;
   /** Ids grow, so this also orders resources by age. */
-  readonly #pathById: Table<string>;
-  readonly #scopes: Table<string>;
-  readonly #onChange: (before: T | undefined, after: T | undefined) => void;
+  private readonly pathById: Table<string>;
+  private readonly scopeTable: Table<string>;
+  private readonly onChange: (before: T | undefined, after: T | undefined) => void;
 
   constructor(
     store: Store,
@@ -26,20 +26,20 @@ export class Collection<T extends Resource> {
     onChange: (before: T | undefined, after: T | undefined) => void = () => {},
   ) {
     this.plural = plural;
-    this.#byPath = store.table(plural);
-    this.#pathById = store.table(`${plural}-by-id`);
-    this.#scopes = store.table(`${plural}-scopes`);
-    this.#onChange = onChange;
+    this.byPath = store.table(plural);
+    this.pathById = store.table(`${plural}-by-id`);
+    this.scopeTable = store.table(`${plural}-scopes`);
+    this.onChange = onChange;
   }
 
   at(link: string): T | undefined {
-    return this.#byPath.get(pathOf(link));
+    return this.byPath.get(pathOf(link));
   }
 
   find(place: Place, nameOrId: string): T | undefined {
     const key = pathIn(place, this.plural, nameOrId);
-    const path = /^\d+$/.test(nameOrId) ? this.#pathById.get(key) : key;
-    return path === undefined ? undefined : this.#byPath.get(path);
+    const path = /^\d+$/.test(nameOrId) ? this.pathById.get(key) : key;
+    return path === undefined ? undefined : this.byPath.get(path);
   }
 
   get(place: Place, nameOrId: string): T {
@@ -50,27 +50,30 @@ export class Collection<T extends Resource> {
 
   put(item: T): void {
     const path = pathOf(item.selfLink);
-    const before = this.#byPath.get(path);
-    this.#byPath.put(path, item);
+    const before = this.byPath.get(path);
+    this.byPath.put(path, item);
     if (!before) {
       const place = placeOf(item.selfLink);
-      this.#pathById.put(pathIn(place, this.plural, item.id), path);
-      this.#scopes.put(pathIn(place), place.scope);
+      this.pathById.put(pathIn(place, this.plural, item.id), path);
+      this.scopeTable.put(pathIn(place), place.scope);
     }
-    this.#onChange(before, item);
+    this.onChange(before, item);
   }
 
   delete(link: string): void {
     const item = this.at(link);
     if (!item) return;
-    this.#byPath.delete(pathOf(link));
-    this.#pathById.delete(pathIn(placeOf(link), this.plural, item.id));
-    this.#onChange(item, undefined);
+    this.byPath.delete(pathOf(link));
+    this.pathById.delete(pathIn(placeOf(link), this.plural, item.id));
+    this.onChange(item, undefined);
   }
 
   /** Every scope of the project that ever held one. */
   scopes(project: string): string[] {
-    return Array.from(this.#scopes.scan({ prefix: `projects/${project}/` }), ([, scope]) => scope);
+    return Array.from(
+      this.scopeTable.scan({ prefix: `projects/${project}/` }),
+      ([, scope]) => scope,
+    );
   }
 
   /** A cursor is a name, or an id when the newest come first. */
@@ -78,11 +81,11 @@ export class Collection<T extends Resource> {
     const prefix = pathIn(place, this.plural, '');
     const range = { prefix, after: after && prefix + after, reverse: newestFirst };
     if (!newestFirst) {
-      for (const [, item] of this.#byPath.scan(range)) yield [item.name, item];
+      for (const [, item] of this.byPath.scan(range)) yield [item.name, item];
       return;
     }
-    for (const [, path] of this.#pathById.scan(range)) {
-      const item = this.#byPath.get(path);
+    for (const [, path] of this.pathById.scan(range)) {
+      const item = this.byPath.get(path);
       if (item) yield [item.id, item];
     }
   }
@@ -92,6 +95,6 @@ export class Collection<T extends Resource> {
   }
 
   all(): T[] {
-    return Array.from(this.#byPath.scan(), ([, item]) => item);
+    return Array.from(this.byPath.scan(), ([, item]) => item);
   }
 }

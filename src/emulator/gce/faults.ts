@@ -1,6 +1,6 @@
 import { STATUS_CODES } from 'node:http';
+import { FaultSource } from '../core/faults.ts';
 import type { CloudReply } from '../core/exchange.ts';
-import { seededRandom } from '../core/random.ts';
 import { ApiError, INTERNAL_ERROR_MESSAGE } from './errors.ts';
 import type { Sabotage } from './operations.ts';
 import type { FaultRates, ScriptedFault } from './options.ts';
@@ -19,39 +19,19 @@ const PROXY_PAGE = {
   body: '<!DOCTYPE html>\n<html lang=en><title>Error 502 (Server Error)</title><p>The server encountered a temporary error and could not complete your request.</html>',
 };
 
-/** Decides what goes wrong with each call. The same seed and calls give the same faults. */
-export class Faults {
-  #random = seededRandom(0);
-  #script: { fault: ScriptedFault; left: number }[] = [];
-
-  reseed(seed: number): void {
-    this.#random = seededRandom(seed);
-  }
-
-  setScript(faults: ScriptedFault[]): void {
-    this.#script = faults.map((fault) => ({ fault, left: fault.times ?? 1 }));
-  }
-
+export class Faults extends FaultSource<ScriptedFault> {
   scripted(method: string, name: string | undefined): Fault | undefined {
-    const entry = this.#script.find(
-      ({ fault, left }) => left > 0 && fault.method === method && (fault.name ?? name) === name,
-    );
-    if (!entry) return undefined;
-    entry.left -= 1;
-    return fromScript(entry.fault);
+    const fault = this.takeScripted((one) => one.method === method && (one.name ?? name) === name);
+    return fault && fromScript(fault);
   }
 
   drawn(rates: FaultRates): Fault | undefined {
-    let draw = this.#random();
-    const hits = (rate: number) => {
-      draw -= rate;
-      return draw < 0;
-    };
-    if (hits(rates.errorBefore)) return { served: false, reply: this.#serverError() };
-    if (hits(rates.errorAfter)) return { served: true, reply: this.#serverError() };
+    const hits = this.draw();
+    if (hits(rates.errorBefore)) return { served: false, reply: this.serverError() };
+    if (hits(rates.errorAfter)) return { served: true, reply: this.serverError() };
     if (hits(rates.resetAfter)) return { served: true, reply: 'reset' };
-    if (hits(rates.nonJson)) return { served: this.#random() < 0.5, reply: PROXY_PAGE };
-    if (hits(rates.hang)) return { served: this.#random() < 0.5, reply: 'hang' };
+    if (hits(rates.nonJson)) return { served: this.random() < 0.5, reply: PROXY_PAGE };
+    if (hits(rates.hang)) return { served: this.random() < 0.5, reply: 'hang' };
     if (hits(rates.operationError)) {
       const failure = { code: 'INTERNAL_ERROR', message: INTERNAL_ERROR_MESSAGE };
       return { served: true, sabotage: { failure } };
@@ -59,8 +39,8 @@ export class Faults {
     return undefined;
   }
 
-  #serverError(): CloudReply {
-    const status = SERVER_ERRORS[Math.floor(this.#random() * SERVER_ERRORS.length)] ?? 500;
+  private serverError(): CloudReply {
+    const status = SERVER_ERRORS[Math.floor(this.random() * SERVER_ERRORS.length)] ?? 500;
     return new ApiError(status, INTERNAL_ERROR_MESSAGE).response;
   }
 }

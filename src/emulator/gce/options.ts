@@ -1,3 +1,4 @@
+import { DEFAULT_FLAGS } from '../core/cloud.ts';
 import { overlay } from '../core/overlay.ts';
 
 export interface Timings {
@@ -131,9 +132,11 @@ export type CloudOptions = Partial<Omit<Settings, Group>> & {
 
 const HOUR_MS = 3_600_000;
 
+const { seed, requestMs, addressMs, instanceMs, deleteMs } = DEFAULT_FLAGS;
+
 export const DEFAULT_SETTINGS: Settings = {
-  seed: 1,
-  timings: { requestMs: 0, addressMs: 20, instanceMs: 50, deleteMs: 20, waitMs: 120_000 },
+  seed,
+  timings: { requestMs, addressMs, instanceMs, deleteMs, waitMs: 120_000 },
   acceptAny: false,
   documentationIps: false,
   images: [],

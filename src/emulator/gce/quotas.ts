@@ -31,16 +31,16 @@ const keyFor = (place: Place, metric: string) =>
 
 /** Running totals of every quota metric. */
 export class Usage {
-  readonly #totals: Table<number>;
+  private readonly totals: Table<number>;
 
   constructor(totals: Table<number>) {
-    this.#totals = totals;
+    this.totals = totals;
   }
 
   change(place: Place, before: Footprint = {}, after: Footprint = {}): void {
     for (const metric of Object.keys({ ...before, ...after })) {
       const change = (after[metric] ?? 0) - (before[metric] ?? 0);
-      if (change !== 0) this.#totals.put(keyFor(place, metric), this.#of(place, metric) + change);
+      if (change !== 0) this.totals.put(keyFor(place, metric), this.of(place, metric) + change);
     }
   }
 
@@ -50,7 +50,7 @@ export class Usage {
     return metrics.map((metric) => ({
       metric,
       limit: limitOf(limits, regionFor(place, metric), metric),
-      usage: this.#of(place, metric),
+      usage: this.of(place, metric),
     }));
   }
 
@@ -62,14 +62,14 @@ export class Usage {
       sums[metric] = sum;
       const region = regionFor(place, metric);
       const limit = limitOf(limits, region, metric);
-      if (amount > 0 && this.#of(place, metric) + sum > limit)
+      if (amount > 0 && this.of(place, metric) + sum > limit)
         return exceeded(metric, limit, region);
     }
     return undefined;
   }
 
-  #of(place: Place, metric: string): number {
-    return this.#totals.get(keyFor(place, metric)) ?? 0;
+  private of(place: Place, metric: string): number {
+    return this.totals.get(keyFor(place, metric)) ?? 0;
   }
 }
 

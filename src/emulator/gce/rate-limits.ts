@@ -11,22 +11,22 @@ const METRICS: Record<RateGroup, string> = {
 };
 
 export class RateLimiter {
-  #window = 0;
-  readonly #used = new Map<string, number>();
+  private window = 0;
+  private readonly used = new Map<string, number>();
 
   /** Counts a call, or throws when its group has had its share of this window. */
   admit(limits: RateLimits, group: RateGroup, { project, scope }: Place): void {
     const limit = limits[group];
     if (limit === undefined) return;
     const window = Math.floor(Date.now() / limits.windowMs);
-    if (window !== this.#window) this.#used.clear();
-    this.#window = window;
+    if (window !== this.window) this.used.clear();
+    this.window = window;
 
     const region = regionOfScope(scope);
     const key = `${project}/${region}/${group}`;
-    const used = this.#used.get(key) ?? 0;
+    const used = this.used.get(key) ?? 0;
     if (used < limit) {
-      this.#used.set(key, used + 1);
+      this.used.set(key, used + 1);
       return;
     }
     const metric = `compute.googleapis.com/${METRICS[group]}${region === 'global' ? '' : '_per_region'}`;

@@ -50,14 +50,14 @@ export class World {
   readonly finished: Table<string>;
   /** Links of operations, by project, `requestId` and age. */
   readonly requests: Table<string>;
-  readonly #counters: Table<number>;
+  private readonly counters: Table<number>;
 
   constructor(store: Store, settings: Settings) {
     this.settings = settings;
     this.usage = new Usage(store.table('usage'));
-    this.instances = new Collection(store, 'instances', this.#charging(instanceFootprint));
-    this.disks = new Collection(store, 'disks', this.#charging<Disk>(diskFootprint));
-    this.addresses = new Collection(store, 'addresses', this.#charging<Address>(addressFootprint));
+    this.instances = new Collection(store, 'instances', this.charging(instanceFootprint));
+    this.disks = new Collection(store, 'disks', this.charging<Disk>(diskFootprint));
+    this.addresses = new Collection(store, 'addresses', this.charging<Address>(addressFootprint));
     this.operations = new Collection(store, 'operations');
     this.made = {
       networks: new Collection(store, 'networks'),
@@ -73,13 +73,13 @@ export class World {
     this.running = store.table('running');
     this.finished = store.table('finished');
     this.requests = store.table('requests');
-    this.#counters = store.table('counters');
+    this.counters = store.table('counters');
   }
 
   /** Adds to a counter, and returns its new value. */
   count(name: string, change: number): number {
-    const value = (this.#counters.get(name) ?? 0) + change;
-    if (change !== 0) this.#counters.put(name, value);
+    const value = (this.counters.get(name) ?? 0) + change;
+    if (change !== 0) this.counters.put(name, value);
     return value;
   }
 
@@ -88,7 +88,7 @@ export class World {
     return String(FIRST_ID + BigInt(this.count('ids', 1)) * ID_STRIDE);
   }
 
-  #charging<T extends Resource>(footprint: (item: T) => Record<string, number>) {
+  private charging<T extends Resource>(footprint: (item: T) => Record<string, number>) {
     return (before: T | undefined, after: T | undefined) => {
       const item = before ?? after;
       if (!item) return;

@@ -1,6 +1,6 @@
 import { sleep } from '../../base/time.ts';
 import { CallRecorder, type CallLog, type CallStatus } from '../core/call-log.ts';
-import type { CloudReply, CloudRequest } from '../core/exchange.ts';
+import { roundTrip, type CloudReply, type CloudRequest } from '../core/exchange.ts';
 import { createMemoryStore, type Store } from '../core/store.ts';
 import { advance } from './agenda.ts';
 import { Faults } from './faults.ts';
@@ -43,16 +43,16 @@ export function createProxmoxCluster(options: ClusterOptions = {}, store = creat
 }
 
 class ProxmoxCluster {
-  readonly #store: Store;
-  readonly #world: World;
-  readonly #faults = new Faults();
-  readonly #calls = new CallRecorder<Call>();
+  private readonly store: Store;
+  private readonly world: World;
+  private readonly faults = new Faults();
+  private readonly callLog = new CallRecorder<Call>();
 
   constructor(options: ClusterOptions, store: Store) {
-    this.#store = store;
-    this.#world = new World(store, withOptions(DEFAULT_SETTINGS, options));
-    this.#look(found);
-    this.configure(this.#world.settings);
+    this.store = store;
+    this.world = new World(store, withOptions(DEFAULT_SETTINGS, options));
+    this.look(found);
+    this.configure(this.world.settings);
   }
 
   /**
@@ -64,68 +64,63 @@ class ProxmoxCluster {
     signal?: AbortSignal,
     answering: string = NODES[0],
   ): Promise<CloudReply> {
-    const { settings } = this.#world;
+    const { settings } = this.world;
     const incoming = receive(request, answering, settings);
-    const end = this.#calls.begin(callOf(incoming), settings.callLogSize);
+    const end = this.callLog.begin(callOf(incoming), settings.callLogSize);
 
-    const { requestMs } = settings.timings;
-    const outboundMs = Math.floor(requestMs / 2);
-    if (outboundMs > 0) await sleep(outboundMs);
-    const answer = await this.#answer(incoming, signal);
-    if (requestMs > 0) await sleep(requestMs - outboundMs, signal);
-
-    const reply = signal?.aborted ? 'reset' : answer;
+    const answer = () => this.answer(incoming, signal);
+    const reply = await roundTrip(settings.timings.requestMs, signal, answer);
     end(reply === 'reset' ? reply : reply.status);
     return reply;
   }
 
   /** Applies from now on, also to the outcome of tasks that are under way. */
   configure(options: ClusterOptions): void {
-    this.#look((world) => {
+    this.look((world) => {
       world.settings = withOptions(world.settings, options);
       noteOfflineNodes(world);
     });
-    if (options.seed !== undefined) this.#faults.reseed(options.seed);
-    if (options.faults) this.#faults.setScript(options.faults);
+    if (options.seed !== undefined) this.faults.reseed(options.seed);
+    if (options.faults) this.faults.setScript(options.faults);
   }
 
   /** Makes things at once, with no call or task. */
   seed(seed: Seed): void {
-    this.#look((world) => plant(world, seed));
+    this.look((world) => plant(world, seed));
   }
 
   assume(assumptions: Assumptions): void {
-    this.#look((world) => assume(world, assumptions));
+    this.look((world) => assume(world, assumptions));
   }
 
   /** Does what an administrator might: migrates, locks, pauses or edits a guest. */
   changeGuest(vmid: number, change: GuestChange): void {
-    this.#look((world) => changeGuest(world, vmid, change));
+    this.look((world) => changeGuest(world, vmid, change));
   }
 
   removeGuest(vmid: number): void {
-    this.#look((world) => eraseGuest(world, vmid));
+    this.look((world) => eraseGuest(world, vmid));
   }
 
   /** Every guest by id, templates and unfinished clones included. */
   guests(): Guest[] {
-    return this.#look((world) => structuredClone(valuesOf(world.guests)));
+    return this.look((world) => structuredClone(valuesOf(world.guests)));
   }
 
   /** Every task, oldest first. */
   tasks(): Task[] {
-    return this.#look((world) =>
+    return this.look((world) =>
       structuredClone(valuesOf(world.tasks)).sort((a, b) => a.pid - b.pid),
     );
   }
 
   /** When each guest was completed or deleted. */
   history(): HistoryEntry[] {
-    return this.#look((world) => structuredClone(valuesOf(world.history)));
+    return this.look((world) => structuredClone(valuesOf(world.history)));
   }
 
   clonePeaks(): ClonePeaks {
-    return this.#look((world) => {
+    return this.look((world) => {
       const under = (prefix: string) =>
         Object.fromEntries(
           Array.from(world.peaks.scan({ prefix }), ([key, peak]) => [
@@ -142,26 +137,26 @@ class ProxmoxCluster {
   }
 
   calls(): CallLog<Call> {
-    return this.#calls.read(this.#world.settings.callLogSize);
+    return this.callLog.read(this.world.settings.callLogSize);
   }
 
   clearCalls(): void {
-    this.#calls.clear();
+    this.callLog.clear();
   }
 
   /** Runs `work` alone, on the world as it is now. */
-  #look<R>(work: (world: World) => R): R {
-    return this.#store.transact(() => {
-      advance(this.#world, Date.now());
-      return work(this.#world);
+  private look<R>(work: (world: World) => R): R {
+    return this.store.transact(() => {
+      advance(this.world, Date.now());
+      return work(this.world);
     });
   }
 
-  async #answer(incoming: Incoming, signal?: AbortSignal): Promise<CloudReply> {
-    if (!isOnline(this.#world, incoming.answering)) return 'reset';
-    const { settings } = this.#world;
-    const fault = this.#faults.next(settings, incoming);
-    const serveNow = () => this.#look((world) => serve(world, incoming, fault.sabotage));
+  private async answer(incoming: Incoming, signal?: AbortSignal): Promise<CloudReply> {
+    if (!isOnline(this.world, incoming.answering)) return 'reset';
+    const { settings } = this.world;
+    const fault = this.faults.next(settings, incoming);
+    const serveNow = () => this.look((world) => serve(world, incoming, fault.sabotage));
 
     if (fault.served === 'late') setTimeout(serveNow, settings.timings.lateMs);
     const response = fault.served === 'now' ? serveNow() : undefined;

@@ -95,12 +95,12 @@ const ASSUMPTIONS = some({
 const ROOT = '/emulator/proxmox';
 
 /** All that a rehearsal serves, as its state is a user's. */
-export const REHEARSAL_ENDPOINTS: Endpoints = {
+export const EMULATION_ENDPOINTS: Endpoints = {
   [`POST ${ROOT}/assume`]: (cluster, body) => cluster.assume(ASSUMPTIONS.parse(JSON.parse(body))),
 };
 
 const ENDPOINTS: Endpoints = {
-  ...REHEARSAL_ENDPOINTS,
+  ...EMULATION_ENDPOINTS,
   [`POST ${ROOT}/configure`]: (cluster, body) => cluster.configure(OPTIONS.parse(JSON.parse(body))),
   [`POST ${ROOT}/seed`]: (cluster, body) => cluster.seed(SEED.parse(JSON.parse(body))),
   [`POST ${ROOT}/change-guest`](cluster, body) {

@@ -1,6 +1,6 @@
 import { STATUS_CODES } from 'node:http';
+import { FaultSource } from '../core/faults.ts';
 import type { CloudReply } from '../core/exchange.ts';
-import { seededRandom } from '../core/random.ts';
 import { ApiError, errorResponse } from './errors.ts';
 import { lockTimeout } from './guests.ts';
 import type { ScriptedFault, Settings } from './options.ts';
@@ -31,39 +31,21 @@ function statusReply(settings: Settings, status: number, message = REASONS[statu
   return errorResponse(new ApiError(status, message), settings);
 }
 
-/** Decides what goes wrong with each call. The same seed and calls give the same faults. */
-export class Faults {
-  #random = seededRandom(0);
-  #script: { fault: ScriptedFault; left: number }[] = [];
-
-  reseed(seed: number): void {
-    this.#random = seededRandom(seed);
-  }
-
-  setScript(faults: ScriptedFault[]): void {
-    this.#script = faults.map((fault) => ({ fault, left: fault.times ?? 1 }));
-  }
-
+export class Faults extends FaultSource<ScriptedFault> {
   next(settings: Settings, incoming: Incoming): Fault {
-    const entry = this.#script.find(({ fault, left }) => left > 0 && concerns(fault, incoming));
-    if (!entry) return this.#drawn(settings, incoming);
-    entry.left -= 1;
-    return fromScript(settings, entry.fault);
+    const fault = this.takeScripted((one) => concerns(one, incoming));
+    return fault ? fromScript(settings, fault) : this.drawn(settings, incoming);
   }
 
-  #drawn(settings: Settings, { route, path, parameters }: Incoming): Fault {
+  private drawn(settings: Settings, { route, path, parameters }: Incoming): Fault {
     const rates = settings.faultRates;
-    let draw = this.#random();
-    const hits = (rate: number) => {
-      draw -= rate;
-      return draw < 0;
-    };
+    const hits = this.draw();
     if (hits(rates.errorBefore)) return { served: 'never', reply: statusReply(settings, 595) };
     if (hits(rates.errorAfter)) return { served: 'now', reply: statusReply(settings, 596) };
     if (hits(rates.resetBefore)) return { served: 'never', reply: 'reset' };
     if (hits(rates.resetAfter)) return { served: 'now', reply: 'reset' };
-    if (hits(rates.nonJson)) return { served: servedIf(this.#random() < 0.5), reply: PROXY_PAGE };
-    if (hits(rates.hang)) return { served: servedIf(this.#random() < 0.5), reply: 'hang' };
+    if (hits(rates.nonJson)) return { served: servedIf(this.random() < 0.5), reply: PROXY_PAGE };
+    if (hits(rates.hang)) return { served: servedIf(this.random() < 0.5), reply: 'hang' };
     if (hits(rates.late)) return { served: 'late', reply: 'reset' };
     if (hits(rates.warnings)) return { served: 'now', sabotage: { warnings: 1 } };
     if (hits(rates.lockTimeout)) {

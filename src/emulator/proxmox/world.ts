@@ -158,7 +158,7 @@ export class World {
   readonly leases: Table<number>;
   /** The highest that each count of simultaneous clones has been. */
   readonly peaks: Table<number>;
-  readonly #counters: Table<number>;
+  private readonly counters: Table<number>;
 
   constructor(store: Store, settings: Settings) {
     const table = <T>(name: string) => store.table<T>(`proxmox-${name}`);
@@ -174,13 +174,13 @@ export class World {
     this.history = table('history');
     this.leases = table('leases');
     this.peaks = table('peaks');
-    this.#counters = table('counters');
+    this.counters = table('counters');
   }
 
   /** Adds to a counter, and returns its new value. */
   count(name: string, change: number): number {
-    const value = (this.#counters.get(name) ?? 0) + change;
-    if (change !== 0) this.#counters.put(name, value);
+    const value = (this.counters.get(name) ?? 0) + change;
+    if (change !== 0) this.counters.put(name, value);
     return value;
   }
 

@@ -56,9 +56,9 @@ export const driverAt = (endpoint, host = {}) =>
   gce.open(providerWith({ endpoint }), plainHost({ rehearsal: endpoint, ...host }));
 
 export async function emulate(options) {
-  const emulator = await startEmulator(options);
+  const emulator = await startEmulator({ options: { gce: options } });
   onTestFinished(() => emulator.close());
-  return emulator;
+  return { ...emulator, cloud: emulator.models.gce };
 }
 
 /** For replies that the emulator would never give. Resolves to the server's origin. */

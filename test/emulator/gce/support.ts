@@ -87,8 +87,8 @@ export function httpClient(origin) {
   return { ...client, wait };
 }
 
-export async function servedCloud(options = {}) {
-  const emulator = await startEmulator(options);
+export async function servedCloud({ port, ...options } = {}) {
+  const emulator = await startEmulator({ port, options: { gce: options } });
   onTestFinished(() => emulator.close());
-  return { ...emulator, ...httpClient(emulator.url) };
+  return { ...emulator, cloud: emulator.models.gce, ...httpClient(emulator.url) };
 }

@@ -5,7 +5,7 @@ import https from 'node:https';
 import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { startRehearsal } from '../../../src/emulator/rehearsal.ts';
+import { startEmulation } from '../../../src/emulator/emulation.ts';
 import { startEmulator } from '../../../src/emulator/server.ts';
 import { scratchDirectory } from '../../support/scratch.ts';
 import { newTlsIdentity, servedCluster, tokenHeader } from './support.ts';
@@ -70,7 +70,7 @@ test('beside GCE on one port, another process can configure, seed and inspect th
 test("a rehearsal takes a user's own names, keeps no password, and another finishes its tasks", async () => {
   const directory = scratchDirectory();
   const how = { headers: tokenHeader('anybody@ldap!any', 'thing') };
-  const first = await startRehearsal(directory);
+  const first = await startEmulation(directory);
   const assumed = {
     nodes: ['rack-a', 'rack-b'],
     storages: ['tank'],
@@ -92,7 +92,7 @@ test("a rehearsal takes a user's own names, keeps no password, and another finis
   );
   await first.close();
 
-  const { url, close } = await startRehearsal(directory);
+  const { url, close } = await startEmulation(directory);
   onTestFinished(close);
   const data = async (line, body) => (await send(url, line, body, how)).data;
   const eventually = (check) => vi.waitUntil(check, { timeout: 30_000 });

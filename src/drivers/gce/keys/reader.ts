@@ -21,14 +21,14 @@ export const RESOURCE_NAME: NameRule = {
  */
 export class KeyReader {
   readonly source: SettingsReader;
-  #failed = false;
+  private hasFailed = false;
 
   constructor(source: SettingsReader) {
     this.source = source;
   }
 
   get failed(): boolean {
-    return this.#failed;
+    return this.hasFailed;
   }
 
   /** Whether the key has a value other than null. */
@@ -38,35 +38,35 @@ export class KeyReader {
   }
 
   string(key: string): string | undefined {
-    return this.#noted(key, this.source.string(key));
+    return this.noted(key, this.source.string(key));
   }
 
   boolean(key: string): boolean | undefined {
-    return this.#noted(key, this.source.boolean(key));
+    return this.noted(key, this.source.boolean(key));
   }
 
   integer(key: string): number | undefined {
-    return this.#noted(key, this.source.integer(key));
+    return this.noted(key, this.source.integer(key));
   }
 
   list(key: string): unknown[] | undefined {
-    return this.#noted(key, this.source.list(key));
+    return this.noted(key, this.source.list(key));
   }
 
   mapping(key: string): Record<string, unknown> | undefined {
-    return this.#noted(key, this.source.mapping(key));
+    return this.noted(key, this.source.mapping(key));
   }
 
   stringList(key: string): string[] | undefined {
-    return this.#noted(key, this.source.stringList(key));
+    return this.noted(key, this.source.stringList(key));
   }
 
   stringMapping(key: string): Record<string, string> | undefined {
-    return this.#noted(key, this.source.stringMapping(key));
+    return this.noted(key, this.source.stringMapping(key));
   }
 
   path(key: string): string | undefined {
-    return this.#noted(key, this.source.path(key));
+    return this.noted(key, this.source.path(key));
   }
 
   required(key: string, example: string): string | undefined {
@@ -109,7 +109,7 @@ export class KeyReader {
   }
 
   error(key: string, summary: string, detail: string): void {
-    this.#failed = true;
+    this.hasFailed = true;
     this.source.error(key, summary, detail);
   }
 
@@ -125,8 +125,8 @@ export class KeyReader {
   }
 
   /** A key that has a value yet reads as undefined has the wrong type, which the source reports. */
-  #noted<Value>(key: string, value: Value | undefined): Value | undefined {
-    if (value === undefined && this.has(key)) this.#failed = true;
+  private noted<Value>(key: string, value: Value | undefined): Value | undefined {
+    if (value === undefined && this.has(key)) this.hasFailed = true;
     return value;
   }
 }

@@ -1,0 +1,44 @@
+import { faultRatesFrom, type EmulatedCloud } from '../core/cloud.ts';
+import type { Handler } from '../core/listen.ts';
+import type { ComputeCloud } from './cloud.ts';
+import type { CloudOptions } from './options.ts';
+
+const EMULATION: CloudOptions = {
+  acceptAny: true,
+  documentationIps: true,
+  timings: { requestMs: 0, addressMs: 300, instanceMs: 1000, deleteMs: 600 },
+  callLogSize: 0,
+};
+
+export const gce: EmulatedCloud<CloudOptions, ComputeCloud> = {
+  name: 'gce',
+  directions: ["that is the provider's api_endpoint; any key gets a token at /token"],
+
+  optionsFrom(flags) {
+    const { seed, acceptAny, requestMs, addressMs, instanceMs, deleteMs } = flags;
+    return {
+      seed,
+      acceptAny,
+      timings: { requestMs, addressMs, instanceMs, deleteMs },
+      faultRates: faultRatesFrom(flags),
+      outOfStock: flags.stockOut,
+    };
+  },
+
+  async start(options) {
+    const { createComputeCloud } = await import('./cloud.ts');
+    const cloud = createComputeCloud(options);
+    const handle: Handler = async (request, signal) => {
+      if (!request.url.startsWith('/emulator/')) return cloud.handle(request, signal);
+      const { control } = await import('./control.ts');
+      return control(cloud, request);
+    };
+    return { model: cloud, handle };
+  },
+
+  async startEmulation(store) {
+    const { createComputeCloud } = await import('./cloud.ts');
+    const cloud = createComputeCloud(EMULATION, store);
+    return (request, signal) => cloud.handle(request, signal);
+  },
+};

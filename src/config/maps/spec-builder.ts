@@ -7,7 +7,6 @@ import {
 import type { Definitions } from '../providers/definitions.ts';
 import type { Diagnostic, Place } from '../../base/diagnostic.ts';
 import type { ResolvedEntry } from '../providers/inheritance.ts';
-import { MAIN_KEYS_IGNORED_BY_SALT_MAPS } from '../keys/names.ts';
 import { formatCount } from '../model/limits.ts';
 import { readMachine, type MachineResult } from '../machine/machine.ts';
 import { screenPosted } from '../posted/screen.ts';
@@ -156,8 +155,8 @@ export class SpecBuilder {
     else this.gaps.set(identity, { finding, first: wanted, inUse, others: 0 });
   }
 
-  private warnOfMainKeys({ levels: [main] }: ResolvedProfile, record: Mapping): void {
-    for (const key of MAIN_KEYS_IGNORED_BY_SALT_MAPS) {
+  private warnOfMainKeys({ schema, levels: [main] }: ResolvedProfile, record: Mapping): void {
+    for (const key of schema.dialect.migration?.mainKeysIgnoredByMaps ?? []) {
       const node = main?.settings.entries.get(key);
       const final = record.entries.get(key);
       if (!node || (final !== node && final?.kind !== 'mapping')) continue;

@@ -1,17 +1,18 @@
 /** Tells which of cloudctl's differences from salt-cloud a configuration touches. */
-import { resolveProfile } from '../providers/profile.ts';
+import { resolveProfile, type ResolvedProfile } from '../providers/profile.ts';
 import type { Definitions } from '../providers/definitions.ts';
 import { formatPlace, type Diagnostic, type Place } from '../../base/diagnostic.ts';
 import { LIMITS } from '../model/limits.ts';
 import type { MapDocument } from '../maps/document.ts';
 import { listMachines } from '../maps/entries.ts';
 import { readMapFile } from '../maps/read.ts';
-import { IDLE_KEYS, MACHINE_RULES, placesOf, type SaltDifference } from './rules.ts';
+import { COMMON_RULES, IDLE_KEYS } from './rules.ts';
 import type { ResolvedEntry } from '../providers/inheritance.ts';
 import { findProvider } from '../providers/providers.ts';
 import { Report, NOWHERE } from '../model/report.ts';
 import { overlay } from '../yaml/merge.ts';
-import { childOf, stringOf, type Mapping } from '../yaml/tree.ts';
+import { childOf, stringOf, isNull, toPlain, type Mapping, type Node } from '../yaml/tree.ts';
+import type { MigrationRule, SaltDifference, SettingsView } from '../model/migration.ts';
 
 export interface MigrationNote extends SaltDifference {
   /** Never empty. */
@@ -33,6 +34,7 @@ export function findDifferences(
   if (!definitions.sources.isMigrated) return [];
   const notes = new Notes(diagnostics);
   noteMain(definitions, notes);
+  noteProviders(definitions, notes);
   if (map === undefined) {
     for (const profile of definitions.profiles.values()) {
       noteProfile(definitions, profile, notes);
@@ -40,8 +42,7 @@ export function findDifferences(
       const resolved = profile.isExtended
         ? undefined
         : resolveProfile(definitions, profile).resolved;
-      if (resolved)
-        noteMachine(resolved.provider.driver, recordOf(resolved.record, profile), notes);
+      if (resolved) noteMachine(resolved, recordOf(resolved.record, profile), notes);
     }
   } else {
     noteMap(definitions, readMapFile(definitions, map), notes);
@@ -84,7 +85,7 @@ const recordOf = (record: Mapping, profile: ResolvedEntry): Mapping => ({
   at: profile.settings.at,
 });
 
-function noteMain({ sources, settings, providers }: Definitions, notes: Notes): void {
+function noteMain({ sources, settings }: Definitions, notes: Notes): void {
   const { root } = sources.main;
   noteIdleKeys(root, notes);
   if (settings.enableHardMaps) {
@@ -95,24 +96,17 @@ function noteMain({ sources, settings, providers }: Definitions, notes: Notes): 
         'skipped or cannot be listed. salt-cloud went ahead and destroyed machines.',
     });
   }
-  const gce = providers.filter(({ driver }) => driver === 'gce');
-  if (gce.length > 1) {
-    notes.add(gce.find(({ name }) => name === 'gce')?.settings.at, {
-      summary: 'A provider named "gce" lends no keys',
-      detail:
-        'salt-cloud gave its settings to the machines of every GCE provider. Copy those that the ' +
-        'others relied on, or let them extend it.',
-    });
-  }
-  for (const { settings: entry } of gce) {
-    const key = childOf(entry, 'service_account_private_key');
-    if (stringOf(key) !== '') continue;
-    notes.add(key?.at, {
-      summary: 'The credential may be another',
-      detail:
-        "With an empty key, salt-cloud used the host instance's own account. cloudctl first takes " +
-        "GOOGLE_APPLICATION_CREDENTIALS, then gcloud's application default credentials.",
-    });
+}
+
+function noteProviders({ providers, schemas }: Definitions, notes: Notes): void {
+  for (const { dialect } of schemas) {
+    const own = providers.filter(({ driver }) => driver === dialect.driver);
+    const aliases = own.map(({ name }) => name);
+    for (const rule of dialect.migration?.providerRules ?? []) {
+      for (const { name: alias, settings } of own) {
+        if (rule.appliesTo(viewOf(settings), { alias, aliases })) noteRule(rule, settings, notes);
+      }
+    }
   }
   for (const { parent, settings: entry } of providers) {
     const sharesMapping = [...(parent?.settings.entries ?? [])].some(
@@ -185,12 +179,7 @@ function noteMap(definitions: Definitions, document: MapDocument, notes: Notes):
     if (!resolved) continue;
     noteProfile(definitions, profile, notes);
     const record = recordOf(overlay(resolved.record, overrides), profile);
-    noteMachine(resolved.provider.driver, record, notes);
-    notes.add(provider?.at, {
-      summary: "The entry's provider is used",
-      detail:
-        'On GCE, salt-cloud made no machine for an entry with a "provider". cloudctl makes it.',
-    });
+    noteMachine(resolved, record, notes);
     notes.add(childOf(overrides, 'name')?.at, {
       summary: 'The machine is sought under its "name"',
       detail:
@@ -199,12 +188,18 @@ function noteMap(definitions: Definitions, document: MapDocument, notes: Notes):
   }
 }
 
-function noteMachine(driver: string, record: Mapping, notes: Notes): void {
-  for (const rule of MACHINE_RULES) {
-    if (rule.driver && rule.driver !== driver) continue;
-    for (const at of placesOf(rule, record)) notes.add(at, rule);
+function noteMachine({ schema }: ResolvedProfile, record: Mapping, notes: Notes): void {
+  const settings = viewOf(record);
+  for (const rule of [...(schema.dialect.migration?.machineRules ?? []), ...COMMON_RULES]) {
+    if (rule.appliesTo?.(settings) ?? true) noteRule(rule, record, notes);
   }
   noteIdleKeys(record, notes);
+}
+
+function noteRule(rule: Omit<MigrationRule, 'appliesTo'>, entry: Mapping, notes: Notes): void {
+  const nodes = rule.keys.flatMap((key) => nodeAt(entry, key) ?? []);
+  if (nodes.length === 0 && rule.isAboutEntry) notes.add(entry.at, rule);
+  for (const { at } of nodes) notes.add(at, rule);
 }
 
 function noteIdleKeys(settings: Mapping, notes: Notes): void {
@@ -213,4 +208,23 @@ function noteIdleKeys(settings: Mapping, notes: Notes): void {
     if (!node || (node.kind === 'scalar' && !node.value)) continue;
     notes.add(node.at, { summary: 'Key has no effect', detail: `"${key}" is ignored: ${reason}.` });
   }
+}
+
+function nodeAt(entry: Mapping, key: string): Node | undefined {
+  const node = key.split('.').reduce<Node | undefined>(childOf, entry);
+  return node && !isNull(node) ? node : undefined;
+}
+
+function viewOf(entry: Mapping): SettingsView {
+  const value = (key: string) => {
+    const node = nodeAt(entry, key);
+    return node && toPlain(node);
+  };
+  return {
+    has: (key) => nodeAt(entry, key) !== undefined,
+    isMapping: (key) => nodeAt(entry, key)?.kind === 'mapping',
+    text: (key) => stringOf(nodeAt(entry, key)),
+    boolean: (key) => [true, false].find((one) => one === value(key)),
+    value,
+  };
 }

@@ -1,4 +1,5 @@
 import type { AddressNeed, DestroyOptions } from './spec.ts';
+import type { DriverMigration } from './migration.ts';
 
 /**
  * Typed access to one merged record. A getter returns undefined for a key that is absent or null.
@@ -82,6 +83,8 @@ export interface Dialect<Connection = unknown, Settings = unknown> {
   ignoresMainFile?: boolean;
   /** @internal Under which other paths than its own a machine's `extra` shows a key of the files. */
   pathsInCloud?(path: string[]): string[][];
+  /** @internal What the driver does otherwise than salt-cloud's driver for the same cloud. */
+  migration?: DriverMigration;
   /** The SSH key of a machine that names no way to log in. */
   defaultKeyFile?: string;
   /** With deploy off the login is still tested, since nothing else shows that the machine exists. */

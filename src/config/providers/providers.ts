@@ -6,7 +6,7 @@ import {
   type DeclaredEntry,
   type ResolvedEntry,
 } from './inheritance.ts';
-import { MAIN_KEYS_IGNORED_BY_SALT_PROVIDERS, RESERVED_ENTRY_NAMES } from '../keys/names.ts';
+import { RESERVED_ENTRY_NAMES } from '../keys/names.ts';
 import { dottedProviderOf } from '../main/settings.ts';
 import { RecordReader } from '../keys/reader.ts';
 import { Report } from '../model/report.ts';
@@ -165,7 +165,7 @@ function readProvider(
   { sources, packageFaults }: LoadedSources,
   schemas: readonly KeySchema[],
 ): ProviderEntry {
-  const driver = entry.fault ?? readDriver(entry);
+  const driver = entry.fault ?? readDriver(entry, schemas);
   if (typeof driver !== 'string') return { ...entry, diagnostics: [driver], unusable: 'invalid' };
 
   const report = new Report();
@@ -185,8 +185,9 @@ function readProvider(
 
   const defaults = schema.machineSettings(entry.settings, 'provider', report);
   const fromMain = filterKeys(sources.main.root, (key) => schema.takesFromMain(key, 'account'));
+  const ignoredBySalt = schema.dialect.migration?.mainKeysIgnoredByProviders ?? [];
   for (const [key, { at }] of fromMain.entries) {
-    const wasIgnored = sources.isMigrated && MAIN_KEYS_IGNORED_BY_SALT_PROVIDERS.includes(key);
+    const wasIgnored = sources.isMigrated && ignoredBySalt.includes(key);
     if (!wasIgnored || entry.settings.entries.has(key)) continue;
     report.warn(
       at,
@@ -210,13 +211,16 @@ function readProvider(
   return { ...entry, driver, diagnostics, usable: { provider, schema, defaults } };
 }
 
-function readDriver({ name, settings }: ResolvedEntry): string | Diagnostic {
+function readDriver(
+  { name, settings }: ResolvedEntry,
+  schemas: readonly KeySchema[],
+): string | Diagnostic {
   const node = settings.entries.get('driver');
   if (node) return readReference('driver', node);
   const oldKey = settings.entries.get('provider');
   const advice = oldKey
     ? 'Rename its "provider" key to "driver".'
-    : 'Add one, as in "driver: gce".';
+    : `Add one, as in "driver: ${schemas[0]?.dialect.driver ?? 'NAME'}".`;
   const detail = `Provider "${name}" has no "driver". ${advice}`;
   return { severity: 'error', summary: 'Missing driver', detail, at: (oldKey ?? settings).at };
 }

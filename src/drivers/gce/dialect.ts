@@ -11,6 +11,7 @@ import { PROVIDER_KEYS, readProvider } from './keys/provider.ts';
 import { KeyReader } from './keys/reader.ts';
 import { readServiceAccounts, SERVICE_ACCOUNT_KEYS } from './keys/service-accounts.ts';
 import { readWritten } from './keys/written.ts';
+import { migration } from './migration.ts';
 import { OWN_KEYS_MARK } from './own-keys.ts';
 import type { GceConnection, GceSettings } from './settings.ts';
 
@@ -39,6 +40,7 @@ export const gceDialect: Dialect<GceConnection, GceSettings> = {
   referenceKeys: ['metadata'],
   defaultKeyFile: '~/.ssh/google_compute_engine',
   posted: postedRules,
+  migration,
 
   readProvider: (reader) => readProvider(new KeyReader(reader)),
 

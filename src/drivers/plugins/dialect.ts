@@ -47,6 +47,8 @@ export function guardDialect(name: string, dialect: PackagedDriver['dialect']): 
     ignoresMainFile: dialect.ignoresMainFile,
     // It is internal: a package's machine shows each key under the files' own name.
     pathsInCloud: undefined,
+    // This is internal too: only the built-in drivers succeed one of salt-cloud's.
+    migration: undefined,
 
     readProvider(reader) {
       const call = () => dialect.readProvider(reader);

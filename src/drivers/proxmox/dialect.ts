@@ -7,6 +7,7 @@ import { postedRules } from './keys/posted.ts';
 import { PROVIDER_KEYS, readProvider } from './keys/provider.ts';
 import { ignore, readRequest, REQUEST_KEYS, take, type Request } from './keys/request.ts';
 import { noEffect } from './keys/values.ts';
+import { migration } from './migration.ts';
 import type { Addressing, ProxmoxConnection, ProxmoxSettings } from './settings.ts';
 
 /** Salt's manual has these in its profiles, where they did nothing. */
@@ -39,6 +40,7 @@ export const proxmoxDialect: Dialect<ProxmoxConnection, ProxmoxSettings> = {
   // There, `user` is Salt's own, and `location`, `image` or `tags` may be meant for another cloud.
   ignoresMainFile: true,
   posted: postedRules,
+  migration,
 
   readProvider,
 

@@ -6,6 +6,8 @@ const ISOLATED = [
   'test/nets/simulated.test.ts',
   // It looks at which modules its process has loaded.
   'test/drivers/gce/sdk.test.ts',
+  // They shorten the lease time, which the store reads once.
+  'test/store/{processes,redis-outage}.test.ts',
 ];
 
 // These run heavy outside programs, which only `test/run peers` installs.

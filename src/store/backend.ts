@@ -1,4 +1,5 @@
 import type { CloudEvent, EventDraft } from '../events/event.ts';
+import { hastened } from './haste.ts';
 
 /** The exclusive right to one key, for as long as the holder's process keeps its heartbeat. */
 export interface Lease {
@@ -7,7 +8,7 @@ export interface Lease {
 }
 
 /** A silent process loses its leases after this long. */
-export const LEASE_TTL_MS = 6000;
+export const LEASE_TTL_MS = hastened(6000);
 
 export interface Leases {
   /**

@@ -2,6 +2,7 @@ import { expect, it, vi } from 'vitest';
 import { Client } from '../../src/client/index.ts';
 import { openSite } from '../support/cli.ts';
 import { startDaemon, startWorker } from '../support/daemon.ts';
+import { withShortLeases } from '../support/short-leases.ts';
 
 const NO_WORKER = { args: ['--no-worker'] };
 const PATIENTLY = { timeout: 60_000, interval: 10 };
@@ -33,7 +34,7 @@ const createdIn = (events) =>
   events.filter(({ tag }) => tag.endsWith('/created')).map(({ data }) => data.name);
 
 it('has two workers run a map posted to one daemon and watched on another', async () => {
-  const site = await openSite({ backend: 'redis' });
+  const site = withShortLeases(await openSite({ backend: 'redis' }));
   const [posted, watched] = await Promise.all([
     startDaemon(site, NO_WORKER),
     startDaemon(site, NO_WORKER),
@@ -55,11 +56,13 @@ it('has two workers run a map posted to one daemon and watched on another', asyn
 });
 
 it('finishes a run, and shows each event once, when a worker and the daemons are killed', async () => {
-  const site = await openSite({
-    backend: 'redis',
-    files: { cloud: 'pool_size: 8' },
-    cloud: { timings: { instanceMs: 1500 } },
-  });
+  const site = withShortLeases(
+    await openSite({
+      backend: 'redis',
+      files: { cloud: 'pool_size: 8' },
+      cloud: { timings: { instanceMs: 1500 } },
+    }),
+  );
   const [posted, watched, doomed] = await Promise.all([
     startDaemon(site, NO_WORKER),
     startDaemon(site, NO_WORKER),
@@ -91,10 +94,12 @@ it('finishes a run, and shows each event once, when a worker and the daemons are
 });
 
 it('gives one run for one key, cancels it, and tells what retention has dropped', async () => {
-  const site = await openSite({
-    files: { cloud: 'history_events: 2' },
-    cloud: { timings: { instanceMs: 1000 } },
-  });
+  const site = withShortLeases(
+    await openSite({
+      files: { cloud: 'history_events: 2' },
+      cloud: { timings: { instanceMs: 1000 } },
+    }),
+  );
   const client = clientOf(await startDaemon(site));
   const request = { profile: 'node', names: namesOf(20), parallel: false };
   const { id } = await client.startRun(request, { idempotencyKey: 'job-7' });

@@ -2,6 +2,7 @@
 import { describe, expect, vi } from 'vitest';
 import { openSite } from '../support/cli.ts';
 import { trackConcurrentTests } from '../support/concurrent.ts';
+import { withShortLeases } from '../support/short-leases.ts';
 
 export const ZONE = 'europe-west4-a';
 export const REGION = 'europe-west4';
@@ -27,11 +28,11 @@ export function mapOf(names, keysOf = (_name) => ({})) {
   return `node:\n${names.map(entry).join('')}`;
 }
 
-/** A site whose `map.yml` holds `size` machines, which it has as `names`. */
+/** A site whose `map.yml` holds `size` machines, which it has as `names`. Its leases are short. */
 export async function openFleet(size, { keysOf, files, ...options } = {}) {
   const names = namesUpTo(size);
   const site = await openSite({ ...options, files: { 'map.yml': mapOf(names, keysOf), ...files } });
-  return { ...site, names };
+  return { ...withShortLeases(site), names };
 }
 
 export const until = (check, interval = 25) => vi.waitFor(check, { timeout: 90_000, interval });

@@ -3,7 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { ON_GCE, ON_PROXMOX, withOldMachine } from './way-back-support.ts';
 
 /** The tests share the kill points among them. With KILLS=all, each one takes them all. */
-const STRIDE = process.env.KILLS === 'all' ? 1 : 3;
+const STRIDE = process.env.KILLS === 'all' ? 1 : 7;
 let turns = 0;
 
 describe.each([

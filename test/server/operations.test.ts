@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { BACKENDS, openSite } from '../support/cli.ts';
 import { makeToken, startDaemon, startWorker } from '../support/daemon.ts';
+import { withShortLeases } from '../support/short-leases.ts';
 
 const eventually = (read) => expect.poll(read, { timeout: 60_000, interval: 100 });
 const keyed = (key, map) => ({ body: { map }, headers: { 'idempotency-key': key } });
@@ -13,7 +14,7 @@ async function metricOf(daemon, name) {
 
 describe('a daemon that ends', () => {
   test('by kill -9 finishes its run after a restart, and remembers its key', async () => {
-    const site = await openSite({ cloud: { timings: { instanceMs: 1000 } } });
+    const site = withShortLeases(await openSite({ cloud: { timings: { instanceMs: 1000 } } }));
     const request = keyed('deploy-7', 'node: [web1, web2, web3]');
     const first = await startDaemon(site);
     const { id } = (await first.request('POST', '/v1/runs', request)).body;
@@ -86,7 +87,7 @@ describe('on Redis', () => {
   });
 
   test('a daemon is not ready while Redis is silent or dead, and recovers', async () => {
-    const site = await openSite({ backend: 'redis' });
+    const site = withShortLeases(await openSite({ backend: 'redis' }));
     const daemon = await startDaemon(site);
     const statusOf = async (path) => (await daemon.request('GET', path)).status;
     const statuses = () => Promise.all(['/healthz', '/readyz', '/v1/runs'].map(statusOf));

@@ -9,6 +9,7 @@ import { vi } from 'vitest';
 import { openBackend } from '../../src/store/open/backend.ts';
 import { encode } from '../../src/events/codec.ts';
 import { startRedis } from '../support/redis.ts';
+import { HASTE } from '../support/short-leases.ts';
 
 // Helpers take the test's context, which concurrent tests cannot leave implicit.
 
@@ -61,7 +62,8 @@ export const PEER = join(import.meta.dirname, 'peer.js');
 
 /** Another process with the backend open. `ask` calls one of the functions in peer.js. */
 export function startPeer({ onTestFinished }, choice, options = {}) {
-  const child = fork(PEER, [JSON.stringify(choice)], { execArgv: [], silent: true, ...options });
+  const execArgv = globalThis.cloudctlStoreHaste ? ['--require', HASTE] : [];
+  const child = fork(PEER, [JSON.stringify(choice)], { execArgv, silent: true, ...options });
   onTestFinished(() => void child.kill('SIGKILL'));
   let output = '';
   child.stdout.on('data', (chunk) => (output += chunk));

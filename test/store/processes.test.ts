@@ -1,3 +1,4 @@
+import '../support/haste.cjs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
 import { LEASE_TTL_MS } from '../../src/store/backend.ts';

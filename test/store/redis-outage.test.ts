@@ -1,3 +1,4 @@
+import '../support/haste.cjs';
 import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';

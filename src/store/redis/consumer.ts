@@ -3,12 +3,13 @@ import type { Job, Worker } from 'bullmq';
 import type { Consumer, Task } from '../backend.ts';
 import { RETRY_DELAY_MS, succeeds, type TaskHandler } from '../tasks.ts';
 import type { Connection } from './connection.ts';
+import { hastened } from '../haste.ts';
 
 /** How often to look for dead consumers' tasks, and for tasks whose hint was lost. */
 export const PATROL_INTERVAL_MS = 1000;
 /** Short enough that even 10,000 tasks of a dead consumer have moved on within ten seconds. */
-export const LOCK_MS = 5000;
-const RENEW_INTERVAL_MS = 1500;
+export const LOCK_MS = hastened(5000);
+const RENEW_INTERVAL_MS = hastened(1500);
 const FIRST_WAVE = 4;
 const LARGEST_WAVE = 256;
 

@@ -6,9 +6,10 @@ import type { RedisAddress } from './address.ts';
 import { Connection } from './connection.ts';
 import type { RedisKeys } from './keys.ts';
 import { lua, type Scripts } from './script.ts';
+import { hastened } from '../haste.ts';
 
 /** Well within the silence after which a connection counts as lost. */
-const BLOCK_MS = 2000;
+const BLOCK_MS = hastened(2000);
 /** One script removes at most this many events, so that others get their turn. */
 const TRIM_STEP = 5000;
 

@@ -8,6 +8,7 @@ import { openSite } from '../../support/cli.ts';
 import { startDaemon } from '../../support/daemon.ts';
 import { scratchDirectory } from '../../support/scratch.ts';
 import { eventually, openLog, tagsOf } from '../../server/streams/support.ts';
+import { withShortLeases } from '../../support/short-leases.ts';
 
 const SECRET = `whsec_${Buffer.alloc(32, 'k').toString('base64')}`;
 const env = { HOOK_SECRET: SECRET };
@@ -70,10 +71,12 @@ test('events arrive signed and in order, through redirects, timeouts and a reloa
 
 test('one of two daemons delivers, and the other goes on where a killed one stopped', async () => {
   const receiver = await startReceiver();
-  const site = await openSite({
-    backend: 'redis',
-    files: mainFile({ all: { url: receiver.url } }),
-  });
+  const site = withShortLeases(
+    await openSite({
+      backend: 'redis',
+      files: mainFile({ all: { url: receiver.url } }),
+    }),
+  );
   const log = await openLog(site);
   const holder = await startDaemon(site, { env });
   await hasCursor(log, 'all');

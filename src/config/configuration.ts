@@ -16,12 +16,16 @@ import type { ShownEntry, ShownMap, ShownProvider } from './show.ts';
 export interface Configuration {
   directory: string;
   main: MainSettings;
-  /** In file order. One that has a `packageFault` is among them, and fails when it is opened. */
+  /**
+   * The providers, in file order. One whose plugin cannot be loaded is among them, and fails when
+   * it is opened.
+   */
   providers: Provider[];
   unusableProviders: UnusableProvider[];
   /**
-   * For a command that selects no machines. A fault in the main file is always an error. `uses`
-   * says what else is: nothing, a fault in any provider, or a fault in any entry at all.
+   * Returns the problems to show for a command that selects no machines. A fault in the main file
+   * is always an error. `uses` says what else is: nothing, a fault in any provider, or a fault in
+   * any entry at all.
    */
   diagnostics(uses: 'main' | 'providers' | 'everything'): Diagnostic[];
   /** `names` selects part of the map; an empty list selects all of it. */
@@ -33,7 +37,7 @@ export interface Configuration {
   ): Selection;
   /** Machines of a driver that needs no provider, described by the main file and `overrides` alone. */
   readHost: Configuration['readProfile'];
-  /** Undefined for a profile that is unknown or has no usable provider. */
+  /** Returns undefined for a profile that is unknown or has no usable provider. */
   describeProfile(profile: string): { provider: Provider; onDestroy: DestroyOptions } | undefined;
   /** What an inventory without a map takes from a profile. Undefined as for `describeProfile`. */
   describeHosts(profile: string): { settings: HostSettings; diagnostics: Diagnostic[] } | undefined;
@@ -41,9 +45,9 @@ export interface Configuration {
   checkInventory(specs: MachineSpec[]): Diagnostic[];
   /** What behaves otherwise than under salt-cloud, apart from what `diagnostics` have told. */
   differences(map: string | undefined, diagnostics: Diagnostic[]): Promise<MigrationNote[]>;
-  /** One machine of each profile that is complete without a map. */
+  /** Returns one example machine for each profile that is complete without a map. */
   sampleMachines(): MachineSpec[];
-  /** Those that the main file defines without an error. */
+  /** Returns the playbooks that the main file defines without an error. */
   listPlaybooks(): Playbook[];
   showProviders(): ShownProvider[];
   showProfiles(): ShownEntry[];
@@ -56,7 +60,7 @@ export interface Configuration {
   listMaps(): HeldMap[];
   /** Reads every map afresh, in subfolders too. */
   surveyMaps(): SurveyedMap[];
-  /** Equal for two loads that found the same settings and faults. */
+  /** Returns a hash that is equal for two loads that found the same settings and faults. */
   fingerprint(): string;
   resolveSecret(reference: SecretReference): string | undefined;
   /** The files as they were read, for another process. It holds their secrets. */

@@ -13,7 +13,10 @@ import type { Diagnostic } from '../base/diagnostic.ts';
 /** A provider, a profile or a machine of a map, as it may be shown. */
 export interface ShownEntry {
   name: string;
-  /** Its own keys over those that it inherits. Secrets and whatever came from sdb are hidden. */
+  /**
+   * The entry's own keys over those that it inherits. Secrets and whatever came from sdb are
+   * hidden.
+   */
   settings: Record<string, unknown>;
 }
 

@@ -49,7 +49,7 @@ interface Fields extends Record<Argument, string | null> {
   address: string;
   image: string | null;
   snapshot: string | null;
-  /** In GB. */
+  /** The size in GB. */
   size: string;
   boot: boolean;
   host: string;
@@ -63,7 +63,7 @@ interface Fields extends Record<Argument, string | null> {
   task: string;
   /** The name of a held map. */
   map: string;
-  /** Never the values, which may be secret. */
+  /** Only the fields are named, since their values may be secret. */
   drift: readonly { field: string; remedy: string }[];
   counts: Partial<Record<string, number>>;
 }
@@ -346,7 +346,7 @@ function asMapping(value: Plain): PlainObject {
   return typeof value === 'object' && value !== null && !Array.isArray(value) ? value : {};
 }
 
-/** Salt's form: UTC with six decimals and no zone. */
+/** Returns the time in Salt's form: UTC with six decimals and no zone. */
 function stamp(): string {
   return new Date().toISOString().replace('Z', '000');
 }

@@ -47,7 +47,10 @@ export function withoutConfidential<Value>(data: Value): Value {
   return screen(data, true) as Value;
 }
 
-/** The same for an answer of the API, in most of which a key may be the name of a machine. */
+/**
+ * Hides the confidential values in an answer of the API. In most answers a key may be the name of a
+ * machine.
+ */
 export function answerWithoutConfidential(answer: unknown): unknown {
   return screen(answer, false);
 }

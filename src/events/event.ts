@@ -11,7 +11,7 @@ export interface EventDraft {
 }
 
 export interface CloudEvent {
-  /** Opaque: good only for resuming after this event. */
+  /** The id is opaque, and serves only to resume after this event. */
   id: string;
   tag: string;
   data: PlainObject;

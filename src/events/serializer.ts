@@ -15,7 +15,7 @@ const UNREADABLE = '[unreadable]';
 
 interface Limits {
   depth: number;
-  /** Of one list or mapping. */
+  /** The most items of one list or mapping. */
   items: number;
   keyLength: number;
   textLength: number;
@@ -40,7 +40,7 @@ const NO_LIMITS: Limits = {
   budget: Infinity,
 };
 
-/** Any value as plain data of bounded size, without secrets. It never throws. */
+/** Turns any value into plain data of bounded size, without secrets. It never throws. */
 export function toPlain(value: unknown, options?: { secrets?: readonly string[] }): Plain {
   return new Serializer(EVENT_LIMITS, options?.secrets).convert(value) ?? null;
 }
@@ -50,7 +50,7 @@ export function redact<Value>(value: Value, secrets: readonly string[]): Value {
   return new Serializer(NO_LIMITS, secrets).convert(value) as Value;
 }
 
-/** One field of an object that may have a getter that throws. */
+/** Reads one field of an object that may have a getter that throws. */
 export function readField(source: object, key: string | number): unknown {
   try {
     return Reflect.get(source, key);
@@ -71,7 +71,7 @@ class Serializer {
     this.budget = limits.budget;
   }
 
-  /** Undefined for what is no data, such as a function. */
+  /** Returns undefined for a value that is not data, such as a function. */
   convert(value: unknown): Plain | undefined {
     this.budget -= VALUE_COST;
     switch (typeof value) {
@@ -180,7 +180,7 @@ function isSecretPair(pair: object): boolean {
   return typeof name === 'string' && isSecretName(name);
 }
 
-/** That a secret is unset, or a switch is on, gives nothing away. */
+/** An unset secret or a switch gives nothing away, so it is shown as it is. */
 function conceal(value: unknown): unknown {
   return value === undefined || value === null || typeof value === 'boolean' ? value : REDACTED;
 }

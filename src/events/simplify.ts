@@ -49,7 +49,7 @@ function textOfBytes(bytes: Uint8Array): string {
   return isText ? Buffer.from(bytes).toString() : `[${bytes.length} bytes]`;
 }
 
-/** By shape, since several copies of the `long` package may be loaded. */
+/** A Long is recognised by its shape, since several copies of the `long` package may be loaded. */
 function isLong(value: object): value is Long {
   const { low, high, unsigned } = value as Partial<Long>;
   return Number.isInteger(low) && Number.isInteger(high) && typeof unsigned === 'boolean';

@@ -21,7 +21,7 @@ import { VariableScope } from './runtime/scope.ts';
 import type { Expression } from './syntax/ast.ts';
 import { parseTemplate } from './syntax/statements.ts';
 
-/** For one evaluation. */
+/** These limits apply to each evaluation. */
 const LIMITS = { steps: 200_000, memory: 16_000_000 };
 const METHODS = new Set(
   [STRING_METHODS, DICT_METHODS, LIST_METHODS].flatMap((of) => [...of.keys()]),
@@ -30,7 +30,7 @@ const UNDEFINED = new Set(['Undefined variable', 'Undefined value']);
 
 export type Evaluation =
   | { kind: 'value'; value: unknown }
-  /** It used a variable, a key or an item that is not there. */
+  /** `undefined` means that the expression used a variable, a key or an item that is not there. */
   | { kind: 'undefined' | 'failed'; problem: string };
 
 export interface CompiledExpression {

@@ -17,11 +17,11 @@ export interface TemplateRequest {
   /** Plain data. */
   variables: Record<string, unknown>;
   /**
-   * For include, import, from-import and import_yaml/json/text, all of which are refused without it.
-   * Returns undefined when there is no such file.
+   * Loads a file for include, import, from-import and import_yaml/json/text, all of which are
+   * refused without it. Returns undefined when there is no such file.
    */
   load?: (name: string, from: string) => { file: string; source: string } | undefined;
-  /** Salt's YAML dialect. Throws an Error with a message. */
+  /** Parses Salt's YAML dialect. Throws an Error with a message for text that is not valid. */
   parseYaml: (source: string, file: string) => unknown;
   limits?: Partial<TemplateLimits>;
 }

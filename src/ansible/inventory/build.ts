@@ -32,11 +32,11 @@ export interface InventorySource {
   /** The address of that route, if it is known. */
   addressOf(machine: Machine, route: SshRoute): string | undefined;
   rules: InventoryRules;
-  /** Those of the configuration. */
+  /** The secrets of the configuration. */
   secrets: string[];
   /** The machine with `[redacted]` in the place of each secret. */
   redact(machine: Machine): Machine;
-  /** For a caller who is no admin. It also hides a login that is a secret. */
+  /** This is set for a caller who is not an admin. It also hides a login that is a secret. */
   hidesMetadata?: boolean;
   /** Keeps the labels, tags and `host_vars` that hold secrets, for an inventory that is never shown. */
   keepsSecrets?: boolean;

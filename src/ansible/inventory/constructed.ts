@@ -16,7 +16,7 @@ export class RuleApplier {
   private readonly rules: InventoryRules;
   private readonly findings: Findings;
   private readonly derived = new Map<KeyedRule, Derived[]>();
-  /** For each rule, what its first host lacked, or null once any host has given it a value. */
+  /** Maps each rule to what its first host lacked, or null once any host has given it a value. */
   private readonly lacks = new Map<Rule, string | null>();
 
   constructor(rules: InventoryRules, findings: Findings) {
@@ -88,7 +88,7 @@ export class RuleApplier {
     });
   }
 
-  /** Undefined when the rule does not apply to the host. */
+  /** Returns undefined when the rule does not apply to the host. */
   private evaluate(rule: Rule, { name, names }: RuleInput): unknown {
     const result = rule.expression.evaluate((key) =>
       Object.hasOwn(names, key) ? asPlain(names[key]) : undefined,

@@ -8,7 +8,7 @@ const CLUSTER_CHILDREN = ['kube_control_plane', 'kube_node', 'calico_rr'];
 
 /** A group that is named after a value. */
 export interface Derived {
-  /** Before it is made a valid name. */
+  /** The group's name before it is made valid for Ansible. */
   text: string;
   /** The value, for messages. Values differ if their origins do. */
   origin: string;
@@ -96,7 +96,7 @@ function descendantsOf(groups: Map<string, Group>, name: string): Set<string> {
   return found;
 }
 
-/** Those of its children too. */
+/** Returns the hosts of a group and of its children. */
 export function hostsIn(groups: Map<string, Group>, name: string): Set<string> {
   const names = [name, ...descendantsOf(groups, name)];
   return new Set(names.flatMap((one) => groups.get(one)?.hosts ?? []));

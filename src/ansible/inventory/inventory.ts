@@ -5,12 +5,12 @@ import type { Target } from '../../plan/plan.ts';
 /** Plain data, in which a string that Ansible must not evaluate is a `Literal`. */
 export type Variables = Record<string, unknown>;
 
-/** As the host's variables have it in the end, so `host_vars` and `compose` count. */
+/** How a host is reached according to its final variables, so `host_vars` and `compose` count. */
 export interface HostConnection extends Omit<
   SshRoute,
   'host' | 'interface' | 'family' | 'faults' | 'connectTimeout'
 > {
-  /** Absent when it is unknown. It is never guessed. */
+  /** The address is absent when it is unknown. It is never guessed. */
   address?: string;
 }
 
@@ -23,15 +23,15 @@ export interface Host {
 }
 
 export interface Group {
-  /** In the order of the inventory's hosts. */
+  /** The hosts' names, in the order of the inventory's hosts. */
   hosts: string[];
   children: string[];
 }
 
 export interface HostInventory {
-  /** In the map's order, or else by name. */
+  /** The hosts, in the map's order, or by name if there is no map. */
   hosts: Host[];
-  /** Without `all` and `ungrouped`. */
+  /** The groups by name, without `all` and `ungrouped`. */
   groups: Map<string, Group>;
   warnings: string[];
 }

@@ -43,7 +43,9 @@ export function checkForKubespray(hosts: Host[], groups: Map<string, Group>, fin
   }
 }
 
-/** Where the size tells it: `2 cores, 2048 MiB`, or `e2-custom-2-2048`. */
+/**
+ * Returns the memory in MB if the size tells it, as `2 cores, 2048 MiB` and `e2-custom-2-2048` do.
+ */
 function memoryOf(size: string): number | undefined {
   const stated = /(\d+) MiB$/.exec(size) ?? /custom-\w+-(\d+)/.exec(size);
   return stated ? Number(stated[1]) : SMALL_SIZES_MB.get(size);

@@ -18,14 +18,14 @@ export interface ListedAccount {
   /** The first of those that point at the account. */
   provider: Pick<Provider, 'alias' | 'driver' | 'account'>;
   machines: Machine[];
-  /** Set when the listing failed or is partial. */
+  /** Says why the listing failed or is partial, if it is. */
   problem?: string;
 }
 
 export interface Member {
   target: Target;
   machine: Machine;
-  /** Absent when the files do not know the machine. */
+  /** The settings are absent when the files do not know the machine. */
   settings?: HostSettings;
 }
 

@@ -1,7 +1,7 @@
 import { hideSecrets, isSecretName } from '../../base/secrets.ts';
 import { Literal } from './literal.ts';
 
-/** As `{{ vault_password }}` does, which tells only where a secret is. */
+/** Text such as `{{ vault_password }}` is no secret, since it tells only where one is. */
 const NAMES_A_VARIABLE = /^\{\{ *[\w.]+ *\}\}$/;
 
 /** Whether the value is a secret, or has one anywhere inside. A switch is none. */

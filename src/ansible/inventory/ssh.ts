@@ -2,7 +2,7 @@ import type { HostConnection } from './inventory.ts';
 
 type Gateway = NonNullable<HostConnection['gateway']>;
 
-/** One word for a POSIX shell, and for Python's `shlex`. */
+/** Quotes text as one word for a POSIX shell, and for Python's `shlex`. */
 export function shellWord(text: string): string {
   return /^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`;
 }

@@ -68,7 +68,7 @@ export async function findInstallation(playbook: Playbook): Promise<AnsibleInsta
   return installation;
 }
 
-/** One sentence for each playbook that this process could not run. */
+/** Returns one sentence for each playbook that this process could not run. */
 export async function problemsOf(playbooks: Playbook[]) {
   const problems: { playbook: Playbook; message: string }[] = [];
   for (const playbook of playbooks) {

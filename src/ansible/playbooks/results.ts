@@ -2,7 +2,7 @@ import type { HostResult, HostStatus } from '../../store/records/run-state.ts';
 
 export interface PlaybookOutcome {
   hosts: HostResult[];
-  /** Absent exactly when the playbook succeeded. */
+  /** The error is absent exactly when the playbook succeeded. */
   error?: string;
 }
 
@@ -53,7 +53,7 @@ export function hostResultOf(line: RecapLine, hide: (text: string) => string): H
 
 interface Ending {
   exit: number | string;
-  /** Undefined if Ansible never came to its recap. */
+  /** The results are undefined if Ansible never came to its recap. */
   hosts: HostResult[] | undefined;
   machines: { has(name: string): boolean };
   lastOutput: string;

@@ -25,17 +25,19 @@ export interface PlaybookHosts {
   secrets: string[];
   /** The inventory's. */
   warnings: string[];
-  /** As YAML, given the SSH options that hold a host to its keys. */
+  /**
+   * Returns the inventory as YAML. `strict` are the SSH options that hold a host to its known keys.
+   */
   inventory(strict: string[]): string;
 }
 
 export interface PlaybookRequest {
-  /** Its extra variables are as Ansible is to read them. */
+  /** The playbook's extra variables are already in the form that Ansible is to read. */
   playbook: Playbook;
   cluster: PlaybookHosts;
   /** Ends Ansible, and rejects with its reason. */
   signal: AbortSignal;
-  /** Both get text without secrets. A task that is quickly done may be passed over. */
+  /** The two callbacks get text without secrets. A task that is quickly done may be passed over. */
   onTask(name: string): void;
   onOutput(text: string): void;
 }

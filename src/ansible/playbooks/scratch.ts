@@ -11,7 +11,7 @@ export const GRACE_SECONDS = 3;
 /** SSH's control sockets go in it, whose paths must be short, and need no quoting in its options. */
 const USABLE_PARENT = /^[\w./-]{1,24}$/;
 
-/** Its input ends when this process does, however that comes about. */
+/** The watchdog's input ends when this process does, however that comes about. */
 const WATCHDOG = `
 read -r group && read -r nothing
 if [ -n "$group" ] && kill -s TERM -- "-$group"; then
@@ -52,7 +52,7 @@ export class Scratch {
     return path;
   }
 
-  /** Undefined if there is no such file yet. */
+  /** Returns undefined if there is no such file yet. */
   async readJson(name: string): Promise<unknown> {
     try {
       return JSON.parse(await readFile(join(this.directory, name), 'utf8'));
@@ -62,7 +62,7 @@ export class Scratch {
     }
   }
 
-  /** Has that process group ended if this process dies before `close`. */
+  /** Arranges for the process group to be ended if this process dies before `close`. */
   guard(group: number): void {
     this.watchdog.stdin.write(`${group}\n`);
   }

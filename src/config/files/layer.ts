@@ -26,7 +26,7 @@ import {
 export interface BrokenFile {
   file: string;
   faults: Diagnostic[];
-  /** Absent when it could not be read. */
+  /** The text is absent when the file could not be read. */
   text?: string;
 }
 
@@ -173,7 +173,10 @@ class LayerReader {
   }
 }
 
-/** False only when the file's text shows that it neither sets this top-level key nor includes a file. */
+/**
+ * Returns false only when the file's text shows that it neither sets this top-level key nor
+ * includes a file.
+ */
 export function mayDefine({ text }: BrokenFile, key: string): boolean {
   if (text === undefined || text.includes('\0')) return true;
   // In text that does not parse, a key is a name that starts a line or stands before a colon.

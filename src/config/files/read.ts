@@ -67,7 +67,7 @@ function readBounded(path: string): Buffer {
   }
 }
 
-/** Sorted paths, without hidden files and folders. A missing directory is empty. */
+/** Returns sorted paths, without hidden files and folders. A missing directory is empty. */
 export function listFiles(directory: string): string[] | Unreadable {
   try {
     const names = readdirSync(directory).filter((name) => !name.startsWith('.'));

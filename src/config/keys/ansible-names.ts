@@ -2,7 +2,7 @@ const RESERVED_GROUPS = ['all', 'ungrouped', '_meta'];
 
 export const isIdentifier = (name: string): boolean => /^[A-Za-z_]\w*$/.test(name);
 
-/** As Ansible makes the name of a constructed group. */
+/** Turns text into a group name in the way of Ansible's `constructed` plugin. */
 export const toGroupName = (text: string): string => text.replace(/^\d|\W/gu, '_');
 
 export function groupNameProblem(name: string): string | undefined {

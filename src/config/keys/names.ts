@@ -17,14 +17,14 @@ const DEPLOY_KEYS = words(`
 `);
 
 /**
- * These say which machine is meant, and every listing shows them. So what they take from sdb is no
- * secret, as it is under any other key.
+ * These keys say which machine is meant, and every listing shows them. So a value from sdb, which
+ * is a secret under any other key, is none under these.
  */
 export const NAMING_KEYS = words(`
   provider driver profile extends name requires groups location fallback_locations size image ssh_host
 `);
 
-/** These hold the user's own text, in which even a small number from sdb is a secret. */
+/** These keys hold the user's own text, in which even a small number from sdb is a secret. */
 export const FREE_TEXT_KEYS = words(`
   metadata labels tags description host_vars
   script_args script_env deploy_command inline_script preflight_cmds minion grains master

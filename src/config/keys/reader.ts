@@ -11,7 +11,9 @@ import { resolvePlainScalar } from '../yaml/scalars.ts';
 import { describeType, isNull, toObject, toPlain } from '../yaml/tree.ts';
 import type { Mapping, Node, Scalar, Sequence } from '../yaml/tree.ts';
 
-/** These become Salt's own files on the machine, where it may look an `sdb://` value up itself. */
+/**
+ * These keys become Salt's own files on the machine, where it may look an `sdb://` value up itself.
+ */
 const READ_BY_SALT = new Set(['minion', 'master', 'grains']);
 
 export interface KeyDiagnostic extends Diagnostic {
@@ -23,7 +25,7 @@ export class RecordReader implements SettingsReader {
   readonly isMigrated: boolean;
   private readonly record: Mapping;
   private readonly directory: string;
-  /** Shared with its sections. */
+  /** A reader and the readers of its sections share this list. */
   private reported: KeyDiagnostic[] = [];
   /** Keys whose value was refused. A dialect sees them as unset and must not say so as well. */
   private readonly refused = new Set<string>();

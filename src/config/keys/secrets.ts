@@ -21,12 +21,12 @@ export interface Level {
 
 export interface FoundSecret {
   value: string;
-  /** From the top of the record, through literal strings too. */
+  /** The path starts at the top of the record, and may lead into a string that holds a literal. */
   path: string[];
   source?: Scalar['source'];
 }
 
-/** To hide a count, such as that of the cores, would hide every other setting that equals it. */
+/** A small number is no secret: hiding a count of cores would hide every setting that equals it. */
 const QUANTITY = /^\d{1,5}$/;
 
 /** What came from sdb is a secret, unless it is a name or a quantity outside `sensitiveKeys`. */
@@ -104,7 +104,10 @@ function tagsIn({ value, path }: FoundSecret): FoundSecret[] {
   return tags?.map((tag) => ({ value: tag, path: [] })) ?? [];
 }
 
-/** Those of `known` that a map's entry holds, as when its template copies one from `opts`. */
+/**
+ * Returns the `known` secrets that a map's entry holds, as when its template copies one from
+ * `opts`.
+ */
 export function copiedSecrets(entry: Mapping, known: readonly string[]): FoundSecret[] {
   if (known.length === 0) return [];
   const texts = [...stringsIn(toObject(filterKeys(entry, (key) => !NAMING_KEYS.includes(key))))];

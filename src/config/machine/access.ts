@@ -10,7 +10,7 @@ interface AccessOptions {
   directory: string;
   /** The driver's key, for a machine that names no way to log in. */
   defaultKeyFile?: string;
-  /** From the driver's own keys. */
+  /** The host, the password and the family come from the driver's own keys. */
   host?: string;
   password?: string;
   family?: 'ipv6';

@@ -26,7 +26,10 @@ export interface DeploySource {
   login?: MachineReading<unknown>['login'];
 }
 
-/** Undefined when there is nothing to do. As in salt-cloud, `inline_script` runs with deploy off. */
+/**
+ * Returns undefined when nothing is to be done over SSH. As in salt-cloud, `inline_script` runs
+ * with deploy off.
+ */
 export function readDeployment(source: DeploySource, deploy: boolean): DeploySettings | undefined {
   const { reader, directory, dialect } = source;
   const inlineScript = readCommands(reader, 'inline_script');

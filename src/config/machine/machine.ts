@@ -31,14 +31,16 @@ export interface MachineInput {
 }
 
 export interface MachineResult {
-  /** Absent when a finding is an error. */
+  /** The spec is absent when any of `findings` is an error. */
   spec?: MachineSpec;
-  /** Known even then, so that a loop is reported in the same pass. */
+  /**
+   * The requirements are known even without a spec, so that a loop is reported in the same pass.
+   */
   requires: string[];
-  /** Its provider, profile or entry sets `minion.master`. */
+  /** Whether the machine's provider, profile or map entry sets `minion.master`. */
   choosesMaster?: boolean;
   record: Mapping;
-  /** Its references, which only the map can bind to machines. */
+  /** The references in the machine's settings. Only the map can bind them to machines. */
   found: FoundReferences;
   findings: KeyDiagnostic[];
 }
@@ -145,7 +147,7 @@ export function readMachine(
   return { spec, requires, choosesMaster, record, found, findings };
 }
 
-/** Undefined when there are none. */
+/** Returns undefined when the machine has no `host_vars`. */
 export function readHostVars(
   reader: RecordReader,
   secrets: readonly FoundSecret[],

@@ -25,7 +25,7 @@ export function routeOfDeploy(settings: Omit<DeploySettings, 'inlineScript'>): S
 interface RouteOptions {
   directory: string;
   defaultKeyFile?: string;
-  /** From the driver's own keys. */
+  /** The host and the family come from the driver's own keys. */
   host?: string;
   family?: DeploySettings['family'];
   isDeployed: boolean;

@@ -1,4 +1,4 @@
-/** Salt's, from the one that tells most. */
+/** Salt's log levels, from the most verbose to the least. */
 export const LOG_LEVELS = [
   'all',
   'garbage',

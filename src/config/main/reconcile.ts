@@ -10,13 +10,13 @@ const DEFAULT_INTERVAL = 60;
 const LONGEST_INTERVAL = 7 * 24 * 3600;
 
 export interface ReconciledMap {
-  /** Of a held map. */
+  /** The name of a map in maps/ or cloud.maps.d/. */
   name: string;
   /** Seconds from one pass to the next. */
   interval: number;
   update: boolean;
   prune: boolean;
-  /** Always set with `prune`. */
+  /** The most machines that one pass may destroy. It is always set when `prune` is on. */
   maxDestroy?: number;
   at: Place;
 }

@@ -8,13 +8,13 @@ export interface Reporting {
   outputIndent?: number;
   outputFile?: string;
   outputFileAppend: boolean;
-  /** Undefined leaves it to the terminal. */
+  /** When this is unset, the terminal decides. */
   colour?: boolean;
   showDeployArgs: boolean;
   logLevel?: LogLevel;
   logFileLevel?: LogLevel;
   logFile?: string;
-  /** Salt's own, under `root_dir`. A project that merely lies on a master has none. */
+  /** Salt's own log file, under `root_dir`. A project that merely lies on a master has none. */
   defaultLogFile?: string;
 }
 

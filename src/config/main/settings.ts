@@ -20,7 +20,7 @@ export interface MainSettings {
   reporting: Reporting;
   poolSize?: number;
   enableHardMaps: boolean;
-  /** Absolute. */
+  /** `state_dir`, as an absolute path. */
   stateDir?: string;
   redisUrl?: string;
   server?: string;
@@ -38,7 +38,7 @@ export interface MainSettings {
   historyEvents?: number;
   /** `query.selection`: the fields of a full node that a select query shows. */
   querySelection?: string[];
-  /** Unset when no `sock_dir` applies. A master may or may not be listening. */
+  /** The bus is unset when no `sock_dir` applies. A master may or may not be listening. */
   saltBus?: SaltBus;
   reconcile: ReconciledMap[];
   webhooks: Webhook[];

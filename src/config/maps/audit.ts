@@ -46,7 +46,9 @@ export function auditForSelection(
   }
 }
 
-/** The same for a command that selects no machines. */
+/**
+ * Returns the configuration's own problems, as a command that selects no machines must show them.
+ */
 export function audit(
   definitions: Definitions,
   uses: 'main' | 'providers' | 'everything',

@@ -7,18 +7,18 @@ import type { YamlSource } from '../yaml/parse.ts';
 export interface MapDocument {
   /** Top-level keys in order. A profile recurs when several files use it. */
   groups: { profile: string; machines: Node }[];
-  /** Its `# cloudctl-map:` lines. */
+  /** The map's `# cloudctl-map:` lines. */
   ids: { id: string; at: Place }[];
-  /** Its `include` lines. */
+  /** The places of the map's `include` lines. */
   includes?: Place[];
   /** The paths of the files that it includes, or that its templates read. */
   parts?: string[];
-  /** Those of them that hold nothing, as diagnostics name them. */
+  /** The included or imported files that hold nothing, as diagnostics name them. */
   emptyIncludes?: string[];
   /** The `playbooks` list of each file. */
   playbooks?: Node[];
   at: Place;
-  /** With an error among them, machines may be missing from `groups`. */
+  /** If any of these is an error, machines may be missing from `groups`. */
   diagnostics: Diagnostic[];
 }
 

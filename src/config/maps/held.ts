@@ -7,7 +7,7 @@ import { YAML_EXTENSIONS } from '../files/layer.ts';
 export interface HeldMap {
   /** The file's name without its extension. */
   name: string;
-  /** From the configuration directory. */
+  /** The path relative to the configuration directory. */
   file: string;
   path: string;
 }

@@ -11,8 +11,8 @@ export interface MapMember {
 }
 
 /**
- * Has the map's first `make_master` machine come before all others, and points their minions at it.
- * Returns that machine.
+ * Makes the map's first `make_master` machine come before all others, and points their minions at
+ * it. Returns that machine.
  */
 export function linkToMaster(members: MapMember[], report: Report): MachineSpec | undefined {
   const master = members.find(({ spec }) => spec.deployment?.install?.master)?.spec;

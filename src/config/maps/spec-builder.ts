@@ -55,7 +55,7 @@ export class SpecBuilder {
     this.suggestProfile = suggester(() => definitions.profiles.keys());
   }
 
-  /** Undefined when the machine's profile or provider is unusable. */
+  /** Returns undefined when the machine's profile or provider is unusable. */
   read(wanted: RequestedMachine, inUse: boolean): MachineResult | undefined {
     const profile = this.findProfile(wanted.profile, wanted.profileAt, inUse);
     const { flags, mapId, isMap, isPosted } = this.request;

@@ -13,9 +13,12 @@ import type { Selection } from '../model/selection.ts';
 
 /** A map anywhere below maps/ or cloud.maps.d/, as far as it could be read. */
 export interface SurveyedMap extends Pick<Selection, 'mapId' | 'specs'> {
-  /** From the configuration directory. */
+  /** The path relative to the configuration directory. */
   file: string;
-  /** Set when it has errors. `mayList` says whether it may list a machine that `specs` lacks. */
+  /**
+   * The fault is set when the map has errors. `mayList` says whether it may list a machine that
+   * `specs` lacks.
+   */
   fault?: { problem: string; mayList(name: string): boolean };
 }
 

@@ -15,7 +15,7 @@ import { childOf, stringOf, isNull, toPlain, type Mapping, type Node } from '../
 import type { MigrationRule, SaltDifference, SettingsView } from '../model/migration.ts';
 
 export interface MigrationNote extends SaltDifference {
-  /** Never empty. */
+  /** The lines that the difference concerns. There is at least one. */
   places: Place[];
 }
 
@@ -26,7 +26,7 @@ interface Survey {
   diagnostics: readonly Diagnostic[];
 }
 
-/** One note for each difference. Files that salt-cloud never read have none. */
+/** Returns one note for each difference. Files that salt-cloud never read have none. */
 export function findDifferences(
   definitions: Definitions,
   { map, diagnostics }: Survey,

@@ -35,16 +35,18 @@ export interface MasterMachine {
   target: { name: string; account: string; provider: string; driver: string };
   locations: string[];
   access: DeploySettings;
-  /** On the master. */
+  /** The directory in which the master keeps its keys. */
   pkiDir: string;
-  /** False when the minion names a master of its own. */
+  /**
+   * Whether the minion is given this master's address. It is not if it names a master of its own.
+   */
   setsAddress: boolean;
 }
 
 /** What installs Salt on a machine. */
 export interface InstallSettings {
   script: ScriptSettings;
-  /** With `append_domain` or `domain`: the name of the key in `pki_dir`. */
+  /** The minion's id, with `append_domain` or `domain` added. It names the key in `pki_dir`. */
   minionId: string;
   makeMinion: boolean;
   /** The whole `minion` file, with its defaults and the `salt-cloud` grain. */
@@ -60,7 +62,10 @@ export interface InstallSettings {
   keys?: { publicKey: string; privateKey: string };
   /** The digest of key fingerprints. */
   hashType: string;
-  /** Where the minion's key is accepted. Absent when this host's master is not to know it. */
+  /**
+   * The directory in which the minion's key is accepted. It is absent when this host's master is
+   * not to know the minion.
+   */
   pkiDir?: string;
   /** The machine of the same map that `make_master` makes this minion's master. */
   masterMachine?: MasterMachine;
@@ -76,7 +81,7 @@ export interface DeploySettings {
   /** `ssh_host`. Without it, the machine's first address of the kind that `interface` names. */
   host?: string;
   interface: 'public' | 'private';
-  /** Absent: IPv4, unless the machine has only IPv6. */
+  /** When this is absent IPv4 is used, unless the machine has only IPv6. */
   family?: 'ipv6';
   /** Which of a new master's addresses its minions are given. */
   saltInterface: 'public' | 'private';
@@ -85,7 +90,7 @@ export interface DeploySettings {
   sudo: boolean;
   sudoPassword?: string;
   tty: boolean;
-  /** On the machine. A dash and a random id are appended. */
+  /** The directory on the machine for uploads. A dash and a random id are appended. */
   tmpDir: string;
   keepTmp: boolean;
   displayOutput: boolean;
@@ -93,11 +98,11 @@ export interface DeploySettings {
   knownHostsFile?: string;
   /** Seconds to wait for the SSH port: `ssh_connect_timeout`. */
   connectTimeout: number;
-  /** Refused logins before giving up: `wait_for_passwd_maxtries`. */
+  /** `wait_for_passwd_maxtries`: how many logins may be refused before the deploy gives up. */
   loginTries: number;
   /** Seconds that any one command or script may take: `deploy_timeout`. */
   commandTimeout: number;
-  /** Absent with deploy off, when only `inlineScript` runs. */
+  /** This is absent with deploy off, when only `inlineScript` runs. */
   install?: InstallSettings;
   inlineScript: string[];
 }

@@ -29,7 +29,7 @@ export interface SettingsReader {
   isLiteral(key: string): boolean;
   /** ` Did you mean "x"?`, or an empty string when no candidate is close. */
   suggest(word: string, candidates: Iterable<string>): string;
-  /** Reported at the line that set `key`, or at the entry when the key is absent. */
+  /** Reports an error at the line that set `key`, or at the entry when the key is absent. */
   error(key: string, summary: string, detail: string): void;
   warn(key: string, summary: string, detail: string): void;
 }
@@ -81,7 +81,7 @@ export interface Dialect<Connection = unknown, Settings = unknown> {
   referenceKeys?: readonly string[];
   /** @internal The main file supplies none of these keys, apart from the machine keys of every driver. */
   ignoresMainFile?: boolean;
-  /** @internal Under which other paths than its own a machine's `extra` shows a key of the files. */
+  /** @internal Returns the other paths under which a machine's `extra` shows a key of the files. */
   pathsInCloud?(path: string[]): string[][];
   /** @internal What the driver does otherwise than salt-cloud's driver for the same cloud. */
   migration?: DriverMigration;
@@ -89,7 +89,7 @@ export interface Dialect<Connection = unknown, Settings = unknown> {
   defaultKeyFile?: string;
   /** With deploy off the login is still tested, since nothing else shows that the machine exists. */
   alwaysLogsIn?: boolean;
-  /** Without these, a posted map may set none of `machineKeys`. */
+  /** Without these rules, a posted map may set none of `machineKeys`. */
   posted?: PostedRules<Connection>;
   /** Returns undefined after reporting an error. Reads no credential file. */
   readProvider(reader: SettingsReader): ProviderReading<Connection> | undefined;

@@ -3,16 +3,19 @@ export const LIMITS = {
   fileBytes: 64 * 1024 * 1024,
   /** Lists and mappings inside one another. */
   depth: 64,
-  /** In one file, with its aliases expanded. Long text counts once for each 64 characters. */
+  /** The values in one file, with its aliases expanded. Long text counts once per 64 characters. */
   values: 5_000_000,
-  /** In one layer of the configuration, or one map with its includes. */
+  /** The files in one layer of the configuration, or in one map with its includes. */
   files: 5_000,
   machines: 250_000,
-  /** Summed over the machines of a map, with each glob expanded. */
+  /** The machines that references stand for, summed over a map with each glob expanded. */
   referredMachines: 2_000_000,
 } as const;
 
-/** For a map or overrides posted to the daemon. docs/reference/posted-maps.md lists them. */
+/**
+ * These limits apply to a map or overrides posted to the daemon. docs/reference/posted-maps.md
+ * lists them.
+ */
 export const POSTED_LIMITS = {
   machines: 20_000,
   template: { steps: 10_000_000, output: 8_000_000, memory: 128_000_000 },
@@ -25,5 +28,5 @@ export const POSTED_LIMITS = {
   diagnosticCharacters: 2000,
 } as const;
 
-/** Its first call loads the locale's data, which is slow, so no module calls it as it loads. */
+/** The first call loads the locale's data, which is slow, so no module calls this as it loads. */
 export const formatCount = (count: number): string => count.toLocaleString('en-US');

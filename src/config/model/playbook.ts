@@ -12,16 +12,16 @@ export interface Playbook {
   extraVars: Record<string, unknown>;
   /** The machines that the references in `extraVars` stand for. */
   referred: References['machines'];
-  /** Searched before those that Ansible's own settings name. */
+  /** These directories are searched before those that Ansible's own settings name. */
   collectionsPath: string[];
   mitogen: boolean;
   become: boolean;
   tags: string[];
   skipTags: string[];
   forks?: number;
-  /** In seconds. */
+  /** The seconds that the playbook may take. */
   timeout?: number;
-  /** Those that stand in `extraVars`. */
+  /** The secrets that stand in `extraVars`. */
   secrets: Secret[];
   at: Place;
 }

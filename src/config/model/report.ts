@@ -22,7 +22,7 @@ export class Report {
     }
   }
 
-  /** By file and line, with those that have no place first. */
+  /** Returns the diagnostics by file and line, starting with those that have no place. */
   sorted(): Diagnostic[] {
     return [...this.found.values()].sort(({ at: a }, { at: b }) => {
       if (!a || !b) return Number(Boolean(a)) - Number(Boolean(b));

@@ -12,17 +12,17 @@ export interface MachineRequestOptions {
 }
 
 export interface Selection {
-  /** In map order. Incomplete when `diagnostics` has an error. */
+  /** The machines, in map order. Some may be missing when `diagnostics` has an error. */
   specs: MachineSpec[];
   /**
    * Machines of the map that `names` left out but a selected machine requires or refers to. They
    * are not created.
    */
   prerequisites: MachineSpec[];
-  /** In order. Absent unless they were asked for and the map has some. */
+  /** The playbooks, in order. They are absent unless they were asked for and the map has some. */
   playbooks?: Playbook[];
   mapId?: string;
-  /** It is of a map, and no names have narrowed it. */
+  /** Whether the selection comes from a map that no names have narrowed. */
   isWholeMap?: boolean;
   /** The files that the map includes or imports, and that hold nothing. */
   emptyIncludes?: string[];

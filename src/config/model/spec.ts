@@ -1,7 +1,7 @@
 import type { DeploySettings, SshRoute } from './deploy.ts';
 import type { Place } from '../../base/diagnostic.ts';
 
-/** One usable provider entry. Never stored: `connection` may hold credentials. */
+/** One usable provider entry. It is never stored, since `connection` may hold credentials. */
 export interface Provider<Connection = unknown> {
   alias: string;
   driver: string;
@@ -15,7 +15,7 @@ export interface Provider<Connection = unknown> {
 /** A static address that a machine needs, by name (reserved if absent) or by a reserved IP. */
 export type AddressNeed = {
   role: 'external' | 'internal';
-  /** Absent for IPv4. An IPv6 `ip` is in its shortest form, in lower case. */
+  /** The family is absent for IPv4. An IPv6 `ip` is in its shortest form, in lower case. */
   family?: 'ipv6';
   region: string;
 } & ({ name: string; ip?: undefined } | { ip: string; name?: undefined });
@@ -24,7 +24,7 @@ export type AddressNeed = {
 export interface DestroyOptions {
   releaseAddresses?: boolean;
   deleteBootDisk?: boolean;
-  /** For a host that outlives its destroy. */
+  /** This option and `shutDown` concern a host that still exists after its destroy. */
   removeMinion?: boolean;
   shutDown?: boolean;
 }
@@ -37,7 +37,7 @@ export type SecretReference =
 /** A string that stands somewhere in a spec and must never be stored, published or shown. */
 export interface Secret {
   value: string;
-  /** Absent for a secret written in a map or a request, which is sealed instead. */
+  /** A secret that is written in a map or a request has no reference, and is sealed instead. */
   reference?: SecretReference;
 }
 
@@ -49,11 +49,11 @@ export interface EventFilter {
 
 /** What a machine's `${cloudctl:NAME.FIELD}` stand for. Its settings hold them as written. */
 export interface References {
-  /** For each NAME, the names of its machines in map order. */
+  /** Maps each NAME to the names of its machines, in map order. */
   machines: Record<string, string[]>;
-  /** Those whose facts its creation needs. They are among its `requires` too. */
+  /** The machines whose facts are needed to create this one. They are among its `requires` too. */
   create: string[];
-  /** Those that must exist before its deploy. */
+  /** The machines that must exist before this one is deployed. */
   deploy: string[];
 }
 
@@ -77,11 +77,11 @@ export interface MachineSpec<Settings = unknown> {
   hostVars?: Record<string, unknown>;
   /** @internal The names in `hostVars` that a caller of the daemon set. Their values are never templates. */
   postedHostVars?: string[];
-  /** @internal Absent when no setting holds a reference or the escape of one. */
+  /** @internal This is absent when no setting holds a reference or the escape of one. */
   references?: References;
   /** @internal */
   deploy: boolean;
-  /** Absent when nothing is to be done over SSH. */
+  /** This is absent when nothing is to be done over SSH. */
   deployment?: DeploySettings;
   /** @internal What its keys say of SSH when it has no `deployment`, for the inventory. */
   route?: SshRoute;

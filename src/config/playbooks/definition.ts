@@ -26,16 +26,16 @@ const KEYS = [
 ];
 const EXTRA_VARS: ReferenceSlot = { moment: 'inventory', takesData: true };
 const SENSITIVE_KEYS = new Set(['extra_vars']);
-/** It stands in event tags and in URLs. */
+/** A playbook's name stands in event tags and in URLs. */
 const NAME = /^\w[\w.-]{0,62}$/;
 /** A timer cannot hold more seconds. */
 const LARGEST_COUNT = 2_000_000;
 
 export interface PlaybookOrigin {
   directory: string;
-  /** Its key in the main file. Absent for a definition in a map. */
+  /** The playbook's key in the main file. A playbook that a map defines has none. */
   mainName?: string;
-  /** That of the map which lists it. */
+  /** Binds the playbook's references to the machines of the map that lists it. */
   binder?: ReferenceBinder;
 }
 

@@ -14,7 +14,7 @@ export function listsPlaybooks({ profiles }: Definitions, mapKey: string): boole
   return mapKey === KEY && !profiles.has(KEY);
 }
 
-/** All that the main file defines without an error. */
+/** Returns the playbooks that the main file defines without an error. */
 export function readMainPlaybooks(definitions: Definitions, report: Report): Playbook[] {
   const { directory } = definitions.sources;
   return [...playbooksOfMain(definitions, report)].flatMap(

@@ -81,7 +81,9 @@ function* lookupsIn(value: Node): Generator<Node> {
   }
 }
 
-/** They choose how Ansible connects, and which programs it starts on the daemon's host. */
+/**
+ * These variables choose how Ansible connects, and which programs it starts on the daemon's host.
+ */
 const STEERING_NAME = /^(?:ansible_|mitogen_|_)/i;
 /** What Ansible itself tells a playbook about its hosts and files. */
 const MAGIC_NAME =

@@ -29,7 +29,7 @@ export interface Definitions extends LoadedSources {
   schemas: KeySchema[];
   providers: ProviderEntry[];
   profiles: ReadonlyMap<string, ResolvedEntry>;
-  /** Those that concern every command. */
+  /** The problems that concern every command. */
   diagnostics: Diagnostic[];
 }
 

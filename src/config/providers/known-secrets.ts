@@ -5,7 +5,7 @@ import type { Mapping, Node } from '../yaml/tree.ts';
 
 /** A key that the files take from sdb. Whatever a machine has there is secret, an old value too. */
 export interface SecretPlace {
-  /** Such as `['labels', 'team']`. Positions in a list are left out. */
+  /** The key's path, such as `['labels', 'team']`. Positions in a list are left out. */
   path: string[];
   /** The items that the files write openly in the same list. */
   except: string[];

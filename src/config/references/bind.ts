@@ -79,7 +79,7 @@ function explainDots(use: ReferenceUse, name: string): string {
   );
 }
 
-/** Those of `uses` that something will read. With deploy off, only `inline_script` runs. */
+/** Returns the references that something will read. With deploy off, only `inline_script` runs. */
 export function usesInEffect(
   uses: readonly ReferenceUse[],
   spec: MachineSpec | undefined,
@@ -102,7 +102,7 @@ export function referencesOf(
 export const machinesNamed = (machines: References['machines'], name: string): string[] =>
   (Object.hasOwn(machines, name) ? machines[name] : undefined) ?? [];
 
-/** For machines that are made from a profile alone. */
+/** Returns an error for each reference of a machine that is made from a profile, without a map. */
 export function refuseWithoutMap(uses: readonly ReferenceUse[]): Diagnostic[] {
   return uses.map((use) => ({
     severity: 'error',

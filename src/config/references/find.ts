@@ -3,7 +3,7 @@ import { unwrapLiteral } from '../yaml/literal.ts';
 import type { Mapping, Node } from '../yaml/tree.ts';
 import { hasMark, parseText, type Reference } from './syntax.ts';
 
-/** When a fact is needed. */
+/** The moment at which a reference's value is needed. */
 export type Moment = 'create' | 'deploy' | 'inventory';
 
 /** One reference, where it is written. */
@@ -39,7 +39,7 @@ const COMMON_SLOTS = new Map<string, ReferenceSlot>([
   ['host_vars', { moment: 'inventory', takesData: true }],
 ]);
 const DRIVER_SLOT: ReferenceSlot = { moment: 'create', takesData: false };
-/** They name the minion's key, which a plan checks before any machine exists. */
+/** These settings name the minion's key, which a plan checks before any machine exists. */
 const FIXED_PATHS = ['minion.id', 'minion.append_domain'];
 
 const ESCAPE_ADVICE = 'For the text itself, write $${cloudctl:...}.';

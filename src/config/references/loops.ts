@@ -7,7 +7,10 @@ import type { ReferenceUse } from './find.ts';
 /** What one machine of a map waits for. */
 export interface MachineWaits {
   name: string;
-  /** Those that must be finished before it is created: by `requires`, or as the map's master. */
+  /**
+   * The machines that must be finished before this one is created: its `requires`, and the map's
+   * master.
+   */
   requires: readonly string[];
   master?: string;
   referred: { use: ReferenceUse; names: readonly string[] }[];
@@ -72,7 +75,7 @@ export function checkReferenceLoops(waiters: readonly MachineWaits[], report: Re
   }
 }
 
-/** Those in use come first, so that every loop that they would wait on is an error. */
+/** The machines in use come first, so that every loop that they would wait on is an error. */
 function stepsOf(waiters: readonly MachineWaits[]) {
   const newStep = (): Step => ({ waits: [] });
   const machines = new Map(

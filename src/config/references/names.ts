@@ -2,7 +2,7 @@ import { globMatcher, isGlob } from './syntax.ts';
 
 export interface Named {
   name: string;
-  /** Its key in the map, which differs for a machine that sets `name`. */
+  /** The machine's key in the map, which differs from its name if it sets `name`. */
   key: string;
 }
 
@@ -10,7 +10,7 @@ export interface Named {
 export class NameIndex {
   private readonly entries: readonly Named[];
   private readonly answers = new Map<string, string[]>();
-  /** For each length, the entries by that many first characters; for a negative one, by last. */
+  /** Groups the entries by their first N characters, or by their last N under the key -N. */
   private readonly byEnd = new Map<number, Map<string, Named[]>>();
 
   constructor(entries: readonly Named[]) {
@@ -33,7 +33,10 @@ export class NameIndex {
     return names;
   }
 
-  /** Those that start as the glob does, or those that end as it does, whichever are fewer. */
+  /**
+   * Returns the entries that start as the glob does, or those that end as it does, whichever are
+   * fewer.
+   */
   private candidatesFor(glob: string): readonly Named[] {
     const literals = glob.split(/[*?[\]]/);
     const [start = '', end = ''] = [literals[0], literals.at(-1)];

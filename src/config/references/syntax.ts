@@ -14,7 +14,7 @@ export interface Malformed {
 export type TextPart = string | Reference | Malformed;
 
 const MARK = '{cloudctl:';
-/** Of the dollars, each pair stands for one, and one left over opens a reference. */
+/** Each pair of dollar signs stands for one, and a sign that is left over opens a reference. */
 const OPENING = /(?<!\$)(\$+)\{cloudctl:/g;
 const BODY = /([^\s{}$]{0,512})\}/y;
 const NAME = /^(?:[\p{L}\p{N}_*?-]|\[!?[a-zA-Z\d-]+\])+$/u;
@@ -57,7 +57,9 @@ function parseBody(body: string | undefined): Reference | Malformed {
   return odd === undefined ? { name, path } : { problem: `"${odd}" cannot name a field.` };
 }
 
-/** As in a shell: `*`, `?`, `[a-c]` and `[!a-c]`. A set such as `[z-a]` matches nothing. */
+/**
+ * Globs work as in a shell: `*`, `?`, `[a-c]` and `[!a-c]`. A set such as `[z-a]` matches nothing.
+ */
 export function globMatcher(glob: string): (name: string) => boolean {
   const source = glob.replaceAll(/\*+/g, '.*').replaceAll('?', '.').replaceAll('[!', '[^');
   try {

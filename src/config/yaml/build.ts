@@ -6,7 +6,7 @@ import { resolvePlainScalar } from './scalars.ts';
 import { isNull, mapping, scalar, type Mapping, type Node, type Scalar } from './tree.ts';
 
 export interface Parsed {
-  /** Absent for an empty file, and for one that could not be read to its end. */
+  /** The root is absent for an empty file, and for one that could not be read to its end. */
   root?: Node;
   faults: Diagnostic[];
 }

@@ -135,7 +135,7 @@ class LiteralParser {
   }
 }
 
-/** Like Python, keeps the backslash of an escape that it does not know. */
+/** An unknown escape keeps its backslash, as in Python. */
 function unescape(whole: string, code: string): string {
   if (/^[0-7]/.test(code)) return String.fromCodePoint(Number.parseInt(code, 8));
   if (code.length > 1) return String.fromCodePoint(Number.parseInt(code.slice(1), 16));

@@ -1,7 +1,7 @@
 import { literalIn } from './literal.ts';
 import { mapping, toPlain, type Mapping, type Node } from './tree.ts';
 
-/** One level of settings over another: mappings merge, and everything else replaces. */
+/** Lays one level of settings over another: mappings merge, and everything else replaces. */
 export function overlay(lower: Mapping, higher: Mapping): Mapping {
   return mergeEntries(lower, higher, overlayValue);
 }

@@ -11,7 +11,7 @@ export type Node = Scalar | Sequence | Mapping;
 export interface Scalar {
   readonly kind: 'scalar';
   readonly value: string | number | boolean | null;
-  /** As written: `1.10` for the number 1.1. */
+  /** The value as it is written, such as `1.10` for the number 1.1. */
   readonly text: string;
   readonly at: Place;
   /** The lookup that gave this value. */

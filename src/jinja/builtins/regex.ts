@@ -62,7 +62,7 @@ function substitute(text: string, regex: RE2JS, template: string): string {
   }
 }
 
-/** Salt's regular expression filters and its `match` test, for one rendering. */
+/** Creates Salt's regular expression filters and its `match` test, for one rendering. */
 export function createRegexBuiltins() {
   const compiled = new Map<string, RE2JS>();
 

@@ -112,7 +112,7 @@ function toBlockYaml(value: Value, newline = '\n'): string {
   return join(lines, newline);
 }
 
-/** Salt's, including its `tojson`, which unlike Jinja's keeps the order of keys. */
+/** Salt's serializing filters. Its `tojson`, unlike Jinja's, keeps the order of keys. */
 export const SERIALIZING_FILTERS = table({
   json: taking('sort_keys? indent?', (value, sorted = true, indent = null) =>
     toJson(value, { sorted: isTruthy(sorted), indent }),

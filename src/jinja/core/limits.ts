@@ -69,12 +69,12 @@ export function reserveText(characters: number): void {
   reserve(16 + 2 * Math.max(characters, 0));
 }
 
-/** For a list of values that exist already. */
+/** Counts the memory of a list whose values exist already. */
 export function reserveList(items: number): void {
   reserve(48 + 8 * items);
 }
 
-/** For items of a list that are new too: numbers or short strings. */
+/** Counts the memory of list items that are new themselves: numbers or short strings. */
 export function reserveNewItems(items: number): void {
   reserve(32 * items);
   spend(items);

@@ -237,7 +237,7 @@ export function charactersOf(text: string): string[] {
   return Array.from(text);
 }
 
-/** Indexed by code point, as Python's strings are. */
+/** Returns the text in a form that is indexed by code point, as Python's strings are. */
 export function indexable(text: string): string | string[] {
   spendOnScan(text.length);
   return /[\ud800-\udbff]/.test(text) ? charactersOf(text) : text;

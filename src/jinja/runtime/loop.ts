@@ -49,7 +49,7 @@ export class Loop extends PythonObject {
     this.recurse = recurse;
   }
 
-  /** Undefined after the last item. */
+  /** Moves to the next item and returns it, or undefined after the last one. */
   advance(): Value | undefined {
     const item = this.itemAt(this.index + 1);
     if (item !== undefined) this.index += 1;

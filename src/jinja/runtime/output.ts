@@ -88,7 +88,7 @@ export class TemplateOutput {
     return spans;
   }
 
-  /** Undefined when the lines of `reprint` cannot be matched with this output's. */
+  /** Returns undefined when the lines of `reprint` cannot be matched with this output's. */
   private alignWith(reprint: string): Span['original'] {
     const own = (this.shape ??= shapeOf(this.text()));
     const other = shapeOf(reprint);

@@ -40,7 +40,7 @@ export function parseExpression(cursor: Cursor): Expression {
   });
 }
 
-/** One expression, or a tuple of several with no brackets around it. */
+/** Parses one expression, or a tuple of several with no brackets around it. */
 export function parseBareTuple(cursor: Cursor, parseItem: Parser = parseExpression): Expression {
   const first = parseItem(cursor);
   if (!cursor.sees(',')) return first;
@@ -171,7 +171,7 @@ function parseTest(cursor: Cursor, subject: Expression): Expression {
   return negated ? { kind: 'not', operand, at: test.at } : operand;
 }
 
-/** As in `n is divisibleby 3`. */
+/** Whether an argument without brackets comes next, as in `n is divisibleby 3`. */
 function startsBareArgument(cursor: Cursor): boolean {
   const { kind, text } = cursor.peek();
   if (kind === 'symbol') return text === '[' || text === '{';

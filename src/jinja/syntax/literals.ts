@@ -27,7 +27,7 @@ const KEYWORDS = new Map<string, Constant>(
 );
 const ESCAPE = /\\(?:([0-7]{1,3})|(x\p{AHex}{2}|u\p{AHex}{4}|U\p{AHex}{8})|(.))/gsu;
 
-/** Undefined when something else comes next. */
+/** Reads a constant, or returns undefined when something else comes next. */
 export function acceptConstant(cursor: Cursor): Constant | undefined {
   const { kind, text } = cursor.peek();
   if (kind === 'integer') return parseInteger(cursor.next().text, 0);

@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import type { DriverHost, Intent, Machine, PowerAction, Write } from '../contract/driver.ts';
 import { DriverError } from '../contract/errors.ts';
 import { IGNORED } from '../plugins/shapes.ts';
-import { Request } from './request.ts';
+import { RepeatableWrite } from './request.ts';
 import { ANSWERS, RecordRefused, refOf, type Trial } from './trial.ts';
 
 export const CHECKS: Record<string, (trial: Trial) => Promise<void>> = {
@@ -25,7 +25,7 @@ export const CHECKS: Record<string, (trial: Trial) => Promise<void>> = {
     const spec = trial.spec({ deploy: true });
     const { mapId, profile, deployment } = spec;
     assert.ok(deployment);
-    const machine = await trial.create(new Request(), spec);
+    const machine = await trial.create(new RepeatableWrite(), spec);
     const assertMarks = async (pendingDeploy: Machine['pendingDeploy']) => {
       const marks = { managed: true, mapId, profile, pendingDeploy };
       for (const seen of [await trial.find(), (await trial.listed())[0]]) {
@@ -33,7 +33,7 @@ export const CHECKS: Record<string, (trial: Trial) => Promise<void>> = {
       }
     };
     const markDeployed = (one: Machine) =>
-      new Request().send((write) =>
+      new RepeatableWrite().send((write) =>
         trial.ask('markDeployed', IGNORED, ({ deploys }) =>
           deploys.markDeployed(one, deployment, write),
         ),
@@ -61,7 +61,7 @@ export const CHECKS: Record<string, (trial: Trial) => Promise<void>> = {
   },
 
   async 'makes one machine of an intent that is sent twice'(trial) {
-    const request = new Request();
+    const request = new RepeatableWrite();
     const first = await trial.create(request);
     const second = await trial.create(request);
     assert.deepEqual(identityOf(second), identityOf(first), 'The resend gave another machine.');
@@ -78,7 +78,7 @@ export const CHECKS: Record<string, (trial: Trial) => Promise<void>> = {
       ...trial.host,
       write: (call, send) => trial.host.write(call, send, loseReply),
     };
-    const request = new Request();
+    const request = new RepeatableWrite();
     await trial.attemptCreate(request.nextWrite(), { host }).catch((error: unknown) => {
       if (!(error instanceof DriverError) || !wasAccepted) throw error;
       assert.ok(!error.definite, 'create called a failure definite although it had been sent.');
@@ -92,7 +92,7 @@ export const CHECKS: Record<string, (trial: Trial) => Promise<void>> = {
       trial.ask('outcomeOf', ANSWERS.outcome, (driver) =>
         driver.outcomeOf({ machine: trial.ref }, intent),
       );
-    const request = new Request();
+    const request = new RepeatableWrite();
     const before = await outcomeOf(request.intent);
     assert.equal(before, 'unseen', `A write that was never sent is said to be ${before}.`);
     assert.ok(!(await trial.find()), 'outcomeOf made a machine.');
@@ -107,7 +107,7 @@ export const CHECKS: Record<string, (trial: Trial) => Promise<void>> = {
   async 'stops and starts a machine, and does nothing the second time'(trial) {
     const ref = refOf(await trial.create());
     const power = (action: PowerAction) =>
-      new Request().send((write) => trial.attemptPower(ref, action, write));
+      new RepeatableWrite().send((write) => trial.attemptPower(ref, action, write));
     if ((await trial.open()).shell) {
       // A host that only SSH reaches may have no switch.
       const refusal = await power('stop').catch((error: unknown) => error);
@@ -123,7 +123,7 @@ export const CHECKS: Record<string, (trial: Trial) => Promise<void>> = {
 
   async 'destroys a machine, even one that is gone already'(trial) {
     const ref = refOf(await trial.create());
-    const request = new Request();
+    const request = new RepeatableWrite();
     await trial.destroy(ref, request);
     assert.ok(!(await trial.find()), 'find gives the machine after destroy.');
     assert.ok((await trial.listed()).length === 0, 'list gives the machine after destroy.');
@@ -183,7 +183,7 @@ export async function assertRefused(method: string, attempt: (write: Write) => P
   const refusal = Promise.reject(new RecordRefused('The lease has been lost.'));
   // A driver that does not await it is to fail this check, not to end the process.
   refusal.catch(() => undefined);
-  const write = { ...new Request().nextWrite(), record: () => refusal };
+  const write = { ...new RepeatableWrite().nextWrite(), record: () => refusal };
   await assert.rejects(attempt(write), `${method} resolved although record had rejected.`);
 }
 

@@ -5,7 +5,7 @@ import type { Difference, DriftDriver, Pairing } from '../contract/drift.ts';
 import type { Driver, Write } from '../contract/driver.ts';
 import { IGNORED } from '../plugins/shapes.ts';
 import { assertOnly, assertRefused, marksOf } from './checks.ts';
-import { Request } from './request.ts';
+import { RepeatableWrite } from './request.ts';
 import { ANSWERS, refOf, type Trial } from './trial.ts';
 
 /** A driver without `drift` passes these, and no machine is made. */
@@ -13,7 +13,7 @@ export const DRIFT_CHECKS: Record<string, (trial: Trial) => Promise<void>> = {
   async 'finds no drift in a machine that it has just made'(trial) {
     if (!(await trial.open()).drift) return;
     const spec = trial.spec({ deploy: true });
-    await trial.create(new Request(), spec);
+    await trial.create(new RepeatableWrite(), spec);
     const fields = fieldsOf(await compare(trial, spec));
     assert.ok(fields.length === 0, `A new machine is said to differ in ${fields.join(', ')}.`);
 
@@ -33,7 +33,7 @@ export const DRIFT_CHECKS: Record<string, (trial: Trial) => Promise<void>> = {
 
     await assertRefused('adopt', adopt);
     assert.deepEqual(await marks(), marksOf(machine), 'It was adopted though record had rejected.');
-    const request = new Request();
+    const request = new RepeatableWrite();
     await request.send(adopt);
     await request.send(adopt);
     assert.deepEqual(await marks(), { ...marksOf(machine), mapId: spec.mapId });
@@ -62,14 +62,14 @@ export async function checkMending(trial: Trial, changes: Record<string, unknown
 
   await assertRefused('update', updating(fields));
   await assertLeft(fields, 'It was updated although record had rejected.');
-  await new Request().send(updating([]));
+  await new RepeatableWrite().send(updating([]));
   await assertLeft(fields, 'update mended a field that it was not given.');
 
-  const request = new Request();
+  const request = new RepeatableWrite();
   await request.send(updating(fields));
   await request.send(updating(fields));
   if (needs('restart')) {
-    await new Request().send((write) => trial.attemptPower(refOf(machine), 'start', write));
+    await new RepeatableWrite().send((write) => trial.attemptPower(refOf(machine), 'start', write));
   }
   await assertLeft([], 'There is still drift after update.');
   assert.deepEqual(marksOf((await pair(trial, spec)).machine), marksOf(machine));
@@ -96,7 +96,7 @@ async function compare(trial: Trial, spec: MachineSpec): Promise<Difference[]> {
 
 async function stop(trial: Trial, spec: MachineSpec): Promise<void> {
   const { machine } = await pair(trial, spec);
-  await new Request().send((write) =>
+  await new RepeatableWrite().send((write) =>
     trial.ask(
       'The stop',
       IGNORED,

@@ -6,7 +6,7 @@ import { Backoff } from '../../base/time.ts';
 import { stored } from './host.ts';
 
 /** One intent, kept from attempt to attempt as the engine keeps it. */
-export class Request {
+export class RepeatableWrite {
   readonly intent: Intent = { id: randomUUID() };
   isRecorded = false;
 

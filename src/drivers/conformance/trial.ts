@@ -15,7 +15,7 @@ import type {
 import { DriverError } from '../contract/errors.ts';
 import { answersHiding, conform, DRIVER, FAILURE, IGNORED } from '../plugins/shapes.ts';
 import { hostInMemory, stored } from './host.ts';
-import { Request } from './request.ts';
+import { RepeatableWrite } from './request.ts';
 import { readSubject, type Subject } from './settings.ts';
 
 export const ANSWERS = answersHiding([]);
@@ -97,7 +97,7 @@ export class Trial {
     return this.ask('create', ANSWERS.machineFor({ name }).optional(), call, host);
   }
 
-  async create(request = new Request(), spec = this.spec()): Promise<Machine> {
+  async create(request = new RepeatableWrite(), spec = this.spec()): Promise<Machine> {
     const machine = await request.send((write) => this.attemptCreate(write, { spec }));
     assert.ok(machine, 'create resolved to no machine.');
     return machine;
@@ -107,7 +107,7 @@ export class Trial {
     return this.ask('destroy', IGNORED, (driver) => driver.destroy(ref, write));
   }
 
-  destroy(ref: MachineRef, request = new Request()): Promise<void> {
+  destroy(ref: MachineRef, request = new RepeatableWrite()): Promise<void> {
     return request.send((write) => this.attemptDestroy(ref, write));
   }
 
@@ -125,7 +125,7 @@ export class Trial {
       return listed.length > 0 ? listed : [await driver.find(this.ref)].filter((one) => !!one);
     };
     for (const machine of await remaining()) {
-      await new Request().send((write) => driver.destroy(refOf(machine), write));
+      await new RepeatableWrite().send((write) => driver.destroy(refOf(machine), write));
     }
     assert.ok((await remaining()).length === 0, 'It is still there after destroy.');
 
@@ -134,7 +134,7 @@ export class Trial {
     for (const disk of resources.disksOf(this.spec(), location)) {
       // A profile may name a disk that was there before.
       const isOurs = disk.name.includes(name) && (await resources.find(disk));
-      if (isOurs) await new Request().send((write) => resources.release(disk, write));
+      if (isOurs) await new RepeatableWrite().send((write) => resources.release(disk, write));
     }
   }
 }

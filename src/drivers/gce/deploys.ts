@@ -1,7 +1,7 @@
 import type { DeployDriver, Machine, Write } from '../contract/driver.ts';
 import type { ComputeApi } from './api/compute-api.ts';
 import type { Instance } from './api/sdk.ts';
-import type { Writer } from './api/writer.ts';
+import type { ComputeWriter } from './api/writer.ts';
 import { marksOfInstance, withoutDeployLabels } from './marks.ts';
 import { regionOf } from './paths.ts';
 
@@ -13,10 +13,10 @@ type ReadInstance = (zone: string, name: string) => Promise<Instance | undefined
 
 export class GceDeploys implements DeployDriver {
   private readonly api: ComputeApi;
-  private readonly writer: Writer;
+  private readonly writer: ComputeWriter;
   private readonly read: ReadInstance;
 
-  constructor(api: ComputeApi, writer: Writer, read: ReadInstance) {
+  constructor(api: ComputeApi, writer: ComputeWriter, read: ReadInstance) {
     this.api = api;
     this.writer = writer;
     this.read = read;

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import type { Machine, Write } from '../contract/driver.ts';
 import type { ComputeApi } from './api/compute-api.ts';
 import type { Instance } from './api/sdk.ts';
-import type { Writer } from './api/writer.ts';
+import type { ComputeWriter } from './api/writer.ts';
 import { usersOfDisk } from './disk-reuse.ts';
 import { ownerLabels, ownerOfDisk } from './marks.ts';
 import { lastSegment, regionOf, scopeOf } from './paths.ts';
@@ -22,7 +22,12 @@ function volumeLikeDisks({ name: machine, extra }: Machine): string[] {
  * Labels the machine's volumes that somebody else made. Once the machine is gone, nothing else
  * would tell them from a stranger's disks.
  */
-export async function markVolumes(api: ComputeApi, writer: Writer, machine: Machine, write: Write) {
+export async function markVolumes(
+  api: ComputeApi,
+  writer: ComputeWriter,
+  machine: Machine,
+  write: Write,
+) {
   const { project } = api;
   const zone = machine.location;
   for (const name of volumeLikeDisks(machine)) {

@@ -10,7 +10,7 @@ import { awaitsAttachment } from './disk-reuse.ts';
 import { RAW_DISKS_KEY } from './keys/raw-disks.ts';
 import { lastSegment } from './paths.ts';
 import type { GceSettings } from './settings.ts';
-import { listedNameOf } from './way-back/stand-ins.ts';
+import { listedNameOf } from './disk-stand-ins.ts';
 
 type Spec = MachineSpec<GceSettings>;
 type ListKind = 'volume' | 'raw';
@@ -25,7 +25,7 @@ export interface HeldDisk {
 }
 
 /** A comparison attaches nothing. The other two choose the disks of a new machine. */
-export type Occasion = 'compare' | 'replace' | 'create';
+export type DiskPurpose = 'compare' | 'replace' | 'create';
 
 export const asLeft = (disk: Disk): HeldDisk => ({
   name: listedNameOf(disk.name ?? ''),
@@ -35,7 +35,11 @@ export const asLeft = (disk: Disk): HeldDisk => ({
 });
 
 /** Why the lists of disks can be read in two ways, ending in the lines to write instead. */
-export function ambiguityOf(spec: Spec, held: HeldDisk[], occasion: Occasion): string | undefined {
+export function ambiguityOf(
+  spec: Spec,
+  held: HeldDisk[],
+  occasion: DiskPurpose,
+): string | undefined {
   const lists = (['volume', 'raw'] as const).map((kind) => new DiskList(spec, kind, held));
   const messages = lists.filter((list) => list.isAmbiguous(occasion)).map((list) => list.explain());
   return messages.join('\n') || undefined;
@@ -102,7 +106,7 @@ class DiskList {
       .filter((entry) => this.unlisted.some((disk) => describes(entry, disk)));
   }
 
-  isAmbiguous(occasion: Occasion): boolean {
+  isAmbiguous(occasion: DiskPurpose): boolean {
     if (this.renamed.length > 0 || this.doomsByPlace()) return true;
     const hasChange = this.unnamed.some((entry) => {
       const own = this.diskAt(entry);

@@ -5,7 +5,7 @@ import type { NewDisk } from './disk-names.ts';
 import { isMadeForAutoDelete, MACHINE_LABEL, ownerOfDisk } from './marks.ts';
 import { lastSegment } from './paths.ts';
 import type { GceSettings } from './settings.ts';
-import { keptOf } from './way-back/marks.ts';
+import { keptOf } from './kept-marks.ts';
 
 type Spec = MachineSpec<GceSettings>;
 

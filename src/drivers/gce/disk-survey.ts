@@ -6,7 +6,7 @@ import type { ComputeApi } from './api/compute-api.ts';
 import type { Disk } from './api/sdk.ts';
 import { zoneOfDisk } from './disk-reuse.ts';
 import { ownerOfDisk } from './marks.ts';
-import { keptOf } from './way-back/marks.ts';
+import { keptOf } from './kept-marks.ts';
 
 /** A longer run lists again, so that it sees a disk which somebody has made meanwhile. */
 const MAX_AGE_MS = 60_000;

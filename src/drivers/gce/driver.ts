@@ -21,16 +21,16 @@ import { listEverywhere } from './api/aggregated.ts';
 import { BatchReader } from './api/batch-reader.ts';
 import type { ComputeApi } from './api/compute-api.ts';
 import type { Instance } from './api/sdk.ts';
-import { Writer, type Target } from './api/writer.ts';
+import { ComputeWriter, type OperationTarget } from './api/writer.ts';
 import { GceDeploys } from './deploys.ts';
 import { markVolumes } from './disk-marking.ts';
 import { imageOfDisk } from './disk-reuse.ts';
 import type { DiskSurvey } from './disk-survey.ts';
 import { GceDrift } from './drift/drift.ts';
-import { Sightings } from './drift/sightings.ts';
+import { InstanceViews } from './drift/instance-views.ts';
 import { instanceBody } from './instance-body.ts';
 import { KeptDisks, withoutDisks } from './kept-disks.ts';
-import { Lookups } from './lookups.ts';
+import { GceLookups } from './lookups.ts';
 import { toMachine } from './machine.ts';
 import { keptDisksAtRisk, partsOf } from './parts.ts';
 import { lastSegment, regionOf } from './paths.ts';
@@ -49,16 +49,16 @@ export class GceDriver implements Driver<GceSettings> {
   readonly wayBack = new GceWayBack(this);
   readonly quotas: GceQuotas;
   readonly api: ComputeApi;
-  readonly writer: Writer;
-  private readonly lookups: Lookups;
+  readonly writer: ComputeWriter;
+  private readonly lookups: GceLookups;
   private readonly kept: KeptDisks;
-  private readonly sightings: Sightings;
+  private readonly sightings: InstanceViews;
   private readonly instances: BatchReader<Instance>;
 
   constructor(api: ComputeApi) {
     this.api = api;
-    this.writer = new Writer(api);
-    this.lookups = new Lookups(api);
+    this.writer = new ComputeWriter(api);
+    this.lookups = new GceLookups(api);
     this.resources = new GceResources(api, this.writer);
     this.kept = new KeptDisks(api, this.resources);
     this.deploys = new GceDeploys(api, this.writer, (zone, name) =>
@@ -76,7 +76,7 @@ export class GceDriver implements Driver<GceSettings> {
           api.client('instances').list({ project, zone, filter, pageToken }, call),
         ),
     });
-    this.sightings = new Sightings(api, this.resources, this.instances);
+    this.sightings = new InstanceViews(api, this.resources, this.instances);
     this.quotas = new GceQuotas(api, this.lookups, this.kept, this.sightings);
     this.drift = new GceDrift(api, this.writer, this.resources, this.sightings, this.kept);
   }
@@ -239,7 +239,7 @@ export class GceDriver implements Driver<GceSettings> {
     return imageOfDisk({ sourceImage: disk?.sourceImage });
   }
 
-  private async findTarget(ref: MachineRef): Promise<Target | undefined> {
+  private async findTarget(ref: MachineRef): Promise<OperationTarget | undefined> {
     const machine = await this.find(ref);
     return machine && { id: machine.id, ready: !machine.changing, marked: machine.managed };
   }

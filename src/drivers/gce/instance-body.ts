@@ -6,9 +6,9 @@ import { IPV6_PREFIX_LENGTH, IPV6_TIER } from './ipv6.ts';
 import { diskLabels, instanceLabels } from './marks.ts';
 import { fromProjects, lastSegment, regionOf, subnetworkPath, zonalPath } from './paths.ts';
 import type { GceSettings, RawDisk, VolumeSettings } from './settings.ts';
-import { annotationsOfNew } from './way-back/inheritance.ts';
-import { SUCCESSOR_LABEL } from './way-back/marks.ts';
-import { diskNameFor } from './way-back/stand-ins.ts';
+import { annotationsOfNew } from './drift/inheritance.ts';
+import { SUCCESSOR_LABEL } from './kept-marks.ts';
+import { diskNameFor } from './disk-stand-ins.ts';
 
 type Instance = protos.google.cloud.compute.v1.IInstance;
 type AttachedDisk = protos.google.cloud.compute.v1.IAttachedDisk;

@@ -11,8 +11,8 @@ import { DiskSurveyor, type DiskSurvey } from './disk-survey.ts';
 import { markOfDisk, ownerOfDisk } from './marks.ts';
 import type { GceResources } from './resources.ts';
 import type { GceSettings } from './settings.ts';
-import { keptOf } from './way-back/marks.ts';
-import { diskNameFor, namesFor, withStandIns } from './way-back/stand-ins.ts';
+import { keptOf } from './kept-marks.ts';
+import { diskNameFor, namesFor, withStandIns } from './disk-stand-ins.ts';
 
 type Spec = MachineSpec<GceSettings>;
 

@@ -63,7 +63,7 @@ const imageNamesOf = (settings: GceSettings): string[] =>
   [settings, ...settings.volumes].flatMap(({ image }) => image ?? []);
 
 /** Checks sizes, images and subnetworks against the cloud, each once a run. */
-export class Lookups {
+export class GceLookups {
   readonly images: Images;
   private readonly api: ComputeApi;
   private readonly answers = new Map<string, Promise<Resolved>>();

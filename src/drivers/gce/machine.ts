@@ -3,7 +3,7 @@ import type { Machine, MachineState } from '../contract/driver.ts';
 import { canonicalIp } from '../../base/ips.ts';
 import { marksOfInstance, PROFILE_METADATA_KEY } from './marks.ts';
 import { lastSegment } from './paths.ts';
-import { asInService, replacementMarksOf } from './way-back/marks.ts';
+import { asInService, replacementMarksOf } from './kept-marks.ts';
 import { describeZone } from './zones.ts';
 
 type Instance = protos.google.cloud.compute.v1.IInstance;

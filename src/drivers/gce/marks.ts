@@ -3,7 +3,7 @@ import type { DestroyOptions, MachineSpec } from '../../config/model/spec.ts';
 import type { Machine } from '../contract/driver.ts';
 
 /** For which machine, and by which write, cloudctl made an address or a disk. */
-export interface Mark {
+export interface GceMark {
   machine: string;
   write: string;
 }
@@ -70,11 +70,11 @@ export function marksOfInstance(
   };
 }
 
-export function diskLabels({ machine, write }: Mark): Labels {
+export function diskLabels({ machine, write }: GceMark): Labels {
   return { [MANAGED_LABEL]: 'true', [MACHINE_LABEL]: machine, [REQUEST_LABEL]: write };
 }
 
-export function markOfDisk(labels: Labels | null | undefined): Mark | undefined {
+export function markOfDisk(labels: Labels | null | undefined): GceMark | undefined {
   if (labels?.[MANAGED_LABEL] !== 'true') return undefined;
   const { [MACHINE_LABEL]: machine, [REQUEST_LABEL]: write } = labels;
   return machine && write ? { machine, write } : undefined;
@@ -95,11 +95,11 @@ export const isMadeForAutoDelete = (labels: Labels | null | undefined): boolean 
   labels?.[AUTO_DELETE_LABEL] === 'true';
 
 /** An address takes labels only in a second call, which a crash could prevent. */
-export function addressDescription({ machine, write }: Mark): string {
+export function addressDescription({ machine, write }: GceMark): string {
   return `${MANAGED_LABEL}=true machine=${machine} request=${write}`;
 }
 
-export function markOfAddress(description: string | null | undefined): Mark | undefined {
+export function markOfAddress(description: string | null | undefined): GceMark | undefined {
   const [, machine, write] = ADDRESS_MARK.exec(description ?? '') ?? [];
   return machine && write ? { machine, write } : undefined;
 }

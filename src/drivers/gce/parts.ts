@@ -2,12 +2,12 @@ import type { MachineSpec } from '../../config/model/spec.ts';
 import type { Machine } from '../contract/driver.ts';
 import type { AttachedPart } from '../contract/parts.ts';
 import type { Instance } from './api/sdk.ts';
-import type { Surroundings } from './drift/surroundings.ts';
-import { attachedAs, diskNameOf, wantedDisks, type AttachedDisk } from './drift/wanted-disks.ts';
+import type { RelatedResources } from './drift/related.ts';
+import { attachedAs, diskNameOf, wantedDisks, type InstanceDisk } from './drift/wanted-disks.ts';
 import { lastSegment, scopeOf } from './paths.ts';
 import type { GceSettings } from './settings.ts';
 
-export function partsOf(machine: Machine, around: Surroundings): Promise<AttachedPart[]> {
+export function partsOf(machine: Machine, around: RelatedResources): Promise<AttachedPart[]> {
   const { disks }: Pick<Instance, 'disks'> = machine.extra;
   return Promise.all((disks ?? []).map((disk) => partOf(disk, machine, around)));
 }
@@ -26,9 +26,9 @@ export function keptDisksAtRisk(
 }
 
 async function partOf(
-  { source, deviceName, boot, autoDelete }: AttachedDisk,
+  { source, deviceName, boot, autoDelete }: InstanceDisk,
   machine: Machine,
-  around: Surroundings,
+  around: RelatedResources,
 ): Promise<AttachedPart> {
   if (!source) {
     const name = deviceName ?? '';

@@ -4,9 +4,9 @@ import type { QuotaAmount } from '../contract/errors.ts';
 import type { ComputeApi } from './api/compute-api.ts';
 import type { Instance } from './api/sdk.ts';
 import { provisioningOf } from './drift/compute.ts';
-import type { Sighting, Sightings } from './drift/sightings.ts';
+import type { InstanceView, InstanceViews } from './drift/instance-views.ts';
 import { diskNameOf } from './drift/wanted-disks.ts';
-import type { Lookups, Resolved } from './lookups.ts';
+import type { GceLookups, Resolved } from './lookups.ts';
 import { lastSegment, regionOf } from './paths.ts';
 import type { GceSettings } from './settings.ts';
 import { withoutDisks, type KeptDisks } from './kept-disks.ts';
@@ -75,7 +75,7 @@ function demandOfDisks(disks: DiskDemand[], scope: string): QuotaAmount[] {
 }
 
 /** Those that a replacement deletes at its end. */
-async function ownDisksOf({ instance, around }: Sighting, zone: string): Promise<DiskDemand[]> {
+async function ownDisksOf({ instance, around }: InstanceView, zone: string): Promise<DiskDemand[]> {
   const own = (instance.disks ?? []).filter(({ source, autoDelete }) => source && autoDelete);
   const disks = await Promise.all(own.map((disk) => around.disk(zone, diskNameOf(disk))));
   return disks.map((disk) => ({
@@ -86,11 +86,11 @@ async function ownDisksOf({ instance, around }: Sighting, zone: string): Promise
 
 export class GceQuotas implements QuotaDriver<GceSettings> {
   private readonly api: ComputeApi;
-  private readonly lookups: Lookups;
+  private readonly lookups: GceLookups;
   private readonly kept: KeptDisks;
-  private readonly sightings: Sightings;
+  private readonly sightings: InstanceViews;
 
-  constructor(api: ComputeApi, lookups: Lookups, kept: KeptDisks, sightings: Sightings) {
+  constructor(api: ComputeApi, lookups: GceLookups, kept: KeptDisks, sightings: InstanceViews) {
     this.api = api;
     this.lookups = lookups;
     this.kept = kept;

@@ -12,18 +12,18 @@ import { canonicalIp } from '../../base/ips.ts';
 import { listEverywhere } from './api/aggregated.ts';
 import { BatchReader } from './api/batch-reader.ts';
 import type { ComputeApi } from './api/compute-api.ts';
-import type { Scope } from './api/scope.ts';
+import type { ApiScope } from './api/scope.ts';
 import type { Address, Disk, Instance } from './api/sdk.ts';
-import type { Target, Writer } from './api/writer.ts';
+import type { OperationTarget, ComputeWriter } from './api/writer.ts';
 import { diskNames } from './instance-body.ts';
 import { externalIpv6Fields } from './ipv6.ts';
 import { addressDescription, markOfAddress, markOfDisk } from './marks.ts';
 import { lastSegment, regionOf, scopeOf, subnetworkPath } from './paths.ts';
 import type { GceSettings } from './settings.ts';
-import { keptOf } from './way-back/marks.ts';
-import { diskNameFor } from './way-back/stand-ins.ts';
+import { keptOf } from './kept-marks.ts';
+import { diskNameFor } from './disk-stand-ins.ts';
 
-export const scopeOfResource = ({ kind, scope }: ResourceRef): Scope =>
+export const scopeOfResource = ({ kind, scope }: ResourceRef): ApiScope =>
   kind === 'address' ? { region: scope } : { zone: scope };
 
 export function fromAddress(address: Address): Resource {
@@ -82,12 +82,12 @@ function placementOf(need: AddressNeed, settings: GceSettings, project: string):
 /** Regional addresses and zonal disks. */
 export class GceResources implements ResourceDriver<GceSettings> {
   private readonly api: ComputeApi;
-  private readonly writer: Writer;
+  private readonly writer: ComputeWriter;
   private readonly addresses: BatchReader<Address>;
   private readonly disks: BatchReader<Disk>;
   private readonly listingsInFlight = new Map<string, Promise<Map<string, Resource[]>>>();
 
-  constructor(api: ComputeApi, writer: Writer) {
+  constructor(api: ComputeApi, writer: ComputeWriter) {
     this.api = api;
     this.writer = writer;
     const { project } = api;
@@ -220,7 +220,7 @@ export class GceResources implements ResourceDriver<GceSettings> {
     );
   }
 
-  private async findTarget(ref: ResourceRef): Promise<Target | undefined> {
+  private async findTarget(ref: ResourceRef): Promise<OperationTarget | undefined> {
     const resource = await this.find(ref);
     return resource && { id: resource.id, ready: resource.ready, marked: Boolean(resource.mark) };
   }

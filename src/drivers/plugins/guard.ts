@@ -28,7 +28,7 @@ function refusePromise(value: unknown): unknown {
 }
 
 /** The package broke the contract, so nothing follows from it about the cloud. */
-class Breach extends DriverError {
+class ContractViolation extends DriverError {
   constructor(message: string) {
     // Never definite, and not worth sending again.
     super('invalid', message);
@@ -109,7 +109,7 @@ export class Guard {
       // A lost lease or a cancel is the engine's own news, however the driver has wrapped it.
       if (refusal) throw refusal.error;
       // A driver that has broken the contract once may also have sent without recording.
-      if (error instanceof Breach && !isRecorded) await write.record();
+      if (error instanceof ContractViolation && !isRecorded) await write.record();
       throw error;
     }
   }
@@ -119,7 +119,9 @@ export class Guard {
       return conform(shape, answer);
     } catch (error) {
       const problem = this.text(error);
-      throw new Breach(`The package "${this.name}" gave a malformed value for ${what}: ${problem}`);
+      throw new ContractViolation(
+        `The package "${this.name}" gave a malformed value for ${what}: ${problem}`,
+      );
     }
   }
 
@@ -130,7 +132,7 @@ export class Guard {
   private adopt(method: string, error: unknown): unknown {
     const message = this.text(error);
     try {
-      if (error instanceof Breach || error instanceof HostError) return error;
+      if (error instanceof ContractViolation || error instanceof HostError) return error;
       if (error instanceof ArgumentError && this.takesArguments) {
         return new ArgumentError(message);
       }
@@ -141,6 +143,8 @@ export class Guard {
     } catch {
       // It only claims to be a DriverError.
     }
-    return new Breach(`The package "${this.name}" failed in ${method}: ${asSentence(message)}`);
+    return new ContractViolation(
+      `The package "${this.name}" failed in ${method}: ${asSentence(message)}`,
+    );
   }
 }

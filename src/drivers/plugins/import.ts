@@ -12,7 +12,7 @@ import { conform, DEFINITION } from './shapes.ts';
 /** Less than the daemon allows for reading a posted map, which imports the package too. */
 const IMPORT_TIMEOUT_MS = 20_000;
 
-export interface LoadedPackage {
+export interface LoadedPlugin {
   dialect: Dialect;
   /** `secrets` are taken out of whatever the driver returns or throws. */
   definitionHiding(secrets: readonly string[]): DriverDefinition;
@@ -22,7 +22,7 @@ export interface LoadedPackage {
 export async function importPackage(
   name: string,
   directory: string,
-): Promise<LoadedPackage | { fault: string }> {
+): Promise<LoadedPlugin | { fault: string }> {
   let exported: unknown;
   try {
     // Node 20 resolves only from the importing module, unless it is given an experimental flag.

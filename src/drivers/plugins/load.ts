@@ -8,18 +8,18 @@ import { readSources, type Sources, type SourceOptions } from '../../config/file
 import { dialects as builtInDialects, drivers as builtInDrivers } from '../builtin.ts';
 import type { DriverDefinition } from '../contract/driver.ts';
 import { findPackage } from './find.ts';
-import type { LoadedPackage } from './import.ts';
+import type { LoadedPlugin } from './import.ts';
 
 interface Drivers {
   /** Those of the built-in drivers, and of the packages. */
   dialects: Dialect[];
-  packages: LoadedPackage[];
+  packages: LoadedPlugin[];
   /** Why a package cannot be used, by its name. */
   faults: Map<string, string>;
 }
 
 /** Node keeps a module, or its failure, for good. So a package outlasts npm replacing its files. */
-const imported = new Map<string, LoadedPackage | { fault: string }>();
+const imported = new Map<string, LoadedPlugin | { fault: string }>();
 const definitions = new WeakMap<Configuration, readonly DriverDefinition[]>();
 
 /** Reads a configuration directory, with the driver packages that its providers name. */

@@ -10,7 +10,7 @@ import {
   nicsOf,
   reportedFor,
   usable,
-  type Interface,
+  type GuestInterface,
   type Nic,
 } from './nics.ts';
 
@@ -70,7 +70,7 @@ export class AddressReader {
     return { ...sorted(all), ...(unknownAddresses && { unknownAddresses }) };
   }
 
-  private async ask(guest: Guest): Promise<Interface[] | Unknown> {
+  private async ask(guest: Guest): Promise<GuestInterface[] | Unknown> {
     try {
       return await (guest.type === 'qemu' ? this.askAgent(guest) : this.askNode(guest));
     } catch (error) {
@@ -80,30 +80,30 @@ export class AddressReader {
     }
   }
 
-  private async askAgent(guest: Guest): Promise<Interface[] | Unknown> {
+  private async askAgent(guest: Guest): Promise<GuestInterface[] | Unknown> {
     if (!isOn(propertiesOf(guest.config['agent'], 'enabled')['enabled'])) {
       const reason = 'Only a guest agent could tell its address, and its config lacks "agent: 1".';
       return { reason, mayArrive: false };
     }
     const path = `${pathOf(guest)}/agent/network-get-interfaces`;
     const reply = await this.api.get<{ result?: unknown } | null>(path, {}, { tries: 1 });
-    if (Array.isArray(reply?.result)) return reply.result as Interface[];
+    if (Array.isArray(reply?.result)) return reply.result as GuestInterface[];
     return { reason: 'The guest agent did not list its interfaces.', mayArrive: true };
   }
 
   /** Older servers do not forward this call, and answer null for a container on another node. */
-  private async askNode(guest: Guest): Promise<Interface[] | Unknown> {
+  private async askNode(guest: Guest): Promise<GuestInterface[] | Unknown> {
     const path = `${pathOf(guest)}/interfaces`;
     const [inUse, ...others] = this.api.urls;
     const reply = await this.api.get(path, {}, { tries: 2 });
-    if (Array.isArray(reply)) return reply as Interface[];
+    if (Array.isArray(reply)) return reply as GuestInterface[];
 
     const own = this.urlsByNode.get(guest.node);
     for (const via of own && own !== inUse ? [own] : others) {
       const direct = await this.api.get(path, {}, { tries: 1, via }).catch(() => null);
       if (!Array.isArray(direct)) continue;
       this.urlsByNode.set(guest.node, via);
-      return direct as Interface[];
+      return direct as GuestInterface[];
     }
     const reason = `Proxmox gave no interfaces for it. Older versions need ${guest.node} among the provider's URLs.`;
     return { reason, mayArrive: true };
@@ -116,7 +116,7 @@ const noneReported = (family: Family): string =>
 /** Why an address that DHCP or SLAAC should give is not known. */
 function gapIn(
   { nic, family }: { nic: Nic; family: Family },
-  interfaces: Interface[],
+  interfaces: GuestInterface[],
 ): Unknown | undefined {
   if (ofFamily(family, reportedFor(nic, interfaces)).length > 0) return undefined;
   if (family === 'ipv6' && hidesIpv6(nic, interfaces)) {

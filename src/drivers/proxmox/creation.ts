@@ -1,9 +1,9 @@
 import type { CreateRequest, Machine, Write } from '../contract/driver.ts';
 import { DriverError, isFailure } from '../contract/errors.ts';
-import { Courier } from './courier.ts';
+import { RequestSender } from './request-sender.ts';
 import { incarnationOf, isOn, mayVanish, type Guest } from './guest.ts';
-import { Handle } from './handle.ts';
-import { Making, type Made, type Workshop } from './making.ts';
+import { GuestWriter } from './guest-writer.ts';
+import { GuestMaker, type MadeGuest, type CreateContext } from './guest-maker.ts';
 import { marksOfSpec, withMark } from './marks.ts';
 import { cloneConfig, isLargeEnough } from './parameters.ts';
 import { removeGuest } from './removal.ts';
@@ -16,16 +16,16 @@ const mayPass = (error: DriverError) =>
 const UNATTENDED_MS = 3_600_000;
 
 /** One call of `create`: it makes the guest or picks it up, and takes it through what is left. */
-export class Creation {
-  private readonly shop: Workshop;
+export class GuestCreation {
+  private readonly shop: CreateContext;
   private readonly request: CreateRequest<ProxmoxSettings>;
   private readonly write: Write;
-  private readonly courier: Courier;
+  private readonly courier: RequestSender;
 
-  constructor(shop: Workshop, request: CreateRequest<ProxmoxSettings>, write: Write) {
+  constructor(shop: CreateContext, request: CreateRequest<ProxmoxSettings>, write: Write) {
     this.shop = shop;
     this.write = write;
-    this.courier = new Courier(shop.cluster.api, write, 'create');
+    this.courier = new RequestSender(shop.cluster.api, write, 'create');
 
     // What this very write left is picked up from its checkpoint, and is still its own to remove.
     const { last, facts } = this.courier;
@@ -51,23 +51,23 @@ export class Creation {
     return this.describe(handle);
   }
 
-  private async obtain(): Promise<Made> {
+  private async obtain(): Promise<MadeGuest> {
     const { shop, request, write, courier } = this;
     const { last, facts } = courier;
     const incarnation = request.unfinished?.incarnation ?? last?.incarnation;
     if (!incarnation || (!request.unfinished && last?.step === 'make')) {
-      return new Making(shop, request, write, courier).run();
+      return new GuestMaker(shop, request, write, courier).run();
     }
 
     if (last) {
-      const outcome = await new Handle(shop.cluster, courier, last.incarnation).settle();
+      const outcome = await new GuestWriter(shop.cluster, courier, last.incarnation).settle();
       if (last.step === 'start' && outcome === 'applied') facts.hasRun = true;
     }
-    return { handle: new Handle(shop.cluster, courier, incarnation) };
+    return { handle: new GuestWriter(shop.cluster, courier, incarnation) };
   }
 
   /** Every step is safe to repeat, and does nothing if the guest has gone. */
-  private async finish(handle: Handle): Promise<void> {
+  private async finish(handle: GuestWriter): Promise<void> {
     const { spec, unfinished } = this.request;
     const { settings } = spec;
     const mark = (await handle.read())?.mark;
@@ -102,7 +102,7 @@ export class Creation {
     };
   }
 
-  private async describe(handle: Handle): Promise<Machine | undefined> {
+  private async describe(handle: GuestWriter): Promise<Machine | undefined> {
     const guest = await handle.read();
     const machine = guest && (await this.shop.finder.describe(guest));
     if (machine?.unreachable) throw new DriverError('transient', machine.unreachable);
@@ -110,7 +110,7 @@ export class Creation {
   }
 
   /** Removes the guest if nothing can be lost with it, and throws the failure as definite. */
-  private async giveUp(handle: Handle, failure: DriverError): Promise<never> {
+  private async giveUp(handle: GuestWriter, failure: DriverError): Promise<never> {
     const { kind, message } = failure;
     try {
       if (await this.isDisposable(handle)) {
@@ -128,7 +128,7 @@ export class Creation {
     throw new DriverError(kind, message, { definite: true });
   }
 
-  private async isDisposable(handle: Handle): Promise<boolean> {
+  private async isDisposable(handle: GuestWriter): Promise<boolean> {
     if (this.request.unfinished || this.courier.facts.hasRun) return false;
     const guest = await handle.read();
     if (!guest?.mark?.stage || guest.mark.request !== this.write.id) return false;

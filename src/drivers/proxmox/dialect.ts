@@ -5,7 +5,7 @@ import { checkName, readParameters, readResize, readTags } from './keys/guest.ts
 import { PLACEMENT_KEYS, readNodes } from './keys/placement.ts';
 import { postedRules } from './keys/posted.ts';
 import { PROVIDER_KEYS, readProvider } from './keys/provider.ts';
-import { ignore, readRequest, REQUEST_KEYS, take, type Request } from './keys/request.ts';
+import { ignore, readRequest, REQUEST_KEYS, take, type GuestRequest } from './keys/request.ts';
 import { noEffect } from './keys/values.ts';
 import { migration } from './migration.ts';
 import type { Addressing, ProxmoxConnection, ProxmoxSettings } from './settings.ts';
@@ -77,7 +77,7 @@ export const proxmoxDialect: Dialect<ProxmoxConnection, ProxmoxSettings> = {
 };
 
 /** The clone call's own parameter beats the key that stands beside it. */
-function takeEither({ clone, values }: Request, inClone: string, beside = inClone) {
+function takeEither({ clone, values }: GuestRequest, inClone: string, beside = inClone) {
   const [own, other] = [take(clone, inClone), take(values, beside)];
   if (own && other && own.text !== other.text) ignore(other, `the clone has its own "${own.key}"`);
   return own ?? other;

@@ -18,13 +18,13 @@ import type { AttachedPart } from '../contract/parts.ts';
 import { checkAccess } from './access.ts';
 import type { ProxmoxApi } from './api/proxmox-api.ts';
 import { Cluster } from './cluster.ts';
-import { Courier, type Checkpoint } from './courier.ts';
-import { Creation } from './creation.ts';
+import { RequestSender, type Checkpoint } from './request-sender.ts';
+import { GuestCreation } from './creation.ts';
 import { ProxmoxDrift } from './drift/drift.ts';
 import { Finder } from './finder.ts';
 import { labelOf } from './guest.ts';
-import { Handle } from './handle.ts';
-import type { Workshop } from './making.ts';
+import { GuestWriter } from './guest-writer.ts';
+import type { CreateContext } from './guest-maker.ts';
 import { withMark } from './marks.ts';
 import { withAddress } from './parameters.ts';
 import { Parts } from './parts.ts';
@@ -56,7 +56,7 @@ export class ProxmoxDriver implements Driver<ProxmoxSettings> {
   readonly drift = new ProxmoxDrift(this);
   readonly wayBack: ProxmoxWayBack;
   private readonly options: ProxmoxDriverOptions;
-  private readonly shop: Workshop;
+  private readonly shop: CreateContext;
   private readonly parts: Parts;
 
   constructor(api: ProxmoxApi, options: ProxmoxDriverOptions) {
@@ -98,7 +98,7 @@ export class ProxmoxDriver implements Driver<ProxmoxSettings> {
     write: Write,
   ): Promise<Machine | undefined> {
     const spec = await this.withResolvedName(request.spec, write);
-    return new Creation(this.shop, { ...request, spec }, write).run();
+    return new GuestCreation(this.shop, { ...request, spec }, write).run();
   }
 
   async destroy(ref: MachineRef, write: Write): Promise<void> {
@@ -120,8 +120,8 @@ export class ProxmoxDriver implements Driver<ProxmoxSettings> {
     const sent = intent.checkpoint as Checkpoint | undefined;
     if (!sent) return 'unseen';
     const onlooker = { ...intent, repeated: true, record: async () => {}, warn() {} };
-    const courier = new Courier(this.api, onlooker, sent.goal);
-    const handle = new Handle(this.cluster, courier, sent.incarnation);
+    const courier = new RequestSender(this.api, onlooker, sent.goal);
+    const handle = new GuestWriter(this.cluster, courier, sent.incarnation);
 
     const outcome = await handle.settle();
     if (sent.goal === 'change') return outcome;
@@ -156,14 +156,14 @@ export class ProxmoxDriver implements Driver<ProxmoxSettings> {
     ref: MachineRef,
     write: Write,
     goal: Checkpoint['goal'],
-    work: (handle: Handle | undefined, earlier?: WriteOutcome) => Promise<void>,
+    work: (handle: GuestWriter | undefined, earlier?: WriteOutcome) => Promise<void>,
   ): Promise<void> {
-    const courier = new Courier(this.api, write, goal);
-    let handle: Handle | undefined;
+    const courier = new RequestSender(this.api, write, goal);
+    let handle: GuestWriter | undefined;
     try {
       const incarnation =
         courier.last?.incarnation ?? ref.incarnation ?? (await this.identify(ref));
-      if (incarnation) handle = new Handle(this.cluster, courier, incarnation);
+      if (incarnation) handle = new GuestWriter(this.cluster, courier, incarnation);
       await work(handle, await handle?.settle());
     } catch (error) {
       if (!(error instanceof DriverError)) throw error;
@@ -191,7 +191,7 @@ export class ProxmoxDriver implements Driver<ProxmoxSettings> {
   }
 }
 
-function reboot(handle: Handle): Promise<boolean> {
+function reboot(handle: GuestWriter): Promise<boolean> {
   return handle.act('reboot', async (guest) => {
     if (await handle.isRunning(guest)) return { method: 'POST', path: '/status/reboot' };
     throw new DriverError('invalid', `Cannot reboot ${labelOf(guest)}: it is not running.`);

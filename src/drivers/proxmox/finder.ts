@@ -2,7 +2,13 @@ import type { Listing, Machine, MachineRef } from '../contract/driver.ts';
 import { DriverError } from '../contract/errors.ts';
 import { AddressReader } from './addresses.ts';
 import { sharedRead } from './api/waiting.ts';
-import { CensusTaker, gapsIn, standInName, type Census, type Entry } from './census.ts';
+import {
+  GuestIndexer,
+  gapsIn,
+  standInName,
+  type GuestIndex,
+  type IndexEntry,
+} from './guest-index.ts';
 import { isUnread, localFailure, type Cluster } from './cluster.ts';
 import { isOn, mayVanish, pathOf, vmidOf, type Guest } from './guest.ts';
 import { expectedMachine, stateOf, toMachine, unreadMachine } from './machine.ts';
@@ -12,14 +18,14 @@ import type { Vmids } from './vmids.ts';
 /** Turns guests into machines, and never mistakes one that cannot be read for one that is absent. */
 export class Finder {
   private readonly cluster: Cluster;
-  private readonly taker: CensusTaker;
+  private readonly taker: GuestIndexer;
   private readonly addresses: AddressReader;
   private readonly census = sharedRead(() => this.taker.take());
-  private listed?: Census;
+  private listed?: GuestIndex;
 
   constructor(cluster: Cluster, vmids: Vmids) {
     this.cluster = cluster;
-    this.taker = new CensusTaker(cluster, vmids);
+    this.taker = new GuestIndexer(cluster, vmids);
     this.addresses = new AddressReader(cluster.api);
   }
 
@@ -54,7 +60,7 @@ export class Finder {
   }
 
   async namesakesOf({ name, id }: Machine): Promise<Machine[]> {
-    const isOther = (entry: Entry) => String(('row' in entry ? entry.row : entry).vmid) !== id;
+    const isOther = (entry: IndexEntry) => String(('row' in entry ? entry.row : entry).vmid) !== id;
     return this.named(await this.census(), name, isOther);
   }
 
@@ -102,16 +108,16 @@ export class Finder {
   }
 
   private async named(
-    census: Census,
+    census: GuestIndex,
     name: string,
-    only?: (entry: Entry) => boolean,
+    only?: (entry: IndexEntry) => boolean,
   ): Promise<Machine[]> {
     const entries = census.named.get(name)?.filter((entry) => only?.(entry) ?? true) ?? [];
     const machines = await Promise.all(entries.map((entry) => this.read(entry, name)));
     return machines.filter((machine): machine is Machine => machine?.name === name);
   }
 
-  private async read(entry: Entry, name: string): Promise<Machine | undefined> {
+  private async read(entry: IndexEntry, name: string): Promise<Machine | undefined> {
     if ('write' in entry) return expectedMachine(entry);
     const isRead = isUnread(entry) || 'config' in entry;
     const seen = isRead ? entry : await this.cluster.look(entry.vmid, entry);
@@ -124,7 +130,7 @@ export class Finder {
   }
 }
 
-function checkWhole(census: Census, name: string): void {
+function checkWhole(census: GuestIndex, name: string): void {
   const gaps = gapsIn(census);
   if (gaps.length === 0) return;
   const message = `Cannot tell whether ${name} exists: too little is known of ${gaps.join(', ')}.`;

@@ -1,4 +1,4 @@
-import { markIn, type Mark } from './marks.ts';
+import { markIn, type ProxmoxMark } from './marks.ts';
 import type { Technology } from './settings.ts';
 
 export interface GuestRef {
@@ -15,7 +15,7 @@ export interface Guest extends GuestRef {
   /** Absent while a clone is being made, and for a guest that nobody has named. */
   name?: string;
   config: GuestConfig;
-  mark?: Mark;
+  mark?: ProxmoxMark;
   incarnation: string;
 }
 

@@ -1,6 +1,6 @@
 import type { Machine, MachineState } from '../contract/driver.ts';
 import type { Addresses } from './addresses.ts';
-import { standInName, type Expected } from './census.ts';
+import { standInName, type Expected } from './guest-index.ts';
 import type { Status, Unread } from './cluster.ts';
 import { incarnationOf, mayVanish, tagsOf, type Guest, type GuestRef } from './guest.ts';
 

@@ -3,7 +3,7 @@ import type { MachineSpec } from '../../config/model/spec.ts';
 import type { ProxmoxSettings } from './settings.ts';
 
 /** One line of a guest's description. Fields of later versions are kept when it is rewritten. */
-export interface Mark {
+export interface ProxmoxMark {
   machine: string;
   vmid: string;
   /** The write that made the guest, or the birthmark by which an adopted one was known. */
@@ -52,7 +52,7 @@ export const keptNameOf = (vmid: number, name: string): string =>
 const isMarkLine = (line: string) => line.trimStart().startsWith(OPENING);
 
 /** The fields that a spec decides. */
-export function marksOfSpec(spec: MachineSpec<ProxmoxSettings>): Partial<Mark> {
+export function marksOfSpec(spec: MachineSpec<ProxmoxSettings>): Partial<ProxmoxMark> {
   const { mapId, profile, deployment, settings } = spec;
   const { ignoreCidrs, fromAgent, protocol } = settings.addressing;
   return {
@@ -67,7 +67,7 @@ export function marksOfSpec(spec: MachineSpec<ProxmoxSettings>): Partial<Mark> {
 }
 
 /** A clone or a restored backup inherits the line, so it holds only for the guest that it names. */
-export function markIn(description: string, vmid: number, name?: string): Mark | undefined {
+export function markIn(description: string, vmid: number, name?: string): ProxmoxMark | undefined {
   for (const line of description.split('\n').filter(isMarkLine)) {
     const query = line.trim().slice(OPENING.length).replaceAll(/\s+/g, '&');
     const fields = Object.fromEntries(new URLSearchParams(query));
@@ -80,7 +80,7 @@ export function markIn(description: string, vmid: number, name?: string): Mark |
 }
 
 /** The description with this mark in place of any other. Tags that do not fit count as others'. */
-export function withMark(description: string, mark: Mark): string {
+export function withMark(description: string, mark: ProxmoxMark): string {
   const fields = Object.entries(mark).filter(([, value]) => value);
   const line = OPENING + new URLSearchParams(fields).toString().replaceAll('&', ' ');
   const marked = [withoutMark(description), line].filter(Boolean).join('\n\n');

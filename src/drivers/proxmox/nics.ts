@@ -14,7 +14,7 @@ export interface Nic {
 }
 
 /** As the guest agent or a container's node reports it. */
-export interface Interface {
+export interface GuestInterface {
   'hardware-address'?: string;
   'ip-addresses'?: { 'ip-address'?: string; prefix?: number | string }[] | null;
   hwaddr?: string;
@@ -62,7 +62,7 @@ export function nicsOf({ type, config }: Guest, login: Family): Nic[] {
 }
 
 /** Going by the MAC leaves out loopback, and the bridges of Docker and its like. */
-function interfacesOf({ mac }: Nic, interfaces: Interface[]): Interface[] {
+function interfacesOf({ mac }: Nic, interfaces: GuestInterface[]): GuestInterface[] {
   if (!mac) return [];
   return interfaces.filter((one) => macOf(one['hardware-address'] ?? one.hwaddr ?? '') === mac);
 }
@@ -71,7 +71,7 @@ function interfacesOf({ mac }: Nic, interfaces: Interface[]): Interface[] {
  * No report says which IPv6 addresses are temporary. One that is configured, leased by DHCPv6 (a
  * /128) or made from the MAC is not. Of the rest the oldest is not, and Linux lists that last.
  */
-export function reportedFor(nic: Nic, interfaces: Interface[]): string[] {
+export function reportedFor(nic: Nic, interfaces: GuestInterface[]): string[] {
   return interfacesOf(nic, interfaces).flatMap((one) => {
     const entries = one['ip-addresses'] ?? [];
     const all = usable([...entries.map((entry) => entry['ip-address']), one.inet, one.inet6]);
@@ -86,6 +86,6 @@ export function reportedFor(nic: Nic, interfaces: Interface[]): string[] {
 const isMadeFromMac = (ip: string): boolean => /ff:fe[\da-f]{2}:[\da-f]{1,4}$/.test(ip);
 
 /** Older servers give a container's last IPv6 address alone, which is the link-local one. */
-export function hidesIpv6(nic: Nic, interfaces: Interface[]): boolean {
+export function hidesIpv6(nic: Nic, interfaces: GuestInterface[]): boolean {
   return interfacesOf(nic, interfaces).some((one) => one.inet6 && !one['ip-addresses']);
 }

@@ -1,11 +1,11 @@
 import { DriverError } from '../contract/errors.ts';
 import { localFailure, type Cluster } from './cluster.ts';
 import { isOn, labelOf, type Guest } from './guest.ts';
-import type { Handle } from './handle.ts';
+import type { GuestWriter } from './guest-writer.ts';
 import type { Vmids } from './vmids.ts';
 
 /** Stops and deletes a guest. The note keeps new guests off its VMID until no delete is under way. */
-export async function removeGuest(handle: Handle, vmids: Vmids, write: string): Promise<void> {
+export async function removeGuest(handle: GuestWriter, vmids: Vmids, write: string): Promise<void> {
   const guest = await handle.read();
   if (guest) {
     if (guest.mark?.inherited === 'protection') await handle.configure(liftProtection);

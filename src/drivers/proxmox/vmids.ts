@@ -5,7 +5,7 @@ import type { Cluster } from './cluster.ts';
 import type { ProxmoxConnection } from './settings.ts';
 
 /** Says that a request about this VMID may be on its way. These records are a stored format. */
-export interface Note {
+export interface VmidNote {
   vmid: number;
   write: string;
   /** The name that the guest is to have. Absent when the request is to delete it. */
@@ -13,7 +13,7 @@ export interface Note {
   at: number;
 }
 
-type Claimant = Pick<Note, 'write' | 'machine'>;
+type Claimant = Pick<VmidNote, 'write' | 'machine'>;
 
 const LAST_VMID = 999_999_999;
 
@@ -63,13 +63,13 @@ export class Vmids {
   }
 
   async note(vmid: number, claimant: Claimant): Promise<number> {
-    const note: Note = { vmid, ...claimant, at: Date.now() };
+    const note: VmidNote = { vmid, ...claimant, at: Date.now() };
     await this.host.records?.put(String(vmid), note);
     return vmid;
   }
 
-  async noteOn(vmid: number): Promise<Note | undefined> {
-    const note = (await this.host.records?.get(String(vmid))) as Note | undefined;
+  async noteOn(vmid: number): Promise<VmidNote | undefined> {
+    const note = (await this.host.records?.get(String(vmid))) as VmidNote | undefined;
     return note && !this.isStale(note) ? note : undefined;
   }
 
@@ -86,15 +86,15 @@ export class Vmids {
     return this.host.limit('vmid', 1, work);
   }
 
-  private isStale({ at }: Note): boolean {
+  private isStale({ at }: VmidNote): boolean {
     return Date.now() - at > this.host.operationTimeoutMs + LATE_ARRIVAL_MS;
   }
 
   /** Also clears away what killed processes have left. */
-  private async notedByOthers({ write }: Claimant): Promise<Map<number, Note>> {
+  private async notedByOthers({ write }: Claimant): Promise<Map<number, VmidNote>> {
     const { records } = this.host;
-    const live = new Map<number, Note>();
-    for (const note of ((await records?.all()) ?? []) as Note[]) {
+    const live = new Map<number, VmidNote>();
+    for (const note of ((await records?.all()) ?? []) as VmidNote[]) {
       if (this.isStale(note)) await records?.put(String(note.vmid), undefined);
       else if (note.write !== write) live.set(note.vmid, note);
     }

@@ -6,10 +6,10 @@ import type { Kept, Predecessor, PutBackRequest, WayBackDriver } from '../contra
 import type { Params } from './api/endpoints.ts';
 import type { ProxmoxDriver } from './driver.ts';
 import { isOn, labelOf, type Guest } from './guest.ts';
-import { shutdownTimeoutOf } from './handle.ts';
+import { shutdownTimeoutOf } from './guest-writer.ts';
 import { inheritanceOf, inheriting, type Inheritance } from './inheritance.ts';
-import type { Workshop } from './making.ts';
-import { keptNameOf, withMark, type Mark } from './marks.ts';
+import type { CreateContext } from './guest-maker.ts';
+import { keptNameOf, withMark, type ProxmoxMark } from './marks.ts';
 import { removeGuest } from './removal.ts';
 import type { ProxmoxSettings } from './settings.ts';
 
@@ -17,9 +17,9 @@ type Spec = MachineSpec<ProxmoxSettings>;
 
 export class ProxmoxWayBack implements WayBackDriver<ProxmoxSettings> {
   private readonly driver: ProxmoxDriver;
-  private readonly shop: Workshop;
+  private readonly shop: CreateContext;
 
-  constructor(driver: ProxmoxDriver, shop: Workshop) {
+  constructor(driver: ProxmoxDriver, shop: CreateContext) {
     this.driver = driver;
     this.shop = shop;
   }
@@ -112,7 +112,7 @@ function asInService(guest: Guest): Params | undefined {
 }
 
 /** The name and the mark change in one call, since a mark holds only for the name that it gives. */
-function identityOf({ type, config }: Guest, mark: Mark): Params {
+function identityOf({ type, config }: Guest, mark: ProxmoxMark): Params {
   return {
     [type === 'qemu' ? 'name' : 'hostname']: mark.machine,
     description: withMark(config['description'] ?? '', mark),

@@ -1,7 +1,7 @@
 /** What the emulator needs to know of a cloud. Each cloud's folder has a `definition.ts` with one. */
 import type { CloudRequest } from './exchange.ts';
 import type { Handler } from './listen.ts';
-import type { Store } from './store.ts';
+import type { CloudStore } from './store.ts';
 
 /** The flags of `cloudctl emulator`, of which each cloud takes those that mean something to it. */
 export interface EmulatorFlags {
@@ -36,7 +36,7 @@ export interface EmulatedCloud<Options = unknown, Model = unknown> {
   /** Starts the cloud in memory. Its model and its control routes let a test look inside. */
   start(options?: Options): Promise<{ model: Model; handle: Handler }>;
   /** Starts the cloud for `--emulate`: it accepts any name, and keeps its state in `store`. */
-  startEmulation(store: Store): Promise<Handler>;
+  startEmulation(store: CloudStore): Promise<Handler>;
 }
 
 /** Spreads `--fault-rate` evenly over the three faults that every cloud has. */

@@ -1,7 +1,7 @@
 import { chmodSync, mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { open, type RootDatabase } from 'lmdb';
-import { LAST_CHARACTER, type Store, type Table } from './store.ts';
+import { LAST_CHARACTER, type CloudStore, type CloudTable } from './store.ts';
 
 /** Below LMDB's limit. No stored key is nearly as long, but a client can ask for any. */
 const MAX_KEY_BYTES = 1500;
@@ -10,7 +10,7 @@ const MAX_KEY_BYTES = 1500;
  * A store on disk for any number of processes. A killed process loses only the transaction that it
  * was in. Commits are not flushed, as each request makes one: the system's own crash may lose them.
  */
-export function openSharedStore(directory: string): Store & { close(): Promise<void> } {
+export function openSharedStore(directory: string): CloudStore & { close(): Promise<void> } {
   mkdirSync(directory, { recursive: true, mode: 0o700 });
   chmodSync(directory, 0o700);
   const database = open<unknown, string>({
@@ -26,7 +26,7 @@ export function openSharedStore(directory: string): Store & { close(): Promise<v
   };
 }
 
-function sharedTable<T>(database: RootDatabase<T, string>, namespace: string): Table<T> {
+function sharedTable<T>(database: RootDatabase<T, string>, namespace: string): CloudTable<T> {
   const fits = (key: string) => Buffer.byteLength(key) <= MAX_KEY_BYTES;
   return {
     get: (key) => (fits(key) ? database.get(namespace + key) : undefined),

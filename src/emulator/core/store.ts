@@ -12,7 +12,7 @@ export interface Range {
 }
 
 /** An ordered map of plain data. Replace a value, never change it; and do not write during a scan. */
-export interface Table<T> {
+export interface CloudTable<T> {
   get(key: string): T | undefined;
   put(key: string, value: T): void;
   delete(key: string): void;
@@ -20,8 +20,8 @@ export interface Table<T> {
 }
 
 /** All that a cloud remembers. Tables are used only inside `transact`. */
-export interface Store {
-  table<T>(name: string): Table<T>;
+export interface CloudStore {
+  table<T>(name: string): CloudTable<T>;
   /** Runs synchronous work alone: nobody else sees a part of it. */
   transact<R>(work: () => R): R;
 }
@@ -29,11 +29,11 @@ export interface Store {
 /** Sorts after every character that a key holds. */
 export const LAST_CHARACTER = '\uffff';
 
-export function createMemoryStore(): Store {
+export function createMemoryStore(): CloudStore {
   return { table: createMemoryTable, transact: (work) => work() };
 }
 
-function createMemoryTable<T>(): Table<T> {
+function createMemoryTable<T>(): CloudTable<T> {
   const tree = new BTree<string, T>();
   return {
     get: (key) => tree.get(key),
@@ -51,7 +51,7 @@ function createMemoryTable<T>(): Table<T> {
   };
 }
 
-export function first<T>(table: Table<T>, range?: Range): [key: string, value: T] | undefined {
+export function first<T>(table: CloudTable<T>, range?: Range): [key: string, value: T] | undefined {
   const [entry] = table.scan(range);
   return entry;
 }

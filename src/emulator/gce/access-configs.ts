@@ -4,18 +4,18 @@ import { planAccess } from './instance-interfaces.ts';
 import { instanceIn } from './instances.ts';
 import { addressOf, changeLease, EXTERNAL, leaseOf, nextExternalIp } from './ips.ts';
 import { readBody } from './schema.ts';
-import type { AccessConfig, Instance, NetworkInterface } from './wire.ts';
-import type { ApiCall, World } from './world.ts';
-import { workOn, type Write } from './write.ts';
+import type { AccessConfig, WireInstance, NetworkInterface } from './wire.ts';
+import type { ComputeCall, ComputeWorld } from './world.ts';
+import { workOn, type AcceptedWrite } from './write.ts';
 
 const ONLY_ONE = 'At most one access config is supported.';
 
-const targets = (world: World) => world.instances;
+const targets = (world: ComputeWorld) => world.instances;
 
-const accessOf = (instance: Instance, nic?: string) =>
+const accessOf = (instance: WireInstance, nic?: string) =>
   instance.networkInterfaces.find(({ name }) => name === nic)?.accessConfigs?.[0];
 
-function interfaceIn(instance: Instance, { query }: ApiCall): NetworkInterface {
+function interfaceIn(instance: WireInstance, { query }: ComputeCall): NetworkInterface {
   const name = query.get('networkInterface');
   if (!name) throw required('networkInterface');
   const nic = instance.networkInterfaces.find((each) => each.name === name);
@@ -23,14 +23,19 @@ function interfaceIn(instance: Instance, { query }: ApiCall): NetworkInterface {
   return nic;
 }
 
-function putAccess(world: World, instance: Instance, nic?: string, access?: AccessConfig): void {
+function putAccess(
+  world: ComputeWorld,
+  instance: WireInstance,
+  nic?: string,
+  access?: AccessConfig,
+): void {
   const networkInterfaces = instance.networkInterfaces.map((each) =>
     each.name === nic ? { ...each, accessConfigs: access && [access] } : each,
   );
   world.instances.put({ ...instance, networkInterfaces });
 }
 
-export const addAccessConfig: Write<Instance> = {
+export const addAccessConfig: AcceptedWrite<WireInstance> = {
   targets,
   accept(world, call) {
     const request = readBody<AccessConfig>('AccessConfig', call.body);
@@ -63,7 +68,7 @@ export const addAccessConfig: Write<Instance> = {
   },
 };
 
-export const deleteAccessConfig: Write<Instance> = {
+export const deleteAccessConfig: AcceptedWrite<WireInstance> = {
   targets,
   accept(world, call) {
     const instance = instanceIn(world, call, ['RUNNING', 'TERMINATED']);

@@ -1,5 +1,5 @@
 import {
-  ApiError,
+  ComputeError,
   alreadyExists,
   inUse,
   inUseMessage,
@@ -16,7 +16,7 @@ import {
   placeOf,
   timestamp,
   unlessEmpty,
-  type Place,
+  type ProjectScope,
 } from './format.ts';
 import {
   changeLease,
@@ -30,16 +30,16 @@ import { chooseIpv6 } from './ipv6.ts';
 import { subnetworkAt } from './networks.ts';
 import { checkDescription, checkLabels, checkName } from './rules.ts';
 import { readBody } from './schema.ts';
-import type { Address } from './wire.ts';
-import type { World } from './world.ts';
-import { workOn, type Write } from './write.ts';
+import type { WireAddress } from './wire.ts';
+import type { ComputeWorld } from './world.ts';
+import { workOn, type AcceptedWrite } from './write.ts';
 
-type AddressRequest = Partial<Address>;
+type AddressRequest = Partial<WireAddress>;
 
-const poolOf = (address: Pick<Address, 'subnetwork'>) => address.subnetwork ?? EXTERNAL;
+const poolOf = (address: Pick<WireAddress, 'subnetwork'>) => address.subnetwork ?? EXTERNAL;
 
 /** An external IP cannot be chosen, but an instance's ephemeral one can be kept. */
-function chooseExternalIp(world: World, place: Place, request: AddressRequest) {
+function chooseExternalIp(world: ComputeWorld, place: ProjectScope, request: AddressRequest) {
   if (request.subnetwork) {
     throw invalid(
       'resource.subnetwork',
@@ -62,7 +62,7 @@ function chooseExternalIp(world: World, place: Place, request: AddressRequest) {
   return { ip };
 }
 
-function chooseInternalIp(world: World, place: Place, request: AddressRequest) {
+function chooseInternalIp(world: ComputeWorld, place: ProjectScope, request: AddressRequest) {
   if (request.networkTier === 'STANDARD') {
     throw invalid(
       'resource.networkTier',
@@ -80,7 +80,7 @@ function chooseInternalIp(world: World, place: Place, request: AddressRequest) {
   return { ip, subnetwork: subnetwork.selfLink, purpose: request.purpose ?? 'GCE_ENDPOINT' };
 }
 
-function chooseIp(world: World, place: Place, request: AddressRequest) {
+function chooseIp(world: ComputeWorld, place: ProjectScope, request: AddressRequest) {
   const { ipVersion, ipv6EndpointType, addressType, subnetwork } = request;
   if (ipVersion === 'IPV6') {
     const field = 'resource.subnetwork';
@@ -96,8 +96,8 @@ function chooseIp(world: World, place: Place, request: AddressRequest) {
 
 /** Checks a request and makes its address, RESERVING. */
 export function beginAddress(
-  world: World,
-  place: Place,
+  world: ComputeWorld,
+  place: ProjectScope,
   request: AddressRequest,
   givenIp?: string,
 ) {
@@ -112,7 +112,7 @@ export function beginAddress(
   const ip = givenIp ?? chosenIp;
   const { addressLabelsOnInsert, ipWhileReserving } = world.settings.unconfirmed;
   const labels = addressLabelsOnInsert === 'keep' ? unlessEmpty(request.labels) : undefined;
-  const address: Address = {
+  const address: WireAddress = {
     kind: 'compute#address',
     id: world.newId(),
     creationTimestamp: timestamp(world.now),
@@ -134,7 +134,7 @@ export function beginAddress(
   return { address, ip };
 }
 
-export function finishAddress(world: World, address: Address, ip: string): void {
+export function finishAddress(world: ComputeWorld, address: WireAddress, ip: string): void {
   const place = placeOf(address.selfLink);
   world.addresses.put({ ...address, address: ip, status: 'RESERVED' });
   changeLease(world, place, poolOf(address), ip, {});
@@ -144,19 +144,19 @@ export function finishAddress(world: World, address: Address, ip: string): void 
   if (holder?.status === 'RUNNING') world.history.ran(holder, [address], world.now);
 }
 
-function removeAddress(world: World, address: Address, ip: string): void {
+function removeAddress(world: ComputeWorld, address: WireAddress, ip: string): void {
   world.addresses.delete(address.selfLink);
   changeLease(world, placeOf(address.selfLink), poolOf(address), ip, { address: undefined });
 }
 
-export const insertAddress: Write<Address> = {
+export const insertAddress: AcceptedWrite<WireAddress> = {
   targets: (world) => world.addresses,
   accept(world, call) {
     const request = readBody<AddressRequest>('Address', call.body);
     const wanted = addressFootprint(request);
     const shortfall = world.usage.shortfall(world.settings.quotas, call, [wanted]);
     if (shortfall && !world.addresses.find(call, request.name ?? '')) {
-      throw new ApiError(403, shortfall.message, 'quotaExceeded');
+      throw new ComputeError(403, shortfall.message, 'quotaExceeded');
     }
     const { address, ip } = beginAddress(world, call, request);
     return { ...workOn(address, world.settings.timings.addressMs), ip };
@@ -168,13 +168,13 @@ export const insertAddress: Write<Address> = {
   },
 };
 
-function blockingUser({ settings }: World, address: Address): string | undefined {
+function blockingUser({ settings }: ComputeWorld, address: WireAddress): string | undefined {
   const user = address.users?.[0];
   return settings.unconfirmed.deleteAddressInUse === 'refuse' ? user && pathOf(user) : undefined;
 }
 
 /** An instance keeps the IP of an address that is deleted under it, as an ephemeral one. */
-export const deleteAddress: Write<Address> = {
+export const deleteAddress: AcceptedWrite<WireAddress> = {
   targets: (world) => world.addresses,
   accept(world, call) {
     const address = world.addresses.get(call, call.name);

@@ -1,13 +1,20 @@
 import { invalid } from './errors.ts';
-import { linkTo, pathIn, placeOf, regionOfScope, unlessEmpty, type Place } from './format.ts';
+import {
+  linkTo,
+  pathIn,
+  placeOf,
+  regionOfScope,
+  unlessEmpty,
+  type ProjectScope,
+} from './format.ts';
 import { changeLease, EXTERNAL, leaseOf, nextExternalIp } from './ips.ts';
 import { linksOf, referenced, type Kind } from './kinds.ts';
 import { parseReference } from './references.ts';
 import { checkPortRange } from './rules.ts';
 import { readBody } from './schema.ts';
-import type { Made } from './wire.ts';
-import type { World } from './world.ts';
-import { workOn, type Write } from './write.ts';
+import type { StandaloneResources } from './wire.ts';
+import type { ComputeWorld } from './world.ts';
+import { workOn, type AcceptedWrite } from './write.ts';
 
 const CHECK_DEFAULTS = {
   port: 80,
@@ -39,7 +46,7 @@ export const healthCheckKind: Kind<'httpHealthChecks'> = {
 };
 
 /** A member need not exist, but must be of the pool's region. */
-function memberLink(pool: Place, reference: string): string {
+function memberLink(pool: ProjectScope, reference: string): string {
   const named = parseReference(pool, 'resource.instances', reference, 'zones', 'instances');
   if (regionOfScope(named.scope) !== regionOfScope(pool.scope)) {
     throw invalid(
@@ -73,7 +80,7 @@ export const targetPoolKind: Kind<'targetPools'> = {
 function changeMembers(
   message: string,
   change: (members: string[], named: string[]) => string[],
-): Write<Made['targetPools']> {
+): AcceptedWrite<StandaloneResources['targetPools']> {
   return {
     targets: (world) => world.made.targetPools,
     accept(world, call) {
@@ -104,7 +111,10 @@ export const removeInstance = changeMembers('TargetPoolsRemoveInstanceRequest', 
 );
 
 /** Rules may share a reserved address, which then names one of them as its user. */
-function updateHolder(world: World, { selfLink, IPAddress }: Made['forwardingRules']): void {
+function updateHolder(
+  world: ComputeWorld,
+  { selfLink, IPAddress }: StandaloneResources['forwardingRules'],
+): void {
   const holder = world.made.forwardingRules.all().find((rule) => rule.IPAddress === IPAddress);
   changeLease(world, placeOf(selfLink), EXTERNAL, IPAddress, { user: holder?.selfLink });
 }

@@ -1,23 +1,23 @@
 import { notFound } from './errors.ts';
-import { fingerprint, idOf, linkTo, NAME, pathIn, regionOf, type Place } from './format.ts';
+import { fingerprint, idOf, linkTo, NAME, pathIn, regionOf, type ProjectScope } from './format.ts';
 import { hasRegion, hasZone, listedRegions, listedZones, zonesOf } from './locations.ts';
 import { isArm, isValidCustomType, MACHINE_TYPES, shapeOf } from './machine-shapes.ts';
-import type { Made, Resource } from './wire.ts';
-import type { World } from './world.ts';
+import type { StandaloneResources, WireResource } from './wire.ts';
+import type { ComputeWorld } from './world.ts';
 
 /** Resources of one kind that exist from the start, and are worked out when asked for. */
-export interface Catalogue<T extends Resource = Resource> {
+export interface Catalogue<T extends WireResource = WireResource> {
   plural: string;
   /** What a list shows. */
-  names(world: World, place: Place): string[];
+  names(world: ComputeWorld, place: ProjectScope): string[];
   /** May also find what a list does not show. */
-  find(world: World, place: Place, name: string): T | undefined;
+  find(world: ComputeWorld, place: ProjectScope, name: string): T | undefined;
 }
 
-export function lookUp<T extends Resource>(
+export function lookUp<T extends WireResource>(
   catalogue: Catalogue<T>,
-  world: World,
-  place: Place,
+  world: ComputeWorld,
+  place: ProjectScope,
   name: string,
 ): T {
   const item = catalogue.find(world, place, name);
@@ -26,7 +26,7 @@ export function lookUp<T extends Resource>(
 }
 
 /** Zones and regions lie directly under the project, in the scope ''. */
-const cataloguePath = (place: Place, plural: string, name: string) =>
+const cataloguePath = (place: ProjectScope, plural: string, name: string) =>
   place.scope ? pathIn(place, plural, name) : `projects/${place.project}/${plural}/${name}`;
 
 export function entry(kind: string, path: string, name: string) {
@@ -39,10 +39,10 @@ export function entry(kind: string, path: string, name: string) {
   };
 }
 
-export const exists = (world: World, known: string[], name: string): boolean =>
+export const exists = (world: ComputeWorld, known: string[], name: string): boolean =>
   known.includes(name) || (world.settings.acceptAny && NAME.test(name));
 
-export function getProject({ settings, usage }: World, { project }: Place) {
+export function getProject({ settings, usage }: ComputeWorld, { project }: ProjectScope) {
   const path = `projects/${project}`;
   return {
     ...entry('project', path, project),
@@ -89,7 +89,7 @@ export const regions: Catalogue = {
   },
 };
 
-function hasMachineType(world: World, name: string): boolean {
+function hasMachineType(world: ComputeWorld, name: string): boolean {
   if (name.includes('custom-')) return isValidCustomType(name);
   return exists(world, MACHINE_TYPES, name) && name.includes('-');
 }
@@ -147,7 +147,7 @@ export const acceleratorTypes: Catalogue = {
   },
 };
 
-export const snapshots: Catalogue<Made['snapshots']> = {
+export const snapshots: Catalogue<StandaloneResources['snapshots']> = {
   plural: 'snapshots',
   names: ({ settings, made }, place) => [
     ...settings.snapshots.filter((each) => each.project === place.project).map((each) => each.name),

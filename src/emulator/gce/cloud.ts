@@ -6,39 +6,45 @@ import {
   type CloudRequest,
   type CloudResponse,
 } from '../core/exchange.ts';
-import { createMemoryStore, type Store } from '../core/store.ts';
-import { ApiError } from './errors.ts';
-import { Faults, type Fault } from './faults.ts';
+import { createMemoryStore, type CloudStore } from '../core/store.ts';
+import { ComputeError } from './errors.ts';
+import { ComputeFaults, type ComputeFault } from './faults.ts';
 import { partialResponse } from './field-mask.ts';
-import type { Call, History, InstanceName, Seed, Snapshot } from './inspection.ts';
+import type {
+  LoggedComputeCall,
+  ComputeHistory,
+  InstanceName,
+  ComputeSeed,
+  Snapshot,
+} from './inspection.ts';
 import { checkScopeAnswers } from './locations.ts';
 import { advance } from './operations.ts';
-import { DEFAULT_SETTINGS, withOptions, type CloudOptions } from './options.ts';
+import { DEFAULT_SETTINGS, withOptions, type ComputeOptions } from './options.ts';
 import { preempt } from './preemption.ts';
-import { RateLimiter } from './rate-limits.ts';
-import { readRequest, type Incoming } from './request.ts';
-import type { Route } from './routes.ts';
+import { RateCounter } from './rate-limits.ts';
+import { readRequest, type ComputeRequest } from './request.ts';
+import type { ComputeRoute } from './routes.ts';
 import { plant } from './seed.ts';
 import { authenticate, issueToken } from './tokens.ts';
-import { World, type ApiCall } from './world.ts';
+import { ComputeWorld, type ComputeCall } from './world.ts';
 
 export type { ComputeCloud };
 
 /** A Compute Engine with no sockets. Its only clock is the global `Date.now` and `setTimeout`. */
-export function createComputeCloud(options: CloudOptions = {}, store = createMemoryStore()) {
+export function createComputeCloud(options: ComputeOptions = {}, store = createMemoryStore()) {
   return new ComputeCloud(options, store);
 }
 
 class ComputeCloud {
-  private readonly store: Store;
-  private readonly world: World;
-  private readonly faults = new Faults();
-  private readonly rates = new RateLimiter();
-  private readonly callLog = new CallRecorder<Call>();
+  private readonly store: CloudStore;
+  private readonly world: ComputeWorld;
+  private readonly faults = new ComputeFaults();
+  private readonly rates = new RateCounter();
+  private readonly callLog = new CallRecorder<LoggedComputeCall>();
 
-  constructor(options: CloudOptions, store: Store) {
+  constructor(options: ComputeOptions, store: CloudStore) {
     this.store = store;
-    this.world = new World(store, withOptions(DEFAULT_SETTINGS, options));
+    this.world = new ComputeWorld(store, withOptions(DEFAULT_SETTINGS, options));
     this.faults.reseed(this.world.settings.seed);
     this.faults.setScript(this.world.settings.faults);
   }
@@ -62,7 +68,7 @@ class ComputeCloud {
   }
 
   /** Applies from now on. An operation that is under way keeps its end and its outcome. */
-  configure(options: CloudOptions): void {
+  configure(options: ComputeOptions): void {
     this.look((world) => {
       world.settings = withOptions(world.settings, options);
     });
@@ -71,7 +77,7 @@ class ComputeCloud {
   }
 
   /** Throws at the first entry that the API would refuse. */
-  seed(seed: Seed): void {
+  seed(seed: ComputeSeed): void {
     this.look((world) => plant(world, seed));
   }
 
@@ -90,11 +96,11 @@ class ComputeCloud {
     return JSON.parse(JSON.stringify(all)) as Snapshot;
   }
 
-  history(): History {
+  history(): ComputeHistory {
     return this.look((world) => world.history.read());
   }
 
-  calls(): CallLog<Call> {
+  calls(): CallLog<LoggedComputeCall> {
     return this.callLog.read(this.world.settings.callLogSize);
   }
 
@@ -103,7 +109,7 @@ class ComputeCloud {
   }
 
   /** Runs `work` alone, on the world as it is now. */
-  private look<R>(work: (world: World) => R): R {
+  private look<R>(work: (world: ComputeWorld) => R): R {
     return this.store.transact(() => {
       advance(this.world, Date.now());
       return work(this.world);
@@ -112,7 +118,7 @@ class ComputeCloud {
 
   private async answer(
     request: CloudRequest,
-    incoming: Incoming,
+    incoming: ComputeRequest,
     signal?: AbortSignal,
   ): Promise<CloudReply> {
     if (incoming.kind === 'refused') return incoming.response;
@@ -136,9 +142,9 @@ class ComputeCloud {
 
   private async serve(
     request: CloudRequest,
-    route: Route,
-    call: ApiCall,
-    fault?: Fault,
+    route: ComputeRoute,
+    call: ComputeCall,
+    fault?: ComputeFault,
     signal?: AbortSignal,
   ): Promise<CloudReply> {
     const { settings } = this.world;
@@ -161,7 +167,7 @@ class ComputeCloud {
   }
 
   /** An operation's end is known from its start, so a held call costs one timer. */
-  private async hold(call: ApiCall, signal?: AbortSignal): Promise<void> {
+  private async hold(call: ComputeCall, signal?: AbortSignal): Promise<void> {
     const endsAt = this.look((world) => {
       const operation = world.operations.find(call, call.name);
       return operation && world.running.get(operation.selfLink);
@@ -172,6 +178,6 @@ class ComputeCloud {
 }
 
 function refusal(error: unknown): CloudResponse {
-  if (error instanceof ApiError) return error.response;
+  if (error instanceof ComputeError) return error.response;
   throw error;
 }

@@ -1,7 +1,7 @@
-import type { Store, Table } from '../core/store.ts';
+import type { CloudStore, CloudTable } from '../core/store.ts';
 import { notFound } from './errors.ts';
-import { pathIn, pathOf, placeOf, type Place } from './format.ts';
-import type { Resource } from './wire.ts';
+import { pathIn, pathOf, placeOf, type ProjectScope } from './format.ts';
+import type { WireResource } from './wire.ts';
 
 export interface Walk {
   /** A cursor that an earlier walk in the same order gave. */
@@ -9,19 +9,19 @@ export interface Walk {
   newestFirst: boolean;
 }
 
-export type Entry<T> = [cursor: string, item: T];
+export type CollectionEntry<T> = [cursor: string, item: T];
 
 /** The stored resources of one kind, in every project. */
-export class Collection<T extends Resource> {
+export class Collection<T extends WireResource> {
   readonly plural: string;
-  private readonly byPath: Table<T>;
+  private readonly byPath: CloudTable<T>;
   /** Ids grow, so this also orders resources by age. */
-  private readonly pathById: Table<string>;
-  private readonly scopeTable: Table<string>;
+  private readonly pathById: CloudTable<string>;
+  private readonly scopeTable: CloudTable<string>;
   private readonly onChange: (before: T | undefined, after: T | undefined) => void;
 
   constructor(
-    store: Store,
+    store: CloudStore,
     plural: string,
     onChange: (before: T | undefined, after: T | undefined) => void = () => {},
   ) {
@@ -36,13 +36,13 @@ export class Collection<T extends Resource> {
     return this.byPath.get(pathOf(link));
   }
 
-  find(place: Place, nameOrId: string): T | undefined {
+  find(place: ProjectScope, nameOrId: string): T | undefined {
     const key = pathIn(place, this.plural, nameOrId);
     const path = /^\d+$/.test(nameOrId) ? this.pathById.get(key) : key;
     return path === undefined ? undefined : this.byPath.get(path);
   }
 
-  get(place: Place, nameOrId: string): T {
+  get(place: ProjectScope, nameOrId: string): T {
     const item = this.find(place, nameOrId);
     if (!item) throw notFound(pathIn(place, this.plural, nameOrId));
     return item;
@@ -77,7 +77,7 @@ export class Collection<T extends Resource> {
   }
 
   /** A cursor is a name, or an id when the newest come first. */
-  *walk(place: Place, { after, newestFirst }: Walk): Iterable<Entry<T>> {
+  *walk(place: ProjectScope, { after, newestFirst }: Walk): Iterable<CollectionEntry<T>> {
     const prefix = pathIn(place, this.plural, '');
     const range = { prefix, after: after && prefix + after, reverse: newestFirst };
     if (!newestFirst) {
@@ -90,7 +90,7 @@ export class Collection<T extends Resource> {
     }
   }
 
-  namesIn(place: Place): string[] {
+  namesIn(place: ProjectScope): string[] {
     return Array.from(this.walk(place, { newestFirst: false }), ([name]) => name);
   }
 

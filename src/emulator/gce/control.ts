@@ -1,9 +1,9 @@
 import { z } from 'zod';
 import type { CloudRequest, CloudResponse } from '../core/exchange.ts';
 import type { ComputeCloud } from './cloud.ts';
-import { ApiError } from './errors.ts';
-import type { Seed } from './inspection.ts';
-import type { CloudOptions, Settings } from './options.ts';
+import { ComputeError } from './errors.ts';
+import type { ComputeSeed } from './inspection.ts';
+import type { ComputeOptions, ComputeSettings } from './options.ts';
 import { METHODS } from './routes.ts';
 
 const amount = z.number().nonnegative();
@@ -26,7 +26,7 @@ const scriptedFault = some({
   takesEffect: z.boolean(),
 }).extend({ method: methodName });
 
-const OPTIONS: z.ZodType<CloudOptions> = some({
+const OPTIONS: z.ZodType<ComputeOptions> = some({
   seed: z.int(),
   timings: some({
     requestMs: amount,
@@ -82,7 +82,7 @@ const OPTIONS: z.ZodType<CloudOptions> = some({
     existingDisk: z.enum(['attach', 'refuse']),
   }),
   callLogSize: count,
-} satisfies Record<keyof Settings, z.ZodType>);
+} satisfies Record<keyof ComputeSettings, z.ZodType>);
 
 const seedAddress = some({
   address: text,
@@ -102,7 +102,7 @@ const seedInstance = some({
   deletionProtection: z.boolean(),
 }).extend({ name: text, zone: text });
 
-const SEED: z.ZodType<Seed> = some({
+const SEED: z.ZodType<ComputeSeed> = some({
   project: text,
   addresses: z.array(seedAddress),
   instances: z.array(seedInstance),
@@ -127,14 +127,14 @@ export function control(
 ): CloudResponse {
   const endpoint = ENDPOINTS[`${method} ${url.replace(/\?.*/, '')}`];
   if (!endpoint)
-    return new ApiError(404, `Use one of: ${Object.keys(ENDPOINTS).join(', ')}.`).response;
+    return new ComputeError(404, `Use one of: ${Object.keys(ENDPOINTS).join(', ')}.`).response;
   try {
     return { status: 200, body: JSON.stringify(endpoint(cloud, body) ?? {}) };
   } catch (error) {
-    if (error instanceof ApiError) return error.response;
-    if (error instanceof z.ZodError) return new ApiError(400, z.prettifyError(error)).response;
+    if (error instanceof ComputeError) return error.response;
+    if (error instanceof z.ZodError) return new ComputeError(400, z.prettifyError(error)).response;
     if (error instanceof SyntaxError)
-      return new ApiError(400, `The body is not JSON: ${error.message}`).response;
+      return new ComputeError(400, `The body is not JSON: ${error.message}`).response;
     throw error;
   }
 }

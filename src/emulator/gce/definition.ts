@@ -1,16 +1,16 @@
 import { faultRatesFrom, type EmulatedCloud } from '../core/cloud.ts';
 import type { Handler } from '../core/listen.ts';
 import type { ComputeCloud } from './cloud.ts';
-import type { CloudOptions } from './options.ts';
+import type { ComputeOptions } from './options.ts';
 
-const EMULATION: CloudOptions = {
+const EMULATION: ComputeOptions = {
   acceptAny: true,
   documentationIps: true,
   timings: { requestMs: 0, addressMs: 300, instanceMs: 1000, deleteMs: 600 },
   callLogSize: 0,
 };
 
-export const gce: EmulatedCloud<CloudOptions, ComputeCloud> = {
+export const gce: EmulatedCloud<ComputeOptions, ComputeCloud> = {
   name: 'gce',
   directions: ["that is the provider's api_endpoint; any key gets a token at /token"],
 

@@ -1,6 +1,6 @@
 /** Disks that are made, attached and copied apart from an instance's insert. */
 import { snapshots } from './catalogue.ts';
-import { alreadyExists, ApiError, invalid, notReady, required } from './errors.ts';
+import { alreadyExists, ComputeError, invalid, notReady, required } from './errors.ts';
 import { diskFootprint } from './footprint.ts';
 import { fingerprint, pathIn, pathOf, timestamp, unlessEmpty } from './format.ts';
 import { attachable, initialized } from './instance-disks.ts';
@@ -9,17 +9,17 @@ import { referenced, type Kind } from './kinds.ts';
 import { nameInZone } from './references.ts';
 import { checkLabels, checkName } from './rules.ts';
 import { readBody } from './schema.ts';
-import type { AttachedDisk, Disk, Instance } from './wire.ts';
-import type { World } from './world.ts';
-import { workOn, type Write } from './write.ts';
+import type { WireAttachedDisk, WireDisk, WireInstance } from './wire.ts';
+import type { ComputeWorld } from './world.ts';
+import { workOn, type AcceptedWrite } from './write.ts';
 
 const SNAPSHOTS_AN_HOUR = 6;
 const HOUR_MS = 3_600_000;
 
-export const insertDisk: Write<Disk> = {
+export const insertDisk: AcceptedWrite<WireDisk> = {
   targets: (world) => world.disks,
   accept(world, call) {
-    const request = readBody<Partial<Disk>>('Disk', call.body);
+    const request = readBody<Partial<WireDisk>>('Disk', call.body);
     const name = checkName('resource.name', request.name);
     if (world.disks.find(call, name)) throw alreadyExists(pathIn(call, 'disks', name));
 
@@ -38,7 +38,7 @@ export const insertDisk: Write<Disk> = {
       'resource',
     );
     const shortfall = world.usage.shortfall(world.settings.quotas, call, [diskFootprint(disk)]);
-    if (shortfall) throw new ApiError(403, shortfall.message, 'quotaExceeded');
+    if (shortfall) throw new ComputeError(403, shortfall.message, 'quotaExceeded');
     world.disks.put(disk);
     return { ...workOn(disk, world.settings.timings.addressMs), warnings: unlessEmpty(warnings) };
   },
@@ -46,7 +46,7 @@ export const insertDisk: Write<Disk> = {
   fail: (world, disk) => world.disks.delete(disk.selfLink),
 };
 
-export const resizeDisk: Write<Disk> = {
+export const resizeDisk: AcceptedWrite<WireDisk> = {
   targets: (world) => world.disks,
   accept(world, call) {
     const disk = world.disks.get(call, call.name);
@@ -68,14 +68,17 @@ export const resizeDisk: Write<Disk> = {
   },
 };
 
-export const setDiskLabels: Write<Disk> = {
+export const setDiskLabels: AcceptedWrite<WireDisk> = {
   targets: (world) => world.disks,
   accept(world, call) {
-    const request = readBody<Partial<Disk>>('ZoneSetLabelsRequest', call.body);
+    const request = readBody<Partial<WireDisk>>('ZoneSetLabelsRequest', call.body);
     checkLabels('labels', request.labels);
     const disk = world.disks.get(call, call.name);
     if (request.labelFingerprint !== disk.labelFingerprint) {
-      throw new ApiError(412, 'Labels fingerprint either invalid or resource labels have changed');
+      throw new ComputeError(
+        412,
+        'Labels fingerprint either invalid or resource labels have changed',
+      );
     }
     return { ...workOn(disk, 0), labels: unlessEmpty(request.labels) };
   },
@@ -83,15 +86,19 @@ export const setDiskLabels: Write<Disk> = {
     world.disks.put({ ...disk, labels, labelFingerprint: fingerprint(labels) }),
 };
 
-function changeDisk(world: World, link: string | undefined, change: (disk: Disk) => Partial<Disk>) {
+function changeDisk(
+  world: ComputeWorld,
+  link: string | undefined,
+  change: (disk: WireDisk) => Partial<WireDisk>,
+) {
   const disk = link === undefined ? undefined : world.disks.at(link);
   if (disk) world.disks.put({ ...disk, ...change(disk) });
 }
 
-export const attachDisk: Write<Instance> = {
+export const attachDisk: AcceptedWrite<WireInstance> = {
   targets: (world) => world.instances,
   accept(world, call) {
-    const request = readBody<Partial<AttachedDisk>>('AttachedDisk', call.body);
+    const request = readBody<Partial<WireAttachedDisk>>('AttachedDisk', call.body);
     const instance = instanceIn(world, call, ['RUNNING', 'TERMINATED']);
     const index = Math.max(0, ...instance.disks.map((one) => one.index + 1));
     const {
@@ -112,7 +119,7 @@ export const attachDisk: Write<Instance> = {
     if (boot && instance.disks.some((one) => one.boot)) {
       throw invalid('resource.boot', boot, 'The instance already has a boot disk.');
     }
-    const attached: AttachedDisk = {
+    const attached: WireAttachedDisk = {
       kind: 'compute#attachedDisk',
       type: 'PERSISTENT',
       autoDelete: false,
@@ -137,7 +144,7 @@ export const attachDisk: Write<Instance> = {
   },
 };
 
-export const detachDisk: Write<Instance> = {
+export const detachDisk: AcceptedWrite<WireInstance> = {
   targets: (world) => world.instances,
   accept(world, call) {
     const instance = instanceIn(world, call, ['RUNNING', 'TERMINATED']);
@@ -147,7 +154,7 @@ export const detachDisk: Write<Instance> = {
       throw invalid('deviceName', deviceName, 'No attached disk has this device name.');
     if (attached.boot && instance.status !== 'TERMINATED') {
       const message = `Invalid resource usage: 'To detach the boot disk, the instance must be in TERMINATED state.'.`;
-      throw new ApiError(400, message, 'invalidResourceUsage');
+      throw new ComputeError(400, message, 'invalidResourceUsage');
     }
     return { ...workOn(instance, 0), attached };
   },

@@ -1,11 +1,14 @@
 import { inUse, notReady } from './errors.ts';
 import { pathOf, unlessEmpty } from './format.ts';
-import type { AttachedDisk, Disk, Instance } from './wire.ts';
-import type { World } from './world.ts';
-import { workOn, type Write } from './write.ts';
+import type { WireAttachedDisk, WireDisk, WireInstance } from './wire.ts';
+import type { ComputeWorld } from './world.ts';
+import { workOn, type AcceptedWrite } from './write.ts';
 
-export function disksOf(world: World, instance: Instance): [Disk, AttachedDisk][] {
-  return instance.disks.flatMap((attached): [Disk, AttachedDisk][] => {
+export function disksOf(
+  world: ComputeWorld,
+  instance: WireInstance,
+): [WireDisk, WireAttachedDisk][] {
+  return instance.disks.flatMap((attached): [WireDisk, WireAttachedDisk][] => {
     const disk = attached.source === undefined ? undefined : world.disks.at(attached.source);
     return disk ? [[disk, attached]] : [];
   });
@@ -13,9 +16,9 @@ export function disksOf(world: World, instance: Instance): [Disk, AttachedDisk][
 
 /** Takes an instance's disks off it, and deletes those that `goes` picks and nobody else uses. */
 export function detachDisks(
-  world: World,
-  instance: Instance,
-  goes: (disk: Disk, attached: AttachedDisk) => boolean,
+  world: ComputeWorld,
+  instance: WireInstance,
+  goes: (disk: WireDisk, attached: WireAttachedDisk) => boolean,
 ): void {
   for (const [disk, attached] of disksOf(world, instance)) {
     const users = unlessEmpty(disk.users?.filter((user) => user !== instance.selfLink));
@@ -24,7 +27,7 @@ export function detachDisks(
   }
 }
 
-export const deleteDisk: Write<Disk> = {
+export const deleteDisk: AcceptedWrite<WireDisk> = {
   targets: (world) => world.disks,
   accept(world, call) {
     const disk = world.disks.get(call, call.name);

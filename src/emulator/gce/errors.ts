@@ -1,6 +1,6 @@
 import { STATUS_CODES } from 'node:http';
 import type { CloudResponse } from '../core/exchange.ts';
-import type { Operation, OperationError } from './wire.ts';
+import type { WireOperation, OperationError } from './wire.ts';
 
 const USUAL_REASONS: Record<number, string> = {
   400: 'invalid',
@@ -19,7 +19,7 @@ interface ErrorInfo {
 }
 
 /** A refusal in the reply itself. It is thrown before the call has changed anything. */
-export class ApiError extends Error {
+export class ComputeError extends Error {
   readonly response: CloudResponse;
 
   constructor(status: number, message: string, cause?: string, info?: ErrorInfo) {
@@ -38,33 +38,39 @@ export class ApiError extends Error {
   }
 }
 
-export function invalid(field: string, value: unknown, why: string): ApiError {
+export function invalid(field: string, value: unknown, why: string): ComputeError {
   const shown = typeof value === 'string' ? value : (JSON.stringify(value) ?? '');
-  return new ApiError(400, `Invalid value for field '${field}': '${shown}'. ${why}`, 'invalid', {
-    reason: 'INVALID_FIELD_VALUE',
-    metadata: { field, value: shown },
-  });
+  return new ComputeError(
+    400,
+    `Invalid value for field '${field}': '${shown}'. ${why}`,
+    'invalid',
+    {
+      reason: 'INVALID_FIELD_VALUE',
+      metadata: { field, value: shown },
+    },
+  );
 }
 
 export const required = (field: string) =>
-  new ApiError(400, `Required field '${field}' not specified`, 'required');
+  new ComputeError(400, `Required field '${field}' not specified`, 'required');
 
-export const notFound = (path: string) => new ApiError(404, `The resource '${path}' was not found`);
+export const notFound = (path: string) =>
+  new ComputeError(404, `The resource '${path}' was not found`);
 
 export const alreadyExists = (path: string) =>
-  new ApiError(409, `The resource '${path}' already exists`);
+  new ComputeError(409, `The resource '${path}' already exists`);
 
 export const notReady = (path: string) =>
-  new ApiError(400, `The resource '${path}' is not ready`, 'resourceNotReady');
+  new ComputeError(400, `The resource '${path}' is not ready`, 'resourceNotReady');
 
 export const inUseMessage = (kind: string, path: string, user: string) =>
   `The ${kind} resource '${path}' is already being used by '${user}'`;
 
 export const inUse = (kind: string, path: string, user: string) =>
-  new ApiError(400, inUseMessage(kind, path, user), 'resourceInUseByAnotherResource');
+  new ComputeError(400, inUseMessage(kind, path, user), 'resourceInUseByAnotherResource');
 
 export const unreachable = (zone: string) =>
-  new ApiError(503, `The zone '${zone}' is currently unavailable. Please try again.`);
+  new ComputeError(503, `The zone '${zone}' is currently unavailable. Please try again.`);
 
 export const INTERNAL_ERROR_MESSAGE = 'Internal error. Please try again or contact Google Support.';
 
@@ -84,7 +90,7 @@ const OPERATION_STATUSES: [code: RegExp, status: number][] = [
 ];
 
 /** The fields of an operation that ended with `error`. */
-export function failureFields(error: OperationError): Partial<Operation> {
+export function failureFields(error: OperationError): Partial<WireOperation> {
   const known = OPERATION_STATUSES.find(([code]) => code.test(error.code));
   const status = known && !error.code.startsWith('IP_') ? known[1] : 400;
   return {

@@ -1,16 +1,16 @@
 import { STATUS_CODES } from 'node:http';
 import { FaultSource } from '../core/faults.ts';
 import type { CloudReply } from '../core/exchange.ts';
-import { ApiError, INTERNAL_ERROR_MESSAGE } from './errors.ts';
-import type { Sabotage } from './operations.ts';
-import type { FaultRates, ScriptedFault } from './options.ts';
+import { ComputeError, INTERNAL_ERROR_MESSAGE } from './errors.ts';
+import type { OperationFault } from './operations.ts';
+import type { ComputeFaultRates, ScriptedComputeFault } from './options.ts';
 
-export interface Fault {
+export interface ComputeFault {
   /** Whether the call is served at all. */
   served: boolean;
   /** What the client gets in place of the real reply. */
   reply?: CloudReply | 'hang';
-  sabotage?: Sabotage;
+  sabotage?: OperationFault;
 }
 
 const SERVER_ERRORS = [500, 502, 503, 504];
@@ -19,13 +19,13 @@ const PROXY_PAGE = {
   body: '<!DOCTYPE html>\n<html lang=en><title>Error 502 (Server Error)</title><p>The server encountered a temporary error and could not complete your request.</html>',
 };
 
-export class Faults extends FaultSource<ScriptedFault> {
-  scripted(method: string, name: string | undefined): Fault | undefined {
+export class ComputeFaults extends FaultSource<ScriptedComputeFault> {
+  scripted(method: string, name: string | undefined): ComputeFault | undefined {
     const fault = this.takeScripted((one) => one.method === method && (one.name ?? name) === name);
     return fault && fromScript(fault);
   }
 
-  drawn(rates: FaultRates): Fault | undefined {
+  drawn(rates: ComputeFaultRates): ComputeFault | undefined {
     const hits = this.draw();
     if (hits(rates.errorBefore)) return { served: false, reply: this.serverError() };
     if (hits(rates.errorAfter)) return { served: true, reply: this.serverError() };
@@ -41,11 +41,11 @@ export class Faults extends FaultSource<ScriptedFault> {
 
   private serverError(): CloudReply {
     const status = SERVER_ERRORS[Math.floor(this.random() * SERVER_ERRORS.length)] ?? 500;
-    return new ApiError(status, INTERNAL_ERROR_MESSAGE).response;
+    return new ComputeError(status, INTERNAL_ERROR_MESSAGE).response;
   }
 }
 
-function fromScript(fault: ScriptedFault): Fault {
+function fromScript(fault: ScriptedComputeFault): ComputeFault {
   const { operationError, status = 503, reason, takesEffect } = fault;
   if (operationError) {
     const failure = {
@@ -57,5 +57,8 @@ function fromScript(fault: ScriptedFault): Fault {
   if (fault.loseReply) return { served: takesEffect ?? true, reply: 'reset' };
   if (fault.hang) return { served: takesEffect ?? false, reply: 'hang' };
   const message = fault.message ?? reason ?? STATUS_CODES[status] ?? 'Error';
-  return { served: takesEffect ?? false, reply: new ApiError(status, message, reason).response };
+  return {
+    served: takesEffect ?? false,
+    reply: new ComputeError(status, message, reason).response,
+  };
 }

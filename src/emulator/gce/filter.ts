@@ -1,13 +1,13 @@
 import { invalid } from './errors.ts';
 
-export interface Comparison {
+export interface FilterComparison {
   field: string;
   operator: string;
   value: string;
   test(item: object): boolean;
 }
 
-export type Filter = Comparison | { all: Filter[] } | { any: Filter[] };
+export type Filter = FilterComparison | { all: Filter[] } | { any: Filter[] };
 
 const QUOTED = String.raw`"(?:[^"\\]|\\.)*"|'[^']*'`;
 const SINGLE_PATTERN = new RegExp(String.raw`^([\w.-]+)\s+(eq|ne)\s+(${QUOTED}|\S+)$`);
@@ -43,7 +43,7 @@ export function matches(filter: Filter, item: object): boolean {
   return filter.test(item);
 }
 
-export function comparisonsOf(filter: Filter): Comparison[] {
+export function comparisonsOf(filter: Filter): FilterComparison[] {
   if ('all' in filter) return filter.all.flatMap(comparisonsOf);
   return 'any' in filter ? filter.any.flatMap(comparisonsOf) : [filter];
 }
@@ -117,7 +117,7 @@ function parseExpression(text: string): Filter {
   return filter;
 }
 
-function comparison([, field = '', operator = '', literal = '']: string[]): Comparison {
+function comparison([, field = '', operator = '', literal = '']: string[]): FilterComparison {
   const value = /^["']/.test(literal) ? literal.slice(1, -1).replaceAll('\\"', '"') : literal;
   const path = field.split('.');
   const holds = predicate(operator, value);

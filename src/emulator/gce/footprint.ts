@@ -1,6 +1,6 @@
 import { nameOf } from './format.ts';
 import { familyOf, shapeOf } from './machine-shapes.ts';
-import type { Address, Disk, Instance } from './wire.ts';
+import type { WireAddress, WireDisk, WireInstance } from './wire.ts';
 
 /** What a resource takes of each quota metric. */
 export type Footprint = Record<string, number>;
@@ -10,7 +10,7 @@ export const OWN_CPU_QUOTA = ['n2', 'n2d', 'c2', 'c2d', 'c3', 't2a', 't2d'];
 export const cpuMetric = (family: string): string =>
   OWN_CPU_QUOTA.includes(family) ? `${family.toUpperCase()}_CPUS` : 'CPUS';
 
-export function instanceFootprint(instance: Instance): Footprint {
+export function instanceFootprint(instance: WireInstance): Footprint {
   if (instance.status === 'TERMINATED') return { INSTANCES: 1 };
   const machineType = nameOf(instance.machineType);
   const cpus = shapeOf(machineType).guestCpus;
@@ -24,12 +24,12 @@ export function instanceFootprint(instance: Instance): Footprint {
   };
 }
 
-export function diskFootprint(disk: Pick<Disk, 'type' | 'sizeGb'>): Footprint {
+export function diskFootprint(disk: Pick<WireDisk, 'type' | 'sizeGb'>): Footprint {
   const metric = nameOf(disk.type) === 'pd-standard' ? 'DISKS_TOTAL_GB' : 'SSD_TOTAL_GB';
   return { [metric]: Number(disk.sizeGb) };
 }
 
-export function addressFootprint({ addressType, ipVersion }: Partial<Address>): Footprint {
+export function addressFootprint({ addressType, ipVersion }: Partial<WireAddress>): Footprint {
   const isInternal = addressType === 'INTERNAL';
   if (ipVersion !== 'IPV6') return isInternal ? { INTERNAL_ADDRESSES: 1 } : { STATIC_ADDRESSES: 1 };
   return isInternal

@@ -13,16 +13,16 @@ export const pathOf = (link: string): string => link.slice(BASE_URL.length);
 export const nameOf = (path: string): string => path.slice(path.lastIndexOf('/') + 1);
 export const regionOf = (zone: string): string => zone.slice(0, zone.lastIndexOf('-'));
 
-export interface Place {
+export interface ProjectScope {
   project: string;
   /** `zones/Z`, `regions/R`, `global` or `aggregated`. */
   scope: string;
 }
 
-export const pathIn = ({ project, scope }: Place, ...parts: string[]): string =>
+export const pathIn = ({ project, scope }: ProjectScope, ...parts: string[]): string =>
   ['projects', project, scope, ...parts].join('/');
 
-export function placeOf(link: string): Place {
+export function placeOf(link: string): ProjectScope {
   const [, project = '', kind, location] = pathOf(link).split('/');
   return { project, scope: kind === 'global' ? kind : `${kind}/${location}` };
 }

@@ -1,14 +1,14 @@
-import { ApiError, notFound } from './errors.ts';
-import type { ApiCall, World } from './world.ts';
+import { ComputeError, notFound } from './errors.ts';
+import type { ComputeCall, ComputeWorld } from './world.ts';
 
 const NAMESPACE = 'hostkeys';
 
 /** No guest runs here, so a running instance has published whatever the settings say. */
-export function getGuestAttributes(world: World, call: ApiCall): object {
+export function getGuestAttributes(world: ComputeWorld, call: ComputeCall): object {
   const { metadata, status, selfLink } = world.instances.get(call, call.name);
   const setting = metadata.items?.find(({ key }) => key === 'enable-guest-attributes');
   if (!/^(true|y|yes|1)$/i.test(setting?.value ?? '')) {
-    throw new ApiError(403, 'Guest attributes endpoint access is disabled.');
+    throw new ComputeError(403, 'Guest attributes endpoint access is disabled.');
   }
   const queryPath = call.query.get('queryPath') ?? '';
   const published = status === 'RUNNING' ? world.settings.hostKeys : [];

@@ -1,24 +1,24 @@
 import { nameOf, placeOf } from './format.ts';
-import type { AddressHistory, History, InstanceHistory } from './inspection.ts';
-import type { Address, Instance } from './wire.ts';
+import type { AddressHistory, ComputeHistory, InstanceHistory } from './inspection.ts';
+import type { WireAddress, WireInstance } from './wire.ts';
 
 /** What became of each instance and address that this process saw requested. */
-export class Chronicle {
+export class HistoryRecorder {
   private readonly instances = new Map<string, InstanceHistory>();
   private readonly addresses = new Map<string, AddressHistory>();
 
-  instanceRequested({ id, name, zone, selfLink }: Instance, requestedAt: number): void {
+  instanceRequested({ id, name, zone, selfLink }: WireInstance, requestedAt: number): void {
     const { project } = placeOf(selfLink);
     this.instances.set(id, { id, project, zone: nameOf(zone), name, requestedAt });
   }
 
-  addressRequested({ id, name, region, selfLink }: Address, requestedAt: number): void {
+  addressRequested({ id, name, region, selfLink }: WireAddress, requestedAt: number): void {
     const { project } = placeOf(selfLink);
     const entry = { id, project, region: nameOf(region), name, requestedAt, everInUse: false };
     this.addresses.set(id, entry);
   }
 
-  ran(instance: Instance, addresses: Address[], at: number): void {
+  ran(instance: WireInstance, addresses: WireAddress[], at: number): void {
     const entry = this.instances.get(instance.id);
     if (entry) entry.runningAt ??= at;
     for (const { id } of addresses) {
@@ -27,12 +27,12 @@ export class Chronicle {
     }
   }
 
-  ended({ id }: Instance | Address, how: 'failedAt' | 'deletedAt', at: number): void {
+  ended({ id }: WireInstance | WireAddress, how: 'failedAt' | 'deletedAt', at: number): void {
     const entry = this.instances.get(id) ?? this.addresses.get(id);
     if (entry) entry[how] = at;
   }
 
-  read(): History {
+  read(): ComputeHistory {
     return structuredClone({
       instances: [...this.instances.values()],
       addresses: [...this.addresses.values()],

@@ -1,10 +1,10 @@
 import { entry, type Catalogue } from './catalogue.ts';
 import { notFound } from './errors.ts';
-import { fingerprint, linkTo, NAME, pathIn, timestamp, type Place } from './format.ts';
-import type { Resource } from './wire.ts';
-import type { World } from './world.ts';
+import { fingerprint, linkTo, NAME, pathIn, timestamp, type ProjectScope } from './format.ts';
+import type { WireResource } from './wire.ts';
+import type { ComputeWorld } from './world.ts';
 
-export interface Image extends Resource {
+export interface CatalogueImage extends WireResource {
   architecture?: string;
   diskSizeGb: string;
   guestOsFeatures: { type: string }[];
@@ -53,7 +53,7 @@ const PUBLIC_IMAGES = [
   releases('cos-cloud', 'cos-stable', 'cos-stable-121'),
 ].flat();
 
-function releasesIn({ settings }: World, project: string): Release[] {
+function releasesIn({ settings }: ComputeWorld, project: string): Release[] {
   return [...PUBLIC_IMAGES, ...settings.images].filter((each) => each.project === project);
 }
 
@@ -62,7 +62,7 @@ function dateOf({ name }: Release): number {
   return Date.parse(`${year}-${month}-${day}T12:00:00Z`) || Date.UTC(2026, 0, 1);
 }
 
-function imageOf(release: Release): Image {
+function imageOf(release: Release): CatalogueImage {
   const { project, name, family, state, replacement } = release;
   const pathTo = (image: string) => `projects/${project}/global/images/${image}`;
   const features = ['VIRTIO_SCSI_MULTIQUEUE', ...(release.biosOnly ? [] : ['UEFI_COMPATIBLE'])];
@@ -83,9 +83,10 @@ function imageOf(release: Release): Image {
   return image;
 }
 
-const canInvent = ({ settings }: World, name: string) => settings.acceptAny && NAME.test(name);
+const canInvent = ({ settings }: ComputeWorld, name: string) =>
+  settings.acceptAny && NAME.test(name);
 
-export const images: Catalogue<Image> = {
+export const images: Catalogue<CatalogueImage> = {
   plural: 'images',
   names: (world, { project }) => releasesIn(world, project).map((each) => each.name),
   find(world, { project }, name) {
@@ -95,7 +96,11 @@ export const images: Catalogue<Image> = {
   },
 };
 
-export function newestOfFamily(world: World, place: Place, family: string): Image {
+export function newestOfFamily(
+  world: ComputeWorld,
+  place: ProjectScope,
+  family: string,
+): CatalogueImage {
   const { project } = place;
   const release = releasesIn(world, project).findLast(
     (each) => each.family === family && !each.state,

@@ -1,4 +1,4 @@
-import type { Address, Disk, Instance, Labels, Operation } from './wire.ts';
+import type { WireAddress, WireDisk, WireInstance, Labels, WireOperation } from './wire.ts';
 
 /** A running instance with a boot disk. */
 export interface SeedInstance {
@@ -28,7 +28,7 @@ export interface SeedAddress {
 }
 
 /** What exists beforehand. It appears at once, with no call, operation or fault, and whatever the quota. */
-export interface Seed {
+export interface ComputeSeed {
   /** Default: `demo`. */
   project?: string;
   addresses?: SeedAddress[];
@@ -37,13 +37,13 @@ export interface Seed {
 
 /** Everything in every project, in wire form. */
 export interface Snapshot {
-  instances: Instance[];
-  addresses: Address[];
-  disks: Disk[];
-  operations: Operation[];
+  instances: WireInstance[];
+  addresses: WireAddress[];
+  disks: WireDisk[];
+  operations: WireOperation[];
 }
 
-export interface Call {
+export interface LoggedComputeCall {
   /** Such as `instances.insert`, `zoneOperations.wait` or `token`. */
   method: string;
   project?: string;
@@ -85,7 +85,7 @@ export interface AddressHistory {
 }
 
 /** In order of request, seeded resources included. */
-export interface History {
+export interface ComputeHistory {
   instances: InstanceHistory[];
   addresses: AddressHistory[];
 }

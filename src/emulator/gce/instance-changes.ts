@@ -1,19 +1,26 @@
 import { addAccessConfig, deleteAccessConfig } from './access-configs.ts';
 import { disksOf } from './disks.ts';
-import { ApiError, invalid, required } from './errors.ts';
+import { ComputeError, invalid, required } from './errors.ts';
 import { fingerprint, nameOf, unlessEmpty } from './format.ts';
 import { machineTypeOf, serviceAccountsOf } from './instance-plan.ts';
 import { instanceIn } from './instances.ts';
 import { checkDiskType, checkTakesGpus, isArm } from './machine-shapes.ts';
 import { checkMetadata, checkTags } from './rules.ts';
 import { readBody } from './schema.ts';
-import type { Instance } from './wire.ts';
-import type { ApiCall, World } from './world.ts';
-import { workOn, type Write } from './write.ts';
+import type { WireInstance } from './wire.ts';
+import type { ComputeCall, ComputeWorld } from './world.ts';
+import { workOn, type AcceptedWrite } from './write.ts';
 
-type Patch = (instance: Instance, call: ApiCall, world: World) => Partial<Instance>;
+type Patch = (
+  instance: WireInstance,
+  call: ComputeCall,
+  world: ComputeWorld,
+) => Partial<WireInstance>;
 
-function setter(when: 'at any time' | 'while stopped', patchOf: Patch): Write<Instance> {
+function setter(
+  when: 'at any time' | 'while stopped',
+  patchOf: Patch,
+): AcceptedWrite<WireInstance> {
   return {
     targets: (world) => world.instances,
     accept(world, call) {
@@ -27,13 +34,13 @@ function setter(when: 'at any time' | 'while stopped', patchOf: Patch): Write<In
   };
 }
 
-function checkFingerprint(what: 'tags' | 'metadata', instance: Instance, given?: string): void {
+function checkFingerprint(what: 'tags' | 'metadata', instance: WireInstance, given?: string): void {
   if (given === instance[what].fingerprint) return;
-  throw new ApiError(412, `Supplied fingerprint does not match current ${what} fingerprint.`);
+  throw new ComputeError(412, `Supplied fingerprint does not match current ${what} fingerprint.`);
 }
 
 const setTags = setter('at any time', (instance, call) => {
-  const request = readBody<Partial<Instance['tags']>>('Tags', call.body);
+  const request = readBody<Partial<WireInstance['tags']>>('Tags', call.body);
   checkTags(request.items);
   checkFingerprint('tags', instance, request.fingerprint);
   const items = unlessEmpty(request.items?.toSorted());
@@ -41,7 +48,7 @@ const setTags = setter('at any time', (instance, call) => {
 });
 
 const setMetadata = setter('at any time', (instance, call) => {
-  const request = readBody<Partial<Instance['metadata']>>('Metadata', call.body);
+  const request = readBody<Partial<WireInstance['metadata']>>('Metadata', call.body);
   checkMetadata(request.items);
   checkFingerprint('metadata', instance, request.fingerprint);
   const items = unlessEmpty(request.items);
@@ -90,7 +97,7 @@ const updateShieldedInstanceConfig = setter('while stopped', (instance, call) =>
   return { shieldedInstanceConfig: { ...instance.shieldedInstanceConfig, ...asked } };
 });
 
-export const INSTANCE_CHANGES: Record<string, Write<Instance>> = {
+export const INSTANCE_CHANGES: Record<string, AcceptedWrite<WireInstance>> = {
   'instances.addAccessConfig': addAccessConfig,
   'instances.deleteAccessConfig': deleteAccessConfig,
   'instances.setDiskAutoDelete': setDiskAutoDelete,

@@ -8,14 +8,14 @@ import {
   pathOf,
   timestamp,
   unlessEmpty,
-  type Place,
+  type ProjectScope,
 } from './format.ts';
-import { images, newestOfFamily, type Image } from './images.ts';
+import { images, newestOfFamily, type CatalogueImage } from './images.ts';
 import { checkDiskType, needsHyperdisk } from './machine-shapes.ts';
 import { nameInZone, parseReference } from './references.ts';
 import { checkLabels, checkName } from './rules.ts';
-import type { AttachedDisk, Disk, Labels, Warning } from './wire.ts';
-import type { World } from './world.ts';
+import type { WireAttachedDisk, WireDisk, Labels, Warning } from './wire.ts';
+import type { ComputeWorld } from './world.ts';
 
 interface InitializeParams {
   diskName?: string;
@@ -27,19 +27,19 @@ interface InitializeParams {
   labels?: Labels;
 }
 
-export type DiskRequest = Partial<AttachedDisk> & { initializeParams?: InitializeParams };
+export type DiskRequest = Partial<WireAttachedDisk> & { initializeParams?: InitializeParams };
 
 /** The instance that the disks are for. */
-interface Owner extends Place {
+interface Owner extends ProjectScope {
   name: string;
   machineType: string;
 }
 
 export interface DiskPlan {
-  attached: AttachedDisk;
+  attached: WireAttachedDisk;
   /** CREATING when it is yet to be made. Absent for a local SSD. */
-  disk?: Disk;
-  image?: Image;
+  disk?: WireDisk;
+  image?: CatalogueImage;
   warnings: Warning[];
 }
 
@@ -50,7 +50,11 @@ const BLANK_SIZE_GB = '500';
 const LOCAL_SSD_GB = '375';
 
 /** Checks the `disks` of an insert, and works out what they would be. Stores nothing. */
-export function planDisks(world: World, owner: Owner, requests: DiskRequest[] = []): DiskPlan[] {
+export function planDisks(
+  world: ComputeWorld,
+  owner: Owner,
+  requests: DiskRequest[] = [],
+): DiskPlan[] {
   if (requests.length === 0) throw invalid('resource.disks', '', 'No disks are specified.');
   const taken = new Set<string>();
   return requests.map(({ initializeParams, ...request }, index) => {
@@ -74,7 +78,7 @@ export function planDisks(world: World, owner: Owner, requests: DiskRequest[] = 
       backing = initialized(world, owner, index, initializeParams, mode);
     }
 
-    const attached: AttachedDisk = {
+    const attached: WireAttachedDisk = {
       kind: 'compute#attachedDisk',
       deviceName: `persistent-disk-${index}`,
       autoDelete: false,
@@ -95,7 +99,7 @@ export function planDisks(world: World, owner: Owner, requests: DiskRequest[] = 
   });
 }
 
-export function attachable(world: World, disk: Disk, mode: string): Disk {
+export function attachable(world: ComputeWorld, disk: WireDisk, mode: string): WireDisk {
   for (const user of disk.users ?? []) {
     const theirs = world.instances.at(user)?.disks.find((each) => each.source === disk.selfLink);
     if (mode !== 'READ_ONLY' || theirs?.mode !== 'READ_ONLY') {
@@ -107,13 +111,13 @@ export function attachable(world: World, disk: Disk, mode: string): Disk {
 }
 
 export function initialized(
-  world: World,
+  world: ComputeWorld,
   owner: Owner,
   index: number,
   params: InitializeParams,
   mode: string,
   field = `resource.disks[${index}].initializeParams`,
-): Backing & { disk: Disk } {
+): Backing & { disk: WireDisk } {
   const defaultName = index === 0 ? owner.name : `${owner.name.slice(0, 59)}-${index}`;
   const name = checkName(`${field}.diskName`, params.diskName ?? defaultName);
   checkLabels(`${field}.labels`, params.labels);
@@ -133,7 +137,7 @@ export function initialized(
   const sizeGb = params.diskSizeGb ?? source?.diskSizeGb ?? BLANK_SIZE_GB;
   checkSize(`${field}.diskSizeGb`, Number(sizeGb), Number(source?.diskSizeGb ?? 1));
   const labels = unlessEmpty(params.labels);
-  const disk: Disk = {
+  const disk: WireDisk = {
     kind: 'compute#disk',
     id: world.newId(),
     creationTimestamp: timestamp(world.now),
@@ -166,7 +170,7 @@ function checkSize(field: string, sizeGb: number, sourceGb: number): void {
   }
 }
 
-function diskTypeOf(world: World, owner: Owner, field: string, reference?: string): string {
+function diskTypeOf(world: ComputeWorld, owner: Owner, field: string, reference?: string): string {
   const defaultType = needsHyperdisk(owner.machineType) ? 'hyperdisk-balanced' : 'pd-standard';
   const name = reference ? nameInZone(owner, field, reference, 'diskTypes') : defaultType;
   const type = diskTypes.find(world, owner, name);
@@ -175,7 +179,7 @@ function diskTypeOf(world: World, owner: Owner, field: string, reference?: strin
   return type.selfLink;
 }
 
-function sourceOf(world: World, owner: Owner, field: string, params: InitializeParams) {
+function sourceOf(world: ComputeWorld, owner: Owner, field: string, params: InitializeParams) {
   const { sourceImage, sourceSnapshot } = params;
   if (sourceImage && sourceSnapshot) throw invalid(field, '', 'A disk can have only one source.');
   if (sourceSnapshot) {
@@ -204,7 +208,7 @@ function sourceOf(world: World, owner: Owner, field: string, params: InitializeP
   return { image };
 }
 
-function warningsAbout(image: Image, sizeGb: string): Warning[] {
+function warningsAbout(image: CatalogueImage, sizeGb: string): Warning[] {
   const warnings: Warning[] = [];
   if (image.deprecated) {
     const path = pathOf(image.selfLink);

@@ -1,15 +1,19 @@
 import { invalid, notReady } from './errors.ts';
-import { fingerprint, pathOf, regionOfScope, type Place } from './format.ts';
+import { fingerprint, pathOf, regionOfScope, type ProjectScope } from './format.ts';
 import { addressOf, checkInternalIp, EXTERNAL, leaseOf, nextInternalIp } from './ips.ts';
 import { planIpv6 } from './ipv6.ts';
 import { attachmentOf } from './networks.ts';
 import type { AccessConfig, NetworkInterface, OperationError } from './wire.ts';
-import type { World } from './world.ts';
+import type { ComputeWorld } from './world.ts';
 
 export type InterfaceRequest = Partial<NetworkInterface>;
 
 /** Checks the `networkInterfaces` of an insert, and works out what they would be. Takes no IP. */
-export function planInterfaces(world: World, place: Place, requests: InterfaceRequest[] = []) {
+export function planInterfaces(
+  world: ComputeWorld,
+  place: ProjectScope,
+  requests: InterfaceRequest[] = [],
+) {
   if (requests.length === 0) {
     throw invalid('resource.networkInterfaces', '', 'At least one network interface is required.');
   }
@@ -42,8 +46,8 @@ export function planInterfaces(world: World, place: Place, requests: InterfaceRe
 }
 
 export function planAccess(
-  world: World,
-  place: Place,
+  world: ComputeWorld,
+  place: ProjectScope,
   field: string,
   request: AccessConfig,
 ): AccessConfig {
@@ -59,7 +63,13 @@ export function planAccess(
   };
 }
 
-function checkNatIp(world: World, place: Place, field: string, ip: string, tier: string): void {
+function checkNatIp(
+  world: ComputeWorld,
+  place: ProjectScope,
+  field: string,
+  ip: string,
+  tier: string,
+): void {
   const lease = leaseOf(world, place, EXTERNAL, ip);
   const address = addressOf(world, lease);
   const refuse = (why: string) =>
@@ -73,8 +83,8 @@ function checkNatIp(world: World, place: Place, field: string, ip: string, tier:
 
 /** A taken internal IP shows only on the operation. */
 export function internalIpConflict(
-  world: World,
-  place: Place,
+  world: ComputeWorld,
+  place: ProjectScope,
   interfaces: NetworkInterface[],
 ): OperationError | undefined {
   const taken = interfaces.find((nic) => leaseOf(world, place, nic.subnetwork, nic.networkIP).user);

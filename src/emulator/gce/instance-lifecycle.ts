@@ -2,11 +2,11 @@ import { detachDisks, disksOf } from './disks.ts';
 import { placeOf, timestamp } from './format.ts';
 import type { InstancePlan } from './instance-plan.ts';
 import { addressOf, changeLease, EXTERNAL, ipsOf, leaseOf, nextExternalIp } from './ips.ts';
-import type { AttachedDisk, Disk, Instance } from './wire.ts';
-import type { World } from './world.ts';
+import type { WireAttachedDisk, WireDisk, WireInstance } from './wire.ts';
+import type { ComputeWorld } from './world.ts';
 
 /** Makes a planned instance, PROVISIONING, with its disks and IPs. */
-export function provision(world: World, { instance, disks }: InstancePlan): void {
+export function provision(world: ComputeWorld, { instance, disks }: InstancePlan): void {
   const place = placeOf(instance.selfLink);
   world.instances.put(instance);
   for (const disk of disks) {
@@ -19,7 +19,10 @@ export function provision(world: World, { instance, disks }: InstancePlan): void
   world.history.instanceRequested(instance, world.now);
 }
 
-function withNatIps(instance: Instance, change: (ip: string | undefined) => string | undefined) {
+function withNatIps(
+  instance: WireInstance,
+  change: (ip: string | undefined) => string | undefined,
+) {
   const networkInterfaces = instance.networkInterfaces.map((nic) => ({
     ...nic,
     accessConfigs: nic.accessConfigs?.map((access) => ({ ...access, natIP: change(access.natIP) })),
@@ -28,7 +31,7 @@ function withNatIps(instance: Instance, change: (ip: string | undefined) => stri
 }
 
 /** An ephemeral IP appears only now. */
-export function run(world: World, starting: Instance): Instance {
+export function run(world: ComputeWorld, starting: WireInstance): WireInstance {
   const place = placeOf(starting.selfLink);
   const addressed = withNatIps(starting, (held) => {
     if (held) return held;
@@ -36,7 +39,7 @@ export function run(world: World, starting: Instance): Instance {
     changeLease(world, place, EXTERNAL, ip, { user: starting.selfLink });
     return ip;
   });
-  const instance: Instance = {
+  const instance: WireInstance = {
     ...addressed,
     status: 'RUNNING',
     lastStartTimestamp: timestamp(world.now),
@@ -51,7 +54,7 @@ export function run(world: World, starting: Instance): Instance {
 }
 
 /** A stopped instance keeps a reserved IP, and loses an ephemeral one. */
-export function terminate(world: World, stopping: Instance): void {
+export function terminate(world: ComputeWorld, stopping: WireInstance): void {
   const place = placeOf(stopping.selfLink);
   const instance = withNatIps(stopping, (ip) => {
     if (!ip || leaseOf(world, place, EXTERNAL, ip).address) return ip;
@@ -66,9 +69,9 @@ export function terminate(world: World, stopping: Instance): void {
 }
 
 export function remove(
-  world: World,
-  instance: Instance,
-  diskGoes: (disk: Disk, attached: AttachedDisk) => boolean,
+  world: ComputeWorld,
+  instance: WireInstance,
+  diskGoes: (disk: WireDisk, attached: WireAttachedDisk) => boolean,
 ): void {
   const place = placeOf(instance.selfLink);
   detachDisks(world, instance, diskGoes);

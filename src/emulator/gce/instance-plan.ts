@@ -1,5 +1,5 @@
 import { acceleratorTypes, defaultServiceAccount, machineTypes } from './catalogue.ts';
-import { alreadyExists, ApiError, invalid, required } from './errors.ts';
+import { alreadyExists, ComputeError, invalid, required } from './errors.ts';
 import {
   fingerprint,
   linkTo,
@@ -7,16 +7,16 @@ import {
   pathIn,
   timestamp,
   unlessEmpty,
-  type Place,
+  type ProjectScope,
 } from './format.ts';
-import type { Image } from './images.ts';
+import type { CatalogueImage } from './images.ts';
 import { planDisks, type DiskRequest } from './instance-disks.ts';
 import { planInterfaces, type InterfaceRequest } from './instance-interfaces.ts';
 import { checkTakesGpus, familyOf, isArm } from './machine-shapes.ts';
 import { nameInZone } from './references.ts';
 import { checkDescription, checkLabels, checkMetadata, checkName, checkTags } from './rules.ts';
-import type { Disk, Instance, Scheduling, Warning } from './wire.ts';
-import type { World } from './world.ts';
+import type { WireDisk, WireInstance, Scheduling, Warning } from './wire.ts';
+import type { ComputeWorld } from './world.ts';
 
 type Nested =
   | 'disks'
@@ -26,18 +26,18 @@ type Nested =
   | 'metadata'
   | 'guestAccelerators';
 
-export interface InstanceRequest extends Partial<Omit<Instance, Nested>> {
+export interface InstanceInsert extends Partial<Omit<WireInstance, Nested>> {
   disks?: DiskRequest[];
   networkInterfaces?: InterfaceRequest[];
   scheduling?: Partial<Scheduling>;
-  tags?: Partial<Instance['tags']>;
-  metadata?: Partial<Instance['metadata']>;
+  tags?: Partial<WireInstance['tags']>;
+  metadata?: Partial<WireInstance['metadata']>;
   guestAccelerators?: { acceleratorType?: string; acceleratorCount?: number }[];
 }
 
 export interface InstancePlan {
-  instance: Instance;
-  disks: Disk[];
+  instance: WireInstance;
+  disks: WireDisk[];
   warnings: Warning[];
 }
 
@@ -48,7 +48,11 @@ const SHIELDED_DEFAULTS = {
 };
 
 /** Checks an insert as the service does, and works out the instance and its disks. Stores nothing. */
-export function planInstance(world: World, place: Place, request: InstanceRequest): InstancePlan {
+export function planInstance(
+  world: ComputeWorld,
+  place: ProjectScope,
+  request: InstanceInsert,
+): InstancePlan {
   const name = checkName('resource.name', request.name);
   const path = pathIn(place, 'instances', name);
   checkDescription(request.description);
@@ -74,7 +78,7 @@ export function planInstance(world: World, place: Place, request: InstanceReques
   const tags = unlessEmpty(request.tags?.items);
   const metadata = unlessEmpty(request.metadata?.items);
   const id = world.newId();
-  const instance: Instance = {
+  const instance: WireInstance = {
     ...request,
     kind: 'compute#instance',
     id,
@@ -107,7 +111,11 @@ export function planInstance(world: World, place: Place, request: InstanceReques
   };
 }
 
-export function machineTypeOf(world: World, place: Place, reference: string | undefined): string {
+export function machineTypeOf(
+  world: ComputeWorld,
+  place: ProjectScope,
+  reference: string | undefined,
+): string {
   const field = 'resource.machineType';
   if (!reference) throw required(field);
   const name = nameInZone(place, field, reference, 'machineTypes');
@@ -122,7 +130,7 @@ export function machineTypeOf(world: World, place: Place, reference: string | un
   return type.selfLink;
 }
 
-function checkArchitecture(machineType: string, image: Image): void {
+function checkArchitecture(machineType: string, image: CatalogueImage): void {
   const architecture = isArm(machineType) ? 'ARM64' : 'X86_64';
   if (image.architecture !== architecture) {
     const why = `Requested boot disk architecture (${image.architecture}) is not compatible with machine type architecture (${architecture}).`;
@@ -130,7 +138,7 @@ function checkArchitecture(machineType: string, image: Image): void {
   }
 }
 
-function acceleratorsOf(world: World, place: Place, request: InstanceRequest) {
+function acceleratorsOf(world: ComputeWorld, place: ProjectScope, request: InstanceInsert) {
   return unlessEmpty(request.guestAccelerators)?.map((each, index) => {
     const { acceleratorType = '', acceleratorCount = 0 } = each;
     const field = `resource.guestAccelerators[${index}]`;
@@ -149,7 +157,7 @@ function acceleratorsOf(world: World, place: Place, request: InstanceRequest) {
   });
 }
 
-function schedulingOf(request: InstanceRequest, machineType: string): Scheduling {
+function schedulingOf(request: InstanceInsert, machineType: string): Scheduling {
   const asked = request.scheduling ?? {};
   const preemptible = asked.provisioningModel === 'SPOT' || (asked.preemptible ?? false);
   const scheduling: Scheduling = {
@@ -161,7 +169,7 @@ function schedulingOf(request: InstanceRequest, machineType: string): Scheduling
     preemptible,
   };
   const migrates = scheduling.onHostMaintenance === 'MIGRATE';
-  const refuse = (why: string) => new ApiError(400, why, 'badRequest');
+  const refuse = (why: string) => new ComputeError(400, why, 'badRequest');
   if (preemptible && (migrates || scheduling.automaticRestart)) {
     const why =
       'Scheduling must have preemptible be false when AutomaticRestart is true or OnHostMaintenance is MIGRATE.';
@@ -178,7 +186,7 @@ function schedulingOf(request: InstanceRequest, machineType: string): Scheduling
   return scheduling;
 }
 
-export function serviceAccountsOf({ project }: Place, request: InstanceRequest) {
+export function serviceAccountsOf({ project }: ProjectScope, request: InstanceInsert) {
   const accounts = unlessEmpty(request.serviceAccounts);
   if (accounts && accounts.length > 1) {
     throw invalid('resource.serviceAccounts', '', 'At most one service account is supported.');
@@ -194,7 +202,10 @@ export function serviceAccountsOf({ project }: Place, request: InstanceRequest) 
   });
 }
 
-function shieldingOf({ shieldedInstanceConfig: asked }: InstanceRequest, image: Image | undefined) {
+function shieldingOf(
+  { shieldedInstanceConfig: asked }: InstanceInsert,
+  image: CatalogueImage | undefined,
+) {
   const lacksUefi = image?.guestOsFeatures.every((feature) => feature.type !== 'UEFI_COMPATIBLE');
   if (!lacksUefi) return { ...SHIELDED_DEFAULTS, ...asked };
   if (asked) {

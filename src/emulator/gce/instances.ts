@@ -1,18 +1,22 @@
-import { ApiError, invalid, notReady, stockOut } from './errors.ts';
+import { ComputeError, invalid, notReady, stockOut } from './errors.ts';
 import { diskFootprint, instanceFootprint } from './footprint.ts';
-import { fingerprint, nameOf, pathIn, pathOf, unlessEmpty, type Place } from './format.ts';
+import { fingerprint, nameOf, pathIn, pathOf, unlessEmpty, type ProjectScope } from './format.ts';
 import { internalIpConflict } from './instance-interfaces.ts';
 import { provision, remove, run, terminate } from './instance-lifecycle.ts';
-import { planInstance, type InstanceRequest } from './instance-plan.ts';
+import { planInstance, type InstanceInsert } from './instance-plan.ts';
 import { checkLabels } from './rules.ts';
 import { readBody } from './schema.ts';
-import type { Instance, InstanceStatus } from './wire.ts';
-import type { ApiCall, World } from './world.ts';
-import { workOn, type Work, type Write } from './write.ts';
+import type { WireInstance, InstanceStatus } from './wire.ts';
+import type { ComputeCall, ComputeWorld } from './world.ts';
+import { workOn, type PendingWork, type AcceptedWrite } from './write.ts';
 
-const targets = (world: World) => world.instances;
+const targets = (world: ComputeWorld) => world.instances;
 
-function shortageIn({ settings }: World, place: Place, { machineType }: Instance) {
+function shortageIn(
+  { settings }: ComputeWorld,
+  place: ProjectScope,
+  { machineType }: WireInstance,
+) {
   const zone = nameOf(place.scope);
   const isOut = [zone, `${zone}/${nameOf(machineType)}`].some((one) =>
     settings.outOfStock.includes(one),
@@ -21,28 +25,41 @@ function shortageIn({ settings }: World, place: Place, { machineType }: Instance
 }
 
 /** The instance of a call, which is refused as not ready unless it has one of these statuses. */
-export function instanceIn(world: World, call: ApiCall, statuses: InstanceStatus[]): Instance {
+export function instanceIn(
+  world: ComputeWorld,
+  call: ComputeCall,
+  statuses: InstanceStatus[],
+): WireInstance {
   const instance = world.instances.get(call, call.name);
   if (!statuses.includes(instance.status)) throw notReady(pathOf(instance.selfLink));
   return instance;
 }
 
-function transition(world: World, instance: Instance, status: InstanceStatus, ms: number): Work {
+function transition(
+  world: ComputeWorld,
+  instance: WireInstance,
+  status: InstanceStatus,
+  ms: number,
+): PendingWork {
   world.instances.put({ ...instance, status });
   return { ...workOn(instance, ms), previousStatus: instance.status };
 }
 
-function restoreStatus(world: World, instance: Instance, { previousStatus }: Work): void {
+function restoreStatus(
+  world: ComputeWorld,
+  instance: WireInstance,
+  { previousStatus }: PendingWork,
+): void {
   // One that was already STOPPING is settled by the operation that made it so.
   if (previousStatus && previousStatus !== 'STOPPING') {
     world.instances.put({ ...instance, status: previousStatus });
   }
 }
 
-export const insertInstance: Write<Instance> = {
+export const insertInstance: AcceptedWrite<WireInstance> = {
   targets,
   accept(world, call) {
-    const plan = planInstance(world, call, readBody<InstanceRequest>('Instance', call.body));
+    const plan = planInstance(world, call, readBody<InstanceInsert>('Instance', call.body));
     const { instance, disks, warnings } = plan;
     const { quotas, timings } = world.settings;
     const newDisks = disks.filter((disk) => disk.status === 'CREATING');
@@ -66,13 +83,13 @@ export const insertInstance: Write<Instance> = {
   },
 };
 
-export const deleteInstance: Write<Instance> = {
+export const deleteInstance: AcceptedWrite<WireInstance> = {
   targets,
   accept(world, call) {
     const instance = instanceIn(world, call, ['RUNNING', 'STOPPING', 'TERMINATED']);
     if (instance.deletionProtection) {
       const message = `Invalid resource usage: 'Resource cannot be deleted if it's protected against deletion.'.`;
-      throw new ApiError(400, message, 'invalidResourceUsage');
+      throw new ComputeError(400, message, 'invalidResourceUsage');
     }
     return transition(world, instance, 'STOPPING', world.settings.timings.deleteMs);
   },
@@ -83,14 +100,14 @@ export const deleteInstance: Write<Instance> = {
   fail: restoreStatus,
 };
 
-export const stopInstance: Write<Instance> = {
+export const stopInstance: AcceptedWrite<WireInstance> = {
   targets,
   accept(world, call) {
     const instance = instanceIn(world, call, ['RUNNING', 'TERMINATED']);
     if (instance.status === 'TERMINATED') return workOn(instance, 0);
     if (instance.disks.some(({ source }) => !source) && !call.query.has('discardLocalSsd')) {
       const message = 'VM has a Local SSD attached but an undefined value for `discard-local-ssd`.';
-      throw new ApiError(400, message, 'badRequest');
+      throw new ComputeError(400, message, 'badRequest');
     }
     return transition(world, instance, 'STOPPING', world.settings.timings.deleteMs);
   },
@@ -100,7 +117,7 @@ export const stopInstance: Write<Instance> = {
   fail: restoreStatus,
 };
 
-export const startInstance: Write<Instance> = {
+export const startInstance: AcceptedWrite<WireInstance> = {
   targets,
   accept(world, call) {
     const instance = instanceIn(world, call, ['RUNNING', 'TERMINATED']);
@@ -119,20 +136,23 @@ export const startInstance: Write<Instance> = {
 };
 
 /** The instance stays RUNNING throughout. */
-export const resetInstance: Write<Instance> = {
+export const resetInstance: AcceptedWrite<WireInstance> = {
   targets,
   accept: (world, call) => workOn(instanceIn(world, call, ['RUNNING']), 0),
   succeed: () => undefined,
 };
 
-export const setInstanceLabels: Write<Instance> = {
+export const setInstanceLabels: AcceptedWrite<WireInstance> = {
   targets,
   accept(world, call) {
-    const request = readBody<Partial<Instance>>('InstancesSetLabelsRequest', call.body);
+    const request = readBody<Partial<WireInstance>>('InstancesSetLabelsRequest', call.body);
     checkLabels('labels', request.labels);
     const instance = instanceIn(world, call, ['RUNNING', 'STOPPING', 'TERMINATED']);
     if (request.labelFingerprint !== instance.labelFingerprint) {
-      throw new ApiError(412, 'Labels fingerprint either invalid or resource labels have changed');
+      throw new ComputeError(
+        412,
+        'Labels fingerprint either invalid or resource labels have changed',
+      );
     }
     return { ...workOn(instance, 0), labels: unlessEmpty(request.labels) };
   },
@@ -140,7 +160,7 @@ export const setInstanceLabels: Write<Instance> = {
     world.instances.put({ ...instance, labels, labelFingerprint: fingerprint(labels) }),
 };
 
-export const setDeletionProtection: Write<Instance> = {
+export const setDeletionProtection: AcceptedWrite<WireInstance> = {
   targets,
   accept(world, call) {
     const value = call.query.get('deletionProtection')?.toLowerCase() ?? 'true';

@@ -1,8 +1,8 @@
 import { BlockList, isIPv4 } from 'node:net';
 import { invalid } from './errors.ts';
-import { regionOfScope, type Place } from './format.ts';
-import type { Address, Instance, Subnetwork } from './wire.ts';
-import type { Lease, World } from './world.ts';
+import { regionOfScope, type ProjectScope } from './format.ts';
+import type { WireAddress, WireInstance, WireSubnetwork } from './wire.ts';
+import type { IpLease, ComputeWorld } from './world.ts';
 
 /** An IP is in the pool `external`, or in that of a subnetwork, named by its link, as all IPv6 is. */
 export const EXTERNAL = 'external';
@@ -11,18 +11,28 @@ const DOCUMENTATION_BLOCKS = ['203.0.113', '198.51.100', '192.0.2'];
 const HOSTS = 254;
 const SUBNETWORK_SIZE = 256 * HOSTS;
 
-export const leasePrefix = (place: Place, ip: string): string =>
+export const leasePrefix = (place: ProjectScope, ip: string): string =>
   `${place.project}/${regionOfScope(place.scope)}/${ip}/`;
 
-export const leaseOf = (world: World, place: Place, pool: string, ip: string): Lease =>
-  world.leases.get(leasePrefix(place, ip) + pool) ?? {};
+export const leaseOf = (
+  world: ComputeWorld,
+  place: ProjectScope,
+  pool: string,
+  ip: string,
+): IpLease => world.leases.get(leasePrefix(place, ip) + pool) ?? {};
 
-export function addressOf(world: World, lease: Lease): Address | undefined {
+export function addressOf(world: ComputeWorld, lease: IpLease): WireAddress | undefined {
   return lease.address === undefined ? undefined : world.addresses.at(lease.address);
 }
 
 /** Changes who reserves or holds an IP, and keeps its address resource in step. */
-export function changeLease(world: World, place: Place, pool: string, ip: string, change: Lease) {
+export function changeLease(
+  world: ComputeWorld,
+  place: ProjectScope,
+  pool: string,
+  ip: string,
+  change: IpLease,
+) {
   const key = leasePrefix(place, ip) + pool;
   const lease = { ...world.leases.get(key), ...change };
   if (lease.address ?? lease.user) world.leases.put(key, lease);
@@ -34,10 +44,10 @@ export function changeLease(world: World, place: Place, pool: string, ip: string
   world.addresses.put({ ...address, status: users ? 'IN_USE' : 'RESERVED', users });
 }
 
-const isFree = (lease: Lease) => !lease.address && !lease.user;
+const isFree = (lease: IpLease) => !lease.address && !lease.user;
 
 /** Documentation addresses if asked for, then 127.1.0.1 and up. None is handed out twice. */
-export function nextExternalIp(world: World, place: Place): string {
+export function nextExternalIp(world: ComputeWorld, place: ProjectScope): string {
   const documentation = world.settings.documentationIps ? DOCUMENTATION_BLOCKS : [];
   for (;;) {
     const serial = world.count('external-ips', 1) - 1;
@@ -49,10 +59,14 @@ export function nextExternalIp(world: World, place: Place): string {
 }
 
 /** Machines get loopback addresses, whatever range their subnetwork was made with. */
-const rangePrefix = ({ ipCidrRange }: Subnetwork) =>
+const rangePrefix = ({ ipCidrRange }: WireSubnetwork) =>
   /^127\.\d+\./.exec(ipCidrRange)?.[0] ?? '127.255.';
 
-export function nextInternalIp(world: World, place: Place, subnetwork: Subnetwork): string {
+export function nextInternalIp(
+  world: ComputeWorld,
+  place: ProjectScope,
+  subnetwork: WireSubnetwork,
+): string {
   for (let tried = 0; tried < SUBNETWORK_SIZE; tried += 1) {
     // The first host is the gateway.
     const serial = 1 + ((world.count(subnetwork.selfLink, 1) - 1) % (SUBNETWORK_SIZE - 1));
@@ -69,14 +83,14 @@ PRIVATE_RANGES.addSubnet('172.16.0.0', 12);
 PRIVATE_RANGES.addSubnet('192.168.0.0', 16);
 
 /** Real configurations name private IPs, so those pass as well as the subnetwork's loopback range. */
-export function checkInternalIp(field: string, ip: string, subnetwork: Subnetwork): void {
+export function checkInternalIp(field: string, ip: string, subnetwork: WireSubnetwork): void {
   if (!isIPv4(ip)) throw invalid(field, ip, 'Must be a valid IPv4 address.');
   if (!ip.startsWith(rangePrefix(subnetwork)) && !PRIVATE_RANGES.check(ip)) {
     throw invalid(field, ip, 'Requested internal IP is outside the subnetwork CIDR range.');
   }
 }
 
-export function ipsOf(instance: Instance): [pool: string, ip: string][] {
+export function ipsOf(instance: WireInstance): [pool: string, ip: string][] {
   return instance.networkInterfaces.flatMap((nic) => {
     const ips: [string, string][] = [[nic.subnetwork, nic.networkIP]];
     const natIP = nic.accessConfigs?.[0]?.natIP;

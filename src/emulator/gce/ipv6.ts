@@ -1,10 +1,10 @@
 /** Dual-stack subnetworks, and the /96 ranges that interfaces and addresses take from them. */
 import { BlockList, isIPv6 } from 'node:net';
 import { invalid, notReady } from './errors.ts';
-import { idOf, pathOf, type Place } from './format.ts';
+import { idOf, pathOf, type ProjectScope } from './format.ts';
 import { addressOf, leaseOf } from './ips.ts';
-import type { Address, NetworkInterface, Subnetwork } from './wire.ts';
-import type { World } from './world.ts';
+import type { WireAddress, NetworkInterface, WireSubnetwork } from './wire.ts';
+import type { ComputeWorld } from './world.ts';
 
 const RANGE_LENGTH = 96;
 
@@ -19,7 +19,7 @@ function networkOf(selfLink: string, accessType: string): string {
 }
 
 /** The fields that make a subnetwork dual stack. */
-export function dualStack(selfLink: string, ipv6AccessType: string): Partial<Subnetwork> {
+export function dualStack(selfLink: string, ipv6AccessType: string): Partial<WireSubnetwork> {
   const field = ipv6AccessType === 'EXTERNAL' ? 'externalIpv6Prefix' : 'internalIpv6Prefix';
   const prefix = `${networkOf(selfLink, ipv6AccessType)}:0:0:0:0/64`;
   return { stackType: 'IPV4_IPV6', ipv6AccessType, [field]: prefix };
@@ -34,7 +34,7 @@ function spelledOut(field: string, ip: string): string {
 }
 
 /** A subnetwork that exists only because any name does has no access type, and serves both. */
-function checkAccessType(field: string, subnetwork: Subnetwork, accessType: string): void {
+function checkAccessType(field: string, subnetwork: WireSubnetwork, accessType: string): void {
   const { stackType, ipv6AccessType = accessType, selfLink } = subnetwork;
   if (stackType !== 'IPV4_IPV6')
     throw invalid(field, selfLink, 'The subnetwork has no IPv6 range.');
@@ -44,7 +44,12 @@ function checkAccessType(field: string, subnetwork: Subnetwork, accessType: stri
 }
 
 /** None is handed out twice. */
-function nextRange(world: World, place: Place, { selfLink }: Subnetwork, accessType: string) {
+function nextRange(
+  world: ComputeWorld,
+  place: ProjectScope,
+  { selfLink }: WireSubnetwork,
+  accessType: string,
+) {
   for (;;) {
     const serial = world.count(`${selfLink}/ipv6`, 1) - 1;
     const ip = `${networkOf(selfLink, accessType)}:${twoGroups(serial)}:0:0`;
@@ -53,7 +58,7 @@ function nextRange(world: World, place: Place, { selfLink }: Subnetwork, accessT
   }
 }
 
-function checkInRange(field: string, ip: string, { selfLink }: Subnetwork, accessType: string) {
+function checkInRange(field: string, ip: string, { selfLink }: WireSubnetwork, accessType: string) {
   const range = new BlockList();
   range.addSubnet(`${networkOf(selfLink, accessType)}::`, 64, 'ipv6');
   if (!range.check(ip, 'ipv6') || !ip.endsWith(':0:0')) {
@@ -63,10 +68,10 @@ function checkInRange(field: string, ip: string, { selfLink }: Subnetwork, acces
 
 /** The range of a new address, and the fields that go with it. */
 export function chooseIpv6(
-  world: World,
-  place: Place,
-  request: Partial<Address>,
-  subnetwork: Subnetwork,
+  world: ComputeWorld,
+  place: ProjectScope,
+  request: Partial<WireAddress>,
+  subnetwork: WireSubnetwork,
 ) {
   const { addressType = 'EXTERNAL', ipv6EndpointType, networkTier = 'PREMIUM' } = request;
   const { prefixLength = RANGE_LENGTH } = request;
@@ -106,11 +111,11 @@ function checkLength(field: string, length: number | undefined): void {
 
 /** The IPv6 fields of a new interface. */
 export function planIpv6(
-  world: World,
-  place: Place,
+  world: ComputeWorld,
+  place: ProjectScope,
   field: string,
   request: Partial<NetworkInterface>,
-  subnetwork: Subnetwork,
+  subnetwork: WireSubnetwork,
 ): Partial<NetworkInterface> {
   const { stackType = 'IPV4_ONLY', ipv6AccessConfigs: [access, ...more] = [] } = request;
   if (stackType !== 'IPV4_IPV6') {

@@ -1,16 +1,16 @@
 /** The resources that are made and deleted in the same way, and differ only in their rules. */
 import { alreadyExists, inUse, invalid, required } from './errors.ts';
-import { linkTo, pathIn, pathOf, timestamp, type Place } from './format.ts';
+import { linkTo, pathIn, pathOf, timestamp, type ProjectScope } from './format.ts';
 import { lookUp, type Catalogue } from './catalogue.ts';
 import type { Collection } from './collection.ts';
 import { parseReference } from './references.ts';
 import { checkDescription, checkName } from './rules.ts';
 import { readBody } from './schema.ts';
-import type { Made, OperationError, Resource } from './wire.ts';
-import type { World } from './world.ts';
-import { workOn, type Write } from './write.ts';
+import type { StandaloneResources, OperationError, WireResource } from './wire.ts';
+import type { ComputeWorld } from './world.ts';
+import { workOn, type AcceptedWrite } from './write.ts';
 
-export interface Kind<Plural extends keyof Made = keyof Made> {
+export interface Kind<Plural extends keyof StandaloneResources = keyof StandaloneResources> {
   plural: Plural;
   /** The schema's name for it. */
   message: string;
@@ -18,29 +18,35 @@ export interface Kind<Plural extends keyof Made = keyof Made> {
   /** Shows the stored ones together with those that exist from the start. */
   catalogue?: Catalogue;
   /** Refuses a request, or gives the fields that the service sets. It stores nothing. */
-  complete(world: World, place: Place, request: Partial<Made[Plural]>): Partial<Made[Plural]>;
+  complete(
+    world: ComputeWorld,
+    place: ProjectScope,
+    request: Partial<StandaloneResources[Plural]>,
+  ): Partial<StandaloneResources[Plural]>;
   /** A fault that is found only after the request has been accepted. */
-  lateFault?(world: World, item: Made[Plural]): OperationError | undefined;
+  lateFault?(world: ComputeWorld, item: StandaloneResources[Plural]): OperationError | undefined;
   /** Links of whatever keeps it from being deleted. */
-  users?(world: World, item: Made[Plural]): string[];
-  added?(world: World, item: Made[Plural]): void;
-  finished?(world: World, item: Made[Plural]): void;
-  removed?(world: World, item: Made[Plural]): void;
+  users?(world: ComputeWorld, item: StandaloneResources[Plural]): string[];
+  added?(world: ComputeWorld, item: StandaloneResources[Plural]): void;
+  finished?(world: ComputeWorld, item: StandaloneResources[Plural]): void;
+  removed?(world: ComputeWorld, item: StandaloneResources[Plural]): void;
 }
 
-export function writesOf<Plural extends keyof Made>(kind: Kind<Plural>): [string, Write][] {
+export function writesOf<Plural extends keyof StandaloneResources>(
+  kind: Kind<Plural>,
+): [string, AcceptedWrite][] {
   const { plural, message, catalogue } = kind;
   const noun = message.charAt(0).toLowerCase() + message.slice(1);
-  const targets = (world: World) => world.made[plural];
-  const remove = (world: World, item: Made[Plural]) => {
+  const targets = (world: ComputeWorld) => world.made[plural];
+  const remove = (world: ComputeWorld, item: StandaloneResources[Plural]) => {
     targets(world).delete(item.selfLink);
     kind.removed?.(world, item);
   };
 
-  const insert: Write<Made[Plural]> = {
+  const insert: AcceptedWrite<StandaloneResources[Plural]> = {
     targets,
     accept(world, call) {
-      const request = readBody<Partial<Made[Plural]> & { description?: string }>(
+      const request = readBody<Partial<StandaloneResources[Plural]> & { description?: string }>(
         message,
         call.body,
       );
@@ -58,7 +64,7 @@ export function writesOf<Plural extends keyof Made>(kind: Kind<Plural>): [string
         creationTimestamp: timestamp(world.now),
         region: kind.level === 'regions' ? linkTo(pathIn(call)) : undefined,
         selfLink: linkTo(path),
-      } as Resource as Made[Plural];
+      } as WireResource as StandaloneResources[Plural];
 
       const failure = kind.lateFault?.(world, item);
       targets(world).put(item);
@@ -69,7 +75,7 @@ export function writesOf<Plural extends keyof Made>(kind: Kind<Plural>): [string
     fail: remove,
   };
 
-  const deletion: Write<Made[Plural]> = {
+  const deletion: AcceptedWrite<StandaloneResources[Plural]> = {
     targets,
     accept(world, call) {
       if (
@@ -93,9 +99,9 @@ export function writesOf<Plural extends keyof Made>(kind: Kind<Plural>): [string
 }
 
 /** What a field of a request refers to, which has to exist. */
-export function referenced<T extends Resource>(
-  world: World,
-  place: Place,
+export function referenced<T extends WireResource>(
+  world: ComputeWorld,
+  place: ProjectScope,
   [field, reference]: [string, string | undefined],
   level: 'zones' | 'regions' | 'global',
   items: Catalogue<T> | Collection<T>,
@@ -105,4 +111,4 @@ export function referenced<T extends Resource>(
   return 'names' in items ? lookUp(items, world, named, named.name) : items.get(named, named.name);
 }
 
-export const linksOf = (items: Resource[]): string[] => items.map(({ selfLink }) => selfLink);
+export const linksOf = (items: WireResource[]): string[] => items.map(({ selfLink }) => selfLink);

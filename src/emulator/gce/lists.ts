@@ -1,11 +1,11 @@
-import { ApiError, invalid, unreachable } from './errors.ts';
+import { ComputeError, invalid, unreachable } from './errors.ts';
 import { comparisonsOf, invalidFilter, matches, parseFilter, type Filter } from './filter.ts';
 import { fingerprint, linkTo, nameOf, unlessEmpty } from './format.ts';
 import { isUnreachable, listedRegions, listedZones } from './locations.ts';
 import { fieldType } from './schema.ts';
 import type { Source } from './sources.ts';
-import type { Operation, Resource } from './wire.ts';
-import type { ApiCall, World } from './world.ts';
+import type { WireOperation, WireResource } from './wire.ts';
+import type { ComputeCall, ComputeWorld } from './world.ts';
 
 const MAX_RESULTS = 500;
 
@@ -21,12 +21,12 @@ interface Query {
   after?: Position;
 }
 
-function readQuery(world: World, call: ApiCall, source: Source): Query {
+function readQuery(world: ComputeWorld, call: ComputeCall, source: Source): Query {
   const filter = call.query.get('filter')?.trim() ?? '';
   const orderBy = call.query.get('orderBy') ?? '';
   const maxResults = call.query.get('maxResults') ?? '0';
   if (filter && orderBy) {
-    throw new ApiError(
+    throw new ComputeError(
       400,
       'Specifying both a list filter and sort order is not currently supported',
     );
@@ -52,7 +52,7 @@ function readQuery(world: World, call: ApiCall, source: Source): Query {
   };
 }
 
-function readFilter(world: World, source: Source, text: string): Filter | undefined {
+function readFilter(world: ComputeWorld, source: Source, text: string): Filter | undefined {
   if (text.length > world.settings.unconfirmed.maxFilterLength) throw invalidFilter(text);
   const filter = parseFilter(text);
   const fields = comparisonsOf(filter).map(({ field }) => field.replace(/\..*/, ''));
@@ -70,7 +70,10 @@ function readToken(token: string, signature: string): Position {
   return [scope, cursor];
 }
 
-function isListedYet({ now, settings }: World, item: Resource & Partial<Operation>): boolean {
+function isListedYet(
+  { now, settings }: ComputeWorld,
+  item: WireResource & Partial<WireOperation>,
+): boolean {
   const { listLagMs } = settings.unconfirmed;
   return (
     listLagMs === 0 ||
@@ -79,15 +82,15 @@ function isListedYet({ now, settings }: World, item: Resource & Partial<Operatio
 }
 
 /** One page, over scopes in ascending order. */
-function readPage(world: World, call: ApiCall, source: Source, scopes: string[]) {
+function readPage(world: ComputeWorld, call: ComputeCall, source: Source, scopes: string[]) {
   const { size, newestFirst, filter, signature, after } = readQuery(world, call, source);
-  const found = new Map<string, Resource[]>();
+  const found = new Map<string, WireResource[]>();
   let count = 0;
   let last: Position | undefined;
   for (const scope of scopes.filter((each) => !after || each >= after[0])) {
     const walk = { newestFirst, after: scope === after?.[0] ? after[1] : undefined };
     const entries = source.walk(world, { project: call.project, scope }, walk, filter);
-    const items: Resource[] = [];
+    const items: WireResource[] = [];
     found.set(scope, items);
     for (const [cursor, item] of entries) {
       if ((filter && !matches(filter, item)) || !isListedYet(world, item)) continue;
@@ -100,13 +103,13 @@ function readPage(world: World, call: ApiCall, source: Source, scopes: string[])
   return { found };
 }
 
-function envelope({ project, scope }: ApiCall, { message, plural }: Source, suffix: string) {
+function envelope({ project, scope }: ComputeCall, { message, plural }: Source, suffix: string) {
   const path = ['projects', project, scope, plural].filter(Boolean).join('/');
   const kind = message.charAt(0).toLowerCase() + message.slice(1);
   return { kind: `compute#${kind}${suffix}`, id: path, selfLink: linkTo(path) };
 }
 
-export function list(world: World, call: ApiCall, source: Source) {
+export function list(world: ComputeWorld, call: ComputeCall, source: Source) {
   const { found, nextPageToken } = readPage(world, call, source, [call.scope]);
   return {
     ...envelope(call, source, 'List'),
@@ -120,8 +123,8 @@ function scopeWarning(code: string, message: string, scope: string) {
 }
 
 export function aggregatedList(
-  world: World,
-  call: ApiCall,
+  world: ComputeWorld,
+  call: ComputeCall,
   source: Source,
   kind: 'zones' | 'regions',
 ) {

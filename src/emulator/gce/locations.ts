@@ -1,6 +1,6 @@
 import { invalid, unreachable } from './errors.ts';
 import { nameOf, regionOf } from './format.ts';
-import type { Settings } from './options.ts';
+import type { ComputeSettings } from './options.ts';
 
 const REGIONS = [
   'asia-northeast1',
@@ -38,7 +38,7 @@ const MORE_REGIONS = Object.entries({
 export const ALL_REGIONS = [...REGIONS, ...MORE_REGIONS];
 const WITHOUT_ZONE_A = ['europe-west1', 'us-east1'];
 
-export const listedRegions = ({ acceptAny }: Settings): string[] =>
+export const listedRegions = ({ acceptAny }: ComputeSettings): string[] =>
   acceptAny ? ALL_REGIONS : REGIONS;
 
 export function zonesOf(region: string): string[] {
@@ -46,20 +46,20 @@ export function zonesOf(region: string): string[] {
   return letters.map((letter) => `${region}-${letter}`);
 }
 
-export const listedZones = (settings: Settings): string[] =>
+export const listedZones = (settings: ComputeSettings): string[] =>
   listedRegions(settings).flatMap(zonesOf);
 
-export function hasRegion({ acceptAny }: Settings, region: string): boolean {
+export function hasRegion({ acceptAny }: ComputeSettings, region: string): boolean {
   return acceptAny ? /^[a-z]{2,20}-[a-z]{2,20}\d{1,3}$/.test(region) : REGIONS.includes(region);
 }
 
-export function hasZone(settings: Settings, zone: string): boolean {
+export function hasZone(settings: ComputeSettings, zone: string): boolean {
   const region = regionOf(zone);
   if (!hasRegion(settings, region)) return false;
   return settings.acceptAny ? /-[a-z]$/.test(zone) : zonesOf(region).includes(zone);
 }
 
-export function checkScopeExists(settings: Settings, scope: string): void {
+export function checkScopeExists(settings: ComputeSettings, scope: string): void {
   const location = nameOf(scope);
   if (scope.startsWith('zones/') && !hasZone(settings, location)) {
     throw invalid('zone', location, 'Unknown zone.');
@@ -69,10 +69,10 @@ export function checkScopeExists(settings: Settings, scope: string): void {
   }
 }
 
-export const isUnreachable = (settings: Settings, scope: string): boolean =>
+export const isUnreachable = (settings: ComputeSettings, scope: string): boolean =>
   settings.unreachableZones.includes(nameOf(scope));
 
-export function checkScopeAnswers(settings: Settings, scope: string): void {
+export function checkScopeAnswers(settings: ComputeSettings, scope: string): void {
   checkScopeExists(settings, scope);
   if (isUnreachable(settings, scope)) throw unreachable(nameOf(scope));
 }

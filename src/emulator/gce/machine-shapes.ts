@@ -1,12 +1,12 @@
-import { ApiError } from './errors.ts';
+import { ComputeError } from './errors.ts';
 
-export interface Shape {
+export interface MachineShape {
   guestCpus: number;
   memoryMb: number;
   isSharedCpu: boolean;
 }
 
-const SHARED_CORE = new Map<string, Shape>([
+const SHARED_CORE = new Map<string, MachineShape>([
   ['f1-micro', { guestCpus: 1, memoryMb: 614, isSharedCpu: true }],
   ['g1-small', { guestCpus: 1, memoryMb: 1740, isSharedCpu: true }],
   ['e2-micro', { guestCpus: 2, memoryMb: 1024, isSharedCpu: true }],
@@ -48,17 +48,17 @@ export function checkDiskType(machineType: string, diskType: string): void {
     REFUSED_BY[diskType]?.test(familyOf(machineType));
   if (!isRefused) return;
   const message = `${diskType} disk type cannot be used by ${machineType} machine type.`;
-  throw new ApiError(400, message, 'badRequest');
+  throw new ComputeError(400, message, 'badRequest');
 }
 
 export function checkTakesGpus(machineType: string): void {
   if (/^(?:n1|a\d\w?|g[2-9])$/.test(familyOf(machineType))) return;
   const message = `[${machineType}, guest accelerators] features are not compatible for creating instance.`;
-  throw new ApiError(400, message, 'badRequest');
+  throw new ComputeError(400, message, 'badRequest');
 }
 
 /** Read from the name, so that it serves for types that the catalogue lacks. */
-export function shapeOf(machineType: string): Shape {
+export function shapeOf(machineType: string): MachineShape {
   const sharedCore = SHARED_CORE.get(machineType);
   if (sharedCore) return sharedCore;
 

@@ -2,7 +2,7 @@ import * as balancing from './balancing-kinds.ts';
 import { attachDisk, detachDisk, insertDisk, snapshotKind } from './disk-writes.ts';
 import { writesOf, type Kind } from './kinds.ts';
 import { firewallKind, networkKind, subnetworkKind } from './network-kinds.ts';
-import type { Write } from './write.ts';
+import type { AcceptedWrite } from './write.ts';
 
 export const KINDS: Kind[] = [
   networkKind,
@@ -15,7 +15,7 @@ export const KINDS: Kind[] = [
 ];
 
 /** The writes that no run makes. */
-export const RESOURCE_WRITES: Record<string, Write> = {
+export const RESOURCE_WRITES: Record<string, AcceptedWrite> = {
   ...Object.fromEntries(KINDS.flatMap(writesOf)),
   'disks.insert': insertDisk,
   'instances.attachDisk': attachDisk,

@@ -1,12 +1,12 @@
 import { BlockList, isIPv4, isIPv6 } from 'node:net';
 import { invalid, required } from './errors.ts';
-import { linkTo, pathIn, type Place } from './format.ts';
+import { linkTo, pathIn, type ProjectScope } from './format.ts';
 import { dualStack } from './ipv6.ts';
 import { linksOf, referenced, type Kind } from './kinds.ts';
 import { networks, subnetworks } from './networks.ts';
 import { checkName, checkPortRange } from './rules.ts';
-import type { Network, Subnetwork } from './wire.ts';
-import type { World } from './world.ts';
+import type { Network, WireSubnetwork } from './wire.ts';
+import type { ComputeWorld } from './world.ts';
 
 function parseRange(field: string, range: string): { ip: string; bits: number } {
   const [, ip = '', bits = '32'] = /^([^/]+)(?:\/([12]?\d|3[0-2]))?$/.exec(range) ?? [];
@@ -21,10 +21,10 @@ function startsWithin(inner: string, outer: string): boolean {
   return block.check(parseRange('range', inner).ip);
 }
 
-const networkAt = (world: World, place: Place, reference?: string) =>
+const networkAt = (world: ComputeWorld, place: ProjectScope, reference?: string) =>
   referenced(world, place, ['resource.network', reference], 'global', networks);
 
-const interfacesOn = (world: World, field: 'network' | 'subnetwork', link: string) =>
+const interfacesOn = (world: ComputeWorld, field: 'network' | 'subnetwork', link: string) =>
   world.instances.all().filter((one) => one.networkInterfaces.some((nic) => nic[field] === link));
 
 export const networkKind: Kind<'networks'> = {
@@ -50,7 +50,12 @@ export const networkKind: Kind<'networks'> = {
   },
 };
 
-function stackOf(world: World, place: Place, network: Network, request: Partial<Subnetwork>) {
+function stackOf(
+  world: ComputeWorld,
+  place: ProjectScope,
+  network: Network,
+  request: Partial<WireSubnetwork>,
+) {
   const { name, stackType = 'IPV4_ONLY', ipv6AccessType } = request;
   if (stackType === 'IPV4_ONLY' && !ipv6AccessType) return { stackType };
   if (stackType !== 'IPV4_IPV6' || !ipv6AccessType) {

@@ -1,13 +1,21 @@
 import { entry, exists, lookUp, type Catalogue } from './catalogue.ts';
 import { invalid } from './errors.ts';
-import { idOf, linkTo, nameOf, pathIn, regionOfScope, unlessEmpty, type Place } from './format.ts';
+import {
+  idOf,
+  linkTo,
+  nameOf,
+  pathIn,
+  regionOfScope,
+  unlessEmpty,
+  type ProjectScope,
+} from './format.ts';
 import { dualStack } from './ipv6.ts';
 import { ALL_REGIONS, listedRegions } from './locations.ts';
 import { parseReference } from './references.ts';
-import type { Network, Subnetwork } from './wire.ts';
-import type { World } from './world.ts';
+import type { Network, WireSubnetwork } from './wire.ts';
+import type { ComputeWorld } from './world.ts';
 
-const customSubnetworks = ({ settings }: World, project: string) =>
+const customSubnetworks = ({ settings }: ComputeWorld, project: string) =>
   settings.subnetworks.filter((each) => each.project === project);
 
 export const networks: Catalogue<Network> = {
@@ -36,7 +44,7 @@ export const networks: Catalogue<Network> = {
   },
 };
 
-function withSubnetworks(world: World, { project }: Place, network: Network) {
+function withSubnetworks(world: ComputeWorld, { project }: ProjectScope, network: Network) {
   const regions = network.autoCreateSubnetworks ? listedRegions(world.settings) : [];
   const links = [
     ...regions.map((region) =>
@@ -51,15 +59,15 @@ function withSubnetworks(world: World, { project }: Place, network: Network) {
 }
 
 /** Each has a subnetwork of its own name in every region. */
-function automaticNetworks({ made }: World, { project }: Place): string[] {
+function automaticNetworks({ made }: ComputeWorld, { project }: ProjectScope): string[] {
   const all = [...made.networks.walk({ project, scope: 'global' }, { newestFirst: false })];
   return all.filter(([, network]) => network.autoCreateSubnetworks).map(([name]) => name);
 }
 
-const customIn = (world: World, place: Place) =>
+const customIn = (world: ComputeWorld, place: ProjectScope) =>
   customSubnetworks(world, place.project).filter((each) => each.region === nameOf(place.scope));
 
-export const subnetworks: Catalogue<Subnetwork> = {
+export const subnetworks: Catalogue<WireSubnetwork> = {
   plural: 'subnetworks',
   names: (world, place) => [
     ...new Set(['default', ...customIn(world, place).map((each) => each.name)]),
@@ -96,7 +104,12 @@ function blockOf(region: string, name: string): number {
 }
 
 /** The subnetwork that `reference` names, which must lie in the region of `place`. */
-export function subnetworkAt(world: World, place: Place, field: string, reference: string) {
+export function subnetworkAt(
+  world: ComputeWorld,
+  place: ProjectScope,
+  field: string,
+  reference: string,
+) {
   const named = parseReference(place, field, reference, 'regions', 'subnetworks');
   const region = regionOfScope(place.scope);
   if (nameOf(named.scope) !== region) {
@@ -110,11 +123,11 @@ export function subnetworkAt(world: World, place: Place, field: string, referenc
 
 /** Where an interface is attached, given either, both or neither of its two fields. */
 export function attachmentOf(
-  world: World,
-  place: Place,
+  world: ComputeWorld,
+  place: ProjectScope,
   field: string,
   nic: { network?: string; subnetwork?: string },
-): Subnetwork {
+): WireSubnetwork {
   const subnetwork =
     nic.subnetwork && subnetworkAt(world, place, `${field}.subnetwork`, nic.subnetwork);
   if (subnetwork && !nic.network) return subnetwork;

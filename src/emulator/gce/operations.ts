@@ -2,16 +2,24 @@ import { first, sortable } from '../core/store.ts';
 import { deleteAddress, insertAddress } from './addresses.ts';
 import { resizeDisk, setDiskLabels } from './disk-writes.ts';
 import { deleteDisk } from './disks.ts';
-import { ApiError, failureFields, invalid } from './errors.ts';
-import { linkTo, pathIn, pathOf, placeOf, regionOfScope, timestamp, type Place } from './format.ts';
+import { ComputeError, failureFields, invalid } from './errors.ts';
+import {
+  linkTo,
+  pathIn,
+  pathOf,
+  placeOf,
+  regionOfScope,
+  timestamp,
+  type ProjectScope,
+} from './format.ts';
 import { INSTANCE_CHANGES } from './instance-changes.ts';
 import * as instances from './instances.ts';
 import { RESOURCE_WRITES } from './made.ts';
-import type { Operation, OperationError, Resource } from './wire.ts';
-import type { ApiCall, World } from './world.ts';
-import { workOn, type Step, type Work, type Write } from './write.ts';
+import type { WireOperation, OperationError, WireResource } from './wire.ts';
+import type { ComputeCall, ComputeWorld } from './world.ts';
+import { workOn, type OperationStep, type PendingWork, type AcceptedWrite } from './write.ts';
 
-export const WRITES: Record<string, Write> = {
+export const WRITES: Record<string, AcceptedWrite> = {
   ...RESOURCE_WRITES,
   ...INSTANCE_CHANGES,
   'addresses.insert': insertAddress,
@@ -29,18 +37,23 @@ export const WRITES: Record<string, Write> = {
 };
 
 /** A fault that makes an operation fail, unless it is bound to fail already. */
-export type Sabotage = Pick<Work, 'failure' | 'takesEffect'>;
+export type OperationFault = Pick<PendingWork, 'failure' | 'takesEffect'>;
 
 const UUID = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i;
 const NIL_UUID = /^[0-]+$/;
 
 export const requestPrefix = (project: string, requestId: string) => `${project}/${requestId}/`;
 
-const inFlightCounter = ({ project, scope }: Place, method: string) =>
+const inFlightCounter = ({ project, scope }: ProjectScope, method: string) =>
   `in-flight/${project}/${regionOfScope(scope)}/${method}`;
 
 /** Answers a write with its operation: a new one, or the one that its `requestId` already has. */
-export function submit(world: World, call: ApiCall, write: Write, sabotage?: Sabotage): Operation {
+export function submit(
+  world: ComputeWorld,
+  call: ComputeCall,
+  write: AcceptedWrite,
+  sabotage?: OperationFault,
+): WireOperation {
   const requestId = call.query.get('requestId') || undefined;
   const earlier = requestId && recall(world, call.project, requestId);
   if (earlier) return earlier;
@@ -54,7 +67,7 @@ export function submit(world: World, call: ApiCall, write: Write, sabotage?: Sab
     world.requests.put(requestPrefix(call.project, requestId) + operation.id, operation.selfLink);
   }
 
-  const schedule = (stage: Step['stage'], delayMs: number) => {
+  const schedule = (stage: OperationStep['stage'], delayMs: number) => {
     const at = world.now + Math.ceil(delayMs);
     const step = { at, stage, method: call.method, operationLink: operation.selfLink, work };
     world.agenda.put(`${sortable(at)}/${sortable(world.count('steps', 1))}`, step);
@@ -67,7 +80,11 @@ export function submit(world: World, call: ApiCall, write: Write, sabotage?: Sab
 }
 
 /** Leaves the record of something that Google did of its own accord. */
-export function recordSystemEvent(world: World, target: Resource, operationType: string): void {
+export function recordSystemEvent(
+  world: ComputeWorld,
+  target: WireResource,
+  operationType: string,
+): void {
   const call = { ...placeOf(target.selfLink), method: '' };
   const operation = newOperation(world, call, workOn(target, 0));
   world.operations.put({
@@ -81,7 +98,11 @@ export function recordSystemEvent(world: World, target: Resource, operationType:
   world.finished.put(`${sortable(world.now)}/${operation.id}`, operation.selfLink);
 }
 
-function recall(world: World, project: string, requestId: string): Operation | undefined {
+function recall(
+  world: ComputeWorld,
+  project: string,
+  requestId: string,
+): WireOperation | undefined {
   if (!UUID.test(requestId) || NIL_UUID.test(requestId)) {
     throw invalid('requestId', requestId, 'Must be a valid UUID, and not the zero UUID.');
   }
@@ -95,10 +116,10 @@ function recall(world: World, project: string, requestId: string): Operation | u
   return age < world.settings.requestIdMemoryMs ? operation : undefined;
 }
 
-function checkRoomInFlight(world: World, call: ApiCall): void {
+function checkRoomInFlight(world: ComputeWorld, call: ComputeCall): void {
   const limit = world.settings.operationsInFlight[call.method];
   if (limit === undefined || world.count(inFlightCounter(call, call.method), 0) < limit) return;
-  throw new ApiError(403, 'Rate Limit Exceeded', 'rateLimitExceeded', {
+  throw new ComputeError(403, 'Rate Limit Exceeded', 'rateLimitExceeded', {
     reason: 'CONCURRENT_OPERATIONS_QUOTA_EXCEEDED',
     metadata: {
       containerType: 'PROJECT',
@@ -111,11 +132,11 @@ function checkRoomInFlight(world: World, call: ApiCall): void {
 }
 
 function newOperation(
-  world: World,
-  call: Place & Pick<ApiCall, 'method'>,
-  work: Work,
+  world: ComputeWorld,
+  call: ProjectScope & Pick<ComputeCall, 'method'>,
+  work: PendingWork,
   requestId?: string,
-): Operation {
+): WireOperation {
   const id = world.newId();
   const name = `operation-${String(world.now).padStart(13, '0')}-${BigInt(id).toString(16)}`;
   const now = timestamp(world.now);
@@ -144,7 +165,7 @@ function newOperation(
  * Brings the world up to `now`, by taking every step that is due at its own time. No timer drives an
  * operation, so it also finishes when the process that accepted it is gone.
  */
-export function advance(world: World, now: number): void {
+export function advance(world: ComputeWorld, now: number): void {
   for (let due = first(world.agenda); due && due[1].at <= now; due = first(world.agenda)) {
     const [key, step] = due;
     world.agenda.delete(key);
@@ -155,7 +176,7 @@ export function advance(world: World, now: number): void {
   forgetOperations(world, now - world.settings.operationRetentionMs);
 }
 
-function take(world: World, step: Step): void {
+function take(world: ComputeWorld, step: OperationStep): void {
   const { work } = step;
   const write = WRITES[step.method];
   const found = write?.targets(world).at(work.targetLink);
@@ -177,7 +198,11 @@ function take(world: World, step: Step): void {
   finish(world, step, error);
 }
 
-function finish(world: World, { operationLink, method }: Step, error?: OperationError): void {
+function finish(
+  world: ComputeWorld,
+  { operationLink, method }: OperationStep,
+  error?: OperationError,
+): void {
   const operation = world.operations.at(operationLink);
   if (!operation) return;
   world.operations.put({
@@ -192,7 +217,7 @@ function finish(world: World, { operationLink, method }: Step, error?: Operation
   world.count(inFlightCounter(placeOf(operationLink), method), -1);
 }
 
-function forgetOperations(world: World, endedBy: number): void {
+function forgetOperations(world: ComputeWorld, endedBy: number): void {
   for (let oldest = first(world.finished); oldest; oldest = first(world.finished)) {
     const [key, link] = oldest;
     if (Number.parseInt(key, 10) > endedBy) return;

@@ -1,7 +1,7 @@
 import { DEFAULT_FLAGS } from '../core/cloud.ts';
 import { overlay } from '../core/overlay.ts';
 
-export interface Timings {
+export interface ComputeTimings {
   /** A round trip. The call takes effect halfway through it. */
   requestMs: number;
   addressMs: number;
@@ -14,7 +14,7 @@ export interface Timings {
 }
 
 /** Each is a chance from 0 to 1, drawn from the seed for every Compute call. */
-export interface FaultRates {
+export interface ComputeFaultRates {
   /** A 5xx, and the call has no effect. */
   errorBefore: number;
   /** A 5xx after the call took effect. */
@@ -30,7 +30,7 @@ export interface FaultRates {
 }
 
 /** Give one of `status`, `operationError`, `loseReply` and `hang`. */
-export interface ScriptedFault {
+export interface ScriptedComputeFault {
   /** Such as `instances.insert`, `zoneOperations.wait` or `token`. */
   method: string;
   /** Only calls about the resource of this name. */
@@ -77,9 +77,9 @@ export interface Unconfirmed {
   existingDisk: 'attach' | 'refuse';
 }
 
-export interface Settings {
+export interface ComputeSettings {
   seed: number;
-  timings: Timings;
+  timings: ComputeTimings;
   /** Any well-formed zone, size, image, disk type, accelerator, snapshot and network exists. */
   acceptAny: boolean;
   /** Hand out the 762 documentation addresses as external IPs before loopback ones. */
@@ -104,9 +104,9 @@ export interface Settings {
   unreachableZones: string[];
   /** What running instances publish as guest attributes, each as `ssh-ed25519 AAAA...`. */
   hostKeys: string[];
-  faultRates: FaultRates;
+  faultRates: ComputeFaultRates;
   /** The first one that matches a call applies. Setting this replaces what was left. */
-  faults: ScriptedFault[];
+  faults: ScriptedComputeFault[];
   rateLimits: RateLimits;
   /** Limits for each project and region, by method: `{'addresses.insert': 500}`. */
   operationsInFlight: Record<string, number>;
@@ -126,15 +126,15 @@ export interface Settings {
 type Group = 'timings' | 'faultRates' | 'rateLimits' | 'unconfirmed';
 
 /** The four groups are merged key by key. Any other option is replaced whole. */
-export type CloudOptions = Partial<Omit<Settings, Group>> & {
-  [Name in Group]?: Partial<Settings[Name]>;
+export type ComputeOptions = Partial<Omit<ComputeSettings, Group>> & {
+  [Name in Group]?: Partial<ComputeSettings[Name]>;
 };
 
 const HOUR_MS = 3_600_000;
 
 const { seed, requestMs, addressMs, instanceMs, deleteMs } = DEFAULT_FLAGS;
 
-export const DEFAULT_SETTINGS: Settings = {
+export const DEFAULT_SETTINGS: ComputeSettings = {
   seed,
   timings: { requestMs, addressMs, instanceMs, deleteMs, waitMs: 120_000 },
   acceptAny: false,
@@ -175,9 +175,9 @@ export const DEFAULT_SETTINGS: Settings = {
   callLogSize: 10_000,
 };
 
-export function withOptions(settings: Settings, options: CloudOptions): Settings {
+export function withOptions(settings: ComputeSettings, options: ComputeOptions): ComputeSettings {
   return {
-    ...overlay<Omit<Settings, Group>>(settings, options),
+    ...overlay<Omit<ComputeSettings, Group>>(settings, options),
     timings: overlay(settings.timings, options.timings),
     faultRates: overlay(settings.faultRates, options.faultRates),
     rateLimits: overlay(settings.rateLimits, options.rateLimits),

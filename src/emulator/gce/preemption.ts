@@ -1,14 +1,14 @@
-import { ApiError } from './errors.ts';
+import { ComputeError } from './errors.ts';
 import type { InstanceName } from './inspection.ts';
 import { remove, terminate } from './instance-lifecycle.ts';
 import { recordSystemEvent } from './operations.ts';
-import type { World } from './world.ts';
+import type { ComputeWorld } from './world.ts';
 
 /** Takes effect at once. Google gives the guest up to 30 seconds. */
-export function preempt(world: World, { project = 'demo', zone, name }: InstanceName): void {
+export function preempt(world: ComputeWorld, { project = 'demo', zone, name }: InstanceName): void {
   const instance = world.instances.get({ project, scope: `zones/${zone}` }, name);
   if (!instance.scheduling.preemptible || instance.status !== 'RUNNING') {
-    throw new ApiError(400, 'Only a running spot or preemptible instance can be preempted.');
+    throw new ComputeError(400, 'Only a running spot or preemptible instance can be preempted.');
   }
   recordSystemEvent(world, instance, 'compute.instances.preempted');
   if (instance.scheduling.instanceTerminationAction === 'DELETE') {

@@ -1,7 +1,7 @@
-import type { Table } from '../core/store.ts';
+import type { CloudTable } from '../core/store.ts';
 import { cpuMetric, OWN_CPU_QUOTA, type Footprint } from './footprint.ts';
-import { regionOfScope, type Place } from './format.ts';
-import type { Settings } from './options.ts';
+import { regionOfScope, type ProjectScope } from './format.ts';
+import type { ComputeSettings } from './options.ts';
 import type { OperationError } from './wire.ts';
 
 const ROOMY = 1_000_000_000;
@@ -18,26 +18,26 @@ const REGIONAL_METRICS = [
   ...OWN_CPU_QUOTA.map(cpuMetric),
 ];
 
-type Limits = Settings['quotas'];
+type Limits = ComputeSettings['quotas'];
 
 const limitOf = (limits: Limits, region: string, metric: string) =>
   limits[`${region}/${metric}`] ?? limits[metric] ?? ROOMY;
 
-const regionFor = (place: Place, metric: string) =>
+const regionFor = (place: ProjectScope, metric: string) =>
   GLOBAL_METRICS.includes(metric) ? 'global' : regionOfScope(place.scope);
 
-const keyFor = (place: Place, metric: string) =>
+const keyFor = (place: ProjectScope, metric: string) =>
   `${place.project}/${regionFor(place, metric)}/${metric}`;
 
 /** Running totals of every quota metric. */
 export class Usage {
-  private readonly totals: Table<number>;
+  private readonly totals: CloudTable<number>;
 
-  constructor(totals: Table<number>) {
+  constructor(totals: CloudTable<number>) {
     this.totals = totals;
   }
 
-  change(place: Place, before: Footprint = {}, after: Footprint = {}): void {
+  change(place: ProjectScope, before: Footprint = {}, after: Footprint = {}): void {
     for (const metric of Object.keys({ ...before, ...after })) {
       const change = (after[metric] ?? 0) - (before[metric] ?? 0);
       if (change !== 0) this.totals.put(keyFor(place, metric), this.of(place, metric) + change);
@@ -45,7 +45,7 @@ export class Usage {
   }
 
   /** The `quotas` of a region, or of the project when the scope is `global`. */
-  report(limits: Limits, place: Place) {
+  report(limits: Limits, place: ProjectScope) {
     const metrics = place.scope === 'global' ? GLOBAL_METRICS : REGIONAL_METRICS;
     return metrics.map((metric) => ({
       metric,
@@ -55,7 +55,7 @@ export class Usage {
   }
 
   /** The first quota that has no room for all of `wanted`. */
-  shortfall(limits: Limits, place: Place, wanted: Footprint[]): OperationError | undefined {
+  shortfall(limits: Limits, place: ProjectScope, wanted: Footprint[]): OperationError | undefined {
     const sums: Footprint = {};
     for (const [metric, amount] of wanted.flatMap((footprint) => Object.entries(footprint))) {
       const sum = (sums[metric] ?? 0) + amount;
@@ -68,7 +68,7 @@ export class Usage {
     return undefined;
   }
 
-  private of(place: Place, metric: string): number {
+  private of(place: ProjectScope, metric: string): number {
     return this.totals.get(keyFor(place, metric)) ?? 0;
   }
 }

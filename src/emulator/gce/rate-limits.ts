@@ -1,5 +1,5 @@
-import { ApiError } from './errors.ts';
-import { regionOfScope, type Place } from './format.ts';
+import { ComputeError } from './errors.ts';
+import { regionOfScope, type ProjectScope } from './format.ts';
 import type { RateGroup, RateLimits } from './options.ts';
 
 const METRICS: Record<RateGroup, string> = {
@@ -10,12 +10,12 @@ const METRICS: Record<RateGroup, string> = {
   heavyReads: 'heavy_weight_read_requests',
 };
 
-export class RateLimiter {
+export class RateCounter {
   private window = 0;
   private readonly used = new Map<string, number>();
 
   /** Counts a call, or throws when its group has had its share of this window. */
-  admit(limits: RateLimits, group: RateGroup, { project, scope }: Place): void {
+  admit(limits: RateLimits, group: RateGroup, { project, scope }: ProjectScope): void {
     const limit = limits[group];
     if (limit === undefined) return;
     const window = Math.floor(Date.now() / limits.windowMs);
@@ -31,7 +31,7 @@ export class RateLimiter {
     }
     const metric = `compute.googleapis.com/${METRICS[group]}${region === 'global' ? '' : '_per_region'}`;
     const message = `Quota exceeded for quota metric '${metric}' of service 'compute.googleapis.com' for consumer 'projects/${project}'.`;
-    throw new ApiError(limits.status, message, 'rateLimitExceeded', {
+    throw new ComputeError(limits.status, message, 'rateLimitExceeded', {
       reason: 'RATE_LIMIT_EXCEEDED',
       metadata: {
         service: 'compute.googleapis.com',

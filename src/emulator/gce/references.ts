@@ -1,17 +1,17 @@
 import { invalid } from './errors.ts';
-import type { Place } from './format.ts';
+import type { ProjectScope } from './format.ts';
 
 const REFERENCE =
   /^(?:https?:\/\/[^/]+\/compute\/\w+)?\/?(?:projects\/([^/]+)\/)?(global|(?:zones|regions)\/[^/]+)\/(\w+)\/((?:family\/)?[^/]+)$/;
 
 /** Reads a link or a partial path in a request. One with no project is in the caller's. */
 export function parseReference(
-  caller: Place,
+  caller: ProjectScope,
   field: string,
   reference: string,
   scopeKind: 'zones' | 'regions' | 'global',
   plural: string,
-): Place & { name: string } {
+): ProjectScope & { name: string } {
   const [, project = caller.project, scope, collection, name] = REFERENCE.exec(reference) ?? [];
   if (!scope?.startsWith(scopeKind) || collection !== plural || !name) {
     throw invalid(field, reference, 'The URL is malformed.');
@@ -21,7 +21,7 @@ export function parseReference(
 
 /** The name in a reference to something that must be in the caller's own zone. */
 export function nameInZone(
-  caller: Place,
+  caller: ProjectScope,
   field: string,
   reference: string,
   plural: string,

@@ -1,18 +1,18 @@
 import type { CloudRequest, CloudResponse } from '../core/exchange.ts';
-import { ApiError } from './errors.ts';
+import { ComputeError } from './errors.ts';
 import { nameOf } from './format.ts';
-import type { Call } from './inspection.ts';
-import { findRoute, type Route } from './routes.ts';
+import type { LoggedComputeCall } from './inspection.ts';
+import { findRoute, type ComputeRoute } from './routes.ts';
 import { TOKEN_PATHS } from './tokens.ts';
-import type { ApiCall } from './world.ts';
+import type { ComputeCall } from './world.ts';
 
-export type Incoming = { summary: Omit<Call, 'status' | 'at'> } & (
+export type ComputeRequest = { summary: Omit<LoggedComputeCall, 'status' | 'at'> } & (
   | { kind: 'token' }
-  | { kind: 'call'; route: Route; call: ApiCall }
+  | { kind: 'call'; route: ComputeRoute; call: ComputeCall }
   | { kind: 'refused'; response: CloudResponse }
 );
 
-export function readRequest({ method, url, body }: CloudRequest): Incoming {
+export function readRequest({ method, url, body }: CloudRequest): ComputeRequest {
   const [path = ''] = url.split('?', 1);
   if (method === 'POST' && TOKEN_PATHS.includes(path)) {
     return { kind: 'token', summary: { method: 'token' } };
@@ -23,7 +23,7 @@ export function readRequest({ method, url, body }: CloudRequest): Incoming {
     const call = { ...target, method: route.method, query, body: parseJson(body) };
     return { kind: 'call', route, call, summary: summarize(call) };
   } catch (error) {
-    if (!(error instanceof ApiError)) throw error;
+    if (!(error instanceof ComputeError)) throw error;
     return { kind: 'refused', response: error.response, summary: { method: 'unknown' } };
   }
 }
@@ -32,11 +32,18 @@ function parseJson(body: string | undefined): unknown {
   try {
     return body ? JSON.parse(body) : undefined;
   } catch {
-    throw new ApiError(400, 'Invalid JSON payload received.', 'parseError');
+    throw new ComputeError(400, 'Invalid JSON payload received.', 'parseError');
   }
 }
 
-function summarize({ method, project, scope, name, query, body }: ApiCall): Incoming['summary'] {
+function summarize({
+  method,
+  project,
+  scope,
+  name,
+  query,
+  body,
+}: ComputeCall): ComputeRequest['summary'] {
   const inserted = (body as { name?: unknown } | null | undefined)?.name;
   return {
     method,

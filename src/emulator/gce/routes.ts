@@ -1,28 +1,28 @@
 import * as catalogue from './catalogue.ts';
 import type { Collection } from './collection.ts';
-import { ApiError } from './errors.ts';
+import { ComputeError } from './errors.ts';
 import { getGuestAttributes } from './guest-attributes.ts';
 import { images, newestOfFamily } from './images.ts';
 import { aggregatedList, list } from './lists.ts';
 import type { Kind } from './kinds.ts';
 import { KINDS } from './made.ts';
-import { submit, WRITES, type Sabotage } from './operations.ts';
+import { submit, WRITES, type OperationFault } from './operations.ts';
 import type { RateGroup } from './options.ts';
 import * as sources from './sources.ts';
-import type { Resource } from './wire.ts';
-import type { ApiCall, World } from './world.ts';
+import type { WireResource } from './wire.ts';
+import type { ComputeCall, ComputeWorld } from './world.ts';
 
-export interface Route {
+export interface ComputeRoute {
   method: string;
   group: RateGroup;
-  serve(world: World, call: ApiCall, sabotage?: Sabotage): object;
+  serve(world: ComputeWorld, call: ComputeCall, sabotage?: OperationFault): object;
 }
 
-type Serve = Route['serve'];
+type Serve = ComputeRoute['serve'];
 type Level = '' | 'global' | 'zones' | 'regions';
 
 /** By HTTP method and the path below the project, with `*` for a location or a name. */
-const ROUTES = new Map<string, Route>();
+const ROUTES = new Map<string, ComputeRoute>();
 
 function add(request: string, method: string, group: RateGroup, serve: Serve): void {
   ROUTES.set(request, { method, group, serve });
@@ -51,17 +51,17 @@ function addCatalogue(level: Level, message: string, items: catalogue.Catalogue)
   );
 }
 
-function addStored<T extends Resource>(
+function addStored<T extends WireResource>(
   level: Level,
   source: sources.Source,
-  items: (world: World) => Collection<T>,
+  items: (world: ComputeWorld) => Collection<T>,
 ): void {
   addReads(level, source, (world, call) => items(world).get(call, call.name));
   addWrites(level, source.plural);
 }
 
 function addKind({ level, message, plural, catalogue: items }: Kind): void {
-  const made = (world: World) => world.made[plural] as Collection<Resource>;
+  const made = (world: ComputeWorld) => world.made[plural] as Collection<WireResource>;
   if (items) {
     addCatalogue(level, message, items);
     addWrites(level, plural);
@@ -132,6 +132,6 @@ export function findRoute(httpMethod: string, path: string) {
   const route = ROUTES.get(`${httpMethod} ${parts.join('/')}${verb}`);
   // Not a 404, which a client would take to mean that the resource is gone.
   if (!project || !route)
-    throw new ApiError(400, `The emulator does not serve ${httpMethod} ${path}`, 'badRequest');
+    throw new ComputeError(400, `The emulator does not serve ${httpMethod} ${path}`, 'badRequest');
   return { route, project, scope, name };
 }

@@ -1,4 +1,4 @@
-import { ApiError, invalid } from './errors.ts';
+import { ComputeError, invalid } from './errors.ts';
 import derived from './schema.json' with { type: 'json' };
 
 /**
@@ -54,7 +54,7 @@ function readEntries(value: unknown, field: string, typeOf: (key: string) => str
     const type = typeOf(key);
     if (type === undefined) {
       const message = `Invalid JSON payload received. Unknown name "${key}" at '${field}': Cannot find field.`;
-      throw new ApiError(400, message);
+      throw new ComputeError(400, message);
     }
     if (item !== null) entries.push([key, read(type, item, `${field}.${key}`)]);
   }

@@ -2,23 +2,26 @@ import { isIPv4 } from 'node:net';
 import { beginAddress, finishAddress } from './addresses.ts';
 import { invalid } from './errors.ts';
 import { regionOf } from './format.ts';
-import type { Seed, SeedAddress, SeedInstance } from './inspection.ts';
+import type { ComputeSeed, SeedAddress, SeedInstance } from './inspection.ts';
 import { provision, run, terminate } from './instance-lifecycle.ts';
-import { planInstance, type InstanceRequest } from './instance-plan.ts';
+import { planInstance, type InstanceInsert } from './instance-plan.ts';
 import { EXTERNAL, leaseOf } from './ips.ts';
 import { checkScopeExists } from './locations.ts';
 import { isArm } from './machine-shapes.ts';
-import type { World } from './world.ts';
+import type { ComputeWorld } from './world.ts';
 
 const SALT_CLOUD_SCOPE = 'https://www.googleapis.com/auth/devstorage.read_only';
 
-export function plant(world: World, { project = 'demo', addresses = [], instances = [] }: Seed) {
+export function plant(
+  world: ComputeWorld,
+  { project = 'demo', addresses = [], instances = [] }: ComputeSeed,
+) {
   for (const address of addresses) plantAddress(world, project, address);
   for (const instance of instances) plantInstance(world, project, instance);
 }
 
 function plantAddress(
-  world: World,
+  world: ComputeWorld,
   project: string,
   { region, address: ip, ...request }: SeedAddress,
 ) {
@@ -34,7 +37,7 @@ function plantAddress(
   finishAddress(world, begun.address, begun.ip);
 }
 
-function plantInstance(world: World, project: string, seed: SeedInstance): void {
+function plantInstance(world: ComputeWorld, project: string, seed: SeedInstance): void {
   const { name, description, labels, deletionProtection, machineType = 'e2-micro' } = seed;
   const place = { project, scope: `zones/${seed.zone}` };
   checkScopeExists(world.settings, place.scope);
@@ -60,10 +63,10 @@ function plantInstance(world: World, project: string, seed: SeedInstance): void 
 }
 
 function interfacesOf(
-  world: World,
+  world: ComputeWorld,
   project: string,
   { zone, address = 'ephemeral' }: SeedInstance,
-): InstanceRequest['networkInterfaces'] {
+): InstanceInsert['networkInterfaces'] {
   if (address === null) return [{}];
   if (address === 'ephemeral') return [{ accessConfigs: [{}] }];
   const reserved = world.addresses.get({ project, scope: `regions/${regionOf(zone)}` }, address);

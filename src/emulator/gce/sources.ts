@@ -1,11 +1,11 @@
 import type { Catalogue } from './catalogue.ts';
-import type { Collection, Entry, Walk } from './collection.ts';
+import type { Collection, CollectionEntry, Walk } from './collection.ts';
 import { comparisonsOf, invalidFilter, valuesOf, type Filter } from './filter.ts';
-import { linkTo, pathIn, type Place } from './format.ts';
+import { linkTo, pathIn, type ProjectScope } from './format.ts';
 import { addressOf, leasePrefix } from './ips.ts';
 import { requestPrefix } from './operations.ts';
-import type { Operation, Resource } from './wire.ts';
-import type { World } from './world.ts';
+import type { WireOperation, WireResource } from './wire.ts';
+import type { ComputeWorld } from './world.ts';
 
 /** What a list draws on. */
 export interface Source {
@@ -13,24 +13,31 @@ export interface Source {
   message: string;
   plural: string;
   /** At least all that the filter lets through, in order. */
-  walk(world: World, place: Place, walk: Walk, filter?: Filter): Iterable<Entry<Resource>>;
+  walk(
+    world: ComputeWorld,
+    place: ProjectScope,
+    walk: Walk,
+    filter?: Filter,
+  ): Iterable<CollectionEntry<WireResource>>;
   /** The scopes that may hold items. Default: every listed zone or region. */
-  scopes?(world: World, project: string): string[];
+  scopes?(world: ComputeWorld, project: string): string[];
   /** The filter that is really applied. */
-  admit?(world: World, filter: Filter, text: string): Filter | undefined;
+  admit?(world: ComputeWorld, filter: Filter, text: string): Filter | undefined;
 }
 
-type Candidates = (Resource | undefined)[];
+type Candidates = (WireResource | undefined)[];
 
 /** Orders a few items as `Collection.walk` does. */
 function walkAmong(
-  place: Place,
+  place: ProjectScope,
   found: Candidates,
   { after, newestFirst }: Walk,
-  age: (item: Resource) => string,
+  age: (item: WireResource) => string,
 ) {
   const prefix = linkTo(`projects/${place.project}/${place.scope}${place.scope && '/'}`);
-  const here = found.filter((item): item is Resource => item?.selfLink.startsWith(prefix) ?? false);
+  const here = found.filter(
+    (item): item is WireResource => item?.selfLink.startsWith(prefix) ?? false,
+  );
   const byCursor = new Map(here.map((item) => [newestFirst ? age(item) : item.name, item]));
   const precedes = (a: string, b: string) => (newestFirst ? a > b : a < b);
   return [...byCursor]
@@ -50,11 +57,11 @@ export function catalogued(message: string, catalogue: Catalogue): Source {
 }
 
 /** `narrow` finds the candidates for a filter through an index, where there is one. */
-export function stored<T extends Resource>(
+export function stored<T extends WireResource>(
   message: string,
   plural: string,
-  collection: (world: World) => Collection<T>,
-  narrow?: (world: World, place: Place, filter: Filter) => Candidates | undefined,
+  collection: (world: ComputeWorld) => Collection<T>,
+  narrow?: (world: ComputeWorld, place: ProjectScope, filter: Filter) => Candidates | undefined,
 ): Source {
   return {
     message,
@@ -86,7 +93,7 @@ export const addressSource = stored(
 
 const CONFIRMED_FILTERS = ['clientOperationId =', 'operationType =', 'targetLink eq'];
 
-function operationsByRequest(world: World, { project }: Place, filter: Filter) {
+function operationsByRequest(world: ComputeWorld, { project }: ProjectScope, filter: Filter) {
   return valuesOf(filter, 'clientOperationId')
     ?.flatMap((id) => [...world.requests.scan({ prefix: requestPrefix(project, id) })])
     .map(([, link]) => world.operations.at(link));
@@ -98,10 +105,10 @@ function wantsOnlyRunning(filter: Filter): boolean {
 }
 
 function* runningOperations(
-  world: World,
-  place: Place,
+  world: ComputeWorld,
+  place: ProjectScope,
   after?: string,
-): Iterable<Entry<Operation>> {
+): Iterable<CollectionEntry<WireOperation>> {
   const prefix = linkTo(pathIn(place, 'operations', ''));
   for (const [link] of world.running.scan({ prefix, after: after && prefix + after })) {
     const operation = world.operations.at(link);

@@ -1,6 +1,6 @@
 import type { CloudRequest, CloudResponse } from '../core/exchange.ts';
-import { ApiError } from './errors.ts';
-import type { Settings } from './options.ts';
+import { ComputeError } from './errors.ts';
+import type { ComputeSettings } from './options.ts';
 
 /** For a client that cannot fetch a token. It never expires. */
 const FIXED_TOKEN = 'emulator';
@@ -18,7 +18,7 @@ const refusal = (error: string, description: string): CloudResponse => ({
 });
 
 /** The emulator knows no keys, so it checks an assertion's form and times but not its signature. */
-export function issueToken(settings: Settings, body = ''): CloudResponse {
+export function issueToken(settings: ComputeSettings, body = ''): CloudResponse {
   const form = new URLSearchParams(body);
   const grant = form.get('grant_type');
   if (grant !== JWT_BEARER && grant !== 'refresh_token') {
@@ -52,13 +52,17 @@ function isCurrentAssertion(assertion: string): boolean {
   }
 }
 
-export function authenticate(settings: Settings, { headers }: CloudRequest): void {
+export function authenticate(settings: ComputeSettings, { headers }: CloudRequest): void {
   const token = /^Bearer (.+)$/i.exec(String(headers.authorization ?? headers.Authorization))?.[1];
   if (token === undefined) {
-    throw new ApiError(401, 'Request is missing required authentication credential.', 'required');
+    throw new ComputeError(
+      401,
+      'Request is missing required authentication credential.',
+      'required',
+    );
   }
   const isValid = token === FIXED_TOKEN || Date.now() < Number(ISSUED_TOKEN.exec(token)?.[1]);
   if (!isValid || settings.refuseCredentials) {
-    throw new ApiError(401, 'Request had invalid authentication credentials.');
+    throw new ComputeError(401, 'Request had invalid authentication credentials.');
   }
 }

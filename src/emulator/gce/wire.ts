@@ -2,7 +2,7 @@
 
 export type Labels = Record<string, string>;
 
-export interface Resource {
+export interface WireResource {
   kind: string;
   id: string;
   name: string;
@@ -35,7 +35,7 @@ export interface NetworkInterface {
   fingerprint: string;
 }
 
-export interface AttachedDisk {
+export interface WireAttachedDisk {
   kind: string;
   type: string;
   mode: string;
@@ -59,14 +59,14 @@ export interface Scheduling {
 
 export type InstanceStatus = 'PROVISIONING' | 'STAGING' | 'RUNNING' | 'STOPPING' | 'TERMINATED';
 
-export interface Instance extends Resource {
+export interface WireInstance extends WireResource {
   zone: string;
   status: InstanceStatus;
   description?: string;
   machineType: string;
   canIpForward: boolean;
   networkInterfaces: NetworkInterface[];
-  disks: AttachedDisk[];
+  disks: WireAttachedDisk[];
   tags: { items?: string[]; fingerprint: string };
   metadata: { kind: string; items?: { key?: string; value?: string }[]; fingerprint: string };
   labels?: Labels;
@@ -83,7 +83,7 @@ export interface Instance extends Resource {
   lastStopTimestamp?: string;
 }
 
-export interface Disk extends Resource {
+export interface WireDisk extends WireResource {
   zone: string;
   status: 'CREATING' | 'READY' | 'DELETING';
   description?: string;
@@ -98,7 +98,7 @@ export interface Disk extends Resource {
   users?: string[];
 }
 
-export interface Address extends Resource {
+export interface WireAddress extends WireResource {
   region: string;
   status: 'RESERVING' | 'RESERVED' | 'IN_USE';
   description: string;
@@ -127,7 +127,7 @@ export interface Warning {
   data?: { key: string; value: string }[];
 }
 
-export interface Operation extends Resource {
+export interface WireOperation extends WireResource {
   zone?: string;
   region?: string;
   status: 'RUNNING' | 'DONE';
@@ -146,14 +146,14 @@ export interface Operation extends Resource {
   httpErrorMessage?: string;
 }
 
-export interface Network extends Resource {
+export interface Network extends WireResource {
   /** Absent on a legacy network. */
   autoCreateSubnetworks?: boolean;
   IPv4Range?: string;
   enableUlaInternalIpv6?: boolean;
 }
 
-export interface Subnetwork extends Resource {
+export interface WireSubnetwork extends WireResource {
   network: string;
   ipCidrRange: string;
   gatewayAddress: string;
@@ -167,10 +167,10 @@ export interface Subnetwork extends Resource {
 type Permits = { IPProtocol?: string; ports?: string[] }[];
 
 /** The resources that only a call of their own makes, by collection. */
-export interface Made {
+export interface StandaloneResources {
   networks: Network;
-  subnetworks: Subnetwork;
-  firewalls: Resource & {
+  subnetworks: WireSubnetwork;
+  firewalls: WireResource & {
     network: string;
     direction: string;
     priority: number;
@@ -180,15 +180,15 @@ export interface Made {
     sourceTags?: string[];
     targetTags?: string[];
   };
-  httpHealthChecks: Resource & { port: number; checkIntervalSec: number; timeoutSec: number };
-  targetPools: Resource & { instances?: string[]; healthChecks?: string[] };
-  forwardingRules: Resource & {
+  httpHealthChecks: WireResource & { port: number; checkIntervalSec: number; timeoutSec: number };
+  targetPools: WireResource & { instances?: string[]; healthChecks?: string[] };
+  forwardingRules: WireResource & {
     target: string;
     portRange: string;
     IPProtocol: string;
     IPAddress: string;
   };
-  snapshots: Resource & {
+  snapshots: WireResource & {
     status: string;
     diskSizeGb: string;
     sourceDisk?: string;

@@ -1,15 +1,22 @@
-import type { Store, Table } from '../core/store.ts';
+import type { CloudStore, CloudTable } from '../core/store.ts';
 import { Collection } from './collection.ts';
 import { addressFootprint, diskFootprint, instanceFootprint } from './footprint.ts';
-import { placeOf, type Place } from './format.ts';
-import { Chronicle } from './history.ts';
-import type { Settings } from './options.ts';
+import { placeOf, type ProjectScope } from './format.ts';
+import { HistoryRecorder } from './history.ts';
+import type { ComputeSettings } from './options.ts';
 import { Usage } from './quotas.ts';
-import type { Address, Disk, Instance, Made, Operation, Resource } from './wire.ts';
-import type { Step } from './write.ts';
+import type {
+  WireAddress,
+  WireDisk,
+  WireInstance,
+  StandaloneResources,
+  WireOperation,
+  WireResource,
+} from './wire.ts';
+import type { OperationStep } from './write.ts';
 
 /** A Compute call, routed. */
-export interface ApiCall extends Place {
+export interface ComputeCall extends ProjectScope {
   /** Such as `instances.insert`. */
   method: string;
   /** The resource named in the path, or ''. */
@@ -20,7 +27,7 @@ export interface ApiCall extends Place {
 }
 
 /** An IP that is taken: reserved as an address, held by an instance, or both. Values are links. */
-export interface Lease {
+export interface IpLease {
   address?: string;
   user?: string;
 }
@@ -30,34 +37,38 @@ const FIRST_ID = 4_113_907_562_880_431_077n;
 const ID_STRIDE = 7_919_104_729n;
 
 /** One cloud's state. Everything but the settings and the history is in the store. */
-export class World {
-  settings: Settings;
+export class ComputeWorld {
+  settings: ComputeSettings;
   /** When the current call or step happens. A step that is caught up on has its own, earlier time. */
   now = 0;
-  readonly history = new Chronicle();
+  readonly history = new HistoryRecorder();
   readonly usage: Usage;
-  readonly instances: Collection<Instance>;
-  readonly disks: Collection<Disk>;
-  readonly addresses: Collection<Address>;
-  readonly operations: Collection<Operation>;
-  readonly made: { [Plural in keyof Made]: Collection<Made[Plural]> };
-  readonly leases: Table<Lease>;
+  readonly instances: Collection<WireInstance>;
+  readonly disks: Collection<WireDisk>;
+  readonly addresses: Collection<WireAddress>;
+  readonly operations: Collection<WireOperation>;
+  readonly made: { [Plural in keyof StandaloneResources]: Collection<StandaloneResources[Plural]> };
+  readonly leases: CloudTable<IpLease>;
   /** Steps to come, by time. */
-  readonly agenda: Table<Step>;
+  readonly agenda: CloudTable<OperationStep>;
   /** When each running operation ends, by its link. */
-  readonly running: Table<number>;
+  readonly running: CloudTable<number>;
   /** Links of finished operations, by their end. */
-  readonly finished: Table<string>;
+  readonly finished: CloudTable<string>;
   /** Links of operations, by project, `requestId` and age. */
-  readonly requests: Table<string>;
-  private readonly counters: Table<number>;
+  readonly requests: CloudTable<string>;
+  private readonly counters: CloudTable<number>;
 
-  constructor(store: Store, settings: Settings) {
+  constructor(store: CloudStore, settings: ComputeSettings) {
     this.settings = settings;
     this.usage = new Usage(store.table('usage'));
     this.instances = new Collection(store, 'instances', this.charging(instanceFootprint));
-    this.disks = new Collection(store, 'disks', this.charging<Disk>(diskFootprint));
-    this.addresses = new Collection(store, 'addresses', this.charging<Address>(addressFootprint));
+    this.disks = new Collection(store, 'disks', this.charging<WireDisk>(diskFootprint));
+    this.addresses = new Collection(
+      store,
+      'addresses',
+      this.charging<WireAddress>(addressFootprint),
+    );
     this.operations = new Collection(store, 'operations');
     this.made = {
       networks: new Collection(store, 'networks'),
@@ -88,7 +99,7 @@ export class World {
     return String(FIRST_ID + BigInt(this.count('ids', 1)) * ID_STRIDE);
   }
 
-  private charging<T extends Resource>(footprint: (item: T) => Record<string, number>) {
+  private charging<T extends WireResource>(footprint: (item: T) => Record<string, number>) {
     return (before: T | undefined, after: T | undefined) => {
       const item = before ?? after;
       if (!item) return;

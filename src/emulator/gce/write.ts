@@ -1,18 +1,18 @@
 import type { Collection } from './collection.ts';
 import type {
   AccessConfig,
-  AttachedDisk,
-  Instance,
+  WireAttachedDisk,
+  WireInstance,
   InstanceStatus,
   Labels,
   OperationError,
-  Resource,
+  WireResource,
   Warning,
 } from './wire.ts';
-import type { ApiCall, World } from './world.ts';
+import type { ComputeCall, ComputeWorld } from './world.ts';
 
 /** What an accepted write still has to do. Plain data, because another process may finish it. */
-export interface Work {
+export interface PendingWork {
   targetLink: string;
   targetId: string;
   durationMs: number;
@@ -25,37 +25,37 @@ export interface Work {
   ip?: string;
   labels?: Labels;
   deletionProtection?: boolean;
-  attached?: AttachedDisk;
+  attached?: WireAttachedDisk;
   sizeGb?: string;
   members?: string[];
   /** Fields that take the place of the instance's own. */
-  patch?: Partial<Instance>;
+  patch?: Partial<WireInstance>;
   /** The name of a network interface, and the access config that it gains. */
   nic?: string;
   access?: AccessConfig;
 }
 
-export interface Step {
+export interface OperationStep {
   at: number;
   stage: 'halfway' | 'end';
   method: string;
   operationLink: string;
-  work: Work;
+  work: PendingWork;
 }
 
 /** A method that answers with an operation. The later stages run only while the target exists. */
-export interface Write<T extends Resource = Resource> {
-  targets(world: World): Pick<Collection<T>, 'at'>;
+export interface AcceptedWrite<T extends WireResource = WireResource> {
+  targets(world: ComputeWorld): Pick<Collection<T>, 'at'>;
   /** Throws an ApiError having changed nothing, or makes the changes that show at once. */
-  accept(world: World, call: ApiCall): Work;
-  halfway?(world: World, target: T): void;
+  accept(world: ComputeWorld, call: ComputeCall): PendingWork;
+  halfway?(world: ComputeWorld, target: T): void;
   /** Returns an error when it is too late to succeed. */
-  succeed(world: World, target: T, work: Work): OperationError | void;
+  succeed(world: ComputeWorld, target: T, work: PendingWork): OperationError | void;
   /** Takes back what `accept` did. */
-  fail?(world: World, target: T, work: Work): void;
+  fail?(world: ComputeWorld, target: T, work: PendingWork): void;
 }
 
-export const workOn = (target: Resource, durationMs: number): Work => ({
+export const workOn = (target: WireResource, durationMs: number): PendingWork => ({
   targetLink: target.selfLink,
   targetId: target.id,
   durationMs,

@@ -3,14 +3,14 @@ import { cloneWorker } from './clone.ts';
 import { configureWorker } from './configure.ts';
 import { createWorker } from './create.ts';
 import { destroyWorker } from './destroy.ts';
-import { ApiError, failure } from './errors.ts';
+import { ClusterError, failure } from './errors.ts';
 import { findGuest, saveGuest } from './guests.ts';
 import { haWorker, powerWorker } from './power.ts';
 import { resizeWorker } from './resize.ts';
-import { log, schedule, type Run, type Worker } from './tasks.ts';
-import type { Job, JobOf, Step, World } from './world.ts';
+import { log, schedule, type TaskRun, type TaskWorker } from './tasks.ts';
+import type { Job, JobOf, AgendaStep, ClusterWorld } from './world.ts';
 
-const WORKERS: { [Kind in Job['kind']]: Worker<JobOf<Kind>> } = {
+const WORKERS: { [Kind in Job['kind']]: TaskWorker<JobOf<Kind>> } = {
   create: createWorker,
   clone: cloneWorker,
   configure: configureWorker,
@@ -20,13 +20,13 @@ const WORKERS: { [Kind in Job['kind']]: Worker<JobOf<Kind>> } = {
   destroy: destroyWorker,
 };
 
-const workerFor = (job: Job) => WORKERS[job.kind] as Worker<Job>;
+const workerFor = (job: Job) => WORKERS[job.kind] as TaskWorker<Job>;
 
 /**
  * Brings the world up to `now`, by taking every step that is due at its own time. No timer drives a
  * task, so it also finishes when the process that accepted it is gone.
  */
-export function advance(world: World, now: number): void {
+export function advance(world: ClusterWorld, now: number): void {
   for (let due = first(world.agenda); due && due[1].at <= now; due = first(world.agenda)) {
     const [key, step] = due;
     world.agenda.delete(key);
@@ -36,7 +36,7 @@ export function advance(world: World, now: number): void {
   world.now = now;
 }
 
-function take(world: World, step: Step): void {
+function take(world: ClusterWorld, step: AgendaStep): void {
   const { stage, upid, job, sabotage = {} } = step;
   const task = world.tasks.get(upid);
   if (!task) return;
@@ -49,7 +49,7 @@ function take(world: World, step: Step): void {
     if (sabotage.error && !sabotage.takesEffect) throw failure(sabotage.error);
     worker[stage]?.(world, run);
   } catch (error) {
-    if (!(error instanceof ApiError)) throw error;
+    if (!(error instanceof ClusterError)) throw error;
     worker.cleanUp?.(world, run, true);
     return close(world, run, error.message, 'ERROR: ');
   }
@@ -69,7 +69,7 @@ function take(world: World, step: Step): void {
   close(world, run, sabotage.warnings ? `WARNINGS: ${sabotage.warnings}` : 'OK');
 }
 
-function close(world: World, { upid, vmid }: Run, exitStatus: string, label = ''): void {
+function close(world: ClusterWorld, { upid, vmid }: TaskRun, exitStatus: string, label = ''): void {
   const guest = findGuest(world, vmid);
   if (guest?.heldBy === upid) saveGuest(world, { ...guest, heldBy: undefined });
   if (exitStatus !== 'unexpected status') log(world, upid, `TASK ${label}${exitStatus}`);

@@ -4,16 +4,22 @@ import { CONFIG_KEYS, isNic, privilegeFor } from './config-keys.ts';
 import { drivesOf, GIB, readDrive, sizeText, writeDrive, type Drive } from './drives.ts';
 import { failure, forbidden } from './errors.ts';
 import { formatOf, readProperties, splitList } from './formats.ts';
-import type { GuestRef } from './guests.ts';
+import type { GuestAddress } from './guests.ts';
 import { withMac } from './network.ts';
 import { checkAllocation, checkSpace, checkVolume } from './storage.ts';
-import { valuesOf, type ApiCall, type Config, type GuestType, type World } from './world.ts';
+import {
+  valuesOf,
+  type ClusterCall,
+  type Config,
+  type GuestType,
+  type ClusterWorld,
+} from './world.ts';
 
 const IMPORTED_SIZE = '2G';
 const MOST_CPU_UNITS = 10_000;
 
 /** The parameters of a call that are keys of a guest's configuration, as the server stores them. */
-export function requestedConfig(world: World, call: ApiCall, ref: GuestRef): Config {
+export function requestedConfig(world: ClusterWorld, call: ClusterCall, ref: GuestAddress): Config {
   const config: Config = {};
   for (const [key, value] of Object.entries(withoutAlias(call.parameters))) {
     if (!formatOf(CONFIG_KEYS[ref.type], key)) continue;
@@ -29,7 +35,13 @@ function withoutAlias({ cdrom, ...parameters }: Config): Config {
   return { ...parameters, ide2: cdrom.includes('media=') ? cdrom : `${cdrom},media=cdrom` };
 }
 
-function checkAllowed(world: World, call: ApiCall, type: GuestType, key: string, value: string) {
+function checkAllowed(
+  world: ClusterWorld,
+  call: ClusterCall,
+  type: GuestType,
+  key: string,
+  value: string,
+) {
   const drive = readDrive(key, value);
   if (drive && isRequest(drive)) checkAllocation(world, call, drive.storage, type);
   if (isNic(key)) demandBridge(world, call, value);
@@ -50,12 +62,12 @@ function checkAllowed(world: World, call: ApiCall, type: GuestType, key: string,
     throw forbidden('mount point type bind is only allowed for root@pam');
 }
 
-export function demandBridge(world: World, call: ApiCall, nic: string): void {
+export function demandBridge(world: ClusterWorld, call: ClusterCall, nic: string): void {
   const { bridge } = readProperties(nic);
   if (bridge) demand(world, call, `/sdn/zones/localnetwork/${bridge}`, 'SDN.Use');
 }
 
-export function stored(world: World, type: GuestType, key: string, value: string): string {
+export function stored(world: ClusterWorld, type: GuestType, key: string, value: string): string {
   if (isNic(key)) return withMac(world, type, value);
   if (key === 'tags') return [...new Set(splitList(value.toLowerCase()))].sort().join(';');
   if (key === 'cpuunits') return String(Math.min(Number(value), MOST_CPU_UNITS));
@@ -69,7 +81,7 @@ export function stored(world: World, type: GuestType, key: string, value: string
 const isRequest = ({ volume }: Drive) => /^(cloudinit|\d+(\.\d+)?)$/.test(volume);
 
 /** Turns each request for a volume in `config`, such as `local-lvm:8`, into a volume. */
-export function allocateDrives(world: World, ref: GuestRef, config: Config): Config {
+export function allocateDrives(world: ClusterWorld, ref: GuestAddress, config: Config): Config {
   const allocated = { ...config };
   const taken = new Set(drivesOf(config).map(({ volume }) => volume));
   for (const drive of drivesOf(config)) {
@@ -95,7 +107,7 @@ export function allocateDrives(world: World, ref: GuestRef, config: Config): Con
   return allocated;
 }
 
-function sizeOfSource(world: World, node: string, volid: string): string {
+function sizeOfSource(world: ClusterWorld, node: string, volid: string): string {
   if (!/:(base|vm)-\d/.test(volid)) {
     checkVolume(world, node, volid);
     return IMPORTED_SIZE;
@@ -108,7 +120,7 @@ function sizeOfSource(world: World, node: string, volid: string): string {
 }
 
 /** The ids that each new VM gets, a clone included. */
-export function newIdentity(world: World): Config {
+export function newIdentity(world: ClusterWorld): Config {
   const uuid = () =>
     createHash('md5')
       .update(String(world.count('uuids', 1)))

@@ -17,13 +17,13 @@ import {
   removeGuest,
   saveGuest,
   withChanges,
-  type GuestRef,
+  type GuestAddress,
 } from './guests.ts';
 import { withMac } from './network.ts';
 import { checkPool, hasNode, isOnline } from './nodes.ts';
 import { checkAllocation, checkSpace, storageNamed } from './storage.ts';
-import { log, startTask, type Run, type Worker } from './tasks.ts';
-import type { ApiCall, Config, Guest, JobOf, World } from './world.ts';
+import { log, startTask, type TaskRun, type TaskWorker } from './tasks.ts';
+import type { ClusterCall, Config, ClusterGuest, JobOf, ClusterWorld } from './world.ts';
 
 type Clone = JobOf<'clone'>;
 
@@ -34,7 +34,7 @@ const PLACEHOLDER = {
 };
 
 /** An lxc clone claims its id and locks its source now. A qemu clone claims it inside the task. */
-export function cloneGuest(world: World, call: ApiCall, ref: GuestRef): string {
+export function cloneGuest(world: ClusterWorld, call: ClusterCall, ref: GuestAddress): string {
   const { newid, pool, target = ref.node } = call.parameters;
   const { type } = ref;
   const vmid = Number(newid);
@@ -72,7 +72,7 @@ export function cloneGuest(world: World, call: ApiCall, ref: GuestRef): string {
   return upid;
 }
 
-function checkSource({ parameters }: ApiCall, source: Guest, full: boolean): void {
+function checkSource({ parameters }: ClusterCall, source: ClusterGuest, full: boolean): void {
   const { snapname } = parameters;
   checkUnlocked(source);
   if (snapname && !source.snapshots.includes(snapname)) {
@@ -88,7 +88,12 @@ function checkSource({ parameters }: ApiCall, source: Guest, full: boolean): voi
   if (!isTemplate(source)) throw failure('Linked clone feature is not supported for this volume');
 }
 
-function checkTarget(world: World, call: ApiCall, source: Guest, target: string): void {
+function checkTarget(
+  world: ClusterWorld,
+  call: ClusterCall,
+  source: ClusterGuest,
+  target: string,
+): void {
   if (target === source.node) return;
   if (!hasNode(world, target)) throw invalid({ target: `no such cluster node '${target}'` });
   if (!isOnline(world, target)) throw failure(`target node '${target}' is not online`);
@@ -102,12 +107,17 @@ function checkTarget(world: World, call: ApiCall, source: Guest, target: string)
   }
 }
 
-function checkNoConfigFile(world: World, vmid: number): void {
+function checkNoConfigFile(world: ClusterWorld, vmid: number): void {
   if (findGuest(world, vmid))
     throw failure(`unable to create VM ${vmid}: config file already exists`);
 }
 
-function clonedConfig(world: World, call: ApiCall, source: Guest, full: boolean): Config {
+function clonedConfig(
+  world: ClusterWorld,
+  call: ClusterCall,
+  source: ClusterGuest,
+  full: boolean,
+): Config {
   const { type } = source;
   const { newid, description, storage, [NAME_KEY[type]]: name } = call.parameters;
   const config = withChanges(source.config, { template: null });
@@ -132,7 +142,7 @@ function clonedConfig(world: World, call: ApiCall, source: Guest, full: boolean)
 }
 
 /** The new guest stays on its source's node until the clone ends. */
-function claim(world: World, { guest, node, upid }: Run<Clone>): void {
+function claim(world: ClusterWorld, { guest, node, upid }: TaskRun<Clone>): void {
   saveGuest(world, {
     ...guest,
     node,
@@ -143,10 +153,10 @@ function claim(world: World, { guest, node, upid }: Run<Clone>): void {
 }
 
 /** A storage that is not shared is a different one on each node. */
-const placeOf = (world: World, node: string, storage: string) =>
+const placeOf = (world: ClusterWorld, node: string, storage: string) =>
   storageNamed(world, storage).shared ? storage : `${node}/${storage}`;
 
-function countClone(world: World, run: Run<Clone>, change: number): void {
+function countClone(world: ClusterWorld, run: TaskRun<Clone>, change: number): void {
   const places = run.storages.map((storage) => placeOf(world, run.node, storage));
   const counters = [
     `bySource:${run.source}`,
@@ -160,7 +170,7 @@ function countClone(world: World, run: Run<Clone>, change: number): void {
 }
 
 /** Full clones that began later do not count against this one. */
-function lockStorages(world: World, run: Run<Clone>): void {
+function lockStorages(world: ClusterWorld, run: TaskRun<Clone>): void {
   for (const storage of run.storages) {
     const place = placeOf(world, run.node, storage);
     if (world.count(`copying:${place}`, 0) < world.settings.maxFullClones) continue;
@@ -173,13 +183,13 @@ function lockStorages(world: World, run: Run<Clone>): void {
   countCopy(world, run, 1);
 }
 
-function countCopy(world: World, run: Run<Clone>, change: number): void {
+function countCopy(world: ClusterWorld, run: TaskRun<Clone>, change: number): void {
   world.count(`copying:${run.upid}`, change);
   for (const storage of run.storages)
     world.count(`copying:${placeOf(world, run.node, storage)}`, change);
 }
 
-export const cloneWorker: Worker<Clone> = {
+export const cloneWorker: TaskWorker<Clone> = {
   begin(world, run) {
     if (run.type === 'qemu') {
       const rival = findGuest(world, run.vmid);

@@ -1,33 +1,39 @@
 import { sleep } from '../../base/time.ts';
 import { CallRecorder, type CallLog, type CallStatus } from '../core/call-log.ts';
 import { roundTrip, type CloudReply, type CloudRequest } from '../core/exchange.ts';
-import { createMemoryStore, type Store } from '../core/store.ts';
+import { createMemoryStore, type CloudStore } from '../core/store.ts';
 import { advance } from './agenda.ts';
-import { Faults } from './faults.ts';
+import { ClusterFaults } from './faults.ts';
 import { isOnline, noteOfflineNodes } from './nodes.ts';
 import { DEFAULT_SETTINGS, NODES, withOptions, type ClusterOptions } from './options.ts';
-import type { Parameters } from './request.ts';
+import type { RequestParameters } from './request.ts';
 import {
   assume,
   changeGuest,
   eraseGuest,
   found,
   plant,
-  type Assumptions,
+  type ClusterAssumptions,
   type GuestChange,
-  type Seed,
+  type ClusterSeed,
 } from './seed.ts';
-import { receive, serve, type Incoming } from './serve.ts';
-import { valuesOf, World, type Guest, type HistoryEntry, type Task } from './world.ts';
+import { receive, serve, type ClusterRequest } from './serve.ts';
+import {
+  valuesOf,
+  ClusterWorld,
+  type ClusterGuest,
+  type GuestEvent,
+  type ClusterTask,
+} from './world.ts';
 
 export type { ProxmoxCluster };
 
-export interface Call {
+export interface LoggedClusterCall {
   /** A name from routes.ts, or `unknown`. */
   method: string;
   /** The HTTP method and the path, such as `POST /nodes/pve1/qemu/9000/clone`. */
   request: string;
-  parameters: Parameters;
+  parameters: RequestParameters;
   /** The node that the client was connected to. */
   answering: string;
   status: CallStatus;
@@ -43,14 +49,14 @@ export function createProxmoxCluster(options: ClusterOptions = {}, store = creat
 }
 
 class ProxmoxCluster {
-  private readonly store: Store;
-  private readonly world: World;
-  private readonly faults = new Faults();
-  private readonly callLog = new CallRecorder<Call>();
+  private readonly store: CloudStore;
+  private readonly world: ClusterWorld;
+  private readonly faults = new ClusterFaults();
+  private readonly callLog = new CallRecorder<LoggedClusterCall>();
 
-  constructor(options: ClusterOptions, store: Store) {
+  constructor(options: ClusterOptions, store: CloudStore) {
     this.store = store;
-    this.world = new World(store, withOptions(DEFAULT_SETTINGS, options));
+    this.world = new ClusterWorld(store, withOptions(DEFAULT_SETTINGS, options));
     this.look(found);
     this.configure(this.world.settings);
   }
@@ -85,11 +91,11 @@ class ProxmoxCluster {
   }
 
   /** Makes things at once, with no call or task. */
-  seed(seed: Seed): void {
+  seed(seed: ClusterSeed): void {
     this.look((world) => plant(world, seed));
   }
 
-  assume(assumptions: Assumptions): void {
+  assume(assumptions: ClusterAssumptions): void {
     this.look((world) => assume(world, assumptions));
   }
 
@@ -103,19 +109,19 @@ class ProxmoxCluster {
   }
 
   /** Every guest by id, templates and unfinished clones included. */
-  guests(): Guest[] {
+  guests(): ClusterGuest[] {
     return this.look((world) => structuredClone(valuesOf(world.guests)));
   }
 
   /** Every task, oldest first. */
-  tasks(): Task[] {
+  tasks(): ClusterTask[] {
     return this.look((world) =>
       structuredClone(valuesOf(world.tasks)).sort((a, b) => a.pid - b.pid),
     );
   }
 
   /** When each guest was completed or deleted. */
-  history(): HistoryEntry[] {
+  history(): GuestEvent[] {
     return this.look((world) => structuredClone(valuesOf(world.history)));
   }
 
@@ -136,7 +142,7 @@ class ProxmoxCluster {
     });
   }
 
-  calls(): CallLog<Call> {
+  calls(): CallLog<LoggedClusterCall> {
     return this.callLog.read(this.world.settings.callLogSize);
   }
 
@@ -145,14 +151,14 @@ class ProxmoxCluster {
   }
 
   /** Runs `work` alone, on the world as it is now. */
-  private look<R>(work: (world: World) => R): R {
+  private look<R>(work: (world: ClusterWorld) => R): R {
     return this.store.transact(() => {
       advance(this.world, Date.now());
       return work(this.world);
     });
   }
 
-  private async answer(incoming: Incoming, signal?: AbortSignal): Promise<CloudReply> {
+  private async answer(incoming: ClusterRequest, signal?: AbortSignal): Promise<CloudReply> {
     if (!isOnline(this.world, incoming.answering)) return 'reset';
     const { settings } = this.world;
     const fault = this.faults.next(settings, incoming);
@@ -171,7 +177,7 @@ class ProxmoxCluster {
   }
 }
 
-function callOf({ request, route, url, parameters, answering }: Incoming): Call {
+function callOf({ request, route, url, parameters, answering }: ClusterRequest): LoggedClusterCall {
   const method = route?.name ?? 'unknown';
   return {
     method,

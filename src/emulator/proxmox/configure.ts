@@ -11,29 +11,29 @@ import {
   record,
   saveGuest,
   withChanges,
-  type GuestRef,
+  type GuestAddress,
 } from './guests.ts';
 import { bringUpNics } from './network.ts';
-import { startTask, type Worker } from './tasks.ts';
-import type { ApiCall, Changes, Guest, JobOf, World } from './world.ts';
+import { startTask, type TaskWorker } from './tasks.ts';
+import type { ClusterCall, Changes, ClusterGuest, JobOf, ClusterWorld } from './world.ts';
 
-const digestOf = ({ config, pending }: Guest) =>
+const digestOf = ({ config, pending }: ClusterGuest) =>
   createHash('sha1')
     .update(JSON.stringify([config, pending]))
     .digest('hex');
 
-export function checkDigest({ parameters }: ApiCall, guest: Guest): void {
+export function checkDigest({ parameters }: ClusterCall, guest: ClusterGuest): void {
   if (parameters.digest && parameters.digest !== digestOf(guest)) {
     throw failure('checksum mismatch (file change by other user?)');
   }
 }
 
-function shown(guest: Guest, key: string, value: string): string | number {
+function shown(guest: ClusterGuest, key: string, value: string): string | number {
   if (key === 'cipassword') return '**********';
   return formatOf(CONFIG_KEYS[guest.type], key)?.numeric ? Number(value) : value;
 }
 
-export function readConfig(world: World, call: ApiCall, ref: GuestRef) {
+export function readConfig(world: ClusterWorld, call: ClusterCall, ref: GuestAddress) {
   const guest = guestAt(world, ref);
   const config = withChanges(guest.config, call.parameters.current === '1' ? {} : guest.pending);
   const entries = Object.entries(config).map(
@@ -42,7 +42,7 @@ export function readConfig(world: World, call: ApiCall, ref: GuestRef) {
   return { ...Object.fromEntries(entries), digest: digestOf(guest) };
 }
 
-export function readPending(world: World, ref: GuestRef) {
+export function readPending(world: ClusterWorld, ref: GuestAddress) {
   const guest = guestAt(world, ref);
   return Object.keys({ ...guest.config, ...guest.pending }).map((key) => {
     const [value, pending] = [guest.config[key], guest.pending[key]];
@@ -55,7 +55,7 @@ export function readPending(world: World, ref: GuestRef) {
   });
 }
 
-function acceptChanges(world: World, call: ApiCall, ref: GuestRef): Changes {
+function acceptChanges(world: ClusterWorld, call: ClusterCall, ref: GuestAddress): Changes {
   const changes: Changes = requestedConfig(world, call, ref);
   for (const key of splitList(call.parameters.delete)) {
     if (!formatOf(CONFIG_KEYS[ref.type], key)) throw invalid({ delete: `unknown option '${key}'` });
@@ -74,7 +74,7 @@ function acceptChanges(world: World, call: ApiCall, ref: GuestRef): Changes {
   return changes;
 }
 
-function applyChanges(world: World, guest: Guest, changes: Changes): void {
+function applyChanges(world: ClusterWorld, guest: ClusterGuest, changes: Changes): void {
   const allocated = allocateDrives(world, guest, withChanges(guest.config, changes));
   const now: Changes = {};
   const pending = { ...guest.pending };
@@ -92,19 +92,19 @@ function applyChanges(world: World, guest: Guest, changes: Changes): void {
   if (changed.config[name] !== guest.config[name]) record(world, 'renamed', changed);
 }
 
-export function configureNow(world: World, call: ApiCall, ref: GuestRef): null {
+export function configureNow(world: ClusterWorld, call: ClusterCall, ref: GuestAddress): null {
   const changes = acceptChanges(world, call, ref);
   applyChanges(world, guestAt(world, ref), changes);
   return null;
 }
 
-export function configureInTask(world: World, call: ApiCall, ref: GuestRef): string {
+export function configureInTask(world: ClusterWorld, call: ClusterCall, ref: GuestAddress): string {
   const changes = acceptChanges(world, call, ref);
   const upid = startTask(world, call, 'qmconfig', { kind: 'configure', ...ref, changes });
   saveGuest(world, { ...guestAt(world, ref), heldBy: upid });
   return upid;
 }
 
-export const configureWorker: Worker<JobOf<'configure'>> = {
+export const configureWorker: TaskWorker<JobOf<'configure'>> = {
   end: (world, run) => applyChanges(world, guestAt(world, run), run.changes),
 };

@@ -1,8 +1,8 @@
 import { z } from 'zod';
 import type { CloudRequest, CloudResponse } from '../core/exchange.ts';
 import type { ProxmoxCluster } from './cluster.ts';
-import { ApiError } from './errors.ts';
-import { DEFAULT_SETTINGS, type Settings } from './options.ts';
+import { ClusterError } from './errors.ts';
+import { DEFAULT_SETTINGS, type ClusterSettings } from './options.ts';
 import { METHODS } from './routes.ts';
 
 type Endpoints = Record<string, (cluster: ProxmoxCluster, body: string) => object | void>;
@@ -57,7 +57,7 @@ const OPTIONS = some({
   faultRates: someKeysOf(DEFAULT_SETTINGS.faultRates, amount.max(1)),
   faults: z.array(scriptedFault),
   callLogSize: count,
-} satisfies Record<keyof Settings, z.ZodType>);
+} satisfies Record<keyof ClusterSettings, z.ZodType>);
 
 const guestChange = some({
   node: text,
@@ -131,7 +131,7 @@ export function control(
   try {
     return { status: 200, body: JSON.stringify({ data: endpoint(cluster, body) ?? null }) };
   } catch (error) {
-    if (error instanceof ApiError) return refusal(400, error.message, error.errors);
+    if (error instanceof ClusterError) return refusal(400, error.message, error.errors);
     if (error instanceof z.ZodError) return refusal(400, z.prettifyError(error));
     if (error instanceof SyntaxError) return refusal(400, `The body is not JSON: ${error.message}`);
     throw error;

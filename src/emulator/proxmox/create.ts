@@ -1,6 +1,6 @@
 import { demandOnGuest } from './access.ts';
 import { allocateDrives, newIdentity, requestedConfig } from './changes.ts';
-import { ApiError, failure } from './errors.ts';
+import { ClusterError, failure } from './errors.ts';
 import {
   blankGuest,
   checkIdFree,
@@ -15,11 +15,11 @@ import { checkPool } from './nodes.ts';
 import { isBefore9 } from './options.ts';
 import { startPowerTask } from './power.ts';
 import { checkAllocation, checkVolume } from './storage.ts';
-import { startTask, type Worker } from './tasks.ts';
-import type { ApiCall, Config, GuestType, JobOf, World } from './world.ts';
+import { startTask, type TaskWorker } from './tasks.ts';
+import type { ClusterCall, Config, GuestType, JobOf, ClusterWorld } from './world.ts';
 
 /** Claims the id before it replies. Until the task ends, the configuration holds only a lock. */
-export function createGuest(world: World, call: ApiCall, type: GuestType): string {
+export function createGuest(world: ClusterWorld, call: ClusterCall, type: GuestType): string {
   const { pool, password, start, 'ssh-public-keys': publicKeys } = call.parameters;
   const ref = { type, vmid: Number(call.parameters.vmid), node: call.node };
   demandOnGuest(world, call, ref.vmid, 'VM.Allocate');
@@ -37,12 +37,12 @@ export function createGuest(world: World, call: ApiCall, type: GuestType): strin
   return upid;
 }
 
-function vmDefaults(world: World): Config {
+function vmDefaults(world: ClusterWorld): Config {
   const meta = `creation-qemu=10.1.2,ctime=${Math.floor(world.now / 1000)}`;
   return { ...newIdentity(world), meta };
 }
 
-function containerDefaults(world: World, call: ApiCall): Config {
+function containerDefaults(world: ClusterWorld, call: ClusterCall): Config {
   const { ostemplate = '', rootfs, storage = 'local', vmid } = call.parameters;
   checkVolume(world, call.node, ostemplate);
   if (!rootfs) checkAllocation(world, call, storage, 'lxc');
@@ -57,13 +57,13 @@ function containerDefaults(world: World, call: ApiCall): Config {
   };
 }
 
-export const createWorker: Worker<JobOf<'create'>> = {
+export const createWorker: TaskWorker<JobOf<'create'>> = {
   end(world, run) {
     let config: Config;
     try {
       config = allocateDrives(world, run, run.config);
     } catch (error) {
-      if (!(error instanceof ApiError)) throw error;
+      if (!(error instanceof ClusterError)) throw error;
       throw failure(`unable to create ${noun(run.type)} ${run.vmid} - ${error.message}`);
     }
     const guest = { ...guestAt(world, run), config };

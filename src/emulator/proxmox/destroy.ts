@@ -6,12 +6,12 @@ import {
   noun,
   record,
   removeGuest,
-  type GuestRef,
+  type GuestAddress,
 } from './guests.ts';
-import { hold, startTask, type Worker } from './tasks.ts';
-import type { ApiCall, Guest, JobOf, World } from './world.ts';
+import { hold, startTask, type TaskWorker } from './tasks.ts';
+import type { ClusterCall, ClusterGuest, JobOf, ClusterWorld } from './world.ts';
 
-export function destroyGuest(world: World, call: ApiCall, ref: GuestRef): string {
+export function destroyGuest(world: ClusterWorld, call: ClusterCall, ref: GuestAddress): string {
   const guest = guestAt(world, ref);
   const force = call.parameters.force === '1';
   checkRemovable(guest, force);
@@ -24,7 +24,7 @@ export function destroyGuest(world: World, call: ApiCall, ref: GuestRef): string
   return startTask(world, call, type, { kind: 'destroy', ...ref, force });
 }
 
-function checkRemovable(guest: Guest, force: boolean): void {
+function checkRemovable(guest: ClusterGuest, force: boolean): void {
   const name = `${noun(guest.type)} ${guest.vmid}`;
   if (guest.config.protection === '1')
     throw failure(`can't remove ${name} - protection mode enabled`);
@@ -32,7 +32,7 @@ function checkRemovable(guest: Guest, force: boolean): void {
 }
 
 /** Like the real one, it removes whichever guest has the id when the task begins. */
-export const destroyWorker: Worker<JobOf<'destroy'>> = {
+export const destroyWorker: TaskWorker<JobOf<'destroy'>> = {
   begin(world, run) {
     const guest = hold(world, run);
     checkRemovable(guest, run.force);

@@ -1,18 +1,18 @@
 import { STATUS_CODES } from 'node:http';
 import { FaultSource } from '../core/faults.ts';
 import type { CloudReply } from '../core/exchange.ts';
-import { ApiError, errorResponse } from './errors.ts';
+import { ClusterError, errorResponse } from './errors.ts';
 import { lockTimeout } from './guests.ts';
-import type { ScriptedFault, Settings } from './options.ts';
-import type { Incoming } from './serve.ts';
-import type { Sabotage } from './world.ts';
+import type { ScriptedClusterFault, ClusterSettings } from './options.ts';
+import type { ClusterRequest } from './serve.ts';
+import type { TaskFault } from './world.ts';
 
-export interface Fault {
+export interface ClusterFault {
   /** When the call is served. */
   served: 'now' | 'late' | 'never';
   /** What the client gets in place of the real reply. */
   reply?: CloudReply | 'hang';
-  sabotage?: Sabotage;
+  sabotage?: TaskFault;
 }
 
 const PROXY_PAGE = {
@@ -27,17 +27,24 @@ const REASONS: Record<number, string | undefined> = {
 
 const servedIf = (takesEffect = false) => (takesEffect ? 'now' : 'never');
 
-function statusReply(settings: Settings, status: number, message = REASONS[status] ?? 'Error') {
-  return errorResponse(new ApiError(status, message), settings);
+function statusReply(
+  settings: ClusterSettings,
+  status: number,
+  message = REASONS[status] ?? 'Error',
+) {
+  return errorResponse(new ClusterError(status, message), settings);
 }
 
-export class Faults extends FaultSource<ScriptedFault> {
-  next(settings: Settings, incoming: Incoming): Fault {
+export class ClusterFaults extends FaultSource<ScriptedClusterFault> {
+  next(settings: ClusterSettings, incoming: ClusterRequest): ClusterFault {
     const fault = this.takeScripted((one) => concerns(one, incoming));
     return fault ? fromScript(settings, fault) : this.drawn(settings, incoming);
   }
 
-  private drawn(settings: Settings, { route, path, parameters }: Incoming): Fault {
+  private drawn(
+    settings: ClusterSettings,
+    { route, path, parameters }: ClusterRequest,
+  ): ClusterFault {
     const rates = settings.faultRates;
     const hits = this.draw();
     if (hits(rates.errorBefore)) return { served: 'never', reply: statusReply(settings, 595) };
@@ -57,7 +64,10 @@ export class Faults extends FaultSource<ScriptedFault> {
   }
 }
 
-function concerns({ method, node, vmid }: ScriptedFault, { route, path, parameters }: Incoming) {
+function concerns(
+  { method, node, vmid }: ScriptedClusterFault,
+  { route, path, parameters }: ClusterRequest,
+) {
   const ids = [path.vmid, parameters.vmid, parameters.newid];
   return (
     method === route?.name &&
@@ -66,7 +76,7 @@ function concerns({ method, node, vmid }: ScriptedFault, { route, path, paramete
   );
 }
 
-function fromScript(settings: Settings, fault: ScriptedFault): Fault {
+function fromScript(settings: ClusterSettings, fault: ScriptedClusterFault): ClusterFault {
   const { taskError: error, warnings, takesEffect, status = 500, message } = fault;
   if (error || warnings) return { served: 'now', sabotage: { error, warnings, takesEffect } };
   if (fault.late) return { served: 'late', reply: 'reset' };

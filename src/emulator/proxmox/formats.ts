@@ -1,6 +1,6 @@
 import { isIP } from 'node:net';
 import { invalid } from './errors.ts';
-import type { Parameters } from './request.ts';
+import type { RequestParameters } from './request.ts';
 
 export interface Format {
   /** What is wrong with a value, in the server's words. */
@@ -88,7 +88,7 @@ export const cidrOr = (family: 4 | 6, ...words: string[]): Format =>
   }, `invalid format - value does not look like a valid ipv${family} network configuration`);
 
 /** Reads `local:vm-100-disk-0,size=8G`. An item with no key gets `defaultKey`. */
-export function readProperties(list: string, defaultKey = ''): Parameters {
+export function readProperties(list: string, defaultKey = ''): RequestParameters {
   const items = list.split(',').filter(Boolean);
   return Object.fromEntries(
     items.map((item) => {
@@ -98,7 +98,7 @@ export function readProperties(list: string, defaultKey = ''): Parameters {
   );
 }
 
-export function writeProperties(properties: Parameters, defaultKey = ''): string {
+export function writeProperties(properties: RequestParameters, defaultKey = ''): string {
   return Object.entries(properties)
     .map(([key, value]) => (key === defaultKey ? value : `${key}=${value}`))
     .join(',');
@@ -120,7 +120,7 @@ export function formatOf(schema: Schema, key: string): Format | undefined {
   return name === undefined ? undefined : schema[name];
 }
 
-function faultsOf(schema: Schema, values: Parameters): Record<string, string> {
+function faultsOf(schema: Schema, values: RequestParameters): Record<string, string> {
   const faults = new Map<string, string>();
   for (const [key, value] of Object.entries(values)) {
     const format = formatOf(schema, key);
@@ -135,7 +135,7 @@ function faultsOf(schema: Schema, values: Parameters): Record<string, string> {
   return Object.fromEntries(faults);
 }
 
-export function verify(schema: Schema, parameters: Parameters): void {
+export function verify(schema: Schema, parameters: RequestParameters): void {
   const faults = faultsOf(schema, parameters);
   if (Object.keys(faults).length > 0) throw invalid(faults);
 }

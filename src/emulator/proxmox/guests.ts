@@ -3,30 +3,38 @@ import { NAME_KEY } from './config-keys.ts';
 import { bytesOf, isCloudInit, ownDrivesOf } from './drives.ts';
 import { failure } from './errors.ts';
 import { readProperties } from './formats.ts';
-import type { Changes, Config, Figures, Guest, GuestType, HistoryEntry, World } from './world.ts';
+import type {
+  Changes,
+  Config,
+  Figures,
+  ClusterGuest,
+  GuestType,
+  GuestEvent,
+  ClusterWorld,
+} from './world.ts';
 
 const FIRST_ID = 100;
 /** Every id from the first up to this many is taken, which spares `nextFreeId` a scan. */
 const TAKEN_RUN = 'taken-run';
 
 /** How a call or a job names a guest. */
-export type GuestRef = Pick<Guest, 'type' | 'vmid' | 'node'>;
+export type GuestAddress = Pick<ClusterGuest, 'type' | 'vmid' | 'node'>;
 
 export const noun = (type: GuestType) => (type === 'qemu' ? 'VM' : 'CT');
-export const isTemplate = (guest: Guest) => guest.config.template === '1';
-export const isRunning = (guest: Guest) => guest.status !== 'stopped';
+export const isTemplate = (guest: ClusterGuest) => guest.config.template === '1';
+export const isRunning = (guest: ClusterGuest) => guest.status !== 'stopped';
 
-export const findGuest = (world: World, vmid: number) => world.guests.get(sortable(vmid));
+export const findGuest = (world: ClusterWorld, vmid: number) => world.guests.get(sortable(vmid));
 
 /** A guest that has moved to another node is as missing as one that is gone. */
-export function guestAt(world: World, { type, vmid, node }: GuestRef): Guest {
+export function guestAt(world: ClusterWorld, { type, vmid, node }: GuestAddress): ClusterGuest {
   const guest = findGuest(world, vmid);
   if (guest?.type === type && guest.node === node) return guest;
   const folder = type === 'qemu' ? 'qemu-server' : 'lxc';
   throw failure(`Configuration file 'nodes/${node}/${folder}/${vmid}.conf' does not exist`);
 }
 
-export function blankGuest({ type, vmid, node }: GuestRef, config: Config): Guest {
+export function blankGuest({ type, vmid, node }: GuestAddress, config: Config): ClusterGuest {
   return {
     vmid,
     type,
@@ -40,7 +48,7 @@ export function blankGuest({ type, vmid, node }: GuestRef, config: Config): Gues
   };
 }
 
-export function saveGuest(world: World, guest: Guest): void {
+export function saveGuest(world: ClusterWorld, guest: ClusterGuest): void {
   const key = sortable(guest.vmid);
   const before = world.guests.get(key);
   const report = world.reports.get(key);
@@ -53,7 +61,7 @@ export function saveGuest(world: World, guest: Guest): void {
   world.guests.put(key, guest);
 }
 
-export function removeGuest(world: World, guest: Guest): void {
+export function removeGuest(world: ClusterWorld, guest: ClusterGuest): void {
   const key = sortable(guest.vmid);
   if (world.settings.reusedIdKeepsStatistics) {
     world.reports.put(key, { shown: reportedFigures(world, guest), dueAt: world.now });
@@ -65,22 +73,22 @@ export function removeGuest(world: World, guest: Guest): void {
   world.count(TAKEN_RUN, Math.min(0, guest.vmid - FIRST_ID - world.count(TAKEN_RUN, 0)));
 }
 
-export const hasLinkedClones = (world: World, { vmid }: Guest) =>
+export const hasLinkedClones = (world: ClusterWorld, { vmid }: ClusterGuest) =>
   world.count(`linked/${vmid}`, 0) > 0;
 
-export function nextFreeId(world: World): number {
+export function nextFreeId(world: ClusterWorld): number {
   while (findGuest(world, FIRST_ID + world.count(TAKEN_RUN, 0))) world.count(TAKEN_RUN, 1);
   return FIRST_ID + world.count(TAKEN_RUN, 0);
 }
 
-export function checkIdFree(world: World, type: GuestType, vmid: number): void {
+export function checkIdFree(world: ClusterWorld, type: GuestType, vmid: number): void {
   const owner = findGuest(world, vmid);
   if (!owner) return;
   const taken = `${noun(owner.type)} ${vmid} already exists on node '${owner.node}'`;
   throw failure(`unable to create ${noun(type)} ${vmid} - ${taken}`);
 }
 
-export function record(world: World, event: HistoryEntry['event'], guest: Guest): void {
+export function record(world: ClusterWorld, event: GuestEvent['event'], guest: ClusterGuest): void {
   const { vmid, node, config, type } = guest;
   const entry = { at: world.now, event, vmid, node, name: config[NAME_KEY[type]] };
   world.history.put(sortable(world.count('history', 1)), entry);
@@ -95,7 +103,7 @@ export function lockTimeout(type: GuestType, vmid: number): string {
 }
 
 /** A real server first waits some seconds for the lock file. This one gives up at once. */
-export function checkUnlocked({ type, vmid, config, heldBy }: Guest): void {
+export function checkUnlocked({ type, vmid, config, heldBy }: ClusterGuest): void {
   if (config.lock) throw failure(`${noun(type)} is locked (${config.lock})`);
   if (heldBy) throw failure(lockTimeout(type, vmid));
 }
@@ -107,7 +115,7 @@ export function withChanges(config: Config, changes: Changes): Config {
   );
 }
 
-export function figuresOf(world: World, guest: Guest): Figures {
+export function figuresOf(world: ClusterWorld, guest: ClusterGuest): Figures {
   const { type, vmid, config, startedAt = world.now } = guest;
   const disk = ownDrivesOf(config).find((drive) => !isCloudInit(drive));
   const { current: memory = 512 } = readProperties(config.memory ?? '', 'current');
@@ -123,7 +131,7 @@ export function figuresOf(world: World, guest: Guest): Figures {
 }
 
 /** The figures that the rest of the cluster has, if any. */
-export function reportedFigures(world: World, guest: Guest): Figures | undefined {
+export function reportedFigures(world: ClusterWorld, guest: ClusterGuest): Figures | undefined {
   const heardAt = world.offlineSince.get(guest.node) ?? world.now;
   const isSilent = world.offlineSince.has(guest.node);
   if (isSilent && world.now - heardAt >= world.settings.timings.statisticsExpiryMs)

@@ -7,21 +7,27 @@ import {
   guestAt,
   nextFreeId,
   reportedFigures,
-  type GuestRef,
+  type GuestAddress,
 } from './guests.ts';
 import { hasAgentEnabled } from './network.ts';
 import { BRIDGES, checkPool, ipOf, isOnline, isQuorate, NODE_CPUS, NODE_MEMORY } from './nodes.ts';
 import { describeStorage, visibleStorages } from './storage.ts';
-import { valuesOf, type ApiCall, type Guest, type GuestType, type World } from './world.ts';
+import {
+  valuesOf,
+  type ClusterCall,
+  type ClusterGuest,
+  type GuestType,
+  type ClusterWorld,
+} from './world.ts';
 
 const IDLE = { cpu: 0, mem: 0, disk: 0, netin: 0, netout: 0, diskread: 0, diskwrite: 0 };
 
-export function version({ settings }: World) {
+export function version({ settings }: ClusterWorld) {
   const release = settings.version.split('.').slice(0, 2).join('.');
   return { version: settings.version, release, repoid: '00000000' };
 }
 
-export function listNodes(world: World) {
+export function listNodes(world: ClusterWorld) {
   return valuesOf(world.nodes).map(({ name }) => {
     const row = { id: `node/${name}`, type: 'node', node: name };
     if (!isOnline(world, name)) return { ...row, status: 'offline' };
@@ -39,7 +45,7 @@ export function listNodes(world: World) {
   });
 }
 
-export function clusterStatus(world: World, call: ApiCall) {
+export function clusterStatus(world: ClusterWorld, call: ClusterCall) {
   demand(world, call, '/', 'Sys.Audit');
   const nodes = valuesOf(world.nodes).map((node) => ({
     type: 'node',
@@ -58,10 +64,10 @@ export function clusterStatus(world: World, call: ApiCall) {
 }
 
 /** A caller is not told of guests that it may not see: the list is just shorter. */
-const visibleGuests = (world: World, { caller }: ApiCall) =>
+const visibleGuests = (world: ClusterWorld, { caller }: ClusterCall) =>
   valuesOf(world.guests).filter(({ vmid }) => holds(world, caller, `/vms/${vmid}`, 'VM.Audit'));
 
-function resourceOf(world: World, guest: Guest) {
+function resourceOf(world: ClusterWorld, guest: ClusterGuest) {
   const { type, vmid, node, pool, config } = guest;
   const figures = reportedFigures(world, guest);
   const hastate = guest.status === 'stopped' ? 'stopped' : 'started';
@@ -78,7 +84,7 @@ function resourceOf(world: World, guest: Guest) {
   };
 }
 
-function storageResources(world: World, call: ApiCall) {
+function storageResources(world: ClusterWorld, call: ClusterCall) {
   return valuesOf(world.nodes).flatMap(({ name: node }) =>
     visibleStorages(world, call).map((found) => {
       const { storage, type, content, shared, total, used } = describeStorage(world, node, found);
@@ -100,7 +106,7 @@ function storageResources(world: World, call: ApiCall) {
   );
 }
 
-export function listResources(world: World, call: ApiCall) {
+export function listResources(world: ClusterWorld, call: ClusterCall) {
   const wants = (type: string) => (call.parameters.type ?? type) === type;
   return [
     ...(wants('vm') ? visibleGuests(world, call).map((guest) => resourceOf(world, guest)) : []),
@@ -110,13 +116,13 @@ export function listResources(world: World, call: ApiCall) {
 }
 
 /** Reserves nothing. The id comes as text. */
-export function nextId(world: World, { parameters: { vmid } }: ApiCall): string {
+export function nextId(world: ClusterWorld, { parameters: { vmid } }: ClusterCall): string {
   if (vmid === undefined) return String(nextFreeId(world));
   if (findGuest(world, Number(vmid))) throw invalid({ vmid: `VM ${vmid} already exists` });
   return vmid;
 }
 
-function liveState(world: World, guest: Guest) {
+function liveState(world: ClusterWorld, guest: ClusterGuest) {
   const { maxcpu, template, ...figures } = figuresOf(world, guest);
   const { vmid, config } = guest;
   return {
@@ -130,40 +136,40 @@ function liveState(world: World, guest: Guest) {
   };
 }
 
-export function listGuests(world: World, call: ApiCall, type: GuestType) {
+export function listGuests(world: ClusterWorld, call: ClusterCall, type: GuestType) {
   return visibleGuests(world, call)
     .filter((guest) => guest.type === type && guest.node === call.node)
     .map((guest) => liveState(world, guest));
 }
 
-export function currentStatus(world: World, ref: GuestRef) {
+export function currentStatus(world: ClusterWorld, ref: GuestAddress) {
   const guest = guestAt(world, ref);
   const state = { ...liveState(world, guest), ha: { managed: Number(guest.ha ?? false) } };
   if (guest.type === 'lxc') return state;
   return { ...state, qmpstatus: guest.status, agent: hasAgentEnabled(guest) ? 1 : undefined };
 }
 
-export function listSnapshots(world: World, ref: GuestRef) {
+export function listSnapshots(world: ClusterWorld, ref: GuestAddress) {
   const { snapshots } = guestAt(world, ref);
   const current = { name: 'current', description: 'You are here!', parent: snapshots.at(-1) };
   return [...snapshots.map((name) => ({ name, description: '' })), current];
 }
 
-export function readPool(world: World, call: ApiCall, poolid: string) {
+export function readPool(world: ClusterWorld, call: ClusterCall, poolid: string) {
   demand(world, call, `/pool/${poolid}`, 'Pool.Audit');
   checkPool(world, poolid);
   const members = valuesOf(world.guests).filter((guest) => guest.pool === poolid);
   return { poolid, members: members.map((guest) => resourceOf(world, guest)) };
 }
 
-export function listPools(world: World, call: ApiCall) {
+export function listPools(world: ClusterWorld, call: ClusterCall) {
   if (call.parameters.poolid) return [readPool(world, call, call.parameters.poolid)];
   return Array.from(world.pools.scan(), ([poolid]) => ({ poolid })).filter(({ poolid }) =>
     holds(world, call.caller, `/pool/${poolid}`, 'Pool.Audit'),
   );
 }
 
-export function nodeNetwork(world: World, call: ApiCall) {
+export function nodeNetwork(world: ClusterWorld, call: ClusterCall) {
   const node = world.nodes.get(call.node);
   const address = node && ipOf(node);
   const management = {

@@ -3,34 +3,39 @@ import { isNic, isOn, NIC_MODELS } from './config-keys.ts';
 import { drivesOf, isCloudInit } from './drives.ts';
 import { failure } from './errors.ts';
 import { readProperties, writeProperties } from './formats.ts';
-import { guestAt, isRunning, type GuestRef } from './guests.ts';
-import type { Guest, GuestType, Nic, World } from './world.ts';
+import { guestAt, isRunning, type GuestAddress } from './guests.ts';
+import type { ClusterGuest, GuestType, ClusterNic, ClusterWorld } from './world.ts';
 
-type Address = Nic['addresses'][number];
+type Address = ClusterNic['addresses'][number];
 
 const DOCUMENTATION_BLOCKS = ['192.0.2', '198.51.100', '203.0.113'];
 const HOSTS = 254;
 
 const fixed = (ip: string, prefix: number): Address => ({ ip, prefix, leased: false });
 
-const LOOPBACK: Nic = {
+const LOOPBACK: ClusterNic = {
   name: 'lo',
   mac: '00:00:00:00:00:00',
   addresses: [fixed('127.0.0.1', 8), fixed('::1', 128)],
 };
-const DOCKER: Nic = {
+const DOCKER: ClusterNic = {
   name: 'docker0',
   mac: '02:42:5e:10:00:01',
   addresses: [fixed('172.17.0.1', 16)],
 };
 
-function newMac(world: World): string {
+function newMac(world: ClusterWorld): string {
   const serial = world.count('macs', 1).toString(16).toUpperCase().padStart(6, '0');
   return `BC:24:11${serial.replace(/../g, ':$&')}`;
 }
 
 /** A NIC as the server stores it. It gets a new MAC if it names none, or if `renew` is set. */
-export function withMac(world: World, type: GuestType, value: string, renew = false): string {
+export function withMac(
+  world: ClusterWorld,
+  type: GuestType,
+  value: string,
+  renew = false,
+): string {
   const { model, macaddr, hwaddr, ...items } = readProperties(value, 'model');
   const kind = model ?? NIC_MODELS.find((name) => name in items) ?? '';
   const given = renew ? undefined : (hwaddr ?? macaddr ?? items[kind]);
@@ -41,7 +46,7 @@ export function withMac(world: World, type: GuestType, value: string, renew = fa
 }
 
 /** Sets up the network as the guest's system would at boot. */
-export function bringUpNics(world: World, { type, config }: Guest): Nic[] {
+export function bringUpNics(world: ClusterWorld, { type, config }: ClusterGuest): ClusterNic[] {
   const hasCloudInit = drivesOf(config).some(isCloudInit);
   return Object.keys(config)
     .filter(isNic)
@@ -65,7 +70,7 @@ export function bringUpNics(world: World, { type, config }: Guest): Nic[] {
     });
 }
 
-function leaseFor(world: World, mac: string): number {
+function leaseFor(world: ClusterWorld, mac: string): number {
   const serial = world.leases.get(mac) ?? world.count('leases', 1) - 1;
   world.leases.put(mac, serial);
   return serial;
@@ -76,7 +81,7 @@ function staticAddress(setting = ''): Address | undefined {
   return prefix === undefined ? undefined : fixed(canonical(ip), Number(prefix));
 }
 
-function ipv4For(world: World, mac: string, setting?: string): Address | undefined {
+function ipv4For(world: ClusterWorld, mac: string, setting?: string): Address | undefined {
   const { dhcp } = world.settings;
   if (setting !== 'dhcp' || dhcp === 'silent') return staticAddress(setting);
   if (dhcp === 'localhost') return { ip: '127.0.0.1', prefix: 8, leased: true };
@@ -87,7 +92,7 @@ function ipv4For(world: World, mac: string, setting?: string): Address | undefin
   return { ip: `${network}.${1 + (serial % HOSTS)}`, prefix: 24, leased: true };
 }
 
-function ipv6For(world: World, mac: string, setting?: string): Address | undefined {
+function ipv6For(world: ClusterWorld, mac: string, setting?: string): Address | undefined {
   if (world.settings.dhcp === 'silent') return staticAddress(setting);
   if (setting === 'auto') return { ip: fromMac('2001:db8:a:0', mac), prefix: 64, leased: true };
   if (setting !== 'dhcp') return staticAddress(setting);
@@ -106,28 +111,28 @@ function fromMac(network: string, mac: string): string {
 const canonical = (ip: string) =>
   isIPv4(ip) ? ip : new SocketAddress({ address: ip, family: 'ipv6' }).address;
 
-const hasBooted = (world: World, { startedAt = Infinity }: Guest, sinceMs = 0) =>
+const hasBooted = (world: ClusterWorld, { startedAt = Infinity }: ClusterGuest, sinceMs = 0) =>
   world.now >= startedAt + world.settings.timings.bootMs + sinceMs;
 
 /** Docker's bridge comes before the guest's own NICs, to catch a client that takes the first. */
-function devicesOf(world: World, guest: Guest): Nic[] {
+function devicesOf(world: ClusterWorld, guest: ClusterGuest): ClusterNic[] {
   const isUp = ({ ip, leased }: Address) =>
     !leased || hasBooted(world, guest, isIPv4(ip) ? 0 : world.settings.timings.ipv6Ms);
   const nics = guest.nics.map((nic) => ({ ...nic, addresses: nic.addresses.filter(isUp) }));
   return hasBooted(world, guest) ? [LOOPBACK, DOCKER, ...nics] : [LOOPBACK, ...nics];
 }
 
-const listAddresses = ({ addresses }: Nic, v4: string, v6: string) =>
+const listAddresses = ({ addresses }: ClusterNic, v4: string, v6: string) =>
   addresses.map(({ ip, prefix }) => ({
     'ip-address': ip,
     'ip-address-type': isIPv4(ip) ? v4 : v6,
     prefix,
   }));
 
-export const hasAgentEnabled = ({ config }: Guest) =>
+export const hasAgentEnabled = ({ config }: ClusterGuest) =>
   isOn(readProperties(config.agent ?? '', 'enabled').enabled);
 
-export function agentInterfaces(world: World, ref: GuestRef) {
+export function agentInterfaces(world: ClusterWorld, ref: GuestAddress) {
   const guest = guestAt(world, ref);
   if (!hasAgentEnabled(guest) && !world.settings.acceptAny) {
     throw failure('No QEMU guest agent configured');
@@ -148,7 +153,7 @@ export function agentInterfaces(world: World, ref: GuestRef) {
   return { result: [...devices, { name: 'tunl0' }] };
 }
 
-export function containerInterfaces(world: World, ref: GuestRef, answering: string) {
+export function containerInterfaces(world: ClusterWorld, ref: GuestAddress, answering: string) {
   const { lxcInterfaces } = world.settings;
   if (lxcInterfaces === 'unforwarded' && ref.node !== answering) return null;
   const guest = guestAt(world, ref);

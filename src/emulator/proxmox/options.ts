@@ -1,6 +1,6 @@
 import { overlay } from '../core/overlay.ts';
 
-export interface Timings {
+export interface ClusterTimings {
   /** A round trip. The call takes effect halfway through it. */
   requestMs: number;
   /** From a task's reply to its first action. Two qemu clones can race for an id in this time. */
@@ -26,7 +26,7 @@ export interface Timings {
 }
 
 /** Each is a chance from 0 to 1, drawn from the seed for every call. */
-export interface FaultRates {
+export interface ClusterFaultRates {
   /** A 595, and the call has no effect. */
   errorBefore: number;
   /** A 596 after the call took effect. */
@@ -48,7 +48,7 @@ export interface FaultRates {
 }
 
 /** Give one of `status`, `taskError`, `warnings`, `loseReply`, `hang` and `late`. */
-export interface ScriptedFault {
+export interface ScriptedClusterFault {
   /** A name from routes.ts, such as `qemu.clone` or `tasks.status`. */
   method: string;
   /** Only calls with this node in their path. */
@@ -75,7 +75,7 @@ export interface ScriptedFault {
   takesEffect?: boolean;
 }
 
-export interface Login {
+export interface ClusterLogin {
   /** `USER@REALM`, or for a token `USER@REALM!TOKENID`. */
   id: string;
   /** The password, or the token's secret. */
@@ -89,9 +89,9 @@ export interface Login {
   twoFactor?: boolean;
 }
 
-export interface Settings {
+export interface ClusterSettings {
   seed: number;
-  timings: Timings;
+  timings: ClusterTimings;
   /**
    * A rehearsal: any credential passes, any node, storage, pool, bridge and file exists, every storage
    * is shared, every agent works, and no password is kept. There are no templates until `assume`.
@@ -102,7 +102,7 @@ export interface Settings {
    * `localhost` gives every guest 127.0.0.1, so that a deploy reaches a local sshd.
    */
   dhcp: 'documentation' | 'loopback' | 'localhost' | 'silent';
-  logins: Login[];
+  logins: ClusterLogin[];
   /** Privileges that nobody but `root@pam` holds. */
   deniedPrivileges: string[];
   /** Tags that only a holder of `Sys.Modify` may set. */
@@ -128,9 +128,9 @@ export interface Settings {
   /** A guest with a freed id shows its predecessor's name and status until its own figures come. */
   reusedIdKeepsStatistics: boolean;
   maxBodyBytes: number;
-  faultRates: FaultRates;
+  faultRates: ClusterFaultRates;
   /** The first one that matches a call applies. Setting this replaces what was left. */
-  faults: ScriptedFault[];
+  faults: ScriptedClusterFault[];
   /** How many of the latest calls the log keeps. Counts cover every call. */
   callLogSize: number;
 }
@@ -138,8 +138,8 @@ export interface Settings {
 type Group = 'timings' | 'faultRates';
 
 /** The two groups are merged key by key. Any other option is replaced whole. */
-export type ClusterOptions = Partial<Omit<Settings, Group>> & {
-  [Name in Group]?: Partial<Settings[Name]>;
+export type ClusterOptions = Partial<Omit<ClusterSettings, Group>> & {
+  [Name in Group]?: Partial<ClusterSettings[Name]>;
 };
 
 export const NODES = ['pve1', 'pve2', 'pve3'] as const;
@@ -154,7 +154,7 @@ export const DEFAULT_LOGIN = {
 
 const { user, password, tokenId, tokenSecret } = DEFAULT_LOGIN;
 
-export const DEFAULT_SETTINGS: Settings = {
+export const DEFAULT_SETTINGS: ClusterSettings = {
   seed: 1,
   timings: {
     requestMs: 0,
@@ -206,12 +206,13 @@ export const DEFAULT_SETTINGS: Settings = {
   callLogSize: 10_000,
 };
 
-export function withOptions(settings: Settings, options: ClusterOptions): Settings {
+export function withOptions(settings: ClusterSettings, options: ClusterOptions): ClusterSettings {
   return {
-    ...overlay<Omit<Settings, Group>>(settings, options),
+    ...overlay<Omit<ClusterSettings, Group>>(settings, options),
     timings: overlay(settings.timings, options.timings),
     faultRates: overlay(settings.faultRates, options.faultRates),
   };
 }
 
-export const isBefore9 = ({ version }: Settings): boolean => Number.parseInt(version, 10) < 9;
+export const isBefore9 = ({ version }: ClusterSettings): boolean =>
+  Number.parseInt(version, 10) < 9;

@@ -3,9 +3,9 @@ import { failure } from './errors.ts';
 import { splitList } from './formats.ts';
 import { findGuest, saveGuest } from './guests.ts';
 import { checkPool } from './nodes.ts';
-import type { ApiCall, World } from './world.ts';
+import type { ClusterCall, ClusterWorld } from './world.ts';
 
-export function addToPool(world: World, call: ApiCall): null {
+export function addToPool(world: ClusterWorld, call: ClusterCall): null {
   const { poolid: pool, vms, 'allow-move': mayMove } = call.parameters;
   demand(world, call, `/pool/${pool}`, 'Pool.Allocate');
   checkPool(world, pool);

@@ -10,15 +10,20 @@ import {
   noun,
   saveGuest,
   withChanges,
-  type GuestRef,
+  type GuestAddress,
 } from './guests.ts';
 import { bringUpNics } from './network.ts';
 import { BRIDGES, NODE_CPUS, NODE_MEMORY } from './nodes.ts';
-import { hold, log, startTask, type Run, type Starter, type Worker } from './tasks.ts';
-import type { ApiCall, Guest, JobOf, PowerAction, World } from './world.ts';
+import { hold, log, startTask, type TaskRun, type Starter, type TaskWorker } from './tasks.ts';
+import type { ClusterCall, ClusterGuest, JobOf, GuestPowerAction, ClusterWorld } from './world.ts';
 
 /** A container in the wrong state is refused in the reply, and a VM only in its task. */
-export function changePower(world: World, call: ApiCall, ref: GuestRef, action: PowerAction) {
+export function changePower(
+  world: ClusterWorld,
+  call: ClusterCall,
+  ref: GuestAddress,
+  action: GuestPowerAction,
+) {
   const guest = guestAt(world, ref);
   if (ref.type === 'lxc') checkState(guest, action);
   if (guest.ha && action !== 'reboot' && action !== 'resume') {
@@ -29,17 +34,17 @@ export function changePower(world: World, call: ApiCall, ref: GuestRef, action: 
 }
 
 export function startPowerTask(
-  world: World,
+  world: ClusterWorld,
   starter: Starter,
-  { type, vmid }: GuestRef,
-  action: PowerAction,
+  { type, vmid }: GuestAddress,
+  action: GuestPowerAction,
   forceStop = false,
 ): string {
   const job = { kind: 'power', type, vmid, action, forceStop } as const;
   return startTask(world, starter, `${type === 'qemu' ? 'qm' : 'vz'}${action}`, job);
 }
 
-function checkState(guest: Guest, action: PowerAction): void {
+function checkState(guest: ClusterGuest, action: GuestPowerAction): void {
   const name = `${noun(guest.type)} ${guest.vmid}`;
   if (action === 'start') {
     if (isRunning(guest)) throw failure(`${name} already running`);
@@ -50,17 +55,17 @@ function checkState(guest: Guest, action: PowerAction): void {
   }
 }
 
-export function stopped(guest: Guest): Guest {
+export function stopped(guest: ClusterGuest): ClusterGuest {
   const config = withChanges(guest.config, guest.pending);
   return { ...guest, config, pending: {}, status: 'stopped', startedAt: undefined, nics: [] };
 }
 
-export function started(world: World, guest: Guest): Guest {
+export function started(world: ClusterWorld, guest: ClusterGuest): ClusterGuest {
   const cold = stopped(guest);
   return { ...cold, status: 'running', startedAt: world.now, nics: bringUpNics(world, cold) };
 }
 
-function obstacleToStart(world: World, guest: Guest): string | undefined {
+function obstacleToStart(world: ClusterWorld, guest: ClusterGuest): string | undefined {
   const { settings } = world;
   const { type, node, config } = guest;
   // A container's size is only a limit. The node needs some of its memory for itself.
@@ -78,7 +83,7 @@ function obstacleToStart(world: World, guest: Guest): string | undefined {
 }
 
 /** The exit status says only that the start failed. The reason is in the log. */
-function start(world: World, { upid }: Run, guest: Guest): void {
+function start(world: ClusterWorld, { upid }: TaskRun, guest: ClusterGuest): void {
   const obstacle = obstacleToStart(world, guest);
   if (!obstacle) return saveGuest(world, started(world, guest));
   log(world, upid, obstacle);
@@ -86,7 +91,7 @@ function start(world: World, { upid }: Run, guest: Guest): void {
   throw failure(`startup for container '${guest.vmid}' failed`);
 }
 
-export const powerWorker: Worker<JobOf<'power'>> = {
+export const powerWorker: TaskWorker<JobOf<'power'>> = {
   begin: (world, run) => checkState(hold(world, run), run.action),
   end(world, run) {
     const guest = guestAt(world, run);
@@ -104,7 +109,7 @@ export const powerWorker: Worker<JobOf<'power'>> = {
 };
 
 /** The task only files a request, which the HA manager meets later, or not at all. */
-export const haWorker: Worker<JobOf<'ha'>> = {
+export const haWorker: TaskWorker<JobOf<'ha'>> = {
   afterwards(world, { vmid, action }) {
     const guest = findGuest(world, vmid);
     if (!guest?.ha) return;

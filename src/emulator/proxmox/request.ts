@@ -1,10 +1,10 @@
 import { unescape } from 'node:querystring';
 import type { CloudRequest } from '../core/exchange.ts';
-import { ApiError, failure, invalid } from './errors.ts';
-import type { Settings } from './options.ts';
+import { ClusterError, failure, invalid } from './errors.ts';
+import type { ClusterSettings } from './options.ts';
 
 /** Every value is text, as in a form. */
-export type Parameters = Record<string, string>;
+export type RequestParameters = Record<string, string>;
 
 export const API_ROOT = '/api2/json';
 
@@ -19,29 +19,32 @@ export function pathOf({ url }: CloudRequest): string | undefined {
   return unescape(path.slice(API_ROOT.length)).replace(/\/$/, '');
 }
 
-export function readParameters(request: CloudRequest, settings: Settings): Parameters {
+export function readParameters(
+  request: CloudRequest,
+  settings: ClusterSettings,
+): RequestParameters {
   const { method, url, body = '' } = request;
   if (header(request, 'transfer-encoding')) {
-    throw new ApiError(501, 'chunked transfer encoding not supported');
+    throw new ClusterError(501, 'chunked transfer encoding not supported');
   }
   if (body && method !== 'POST' && method !== 'PUT') {
-    throw new ApiError(501, `Unexpected content for method '${method}'`);
+    throw new ClusterError(501, `Unexpected content for method '${method}'`);
   }
   if (Buffer.byteLength(body) > settings.maxBodyBytes)
-    throw new ApiError(501, 'for data too large');
+    throw new ClusterError(501, 'for data too large');
 
   const query = readForm(/\?(.*)/.exec(url)?.[1] ?? '');
   if (!body) return query;
   const type = header(request, 'content-type');
   if (type.startsWith('application/json')) return { ...query, ...readJson(body) };
   if (type && !type.startsWith('application/x-www-form-urlencoded')) {
-    throw new ApiError(506, `upload 'Content-Type '${type}' not implemented`);
+    throw new ClusterError(506, `upload 'Content-Type '${type}' not implemented`);
   }
   return { ...query, ...readForm(body) };
 }
 
 /** The server parts fields at `;` too, and drops what follows a second `=`. */
-function readForm(text: string): Parameters {
+function readForm(text: string): RequestParameters {
   const fields = new Map<string, string>();
   for (const field of text.split(/[&;]/).filter(Boolean)) {
     const [key = '', value = ''] = field
@@ -53,7 +56,7 @@ function readForm(text: string): Parameters {
   return Object.fromEntries(fields);
 }
 
-function readJson(body: string): Parameters {
+function readJson(body: string): RequestParameters {
   let parsed: unknown;
   try {
     parsed = JSON.parse(body);

@@ -1,12 +1,16 @@
 import { checkDigest } from './configure.ts';
 import { bytesOf, readDrive, sizeText, writeDrive } from './drives.ts';
 import { failure } from './errors.ts';
-import { checkUnlocked, guestAt, saveGuest, type GuestRef } from './guests.ts';
+import { checkUnlocked, guestAt, saveGuest, type GuestAddress } from './guests.ts';
 import { checkSpace } from './storage.ts';
-import { hold, startTask, type Worker } from './tasks.ts';
-import type { ApiCall, Guest, JobOf, World } from './world.ts';
+import { hold, startTask, type TaskWorker } from './tasks.ts';
+import type { ClusterCall, ClusterGuest, JobOf, ClusterWorld } from './world.ts';
 
-export function resizeDisk(world: World, call: ApiCall, ref: GuestRef): string | null {
+export function resizeDisk(
+  world: ClusterWorld,
+  call: ClusterCall,
+  ref: GuestAddress,
+): string | null {
   const { disk = '', size = '' } = call.parameters;
   const guest = guestAt(world, ref);
   checkDigest(call, guest);
@@ -18,7 +22,7 @@ export function resizeDisk(world: World, call: ApiCall, ref: GuestRef): string |
   return null;
 }
 
-function grow(world: World, guest: Guest, disk: string, size: string): void {
+function grow(world: ClusterWorld, guest: ClusterGuest, disk: string, size: string): void {
   const assumed = world.settings.acceptAny ? `shared:vm-${guest.vmid}-${disk}` : '';
   const drive = readDrive(disk, guest.config[disk] ?? assumed);
   if (!drive) throw failure(`disk '${disk}' does not exist`);
@@ -40,7 +44,7 @@ function grow(world: World, guest: Guest, disk: string, size: string): void {
   saveGuest(world, { ...guest, config: { ...guest.config, [disk]: resized } });
 }
 
-export const resizeWorker: Worker<JobOf<'resize'>> = {
+export const resizeWorker: TaskWorker<JobOf<'resize'>> = {
   begin: hold,
   end: (world, run) => grow(world, guestAt(world, run), run.disk, run.size),
 };

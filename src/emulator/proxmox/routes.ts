@@ -22,22 +22,22 @@ import {
   volumeId,
   type Schema,
 } from './formats.ts';
-import type { GuestRef } from './guests.ts';
+import type { GuestAddress } from './guests.ts';
 import { listBackupJobs, listReplicationJobs } from './jobs.ts';
 import * as listings from './listings.ts';
 import { agentInterfaces, containerInterfaces } from './network.ts';
 import { addToPool } from './pools.ts';
 import { changePower } from './power.ts';
-import type { Parameters } from './request.ts';
+import type { RequestParameters } from './request.ts';
 import { resizeDisk } from './resize.ts';
 import { listContent, listStorages } from './storage.ts';
 import { listTasks, taskLog, taskStatus } from './tasks.ts';
-import type { ApiCall, GuestType, PowerAction, World } from './world.ts';
+import type { ClusterCall, GuestType, GuestPowerAction, ClusterWorld } from './world.ts';
 
-type Serve = (world: World, call: ApiCall) => unknown;
-type ServeGuest = (world: World, call: ApiCall, ref: GuestRef) => unknown;
+type Serve = (world: ClusterWorld, call: ClusterCall) => unknown;
+type ServeGuest = (world: ClusterWorld, call: ClusterCall, ref: GuestAddress) => unknown;
 
-export interface Route {
+export interface ClusterRoute {
   /** How faults and the call log name it. */
   name: string;
   /** Matches the HTTP method, a space and the path. */
@@ -46,7 +46,7 @@ export interface Route {
   serve: Serve;
 }
 
-function route(name: string, template: string, schema: Schema, serve: Serve): Route {
+function route(name: string, template: string, schema: Schema, serve: Serve): ClusterRoute {
   const pattern = new RegExp(`^${template.replace(/\{(\w+)\}/g, '(?<$1>[^/]+)')}$`);
   return { name, pattern, schema, serve };
 }
@@ -74,7 +74,7 @@ const RESIZE = {
   digest: text,
 };
 
-function guestRoutes(type: GuestType): Route[] {
+function guestRoutes(type: GuestType): ClusterRoute[] {
   const collection = `/nodes/{node}/${type}`;
   const ifQemu = (schema: Schema) => (type === 'qemu' ? schema : {});
   const ifLxc = (schema: Schema) => (type === 'lxc' ? schema : {});
@@ -100,7 +100,7 @@ function guestRoutes(type: GuestType): Route[] {
         return serve(world, call, ref);
       },
     );
-  const power = (action: PowerAction, schema: Schema) =>
+  const power = (action: GuestPowerAction, schema: Schema) =>
     on(action, `POST /status/${action}`, 'VM.PowerMgmt', schema, (world, call, ref) =>
       changePower(world, call, ref, action),
     );
@@ -184,7 +184,7 @@ const TASK_FILTERS = {
   ...all(text, 'typefilter userfilter'),
 };
 
-const ROUTES: Route[] = [
+const ROUTES: ClusterRoute[] = [
   route('ticket', 'POST /access/ticket', LOGIN, issueTicket),
   route('permissions', 'GET /access/permissions', { path: text }, listPermissions),
   route('version', 'GET /version', {}, listings.version),
@@ -235,7 +235,7 @@ export const METHODS = [...new Set(ROUTES.map(({ name }) => name))];
 export function findRoute(
   method: string,
   path: string,
-): { route: Route; path: Parameters } | undefined {
+): { route: ClusterRoute; path: RequestParameters } | undefined {
   for (const candidate of ROUTES) {
     const match = candidate.pattern.exec(`${method} ${path}`);
     if (match) return { route: candidate, path: { ...match.groups } };

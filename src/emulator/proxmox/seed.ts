@@ -17,12 +17,19 @@ import { addNode, hasNode } from './nodes.ts';
 import { NODES } from './options.ts';
 import { started, stopped } from './power.ts';
 import { assumeStorage } from './storage.ts';
-import type { Changes, Config, Guest, GuestType, Storage, World } from './world.ts';
+import type {
+  Changes,
+  Config,
+  ClusterGuest,
+  GuestType,
+  ClusterStorage,
+  ClusterWorld,
+} from './world.ts';
 
 /** What a test may set on a guest, behind the API's back. A new `node` is a migration. */
 export interface GuestChange extends Partial<
   Pick<
-    Guest,
+    ClusterGuest,
     | 'node'
     | 'status'
     | 'pool'
@@ -48,24 +55,24 @@ export interface SeedGuest extends GuestChange {
   storage?: string;
 }
 
-export interface Seed {
+export interface ClusterSeed {
   nodes?: string[];
   pools?: string[];
-  storages?: Storage[];
+  storages?: ClusterStorage[];
   /** Files such as `local:vztmpl/NAME`, on every node unless `nodes` says which. */
   volumes?: { volid: string; nodes?: string[] }[];
   guests?: SeedGuest[];
 }
 
 /** What a rehearsed map needs to exist. */
-export interface Assumptions {
+export interface ClusterAssumptions {
   nodes?: string[];
   storages?: string[];
   templates?: { type: GuestType; vmid: number; node?: string }[];
   volumes?: string[];
 }
 
-const STOCK: Seed = {
+const STOCK: ClusterSeed = {
   nodes: [...NODES],
   pools: ['dev', 'prod'],
   storages: [
@@ -86,7 +93,7 @@ const STOCK: Seed = {
 };
 
 /** Fills a store that has never held a cluster. A rehearsal leaves every id to the user's templates. */
-export function found(world: World): void {
+export function found(world: ClusterWorld): void {
   if (world.count('nodes', 0) > 0) return;
   if (!world.settings.acceptAny) return plant(world, STOCK);
   assume(world, {
@@ -96,7 +103,7 @@ export function found(world: World): void {
   });
 }
 
-export function plant(world: World, seed: Seed): void {
+export function plant(world: ClusterWorld, seed: ClusterSeed): void {
   for (const node of seed.nodes ?? []) addNode(world, node);
   for (const pool of seed.pools ?? []) world.pools.put(pool, true);
   for (const storage of seed.storages ?? []) world.storages.put(storage.name, storage);
@@ -105,7 +112,7 @@ export function plant(world: World, seed: Seed): void {
 }
 
 function stockConfig(
-  world: World,
+  world: ClusterWorld,
   type: GuestType,
   vmid: number,
   storage: string,
@@ -142,7 +149,7 @@ function stockConfig(
 }
 
 /** The guest has been there for long: it has booted, and its statistics have arrived. */
-function plantGuest(world: World, seed: SeedGuest): void {
+function plantGuest(world: ClusterWorld, seed: SeedGuest): void {
   const {
     name,
     type = 'qemu',
@@ -162,7 +169,11 @@ function plantGuest(world: World, seed: SeedGuest): void {
   if (!template) record(world, 'created', guest);
 }
 
-function changed(world: World, guest: Guest, { config = {}, status, ...rest }: GuestChange): Guest {
+function changed(
+  world: ClusterWorld,
+  guest: ClusterGuest,
+  { config = {}, status, ...rest }: GuestChange,
+): ClusterGuest {
   if (rest.node && !hasNode(world, rest.node)) throw failure(`no such cluster node '${rest.node}'`);
   const changes = Object.entries(config).map(
     ([key, value]) => [key, value && stored(world, guest.type, key, value)] as const,
@@ -177,24 +188,24 @@ function changed(world: World, guest: Guest, { config = {}, status, ...rest }: G
   return { ...(guest.status === 'stopped' ? started(world, next) : next), status };
 }
 
-function existingGuest(world: World, vmid: number): Guest {
+function existingGuest(world: ClusterWorld, vmid: number): ClusterGuest {
   const guest = findGuest(world, vmid);
   if (!guest) throw failure(`no guest has the id ${vmid}`);
   return guest;
 }
 
-export function changeGuest(world: World, vmid: number, change: GuestChange): void {
+export function changeGuest(world: ClusterWorld, vmid: number, change: GuestChange): void {
   saveGuest(world, changed(world, existingGuest(world, vmid), change));
 }
 
-export function eraseGuest(world: World, vmid: number): void {
+export function eraseGuest(world: ClusterWorld, vmid: number): void {
   const guest = existingGuest(world, vmid);
   removeGuest(world, guest);
   record(world, 'deleted', guest);
 }
 
 /** Makes what is missing. A template that was assumed elsewhere moves; any other guest stays as it is. */
-export function assume(world: World, assumptions: Assumptions): void {
+export function assume(world: ClusterWorld, assumptions: ClusterAssumptions): void {
   const { nodes = [], storages = [], templates = [], volumes = [] } = assumptions;
   for (const node of nodes) addNode(world, node);
   for (const storage of storages) assumeStorage(world, storage);

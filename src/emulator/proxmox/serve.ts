@@ -1,49 +1,57 @@
 import type { CloudRequest, CloudResponse } from '../core/exchange.ts';
 import { authenticate, isRoot } from './access.ts';
-import { ApiError, errorResponse, invalid, notImplemented } from './errors.ts';
+import { ClusterError, errorResponse, invalid, notImplemented } from './errors.ts';
 import { verify } from './formats.ts';
 import { checkQuorum, reach } from './nodes.ts';
-import type { Settings } from './options.ts';
-import { pathOf, readParameters, type Parameters } from './request.ts';
-import { findRoute, type Route } from './routes.ts';
-import type { Sabotage, World } from './world.ts';
+import type { ClusterSettings } from './options.ts';
+import { pathOf, readParameters, type RequestParameters } from './request.ts';
+import { findRoute, type ClusterRoute } from './routes.ts';
+import type { TaskFault, ClusterWorld } from './world.ts';
 
 /** A request, read as far as it can be without the cluster's state. */
-export interface Incoming {
+export interface ClusterRequest {
   request: CloudRequest;
   answering: string;
   /** Below `/api2/json`. */
   url: string;
-  route?: Route;
-  path: Parameters;
-  parameters: Parameters;
+  route?: ClusterRoute;
+  path: RequestParameters;
+  parameters: RequestParameters;
   /** Why its body could not be read. */
-  refusal?: ApiError;
+  refusal?: ClusterError;
 }
 
-export function receive(request: CloudRequest, answering: string, settings: Settings): Incoming {
+export function receive(
+  request: CloudRequest,
+  answering: string,
+  settings: ClusterSettings,
+): ClusterRequest {
   const url = pathOf(request);
   const found = url === undefined ? undefined : findRoute(request.method, url);
   const incoming = { request, answering, url: url ?? request.url, path: {}, ...found };
   try {
     return { ...incoming, parameters: readParameters(request, settings) };
   } catch (error) {
-    if (!(error instanceof ApiError)) throw error;
+    if (!(error instanceof ClusterError)) throw error;
     return { ...incoming, parameters: {}, refusal: error };
   }
 }
 
 /** A refusal is a response, so that a transaction around this keeps the steps that came due. */
-export function serve(world: World, incoming: Incoming, sabotage?: Sabotage): CloudResponse {
+export function serve(
+  world: ClusterWorld,
+  incoming: ClusterRequest,
+  sabotage?: TaskFault,
+): CloudResponse {
   try {
     return { status: 200, body: JSON.stringify({ data: answer(world, incoming, sabotage) }) };
   } catch (error) {
-    if (!(error instanceof ApiError)) throw error;
+    if (!(error instanceof ClusterError)) throw error;
     return errorResponse(error, world.settings);
   }
 }
 
-function answer(world: World, incoming: Incoming, sabotage?: Sabotage): unknown {
+function answer(world: ClusterWorld, incoming: ClusterRequest, sabotage?: TaskFault): unknown {
   const { request, answering, route, path, refusal } = incoming;
   if (refusal) throw refusal;
   const isLogin = route?.name === 'ticket';
@@ -64,7 +72,7 @@ function answer(world: World, incoming: Incoming, sabotage?: Sabotage): unknown 
 }
 
 /** A parameter may repeat a part of the path, but not contradict it. */
-function withoutRepeatsOfPath({ path, parameters }: Incoming): Parameters {
+function withoutRepeatsOfPath({ path, parameters }: ClusterRequest): RequestParameters {
   const rest = { ...parameters };
   for (const [key, value] of Object.entries(path)) {
     if ((rest[key] ?? value) !== value) {

@@ -2,19 +2,19 @@ import { demand, holds } from './access.ts';
 import { bytesOf, GIB, ownDrivesOf } from './drives.ts';
 import { failure } from './errors.ts';
 import { storageId, verify } from './formats.ts';
-import { valuesOf, type ApiCall, type Storage, type World } from './world.ts';
+import { valuesOf, type ClusterCall, type ClusterStorage, type ClusterWorld } from './world.ts';
 
 const CAPACITY = 4096 * GIB;
 const ANY_CONTENT = ['images', 'rootdir', 'vztmpl', 'iso', 'snippets', 'import'];
 
 /** Stands for a storage of which only the name is known, so it refuses nothing. */
-export function assumeStorage(world: World, name: string): void {
+export function assumeStorage(world: ClusterWorld, name: string): void {
   verify({ storage: storageId }, { storage: name });
   if (world.storages.get(name)) return;
   world.storages.put(name, { name, type: 'nfs', shared: true, content: ANY_CONTENT });
 }
 
-export function storageNamed(world: World, name: string): Storage {
+export function storageNamed(world: ClusterWorld, name: string): ClusterStorage {
   if (world.settings.acceptAny) assumeStorage(world, name);
   const storage = world.storages.get(name);
   if (!storage) throw failure(`storage '${name}' does not exist`);
@@ -22,7 +22,12 @@ export function storageNamed(world: World, name: string): Storage {
 }
 
 /** Throws unless the caller may put a guest's disk on the storage. */
-export function checkAllocation(world: World, call: ApiCall, name: string, type: string): void {
+export function checkAllocation(
+  world: ClusterWorld,
+  call: ClusterCall,
+  name: string,
+  type: string,
+): void {
   demand(world, call, `/storage/${name}`, 'Datastore.AllocateSpace');
   const [content, what] =
     type === 'qemu' ? ['images', 'vm images'] : ['rootdir', 'container directories'];
@@ -31,24 +36,24 @@ export function checkAllocation(world: World, call: ApiCall, name: string, type:
   }
 }
 
-function isFull({ settings }: World, node: string, storage: string): boolean {
+function isFull({ settings }: ClusterWorld, node: string, storage: string): boolean {
   return [node, storage, `${node}/${storage}`].some((place) => settings.outOfSpace.includes(place));
 }
 
-export function checkSpace(world: World, node: string, storage: string): void {
+export function checkSpace(world: ClusterWorld, node: string, storage: string): void {
   if (isFull(world, node, storage)) {
     throw failure(`unable to create image on storage '${storage}': No space left on device`);
   }
 }
 
-export function checkVolume(world: World, node: string, volid: string): void {
+export function checkVolume(world: ClusterWorld, node: string, volid: string): void {
   storageNamed(world, volid.replace(/:.*/, ''));
   const volume = world.volumes.get(volid);
   const exists = volume && (volume.nodes?.includes(node) ?? true);
   if (!exists && !world.settings.acceptAny) throw failure(`volume '${volid}' does not exist`);
 }
 
-export function visibleStorages(world: World, { caller }: ApiCall): Storage[] {
+export function visibleStorages(world: ClusterWorld, { caller }: ClusterCall): ClusterStorage[] {
   return valuesOf(world.storages).filter(({ name }) =>
     ['Datastore.Audit', 'Datastore.AllocateSpace'].some((privilege) =>
       holds(world, caller, `/storage/${name}`, privilege),
@@ -56,7 +61,7 @@ export function visibleStorages(world: World, { caller }: ApiCall): Storage[] {
   );
 }
 
-export function describeStorage(world: World, node: string, storage: Storage) {
+export function describeStorage(world: ClusterWorld, node: string, storage: ClusterStorage) {
   const used = isFull(world, node, storage.name) ? CAPACITY : 0;
   return {
     storage: storage.name,
@@ -71,7 +76,7 @@ export function describeStorage(world: World, node: string, storage: Storage) {
   };
 }
 
-export function listStorages(world: World, call: ApiCall) {
+export function listStorages(world: ClusterWorld, call: ClusterCall) {
   const { content, storage } = call.parameters;
   return visibleStorages(world, call)
     .filter((found) => !content || found.content.includes(content))
@@ -79,7 +84,7 @@ export function listStorages(world: World, call: ApiCall) {
     .map((found) => describeStorage(world, call.node, found));
 }
 
-export function listContent(world: World, call: ApiCall) {
+export function listContent(world: ClusterWorld, call: ClusterCall) {
   const { name, shared } = storageNamed(world, call.path.storage ?? '');
   if (!visibleStorages(world, call).some((storage) => storage.name === name)) {
     demand(world, call, `/storage/${name}`, 'Datastore.Audit');

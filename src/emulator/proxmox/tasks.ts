@@ -2,23 +2,30 @@ import { sortable } from '../core/store.ts';
 import { demand, holds, userOf } from './access.ts';
 import { invalid } from './errors.ts';
 import { checkUnlocked, guestAt, saveGuest } from './guests.ts';
-import type { ApiCall, Guest, Job, Step, Task, World } from './world.ts';
+import type {
+  ClusterCall,
+  ClusterGuest,
+  Job,
+  AgendaStep,
+  ClusterTask,
+  ClusterWorld,
+} from './world.ts';
 
 /** A job as its worker sees it. */
-export type Run<J extends Job = Job> = J & { upid: string; node: string };
+export type TaskRun<J extends Job = Job> = J & { upid: string; node: string };
 
 /** The stages of one kind of job. An `ApiError` from `begin` or `end` is the task's exit status. */
-export interface Worker<J extends Job> {
-  begin?(world: World, run: Run<J>): void;
-  halfway?(world: World, run: Run<J>): void;
-  end?(world: World, run: Run<J>): void;
+export interface TaskWorker<J extends Job> {
+  begin?(world: ClusterWorld, run: TaskRun<J>): void;
+  halfway?(world: ClusterWorld, run: TaskRun<J>): void;
+  end?(world: ClusterWorld, run: TaskRun<J>): void;
   /** Runs however the task ended. */
-  cleanUp?(world: World, run: Run<J>, failed: boolean): void;
+  cleanUp?(world: ClusterWorld, run: TaskRun<J>, failed: boolean): void;
   /** Runs `haMs` after a good end. */
-  afterwards?(world: World, run: Run<J>): void;
+  afterwards?(world: ClusterWorld, run: TaskRun<J>): void;
 }
 
-export type Starter = Pick<ApiCall, 'node' | 'caller' | 'sabotage'>;
+export type Starter = Pick<ClusterCall, 'node' | 'caller' | 'sabotage'>;
 
 const PAGE = 50;
 
@@ -26,12 +33,12 @@ const hex = (value: number) => value.toString(16).toUpperCase().padStart(8, '0')
 const seconds = (ms: number) => Math.floor(ms / 1000);
 const processStart = (pid: number) => pid * 7;
 
-export function schedule(world: World, step: Step): void {
+export function schedule(world: ClusterWorld, step: AgendaStep): void {
   world.agenda.put(`${sortable(step.at)}/${sortable(world.count('steps', 1))}`, step);
 }
 
 /** Returns the UPID. */
-export function startTask(world: World, call: Starter, type: string, job: Job): string {
+export function startTask(world: ClusterWorld, call: Starter, type: string, job: Job): string {
   const { node, caller: user, sabotage } = call;
   const { workerMs, createMs, taskMs } = world.settings.timings;
   const id = String(job.kind === 'clone' ? job.source : job.vmid);
@@ -49,13 +56,13 @@ export function startTask(world: World, call: Starter, type: string, job: Job): 
   return upid;
 }
 
-export function log(world: World, upid: string, line: string): void {
+export function log(world: ClusterWorld, upid: string, line: string): void {
   const task = world.tasks.get(upid);
   if (task) world.tasks.put(upid, { ...task, log: [...task.log, line] });
 }
 
 /** Takes the guest's lock file until the task ends. */
-export function hold(world: World, run: Run): Guest {
+export function hold(world: ClusterWorld, run: TaskRun): ClusterGuest {
   const guest = guestAt(world, run);
   checkUnlocked(guest);
   const held = { ...guest, heldBy: run.upid };
@@ -63,9 +70,10 @@ export function hold(world: World, run: Run): Guest {
   return held;
 }
 
-const isOwn = ({ caller }: ApiCall, { user }: Task) => user === caller || userOf(user) === caller;
+const isOwn = ({ caller }: ClusterCall, { user }: ClusterTask) =>
+  user === caller || userOf(user) === caller;
 
-function readableTask(world: World, call: ApiCall): Task {
+function readableTask(world: ClusterWorld, call: ClusterCall): ClusterTask {
   const { upid = '' } = call.path;
   if (!/^UPID(:[^:]*){7}:$/.test(upid)) throw invalid({ upid: 'unable to parse worker upid' });
   const task = world.tasks.get(upid);
@@ -74,7 +82,7 @@ function readableTask(world: World, call: ApiCall): Task {
   return task;
 }
 
-function describe({ upid, node, pid, type, id, user, startedAt }: Task) {
+function describe({ upid, node, pid, type, id, user, startedAt }: ClusterTask) {
   const [, tokenid] = user.split('!');
   const starttime = seconds(startedAt);
   return {
@@ -90,18 +98,18 @@ function describe({ upid, node, pid, type, id, user, startedAt }: Task) {
   };
 }
 
-export function taskStatus(world: World, call: ApiCall) {
+export function taskStatus(world: ClusterWorld, call: ClusterCall) {
   const task = readableTask(world, call);
   const status = task.exitStatus === undefined ? 'running' : 'stopped';
   return { ...describe(task), status, exitstatus: task.exitStatus };
 }
 
-function page<T>(items: T[], { parameters }: ApiCall): T[] {
+function page<T>(items: T[], { parameters }: ClusterCall): T[] {
   const start = Number(parameters.start ?? 0);
   return items.slice(start, start + (Number(parameters.limit ?? PAGE) || Infinity));
 }
 
-export function taskLog(world: World, call: ApiCall) {
+export function taskLog(world: ClusterWorld, call: ClusterCall) {
   const { log: lines } = readableTask(world, call);
   const shown = lines.length > 0 ? lines : ['no content'];
   return page(
@@ -111,7 +119,7 @@ export function taskLog(world: World, call: ApiCall) {
 }
 
 /** Newest first. Unless `source` says otherwise, running tasks are left out. */
-export function listTasks(world: World, call: ApiCall) {
+export function listTasks(world: ClusterWorld, call: ClusterCall) {
   const {
     source = 'archive',
     typefilter,
@@ -122,7 +130,7 @@ export function listTasks(world: World, call: ApiCall) {
     errors,
   } = call.parameters;
   const seesAll = holds(world, call.caller, `/nodes/${call.node}`, 'Sys.Audit');
-  const matches = (task: Task) =>
+  const matches = (task: ClusterTask) =>
     (seesAll || isOwn(call, task)) &&
     source !== (task.exitStatus === undefined ? 'archive' : 'active') &&
     task.type === (typefilter ?? task.type) &&

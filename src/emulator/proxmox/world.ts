@@ -1,13 +1,13 @@
-import type { Store, Table } from '../core/store.ts';
-import type { Settings } from './options.ts';
-import type { Parameters } from './request.ts';
+import type { CloudStore, CloudTable } from '../core/store.ts';
+import type { ClusterSettings } from './options.ts';
+import type { RequestParameters } from './request.ts';
 
 export type GuestType = 'qemu' | 'lxc';
 export type Config = Record<string, string>;
 /** null removes a key. */
 export type Changes = Record<string, string | null>;
 
-export interface Guest {
+export interface ClusterGuest {
   vmid: number;
   type: GuestType;
   node: string;
@@ -34,12 +34,12 @@ export interface Guest {
   base?: number;
   startedAt?: number;
   /** The network as it was set up at the last start. */
-  nics: Nic[];
+  nics: ClusterNic[];
   /** The task that holds the guest's lock file. */
   heldBy?: string;
 }
 
-export interface Nic {
+export interface ClusterNic {
   mac: string;
   name: string;
   /** `leased` ones appear only once the guest has booted. */
@@ -57,7 +57,7 @@ export interface Figures {
   uptime: number;
 }
 
-export interface Storage {
+export interface ClusterStorage {
   name: string;
   type: string;
   shared: boolean;
@@ -70,14 +70,14 @@ export interface ClusterNode {
 }
 
 /** What a fault does to the task that a call starts. */
-export interface Sabotage {
+export interface TaskFault {
   error?: string;
   takesEffect?: boolean;
   warnings?: number;
 }
 
 /** A call, routed and authenticated. */
-export interface ApiCall {
+export interface ClusterCall {
   /** A user, or a token as `USER@REALM!TOKENID`. */
   caller: string;
   /** The node that the client is connected to. */
@@ -85,27 +85,27 @@ export interface ApiCall {
   /** The node in the path, or else the answering one. */
   node: string;
   /** The variable parts of the path. */
-  path: Parameters;
-  parameters: Parameters;
-  sabotage?: Sabotage;
+  path: RequestParameters;
+  parameters: RequestParameters;
+  sabotage?: TaskFault;
 }
 
-export type PowerAction = 'start' | 'stop' | 'shutdown' | 'reboot' | 'resume';
+export type GuestPowerAction = 'start' | 'stop' | 'shutdown' | 'reboot' | 'resume';
 
 /** What a task is to do, as plain data, so that any process can carry it out. */
 export type Job = { type: GuestType; vmid: number } & (
   | { kind: 'create'; config: Config; start: boolean }
-  | { kind: 'clone'; source: number; guest: Guest; storages: string[]; full: boolean }
+  | { kind: 'clone'; source: number; guest: ClusterGuest; storages: string[]; full: boolean }
   | { kind: 'configure'; changes: Changes }
   | { kind: 'resize'; disk: string; size: string }
-  | { kind: 'power'; action: PowerAction; forceStop: boolean }
+  | { kind: 'power'; action: GuestPowerAction; forceStop: boolean }
   | { kind: 'ha'; action: 'start' | 'stop' }
   | { kind: 'destroy'; force: boolean }
 );
 
 export type JobOf<Kind extends Job['kind']> = Extract<Job, { kind: Kind }>;
 
-export interface Task {
+export interface ClusterTask {
   upid: string;
   node: string;
   pid: number;
@@ -119,16 +119,16 @@ export interface Task {
   log: string[];
 }
 
-export interface Step {
+export interface AgendaStep {
   at: number;
   /** `afterwards` comes once the task has ended well. */
   stage: 'begin' | 'halfway' | 'end' | 'afterwards';
   upid: string;
   job: Job;
-  sabotage?: Sabotage;
+  sabotage?: TaskFault;
 }
 
-export interface HistoryEntry {
+export interface GuestEvent {
   at: number;
   event: 'created' | 'renamed' | 'deleted';
   vmid: number;
@@ -137,30 +137,30 @@ export interface HistoryEntry {
 }
 
 /** One cluster's state. Everything but the settings and what follows from them is in the store. */
-export class World {
-  settings: Settings;
+export class ClusterWorld {
+  settings: ClusterSettings;
   /** When the current call or step happens. A step that is caught up on has its own, earlier time. */
   now = 0;
   readonly offlineSince = new Map<string, number>();
-  readonly nodes: Table<ClusterNode>;
-  readonly storages: Table<Storage>;
+  readonly nodes: CloudTable<ClusterNode>;
+  readonly storages: CloudTable<ClusterStorage>;
   /** Templates and ISO images, by volume id. Every node has a copy, unless `nodes` says which. */
-  readonly volumes: Table<{ nodes?: string[] }>;
-  readonly pools: Table<true>;
-  readonly guests: Table<Guest>;
+  readonly volumes: CloudTable<{ nodes?: string[] }>;
+  readonly pools: CloudTable<true>;
+  readonly guests: CloudTable<ClusterGuest>;
   /** For each guest: the figures that are shown until its next report is due. */
-  readonly reports: Table<{ shown?: Figures; dueAt: number }>;
-  readonly tasks: Table<Task>;
+  readonly reports: CloudTable<{ shown?: Figures; dueAt: number }>;
+  readonly tasks: CloudTable<ClusterTask>;
   /** Steps to come, by time. */
-  readonly agenda: Table<Step>;
-  readonly history: Table<HistoryEntry>;
+  readonly agenda: CloudTable<AgendaStep>;
+  readonly history: CloudTable<GuestEvent>;
   /** The DHCP server's memory: a serial number for each MAC. */
-  readonly leases: Table<number>;
+  readonly leases: CloudTable<number>;
   /** The highest that each count of simultaneous clones has been. */
-  readonly peaks: Table<number>;
-  private readonly counters: Table<number>;
+  readonly peaks: CloudTable<number>;
+  private readonly counters: CloudTable<number>;
 
-  constructor(store: Store, settings: Settings) {
+  constructor(store: CloudStore, settings: ClusterSettings) {
     const table = <T>(name: string) => store.table<T>(`proxmox-${name}`);
     this.settings = settings;
     this.nodes = table('nodes');
@@ -190,4 +190,5 @@ export class World {
   }
 }
 
-export const valuesOf = <T>(table: Table<T>): T[] => Array.from(table.scan(), ([, value]) => value);
+export const valuesOf = <T>(table: CloudTable<T>): T[] =>
+  Array.from(table.scan(), ([, value]) => value);

@@ -2,7 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { nextExternalIp, nextInternalIp } from '../../../src/emulator/gce/ips.ts';
 import { subnetworks } from '../../../src/emulator/gce/networks.ts';
 import { DEFAULT_SETTINGS } from '../../../src/emulator/gce/options.ts';
-import { World } from '../../../src/emulator/gce/world.ts';
+import { ComputeWorld } from '../../../src/emulator/gce/world.ts';
 import { createMemoryStore } from '../../../src/emulator/core/store.ts';
 import {
   bootDisk,
@@ -279,7 +279,10 @@ describe('an address', () => {
 });
 
 test('twenty thousand machines get distinct loopback or documentation IPs', () => {
-  const world = new World(createMemoryStore(), { ...DEFAULT_SETTINGS, documentationIps: true });
+  const world = new ComputeWorld(createMemoryStore(), {
+    ...DEFAULT_SETTINGS,
+    documentationIps: true,
+  });
   const place = { project: 'demo', scope: REGION };
   const subnetwork = subnetworks.find(world, place, 'default');
   const ipsOfOne = () => [nextExternalIp(world, place), nextInternalIp(world, place, subnetwork)];

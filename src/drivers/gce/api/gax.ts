@@ -15,7 +15,7 @@ export interface SdkRequest {
 /** Carries a request that the SDK has encoded. Resolves to the body of a successful reply. */
 export type Exchange = (url: string, request: SdkRequest) => Promise<Uint8Array>;
 
-export interface ClientOptions {
+export interface GaxClientOptions {
   protocol: string;
   apiEndpoint: string;
   port: number;
@@ -54,7 +54,7 @@ export function loadGax(): object {
   const fallback: Fallback = requireFromGax('./fallback.js');
   const { encodeRequest }: { encodeRequest: EncodeRequest } = requireFromGax('./fallbackRest.js');
 
-  async function send(rpc: object, options: ClientOptions, request: object, metadata: Metadata) {
+  async function send(rpc: object, options: GaxClientOptions, request: object, metadata: Metadata) {
     const { protocol, apiEndpoint, port, exchange } = options;
     const { url, method, headers, body } = encodeRequest(rpc, protocol, apiEndpoint, port, request);
     for (const [name, [value = '']] of Object.entries(metadata)) headers[name] = value;
@@ -63,7 +63,7 @@ export function loadGax(): object {
   }
 
   class GrpcClient extends fallback.GrpcClient {
-    async createStub(service: Service, options: ClientOptions): Promise<object> {
+    async createStub(service: Service, options: GaxClientOptions): Promise<object> {
       service.resolveAll();
       const methods = Object.entries(fallback.GrpcClient.getServiceMethods(service));
       const stubOf =

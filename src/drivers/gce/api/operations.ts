@@ -1,5 +1,5 @@
 import { CallTimeout, type ComputeApi } from './compute-api.ts';
-import { regionOfScope, type Scope } from './scope.ts';
+import { regionOfScope, type ApiScope } from './scope.ts';
 import type { Clients, Operation } from './sdk.ts';
 
 interface ListOptions {
@@ -8,7 +8,7 @@ interface ListOptions {
   maxResults?: number;
 }
 
-function serviceOf({ zone, region }: Scope) {
+function serviceOf({ zone, region }: ApiScope) {
   if (zone) return 'zoneOperations';
   return region ? 'regionOperations' : 'globalOperations';
 }
@@ -16,10 +16,10 @@ function serviceOf({ zone, region }: Scope) {
 /** Zonal, regional and global operations, which the SDK keeps in three clients. */
 export class Operations {
   private readonly api: ComputeApi;
-  private readonly scope: Scope;
+  private readonly scope: ApiScope;
   private readonly service: ReturnType<typeof serviceOf>;
 
-  constructor(api: ComputeApi, scope: Scope) {
+  constructor(api: ComputeApi, scope: ApiScope) {
     this.api = api;
     this.scope = scope;
     this.service = serviceOf(scope);

@@ -5,7 +5,7 @@
  */
 import { createRequire, Module } from 'node:module';
 import type { protos, v1 } from '@google-cloud/compute';
-import { GAX_PATH, loadGax, type ClientOptions, type Exchange } from './gax.ts';
+import { GAX_PATH, loadGax, type GaxClientOptions, type Exchange } from './gax.ts';
 import { FULL_SCHEMA_PATH, loadPrunedSchema, partOf, type SchemaPart } from './schema.ts';
 
 export type Address = protos.google.cloud.compute.v1.IAddress;
@@ -36,7 +36,7 @@ export interface Clients {
   zones: v1.ZonesClient;
 }
 
-type ClientClass<Client> = new (options: ClientOptions, gax: unknown) => Client;
+type ClientClass<Client> = new (options: GaxClientOptions, gax: unknown) => Client;
 
 const require = createRequire(import.meta.url);
 const classes = new Map<string, unknown>();

@@ -4,11 +4,11 @@ import { asDriverError, callInfo, type ComputeApi } from './compute-api.ts';
 import { failureOfOperation } from './failures.ts';
 import { isDone, OperationWatcher } from './operation-watcher.ts';
 import { Operations } from './operations.ts';
-import { regionOfScope, scopeName, type Scope } from './scope.ts';
+import { regionOfScope, scopeName, type ApiScope } from './scope.ts';
 import type { Operation } from './sdk.ts';
 
 /** Whatever now has the name that a write was about. */
-export interface Target {
+export interface OperationTarget {
   id: string;
   ready: boolean;
   marked: boolean;
@@ -17,15 +17,15 @@ export interface Target {
 export interface WriteCall {
   /** `service.verb` */
   method: `${string}.${string}`;
-  scope: Scope;
+  scope: ApiScope;
   /** The SDK wraps the operation, and gives the wrapper the numeric id as its name. */
   send(requestId: string): Promise<[{ latestResponse: object }, ...unknown[]]>;
   /** Asked only when Google has lost the operation. */
-  findTarget: () => Promise<Target | undefined>;
+  findTarget: () => Promise<OperationTarget | undefined>;
 }
 
 /** Sends writes under their intent's id as `requestId`, and follows each to its end. */
-export class Writer {
+export class ComputeWriter {
   private readonly api: ComputeApi;
   private readonly watchers = new Map<string, OperationWatcher>();
 
@@ -54,7 +54,7 @@ export class Writer {
     }
   }
 
-  async outcomeOf(scope: Scope, requestId: string): Promise<WriteOutcome> {
+  async outcomeOf(scope: ApiScope, requestId: string): Promise<WriteOutcome> {
     const operation = await this.followEarlier(scope, requestId);
     if (!operation || !isDone(operation)) return 'unseen';
     return failureOfOperation(operation) ? 'failed' : 'applied';
@@ -98,7 +98,7 @@ export class Writer {
     }
   }
 
-  private async followEarlier(scope: Scope, requestId: string): Promise<Operation | undefined> {
+  private async followEarlier(scope: ApiScope, requestId: string): Promise<Operation | undefined> {
     const operation = await new Operations(this.api, scope)
       .findByRequestId(requestId)
       .catch((error: unknown) => {
@@ -110,11 +110,11 @@ export class Writer {
   }
 
   /** An operation that Google has lost comes back as it was last seen, unfinished. */
-  private async follow(scope: Scope, operation: Operation): Promise<Operation> {
+  private async follow(scope: ApiScope, operation: Operation): Promise<Operation> {
     return (await this.watcher(scope).watch(operation)) ?? operation;
   }
 
-  private watcher(scope: Scope): OperationWatcher {
+  private watcher(scope: ApiScope): OperationWatcher {
     let watcher = this.watchers.get(scopeName(scope));
     if (!watcher) {
       const operations = new Operations(this.api, scope);

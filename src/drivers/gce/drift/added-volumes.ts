@@ -10,7 +10,7 @@ import { ARM_SIZES } from '../lookups.ts';
 import { diskLabels, ownerLabels } from '../marks.ts';
 import { regionOf, zonalPath } from '../paths.ts';
 import type { GceSettings, VolumeSettings } from '../settings.ts';
-import { diskNameFor } from '../way-back/stand-ins.ts';
+import { diskNameFor } from '../disk-stand-ins.ts';
 import { checkAttachable } from './disks.ts';
 import type { Edit } from './editor.ts';
 import { attachedAs, wantedVolume } from './wanted-disks.ts';

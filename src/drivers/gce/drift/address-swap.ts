@@ -9,7 +9,7 @@ import type { GceSettings } from '../settings.ts';
 import type { Edit, Editor } from './editor.ts';
 import { setLabels } from './edits.ts';
 import { EXTERNAL_IP, fits, regionOfInstance, SWAPPING_LABEL, tierOf } from './network.ts';
-import { othersHolding } from './sightings.ts';
+import { othersHolding } from './instance-views.ts';
 
 type Request = UpdateRequest<GceSettings>;
 

@@ -10,15 +10,15 @@ import { RAW_DISKS_KEY } from '../keys/raw-disks.ts';
 import { markOfDisk } from '../marks.ts';
 import { fromProjects, lastSegment, scopeOf } from '../paths.ts';
 import type { GceSettings, VolumeSettings } from '../settings.ts';
-import { listedNameOf, standsFor } from '../way-back/stand-ins.ts';
+import { listedNameOf, standsFor } from '../disk-stand-ins.ts';
 import { differing } from './difference.ts';
-import type { Sighting } from './sightings.ts';
+import type { InstanceView } from './instance-views.ts';
 import {
   attachedAs,
   diskNameOf,
   isVolumeField,
   wantedDisks,
-  type AttachedDisk,
+  type InstanceDisk,
   type WantedDisk,
 } from './wanted-disks.ts';
 
@@ -29,7 +29,7 @@ type Attachment = Pick<VolumeSettings, 'name' | 'autoDelete'>;
 export async function compareDisks(
   images: Images,
   spec: Spec,
-  sighting: Sighting,
+  sighting: InstanceView,
 ): Promise<Difference[]> {
   const { instance } = sighting;
   const ambiguity = await ambiguityOfDisks(spec, sighting, 'compare');
@@ -55,7 +55,7 @@ export async function compareDisks(
 
 export async function ambiguityOfDisks(
   spec: Spec,
-  sighting: Sighting,
+  sighting: InstanceView,
   occasion: 'compare' | 'replace',
 ): Promise<string | undefined> {
   const { instance, around } = sighting;
@@ -91,7 +91,7 @@ export function checkAttachable(spec: Spec, { name, autoDelete }: Attachment, di
 /** The disk of a volume that is not attached. A replacement may have given it a stand-in name. */
 export async function detachedVolume(
   name: string,
-  { instance, around }: Sighting,
+  { instance, around }: InstanceView,
 ): Promise<Disk | undefined> {
   const zone = lastSegment(instance.zone ?? '');
   const left = () => around.disksLeftBy(zone, instance.name ?? '');
@@ -104,7 +104,7 @@ export async function detachedVolume(
 async function compareMissing(
   spec: Spec,
   wanted: WantedDisk,
-  sighting: Sighting,
+  sighting: InstanceView,
 ): Promise<Difference[]> {
   const { field, name = spec.name } = wanted;
   if (!isVolumeField(field)) return differing(field, name, null, 'replace');
@@ -130,7 +130,10 @@ export async function compareMake(
 }
 
 /** Undefined for a local SSD and for a regional disk. */
-async function diskBehind(attached: AttachedDisk, { around }: Sighting): Promise<Disk | undefined> {
+async function diskBehind(
+  attached: InstanceDisk,
+  { around }: InstanceView,
+): Promise<Disk | undefined> {
   const zone = scopeOf(attached.source ?? '', 'zones');
   return zone === undefined ? undefined : around.disk(zone, diskNameOf(attached));
 }
@@ -176,8 +179,8 @@ async function compareOrigin(
 }
 
 /** Some sizes come with local SSDs, so only too few are a difference. */
-function compareLocalSsds({ settings }: Spec, attached: AttachedDisk[]): Difference[] {
-  const count = (disks: AttachedDisk[]) => disks.filter(({ type }) => type === 'SCRATCH').length;
+function compareLocalSsds({ settings }: Spec, attached: InstanceDisk[]): Difference[] {
+  const count = (disks: InstanceDisk[]) => disks.filter(({ type }) => type === 'SCRATCH').length;
   const [wanted, found] = [count(settings.rawDisks ?? []), count(attached)];
   return found < wanted ? differing(`${RAW_DISKS_KEY}.SCRATCH`, wanted, found, 'replace') : [];
 }

@@ -11,9 +11,9 @@ import type { Machine, Write } from '../../contract/driver.ts';
 import { DriverError, isFailure } from '../../contract/errors.ts';
 import type { ComputeApi } from '../api/compute-api.ts';
 import type { Instance } from '../api/sdk.ts';
-import type { Writer } from '../api/writer.ts';
+import type { ComputeWriter } from '../api/writer.ts';
 import { COMPARED_IF_WRITTEN } from '../keys/written.ts';
-import { Lookups } from '../lookups.ts';
+import { GceLookups } from '../lookups.ts';
 import { marksOfInstance, ownershipLabels, PROFILE_METADATA_KEY } from '../marks.ts';
 import { lastSegment, zonalPath } from '../paths.ts';
 import type { GceResources } from '../resources.ts';
@@ -40,9 +40,9 @@ import { isEditable, nextEdit, setLabels, setMetadata } from './edits.ts';
 import { compareAddress, compareNetwork, compareTier, SLOTS } from './network.ts';
 import { replacementOf } from './replacement.ts';
 import { swapsAddress, withWarnings } from './side-effects.ts';
-import type { Sightings } from './sightings.ts';
+import type { InstanceViews } from './instance-views.ts';
 import { misfitsOfUpdate, needsStop } from './size-fit.ts';
-import { PREEMPTED, STOP } from './surroundings.ts';
+import { PREEMPTED, STOP } from './related.ts';
 import { isVolumeField } from './wanted-disks.ts';
 
 /** Those that need nothing but the instance. */
@@ -57,24 +57,24 @@ const COMPARISONS = [
 
 export class GceDrift implements DriftDriver<GceSettings> {
   private readonly api: ComputeApi;
-  private readonly writer: Writer;
+  private readonly writer: ComputeWriter;
   private readonly resources: GceResources;
-  private readonly sightings: Sightings;
-  private readonly lookups: Lookups;
+  private readonly sightings: InstanceViews;
+  private readonly lookups: GceLookups;
   private readonly added: AddedVolumes;
 
   constructor(
     api: ComputeApi,
-    writer: Writer,
+    writer: ComputeWriter,
     resources: GceResources,
-    sightings: Sightings,
+    sightings: InstanceViews,
     kept: KeptDisks,
   ) {
     this.api = api;
     this.writer = writer;
     this.resources = resources;
     this.sightings = sightings;
-    this.lookups = new Lookups(api);
+    this.lookups = new GceLookups(api);
     this.added = new AddedVolumes(api, this.lookups.images, kept);
   }
 

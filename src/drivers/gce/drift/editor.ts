@@ -3,9 +3,9 @@ import type { Machine, Write } from '../../contract/driver.ts';
 import { DriverError, isFailure } from '../../contract/errors.ts';
 import type { ComputeApi } from '../api/compute-api.ts';
 import type { Instance } from '../api/sdk.ts';
-import type { WriteCall, Writer } from '../api/writer.ts';
+import type { WriteCall, ComputeWriter } from '../api/writer.ts';
 import { regionOf } from '../paths.ts';
-import { sameInstance } from './sightings.ts';
+import { sameInstance } from './instance-views.ts';
 
 const MOST_STALE_READS = 5;
 
@@ -49,11 +49,11 @@ const isStale = (error: unknown): boolean =>
 /** Changes one instance under one intent, in as many calls as that takes. */
 export class Editor {
   private readonly api: ComputeApi;
-  private readonly writer: Writer;
+  private readonly writer: ComputeWriter;
   private readonly machine: Edited;
   private readonly write: Write;
 
-  constructor(api: ComputeApi, writer: Writer, machine: Edited, write: Write) {
+  constructor(api: ComputeApi, writer: ComputeWriter, machine: Edited, write: Write) {
     this.api = api;
     this.writer = writer;
     this.machine = machine;

@@ -13,7 +13,7 @@ import { fromProjects, lastSegment, scopeOf } from '../paths.ts';
 import type { GceSettings } from '../settings.ts';
 import { accountsFor, compareAccelerator, plainAccounts, provisioningOf } from './compute.ts';
 import { compareAttachment, heldIn, regionOfInstance, SLOTS, tierOf } from './network.ts';
-import type { Sighting } from './sightings.ts';
+import type { InstanceView } from './instance-views.ts';
 import { diskNameOf } from './wanted-disks.ts';
 
 type Spec = MachineSpec<GceSettings>;
@@ -31,7 +31,7 @@ export async function imposedDefaults(
   api: ComputeApi,
   images: Images,
   spec: Spec,
-  sighting: Sighting,
+  sighting: InstanceView,
 ): Promise<string[]> {
   const { settings } = spec;
   const imposed = [
@@ -71,7 +71,7 @@ const choice = (key: string, effect: string, found: unknown, fallback: unknown):
   accept: `${key}: ${String(fallback)}`,
 });
 
-async function ofAddresses(settings: GceSettings, sighting: Sighting): Promise<Imposed[]> {
+async function ofAddresses(settings: GceSettings, sighting: InstanceView): Promise<Imposed[]> {
   const { instance, around } = sighting;
   const region = regionOfInstance(instance);
   const imposed: Imposed[] = [];
@@ -172,7 +172,11 @@ function ofCompute(settings: GceSettings, instance: Instance): Imposed[] {
   return imposed;
 }
 
-async function ofBootDisk(images: Images, settings: GceSettings, { instance, around }: Sighting) {
+async function ofBootDisk(
+  images: Images,
+  settings: GceSettings,
+  { instance, around }: InstanceView,
+) {
   const { bootDisk: wanted, image, rawDisks, size } = settings;
   const attached = instance.disks?.find(({ boot }) => boot);
   const zone = scopeOf(attached?.source ?? '', 'zones');

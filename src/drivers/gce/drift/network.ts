@@ -5,8 +5,8 @@ import type { Instance } from '../api/sdk.ts';
 import { fromProjects, lastSegment, regionOf, scopeOf, subnetworkPath } from '../paths.ts';
 import type { GceSettings } from '../settings.ts';
 import { differing } from './difference.ts';
-import type { Sighting } from './sightings.ts';
-import type { Interface } from './surroundings.ts';
+import type { InstanceView } from './instance-views.ts';
+import type { InstanceNic } from './related.ts';
 
 type Spec = MachineSpec<GceSettings>;
 
@@ -49,7 +49,7 @@ function isWanted({ role, family }: Slot, settings: GceSettings): boolean {
 export async function compareAddress(
   slot: Slot,
   spec: Spec,
-  { instance, around }: Sighting,
+  { instance, around }: InstanceView,
 ): Promise<Difference[]> {
   const { key, role, family } = slot;
   const held = heldIn(slot, instance);
@@ -91,7 +91,7 @@ export const tierOf = ({ networkInterfaces }: Instance): string | undefined => {
 /** A static address brings its own tier, and a tier alone asks for no address. */
 export async function compareTier(
   { externalIp, networkTier, written }: GceSettings,
-  { instance, around }: Sighting,
+  { instance, around }: InstanceView,
 ): Promise<Difference[]> {
   if (!networkTier || externalIp !== 'ephemeral') return [];
   const isSwapping = instance.labels?.[SWAPPING_LABEL] !== undefined;
@@ -122,7 +122,7 @@ export function compareAttachment(
   project: string,
   { network, subnetwork }: GceSettings,
   instance: Instance,
-  nic: Interface['nic'],
+  nic: InstanceNic['nic'],
 ): Difference[] {
   const comparePath = (key: 'network' | 'subnetwork', path: string) => {
     const found = nic[key] && fromProjects(nic[key]);

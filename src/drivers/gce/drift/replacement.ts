@@ -4,13 +4,13 @@ import type { ComputeApi } from '../api/compute-api.ts';
 import type { Images } from '../images.ts';
 import type { GceSettings } from '../settings.ts';
 import { withoutDisks } from '../kept-disks.ts';
-import { excessOfAnnotations } from '../way-back/inheritance.ts';
-import { fatesOfDisks } from './disk-fates.ts';
+import { excessOfAnnotations } from './inheritance.ts';
+import { fatesOfDisks } from './disk-outcomes.ts';
 import { holdersOfInternalIp } from './internal-ips.ts';
 import { imposedDefaults, settingsWithoutKeys } from './left-out.ts';
 import { fits, heldIn, SLOTS } from './network.ts';
 import { unmetPrerequisites } from './prerequisites.ts';
-import { othersHolding, type Sighting } from './sightings.ts';
+import { othersHolding, type InstanceView } from './instance-views.ts';
 import { misfitsOfSuccessor } from './size-fit.ts';
 import { diskNameOf } from './wanted-disks.ts';
 
@@ -28,7 +28,7 @@ export async function replacementOf(
   api: ComputeApi,
   images: Images,
   subject: Subject,
-  sighting: Sighting,
+  sighting: InstanceView,
 ): Promise<Replacement> {
   const disks = await fatesOfDisks(images, subject, sighting);
   const addresses = await fateOfAddresses(api.project, subject, sighting);
@@ -67,7 +67,7 @@ export async function replacementOf(
 async function fateOfAddresses(
   project: string,
   subject: Subject,
-  sighting: Sighting,
+  sighting: InstanceView,
 ): Promise<Findings> {
   const { spec, machine } = subject;
   const { instance, around } = sighting;

@@ -1,6 +1,6 @@
 import type { Difference } from '../../contract/drift.ts';
 import { EXTERNAL_IP, heldIn, regionOfInstance } from './network.ts';
-import type { Sighting } from './sightings.ts';
+import type { InstanceView } from './instance-views.ts';
 
 export const swapsAddress = (field: string): boolean =>
   field === 'external_ip' || field === 'network_tier';
@@ -8,7 +8,7 @@ export const swapsAddress = (field: string): boolean =>
 /** Says of each difference whose mending costs the machine its public IP that it does. */
 export async function withWarnings(
   differences: Difference[],
-  { instance, around }: Sighting,
+  { instance, around }: InstanceView,
 ): Promise<Difference[]> {
   const ip = heldIn(EXTERNAL_IP, instance)?.ip;
   if (!ip) return differences;

@@ -5,10 +5,10 @@ import type { ComputeApi } from '../api/compute-api.ts';
 import { lastSegment, regionOf, scopeOf } from '../paths.ts';
 import { diskTypeInPlaceOf, seriesOf, takesGpus, takesLocalSsds } from '../series.ts';
 import type { GceSettings } from '../settings.ts';
-import type { KeptVolume } from './disk-fates.ts';
+import type { KeptVolume } from './disk-outcomes.ts';
 import { detachedVolume } from './disks.ts';
-import type { Sighting } from './sightings.ts';
-import { diskNameOf, wantedDisks, type AttachedDisk } from './wanted-disks.ts';
+import type { InstanceView } from './instance-views.ts';
+import { diskNameOf, wantedDisks, type InstanceDisk } from './wanted-disks.ts';
 
 type Subject = Pairing<GceSettings>;
 
@@ -21,7 +21,7 @@ interface TypedDisk {
 export async function misfitsOfSuccessor(
   api: ComputeApi,
   { spec, machine }: Subject,
-  sighting: Sighting,
+  sighting: InstanceView,
   kept: KeptVolume[],
 ): Promise<string[]> {
   const { size, rawDisks = [], volumes, accelerator } = spec.settings;
@@ -60,7 +60,7 @@ const UNSTOPPABLE =
 export async function misfitsOfUpdate(
   api: ComputeApi,
   { spec, machine, fields }: Omit<UpdateRequest<GceSettings>, 'addresses'>,
-  sighting: Sighting,
+  sighting: InstanceView,
 ): Promise<string[]> {
   const { instance } = sighting;
   const isResized = fields.includes('size');
@@ -89,11 +89,11 @@ export async function misfitsOfUpdate(
   ];
 }
 
-const hasLocalSsd = (disks?: AttachedDisk[] | null) =>
+const hasLocalSsd = (disks?: InstanceDisk[] | null) =>
   (disks ?? []).some(({ type }) => type === 'SCRATCH');
 
 /** Of those that are zonal disks which exist. */
-async function typesOf(disks: AttachedDisk[], { around }: Sighting): Promise<TypedDisk[]> {
+async function typesOf(disks: InstanceDisk[], { around }: InstanceView): Promise<TypedDisk[]> {
   const typed = disks.map(async (attached) => {
     const name = diskNameOf(attached);
     const zone = scopeOf(attached.source ?? '', 'zones');

@@ -4,10 +4,10 @@ import { rawDiskName } from '../disk-names.ts';
 import { RAW_DISKS_KEY } from '../keys/raw-disks.ts';
 import { lastSegment } from '../paths.ts';
 import type { GceSettings, RawDisk, VolumeSettings } from '../settings.ts';
-import { standsFor } from '../way-back/stand-ins.ts';
+import { standsFor } from '../disk-stand-ins.ts';
 
 type Spec = MachineSpec<GceSettings>;
-export type AttachedDisk = NonNullable<Instance['disks']>[number];
+export type InstanceDisk = NonNullable<Instance['disks']>[number];
 
 /** A value and the field that sets it. Without a value, any will do. */
 type Wish<T> = [field: string, value: T | null | undefined];
@@ -29,7 +29,7 @@ export interface WantedDisk {
 
 export const isVolumeField = (field: string): boolean => /^volumes\.\d+$/.test(field);
 
-export const diskNameOf = ({ source }: AttachedDisk): string => lastSegment(source ?? '');
+export const diskNameOf = ({ source }: InstanceDisk): string => lastSegment(source ?? '');
 
 export function wantedDisks(spec: Spec): WantedDisk[] {
   const { rawDisks, volumes } = spec.settings;

@@ -5,14 +5,14 @@ import {
   REGION,
   type Arguments,
   type Context,
-  type Parameters,
+  type FunctionParameters,
 } from './parameters.ts';
-import { absent, type Collection, type Items, type Project, type Ref } from './project.ts';
+import { absent, type ResourceCollection, type Items, type Project, type Ref } from './project.ts';
 
 type SubjectOf<Event> = Event extends `${infer Subject}.creating` ? Subject : never;
 
 /** A resource that is one item of one collection, with a name and perhaps a region. */
-interface Kind<Of extends Collection, Own extends Parameters> {
+interface Kind<Of extends ResourceCollection, Own extends FunctionParameters> {
   /** As in `create_NOUN`. */
   noun: string;
   collection: Of;
@@ -28,7 +28,11 @@ interface Kind<Of extends Collection, Own extends Parameters> {
 }
 
 /** Events tell the arguments as they were written. */
-export function asWritten(parameters: Parameters, { given }: Context, defaulted: string[] = []) {
+export function asWritten(
+  parameters: FunctionParameters,
+  { given }: Context,
+  defaulted: string[] = [],
+) {
   const fallback = (key: string) => (defaulted.includes(key) ? parameters[key]?.default : null);
   return Object.fromEntries(
     Object.keys(parameters).map((key) => [key, given[key] ?? fallback(key)]),
@@ -42,9 +46,13 @@ export function nothingToDelete(ref: Ref, { warn }: Pick<Context, 'warn'>): fals
 }
 
 /** The `create_`, `show_` and `delete_` functions of one kind. */
-export function lifecycleOf<Of extends Collection, Own extends Parameters>(kind: Kind<Of, Own>) {
+export function lifecycleOf<Of extends ResourceCollection, Own extends FunctionParameters>(
+  kind: Kind<Of, Own>,
+) {
   const { noun, collection, events } = kind;
-  const identity: Parameters = kind.isRegional ? { name: NAME, region: REGION } : { name: NAME };
+  const identity: FunctionParameters = kind.isRegional
+    ? { name: NAME, region: REGION }
+    : { name: NAME };
   const creation = { ...identity, ...kind.parameters };
   const refOf = ({ name, region }: Record<string, unknown>) =>
     ({ collection, name, region }) as Ref<Of>;

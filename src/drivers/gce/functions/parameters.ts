@@ -11,19 +11,19 @@ import { RESOURCE_NAME } from '../keys/reader.ts';
 import { Project } from './project.ts';
 
 export type Context = FunctionContext<GceDriver> & { project: Project };
-export type Parameters = Record<string, Parameter>;
+export type FunctionParameters = Record<string, Parameter>;
 
 /** `required` is false only where the value may be absent. */
 type Typed<Value> = Parameter<Value> & { required: true };
 type Defaulted<Value> = Parameter<Value> & { default: string };
 
-export type Arguments<Of extends Parameters> = {
+export type Arguments<Of extends FunctionParameters> = {
   [Key in keyof Of]: Of[Key] extends Typed<infer Value> | Defaulted<infer Value>
     ? Value
     : ReturnType<Of[Key]['read']>;
 };
 
-interface Declaration<Of extends Parameters, Given> {
+interface Declaration<Of extends FunctionParameters, Given> {
   parameters: Of;
   readsOnly?: boolean;
   check?(args: Arguments<Of>): void;
@@ -31,7 +31,7 @@ interface Declaration<Of extends Parameters, Given> {
 }
 
 export function define<
-  Of extends Parameters,
+  Of extends FunctionParameters,
   Given extends FunctionContext<GceDriver> = FunctionContext<GceDriver>,
 >(declaration: Declaration<Of, Given>): Callable<Given> {
   return {
@@ -42,7 +42,7 @@ export function define<
   };
 }
 
-export const defineAction = <Of extends Parameters>(
+export const defineAction = <Of extends FunctionParameters>(
   declaration: Declaration<Of, ActionContext<GceDriver>>,
 ) => define(declaration);
 

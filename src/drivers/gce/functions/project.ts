@@ -4,7 +4,7 @@ import { DriverError } from '../../contract/errors.ts';
 import type { FunctionContext } from '../../contract/functions.ts';
 import { listEverywhere } from '../api/aggregated.ts';
 import type { ComputeApi } from '../api/compute-api.ts';
-import { regionOfScope, scopeName, type Scope } from '../api/scope.ts';
+import { regionOfScope, scopeName, type ApiScope } from '../api/scope.ts';
 import type { Address, Disk, Instance } from '../api/sdk.ts';
 import type { WriteCall } from '../api/writer.ts';
 import type { GceDriver } from '../driver.ts';
@@ -24,15 +24,15 @@ export interface Items {
   targetPools: protos.google.cloud.compute.v1.ITargetPool;
 }
 
-export type Collection = keyof Items;
+export type ResourceCollection = keyof Items;
 
-export interface Ref<Of extends Collection = Collection> extends Scope {
+export interface Ref<Of extends ResourceCollection = ResourceCollection> extends ApiScope {
   collection: Of;
   name: string;
 }
 
 /** The request field that names an item. Its body goes in the same, followed by `Resource`. */
-const ITEM_FIELDS: Record<Collection, string> = {
+const ITEM_FIELDS: Record<ResourceCollection, string> = {
   addresses: 'address',
   disks: 'disk',
   firewalls: 'firewall',
@@ -53,7 +53,7 @@ type AnyClient = Record<Verb, (request: object) => ReturnType<WriteCall['send']>
   get(request: object): Promise<[unknown]>;
 };
 
-const nounOf = (collection: Collection): string =>
+const nounOf = (collection: ResourceCollection): string =>
   ITEM_FIELDS[collection].replace(/[A-Z]/g, (letter) => ` ${letter.toLowerCase()}`);
 
 export const describeRef = (ref: Ref): string =>
@@ -80,14 +80,14 @@ export class Project {
     return `projects/${this.api.project}/${zone ? `zones/${zone}` : regional}/${collection}/${name}`;
   }
 
-  async find<Of extends Collection>(ref: Ref<Of>): Promise<Items[Of] | undefined> {
+  async find<Of extends ResourceCollection>(ref: Ref<Of>): Promise<Items[Of] | undefined> {
     const item = await this.api.get(`${ref.collection}.get`, regionOfScope(ref), () =>
       this.client(ref).get({ ...this.placeOf(ref), ...naming(ref) }),
     );
     return item as Items[Of] | undefined;
   }
 
-  async get<Of extends Collection>(ref: Ref<Of>): Promise<Items[Of]> {
+  async get<Of extends ResourceCollection>(ref: Ref<Of>): Promise<Items[Of]> {
     const item = await this.find(ref);
     if (!item) throw absent(ref, ref.zone ?? ref.region);
     return item;
@@ -114,11 +114,15 @@ export class Project {
       .filter((ref) => isWithin(scopeName(ref)));
   }
 
-  async insert<Of extends Collection>(ref: Ref<Of>, body: Items[Of]): Promise<void> {
+  async insert<Of extends ResourceCollection>(ref: Ref<Of>, body: Items[Of]): Promise<void> {
     await this.context.write((write) => this.attemptInsert(ref, body, write));
   }
 
-  attemptInsert<Of extends Collection>(ref: Ref<Of>, body: Items[Of], write: Write): Promise<void> {
+  attemptInsert<Of extends ResourceCollection>(
+    ref: Ref<Of>,
+    body: Items[Of],
+    write: Write,
+  ): Promise<void> {
     const fields = { [`${ITEM_FIELDS[ref.collection]}Resource`]: { ...body, name: ref.name } };
     return this.context.driver.writer.perform(this.call(ref, 'insert', fields), write);
   }
@@ -162,7 +166,7 @@ export class Project {
 
 const naming = ({ collection, name }: Ref) => ({ [ITEM_FIELDS[collection]]: name });
 
-function scopeOfRef({ zone, region }: Ref): Scope {
+function scopeOfRef({ zone, region }: Ref): ApiScope {
   if (zone) return { zone };
   return region ? { region } : {};
 }

@@ -4,12 +4,12 @@ import type { RawDisk } from '../settings.ts';
 import { checkLabels } from './annotations.ts';
 import { requireOneRegion } from './placement.ts';
 import type { KeyReader } from './reader.ts';
-import { readShaped, type Shape } from './shape.ts';
+import { readShaped, type ValueShape } from './shape.ts';
 
 export const RAW_DISKS_KEY = 'ex_disks_gce_struct';
 
 /** The compiler holds each table to exactly the fields that the SDK can send. */
-type FieldsOf<Message> = Record<keyof Message, Shape>;
+type FieldsOf<Message> = Record<keyof Message, ValueShape>;
 
 const ENCRYPTION_KEY = {
   kmsKeyName: 'string',

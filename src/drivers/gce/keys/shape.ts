@@ -1,9 +1,15 @@
 import type { KeyReader } from './reader.ts';
 
 /** What may stand inside a key's value. A list holds the shape of its items. */
-export type Shape = 'string' | 'boolean' | 'count' | 'strings by name' | readonly [Shape] | Fields;
+export type ValueShape =
+  | 'string'
+  | 'boolean'
+  | 'count'
+  | 'strings by name'
+  | readonly [ValueShape]
+  | Fields;
 export interface Fields {
-  readonly [field: string]: Shape;
+  readonly [field: string]: ValueShape;
 }
 
 type Scalars = {
@@ -38,7 +44,7 @@ interface Reading {
  * A copy of a key's nested value, checked against `shape`, or undefined after reporting its errors.
  * Null fields are dropped, and quoted numbers and booleans are converted.
  */
-export function readShaped<Of extends Shape>(
+export function readShaped<Of extends ValueShape>(
   keys: KeyReader,
   source: { key: string; value: unknown; unknownField: Reading['unknownField'] },
   shape: Of,
@@ -50,7 +56,7 @@ export function readShaped<Of extends Shape>(
   return reading.sound ? (result as Shaped<Of>) : undefined;
 }
 
-function conform(reading: Reading, path: string, value: unknown, shape: Shape): unknown {
+function conform(reading: Reading, path: string, value: unknown, shape: ValueShape): unknown {
   if (typeof shape === 'string') {
     return scalarOf(value, shape) ?? refuse(reading, path, EXPECTED[shape]);
   }
@@ -109,7 +115,7 @@ function textOf(value: unknown): string | undefined {
   return isScalar ? String(value) : undefined;
 }
 
-function isListShape(shape: Shape): shape is readonly [Shape] {
+function isListShape(shape: ValueShape): shape is readonly [ValueShape] {
   return Array.isArray(shape);
 }
 

@@ -1,7 +1,7 @@
 /** The insert that makes a deleted instance again, from what Google said of it. */
 import { canonicalIp } from '../../../base/ips.ts';
 import type { Instance } from '../api/sdk.ts';
-import { leavingLabels } from './marks.ts';
+import { leavingLabels } from '../kept-marks.ts';
 
 type AttachedDisk = NonNullable<Instance['disks']>[number];
 type NetworkInterface = NonNullable<Instance['networkInterfaces']>[number];

@@ -9,13 +9,13 @@ import type { Kept, Predecessor, PutBackRequest, WayBackDriver } from '../../con
 import type { Disk, Instance } from '../api/sdk.ts';
 import { Editor, type Edit, type Edited } from '../drift/editor.ts';
 import { setLabels } from '../drift/edits.ts';
-import { diskNameOf, type AttachedDisk } from '../drift/wanted-disks.ts';
+import { diskNameOf, type InstanceDisk } from '../drift/wanted-disks.ts';
 import type { GceDriver } from '../driver.ts';
 import { PROFILE_METADATA_KEY, RESERVED_LABEL_PREFIX } from '../marks.ts';
 import { lastSegment, regionOf, scopeOf } from '../paths.ts';
 import type { GceSettings } from '../settings.ts';
 import { formerBody, formerOf, type Former } from './former-body.ts';
-import { inheriting } from './inheritance.ts';
+import { inheriting } from '../drift/inheritance.ts';
 import {
   goesWith,
   keptKindOf,
@@ -25,8 +25,8 @@ import {
   withoutKeptLabels,
   withoutLeavingLabels,
   withoutSuccessorLabel,
-} from './marks.ts';
-import { successorOf } from './stand-ins.ts';
+} from '../kept-marks.ts';
+import { successorOf } from '../disk-stand-ins.ts';
 
 type Spec = MachineSpec<GceSettings>;
 type Labels = Record<string, string>;
@@ -34,7 +34,7 @@ type Labels = Record<string, string>;
 const isOwnMetadata = (key: string) =>
   key === PROFILE_METADATA_KEY || key.startsWith(RESERVED_LABEL_PREFIX);
 
-const heldBy = (instance: Instance): AttachedDisk[] =>
+const heldBy = (instance: Instance): InstanceDisk[] =>
   (instance.disks ?? []).filter((disk) => goesWith(instance, disk));
 
 export class GceWayBack implements WayBackDriver<GceSettings> {
@@ -129,7 +129,7 @@ export class GceWayBack implements WayBackDriver<GceSettings> {
     );
   }
 
-  private async asKept({ name: machine, location, mapId }: Machine, attached: AttachedDisk) {
+  private async asKept({ name: machine, location, mapId }: Machine, attached: InstanceDisk) {
     const name = diskNameOf(attached);
     const isZonal = scopeOf(attached.source ?? '', 'zones') !== undefined;
     const disk = isZonal ? await this.driver.resources.readDisk(location, name) : undefined;
@@ -194,6 +194,6 @@ function relabelDisk({ name: resource, labelFingerprint }: Disk, labels: Labels)
   };
 }
 
-function setAutoDelete({ deviceName }: AttachedDisk, autoDelete: boolean): Edit {
+function setAutoDelete({ deviceName }: InstanceDisk, autoDelete: boolean): Edit {
   return { verb: 'setDiskAutoDelete', request: { deviceName, autoDelete } };
 }

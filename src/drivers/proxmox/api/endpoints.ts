@@ -7,14 +7,14 @@ export type Method = 'GET' | 'POST' | 'PUT' | 'DELETE';
 /** What is undefined is left out, and a list repeats its key. */
 export type Params = Record<string, string | number | boolean | string[] | undefined>;
 
-export interface Call {
+export interface ProxmoxCall {
   method: Method;
   /** Below `/api2/json`. */
   path: string;
   params?: Params;
 }
 
-export interface Delivery {
+export interface SendOptions {
   headers?: Record<string, string>;
   /** Whether it does no harm if it arrives twice. */
   mayRepeat: boolean;
@@ -54,7 +54,7 @@ export class Endpoints {
   }
 
   /** Rejects as definite if the request certainly reached nobody. */
-  async send(call: Call, delivery: Delivery): Promise<HttpReply> {
+  async send(call: ProxmoxCall, delivery: SendOptions): Promise<HttpReply> {
     const { mayRepeat, beforeSend, via } = delivery;
     const problems: string[] = [];
     const errors: unknown[] = [];
@@ -86,7 +86,11 @@ export class Endpoints {
     this.order = [...this.order.filter((other) => other !== url), url];
   }
 
-  private async sendTo(origin: string, call: Call, given: Delivery['headers']): Promise<HttpReply> {
+  private async sendTo(
+    origin: string,
+    call: ProxmoxCall,
+    given: SendOptions['headers'],
+  ): Promise<HttpReply> {
     const { method, path, params = {} } = call;
     const form = encode(params);
     const hasBody = method === 'POST' || method === 'PUT';

@@ -3,9 +3,9 @@ import type { Transport } from '../../../base/http.ts';
 import type { CallInfo, DriverHost } from '../../contract/driver.ts';
 import { DriverError, isFailure } from '../../contract/errors.ts';
 import type { ProxmoxLogin } from '../settings.ts';
-import { dataOf, Endpoints, type Call, type Delivery, type Params } from './endpoints.ts';
+import { dataOf, Endpoints, type ProxmoxCall, type SendOptions, type Params } from './endpoints.ts';
 import { failureOfReply } from './failures.ts';
-import { Session } from './session.ts';
+import { ProxmoxSession } from './session.ts';
 import { isUpid, Tasks } from './tasks.ts';
 
 export interface ProxmoxApiOptions {
@@ -37,7 +37,7 @@ const SECRET_PARAMS = ['password', 'cipassword'];
 const NAMED_IN_PATH = /\/(nodes|qemu|lxc|tasks|storage|pools|snapshot)\/[^/]+/g;
 
 /** Such as `nodes.qemu.config.get`. It holds no name or id, since it labels metrics. */
-function callInfo({ method, path }: Call): CallInfo {
+function callInfo({ method, path }: ProxmoxCall): CallInfo {
   const words = path.replaceAll(NAMED_IN_PATH, '/$1').split('/').filter(Boolean);
   return {
     method: [...words, method.toLowerCase()].join('.'),
@@ -45,7 +45,7 @@ function callInfo({ method, path }: Call): CallInfo {
   };
 }
 
-function secretsOf({ params = {} }: Call): string[] {
+function secretsOf({ params = {} }: ProxmoxCall): string[] {
   return SECRET_PARAMS.map((key) => String(params[key] ?? ''));
 }
 
@@ -54,13 +54,13 @@ export class ProxmoxApi {
   readonly host: DriverHost;
   readonly tasks: Tasks;
   private readonly endpoints: Endpoints;
-  private readonly session: Session;
+  private readonly session: ProxmoxSession;
   private readonly reading = pLimit(MOST_READS_AT_ONCE);
 
   constructor({ urls, login, transport, host }: ProxmoxApiOptions) {
     this.host = host;
     this.endpoints = new Endpoints(urls, transport, host.requestTimeoutMs);
-    this.session = new Session(login, this.endpoints);
+    this.session = new ProxmoxSession(login, this.endpoints);
     this.tasks = new Tasks((path, params) => this.get(path, params), host.operationTimeoutMs);
   }
 
@@ -71,7 +71,7 @@ export class ProxmoxApi {
 
   /** The reply's `data`, which may be null. `path` is below `/api2/json`. */
   async get<T>(path: string, params?: Params, options: ReadOptions = {}): Promise<T> {
-    const call: Call = { method: 'GET', path, params };
+    const call: ProxmoxCall = { method: 'GET', path, params };
     const { via } = options;
     let { tries = Infinity } = options;
 
@@ -99,7 +99,7 @@ export class ProxmoxApi {
    * Sends a write once, and follows its task if it has one. A definite failure means that this send
    * was refused, never left, or ended in a task that failed.
    */
-  perform(call: Call, { beforeSend, onTask, warn }: WriteHooks = {}): Promise<void> {
+  perform(call: ProxmoxCall, { beforeSend, onTask, warn }: WriteHooks = {}): Promise<void> {
     return this.host.write(
       callInfo(call),
       () => this.exchange(call, { mayRepeat: false, beforeSend }),
@@ -111,7 +111,11 @@ export class ProxmoxApi {
     );
   }
 
-  private async exchange(call: Call, delivery: Delivery, isFirst = true): Promise<unknown> {
+  private async exchange(
+    call: ProxmoxCall,
+    delivery: SendOptions,
+    isFirst = true,
+  ): Promise<unknown> {
     const isRead = call.method === 'GET';
     const pass = await this.session.pass().catch((error: unknown) => {
       throw error instanceof DriverError ? error.with({ definite: !isRead }) : error;

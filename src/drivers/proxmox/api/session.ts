@@ -3,12 +3,12 @@ import type { ProxmoxLogin } from '../settings.ts';
 import { dataOf, type Endpoints } from './endpoints.ts';
 import { failureOfReply } from './failures.ts';
 
-export interface Pass {
+export interface AuthHeaders {
   headers: Record<string, string>;
   secrets: string[];
 }
 
-interface Ticket extends Pass {
+interface Ticket extends AuthHeaders {
   value: string;
   issuedAt: number;
 }
@@ -18,7 +18,7 @@ const RENEW_AFTER_MS = 60 * 60_000;
 const LABEL = 'POST /access/ticket';
 
 /** Proves who is calling: with the token, or with a ticket that is fetched once for all callers. */
-export class Session {
+export class ProxmoxSession {
   private readonly login: ProxmoxLogin;
   private readonly endpoints: Endpoints;
   private ticket?: Ticket;
@@ -29,7 +29,7 @@ export class Session {
     this.endpoints = endpoints;
   }
 
-  async pass(): Promise<Pass> {
+  async pass(): Promise<AuthHeaders> {
     const { login, ticket } = this;
     if (login.token !== undefined) {
       const authorization = `PVEAPIToken=${login.user}!${login.token}`;
@@ -42,7 +42,7 @@ export class Session {
   }
 
   /** Whether another pass might be accepted in place of this one. */
-  discard(refused: Pass): boolean {
+  discard(refused: AuthHeaders): boolean {
     if (this.ticket === refused) this.ticket = undefined;
     return this.login.token === undefined;
   }

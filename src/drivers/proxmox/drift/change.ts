@@ -1,23 +1,26 @@
 import type { Difference } from '../../contract/drift.ts';
 import type { Guest } from '../guest.ts';
-import { withMark, type Mark } from '../marks.ts';
+import { withMark, type ProxmoxMark } from '../marks.ts';
 
 /** A difference, with what mends it. One that needs a new guest has none of these. */
-export interface Change extends Difference {
+export interface ConfigChange extends Difference {
   /** Gives a key of the config its new value, or null to delete it. */
   edit?: { key: string; to: (present: string) => string | null };
   /** Fields of the guest's mark that change in the same call. */
-  remark?: Partial<Mark>;
+  remark?: Partial<ProxmoxMark>;
   grow?: { disk: string; size: string };
 }
 
-export const setting = (key: string, value: string | null): Change['edit'] => ({
+export const setting = (key: string, value: string | null): ConfigChange['edit'] => ({
   key,
   to: () => value,
 });
 
 /** The config keys that these changes rewrite. Several may each edit a property of one key. */
-export function editsOf(changes: Change[], { config, mark }: Guest): Map<string, string | null> {
+export function editsOf(
+  changes: ConfigChange[],
+  { config, mark }: Guest,
+): Map<string, string | null> {
   const edits = new Map<string, string | null>();
   for (const { edit } of changes) {
     if (edit) edits.set(edit.key, edit.to(edits.get(edit.key) ?? config[edit.key] ?? ''));

@@ -2,11 +2,11 @@
 import { tagsOf, type Guest } from '../guest.ts';
 import { withMark, withoutMark } from '../marks.ts';
 import type { ProxmoxSettings } from '../settings.ts';
-import { setting, type Change } from './change.ts';
+import { setting, type ConfigChange } from './change.ts';
 import { withoutDefaults } from './defaults.ts';
 import { parameterChanges } from './parameters.ts';
 
-export function changesOf(written: ProxmoxSettings, guest: Guest): Change[] {
+export function changesOf(written: ProxmoxSettings, guest: Guest): ConfigChange[] {
   const settings = withoutDefaults(written, guest);
   if (settings.technology !== guest.type) {
     return [fixed('technology', settings.technology, guest.type)];
@@ -19,13 +19,13 @@ export function changesOf(written: ProxmoxSettings, guest: Guest): Change[] {
   ];
 }
 
-function fixed(field: string, wanted: unknown, found: unknown): Change {
+function fixed(field: string, wanted: unknown, found: unknown): ConfigChange {
   return { field, wanted, found, remedy: 'replace' };
 }
 
 /** What is settled when a guest is made. Only the mark of one that cloudctl made tells its source. */
-function originChanges({ vmid, clone, parameters }: ProxmoxSettings, guest: Guest): Change[] {
-  const changes: Change[] = [];
+function originChanges({ vmid, clone, parameters }: ProxmoxSettings, guest: Guest): ConfigChange[] {
+  const changes: ConfigChange[] = [];
   if (vmid !== undefined && vmid !== guest.vmid) changes.push(fixed('vmid', vmid, guest.vmid));
 
   const { source, image } = guest.mark ?? {};
@@ -45,7 +45,7 @@ function originChanges({ vmid, clone, parameters }: ProxmoxSettings, guest: Gues
 }
 
 /** Others tag guests too, so only the tags that cloudctl has set are removed. */
-function tagChanges({ tags = [] }: ProxmoxSettings, { config, mark }: Guest): Change[] {
+function tagChanges({ tags = [] }: ProxmoxSettings, { config, mark }: Guest): ConfigChange[] {
   const own = tagsOf(mark?.tags);
   const present = tagsOf(config['tags']);
   const found = [...new Set(present.map(lowerCase))].toSorted();
@@ -69,10 +69,15 @@ const textOf = (description: string) =>
     .trim();
 
 /** The user's text, and the address that the mark holds for queries. */
-function noteChanges({ description, addressing }: ProxmoxSettings, guest: Guest): Change[] {
+function noteChanges({ description, addressing }: ProxmoxSettings, guest: Guest): ConfigChange[] {
   const { config, mark } = guest;
-  const changes: Change[] = [];
-  const add = (field: string, wanted = '', found = '', how: Pick<Change, 'edit' | 'remark'>) => {
+  const changes: ConfigChange[] = [];
+  const add = (
+    field: string,
+    wanted = '',
+    found = '',
+    how: Pick<ConfigChange, 'edit' | 'remark'>,
+  ) => {
     if (wanted === found) return;
     changes.push({
       field,

@@ -2,7 +2,7 @@
 import { DISK_KEY, propertiesOf, storageOf, volumeOf, type Guest } from '../guest.ts';
 import { isLargeEnough } from '../parameters.ts';
 import type { ProxmoxSettings } from '../settings.ts';
-import { setting, type Change } from './change.ts';
+import { setting, type ConfigChange } from './change.ts';
 
 /** Their size is the firmware's, whatever was asked for. */
 const FIXED_SIZE = /^(efidisk|tpmstate)/;
@@ -22,7 +22,7 @@ export const holdsData = (disk: string): boolean =>
  * Undefined if the drive has the volume that was asked for, or one that was allocated for it. That
  * may be on any storage by now, since people and migrations move disks.
  */
-export function volumeChange(key: string, wanted: string, found: string): Change | undefined {
+export function volumeChange(key: string, wanted: string, found: string): ConfigChange | undefined {
   if (isCloudInitDrive(wanted) && isCloudInitDrive(found)) return undefined;
   if (volumeOf(wanted) === volumeOf(found)) return undefined;
 
@@ -35,7 +35,10 @@ export function volumeChange(key: string, wanted: string, found: string): Change
   return { field: key, wanted, found, remedy: 'replace' };
 }
 
-export function sizeChanges({ parameters, resize }: ProxmoxSettings, { config }: Guest): Change[] {
+export function sizeChanges(
+  { parameters, resize }: ProxmoxSettings,
+  { config }: Guest,
+): ConfigChange[] {
   const sizes = new Map<string, { field: string; size: string }>();
   for (const [disk, value] of Object.entries(parameters)) {
     const gib = DISK_KEY.test(disk) && !FIXED_SIZE.test(disk) && requestedSize(value);
@@ -46,7 +49,7 @@ export function sizeChanges({ parameters, resize }: ProxmoxSettings, { config }:
     sizes.set(disk, { field: `resize.${disk}`, size });
   }
 
-  return [...sizes].flatMap(([disk, { field, size }]): Change[] => {
+  return [...sizes].flatMap(([disk, { field, size }]): ConfigChange[] => {
     const present = config[disk] ?? '';
     if (!holdsData(present)) {
       // A disk that the parameters ask for is reported as missing under its own key.

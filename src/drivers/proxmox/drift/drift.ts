@@ -12,10 +12,10 @@ import { DriverError } from '../../contract/errors.ts';
 import type { Params } from '../api/endpoints.ts';
 import type { ProxmoxDriver } from '../driver.ts';
 import { birthmarkIn, DISK_KEY, labelOf, type Guest } from '../guest.ts';
-import { shutdownTimeoutOf, type Handle } from '../handle.ts';
-import { marksOfSpec, withMark, type Mark } from '../marks.ts';
+import { shutdownTimeoutOf, type GuestWriter } from '../guest-writer.ts';
+import { marksOfSpec, withMark, type ProxmoxMark } from '../marks.ts';
 import type { ProxmoxSettings, Technology } from '../settings.ts';
-import { editsOf, type Change } from './change.ts';
+import { editsOf, type ConfigChange } from './change.ts';
 import { changesOf } from './changes.ts';
 import { sizeChanges } from './disks.ts';
 import { changesBackTo, hardwareBefore } from './hardware.ts';
@@ -124,7 +124,7 @@ export class ProxmoxDrift implements DriftDriver<ProxmoxSettings> {
       // A mark holds only for the name that it gives.
       if (name !== spec.name) throw gone(machine);
       checkUnclaimed({ spec, machine }, mark?.map);
-      const base: Mark = mark ?? {
+      const base: ProxmoxMark = mark ?? {
         machine: name,
         vmid: String(vmid),
         request: birthmarkIn(incarnation),
@@ -162,16 +162,16 @@ export class ProxmoxDrift implements DriftDriver<ProxmoxSettings> {
   }
 
   /** `work` resolves to false if the guest is gone. */
-  private onGuest(machine: Machine, write: Write, work: (handle: Handle) => Promise<boolean>) {
+  private onGuest(machine: Machine, write: Write, work: (handle: GuestWriter) => Promise<boolean>) {
     return this.driver.change(machine, write, 'change', async (handle) => {
       if (!handle || !(await work(handle))) throw gone(machine);
     });
   }
 }
 
-const fieldsOf = (changes: Change[]) => changes.map(({ field }) => field).join(', ');
+const fieldsOf = (changes: ConfigChange[]) => changes.map(({ field }) => field).join(', ');
 
-function checkMendable(changes: Change[], guest: Guest, isRunning: boolean): void {
+function checkMendable(changes: ConfigChange[], guest: Guest, isRunning: boolean): void {
   const fixed = changes.filter(({ remedy }) => remedy === 'replace');
   const cold = changes.filter(({ remedy }) => remedy === 'restart');
   if (fixed.length > 0) {
@@ -183,13 +183,13 @@ function checkMendable(changes: Change[], guest: Guest, isRunning: boolean): voi
   }
 }
 
-function checkMended(left: Change[], guest: Guest): void {
+function checkMended(left: ConfigChange[], guest: Guest): void {
   if (left.length === 0) return;
   const message = `The change to ${fieldsOf(left)} of ${labelOf(guest)} is not in force. It may be pending until a restart.`;
   throw new DriverError('invalid', message);
 }
 
-function paramsOf(changes: Change[], guest: Guest): Params | undefined {
+function paramsOf(changes: ConfigChange[], guest: Guest): Params | undefined {
   const edits = [...editsOf(changes, guest)];
   if (edits.length === 0) return undefined;
   const deleted = edits.filter(([, value]) => value === null).map(([key]) => key);
@@ -198,7 +198,7 @@ function paramsOf(changes: Change[], guest: Guest): Params | undefined {
 }
 
 /** A disk that the update has just added is grown too. */
-async function growDisks(handle: Handle, { spec, fields }: UpdateRequest<ProxmoxSettings>) {
+async function growDisks(handle: GuestWriter, { spec, fields }: UpdateRequest<ProxmoxSettings>) {
   const { settings } = spec;
   const disks = new Set([...Object.keys(settings.parameters), ...Object.keys(settings.resize)]);
   for (const disk of disks) {

@@ -16,7 +16,7 @@ import type { Technology } from '../settings.ts';
 const MIB = 1024 ** 2;
 const DISK_CONTENT = { qemu: 'images', lxc: 'rootdir' };
 
-export interface Storage {
+export interface NodeStorage {
   storage: string;
   content?: string;
   shared?: unknown;
@@ -50,7 +50,7 @@ export function holds(cluster: Cluster, path: string, privilege: string): Promis
 }
 
 export const storagesOn = (cluster: Cluster, node: string) =>
-  listed<Storage>(cluster, `/nodes/${node}/storage`);
+  listed<NodeStorage>(cluster, `/nodes/${node}/storage`);
 
 /** A listing leaves out the pools that the login may not audit. */
 export const seesPool = (cluster: Cluster, pool: string) =>

@@ -3,7 +3,7 @@ import { DISK_KEY, type Guest } from '../guest.ts';
 import { SCHEMAS } from '../keys/schema.ts';
 import { splitTags } from '../keys/values.ts';
 import type { ApiParameters, ProxmoxSettings } from '../settings.ts';
-import { setting, type Change } from './change.ts';
+import { setting, type ConfigChange } from './change.ts';
 import { sizeChanges, volumeChange } from './disks.ts';
 import { remedyOf } from './remedies.ts';
 import {
@@ -21,7 +21,7 @@ const UNREADABLE = ['cipassword', 'vmgenid', 'import-working-storage'];
 /** They say how to make a volume, and to rewrite them would not change it. */
 const OF_ALLOCATION = /^(file|volume|size|format|import-from|efitype|pre-enrolled-keys|version)$/;
 
-export function parameterChanges(settings: ProxmoxSettings, guest: Guest): Change[] {
+export function parameterChanges(settings: ProxmoxSettings, guest: Guest): ConfigChange[] {
   const { delete: unwanted = '', ...parameters } = asStored(settings.parameters);
   const isReadable = (key: string) =>
     SCHEMAS[guest.type].config.has(key) && !UNREADABLE.includes(key);
@@ -43,7 +43,7 @@ function asStored({ cdrom, ...parameters }: ApiParameters): ApiParameters {
   return parameters;
 }
 
-function changesOf(guest: Guest, key: string, wanted: string): Change[] {
+function changesOf(guest: Guest, key: string, wanted: string): ConfigChange[] {
   const found = foundIn(guest, key);
   if (DISK_KEY.test(key)) {
     if (found === undefined) return [wholeChange(guest, key, wanted)];
@@ -59,7 +59,7 @@ function changesOf(guest: Guest, key: string, wanted: string): Change[] {
 
 const foundIn = ({ type, config }: Guest, key: string) => config[key] ?? defaultOf(type, key);
 
-function wholeChange(guest: Guest, key: string, wanted: string | null): Change {
+function wholeChange(guest: Guest, key: string, wanted: string | null): ConfigChange {
   const isKeys = key === 'sshkeys';
   const shown = (value?: string | null) => (value && isKeys ? sshKeysIn(value) : (value ?? null));
   const sent = wanted && isKeys ? encodeURIComponent(wanted) : wanted;
@@ -73,7 +73,7 @@ function wholeChange(guest: Guest, key: string, wanted: string | null): Change {
 }
 
 /** Properties that the spec leaves out, such as a MAC address, are the server's to fill in. */
-function propertyChanges(guest: Guest, key: string, wanted: string, found: string): Change[] {
+function propertyChanges(guest: Guest, key: string, wanted: string, found: string): ConfigChange[] {
   const { type } = guest;
   const present = readList(type, key, found);
   return Object.entries(readList(type, key, wanted))

@@ -2,7 +2,7 @@
 import type { SettingsReader } from '../../../config/model/dialect.ts';
 import type { ApiParameters, ProxmoxSettings, Technology } from '../settings.ts';
 import { impliedInterfaceDefaults, readImpliedInterface, warnOfIdleGateway } from './addressing.ts';
-import { ignore, refuse, take, type Given, type Request } from './request.ts';
+import { ignore, refuse, take, type Given, type GuestRequest } from './request.ts';
 import { IDENTIFYING_PARAMETERS, REFUSED_PARAMETERS, SCHEMAS } from './schema.ts';
 import {
   asFlagIfOne,
@@ -19,7 +19,11 @@ import {
 const SIZE = /^(?<amount>\d+(?:\.\d+)?)\s*(?:(?<unit>[KMGT])(?:i?B)?)?$/i;
 
 /** A machine is sought by its name, so a guest of another name would be made again by every run. */
-export function checkName(reader: SettingsReader, name: string, { clone, values }: Request): void {
+export function checkName(
+  reader: SettingsReader,
+  name: string,
+  { clone, values }: GuestRequest,
+): void {
   if (!isDnsName(name)) {
     const detail = `"${name}" is not a DNS name. Use letters, digits, dots and dashes, but no underscores.`;
     reader.error('name', 'Invalid machine name', detail);
@@ -77,7 +81,7 @@ export function readResize(reader: SettingsReader, technology: Technology): Reco
 /** Call it last: it passes on whatever has not been taken out of the request. */
 export function readParameters(
   reader: SettingsReader,
-  { technology, clone, values }: Request,
+  { technology, clone, values }: GuestRequest,
 ): Pick<ProxmoxSettings, 'parameters' | 'defaults'> {
   const parameters: ApiParameters = {};
   const defaults: string[] = [];

@@ -1,7 +1,7 @@
 import type { SettingsReader } from '../../../config/model/dialect.ts';
 import { SOURCE_NODE, type CloneSource } from '../settings.ts';
 import { readNode } from './clone.ts';
-import { ignore, take, type Given, type Request } from './request.ts';
+import { ignore, take, type Given, type GuestRequest } from './request.ts';
 import { missing, readItems } from './values.ts';
 
 export const PLACEMENT_KEYS = ['location', 'host', 'default_host', 'fallback_locations'];
@@ -9,7 +9,7 @@ export const PLACEMENT_KEYS = ['location', 'host', 'default_host', 'fallback_loc
 /** The node, then each fallback once. */
 export function readNodes(
   reader: SettingsReader,
-  request: Request,
+  request: GuestRequest,
   source?: CloneSource,
 ): string[] {
   const flat = (key: string): Given | undefined => {

@@ -13,7 +13,7 @@ export interface Given {
   key: string;
 }
 
-export interface Request {
+export interface GuestRequest {
   technology: Technology;
   /** The parameters of the clone call. Absent for a guest that is not cloned. */
   clone?: Map<string, Given>;
@@ -54,7 +54,7 @@ const SEPARATORS = new Map([
 const NEVER_FLAGS = ['keyboard', 'description', 'clone_description', 'tags', 'name', 'hostname'];
 const SECRETS = ['password', 'cipassword'];
 
-export function readRequest(reader: SettingsReader): Request | undefined {
+export function readRequest(reader: SettingsReader): GuestRequest | undefined {
   const isCloneMapping =
     has(reader, 'clone') && (typeof reader.raw('clone') === 'object' || reader.isLiteral('clone'));
   const cloneMapping = isCloneMapping ? readMapping(reader, 'clone') : undefined;

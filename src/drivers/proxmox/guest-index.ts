@@ -20,11 +20,11 @@ export interface Expected {
 }
 
 /** A guest whose node has just named it is a plain row, until someone wants its config. */
-export type Entry = Row | Guest | Unread | Expected;
+export type IndexEntry = Row | Guest | Unread | Expected;
 
 /** Which guests have which name. Templates are left out. */
-export interface Census {
-  named: Map<string, Entry[]>;
+export interface GuestIndex {
+  named: Map<string, IndexEntry[]>;
   /** Guests that might have any name. */
   nameless: Unread[];
   /** Set if the node that answered may be out of date. */
@@ -44,7 +44,7 @@ const STILL_LOCKED = 'It is locked and has no name yet.';
 export const standInName = ({ type, vmid }: Pick<Row, 'type' | 'vmid'>): string =>
   type === 'qemu' ? `VM ${vmid}` : `CT${vmid}`;
 
-export function gapsIn({ nameless, doubt }: Census): string[] {
+export function gapsIn({ nameless, doubt }: GuestIndex): string[] {
   const guests = nameless.map(
     ({ row, reason }) => `${labelOf(row)} (${reason.replace(/\.$/, '')})`,
   );
@@ -52,19 +52,19 @@ export function gapsIn({ nameless, doubt }: Census): string[] {
 }
 
 /** Costs a few calls for each node, however many guests there are. */
-export class CensusTaker {
+export class GuestIndexer {
   private readonly cluster: Cluster;
   private readonly vmids: Vmids;
-  private readonly completions = new WeakMap<Census, Promise<Census>>();
+  private readonly completions = new WeakMap<GuestIndex, Promise<GuestIndex>>();
 
   constructor(cluster: Cluster, vmids: Vmids) {
     this.cluster = cluster;
     this.vmids = vmids;
   }
 
-  async take(): Promise<Census> {
+  async take(): Promise<GuestIndex> {
     const [rows, nodes] = await Promise.all([this.cluster.rows(), this.cluster.nodes()]);
-    const census: Census = { named: new Map(), nameless: [], doubt: await this.doubtOf(nodes) };
+    const census: GuestIndex = { named: new Map(), nameless: [], doubt: await this.doubtOf(nodes) };
     const indexes = new Map<string, Promise<Map<number, IndexRow> | string>>();
 
     const enter = async (row: Row) => {
@@ -84,13 +84,13 @@ export class CensusTaker {
   }
 
   /** The census, after a short wait for the names of clones that somebody else is making. */
-  complete(census: Census): Promise<Census> {
+  complete(census: GuestIndex): Promise<GuestIndex> {
     const completion = this.completions.get(census) ?? this.awaitNames(census);
     this.completions.set(census, completion);
     return completion;
   }
 
-  private async awaitNames(first: Census): Promise<Census> {
+  private async awaitNames(first: GuestIndex): Promise<GuestIndex> {
     const { requestTimeoutMs } = this.cluster.api.host;
     const backoff = pollingBackoff(Math.min(LONGEST_WAIT_FOR_NAMES_MS, requestTimeoutMs));
     const isLocked = ({ reason }: Unread) => reason === STILL_LOCKED;
@@ -104,7 +104,7 @@ export class CensusTaker {
     return census;
   }
 
-  private async resolve(census: Census, row: Row): Promise<void> {
+  private async resolve(census: GuestIndex, row: Row): Promise<void> {
     const seen = await this.cluster.look(row.vmid, row);
     // The statistics may still have the name of the last guest with this id.
     if (isUnread(seen)) return addUnread(census, { ...seen.row, name: undefined }, seen.reason);
@@ -144,11 +144,11 @@ export class CensusTaker {
   }
 }
 
-function add({ named }: Census, name: string, entry: Entry): void {
+function add({ named }: GuestIndex, name: string, entry: IndexEntry): void {
   named.set(name, [...(named.get(name) ?? []), entry]);
 }
 
-function addUnread(census: Census, row: Row, reason: string): void {
+function addUnread(census: GuestIndex, row: Row, reason: string): void {
   if (row.isTemplate) return;
   // A stand-in dates from before the guest had a name, and it may have got any since.
   if (row.name && row.name !== standInName(row)) add(census, row.name, { row, reason });

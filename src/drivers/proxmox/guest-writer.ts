@@ -1,20 +1,20 @@
 import type { Backoff } from '../../base/time.ts';
 import type { DriverHost, WriteOutcome } from '../contract/driver.ts';
 import { DriverError, isFailure } from '../contract/errors.ts';
-import type { Call, Params } from './api/endpoints.ts';
+import type { ProxmoxCall, Params } from './api/endpoints.ts';
 import { hasSymptom, ProxmoxError, type Symptom } from './api/failures.ts';
 import { pollingBackoff } from './api/waiting.ts';
 import type { Cluster } from './cluster.ts';
-import type { Checkpoint, Courier, Step } from './courier.ts';
+import type { Checkpoint, RequestSender, RequestStep } from './request-sender.ts';
 import { labelOf, mayVanish, pathOf, vmidOf, type Guest, type GuestRef } from './guest.ts';
 
 /** The call that the guest needs, if any. Its path is below the guest's, unless it is to a pool. */
-type Plan = (guest: Guest) => Promise<Call | undefined> | Call | undefined;
+type Plan = (guest: Guest) => Promise<ProxmoxCall | undefined> | ProxmoxCall | undefined;
 
 /** A hibernated guest keeps this lock until it is started or deleted. */
 const RESTING_LOCK = 'suspended';
 /** The one refusal of each step which says that there is nothing left for it to do. */
-const ALREADY_DONE: Partial<Record<Step, Symptom>> = {
+const ALREADY_DONE: Partial<Record<RequestStep, Symptom>> = {
   start: 'running',
   stop: 'stopped',
   resize: 'same-size',
@@ -27,14 +27,14 @@ export const shutdownTimeoutOf = ({ operationTimeoutMs }: DriverHost): number =>
   Math.min(LONGEST_SHUTDOWN_S, Math.ceil(operationTimeoutMs / 2000));
 
 /** One incarnation of a guest, for the length of one write. It never touches another. */
-export class Handle {
+export class GuestWriter {
   readonly cluster: Cluster;
   readonly vmid: number;
-  private readonly courier: Courier;
+  private readonly courier: RequestSender;
   private readonly incarnation: string;
   private lastSeen?: GuestRef;
 
-  constructor(cluster: Cluster, courier: Courier, incarnation: string) {
+  constructor(cluster: Cluster, courier: RequestSender, incarnation: string) {
     this.cluster = cluster;
     this.courier = courier;
     this.incarnation = incarnation;
@@ -60,7 +60,7 @@ export class Handle {
    * Sends what `plan` asks for, and plans afresh if the guest was locked, changed or moved
    * meanwhile. Resolves to false if it is gone.
    */
-  async act(step: Step, plan: Plan): Promise<boolean> {
+  async act(step: RequestStep, plan: Plan): Promise<boolean> {
     const backoff = this.backoff();
     const alreadyDone = ALREADY_DONE[step];
     for (;;) {
@@ -93,7 +93,7 @@ export class Handle {
   }
 
   /** Starts or stops it, unless it is so already. `how` replaces the usual call. Resolves to false if it is gone. */
-  async turn(step: 'start' | 'stop', how?: Pick<Call, 'path' | 'params'>): Promise<boolean> {
+  async turn(step: 'start' | 'stop', how?: Pick<ProxmoxCall, 'path' | 'params'>): Promise<boolean> {
     let isSent = false;
     const exists = await this.act(step, async (guest) => {
       const { status, qmpstatus } = await this.cluster.status(guest);
@@ -137,7 +137,7 @@ export class Handle {
     }
   }
 
-  private async attempt(step: Step, guest: Guest, plan: Plan): Promise<void> {
+  private async attempt(step: RequestStep, guest: Guest, plan: Plan): Promise<void> {
     if (mayVanish(guest)) throw locked(guest);
     const call = await plan(guest);
     if (!call) return;

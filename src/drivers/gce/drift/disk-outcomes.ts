@@ -7,21 +7,21 @@ import { lastingVolumes } from '../kept-disks.ts';
 import { keptDisksAtRisk } from '../parts.ts';
 import { lastSegment, scopeOf } from '../paths.ts';
 import type { GceSettings, VolumeSettings } from '../settings.ts';
-import { keptOf } from '../way-back/marks.ts';
-import { namesFor, standsFor } from '../way-back/stand-ins.ts';
+import { keptOf } from '../kept-marks.ts';
+import { namesFor, standsFor } from '../disk-stand-ins.ts';
 import { ambiguityOfDisks, compareDiskSize, compareMake, detachedVolume } from './disks.ts';
-import type { Sighting } from './sightings.ts';
+import type { InstanceView } from './instance-views.ts';
 import {
   attachedAs,
   diskNameOf,
   wantedVolume,
-  type AttachedDisk,
+  type InstanceDisk,
   type WantedDisk,
 } from './wanted-disks.ts';
 
 type Subject = Pairing<GceSettings>;
 
-export interface Fate {
+export interface DiskOutcome {
   obstacle?: string;
   /** For the plan. */
   outcome?: string;
@@ -38,7 +38,7 @@ export interface KeptVolume {
 interface Lasting {
   wanted: WantedDisk;
   name: string;
-  attached?: AttachedDisk;
+  attached?: InstanceDisk;
   disk?: Disk;
 }
 
@@ -47,8 +47,8 @@ const GIVE_UP = 'To give it up, turn its auto-delete on and apply that with --up
 export async function fatesOfDisks(
   images: Images,
   subject: Subject,
-  sighting: Sighting,
-): Promise<Fate[]> {
+  sighting: InstanceView,
+): Promise<DiskOutcome[]> {
   const { spec, machine } = subject;
   const { instance, around } = sighting;
   // Whatever else is said of the disks would rest on their places.
@@ -78,7 +78,11 @@ export async function fatesOfDisks(
   ];
 }
 
-function fateOfOther({ spec, machine }: Subject, disk: AttachedDisk, atRisk: string[]): Fate {
+function fateOfOther(
+  { spec, machine }: Subject,
+  disk: InstanceDisk,
+  atRisk: string[],
+): DiskOutcome {
   if (!disk.source) return {};
   const name = diskNameOf(disk);
   const subject = `${disk.boot ? 'The boot disk' : 'The disk'} ${name}`;
@@ -103,7 +107,11 @@ function fateOfOther({ spec, machine }: Subject, disk: AttachedDisk, atRisk: str
 const wouldBeDeleted = (subject: string, key: string): string =>
   `${subject} would be deleted with the old machine, and the new one needs it. Set "${key}: false" on it and apply that with --update first.`;
 
-async function fateOfLasting(images: Images, subject: Subject, volume: Lasting): Promise<Fate> {
+async function fateOfLasting(
+  images: Images,
+  subject: Subject,
+  volume: Lasting,
+): Promise<DiskOutcome> {
   const { wanted, name, attached, disk } = volume;
   if (!attached && !disk) return {};
   const obstacle = whyNotReattached(subject, volume);
@@ -145,7 +153,7 @@ function whyNotReattached({ spec, machine }: Subject, { name, attached, disk }: 
 }
 
 /** Disks that the old machine does not have, under names that the new one would give its own. */
-async function straysInTheWay(subject: Subject, sighting: Sighting): Promise<Fate[]> {
+async function straysInTheWay(subject: Subject, sighting: InstanceView): Promise<DiskOutcome[]> {
   const { spec, machine } = subject;
   const { instance, around } = sighting;
   const attached = (instance.disks ?? []).map(diskNameOf);
@@ -171,7 +179,7 @@ async function straysInTheWay(subject: Subject, sighting: Sighting): Promise<Fat
 async function nextName(
   listed: string,
   { spec, machine }: Subject,
-  { instance, around }: Sighting,
+  { instance, around }: InstanceView,
 ): Promise<string> {
   const isToBeKept = (name: string) =>
     spec.locations.includes(machine.location) &&

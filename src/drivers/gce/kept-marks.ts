@@ -1,9 +1,9 @@
 // These labels live on in the cloud, where later versions read them: they may only gain fields.
 import { hash } from 'node:crypto';
-import type { Machine } from '../../contract/driver.ts';
-import type { Kept } from '../../contract/way-back.ts';
-import type { Disk, Instance } from '../api/sdk.ts';
-import { lastSegment } from '../paths.ts';
+import type { Machine } from '../contract/driver.ts';
+import type { Kept } from '../contract/way-back.ts';
+import type { Disk, Instance } from './api/sdk.ts';
+import { lastSegment } from './paths.ts';
 
 type Labels = Record<string, string>;
 type AttachedDisk = NonNullable<Instance['disks']>[number];

@@ -3,10 +3,10 @@
  * follows from the name in the files alone, which is how any later run knows the disk.
  */
 import { hash } from 'node:crypto';
-import type { MachineSpec } from '../../../config/model/spec.ts';
-import type { Kept } from '../../contract/way-back.ts';
-import { newDiskNames } from '../disk-names.ts';
-import type { GceSettings } from '../settings.ts';
+import type { MachineSpec } from '../../config/model/spec.ts';
+import type { Kept } from '../contract/way-back.ts';
+import { newDiskNames } from './disk-names.ts';
+import type { GceSettings } from './settings.ts';
 
 type Spec = MachineSpec<GceSettings>;
 

@@ -1,12 +1,12 @@
 import { LATE_ARRIVAL_MS, type Write, type WriteOutcome } from '../contract/driver.ts';
 import { DriverError, type FailureKind } from '../contract/errors.ts';
-import type { Call } from './api/endpoints.ts';
+import type { ProxmoxCall } from './api/endpoints.ts';
 import { hasSymptom } from './api/failures.ts';
 import type { ProxmoxApi } from './api/proxmox-api.ts';
 import { pollingBackoff } from './api/waiting.ts';
 import type { GuestRef } from './guest.ts';
 
-export type Step =
+export type RequestStep =
   | 'make'
   | 'configure'
   | 'resize'
@@ -19,7 +19,7 @@ export type Step =
 /** The last request of a write. This is a stored format. */
 export interface Checkpoint extends GuestRef {
   goal: 'create' | 'destroy' | 'change';
-  step: Step;
+  step: RequestStep;
   /** Of the guest that the request is about, or is to make. */
   incarnation: string;
   /** For a clone, whose task goes by the VMID of its source. `node` is the source's too. */
@@ -38,9 +38,9 @@ export interface Checkpoint extends GuestRef {
   undoing?: { kind: FailureKind; message: string };
 }
 
-export type Parcel = Omit<Checkpoint, 'goal' | 'sentAt' | 'upid' | 'hasFailed' | 'priorTask'>;
+export type NextRequest = Omit<Checkpoint, 'goal' | 'sentAt' | 'upid' | 'hasFailed' | 'priorTask'>;
 
-const TASK_TYPES: Record<Step, RegExp> = {
+const TASK_TYPES: Record<RequestStep, RegExp> = {
   make: /^(qm|vz)(create|clone)$/,
   configure: /^qmconfig$/,
   resize: /^resize$/,
@@ -53,14 +53,14 @@ const TASK_TYPES: Record<Step, RegExp> = {
 };
 
 /** The guest's state cannot show whether one of these was carried out, so its task has to. */
-const TRACELESS = new Set<Step>(['start', 'reboot']);
+const TRACELESS = new Set<RequestStep>(['start', 'reboot']);
 
 /**
  * Sends the requests of one write. Proxmox has no request ids, and a late request would hit whatever
  * has its VMID by then. So a write never has two requests on their way: one that got no answer is
  * waited out before anything else is sent.
  */
-export class Courier {
+export class RequestSender {
   /** What every later checkpoint is to hold as well. */
   readonly facts: Pick<Checkpoint, 'hasRun' | 'undoing'>;
   last?: Checkpoint;
@@ -82,7 +82,7 @@ export class Courier {
   }
 
   /** `guard` runs just before each send, and may throw to prevent it. */
-  async send(parcel: Parcel, call: Call, guard?: () => Promise<void>): Promise<void> {
+  async send(parcel: NextRequest, call: ProxmoxCall, guard?: () => Promise<void>): Promise<void> {
     const priorTask = TRACELESS.has(parcel.step) ? await this.latestTask(parcel) : undefined;
     const checkpoint = { ...parcel, ...this.facts, goal: this.goal, priorTask, sentAt: 0 };
     try {
@@ -171,7 +171,7 @@ export class Courier {
       .map(({ upid }) => upid);
   }
 
-  private async latestTask({ node, vmid, step }: Parcel): Promise<string | undefined> {
+  private async latestTask({ node, vmid, step }: NextRequest): Promise<string | undefined> {
     const tasks = await this.api.tasks.recent(node, vmid);
     return tasks.find(({ type }) => TASK_TYPES[step].test(type))?.upid;
   }

@@ -4,13 +4,13 @@ import type { BatchReader } from '../api/batch-reader.ts';
 import type { ComputeApi } from '../api/compute-api.ts';
 import type { Instance } from '../api/sdk.ts';
 import type { GceResources } from '../resources.ts';
-import { asInService } from '../way-back/marks.ts';
-import { listedSurroundings, readSurroundings, type Surroundings } from './surroundings.ts';
+import { asInService } from '../kept-marks.ts';
+import { listedRelated, readRelated, type RelatedResources } from './related.ts';
 
 /** All that Google says of a machine, and of what is around it. */
-export interface Sighting {
+export interface InstanceView {
   instance: Instance;
-  around: Surroundings;
+  around: RelatedResources;
 }
 
 export function sameInstance(
@@ -33,30 +33,30 @@ export function othersHolding(address: Resource | undefined, machine: Machine): 
  * `extra` has only salt-cloud's keys, which are too few to compare a machine by. So the instances of
  * a listing are kept for as long as their machines are, and any other machine is read again.
  */
-export class Sightings {
+export class InstanceViews {
   private readonly api: ComputeApi;
-  private readonly unlisted: Surroundings;
+  private readonly unlisted: RelatedResources;
   private readonly instances: BatchReader<Instance>;
-  private readonly listed = new WeakMap<Machine['extra'], Sighting>();
+  private readonly listed = new WeakMap<Machine['extra'], InstanceView>();
 
   constructor(api: ComputeApi, resources: GceResources, instances: BatchReader<Instance>) {
     this.api = api;
-    this.unlisted = readSurroundings(api, resources);
+    this.unlisted = readRelated(api, resources);
     this.instances = instances;
   }
 
   /** Gives the function that remembers a machine of that listing. They share their surroundings. */
   ofNewListing(instances: Instance[]): (machine: Machine, instance: Instance) => void {
-    const around = listedSurroundings(this.api, instances);
+    const around = listedRelated(this.api, instances);
     return ({ extra }, instance) =>
       void this.listed.set(extra, { instance: asInService(instance), around });
   }
 
-  around(machine: Machine): Surroundings {
+  around(machine: Machine): RelatedResources {
     return this.listed.get(machine.extra)?.around ?? this.unlisted;
   }
 
-  async of(machine: Machine): Promise<Sighting> {
+  async of(machine: Machine): Promise<InstanceView> {
     const listed = this.listed.get(machine.extra);
     if (listed) return listed;
     const instance = await this.instances.read(machine.location, machine.name);

@@ -2,12 +2,12 @@
 import { Buffer } from 'node:buffer';
 import type { MachineSpec } from '../../../config/model/spec.ts';
 import type { Instance } from '../api/sdk.ts';
-import { annotationsOf } from '../drift/annotations.ts';
+import { annotationsOf } from './annotations.ts';
 import { MAX_METADATA_BYTES, MAX_TAGS } from '../keys/annotations.ts';
 import { instanceLabels, RESERVED_LABEL_PREFIX } from '../marks.ts';
 import { keysOf, ownKeysIn, withOwnKeys, type Annotations } from '../own-keys.ts';
 import type { GceSettings } from '../settings.ts';
-import { SUCCESSOR_LABEL } from './marks.ts';
+import { SUCCESSOR_LABEL } from '../kept-marks.ts';
 
 const MOST_LABELS = 64;
 

@@ -12,26 +12,26 @@ import { fromAddress, type GceResources } from '../resources.ts';
 export const PREEMPTED = 'compute.instances.preempted';
 export const STOP = 'stop';
 
-export interface Interface {
+export interface InstanceNic {
   instance: Instance;
   nic: NonNullable<Instance['networkInterfaces']>[number];
 }
 
 /** What an instance does not say of itself. No answer is older than the instance as it was read. */
-export interface Surroundings {
+export interface RelatedResources {
   disk(zone: string, name: string): Promise<Disk | undefined>;
   /** Those that are marked as that machine's, and that nothing uses. */
   disksLeftBy(zone: string, machine: string): Promise<Disk[]>;
   /** The reserved address of that name or IP. */
   address(need: AddressNeed): Promise<Resource | undefined>;
   /** Those with that internal IP, in any network. Only this answer may be as old as the run. */
-  interfacesAt(ip: string): Promise<Interface[]>;
+  interfacesAt(ip: string): Promise<InstanceNic[]>;
   /** Its preemptions and stops at least, as far back as Google keeps them. */
   operationsOn(machine: Machine): Promise<Operation[]>;
 }
 
 /** For a few machines: reads what is asked for. */
-export function readSurroundings(api: ComputeApi, resources: GceResources): Surroundings {
+export function readRelated(api: ComputeApi, resources: GceResources): RelatedResources {
   // No call asks for the holder of an IP, and a listing for each machine would be quadratic.
   const interfacesIn = onceEach(async () =>
     interfacesByIp((await listEverywhere(api, 'instances')).items),
@@ -55,7 +55,7 @@ export function readSurroundings(api: ComputeApi, resources: GceResources): Surr
 }
 
 /** For a fleet: lists each kind once in each zone or region, when it is first asked for. */
-export function listedSurroundings(api: ComputeApi, instances: Instance[]): Surroundings {
+export function listedRelated(api: ComputeApi, instances: Instance[]): RelatedResources {
   const interfacesIn = onceEach(async () => interfacesByIp(instances));
   const disksIn = onceEach((zone) => disksByName(api, zone));
   const unusedIn = onceEach(async (zone) => unusedByOwner([...(await disksIn(zone)).values()]));
@@ -80,8 +80,8 @@ function onceEach<T>(load: (scope: string) => Promise<T>): (scope: string) => Pr
   };
 }
 
-function interfacesByIp(instances: Instance[]): Map<string, Interface[]> {
-  const byIp = new Map<string, Interface[]>();
+function interfacesByIp(instances: Instance[]): Map<string, InstanceNic[]> {
+  const byIp = new Map<string, InstanceNic[]>();
   for (const instance of instances) {
     for (const nic of instance.networkInterfaces ?? []) {
       const ip = nic.networkIP;

@@ -1,13 +1,13 @@
 import type { CreateRequest, Write } from '../contract/driver.ts';
 import { DriverError } from '../contract/errors.ts';
-import type { Call } from './api/endpoints.ts';
+import type { ProxmoxCall } from './api/endpoints.ts';
 import { hasSymptom } from './api/failures.ts';
 import { pollingBackoff } from './api/waiting.ts';
 import { OF_ONE_NODE, type Cluster } from './cluster.ts';
-import type { Courier } from './courier.ts';
+import type { RequestSender } from './request-sender.ts';
 import type { Finder } from './finder.ts';
 import { incarnationOf, isOn, ownerOfVolume, pathOf, volumeOf } from './guest.ts';
-import { Handle } from './handle.ts';
+import { GuestWriter } from './guest-writer.ts';
 import { marksOfSpec, withMark } from './marks.ts';
 import { createParams } from './parameters.ts';
 import { disksOf } from './parts.ts';
@@ -15,7 +15,7 @@ import type { ProxmoxConnection, ProxmoxSettings } from './settings.ts';
 import { checkNode, findSite, storagesIn, type Site } from './site.ts';
 import type { Vmids } from './vmids.ts';
 
-export interface Workshop {
+export interface CreateContext {
   cluster: Cluster;
   finder: Finder;
   vmids: Vmids;
@@ -23,25 +23,25 @@ export interface Workshop {
 }
 
 /** A guest that bears this write's mark, or did until somebody deleted it. */
-export interface Made {
-  handle: Handle;
+export interface MadeGuest {
+  handle: GuestWriter;
   /** Its task failed, and did not clear it away. */
   failure?: DriverError;
 }
 
 /** The first stage of a create: the one call that brings the guest into being. */
-export class Making {
-  private readonly shop: Workshop;
+export class GuestMaker {
+  private readonly shop: CreateContext;
   private readonly request: CreateRequest<ProxmoxSettings>;
   private readonly write: Write;
-  private readonly courier: Courier;
+  private readonly courier: RequestSender;
   private vmid?: number;
 
   constructor(
-    shop: Workshop,
+    shop: CreateContext,
     request: CreateRequest<ProxmoxSettings>,
     write: Write,
-    courier: Courier,
+    courier: RequestSender,
   ) {
     this.shop = shop;
     this.request = request;
@@ -51,13 +51,13 @@ export class Making {
   }
 
   /** A definite failure means that no guest of this write exists, or ever will. */
-  async run(): Promise<Made> {
+  async run(): Promise<MadeGuest> {
     const made = (await this.resume()) ?? (await this.make());
     await this.dropNote();
     return made;
   }
 
-  private async resume(): Promise<Made | undefined> {
+  private async resume(): Promise<MadeGuest | undefined> {
     if (this.vmid === undefined) return undefined;
     const handle = this.handleOn(this.vmid);
     const outcome = await handle.settle();
@@ -66,12 +66,12 @@ export class Making {
     return outcome === 'applied' ? { handle } : undefined;
   }
 
-  private async make(): Promise<Made> {
+  private async make(): Promise<MadeGuest> {
     const backoff = pollingBackoff(this.shop.cluster.api.host.operationTimeoutMs);
     let triesLeft = OF_ONE_NODE.tries;
     for (;;) {
       const sent = await this.attempt().catch((error: unknown) => this.known(error));
-      if (sent instanceof Handle) {
+      if (sent instanceof GuestWriter) {
         if (!(await sent.read())) await this.checkNotHidden(sent);
         return { handle: sent };
       }
@@ -105,7 +105,7 @@ export class Making {
     return new DriverError(kind, failure.message, { ...failure.details, definite: true });
   }
 
-  private async attempt(): Promise<Handle> {
+  private async attempt(): Promise<GuestWriter> {
     const { cluster, vmids } = this.shop;
     const { spec, location } = this.request;
     const { technology: type, vmid: wanted } = spec.settings;
@@ -156,7 +156,7 @@ export class Making {
     return host.limit(`source/${source.vmid}`, size, () => onStorages(isFull ? storages : []));
   }
 
-  private callFor({ node, source }: Site, vmid: number): Call {
+  private callFor({ node, source }: Site, vmid: number): ProxmoxCall {
     const { spec } = this.request;
     const { settings, name } = spec;
     const { technology, clone, parameters, pool } = settings;
@@ -185,7 +185,7 @@ export class Making {
   }
 
   /** A guest that the login cannot see would pass for absent, and be made again and again. */
-  private async checkNotHidden({ vmid }: Handle): Promise<void> {
+  private async checkNotHidden({ vmid }: GuestWriter): Promise<void> {
     const { cluster } = this.shop;
     for (let looks = 0; looks < 2; looks++) {
       if ((await cluster.isFree(vmid)) || (await cluster.rows()).has(vmid)) return;
@@ -196,8 +196,8 @@ export class Making {
     );
   }
 
-  private handleOn(vmid: number): Handle {
-    return new Handle(this.shop.cluster, this.courier, incarnationOf(vmid, this.write.id));
+  private handleOn(vmid: number): GuestWriter {
+    return new GuestWriter(this.shop.cluster, this.courier, incarnationOf(vmid, this.write.id));
   }
 
   private async dropNote(): Promise<void> {
@@ -214,6 +214,6 @@ function ownersOfVolumes({ parameters }: ProxmoxSettings): number[] {
 }
 
 /** A collision with a guest of this very write only shows that an earlier request made it. */
-function leftBy(failure: DriverError | undefined, handle: Handle): Made {
+function leftBy(failure: DriverError | undefined, handle: GuestWriter): MadeGuest {
   return hasSymptom(failure, 'taken', 'locked') ? { handle } : { handle, failure };
 }

@@ -1,11 +1,25 @@
+import type { Diagnostic } from './diagnostic.ts';
+
+export interface RefusalDetails {
+  /** These are all the faults that were found in the files. */
+  diagnostics?: Diagnostic[];
+  /** These are the providers that could not be asked. */
+  problems?: { message: string }[];
+}
+
 /** A request that was turned down before anything changed. */
 export class RefusedError extends Error {
   override readonly name = 'RefusedError';
-  /** Whether the request is at fault, what has happened before it, or what the cloud answered. */
-  readonly blame: 'request' | 'state' | 'cloud';
+  /**
+   * `request`: the request is at fault. `missing`: it names something that does not exist.
+   * `state`: what has happened before stands in its way. `cloud`: a cloud did not answer as needed.
+   */
+  readonly blame: 'request' | 'missing' | 'state' | 'cloud';
+  readonly details: RefusalDetails;
 
-  constructor(blame: RefusedError['blame'], message: string) {
+  constructor(blame: RefusedError['blame'], message: string, details: RefusalDetails = {}) {
     super(message);
     this.blame = blame;
+    this.details = details;
   }
 }

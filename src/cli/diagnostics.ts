@@ -1,5 +1,6 @@
 import { isAbsolute, relative } from 'node:path';
 import { type Diagnostic, formatDiagnostic, hasErrors } from '../base/diagnostic.ts';
+import { RefusedError } from '../base/refused.ts';
 import { EXIT, Exit } from './exit.ts';
 import { isShown, record } from './log.ts';
 import { say } from './streams.ts';
@@ -14,6 +15,14 @@ export function reportDiagnostics(diagnostics: readonly Diagnostic[]): void {
     if (severity === 'error' || isShown(severity)) say(text);
   }
   if (hasErrors(diagnostics)) throw new Exit(EXIT.badInput);
+}
+
+/** Throws what the user should see of a use case's refusal, and throws any other error on. */
+export function explainRefusal(error: unknown): never {
+  if (!(error instanceof RefusedError)) throw error;
+  reportDiagnostics(error.details.diagnostics ?? []);
+  const isBadInput = error.blame === 'request' || error.blame === 'missing';
+  throw new Exit(isBadInput ? EXIT.badInput : EXIT.failed, error.message);
 }
 
 function withShortPath(diagnostic: Diagnostic): Diagnostic {

@@ -1,23 +1,23 @@
 import type { Logger } from 'pino';
+import type { Runtime, RuntimeOptions } from '../app/runtime.ts';
 import { hasErrors } from '../base/diagnostic.ts';
-import type { Engine, EngineOptions } from '../engine/index.ts';
 import { openLog } from '../server/log.ts';
 import { Reloader } from '../server/reloader.ts';
 import { reportDiagnostics } from './diagnostics.ts';
 import { badInput } from './exit.ts';
 import { locationOf, resolveStorage, type SettingFlags } from './settings.ts';
-import { readConfiguration, withEngine } from './workspace.ts';
+import { readConfiguration, withRuntime } from './workspace.ts';
 
 /** What `serve` and `worker` have in common. */
 export interface ServiceProcess {
-  engine: Engine;
+  runtime: Runtime;
   reloader: Reloader;
   log: Logger;
   storeLocation: string;
   rehearsal?: string;
 }
 
-interface ServiceProcessOptions extends Pick<EngineOptions, 'leavesTasks' | 'onCall'> {
+interface ServiceProcessOptions extends Pick<RuntimeOptions, 'leavesTasks' | 'onCall'> {
   /** Why the embedded backend will not do, if it will not. */
   needsRedis?: string;
 }
@@ -43,15 +43,15 @@ export async function runServiceProcess(
   const log = openLog(process.env);
   const emulate = flags.emulate ?? false;
   if (emulate) log.warn('This is a rehearsal on the emulator: no real machine is touched.');
-  const live = async (engine: Engine, rehearsal?: string) => {
-    const reloader = new Reloader(engine, () => readConfiguration(flags), log);
+  const live = async (runtime: Runtime, rehearsal?: string) => {
+    const reloader = new Reloader(runtime, () => readConfiguration(flags), log);
     reloader.start();
     try {
-      await use({ engine, reloader, log, storeLocation: locationOf(storage), rehearsal });
+      await use({ runtime, reloader, log, storeLocation: locationOf(storage), rehearsal });
     } finally {
       reloader.stop();
     }
   };
   const warn = (message: string) => log.warn(message);
-  await withEngine({ configuration, storage, emulate }, live, { ...options, warn });
+  await withRuntime({ configuration, storage, emulate }, live, { ...options, warn });
 }

@@ -1,37 +1,42 @@
+import type {
+  HistoryEntryView,
+  NodeView,
+  RunObserver,
+  RunSummaryView,
+  RunView,
+} from '../app/api/run.ts';
+import type { CallOutcome } from '../app/functions/functions.ts';
+import type { PlanRequest } from '../app/runs/request.ts';
 import type { ReconciledMap } from '../client/types.ts';
 import type { Configuration } from '../config/configuration.ts';
 import type { MainSettings } from '../config/main/settings.ts';
-import type { Machine } from '../drivers/contract/driver.ts';
-import type { HistoryEntry, Recorded } from '../app/runs/history.ts';
 import type { LogPage, LogQuery } from '../app/runs/logs.ts';
-import type { PlaybookRun, Run, RunMachine, RunSummary } from '../store/records/run-state.ts';
 import type { PlanView } from '../app/api/plan.ts';
+import type { CatalogueKind } from '../drivers/contract/functions.ts';
 import type { CloudEvent } from '../events/event.ts';
 import type { InventoryFormat } from '../ansible/inventory/formats.ts';
 import { describeSkipped } from '../plan/targets.ts';
-import type { Calls } from './calls.ts';
-import type { PlanFlags } from './plan-flags.ts';
 import { resolveServer, type SettingFlags } from './settings.ts';
 import { readConfiguration, reportMainErrors, workspaceOf } from './workspace.ts';
 
 /**
- * What does a command's work: this process, or a daemon. Methods show any diagnostics themselves,
- * and reject with an Exit for bad input.
+ * A service does a command's work, in this process or through a daemon, and answers in the public
+ * JSON shapes. Its methods show any diagnostics themselves, and reject with an Exit for bad input.
  */
 export interface Service {
   /** Nothing changes unless `use` starts the proposal. */
-  propose<T>(request: Request, use: (proposal: Proposal) => Promise<T>): Promise<T>;
-  /** With a map, only the providers that it uses. */
-  list(request: ListRequest): Promise<Listing[]>;
-  /** The usable providers and profiles, in file order. */
+  propose<T>(request: PlanRequest, use: (proposal: Proposal) => Promise<T>): Promise<T>;
+  /** With a map, it lists only the providers that it uses. */
+  list(request: ListRequest): Promise<ProviderListing[]>;
+  /** Gives the usable providers and profiles, in file order. */
   configured(): Promise<{ providers: Owner[]; profiles: (Owner & { name: string })[] }>;
-  /** As it is to be printed. */
+  /** Gives the inventory as it is to be printed. */
   inventory(query: InventoryQuery): Promise<string>;
   calls(): Promise<Calls>;
-  /** Newest first. */
-  runs(): Promise<Recorded<RunSummary>[]>;
-  run(id: string): Promise<Recorded<Run> | undefined>;
-  story(name: string): Promise<HistoryEntry[]>;
+  /** Gives the runs, newest first. */
+  runs(): Promise<RunSummaryView[]>;
+  run(id: string): Promise<RunView | undefined>;
+  history(name: string): Promise<HistoryEntryView[]>;
   reconciledMaps(): Promise<ReconciledMap[]>;
   switchReconciling(name: string, action: 'pause' | 'resume'): Promise<ReconciledMap>;
   withLog<T>(name: string, use: (read: LogReader) => Promise<T>): Promise<T>;
@@ -41,42 +46,18 @@ export interface Service {
 
 export type LogReader = (query: LogQuery) => Promise<LogPage | undefined>;
 
-/** It has a map or a profile, never both. */
-export interface Request extends PlanFlags {
-  action: 'create' | 'destroy' | 'adopt';
-  /** As it was typed. */
+export interface ListRequest {
+  /** This is the map's path or name, as it was typed. */
   map?: string;
-  profile?: string;
-  names: string[];
-  parallel: boolean;
-  /** True leaves the choice to the files. */
-  deploy: boolean;
-  /** False after `--no-playbooks`. */
-  playbooks?: boolean;
-  /** Machine keys from typed flags, which beat every file. */
-  keys?: { location?: string; script_args?: string; keep_tmp?: boolean };
-  showDeployArgs?: boolean;
   mapId?: string;
-  /** The keys of `-b`. `profile` then names a driver. */
-  host?: Record<string, unknown>;
-  hard?: boolean;
-  /** Looks for drift, even if nothing is to be done about it. */
-  inspect?: boolean;
-  /** The plan is only shown, or a person is asked before it runs. */
-  isReviewed?: boolean;
-  /** The id of another map, whose machines an adoption may take. */
-  fromMap?: string;
-  releaseAddresses?: boolean;
-}
-
-export interface ListRequest extends Pick<Request, 'map' | 'deploy' | 'mapId'> {
   /** Whether the whole of each machine's `extra` is worth a further call. */
   isDetailed?: boolean;
   /** Adds a listing, which has only a problem, for each provider whose driver is missing. */
   withSkipped?: boolean;
 }
 
-export interface InventoryQuery extends Pick<Request, 'map'> {
+export interface InventoryQuery {
+  map?: string;
   format: InventoryFormat;
 }
 
@@ -88,15 +69,7 @@ export interface Proposal {
 
 export interface StartedRun {
   id: string;
-  /**
-   * `onProgress` is called for every machine at the start, and then as they change. `onOutput`
-   * gets what the deploys of a serial run in this process print. `onPlaybook` may repeat itself.
-   */
-  finish(
-    onProgress: (machine: RunMachine) => void,
-    onOutput: (text: string) => void,
-    onPlaybook: (playbook: PlaybookRun) => void,
-  ): Promise<Run>;
+  finish(observer: RunObserver): Promise<RunView>;
   cancel(): Promise<void>;
 }
 
@@ -106,17 +79,39 @@ export interface Owner {
   driver: string;
 }
 
-export interface Listing extends Owner {
-  /** Equal for the aliases that reach the same machines. */
+/** A daemon does not tell the incarnation, by which two spellings of one cloud are known as one. */
+export type ListedNode = NodeView & { incarnation?: string };
+
+export interface ProviderListing extends Owner {
+  /** It is equal for the aliases that reach the same machines. */
   account: string;
   /** Its driver is missing. */
   isSkipped?: boolean;
-  machines: Machine[];
-  /** Not empty when the listing failed or is partial. */
+  machines: ListedNode[];
+  /** It is not empty when the listing failed or is partial. */
   problems: string[];
   /** The names that the map has under this provider. */
   wanted?: string[];
   mapId?: string;
+}
+
+/** A function or an action, with its `key=value` words. */
+export interface DriverCall {
+  name: string;
+  args: Record<string, string>;
+}
+
+export type Act = (owner: Owner, machine: ListedNode) => Promise<CallOutcome>;
+
+/** This part of a Service calls a cloud outside any run. Bad input rejects with an Exit. */
+export interface Calls {
+  /** Gives one outcome for each owner, in their order. */
+  catalogues(owners: Owner[], kind: CatalogueKind): Promise<(Owner & CallOutcome)[]>;
+  callFunction(owner: Owner, call: DriverCall): Promise<CallOutcome>;
+  /** Resolves to the reason if the driver has no such action. Bad arguments reject. */
+  checkAction(driver: string, call: DriverCall): Promise<string | undefined>;
+  /** Nothing changes unless `use` acts. */
+  withAction<T>(call: DriverCall, use: (act: Act) => Promise<T>): Promise<T>;
 }
 
 export interface EventQuery {
@@ -156,7 +151,7 @@ export async function serviceFor(
   return new RemoteService(server, process.env.CLOUDCTL_TOKEN);
 }
 
-export function skippedListing(owner: Owner): Listing {
+export function skippedListing(owner: Owner): ProviderListing {
   const problems = [describeSkipped(owner)];
   return { ...owner, account: owner.driver, isSkipped: true, machines: [], problems };
 }

@@ -1,9 +1,9 @@
 import { join } from 'node:path';
+import type { Runtime, RuntimeOptions } from '../app/runtime.ts';
 import type { CallObserver } from '../drivers/kit/pacing/pacer.ts';
 import type { Backend } from '../store/backend.ts';
 import type { Configuration } from '../config/configuration.ts';
-import type { Engine, EngineOptions } from '../engine/index.ts';
-import { driversOf, loadWithPackages } from '../drivers/plugins/load.ts';
+import { loadWithPackages } from '../drivers/plugins/load.ts';
 import { reportDiagnostics } from './diagnostics.ts';
 import {
   backendOf,
@@ -25,7 +25,7 @@ export function readConfiguration({ configDir }: SettingFlags): Promise<Configur
   return loadWithPackages({ directory: configDir, env: process.env, cwd: process.cwd() });
 }
 
-/** For a command that cannot go through a daemon. */
+/** Reads the settings of a command that cannot go through a daemon. */
 export async function readWorkspace(flags: SettingFlags): Promise<Workspace> {
   const configuration = await readConfiguration(flags);
   refuseServer(flags, process.env, configuration.main);
@@ -40,13 +40,13 @@ export function workspaceOf(flags: SettingFlags, configuration: Configuration): 
   return { configuration, storage, emulate };
 }
 
-/** For a command that uses no provider of this machine. Warnings about them would be noise. */
+/** A command that uses no provider of this machine is spared the warnings about them. */
 export function reportMainErrors(configuration: Configuration): void {
   const diagnostics = configuration.diagnostics('main');
   reportDiagnostics(diagnostics.filter(({ severity }) => severity === 'error'));
 }
 
-/** For a command that needs only the store. */
+/** Opens the store alone, for a command that needs no cloud. */
 export function withStore<T>(
   workspace: Workspace,
   use: (backend: Backend) => Promise<T>,
@@ -58,37 +58,62 @@ export function withStore<T>(
 export const logCall: CallObserver = (method, outcome, ms) =>
   sayDebug(`${method}: ${outcome} in ${ms} ms`);
 
-interface EngineUse extends Pick<EngineOptions, 'leavesTasks' | 'onCall'> {
+interface RuntimeUse extends Pick<RuntimeOptions, 'leavesTasks' | 'onCall'> {
   warn?: (message: string) => void;
 }
 
-export async function withEngine<T>(
+export async function withRuntime<T>(
   workspace: Workspace,
-  use: (engine: Engine, rehearsal?: string) => Promise<T>,
-  { warn = sayWarning, ...options }: EngineUse = {},
+  use: (runtime: Runtime, rehearsal?: string) => Promise<T>,
+  { warn = sayWarning, ...options }: RuntimeUse = {},
 ): Promise<T> {
-  const { Engine } = await import('../engine/index.ts');
+  const { Runtime } = await import('../app/runtime.ts');
   const { configuration, storage } = workspace;
   const sealKeyFile = join(storage.directory, 'seal.key');
   return withBackend(workspace, (backend) =>
     withCloud(workspace, async (rehearsal) => {
       for (const warning of await backend.warnings()) warn(warning);
-      const engine = new Engine({
+      const runtime = new Runtime({
         backend,
         configuration,
-        drivers: driversOf(configuration),
         sealKeyFile,
         rehearsal,
         onCall: logCall,
         ...options,
       });
       try {
-        return await use(engine, rehearsal);
+        return await use(runtime, rehearsal);
       } finally {
-        await engine.close();
+        await runtime.close();
       }
     }),
   );
+}
+
+/** This is `withRuntime` for a command whose events a Salt master should hear, as it heard salt-cloud's. */
+export function withForwardingRuntime<T>(
+  workspace: Workspace,
+  use: (runtime: Runtime) => Promise<T>,
+): Promise<T> {
+  const bus = workspace.configuration.main.saltBus;
+  if (!bus || workspace.emulate) return withRuntime(workspace, use);
+
+  return withRuntime(workspace, async (runtime) => {
+    const { SaltForwarder } = await import('../app/forwarding/salt-forwarder.ts');
+    // These are said at the end, where they cannot tear the progress display.
+    const warnings = new Set<string>();
+    const forwarder = await SaltForwarder.start({
+      backend: runtime.backend,
+      bus: () => bus,
+      warn: (message) => warnings.add(message),
+    });
+    try {
+      return await use(runtime);
+    } finally {
+      await forwarder.stop();
+      for (const warning of warnings) sayWarning(warning);
+    }
+  });
 }
 
 async function withBackend<T>(

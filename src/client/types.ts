@@ -151,6 +151,8 @@ export interface RunMachine {
   }[];
   /** Set once it is created or found. */
   node: CloudNode | null;
+  /** What has become of a host that outlives its destroy. Other machines lack the field. */
+  teardown?: string;
 }
 
 /** A machine as the cloud has it. */

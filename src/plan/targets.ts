@@ -9,11 +9,14 @@ export interface ProviderName {
   driver: string;
 }
 
+/** These are the fields of a machine by which a word can pick it. */
+type Findable = Pick<Machine, 'id' | 'name' | 'location' | 'incarnation'>;
+
 /** A machine of one account. */
-export interface Candidate extends ProviderName {
+export interface Candidate<Found extends Findable = Machine> extends ProviderName {
   /** Every alias that reaches the account. */
   providers: string[];
-  machine: Machine;
+  machine: Found;
 }
 
 /** A word is `[PROVIDER:][PLACE/]NAME`, where a provider is `ALIAS` or `ALIAS:DRIVER`. */
@@ -62,7 +65,7 @@ export function skippedProviders({ unusableProviders }: Configuration): Provider
 export const describeSkipped = ({ provider, driver }: ProviderName): string =>
   `Provider "${provider}" cannot be asked: cloudctl has no driver "${driver}".`;
 
-export class MachineFinder<One extends Candidate> {
+export class MachineFinder<One extends Candidate<Findable>> {
   private readonly byNameOrId = new Map<string, One[]>();
 
   constructor(candidates: One[]) {
@@ -111,7 +114,7 @@ export function formatQuery({ provider, driver, place, name }: Omit<Query, 'word
 }
 
 /** Providers that spell one cloud in two ways count as two accounts, with the same machines. */
-function isSame({ driver, machine }: Candidate, other: Candidate): boolean {
+function isSame({ driver, machine }: Candidate<Findable>, other: Candidate<Findable>): boolean {
   const { incarnation, location } = other.machine;
   if (driver !== other.driver || incarnation === undefined) return false;
   return machine.incarnation === incarnation && machine.location === location;

@@ -15,7 +15,6 @@ import { logRoutes } from './routes/logs.ts';
 import { machineRoutes } from './routes/machines.ts';
 import { operationRoutes } from './routes/operations.ts';
 import { reconcileRoutes } from './routes/reconcile.ts';
-import { planRoutes } from './routes/plans.ts';
 import { runRoutes } from './routes/runs.ts';
 import { saltApiRoutes } from './routes/salt-api.ts';
 
@@ -31,7 +30,6 @@ const ROUTES: Routes[] = [
   addressRoutes,
   configurationRoutes,
   reconcileRoutes,
-  planRoutes,
   eventRoutes,
   saltApiRoutes,
   dashboardRoutes,

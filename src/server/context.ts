@@ -8,7 +8,7 @@ import type {
 import type { ZodTypeProvider } from 'fastify-type-provider-zod';
 import type { Logger } from 'pino';
 import type { Registry } from 'prom-client';
-import type { Engine } from '../engine/index.ts';
+import type { Runtime } from '../app/runtime.ts';
 import type { Limits } from './limits.ts';
 import type { Readiness } from './readiness.ts';
 import type { Reloader } from './reloader.ts';
@@ -28,7 +28,7 @@ export type App = FastifyInstance<
 /** What routes and background services work with. */
 export interface ServerContext {
   /** Its `configuration` is always the last good one, so read it afresh for each use. */
-  engine: Engine;
+  runtime: Runtime;
   reloader: Reloader;
   /** The origin of the emulator, under `--emulate`. */
   rehearsal?: string;
@@ -46,6 +46,3 @@ export interface ServerContext {
   readiness: Readiness;
   limits: Limits;
 }
-
-/** Work that goes on beside the routes. It is stopped after the last request and the last task. */
-export type BackgroundService = (context: ServerContext) => Promise<{ stop(): Promise<void> }>;

@@ -1,7 +1,7 @@
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
-import type { CallObserver } from '../drivers/kit/pacing/pacer.ts';
+import type { RunSummaryView } from '../app/api/run.ts';
 import { backlogOf } from '../app/runs/history.ts';
-import type { Run } from '../store/records/run-state.ts';
+import type { CallObserver } from '../drivers/kit/pacing/pacer.ts';
 import { activeRuns } from '../store/records/runs.ts';
 import type { App, ServerContext } from './context.ts';
 
@@ -30,7 +30,7 @@ export function openMetrics(): { metrics: Registry; onCall: CallObserver } {
 }
 
 /** Gives the function to call with each run that this process sees to its end. */
-export function countRuns(metrics: Registry): (run: Run) => void {
+export function countRuns(metrics: Registry): (run: RunSummaryView) => void {
   const runs = new Counter({
     name: 'cloudctl_runs_total',
     help: 'Runs that this process saw to their end',
@@ -48,13 +48,14 @@ export function countRuns(metrics: Registry): (run: Run) => void {
   for (const action of ['create', 'destroy']) {
     for (const status of ['succeeded', 'failed', 'cancelled']) runs.inc({ action, status }, 0);
   }
-  return ({ action, status, createdAt, finishedAt = Date.now() }) => {
+  return ({ action, status, created_at, finished_at }) => {
+    const finishedAt = finished_at === null ? Date.now() : Date.parse(finished_at);
     runs.inc({ action, status });
-    durations.observe({ action }, (finishedAt - createdAt) / 1000);
+    durations.observe({ action }, (finishedAt - Date.parse(created_at)) / 1000);
   };
 }
 
-export function measureDaemon(app: App, { metrics, engine, reloader }: ServerContext): void {
+export function measureDaemon(app: App, { metrics, runtime, reloader }: ServerContext): void {
   const gauge = (name: string, help: string, read: () => number | Promise<number>) =>
     new Gauge({
       name,
@@ -65,13 +66,13 @@ export function measureDaemon(app: App, { metrics, engine, reloader }: ServerCon
       },
     });
   gauge('cloudctl_runs_active', 'Unfinished runs in the store', async () => {
-    const ids = await activeRuns.keys(engine.backend.store);
+    const ids = await activeRuns.keys(runtime.backend.store);
     return ids.length;
   });
   gauge(
     'cloudctl_queue_depth',
     'Machines of unfinished runs that are waiting or being worked on',
-    () => backlogOf(engine.backend),
+    () => backlogOf(runtime.backend),
   );
   gauge('cloudctl_config_stale', '1 while an edit with errors is being ignored', () =>
     Number(reloader.isStale),

@@ -7,6 +7,8 @@ import { redact } from '../events/serializer.ts';
 
 export const PROBLEM_TYPE = 'application/problem+json';
 
+const STATUS_BY_BLAME = { request: 422, missing: 404, state: 409, cloud: 502 };
+
 /** Thrown from a route or a hook, it becomes an RFC 9457 response. */
 export class Problem extends Error {
   override readonly name = 'Problem';
@@ -35,7 +37,7 @@ export function problemOf(error: unknown): Problem | undefined {
     return new Problem(503, error.message);
   }
   if (error instanceof RefusedError) {
-    return new Problem({ request: 422, state: 409, cloud: 502 }[error.blame], error.message);
+    return new Problem(STATUS_BY_BLAME[error.blame], error.message, { ...error.details });
   }
   if (hasZodFastifySchemaValidationErrors(error)) {
     const part = error.validationContext === 'querystring' ? 'query' : error.validationContext;

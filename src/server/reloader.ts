@@ -1,9 +1,8 @@
 import type { Logger } from 'pino';
+import type { Runtime } from '../app/runtime.ts';
 import type { Configuration } from '../config/configuration.ts';
 import type { Diagnostic } from '../base/diagnostic.ts';
 import { UNUSABLE_PACKAGE } from '../config/providers/providers.ts';
-import type { Engine } from '../engine/index.ts';
-import { driversOf } from '../drivers/plugins/load.ts';
 
 const LOOK_MS = 1000;
 /** A change counts once two looks agree, since a half-written file may well be valid. */
@@ -16,7 +15,7 @@ const CONFIRM_MS = 100;
 export class Reloader {
   /** Whether the files have errors that keep them from being used. */
   isStale = false;
-  private readonly engine: Engine;
+  private readonly runtime: Runtime;
   private readonly load: () => Promise<Configuration>;
   private readonly log: Logger;
   private judged: string;
@@ -26,15 +25,15 @@ export class Reloader {
   private timer?: NodeJS.Timeout;
   private isStopped = false;
 
-  constructor(engine: Engine, load: () => Promise<Configuration>, log: Logger) {
-    this.engine = engine;
+  constructor(runtime: Runtime, load: () => Promise<Configuration>, log: Logger) {
+    this.runtime = runtime;
     this.load = load;
     this.log = log;
-    this.judged = this.lastSeen = engine.configuration.fingerprint();
+    this.judged = this.lastSeen = runtime.configuration.fingerprint();
   }
 
   start(): void {
-    this.takeNoteOf(this.engine.configuration.diagnostics('everything'));
+    this.takeNoteOf(this.runtime.configuration.diagnostics('everything'));
     this.schedule();
   }
 
@@ -69,7 +68,7 @@ export class Reloader {
   }
 
   private judge(fresh: Configuration): void {
-    const current = this.engine.configuration;
+    const current = this.runtime.configuration;
     const hasMoved = fresh.directory !== current.directory;
     const diagnostics = hasMoved ? [vanished(current)] : fresh.diagnostics('everything');
     const errors = diagnostics.filter((one) => isError(one) && !this.knownErrors.has(gistOf(one)));
@@ -82,7 +81,7 @@ export class Reloader {
       return;
     }
 
-    this.engine.reconfigure(fresh, driversOf(fresh));
+    this.runtime.reconfigure(fresh);
     this.log.info('Reloaded the configuration.');
     this.takeNoteOf(diagnostics);
     const { stateDir, redisUrl } = current.main;

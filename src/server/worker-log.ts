@@ -1,19 +1,19 @@
 import type { Logger } from 'pino';
-import type { WorkerObserver } from '../engine/index.ts';
-import type { Run } from '../store/records/run-state.ts';
+import { failureOf, machinesOf, type RunView } from '../app/api/run.ts';
+import type { RunReporter } from '../app/runs/start.ts';
 
 /** A lasting fault is met on every round, which is each second. */
 const REPEAT_ERROR_MS = 60_000;
 
 /** Logs what becomes of the runs that a daemon or a worker has a part in. */
-export class WorkerLog implements WorkerObserver {
+export class WorkerLog implements RunReporter {
   private readonly log: Logger;
-  private readonly onFinished?: (run: Run) => void;
+  private readonly onFinished?: (run: RunView) => void;
   /** Errors that were logged lately, without the figures that change from one round to the next. */
   private readonly recent = new Set<string>();
   private isClosed = false;
 
-  constructor(log: Logger, onFinished?: (run: Run) => void) {
+  constructor(log: Logger, onFinished?: (run: RunView) => void) {
     this.onFinished = onFinished;
     this.log = log;
   }
@@ -26,11 +26,12 @@ export class WorkerLog implements WorkerObserver {
     this.log.info({ run }, `Took over run ${run}, whose process is gone.`);
   }
 
-  finished(ended: Run): void {
-    const { id: run, status, counts, machines } = ended;
+  finished(ended: RunView): void {
+    const { id: run, status, counts } = ended;
     this.onFinished?.(ended);
-    for (const { id: machine, failure } of machines) {
-      if (failure) this.log.warn({ run, machine, ...failure }, 'A machine failed.');
+    for (const machine of machinesOf(ended)) {
+      const failure = failureOf(machine);
+      if (failure) this.log.warn({ run, machine: machine.id, ...failure }, 'A machine failed.');
     }
     const tally = Object.entries(counts ?? {}).map(([outcome, count]) => `${count} ${outcome}`);
     const message = `Run ${run} ended as ${status}: ${tally.join(', ') || 'no machines'}.`;

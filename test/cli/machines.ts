@@ -1,3 +1,5 @@
+import { machineWithId } from '../../src/app/api/run.ts';
+
 export const target = (name, provider = 'gce') => ({ name, provider, driver: 'gce', account: 'a' });
 
 export const cloudMachine = (name, fields = {}) => ({
@@ -13,14 +15,15 @@ export const cloudMachine = (name, fields = {}) => ({
   ...fields,
 });
 
-export const runMachine = (name, status, fields = {}) => ({
-  id: name,
-  target: target(name),
-  goal: 'create',
-  status,
-  stepsDone: [],
-  warnings: [],
-  unusedAddresses: [],
-  notes: [],
-  ...fields,
-});
+export const runMachine = (name, status, fields = {}) =>
+  machineWithId({
+    id: name,
+    target: target(name),
+    goal: 'create',
+    status,
+    stepsDone: [],
+    warnings: [],
+    unusedAddresses: [],
+    notes: [],
+    ...fields,
+  });

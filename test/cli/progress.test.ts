@@ -74,7 +74,7 @@ describe('the summary', () => {
 
   it('tells a shared problem once', () => {
     const many = Array.from({ length: 12 }, (_, n) => failed(`m${n}`, 'Out of CPUs.'));
-    expect(errorsOf({ machines: [...many, ...machines] })).toEqual([
+    expect(errorsOf([...many, ...machines])).toEqual([
       'm0, m1, m2, m3, m4, m5, m6, m7, m8, m9 and 2 more: Out of CPUs.',
       'vpn2: No such size.',
     ]);
@@ -82,7 +82,7 @@ describe('the summary', () => {
 
   it('tells of warnings and unused addresses', () => {
     const entry = created('a', { warnings: ['Old image.'], unusedAddresses: ['us-east1/door'] });
-    expect(warningsOf({ machines: [entry] })).toEqual([
+    expect(warningsOf([entry])).toEqual([
       'a: Old image.',
       'a: The address us-east1/door is reserved and unused, and may be billed.',
     ]);

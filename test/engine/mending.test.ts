@@ -5,7 +5,7 @@ import { GceDrift } from '../../src/drivers/gce/drift/drift.ts';
 import { createProxmoxCluster } from '../../src/emulator/proxmox/cluster.ts';
 import { switchPower } from '../../src/app/machines/power.ts';
 import { mapResult } from '../../src/app/api/salt-results.ts';
-import { runView } from '../../src/app/api/run.ts';
+import { runView, machineWithId } from '../../src/app/api/run.ts';
 import { sleep } from '../simulation/clock.ts';
 import { startProcess } from '../simulation/process.ts';
 import { proxmox } from '../simulation/proxmox/platform.ts';
@@ -74,9 +74,9 @@ test('a resize stops and starts each machine, two at a time, and says so', () =>
     );
     expect(mostAtOnce(steps, 'stopping', 'updated')).toBe(2);
     expect(run.machines[2].machine).toMatchObject({ size: 'e2-small', state: 'running' });
-    expect(mapResult(run.machines).a).toEqual({ changes: ['size'] });
-    expect(stepOf(run.machines[0])).toMatch(/^updated \(size\)/);
-    expect(countsOf(run.machines)).toBe('3 updated');
+    expect(mapResult(run.machines.map(machineWithId)).a).toEqual({ changes: ['size'] });
+    expect(stepOf(machineWithId(run.machines[0]))).toMatch(/^updated \(size\)/);
+    expect(countsOf(run.machines.map(machineWithId))).toBe('3 updated');
   }));
 
 test('a resize that fails starts the machine again, and the next one is not stopped', () =>
@@ -182,8 +182,8 @@ test('replacements go two at a time, after what they require, and keep their add
       ['deleting', 'deleted', 'creating', 'requesting', 'created'].map((one) => `b ${one}`),
     );
     expect(run.machines[1].machine.publicIps).toEqual(before.machines[1].machine.publicIps);
-    expect(mapResult(run.machines).b.replaced).toBe(true);
-    expect(countsOf(run.machines)).toBe('4 replaced');
+    expect(mapResult(run.machines.map(machineWithId)).b.replaced).toBe(true);
+    expect(countsOf(run.machines.map(machineWithId))).toBe('4 replaced');
   }));
 
 test('after a failed replacement, no run goes on until that machine is back', () =>
@@ -202,7 +202,7 @@ test('after a failed replacement, no run goes on until that machine is back', ()
     const third = await apply(site, fleet('abc', REBUILT), REPLACE);
     const steps = await stepsOf(site, third);
     expect(steps.indexOf('c deleting')).toBeGreaterThan(steps.indexOf('b created'));
-    expect(countsOf(third.machines)).toBe('3 replaced');
+    expect(countsOf(third.machines.map(machineWithId))).toBe('3 replaced');
   }));
 
 test('a machine is not destroyed if a reference of its successor has no value', () =>
@@ -252,7 +252,7 @@ test.each([
     await site.create(fleet('abc'));
     await apply(site, fleet('abc', REBUILT), REPLACE, { killAt });
     const [run] = await site.takeOver();
-    expect(countsOf(run.machines)).toBe(counts);
+    expect(countsOf(run.machines.map(machineWithId))).toBe(counts);
     expect(site.instances().sort()).toEqual(['a', 'b', 'c']);
     expect(mostAtOnce(await stepsOf(site, run), 'deleting', 'created')).toBe(2);
     expect(site.cloud.history().instances).toHaveLength(5);

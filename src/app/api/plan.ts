@@ -1,13 +1,13 @@
 /** Plans as JSON. These fields are public: one may be added, but none renamed or removed. */
 import type { Difference } from '../../drivers/contract/drift.ts';
-import type { Part } from '../../drivers/contract/parts.ts';
 import { needsDeploy } from '../../plan/create.ts';
 import { isUnknown } from '../../plan/drift.ts';
 import { turnsOf, type Turn } from '../../plan/order.ts';
 import { describePart } from '../../plan/part-words.ts';
 import type { AbandonedRun, Action, NotedMachine, Plan } from '../../plan/plan.ts';
-import { NO_STAKES, type Stakes } from '../../plan/stakes.ts';
+import { NO_STAKES } from '../../plan/stakes.ts';
 import { DEFAULT_BATCH } from '../../engine/index.ts';
+import { stakesView } from './run.ts';
 
 export type PlanView = ReturnType<typeof planView>;
 export type ActionView = PlanView['actions'][number];
@@ -71,11 +71,6 @@ function actionView(action: Action, turn?: Turn) {
     waits_for: turn?.waitsFor ?? [],
     wave: turn?.wave ?? null,
   };
-}
-
-export function stakesView({ loses, keeps }: Stakes = NO_STAKES) {
-  const partView = ({ kind, name, id, note }: Part) => ({ kind, name, id, note: note ?? null });
-  return { loses: loses.map(partView), keeps: keeps.map(partView) };
 }
 
 function replacementSentences({ stakes = NO_STAKES, notes = [] }: Action): string[] {

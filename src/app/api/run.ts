@@ -1,10 +1,51 @@
 /** Runs as JSON. These fields are public: one may be added, but none renamed or removed. */
 import type { Machine } from '../../drivers/contract/driver.ts';
-import type { HistoryEntry, Recorded } from '../runs/history.ts';
-import { stakesView } from './plan.ts';
-import { playbookView } from './playbook.ts';
-import type { Note, Run, RunMachine, RunSummary } from '../../store/records/run-state.ts';
-import { unknownsOf } from './salt-results.ts';
+import type { Part } from '../../drivers/contract/parts.ts';
+import { NO_STAKES, type Stakes } from '../../plan/stakes.ts';
+import type {
+  Note,
+  Run,
+  RunMachine,
+  RunSummary,
+  PlaybookRun,
+  HostResult,
+} from '../../store/records/run-state.ts';
+
+export type RunSummaryView = ReturnType<typeof runSummaryView>;
+export type RunView = ReturnType<typeof runView>;
+export type RunMachineView = ReturnType<typeof machineView>;
+export type PlaybookView = ReturnType<typeof playbookView>;
+export type NodeView = ReturnType<typeof nodeView>;
+export type HistoryEntryView = ReturnType<typeof historyEntryView>;
+
+/** A machine of a run, with the key that it has in the run's `machines`. */
+export type MachineWithId = RunMachineView & { id: string };
+
+export type Recorded<Summary> = Summary & {
+  /** It has not finished, and no process schedules it. */
+  abandoned: boolean;
+  /** The id of the retry that has done what this run left. */
+  completedBy?: string;
+};
+
+export interface HistoryEntry {
+  run: Recorded<RunSummary>;
+  machine: RunMachine;
+}
+
+interface ViewOptions {
+  /** Adds `deploy_kwargs` to each deployed machine, for `--show-deploy-args`. REST never does. */
+  withDeployArgs?: boolean;
+}
+
+/** Hears of a run while it goes on. Either callback may repeat itself. */
+export interface RunObserver extends ViewOptions {
+  /** It is called for every machine at the start, and then as they change. */
+  onMachine?: (machine: MachineWithId) => void;
+  onPlaybook?: (playbook: PlaybookView) => void;
+  /** It gets what deploys print, if they run in this process. */
+  onOutput?: (text: string) => void;
+}
 
 export function runSummaryView(run: Recorded<RunSummary>) {
   return {
@@ -25,8 +66,10 @@ export function runSummaryView(run: Recorded<RunSummary>) {
   };
 }
 
-export function runView(run: Recorded<Run>) {
-  const machines = run.machines.map((machine) => [machine.id, machineView(machine)] as const);
+export function runView(run: Recorded<Run>, options?: ViewOptions) {
+  const machines = run.machines.map(
+    (machine) => [machine.id, machineView(machine, options)] as const,
+  );
   return {
     ...runSummaryView(run),
     machines: Object.fromEntries(machines),
@@ -38,7 +81,27 @@ export function historyEntryView({ run, machine }: HistoryEntry) {
   return { run: runSummaryView(run), machine: machineView(machine) };
 }
 
-/** A machine as the cloud has it. The caller hides its secrets. */
+export function machinesOf({ machines }: Pick<RunView, 'machines'>): MachineWithId[] {
+  return Object.entries(machines).map(([id, machine]) => ({ ...machine, id }));
+}
+
+export function machineWithId(entry: RunMachine): MachineWithId {
+  return { ...machineView(entry), id: entry.id };
+}
+
+/** Says why a machine did not reach its goal. */
+export function describeShortfall({ status, error }: RunMachineView): string {
+  if (error) return error.message;
+  if (status === 'cancelled') return 'The run was cancelled.';
+  return `The run ended while the machine was ${status}.`;
+}
+
+/** A cancelled machine has an `error` too, which only gives the reason. */
+export function failureOf({ error }: RunMachineView): RunMachineView['error'] {
+  return error?.kind === 'cancelled' ? null : error;
+}
+
+/** Gives a machine as the cloud has it. The caller hides its secrets. */
 export function nodeView(machine: Machine) {
   return {
     id: machine.id,
@@ -57,8 +120,17 @@ export function nodeView(machine: Machine) {
   };
 }
 
-function machineView(entry: RunMachine) {
-  const { at, machine } = entry;
+/** Gives what the cloud could not tell of a machine, each with the reason. */
+function unknownsOf({ unreachable, unknownAddresses }: Machine) {
+  const addresses = unreachable ?? unknownAddresses?.reason;
+  return {
+    ...(unreachable !== undefined && { state: unreachable }),
+    ...(addresses !== undefined && { addresses }),
+  };
+}
+
+function machineView(entry: RunMachine, { withDeployArgs }: ViewOptions = {}) {
+  const { at, machine, teardown } = entry;
   return {
     name: entry.target.name,
     status: entry.status,
@@ -83,10 +155,34 @@ function machineView(entry: RunMachine) {
     finished_at: timeView(entry.endedAt),
     log: entry.notes.map(noteView),
     node: machine ? nodeView(machine) : null,
+    ...(teardown !== undefined && { teardown }),
+    ...(withDeployArgs && { deploy_kwargs: entry.deploy?.kwargs }),
   };
 }
 
-function errorView({ failure, reason }: RunMachine) {
+export function stakesView({ loses, keeps }: Stakes = NO_STAKES) {
+  const partView = ({ kind, name, id, note }: Part) => ({ kind, name, id, note: note ?? null });
+  return { loses: loses.map(partView), keeps: keeps.map(partView) };
+}
+
+export function playbookView(playbook: PlaybookRun) {
+  const { name, status, activity, error, startedAt, endedAt, hosts } = playbook;
+  return {
+    name,
+    status,
+    activity: activity ?? null,
+    error: error ?? null,
+    started_at: timeView(startedAt),
+    finished_at: timeView(endedAt),
+    hosts: Object.fromEntries(hosts.map((host) => [host.name, hostView(host)])),
+  };
+}
+
+function hostView({ status, counts, task, error }: HostResult) {
+  return { status, counts, task: task ?? null, error: error ?? null };
+}
+
+function errorView({ failure, reason }: RunMachine): { kind: string; message: string } | null {
   if (failure) return { kind: failure.kind, message: failure.message };
   return reason === undefined ? null : { kind: 'cancelled', message: reason };
 }
@@ -96,7 +192,7 @@ function noteView({ at, text, location, failure }: Note) {
     time: timeView(at),
     message: text,
     location: location ?? null,
-    error_kind: failure ?? null,
+    error_kind: (failure ?? null) as string | null,
   };
 }
 

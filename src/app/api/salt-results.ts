@@ -1,11 +1,15 @@
 /** Results in salt-cloud's shapes, for its command line and for salt-api. */
-import type { Machine } from '../../drivers/contract/driver.ts';
-import { Redactor, type SecretSource } from '../../engine/index.ts';
-import { causeOf, type RunMachine } from '../../store/records/run-state.ts';
+import {
+  describeShortfall,
+  machinesOf,
+  type MachineWithId,
+  type NodeView,
+  type RunView,
+} from './run.ts';
 
 type Result = Record<string, unknown>;
 
-export interface ProviderEntry {
+export interface ResultEntry {
   provider: string;
   driver: string;
   name: string;
@@ -13,7 +17,7 @@ export interface ProviderEntry {
 }
 
 /** `{alias: {driver: {name: value}}}` */
-export function byProvider(entries: ProviderEntry[]): Result {
+export function byProvider(entries: ResultEntry[]): Result {
   return nest(entries, 'provider', (ofAlias) =>
     nest(ofAlias, 'driver', (ofDriver) =>
       Object.fromEntries(ofDriver.map(({ name, value }) => [name, value])),
@@ -22,13 +26,13 @@ export function byProvider(entries: ProviderEntry[]): Result {
 }
 
 /** `{alias: {driver: value}}` */
-export function byDriver(entries: Omit<ProviderEntry, 'name'>[]): Result {
+export function byDriver(entries: Omit<ResultEntry, 'name'>[]): Result {
   return nest(entries, 'provider', (ofAlias) =>
     Object.fromEntries(ofAlias.map(({ driver, value }) => [driver, value])),
   );
 }
 
-function nest<Entry extends Omit<ProviderEntry, 'name'>>(
+function nest<Entry extends Omit<ResultEntry, 'name'>>(
   entries: Entry[],
   field: 'provider' | 'driver',
   inner: (group: Entry[]) => Result,
@@ -38,53 +42,38 @@ function nest<Entry extends Omit<ProviderEntry, 'name'>>(
   return Object.fromEntries(keys.map((key) => [key, inner(groupOf(key))]));
 }
 
-export function shortNode(machine: Machine): Result {
+export function shortNode(node: NodeView): Result {
   return {
-    id: machine.id,
-    image: machine.image,
-    name: machine.name,
-    private_ips: machine.privateIps,
-    public_ips: machine.publicIps,
-    size: machine.size,
-    state: machine.state.toUpperCase(),
-    ...unknownField(machine),
+    id: node.id,
+    image: node.image,
+    name: node.name,
+    private_ips: node.private_ips,
+    public_ips: node.public_ips,
+    size: node.size,
+    state: node.state.toUpperCase(),
+    ...unknownField(node),
   };
 }
 
-export function fullNode(machine: Machine): Result {
+export function fullNode(node: NodeView): Result {
   return {
-    id: machine.id,
-    name: machine.name,
-    state: machine.state,
-    public_ips: machine.publicIps,
-    private_ips: machine.privateIps,
-    size: machine.size,
+    id: node.id,
+    name: node.name,
+    state: node.state,
+    public_ips: node.public_ips,
+    private_ips: node.private_ips,
+    size: node.size,
     created_at: null,
-    image: machine.image,
-    extra: machine.extra,
+    image: node.image,
+    extra: node.extra,
     _uuid: null,
-    ...unknownField(machine),
-  };
-}
-
-/** What the cloud could not tell of a machine, each with the reason. */
-export function unknownsOf({ unreachable, unknownAddresses }: Machine) {
-  const addresses = unreachable ?? unknownAddresses?.reason;
-  return {
-    ...(unreachable !== undefined && { state: unreachable }),
-    ...(addresses !== undefined && { addresses }),
+    ...unknownField(node),
   };
 }
 
 /** salt-cloud has no such field, so it appears only when it has something to say. */
-function unknownField(machine: Machine): Result {
-  const unknown = unknownsOf(machine);
+function unknownField({ unknown }: NodeView): Result {
   return Object.keys(unknown).length > 0 ? { unknown } : {};
-}
-
-/** A full node fresh from the cloud, which may hold secrets of the files. */
-export function shownNode(machine: Machine, files: SecretSource): Result {
-  return fullNode(new Redactor(files).machine(machine));
 }
 
 /** The fields of a full node that `query.selection` names. */
@@ -92,47 +81,49 @@ export function selectFields(node: Result, selection: readonly string[] = []): R
   return Object.fromEntries(Object.entries(node).filter(([key]) => selection.includes(key)));
 }
 
-export function destroyResult(machines: RunMachine[]): Result {
-  return byProvider(
-    machines.map((entry) => ({
-      ...entry.target,
-      value: destroyValue(entry),
-    })),
-  );
+export function destroyResult(machines: MachineWithId[]): Result {
+  return byProvider(machines.map((entry) => ({ ...entry, value: destroyValue(entry) })));
 }
 
-function destroyValue(entry: RunMachine): Result | true {
-  if (entry.status !== 'destroyed') return { Error: causeOf(entry) };
+function destroyValue(entry: MachineWithId): Result | true {
+  if (entry.status !== 'destroyed') return { Error: describeShortfall(entry) };
   return entry.teardown === undefined ? true : { Destroyed: entry.teardown };
 }
 
-export interface ResultOptions {
-  showDeployArgs?: boolean;
-}
-
-export function mapResult(machines: RunMachine[], options: ResultOptions = {}): Result {
-  return createResult(machines, options, ({ machine }) => {
-    const state = machine?.state ?? 'unknown';
+export function mapResult(machines: MachineWithId[]): Result {
+  return createResult(machines, ({ node }) => {
+    const state = node?.state ?? 'unknown';
     return {
       Message: state === 'running' ? 'Already running.' : `Already exists, in state ${state}.`,
     };
   });
 }
 
-export function profileResult(machines: RunMachine[], options: ResultOptions = {}): Result {
-  return createResult(machines, options, ({ target, machine }) => {
-    const state = machine?.state ?? 'unknown';
-    const exists = `${target.name} already exists under ${target.provider}:${target.driver}`;
+export function profileResult(machines: MachineWithId[]): Result {
+  return createResult(machines, ({ name, provider, driver, node }) => {
+    const state = node?.state ?? 'unknown';
+    const exists = `${name} already exists under ${provider}:${driver}`;
     return { Error: state === 'running' ? exists : `${exists}, in state ${state}` };
   });
 }
 
-function deployResult(
-  { deploy: { isInstalled, files, kwargs } = {} }: RunMachine,
-  { showDeployArgs }: ResultOptions,
+function createResult(
+  machines: MachineWithId[],
+  existing: (entry: MachineWithId) => Result,
 ): Result {
-  if (isInstalled === undefined) return {};
-  const result = { deployed: isInstalled, ...(showDeployArgs && { deploy_kwargs: kwargs }) };
+  const outcomeOf = (entry: MachineWithId): Result => {
+    const { status, node, changes, replaced } = entry;
+    if (status === 'existing') return changes.length > 0 ? { changes } : existing(entry);
+    if (status === 'destroyed') return destroyResult([entry]);
+    if (status !== 'created' || !node) return { Error: describeShortfall(entry) };
+    return { ...fullNode(node), ...deployResult(entry), ...(replaced && { replaced }) };
+  };
+  return Object.fromEntries(machines.map((entry) => [entry.id, outcomeOf(entry)]));
+}
+
+function deployResult({ deployed, files, deploy_kwargs }: MachineWithId): Result {
+  if (deployed === null) return {};
+  const result = { deployed, ...(deploy_kwargs && { deploy_kwargs }) };
   if (!files) return result;
   const pairsOf = (list: typeof files.failed) =>
     list.map(({ local, remote }) => ({ [local]: remote }));
@@ -143,22 +134,17 @@ function deployResult(
   };
 }
 
-function createResult(
-  machines: RunMachine[],
-  options: ResultOptions,
-  existing: (entry: RunMachine) => Result,
-): Result {
-  const outcomeOf = (entry: RunMachine): Result => {
-    const { changes, replaced } = entry;
-    if (entry.status === 'existing') return changes ? { changes } : existing(entry);
-    if (entry.status === 'destroyed') return destroyResult([entry]);
-    if (entry.status === 'created' && entry.machine)
-      return {
-        ...fullNode(entry.machine),
-        ...deployResult(entry, options),
-        ...(replaced && { replaced }),
-      };
-    return { Error: causeOf(entry) };
-  };
-  return Object.fromEntries(machines.map((entry) => [entry.id, outcomeOf(entry)]));
+/** Scripts take each key of salt-cloud's result for a machine, so playbooks go under the machines. */
+export function withPlaybooks(result: Result, run: RunView): Result {
+  if (run.playbooks.length === 0) return result;
+  const entries = machinesOf(run)
+    .filter(({ action }) => action === 'create')
+    .map(({ id, name: machine }) => {
+      const own = run.playbooks.map(({ name, status, error, hosts }) => {
+        const host = Object.hasOwn(hosts, machine) ? hosts[machine] : null;
+        return [name, { status, error, host }] as const;
+      });
+      return [id, { ...(result[id] as object), playbooks: Object.fromEntries(own) }] as const;
+    });
+  return { ...result, ...Object.fromEntries(entries) };
 }

@@ -15,6 +15,7 @@ import {
   type FunctionContext,
 } from '../../drivers/contract/functions.ts';
 import type { Failure, Target } from '../../plan/plan.ts';
+import type { LocatedMachine } from '../machines/locate.ts';
 import { readArguments, type CallArguments } from './arguments.ts';
 import { contextFor } from './context.ts';
 import { listNodes, NODE_LISTS, showInstance } from './nodes.ts';
@@ -125,6 +126,16 @@ export async function callAction(
     if (name === SHUTDOWN) await recordStop(lock, current);
     return own.run(args, { ...context, machine: current });
   });
+}
+
+export function callActionOn(
+  backend: Backend,
+  { clouds, provider, machine }: Omit<LocatedMachine, 'providers'>,
+  name: string,
+  given: CallArguments,
+): Promise<CallOutcome> {
+  const target = { ...accessOf(provider), name: machine.name };
+  return callAction(backend, clouds, target, machine, name, given);
 }
 
 /** Needs no store. A driver without a catalogue has an empty one, as in salt-cloud. */

@@ -1,10 +1,14 @@
+import { RefusedError } from '../../base/refused.ts';
 import type { Provider } from '../../config/model/spec.ts';
 import type { Machine } from '../../drivers/contract/driver.ts';
 import { DriverError } from '../../drivers/contract/errors.ts';
 import { labelsAmong } from '../../plan/identity.ts';
 import type { Target } from '../../plan/plan.ts';
 import { accessOf, listAccount, type Clouds } from '../../engine/index.ts';
-import { selectFields, shortNode, shownNode } from '../api/salt-results.ts';
+import { nodeView } from '../api/run.ts';
+import { byProvider, fullNode, selectFields, shortNode } from '../api/salt-results.ts';
+import { locatedNode, problemsView, type LocatedMachine } from '../machines/locate.ts';
+import { inDetail, listMachines, redactedNode } from '../machines/query.ts';
 
 export type NodeForm = 'short' | 'full' | 'select';
 
@@ -23,8 +27,8 @@ export async function listNodes(clouds: Clouds, provider: Provider, name: string
   const shown = form === 'short' ? machines : await inDetail(clouds, accessOf(provider), machines);
   const { configuration } = clouds;
   const nodeOf = (machine: Machine) => {
-    if (form === 'short') return shortNode(machine);
-    const node = shownNode(machine, configuration);
+    if (form === 'short') return shortNode(nodeView(machine));
+    const node = fullNode(redactedNode(machine, configuration));
     return form === 'full' ? node : selectFields(node, configuration.main.querySelection);
   };
   return Object.fromEntries(shown.map((one) => [labelOf(one), nodeOf(one)]));
@@ -32,16 +36,41 @@ export async function listNodes(clouds: Clouds, provider: Provider, name: string
 
 export async function showInstance(clouds: Clouds, target: Target, machine: Machine) {
   const [detailed = machine] = await inDetail(clouds, target, [machine]);
-  return shownNode(detailed, clouds.configuration);
+  return fullNode(redactedNode(detailed, clouds.configuration));
 }
 
-/** The machines with all of their `extra`, for a full listing. */
-export async function inDetail(
-  clouds: Clouds,
-  access: Omit<Target, 'name'>,
-  machines: Machine[],
-): Promise<Machine[]> {
-  if (machines.length === 0) return machines;
-  const driver = await clouds.driverFor(access);
-  return driver.detail?.(machines) ?? machines;
+/** Lists machines for salt-api, with the same things hidden as under /v1/machines. */
+export async function queryNodes(clouds: Clouds, form: NodeForm, only?: Provider[]) {
+  const { main, providers } = clouds.configuration;
+  if (form === 'select' && !main.querySelection?.length) {
+    throw new RefusedError('request', `The daemon's main file has no "query.selection".`);
+  }
+  const listings = await listMachines(clouds, only ?? providers);
+  // salt-cloud's shapes cannot say "unknown", and an absent machine must not be claimed.
+  const problems = problemsView(listings);
+  if (problems[0]) throw new RefusedError('cloud', problems[0].message, { problems });
+
+  const nodeOf = (machine: Machine) => {
+    if (form === 'short') return shortNode(nodeView(machine));
+    const node = fullNode(locatedNode({ machine, clouds }));
+    return form === 'full' ? node : selectFields(node, main.querySelection);
+  };
+  const entries = listings.map(async ({ provider, machines: listed }) => {
+    const machines = form === 'short' ? listed : await inDetail(clouds, accessOf(provider), listed);
+    const labelOf = labelsAmong(machines);
+    const { alias, driver } = provider;
+    return machines.map((one) => ({
+      provider: alias,
+      driver,
+      name: labelOf(one),
+      value: nodeOf(one),
+    }));
+  });
+  return byProvider((await Promise.all(entries)).flat());
+}
+
+/** Gives salt-api's answer to `show_instance`. */
+export async function queryNode({ machine, provider, clouds }: LocatedMachine) {
+  const [detailed = machine] = await inDetail(clouds, accessOf(provider), [machine]);
+  return fullNode(locatedNode({ machine: detailed, clouds }));
 }

@@ -1,34 +1,48 @@
+/** Finds the machines and addresses that a request to the daemon names. */
+import { RefusedError } from '../../base/refused.ts';
 import type { Configuration } from '../../config/configuration.ts';
 import type { Provider } from '../../config/model/spec.ts';
 import type { Machine } from '../../drivers/contract/driver.ts';
-import { distinctAccounts, Redactor, type Clouds, type SecretSource } from '../../engine/index.ts';
-import { listMachines } from './query.ts';
-import { nodeView } from '../api/run.ts';
+import { distinctAccounts, type Clouds, accessOf } from '../../engine/index.ts';
+import {
+  asksProvider,
+  describeSkipped,
+  formatQuery,
+  MachineFinder,
+  parseQuery,
+  skippedProviders,
+} from '../../plan/targets.ts';
+import { listMachines, listAddresses, redactedNode, type ProviderAddresses } from './query.ts';
 import { withoutConfidential } from '../../events/confidential.ts';
 import { isAtPlace } from '../../plan/identity.ts';
-import { Problem } from '../../server/problem.ts';
 
-export interface Sighting {
+export const CHOOSE_BY_QUERY =
+  'Under /v1/machines, "provider" and "location", which also takes an id, do the same.';
+
+export interface LocatedMachine {
   machine: Machine;
   /** The alias of its profile if that reaches it, or else the first one that does. */
   provider: Provider;
   /** Every alias that reaches it. */
   providers: string[];
+  /** It was listed through these, so a call about it needs no new login. */
+  clouds: Clouds;
 }
 
-export interface Place {
+export interface MachinePlace {
   provider?: string;
-  /** Or an id, for machines that share a name and a location. */
+  /** It may also be an id, for machines that share a name and a location. */
   location?: string;
 }
 
-/** All of them when no alias is given. */
+/** Gives every provider when no alias is given. */
 export function providersFor({ providers }: Configuration, alias?: string): Provider[] {
   if (alias === undefined) return providers;
   const named = providers.filter((one) =>
     [one.alias, `${one.alias}:${one.driver}`].includes(alias),
   );
-  if (named.length === 0) throw new Problem(404, `No usable provider is named "${alias}".`);
+  if (named.length === 0)
+    throw new RefusedError('missing', `No usable provider is named "${alias}".`);
   return named;
 }
 
@@ -38,8 +52,8 @@ export function problemsView(listings: { provider: Provider; problems: string[] 
   );
 }
 
-/** Each machine once, however many aliases point at its account. */
-export async function sightMachines(clouds: Clouds, { provider: alias, location }: Place) {
+/** Lists each machine once, however many aliases point at its account. */
+export async function locateMachines(clouds: Clouds, { provider: alias, location }: MachinePlace) {
   const { configuration } = clouds;
   const chosen = providersFor(configuration, alias);
   const listings = await listMachines(clouds, chosen);
@@ -52,28 +66,92 @@ export async function sightMachines(clouds: Clouds, { provider: alias, location 
     return ownAliases.get(profile);
   };
 
-  const sightings = distinctAccounts(chosen).flatMap((first): Sighting[] => {
+  const machines = distinctAccounts(chosen).flatMap((first): LocatedMachine[] => {
     const peers = chosen.filter(({ account }) => account === first.account);
     const providers = peers.map((peer) => peer.alias);
-    const machines = listings.find(({ provider }) => provider === first)?.machines ?? [];
-    return machines
+    const listed = listings.find(({ provider }) => provider === first)?.machines ?? [];
+    return listed
       .filter((machine) => location === undefined || isAtPlace(machine, location))
       .map((machine) => {
         const own = machine.profile && aliasOf(machine.profile);
-        return { machine, provider: peers.find((peer) => peer.alias === own) ?? first, providers };
+        const provider = peers.find((peer) => peer.alias === own) ?? first;
+        return { machine, provider, providers, clouds };
       });
   });
-  sightings.sort((a, b) => a.machine.name.localeCompare(b.machine.name, 'en'));
-  return { sightings, problems: problemsView(listings) };
+  machines.sort((a, b) => a.machine.name.localeCompare(b.machine.name, 'en'));
+  return { machines, problems: problemsView(listings) };
 }
 
 /** Every metadata value is hidden: nobody can tell which of them a map or a person meant as secret. */
-export function sightingView({ machine, provider, providers }: Sighting, files: SecretSource) {
-  const extra = withoutConfidential(new Redactor(files).machine(machine).extra);
-  return {
-    ...nodeView({ ...machine, extra }),
+export function locatedNode({ machine, clouds }: Pick<LocatedMachine, 'machine' | 'clouds'>) {
+  const node = redactedNode(machine, clouds.configuration);
+  return { ...node, extra: withoutConfidential(node.extra) };
+}
+
+export function locatedView(located: LocatedMachine) {
+  const { provider, providers } = located;
+  return { ...locatedNode(located), provider: provider.alias, driver: provider.driver, providers };
+}
+
+/** Rejects if a word fits several machines, or fits none while a provider cannot be asked. */
+export async function findAll(clouds: Clouds, words: string[], only?: string) {
+  const { configuration } = clouds;
+  const { machines, problems } = await locateMachines(clouds, { provider: only });
+  const skipped = skippedProviders(configuration);
+  const known = [...configuration.providers.map(accessOf), ...skipped];
+  const gaps = [...problems, ...skipped.map((one) => ({ ...one, message: describeSkipped(one) }))];
+  const finder = new MachineFinder(
+    machines.map((located) => ({ ...located, ...accessOf(located.provider), located })),
+  );
+
+  const chosen = new Set<LocatedMachine>();
+  const unmatched: string[] = [];
+  for (const query of words.map((word) => parseQuery(word, known))) {
+    const matches = finder.find(query);
+    if (matches.length > 1) {
+      const message = `${query.name}: ${finder.describeAmbiguity(matches)} ${CHOOSE_BY_QUERY}`;
+      throw new RefusedError('state', message);
+    }
+    const unasked = gaps.filter((gap) => asksProvider(query, gap));
+    if (matches[0]) chosen.add(matches[0].located);
+    else if (!unasked[0]) unmatched.push(query.word);
+    else {
+      const message = `Whether ${query.name} exists is unknown. ${unasked[0].message}`;
+      throw new RefusedError('cloud', message, { problems: unasked });
+    }
+  }
+  return { chosen: [...chosen], unmatched };
+}
+
+export async function findOne(
+  clouds: Clouds,
+  name: string,
+  place: MachinePlace,
+): Promise<LocatedMachine> {
+  const { provider, location } = place;
+  const word = formatQuery({ provider, place: location, name });
+  const [located] = (await findAll(clouds, [word], provider)).chosen;
+  if (located) return located;
+  throw new RefusedError('missing', `No machine is named "${name}".`);
+}
+
+export async function describeAddresses(clouds: Clouds, alias?: string) {
+  const providers = distinctAccounts(providersFor(clouds.configuration, alias));
+  const listings = await Promise.all(providers.map((one) => listAddresses(clouds, one)));
+  const addresses = listings.flatMap(addressesView);
+  addresses.sort((a, b) => a.name.localeCompare(b.name, 'en'));
+  return { addresses, problems: problemsView(listings) };
+}
+
+function addressesView({ provider, addresses }: ProviderAddresses) {
+  return addresses.map(({ name, scope, ip, role, users, mark }) => ({
+    name,
     provider: provider.alias,
     driver: provider.driver,
-    providers,
-  };
+    region: scope,
+    address: ip ?? null,
+    type: role ?? null,
+    users,
+    reserved_for: mark?.machine ?? null,
+  }));
 }

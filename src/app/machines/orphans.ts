@@ -49,6 +49,21 @@ export interface OrphanListing {
   problems: string[];
 }
 
+export const describeOrphan = ({ resource }: Orphan): string => describeResource(resource);
+
+/** These fields are public. */
+export function orphanView({ resource: { kind, scope, name, ip }, machine, standing }: Orphan) {
+  return {
+    kind,
+    name,
+    scope,
+    ip: ip ?? null,
+    provider: machine.provider,
+    machine: machine.name,
+    standing,
+  };
+}
+
 /** Leaves out whatever a live run is working with, or a replacement keeps as its way back. */
 export async function listOrphans(backend: Backend, clouds: Clouds): Promise<OrphanListing> {
   const providers = distinctAccounts(clouds.configuration.providers);

@@ -13,9 +13,11 @@ import {
   StepFailure,
   type Clouds,
   runOnHost,
+  accessOf,
 } from '../../engine/index.ts';
 import { newRunId, untouched } from '../../store/records/runs.ts';
 import { stops } from '../../store/records/stops.ts';
+import type { LocatedMachine } from './locate.ts';
 
 const EVENTS = {
   start: ['machine.starting', 'machine.started'],
@@ -56,6 +58,12 @@ export async function switchPower(
     if (!(error instanceof DriverError)) throw error;
     return { run, failure: { kind: error.kind, message: error.message } };
   }
+}
+
+export function switchPowerOf(backend: Backend, located: LocatedMachine, action: PowerAction) {
+  const { clouds, provider, machine } = located;
+  const target = { ...accessOf(provider), name: machine.name };
+  return switchPower(backend, clouds, { action, machine, target });
 }
 
 /** Bounds the wait for a lease. */

@@ -1,9 +1,9 @@
+import type { Configuration } from '../../config/configuration.ts';
 import { timeoutsOf } from '../../drivers/kit/timeouts.ts';
 import { Pacer, type CallObserver } from '../../drivers/kit/pacing/pacer.ts';
 import type { Provider } from '../../config/model/spec.ts';
 import type { Machine, Resource } from '../../drivers/contract/driver.ts';
 import { DriverError } from '../../drivers/contract/errors.ts';
-import { inDetail } from '../functions/nodes.ts';
 import {
   accessOf,
   Clouds,
@@ -12,7 +12,10 @@ import {
   listAccount,
   type AccountMachines,
   type CloudOptions,
+  Redactor,
 } from '../../engine/index.ts';
+import type { Target } from '../../plan/plan.ts';
+import { nodeView, type NodeView } from '../api/run.ts';
 
 export interface ProviderMachines {
   provider: Provider;
@@ -27,13 +30,12 @@ export interface ProviderAddresses {
   problems: string[];
 }
 
-/** Needs no store. Providers that point at one account share one listing. */
+/** Providers that point at one account share one listing. `isDetailed` fetches the whole `extra`. */
 export async function queryMachines(
-  options: CloudOptions & { onCall?: CallObserver },
-  providers: Provider[] = options.configuration.providers,
+  clouds: Clouds,
+  providers: Provider[],
   { isDetailed = false } = {},
 ): Promise<ProviderMachines[]> {
-  const clouds = cloudsWithoutStore(options);
   const listings = await listMachines(clouds, providers);
   if (!isDetailed) return listings;
   return Promise.all(
@@ -44,6 +46,23 @@ export async function queryMachines(
   );
 }
 
+/** Gives the machines with all of their `extra`, for a full listing. */
+export async function inDetail(
+  clouds: Clouds,
+  access: Omit<Target, 'name'>,
+  machines: Machine[],
+): Promise<Machine[]> {
+  if (machines.length === 0) return machines;
+  const driver = await clouds.driverFor(access);
+  return driver.detail?.(machines) ?? machines;
+}
+
+/** A machine fresh from the cloud may hold secrets of the files, which this hides. */
+export function redactedNode(machine: Machine, configuration: Configuration): NodeView {
+  return nodeView(new Redactor(configuration).machine(machine));
+}
+
+/** A listing needs no store, unless a driver without a cloud keeps its machines there. */
 export function cloudsWithoutStore(options: CloudOptions & { onCall?: CallObserver }): Clouds {
   const pacer = new Pacer(() => timeoutsOf(options.configuration.main).retryMs, options.onCall);
   return new Clouds(options, pacer);
@@ -63,7 +82,7 @@ export function listMachines(clouds: Clouds, providers: Provider[]): Promise<Pro
   );
 }
 
-/** Every reserved address of the provider's account, whoever made it. */
+/** Lists every reserved address of the provider's account, whoever made it. */
 export async function listAddresses(
   clouds: Clouds,
   provider: Provider,

@@ -17,7 +17,7 @@ type MapState = 'ok' | 'drifted' | 'repairing' | 'waiting' | 'failing' | 'paused
 
 const timeOf = (ms: number | undefined) => (ms === undefined ? null : new Date(ms).toISOString());
 
-export async function describeMap({ store, leases }: Backend, map: ReconciledMap) {
+async function describeMap({ store, leases }: Backend, map: ReconciledMap) {
   const [record = unchecked(), latest, [isKept = false]] = await Promise.all([
     mapRecords.get(store, map.name),
     switches.get(store, map.name),
@@ -53,7 +53,7 @@ function stateOf(record: MapRecord, isKept: boolean): MapState {
   return Object.keys(record.drift).length > 0 ? 'drifted' : 'ok';
 }
 
-/** That of the map itself, or else of the machine that has been tried most often. */
+/** Gives the trouble of the map itself, or else that of the machine that has been tried most often. */
 function troubleOf({ failures, error, repairs }: MapRecord): { failures: number; error?: string } {
   const [worst] = Object.values(repairs)
     .filter(({ isNeeded, attempts }) => isNeeded && attempts > 0)
@@ -68,12 +68,24 @@ function troubleOf({ failures, error, repairs }: MapRecord): { failures: number;
   };
 }
 
-export function findReconciled({ main }: Configuration, name: string): ReconciledMap {
+/** Pauses or resumes a map on every daemon, and gives the map as it then stands. */
+export async function switchReconciling(
+  { backend, configuration }: { backend: Backend; configuration: Configuration },
+  name: string,
+  action: 'pause' | 'resume',
+  by: string,
+) {
+  const map = findReconciled(configuration, name);
+  await setPaused(backend.store, name, action === 'pause', by);
+  return describeMap(backend, map);
+}
+
+function findReconciled({ main }: Configuration, name: string): ReconciledMap {
   const map = main.reconcile.find((one) => one.name === name);
   if (map) return map;
   const names = main.reconcile.map((one) => one.name);
   const message = `"reconcile" in the main file names no map "${name}".${suggest(name, names)}`;
-  throw new RefusedError('request', message);
+  throw new RefusedError('missing', message);
 }
 
 /** A pause also cancels the runs of passes. A resume ends any back-off, even without a pause. */
@@ -90,7 +102,7 @@ export async function setPaused(store: Store, name: string, isPaused: boolean, b
   if (record) await cancelRuns(store, runsUnderWay(record.repairs));
 }
 
-/** Warnings for a plan that destroys machines which a daemon would bring back. */
+/** Gives the warnings for a plan that destroys machines which a daemon would bring back. */
 export async function warnOfReturns(store: Store, configuration: Configuration, plan: Plan) {
   const doomed = new Set(
     plan.actions.filter(({ kind }) => kind === 'destroy').map(({ target }) => machineKey(target)),

@@ -3,7 +3,8 @@ import { LeaseLostError } from '../../store/errors.ts';
 import type { Configuration } from '../../config/configuration.ts';
 import type { ReconciledMap } from '../../config/main/reconcile.ts';
 import type { Engine } from '../../engine/index.ts';
-import { Alarm } from '../../base/time.ts';
+import { Alarm, sleep } from '../../base/time.ts';
+import type { Runtime } from '../runtime.ts';
 import { nextCheckAt, withoutBackOff } from './back-off.ts';
 import { ReconcilePass, type PassOutcome } from './pass.ts';
 import { mapLease, mapRecords, switches, unchecked, type MapRecord } from './records.ts';
@@ -19,12 +20,35 @@ export interface ReconcilerOptions {
   name: string;
   stopping: AbortSignal;
   /** Sees a stored run to its end, and never rejects. */
-  conduct: (run: string, machines: number) => Promise<void>;
+  runToEnd: (run: string, machines: number) => Promise<void>;
   onPass: (outcome: PassOutcome) => void;
   /** Called when the map's error appears or changes, and without one when it clears. */
   onError: (error?: string) => void;
   /** The reconciler carries on, and tries again after a rest. */
   onFault: (fault: unknown) => void;
+}
+
+/** Has one reconciler at work for each reconciled map, as the files change, until `stopping`. */
+export async function reconcileMaps(
+  { engine }: Runtime,
+  stopping: AbortSignal,
+  listenersFor: (map: string) => Omit<ReconcilerOptions, 'engine' | 'name' | 'stopping'>,
+): Promise<void> {
+  const working = new Map<string, Promise<void>>();
+  // The first pause lets the daemon begin to listen, so that one which cannot makes no pass.
+  await sleep(ROUND_MS, stopping);
+  while (!stopping.aborted) {
+    for (const { name } of engine.configuration.main.reconcile) {
+      if (working.has(name)) continue;
+      const reconciler = new Reconciler({ ...listenersFor(name), engine, name, stopping });
+      working.set(
+        name,
+        reconciler.keep().finally(() => working.delete(name)),
+      );
+    }
+    await sleep(ROUND_MS, stopping);
+  }
+  await Promise.all(working.values());
 }
 
 /** Makes one map's passes, while this process has the map's lease. */
@@ -96,7 +120,7 @@ export class Reconciler {
 
   /** Passes go on meanwhile, so that one slow machine does not hold up the repair of another. */
   private async see(run: string, machines: number): Promise<void> {
-    await this.options.conduct(run, machines);
+    await this.options.runToEnd(run, machines);
     this.hasRunEnded = true;
   }
 

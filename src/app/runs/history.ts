@@ -1,11 +1,9 @@
+import { RefusedError } from '../../base/refused.ts';
+import type { Configuration } from '../../config/configuration.ts';
 import type { Backend } from '../../store/backend.ts';
-import { successfulRetries } from '../../engine/index.ts';
-import {
-  hasEnded,
-  type Run,
-  type RunMachine,
-  type RunSummary,
-} from '../../store/records/run-state.ts';
+import { Redactor, successfulRetries, hasLiveWorkers } from '../../engine/index.ts';
+import { storeIdOf } from '../../store/records/identity.ts';
+import { hasEnded, type Run, type RunSummary } from '../../store/records/run-state.ts';
 import {
   activeRuns,
   liveRuns,
@@ -16,18 +14,51 @@ import {
   runSummaries,
   toRunMachine,
 } from '../../store/records/runs.ts';
+import {
+  historyEntryView,
+  runSummaryView,
+  runView,
+  type HistoryEntry,
+  type HistoryEntryView,
+  type Recorded,
+  type RunSummaryView,
+  type RunView,
+} from '../api/run.ts';
 
-export type Recorded<Summary> = Summary & {
-  /** It has not finished, and no process conducts it. */
-  abandoned: boolean;
-  /** The id of the retry that has done what this run left. */
-  completedBy?: string;
-};
-
-export interface HistoryEntry {
-  run: Recorded<RunSummary>;
-  machine: RunMachine;
+/** The history is read from the store alone, and the files say which secrets to hide in it. */
+export interface HistorySource {
+  backend: Backend;
+  configuration: Configuration;
 }
+
+/** Gives the kept runs, newest first. */
+export async function describeRuns({ backend }: HistorySource): Promise<RunSummaryView[]> {
+  return (await listRuns(backend)).map(runSummaryView);
+}
+
+export async function describeRun(
+  { backend, configuration }: HistorySource,
+  id: string,
+): Promise<RunView | undefined> {
+  const run = await showRun(backend, id);
+  if (!run) return undefined;
+  const redactor = new Redactor(configuration);
+  return runView({ ...run, machines: run.machines.map((entry) => redactor.runMachine(entry)) });
+}
+
+/** Gives what each kept run did about machines of that name, oldest first. */
+export async function describeHistory(
+  { backend, configuration }: HistorySource,
+  name: string,
+): Promise<HistoryEntryView[]> {
+  const redactor = new Redactor(configuration);
+  return (await historyOf(backend, name)).map(({ run, machine }) =>
+    historyEntryView({ run, machine: redactor.runMachine(machine) }),
+  );
+}
+
+export const noSuchRun = (id: string): RefusedError =>
+  new RefusedError('missing', `No run has the id "${id}". It may have left the history.`);
 
 function recorded<Summary extends RunSummary>(
   run: Summary,
@@ -38,7 +69,7 @@ function recorded<Summary extends RunSummary>(
   return { ...run, abandoned, completedBy: retries?.get(run.id) };
 }
 
-/** Newest first. */
+/** Gives the stored summaries, newest first. */
 export async function listRuns(backend: Backend): Promise<Recorded<RunSummary>[]> {
   const live = await liveRuns(backend);
   const summaries = await runSummaries.all(backend.store);
@@ -55,7 +86,16 @@ export async function showRun(backend: Backend, id: string): Promise<Recorded<Ru
   return recorded(run, live, successfulRetries(await runSummaries.all(backend.store)));
 }
 
-/** How many machines of unfinished runs have not ended. */
+/** Tells `cloudctl doctor` who has used the store. */
+export async function describeStore(backend: Backend) {
+  return {
+    id: await storeIdOf(backend.store),
+    hasRuns: (await runSummaries.keys(backend.store)).length > 0,
+    hasWorkers: await hasLiveWorkers(backend),
+  };
+}
+
+/** Counts the machines of unfinished runs that have not ended. */
 export async function backlogOf({ store }: Backend): Promise<number> {
   let backlog = 0;
   for (const run of await runSummaries.getMany(store, await activeRuns.keys(store))) {
@@ -66,7 +106,7 @@ export async function backlogOf({ store }: Backend): Promise<number> {
   return backlog;
 }
 
-/** What each kept run did about machines of that name, oldest first. */
+/** Gives the stored entries for machines of that name, oldest first. */
 export async function historyOf(backend: Backend, name: string): Promise<HistoryEntry[]> {
   const runs = (await listRuns(backend)).reverse();
   const entries = await Promise.all(runs.map((run) => entriesOf(backend, run, name)));

@@ -1,20 +1,20 @@
 import { createHash, createHmac } from 'node:crypto';
+import { RefusedError } from '../../base/refused.ts';
 import type { Backend } from '../../store/backend.ts';
 import type { Alongside } from '../../engine/index.ts';
 import { sleep } from '../../base/time.ts';
-import { Problem } from '../../server/problem.ts';
 import { ExpiringTable } from '../../store/records/expiring.ts';
 
 const KEPT_MS = 24 * 60 * 60 * 1000;
 const POLL_MS = 100;
-const PATIENCE_MS = 60_000;
+const LONGEST_WAIT_MS = 60_000;
 
 export const idempotencyKeys = new ExpiringTable<{ run: string; fingerprint: string }>(
   'idempotency',
   KEPT_MS,
 );
 
-export interface Attempt {
+export interface KeyedRequest {
   caller: string;
   key: string;
   /** Plain data that says what is asked for. */
@@ -27,20 +27,21 @@ export interface Attempt {
  */
 export async function startOnce(
   { store, leases }: Backend,
-  { caller, key, request }: Attempt,
+  { caller, key, request }: KeyedRequest,
   start: (alongside: Alongside) => Promise<string>,
 ): Promise<string> {
   const id = createHash('sha256').update(`${caller}\n${key}`).digest('hex');
   // A body may hold a weak secret, which a plain hash would give away to guessing.
   const fingerprint = createHmac('sha256', key).update(JSON.stringify(request)).digest('hex');
 
-  const deadline = Date.now() + PATIENCE_MS;
+  const deadline = Date.now() + LONGEST_WAIT_MS;
   while (Date.now() < deadline) {
     const lease = await leases.acquire(idempotencyKeys.leaseOf(id));
     try {
       const earlier = await idempotencyKeys.get(store, id);
       if (earlier?.fingerprint === fingerprint) return earlier.run;
-      if (earlier) throw new Problem(422, 'This Idempotency-Key was used for another request.');
+      if (earlier)
+        throw new RefusedError('request', 'This Idempotency-Key was used for another request.');
       if (lease) {
         return await start((run) => ({
           guards: [lease],
@@ -52,5 +53,8 @@ export async function startOnce(
     }
     await sleep(POLL_MS);
   }
-  throw new Problem(409, 'A request with this Idempotency-Key is still being planned. Ask again.');
+  throw new RefusedError(
+    'state',
+    'A request with this Idempotency-Key is still being planned. Ask again.',
+  );
 }

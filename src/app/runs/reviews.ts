@@ -1,10 +1,10 @@
+import { RefusedError } from '../../base/refused.ts';
 import type { Store } from '../../store/backend.ts';
 import { hexDigestOf } from '../../base/digest.ts';
 import { incarnationOf } from '../../plan/identity.ts';
 import { describePart } from '../../plan/part-words.ts';
 import { machineKey, type Action, type Plan } from '../../plan/plan.ts';
 import { someOf } from '../../base/wording.ts';
-import { Problem } from '../../server/problem.ts';
 import { ExpiringTable } from '../../store/records/expiring.ts';
 
 const KEPT_MS = 60 * 60 * 1000;
@@ -25,7 +25,10 @@ export async function checkReviewed(store: Store, plan: Plan, digest: string): P
   if (digestOf([...changes.keys()]) === digest) return;
   const reviewed = await reviews.get(store, digest);
   if (!reviewed) {
-    throw new Problem(409, 'The plan is not the one that "plan_digest" names. Review it again.');
+    throw new RefusedError(
+      'state',
+      'The plan is not the one that "plan_digest" names. Review it again.',
+    );
   }
 
   for (const change of reviewed) changes.delete(change);
@@ -36,7 +39,7 @@ export async function checkReviewed(store: Store, plan: Plan, digest: string): P
     if (!bySubject.has(subject)) bySubject.set(subject, words);
   }
   const news = [...bySubject.values()];
-  throw new Problem(409, `The plan would now also ${someOf(news)}. Review it again.`);
+  throw new RefusedError('state', `The plan would now also ${someOf(news)}. Review it again.`);
 }
 
 interface Change {

@@ -35,7 +35,7 @@ export async function main(args: string[]): Promise<number> {
   const fixed = { parallel: true, deploy: false, playbooks: false, colour: true };
   const invocation = await readInvocation({ ...flags, ...fixed }, [...new Set(operands)]);
   return apply(invocation, {
-    request: { action: 'adopt', map: flags.map, fromMap: flags.fromMap },
+    request: { action: 'adopt', map_file: flags.map, from_map: flags.fromMap },
     planText: adoptPlanText,
     nothingFound: 'No machines were found to be adopted\n',
     result: mapResult,

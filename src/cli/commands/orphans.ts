@@ -1,7 +1,13 @@
 import type { Command } from 'commander';
+import type { Runtime } from '../../app/runtime.ts';
 import { groupBy } from '../../base/collections.ts';
-import { describeResource, type Engine } from '../../engine/index.ts';
-import { deleteOrphan, listOrphans, type Orphan } from '../../app/machines/orphans.ts';
+import {
+  deleteOrphan,
+  listOrphans,
+  type Orphan,
+  describeOrphan,
+  orphanView,
+} from '../../app/machines/orphans.ts';
 import { newCommand, parseArguments } from '../arguments.ts';
 import { reportDiagnostics } from '../diagnostics.ts';
 import { badInput, EXIT, Exit } from '../exit.ts';
@@ -37,19 +43,18 @@ export function define(): Command {
 export async function main(args: string[]): Promise<number> {
   const { flags, operands } = parseArguments<OrphanFlags>(define(), args);
 
-  const { readWorkspace } = await import('../workspace.ts');
-  const { withForwardingEngine } = await import('../forwarding.ts');
+  const { readWorkspace, withForwardingRuntime } = await import('../workspace.ts');
   const workspace = await readWorkspace(flags);
   const { configuration } = workspace;
   reportDiagnostics(configuration.diagnostics('providers'));
   const assumeYes = flags.assumeYes ?? configuration.main.assumeYes;
-  return withForwardingEngine(workspace, (engine) =>
-    handle(engine, operands, { ...flags, assumeYes }),
+  return withForwardingRuntime(workspace, (runtime) =>
+    handle(runtime, operands, { ...flags, assumeYes }),
   );
 }
 
-async function handle(engine: Engine, names: string[], flags: OrphanFlags): Promise<number> {
-  const { orphans, problems } = await listOrphans(engine.backend, engine.openClouds());
+async function handle(runtime: Runtime, names: string[], flags: OrphanFlags): Promise<number> {
+  const { orphans, problems } = await listOrphans(runtime.backend, runtime.openClouds());
   for (const problem of problems) sayError(problem);
   const isWhole = problems.length === 0;
   const isNamed = names.length > 0;
@@ -65,10 +70,10 @@ async function handle(engine: Engine, names: string[], flags: OrphanFlags): Prom
     return isWhole ? EXIT.done : EXIT.failed;
   }
 
-  const doomed = chosen.filter(({ standing }) => isNamed || standing === 'leftover');
-  const areAllGone = await remove(engine, doomed, flags);
-  if (doomed.length < chosen.length) {
-    const kept = plural(chosen.length - doomed.length, 'kept orphan');
+  const toDelete = chosen.filter(({ standing }) => isNamed || standing === 'leftover');
+  const areAllGone = await remove(runtime, toDelete, flags);
+  if (toDelete.length < chosen.length) {
+    const kept = plural(chosen.length - toDelete.length, 'kept orphan');
     say(`Left ${kept}, which may be in DNS or hold data. To delete one, name it.`);
   }
   return isWhole && areAllGone ? EXIT.done : EXIT.failed;
@@ -99,22 +104,22 @@ function pick(orphans: Orphan[], names: string[]): Orphan[] {
 }
 
 async function list(orphans: Orphan[], { output }: FormatFlags): Promise<void> {
-  if (output === 'json') await printJson(orphans.map(viewOf));
+  if (output === 'json') await printJson(orphans.map(orphanView));
   else if (orphans.length > 0) await printLines(table(TITLES, orphans.map(cellsOf)));
 }
 
 /** Resolves to false if one of them could not be deleted. */
-async function remove(engine: Engine, orphans: Orphan[], flags: OrphanFlags): Promise<boolean> {
+async function remove(runtime: Runtime, orphans: Orphan[], flags: OrphanFlags): Promise<boolean> {
   const approved = (await isApproved(orphans, flags)) ? orphans : [];
-  const clouds = engine.openClouds();
+  const clouds = runtime.openClouds();
   const outcomes = await Promise.all(
     approved.map(async (orphan) => {
-      const error = await deleteOrphan(engine.backend, clouds, orphan);
+      const error = await deleteOrphan(runtime.backend, clouds, orphan);
       if (error) sayError(error);
       else if (flags.output === 'text') {
-        await printLines([`Deleted the ${describeResource(orphan.resource)}.`]);
+        await printLines([`Deleted the ${describeOrphan(orphan)}.`]);
       }
-      return { ...viewOf(orphan), deleted: error === undefined, error: error ?? null };
+      return { ...orphanView(orphan), deleted: error === undefined, error: error ?? null };
     }),
   );
   if (flags.output === 'json') await printJson(outcomes);
@@ -123,9 +128,9 @@ async function remove(engine: Engine, orphans: Orphan[], flags: OrphanFlags): Pr
 
 async function isApproved(orphans: Orphan[], { assumeYes, output }: OrphanFlags): Promise<boolean> {
   if (assumeYes || orphans.length === 0) return true;
-  const lines = orphans.map(({ resource, standing }) => {
-    const facts = [resource.ip, standing].filter(Boolean).join(', ');
-    return `  ${describeResource(resource)} (${facts})\n`;
+  const lines = orphans.map((orphan) => {
+    const facts = [orphan.resource.ip, orphan.standing].filter(Boolean).join(', ');
+    return `  ${describeOrphan(orphan)} (${facts})\n`;
   });
   const question = new ResultWriter({ format: output === 'json' ? 'json' : undefined });
   return question.confirm(`The following are set to be deleted:\n${lines.join('')}`);
@@ -141,16 +146,4 @@ function cellsOf(orphan: Orphan): string[] {
     machine.name,
     paint(standing === 'leftover' ? 'yellow' : 'dim', standing),
   ];
-}
-
-function viewOf({ resource: { kind, scope, name, ip }, machine, standing }: Orphan) {
-  return {
-    kind,
-    name,
-    scope,
-    ip: ip ?? null,
-    provider: machine.provider,
-    machine: machine.name,
-    standing,
-  };
 }

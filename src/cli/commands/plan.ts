@@ -1,8 +1,8 @@
 import { type Command, Option } from 'commander';
+import type { PlanRequest } from '../../app/runs/request.ts';
 import { newCommand, nonEmpty, parseArguments } from '../arguments.ts';
 import { badInput, EXIT } from '../exit.ts';
-import { addPlanFlags, type PlanFlags } from '../plan-flags.ts';
-import type { Request } from '../service.ts';
+import { addPlanFlags, type PlanFlags, planFieldsOf } from '../plan-flags.ts';
 import { addSettingFlags, type SettingFlags } from '../settings.ts';
 import { print, sayWarning } from '../streams.ts';
 import { paint, printJson, printLines } from '../render/format.ts';
@@ -55,16 +55,27 @@ export async function main(args: string[]): Promise<number> {
   return flags.detailedExitcode && plan.has_changes ? EXIT.changes : EXIT.done;
 }
 
-function requestOf(flags: Flags, names: string[]): Request {
-  const { map, mapId, deploy, playbooks, maxDestroy, releaseAddresses } = flags;
-  const { update, replace, prune } = flags;
-  const common = { map, mapId, deploy, playbooks, names, maxDestroy, parallel: true };
-  if (!flags.destroy) {
+function requestOf(flags: Flags, names: string[]): PlanRequest {
+  const { map, mapId, deploy, playbooks, releaseAddresses } = flags;
+  if (flags.destroy) {
+    const { update, replace, prune } = flags;
+    if (update || replace || prune) throw badInput('-d takes no --update, --replace or --prune.');
+    if (map === undefined && names.length === 0)
+      throw badInput('-d needs names, or a map with -m.');
+  } else {
     if (map === undefined) throw badInput('Name a map with -m, or machines to destroy with -d.');
     if (releaseAddresses) throw badInput('--release-addresses goes with -d.');
-    return { ...common, action: 'create', inspect: true, isReviewed: true, update, replace, prune };
   }
-  if (update || replace || prune) throw badInput('-d takes no --update, --replace or --prune.');
-  if (map === undefined && names.length === 0) throw badInput('-d needs names, or a map with -m.');
-  return { ...common, action: 'destroy', releaseAddresses };
+  return {
+    action: flags.destroy ? 'destroy' : 'create',
+    map_file: map,
+    map_id: mapId,
+    names: names.length > 0 ? names : undefined,
+    deploy,
+    playbooks,
+    release_addresses: releaseAddresses,
+    ...planFieldsOf(flags, names),
+    parallel: true,
+    dry_run: true,
+  };
 }

@@ -1,7 +1,5 @@
 import type { Command } from 'commander';
-import type { Recorded } from '../../app/runs/history.ts';
-import type { RunSummary } from '../../store/records/run-state.ts';
-import { runSummaryView, runView } from '../../app/api/run.ts';
+import { machinesOf, type RunSummaryView } from '../../app/api/run.ts';
 import { newCommand, nonEmpty, parseArguments } from '../arguments.ts';
 import { EXIT, Exit } from '../exit.ts';
 import { playbookStory } from '../render/progress/playbooks.ts';
@@ -43,19 +41,19 @@ export async function main(args: string[]): Promise<number> {
 
 async function printRuns(service: Service, { output }: FormatFlags): Promise<void> {
   const runs = await service.runs();
-  if (output === 'json') return printJson(runs.map(runSummaryView));
+  if (output === 'json') return printJson(runs);
   if (runs.length === 0) return say('This store holds no runs.');
   return printLines(table(TITLES, runs.map(cellsOf)));
 }
 
-function cellsOf(run: Recorded<RunSummary>): string[] {
+function cellsOf(run: RunSummaryView): string[] {
   return [
     run.id,
     startOf(run),
     durationOf(run),
     statusOf(run),
-    String(run.machineCount),
-    run.requestedBy,
+    String(run.machine_count),
+    run.requested_by,
     clip(requestOf(run), LONGEST_REQUEST),
   ];
 }
@@ -65,12 +63,13 @@ async function printRun(service: Service, id: string, { output }: FormatFlags): 
   if (!run) {
     throw new Exit(EXIT.failed, `This store holds no run "${id}". "cloudctl runs" lists its runs.`);
   }
-  if (output === 'json') return printJson(runView(run));
+  if (output === 'json') return printJson(run);
+  const machines = machinesOf(run);
   return printLines([
     ...runHeading(run),
-    ...run.machines.flatMap((machine) => ['', ...machineStory(machine)]),
+    ...machines.flatMap((machine) => ['', ...machineStory(machine)]),
     ...run.playbooks.flatMap((playbook) => ['', ...playbookStory(playbook)]),
     '',
-    `${countsOf(run.machines) || 'No machines'}.`,
+    `${countsOf(machines) || 'No machines'}.`,
   ]);
 }

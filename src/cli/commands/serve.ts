@@ -66,12 +66,12 @@ export async function main(args: string[]): Promise<number> {
     flags,
     { needsRedis, onCall, leavesTasks: !flags.worker },
     async (serviceProcess) => {
-      const { engine, log } = serviceProcess;
+      const { runtime, log } = serviceProcess;
       const interrupted = once(catchInterrupt(), 'abort');
       if (!tls && !isLoopback(host)) {
         log.warn({ host }, 'Tokens cross the network in the clear. Pass --tls-cert and --tls-key.');
       }
-      const tokens = new Tokens(engine.backend, process.env.CLOUDCTL_TOKEN);
+      const tokens = new Tokens(runtime.backend, process.env.CLOUDCTL_TOKEN);
       const parts = { ...serviceProcess, metrics, tokens, limits };
       const daemon = await startDaemon({ ...parts, host, port, tls }).catch(explainListenFailure);
 

@@ -1,6 +1,5 @@
 import type { Command } from 'commander';
-import type { HistoryEntry } from '../../app/runs/history.ts';
-import { historyEntryView } from '../../app/api/run.ts';
+import type { HistoryEntryView } from '../../app/api/run.ts';
 import { newCommand, nonEmpty, parseArguments } from '../arguments.ts';
 import { EXIT, Exit } from '../exit.ts';
 import { addSettingFlags, type SettingFlags } from '../settings.ts';
@@ -20,19 +19,22 @@ export async function main(args: string[]): Promise<number> {
 
   const { openService } = await import('../service.ts');
   const { service } = await openService(flags);
-  const story = await service.story(name);
-  if (story.length === 0) {
+  const history = await service.history(name);
+  if (history.length === 0) {
     throw new Exit(
       EXIT.failed,
       `No run in this store has a machine named "${name}". "cloudctl -Q" lists what exists.`,
     );
   }
 
-  if (flags.output === 'json') await printJson(story.map(historyEntryView));
-  else await printLines([story.map(entryText).join('\n\n')]);
+  if (flags.output === 'json') await printJson(history);
+  else await printLines([history.map(entryText).join('\n\n')]);
   return EXIT.done;
 }
 
-function entryText({ run, machine }: HistoryEntry): string {
-  return [...runHeading(run), ...machineStory(machine)].join('\n');
+/** A run's second machine of one name, in another account, is `NAME#2`. */
+function entryText({ run, machine }: HistoryEntryView, index: number, all: HistoryEntryView[]) {
+  const nth = index - all.findIndex((entry) => entry.run.id === run.id) + 1;
+  const id = nth > 1 ? `${machine.name}#${nth}` : machine.name;
+  return [...runHeading(run), ...machineStory({ ...machine, id })].join('\n');
 }

@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import type { Command } from 'commander';
-import { Worker } from '../../engine/index.ts';
+import { startWorker } from '../../app/runs/start.ts';
 import { WorkerLog } from '../../server/worker-log.ts';
 import { newCommand, parseArguments } from '../arguments.ts';
 import { EXIT } from '../exit.ts';
@@ -23,15 +23,14 @@ export async function main(args: string[]): Promise<number> {
   return EXIT.done;
 }
 
-async function work({ engine, log }: ServiceProcess): Promise<void> {
+async function work({ runtime, log }: ServiceProcess): Promise<void> {
   const interrupted = once(catchInterrupt(), 'abort');
   const workerLog = new WorkerLog(log);
-  const member = new Worker(engine, workerLog);
-  await member.start();
+  const worker = await startWorker(runtime, workerLog);
   log.info('The worker is ready.');
 
   await interrupted;
   log.info('Stopping once the tasks in hand have ended. Interrupt again to leave at once.');
-  await member.stop();
+  await worker.stop();
   workerLog.close();
 }

@@ -1,27 +1,26 @@
 import type { Provider } from '../../config/model/spec.ts';
-import type { DriverDefinition } from '../../drivers/contract/driver.ts';
+import type { DriverDefinition, Machine } from '../../drivers/contract/driver.ts';
 import type { CatalogueKind } from '../../drivers/contract/functions.ts';
-import { accessOf } from '../../engine/index.ts';
 import { RefusedError } from '../../base/refused.ts';
 import {
   actionsOf,
-  callAction,
+  callActionOn,
   callFunction,
   checkCall,
   listCatalogue,
 } from '../../app/functions/functions.ts';
 import { cloudsWithoutStore } from '../../app/machines/query.ts';
 import { driversOf } from '../../drivers/plugins/load.ts';
-import type { Act, DriverCall, Calls } from '../calls.ts';
-import { withForwardingEngine } from '../forwarding.ts';
-import type { Owner } from '../service.ts';
-import { logCall, withCloud, type Workspace } from '../workspace.ts';
-import { explainRefusal } from './proposal.ts';
+import { explainRefusal } from '../diagnostics.ts';
+import type { Owner, Act, Calls, DriverCall, ListedNode } from '../service.ts';
+import { logCall, withCloud, type Workspace, withForwardingRuntime } from '../workspace.ts';
 
 export class LocalCalls implements Calls {
   private readonly workspace: Workspace;
+  private readonly listed: WeakMap<ListedNode, Machine>;
 
-  constructor(workspace: Workspace) {
+  constructor(workspace: Workspace, listed: WeakMap<ListedNode, Machine>) {
+    this.listed = listed;
     this.workspace = workspace;
   }
 
@@ -39,8 +38,8 @@ export class LocalCalls implements Calls {
   }
 
   callFunction(owner: Owner, { name, args }: DriverCall) {
-    return withForwardingEngine(this.workspace, (engine) =>
-      callFunction(engine.backend, engine.openClouds(), this.providerOf(owner), name, args),
+    return withForwardingRuntime(this.workspace, (runtime) =>
+      callFunction(runtime.backend, runtime.openClouds(), this.providerOf(owner), name, args),
     ).catch(explainRefusal);
   }
 
@@ -56,11 +55,13 @@ export class LocalCalls implements Calls {
   }
 
   withAction<T>({ name, args }: DriverCall, use: (act: Act) => Promise<T>): Promise<T> {
-    return withForwardingEngine(this.workspace, (engine) => {
-      const clouds = engine.openClouds();
-      return use((owner, machine) => {
-        const target = { ...accessOf(this.providerOf(owner)), name: machine.name };
-        return callAction(engine.backend, clouds, target, machine, name, args);
+    return withForwardingRuntime(this.workspace, (runtime) => {
+      const clouds = runtime.openClouds();
+      return use((owner, node) => {
+        const machine = this.listed.get(node);
+        if (!machine) throw new Error(`The machine ${node.name} was not listed by this command.`);
+        const located = { clouds, provider: this.providerOf(owner), machine };
+        return callActionOn(runtime.backend, located, name, args);
       });
     });
   }

@@ -1,56 +1,83 @@
-import type { Backend } from '../../store/backend.ts';
-import type { Configuration } from '../../config/configuration.ts';
-import type { MachineRequestOptions } from '../../config/model/selection.ts';
-import type { Provider } from '../../config/model/spec.ts';
-import { listRuns, showRun, historyOf } from '../../app/runs/history.ts';
+import { hostname, userInfo } from 'node:os';
+import { planView } from '../../app/api/plan.ts';
+import { nodeView } from '../../app/api/run.ts';
+import {
+  describeHistory,
+  describeRun,
+  describeRuns,
+  type HistorySource,
+} from '../../app/runs/history.ts';
 import { readLog } from '../../app/runs/logs.ts';
+import type { PlanRequest } from '../../app/runs/request.ts';
+import { checkRequest } from '../../app/runs/select.ts';
+import type { Machine } from '../../drivers/contract/driver.ts';
+import type { Backend } from '../../store/backend.ts';
+import type { Provider } from '../../config/model/spec.ts';
 import { driversOf } from '../../drivers/plugins/load.ts';
 import { skippedProviders } from '../../plan/targets.ts';
-import { reportDiagnostics } from '../diagnostics.ts';
+import { reportDiagnostics, explainRefusal } from '../diagnostics.ts';
 import {
   skippedListing,
   type EventQuery,
   type EventReader,
   type InventoryQuery,
-  type Listing,
+  type ProviderListing,
   type ListRequest,
   type LogReader,
   type Owner,
   type Proposal,
-  type Request,
   type Service,
+  type ListedNode,
 } from '../service.ts';
-import { logCall, withCloud, withStore, type Workspace } from '../workspace.ts';
+import {
+  logCall,
+  withCloud,
+  withStore,
+  type Workspace,
+  withForwardingRuntime,
+} from '../workspace.ts';
 import { readEvents } from './events.ts';
 
 /** Works in this process, with the providers and the store that are configured here. */
 export class LocalService implements Service {
   private readonly workspace: Workspace;
+  /** An action is for the very machine that was listed, of which the public node tells too little. */
+  private readonly listed = new WeakMap<ListedNode, Machine>();
 
   constructor(workspace: Workspace) {
     this.workspace = workspace;
   }
 
-  async propose<T>(request: Request, use: (proposal: Proposal) => Promise<T>): Promise<T> {
-    const { configuration } = this.workspace;
-    const selection = select(configuration, request);
-    reportDiagnostics(selection?.diagnostics ?? configuration.diagnostics('providers'));
+  async propose<T>(request: PlanRequest, use: (proposal: Proposal) => Promise<T>): Promise<T> {
+    const checked = await checkRequest(this.workspace.configuration, request).catch(explainRefusal);
+    reportDiagnostics(checked.diagnostics);
 
-    const [{ withForwardingEngine }, { propose }] = await Promise.all([
-      import('../forwarding.ts'),
-      import('./proposal.ts'),
+    const [{ planRun }, { startRun, finishRun, cancelRun }] = await Promise.all([
+      import('../../app/runs/plan.ts'),
+      import('../../app/runs/start.ts'),
     ]);
-    return withForwardingEngine(this.workspace, async (engine) =>
-      use(await propose(engine, request, selection)),
-    );
+    return withForwardingRuntime(this.workspace, async (runtime) => {
+      const planned = await planRun(runtime, checked).catch(explainRefusal);
+      return use({
+        plan: planView(planned.plan),
+        async start() {
+          const { id } = await startRun(runtime, planned, { requestedBy: whoAmI() });
+          return {
+            id,
+            finish: (observer) => finishRun(runtime, id, observer),
+            cancel: () => cancelRun(runtime, id),
+          };
+        },
+      });
+    });
   }
 
-  async list(request: ListRequest): Promise<Listing[]> {
+  async list(request: ListRequest): Promise<ProviderListing[]> {
     const { configuration } = this.workspace;
     const map =
       request.map === undefined
         ? undefined
-        : configuration.readMap(request.map, machineOptionsOf({ ...request, deploy: false }));
+        : configuration.readMap(request.map, { mapId: request.mapId, flags: { deploy: false } });
     reportDiagnostics(map?.diagnostics ?? configuration.diagnostics('providers'));
 
     const wantedOf = ({ alias, driver }: { alias: string; driver: string }) =>
@@ -63,11 +90,12 @@ export class LocalService implements Service {
     const hasNoCloud = ({ driver }: Provider) =>
       drivers.some((one) => one.dialect.driver === driver && one.hasNoCloud);
 
-    const { queryMachines } = await import('../../app/machines/query.ts');
+    const { cloudsWithoutStore, queryMachines, redactedNode } =
+      await import('../../app/machines/query.ts');
     const query = (backend?: Backend) =>
       withCloud(this.workspace, (rehearsal) =>
         queryMachines(
-          { configuration, drivers, backend, rehearsal, onCall: logCall },
+          cloudsWithoutStore({ configuration, drivers, backend, rehearsal, onCall: logCall }),
           providers,
           request,
         ),
@@ -75,10 +103,18 @@ export class LocalService implements Service {
     const listings = await (providers.some(hasNoCloud)
       ? withStore(this.workspace, query)
       : query());
+    const nodeOf = (machine: Machine): ListedNode => {
+      const view = request.isDetailed
+        ? redactedNode(machine, configuration)
+        : nodeView({ ...machine, extra: {} });
+      const node = { ...view, incarnation: machine.incarnation };
+      this.listed.set(node, machine);
+      return node;
+    };
     const listed = listings.map(({ provider, machines, problems }) => ({
       ...ownerOf(provider),
       account: provider.account,
-      machines,
+      machines: machines.map(nodeOf),
       problems,
       wanted: wantedOf(provider),
       mapId: map?.mapId,
@@ -104,29 +140,34 @@ export class LocalService implements Service {
 
   async calls() {
     const { LocalCalls } = await import('./calls.ts');
-    return new LocalCalls(this.workspace);
+    return new LocalCalls(this.workspace, this.listed);
   }
 
   runs() {
-    return withStore(this.workspace, listRuns);
+    return this.withHistory(describeRuns);
   }
 
   run(id: string) {
-    return withStore(this.workspace, (backend) => showRun(backend, id));
+    return this.withHistory((source) => describeRun(source, id));
   }
 
-  story(name: string) {
-    return withStore(this.workspace, (backend) => historyOf(backend, name));
+  history(name: string) {
+    return this.withHistory((source) => describeHistory(source, name));
   }
 
   async reconciledMaps() {
-    const { reconciledMaps } = await import('./reconcile.ts');
-    return reconciledMaps(this.workspace);
+    const { describeMaps } = await import('../../app/reconcile/control.ts');
+    return withStore(this.workspace, (backend) =>
+      describeMaps(backend, this.workspace.configuration),
+    );
   }
 
   async switchReconciling(name: string, action: 'pause' | 'resume') {
-    const { switchReconciling } = await import('./reconcile.ts');
-    return switchReconciling(this.workspace, name, action);
+    const { switchReconciling } = await import('../../app/reconcile/control.ts');
+    const { configuration } = this.workspace;
+    return withStore(this.workspace, (backend) =>
+      switchReconciling({ backend, configuration }, name, action, whoAmI()),
+    ).catch(explainRefusal);
   }
 
   withLog<T>(name: string, use: (read: LogReader) => Promise<T>): Promise<T> {
@@ -136,27 +177,20 @@ export class LocalService implements Service {
   events(query: EventQuery, reader: EventReader): Promise<void> {
     return withStore(this.workspace, (backend) => readEvents(backend.events, query, reader));
   }
+
+  private withHistory<T>(use: (source: HistorySource) => Promise<T>): Promise<T> {
+    const { configuration } = this.workspace;
+    return withStore(this.workspace, (backend) => use({ backend, configuration }));
+  }
 }
 
 const ownerOf = ({ alias, driver }: Provider): Owner => ({ provider: alias, driver });
 
-/** Undefined for a destroy by name. */
-function select(configuration: Configuration, request: Request) {
-  const { action, map, profile, names } = request;
-  // A destroy must not need the password of a deploy.
-  const options = machineOptionsOf({ ...request, deploy: request.deploy && action === 'create' });
-  const withPlaybooks = action === 'create' && request.playbooks !== false;
-  if (map !== undefined) return configuration.readMap(map, { ...options, names, withPlaybooks });
-  if (action === 'destroy' || profile === undefined) return undefined;
-  if (request.host)
-    return configuration.readHost(profile, names, { ...options, overrides: request.host });
-  return configuration.readProfile(profile, names, options);
-}
-
-function machineOptionsOf({
-  mapId,
-  deploy,
-  keys,
-}: Pick<Request, 'mapId' | 'deploy' | 'keys'>): MachineRequestOptions {
-  return { mapId, flags: deploy ? keys : { ...keys, deploy } };
+function whoAmI(): string {
+  try {
+    return `${userInfo().username}@${hostname()}`;
+  } catch {
+    // A container may run under a user id that has no name.
+    return `${process.getuid?.() ?? 'unknown'}@${hostname()}`;
+  }
 }

@@ -1,11 +1,9 @@
 import { DaemonError } from '../../client/error.ts';
-import type { Machine } from '../../drivers/contract/driver.ts';
 import type { CatalogueKind } from '../../drivers/contract/functions.ts';
 import type { CallOutcome } from '../../app/functions/functions.ts';
 import { fullNode } from '../../app/api/salt-results.ts';
-import type { Act, DriverCall, Calls } from '../calls.ts';
 import { badInput } from '../exit.ts';
-import type { Owner } from '../service.ts';
+import type { Owner, Act, Calls, DriverCall, ListedNode } from '../service.ts';
 import { type RemoteDaemon, hasStatus } from './daemon.ts';
 
 const ACTIONS_WITH_ROUTES = ['start', 'stop', 'reboot', 'destroy', 'show_instance'];
@@ -41,7 +39,7 @@ export class RemoteCalls implements Calls {
   private async switchPower(
     action: string,
     owner: Owner,
-    { name, id }: Machine,
+    { name, id }: ListedNode,
   ): Promise<CallOutcome> {
     const place = new URLSearchParams({
       provider: `${owner.provider}:${owner.driver}`,

@@ -1,10 +1,10 @@
+import type { PlanRequest } from '../../app/runs/request.ts';
 import { DaemonError } from '../../client/error.ts';
 import type { RunRequest } from '../../client/types.ts';
 import type { Diagnostic } from '../../base/diagnostic.ts';
 import { displayPath, readText, resolvePath } from '../../config/files/read.ts';
 import { reportDiagnostics } from '../diagnostics.ts';
 import { badInput } from '../exit.ts';
-import type { Request } from '../service.ts';
 import { hasStatus } from './daemon.ts';
 
 /** How the daemon's diagnostics name a map that came as text. */
@@ -23,27 +23,8 @@ export class RemoteRequest {
   /** The map's file, if it is one of this machine. */
   private readonly file: string | undefined;
 
-  constructor({
-    map,
-    names,
-    deploy,
-    mapId,
-    releaseAddresses,
-    maxDestroy,
-    fromMap,
-    ...rest
-  }: Request) {
-    // The daemon knows a reviewed plan by its digest.
-    delete rest.isReviewed;
-    this.body = {
-      ...rest,
-      names: names.length > 0 ? names : undefined,
-      deploy: deploy ? undefined : false,
-      map_id: mapId,
-      release_addresses: releaseAddresses,
-      max_destroy: maxDestroy,
-      from_map: fromMap,
-    };
+  constructor({ map_file: map, ...body }: RunRequest & Pick<PlanRequest, 'map_file'>) {
+    this.body = body;
     if (map === undefined) return;
 
     const path = resolvePath(process.cwd(), map);
@@ -76,7 +57,7 @@ export class RemoteRequest {
     if (map_name !== undefined && hasStatus(error, 404)) {
       throw badInput(`${map_name} does not exist here. ${error.message}`);
     }
-    if (hasStatus(error, 403) && this.mendsPostedMap()) {
+    if (hasStatus(error, 403) && this.modifiesPostedMap()) {
       throw badInput(`The daemon refused CLOUDCTL_TOKEN. ${error.message} ${USE_HELD_MAP}`);
     }
     if (error instanceof DaemonError) this.report(error.problem?.diagnostics ?? []);
@@ -84,7 +65,7 @@ export class RemoteRequest {
   };
 
   /** Whether it would take a lesser role to ask the same of a map that the daemon holds. */
-  private mendsPostedMap(): boolean {
+  private modifiesPostedMap(): boolean {
     const { map, map_id, from_map, hard, update, replace, prune, action } = this.body;
     if (map === undefined || map_id !== undefined || from_map !== undefined || hard) return false;
     return Boolean(update || replace || prune) || action === 'adopt';

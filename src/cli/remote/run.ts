@@ -1,10 +1,8 @@
+import { machinesOf, type RunObserver, type RunView } from '../../app/api/run.ts';
 import { sleep } from '../../base/time.ts';
 import { cancelRun, getRun } from '../../client/runs.ts';
-import type { Run as RunJson } from '../../client/types.ts';
-import type { PlaybookRun, Run, RunMachine } from '../../store/records/run-state.ts';
 import type { StartedRun } from '../service.ts';
 import type { RemoteDaemon } from './daemon.ts';
-import { decodeRun } from './decode.ts';
 
 const SHORTEST_PAUSE_MS = 150;
 const LONGEST_PAUSE_MS = 5000;
@@ -14,29 +12,25 @@ const PAUSE_PER_READ = 3;
 export class RemoteRun implements StartedRun {
   readonly id: string;
   private readonly daemon: RemoteDaemon;
-  private readonly accepted: RunJson;
+  private readonly accepted: RunView;
 
-  constructor(daemon: RemoteDaemon, accepted: RunJson) {
+  constructor(daemon: RemoteDaemon, accepted: RunView) {
     this.id = accepted.id;
     this.daemon = daemon;
     this.accepted = accepted;
   }
 
-  async finish(
-    onProgress: (machine: RunMachine) => void,
-    _onOutput: unknown,
-    onPlaybook: (playbook: PlaybookRun) => void,
-  ): Promise<Run> {
+  async finish({ onMachine, onPlaybook }: RunObserver): Promise<RunView> {
     const { connection, explain } = this.daemon;
-    let run = decodeRun(this.accepted);
+    let run = this.accepted;
     let readMs = 0;
     for (;;) {
-      for (const machine of run.machines) onProgress(machine);
-      for (const playbook of run.playbooks) onPlaybook(playbook);
-      if (run.finishedAt !== undefined) return run;
+      for (const machine of machinesOf(run)) onMachine?.(machine);
+      for (const playbook of run.playbooks) onPlaybook?.(playbook);
+      if (run.finished_at !== null) return run;
       await sleep(Math.min(SHORTEST_PAUSE_MS + PAUSE_PER_READ * readMs, LONGEST_PAUSE_MS));
       const before = performance.now();
-      run = decodeRun(await getRun(connection, this.id).catch(explain));
+      run = await getRun(connection, this.id).catch(explain);
       readMs = performance.now() - before;
     }
   }

@@ -1,36 +1,29 @@
+import type { HistoryEntryView, NodeView, RunSummaryView, RunView } from '../../app/api/run.ts';
+import type { PlanRequest } from '../../app/runs/request.ts';
 import { subscribe } from '../../client/events.ts';
+import { inventoryPath } from '../../client/inventory.ts';
 import { RECONCILE_PATH, switchPath } from '../../client/reconcile.ts';
 import { runPath, startRun } from '../../client/runs.ts';
-import type {
-  CloudNode,
-  ReconciledMap,
-  Run as RunJson,
-  RunMachine as MachineJson,
-} from '../../client/types.ts';
 import type { Diagnostic } from '../../base/diagnostic.ts';
-import type { HistoryEntry, Recorded } from '../../app/runs/history.ts';
 import type { LogPage } from '../../app/runs/logs.ts';
-import type { Run, RunSummary } from '../../store/records/run-state.ts';
 import type { PlanView } from '../../app/api/plan.ts';
+import type { ReconciledMap } from '../../client/types.ts';
 import { badInput } from '../exit.ts';
 import type {
   EventQuery,
   EventReader,
   InventoryQuery,
-  Listing,
+  ProviderListing,
   ListRequest,
   LogReader,
   Owner,
   Proposal,
-  Request,
   Service,
 } from '../service.ts';
 import { skippedListing } from '../service.ts';
 import type { Server } from '../settings.ts';
 import { sayWarning } from '../streams.ts';
 import { RemoteDaemon, hasStatus } from './daemon.ts';
-import { decodeMachine, decodeNode, decodeRun, decodeSummary, type SummaryJson } from './decode.ts';
-import { remoteInventory } from './inventory.ts';
 import { RemoteRequest } from './request.ts';
 import { RemoteRun } from './run.ts';
 
@@ -45,7 +38,7 @@ interface ProfilesJson {
 }
 
 interface MachinesJson {
-  machines: (CloudNode & { driver: string; providers: string[] })[];
+  machines: (NodeView & { driver: string; providers: string[] })[];
   problems: ({ message: string } & Owner)[];
 }
 
@@ -57,21 +50,23 @@ export class RemoteService implements Service {
     this.daemon = new RemoteDaemon(server, token);
   }
 
-  async propose<T>(request: Request, use: (proposal: Proposal) => Promise<T>): Promise<T> {
-    const daemon = this.daemon;
-    const { keys = {}, showDeployArgs, inspect, ...postable } = request;
+  async propose<T>(request: PlanRequest, use: (proposal: Proposal) => Promise<T>): Promise<T> {
+    const { daemon } = this;
+    const { keys = {}, dry_run, show_deploy_args, ...postable } = request;
+    // The daemon knows a reviewed plan by its digest.
+    delete postable.is_reviewed;
     if (request.action === 'create') {
       if (Object.keys(keys).length > 0) daemon.refuse('-L, -k or --script-args');
-      if (showDeployArgs) daemon.refuse('--show-deploy-args');
+      if (show_deploy_args) daemon.refuse('--show-deploy-args');
     }
     const remote = new RemoteRequest(postable);
-    const { plan, digest } = await this.dryRun(remote, inspect);
+    const { plan, digest } = await this.dryRun(remote, dry_run);
     return use({
       plan,
       async start({ isReliedOn }) {
         const body = { ...remote.body, plan_digest: isReliedOn ? digest : undefined };
         const starting = startRun(daemon.connection, body).catch(remote.explain);
-        const run: RunJson & { warnings?: string[] } = await starting.catch(daemon.explain);
+        const run: RunView & { warnings?: string[] } = await starting.catch(daemon.explain);
         // The daemon has planned afresh, and may now do less than was shown.
         const told = new Set(plan.warnings);
         for (const warning of run.warnings ?? []) if (!told.has(warning)) sayWarning(warning);
@@ -80,8 +75,8 @@ export class RemoteService implements Service {
     });
   }
 
-  async list({ map, deploy, mapId, withSkipped }: ListRequest): Promise<Listing[]> {
-    const plan = map === undefined ? undefined : await this.planOf({ map, deploy, mapId });
+  async list({ map, mapId, withSkipped }: ListRequest): Promise<ProviderListing[]> {
+    const plan = map === undefined ? undefined : await this.planOf(map, mapId);
     const [{ usable, skipped }, { machines, problems }] = await Promise.all([
       this.providers(),
       this.get<MachinesJson>('v1/machines'),
@@ -98,7 +93,7 @@ export class RemoteService implements Service {
         provider,
         driver,
         account: `${reached[0]?.providers[0] ?? provider}:${driver}`,
-        machines: reached.map(decodeNode),
+        machines: reached,
         problems: problems.filter(isOwn).map(({ message }) => message),
         wanted: names,
         mapId: plan?.map_id ?? undefined,
@@ -122,8 +117,19 @@ export class RemoteService implements Service {
     return { providers, profiles };
   }
 
-  inventory(query: InventoryQuery): Promise<string> {
-    return remoteInventory(this.daemon, query);
+  async inventory(query: InventoryQuery): Promise<string> {
+    const { map, format } = query;
+    const request = new RemoteRequest({ map_file: map });
+    if (request.body.map !== undefined) {
+      throw badInput(
+        `A daemon gives the inventory only of a map that it holds, and ${map} is a file of this machine. Name one of the daemon's maps, with no slash or extension.`,
+      );
+    }
+    const type = format === 'json' ? 'application/json' : 'text/plain';
+    return this.daemon.connection
+      .text({ path: inventoryPath(query), retryMs: 0, silenceMs: Infinity }, type)
+      .catch(request.explain)
+      .catch(this.daemon.explain);
   }
 
   async calls() {
@@ -131,34 +137,29 @@ export class RemoteService implements Service {
     return new RemoteCalls(this.daemon);
   }
 
-  async runs(): Promise<Recorded<RunSummary>[]> {
-    const runs: SummaryJson[] = [];
+  async runs(): Promise<RunSummaryView[]> {
+    const runs: RunSummaryView[] = [];
     for (let after = ''; ;) {
-      const page = await this.get<{ runs: SummaryJson[]; next: string | null }>(
+      const page = await this.get<{ runs: RunSummaryView[]; next: string | null }>(
         `v1/runs?limit=1000${after}`,
       );
       runs.push(...page.runs);
-      if (page.next === null) return runs.map(decodeSummary);
+      if (page.next === null) return runs;
       after = `&after=${encodeURIComponent(page.next)}`;
     }
   }
 
-  async run(id: string): Promise<Recorded<Run> | undefined> {
+  async run(id: string): Promise<RunView | undefined> {
     try {
-      return decodeRun(await this.daemon.ask<RunJson>({ path: runPath(id) }));
+      return await this.daemon.ask<RunView>({ path: runPath(id) });
     } catch (error) {
       return hasStatus(error, 404) ? undefined : this.daemon.explain(error);
     }
   }
 
-  async story(name: string): Promise<HistoryEntry[]> {
-    const { history } = await this.get<{ history: { run: SummaryJson; machine: MachineJson }[] }>(
-      `v1/machines/${encodeURIComponent(name)}/history`,
-    );
-    return history.map(({ run, machine }) => ({
-      run: decodeSummary(run),
-      machine: decodeMachine(name, machine),
-    }));
+  async history(name: string): Promise<HistoryEntryView[]> {
+    const path = `v1/machines/${encodeURIComponent(name)}/history`;
+    return (await this.get<{ history: HistoryEntryView[] }>(path)).history;
   }
 
   async reconciledMaps(): Promise<ReconciledMap[]> {
@@ -226,8 +227,8 @@ export class RemoteService implements Service {
   }
 
   /** Only the daemon can read a map. The plan to destroy it lists each machine, and checks least. */
-  private async planOf(source: Pick<Request, 'map' | 'deploy' | 'mapId'>) {
-    const request = new RemoteRequest({ ...source, action: 'destroy', names: [], parallel: true });
+  private async planOf(map: string, mapId?: string) {
+    const request = new RemoteRequest({ action: 'destroy', map_file: map, map_id: mapId });
     return (await this.dryRun(request)).plan;
   }
 }

@@ -1,13 +1,11 @@
 /** Runs, and what they did about a machine, as text. */
-import { formatPlace } from '../../base/diagnostic.ts';
-import type { Recorded } from '../../app/runs/history.ts';
-import type { Note, RunMachine, RunStatus, RunSummary } from '../../store/records/run-state.ts';
+import type { MachineWithId, RunSummaryView } from '../../app/api/run.ts';
 import type { Colour } from './paint.ts';
 import { STATUS_COLOURS, stepOf } from './progress/wording.ts';
-import { clip, formatDuration } from './text.ts';
+import { clip, formatSpan } from './text.ts';
 import { alignColumns, paint } from './format.ts';
 
-const RUN_COLOURS: Record<RunStatus, Colour> = {
+const RUN_COLOURS: Record<RunSummaryView['status'], Colour> = {
   queued: 'dim',
   running: 'cyan',
   succeeded: 'green',
@@ -19,26 +17,27 @@ const RUN_COLOURS: Record<RunStatus, Colour> = {
 const DATE_AND_TIME = new Intl.DateTimeFormat('sv', { dateStyle: 'short', timeStyle: 'medium' });
 const TIME = new Intl.DateTimeFormat('sv', { timeStyle: 'medium' });
 
-export const startOf = ({ createdAt }: RunSummary): string => DATE_AND_TIME.format(createdAt);
+export const startOf = ({ created_at }: RunSummaryView): string =>
+  DATE_AND_TIME.format(Date.parse(created_at));
 
 /** A run that prunes or rebuilds has the action `create`, which would misdescribe it. */
-export function requestOf({ action, mends, subject }: RunSummary): string {
+export function requestOf({ action, mends, subject }: RunSummaryView): string {
   return `${action === 'create' && mends ? 'mend' : action} ${subject}`;
 }
 
-export function durationOf({ createdAt, finishedAt }: RunSummary): string {
-  return finishedAt === undefined ? '' : formatDuration(finishedAt - createdAt);
+export function durationOf({ created_at, finished_at }: RunSummaryView): string {
+  return finished_at === null ? '' : formatSpan(created_at, finished_at);
 }
 
-export function statusOf({ status, abandoned }: Recorded<RunSummary>): string {
+export function statusOf({ status, abandoned }: RunSummaryView): string {
   return abandoned ? paint('red', 'abandoned') : paint(RUN_COLOURS[status], status);
 }
 
-export function runHeading(run: Recorded<RunSummary>): string[] {
+export function runHeading(run: RunSummaryView): string[] {
   const duration = durationOf(run);
   const lines = [
     `${paint('bold', `Run ${run.id}`)}: ${statusOf(run)}${duration && ` in ${duration}`}`,
-    `${run.requestedBy} asked to ${requestOf(run)} at ${startOf(run)}.`,
+    `${run.requested_by} asked to ${requestOf(run)} at ${startOf(run)}.`,
   ];
   if (run.abandoned)
     lines.push(
@@ -47,16 +46,16 @@ export function runHeading(run: Recorded<RunSummary>): string[] {
   return lines;
 }
 
-export function machineStory(entry: RunMachine): string[] {
-  const { id, status, target, profile, at, notes, warnings, reason } = entry;
+export function machineStory(entry: MachineWithId): string[] {
+  const { id, status, provider, profile, source, log, warnings, error } = entry;
   const origin = [
-    `provider ${target.provider}`,
+    `provider ${provider}`,
     profile && `profile ${profile}`,
-    at && formatPlace(at),
+    source && `${source.file}:${source.line}`,
   ].filter(Boolean);
-  const outcome = reason ? `${status}: ${reason}` : stepOf(entry);
+  const outcome = error ? `${status}: ${error.message}` : stepOf(entry);
   const details = [
-    ...alignColumns(notes.map(noteCells)),
+    ...alignColumns(log.map(noteCells)),
     ...warnings.map((warning) => `${paint('yellow', 'warning:')} ${oneLine(warning)}`),
     paint(STATUS_COLOURS[status], oneLine(outcome)),
   ];
@@ -66,9 +65,15 @@ export function machineStory(entry: RunMachine): string[] {
   ];
 }
 
-function noteCells({ at, location = '', text, failure }: Note): string[] {
-  const label = failure ? `${paint('red', `${failure}:`)} ` : '';
-  return [paint('dim', TIME.format(at)), location, label + oneLine(text)];
+function noteCells({
+  time,
+  location,
+  message,
+  error_kind,
+}: MachineWithId['log'][number]): string[] {
+  const label = error_kind ? `${paint('red', `${error_kind}:`)} ` : '';
+  const shownTime = time === null ? '' : TIME.format(Date.parse(time));
+  return [paint('dim', shownTime), location ?? '', label + oneLine(message)];
 }
 
 /** A cloud's message may be a whole page of HTML. */

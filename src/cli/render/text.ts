@@ -19,3 +19,8 @@ export function clip(text: string, width: number): string {
 export function widest(texts: readonly string[]): number {
   return texts.reduce((width, text) => Math.max(width, text.length), 0);
 }
+
+/** Gives the time between two ISO 8601 times. Without an end, the span lasts until `now`. */
+export function formatSpan(start: string, end: string | null, now = Date.now()): string {
+  return formatDuration((end === null ? now : Date.parse(end)) - Date.parse(start));
+}

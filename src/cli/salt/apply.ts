@@ -1,32 +1,32 @@
-import { withPlaybooks } from '../../app/api/playbook.ts';
-import type { RunMachine } from '../../store/records/run-state.ts';
-import type { ResultOptions } from '../../app/api/salt-results.ts';
 import { isWork, type PlanView } from '../../app/api/plan.ts';
+import { machinesOf, type MachineWithId } from '../../app/api/run.ts';
+import { withPlaybooks } from '../../app/api/salt-results.ts';
+import type { PlanRequest } from '../../app/runs/request.ts';
 import { EXIT } from '../exit.ts';
 import { catchInterrupt } from '../interrupts.ts';
 import type { Result } from '../render/outputters/outputter.ts';
 import { watchRun } from '../render/progress/watch.ts';
-import type { Request } from '../service.ts';
 import { sayWarning } from '../streams.ts';
 import type { Invocation } from './invocation.ts';
 import type { ResultWriter } from './output.ts';
 
-/** What sets apart the modes that change something. */
+/** These fields set apart the modes that change something. */
 export interface ChangeMode {
-  request: Omit<Request, keyof Invocation['common']>;
-  /** The text above the question. A mode without one does not ask. */
+  request: Omit<PlanRequest, keyof Invocation['common'] | 'names'>;
+  /** Gives the text above the question. A mode without one does not ask. */
   planText?: (plan: PlanView) => string;
-  /** Said when the run turns out to have no machine. */
+  /** It is said when the run turns out to have no machine. */
   nothingFound?: string;
-  result(machines: RunMachine[], options: ResultOptions): Result;
+  result(machines: MachineWithId[]): Result;
 }
 
 /** Plans, asks, runs and reports. Resolves to the exit status. */
 export function apply(invocation: Invocation, change: ChangeMode): Promise<number> {
-  const { service, common, assumeYes, output } = invocation;
+  const { service, common, names, assumeYes, output } = invocation;
   const planText = assumeYes ? undefined : change.planText;
   const isReviewed = planText !== undefined;
-  return service.propose({ ...common, ...change.request, isReviewed }, async (proposal) => {
+  const request = { ...common, ...change.request, names: names.length > 0 ? names : undefined };
+  return service.propose({ ...request, is_reviewed: isReviewed }, async (proposal) => {
     const { plan } = proposal;
     for (const warning of plan.warnings) sayWarning(warning);
     if (planText && !(await isApproved(output, plan, planText(plan)))) {
@@ -37,11 +37,15 @@ export function apply(invocation: Invocation, change: ChangeMode): Promise<numbe
     const interrupt = catchInterrupt();
     // Even a plan with nothing to do is started, since it supersedes older unfinished runs.
     const started = await proposal.start({ isReliedOn: isReviewed });
-    const run = await watchRun(started, interrupt);
+    const run = await watchRun(started, interrupt, {
+      echoesDeploys: !common.parallel,
+      withDeployArgs: common.show_deploy_args,
+    });
+    const machines = machinesOf(run);
 
-    if (run.machines.length === 0 && change.nothingFound) await output.tell(change.nothingFound);
+    if (machines.length === 0 && change.nothingFound) await output.tell(change.nothingFound);
     if (!output.summaryIsEnough) {
-      await output.result(withPlaybooks(change.result(run.machines, common), run));
+      await output.result(withPlaybooks(change.result(machines), run));
     }
     if (interrupt.aborted) return EXIT.interrupted;
     return run.status === 'succeeded' ? EXIT.done : EXIT.failed;

@@ -90,20 +90,20 @@ async function loadMode(flags: SaltFlags, names: string[]): Promise<Mode> {
     if (map === undefined && names.length === 0)
       throw badInput('-d needs names, or a map with -m.');
     if (map !== undefined && names.length > 0) throw badInput('-d takes names or a map, not both.');
-    return (await import('./modes/destroy.ts')).destroy;
+    return (await import('./modes/run.ts')).destroy;
   }
   if (flags.action !== undefined) return loadAction(flags.action, flags, names);
   if (flags.function !== undefined) return loadFunction(flags.function, names);
   if (profile !== undefined) {
     if (names.length === 0) throw badInput('-p needs the names of the machines to create.');
-    const { createFromProfile } = await import('./modes/profile.ts');
+    const { createFromProfile } = await import('./modes/run.ts');
     return (invocation) => createFromProfile(invocation, profile);
   }
   if (map !== undefined) {
-    const { createFromMap } = await import('./modes/map.ts');
+    const { createFromMap } = await import('./modes/run.ts');
     return (invocation) => createFromMap(invocation, map);
   }
-  if (flags.bootstrap) return (await import('./modes/bootstrap.ts')).bootstrap;
+  if (flags.bootstrap) return (await import('./modes/run.ts')).bootstrap;
   throw badInput(explainMissingMode(names));
 }
 

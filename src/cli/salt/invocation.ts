@@ -1,6 +1,7 @@
+import type { PlanRequest } from '../../app/runs/request.ts';
 import type { Configuration } from '../../config/configuration.ts';
 import { chooseColour } from '../render/paint.ts';
-import { serviceFor, type Request, type Service } from '../service.ts';
+import { serviceFor, type Service } from '../service.ts';
 import { sayDebug } from '../streams.ts';
 import { readConfiguration } from '../workspace.ts';
 import type { SaltFlags } from './flags.ts';
@@ -13,8 +14,9 @@ export interface Invocation {
   /** The files of this machine, even when a daemon does the work. */
   configuration: Configuration;
   flags: SaltFlags;
-  /** The part of a request that is the same in every mode. */
-  common: Pick<Request, 'names' | 'parallel' | 'deploy' | 'mapId' | 'keys' | 'showDeployArgs'>;
+  names: string[];
+  /** This part of a request is the same in every mode. */
+  common: Pick<PlanRequest, 'parallel' | 'deploy' | 'map_id' | 'keys' | 'show_deploy_args'>;
   assumeYes: boolean;
   output: ResultWriter;
 }
@@ -33,7 +35,14 @@ export async function readInvocation(flags: SaltFlags, names: string[]): Promise
     service: await serviceFor(flags, configuration),
     configuration,
     flags,
-    common: { names, parallel, deploy, mapId, showDeployArgs, keys: machineKeysOf(flags) },
+    names,
+    common: {
+      parallel,
+      deploy,
+      map_id: mapId,
+      show_deploy_args: showDeployArgs,
+      keys: machineKeysOf(flags),
+    },
     assumeYes: flags.assumeYes ?? main.assumeYes,
     output: new ResultWriter({
       // Without a format a terminal gets only the summary, which has no place for `deploy_kwargs`.
@@ -45,7 +54,7 @@ export async function readInvocation(flags: SaltFlags, names: string[]): Promise
   };
 }
 
-function machineKeysOf({ location, scriptArgs, keepTmp }: SaltFlags): Request['keys'] {
+function machineKeysOf({ location, scriptArgs, keepTmp }: SaltFlags): PlanRequest['keys'] {
   return {
     ...(location !== undefined && { location }),
     ...(scriptArgs !== undefined && { script_args: scriptArgs }),

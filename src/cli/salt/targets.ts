@@ -1,16 +1,16 @@
-/** Which machines an action is for. */
+/** Finds the machines that an action is for. */
 import { groupBy } from '../../base/collections.ts';
 import type { MachineState } from '../../drivers/contract/driver.ts';
 import { otherOwnerOf } from '../../plan/destroy.ts';
 import { placeAmong } from '../../plan/identity.ts';
 import { asksProvider, MachineFinder, parseQuery, type Candidate } from '../../plan/targets.ts';
-import type { Listing } from '../service.ts';
+import type { ProviderListing, ListedNode } from '../service.ts';
 
-export type Sighting = Candidate;
+export type ActionTarget = Candidate<ListedNode>;
 
 export interface Targets {
   /** Each with the word that means it. */
-  chosen: (Sighting & { word: string })[];
+  chosen: (ActionTarget & { word: string })[];
   /** Words that mean no machine. */
   absent: string[];
   /** Words that match none of the machines listed, while a provider could not be asked. */
@@ -29,7 +29,7 @@ export const STATE_BEFORE = new Map<string, MachineState>([
 ]);
 
 /** Aliases that share an account list the same machines. The first of them stands for all. */
-export function sightingsIn(listings: Listing[]): Sighting[] {
+function candidatesIn(listings: ProviderListing[]): ActionTarget[] {
   return [...groupBy(listings, ({ account }) => account).values()].flatMap((peers) => {
     const providers = peers.map(({ provider }) => provider);
     return peers
@@ -40,10 +40,10 @@ export function sightingsIn(listings: Listing[]): Sighting[] {
   });
 }
 
-export function findTargets(listings: Listing[], words: string[]): Targets {
-  const finder = new MachineFinder(sightingsIn(listings));
+export function findTargets(listings: ProviderListing[], words: string[]): Targets {
+  const finder = new MachineFinder(candidatesIn(listings));
   const targets = noTargets();
-  const taken = new Set<Sighting>();
+  const taken = new Set<ActionTarget>();
   for (const query of words.map((word) => parseQuery(word, listings))) {
     const { word } = query;
     const matches = finder.find(query);
@@ -64,17 +64,23 @@ export function findTargets(listings: Listing[], words: string[]): Targets {
 }
 
 /** As in salt-cloud, a machine of the map that is absent or in another state is passed over. */
-export function findMapTargets(listings: Listing[], state: MachineState | undefined): Targets {
+export function findMapTargets(
+  listings: ProviderListing[],
+  state: MachineState | undefined,
+): Targets {
   const targets = noTargets();
   for (const listing of listings) {
     for (const problem of listing.problems) targets.problems.add(problem);
-    const finder = new MachineFinder(sightingsIn([listing]));
+    const finder = new MachineFinder(candidatesIn([listing]));
     for (const name of listing.wanted ?? []) {
       const matches = finder.find({ name }).filter(({ machine }) => machine.name === name);
       const [match] = matches;
       if (!match) continue;
-      const owner = otherOwnerOf(match.machine, listing.mapId ?? null);
-      const isDue = match.machine.state === state || match.machine.unreachable !== undefined;
+      const owner = otherOwnerOf(
+        { mapId: match.machine.map_id ?? undefined },
+        listing.mapId ?? null,
+      );
+      const isDue = match.machine.state === state || match.machine.unknown.state !== undefined;
       if (matches.length > 1) targets.refused.set(name, finder.describeAmbiguity(matches));
       else if (!isDue) continue;
       else if (owner === undefined) targets.chosen.push({ ...match, word: name });
@@ -89,11 +95,11 @@ function noTargets(): Targets {
 }
 
 /** Gives the location or id that parts a machine from its provider's others of that name. */
-export function placesAmong(sightings: Sighting[]): (sighting: Sighting) => string {
-  const keyOf = ({ provider, machine }: Sighting) => `${provider}/${machine.name}`;
-  const namesakes = groupBy(sightings, keyOf);
-  return (sighting) => {
-    const machines = namesakes.get(keyOf(sighting))?.map(({ machine }) => machine);
-    return placeAmong(sighting.machine, machines ?? []);
+export function placesAmong(targets: ActionTarget[]): (target: ActionTarget) => string {
+  const keyOf = ({ provider, machine }: ActionTarget) => `${provider}/${machine.name}`;
+  const namesakes = groupBy(targets, keyOf);
+  return (target) => {
+    const machines = namesakes.get(keyOf(target))?.map(({ machine }) => machine);
+    return placeAmong(target.machine, machines ?? []);
   };
 }

@@ -1,12 +1,10 @@
 import { z } from 'zod';
-import { distinctAccounts } from '../../engine/index.ts';
-import { listAddresses, type ProviderAddresses } from '../../app/machines/query.ts';
 import type { App, ServerContext } from '../context.ts';
-import { problemsView, providersFor } from '../../app/machines/locate.ts';
+import { describeAddresses } from '../../app/machines/locate.ts';
 import { Name } from '../../app/api/schemas/common.ts';
 import { AddressListBody } from '../../app/api/schemas/machine.ts';
 
-export function addressRoutes(app: App, { engine }: ServerContext): void {
+export function addressRoutes(app: App, { runtime }: ServerContext): void {
   app.get(
     '/v1/addresses',
     {
@@ -18,26 +16,6 @@ export function addressRoutes(app: App, { engine }: ServerContext): void {
         response: { 200: AddressListBody },
       },
     },
-    async ({ query }) => {
-      const clouds = engine.openClouds();
-      const providers = distinctAccounts(providersFor(clouds.configuration, query.provider));
-      const listings = await Promise.all(providers.map((one) => listAddresses(clouds, one)));
-      const addresses = listings.flatMap(addressesView);
-      addresses.sort((a, b) => a.name.localeCompare(b.name, 'en'));
-      return { addresses, problems: problemsView(listings) };
-    },
+    ({ query }) => describeAddresses(runtime.openClouds(), query.provider),
   );
-}
-
-function addressesView({ provider, addresses }: ProviderAddresses) {
-  return addresses.map(({ name, scope, ip, role, users, mark }) => ({
-    name,
-    provider: provider.alias,
-    driver: provider.driver,
-    region: scope,
-    address: ip ?? null,
-    type: role ?? null,
-    users,
-    reserved_for: mark?.machine ?? null,
-  }));
 }

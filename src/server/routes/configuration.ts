@@ -4,7 +4,7 @@ import type { ShownEntry } from '../../config/show.ts';
 import { suggest } from '../../base/suggest.ts';
 import { redact } from '../../events/serializer.ts';
 import type { App, ServerContext } from '../context.ts';
-import { findHeldMap } from '../held-maps.ts';
+import { findHeldMap } from '../../app/runs/select.ts';
 import { Problem } from '../problem.ts';
 import { ByName } from '../../app/api/schemas/common.ts';
 import {
@@ -16,7 +16,7 @@ import {
 
 const config = { role: 'read' } as const;
 
-export function configurationRoutes(app: App, { engine }: ServerContext): void {
+export function configurationRoutes(app: App, { runtime }: ServerContext): void {
   app.get(
     '/v1/profiles',
     {
@@ -27,7 +27,7 @@ export function configurationRoutes(app: App, { engine }: ServerContext): void {
         response: { 200: z.object({ profiles: z.array(ProfileBody) }) },
       },
     },
-    () => ({ profiles: profilesOf(engine.configuration) }),
+    () => ({ profiles: profilesOf(runtime.configuration) }),
   );
 
   app.get(
@@ -41,7 +41,7 @@ export function configurationRoutes(app: App, { engine }: ServerContext): void {
         response: { 200: ProfileBody },
       },
     },
-    ({ params }) => pick('profile', profilesOf(engine.configuration), params.name),
+    ({ params }) => pick('profile', profilesOf(runtime.configuration), params.name),
   );
 
   app.get(
@@ -54,7 +54,7 @@ export function configurationRoutes(app: App, { engine }: ServerContext): void {
         response: { 200: z.object({ providers: z.array(ProviderBody) }) },
       },
     },
-    () => ({ providers: providersOf(engine.configuration) }),
+    () => ({ providers: providersOf(runtime.configuration) }),
   );
 
   app.get(
@@ -69,7 +69,7 @@ export function configurationRoutes(app: App, { engine }: ServerContext): void {
       },
     },
     ({ params: { name } }) => {
-      const providers = providersOf(engine.configuration);
+      const providers = providersOf(runtime.configuration);
       const exact = providers.find((one) => `${one.name}:${one.driver}` === name);
       return exact ?? pick('provider', providers, name);
     },
@@ -85,7 +85,7 @@ export function configurationRoutes(app: App, { engine }: ServerContext): void {
         response: { 200: z.object({ maps: z.array(MapSummaryBody) }) },
       },
     },
-    () => ({ maps: engine.configuration.listMaps().map(({ name, file }) => ({ name, file })) }),
+    () => ({ maps: runtime.configuration.listMaps().map(({ name, file }) => ({ name, file })) }),
   );
 
   app.get(
@@ -100,7 +100,7 @@ export function configurationRoutes(app: App, { engine }: ServerContext): void {
       },
     },
     ({ params }) => {
-      const { configuration } = engine;
+      const { configuration } = runtime;
       const { name, file, path } = findHeldMap(configuration, params.name);
       const { mapId = null, machines, diagnostics } = configuration.showMap(path);
       const shown = withoutSecrets(configuration, machines);

@@ -17,7 +17,7 @@ const DaemonBody = z.object({
 export type DaemonBody = z.infer<typeof DaemonBody>;
 
 export function daemonRoutes(app: App, context: ServerContext): void {
-  const { engine, reloader, storeLocation, rehearsal } = context;
+  const { runtime, reloader, storeLocation, rehearsal } = context;
   app.get(
     '/v1/daemon',
     {
@@ -31,8 +31,8 @@ export function daemonRoutes(app: App, context: ServerContext): void {
     async ({ caller: { name, role } }): Promise<DaemonBody> => ({
       token: { name, role },
       store: {
-        id: (await storeIdOf(engine.backend.store)) ?? null,
-        kind: engine.backend.sharesTasks ? 'redis' : 'embedded',
+        id: (await storeIdOf(runtime.backend.store)) ?? null,
+        kind: runtime.backend.sharesTasks ? 'redis' : 'embedded',
         location: storeLocation,
       },
       configuration: reloader.isStale ? 'stale' : 'current',

@@ -5,9 +5,8 @@ import { INVENTORY_FORMATS } from '../../ansible/inventory/formats.ts';
 import { printInventory } from '../../ansible/inventory/print.ts';
 import type { App, ServerContext } from '../context.ts';
 import { requireRole } from '../auth/guard.ts';
-import { findHeldMap } from '../held-maps.ts';
+import { findHeldMap, refuseErrors } from '../../app/runs/select.ts';
 import { Problem } from '../problem.ts';
-import { refuseErrors } from '../runs/proposal.ts';
 import { Name, Settings } from '../../app/api/schemas/common.ts';
 import { allows } from '../auth/tokens.ts';
 
@@ -17,7 +16,7 @@ const InventoryBody = z
   })
   .meta({ id: 'Inventory', description: 'Every other key is a group: {hosts, children}' });
 
-export function inventoryRoutes(app: App, { engine }: ServerContext): void {
+export function inventoryRoutes(app: App, { runtime }: ServerContext): void {
   app.get(
     '/v1/inventory',
     {
@@ -40,7 +39,7 @@ export function inventoryRoutes(app: App, { engine }: ServerContext): void {
       },
     },
     async ({ query: { map, format }, caller }, reply) => {
-      const clouds = engine.openClouds();
+      const clouds = runtime.openClouds();
       const { configuration } = clouds;
       // Without the metadata, such an expression would give other groups and nobody would know.
       if (readsMetadata(configuration.main.inventory)) {

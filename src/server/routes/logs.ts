@@ -16,7 +16,7 @@ const LogBody = z.object({
   finished: z.boolean().describe('Nothing more will be added'),
 });
 
-export function logRoutes(app: App, { engine }: ServerContext): void {
+export function logRoutes(app: App, { runtime }: ServerContext): void {
   app.get(
     '/v1/machines/:name/logs',
     {
@@ -31,7 +31,7 @@ export function logRoutes(app: App, { engine }: ServerContext): void {
       },
     },
     async ({ params: { name }, query }) => {
-      const page = await readLog(engine.backend, name, query);
+      const page = await readLog(runtime.backend, name, query);
       if (!page) throw new Problem(404, `No kept run has deployed "${name}".`);
       return page;
     },

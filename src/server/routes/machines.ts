@@ -1,8 +1,7 @@
 import { z } from 'zod';
 import type { PowerAction } from '../../drivers/contract/driver.ts';
 import type { App, ServerContext } from '../context.ts';
-import { sightingView, sightMachines } from '../../app/machines/locate.ts';
-import { findOne } from '../targets.ts';
+import { findOne, locatedView, locateMachines } from '../../app/machines/locate.ts';
 import { actOnMachine } from '../power.ts';
 import { Problem } from '../problem.ts';
 import { answerStarted, KeyHeader, STARTED, WaitQuery } from '../runs/answers.ts';
@@ -23,7 +22,7 @@ const POWER_SUMMARIES: [PowerAction, string][] = [
 ];
 
 export function machineRoutes(app: App, context: ServerContext): void {
-  const { engine, runs } = context;
+  const { runtime, runs } = context;
 
   app.get(
     '/v1/machines',
@@ -37,12 +36,8 @@ export function machineRoutes(app: App, context: ServerContext): void {
       },
     },
     async ({ query }) => {
-      const clouds = engine.openClouds();
-      const { sightings, problems } = await sightMachines(clouds, query);
-      return {
-        machines: sightings.map((one) => sightingView(one, clouds.configuration)),
-        problems,
-      };
+      const { machines, problems } = await locateMachines(runtime.openClouds(), query);
+      return { machines: machines.map(locatedView), problems };
     },
   );
 
@@ -58,11 +53,8 @@ export function machineRoutes(app: App, context: ServerContext): void {
         response: { 200: MachineBody },
       },
     },
-    async ({ params, query }) => {
-      const clouds = engine.openClouds();
-      const sighting = await findOne(clouds, params.name, query);
-      return sightingView(sighting, clouds.configuration);
-    },
+    async ({ params, query }) =>
+      locatedView(await findOne(runtime.openClouds(), params.name, query)),
   );
 
   app.delete(
@@ -103,16 +95,15 @@ export function machineRoutes(app: App, context: ServerContext): void {
         },
       },
       async ({ params: { name }, query, caller }) => {
-        const clouds = engine.openClouds();
-        const sighting = await findOne(clouds, name, query);
+        const located = await findOne(runtime.openClouds(), name, query);
         if (context.stopping.aborted) throw new Problem(503, 'The daemon is stopping.');
-        const outcome = await actOnMachine(context, clouds, { action, sighting, caller });
+        const outcome = await actOnMachine(context, caller, located, action);
         if ('failure' in outcome) {
           const { kind, message } = outcome.failure;
           throw new Problem(kind === 'conflict' ? 409 : 502, `${name}: ${message}`, { kind });
         }
-        const machine = { ...outcome.machine, image: sighting.machine.image };
-        return sightingView({ ...sighting, machine }, clouds.configuration);
+        const machine = { ...outcome.machine, image: located.machine.image };
+        return locatedView({ ...located, machine });
       },
     );
   }

@@ -1,14 +1,7 @@
 import { z } from 'zod';
 import type { ReconciledMap } from '../../client/types.ts';
-import { RefusedError } from '../../base/refused.ts';
-import {
-  describeMap,
-  describeMaps,
-  findReconciled,
-  setPaused,
-} from '../../app/reconcile/control.ts';
+import { describeMaps, switchReconciling } from '../../app/reconcile/control.ts';
 import type { App, ServerContext } from '../context.ts';
-import { Problem } from '../problem.ts';
 import { ByName } from '../../app/api/schemas/common.ts';
 
 const ReconciledMapBody = z
@@ -32,7 +25,7 @@ const SWITCHES = [
   ['resume', 'Check a map now and from now on, and end any back-off'],
 ] as const;
 
-export function reconcileRoutes(app: App, { engine, log }: ServerContext): void {
+export function reconcileRoutes(app: App, { runtime, log }: ServerContext): void {
   app.get(
     '/v1/reconcile',
     {
@@ -43,16 +36,8 @@ export function reconcileRoutes(app: App, { engine, log }: ServerContext): void 
         response: { 200: z.object({ maps: z.array(ReconciledMapBody) }) },
       },
     },
-    async () => ({ maps: await describeMaps(engine.backend, engine.configuration) }),
+    async () => ({ maps: await describeMaps(runtime.backend, runtime.configuration) }),
   );
-
-  function find(name: string) {
-    try {
-      return findReconciled(engine.configuration, name);
-    } catch (error) {
-      throw error instanceof RefusedError ? new Problem(404, error.message) : error;
-    }
-  }
 
   for (const [action, summary] of SWITCHES) {
     app.post(
@@ -67,10 +52,9 @@ export function reconcileRoutes(app: App, { engine, log }: ServerContext): void 
         },
       },
       async ({ params: { name }, caller }) => {
-        const map = find(name);
-        await setPaused(engine.backend.store, name, action === 'pause', caller.name);
+        const map = await switchReconciling(runtime, name, action, caller.name);
         log.info({ map: name, caller: caller.name, action }, 'Switched the reconciling of a map.');
-        return describeMap(engine.backend, map);
+        return map;
       },
     );
   }

@@ -1,13 +1,12 @@
 import { z } from 'zod';
-import { listRuns, historyOf } from '../../app/runs/history.ts';
-import { Redactor } from '../../engine/index.ts';
-import { historyEntryView, runSummaryView } from '../../app/api/run.ts';
+import { describeHistory, describeRuns } from '../../app/runs/history.ts';
+import { recordReview } from '../../app/runs/reviews.ts';
+import { cancelRun } from '../../app/runs/start.ts';
 import type { App, ServerContext } from '../context.ts';
-import { answerStarted, KeyHeader, runFor, STARTED, WaitQuery } from '../runs/answers.ts';
-import { planFor } from '../runs/plan-answer.ts';
+import { answerStarted, KeyHeader, runFor, STARTED, WaitQuery, planFor } from '../runs/answers.ts';
 import { ByName } from '../../app/api/schemas/common.ts';
-import { PlanBody } from '../../app/api/schemas/plan.ts';
-import { RunRequest } from '../../app/api/schemas/run-request.ts';
+import { PlanBody, MapPlanBody } from '../../app/api/schemas/plan.ts';
+import { RunRequestBody } from '../../app/runs/request-schema.ts';
 import { HistoryBody, RunBody, RunPageBody, StartedRunBody } from '../../app/api/schemas/run.ts';
 
 const ById = z.object({ id: z.string().max(64) });
@@ -18,7 +17,7 @@ const PageQuery = z.strictObject({
 });
 
 export function runRoutes(app: App, context: ServerContext): void {
-  const { engine, runs, log } = context;
+  const { runtime, runs, log } = context;
 
   app.post(
     '/v1/runs',
@@ -29,14 +28,15 @@ export function runRoutes(app: App, context: ServerContext): void {
         summary: 'Create or destroy machines, or plan to',
         headers: KeyHeader,
         querystring: WaitQuery,
-        body: RunRequest,
+        body: RunRequestBody,
         response: { ...STARTED, 200: z.union([StartedRunBody, PlanBody]) },
       },
     },
     async ({ body, query, headers, caller }, reply) => {
       if (body.dry_run) {
-        const { plan, digest, diagnostics } = await runs.plan(body, caller);
-        return { ...planFor(context, caller, plan), digest, diagnostics };
+        const planned = await runs.plan(body, caller);
+        const digest = await recordReview(runtime.backend.store, planned.plan);
+        return { ...planFor(context, caller, planned), digest };
       }
       const started = await runs.start(body, caller, headers['idempotency-key']);
       return answerStarted(context, reply, started, body.wait ?? query.wait);
@@ -55,11 +55,11 @@ export function runRoutes(app: App, context: ServerContext): void {
       },
     },
     async ({ query: { limit, after } }) => {
-      const all = await listRuns(engine.backend);
+      const all = await describeRuns(runtime);
       const rest = after === undefined ? all : all.filter(({ id }) => id < after);
       const page = rest.slice(0, limit);
       const next = rest.length > limit ? page.at(-1)?.id : undefined;
-      return { runs: page.map(runSummaryView), next: next ?? null };
+      return { runs: page, next: next ?? null };
     },
   );
 
@@ -89,14 +89,7 @@ export function runRoutes(app: App, context: ServerContext): void {
         response: { 200: HistoryBody },
       },
     },
-    async ({ params }) => {
-      const redactor = new Redactor(engine.configuration);
-      const story = await historyOf(engine.backend, params.name);
-      const history = story.map(({ run, machine }) =>
-        historyEntryView({ run, machine: redactor.runMachine(machine) }),
-      );
-      return { history };
-    },
+    async ({ params }) => ({ history: await describeHistory(runtime, params.name) }),
   );
 
   app.post(
@@ -112,7 +105,7 @@ export function runRoutes(app: App, context: ServerContext): void {
       },
     },
     async ({ params: { id }, query, caller }, reply) => {
-      await engine.cancel(id);
+      await cancelRun(runtime, id);
       log.info({ run: id, caller: caller.name }, 'Was asked to cancel a run.');
       const run = await runFor(context, reply, id, query.wait);
       return reply.code(run.finished_at === null ? 202 : 200).send(run);
@@ -135,6 +128,23 @@ export function runRoutes(app: App, context: ServerContext): void {
     async ({ params, query, headers, caller }, reply) => {
       const started = await runs.retry(params.id, caller, headers['idempotency-key']);
       return answerStarted(context, reply, started, query.wait);
+    },
+  );
+
+  app.get(
+    '/v1/maps/:name/plan',
+    {
+      config: { role: 'read' },
+      schema: {
+        operationId: 'getMapPlan',
+        summary: 'Show what a run of a map would do, and how its machines have drifted',
+        params: ByName,
+        response: { 200: MapPlanBody },
+      },
+    },
+    async ({ params: { name: map_name }, caller }) => {
+      const request = { action: 'create', map_name, dry_run: true, parallel: true } as const;
+      return planFor(context, caller, await runs.plan(request, caller));
     },
   );
 }

@@ -1,11 +1,9 @@
 import type { FastifyReply } from 'fastify';
 import { z } from 'zod';
-import type { Recorded } from '../../app/runs/history.ts';
-import { Redactor } from '../../engine/index.ts';
-import type { Run } from '../../store/records/run-state.ts';
-import { runView } from '../../app/api/run.ts';
+import { showPlan, type PlannedRun } from '../../app/runs/plan.ts';
+import { allows, type Caller } from '../auth/tokens.ts';
 import type { ServerContext } from '../context.ts';
-import type { StartedRun } from './service.ts';
+import type { AcceptedRun } from './service.ts';
 import { Switch } from '../../app/api/schemas/common.ts';
 import { StartedRunBody } from '../../app/api/schemas/run.ts';
 
@@ -29,17 +27,14 @@ export const KeyHeader = z.looseObject({
 
 export const STARTED = { 200: StartedRunBody, 202: StartedRunBody };
 
-/** The run as it stands, after waiting for its end if that was asked for. */
+/** Gives the run as it stands, after waiting for its end if that was asked for. */
 export async function runFor(
-  { engine, runs, stopping }: ServerContext,
+  { runs, stopping }: ServerContext,
   reply: FastifyReply,
   id: string,
   wait = false,
 ) {
-  const redactor = new Redactor(engine.configuration);
-  const view = (run: Recorded<Run>) =>
-    runView({ ...run, machines: run.machines.map((entry) => redactor.runMachine(entry)) });
-  if (!wait) return view(await runs.show(id));
+  if (!wait) return runs.show(id);
   const givenUp = new AbortController();
   const giveUp = () => givenUp.abort();
   const timer = setTimeout(giveUp, LONGEST_WAIT_MS);
@@ -47,7 +42,7 @@ export async function runFor(
   reply.raw.once('close', giveUp);
   if (stopping.aborted || reply.raw.destroyed) giveUp();
   try {
-    return view(await runs.wait(id, givenUp.signal));
+    return await runs.wait(id, givenUp.signal);
   } finally {
     clearTimeout(timer);
     stopping.removeEventListener('abort', giveUp);
@@ -55,15 +50,15 @@ export async function runFor(
 }
 
 /** A caller has no other way to tell a rehearsal's success from a real one. */
-export function warningsFor({ rehearsal }: ServerContext, warnings: string[]): string[] {
+function warningsFor({ rehearsal }: ServerContext, warnings: string[]): string[] {
   return rehearsal ? [REHEARSAL, ...warnings] : warnings;
 }
 
-/** 200 for a run that was waited for and has finished, however it went. Otherwise 202. */
+/** Answers 200 for a run that was waited for and has finished, however it went, and otherwise 202. */
 export async function answerStarted(
   context: ServerContext,
   reply: FastifyReply,
-  { id, replayed, warnings, diagnostics }: StartedRun,
+  { id, replayed, warnings, diagnostics }: AcceptedRun,
   wait = false,
 ) {
   // Set first: even if reading the run back fails, the caller learns that it was accepted.
@@ -72,4 +67,14 @@ export async function answerStarted(
   const run = await runFor(context, reply, id, wait);
   reply.code(wait && run.finished_at !== null ? 200 : 202);
   return { ...run, warnings: warningsFor(context, warnings), diagnostics };
+}
+
+/** A plan shows metadata by role: `admin` sees current and new values, `provision` only new ones. */
+export function planFor(
+  context: ServerContext,
+  { role }: Caller,
+  { plan, diagnostics }: PlannedRun,
+) {
+  const view = showPlan(plan, { found: allows(role, 'admin'), wanted: allows(role, 'provision') });
+  return { ...view, warnings: warningsFor(context, plan.warnings), diagnostics };
 }

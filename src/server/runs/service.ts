@@ -1,52 +1,141 @@
 import type { Logger } from 'pino';
+import type { RunView } from '../../app/api/run.ts';
+import { describeRun, noSuchRun } from '../../app/runs/history.ts';
+import { startOnce } from '../../app/runs/idempotency.ts';
+import {
+  planRemoval,
+  planRetry,
+  planRun,
+  type PlannedRun,
+  type RemovalRequest,
+} from '../../app/runs/plan.ts';
+import type { PlanRequest } from '../../app/runs/request.ts';
+import { checkRequest } from '../../app/runs/select.ts';
+import { finishRun, startRun, waitForRun, type StartOptions } from '../../app/runs/start.ts';
+import type { Runtime } from '../../app/runtime.ts';
 import type { Diagnostic } from '../../base/diagnostic.ts';
-import type { Alongside, Engine } from '../../engine/index.ts';
-import { showRun, type Recorded } from '../../app/runs/history.ts';
-import { hasSucceeded, type Run } from '../../store/records/run-state.ts';
-import { activeRuns } from '../../store/records/runs.ts';
-import { Alarm } from '../../base/time.ts';
-import type { Plan } from '../../plan/plan.ts';
-import type { WorkerLog } from '../worker-log.ts';
 import { requireRole } from '../auth/guard.ts';
+import type { Caller } from '../auth/tokens.ts';
 import type { PostedMapReader } from '../posted/reader.ts';
 import { Problem } from '../problem.ts';
-import { startOnce } from '../../app/runs/idempotency.ts';
-import { propose, proposeRemoval, type Proposal, type Removal, type RunOrder } from './proposal.ts';
-import { checkReviewed, recordReview } from '../../app/runs/reviews.ts';
-import type { RunRequest } from '../../app/api/schemas/run-request.ts';
-import type { Caller } from '../auth/tokens.ts';
+import type { WorkerLog } from '../worker-log.ts';
 
-/** The embedded store gives no hint of another process's writes. */
-const POLL_MS = 500;
-
-const RETRY_RUNS_NO_PLAYBOOKS = 'A retry runs no playbooks. Start a new run of the map for those.';
-
-export interface ReviewedPlan {
-  plan: Plan;
-  digest: string;
-  diagnostics: Diagnostic[];
-}
-
-export interface StartedRun {
+export interface AcceptedRun {
   id: string;
   /** Whether an earlier request with the same key started it. There are no warnings then. */
   replayed: boolean;
-  /** The words of a destroy that mean no machine. */
+  /** These words of a destroy mean no machine. */
   unmatched: string[];
   warnings: string[];
   diagnostics: Diagnostic[];
 }
 
 export interface RunServiceOptions {
-  engine: Engine;
+  runtime: Runtime;
   reader: PostedMapReader;
   log: Logger;
   workerLog: WorkerLog;
   stopping: AbortSignal;
 }
 
+/**
+ * Adds to the use cases of app/runs what only a daemon has: roles, idempotency keys, and runs that
+ * go on after the answer. Each method rejects with an error that `problemOf` knows.
+ */
+export class RunService {
+  private readonly runtime: Runtime;
+  private readonly options: RunServiceOptions;
+
+  constructor(options: RunServiceOptions) {
+    this.runtime = options.runtime;
+    this.options = options;
+  }
+
+  async plan(request: PlanRequest, caller: Caller): Promise<PlannedRun> {
+    const { runtime, reader } = this.options;
+    checkRole(request, caller);
+    return planRun(runtime, await checkRequest(runtime.configuration, request, reader));
+  }
+
+  /** Resolves once the run is stored. */
+  start(request: PlanRequest, caller: Caller, idempotencyKey?: string): Promise<AcceptedRun> {
+    const asked = { ...request, wait: undefined };
+    return this.accept(caller, asked, idempotencyKey, () => this.plan(request, caller));
+  }
+
+  /** Destroys one machine, and refuses a name that several have. */
+  remove(removal: RemovalRequest, caller: Caller, idempotencyKey?: string): Promise<AcceptedRun> {
+    return this.accept(caller, removal, idempotencyKey, () => planRemoval(this.runtime, removal));
+  }
+
+  /** Starts a new run for the machines that did not succeed in a finished one. */
+  retry(id: string, caller: Caller, idempotencyKey?: string): Promise<AcceptedRun> {
+    const checkMayPrune = () =>
+      requireRole(caller, 'admin', 'Retrying the destroys of a hard or pruned map');
+    return this.accept(caller, { retry: id }, idempotencyKey, () =>
+      planRetry(this.runtime, id, checkMayPrune),
+    );
+  }
+
+  /** It never rejects. If it fails, the run is an abandoned one, and a worker takes it over. */
+  finish(id: string): Promise<void> {
+    const { workerLog } = this.options;
+    return finishRun(this.runtime, id).then(
+      (run) => workerLog.finished(run),
+      (error: unknown) => workerLog.failed(error, id),
+    );
+  }
+
+  async show(id: string): Promise<RunView> {
+    const run = await describeRun(this.runtime, id);
+    if (!run) throw noSuchRun(id);
+    return run;
+  }
+
+  /** Resolves when the run has finished, or to the run as it stands once `signal` aborts. */
+  async wait(id: string, signal: AbortSignal): Promise<RunView> {
+    await waitForRun(this.runtime, id, signal);
+    return this.show(id);
+  }
+
+  /** Plans and starts a run, unless the same caller has started one with this key already. */
+  private async accept(
+    caller: Caller,
+    request: unknown,
+    key: string | undefined,
+    plan: () => Promise<PlannedRun>,
+  ): Promise<AcceptedRun> {
+    let planned: PlannedRun | undefined;
+    const planAndStart = async (alongside?: StartOptions['alongside']) => {
+      planned = await plan();
+      return this.startDetached(planned, { requestedBy: caller.name, alongside });
+    };
+    const id = await (key === undefined
+      ? planAndStart()
+      : startOnce(this.runtime.backend, { caller: caller.name, key, request }, planAndStart));
+    return {
+      id,
+      replayed: !planned,
+      unmatched: planned?.plan.unmatched ?? [],
+      warnings: planned?.plan.warnings ?? [],
+      diagnostics: planned?.diagnostics ?? [],
+    };
+  }
+
+  private async startDetached(planned: PlannedRun, options: StartOptions): Promise<string> {
+    const { runtime, log, stopping } = this.options;
+    if (stopping.aborted) throw new Problem(503, 'The daemon is stopping, and started no run.');
+    const run = await startRun(runtime, planned, { ...options, isDetached: true });
+    const { id, requested_by: caller, action, subject, machine_count: machines } = run;
+    log.info({ run: id, caller, action, subject, machines }, 'Accepted a run.');
+
+    void this.finish(id);
+    return id;
+  }
+}
+
 /** Whoever can choose the id can pass for any map, so only a held map under its own id is trusted. */
-function checkRole(request: RunOrder, caller: Caller): void {
+function checkRole(request: PlanRequest, caller: Caller): void {
   if (request.hard) requireRole(caller, 'admin', '"hard"');
   if (request.from_map !== undefined) requireRole(caller, 'admin', '"from_map"');
   if (request.map === undefined && request.map_id === undefined) return;
@@ -55,134 +144,4 @@ function checkRole(request: RunOrder, caller: Caller): void {
   if (request.replace) requireRole(caller, 'admin', `Replacing ${source}`);
   if (request.prune) requireRole(caller, 'admin', `Pruning ${source}`);
   if (request.action === 'adopt') requireRole(caller, 'admin', `Adopting ${source}`);
-}
-
-/** Turns requests into runs. Each method rejects with an error that `problemOf` knows. */
-export class RunService {
-  private readonly engine: Engine;
-  private readonly options: RunServiceOptions;
-
-  constructor(options: RunServiceOptions) {
-    this.engine = options.engine;
-    this.options = options;
-  }
-
-  async plan(request: RunRequest, caller: Caller): Promise<ReviewedPlan> {
-    const { plan, diagnostics } = await this.propose(request, caller);
-    return { plan, diagnostics, digest: await recordReview(this.engine.backend.store, plan) };
-  }
-
-  /** Resolves once the run is durable. */
-  start(request: RunOrder, caller: Caller, idempotencyKey?: string): Promise<StartedRun> {
-    const asked = { ...request, wait: undefined };
-    return this.startProposed(caller, asked, idempotencyKey, () => this.propose(request, caller));
-  }
-
-  /** Destroys one machine, and refuses a name that several have. */
-  remove(removal: Removal, caller: Caller, idempotencyKey?: string): Promise<StartedRun> {
-    return this.startProposed(caller, removal, idempotencyKey, () =>
-      proposeRemoval(this.engine, removal),
-    );
-  }
-
-  /** Starts a new run for the machines that did not succeed in a finished one. */
-  retry(id: string, caller: Caller, idempotencyKey?: string): Promise<StartedRun> {
-    return this.startProposed(caller, { retry: id }, idempotencyKey, async () => {
-      const run = await this.show(id);
-      if (run.finishedAt === undefined) throw new Problem(409, `Run ${id} has not finished.`);
-      const open = run.machines.filter((machine) => !hasSucceeded(machine));
-      const remarks = run.playbooks.length > 0 ? [RETRY_RUNS_NO_PLAYBOOKS] : [];
-      if (open.length === 0 && run.status !== 'succeeded' && remarks.length > 0) {
-        throw new Problem(409, `No machine failed in run ${id}. ${RETRY_RUNS_NO_PLAYBOOKS}`);
-      }
-      if (open.length === 0) throw new Problem(409, `Nothing failed in run ${id}.`);
-      if (run.action === 'create' && open.some(({ goal }) => goal === 'destroy')) {
-        requireRole(caller, 'admin', 'Retrying the destroys of a hard or pruned map');
-      }
-      const plan = await this.engine.planRetry(run);
-      plan.warnings.push(...remarks);
-      const { mapId, parallel } = run;
-      return { plan, subject: `retry of ${id}`, mapId, parallel, diagnostics: [] };
-    });
-  }
-
-  /** Never rejects. If it fails, the run is an abandoned one, and a member of the fleet takes it over. */
-  conduct(id: string): Promise<void> {
-    const { workerLog } = this.options;
-    return this.engine.runToEnd(id).then(
-      (run) => workerLog.finished(run),
-      (error: unknown) => workerLog.failed(error, id),
-    );
-  }
-
-  async show(id: string): Promise<Recorded<Run>> {
-    const run = await showRun(this.engine.backend, id);
-    if (!run) throw new Problem(404, `No run has the id "${id}". It may have left the history.`);
-    return run;
-  }
-
-  /** Resolves when the run has finished, or to the run as it stands once `signal` aborts. */
-  async wait(id: string, signal: AbortSignal): Promise<Recorded<Run>> {
-    const { store } = this.engine.backend;
-    const alarm = new Alarm();
-    const unwatch = await activeRuns.watch(store, (key) => key === id && alarm.ring());
-    try {
-      while (!signal.aborted && (await activeRuns.get(store, id))) await alarm.wait(POLL_MS);
-    } finally {
-      unwatch();
-    }
-    return this.show(id);
-  }
-
-  private async propose(request: RunOrder, caller: Caller): Promise<Proposal> {
-    checkRole(request, caller);
-    const proposal = await propose(this.engine, this.options.reader, request);
-    const digest = request.plan_digest;
-    if (digest) await checkReviewed(this.engine.backend.store, proposal.plan, digest);
-    return proposal;
-  }
-
-  private async startProposed(
-    caller: Caller,
-    request: unknown,
-    key: string | undefined,
-    makeProposal: () => Promise<Proposal>,
-  ): Promise<StartedRun> {
-    let proposal: Proposal | undefined;
-    const submit = async (alongside?: Alongside) => {
-      proposal = await makeProposal();
-      return this.submit(proposal, caller, alongside);
-    };
-    const id = await (key === undefined
-      ? submit()
-      : startOnce(this.engine.backend, { caller: caller.name, key, request }, submit));
-    return {
-      id,
-      replayed: !proposal,
-      unmatched: proposal?.plan.unmatched ?? [],
-      warnings: proposal?.plan.warnings ?? [],
-      diagnostics: proposal?.diagnostics ?? [],
-    };
-  }
-
-  private async submit(proposal: Proposal, caller: Caller, alongside?: Alongside): Promise<string> {
-    const { engine, log, stopping } = this.options;
-    if (stopping.aborted) throw new Problem(503, 'The daemon is stopping, and started no run.');
-    const { plan, subject, mapId, parallel } = proposal;
-    const { poolSize } = engine.configuration.main;
-    const request = {
-      requestedBy: caller.name,
-      subject,
-      mapId,
-      parallel,
-      poolSize,
-      isDetached: true,
-    };
-    const { id, action, machineCount } = await engine.submit(plan, request, alongside);
-    const fields = { run: id, caller: caller.name, action, subject, machines: machineCount };
-    log.info(fields, 'Accepted a run.');
-
-    void this.conduct(id);
-    return id;
-  }
 }

@@ -1,17 +1,17 @@
 import { basename } from 'node:path';
 import { z } from 'zod';
+import type { MachineWithId } from '../../app/api/run.ts';
+import type { PlanRequest } from '../../app/runs/request.ts';
 import type { Configuration } from '../../config/configuration.ts';
 import type { CatalogueKind } from '../../drivers/contract/functions.ts';
-import type { NodeForm } from '../../app/functions/nodes.ts';
-import type { RunMachine } from '../../store/records/run-state.ts';
+import { type NodeForm, queryNodes } from '../../app/functions/nodes.ts';
 import { destroyResult, mapResult, profileResult } from '../../app/api/salt-results.ts';
 import { Problem } from '../problem.ts';
-import type { RunOrder } from '../runs/proposal.ts';
 import { Name, Settings } from '../../app/api/schemas/common.ts';
-import { RunRequest } from '../../app/api/schemas/run-request.ts';
+import { RunRequestBody } from '../../app/runs/request-schema.ts';
 import type { Role } from '../auth/tokens.ts';
 import { bindArguments, type SaltCall } from './calls.ts';
-import { act, isPowerAction, query, type CallContext } from './machines.ts';
+import { act, isPowerAction, type CallContext } from './machines.ts';
 import { callProvider, catalogue, checkAction, checkFunction } from './providers.ts';
 
 type Result = Record<string, unknown>;
@@ -23,7 +23,7 @@ export type SaltJob = {
   /** The result of its run also lists the names that mean no machine. */
   listsNotFound?: boolean;
 } & (
-  | { request: RunOrder; result: (machines: RunMachine[]) => Result }
+  | { request: PlanRequest; result: (machines: MachineWithId[]) => Result }
   | { answer: (asker: CallContext) => Promise<Result> }
 );
 
@@ -91,10 +91,10 @@ export function jobFor(call: SaltCall, configuration: Configuration): SaltJob {
 }
 
 function runJob(
-  fields: z.input<typeof RunRequest>,
-  result: (all: RunMachine[]) => Result,
+  fields: z.input<typeof RunRequestBody>,
+  result: (all: MachineWithId[]) => Result,
 ): SaltJob {
-  const { data: request, error } = RunRequest.safeParse(fields);
+  const { data: request, error } = RunRequestBody.safeParse(fields);
   if (!request) throw new Problem(400, z.prettifyError(error));
   return { role: request.hard ? 'admin' : 'provision', request, result };
 }
@@ -119,7 +119,7 @@ function createJob(call: SaltCall): SaltJob {
   const overrides = Object.fromEntries(
     Object.entries(keys).map(([key, value]) => [key, parseBoolean(value)]),
   );
-  const request: RunOrder = { action: 'create', provider, names, overrides, parallel, deploy };
+  const request: PlanRequest = { action: 'create', provider, names, overrides, parallel, deploy };
   return { role: 'admin', request, result: profileResult };
 }
 
@@ -187,7 +187,7 @@ function catalogueJob(call: SaltCall, kind: CatalogueKind): SaltJob {
 
 function queryJob(call: SaltCall, form: NodeForm): SaltJob {
   bindArguments(call, NoArguments);
-  return { role: 'read', answer: (asker) => query(asker, form) };
+  return { role: 'read', answer: (asker) => queryNodes(asker.context.runtime.openClouds(), form) };
 }
 
 function splitAtCommas(value: unknown): unknown {

@@ -2,16 +2,16 @@
 import type { Provider } from '../../config/model/spec.ts';
 import type { CatalogueKind } from '../../drivers/contract/functions.ts';
 import type { CallArguments } from '../../app/functions/arguments.ts';
-import { NODE_LISTS } from '../../app/functions/nodes.ts';
+import { NODE_LISTS, queryNodes } from '../../app/functions/nodes.ts';
 import { RefusedError } from '../../base/refused.ts';
 import { callFunction, checkCall, listCatalogue } from '../../app/functions/functions.ts';
 import { driversOf } from '../../drivers/plugins/load.ts';
 import { Problem } from '../problem.ts';
-import { query, resultOfCall, type CallContext } from './machines.ts';
+import { resultOfCall, type CallContext } from './machines.ts';
 
 /** An alias, a driver, or both as `alias:driver`. */
 function providersNamed({ context }: CallContext, name: string): Provider[] {
-  const named = context.engine.configuration.providers.filter(({ alias, driver }) =>
+  const named = context.runtime.configuration.providers.filter(({ alias, driver }) =>
     ['all', alias, driver, `${alias}:${driver}`].includes(name),
   );
   if (named.length === 0) throw new Problem(404, `No usable provider is named "${name}".`);
@@ -25,7 +25,7 @@ function onlyProvider(asker: CallContext, name: string): Provider {
 }
 
 export async function catalogue(asker: CallContext, kind: CatalogueKind, name: string) {
-  const clouds = asker.context.engine.openClouds();
+  const clouds = asker.context.runtime.openClouds();
   const result: Record<string, object> = {};
   for (const provider of providersNamed(asker, name)) {
     const { alias, driver } = provider;
@@ -43,12 +43,12 @@ export async function checkFunction(
   given: CallArguments,
 ) {
   const { driver } = onlyProvider(asker, provider);
-  await checkCall(asker.context.engine.openClouds().definitionOf(driver), 'function', func, given);
+  await checkCall(asker.context.runtime.openClouds().definitionOf(driver), 'function', func, given);
 }
 
 /** Whose machines they are is not known yet, so it is enough that one driver takes the action. */
 export async function checkAction({ context }: CallContext, func: string, given: CallArguments) {
-  const drivers = driversOf(context.engine.configuration);
+  const drivers = driversOf(context.runtime.configuration);
   const checks = drivers.map((driver) => checkCall(driver, 'action', func, given));
   await Promise.any(checks).catch(({ errors: [first] }: AggregateError) => {
     throw first ?? new RefusedError('request', `No driver has the action "${func}".`);
@@ -61,13 +61,13 @@ export async function callProvider(
   func: string,
   given: CallArguments,
 ) {
-  const { engine } = asker.context;
+  const { runtime } = asker.context;
   const provider = onlyProvider(asker, name);
   // The daemon hides more of a node than the command line does.
   const form = NODE_LISTS.get(func);
-  if (form) return query(asker, form, [provider]);
+  if (form) return queryNodes(runtime.openClouds(), form, [provider]);
 
-  const calling = callFunction(engine.backend, engine.openClouds(), provider, func, given);
+  const calling = callFunction(runtime.backend, runtime.openClouds(), provider, func, given);
   const result = await resultOfCall(asker, { provider: provider.alias, function: func }, calling);
   return { [provider.alias]: { [provider.driver]: result } };
 }

@@ -1,4 +1,5 @@
-import { withPlaybooks } from '../../app/api/playbook.ts';
+import { machinesOf } from '../../app/api/run.ts';
+import { withPlaybooks } from '../../app/api/salt-results.ts';
 import { requireRole } from '../auth/guard.ts';
 import { Problem, problemOf } from '../problem.ts';
 import type { SaltCall } from './calls.ts';
@@ -8,7 +9,7 @@ import { notFound, type CallContext } from './machines.ts';
 /** Carries the calls out in turn, once the arguments and the role of every one have passed. */
 export async function runCalls(asker: CallContext, calls: SaltCall[]): Promise<unknown[]> {
   const jobs = calls.map((call) => {
-    const job = jobFor(call, asker.context.engine.configuration);
+    const job = jobFor(call, asker.context.runtime.configuration);
     requireRole(asker.caller, job.role, call.fun);
     return { job, isAsync: call.isAsync };
   });
@@ -35,8 +36,11 @@ async function carryOut(asker: CallContext, job: SaltJob, isAsync: boolean): Pro
   const { id, unmatched } = await runs.start(job.request, asker.caller);
   if (isAsync) return { tag: `cloudctl/run/${id}`, jid: id };
   const run = await runs.wait(id, stopping);
-  if (run.finishedAt !== undefined) {
-    const result = { ...job.result(run.machines), ...(job.listsNotFound && notFound(unmatched)) };
+  if (run.finished_at !== null) {
+    const result = {
+      ...job.result(machinesOf(run)),
+      ...(job.listsNotFound && notFound(unmatched)),
+    };
     return withPlaybooks(result, run);
   }
   throw new Problem(503, `The daemon is stopping, and the run goes on: see /v1/runs/${id}.`, {

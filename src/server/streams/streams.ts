@@ -13,7 +13,7 @@ const TOKEN_CHECK_MS = 1000;
 
 type Surroundings = Pick<
   ServerContext,
-  'engine' | 'tokens' | 'log' | 'metrics' | 'limits' | 'stopping'
+  'runtime' | 'tokens' | 'log' | 'metrics' | 'limits' | 'stopping'
 >;
 
 export interface StreamRequest extends Omit<StreamSubscription, 'after'> {
@@ -31,9 +31,9 @@ export class Streams {
   private readonly subscribers = new Map<Subscriber, string>();
 
   private constructor(context: Surroundings, start: string) {
-    const { engine, log, metrics, stopping } = context;
+    const { runtime, log, metrics, stopping } = context;
     this.context = context;
-    this.hub = new Hub(engine.backend.events, (err) => {
+    this.hub = new Hub(runtime.backend.events, (err) => {
       log.warn({ err }, 'The event log cannot be read.');
     });
 
@@ -55,7 +55,7 @@ export class Streams {
   }
 
   static async open(context: Surroundings): Promise<Streams> {
-    return new Streams(context, await context.engine.backend.events.end());
+    return new Streams(context, await context.runtime.backend.events.end());
   }
 
   /**
@@ -87,7 +87,7 @@ export class Streams {
   }
 
   private async cursorFor(from?: string, last?: number): Promise<string | undefined> {
-    const { events } = this.context.engine.backend;
+    const { events } = this.context.runtime.backend;
     if (from === undefined) return last ? events.beforeNewest(last) : events.end();
     if (from === 'start') return undefined;
     // Only the log can tell what is an id.

@@ -49,7 +49,7 @@ export function withMap(machines, settings, story, platform) {
         engine: daemon.engine,
         name: 'fleet',
         stopping: stopping.signal,
-        conduct: (run) => daemon.engine.runToEnd(run),
+        runToEnd: (run) => daemon.engine.runToEnd(run),
         onPass: () => {},
         onError: () => {},
         onFault: (fault) => faults.push(fault),

@@ -64,6 +64,7 @@ const RunMachineBody = z
       }),
     ),
     node: NodeBody.nullable().describe('The machine, once it is created or found'),
+    teardown: z.string().optional().describe('What has become of a host that outlives its destroy'),
   })
   .meta({ id: 'RunMachine' });
 

@@ -1,8 +1,6 @@
+import { describeStore } from '../../../app/runs/history.ts';
 import { inspectBackend } from '../../../store/open/inspect.ts';
 import { openBackend } from '../../../store/open/backend.ts';
-import { hasLiveWorkers } from '../../../engine/index.ts';
-import { storeIdOf } from '../../../store/records/identity.ts';
-import { runSummaries } from '../../../store/records/runs.ts';
 import { backendOf, locationOf, type StoreSettings } from '../../settings.ts';
 import { type DoctorFinding, findingsOf } from './finding.ts';
 
@@ -23,13 +21,7 @@ export async function lookAtStore(storage: StoreSettings): Promise<StoreFacts> {
 
   const backend = await openBackend(backendOf(storage));
   try {
-    return {
-      location,
-      warnings,
-      id: await storeIdOf(backend.store),
-      hasRuns: (await runSummaries.keys(backend.store)).length > 0,
-      hasWorkers: await hasLiveWorkers(backend),
-    };
+    return { location, warnings, ...(await describeStore(backend)) };
   } finally {
     await backend.close();
   }

@@ -1,5 +1,6 @@
+import type { MachineWithId } from '../../../app/api/run.ts';
 import { groupBy } from '../../../base/collections.ts';
-import { hasEnded, type MachineStatus, type RunMachine } from '../../../store/records/run-state.ts';
+import { hasEnded } from '../../../store/records/run-state.ts';
 import type { Paint } from '../paint.ts';
 import { clip, formatDuration, widest } from '../text.ts';
 import { countsOf, STATUS_COLOURS, stepOf, timeOf } from './wording.ts';
@@ -17,7 +18,7 @@ const TIME_WIDTH = 7;
 
 /** The live view. It always fits the window: a line that wraps or scrolls cannot be redrawn. */
 export function renderFrame(
-  machines: RunMachine[],
+  machines: MachineWithId[],
   clock: { startedAt: number; now: number },
   { columns, rows, paint }: Screen,
 ): string[] {
@@ -47,7 +48,7 @@ export function renderFrame(
   return [...head, ...body];
 }
 
-function headline(machines: RunMachine[], elapsed: number, width: number): string {
+function headline(machines: MachineWithId[], elapsed: number, width: number): string {
   const ended = machines.filter(hasEnded).length;
   const figures = `${ended}/${machines.length} in ${formatDuration(elapsed)}`;
   if (width < 2 * BAR_WIDTH + 2) return figures;
@@ -56,15 +57,15 @@ function headline(machines: RunMachine[], elapsed: number, width: number): strin
 }
 
 /** Failures come first, but leave most of the room to the work in hand. */
-function mostTelling(machines: RunMachine[], room: number): RunMachine[] {
+function mostTelling(machines: MachineWithId[], room: number): MachineWithId[] {
   const byStatus = groupBy(machines, ({ status }) => status);
-  const first = (status: MachineStatus, count: number): RunMachine[] =>
+  const first = (status: MachineWithId['status'], count: number): MachineWithId[] =>
     byStatus.get(status)?.slice(0, count) ?? [];
   const failed = first('failed', Math.ceil(room / 3));
   return [...failed, ...first('working', room), ...first('waiting', room)].slice(0, room);
 }
 
-function theRest(machines: RunMachine[], shown: RunMachine[]): string {
+function theRest(machines: MachineWithId[], shown: MachineWithId[]): string {
   const visible = new Set(shown);
   const working = machines.filter((entry) => entry.status === 'working' && !visible.has(entry));
   const steps = [...groupBy(working, stepOf)]

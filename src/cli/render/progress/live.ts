@@ -1,14 +1,14 @@
 import { createLogUpdate } from 'log-update';
-import type { RunMachine } from '../../../store/records/run-state.ts';
+import type { MachineWithId } from '../../../app/api/run.ts';
 import { paintFor } from '../paint.ts';
 import { say } from '../../streams.ts';
 import { renderFrame } from './frame.ts';
-import type { ProgressView } from './view.ts';
+import type { ProgressView } from './plain.ts';
 
 const FRAME_MS = 125;
 
 /** Redraws on a timer from `machines`, however often they change. */
-export function liveView(machines: ReadonlyMap<string, RunMachine>): ProgressView {
+export function liveView(machines: ReadonlyMap<string, MachineWithId>): ProgressView {
   const { stderr } = process;
   const startedAt = Date.now();
   const paint = paintFor(stderr);

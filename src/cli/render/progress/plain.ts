@@ -1,10 +1,19 @@
+import type { MachineWithId } from '../../../app/api/run.ts';
 import { say } from '../../streams.ts';
-import type { ProgressView } from './view.ts';
 import { stepOf } from './wording.ts';
 
 const BATCH_MS = 50;
 
-/** One line for each step of each machine, for logs and pipes. */
+/** Shows a run on standard error while it goes on. */
+export interface ProgressView {
+  /** It is called on the engine's hot path, so it only takes note, and the writing happens later. */
+  changed(machine: MachineWithId, before: MachineWithId | undefined): void;
+  /** Shows a message that stays on the screen. */
+  say(message: string): void;
+  close(): void;
+}
+
+/** Writes one line for each step of each machine, for logs and pipes. */
 export function plainView(): ProgressView {
   let lines: string[] = [];
   const flush = (): void => {
@@ -15,7 +24,7 @@ export function plainView(): ProgressView {
 
   return {
     changed(machine, before) {
-      if (machine.status === 'waiting' && machine.activity === undefined) return;
+      if (machine.status === 'waiting' && machine.activity === null) return;
       const step = stepOf(machine);
       if (!before || step !== stepOf(before)) lines.push(`${machine.id}: ${step}`);
     },

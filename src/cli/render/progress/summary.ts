@@ -1,12 +1,17 @@
+import {
+  describeShortfall,
+  machinesOf,
+  type MachineWithId,
+  type RunView,
+} from '../../../app/api/run.ts';
 import { groupBy } from '../../../base/collections.ts';
-import { causeOf, type Run, type RunMachine } from '../../../store/records/run-state.ts';
 import type { Paint } from '../paint.ts';
-import { formatDuration, widest } from '../text.ts';
+import { formatSpan, widest } from '../text.ts';
 import { countsOf, outcomeOf, someNames, STATUS_COLOURS, timeOf } from './wording.ts';
 
 interface Column {
   title: string;
-  cell(entry: RunMachine): string;
+  cell(entry: MachineWithId): string;
   /** Left out of a window that is too narrow, the highest number first. */
   spare?: number;
 }
@@ -16,7 +21,7 @@ const GAP = '  ';
 const STATUS: Column = {
   title: 'STATUS',
   cell: (entry) => {
-    const state = entry.machine?.state ?? 'running';
+    const state = entry.node?.state ?? 'running';
     return state === 'running' ? outcomeOf(entry) : `${outcomeOf(entry)} (${state})`;
   },
 };
@@ -24,13 +29,13 @@ const STATUS: Column = {
 const COLUMNS: Column[] = [
   { title: 'NAME', cell: ({ id }) => id },
   STATUS,
-  { title: 'LOCATION', cell: ({ machine }) => machine?.location ?? '', spare: 2 },
-  { title: 'PUBLIC IP', cell: ({ machine }) => machine?.publicIps.join(',') ?? '' },
-  { title: 'PRIVATE IP', cell: ({ machine }) => machine?.privateIps.join(',') ?? '', spare: 1 },
+  { title: 'LOCATION', cell: ({ location }) => location ?? '', spare: 2 },
+  { title: 'PUBLIC IP', cell: ({ public_ips }) => public_ips.join(',') },
+  { title: 'PRIVATE IP', cell: ({ private_ips }) => private_ips.join(','), spare: 1 },
   { title: 'TIME', cell: (entry) => timeOf(entry, Date.now()), spare: 3 },
 ];
 
-export function renderTable(machines: RunMachine[], width: number, paint: Paint): string[] {
+export function renderTable(machines: MachineWithId[], width: number, paint: Paint): string[] {
   let columns = COLUMNS.flatMap((column) => {
     const cellWidth = widest(machines.map((entry) => column.cell(entry)));
     return cellWidth === 0 ? [] : { column, size: Math.max(cellWidth, column.title.length) };
@@ -57,31 +62,34 @@ export function renderTable(machines: RunMachine[], width: number, paint: Paint)
   return [paint('bold', titles), ...rows];
 }
 
-export function warningsOf({ machines }: Run): string[] {
-  return byMessage(machines, ({ warnings, unusedAddresses }) => [
+export function warningsOf(machines: MachineWithId[]): string[] {
+  return byMessage(machines, ({ warnings, unused_addresses }) => [
     ...warnings,
-    ...unusedAddresses.map(
+    ...unused_addresses.map(
       (address) => `The address ${address} is reserved and unused, and may be billed.`,
     ),
   ]);
 }
 
 /** Failures come last, so that the machines skipped for them do not scroll them away. */
-export function errorsOf({ machines }: Run): string[] {
+export function errorsOf(machines: MachineWithId[]): string[] {
   const troubled = (['cancelled', 'skipped', 'failed'] as const).flatMap((status) =>
     machines.filter((entry) => entry.status === status),
   );
-  return byMessage(troubled, (entry) => [causeOf(entry)]);
+  return byMessage(troubled, (entry) => [describeShortfall(entry)]);
 }
 
-export function totalOf({ machines, playbooks, createdAt, finishedAt = Date.now() }: Run): string {
-  const played = playbooks.map(({ name, status }) => `playbook ${name} ${status}`);
-  const parts = [countsOf(machines), ...played].filter(Boolean);
-  return `${parts.join(', ')} in ${formatDuration(finishedAt - createdAt)}.`;
+export function totalOf(run: RunView): string {
+  const played = run.playbooks.map(({ name, status }) => `playbook ${name} ${status}`);
+  const parts = [countsOf(machinesOf(run)), ...played].filter(Boolean);
+  return `${parts.join(', ')} in ${formatSpan(run.created_at, run.finished_at)}.`;
 }
 
 /** A thousand machines with one problem get one line. */
-function byMessage(machines: RunMachine[], messagesOf: (entry: RunMachine) => string[]): string[] {
+function byMessage(
+  machines: MachineWithId[],
+  messagesOf: (entry: MachineWithId) => string[],
+): string[] {
   const remarks = machines.flatMap((entry) =>
     [...new Set(messagesOf(entry))].map((message) => ({ id: entry.id, message })),
   );

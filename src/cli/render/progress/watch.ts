@@ -1,25 +1,39 @@
-import type { PlaybookRun, Run, RunMachine } from '../../../store/records/run-state.ts';
+import {
+  machinesOf,
+  type MachineWithId,
+  type PlaybookView,
+  type RunView,
+} from '../../../app/api/run.ts';
 import { describeError, EXIT, Exit } from '../../exit.ts';
 import { isRecorded, isShown, record } from '../../log.ts';
 import { isTerminal, paintFor } from '../paint.ts';
 import type { StartedRun } from '../../service.ts';
 import { say, sayError, sayWarning } from '../../streams.ts';
 import { plural } from '../text.ts';
-import { plainView } from './plain.ts';
+import { plainView, type ProgressView } from './plain.ts';
 import { playbookErrors, playbookLine, playbookWarnings } from './playbooks.ts';
 import { errorsOf, renderTable, totalOf, warningsOf } from './summary.ts';
-import type { ProgressView } from './view.ts';
 import { someNames, stepOf } from './wording.ts';
 
+interface WatchOptions {
+  /** Shows what deploys print. Those of a parallel run would be mixed beyond reading. */
+  echoesDeploys: boolean;
+  withDeployArgs?: boolean;
+}
+
 /** Sees the run to its end with its progress on standard error, and cancels it on an interrupt. */
-export async function watchRun(started: StartedRun, interrupt: AbortSignal): Promise<Run> {
-  const machines = new Map<string, RunMachine>();
+export async function watchRun(
+  started: StartedRun,
+  interrupt: AbortSignal,
+  { echoesDeploys, withDeployArgs }: WatchOptions,
+): Promise<RunView> {
+  const machines = new Map<string, MachineWithId>();
   const view = await openView(machines);
-  const onProgress = (machine: RunMachine): void => {
+  const onMachine = (machine: MachineWithId): void => {
     const before = machines.get(machine.id);
     view.changed(machine, before);
     recordStep(machine, before);
-    machines.set(machine.id, { ...machine });
+    machines.set(machine.id, machine);
   };
 
   let cancelling: Promise<unknown> | undefined;
@@ -32,14 +46,15 @@ export async function watchRun(started: StartedRun, interrupt: AbortSignal): Pro
   if (interrupt.aborted) cancel();
   interrupt.addEventListener('abort', cancel);
 
-  let run: Run;
+  let run: RunView;
   try {
     await cancelling;
-    run = await started.finish(
-      onProgress,
-      (text) => view.say(text.replace(/\n$/, '')),
-      playbookTeller(view),
-    );
+    run = await started.finish({
+      onMachine,
+      onPlaybook: playbookTeller(view),
+      onOutput: echoesDeploys ? (text) => view.say(text.replace(/\n$/, '')) : undefined,
+      withDeployArgs,
+    });
   } catch (error) {
     const advice = `The run is unfinished: run the same command again to continue. Its id is ${started.id}.`;
     throw new Exit(EXIT.failed, `${describeError(error)}\n${advice}`);
@@ -53,10 +68,10 @@ export async function watchRun(started: StartedRun, interrupt: AbortSignal): Pro
 }
 
 /** Says each new state of a playbook once. */
-function playbookTeller(view: ProgressView): (playbook: PlaybookRun) => void {
+function playbookTeller(view: ProgressView): (playbook: PlaybookView) => void {
   const said = new Map<string, string>();
   return (playbook) => {
-    if (playbook.status === 'waiting' && playbook.activity === undefined) return;
+    if (playbook.status === 'waiting' && playbook.activity === null) return;
     const line = playbookLine(playbook);
     if (said.get(playbook.name) === line) return;
     said.set(playbook.name, line);
@@ -65,7 +80,7 @@ function playbookTeller(view: ProgressView): (playbook: PlaybookRun) => void {
   };
 }
 
-function recordStep(machine: RunMachine, before: RunMachine | undefined): void {
+function recordStep(machine: MachineWithId, before: MachineWithId | undefined): void {
   if (!isRecorded('info')) return;
   const step = stepOf(machine);
   if (!before || step !== stepOf(before)) record('info', `${machine.id}: ${step}`);
@@ -78,12 +93,12 @@ function canRedraw(): boolean {
   return !isShown('debug') && isTerminal(stderr) && stderr.columns > 0 && stderr.rows > 0;
 }
 
-async function openView(machines: ReadonlyMap<string, RunMachine>): Promise<ProgressView> {
+async function openView(machines: ReadonlyMap<string, MachineWithId>): Promise<ProgressView> {
   if (!isShown('warning')) return { changed() {}, say, close() {} };
   return canRedraw() ? (await import('./live.ts')).liveView(machines) : plainView();
 }
 
-function interruptNotice(machines: RunMachine[]): string {
+function interruptNotice(machines: MachineWithId[]): string {
   const inFlight = machines.filter(({ status }) => status === 'working').map(({ id }) => id);
   const waiting =
     inFlight.length === 0
@@ -96,17 +111,18 @@ function interruptNotice(machines: RunMachine[]): string {
 }
 
 /** What needs attention comes last, where a long table cannot scroll it away. */
-function saySummary(run: Run): void {
+function saySummary(run: RunView): void {
   const { stderr } = process;
-  if (run.machines.length === 0 && run.playbooks.length === 0) return;
+  const machines = machinesOf(run);
+  if (machines.length === 0 && run.playbooks.length === 0) return;
   // Rows for all that an interrupt cancelled would bury the few machines that were done.
-  const tabled = run.machines.filter(({ status }) => status !== 'cancelled');
+  const tabled = machines.filter(({ status }) => status !== 'cancelled');
   if (isShown('warning') && isTerminal(stderr) && tabled.length > 0) {
     const table = renderTable(tabled, stderr.columns || Infinity, paintFor(stderr));
     say(`${table.join('\n')}\n`);
   }
-  for (const warning of [...warningsOf(run), ...playbookWarnings(run)]) sayWarning(warning);
-  for (const error of [...errorsOf(run), ...playbookErrors(run)]) sayError(error);
+  for (const warning of [...warningsOf(machines), ...playbookWarnings(run)]) sayWarning(warning);
+  for (const error of [...errorsOf(machines), ...playbookErrors(run)]) sayError(error);
   record('info', `Run ${run.id}: ${totalOf(run)}`);
   if (isShown('warning')) say(totalOf(run));
 }

@@ -1,11 +1,11 @@
 import { isIPv6 } from 'node:net';
+import { failureOf, type MachineWithId } from '../../../app/api/run.ts';
 import { groupBy } from '../../../base/collections.ts';
-import type { MachineStatus, RunMachine } from '../../../store/records/run-state.ts';
 import type { Colour } from '../paint.ts';
-import { formatDuration } from '../text.ts';
+import { formatSpan } from '../text.ts';
 
-/** In the order in which counts are given. */
-export const STATUS_COLOURS: Record<MachineStatus, Colour> = {
+/** The statuses stand in the order in which counts are given. */
+export const STATUS_COLOURS: Record<MachineWithId['status'], Colour> = {
   created: 'green',
   destroyed: 'green',
   existing: 'dim',
@@ -25,41 +25,43 @@ const COUNTED = [
   ...Object.keys(STATUS_COLOURS),
 ];
 
-/** Its status, or a word that says better what was done to it. */
-export function outcomeOf({ status, replaced, changes }: RunMachine): string {
+/** Gives its status, or a word that says better what was done to it. */
+export function outcomeOf({ status, replaced, changes }: MachineWithId): string {
   if (status === 'created' && replaced) return 'replaced';
-  if (status !== 'existing' || !changes) return status;
+  if (status !== 'existing' || changes.length === 0) return status;
   return ['adopted', 'restored', 'started'].find((word) => changes.includes(word)) ?? 'updated';
 }
 
-/** Where a machine stands, in a few words. */
-export function stepOf(entry: RunMachine): string {
-  const { status, activity, failure, machine, changes = [] } = entry;
+/** Says where a machine stands, in a few words. */
+export function stepOf(entry: MachineWithId): string {
+  const { status, activity, node, changes } = entry;
+  const failure = failureOf(entry);
   if (status === 'waiting' || status === 'working') return activity ?? status;
   if (failure) return `${status}: ${failure.message}`;
-  if (!machine) return status;
+  if (!node) return status;
   let word = outcomeOf(entry);
-  if (word === 'existing') word = `already exists (${machine.state})`;
+  if (word === 'existing') word = `already exists (${node.state})`;
   if (word === 'updated') word = `updated (${changes.join(', ')})`;
-  const all = [...machine.publicIps, ...machine.privateIps];
+  const all = [...node.public_ips, ...node.private_ips];
   const address = all.find((one) => !isIPv6(one)) ?? all[0];
   return address ? `${word}, ${address}` : word;
 }
 
-export function timeOf({ startedAt, endedAt, status, changes }: RunMachine, now: number): string {
-  if (startedAt === undefined || (status === 'existing' && !changes)) return '';
-  return formatDuration((endedAt ?? now) - startedAt);
+export function timeOf(entry: MachineWithId, now: number): string {
+  const { started_at, finished_at, status, changes } = entry;
+  if (started_at === null || (status === 'existing' && changes.length === 0)) return '';
+  return formatSpan(started_at, finished_at, now);
 }
 
-/** Such as "2 created, 1 failed". */
-export function countsOf(machines: RunMachine[]): string {
+/** Gives a tally such as "2 created, 1 failed". */
+export function countsOf(machines: MachineWithId[]): string {
   const byStatus = groupBy(machines, outcomeOf);
   return COUNTED.filter((status) => byStatus.has(status))
     .map((status) => `${byStatus.get(status)?.length} ${status}`)
     .join(', ');
 }
 
-/** The first few names, and how many more there are. */
+/** Gives the first few names, and how many more there are. */
 export function someNames(names: string[], limit = 10): string {
   const shown = names.slice(0, limit).join(', ');
   return names.length > limit ? `${shown} and ${names.length - limit} more` : shown;

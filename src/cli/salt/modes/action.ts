@@ -2,7 +2,7 @@ import pLimit from 'p-limit';
 import { groupBy } from '../../../base/collections.ts';
 import type { CallOutcome } from '../../../app/functions/functions.ts';
 import { byProvider, destroyResult } from '../../../app/api/salt-results.ts';
-import type { Act, DriverCall, Calls } from '../../calls.ts';
+import type { Act, DriverCall, Calls } from '../../service.ts';
 import { describeError, EXIT, Exit } from '../../exit.ts';
 import { catchInterrupt } from '../../interrupts.ts';
 import type { Result } from '../../render/outputters/outputter.ts';
@@ -16,11 +16,11 @@ import {
   findMapTargets,
   findTargets,
   placesAmong,
-  type Sighting,
+  type ActionTarget,
   STATE_BEFORE,
 } from '../targets.ts';
 
-const nameOf = ({ machine }: Sighting): string => machine.name;
+const nameOf = ({ machine }: ActionTarget): string => machine.name;
 
 export async function runAction(
   invocation: Invocation,
@@ -77,8 +77,8 @@ export async function runAction(
 }
 
 /** The targets of each driver that lacks the action. */
-async function findInvalid(calls: Calls, chosen: Sighting[], call: DriverCall) {
-  const invalid = new Map<string, Sighting[]>();
+async function findInvalid(calls: Calls, chosen: ActionTarget[], call: DriverCall) {
+  const invalid = new Map<string, ActionTarget[]>();
   for (const [driver, targets] of groupBy(chosen, (one) => one.driver)) {
     const reason = await calls.checkAction(driver, call);
     if (reason === undefined) continue;
@@ -90,7 +90,7 @@ async function findInvalid(calls: Calls, chosen: Sighting[], call: DriverCall) {
 
 function leftoversOf(
   call: DriverCall,
-  invalid: Map<string, Sighting[]>,
+  invalid: Map<string, ActionTarget[]>,
   notFound: string[],
   passedOver: string[],
 ): Result {
@@ -104,17 +104,16 @@ function leftoversOf(
 }
 
 function destroyTargets(invocation: Invocation, names: string[], leftovers: Result) {
-  const common = { ...invocation.common, names };
   return apply(
-    { ...invocation, common },
+    { ...invocation, names },
     {
-      request: { action: 'destroy', maxDestroy: invocation.flags.maxDestroy },
+      request: { action: 'destroy', max_destroy: invocation.flags.maxDestroy },
       planText(plan) {
-        const doomed = plan.actions.filter(({ action }) => action === 'destroy');
+        const destroys = plan.actions.filter(({ action }) => action === 'destroy');
         return (
           actionPlanText(
             'destroy',
-            doomed.map(({ name }) => name),
+            destroys.map(({ name }) => name),
           ) + stakesSection(plan)
         );
       },
@@ -125,12 +124,12 @@ function destroyTargets(invocation: Invocation, names: string[], leftovers: Resu
 
 async function actOnAll(
   { common, configuration }: Invocation,
-  targets: Sighting[],
+  targets: ActionTarget[],
   act: Act,
   interrupt: AbortSignal,
 ) {
   const limit = pLimit(common.parallel ? (configuration.main.poolSize ?? Infinity) : 1);
-  const attempt = async (target: Sighting): Promise<CallOutcome> => {
+  const attempt = async (target: ActionTarget): Promise<CallOutcome> => {
     if (interrupt.aborted) return failed('The command was interrupted before its turn.');
     try {
       return await act(target, target.machine);

@@ -1,7 +1,7 @@
 /** Calls on a provider rather than on a machine. */
 import type { CatalogueKind } from '../../../drivers/contract/functions.ts';
 import { byDriver } from '../../../app/api/salt-results.ts';
-import type { DriverCall } from '../../calls.ts';
+import type { DriverCall } from '../../service.ts';
 import { badInput } from '../../exit.ts';
 import type { Invocation } from '../invocation.ts';
 import { statusOf, tellOutcome } from '../outcomes.ts';

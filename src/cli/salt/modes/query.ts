@@ -1,20 +1,19 @@
 import { groupBy } from '../../../base/collections.ts';
-import type { Machine } from '../../../drivers/contract/driver.ts';
 import {
   byProvider,
-  type ProviderEntry,
+  type ResultEntry,
   selectFields,
   shortNode,
-  shownNode,
+  fullNode,
 } from '../../../app/api/salt-results.ts';
 import { placeAmong } from '../../../plan/identity.ts';
 import { badInput, EXIT } from '../../exit.ts';
 import { someNames } from '../../render/progress/wording.ts';
-import type { Listing } from '../../service.ts';
+import type { ProviderListing, ListedNode } from '../../service.ts';
 import { sayError, sayWarning } from '../../streams.ts';
 import type { Invocation } from '../invocation.ts';
 
-type NodeOf = (machine: Machine) => unknown;
+type NodeOf = (machine: ListedNode) => unknown;
 
 export async function query(invocation: Invocation): Promise<number> {
   const { service, flags, output } = invocation;
@@ -26,14 +25,12 @@ export async function query(invocation: Invocation): Promise<number> {
   return problems.length > 0 ? EXIT.failed : EXIT.done;
 }
 
-/** One sentence for each reason, however many of the machines shown it holds for. */
-function unreachableIn({ provider, machines, wanted }: Listing): string[] {
+/** Gives one sentence for each reason, however many of the machines shown it holds for. */
+function unreachableIn({ provider, machines, wanted }: ProviderListing): string[] {
   const shown = wanted && new Set(wanted);
-  const lost = machines.filter(
-    ({ name, unreachable }) => unreachable && (shown?.has(name) ?? true),
-  );
+  const lost = machines.filter(({ name, unknown }) => unknown.state && (shown?.has(name) ?? true));
   return Array.from(
-    groupBy(lost, ({ unreachable }) => unreachable ?? ''),
+    groupBy(lost, ({ unknown }) => unknown.state ?? ''),
     ([reason, group]) => {
       const names = someNames(group.map(({ name }) => name));
       return `${provider}: the state of ${names} is unknown. ${reason}`;
@@ -43,7 +40,7 @@ function unreachableIn({ provider, machines, wanted }: Listing): string[] {
 
 function chooseFields({ flags, configuration }: Invocation): NodeOf {
   if (flags.query) return shortNode;
-  if (flags.fullQuery) return (machine) => shownNode(machine, configuration);
+  if (flags.fullQuery) return fullNode;
 
   const selection = configuration.main.querySelection;
   if (!selection?.length) {
@@ -51,10 +48,10 @@ function chooseFields({ flags, configuration }: Invocation): NodeOf {
       '-S needs a list of fields in the main file, as in "query.selection: [id, state]".',
     );
   }
-  return (machine) => selectFields(shownNode(machine, configuration), selection);
+  return (machine) => selectFields(fullNode(machine), selection);
 }
 
-function entriesOf(listing: Listing, nodeOf: NodeOf): ProviderEntry[] {
+function entriesOf(listing: ProviderListing, nodeOf: NodeOf): ResultEntry[] {
   const { provider, driver, machines, problems, wanted } = listing;
   const byName = groupBy(machines, ({ name }) => name);
   const names = wanted ?? [...byName.keys()].sort();

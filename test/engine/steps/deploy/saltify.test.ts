@@ -1,6 +1,7 @@
 import { cpSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
+import { machineWithId } from '../../../../src/app/api/run.ts';
 import { callAction } from '../../../../src/app/functions/functions.ts';
 import { destroyResult } from '../../../../src/app/api/salt-results.ts';
 import { writeFiles } from '../../../support/scratch.ts';
@@ -59,7 +60,7 @@ async function deployHost(keys = {}) {
 it('reboots a host, and removes its minion on destroy, with the events and result of salt-cloud', async () => {
   const { site, calls, reboot, destroy } = await deployHost();
   expect(await reboot()).toMatchObject({ result: true });
-  const { metal } = destroyResult([await destroy()]);
+  const { metal } = destroyResult([machineWithId(await destroy())]);
 
   expect(metal.saltify.h1).toEqual({ Destroyed: expect.stringContaining('h1 was destroyed.') });
   expect(calls()).toEqual(['shutdown -r +1', ...REMOVAL]);

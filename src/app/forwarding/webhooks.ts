@@ -1,25 +1,21 @@
 import { isDeepStrictEqual } from 'node:util';
-import { Counter } from 'prom-client';
+import type { Logger } from 'pino';
 import type { Webhook } from '../../config/main/webhooks.ts';
 import { sleep } from '../../base/time.ts';
-import type { BackgroundService } from '../context.ts';
-import { WebhookSender } from '../../app/forwarding/webhook-sender.ts';
+import type { Runtime } from '../runtime.ts';
+import { WebhookSender } from './webhook-sender.ts';
 
 const CHECK_MS = 500;
 
 /** Keeps one sender at work for each webhook of the configuration, as that changes. */
-export const deliverWebhooks: BackgroundService = async ({ engine, rehearsal, log, metrics }) => {
-  if (rehearsal) return { stop: async () => {} };
-
-  const { backend } = engine;
+export async function deliverWebhooks(
+  runtime: Runtime,
+  log: Logger,
+  onAttempt: (webhook: string, outcome: 'delivered' | 'failed') => void,
+): Promise<{ stop(): Promise<void> }> {
+  const { backend } = runtime;
   const stopping = new AbortController();
   const senders = new Map<string, WebhookSender>();
-  const attempts = new Counter({
-    name: 'cloudctl_webhook_attempts_total',
-    help: 'Attempts to deliver an event to a webhook.',
-    labelNames: ['webhook', 'outcome'],
-    registers: [metrics],
-  });
 
   async function follow(hooks: Webhook[], start: string): Promise<void> {
     const outdated = [...senders.values()].filter(
@@ -34,7 +30,7 @@ export const deliverWebhooks: BackgroundService = async ({ engine, rehearsal, lo
         hook,
         start,
         log: log.child({ webhook: hook.name }),
-        onAttempt: (outcome) => attempts.inc({ webhook: hook.name, outcome }),
+        onAttempt: (outcome) => onAttempt(hook.name, outcome),
       });
       senders.set(hook.name, sender);
     }
@@ -45,7 +41,7 @@ export const deliverWebhooks: BackgroundService = async ({ engine, rehearsal, lo
     let earlierEnd = firstEnd;
     while (!stopping.signal.aborted) {
       const end = await backend.events.end().catch(() => earlierEnd);
-      await follow(engine.configuration.main.webhooks, earlierEnd);
+      await follow(runtime.configuration.main.webhooks, earlierEnd);
       earlierEnd = end;
       await sleep(CHECK_MS, stopping.signal);
     }
@@ -59,4 +55,4 @@ export const deliverWebhooks: BackgroundService = async ({ engine, rehearsal, lo
       return watching;
     },
   };
-};
+}

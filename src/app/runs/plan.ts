@@ -1,0 +1,133 @@
+/** Plans runs. Nothing here changes a machine: `startRun` takes the result from here. */
+import type { Diagnostic } from '../../base/diagnostic.ts';
+import { RefusedError } from '../../base/refused.ts';
+import { concealed, isMetadata } from '../../engine/index.ts';
+import { awaitsDeploy } from '../../plan/create.ts';
+import type { Plan } from '../../plan/plan.ts';
+import { formatQuery } from '../../plan/targets.ts';
+import { hasSucceeded } from '../../store/records/run-state.ts';
+import { planView, type PlanView } from '../api/plan.ts';
+import { CHOOSE_BY_QUERY, providersFor } from '../machines/locate.ts';
+import type { Runtime } from '../runtime.ts';
+import { noSuchRun, showRun } from './history.ts';
+import { subjectOf } from './request.ts';
+import { checkReviewed } from './reviews.ts';
+import { checkRequest, type CheckedRequest } from './select.ts';
+
+const RETRY_RUNS_NO_PLAYBOOKS = 'A retry runs no playbooks. Start a new run of the map for those.';
+
+/** A plan, and what its run is to be recorded as. */
+export interface PlannedRun {
+  plan: Plan;
+  subject: string;
+  mapId?: string;
+  parallel: boolean;
+  /** These are only warnings. */
+  diagnostics: Diagnostic[];
+}
+
+export async function planRun(runtime: Runtime, checked: CheckedRequest): Promise<PlannedRun> {
+  const { request, selection, diagnostics } = checked;
+  const plan = await makePlan(runtime, checked);
+  if (request.host) refuseTakenId(plan);
+  if (request.plan_digest) await checkReviewed(runtime.backend.store, plan, request.plan_digest);
+  const { parallel } = request;
+  return { plan, subject: subjectOf(request), mapId: selection?.mapId, parallel, diagnostics };
+}
+
+async function makePlan(
+  { engine }: Runtime,
+  { request, selection }: CheckedRequest,
+): Promise<Plan> {
+  const { action, profile, names = [], max_destroy: maxDestroy } = request;
+  if (action === 'adopt' && selection) {
+    return engine.planAdopt(selection, { fromMap: request.from_map });
+  }
+  if (action === 'create' && selection) {
+    const { hard, update, replace, prune } = request;
+    const inspect = request.dry_run && request.inspect !== false;
+    const isReviewed = Boolean(request.dry_run || request.plan_digest || request.is_reviewed);
+    const options = { hard, update, replace, prune, maxDestroy, inspect, isReviewed };
+    return engine.planCreate(selection, options);
+  }
+  const options = { releaseAddresses: request.release_addresses, maxDestroy };
+  return engine.planDestroy(selection ?? { names, profile }, options);
+}
+
+/** A startup script can hold a secret that nothing shows to be one, so not everybody sees metadata. */
+export function showPlan(plan: Plan, shows: { found: boolean; wanted: boolean }): PlanView {
+  const view = planView(plan);
+  for (const difference of view.actions.flatMap(({ drift }) => drift).filter(isMetadata)) {
+    if (!shows.found) difference.found = concealed(difference.found);
+    if (!shows.wanted) difference.wanted = concealed(difference.wanted);
+  }
+  return view;
+}
+
+/** `-b` must not pass one host off as another. The address of a failed one may be corrected. */
+function refuseTakenId({ actions }: Plan): void {
+  for (const action of actions) {
+    if (action.kind !== 'keep' && action.kind !== 'create') continue;
+    const { found, spec } = action;
+    const host = spec.deployment?.host ?? spec.name;
+    if (!found || awaitsDeploy(found, spec) || found.publicIps.includes(host)) continue;
+    throw new RefusedError(
+      'request',
+      `The id ${spec.name} is recorded for ${found.publicIps.join(', ')}, so ${host} was not deployed. ` +
+        `Give it another id, or destroy ${spec.name} first.`,
+    );
+  }
+}
+
+export interface RemovalRequest {
+  name: string;
+  provider?: string;
+  location?: string;
+  releaseAddresses?: boolean;
+}
+
+/** Plans to destroy one machine, and refuses a name that several have. */
+export async function planRemoval(runtime: Runtime, removal: RemovalRequest): Promise<PlannedRun> {
+  const { name, provider, location, releaseAddresses } = removal;
+  const checked = await checkRequest(runtime.configuration, {
+    action: 'destroy',
+    names: [formatQuery({ provider, place: location, name })],
+    release_addresses: releaseAddresses,
+    parallel: true,
+  });
+  // This refuses an unknown provider, which would otherwise be read as part of the name.
+  providersFor(runtime.configuration, provider);
+
+  const planned = await planRun(runtime, checked);
+  for (const action of planned.plan.actions) {
+    if (action.kind !== 'blocked' || action.failure.kind !== 'twin') continue;
+    throw new RefusedError('state', `${name}: ${action.failure.message} ${CHOOSE_BY_QUERY}`);
+  }
+  return { ...planned, diagnostics: [] };
+}
+
+/**
+ * Plans afresh for the machines that did not succeed in a finished run. `checkMayPrune` is called
+ * first if those include the destroys of a hard or pruned map, and throws if they are not allowed.
+ */
+export async function planRetry(
+  { engine }: Runtime,
+  id: string,
+  checkMayPrune: () => void,
+): Promise<PlannedRun> {
+  const run = await showRun(engine.backend, id);
+  if (!run) throw noSuchRun(id);
+  if (run.finishedAt === undefined) throw new RefusedError('state', `Run ${id} has not finished.`);
+  const open = run.machines.filter((machine) => !hasSucceeded(machine));
+  const remarks = run.playbooks.length > 0 ? [RETRY_RUNS_NO_PLAYBOOKS] : [];
+  if (open.length === 0 && run.status !== 'succeeded' && remarks.length > 0) {
+    throw new RefusedError('state', `No machine failed in run ${id}. ${RETRY_RUNS_NO_PLAYBOOKS}`);
+  }
+  if (open.length === 0) throw new RefusedError('state', `Nothing failed in run ${id}.`);
+  if (run.action === 'create' && open.some(({ goal }) => goal === 'destroy')) checkMayPrune();
+
+  const plan = await engine.planRetry(run);
+  plan.warnings.push(...remarks);
+  const { mapId, parallel } = run;
+  return { plan, subject: `retry of ${id}`, mapId, parallel, diagnostics: [] };
+}

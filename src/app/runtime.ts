@@ -1,0 +1,39 @@
+import type { Configuration } from '../config/configuration.ts';
+import { driversOf } from '../drivers/plugins/load.ts';
+import { Engine, type EngineOptions } from '../engine/index.ts';
+import type { Backend } from '../store/backend.ts';
+
+export type RuntimeOptions = Omit<EngineOptions, 'drivers'>;
+
+/** One process's configuration, store and engine. A front end opens it, and hands it to use cases. */
+export class Runtime {
+  /** Only the use cases in app/ call the engine. */
+  readonly engine: Engine;
+
+  constructor(options: RuntimeOptions) {
+    this.engine = new Engine({ ...options, drivers: driversOf(options.configuration) });
+  }
+
+  /** A daemon follows its files, so read this afresh for each use. */
+  get configuration(): Configuration {
+    return this.engine.configuration;
+  }
+
+  get backend(): Backend {
+    return this.engine.backend;
+  }
+
+  /** Runs that are under way in this process keep the configuration that they began with. */
+  reconfigure(configuration: Configuration): void {
+    this.engine.reconfigure(configuration, driversOf(configuration));
+  }
+
+  /** Calls that share the result also share their drivers, with their logins. */
+  openClouds() {
+    return this.engine.openClouds();
+  }
+
+  close(): Promise<void> {
+    return this.engine.close();
+  }
+}

@@ -39,7 +39,10 @@ export interface Configuration {
   readHost: Configuration['readProfile'];
   /** Returns undefined for a profile that is unknown or has no usable provider. */
   describeProfile(profile: string): { provider: Provider; onDestroy: DestroyOptions } | undefined;
-  /** What an inventory without a map takes from a profile. Undefined as for `describeProfile`. */
+  /**
+   * Returns what an inventory without a map takes from a profile, or undefined for a profile that
+   * is unknown or has no usable provider.
+   */
   describeHosts(profile: string): { settings: HostSettings; diagnostics: Diagnostic[] } | undefined;
   /** The faults that only an inventory would meet, with those machines of a map. */
   checkInventory(specs: MachineSpec[]): Diagnostic[];

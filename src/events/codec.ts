@@ -14,8 +14,8 @@ const OPTIONS: Options & { skipValues: unknown[] } = {
 const packr = new Packr(OPTIONS);
 
 /**
- * Plain data as standard msgpack. Undefined fields are left out. A value that is not known to be
- * plain and free of cycles must pass the serializer first.
+ * Encodes plain data as standard msgpack. Undefined fields are left out. A value that is not known
+ * to be plain and free of cycles must pass the serializer first.
  */
 export function encode(value: unknown): Uint8Array {
   return packr.pack(widenIntegers(value));

@@ -34,7 +34,10 @@ export function simplifyObject(value: object): unknown {
   return value;
 }
 
-/** Chosen fields only: an HTTP client's error holds the whole request, credentials included. */
+/**
+ * Keeps only chosen fields, because an HTTP client's error holds the whole request, credentials
+ * included.
+ */
 function fieldsOfError(error: Error): object {
   const fields = {};
   for (const key of ['name', 'message', 'code', 'kind', 'status', 'errors', 'cause']) {

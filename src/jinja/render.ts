@@ -14,7 +14,7 @@ export type { TemplateLimits };
 export interface TemplateRequest {
   file: string;
   source: string;
-  /** Plain data. */
+  /** The template's variables, as plain data. */
   variables: Record<string, unknown>;
   /**
    * Loads a file for include, import, from-import and import_yaml/json/text, all of which are

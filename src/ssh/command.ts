@@ -6,12 +6,12 @@ import { quote } from './shell.ts';
 import type { Transcript } from './transcript.ts';
 
 export interface Command {
-  /** Visible to every user of the machine, so it must hold no secret. */
+  /** Every user of the machine can see the command line, so it must hold no secret. */
   line: string;
   tty: boolean;
   sudo?: { password?: string };
   input?: Readable;
-  /** Without one, the output is dropped. */
+  /** Without a transcript, the output is dropped. */
   transcript?: Transcript;
 }
 

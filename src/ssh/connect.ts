@@ -26,7 +26,7 @@ interface ConnectLimits {
 }
 
 const RETRY_MS = 1000;
-/** Two handshakes and the tunnel between them. */
+/** An attempt has time for two handshakes and the tunnel between them. */
 const ATTEMPT_SECONDS = 45;
 
 export async function routeTo(request: LoginRequest): Promise<Route> {

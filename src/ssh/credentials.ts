@@ -28,7 +28,7 @@ export async function loadCredentials(login: Login): Promise<Credentials> {
   );
 }
 
-/** Undefined for a key with a passphrase. */
+/** Returns undefined for a key that has a passphrase. */
 async function readKey(file: string): Promise<string | undefined> {
   const text = await readFile(file, 'utf8').catch((error: unknown) => {
     throw new DeployError(`Cannot read the SSH key ${file}: ${messageOf(error)}.`);

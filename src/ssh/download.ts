@@ -67,7 +67,7 @@ async function openFollowingRedirects(start: URL): Promise<IncomingMessage> {
   throw new Error('it redirects too often');
 }
 
-/** Without credentials or a signed query. */
+/** Returns the URL without its credentials or its query, which may be signed. */
 function shown({ origin, pathname }: URL): string {
   return origin + pathname;
 }

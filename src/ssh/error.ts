@@ -1,6 +1,6 @@
 import { quoteOutput } from '../events/confidential.ts';
 
-/** Something that the user can mend went wrong. Neither part holds a key or a password. */
+/** A failure that the user can put right. Neither part of it holds a key or a password. */
 export class DeployError extends Error {
   override readonly name = 'DeployError';
   readonly reason: string;

@@ -7,7 +7,7 @@ import type { HostTrust } from './host-trust.ts';
 export interface Endpoint {
   host: string;
   port: number;
-  /** For messages: "the jump host 10.0.0.1:22". */
+  /** How messages name the endpoint, such as "the jump host 10.0.0.1:22". */
   label: string;
   credentials: Credentials;
   trust: HostTrust;
@@ -31,7 +31,7 @@ const HANDSHAKE_MS = 15_000;
 /** SSH_OPEN_ADMINISTRATIVELY_PROHIBITED */
 const PROHIBITED = 1;
 
-/** One try at logging in, over `sock` if given. The caller destroys the client after a failure. */
+/** Tries once to log in, over `sock` if given. The caller destroys the client after a failure. */
 export function logIn(client: Client, endpoint: Endpoint, sock?: Duplex): Promise<void> {
   const { host, port, credentials, trust } = endpoint;
   const { password } = credentials;

@@ -16,7 +16,7 @@ const ALGORITHMS: [ServerHostKeyAlgorithm, keyType: string][] = [
 
 /** Judges one host's key, the same way on every connection of a deploy. */
 export interface HostTrust {
-  /** Those of the trusted keys come first, since a host shows only one of its keys. */
+  /** The algorithms of the trusted keys come first, since a host shows only one of its keys. */
   algorithms(): ServerHostKeyAlgorithm[];
   /** Rejects unless the key, in SSH's wire format, is trusted or is the first ever seen. */
   verify(key: Buffer): Promise<void>;
@@ -58,7 +58,7 @@ function withoutComment(key: string): string {
   return key.trim().split(/\s+/, 2).join(' ');
 }
 
-/** As `ssh-keygen -l` prints it. */
+/** Returns the fingerprint as `ssh-keygen -l` prints it. */
 function fingerprintOf(key: string): string {
   const wire = Buffer.from(key.slice(key.indexOf(' ') + 1), 'base64');
   return `SHA256:${createHash('sha256').update(wire).digest('base64').replace(/=+$/, '')}`;

@@ -87,7 +87,9 @@ export async function runEach(
   }
 }
 
-/** Its traps take the keys away even if this process has died by the time the script ends. */
+/**
+ * The launcher's traps remove the keys even if this process has died by the time the script ends.
+ */
 function launcher(workspace: Workspace, installation: Installation): string {
   const { command, args, env } = installation.settings.script;
   const words = [command?.trim() ?? quote(workspace.path(SCRIPT))];

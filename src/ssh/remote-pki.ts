@@ -13,7 +13,7 @@ export interface Seed {
   login: LoginRequest;
   pkiDir: string;
   id: string;
-  /** Written beside the key, so that only the same machine may ever replace it. */
+  /** The owner is written beside the key, so that only the same machine may ever replace it. */
   owner: string;
 }
 

@@ -4,7 +4,10 @@ import type { DeployScript } from './script.ts';
 
 /** What is known of one host's keys, each written as `ssh-ed25519 AAAA...`. */
 export interface HostKeys {
-  /** Published by the cloud, or pinned earlier. With none, the first key seen is trusted. */
+  /**
+   * The keys that the cloud published or an earlier run pinned. Without any, the first key seen is
+   * trusted.
+   */
   expected?: string[];
   /** Records a key that is trusted on first use. No credential is sent unless this resolves. */
   pin(key: string): Promise<void>;
@@ -22,17 +25,22 @@ export interface LoginRequest {
 
 export interface DeployRequest extends LoginRequest {
   name: string;
-  /** As `signal`, but heeded only until the login, while nothing has been sent to the machine. */
+  /**
+   * This aborts as `signal` does, but only until the login, while nothing has been sent to the
+   * machine.
+   */
   waitSignal?: AbortSignal;
-  /** From `findScript`. Required where `settings.install` is set. */
+  /** The script that `findScript` found. It is required if `settings.install` is set. */
   script?: DeployScript;
-  /** The minion's. */
+  /** The minion's keys. */
   keys?: KeyPair;
-  /** With `make_master`. */
+  /** The master's keys, for a machine that sets `make_master`. */
   masterKeys?: KeyPair;
   /** Public keys by minion id, which a new master accepts from the start. */
   preseed?: Record<string, string>;
-  /** Hidden in output and errors, as are the passwords and private keys of this request. */
+  /**
+   * These are hidden in output and errors, as are the passwords and private keys of this request.
+   */
   secrets: readonly string[];
   /** Gets whole lines, each with its newline. */
   onOutput(text: string): void;

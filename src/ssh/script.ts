@@ -5,7 +5,7 @@ import type { ScriptSettings } from '../config/model/deploy.ts';
 import { DeployError } from './error.ts';
 import { readIfPresent, writeAtomically } from './files.ts';
 
-/** As it is on disk, before rendering. */
+/** A deploy script as it is on disk, before rendering. */
 export interface DeployScript {
   file: string;
   text: string;

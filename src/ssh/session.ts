@@ -14,7 +14,7 @@ import type { Transcript } from './transcript.ts';
 export type Upload = { path: string; mode: number } & ({ text: string } | { localFile: string });
 
 export interface RunOptions {
-  /** False to stay the login user where sudo is on. */
+  /** Pass false to run as the login user even though the deploy uses sudo. */
   sudo?: boolean;
   /** Keeps the output out of the transcript. */
   quiet?: boolean;
@@ -61,7 +61,7 @@ export class Session {
     await this.execute(what, command, seconds);
   }
 
-  /** Over SFTP, or through `cat` where the host has none. The folders must exist. */
+  /** Uploads over SFTP, or through `cat` where the host has none. The folders must exist. */
   async upload(files: Upload[]): Promise<void> {
     this.transcript.takeTail();
     const sftp = await this.within('Starting SFTP', () => this.openSftp());

@@ -1,6 +1,6 @@
 import { DeployError } from './error.ts';
 
-/** One word for a POSIX shell, whatever it holds. */
+/** Quotes any text as one word for a POSIX shell. */
 export function quote(value: string): string {
   return `'${value.replaceAll("'", `'\\''`)}'`;
 }

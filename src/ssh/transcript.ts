@@ -4,7 +4,7 @@ import { hideSecrets, PRIVATE_KEY_BEGINS, PRIVATE_KEY_ENDS, spellingsOf } from '
 const TAIL_LINES = 20;
 const TAIL_LENGTH = 4000;
 const LINE_LENGTH = 8192;
-/** Enough past the cut to recognise a secret that straddles it. */
+/** Enough is held past the cut to recognise a secret that straddles it. */
 const HELD_LENGTH = 2 * LINE_LENGTH;
 
 export interface LineWriter {
@@ -41,7 +41,7 @@ export class Transcript {
     return tail;
   }
 
-  /** For one stream of one command. */
+  /** Returns a writer for one stream of one command. */
   writer(): LineWriter {
     let held = '';
     let isInsideKey = false;

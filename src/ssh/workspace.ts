@@ -27,7 +27,10 @@ export class Workspace {
     return this.path(posix.join(PRIVATE, name));
   }
 
-  /** Under sudo, so that `tmp_dir` can be anywhere, and a refusal comes before any upload. */
+  /**
+   * Makes the folders under sudo, so that `tmp_dir` can be anywhere, and a refusal comes before any
+   * upload.
+   */
   async create(subfolders: string[]): Promise<void> {
     const { sudo, login } = this.session.settings;
     const folders = this.quoted(['', PRIVATE, ...subfolders]);
@@ -36,7 +39,7 @@ export class Workspace {
     await this.session.run(`Making ${this.folder}`, steps.join(' && '));
   }
 
-  /** Has the file removed with the private keys. */
+  /** Marks the file as holding a private key, so that it is removed with the other keys. */
   holdsKey(name: string): void {
     this.keyFiles.add(name);
   }

@@ -12,8 +12,9 @@ export const LEASE_TTL_MS = hastened(6000);
 
 export interface Leases {
   /**
-   * Undefined if the key is held, by this process too. A lease whose holder has been silent for
-   * LEASE_TTL_MS is taken from it. Renewal is one heartbeat a process, however many it holds.
+   * Returns undefined if the key is held, even by this process. A lease whose holder has been
+   * silent for LEASE_TTL_MS is taken from it. Renewal is one heartbeat a process, however many it
+   * holds.
    */
   acquire(key: string): Promise<Lease | undefined>;
   /** Does nothing if the lease has passed to someone else. */
@@ -25,11 +26,11 @@ export interface Leases {
 export interface RecordWrite {
   table: string;
   key: string;
-  /** Plain data. Undefined deletes the record. */
+  /** The record, as plain data. A write without a value deletes the record. */
   value: unknown;
 }
 
-/** Applied whole or not at all, once, and in the order in which one process commits. */
+/** A change is applied whole or not at all, once, and in the order in which one process commits. */
 export interface Change {
   /** The change is refused with LeaseLostError unless all of these are still ours. */
   guards?: Lease[];
@@ -47,7 +48,7 @@ export type Unsubscribe = () => void;
 export interface Store {
   get(table: string, key: string): Promise<unknown>;
   getMany(table: string, keys: string[]): Promise<unknown[]>;
-  /** In no particular order. */
+  /** Returns the table's records in no particular order. */
   entries(table: string): Promise<[key: string, value: unknown][]>;
   keys(table: string): Promise<string[]>;
   /** Resolves once the change is durable. Commits made close together share a round trip. */
@@ -73,7 +74,10 @@ export interface EventLog {
   read(after: string | undefined, limit: number): Promise<EventPage>;
   /** A cursor from which only events appended later are read. */
   end(): Promise<string>;
-  /** A cursor from which the newest `count` events are read. Undefined if there are no others. */
+  /**
+   * Returns a cursor from which the newest `count` events are read, or undefined if there are no
+   * older ones.
+   */
   beforeNewest(count: number): Promise<string | undefined>;
   /** Resolves when there may be events after the id, from any process, or on abort. */
   waitBeyond(after: string, signal: AbortSignal): Promise<void>;

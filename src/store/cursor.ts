@@ -1,6 +1,9 @@
 import { BadCursorError } from './errors.ts';
 
-/** No leading zeros, so that equal ids are equal strings; few enough digits for a double. */
+/**
+ * An id has no leading zeros, so that equal ids are equal strings, and few enough digits for a
+ * double.
+ */
 const EVENT_ID = /^(0|[1-9]\d{0,14})-(0|[1-9]\d{0,14})$/;
 
 /** On both backends an event id is a time in milliseconds and a sequence number. */

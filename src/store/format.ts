@@ -2,7 +2,10 @@ import { decode } from '../events/codec.ts';
 import { withoutConfidential } from '../events/confidential.ts';
 import type { CloudEvent, PlainObject } from '../events/event.ts';
 
-/** Of the layout in docs/internals/stored-format.md. Every later release must open what this one stores. */
+/**
+ * The version of the layout in docs/internals/stored-format.md. Every later release must open what
+ * this one stores.
+ */
 export const FORMAT_VERSION = 1;
 
 /** Throws unless this release can read a store that is marked with that version. */

@@ -5,7 +5,7 @@ export type TaskHandler = (task: Task) => Promise<void>;
 /** How long a task rests after its handler rejected. */
 export const RETRY_DELAY_MS = 1000;
 
-/** Equal for equal tasks, and free of the colons that BullMQ forbids in a job's id. */
+/** Equal tasks get equal ids. An id has no colon, which BullMQ forbids in a job's id. */
 export function taskId({ machine, step }: Task): string {
   return `${encodeURIComponent(step)}/${encodeURIComponent(machine)}`;
 }

@@ -13,7 +13,7 @@ export const FORGET_HOLDER_MS = 24 * 60 * 60 * 1000;
 export interface EncodedWrite {
   table: string;
   key: string;
-  /** Undefined deletes the record. */
+  /** A write without bytes deletes the record. */
   bytes: Uint8Array | undefined;
 }
 
@@ -33,7 +33,9 @@ export type Obstacle = string | undefined;
 
 /** The writing half of a backend. Its methods fail with BackendError. */
 export interface Ledger {
-  /** In one transaction: renews the holder's heartbeat, then applies or refuses each operation. */
+  /**
+   * Renews the holder's heartbeat, then applies or refuses each operation, all in one transaction.
+   */
   apply(holder: string, operations: Operation[]): Obstacle[] | Promise<Obstacle[]>;
   /** Deletes the holder and its leases. */
   retire(holder: string): void | Promise<void>;
@@ -43,7 +45,7 @@ export function holderOf(token: string): string {
   return token.slice(0, token.indexOf('/'));
 }
 
-/** All that one open backend writes, in order, and the heartbeat that keeps its leases. */
+/** Sends the writes of one open store in order, and the heartbeat that keeps its leases. */
 export class Writer {
   private readonly holder = randomBytes(12).toString('base64url');
   private readonly ledger: Ledger;
@@ -114,7 +116,10 @@ export class Writer {
   }
 }
 
-/** Done before a change joins a batch, so that a bad value fails alone and later edits miss it. */
+/**
+ * A change is encoded before it joins a batch, so that a bad value fails alone and later edits miss
+ * it.
+ */
 function encodeChange(change: Change): Commit {
   const { guards = [], drops = [], writes = [], events = [], releases = [] } = change;
   return {

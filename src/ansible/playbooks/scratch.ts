@@ -8,7 +8,7 @@ import type { Writable } from 'node:stream';
 /** Less than a lease outlives its holder, so that whoever takes the run over finds Ansible gone. */
 export const GRACE_SECONDS = 3;
 
-/** SSH's control sockets go in it, whose paths must be short, and need no quoting in its options. */
+/** SSH's control sockets go in the directory, so its path must be short and need no quoting. */
 const USABLE_PARENT = /^[\w./-]{1,24}$/;
 
 /** The watchdog's input ends when this process does, however that comes about. */

@@ -30,7 +30,10 @@ export interface BrokenFile {
   text?: string;
 }
 
-/** Main, master, providers or profiles: a base file with its drop-ins and includes, merged. */
+/**
+ * A base file merged with its drop-ins and includes. The layers are main, master, providers and
+ * profiles.
+ */
 export interface Layer {
   root: Mapping;
   broken: BrokenFile[];

@@ -40,7 +40,7 @@ function stat(path: string): Stats | undefined {
   }
 }
 
-/** UTF-8, or UTF-16 by its byte-order mark. Lines of the result end in `\n`. */
+/** Reads UTF-8, or UTF-16 by its byte-order mark. Lines of the result end in `\n`. */
 export function readText(path: string): string | Unreadable {
   try {
     return legacyHookDecode(readBounded(path)).replace(/\r\n?/g, '\n');

@@ -23,7 +23,7 @@ export interface Sdb {
 }
 
 interface SdbContext {
-  /** Main over master, whose top-level keys define the stores. */
+  /** The main file laid over the master's. Its top-level keys define the stores. */
   options: Mapping;
   env: Readonly<Record<string, string | undefined>>;
   directory: string;

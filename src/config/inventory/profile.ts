@@ -22,7 +22,10 @@ export type HostSettings = Pick<
   | 'secrets'
 >;
 
-/** Works for a profile that only a map would complete. Undefined if it has no usable provider. */
+/**
+ * Works for a profile that only a map would complete. Returns undefined if the profile has no
+ * usable provider.
+ */
 export function readHostSettings(
   definitions: Definitions,
   name: string,

@@ -32,8 +32,9 @@ interface RouteOptions {
 }
 
 /**
- * Needs no password to be at hand. A machine that is not deployed and names no login gets none, so
- * that the operator's own SSH settings apply. Undefined if there is nothing to say of it at all.
+ * Reads how another program reaches a machine, without needing its password. A machine that is not
+ * deployed and names no login gets none, so that the operator's own SSH settings apply. Returns
+ * undefined if the keys say nothing about SSH.
  */
 export function readRoute(record: Mapping, options: RouteOptions): SshRoute | undefined {
   const { directory, host, family, isDeployed } = options;

@@ -26,7 +26,10 @@ export interface ScriptSettings {
   env: Record<string, string>;
   /** Shell text that runs in place of the uploaded script. */
   command?: string;
-  /** `vm` and `opts` of the script's template. Absent for `bootstrap-salt`, which uses neither. */
+  /**
+   * `vm` and `opts` of the script's template. They are absent for `bootstrap-salt`, which uses
+   * neither.
+   */
   variables?: { vm: Record<string, unknown>; opts: Record<string, unknown> };
 }
 

@@ -65,7 +65,7 @@ export interface MachineSpec<Settings = unknown> {
   provider: string;
   driver: string;
   account: string;
-  /** `location` first, then `fallback_locations`. Never empty. */
+  /** `location` first, then `fallback_locations`. There is at least one. */
   locations: string[];
   addresses: AddressNeed[];
   /** @internal What else no other machine of the account may have, such as a fixed id. */
@@ -89,7 +89,7 @@ export interface MachineSpec<Settings = unknown> {
   addressTimeout?: number;
   onDestroy: DestroyOptions;
   mapId?: string;
-  /** Written by the driver's dialect and read only by that driver. */
+  /** The driver's dialect writes these settings, and only that driver reads them. */
   settings: Settings;
   /** @internal */
   eventFilters?: Partial<Record<'creating' | 'requesting' | 'created', EventFilter>>;

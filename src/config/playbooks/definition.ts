@@ -39,7 +39,7 @@ export interface PlaybookOrigin {
   binder?: ReferenceBinder;
 }
 
-/** Touches no file. Undefined if it has an error. */
+/** Reads a playbook's definition without touching a file. Returns undefined if it has an error. */
 export function readPlaybook(
   definition: Mapping,
   { directory: base, mainName, binder }: PlaybookOrigin,

@@ -10,7 +10,7 @@ import { EMPTY, filterKeys, isNull, type Mapping, type Node } from '../yaml/tree
 
 /** What all machines of one profile on one provider have in common. */
 export interface ResolvedProfile extends UsableProvider {
-  /** Main, provider and profile. */
+  /** The settings of the main file, the provider and the profile, in that order. */
   levels: Level[];
   /** The levels, merged. */
   record: Mapping;

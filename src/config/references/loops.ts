@@ -24,7 +24,7 @@ interface Step {
 interface Wait {
   by: MachineWaits;
   step: Step;
-  /** The machine that is waited for. Absent where a machine waits for its own creation. */
+  /** The machine that is waited for. It is absent where a machine waits for its own creation. */
   name?: string;
   use?: ReferenceUse;
 }

@@ -230,7 +230,7 @@ class TreeBuilder {
   }
 }
 
-/** -1 for an empty scalar, which then takes the line of what came before it. */
+/** Returns -1 for an empty scalar, which then takes the line of what came before it. */
 function offsetOf(event: ScalarEvent | SequenceEvent | MappingEvent | AliasEvent): number {
   if (event.type === EVENT_ID.ALIAS) return event.anchorStart - 1;
   return event.type === EVENT_ID.SCALAR ? event.valueStart : event.start;

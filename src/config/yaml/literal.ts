@@ -17,8 +17,8 @@ const ESCAPE =
 const parsed = new WeakMap<Scalar, ParsedLiteral>();
 
 /**
- * The list or mapping that a string holds as a Python or JSON literal. Undefined for a node that
- * does not start like one.
+ * Returns the list or mapping that a string holds as a Python or JSON literal, or undefined for a
+ * node that does not start like one.
  */
 export function literalIn(node: Node): ParsedLiteral | undefined {
   if (node.kind !== 'scalar' || !/^\s*[[{(]/.test(node.text)) return undefined;

@@ -6,7 +6,7 @@ export function overlay(lower: Mapping, higher: Mapping): Mapping {
   return mergeEntries(lower, higher, overlayValue);
 }
 
-/** Two files of one directory or glob: as `overlay`, but lists are joined without repeats. */
+/** Merges two files of one directory or glob as `overlay` does, but joins lists without repeats. */
 export function combine(earlier: Mapping, later: Mapping): Mapping {
   return mergeEntries(earlier, later, combineValues);
 }

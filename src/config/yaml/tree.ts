@@ -86,7 +86,9 @@ export function describeType(node: Node): string {
   return node.value === null ? 'empty' : `a ${typeof node.value}`;
 }
 
-/** Fresh plain data. Failed lookups are left out, so that nothing mistakes one for its text. */
+/**
+ * Returns fresh plain data. Failed lookups are left out, so that nothing mistakes one for its text.
+ */
 export function toPlain(node: Node): unknown {
   if (node.kind === 'scalar') return node.unresolved ? undefined : node.value;
   return node.kind === 'sequence' ? node.items.map(toPlain) : toObject(node);

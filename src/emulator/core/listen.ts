@@ -12,7 +12,7 @@ export interface Listener {
   close: () => Promise<void>;
 }
 
-/** In PEM. */
+/** A certificate and its key, in PEM. */
 export interface TlsIdentity {
   key: string | Buffer;
   cert: string | Buffer;
@@ -23,7 +23,10 @@ export type Handler = (request: CloudRequest, signal: AbortSignal) => Promise<Cl
 const BACKLOG = 65_535;
 const MAX_BODY_BYTES = 16 * 1024 * 1024;
 const MAX_HEADER_BYTES = 256 * 1024;
-/** As long as Google's, so that a client never meets a connection that is just being closed. */
+/**
+ * Connections stay open as long as Google's, so that a client never meets a connection that is just
+ * being closed.
+ */
 const KEEP_ALIVE_MS = 600_000;
 
 export async function listen(

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { open, type RootDatabase } from 'lmdb';
 import { LAST_CHARACTER, type CloudStore, type CloudTable } from './store.ts';
 
-/** Below LMDB's limit. No stored key is nearly as long, but a client can ask for any. */
+/** This is below LMDB's limit. No stored key is nearly as long, but a client can ask for any. */
 const MAX_KEY_BYTES = 1500;
 
 /**

@@ -10,7 +10,7 @@ export interface Catalogue<T extends WireResource = WireResource> {
   plural: string;
   /** What a list shows. */
   names(world: ComputeWorld, place: ProjectScope): string[];
-  /** May also find what a list does not show. */
+  /** This may also find what a list does not show. */
   find(world: ComputeWorld, place: ProjectScope, name: string): T | undefined;
 }
 

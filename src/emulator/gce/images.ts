@@ -18,9 +18,9 @@ interface Release {
   state?: 'DEPRECATED' | 'OBSOLETE';
   replacement?: string;
   sizeGb?: number;
-  /** Cannot boot a Shielded VM. */
+  /** The image cannot boot a Shielded VM. */
   biosOnly?: boolean;
-  /** Made up for a rehearsal, so it fits any processor. */
+  /** The image was made up for an emulation, so it fits any processor. */
   isInvented?: boolean;
 }
 

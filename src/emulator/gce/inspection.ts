@@ -44,7 +44,7 @@ export interface Snapshot {
 }
 
 export interface LoggedComputeCall {
-  /** Such as `instances.insert`, `zoneOperations.wait` or `token`. */
+  /** The API method, such as `instances.insert`, `zoneOperations.wait` or `token`. */
   method: string;
   project?: string;
   /** A zone or a region. */
@@ -54,7 +54,7 @@ export interface LoggedComputeCall {
   requestId?: string;
   /** `pending` until it is answered; `reset` also when the client gave up. */
   status: number | 'reset' | 'pending';
-  /** When it arrived, in milliseconds since the epoch. */
+  /** When the call arrived, in milliseconds since the epoch. */
   at: number;
 }
 
@@ -65,9 +65,9 @@ export interface InstanceHistory {
   zone: string;
   name: string;
   requestedAt: number;
-  /** When it first became RUNNING. */
+  /** When the instance first became RUNNING. */
   runningAt?: number;
-  /** When it vanished because its creation failed. */
+  /** When the instance vanished because its creation failed. */
   failedAt?: number;
   deletedAt?: number;
 }
@@ -84,7 +84,7 @@ export interface AddressHistory {
   deletedAt?: number;
 }
 
-/** In order of request, seeded resources included. */
+/** The instances and addresses in the order of their requests, seeded ones included. */
 export interface ComputeHistory {
   instances: InstanceHistory[];
   addresses: AddressHistory[];

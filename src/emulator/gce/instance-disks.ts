@@ -37,7 +37,7 @@ interface Owner extends ProjectScope {
 
 export interface DiskPlan {
   attached: WireAttachedDisk;
-  /** CREATING when it is yet to be made. Absent for a local SSD. */
+  /** The disk is CREATING when it is yet to be made. A local SSD has none. */
   disk?: WireDisk;
   image?: CatalogueImage;
   warnings: Warning[];

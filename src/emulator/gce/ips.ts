@@ -46,7 +46,9 @@ export function changeLease(
 
 const isFree = (lease: IpLease) => !lease.address && !lease.user;
 
-/** Documentation addresses if asked for, then 127.1.0.1 and up. None is handed out twice. */
+/**
+ * Hands out documentation addresses if asked for, then 127.1.0.1 and up. None is handed out twice.
+ */
 export function nextExternalIp(world: ComputeWorld, place: ProjectScope): string {
   const documentation = world.settings.documentationIps ? DOCUMENTATION_BLOCKS : [];
   for (;;) {

@@ -43,7 +43,7 @@ function checkAccessType(field: string, subnetwork: WireSubnetwork, accessType: 
   }
 }
 
-/** None is handed out twice. */
+/** Returns the subnetwork's next free range. No range is handed out twice. */
 function nextRange(
   world: ComputeWorld,
   place: ProjectScope,

@@ -81,7 +81,7 @@ function isListedYet(
   );
 }
 
-/** One page, over scopes in ascending order. */
+/** Reads one page, going through the scopes in ascending order. */
 function readPage(world: ComputeWorld, call: ComputeCall, source: Source, scopes: string[]) {
   const { size, newestFirst, filter, signature, after } = readQuery(world, call, source);
   const found = new Map<string, WireResource[]>();

@@ -12,7 +12,7 @@ const REGIONS = [
   'us-west1',
 ];
 
-/** Listed with `acceptAny`, which also takes regions that are not here. */
+/** These regions are listed with `acceptAny`, which also takes regions that are not here. */
 const MORE_REGIONS = Object.entries({
   'africa-south': [1],
   'asia-east': [1, 2],

@@ -36,7 +36,10 @@ const HYPERDISK_ONLY = /^(?:[cn]4[ad]?|[agmx]4|a4x|h4d)$/;
 export const needsHyperdisk = (machineType: string): boolean =>
   HYPERDISK_ONLY.test(familyOf(machineType));
 
-/** By disk type, the families that refuse it, beside those that take no Persistent Disk at all. */
+/**
+ * Maps a disk type to the families that refuse it, beside those that take no Persistent Disk at
+ * all.
+ */
 const REFUSED_BY: Record<string, RegExp> = {
   'pd-standard': /^(?:[achmz]3|c3d|g2)$/,
   'hyperdisk-balanced': /^(?:[fgn]1|[cen]2|[cnt]2d|t2a)$/,
@@ -57,7 +60,7 @@ export function checkTakesGpus(machineType: string): void {
   throw new ComputeError(400, message, 'badRequest');
 }
 
-/** Read from the name, so that it serves for types that the catalogue lacks. */
+/** The shape is read from the name, so that it is known for types that the catalogue lacks. */
 export function shapeOf(machineType: string): MachineShape {
   const sharedCore = SHARED_CORE.get(machineType);
   if (sharedCore) return sharedCore;

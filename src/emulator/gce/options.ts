@@ -5,9 +5,9 @@ export interface ComputeTimings {
   /** A round trip. The call takes effect halfway through it. */
   requestMs: number;
   addressMs: number;
-  /** Creating or starting an instance. */
+  /** How long it takes to create or start an instance. */
   instanceMs: number;
-  /** Deleting or stopping an instance. */
+  /** How long it takes to delete or stop an instance. */
   deleteMs: number;
   /** The longest that a `wait` call is held. */
   waitMs: number;
@@ -23,7 +23,7 @@ export interface ComputeFaultRates {
   resetAfter: number;
   /** A proxy's HTML 502. Half of these calls took effect. */
   nonJson: number;
-  /** No reply until the client gives up. Half of these calls took effect. */
+  /** No reply comes until the client gives up. Half of these calls took effect. */
   hang: number;
   /** A write is accepted, changes nothing, and its operation ends with INTERNAL_ERROR. */
   operationError: number;
@@ -31,9 +31,9 @@ export interface ComputeFaultRates {
 
 /** Give one of `status`, `operationError`, `loseReply` and `hang`. */
 export interface ScriptedComputeFault {
-  /** Such as `instances.insert`, `zoneOperations.wait` or `token`. */
+  /** The API method, such as `instances.insert`, `zoneOperations.wait` or `token`. */
   method: string;
-  /** Only calls about the resource of this name. */
+  /** Limits the fault to calls about the resource of this name. */
   name?: string;
   /** How many matching calls it applies to. Default: 1. */
   times?: number;
@@ -47,7 +47,7 @@ export interface ScriptedComputeFault {
   message?: string;
   /** Reset the connection. */
   loseReply?: boolean;
-  /** Never answer. */
+  /** The call is never answered. */
   hang?: boolean;
   /** Whether the call does its work all the same. Default: only with `loseReply`. */
   takesEffect?: boolean;
@@ -73,7 +73,7 @@ export interface Unconfirmed {
   addressLabelsOnInsert: 'keep' | 'drop';
   ipWhileReserving: 'hidden' | 'shown';
   deleteAddressInUse: 'allow' | 'refuse';
-  /** When `initializeParams` names a disk that exists. */
+  /** What happens when `initializeParams` names a disk that exists. */
   existingDisk: 'attach' | 'refuse';
 }
 

@@ -21,7 +21,7 @@ export interface ComputeRoute {
 type Serve = ComputeRoute['serve'];
 type Level = '' | 'global' | 'zones' | 'regions';
 
-/** By HTTP method and the path below the project, with `*` for a location or a name. */
+/** The routes, by HTTP method and the path below the project, with `*` for a location or a name. */
 const ROUTES = new Map<string, ComputeRoute>();
 
 function add(request: string, method: string, group: RateGroup, serve: Serve): void {

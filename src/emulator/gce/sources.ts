@@ -12,7 +12,7 @@ export interface Source {
   /** The schema's name for an item, such as `MachineType`. */
   message: string;
   plural: string;
-  /** At least all that the filter lets through, in order. */
+  /** Yields, in order, at least every item that the filter lets through. */
   walk(
     world: ComputeWorld,
     place: ProjectScope,

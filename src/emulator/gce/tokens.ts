@@ -2,7 +2,7 @@ import type { CloudRequest, CloudResponse } from '../core/exchange.ts';
 import { ComputeError } from './errors.ts';
 import type { ComputeSettings } from './options.ts';
 
-/** For a client that cannot fetch a token. It never expires. */
+/** This token never expires, and serves a client that cannot fetch one. */
 const FIXED_TOKEN = 'emulator';
 /** A token holds its own end, so every process that serves one cloud can check it. */
 const ISSUED_TOKEN = /^emulator\.(\d+)$/;

@@ -39,7 +39,7 @@ export interface WireAttachedDisk {
   kind: string;
   type: string;
   mode: string;
-  /** Absent on a local SSD. */
+  /** A local SSD has no source. */
   source?: string;
   deviceName: string;
   index: number;
@@ -147,7 +147,7 @@ export interface WireOperation extends WireResource {
 }
 
 export interface Network extends WireResource {
-  /** Absent on a legacy network. */
+  /** A legacy network lacks this field. */
   autoCreateSubnetworks?: boolean;
   IPv4Range?: string;
   enableUlaInternalIpv6?: boolean;

@@ -17,12 +17,12 @@ import type { OperationStep } from './write.ts';
 
 /** A Compute call, routed. */
 export interface ComputeCall extends ProjectScope {
-  /** Such as `instances.insert`. */
+  /** The API method, such as `instances.insert`. */
   method: string;
   /** The resource named in the path, or ''. */
   name: string;
   query: URLSearchParams;
-  /** Parsed JSON, or undefined when there is none. */
+  /** The parsed JSON body, or undefined when the request has none. */
   body: unknown;
 }
 
@@ -32,7 +32,7 @@ export interface IpLease {
   user?: string;
 }
 
-/** Beyond 2^53, and never a round number, so that a client that reads ids as numbers fails. */
+/** Ids lie beyond 2^53 and are never round, so that a client that reads ids as numbers fails. */
 const FIRST_ID = 4_113_907_562_880_431_077n;
 const ID_STRIDE = 7_919_104_729n;
 
@@ -94,7 +94,7 @@ export class ComputeWorld {
     return value;
   }
 
-  /** Greater than every earlier one, and of the same length. */
+  /** Returns an id that is greater than every earlier one, and of the same length. */
   newId(): string {
     return String(FIRST_ID + BigInt(this.count('ids', 1)) * ID_STRIDE);
   }

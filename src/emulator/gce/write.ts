@@ -17,7 +17,7 @@ export interface PendingWork {
   targetId: string;
   durationMs: number;
   warnings?: Warning[];
-  /** Set when the operation is bound to fail. */
+  /** The failure is set when the operation is bound to fail. */
   failure?: OperationError;
   /** The operation reports its failure, but the work is done. */
   takesEffect?: boolean;

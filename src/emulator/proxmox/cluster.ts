@@ -120,7 +120,7 @@ class ProxmoxCluster {
     );
   }
 
-  /** When each guest was completed or deleted. */
+  /** Tells when each guest was completed or deleted. */
   history(): GuestEvent[] {
     return this.look((world) => structuredClone(valuesOf(world.history)));
   }

@@ -94,7 +94,7 @@ const ASSUMPTIONS = some({
 
 const ROOT = '/emulator/proxmox';
 
-/** All that a rehearsal serves, as its state is a user's. */
+/** An emulation serves only these endpoints, since its state belongs to a user. */
 export const EMULATION_ENDPOINTS: Endpoints = {
   [`POST ${ROOT}/assume`]: (cluster, body) => cluster.assume(ASSUMPTIONS.parse(JSON.parse(body))),
 };

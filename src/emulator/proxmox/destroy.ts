@@ -31,7 +31,7 @@ function checkRemovable(guest: ClusterGuest, force: boolean): void {
   if (isRunning(guest) && !force) throw failure(`${name} is running - destroy failed`);
 }
 
-/** Like the real one, it removes whichever guest has the id when the task begins. */
+/** As on a real server, the worker removes whichever guest has the id when the task begins. */
 export const destroyWorker: TaskWorker<JobOf<'destroy'>> = {
   begin(world, run) {
     const guest = hold(world, run);

@@ -8,7 +8,7 @@ export const BRIDGES = ['vmbr0', 'vmbr1'];
 
 export const isOnline = (world: ClusterWorld, node: string) => !world.offlineSince.has(node);
 
-/** In a range for benchmarks, which no guest's address comes from. */
+/** A node's address lies in a range for benchmarks, which no guest's address comes from. */
 export const ipOf = ({ id }: ClusterNode) => `198.18.0.${id}`;
 
 export function addNode(world: ClusterWorld, name: string): void {

@@ -3,17 +3,20 @@ import { overlay } from '../core/overlay.ts';
 export interface ClusterTimings {
   /** A round trip. The call takes effect halfway through it. */
   requestMs: number;
-  /** From a task's reply to its first action. Two qemu clones can race for an id in this time. */
+  /**
+   * The time from a task's reply to its first action. Two qemu clones can race for an id in this
+   * time.
+   */
   workerMs: number;
-  /** Creating or cloning a guest. */
+  /** How long it takes to create or clone a guest. */
   createMs: number;
-  /** Any other task. */
+  /** How long any other task takes. */
   taskMs: number;
-  /** From a guest's start until its agent answers and DHCP has given it addresses. */
+  /** The time from a guest's start until its agent answers and DHCP has given it addresses. */
   bootMs: number;
   /** How much longer SLAAC and DHCPv6 take. */
   ipv6Ms: number;
-  /** From the end of an HA request's task until the guest starts or stops. */
+  /** The time from the end of an HA request's task until the guest starts or stops. */
   haMs: number;
   /** How long a change takes to reach the statistics in `/cluster/resources`. */
   statisticsMs: number;
@@ -37,7 +40,7 @@ export interface ClusterFaultRates {
   resetAfter: number;
   /** A proxy's HTML 502. Half of these calls took effect. */
   nonJson: number;
-  /** No reply until the client gives up. Half of these calls took effect. */
+  /** No reply comes until the client gives up. Half of these calls took effect. */
   hang: number;
   /** The connection is reset, and the call takes effect `lateMs` afterwards. */
   late: number;
@@ -51,9 +54,9 @@ export interface ClusterFaultRates {
 export interface ScriptedClusterFault {
   /** A name from routes.ts, such as `qemu.clone` or `tasks.status`. */
   method: string;
-  /** Only calls with this node in their path. */
+  /** Limits the fault to calls with this node in their path. */
   node?: string;
-  /** Only calls with this id in their path, or as their `vmid` or `newid`. */
+  /** Limits the fault to calls with this id in their path, or as their `vmid` or `newid`. */
   vmid?: number;
   /** How many matching calls it applies to. Default: 1. */
   times?: number;
@@ -67,7 +70,7 @@ export interface ScriptedClusterFault {
   warnings?: number;
   /** Reset the connection. */
   loseReply?: boolean;
-  /** Never answer. */
+  /** The call is never answered. */
   hang?: boolean;
   /** Reset the connection, and serve the call `lateMs` afterwards. */
   late?: boolean;
@@ -108,7 +111,10 @@ export interface ClusterSettings {
   /** Tags that only a holder of `Sys.Modify` may set. */
   restrictedTags: string[];
   ticketLifetimeMs: number;
-  /** They answer nothing, and calls forwarded to them get 595. A majority of them ends the quorum. */
+  /**
+   * These nodes answer nothing, and calls forwarded to them get 595. A majority of them ends the
+   * quorum.
+   */
   offlineNodes: string[];
   quorum: boolean;
   /** Nodes on which a start fails. */
@@ -117,11 +123,17 @@ export interface ClusterSettings {
   outOfSpace: string[];
   /** How many full clones can write to one storage at once. One more times out on its lock. */
   maxFullClones: number;
-  /** Before 9, the agent needs `VM.Monitor` and containers are privileged by default. */
+  /**
+   * The version of Proxmox VE. Before 9, the agent needs `VM.Monitor` and containers are privileged
+   * by default.
+   */
   version: string;
   /** `reason-phrase` is how servers before 2025 answer: no `message` in the body. */
   errorStyle: 'message' | 'reason-phrase';
-  /** From oldest to newest: 501; null on other nodes; one address a family; `ip-addresses` too. */
+  /**
+   * How a container's interfaces are reported, from the oldest servers to the newest: with 501, as
+   * null on other nodes, with one address a family, or with `ip-addresses` too.
+   */
   lxcInterfaces: 'missing' | 'unforwarded' | 'last-address' | 'all-addresses';
   /** A qemu resize answers null instead of a task, as before qemu-server 8.0.2. */
   synchronousResize: boolean;

@@ -41,17 +41,20 @@ export interface GuestChange extends Partial<
     | 'snapshots'
   >
 > {
-  /** Laid over the configuration. null removes a key, such as `lock`. */
+  /** These changes are laid over the configuration. null removes a key, such as `lock`. */
   config?: Changes;
 }
 
-/** By default a running VM on the first node, with the next free id, a disk, a NIC and an agent. */
+/**
+ * A guest to start with. By default it is a running VM on the first node, with the next free id, a
+ * disk, a NIC and an agent.
+ */
 export interface SeedGuest extends GuestChange {
   name: string;
   type?: GuestType;
   vmid?: number;
   template?: boolean;
-  /** Where its disks are. Default: `shared`. */
+  /** The storage of the guest's disks. Default: `shared`. */
   storage?: string;
 }
 

@@ -12,7 +12,7 @@ import type { TaskFault, ClusterWorld } from './world.ts';
 export interface ClusterRequest {
   request: CloudRequest;
   answering: string;
-  /** Below `/api2/json`. */
+  /** The path and query below `/api2/json`. */
   url: string;
   route?: ClusterRoute;
   path: RequestParameters;

@@ -118,7 +118,7 @@ export function taskLog(world: ClusterWorld, call: ClusterCall) {
   );
 }
 
-/** Newest first. Unless `source` says otherwise, running tasks are left out. */
+/** Lists the newest first. Unless `source` says otherwise, running tasks are left out. */
 export function listTasks(world: ClusterWorld, call: ClusterCall) {
   const {
     source = 'archive',

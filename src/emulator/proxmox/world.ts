@@ -17,7 +17,7 @@ export interface ClusterGuest {
   /** What waits for the next start. */
   pending: Changes;
   pool?: string;
-  /** Managed by the HA stack. */
+  /** Whether the HA stack manages the guest. */
   ha?: boolean;
   /** The ids of the backup jobs that name it. */
   backupJobs?: string[];
@@ -25,7 +25,7 @@ export interface ClusterGuest {
   replicatedTo?: string[];
   /** What the image's agent does: answers, is not installed, or answers `{error}`. Clones inherit it. */
   agent: 'working' | 'absent' | 'failing';
-  /** Only a hard stop ends it. Clones inherit it. */
+  /** Only a hard stop ends the guest. Its clones inherit this. */
   ignoresShutdown?: boolean;
   /** A container's logins, as given when it or its template was created. */
   root?: { password?: string; publicKeys?: string };
@@ -148,7 +148,7 @@ export class ClusterWorld {
   readonly volumes: CloudTable<{ nodes?: string[] }>;
   readonly pools: CloudTable<true>;
   readonly guests: CloudTable<ClusterGuest>;
-  /** For each guest: the figures that are shown until its next report is due. */
+  /** The figures that are shown for each guest until its next report is due. */
   readonly reports: CloudTable<{ shown?: Figures; dueAt: number }>;
   readonly tasks: CloudTable<ClusterTask>;
   /** Steps to come, by time. */

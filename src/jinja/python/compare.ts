@@ -77,7 +77,10 @@ function firstDifference(left: Value[], right: Value[]): [Value, Value] | undefi
   });
 }
 
-/** Negative, zero or positive; NaN when a float that is not a number takes part. */
+/**
+ * Returns a negative number, zero or a positive one, or NaN when a float that is not a number takes
+ * part.
+ */
 export function order(left: Value, right: Value): number {
   spend(1);
   if (typeof left === 'string' && typeof right === 'string') {

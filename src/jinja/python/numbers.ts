@@ -23,7 +23,9 @@ export function truncate(value: bigint | number): bigint {
   return checkedInteger(BigInt(Math.trunc(value)));
 }
 
-/** Python's `int(text, base)`, where base 0 goes by the prefix. Undefined for anything else. */
+/**
+ * Python's `int(text, base)`, where base 0 goes by the prefix. Returns undefined for anything else.
+ */
 export function parseInteger(text: string, base: number): bigint | undefined {
   spend(text.length);
   const signed = text.trim().toLowerCase();
@@ -41,7 +43,7 @@ export function parseInteger(text: string, base: number): bigint | undefined {
   return signed.startsWith('-') ? -value : value;
 }
 
-/** Python's `float(text)`. Undefined for anything else. */
+/** Python's `float(text)`. Returns undefined for anything else. */
 export function parseFloatText(text: string): number | undefined {
   spend(text.length);
   const plain = text

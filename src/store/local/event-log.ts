@@ -89,7 +89,7 @@ export class LocalEventLog implements EventLog {
     return this.database.meta.get('last-event') ?? 0;
   }
 
-  /** One more than the last, if the log is empty. */
+  /** Returns the position of the oldest event, or one past the last if the log is empty. */
   private first(): number {
     const [first] = this.database.events.getKeys({ limit: 1 });
     return first ?? this.last() + 1;

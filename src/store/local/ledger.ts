@@ -9,7 +9,7 @@ interface Parts {
   database: LocalDatabase;
   leases: LeaseTable;
   log: LocalEventLog;
-  /** By table. They hear of a write once it is durable. */
+  /** The watchers of each table, which hear of a write once it is durable. */
   watchers: Listeners<EncodedWrite>;
 }
 

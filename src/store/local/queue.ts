@@ -93,7 +93,9 @@ export class TaskPool {
     if (queue?.runners.size === 0 && queue.unfinished.size === 0) this.queues.delete(runId);
   }
 
-  /** On the next turn, so that no handler starts inside its caller's `add` or `consume`. */
+  /**
+   * Dispatches on the next turn, so that no handler starts inside its caller's `add` or `consume`.
+   */
   private dispatchSoon(runId: string): void {
     setImmediate(() => {
       const queue = this.queues.get(runId);

@@ -6,8 +6,8 @@ const identity = new Table<string>('identity');
 const KEY = 'store';
 
 /**
- * Tells two stores apart where their addresses cannot: one Redis has many names, and one path
- * is on many hosts. Undefined for a store that no daemon has used.
+ * Tells two stores apart where their addresses cannot: one Redis has many names, and one path is on
+ * many hosts. Returns undefined for a store that no daemon has used.
  */
 export function storeIdOf(store: Store): Promise<string | undefined> {
   return identity.get(store, KEY);

@@ -18,7 +18,7 @@ export interface OpenIntent extends Intent {
   request: string;
   location: string;
   openedAt: number;
-  /** When it was last about to be sent. */
+  /** The time at which the request was last about to be sent. */
   sentAt: number;
 }
 
@@ -64,13 +64,17 @@ export type KeptRecord = Kept & { intent?: OpenIntent };
 export interface Replacing {
   /** The id of the old incarnation. */
   machine: string;
-  /** Its minion key, if that is not on record and has yet to be removed. */
+  /** The old machine's minion key, if that is not on record and has yet to be removed. */
   key?: { pkiDir: string; id: string };
-  /** Absent if the old machine is destroyed outright, as by a driver that has no way back. */
+  /**
+   * This is absent if the old machine is destroyed outright, as by a driver that has no way back.
+   */
   wayBack?: WayBack;
 }
 
-/** From just before a run asks for a machine's stop until the machine runs again. */
+/**
+ * A restart lasts from just before a run asks for a machine's stop until the machine runs again.
+ */
 export interface Restart {
   /** The id of the incarnation. */
   machine: string;
@@ -81,10 +85,10 @@ export interface Restart {
   failedStart?: { run: string; kind: FailureKind; message: string };
 }
 
-/** Changed only under the machine's lease. */
+/** What is stored about one machine. It is changed only under the machine's lease. */
 export interface MachineRecord {
   intent?: OpenIntent;
-  /** Where a run last left it. A listing made before that would not show it. */
+  /** Where a run last left the machine. A listing made before that would not show it. */
   known?: { location: string; id: string };
   leftovers: Leftover[];
   minionKey?: MinionKey;
@@ -101,7 +105,7 @@ export interface MachineRecord {
   kept?: KeptRecord[];
 }
 
-/** Changed only under the resource's lease. */
+/** What is stored about one resource. It is changed only under the resource's lease. */
 export interface ResourceRecord {
   intent?: OpenIntent;
   /** The key of the one machine whose failure may release it. */

@@ -45,25 +45,27 @@ export interface MachineOrder {
    * and is then for the machine `found` with whatever goes with it.
    */
   stakes?: Stakes;
-  /** For a create, unless the plan found the machine in place. */
+  /** A create has a spec, unless the plan found the machine in place. */
   spec?: ProtectedSpec;
   mend?: Modification;
-  /** For a machine that is set aside: if it cannot be put back, a new one may take its place. */
+  /** Whether a new machine may take the place of one that is set aside and cannot be put back. */
   mayReplace?: boolean;
   /**
-   * It goes out of service, and so waits for a place in the batch. `resumed`: an earlier run has left
-   * it out of service, so it goes first.
+   * This is set when the machine goes out of service, and so waits for a place in the batch. It is
+   * `resumed` if an earlier run left the machine out of service, and then it goes first.
    */
   rollout?: 'queued' | 'resumed';
   destroy?: {
     options: DestroyOptions;
     onlyAt?: string;
     addresses: Leftover[];
-    /** For a prune: the id of the map, which the machine must still bear. */
+    /** The id of the map that is being pruned, which the machine must still bear. */
     ofMap?: string;
     /** The only map id that the machine may bear by then, or null for none. */
     mapId?: string | null;
-    /** For a machine that cloudctl did not create: where the key of its name is to be removed. */
+    /**
+     * The directory from which to remove the minion key of a machine that cloudctl did not create.
+     */
     pkiDir?: string;
   };
 }
@@ -73,11 +75,14 @@ export interface Modification {
   kind: ModifyAction['kind'];
   /** The fields that an update may change, or those that call for a replacement. */
   fields: string[];
-  /** For an update: the plan showed a stop and a start. */
+  /** Whether the plan of an update showed a stop and a start. */
   mayRestart?: boolean;
   /** The map that the plan saw it belong to. */
   mapId?: string;
-  /** For a replacement: where a key of its name is to be removed, if none is on record. */
+  /**
+   * The directory from which a replacement removes a key of the machine's name, if none is on
+   * record.
+   */
   pkiDir?: string;
 }
 
@@ -108,7 +113,7 @@ export const ordersOf = (runId: string) => new Table<MachineOrder>(`run/${runId}
 export const progressOf = (runId: string) => new Table<MachineProgress>(`run/${runId}/progress`);
 export const signalsOf = (runId: string) => new Table<unknown>(`run/${runId}/signals`);
 export const lookupsOf = (runId: string) => new Table<unknown>(`run/${runId}/lookups`);
-/** By name. A machine that others refer to has one once it exists. */
+/** The facts of each machine that others refer to, by name, stored once that machine exists. */
 export const factSheetsOf = (runId: string) => new Table<StoredFacts>(`run/${runId}/facts`);
 export const outputOf = (runId: string) => new Table<DeployOutput>(`run/${runId}/output`);
 export const keyRequestsOf = (runId: string) => new Table<KeyRequest>(`run/${runId}/keys`);
@@ -127,9 +132,9 @@ export const tablesOf = (runId: string): string[] =>
     playbookHostsOf,
   ].map((tableOf) => tableOf(runId).name);
 
-/** Held by the process that conducts the run. */
+/** The process that schedules the run holds this lease. */
 export const runLease = (runId: string): string => `run/${runId}`;
-/** Held by whoever may write the machine's progress. */
+/** Whoever holds this lease may write the machine's progress. */
 export const taskLease = (runId: string, machineId: string): string => `task/${runId}/${machineId}`;
 
 /** Ids sort by age. */

@@ -8,7 +8,7 @@ export interface Stop {
 }
 
 /**
- * By machine key. While the machine exists, it is changed only under the machine's lease. Nothing
- * automatic undoes a stop.
+ * The stops, by machine key. While a machine exists, its stop is changed only under its lease.
+ * Nothing automatic undoes a stop.
  */
 export const stops = new Table<Stop>('stops');

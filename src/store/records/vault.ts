@@ -20,7 +20,10 @@ const STAND_IN = 'redacted';
 
 type HiddenSecret = { reference: SecretReference } | { sealed: string };
 
-/** As it is stored: `body` has an empty string at each of the `places` of a secret. */
+/**
+ * The stored form of a value with secrets: `body` has an empty string at each of the `places` of a
+ * secret.
+ */
 interface Protected<Body> {
   body: Body;
   secrets: (HiddenSecret & { places: Path[] })[];

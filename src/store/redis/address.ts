@@ -5,7 +5,7 @@ const SETTINGS = '--redis, CLOUDCTL_REDIS_URL or redis_url';
 
 export interface RedisAddress {
   url: string;
-  /** Safe to print. */
+  /** The address in a form that is safe to print. */
   shown: string;
   database: number;
 }
@@ -42,7 +42,10 @@ export function redisFailure({ shown }: RedisAddress, reason: string): BackendEr
   );
 }
 
-/** Only the words: ioredis attaches the failed command, which may be AUTH, to its errors. */
+/**
+ * Returns only the message, because ioredis attaches the failed command, which may be AUTH, to its
+ * errors.
+ */
 export function reasonOf(error: unknown): string {
   if (error instanceof AggregateError) return reasonOf(error.errors[0]);
   const message = messageOf(error);

@@ -7,7 +7,10 @@ import { hastened } from '../haste.ts';
 
 /** How often to look for dead consumers' tasks, and for tasks whose hint was lost. */
 export const PATROL_INTERVAL_MS = 1000;
-/** Short enough that even 10,000 tasks of a dead consumer have moved on within ten seconds. */
+/**
+ * A lock is short enough that even 10,000 tasks of a dead consumer have moved on within ten
+ * seconds.
+ */
 export const LOCK_MS = hastened(5000);
 const RENEW_INTERVAL_MS = hastened(1500);
 const FIRST_WAVE = 4;
@@ -28,7 +31,7 @@ interface Parts {
   worker: Worker<Task>;
   connection: Connection;
   handler: TaskHandler;
-  /** Called once, when it has stopped. */
+  /** This is called once, when the consumer has stopped. */
   onStop(): void;
 }
 

@@ -8,7 +8,7 @@ import type { RedisKeys } from './keys.ts';
 import { lua, type Scripts } from './script.ts';
 import { hastened } from '../haste.ts';
 
-/** Well within the silence after which a connection counts as lost. */
+/** A read blocks for well under the silence after which a connection counts as lost. */
 const BLOCK_MS = hastened(2000);
 /** One script removes at most this many events, so that others get their turn. */
 const TRIM_STEP = 5000;

@@ -2,7 +2,7 @@ import { FORMAT_VERSION } from '../format.ts';
 import { FORGET_HOLDER_MS } from '../writer.ts';
 import { lua } from './script.ts';
 
-/** Far longer than any batch is resent. */
+/** A receipt is kept for far longer than any batch is resent. */
 const RECEIPT_TTL_MS = 60 * 60 * 1000;
 
 /** The log's floor is an id that no event has, so that an older store's cursors fall below it. */

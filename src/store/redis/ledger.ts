@@ -5,7 +5,7 @@ import type { RedisKeys } from './keys.ts';
 import { APPLY, HELD, RETIRE } from './ledger-scripts.ts';
 import type { Argument, Scripts } from './script.ts';
 
-/** Nobody could be heard while Redis was away. The living get this long to speak up again. */
+/** No holder could be heard while Redis was away, so each gets this long to send a heartbeat. */
 const GRACE_AFTER_OUTAGE_MS = 2500;
 
 export class RedisLedger implements Ledger {

@@ -16,7 +16,7 @@ end
 return values
 `);
 
-/** Through Lua, because ioredis would turn the reply into an object. */
+/** The entries are read through Lua, because ioredis would turn the reply into an object. */
 const ENTRIES = lua(`return redis.call('HGETALL', ARGV[1])`);
 
 const LENGTH_BYTES = 4;

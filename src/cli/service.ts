@@ -13,7 +13,7 @@ import type { MainSettings } from '../config/main/settings.ts';
 import type { LogPage, LogQuery } from '../app/runs/logs.ts';
 import type { PlanView } from '../app/api/plan.ts';
 import type { CatalogueKind } from '../drivers/contract/functions.ts';
-import type { CloudEvent } from '../events/event.ts';
+import type { StoredEvent } from '../events/event.ts';
 import type { InventoryFormat } from '../ansible/inventory/formats.ts';
 import { describeSkipped } from '../plan/targets.ts';
 import { resolveServer, type SettingFlags } from './settings.ts';
@@ -127,7 +127,7 @@ export interface EventReader {
   opened(): void;
   gap(after: string): void;
   /** Resolves to whether it wants more. */
-  read(events: CloudEvent[]): Promise<boolean>;
+  read(events: StoredEvent[]): Promise<boolean>;
 }
 
 export async function openService(

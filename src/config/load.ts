@@ -1,3 +1,16 @@
+/**
+ * The way into the configuration. Each folder below imports only those that come after it here:
+ *
+ * - migration/  what `validate` tells of differences from salt-cloud
+ * - maps/       a map or a profile, turned into the specs of its machines
+ * - inventory/, playbooks/, machine/  the keys of one host, one playbook and one machine
+ * - posted/     what a request to the daemon may set
+ * - providers/  providers and profiles, with what they inherit
+ * - main/       the main file's own settings
+ * - keys/, references/  which keys exist, their types and secrets; `${cloudctl:NAME.FIELD}`
+ * - files/, yaml/  finding the files, and parsing them into nodes that know their lines
+ * - model/      the plain data that the rest of cloudctl receives, and the drivers' `Dialect`
+ */
 import { createHash } from 'node:crypto';
 import { audit } from './maps/audit.ts';
 import { resolveProfile } from './providers/profile.ts';
@@ -80,26 +93,26 @@ export function configurationFrom(
   };
 }
 
-/** Machines of a package that cannot be loaded are unknown, and no listing may pass over them. */
-function standInFor({ name, driver, packageFault, settings }: ProviderEntry): Provider[] {
-  if (driver === undefined || packageFault === undefined) return [];
+/** Machines of a plugin that cannot be loaded are unknown, and no listing may pass over them. */
+function standInFor({ name, driver, pluginFault, settings }: ProviderEntry): Provider[] {
+  if (driver === undefined || pluginFault === undefined) return [];
   return [{ alias: name, driver, account: driver, connection: null, at: settings.at }];
 }
 
 /** A file that could not be read stands, under its own name, for the providers that it may hold. */
 function listUnusableProviders({ providers, sources }: Definitions): UnusableProvider[] {
   return [
-    ...providers.flatMap(({ name, driver, unusable, packageFault }) =>
-      unusable ? { alias: name, driver, reason: unusable, packageFault } : [],
+    ...providers.flatMap(({ name, driver, unusable, pluginFault }) =>
+      unusable ? { alias: name, driver, reason: unusable, pluginFault } : [],
     ),
     ...sources.providers.broken.map(({ file }) => ({ alias: file, reason: 'invalid' as const })),
   ];
 }
 
-function fingerprintOf({ sources, diagnostics, packageFaults }: Definitions): string {
+function fingerprintOf({ sources, diagnostics, pluginFaults }: Definitions): string {
   const withMaps = (_: string, value: unknown) => (value instanceof Map ? [...value] : value);
   return createHash('sha256')
-    .update(JSON.stringify([sources, diagnostics, packageFaults], withMaps))
+    .update(JSON.stringify([sources, diagnostics, pluginFaults], withMaps))
     .digest('hex');
 }
 

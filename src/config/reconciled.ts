@@ -4,14 +4,14 @@ import type { HeldMap } from './maps/held.ts';
 import type { Selection } from './model/selection.ts';
 import { hasErrors } from '../base/diagnostic.ts';
 import { suggest } from '../base/suggest.ts';
-import type { ReconciledMap } from './main/reconcile.ts';
+import type { ReconcileSettings } from './main/reconcile.ts';
 
 const goesBy = (map: HeldMap, name: string) => map.name === name || basename(map.file) === name;
 
 /** Reads the map afresh. Whatever keeps it from being reconciled is among the diagnostics. */
 export function selectReconciled(
   configuration: Configuration,
-  { name, prune, at }: ReconciledMap,
+  { name, prune, at }: ReconcileSettings,
 ): Selection {
   const refuse = (summary: string, detail: string): Selection => ({
     specs: [],

@@ -10,7 +10,7 @@ export interface EventDraft {
   body: Uint8Array;
 }
 
-export interface CloudEvent {
+export interface StoredEvent {
   /** The id is opaque, and serves only to resume after this event. */
   id: string;
   tag: string;

@@ -169,12 +169,12 @@ function* fieldsOf(source: object, keys: string[]): Iterable<[string, unknown]> 
   }
 }
 
-/** Google's SDK sets `_name: 'name'` beside each optional field that is present. */
+/** An SDK that is built on protobuf sets `_name: 'name'` beside each optional field that is present. */
 function isPresenceMarker(source: object, key: string, value: unknown): boolean {
   return key.startsWith('_') && value === key.slice(1) && key.slice(1) in source;
 }
 
-/** `{key: 'db-password', value}`, as in GCE metadata, or the same with `name`. */
+/** `{key: 'db-password', value}`, as in a machine's metadata, or the same with `name`. */
 function isSecretPair(pair: object): boolean {
   const name = readField(pair, 'key') ?? readField(pair, 'name');
   return typeof name === 'string' && isSecretName(name);

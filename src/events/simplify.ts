@@ -11,7 +11,7 @@ interface Long {
   unsigned: boolean;
 }
 
-/** A number while that is exact, and decimal text beyond, as Google's own JSON has it. */
+/** Returns a number while that is exact, and decimal text beyond, as protobuf's JSON does. */
 export function simplifyInteger(value: bigint): number | string {
   if (value > MAX_PRINTED_INTEGER || value < -MAX_PRINTED_INTEGER) return '[huge integer]';
   const number = Number(value);

@@ -2,7 +2,7 @@ import type { Logger } from 'pino';
 import type { Runtime } from '../app/runtime.ts';
 import type { Configuration } from '../config/configuration.ts';
 import type { Diagnostic } from '../base/diagnostic.ts';
-import { UNUSABLE_PACKAGE } from '../config/providers/providers.ts';
+import { UNUSABLE_PLUGIN } from '../config/providers/providers.ts';
 
 const LOOK_MS = 1000;
 /** A change counts once two looks agree, since a half-written file may well be valid. */
@@ -98,7 +98,7 @@ export class Reloader {
 
 /** A host that lacks a package must go on following the files that it shares with the others. */
 const isError = ({ severity, summary }: Diagnostic): boolean =>
-  severity === 'error' && summary !== UNUSABLE_PACKAGE;
+  severity === 'error' && summary !== UNUSABLE_PLUGIN;
 
 /** Without the line, which an edit above it changes. */
 const gistOf = ({ at, summary, detail }: Diagnostic): string => `${at?.file} ${summary} ${detail}`;

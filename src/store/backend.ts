@@ -1,4 +1,4 @@
-import type { CloudEvent, EventDraft } from '../events/event.ts';
+import type { StoredEvent, EventDraft } from '../events/event.ts';
 import { hastened } from './haste.ts';
 
 /** The exclusive right to one key, for as long as the holder's process keeps its heartbeat. */
@@ -61,7 +61,7 @@ export interface Store {
 }
 
 export interface EventPage {
-  events: CloudEvent[];
+  events: StoredEvent[];
   /** Retention has removed events that came after the cursor. */
   gap: boolean;
 }

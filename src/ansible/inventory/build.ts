@@ -13,7 +13,7 @@ import { automaticGroupsOf, findCollisions, Groups } from './groups.ts';
 import { hostVarsOf } from './host-vars.ts';
 import type { Host, HostInventory, Variables } from './inventory.ts';
 import { checkForKubespray } from './kubespray.ts';
-import { membersOfClouds, membersOfMap, type ListedAccount, type Member } from './members.ts';
+import { membersOfClouds, membersOfMap, type InventoryListing, type Member } from './members.ts';
 import {
   connectionOf,
   hostFactsOf,
@@ -25,7 +25,7 @@ import {
 } from './variables.ts';
 
 export interface InventorySource {
-  listings: ListedAccount[];
+  listings: InventoryListing[];
   /** A map's machines. Without them, every listed machine is a host. */
   specs?: MachineSpec[];
   settingsOf(profile: string): HostSettings | undefined;

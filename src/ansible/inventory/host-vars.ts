@@ -1,9 +1,9 @@
 import { resolveReferences, UnresolvedReference, type Scope } from '../../plan/references.ts';
 import type { Findings } from './findings.ts';
 import type { Variables } from './inventory.ts';
-import { asLiteral, isWrapperKey, mapLeaves } from './literal.ts';
+import { asLiteral, isWrapperKey, mapLeaves, Literal } from './literal.ts';
 import type { Member } from './members.ts';
-import { holdsSecret } from './secrets.ts';
+import { hideSecrets, isSecretName } from '../../base/secrets.ts';
 
 export interface HostVars {
   open: Variables;
@@ -42,4 +42,18 @@ export function hostVarsOf(
 /** A password may hold braces by chance. */
 function guardSecret(leaf: unknown): unknown {
   return typeof leaf === 'string' && /^\{\{.*\}\}$/s.test(leaf) ? leaf : asLiteral(leaf);
+}
+
+/** Text such as `{{ vault_password }}` is no secret, since it tells only where one is. */
+const NAMES_A_VARIABLE = /^\{\{ *[\w.]+ *\}\}$/;
+
+/** Whether the value is a secret, or has one anywhere inside. A switch is none. */
+function holdsSecret(name: string, value: unknown, secrets: readonly string[]): boolean {
+  if (value === null || typeof value === 'boolean') return false;
+  if (typeof value === 'string' && NAMES_A_VARIABLE.test(value)) return false;
+  if (isSecretName(name)) return true;
+  const plain = value instanceof Literal ? value.text : value;
+  if (typeof plain === 'string') return hideSecrets(plain, secrets, plain.length) !== plain;
+  if (typeof plain !== 'object') return false;
+  return Object.entries(plain).some(([key, item]) => holdsSecret(key, item, secrets));
 }

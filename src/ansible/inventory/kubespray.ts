@@ -4,7 +4,7 @@ import type { Group, Host } from './inventory.ts';
 
 const NODE_NAME = /^[a-z\d]([a-z\d-]*[a-z\d])?(\.[a-z\d]([a-z\d-]*[a-z\d])?)*$/;
 const LEAST_MEMORY_MB = { controlPlane: 1500, node: 1024 };
-/** The only predefined GCE sizes with less than 1500 MB. */
+/** The sizes below 1500 MB whose names do not tell their memory. */
 const SMALL_SIZES_MB = new Map([
   ['f1-micro', 614],
   ['e2-micro', 1024],

@@ -14,7 +14,7 @@ const CONTROLLER_NAMES = new Set(['localhost', '127.0.0.1']);
 
 const isHostName = (name: string): boolean => HOST_NAME.test(name) && !CONTROLLER_NAMES.has(name);
 
-export interface ListedAccount {
+export interface InventoryListing {
   /** The first of those that point at the account. */
   provider: Pick<Provider, 'alias' | 'driver' | 'account'>;
   machines: Machine[];
@@ -29,7 +29,11 @@ export interface Member {
   settings?: HostSettings;
 }
 
-export function membersOfMap(specs: MachineSpec[], listings: ListedAccount[], findings: Findings) {
+export function membersOfMap(
+  specs: MachineSpec[],
+  listings: InventoryListing[],
+  findings: Findings,
+) {
   const accounts = new Map(
     listings.map(({ provider, machines, problem }) => [
       provider.account,
@@ -56,7 +60,7 @@ export function membersOfMap(specs: MachineSpec[], listings: ListedAccount[], fi
 }
 
 export function membersOfClouds(
-  listings: ListedAccount[],
+  listings: InventoryListing[],
   settingsOf: (profile: string) => HostSettings | undefined,
   findings: Findings,
 ): Member[] {

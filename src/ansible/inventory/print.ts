@@ -145,7 +145,7 @@ function sshEntry({ name, connection }: Host): string {
   return `Host ${name}\n${lines.join('')}`;
 }
 
-export interface AnsibleInventory {
+interface AnsibleInventory {
   _meta: { hostvars: Record<string, Variables>; warnings: string[] };
   [group: string]: object;
 }

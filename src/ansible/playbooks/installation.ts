@@ -4,7 +4,7 @@ import { z } from 'zod';
 import { isDirectory, isFile } from '../../config/files/read.ts';
 import type { Playbook } from '../../config/model/playbook.ts';
 
-/** A playbook cannot be run. The message says what to mend. */
+/** A playbook cannot be run. The message says what to put right. */
 export class PlaybookError extends Error {}
 
 const QUESTION_MS = 60_000;

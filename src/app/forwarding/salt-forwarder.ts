@@ -3,7 +3,7 @@ import type { Backend, Lease } from '../../store/backend.ts';
 import type { SaltBus } from '../../config/main/salt-bus.ts';
 import { Table } from '../../store/records/table.ts';
 import { sleep } from '../../base/time.ts';
-import type { CloudEvent } from '../../events/event.ts';
+import type { StoredEvent } from '../../events/event.ts';
 import { readOn } from './reading.ts';
 import { SaltSocket } from './salt-socket.ts';
 
@@ -143,7 +143,7 @@ export class SaltForwarder {
   }
 }
 
-function isRecent({ data }: CloudEvent): boolean {
+function isRecent({ data }: StoredEvent): boolean {
   const stamp = data['_stamp'];
   return typeof stamp === 'string' && Date.now() - Date.parse(`${stamp}Z`) < OLDEST_EVENT_MS;
 }

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { connect, type Socket } from 'node:net';
 import type { SaltBus } from '../../config/main/salt-bus.ts';
 import { encode } from '../../events/codec.ts';
-import type { CloudEvent } from '../../events/event.ts';
+import type { StoredEvent } from '../../events/event.ts';
 
 /** A stopped master leaves no socket, or one that nobody listens on. */
 const NO_MASTER = new Set(['ENOENT', 'ENOTDIR', 'ECONNREFUSED']);
@@ -38,7 +38,7 @@ export class SaltSocket {
   }
 
   /** Resolves once the kernel has the events, which a master that does not read can put off. */
-  send(events: CloudEvent[]): Promise<void> {
+  send(events: StoredEvent[]): Promise<void> {
     const frames = Buffer.concat(events.map((event) => frameOf(event, this.bus)));
     return new Promise((resolve, reject) => {
       this.socket.write(frames, (error) => (error ? reject(error) : resolve()));
@@ -50,7 +50,7 @@ export class SaltSocket {
   }
 }
 
-function frameOf({ tag, data }: CloudEvent, { lengthPrefix }: SaltBus): Uint8Array {
+function frameOf({ tag, data }: StoredEvent, { lengthPrefix }: SaltBus): Uint8Array {
   const body = Buffer.concat([Buffer.from(`${tag}\n\n`), encode(data)]);
   const frame = encode({ head: {}, body });
   if (!lengthPrefix) return frame;

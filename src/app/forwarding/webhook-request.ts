@@ -3,7 +3,7 @@ import { finished } from 'node:stream/promises';
 import { messageOf } from '../../base/errors.ts';
 import { HttpClient } from '../../base/http.ts';
 import type { UsableWebhook } from '../../config/main/webhooks.ts';
-import type { CloudEvent } from '../../events/event.ts';
+import type { StoredEvent } from '../../events/event.ts';
 
 export interface Refusal {
   cause: string;
@@ -14,7 +14,7 @@ export interface Refusal {
 const client = new HttpClient({ idleMs: 5000 });
 
 /** One attempt, signed as Standard Webhooks has it. Undefined when the receiver has the event. */
-export async function send(hook: UsableWebhook, event: CloudEvent): Promise<Refusal | undefined> {
+export async function send(hook: UsableWebhook, event: StoredEvent): Promise<Refusal | undefined> {
   const body = JSON.stringify(event);
   const timestamp = String(Math.floor(Date.now() / 1000));
   const signature = createHmac('sha256', Buffer.from(hook.key, 'base64'))

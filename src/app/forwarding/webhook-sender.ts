@@ -4,7 +4,7 @@ import type { Backend, Lease } from '../../store/backend.ts';
 import { LeaseLostError } from '../../store/errors.ts';
 import type { UsableWebhook, Webhook } from '../../config/main/webhooks.ts';
 import { Table } from '../../store/records/table.ts';
-import type { CloudEvent } from '../../events/event.ts';
+import type { StoredEvent } from '../../events/event.ts';
 import { tagMatcher } from '../../events/glob.ts';
 import { readOn } from './reading.ts';
 import { send } from './webhook-request.ts';
@@ -101,7 +101,7 @@ export class WebhookSender {
   }
 
   /** Never gives up. Resolves to false when told to stop first. */
-  private async deliver(hook: UsableWebhook, lease: Lease, event: CloudEvent): Promise<boolean> {
+  private async deliver(hook: UsableWebhook, lease: Lease, event: StoredEvent): Promise<boolean> {
     const { backend, log, onAttempt } = this.options;
     const { signal } = this.stopping;
     const backoff = new Backoff(RETRY_BACKOFF);

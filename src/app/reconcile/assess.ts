@@ -1,6 +1,6 @@
 /** What a pass makes of its plan. It calls no cloud and no store. */
 import type { Configuration } from '../../config/configuration.ts';
-import type { ReconciledMap } from '../../config/main/reconcile.ts';
+import type { ReconcileSettings } from '../../config/main/reconcile.ts';
 import type { EventDraft } from '../../events/event.ts';
 import { machineKey, type NotedMachine, type Plan, type Target } from '../../plan/plan.ts';
 import { isDue, review } from './back-off.ts';
@@ -11,7 +11,7 @@ import { dueAmong, isUnlisted, narrow, repairsIn, troubleWith, unownedIn } from 
 
 interface Circumstances {
   configuration: Configuration;
-  map: ReconciledMap;
+  map: ReconcileSettings;
   /** As the previous pass left it. */
   record: MapRecord;
   /** By an operator. */

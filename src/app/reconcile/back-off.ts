@@ -1,6 +1,6 @@
 /** When a map is checked again, and when a machine is repaired again. */
 import type { Store } from '../../store/backend.ts';
-import type { ReconciledMap } from '../../config/main/reconcile.ts';
+import type { ReconcileSettings } from '../../config/main/reconcile.ts';
 import { machineKey, type Action, type NotedMachine } from '../../plan/plan.ts';
 import { causeOf, hasEnded } from '../../store/records/run-state.ts';
 import { loadRun } from '../../store/records/runs.ts';
@@ -17,17 +17,17 @@ type Repairs = MapRecord['repairs'];
 type Need = Pick<NotedMachine, 'target' | 'found'>;
 
 /** One interval after the first try, and twice as long after each further one. */
-function pauseAfter(tries: number, map: ReconciledMap, longestMs = LONGEST_REPAIR_PAUSE_MS) {
+function pauseAfter(tries: number, map: ReconcileSettings, longestMs = LONGEST_REPAIR_PAUSE_MS) {
   const intervalMs = map.interval * 1000;
   return Math.max(intervalMs, Math.min(longestMs, intervalMs * 2 ** (tries - 1)));
 }
 
-export function nextCheckAt({ checkedAt, failures, backsOff }: MapRecord, map: ReconciledMap) {
+export function nextCheckAt({ checkedAt, failures, backsOff }: MapRecord, map: ReconcileSettings) {
   if (checkedAt === undefined) return undefined;
   return checkedAt + pauseAfter(backsOff ? failures : 1, map, LONGEST_CHECK_PAUSE_MS);
 }
 
-export function mayRepair(repair: Repair | undefined, map: ReconciledMap): boolean {
+export function mayRepair(repair: Repair | undefined, map: ReconcileSettings): boolean {
   if (!repair) return true;
   const { endedAt, attempts } = repair;
   return endedAt !== undefined && Date.now() >= endedAt + pauseAfter(attempts, map);
@@ -40,7 +40,7 @@ export const isGivenUp = (repair: Repair | undefined): boolean =>
 const causesOutage = (action: Action): boolean =>
   action.kind === 'update' && action.found.state === 'running' && restarts(action);
 
-export function isDue(action: Action, repairs: Repairs, map: ReconciledMap): boolean {
+export function isDue(action: Action, repairs: Repairs, map: ReconcileSettings): boolean {
   const repair = repairs[machineKey(action.target)];
   return mayRepair(repair, map) && !(isGivenUp(repair) && causesOutage(action));
 }
@@ -102,7 +102,7 @@ export async function followUp(store: Store, repairs: Repairs): Promise<Repairs>
  * A repair counts as done only once the machine has stayed well for twice the pause, so that one
  * which is preempted again at once is backed off like one that fails.
  */
-export function review(repairs: Repairs, needed: Need[], map: ReconciledMap): Repairs {
+export function review(repairs: Repairs, needed: Need[], map: ReconcileSettings): Repairs {
   const needs = new Map(needed.map((need) => [machineKey(need.target), need]));
   const reviewed: Repairs = {};
   for (const [key, repair] of Object.entries(repairs)) {

@@ -1,7 +1,7 @@
 /** What an operator sees of reconciled maps, and does to them. It needs only the store. */
 import type { Backend, Store } from '../../store/backend.ts';
 import type { Configuration } from '../../config/configuration.ts';
-import type { ReconciledMap } from '../../config/main/reconcile.ts';
+import type { ReconcileSettings } from '../../config/main/reconcile.ts';
 import { selectReconciled } from '../../config/reconciled.ts';
 import { suggest } from '../../base/suggest.ts';
 import { draftEvent } from '../../events/catalogue.ts';
@@ -17,7 +17,7 @@ type MapState = 'ok' | 'drifted' | 'repairing' | 'waiting' | 'failing' | 'paused
 
 const timeOf = (ms: number | undefined) => (ms === undefined ? null : new Date(ms).toISOString());
 
-async function describeMap({ store, leases }: Backend, map: ReconciledMap) {
+async function describeMap({ store, leases }: Backend, map: ReconcileSettings) {
   const [record = unchecked(), latest, [isKept = false]] = await Promise.all([
     mapRecords.get(store, map.name),
     switches.get(store, map.name),
@@ -80,7 +80,7 @@ export async function switchReconciling(
   return describeMap(backend, map);
 }
 
-function findReconciled({ main }: Configuration, name: string): ReconciledMap {
+function findReconciled({ main }: Configuration, name: string): ReconcileSettings {
   const map = main.reconcile.find((one) => one.name === name);
   if (map) return map;
   const names = main.reconcile.map((one) => one.name);

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Lease } from '../../store/backend.ts';
 import type { Selection } from '../../config/model/selection.ts';
 import { formatDiagnostic, hasErrors } from '../../base/diagnostic.ts';
-import type { ReconciledMap } from '../../config/main/reconcile.ts';
+import type { ReconcileSettings } from '../../config/main/reconcile.ts';
 import { selectReconciled } from '../../config/reconciled.ts';
 import { DriverError } from '../../drivers/contract/errors.ts';
 import { draftEvent } from '../../events/catalogue.ts';
@@ -29,7 +29,7 @@ export type PassOutcome = 'idle' | 'repairing' | 'skipped' | 'failed';
 
 export interface PassOptions {
   engine: Engine;
-  map: ReconciledMap;
+  map: ReconcileSettings;
   /** The map's. Every commit is guarded by it. */
   lease: Lease;
   stopping: AbortSignal;

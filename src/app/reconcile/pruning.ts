@@ -2,7 +2,7 @@
 import type { Configuration } from '../../config/configuration.ts';
 import type { Selection } from '../../config/model/selection.ts';
 import { hasErrors } from '../../base/diagnostic.ts';
-import type { ReconciledMap } from '../../config/main/reconcile.ts';
+import type { ReconcileSettings } from '../../config/main/reconcile.ts';
 import { selectReconciled } from '../../config/reconciled.ts';
 import { machineKey, type NotedMachine, type Plan } from '../../plan/plan.ts';
 import { someOf } from '../../base/wording.ts';
@@ -14,7 +14,7 @@ import { troubleWith } from './triage.ts';
 
 const namesOf = (strays: NotedMachine[]) => someOf(strays.map(({ target }) => target.name));
 
-export function describeExcess(strays: NotedMachine[], { maxDestroy = 0 }: ReconciledMap) {
+export function describeExcess(strays: NotedMachine[], { maxDestroy = 0 }: ReconcileSettings) {
   if (strays.length <= maxDestroy) return undefined;
   return (
     `The map no longer lists ${namesOf(strays)}, and "max_destroy" allows ${maxDestroy}. Nothing ` +
@@ -25,7 +25,7 @@ export function describeExcess(strays: NotedMachine[], { maxDestroy = 0 }: Recon
 /** Why a map that is to be pruned cannot be. */
 export function obstacleToPruning(
   configuration: Configuration,
-  map: ReconciledMap,
+  map: ReconcileSettings,
   { hasGaps, doubt, mapId, notedMachines: strays = [] }: Plan,
 ): string | undefined {
   if (!map.prune) return undefined;
@@ -56,7 +56,7 @@ export function isShortOfMachines({ actions }: Plan, stopped: Set<string>): bool
 export function ripeAmong(
   strays: NotedMachine[],
   { drift, repairs }: Pick<MapRecord, 'drift' | 'repairs'>,
-  map: ReconciledMap,
+  map: ReconcileSettings,
 ): NotedMachine[] {
   return strays.filter(({ target, found }) => {
     const key = machineKey(target);
@@ -69,7 +69,7 @@ export function ripeAmong(
 export async function planPruning(
   engine: Engine,
   selection: Selection,
-  { maxDestroy }: ReconciledMap,
+  { maxDestroy }: ReconcileSettings,
   ripe: NotedMachine[],
 ) {
   const keys = new Set(ripe.map(({ target }) => machineKey(target)));

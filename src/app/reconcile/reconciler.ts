@@ -1,7 +1,7 @@
 import type { Lease } from '../../store/backend.ts';
 import { LeaseLostError } from '../../store/errors.ts';
 import type { Configuration } from '../../config/configuration.ts';
-import type { ReconciledMap } from '../../config/main/reconcile.ts';
+import type { ReconcileSettings } from '../../config/main/reconcile.ts';
 import type { Engine } from '../../engine/index.ts';
 import { Alarm, sleep } from '../../base/time.ts';
 import type { Runtime } from '../runtime.ts';
@@ -88,12 +88,12 @@ export class Reconciler {
     await this.letGo(engine);
   }
 
-  private settings(): ReconciledMap | undefined {
+  private settings(): ReconcileSettings | undefined {
     const { engine, name } = this.options;
     return engine.configuration.main.reconcile.find((map) => map.name === name);
   }
 
-  private async round(map: ReconciledMap): Promise<void> {
+  private async round(map: ReconcileSettings): Promise<void> {
     const { engine, stopping, onPass, onError } = this.options;
     const { store, leases } = engine.backend;
     this.lease ??= await leases.acquire(mapLease(map.name));

@@ -1,7 +1,7 @@
 /** Keeps the runs and the back-off of passes from outliving what the files asked for. */
 import type { Store } from '../../store/backend.ts';
 import type { Selection } from '../../config/model/selection.ts';
-import type { ReconciledMap } from '../../config/main/reconcile.ts';
+import type { ReconcileSettings } from '../../config/main/reconcile.ts';
 import { machineKey } from '../../plan/plan.ts';
 import { hexDigestOf } from '../../base/digest.ts';
 import { cancelSignal } from '../../engine/index.ts';
@@ -23,7 +23,7 @@ export function digestOf(value: unknown): string {
 }
 
 /** Neither a secret nor the number of a line takes part. */
-export function wantedBy({ specs }: Selection, map: ReconciledMap, vault: Vault): WantedOf {
+export function wantedBy({ specs }: Selection, map: ReconcileSettings, vault: Vault): WantedOf {
   const byKey = new Map(specs.map((spec) => [machineKey(spec), spec]));
   return (key) => {
     const spec = byKey.get(key);

@@ -1,6 +1,6 @@
 import { type Command, Option } from 'commander';
 import { encode } from '../../events/codec.ts';
-import type { CloudEvent } from '../../events/event.ts';
+import type { StoredEvent } from '../../events/event.ts';
 import { newCommand, nonEmpty, parseArguments } from '../arguments.ts';
 import { EXIT } from '../exit.ts';
 import { catchInterrupt } from '../interrupts.ts';
@@ -8,7 +8,7 @@ import { addSettingFlags, type SettingFlags } from '../settings.ts';
 import { print, say, sayWarning } from '../streams.ts';
 
 const ENCODERS = {
-  json: (event: CloudEvent) => Buffer.from(`${JSON.stringify(event)}\n`),
+  json: (event: StoredEvent) => Buffer.from(`${JSON.stringify(event)}\n`),
   msgpack: encode,
 };
 

@@ -40,7 +40,7 @@ export function findSecrets(record: Mapping, sensitiveKeys: ReadonlySet<string>)
     outer?: { source: Scalar['source']; depth: number },
   ): void {
     if (node.kind !== 'scalar') {
-      // Google writes metadata as a list of `{key, value}`.
+      // Some clouds write metadata as a list of `{key, value}`.
       const holdsSecret =
         node.kind === 'mapping' && isSecretName(stringOf(childOf(node, 'key')) ?? '');
       for (const [key, child] of node.kind === 'mapping' ? node.entries : node.items.entries()) {

@@ -45,6 +45,7 @@ export interface MachineResult {
   findings: KeyDiagnostic[];
 }
 
+/** Reads every key of one machine: its driver's through the dialect, then those of all drivers. */
 export function readMachine(
   definitions: Definitions,
   resolved: ResolvedProfile,
@@ -52,12 +53,7 @@ export function readMachine(
 ): MachineResult {
   const { name, profile, at, isPosted } = input;
   const { alias, driver, account, connection } = resolved.provider;
-  const entries = new Map(input.settings.entries)
-    .set('name', scalar(name, at))
-    .set('profile', scalar(profile, at))
-    .set('provider', scalar(`${alias}:${driver}`, at))
-    .set('driver', scalar(driver, at));
-  const record = overlay(resolved.record, mapping(entries, at));
+  const record = mergeRecord(resolved, input);
 
   const { directory, isMigrated } = definitions.sources;
   const reader = new RecordReader(record, directory, { isMigrated });
@@ -69,13 +65,8 @@ export function readMachine(
   const addressTimeout = reader.number('wait_for_ip_timeout');
 
   const { eventRules } = definitions;
-  const own = filterKeys(record, (key) => input.settings.entries.has(key));
-  const secrets = [
-    ...resolved.secrets.filter(({ path: [key = ''] }) => !own.entries.has(key)),
-    ...findSecrets(own, definitions.sensitiveKeys),
-    ...copiedSecrets(input.settings, knownSecrets(definitions).values),
-  ];
-  // A driver's key for it need not be named like a secret.
+  const secrets = findMachineSecrets(definitions, resolved, input, record);
+  // The driver's key for a login password need not be named like a secret.
   const password = reading?.login?.password;
   if (password) secrets.push({ value: password, path: [] });
   const eventFilters =
@@ -145,6 +136,33 @@ export function readMachine(
       origin?.layer !== 'main' && childOf(level.entries.get('minion'), 'master') !== undefined,
   );
   return { spec, requires, choosesMaster, record, found, findings };
+}
+
+/** Lays the machine's own settings, and the keys that say which machine it is, over its profile's. */
+function mergeRecord(resolved: ResolvedProfile, input: MachineInput): Mapping {
+  const { name, profile, at } = input;
+  const { alias, driver } = resolved.provider;
+  const entries = new Map(input.settings.entries)
+    .set('name', scalar(name, at))
+    .set('profile', scalar(profile, at))
+    .set('provider', scalar(`${alias}:${driver}`, at))
+    .set('driver', scalar(driver, at));
+  return overlay(resolved.record, mapping(entries, at));
+}
+
+/** Returns the profile's secrets that the machine does not override, and the machine's own. */
+function findMachineSecrets(
+  definitions: Definitions,
+  resolved: ResolvedProfile,
+  input: MachineInput,
+  record: Mapping,
+): FoundSecret[] {
+  const own = filterKeys(record, (key) => input.settings.entries.has(key));
+  return [
+    ...resolved.secrets.filter(({ path: [key = ''] }) => !own.entries.has(key)),
+    ...findSecrets(own, definitions.sensitiveKeys),
+    ...copiedSecrets(input.settings, knownSecrets(definitions).values),
+  ];
 }
 
 /** Returns undefined when the machine has no `host_vars`. */

@@ -9,7 +9,7 @@ const KEYS = ['interval', 'update', 'prune', 'max_destroy'];
 const DEFAULT_INTERVAL = 60;
 const LONGEST_INTERVAL = 7 * 24 * 3600;
 
-export interface ReconciledMap {
+export interface ReconcileSettings {
   /** The name of a map in maps/ or cloud.maps.d/. */
   name: string;
   /** Seconds from one pass to the next. */
@@ -25,7 +25,7 @@ export function readReconciledMaps(
   main: Mapping,
   directory: string,
   report: Report,
-): ReconciledMap[] {
+): ReconcileSettings[] {
   const maps = main.entries.get('reconcile');
   if (!maps || isNull(maps)) return [];
   if (maps.kind !== 'mapping') {
@@ -44,7 +44,12 @@ export function readReconciledMaps(
   });
 }
 
-function readEntry(name: string, entry: Mapping, directory: string, report: Report): ReconciledMap {
+function readEntry(
+  name: string,
+  entry: Mapping,
+  directory: string,
+  report: Report,
+): ReconcileSettings {
   for (const [key, { at }] of entry.entries) {
     if (KEYS.includes(key)) continue;
     const advice = key === 'replace' ? ' A daemon never replaces a machine.' : suggest(key, KEYS);

@@ -2,7 +2,7 @@ import { readMainDeploySettings, type MainDeploySettings } from './deploy.ts';
 import { readInventoryRules, type InventoryRules } from './inventory.ts';
 import { MAIN_KEYS } from '../keys/names.ts';
 import { RecordReader } from '../keys/reader.ts';
-import { readReconciledMaps, type ReconciledMap } from './reconcile.ts';
+import { readReconciledMaps, type ReconcileSettings } from './reconcile.ts';
 import type { Report } from '../model/report.ts';
 import { readReporting, type Reporting } from './reporting.ts';
 import { readSaltBus, type SaltBus } from './salt-bus.ts';
@@ -40,7 +40,7 @@ export interface MainSettings {
   querySelection?: string[];
   /** The bus is unset when no `sock_dir` applies. A master may or may not be listening. */
   saltBus?: SaltBus;
-  reconcile: ReconciledMap[];
+  reconcile: ReconcileSettings[];
   webhooks: Webhook[];
   deploy: MainDeploySettings;
   inventory: InventoryRules;

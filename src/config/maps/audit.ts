@@ -58,9 +58,9 @@ export function audit(
   report.include(definitions.diagnostics);
 
   const usesProviders = uses !== 'main';
-  for (const { diagnostics, isTemplate, packageFault } of definitions.providers) {
-    // A package may be missing on one host only, which still serves the other providers.
-    const inUse = packageFault ? uses === 'everything' : usesProviders;
+  for (const { diagnostics, isTemplate, pluginFault } of definitions.providers) {
+    // A plugin may be missing on one host only, which still serves the other providers.
+    const inUse = pluginFault ? uses === 'everything' : usesProviders;
     if (!isTemplate) report.include(diagnostics, { inUse });
   }
   reportBrokenFiles(providers, usesProviders ? 'all' : [], report);

@@ -16,8 +16,8 @@ import type { Layer } from '../files/layer.ts';
 export interface LoadedSources {
   cwd: string;
   sources: Sources;
-  /** Why a driver package that a provider names cannot be used, by the package's name. */
-  packageFaults?: ReadonlyMap<string, string>;
+  /** Why a plugin that a provider names cannot be used, by the name of the plugin's package. */
+  pluginFaults?: ReadonlyMap<string, string>;
 }
 
 /** Everything that a configuration directory defines, before any machine is asked for. */

@@ -26,7 +26,7 @@ import {
   type Mapping,
 } from '../yaml/tree.ts';
 
-export const UNUSABLE_PACKAGE = 'Driver package cannot be used';
+export const UNUSABLE_PLUGIN = 'Driver package cannot be used';
 
 export interface UsableProvider {
   provider: Provider;
@@ -40,8 +40,8 @@ export interface UnusableProvider {
   alias: string;
   driver?: string;
   reason: 'unknown-driver' | 'invalid';
-  /** Why the package that it names cannot be used in this process. */
-  packageFault?: string;
+  /** Why the plugin that the provider names cannot be used in this process. */
+  pluginFault?: string;
 }
 
 export interface ProviderEntry extends ResolvedEntry {
@@ -51,7 +51,7 @@ export interface ProviderEntry extends ResolvedEntry {
   isTemplate?: boolean;
   usable?: UsableProvider;
   unusable?: UnusableProvider['reason'];
-  packageFault?: string;
+  pluginFault?: string;
 }
 
 /** Every provider in file order. Faults of the main file go to `mainReport`. */
@@ -162,7 +162,7 @@ function declareProviders(
 
 function readProvider(
   entry: ResolvedEntry,
-  { sources, packageFaults }: LoadedSources,
+  { sources, pluginFaults }: LoadedSources,
   schemas: readonly KeySchema[],
 ): ProviderEntry {
   const driver = entry.fault ?? readDriver(entry, schemas);
@@ -172,11 +172,11 @@ function readProvider(
   const schema = schemas.find(({ dialect }) => dialect.driver === driver);
   if (!schema) {
     const drivers = schemas.map(({ dialect }) => dialect.driver);
-    const packageFault = packageFaults?.get(driver);
-    if (packageFault) {
-      const detail = `${packageFault}${suggest(driver, drivers)}`;
-      report.error(childOf(entry.settings, 'driver')?.at, UNUSABLE_PACKAGE, detail);
-      return { ...entry, driver, diagnostics: report.sorted(), unusable: 'invalid', packageFault };
+    const pluginFault = pluginFaults?.get(driver);
+    if (pluginFault) {
+      const detail = `${pluginFault}${suggest(driver, drivers)}`;
+      report.error(childOf(entry.settings, 'driver')?.at, UNUSABLE_PLUGIN, detail);
+      return { ...entry, driver, diagnostics: report.sorted(), unusable: 'invalid', pluginFault };
     }
     const detail = `Provider "${entry.name}" is skipped: cloudctl has no driver "${driver}", only ${drivers.join(', ')}.${suggest(driver, drivers)}`;
     report.warn(childOf(entry.settings, 'driver')?.at, 'Unknown driver', detail);

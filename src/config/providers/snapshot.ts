@@ -25,10 +25,10 @@ export function takeSnapshot({ cwd, sources, diagnostics }: Definitions): Config
 export function restoreDefinitions(
   { cwd, sources, diagnostics }: ConfigSnapshot,
   dialects: readonly Dialect[],
-  packageFaults?: Definitions['packageFaults'],
+  pluginFaults?: Definitions['pluginFaults'],
 ): Definitions {
   const report = new Report();
   report.include(diagnostics);
   const sdb = createSdb({ options: EMPTY, env: {}, directory: sources.directory, cwd });
-  return readDefinitions({ cwd, sources: { ...sources, sdb }, packageFaults }, dialects, report);
+  return readDefinitions({ cwd, sources: { ...sources, sdb }, pluginFaults }, dialects, report);
 }

@@ -27,7 +27,7 @@ export async function loadWithPackages(surroundings: SourceOptions): Promise<Con
   const report = new Report();
   const sources = readSources(surroundings, report);
   const { dialects, packages, faults } = await loadDrivers(sources);
-  const reading = { cwd: surroundings.cwd, sources, packageFaults: faults };
+  const reading = { cwd: surroundings.cwd, sources, pluginFaults: faults };
   const configuration = configurationFrom(reading, dialects, report);
 
   const guarded = packages.map((one) => one.definitionHiding(configuration.listSecrets()));

@@ -89,7 +89,7 @@ export class Clouds {
     const definition = this.options.drivers.find(({ dialect }) => dialect.driver === driver);
     if (definition) return definition;
     const { unusableProviders, directory } = this.configuration;
-    const fault = unusableProviders.find((one) => one.driver === driver)?.packageFault;
+    const fault = unusableProviders.find((one) => one.driver === driver)?.pluginFault;
     const lack = `The configuration in ${directory} has no driver "${driver}".`;
     throw new DriverError('invalid', fault ?? lack);
   }

@@ -69,7 +69,7 @@ export function findStrays(
   const members = new MapMembers(selection.specs, knowledge);
   // cloudctl has made no machine with a driver that it does not have.
   const gaps = configuration.unusableProviders
-    .filter(({ reason, packageFault }) => reason === 'invalid' || packageFault)
+    .filter(({ reason, pluginFault }) => reason === 'invalid' || pluginFault)
     .map(({ alias }) => `Provider "${alias}" cannot be used.`);
 
   const dropped = distinctAccounts(configuration.providers).flatMap((provider) => {

@@ -4,7 +4,7 @@ import { nested, reserve, spend } from '../core/limits.ts';
 import { asString, type Builtin, table, taking } from '../python/arguments.ts';
 import { fromPlain } from '../python/plain.ts';
 import { str } from '../python/print.ts';
-import { type CallArguments, isTruthy, itemsOf, type Value } from '../python/values.ts';
+import { type PythonArguments, isTruthy, itemsOf, type Value } from '../python/values.ts';
 import type { DataFormat } from '../syntax/ast.ts';
 import { getterOf, LIST_FILTERS } from './lists.ts';
 import { createRegexBuiltins } from './regex.ts';
@@ -71,7 +71,7 @@ export class Library {
     return fromPlain(data);
   }
 
-  private map(subject: Value, args: CallArguments): Value {
+  private map(subject: Value, args: PythonArguments): Value {
     if (args.positional.length > 0) return itemsOf(subject).map(this.named('filter', args));
     return MAP_ATTRIBUTE(subject, args);
   }
@@ -88,7 +88,7 @@ export class Library {
   }
 
   /** The filter or test that the first argument names, given the other arguments. */
-  private named(kind: 'filter' | 'test', args: CallArguments): (item: Value) => Value {
+  private named(kind: 'filter' | 'test', args: PythonArguments): (item: Value) => Value {
     const [name = null, ...positional] = args.positional;
     const builtin = this.find(kind, asString(name));
     return (item) => {

@@ -4,7 +4,7 @@ import { DICT_METHODS, LIST_METHODS, TUPLE_METHODS } from './collections.ts';
 import { str } from './print.ts';
 import { STRING_METHODS } from './strings.ts';
 import {
-  type CallArguments,
+  type PythonArguments,
   PythonCallable,
   Dict,
   indexable,
@@ -19,7 +19,7 @@ import {
 /** `salt`, which is as empty as it is in salt-cloud's maps, but says so. */
 export class SaltFunctions extends Dict {}
 
-type Method = (args: CallArguments) => Value;
+type Method = (args: PythonArguments) => Value;
 
 export function methodOf(subject: Value, name: string): Method | undefined {
   if (typeof subject === 'string') return bind(subject, STRING_METHODS.get(name));

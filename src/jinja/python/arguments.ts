@@ -1,11 +1,11 @@
 import { operationError, quote, suggest } from '../core/errors.ts';
 import { spendOnScan } from '../core/limits.ts';
-import { type CallArguments, Dict, isNumeric, type Value, wrongType } from './values.ts';
+import { type PythonArguments, Dict, isNumeric, type Value, wrongType } from './values.ts';
 
 /** A filter, a test or a method. */
-export type Builtin<Subject = Value> = (subject: Subject, args: CallArguments) => Value;
+export type Builtin<Subject = Value> = (subject: Subject, args: PythonArguments) => Value;
 
-export const NO_KEYWORDS: CallArguments['keywords'] = new Map();
+export const NO_KEYWORDS: PythonArguments['keywords'] = new Map();
 
 /**
  * Gives `run` its arguments in the order of `signature`, such as "old new count?", however they were

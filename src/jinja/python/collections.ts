@@ -3,7 +3,7 @@ import { reserve, spend, spendOnScan } from '../core/limits.ts';
 import { asCount, table, taking, tooManyArguments } from './arguments.ts';
 import { equals, sortedBy } from './compare.ts';
 import { str } from './print.ts';
-import { type CallArguments, Dict, isTruthy, itemsOf, Tuple, type Value } from './values.ts';
+import { type PythonArguments, Dict, isTruthy, itemsOf, Tuple, type Value } from './values.ts';
 
 /** A list that grows keeps spare room. */
 const GROWTH_BYTES = 24;
@@ -80,7 +80,7 @@ export function unpack(value: Value, count: number): Value[] {
 }
 
 /** Takes what Python's `dict()` takes: a dict or pairs, then keywords. */
-export function update(dict: Dict, { positional, keywords }: CallArguments): Dict {
+export function update(dict: Dict, { positional, keywords }: PythonArguments): Dict {
   if (positional.length > 1) throw tooManyArguments(1, positional.length);
   for (const source of positional) {
     const entries =

@@ -10,7 +10,7 @@ import {
 } from './format-spec.ts';
 import { replaceEach, repr, str } from './print.ts';
 import {
-  type CallArguments,
+  type PythonArguments,
   Dict,
   PythonObject,
   isNumeric,
@@ -24,7 +24,7 @@ const PATH_STEP = /\.([^.[]+)|\[([^\]]+)\]|./gs;
 const SPEC = /^(?:(.)?([<>=^]))?([-+ ])?(#)?(0)?(\d*)([,_])?(?:\.(\d+))?([a-zA-Z%])?$/su;
 
 /** Python's `template.format(...)`. */
-export function formatBraces(template: string, { positional, keywords }: CallArguments): string {
+export function formatBraces(template: string, { positional, keywords }: PythonArguments): string {
   let automatic = 0;
   let numbered = false;
 

@@ -26,7 +26,7 @@ export type Value =
   | PythonObject
   | Undefined;
 
-export interface CallArguments {
+export interface PythonArguments {
   positional: Value[];
   keywords: ReadonlyMap<string, Value>;
 }
@@ -154,7 +154,7 @@ export class PythonObject {
     return [];
   }
 
-  call(_args: CallArguments): Value {
+  call(_args: PythonArguments): Value {
     throw operationError(`A ${this.type} cannot be called. Remove the brackets.`);
   }
 
@@ -165,15 +165,15 @@ export class PythonObject {
 
 export class PythonCallable extends PythonObject {
   private readonly name: string;
-  private readonly run: (args: CallArguments) => Value;
+  private readonly run: (args: PythonArguments) => Value;
 
-  constructor(name: string, run: (args: CallArguments) => Value) {
+  constructor(name: string, run: (args: PythonArguments) => Value) {
     super('function');
     this.name = name;
     this.run = run;
   }
 
-  override call(args: CallArguments): Value {
+  override call(args: PythonArguments): Value {
     return this.run(args);
   }
 

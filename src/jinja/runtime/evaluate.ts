@@ -8,7 +8,7 @@ import { calculate, concatenateText } from '../python/operators.ts';
 import { str } from '../python/print.ts';
 import { slice } from '../python/slice.ts';
 import {
-  type CallArguments,
+  type PythonArguments,
   Dict,
   PythonObject,
   isTruthy,
@@ -123,12 +123,12 @@ function computeCall({ callee, args }: ExpressionOf<'call'>, scope: VariableScop
   return call(getItem(subject, callee.name), evaluateArguments(args, scope));
 }
 
-export function call(callee: Value, args: CallArguments): Value {
+export function call(callee: Value, args: PythonArguments): Value {
   if (!(callee instanceof PythonObject)) throw wrongType(callee, 'a function or a macro to call');
   return callee.call(args);
 }
 
-export function evaluateArguments(args: CallArgument[], scope: VariableScope): CallArguments {
+export function evaluateArguments(args: CallArgument[], scope: VariableScope): PythonArguments {
   spend(1);
   const positional: Value[] = [];
   let keywords: Map<string, Value> | undefined;

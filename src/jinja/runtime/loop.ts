@@ -2,7 +2,12 @@ import { operationError } from '../core/errors.ts';
 import { reserveList } from '../core/limits.ts';
 import { taking } from '../python/arguments.ts';
 import { equals } from '../python/compare.ts';
-import { type CallArguments, PythonCallable, PythonObject, type Value } from '../python/values.ts';
+import {
+  type PythonArguments,
+  PythonCallable,
+  PythonObject,
+  type Value,
+} from '../python/values.ts';
 
 const ATTRIBUTES = new Map(
   Object.entries<(loop: Loop) => Value | undefined>({
@@ -78,7 +83,7 @@ export class Loop extends PythonObject {
     return ATTRIBUTES.keys();
   }
 
-  override call(args: CallArguments): Value {
+  override call(args: PythonArguments): Value {
     const recurse = this.recurse;
     if (!recurse) throw operationError('Only a loop marked "recursive" can be called.');
     return taking('iterable', (_, items) => recurse(items))(null, args);

@@ -2,7 +2,7 @@ import { operationError } from '../core/errors.ts';
 import { evaluate } from './evaluate.ts';
 import { nested, spend } from '../core/limits.ts';
 import { tooManyArguments, unexpectedKeyword } from '../python/arguments.ts';
-import { type CallArguments, PythonCallable, Dict, Tuple, Undefined } from '../python/values.ts';
+import { type PythonArguments, PythonCallable, Dict, Tuple, Undefined } from '../python/values.ts';
 import type { VariableScope } from './scope.ts';
 import type { MacroDefinition } from '../syntax/ast.ts';
 
@@ -20,7 +20,7 @@ export function createMacro(
 
 function bindArguments(
   macro: MacroDefinition,
-  args: CallArguments,
+  args: PythonArguments,
   home: VariableScope,
 ): VariableScope {
   const { parameters, uses } = macro;

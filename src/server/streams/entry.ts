@@ -1,4 +1,4 @@
-import type { CloudEvent } from '../../events/event.ts';
+import type { StoredEvent } from '../../events/event.ts';
 
 /** Tells a subscriber of its place in the log. */
 export type Notice =
@@ -11,17 +11,17 @@ export type Notice =
 
 /** How a kind of stream writes. */
 export interface StreamFormat {
-  event(event: CloudEvent): Uint8Array;
+  event(event: StoredEvent): Uint8Array;
   /** Undefined for a notice that the format has no place for. */
   notice(notice: Notice): Uint8Array | undefined;
 }
 
 /** An event on its way to subscribers, encoded once for all those of one format. */
 export class StreamEntry {
-  readonly event: CloudEvent;
+  readonly event: StoredEvent;
   private readonly frames = new Map<StreamFormat, Uint8Array>();
 
-  constructor(event: CloudEvent) {
+  constructor(event: StoredEvent) {
     this.event = event;
   }
 

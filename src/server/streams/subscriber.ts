@@ -1,5 +1,5 @@
 import type { Socket } from 'node:net';
-import type { CloudEvent } from '../../events/event.ts';
+import type { StoredEvent } from '../../events/event.ts';
 import type { Notice } from './entry.ts';
 import type { Hub, Page } from './hub.ts';
 import type { EndReason, Outlet } from './outlet.ts';
@@ -12,7 +12,7 @@ export interface StreamSubscription {
   after: string | undefined;
   /** False ends the stream at the end of the log. */
   follow: boolean;
-  wants: (event: CloudEvent) => boolean;
+  wants: (event: StoredEvent) => boolean;
 }
 
 /** Moves events from the hub to one outlet, no faster than the other end reads. */

@@ -3,7 +3,7 @@ import type { Runtime, RuntimeOptions } from '../app/runtime.ts';
 import type { CallObserver } from '../drivers/kit/pacing/pacer.ts';
 import type { Backend } from '../store/backend.ts';
 import type { Configuration } from '../config/configuration.ts';
-import { loadWithPackages } from '../drivers/plugins/load.ts';
+import { loadWithPlugins } from '../drivers/plugins/load.ts';
 import { reportDiagnostics } from './diagnostics.ts';
 import {
   backendOf,
@@ -22,7 +22,7 @@ export interface Workspace {
 }
 
 export function readConfiguration({ configDir }: SettingFlags): Promise<Configuration> {
-  return loadWithPackages({ directory: configDir, env: process.env, cwd: process.cwd() });
+  return loadWithPlugins({ directory: configDir, env: process.env, cwd: process.cwd() });
 }
 
 /** Reads the settings of a command that cannot go through a daemon. */

@@ -1,4 +1,4 @@
-/** `cloudctl/driver`: what the author of a driver package needs. docs/guides/driver-plugins.md is its manual. */
+/** `cloudctl/driver`: what the author of a driver plugin needs. docs/guides/driver-plugins.md is its manual. */
 import type { Dialect } from '../config/model/dialect.ts';
 import type { DriverDefinition } from './contract/driver.ts';
 
@@ -31,10 +31,10 @@ export { ArgumentError, type Offering } from './contract/functions.ts';
 export type { AttachedPart, Part, Reuse } from './contract/parts.ts';
 export type { Kept, Predecessor, PutBackRequest, WayBackDriver } from './contract/way-back.ts';
 
-/** A package states the version that it was written for as `cloudctl.contract` in its package.json. */
+/** A plugin states the version that it was written for as `cloudctl.contract` in its package.json. */
 export const CONTRACT_VERSION = 1;
 
-/** The default export of a driver package. The driver is called by the name of its package. */
+/** The default export of a driver plugin. The driver is called by the name of its package. */
 export interface PackagedDriver<Connection = unknown, Settings = unknown> extends Omit<
   DriverDefinition<Connection, Settings>,
   'dialect'

@@ -42,7 +42,7 @@ export const DRIFT_CHECKS: Record<string, (trial: Trial) => Promise<void>> = {
 };
 
 /** `changes` are keys to lay over the profile. */
-export async function checkMending(trial: Trial, changes: Record<string, unknown>): Promise<void> {
+export async function checkUpdate(trial: Trial, changes: Record<string, unknown>): Promise<void> {
   const machine = await trial.create();
   const spec = trial.spec({ changes });
   const differences = await compare(trial, spec);

@@ -1,7 +1,7 @@
 /** `cloudctl/conformance`: holds a driver to its contract, under any test framework. */
 import type { PackagedDriver } from '../index.ts';
 import { CHECKS, checkUnreachableProvider } from './checks.ts';
-import { checkMending, DRIFT_CHECKS } from './drift.ts';
+import { checkUpdate, DRIFT_CHECKS } from './drift.ts';
 import { Trial } from './trial.ts';
 
 export interface ConformanceOptions {
@@ -10,7 +10,7 @@ export interface ConformanceOptions {
   provider: Record<string, unknown>;
   /** The keys of a profile, without `provider`. They may ask for no static address. */
   profile: Record<string, unknown>;
-  /** Other values for keys of the profile, which `drift` can mend. With them, there is one more check. */
+  /** Other values for keys of the profile, which `drift` can correct. With them, there is one more check. */
   profileChanges?: Record<string, unknown>;
   /** The keys of a provider whose cloud does not answer. With them, there is one more check. */
   unreachableProvider?: Record<string, unknown>;
@@ -28,7 +28,7 @@ export function conformanceChecks(options: ConformanceOptions): ConformanceCheck
   const all = { ...CHECKS, ...DRIFT_CHECKS };
   if (profileChanges) {
     all['finds drift, mends it, and then finds none'] = (trial) =>
-      checkMending(trial, profileChanges);
+      checkUpdate(trial, profileChanges);
   }
   const checks = Object.entries(all).map(([name, check]) => ({
     name,

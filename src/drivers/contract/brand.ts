@@ -1,5 +1,5 @@
 /**
- * Makes `instanceof` hold between copies of a class. A driver package may bring its own cloudctl,
+ * Makes `instanceof` hold between copies of a class. A driver plugin may bring its own cloudctl,
  * and the command is a bundle, so one process can have several of each error class.
  */
 export function recogniseCopies(original: { prototype: object }, name: string): void {

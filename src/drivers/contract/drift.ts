@@ -1,4 +1,4 @@
-/** What a driver knows of the differences between a machine and its spec, and how to mend them. */
+/** What a driver knows of the differences between a machine and its spec, and how to correct them. */
 import type { MachineSpec } from '../../config/model/spec.ts';
 import type { Machine, Resource, Write } from './driver.ts';
 import type { PartName } from './parts.ts';
@@ -13,11 +13,11 @@ export interface Difference {
   found: unknown;
   /** `restart`: it can change only while the machine is stopped. */
   remedy: 'in-place' | 'restart' | 'replace';
-  /** A sentence for the plan, on what else mending it does to the machine. */
+  /** A sentence for the plan, on what else correcting it does to the machine. */
   warning?: string;
-  /** The parts that mending it costs, such as an address that is not reserved. */
+  /** The parts that correcting it costs, such as an address that is not reserved. */
   loses?: PartName[];
-  /** Once it is mended, the machine may make new SSH host keys, so the pinned one is forgotten. */
+  /** Once it is corrected, the machine may make new SSH host keys, so the pinned one is forgotten. */
   renewsHostKeys?: boolean;
 }
 
@@ -28,7 +28,7 @@ export interface Pairing<Settings = unknown> {
 }
 
 export interface UpdateRequest<Settings = unknown> extends Pairing<Settings> {
-  /** Of differences that `compare` gave. No other may be mended. */
+  /** Of differences that `compare` gave. No other may be corrected. */
   fields: string[];
   /** One for each of `spec.addresses`, in that order. */
   addresses: Resource[];

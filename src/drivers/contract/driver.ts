@@ -208,7 +208,7 @@ export interface QuotaChange<Settings = unknown> {
   kind: 'replace' | 'update';
   spec: MachineSpec<Settings>;
   machine: Machine;
-  /** Those that an update mends. */
+  /** Those that an update corrects. */
   fields: string[];
   location: string;
 }

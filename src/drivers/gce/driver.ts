@@ -52,7 +52,7 @@ export class GceDriver implements Driver<GceSettings> {
   readonly writer: ComputeWriter;
   private readonly lookups: GceLookups;
   private readonly kept: KeptDisks;
-  private readonly sightings: InstanceViews;
+  private readonly views: InstanceViews;
   private readonly instances: BatchReader<Instance>;
 
   constructor(api: ComputeApi) {
@@ -76,9 +76,9 @@ export class GceDriver implements Driver<GceSettings> {
           api.client('instances').list({ project, zone, filter, pageToken }, call),
         ),
     });
-    this.sightings = new InstanceViews(api, this.resources, this.instances);
-    this.quotas = new GceQuotas(api, this.lookups, this.kept, this.sightings);
-    this.drift = new GceDrift(api, this.writer, this.resources, this.sightings, this.kept);
+    this.views = new InstanceViews(api, this.resources, this.instances);
+    this.quotas = new GceQuotas(api, this.lookups, this.kept, this.views);
+    this.drift = new GceDrift(api, this.writer, this.resources, this.views, this.kept);
   }
 
   async list({ images = false } = {}): Promise<Listing> {
@@ -86,7 +86,7 @@ export class GceDriver implements Driver<GceSettings> {
       listEverywhere(this.api, 'instances'),
       images ? this.imagesByDisk() : undefined,
     ]);
-    const remember = this.sightings.ofNewListing(items);
+    const remember = this.views.ofNewListing(items);
     const machines = items.map((instance) => {
       const disk = `${lastSegment(instance.zone ?? '')}/${bootDiskOf(instance)?.name}`;
       const machine = toMachine(instance, imagesByDisk?.get(disk) ?? null);
@@ -111,7 +111,7 @@ export class GceDriver implements Driver<GceSettings> {
   }
 
   partsOf(machine: Machine): Promise<AttachedPart[]> {
-    return partsOf(machine, this.sightings.around(machine));
+    return partsOf(machine, this.views.related(machine));
   }
 
   async keptDisksAtRisk(machine: Machine, spec: MachineSpec<GceSettings>): Promise<string[]> {
@@ -182,7 +182,7 @@ export class GceDriver implements Driver<GceSettings> {
 
   /** Rejects if that incarnation is gone. */
   async readInstance(machine: Machine): Promise<Instance> {
-    return (await this.sightings.of(machine)).instance;
+    return (await this.views.of(machine)).instance;
   }
 
   diskSurvey(): Promise<DiskSurvey> {

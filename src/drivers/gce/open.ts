@@ -10,8 +10,8 @@ import type { GceConnection } from './settings.ts';
 /** Every project shares these sockets, which are retired before Google would close them. */
 const client = new HttpClient({ idleMs: 30_000 });
 
-/** The emulator always accepts this token, so a rehearsal reads no key. */
-const rehearsalCredential: Credential = async () => ({ value: 'emulator', expiresAt: Infinity });
+/** The emulator always accepts this token, so an emulation reads no key. */
+const emulationCredential: Credential = async () => ({ value: 'emulator', expiresAt: Infinity });
 
 export async function openGceDriver(
   provider: Provider<GceConnection>,
@@ -19,7 +19,7 @@ export async function openGceDriver(
 ): Promise<GceDriver> {
   const { project, endpoint } = provider.connection;
   const credential = host.rehearsal
-    ? rehearsalCredential
+    ? emulationCredential
     : await credentialOf(provider, host.requestTimeoutMs);
 
   return new GceDriver(

@@ -7,9 +7,9 @@ import { attachedAs, diskNameOf, wantedDisks, type InstanceDisk } from './drift/
 import { lastSegment, scopeOf } from './paths.ts';
 import type { GceSettings } from './settings.ts';
 
-export function partsOf(machine: Machine, around: RelatedResources): Promise<AttachedPart[]> {
+export function partsOf(machine: Machine, related: RelatedResources): Promise<AttachedPart[]> {
   const { disks }: Pick<Instance, 'disks'> = machine.extra;
-  return Promise.all((disks ?? []).map((disk) => partOf(disk, machine, around)));
+  return Promise.all((disks ?? []).map((disk) => partOf(disk, machine, related)));
 }
 
 /** A boot disk that has `delete_boot_pd` is to go, whatever its auto-delete. */
@@ -28,7 +28,7 @@ export function keptDisksAtRisk(
 async function partOf(
   { source, deviceName, boot, autoDelete }: InstanceDisk,
   machine: Machine,
-  around: RelatedResources,
+  related: RelatedResources,
 ): Promise<AttachedPart> {
   if (!source) {
     const name = deviceName ?? '';
@@ -37,7 +37,7 @@ async function partOf(
   // An instance gives only the path of each disk. That has to do for a regional one.
   const name = lastSegment(source);
   const zone = scopeOf(source, 'zones');
-  const disk = zone === undefined ? undefined : await around.disk(zone, name);
+  const disk = zone === undefined ? undefined : await related.disk(zone, name);
   return {
     kind: boot ? 'boot_disk' : 'volume',
     name,

@@ -75,9 +75,12 @@ function demandOfDisks(disks: DiskDemand[], scope: string): QuotaAmount[] {
 }
 
 /** Those that a replacement deletes at its end. */
-async function ownDisksOf({ instance, around }: InstanceView, zone: string): Promise<DiskDemand[]> {
+async function ownDisksOf(
+  { instance, related }: InstanceView,
+  zone: string,
+): Promise<DiskDemand[]> {
   const own = (instance.disks ?? []).filter(({ source, autoDelete }) => source && autoDelete);
-  const disks = await Promise.all(own.map((disk) => around.disk(zone, diskNameOf(disk))));
+  const disks = await Promise.all(own.map((disk) => related.disk(zone, diskNameOf(disk))));
   return disks.map((disk) => ({
     type: lastSegment(disk?.type ?? ''),
     sizeGb: Number(disk?.sizeGb ?? 0),
@@ -88,13 +91,13 @@ export class GceQuotas implements QuotaDriver<GceSettings> {
   private readonly api: ComputeApi;
   private readonly lookups: GceLookups;
   private readonly kept: KeptDisks;
-  private readonly sightings: InstanceViews;
+  private readonly views: InstanceViews;
 
-  constructor(api: ComputeApi, lookups: GceLookups, kept: KeptDisks, sightings: InstanceViews) {
+  constructor(api: ComputeApi, lookups: GceLookups, kept: KeptDisks, views: InstanceViews) {
     this.api = api;
     this.lookups = lookups;
     this.kept = kept;
-    this.sightings = sightings;
+    this.views = views;
   }
 
   async demandOf(spec: MachineSpec<GceSettings>, zone: string): Promise<QuotaAmount[]> {
@@ -111,8 +114,8 @@ export class GceQuotas implements QuotaDriver<GceSettings> {
 
   async turnoverOf(change: QuotaChange<GceSettings>): Promise<Turnover> {
     const { kind, spec, machine, fields, location } = change;
-    const sighting = await this.sightings.of(machine);
-    const load = loadOf(sighting.instance);
+    const view = await this.views.of(machine);
+    const load = loadOf(view.instance);
     const isUp = machine.state !== 'stopped' && machine.state !== 'suspended';
     const frees = isUp ? await this.demandOfLoad(load, machine.location) : [];
     if (kind === 'update') {
@@ -122,7 +125,7 @@ export class GceQuotas implements QuotaDriver<GceSettings> {
     }
 
     const scope = regionOf(machine.location);
-    const reserved = await Promise.all(spec.addresses.map((need) => sighting.around.address(need)));
+    const reserved = await Promise.all(spec.addresses.map((need) => view.related.address(need)));
     const toReserve = spec.addresses.filter(({ name }, index) => name && !reserved[index]);
     return {
       needs: [
@@ -130,7 +133,7 @@ export class GceQuotas implements QuotaDriver<GceSettings> {
         ...toReserve.map((need) => this.demandOfAddress(need)),
       ],
       frees: [{ metric: 'INSTANCES', scope, amount: 1 }, ...frees],
-      freesLater: demandOfDisks(await ownDisksOf(sighting, machine.location), scope),
+      freesLater: demandOfDisks(await ownDisksOf(view, machine.location), scope),
     };
   }
 

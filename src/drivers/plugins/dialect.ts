@@ -13,7 +13,7 @@ import {
   type EveryFieldOf,
 } from './shapes.ts';
 
-/** Names the dialect and its accounts after the package, and turns its faults into diagnostics. */
+/** Names the dialect and its accounts after the plugin, and turns its faults into diagnostics. */
 export function guardDialect(name: string, dialect: PackagedDriver['dialect']): Dialect {
   // The reader takes the secrets of its own record out of what is reported.
   const guard = new Guard(name, []);
@@ -45,7 +45,7 @@ export function guardDialect(name: string, dialect: PackagedDriver['dialect']): 
     defaultKeyFile: dialect.defaultKeyFile,
     alwaysLogsIn: dialect.alwaysLogsIn,
     ignoresMainFile: dialect.ignoresMainFile,
-    // It is internal: a package's machine shows each key under the files' own name.
+    // It is internal: a plugin's machine shows each key under the files' own name.
     pathsInCloud: undefined,
     // This is internal too: only the built-in drivers succeed one of salt-cloud's.
     migration: undefined,

@@ -19,25 +19,25 @@ import { DRIVER, IGNORED, PLAIN, type EveryFieldOf } from './shapes.ts';
 
 export function guardDefinition(
   guard: Guard,
-  packaged: PackagedDriver,
+  plugin: PackagedDriver,
   dialect: Dialect,
 ): DriverDefinition {
-  /** A package's functions are given the driver that it made, with whatever else that has. */
+  /** A plugin's functions are given the driver that it made, with whatever else that has. */
   const originals = new WeakMap<Driver, Driver>();
 
   return {
     dialect,
-    hasNoCloud: packaged.hasNoCloud,
+    hasNoCloud: plugin.hasNoCloud,
     keyFilesOf: (provider) =>
-      guard.compute('keyFilesOf', guard.answers.names, () => packaged.keyFilesOf?.(provider) ?? []),
-    offering: packaged.offering && (() => guardOffering(guard, packaged, originals)),
+      guard.compute('keyFilesOf', guard.answers.names, () => plugin.keyFilesOf?.(provider) ?? []),
+    offering: plugin.offering && (() => guardOffering(guard, plugin, originals)),
 
     async open(provider, host) {
-      if (host.rehearsal !== undefined && !packaged.handlesRehearsal) {
+      if (host.rehearsal !== undefined && !plugin.handlesRehearsal) {
         const message = `The package "${guard.name}" has no emulator, so a rehearsal cannot use it.`;
         throw new DriverError('invalid', message, { definite: true });
       }
-      const open = () => packaged.open(provider, guardHost(guard, host));
+      const open = () => plugin.open(provider, guardHost(guard, host));
       const original = await guard.read('open', z.custom<Driver>(), open);
       guard.accept('open', DRIVER, original);
       const driver = guardDriver(guard, original);

@@ -13,10 +13,10 @@ const SIGN_OF_PACKAGE = /[@/\\:.#-]/;
 export type Finding = { isDriver: true } | { fault: string };
 
 /**
- * Undefined for a plain word, such as `ec2`, that no driver package answers to. Only a package that
+ * Undefined for a plain word, such as `ec2`, that no driver plugin answers to. Only a package that
  * declares itself a driver is ever imported: `ec2` and `vmware` are also unrelated packages.
  */
-export function findPackage(name: string, directory: string): Finding | undefined {
+export function findPlugin(name: string, directory: string): Finding | undefined {
   const unlessPlainWord = (fault: string) => (SIGN_OF_PACKAGE.test(name) ? { fault } : undefined);
   if (!PACKAGE_NAME.test(name) || isBuiltin(name)) {
     return unlessPlainWord(

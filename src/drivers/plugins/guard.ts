@@ -27,7 +27,7 @@ function refusePromise(value: unknown): unknown {
   throw new Error('It must not be async.');
 }
 
-/** The package broke the contract, so nothing follows from it about the cloud. */
+/** The plugin broke the contract, so nothing follows from it about the cloud. */
 class ContractViolation extends DriverError {
   constructor(message: string) {
     // Never definite, and not worth sending again.
@@ -35,7 +35,7 @@ class ContractViolation extends DriverError {
   }
 }
 
-/** Makes each call into one package end as the contract says, whatever the package does. */
+/** Makes each call into one plugin end as the contract says, whatever the plugin does. */
 export class Guard {
   readonly name: string;
   readonly answers: Answers;
@@ -75,7 +75,7 @@ export class Guard {
     return this.accept(method, shape, answer);
   }
 
-  /** After a breach the intent stays open, so the engine calls the outcome unknown. */
+  /** After a violation the intent stays open, so the engine calls the outcome unknown. */
   async write<T>(
     method: string,
     shape: z.ZodType<T>,

@@ -9,7 +9,7 @@ import { guardDefinition } from './driver.ts';
 import { asSentence, describeThrown, Guard } from './guard.ts';
 import { conform, DEFINITION } from './shapes.ts';
 
-/** Less than the daemon allows for reading a posted map, which imports the package too. */
+/** Less than the daemon allows for reading a posted map, which imports the plugin too. */
 const IMPORT_TIMEOUT_MS = 20_000;
 
 export interface LoadedPlugin {
@@ -18,8 +18,8 @@ export interface LoadedPlugin {
   definitionHiding(secrets: readonly string[]): DriverDefinition;
 }
 
-/** Imports the package as a module in `directory` would. */
-export async function importPackage(
+/** Imports the plugin as a module in `directory` would. */
+export async function importPlugin(
   name: string,
   directory: string,
 ): Promise<LoadedPlugin | { fault: string }> {

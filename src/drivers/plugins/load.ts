@@ -7,67 +7,67 @@ import { Report } from '../../config/model/report.ts';
 import { readSources, type Sources, type SourceOptions } from '../../config/files/sources.ts';
 import { dialects as builtInDialects, drivers as builtInDrivers } from '../builtin.ts';
 import type { DriverDefinition } from '../contract/driver.ts';
-import { findPackage } from './find.ts';
+import { findPlugin } from './find.ts';
 import type { LoadedPlugin } from './import.ts';
 
 interface Drivers {
-  /** Those of the built-in drivers, and of the packages. */
+  /** Those of the built-in drivers, and of the plugins. */
   dialects: Dialect[];
-  packages: LoadedPlugin[];
-  /** Why a package cannot be used, by its name. */
+  plugins: LoadedPlugin[];
+  /** Why a plugin cannot be used, by its name. */
   faults: Map<string, string>;
 }
 
-/** Node keeps a module, or its failure, for good. So a package outlasts npm replacing its files. */
+/** Node keeps a module, or its failure, for good. So a plugin outlasts npm replacing its files. */
 const imported = new Map<string, LoadedPlugin | { fault: string }>();
 const definitions = new WeakMap<Configuration, readonly DriverDefinition[]>();
 
-/** Reads a configuration directory, with the driver packages that its providers name. */
-export async function loadWithPackages(surroundings: SourceOptions): Promise<Configuration> {
+/** Reads a configuration directory, with the driver plugins that its providers name. */
+export async function loadWithPlugins(surroundings: SourceOptions): Promise<Configuration> {
   const report = new Report();
   const sources = readSources(surroundings, report);
-  const { dialects, packages, faults } = await loadDrivers(sources);
+  const { dialects, plugins, faults } = await loadDrivers(sources);
   const reading = { cwd: surroundings.cwd, sources, pluginFaults: faults };
   const configuration = configurationFrom(reading, dialects, report);
 
-  const guarded = packages.map((one) => one.definitionHiding(configuration.listSecrets()));
+  const guarded = plugins.map((one) => one.definitionHiding(configuration.listSecrets()));
   definitions.set(configuration, [...builtInDrivers, ...guarded]);
   return configuration;
 }
 
-/** The built-in drivers, and the packages that were loaded for this configuration. */
+/** The built-in drivers, and the plugins that were loaded for this configuration. */
 export function driversOf(configuration: Configuration): readonly DriverDefinition[] {
   return definitions.get(configuration) ?? builtInDrivers;
 }
 
 /** Only the providers of the operator's files name code. A built-in driver's name is never sought. */
 export async function loadDrivers(sources: Omit<Sources, 'sdb'>): Promise<Drivers> {
-  const drivers: Drivers = { dialects: [...builtInDialects], packages: [], faults: new Map() };
+  const drivers: Drivers = { dialects: [...builtInDialects], plugins: [], faults: new Map() };
   for (const name of driversNamedIn(sources)) {
     if (builtInDialects.some(({ driver }) => driver === name)) continue;
-    const outcome = await loadPackage(name, sources.directory);
+    const outcome = await loadPlugin(name, sources.directory);
     if (!outcome) continue;
     if ('fault' in outcome) {
       drivers.faults.set(name, outcome.fault);
     } else {
       drivers.dialects.push(outcome.dialect);
-      drivers.packages.push(outcome);
+      drivers.plugins.push(outcome);
     }
   }
   return drivers;
 }
 
-async function loadPackage(name: string, from: string) {
+async function loadPlugin(name: string, from: string) {
   // Node seeks a module's packages from where it really lies.
   const directory = existsSync(from) ? realpathSync(from) : from;
   const key = JSON.stringify([directory, name]);
   const known = imported.get(key);
   if (known) return known;
 
-  const finding = findPackage(name, directory);
+  const finding = findPlugin(name, directory);
   if (!finding || 'fault' in finding) return finding;
-  const { importPackage } = await import('./import.ts');
-  const outcome = await importPackage(name, directory);
+  const { importPlugin } = await import('./import.ts');
+  const outcome = await importPlugin(name, directory);
   imported.set(key, outcome);
   return outcome;
 }

@@ -10,10 +10,10 @@ type Originals = WeakMap<Driver, Driver>;
 
 export async function guardOffering(
   guard: Guard,
-  packaged: PackagedDriver,
+  plugin: PackagedDriver,
   originals: Originals,
 ): Promise<Offering> {
-  const offering = await guard.read('offering', z.custom<Offering>(), () => packaged.offering?.());
+  const offering = await guard.read('offering', z.custom<Offering>(), () => plugin.offering?.());
   const { omitted } = guard.accept('offering', OFFERING, offering);
   const ofCalls = guard.forCalls();
 

@@ -17,76 +17,76 @@ const UNATTENDED_MS = 3_600_000;
 
 /** One call of `create`: it makes the guest or picks it up, and takes it through what is left. */
 export class GuestCreation {
-  private readonly shop: CreateContext;
+  private readonly context: CreateContext;
   private readonly request: CreateRequest<ProxmoxSettings>;
   private readonly write: Write;
-  private readonly courier: RequestSender;
+  private readonly sender: RequestSender;
 
-  constructor(shop: CreateContext, request: CreateRequest<ProxmoxSettings>, write: Write) {
-    this.shop = shop;
+  constructor(context: CreateContext, request: CreateRequest<ProxmoxSettings>, write: Write) {
+    this.context = context;
     this.write = write;
-    this.courier = new RequestSender(shop.cluster.api, write, 'create');
+    this.sender = new RequestSender(context.cluster.api, write, 'create');
 
     // What this very write left is picked up from its checkpoint, and is still its own to remove.
-    const { last, facts } = this.courier;
+    const { last, facts } = this.sender;
     const isOwn = last && request.unfinished?.incarnation === incarnationOf(last.vmid, write.id);
     this.request = isOwn ? { ...request, unfinished: undefined } : request;
     if (last && Date.now() - last.sentAt > UNATTENDED_MS && request.unfinished) facts.hasRun = true;
   }
 
   async run(): Promise<Machine | undefined> {
-    const { handle, failure } = await this.obtain();
-    const { undoing } = this.courier.facts;
+    const { writer, failure } = await this.obtain();
+    const { undoing } = this.sender.facts;
     const verdict = undoing ? new DriverError(undoing.kind, undoing.message) : failure;
-    if (verdict && !this.request.unfinished) return this.giveUp(handle, verdict);
+    if (verdict && !this.request.unfinished) return this.giveUp(writer, verdict);
 
     try {
-      await this.finish(handle);
+      await this.finish(writer);
     } catch (error) {
       if (!(error instanceof DriverError)) throw error;
       // The guest exists, so only this same write may go on with it.
       if (mayPass(error)) throw error.with({ definite: false });
-      return this.giveUp(handle, error);
+      return this.giveUp(writer, error);
     }
-    return this.describe(handle);
+    return this.describe(writer);
   }
 
   private async obtain(): Promise<MadeGuest> {
-    const { shop, request, write, courier } = this;
-    const { last, facts } = courier;
+    const { context, request, write, sender } = this;
+    const { last, facts } = sender;
     const incarnation = request.unfinished?.incarnation ?? last?.incarnation;
     if (!incarnation || (!request.unfinished && last?.step === 'make')) {
-      return new GuestMaker(shop, request, write, courier).run();
+      return new GuestMaker(context, request, write, sender).run();
     }
 
     if (last) {
-      const outcome = await new GuestWriter(shop.cluster, courier, last.incarnation).settle();
+      const outcome = await new GuestWriter(context.cluster, sender, last.incarnation).settle();
       if (last.step === 'start' && outcome === 'applied') facts.hasRun = true;
     }
-    return { handle: new GuestWriter(shop.cluster, courier, incarnation) };
+    return { writer: new GuestWriter(context.cluster, sender, incarnation) };
   }
 
   /** Every step is safe to repeat, and does nothing if the guest has gone. */
-  private async finish(handle: GuestWriter): Promise<void> {
+  private async finish(writer: GuestWriter): Promise<void> {
     const { spec, unfinished } = this.request;
     const { settings } = spec;
-    const mark = (await handle.read())?.mark;
-    if (mark) await this.shop.vmids.drop(handle.vmid, mark.request);
+    const mark = (await writer.read())?.mark;
+    if (mark) await this.context.vmids.drop(writer.vmid, mark.request);
     if (!mark?.stage) return;
 
     if (settings.clone) {
-      const isRepeat = unfinished !== undefined || this.courier.last?.step !== 'make';
-      await handle.configure((guest) => cloneConfig(settings, guest, isRepeat), true);
+      const isRepeat = unfinished !== undefined || this.sender.last?.step !== 'make';
+      await writer.configure((guest) => cloneConfig(settings, guest, isRepeat), true);
     }
     for (const [disk, size] of Object.entries(settings.resize)) {
-      await handle.act('resize', (guest) => {
+      await writer.act('resize', (guest) => {
         if (isLargeEnough(guest.config[disk], size)) return undefined;
         return { method: 'PUT', path: '/resize', params: { disk, size } };
       });
     }
-    await handle.turn('start');
-    this.courier.facts.hasRun = true;
-    await handle.configure((guest) => this.lastTouch(guest));
+    await writer.turn('start');
+    this.sender.facts.hasRun = true;
+    await writer.configure((guest) => this.lastTouch(guest));
   }
 
   private lastTouch({ mark, config }: Guest) {
@@ -102,36 +102,36 @@ export class GuestCreation {
     };
   }
 
-  private async describe(handle: GuestWriter): Promise<Machine | undefined> {
-    const guest = await handle.read();
-    const machine = guest && (await this.shop.finder.describe(guest));
+  private async describe(writer: GuestWriter): Promise<Machine | undefined> {
+    const guest = await writer.read();
+    const machine = guest && (await this.context.finder.describe(guest));
     if (machine?.unreachable) throw new DriverError('transient', machine.unreachable);
     return machine?.incarnation === guest?.incarnation ? machine : undefined;
   }
 
   /** Removes the guest if nothing can be lost with it, and throws the failure as definite. */
-  private async giveUp(handle: GuestWriter, failure: DriverError): Promise<never> {
+  private async giveUp(writer: GuestWriter, failure: DriverError): Promise<never> {
     const { kind, message } = failure;
     try {
-      if (await this.isDisposable(handle)) {
-        this.courier.facts.undoing = { kind, message };
-        await removeGuest(handle, this.shop.vmids, this.write.id);
+      if (await this.isDisposable(writer)) {
+        this.sender.facts.undoing = { kind, message };
+        await removeGuest(writer, this.context.vmids, this.write.id);
       }
     } catch (error) {
       if (!(error instanceof DriverError)) throw error;
       if (mayPass(error)) throw error.with({ definite: false });
       this.write.warn(
-        `Guest ${handle.vmid} is unfinished and could not be removed. ${error.message}`,
+        `Guest ${writer.vmid} is unfinished and could not be removed. ${error.message}`,
       );
     }
-    await this.shop.vmids.drop(handle.vmid, this.write.id);
+    await this.context.vmids.drop(writer.vmid, this.write.id);
     throw new DriverError(kind, message, { definite: true });
   }
 
-  private async isDisposable(handle: GuestWriter): Promise<boolean> {
-    if (this.request.unfinished || this.courier.facts.hasRun) return false;
-    const guest = await handle.read();
+  private async isDisposable(writer: GuestWriter): Promise<boolean> {
+    if (this.request.unfinished || this.sender.facts.hasRun) return false;
+    const guest = await writer.read();
     if (!guest?.mark?.stage || guest.mark.request !== this.write.id) return false;
-    return !mayVanish(guest) && !(await handle.isRunning(guest));
+    return !mayVanish(guest) && !(await writer.isRunning(guest));
   }
 }

@@ -38,9 +38,9 @@ export interface ProxmoxDriverOptions extends Pick<
   ProxmoxConnection,
   'clonesPerSource' | 'clonesPerStorage' | 'vmidRange'
 > {
-  /** For `use_dns`. Undefined if the name has no address. A rehearsal asks no DNS server. */
+  /** For `use_dns`. Undefined if the name has no address. An emulation asks no DNS server. */
   resolveName?: (name: string) => Promise<string | undefined>;
-  /** In a rehearsal: makes what a spec names exist. */
+  /** In an emulation: makes what a spec names exist. */
   assume?: (assumptions: Assumptions) => Promise<void>;
 }
 
@@ -56,7 +56,7 @@ export class ProxmoxDriver implements Driver<ProxmoxSettings> {
   readonly drift = new ProxmoxDrift(this);
   readonly wayBack: ProxmoxWayBack;
   private readonly options: ProxmoxDriverOptions;
-  private readonly shop: CreateContext;
+  private readonly context: CreateContext;
   private readonly parts: Parts;
 
   constructor(api: ProxmoxApi, options: ProxmoxDriverOptions) {
@@ -66,20 +66,20 @@ export class ProxmoxDriver implements Driver<ProxmoxSettings> {
     this.cluster = cluster;
     this.options = options;
     this.parts = new Parts(cluster);
-    this.shop = { cluster, vmids, finder: new Finder(cluster, vmids), limits: options };
-    this.wayBack = new ProxmoxWayBack(this, this.shop);
+    this.context = { cluster, vmids, finder: new Finder(cluster, vmids), limits: options };
+    this.wayBack = new ProxmoxWayBack(this, this.context);
   }
 
   list(): Promise<Listing> {
-    return this.shop.finder.list();
+    return this.context.finder.list();
   }
 
   find(ref: MachineRef): Promise<Machine | undefined> {
-    return this.shop.finder.find(ref);
+    return this.context.finder.find(ref);
   }
 
   namesakesOf(machine: Machine): Promise<Machine[]> {
-    return this.shop.finder.namesakesOf(machine);
+    return this.context.finder.namesakesOf(machine);
   }
 
   partsOf(machine: Machine): Promise<AttachedPart[]> {
@@ -98,20 +98,20 @@ export class ProxmoxDriver implements Driver<ProxmoxSettings> {
     write: Write,
   ): Promise<Machine | undefined> {
     const spec = await this.withResolvedName(request.spec, write);
-    return new GuestCreation(this.shop, { ...request, spec }, write).run();
+    return new GuestCreation(this.context, { ...request, spec }, write).run();
   }
 
   async destroy(ref: MachineRef, write: Write): Promise<void> {
-    const { vmids } = this.shop;
-    await this.change(ref, write, 'destroy', async (handle) => {
-      if (handle) await removeGuest(handle, vmids, write.id);
+    const { vmids } = this.context;
+    await this.change(ref, write, 'destroy', async (writer) => {
+      if (writer) await removeGuest(writer, vmids, write.id);
     });
   }
 
   power(ref: MachineRef, action: PowerAction, write: Write): Promise<void> {
-    return this.change(ref, write, 'change', async (handle, earlier) => {
+    return this.change(ref, write, 'change', async (writer, earlier) => {
       if (action === 'reboot' && earlier === 'applied') return;
-      const exists = handle && (await (action === 'reboot' ? reboot(handle) : handle.turn(action)));
+      const exists = writer && (await (action === 'reboot' ? reboot(writer) : writer.turn(action)));
       if (!exists) throw new DriverError('not-found', `No guest is named ${ref.name} any more.`);
     });
   }
@@ -120,13 +120,13 @@ export class ProxmoxDriver implements Driver<ProxmoxSettings> {
     const sent = intent.checkpoint as Checkpoint | undefined;
     if (!sent) return 'unseen';
     const onlooker = { ...intent, repeated: true, record: async () => {}, warn() {} };
-    const courier = new RequestSender(this.api, onlooker, sent.goal);
-    const handle = new GuestWriter(this.cluster, courier, sent.incarnation);
+    const sender = new RequestSender(this.api, onlooker, sent.goal);
+    const writer = new GuestWriter(this.cluster, sender, sent.incarnation);
 
-    const outcome = await handle.settle();
+    const outcome = await writer.settle();
     if (sent.goal === 'change') return outcome;
-    await this.shop.vmids.drop(sent.vmid, intent.id);
-    const exists = (await handle.read()) !== undefined;
+    await this.context.vmids.drop(sent.vmid, intent.id);
+    const exists = (await writer.read()) !== undefined;
     if (sent.goal === 'destroy') {
       if (!exists) return 'applied';
       return outcome === 'unseen' ? 'unseen' : 'failed';
@@ -141,8 +141,8 @@ export class ProxmoxDriver implements Driver<ProxmoxSettings> {
   }
 
   private markDeployed(machine: Machine, write: Write): Promise<void> {
-    return this.change(machine, write, 'change', async (handle) => {
-      await handle?.configure(({ mark, config }) => {
+    return this.change(machine, write, 'change', async (writer) => {
+      await writer?.configure(({ mark, config }) => {
         if (!mark?.deploy) return undefined;
         return {
           description: withMark(config['description'] ?? '', { ...mark, deploy: undefined }),
@@ -156,19 +156,18 @@ export class ProxmoxDriver implements Driver<ProxmoxSettings> {
     ref: MachineRef,
     write: Write,
     goal: Checkpoint['goal'],
-    work: (handle: GuestWriter | undefined, earlier?: WriteOutcome) => Promise<void>,
+    work: (writer: GuestWriter | undefined, earlier?: WriteOutcome) => Promise<void>,
   ): Promise<void> {
-    const courier = new RequestSender(this.api, write, goal);
-    let handle: GuestWriter | undefined;
+    const sender = new RequestSender(this.api, write, goal);
+    let writer: GuestWriter | undefined;
     try {
-      const incarnation =
-        courier.last?.incarnation ?? ref.incarnation ?? (await this.identify(ref));
-      if (incarnation) handle = new GuestWriter(this.cluster, courier, incarnation);
-      await work(handle, await handle?.settle());
+      const incarnation = sender.last?.incarnation ?? ref.incarnation ?? (await this.identify(ref));
+      if (incarnation) writer = new GuestWriter(this.cluster, sender, incarnation);
+      await work(writer, await writer?.settle());
     } catch (error) {
       if (!(error instanceof DriverError)) throw error;
-      if (handle && !courier.isInDoubt) await this.shop.vmids.drop(handle.vmid, write.id);
-      throw error.with({ definite: !courier.isInDoubt });
+      if (writer && !sender.isInDoubt) await this.context.vmids.drop(writer.vmid, write.id);
+      throw error.with({ definite: !sender.isInDoubt });
     }
   }
 
@@ -191,9 +190,9 @@ export class ProxmoxDriver implements Driver<ProxmoxSettings> {
   }
 }
 
-function reboot(handle: GuestWriter): Promise<boolean> {
-  return handle.act('reboot', async (guest) => {
-    if (await handle.isRunning(guest)) return { method: 'POST', path: '/status/reboot' };
+function reboot(writer: GuestWriter): Promise<boolean> {
+  return writer.act('reboot', async (guest) => {
+    if (await writer.isRunning(guest)) return { method: 'POST', path: '/status/reboot' };
     throw new DriverError('invalid', `Cannot reboot ${labelOf(guest)}: it is not running.`);
   });
 }

@@ -18,40 +18,42 @@ import type { Vmids } from './vmids.ts';
 /** Turns guests into machines, and never mistakes one that cannot be read for one that is absent. */
 export class Finder {
   private readonly cluster: Cluster;
-  private readonly taker: GuestIndexer;
+  private readonly indexer: GuestIndexer;
   private readonly addresses: AddressReader;
-  private readonly census = sharedRead(() => this.taker.take());
+  private readonly guestIndex = sharedRead(() => this.indexer.take());
   private listed?: GuestIndex;
 
   constructor(cluster: Cluster, vmids: Vmids) {
     this.cluster = cluster;
-    this.taker = new GuestIndexer(cluster, vmids);
+    this.indexer = new GuestIndexer(cluster, vmids);
     this.addresses = new AddressReader(cluster.api);
   }
 
   async list(): Promise<Listing> {
-    const census = await this.taker.complete(await this.census());
-    this.listed = census;
+    const guestIndex = await this.indexer.complete(await this.guestIndex());
+    this.listed = guestIndex;
     const machines = await Promise.all(
-      [...census.named].flatMap(([name, entries]) => entries.map((one) => this.read(one, name))),
+      [...guestIndex.named].flatMap(([name, entries]) =>
+        entries.map((one) => this.read(one, name)),
+      ),
     );
     return {
       machines: machines
         .filter((machine) => machine !== undefined)
         .sort((one, other) => Number(one.id) - Number(other.id)),
-      unreachable: gapsIn(census),
+      unreachable: gapsIn(guestIndex),
     };
   }
 
   async find({ name, incarnation }: MachineRef): Promise<Machine | undefined> {
     if (incarnation !== undefined) return this.findIncarnation(name, incarnation);
 
-    const first = await this.census();
+    const first = await this.guestIndex();
     let machines = await this.named(first, name);
     if (machines.length === 0) {
-      const census = await this.taker.complete(first);
-      machines = await this.named(census, name);
-      if (machines.length === 0) checkWhole(census, name);
+      const guestIndex = await this.indexer.complete(first);
+      machines = await this.named(guestIndex, name);
+      if (machines.length === 0) checkWhole(guestIndex, name);
     }
     if (machines.length < 2) return machines[0];
 
@@ -61,17 +63,17 @@ export class Finder {
 
   async namesakesOf({ name, id }: Machine): Promise<Machine[]> {
     const isOther = (entry: IndexEntry) => String(('row' in entry ? entry.row : entry).vmid) !== id;
-    return this.named(await this.census(), name, isOther);
+    return this.named(await this.guestIndex(), name, isOther);
   }
 
   /** The guests that bear this name already. It waits for none that has yet to get one. */
   async bearersOf(name: string): Promise<Machine[]> {
-    return this.named(await this.census(), name, (entry) => !('write' in entry));
+    return this.named(await this.guestIndex(), name, (entry) => !('write' in entry));
   }
 
   /** Those whose names say that they may be kept as a way back, as of the last listing. */
   async keptGuests(): Promise<Guest[]> {
-    const { named } = this.listed ?? (await this.census());
+    const { named } = this.listed ?? (await this.guestIndex());
     const entries = [...named].flatMap(([name, some]) => (KEPT_NAME.test(name) ? some : []));
     const guests = entries.map((one) => this.cluster.guest(('row' in one ? one.row : one).vmid));
     return (await Promise.all(guests)).filter((guest) => guest !== undefined);
@@ -97,10 +99,10 @@ export class Finder {
   private async findIncarnation(name: string, incarnation: string): Promise<Machine | undefined> {
     const seen = await this.cluster.look(vmidOf(incarnation));
     if (isUnread(seen)) return { ...unreadMachine(seen, name), incarnation };
-    // While it is being made, only the census can tell whose it is.
+    // While it is being made, only the index can tell whose it is.
     const machines =
       seen && !seen.name && mayVanish(seen)
-        ? await this.named(await this.census(), name)
+        ? await this.named(await this.guestIndex(), name)
         : [seen && (await this.read(seen, name))];
     return machines.find(
       (machine) => machine?.incarnation === incarnation && machine.name === name,
@@ -108,11 +110,11 @@ export class Finder {
   }
 
   private async named(
-    census: GuestIndex,
+    guestIndex: GuestIndex,
     name: string,
     only?: (entry: IndexEntry) => boolean,
   ): Promise<Machine[]> {
-    const entries = census.named.get(name)?.filter((entry) => only?.(entry) ?? true) ?? [];
+    const entries = guestIndex.named.get(name)?.filter((entry) => only?.(entry) ?? true) ?? [];
     const machines = await Promise.all(entries.map((entry) => this.read(entry, name)));
     return machines.filter((machine): machine is Machine => machine?.name === name);
   }
@@ -125,13 +127,13 @@ export class Finder {
     if (!seen || isOn(seen.config['template']) || seen.mark?.kept) return undefined;
 
     const machine = await this.describe(seen);
-    // A clone that has taken the id since the census began is not a machine yet.
+    // A clone that has taken the id since the index began is not a machine yet.
     return machine?.changing && machine.name === standInName(seen) ? undefined : machine;
   }
 }
 
-function checkWhole(census: GuestIndex, name: string): void {
-  const gaps = gapsIn(census);
+function checkWhole(guestIndex: GuestIndex, name: string): void {
+  const gaps = gapsIn(guestIndex);
   if (gaps.length === 0) return;
   const message = `Cannot tell whether ${name} exists: too little is known of ${gaps.join(', ')}.`;
   throw new DriverError('transient', message);

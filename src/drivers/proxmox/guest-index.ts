@@ -64,29 +64,33 @@ export class GuestIndexer {
 
   async take(): Promise<GuestIndex> {
     const [rows, nodes] = await Promise.all([this.cluster.rows(), this.cluster.nodes()]);
-    const census: GuestIndex = { named: new Map(), nameless: [], doubt: await this.doubtOf(nodes) };
+    const guestIndex: GuestIndex = {
+      named: new Map(),
+      nameless: [],
+      doubt: await this.doubtOf(nodes),
+    };
     const indexes = new Map<string, Promise<Map<number, IndexRow> | string>>();
 
     const enter = async (row: Row) => {
-      if (nodes.get(row.node) === 'offline') return addUnread(census, row, offline(row.node));
+      if (nodes.get(row.node) === 'offline') return addUnread(guestIndex, row, offline(row.node));
       const path = `/nodes/${row.node}/${row.type}`;
       const reading = indexes.get(path) ?? this.readIndex(path);
       indexes.set(path, reading);
       const index = await reading;
-      if (typeof index === 'string') return addUnread(census, row, index);
+      if (typeof index === 'string') return addUnread(guestIndex, row, index);
 
       const { name, template } = index.get(row.vmid) ?? {};
-      if (!name || name === standInName(row)) await this.resolve(census, row);
-      else if (!isOn(template)) add(census, name, { ...row, name, isTemplate: false });
+      if (!name || name === standInName(row)) await this.resolve(guestIndex, row);
+      else if (!isOn(template)) add(guestIndex, name, { ...row, name, isTemplate: false });
     };
     await Promise.all([...rows.values()].map(enter));
-    return census;
+    return guestIndex;
   }
 
   /** The census, after a short wait for the names of clones that somebody else is making. */
-  complete(census: GuestIndex): Promise<GuestIndex> {
-    const completion = this.completions.get(census) ?? this.awaitNames(census);
-    this.completions.set(census, completion);
+  complete(guestIndex: GuestIndex): Promise<GuestIndex> {
+    const completion = this.completions.get(guestIndex) ?? this.awaitNames(guestIndex);
+    this.completions.set(guestIndex, completion);
     return completion;
   }
 
@@ -94,27 +98,28 @@ export class GuestIndexer {
     const { requestTimeoutMs } = this.cluster.api.host;
     const backoff = pollingBackoff(Math.min(LONGEST_WAIT_FOR_NAMES_MS, requestTimeoutMs));
     const isLocked = ({ reason }: Unread) => reason === STILL_LOCKED;
-    const census = { ...first, named: new Map(first.named) };
+    const guestIndex = { ...first, named: new Map(first.named) };
 
-    while (census.nameless.some(isLocked) && (await backoff.pause())) {
-      const locked = census.nameless.filter(isLocked);
-      census.nameless = census.nameless.filter((unread) => !isLocked(unread));
-      await Promise.all(locked.map(({ row }) => this.resolve(census, row)));
+    while (guestIndex.nameless.some(isLocked) && (await backoff.pause())) {
+      const locked = guestIndex.nameless.filter(isLocked);
+      guestIndex.nameless = guestIndex.nameless.filter((unread) => !isLocked(unread));
+      await Promise.all(locked.map(({ row }) => this.resolve(guestIndex, row)));
     }
-    return census;
+    return guestIndex;
   }
 
-  private async resolve(census: GuestIndex, row: Row): Promise<void> {
+  private async resolve(guestIndex: GuestIndex, row: Row): Promise<void> {
     const seen = await this.cluster.look(row.vmid, row);
     // The statistics may still have the name of the last guest with this id.
-    if (isUnread(seen)) return addUnread(census, { ...seen.row, name: undefined }, seen.reason);
+    if (isUnread(seen)) return addUnread(guestIndex, { ...seen.row, name: undefined }, seen.reason);
     if (!seen || isOn(seen.config['template'])) return;
-    if (seen.name || !mayVanish(seen)) return add(census, seen.name ?? standInName(seen), seen);
+    if (seen.name || !mayVanish(seen)) return add(guestIndex, seen.name ?? standInName(seen), seen);
     if (seen.config['lock'] === 'destroyed') return;
 
     const note = await this.vmids.noteOn(row.vmid);
-    if (note?.machine) add(census, note.machine, { row, machine: note.machine, write: note.write });
-    else census.nameless.push({ row, reason: STILL_LOCKED });
+    if (note?.machine)
+      add(guestIndex, note.machine, { row, machine: note.machine, write: note.write });
+    else guestIndex.nameless.push({ row, reason: STILL_LOCKED });
   }
 
   /** A node reads these names from the configs. Resolves to the reason if it does not answer. */
@@ -148,9 +153,9 @@ function add({ named }: GuestIndex, name: string, entry: IndexEntry): void {
   named.set(name, [...(named.get(name) ?? []), entry]);
 }
 
-function addUnread(census: GuestIndex, row: Row, reason: string): void {
+function addUnread(guestIndex: GuestIndex, row: Row, reason: string): void {
   if (row.isTemplate) return;
   // A stand-in dates from before the guest had a name, and it may have got any since.
-  if (row.name && row.name !== standInName(row)) add(census, row.name, { row, reason });
-  else census.nameless.push({ row, reason });
+  if (row.name && row.name !== standInName(row)) add(guestIndex, row.name, { row, reason });
+  else guestIndex.nameless.push({ row, reason });
 }

@@ -24,30 +24,30 @@ export interface CreateContext {
 
 /** A guest that bears this write's mark, or did until somebody deleted it. */
 export interface MadeGuest {
-  handle: GuestWriter;
+  writer: GuestWriter;
   /** Its task failed, and did not clear it away. */
   failure?: DriverError;
 }
 
 /** The first stage of a create: the one call that brings the guest into being. */
 export class GuestMaker {
-  private readonly shop: CreateContext;
+  private readonly context: CreateContext;
   private readonly request: CreateRequest<ProxmoxSettings>;
   private readonly write: Write;
-  private readonly courier: RequestSender;
+  private readonly sender: RequestSender;
   private vmid?: number;
 
   constructor(
-    shop: CreateContext,
+    context: CreateContext,
     request: CreateRequest<ProxmoxSettings>,
     write: Write,
-    courier: RequestSender,
+    sender: RequestSender,
   ) {
-    this.shop = shop;
+    this.context = context;
     this.request = request;
     this.write = write;
-    this.courier = courier;
-    this.vmid = courier.last?.vmid;
+    this.sender = sender;
+    this.vmid = sender.last?.vmid;
   }
 
   /** A definite failure means that no guest of this write exists, or ever will. */
@@ -59,25 +59,25 @@ export class GuestMaker {
 
   private async resume(): Promise<MadeGuest | undefined> {
     if (this.vmid === undefined) return undefined;
-    const handle = this.handleOn(this.vmid);
-    const outcome = await handle.settle();
-    if (await handle.read()) return leftBy(this.courier.failure, handle);
-    if (outcome !== 'failed') await this.checkNotHidden(handle);
-    return outcome === 'applied' ? { handle } : undefined;
+    const writer = this.writerOn(this.vmid);
+    const outcome = await writer.settle();
+    if (await writer.read()) return leftBy(this.sender.failure, writer);
+    if (outcome !== 'failed') await this.checkNotHidden(writer);
+    return outcome === 'applied' ? { writer } : undefined;
   }
 
   private async make(): Promise<MadeGuest> {
-    const backoff = pollingBackoff(this.shop.cluster.api.host.operationTimeoutMs);
+    const backoff = pollingBackoff(this.context.cluster.api.host.operationTimeoutMs);
     let triesLeft = OF_ONE_NODE.tries;
     for (;;) {
       const sent = await this.attempt().catch((error: unknown) => this.known(error));
       if (sent instanceof GuestWriter) {
         if (!(await sent.read())) await this.checkNotHidden(sent);
-        return { handle: sent };
+        return { writer: sent };
       }
-      const handle = this.courier.last && this.handleOn(this.courier.last.vmid);
-      if (handle && !hasSymptom(sent, 'offline') && (await handle.read()))
-        return leftBy(sent, handle);
+      const writer = this.sender.last && this.writerOn(this.sender.last.vmid);
+      if (writer && !hasSymptom(sent, 'offline') && (await writer.read()))
+        return leftBy(sent, writer);
 
       const mayPass =
         hasSymptom(sent, 'taken', 'locked', 'missing') ||
@@ -90,23 +90,23 @@ export class GuestMaker {
 
   /** The failure, if nothing that was sent is still at work. */
   private async known(error: unknown): Promise<DriverError> {
-    if (this.courier.isInDoubt) throw error;
+    if (this.sender.isInDoubt) throw error;
     if (error instanceof DriverError) return error;
     // The engine would not let it be sent. If the store is what failed, the note expires instead.
-    if (!this.courier.last) await this.dropNote().catch(() => undefined);
+    if (!this.sender.last) await this.dropNote().catch(() => undefined);
     throw error;
   }
 
   private verdictOn(failure: DriverError): DriverError {
     let { kind } = failure;
     if (hasSymptom(failure, 'locked')) kind = 'invalid';
-    // For a clone it is the source's node that is away, which no other location would mend.
+    // For a clone it is the source's node that is away, which no other location would correct.
     if (hasSymptom(failure, 'offline') && !this.request.spec.settings.clone) kind = 'no-capacity';
     return new DriverError(kind, failure.message, { ...failure.details, definite: true });
   }
 
   private async attempt(): Promise<GuestWriter> {
-    const { cluster, vmids } = this.shop;
+    const { cluster, vmids } = this.context;
     const { spec, location } = this.request;
     const { technology: type, vmid: wanted } = spec.settings;
     const site = await findSite(cluster, spec.settings, location);
@@ -124,16 +124,16 @@ export class GuestMaker {
 
       const incarnation = incarnationOf(vmid, this.write.id);
       const { node, vmid: source } = site.source ?? { node: site.node, vmid: undefined };
-      const parcel = { vmid, type, node, source, incarnation, step: 'make' } as const;
-      await this.courier.send(parcel, this.callFor(site, vmid));
-      return this.handleOn(vmid);
+      const request = { vmid, type, node, source, incarnation, step: 'make' } as const;
+      await this.sender.send(request, this.callFor(site, vmid));
+      return this.writerOn(vmid);
     });
   }
 
   /** The server would make a second guest of the name without a word. */
   private async checkNameIsFree(): Promise<void> {
     const { name } = this.request.spec;
-    const [bearer] = await this.shop.finder.bearersOf(name);
+    const [bearer] = await this.context.finder.bearersOf(name);
     if (!bearer) return;
     // With an intent on record, the engine looks at what is there, as after a cloud's own refusal.
     await this.write.record();
@@ -145,8 +145,8 @@ export class GuestMaker {
     const { clone } = this.request.spec.settings;
     if (!source || !clone) return work();
 
-    const { clonesPerSource, clonesPerStorage } = this.shop.limits;
-    const { host } = this.shop.cluster.api;
+    const { clonesPerSource, clonesPerStorage } = this.context.limits;
+    const { host } = this.context.cluster.api;
     const isFull = clone.full ?? !isOn(source.config['template']);
     const storages = clone.storage ? [clone.storage] : storagesIn(source.config);
     const onStorages = ([first, ...rest]: string[]): Promise<T> =>
@@ -186,7 +186,7 @@ export class GuestMaker {
 
   /** A guest that the login cannot see would pass for absent, and be made again and again. */
   private async checkNotHidden({ vmid }: GuestWriter): Promise<void> {
-    const { cluster } = this.shop;
+    const { cluster } = this.context;
     for (let looks = 0; looks < 2; looks++) {
       if ((await cluster.isFree(vmid)) || (await cluster.rows()).has(vmid)) return;
     }
@@ -196,12 +196,12 @@ export class GuestMaker {
     );
   }
 
-  private handleOn(vmid: number): GuestWriter {
-    return new GuestWriter(this.shop.cluster, this.courier, incarnationOf(vmid, this.write.id));
+  private writerOn(vmid: number): GuestWriter {
+    return new GuestWriter(this.context.cluster, this.sender, incarnationOf(vmid, this.write.id));
   }
 
   private async dropNote(): Promise<void> {
-    if (this.vmid !== undefined) await this.shop.vmids.drop(this.vmid, this.write.id);
+    if (this.vmid !== undefined) await this.context.vmids.drop(this.vmid, this.write.id);
   }
 }
 
@@ -214,6 +214,6 @@ function ownersOfVolumes({ parameters }: ProxmoxSettings): number[] {
 }
 
 /** A collision with a guest of this very write only shows that an earlier request made it. */
-function leftBy(failure: DriverError | undefined, handle: GuestWriter): MadeGuest {
-  return hasSymptom(failure, 'taken', 'locked') ? { handle } : { handle, failure };
+function leftBy(failure: DriverError | undefined, writer: GuestWriter): MadeGuest {
+  return hasSymptom(failure, 'taken', 'locked') ? { writer } : { writer, failure };
 }

@@ -30,13 +30,13 @@ export const shutdownTimeoutOf = ({ operationTimeoutMs }: DriverHost): number =>
 export class GuestWriter {
   readonly cluster: Cluster;
   readonly vmid: number;
-  private readonly courier: RequestSender;
+  private readonly sender: RequestSender;
   private readonly incarnation: string;
   private lastSeen?: GuestRef;
 
-  constructor(cluster: Cluster, courier: RequestSender, incarnation: string) {
+  constructor(cluster: Cluster, sender: RequestSender, incarnation: string) {
     this.cluster = cluster;
-    this.courier = courier;
+    this.sender = sender;
     this.incarnation = incarnation;
     this.vmid = vmidOf(incarnation);
   }
@@ -53,7 +53,7 @@ export class GuestWriter {
 
   /** Waits for the end of the request that an earlier call of this write left. */
   settle(): Promise<WriteOutcome> {
-    return this.courier.settle((sent) => this.shows(sent));
+    return this.sender.settle((sent) => this.shows(sent));
   }
 
   /**
@@ -104,7 +104,7 @@ export class GuestWriter {
         : undefined;
     });
     // The task of a highly available guest only hands the wish to the HA manager.
-    if (exists && isSent && this.courier.last?.upid?.includes(`:ha${step}:`)) {
+    if (exists && isSent && this.sender.last?.upid?.includes(`:ha${step}:`)) {
       await this.awaitManager(step);
     }
     return exists;
@@ -146,7 +146,7 @@ export class GuestWriter {
     const { vmid, type, node, incarnation, config } = guest;
     const disk = String(call.params?.['disk']);
     const grows = step === 'resize' ? { disk, from: config[disk] } : undefined;
-    await this.courier.send(
+    await this.sender.send(
       { vmid, type, node, incarnation, step, grows },
       step === 'pool' ? call : { ...call, path: pathOf(guest) + call.path },
       step === 'configure' ? undefined : () => this.checkStillThere(),

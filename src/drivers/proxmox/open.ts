@@ -11,8 +11,8 @@ import { ProxmoxDriver } from './driver.ts';
 import type { ProxmoxConnection } from './settings.ts';
 import type { Assumptions } from './site.ts';
 
-/** The emulator of a rehearsal accepts this token, so no credential is read. */
-const REHEARSAL_LOGIN = { user: 'root@pam', token: 'emulator=emulator' };
+/** The emulator of an emulation accepts this token, so no credential is read. */
+const EMULATION_LOGIN = { user: 'root@pam', token: 'emulator=emulator' };
 
 // pveproxy closes a socket after five idle seconds, and a write that met that would be in doubt.
 const IDLE_MS = 3000;
@@ -31,7 +31,7 @@ export async function openProxmoxDriver(
   const { rehearsal } = host;
   if (rehearsal) {
     const transport = transportTrusting({ verify: true });
-    const api = new ProxmoxApi({ urls: [rehearsal], login: REHEARSAL_LOGIN, transport, host });
+    const api = new ProxmoxApi({ urls: [rehearsal], login: EMULATION_LOGIN, transport, host });
     return new ProxmoxDriver(api, { ...options, assume: assumer(rehearsal, transport, host) });
   }
 

@@ -5,19 +5,19 @@ import type { GuestWriter } from './guest-writer.ts';
 import type { Vmids } from './vmids.ts';
 
 /** Stops and deletes a guest. The note keeps new guests off its VMID until no delete is under way. */
-export async function removeGuest(handle: GuestWriter, vmids: Vmids, write: string): Promise<void> {
-  const guest = await handle.read();
+export async function removeGuest(writer: GuestWriter, vmids: Vmids, write: string): Promise<void> {
+  const guest = await writer.read();
   if (guest) {
-    if (guest.mark?.inherited === 'protection') await handle.configure(liftProtection);
+    if (guest.mark?.inherited === 'protection') await writer.configure(liftProtection);
     else checkUnprotected(guest);
-    await checkMayDelete(handle.cluster, guest);
+    await checkMayDelete(writer.cluster, guest);
 
-    await vmids.note(handle.vmid, { write });
-    await handle.turn('stop');
+    await vmids.note(writer.vmid, { write });
+    await writer.turn('stop');
   }
   // Disks that merely bear the VMID may be an earlier guest's, so unreferenced ones are left.
-  await handle.act('delete', () => ({ method: 'DELETE', path: '', params: { purge: true } }));
-  await vmids.drop(handle.vmid, write);
+  await writer.act('delete', () => ({ method: 'DELETE', path: '', params: { purge: true } }));
+  await vmids.drop(writer.vmid, write);
 }
 
 function liftProtection({ config }: Guest) {

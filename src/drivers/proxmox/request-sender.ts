@@ -82,9 +82,9 @@ export class RequestSender {
   }
 
   /** `guard` runs just before each send, and may throw to prevent it. */
-  async send(parcel: NextRequest, call: ProxmoxCall, guard?: () => Promise<void>): Promise<void> {
-    const priorTask = TRACELESS.has(parcel.step) ? await this.latestTask(parcel) : undefined;
-    const checkpoint = { ...parcel, ...this.facts, goal: this.goal, priorTask, sentAt: 0 };
+  async send(request: NextRequest, call: ProxmoxCall, guard?: () => Promise<void>): Promise<void> {
+    const priorTask = TRACELESS.has(request.step) ? await this.latestTask(request) : undefined;
+    const checkpoint = { ...request, ...this.facts, goal: this.goal, priorTask, sentAt: 0 };
     try {
       await this.api.perform(call, {
         beforeSend: async () => {

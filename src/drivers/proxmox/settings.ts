@@ -23,7 +23,7 @@ export interface TlsSettings {
 export interface ProxmoxConnection {
   /** Origins of nodes of one cluster, such as `https://pve1.example.com:8006`. Never empty. */
   urls: string[];
-  /** Absent when the provider has neither `token` nor `password`. Only a rehearsal does without. */
+  /** Absent when the provider has neither `token` nor `password`. Only an emulation does without. */
   login?: ProxmoxLogin;
   tls: TlsSettings;
   /** Clones of one qemu source at a time. A container is always cloned by one task at a time. */

@@ -10,7 +10,7 @@ export interface Site {
   source?: Guest;
 }
 
-/** What a spec takes for granted, which a rehearsal asks its emulator to provide. */
+/** What a spec takes for granted, which an emulation asks its emulator to provide. */
 export interface Assumptions {
   nodes: string[];
   storages: string[];

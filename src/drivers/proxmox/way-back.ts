@@ -17,16 +17,16 @@ type Spec = MachineSpec<ProxmoxSettings>;
 
 export class ProxmoxWayBack implements WayBackDriver<ProxmoxSettings> {
   private readonly driver: ProxmoxDriver;
-  private readonly shop: CreateContext;
+  private readonly context: CreateContext;
 
-  constructor(driver: ProxmoxDriver, shop: CreateContext) {
+  constructor(driver: ProxmoxDriver, context: CreateContext) {
     this.driver = driver;
-    this.shop = shop;
+    this.context = context;
   }
 
   async describe({ id, incarnation = id, name, location, mapId }: Machine): Promise<Predecessor> {
     const keptName = keptNameOf(Number(id), name);
-    const description = await inheritanceOf(this.shop.cluster, Number(id));
+    const description = await inheritanceOf(this.context.cluster, Number(id));
     return {
       kept: [{ kind: 'machine', id: incarnation, name: keptName, location, machine: name, mapId }],
       description,
@@ -36,9 +36,9 @@ export class ProxmoxWayBack implements WayBackDriver<ProxmoxSettings> {
 
   setAside(machine: Machine, write: Write): Promise<void> {
     const timeout = shutdownTimeoutOf(this.driver.api.host);
-    return this.driver.change(machine, write, 'change', async (handle) => {
-      await handle?.shutDown({ timeout, forceStop: true });
-      await handle?.configure(asKept);
+    return this.driver.change(machine, write, 'change', async (writer) => {
+      await writer?.shutDown({ timeout, forceStop: true });
+      await writer?.configure(asKept);
     });
   }
 
@@ -51,14 +51,14 @@ export class ProxmoxWayBack implements WayBackDriver<ProxmoxSettings> {
   }
 
   putBack({ machine }: PutBackRequest, write: Write): Promise<void> {
-    return this.driver.change(machine, write, 'change', async (handle) => {
-      if (await handle?.configure(asInService)) return;
+    return this.driver.change(machine, write, 'change', async (writer) => {
+      if (await writer?.configure(asInService)) return;
       throw new DriverError('not-found', 'Someone has deleted or renamed the old guest.');
     });
   }
 
   async listKept(): Promise<Kept[]> {
-    const guests = await this.shop.finder.keptGuests();
+    const guests = await this.context.finder.keptGuests();
     return guests.flatMap(({ incarnation: id, name = '', node: location, mark }) =>
       mark?.kept
         ? { kind: 'machine' as const, id, name, location, machine: mark.kept, mapId: mark.map }
@@ -67,20 +67,20 @@ export class ProxmoxWayBack implements WayBackDriver<ProxmoxSettings> {
   }
 
   discard({ id: incarnation, name, location }: Kept, write: Write): Promise<void> {
-    return this.driver.change({ name, location, incarnation }, write, 'destroy', async (handle) => {
-      const guest = await handle?.read();
-      if (!handle || (guest && !guest.mark?.kept)) return;
-      if (guest && (await handle.isRunning(guest))) {
+    return this.driver.change({ name, location, incarnation }, write, 'destroy', async (writer) => {
+      const guest = await writer?.read();
+      if (!writer || (guest && !guest.mark?.kept)) return;
+      if (guest && (await writer.isRunning(guest))) {
         const message = `Someone has started ${labelOf(guest)}. Stop it to let it go, or rename it to keep it.`;
         throw new DriverError('invalid', message);
       }
-      await removeGuest(handle, this.shop.vmids, write.id);
+      await removeGuest(writer, this.context.vmids, write.id);
     });
   }
 
   markFinished(successor: Machine, write: Write): Promise<void> {
-    return this.driver.change(successor, write, 'change', async (handle) => {
-      await handle?.configure(({ mark, config }) => {
+    return this.driver.change(successor, write, 'change', async (writer) => {
+      await writer?.configure(({ mark, config }) => {
         if (!mark?.successor) return undefined;
         const finished = { ...mark, successor: undefined };
         return { description: withMark(config['description'] ?? '', finished) };

@@ -1,3 +1,4 @@
+import { preempt } from './instance-lifecycle.ts';
 import { sleep } from '../../base/time.ts';
 import { CallRecorder, type CallLog } from '../core/call-log.ts';
 import {
@@ -20,7 +21,6 @@ import type {
 import { checkScopeAnswers } from './locations.ts';
 import { advance } from './operations.ts';
 import { DEFAULT_SETTINGS, withOptions, type ComputeOptions } from './options.ts';
-import { preempt } from './preemption.ts';
 import { RateCounter } from './rate-limits.ts';
 import { readRequest, type ComputeRequest } from './request.ts';
 import type { ComputeRoute } from './routes.ts';

@@ -1,4 +1,4 @@
-import { ComputeError, invalid, notReady, stockOut } from './errors.ts';
+import { ComputeError, invalid, notFound, notReady, stockOut } from './errors.ts';
 import { diskFootprint, instanceFootprint } from './footprint.ts';
 import { fingerprint, nameOf, pathIn, pathOf, unlessEmpty, type ProjectScope } from './format.ts';
 import { internalIpConflict } from './instance-interfaces.ts';
@@ -7,7 +7,7 @@ import { planInstance, type InstanceInsert } from './instance-plan.ts';
 import { checkLabels } from './rules.ts';
 import { readBody } from './schema.ts';
 import type { WireInstance, InstanceStatus } from './wire.ts';
-import type { ComputeCall, ComputeWorld } from './world.ts';
+import { type ComputeCall, type ComputeWorld } from './world.ts';
 import { workOn, type PendingWork, type AcceptedWrite } from './write.ts';
 
 const targets = (world: ComputeWorld) => world.instances;
@@ -173,3 +173,28 @@ export const setDeletionProtection: AcceptedWrite<WireInstance> = {
   succeed: (world, instance, { deletionProtection = true }) =>
     world.instances.put({ ...instance, deletionProtection }),
 };
+
+const NAMESPACE = 'hostkeys';
+
+/** No guest runs here, so a running instance has published whatever the settings say. */
+export function getGuestAttributes(world: ComputeWorld, call: ComputeCall): object {
+  const { metadata, status, selfLink } = world.instances.get(call, call.name);
+  const setting = metadata.items?.find(({ key }) => key === 'enable-guest-attributes');
+  if (!/^(true|y|yes|1)$/i.test(setting?.value ?? '')) {
+    throw new ComputeError(403, 'Guest attributes endpoint access is disabled.');
+  }
+  const queryPath = call.query.get('queryPath') ?? '';
+  const published = status === 'RUNNING' ? world.settings.hostKeys : [];
+  if (published.length === 0 || !`${NAMESPACE}/`.startsWith(queryPath)) throw notFound(queryPath);
+
+  const items = published.map((line) => {
+    const [key, value] = line.split(' ');
+    return { namespace: NAMESPACE, key, value };
+  });
+  return {
+    kind: 'compute#guestAttributes',
+    queryPath,
+    queryValue: { items },
+    selfLink: `${selfLink}/guestAttributes/${queryPath}`,
+  };
+}

@@ -1,7 +1,7 @@
+import { getGuestAttributes } from './instances.ts';
 import * as catalogue from './catalogue.ts';
 import type { Collection } from './collection.ts';
 import { ComputeError } from './errors.ts';
-import { getGuestAttributes } from './guest-attributes.ts';
 import { images, newestOfFamily } from './images.ts';
 import { aggregatedList, list } from './lists.ts';
 import type { Kind } from './kinds.ts';

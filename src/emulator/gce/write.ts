@@ -46,7 +46,7 @@ export interface OperationStep {
 /** A method that answers with an operation. The later stages run only while the target exists. */
 export interface AcceptedWrite<T extends WireResource = WireResource> {
   targets(world: ComputeWorld): Pick<Collection<T>, 'at'>;
-  /** Throws an ApiError having changed nothing, or makes the changes that show at once. */
+  /** Throws a ComputeError having changed nothing, or makes the changes that show at once. */
   accept(world: ComputeWorld, call: ComputeCall): PendingWork;
   halfway?(world: ComputeWorld, target: T): void;
   /** Returns an error when it is too late to succeed. */

@@ -1,3 +1,4 @@
+import { addTo } from '../../base/collections.ts';
 import { demand, holds } from './access.ts';
 import { GIB } from './drives.ts';
 import { invalid } from './errors.ts';
@@ -16,8 +17,8 @@ import {
   valuesOf,
   type ClusterCall,
   type ClusterGuest,
-  type GuestType,
   type ClusterWorld,
+  type GuestType,
 } from './world.ts';
 
 const IDLE = { cpu: 0, mem: 0, disk: 0, netin: 0, netout: 0, diskread: 0, diskwrite: 0 };
@@ -187,4 +188,24 @@ export function nodeNetwork(world: ClusterWorld, call: ClusterCall) {
   return devices
     .filter(({ type }) => type === (wanted ?? type))
     .map((device) => ({ method: 'manual', active: 1, families: ['inet'], ...device }));
+}
+
+/** The emulator keeps backup and replication jobs with the guests that they name. */
+export function listBackupJobs(world: ClusterWorld, call: ClusterCall) {
+  demand(world, call, '/', 'Sys.Audit');
+  const members = new Map<string, number[]>();
+  for (const { vmid, backupJobs = [] } of valuesOf(world.guests)) {
+    for (const id of backupJobs) addTo(members, id, vmid);
+  }
+  return [...members].map(([id, vmids]) => ({ id, type: 'vzdump', vmid: vmids.join(',') }));
+}
+
+export function listReplicationJobs(world: ClusterWorld, { caller }: ClusterCall) {
+  return valuesOf(world.guests)
+    .filter(({ vmid }) => holds(world, caller, `/vms/${vmid}`, 'VM.Audit'))
+    .flatMap(({ vmid, replicatedTo = [] }) =>
+      replicatedTo.map((target, jobnum) => {
+        return { id: `${vmid}-${jobnum}`, type: 'local', guest: vmid, jobnum, target };
+      }),
+    );
 }

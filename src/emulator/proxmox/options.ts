@@ -96,7 +96,7 @@ export interface ClusterSettings {
   seed: number;
   timings: ClusterTimings;
   /**
-   * A rehearsal: any credential passes, any node, storage, pool, bridge and file exists, every storage
+   * An emulation: any credential passes, any node, storage, pool, bridge and file exists, every storage
    * is shared, every agent works, and no password is kept. There are no templates until `assume`.
    */
   acceptAny: boolean;

@@ -1,3 +1,4 @@
+import { listBackupJobs, listReplicationJobs } from './listings.ts';
 import { agentPrivilege, demand, issueTicket, listPermissions } from './access.ts';
 import { cloneGuest } from './clone.ts';
 import { CONFIG_KEYS, isDrive, NAME_KEY, publicKeys } from './config-keys.ts';
@@ -23,7 +24,6 @@ import {
   type Schema,
 } from './formats.ts';
 import type { GuestAddress } from './guests.ts';
-import { listBackupJobs, listReplicationJobs } from './jobs.ts';
 import * as listings from './listings.ts';
 import { agentInterfaces, containerInterfaces } from './network.ts';
 import { addToPool } from './pools.ts';

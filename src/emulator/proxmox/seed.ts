@@ -67,7 +67,7 @@ export interface ClusterSeed {
   guests?: SeedGuest[];
 }
 
-/** What a rehearsed map needs to exist. */
+/** What an emulated map needs to exist. */
 export interface ClusterAssumptions {
   nodes?: string[];
   storages?: string[];
@@ -95,7 +95,7 @@ const STOCK: ClusterSeed = {
   ],
 };
 
-/** Fills a store that has never held a cluster. A rehearsal leaves every id to the user's templates. */
+/** Fills a store that has never held a cluster. An emulation leaves every id to the user's templates. */
 export function found(world: ClusterWorld): void {
   if (world.count('nodes', 0) > 0) return;
   if (!world.settings.acceptAny) return plant(world, STOCK);

@@ -184,7 +184,7 @@ export class ClusterWorld {
     return value;
   }
 
-  /** What to store of a password. A rehearsal's state is on disk, so it keeps none. */
+  /** What to store of a password. An emulation's state is on disk, so it keeps none. */
   keepable(secret: string): string {
     return this.settings.acceptAny ? 'redacted' : secret;
   }

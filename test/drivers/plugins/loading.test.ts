@@ -2,7 +2,7 @@ import { existsSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { drivers } from '../../../src/drivers/builtin.ts';
-import { driversOf, loadWithPackages } from '../../../src/drivers/plugins/load.ts';
+import { driversOf, loadWithPlugins } from '../../../src/drivers/plugins/load.ts';
 import { scratchDirectory, writeFiles } from '../../support/scratch.ts';
 import { install, manifestOf, tripwire } from './support.ts';
 
@@ -29,7 +29,7 @@ const filesFor = (driver) => ({
   'providers/all.yml': `hosts:\n  driver: saltify\nlab:\n  driver: "${driver}"\n`,
   'profiles/all.yml': 'host: {provider: hosts, deploy: False}\nlab: {provider: lab, deploy: False}',
 });
-const load = (directory) => loadWithPackages({ directory, cwd: directory, env: {} });
+const load = (directory) => loadWithPlugins({ directory, cwd: directory, env: {} });
 
 function loadWith(driver, files) {
   const directory = scratchDirectory(filesFor(driver));
@@ -200,7 +200,7 @@ it('keeps the password of a login secret, whatever the driver calls its key', as
   }),`;
   const directory = scratchDirectory(filesFor(NAME));
   install(directory, NAME, packageWith(readMachine));
-  const configuration = await loadWithPackages({ directory, cwd: directory, env: {} });
+  const configuration = await loadWithPlugins({ directory, cwd: directory, env: {} });
 
   const overrides = { pin: 'open-sesame', inline_script: 'true' };
   const [spec] = configuration.readProfile('lab', ['web'], { overrides }).specs;

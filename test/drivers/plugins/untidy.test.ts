@@ -7,7 +7,7 @@ import { accessOf } from '../../../src/engine/cloud/clouds.ts';
 import { listAccount } from '../../../src/engine/cloud/listing.ts';
 import { Engine } from '../../../src/engine/engine.ts';
 import { callFunction } from '../../../src/app/functions/functions.ts';
-import { driversOf, loadWithPackages } from '../../../src/drivers/plugins/load.ts';
+import { driversOf, loadWithPlugins } from '../../../src/drivers/plugins/load.ts';
 import { scratchDirectory, writeFiles } from '../../support/scratch.ts';
 import { installExample, installVariant, labOf } from './support.ts';
 
@@ -19,7 +19,7 @@ async function openLab(changes, { rehearsal } = {}) {
   const directory = scratchDirectory(lab.files);
   installExample(directory);
   installVariant(directory, NAME, changes);
-  const configuration = await loadWithPackages({ directory, cwd: directory, env: {} });
+  const configuration = await loadWithPlugins({ directory, cwd: directory, env: {} });
   const backend = await openBackend({ kind: 'local', directory: join(directory, 'store') });
   const drivers = driversOf(configuration);
   const sealKeyFile = join(directory, 'seal.key');

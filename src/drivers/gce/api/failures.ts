@@ -63,7 +63,7 @@ function kindOf({ status, codes, message }: Symptom): FailureKind {
   const byCode = KINDS_BY_CODE.find(([pattern]) => codes.some((code) => pattern.test(code)));
   if (byCode) return byCode[1];
 
-  // These two share their codes with faults that no other zone would mend.
+  // These two share their codes with faults that no other zone would correct.
   if (codes.includes('UNSUPPORTEDOPERATION') && /preempt/i.test(message)) return 'no-capacity';
   if (/machineType.*does not exist in zone/is.test(message)) return 'no-capacity';
 

@@ -4,7 +4,7 @@ import type { Write } from '../../contract/driver.ts';
 import { isFailure } from '../../contract/errors.ts';
 import type { Instance } from '../api/sdk.ts';
 import type { GceSettings } from '../settings.ts';
-import { annotationsOf, mendedAnnotations } from './annotations.ts';
+import { annotationsOf, modifiedAnnotations } from './annotations.ts';
 import type { Edit, Editor } from './editor.ts';
 import { setLabels, setMetadata } from './edits.ts';
 
@@ -15,12 +15,12 @@ export async function annotate(
   write: Write,
 ): Promise<void> {
   const metadataEdit = (instance: Instance) => {
-    const { metadata } = mendedAnnotations(spec.settings, instance, fields);
-    const isMended = isDeepStrictEqual(metadata, annotationsOf(instance).metadata);
-    return isMended ? undefined : setMetadata(instance, metadata);
+    const { metadata } = modifiedAnnotations(spec.settings, instance, fields);
+    const isModified = isDeepStrictEqual(metadata, annotationsOf(instance).metadata);
+    return isModified ? undefined : setMetadata(instance, metadata);
   };
   const labelsOrTagsEdit = (instance: Instance): Edit | undefined => {
-    const { labels, tags } = mendedAnnotations(spec.settings, instance, fields);
+    const { labels, tags } = modifiedAnnotations(spec.settings, instance, fields);
     const found = annotationsOf(instance);
     if (!isDeepStrictEqual(labels, found.labels)) return setLabels(instance, labels);
     if (isDeepStrictEqual(tags, found.tags)) return undefined;

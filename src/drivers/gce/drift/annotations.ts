@@ -41,19 +41,19 @@ function tagsFor(wanted: Annotations, found: Annotations): string[] {
 }
 
 /**
- * What the instance should have once those fields are mended. The mark in its metadata gains the keys
+ * What the instance should have once those fields are corrected. The mark in its metadata gains the keys
  * that this sets, and keeps a label or tag for as long as the instance still has it, so it is true
  * at every moment if the metadata is written both first and last.
  */
-export function mendedAnnotations(
+export function modifiedAnnotations(
   wanted: Annotations,
   instance: Instance,
   fields: string[],
 ): Annotations {
   const found = annotationsOf(instance);
   const asked = compareAnnotations(wanted, instance).filter(({ field }) => fields.includes(field));
-  const [labels, labelsSet] = mendEntries('labels', found.labels, asked);
-  const [metadata, metadataSet] = mendEntries('metadata', found.metadata, asked);
+  const [labels, labelsSet] = modifyEntries('labels', found.labels, asked);
+  const [metadata, metadataSet] = modifyEntries('metadata', found.metadata, asked);
   const tags = fields.includes('tags') ? tagsFor(wanted, found) : found.tags;
 
   const earlier = ownKeysIn(found.metadata);
@@ -68,22 +68,22 @@ export function mendedAnnotations(
   return { labels, tags, metadata: withOwnKeys(metadata, own) };
 }
 
-function mendEntries(
+function modifyEntries(
   kind: 'labels' | 'metadata',
   entries: Entries,
   differences: Difference[],
-): [mended: Entries, keysSet: string[]] {
-  const mended = new Map(Object.entries(entries));
+): [modified: Entries, keysSet: string[]] {
+  const modified = new Map(Object.entries(entries));
   const keysSet: string[] = [];
   for (const { field, wanted } of differences) {
     if (!field.startsWith(`${kind}.`)) continue;
     const key = field.slice(kind.length + 1);
     if (typeof wanted === 'string') {
-      mended.set(key, wanted);
+      modified.set(key, wanted);
       keysSet.push(key);
     } else {
-      mended.delete(key);
+      modified.delete(key);
     }
   }
-  return [Object.fromEntries(mended), keysSet];
+  return [Object.fromEntries(modified), keysSet];
 }

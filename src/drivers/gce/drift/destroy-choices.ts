@@ -25,10 +25,10 @@ export function compareDestroyChoices(
 }
 
 export function withDestroyChoices(labels: Record<string, string>, differences: Difference[]) {
-  const mended = { ...labels };
+  const modified = { ...labels };
   for (const { field, label } of CHOICES) {
     const difference = differences.find((one) => one.field === field);
-    if (difference) mended[label] = String(difference.wanted);
+    if (difference) modified[label] = String(difference.wanted);
   }
-  return mended;
+  return modified;
 }

@@ -44,15 +44,15 @@ interface Lasting {
 
 const GIVE_UP = 'To give it up, turn its auto-delete on and apply that with --update first.';
 
-export async function fatesOfDisks(
+export async function outcomesOfDisks(
   images: Images,
   subject: Subject,
-  sighting: InstanceView,
+  view: InstanceView,
 ): Promise<DiskOutcome[]> {
   const { spec, machine } = subject;
-  const { instance, around } = sighting;
+  const { instance, related } = view;
   // Whatever else is said of the disks would rest on their places.
-  const ambiguity = await ambiguityOfDisks(spec, sighting, 'replace');
+  const ambiguity = await ambiguityOfDisks(spec, view, 'replace');
   if (ambiguity) return [{ obstacle: ambiguity }];
 
   const describe = async (volume: VolumeSettings, index: number): Promise<Lasting> => {
@@ -60,8 +60,8 @@ export async function fatesOfDisks(
     const wanted = wantedVolume(volume, index);
     const attached = attachedAs(wanted, instance);
     const disk = attached
-      ? await around.disk(machine.location, diskNameOf(attached))
-      : await detachedVolume(name, sighting);
+      ? await related.disk(machine.location, diskNameOf(attached))
+      : await detachedVolume(name, view);
     return { wanted, name, disk, attached };
   };
   const lasting = await Promise.all(
@@ -72,13 +72,13 @@ export async function fatesOfDisks(
   );
   const atRisk = keptDisksAtRisk(instance, spec);
   return [
-    ...others.map((attached) => fateOfOther(subject, attached, atRisk)),
-    ...(await Promise.all(lasting.map((volume) => fateOfLasting(images, subject, volume)))),
-    ...(await straysInTheWay(subject, sighting)),
+    ...others.map((attached) => outcomeOfOther(subject, attached, atRisk)),
+    ...(await Promise.all(lasting.map((volume) => outcomeOfLasting(images, subject, volume)))),
+    ...(await straysInTheWay(subject, view)),
   ];
 }
 
-function fateOfOther(
+function outcomeOfOther(
   { spec, machine }: Subject,
   disk: InstanceDisk,
   atRisk: string[],
@@ -107,7 +107,7 @@ function fateOfOther(
 const wouldBeDeleted = (subject: string, key: string): string =>
   `${subject} would be deleted with the old machine, and the new one needs it. Set "${key}: false" on it and apply that with --update first.`;
 
-async function fateOfLasting(
+async function outcomeOfLasting(
   images: Images,
   subject: Subject,
   volume: Lasting,
@@ -153,21 +153,21 @@ function whyNotReattached({ spec, machine }: Subject, { name, attached, disk }: 
 }
 
 /** Disks that the old machine does not have, under names that the new one would give its own. */
-async function straysInTheWay(subject: Subject, sighting: InstanceView): Promise<DiskOutcome[]> {
+async function straysInTheWay(subject: Subject, view: InstanceView): Promise<DiskOutcome[]> {
   const { spec, machine } = subject;
-  const { instance, around } = sighting;
+  const { instance, related } = view;
   const attached = (instance.disks ?? []).map(diskNameOf);
   const detached = lastingVolumes(spec).filter(
     (volume) => !attached.some((name) => standsFor(name, volume)),
   );
   const own = [...attached, ...detached];
-  const names = await Promise.all(diskNames(spec).map((one) => nextName(one, subject, sighting)));
+  const names = await Promise.all(diskNames(spec).map((one) => nextName(one, subject, view)));
   const places = spec.locations.flatMap((zone) =>
     names
       .filter((name) => zone !== machine.location || !own.includes(name))
       .map((name) => ({ zone, name })),
   );
-  const disks = await Promise.all(places.map(({ zone, name }) => around.disk(zone, name)));
+  const disks = await Promise.all(places.map(({ zone, name }) => related.disk(zone, name)));
   return places
     .filter((_place, index) => disks[index])
     .map(({ zone, name }) => ({
@@ -179,13 +179,13 @@ async function straysInTheWay(subject: Subject, sighting: InstanceView): Promise
 async function nextName(
   listed: string,
   { spec, machine }: Subject,
-  { instance, around }: InstanceView,
+  { instance, related }: InstanceView,
 ): Promise<string> {
   const isToBeKept = (name: string) =>
     spec.locations.includes(machine.location) &&
     instance.disks?.some((disk) => disk.autoDelete && diskNameOf(disk) === name);
   for (const name of namesFor(listed).filter((one) => !isToBeKept(one))) {
-    const disks = await Promise.all(spec.locations.map((zone) => around.disk(zone, name)));
+    const disks = await Promise.all(spec.locations.map((zone) => related.disk(zone, name)));
     if (!disks.some((disk) => disk && keptOf(disk)?.machine === machine.name)) return name;
   }
   return listed;

@@ -29,20 +29,20 @@ type Attachment = Pick<VolumeSettings, 'name' | 'autoDelete'>;
 export async function compareDisks(
   images: Images,
   spec: Spec,
-  sighting: InstanceView,
+  view: InstanceView,
 ): Promise<Difference[]> {
-  const { instance } = sighting;
-  const ambiguity = await ambiguityOfDisks(spec, sighting, 'compare');
+  const { instance } = view;
+  const ambiguity = await ambiguityOfDisks(spec, view, 'compare');
   if (ambiguity) throw new DriverError('conflict', ambiguity, { definite: true });
 
   const differences: Difference[] = [];
   for (const wanted of wantedDisks(spec)) {
     const attached = attachedAs(wanted, instance);
     if (!attached) {
-      differences.push(...(await compareMissing(spec, wanted, sighting)));
+      differences.push(...(await compareMissing(spec, wanted, view)));
       continue;
     }
-    const disk = await diskBehind(attached, sighting);
+    const disk = await diskBehind(attached, view);
     differences.push(
       ...(await compareMake(images, wanted, disk)),
       ...compareDiskSize(wanted, disk),
@@ -55,17 +55,17 @@ export async function compareDisks(
 
 export async function ambiguityOfDisks(
   spec: Spec,
-  sighting: InstanceView,
+  view: InstanceView,
   occasion: 'compare' | 'replace',
 ): Promise<string | undefined> {
-  const { instance, around } = sighting;
+  const { instance, related } = view;
   const listed = newDisksOf(spec.name, spec.settings).filter(({ isBoot }) => !isBoot);
   if (listed.length === 0) return undefined;
 
   const isListed = (name?: string | null) => listed.some((one) => one.name === name);
   const held: HeldDisk[] = [];
   for (const attached of instance.disks ?? []) {
-    const disk = attached.boot ? undefined : await diskBehind(attached, sighting);
+    const disk = attached.boot ? undefined : await diskBehind(attached, view);
     if (!disk) continue;
     // A disk that was restored under another name is known by the device that it took over.
     const device = attached.deviceName ?? '';
@@ -76,7 +76,7 @@ export async function ambiguityOfDisks(
   }
   const isHeld = (name?: string | null) => held.some((one) => one.name === name);
   if (occasion === 'replace' || !listed.every(({ name }) => isHeld(name))) {
-    const left = await around.disksLeftBy(lastSegment(instance.zone ?? ''), spec.name);
+    const left = await related.disksLeftBy(lastSegment(instance.zone ?? ''), spec.name);
     held.push(...left.filter(({ name }) => !isHeld(name)).map(asLeft));
   }
   return ambiguityOf(spec, held, occasion);
@@ -91,12 +91,12 @@ export function checkAttachable(spec: Spec, { name, autoDelete }: Attachment, di
 /** The disk of a volume that is not attached. A replacement may have given it a stand-in name. */
 export async function detachedVolume(
   name: string,
-  { instance, around }: InstanceView,
+  { instance, related }: InstanceView,
 ): Promise<Disk | undefined> {
   const zone = lastSegment(instance.zone ?? '');
-  const left = () => around.disksLeftBy(zone, instance.name ?? '');
+  const left = () => related.disksLeftBy(zone, instance.name ?? '');
   return (
-    (await around.disk(zone, name)) ??
+    (await related.disk(zone, name)) ??
     (await left()).find((disk) => standsFor(disk.name ?? '', name))
   );
 }
@@ -104,13 +104,13 @@ export async function detachedVolume(
 async function compareMissing(
   spec: Spec,
   wanted: WantedDisk,
-  sighting: InstanceView,
+  view: InstanceView,
 ): Promise<Difference[]> {
   const { field, name = spec.name } = wanted;
   if (!isVolumeField(field)) return differing(field, name, null, 'replace');
 
   const missing: Difference = { field, wanted: name, found: null, remedy: 'in-place' };
-  const disk = await detachedVolume(name, sighting);
+  const disk = await detachedVolume(name, view);
   if (!disk) return [missing];
   checkAttachable(spec, { name, autoDelete: Boolean(wanted.autoDelete[1]) }, disk);
   const warning = `The disk ${disk.name} exists already, and is attached with the data that it has.`;
@@ -132,10 +132,10 @@ export async function compareMake(
 /** Undefined for a local SSD and for a regional disk. */
 async function diskBehind(
   attached: InstanceDisk,
-  { around }: InstanceView,
+  { related }: InstanceView,
 ): Promise<Disk | undefined> {
   const zone = scopeOf(attached.source ?? '', 'zones');
-  return zone === undefined ? undefined : around.disk(zone, diskNameOf(attached));
+  return zone === undefined ? undefined : related.disk(zone, diskNameOf(attached));
 }
 
 export function compareDiskSize(

@@ -59,7 +59,7 @@ export class GceDrift implements DriftDriver<GceSettings> {
   private readonly api: ComputeApi;
   private readonly writer: ComputeWriter;
   private readonly resources: GceResources;
-  private readonly sightings: InstanceViews;
+  private readonly views: InstanceViews;
   private readonly lookups: GceLookups;
   private readonly added: AddedVolumes;
 
@@ -67,31 +67,31 @@ export class GceDrift implements DriftDriver<GceSettings> {
     api: ComputeApi,
     writer: ComputeWriter,
     resources: GceResources,
-    sightings: InstanceViews,
+    views: InstanceViews,
     kept: KeptDisks,
   ) {
     this.api = api;
     this.writer = writer;
     this.resources = resources;
-    this.sightings = sightings;
+    this.views = views;
     this.lookups = new GceLookups(api);
     this.added = new AddedVolumes(api, this.lookups.images, kept);
   }
 
   async compare({ spec, machine }: Pairing<GceSettings>): Promise<Difference[]> {
     const { settings, locations } = spec;
-    const sighting = await this.sightings.of(machine);
-    const { instance } = sighting;
+    const view = await this.views.of(machine);
+    const { instance } = view;
     const lookedUp = await Promise.all([
       compareSize(this.api, settings, instance),
-      compareDisks(this.lookups.images, spec, sighting),
-      ...SLOTS.map((slot) => compareAddress(slot, spec, sighting)),
+      compareDisks(this.lookups.images, spec, view),
+      ...SLOTS.map((slot) => compareAddress(slot, spec, view)),
     ]);
     const isPlaced = locations.includes(machine.location);
     const differences = [
       ...(isPlaced ? [] : differing('location', locations[0], machine.location, 'replace')),
       ...lookedUp.flat(),
-      ...(await compareTier(settings, sighting)),
+      ...(await compareTier(settings, view)),
       ...compareNetwork(this.api.project, settings, instance),
       ...COMPARISONS.flatMap((compare) => compare(settings, instance)),
       ...compareDestroyChoices(spec, instance),
@@ -103,13 +103,13 @@ export class GceDrift implements DriftDriver<GceSettings> {
       // No machine is to be stopped for a size that its zone lacks.
       await this.lookups.size(settings.size, machine.location);
     }
-    return withWarnings(differences, sighting);
+    return withWarnings(differences, view);
   }
 
   async obstacleToUpdate(pairing: Pairing<GceSettings>, fields: string[]) {
     if (!fields.some((field) => needsStop(field) || isVolumeField(field))) return undefined;
-    const sighting = await this.sightings.of(pairing.machine);
-    const misfits = await misfitsOfUpdate(this.api, { ...pairing, fields }, sighting);
+    const view = await this.views.of(pairing.machine);
+    const misfits = await misfitsOfUpdate(this.api, { ...pairing, fields }, view);
     return misfits.join(' ') || undefined;
   }
 
@@ -160,18 +160,18 @@ export class GceDrift implements DriftDriver<GceSettings> {
   }
 
   async replacementOf(pairing: Pairing<GceSettings>): Promise<Replacement> {
-    const sighting = await this.sightings.of(pairing.machine);
-    return replacementOf(this.api, this.lookups.images, pairing, sighting);
+    const view = await this.views.of(pairing.machine);
+    return replacementOf(this.api, this.lookups.images, pairing, view);
   }
 
   /** A stop that anybody has asked for since the last start outweighs a preemption. */
   async wasPreempted(machine: Machine): Promise<boolean> {
     if (machine.state !== 'stopped') return false;
-    const { instance, around } = await this.sightings.of(machine);
+    const { instance, related } = await this.views.of(machine);
     if (instance.status !== 'TERMINATED' || provisioningOf(instance) === 'standard') return false;
 
     const startedAt = Date.parse(instance.lastStartTimestamp ?? instance.creationTimestamp ?? '');
-    const since = (await around.operationsOn(machine))
+    const since = (await related.operationsOn(machine))
       .filter(({ insertTime }) => Date.parse(insertTime ?? '') >= startedAt)
       .map(({ operationType }) => operationType);
     return since.includes(PREEMPTED) && !since.includes(STOP);

@@ -1,4 +1,4 @@
-/** The calls that mend an instance, apart from those for its address, labels, tags and metadata. */
+/** The calls that correct an instance, apart from those for its address, labels, tags and metadata. */
 import type { UpdateRequest } from '../../contract/drift.ts';
 import type { ComputeApi } from '../api/compute-api.ts';
 import type { Instance } from '../api/sdk.ts';

@@ -10,7 +10,7 @@ import { listedRelated, readRelated, type RelatedResources } from './related.ts'
 /** All that Google says of a machine, and of what is around it. */
 export interface InstanceView {
   instance: Instance;
-  around: RelatedResources;
+  related: RelatedResources;
 }
 
 export function sameInstance(
@@ -18,8 +18,8 @@ export function sameInstance(
   instance: Instance | undefined,
 ): Instance {
   if (instance && String(instance.id) === id) return instance;
-  const fate = instance ? 'deleted and made again' : 'deleted';
-  throw new DriverError('not-found', `${name} has been ${fate} since it was read.`, {
+  const what = instance ? 'deleted and made again' : 'deleted';
+  throw new DriverError('not-found', `${name} has been ${what} since it was read.`, {
     definite: true,
   });
 }
@@ -47,19 +47,19 @@ export class InstanceViews {
 
   /** Gives the function that remembers a machine of that listing. They share their surroundings. */
   ofNewListing(instances: Instance[]): (machine: Machine, instance: Instance) => void {
-    const around = listedRelated(this.api, instances);
+    const related = listedRelated(this.api, instances);
     return ({ extra }, instance) =>
-      void this.listed.set(extra, { instance: asInService(instance), around });
+      void this.listed.set(extra, { instance: asInService(instance), related });
   }
 
-  around(machine: Machine): RelatedResources {
-    return this.listed.get(machine.extra)?.around ?? this.unlisted;
+  related(machine: Machine): RelatedResources {
+    return this.listed.get(machine.extra)?.related ?? this.unlisted;
   }
 
   async of(machine: Machine): Promise<InstanceView> {
     const listed = this.listed.get(machine.extra);
     if (listed) return listed;
     const instance = await this.instances.read(machine.location, machine.name);
-    return { instance: asInService(sameInstance(machine, instance)), around: this.unlisted };
+    return { instance: asInService(sameInstance(machine, instance)), related: this.unlisted };
   }
 }

@@ -31,16 +31,16 @@ export async function imposedDefaults(
   api: ComputeApi,
   images: Images,
   spec: Spec,
-  sighting: InstanceView,
+  view: InstanceView,
 ): Promise<string[]> {
   const { settings } = spec;
   const imposed = [
-    ...(await ofAddresses(settings, sighting)),
-    ...(await ofTier(api, settings, sighting.instance)),
-    ...ofNetwork(api.project, settings, sighting.instance),
-    ...ofAccount(settings, sighting.instance),
-    ...ofCompute(settings, sighting.instance),
-    ...(await ofBootDisk(images, settings, sighting)),
+    ...(await ofAddresses(settings, view)),
+    ...(await ofTier(api, settings, view.instance)),
+    ...ofNetwork(api.project, settings, view.instance),
+    ...ofAccount(settings, view.instance),
+    ...ofCompute(settings, view.instance),
+    ...(await ofBootDisk(images, settings, view)),
   ];
   return imposed.map(
     ({ effect, keep, accept }) =>
@@ -71,15 +71,15 @@ const choice = (key: string, effect: string, found: unknown, fallback: unknown):
   accept: `${key}: ${String(fallback)}`,
 });
 
-async function ofAddresses(settings: GceSettings, sighting: InstanceView): Promise<Imposed[]> {
-  const { instance, around } = sighting;
+async function ofAddresses(settings: GceSettings, view: InstanceView): Promise<Imposed[]> {
+  const { instance, related } = view;
   const region = regionOfInstance(instance);
   const imposed: Imposed[] = [];
   for (const slot of SLOTS.filter(({ key }) => isLeftOut(settings, key))) {
     const { key, role, family } = slot;
     const held = heldIn(slot, instance);
     const found = held?.ip
-      ? await around.address({ role, family, region, ip: held.ip })
+      ? await related.address({ role, family, region, ip: held.ip })
       : undefined;
     // Networks can share an internal range, so the IP alone does not tell whose the address is.
     const reserved = found?.users.includes(instance.name ?? '') ? found.name : undefined;
@@ -175,12 +175,12 @@ function ofCompute(settings: GceSettings, instance: Instance): Imposed[] {
 async function ofBootDisk(
   images: Images,
   settings: GceSettings,
-  { instance, around }: InstanceView,
+  { instance, related }: InstanceView,
 ) {
   const { bootDisk: wanted, image, rawDisks, size } = settings;
   const attached = instance.disks?.find(({ boot }) => boot);
   const zone = scopeOf(attached?.source ?? '', 'zones');
-  const disk = attached && zone && !rawDisks && (await around.disk(zone, diskNameOf(attached)));
+  const disk = attached && zone && !rawDisks && (await related.disk(zone, diskNameOf(attached)));
   if (!disk) return [];
 
   const imposed: Imposed[] = [];

@@ -49,7 +49,7 @@ function isWanted({ role, family }: Slot, settings: GceSettings): boolean {
 export async function compareAddress(
   slot: Slot,
   spec: Spec,
-  { instance, around }: InstanceView,
+  { instance, related }: InstanceView,
 ): Promise<Difference[]> {
   const { key, role, family } = slot;
   const held = heldIn(slot, instance);
@@ -58,7 +58,7 @@ export async function compareAddress(
   if (key === 'internal_ip') wanted ??= spec.settings.internalIp;
   if (held?.ip) {
     if (held.ip === wanted) return [];
-    if (need?.name !== undefined && held.ip === (await around.address(need))?.ip) return [];
+    if (need?.name !== undefined && held.ip === (await related.address(need))?.ip) return [];
   }
 
   if (wanted === undefined && isWanted(slot, spec.settings)) {
@@ -69,7 +69,7 @@ export async function compareAddress(
   let found = held && (held.ip ?? 'ephemeral');
   if (held?.ip && role === 'external') {
     const region = regionOfInstance(instance);
-    const reserved = await around.address({ role, family, region, ip: held.ip });
+    const reserved = await related.address({ role, family, region, ip: held.ip });
     if (wanted === 'ephemeral' && !reserved) return [];
     // An address of the same name in another region is another address.
     if (reserved && reserved.name !== wanted) found = reserved.name;
@@ -91,7 +91,7 @@ export const tierOf = ({ networkInterfaces }: Instance): string | undefined => {
 /** A static address brings its own tier, and a tier alone asks for no address. */
 export async function compareTier(
   { externalIp, networkTier, written }: GceSettings,
-  { instance, around }: InstanceView,
+  { instance, related }: InstanceView,
 ): Promise<Difference[]> {
   if (!networkTier || externalIp !== 'ephemeral') return [];
   const isSwapping = instance.labels?.[SWAPPING_LABEL] !== undefined;
@@ -102,7 +102,7 @@ export async function compareTier(
   }
   const held = heldIn(EXTERNAL_IP, instance);
   const region = regionOfInstance(instance);
-  const reserved = held?.ip && (await around.address({ role: 'external', region, ip: held.ip }));
+  const reserved = held?.ip && (await related.address({ role: 'external', region, ip: held.ip }));
   return held && !reserved ? differences : [];
 }
 

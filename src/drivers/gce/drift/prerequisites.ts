@@ -98,7 +98,7 @@ async function networkMisfits(
   if (!subnetwork && (await factsOf(api, network))?.autoCreateSubnetworks === false) {
     return [`The network ${name} is in custom mode, so the new machine needs a "subnetwork".`];
   }
-  // A rehearsal makes its subnetworks up.
+  // An emulation makes its subnetworks up.
   if (api.host.rehearsal || (!subnetwork && !internalIp)) return [];
 
   // Those of a network in auto mode bear its name.

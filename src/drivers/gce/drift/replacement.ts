@@ -1,14 +1,15 @@
-import type { Pairing, Replacement } from '../../contract/drift.ts';
+import type { InstanceNic } from './related.ts';
+import { regionOf } from '../paths.ts';
+import { type Pairing, type Replacement } from '../../contract/drift.ts';
 import type { PartName } from '../../contract/parts.ts';
 import type { ComputeApi } from '../api/compute-api.ts';
 import type { Images } from '../images.ts';
-import type { GceSettings } from '../settings.ts';
+import { type GceSettings } from '../settings.ts';
 import { withoutDisks } from '../kept-disks.ts';
 import { excessOfAnnotations } from './inheritance.ts';
-import { fatesOfDisks } from './disk-outcomes.ts';
-import { holdersOfInternalIp } from './internal-ips.ts';
+import { outcomesOfDisks } from './disk-outcomes.ts';
 import { imposedDefaults, settingsWithoutKeys } from './left-out.ts';
-import { fits, heldIn, SLOTS } from './network.ts';
+import { compareAttachment, fits, heldIn, regionOfInstance, SLOTS } from './network.ts';
 import { unmetPrerequisites } from './prerequisites.ts';
 import { othersHolding, type InstanceView } from './instance-views.ts';
 import { misfitsOfSuccessor } from './size-fit.ts';
@@ -28,20 +29,20 @@ export async function replacementOf(
   api: ComputeApi,
   images: Images,
   subject: Subject,
-  sighting: InstanceView,
+  view: InstanceView,
 ): Promise<Replacement> {
-  const disks = await fatesOfDisks(images, subject, sighting);
-  const addresses = await fateOfAddresses(api.project, subject, sighting);
+  const disks = await outcomesOfDisks(images, subject, view);
+  const addresses = await outcomeOfAddresses(api.project, subject, view);
   const keptVolumes = disks.flatMap(({ kept }) => kept ?? []);
   const keptNames = keptVolumes.map(({ name }) => name);
   const obstacles = [
     ...(await unmetPrerequisites(api, images, withoutDisks(subject.spec, keptNames))),
-    ...(sighting.instance.deletionProtection ? [PROTECTED] : []),
+    ...(view.instance.deletionProtection ? [PROTECTED] : []),
     ...disks.flatMap(({ obstacle }) => obstacle ?? []),
     ...addresses.obstacles,
-    ...(await misfitsOfSuccessor(api, subject, sighting, keptVolumes)),
-    ...excessOfAnnotations(subject.spec, sighting.instance),
-    ...(await imposedDefaults(api, images, subject.spec, sighting)),
+    ...(await misfitsOfSuccessor(api, subject, view, keptVolumes)),
+    ...excessOfAnnotations(subject.spec, view.instance),
+    ...(await imposedDefaults(api, images, subject.spec, view)),
   ];
   const rawDisks = subject.spec.settings.rawDisks?.filter(({ source }) => source) ?? [];
   const replacement = {
@@ -58,27 +59,27 @@ export async function replacementOf(
     ],
     losses: [
       ...disks.flatMap(({ outcome }) => outcome ?? []),
-      ...settingsWithoutKeys(sighting.instance),
+      ...settingsWithoutKeys(view.instance),
     ],
   };
   return obstacles.length > 0 ? { ...replacement, obstacle: obstacles.join(' ') } : replacement;
 }
 
-async function fateOfAddresses(
+async function outcomeOfAddresses(
   project: string,
   subject: Subject,
-  sighting: InstanceView,
+  view: InstanceView,
 ): Promise<Findings> {
   const { spec, machine } = subject;
-  const { instance, around } = sighting;
+  const { instance, related } = view;
   const findings: Findings = { obstacles: [], inherited: [] };
 
-  for (const holder of await holdersOfInternalIp(project, subject, sighting)) {
+  for (const holder of await holdersOfInternalIp(project, subject, view)) {
     findings.obstacles.push(`The internal_ip ${spec.settings.internalIp} is in use by ${holder}.`);
   }
   for (const slot of SLOTS) {
     const need = spec.addresses.find(fits(slot));
-    const wanted = need && (await around.address(need));
+    const wanted = need && (await related.address(need));
     const holders = othersHolding(wanted, machine);
     if (holders.length > 0) {
       findings.obstacles.push(`Address ${wanted?.name} is in use by ${holders.join(', ')}.`);
@@ -90,4 +91,22 @@ async function fateOfAddresses(
       findings.inherited.push({ kind: 'address', name: ip });
   }
   return findings;
+}
+
+/** The other machines that have the literal `internal_ip`, in the network where it is wanted. */
+async function holdersOfInternalIp(
+  project: string,
+  { spec, machine }: Pairing<GceSettings>,
+  { instance: own, related }: InstanceView,
+): Promise<string[]> {
+  const { settings, locations } = spec;
+  if (!settings.internalIp) return [];
+  const isWanted = ({ instance, nic }: InstanceNic) =>
+    nic.networkIP === settings.internalIp &&
+    locations.map(regionOf).includes(regionOfInstance(instance)) &&
+    compareAttachment(project, settings, instance, nic).length === 0;
+  if (own.networkInterfaces?.some((nic) => isWanted({ instance: own, nic }))) return [];
+
+  const holders = (await related.interfacesAt(settings.internalIp)).filter(isWanted);
+  return holders.map(({ instance }) => instance.name ?? '').filter((name) => name !== machine.name);
 }

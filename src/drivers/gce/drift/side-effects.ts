@@ -5,10 +5,10 @@ import type { InstanceView } from './instance-views.ts';
 export const swapsAddress = (field: string): boolean =>
   field === 'external_ip' || field === 'network_tier';
 
-/** Says of each difference whose mending costs the machine its public IP that it does. */
+/** Says of each difference whose correction costs the machine its public IP that it does. */
 export async function withWarnings(
   differences: Difference[],
-  { instance, around }: InstanceView,
+  { instance, related }: InstanceView,
 ): Promise<Difference[]> {
   const ip = heldIn(EXTERNAL_IP, instance)?.ip;
   if (!ip) return differences;
@@ -16,7 +16,7 @@ export async function withWarnings(
     swapsAddress(field) || remedy === 'restart';
   if (!differences.some(isDisruptive)) return differences;
 
-  const reserved = await around.address({
+  const reserved = await related.address({
     role: 'external',
     region: regionOfInstance(instance),
     ip,

@@ -3,7 +3,6 @@ import type { Pairing, UpdateRequest } from '../../contract/drift.ts';
 import { isFailure } from '../../contract/errors.ts';
 import type { ComputeApi } from '../api/compute-api.ts';
 import { lastSegment, regionOf, scopeOf } from '../paths.ts';
-import { diskTypeInPlaceOf, seriesOf, takesGpus, takesLocalSsds } from '../series.ts';
 import type { GceSettings } from '../settings.ts';
 import type { KeptVolume } from './disk-outcomes.ts';
 import { detachedVolume } from './disks.ts';
@@ -21,14 +20,14 @@ interface TypedDisk {
 export async function misfitsOfSuccessor(
   api: ComputeApi,
   { spec, machine }: Subject,
-  sighting: InstanceView,
+  view: InstanceView,
   kept: KeptVolume[],
 ): Promise<string[]> {
   const { size, rawDisks = [], volumes, accelerator } = spec.settings;
-  const present = await typesOf(sighting.instance.disks ?? [], sighting);
+  const present = await typesOf(view.instance.disks ?? [], view);
   const attached = [
     ...kept.flatMap(({ name, disk }) => (disk?.type ? { name, type: lastSegment(disk.type) } : [])),
-    ...(await typesOf(rawDisks, sighting)),
+    ...(await typesOf(rawDisks, view)),
   ];
   const made = wantedDisks(spec).flatMap(({ name, type: [field, written] }) => {
     const type = written ?? volumes.find((volume) => volume.name === name)?.type;
@@ -44,7 +43,7 @@ export async function misfitsOfSuccessor(
     ...made.filter(isUnproven).flatMap(({ field, type }) => newDiskMisfit(size, field, type)),
     ...attached.filter(isUnproven).flatMap((disk) => diskMisfit(size, disk)),
     ...deviceMisfits(size, {
-      hasLocalSsd: hasLocalSsd(rawDisks) && !(isSameSeries && hasLocalSsd(sighting.instance.disks)),
+      hasLocalSsd: hasLocalSsd(rawDisks) && !(isSameSeries && hasLocalSsd(view.instance.disks)),
       hasGpu: accelerator !== undefined,
     }),
   ];
@@ -60,9 +59,9 @@ const UNSTOPPABLE =
 export async function misfitsOfUpdate(
   api: ComputeApi,
   { spec, machine, fields }: Omit<UpdateRequest<GceSettings>, 'addresses'>,
-  sighting: InstanceView,
+  view: InstanceView,
 ): Promise<string[]> {
-  const { instance } = sighting;
+  const { instance } = view;
   const isResized = fields.includes('size');
   const size = isResized ? spec.settings.size : (machine.size ?? '');
   const mustStop = machine.state !== 'stopped' && fields.some(needsStop);
@@ -70,7 +69,7 @@ export async function misfitsOfUpdate(
   for (const { field, name = '', type } of wantedDisks(spec)) {
     const volume = spec.settings.volumes.find((one) => one.name === name);
     if (!volume || !fields.includes(field)) continue;
-    const existing = (await detachedVolume(name, sighting))?.type;
+    const existing = (await detachedVolume(name, view))?.type;
     if (existing) misfits.push(...diskMisfit(size, { name, type: lastSegment(existing) }));
     else misfits.push(...newDiskMisfit(size, type[0], volume.type));
   }
@@ -78,7 +77,7 @@ export async function misfitsOfUpdate(
 
   misfits.push(...(await invalidCustomSize(api, size, machine.location)));
   if (seriesOf(size) === seriesOf(machine.size ?? '')) return misfits;
-  const disks = await typesOf(instance.disks ?? [], sighting);
+  const disks = await typesOf(instance.disks ?? [], view);
   return [
     ...misfits,
     ...disks.flatMap((disk) => diskMisfit(size, disk)),
@@ -93,11 +92,11 @@ const hasLocalSsd = (disks?: InstanceDisk[] | null) =>
   (disks ?? []).some(({ type }) => type === 'SCRATCH');
 
 /** Of those that are zonal disks which exist. */
-async function typesOf(disks: InstanceDisk[], { around }: InstanceView): Promise<TypedDisk[]> {
+async function typesOf(disks: InstanceDisk[], { related }: InstanceView): Promise<TypedDisk[]> {
   const typed = disks.map(async (attached) => {
     const name = diskNameOf(attached);
     const zone = scopeOf(attached.source ?? '', 'zones');
-    const type = zone && (await around.disk(zone, name))?.type;
+    const type = zone && (await related.disk(zone, name))?.type;
     return type ? [{ name, type: lastSegment(type) }] : [];
   });
   return (await Promise.all(typed)).flat();
@@ -141,3 +140,31 @@ async function invalidCustomSize(api: ComputeApi, size: string, zone: string): P
     }
   });
 }
+
+/**
+ * What each machine series cannot have, from Google's comparison of the series: the API tells only by
+ * refusing. A series that is not named here is taken to have everything.
+ */
+const HYPERDISK_ONLY = 'a4 a4x c4 c4a c4d g4 h4d m4 n4 n4a n4d x4'.split(' ');
+const WITHOUT_PD_STANDARD = 'a3 c3 c3d g2 h3 m3 z3'.split(' ');
+const WITHOUT_HYPERDISK_BALANCED = 'c2 c2d e2 f1 g1 n1 n2 n2d t2a t2d'.split(' ');
+const WITHOUT_LOCAL_SSD = 'e2 f1 g1 h3 m2 m4 n4 n4a n4d t2a t2d x4'.split(' ');
+/** GPUs are attached to N1 alone. The accelerator-optimised series come with theirs. */
+const WITHOUT_GPUS = /^(?!n1$)(?:[cefhmntxz]\d|g1$)/;
+
+const seriesOf = (size: string): string =>
+  size.startsWith('custom-') ? 'n1' : size.replace(/-.*/, '');
+
+/** A type to use in its place, if the series refuses that one. */
+function diskTypeInPlaceOf(type: string, size: string): string | undefined {
+  const series = seriesOf(size);
+  if (HYPERDISK_ONLY.includes(series) && type.startsWith('pd-')) return 'hyperdisk-balanced';
+  const isRefused =
+    (type === 'pd-standard' && WITHOUT_PD_STANDARD.includes(series)) ||
+    (type === 'hyperdisk-balanced' && WITHOUT_HYPERDISK_BALANCED.includes(series));
+  return isRefused ? 'pd-balanced' : undefined;
+}
+
+const takesLocalSsds = (size: string): boolean => !WITHOUT_LOCAL_SSD.includes(seriesOf(size));
+
+const takesGpus = (size: string): boolean => !WITHOUT_GPUS.test(seriesOf(size));

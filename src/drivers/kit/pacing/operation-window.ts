@@ -11,7 +11,7 @@ const GROWTH = 1.02;
  * full window without a refusal.
  */
 export class OperationWindow {
-  private readonly patienceMs: number;
+  private readonly longestWaitMs: number;
   private readonly queue = new WaitQueue(() => this.takePlace());
   private size = Infinity;
   private unsent = 0;
@@ -20,8 +20,8 @@ export class OperationWindow {
   private refusedSince?: number;
   private retryTimer?: NodeJS.Timeout;
 
-  constructor(patienceMs: number) {
-    this.patienceMs = patienceMs;
+  constructor(longestWaitMs: number) {
+    this.longestWaitMs = longestWaitMs;
   }
 
   async run<Accepted, T>(
@@ -77,7 +77,7 @@ export class OperationWindow {
       this.queue.admit();
     }, RETRY_MS);
     this.refusedSince ??= Date.now();
-    if (Date.now() - this.refusedSince < this.patienceMs) return error;
+    if (Date.now() - this.refusedSince < this.longestWaitMs) return error;
 
     const overdue = error.with({ overdue: true });
     this.queue.refuseAll(overdue);

@@ -105,7 +105,7 @@ export class Pacer {
     }
   }
 
-  private get patienceMs(): number {
+  private get longestWaitMs(): number {
     return this.retryTimeoutMs() + RATE_WINDOW_MS;
   }
 
@@ -113,7 +113,7 @@ export class Pacer {
     let limiter = this.limiters.get(key);
     if (!limiter) {
       const onPause = (ms: number) => this.announce(key, { from: this.id, ms });
-      limiter = new RateLimiter({ patienceMs: this.patienceMs, onPause });
+      limiter = new RateLimiter({ longestWaitMs: this.longestWaitMs, onPause });
       this.limiters.set(key, limiter);
     }
     return limiter;
@@ -122,7 +122,7 @@ export class Pacer {
   private window(key: string): OperationWindow {
     let window = this.windows.get(key);
     if (!window) {
-      window = new OperationWindow(this.patienceMs);
+      window = new OperationWindow(this.longestWaitMs);
       this.windows.set(key, window);
     }
     return window;

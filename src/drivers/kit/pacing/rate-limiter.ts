@@ -11,7 +11,7 @@ const PROOF_OF_NEW_WINDOW = 2;
 
 export interface RateLimiterOptions {
   /** For how long the cloud may refuse every call before the waiting ones fail. */
-  patienceMs: number;
+  longestWaitMs: number;
   /** Tells other processes of a pause that this one has begun. */
   onPause(ms: number): void;
 }
@@ -92,7 +92,7 @@ export class RateLimiter {
     const pauseMs = Math.min(LONGEST_PAUSE_MS, FIRST_PAUSE_MS * 2 ** refusals.count++);
     this.pause(pauseMs);
     this.options.onPause(pauseMs);
-    if (Date.now() - refusals.since < this.options.patienceMs) return error;
+    if (Date.now() - refusals.since < this.options.longestWaitMs) return error;
 
     const overdue = error.with({ overdue: true });
     this.refusals = undefined;

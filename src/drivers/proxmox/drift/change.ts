@@ -2,7 +2,7 @@ import type { Difference } from '../../contract/drift.ts';
 import type { Guest } from '../guest.ts';
 import { withMark, type ProxmoxMark } from '../marks.ts';
 
-/** A difference, with what mends it. One that needs a new guest has none of these. */
+/** A difference, with what corrects it. One that needs a new guest has none of these. */
 export interface ConfigChange extends Difference {
   /** Gives a key of the config its new value, or null to delete it. */
   edit?: { key: string; to: (present: string) => string | null };

@@ -1,9 +1,8 @@
 /** Everything in which a guest's config departs from its spec. The node that it is on is no part of that. */
-import { tagsOf, type Guest } from '../guest.ts';
+import { propertiesOf, tagsOf, type Guest } from '../guest.ts';
 import { withMark, withoutMark } from '../marks.ts';
-import type { ProxmoxSettings } from '../settings.ts';
+import { PREFIX_DEFAULT, type ProxmoxSettings } from '../settings.ts';
 import { setting, type ConfigChange } from './change.ts';
-import { withoutDefaults } from './defaults.ts';
 import { parameterChanges } from './parameters.ts';
 
 export function changesOf(written: ProxmoxSettings, guest: Guest): ConfigChange[] {
@@ -53,9 +52,9 @@ function tagChanges({ tags = [] }: ProxmoxSettings, { config, mark }: Guest): Co
   const dropped = own.filter((tag) => found.includes(tag) && !tags.includes(tag));
   if (added.length === 0 && dropped.length === 0) return [];
 
-  const mended = [...present.filter((tag) => !dropped.includes(lowerCase(tag))), ...added];
-  const wanted = [...new Set(mended.map(lowerCase))].toSorted();
-  const edit = setting('tags', mended.toSorted().join(';') || null);
+  const modified = [...present.filter((tag) => !dropped.includes(lowerCase(tag))), ...added];
+  const wanted = [...new Set(modified.map(lowerCase))].toSorted();
+  const edit = setting('tags', modified.toSorted().join(';') || null);
   const remark = { tags: tags.filter((tag) => own.includes(tag) || added.includes(tag)).join(',') };
   return [{ field: 'tags', wanted, found, remedy: 'in-place', edit, remark }];
 }
@@ -96,4 +95,28 @@ function noteChanges({ description, addressing }: ProxmoxSettings, guest: Guest)
   if (mark && (address || !useDns))
     add('ip_address', address, mark.address, { remark: { address } });
   return changes;
+}
+
+/** A default is for a new guest. One that exists keeps what it has. */
+export function withoutDefaults(settings: ProxmoxSettings, { config }: Guest): ProxmoxSettings {
+  const { defaults = [] } = settings;
+  if (defaults.length === 0) return settings;
+  const parameters = { ...settings.parameters };
+  if (defaults.includes('unprivileged')) delete parameters['unprivileged'];
+  if (parameters['net0'] && config['net0']) {
+    parameters['net0'] = cardWithout(defaults, parameters['net0'], config['net0']);
+  }
+  return { ...settings, parameters };
+}
+
+function cardWithout(defaults: string[], wanted: string, present: string): string {
+  const found = propertiesOf(present);
+  return Object.entries(propertiesOf(wanted))
+    .filter(([name]) => !defaults.includes(`net0.${name}`))
+    .map(([name, value]) => {
+      const keepsPrefix = /^ip6?$/.test(name) && defaults.includes(PREFIX_DEFAULT);
+      const prefix = keepsPrefix && /\/\d+$/.exec(found[name] ?? '')?.[0];
+      return `${name}=${prefix ? value.replace(/\/\d+$/, prefix) : value}`;
+    })
+    .join(',');
 }

@@ -80,21 +80,21 @@ export class ProxmoxDrift implements DriftDriver<ProxmoxSettings> {
     const asked = (guest: Guest) =>
       changesOf(settings, guest).filter(({ field }) => fields.includes(field));
 
-    return this.onGuest(machine, write, async (handle) => {
-      const guest = await handle.read();
+    return this.onGuest(machine, write, async (writer) => {
+      const guest = await writer.read();
       if (!guest) return false;
       const changes = asked(guest);
-      checkMendable(changes, guest, await handle.isRunning(guest));
+      checkModifiable(changes, guest, await writer.isRunning(guest));
       const keys = [...editsOf(changes, guest).keys()];
       if (keys.some((key) => isCloudInit(guest, key))) write.warn(FIRST_BOOT);
 
       const mayAllocate = keys.some((key) => DISK_KEY.test(key));
-      await handle.configure((now) => paramsOf(asked(now), now), mayAllocate);
-      await growDisks(handle, request);
-      if (settings.pool && fields.includes('pool')) await handle.joinPool(settings.pool);
+      await writer.configure((now) => paramsOf(asked(now), now), mayAllocate);
+      await growDisks(writer, request);
+      if (settings.pool && fields.includes('pool')) await writer.joinPool(settings.pool);
 
       const { inForce, written } = await this.configsOf(machine);
-      checkMended(asked((await handle.isRunning(written)) ? inForce : written), written);
+      checkModified(asked((await writer.isRunning(written)) ? inForce : written), written);
       return true;
     });
   }
@@ -109,14 +109,14 @@ export class ProxmoxDrift implements DriftDriver<ProxmoxSettings> {
   }
 
   restoreHardware(machine: Machine, hardware: Hardware, write: Write): Promise<void> {
-    return this.onGuest(machine, write, (handle) =>
-      handle.configure((guest) => paramsOf(changesBackTo(hardware, guest), guest)),
+    return this.onGuest(machine, write, (writer) =>
+      writer.configure((guest) => paramsOf(changesBackTo(hardware, guest), guest)),
     );
   }
 
   shutDown(machine: Machine, write: Write): Promise<void> {
     const timeout = shutdownTimeoutOf(this.driver.api.host);
-    return this.onGuest(machine, write, (handle) => handle.shutDown({ timeout }));
+    return this.onGuest(machine, write, (writer) => writer.shutDown({ timeout }));
   }
 
   adopt({ spec, machine }: Pairing<ProxmoxSettings>, write: Write): Promise<void> {
@@ -137,7 +137,7 @@ export class ProxmoxDrift implements DriftDriver<ProxmoxSettings> {
       if (mark && mark.map === adopted.map && mark.profile === adopted.profile) return undefined;
       return { description: withMark(config['description'] ?? '', adopted) };
     };
-    return this.onGuest(machine, write, (handle) => handle.configure(plan));
+    return this.onGuest(machine, write, (writer) => writer.configure(plan));
   }
 
   async replacementOf({ spec, machine }: Pairing<ProxmoxSettings>): Promise<Replacement> {
@@ -162,16 +162,16 @@ export class ProxmoxDrift implements DriftDriver<ProxmoxSettings> {
   }
 
   /** `work` resolves to false if the guest is gone. */
-  private onGuest(machine: Machine, write: Write, work: (handle: GuestWriter) => Promise<boolean>) {
-    return this.driver.change(machine, write, 'change', async (handle) => {
-      if (!handle || !(await work(handle))) throw gone(machine);
+  private onGuest(machine: Machine, write: Write, work: (writer: GuestWriter) => Promise<boolean>) {
+    return this.driver.change(machine, write, 'change', async (writer) => {
+      if (!writer || !(await work(writer))) throw gone(machine);
     });
   }
 }
 
 const fieldsOf = (changes: ConfigChange[]) => changes.map(({ field }) => field).join(', ');
 
-function checkMendable(changes: ConfigChange[], guest: Guest, isRunning: boolean): void {
+function checkModifiable(changes: ConfigChange[], guest: Guest, isRunning: boolean): void {
   const fixed = changes.filter(({ remedy }) => remedy === 'replace');
   const cold = changes.filter(({ remedy }) => remedy === 'restart');
   if (fixed.length > 0) {
@@ -183,7 +183,7 @@ function checkMendable(changes: ConfigChange[], guest: Guest, isRunning: boolean
   }
 }
 
-function checkMended(left: ConfigChange[], guest: Guest): void {
+function checkModified(left: ConfigChange[], guest: Guest): void {
   if (left.length === 0) return;
   const message = `The change to ${fieldsOf(left)} of ${labelOf(guest)} is not in force. It may be pending until a restart.`;
   throw new DriverError('invalid', message);
@@ -198,13 +198,13 @@ function paramsOf(changes: ConfigChange[], guest: Guest): Params | undefined {
 }
 
 /** A disk that the update has just added is grown too. */
-async function growDisks(handle: GuestWriter, { spec, fields }: UpdateRequest<ProxmoxSettings>) {
+async function growDisks(writer: GuestWriter, { spec, fields }: UpdateRequest<ProxmoxSettings>) {
   const { settings } = spec;
   const disks = new Set([...Object.keys(settings.parameters), ...Object.keys(settings.resize)]);
   for (const disk of disks) {
     const isAsked = [disk, `${disk}.size`, `resize.${disk}`].some((one) => fields.includes(one));
     if (!isAsked || !DISK_KEY.test(disk)) continue;
-    await handle.act('resize', (guest) => {
+    await writer.act('resize', (guest) => {
       const grow = sizeChanges(settings, guest).find((one) => one.grow?.disk === disk)?.grow;
       const { digest } = guest.config;
       return grow && { method: 'PUT', path: '/resize', params: { ...grow, digest } };

@@ -2,12 +2,12 @@
  * A key that the files leave out leaves a guest as it is, but a new one takes it from its source or
  * the default. Where that would undo somebody's choice, a replacement waits until the files say so.
  */
+import { withoutDefaults } from './changes.ts';
 import type { Cluster } from '../cluster.ts';
 import { NIC_KEY, tagsOf, type Guest, type GuestConfig } from '../guest.ts';
 import { originOf } from '../inheritance.ts';
 import { withAddress } from '../parameters.ts';
 import type { ProxmoxSettings } from '../settings.ts';
-import { withoutDefaults } from './defaults.ts';
 import { configOfNew } from './prerequisites.ts';
 import { defaultOf, isSameProperty, isSameValue, readList } from './values.ts';
 
@@ -28,7 +28,7 @@ interface Configs {
 
 export async function imposedDefaults(cluster: Cluster, settings: ProxmoxSettings, found: Guest) {
   const { clone, technology, addressing } = settings;
-  // The templates of a rehearsal are made up.
+  // The templates of an emulation are made up.
   if (technology !== found.type || cluster.api.host.rehearsal) return [];
   const source = clone && (await cluster.guest(clone.vmid));
   if (clone && !source) return [];

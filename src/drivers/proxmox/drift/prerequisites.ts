@@ -32,7 +32,7 @@ export function configOfNew({ technology, parameters }: ProxmoxSettings, source?
   return config;
 }
 
-/** One node that has all it takes is enough. A rehearsal's cluster has everything. */
+/** One node that has all it takes is enough. An emulation's cluster has everything. */
 export async function unmetByNewGuest(
   cluster: Cluster,
   { settings, locations }: MachineSpec<ProxmoxSettings>,

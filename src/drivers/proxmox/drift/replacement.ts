@@ -72,7 +72,7 @@ async function diskNotToBeHad(
   { clone, parameters, resize }: ProxmoxSettings,
 ): Promise<string | undefined> {
   const disks = Object.keys(resize).filter((disk) => !(disk in parameters) && disk !== 'rootfs');
-  // The template of a rehearsal is made up, and its clones have any disk that is resized.
+  // The template of an emulation is made up, and its clones have any disk that is resized.
   if (disks.length === 0 || cluster.api.host.rehearsal) return undefined;
   if (!clone) return disks[0];
   const source = await cluster.guest(clone.vmid);

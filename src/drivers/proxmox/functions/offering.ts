@@ -1,8 +1,7 @@
 import type { Offering } from '../../contract/functions.ts';
 import type { ProxmoxDriver } from '../driver.ts';
 import { CATALOGUES } from './catalogue.ts';
-import { reconfigure } from './reconfigure.ts';
-import { shutdown } from './shutdown.ts';
+import { reconfigure, shutdown } from './actions.ts';
 
 export const offering: Offering<ProxmoxDriver> = {
   functions: {},

@@ -1,13 +1,13 @@
+import type { GuestWriter } from '../guest-writer.ts';
 import type { SettingsReader } from '../../../config/model/dialect.ts';
 import { DriverError } from '../../contract/errors.ts';
 import { ArgumentError, type ActionContext, type Callable } from '../../contract/functions.ts';
-import type { ProxmoxDriver } from '../driver.ts';
+import { type ProxmoxDriver } from '../driver.ts';
 import { DISK_KEY, type Guest, type GuestConfig } from '../guest.ts';
 import { IDENTIFYING_PARAMETERS, REFUSED_PARAMETERS, SCHEMAS } from '../keys/schema.ts';
 import { asFlagIfOne, plainSshKeys, splitTags, TAG, TAG_RULE } from '../keys/values.ts';
 import { withMark } from '../marks.ts';
 import type { ApiParameters } from '../settings.ts';
-import { onGuest } from './on-guest.ts';
 
 const OF_BOTH = ['description', 'tags'];
 const KNOWN = new Set([...SCHEMAS.qemu.config, ...SCHEMAS.lxc.config, ...OF_BOTH]);
@@ -25,8 +25,8 @@ export const reconfigure: Callable<ActionContext<ProxmoxDriver>> = {
   },
   async run(args, context) {
     let before: GuestConfig | undefined;
-    await onGuest(context, (handle) =>
-      handle.configure((guest) => {
+    await onGuest(context, (writer) =>
+      writer.configure((guest) => {
         before ??= guest.config;
         return changesFor(guest, args as ApiParameters, before);
       }, true),
@@ -70,3 +70,38 @@ function changesFor(guest: Guest, args: ApiParameters, before: GuestConfig) {
   if (description !== undefined && mark) changes.description = withMark(description, mark);
   return Object.keys(changes).length > 0 ? changes : undefined;
 }
+
+/** Repeats `work` until its outcome is known. It resolves to false if the guest is gone. */
+export function onGuest(
+  context: ActionContext<ProxmoxDriver>,
+  work: (writer: GuestWriter) => Promise<boolean>,
+): Promise<void> {
+  const { driver, machine } = context;
+  return context.write((attempt) =>
+    driver.change(machine, attempt, 'change', async (writer) => {
+      if (writer && (await work(writer))) return;
+      throw new DriverError('not-found', `No guest is named ${machine.name} any more.`);
+    }),
+  );
+}
+
+/** Asks the guest's system to power off, where `stop` cuts the power. */
+export const shutdown: Callable<ActionContext<ProxmoxDriver>> = {
+  parameters: {
+    timeout: {
+      expected: 'a whole number of seconds',
+      required: false,
+      read: (text) => (/^\d+$/.test(text) ? text : undefined),
+    },
+    forceStop: {
+      expected: 'true or false',
+      required: false,
+      read: (text) => /^[01]$/.exec(asFlagIfOne(text))?.[0],
+    },
+  },
+  async run(args, context) {
+    const params = args as Record<string, string>;
+    await onGuest(context, (writer) => writer.shutDown(params));
+    return { success: true, state: 'stopped', action: 'shutdown' };
+  },
+};

@@ -41,11 +41,7 @@ export function isSecretName(name: string): boolean {
  * The first `length` characters of `text`, with the given secrets, private keys, URL passwords and
  * bearer tokens replaced. A secret that straddles the cut is hidden too.
  */
-export function hideSecrets(
-  text: string,
-  secrets: readonly string[],
-  length = text.length,
-): string {
+export function hideSecrets(text: string, secrets: readonly string[], length: number): string {
   const spans = spansOfShapes(text.slice(0, length + LOOKAHEAD));
   for (const secret of secrets) addSpansOfSecret(spans, text, secret, length);
   spans.sort(([first], [second]) => first - second);

@@ -1,6 +1,5 @@
 /** The one classifier, for errors that come in a reply and for those that end a task. */
 import { STATUS_CODES } from 'node:http';
-import { hideSecrets } from '../../../base/secrets.ts';
 import type { HttpReply } from '../../../base/http.ts';
 import { DriverError, type FailureDetails, type FailureKind } from '../../contract/errors.ts';
 
@@ -115,6 +114,11 @@ export interface FailedCall {
   secrets: string[];
 }
 
+/** A server may echo a credential inside other text, so every occurrence goes, however short. */
+export function hide(text: string, secrets: string[]): string {
+  return secrets.filter(Boolean).reduce((rest, secret) => rest.replaceAll(secret, '***'), text);
+}
+
 /** `definite` speaks of this send alone, and says nothing of an earlier one. */
 export function failureOfReply(reply: HttpReply, call: FailedCall): ProxmoxError {
   const { status } = reply;
@@ -126,7 +130,7 @@ export function failureOfReply(reply: HttpReply, call: FailedCall): ProxmoxError
   const unexplained = isRefusal && !(call.isRead && isOwnWord) ? 'invalid' : 'transient';
   const byText = isRefusal ? diagnose(text) : undefined;
   const [kind, symptom] = BY_STATUS[status] ?? byText ?? [unexplained];
-  const said = text ? `: ${hideSecrets(text, call.secrets)}` : '';
+  const said = text ? `: ${hide(text, call.secrets)}` : '';
   const message = sentence(`Proxmox answered ${call.label} with ${status}${said}`);
   return new ProxmoxError(kind, message, { definite: isRefusal && !call.isRead }, symptom);
 }
@@ -140,6 +144,6 @@ export function failureOfTask(
   const direct = diagnose(exitStatus);
   const cause = direct ? undefined : log.find((line) => diagnose(line)?.[0] === 'no-capacity');
   const [kind, symptom] = direct ?? [cause ? 'no-capacity' : 'invalid'];
-  const text = hideSecrets(cause ? `${exitStatus} (${cause})` : exitStatus, secrets);
+  const text = hide(cause ? `${exitStatus} (${cause})` : exitStatus, secrets);
   return new ProxmoxError(kind, sentence(`${label} failed: ${text}`), { definite: true }, symptom);
 }

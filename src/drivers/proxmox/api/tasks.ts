@@ -1,8 +1,7 @@
-import { hideSecrets } from '../../../base/secrets.ts';
 import { sleep } from '../../../base/time.ts';
 import { DriverError } from '../../contract/errors.ts';
 import type { Params } from './endpoints.ts';
-import { failureOfTask } from './failures.ts';
+import { failureOfTask, hide } from './failures.ts';
 import { pauseAfter } from './waiting.ts';
 
 type Get = <T>(path: string, params?: Params) => Promise<T>;
@@ -64,7 +63,7 @@ export class Tasks {
 
     const warnings = log.flatMap((line) => /^WARN(?:ING)?: (.*)/.exec(line)?.[1] ?? []);
     return (warnings.length > 0 ? warnings : [exitStatus]).map(
-      (warning) => `${label}: ${hideSecrets(warning, secrets)}`,
+      (warning) => `${label}: ${hide(warning, secrets)}`,
     );
   }
 

@@ -320,7 +320,7 @@ export class Engine {
   }
 
   private async openWorker(runId: string): Promise<RunWorker> {
-    const { backend, vault } = this;
+    const { backend } = this;
     this.sharingPauses ??= this.pacer.shareThrough(backend.store).catch((error: unknown) => {
       this.sharingPauses = undefined;
       throw error;
@@ -329,7 +329,7 @@ export class Engine {
     const clouds =
       this.submitted.get(runId)?.clouds ??
       this.openClouds(Object.fromEntries(await lookupsOf(runId).all(backend.store)));
-    return RunWorker.open({ backend, runId, clouds, vault });
+    return RunWorker.open({ backend, runId, clouds });
   }
 }
 

@@ -170,7 +170,8 @@ test('a deploy that waits holds no slot, in a new schedule and in one that was r
     { id: 'a', deployAwaits: ['b'] },
     { id: 'b', deployAwaits: ['a'] },
   ].map((order, index) => ({ ...order, index, goal: 'create', phase: 0, requires: [] }));
-  const up = { ...untouched(), revision: 1, stepsDone: ['instance'] };
+  const deploy = { machine: { id: '1', location: 'here' } };
+  const up = { ...untouched(), revision: 1, stepsDone: ['instance'], deploy };
 
   const first = new Schedule(orders, 1);
   expect(first.take()).toEqual([{ machine: 'a', step: 'instance' }]);

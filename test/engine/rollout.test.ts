@@ -3,6 +3,9 @@ import { expect, test } from 'vitest';
 import { Schedule } from '../../src/engine/schedule/schedule.ts';
 import { untouched } from '../../src/store/records/runs.ts';
 
+/** What the instance step leaves in the progress of a machine that has yet to be deployed. */
+const TO_DEPLOY = { machine: { id: '1', location: 'here' } };
+
 const ordersOf = (machines) =>
   Object.entries(machines).map(([id, more], index) => ({
     id,
@@ -24,7 +27,12 @@ function play(machines, batch, failing) {
     for (const { machine, step } of tasks) {
       const { revision, stepsDone } = schedule.progressOf(machine);
       const status = `${step} ${machine}` === failing ? 'failed' : statusAfter[step];
-      const news = { status, revision: revision + 1, stepsDone: [...stepsDone, step] };
+      const news = {
+        status,
+        revision: revision + 1,
+        stepsDone: [...stepsDone, step],
+        deploy: TO_DEPLOY,
+      };
       schedule.observe(machine, { ...untouched(), ...news });
     }
   }

@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
-import { LATE_ARRIVAL_MS, type Write } from '../../drivers/contract/driver.ts';
+import { Backoff, sleep } from '../../base/time.ts';
+import { LATE_ARRIVAL_MS, type Machine, type Write } from '../../drivers/contract/driver.ts';
 import { DriverError, isFailure } from '../../drivers/contract/errors.ts';
 import type { OpenIntent } from '../../store/records/ledger.ts';
-import { Backoff, sleep } from '../../base/time.ts';
 import type { MachineLock } from './lock.ts';
 import { StepFailure } from './stops.ts';
 
@@ -80,6 +80,17 @@ export async function carryOutWithRetries<T>(lock: MachineLock, plan: WritePlan<
       if (error.kind !== 'transient' || !(await backoff.pause())) throw error;
     }
   }
+}
+
+/** Sends a write that is safe to repeat, and leaves nothing that would need settling. */
+export function amend(
+  lock: MachineLock,
+  { location }: Machine,
+  request: string,
+  attempt: (write: Write) => Promise<void>,
+): Promise<void> {
+  const plan = { request, location, attempt, beforeNewRequest: () => undefined };
+  return carryOutWithRetries(lock, { ...plan, holder: {}, purpose: 'mark' });
 }
 
 function writeFor<T>(lock: MachineLock, plan: WritePlan<T>): Write {

@@ -1,16 +1,15 @@
 import type { MachineSpec } from '../../config/model/spec.ts';
-import type { Machine } from '../../drivers/contract/driver.ts';
 import { draftEvent, type EventPayloads, type EventType } from '../../events/catalogue.ts';
 import type { EventDraft } from '../../events/event.ts';
 import type { Failure, Target } from '../../plan/plan.ts';
-import { Redactor, type SecretSource } from './redactor.ts';
 import type {
   DeployProgress,
+  MachineOutcome,
   MachineProgress,
   MachineStatus,
   Note,
-  StepName,
 } from '../../store/records/run-state.ts';
+import { Redactor, type SecretSource } from './redactor.ts';
 
 /** A machine that is retried for a long time keeps the start and the end of its story. */
 const MOST_NOTES = 60;
@@ -93,7 +92,7 @@ export class Report {
     });
   }
 
-  stepDone(step: StepName, unusedAddresses: string[]): void {
+  stepDone(step: string, unusedAddresses: string[]): void {
     this.update({ stepsDone: [...this.progress.stepsDone, step], unusedAddresses });
   }
 
@@ -115,28 +114,12 @@ export class Report {
   }
 
   /** A start that only ended the stop for these changes is no change of its own. */
-  mended(changes: string[]): void {
+  updated(changes: string[]): void {
     this.update({ changes });
   }
 
   replaced(): void {
     this.update({ replaced: true });
-  }
-
-  created(machine: Machine): void {
-    const { location, publicIps, privateIps } = machine;
-    const addresses = { public_ips: publicIps, private_ips: privateIps };
-    this.emit('machine.created', { ...this.identity, location, ...addresses });
-    this.note('Created.', { location });
-    this.end('created', { machine: this.redactor.machine(machine) });
-  }
-
-  /** Its metadata, labels and tags are left out: we cannot tell which of somebody else's values are secret. */
-  existing(machine: Machine): void {
-    this.emit('machine.existing', { name: machine.name, location: machine.location });
-    this.end('existing', {
-      machine: { ...machine, labels: undefined, tags: undefined, extra: {} },
-    });
   }
 
   tornDown(outcome: string): void {
@@ -151,8 +134,35 @@ export class Report {
     this.update({ isGone: true });
   }
 
-  destroyed(): void {
-    this.end('destroyed', {});
+  /**
+   * Notes how the machine is to end. The metadata, labels and tags of a machine that existed are
+   * left out, because we cannot tell which of somebody else's values are secret.
+   */
+  reached(outcome: MachineOutcome): void {
+    if (outcome.status === 'destroyed') return this.update({ outcome });
+    const machine =
+      outcome.status === 'created'
+        ? this.redactor.machine(outcome.machine)
+        : { ...outcome.machine, labels: undefined, tags: undefined, extra: {} };
+    this.update({ outcome: { ...outcome, machine } });
+  }
+
+  /** Ends the machine with the outcome that it last reached, and announces that. */
+  succeeded(): void {
+    const { outcome } = this.progress;
+    if (!outcome) throw new Error('No step has given the machine an outcome.');
+    if (outcome.status === 'destroyed') return this.end('destroyed', {});
+
+    const { status, machine } = outcome;
+    const { name, location, publicIps, privateIps } = machine;
+    if (status === 'created') {
+      const addresses = { public_ips: publicIps, private_ips: privateIps };
+      this.emit('machine.created', { ...this.identity, location, ...addresses });
+      this.note('Created.', { location });
+    } else {
+      this.emit('machine.existing', { name, location });
+    }
+    this.end(status, { machine });
   }
 
   failed({ kind, message }: Failure): void {
@@ -177,6 +187,7 @@ export class Report {
 
   private end(status: MachineStatus, details: Partial<MachineProgress>): void {
     this.update({ status, activity: undefined, endedAt: Date.now(), ...details });
+    delete this.progress.outcome;
   }
 
   private update(changes: Partial<MachineProgress>): void {

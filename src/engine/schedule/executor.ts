@@ -2,7 +2,7 @@ import { messageOf } from '../../base/errors.ts';
 import { DriverError, isFailure } from '../../drivers/contract/errors.ts';
 import type { Failure } from '../../plan/plan.ts';
 import type { Backend, Lease, Task } from '../../store/backend.ts';
-import { hasEnded, type StepName } from '../../store/records/run-state.ts';
+import { hasEnded } from '../../store/records/run-state.ts';
 import {
   ordersOf,
   progressOf,
@@ -10,7 +10,6 @@ import {
   untouched,
   type MachineOrder,
 } from '../../store/records/runs.ts';
-import type { Vault } from '../../store/records/vault.ts';
 import type { Clouds } from '../cloud/clouds.ts';
 import type { DeployKit } from '../deploy/kit.ts';
 import { sweep } from '../machine/leftovers.ts';
@@ -20,24 +19,16 @@ import { settleMachine } from '../machine/settle.ts';
 import { isInterruption, RUN_CANCELLED, StepCancelled, StepFailure } from '../machine/stops.ts';
 import { FactSheets } from '../run/fact-sheets.ts';
 import type { RunSignals } from '../run/signals.ts';
-import { adoptMachine } from '../steps/adopt.ts';
-import type { StepContext } from '../steps/context.ts';
-import { createMachine, reserveAhead } from '../steps/create.ts';
-import { destroyMachine } from '../steps/destroy.ts';
+import { withdrawUnwanted, type StepContext } from '../steps/context.ts';
 import { recallKept } from '../steps/kept.ts';
-import { closeReplacement, warnOfOutage } from '../steps/predecessor.ts';
-import { startPreempted } from '../steps/preempted.ts';
-import { replaceMachine } from '../steps/replace.ts';
-import { skipMachine } from '../steps/skip.ts';
-import { updateMachine } from '../steps/update.ts';
+import { closeReplacement } from '../steps/predecessor.ts';
+import { nextStep, stepNamed, type Step } from '../steps/table.ts';
 import { fallBack } from '../steps/way-back.ts';
-import { withdrawUnwanted } from '../steps/withdraw.ts';
 
 export interface ExecutorOptions {
   backend: Backend;
   runId: string;
   clouds: Clouds;
-  vault: Vault;
   signals: RunSignals;
   kit: DeployKit;
 }
@@ -48,13 +39,6 @@ interface ClaimedTask {
   order: MachineOrder;
   report: Report;
 }
-
-const MODIFICATIONS = {
-  update: updateMachine,
-  replace: replaceMachine,
-  adopt: adoptMachine,
-  start: startPreempted,
-};
 
 /** Carries out the tasks of one run. A task may be delivered twice, even at the same time. */
 export class Executor {
@@ -71,8 +55,8 @@ export class Executor {
     const { backend, runId } = this.options;
     const lease = await waitForLease(backend, taskLease(runId, machine));
     await this.withTask(lease, machine, async (claimed) => {
-      if (claimed.report.progress.stepsDone.includes(step as StepName)) return false;
-      await this.perform(claimed, step as StepName);
+      if (claimed.report.progress.stepsDone.includes(step)) return false;
+      await this.perform(claimed, step);
       return true;
     });
   }
@@ -111,8 +95,8 @@ export class Executor {
     }
   }
 
-  private async perform(claimed: ClaimedTask, step: StepName): Promise<void> {
-    const { backend, runId, clouds, signals, kit, vault } = this.options;
+  private async perform(claimed: ClaimedTask, step: string): Promise<void> {
+    const { backend, runId, clouds, signals, kit } = this.options;
     const { lease, order, report } = claimed;
     try {
       const options = {
@@ -127,7 +111,7 @@ export class Executor {
         whileWaiting: () => this.whileWaiting(claimed),
       };
       await MachineLock.hold(options, (lock) =>
-        this.runStep({ order, signals, lock, kit, vault, factSheets: this.factSheets }, step),
+        runStep({ order, signals, lock, kit, clouds, factSheets: this.factSheets }, step),
       );
     } catch (error) {
       // The step never got to its machine: it has no driver, or was cancelled in the queue.
@@ -147,53 +131,50 @@ export class Executor {
     await this.saveProgress(claimed, []);
   }
 
-  private async runStep(context: StepContext, step: StepName): Promise<void> {
-    const { lock } = context;
-    try {
-      recallKept(context);
-      await withdrawUnwanted(context);
-      await this.dispatch(context, step);
-      closeReplacement(context);
-    } catch (error) {
-      if (isInterruption(error)) throw error;
-      const aftermath = await fallBack(context, error);
-      await cleanUpAfter(context, error);
-      warnOfOutage(context, step);
-      conclude(lock.report, error, aftermath);
-    }
-    const addresses = lock.record.leftovers.filter(({ kind }) => kind === 'address');
-    const unused = lock.record.intent ? [] : addresses;
-    lock.report.stepDone(
-      step,
-      unused.map(({ scope, name }) => `${scope}/${name}`),
-    );
-  }
-
-  private async dispatch(context: StepContext, step: StepName): Promise<void> {
-    if (step === 'destroy') return destroyMachine(context);
-    if (step === 'skip') return skipMachine(context);
-
-    const { vault, clouds } = this.options;
-    if (!context.order.spec) throw new Error(`The run holds no spec for step ${step}.`);
-    const spec = vault.reveal(context.order.spec, clouds.configuration);
-    context.lock.report.useSpec(spec);
-    if (step === 'address') return reserveAhead({ ...context, spec });
-    const { mend } = context.order;
-    if (step === 'instance' && mend) return MODIFICATIONS[mend.kind]({ ...context, spec, mend });
-    if (step === 'instance') return createMachine({ ...context, spec });
-
-    const { deployment } = spec;
-    if (!deployment) throw new Error('The run holds nothing to deploy.');
-    const { deployPending } = await import('../steps/deploy.ts');
-    return deployPending({ ...context, spec, deployment });
-  }
-
   private saveProgress({ lease, order, report }: ClaimedTask, releases: Lease[]): Promise<void> {
     const { backend, runId } = this.options;
     const { progress, events } = report.take();
     const writes = [progressOf(runId).put(order.id, progress)];
     return backend.store.commit({ guards: [lease], writes, events, releases });
   }
+}
+
+/** Runs one step, and ends the machine if the step has failed or was its last. */
+async function runStep(context: StepContext, name: string): Promise<void> {
+  const { record, report } = context.lock;
+  let step: Step | undefined;
+  try {
+    step = stepNamed(name);
+    recallKept(context);
+    await withdrawUnwanted(context);
+    const outcome = await step.run(context);
+    if (outcome) report.reached(outcome);
+    moveOn(context, step);
+  } catch (error) {
+    if (isInterruption(error)) throw error;
+    const aftermath = await fallBack(context, error);
+    await cleanUpAfter(context, error);
+    step?.afterFailure?.(context);
+    conclude(report, error, aftermath);
+  }
+  const unused = record.intent ? [] : record.leftovers.filter(({ kind }) => kind === 'address');
+  report.stepDone(
+    name,
+    unused.map((address) => `${address.scope}/${address.name}`),
+  );
+}
+
+/** Leaves the machine waiting for its next step, or ends it if it has none. */
+function moveOn(context: StepContext, done: Step): void {
+  const {
+    order,
+    lock: { report },
+  } = context;
+  const progress = { ...report.progress, stepsDone: [...report.progress.stepsDone, done.name] };
+  const next = done.isLast ? undefined : nextStep({ order, progress });
+  if (next) return report.waiting(next.describeWait?.(order) ?? `waiting to ${next.name}`);
+  report.succeeded();
+  closeReplacement(context);
 }
 
 /** Releases what was made for a machine that will now definitely not use it. */

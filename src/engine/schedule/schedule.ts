@@ -1,12 +1,9 @@
 import { DEFAULT_BATCH } from '../../plan/order.ts';
 import type { Task } from '../../store/backend.ts';
-import {
-  hasEnded,
-  hasSucceeded,
-  type MachineProgress,
-  type StepName,
-} from '../../store/records/run-state.ts';
+import { hasEnded, hasSucceeded, type MachineProgress } from '../../store/records/run-state.ts';
 import { untouched, type MachineOrder } from '../../store/records/runs.ts';
+import { hasInstance } from '../steps/context.ts';
+import { nextStep, type Condition, type Step } from '../steps/table.ts';
 import { Rollout } from './rollout.ts';
 
 interface Node {
@@ -22,7 +19,6 @@ interface Node {
   deployAwaited: number;
   /** The length of its longest chain of requirements. */
   level: number;
-  step?: StepName;
   isQueued: boolean;
 }
 
@@ -36,7 +32,8 @@ const lastFirst = (a: Node, b: Node): number => b.level - a.level || b.order.ind
 export class Schedule {
   private readonly nodes = new Map<string, Node>();
   private readonly limit: number;
-  private readonly running = new Set<Node>();
+  /** The name of the step that each of these machines has been given. */
+  private readonly running = new Map<Node, string>();
   private readonly ready: Node[] = [];
   private readonly rollout: Rollout<Node>;
   private hasFailedCreation = false;
@@ -83,14 +80,23 @@ export class Schedule {
 
   /** The steps that have been handed out and have not ended. */
   inFlight(): Task[] {
-    return [...this.running].map(({ order, step = 'instance' }) => ({ machine: order.id, step }));
+    return [...this.running].map(([{ order }, step]) => ({ machine: order.id, step }));
+  }
+
+  /** Returns the steps that a dead worker had begun, and that have not been handed out again. */
+  interrupted(): Task[] {
+    return [...this.nodes.values()].flatMap((node) => {
+      const isInterrupted = node.progress.status === 'working' && !this.running.has(node);
+      const step = isInterrupted && nextStep(node);
+      return step ? { machine: node.order.id, step: step.name } : [];
+    });
   }
 
   unended(): string[] {
     return [...this.nodes].filter(([, { progress }]) => !hasEnded(progress)).map(([id]) => id);
   }
 
-  /** False if the progress is nothing new. */
+  /** Takes in a machine's progress. Returns false if it is nothing new. */
   observe(id: string, progress: MachineProgress): boolean {
     const node = this.nodes.get(id);
     if (!node || progress.revision <= node.progress.revision || hasEnded(node.progress))
@@ -99,18 +105,19 @@ export class Schedule {
     // It was given its place by the process that conducted the run before.
     if (progress.startedAt !== undefined && this.rollout.admit(node)) this.consider(node);
 
-    if (hasEnded(progress) || progress.stepsDone.includes('instance')) this.releaseReferrers(node);
+    const step = this.running.get(node);
+    if (hasEnded(progress) || hasInstance(progress)) this.releaseReferrers(node);
     if (hasEnded(progress)) {
       this.running.delete(node);
       this.end(node);
-    } else if (node.step && progress.stepsDone.includes(node.step)) {
+    } else if (step && progress.stepsDone.includes(step)) {
       this.running.delete(node);
       this.consider(node);
     }
     return true;
   }
 
-  /** The steps to start now. */
+  /** Hands out the steps to start now. */
   take(): Task[] {
     if (!this.isSorted) this.ready.sort(lastFirst);
     this.isSorted = true;
@@ -120,10 +127,10 @@ export class Schedule {
       const node = this.ready.pop() ?? this.rollout.admitNext() ?? this.breakStandstill();
       if (!node) break;
       node.isQueued = false;
-      node.step = this.nextStep(node);
-      if (!node.step) continue;
-      this.running.add(node);
-      tasks.push({ machine: node.order.id, step: node.step });
+      const step = this.startableStep(node);
+      if (!step) continue;
+      this.running.set(node, step.name);
+      tasks.push({ machine: node.order.id, step: step.name });
     }
     return tasks;
   }
@@ -137,7 +144,7 @@ export class Schedule {
     if (this.running.size > 0) return undefined;
     const undeployed = rollout
       .allBegun()
-      .find(({ progress }) => progress.stepsDone.includes('instance'));
+      .find((node) => nextStep(node)?.waitsFor.includes('referred machines'));
 
     if (rollout.hasFreePlace || !undeployed) {
       for (const node of rollout.allWaiting()) {
@@ -149,24 +156,38 @@ export class Schedule {
     return undeployed;
   }
 
-  private nextStep(node: Node): StepName | undefined {
-    const { order, progress, awaited, deployAwaited, hasFailedRequirement } = node;
+  /** Returns the step of the table that the machine may start now, if there is one. */
+  private startableStep(node: Node): Step | undefined {
+    const { order, progress } = node;
     if (hasEnded(progress) || order.phase > this.phase) return undefined;
-    if (order.destroy?.ofMap !== undefined && this.hasFailedCreation) return 'skip';
-    if (order.goal === 'destroy') return 'destroy';
-    if (progress.stepsDone.includes('instance')) return deployAwaited <= 0 ? 'deploy' : undefined;
-    if (hasFailedRequirement) return 'skip';
-    if (this.rollout.isWaiting(node)) return this.rollout.isHalted ? 'skip' : undefined;
-    if (awaited === 0) return 'instance';
+    const statesOf = (step?: Step) => step?.waitsFor.map((one) => this.stateOf(one, node)) ?? [];
 
+    const due = statesOf(nextStep(node));
+    const isBlocked = due.includes('failed');
     // With a limit, a place is better spent on a machine that can start.
-    const reservesAhead = order.hasAddresses && this.limit === Infinity;
-    return reservesAhead && !progress.stepsDone.includes('address') ? 'address' : undefined;
+    const hasTimeToSpare = due.includes('pending') && this.limit === Infinity;
+    const step = nextStep({ order, progress, isBlocked, hasTimeToSpare });
+    return statesOf(step).every((state) => state === 'met') ? step : undefined;
+  }
+
+  private stateOf(condition: Condition, node: Node): 'met' | 'pending' | 'failed' {
+    switch (condition) {
+      case 'requirements':
+        if (node.hasFailedRequirement) return 'failed';
+        return node.awaited === 0 ? 'met' : 'pending';
+      case 'place in batch':
+        if (!this.rollout.isWaiting(node)) return 'met';
+        return this.rollout.isHalted ? 'failed' : 'pending';
+      case 'referred machines':
+        return node.deployAwaited <= 0 ? 'met' : 'pending';
+      case 'map is up':
+        return node.order.destroy?.ofMap !== undefined && this.hasFailedCreation ? 'failed' : 'met';
+    }
   }
 
   private consider(node: Node): void {
     if (node.isQueued || this.running.has(node)) return;
-    if (!this.nextStep(node)) {
+    if (!this.startableStep(node)) {
       const isReady = node.awaited + node.deployAwaited === 0 && node.order.phase <= this.phase;
       if (isReady && this.rollout.isWaiting(node)) this.rollout.offer(node);
       return;

@@ -8,7 +8,6 @@ import type {
   RunMachine,
   RunStatus,
   RunSummary,
-  StepName,
 } from '../../store/records/run-state.ts';
 import {
   activeRuns,
@@ -40,7 +39,7 @@ export interface SchedulerOptions {
   onPlaybook: (playbook: PlaybookRun) => void;
 }
 
-/** Orders one run's steps and ends it. It rejects with LeaseLostError if another process has it. */
+/** Queues one run's steps as the schedule allows, and ends the run. It rejects with LeaseLostError if another process has it. */
 export class Scheduler {
   private readonly options: SchedulerOptions;
   private readonly schedule: Schedule;
@@ -68,14 +67,14 @@ export class Scheduler {
       for (const [id, progress] of await table.all(backend.store)) this.observe(id, progress);
       this.machines().forEach(onProgress);
       this.isStarted = true;
-      if (!this.schedule.isFinished) await this.conduct();
+      if (!this.schedule.isFinished) await this.dispatchUntilFinished();
       return await this.finish();
     } finally {
       unwatch();
     }
   }
 
-  private async conduct(): Promise<void> {
+  private async dispatchUntilFinished(): Promise<void> {
     const { backend, summary, lease } = this.options;
     const running = runSummaries.put(summary.id, { ...summary, status: 'running' });
     await Promise.all([
@@ -119,16 +118,7 @@ export class Scheduler {
     await Promise.all(this.schedule.unended().map((id) => executor.cancelIfIdle(id)));
     await this.readProgress(this.schedule.unended());
 
-    const inFlight = new Set(this.schedule.inFlight().map(({ machine }) => machine));
-    const begun = this.schedule
-      .unended()
-      .filter((id) => !inFlight.has(id) && this.schedule.progressOf(id).status === 'working');
-    await this.dispatch(begun.map((machine) => ({ machine, step: this.stepBegunFor(machine) })));
-  }
-
-  private stepBegunFor(machine: string): StepName {
-    if (this.orders.get(machine)?.goal === 'destroy') return 'destroy';
-    return this.schedule.progressOf(machine).stepsDone.includes('instance') ? 'deploy' : 'instance';
+    await this.dispatch(this.schedule.interrupted());
   }
 
   private async tick(): Promise<void> {

@@ -140,8 +140,12 @@ export function changeFor(submission: Submission): { summary: RunSummary; change
 
     if (action.kind !== 'keep' && action.kind !== 'blocked') continue;
     const report = new Report(runId, order, untouched());
-    if (action.kind === 'keep') report.existing(action.found);
-    else report.failed(action.failure);
+    if (action.kind === 'keep') {
+      report.reached({ status: 'existing', machine: action.found });
+      report.succeeded();
+    } else {
+      report.failed(action.failure);
+    }
     const ended = report.take();
     writes.push(progressOf(runId).put(order.id, ended.progress));
     // A rerun with nothing to do stays quiet.

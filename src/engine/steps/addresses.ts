@@ -1,7 +1,7 @@
+import { FAMILY_NAMES, familyOf } from '../../base/ips.ts';
 import type { AddressNeed } from '../../config/model/spec.ts';
 import type { Resource, ResourceDriver, ResourceRef } from '../../drivers/contract/driver.ts';
 import { DriverError, isFailure } from '../../drivers/contract/errors.ts';
-import { FAMILY_NAMES, familyOf } from '../../base/ips.ts';
 import {
   isLeftover,
   isSameRef,
@@ -10,22 +10,38 @@ import {
   resourceKey,
   type ResourceRecord,
 } from '../../store/records/ledger.ts';
-import type { MachineLock } from '../machine/lock.ts';
 import { carryOutWithRetries } from '../machine/intents.ts';
-import { checkStillWanted, type CreateContext } from './context.ts';
 import {
   addLeftover,
   describeResource,
   dropLeftover,
   withoutStaleUser,
 } from '../machine/leftovers.ts';
+import type { MachineLock } from '../machine/lock.ts';
 import { findResource, settleResource } from '../machine/settle.ts';
+import { checkStillWanted, type CreateContext } from './context.ts';
 
 interface AddressLookup {
   need: AddressNeed;
   ref: ResourceRef;
   record: ResourceRecord;
   found: Resource | undefined;
+}
+
+/** The address step: reserves for a machine that must wait for others, so that it starts sooner. */
+export async function reserveAhead(context: CreateContext): Promise<void> {
+  const { lock, spec } = context;
+  const { record, driver, report } = lock;
+  // Whatever another run has begun is for the instance step to sort out.
+  if (!record.intent && !record.known) {
+    await checkStillWanted(context);
+    const checks = await Promise.allSettled(spec.locations.map((one) => driver.check(spec, one)));
+    if (checks.some(({ status }) => status === 'fulfilled')) {
+      report.emit('machine.creating', report.identity);
+      report.working('reserving address');
+      await obtainAddresses(context);
+    }
+  }
 }
 
 /** Gets or reserves the machine's addresses, and keeps their leases. In the order of the spec. */

@@ -1,16 +1,17 @@
 import type { Machine } from '../../drivers/contract/driver.ts';
-import { checkStillWanted, type ModifyContext } from './context.ts';
-import { amend, driftOf, findPlanned } from './modify.ts';
-import { shareFacts } from './references.ts';
-import { startIfOwed } from './restart.ts';
+import { amend } from '../machine/intents.ts';
 import { readAgain } from '../machine/settle.ts';
 import { StepFailure } from '../machine/stops.ts';
+import { checkStillWanted, type ModifyContext, type StepResult } from './context.ts';
+import { driftOf, findPlanned } from './modify.ts';
+import { shareFacts } from './references.ts';
+import { startIfOwed } from './restart.ts';
 import { markVolumes } from './volumes.ts';
 
 const ADOPTED = 'adopted';
 
 /** Marks the machine that the plan saw as its map's. */
-export async function adoptMachine(context: ModifyContext): Promise<void> {
+export async function adoptMachine(context: ModifyContext): Promise<StepResult> {
   const { lock, spec } = context;
   const { report } = lock;
   const isAdopted = ({ managed, mapId }: Machine) => managed && mapId === spec.mapId;
@@ -18,7 +19,7 @@ export async function adoptMachine(context: ModifyContext): Promise<void> {
   let machine = await startIfOwed(lock, await findPlanned(context));
   if (!isAdopted(machine)) {
     const found = machine;
-    if (found.mapId !== undefined && found.mapId !== context.mend.mapId) {
+    if (found.mapId !== undefined && found.mapId !== context.modification.mapId) {
       const message = `The map "${found.mapId}" has taken it since the plan was made.`;
       throw new StepFailure({ kind: 'conflict', message });
     }
@@ -43,5 +44,5 @@ export async function adoptMachine(context: ModifyContext): Promise<void> {
     report.changed([ADOPTED]);
   }
   shareFacts(context, machine);
-  report.existing(machine);
+  return { status: 'existing', machine };
 }

@@ -6,13 +6,22 @@ import { rememberLogin } from '../deploy/revisit.ts';
 import { carryOutWithRetries } from '../machine/intents.ts';
 import { locateMachine } from '../machine/settle.ts';
 import { StepFailure } from '../machine/stops.ts';
-import { awaitAddresses, warnOfUnknownAddresses } from './await-addresses.ts';
-import { checkCredential, checkStillWanted, type DeployContext } from './context.ts';
+import {
+  checkCredential,
+  checkStillWanted,
+  type CreateContext,
+  type DeployContext,
+  type StepResult,
+} from './context.ts';
+import { awaitAddresses, warnOfUnknownAddresses } from './finish.ts';
 import { finishReplacement } from './kept.ts';
 import { hasWaitedInVain, resolveDeploy } from './references.ts';
 
-/** Sees to it that a pending machine is deployed, once, however many runs want that. */
-export async function deployPending(context: DeployContext): Promise<void> {
+/** Deploys a machine that is marked as pending. That happens once, however many runs want that. */
+export async function deployPending(given: CreateContext): Promise<StepResult> {
+  const { deployment } = given.spec;
+  if (!deployment) throw new Error('The run holds nothing to deploy.');
+  const context = { ...given, deployment };
   const { lock, spec } = context;
   const { record, report } = lock;
   const machine = await findAgain(context);
@@ -21,7 +30,7 @@ export async function deployPending(context: DeployContext): Promise<void> {
     // Either this step died just after it took the mark off, or another run was quicker.
     await finishReplacement(context, machine);
     const wasDeployedHere = report.progress.deploy?.isInstalled !== undefined;
-    return wasDeployedHere ? report.created(machine) : report.existing(machine);
+    return { status: wasDeployedHere ? 'created' : 'existing', machine };
   }
   if (record.deployed !== incarnationOf(machine)) {
     await checkStillWanted(context);
@@ -46,7 +55,7 @@ export async function deployPending(context: DeployContext): Promise<void> {
   record.deployed = undefined;
   await finishReplacement(context, marked);
   warnOfUnknownAddresses(context, marked);
-  report.created({ ...marked, ...imageOf(context, marked) });
+  return { status: 'created', machine: { ...marked, ...imageOf(context, marked) } };
 }
 
 async function findAgain(context: DeployContext): Promise<Machine> {

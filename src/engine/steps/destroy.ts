@@ -9,15 +9,15 @@ import { carryOutWithRetries } from '../machine/intents.ts';
 import { askRelease, asLeftover, sweep } from '../machine/leftovers.ts';
 import { locateMachine, settleMachine } from '../machine/settle.ts';
 import { isInterruption, StepCancelled, StepFailure } from '../machine/stops.ts';
-import { checkCredential, checkStillWanted, type StepContext } from './context.ts';
+import { checkCredential, checkStillWanted, type StepContext, type StepResult } from './context.ts';
 import { discardKept } from './kept.ts';
 import { checkIsListed, checkLosses, mayRelease } from './losses.ts';
 import { reinstate } from './predecessor.ts';
 import { startAfterFailure } from './restart.ts';
 import { markVolumes } from './volumes.ts';
 
-/** Sees to it that the machine is gone, with what was to go with it or never served it. */
-export async function destroyMachine(context: StepContext): Promise<void> {
+/** Deletes the machine, then the addresses and disks that are marked to go with it. Safe to repeat. */
+export async function destroyMachine(context: StepContext): Promise<StepResult> {
   const { lock } = context;
   const { record, report } = lock;
   checkCredential(context);
@@ -33,7 +33,7 @@ export async function destroyMachine(context: StepContext): Promise<void> {
   if (problems.length > 0) {
     throw new StepFailure({ kind: 'invalid', message: `It is gone. ${problems.join(' ')}` });
   }
-  report.destroyed();
+  return { status: 'destroyed' };
 }
 
 async function removeMachine(context: StepContext): Promise<void> {
@@ -75,8 +75,8 @@ async function deleteOrPutBack(
     checkBearsMapId(context, machine);
     await deleteMachine(context, await reinstate(context.lock, machine), options);
   } catch (error) {
-    const isDoomed = record.intent || (error instanceof StepCancelled && error.machineUnwanted);
-    if (isOwedStart() && !isDoomed && !isInterruption(error)) {
+    const mayYetGo = record.intent || (error instanceof StepCancelled && error.machineUnwanted);
+    if (isOwedStart() && !mayYetGo && !isInterruption(error)) {
       await startAfterFailure(context.lock, machine);
     }
     throw error;
@@ -169,14 +169,14 @@ async function tearDown(
   machine: Machine,
   options: DestroyOptions,
 ) {
-  const { lock, kit } = context;
+  const { lock, clouds } = context;
   const { script, outcome } = shell.teardownOf(machine, options);
   lock.report.emit('machine.destroying', { name: machine.name });
   await lock.save();
   if (script !== undefined) {
     const { runOnHost } = await import('../deploy/revisit.ts');
     const teardown = { what: 'The teardown', script, advice: shell.howToForget };
-    await runOnHost(lock, (await kit.open()).clouds, machine, teardown);
+    await runOnHost(lock, clouds, machine, teardown);
   }
   lock.report.tornDown(outcome);
 }

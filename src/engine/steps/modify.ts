@@ -1,15 +1,14 @@
 /** What the steps that work on an existing machine share. */
 import type { Difference, DriftDriver } from '../../drivers/contract/drift.ts';
-import type { Machine, Write } from '../../drivers/contract/driver.ts';
+import type { Machine } from '../../drivers/contract/driver.ts';
 import { DriverError } from '../../drivers/contract/errors.ts';
 import { whyForeign } from '../../plan/drift.ts';
 import { incarnationOf } from '../../plan/identity.ts';
 import type { MachineLock } from '../machine/lock.ts';
-import { carryOutWithRetries } from '../machine/intents.ts';
-import { checkCredential, checkStillWanted, type ModifyContext } from './context.ts';
-import { sparePredecessor } from './predecessor.ts';
 import { locateMachine, settleMachine } from '../machine/settle.ts';
 import { StepFailure } from '../machine/stops.ts';
+import { checkCredential, checkStillWanted, type ModifyContext } from './context.ts';
+import { sparePredecessor } from './predecessor.ts';
 
 export function driftOf({ driver, target }: MachineLock): DriftDriver {
   if (driver.drift) return driver.drift;
@@ -44,16 +43,5 @@ export async function shownDifferences(
   machine: Machine,
 ): Promise<Difference[]> {
   const differences = await driftOf(context.lock).compare({ spec: context.spec, machine });
-  return differences.filter(({ field }) => context.mend.fields.includes(field));
-}
-
-/** Sends a write that is safe to repeat, and leaves nothing that would need settling. */
-export function amend(
-  lock: MachineLock,
-  { location }: Machine,
-  request: string,
-  attempt: (write: Write) => Promise<void>,
-): Promise<void> {
-  const plan = { request, location, attempt, beforeNewRequest: () => undefined };
-  return carryOutWithRetries(lock, { ...plan, holder: {}, purpose: 'mark' });
+  return differences.filter(({ field }) => context.modification.fields.includes(field));
 }

@@ -5,7 +5,6 @@
 import type { Machine } from '../../drivers/contract/driver.ts';
 import { isSamePart } from '../../drivers/contract/parts.ts';
 import { incarnationOf } from '../../plan/identity.ts';
-import { hasSucceeded, type StepName } from '../../store/records/run-state.ts';
 import { factSheetsOf } from '../../store/records/runs.ts';
 import { carryOutWithRetries } from '../machine/intents.ts';
 import type { MachineLock } from '../machine/lock.ts';
@@ -128,13 +127,13 @@ export function reportIfSuccessor({ record, report }: MachineLock, machine: Mach
   if (isOnRecord || machine.isSuccessor) report.replaced();
 }
 
-/** After any step. An adoption succeeds whether or not the machine has been deployed. */
-export function closeReplacement({ lock: { record, report }, order }: StepContext): void {
-  if (hasSucceeded(report.progress) && order.mend?.kind !== 'adopt') record.replacing = undefined;
+/** Forgets the replacement once its machine has succeeded. An adoption succeeds whether or not the machine has been deployed. */
+export function closeReplacement({ lock: { record }, order }: StepContext): void {
+  if (order.mend?.kind !== 'adopt') record.replacing = undefined;
 }
 
-/** After a step that has failed or been cancelled. */
-export function warnOfOutage({ lock: { record, report } }: StepContext, step: StepName): void {
-  if (step !== 'instance' || !report.progress.replaced || record.known) return;
+/** Warns if a failed or cancelled replacement has left no machine under the name. */
+export function warnOfOutage({ lock: { record, report } }: StepContext): void {
+  if (!report.progress.replaced || record.known) return;
   report.warn('The old machine has been destroyed. The next run of its map creates the new one.');
 }

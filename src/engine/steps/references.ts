@@ -1,18 +1,18 @@
 /** Giving a machine's facts to those that refer to it, and putting theirs into its settings. */
 import { createHash } from 'node:crypto';
-import type { DeploySettings } from '../../config/model/deploy.ts';
-import { parseText } from '../../config/references/syntax.ts';
-import type { MachineSpec } from '../../config/model/spec.ts';
-import type { Machine } from '../../drivers/contract/driver.ts';
 import { isSecretName } from '../../base/secrets.ts';
+import type { DeploySettings } from '../../config/model/deploy.ts';
+import type { MachineSpec } from '../../config/model/spec.ts';
+import { parseText } from '../../config/references/syntax.ts';
+import type { Machine } from '../../drivers/contract/driver.ts';
 import type { Failure } from '../../plan/plan.ts';
 import {
   resolveReferences,
   UnresolvedReference,
   type ResolveOptions,
 } from '../../plan/references.ts';
-import type { CreateContext, DeployContext, StepContext } from './context.ts';
 import { StepFailure } from '../machine/stops.ts';
+import type { CreateContext, DeployContext, StepContext } from './context.ts';
 
 type Resolve = <Value>(value: Value, as: ResolveOptions['as']) => Value;
 
@@ -32,7 +32,7 @@ export async function hasWaitedInVain({ order, factSheets }: StepContext): Promi
   return read(order.id)?.unknownAddresses !== undefined;
 }
 
-export type Creation =
+export type ResolvedCreation =
   | { spec: MachineSpec; request: string; failure?: undefined }
   /** It matters only if the machine turns out not to exist. */
   | { failure: StepFailure; request?: undefined };
@@ -41,7 +41,7 @@ export type Creation =
  * What to ask the cloud for. `request` differs where the facts do, so that the id of a write is
  * never used again for other text, even by a later run.
  */
-export async function resolveCreation(context: CreateContext): Promise<Creation> {
+export async function resolveCreation(context: CreateContext): Promise<ResolvedCreation> {
   const { spec, order } = context;
   if (!spec.references) return { spec, request: order.wish };
   const { resolve, finish, scope } = await openResolver(context, spec.references.create);
@@ -59,7 +59,7 @@ export async function resolveCreation(context: CreateContext): Promise<Creation>
   }
 }
 
-/** The job with the references in its driver's settings resolved. `outcome` begins a failure. */
+/** Resolves the references in the driver's settings. `outcome` begins a failure. */
 export async function resolveSettings<Given extends CreateContext>(
   context: Given,
   outcome: string,

@@ -5,18 +5,24 @@ import { isNamedAfter } from '../../plan/create.ts';
 import { fieldsOf } from '../../plan/drift.ts';
 import { incarnationOf } from '../../plan/identity.ts';
 import { GONE, SET_ASIDE, type Replacing } from '../../store/records/ledger.ts';
+import { locateMachine, settleMachine } from '../machine/settle.ts';
+import { isInterruption, StepFailure } from '../machine/stops.ts';
 import { isNeeded, obtainOwnAddresses } from './addresses.ts';
-import { createMachine, finishExisting } from './create.ts';
+import {
+  checkCredential,
+  checkStillWanted,
+  type ModifyContext,
+  type StepResult,
+} from './context.ts';
+import { createMachine } from './create.ts';
 import { deleteMachine } from './destroy.ts';
 import { checkQuotaFor } from './downtime.ts';
-import { checkCredential, checkStillWanted, type ModifyContext } from './context.ts';
+import { finishExisting } from './finish.ts';
 import { addKept } from './kept.ts';
 import { checkStillOurs, driftOf, shownDifferences } from './modify.ts';
 import { announcePredecessorGone, sparePredecessor } from './predecessor.ts';
 import { resolveSettings } from './references.ts';
 import { startAfterFailure, startIfOwed } from './restart.ts';
-import { locateMachine, settleMachine } from '../machine/settle.ts';
-import { isInterruption, StepFailure } from '../machine/stops.ts';
 import { prepareWayBack } from './way-back.ts';
 
 /**
@@ -24,7 +30,7 @@ import { prepareWayBack } from './way-back.ts';
  * creates another, under one lock. From then on it is an ordinary create, so any later run of the
  * map can finish it.
  */
-export async function replaceMachine(planned: ModifyContext): Promise<void> {
+export async function replaceMachine(planned: ModifyContext): Promise<StepResult> {
   const { lock } = planned;
   const { record, report } = lock;
   checkCredential(planned);
@@ -52,8 +58,8 @@ export async function replaceMachine(planned: ModifyContext): Promise<void> {
 }
 
 /** Another run may be quicker, and may have had another version of the map. */
-function createSuccessor(planned: ModifyContext): Promise<void> {
-  return createMachine(planned, async (_job, machine) => {
+function createSuccessor(planned: ModifyContext): Promise<StepResult> {
+  return createMachine(planned, async (_planned, machine) => {
     const context = await resolveSettings(planned, 'It was not compared.');
     const remaining = await shownDifferences(context, machine);
     if (remaining.length === 0) return;
@@ -135,9 +141,9 @@ async function destroyOld(context: ModifyContext, machine: Machine): Promise<voi
 }
 
 /** The key of a machine that another tool deployed is known only by the minion's id. */
-function unrecordedKeyOf({ lock, spec, mend }: ModifyContext): Replacing['key'] {
+function unrecordedKeyOf({ lock, spec, modification }: ModifyContext): Replacing['key'] {
   const install = spec.deployment?.install;
-  const pkiDir = install?.pkiDir ?? mend.pkiDir;
+  const pkiDir = install?.pkiDir ?? modification.pkiDir;
   const id = install?.minionId ?? spec.name;
   if (!pkiDir || lock.record.minionKey || !isNamedAfter(id, spec.name)) return undefined;
   return { pkiDir, id };

@@ -1,12 +1,12 @@
 import type { Machine, Resource, Volume } from '../../drivers/contract/driver.ts';
 import { DriverError, isFailure, type QuotaAmount } from '../../drivers/contract/errors.ts';
 import { trackOf } from '../../plan/identity.ts';
-import { checkFree, obtainAddresses } from './addresses.ts';
 import { carryOut, retryBackoff } from '../machine/intents.ts';
-import { checkStillWanted, type CreateContext } from './context.ts';
 import { dropLeftover, sweep } from '../machine/leftovers.ts';
 import { findMachine } from '../machine/settle.ts';
 import { StepFailure } from '../machine/stops.ts';
+import { checkFree, obtainAddresses } from './addresses.ts';
+import { checkStillWanted, type CreateContext } from './context.ts';
 import { newVolumesOf } from './volumes.ts';
 
 export interface Arrival {
@@ -17,14 +17,55 @@ export interface Arrival {
   newVolumes?: Volume[];
 }
 
-/** Its spec has its references resolved. */
-export interface RequestContext extends CreateContext {
+/** The spec of this context has its references resolved. */
+interface RequestContext extends CreateContext {
   /** What its intents ask for. */
   request: string;
 }
 
-/** Asks the cloud for one machine, at one location after another. */
-export class MachineRequest {
+/** Asks for the machine at each location in turn, leaving those that the run has found full until last. */
+export async function requestMachine(
+  context: RequestContext,
+  unfinished: Machine | undefined,
+): Promise<Arrival> {
+  const { lock, spec, signals } = context;
+  const request = new MachineRequest(context, unfinished);
+  const untried = new Set(spec.locations);
+  const better = () => [...untried].find((one) => !signals.isAvoided(spec.account, one));
+  const failures: DriverError[] = [];
+
+  for (;;) {
+    const begunAt = lock.record.intent?.location ?? request.unfinished?.location;
+    const location = begunAt ?? better() ?? [...untried][0];
+    if (location === undefined) throw summarise(failures);
+    untried.delete(location);
+    try {
+      return await request.at(location, () => better() !== undefined);
+    } catch (error) {
+      if (error instanceof DriverError && request.unfinished)
+        throw halfMade(error, request.unfinished);
+      // One name can exist in two locations, so only a definite failure allows a move.
+      const mayMove = isFailure(error, 'no-capacity', 'not-found', 'quota');
+      if (!mayMove || lock.record.intent) throw error;
+      failures.push(error);
+    }
+  }
+}
+
+function halfMade(error: DriverError, { id, location }: Machine): StepFailure {
+  const message =
+    `${error.message} It is half made, as ${id} in ${location}. ` +
+    'The same command tries to finish it, and -d destroys it.';
+  return new StepFailure({ kind: error.kind, message }, error);
+}
+
+function summarise(failures: DriverError[]): DriverError {
+  const messages = new Set(failures.map(({ message }) => message));
+  return new DriverError(failures.at(-1)?.kind ?? 'invalid', [...messages].join(' '));
+}
+
+/** The attempts to make one machine. Each location gets as many as its passing faults call for. */
+class MachineRequest {
   /** What an earlier request left half made. While that is there, no other may be made. */
   unfinished?: Machine;
   private readonly context: RequestContext;

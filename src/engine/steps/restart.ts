@@ -4,9 +4,8 @@ import type { Machine } from '../../drivers/contract/driver.ts';
 import { DriverError } from '../../drivers/contract/errors.ts';
 import { incarnationOf } from '../../plan/identity.ts';
 import type { Restart } from '../../store/records/ledger.ts';
+import { amend, carryOutWithRetries } from '../machine/intents.ts';
 import type { MachineLock } from '../machine/lock.ts';
-import { carryOutWithRetries } from '../machine/intents.ts';
-import { amend } from './modify.ts';
 import { readAgain } from '../machine/settle.ts';
 import { StepFailure } from '../machine/stops.ts';
 

@@ -1,17 +1,16 @@
 import { hasSucceeded } from '../../store/records/run-state.ts';
 import { progressOf } from '../../store/records/runs.ts';
-import type { StepContext } from './context.ts';
-import { shareFacts } from './references.ts';
-import { startIfOwed } from './restart.ts';
 import { locateMachine, settleMachine } from '../machine/settle.ts';
 import { StepFailure } from '../machine/stops.ts';
-import { takesDown, whyUnwanted } from './wanted.ts';
+import { takesDown, whyUnwanted, type StepContext, type StepResult } from './context.ts';
+import { shareFacts } from './references.ts';
+import { startIfOwed } from './restart.ts';
 
 const NOT_PRUNED = 'It was not pruned, because a machine of the map did not come up.';
 const HALTED = 'It was left as it is, because an earlier replacement or restart failed.';
 
 /** Fails a machine for another's failure, which releases what was reserved for it. */
-export async function skipMachine(context: StepContext): Promise<void> {
+export async function skipMachine(context: StepContext): Promise<StepResult> {
   const { lock, order } = context;
   const { backend, report, record } = lock;
   // What the run would not have begun anyway is cancelled, and is no victim of a failure.
@@ -26,7 +25,7 @@ export async function skipMachine(context: StepContext): Promise<void> {
   if (cancellation) throw cancellation;
   if (found && !found.pendingDeploy && !order.mend) {
     shareFacts(context, found);
-    return report.existing(found);
+    return { status: 'existing', machine: found };
   }
 
   const required = await progressOf(report.runId).getMany(backend.store, order.requires);
@@ -39,7 +38,7 @@ export async function skipMachine(context: StepContext): Promise<void> {
   }
   const referred = new Set(order.spec?.body.references?.create);
   const verb = failed.every((name) => referred.has(name)) ? 'refers to' : 'requires';
-  const fate = order.mend ? 'did not succeed, so it was left as it is' : 'could not be created';
-  const message = `It ${verb} ${failed.join(' and ')}, which ${fate}.`;
+  const what = order.mend ? 'did not succeed, so it was left as it is' : 'could not be created';
+  const message = `It ${verb} ${failed.join(' and ')}, which ${what}.`;
   throw new StepFailure({ kind: 'dependency', message });
 }

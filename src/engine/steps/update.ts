@@ -1,18 +1,25 @@
 import type { Difference } from '../../drivers/contract/drift.ts';
 import type { Machine } from '../../drivers/contract/driver.ts';
 import { fieldsOf } from '../../plan/drift.ts';
-import { obtainOwnAddresses } from './addresses.ts';
-import { createMachine, finishExisting } from './create.ts';
-import { checkQuotaFor, checkUpdate } from './downtime.ts';
-import { checkCredential, checkStillWanted, type ModifyContext } from './context.ts';
-import { amend, checkStillOurs, driftOf, findPlanned, shownDifferences } from './modify.ts';
-import { resolveSettings } from './references.ts';
-import { startAfterFailure, startIfOwed, stopForChange } from './restart.ts';
+import { amend } from '../machine/intents.ts';
 import { readAgain, settleMachine } from '../machine/settle.ts';
 import { isInterruption, StepFailure } from '../machine/stops.ts';
+import { obtainOwnAddresses } from './addresses.ts';
+import {
+  checkCredential,
+  checkStillWanted,
+  type ModifyContext,
+  type StepResult,
+} from './context.ts';
+import { createMachine } from './create.ts';
+import { checkQuotaFor, checkUpdate } from './downtime.ts';
+import { finishExisting } from './finish.ts';
+import { checkStillOurs, driftOf, findPlanned, shownDifferences } from './modify.ts';
+import { resolveSettings } from './references.ts';
+import { start, startAfterFailure, startIfOwed, stopForChange } from './restart.ts';
 
-/** Mends the fields that the plan showed, and no others, on the machine that it saw. */
-export async function updateMachine(planned: ModifyContext): Promise<void> {
+/** Changes the fields that the plan showed, and no others, on the machine that it saw. */
+export async function updateMachine(planned: ModifyContext): Promise<StepResult> {
   const { lock } = planned;
   const { report } = lock;
   if (await cameToNothing(planned)) return createMachine(planned);
@@ -33,11 +40,11 @@ export async function updateMachine(planned: ModifyContext): Promise<void> {
 
   const changes = report.progress.attempted;
   if (changes) {
-    await checkMended(context, machine);
+    await checkUpdated(context, machine);
     const { name, location } = machine;
     report.emit('machine.updated', { name, location, changes });
     report.note(`Updated ${changes.join(', ')}.`);
-    report.mended(changes);
+    report.updated(changes);
   }
   return finishExisting(context, machine);
 }
@@ -83,18 +90,33 @@ async function applyChanges(context: ModifyContext, found: Machine): Promise<Mac
 }
 
 /** The operator agreed to no more disruption than the plan showed. */
-function checkAnnounced({ mend }: ModifyContext, differences: Difference[]): void {
+function checkAnnounced({ modification }: ModifyContext, differences: Difference[]): void {
   const graver = differences.filter(
-    ({ remedy }) => remedy === 'replace' || (remedy === 'restart' && !mend.mayRestart),
+    ({ remedy }) => remedy === 'replace' || (remedy === 'restart' && !modification.mayRestart),
   );
   if (graver.length === 0) return;
   const message = `Mending ${fieldsOf(graver)} now takes more than the plan showed, so it was left alone. Plan again.`;
   throw new StepFailure({ kind: 'conflict', message });
 }
 
-async function checkMended(context: ModifyContext, machine: Machine): Promise<void> {
+async function checkUpdated(context: ModifyContext, machine: Machine): Promise<void> {
   const remaining = await shownDifferences(context, machine);
   if (remaining.length === 0) return;
   const message = `The cloud accepted the update, but it still differs in ${fieldsOf(remaining)}.`;
   throw new StepFailure({ kind: 'conflict', message });
+}
+
+/** Starts a machine that the cloud has stopped, unless a person has stopped it since. */
+export async function startPreempted(context: ModifyContext): Promise<StepResult> {
+  const { lock } = context;
+  const machine = await startIfOwed(lock, await findPlanned(context));
+  if (machine.state === 'running') return finishExisting(context, machine);
+
+  if ((await driftOf(lock).wasPreempted?.(machine)) === false) {
+    lock.report.note('Someone has stopped it on purpose, so it was left stopped.');
+    return finishExisting(context, machine);
+  }
+  await checkStillWanted(context);
+  checkStillOurs(context, machine);
+  return finishExisting(context, await start(lock, machine));
 }

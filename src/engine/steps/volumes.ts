@@ -1,9 +1,9 @@
 import type { Machine, Volume } from '../../drivers/contract/driver.ts';
 import { DriverError } from '../../drivers/contract/errors.ts';
 import { isLeftover } from '../../store/records/ledger.ts';
+import { amend } from '../machine/intents.ts';
 import type { MachineLock } from '../machine/lock.ts';
 import type { CreateContext } from './context.ts';
-import { amend } from './modify.ts';
 
 /**
  * The volumes that this create makes, or has made. A reactor may format a disk that is announced as

@@ -5,24 +5,23 @@ import type { Machine } from '../../drivers/contract/driver.ts';
 import { DriverError, isFailure } from '../../drivers/contract/errors.ts';
 import type { PutBackRequest } from '../../drivers/contract/way-back.ts';
 import { trackOf } from '../../plan/identity.ts';
-import { GONE, desiredStates, type WayBack } from '../../store/records/ledger.ts';
-import type { MachineLock } from '../machine/lock.ts';
+import { desiredStates, GONE, type WayBack } from '../../store/records/ledger.ts';
 import { carryOutWithRetries } from '../machine/intents.ts';
+import { sweep } from '../machine/leftovers.ts';
+import type { MachineLock } from '../machine/lock.ts';
+import { findMachine, locateMachine, readAgain, settleMachine } from '../machine/settle.ts';
+import { isInterruption, RUN_CANCELLED, StepCancelled, StepFailure } from '../machine/stops.ts';
 import type { CreateContext, StepContext } from './context.ts';
 import { describeKept } from './kept.ts';
-import { sweep } from '../machine/leftovers.ts';
 import { isPredecessor, reportRestored, sparePredecessor } from './predecessor.ts';
 import { startIfOwed } from './restart.ts';
-import { findMachine, locateMachine, settleMachine } from '../machine/settle.ts';
-import { isInterruption, StepCancelled, StepFailure } from '../machine/stops.ts';
-import { withoutHalfMade } from './successor.ts';
 
 /** Reads what putting the machine back will take. Undefined if its driver has no way back. */
 export async function prepareWayBack(
   context: CreateContext,
   machine: Machine,
 ): Promise<WayBack | undefined> {
-  const { lock, order, spec, vault } = context;
+  const { lock, order, spec, clouds } = context;
   const predecessor = await lock.driver.wayBack?.describe(machine);
   if (!predecessor) return undefined;
   const { name, location, incarnation, state, publicIps, privateIps } = machine;
@@ -30,7 +29,7 @@ export async function prepareWayBack(
   const isSealed = description !== undefined && (isConfidential || spec.secrets.length > 0);
   return {
     kept,
-    ...(isSealed ? { sealed: vault.seal(JSON.stringify(description)) } : { description }),
+    ...(isSealed ? { sealed: clouds.vault.seal(JSON.stringify(description)) } : { description }),
     machine: { name, location, incarnation },
     wish: order.wish,
     wasRunning: state !== 'stopped' || lock.record.restart !== undefined,
@@ -48,11 +47,11 @@ export function wayBackToTake({ lock, order }: StepContext): WayBack | undefined
   return asksTheSame || order.mend?.kind === 'replace' ? undefined : wayBack;
 }
 
-function descriptionIn({ vault }: StepContext, { sealed, description }: WayBack): unknown {
-  return sealed ? JSON.parse(vault.unseal(sealed)) : description;
+function descriptionIn({ clouds }: StepContext, { sealed, description }: WayBack): unknown {
+  return sealed ? JSON.parse(clouds.vault.unseal(sealed)) : description;
 }
 
-/** The job's spec, with what others had put on the machine that was set aside for it. */
+/** Gives the spec, with what others had put on the machine that was set aside for it. */
 export function withInheritance(context: CreateContext): MachineSpec {
   const { lock, spec } = context;
   const { record, driver, report } = lock;
@@ -189,4 +188,59 @@ async function goBack(context: StepContext, wayBack: WayBack): Promise<string | 
   return machine.state === 'running'
     ? 'It was not replaced: the old machine is running, with its own disks.'
     : `It was not replaced: the old machine is ${machine.state}, with its own disks.`;
+}
+
+/** Destroys a half-made successor, and then resolves to undefined. No request for the name may be open. */
+export async function withoutHalfMade(lock: MachineLock, machine: Machine | undefined) {
+  // One that is running may have been put to use, and lacks at most the last call of its create.
+  if (!machine?.isSuccessor || !machine.unfinished || machine.state !== 'stopped') return machine;
+  await destroySuccessor(lock, machine);
+  return undefined;
+}
+
+/** Throws once it has destroyed a successor that this step has just made, if the run is cancelled. */
+export async function undoIfCancelled(context: CreateContext, successor: Machine): Promise<void> {
+  const { lock, signals } = context;
+  if (!signals.isCancelled || !lock.record.replacing?.wayBack) return;
+  try {
+    if (await wouldTakeOlderDisk(context, successor)) return;
+    await destroySuccessor(lock, successor);
+  } catch (error) {
+    if (!(error instanceof DriverError)) throw error;
+    lock.report.warn(`The new machine could not be destroyed, and stays. ${error.message}`);
+    await readAgain(lock, successor);
+    return;
+  }
+  throw new StepCancelled(RUN_CANCELLED);
+}
+
+async function destroySuccessor(lock: MachineLock, successor: Machine): Promise<void> {
+  const { record, report, driver } = lock;
+  const { name, location, incarnation } = successor;
+  report.working('destroying the new machine');
+  await carryOutWithRetries(lock, {
+    holder: record,
+    purpose: 'remove',
+    request: GONE,
+    location,
+    beforeNewRequest: () => undefined,
+    attempt: (write) => driver.destroy({ name, location, incarnation }, write),
+  });
+  record.known = undefined;
+  report.note('The new machine was destroyed, to put the old one back.', { location });
+}
+
+/** The files can give a machine a disk that exists, and have that deleted with it. */
+async function wouldTakeOlderDisk(
+  { lock, spec }: CreateContext,
+  machine: Machine,
+): Promise<boolean> {
+  const { driver } = lock;
+  if (!driver.resources) return false;
+  const made = driver.resources.disksOf(spec, machine.location).map(({ name }) => name);
+  const parts = (await driver.partsOf?.(machine)) ?? [];
+  return parts.some(
+    ({ kind, name, goesWithMachine }) =>
+      goesWithMachine && (kind === 'boot_disk' || kind === 'volume') && !made.includes(name),
+  );
 }

@@ -15,13 +15,6 @@ export type MachineStatus =
   | 'skipped'
   | 'cancelled';
 
-/**
- * `address` reserves ahead for a machine that waits on others. `instance` makes the machine, and
- * any address that is still missing, or mends one that exists. `deploy` installs Salt on it. `skip`
- * gives back what a machine that cannot start reserved.
- */
-export type StepName = 'address' | 'instance' | 'deploy' | 'skip' | 'destroy';
-
 /** One line of a machine's story. */
 export interface Note {
   /** Milliseconds since 1970. */
@@ -44,6 +37,11 @@ export interface DeployProgress {
   files?: Record<'uploaded' | 'failed', { local: string; remote: string }[]>;
 }
 
+/** What a run has achieved for a machine. */
+export type MachineOutcome =
+  | { status: 'created' | 'existing'; machine: Machine }
+  | { status: 'destroyed' };
+
 /** How one machine fares in one run. */
 export interface MachineProgress {
   /** Grows with each change, so that a reader can tell the newer of two copies. */
@@ -51,7 +49,10 @@ export interface MachineProgress {
   status: MachineStatus;
   /** What it is doing or waiting for, in a few words: "reserving address". */
   activity?: string;
-  stepsDone: StepName[];
+  /** The names are those of the engine's table of steps. */
+  stepsDone: string[];
+  /** How the machine will end if its remaining steps succeed. It is stored only between steps. */
+  outcome?: MachineOutcome;
   /** A destroy has announced that the machine is gone. */
   isGone?: boolean;
   /** What has become of a host that outlives its destroy. */

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { loadConfiguration } from '../../../../src/config/load.ts';
 import { dialects, drivers } from '../../../../src/drivers/builtin.ts';
 import { Engine } from '../../../../src/engine/engine.ts';
-import { openBackend } from '../../../src/store/open.ts';
+import { openBackend } from '../../../../src/store/open/backend.ts';
 import { openSite } from '../../../support/cli.ts';
 import { onTestFinished } from '../../../support/concurrent.ts';
 import { scratchDirectory } from '../../../support/scratch.ts';

@@ -1,0 +1,117 @@
+/**
+ * The steps of a machine. The schedule reads this table to hand steps out, and the executor reads it
+ * to run them and to end the machine after its last one. A new step is a file and a row here.
+ */
+import type { MachineProgress } from '../../store/records/run-state.ts';
+import type { MachineOrder } from '../../store/records/runs.ts';
+import { reserveAhead } from './addresses.ts';
+import { adoptMachine } from './adopt.ts';
+import { hasInstance, withSpec, type StepContext, type StepResult } from './context.ts';
+import { createMachine } from './create.ts';
+import { destroyMachine } from './destroy.ts';
+import { warnOfOutage } from './predecessor.ts';
+import { replaceMachine } from './replace.ts';
+import { skipMachine } from './skip.ts';
+import { startPreempted, updateMachine } from './update.ts';
+
+/** Something outside the machine that a step needs. If one has failed, the machine is skipped. */
+export type Condition =
+  /** The machines that it requires have succeeded. */
+  | 'requirements'
+  /** A machine that goes out of service has its place in the rollout's batch. */
+  | 'place in batch'
+  /** The machines that its deploy refers to exist, or never will. */
+  | 'referred machines'
+  /** For a prune, no machine of the map has failed to come up. */
+  | 'map is up';
+
+/** What decides whether a step applies. Only the schedule knows the last two. */
+export interface MachineState {
+  order: MachineOrder;
+  progress: MachineProgress;
+  /** A condition of the step that is due has failed. */
+  isBlocked?: boolean;
+  /** The step that is due must wait, and the run has no limit on how many steps run at once. */
+  hasTimeToSpare?: boolean;
+}
+
+export interface Step {
+  /** The name is stored in tasks and in a machine's progress, so it never changes. */
+  name: string;
+  appliesTo(machine: MachineState): boolean;
+  waitsFor: Condition[];
+  /** Runs under the machine's lock, and must be safe to repeat. It throws to fail the machine. */
+  run(context: StepContext): Promise<StepResult | void>;
+  /** What the machine shows between its last step and this one, in place of "waiting to NAME". */
+  describeWait?(order: MachineOrder): string;
+  /** Runs after the step has failed or been cancelled, and has been cleaned up after. */
+  afterFailure?(context: StepContext): void;
+  /** The machine ends with this step, whichever others would apply. */
+  isLast?: boolean;
+}
+
+/** A machine takes each step that applies to it once, from the top. */
+export const STEPS: Step[] = [
+  {
+    name: 'skip',
+    appliesTo: ({ isBlocked }) => isBlocked === true,
+    waitsFor: [],
+    run: skipMachine,
+    isLast: true,
+  },
+  {
+    name: 'address',
+    appliesTo: ({ order, progress, hasTimeToSpare }) =>
+      hasTimeToSpare === true && order.hasAddresses && !hasInstance(progress),
+    waitsFor: ['place in batch'],
+    run: (context) => reserveAhead(withSpec(context)),
+  },
+  {
+    name: 'instance',
+    appliesTo: ({ order }) => order.goal === 'create',
+    waitsFor: ['requirements', 'place in batch'],
+    run: createOrModify,
+    describeWait: ({ spec }) => `waiting for ${spec?.body.requires.join(', ')}`,
+    afterFailure: warnOfOutage,
+  },
+  {
+    name: 'deploy',
+    appliesTo: ({ progress }) => progress.deploy?.machine !== undefined,
+    waitsFor: ['referred machines'],
+    // A run that deploys nothing never loads the SSH client.
+    run: async (context) => (await import('./deploy.ts')).deployPending(withSpec(context)),
+  },
+  {
+    name: 'destroy',
+    appliesTo: ({ order }) => order.goal === 'destroy',
+    waitsFor: ['map is up'],
+    run: destroyMachine,
+  },
+];
+
+/** Returns the first step that applies and is not done, or undefined after the machine's last. */
+export function nextStep(machine: MachineState): Step | undefined {
+  const { stepsDone } = machine.progress;
+  return STEPS.find((step) => !stepsDone.includes(step.name) && step.appliesTo(machine));
+}
+
+/** Throws for a name that only a newer release knows. */
+export function stepNamed(name: string): Step {
+  const step = STEPS.find((one) => one.name === name);
+  if (!step) throw new Error(`This cloudctl has no step "${name}".`);
+  return step;
+}
+
+const MODIFICATIONS = {
+  update: updateMachine,
+  replace: replaceMachine,
+  adopt: adoptMachine,
+  start: startPreempted,
+};
+
+function createOrModify(given: StepContext): Promise<StepResult> {
+  const context = withSpec(given);
+  const { mend: modification } = context.order;
+  if (!modification) return createMachine(context);
+  return MODIFICATIONS[modification.kind]({ ...context, modification });
+}

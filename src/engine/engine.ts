@@ -1,12 +1,10 @@
 import { warnOfReturns } from '../app/reconcile/control.ts';
-import { RefusedError } from '../base/refused.ts';
 import { sleep } from '../base/time.ts';
 import type { Configuration } from '../config/configuration.ts';
 import type { Selection } from '../config/model/selection.ts';
 import { Pacer, type CallObserver } from '../drivers/kit/pacing/pacer.ts';
 import { timeoutsOf } from '../drivers/kit/timeouts.ts';
 import type { Plan } from '../plan/plan.ts';
-import { describeExcess } from '../plan/removal.ts';
 import type { Backend, Change, Lease, Unsubscribe } from '../store/backend.ts';
 import { BackendError, LeaseLostError } from '../store/errors.ts';
 import { trimHistory } from '../store/records/retention.ts';
@@ -23,12 +21,9 @@ import {
 import { Vault, type ProtectedSpec } from '../store/records/vault.ts';
 import { Clouds, type CloudOptions, type Lookups } from './cloud/clouds.ts';
 import { echoOutput } from './deploy/output.ts';
-import { redactPlan } from './machine/redactor.ts';
 import { Planner, type CreateOptions } from './observe/planner.ts';
 import type { DestroyRequest } from './observe/removals.ts';
-import { unfinishedWork, withFirstStakes } from './observe/retry.ts';
-import { withStakes } from './observe/stakes.ts';
-import { findAbandoned } from './run/abandonment.ts';
+import { limitToFirstStakes, unfinishedWork } from './observe/retry.ts';
 import { cancelSignal, takeOverSignal } from './run/signals.ts';
 import { hasLiveWorkers } from './schedule/presence.ts';
 import { RunWorker } from './schedule/run-worker.ts';
@@ -59,7 +54,7 @@ export interface RunListeners {
   onOutput?: (text: string) => void;
 }
 
-/** One process's engine: plan, submit, conduct. */
+/** One process's engine. A caller makes a plan, stores it with `submit`, and calls `runToEnd`. */
 export class Engine {
   readonly backend: Backend;
   private options: EngineOptions;
@@ -129,7 +124,7 @@ export class Engine {
     const reveal = (spec: ProtectedSpec) => this.vault.reveal(spec, this.configuration);
     const work = await unfinishedWork(this.backend.store, run, reveal);
     const plan = await this.plan((planner) => planner.retry(work));
-    plan.actions = plan.actions.map((action) => withFirstStakes(action, work));
+    plan.actions = plan.actions.map((action) => limitToFirstStakes(action, work));
     plan.retryOf = run.id;
     return plan;
   }
@@ -263,21 +258,17 @@ export class Engine {
   }
 
   private async plan(
-    make: (planner: Planner) => Promise<Plan>,
-    maxDestroy = Infinity,
+    draft: (planner: Planner) => Promise<Plan>,
+    maxDestroy?: number,
   ): Promise<Plan> {
     const clouds = this.openClouds();
-    const draft = await make(new Planner(this.backend, clouds));
-    const staked = await withStakes(draft, this.backend.store, clouds);
-    const plan = redactPlan(staked, clouds.configuration);
-    const excess = describeExcess(plan.actions, maxDestroy);
-    if (excess) throw new RefusedError('request', excess);
-    plan.abandonedRuns = await findAbandoned(this.backend);
+    const planner = new Planner(this.backend, clouds);
+    const plan = await planner.complete(await draft(planner), maxDestroy);
     this.cloudsOfPlans.set(plan, clouds);
     return plan;
   }
 
-  /** Undefined if the run has ended, or has passed to another process. */
+  /** Schedules the run under its lease. Resolves to undefined if it has ended or passed to another process. */
   private async lead(
     runId: string,
     lease: Lease,

@@ -1,5 +1,5 @@
 import { Batcher } from './batcher.ts';
-import { parseCursor } from './cursor.ts';
+import { BadCursorError } from './errors.ts';
 
 export interface TailSource {
   /** The id of the newest event; undefined while the log is empty. */
@@ -91,4 +91,17 @@ export class LogTail {
 /** A cursor beyond the end has news too: reading from it starts over, and reports a gap. */
 function hasNews({ after }: Waiter, newest: string | undefined): boolean {
   return newest !== undefined && newest !== after;
+}
+
+/**
+ * An id has no leading zeros, so that equal ids are equal strings, and few enough digits for a
+ * double.
+ */
+const EVENT_ID = /^(0|[1-9]\d{0,14})-(0|[1-9]\d{0,14})$/;
+
+/** On both backends an event id is a time in milliseconds and a sequence number. */
+export function parseCursor(cursor: string): { time: number; sequence: number } {
+  const match = EVENT_ID.exec(cursor);
+  if (!match) throw new BadCursorError(cursor);
+  return { time: Number(match[1]), sequence: Number(match[2]) };
 }

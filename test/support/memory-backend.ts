@@ -1,5 +1,5 @@
 import { LEASE_TTL_MS } from '../../src/store/backend.ts';
-import { parseCursor } from '../../src/store/cursor.ts';
+import { parseCursor } from '../../src/store/log-tail.ts';
 import { closedError, LeaseLostError } from '../../src/store/errors.ts';
 import { decodeEvent, decodeRecord } from '../../src/store/format.ts';
 import { Listeners } from '../../src/store/listeners.ts';

@@ -2,11 +2,10 @@
 import type { Difference } from '../../drivers/contract/drift.ts';
 import { needsDeploy } from '../../plan/create.ts';
 import { isUnknown } from '../../plan/drift.ts';
-import { turnsOf, type Turn } from '../../plan/order.ts';
+import { DEFAULT_BATCH, turnsOf, type Turn } from '../../plan/order.ts';
 import { describePart } from '../../plan/part-words.ts';
 import type { AbandonedRun, Action, NotedMachine, Plan } from '../../plan/plan.ts';
 import { NO_STAKES } from '../../plan/stakes.ts';
-import { DEFAULT_BATCH } from '../../engine/index.ts';
 import { stakesView } from './run.ts';
 
 export type PlanView = ReturnType<typeof planView>;

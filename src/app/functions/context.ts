@@ -1,16 +1,14 @@
 import type { Resource, ResourceRef } from '../../drivers/contract/driver.ts';
 import { DriverError, isFailure } from '../../drivers/contract/errors.ts';
 import type { AddressRequest, FunctionContext } from '../../drivers/contract/functions.ts';
-import type { EventPayloads, EventType } from '../../events/catalogue.ts';
+import { checkFree, describeMismatch, describeResource } from '../../drivers/kit/addresses.ts';
 import {
   carryOutWithRetries,
-  checkFree,
-  describeMismatch,
-  describeResource,
   findResource,
   settleResource,
   type MachineLock,
 } from '../../engine/index.ts';
+import type { EventPayloads, EventType } from '../../events/catalogue.ts';
 import type { CallArguments } from './arguments.ts';
 
 /** `left` gathers what the function says that it has changed. */

@@ -1,13 +1,11 @@
-import type { Backend } from '../../store/backend.ts';
 import type { Provider } from '../../config/model/spec.ts';
 import type { Driver, Resource } from '../../drivers/contract/driver.ts';
 import { DriverError } from '../../drivers/contract/errors.ts';
-import { machineKey, type Target } from '../../plan/plan.ts';
+import { describeResource } from '../../drivers/kit/addresses.ts';
 import {
   accessOf,
   askRelease,
   asLeftover,
-  describeResource,
   describeUnlisted,
   describeUnreachable,
   distinctAccounts,
@@ -19,7 +17,10 @@ import {
   sweep,
   type Clouds,
 } from '../../engine/index.ts';
+import { machineKey, type Target } from '../../plan/plan.ts';
+import type { Backend } from '../../store/backend.ts';
 import {
+  desiredStates,
   isLeftover,
   isSameRef,
   machineLease,
@@ -27,7 +28,6 @@ import {
   resourceKey,
   resourceLease,
   resourceRecords,
-  desiredStates,
 } from '../../store/records/ledger.ts';
 import { liveRuns, newRunId, untouched } from '../../store/records/runs.ts';
 

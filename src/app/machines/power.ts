@@ -1,22 +1,22 @@
-import type { Timeouts } from '../../drivers/kit/timeouts.ts';
-import type { Backend } from '../../store/backend.ts';
 import type { Machine, PowerAction } from '../../drivers/contract/driver.ts';
 import { DriverError } from '../../drivers/contract/errors.ts';
-import { incarnationOf } from '../../plan/identity.ts';
-import type { Failure, Target } from '../../plan/plan.ts';
+import type { Timeouts } from '../../drivers/kit/timeouts.ts';
 import {
+  accessOf,
   carryOut,
   carryOutWithRetries,
   MachineLock,
   readAgain,
   Report,
+  runOnHost,
   StepFailure,
   type Clouds,
-  runOnHost,
-  accessOf,
 } from '../../engine/index.ts';
+import { incarnationOf } from '../../plan/identity.ts';
+import type { Failure, Target } from '../../plan/plan.ts';
+import type { Backend } from '../../store/backend.ts';
+import { stops } from '../../store/records/ledger.ts';
 import { newRunId, untouched } from '../../store/records/runs.ts';
-import { stops } from '../../store/records/stops.ts';
 import type { LocatedMachine } from './locate.ts';
 
 const EVENTS = {

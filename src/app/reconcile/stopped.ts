@@ -1,9 +1,8 @@
 import type { Machine } from '../../drivers/contract/driver.ts';
+import type { Clouds, Engine } from '../../engine/index.ts';
 import { incarnationOf } from '../../plan/identity.ts';
 import { machineKey, type Plan, type Target } from '../../plan/plan.ts';
-import type { Clouds, Engine } from '../../engine/index.ts';
-import { machineLease } from '../../store/records/ledger.ts';
-import { stops, type Stop } from '../../store/records/stops.ts';
+import { machineLease, stops, type Stop } from '../../store/records/ledger.ts';
 
 /** The plan's machines that an operator has stopped. Forgets the stops that have been undone. */
 export async function stoppedAmong(engine: Engine, { actions }: Plan): Promise<Target[]> {

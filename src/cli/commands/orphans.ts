@@ -1,28 +1,28 @@
 import type { Command } from 'commander';
-import type { Runtime } from '../../app/runtime.ts';
-import { groupBy } from '../../base/collections.ts';
 import {
   deleteOrphan,
-  listOrphans,
-  type Orphan,
   describeOrphan,
+  listOrphans,
   orphanView,
+  type Orphan,
 } from '../../app/machines/orphans.ts';
+import type { Runtime } from '../../app/runtime.ts';
+import { groupBy } from '../../base/collections.ts';
 import { newCommand, parseArguments } from '../arguments.ts';
 import { reportDiagnostics } from '../diagnostics.ts';
 import { badInput, EXIT, Exit } from '../exit.ts';
-import { ResultWriter } from '../salt/output.ts';
-import { addSettingFlags, type SettingFlags } from '../settings.ts';
-import { say, sayError } from '../streams.ts';
-import { plural } from '../render/text.ts';
 import {
   addFormatFlag,
-  type FormatFlags,
   paint,
   printJson,
   printLines,
   table,
+  type FormatFlags,
 } from '../render/format.ts';
+import { plural } from '../render/text.ts';
+import { ResultWriter } from '../salt/output.ts';
+import { addSettingFlags, type SettingFlags } from '../settings.ts';
+import { say, sayError } from '../streams.ts';
 
 const TITLES = ['KIND', 'NAME', 'IP', 'PROVIDER', 'MADE FOR', 'STANDING'];
 

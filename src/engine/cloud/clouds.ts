@@ -1,19 +1,20 @@
-import type { Backend } from '../../store/backend.ts';
 import type { Configuration } from '../../config/configuration.ts';
 import type { Provider } from '../../config/model/spec.ts';
 import type {
   Driver,
   DriverDefinition,
   DriverHost,
+  Machine,
   Records,
 } from '../../drivers/contract/driver.ts';
 import { DriverError } from '../../drivers/contract/errors.ts';
+import type { Pacer } from '../../drivers/kit/pacing/pacer.ts';
+import { timeoutsOf, type Timeouts } from '../../drivers/kit/timeouts.ts';
 import type { Target } from '../../plan/plan.ts';
+import type { Backend } from '../../store/backend.ts';
 import { hostsOf } from '../../store/records/ledger.ts';
 import type { Vault } from '../../store/records/vault.ts';
-import type { Pacer } from '../../drivers/kit/pacing/pacer.ts';
 import { Slots } from './slots.ts';
-import { timeoutsOf, type Timeouts } from '../../drivers/kit/timeouts.ts';
 
 export interface CloudOptions {
   configuration: Configuration;
@@ -164,4 +165,32 @@ export function distinctAccounts(providers: Provider[]): Provider[] {
   return providers.filter(
     ({ account }, index) => providers.findIndex((other) => other.account === account) === index,
   );
+}
+
+export interface AccountMachines {
+  machines: Machine[];
+  /** Set when the listing failed or is partial. */
+  problem?: string;
+}
+
+export const describeUnreachable = (provider: string, places: string[]): string =>
+  `The listing of provider "${provider}" is partial: no answer from ${places.join(', ')}.`;
+
+export const describeUnlisted = (provider: string, error: Error): string =>
+  `Provider "${provider}" could not be listed: ${error.message}`;
+
+export async function listAccount(
+  clouds: Clouds,
+  access: Omit<Target, 'name'>,
+  options?: { images: boolean },
+): Promise<AccountMachines> {
+  try {
+    const driver = await clouds.driverFor(access);
+    const { machines, unreachable } = await driver.list(options);
+    if (unreachable.length === 0) return { machines };
+    return { machines, problem: describeUnreachable(access.provider, unreachable) };
+  } catch (error) {
+    if (!(error instanceof DriverError)) throw error;
+    return { machines: [], problem: describeUnlisted(access.provider, error) };
+  }
 }

@@ -2,8 +2,8 @@
 import { DeployError } from '../../ssh/error.ts';
 import type { MinionKey } from '../../store/records/ledger.ts';
 import type { MachineOrder } from '../../store/records/runs.ts';
+import { StepFailure } from '../machine/errors.ts';
 import type { MachineLock } from '../machine/lock.ts';
-import { StepFailure } from '../machine/stops.ts';
 import type { KeyService } from './key-service.ts';
 
 interface KeyContext {

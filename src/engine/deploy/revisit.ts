@@ -6,8 +6,8 @@ import { redact } from '../../events/serializer.ts';
 import { runCommand } from '../../ssh/deploy.ts';
 import { DeployError } from '../../ssh/error.ts';
 import type { Clouds } from '../cloud/clouds.ts';
+import { StepFailure } from '../machine/errors.ts';
 import type { MachineLock } from '../machine/lock.ts';
-import { StepFailure } from '../machine/stops.ts';
 import type { DeploySubject } from './deployer.ts';
 import { loginTo, pinInLedger } from './reach.ts';
 

@@ -3,8 +3,8 @@ import { Backoff, sleep } from '../../base/time.ts';
 import { LATE_ARRIVAL_MS, type Machine, type Write } from '../../drivers/contract/driver.ts';
 import { DriverError, isFailure } from '../../drivers/contract/errors.ts';
 import type { OpenIntent } from '../../store/records/ledger.ts';
+import { StepFailure } from './errors.ts';
 import type { MachineLock } from './lock.ts';
-import { StepFailure } from './stops.ts';
 
 export interface WritePlan<T> extends Pick<OpenIntent, 'purpose' | 'request' | 'location'> {
   /** The record that keeps the intent. One that is already open there is sent again. */

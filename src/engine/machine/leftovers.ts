@@ -1,11 +1,12 @@
+import { Backoff } from '../../base/time.ts';
 import type { Resource, ResourceRef } from '../../drivers/contract/driver.ts';
 import { DriverError } from '../../drivers/contract/errors.ts';
+import { describeResource, otherHolders } from '../../drivers/kit/addresses.ts';
 import { isLeftover, isSameRef, refOf, type Leftover } from '../../store/records/ledger.ts';
-import { Backoff } from '../../base/time.ts';
-import type { MachineLock } from './lock.ts';
+import { StepFailure } from './errors.ts';
 import { carryOutWithRetries } from './intents.ts';
+import type { MachineLock } from './lock.ts';
 import { findResource, settleResource } from './settle.ts';
-import { StepFailure } from './stops.ts';
 
 /** For how long a resource may still name a machine that is gone as its user. */
 const STALE_USER_BACKOFF = { firstMs: 250, longestMs: 2000, limitMs: 10_000 };
@@ -22,9 +23,6 @@ export interface Sweep {
   /** One for each leftover that could not be released. It stays on record for the next run. */
   problems: string[];
 }
-
-export const describeResource = ({ kind, scope, name }: ResourceRef): string =>
-  `${kind} ${scope}/${name}`;
 
 export const asLeftover = (resource: Resource): Leftover => ({
   ...refOf(resource),
@@ -98,7 +96,7 @@ async function release(lock: MachineLock, leftover: Leftover, options: SweepOpti
   if (options.spare?.(resource)) return false;
 
   if (resource.users.length > 0) {
-    const others = resource.users.filter((name) => name !== target.name);
+    const others = otherHolders(resource, target.name);
     if (others.length > 0) {
       report.warn(`The ${describeResource(leftover)} was kept: ${others.join(', ')} uses it.`);
     }

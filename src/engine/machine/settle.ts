@@ -1,4 +1,5 @@
 /** Finds out what became of a write that an earlier step left open, without sending it again. */
+import { sleep } from '../../base/time.ts';
 import {
   LATE_ARRIVAL_MS,
   type Machine,
@@ -10,10 +11,9 @@ import {
 import { incarnationOf, trackOf } from '../../plan/identity.ts';
 import { unreachableFailure } from '../../plan/knowledge.ts';
 import type { OpenIntent, ResourceRecord } from '../../store/records/ledger.ts';
-import { sleep } from '../../base/time.ts';
-import type { MachineLock } from './lock.ts';
+import { StepFailure } from './errors.ts';
 import { whenSettled } from './intents.ts';
-import { StepFailure } from './stops.ts';
+import type { MachineLock } from './lock.ts';
 
 export interface Settlement<Thing> {
   /** What the earlier write was for, if it took effect. */

@@ -1,9 +1,9 @@
 import type { AddressNeed, MachineSpec } from '../../config/model/spec.ts';
 import type { Machine, Resource } from '../../drivers/contract/driver.ts';
 import { DriverError } from '../../drivers/contract/errors.ts';
+import { describeMismatch, describeUnreserved, otherHolders } from '../../drivers/kit/addresses.ts';
 import type { Action, PlannedAddress } from '../../plan/plan.ts';
 import type { Clouds } from '../cloud/clouds.ts';
-import { describeMismatch } from '../steps/addresses.ts';
 
 interface AddressLookup {
   need: AddressNeed;
@@ -66,10 +66,8 @@ export class AddressBook {
 }
 
 function describeObstacle({ need, address }: AddressLookup, found?: Machine): string | undefined {
-  if (!address) {
-    return need.ip && `No address that is reserved in ${need.region} has the IP ${need.ip}.`;
-  }
-  const holders = address.users.filter((user) => user !== found?.name);
+  if (!address) return need.ip && describeUnreserved(need);
+  const holders = otherHolders(address, found?.name);
   if (holders.length > 0) return `The address ${address.name} is held by ${holders.join(', ')}.`;
   return describeMismatch(address, need);
 }

@@ -1,8 +1,8 @@
+import { gathered, type Remark } from '../../base/wording.ts';
 import { unmetNeedOf, unreadyAmong, type Wanted } from '../../plan/create.ts';
 import { isStanding, whyForeign, type Remedies } from '../../plan/drift.ts';
 import { lookUpMachine, type Knowledge } from '../../plan/knowledge.ts';
 import type { Action } from '../../plan/plan.ts';
-import { gathered, type Remark } from '../../base/wording.ts';
 import type { Clouds } from '../cloud/clouds.ts';
 import { AddressBook } from './address-check.ts';
 import { Comparer } from './compare.ts';
@@ -41,7 +41,7 @@ export async function inspect(
   const remarks = actions.flatMap((action) =>
     [
       ...describeOtherOwner(action),
-      ...(mends ? describeUnmended(action) : []),
+      ...(mends ? describeRemainingDrift(action) : []),
       ...sideEffectsOf(action),
     ].map((sentence): Remark => [action.target.name, sentence]),
   );
@@ -70,7 +70,7 @@ function describeOtherOwner(action: Action): string[] {
 }
 
 /** Whoever asks for mending must hear of the drift that will remain. */
-function describeUnmended(action: Action): string[] {
+function describeRemainingDrift(action: Action): string[] {
   const { reason, needs } = action;
   if (needs) return [`${reason} That needs --${needs}.`];
   return isSpared(action) ? [reason] : [];

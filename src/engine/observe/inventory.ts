@@ -9,8 +9,7 @@ import type { SshRoute } from '../../config/model/deploy.ts';
 import type { MachineSpec } from '../../config/model/spec.ts';
 import type { Machine } from '../../drivers/contract/driver.ts';
 import { DeployError } from '../../ssh/error.ts';
-import { accessOf, distinctAccounts, type Clouds } from '../cloud/clouds.ts';
-import { listAccount } from '../cloud/listing.ts';
+import { accessOf, distinctAccounts, listAccount, type Clouds } from '../cloud/clouds.ts';
 import { addressOf } from '../deploy/reach.ts';
 import { Redactor } from '../machine/redactor.ts';
 

@@ -1,5 +1,4 @@
 /** Finds what replacements have kept, so that the action that ends one lists that as lost. */
-import type { Store } from '../../store/backend.ts';
 import type { Driver } from '../../drivers/contract/driver.ts';
 import { DriverError } from '../../drivers/contract/errors.ts';
 import { isSamePart, type Part } from '../../drivers/contract/parts.ts';
@@ -11,8 +10,9 @@ import type { Knowledge } from '../../plan/knowledge.ts';
 import { describeParts } from '../../plan/part-words.ts';
 import { machineKey, type Action, type Plan, type Target } from '../../plan/plan.ts';
 import { joinStakes, machinePart, NO_STAKES } from '../../plan/stakes.ts';
-import { accessOf, distinctAccounts, type Clouds } from '../cloud/clouds.ts';
+import type { Store } from '../../store/backend.ts';
 import { machineRecords, type MachineRecord } from '../../store/records/ledger.ts';
+import { accessOf, distinctAccounts, type Clouds } from '../cloud/clouds.ts';
 import type { MapFacts } from './strays.ts';
 
 const CUT_SHORT =
@@ -21,7 +21,8 @@ const CUT_SHORT =
 const HALF_MADE = 'half made, if the old machine is put back';
 const ONLY_KEPT = 'It is not listed, but a replacement has kept part of it.';
 
-export async function withKept(plan: Plan, store: Store, clouds: Clouds): Promise<Action[]> {
+/** Adds what an earlier replacement has kept to the losses of the action that would end it. */
+export async function addKeptParts(plan: Plan, store: Store, clouds: Clouds): Promise<Plan> {
   const { actions } = plan;
   const candidates = actions.filter(mayEndReplacement);
   const keys = candidates.map(({ target }) => machineKey(target));
@@ -42,7 +43,7 @@ export async function withKept(plan: Plan, store: Store, clouds: Clouds): Promis
     changed.set(action, objection ? blocked(action, objection) : ended);
   };
   await Promise.all(candidates.map((action, index) => look(action, records[index])));
-  return actions.map((action) => changed.get(action) ?? action);
+  return { ...plan, actions: actions.map((action) => changed.get(action) ?? action) };
 }
 
 /**

@@ -3,7 +3,7 @@ import type { Knowledge } from '../../plan/knowledge.ts';
 import { isNewMachine, unlessNameIsTaken } from '../../plan/namesakes.ts';
 import type { Action } from '../../plan/plan.ts';
 import { accessOf, distinctAccounts, type Clouds } from '../cloud/clouds.ts';
-import { withBriefListings } from './brief-listings.ts';
+import { addBriefListings } from './survey.ts';
 
 export async function checkNames(clouds: Clouds, actions: Action[], knowledge: Knowledge) {
   const { providers } = clouds.configuration;
@@ -18,7 +18,7 @@ export async function checkNames(clouds: Clouds, actions: Action[], knowledge: K
     .map(accessOf)
     .filter(({ account }) => [...creating].some((own) => own !== account));
 
-  const listings = await withBriefListings(clouds, knowledge.listings, others);
+  const listings = await addBriefListings(clouds, knowledge.listings, others);
   const accounts = others.flatMap((access) => {
     const listing = listings.get(access.account);
     return listing ? { ...access, listing } : [];

@@ -1,17 +1,19 @@
-import type { Backend } from '../../store/backend.ts';
-import type { Selection } from '../../config/model/selection.ts';
 import { formatDiagnostic } from '../../base/diagnostic.ts';
+import { RefusedError } from '../../base/refused.ts';
 import type { Playbook } from '../../config/model/playbook.ts';
+import type { Selection } from '../../config/model/selection.ts';
 import type { DestroyOptions, MachineSpec } from '../../config/model/spec.ts';
 import { planAdoptions } from '../../plan/adopt.ts';
-import { findReferred, endsInDeploy, planCreations, type Wanted } from '../../plan/create.ts';
+import { endsInDeploy, findReferred, planCreations, type Wanted } from '../../plan/create.ts';
 import type { Remedies } from '../../plan/drift.ts';
 import type { Knowledge } from '../../plan/knowledge.ts';
 import type { Action, Plan } from '../../plan/plan.ts';
-import { accessOf, distinctAccounts, type Clouds } from '../cloud/clouds.ts';
-import { RefusedError } from '../../base/refused.ts';
-import { withBriefListings } from './brief-listings.ts';
-import { describeDroppedKept } from './kept.ts';
+import { describeExcess } from '../../plan/removal.ts';
+import type { Backend, Store } from '../../store/backend.ts';
+import { accessOf, Clouds, distinctAccounts } from '../cloud/clouds.ts';
+import { redactPlan } from '../machine/redactor.ts';
+import { findAbandoned } from '../run/abandonment.ts';
+import { addKeptParts, describeDroppedKept } from './kept.ts';
 import { checkNames } from './name-check.ts';
 import { checkQuotas } from './quota-check.ts';
 import {
@@ -21,8 +23,9 @@ import {
   type Removal,
 } from './removals.ts';
 import type { UnfinishedWork } from './retry.ts';
+import { addStakes } from './stakes.ts';
 import { checkPrunable, idOfWholeMap, type MapFacts } from './strays.ts';
-import { survey } from './survey.ts';
+import { addBriefListings, survey } from './survey.ts';
 
 export interface CreateOptions extends Remedies, PruneOptions {
   hard?: boolean;
@@ -38,12 +41,51 @@ const TAKING_WITHOUT_ID =
   '--from-map moves machines to this map, which has no id. Give it a line "# cloudctl-map: ID", ' +
   'or use --map-id.';
 
-/** A rehearsal has no machine to connect to, so its runs know nothing of deploys. */
+/** An emulated machine cannot be connected to, so an emulated run knows nothing of deploys. */
 function withoutDeploys({ specs, prerequisites }: Wanted): Wanted {
   return { specs: specs.map((spec) => ({ ...spec, deployment: undefined })), prerequisites };
 }
 
-/** Reads the cloud and the store, and has the pure functions of plan/ decide. Changes nothing. */
+/** What the checks of a create read. */
+interface CheckContext {
+  store: Store;
+  clouds: Clouds;
+  wanted: Wanted;
+  knowledge: Knowledge;
+  allowed: CreateOptions;
+}
+
+/** A check may block an action, add findings to it, or turn it into a modification. */
+type Check = (
+  actions: Action[],
+  context: CheckContext,
+) => Promise<{ actions: Action[]; warnings: string[] }>;
+
+/** The checks of a create, in order. Each gets the actions that the one before has left. */
+const CREATE_CHECKS: Check[] = [
+  // No other provider may have the name of a new machine.
+  (actions, { clouds, knowledge }) => checkNames(clouds, actions, knowledge),
+
+  // On request, the machines that exist are compared with the files, and may be updated or replaced.
+  async (actions, context) =>
+    inspects(context.allowed)
+      ? (await import('./inspect.ts')).inspect(actions, context)
+      : { actions, warnings: [] },
+
+  // Each deploy must have its script and keys, and a minion id that is free.
+  async (actions, { store }) =>
+    actions.some(endsInDeploy)
+      ? (await import('./deploy-check.ts')).checkDeploys(store, actions)
+      : { actions, warnings: [] },
+];
+
+const inspects = ({ inspect, update, replace, prune, start }: CreateOptions): boolean =>
+  Boolean(inspect || update || replace || prune || start);
+
+/**
+ * Reads the cloud and the store, and has the pure functions of plan/ decide. It changes nothing.
+ * `create`, `adopt`, `destroy` and `retry` each make a draft, and `complete` makes that a plan.
+ */
 export class Planner {
   private readonly backend: Backend;
   private readonly clouds: Clouds;
@@ -56,37 +98,28 @@ export class Planner {
   }
 
   async create(selection: Wanted & MapFacts, options: CreateOptions = {}): Promise<Plan> {
-    const { configuration, isRehearsal } = this.clouds;
-    const { hard, update, replace, prune, start } = options;
-    const inspects = Boolean(options.inspect || update || replace || prune || start);
+    const { clouds } = this;
+    const { configuration, isRehearsal } = clouds;
+    const { hard, update, replace, prune } = options;
     if (hard) this.removals.checkHardMapAllowed();
     if (prune) checkPrunable(selection, configuration);
 
     const wanted = isRehearsal ? withoutDeploys(selection) : selection;
-    const { specs, prerequisites } = wanted;
-    const listsAll = hard || (inspects && idOfWholeMap(selection) !== undefined);
-    const others = listsAll ? distinctAccounts(configuration.providers).map(accessOf) : [];
-    // A run that only tells of unlisted machines does not wait for a provider that is down.
-    const mustSeeAll = hard || prune || options.inspect;
-    const knowledge = await survey(this.backend, this.clouds, {
-      goal: 'create',
-      targets: [...specs, ...prerequisites],
-      alsoList: mustSeeAll ? others : [],
-    });
-    knowledge.listings = await withBriefListings(this.clouds, knowledge.listings, others);
-    let removal: Removal = { actions: [], warnings: [] };
-    if (hard) removal = this.removals.allBut(selection, knowledge);
-    else if (inspects) removal = this.removals.strays(selection, knowledge, options);
-    const kept = prune ? await describeDroppedKept(selection, knowledge, this.clouds) : [];
+    const knowledge = await this.surveyFor(selection, wanted, options);
+    const removal = await this.planUnlisted(selection, knowledge, options);
 
-    const planned = await checkNames(this.clouds, planCreations(wanted, knowledge), knowledge);
-    const inspected = inspects
-      ? await this.inspect(planned.actions, wanted, knowledge, options)
-      : { ...planned, warnings: [] };
-    const { actions, warnings } = await this.checkDeploys(inspected.actions);
+    let actions = planCreations(wanted, knowledge);
+    const warnings = [...removal.warnings];
+    const context = { store: this.backend.store, clouds, wanted, knowledge, allowed: options };
+    for (const check of CREATE_CHECKS) {
+      const checked = await check(actions, context);
+      actions = checked.actions;
+      warnings.push(...checked.warnings);
+    }
+
     const missing = actions.flatMap((one) => (one.kind === 'create' && !one.found ? one.spec : []));
-    // A rehearsal's quotas are made up.
-    const headroom = await checkQuotas(this.clouds, missing, inspects && !isRehearsal);
+    // The emulator's quotas are made up.
+    const headroom = await checkQuotas(clouds, missing, inspects(options) && !isRehearsal);
     return {
       ...removal,
       action: 'create',
@@ -96,15 +129,8 @@ export class Planner {
       replaceBatch: configuration.main.replaceBatch,
       actions: [...actions, ...removal.actions],
       quotas: headroom.quotas,
-      warnings: [
-        ...removal.warnings,
-        ...kept,
-        ...planned.warnings,
-        ...inspected.warnings,
-        ...warnings,
-        ...headroom.warnings,
-      ],
-      referred: findReferred(actions, prerequisites, knowledge),
+      warnings: [...warnings, ...headroom.warnings],
+      referred: findReferred(actions, wanted.prerequisites, knowledge),
     };
   }
 
@@ -144,7 +170,18 @@ export class Planner {
     return { ...creating, action, actions, warnings: [...warnings, ...creating.warnings] };
   }
 
-  /** Refuses playbooks that this process could not run. A rehearsal needs no Ansible. */
+  /** Takes any draft through the passes that every plan ends with, in this order. */
+  async complete(draft: Plan, maxDestroy = Infinity): Promise<Plan> {
+    const { backend, clouds } = this;
+    let plan = await addKeptParts(draft, backend.store, clouds);
+    plan = await addStakes(plan, backend.store, clouds);
+    plan = redactPlan(plan, clouds.configuration);
+    const excess = describeExcess(plan.actions, maxDestroy);
+    if (excess) throw new RefusedError('request', excess);
+    return { ...plan, abandonedRuns: await findAbandoned(backend) };
+  }
+
+  /** Refuses playbooks that this process could not run. An emulated run needs no Ansible. */
   async checkPlaybooks(playbooks: Playbook[], specs: MachineSpec[]): Promise<void> {
     const { configuration, isRehearsal } = this.clouds;
     const { problemsOf } = await import('../../ansible/playbooks/installation.ts');
@@ -158,19 +195,35 @@ export class Planner {
     throw new RefusedError('request', [...messages, advice].join('\n'));
   }
 
-  private async inspect(
-    actions: Action[],
+  /** Lists the accounts of the wanted machines, and the others if they may hold machines of the map. */
+  private async surveyFor(
+    map: MapFacts,
     wanted: Wanted,
-    knowledge: Knowledge,
-    allowed: Remedies,
-  ) {
-    const { inspect } = await import('./inspect.ts');
-    return inspect(actions, { clouds: this.clouds, wanted, knowledge, allowed });
+    options: CreateOptions,
+  ): Promise<Knowledge> {
+    const { clouds } = this;
+    const listsAll = options.hard || (inspects(options) && idOfWholeMap(map) !== undefined);
+    const others = listsAll ? distinctAccounts(clouds.configuration.providers).map(accessOf) : [];
+    // A run that only tells of unlisted machines does not wait for a provider that is down.
+    const mustSeeAll = options.hard || options.prune || options.inspect;
+    const knowledge = await survey(this.backend, clouds, {
+      goal: 'create',
+      targets: [...wanted.specs, ...wanted.prerequisites],
+      alsoList: mustSeeAll ? others : [],
+    });
+    return { ...knowledge, listings: await addBriefListings(clouds, knowledge.listings, others) };
   }
 
-  private async checkDeploys(actions: Action[]) {
-    if (!actions.some(endsInDeploy)) return { actions, warnings: [] };
-    const { checkDeploys } = await import('./deploy-check.ts');
-    return checkDeploys(this.backend.store, actions);
+  /** Decides about the machines that the map does not list: a hard map or a prune destroys them. */
+  private async planUnlisted(
+    map: Wanted & MapFacts,
+    knowledge: Knowledge,
+    options: CreateOptions,
+  ): Promise<Removal> {
+    let removal: Removal = { actions: [], warnings: [] };
+    if (options.hard) removal = this.removals.allBut(map, knowledge);
+    else if (inspects(options)) removal = this.removals.strays(map, knowledge, options);
+    const kept = options.prune ? await describeDroppedKept(map, knowledge, this.clouds) : [];
+    return { ...removal, warnings: [...removal.warnings, ...kept] };
   }
 }

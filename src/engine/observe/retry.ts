@@ -81,7 +81,7 @@ export async function unfinishedWork(
 }
 
 /** Nobody reviews the plan of a retry, so a machine may lose only what the first order listed. */
-export function withFirstStakes(action: Action, { stakes }: UnfinishedWork): Action {
+export function limitToFirstStakes(action: Action, { stakes }: UnfinishedWork): Action {
   if (action.kind !== 'destroy' || !action.found) return action;
   const first = stakes.get(`${machineKey(action.target)}/${incarnationOf(action.found)}`);
   return first ? { ...action, stakes: first } : action;

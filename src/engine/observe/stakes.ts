@@ -1,9 +1,11 @@
 /** Reads what each machine is made of, so that every action says what it loses and keeps. */
-import type { Store } from '../../store/backend.ts';
 import type { Driver, Machine, Resource } from '../../drivers/contract/driver.ts';
 import { DriverError, isFailure } from '../../drivers/contract/errors.ts';
-import type { AttachedPart, Part } from '../../drivers/contract/parts.ts';
-import { machineKey, type Action, type Plan } from '../../plan/plan.ts';
+import type { AttachedPart, Part, Reuse } from '../../drivers/contract/parts.ts';
+import { isNamedAfter, type Creation } from '../../plan/create.ts';
+import { removesKeyByName } from '../../plan/destroy.ts';
+import { incarnationOf } from '../../plan/identity.ts';
+import { machineKey, type Action, type Failure, type Plan } from '../../plan/plan.ts';
 import {
   addressParts,
   futureMachinePart,
@@ -16,11 +18,9 @@ import {
   stakesOfUpdate,
   type Stakes,
 } from '../../plan/stakes.ts';
-import type { Clouds } from '../cloud/clouds.ts';
+import type { Store } from '../../store/backend.ts';
 import { isLeftover, machineRecords, type MachineRecord } from '../../store/records/ledger.ts';
-import { withKept } from './kept.ts';
-import { minionKeysOf } from './minion-keys.ts';
-import { withReuse } from './reuse.ts';
+import type { Clouds } from '../cloud/clouds.ts';
 
 type Change =
   | Extract<Action, { kind: 'create' | 'destroy' }>
@@ -29,9 +29,9 @@ type Change =
 const isChange = (action: Action): action is Change =>
   ['create', 'update', 'replace', 'destroy'].includes(action.kind);
 
-/** An action whose losses cannot be read is blocked. */
-export async function withStakes(plan: Plan, store: Store, clouds: Clouds): Promise<Plan> {
-  const actions = await withKept(plan, store, clouds);
+/** Adds to each action what it loses and keeps. An action whose losses cannot be read is blocked. */
+export async function addStakes(plan: Plan, store: Store, clouds: Clouds): Promise<Plan> {
+  const { actions } = plan;
   const changes = actions.filter(isChange);
   const keys = changes.map(({ target }) => machineKey(target));
   const records = await machineRecords.getMany(store, keys);
@@ -44,7 +44,7 @@ export async function withStakes(plan: Plan, store: Store, clouds: Clouds): Prom
       const driver = await clouds.driverFor(action.target);
       weighed.set(
         action,
-        staked.kind === 'create' ? await withReuse(staked, record, driver) : staked,
+        staked.kind === 'create' ? await addReusedDisks(staked, record, driver) : staked,
       );
     } catch (error) {
       if (!(error instanceof DriverError)) throw error;
@@ -150,4 +150,92 @@ function blocked(action: Change, { kind, message }: DriverError): Action {
   return action.kind === 'destroy'
     ? { ...subject, goal: 'destroy', options: action.options }
     : { ...subject, goal: 'create', spec: action.spec };
+}
+
+/** Adds the disks that a new machine reuses, or blocks it if it would take over any other. */
+async function addReusedDisks(
+  action: Creation,
+  record: MachineRecord | undefined,
+  driver: Driver,
+): Promise<Action> {
+  if (action.found || !driver.reuseOf) return action;
+  const { target, spec } = action;
+  const block = (failure: Failure): Action => {
+    return { kind: 'blocked', goal: 'create', target, spec, failure, reason: failure.message };
+  };
+
+  let reuse: Reuse;
+  try {
+    const keptIds = action.stakes?.kept?.map(({ id }) => id) ?? [];
+    reuse = await driver.reuseOf(spec, [...keptIds, ...(await leftoverDiskIds(record, driver))]);
+  } catch (error) {
+    if (!(error instanceof DriverError)) throw error;
+    const message = `Cannot tell whether a disk is in its way. ${error.message}`;
+    return block({ kind: error.kind, message });
+  }
+  if (reuse.obstacle) return block({ kind: 'conflict', message: reuse.obstacle });
+  return {
+    ...action,
+    stakes: joinStakes(action.stakes ?? NO_STAKES, { keeps: reuse.reused }),
+    notes: [...(action.notes ?? []), ...reuse.notes],
+  };
+}
+
+/** The disks that earlier runs have left to be released, which a create does first. */
+async function leftoverDiskIds(record: MachineRecord | undefined, { resources }: Driver) {
+  const leftovers = (record?.leftovers ?? []).filter(({ kind }) => kind === 'disk');
+  const ids = leftovers.map(async (leftover) => {
+    const disk = await resources?.find(leftover);
+    return disk && isLeftover(leftover, disk) ? [disk.id] : [];
+  });
+  return (await Promise.all(ids)).flat();
+}
+
+interface Context {
+  pkiDir?: string;
+  planAction: Plan['action'];
+}
+
+/** The keys that leave the master with the action's machine. A key goes by its minion's id. */
+function minionKeysOf(
+  action: Action,
+  record: MachineRecord | undefined,
+  context: Context,
+): AttachedPart[] {
+  const key = (id: string, note?: string): AttachedPart => ({
+    kind: 'minion_key',
+    name: id,
+    id,
+    ...(note && { note }),
+    goesWithMachine: true,
+  });
+  const recorded = recordedIdOf(action, record);
+  const others = new Set([record?.replacing?.key?.id, unrecordedIdOf(action, record, context)]);
+  const unrecorded = [...others].filter((id) => id !== undefined).filter((id) => id !== recorded);
+  return [
+    ...(recorded === undefined ? [] : [key(recorded)]),
+    ...unrecorded.map((id) => key(id, 'if the master has it')),
+  ];
+}
+
+/** A twin that is spared keeps its key. */
+function recordedIdOf(action: Action, record: MachineRecord | undefined): string | undefined {
+  const found = 'found' in action ? action.found : undefined;
+  const isOfTwin = action.onlyAt && record?.minionKey?.machine !== (found && incarnationOf(found));
+  return isOfTwin ? undefined : record?.minionKey?.id;
+}
+
+/** The key of a machine that another tool deployed is known only by its name. */
+function unrecordedIdOf(
+  action: Action,
+  record: MachineRecord | undefined,
+  { pkiDir, planAction }: Context,
+): string | undefined {
+  if (action.kind === 'destroy') {
+    return pkiDir && removesKeyByName(action, planAction) ? action.target.name : undefined;
+  }
+  if (action.kind !== 'replace' || record?.minionKey) return undefined;
+  const { name, deployment } = action.spec;
+  const id = deployment?.install?.minionId ?? name;
+  return (deployment?.install?.pkiDir ?? pkiDir) && isNamedAfter(id, name) ? id : undefined;
 }

@@ -1,19 +1,24 @@
 import { messageOf } from '../../base/errors.ts';
-import type { Backend } from '../../store/backend.ts';
 import { LATE_ARRIVAL_MS } from '../../drivers/contract/driver.ts';
 import { groupByName } from '../../plan/identity.ts';
 import type { AccountListing, Knowledge } from '../../plan/knowledge.ts';
 import { machineKey, type Target } from '../../plan/plan.ts';
-import type { Clouds } from '../cloud/clouds.ts';
-import { listAccount } from '../cloud/listing.ts';
+import type { Backend } from '../../store/backend.ts';
 import {
+  desiredStates,
   GONE,
   isOutOfService,
   machineRecords,
-  desiredStates,
   type MachineRecord,
 } from '../../store/records/ledger.ts';
 import { liveRuns } from '../../store/records/runs.ts';
+import { listAccount, type AccountMachines, type Clouds } from '../cloud/clouds.ts';
+
+type Access = Omit<Target, 'name'>;
+
+const BRIEFLY = { requestMs: 4000, lastTryMs: 500 };
+/** For a listing of many calls, or one that is throttled. */
+const DEADLINE_MS = 15_000;
 
 export interface SurveyRequest {
   goal: 'create' | 'destroy';
@@ -112,5 +117,34 @@ async function addIfOverlooked(
     if (machine) listing.machines.set(target.name, [machine]);
   } catch (error) {
     listing.problem = `Provider "${target.provider}" could not be read: ${messageOf(error)}`;
+  }
+}
+
+/**
+ * Adds a listing for each of the accounts that has none yet. The run does not use these accounts, so
+ * their listings give up early, and an outage of theirs cannot hold the run up.
+ */
+export async function addBriefListings(
+  clouds: Clouds,
+  listings: Knowledge['listings'],
+  accesses: Access[],
+): Promise<Knowledge['listings']> {
+  const added = accesses
+    .filter(({ account }) => !listings.has(account))
+    .map(async (access) => [access.account, await listBriefly(clouds, access)] as const);
+  return new Map([...listings, ...(await Promise.all(added))]);
+}
+
+async function listBriefly(clouds: Clouds, access: Access): Promise<AccountListing> {
+  const problem = `Provider "${access.provider}" did not answer in time.`;
+  let timer: NodeJS.Timeout | undefined;
+  const late = new Promise<AccountMachines>((resolve) => {
+    timer = setTimeout(() => resolve({ machines: [], problem }), DEADLINE_MS);
+  });
+  try {
+    const listing = await Promise.race([listAccount(clouds.within(BRIEFLY), access), late]);
+    return { ...listing, machines: groupByName(listing.machines) };
+  } finally {
+    clearTimeout(timer);
   }
 }

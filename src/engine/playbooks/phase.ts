@@ -21,8 +21,8 @@ import {
 import { runSummaries } from '../../store/records/runs.ts';
 import type { Clouds } from '../cloud/clouds.ts';
 import { OutputLog } from '../deploy/output.ts';
+import { RUN_CANCELLED } from '../machine/errors.ts';
 import { waitForLease } from '../machine/lock.ts';
-import { RUN_CANCELLED } from '../machine/stops.ts';
 import { gatherCluster } from './cluster.ts';
 
 const LEASE_CHECK_MS = 1000;

@@ -2,7 +2,7 @@ import { DriverError, type QuotaAmount } from '../../drivers/contract/errors.ts'
 import type { Target } from '../../plan/plan.ts';
 import type { Store } from '../../store/backend.ts';
 import { signalsOf } from '../../store/records/runs.ts';
-import { RUN_CANCELLED, StepCancelled } from '../machine/stops.ts';
+import { RUN_CANCELLED, StepCancelled } from '../machine/errors.ts';
 
 const POLL_MS = 1000;
 

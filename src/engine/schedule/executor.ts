@@ -12,11 +12,11 @@ import {
 } from '../../store/records/runs.ts';
 import type { Clouds } from '../cloud/clouds.ts';
 import type { DeployKit } from '../deploy/kit.ts';
+import { isInterruption, RUN_CANCELLED, StepCancelled, StepFailure } from '../machine/errors.ts';
 import { sweep } from '../machine/leftovers.ts';
 import { MachineLock, waitForLease } from '../machine/lock.ts';
 import { Report } from '../machine/report.ts';
 import { settleMachine } from '../machine/settle.ts';
-import { isInterruption, RUN_CANCELLED, StepCancelled, StepFailure } from '../machine/stops.ts';
 import { FactSheets } from '../run/fact-sheets.ts';
 import type { RunSignals } from '../run/signals.ts';
 import { withdrawUnwanted, type StepContext } from '../steps/context.ts';

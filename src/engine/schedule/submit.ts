@@ -19,6 +19,7 @@ import {
   isOutOfService,
   machineRecords,
   refOf,
+  stops,
   type DesiredState,
   type MachineRecord,
 } from '../../store/records/ledger.ts';
@@ -36,7 +37,6 @@ import {
   type MachineOrder,
   type Modification,
 } from '../../store/records/runs.ts';
-import { stops } from '../../store/records/stops.ts';
 import type { ProtectedSpec, Vault } from '../../store/records/vault.ts';
 import type { Lookups } from '../cloud/clouds.ts';
 import { lookupsWithoutSecrets } from '../machine/redactor.ts';

@@ -1,7 +1,12 @@
-import { FAMILY_NAMES, familyOf } from '../../base/ips.ts';
 import type { AddressNeed } from '../../config/model/spec.ts';
 import type { Resource, ResourceDriver, ResourceRef } from '../../drivers/contract/driver.ts';
 import { DriverError, isFailure } from '../../drivers/contract/errors.ts';
+import {
+  checkFree,
+  describeMismatch,
+  describeResource,
+  describeUnreserved,
+} from '../../drivers/kit/addresses.ts';
 import {
   isLeftover,
   isSameRef,
@@ -11,12 +16,7 @@ import {
   type ResourceRecord,
 } from '../../store/records/ledger.ts';
 import { carryOutWithRetries } from '../machine/intents.ts';
-import {
-  addLeftover,
-  describeResource,
-  dropLeftover,
-  withoutStaleUser,
-} from '../machine/leftovers.ts';
+import { addLeftover, dropLeftover, withoutStaleUser } from '../machine/leftovers.ts';
 import type { MachineLock } from '../machine/lock.ts';
 import { findResource, settleResource } from '../machine/settle.ts';
 import { checkStillWanted, type CreateContext } from './context.ts';
@@ -65,9 +65,7 @@ export async function obtainAddresses(context: CreateContext): Promise<Resource[
 /** As `obtainAddresses`, for a machine that exists and may hold some of them already. */
 export async function obtainOwnAddresses(context: CreateContext): Promise<Resource[]> {
   const addresses = await obtainAddresses(context);
-  for (const address of addresses) {
-    checkFree({ ...address, users: address.users.filter((user) => user !== context.spec.name) });
-  }
+  for (const address of addresses) checkFree(address, context.spec.name);
   return addresses;
 }
 
@@ -76,26 +74,6 @@ export async function awaitAddressesLetGo({ lock, spec }: CreateContext): Promis
   for (const need of spec.addresses) {
     await withoutStaleUser(lock, await findResource(lock, await refOfNeed(lock, need)));
   }
-}
-
-/** Throws, naming the holder, if the address is in use. */
-export function checkFree(address: Resource): void {
-  if (address.users.length === 0) return;
-  const name = `The ${describeResource(address)} (${address.ip})`;
-  throw new DriverError('conflict', `${name} is held by ${address.users.join(', ')}.`);
-}
-
-/** A sentence, if the address is not of the kind that is wanted. */
-export function describeMismatch(
-  address: Resource,
-  wanted: Pick<AddressNeed, 'role' | 'family'>,
-): string | undefined {
-  const name = `The ${describeResource(address)}`;
-  if (address.role !== wanted.role) return `${name} is ${address.role}, not ${wanted.role}.`;
-  const wantedFamily = wanted.family ?? 'ipv4';
-  const family = address.ip === undefined ? wantedFamily : familyOf(address.ip);
-  if (family === wantedFamily) return undefined;
-  return `${name} is ${FAMILY_NAMES[family]}, not ${FAMILY_NAMES[wantedFamily]}.`;
 }
 
 function checkSuits(address: Resource, need: AddressNeed): void {
@@ -111,18 +89,13 @@ function resourcesOf({ driver, target }: MachineLock): ResourceDriver {
   throw new DriverError('invalid', `Driver ${target.driver} has no static addresses.`);
 }
 
-async function refOfNeed(
-  lock: MachineLock,
-  { region, name, ip }: AddressNeed,
-): Promise<ResourceRef> {
+async function refOfNeed(lock: MachineLock, need: AddressNeed): Promise<ResourceRef> {
+  const { region, name, ip } = need;
   if (name !== undefined) return { kind: 'address', scope: region, name };
   const address = await resourcesOf(lock).findAddressByIp(region, ip);
   if (address) return refOf(address);
-  throw noSuchAddress(region, ip);
+  throw new DriverError('invalid', describeUnreserved(need));
 }
-
-const noSuchAddress = (region: string, ip: string | undefined): DriverError =>
-  new DriverError('invalid', `No address that is reserved in ${region} has the IP ${ip}.`);
 
 async function lookUpAddress(
   lock: MachineLock,
@@ -131,7 +104,9 @@ async function lookUpAddress(
 ): Promise<AddressLookup> {
   const record = await lock.takeResource(ref);
   const found = await look(lock, ref, record);
-  if (need.name === undefined && found?.ip !== need.ip) throw noSuchAddress(need.region, need.ip);
+  if (need.name === undefined && found?.ip !== need.ip) {
+    throw new DriverError('invalid', describeUnreserved(need));
+  }
   if (found) checkSuits(found, need);
   return { need, ref, record, found };
 }

@@ -1,7 +1,7 @@
 import type { Machine } from '../../drivers/contract/driver.ts';
+import { StepFailure } from '../machine/errors.ts';
 import { amend } from '../machine/intents.ts';
 import { readAgain } from '../machine/settle.ts';
-import { StepFailure } from '../machine/stops.ts';
 import { checkStillWanted, type ModifyContext, type StepResult } from './context.ts';
 import { driftOf, findPlanned } from './modify.ts';
 import { shareFacts } from './references.ts';

@@ -2,7 +2,7 @@
 import type { DeploySettings } from '../../config/model/deploy.ts';
 import type { MachineSpec } from '../../config/model/spec.ts';
 import { machineKey } from '../../plan/plan.ts';
-import { desiredStates, GONE } from '../../store/records/ledger.ts';
+import { desiredStates, GONE, stops } from '../../store/records/ledger.ts';
 import type { MachineOutcome, MachineProgress } from '../../store/records/run-state.ts';
 import {
   activeRuns,
@@ -11,12 +11,11 @@ import {
   type MachineOrder,
   type Modification,
 } from '../../store/records/runs.ts';
-import { stops } from '../../store/records/stops.ts';
 import type { Clouds } from '../cloud/clouds.ts';
 import type { DeployKit } from '../deploy/kit.ts';
+import { RUN_CANCELLED, StepCancelled, StepFailure } from '../machine/errors.ts';
 import type { MachineLock } from '../machine/lock.ts';
 import { hasTakenEffect } from '../machine/settle.ts';
-import { RUN_CANCELLED, StepCancelled, StepFailure } from '../machine/stops.ts';
 import { whyAbandoned } from '../run/abandonment.ts';
 import type { FactSheets } from '../run/fact-sheets.ts';
 import type { RunSignals } from '../run/signals.ts';

@@ -2,10 +2,10 @@ import type { Machine } from '../../drivers/contract/driver.ts';
 import { fieldsOf } from '../../plan/drift.ts';
 import { trackOf } from '../../plan/identity.ts';
 import type { Leftover, WayBack } from '../../store/records/ledger.ts';
+import { StepFailure } from '../machine/errors.ts';
 import { sweep } from '../machine/leftovers.ts';
 import type { MachineLock } from '../machine/lock.ts';
 import { locateMachine, settleMachine, type Settlement } from '../machine/settle.ts';
-import { StepFailure } from '../machine/stops.ts';
 import { isNeeded } from './addresses.ts';
 import {
   checkCredential,

@@ -3,9 +3,9 @@ import { awaitsDeploy } from '../../plan/create.ts';
 import { incarnationOf } from '../../plan/identity.ts';
 import { Deployer } from '../deploy/deployer.ts';
 import { rememberLogin } from '../deploy/revisit.ts';
+import { StepFailure } from '../machine/errors.ts';
 import { carryOutWithRetries } from '../machine/intents.ts';
 import { locateMachine } from '../machine/settle.ts';
-import { StepFailure } from '../machine/stops.ts';
 import {
   checkCredential,
   checkStillWanted,

@@ -6,9 +6,9 @@ import { isSamePart } from '../../drivers/contract/parts.ts';
 import type { Kept } from '../../drivers/contract/way-back.ts';
 import { describePart } from '../../plan/part-words.ts';
 import type { KeptRecord } from '../../store/records/ledger.ts';
+import { StepFailure } from '../machine/errors.ts';
 import { amend, carryOutWithRetries } from '../machine/intents.ts';
 import type { MachineLock } from '../machine/lock.ts';
-import { StepFailure } from '../machine/stops.ts';
 import type { StepContext } from './context.ts';
 
 const describe = (kept: Kept): string => `${describePart(kept)} in ${kept.location}`;

@@ -4,9 +4,9 @@ import type { Machine } from '../../drivers/contract/driver.ts';
 import { DriverError } from '../../drivers/contract/errors.ts';
 import { whyForeign } from '../../plan/drift.ts';
 import { incarnationOf } from '../../plan/identity.ts';
+import { StepFailure } from '../machine/errors.ts';
 import type { MachineLock } from '../machine/lock.ts';
 import { locateMachine, settleMachine } from '../machine/settle.ts';
-import { StepFailure } from '../machine/stops.ts';
 import { checkCredential, checkStillWanted, type ModifyContext } from './context.ts';
 import { sparePredecessor } from './predecessor.ts';
 

@@ -11,7 +11,7 @@ import {
   UnresolvedReference,
   type ResolveOptions,
 } from '../../plan/references.ts';
-import { StepFailure } from '../machine/stops.ts';
+import { StepFailure } from '../machine/errors.ts';
 import type { CreateContext, DeployContext, StepContext } from './context.ts';
 
 type Resolve = <Value>(value: Value, as: ResolveOptions['as']) => Value;

@@ -5,8 +5,8 @@ import { isNamedAfter } from '../../plan/create.ts';
 import { fieldsOf } from '../../plan/drift.ts';
 import { incarnationOf } from '../../plan/identity.ts';
 import { GONE, SET_ASIDE, type Replacing } from '../../store/records/ledger.ts';
+import { isInterruption, StepFailure } from '../machine/errors.ts';
 import { locateMachine, settleMachine } from '../machine/settle.ts';
-import { isInterruption, StepFailure } from '../machine/stops.ts';
 import { isNeeded, obtainOwnAddresses } from './addresses.ts';
 import {
   checkCredential,

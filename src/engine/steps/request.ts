@@ -1,11 +1,12 @@
 import type { Machine, Resource, Volume } from '../../drivers/contract/driver.ts';
 import { DriverError, isFailure, type QuotaAmount } from '../../drivers/contract/errors.ts';
+import { checkFree } from '../../drivers/kit/addresses.ts';
 import { trackOf } from '../../plan/identity.ts';
+import { StepFailure } from '../machine/errors.ts';
 import { carryOut, retryBackoff } from '../machine/intents.ts';
 import { dropLeftover, sweep } from '../machine/leftovers.ts';
 import { findMachine } from '../machine/settle.ts';
-import { StepFailure } from '../machine/stops.ts';
-import { checkFree, obtainAddresses } from './addresses.ts';
+import { obtainAddresses } from './addresses.ts';
 import { checkStillWanted, type CreateContext } from './context.ts';
 import { newVolumesOf } from './volumes.ts';
 
@@ -102,7 +103,7 @@ class MachineRequest {
       const addresses = await obtainAddresses(this.context);
       const held = await this.arrivalHolding(addresses);
       if (held) return held;
-      addresses.forEach(checkFree);
+      for (const address of addresses) checkFree(address);
 
       const outcome = await this.attempt(location, addresses, checkObstacles);
       if (!(outcome instanceof DriverError)) return outcome;

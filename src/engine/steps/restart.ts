@@ -4,10 +4,10 @@ import type { Machine } from '../../drivers/contract/driver.ts';
 import { DriverError } from '../../drivers/contract/errors.ts';
 import { incarnationOf } from '../../plan/identity.ts';
 import type { Restart } from '../../store/records/ledger.ts';
+import { StepFailure } from '../machine/errors.ts';
 import { amend, carryOutWithRetries } from '../machine/intents.ts';
 import type { MachineLock } from '../machine/lock.ts';
 import { readAgain } from '../machine/settle.ts';
-import { StepFailure } from '../machine/stops.ts';
 
 export const STARTED = 'started';
 

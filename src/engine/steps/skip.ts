@@ -1,7 +1,7 @@
 import { hasSucceeded } from '../../store/records/run-state.ts';
 import { progressOf } from '../../store/records/runs.ts';
+import { StepFailure } from '../machine/errors.ts';
 import { locateMachine, settleMachine } from '../machine/settle.ts';
-import { StepFailure } from '../machine/stops.ts';
 import { takesDown, whyUnwanted, type StepContext, type StepResult } from './context.ts';
 import { shareFacts } from './references.ts';
 import { startIfOwed } from './restart.ts';

@@ -26,7 +26,7 @@ export type Condition =
   | 'map is up';
 
 /** What decides whether a step applies. Only the schedule knows the last two. */
-export interface MachineState {
+export interface StepSubject {
   order: MachineOrder;
   progress: MachineProgress;
   /** A condition of the step that is due has failed. */
@@ -38,7 +38,7 @@ export interface MachineState {
 export interface Step {
   /** The name is stored in tasks and in a machine's progress, so it never changes. */
   name: string;
-  appliesTo(machine: MachineState): boolean;
+  appliesTo(machine: StepSubject): boolean;
   waitsFor: Condition[];
   /** Runs under the machine's lock, and must be safe to repeat. It throws to fail the machine. */
   run(context: StepContext): Promise<StepResult | void>;
@@ -90,7 +90,7 @@ export const STEPS: Step[] = [
 ];
 
 /** Returns the first step that applies and is not done, or undefined after the machine's last. */
-export function nextStep(machine: MachineState): Step | undefined {
+export function nextStep(machine: StepSubject): Step | undefined {
   const { stepsDone } = machine.progress;
   return STEPS.find((step) => !stepsDone.includes(step.name) && step.appliesTo(machine));
 }

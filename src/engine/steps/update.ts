@@ -1,9 +1,9 @@
 import type { Difference } from '../../drivers/contract/drift.ts';
 import type { Machine } from '../../drivers/contract/driver.ts';
 import { fieldsOf } from '../../plan/drift.ts';
+import { isInterruption, StepFailure } from '../machine/errors.ts';
 import { amend } from '../machine/intents.ts';
 import { readAgain, settleMachine } from '../machine/settle.ts';
-import { isInterruption, StepFailure } from '../machine/stops.ts';
 import { obtainOwnAddresses } from './addresses.ts';
 import {
   checkCredential,

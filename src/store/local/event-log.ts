@@ -1,9 +1,8 @@
 import { decode, encode } from '../../events/codec.ts';
 import type { EventDraft } from '../../events/event.ts';
 import type { EventLog, EventPage } from '../backend.ts';
-import { parseCursor } from '../cursor.ts';
 import { decodeEvent } from '../format.ts';
-import { LogTail } from '../log-tail.ts';
+import { LogTail, parseCursor } from '../log-tail.ts';
 import type { LocalDatabase } from './database.ts';
 
 const POLL_INTERVAL_MS = 15;

@@ -5,8 +5,8 @@
  */
 import type { Hardware } from '../../drivers/contract/drift.ts';
 import type { Intent, MachineRef, Resource, ResourceRef } from '../../drivers/contract/driver.ts';
-import type { Kept, Predecessor } from '../../drivers/contract/way-back.ts';
 import type { FailureKind } from '../../drivers/contract/errors.ts';
+import type { Kept, Predecessor } from '../../drivers/contract/way-back.ts';
 import { Table } from './table.ts';
 import type { ProtectedSpec } from './vault.ts';
 
@@ -151,3 +151,16 @@ export function isLeftover(leftover: Leftover, resource: Resource): boolean {
   if (!isSameRef(leftover, resource)) return false;
   return leftover.madeBy ? leftover.madeBy === resource.mark?.write : leftover.id === resource.id;
 }
+
+/** An operator has stopped the machine. A stored format. */
+export interface Stop {
+  /** The incarnation that was stopped. */
+  machine: string;
+  at: number;
+}
+
+/**
+ * The stops, by machine key. While a machine exists, its stop is changed only under its lease.
+ * Nothing automatic undoes a stop.
+ */
+export const stops = new Table<Stop>('stops');

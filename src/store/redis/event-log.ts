@@ -1,12 +1,11 @@
 import type { EventLog, EventPage } from '../backend.ts';
-import { parseCursor } from '../cursor.ts';
 import { decodeEvent } from '../format.ts';
-import { LogTail } from '../log-tail.ts';
+import { hastened } from '../haste.ts';
+import { LogTail, parseCursor } from '../log-tail.ts';
 import type { RedisAddress } from './address.ts';
 import { Connection } from './connection.ts';
 import type { RedisKeys } from './keys.ts';
 import { lua, type Scripts } from './script.ts';
-import { hastened } from '../haste.ts';
 
 /** A read blocks for well under the silence after which a connection counts as lost. */
 const BLOCK_MS = hastened(2000);

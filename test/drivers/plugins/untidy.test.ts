@@ -4,7 +4,7 @@ import { describe, expect, it, onTestFinished } from 'vitest';
 import { openBackend } from '../../../src/store/open/backend.ts';
 import { DriverError } from '../../../src/drivers/contract/errors.ts';
 import { accessOf } from '../../../src/engine/cloud/clouds.ts';
-import { listAccount } from '../../../src/engine/cloud/listing.ts';
+import { listAccount } from '../../../src/engine/cloud/clouds.ts';
 import { Engine } from '../../../src/engine/engine.ts';
 import { callFunction } from '../../../src/app/functions/functions.ts';
 import { driversOf, loadWithPlugins } from '../../../src/drivers/plugins/load.ts';

@@ -1,3 +1,4 @@
+import { otherHolders } from '../../kit/addresses.ts';
 import type { Machine, Resource } from '../../contract/driver.ts';
 import { DriverError } from '../../contract/errors.ts';
 import type { BatchReader } from '../api/batch-reader.ts';
@@ -26,7 +27,7 @@ export function sameInstance(
 
 export function othersHolding(address: Resource | undefined, machine: Machine): string[] {
   const holdsIt = [...machine.publicIps, ...machine.privateIps].includes(address?.ip ?? '');
-  return (address?.users ?? []).filter((user) => user !== machine.name || !holdsIt);
+  return otherHolders(address, holdsIt ? machine.name : undefined);
 }
 
 /**

@@ -1,6 +1,6 @@
 import { HostError } from '../../base/errors.ts';
-import { BackendError, LeaseLostError } from '../../store/errors.ts';
 import type { Failure } from '../../plan/plan.ts';
+import { BackendError, LeaseLostError } from '../../store/errors.ts';
 
 /** Ends a step with its machine failed, for a cause that is the engine's rather than a driver's. */
 export class StepFailure extends HostError {

@@ -2,7 +2,7 @@ import { defineConfig } from 'vitest/config';
 
 const ISOLATED = [
   // A seed tells the same story only in a process where nothing else draws on the clock.
-  'test/simulation/**/*.test.ts',
+  'test/simulation/**/{schedules,safeguards}.test.ts',
   'test/nets/simulated.test.ts',
   // It looks at which modules its process has loaded.
   'test/drivers/gce/sdk.test.ts',

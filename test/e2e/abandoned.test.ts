@@ -57,6 +57,7 @@ describeConcurrently('a destroy', () => {
     await kill(await beginDestroy(site));
     if (!site.redis) await startDaemon(site);
 
+    await until(() => expect(site.instances()).toHaveLength(2));
     await until(() => expectTwoSpared(site), 2000);
   });
 });

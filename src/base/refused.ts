@@ -1,4 +1,4 @@
-import type { Diagnostic } from './diagnostic.ts';
+import { type Diagnostic, hasErrors } from './diagnostic.ts';
 
 export interface RefusalDetails {
   /** These are all the faults that were found in the files. */
@@ -22,4 +22,12 @@ export class RefusedError extends Error {
     this.blame = blame;
     this.details = details;
   }
+}
+
+/** Refuses a request whose files have errors. */
+export function refuseErrors(diagnostics: Diagnostic[]): void {
+  if (!hasErrors(diagnostics)) return;
+  const [first, ...others] = diagnostics.filter(({ severity }) => severity === 'error');
+  const more = others.length > 0 ? ` See "diagnostics" for ${others.length} more.` : '';
+  throw new RefusedError('request', `${first?.summary}: ${first?.detail}${more}`, { diagnostics });
 }

@@ -1,4 +1,4 @@
-/** What a command tells: how much on standard error, and how much in its log file. */
+/** Decides how much a command tells on standard error, and how much in its log file. */
 import { LOG_LEVELS, type LogLevel } from '../config/main/log-levels.ts';
 
 export interface LogFile {

@@ -8,7 +8,7 @@ import { badInput } from './exit.ts';
 import { locationOf, resolveStorage, type SettingFlags } from './settings.ts';
 import { readConfiguration, withRuntime } from './workspace.ts';
 
-/** What `serve` and `worker` have in common. */
+/** Both `serve` and `worker` work with these parts. */
 export interface ServiceProcess {
   runtime: Runtime;
   reloader: Reloader;
@@ -18,7 +18,7 @@ export interface ServiceProcess {
 }
 
 interface ServiceProcessOptions extends Pick<RuntimeOptions, 'leavesTasks' | 'onCall'> {
-  /** Why the embedded backend will not do, if it will not. */
+  /** It says why the embedded store will not do, if it will not. */
   needsRedis?: string;
 }
 

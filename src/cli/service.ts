@@ -50,7 +50,7 @@ export interface ListRequest {
   /** This is the map's path or name, as it was typed. */
   map?: string;
   mapId?: string;
-  /** Whether the whole of each machine's `extra` is worth a further call. */
+  /** It is true if the whole of each machine's `extra` is worth a further call. */
   isDetailed?: boolean;
   /** Adds a listing, which has only a problem, for each provider whose driver is missing. */
   withSkipped?: boolean;

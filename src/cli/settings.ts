@@ -17,7 +17,7 @@ export interface SettingFlags {
   tellsOfRehearsal?: boolean;
 }
 
-/** Where a command keeps its records. A rehearsal shares none of this with real runs. */
+/** A command keeps its records here. An emulated run shares none of this with real runs. */
 export interface StoreSettings {
   directory: string;
   redis?: { url: string; prefix: string };
@@ -25,7 +25,7 @@ export interface StoreSettings {
 
 export interface Server {
   url: string;
-  /** What named it, for messages. */
+  /** Messages blame this setting, which named the daemon. */
   setting: string;
 }
 
@@ -74,7 +74,7 @@ function defaultStateDir({ XDG_STATE_HOME, HOME }: NodeJS.ProcessEnv): string {
   return join(HOME || homedir(), '.local', 'state', 'cloudctl');
 }
 
-/** For a command that can go through a daemon. Undefined if it is to run here. */
+/** Gives the daemon that a command is to go through, or undefined if it is to run here. */
 export function resolveServer(
   flags: SettingFlags,
   env: NodeJS.ProcessEnv,

@@ -14,7 +14,7 @@ import {
 } from './settings.ts';
 import { say, sayDebug, sayWarning } from './streams.ts';
 
-/** What the flags, the environment and the files say a command works with. Nothing is open yet. */
+/** The flags, the environment and the files give a command this to work with. Nothing is open yet. */
 export interface Workspace {
   configuration: Configuration;
   storage: StoreSettings;

@@ -1,6 +1,6 @@
 import { Connection } from './connection.ts';
 import { subscribe } from './events.ts';
-import { inventoryPath } from './inventory.ts';
+import { inventoryPath, RECONCILE_PATH, switchPath } from './paths.ts';
 import type {
   CallOptions,
   ClientOptions,
@@ -8,7 +8,6 @@ import type {
   InventoryOptions,
   StartOptions,
 } from './options.ts';
-import { RECONCILE_PATH, switchPath } from './reconcile.ts';
 import { cancelRun, getRun, startRun, waitForRun } from './runs.ts';
 import type { CloudEvent, Inventory, ReconciledMap, Run, RunRequest } from './types.ts';
 

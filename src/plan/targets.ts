@@ -10,7 +10,7 @@ export interface ProviderName {
 }
 
 /** These are the fields of a machine by which a word can pick it. */
-type Findable = Pick<Machine, 'id' | 'name' | 'location' | 'incarnation'>;
+export type Findable = Pick<Machine, 'id' | 'name' | 'location' | 'incarnation'>;
 
 /** A machine of one account. */
 export interface Candidate<Found extends Findable = Machine> extends ProviderName {

@@ -6,7 +6,6 @@ import { answerErrorsWithProblems, pathOf, refuseConnection, sendProblem } from 
 import { guardRoutes } from './auth/guard.ts';
 import { describeRoutes } from './openapi.ts';
 import { eventRoutes } from './routes/events.ts';
-import { addressRoutes } from './routes/addresses.ts';
 import { configurationRoutes } from './routes/configuration.ts';
 import { daemonRoutes } from './routes/daemon.ts';
 import { dashboardRoutes } from './routes/dashboard.ts';
@@ -27,7 +26,6 @@ const ROUTES: Routes[] = [
   machineRoutes,
   inventoryRoutes,
   logRoutes,
-  addressRoutes,
   configurationRoutes,
   reconcileRoutes,
   eventRoutes,
@@ -35,7 +33,7 @@ const ROUTES: Routes[] = [
   dashboardRoutes,
 ];
 
-/** For a whole request to arrive. It does not bound the response. */
+/** A whole request must arrive within this time. It does not bound the response. */
 const REQUEST_TIMEOUT_MS = 60_000;
 
 export interface Tls {

@@ -25,7 +25,7 @@ export type App = FastifyInstance<
   ZodTypeProvider
 >;
 
-/** What routes and background services work with. */
+/** Routes and background services work with these parts. */
 export interface ServerContext {
   /** Its `configuration` is always the last good one, so read it afresh for each use. */
   runtime: Runtime;

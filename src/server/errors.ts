@@ -45,7 +45,7 @@ function bodyProblemOf(error: unknown, request: FastifyRequest): Problem | undef
   return undefined;
 }
 
-/** For what never became a request. */
+/** Answers bytes that never became a request. */
 export function refuseConnection({ code }: { code?: string }, socket: Socket): void {
   let problem = new Problem(400, 'The request is not valid HTTP.');
   if (code === 'HPE_HEADER_OVERFLOW') problem = new Problem(431, 'The headers are too long.');

@@ -1,6 +1,6 @@
 export interface Limits {
   bodyBytes: number;
-  /** For each token, and for each address whose requests have no valid token. */
+  /** The limit holds for each token, and for each address whose requests have no valid token. */
   requestsPerMinute: number;
   /** Open event streams on one daemon. */
   subscribers: number;

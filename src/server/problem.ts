@@ -28,7 +28,7 @@ export class Problem extends Error {
   }
 }
 
-/** Undefined for an error that is a fault of the daemon itself. */
+/** Gives undefined for an error that is a fault of the daemon itself. */
 export function problemOf(error: unknown): Problem | undefined {
   if (error instanceof Problem) return error;
   if (error instanceof BadCursorError) return new Problem(400, error.message);

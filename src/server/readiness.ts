@@ -2,7 +2,7 @@ import type { Store } from '../store/backend.ts';
 import { sleep } from '../base/time.ts';
 
 /** Counted in short steps, so that a stall of this process is not taken for one of the store. */
-const PATIENCE = { steps: 6, stepMs: 250 };
+const LONGEST_SILENCE = { steps: 6, stepMs: 250 };
 const SILENT = 'The store does not answer. Check the Redis server that the daemon was given.';
 
 /** Calls wait half a minute for a Redis that is away. This tells much sooner that they would. */
@@ -16,7 +16,7 @@ export class Readiness {
     this.store = store;
   }
 
-  /** Why requests cannot be served now. Callers share one read, and its verdict while it lasts. */
+  /** Says why requests cannot be served now. Callers share one read, and its verdict. */
   async trouble(): Promise<string | undefined> {
     if (this.stopping.aborted) return 'The daemon is stopping.';
     return (this.verdict ??= this.probe());
@@ -35,7 +35,8 @@ export class Readiness {
         this.verdict = undefined;
       });
     const silence = async () => {
-      for (let step = 0; step < PATIENCE.steps && !isAnswered; step++) await sleep(PATIENCE.stepMs);
+      for (let step = 0; step < LONGEST_SILENCE.steps && !isAnswered; step++)
+        await sleep(LONGEST_SILENCE.stepMs);
       return SILENT;
     };
     return Promise.race([answer, silence()]);

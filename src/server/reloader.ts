@@ -13,7 +13,7 @@ const CONFIRM_MS = 100;
  * includes and sdb stores may lie anywhere, and network and container mounts send no notices.
  */
 export class Reloader {
-  /** Whether the files have errors that keep them from being used. */
+  /** It is true while the files have errors that keep them from being used. */
   isStale = false;
   private readonly runtime: Runtime;
   private readonly load: () => Promise<Configuration>;
@@ -100,7 +100,7 @@ export class Reloader {
 const isError = ({ severity, summary }: Diagnostic): boolean =>
   severity === 'error' && summary !== UNUSABLE_PLUGIN;
 
-/** Without the line, which an edit above it changes. */
+/** The gist leaves out the line number, which an edit above it changes. */
 const gistOf = ({ at, summary, detail }: Diagnostic): string => `${at?.file} ${summary} ${detail}`;
 
 /** A current directory without providers gives way to /etc/salt, whose accounts are not ours. */

@@ -46,7 +46,7 @@ export class WorkerLog implements RunReporter {
     this.log.error({ run, err }, 'Work on runs failed, and will be tried again.');
   }
 
-  /** A run that is still conducted here fails when the backend closes, and passes to others. */
+  /** A run that is still scheduled here fails when the store closes, and passes to others. */
   close(): void {
     this.isClosed = true;
   }

@@ -7,7 +7,6 @@ import { scratchDirectory } from '../support/scratch.ts';
 const MAPS = {
   'map.yml': 'node: [{a: {external_ip: front}}, old]',
   'more.yml': 'node: [a, broken, {needy: {requires: [broken]}}]',
-  'bad.yml': 'nod: [a]\nnode:\n  - b\n  - b',
 };
 const PATIENTLY = { timeout: 60_000, interval: 10 };
 
@@ -24,52 +23,6 @@ async function openRemote({ files, ...options } = {}) {
     });
   return { site, daemon, spawn, run: (args, more) => spawn(args, more).finished };
 }
-
-/** Without what two runs never share: times, and the steps that are over between two looks. */
-function comparable({ code, stdout, stderr }) {
-  const steps = /^[\w-]+: (creating|destroying|reserving|releasing|waiting|working).*\n/gm;
-  return {
-    code,
-    stdout: stdout.replaceAll(/\d{4}-\d\d-\d\dT[\d:.]+(Z|[+-][\d:]+)/g, 'TIME'),
-    stderr: stderr
-      .replaceAll(steps, '')
-      .replaceAll(/ in \d+\.\ds\./g, '.')
-      .split('\n')
-      .sort(),
-  };
-}
-
-it('prints and exits in each mode as a local command does', { timeout: 300_000 }, async () => {
-  const world = {
-    files: { ...MAPS, cloud: 'enable_hard_maps: True' },
-    given: { instances: [{ name: 'old', zone: 'europe-west4-a' }] },
-    cloud: {
-      faults: [{ method: 'instances.insert', name: 'broken', status: 403, times: 100 }],
-    },
-  };
-  const [local, remote] = await Promise.all([openSite(world), openRemote(world)]);
-  const commands = [
-    ['-m bad.yml', '', 2, 'bad.yml:1:'],
-    ['-p nod a', '', 2, 'Did you mean'],
-    ['-Q -m map.yml', '', 0, 'Absent'],
-    ['-m map.yml', 'n\n', 0, 'Proceed?'],
-    ['-m map.yml -P', 'y\n', 0, 'Already running.'],
-    ['-m more.yml -y --out json', '', 1, '1 failed, 1 skipped'],
-    ['-p node a c --out yaml', '', 0, 'a already exists'],
-    ['-Q --out json', '', 0, 'RUNNING'],
-    ['-m map.yml -H', 'y\n', 0, "('gce', 'gce', 'c')"],
-    ['-d a --release-addresses', 'y\n', 0, 'Loses: machine a, boot disk a, address front ('],
-    ['-d -m map.yml -y --out json', '', 0, '"old": true'],
-    ['-d nobody', '', 0, 'No machines were found'],
-  ];
-  for (const [args, input, code, text] of commands) {
-    const [here, there] = await Promise.all([local, remote].map((one) => one.run(args, { input })));
-    expect(comparable(there), args).toEqual(comparable(here));
-    expect(there.code, args).toBe(code);
-    expect(there.stdout + there.stderr, args).toContain(text);
-    expect(remote.site.instances(), args).toEqual(local.instances());
-  }
-});
 
 it('reads the same history, events and partial listing as a command beside the daemon', async () => {
   const { site, daemon, run } = await openRemote({

@@ -13,7 +13,7 @@ export type ActionView = PlanView['actions'][number];
 
 const IDLE = new Set<Action['kind']>(['keep', 'absent', 'blocked']);
 
-/** Whether a run would do something about the machine. */
+/** Tells whether a run would do something about the machine. */
 export const isWork = ({ action }: { action: Action['kind'] }): boolean => !IDLE.has(action);
 
 export function planView(plan: Plan) {

@@ -1,7 +1,7 @@
 import type { EventLog, EventPage } from '../../store/backend.ts';
 
 export interface PageWithCursor extends EventPage {
-  /** Where to read on from. Reading from it does not report the same gap again. */
+  /** The next read starts here, and does not report the same gap again. */
   cursor: string;
 }
 

@@ -16,8 +16,8 @@ const BATCH_SIZE = 500;
 /** Lets events gather, since each batch costs three writes to the store. */
 const GATHER_MS = 50;
 const RETRY_MS = 1000;
-/** How long stopping waits for a master that takes nothing. */
-const PATIENCE_MS = 2000;
+/** Stopping waits this long for a master that takes nothing. */
+const STOP_WAIT_MS = 2000;
 /** Reactors act on what they hear, so they must not hear old news. */
 const OLDEST_EVENT_MS = 5 * 60_000;
 
@@ -25,7 +25,7 @@ export interface SaltForwarderOptions {
   backend: Backend;
   /** Asked anew for each batch. */
   bus: () => SaltBus | undefined;
-  /** Called once for a trouble that goes on. */
+  /** It is called once for a trouble that goes on. */
   warn: (message: string) => void;
 }
 
@@ -44,7 +44,7 @@ export class SaltForwarder {
   private cursor: string;
   private socket?: SaltSocket;
   private lease?: Lease;
-  private patience?: NodeJS.Timeout;
+  private stopTimer?: NodeJS.Timeout;
   private hasGivenUp = false;
   private lastWarning?: string;
 
@@ -63,13 +63,13 @@ export class SaltForwarder {
   async stop(): Promise<void> {
     this.stopping.abort();
     await new Promise<void>((resolve) => {
-      this.patience = setTimeout(() => {
-        this.warn(`nothing could be sent for ${PATIENCE_MS / 1000} s`);
+      this.stopTimer = setTimeout(() => {
+        this.warn(`nothing could be sent for ${STOP_WAIT_MS / 1000} s`);
         resolve();
-      }, PATIENCE_MS);
+      }, STOP_WAIT_MS);
       void this.forwarding.then(resolve);
     });
-    clearTimeout(this.patience);
+    clearTimeout(this.stopTimer);
     this.hasGivenUp = true;
     this.socket?.close();
   }
@@ -127,7 +127,7 @@ export class SaltForwarder {
     const news = events.filter(isRecent);
     if (news.length > 0) await socket.send(news);
     this.lastWarning = undefined;
-    this.patience?.refresh();
+    this.stopTimer?.refresh();
     return events.length === BATCH_SIZE ? 'more' : 'caught-up';
   }
 

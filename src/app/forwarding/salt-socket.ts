@@ -20,7 +20,7 @@ export class SaltSocket {
     socket.resume();
   }
 
-  /** Undefined when no master is there. */
+  /** Resolves to undefined when no master is there. */
   static async open(bus: SaltBus): Promise<SaltSocket | undefined> {
     const socket = connect({ path: bus.socket });
     try {

@@ -7,7 +7,7 @@ import type { StoredEvent } from '../../events/event.ts';
 
 export interface Refusal {
   cause: string;
-  /** What the receiver asked for in Retry-After. */
+  /** The receiver asked for this pause in Retry-After. */
   retryAfterMs?: number;
 }
 

@@ -9,7 +9,7 @@ import { tagMatcher } from '../../events/glob.ts';
 import { readOn } from './reading.ts';
 import { send } from './webhook-request.ts';
 
-/** For each hook's name, the id of the last event that it needs no more. A stored format. */
+/** This stored table holds, by a hook's name, the id of the last event that it needs no more. */
 const cursors = new Table<string>('webhooks');
 
 const PAGE_SIZE = 200;
@@ -22,7 +22,7 @@ const LONGEST_PAUSE_MS = 5 * 60_000;
 export interface WebhookSenderOptions {
   backend: Backend;
   hook: Webhook;
-  /** Where to begin, if the store has never heard of the hook. */
+  /** Delivery begins here if the store has never heard of the hook. */
   start: string;
   log: Logger;
   onAttempt: (outcome: 'delivered' | 'failed') => void;

@@ -4,14 +4,8 @@ import type { Configuration } from '../../config/configuration.ts';
 import type { Provider } from '../../config/model/spec.ts';
 import type { Machine } from '../../drivers/contract/driver.ts';
 import { distinctAccounts, type Clouds, accessOf } from '../../engine/index.ts';
-import {
-  asksProvider,
-  describeSkipped,
-  formatQuery,
-  MachineFinder,
-  parseQuery,
-  skippedProviders,
-} from '../../plan/targets.ts';
+import { describeSkipped, formatQuery, skippedProviders } from '../../plan/targets.ts';
+import { matchWords } from './match.ts';
 import { listMachines, listAddresses, redactedNode, type ProviderAddresses } from './query.ts';
 import { withoutConfidential } from '../../events/confidential.ts';
 import { isAtPlace } from '../../plan/identity.ts';
@@ -98,26 +92,22 @@ export async function findAll(clouds: Clouds, words: string[], only?: string) {
   const { configuration } = clouds;
   const { machines, problems } = await locateMachines(clouds, { provider: only });
   const skipped = skippedProviders(configuration);
-  const known = [...configuration.providers.map(accessOf), ...skipped];
-  const gaps = [...problems, ...skipped.map((one) => ({ ...one, message: describeSkipped(one) }))];
-  const finder = new MachineFinder(
-    machines.map((located) => ({ ...located, ...accessOf(located.provider), located })),
-  );
+  const matched = matchWords(words, {
+    machines: machines.map((located) => ({ ...located, ...accessOf(located.provider), located })),
+    providers: [...configuration.providers.map(accessOf), ...skipped],
+    gaps: [...problems, ...skipped.map((one) => ({ ...one, message: describeSkipped(one) }))],
+  });
 
   const chosen = new Set<LocatedMachine>();
   const unmatched: string[] = [];
-  for (const query of words.map((word) => parseQuery(word, known))) {
-    const matches = finder.find(query);
-    if (matches.length > 1) {
-      const message = `${query.name}: ${finder.describeAmbiguity(matches)} ${CHOOSE_BY_QUERY}`;
-      throw new RefusedError('state', message);
-    }
-    const unasked = gaps.filter((gap) => asksProvider(query, gap));
-    if (matches[0]) chosen.add(matches[0].located);
-    else if (!unasked[0]) unmatched.push(query.word);
+  for (const { query, match, ambiguity, gaps } of matched) {
+    if (ambiguity)
+      throw new RefusedError('state', `${query.name}: ${ambiguity} ${CHOOSE_BY_QUERY}`);
+    if (match) chosen.add(match.located);
+    else if (!gaps[0]) unmatched.push(query.word);
     else {
-      const message = `Whether ${query.name} exists is unknown. ${unasked[0].message}`;
-      throw new RefusedError('cloud', message, { problems: unasked });
+      const message = `Whether ${query.name} exists is unknown. ${gaps[0].message}`;
+      throw new RefusedError('cloud', message, { problems: gaps });
     }
   }
   return { chosen: [...chosen], unmatched };

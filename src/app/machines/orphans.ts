@@ -45,7 +45,7 @@ export interface Orphan {
 
 export interface OrphanListing {
   orphans: Orphan[];
-  /** Not empty when a listing failed or is partial. */
+  /** It is not empty when a listing failed or is partial. */
   problems: string[];
 }
 

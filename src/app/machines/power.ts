@@ -28,7 +28,7 @@ const EVENTS = {
 export interface PowerRequest {
   action: PowerAction;
   target: Target;
-  /** As it was listed. Another machine that has taken its name since is left alone. */
+  /** This is the machine as it was listed. Another that has taken its name since is left alone. */
   machine: Pick<Machine, 'id' | 'incarnation' | 'location'>;
 }
 

@@ -20,7 +20,7 @@ import { nodeView, type NodeView } from '../api/run.ts';
 export interface ProviderMachines {
   provider: Provider;
   machines: Machine[];
-  /** Not empty when the listing failed or is partial. */
+  /** It is not empty when the listing failed or is partial. */
   problems: string[];
 }
 

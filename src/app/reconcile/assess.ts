@@ -1,4 +1,4 @@
-/** What a pass makes of its plan. It calls no cloud and no store. */
+/** Decides what a pass makes of its plan. It calls no cloud and no store. */
 import type { Configuration } from '../../config/configuration.ts';
 import type { ReconcileSettings } from '../../config/main/reconcile.ts';
 import type { EventDraft } from '../../events/event.ts';
@@ -12,15 +12,15 @@ import { dueAmong, isUnlisted, narrow, repairsIn, troubleWith, unownedIn } from 
 interface Circumstances {
   configuration: Configuration;
   map: ReconcileSettings;
-  /** As the previous pass left it. */
+  /** This is the record as the previous pass left it. */
   record: MapRecord;
-  /** By an operator. */
+  /** An operator has stopped these machines. */
   stopped: Target[];
   passId: string;
 }
 
 interface Assessment {
-  /** To be stored, with the events that tell of them. */
+  /** These are to be stored, with the events that tell of them. */
   findings: Partial<MapRecord>;
   events: EventDraft[];
   problem?: string;

@@ -1,4 +1,4 @@
-/** When a map is checked again, and when a machine is repaired again. */
+/** Decides when a map is checked again, and when a machine is repaired again. */
 import type { Store } from '../../store/backend.ts';
 import type { ReconcileSettings } from '../../config/main/reconcile.ts';
 import { machineKey, type Action, type NotedMachine } from '../../plan/plan.ts';
@@ -120,7 +120,7 @@ export function review(repairs: Repairs, needed: Need[], map: ReconcileSettings)
   return reviewed;
 }
 
-/** For a resume. Attempts that are under way are still followed. */
+/** A resume ends every back-off. Attempts that are under way are still followed. */
 export function withoutBackOff(record: MapRecord): MapRecord {
   const open = Object.entries(record.repairs)
     .filter(([, { endedAt }]) => endedAt === undefined)

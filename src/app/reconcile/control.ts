@@ -1,4 +1,4 @@
-/** What an operator sees of reconciled maps, and does to them. It needs only the store. */
+/** Shows, pauses and resumes reconciled maps for an operator. It needs only the store. */
 import type { Backend, Store } from '../../store/backend.ts';
 import type { Configuration } from '../../config/configuration.ts';
 import type { ReconcileSettings } from '../../config/main/reconcile.ts';
@@ -104,14 +104,14 @@ export async function setPaused(store: Store, name: string, isPaused: boolean, b
 
 /** Gives the warnings for a plan that destroys machines which a daemon would bring back. */
 export async function warnOfReturns(store: Store, configuration: Configuration, plan: Plan) {
-  const doomed = new Set(
+  const destroyed = new Set(
     plan.actions.filter(({ kind }) => kind === 'destroy').map(({ target }) => machineKey(target)),
   );
-  if (doomed.size === 0) return [];
+  if (destroyed.size === 0) return [];
   const warnings: string[] = [];
   for (const map of configuration.main.reconcile) {
     const { specs } = selectReconciled(configuration, map);
-    const names = specs.filter((spec) => doomed.has(machineKey(spec))).map(({ name }) => name);
+    const names = specs.filter((spec) => destroyed.has(machineKey(spec))).map(({ name }) => name);
     if (names.length === 0) continue;
     const when = (await switches.get(store, map.name))?.isPaused ? ' once it is resumed' : '';
     warnings.push(

@@ -52,7 +52,7 @@ function isKnown(action: Action): boolean {
   return !('found' in action && action.found?.changing);
 }
 
-/** Without the remedies and warnings, which change when the machine stops or starts. */
+/** The digest leaves out remedies and warnings, which change when the machine stops or starts. */
 function digestOfDrift(differences: Difference[]): string {
   return digestOf(differences.map(({ field, wanted, found }) => [field, wanted, found]));
 }

@@ -18,7 +18,7 @@ import { assess } from './assess.ts';
 import { followUp, withAttempts } from './back-off.ts';
 import { planPruning } from './pruning.ts';
 import { mapRecords, switches, type MapRecord } from './records.ts';
-import { hasRival, wishesFor } from './rivals.ts';
+import { hasRival, desiredStatesOf } from './rivals.ts';
 import { stoppedAmong } from './stopped.ts';
 import { wantedBy, withdrawOutdated, type WantedOf } from './wanted.ts';
 
@@ -33,25 +33,25 @@ export interface PassOptions {
   /** The map's. Every commit is guarded by it. */
   lease: Lease;
   stopping: AbortSignal;
-  /** Called once the run is durable. The caller conducts it. */
+  /** It is called once the run is stored. The caller sees the run to its end. */
   onRun: (id: string, machines: number) => void;
-  /** Called when the map's error appears or changes, and without one when it clears. */
+  /** It is called when the map's error appears or changes, and without one when it clears. */
   onError: (error?: string) => void;
 }
 
-/** What a pass has read before it asks the cloud. */
+/** A pass reads this before it asks the cloud. */
 interface Reading {
   selection: Selection;
   at: number;
   wantedOf: WantedOf;
-  /** Of the machines that the pass may act on. */
+  /** These are the keys of the machines that the pass may act on. */
   keys: string[];
-  wished: Map<string, DesiredState>;
+  desired: Map<string, DesiredState>;
 }
 
 /** One look at one map, which stores a run if there is work. */
 export class ReconcilePass {
-  /** As it is stored, once `run` has resolved. */
+  /** It equals the stored record once `run` has resolved. */
   record: MapRecord;
   private readonly options: PassOptions;
   /** The `run` of its events. No run is stored under it. */
@@ -77,10 +77,10 @@ export class ReconcilePass {
     this.record.repairs = await withdrawOutdated(store, this.record.repairs, wantedOf);
 
     const keys = [...selection.specs.map(machineKey), ...Object.keys(this.record.drift)];
-    const wished = await wishesFor(store, keys);
-    if (await hasRival(store, keys, wished)) return this.skip();
+    const desired = await desiredStatesOf(store, keys);
+    if (await hasRival(store, keys, desired)) return this.skip();
     try {
-      return await this.reconcile({ selection, at, wantedOf, keys, wished });
+      return await this.reconcile({ selection, at, wantedOf, keys, desired });
     } catch (error) {
       if (error instanceof RefusedError) return this.fail(error.message, error.blame === 'cloud');
       if (error instanceof DriverError) return this.fail(error.message, true);
@@ -90,7 +90,7 @@ export class ReconcilePass {
 
   private async reconcile(reading: Reading): Promise<PassOutcome> {
     const { engine, map } = this.options;
-    const { selection, keys, wished } = reading;
+    const { selection, keys, desired } = reading;
     const plan = await engine.planCreate(selection, {
       start: true,
       update: map.update,
@@ -110,14 +110,14 @@ export class ReconcilePass {
 
     const hasNews = events.length > 0 || work.actions.length > 0;
     if (hasNews && !(await this.isSteady(reading))) return this.skip();
-    if (await hasRival(engine.backend.store, keys, wished)) return this.skip();
+    if (await hasRival(engine.backend.store, keys, desired)) return this.skip();
 
     await this.save(findings, problem, events);
     if (work.actions.length > 0) return this.submit(work, reading);
     return problem ? 'failed' : 'idle';
   }
 
-  /** Whether the files still ask for what this pass has read in them. */
+  /** Tells whether the files still ask for what this pass has read in them. */
   private async isSteady({ selection, at }: Reading): Promise<boolean> {
     const { engine, map } = this.options;
     await sleep(Math.max(0, at + STEADY_MS - Date.now()));
@@ -127,7 +127,7 @@ export class ReconcilePass {
     return !hasErrors(diagnostics) && isDeepStrictEqual(specs, selection.specs);
   }
 
-  private async submit(plan: Plan, { wantedOf, wished }: Reading): Promise<PassOutcome> {
+  private async submit(plan: Plan, { wantedOf, desired }: Reading): Promise<PassOutcome> {
     const { engine, map, lease, stopping, onRun } = this.options;
     const latest = await switches.get(engine.backend.store, map.name);
     if (latest?.isPaused || stopping.aborted) return 'skipped';
@@ -138,7 +138,7 @@ export class ReconcilePass {
       mapId: plan.mapId,
       parallel: true,
       poolSize: engine.configuration.main.poolSize,
-      yieldsAfter: wished,
+      yieldsAfter: desired,
     };
     const recordWith = (run: string): MapRecord => ({
       ...this.record,
@@ -189,5 +189,5 @@ export class ReconcilePass {
   }
 }
 
-/** Without the figures and request ids that differ each time that one fault is met. */
+/** Drops the figures and request ids that differ each time that one fault is met. */
 const gistOf = (error: string | undefined) => error?.replaceAll(/\w*\d\w*/g, '');

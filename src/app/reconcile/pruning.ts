@@ -1,4 +1,4 @@
-/** When a machine that has left its map may be destroyed with nobody watching. */
+/** Decides when a machine that has left its map may be destroyed with nobody watching. */
 import type { Configuration } from '../../config/configuration.ts';
 import type { Selection } from '../../config/model/selection.ts';
 import { hasErrors } from '../../base/diagnostic.ts';
@@ -22,7 +22,7 @@ export function describeExcess(strays: NotedMachine[], { maxDestroy = 0 }: Recon
   );
 }
 
-/** Why a map that is to be pruned cannot be. */
+/** Says why a map that is to be pruned cannot be. */
 export function obstacleToPruning(
   configuration: Configuration,
   map: ReconcileSettings,
@@ -52,7 +52,7 @@ export function isShortOfMachines({ actions }: Plan, stopped: Set<string>): bool
     .some((action) => action.kind === 'create' || action.kind === 'start' || troubleWith(action));
 }
 
-/** Those that have been missing from the map for a whole interval, and are not backing off. */
+/** Gives the machines that have been out of the map for a whole interval, and are not backing off. */
 export function ripeAmong(
   strays: NotedMachine[],
   { drift, repairs }: Pick<MapRecord, 'drift' | 'repairs'>,

@@ -10,9 +10,9 @@ import { ReconcilePass, type PassOutcome } from './pass.ts';
 import { mapLease, mapRecords, switches, unchecked, type MapRecord } from './records.ts';
 import { cancelRuns, runsUnderWay } from './wanted.ts';
 
-/** How soon a reload, a resume or a free lease is noticed. */
+/** A reload, a resume or a free lease is noticed within this time. */
 const ROUND_MS = 500;
-/** After a fault of the store, or a lost lease. */
+/** A reconciler rests at most this long after a fault of the store, or a lost lease. */
 const LONGEST_REST_MS = 30_000;
 
 export interface ReconcilerOptions {
@@ -22,7 +22,7 @@ export interface ReconcilerOptions {
   /** Sees a stored run to its end, and never rejects. */
   runToEnd: (run: string, machines: number) => Promise<void>;
   onPass: (outcome: PassOutcome) => void;
-  /** Called when the map's error appears or changes, and without one when it clears. */
+  /** It is called when the map's error appears or changes, and without one when it clears. */
   onError: (error?: string) => void;
   /** The reconciler carries on, and tries again after a rest. */
   onFault: (fault: unknown) => void;
@@ -58,7 +58,7 @@ export class Reconciler {
   private lease?: Lease;
   /** Nobody else writes it while the lease is ours. */
   private record?: MapRecord;
-  /** As the last pass found it. A reload may have mended what that pass could not. */
+  /** The last pass used this configuration. A reload may have fixed what that pass could not. */
   private configuration: Configuration;
   private hasRunEnded = false;
   private restsUntil = 0;

@@ -1,4 +1,4 @@
-/** What daemons know together about each reconciled map, by its name. A stored format. */
+/** These stored records hold what daemons know together about each reconciled map. */
 import type { Action } from '../../plan/plan.ts';
 import { Table } from '../../store/records/table.ts';
 
@@ -7,7 +7,7 @@ export interface Repair {
   name: string;
   /** One that was cancelled does not count. */
   attempts: number;
-  /** How many of them may have stopped it while it was running. */
+  /** This many of the attempts may have stopped the machine while it was running. */
   outages: number;
   /** These three are of the latest attempt. */
   run: string;
@@ -38,11 +38,11 @@ export interface MapRecord {
   failures: number;
   /** The cloud told the last of those nothing, so that asking less often helps. */
   backsOff?: boolean;
-  /** What an event has told to be wrong. */
+  /** An event has told of this error already. */
   error?: string;
   /** The `id` of the last resume that was acted on. */
   resume?: string;
-  /** By machine key, as is `drift`. */
+  /** Repairs are kept by machine key, as `drift` is. */
   repairs: Record<string, Repair>;
   drift: Record<string, KnownDrift>;
   /** Names of the machines that an operator has stopped. */

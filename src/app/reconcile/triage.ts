@@ -1,4 +1,4 @@
-/** Which of a plan's actions may be carried out with nobody watching. No I/O. */
+/** Decides, without I/O, which of a plan's actions may be carried out with nobody watching. */
 import type { Machine } from '../../drivers/contract/driver.ts';
 import type { Creation } from '../../plan/create.ts';
 import { isStanding, whyForeign } from '../../plan/drift.ts';
@@ -43,7 +43,7 @@ export function dueAmong(repairs: Action[], mayRepair: (action: Action) => boole
 export const restarts = (action: Action): boolean =>
   action.kind === 'update' && action.drift.some(({ remedy }) => remedy === 'restart');
 
-/** Why a pass cannot answer for the machine, though it can repair the others. */
+/** Says why a pass cannot answer for the machine, though it can repair the others. */
 export function troubleWith(action: Action): string | undefined {
   const failure = action.kind === 'blocked' ? action.failure : action.uncompared;
   // To lack the facts of a machine that is missing or stopped is no fault of this one.

@@ -16,12 +16,12 @@ export interface LogPage {
 }
 
 export interface LogQuery {
-  /** By default the newest run that has deployed the machine, or may yet. */
+  /** The default is the newest run that has deployed the machine, or may yet. */
   run?: string;
   from?: number;
 }
 
-/** Undefined if no kept run has any output of the machine or is still to deal with it. */
+/** Resolves to undefined if no kept run has any output of the machine or is still to deal with it. */
 export async function readLog(
   backend: Backend,
   name: string,
@@ -39,7 +39,7 @@ export async function readLog(
   return undefined;
 }
 
-/** Where one run keeps output of that name. They are listed newest first. */
+/** One run keeps output of that name here. Sources are listed newest first. */
 interface Source {
   run: string;
   key: string;

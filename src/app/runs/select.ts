@@ -1,7 +1,7 @@
 /** Reads the machines that a request names. It opens neither the store nor a cloud. */
 import { basename } from 'node:path';
-import { hasErrors, type Diagnostic } from '../../base/diagnostic.ts';
-import { RefusedError } from '../../base/refused.ts';
+import type { Diagnostic } from '../../base/diagnostic.ts';
+import { RefusedError, refuseErrors } from '../../base/refused.ts';
 import { suggest } from '../../base/suggest.ts';
 import type { Configuration } from '../../config/configuration.ts';
 import type { HeldMap } from '../../config/maps/held.ts';
@@ -89,11 +89,4 @@ export function findHeldMap(configuration: Configuration, name: string): HeldMap
   }
   if (other) throw new RefusedError('state', `"${name}" could be ${map.file} or ${other.file}.`);
   return map;
-}
-
-export function refuseErrors(diagnostics: Diagnostic[]): void {
-  if (!hasErrors(diagnostics)) return;
-  const [first, ...others] = diagnostics.filter(({ severity }) => severity === 'error');
-  const more = others.length > 0 ? ` See "diagnostics" for ${others.length} more.` : '';
-  throw new RefusedError('request', `${first?.summary}: ${first?.detail}${more}`, { diagnostics });
 }

@@ -1,10 +1,8 @@
+import { describeInventory } from '../../app/machines/inventory.ts';
 import type { Backend } from '../../store/backend.ts';
-import { takeInventory } from '../../engine/index.ts';
 import { cloudsWithoutStore } from '../../app/machines/query.ts';
-import { printInventory } from '../../ansible/inventory/print.ts';
 import { driversOf } from '../../drivers/plugins/load.ts';
-import { reportDiagnostics } from '../diagnostics.ts';
-import { EXIT, Exit } from '../exit.ts';
+import { reportDiagnostics, explainRefusal } from '../diagnostics.ts';
 import type { InventoryQuery } from '../service.ts';
 import { logCall, withCloud, withStore, type Workspace } from '../workspace.ts';
 
@@ -21,11 +19,8 @@ export async function localInventory(workspace: Workspace, { map, format }: Inve
   const take = (backend?: Backend) =>
     withCloud(workspace, (rehearsal) => {
       const options = { configuration, drivers, backend, rehearsal, onCall: logCall };
-      return takeInventory(cloudsWithoutStore(options), { specs: selection?.specs });
+      return describeInventory(cloudsWithoutStore(options), format, { specs: selection?.specs });
     });
 
-  const result = await (needsStore ? withStore(workspace, take) : take());
-  if (result.inventory) return printInventory(result.inventory, format);
-  if (result.blame === 'files') reportDiagnostics(result.errors);
-  throw new Exit(EXIT.failed, result.errors.map(({ detail }) => detail).join('\n'));
+  return (needsStore ? withStore(workspace, take) : take()).catch(explainRefusal);
 }

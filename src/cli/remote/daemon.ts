@@ -18,12 +18,12 @@ export class RemoteDaemon {
     this.setting = setting;
   }
 
-  /** For a call that changes nothing. It waits for a slow cloud, but not for an absent daemon. */
+  /** Makes a call that changes nothing. It waits for a slow cloud, but not for an absent daemon. */
   ask<Answer>(call: Pick<Call, 'path' | 'body'>): Promise<Answer> {
     return this.connection.json({ ...call, retryMs: 0, silenceMs: Infinity });
   }
 
-  /** For what the daemon has no route or field for. */
+  /** Refuses what the daemon has no route or field for. */
   refuse(what: string): never {
     throw badInput(
       `${this.setting} asks to act through a daemon, which ${what} cannot do. ` +

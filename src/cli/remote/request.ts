@@ -7,7 +7,7 @@ import { reportDiagnostics } from '../diagnostics.ts';
 import { badInput } from '../exit.ts';
 import { hasStatus } from './daemon.ts';
 
-/** How the daemon's diagnostics name a map that came as text. */
+/** The daemon's diagnostics give this name to a map that came as text. */
 const POSTED_MAP = '(map)';
 
 /** Anything else is a path. Typed in the wrong directory, it must not select the daemon's map. */
@@ -64,7 +64,7 @@ export class RemoteRequest {
     throw error;
   };
 
-  /** Whether it would take a lesser role to ask the same of a map that the daemon holds. */
+  /** Tells whether it would take a lesser role to ask the same of a map that the daemon holds. */
   private modifiesPostedMap(): boolean {
     const { map, map_id, from_map, hard, update, replace, prune, action } = this.body;
     if (map === undefined || map_id !== undefined || from_map !== undefined || hard) return false;

@@ -1,8 +1,7 @@
 import type { HistoryEntryView, NodeView, RunSummaryView, RunView } from '../../app/api/run.ts';
 import type { PlanRequest } from '../../app/runs/request.ts';
 import { subscribe } from '../../client/events.ts';
-import { inventoryPath } from '../../client/inventory.ts';
-import { RECONCILE_PATH, switchPath } from '../../client/reconcile.ts';
+import { inventoryPath, RECONCILE_PATH, switchPath } from '../../client/paths.ts';
 import { runPath, startRun } from '../../client/runs.ts';
 import type { Diagnostic } from '../../base/diagnostic.ts';
 import type { LogPage } from '../../app/runs/logs.ts';

@@ -1,4 +1,4 @@
-/** What the subcommands that print a report share. */
+/** The subcommands that print a report share these flags and printers. */
 import { stripVTControlCharacters } from 'node:util';
 import { type Command, Option } from 'commander';
 import { paintFor } from './paint.ts';

@@ -5,7 +5,7 @@ export type Paint = (colour: Colour, text: string) => string;
 
 export const noPaint: Paint = (_colour, text) => text;
 
-/** Whether a person is watching, on a terminal that can redraw. */
+/** Tells whether a person is watching, on a terminal that can redraw. */
 export function isTerminal(stream: NodeJS.WriteStream): boolean {
   return stream.isTTY && process.env.TERM !== 'dumb';
 }
@@ -17,7 +17,7 @@ export function chooseColour(isWanted: boolean | undefined): void {
   chosen = isWanted;
 }
 
-/** Without a stream, it is for a file. */
+/** Without a stream, the paint is for a file. */
 export function paintFor(stream?: NodeJS.WriteStream): Paint {
   const isSuitable = stream !== undefined && isTerminal(stream) && !process.env.NO_COLOR;
   if (!(chosen ?? isSuitable)) return noPaint;

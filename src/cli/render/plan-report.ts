@@ -3,9 +3,8 @@ import { groupBy } from '../../base/collections.ts';
 import { isWork, type ActionView, type PlanView } from '../../app/api/plan.ts';
 import { describeAbandoned } from '../../plan/abandoned-words.ts';
 import { someOf } from '../../base/wording.ts';
-import { describeDrift } from './drift-text.ts';
+import { describeDrift, describeStakes } from './action-text.ts';
 import type { Colour } from './paint.ts';
-import { describeStakes } from './stakes-text.ts';
 import { clip, plural } from './text.ts';
 import { paint, table } from './format.ts';
 

@@ -1,7 +1,6 @@
 import { groupBy } from '../../base/collections.ts';
 import type { PlanView } from '../../app/api/plan.ts';
-import { describeDrift } from './drift-text.ts';
-import { describeStakes } from './stakes-text.ts';
+import { describeDrift, describeStakes } from './action-text.ts';
 import { clip } from './text.ts';
 
 type Target = PlanView['actions'][number];

@@ -4,7 +4,6 @@ import { SUBCOMMANDS } from '../commands/index.ts';
 import { type SaltFlags, saltCommand } from './flags.ts';
 import type { Invocation } from './invocation.ts';
 import { STATE_BEFORE } from './targets.ts';
-import { splitWords } from './words.ts';
 
 type Mode = (invocation: Invocation) => Promise<number>;
 
@@ -111,10 +110,10 @@ async function loadListing(flags: SaltFlags): Promise<Mode | undefined> {
   if (flags.query || flags.fullQuery || flags.selectQuery) {
     return (await import('./modes/query.ts')).query;
   }
-  if (flags.listProviders) return (await import('./modes/configured.ts')).listProviders;
+  if (flags.listProviders) return (await import('./modes/provider.ts')).listProviders;
   const { listProfiles: owner } = flags;
   if (owner !== undefined) {
-    const { listProfiles } = await import('./modes/configured.ts');
+    const { listProfiles } = await import('./modes/provider.ts');
     return (invocation) => listProfiles(invocation, owner);
   }
   const catalogues = [
@@ -124,7 +123,7 @@ async function loadListing(flags: SaltFlags): Promise<Mode | undefined> {
   ] as const;
   for (const [kind, word] of catalogues) {
     if (word === undefined) continue;
-    const { showCatalogue } = await import('./modes/function.ts');
+    const { showCatalogue } = await import('./modes/provider.ts');
     return (invocation) => showCatalogue(invocation, word, kind);
   }
   return undefined;
@@ -151,7 +150,7 @@ async function loadFunction(name: string, words: string[]): Promise<Mode> {
     throw badInput('-f needs a provider: -f FUNCTION PROVIDER [key=value...].');
   if (surplus.length > 0)
     throw badInput('-f takes one provider. Write each argument as key=value.');
-  const { runFunction } = await import('./modes/function.ts');
+  const { runFunction } = await import('./modes/provider.ts');
   return (invocation) => runFunction(invocation, provider, { name, args });
 }
 
@@ -163,4 +162,12 @@ function explainMissingMode(names: string[]): string {
     `Say what to do: -m, -p, -d, -a, -f or -Q, or a subcommand (${subcommands}).\n` +
     'Run "cloudctl --help" for the options.'
   );
+}
+
+/** In the operands of `-a` and `-f`, `key=value` splits at the first `=`, and values stay text. */
+function splitWords(words: string[]): { names: string[]; args: Record<string, string> } {
+  const pairs = words
+    .filter((word) => word.includes('='))
+    .map((word) => [word.slice(0, word.indexOf('=')), word.slice(word.indexOf('=') + 1)] as const);
+  return { names: words.filter((word) => !word.includes('=')), args: Object.fromEntries(pairs) };
 }

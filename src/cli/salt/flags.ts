@@ -29,9 +29,9 @@ export interface SaltFlags extends SettingFlags, PlanFlags {
   parallel?: boolean;
   assumeYes?: boolean;
   hard?: boolean;
-  /** False after `--no-deploy`. True leaves the choice to the files. */
+  /** It is false after `--no-deploy`. True leaves the choice to the files. */
   deploy: boolean;
-  /** False after `--no-playbooks`. */
+  /** It is false after `--no-playbooks`. */
   playbooks: boolean;
   mapId?: string;
   releaseAddresses?: boolean;
@@ -43,7 +43,7 @@ export interface SaltFlags extends SettingFlags, PlanFlags {
   outputIndent?: number;
   outputFile?: string;
   outputFileAppend?: boolean;
-  /** False after `--no-colour`. */
+  /** It is false after `--no-colour`. */
   colour: boolean;
   forceColour?: boolean;
   logLevel?: LogLevel;

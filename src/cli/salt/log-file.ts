@@ -58,7 +58,7 @@ function writerTo(open: () => number, listSecrets: () => string[]): LogFile['wri
   };
 }
 
-/** As Salt writes it: `2026-12-25 14:03:09,512`. */
+/** Gives the time as Salt writes it: `2026-12-25 14:03:09,512`. */
 function localTime(): string {
   const now = new Date();
   const shifted = new Date(now.getTime() - now.getTimezoneOffset() * 60_000);

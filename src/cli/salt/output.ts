@@ -16,7 +16,7 @@ interface OutputOptions {
   append?: boolean;
 }
 
-/** What salt-cloud puts on standard output: the plan, the question and the result. */
+/** Writes what salt-cloud puts on standard output: the plan, the question and the result. */
 export class ResultWriter {
   private readonly outputter: Outputter;
   private readonly indent: number | undefined;

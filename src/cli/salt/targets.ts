@@ -1,23 +1,24 @@
 /** Finds the machines that an action is for. */
+import { matchWords } from '../../app/machines/match.ts';
 import { groupBy } from '../../base/collections.ts';
 import type { MachineState } from '../../drivers/contract/driver.ts';
 import { otherOwnerOf } from '../../plan/destroy.ts';
 import { placeAmong } from '../../plan/identity.ts';
-import { asksProvider, MachineFinder, parseQuery, type Candidate } from '../../plan/targets.ts';
+import { MachineFinder, type Candidate } from '../../plan/targets.ts';
 import type { ProviderListing, ListedNode } from '../service.ts';
 
 export type ActionTarget = Candidate<ListedNode>;
 
 export interface Targets {
-  /** Each with the word that means it. */
+  /** Each machine comes with the word that means it. */
   chosen: (ActionTarget & { word: string })[];
   /** Words that mean no machine. */
   absent: string[];
   /** Words that match none of the machines listed, while a provider could not be asked. */
   unknown: string[];
-  /** Why a word cannot be acted on, for each that matches several machines or another map's. */
+  /** It says why a word cannot be acted on: it matches several machines, or another map's. */
   refused: Map<string, string>;
-  /** What kept a provider that matters from being asked. */
+  /** These problems kept a provider that matters from being asked. */
   problems: Set<string>;
 }
 
@@ -41,20 +42,23 @@ function candidatesIn(listings: ProviderListing[]): ActionTarget[] {
 }
 
 export function findTargets(listings: ProviderListing[], words: string[]): Targets {
-  const finder = new MachineFinder(candidatesIn(listings));
+  const matched = matchWords(words, {
+    machines: candidatesIn(listings),
+    providers: listings,
+    gaps: listings.flatMap(({ provider, driver, isSkipped, problems }) =>
+      problems.map((message) => ({ provider, driver, isSkipped, message })),
+    ),
+  });
   const targets = noTargets();
   const taken = new Set<ActionTarget>();
-  for (const query of words.map((word) => parseQuery(word, listings))) {
+  for (const { query, match, ambiguity, gaps } of matched) {
     const { word } = query;
-    const matches = finder.find(query);
-    const [match] = matches;
-    const problems = listings
-      .filter((listing) => asksProvider(query, listing) && !(match && listing.isSkipped))
-      .flatMap((listing) => listing.problems);
-    for (const problem of problems) targets.problems.add(problem);
+    // A provider whose driver is missing matters only while no other has such a machine.
+    const problems = match || ambiguity ? gaps.filter(({ isSkipped }) => !isSkipped) : gaps;
+    for (const { message } of problems) targets.problems.add(message);
 
-    if (!match) (problems.length > 0 ? targets.unknown : targets.absent).push(word);
-    else if (matches.length > 1) targets.refused.set(word, finder.describeAmbiguity(matches));
+    if (ambiguity) targets.refused.set(word, ambiguity);
+    else if (!match) (problems.length > 0 ? targets.unknown : targets.absent).push(word);
     else if (!taken.has(match)) {
       taken.add(match);
       targets.chosen.push({ ...match, provider: query.provider ?? match.provider, word });

@@ -82,7 +82,7 @@ function Retry({ run, left }: { run: RunSummary; left: RunMachine[] }) {
   const retry = () => session.startRun(path`v1/runs/${run.id}/retry`, {}, key);
 
   const names = left.map(({ name }) => name);
-  const doomed = left.filter(({ action }) => action === 'destroy').map(({ name }) => name);
+  const toDestroy = left.filter(({ action }) => action === 'destroy').map(({ name }) => name);
   return (
     <>
       <Button class="push" isOff={task.isBusy} onClick={() => setAsking(true)}>
@@ -93,15 +93,15 @@ function Retry({ run, left }: { run: RunSummary; left: RunMachine[] }) {
         <Confirm
           title="Retry this run?"
           verb="Retry"
-          isHarmless={doomed.length === 0}
-          phrase={doomed.length > 0 ? `destroy ${doomed.length}` : undefined}
+          isHarmless={toDestroy.length === 0}
+          phrase={toDestroy.length > 0 ? `destroy ${toDestroy.length}` : undefined}
           onConfirm={() => task.run(retry)}
           onClose={() => setAsking(false)}
         >
           <p>A new run takes up what did not succeed, as it was asked for: {someOf(names)}</p>
-          {doomed.length > 0 && (
+          {toDestroy.length > 0 && (
             <p>
-              It destroys {count(doomed.length, 'machine')}: <b>{someOf(doomed)}</b>
+              It destroys {count(toDestroy.length, 'machine')}: <b>{someOf(toDestroy)}</b>
             </p>
           )}
           <StakesList of={left} />

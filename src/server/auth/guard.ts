@@ -20,7 +20,7 @@ declare module 'fastify' {
     authorize(request: FastifyRequest, reply: FastifyReply, secret?: string): Promise<void>;
   }
   interface FastifyRequest {
-    /** Not set on a public route. */
+    /** It is not set on a public route. */
     caller: Caller;
   }
 }

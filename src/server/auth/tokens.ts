@@ -4,7 +4,7 @@ import { RefusedError } from '../../base/refused.ts';
 import { Table } from '../../store/records/table.ts';
 import { sleep } from '../../base/time.ts';
 
-/** From the weakest. Each may do all that those before it may. */
+/** The weakest role comes first. Each may do all that those before it may. */
 export const ROLES = ['read', 'provision', 'admin'] as const;
 export type Role = (typeof ROLES)[number];
 
@@ -87,7 +87,7 @@ export class Tokens {
     return secret;
   }
 
-  /** By name. */
+  /** Lists the tokens, sorted by name. */
   async list(): Promise<TokenInfo[]> {
     const tokens = await TOKENS.all(this.backend.store);
     return [...tokens.values()]

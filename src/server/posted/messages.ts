@@ -5,7 +5,7 @@ import type { MachineSpec } from '../../config/model/spec.ts';
 
 export interface Question {
   request: PostedRequest;
-  /** Absent when it is that of the previous question. */
+  /** It is absent when the previous question had the same snapshot. */
   snapshot?: ConfigSnapshot;
 }
 

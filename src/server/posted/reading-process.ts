@@ -8,7 +8,7 @@ import type { Question, Reply } from './messages.ts';
 
 export interface ProcessLimits {
   heapMiB: number;
-  /** For one request, from when its turn comes. */
+  /** One request has this long, from when its turn comes. */
   deadlineMs: number;
 }
 

@@ -5,9 +5,9 @@ import { tagMatcher } from '../../events/glob.ts';
 import type { App, ServerContext } from '../context.ts';
 import { Problem } from '../problem.ts';
 import { Name, Switch } from '../../app/api/schemas/common.ts';
-import type { Outlet } from '../streams/outlet.ts';
 import { EVENT_STREAM_TYPE, openEventStream, SSE_FORMAT } from '../streams/sse.ts';
 import type { StreamRequest } from '../streams/streams.ts';
+import type { Outlet } from '../streams/subscriber.ts';
 import { upgradesAt } from '../streams/upgrades.ts';
 import { SERVER_OPTIONS, webSocketOutlet } from '../streams/websocket.ts';
 

@@ -1,12 +1,11 @@
 import { z } from 'zod';
+import { describeInventory } from '../../app/machines/inventory.ts';
+import { refuseErrors } from '../../base/refused.ts';
 import type { InventoryRules } from '../../config/main/inventory.ts';
-import { takeInventory } from '../../engine/index.ts';
 import { INVENTORY_FORMATS } from '../../ansible/inventory/formats.ts';
-import { printInventory } from '../../ansible/inventory/print.ts';
 import type { App, ServerContext } from '../context.ts';
 import { requireRole } from '../auth/guard.ts';
-import { findHeldMap, refuseErrors } from '../../app/runs/select.ts';
-import { Problem } from '../problem.ts';
+import { findHeldMap } from '../../app/runs/select.ts';
 import { Name, Settings } from '../../app/api/schemas/common.ts';
 import { allows } from '../auth/tokens.ts';
 
@@ -50,13 +49,12 @@ export function inventoryRoutes(app: App, { runtime }: ServerContext): void {
       refuseErrors(selection?.diagnostics ?? configuration.diagnostics('providers'));
 
       const hidesMetadata = !allows(caller.role, 'admin');
-      const result = await takeInventory(clouds, { specs: selection?.specs, hidesMetadata });
-      if (result.errors) {
-        if (result.blame === 'files') refuseErrors(result.errors);
-        throw new Problem(502, result.errors.map(({ detail }) => detail).join('\n'));
-      }
+      const text = await describeInventory(clouds, format, {
+        specs: selection?.specs,
+        hidesMetadata,
+      });
       const type = format === 'json' ? 'application/json' : 'text/plain';
-      return reply.type(`${type}; charset=utf-8`).send(printInventory(result.inventory, format));
+      return reply.type(`${type}; charset=utf-8`).send(text);
     },
   );
 }

@@ -1,12 +1,17 @@
 import { z } from 'zod';
 import type { PowerAction } from '../../drivers/contract/driver.ts';
 import type { App, ServerContext } from '../context.ts';
-import { findOne, locatedView, locateMachines } from '../../app/machines/locate.ts';
+import {
+  findOne,
+  locatedView,
+  locateMachines,
+  describeAddresses,
+} from '../../app/machines/locate.ts';
 import { actOnMachine } from '../power.ts';
 import { Problem } from '../problem.ts';
 import { answerStarted, KeyHeader, STARTED, WaitQuery } from '../runs/answers.ts';
 import { Name, Switch } from '../../app/api/schemas/common.ts';
-import { MachineBody, MachineListBody } from '../../app/api/schemas/machine.ts';
+import { MachineBody, MachineListBody, AddressListBody } from '../../app/api/schemas/machine.ts';
 
 const Segment = Name.regex(/^[^/]+$/, 'It cannot hold a slash');
 const ByMachine = z.object({ name: Segment });
@@ -107,4 +112,18 @@ export function machineRoutes(app: App, context: ServerContext): void {
       },
     );
   }
+
+  app.get(
+    '/v1/addresses',
+    {
+      config: { role: 'read' },
+      schema: {
+        operationId: 'listAddresses',
+        summary: 'List reserved addresses, whoever made them',
+        querystring: z.strictObject({ provider: Name.optional() }),
+        response: { 200: AddressListBody },
+      },
+    },
+    ({ query }) => describeAddresses(runtime.openClouds(), query.provider),
+  );
 }

@@ -7,7 +7,7 @@ import type { AcceptedRun } from './service.ts';
 import { Switch } from '../../app/api/schemas/common.ts';
 import { StartedRunBody } from '../../app/api/schemas/run.ts';
 
-/** Below the five minutes after which `fetch` gives up on a silent server. */
+/** This stays below the five minutes after which `fetch` gives up on a silent server. */
 const LONGEST_WAIT_MS = 240_000;
 
 const REHEARSAL = 'The daemon rehearses on the emulator: no real machine is touched.';

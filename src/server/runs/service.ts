@@ -22,7 +22,7 @@ import type { WorkerLog } from '../worker-log.ts';
 
 export interface AcceptedRun {
   id: string;
-  /** Whether an earlier request with the same key started it. There are no warnings then. */
+  /** It is true if an earlier request with the same key started it. There are no warnings then. */
   replayed: boolean;
   /** These words of a destroy mean no machine. */
   unmatched: string[];

@@ -16,7 +16,7 @@ import { callProvider, catalogue, checkAction, checkFunction } from './providers
 
 type Result = Record<string, unknown>;
 
-/** What a call comes to: a run, or something that is answered on the spot. */
+/** A call comes to a run, or to something that is answered on the spot. */
 export type SaltJob = {
   role: Role;
   check?: (asker: CallContext) => Promise<void>;
@@ -112,7 +112,7 @@ function profileJob(call: SaltCall): SaltJob {
   return runJob(request, profileResult);
 }
 
-/** For admins, since it reaches providers and settings that no profile offers. */
+/** Only admins may call this, since it reaches providers and settings that no profile offers. */
 function createJob(call: SaltCall): SaltJob {
   const { provider, instances, parallel, deploy, ...keys } = bindArguments(call, CreateArguments);
   const names = [...new Set(instances)];
@@ -173,7 +173,7 @@ function roleFor(action: string): Role {
   return isPowerAction(action) ? 'provision' : 'admin';
 }
 
-/** As the command line would have it: words with commas between, and anything else as a literal. */
+/** Spells a value as the command line would: words with commas between, or else a literal. */
 function asText(value: unknown): string {
   if (typeof value === 'string') return value;
   const isWords = Array.isArray(value) && value.every((item) => typeof item === 'string');

@@ -9,10 +9,10 @@ export type Notice =
   /** A stream that does not follow the log has reached its end, and was not cut off. */
   | { notice: 'end' };
 
-/** How a kind of stream writes. */
+/** A format says how one kind of stream writes. */
 export interface StreamFormat {
   event(event: StoredEvent): Uint8Array;
-  /** Undefined for a notice that the format has no place for. */
+  /** Gives undefined for a notice that the format has no place for. */
   notice(notice: Notice): Uint8Array | undefined;
 }
 

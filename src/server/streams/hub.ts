@@ -4,7 +4,7 @@ import type { EventLog } from '../../store/backend.ts';
 import { readOn } from '../../app/forwarding/reading.ts';
 import { StreamEntry } from './entry.ts';
 
-/** All that a subscriber holds while its socket is full. */
+/** A subscriber holds no more than this while its socket is full. */
 const PAGE_SIZE = 100;
 const READ_SIZE = 500;
 const WINDOW_SIZE = 2000;
@@ -32,7 +32,7 @@ interface Place {
 export class Hub {
   private readonly log: EventLog;
   private readonly onError: (error: unknown) => void;
-  /** By cursor, oldest first. */
+  /** The window is kept by cursor, oldest first. */
   private readonly window = new Map<string, Place>();
   private waiting = new Set<() => void>();
 
@@ -57,7 +57,7 @@ export class Hub {
     }
   }
 
-  /** What follows the cursor, or the oldest events. The window may lag the log by a moment. */
+  /** Gives what follows the cursor, or the oldest events. The window may lag the log a moment. */
   async read(after: string | undefined): Promise<Page> {
     const isRecent = after !== undefined && this.window.has(after);
     return isRecent ? this.fromWindow(after) : this.readLog(after);

@@ -1,6 +1,6 @@
 import type { FastifyReply } from 'fastify';
 import type { StreamFormat } from './entry.ts';
-import type { Outlet } from './outlet.ts';
+import type { Outlet } from './subscriber.ts';
 
 export const EVENT_STREAM_TYPE = 'text/event-stream';
 

@@ -5,8 +5,7 @@ import type { ServerContext } from '../context.ts';
 import { tokenOf } from '../auth/guard.ts';
 import { Problem } from '../problem.ts';
 import { Hub } from './hub.ts';
-import type { Outlet } from './outlet.ts';
-import { Subscriber, type StreamSubscription } from './subscriber.ts';
+import { Subscriber, type StreamSubscription, type Outlet } from './subscriber.ts';
 
 const HEARTBEAT_MS = 10_000;
 const TOKEN_CHECK_MS = 1000;
@@ -27,7 +26,7 @@ export interface StreamRequest extends Omit<StreamSubscription, 'after'> {
 export class Streams {
   private readonly context: Surroundings;
   private readonly hub: Hub;
-  /** Each with its token. */
+  /** Each subscriber is kept with its token. */
   private readonly subscribers = new Map<Subscriber, string>();
 
   private constructor(context: Surroundings, start: string) {

@@ -1,11 +1,24 @@
 import type { Socket } from 'node:net';
 import type { StoredEvent } from '../../events/event.ts';
-import type { Notice } from './entry.ts';
+import type { Notice, StreamFormat } from './entry.ts';
 import type { Hub, Page } from './hub.ts';
-import type { EndReason, Outlet } from './outlet.ts';
 
-/** For a subscriber to read the end of its stream, before its connection is cut. */
+/** A subscriber has this long to read the end of its stream, before its connection is cut. */
 const FAREWELL_MS = 1000;
+
+export type EndReason = 'complete' | 'stopping' | 'revoked' | 'failed';
+
+/** The open response or WebSocket of one subscriber. */
+export interface Outlet {
+  readonly format: StreamFormat;
+  /** While true, nothing more may be written. */
+  isFull(): boolean;
+  /** `listener` is called whenever a full outlet may have room again. */
+  onRoom(listener: () => void): void;
+  write(frames: Uint8Array[]): void;
+  heartbeat(): void;
+  end(reason: EndReason): void;
+}
 
 export interface StreamSubscription {
   /** An event's id, or undefined for the oldest event kept. */

@@ -2,7 +2,7 @@ import type { Socket } from 'node:net';
 import type { WebSocket } from '@fastify/websocket';
 import { encode } from '../../events/codec.ts';
 import type { StreamFormat } from './entry.ts';
-import type { EndReason, Outlet } from './outlet.ts';
+import type { EndReason, Outlet } from './subscriber.ts';
 
 const MSGPACK_FORMAT: StreamFormat = { event: encode, notice: encode };
 

@@ -1,6 +1,5 @@
 import { z } from 'zod';
-import { StakesFields } from './parts.ts';
-import { FailureBody, Remarks, RunAction } from './run.ts';
+import { FailureBody, Remarks, RunAction, StakesFields } from './run.ts';
 
 const Texts = z.array(z.string());
 

@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { StakesFields } from './parts.ts';
 import type { Run } from '../../../client/types.ts';
+import { PART_KINDS } from '../../../drivers/contract/parts.ts';
 import { DiagnosticBody } from './common.ts';
 import { NodeBody } from './machine.ts';
 
@@ -23,6 +23,20 @@ const MachineStatus = z.enum([
 ]);
 
 export const FailureBody = z.object({ kind: z.string(), message: z.string() });
+
+const PartBody = z
+  .object({
+    kind: z.enum(PART_KINDS),
+    name: z.string(),
+    id: z.string().nullable().describe('Null for a part that cannot be known yet'),
+    note: z.string().nullable(),
+  })
+  .meta({ id: 'Part' });
+
+export const StakesFields = {
+  loses: z.array(PartBody).describe('What is deleted or given up. A run deletes nothing else'),
+  keeps: z.array(PartBody).describe('What outlives the action'),
+};
 
 const RunMachineBody = z
   .object({

@@ -9,7 +9,7 @@ export interface Suggestion {
 
 export interface Completion {
   candidates: Suggestion[];
-  /** What the shell is to add from the file system. */
+  /** The shell is to add these from the file system. */
   paths?: 'files' | 'directories';
 }
 

@@ -8,7 +8,7 @@ export interface Line {
   operands: string[];
   /** The flag whose value is being typed. */
   awaited?: Option;
-  /** What has been typed of the current word, after any `--flag=`. */
+  /** This much of the current word has been typed, after any `--flag=`. */
   partial: string;
 }
 

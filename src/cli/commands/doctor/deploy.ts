@@ -1,3 +1,5 @@
+import { problemsOf } from '../../../ansible/playbooks/installation.ts';
+import type { Playbook } from '../../../config/model/playbook.ts';
 import type { MachineSpec } from '../../../config/model/spec.ts';
 import { preflight } from '../../../ssh/preflight.ts';
 import { checkKeyMode } from './files.ts';
@@ -26,5 +28,15 @@ export async function checkDeploy(specs: MachineSpec[]): Promise<DoctorFinding[]
   return [
     ...findings,
     ...[...new Set(keyFiles)].flatMap((path) => checkKeyMode('An SSH key', path)),
+  ];
+}
+
+export async function checkPlaybooks(playbooks: Playbook[]): Promise<DoctorFinding[]> {
+  if (playbooks.length === 0) return [];
+  const found = findingsOf('playbooks');
+  const problems = await problemsOf(playbooks);
+  if (problems.length > 0) return problems.map(({ message }) => found.failed(message));
+  return [
+    found.ok(`Ansible and the files of ${playbooks.map(({ name }) => name).join(', ')} are there.`),
   ];
 }

@@ -16,7 +16,7 @@ export interface DoctorFinding {
     | 'store';
   status: FindingStatus;
   message: string;
-  /** Absent when there is nothing to mend, or the message says how. */
+  /** It is absent when there is nothing to fix, or the message says how. */
   remedy?: string;
 }
 

@@ -12,7 +12,7 @@ const found = findingsOf('provider');
 
 export interface ProviderCheck {
   findings: DoctorFinding[];
-  /** Whether the account holds a machine that cloudctl made. */
+  /** It is true if the account holds a machine that cloudctl made. */
   hasManagedMachines: boolean;
 }
 

@@ -13,7 +13,7 @@ export interface LocalStore {
   facts: StoreFacts;
 }
 
-/** For a command with no `server`: what can be told without knowing where a daemon is. */
+/** Looks for signs of a second store when no `server` says where a daemon is. */
 export async function findSplit(
   local: LocalStore,
   main: MainSettings,
@@ -63,7 +63,7 @@ async function findEmbeddedRuns({
   );
 }
 
-/** For a command with a `server`, whose settings name a store as well. */
+/** Compares the daemon's store with the one that the command's own settings name. */
 export function compareWithDaemon(facts: StoreFacts, { store }: DaemonBody): DoctorFinding {
   if (store.id !== null && store.id === facts.id) {
     return found.ok(`The daemon uses the store that is configured here, ${facts.location}.`);

@@ -6,7 +6,7 @@ import { type DoctorFinding, findingsOf } from './finding.ts';
 
 export interface StoreFacts {
   location: string;
-  /** Present once a daemon has used the store. */
+  /** It is present once a daemon has used the store. */
   id?: string;
   hasRuns: boolean;
   hasWorkers: boolean;

@@ -2,7 +2,7 @@ import { dump } from 'js-yaml';
 import type { Outputter } from './outputter.ts';
 import { sorted } from './values.ts';
 
-/** As Salt prints it: sorted keys, no anchors, and list items level with their key. */
+/** Prints as Salt does: sorted keys, no anchors, and list items level with their key. */
 export const yaml: Outputter = {
   exclusive: true,
   render(result, _paint, indent = 2) {

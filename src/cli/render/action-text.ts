@@ -1,10 +1,12 @@
+/** Says what one action of a plan changes, loses and keeps. */
 import type { ActionView } from '../../app/api/plan.ts';
+import { describeParts } from '../../plan/part-words.ts';
 import { clip } from './text.ts';
 
 type DifferenceView = ActionView['drift'][number];
 
 const VALUE_WIDTH = 72;
-/** How much of two long values is shown before the place where they part. */
+/** This much of two long values is shown before the place where they part. */
 const LEAD = 20;
 
 const REMEDIES = { 'in-place': 'in place', restart: 'stop and start', replace: 'new machine' };
@@ -30,3 +32,13 @@ function excerpts(first: string, second: string): string[] {
 }
 
 export const describeDrift = ({ drift }: ActionView): string[] => drift.map(describeDifference);
+
+/** Says what the action loses and keeps. It says nothing if nothing is at stake. */
+export function describeStakes({ loses, keeps, notes }: ActionView): string[] {
+  if (loses.length === 0 && keeps.length === 0) return notes;
+  return [
+    `Loses: ${describeParts(loses) || 'nothing'}`,
+    `Keeps: ${describeParts(keeps) || 'nothing'}`,
+    ...notes,
+  ];
+}

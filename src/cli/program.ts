@@ -1,7 +1,7 @@
 import { exitCodeFor } from './exit.ts';
 import { leaveOnInterrupt, suspendBetweenCommits } from './interrupts.ts';
 import { flushStreams, guardStreams } from './streams.ts';
-import { SUBCOMMANDS } from './commands/index.ts';
+import { SUBCOMMANDS } from './subcommands.ts';
 
 async function dispatch(args: string[]): Promise<number> {
   const subcommand = SUBCOMMANDS.find(({ name }) => name === args[0]);

@@ -3,7 +3,7 @@ import { expect, it } from 'vitest';
 import { complete } from '../../src/cli/commands/completion/complete.ts';
 import { fromBash } from '../../src/cli/commands/completion/line.ts';
 import { SCRIPTS } from '../../src/cli/commands/completion/scripts.ts';
-import { SUBCOMMANDS } from '../../src/cli/commands/index.ts';
+import { SUBCOMMANDS } from '../../src/cli/subcommands.ts';
 import { runCli } from '../support/cli.ts';
 import { scratchDirectory } from '../support/scratch.ts';
 import { SITE } from './completion-site.ts';

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { globSync } from 'tinyglobby';
 import { describe, expect, it } from 'vitest';
 import { saltCommand } from '../../src/cli/salt/flags.ts';
-import { SUBCOMMANDS } from '../../src/cli/commands/index.ts';
+import { SUBCOMMANDS } from '../../src/cli/subcommands.ts';
 import { COMMON_MACHINE_KEYS, MAIN_KEYS, STRUCTURE_KEYS } from '../../src/config/keys/names.ts';
 import { dialects, drivers } from '../../src/drivers/builtin.ts';
 import { actionsOf, functionsOf } from '../../src/app/functions/functions.ts';

@@ -2,7 +2,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { saltCommand } from '../../src/cli/salt/flags.ts';
-import { SUBCOMMANDS } from '../../src/cli/commands/index.ts';
+import { SUBCOMMANDS } from '../../src/cli/subcommands.ts';
 import { COMMON_MACHINE_KEYS, MAIN_KEYS, STRUCTURE_KEYS } from '../../src/config/keys/names.ts';
 import { dialects, drivers } from '../../src/drivers/builtin.ts';
 import { actionsOf, functionsOf } from '../../src/app/functions/functions.ts';

@@ -1,6 +1,6 @@
 import { parseArguments } from '../arguments.ts';
 import { badInput } from '../exit.ts';
-import { SUBCOMMANDS } from '../commands/index.ts';
+import { SUBCOMMANDS } from '../subcommands.ts';
 import { type SaltFlags, saltCommand } from './flags.ts';
 import type { Invocation } from './invocation.ts';
 import { STATE_BEFORE } from './targets.ts';

@@ -5,7 +5,7 @@ import { newCommand, nonEmpty, numberBetween } from '../arguments.ts';
 import { OUTPUTTERS } from '../render/outputters/index.ts';
 import { addPlanFlags, type PlanFlags } from '../plan-flags.ts';
 import { addSettingFlags, type SettingFlags } from '../settings.ts';
-import { SUBCOMMANDS } from '../commands/index.ts';
+import { SUBCOMMANDS } from '../subcommands.ts';
 
 export interface SaltFlags extends SettingFlags, PlanFlags {
   map?: string;

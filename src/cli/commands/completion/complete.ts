@@ -1,5 +1,5 @@
 import type { Command, Option } from 'commander';
-import { SUBCOMMANDS } from '../index.ts';
+import { SUBCOMMANDS } from '../../subcommands.ts';
 import { type Line, readLine } from './line.ts';
 
 export interface Suggestion {

@@ -22,7 +22,7 @@ export class Worker {
   private readonly presence: Presence;
   private readonly alarm = new Alarm();
   private readonly joined = new Set<string>();
-  private readonly conducting = new Set<string>();
+  private readonly scheduling = new Set<string>();
   private isStopping = false;
   private patrolling?: Promise<void>;
 
@@ -62,7 +62,7 @@ export class Worker {
     const active = new Set(ids);
 
     for (const runId of this.joined) {
-      if (active.has(runId) || this.conducting.has(runId)) continue;
+      if (active.has(runId) || this.scheduling.has(runId)) continue;
       this.joined.delete(runId);
       this.engine.stopWorkingOn(runId);
     }
@@ -70,23 +70,23 @@ export class Worker {
     for (const runId of active) {
       if (sharesInTasks && !this.joined.has(runId)) this.observer.joined?.(runId);
       this.joined.add(runId);
-      if (!live.has(runId) && !this.conducting.has(runId)) void this.takeOver(runId);
+      if (!live.has(runId) && !this.scheduling.has(runId)) void this.takeOver(runId);
     }
 
-    // On the embedded backend, a run's tasks stay with the process that conducts it.
+    // On the embedded backend, a run's tasks stay with the process that schedules it.
     if (!sharesInTasks) return;
     await Promise.all([this.presence.announce(), ...ids.map((id) => this.engine.workOn(id))]);
   }
 
   private async takeOver(runId: string): Promise<void> {
-    this.conducting.add(runId);
+    this.scheduling.add(runId);
     try {
       const run = await this.engine.takeOver(runId, () => this.observer.tookOver?.(runId));
       if (run) this.observer.finished?.(run);
     } catch (error) {
       this.observer.failed(error, runId);
     } finally {
-      this.conducting.delete(runId);
+      this.scheduling.delete(runId);
     }
   }
 }

@@ -8,13 +8,13 @@ export interface DestroyTarget {
   target: Target;
   /** A location or an id, to pick one of two machines that share a name. */
   location?: string;
-  /** From the command line and the map. They beat what is recorded on the machine. */
+  /** These come from the command line and the map. They beat what is recorded on the machine. */
   options: DestroyOptions;
   /** Unused addresses that the map names for it, when they are to be released. */
   addresses?: Resource[];
   /** The only map id that it may bear, or null for none. A machine without one is always taken. */
   mapId?: string | null;
-  /** For a retry: the incarnation that the run saw, or null if it saw none. */
+  /** A retry gives the incarnation that its run saw, or null if that saw none. */
   seen?: string | null;
   /** Why nothing is to be done, whatever the listings say. */
   refusal?: Failure;

@@ -3,7 +3,7 @@ import { incarnationOf, isAtPlace, placeAmong } from './identity.ts';
 import { machineKey, type Failure, type Target } from './plan.ts';
 
 export interface AccountListing {
-  /** By name. More than one machine under a name are twins. */
+  /** The machines are listed by name. Several under one name are twins. */
   machines: Map<string, Machine[]>;
   /** Why a name that is missing from `machines` may exist all the same. */
   problem?: string;
@@ -17,11 +17,14 @@ export interface Knowledge {
    * behind, or a live run wants the opposite of this one.
    */
   unsettled: Set<string>;
-  /** Keys of machines that a request or a live run may yet create. */
+  /** These are the keys of machines that a request or a live run may yet create. */
   beingMade?: Set<string>;
-  /** Keys of machines that a request or another run may yet remove. */
+  /** These are the keys of machines that a request or another run may yet remove. */
   mayVanish?: Set<string>;
-  /** By key, the incarnation that a run may have stopped, and has not started again. */
+  /**
+   * This maps a machine's key to the incarnation that a run may have stopped, and has not started
+   * again.
+   */
   owedStarts?: Map<string, string>;
 }
 

@@ -53,9 +53,9 @@ export interface PlannedAddress extends Pick<AddressNeed, 'region' | 'role'> {
 
 /** What a closer look adds to an action, for people to read. */
 interface Findings {
-  /** Without its secrets. */
+  /** The differences have their secrets hidden. */
   drift?: Difference[];
-  /** The option, not given, that would mend the drift that this action leaves. */
+  /** This option was not given, and would remove the drift that the action leaves. */
   needs?: 'update' | 'replace';
   /**
    * What settling another run's work comes to for a machine that exists: it is started again, or
@@ -64,9 +64,9 @@ interface Findings {
   settlesTo?: 'start' | 'keep';
   /** Why the findings are incomplete. */
   uncompared?: Failure;
-  /** Absent for an action that puts nothing at stake. */
+  /** An action that puts nothing at stake has none. */
   stakes?: Stakes;
-  /** For a replacement: the old machine's parts that the new one has too. */
+  /** A replacement lists here the old machine's parts that the new one has too. */
   inherited?: PartName[];
   /** What else a replacement changes, in sentences. */
   notes?: string[];
@@ -90,7 +90,7 @@ export type Action = Findings & {
     | ModifyAction
     | {
         kind: 'destroy';
-        /** Absent when only an unfinished write or leftovers remain of the machine. */
+        /** This is absent when only an unfinished write or leftovers remain of the machine. */
         found?: Machine;
         /** Another run has yet to finish making it, so not all of its parts can be known. */
         isBeingMade?: boolean;
@@ -119,7 +119,9 @@ export type Action = Findings & {
 export interface NotedMachine {
   target: Target;
   reason: string;
-  /** Set for one that its map no longer lists. Otherwise it does not exist. */
+  /**
+   * This is set for a machine that its map no longer lists. Any other noted machine does not exist.
+   */
   found?: Machine;
 }
 
@@ -153,7 +155,7 @@ export interface Plan {
   replaces?: boolean;
   /** How many machines its run may have out of service at once. */
   replaceBatch?: number;
-  /** In map order, then whatever a hard map or pruning destroys. */
+  /** The actions are in map order, followed by whatever a hard map or a prune destroys. */
   actions: Action[];
   notedMachines?: NotedMachine[];
   /** There may be more machines that the map no longer lists. `warnings` say why. */
@@ -168,9 +170,9 @@ export interface Plan {
   retryOf?: string;
   /** The quotas that the new machines draw on. */
   quotas?: Headroom[];
-  /** To run in this order, once every action has succeeded. */
+  /** These run in this order, once every action has succeeded. */
   playbooks?: Playbook[];
-  /** To show before the prompt, such as a quota that the plan would exceed. */
+  /** These are shown before the prompt. One example is a quota that the plan would exceed. */
   warnings: string[];
   /** Machines that the actions refer to, and that no action is about, as they were listed. */
   referred?: Machine[];

@@ -50,7 +50,7 @@ export class QuotaTally {
     for (const one of ofNewMachines) this.take(keyOf(one), one.amount);
   }
 
-  /** A sentence for each quota that would keep the machine from coming up. */
+  /** Returns a sentence for each quota that would keep the machine from coming up. */
   shortfallsOf({ needs, frees }: Turnover, quotas: Quota[]): string[] {
     return drawnOn(needs, quotas).flatMap(({ metric, scope, limit, usage, needed }) => {
       const key = keyOf({ metric, scope });

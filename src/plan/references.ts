@@ -27,7 +27,7 @@ export const factSheetOf = (machine: Machine): FactSheet => ({
 export interface Scope {
   /** `references.machines` of the spec that the value comes from. */
   machines?: References['machines'];
-  /** Undefined for a machine that does not exist. */
+  /** Returns undefined for a machine that does not exist. */
   read(name: string): FactSheet | undefined;
   /** For a plan: whether the run may yet change that fact, which is then given as unknown. */
   isUnsettled?(name: string, fact: string): boolean;

@@ -63,7 +63,7 @@ export class MapMembers {
 export const isOfMap = (machine: Machine, id: string): boolean =>
   machine.managed && machine.mapId === id;
 
-/** A sentence, if the actions destroy more machines than that. A replacement destroys one. */
+/** Says so if the actions destroy more machines than the limit. A replacement destroys one. */
 export function describeExcess(actions: Action[], limit: number): string | undefined {
   const doomed = actions.filter(({ kind }) => kind === 'replace' || kind === 'destroy');
   if (doomed.length <= limit) return undefined;

@@ -8,7 +8,9 @@ import { incarnationOf } from './identity.ts';
 export interface Stakes {
   loses: Part[];
   keeps: Part[];
-  /** For an action that ends a replacement: those of `loses` that were kept as its way back. */
+  /**
+   * An action that ends a replacement lists here those of `loses` that were kept as its way back.
+   */
   kept?: Kept[];
 }
 

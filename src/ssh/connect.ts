@@ -49,10 +49,10 @@ export async function routeTo(request: LoginRequest): Promise<Route> {
 /** Waits for a booting machine to answer, and then to accept the login. */
 export async function connect(
   route: Route,
-  patience: ConnectLimits,
+  limits: ConnectLimits,
   signal?: AbortSignal,
 ): Promise<Connection> {
-  const deadline = performance.now() + patience.connectTimeout * 1000;
+  const deadline = performance.now() + limits.connectTimeout * 1000;
   let refusals = 0;
   for (;;) {
     const outcome = await attempt(route, signal);
@@ -63,14 +63,14 @@ export async function connect(
     if (outcome.refusedLogin) {
       refusals += 1;
       // Only the machine is new enough to be still waiting for its keys.
-      if (isLate || refusals >= patience.loginTries || outcome.endpoint === route.gateway) {
+      if (isLate || refusals >= limits.loginTries || outcome.endpoint === route.gateway) {
         throw new DeployError(
           `The login as ${credentials.username} was refused by ${label}. Check the user name, and its key or password.`,
         );
       }
     } else if (isLate) {
       throw new DeployError(
-        `No SSH connection to ${label} within ${patience.connectTimeout} s: ${outcome.message}.`,
+        `No SSH connection to ${label} within ${limits.connectTimeout} s: ${outcome.message}.`,
       );
     }
     // Spread out, since sshd drops part of a crowd that arrives at one jump host together.

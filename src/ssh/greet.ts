@@ -46,8 +46,8 @@ export async function greet(greeting: Greeting, signal: AbortSignal): Promise<vo
   };
 
   try {
-    const patience = { connectTimeout, loginTries: credentials ? greeting.loginTries : 1 };
-    const connection = await connect({ machine: endpoint, gateway: jump }, patience, signal);
+    const limits = { connectTimeout, loginTries: credentials ? greeting.loginTries : 1 };
+    const connection = await connect({ machine: endpoint, gateway: jump }, limits, signal);
     connection.close();
   } catch (error) {
     if (!isVerified || !(error instanceof DeployError)) throw error;

@@ -19,9 +19,9 @@ import { Slots } from './slots.ts';
 export interface CloudOptions {
   configuration: Configuration;
   drivers: readonly DriverDefinition[];
-  /** Needed by drivers that have no cloud. */
+  /** A driver that has no cloud keeps its hosts in this store. */
   backend?: Backend;
-  /** Needed to log in to their hosts again. */
+  /** The vault holds the logins to the hosts of such a driver. */
   vault?: Vault;
   /** The origin of the emulator that stands in for every cloud. */
   rehearsal?: string;
@@ -70,7 +70,7 @@ export class Clouds {
     return this.options.vault;
   }
 
-  /** A rehearsal has none, so that it cannot change a real master's keys. */
+  /** An emulated run has no `pki_dir`, so that it cannot change a real master's keys. */
   get pkiDir(): string | undefined {
     return this.isRehearsal ? undefined : this.configuration.main.deploy.pkiDir;
   }
@@ -169,7 +169,7 @@ export function distinctAccounts(providers: Provider[]): Provider[] {
 
 export interface AccountMachines {
   machines: Machine[];
-  /** Set when the listing failed or is partial. */
+  /** This is set when the listing failed or is partial. */
   problem?: string;
 }
 

@@ -34,7 +34,7 @@ export async function withdrawMinionKey(
   lock.record.minionKey = undefined;
 }
 
-/** For a machine that is gone. A twin that is spared keeps its key. */
+/** Removes the keys of a machine that is gone. A twin that is spared keeps its key. */
 export async function removeKeysOf(context: KeyContext, keyService: KeyService): Promise<void> {
   const { lock, order } = context;
   const { onlyAt, pkiDir } = order.destroy ?? {};

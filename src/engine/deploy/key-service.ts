@@ -18,10 +18,10 @@ const POLL_MS = 1000;
 export interface KeyServiceOptions {
   backend: Backend;
   runId: string;
-  /** As this process's own configuration has it. */
+  /** This is the `pki_dir` of this process's own configuration. */
   pkiDir?: string;
   /** How long a request waits for another process. */
-  patienceMs: number;
+  longestWaitMs: number;
 }
 
 export class KeyService {
@@ -98,9 +98,9 @@ export class KeyService {
   }
 
   private async askOthers(machine: string, request: KeyRequest): Promise<Answer> {
-    const { backend, patienceMs } = this.options;
+    const { backend, longestWaitMs } = this.options;
     await this.write(machine, request);
-    const backoff = new Backoff({ firstMs: 20, longestMs: 500, limitMs: patienceMs });
+    const backoff = new Backoff({ firstMs: 20, longestMs: 500, limitMs: longestWaitMs });
     let answer: Answer | undefined;
     while (!answer && (await backoff.pause())) {
       answer = (await this.requests.get(backend.store, machine))?.answer;

@@ -39,7 +39,7 @@ export class DeployKit {
       import('./key-stock.ts'),
     ]);
     const { pkiDir, timeouts } = clouds;
-    const keyService = new KeyService({ backend, runId, pkiDir, patienceMs: timeouts.retryMs });
+    const keyService = new KeyService({ backend, runId, pkiDir, longestWaitMs: timeouts.retryMs });
     return { clouds, keyService, stock: new KeyStock() };
   }
 }

@@ -8,7 +8,7 @@ import { carryOutWithRetries } from './intents.ts';
 import type { MachineLock } from './lock.ts';
 import { findResource, settleResource } from './settle.ts';
 
-/** For how long a resource may still name a machine that is gone as its user. */
+/** A resource may go on naming a deleted machine as its user for this long. */
 const STALE_USER_BACKOFF = { firstMs: 250, longestMs: 2000, limitMs: 10_000 };
 
 export interface SweepOptions {
@@ -20,7 +20,10 @@ export interface SweepOptions {
 
 export interface Sweep {
   released: ResourceRef[];
-  /** One for each leftover that could not be released. It stays on record for the next run. */
+  /**
+   * Each leftover that could not be released has a sentence here, and stays on record for the next
+   * run.
+   */
   problems: string[];
 }
 

@@ -23,7 +23,7 @@ export interface MachineLockOptions {
   report: Report;
   /** Where the machine's progress is kept, and the lease that allows writing it. */
   task?: { lease: Lease; write(progress: MachineProgress): RecordWrite };
-  /** Called between tries for a lease that someone else holds. It may throw to give up. */
+  /** This is called between tries for a lease that someone else holds. It may throw to give up. */
   whileWaiting: () => Promise<void>;
 }
 

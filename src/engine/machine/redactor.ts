@@ -60,7 +60,10 @@ export class Redactor {
     return { ...failure, message: this.message(failure.message) };
   }
 
-  /** Its name, location, size, image and addresses say which machine it is, and stay. */
+  /**
+   * Hides the machine's secrets. Its name, location, size, image and addresses identify it, and
+   * stay.
+   */
   machine(machine: Machine): Machine {
     const places = this.placesOf(machine);
     const hide = <Value>(value: Value) => this.data(hideAt(places, value, []) as Value);
@@ -96,7 +99,7 @@ export class Redactor {
     return { ...difference, found: this.data(found) };
   }
 
-  /** For a stored record. 0.1.0 hid less, and the files may have gained a secret since. */
+  /** Redacts a stored record again, since 0.1.0 hid less and the files may have gained a secret. */
   runMachine(entry: RunMachine): RunMachine {
     if (this.secrets.length === 0 && this.placesOf(entry).length === 0) return entry;
     const { machine, failure, warnings, notes } = entry;
@@ -155,7 +158,10 @@ export function redactPlan(plan: Plan, files: SecretSource): Plan {
   return { ...plan, actions, warnings: new Redactor(files).data(plan.warnings) };
 }
 
-/** Those that may be stored. A worker looks up the others, such as a subnetwork from sdb, again. */
+/**
+ * Returns the lookups that may be stored. A worker repeats the others, such as a subnetwork from
+ * sdb.
+ */
 export function lookupsWithoutSecrets(lookups: object, { actions }: Plan): [string, unknown][] {
   const secrets = new Set<string>();
   for (const action of actions) {

@@ -131,7 +131,7 @@ export async function settleMachine(
   return { applied: verdict === 'applied' ? purpose : undefined, found };
 }
 
-/** As `settleMachine`, for an address or a disk. */
+/** Settles an address or a disk, as `settleMachine` does a machine. */
 export async function settleResource(
   lock: MachineLock,
   ref: ResourceRef,

@@ -81,7 +81,7 @@ export class Comparer {
     }
   }
 
-  /** Undefined if the driver cannot compare, and nobody relies on it to mend. */
+  /** Resolves to undefined if the driver cannot compare, and no modification was asked for. */
   private async compare({
     spec: written,
     found: machine,

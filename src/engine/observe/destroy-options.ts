@@ -67,7 +67,9 @@ export class DestroyOptionsReader {
     }
   }
 
-  /** Of several files that list the machine, none is known to be the true one, so each may keep a part. */
+  /**
+   * When several files list the machine, none is known to be the true one, so each may keep a part.
+   */
   private entriesOf(target: Target): MachineSpec[] {
     if (!this.entries) {
       this.entries = new Map();

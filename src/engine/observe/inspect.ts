@@ -15,7 +15,7 @@ interface Inspection {
   allowed: Remedies;
 }
 
-/** The closer look that a plain run does without: drift, what mends it, and addresses. */
+/** Takes the closer look that a plain run does without: drift, its remedy, and addresses. */
 export async function inspect(
   planned: Action[],
   { clouds, wanted, knowledge, allowed }: Inspection,
@@ -69,14 +69,14 @@ function describeOtherOwner(action: Action): string[] {
   ];
 }
 
-/** Whoever asks for mending must hear of the drift that will remain. */
+/** Whoever asks for an update or a replacement must hear of the drift that will remain. */
 function describeRemainingDrift(action: Action): string[] {
   const { reason, needs } = action;
   if (needs) return [`${reason} That needs --${needs}.`];
   return isSpared(action) ? [reason] : [];
 }
 
-/** It has drifted, and is not the map's to mend. */
+/** A machine is spared when it has drifted, but does not belong to this map. */
 function isSpared(action: Action): boolean {
   if (!isStanding(action) || !action.drift?.length) return false;
   return whyForeign(action.found, action.spec) !== undefined;

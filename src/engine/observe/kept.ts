@@ -80,7 +80,7 @@ function mayEndReplacement(action: Action): boolean {
   return action.kind === 'destroy' || !whyForeign(found, action.spec);
 }
 
-/** Undefined if the cloud cannot tell. */
+/** Lists what is kept, by machine name. Resolves to undefined if the cloud cannot tell. */
 async function listKept({ wayBack }: Driver): Promise<Map<string, Kept[]> | undefined> {
   const listed = await wayBack?.listKept().catch(unknown);
   if (!listed) return undefined;

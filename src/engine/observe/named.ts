@@ -39,7 +39,10 @@ export class NameSearch {
     return this.queries.flatMap((query) => this.targetsOf(query));
   }
 
-  /** For each word, what it dooms, and the places where a machine of that name may yet be. */
+  /**
+   * Gives for each word the machines that it means, and the places where one of that name may yet
+   * be.
+   */
   resolve(knowledge: Knowledge, options: DestroyOptions): Map<string, DestroyTarget[]> {
     const finder = new MachineFinder(this.candidatesIn(knowledge));
     const targetsOf = (query: Query): DestroyTarget[] => {

@@ -9,9 +9,9 @@ import type { Clouds } from '../cloud/clouds.ts';
 import { Alarm } from '../../base/time.ts';
 
 /** The check only warns, so it may not hold a run up for long. */
-const PATIENCE_MS = 5000;
+const LONGEST_WAIT_MS = 5000;
 /** Somebody waits to read the figures. */
-const EXACT_PATIENCE_MS = 60_000;
+const EXACT_WAIT_MS = 60_000;
 
 type Group = [MachineSpec, ...MachineSpec[]];
 
@@ -32,7 +32,7 @@ export async function checkQuotas(clouds: Clouds, specs: MachineSpec[], isExact:
   const alarm = new Alarm();
   // Whatever cannot be looked up here fails its machine later, with the cause.
   void Promise.all(checks.map((check) => check.run(clouds, isExact))).then(() => alarm.ring());
-  await alarm.wait(isExact ? EXACT_PATIENCE_MS : PATIENCE_MS);
+  await alarm.wait(isExact ? EXACT_WAIT_MS : LONGEST_WAIT_MS);
 
   const quotas = checks.flatMap((check) => check.quotas ?? []);
   const shortfalls = quotas.filter(fallsShort).map(describeShortfall);

@@ -85,7 +85,7 @@ export class RemovalPlanner {
     return { action: 'destroy', actions, unmatched, warnings };
   }
 
-  /** For the destroys that a finished run has left. */
+  /** Plans again the destroys that a finished run has left undone. */
   async again(toDestroy: DestroyTarget[]): Promise<Action[]> {
     const knowledge = await this.survey(toDestroy.map(({ target }) => target));
     return Promise.all(toDestroy.map((one) => this.destructionOfListed(one, knowledge)));
@@ -174,7 +174,7 @@ export class RemovalPlanner {
     );
   }
 
-  /** For a machine that a map may still list, and so may have a say about. */
+  /** Plans the destroy of a machine that a map may still list, and so may object to. */
   private async destructionOfListed(
     toDestroy: DestroyTarget,
     knowledge: Knowledge,

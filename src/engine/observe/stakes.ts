@@ -98,7 +98,7 @@ async function partsOf(action: Change, driver: Driver): Promise<AttachedPart[]> 
   return [{ ...machinePart(found), goesWithMachine: true }, ...attached, ...addresses];
 }
 
-/** Of a driver that does not list parts, only a boot disk that outlives its machine is known. */
+/** If the driver does not list parts, only a boot disk that outlives its machine is known. */
 async function attachedPartsOf(driver: Driver, machine: Machine): Promise<AttachedPart[]> {
   if (driver.partsOf) return driver.partsOf(machine);
   const disks = (await driver.resources?.heldBy(machine, ['disk'])) ?? [];

@@ -17,7 +17,7 @@ import { listAccount, type AccountMachines, type Clouds } from '../cloud/clouds.
 type Access = Omit<Target, 'name'>;
 
 const BRIEFLY = { requestMs: 4000, lastTryMs: 500 };
-/** For a listing of many calls, or one that is throttled. */
+/** This bounds a listing that takes many calls, or that is throttled. */
 const DEADLINE_MS = 15_000;
 
 export interface SurveyRequest {

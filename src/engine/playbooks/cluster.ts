@@ -20,8 +20,8 @@ import { gatewayOf, knownHostsOf, type ScanContext } from './host-keys.ts';
 
 const GREETINGS_AT_ONCE = 256;
 /** A listing may lack a machine that has only just been made. */
-const LISTING_PATIENCE = { firstMs: 500, longestMs: 5000, limitMs: 30_000 };
-/** Such as `{{ vault_password }}`, which tells only where a secret is. */
+const LISTING_BACKOFF = { firstMs: 500, longestMs: 5000, limitMs: 30_000 };
+/** A value such as `{{ vault_password }}` tells only where a secret is. */
 const WHOLE_TEMPLATE = /^\{\{.*\}\}$/s;
 
 type Member = { host: Host; spec: MachineSpec };
@@ -68,7 +68,7 @@ export async function gatherCluster(
 
 /** It has a host for each spec, in their order. */
 async function wholeInventory({ clouds, signal }: ScanContext, specs: MachineSpec[]) {
-  const backoff = new Backoff(LISTING_PATIENCE);
+  const backoff = new Backoff(LISTING_BACKOFF);
   for (;;) {
     const { inventory, errors } = await takeInventory(clouds, { specs, keepsSecrets: true });
     if (errors) {

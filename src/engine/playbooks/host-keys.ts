@@ -13,7 +13,7 @@ import type { Clouds } from '../cloud/clouds.ts';
 import { pinInStore, publishedKeys } from '../deploy/reach.ts';
 import { waitForLease } from '../machine/lock.ts';
 
-/** Those of a deploy. */
+/** These defaults are the same as those of a deploy. */
 const DEFAULTS = { port: 22, username: 'root', connectTimeout: 900, loginTries: 15 };
 const ADDRESS = /^[\w:][\w.:-]*$/;
 

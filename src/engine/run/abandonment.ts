@@ -42,14 +42,14 @@ export async function whyAbandoned(
   signals: RunSignals,
 ): Promise<string | undefined> {
   // A takeover is marked before its lease is taken, so the lease has to be read before the mark.
-  const [isConducted] = await leases.held([runLease(summary.id)]);
+  const [isScheduled] = await leases.held([runLease(summary.id)]);
   await signals.refresh();
-  const hasItsProcess = !signals.wasTakenOver && (signals.isSubmittedHere || isConducted);
+  const hasItsProcess = !signals.wasTakenOver && (signals.isSubmittedHere || isScheduled);
   if (!hasItsProcess && !isDetached(summary)) return PROCESS_GONE;
   return hasLapsed(summary, signals) ? IDLE : undefined;
 }
 
-/** The unfinished runs that no process conducts, oldest first. */
+/** Finds the unfinished runs that no process schedules, oldest first. */
 export async function findAbandoned(backend: Backend): Promise<AbandonedRun[]> {
   const { store } = backend;
   const ids = await activeRuns.keys(store);

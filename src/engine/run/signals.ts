@@ -86,7 +86,7 @@ export class RunSignals {
     return this.cancelling.signal;
   }
 
-  /** The process that started the run has died, and another conducts it. */
+  /** The process that started the run has died, and another schedules it. */
   get wasTakenOver(): boolean {
     return this.values.has(TAKEN_OVER);
   }

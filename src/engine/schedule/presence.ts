@@ -20,7 +20,10 @@ export class Presence {
     this.backend = backend;
   }
 
-  /** Safe to repeat: it mends the entry after a pause or a loss of data, and clears dead ones. */
+  /**
+   * Announces this worker. A repeat restores the entry after a pause or a loss of data, and clears
+   * dead ones.
+   */
   async announce(): Promise<void> {
     const { store, leases } = this.backend;
     await leases.acquire(workerLease(this.id));

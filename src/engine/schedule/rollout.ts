@@ -13,12 +13,12 @@ interface Member {
 export class Rollout<Node extends Member> {
   isHalted = false;
   private readonly size: number;
-  /** In map order. */
+  /** These machines wait for a place, in map order. */
   private readonly waiting = new Set<Node>();
   private readonly holders = new Set<Node>();
-  /** Left out of service by an earlier run. No other machine begins until they are back. */
+  /** An earlier run left these out of service. No other machine begins until they are back. */
   private readonly resumed = new Set<Node>();
-  /** Those of `waiting` that wait for nothing but a place, the next one last. */
+  /** These machines wait for nothing but a place. The next one is last. */
   private readonly offered: Node[] = [];
   private isSorted = true;
 
@@ -70,7 +70,7 @@ export class Rollout<Node extends Member> {
     return true;
   }
 
-  /** True if this end has halted the rollout. */
+  /** Frees the machine's place. Returns true if its end has halted the rollout. */
   end(node: Node): boolean {
     const { order, progress } = node;
     const wasUntouched = order.rollout === 'queued' && progress.status === 'skipped';

@@ -13,7 +13,10 @@ interface Node {
   /** How many of its requirements have not ended. */
   awaited: number;
   hasFailedRequirement: boolean;
-  /** Those whose deploy waits for it to exist. Emptied once it does, or never will. */
+  /**
+   * The deploys of these machines wait for this one. The list is emptied once it exists, or never
+   * will.
+   */
   referrers: Node[];
   /** How many machines its own deploy still waits for. */
   deployAwaited: number;
@@ -102,7 +105,7 @@ export class Schedule {
     if (!node || progress.revision <= node.progress.revision || hasEnded(node.progress))
       return false;
     node.progress = progress;
-    // It was given its place by the process that conducted the run before.
+    // It was given its place by the process that scheduled the run before.
     if (progress.startedAt !== undefined && this.rollout.admit(node)) this.consider(node);
 
     const step = this.running.get(node);

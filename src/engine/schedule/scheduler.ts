@@ -148,7 +148,7 @@ export class Scheduler {
     const held = await backend.leases.held(before.map((one) => taskLease(summary.id, one.machine)));
     const unheld = new Set(before.filter((_, index) => !held[index]).map(({ machine }) => machine));
 
-    // A run whose tasks nobody takes is idle, even though it is being conducted.
+    // A run whose tasks nobody takes is idle, even though it is being scheduled.
     const isActive = this.hasProgressedSinceAudit || held.includes(true);
     this.hasProgressedSinceAudit = false;
     if (isActive) await noteActivity(summary, worker.signals);

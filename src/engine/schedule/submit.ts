@@ -63,11 +63,11 @@ export interface Submission {
   configuration: Configuration;
   pkiDir?: string;
   replaceBatch?: number;
-  /** Keys of the machines that an earlier run has left out of service. */
+  /** These are the keys of the machines that an earlier run has left out of service. */
   outOfService?: Set<string>;
 }
 
-/** After every creation, in a serial run and in a parallel one. */
+/** A prune comes after every creation, in a serial run and in a parallel one. */
 const PRUNING_PHASE = 2;
 
 type RunAction = Exclude<Action, { kind: 'absent' }>;
@@ -262,7 +262,7 @@ function orderFor(
   };
 }
 
-/** Equal for two specs that ask the cloud for the same machine. Secrets take no part. */
+/** Two specs that ask the cloud for the same machine have one fingerprint. Secrets take no part. */
 function fingerprintOf({ body: { locations, addresses, settings } }: ProtectedSpec): string {
   const hash = createHash('sha256').update(JSON.stringify([locations, addresses, settings]));
   return hash.digest('base64url').slice(0, 22);

@@ -62,7 +62,7 @@ export async function obtainAddresses(context: CreateContext): Promise<Resource[
   return addresses;
 }
 
-/** As `obtainAddresses`, for a machine that exists and may hold some of them already. */
+/** Obtains the addresses of a machine that exists, and may hold some of them already. */
 export async function obtainOwnAddresses(context: CreateContext): Promise<Resource[]> {
   const addresses = await obtainAddresses(context);
   for (const address of addresses) checkFree(address, context.spec.name);

@@ -47,7 +47,9 @@ interface Settled {
   wasBeingRemoved: boolean;
   /** The leftovers from before settling, which forgets the disks that an open request was to make. */
   leftovers: Leftover[];
-  /** Set if a machine that was set aside is to be put back, in place of making a new one. */
+  /**
+   * This is set if a machine that was set aside is to be put back, in place of making a new one.
+   */
   wayBack?: WayBack;
 }
 

@@ -17,7 +17,9 @@ export async function checkUpdate({ drift }: Driver, { spec, machine, fields }: 
   if (obstacle) throw new DriverError('invalid', obstacle);
 }
 
-/** In the order in which a create tries them. Empty if the driver cannot tell. */
+/**
+ * Lists the locations in the order in which a create tries them, or none if the driver cannot tell.
+ */
 export async function landingsOf(
   driver: Driver,
   downtime: Downtime,

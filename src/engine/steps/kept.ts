@@ -24,7 +24,7 @@ export function recallKept({ lock, order }: StepContext): void {
   if (order.stakes?.kept) addKept(lock, order.stakes.kept);
 }
 
-/** A sentence for a result. Undefined if nothing is kept. */
+/** Says in a sentence what is kept, if anything is. */
 export function describeKept({ record: { kept = [] } }: MachineLock): string | undefined {
   if (kept.length === 0) return undefined;
   return `Kept until a new machine is in service: the old ${kept.map(describe).join(', ')}.`;

@@ -94,7 +94,10 @@ export function announcePredecessorGone({ lock, order }: CreateContext): void {
   if (!record.replacing.wayBack) report.replaced();
 }
 
-/** Safe to repeat for as long as no machine has the name. */
+/**
+ * Withdraws the old machine's keys and waits for its addresses. It is safe to repeat while no
+ * machine has the name.
+ */
 export async function clearPredecessor(context: CreateContext): Promise<void> {
   const { replacing } = context.lock.record;
   if (!replacing) return;
@@ -121,7 +124,9 @@ async function distrustPredecessor(context: CreateContext): Promise<void> {
   }
 }
 
-/** For a machine that this run has made, or is to deploy. */
+/**
+ * Reports a replacement if the machine, which this run has made or is to deploy, is a successor.
+ */
 export function reportIfSuccessor({ record, report }: MachineLock, machine: Machine): void {
   const isOnRecord = record.replacing && record.replacing.machine !== incarnationOf(machine);
   if (isOnRecord || machine.isSuccessor) report.replaced();

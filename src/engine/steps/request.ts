@@ -12,9 +12,9 @@ import { newVolumesOf } from './volumes.ts';
 
 export interface Arrival {
   machine: Machine;
-  /** False when a run on another store made it first. */
+  /** This is false when a run on another store made the machine first. */
   isOwn: boolean;
-  /** Given if the record no longer shows which volumes were made with it. */
+  /** These are given if the record no longer shows which volumes were made with the machine. */
   newVolumes?: Volume[];
 }
 

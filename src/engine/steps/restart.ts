@@ -167,7 +167,10 @@ function announceStart({ report }: MachineLock, machine: Machine): Machine {
   return machine;
 }
 
-/** After a change that failed. That failure is the one to report, so another is only a warning. */
+/**
+ * Starts the machine after a change that failed. That failure is the one to report, so another is
+ * only a warning.
+ */
 export async function startAfterFailure(lock: MachineLock, machine: Machine): Promise<void> {
   if (!lock.record.restart) return;
   try {

@@ -93,7 +93,7 @@ export async function takeWayBack(
 /** Putting the machine back has just failed, and is not tried twice in one step. */
 class NoWayBack extends StepFailure {}
 
-/** For a name that no machine has. Resolves to the old machine, in the state that it was in. */
+/** Puts the old machine back under its name, which must be free, in the state that it was in. */
 async function putBack(context: StepContext, wayBack: WayBack): Promise<Machine> {
   const { lock } = context;
   const { record, report } = lock;

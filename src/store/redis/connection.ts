@@ -8,8 +8,8 @@ const CONNECT_TIMEOUT_MS = 3000;
 /** An open socket that owes a reply for this long is dropped, and made anew. */
 const SILENCE_MS = hastened(10_000);
 /** Calls wait this long for Redis to come back, and then fail at once until it does. */
-const PATIENCE_MS = hastened(30_000);
-const PATIENCE_WHEN_CLOSING_MS = 1000;
+const LONGEST_WAIT_MS = hastened(30_000);
+const CLOSING_WAIT_MS = 1000;
 const RETRY_INTERVAL_MS = 200;
 
 /** Replies that mean "not yet". Any other error reply is final. */
@@ -22,7 +22,7 @@ const NOT_YET = /^(LOADING|BUSY|MASTERDOWN) /;
 export class Connection {
   readonly redis: Redis;
   private readonly address: RedisAddress;
-  private patienceMs = PATIENCE_MS;
+  private longestWaitMs = LONGEST_WAIT_MS;
   private outage: { since: number; reason: string } | undefined;
   private lastOutageEndedAt = -Infinity;
   private nextRetry: Promise<void> | undefined;
@@ -87,7 +87,7 @@ export class Connection {
       }
       const since = Math.min(trouble?.since ?? Infinity, this.outage?.since ?? Infinity);
       const awayMs = performance.now() - since;
-      if (awayMs > this.patienceMs) {
+      if (awayMs > this.longestWaitMs) {
         const reason = this.outage?.reason ?? trouble?.reason;
         const seconds = Math.round(awayMs / 1000);
         throw redisFailure(this.address, `it has been away for ${seconds} s (${reason})`);
@@ -110,7 +110,7 @@ export class Connection {
 
   /** From now on, calls hardly wait for a Redis that is away. */
   hurry(): void {
-    this.patienceMs = PATIENCE_WHEN_CLOSING_MS;
+    this.longestWaitMs = CLOSING_WAIT_MS;
   }
 
   close(): void {

@@ -16,6 +16,7 @@ import { Report } from '../model/report.ts';
 import { suggester } from '../../base/suggest.ts';
 import { overlay } from '../yaml/merge.ts';
 import { isNull, type Mapping, type Node } from '../yaml/tree.ts';
+import { MAIN_KEYS_IGNORED_BY_SALT_MAPS } from '../keys/names.ts';
 
 /** One machine as a map or the command line asks for it. */
 export interface RequestedMachine {
@@ -155,8 +156,8 @@ export class SpecBuilder {
     else this.gaps.set(identity, { finding, first: wanted, inUse, others: 0 });
   }
 
-  private warnOfMainKeys({ schema, levels: [main] }: ResolvedProfile, record: Mapping): void {
-    for (const key of schema.dialect.migration?.mainKeysIgnoredByMaps ?? []) {
+  private warnOfMainKeys({ levels: [main] }: ResolvedProfile, record: Mapping): void {
+    for (const key of MAIN_KEYS_IGNORED_BY_SALT_MAPS) {
       const node = main?.settings.entries.get(key);
       const final = record.entries.get(key);
       if (!node || (final !== node && final?.kind !== 'mapping')) continue;

@@ -35,10 +35,6 @@ export interface DriverMigration {
   providerRules?: readonly ProviderRule[];
   /** These see a machine's merged settings. */
   machineRules?: readonly MigrationRule[];
-  /** salt-cloud took these account keys from a provider only, never from the main file. */
-  mainKeysIgnoredByProviders?: readonly string[];
-  /** salt-cloud took these machine keys from the main file under -p, but not under -m. */
-  mainKeysIgnoredByMaps?: readonly string[];
 }
 
 export const isDeployed = (settings: SettingsView): boolean => settings.boolean('deploy') !== false;

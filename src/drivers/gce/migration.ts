@@ -5,23 +5,6 @@ const VERSIONED_IMAGE = /-v\d{8}\w*$/;
 const NO_ADDRESS_NAME = /^(ephemeral|none)$/i;
 
 export const migration: DriverMigration = {
-  mainKeysIgnoredByProviders: [
-    'project',
-    'service_account_email_address',
-    'service_account_private_key',
-  ],
-  mainKeysIgnoredByMaps: [
-    'size',
-    'image',
-    'network',
-    'subnetwork',
-    'tags',
-    'metadata',
-    'ex_labels',
-    'labels',
-    'delete_boot_pd',
-  ],
-
   providerRules: [
     {
       summary: 'A provider named "gce" lends no keys',

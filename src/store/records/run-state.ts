@@ -29,9 +29,9 @@ export interface DeployProgress {
   machine?: Pick<Machine, 'id' | 'location' | 'image'>;
   /** This run has made it, and has not tried to deploy it yet. */
   isFresh?: boolean;
-  /** Set once the deploy has succeeded. False when only `inline_script` ran. */
+  /** This is set once the deploy has succeeded, and is false when only `inline_script` ran. */
   isInstalled?: boolean;
-  /** Those of the `deploying` event. */
+  /** The `kwargs` of the `deploying` event. */
   kwargs?: Record<string, unknown>;
   /** What became of `file_map`. */
   files?: Record<'uploaded' | 'failed', { local: string; remote: string }[]>;
@@ -66,9 +66,9 @@ export interface MachineProgress {
   replaced?: boolean;
   startedAt?: number;
   endedAt?: number;
-  /** Set when `created` or `existing`, with secrets redacted. */
+  /** The machine, with its secrets redacted, once the status is `created` or `existing`. */
   machine?: Machine;
-  /** Set when `failed` or `skipped`. */
+  /** The failure is set when the status is `failed` or `skipped`. */
   failure?: Failure;
   /** Why it was `cancelled`. */
   reason?: string;
@@ -79,7 +79,7 @@ export interface MachineProgress {
 }
 
 export interface RunMachine extends MachineProgress {
-  /** Unique within the run: the name, unless two accounts both have it. */
+  /** The id is unique within the run. It is the name, unless two accounts both have it. */
   id: string;
   target: Target;
   goal: 'create' | 'destroy';
@@ -98,16 +98,16 @@ export interface HostResult {
   counts: Record<HostStatus | 'rescued' | 'ignored', number>;
   /** The task that failed or could not reach it. */
   task?: string;
-  /** Set when `failed` or `unreachable`. */
+  /** The error is set when the status is `failed` or `unreachable`. */
   error?: string;
 }
 
 /** How one playbook fares in one run. */
 export interface PlaybookRun {
   name: string;
-  /** It is `running` from just before Ansible is started. */
+  /** A playbook is `running` from just before Ansible is started. */
   status: 'waiting' | 'running' | 'succeeded' | 'failed' | 'skipped' | 'cancelled';
-  /** Its current task, or what it is waiting for. */
+  /** The playbook's current task, or what it is waiting for. */
   activity?: string;
   /** Why it failed, was skipped or was cancelled. */
   error?: string;
@@ -137,14 +137,14 @@ export interface RunSummary {
   finishedAt?: number;
   machineCount: number;
   hasPlaybooks?: boolean;
-  /** It was asked to change machines that exist. */
+  /** Whether the run was asked to modify machines that exist. */
   mends?: boolean;
-  /** Set once the run has finished. */
+  /** The counts are set once the run has finished. */
   counts?: Partial<Record<MachineStatus, number>>;
 }
 
 export interface Run extends RunSummary {
-  /** In plan order. Machines that a destroy found absent are left out. */
+  /** The machines, in plan order. Those that a destroy found absent are left out. */
   machines: RunMachine[];
   playbooks: PlaybookRun[];
 }

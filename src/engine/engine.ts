@@ -1,4 +1,3 @@
-import { warnOfReturns } from '../app/reconcile/control.ts';
 import { sleep } from '../base/time.ts';
 import type { Configuration } from '../config/configuration.ts';
 import type { Selection } from '../config/model/selection.ts';
@@ -115,7 +114,6 @@ export class Engine {
     const flags = releaseAddresses ? { releaseAddresses } : {};
     const plan = await this.plan((planner) => planner.destroy(request, flags), maxDestroy);
     plan.isWholeMap = 'isWholeMap' in request && request.isWholeMap === true;
-    plan.warnings.push(...(await warnOfReturns(this.backend.store, this.configuration, plan)));
     return plan;
   }
 

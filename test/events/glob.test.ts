@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { tagMatcher } from '../../src/events/glob.ts';
+import { tagMatcher } from '../../src/base/glob.ts';
 import { runPython } from '../support/python.ts';
 
 test.each([

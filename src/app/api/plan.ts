@@ -3,7 +3,7 @@ import type { Difference } from '../../drivers/contract/drift.ts';
 import { needsDeploy } from '../../plan/create.ts';
 import { isUnknown } from '../../plan/drift.ts';
 import { DEFAULT_BATCH, turnsOf, type Turn } from '../../plan/order.ts';
-import { describePart } from '../../plan/part-words.ts';
+import { describePart } from '../../base/plan-words.ts';
 import type { AbandonedRun, Action, NotedMachine, Plan } from '../../plan/plan.ts';
 import { NO_STAKES } from '../../plan/stakes.ts';
 import { stakesView } from './run.ts';

@@ -5,7 +5,7 @@ import { LeaseLostError } from '../../store/errors.ts';
 import type { UsableWebhook, Webhook } from '../../config/main/webhooks.ts';
 import { Table } from '../../store/records/table.ts';
 import type { StoredEvent } from '../../events/event.ts';
-import { tagMatcher } from '../../events/glob.ts';
+import { tagMatcher } from '../../base/glob.ts';
 import { readOn } from './reading.ts';
 import { send } from './webhook-request.ts';
 

@@ -8,6 +8,7 @@ import { formatQuery } from '../../plan/targets.ts';
 import { hasSucceeded } from '../../store/records/run-state.ts';
 import { planView, type PlanView } from '../api/plan.ts';
 import { CHOOSE_BY_QUERY, providersFor } from '../machines/locate.ts';
+import { warnOfReturns } from '../reconcile/control.ts';
 import type { Runtime } from '../runtime.ts';
 import { noSuchRun, showRun } from './history.ts';
 import { subjectOf } from './request.ts';
@@ -51,7 +52,9 @@ async function makePlan(
     return engine.planCreate(selection, options);
   }
   const options = { releaseAddresses: request.release_addresses, maxDestroy };
-  return engine.planDestroy(selection ?? { names, profile }, options);
+  const plan = await engine.planDestroy(selection ?? { names, profile }, options);
+  plan.warnings.push(...(await warnOfReturns(engine.backend.store, engine.configuration, plan)));
+  return plan;
 }
 
 /** A startup script can hold a secret that nothing shows to be one, so not everybody sees metadata. */

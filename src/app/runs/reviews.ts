@@ -2,7 +2,7 @@ import { RefusedError } from '../../base/refused.ts';
 import type { Store } from '../../store/backend.ts';
 import { hexDigestOf } from '../../base/digest.ts';
 import { incarnationOf } from '../../plan/identity.ts';
-import { describePart } from '../../plan/part-words.ts';
+import { describePart } from '../../base/plan-words.ts';
 import { machineKey, type Action, type Plan } from '../../plan/plan.ts';
 import { someOf } from '../../base/wording.ts';
 import { ExpiringTable } from '../../store/records/expiring.ts';

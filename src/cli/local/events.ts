@@ -1,6 +1,6 @@
 import type { EventLog } from '../../store/backend.ts';
 import { BadCursorError } from '../../store/errors.ts';
-import { tagMatcher } from '../../events/glob.ts';
+import { tagMatcher } from '../../base/glob.ts';
 import { readOn } from '../../app/forwarding/reading.ts';
 import { badInput } from '../exit.ts';
 import type { EventQuery, EventReader } from '../service.ts';

@@ -1,6 +1,6 @@
 /** Says what one action of a plan changes, loses and keeps. */
 import type { ActionView } from '../../app/api/plan.ts';
-import { describeParts } from '../../plan/part-words.ts';
+import { describeParts } from '../../base/plan-words.ts';
 import { clip } from './text.ts';
 
 type DifferenceView = ActionView['drift'][number];

@@ -1,7 +1,7 @@
 /** A plan, for a person to read. */
 import { groupBy } from '../../base/collections.ts';
 import { isWork, type ActionView, type PlanView } from '../../app/api/plan.ts';
-import { describeAbandoned } from '../../plan/abandoned-words.ts';
+import { describeAbandoned } from '../../base/plan-words.ts';
 import { someOf } from '../../base/wording.ts';
 import { describeDrift, describeStakes } from './action-text.ts';
 import type { Colour } from './paint.ts';

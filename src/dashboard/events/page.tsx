@@ -1,6 +1,6 @@
 import { useEffect, useState } from 'preact/hooks';
 import type { CloudEvent } from '../../client/types.ts';
-import { tagMatcher } from '../../events/glob.ts';
+import { tagMatcher } from '../../base/glob.ts';
 import { path } from '../api.ts';
 import { textIn, timeOf } from '../session/events.ts';
 import { KEPT_EVENTS } from '../session/feed.ts';

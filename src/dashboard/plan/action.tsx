@@ -1,4 +1,4 @@
-import { describePart } from '../../plan/part-words.ts';
+import { describePart } from '../../base/plan-words.ts';
 import type { PlanAction } from '../api.ts';
 import { asText, someOf } from '../ui/format.ts';
 import { Notice } from '../ui/notices.tsx';

@@ -1,5 +1,5 @@
 import { useMemo, useState } from 'preact/hooks';
-import { describeAbandoned } from '../../plan/abandoned-words.ts';
+import { describeAbandoned } from '../../base/plan-words.ts';
 import type { Plan, PlanAction, Quota } from '../api.ts';
 import { Search, Tally } from '../ui/filters.tsx';
 import { count, figure, searchFor } from '../ui/format.ts';

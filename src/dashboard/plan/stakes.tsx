@@ -1,5 +1,5 @@
 import type { Part } from '../../client/types.ts';
-import { describeParts } from '../../plan/part-words.ts';
+import { describeParts } from '../../base/plan-words.ts';
 
 interface Staked {
   name: string;

@@ -7,7 +7,7 @@ import { otherOwnerOf } from '../../plan/destroy.ts';
 import { whyForeign } from '../../plan/drift.ts';
 import { incarnationOf } from '../../plan/identity.ts';
 import type { Knowledge } from '../../plan/knowledge.ts';
-import { describeParts } from '../../plan/part-words.ts';
+import { describeParts } from '../../base/plan-words.ts';
 import { machineKey, type Action, type Plan, type Target } from '../../plan/plan.ts';
 import { joinStakes, machinePart, NO_STAKES } from '../../plan/stakes.ts';
 import type { Store } from '../../store/backend.ts';

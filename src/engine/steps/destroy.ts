@@ -3,7 +3,7 @@ import type { Machine, Resource, ResourceRef, ShellDriver } from '../../drivers/
 import { isSamePart, type Part } from '../../drivers/contract/parts.ts';
 import { otherOwnerOf } from '../../plan/destroy.ts';
 import { incarnationOf } from '../../plan/identity.ts';
-import { describeParts } from '../../plan/part-words.ts';
+import { describeParts } from '../../base/plan-words.ts';
 import { isOfMap } from '../../plan/removal.ts';
 import { isFutureMachine } from '../../plan/stakes.ts';
 import { GONE, SET_ASIDE, stops } from '../../store/records/ledger.ts';

@@ -4,7 +4,7 @@ import type { Machine } from '../../drivers/contract/driver.ts';
 import { DriverError } from '../../drivers/contract/errors.ts';
 import { isSamePart } from '../../drivers/contract/parts.ts';
 import type { Kept } from '../../drivers/contract/way-back.ts';
-import { describePart } from '../../plan/part-words.ts';
+import { describePart } from '../../base/plan-words.ts';
 import type { KeptRecord } from '../../store/records/ledger.ts';
 import { StepFailure } from '../machine/errors.ts';
 import { amend, carryOutWithRetries } from '../machine/intents.ts';

@@ -1,7 +1,7 @@
 import websocket from '@fastify/websocket';
 import type { FastifyRequest } from 'fastify';
 import { z } from 'zod';
-import { tagMatcher } from '../../events/glob.ts';
+import { tagMatcher } from '../../base/glob.ts';
 import type { App, ServerContext } from '../context.ts';
 import { Problem } from '../problem.ts';
 import { Name, Switch } from '../../app/api/schemas/common.ts';

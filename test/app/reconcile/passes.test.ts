@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { planRun } from '../../../src/app/runs/plan.ts';
 import { ZONE } from '../../engine/support.ts';
 import { sleep } from '../../simulation/clock.ts';
 import { INTERVAL_MS, passes, PERIOD_MS, withFleet, withMap } from './support.ts';
@@ -117,7 +118,9 @@ describe('a stop through cloudctl', () => {
 describe('beside an operator', () => {
   test('passes wait for a run on the map, and what it destroyed comes back, as was warned', () =>
     withFleet({ web: {}, db: {} }, {}, async (site) => {
-      const plan = await site.engine.planDestroy({ names: ['web'] });
+      const request = { action: 'destroy', names: ['web'], parallel: true };
+      const planDestroy = async () => (await planRun(site, { request, diagnostics: [] })).plan;
+      const plan = await planDestroy();
       expect(plan.warnings).toEqual([expect.stringContaining('will create web again')]);
       const { id } = await site.engine.submit(plan, { requestedBy: 'test', subject: 'web' });
       await site.vanish('db');
@@ -130,7 +133,7 @@ describe('beside an operator', () => {
       expect(site.instances().sort()).toEqual(['db', 'web']);
 
       await site.pause(true);
-      const { warnings } = await site.engine.planDestroy({ names: ['web'] });
+      const { warnings } = await planDestroy();
       expect(warnings).toEqual([expect.stringContaining('again once it is resumed')]);
     }));
 

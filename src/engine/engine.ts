@@ -7,7 +7,12 @@ import type { Plan } from '../plan/plan.ts';
 import type { Backend, Change, Lease, Unsubscribe } from '../store/backend.ts';
 import { BackendError, LeaseLostError } from '../store/errors.ts';
 import { trimHistory } from '../store/records/retention.ts';
-import type { PlaybookRun, Run, RunMachine, RunSummary } from '../store/records/run-state.ts';
+import type {
+  PlaybookRun,
+  StoredRun,
+  StoredMachine,
+  RunSummary,
+} from '../store/records/run-state.ts';
 import {
   activeRuns,
   loadOrders,
@@ -27,7 +32,7 @@ import { cancelSignal, takeOverSignal } from './run/signals.ts';
 import { hasLiveWorkers } from './schedule/presence.ts';
 import { RunWorker } from './schedule/run-worker.ts';
 import { Scheduler } from './schedule/scheduler.ts';
-import { changeFor, outOfServiceAmong, type RunRequest } from './schedule/submit.ts';
+import { changeFor, outOfServiceAmong, type SubmitOptions } from './schedule/submit.ts';
 import { supersede } from './schedule/supersede.ts';
 
 const FOLLOW_MS = 500;
@@ -46,7 +51,7 @@ export type Alongside = (runId: string) => Pick<Change, 'guards' | 'writes'>;
 
 export interface RunListeners {
   /** Called for every machine at the start, and then on each change. */
-  onProgress?: (machine: RunMachine) => void;
+  onProgress?: (machine: StoredMachine) => void;
   /** Called on each change of a playbook, and perhaps without one. */
   onPlaybook?: (playbook: PlaybookRun) => void;
   /** Gets the output of deploys as it comes, unless `display_ssh_output` is off. */
@@ -69,7 +74,7 @@ export class Engine {
     this.backend = options.backend;
     this.options = options;
     this.pacer = new Pacer(() => timeoutsOf(this.configuration.main).retryMs, options.onCall);
-    this.vault = new Vault(options.sealKeyFile, { isRehearsal: options.rehearsal !== undefined });
+    this.vault = new Vault(options.sealKeyFile, { isEmulated: options.rehearsal !== undefined });
   }
 
   get configuration(): Configuration {
@@ -118,7 +123,7 @@ export class Engine {
   }
 
   /** Plans afresh for the machines of a finished run that did not succeed. */
-  async planRetry(run: Run): Promise<Plan> {
+  async planRetry(run: StoredRun): Promise<Plan> {
     const reveal = (spec: ProtectedSpec) => this.vault.reveal(spec, this.configuration);
     const work = await unfinishedWork(this.backend.store, run, reveal);
     const plan = await this.plan((planner) => planner.retry(work));
@@ -131,7 +136,7 @@ export class Engine {
    * Stores the run, in one commit with whatever `alongside` gives. From here on it supersedes older
    * runs, and survives this process.
    */
-  async submit(plan: Plan, request: RunRequest, alongside?: Alongside): Promise<RunSummary> {
+  async submit(plan: Plan, request: SubmitOptions, alongside?: Alongside): Promise<RunSummary> {
     const runId = newRunId();
     const clouds = this.cloudsOfPlans.get(plan) ?? this.openClouds();
     const { vault, backend } = this;
@@ -167,11 +172,11 @@ export class Engine {
   }
 
   /** Sees a submitted run to its end. While another process conducts it, this one looks on. */
-  async runToEnd(runId: string, options: RunListeners = {}): Promise<Run> {
+  async runToEnd(runId: string, options: RunListeners = {}): Promise<StoredRun> {
     const { onProgress, onOutput, onPlaybook = () => undefined } = options;
     const { store, leases } = this.backend;
     const shown = new Map<string, number>();
-    const show = (machine: RunMachine) => {
+    const show = (machine: StoredMachine) => {
       if ((shown.get(machine.id) ?? -1) >= machine.revision) return;
       shown.set(machine.id, machine.revision);
       onProgress?.(machine);
@@ -200,7 +205,7 @@ export class Engine {
   }
 
   /** Conducts a run whose process has died. Undefined if another process has it. */
-  async takeOver(runId: string, onTaken: () => void): Promise<Run | undefined> {
+  async takeOver(runId: string, onTaken: () => void): Promise<StoredRun | undefined> {
     const { store, leases } = this.backend;
     const [isConducted] = await leases.held([runLease(runId)]);
     if (isConducted || !(await activeRuns.get(store, runId))) return undefined;
@@ -270,9 +275,9 @@ export class Engine {
   private async lead(
     runId: string,
     lease: Lease,
-    onProgress: (machine: RunMachine) => void,
+    onProgress: (machine: StoredMachine) => void,
     onPlaybook: (playbook: PlaybookRun) => void = () => undefined,
-  ): Promise<Run | undefined> {
+  ): Promise<StoredRun | undefined> {
     const { backend } = this;
     try {
       const summary = await runSummaries.get(backend.store, runId);

@@ -16,7 +16,7 @@ export { carryOut, carryOutWithRetries } from './machine/intents.ts';
 export { askRelease, asLeftover, dropLeftover, sweep } from './machine/leftovers.ts';
 export { MachineLock } from './machine/lock.ts';
 export { concealed, isMetadata, Redactor, type SecretSource } from './machine/redactor.ts';
-export { Report } from './machine/report.ts';
+export { MachineReport } from './machine/report.ts';
 export { findResource, readAgain, settleMachine, settleResource } from './machine/settle.ts';
 export { StepFailure } from './machine/errors.ts';
 export { hasLiveWorkers } from './schedule/presence.ts';

@@ -1,5 +1,5 @@
 import type { Engine } from './engine.ts';
-import type { Run } from '../store/records/run-state.ts';
+import type { StoredRun } from '../store/records/run-state.ts';
 import { Presence } from './schedule/presence.ts';
 import { activeRuns, liveRuns } from '../store/records/runs.ts';
 import { Alarm } from '../base/time.ts';
@@ -10,7 +10,7 @@ export interface WorkerObserver {
   /** It has begun to take the run's tasks from a shared queue. */
   joined?(runId: string): void;
   tookOver?(runId: string): void;
-  finished?(run: Run): void;
+  finished?(run: StoredRun): void;
   /** The member carries on, and tries again on its next round. */
   failed(error: unknown, runId?: string): void;
 }

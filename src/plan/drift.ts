@@ -41,7 +41,7 @@ export function decide(standing: Standing, comparison: Comparison, allowed: Reme
   if (comparison.failure) {
     const { failure } = comparison;
     const wasToBeMended = (allowed.update || allowed.replace) && !foreign;
-    // Files that conflict with what the machine has would block any mending, so every plan shows it.
+    // Files that conflict with what the machine has would block any change, so every plan shows it.
     const isAtOdds = failure.kind === 'conflict' && standing.kind === 'keep' && !foreign;
     if (wasToBeMended || (isAtOdds && !allowed.start)) return block(standing, failure);
     return { ...standing, uncompared: failure, reason: failure.message };

@@ -35,7 +35,7 @@ export interface Failure {
 /** Work on a machine that exists. */
 export interface ModifyAction {
   /**
-   * `update` mends the differences that need no new machine. `replace` destroys the machine, keeps
+   * `update` fixes the differences that need no new machine. `replace` destroys the machine, keeps
    * its addresses, and creates it again. `start` starts one that was preempted.
    */
   kind: 'update' | 'replace' | 'adopt' | 'start';

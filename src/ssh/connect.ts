@@ -13,7 +13,7 @@ export interface Route {
   gateway?: Endpoint;
 }
 
-export interface Connection {
+export interface SshConnection {
   client: Client;
   /** Aborts with a DeployError when the connection ends. */
   lost: AbortSignal;
@@ -51,7 +51,7 @@ export async function connect(
   route: Route,
   limits: ConnectLimits,
   signal?: AbortSignal,
-): Promise<Connection> {
+): Promise<SshConnection> {
   const deadline = performance.now() + limits.connectTimeout * 1000;
   let refusals = 0;
   for (;;) {
@@ -81,7 +81,7 @@ export async function connect(
 async function attempt(
   { machine, gateway }: Route,
   signal?: AbortSignal,
-): Promise<Connection | NotReady> {
+): Promise<SshConnection | NotReady> {
   const client = new ssh2.Client();
   const jump = new ssh2.Client();
   const ending = new AbortController();

@@ -1,12 +1,12 @@
 import { messageOf } from '../base/errors.ts';
 import { isSecretName } from '../base/secrets.ts';
-import { connect, routeTo, type Connection, type Route } from './connect.ts';
+import { connect, routeTo, type SshConnection, type Route } from './connect.ts';
 import { DeployError } from './error.ts';
 import { install, prepareInstallation, runEach } from './install.ts';
 import type { DeployRequest, LoginRequest } from './request.ts';
-import { Session } from './session.ts';
+import { SshSession } from './session.ts';
 import { Transcript } from './transcript.ts';
-import { Workspace } from './workspace.ts';
+import { RemoteWorkspace } from './workspace.ts';
 
 export { DeployError };
 export type { DeployRequest, HostKeys, LoginRequest } from './request.ts';
@@ -37,10 +37,10 @@ export function testLogin(request: LoginRequest): Promise<void> {
 export async function runCommand(request: LoginRequest, what: string, text: string): Promise<void> {
   const { settings, signal } = request;
   const transcript = new Transcript(secretsOf(request), () => {});
-  let connection: Connection | undefined;
+  let connection: SshConnection | undefined;
   try {
     connection = await connect(await routeTo(request), settings, signal);
-    await new Session(connection, settings, transcript, signal).run(what, text);
+    await new SshSession(connection, settings, transcript, signal).run(what, text);
   } catch (error) {
     throw explain(error, request, transcript);
   } finally {
@@ -54,7 +54,7 @@ async function deploy(request: DeployRequest, transcript: Transcript): Promise<v
   const route = await routeTo(request);
   const eitherSignal = AbortSignal.any([signal, waitSignal].filter((one) => one !== undefined));
   const connection = await connect(route, settings, eitherSignal);
-  const workspace = new Workspace(new Session(connection, settings, transcript, signal));
+  const workspace = new RemoteWorkspace(new SshSession(connection, settings, transcript, signal));
   try {
     await workspace.create(installation?.folders ?? []);
     if (installation) await install(workspace, installation);
@@ -69,8 +69,8 @@ async function deploy(request: DeployRequest, transcript: Transcript): Promise<v
 
 /** Closes the connection too. Notes and returns a warning if files may be left. */
 async function cleanUp(
-  workspace: Workspace,
-  first: Connection,
+  workspace: RemoteWorkspace,
+  first: SshConnection,
   route: Route,
 ): Promise<string | undefined> {
   const { settings, transcript } = workspace.session;
@@ -78,7 +78,7 @@ async function cleanUp(
   try {
     if (first.lost.aborted) connection = await connect(route, ONE_TRY);
     // Without the deploy's signal, and with a transcript that leaves the failure's output alone.
-    await workspace.remove(new Session(connection, settings, new Transcript([], () => {})));
+    await workspace.remove(new SshSession(connection, settings, new Transcript([], () => {})));
     return undefined;
   } catch (error) {
     const warning = `${workspace.path()} is left on the machine, and may hold secrets: ${messageOf(error)}`;

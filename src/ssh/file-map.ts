@@ -4,7 +4,7 @@ import type { InstallSettings } from '../config/model/deploy.ts';
 import { DeployError, hasCode } from './error.ts';
 import { CommandFailed, type Upload } from './session.ts';
 import { quote, remotePath } from './shell.ts';
-import type { Workspace } from './workspace.ts';
+import type { RemoteWorkspace } from './workspace.ts';
 
 interface Staging {
   /** Shell commands that make the folders, parents first. */
@@ -17,7 +17,7 @@ interface Staging {
  * machine has to change its owner. What the login user may write becomes theirs, the rest root's.
  */
 export async function placeFiles(
-  workspace: Workspace,
+  workspace: RemoteWorkspace,
   fileMap: InstallSettings['fileMap'],
 ): Promise<void> {
   const { session } = workspace;

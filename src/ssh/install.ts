@@ -7,7 +7,7 @@ import { renderScript, toYaml } from './render.ts';
 import type { DeployRequest } from './request.ts';
 import { CommandFailed } from './session.ts';
 import { exportLine, quote } from './shell.ts';
-import type { Workspace } from './workspace.ts';
+import type { RemoteWorkspace } from './workspace.ts';
 
 const SCRIPT = 'deploy.sh';
 const PRESEED = 'preseed-minion-keys';
@@ -50,7 +50,10 @@ export async function prepareInstallation(
   };
 }
 
-export async function install(workspace: Workspace, installation: Installation): Promise<void> {
+export async function install(
+  workspace: RemoteWorkspace,
+  installation: Installation,
+): Promise<void> {
   const { settings, files, privateKeys, script } = installation;
   const upload = (texts: Installation['files'], mode: number) =>
     workspace.session.upload(
@@ -78,7 +81,7 @@ export async function install(workspace: Workspace, installation: Installation):
 
 /** A failure names the command by its number, as its text may hold a password. */
 export async function runEach(
-  workspace: Workspace,
+  workspace: RemoteWorkspace,
   key: string,
   commands: string[],
 ): Promise<void> {
@@ -90,7 +93,7 @@ export async function runEach(
 /**
  * The launcher's traps remove the keys even if this process has died by the time the script ends.
  */
-function launcher(workspace: Workspace, installation: Installation): string {
+function launcher(workspace: RemoteWorkspace, installation: Installation): string {
   const { command, args, env } = installation.settings.script;
   const words = [command?.trim() ?? quote(workspace.path(SCRIPT))];
   if (installation.script.includes('bootstrap-salt'))
@@ -107,7 +110,7 @@ function launcher(workspace: Workspace, installation: Installation): string {
   ].join('\n');
 }
 
-function bootstrapFlags(workspace: Workspace, { settings, folders }: Installation): string[] {
+function bootstrapFlags(workspace: RemoteWorkspace, { settings, folders }: Installation): string[] {
   const flags = ['-c', quote(workspace.path())];
   if (settings.forceMinionConfig) flags.push('-F');
   if (settings.master?.['syndic_master']) flags.push('-S');
@@ -119,7 +122,7 @@ function bootstrapFlags(workspace: Workspace, { settings, folders }: Installatio
 }
 
 /** A minion that has only just started may not reach its master at the first try. */
-async function synchronize({ session }: Workspace, kind: string): Promise<void> {
+async function synchronize({ session }: RemoteWorkspace, kind: string): Promise<void> {
   const deadline =
     performance.now() + Math.min(SYNC_SECONDS, session.settings.commandTimeout) * 1000;
   for (;;) {

@@ -5,7 +5,7 @@ import type { SFTPWrapper } from 'ssh2';
 import { messageOf } from '../base/errors.ts';
 import type { DeploySettings } from '../config/model/deploy.ts';
 import { execute, type Command } from './command.ts';
-import type { Connection } from './connect.ts';
+import type { SshConnection } from './connect.ts';
 import { DeployError } from './error.ts';
 import { within } from './limits.ts';
 import { quote } from './shell.ts';
@@ -27,15 +27,15 @@ export class CommandFailed extends DeployError {}
 const UPLOADS_AT_ONCE = 8;
 
 /** Commands and uploads over one connection, each with a time limit. */
-export class Session {
+export class SshSession {
   readonly settings: DeploySettings;
   readonly transcript: Transcript;
   readonly signal: AbortSignal | undefined;
-  private readonly connection: Connection;
+  private readonly connection: SshConnection;
   private sftp: Promise<SFTPWrapper | undefined> | undefined;
 
   constructor(
-    connection: Connection,
+    connection: SshConnection,
     settings: DeploySettings,
     transcript: Transcript,
     signal?: AbortSignal,

@@ -1,19 +1,19 @@
 import { randomUUID } from 'node:crypto';
 import { posix } from 'node:path';
-import type { RunOptions, Session, Upload } from './session.ts';
+import type { RunOptions, SshSession, Upload } from './session.ts';
 import { quote, remotePath } from './shell.ts';
 
 const PRIVATE = 'private';
 const CLEAN_UP_SECONDS = 30;
 
 /** The deploy's folder on the machine, which only the login user and root can enter. */
-export class Workspace {
-  readonly session: Session;
+export class RemoteWorkspace {
+  readonly session: SshSession;
   private readonly folder: string;
   private readonly keyFiles = new Set(['minion.pem', 'master.pem']);
   private commands = 0;
 
-  constructor(session: Session) {
+  constructor(session: SshSession) {
     this.session = session;
     this.folder = `${remotePath(session.settings.tmpDir.replace(/(?<=.)\/+$/, ''))}-${randomUUID()}`;
   }
@@ -72,7 +72,7 @@ export class Workspace {
   }
 
   /** `session` need not be the one that made the folder, which may be lost or stopped by now. */
-  async remove(session: Session): Promise<void> {
+  async remove(session: SshSession): Promise<void> {
     const { keepTmp, sudo } = session.settings;
     const removal = `rm -rf ${this.quoted(keepTmp ? [PRIVATE, ...this.keyFiles] : [''])}`;
     const options = { quiet: true, seconds: CLEAN_UP_SECONDS };

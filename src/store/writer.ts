@@ -26,7 +26,7 @@ export interface Commit {
   releases: Lease[];
 }
 
-export type Operation = Commit | { kind: 'acquire'; lease: Lease };
+export type LedgerOperation = Commit | { kind: 'acquire'; lease: Lease };
 
 /** The key of the lease that stood in an operation's way, or undefined if it was applied. */
 export type Obstacle = string | undefined;
@@ -36,7 +36,7 @@ export interface Ledger {
   /**
    * Renews the holder's heartbeat, then applies or refuses each operation, all in one transaction.
    */
-  apply(holder: string, operations: Operation[]): Obstacle[] | Promise<Obstacle[]>;
+  apply(holder: string, operations: LedgerOperation[]): Obstacle[] | Promise<Obstacle[]>;
   /** Deletes the holder and its leases. */
   retire(holder: string): void | Promise<void>;
 }
@@ -49,7 +49,7 @@ export function holderOf(token: string): string {
 export class Writer {
   private readonly holder = randomBytes(12).toString('base64url');
   private readonly ledger: Ledger;
-  private readonly batcher: Batcher<Operation, Obstacle>;
+  private readonly batcher: Batcher<LedgerOperation, Obstacle>;
   /** Leases that may be stored as ours though no caller has them. Each heartbeat frees them. */
   private readonly strays: Lease[] = [];
   private heartbeat: NodeJS.Timeout | undefined;
@@ -100,7 +100,7 @@ export class Writer {
     }
   }
 
-  private submit(operation: Operation): Promise<Obstacle> {
+  private submit(operation: LedgerOperation): Promise<Obstacle> {
     if (this.closed) return Promise.reject(closedError());
     this.hasWritten = true;
     return this.batcher.ask(operation);

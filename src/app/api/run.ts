@@ -4,8 +4,8 @@ import type { Part } from '../../drivers/contract/parts.ts';
 import { NO_STAKES, type Stakes } from '../../plan/stakes.ts';
 import type {
   Note,
-  Run,
-  RunMachine,
+  StoredRun,
+  StoredMachine,
   RunSummary,
   PlaybookRun,
   HostResult,
@@ -30,7 +30,7 @@ export type Recorded<Summary> = Summary & {
 
 export interface HistoryEntry {
   run: Recorded<RunSummary>;
-  machine: RunMachine;
+  machine: StoredMachine;
 }
 
 interface ViewOptions {
@@ -66,7 +66,7 @@ export function runSummaryView(run: Recorded<RunSummary>) {
   };
 }
 
-export function runView(run: Recorded<Run>, options?: ViewOptions) {
+export function runView(run: Recorded<StoredRun>, options?: ViewOptions) {
   const machines = run.machines.map(
     (machine) => [machine.id, machineView(machine, options)] as const,
   );
@@ -85,7 +85,7 @@ export function machinesOf({ machines }: Pick<RunView, 'machines'>): MachineWith
   return Object.entries(machines).map(([id, machine]) => ({ ...machine, id }));
 }
 
-export function machineWithId(entry: RunMachine): MachineWithId {
+export function machineWithId(entry: StoredMachine): MachineWithId {
   return { ...machineView(entry), id: entry.id };
 }
 
@@ -129,7 +129,7 @@ function unknownsOf({ unreachable, unknownAddresses }: Machine) {
   };
 }
 
-function machineView(entry: RunMachine, { withDeployArgs }: ViewOptions = {}) {
+function machineView(entry: StoredMachine, { withDeployArgs }: ViewOptions = {}) {
   const { at, machine, teardown } = entry;
   return {
     name: entry.target.name,
@@ -182,7 +182,7 @@ function hostView({ status, counts, task, error }: HostResult) {
   return { status, counts, task: task ?? null, error: error ?? null };
 }
 
-function errorView({ failure, reason }: RunMachine): { kind: string; message: string } | null {
+function errorView({ failure, reason }: StoredMachine): { kind: string; message: string } | null {
   if (failure) return { kind: failure.kind, message: failure.message };
   return reason === undefined ? null : { kind: 'cancelled', message: reason };
 }

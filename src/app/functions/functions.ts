@@ -23,7 +23,7 @@ import {
   accessOf,
   MachineLock,
   readAgain,
-  Report,
+  MachineReport,
   StepFailure,
   type Clouds,
 } from '../../engine/index.ts';
@@ -215,7 +215,7 @@ async function underLock(
   work: (context: FunctionContext, lock: MachineLock) => Promise<unknown>,
 ): Promise<CallOutcome> {
   const { timeouts } = clouds;
-  const report = new Report(newRunId(), { target }, untouched());
+  const report = new MachineReport(newRunId(), { target }, untouched());
   const whileWaiting = giveUpAfterTimeout(timeouts, 'A run is still working on it.');
   const left: string[] = [];
 

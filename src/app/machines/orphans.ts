@@ -11,7 +11,7 @@ import {
   distinctAccounts,
   dropLeftover,
   MachineLock,
-  Report,
+  MachineReport,
   settleMachine,
   StepFailure,
   sweep,
@@ -153,7 +153,7 @@ export async function deleteOrphan(
     backend,
     driver: await clouds.driverFor(machine),
     timeouts: clouds.timeouts,
-    report: new Report(newRunId(), { target: machine }, untouched()),
+    report: new MachineReport(newRunId(), { target: machine }, untouched()),
     whileWaiting: async () => undefined,
   };
 

@@ -7,7 +7,7 @@ import {
   carryOutWithRetries,
   MachineLock,
   readAgain,
-  Report,
+  MachineReport,
   runOnHost,
   StepFailure,
   type Clouds,
@@ -47,7 +47,7 @@ export async function switchPower(
 
   try {
     const driver = await clouds.driverFor(request.target);
-    const report = new Report(run, request, untouched());
+    const report = new MachineReport(run, request, untouched());
     const options = { backend, driver, timeouts, report, whileWaiting };
     return {
       run,

@@ -3,7 +3,7 @@ import type { Configuration } from '../../config/configuration.ts';
 import type { Backend } from '../../store/backend.ts';
 import { Redactor, successfulRetries, hasLiveWorkers } from '../../engine/index.ts';
 import { storeIdOf } from '../../store/records/identity.ts';
-import { hasEnded, type Run, type RunSummary } from '../../store/records/run-state.ts';
+import { hasEnded, type StoredRun, type RunSummary } from '../../store/records/run-state.ts';
 import {
   activeRuns,
   liveRuns,
@@ -78,7 +78,10 @@ export async function listRuns(backend: Backend): Promise<Recorded<RunSummary>[]
   return runs.map((run) => recorded(run, live, retries));
 }
 
-export async function showRun(backend: Backend, id: string): Promise<Recorded<Run> | undefined> {
+export async function showRun(
+  backend: Backend,
+  id: string,
+): Promise<Recorded<StoredRun> | undefined> {
   const live = await liveRuns(backend);
   const run = await loadRun(backend.store, id);
   if (!run) return undefined;

@@ -61,7 +61,7 @@ export class Clouds {
     return clouds;
   }
 
-  get isRehearsal(): boolean {
+  get isEmulated(): boolean {
     return this.options.rehearsal !== undefined;
   }
 
@@ -72,7 +72,7 @@ export class Clouds {
 
   /** An emulated run has no `pki_dir`, so that it cannot change a real master's keys. */
   get pkiDir(): string | undefined {
-    return this.isRehearsal ? undefined : this.configuration.main.deploy.pkiDir;
+    return this.isEmulated ? undefined : this.configuration.main.deploy.pkiDir;
   }
 
   /** Rejects if this process's provider of that name points at another account than the run's. */

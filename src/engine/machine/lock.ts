@@ -14,13 +14,13 @@ import {
   type ResourceRecord,
 } from '../../store/records/ledger.ts';
 import { Backoff } from '../../base/time.ts';
-import type { Report } from './report.ts';
+import type { MachineReport } from './report.ts';
 
 export interface MachineLockOptions {
   backend: Backend;
   driver: Driver;
   timeouts: Timeouts;
-  report: Report;
+  report: MachineReport;
   /** Where the machine's progress is kept, and the lease that allows writing it. */
   task?: { lease: Lease; write(progress: MachineProgress): RecordWrite };
   /** This is called between tries for a lease that someone else holds. It may throw to give up. */
@@ -50,7 +50,7 @@ export class MachineLock {
   readonly backend: Backend;
   readonly driver: Driver;
   readonly timeouts: Timeouts;
-  readonly report: Report;
+  readonly report: MachineReport;
   readonly target: Target;
   readonly key: string;
   readonly record: MachineRecord;

@@ -18,7 +18,7 @@ import { containsSecret, DISTINCTIVE_LENGTH, isSecretName, REDACTED } from '../.
 import { redact } from '../../events/serializer.ts';
 import { rootOf } from '../../plan/drift.ts';
 import type { Failure, Plan } from '../../plan/plan.ts';
-import type { RunMachine } from '../../store/records/run-state.ts';
+import type { StoredMachine } from '../../store/records/run-state.ts';
 
 export type SecretSource = Pick<Configuration, 'listSecrets' | 'listSecretPlaces'>;
 
@@ -100,7 +100,7 @@ export class Redactor {
   }
 
   /** Redacts a stored record again, since 0.1.0 hid less and the files may have gained a secret. */
-  runMachine(entry: RunMachine): RunMachine {
+  runMachine(entry: StoredMachine): StoredMachine {
     if (this.secrets.length === 0 && this.placesOf(entry).length === 0) return entry;
     const { machine, failure, warnings, notes } = entry;
     return {

@@ -31,7 +31,7 @@ type Filtered = keyof NonNullable<MachineSpec['eventFilters']>;
  * Gathers one machine's progress and events until they are committed, together with the change
  * that they tell of. Nothing enters it without its secrets being redacted.
  */
-export class Report {
+export class MachineReport {
   readonly runId: string;
   readonly target: Target;
   progress: MachineProgress;

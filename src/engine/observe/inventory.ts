@@ -51,7 +51,7 @@ export async function takeInventory(
     },
   });
   if (profileErrors.length > 0) return { errors: profileErrors, blame: 'files' };
-  if (clouds.isRehearsal) result.inventory?.warnings.unshift(REHEARSAL);
+  if (clouds.isEmulated) result.inventory?.warnings.unshift(REHEARSAL);
   return result;
 }
 

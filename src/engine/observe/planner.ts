@@ -99,12 +99,12 @@ export class Planner {
 
   async create(selection: Wanted & MapFacts, options: CreateOptions = {}): Promise<Plan> {
     const { clouds } = this;
-    const { configuration, isRehearsal } = clouds;
+    const { configuration, isEmulated } = clouds;
     const { hard, update, replace, prune } = options;
     if (hard) this.removals.checkHardMapAllowed();
     if (prune) checkPrunable(selection, configuration);
 
-    const wanted = isRehearsal ? withoutDeploys(selection) : selection;
+    const wanted = isEmulated ? withoutDeploys(selection) : selection;
     const knowledge = await this.surveyFor(selection, wanted, options);
     const removal = await this.planUnlisted(selection, knowledge, options);
 
@@ -119,7 +119,7 @@ export class Planner {
 
     const missing = actions.flatMap((one) => (one.kind === 'create' && !one.found ? one.spec : []));
     // The emulator's quotas are made up.
-    const headroom = await checkQuotas(clouds, missing, inspects(options) && !isRehearsal);
+    const headroom = await checkQuotas(clouds, missing, inspects(options) && !isEmulated);
     return {
       ...removal,
       action: 'create',
@@ -183,9 +183,9 @@ export class Planner {
 
   /** Refuses playbooks that this process could not run. An emulated run needs no Ansible. */
   async checkPlaybooks(playbooks: Playbook[], specs: MachineSpec[]): Promise<void> {
-    const { configuration, isRehearsal } = this.clouds;
+    const { configuration, isEmulated } = this.clouds;
     const { problemsOf } = await import('../../ansible/playbooks/installation.ts');
-    const problems = isRehearsal ? [] : await problemsOf(playbooks);
+    const problems = isEmulated ? [] : await problemsOf(playbooks);
     const faults = configuration
       .checkInventory(specs)
       .filter(({ severity }) => severity === 'error');

@@ -8,12 +8,12 @@ import { machineKey, type Action } from '../../plan/plan.ts';
 import { isFutureMachine, type Stakes } from '../../plan/stakes.ts';
 import type { Store } from '../../store/backend.ts';
 import { desiredStates } from '../../store/records/ledger.ts';
-import { hasSucceeded, type Run, type RunSummary } from '../../store/records/run-state.ts';
+import { hasSucceeded, type StoredRun, type RunSummary } from '../../store/records/run-state.ts';
 import { loadOrders, runSummaries, type MachineOrder } from '../../store/records/runs.ts';
 import type { ProtectedSpec } from '../../store/records/vault.ts';
 
 export interface UnfinishedWork {
-  action: Run['action'];
+  action: StoredRun['action'];
   selection: Wanted;
   toDestroy: DestroyTarget[];
   /** What the run's destroys were to lose and keep, by machine key and incarnation. */
@@ -24,7 +24,7 @@ export interface UnfinishedWork {
 /** What a finished run was asked for and did not achieve, less what a later run has overruled. */
 export async function unfinishedWork(
   store: Store,
-  run: Run,
+  run: StoredRun,
   reveal: (spec: ProtectedSpec) => MachineSpec,
 ): Promise<UnfinishedWork> {
   if (run.finishedAt === undefined) {

@@ -15,7 +15,7 @@ import {
 import {
   hasSucceeded,
   type PlaybookRun,
-  type RunMachine,
+  type StoredMachine,
   type RunSummary,
 } from '../../store/records/run-state.ts';
 import { runSummaries } from '../../store/records/runs.ts';
@@ -37,7 +37,7 @@ export interface PhaseOptions {
   lease: Lease;
   cancellation: AbortSignal;
   /** All have ended. */
-  machines: RunMachine[];
+  machines: StoredMachine[];
   onPlaybook: (playbook: PlaybookRun) => void;
 }
 
@@ -86,8 +86,7 @@ export class PlaybookPhase {
     if (troubled) return skipped(`It needs every machine, and ${troubled.id} did not succeed.`);
     const failed = this.playbooks.find(({ status }) => status === 'failed');
     if (failed) return skipped(`The playbook "${failed.name}" failed before it.`);
-    if (clouds.isRehearsal)
-      return skipped('A real run would run it now, but a rehearsal does not.');
+    if (clouds.isEmulated) return skipped('A real run would run it now, but a rehearsal does not.');
     return undefined;
   }
 

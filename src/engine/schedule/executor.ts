@@ -15,7 +15,7 @@ import type { DeployKit } from '../deploy/kit.ts';
 import { isInterruption, RUN_CANCELLED, StepCancelled, StepFailure } from '../machine/errors.ts';
 import { sweep } from '../machine/leftovers.ts';
 import { MachineLock, waitForLease } from '../machine/lock.ts';
-import { Report } from '../machine/report.ts';
+import { MachineReport } from '../machine/report.ts';
 import { settleMachine } from '../machine/settle.ts';
 import { FactSheets } from '../run/fact-sheets.ts';
 import type { RunSignals } from '../run/signals.ts';
@@ -37,7 +37,7 @@ export interface ExecutorOptions {
 interface ClaimedTask {
   lease: Lease;
   order: MachineOrder;
-  report: Report;
+  report: MachineReport;
 }
 
 /** Carries out the tasks of one run. A task may be delivered twice, even at the same time. */
@@ -88,7 +88,7 @@ export class Executor {
         progressOf(runId).get(backend.store, machine),
       ]);
       if (!order || hasEnded(progress)) return;
-      const report = new Report(runId, order, progress, this.options.clouds.configuration);
+      const report = new MachineReport(runId, order, progress, this.options.clouds.configuration);
       isReleased = await work({ lease, order, report });
     } finally {
       if (!isReleased) await backend.leases.release(lease);
@@ -106,7 +106,7 @@ export class Executor {
         report,
         task: {
           lease,
-          write: (progress: Report['progress']) => progressOf(runId).put(order.id, progress),
+          write: (progress: MachineReport['progress']) => progressOf(runId).put(order.id, progress),
         },
         whileWaiting: () => this.whileWaiting(claimed),
       };
@@ -192,7 +192,7 @@ async function cleanUpAfter({ lock, order, signals }: StepContext, error: unknow
 }
 
 /** `aftermath` says what has become of a machine that was being replaced. */
-function conclude(report: Report, error: unknown, aftermath?: string): void {
+function conclude(report: MachineReport, error: unknown, aftermath?: string): void {
   const withAftermath = (text: string) => (aftermath ? `${text} ${aftermath}` : text);
   if (error instanceof StepCancelled) return report.cancelled(withAftermath(error.message));
   const failure = failureOf(error);

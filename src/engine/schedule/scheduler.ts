@@ -4,8 +4,8 @@ import type { Backend, Lease, Task } from '../../store/backend.ts';
 import type {
   MachineProgress,
   PlaybookRun,
-  Run,
-  RunMachine,
+  StoredRun,
+  StoredMachine,
   RunStatus,
   RunSummary,
 } from '../../store/records/run-state.ts';
@@ -35,7 +35,7 @@ export interface SchedulerOptions {
   worker: RunWorker;
   /** Asked at the start and on each tick, until it says yes. */
   mustTakeTasks: () => Promise<boolean>;
-  onProgress: (machine: RunMachine) => void;
+  onProgress: (machine: StoredMachine) => void;
   onPlaybook: (playbook: PlaybookRun) => void;
 }
 
@@ -58,7 +58,7 @@ export class Scheduler {
     this.orders = new Map(options.orders.map((order) => [order.id, order]));
   }
 
-  async run(): Promise<Run> {
+  async run(): Promise<StoredRun> {
     const { backend, summary, worker, onProgress } = this.options;
     const table = progressOf(summary.id);
     const unwatch = await table.watch(backend.store, (id, progress) => this.observe(id, progress));
@@ -164,11 +164,11 @@ export class Scheduler {
     ids.forEach((id, index) => this.observe(id, progress[index]));
   }
 
-  private machines(): RunMachine[] {
+  private machines(): StoredMachine[] {
     return this.options.orders.map((one) => toRunMachine(one, this.schedule.progressOf(one.id)));
   }
 
-  private async runPlaybooks(machines: RunMachine[]): Promise<PlaybookRun[]> {
+  private async runPlaybooks(machines: StoredMachine[]): Promise<PlaybookRun[]> {
     const {
       clouds,
       signals: { cancellation },
@@ -177,7 +177,7 @@ export class Scheduler {
     return new PlaybookPhase({ ...this.options, clouds, cancellation, machines }).run();
   }
 
-  private async finish(): Promise<Run> {
+  private async finish(): Promise<StoredRun> {
     const { backend, summary, lease, worker } = this.options;
     const machines = this.machines();
     const counts: NonNullable<RunSummary['counts']> = {};

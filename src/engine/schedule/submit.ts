@@ -40,16 +40,16 @@ import {
 import type { ProtectedSpec, Vault } from '../../store/records/vault.ts';
 import type { Lookups } from '../cloud/clouds.ts';
 import { lookupsWithoutSecrets } from '../machine/redactor.ts';
-import { Report } from '../machine/report.ts';
+import { MachineReport } from '../machine/report.ts';
 import { factsToStore } from '../run/fact-sheets.ts';
 
-export type RunRequest = Pick<
+export type SubmitOptions = Pick<
   RunSummary,
   'requestedBy' | 'subject' | 'mapId' | 'isDetached' | 'parallel' | 'poolSize'
 > & {
   /**
-   * For a run that nobody asked for: the wishes from before its plan. It stores none of its own, so
-   * it supersedes no run, and any that has come since supersedes it.
+   * A run that nobody asked for gives the desired states from before its plan. It stores none of
+   * its own, so it supersedes no run, and any that has come since supersedes it.
    */
   yieldsAfter?: Map<string, DesiredState>;
 };
@@ -57,7 +57,7 @@ export type RunRequest = Pick<
 export interface Submission {
   runId: string;
   plan: Plan;
-  request: RunRequest;
+  request: SubmitOptions;
   lookups: Lookups;
   vault: Vault;
   configuration: Configuration;
@@ -139,7 +139,7 @@ export function changeFor(submission: Submission): { summary: RunSummary; change
     writes.push(ordersOf(runId).put(order.id, order));
 
     if (action.kind !== 'keep' && action.kind !== 'blocked') continue;
-    const report = new Report(runId, order, untouched());
+    const report = new MachineReport(runId, order, untouched());
     if (action.kind === 'keep') {
       report.reached({ status: 'existing', machine: action.found });
       report.succeeded();

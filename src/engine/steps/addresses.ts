@@ -19,7 +19,7 @@ import { carryOutWithRetries } from '../machine/intents.ts';
 import { addLeftover, dropLeftover, withoutStaleUser } from '../machine/leftovers.ts';
 import type { MachineLock } from '../machine/lock.ts';
 import { findResource, settleResource } from '../machine/settle.ts';
-import { checkStillWanted, type CreateContext } from './context.ts';
+import { checkStillWanted, type SpecContext } from './context.ts';
 
 interface AddressLookup {
   need: AddressNeed;
@@ -29,7 +29,7 @@ interface AddressLookup {
 }
 
 /** The address step: reserves for a machine that must wait for others, so that it starts sooner. */
-export async function reserveAhead(context: CreateContext): Promise<void> {
+export async function reserveAhead(context: SpecContext): Promise<void> {
   const { lock, spec } = context;
   const { record, driver, report } = lock;
   // Whatever another run has begun is for the instance step to sort out.
@@ -45,7 +45,7 @@ export async function reserveAhead(context: CreateContext): Promise<void> {
 }
 
 /** Gets or reserves the machine's addresses, and keeps their leases. In the order of the spec. */
-export async function obtainAddresses(context: CreateContext): Promise<Resource[]> {
+export async function obtainAddresses(context: SpecContext): Promise<Resource[]> {
   const { spec, lock } = context;
   const wanted = await Promise.all(
     spec.addresses.map(async (need) => ({ need, ref: await refOfNeed(lock, need) })),
@@ -63,14 +63,14 @@ export async function obtainAddresses(context: CreateContext): Promise<Resource[
 }
 
 /** Obtains the addresses of a machine that exists, and may hold some of them already. */
-export async function obtainOwnAddresses(context: CreateContext): Promise<Resource[]> {
+export async function obtainOwnAddresses(context: SpecContext): Promise<Resource[]> {
   const addresses = await obtainAddresses(context);
   for (const address of addresses) checkFree(address, context.spec.name);
   return addresses;
 }
 
 /** An address may go on naming its user for a moment after that has been destroyed. */
-export async function awaitAddressesLetGo({ lock, spec }: CreateContext): Promise<void> {
+export async function awaitAddressesLetGo({ lock, spec }: SpecContext): Promise<void> {
   for (const need of spec.addresses) {
     await withoutStaleUser(lock, await findResource(lock, await refOfNeed(lock, need)));
   }
@@ -112,7 +112,7 @@ async function lookUpAddress(
 }
 
 async function obtain(
-  context: CreateContext,
+  context: SpecContext,
   { need, ref, record, found }: AddressLookup,
 ): Promise<Resource> {
   let address = found;
@@ -146,7 +146,7 @@ async function look(
 const reservation = ({ key }: MachineLock): string => `reserve for ${key}`;
 
 async function reserve(
-  context: CreateContext,
+  context: SpecContext,
   need: AddressNeed & { name: string },
   ref: ResourceRef,
   record: ResourceRecord,
@@ -217,10 +217,7 @@ async function updateClaim(lock: MachineLock, address: Resource, record: Resourc
 }
 
 /** Whether the spec names this resource as one of its addresses. */
-export function isNeeded(
-  { spec }: CreateContext,
-  resource: ResourceRef & { ip?: string },
-): boolean {
+export function isNeeded({ spec }: SpecContext, resource: ResourceRef & { ip?: string }): boolean {
   return spec.addresses.some(({ region, name, ip }) =>
     name === undefined
       ? resource.ip === ip

@@ -30,15 +30,15 @@ export interface StepContext {
   clouds: Clouds;
 }
 
-export interface CreateContext extends StepContext {
+export interface SpecContext extends StepContext {
   spec: MachineSpec;
 }
 
-export interface ModifyContext extends CreateContext {
+export interface ModifyContext extends SpecContext {
   modification: Modification;
 }
 
-export interface DeployContext extends CreateContext {
+export interface DeployContext extends SpecContext {
   deployment: DeploySettings;
 }
 
@@ -46,7 +46,7 @@ export interface DeployContext extends CreateContext {
 export type StepResult = MachineOutcome | undefined;
 
 /** Adds the machine's spec, with its secrets, which the report hides from now on. */
-export function withSpec(context: StepContext): CreateContext {
+export function withSpec(context: StepContext): SpecContext {
   const { order, clouds, lock } = context;
   if (!order.spec) throw new Error('The run holds no spec for the machine.');
   const spec = clouds.vault.reveal(order.spec, clouds.configuration);

@@ -7,12 +7,7 @@ import { sweep } from '../machine/leftovers.ts';
 import type { MachineLock } from '../machine/lock.ts';
 import { locateMachine, settleMachine, type Settlement } from '../machine/settle.ts';
 import { isNeeded } from './addresses.ts';
-import {
-  checkCredential,
-  checkStillWanted,
-  type CreateContext,
-  type StepResult,
-} from './context.ts';
+import { checkCredential, checkStillWanted, type SpecContext, type StepResult } from './context.ts';
 import { finishExisting, finishNew } from './finish.ts';
 import { asSuccessor } from './kept.ts';
 import {
@@ -34,7 +29,7 @@ import {
 } from './way-back.ts';
 
 /** May throw to refuse a machine that is there already. */
-type Vet = (planned: CreateContext, machine: Machine) => Promise<void>;
+type Vet = (planned: SpecContext, machine: Machine) => Promise<void>;
 
 /** What has come of earlier requests for the name, once they are settled. */
 interface Settled {
@@ -55,7 +50,7 @@ interface Settled {
 
 /** Makes the machine, unless it exists. It is safe to repeat, whatever an earlier try failed to record. */
 export async function createMachine(
-  planned: CreateContext,
+  planned: SpecContext,
   vet: Vet = checkIfPutBack,
 ): Promise<StepResult> {
   const { lock } = planned;
@@ -94,7 +89,7 @@ export async function createMachine(
 }
 
 async function settleEarlierRequests(
-  context: CreateContext,
+  context: SpecContext,
   { request }: ResolvedCreation,
 ): Promise<Settled> {
   const { lock } = context;
@@ -108,7 +103,7 @@ async function settleEarlierRequests(
   return { existing, applied, isOwn, wasBeingRemoved, leftovers, wayBack };
 }
 
-async function findExisting({ lock, order }: CreateContext): Promise<Machine | undefined> {
+async function findExisting({ lock, order }: SpecContext): Promise<Machine | undefined> {
   const { known } = lock.record;
   const named = await locateMachine(lock, [known?.location, order.found?.location]);
   if (named || !known) return named;
@@ -127,7 +122,7 @@ async function returnToService(lock: MachineLock, found: Machine, { wasBeingRemo
 }
 
 /** Forgets the machine that had the name before, and withdraws the trust in its keys. */
-async function clearName(context: CreateContext, { existing, applied }: Settled): Promise<void> {
+async function clearName(context: SpecContext, { existing, applied }: Settled): Promise<void> {
   const { record } = context.lock;
   // Another run's plan may be older than a half-made machine, and only this tells it where to look.
   record.known = existing && trackOf(existing);
@@ -137,14 +132,14 @@ async function clearName(context: CreateContext, { existing, applied }: Settled)
 }
 
 /** A half-made successor bars the way back, so its request is seen through even if it is unwanted. */
-async function checkMayBegin(context: CreateContext, halfMade: Machine | undefined): Promise<void> {
+async function checkMayBegin(context: SpecContext, halfMade: Machine | undefined): Promise<void> {
   const { replacing, intent } = context.lock.record;
   if (!(replacing?.wayBack && halfMade && intent)) await checkStillWanted(context);
 }
 
 /** Announces the machine, starts on its minion keys, and releases the leftovers that it will not use. */
 async function prepare(
-  context: CreateContext,
+  context: SpecContext,
   { isAnnounced }: { isAnnounced: boolean },
 ): Promise<void> {
   const { lock, spec, kit } = context;
@@ -160,7 +155,7 @@ async function prepare(
 }
 
 /** A plan that saw no machine has promised one as the files ask, which the old one may not be. */
-async function checkIfPutBack(planned: CreateContext, machine: Machine): Promise<void> {
+async function checkIfPutBack(planned: SpecContext, machine: Machine): Promise<void> {
   const { lock, order } = planned;
   const wasPutBack = lock.report.progress.changes?.includes(RESTORED);
   if (order.yields || (!wasPutBack && (order.found || !order.stakes?.kept))) return;

@@ -9,7 +9,7 @@ import { locateMachine } from '../machine/settle.ts';
 import {
   checkCredential,
   checkStillWanted,
-  type CreateContext,
+  type SpecContext,
   type DeployContext,
   type StepResult,
 } from './context.ts';
@@ -18,7 +18,7 @@ import { finishReplacement } from './kept.ts';
 import { hasWaitedInVain, resolveDeploy } from './references.ts';
 
 /** Deploys a machine that is marked as pending. That happens once, however many runs want that. */
-export async function deployPending(given: CreateContext): Promise<StepResult> {
+export async function deployPending(given: SpecContext): Promise<StepResult> {
   const { deployment } = given.spec;
   if (!deployment) throw new Error('The run holds nothing to deploy.');
   const context = { ...given, deployment };

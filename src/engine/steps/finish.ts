@@ -8,7 +8,7 @@ import { twinFailure } from '../../plan/knowledge.ts';
 import { StepFailure } from '../machine/errors.ts';
 import { whenSettled } from '../machine/intents.ts';
 import { sweep } from '../machine/leftovers.ts';
-import type { CreateContext, StepResult } from './context.ts';
+import type { SpecContext, StepResult } from './context.ts';
 import { finishReplacement } from './kept.ts';
 import { closeWayBack, reportIfSuccessor } from './predecessor.ts';
 import { shareFacts } from './references.ts';
@@ -21,10 +21,7 @@ const isAwaited = ({ state, unknownAddresses }: Machine): boolean =>
   state === 'running' && unknownAddresses?.mayArrive === true;
 
 /** Finishes the step for a machine that it did not make. */
-export async function finishExisting(
-  context: CreateContext,
-  machine: Machine,
-): Promise<StepResult> {
+export async function finishExisting(context: SpecContext, machine: Machine): Promise<StepResult> {
   const { lock, spec } = context;
   await recordArrival(context, machine);
   if (awaitsDeploy(machine, spec)) {
@@ -36,7 +33,7 @@ export async function finishExisting(
 }
 
 /** Finishes the step for a machine that it has made. */
-export async function finishNew(context: CreateContext, arrival: Arrival): Promise<StepResult> {
+export async function finishNew(context: SpecContext, arrival: Arrival): Promise<StepResult> {
   const { lock, spec } = context;
   const { machine } = arrival;
   const { location, state } = machine;
@@ -60,7 +57,7 @@ export async function finishNew(context: CreateContext, arrival: Arrival): Promi
 }
 
 /** Records where the machine is, and releases what was made for it in vain. */
-async function recordArrival(context: CreateContext, machine: Machine): Promise<void> {
+async function recordArrival(context: SpecContext, machine: Machine): Promise<void> {
   context.lock.record.known = trackOf(machine);
   await closeWayBack(context, machine);
   await sweep(context.lock, { machineExists: true });
@@ -68,7 +65,7 @@ async function recordArrival(context: CreateContext, machine: Machine): Promise<
 
 /** Names the machine in the progress, which makes the deploy step apply. */
 async function leaveToDeploy(
-  context: CreateContext,
+  context: SpecContext,
   found: Machine,
   { isFresh }: { isFresh: boolean },
 ): Promise<undefined> {
@@ -80,14 +77,14 @@ async function leaveToDeploy(
 }
 
 /** The machines that refer to this one need its addresses, so the step waits for those. */
-async function shareOnceBooted(context: CreateContext, machine: Machine): Promise<Machine> {
+async function shareOnceBooted(context: SpecContext, machine: Machine): Promise<Machine> {
   const booted = context.order.isReferredTo ? await awaitAddresses(context, machine) : machine;
   shareFacts(context, booted);
   return booted;
 }
 
 /** Leases cannot stop a run on another store, which may have failed over differently. */
-async function checkNoTwin(context: CreateContext, machine: Machine): Promise<void> {
+async function checkNoTwin(context: SpecContext, machine: Machine): Promise<void> {
   const { driver } = context.lock;
   const twins = driver.namesakesOf
     ? await driver.namesakesOf(machine).catch(seenNone)
@@ -95,7 +92,7 @@ async function checkNoTwin(context: CreateContext, machine: Machine): Promise<vo
   if (twins.length > 0) throw new StepFailure(twinFailure([machine, ...twins]));
 }
 
-async function twinsElsewhere({ lock, spec }: CreateContext, machine: Machine): Promise<Machine[]> {
+async function twinsElsewhere({ lock, spec }: SpecContext, machine: Machine): Promise<Machine[]> {
   const elsewhere = spec.locations.filter((location) => location !== machine.location);
   const lookups = elsewhere.map((location) => {
     const read = () => lock.driver.find({ name: spec.name, location }, { likelyAbsent: true });
@@ -114,7 +111,7 @@ function seenNone(error: unknown): Machine[] {
  * Some clouds learn a machine's addresses from the machine, once it has booted. Resolves to the
  * latest reading, whose addresses are still unknown if the time ran out or the run was cancelled.
  */
-export async function awaitAddresses(context: CreateContext, machine: Machine): Promise<Machine> {
+export async function awaitAddresses(context: SpecContext, machine: Machine): Promise<Machine> {
   if (!isAwaited(machine)) return machine;
   const { lock, spec, signals } = context;
   lock.report.working('waiting for its address');
@@ -129,7 +126,7 @@ export async function awaitAddresses(context: CreateContext, machine: Machine): 
   return latest;
 }
 
-export function warnOfUnknownAddresses({ lock }: CreateContext, machine: Machine): void {
+export function warnOfUnknownAddresses({ lock }: SpecContext, machine: Machine): void {
   const { unknownAddresses, publicIps, privateIps } = machine;
   if (!unknownAddresses) return;
   const which = publicIps.length + privateIps.length > 0 ? 'Some of its' : 'Its';
@@ -137,7 +134,7 @@ export function warnOfUnknownAddresses({ lock }: CreateContext, machine: Machine
 }
 
 /** A read that fails tells nothing new. */
-async function readAgain({ lock }: CreateContext, machine: Machine): Promise<Machine> {
+async function readAgain({ lock }: SpecContext, machine: Machine): Promise<Machine> {
   const { name, location, incarnation, image } = machine;
   const found = await lock.driver.find({ name, location, incarnation }).catch((error: unknown) => {
     if (error instanceof DriverError) return machine;

@@ -10,7 +10,7 @@ import { carryOutWithRetries } from '../machine/intents.ts';
 import type { MachineLock } from '../machine/lock.ts';
 import { readAgain } from '../machine/settle.ts';
 import { awaitAddressesLetGo } from './addresses.ts';
-import type { CreateContext, StepContext } from './context.ts';
+import type { SpecContext, StepContext } from './context.ts';
 
 export const RESTORED = 'restored';
 
@@ -83,7 +83,7 @@ export async function reinstate(lock: MachineLock, machine: Machine): Promise<Ma
   return readAgain(lock, machine);
 }
 
-export function announcePredecessorGone({ lock, order }: CreateContext): void {
+export function announcePredecessorGone({ lock, order }: SpecContext): void {
   const { record, report } = lock;
   if (!record.replacing) return;
   record.known = undefined;
@@ -98,7 +98,7 @@ export function announcePredecessorGone({ lock, order }: CreateContext): void {
  * Withdraws the old machine's keys and waits for its addresses. It is safe to repeat while no
  * machine has the name.
  */
-export async function clearPredecessor(context: CreateContext): Promise<void> {
+export async function clearPredecessor(context: SpecContext): Promise<void> {
   const { replacing } = context.lock.record;
   if (!replacing) return;
   if (!replacing.wayBack) await distrustPredecessor(context);
@@ -106,14 +106,14 @@ export async function clearPredecessor(context: CreateContext): Promise<void> {
 }
 
 /** The old machine's keys stay trusted for as long as it may be put back, which ends here. */
-export async function closeWayBack(context: CreateContext, machine: Machine): Promise<void> {
+export async function closeWayBack(context: SpecContext, machine: Machine): Promise<void> {
   const { replacing } = context.lock.record;
   if (!replacing?.wayBack || !machine.managed || isPredecessor(context.lock, machine)) return;
   await distrustPredecessor(context);
   replacing.wayBack = undefined;
 }
 
-async function distrustPredecessor(context: CreateContext): Promise<void> {
+async function distrustPredecessor(context: SpecContext): Promise<void> {
   const { record, report } = context.lock;
   report.replaced();
   record.hostKey = undefined;

@@ -12,7 +12,7 @@ import {
   type ResolveOptions,
 } from '../../plan/references.ts';
 import { StepFailure } from '../machine/errors.ts';
-import type { CreateContext, DeployContext, StepContext } from './context.ts';
+import type { SpecContext, DeployContext, StepContext } from './context.ts';
 
 type Resolve = <Value>(value: Value, as: ResolveOptions['as']) => Value;
 
@@ -41,7 +41,7 @@ export type ResolvedCreation =
  * What to ask the cloud for. `request` differs where the facts do, so that the id of a write is
  * never used again for other text, even by a later run.
  */
-export async function resolveCreation(context: CreateContext): Promise<ResolvedCreation> {
+export async function resolveCreation(context: SpecContext): Promise<ResolvedCreation> {
   const { spec, order } = context;
   if (!spec.references) return { spec, request: order.wish };
   const { resolve, finish, scope } = await openResolver(context, spec.references.create);
@@ -60,7 +60,7 @@ export async function resolveCreation(context: CreateContext): Promise<ResolvedC
 }
 
 /** Resolves the references in the driver's settings. `outcome` begins a failure. */
-export async function resolveSettings<Given extends CreateContext>(
+export async function resolveSettings<Given extends SpecContext>(
   context: Given,
   outcome: string,
 ): Promise<Given> {
@@ -114,7 +114,7 @@ function resolveDeployment(deployment: DeploySettings, resolve: Resolve): Deploy
   };
 }
 
-async function openResolver({ spec, lock, factSheets }: CreateContext, names: string[]) {
+async function openResolver({ spec, lock, factSheets }: SpecContext, names: string[]) {
   const scope = { machines: spec.references?.machines, read: await factSheets.load(names) };
   const unmended = names.filter((name) => scope.read(name)?.isProvisional);
   if (unmended.length > 0) {

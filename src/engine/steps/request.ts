@@ -7,7 +7,7 @@ import { carryOut, retryBackoff } from '../machine/intents.ts';
 import { dropLeftover, sweep } from '../machine/leftovers.ts';
 import { findMachine } from '../machine/settle.ts';
 import { obtainAddresses } from './addresses.ts';
-import { checkStillWanted, type CreateContext } from './context.ts';
+import { checkStillWanted, type SpecContext } from './context.ts';
 import { newVolumesOf } from './volumes.ts';
 
 export interface Arrival {
@@ -19,7 +19,7 @@ export interface Arrival {
 }
 
 /** The spec of this context has its references resolved. */
-interface RequestContext extends CreateContext {
+interface RequestContext extends SpecContext {
   /** What its intents ask for. */
   request: string;
 }

@@ -3,14 +3,14 @@ import { DriverError } from '../../drivers/contract/errors.ts';
 import { isLeftover } from '../../store/records/ledger.ts';
 import { amend } from '../machine/intents.ts';
 import type { MachineLock } from '../machine/lock.ts';
-import type { CreateContext } from './context.ts';
+import type { SpecContext } from './context.ts';
 
 /**
  * The volumes that this create makes, or has made. A reactor may format a disk that is announced as
  * created, so one that an earlier machine left is not among them, and nor is one that cannot be read.
  */
 export async function newVolumesOf(
-  { lock, spec }: CreateContext,
+  { lock, spec }: SpecContext,
   location: string,
   leftovers = lock.record.leftovers,
 ): Promise<Volume[]> {

@@ -11,14 +11,14 @@ import { carryOutWithRetries } from '../machine/intents.ts';
 import { sweep } from '../machine/leftovers.ts';
 import type { MachineLock } from '../machine/lock.ts';
 import { findMachine, locateMachine, readAgain, settleMachine } from '../machine/settle.ts';
-import type { CreateContext, StepContext } from './context.ts';
+import type { SpecContext, StepContext } from './context.ts';
 import { describeKept } from './kept.ts';
 import { isPredecessor, reportRestored, sparePredecessor } from './predecessor.ts';
 import { startIfOwed } from './restart.ts';
 
 /** Reads what putting the machine back will take. Undefined if its driver has no way back. */
 export async function prepareWayBack(
-  context: CreateContext,
+  context: SpecContext,
   machine: Machine,
 ): Promise<WayBack | undefined> {
   const { lock, order, spec, clouds } = context;
@@ -52,7 +52,7 @@ function descriptionIn({ clouds }: StepContext, { sealed, description }: WayBack
 }
 
 /** Gives the spec, with what others had put on the machine that was set aside for it. */
-export function withInheritance(context: CreateContext): MachineSpec {
+export function withInheritance(context: SpecContext): MachineSpec {
   const { lock, spec } = context;
   const { record, driver, report } = lock;
   const wayBack = record.replacing?.wayBack;
@@ -199,7 +199,7 @@ export async function withoutHalfMade(lock: MachineLock, machine: Machine | unde
 }
 
 /** Throws once it has destroyed a successor that this step has just made, if the run is cancelled. */
-export async function undoIfCancelled(context: CreateContext, successor: Machine): Promise<void> {
+export async function undoIfCancelled(context: SpecContext, successor: Machine): Promise<void> {
   const { lock, signals } = context;
   if (!signals.isCancelled || !lock.record.replacing?.wayBack) return;
   try {
@@ -231,10 +231,7 @@ async function destroySuccessor(lock: MachineLock, successor: Machine): Promise<
 }
 
 /** The files can give a machine a disk that exists, and have that deleted with it. */
-async function wouldTakeOlderDisk(
-  { lock, spec }: CreateContext,
-  machine: Machine,
-): Promise<boolean> {
+async function wouldTakeOlderDisk({ lock, spec }: SpecContext, machine: Machine): Promise<boolean> {
   const { driver } = lock;
   if (!driver.resources) return false;
   const made = driver.resources.disksOf(spec, machine.location).map(({ name }) => name);

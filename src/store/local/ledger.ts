@@ -1,5 +1,5 @@
 import type { Listeners } from '../listeners.ts';
-import type { Commit, EncodedWrite, Ledger, Obstacle, Operation } from '../writer.ts';
+import type { Commit, EncodedWrite, Ledger, Obstacle, LedgerOperation } from '../writer.ts';
 import type { LocalDatabase } from './database.ts';
 import type { LocalEventLog } from './event-log.ts';
 import { recordKey, tableRange } from './keys.ts';
@@ -32,7 +32,7 @@ export function localLedger({ database, leases, log, watchers }: Parts): Ledger 
     return undefined;
   }
 
-  function applyOne(operation: Operation, now: number): Obstacle {
+  function applyOne(operation: LedgerOperation, now: number): Obstacle {
     if (operation.kind === 'commit') return commit(operation);
     return leases.take(operation.lease, now) ? undefined : operation.lease.key;
   }

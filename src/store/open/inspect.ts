@@ -13,10 +13,10 @@ export async function inspectBackend(
     const file = statSync(storeFileIn(choice.directory), { throwIfNoEntry: false });
     return { exists: file !== undefined, warnings: [] };
   }
-  const { Connection } = await import('../redis/connection.ts');
+  const { RedisConnection } = await import('../redis/connection.ts');
   const address = parseAddress(choice.url);
   const { meta } = redisKeys(choice.prefix, address.database);
-  const connection = await Connection.open(address);
+  const connection = await RedisConnection.open(address);
   try {
     return {
       exists: (await connection.send((redis) => redis.exists(meta))) === 1,

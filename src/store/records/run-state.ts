@@ -78,7 +78,7 @@ export interface MachineProgress {
   notes: Note[];
 }
 
-export interface RunMachine extends MachineProgress {
+export interface StoredMachine extends MachineProgress {
   /** The id is unique within the run. It is the name, unless two accounts both have it. */
   id: string;
   target: Target;
@@ -143,9 +143,9 @@ export interface RunSummary {
   counts?: Partial<Record<MachineStatus, number>>;
 }
 
-export interface Run extends RunSummary {
+export interface StoredRun extends RunSummary {
   /** The machines, in plan order. Those that a destroy found absent are left out. */
-  machines: RunMachine[];
+  machines: StoredMachine[];
   playbooks: PlaybookRun[];
 }
 
@@ -158,7 +158,7 @@ export function hasSucceeded({ status }: Pick<MachineProgress, 'status'>): boole
 }
 
 /** Why a machine did not reach its goal. */
-export function causeOf({ status, failure, reason }: RunMachine): string {
+export function causeOf({ status, failure, reason }: StoredMachine): string {
   if (status === 'cancelled') return reason ?? 'The run was cancelled.';
   return failure?.message ?? `The run ended while the machine was ${status}.`;
 }

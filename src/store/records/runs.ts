@@ -12,7 +12,7 @@ import {
   playbookOrdersOf,
   playbookProgressOf,
 } from './playbooks.ts';
-import type { MachineProgress, Run, RunMachine, RunSummary } from './run-state.ts';
+import type { MachineProgress, StoredRun, StoredMachine, RunSummary } from './run-state.ts';
 import type { Leftover } from './ledger.ts';
 import { Table } from './table.ts';
 import type { ProtectedSpec } from './vault.ts';
@@ -157,7 +157,7 @@ export function untouched(): MachineProgress {
   };
 }
 
-export function toRunMachine(order: MachineOrder, progress = untouched()): RunMachine {
+export function toRunMachine(order: MachineOrder, progress = untouched()): StoredMachine {
   const { id, target, goal, profile, at, stakes } = order;
   return { id, target, goal, profile, at, stakes, ...progress };
 }
@@ -167,7 +167,7 @@ export async function loadOrders(store: Store, runId: string): Promise<MachineOr
   return [...orders.values()].sort((a, b) => a.index - b.index);
 }
 
-export async function loadRun(store: Store, runId: string): Promise<Run | undefined> {
+export async function loadRun(store: Store, runId: string): Promise<StoredRun | undefined> {
   // The summary is read first, so that a finished run never shows a machine still at work.
   const summary = await runSummaries.get(store, runId);
   if (!summary) return undefined;

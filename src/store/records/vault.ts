@@ -90,12 +90,12 @@ const holdsAny = (text: string, secrets: Secret[]): boolean =>
 /** Keeps secrets out of the store: by reference where configuration holds them, else sealed. */
 export class Vault {
   private readonly keyFile: string;
-  private readonly isRehearsal: boolean;
+  private readonly isEmulated: boolean;
   private key?: Buffer;
 
   /** A rehearsal's emulator keeps what it is sent on disk, so it is sent a stand-in. */
-  constructor(keyFile: string, { isRehearsal = false } = {}) {
-    this.isRehearsal = isRehearsal;
+  constructor(keyFile: string, { isEmulated = false } = {}) {
+    this.isEmulated = isEmulated;
     this.keyFile = keyFile;
   }
 
@@ -105,7 +105,7 @@ export class Vault {
 
   /** The spec as `reveal` would give it back. */
   asSent(spec: MachineSpec): MachineSpec {
-    if (!this.isRehearsal || spec.secrets.length === 0) return spec;
+    if (!this.isEmulated || spec.secrets.length === 0) return spec;
     const replace: Replace = (text, path) =>
       holdsAny(text, spec.secrets) ? standInFor(text, path) : text;
     return { ...spec, ...rewriteSpec(spec, replace) };
@@ -178,7 +178,7 @@ export class Vault {
       for (const place of secret.places) {
         valuesByPlace.set(
           JSON.stringify(place),
-          this.isRehearsal ? standInFor(value, place) : value,
+          this.isEmulated ? standInFor(value, place) : value,
         );
       }
       return { value, reference: 'reference' in secret ? secret.reference : undefined };

@@ -4,7 +4,7 @@ import { BackendError, closedError } from '../errors.ts';
 import { checkFormat } from '../format.ts';
 import { Writer } from '../writer.ts';
 import { parseAddress, reasonOf, redisFailure } from './address.ts';
-import { Connection } from './connection.ts';
+import { RedisConnection } from './connection.ts';
 import { RedisEventLog } from './event-log.ts';
 import { Hints } from './hints.ts';
 import { redisKeys } from './keys.ts';
@@ -18,7 +18,7 @@ import { settingWarnings } from './warnings.ts';
 export async function openRedisBackend(url: string, prefix: string): Promise<Backend> {
   const address = parseAddress(url);
   const keys = redisKeys(prefix, address.database);
-  const connection = await Connection.open(address);
+  const connection = await RedisConnection.open(address);
   const scripts = new Scripts(connection, keys);
   try {
     checkFormat(Number(String(await scripts.run(OPEN, () => []))));

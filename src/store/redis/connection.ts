@@ -19,7 +19,7 @@ const NOT_YET = /^(LOADING|BUSY|MASTERDOWN) /;
  * One socket that outlasts restarts of Redis. ioredis only reconnects it: resending is done here,
  * so that a call that has been given up is never sent afterwards.
  */
-export class Connection {
+export class RedisConnection {
   readonly redis: Redis;
   private readonly address: RedisAddress;
   private longestWaitMs = LONGEST_WAIT_MS;
@@ -54,8 +54,8 @@ export class Connection {
   }
 
   /** Gives the first connection one short try: a wrong URL should not take 30 s to show. */
-  static async open(address: RedisAddress): Promise<Connection> {
-    const connection = new Connection(address);
+  static async open(address: RedisAddress): Promise<RedisConnection> {
+    const connection = new RedisConnection(address);
     let timer: NodeJS.Timeout | undefined;
     try {
       await new Promise((resolve, reject) => {

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import type { Job, Worker } from 'bullmq';
 import type { Consumer, Task } from '../backend.ts';
 import { RETRY_DELAY_MS, succeeds, type TaskHandler } from '../tasks.ts';
-import type { Connection } from './connection.ts';
+import type { RedisConnection } from './connection.ts';
 import { hastened } from '../haste.ts';
 
 /** How often to look for dead consumers' tasks, and for tasks whose hint was lost. */
@@ -29,7 +29,7 @@ end
 
 interface Parts {
   worker: Worker<Task>;
-  connection: Connection;
+  connection: RedisConnection;
   handler: TaskHandler;
   /** This is called once, when the consumer has stopped. */
   onStop(): void;
@@ -135,7 +135,7 @@ export class RedisConsumer implements Consumer {
     this.later(RENEW_INTERVAL_MS, () => void this.renewLocks());
   }
 
-  private async attempt(command: Parameters<Connection['send']>[0]): Promise<void> {
+  private async attempt(command: Parameters<RedisConnection['send']>[0]): Promise<void> {
     await this.parts.connection.send(command).catch(() => {});
   }
 

@@ -3,7 +3,7 @@ import { decodeEvent } from '../format.ts';
 import { hastened } from '../haste.ts';
 import { LogTail, parseCursor } from '../log-tail.ts';
 import type { RedisAddress } from './address.ts';
-import { Connection } from './connection.ts';
+import { RedisConnection } from './connection.ts';
 import type { RedisKeys } from './keys.ts';
 import { lua, type Scripts } from './script.ts';
 
@@ -63,7 +63,7 @@ export class RedisEventLog implements EventLog {
   private readonly stream: string;
   private readonly tail: LogTail;
   /** A blocked connection serves nothing else, so the waiters share one of their own. */
-  private blocking: Connection | undefined;
+  private blocking: RedisConnection | undefined;
 
   constructor(address: RedisAddress, scripts: Scripts, keys: RedisKeys) {
     this.address = address;
@@ -110,7 +110,7 @@ export class RedisEventLog implements EventLog {
   }
 
   private async blockAfter(id: string): Promise<void> {
-    this.blocking ??= new Connection(this.address);
+    this.blocking ??= new RedisConnection(this.address);
     await this.blocking.send((redis) => {
       return redis.xread('COUNT', 1, 'BLOCK', BLOCK_MS, 'STREAMS', this.stream, id);
     });

@@ -2,13 +2,13 @@ import type { Unsubscribe } from '../backend.ts';
 import { closedError } from '../errors.ts';
 import { Listeners } from '../listeners.ts';
 import type { RedisAddress } from './address.ts';
-import { Connection } from './connection.ts';
+import { RedisConnection } from './connection.ts';
 
 /** The subscriptions of one process, on one connection that is made when first needed. */
 export class Hints {
   private readonly address: RedisAddress;
   private readonly listeners = new Listeners<Buffer>();
-  private connection: Connection | undefined;
+  private connection: RedisConnection | undefined;
   private closed = false;
 
   constructor(address: RedisAddress) {
@@ -37,8 +37,8 @@ export class Hints {
     this.connection?.close();
   }
 
-  private connect(): Connection {
-    const connection = new Connection(this.address);
+  private connect(): RedisConnection {
+    const connection = new RedisConnection(this.address);
     connection.redis.on('messageBuffer', (channel: Buffer, message: Buffer) => {
       this.listeners.tell(channel.toString(), message);
     });

@@ -1,6 +1,6 @@
 import { type Lease, LEASE_TTL_MS } from '../backend.ts';
-import { FORGET_HOLDER_MS, type Ledger, type Obstacle, type Operation } from '../writer.ts';
-import type { Connection } from './connection.ts';
+import { FORGET_HOLDER_MS, type Ledger, type Obstacle, type LedgerOperation } from '../writer.ts';
+import type { RedisConnection } from './connection.ts';
 import type { RedisKeys } from './keys.ts';
 import { APPLY, HELD, RETIRE } from './ledger-scripts.ts';
 import type { Argument, Scripts } from './script.ts';
@@ -9,18 +9,18 @@ import type { Argument, Scripts } from './script.ts';
 const GRACE_AFTER_OUTAGE_MS = 2500;
 
 export class RedisLedger implements Ledger {
-  private readonly connection: Connection;
+  private readonly connection: RedisConnection;
   private readonly scripts: Scripts;
   private readonly keys: RedisKeys;
   private batch = 0;
 
-  constructor(connection: Connection, scripts: Scripts, keys: RedisKeys) {
+  constructor(connection: RedisConnection, scripts: Scripts, keys: RedisKeys) {
     this.connection = connection;
     this.scripts = scripts;
     this.keys = keys;
   }
 
-  async apply(holder: string, operations: Operation[]): Promise<Obstacle[]> {
+  async apply(holder: string, operations: LedgerOperation[]): Promise<Obstacle[]> {
     const keys = this.keys;
     const names = [holder, keys.receipt(holder), keys.table(''), keys.writtenChannel('')];
     const batch = ++this.batch;
@@ -50,7 +50,7 @@ export class RedisLedger implements Ledger {
 }
 
 /** Each list is preceded by its count, and a commit by its length, so that it can be skipped. */
-function flatten(operation: Operation): Argument[] {
+function flatten(operation: LedgerOperation): Argument[] {
   if (operation.kind === 'acquire') return ['acquire', ...flattenLease(operation.lease)];
   const { guards, drops, writes, events, releases } = operation;
   const body = [

@@ -3,7 +3,7 @@ import type { Consumer, Task, TaskQueue } from '../backend.ts';
 import { closedError } from '../errors.ts';
 import { type TaskHandler, taskId } from '../tasks.ts';
 import { reasonOf } from './address.ts';
-import type { Connection } from './connection.ts';
+import type { RedisConnection } from './connection.ts';
 import { LOCK_MS, PATROL_INTERVAL_MS, RedisConsumer } from './consumer.ts';
 import type { Hints } from './hints.ts';
 import type { RedisKeys } from './keys.ts';
@@ -12,7 +12,7 @@ import type { RedisKeys } from './keys.ts';
 const TASKS_PER_ADD = 500;
 
 interface Parts {
-  connection: Connection;
+  connection: RedisConnection;
   hints: Hints;
   keys: RedisKeys;
   /** Aborts when the backend is closed. */

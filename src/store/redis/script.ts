@@ -1,16 +1,16 @@
 import { createHash } from 'node:crypto';
 import { reasonOf } from './address.ts';
-import type { Connection } from './connection.ts';
+import type { RedisConnection } from './connection.ts';
 import type { RedisKeys } from './keys.ts';
 
 export type Argument = string | number | Buffer;
 
 /** Runs Lua in which `meta`, `events`, `leases` and `holders` name those keys. */
 export class Scripts {
-  private readonly connection: Connection;
+  private readonly connection: RedisConnection;
   private readonly keys: string[];
 
-  constructor(connection: Connection, { meta, events, leases, holders }: RedisKeys) {
+  constructor(connection: RedisConnection, { meta, events, leases, holders }: RedisKeys) {
     this.connection = connection;
     this.keys = [meta, events, leases, holders];
   }

@@ -2,7 +2,7 @@ import type { Store } from '../backend.ts';
 import { Batcher } from '../batcher.ts';
 import { decodeRecord } from '../format.ts';
 import type { Writer } from '../writer.ts';
-import type { Connection } from './connection.ts';
+import type { RedisConnection } from './connection.ts';
 import type { Hints } from './hints.ts';
 import type { RedisKeys } from './keys.ts';
 import { lua, type Scripts } from './script.ts';
@@ -22,7 +22,7 @@ const ENTRIES = lua(`return redis.call('HGETALL', ARGV[1])`);
 const LENGTH_BYTES = 4;
 
 interface Parts {
-  connection: Connection;
+  connection: RedisConnection;
   scripts: Scripts;
   keys: RedisKeys;
   hints: Hints;

@@ -1,9 +1,9 @@
 import { reasonOf, type RedisAddress } from './address.ts';
-import type { Connection } from './connection.ts';
+import type { RedisConnection } from './connection.ts';
 
 /** Reads INFO rather than CONFIG, which hosted Redis usually disables. */
 export async function settingWarnings(
-  connection: Connection,
+  connection: RedisConnection,
   { shown }: RedisAddress,
 ): Promise<string[]> {
   const info = await connection.send((redis) => {

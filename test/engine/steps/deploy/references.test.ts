@@ -1,7 +1,7 @@
 import { load } from 'js-yaml';
 import { expect, it, vi } from 'vitest';
 import { DEFAULT_LOGIN } from '../../../../src/emulator/proxmox/options.ts';
-import { Report } from '../../../../src/engine/machine/report.ts';
+import { MachineReport } from '../../../../src/engine/machine/report.ts';
 import { emulate, OSTEMPLATE } from '../../../drivers/proxmox/cluster.ts';
 import { BACKENDS, openSite } from '../../../support/cli.ts';
 import { onTestFinished } from '../../../support/concurrent.ts';
@@ -90,7 +90,7 @@ it('waits once for an IPv6 address that never comes, then deploys and warns', as
     },
   });
   const engine = await site.openEngine();
-  const activities = vi.spyOn(Report.prototype, 'working');
+  const activities = vi.spyOn(MachineReport.prototype, 'working');
   onTestFinished(() => activities.mockRestore());
   const map = { container: { lonely: { grains: { own: ref('lonely.public_ip') } } } };
   const { lonely } = await carryOut(engine, engine.planCreate(site.select(engine, map)));

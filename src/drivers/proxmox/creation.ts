@@ -3,7 +3,7 @@ import { DriverError, isFailure } from '../contract/errors.ts';
 import { RequestSender } from './request-sender.ts';
 import { incarnationOf, isOn, mayVanish, type Guest } from './guest.ts';
 import { GuestWriter } from './guest-writer.ts';
-import { GuestMaker, type MadeGuest, type CreateContext } from './guest-maker.ts';
+import { GuestMaker, type MadeGuest, type CreateDependencies } from './guest-maker.ts';
 import { marksOfSpec, withMark } from './marks.ts';
 import { cloneConfig, isLargeEnough } from './parameters.ts';
 import { removeGuest } from './removal.ts';
@@ -17,15 +17,19 @@ const UNATTENDED_MS = 3_600_000;
 
 /** One call of `create`: it makes the guest or picks it up, and takes it through what is left. */
 export class GuestCreation {
-  private readonly context: CreateContext;
+  private readonly dependencies: CreateDependencies;
   private readonly request: CreateRequest<ProxmoxSettings>;
   private readonly write: Write;
   private readonly sender: RequestSender;
 
-  constructor(context: CreateContext, request: CreateRequest<ProxmoxSettings>, write: Write) {
-    this.context = context;
+  constructor(
+    dependencies: CreateDependencies,
+    request: CreateRequest<ProxmoxSettings>,
+    write: Write,
+  ) {
+    this.dependencies = dependencies;
     this.write = write;
-    this.sender = new RequestSender(context.cluster.api, write, 'create');
+    this.sender = new RequestSender(dependencies.cluster.api, write, 'create');
 
     // What this very write left is picked up from its checkpoint, and is still its own to remove.
     const { last, facts } = this.sender;
@@ -52,18 +56,22 @@ export class GuestCreation {
   }
 
   private async obtain(): Promise<MadeGuest> {
-    const { context, request, write, sender } = this;
+    const { dependencies, request, write, sender } = this;
     const { last, facts } = sender;
     const incarnation = request.unfinished?.incarnation ?? last?.incarnation;
     if (!incarnation || (!request.unfinished && last?.step === 'make')) {
-      return new GuestMaker(context, request, write, sender).run();
+      return new GuestMaker(dependencies, request, write, sender).run();
     }
 
     if (last) {
-      const outcome = await new GuestWriter(context.cluster, sender, last.incarnation).settle();
+      const outcome = await new GuestWriter(
+        dependencies.cluster,
+        sender,
+        last.incarnation,
+      ).settle();
       if (last.step === 'start' && outcome === 'applied') facts.hasRun = true;
     }
-    return { writer: new GuestWriter(context.cluster, sender, incarnation) };
+    return { writer: new GuestWriter(dependencies.cluster, sender, incarnation) };
   }
 
   /** Every step is safe to repeat, and does nothing if the guest has gone. */
@@ -71,7 +79,7 @@ export class GuestCreation {
     const { spec, unfinished } = this.request;
     const { settings } = spec;
     const mark = (await writer.read())?.mark;
-    if (mark) await this.context.vmids.drop(writer.vmid, mark.request);
+    if (mark) await this.dependencies.vmids.drop(writer.vmid, mark.request);
     if (!mark?.stage) return;
 
     if (settings.clone) {
@@ -104,7 +112,7 @@ export class GuestCreation {
 
   private async describe(writer: GuestWriter): Promise<Machine | undefined> {
     const guest = await writer.read();
-    const machine = guest && (await this.context.finder.describe(guest));
+    const machine = guest && (await this.dependencies.finder.describe(guest));
     if (machine?.unreachable) throw new DriverError('transient', machine.unreachable);
     return machine?.incarnation === guest?.incarnation ? machine : undefined;
   }
@@ -115,7 +123,7 @@ export class GuestCreation {
     try {
       if (await this.isDisposable(writer)) {
         this.sender.facts.undoing = { kind, message };
-        await removeGuest(writer, this.context.vmids, this.write.id);
+        await removeGuest(writer, this.dependencies.vmids, this.write.id);
       }
     } catch (error) {
       if (!(error instanceof DriverError)) throw error;
@@ -124,7 +132,7 @@ export class GuestCreation {
         `Guest ${writer.vmid} is unfinished and could not be removed. ${error.message}`,
       );
     }
-    await this.context.vmids.drop(writer.vmid, this.write.id);
+    await this.dependencies.vmids.drop(writer.vmid, this.write.id);
     throw new DriverError(kind, message, { definite: true });
   }
 

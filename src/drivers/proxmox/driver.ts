@@ -24,7 +24,7 @@ import { ProxmoxDrift } from './drift/drift.ts';
 import { Finder } from './finder.ts';
 import { labelOf } from './guest.ts';
 import { GuestWriter } from './guest-writer.ts';
-import type { CreateContext } from './guest-maker.ts';
+import type { CreateDependencies } from './guest-maker.ts';
 import { withMark } from './marks.ts';
 import { withAddress } from './parameters.ts';
 import { Parts } from './parts.ts';
@@ -56,7 +56,7 @@ export class ProxmoxDriver implements Driver<ProxmoxSettings> {
   readonly drift = new ProxmoxDrift(this);
   readonly wayBack: ProxmoxWayBack;
   private readonly options: ProxmoxDriverOptions;
-  private readonly context: CreateContext;
+  private readonly dependencies: CreateDependencies;
   private readonly parts: Parts;
 
   constructor(api: ProxmoxApi, options: ProxmoxDriverOptions) {
@@ -66,20 +66,20 @@ export class ProxmoxDriver implements Driver<ProxmoxSettings> {
     this.cluster = cluster;
     this.options = options;
     this.parts = new Parts(cluster);
-    this.context = { cluster, vmids, finder: new Finder(cluster, vmids), limits: options };
-    this.wayBack = new ProxmoxWayBack(this, this.context);
+    this.dependencies = { cluster, vmids, finder: new Finder(cluster, vmids), limits: options };
+    this.wayBack = new ProxmoxWayBack(this, this.dependencies);
   }
 
   list(): Promise<Listing> {
-    return this.context.finder.list();
+    return this.dependencies.finder.list();
   }
 
   find(ref: MachineRef): Promise<Machine | undefined> {
-    return this.context.finder.find(ref);
+    return this.dependencies.finder.find(ref);
   }
 
   namesakesOf(machine: Machine): Promise<Machine[]> {
-    return this.context.finder.namesakesOf(machine);
+    return this.dependencies.finder.namesakesOf(machine);
   }
 
   partsOf(machine: Machine): Promise<AttachedPart[]> {
@@ -98,11 +98,11 @@ export class ProxmoxDriver implements Driver<ProxmoxSettings> {
     write: Write,
   ): Promise<Machine | undefined> {
     const spec = await this.withResolvedName(request.spec, write);
-    return new GuestCreation(this.context, { ...request, spec }, write).run();
+    return new GuestCreation(this.dependencies, { ...request, spec }, write).run();
   }
 
   async destroy(ref: MachineRef, write: Write): Promise<void> {
-    const { vmids } = this.context;
+    const { vmids } = this.dependencies;
     await this.change(ref, write, 'destroy', async (writer) => {
       if (writer) await removeGuest(writer, vmids, write.id);
     });
@@ -125,7 +125,7 @@ export class ProxmoxDriver implements Driver<ProxmoxSettings> {
 
     const outcome = await writer.settle();
     if (sent.goal === 'change') return outcome;
-    await this.context.vmids.drop(sent.vmid, intent.id);
+    await this.dependencies.vmids.drop(sent.vmid, intent.id);
     const exists = (await writer.read()) !== undefined;
     if (sent.goal === 'destroy') {
       if (!exists) return 'applied';
@@ -166,7 +166,7 @@ export class ProxmoxDriver implements Driver<ProxmoxSettings> {
       await work(writer, await writer?.settle());
     } catch (error) {
       if (!(error instanceof DriverError)) throw error;
-      if (writer && !sender.isInDoubt) await this.context.vmids.drop(writer.vmid, write.id);
+      if (writer && !sender.isInDoubt) await this.dependencies.vmids.drop(writer.vmid, write.id);
       throw error.with({ definite: !sender.isInDoubt });
     }
   }

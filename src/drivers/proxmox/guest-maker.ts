@@ -15,7 +15,7 @@ import type { ProxmoxConnection, ProxmoxSettings } from './settings.ts';
 import { checkNode, findSite, storagesIn, type Site } from './site.ts';
 import type { Vmids } from './vmids.ts';
 
-export interface CreateContext {
+export interface CreateDependencies {
   cluster: Cluster;
   finder: Finder;
   vmids: Vmids;
@@ -31,19 +31,19 @@ export interface MadeGuest {
 
 /** The first stage of a create: the one call that brings the guest into being. */
 export class GuestMaker {
-  private readonly context: CreateContext;
+  private readonly dependencies: CreateDependencies;
   private readonly request: CreateRequest<ProxmoxSettings>;
   private readonly write: Write;
   private readonly sender: RequestSender;
   private vmid?: number;
 
   constructor(
-    context: CreateContext,
+    dependencies: CreateDependencies,
     request: CreateRequest<ProxmoxSettings>,
     write: Write,
     sender: RequestSender,
   ) {
-    this.context = context;
+    this.dependencies = dependencies;
     this.request = request;
     this.write = write;
     this.sender = sender;
@@ -67,7 +67,7 @@ export class GuestMaker {
   }
 
   private async make(): Promise<MadeGuest> {
-    const backoff = pollingBackoff(this.context.cluster.api.host.operationTimeoutMs);
+    const backoff = pollingBackoff(this.dependencies.cluster.api.host.operationTimeoutMs);
     let triesLeft = OF_ONE_NODE.tries;
     for (;;) {
       const sent = await this.attempt().catch((error: unknown) => this.known(error));
@@ -106,7 +106,7 @@ export class GuestMaker {
   }
 
   private async attempt(): Promise<GuestWriter> {
-    const { cluster, vmids } = this.context;
+    const { cluster, vmids } = this.dependencies;
     const { spec, location } = this.request;
     const { technology: type, vmid: wanted } = spec.settings;
     const site = await findSite(cluster, spec.settings, location);
@@ -133,7 +133,7 @@ export class GuestMaker {
   /** The server would make a second guest of the name without a word. */
   private async checkNameIsFree(): Promise<void> {
     const { name } = this.request.spec;
-    const [bearer] = await this.context.finder.bearersOf(name);
+    const [bearer] = await this.dependencies.finder.bearersOf(name);
     if (!bearer) return;
     // With an intent on record, the engine looks at what is there, as after a cloud's own refusal.
     await this.write.record();
@@ -145,8 +145,8 @@ export class GuestMaker {
     const { clone } = this.request.spec.settings;
     if (!source || !clone) return work();
 
-    const { clonesPerSource, clonesPerStorage } = this.context.limits;
-    const { host } = this.context.cluster.api;
+    const { clonesPerSource, clonesPerStorage } = this.dependencies.limits;
+    const { host } = this.dependencies.cluster.api;
     const isFull = clone.full ?? !isOn(source.config['template']);
     const storages = clone.storage ? [clone.storage] : storagesIn(source.config);
     const onStorages = ([first, ...rest]: string[]): Promise<T> =>
@@ -186,7 +186,7 @@ export class GuestMaker {
 
   /** A guest that the login cannot see would pass for absent, and be made again and again. */
   private async checkNotHidden({ vmid }: GuestWriter): Promise<void> {
-    const { cluster } = this.context;
+    const { cluster } = this.dependencies;
     for (let looks = 0; looks < 2; looks++) {
       if ((await cluster.isFree(vmid)) || (await cluster.rows()).has(vmid)) return;
     }
@@ -197,11 +197,15 @@ export class GuestMaker {
   }
 
   private writerOn(vmid: number): GuestWriter {
-    return new GuestWriter(this.context.cluster, this.sender, incarnationOf(vmid, this.write.id));
+    return new GuestWriter(
+      this.dependencies.cluster,
+      this.sender,
+      incarnationOf(vmid, this.write.id),
+    );
   }
 
   private async dropNote(): Promise<void> {
-    if (this.vmid !== undefined) await this.context.vmids.drop(this.vmid, this.write.id);
+    if (this.vmid !== undefined) await this.dependencies.vmids.drop(this.vmid, this.write.id);
   }
 }
 

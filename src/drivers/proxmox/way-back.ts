@@ -8,7 +8,7 @@ import type { ProxmoxDriver } from './driver.ts';
 import { isOn, labelOf, type Guest } from './guest.ts';
 import { shutdownTimeoutOf } from './guest-writer.ts';
 import { inheritanceOf, inheriting, type Inheritance } from './inheritance.ts';
-import type { CreateContext } from './guest-maker.ts';
+import type { CreateDependencies } from './guest-maker.ts';
 import { keptNameOf, withMark, type ProxmoxMark } from './marks.ts';
 import { removeGuest } from './removal.ts';
 import type { ProxmoxSettings } from './settings.ts';
@@ -17,9 +17,9 @@ type Spec = MachineSpec<ProxmoxSettings>;
 
 export class ProxmoxWayBack implements WayBackDriver<ProxmoxSettings> {
   private readonly driver: ProxmoxDriver;
-  private readonly context: CreateContext;
+  private readonly context: CreateDependencies;
 
-  constructor(driver: ProxmoxDriver, context: CreateContext) {
+  constructor(driver: ProxmoxDriver, context: CreateDependencies) {
     this.driver = driver;
     this.context = context;
   }

@@ -1,4 +1,4 @@
-import { Connection } from './connection.ts';
+import { DaemonConnection } from './connection.ts';
 import { subscribe } from './events.ts';
 import { inventoryPath, RECONCILE_PATH, switchPath } from './paths.ts';
 import type {
@@ -16,10 +16,10 @@ import type { CloudEvent, Inventory, ReconciledMap, Run, RunRequest } from './ty
  * with a DaemonError. A daemon that this client has never reached is an error at once.
  */
 export class Client {
-  readonly #connection: Connection;
+  readonly #connection: DaemonConnection;
 
   constructor(options: ClientOptions) {
-    this.#connection = new Connection(options);
+    this.#connection = new DaemonConnection(options);
   }
 
   /** Resolves once the run is durable. A lost reply is asked for again, and starts no second run. */

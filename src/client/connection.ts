@@ -1,6 +1,6 @@
 import { DaemonError } from './error.ts';
 import type { ClientOptions } from './options.ts';
-import { Backoff, RetryableFailure } from './retry.ts';
+import { ClientBackoff, RetryableFailure } from './retry.ts';
 import type { Problem } from './types.ts';
 import { Silence, Watchdog } from './watchdog.ts';
 
@@ -25,10 +25,11 @@ export interface Call {
 }
 
 /** HTTP to one daemon. */
-export class Connection {
+export class DaemonConnection {
   readonly retryMs: number;
   readonly silenceMs: number;
   readonly #base: URL;
+  /** A `#` field keeps the token out of a program's `console.log(client)`, which `private` would not. */
   readonly #token: string;
   /** Until something has been there, a failure to connect means a wrong URL, not an outage. */
   #wasReached = false;
@@ -59,7 +60,7 @@ export class Connection {
   }
 
   async #persist<Answer>(call: Call, attempt: () => Promise<Answer>): Promise<Answer> {
-    const backoff = new Backoff(call.retryMs ?? this.retryMs);
+    const backoff = new ClientBackoff(call.retryMs ?? this.retryMs);
     for (;;) {
       try {
         return await attempt();

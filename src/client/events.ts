@@ -1,7 +1,7 @@
-import type { Connection } from './connection.ts';
+import type { DaemonConnection } from './connection.ts';
 import { DaemonError } from './error.ts';
 import type { EventOptions } from './options.ts';
-import { Backoff, RetryableFailure } from './retry.ts';
+import { ClientBackoff, RetryableFailure } from './retry.ts';
 import { messagesIn } from './sse.ts';
 import type { CloudEvent } from './types.ts';
 
@@ -20,12 +20,12 @@ export interface Subscription extends EventOptions {
 
 /** Every event once and in order, over as many connections as that takes. */
 export async function* subscribe(
-  connection: Connection,
+  connection: DaemonConnection,
   subscription: Subscription,
 ): AsyncGenerator<CloudEvent, void> {
   const { run, signal, onGap = refuseGap, onOpen, onFlow } = subscription;
   let cursor = subscription.from ?? (run === undefined ? undefined : 'start');
-  let backoff = new Backoff(subscription.firstRetryMs ?? connection.retryMs);
+  let backoff = new ClientBackoff(subscription.firstRetryMs ?? connection.retryMs);
   let isOpen = false;
 
   for (;;) {
@@ -40,7 +40,7 @@ export async function* subscribe(
         if (id === undefined) continue;
 
         cursor = id;
-        backoff = new Backoff(connection.retryMs);
+        backoff = new ClientBackoff(connection.retryMs);
         if (!isOpen) onOpen?.();
         isOpen = true;
         if (!isFlowing) onFlow?.(true);

@@ -17,26 +17,26 @@ export class RetryableFailure extends Error {
 }
 
 /** Paces the attempts of one call through one outage. The client cannot import the one in base. */
-export class Backoff {
-  readonly #retryMs: number;
-  #deadline: number | undefined;
-  #pauseMs = FIRST_PAUSE_MS;
+export class ClientBackoff {
+  private readonly retryMs: number;
+  private deadline: number | undefined;
+  private pauseMs = FIRST_PAUSE_MS;
 
   constructor(retryMs: number) {
-    this.#retryMs = retryMs;
+    this.retryMs = retryMs;
   }
 
   /** Resolves when the next attempt is due, and rejects if there is to be none. */
   async pauseAfter(failure: unknown, signal?: AbortSignal): Promise<void> {
     signal?.throwIfAborted();
     if (!(failure instanceof RetryableFailure)) throw failure;
-    this.#deadline ??= performance.now() + this.#retryMs;
-    const leftMs = this.#deadline - performance.now();
+    this.deadline ??= performance.now() + this.retryMs;
+    const leftMs = this.deadline - performance.now();
     if (leftMs <= 0) throw failure.error;
 
     // The jitter keeps a restarted daemon from meeting all its clients at once.
-    const pauseMs = failure.retryAfterMs + this.#pauseMs * (0.5 + Math.random() / 2);
-    this.#pauseMs = Math.min(2 * this.#pauseMs, LONGEST_PAUSE_MS);
+    const pauseMs = failure.retryAfterMs + this.pauseMs * (0.5 + Math.random() / 2);
+    this.pauseMs = Math.min(2 * this.pauseMs, LONGEST_PAUSE_MS);
     await pause(Math.min(pauseMs, leftMs), signal);
     signal?.throwIfAborted();
   }

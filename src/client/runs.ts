@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as delay } from 'node:timers/promises';
-import type { Connection } from './connection.ts';
+import type { DaemonConnection } from './connection.ts';
 import type { CallOptions, StartOptions } from './options.ts';
 import type { Run, RunRequest } from './types.ts';
 
@@ -10,7 +10,7 @@ const PAUSE_MS = 200;
 export const runPath = (id: string): string => `v1/runs/${encodeURIComponent(id)}`;
 
 export function startRun(
-  connection: Connection,
+  connection: DaemonConnection,
   request: RunRequest,
   { idempotencyKey = randomUUID(), signal }: StartOptions = {},
 ): Promise<Run> {
@@ -24,15 +24,19 @@ export function startRun(
   });
 }
 
-export function getRun(connection: Connection, id: string, { signal }: CallOptions = {}) {
+export function getRun(connection: DaemonConnection, id: string, { signal }: CallOptions = {}) {
   return connection.json<Run>({ path: runPath(id), signal });
 }
 
-export function cancelRun(connection: Connection, id: string, { signal }: CallOptions = {}) {
+export function cancelRun(connection: DaemonConnection, id: string, { signal }: CallOptions = {}) {
   return connection.json<Run>({ path: `${runPath(id)}/cancel`, body: {}, signal });
 }
 
-export async function waitForRun(connection: Connection, id: string, { signal }: CallOptions = {}) {
+export async function waitForRun(
+  connection: DaemonConnection,
+  id: string,
+  { signal }: CallOptions = {},
+) {
   const wait = { path: `${runPath(id)}?wait=true`, retryMs: 0, signal };
   for (;;) {
     const run = await getRun(connection, id, { signal });

@@ -4,27 +4,27 @@ import type { MachineListBody } from '../app/api/schemas/machine.ts';
 import type { MapPlanBody } from '../app/api/schemas/plan.ts';
 import type { HistoryBody, RunSummaryBody } from '../app/api/schemas/run.ts';
 
-export type Listing = z.infer<typeof MachineListBody>;
-export type Machine = Omit<Listing['machines'][number], 'providers'>;
-export type RunSummary = z.infer<typeof RunSummaryBody>;
+export type ListingJson = z.infer<typeof MachineListBody>;
+export type MachineJson = Omit<ListingJson['machines'][number], 'providers'>;
+export type RunSummaryJson = z.infer<typeof RunSummaryBody>;
 export type History = z.infer<typeof HistoryBody>;
 
 /** Only a dry run has a digest. */
-export type Plan = z.infer<typeof MapPlanBody> & { digest?: string };
-export type PlanAction = Plan['actions'][number];
-export type Mending = NonNullable<PlanAction['needs']>;
-export type Quota = Plan['quotas'][number];
-export type Diagnostic = Plan['diagnostics'][number];
+export type PlanJson = z.infer<typeof MapPlanBody> & { digest?: string };
+export type PlanAction = PlanJson['actions'][number];
+export type PlanOption = NonNullable<PlanAction['needs']>;
+export type QuotaJson = PlanJson['quotas'][number];
+export type DiagnosticJson = PlanJson['diagnostics'][number];
 
-export type Role = 'read' | 'provision' | 'admin';
+export type TokenRole = 'read' | 'provision' | 'admin';
 
 export interface Daemon {
-  token: { name: string; role: Role };
+  token: { name: string; role: TokenRole };
   emulated: boolean;
   configuration: 'current' | 'stale';
 }
 
-export interface LogPage {
+export interface LogPageJson {
   text: string;
   next: number;
   finished: boolean;

@@ -1,6 +1,6 @@
 import type { Socket } from 'node:net';
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
-import { Problem, PROBLEM_TYPE, problemOf } from './problem.ts';
+import { HttpProblem, PROBLEM_TYPE, problemOf } from './problem.ts';
 
 const METHODS = ['GET', 'HEAD', 'POST', 'PUT', 'PATCH', 'DELETE'] as const;
 
@@ -14,9 +14,10 @@ export function answerErrorsWithProblems(app: FastifyInstance): void {
     if (!request.is404) return;
     const url = pathOf(request);
     const allowed = METHODS.filter((method) => app.findRoute({ method, url })).join(', ');
-    if (!allowed) throw new Problem(404, `Nothing is at ${url}. /openapi.json lists the routes.`);
+    if (!allowed)
+      throw new HttpProblem(404, `Nothing is at ${url}. /openapi.json lists the routes.`);
     reply.header('allow', allowed);
-    throw new Problem(405, `${url} takes ${allowed}.`);
+    throw new HttpProblem(405, `${url} takes ${allowed}.`);
   });
 }
 
@@ -24,7 +25,7 @@ export function sendProblem(error: unknown, request: FastifyRequest, reply: Fast
   let problem = bodyProblemOf(error, request) ?? problemOf(error);
   if (!problem) {
     request.log.error({ err: error }, 'A request failed.');
-    problem = new Problem(500, `The daemon failed. Its log tells more, under ${request.id}.`);
+    problem = new HttpProblem(500, `The daemon failed. Its log tells more, under ${request.id}.`);
   }
   if (problem.status === 401) reply.header('www-authenticate', 'Bearer realm="cloudctl"');
   // Fastify would close the connection, and a caller that is still sending would then see a broken
@@ -34,23 +35,23 @@ export function sendProblem(error: unknown, request: FastifyRequest, reply: Fast
   reply.code(problem.status).type(PROBLEM_TYPE).send(JSON.stringify(problem));
 }
 
-function bodyProblemOf(error: unknown, request: FastifyRequest): Problem | undefined {
+function bodyProblemOf(error: unknown, request: FastifyRequest): HttpProblem | undefined {
   const code = error instanceof Error && 'code' in error ? error.code : undefined;
   if (code === 'FST_ERR_CTP_BODY_TOO_LARGE') {
-    return new Problem(413, `A body may have ${request.routeOptions.bodyLimit} bytes.`);
+    return new HttpProblem(413, `A body may have ${request.routeOptions.bodyLimit} bytes.`);
   }
   if (code === 'FST_ERR_CTP_INVALID_MEDIA_TYPE') {
-    return new Problem(415, 'Send the body as JSON, with "Content-Type: application/json".');
+    return new HttpProblem(415, 'Send the body as JSON, with "Content-Type: application/json".');
   }
   return undefined;
 }
 
 /** Answers bytes that never became a request. */
 export function refuseConnection({ code }: { code?: string }, socket: Socket): void {
-  let problem = new Problem(400, 'The request is not valid HTTP.');
-  if (code === 'HPE_HEADER_OVERFLOW') problem = new Problem(431, 'The headers are too long.');
+  let problem = new HttpProblem(400, 'The request is not valid HTTP.');
+  if (code === 'HPE_HEADER_OVERFLOW') problem = new HttpProblem(431, 'The headers are too long.');
   if (code === 'ERR_HTTP_REQUEST_TIMEOUT')
-    problem = new Problem(408, 'The request came too slowly.');
+    problem = new HttpProblem(408, 'The request came too slowly.');
 
   const body = JSON.stringify(problem);
   const head = [

@@ -10,8 +10,8 @@ export const PROBLEM_TYPE = 'application/problem+json';
 const STATUS_BY_BLAME = { request: 422, missing: 404, state: 409, cloud: 502 };
 
 /** Thrown from a route or a hook, it becomes an RFC 9457 response. */
-export class Problem extends Error {
-  override readonly name = 'Problem';
+export class HttpProblem extends Error {
+  override readonly name = 'HttpProblem';
   readonly status: number;
   readonly extensions: Record<string, unknown>;
 
@@ -29,15 +29,15 @@ export class Problem extends Error {
 }
 
 /** Gives undefined for an error that is a fault of the daemon itself. */
-export function problemOf(error: unknown): Problem | undefined {
-  if (error instanceof Problem) return error;
-  if (error instanceof BadCursorError) return new Problem(400, error.message);
-  if (error instanceof DriverError) return new Problem(502, error.message);
+export function problemOf(error: unknown): HttpProblem | undefined {
+  if (error instanceof HttpProblem) return error;
+  if (error instanceof BadCursorError) return new HttpProblem(400, error.message);
+  if (error instanceof DriverError) return new HttpProblem(502, error.message);
   if (error instanceof BackendError || error instanceof LeaseLostError) {
-    return new Problem(503, error.message);
+    return new HttpProblem(503, error.message);
   }
   if (error instanceof RefusedError) {
-    return new Problem(STATUS_BY_BLAME[error.blame], error.message, { ...error.details });
+    return new HttpProblem(STATUS_BY_BLAME[error.blame], error.message, { ...error.details });
   }
   if (hasZodFastifySchemaValidationErrors(error)) {
     const part = error.validationContext === 'querystring' ? 'query' : error.validationContext;
@@ -45,9 +45,9 @@ export function problemOf(error: unknown): Problem | undefined {
       const path = instancePath.split('/').filter(Boolean);
       return `${[part, ...path].join('.')}: ${message}`;
     });
-    return new Problem(400, faults.slice(0, 10).join('; '));
+    return new HttpProblem(400, faults.slice(0, 10).join('; '));
   }
-  return isClientError(error) ? new Problem(error.statusCode, error.message) : undefined;
+  return isClientError(error) ? new HttpProblem(error.statusCode, error.message) : undefined;
 }
 
 /** Fastify and its plugins mark what is the caller's fault with a status. */

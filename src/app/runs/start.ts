@@ -17,7 +17,7 @@ import type { PlannedRun } from './plan.ts';
 /** The embedded store gives no hint of another process's writes. */
 const POLL_MS = 500;
 
-export interface StartOptions {
+export interface RunOrigin {
   /** This is `user@host`, or the name of a token. */
   requestedBy: string;
   /** A daemon's run is meant to outlive the process that stored it. */
@@ -30,7 +30,7 @@ export interface StartOptions {
 export async function startRun(
   { engine }: Runtime,
   { plan, subject, mapId, parallel }: PlannedRun,
-  { alongside, ...origin }: StartOptions,
+  { alongside, ...origin }: RunOrigin,
 ): Promise<RunSummaryView> {
   const { poolSize } = engine.configuration.main;
   const request = { ...origin, subject, mapId, parallel, poolSize };

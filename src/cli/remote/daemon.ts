@@ -1,11 +1,11 @@
-import { type Call, Connection, isDaemonUrl, isToken } from '../../client/connection.ts';
+import { type Call, DaemonConnection, isDaemonUrl, isToken } from '../../client/connection.ts';
 import { DaemonError } from '../../client/error.ts';
 import { badInput, EXIT, Exit } from '../exit.ts';
 import type { Server } from '../settings.ts';
 
 /** The daemon that a command names. Its errors name the setting that is to blame. */
 export class RemoteDaemon {
-  readonly connection: Connection;
+  readonly connection: DaemonConnection;
   private readonly setting: string;
 
   constructor({ url, setting }: Server, token: string | undefined) {
@@ -14,7 +14,7 @@ export class RemoteDaemon {
     }
     if (!token) throw badInput(`${setting} names a daemon, so CLOUDCTL_TOKEN must hold its token.`);
     if (!isToken(token)) throw badInput('CLOUDCTL_TOKEN has characters that no token has.');
-    this.connection = new Connection({ url, token });
+    this.connection = new DaemonConnection({ url, token });
     this.setting = setting;
   }
 

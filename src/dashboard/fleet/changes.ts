@@ -1,11 +1,11 @@
 import type { CloudEvent } from '../../client/types.ts';
-import type { Machine } from '../api.ts';
+import type { MachineJson } from '../api.ts';
 import { machineStepOf, textIn, textsIn } from '../session/events.ts';
 
 /** A name can stand for several machines, in different accounts or zones. */
-export type MachinesByName = Map<string, Machine[]>;
+export type MachinesByName = Map<string, MachineJson[]>;
 
-const STATE_AFTER = new Map<string, Machine['state']>([
+const STATE_AFTER = new Map<string, MachineJson['state']>([
   ['started', 'running'],
   ['rebooted', 'running'],
   ['stopped', 'stopped'],
@@ -47,7 +47,7 @@ export function applyEvent(machines: MachinesByName, event: CloudEvent): boolean
   return true;
 }
 
-function announcedIn(name: string, data: CloudEvent['data']): Machine | undefined {
+function announcedIn(name: string, data: CloudEvent['data']): MachineJson | undefined {
   const { provider, driver, location, profile, public_ips, private_ips } = data;
   if (typeof provider !== 'string' || typeof driver !== 'string' || typeof location !== 'string') {
     return undefined;

@@ -1,8 +1,8 @@
 import type { CloudEvent } from '../../client/types.ts';
-import type { Listing, Machine } from '../api.ts';
+import type { ListingJson, MachineJson } from '../api.ts';
 import type { News } from '../session/feed.ts';
 import { Observable } from '../session/observable.ts';
-import type { Session } from '../session/session.ts';
+import type { DashboardSession } from '../session/session.ts';
 import { applyEvent, type MachinesByName } from './changes.ts';
 
 /** A listing spends the cloud's API quota, so events never cause them closer together. */
@@ -10,28 +10,28 @@ const SHORTEST_AGE_MS = 15_000;
 /** What happens behind the daemon's back raises no event. */
 const LONGEST_AGE_MS = 300_000;
 const { compare } = new Intl.Collator('en', { numeric: true });
-const byName = (a: Machine, b: Machine) => compare(a.name, b.name);
+const byName = (a: MachineJson, b: MachineJson) => compare(a.name, b.name);
 
 /** The last listing, with the events since then applied to it. */
 export class Fleet extends Observable {
-  problems: Listing['problems'] = [];
+  problems: ListingJson['problems'] = [];
   listedAt: number | undefined;
   error: Error | undefined;
-  private readonly session: Session;
+  private readonly session: DashboardSession;
   private byName: MachinesByName = new Map();
-  private sorted: Machine[] | undefined;
+  private sorted: MachineJson[] | undefined;
   private askedAt = -Infinity;
   private isDoubtful = false;
   /** Set during a listing, which may or may not reflect these. */
   private eventsMeanwhile: CloudEvent[] | undefined;
 
-  constructor(session: Session) {
+  constructor(session: DashboardSession) {
     super();
     this.session = session;
     session.feed.listen((news) => this.hear(news));
   }
 
-  get machines(): Machine[] {
+  get machines(): MachineJson[] {
     this.sorted ??= [...this.byName.values()].flat().sort(byName);
     return this.sorted;
   }
@@ -58,7 +58,7 @@ export class Fleet extends Observable {
     this.isDoubtful = false;
     this.changed();
     try {
-      this.take(await this.session.get<Listing>('v1/machines'));
+      this.take(await this.session.get<ListingJson>('v1/machines'));
       for (const event of meanwhile) this.apply(event);
     } catch (error) {
       this.error = error as Error;
@@ -69,7 +69,7 @@ export class Fleet extends Observable {
     this.changed();
   }
 
-  private take({ machines, problems }: Listing): void {
+  private take({ machines, problems }: ListingJson): void {
     this.byName = new Map();
     // In order, so that sorting again after an event is one pass.
     for (const machine of machines.toSorted(byName)) {

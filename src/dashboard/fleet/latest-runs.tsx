@@ -1,11 +1,11 @@
-import type { RunSummary } from '../api.ts';
+import type { RunSummaryJson } from '../api.ts';
 import { countsOf, RunStatus, titleOf } from '../runs/words.tsx';
 import { useResource } from '../session/hooks.ts';
 import { briefly } from '../ui/format.ts';
 
 /** The newest run, and any earlier one that is still going. */
 export function LatestRuns() {
-  const { value } = useResource<{ runs: RunSummary[] }>('v1/runs', {
+  const { value } = useResource<{ runs: RunSummaryJson[] }>('v1/runs', {
     on: ({ tag }) => tag.startsWith('cloudctl/run/'),
     everyMs: 30_000,
   });

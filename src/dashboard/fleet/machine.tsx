@@ -1,5 +1,5 @@
 import { useState } from 'preact/hooks';
-import { path, type History, type Machine } from '../api.ts';
+import { path, type History, type MachineJson } from '../api.ts';
 import { outcomeOf } from '../runs/words.tsx';
 import { useResource, useSession, useTask } from '../session/hooks.ts';
 import { Button } from '../ui/button.tsx';
@@ -14,16 +14,16 @@ const INTERRUPTIONS = {
   reboot: { verb: 'Reboot', effect: 'This can be a hard reset, with no shutdown.' },
 };
 
-export function addressesOf(machine: Machine, kind: 'public_ips' | 'private_ips'): string {
+export function addressesOf(machine: MachineJson, kind: 'public_ips' | 'private_ips'): string {
   return machine[kind].join(', ') || (machine.unknown.addresses ? 'unknown' : '');
 }
 
-export function labelsOf({ extra }: Machine): string[] {
+export function labelsOf({ extra }: MachineJson): string[] {
   return Object.entries(extra.labels ?? {}).map(([key, value]) => `${key}=${asText(value)}`);
 }
 
 interface MachinePanelProps {
-  machine: Machine;
+  machine: MachineJson;
   isListed: boolean;
   onClose: () => void;
 }
@@ -67,7 +67,7 @@ export function MachinePanel({ machine, isListed, onClose }: MachinePanelProps) 
   );
 }
 
-function Power({ machine: { name, provider, id, location, state } }: { machine: Machine }) {
+function Power({ machine: { name, provider, id, location, state } }: { machine: MachineJson }) {
   const session = useSession();
   const task = useTask();
   const [question, setQuestion] = useState<keyof typeof INTERRUPTIONS>();

@@ -1,5 +1,5 @@
 import { useEffect, useMemo, useState } from 'preact/hooks';
-import type { Machine } from '../api.ts';
+import type { MachineJson } from '../api.ts';
 import { useObserved } from '../session/hooks.ts';
 import { ReadFailure } from '../session/read-failure.tsx';
 import { Choice, Search, Tally } from '../ui/filters.tsx';
@@ -13,7 +13,7 @@ import { LatestRuns } from './latest-runs.tsx';
 import { addressesOf, labelsOf, MachinePanel } from './machine.tsx';
 import { ReconciledMaps } from './reconciled.tsx';
 
-const COLUMNS: Column<Machine>[] = [
+const COLUMNS: Column<MachineJson>[] = [
   { title: 'Name', width: 3.5, text: ({ name }) => name },
   {
     title: 'State',
@@ -43,9 +43,10 @@ const COLUMNS: Column<Machine>[] = [
   { title: 'Map', width: 2, from: 'medium', text: ({ map_id }) => map_id ?? '' },
 ];
 
-const keyOf = ({ provider, location, name, id }: Machine) => [provider, location, name, id].join();
+const keyOf = ({ provider, location, name, id }: MachineJson) =>
+  [provider, location, name, id].join();
 
-const wordsOf = (machine: Machine) =>
+const wordsOf = (machine: MachineJson) =>
   [...COLUMNS.map(({ text }) => text(machine)), ...labelsOf(machine)].join(' ');
 
 export function FleetPage({ fleet }: { fleet: Fleet }) {
@@ -56,7 +57,7 @@ export function FleetPage({ fleet }: { fleet: Fleet }) {
   const [provider, setProvider] = useParameter('provider');
   const [location, setLocation] = useParameter('location');
   const [map, setMap] = useParameter('map');
-  const [opened, setOpened] = useState<Machine>();
+  const [opened, setOpened] = useState<MachineJson>();
 
   const filters = [search, state, provider, location, map];
   const rows = useMemo(() => {
@@ -129,7 +130,7 @@ export function FleetPage({ fleet }: { fleet: Fleet }) {
   );
 }
 
-function facetsOf(machines: Machine[]) {
+function facetsOf(machines: MachineJson[]) {
   return {
     states: machines.map(({ state }) => state),
     providers: new Set(machines.map(({ provider }) => provider)),
@@ -139,7 +140,7 @@ function facetsOf(machines: Machine[]) {
 }
 
 /** One that is known only from an event has no id yet. */
-function isSame(opened: Machine, machine: Machine): boolean {
+function isSame(opened: MachineJson, machine: MachineJson): boolean {
   if (opened.name !== machine.name || opened.location !== machine.location) return false;
   return opened.id === '' || keyOf(opened) === keyOf(machine);
 }

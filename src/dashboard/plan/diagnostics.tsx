@@ -1,4 +1,4 @@
-import type { Diagnostic } from '../api.ts';
+import type { DiagnosticJson } from '../api.ts';
 import { count } from '../ui/format.ts';
 import { Notice } from '../ui/notices.tsx';
 
@@ -6,7 +6,13 @@ import { Notice } from '../ui/notices.tsx';
 const POSTED_FILE = '(map)';
 
 /** Each with its line of `text`, the map as it was sent. */
-export function Diagnostics({ diagnostics, text }: { diagnostics: Diagnostic[]; text: string }) {
+export function Diagnostics({
+  diagnostics,
+  text,
+}: {
+  diagnostics: DiagnosticJson[];
+  text: string;
+}) {
   if (diagnostics.length === 0) return null;
   const lines = text.split('\n');
   const errors = diagnostics.filter(({ severity }) => severity === 'error').length;

@@ -1,8 +1,8 @@
-import type { Mending } from '../api.ts';
+import type { PlanOption } from '../api.ts';
 import { useResource, useSession } from '../session/hooks.ts';
 import { Failure } from '../ui/notices.tsx';
 
-export interface Draft extends Record<Mending, boolean> {
+export interface Draft extends Record<PlanOption, boolean> {
   /** The name of one of the daemon's maps, which beats `text`. */
   held: string;
   text: string;
@@ -16,7 +16,7 @@ export const EMPTY_DRAFT: Draft = {
   prune: false,
 };
 
-const MENDINGS: { option: Mending; title: string; effect: string }[] = [
+const MENDINGS: { option: PlanOption; title: string; effect: string }[] = [
   { option: 'update', title: 'Update', effect: 'Mend drift in place, or by a stop and a start' },
   { option: 'replace', title: 'Replace', effect: 'Rebuild machines that cannot be mended' },
   { option: 'prune', title: 'Prune', effect: 'Destroy machines that have left the map' },

@@ -1,5 +1,5 @@
 import { useState } from 'preact/hooks';
-import { path, type Plan } from '../api.ts';
+import { path, type PlanJson } from '../api.ts';
 import { useSession, useTask } from '../session/hooks.ts';
 import { newIdempotencyKey, problemOf } from '../session/session.ts';
 import { Empty, Failure, Loading } from '../ui/notices.tsx';
@@ -20,8 +20,8 @@ export function PlanPage({ isShown }: { isShown: boolean }) {
       setReview(undefined);
       const request = requestOf(draft);
       const answer = session.denial('A dry run')
-        ? await session.get<Plan>(path`v1/maps/${draft.held}/plan`)
-        : await session.post<Plan>('v1/runs', { ...request, dry_run: true });
+        ? await session.get<PlanJson>(path`v1/maps/${draft.held}/plan`)
+        : await session.post<PlanJson>('v1/runs', { ...request, dry_run: true });
       setReview({ request, plan: answer, key: newIdempotencyKey() });
     });
 

@@ -1,6 +1,6 @@
 import { useMemo, useState } from 'preact/hooks';
 import { describeAbandoned } from '../../base/plan-words.ts';
-import type { Plan, PlanAction, Quota } from '../api.ts';
+import type { PlanJson, PlanAction, QuotaJson } from '../api.ts';
 import { Search, Tally } from '../ui/filters.tsx';
 import { count, figure, searchFor } from '../ui/format.ts';
 import { Empty, Notice } from '../ui/notices.tsx';
@@ -11,7 +11,7 @@ import { RunButton } from './run-button.tsx';
 
 export interface Review {
   request: object;
-  plan: Plan;
+  plan: PlanJson;
   /** However often this review is sent, it starts one run. */
   key: string;
 }
@@ -124,7 +124,7 @@ function verdictOn({ action, needs }: PlanAction): string {
   return needs === 'prune' ? 'unlisted' : 'drifted';
 }
 
-function Quotas({ quotas }: { quotas: Quota[] }) {
+function Quotas({ quotas }: { quotas: QuotaJson[] }) {
   return (
     <details open={quotas.some(({ limit, usage, needed }) => usage + needed > limit)}>
       <summary>Headroom in {count(quotas.length, 'quota')}</summary>

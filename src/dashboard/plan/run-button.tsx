@@ -1,5 +1,5 @@
 import { useState } from 'preact/hooks';
-import type { Plan, PlanAction } from '../api.ts';
+import type { PlanJson, PlanAction } from '../api.ts';
 import { useSession, useTask } from '../session/hooks.ts';
 import { Button } from '../ui/button.tsx';
 import { Confirm } from '../ui/confirm.tsx';
@@ -11,7 +11,7 @@ const IDLE: PlanAction['action'][] = ['keep', 'absent', 'blocked'];
 const MOST_NAMES = 30;
 
 interface RunButtonProps {
-  review: { request: object; plan: Plan; key: string };
+  review: { request: object; plan: PlanJson; key: string };
   onStarted: () => void;
 }
 

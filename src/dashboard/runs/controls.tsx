@@ -1,7 +1,7 @@
 import type { ComponentChild } from 'preact';
 import { useState } from 'preact/hooks';
 import type { RunMachine } from '../../client/types.ts';
-import { path, type RunSummary } from '../api.ts';
+import { path, type RunSummaryJson } from '../api.ts';
 import { StakesList } from '../plan/stakes.tsx';
 import { useSession, useTask } from '../session/hooks.ts';
 import { newIdempotencyKey } from '../session/session.ts';
@@ -13,7 +13,7 @@ import { Failure } from '../ui/notices.tsx';
 const UNSUCCESSFUL = ['failed', 'skipped', 'cancelled'];
 
 interface ControlProps {
-  run: RunSummary;
+  run: RunSummaryJson;
   machines: RunMachine[];
 }
 
@@ -45,7 +45,7 @@ export function RunControls({ run, machines }: ControlProps) {
   return offer(<Retry run={run} left={left} />, denial);
 }
 
-function Cancel({ run }: { run: RunSummary }) {
+function Cancel({ run }: { run: RunSummaryJson }) {
   const session = useSession();
   const task = useTask();
   const [isAsking, setAsking] = useState(false);
@@ -74,7 +74,7 @@ function Cancel({ run }: { run: RunSummary }) {
   );
 }
 
-function Retry({ run, left }: { run: RunSummary; left: RunMachine[] }) {
+function Retry({ run, left }: { run: RunSummaryJson; left: RunMachine[] }) {
   const session = useSession();
   const task = useTask();
   const [isAsking, setAsking] = useState(false);

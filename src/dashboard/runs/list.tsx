@@ -1,4 +1,4 @@
-import type { RunSummary } from '../api.ts';
+import type { RunSummaryJson } from '../api.ts';
 import { useResource } from '../session/hooks.ts';
 import { ReadFailure } from '../session/read-failure.tsx';
 import { Search } from '../ui/filters.tsx';
@@ -11,7 +11,7 @@ import { countsOf, RunStatus, titleOf } from './words.tsx';
 /** The most that the API gives at once. */
 const MOST_RUNS = 1000;
 
-const COLUMNS: Column<RunSummary>[] = [
+const COLUMNS: Column<RunSummaryJson>[] = [
   { title: 'Request', width: 4, text: titleOf },
   {
     title: 'Status',
@@ -39,12 +39,12 @@ const COLUMNS: Column<RunSummary>[] = [
   { title: 'Id', width: 3, from: 'wide', isCode: true, text: (run) => run.id },
 ];
 
-const wordsOf = (run: RunSummary) =>
+const wordsOf = (run: RunSummaryJson) =>
   [titleOf(run), run.status, countsOf(run), run.requested_by, run.id].join(' ');
 
 export function RunList() {
   const [search, setSearch] = useParameter('search');
-  const { value, error, reload } = useResource<{ runs: RunSummary[]; next: string | null }>(
+  const { value, error, reload } = useResource<{ runs: RunSummaryJson[]; next: string | null }>(
     `v1/runs?limit=${MOST_RUNS}`,
     { on: ({ tag }) => tag.startsWith('cloudctl/run/'), everyMs: 30_000 },
   );

@@ -1,9 +1,9 @@
 import type { CloudEvent, Run, RunMachine } from '../../client/types.ts';
-import { path, type RunSummary } from '../api.ts';
+import { path, type RunSummaryJson } from '../api.ts';
 import { machineStepOf } from '../session/events.ts';
 import type { News } from '../session/feed.ts';
 import { Observable } from '../session/observable.ts';
-import { problemOf, type Session } from '../session/session.ts';
+import { problemOf, type DashboardSession } from '../session/session.ts';
 import { advance } from './progress.ts';
 
 const TICK_MS = 250;
@@ -21,7 +21,7 @@ export type RunRow = RunMachine & { key: string };
 export class LiveRun extends Observable {
   run: (RunSummary & Pick<Run, 'playbooks'>) | undefined;
   error: Error | undefined;
-  private readonly session: Session;
+  private readonly session: DashboardSession;
   private readonly id: string;
   private byKey = new Map<string, RunRow>();
   private rows: RunRow[] | undefined;
@@ -32,7 +32,7 @@ export class LiveRun extends Observable {
   /** Set during a reading, which may or may not reflect these. */
   private eventsMeanwhile: CloudEvent[] | undefined;
 
-  constructor(session: Session, id: string) {
+  constructor(session: DashboardSession, id: string) {
     super();
     this.session = session;
     this.id = id;

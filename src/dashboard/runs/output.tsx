@@ -1,6 +1,6 @@
 import { useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks';
 import { pause } from '../../client/retry.ts';
-import { path, type LogPage } from '../api.ts';
+import { path, type LogPageJson } from '../api.ts';
 import { useSession } from '../session/hooks.ts';
 import { problemOf } from '../session/session.ts';
 import { Failure } from '../ui/notices.tsx';
@@ -66,7 +66,7 @@ function useOutput({ run, name, isOver }: OutputProps) {
       while (!signal.aborted) {
         try {
           const address = path`v1/machines/${name}/logs?run=${run}&from=${from}`;
-          const page = await session.get<LogPage>(address, signal);
+          const page = await session.get<LogPageJson>(address, signal);
           text = (text + page.text).slice(-KEPT_CHARACTERS);
           from = page.next;
           setState({ text });

@@ -1,6 +1,6 @@
 import { useEffect, useMemo, useState } from 'preact/hooks';
 import type { RunMachine, RunPlaybook } from '../../client/types.ts';
-import type { RunSummary } from '../api.ts';
+import type { RunSummaryJson } from '../api.ts';
 import { useObserved, useSession } from '../session/hooks.ts';
 import { ReadFailure } from '../session/read-failure.tsx';
 import { Search, Shares, Tally } from '../ui/filters.tsx';
@@ -38,7 +38,7 @@ export function RunPage({ id }: { id: string }) {
 }
 
 interface RunViewProps {
-  run: RunSummary;
+  run: RunSummaryJson;
   machines: RunRow[];
   playbooks: RunPlaybook[];
   error: Error | undefined;

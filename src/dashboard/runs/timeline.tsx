@@ -1,5 +1,5 @@
 import type { RunMachine } from '../../client/types.ts';
-import type { RunSummary } from '../api.ts';
+import type { RunSummaryJson } from '../api.ts';
 import { toneOf } from '../ui/status.tsx';
 import { outcomeOf } from './words.tsx';
 
@@ -13,7 +13,7 @@ export interface Scale {
   lengthMs: number;
 }
 
-export function scaleOf({ created_at, finished_at }: RunSummary): Scale {
+export function scaleOf({ created_at, finished_at }: RunSummaryJson): Scale {
   const start = Date.parse(created_at);
   const now = finished_at ? Date.parse(finished_at) : Date.now();
   const tookMs = Math.max(1, now - start);

@@ -1,18 +1,18 @@
 /** How every page speaks of a run and its machines. */
 import type { RunMachine } from '../../client/types.ts';
-import type { RunSummary } from '../api.ts';
+import type { RunSummaryJson } from '../api.ts';
 import { count, figure } from '../ui/format.ts';
 import { byUrgency, Status } from '../ui/status.tsx';
 
 const VERBS = { create: 'Create', destroy: 'Destroy', adopt: 'Adopt' };
 
-export function titleOf({ action, mends, subject, map_id }: RunSummary): string {
+export function titleOf({ action, mends, subject, map_id }: RunSummaryJson): string {
   if (subject.startsWith('retry of ')) return subject.replace('retry', 'Retry');
   const verb = mends && action === 'create' ? 'Mend' : VERBS[action];
   return `${verb} ${subject === 'posted map' && map_id ? `${subject} ${map_id}` : subject}`;
 }
 
-export function countsOf({ counts, machine_count }: RunSummary): string {
+export function countsOf({ counts, machine_count }: RunSummaryJson): string {
   const parts = Object.entries(counts ?? {})
     .sort(([a], [b]) => byUrgency(a, b))
     .map(([status, number]) => `${figure(number)} ${status}`);
@@ -26,7 +26,7 @@ export function outcomeOf({ status, replaced, changes }: RunMachine): string {
   return ['adopted', 'restored', 'started'].find((word) => changes.includes(word)) ?? 'updated';
 }
 
-export function RunStatus({ run: { status, abandoned } }: { run: RunSummary }) {
+export function RunStatus({ run: { status, abandoned } }: { run: RunSummaryJson }) {
   if (abandoned) return <Status value="abandoned" />;
   // A running machine is where it should be, but a running run is still on its way.
   return <Status value={status} tone={status === 'running' ? 'busy' : undefined} />;

@@ -1,4 +1,4 @@
-import type { Connection } from '../../client/connection.ts';
+import type { DaemonConnection } from '../../client/connection.ts';
 import { subscribe } from '../../client/events.ts';
 import type { CloudEvent } from '../../client/types.ts';
 import { Observable } from './observable.ts';
@@ -24,7 +24,7 @@ export class Feed extends Observable {
   }
 
   /** Puts the newest of the daemon's log before the events that this tab has seen. */
-  async readEarlier(connection: Connection, signal: AbortSignal): Promise<void> {
+  async readEarlier(connection: DaemonConnection, signal: AbortSignal): Promise<void> {
     const earlier: CloudEvent[] = [];
     const log = subscribe(connection, { last: KEPT_EVENTS, follow: false, signal, onGap() {} });
     for await (const event of log) earlier.push(event);
@@ -42,7 +42,7 @@ export class Feed extends Observable {
   }
 
   /** Resumes after every break. Rejects when the daemon refuses the token, or on an abort. */
-  async follow(connection: Connection, signal: AbortSignal): Promise<void> {
+  async follow(connection: DaemonConnection, signal: AbortSignal): Promise<void> {
     const onGap = () => {
       this.hasGap = true;
       this.tell('gap');

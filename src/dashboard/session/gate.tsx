@@ -4,13 +4,13 @@ import { isToken } from '../../client/connection.ts';
 import { Failure, Loading } from '../ui/notices.tsx';
 import { useFocus } from '../ui/focus.ts';
 import { SessionContext, useTask } from './hooks.ts';
-import { problemOf, Session } from './session.ts';
+import { problemOf, DashboardSession } from './session.ts';
 
 const TOKEN_KEY = 'cloudctl-token';
 
 /** Shows its children once the daemon has taken a token, which is kept until the tab closes. */
 export function Gate({ children }: { children: ComponentChildren }) {
-  const [session, setSession] = useState<Session>();
+  const [session, setSession] = useState<DashboardSession>();
   const [isRestoring, setRestoring] = useState(true);
   const [reason, setReason] = useState<Error>();
 

@@ -3,15 +3,15 @@ import { useContext, useEffect, useRef, useState } from 'preact/hooks';
 import { pause } from '../../client/retry.ts';
 import type { CloudEvent } from '../../client/types.ts';
 import type { Observable } from './observable.ts';
-import type { Session } from './session.ts';
+import type { DashboardSession } from './session.ts';
 
 const SHORTEST_REST_MS = 500;
 /** A large answer is asked for less often, so that watching takes a small share of the daemon. */
 const REST_PER_READ = 4;
 
-export const SessionContext = createContext<Session | undefined>(undefined);
+export const SessionContext = createContext<DashboardSession | undefined>(undefined);
 
-export function useSession(): Session {
+export function useSession(): DashboardSession {
   const session = useContext(SessionContext);
   if (!session) throw new Error('There is no session outside the gate.');
   return session;

@@ -1,29 +1,33 @@
-import { Connection, type Call } from '../../client/connection.ts';
+import { DaemonConnection, type Call } from '../../client/connection.ts';
 import { DaemonError } from '../../client/error.ts';
-import type { Daemon, Role } from '../api.ts';
+import type { Daemon, TokenRole } from '../api.ts';
 import { Feed } from './feed.ts';
 
 /** For how long a request that starts a run is sent again under its key. */
 const RESEND_MS = 15_000;
 
 /** One token's use of the daemon that served the page. */
-export class Session {
+export class DashboardSession {
   readonly caller: Daemon['token'];
   readonly feed = new Feed();
-  private readonly connection: Connection;
+  private readonly connection: DaemonConnection;
   private readonly ending = new AbortController();
   private readonly onEnd: (reason?: Error) => void;
   private earlierEvents?: Promise<void>;
 
   /** Rejects if the daemon does not take the token. */
-  static async open(token: string, onEnd: (reason?: Error) => void): Promise<Session> {
+  static async open(token: string, onEnd: (reason?: Error) => void): Promise<DashboardSession> {
     const url = new URL('.', location.href).href;
-    const connection = new Connection({ url, token, retryMs: Infinity });
+    const connection = new DaemonConnection({ url, token, retryMs: Infinity });
     const daemon = await connection.json<Daemon>({ path: 'v1/daemon', retryMs: 0 });
-    return new Session(connection, daemon.token, onEnd);
+    return new DashboardSession(connection, daemon.token, onEnd);
   }
 
-  constructor(connection: Connection, caller: Daemon['token'], onEnd: (reason?: Error) => void) {
+  constructor(
+    connection: DaemonConnection,
+    caller: Daemon['token'],
+    onEnd: (reason?: Error) => void,
+  ) {
     this.connection = connection;
     this.caller = caller;
     this.onEnd = onEnd;
@@ -31,7 +35,7 @@ export class Session {
   }
 
   /** Why this token cannot do that, if it cannot. */
-  denial(deed: string, needed: Exclude<Role, 'read'> = 'provision'): string | undefined {
+  denial(deed: string, needed: Exclude<TokenRole, 'read'> = 'provision'): string | undefined {
     const { role } = this.caller;
     if (role === needed || role === 'admin') return undefined;
     return `${deed} needs the role ${needed}, and this token has ${role}.`;

@@ -2,7 +2,7 @@ import rateLimit from '@fastify/rate-limit';
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import { answerWithoutConfidential } from '../../events/confidential.ts';
 import type { ServerContext } from '../context.ts';
-import { Problem } from '../problem.ts';
+import { HttpProblem } from '../problem.ts';
 import { allows, type Caller, type Role } from './tokens.ts';
 
 declare module 'fastify' {
@@ -43,7 +43,7 @@ export async function guardRoutes(app: FastifyInstance, context: ServerContext):
     const count = await countRequest(request);
     if (count.isAllowed || !count.isExceeded) return;
     reply.header('retry-after', count.ttlInSeconds);
-    throw new Problem(429, `The limit is ${limits.requestsPerMinute} requests a minute.`);
+    throw new HttpProblem(429, `The limit is ${limits.requestsPerMinute} requests a minute.`);
   }
 
   app.decorateRequest('caller');
@@ -69,15 +69,15 @@ export async function guardRoutes(app: FastifyInstance, context: ServerContext):
   app.decorate('authorize', async (request, reply, secret) => {
     if (secret !== undefined) {
       const trouble = await readiness.trouble();
-      if (trouble) throw new Problem(503, trouble);
+      if (trouble) throw new HttpProblem(503, trouble);
     }
     const caller = secret === undefined ? undefined : await tokens.authenticate(secret);
     if (caller) request.caller = caller;
     await checkRate(request, reply);
 
     if (secret === undefined)
-      throw new Problem(401, 'Send a token: "Authorization: Bearer TOKEN".');
-    if (!caller) throw new Problem(401, 'The token is unknown, or has been revoked.');
+      throw new HttpProblem(401, 'Send a token: "Authorization: Bearer TOKEN".');
+    if (!caller) throw new HttpProblem(401, 'The token is unknown, or has been revoked.');
     const needed = roleNeededBy(request);
     if (needed !== 'public') requireRole(caller, needed, 'This');
   });
@@ -85,7 +85,10 @@ export async function guardRoutes(app: FastifyInstance, context: ServerContext):
 
 export function requireRole({ name, role }: Caller, needed: Role, what: string): void {
   if (allows(role, needed)) return;
-  throw new Problem(403, `${what} needs the role ${needed}, and the token "${name}" has ${role}.`);
+  throw new HttpProblem(
+    403,
+    `${what} needs the role ${needed}, and the token "${name}" has ${role}.`,
+  );
 }
 
 function roleNeededBy({ routeOptions, url }: FastifyRequest): Role | 'public' {

@@ -2,7 +2,7 @@ import type { Configuration } from '../../config/configuration.ts';
 import type { MachineRequestOptions, Selection } from '../../config/model/selection.ts';
 import { LIMITS } from '../../config/model/limits.ts';
 import type { PostedRequest, ProfileChoice } from '../../config/maps/posted.ts';
-import { Problem } from '../problem.ts';
+import { HttpProblem } from '../problem.ts';
 import { ReadingProcess, refusal, type ProcessLimits } from './reading-process.ts';
 
 export interface ReaderLimits extends ProcessLimits {
@@ -72,7 +72,7 @@ export class PostedMapReader {
     }
     const process = this.idle.pop() ?? (await this.waitForTurn());
     try {
-      if (this.isClosed) throw new Problem(503, 'The daemon is stopping. Try again.');
+      if (this.isClosed) throw new HttpProblem(503, 'The daemon is stopping. Try again.');
       return await process.read(configuration, request);
     } finally {
       const next = this.waiting.shift();
@@ -83,7 +83,7 @@ export class PostedMapReader {
 
   private waitForTurn(): Promise<ReadingProcess> {
     if (this.waiting.length >= this.limits.waiting) {
-      throw new Problem(503, 'Too many posted maps are waiting to be read. Try again shortly.');
+      throw new HttpProblem(503, 'Too many posted maps are waiting to be read. Try again shortly.');
     }
     return new Promise((resolve) => this.waiting.push(resolve));
   }

@@ -5,7 +5,7 @@ import { suggest } from '../../base/suggest.ts';
 import { redact } from '../../events/serializer.ts';
 import type { App, ServerContext } from '../context.ts';
 import { findHeldMap } from '../../app/runs/select.ts';
-import { Problem } from '../problem.ts';
+import { HttpProblem } from '../problem.ts';
 import { ByName } from '../../app/api/schemas/common.ts';
 import {
   MapBody,
@@ -127,5 +127,5 @@ function pick<Entry extends ShownEntry>(kind: string, entries: Entry[], name: st
   const entry = entries.find((one) => one.name === name);
   if (entry) return entry;
   const names = entries.map((one) => one.name);
-  throw new Problem(404, `No ${kind} is named "${name}".${suggest(name, names)}`);
+  throw new HttpProblem(404, `No ${kind} is named "${name}".${suggest(name, names)}`);
 }

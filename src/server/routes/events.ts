@@ -3,7 +3,7 @@ import type { FastifyRequest } from 'fastify';
 import { z } from 'zod';
 import { tagMatcher } from '../../base/glob.ts';
 import type { App, ServerContext } from '../context.ts';
-import { Problem } from '../problem.ts';
+import { HttpProblem } from '../problem.ts';
 import { Name, Switch } from '../../app/api/schemas/common.ts';
 import { EVENT_STREAM_TYPE, openEventStream, SSE_FORMAT } from '../streams/sse.ts';
 import type { StreamRequest } from '../streams/streams.ts';
@@ -88,7 +88,7 @@ async function webSocketRoute(app: App, { streams }: ServerContext): Promise<voi
       starts.get(request)?.(webSocketOutlet(webSocket, request.raw.socket)),
     handler(_request, reply) {
       reply.header('upgrade', 'websocket');
-      throw new Problem(426, 'This is a WebSocket. /v1/events has the same events over HTTP.');
+      throw new HttpProblem(426, 'This is a WebSocket. /v1/events has the same events over HTTP.');
     },
     // Node has let go of an upgraded connection, so nothing else would close one that is refused.
     async onSend(_request, reply) {

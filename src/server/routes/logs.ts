@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { readLog } from '../../app/runs/logs.ts';
 import type { App, ServerContext } from '../context.ts';
-import { Problem } from '../problem.ts';
+import { HttpProblem } from '../problem.ts';
 import { ByName } from '../../app/api/schemas/common.ts';
 
 const LogQuery = z.strictObject({
@@ -32,7 +32,7 @@ export function logRoutes(app: App, { runtime }: ServerContext): void {
     },
     async ({ params: { name }, query }) => {
       const page = await readLog(runtime.backend, name, query);
-      if (!page) throw new Problem(404, `No kept run has deployed "${name}".`);
+      if (!page) throw new HttpProblem(404, `No kept run has deployed "${name}".`);
       return page;
     },
   );

@@ -8,7 +8,7 @@ import {
   describeAddresses,
 } from '../../app/machines/locate.ts';
 import { actOnMachine } from '../power.ts';
-import { Problem } from '../problem.ts';
+import { HttpProblem } from '../problem.ts';
 import { answerStarted, KeyHeader, STARTED, WaitQuery } from '../runs/answers.ts';
 import { Name, Switch } from '../../app/api/schemas/common.ts';
 import { MachineBody, MachineListBody, AddressListBody } from '../../app/api/schemas/machine.ts';
@@ -101,11 +101,11 @@ export function machineRoutes(app: App, context: ServerContext): void {
       },
       async ({ params: { name }, query, caller }) => {
         const located = await findOne(runtime.openClouds(), name, query);
-        if (context.stopping.aborted) throw new Problem(503, 'The daemon is stopping.');
+        if (context.stopping.aborted) throw new HttpProblem(503, 'The daemon is stopping.');
         const outcome = await actOnMachine(context, caller, located, action);
         if ('failure' in outcome) {
           const { kind, message } = outcome.failure;
-          throw new Problem(kind === 'conflict' ? 409 : 502, `${name}: ${message}`, { kind });
+          throw new HttpProblem(kind === 'conflict' ? 409 : 502, `${name}: ${message}`, { kind });
         }
         const machine = { ...outcome.machine, image: located.machine.image };
         return locatedView({ ...located, machine });

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { App, ServerContext } from '../context.ts';
-import { Problem } from '../problem.ts';
+import { HttpProblem } from '../problem.ts';
 
 const PROBE = { role: 'public', rateLimit: false } as const;
 
@@ -38,7 +38,7 @@ export function operationRoutes(app: App, { metrics, readiness, reloader }: Serv
     async () => {
       const trouble = await readiness.trouble();
       const configuration = reloader.isStale ? 'stale' : 'current';
-      if (trouble) throw new Problem(503, trouble, { configuration });
+      if (trouble) throw new HttpProblem(503, trouble, { configuration });
       return { status: 'ready', configuration } as const;
     },
   );

@@ -11,13 +11,13 @@ import {
 } from '../../app/runs/plan.ts';
 import type { PlanRequest } from '../../app/runs/request.ts';
 import { checkRequest } from '../../app/runs/select.ts';
-import { finishRun, startRun, waitForRun, type StartOptions } from '../../app/runs/start.ts';
+import { finishRun, startRun, waitForRun, type RunOrigin } from '../../app/runs/start.ts';
 import type { Runtime } from '../../app/runtime.ts';
 import type { Diagnostic } from '../../base/diagnostic.ts';
 import { requireRole } from '../auth/guard.ts';
 import type { Caller } from '../auth/tokens.ts';
 import type { PostedMapReader } from '../posted/reader.ts';
-import { Problem } from '../problem.ts';
+import { HttpProblem } from '../problem.ts';
 import type { WorkerLog } from '../worker-log.ts';
 
 export interface AcceptedRun {
@@ -106,7 +106,7 @@ export class RunService {
     plan: () => Promise<PlannedRun>,
   ): Promise<AcceptedRun> {
     let planned: PlannedRun | undefined;
-    const planAndStart = async (alongside?: StartOptions['alongside']) => {
+    const planAndStart = async (alongside?: RunOrigin['alongside']) => {
       planned = await plan();
       return this.startDetached(planned, { requestedBy: caller.name, alongside });
     };
@@ -122,9 +122,9 @@ export class RunService {
     };
   }
 
-  private async startDetached(planned: PlannedRun, options: StartOptions): Promise<string> {
+  private async startDetached(planned: PlannedRun, options: RunOrigin): Promise<string> {
     const { runtime, log, stopping } = this.options;
-    if (stopping.aborted) throw new Problem(503, 'The daemon is stopping, and started no run.');
+    if (stopping.aborted) throw new HttpProblem(503, 'The daemon is stopping, and started no run.');
     const run = await startRun(runtime, planned, { ...options, isDetached: true });
     const { id, requested_by: caller, action, subject, machine_count: machines } = run;
     log.info({ run: id, caller, action, subject, machines }, 'Accepted a run.');

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { Problem } from '../problem.ts';
+import { HttpProblem } from '../problem.ts';
 import { Settings } from '../../app/api/schemas/common.ts';
 
 /** Salt's clients send these with every call. */
@@ -41,7 +41,7 @@ export function parseForm(text: string): Record<string, unknown> {
 /** The one token that the items of a body carry. The body has not been checked yet. */
 export function tokenIn(body: unknown): string | undefined {
   const tokens = new Set([body].flat().map((item) => Settings.safeParse(item).data?.token));
-  if (tokens.size > 1) throw new Problem(401, 'Every item must carry the same "token".');
+  if (tokens.size > 1) throw new HttpProblem(401, 'Every item must carry the same "token".');
   const [token] = tokens;
   return typeof token === 'string' ? token : undefined;
 }
@@ -75,11 +75,12 @@ export function bindArguments<Schema extends z.ZodObject>(
   const given = new Map(Object.entries(named).filter(([, value]) => value !== null));
   for (const [index, value] of positional.entries()) {
     const key = parameters[index];
-    if (key === undefined || given.has(key)) throw new Problem(400, `${fun}: too many arguments.`);
+    if (key === undefined || given.has(key))
+      throw new HttpProblem(400, `${fun}: too many arguments.`);
     if (value !== null) given.set(key, value);
   }
   const result = schema.safeParse(Object.fromEntries(given));
   if (result.success) return result.data;
   const faults = result.error.issues.map(({ path, message }) => [...path, message].join(': '));
-  throw new Problem(400, `${fun}: ${faults.slice(0, 10).join('; ')}`);
+  throw new HttpProblem(400, `${fun}: ${faults.slice(0, 10).join('; ')}`);
 }

@@ -6,7 +6,7 @@ import type { Configuration } from '../../config/configuration.ts';
 import type { CatalogueKind } from '../../drivers/contract/functions.ts';
 import { type NodeForm, queryNodes } from '../../app/functions/nodes.ts';
 import { destroyResult, mapResult, profileResult } from '../../app/api/salt-results.ts';
-import { Problem } from '../problem.ts';
+import { HttpProblem } from '../problem.ts';
 import { Name, Settings } from '../../app/api/schemas/common.ts';
 import { RunRequestBody } from '../../app/runs/request-schema.ts';
 import type { Role } from '../auth/tokens.ts';
@@ -82,10 +82,13 @@ export function jobFor(call: SaltCall, configuration: Configuration): SaltJob {
   const { fun } = call;
   const job = FUNCTIONS.get(fun)?.(call, configuration);
   if (!job) {
-    throw new Problem(400, `"${fun}" is none of ${[...FUNCTIONS.keys()].join(', ')}.`);
+    throw new HttpProblem(400, `"${fun}" is none of ${[...FUNCTIONS.keys()].join(', ')}.`);
   }
   if (call.isAsync && 'answer' in job) {
-    throw new Problem(400, `This ${fun} starts no run to look up later. Use the client "runner".`);
+    throw new HttpProblem(
+      400,
+      `This ${fun} starts no run to look up later. Use the client "runner".`,
+    );
   }
   return job;
 }
@@ -95,7 +98,7 @@ function runJob(
   result: (all: MachineWithId[]) => Result,
 ): SaltJob {
   const { data: request, error } = RunRequestBody.safeParse(fields);
-  if (!request) throw new Problem(400, z.prettifyError(error));
+  if (!request) throw new HttpProblem(400, z.prettifyError(error));
   return { role: request.hard ? 'admin' : 'provision', request, result };
 }
 
@@ -149,7 +152,10 @@ function actionJob(call: SaltCall): SaltJob {
   );
   const names = [...new Set(instances.concat(instance ?? []))];
   if ((names.length === 0) === (provider === undefined)) {
-    throw new Problem(400, 'cloud.action needs either "provider", or "instance" or "instances".');
+    throw new HttpProblem(
+      400,
+      'cloud.action needs either "provider", or "instance" or "instances".',
+    );
   }
   if (provider !== undefined) {
     return {

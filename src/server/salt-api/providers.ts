@@ -6,7 +6,7 @@ import { NODE_LISTS, queryNodes } from '../../app/functions/nodes.ts';
 import { RefusedError } from '../../base/refused.ts';
 import { callFunction, checkCall, listCatalogue } from '../../app/functions/functions.ts';
 import { driversOf } from '../../drivers/plugins/load.ts';
-import { Problem } from '../problem.ts';
+import { HttpProblem } from '../problem.ts';
 import { resultOfCall, type CallContext } from './machines.ts';
 
 /** An alias, a driver, or both as `alias:driver`. */
@@ -14,14 +14,14 @@ function providersNamed({ context }: CallContext, name: string): Provider[] {
   const named = context.runtime.configuration.providers.filter(({ alias, driver }) =>
     ['all', alias, driver, `${alias}:${driver}`].includes(name),
   );
-  if (named.length === 0) throw new Problem(404, `No usable provider is named "${name}".`);
+  if (named.length === 0) throw new HttpProblem(404, `No usable provider is named "${name}".`);
   return named;
 }
 
 function onlyProvider(asker: CallContext, name: string): Provider {
   const [provider, another] = providersNamed(asker, name);
   if (provider && !another) return provider;
-  throw new Problem(400, `"${name}" stands for several providers. Name one as ALIAS:DRIVER.`);
+  throw new HttpProblem(400, `"${name}" stands for several providers. Name one as ALIAS:DRIVER.`);
 }
 
 export async function catalogue(asker: CallContext, kind: CatalogueKind, name: string) {
@@ -30,7 +30,7 @@ export async function catalogue(asker: CallContext, kind: CatalogueKind, name: s
   for (const provider of providersNamed(asker, name)) {
     const { alias, driver } = provider;
     const outcome = await listCatalogue(clouds, provider, kind);
-    if ('failure' in outcome) throw new Problem(502, `${alias}: ${outcome.failure.message}`);
+    if ('failure' in outcome) throw new HttpProblem(502, `${alias}: ${outcome.failure.message}`);
     result[alias] = { ...result[alias], [driver]: outcome.result };
   }
   return result;

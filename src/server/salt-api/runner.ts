@@ -1,7 +1,7 @@
 import { machinesOf } from '../../app/api/run.ts';
 import { withPlaybooks } from '../../app/api/salt-results.ts';
 import { requireRole } from '../auth/guard.ts';
-import { Problem, problemOf } from '../problem.ts';
+import { HttpProblem, problemOf } from '../problem.ts';
 import type { SaltCall } from './calls.ts';
 import { jobFor, type SaltJob } from './functions.ts';
 import { notFound, type CallContext } from './machines.ts';
@@ -23,14 +23,17 @@ export async function runCalls(asker: CallContext, calls: SaltCall[]): Promise<u
     const problem = problemOf(error);
     if (!problem) throw error;
     // The caller must learn what the earlier calls did.
-    throw new Problem(problem.status, problem.message, { ...problem.extensions, return: results });
+    throw new HttpProblem(problem.status, problem.message, {
+      ...problem.extensions,
+      return: results,
+    });
   }
   return results;
 }
 
 async function carryOut(asker: CallContext, job: SaltJob, isAsync: boolean): Promise<unknown> {
   const { runs, stopping } = asker.context;
-  if (stopping.aborted) throw new Problem(503, 'The daemon is stopping.');
+  if (stopping.aborted) throw new HttpProblem(503, 'The daemon is stopping.');
   if ('answer' in job) return job.answer(asker);
 
   const { id, unmatched } = await runs.start(job.request, asker.caller);
@@ -43,7 +46,7 @@ async function carryOut(asker: CallContext, job: SaltJob, isAsync: boolean): Pro
     };
     return withPlaybooks(result, run);
   }
-  throw new Problem(503, `The daemon is stopping, and the run goes on: see /v1/runs/${id}.`, {
+  throw new HttpProblem(503, `The daemon is stopping, and the run goes on: see /v1/runs/${id}.`, {
     jid: id,
   });
 }

@@ -3,7 +3,7 @@ import { Gauge } from 'prom-client';
 import { sleep } from '../../base/time.ts';
 import type { ServerContext } from '../context.ts';
 import { tokenOf } from '../auth/guard.ts';
-import { Problem } from '../problem.ts';
+import { HttpProblem } from '../problem.ts';
 import { Hub } from './hub.ts';
 import { Subscriber, type StreamSubscription, type Outlet } from './subscriber.ts';
 
@@ -68,10 +68,10 @@ export class Streams {
     const { limits, stopping } = this.context;
     const after = await this.cursorFor(from, last);
     const { socket } = request.raw;
-    if (socket.destroyed) throw new Problem(400, 'The connection has closed.');
-    if (stopping.aborted) throw new Problem(503, 'The daemon is stopping.');
+    if (socket.destroyed) throw new HttpProblem(400, 'The connection has closed.');
+    if (stopping.aborted) throw new HttpProblem(503, 'The daemon is stopping.');
     if (this.subscribers.size >= limits.subscribers) {
-      throw new Problem(503, `This daemon serves at most ${limits.subscribers} event streams.`);
+      throw new HttpProblem(503, `This daemon serves at most ${limits.subscribers} event streams.`);
     }
 
     const subscriber = new Subscriber(this.hub, socket, { ...subscription, after });

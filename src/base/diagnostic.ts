@@ -11,7 +11,7 @@ export interface Diagnostic {
   summary: string;
   /** The specifics and a way forward. */
   detail: string;
-  /** Absent when the problem lies in an argument or in something that is missing. */
+  /** The place is absent when the problem lies in an argument or in something that is missing. */
   at?: Place;
 }
 
@@ -24,7 +24,7 @@ export function hasErrors(diagnostics: readonly Diagnostic[]): boolean {
   return diagnostics.some(({ severity }) => severity === 'error');
 }
 
-/** For a detail that points at a second place. */
+/** Formats a second place that a diagnostic's detail points at. */
 export function formatPlace({ file, line }: Place): string {
   return `${file}:${line}`;
 }

@@ -7,9 +7,9 @@ import type { PartName } from './parts.ts';
 export interface Difference {
   /** The key as the files have it, with a dot before a nested one: `size`, `labels.role`. */
   field: string;
-  /** Null for something that should not be there. */
+  /** The value is null for something that should not be there. */
   wanted: unknown;
-  /** Null for something that is missing. */
+  /** The value is null for something that is missing. */
   found: unknown;
   /** `restart`: it can change only while the machine is stopped. */
   remedy: 'in-place' | 'restart' | 'replace';
@@ -28,7 +28,7 @@ export interface Pairing<Settings = unknown> {
 }
 
 export interface UpdateRequest<Settings = unknown> extends Pairing<Settings> {
-  /** Of differences that `compare` gave. No other may be corrected. */
+  /** These name differences that `compare` gave. No other may be corrected. */
   fields: string[];
   /** One for each of `spec.addresses`, in that order. */
   addresses: Resource[];
@@ -49,7 +49,10 @@ export interface Replacement {
 
 /** Its reads are called for many machines at once, and share their calls to the cloud. */
 export interface DriftDriver<Settings = unknown> {
-  /** Empty for a machine that `create` has just made from that spec. Rejects if it cannot tell. */
+  /**
+   * Finds nothing on a machine that `create` has just made from that spec. Rejects if it cannot
+   * tell.
+   */
   compare(pairing: Pairing<Settings>): Promise<Difference[]>;
   /**
    * Safe to repeat, and acts on no other incarnation. For a difference whose remedy is `restart`, the

@@ -49,7 +49,7 @@ export interface Machine extends MachineRef {
   /** It may have addresses that the lists lack. `mayArrive`: asking again later can help. */
   unknownAddresses?: { reason: string; mayArrive: boolean };
   size: string;
-  /** Null when unknown. */
+  /** The image is null when it is unknown. */
   image: string | null;
   /** Both lists give IPv4 before IPv6, with no prefix length, and IPv6 in its shortest form. */
   publicIps: string[];
@@ -90,7 +90,7 @@ export interface ResourceRef {
 
 export interface Resource extends ResourceRef {
   id: string;
-  /** False while the cloud is still making it. */
+  /** A machine is not ready while the cloud is still making it. */
   ready: boolean;
   ip?: string;
   role?: AddressNeed['role'];
@@ -208,7 +208,7 @@ export interface QuotaChange<Settings = unknown> {
   kind: 'replace' | 'update';
   spec: MachineSpec<Settings>;
   machine: Machine;
-  /** Those that an update corrects. */
+  /** An update corrects these fields. */
   fields: string[];
   location: string;
 }
@@ -307,7 +307,7 @@ export interface Driver<Settings = unknown> {
 
 /** One call to the cloud, as the engine's limits and metrics see it. */
 export interface CallInfo {
-  /** Such as `instances.insert`. */
+  /** The name of the API's method, such as `instances.insert`. */
   method: string;
   /** Calls that draw on the same rate limit have the same bucket. */
   bucket: string;
@@ -317,7 +317,7 @@ export interface CallInfo {
 export interface Records {
   all(): Promise<unknown[]>;
   get(name: string): Promise<unknown>;
-  /** Undefined deletes the record. */
+  /** Stores a record, or deletes it if `value` is undefined. */
   put(name: string, value: unknown): Promise<void>;
 }
 

@@ -16,7 +16,7 @@ export interface Parameter<Value = unknown> {
   required: boolean;
   /** As a caller would write it. */
   default?: string;
-  /** Undefined for text that is not as expected. `literal` reads a Python or JSON list or mapping. */
+  /** Returns undefined for unexpected text. `literal` reads a Python or JSON list or mapping. */
   read(text: string, literal: (text: string) => unknown): Value | undefined;
 }
 
@@ -30,7 +30,7 @@ export type ResourceEvent =
 export interface AddressRequest {
   region: string;
   name: string;
-  /** Absent for IPv4. */
+  /** The family is absent for IPv4. */
   family?: 'ipv6';
   ip?: string;
   reserve(write: Write): Promise<void>;

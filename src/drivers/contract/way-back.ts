@@ -47,7 +47,7 @@ export interface WayBackDriver<Settings = unknown> {
   putBack(request: PutBackRequest, write: Write): Promise<void>;
   /** Undoes what is left of `setAside` on a machine with `isLeaving`, and takes that mark off. */
   reinstate?(machine: Machine, write: Write): Promise<void>;
-  /** For the whole account, by its marks. It may be as old as the plan. Rejects if it cannot tell. */
+  /** Lists what is marked as kept in the account, perhaps as of the plan. Rejects if it cannot tell. */
   listKept(): Promise<Kept[]>;
   /** Deletes it if it is still marked as kept, and nobody has put it to use. */
   discard(kept: Kept, write: Write): Promise<void>;

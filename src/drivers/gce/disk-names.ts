@@ -10,7 +10,7 @@ const MOST_DISKS = 128;
 export interface NewDisk {
   /** Whether the boot disk keys, `volumes` or the raw list asks for it. */
   kind: 'boot' | 'volume' | 'raw';
-  /** Its place in its list. */
+  /** The disk's position in its list. */
   index: number;
   name: string;
   /** Whether the files give the name. Otherwise it follows from the place. */

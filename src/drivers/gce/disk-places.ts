@@ -79,7 +79,7 @@ class DiskList {
   private readonly kind: ListKind;
   private readonly taken: Set<string>;
   private readonly unnamed: NewDisk[];
-  /** Those that no entry asks for by name. */
+  /** No entry asks for these disks by name. */
   private readonly disks: HeldDisk[];
   private readonly unlisted: HeldDisk[];
   /** Named entries that have no disk yet, and look like one that was listed without a name. */

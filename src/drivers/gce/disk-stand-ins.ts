@@ -36,7 +36,7 @@ export function listedNameOf(disk: string): string {
 export const diskNameFor = ({ standIns }: GceSettings, listed: string): string =>
   standIns && Object.hasOwn(standIns, listed) ? (standIns[listed] ?? listed) : listed;
 
-/** Those that the spec has already are left as they are. */
+/** Adds stand-in names to the spec, and leaves those that it already has as they are. */
 export function withStandIns(spec: Spec, more: [listed: string, disk: string][]): Spec {
   if (more.length === 0) return spec;
   const standIns = { ...Object.fromEntries(more), ...spec.settings.standIns };

@@ -32,7 +32,7 @@ export const unusedByOwner = (disks: Disk[]): Map<string, Disk[]> =>
 /** The project's zonal disks, as one listing showed them. */
 export class DiskSurvey {
   readonly takenAt = Date.now();
-  /** Undefined if disks may not be listed at all. */
+  /** This is undefined if disks may not be listed at all. */
   readonly unreachable?: string[];
   private readonly byName: Map<string, Disk[]>;
   private readonly byOwner: Map<string, Disk[]>;
@@ -83,7 +83,7 @@ export class DiskSurveyor {
     return this.surveys.get('plan') ?? this.take('plan');
   }
 
-  /** Never the plan's, since a plan can wait long at the prompt. */
+  /** Gives a recent survey and never the plan's, since a plan can wait long at the prompt. */
   async recent(): Promise<DiskSurvey> {
     const latest = this.surveys.get('run');
     if (!latest) return this.take('run');

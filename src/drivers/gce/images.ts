@@ -4,10 +4,10 @@ import type { Image } from './api/sdk.ts';
 import { lastSegment } from './paths.ts';
 
 export interface ResolvedImage {
-  /** From `projects/` on. */
+  /** The path starts at `projects/`. */
   path: string;
   sizeGb: number;
-  /** Absent if the image does not say. */
+  /** This is absent if the image does not say. */
   isArm?: boolean;
   lacksUefi: boolean;
   warning?: string;

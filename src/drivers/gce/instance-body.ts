@@ -23,7 +23,7 @@ export interface InstanceRequest {
   writeId: string;
   /** One for each of `spec.addresses`, in that order. `extra.networkTier` is an address's tier. */
   addresses: Resource[];
-  /** From an image as written to its path from `projects/` on. */
+  /** This maps each image as written to its path, which starts at `projects/`. */
   images: ReadonlyMap<string, string>;
   /** The network that the subnetwork belongs to. */
   subnetworkNetwork?: string;

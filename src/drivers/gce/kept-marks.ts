@@ -67,7 +67,7 @@ export const keptLabels = (
   [KEPT_AS_LABEL]: keptKindOf(attached),
 });
 
-/** Undefined for a disk that is not marked as kept. */
+/** Returns undefined for a disk that is not marked as kept. */
 export function keptOf({ labels, id, name, zone }: Disk): Kept | undefined {
   const machine = labels?.[KEPT_FOR_LABEL];
   if (!machine || !name || !zone) return undefined;

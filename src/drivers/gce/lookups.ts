@@ -12,9 +12,9 @@ const SUBNETWORK_PATH = /^projects\/([^/]+)\/regions\/([^/]+)\/subnetworks\/([^/
 
 /** What a spec's names stand for in one zone. */
 export interface Resolved {
-  /** Undefined when we may not read machine types. */
+  /** The count is undefined when we may not read machine types. */
   cpus?: number;
-  /** By the name as written. */
+  /** The keys are the images' names as written. */
   images: Map<string, ResolvedImage>;
   /** The network that the subnetwork belongs to. */
   subnetworkNetwork?: string;
@@ -26,7 +26,7 @@ function unlessDenied(error: unknown): Record<string, never> {
   throw error;
 }
 
-/** Empty when we may not read subnetworks. */
+/** The facts are empty when we may not read subnetworks. */
 interface SubnetworkFacts {
   name?: string;
   network?: string;

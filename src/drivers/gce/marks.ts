@@ -2,7 +2,7 @@
 import type { DestroyOptions, MachineSpec } from '../../config/model/spec.ts';
 import type { Machine } from '../contract/driver.ts';
 
-/** For which machine, and by which write, cloudctl made an address or a disk. */
+/** A mark says for which machine, and by which write, cloudctl made an address or a disk. */
 export interface GceMark {
   machine: string;
   write: string;

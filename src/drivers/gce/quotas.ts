@@ -74,7 +74,7 @@ function demandOfDisks(disks: DiskDemand[], scope: string): QuotaAmount[] {
   return [...totals].map(([metric, amount]) => ({ metric, scope, amount }));
 }
 
-/** Those that a replacement deletes at its end. */
+/** Finds the machine's disks that a replacement deletes at its end. */
 async function ownDisksOf(
   { instance, related }: InstanceView,
   zone: string,

@@ -5,7 +5,7 @@ export interface GceConnection {
   project: string;
   /** An origin without a trailing slash. */
   endpoint: string;
-  /** Absent: application default credentials. */
+  /** Without this, the application default credentials are used. */
   serviceAccount?: { email?: string; keyFile: string };
 }
 
@@ -15,13 +15,13 @@ export type RawDisk = protos.google.cloud.compute.v1.IAttachedDisk;
 export interface VolumeSettings {
   /** The disk's. */
   name: string;
-  /** Absent when `name` follows only from the volume's place in the list. */
+  /** This is absent when `name` follows only from the volume's place in the list. */
   isNamed?: true;
   sizeGb: number;
   type: string;
-  /** Absent when `type` is only the default. */
+  /** This is absent when `type` is only the default. */
   isTypeWritten?: true;
-  /** As written: a name, a family, `project/image` or a path. */
+  /** The image is kept as written: a name, a family, `project/image` or a path. */
   image?: string;
   snapshot?: string;
   autoDelete: boolean;
@@ -30,7 +30,7 @@ export interface VolumeSettings {
 /** A machine's GCE keys, checked and in one form each. Nothing here is tied to a zone. */
 export interface GceSettings {
   size: string;
-  /** As written. Absent when `rawDisks` brings its own boot source. */
+  /** The image is kept as written. It is absent when `rawDisks` brings its own boot source. */
   image?: string;
   bootDisk: {
     type: string;
@@ -70,6 +70,6 @@ export interface GceSettings {
   inherited?: Pick<GceSettings, 'labels' | 'tags' | 'metadata'>;
   /** No key sets it: the names that disks have in the cloud, by those that the files give them. */
   standIns?: Record<string, string>;
-  /** Those of `COMPARED_IF_WRITTEN` that the files set, and the fields that they set inside them. */
+  /** The keys of `COMPARED_IF_WRITTEN` that the files set, and the fields that they set inside them. */
   written: string[];
 }

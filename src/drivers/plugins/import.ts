@@ -9,7 +9,7 @@ import { guardDefinition } from './driver.ts';
 import { asSentence, describeThrown, Guard } from './guard.ts';
 import { conform, DEFINITION } from './shapes.ts';
 
-/** Less than the daemon allows for reading a posted map, which imports the plugin too. */
+/** This is less than the daemon allows for reading a posted map, which imports the plugin too. */
 const IMPORT_TIMEOUT_MS = 20_000;
 
 export interface LoadedPlugin {

@@ -11,7 +11,7 @@ import { findPlugin } from './find.ts';
 import type { LoadedPlugin } from './import.ts';
 
 interface Drivers {
-  /** Those of the built-in drivers, and of the plugins. */
+  /** The dialects of the built-in drivers and of the plugins. */
   dialects: Dialect[];
   plugins: LoadedPlugin[];
   /** Why a plugin cannot be used, by its name. */

@@ -328,7 +328,7 @@ export function answersHiding(secrets: readonly string[]) {
     volume: z.object({ name, image: text.nullable(), snapshot: text.nullable() }),
     quota,
     amount: z.object({ metric: name, scope: name, amount: z.number() }),
-    /** Of a function or a catalogue, which is not to be cut short. */
+    /** The result of a function or a catalogue must not be cut short. */
     result: z.unknown().transform((value) => redact(value, secrets) ?? null),
   };
 }

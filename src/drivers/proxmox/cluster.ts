@@ -45,7 +45,7 @@ export function localFailure(error: unknown): DriverError {
 /** Reads of the cluster. Each sees the state from after it was asked for. */
 export class Cluster {
   readonly api: ProxmoxApi;
-  /** By VMID. Every node knows all of them, also those of a node that is down. */
+  /** Reads the guests' rows by VMID. Every node knows them all, even those of a node that is down. */
   readonly rows = sharedRead(() => this.readRows());
   /** Each node's status: `online`, `offline` or `unknown`. */
   readonly nodes = sharedRead(() => this.readNodes());

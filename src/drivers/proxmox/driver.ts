@@ -38,9 +38,12 @@ export interface ProxmoxDriverOptions extends Pick<
   ProxmoxConnection,
   'clonesPerSource' | 'clonesPerStorage' | 'vmidRange'
 > {
-  /** For `use_dns`. Undefined if the name has no address. An emulation asks no DNS server. */
+  /**
+   * Resolves a name for `use_dns`, to undefined if it has no address. An emulation asks no DNS
+   * server.
+   */
   resolveName?: (name: string) => Promise<string | undefined>;
-  /** In an emulation: makes what a spec names exist. */
+  /** Makes what a spec names exist. Only an emulation has this. */
   assume?: (assumptions: Assumptions) => Promise<void>;
 }
 

@@ -71,7 +71,7 @@ export class Finder {
     return this.named(await this.guestIndex(), name, (entry) => !('write' in entry));
   }
 
-  /** Those whose names say that they may be kept as a way back, as of the last listing. */
+  /** Finds the guests whose names, in the last listing, say that they may be kept as a way back. */
   async keptGuests(): Promise<Guest[]> {
     const { named } = this.listed ?? (await this.guestIndex());
     const entries = [...named].flatMap(([name, some]) => (KEPT_NAME.test(name) ? some : []));
@@ -79,7 +79,7 @@ export class Finder {
     return (await Promise.all(guests)).filter((guest) => guest !== undefined);
   }
 
-  /** Undefined if it has gone since its config was read. */
+  /** Resolves to undefined if the guest has gone since its config was read. */
   async describe(guest: Guest): Promise<Machine | undefined> {
     if (mayVanish(guest)) return toMachine(guest, {});
     try {

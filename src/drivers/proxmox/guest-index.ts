@@ -27,7 +27,7 @@ export interface GuestIndex {
   named: Map<string, IndexEntry[]>;
   /** Guests that might have any name. */
   nameless: Unread[];
-  /** Set if the node that answered may be out of date. */
+  /** This is set if the node that answered may be out of date. */
   doubt?: string;
 }
 

@@ -22,7 +22,7 @@ const ALREADY_DONE: Partial<Record<RequestStep, Symptom>> = {
 
 const LONGEST_SHUTDOWN_S = 180;
 
-/** In seconds. The task must give up before we give up on the task. */
+/** Gives the timeout in seconds. The task must give up before we give up on the task. */
 export const shutdownTimeoutOf = ({ operationTimeoutMs }: DriverHost): number =>
   Math.min(LONGEST_SHUTDOWN_S, Math.ceil(operationTimeoutMs / 2000));
 
@@ -41,7 +41,7 @@ export class GuestWriter {
     this.vmid = vmidOf(incarnation);
   }
 
-  /** Undefined if it is gone, whatever has its VMID now. */
+  /** Resolves to undefined if the guest is gone, whatever has its VMID now. */
   async read(): Promise<Guest | undefined> {
     const guest = await this.occupant();
     return guest?.incarnation === this.incarnation ? guest : undefined;

@@ -12,7 +12,7 @@ export type GuestConfig = Record<string, string>;
 
 /** A guest as its config has it. */
 export interface Guest extends GuestRef {
-  /** Absent while a clone is being made, and for a guest that nobody has named. */
+  /** The name is absent while a clone is being made, and for a guest that nobody has named. */
   name?: string;
   config: GuestConfig;
   mark?: ProxmoxMark;

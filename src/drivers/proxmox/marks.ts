@@ -19,9 +19,9 @@ export interface ProxmoxMark {
   stage?: string;
   /** `protection`, while an unfinished clone has that only because its source does. */
   inherited?: string;
-  /** Set on a guest that replaces another, for as long as that may be kept. */
+  /** This is set on a guest that replaces another, for as long as that may be kept. */
   successor?: string;
-  /** Of a guest that is kept as the way back: the name that it had, */
+  /** A guest that is kept as the way back has here the name that it had, */
   kept?: string;
   /** and `1` if it started with its node. */
   onboot?: string;

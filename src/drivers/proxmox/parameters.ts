@@ -31,7 +31,7 @@ export function createParams(settings: ProxmoxSettings): Params {
   return { ...encoded(parameters), tags: tagsOfNew(settings)?.join(';') || undefined, pool };
 }
 
-/** Undefined if the guest keeps those that it has from its source. */
+/** Returns undefined if the guest keeps the tags that it has from its source. */
 function tagsOfNew({ tags, inheritedTags = [] }: ProxmoxSettings, ofSource?: string) {
   if (inheritedTags.length === 0) return tags;
   return [...new Set([...(tags ?? tagsOf(ofSource)), ...inheritedTags])];

@@ -98,7 +98,7 @@ export class Parts {
     return row?.isHighlyAvailable ? [{ kind: 'ha_resource', name: id, id }] : [];
   }
 
-  /** Undefined if the login may not see them. */
+  /** Resolves to undefined if the login may not see the jobs. */
   private async readBackupJobs(): Promise<BackupJob[] | undefined> {
     try {
       return await this.cluster.api.list<BackupJob>('/cluster/backup');

@@ -20,11 +20,11 @@ export type RequestStep =
 export interface Checkpoint extends GuestRef {
   goal: 'create' | 'destroy' | 'change';
   step: RequestStep;
-  /** Of the guest that the request is about, or is to make. */
+  /** The incarnation of the guest that the request is about, or is to make. */
   incarnation: string;
-  /** For a clone, whose task goes by the VMID of its source. `node` is the source's too. */
+  /** A clone's task goes by this VMID, which is that of its source. `node` is the source's too. */
   source?: number;
-  /** For a resize: the disk, and its line in the config before. */
+  /** A resize records the disk, and its line in the config before. */
   grows?: { disk: string; from?: string };
   sentAt: number;
   upid?: string;
@@ -32,9 +32,9 @@ export interface Checkpoint extends GuestRef {
   hasFailed?: boolean;
   /** The guest's last task of this kind before the request, by which a new one is told. */
   priorTask?: string;
-  /** Of a create: the guest may have been started, so it is never removed unasked. */
+  /** A create sets this once the guest may have been started, so that it is never removed unasked. */
   hasRun?: boolean;
-  /** Of a create: why the guest is being removed again. */
+  /** A create records here why the guest is being removed again. */
   undoing?: { kind: FailureKind; message: string };
 }
 
@@ -122,7 +122,7 @@ export class RequestSender {
     this.last = checkpoint;
   }
 
-  /** Undefined if there is no task, or the node has forgotten it. */
+  /** Resolves to undefined if there is no task, or the node has forgotten it. */
   private async follow(upid: string | undefined): Promise<WriteOutcome | undefined> {
     if (!upid) return undefined;
     try {

@@ -23,7 +23,7 @@ export interface TlsSettings {
 export interface ProxmoxConnection {
   /** Origins of nodes of one cluster, such as `https://pve1.example.com:8006`. Never empty. */
   urls: string[];
-  /** Absent when the provider has neither `token` nor `password`. Only an emulation does without. */
+  /** The login is absent without `token` and `password`. Only an emulation does without one. */
   login?: ProxmoxLogin;
   tls: TlsSettings;
   /** Clones of one qemu source at a time. A container is always cloned by one task at a time. */
@@ -86,7 +86,7 @@ export interface ProxmoxSettings {
   /** No key sets it: the tags that others had put on the guest that this one replaces. */
   inheritedTags?: string[];
   technology: Technology;
-  /** Absent for a guest that is created from `parameters` alone. */
+  /** The source is absent for a guest that is created from `parameters` alone. */
   clone?: CloneSource;
   /**
    * Without `clone`, the body of the create call, in which a container has `ostemplate` and
@@ -104,7 +104,7 @@ export interface ProxmoxSettings {
   pool?: string;
   /** The user's own text, to which the driver adds its marks. */
   description?: string;
-  /** Lower case and distinct. Absent, a clone keeps the tags of its source. */
+  /** The tags are distinct and in lower case. Without any, a clone keeps those of its source. */
   tags?: string[];
   /** Absolute sizes to grow disks to before the first start: `{ scsi0: '20G' }`. */
   resize: Record<string, string>;

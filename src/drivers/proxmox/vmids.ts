@@ -48,7 +48,7 @@ export class Vmids {
     });
   }
 
-  /** For an id that the files ask for. */
+  /** Claims an id that the files ask for. */
   claim(claimant: Claimant, vmid: number): Promise<number> {
     return this.exclusively(async () => {
       const rival = (await this.notedByOthers(claimant)).get(vmid);

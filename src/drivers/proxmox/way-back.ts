@@ -17,16 +17,16 @@ type Spec = MachineSpec<ProxmoxSettings>;
 
 export class ProxmoxWayBack implements WayBackDriver<ProxmoxSettings> {
   private readonly driver: ProxmoxDriver;
-  private readonly context: CreateDependencies;
+  private readonly dependencies: CreateDependencies;
 
-  constructor(driver: ProxmoxDriver, context: CreateDependencies) {
+  constructor(driver: ProxmoxDriver, dependencies: CreateDependencies) {
     this.driver = driver;
-    this.context = context;
+    this.dependencies = dependencies;
   }
 
   async describe({ id, incarnation = id, name, location, mapId }: Machine): Promise<Predecessor> {
     const keptName = keptNameOf(Number(id), name);
-    const description = await inheritanceOf(this.context.cluster, Number(id));
+    const description = await inheritanceOf(this.dependencies.cluster, Number(id));
     return {
       kept: [{ kind: 'machine', id: incarnation, name: keptName, location, machine: name, mapId }],
       description,
@@ -58,7 +58,7 @@ export class ProxmoxWayBack implements WayBackDriver<ProxmoxSettings> {
   }
 
   async listKept(): Promise<Kept[]> {
-    const guests = await this.context.finder.keptGuests();
+    const guests = await this.dependencies.finder.keptGuests();
     return guests.flatMap(({ incarnation: id, name = '', node: location, mark }) =>
       mark?.kept
         ? { kind: 'machine' as const, id, name, location, machine: mark.kept, mapId: mark.map }
@@ -74,7 +74,7 @@ export class ProxmoxWayBack implements WayBackDriver<ProxmoxSettings> {
         const message = `Someone has started ${labelOf(guest)}. Stop it to let it go, or rename it to keep it.`;
         throw new DriverError('invalid', message);
       }
-      await removeGuest(writer, this.context.vmids, write.id);
+      await removeGuest(writer, this.dependencies.vmids, write.id);
     });
   }
 

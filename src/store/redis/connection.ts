@@ -1,5 +1,5 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { Redis, ReplyError } from 'ioredis';
+import { sleep } from '../../base/time.ts';
 import { closedError } from '../errors.ts';
 import { reasonOf, type RedisAddress, redisFailure } from './address.ts';
 import { hastened } from '../haste.ts';

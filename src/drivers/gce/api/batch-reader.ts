@@ -60,7 +60,10 @@ export class BatchReader<T extends { name?: string | null }> {
     }
   }
 
-  /** Undefined when the listing fails. Single reads then give each caller an answer or an error. */
+  /**
+   * Resolves to undefined when the listing fails. Single reads then give each caller an answer or
+   * an error.
+   */
   private async list(scope: string, questions: Question<T>[]): Promise<Map<string, T> | undefined> {
     if (!this.canList) return undefined;
     const filter = `name eq (${questions.map(({ name }) => name).join('|')})`;

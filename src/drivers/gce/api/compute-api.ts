@@ -83,7 +83,7 @@ export class ComputeApi {
     );
   }
 
-  /** As `get`, for a resource of any kind. `path` is from `projects/` on. */
+  /** Reads a resource of any kind, as `get` does. `path` starts at `projects/`. */
   getByPath(path: string): Promise<object | undefined> {
     const { href } = new URL(`/compute/v1/${path}`, this.options.endpoint);
     const [, zone, region, collection] = RESOURCE_PATH.exec(path) ?? [];
@@ -103,7 +103,7 @@ export class ComputeApi {
     });
   }
 
-  /** Undefined when Google says that there is no such resource. */
+  /** Resolves to undefined when Google says that there is no such resource. */
   async get<T>(
     method: string,
     region: string,

@@ -1,6 +1,6 @@
 /** The one classifier, for errors that come in the reply and for those on the operation. */
 import { DriverError, type FailureDetails, type FailureKind } from '../../contract/errors.ts';
-import type { Operation } from './sdk.ts';
+import type { ComputeOperation } from './sdk.ts';
 
 interface Symptom {
   status: number;
@@ -105,8 +105,8 @@ export function failureOfReply(status: number, text: string, origin: string): Dr
   return classify(symptom, status < 500 && status !== 408);
 }
 
-/** Undefined for an operation that succeeded. */
-export function failureOfOperation(operation: Operation): DriverError | undefined {
+/** Returns undefined for an operation that succeeded. */
+export function failureOfOperation(operation: ComputeOperation): DriverError | undefined {
   const errors = operation.error?.errors ?? [];
   const status = operation.httpErrorStatusCode ?? 0;
   if (!operation.error && status < 400) return undefined;

@@ -1,7 +1,7 @@
 import { sleep } from '../../../base/time.ts';
 import { DriverError, isFailure } from '../../contract/errors.ts';
 import type { Operations } from './operations.ts';
-import type { Operation } from './sdk.ts';
+import type { ComputeOperation } from './sdk.ts';
 
 /** Up to this many operations are awaited singly. Above it, one is, and a listing sees the rest. */
 const FEW = 4;
@@ -15,11 +15,12 @@ interface Watched {
   insertedAt: number;
   watchedAt: number;
   hasOwnWait: boolean;
-  end(result: Operation | undefined | Error): void;
+  end(result: ComputeOperation | undefined | Error): void;
 }
 
-export const isDone = (operation: Operation): boolean => operation.status === 'DONE';
-const insertTimeOf = (operation: Operation): number => Date.parse(operation.insertTime ?? '');
+export const isDone = (operation: ComputeOperation): boolean => operation.status === 'DONE';
+const insertTimeOf = (operation: ComputeOperation): number =>
+  Date.parse(operation.insertTime ?? '');
 
 /**
  * Follows the operations of one zone or region. Operations end roughly in the order in which they
@@ -42,7 +43,7 @@ export class OperationWatcher {
   }
 
   /** Resolves to the finished operation, or to undefined when Google no longer has it. */
-  watch(operation: Operation): Promise<Operation | undefined> {
+  watch(operation: ComputeOperation): Promise<ComputeOperation | undefined> {
     if (isDone(operation)) return Promise.resolve(operation);
     const name = operation.name ?? '';
 

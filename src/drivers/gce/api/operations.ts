@@ -1,6 +1,6 @@
 import { CallTimeout, type ComputeApi } from './compute-api.ts';
 import { regionOfScope, type ApiScope } from './scope.ts';
-import type { Clients, Operation } from './sdk.ts';
+import type { Clients, ComputeOperation } from './sdk.ts';
 
 interface ListOptions {
   filter?: string;
@@ -30,9 +30,9 @@ export class Operations {
    * hold the call for two minutes, but a dead connection looks the same, so it is cut off as any
    * other call is and counts as "not yet".
    */
-  wait(operation: string): Promise<Operation | undefined> {
+  wait(operation: string): Promise<ComputeOperation | undefined> {
     const { api, scope, service } = this;
-    return api.get<Operation>(`${service}.wait`, regionOfScope(scope), async () => {
+    return api.get<ComputeOperation>(`${service}.wait`, regionOfScope(scope), async () => {
       try {
         return await this.client().wait({ project: api.project, ...scope, operation });
       } catch (error) {
@@ -42,7 +42,7 @@ export class Operations {
     });
   }
 
-  async *list(options: ListOptions): AsyncGenerator<Operation[]> {
+  async *list(options: ListOptions): AsyncGenerator<ComputeOperation[]> {
     const { api, scope, service } = this;
     const pages = api.pages(`${service}.list`, regionOfScope(scope), (pageToken, call) =>
       this.client().list({ project: api.project, ...scope, ...options, pageToken }, call),
@@ -50,7 +50,7 @@ export class Operations {
     for await (const page of pages) yield page.items ?? [];
   }
 
-  async findByRequestId(requestId: string): Promise<Operation | undefined> {
+  async findByRequestId(requestId: string): Promise<ComputeOperation | undefined> {
     for await (const page of this.list({ filter: `clientOperationId = "${requestId}"` })) {
       const found = page.find(({ clientOperationId }) => clientOperationId === requestId);
       if (found) return found;

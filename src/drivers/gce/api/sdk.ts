@@ -12,7 +12,7 @@ export type Address = protos.google.cloud.compute.v1.IAddress;
 export type Disk = protos.google.cloud.compute.v1.IDisk;
 export type Image = protos.google.cloud.compute.v1.IImage;
 export type Instance = protos.google.cloud.compute.v1.IInstance;
-export type Operation = protos.google.cloud.compute.v1.IOperation;
+export type ComputeOperation = protos.google.cloud.compute.v1.IOperation;
 export type Subnetwork = protos.google.cloud.compute.v1.ISubnetwork;
 export type Zone = protos.google.cloud.compute.v1.IZone;
 

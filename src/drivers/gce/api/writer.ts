@@ -5,7 +5,7 @@ import { failureOfOperation } from './failures.ts';
 import { isDone, OperationWatcher } from './operation-watcher.ts';
 import { Operations } from './operations.ts';
 import { regionOfScope, scopeName, type ApiScope } from './scope.ts';
-import type { Operation } from './sdk.ts';
+import type { ComputeOperation } from './sdk.ts';
 
 /** Whatever now has the name that a write was about. */
 export interface OperationTarget {
@@ -20,7 +20,7 @@ export interface WriteCall {
   scope: ApiScope;
   /** The SDK wraps the operation, and gives the wrapper the numeric id as its name. */
   send(requestId: string): Promise<[{ latestResponse: object }, ...unknown[]]>;
-  /** Asked only when Google has lost the operation. */
+  /** The writer calls this only when Google has lost the operation. */
   findTarget: () => Promise<OperationTarget | undefined>;
 }
 
@@ -60,8 +60,8 @@ export class ComputeWriter {
     return failureOfOperation(operation) ? 'failed' : 'applied';
   }
 
-  private async sendAndFollow(call: WriteCall, write: Write): Promise<Operation> {
-    const send = async (): Promise<Operation> => {
+  private async sendAndFollow(call: WriteCall, write: Write): Promise<ComputeOperation> {
+    const send = async (): Promise<ComputeOperation> => {
       await write.record();
       try {
         const [{ latestResponse }] = await call.send(write.id);
@@ -72,7 +72,7 @@ export class ComputeWriter {
     };
 
     let isAccepted = false;
-    const follow = async (sent: Operation): Promise<Operation> => {
+    const follow = async (sent: ComputeOperation): Promise<ComputeOperation> => {
       isAccepted = true;
       const operation = await this.follow(call.scope, sent);
       // The host has to see a limit in order to slow down, wherever Google reports it.
@@ -98,7 +98,10 @@ export class ComputeWriter {
     }
   }
 
-  private async followEarlier(scope: ApiScope, requestId: string): Promise<Operation | undefined> {
+  private async followEarlier(
+    scope: ApiScope,
+    requestId: string,
+  ): Promise<ComputeOperation | undefined> {
     const operation = await new Operations(this.api, scope)
       .findByRequestId(requestId)
       .catch((error: unknown) => {
@@ -110,7 +113,7 @@ export class ComputeWriter {
   }
 
   /** An operation that Google has lost comes back as it was last seen, unfinished. */
-  private async follow(scope: ApiScope, operation: Operation): Promise<Operation> {
+  private async follow(scope: ApiScope, operation: ComputeOperation): Promise<ComputeOperation> {
     return (await this.watcher(scope).watch(operation)) ?? operation;
   }
 
@@ -126,7 +129,10 @@ export class ComputeWriter {
 }
 
 /** `targetId` tells the resource that a lost operation was about from another of the same name. */
-async function settleByName({ method, findTarget }: WriteCall, lost: Operation): Promise<void> {
+async function settleByName(
+  { method, findTarget }: WriteCall,
+  lost: ComputeOperation,
+): Promise<void> {
   const target = await findTarget();
   const isAnother = target && lost.targetId && target.id !== String(lost.targetId);
 

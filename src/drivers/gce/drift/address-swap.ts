@@ -78,7 +78,10 @@ function unmarkSwap(instance: Instance): Edit | undefined {
   return mark === undefined ? undefined : setLabels(instance, labels);
 }
 
-/** Undefined for no address. Rejects, before the old one goes, if the new one cannot be had. */
+/**
+ * Resolves to undefined for no address. Rejects, before the old one goes, if the new one cannot be
+ * had.
+ */
 async function wantedAccess(
   editor: Editor,
   resources: GceResources,

@@ -23,7 +23,7 @@ type Subject = Pairing<GceSettings>;
 
 export interface DiskOutcome {
   obstacle?: string;
-  /** For the plan. */
+  /** The plan shows this sentence. */
   outcome?: string;
   kept?: KeptVolume;
 }

@@ -129,7 +129,7 @@ export async function compareMake(
   ];
 }
 
-/** Undefined for a local SSD and for a regional disk. */
+/** Resolves to undefined for a local SSD and for a regional disk. */
 async function diskBehind(
   attached: InstanceDisk,
   { related }: InstanceView,

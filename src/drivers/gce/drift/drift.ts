@@ -45,7 +45,7 @@ import { misfitsOfUpdate, needsStop } from './size-fit.ts';
 import { PREEMPTED, STOP } from './related.ts';
 import { isVolumeField } from './wanted-disks.ts';
 
-/** Those that need nothing but the instance. */
+/** These comparisons need nothing but the instance. */
 const COMPARISONS = [
   compareAnnotations,
   compareProtection,

@@ -60,7 +60,7 @@ export class Editor {
     this.write = write;
   }
 
-  /** Never from a listing, which can lag behind the edit before. */
+  /** Reads the instance itself, because a listing can lag behind the previous edit. */
   async read(): Promise<Instance> {
     const { api, machine } = this;
     const { name: instance, location: zone } = machine;

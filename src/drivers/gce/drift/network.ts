@@ -28,7 +28,10 @@ export const fits = (slot: Slot) => (need: AddressNeed) =>
 
 export const regionOfInstance = ({ zone }: Instance): string => regionOf(lastSegment(zone ?? ''));
 
-/** Undefined for an empty slot. `ip` is absent while a stopped machine lacks its ephemeral one. */
+/**
+ * Returns undefined for an empty slot. `ip` is absent while a stopped machine lacks its ephemeral
+ * one.
+ */
 export function heldIn({ role, family }: Slot, instance: Instance): { ip?: string } | undefined {
   const nic = instance.networkInterfaces?.[0] ?? {};
   const held = (ip?: string | null) => ({ ip: ip ? canonicalIp(ip) : undefined });

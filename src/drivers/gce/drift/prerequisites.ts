@@ -19,7 +19,7 @@ import { wantedDisks } from './wanted-disks.ts';
 
 type Spec = MachineSpec<GceSettings>;
 
-/** Empty for a resource that may not be read, which is left to the insert. */
+/** The facts are empty for a resource that may not be read, which is left to the insert. */
 interface Facts {
   network?: string;
   autoCreateSubnetworks?: boolean;
@@ -42,7 +42,7 @@ export async function unmetPrerequisites(
   return [...ofZones, ...(await imageMisfits(images, spec))];
 }
 
-/** Null if there is no such resource. */
+/** Resolves to null if there is no such resource. */
 function factsOf(api: ComputeApi, path: string): Promise<Facts | null> {
   return api.host.once(`facts/${path}`, async () => {
     try {
@@ -65,7 +65,7 @@ async function absentResources(api: ComputeApi, spec: Spec, zone: string): Promi
     .map((path) => `The new machine needs ${path}, which does not exist.`);
 }
 
-/** Those that a create does not look up. */
+/** Gives the paths that the spec names and a create does not look up. */
 function pathsNamedBy(project: string, spec: Spec, zone: string): string[] {
   const { network, accelerator, volumes, rawDisks = [] } = spec.settings;
   const typePath = (collection: string, type?: string | null) =>

@@ -4,7 +4,7 @@ import type { Machine, Resource } from '../../contract/driver.ts';
 import { listEverywhere } from '../api/aggregated.ts';
 import type { ComputeApi } from '../api/compute-api.ts';
 import { Operations } from '../api/operations.ts';
-import type { Disk, Instance, Operation } from '../api/sdk.ts';
+import type { Disk, Instance, ComputeOperation } from '../api/sdk.ts';
 import { unusedByOwner } from '../disk-survey.ts';
 import { regionOf } from '../paths.ts';
 import { fromAddress, type GceResources } from '../resources.ts';
@@ -20,14 +20,14 @@ export interface InstanceNic {
 /** What an instance does not say of itself. No answer is older than the instance as it was read. */
 export interface RelatedResources {
   disk(zone: string, name: string): Promise<Disk | undefined>;
-  /** Those that are marked as that machine's, and that nothing uses. */
+  /** Finds the disks that are marked as that machine's, and that nothing uses. */
   disksLeftBy(zone: string, machine: string): Promise<Disk[]>;
   /** The reserved address of that name or IP. */
   address(need: AddressNeed): Promise<Resource | undefined>;
-  /** Those with that internal IP, in any network. Only this answer may be as old as the run. */
+  /** Finds the interfaces with that internal IP, in any network. Only this may be as old as the run. */
   interfacesAt(ip: string): Promise<InstanceNic[]>;
-  /** Its preemptions and stops at least, as far back as Google keeps them. */
-  operationsOn(machine: Machine): Promise<Operation[]>;
+  /** Finds at least the machine's preemptions and stops, as far back as Google keeps them. */
+  operationsOn(machine: Machine): Promise<ComputeOperation[]>;
 }
 
 /** For a few machines: reads what is asked for. */
@@ -117,11 +117,14 @@ async function addressesByNameAndIp(api: ComputeApi, region: string) {
   return addresses;
 }
 
-async function stopsByTarget(api: ComputeApi, zone: string): Promise<Map<string, Operation[]>> {
+async function stopsByTarget(
+  api: ComputeApi,
+  zone: string,
+): Promise<Map<string, ComputeOperation[]>> {
   const lists = await Promise.all(
     [PREEMPTED, STOP].map((type) => operationsIn(api, zone, `operationType = "${type}"`)),
   );
-  const byTarget = new Map<string, Operation[]>();
+  const byTarget = new Map<string, ComputeOperation[]>();
   for (const operation of lists.flat()) {
     const id = String(operation.targetId);
     addTo(byTarget, id, operation);
@@ -129,8 +132,12 @@ async function stopsByTarget(api: ComputeApi, zone: string): Promise<Map<string,
   return byTarget;
 }
 
-async function operationsIn(api: ComputeApi, zone: string, filter: string): Promise<Operation[]> {
-  const operations: Operation[] = [];
+async function operationsIn(
+  api: ComputeApi,
+  zone: string,
+  filter: string,
+): Promise<ComputeOperation[]> {
+  const operations: ComputeOperation[] = [];
   for await (const page of new Operations(api, { zone }).list({ filter })) operations.push(...page);
   return operations;
 }

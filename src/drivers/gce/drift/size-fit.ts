@@ -91,7 +91,7 @@ export async function misfitsOfUpdate(
 const hasLocalSsd = (disks?: InstanceDisk[] | null) =>
   (disks ?? []).some(({ type }) => type === 'SCRATCH');
 
-/** Of those that are zonal disks which exist. */
+/** Reads the types of those disks that are zonal and exist. */
 async function typesOf(disks: InstanceDisk[], { related }: InstanceView): Promise<TypedDisk[]> {
   const typed = disks.map(async (attached) => {
     const name = diskNameOf(attached);

@@ -15,7 +15,7 @@ type Wish<T> = [field: string, value: T | null | undefined];
 /** A persistent disk, whichever of the three ways of writing one asked for it. */
 export interface WantedDisk {
   field: string;
-  /** Absent for a boot disk that is made with the machine, which may have any name. */
+  /** The name is absent for a boot disk that is made with the machine, which may have any. */
   name?: string;
   isBoot: boolean;
   /** A minimum, since no disk can shrink. */

@@ -13,7 +13,7 @@ type SubjectOf<Event> = Event extends `${infer Subject}.creating` ? Subject : ne
 
 /** A resource that is one item of one collection, with a name and perhaps a region. */
 interface Kind<Of extends ResourceCollection, Own extends FunctionParameters> {
-  /** As in `create_NOUN`. */
+  /** The word that stands in the functions' names, as in `create_NOUN`. */
   noun: string;
   collection: Of;
   events: SubjectOf<ResourceEvent>;

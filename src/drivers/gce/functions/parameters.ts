@@ -61,7 +61,7 @@ export function withDefault<Value>(of: Parameter<Value>, text: string): Defaulte
 export const matching = (expected: string, pattern: RegExp) =>
   parameter(expected, (text) => (pattern.test(text) ? text : undefined));
 
-/** In any case. */
+/** Accepts one of the choices, in upper or lower case. */
 export const oneOf = <const Choice extends string>(...choices: Choice[]) =>
   parameter(`one of ${choices.join(', ')}`, (text) =>
     choices.find((choice) => choice.toLowerCase() === text.toLowerCase()),

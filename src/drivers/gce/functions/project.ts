@@ -171,7 +171,10 @@ function scopeOfRef({ zone, region }: Ref): ApiScope {
   return region ? { region } : {};
 }
 
-/** Undefined for what the functions do not manage: a regional disk, or a global forwarding rule. */
+/**
+ * Returns undefined for what the functions do not manage: a regional disk, or a global forwarding
+ * rule.
+ */
 function refOfItem<Of extends Searchable>(
   collection: Of,
   item: { name?: string | null; zone?: string | null; region?: string | null },
@@ -181,7 +184,7 @@ function refOfItem<Of extends Searchable>(
   return place ? { collection, name: item.name ?? '', [field]: lastSegment(place) } : undefined;
 }
 
-/** Of things that share a name, none is ever picked by chance. */
+/** Never picks by chance among things that share a name. */
 export function onlyOne<One extends Ref>(matches: One[], advice: string): One | undefined {
   const [first, second] = matches;
   if (!first || !second) return first;

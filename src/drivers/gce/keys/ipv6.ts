@@ -14,7 +14,7 @@ const ADDRESS: NameRule = {
 /** Valid address names, but whoever writes one hardly wants an address of that name. */
 const SOUNDS_LIKE_A_SWITCH = /^(?:null|nil|false|no|off|true|yes|on|auto|dhcp|static)$/i;
 
-/** Undefined for a machine without IPv6. `need` is absent for an ephemeral address. */
+/** Returns undefined for a machine without IPv6. `need` is absent for an ephemeral address. */
 export function readIpv6(
   keys: KeyReader,
   region: string,

@@ -167,7 +167,7 @@ export class GceWayBack implements WayBackDriver<GceSettings> {
     return undefined;
   }
 
-  /** Never from a listing, which can lag behind the edit before. */
+  /** Reads the disk itself, because a listing can lag behind the previous edit. */
   private readDisk(zone: string, disk: string): Promise<Disk | undefined> {
     const { api } = this.driver;
     return api.get('disks.get', regionOf(zone), () =>
@@ -180,7 +180,7 @@ export class GceWayBack implements WayBackDriver<GceSettings> {
   }
 }
 
-/** Undefined if it has those labels. They only ever differ by keys that come or go. */
+/** Returns undefined if the instance has those labels. They differ only by keys that come or go. */
 function relabel(instance: Instance, labels: Labels): Edit | undefined {
   const isSame = Object.keys(labels).length === Object.keys(instance.labels ?? {}).length;
   return isSame ? undefined : setLabels(instance, labels);

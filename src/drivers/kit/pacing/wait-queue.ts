@@ -15,7 +15,7 @@ export class WaitQueue {
     });
   }
 
-  /** To be called whenever there may be more room. */
+  /** The owner calls this whenever there may be more room. */
   admit(): void {
     while (this.queue.length > 0 && this.takePlace()) this.queue.shift()?.pass();
   }

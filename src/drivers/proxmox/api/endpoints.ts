@@ -9,7 +9,7 @@ export type Params = Record<string, string | number | boolean | string[] | undef
 
 export interface ProxmoxCall {
   method: Method;
-  /** Below `/api2/json`. */
+  /** The path lies below `/api2/json`. */
   path: string;
   params?: Params;
 }
@@ -18,7 +18,7 @@ export interface SendOptions {
   headers?: Record<string, string>;
   /** Whether it does no harm if it arrives twice. */
   mayRepeat: boolean;
-  /** Awaited immediately before each send. */
+  /** This is awaited immediately before each send. */
   beforeSend?: () => Promise<void>;
   /** The one URL to ask. */
   via?: string;

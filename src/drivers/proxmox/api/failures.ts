@@ -91,7 +91,7 @@ function sentence(text: string): string {
     .replace(/(?<![.?!])$/, '.');
 }
 
-/** Empty if the reply says no more than its status. */
+/** Returns an empty text if the reply says no more than its status. */
 function textOf({ status, reason, body }: HttpReply): string {
   let parsed: { message?: unknown; errors?: object } | null = null;
   try {
@@ -107,7 +107,7 @@ function textOf({ status, reason, body }: HttpReply): string {
 }
 
 export interface FailedCall {
-  /** Such as `GET /nodes`. */
+  /** The label names the call, as `GET /nodes` does. */
   label: string;
   isRead: boolean;
   /** Whatever a server might echo and no message may hold. */

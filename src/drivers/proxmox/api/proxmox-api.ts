@@ -24,9 +24,9 @@ export interface ReadOptions {
 }
 
 export interface WriteHooks {
-  /** Awaited immediately before each send. What it throws passes through unchanged. */
+  /** This is awaited immediately before each send. What it throws passes through unchanged. */
   beforeSend?: () => Promise<void>;
-  /** Awaited once the write has become a task, before that is followed. */
+  /** This is awaited once the write has become a task, before that is followed. */
   onTask?: (upid: string) => Promise<void>;
   warn?: (message: string) => void;
 }
@@ -36,7 +36,7 @@ const MOST_READS_AT_ONCE = 24;
 const SECRET_PARAMS = ['password', 'cipassword'];
 const NAMED_IN_PATH = /\/(nodes|qemu|lxc|tasks|storage|pools|snapshot)\/[^/]+/g;
 
-/** Such as `nodes.qemu.config.get`. It holds no name or id, since it labels metrics. */
+/** Names a call like `nodes.qemu.config.get`, with no name or id, since it labels metrics. */
 function callInfo({ method, path }: ProxmoxCall): CallInfo {
   const words = path.replaceAll(NAMED_IN_PATH, '/$1').split('/').filter(Boolean);
   return {

@@ -60,7 +60,7 @@ export class ProxmoxSession {
     return this.ticket;
   }
 
-  /** Undefined if the secret is refused. */
+  /** Resolves to undefined if the secret is refused. */
   private async exchange(password: string): Promise<Ticket | undefined> {
     const { user: username } = this.login;
     const issuedAt = Date.now();

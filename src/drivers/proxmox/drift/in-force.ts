@@ -19,7 +19,7 @@ export function keysDiffering({ config: one }: Guest, { config: other }: Guest):
   return Object.keys({ ...one, ...other }).filter((key) => one[key] !== other[key]);
 }
 
-/** Undefined if no guest has the VMID. It follows one that has migrated. */
+/** Resolves to undefined if no guest has the VMID. It follows one that has migrated. */
 export async function readConfigs(cluster: Cluster, ref: GuestRef): Promise<Configs | undefined> {
   try {
     return await readAt(cluster, ref);

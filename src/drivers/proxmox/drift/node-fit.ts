@@ -26,7 +26,10 @@ export interface NodeStorage {
 
 const reads = new WeakMap<Cluster, Map<string, () => Promise<unknown>>>();
 
-/** Always fresh, since the plan may be old. Guests that ask at once share a call. Null if the login may not. */
+/**
+ * Lists afresh, since the plan may be old; guests that ask at once share a call. Gives null if
+ * denied.
+ */
 function listed<Row>(cluster: Cluster, path: string, params: Record<string, string> = {}) {
   const ofCluster = reads.get(cluster) ?? new Map<string, () => Promise<unknown>>();
   const key = [path, ...Object.values(params)].join(' ');

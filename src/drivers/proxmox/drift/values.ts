@@ -1,4 +1,4 @@
-/** When two values of a config mean the same. */
+/** Decides when two values of a config mean the same. */
 import { isIPv6 } from 'node:net';
 import { canonicalIp } from '../../../base/ips.ts';
 import { DISK_KEY, macOf, NIC_KEY, propertiesOf } from '../guest.ts';
@@ -44,7 +44,7 @@ const MOST_CPU_UNITS = 10_000;
 
 export const defaultOf = (type: Technology, key: string): string | undefined => DEFAULTS[type][key];
 
-/** Undefined for a key that holds no list. */
+/** Returns undefined for a key that holds no list. */
 export function bareKeyOf(type: Technology, key: string): string | undefined {
   if (DISK_KEY.test(key)) return type === 'qemu' ? 'file' : 'volume';
   return NIC_KEY.test(key) ? '' : LISTS.get(key.replace(/\d+$/, ''));

@@ -6,7 +6,7 @@ import { has, invalid, noEffect, optionOf, readItems } from './values.ts';
 
 export const ADDRESSING_KEYS = 'ip_address gw use_dns agent_get_ip protocol ignore_cidr'.split(' ');
 
-/** By IP version. `usual` is what salt-cloud assumed for `ip_address`. */
+/** The keys are IP versions. `usual` is what salt-cloud assumed for `ip_address`. */
 const PREFIXES = new Map([
   [4, { usual: 24, longest: 32 }],
   [6, { usual: 64, longest: 128 }],
@@ -68,7 +68,7 @@ export function readImpliedInterface(reader: SettingsReader, isClone: boolean): 
   return options.join(',');
 }
 
-/** Of that `net0`, the parts that the files do not give. */
+/** Names the parts of the implied `net0` that the files do not give. */
 export function impliedInterfaceDefaults(reader: SettingsReader, isClone: boolean): string[] {
   const hasLength = reader.string('ip_address')?.includes('/');
   return [...(isClone ? [] : CARD_DEFAULTS), ...(hasLength ? [] : [PREFIX_DEFAULT])];

@@ -10,7 +10,7 @@ test('the simulation finds a twin or an orphan when a resend takes a new request
     ...rest,
     url: url.replace(/requestId=[\w-]+/, `requestId=${randomUUID()}`),
   });
-  const found = await firstBroken(gce, /twin|orphan/, { request }, 110);
+  const found = await firstBroken(gce, /twin|orphan/, { request }, 19);
   expect(found).toBeDefined();
 });
 
@@ -45,7 +45,7 @@ function rewriting(table, changes) {
 
 test.each([
   ['a run ignores its batch', rewriting('runs', { replaceBatch: 99 }), /in a batch of/, 7],
-  ['a stop is not recorded', rewriting('machines', { restart: undefined }), /left stopped/, 1],
+  ['a stop is not recorded', rewriting('machines', { restart: undefined }), /left stopped/, 11],
   [
     'a replacement is not recorded',
     rewriting('machines', { replacing: undefined }),

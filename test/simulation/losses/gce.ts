@@ -183,7 +183,7 @@ function look(cloud) {
       hasRun: instance.lastStartTimestamp !== undefined,
       bootDisk: boot?.id,
       disks: instance.disks.map(({ source }) => diskAt(source).id),
-      build: `${/debian-\d+(?=-)/.exec(boot?.sourceImage)} in ${basename(instance.zone)}`,
+      build: `${/debian-\d+(?=-)/.exec(boot?.sourceImage)?.[0]} in ${basename(instance.zone)}`,
       traits: traitsFrom({
         size: basename(instance.machineType),
         labels,

@@ -20,7 +20,8 @@ export function createMemory() {
 }
 
 export const isTroubled = ({ step, ending }) =>
-  ending === 'killed' || (ending === 'failed' && step.weather?.shortage !== undefined);
+  ending === 'killed' ||
+  (['failed', 'cancelled'].includes(ending) && step.weather?.shortage !== undefined);
 
 export const withId = (things, id) => things.find((thing) => thing.id === id);
 export const bootedFrom = ({ machines }, disk) => machines.find((one) => one.bootDisk === disk);
@@ -87,7 +88,9 @@ export function noteResults(memory, record) {
   for (const id of after.machines.flatMap(({ hasRun, disks }) => (hasRun ? disks : []))) {
     memory.disks.get(id).hasServed = true;
   }
-  for (const { bootDisk, traits } of step.stranger ? after.machines : []) {
+  for (const { name, bootDisk, traits } of step.stranger ? after.machines : []) {
+    const old = memory.replacing.get(name);
+    if (old?.bootDisk === bootDisk) memory.replacing.set(name, { ...old, traits });
     const earlier = bootedFrom(before, bootDisk)?.traits ?? {};
     const added = Object.keys(traits).filter((trait) => traits[trait] !== earlier[trait]);
     const known = memory.foreignTraits.get(bootDisk) ?? [];

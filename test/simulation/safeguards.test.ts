@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { gce } from './gce.ts';
 import { mendingOnGce } from './mending/gce.ts';
 import { proxmox } from './proxmox/platform.ts';
-import { firstBroken } from './seeds.ts';
+import { firstBroken, withoutWayBack } from './seeds.ts';
 
 test('the simulation finds a twin or an orphan when a resend takes a new requestId', async () => {
   const request = ({ url, ...rest }) => ({
@@ -46,12 +46,13 @@ function rewriting(table, changes) {
 test.each([
   ['a run ignores its batch', rewriting('runs', { replaceBatch: 99 }), /in a batch of/, 7],
   ['a stop is not recorded', rewriting('machines', { restart: undefined }), /left stopped/, 11],
-  [
-    'a replacement is not recorded',
-    rewriting('machines', { replacing: undefined }),
-    /in a batch of/,
-    76,
-  ],
 ])('the simulation finds an outage when %s', async (_, backend, pattern, likelySeed) => {
   expect(await firstBroken(mendingOnGce, pattern, { backend }, likelySeed)).toBeDefined();
+});
+
+// With a way back, the batch is kept even without that record.
+test('the simulation finds an outage when a replacement is not recorded', async () => {
+  const backend = rewriting('machines', { replacing: undefined });
+  const found = await firstBroken(withoutWayBack(mendingOnGce), /in a batch of/, { backend }, 76);
+  expect(found).toBeDefined();
 });

@@ -33,3 +33,21 @@ export async function firstBroken(platform, pattern, sabotage, likelySeed) {
 
 export const range = (first, last) =>
   Array.from({ length: last - first + 1 }, (_, index) => first + index);
+
+/** The platform with a driver that destroys a machine in order to replace it. */
+export function withoutWayBack(platform) {
+  function driverOver(carry, cloud) {
+    const definition = platform.driverOver(carry, cloud);
+    const open = async (provider, host) =>
+      Object.assign(await definition.open(provider, host), { wayBack: undefined });
+    return { ...definition, open };
+  }
+  return { ...platform, driverOver };
+}
+
+function withoutForeignLabels(request) {
+  if (!/instances\/\w+\/setLabels/.test(request.url)) return request;
+  const { labels, ...rest } = JSON.parse(request.body);
+  const own = Object.entries(labels).filter(([, value]) => !/^the(m|irs)$/.test(String(value)));
+  return { ...request, body: JSON.stringify({ ...rest, labels: Object.fromEntries(own) }) };
+}

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { createRandom } from '../random.ts';
-import { firstBroken, range } from '../seeds.ts';
+import { firstBroken, range, withoutWayBack } from '../seeds.ts';
 import { lossesOnGce } from './gce.ts';
 import { lossesOnProxmox } from './proxmox.ts';
 
@@ -11,23 +11,6 @@ function listingNoDisks(request) {
     ...request,
     url: request.url.replace('/demo/aggregated/disks', '/empty/aggregated/disks'),
   };
-}
-
-function withoutWayBack(platform) {
-  function driverOver(carry, cloud) {
-    const definition = platform.driverOver(carry, cloud);
-    const open = async (provider, host) =>
-      Object.assign(await definition.open(provider, host), { wayBack: undefined });
-    return { ...definition, open };
-  }
-  return { ...platform, driverOver };
-}
-
-function withoutForeignLabels(request) {
-  if (!/instances\/\w+\/setLabels/.test(request.url)) return request;
-  const { labels, ...rest } = JSON.parse(request.body);
-  const own = Object.entries(labels).filter(([, value]) => !/^the(m|irs)$/.test(String(value)));
-  return { ...request, body: JSON.stringify({ ...rest, labels: Object.fromEntries(own) }) };
 }
 
 test.each([

@@ -44,10 +44,3 @@ export function withoutWayBack(platform) {
   }
   return { ...platform, driverOver };
 }
-
-function withoutForeignLabels(request) {
-  if (!/instances\/\w+\/setLabels/.test(request.url)) return request;
-  const { labels, ...rest } = JSON.parse(request.body);
-  const own = Object.entries(labels).filter(([, value]) => !/^the(m|irs)$/.test(String(value)));
-  return { ...request, body: JSON.stringify({ ...rest, labels: Object.fromEntries(own) }) };
-}

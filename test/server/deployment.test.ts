@@ -57,7 +57,9 @@ describe('docker-compose.yml', () => {
     const daemon = start('emulated-daemon');
     const { replicas } = services['emulated-worker'].deploy;
     const workers = Array.from({ length: replicas }, () => start('emulated-worker'));
-    const [token] = await daemon.waitFor('stdout', /cloudctl_\w+/);
+    await daemon.waitFor('stdout', /listening/);
+    const made = await start('emulated-daemon', 'token create me --role admin').finished;
+    const token = made.stdout.trim();
     await Promise.all(workers.map((worker) => worker.waitFor('stderr', /is ready/)));
 
     const post = async (body) => {
@@ -96,7 +98,8 @@ describe('docker-compose.yml', () => {
 
     for (const { child, finished } of [daemon, ...workers]) {
       child.kill('SIGTERM');
-      const { code, stderr } = await finished;
+      const { code, stdout, stderr } = await finished;
+      expect(stdout).not.toContain('cloudctl_');
       expect(code, stderr).toBe(0);
       expect(stderr).not.toMatch(/appendonly|noeviction/);
     }
@@ -144,8 +147,8 @@ async function standInForDocker() {
     symlinkSync(join(namedVolumes, source), join(root, target));
   }
 
-  function start(name) {
-    const { command, environment = {}, volumes = [] } = services[name];
+  function start(name, command = services[name].command) {
+    const { environment = {}, volumes = [] } = services[name];
     const root = scratchDirectory();
     for (const volume of volumes) mount(root, volume);
     const variables = Object.entries(environment).map(([variable, value]) => [

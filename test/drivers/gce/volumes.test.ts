@@ -83,7 +83,12 @@ describe('a replacement keeps the volumes', () => {
   it.each(['instances.delete', 'instances.insert'])('through a kill at %s', (method) =>
     withDb(OLD, async ({ killedAt, applied, expectWhole }) => {
       await killedAt(method, NEW, REPLACE);
-      await applied(NEW);
+      const { warnings } = await applied(NEW);
+      // A plan that is made while the old machine is still going cannot list its boot disk.
+      if (method === 'instances.delete') {
+        expect(warnings).toEqual([expect.stringContaining('stays until the next run')]);
+        await applied(NEW);
+      }
       await expectWhole(NEW);
     }),
   );

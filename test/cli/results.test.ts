@@ -36,7 +36,13 @@ it('groups by provider, whatever the aliases are called', () => {
     '{"constructor":{"gce":{"a":true,"c":true}},"__proto__":{"gce":{"b":true}}}',
   );
 
-  const actions = targets.map((one) => ({ action: 'destroy', ...one }));
+  const actions = targets.map((one) => ({
+    action: 'destroy',
+    loses: [],
+    keeps: [],
+    notes: [],
+    ...one,
+  }));
   expect(destroyPlanText({ actions }).split('\n').slice(1)).toEqual([
     '  constructor:',
     '    gce:',

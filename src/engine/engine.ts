@@ -9,9 +9,9 @@ import { BackendError, LeaseLostError } from '../store/errors.ts';
 import { trimHistory } from '../store/records/retention.ts';
 import type {
   PlaybookRun,
-  StoredRun,
-  StoredMachine,
   RunSummary,
+  StoredMachine,
+  StoredRun,
 } from '../store/records/run-state.ts';
 import {
   activeRuns,
@@ -32,8 +32,7 @@ import { cancelSignal, takeOverSignal } from './run/signals.ts';
 import { hasLiveWorkers } from './schedule/presence.ts';
 import { RunWorker } from './schedule/run-worker.ts';
 import { Scheduler } from './schedule/scheduler.ts';
-import { changeFor, outOfServiceAmong, type SubmitOptions } from './schedule/submit.ts';
-import { supersede } from './schedule/supersede.ts';
+import { changeFor, outOfServiceAmong, supersede, type SubmitOptions } from './schedule/submit.ts';
 
 const FOLLOW_MS = 500;
 
@@ -50,9 +49,9 @@ export interface EngineOptions extends Omit<CloudOptions, 'vault'> {
 export type Alongside = (runId: string) => Pick<Change, 'guards' | 'writes'>;
 
 export interface RunListeners {
-  /** Called for every machine at the start, and then on each change. */
+  /** This is called for every machine at the start, and then on each change. */
   onProgress?: (machine: StoredMachine) => void;
-  /** Called on each change of a playbook, and perhaps without one. */
+  /** This is called on each change of a playbook, and perhaps without one. */
   onPlaybook?: (playbook: PlaybookRun) => void;
   /** Gets the output of deploys as it comes, unless `display_ssh_output` is off. */
   onOutput?: (text: string) => void;
@@ -64,7 +63,7 @@ export class Engine {
   private options: EngineOptions;
   private readonly pacer: Pacer;
   private readonly vault: Vault;
-  /** A run that is planned and conducted here keeps its drivers, with their tokens. */
+  /** A run that is planned and scheduled here keeps its drivers, with their tokens. */
   private readonly cloudsOfPlans = new WeakMap<Plan, Clouds>();
   private readonly submitted = new Map<string, { lease: Lease; clouds: Clouds }>();
   private readonly workers = new Map<string, Promise<RunWorker>>();
@@ -171,7 +170,7 @@ export class Engine {
     return summary;
   }
 
-  /** Sees a submitted run to its end. While another process conducts it, this one looks on. */
+  /** Sees a submitted run to its end. While another process schedules it, this one looks on. */
   async runToEnd(runId: string, options: RunListeners = {}): Promise<StoredRun> {
     const { onProgress, onOutput, onPlaybook = () => undefined } = options;
     const { store, leases } = this.backend;
@@ -186,10 +185,10 @@ export class Engine {
     let lease = this.submitted.get(runId)?.lease;
     try {
       for (;;) {
-        const conducted = lease && (await this.lead(runId, lease, show, onPlaybook));
-        const run = conducted ?? (await loadRun(store, runId));
+        const scheduled = lease && (await this.lead(runId, lease, show, onPlaybook));
+        const run = scheduled ?? (await loadRun(store, runId));
         if (!run) throw runVanished(runId);
-        if (!conducted) {
+        if (!scheduled) {
           run.machines.forEach(show);
           run.playbooks.forEach(onPlaybook);
         }
@@ -207,8 +206,8 @@ export class Engine {
   /** Conducts a run whose process has died. Undefined if another process has it. */
   async takeOver(runId: string, onTaken: () => void): Promise<StoredRun | undefined> {
     const { store, leases } = this.backend;
-    const [isConducted] = await leases.held([runLease(runId)]);
-    if (isConducted || !(await activeRuns.get(store, runId))) return undefined;
+    const [isScheduled] = await leases.held([runLease(runId)]);
+    if (isScheduled || !(await activeRuns.get(store, runId))) return undefined;
     // The mark comes first, or a worker that sees the lease held would think that the command lives.
     await store.commit({ writes: [takeOverSignal(runId)] });
     const lease = await leases.acquire(runLease(runId));

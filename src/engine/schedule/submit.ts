@@ -28,6 +28,7 @@ import type { RunSummary } from '../../store/records/run-state.ts';
 import {
   activeRuns,
   factSheetsOf,
+  loadOrders,
   lookupsOf,
   machineId,
   ordersOf,
@@ -42,6 +43,7 @@ import type { Lookups } from '../cloud/clouds.ts';
 import { lookupsWithoutSecrets } from '../machine/redactor.ts';
 import { MachineReport } from '../machine/report.ts';
 import { factsToStore } from '../run/fact-sheets.ts';
+import { supersedeSignal } from '../run/signals.ts';
 
 export type SubmitOptions = Pick<
   RunSummary,
@@ -266,4 +268,27 @@ function orderFor(
 function fingerprintOf({ body: { locations, addresses, settings } }: ProtectedSpec): string {
   const hash = createHash('sha256').update(JSON.stringify([locations, addresses, settings]));
   return hash.digest('base64url').slice(0, 22);
+}
+
+/**
+ * Returns the writes that tell the unfinished runs of a whole map that this run has taken their
+ * place. They belong in the commit that stores the run.
+ */
+export async function supersede(store: Store, run: RunSummary, plan: Plan): Promise<RecordWrite[]> {
+  if (!plan.isWholeMap) return [];
+  const writes: RecordWrite[] = [];
+  for (const older of await runSummaries.getMany(store, await activeRuns.keys(store))) {
+    if (older && (await isOfSameMap(store, older, run, plan))) {
+      writes.push(supersedeSignal(older.id, run.id));
+    }
+  }
+  return writes;
+}
+
+/** Without an id, a file's name is not enough: two teams that share a store may both use it. */
+async function isOfSameMap(store: Store, older: RunSummary, run: RunSummary, { actions }: Plan) {
+  if (older.mapId !== undefined) return older.mapId === run.mapId;
+  if (older.subject !== run.subject) return false;
+  const keys = new Set(actions.map(({ target }) => machineKey(target)));
+  return (await loadOrders(store, older.id)).some(({ target }) => keys.has(machineKey(target)));
 }

@@ -51,7 +51,7 @@ export interface WayBack extends Pick<Predecessor, 'kept' | 'description'> {
   machine: MachineRef;
   /** Takes the place of a description that may hold a secret. */
   sealed?: string;
-  /** What the replacing run wished for: see DesiredState. */
+  /** This is the goal of the replacing run: see `DesiredState`. */
   wish: string;
   wasRunning: boolean;
   ips: string[];

@@ -58,7 +58,10 @@ export interface MachineProgress {
   /** What has become of a host that outlives its destroy. */
   teardown?: string;
   deploy?: DeployProgress;
-  /** What this run has done to a machine that existed: fields that it mended, `adopted`, `started`. */
+  /**
+   * This lists what the run did to a machine that existed: the fields that it changed, `adopted`,
+   * `started`.
+   */
   changes?: string[];
   /** The changes that it has asked the cloud for, whether or not they took. */
   attempted?: string[];

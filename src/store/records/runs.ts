@@ -23,15 +23,15 @@ export interface MachineOrder {
   index: number;
   target: Target;
   goal: 'create' | 'destroy';
-  /** What the run wishes of the machine: see DesiredState. */
+  /** This is the run's goal for the machine: see `DesiredState`. */
   wish: string;
-  /** The run has stored no wish, and gives way to any but that of the run `after`. */
+  /** The run has stored no desired state, and gives way to any but that of the run `after`. */
   yields?: { after?: string };
   /** Orders of a later phase wait until the earlier phases have ended. */
   phase: number;
-  /** Ids of the orders that must succeed first. */
+  /** The orders with these ids must succeed first. */
   requires: string[];
-  /** Ids of the orders whose machines must exist, or have failed to, before this one's deploy. */
+  /** The machines of these orders must exist, or have failed to, before this one's deploy. */
   deployAwaits?: string[];
   /** Another machine of the run needs its facts. */
   isReferredTo?: boolean;
@@ -101,7 +101,10 @@ export type KeyRequest = { pkiDir: string; id: string; answer?: { error?: string
   | { action: 'remove'; publicKey?: string }
 );
 
-/** `isProvisional`: as the plan saw a machine that the run has yet to mend. */
+/**
+ * Facts are provisional while they show, as the plan saw it, a machine that the run has yet to
+ * modify.
+ */
 export type StoredFacts = FactSheet & { isProvisional?: boolean };
 
 export const runSummaries = new Table<RunSummary>('runs');
@@ -180,7 +183,7 @@ export async function loadRun(store: Store, runId: string): Promise<StoredRun | 
   return { ...summary, machines, playbooks };
 }
 
-/** The unfinished runs that some process is conducting. */
+/** Finds the unfinished runs that some process is scheduling. */
 export async function liveRuns({ store, leases }: Backend): Promise<Set<string>> {
   const ids = await activeRuns.keys(store);
   const held = await leases.held(ids.map(runLease));

@@ -93,7 +93,9 @@ export class Vault {
   private readonly isEmulated: boolean;
   private key?: Buffer;
 
-  /** A rehearsal's emulator keeps what it is sent on disk, so it is sent a stand-in. */
+  /**
+   * The emulator keeps what it is sent on disk, so an emulated run sends it stand-ins for secrets.
+   */
   constructor(keyFile: string, { isEmulated = false } = {}) {
     this.isEmulated = isEmulated;
     this.keyFile = keyFile;

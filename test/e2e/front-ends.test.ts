@@ -65,11 +65,14 @@ const REQUESTS = [
 /** Drops what two runs never share: times, and the steps that are over between two looks. */
 function comparable({ code, stdout, stderr }) {
   const steps = /^[\w-]+: (creating|destroying|reserving|releasing|waiting|working).*\n/gm;
+  // GET /v1/machines carries no warnings about the daemon's files, which a local listing shows.
+  const unsetPassword = /^.*warning: Unresolved sdb value\n.*\n/m;
   return {
     code,
     stdout: stdout.replaceAll(/\d{4}-\d\d-\d\dT[\d:.]+(Z|[+-][\d:]+)/g, 'TIME'),
     stderr: stderr
       .replaceAll(steps, '')
+      .replace(unsetPassword, '')
       .replaceAll(/ in \d+\.\ds\./g, '.')
       .split('\n')
       .sort(),

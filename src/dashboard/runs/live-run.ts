@@ -19,7 +19,7 @@ export type RunRow = RunMachine & { key: string };
  * tells: warnings, what a machine is waiting for, and a playbook's task.
  */
 export class LiveRun extends Observable {
-  run: (RunSummary & Pick<Run, 'playbooks'>) | undefined;
+  run: (RunSummaryJson & Pick<Run, 'playbooks'>) | undefined;
   error: Error | undefined;
   private readonly session: DashboardSession;
   private readonly id: string;

@@ -24,7 +24,7 @@ export function Gate({ children }: { children: ComponentChildren }) {
   async function enter(token: string) {
     setReason(undefined);
     if (!isToken(token)) throw new Error('That is not a token.');
-    setSession(await Session.open(token, leave));
+    setSession(await DashboardSession.open(token, leave));
     sessionStorage.setItem(TOKEN_KEY, token);
   }
 

@@ -3,7 +3,7 @@ const BATCH_MS = 100;
 /** State that outlives a page. A burst of changes is announced once. */
 export class Observable {
   private readonly observers = new Set<() => void>();
-  private isDue = false;
+  private isNoticeDue = false;
 
   /** Returns the function that ends it. */
   observe(observer: () => void): () => void {
@@ -12,10 +12,10 @@ export class Observable {
   }
 
   protected changed(): void {
-    if (this.isDue) return;
-    this.isDue = true;
+    if (this.isNoticeDue) return;
+    this.isNoticeDue = true;
     setTimeout(() => {
-      this.isDue = false;
+      this.isNoticeDue = false;
       for (const observer of this.observers) observer();
     }, BATCH_MS);
   }

@@ -89,7 +89,7 @@ export class TemplateOutput {
   }
 
   /** Returns undefined when the lines of `reprint` cannot be matched with this output's. */
-  private alignWith(reprint: string): Span['original'] {
+  alignWith(reprint: string): Span['original'] {
     const own = (this.shape ??= shapeOf(this.text()));
     const other = shapeOf(reprint);
     if (own.innerBreaks !== other.innerBreaks) return undefined;

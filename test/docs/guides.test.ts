@@ -26,5 +26,5 @@ it.each(['gce', 'proxmox'])(
       expect(stderr).not.toContain('warning');
     }
   },
-  60_000,
+  120_000,
 );

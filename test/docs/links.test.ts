@@ -42,3 +42,19 @@ it('has every page that a message, a comment or a shipped file names', () => {
   expect(named.length).toBeGreaterThan(5);
   expect(named.filter((page) => !existsSync(join(ROOT, page)))).toEqual([]);
 });
+
+it('links each name in the code to a file that has it', () => {
+  const NAMED_LINK = /\[`(\w+(?:\.(?!ts`)\w+)?)`\]\(([^)]+\.ts)\)/g;
+  const links = PAGES.flatMap(({ file, prose }) =>
+    Array.from(prose.matchAll(NAMED_LINK), ([, name, path]) => ({
+      name,
+      target: join(dirname(file), path),
+    })),
+  );
+  const stale = links.filter(({ name, target }) => {
+    const words = readFileSync(join(ROOT, target), 'utf8').split(/\W+/);
+    return !name.split('.').every((part) => words.includes(part));
+  });
+  expect(links.length).toBeGreaterThan(20);
+  expect(stale).toEqual([]);
+});

@@ -4,7 +4,7 @@ declare global {
 }
 
 /**
- * Marks a time for which the store waits on a silent process or server. A test that would sleep
+ * Marks a time for which the store waits on a silent process. A test that would sleep
  * through such times shortens them all by one factor, so that they keep their proportions.
  */
 export function hastened(milliseconds: number): number {

@@ -9,8 +9,8 @@ import { inStory, ZONE } from './support.ts';
 
 const GUEST = { ...ORIGINS.linkedClone, location: 'pve1' };
 
-/** Neighbouring moments mostly leave the same behind. */
-const STRIDE = 5;
+/** Neighbouring moments mostly leave the same behind. The suite samples what `npm run simulate` plays. */
+const STRIDE = process.env.KILLS === 'all' ? 5 : 20;
 
 const GCE = {
   name: 'GCE',
@@ -105,7 +105,6 @@ describe.each([GCE, PROXMOX])(
           });
         }
       },
-      120_000,
     );
   },
 );

@@ -87,7 +87,7 @@ describe('on Redis', () => {
   });
 
   test('a daemon is not ready while Redis is silent or dead, and recovers', async () => {
-    const site = withShortLeases(await openSite({ backend: 'redis' }));
+    const site = await openSite({ backend: 'redis' });
     const daemon = await startDaemon(site);
     const statusOf = async (path) => (await daemon.request('GET', path)).status;
     const statuses = () => Promise.all(['/healthz', '/readyz', '/v1/runs'].map(statusOf));

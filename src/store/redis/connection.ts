@@ -2,13 +2,12 @@ import { Redis, ReplyError } from 'ioredis';
 import { sleep } from '../../base/time.ts';
 import { closedError } from '../errors.ts';
 import { reasonOf, type RedisAddress, redisFailure } from './address.ts';
-import { hastened } from '../haste.ts';
 
 const CONNECT_TIMEOUT_MS = 3000;
 /** An open socket that owes a reply for this long is dropped, and made anew. */
-const SILENCE_MS = hastened(10_000);
+const SILENCE_MS = 10_000;
 /** Calls wait this long for Redis to come back, and then fail at once until it does. */
-const LONGEST_WAIT_MS = hastened(30_000);
+const LONGEST_WAIT_MS = 30_000;
 const CLOSING_WAIT_MS = 1000;
 const RETRY_INTERVAL_MS = 200;
 

@@ -27,6 +27,7 @@ export async function startEmulator({
     models[cloud.name] = model;
     handlers.set(cloud, handle);
   }
-  const handle: Handler = (request, signal) => handlers.get(cloudFor(request))!(request, signal);
+  const handle: Handler = async (request, signal) =>
+    handlers.get(cloudFor(request))?.(request, signal) ?? 'reset';
   return { ...(await listen(handle, port, host)), models };
 }

@@ -1,4 +1,4 @@
-import { preempt } from './instance-lifecycle.ts';
+import { preempt } from './preemption.ts';
 import { sleep } from '../../base/time.ts';
 import { CallRecorder, type CallLog } from '../core/call-log.ts';
 import {

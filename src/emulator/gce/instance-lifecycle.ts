@@ -1,12 +1,9 @@
-import { recordSystemEvent } from './operations.ts';
-import type { InstanceName } from './inspection.ts';
-import { ComputeError } from './errors.ts';
 import { detachDisks, disksOf } from './disks.ts';
 import { placeOf, timestamp } from './format.ts';
 import type { InstancePlan } from './instance-plan.ts';
 import { addressOf, changeLease, EXTERNAL, ipsOf, leaseOf, nextExternalIp } from './ips.ts';
 import type { WireAttachedDisk, WireDisk, WireInstance } from './wire.ts';
-import { type ComputeWorld } from './world.ts';
+import type { ComputeWorld } from './world.ts';
 
 /** Makes a planned instance, PROVISIONING, with its disks and IPs. */
 export function provision(world: ComputeWorld, { instance, disks }: InstancePlan): void {
@@ -81,19 +78,4 @@ export function remove(
   for (const [pool, ip] of ipsOf(instance))
     changeLease(world, place, pool, ip, { user: undefined });
   world.instances.delete(instance.selfLink);
-}
-
-/** Takes effect at once. Google gives the guest up to 30 seconds. */
-export function preempt(world: ComputeWorld, { project = 'demo', zone, name }: InstanceName): void {
-  const instance = world.instances.get({ project, scope: `zones/${zone}` }, name);
-  if (!instance.scheduling.preemptible || instance.status !== 'RUNNING') {
-    throw new ComputeError(400, 'Only a running spot or preemptible instance can be preempted.');
-  }
-  recordSystemEvent(world, instance, 'compute.instances.preempted');
-  if (instance.scheduling.instanceTerminationAction === 'DELETE') {
-    remove(world, instance, (_disk, attached) => attached.autoDelete);
-    world.history.ended(instance, 'deletedAt', world.now);
-  } else {
-    terminate(world, instance);
-  }
 }

@@ -7,7 +7,7 @@ import { planInstance, type InstanceInsert } from './instance-plan.ts';
 import { checkLabels } from './rules.ts';
 import { readBody } from './schema.ts';
 import type { WireInstance, InstanceStatus } from './wire.ts';
-import { type ComputeCall, type ComputeWorld } from './world.ts';
+import type { ComputeCall, ComputeWorld } from './world.ts';
 import { workOn, type PendingWork, type AcceptedWrite } from './write.ts';
 
 const targets = (world: ComputeWorld) => world.instances;

@@ -1,5 +1,5 @@
 import { messageOf } from '../../../base/errors.ts';
-import { type HttpReply, type Transport } from '../../../base/http.ts';
+import type { HttpReply, Transport } from '../../../base/http.ts';
 import type { CallInfo, DriverHost } from '../../contract/driver.ts';
 import { DriverError, isFailure } from '../../contract/errors.ts';
 import { regionOf } from '../paths.ts';

@@ -1,10 +1,10 @@
 import type { InstanceNic } from './related.ts';
 import { regionOf } from '../paths.ts';
-import { type Pairing, type Replacement } from '../../contract/drift.ts';
+import type { Pairing, Replacement } from '../../contract/drift.ts';
 import type { PartName } from '../../contract/parts.ts';
 import type { ComputeApi } from '../api/compute-api.ts';
 import type { Images } from '../images.ts';
-import { type GceSettings } from '../settings.ts';
+import type { GceSettings } from '../settings.ts';
 import { withoutDisks } from '../kept-disks.ts';
 import { excessOfAnnotations } from './inheritance.ts';
 import { outcomesOfDisks } from './disk-outcomes.ts';

@@ -2,7 +2,7 @@ import type { GuestWriter } from '../guest-writer.ts';
 import type { SettingsReader } from '../../../config/model/dialect.ts';
 import { DriverError } from '../../contract/errors.ts';
 import { ArgumentError, type ActionContext, type Callable } from '../../contract/functions.ts';
-import { type ProxmoxDriver } from '../driver.ts';
+import type { ProxmoxDriver } from '../driver.ts';
 import { DISK_KEY, type Guest, type GuestConfig } from '../guest.ts';
 import { IDENTIFYING_PARAMETERS, REFUSED_PARAMETERS, SCHEMAS } from '../keys/schema.ts';
 import { asFlagIfOne, plainSshKeys, splitTags, TAG, TAG_RULE } from '../keys/values.ts';

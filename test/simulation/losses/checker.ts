@@ -30,6 +30,7 @@ import {
   noteResults,
   releases,
   successorOf,
+  volumeFor,
   withId,
 } from './memory.ts';
 
@@ -168,7 +169,11 @@ function* volumesFollowTheirMachine({ step, before, after, ending }, memory) {
     const known = memory.disks.get(disk.id);
     const now = withId(after.disks, disk.id);
     if (!now || known.isBoot) continue;
-    if (now.size !== disk.size) yield `a disk was grown into another volume: ${disk.name}`;
+    const steps = [step, ...memory.troubled.map((record) => record.step)];
+    const asksForSize = (one) =>
+      volumeFor(settingsFor(one, known.machine), known)?.size === now.size;
+    if (now.size !== disk.size && !steps.some(asksForSize))
+      yield `a disk was grown into another volume: ${disk.name}`;
 
     const machine = after.machines.find(({ name }) => name === (disk.user ?? known.machine));
     if (!machine?.isUp || now.user || ending === 'killed') continue;

@@ -26,13 +26,23 @@ export const isTroubled = ({ step, ending }) =>
 export const withId = (things, id) => things.find((thing) => thing.id === id);
 export const bootedFrom = ({ machines }, disk) => machines.find((one) => one.bootDisk === disk);
 
+/** The entry that means the disk: one that is named after its place, or else one of its size. */
+export function volumeFor(settings, known) {
+  const volumes = settings?.volumes ?? [];
+  const hasPlaceName = ({ name }) => name?.startsWith('sd');
+  return (
+    volumes.find((one) => hasPlaceName(one) && known.name.includes(`-${one.name}`)) ??
+    volumes.find((one) => !hasPlaceName(one) && one.size === known.size)
+  );
+}
+
 /** What the files say of the disk: true to keep it, false to delete it with its machine. */
 export function isToBeKept(settings, known) {
   if (known.isBoot) {
     const autoDelete = settings?.ex_disk_auto_delete;
     return autoDelete === undefined ? undefined : !autoDelete;
   }
-  const volume = settings?.volumes?.find(({ size }) => size === known.size);
+  const volume = volumeFor(settings, known);
   return volume && !volume.auto_delete;
 }
 
@@ -115,9 +125,10 @@ export const successorOf = (old, { machines }) =>
   machines.find(({ name, bootDisk }) => name === old.name && bootDisk !== old.bootDisk);
 
 function describeNewDisk(memory, step, disk) {
-  const { isBoot, size, goesWithMachine } = disk;
+  const { name, isBoot, size, goesWithMachine } = disk;
   if (step.stranger) {
     return {
+      name,
       isBoot,
       size,
       machine: disk.user,
@@ -126,7 +137,7 @@ function describeNewDisk(memory, step, disk) {
       mayStay: true,
     };
   }
-  const known = { isBoot, size, machine: disk.user ?? disk.madeFor };
+  const known = { name, isBoot, size, machine: disk.user ?? disk.madeFor };
   // A killed command may have ordered it, with files that have changed since.
   const said = [step, ...memory.troubled.map((record) => record.step)]
     .map((one) => settingsFor(one, known.machine))

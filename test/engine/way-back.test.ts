@@ -81,6 +81,25 @@ describe.each([
       expect(site.look()).toEqual({ machines: [], loose: [] });
     }));
 
+  test('a takeover does not finish the destroy of one that is set aside', () =>
+    withOldMachine(cloud, async (site) => {
+      site.cloud.configure({ faults: [{ method: cloud.creating, status: 503, times: Infinity }] });
+      const replacing = (engine) =>
+        engine.planCreate(site.select({ db: cloud.moved }), { replace: true });
+      await site.command(replacing, { killAt: cloud.creating });
+      await sleep(20_000);
+      const { loose } = site.look();
+
+      const refusal = { method: cloud.discarding, status: 503, times: Infinity };
+      site.cloud.configure({ faults: [refusal] });
+      await site.destroy(['db'], { killAt: cloud.discarding });
+      site.cloud.configure({ faults: [] });
+      await sleep(20_000);
+      await site.takeOver();
+      expect(loose).not.toEqual([]);
+      expect(site.look().loose).toEqual(loose);
+    }));
+
   test('a machine that was stopped is put back stopped', () =>
     withOldMachine(cloud, async (site) => {
       await stop(site, cloud.old);

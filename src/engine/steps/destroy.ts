@@ -22,6 +22,8 @@ export async function destroyMachine(job: Job): Promise<void> {
   const { record, report } = custody;
   checkCredential(job);
   if (!report.progress.isGone) await removeMachine(job);
+  // What is kept of a machine that was set aside is all there is of it, so deleting that is the destroy.
+  if (!job.order.found && record.kept?.length) await checkStillWanted(job);
 
   const { problems } = await sweep(custody, { machineExists: record.known !== undefined });
   problems.push(...(await discardKept(job)));

@@ -24,6 +24,8 @@ export async function destroyMachine(context: StepContext): Promise<StepResult> 
   const { record, report } = lock;
   checkCredential(context);
   if (!report.progress.isGone) await removeMachine(context);
+  // What is kept of a machine that was set aside is all there is of it, so deleting that is the destroy.
+  if (!context.order.found && record.kept?.length) await checkStillWanted(context);
 
   const { problems } = await sweep(lock, { machineExists: record.known !== undefined });
   problems.push(...(await discardKept(context)));

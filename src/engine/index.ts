@@ -15,14 +15,13 @@ export {
 export { carryOut, carryOutWithRetries } from './machine/intents.ts';
 export { askRelease, asLeftover, dropLeftover, sweep } from './machine/leftovers.ts';
 export { MachineLock } from './machine/lock.ts';
-export { concealed, isMetadata, Redactor, type SecretSource } from './machine/redactor.ts';
+export { concealed, isMetadata, Redactor } from './machine/redactor.ts';
 export { MachineReport } from './machine/report.ts';
 export { findResource, readAgain, settleMachine, settleResource } from './machine/settle.ts';
 export { StepFailure } from './machine/errors.ts';
 export { hasLiveWorkers } from './schedule/presence.ts';
 export { cancelSignal } from './run/signals.ts';
 export { outputAfter } from './deploy/output.ts';
-export { addressOf } from './deploy/reach.ts';
 
 // These two load their code only when they are called, so that other commands start sooner.
 export const runOnHost: typeof import('./deploy/revisit.ts').runOnHost = async (...args) =>

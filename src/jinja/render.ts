@@ -9,8 +9,6 @@ import { fromPlain } from './python/plain.ts';
 import { VariableScope } from './runtime/scope.ts';
 import { parseTemplate } from './syntax/statements.ts';
 
-export type { TemplateLimits };
-
 export interface TemplateRequest {
   file: string;
   source: string;

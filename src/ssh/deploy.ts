@@ -9,7 +9,7 @@ import { Transcript } from './transcript.ts';
 import { RemoteWorkspace } from './workspace.ts';
 
 export { DeployError };
-export type { DeployRequest, HostKeys, LoginRequest } from './request.ts';
+export type { DeployRequest, LoginRequest } from './request.ts';
 
 const ONE_TRY = { connectTimeout: 0, loginTries: 1 };
 

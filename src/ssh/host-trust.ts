@@ -70,7 +70,7 @@ export interface KnownKeys {
 }
 
 /** What an OpenSSH known_hosts file says of one host. Certificate authorities are passed over. */
-export async function readKnownHosts(file: string, host: string, port: number): Promise<KnownKeys> {
+async function readKnownHosts(file: string, host: string, port: number): Promise<KnownKeys> {
   const name = (port === 22 ? host : `[${host}]:${port}`).toLowerCase();
   const known: KnownKeys = { trusted: [], revoked: [] };
   for (const line of ((await readIfPresent(file)) ?? '').split('\n')) {

@@ -4,7 +4,7 @@ import { gce } from '../simulation/gce.ts';
 
 const providerOf = (project) => ({ driver: 'gce', project, api_endpoint: 'http://127.0.0.1:9' });
 
-export const siteWith = (providers, files = {}) => ({
+const siteWith = (providers, files = {}) => ({
   platform: gce,
   createCloud: () => createComputeCloud(),
   files: {

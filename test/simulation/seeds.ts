@@ -2,7 +2,7 @@ import { openStage } from './play.ts';
 import { createRandom } from './random.ts';
 
 /** Plays the seeds in turn, and yields each broken promise with its seed. */
-export async function* playSeeds(platform, seeds, sabotage) {
+async function* playSeeds(platform, seeds, sabotage) {
   const { drawScenario, brokenPromises } = platform;
   const play = (platform.openStage ?? openStage)(platform, sabotage);
   for (const seed of seeds) {

@@ -58,7 +58,7 @@ export async function ownRedis(context, args = []) {
   return { server, choice: { kind: 'redis', url: server.url, prefix: 'cloudctl' } };
 }
 
-export const PEER = join(import.meta.dirname, 'peer.js');
+const PEER = join(import.meta.dirname, 'peer.js');
 
 /** Another process with the backend open. `ask` calls one of the functions in peer.js. */
 export function startPeer({ onTestFinished }, choice, options = {}) {

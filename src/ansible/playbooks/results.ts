@@ -26,7 +26,7 @@ const NO_TASKS = {
   ignored: 0,
 };
 
-export const isTroubled = ({ status }: HostResult): boolean =>
+const isTroubled = ({ status }: HostResult): boolean =>
   status === 'failed' || status === 'unreachable';
 
 export function unreachableHost(name: string, error: string): HostResult {

@@ -30,7 +30,7 @@ export function displayPath(cwd: string, path: string): string {
 
 export const isFile = (path: string): boolean => stat(path)?.isFile() ?? false;
 export const isDirectory = (path: string): boolean => stat(path)?.isDirectory() ?? false;
-export const isGlob = (pattern: string): boolean => /[*?[]/.test(pattern);
+const isGlob = (pattern: string): boolean => /[*?[]/.test(pattern);
 
 function stat(path: string): Stats | undefined {
   try {

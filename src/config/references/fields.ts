@@ -3,7 +3,7 @@ import type { ReferenceUse } from './find.ts';
 import { formatReference } from './syntax.ts';
 
 /** The facts that a machine has whichever run made it, and the shape of each. */
-export const FIELDS: ReadonlyMap<string, 'text' | 'list' | 'mapping'> = new Map([
+const FIELDS: ReadonlyMap<string, 'text' | 'list' | 'mapping'> = new Map([
   ['private_ip', 'text'],
   ['public_ip', 'text'],
   ['ipv6', 'text'],

@@ -7,7 +7,7 @@ import { PROFILE_METADATA_KEY } from './marks.ts';
 import type { GceSettings } from './settings.ts';
 
 export const OWN_KEYS_MARK = 'cloudctl-keys';
-export const ANNOTATION_KINDS = ['labels', 'tags', 'metadata'] as const;
+const ANNOTATION_KINDS = ['labels', 'tags', 'metadata'] as const;
 
 export type AnnotationKind = (typeof ANNOTATION_KINDS)[number];
 export type Annotations = Pick<GceSettings, AnnotationKind>;

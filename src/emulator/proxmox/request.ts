@@ -6,7 +6,7 @@ import type { ClusterSettings } from './options.ts';
 /** Every value is text, as in a form. */
 export type RequestParameters = Record<string, string>;
 
-export const API_ROOT = '/api2/json';
+const API_ROOT = '/api2/json';
 
 export function header({ headers }: CloudRequest, name: string): string {
   return String(headers[name] ?? '');

@@ -25,7 +25,7 @@ function hasLapsed({ createdAt }: RunSummary, { activity }: Pick<RunSignals, 'ac
 }
 
 /** Whether a process that took the run over now would begin its destroys, replacements and restarts. */
-export function resumesInFull(summary: RunSummary, signals: Pick<RunSignals, 'activity'>): boolean {
+function resumesInFull(summary: RunSummary, signals: Pick<RunSignals, 'activity'>): boolean {
   return isDetached(summary) && !hasLapsed(summary, signals);
 }
 

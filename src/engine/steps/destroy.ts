@@ -188,14 +188,14 @@ const isOpenEnded = ({ stakes }: MachineOrder): boolean =>
   !stakes || stakes.loses.some(isFutureMachine);
 
 /** Whether the order lets this address or disk be released. */
-export function mayRelease(order: MachineOrder, { kind, id }: Resource): boolean {
+function mayRelease(order: MachineOrder, { kind, id }: Resource): boolean {
   const kinds: Part['kind'][] = kind === 'address' ? [kind] : ['boot_disk', 'volume'];
   const isListed = order.stakes?.loses.some((part) => kinds.includes(part.kind) && part.id === id);
   return isListed || isOpenEnded(order);
 }
 
 /** Fails unless this is the machine that the order is about. */
-export function checkIsListed({ lock, order }: StepContext, machine: Machine): void {
+function checkIsListed({ lock, order }: StepContext, machine: Machine): void {
   const id = incarnationOf(machine);
   const wasMadeByRun = machine.managed && id === lock.record.known?.id;
   if (id === order.found?.id || (wasMadeByRun && isOpenEnded(order))) return;
@@ -205,7 +205,7 @@ export function checkIsListed({ lock, order }: StepContext, machine: Machine): v
 }
 
 /** Fails if deleting the machine would take something with it that the order does not list. */
-export async function checkLosses({ lock, order }: StepContext, machine: Machine): Promise<void> {
+async function checkLosses({ lock, order }: StepContext, machine: Machine): Promise<void> {
   const { driver, record } = lock;
   const { stakes } = order;
   if (!stakes || isOpenEnded(order)) return;

@@ -9,7 +9,7 @@ import { amend, carryOutWithRetries } from '../machine/intents.ts';
 import type { MachineLock } from '../machine/lock.ts';
 import { readAgain } from '../machine/settle.ts';
 
-export const STARTED = 'started';
+const STARTED = 'started';
 
 /**
  * The debt of a start is stored with the request to stop, before that is sent. `hardware` is what

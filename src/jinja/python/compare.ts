@@ -109,7 +109,7 @@ export function sortedBy<Item>(
     .map(({ item }) => item);
 }
 
-export function contains(container: Value, item: Value): boolean {
+function contains(container: Value, item: Value): boolean {
   if (container instanceof Dict) return container.get(item) !== undefined;
   if (typeof container === 'string') {
     const part = asString(item);

@@ -1,6 +1,5 @@
 import type { EventLog, EventPage } from '../backend.ts';
 import { decodeEvent } from '../format.ts';
-import { hastened } from '../haste.ts';
 import { LogTail, parseCursor } from '../log-tail.ts';
 import type { RedisAddress } from './address.ts';
 import { RedisConnection } from './connection.ts';
@@ -8,7 +7,7 @@ import type { RedisKeys } from './keys.ts';
 import { lua, type Scripts } from './script.ts';
 
 /** A read blocks for well under the silence after which a connection counts as lost. */
-const BLOCK_MS = hastened(2000);
+const BLOCK_MS = 2000;
 /** One script removes at most this many events, so that others get their turn. */
 const TRIM_STEP = 5000;
 

@@ -41,7 +41,7 @@ export function specOf(name, { addressing = {}, ...settings } = VM, others = {})
 }
 
 /** What the processes of one store share. */
-export function newStore() {
+function newStore() {
   const slots = new Slots(undefined);
   const notes = new Map();
   return {

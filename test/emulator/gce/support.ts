@@ -5,7 +5,7 @@ import { startEmulator } from '../../../src/emulator/server.ts';
 
 export const ZONE = 'zones/europe-west4-a';
 export const REGION = 'regions/europe-west4';
-export const DEBIAN = 'projects/debian-cloud/global/images/family/debian-12';
+const DEBIAN = 'projects/debian-cloud/global/images/family/debian-12';
 export const AUTHORIZED = { authorization: 'Bearer emulator' };
 
 export const uuid = (serial) => `00000000-0000-4000-8000-${String(serial).padStart(12, '0')}`;

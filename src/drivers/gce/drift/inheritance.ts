@@ -14,7 +14,7 @@ const MOST_LABELS = 64;
 /** Google writes these about one instance, and they would be false of the next. */
 const OF_ONE_INSTANCE = ['created-by', 'instance-template', 'windows-keys'];
 
-export function annotationsOfOthers(instance: Instance): Annotations {
+function annotationsOfOthers(instance: Instance): Annotations {
   const found = annotationsOf(instance);
   const own = ownKeysIn(found.metadata);
   const keys = keysOf(found);

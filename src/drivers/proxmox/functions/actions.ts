@@ -72,7 +72,7 @@ function changesFor(guest: Guest, args: ApiParameters, before: GuestConfig) {
 }
 
 /** Repeats `work` until its outcome is known. It resolves to false if the guest is gone. */
-export function onGuest(
+function onGuest(
   context: ActionContext<ProxmoxDriver>,
   work: (writer: GuestWriter) => Promise<boolean>,
 ): Promise<void> {

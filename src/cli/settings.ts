@@ -13,8 +13,8 @@ export interface SettingFlags {
   redis?: string;
   server?: string;
   emulate?: boolean;
-  /** The command says by itself that it is a rehearsal. */
-  tellsOfRehearsal?: boolean;
+  /** The command says by itself that it is emulated. */
+  announcesEmulation?: boolean;
 }
 
 /** A command keeps its records here. An emulated run shares none of this with real runs. */

@@ -35,7 +35,7 @@ export async function readWorkspace(flags: SettingFlags): Promise<Workspace> {
 export function workspaceOf(flags: SettingFlags, configuration: Configuration): Workspace {
   const storage = resolveStorage(flags, process.env, configuration.main);
   const emulate = flags.emulate ?? false;
-  if (emulate && !flags.tellsOfRehearsal)
+  if (emulate && !flags.announcesEmulation)
     say('This is a rehearsal on the emulator: no real machine is touched or deployed.');
   return { configuration, storage, emulate };
 }
@@ -129,17 +129,17 @@ async function withBackend<T>(
   }
 }
 
-/** `use` gets the origin of the emulator in a rehearsal, and undefined in a real run. */
+/** `use` gets the origin of the emulator with `--emulate`, and undefined in a real run. */
 export async function withCloud<T>(
   { storage, emulate }: Workspace,
   use: (rehearsal: string | undefined) => Promise<T>,
 ): Promise<T> {
   if (!emulate) return use(undefined);
   const { startEmulation } = await import('../emulator/emulation.ts');
-  const rehearsal = await startEmulation(join(storage.directory, 'cloud'));
+  const emulation = await startEmulation(join(storage.directory, 'cloud'));
   try {
-    return await use(rehearsal.url);
+    return await use(emulation.url);
   } finally {
-    await rehearsal.close();
+    await emulation.close();
   }
 }

@@ -185,7 +185,7 @@ export class Engine {
     let lease = this.submitted.get(runId)?.lease;
     try {
       for (;;) {
-        const scheduled = lease && (await this.lead(runId, lease, show, onPlaybook));
+        const scheduled = lease && (await this.schedule(runId, lease, show, onPlaybook));
         const run = scheduled ?? (await loadRun(store, runId));
         if (!run) throw runVanished(runId);
         if (!scheduled) {
@@ -203,7 +203,7 @@ export class Engine {
     }
   }
 
-  /** Conducts a run whose process has died. Undefined if another process has it. */
+  /** Schedules a run whose process has died. Resolves to undefined if another process has it. */
   async takeOver(runId: string, onTaken: () => void): Promise<StoredRun | undefined> {
     const { store, leases } = this.backend;
     const [isScheduled] = await leases.held([runLease(runId)]);
@@ -225,7 +225,7 @@ export class Engine {
       throw error;
     }
     onTaken();
-    return this.lead(runId, lease, () => undefined);
+    return this.schedule(runId, lease, () => undefined);
   }
 
   /** Nothing new is started; what has been sent is seen to its end. */
@@ -271,7 +271,7 @@ export class Engine {
   }
 
   /** Schedules the run under its lease. Resolves to undefined if it has ended or passed to another process. */
-  private async lead(
+  private async schedule(
     runId: string,
     lease: Lease,
     onProgress: (machine: StoredMachine) => void,

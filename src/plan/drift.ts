@@ -40,10 +40,10 @@ export function decide(standing: Standing, comparison: Comparison, allowed: Reme
   const foreign = whyForeign(found, spec);
   if (comparison.failure) {
     const { failure } = comparison;
-    const wasToBeMended = (allowed.update || allowed.replace) && !foreign;
+    const wasToBeModified = (allowed.update || allowed.replace) && !foreign;
     // Files that conflict with what the machine has would block any change, so every plan shows it.
     const isAtOdds = failure.kind === 'conflict' && standing.kind === 'keep' && !foreign;
-    if (wasToBeMended || (isAtOdds && !allowed.start)) return block(standing, failure);
+    if (wasToBeModified || (isAtOdds && !allowed.start)) return block(standing, failure);
     return { ...standing, uncompared: failure, reason: failure.message };
   }
 
@@ -55,25 +55,25 @@ export function decide(standing: Standing, comparison: Comparison, allowed: Reme
   }
 
   const lasting = drift.filter(({ remedy }) => remedy === 'replace');
-  const mendable = drift.filter(({ remedy }) => remedy !== 'replace');
-  const mending = { target, spec, found, drift };
+  const updatable = drift.filter(({ remedy }) => remedy !== 'replace');
+  const modification = { target, spec, found, drift };
   const rebuild = `Only a new machine can have another ${fieldsOf(lasting)}.`;
-  const differs = `It differs in ${fieldsOf(mendable)}.`;
+  const differs = `It differs in ${fieldsOf(updatable)}.`;
   // Nothing is destroyed for a value that may turn out to be the one it has.
   if (allowed.replace && lasting.some(({ wanted }) => !isUnknown(wanted))) {
-    return { ...mending, kind: 'replace', reason: rebuild };
+    return { ...modification, kind: 'replace', reason: rebuild };
   }
   const left = lasting.length > 0 && !allowed.replace ? 'replace' : undefined;
-  if (allowed.update && mendable.length > 0) {
+  if (allowed.update && updatable.length > 0) {
     const { settlesTo } = standing;
     const reason = [differs, lasting.length > 0 && rebuild, settlesTo === 'start' && said];
-    return { ...mending, kind: 'update', needs: left, settlesTo, reason: sentences(reason) };
+    return { ...modification, kind: 'update', needs: left, settlesTo, reason: sentences(reason) };
   }
-  const needs = left ?? (mendable.length > 0 ? 'update' : undefined);
+  const needs = left ?? (updatable.length > 0 ? 'update' : undefined);
   if (allowed.start && isPreempted) {
-    return { ...mending, kind: 'start', needs, reason: 'The cloud has preempted it.' };
+    return { ...modification, kind: 'start', needs, reason: 'The cloud has preempted it.' };
   }
-  const reason = [said, mendable.length > 0 && differs, lasting.length > 0 && rebuild];
+  const reason = [said, updatable.length > 0 && differs, lasting.length > 0 && rebuild];
   return { ...standing, drift, needs, reason: sentences(reason) };
 }
 

@@ -72,9 +72,9 @@ export function describeEmptyIncludes(files: string[] = []): string | undefined 
 }
 
 /** A map that cannot be read cannot say that it wants a machine. */
-export function describeUnreadable(doomed: Unlisted[], held: OtherMap[]): string | undefined {
+export function describeUnreadable(toDestroy: Unlisted[], held: OtherMap[]): string | undefined {
   for (const { file, fault } of held) {
-    const names = doomed.map(({ target }) => target.name).filter((name) => fault?.mayList(name));
+    const names = toDestroy.map(({ target }) => target.name).filter((name) => fault?.mayList(name));
     if (!fault || names.length === 0) continue;
     return (
       `${file} may list ${someOf(names)}, and cannot be read (${fault.problem}). ` +
@@ -84,15 +84,15 @@ export function describeUnreadable(doomed: Unlisted[], held: OtherMap[]): string
   return undefined;
 }
 
-/** `doomed` are the machines with the map's id that would be destroyed. */
+/** `toDestroy` are the machines with the map's id that would be destroyed. */
 export function describeCopy(
-  doomed: Unlisted[],
+  toDestroy: Unlisted[],
   { mapId, members }: PrunedMap,
 ): string | undefined {
-  if (doomed.length === 0 || members.countMachinesOf(mapId) > 0) return undefined;
+  if (toDestroy.length === 0 || members.countMachinesOf(mapId) > 0) return undefined;
   return (
     `The map lists none of the machines that are marked with its id, "${mapId}": ` +
-    `${someOf(doomed.map(({ target }) => target.name))}. If it began as a copy of another map, ` +
+    `${someOf(toDestroy.map(({ target }) => target.name))}. If it began as a copy of another map, ` +
     'give it an id of its own. If they are its own, destroy them with "cloudctl -d".'
   );
 }

@@ -65,10 +65,10 @@ export const isOfMap = (machine: Machine, id: string): boolean =>
 
 /** Says so if the actions destroy more machines than the limit. A replacement destroys one. */
 export function describeExcess(actions: Action[], limit: number): string | undefined {
-  const doomed = actions.filter(({ kind }) => kind === 'replace' || kind === 'destroy');
-  if (doomed.length <= limit) return undefined;
-  const machines = doomed.length === 1 ? '1 machine' : `${doomed.length} machines`;
-  const names = doomed.map(({ kind, target }) =>
+  const toDestroy = actions.filter(({ kind }) => kind === 'replace' || kind === 'destroy');
+  if (toDestroy.length <= limit) return undefined;
+  const machines = toDestroy.length === 1 ? '1 machine' : `${toDestroy.length} machines`;
+  const names = toDestroy.map(({ kind, target }) =>
     kind === 'replace' ? `${target.name} (to be rebuilt)` : target.name,
   );
   return `The plan destroys ${machines}, and --max-destroy allows ${limit}: ${someOf(names)}. Nothing was changed.`;

@@ -96,7 +96,7 @@ export class Reloader {
   }
 }
 
-/** A host that lacks a package must go on following the files that it shares with the others. */
+/** A host that lacks a plugin must go on following the files that it shares with the others. */
 const isError = ({ severity, summary }: Diagnostic): boolean =>
   severity === 'error' && summary !== UNUSABLE_PLUGIN;
 

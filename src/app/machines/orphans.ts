@@ -124,12 +124,12 @@ async function judge(
   const name = claimedBy?.slice(provider.account.length + 1) ?? owner;
   const machine = { ...accessOf(provider), name };
 
-  const [record, wish, held] = await Promise.all([
+  const [record, desired, held] = await Promise.all([
     machineRecords.get(store, machineKey(machine)),
     desiredStates.get(store, machineKey(machine)),
     leases.held([resourceLease(key), machineLease(machineKey(machine))]),
   ]);
-  if (held.includes(true) || (wish && live.has(wish.run))) return undefined;
+  if (held.includes(true) || (desired && live.has(desired.run))) return undefined;
   const isKept = resource.keptFor && record?.kept?.some(({ id }) => id === resource.id);
   if (isKept || record?.replacing?.wayBack) return undefined;
 

@@ -23,7 +23,7 @@ export interface PlannedRun {
   subject: string;
   mapId?: string;
   parallel: boolean;
-  /** These are only warnings. */
+  /** These are only warnings, since an error refuses the request. */
   diagnostics: Diagnostic[];
 }
 

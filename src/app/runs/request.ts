@@ -1,7 +1,7 @@
 /** The one request for a run. The command line, REST and salt-api each translate theirs into it. */
 import type { RunRequestBody } from './request-schema.ts';
 
-/** It has the fields of POST /v1/runs, and those that only one front end can give. */
+/** A request has the fields of POST /v1/runs, and those that only one front end can give. */
 export interface PlanRequest extends RunRequestBody {
   /** The command line names a map by its path, as that was typed. */
   map_file?: string;

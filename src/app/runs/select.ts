@@ -29,11 +29,11 @@ export interface CheckedRequest {
   request: PlanRequest;
   /** A destroy by name has none, since it goes by what the clouds have. */
   selection?: Selection;
-  /** These are only warnings. */
+  /** These are only warnings, since an error refuses the request. */
   diagnostics: Diagnostic[];
 }
 
-/** Refuses a request that breaks a rule, or whose files have errors. Only a daemon has a reader. */
+/** Refuses a request that breaks a rule, or whose files have errors. Only a daemon passes `reader`. */
 export async function checkRequest(
   configuration: Configuration,
   request: PlanRequest,

@@ -50,7 +50,7 @@ async function show(flags: InventoryFlags): Promise<number> {
   if (host !== undefined && format !== 'json') throw badInput('--host prints only JSON.');
 
   const { openService } = await import('../service.ts');
-  const { service } = await openService({ ...flags, tellsOfRehearsal: true });
+  const { service } = await openService({ ...flags, announcesEmulation: true });
   const text = await service.inventory({ map, format });
   for (const warning of warningsIn(text, format)) sayWarning(warning);
   await (host === undefined ? print(text) : printJson(variablesIn(text, host)));

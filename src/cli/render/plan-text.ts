@@ -48,14 +48,14 @@ export function mapPlanText(plan: PlanView): string {
       'are set to be started again',
       plan.actions.filter((one) => one.left_stopped).map(nameOf),
     ) +
-    mendingSections(plan) +
+    modificationSections(plan) +
     section('are set to be destroyed', targetsOf(plan, 'destroy').map(tupleOf)) +
     stakesSection(plan) +
     playbookSection(plan)
   );
 }
 
-function mendingSections(plan: PlanView): string {
+function modificationSections(plan: PlanView): string {
   const isRestarted = ({ drift }: Target) => drift.some(({ remedy }) => remedy === 'restart');
   const updates = targetsOf(plan, 'update').map((one) => ({
     ...one,

@@ -10,12 +10,12 @@ import { sayWarning } from '../streams.ts';
 import type { Invocation } from './invocation.ts';
 import type { ResultWriter } from './output.ts';
 
-/** These fields set apart the modes that change something. */
+/** What differs between the modes that start a run, such as `-m` and `-d`. */
 export interface ChangeMode {
   request: Omit<PlanRequest, keyof Invocation['common'] | 'names'>;
   /** Gives the text above the question. A mode without one does not ask. */
   planText?: (plan: PlanView) => string;
-  /** It is said when the run turns out to have no machine. */
+  /** The command says this if the run turns out to have no machine. */
   nothingFound?: string;
   result(machines: MachineWithId[]): Result;
 }

@@ -16,7 +16,7 @@ export const EMPTY_DRAFT: Draft = {
   prune: false,
 };
 
-const MENDINGS: { option: PlanOption; title: string; effect: string }[] = [
+const MODIFICATIONS: { option: PlanOption; title: string; effect: string }[] = [
   { option: 'update', title: 'Update', effect: 'Mend drift in place, or by a stop and a start' },
   { option: 'replace', title: 'Replace', effect: 'Rebuild machines that cannot be mended' },
   { option: 'prune', title: 'Prune', effect: 'Destroy machines that have left the map' },
@@ -24,8 +24,8 @@ const MENDINGS: { option: PlanOption; title: string; effect: string }[] = [
 
 const EXAMPLE = '# cloudctl-map: shop\nPROFILE:\n  - web1\n  - web2';
 
-export function requestOf({ held, text, ...mendings }: Draft): object {
-  const chosen = Object.entries(mendings).filter(([, isChosen]) => isChosen);
+export function requestOf({ held, text, ...modifications }: Draft): object {
+  const chosen = Object.entries(modifications).filter(([, isChosen]) => isChosen);
   return { ...(held ? { map_name: held } : { map: text }), ...Object.fromEntries(chosen) };
 }
 
@@ -38,7 +38,7 @@ interface MapFormProps {
 export function MapForm({ draft, onChange, onSubmit }: MapFormProps) {
   const session = useSession();
   const denial = session.denial('Pasting a map, or running one,');
-  const mendingDenial = draft.held
+  const modificationDenial = draft.held
     ? undefined
     : session.denial('With a pasted map, each of these', 'admin');
   const { value, error, reload } = useResource<{ maps: { name: string; file: string }[] }>(
@@ -90,12 +90,12 @@ export function MapForm({ draft, onChange, onSubmit }: MapFormProps) {
         />
       )}
       {!denial &&
-        MENDINGS.map(({ option, title, effect }) => (
+        MODIFICATIONS.map(({ option, title, effect }) => (
           <label key={option} class="option">
             <input
               type="checkbox"
               checked={draft[option]}
-              disabled={mendingDenial !== undefined}
+              disabled={modificationDenial !== undefined}
               onChange={({ currentTarget }) =>
                 onChange({ ...draft, [option]: currentTarget.checked })
               }
@@ -103,7 +103,7 @@ export function MapForm({ draft, onChange, onSubmit }: MapFormProps) {
             <b>{title}</b> <span class="muted">{effect}</span>
           </label>
         ))}
-      {!denial && mendingDenial && <p class="muted">{mendingDenial}</p>}
+      {!denial && modificationDenial && <p class="muted">{modificationDenial}</p>}
       <button class="primary" disabled={!isReady}>
         Show plan
       </button>

@@ -62,9 +62,9 @@ export function RunButton({ review: { request, plan, key }, onStarted }: RunButt
           onConfirm={start}
           onClose={() => setAsking(false)}
         >
-          <Fate of={destroyed}>Destroyed for good</Fate>
-          <Fate of={replaced}>Destroyed, then built anew</Fate>
-          <Fate of={restarted}>Stopped, changed and started</Fate>
+          <AffectedMachines of={destroyed}>Destroyed for good</AffectedMachines>
+          <AffectedMachines of={replaced}>Destroyed, then built anew</AffectedMachines>
+          <AffectedMachines of={restarted}>Stopped, changed and started</AffectedMachines>
           <StakesList of={[...destroyed, ...replaced, ...others]} />
           <div class="remarks">
             {plan.warnings.map((warning) => (
@@ -85,7 +85,7 @@ function questionFor(lost: number, restarted: number) {
   return { title: 'Give these up?', verb: 'Give up and run' };
 }
 
-function Fate({ of, children }: { of: PlanAction[]; children: string }) {
+function AffectedMachines({ of, children }: { of: PlanAction[]; children: string }) {
   if (of.length === 0) return null;
   const names = of.map(({ name }) => name);
   return (

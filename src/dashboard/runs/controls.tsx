@@ -32,7 +32,7 @@ export function RunControls({ run, machines }: ControlProps) {
   }
 
   const left = machines.filter(({ status }) => UNSUCCESSFUL.includes(status));
-  // The daemon retries neither a mending nor a playbook.
+  // The daemon retries neither a modification nor a playbook.
   if (run.mends || left.length === 0) {
     return (
       <a class="push" href="#/plan">

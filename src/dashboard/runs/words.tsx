@@ -19,7 +19,7 @@ export function countsOf({ counts, machine_count }: RunSummaryJson): string {
   return parts.join(', ') || count(machine_count, 'machine');
 }
 
-/** Its status, except that the API calls a rebuilt machine `created` and a mended one `existing`. */
+/** Its status, except that the API calls a rebuilt machine `created` and an updated one `existing`. */
 export function outcomeOf({ status, replaced, changes }: RunMachine): string {
   if (status === 'created' && replaced) return 'replaced';
   if (status !== 'existing' || changes.length === 0) return status;

@@ -20,7 +20,7 @@ export interface Resolved {
   subnetworkNetwork?: string;
 }
 
-/** A lookup only spares a doomed write. Without the right to make it, the write decides. */
+/** A lookup only spares a write that would fail. Without the right to make it, the write decides. */
 function unlessDenied(error: unknown): Record<string, never> {
   if (isFailure(error, 'denied')) return {};
   throw error;

@@ -1,4 +1,4 @@
-/** Puts every method of a packaged driver behind its guard. */
+/** Puts every method of a plugin behind its guard. */
 import { z } from 'zod';
 import type { Dialect } from '../../config/model/dialect.ts';
 import type { DriftDriver } from '../contract/drift.ts';

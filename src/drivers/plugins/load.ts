@@ -23,11 +23,11 @@ const imported = new Map<string, LoadedPlugin | { fault: string }>();
 const definitions = new WeakMap<Configuration, readonly DriverDefinition[]>();
 
 /** Reads a configuration directory, with the driver plugins that its providers name. */
-export async function loadWithPlugins(surroundings: SourceOptions): Promise<Configuration> {
+export async function loadWithPlugins(options: SourceOptions): Promise<Configuration> {
   const report = new Report();
-  const sources = readSources(surroundings, report);
+  const sources = readSources(options, report);
   const { dialects, plugins, faults } = await loadDrivers(sources);
-  const reading = { cwd: surroundings.cwd, sources, pluginFaults: faults };
+  const reading = { cwd: options.cwd, sources, pluginFaults: faults };
   const configuration = configurationFrom(reading, dialects, report);
 
   const guarded = plugins.map((one) => one.definitionHiding(configuration.listSecrets()));

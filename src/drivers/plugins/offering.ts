@@ -1,4 +1,4 @@
-/** Puts a packaged driver's functions, actions and catalogues behind its guard. */
+/** Puts a plugin's functions, actions and catalogues behind its guard. */
 import { z } from 'zod';
 import type { Driver, Write } from '../contract/driver.ts';
 import type { Callable, FunctionContext, Offering, Parameter } from '../contract/functions.ts';

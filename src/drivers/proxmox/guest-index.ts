@@ -87,7 +87,7 @@ export class GuestIndexer {
     return guestIndex;
   }
 
-  /** The census, after a short wait for the names of clones that somebody else is making. */
+  /** Gives the index, after a short wait for the names of clones that somebody else is making. */
   complete(guestIndex: GuestIndex): Promise<GuestIndex> {
     const completion = this.completions.get(guestIndex) ?? this.awaitNames(guestIndex);
     this.completions.set(guestIndex, completion);

@@ -103,7 +103,7 @@ export class GuestWriter {
         ? { method: 'POST', path: `/status/${isPaused ? 'resume' : step}`, ...how }
         : undefined;
     });
-    // The task of a highly available guest only hands the wish to the HA manager.
+    // The task of a highly available guest only hands the request to the HA manager.
     if (exists && isSent && this.sender.last?.upid?.includes(`:ha${step}:`)) {
       await this.awaitManager(step);
     }

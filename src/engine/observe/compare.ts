@@ -48,7 +48,7 @@ export class Comparer {
     for (const machine of options.others) this.machines.set(machine.name, machine);
   }
 
-  /** A machine is compared after those that it refers to, whose fate decides what it should hold. */
+  /** A machine is compared after those that it refers to, whose actions decide what it should hold. */
   async refine(actions: Action[]): Promise<Action[]> {
     for (const action of actions) this.decided.set(action.target.name, action);
     const standing = actions.filter(isStanding);

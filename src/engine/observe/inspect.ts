@@ -37,11 +37,11 @@ export async function inspect(
   });
   const compared = await checkDowntimes(clouds, await comparer.refine(planned));
   const actions = await Promise.all(compared.map((action) => addresses.annotate(action)));
-  const mends = allowed.update || allowed.replace;
+  const modifies = allowed.update || allowed.replace;
   const remarks = actions.flatMap((action) =>
     [
       ...describeOtherOwner(action),
-      ...(mends ? describeRemainingDrift(action) : []),
+      ...(modifies ? describeRemainingDrift(action) : []),
       ...sideEffectsOf(action),
     ].map((sentence): Remark => [action.target.name, sentence]),
   );

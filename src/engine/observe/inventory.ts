@@ -51,11 +51,11 @@ export async function takeInventory(
     },
   });
   if (profileErrors.length > 0) return { errors: profileErrors, blame: 'files' };
-  if (clouds.isEmulated) result.inventory?.warnings.unshift(REHEARSAL);
+  if (clouds.isEmulated) result.inventory?.warnings.unshift(EMULATION_WARNING);
   return result;
 }
 
-const REHEARSAL =
+const EMULATION_WARNING =
   'These hosts are from a rehearsal on the emulator. Do not connect to their addresses.';
 
 function accountsOf({ configuration }: Clouds, specs: MachineSpec[] | undefined) {

@@ -102,9 +102,11 @@ async function withoutOverruled(store: Store, orders: MachineOrder[]) {
   const open: MachineOrder[] = [];
   const remarks: Remark[] = [];
   for (const [index, order] of orders.entries()) {
-    const wish = latest[index];
-    if (!wish || wish.goal === order.wish || wish.run === order.yields?.after) open.push(order);
-    else remarks.push([order.target.name, `Left alone, because run ${wish.run} wants otherwise.`]);
+    const desired = latest[index];
+    if (!desired || desired.goal === order.wish || desired.run === order.yields?.after)
+      open.push(order);
+    else
+      remarks.push([order.target.name, `Left alone, because run ${desired.run} wants otherwise.`]);
   }
   return { open, warnings: gathered(remarks) };
 }

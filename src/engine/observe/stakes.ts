@@ -76,8 +76,8 @@ async function stakesOf(
   if (action.kind === 'replace') {
     return joinStakes(stakesOfReplacement(parts, action.inherited ?? []), { loses: leftovers });
   }
-  const mended = action.drift.filter(({ remedy }) => remedy !== 'replace');
-  const lost = mended.flatMap(({ loses = [] }) => loses);
+  const updated = action.drift.filter(({ remedy }) => remedy !== 'replace');
+  const lost = updated.flatMap(({ loses = [] }) => loses);
   return stakesOfUpdate(parts, lost);
 }
 

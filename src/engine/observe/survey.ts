@@ -84,8 +84,10 @@ async function opposedByLiveRuns(
   if (live.size === 0) return [];
   const wanted = await desiredStates.getMany(backend.store, keys);
   return wanted.map(
-    (wish) =>
-      wish !== undefined && live.has(wish.run) && (wish.goal === GONE) === (goal === 'create'),
+    (desired) =>
+      desired !== undefined &&
+      live.has(desired.run) &&
+      (desired.goal === GONE) === (goal === 'create'),
   );
 }
 

@@ -183,9 +183,9 @@ function modificationOf(action: Action & ModifyAction, pkiDir: string | undefine
   const fields = drift
     .filter(({ remedy }) => (remedy === 'replace') === isReplacement)
     .map(({ field }) => field);
-  const mend = { kind, fields, mapId: found.mapId };
-  if (kind === 'update') return { ...mend, mayRestart: isDisruptive(action) };
-  return isReplacement ? { ...mend, pkiDir } : mend;
+  const modification = { kind, fields, mapId: found.mapId };
+  if (kind === 'update') return { ...modification, mayRestart: isDisruptive(action) };
+  return isReplacement ? { ...modification, pkiDir } : modification;
 }
 
 /** A plan can wait long at the prompt, so a machine that a new one is built on is read again. */

@@ -28,7 +28,7 @@ import {
   withoutHalfMade,
 } from './way-back.ts';
 
-/** May throw to refuse a machine that is there already. */
+/** Checks a machine that is there already, and throws to refuse it. */
 type Vet = (planned: SpecContext, machine: Machine) => Promise<void>;
 
 /** What has come of earlier requests for the name, once they are settled. */
@@ -42,9 +42,7 @@ interface Settled {
   wasBeingRemoved: boolean;
   /** The leftovers from before settling, which forgets the disks that an open request was to make. */
   leftovers: Leftover[];
-  /**
-   * This is set if a machine that was set aside is to be put back, in place of making a new one.
-   */
+  /** This is set if a machine that was set aside is to be put back, in place of making a new one. */
   wayBack?: WayBack;
 }
 

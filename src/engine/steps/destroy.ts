@@ -213,13 +213,13 @@ async function checkLosses({ lock, order }: StepContext, machine: Machine): Prom
   if (!stakes || isOpenEnded(order)) return;
 
   const attached = (await driver.partsOf?.(machine)) ?? [];
-  const doomed: Part[] = attached.filter(({ goesWithMachine }) => goesWithMachine);
+  const toDelete: Part[] = attached.filter(({ goesWithMachine }) => goesWithMachine);
   if (record.minionKey?.machine === incarnationOf(machine)) {
-    doomed.push({ kind: 'minion_key', name: record.minionKey.id, id: record.minionKey.id });
+    toDelete.push({ kind: 'minion_key', name: record.minionKey.id, id: record.minionKey.id });
   }
   // A new machine may be given again what the old one takes with it, such as a place in HA.
   const listed = [...stakes.loses, ...stakes.keeps.filter(({ kind }) => kind === 'ha_resource')];
-  const unlisted = doomed.filter((part) => !listed.some((one) => isSamePart(one, part)));
+  const unlisted = toDelete.filter((part) => !listed.some((one) => isSamePart(one, part)));
   if (unlisted.length === 0) return;
   const message = `It was left alone, because it would now lose what the plan did not list: ${describeParts(unlisted)}. Plan again.`;
   throw new StepFailure({ kind: 'conflict', message });

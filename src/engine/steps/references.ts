@@ -116,9 +116,10 @@ function resolveDeployment(deployment: DeploySettings, resolve: Resolve): Deploy
 
 async function openResolver({ spec, lock, factSheets }: SpecContext, names: string[]) {
   const scope = { machines: spec.references?.machines, read: await factSheets.load(names) };
-  const unmended = names.filter((name) => scope.read(name)?.isProvisional);
-  if (unmended.length > 0) {
-    const which = unmended.length > 3 ? `${unmended.length} machines` : unmended.join(', ');
+  const provisional = names.filter((name) => scope.read(name)?.isProvisional);
+  if (provisional.length > 0) {
+    const which =
+      provisional.length > 3 ? `${provisional.length} machines` : provisional.join(', ');
     lock.report.warn(`It was given the facts of ${which} from before this run changed them.`);
   }
   const written = new Set(spec.secrets.map(({ value }) => value));

@@ -10,6 +10,7 @@ import { obtainAddresses } from './addresses.ts';
 import { checkStillWanted, type SpecContext } from './context.ts';
 import { newVolumesOf } from './volumes.ts';
 
+/** The machine that has the name once the request has ended. */
 export interface Arrival {
   machine: Machine;
   /** This is false when a run on another store made the machine first. */
@@ -20,7 +21,7 @@ export interface Arrival {
 
 /** The spec of this context has its references resolved. */
 interface RequestContext extends SpecContext {
-  /** What its intents ask for. */
+  /** This fingerprint of the spec is stored in each intent, to tell what it asked for. */
   request: string;
 }
 

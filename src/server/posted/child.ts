@@ -32,7 +32,7 @@ async function answer({ request, snapshot }: Question): Promise<void> {
 process.on('message', (question: Question) => {
   answer(question).catch((error: unknown) => reply({ kind: 'failed', error }));
 });
-// A timer or a socket of a driver package would keep it alive.
+// A timer or a socket of a plugin would keep it alive.
 process.on('disconnect', () => process.exit());
 
 // A terminal signals the whole group, and a draining daemon still wants its answer.

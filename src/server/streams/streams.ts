@@ -10,7 +10,7 @@ import { Subscriber, type StreamSubscription, type Outlet } from './subscriber.t
 const HEARTBEAT_MS = 10_000;
 const TOKEN_CHECK_MS = 1000;
 
-type Surroundings = Pick<
+type StreamsContext = Pick<
   ServerContext,
   'runtime' | 'tokens' | 'log' | 'metrics' | 'limits' | 'stopping'
 >;
@@ -24,12 +24,12 @@ export interface StreamRequest extends Omit<StreamSubscription, 'after'> {
 
 /** A daemon's open event streams. They end when it drains, and when their token is revoked. */
 export class Streams {
-  private readonly context: Surroundings;
+  private readonly context: StreamsContext;
   private readonly hub: Hub;
   /** Each subscriber is kept with its token. */
   private readonly subscribers = new Map<Subscriber, string>();
 
-  private constructor(context: Surroundings, start: string) {
+  private constructor(context: StreamsContext, start: string) {
     const { runtime, log, metrics, stopping } = context;
     this.context = context;
     this.hub = new Hub(runtime.backend.events, (err) => {
@@ -53,7 +53,7 @@ export class Streams {
     void this.watchTokens();
   }
 
-  static async open(context: Surroundings): Promise<Streams> {
+  static async open(context: StreamsContext): Promise<Streams> {
     return new Streams(context, await context.runtime.backend.events.end());
   }
 

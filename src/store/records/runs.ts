@@ -23,7 +23,7 @@ export interface MachineOrder {
   index: number;
   target: Target;
   goal: 'create' | 'destroy';
-  /** This is the run's goal for the machine: see `DesiredState`. */
+  /** The run stores this as the `goal` of the machine's `DesiredState`: a spec's fingerprint, or `GONE`. */
   wish: string;
   /** The run has stored no desired state, and gives way to any but that of the run `after`. */
   yields?: { after?: string };
@@ -47,6 +47,7 @@ export interface MachineOrder {
   stakes?: Stakes;
   /** A create has a spec, unless the plan found the machine in place. */
   spec?: ProtectedSpec;
+  /** This is set if the machine exists, and is to be updated, replaced, adopted or started. */
   mend?: Modification;
   /** Whether a new machine may take the place of one that is set aside and cannot be put back. */
   mayReplace?: boolean;

@@ -8,7 +8,7 @@ import { annotationsOf, modifiedAnnotations } from './annotations.ts';
 import type { Edit, Editor } from './editor.ts';
 import { setLabels, setMetadata } from './edits.ts';
 
-/** Mends labels, tags and metadata. A key is in the mark before it is set, and until it is removed. */
+/** Updates labels, tags and metadata. A key is in the mark before it is set, and until it is removed. */
 export async function annotate(
   editor: Editor,
   { spec, fields }: UpdateRequest<GceSettings>,

@@ -46,8 +46,8 @@ export async function compareDisks(
     differences.push(
       ...(await compareMake(images, wanted, disk)),
       ...compareDiskSize(wanted, disk),
-      ...compareWish(wanted.mode, attached.mode),
-      ...compareWish(wanted.autoDelete, attached.autoDelete ?? false, 'in-place'),
+      ...compareWanted(wanted.mode, attached.mode),
+      ...compareWanted(wanted.autoDelete, attached.autoDelete ?? false, 'in-place'),
     );
   }
   return [...differences, ...compareLocalSsds(spec, instance.disks ?? [])];
@@ -125,7 +125,7 @@ export async function compareMake(
 ): Promise<Difference[]> {
   return [
     ...(await compareOrigin(images, wanted, disk)),
-    ...compareWish(wanted.type, disk?.type && lastSegment(disk.type)),
+    ...compareWanted(wanted.type, disk?.type && lastSegment(disk.type)),
   ];
 }
 
@@ -150,14 +150,14 @@ export function compareDiskSize(
 }
 
 /** What the files leave open, or Google does not tell, is no difference. */
-function compareWish(
-  wish: [string, unknown] | undefined,
+function compareWanted(
+  wanted: [string, unknown] | undefined,
   found: unknown,
   remedy: Difference['remedy'] = 'replace',
 ): Difference[] {
   const isKnown = (value: unknown) => value !== undefined && value !== null;
-  if (!wish || !isKnown(wish[1]) || !isKnown(found)) return [];
-  return differing(...wish, found, remedy);
+  if (!wanted || !isKnown(wanted[1]) || !isKnown(found)) return [];
+  return differing(...wanted, found, remedy);
 }
 
 /** A disk that was restored from a backup no longer tells what it began with, and has no mark. */

@@ -10,7 +10,7 @@ type Spec = MachineSpec<GceSettings>;
 export type InstanceDisk = NonNullable<Instance['disks']>[number];
 
 /** A value and the field that sets it. Without a value, any will do. */
-type Wish<T> = [field: string, value: T | null | undefined];
+type WantedValue<T> = [field: string, value: T | null | undefined];
 
 /** A persistent disk, whichever of the three ways of writing one asked for it. */
 export interface WantedDisk {
@@ -19,12 +19,12 @@ export interface WantedDisk {
   name?: string;
   isBoot: boolean;
   /** A minimum, since no disk can shrink. */
-  sizeGb: Wish<number>;
-  type: Wish<string>;
-  autoDelete: Wish<boolean>;
-  image: Wish<string>;
-  snapshot?: Wish<string>;
-  mode?: Wish<string>;
+  sizeGb: WantedValue<number>;
+  type: WantedValue<string>;
+  autoDelete: WantedValue<boolean>;
+  image: WantedValue<string>;
+  snapshot?: WantedValue<string>;
+  mode?: WantedValue<string>;
 }
 
 export const isVolumeField = (field: string): boolean => /^volumes\.\d+$/.test(field);

@@ -66,7 +66,7 @@ export class OperationWindow {
     this.endedSinceResize = 0;
   }
 
-  /** Returns the error to throw, which is marked overdue once patience has run out. */
+  /** Returns the error to throw, which is marked overdue once the time for retries has run out. */
   private refused(error: DriverError): DriverError {
     this.resize(Math.max(1, this.accepted));
     if (this.accepted > 0) return error;

@@ -85,7 +85,7 @@ export class RateLimiter {
     }
   }
 
-  /** Returns the error to throw, which is marked overdue once patience has run out. */
+  /** Returns the error to throw, which is marked overdue once the time for retries has run out. */
   private refused(error: DriverError): DriverError {
     this.windowSize = error.details.limit?.size ?? this.windowSize;
     const refusals = (this.refusals ??= { since: Date.now(), count: 0 });

@@ -38,12 +38,14 @@ export const StakesFields = {
   keeps: z.array(PartBody).describe('What outlives the action'),
 };
 
+/** The fields stand in the order of `runView`, so that `--server` prints the same JSON. */
 const RunMachineBody = z
   .object({
     name: z.string(),
     status: MachineStatus,
     activity: z.string().nullable().describe('What it is doing or waiting for'),
     action: Action,
+    ...StakesFields,
     provider: z.string(),
     driver: z.string(),
     profile: z.string().nullable(),
@@ -58,7 +60,6 @@ const RunMachineBody = z
     changes: Texts.describe(
       'For a machine that existed: the fields mended, "adopted" or "started"',
     ),
-    ...StakesFields,
     replaced: z.boolean().describe('The machine that had the name has been destroyed for this one'),
     files: z
       .object({ uploaded: Files, failed: Files })

@@ -10,7 +10,7 @@ import { join } from 'node:path';
 import { expect, it, onTestFinished } from 'vitest';
 import { DEFAULT_LOGIN } from '../../src/emulator/proxmox/options.ts';
 import { startProxmoxEmulator } from '../../src/emulator/proxmox/server.ts';
-import { openDeploySite } from '../engine/steps/deploy/support.ts';
+import { openDeploySite } from '../engine/deploy/support.ts';
 import { openRehearsal } from '../releases/rehearsal.ts';
 import { eventually, subscribe, subscribeByWebSocket } from '../server/streams/support.ts';
 import { BACKENDS, ROOT } from '../support/cli.ts';

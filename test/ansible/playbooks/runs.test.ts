@@ -3,7 +3,7 @@ import { existsSync, readFileSync } from 'node:fs';
 import { globSync } from 'tinyglobby';
 import { expect, it, vi } from 'vitest';
 import { machineRecords } from '../../../src/store/records/ledger.ts';
-import { SECRET } from '../../engine/steps/deploy/support.ts';
+import { SECRET } from '../../engine/deploy/support.ts';
 import { openSite } from '../../support/cli.ts';
 import { startDaemon } from '../../support/daemon.ts';
 import { freePort } from '../../support/redis.ts';

@@ -1,6 +1,6 @@
 import { chmodSync, existsSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { openDeploySite } from '../../engine/steps/deploy/support.ts';
+import { openDeploySite } from '../../engine/deploy/support.ts';
 import { parseLines } from '../../support/cli.ts';
 import { scratchDirectory, writeFiles } from '../../support/scratch.ts';
 

@@ -2,7 +2,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test, vi } from 'vitest';
 import { Client } from '../../../src/client/index.ts';
-import { openDeploySite } from '../../engine/steps/deploy/support.ts';
+import { openDeploySite } from '../../engine/deploy/support.ts';
 import { openSite } from '../../support/cli.ts';
 import { makeToken, startDaemon } from '../../support/daemon.ts';
 

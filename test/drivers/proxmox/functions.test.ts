@@ -7,7 +7,7 @@ import { startProxmoxEmulator } from '../../../src/emulator/proxmox/server.ts';
 import { accessOf } from '../../../src/engine/cloud/clouds.ts';
 import { Engine } from '../../../src/engine/engine.ts';
 import { callAction, callFunction } from '../../../src/app/functions/functions.ts';
-import { carryOut } from '../../engine/steps/deploy/support.ts';
+import { carryOut } from '../../engine/deploy/support.ts';
 import { onTestFinished } from '../../support/concurrent.ts';
 import { scratchDirectory } from '../../support/scratch.ts';
 import { CLONE, configure, TEMPLATE } from './read-keys.ts';

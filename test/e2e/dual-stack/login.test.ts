@@ -3,7 +3,7 @@ import { describe, expect, it } from 'vitest';
 import { DEFAULT_LOGIN } from '../../../src/emulator/proxmox/options.ts';
 import { addressOf } from '../../../src/engine/deploy/reach.ts';
 import { emulate, OSTEMPLATE } from '../../drivers/proxmox/cluster.ts';
-import { carryOut, openDeploySite } from '../../engine/steps/deploy/support.ts';
+import { carryOut, openDeploySite } from '../../engine/deploy/support.ts';
 import { onTestFinished } from '../../support/concurrent.ts';
 import { scratchDirectory } from '../../support/scratch.ts';
 import { startSshd } from '../../support/sshd.ts';

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { readLog } from '../../../src/app/runs/logs.ts';
 import { machineRecords } from '../../../src/store/records/ledger.ts';
-import { openDeploySite, SECRET } from '../../engine/steps/deploy/support.ts';
+import { openDeploySite, SECRET } from '../../engine/deploy/support.ts';
 import { onTestFinished } from '../../support/concurrent.ts';
 import { PYTHON } from '../../support/python.ts';
 import { scratchDirectory } from '../../support/scratch.ts';

@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { openDeploySite } from '../../engine/steps/deploy/support.ts';
+import { openDeploySite } from '../../engine/deploy/support.ts';
 import { openSite } from '../../support/cli.ts';
 import { makeToken, startDaemon } from '../../support/daemon.ts';
 import { writeFiles } from '../../support/scratch.ts';

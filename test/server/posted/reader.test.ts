@@ -1,9 +1,9 @@
 import { execFileSync } from 'node:child_process';
 import { expect, it, onTestFinished, vi } from 'vitest';
 // The built module, like the program that it starts.
-import { PostedMapReader } from '../../dist/server/posted/reader.js';
-import { writeFiles } from '../support/scratch.ts';
-import { daemonFiles, errorsOf, loadFrom, SECRET } from './posted-support.ts';
+import { PostedMapReader } from '../../../dist/server/posted/reader.js';
+import { writeFiles } from '../../support/scratch.ts';
+import { daemonFiles, errorsOf, loadFrom, SECRET } from './support.ts';
 
 const SMALL = 'node: [one]';
 /** Four million values: within the limits of templates and YAML, and far beyond the tests' own. */

@@ -1,11 +1,11 @@
 import { existsSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
-import { fingerprint } from '../../../../src/ssh/minion-keys.ts';
-import { Worker } from '../../../../src/engine/worker.ts';
-import { onTestFinished } from '../../../support/concurrent.ts';
-import { scratchDirectory, writeFiles } from '../../../support/scratch.ts';
-import { startSshd } from '../../../support/sshd.ts';
+import { fingerprint } from '../../../src/ssh/minion-keys.ts';
+import { Worker } from '../../../src/engine/worker.ts';
+import { onTestFinished } from '../../support/concurrent.ts';
+import { scratchDirectory, writeFiles } from '../../support/scratch.ts';
+import { startSshd } from '../../support/sshd.ts';
 import { carryOut, openDeploySite } from './support.ts';
 
 const FOREIGN_KEY = '-----BEGIN PUBLIC KEY-----\nAAAA\n-----END PUBLIC KEY-----\n';

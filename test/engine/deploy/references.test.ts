@@ -1,10 +1,10 @@
 import { load } from 'js-yaml';
 import { expect, it, vi } from 'vitest';
-import { DEFAULT_LOGIN } from '../../../../src/emulator/proxmox/options.ts';
-import { MachineReport } from '../../../../src/engine/machine/report.ts';
-import { emulate, OSTEMPLATE } from '../../../drivers/proxmox/cluster.ts';
-import { BACKENDS, openSite } from '../../../support/cli.ts';
-import { onTestFinished } from '../../../support/concurrent.ts';
+import { DEFAULT_LOGIN } from '../../../src/emulator/proxmox/options.ts';
+import { MachineReport } from '../../../src/engine/machine/report.ts';
+import { emulate, OSTEMPLATE } from '../../drivers/proxmox/cluster.ts';
+import { BACKENDS, openSite } from '../../support/cli.ts';
+import { onTestFinished } from '../../support/concurrent.ts';
 import { carryOut, openDeploySite } from './support.ts';
 
 const ref = (body) => `\${cloudctl:${body}}`;

@@ -1,10 +1,10 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
-import { DEFAULT_LOGIN } from '../../../../src/emulator/proxmox/options.ts';
-import { startProxmoxEmulator } from '../../../../src/emulator/proxmox/server.ts';
-import { onTestFinished } from '../../../support/concurrent.ts';
-import { writeFiles } from '../../../support/scratch.ts';
+import { DEFAULT_LOGIN } from '../../../src/emulator/proxmox/options.ts';
+import { startProxmoxEmulator } from '../../../src/emulator/proxmox/server.ts';
+import { onTestFinished } from '../../support/concurrent.ts';
+import { writeFiles } from '../../support/scratch.ts';
 import { carryOut, openDeploySite } from './support.ts';
 
 const API_PASSWORD = 'only-for-the-api';

@@ -1,8 +1,8 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it, vi } from 'vitest';
-import { freePort } from '../../../support/redis.ts';
-import { writeFiles } from '../../../support/scratch.ts';
+import { freePort } from '../../support/redis.ts';
+import { writeFiles } from '../../support/scratch.ts';
 import { carryOut, openDeploySite } from './support.ts';
 
 it('stops a cancelled deploy that waits for SSH, and lets a script that has begun finish', async () => {

@@ -1,16 +1,16 @@
 import { cpSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { COMMON_MACHINE_KEYS } from '../../src/config/keys/names.ts';
-import { selectPosted } from '../../src/config/maps/posted.ts';
-import { restoreDefinitions } from '../../src/config/providers/snapshot.ts';
-import { dialects } from '../../src/drivers/builtin.ts';
-import { load, toyDialect } from '../config/support.ts';
-import { scratchDirectory } from '../support/scratch.ts';
-import { daemonFiles, errorsOf, loadFrom, SECRET } from './posted-support.ts';
+import { COMMON_MACHINE_KEYS } from '../../../src/config/keys/names.ts';
+import { selectPosted } from '../../../src/config/maps/posted.ts';
+import { restoreDefinitions } from '../../../src/config/providers/snapshot.ts';
+import { dialects } from '../../../src/drivers/builtin.ts';
+import { load, toyDialect } from '../../config/support.ts';
+import { scratchDirectory } from '../../support/scratch.ts';
+import { daemonFiles, errorsOf, loadFrom, SECRET } from './support.ts';
 
 const REFUSED = 'Not allowed in a request';
-const CASES = join(import.meta.dirname, '../cases');
+const CASES = join(import.meta.dirname, '../../cases');
 const APP = 'app@demo.iam.gserviceaccount.com';
 
 function post(request, configuration = daemonFiles(), known = dialects) {

@@ -1,10 +1,10 @@
 import { cpSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
-import { machineWithId } from '../../../../src/app/api/run.ts';
-import { callAction } from '../../../../src/app/functions/functions.ts';
-import { destroyResult } from '../../../../src/app/api/salt-results.ts';
-import { writeFiles } from '../../../support/scratch.ts';
+import { machineWithId } from '../../../src/app/api/run.ts';
+import { callAction } from '../../../src/app/functions/functions.ts';
+import { destroyResult } from '../../../src/app/api/salt-results.ts';
+import { writeFiles } from '../../support/scratch.ts';
 import { carryOut, openDeploySite } from './support.ts';
 
 const PROGRAMS = ['systemctl', 'service', 'shutdown', 'rm'];

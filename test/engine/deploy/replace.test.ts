@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { scratchDirectory, writeFiles } from '../../../support/scratch.ts';
+import { scratchDirectory, writeFiles } from '../../support/scratch.ts';
 import { carryOut, openDeploySite } from './support.ts';
 
 const NAMES = ['a', 'b', 'c'];

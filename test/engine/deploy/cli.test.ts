@@ -4,10 +4,10 @@ import { readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
-import { openSite } from '../../../support/cli.ts';
-import { onTestFinished } from '../../../support/concurrent.ts';
-import { startDaemon } from '../../../support/daemon.ts';
-import { writeFiles } from '../../../support/scratch.ts';
+import { openSite } from '../../support/cli.ts';
+import { onTestFinished } from '../../support/concurrent.ts';
+import { startDaemon } from '../../support/daemon.ts';
+import { writeFiles } from '../../support/scratch.ts';
 import { globSync } from 'tinyglobby';
 import { openDeploySite, SECRET } from './support.ts';
 

@@ -1,13 +1,13 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { loadConfiguration } from '../../../../src/config/load.ts';
-import { dialects, drivers } from '../../../../src/drivers/builtin.ts';
-import { Engine } from '../../../../src/engine/engine.ts';
-import { openBackend } from '../../../../src/store/open/backend.ts';
-import { openSite } from '../../../support/cli.ts';
-import { onTestFinished } from '../../../support/concurrent.ts';
-import { scratchDirectory } from '../../../support/scratch.ts';
-import { startSshd } from '../../../support/sshd.ts';
+import { loadConfiguration } from '../../../src/config/load.ts';
+import { dialects, drivers } from '../../../src/drivers/builtin.ts';
+import { Engine } from '../../../src/engine/engine.ts';
+import { openBackend } from '../../../src/store/open/backend.ts';
+import { openSite } from '../../support/cli.ts';
+import { onTestFinished } from '../../support/concurrent.ts';
+import { scratchDirectory } from '../../support/scratch.ts';
+import { startSshd } from '../../support/sshd.ts';
 
 export const SECRET = 'hunter2-in-the-open';
 

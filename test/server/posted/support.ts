@@ -1,6 +1,6 @@
-import { loadConfiguration } from '../../src/config/load.ts';
-import { dialects } from '../../src/drivers/builtin.ts';
-import { scratchDirectory } from '../support/scratch.ts';
+import { loadConfiguration } from '../../../src/config/load.ts';
+import { dialects } from '../../../src/drivers/builtin.ts';
+import { scratchDirectory } from '../../support/scratch.ts';
 
 export const SECRET = 'only-the-daemon-knows-this';
 

@@ -60,7 +60,7 @@ export function findLosses({ story, records }, kit) {
     findings.push(...found.map((text) => `${text}, in step ${index}`));
     noteResults(memory, record);
   }
-  return [...findings, ...nothingLeaks(records.at(-1).after, memory)];
+  return [...findings, ...nothingLeaks(records.at(-1).after, memory, kit)];
 }
 
 /** One that has never run holds nothing. */
@@ -212,13 +212,23 @@ function* addressesAreKept({ step, before, after }, memory) {
 }
 
 /** By the end, a worker and a plain run have had their chance to clear up. */
-function* nothingLeaks({ machines, disks, addresses }, memory) {
-  for (const { name, isUp } of machines) {
-    if (!isUp) yield `a machine was left stopped or half made: ${name}`;
+function* nothingLeaks({ machines, disks, addresses }, memory, kit) {
+  const wasAskedFor = (name, fits) =>
+    memory.troubled.some(({ step }) => step.command && fits(settingsFor(step, name), step.command));
+  for (const { name, isUp, hasRun } of machines) {
+    // Somebody may have used a half-made guest that stood unattended, so it is kept if it cannot start.
+    const isStuck = !hasRun && wasAskedFor(name, (settings) => kit.cannotStart?.(settings));
+    if (!isUp && !isStuck) yield `a machine was left stopped or half made: ${name}`;
   }
   for (const name of memory.replacing.keys()) yield `a replacement was left unsettled: ${name}`;
   for (const { id, name, user, goesWithMachine } of disks) {
-    if (memory.disks.get(id).mayStay) continue;
+    const known = memory.disks.get(id);
+    // A plain run does not finish a killed update, so its new volume waits for the next --update.
+    const awaitsUpdate =
+      !known.hasServed &&
+      machines.some((machine) => machine.name === known.machine) &&
+      wasAskedFor(known.machine, (settings, { update }) => update && volumeFor(settings, known));
+    if (known.mayStay || awaitsUpdate) continue;
     if (!user) yield `a disk leaked: ${name}`;
     else if (!goesWithMachine) yield `a disk was left without its auto-delete: ${name}`;
   }

@@ -76,6 +76,7 @@ export function noteRequests(memory, { step, before }, kit) {
     const { name, bootDisk } = machine;
     if (!whyNotReplace(step, machine, kit) && !memory.replacing.has(name)) {
       memory.replacing.set(name, machine);
+      memory.disks.get(bootDisk).outlivesMachine = !withId(before.disks, bootDisk).goesWithMachine;
     }
     // A label that the files set is theirs from then on, whoever set it first.
     if (!whyNotChange(step, machine, 'update') || step.command?.action === 'adopt') {
@@ -108,7 +109,8 @@ export function noteResults(memory, record) {
   }
   for (const [name, old] of memory.replacing) {
     const isBack = bootedFrom(after, old.bootDisk)?.isUp;
-    const isKept = !memory.disks.get(old.bootDisk).mayGo && successorOf(old, after)?.isUp;
+    const { mayGo, outlivesMachine } = memory.disks.get(old.bootDisk);
+    const isKept = (!mayGo || outlivesMachine) && successorOf(old, after)?.isUp;
     if (isBack || isKept || !withId(after.disks, old.bootDisk)) memory.replacing.delete(name);
   }
   for (const machine of before.machines) {

@@ -80,6 +80,7 @@ const kit = {
     random.pick([{ outOfMemory: [HOME] }, { outOfMemory: [ELSEWHERE] }, { outOfSpace: NODES }]),
 
   isShort: ({ outOfMemory = [] }, { node }) => outOfMemory.includes(node),
+  cannotStart: (settings) => settings?.memory === 400_000,
   buildOf: ({ clone_from }) => clone_from,
   traitsOf(settings) {
     const { cores, memory, tags = [], description } = settings;

@@ -103,6 +103,13 @@ describe('on GCE', () => {
       expect((await planned({ names: ['db'] })).action).toBe('destroy');
     }));
 
+  test('a destroy is refused if a kept volume of the files may be one that has auto-delete', () =>
+    planning(async ({ run, engine, select }) => {
+      await run({ db: { volumes: [{ size: 10 }, { size: 20, auto_delete: true }] } }, { id: null });
+      const { actions } = await engine.planDestroy(select({ db: { volumes: [{ size: 20 }] } }));
+      expect(actions[0].failure.message).toContain('says to keep db-sdc');
+    }));
+
   test('a replacement and a resize list theirs', () =>
     planning(async ({ run, view, cloud }) => {
       await run({ db: DB, web: {} });

@@ -3,7 +3,13 @@ import type { Machine } from '../contract/driver.ts';
 import type { AttachedPart } from '../contract/parts.ts';
 import type { Instance } from './api/sdk.ts';
 import type { RelatedResources } from './drift/related.ts';
-import { attachedAs, diskNameOf, wantedDisks, type InstanceDisk } from './drift/wanted-disks.ts';
+import {
+  attachedAs,
+  diskNameOf,
+  wantedDisks,
+  type InstanceDisk,
+  type WantedDisk,
+} from './drift/wanted-disks.ts';
 import { lastSegment, scopeOf } from './paths.ts';
 import type { GceSettings } from './settings.ts';
 
@@ -17,11 +23,26 @@ export function keptDisksAtRisk(
   { disks }: Pick<Instance, 'disks'>,
   spec: MachineSpec<GceSettings>,
 ): string[] {
-  return wantedDisks(spec).flatMap((wanted) => {
+  const entries = wantedDisks(spec).map((wanted) => ({
+    wanted,
+    attached: attachedAs(wanted, { disks }),
+  }));
+  const fits = ({ sizeGb: [, size] }: WantedDisk, disk?: InstanceDisk) =>
+    Number(disk?.diskSizeGb) === size;
+  const unclaimed = (disks ?? []).filter(
+    (disk) => !disk.boot && !entries.some((one) => one.attached === disk && fits(one.wanted, disk)),
+  );
+
+  return entries.flatMap(({ wanted, attached }) => {
     const [, autoDelete] = wanted.autoDelete;
-    const isKept = autoDelete === false && !(wanted.isBoot && spec.onDestroy.deleteBootDisk);
-    const attached = attachedAs(wanted, { disks });
-    return isKept && attached?.autoDelete ? diskNameOf(attached) : [];
+    if (autoDelete !== false || (wanted.isBoot && spec.onDestroy.deleteBootDisk)) return [];
+    // After a drop or a reorder, an entry may mean a disk of its size that stands in another place.
+    const mayHaveMoved = !wanted.isBoot && !fits(wanted, attached);
+    const meant = [
+      attached,
+      ...(mayHaveMoved ? unclaimed.filter((disk) => fits(wanted, disk)) : []),
+    ];
+    return meant.flatMap((disk) => (disk?.source && disk.autoDelete ? diskNameOf(disk) : []));
   });
 }
 

@@ -58,7 +58,7 @@ export const driverAt = (endpoint, host = {}) =>
 export async function emulate(options) {
   const emulator = await startEmulator({ options: { gce: options } });
   onTestFinished(() => emulator.close());
-  return { ...emulator, cloud: emulator.models.gce };
+  return { ...emulator, cloud: emulator.models.gce, cluster: emulator.models.proxmox };
 }
 
 /** For replies that the emulator would never give. Resolves to the server's origin. */

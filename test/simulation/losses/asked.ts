@@ -4,7 +4,7 @@
  */
 import { entriesOf, isDamaged, isHeld, settingsIn } from './files.ts';
 
-const HOUR_MS = 3_600_000;
+export const HOUR_MS = 3_600_000;
 
 /**
  * The step whose files and flags count. A takeover asks for nothing, but it goes on with a daemon's

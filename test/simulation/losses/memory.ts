@@ -1,6 +1,13 @@
 /** What the checker remembers from step to step: who made each thing, and what was said of it. */
 import { entriesOf, isDamaged, isHeld } from './files.ts';
-import { mapOf, settingsFor, whyNotChange, whyNotDestroy, whyNotReplace } from './asked.ts';
+import {
+  HOUR_MS,
+  mapOf,
+  settingsFor,
+  whyNotChange,
+  whyNotDestroy,
+  whyNotReplace,
+} from './asked.ts';
 
 export function createMemory() {
   return {
@@ -16,6 +23,8 @@ export function createMemory() {
     disposable: new Set(),
     /** Records of commands that may have left a change half made. */
     troubled: [],
+    /** Whether a takeover has come an hour or more after a kill. */
+    hasWaitedLong: false,
   };
 }
 
@@ -94,8 +103,10 @@ export function noteResults(memory, record) {
   if (isTroubled(record)) memory.troubled.push(record);
 
   for (const disk of after.disks.filter(({ id }) => !memory.disks.has(id))) {
-    memory.disks.set(disk.id, describeNewDisk(memory, step, disk));
+    const isOfKilledRun = record.ending === 'killed' && !disk.user;
+    memory.disks.set(disk.id, { ...describeNewDisk(memory, step, disk), isOfKilledRun });
   }
+  if (step.takeover?.afterMs >= HOUR_MS) memory.hasWaitedLong = true;
   for (const id of after.machines.flatMap(({ hasRun, disks }) => (hasRun ? disks : []))) {
     memory.disks.get(id).hasServed = true;
   }

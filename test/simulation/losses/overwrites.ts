@@ -42,6 +42,7 @@ function* judgeTraits(old, now, record, memory, kit) {
   const updates = [...memory.troubled, record].filter(
     ({ step }) => !whyNotChange(step, old, 'update'),
   );
+  const wasUp = bootedFrom(record.before, old.bootDisk)?.isUp;
   for (const trait of new Set([...Object.keys(old.traits), ...Object.keys(now.traits)])) {
     const value = now.traits[trait];
     if (value === old.traits[trait]) continue;
@@ -61,7 +62,7 @@ function* judgeTraits(old, now, record, memory, kit) {
       yield `a machine was changed ${whyNotChange(record.step, old, 'update')}: ${what}`;
     } else if (!updates.some(asksForIt)) {
       yield `a setting that the files leave out was overwritten: ${what}`;
-    } else if (record.step.takeover && old.isUp && kit.needsRestart(trait, old)) {
+    } else if (record.step.takeover && wasUp && kit.needsRestart(trait, old)) {
       yield `a machine was restarted by a takeover: ${what}`;
     }
   }

@@ -39,8 +39,13 @@ function* judgeOwner(old, now, records) {
 }
 
 function* judgeTraits(old, now, record, memory, kit) {
+  // A plain run finishes, as its own files say, a create that was killed just before it.
+  const killed = memory.troubled.at(-1);
+  const isUnfinished = killed?.after === record.before && !bootedFrom(killed.before, old.bootDisk);
+  const finishes = (step) =>
+    isUnfinished && step.command?.action === 'create' && settingsFor(step, old.name);
   const updates = [...memory.troubled, record].filter(
-    ({ step }) => !whyNotChange(step, old, 'update'),
+    ({ step }) => !whyNotChange(step, old, 'update') || finishes(step),
   );
   const wasUp = bootedFrom(record.before, old.bootDisk)?.isUp;
   for (const trait of new Set([...Object.keys(old.traits), ...Object.keys(now.traits)])) {

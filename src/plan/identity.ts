@@ -1,4 +1,5 @@
 /** Telling apart machines that have one name, at one time or one after the other. */
+import { groupBy } from '../base/collections.ts';
 import type { Machine } from '../drivers/contract/driver.ts';
 
 type Placed = Pick<Machine, 'id' | 'location'>;
@@ -25,11 +26,7 @@ export function isAtPlace({ id, location }: Placed, place: string): boolean {
 
 /** More than one machine under a name are twins. */
 export function groupByName(machines: Machine[]): Map<string, Machine[]> {
-  const grouped = new Map<string, Machine[]>();
-  for (const machine of machines) {
-    grouped.set(machine.name, [...(grouped.get(machine.name) ?? []), machine]);
-  }
-  return grouped;
+  return groupBy(machines, ({ name }) => name);
 }
 
 /** Names each of those machines in a result: `NAME`, or `NAME@PLACE` if another has the name too. */

@@ -1,4 +1,5 @@
 /** The one rule by which a word that an operator gives picks a machine. */
+import { addTo } from '../base/collections.ts';
 import type { Configuration } from '../config/configuration.ts';
 import type { Machine } from '../drivers/contract/driver.ts';
 import { isAtPlace } from './identity.ts';
@@ -71,7 +72,7 @@ export class MachineFinder<One extends Candidate<Findable>> {
   constructor(candidates: One[]) {
     for (const one of candidates) {
       for (const key of new Set([one.machine.name, one.machine.id])) {
-        this.byNameOrId.set(key, [...(this.byNameOrId.get(key) ?? []), one]);
+        addTo(this.byNameOrId, key, one);
       }
     }
   }

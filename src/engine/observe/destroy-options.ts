@@ -1,4 +1,5 @@
 /** What the files say today of what goes with a machine, which may not be what is marked on it. */
+import { groupBy } from '../../base/collections.ts';
 import type { DestroyOptions, MachineSpec } from '../../config/model/spec.ts';
 import type { Machine } from '../../drivers/contract/driver.ts';
 import { DriverError } from '../../drivers/contract/errors.ts';
@@ -71,13 +72,10 @@ export class DestroyOptionsReader {
    * When several files list the machine, none is known to be the true one, so each may keep a part.
    */
   private entriesOf(target: Target): MachineSpec[] {
-    if (!this.entries) {
-      this.entries = new Map();
-      for (const spec of this.clouds.configuration.surveyMaps().flatMap(({ specs }) => specs)) {
-        const key = machineKey(spec);
-        this.entries.set(key, [...(this.entries.get(key) ?? []), spec]);
-      }
-    }
+    this.entries ??= groupBy(
+      this.clouds.configuration.surveyMaps().flatMap(({ specs }) => specs),
+      machineKey,
+    );
     return this.entries.get(machineKey(target)) ?? [];
   }
 }

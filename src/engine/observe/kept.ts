@@ -1,4 +1,5 @@
 /** Finds what replacements have kept, so that the action that ends one lists that as lost. */
+import { groupBy } from '../../base/collections.ts';
 import type { Driver } from '../../drivers/contract/driver.ts';
 import { DriverError } from '../../drivers/contract/errors.ts';
 import { isSamePart, type Part } from '../../drivers/contract/parts.ts';
@@ -83,12 +84,7 @@ function mayEndReplacement(action: Action): boolean {
 /** Lists what is kept, by machine name. Resolves to undefined if the cloud cannot tell. */
 async function listKept({ wayBack }: Driver): Promise<Map<string, Kept[]> | undefined> {
   const listed = await wayBack?.listKept().catch(unknown);
-  if (!listed) return undefined;
-  const byMachine = new Map<string, Kept[]>();
-  for (const kept of listed) {
-    byMachine.set(kept.machine, [...(byMachine.get(kept.machine) ?? []), kept]);
-  }
-  return byMachine;
+  return listed && groupBy(listed, ({ machine }) => machine);
 }
 
 function unknown(error: unknown): undefined {

@@ -36,12 +36,13 @@ export async function addStakes(plan: Plan, store: Store, clouds: Clouds): Promi
   const keys = changes.map(({ target }) => machineKey(target));
   const records = await machineRecords.getMany(store, keys);
 
+  const context = { pkiDir: clouds.pkiDir, planAction: plan.action };
   const weighed = new Map<Action, Action>();
   const weigh = async (action: Change, record?: MachineRecord) => {
     try {
-      const own = await stakesOf(action, record, { clouds, plan });
-      const staked = { ...action, stakes: joinStakes(own, action.stakes ?? NO_STAKES) };
       const driver = await clouds.driverFor(action.target);
+      const own = await stakesOf(action, record, driver, context);
+      const staked = { ...action, stakes: joinStakes(own, action.stakes ?? NO_STAKES) };
       weighed.set(
         action,
         staked.kind === 'create' ? await addReusedDisks(staked, record, driver) : staked,
@@ -58,14 +59,13 @@ export async function addStakes(plan: Plan, store: Store, clouds: Clouds): Promi
 async function stakesOf(
   action: Change,
   record: MachineRecord | undefined,
-  { clouds, plan }: { clouds: Clouds; plan: Plan },
+  driver: Driver,
+  context: Context,
 ): Promise<Stakes> {
-  if (action.kind === 'create' && !record) return NO_STAKES;
-  const driver = await clouds.driverFor(action.target);
   const leftovers = await leftoversOf(action, record, driver);
   if (action.kind === 'create') return { loses: leftovers, keeps: [] };
 
-  const keys = minionKeysOf(action, record, { pkiDir: clouds.pkiDir, planAction: plan.action });
+  const keys = minionKeysOf(action, record, context);
   const parts = [...(await partsOf(action, driver)), ...keys];
   if (action.kind === 'destroy') {
     const unheld = action.addresses.map((address) => resourcePart(address, 'volume'));

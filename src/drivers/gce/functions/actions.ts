@@ -9,16 +9,14 @@ import { bootDiskOf } from '../resources.ts';
 import { defaultDiskType } from '../series.ts';
 import { DISK_CONTENT, diskRef, prepareDisk, showDisk, type DiskContent } from './disks.ts';
 import {
-  defineAction,
   FLAG,
-  NAME,
   oneOf,
   optional,
   parameter,
   withDefault,
   type Arguments,
-  type Context,
-} from './parameters.ts';
+} from '../../kit/parameters.ts';
+import { defineAction, NAME, type Context } from './parameters.ts';
 import { describeRef, type Ref } from './project.ts';
 
 type OnMachine = Context & Pick<ActionContext, 'machine'>;

@@ -2,17 +2,8 @@ import { ArgumentError } from '../../contract/functions.ts';
 import { canonicalIp, familyOf } from '../../../base/ips.ts';
 import { externalIpv6Fields, parseIpv6 } from '../ipv6.ts';
 import { nothingToDelete } from './lifecycle.ts';
-import {
-  define,
-  IP,
-  NAME,
-  oneOf,
-  optional,
-  parameter,
-  REGION,
-  withDefault,
-  type Context,
-} from './parameters.ts';
+import { oneOf, optional, parameter, withDefault } from '../../kit/parameters.ts';
+import { define, IP, NAME, REGION, type Context } from './parameters.ts';
 import type { Ref } from './project.ts';
 import { pick, shape } from './shapes.ts';
 

@@ -5,19 +5,15 @@ import { fromProjects, lastSegment } from '../paths.ts';
 import { obtainAddress } from './addresses.ts';
 import { asWritten, nothingToDelete } from './lifecycle.ts';
 import {
-  define,
   listOf,
   matching,
-  NAME,
   oneOf,
   optional,
-  PORT_RANGE,
-  REGION,
   TEXT,
   withDefault,
   type Arguments,
-  type Context,
-} from './parameters.ts';
+} from '../../kit/parameters.ts';
+import { define, NAME, PORT_RANGE, REGION, type Context } from './parameters.ts';
 import { absent, describeRef, onlyOne, type Project, type Ref } from './project.ts';
 import { named, shape } from './shapes.ts';
 

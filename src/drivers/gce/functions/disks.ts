@@ -4,17 +4,8 @@ import { Images } from '../images.ts';
 import { lastSegment, zonalPath } from '../paths.ts';
 import { describeZone, zonesByName } from '../zones.ts';
 import { lifecycleOf } from './lifecycle.ts';
-import {
-  define,
-  integer,
-  matching,
-  NAME,
-  optional,
-  withDefault,
-  ZONE,
-  type Arguments,
-  type Context,
-} from './parameters.ts';
+import { integer, matching, optional, withDefault, type Arguments } from '../../kit/parameters.ts';
+import { define, NAME, ZONE, type Context } from './parameters.ts';
 import { absent, describeRef, type Project, type Ref } from './project.ts';
 import { pick, shape } from './shapes.ts';
 

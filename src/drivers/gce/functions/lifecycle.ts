@@ -1,12 +1,6 @@
 import type { ResourceEvent } from '../../contract/functions.ts';
-import {
-  define,
-  NAME,
-  REGION,
-  type Arguments,
-  type Context,
-  type FunctionParameters,
-} from './parameters.ts';
+import { type Arguments, type FunctionParameters } from '../../kit/parameters.ts';
+import { define, NAME, REGION, type Context } from './parameters.ts';
 import { absent, type ResourceCollection, type Items, type Project, type Ref } from './project.ts';
 
 type SubjectOf<Event> = Event extends `${infer Subject}.creating` ? Subject : never;

@@ -3,21 +3,17 @@ import { ArgumentError } from '../../contract/functions.ts';
 import { lastSegment } from '../paths.ts';
 import { lifecycleOf } from './lifecycle.ts';
 import {
-  CIDR,
   FLAG,
   integer,
-  IP,
   listOf,
   matching,
-  NAME,
   oneOf,
   optional,
   parameter,
-  PORT,
-  PORT_RANGE,
   TEXT,
   withDefault,
-} from './parameters.ts';
+} from '../../kit/parameters.ts';
+import { CIDR, IP, NAME, PORT, PORT_RANGE } from './parameters.ts';
 import type { Items, Project } from './project.ts';
 import { named, pick, shape } from './shapes.ts';
 

@@ -1,3 +1,4 @@
+import { isMapping } from '../../base/collections.ts';
 import type { Dialect, MachineReading } from '../model/dialect.ts';
 import { resolvePath } from '../files/read.ts';
 import type { RecordReader } from '../keys/reader.ts';
@@ -163,9 +164,6 @@ function readCommands(reader: RecordReader, key: string): string[] {
   if (typeof value === 'string' && !/^\[\s*['"\]]/.test(value)) return value ? [value] : [];
   return reader.stringList(key) ?? [];
 }
-
-const isMapping = (value: unknown): value is Values =>
-  typeof value === 'object' && value !== null && !Array.isArray(value);
 
 const textOf = (value: unknown): string | undefined =>
   typeof value === 'string' || typeof value === 'number' ? String(value) : undefined;

@@ -30,7 +30,7 @@ export function ordersFor(
 ): { action: RunAction; order: MachineOrder }[] {
   const { plan } = submission;
   const namesSeen = new Map<string, number>();
-  const created = new Set(work.filter(isCreation).map(({ target }) => target.name));
+  const created = new Set(work.filter(wantsMachine).map(({ target }) => target.name));
   const referred = new Set(work.flatMap(referredBy));
   const required = new Set(work.flatMap(requiredBy));
   return work.map((planned, index) => {
@@ -110,7 +110,7 @@ function placeInMove(
     takers.length === 1 ? takers.flatMap(requiredBy).filter((one) => created.has(one)) : [];
 }
 
-const isCreation = (action: RunAction): boolean =>
+const wantsMachine = (action: RunAction): boolean =>
   action.kind === 'blocked' ? action.goal === 'create' : action.kind !== 'destroy';
 
 function orderFor(
@@ -119,7 +119,7 @@ function orderFor(
   created: Set<string>,
   { plan, request, vault, pkiDir, isEmulated }: Submission,
 ): MachineOrder {
-  const goal = isCreation(action) ? 'create' : 'destroy';
+  const goal = wantsMachine(action) ? 'create' : 'destroy';
   const found = action.kind === 'blocked' ? undefined : action.found;
   // As in salt-cloud, a parallel hard map destroys first, and a serial one creates first.
   const goesFirst = plan.action === 'destroy' || request.parallel === (goal === 'destroy');

@@ -132,12 +132,12 @@ export async function outOfServiceAmong(store: Store, { actions }: Plan): Promis
   if (!actions.some(isDisruptive)) return new Set();
   const keys = actions.map(({ target }) => machineKey(target));
   const records = await machineRecords.getMany(store, keys);
-  const down = actions.filter((action, index) => isDown(action, records[index]));
+  const down = actions.filter((action, index) => wasLeftDown(action, records[index]));
   return new Set(down.map(({ target }) => machineKey(target)));
 }
 
 /** A destroy owes its machine a start from the outset, and may never have got as far as the stop. */
-function isDown(action: Action, record: MachineRecord | undefined): boolean {
+function wasLeftDown(action: Action, record: MachineRecord | undefined): boolean {
   const isOfDestroy = record?.intent?.purpose === 'remove' && !record.replacing;
   const isRunning = 'found' in action && action.found?.state === 'running';
   const isNotReady = isRunning && action.found?.notReady !== undefined;

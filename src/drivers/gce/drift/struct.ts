@@ -5,7 +5,8 @@ import type { Instance } from '../api/sdk.ts';
 import { fromProjects } from '../paths.ts';
 import type { GceSettings } from '../settings.ts';
 import { STRUCT_KEY } from '../struct/fields.ts';
-import { isMapping, valueAt } from '../struct/merge.ts';
+import { isMapping } from '../../../base/collections.ts';
+import { valueAt } from '../struct/merge.ts';
 import { withResourceTags } from '../struct/resource-tags.ts';
 
 type Path = string[];

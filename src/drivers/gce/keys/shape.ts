@@ -1,3 +1,4 @@
+import { isMapping } from '../../../base/collections.ts';
 import { switchOf } from '../../../config/yaml/scalars.ts';
 import type { KeyReader } from './reader.ts';
 
@@ -118,8 +119,4 @@ function textOf(value: unknown): string | undefined {
 
 function isListShape(shape: ValueShape): shape is readonly [ValueShape] {
   return Array.isArray(shape);
-}
-
-function isMapping(value: unknown): value is Record<string, unknown> {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
 }

@@ -1,9 +1,7 @@
 /** Lays `ex_instance_gce_struct` over an instance. */
+import { isMapping } from '../../../base/collections.ts';
 import type { Instance } from '../api/sdk.ts';
 import { fromProjects, regionOf, subnetworkPath } from '../paths.ts';
-
-export const isMapping = (value: unknown): value is Record<string, unknown> =>
-  typeof value === 'object' && value !== null && !Array.isArray(value);
 
 export function valueAt(root: unknown, path: string[]): unknown {
   return path.reduce((value, key) => (value as Record<string, unknown> | undefined)?.[key], root);

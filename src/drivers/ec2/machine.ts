@@ -1,0 +1,90 @@
+import type { Instance, InstanceStateName } from '@aws-sdk/client-ec2';
+import { canonicalIp } from '../../base/ips.ts';
+import type { Machine, MachineState } from '../contract/driver.ts';
+import { MARKS, marksOfInstance, NAME_TAG, tagsOf, type Tags } from './marks.ts';
+import { wireShape } from './wire-shape.ts';
+
+const STATES: Partial<Record<InstanceStateName, MachineState>> = {
+  pending: 'pending',
+  running: 'running',
+  stopping: 'pending',
+  stopped: 'stopped',
+  'shutting-down': 'pending',
+};
+
+/** Every state but `terminated`, as a filter takes them. */
+export const LIVE_STATES = Object.keys(STATES);
+
+/** Takes a region, or a zone of any kind, such as `us-east-1a` or `us-west-2-lax-1a`. */
+export const regionOf = (location: string): string => /^\D+\d+/.exec(location)?.[0] ?? location;
+
+export const nameOf = (instance: Instance): string =>
+  tagsOf(instance)[NAME_TAG] || (instance.InstanceId ?? '');
+
+export const zoneOf = ({ Placement }: Instance): string => Placement?.AvailabilityZone ?? '';
+
+export const isTerminated = ({ State }: Instance): boolean => State?.Name === 'terminated';
+
+/** It is terminated, or can become nothing else. */
+export const isDoomed = (instance: Instance): boolean =>
+  isTerminated(instance) || instance.State?.Name === 'shutting-down';
+
+export const isChanging = ({ State }: Instance): boolean =>
+  State?.Name !== undefined && STATES[State.Name] === 'pending';
+
+/** An instance that is terminated, or kept as a way back, is neither listed nor found. */
+export const isMachine = (instance: Instance): boolean =>
+  !isTerminated(instance) && !tagsOf(instance)[MARKS.keptFor];
+
+export function toMachine(instance: Instance): Machine {
+  const { InstanceId: id = '', State } = instance;
+  const tags = tagsOf(instance);
+  return {
+    id,
+    incarnation: id,
+    name: nameOf(instance),
+    location: zoneOf(instance),
+    state: (State?.Name && STATES[State.Name]) ?? 'unknown',
+    changing: isChanging(instance),
+    size: instance.InstanceType ?? '',
+    image: instance.ImageId ?? null,
+    ...addressesOf(instance),
+    labels: labelsOf(tags),
+    ...marksOfInstance(tags),
+    extra: wireShape(instance),
+  };
+}
+
+/** The addresses of the first interface come first, and its primary one before its others. */
+function addressesOf(instance: Instance): Pick<Machine, 'publicIps' | 'privateIps'> {
+  const interfaces = (instance.NetworkInterfaces ?? []).toSorted(
+    (one, other) => (one.Attachment?.DeviceIndex ?? 0) - (other.Attachment?.DeviceIndex ?? 0),
+  );
+  const ipv4 = interfaces.flatMap(({ PrivateIpAddresses = [] }) =>
+    PrivateIpAddresses.toSorted((one, other) => (other.Primary ? 1 : 0) - (one.Primary ? 1 : 0)),
+  );
+  const ipv6 = interfaces
+    .flatMap(({ Ipv6Addresses = [] }) => Ipv6Addresses)
+    .flatMap(({ Ipv6Address }) => (Ipv6Address ? canonicalIp(Ipv6Address) : []));
+  const isUniqueLocal = (ip: string) => /^f[cd]..:/.test(ip);
+  const distinct = (ips: (string | undefined)[]) => [...new Set(ips.flatMap((ip) => ip || []))];
+  return {
+    publicIps: distinct([
+      instance.PublicIpAddress,
+      ...ipv4.map(({ Association }) => Association?.PublicIp),
+      ...ipv6.filter((ip) => !isUniqueLocal(ip)),
+    ]),
+    privateIps: distinct([
+      instance.PrivateIpAddress,
+      ...ipv4.map(({ PrivateIpAddress }) => PrivateIpAddress),
+      ...ipv6.filter(isUniqueLocal),
+    ]),
+  };
+}
+
+/** An inventory makes a group of each label, so the tags that differ on every machine are left out. */
+function labelsOf(tags: Tags): Tags {
+  const isOwn = (key: string) =>
+    key === NAME_TAG || key === MARKS.request || key.startsWith(MARKS.minion);
+  return Object.fromEntries(Object.entries(tags).filter(([key]) => !isOwn(key)));
+}

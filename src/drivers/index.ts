@@ -3,7 +3,7 @@ import type { Dialect } from '../config/model/dialect.ts';
 import type { DriverDefinition } from './contract/driver.ts';
 
 export type { SettingsReader } from '../config/model/dialect.ts';
-export type { MachineSpec, Provider } from '../config/model/spec.ts';
+export type { AddressNeed, MachineSpec, Provider } from '../config/model/spec.ts';
 export type { BalancerDriver } from './contract/balancers.ts';
 export type { AddressingDriver } from './contract/addressing.ts';
 export type {
@@ -28,9 +28,11 @@ export type {
   WriteTarget,
 } from './contract/driver.ts';
 export type { DriverHost } from './contract/host.ts';
-export { DriverError, type FailureKind } from './contract/errors.ts';
+export { DriverError, type FailureKind, type QuotaAmount } from './contract/errors.ts';
 export { ArgumentError, type Offering } from './contract/functions.ts';
 export type { AttachedPart, Part, Reuse } from './contract/parts.ts';
+export type { Quota, QuotaChange, QuotaDriver, Turnover } from './contract/quotas.ts';
+export type { Resource, ResourceDriver, ResourceRef, Volume } from './contract/resources.ts';
 export type { Kept, Predecessor, PutBackRequest, WayBackDriver } from './contract/way-back.ts';
 
 /** A plugin states the version that it was written for as `cloudctl.contract` in its package.json. */

@@ -4,7 +4,7 @@ import type { LifecycleMarks, MarkChanges } from '../../config/model/lifecycle.t
 import type { Intent, Machine, PowerAction, Write } from '../contract/driver.ts';
 import type { DriverHost } from '../contract/host.ts';
 import { DriverError } from '../contract/errors.ts';
-import { IGNORED } from '../plugins/shapes.ts';
+import { IGNORED } from '../plugins/shapes/conform.ts';
 import { RepeatableWrite } from './request.ts';
 import { ANSWERS, RecordRefused, refOf, type Trial } from './trial.ts';
 

@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import type { MachineSpec } from '../../config/model/spec.ts';
 import type { Difference, DriftDriver, Pairing } from '../contract/drift.ts';
 import type { Driver, Write } from '../contract/driver.ts';
-import { IGNORED } from '../plugins/shapes.ts';
+import { IGNORED } from '../plugins/shapes/conform.ts';
 import { assertOnly, assertRefused, marksOf } from './checks.ts';
 import { RepeatableWrite } from './request.ts';
 import { ANSWERS, refOf, type Trial } from './trial.ts';

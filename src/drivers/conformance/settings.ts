@@ -8,7 +8,8 @@ import type { MachineSpec, Provider } from '../../config/model/spec.ts';
 import { EMPTY, fromObject } from '../../config/yaml/tree.ts';
 import type { PackagedDriver } from '../index.ts';
 import { guardDialect } from '../plugins/dialect.ts';
-import { conform, DEFINITION } from '../plugins/shapes.ts';
+import { conform } from '../plugins/shapes/conform.ts';
+import { DEFINITION } from '../plugins/shapes/members.ts';
 
 /** The name of the driver, the provider, the profile and the map. */
 const NAME = 'conformance';

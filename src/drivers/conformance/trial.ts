@@ -13,7 +13,9 @@ import type {
 } from '../contract/driver.ts';
 import type { DriverHost } from '../contract/host.ts';
 import { DriverError } from '../contract/errors.ts';
-import { answersHiding, conform, DRIVER, FAILURE, IGNORED } from '../plugins/shapes.ts';
+import { answersHiding, FAILURE } from '../plugins/shapes/answers.ts';
+import { conform, IGNORED } from '../plugins/shapes/conform.ts';
+import { DRIVER } from '../plugins/shapes/members.ts';
 import { hostInMemory, stored } from './host.ts';
 import { RepeatableWrite } from './request.ts';
 import { readSubject, type Subject } from './settings.ts';

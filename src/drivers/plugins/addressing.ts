@@ -2,7 +2,7 @@
 import { z } from 'zod';
 import type { AddressingDriver } from '../contract/addressing.ts';
 import type { Guard } from './guard.ts';
-import { IGNORED, PLAIN, type EveryFieldOf } from './shapes.ts';
+import { IGNORED, PLAIN, type EveryFieldOf } from './shapes/conform.ts';
 
 const place = {
   role: z.enum(['external', 'internal']),

@@ -5,13 +5,8 @@ import { COMMON_MACHINE_KEYS } from '../../config/keys/names.ts';
 import { RecordReader } from '../../config/keys/reader.ts';
 import type { PackagedDriver } from '../index.ts';
 import { Guard } from './guard.ts';
-import {
-  DESTROY_OPTIONS,
-  EXCESSES,
-  MACHINE_READING,
-  PROVIDER_READING,
-  type EveryFieldOf,
-} from './shapes.ts';
+import { type EveryFieldOf } from './shapes/conform.ts';
+import { DESTROY_OPTIONS, EXCESSES, MACHINE_READING, PROVIDER_READING } from './shapes/readings.ts';
 
 /** Names the dialect and its accounts after the plugin, and turns its faults into diagnostics. */
 export function guardDialect(name: string, dialect: PackagedDriver['dialect']): Dialect {

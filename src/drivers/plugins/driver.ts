@@ -12,16 +12,16 @@ import type { PackagedDriver } from '../index.ts';
 import type { WayBackDriver } from '../contract/way-back.ts';
 import { guardAddressing } from './addressing.ts';
 import type { Guard } from './guard.ts';
-import { guardOffering } from './offering.ts';
-import { DRIVER, IGNORED, PLAIN, type EveryFieldOf } from './shapes.ts';
+import { guardOffering, type Opened } from './offering.ts';
+import { IGNORED, PLAIN, type EveryFieldOf } from './shapes/conform.ts';
+import { DRIVER } from './shapes/members.ts';
 
 export function guardDefinition(
   guard: Guard,
   plugin: PackagedDriver,
   dialect: Dialect,
 ): DriverDefinition {
-  /** A plugin's functions are given the driver that it made, with whatever else that has. */
-  const originals = new WeakMap<Driver, Driver>();
+  const opened: Opened = new WeakMap();
 
   return {
     dialect,
@@ -30,29 +30,30 @@ export function guardDefinition(
     prepareEmulation: undefined,
     keyFilesOf: (provider) =>
       guard.compute('keyFilesOf', guard.answers.names, () => plugin.keyFilesOf?.(provider) ?? []),
-    offering: plugin.offering && (() => guardOffering(guard, plugin, originals)),
+    offering: plugin.offering && (() => guardOffering(guard, plugin, opened)),
 
     async open(provider, host) {
       if (host.rehearsal !== undefined && !plugin.handlesRehearsal) {
         const message = `The package "${guard.name}" has no emulator, so an emulation cannot use it.`;
         throw new DriverError('invalid', message, { definite: true });
       }
-      const open = () => plugin.open(provider, guardHost(guard, host));
-      const original = await guard.read('open', z.custom<Driver>(), open);
-      guard.accept('open', DRIVER, original);
-      const driver = guardDriver(guard, original);
-      originals.set(driver, original);
+      const own = guard.forHost(host);
+      const open = () => plugin.open(provider, guardHost(own, host));
+      const original = await own.read('open', z.custom<Driver>(), open);
+      own.accept('open', DRIVER, original);
+      const driver = guardDriver(own, original);
+      opened.set(driver, { original, guard: own });
       return driver;
     },
   } satisfies DriverDefinition & EveryFieldOf<DriverDefinition>;
 }
 
-/** Nothing but plain data gets into the store. */
+/** Nothing but plain data gets into the store, and nothing that the host runs can hang. */
 function guardHost(guard: Guard, host: DriverHost): DriverHost {
   const { records } = host;
   const plain = <T>(what: string, value: T): T => guard.accept(what, PLAIN, value) as T;
   return {
-    ...host,
+    ...guard.watchdog.watch(host),
     once: (key, load) => host.once(key, async () => plain(`host.once("${key}")`, await load())),
     records: records && {
       ...records,
@@ -83,7 +84,7 @@ function guardDriver(guard: Guard, driver: Driver): Driver {
     power: (ref, action, write) =>
       guard.write('power', IGNORED, write, (lent) => driver.power(ref, action, lent)),
     outcomeOf: (target, intent) =>
-      guard.read('outcomeOf', outcome, () => driver.outcomeOf(target, intent)),
+      guard.read('outcomeOf', outcome, () => driver.outcomeOf(target, intent), 'operation'),
     namesakesOf:
       driver.namesakesOf &&
       ((one) => guard.read('namesakesOf', machines, () => driver.namesakesOf?.(one))),
@@ -257,7 +258,7 @@ function guardResources(guard: Guard, resources: ResourceDriver): ResourceDriver
       guard.write('reserve', maybe, write, (lent) => resources.reserve(need, spec, lent)),
     release: (ref, write) =>
       guard.write('release', IGNORED, write, (lent) => resources.release(ref, lent)),
-  };
+  } satisfies ResourceDriver & EveryFieldOf<ResourceDriver>;
 }
 
 function guardQuotas(guard: Guard, quotas: QuotaDriver): QuotaDriver {
@@ -275,5 +276,5 @@ function guardQuotas(guard: Guard, quotas: QuotaDriver): QuotaDriver {
     turnoverOf:
       quotas.turnoverOf &&
       ((change) => guard.read('turnoverOf', turnover, () => quotas.turnoverOf?.(change))),
-  };
+  } satisfies QuotaDriver & EveryFieldOf<QuotaDriver>;
 }

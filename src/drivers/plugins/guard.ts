@@ -3,8 +3,12 @@ import { HostError, messageOf } from '../../base/errors.ts';
 import type { Write } from '../contract/driver.ts';
 import { DriverError } from '../contract/errors.ts';
 import { ArgumentError } from '../contract/functions.ts';
+import type { DriverHost } from '../contract/host.ts';
+import { timeoutsOf } from '../kit/timeouts.ts';
 import { toPlain } from '../../events/serializer.ts';
-import { answersHiding, conform, FAILURE, PLAIN, type Answers } from './shapes.ts';
+import { answersHiding, FAILURE, type Answers } from './shapes/answers.ts';
+import { conform, PLAIN } from './shapes/conform.ts';
+import { Hang, Watchdog, type Allowance } from './watchdog.ts';
 
 /** Anything can be thrown, even a value that throws when it is looked at. */
 export function describeThrown(thrown: unknown, secrets: readonly string[]): string {
@@ -35,18 +39,35 @@ class ContractViolation extends DriverError {
   }
 }
 
+interface GuardOptions {
+  takesArguments?: boolean;
+  /** Without one, calls are held to the default timeouts. */
+  watchdog?: Watchdog;
+  answers?: Answers;
+}
+
 /** Makes each call into one plugin end as the contract says, whatever the plugin does. */
 export class Guard {
   readonly name: string;
   readonly answers: Answers;
+  readonly watchdog: Watchdog;
   private readonly secrets: readonly string[];
   private readonly takesArguments: boolean;
 
-  constructor(name: string, secrets: readonly string[], { takesArguments = false } = {}) {
+  constructor(name: string, secrets: readonly string[], options: GuardOptions = {}) {
+    const { requestMs: requestTimeoutMs, operationMs: operationTimeoutMs } = timeoutsOf({});
     this.name = name;
-    this.answers = answersHiding(secrets);
+    this.answers = options.answers ?? answersHiding(secrets);
+    this.watchdog =
+      options.watchdog ?? new Watchdog(name, { requestTimeoutMs, operationTimeoutMs });
     this.secrets = secrets;
-    this.takesArguments = takesArguments;
+    this.takesArguments = options.takesArguments ?? false;
+  }
+
+  /** Returns a guard for one opened driver, whose calls are held to that host's timeouts. */
+  forHost(host: DriverHost): Guard {
+    const watchdog = new Watchdog(this.name, host);
+    return new Guard(this.name, this.secrets, { answers: this.answers, watchdog });
   }
 
   /**
@@ -54,7 +75,8 @@ export class Guard {
    * ArgumentError.
    */
   forCalls(): Guard {
-    return new Guard(this.name, this.secrets, { takesArguments: true });
+    const { answers, watchdog } = this;
+    return new Guard(this.name, this.secrets, { answers, watchdog, takesArguments: true });
   }
 
   /** Guards a synchronous method. */
@@ -68,17 +90,22 @@ export class Guard {
     return this.accept(method, shape, answer);
   }
 
-  async read<T>(method: string, shape: z.ZodType<T>, call: () => unknown): Promise<T> {
+  async read<T>(
+    method: string,
+    shape: z.ZodType<T>,
+    call: () => unknown,
+    allowance: Allowance = 'request',
+  ): Promise<T> {
     let answer: unknown;
     try {
-      answer = await call();
+      answer = await this.watchdog.method(method, allowance, call);
     } catch (error) {
       throw this.adopt(method, error);
     }
     return this.accept(method, shape, answer);
   }
 
-  /** After a violation the intent stays open, so the engine calls the outcome unknown. */
+  /** After a violation or a hang the intent stays open, so the engine calls the outcome unknown. */
   async write<T>(
     method: string,
     shape: z.ZodType<T>,
@@ -86,8 +113,11 @@ export class Guard {
     call: (write: Write) => unknown,
   ): Promise<T> {
     let isRecorded = false;
+    let hasFailed = false;
     let refusal: { error: unknown } | undefined;
     const record = async (checkpoint: unknown) => {
+      // A call that wakes from a hang no longer holds the lease under which it began.
+      if (hasFailed) throw new ContractViolation(`The time for ${method} has run out.`);
       this.accept(`the checkpoint of ${method}`, PLAIN, checkpoint);
       await write.record(checkpoint).catch((error: unknown) => {
         refusal = { error };
@@ -107,12 +137,14 @@ export class Guard {
     };
 
     try {
-      return await this.read(method, shape, () => call(lent));
+      return await this.read(method, shape, () => call(lent), 'operation');
     } catch (error) {
+      hasFailed = true;
       // A lost lease or a cancel is the engine's own news, however the driver has wrapped it.
       if (refusal) throw refusal.error;
-      // A driver that has broken the contract once may also have sent without recording.
-      if (error instanceof ContractViolation && !isRecorded) await write.record();
+      // A driver that hangs, or has broken the contract, may also have sent without recording.
+      const isAstray = error instanceof ContractViolation || error instanceof Hang;
+      if (isAstray && !isRecorded) await write.record();
       throw error;
     }
   }
@@ -135,7 +167,7 @@ export class Guard {
   private adopt(method: string, error: unknown): unknown {
     const message = this.text(error);
     try {
-      if (error instanceof ContractViolation || error instanceof HostError) return error;
+      if ([ContractViolation, Hang, HostError].some((own) => error instanceof own)) return error;
       if (error instanceof ArgumentError && this.takesArguments) {
         return new ArgumentError(message);
       }

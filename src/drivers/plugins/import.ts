@@ -7,7 +7,8 @@ import type { PackagedDriver } from '../index.ts';
 import { guardDialect } from './dialect.ts';
 import { guardDefinition } from './driver.ts';
 import { asSentence, describeThrown, Guard } from './guard.ts';
-import { conform, DEFINITION } from './shapes.ts';
+import { conform } from './shapes/conform.ts';
+import { DEFINITION } from './shapes/members.ts';
 
 /** This is less than the daemon allows for reading a posted map, which imports the plugin too. */
 const IMPORT_TIMEOUT_MS = 20_000;

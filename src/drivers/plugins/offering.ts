@@ -4,18 +4,24 @@ import type { Driver, Write } from '../contract/driver.ts';
 import type { Callable, FunctionContext, Offering, Parameter } from '../contract/functions.ts';
 import type { PackagedDriver } from '../index.ts';
 import type { Guard } from './guard.ts';
-import { IGNORED, OFFERING, type EveryFieldOf } from './shapes.ts';
+import { IGNORED, type EveryFieldOf } from './shapes/conform.ts';
+import { OFFERING } from './shapes/members.ts';
 
-type Originals = WeakMap<Driver, Driver>;
+/**
+ * For each driver that the engine holds, this has the one that the plugin made, with whatever else
+ * that has, and the guard that times its calls.
+ */
+export type Opened = WeakMap<Driver, { original: Driver; guard: Guard }>;
 
 export async function guardOffering(
   guard: Guard,
   plugin: PackagedDriver,
-  originals: Originals,
+  opened: Opened,
 ): Promise<Offering> {
   const offering = await guard.read('offering', z.custom<Offering>(), () => plugin.offering?.());
   const { omitted } = guard.accept('offering', OFFERING, offering);
   const ofCalls = guard.forCalls();
+  const behind = (driver: Driver) => opened.get(driver) ?? { original: driver, guard };
 
   function guardCallable<Context extends FunctionContext>(
     callable: Callable<Context>,
@@ -27,10 +33,12 @@ export async function guardOffering(
       parameters: mapValues(callable.parameters, (one) => guardParameter(ofCalls, name, one)),
       check: (args, suggest) =>
         ofCalls.compute(name, IGNORED, () => callable.check?.(args, suggest)),
-      run: (args, context) =>
-        ofCalls.read(name, guard.answers.result, () =>
-          callable.run(args, guardContext(guard, name, context, originals)),
-        ),
+      run(args, context) {
+        const { original, guard: own } = behind(context.driver);
+        const run = () => callable.run(args, guardContext(own, name, context, original));
+        const allowance = callable.readsOnly ? 'request' : 'function';
+        return own.forCalls().read(name, guard.answers.result, run, allowance);
+      },
     } satisfies Callable<Context> & EveryFieldOf<Callable<Context>>;
   }
 
@@ -38,10 +46,12 @@ export async function guardOffering(
     functions: mapValues(offering.functions, guardCallable),
     actions: mapValues(offering.actions, guardCallable),
     omitted,
-    catalogue: (kind, driver, warn) =>
-      guard.read('catalogue', guard.answers.result, () =>
-        offering.catalogue(kind, originals.get(driver) ?? driver, (text) => warn(guard.text(text))),
-      ),
+    catalogue(kind, driver, warn) {
+      const { original, guard: own } = behind(driver);
+      return own.read('catalogue', guard.answers.result, () =>
+        offering.catalogue(kind, original, (text) => warn(guard.text(text))),
+      );
+    },
   } satisfies Offering & EveryFieldOf<Offering>;
 }
 
@@ -58,12 +68,12 @@ function guardContext<Context extends FunctionContext>(
   guard: Guard,
   name: string,
   context: Context,
-  originals: Originals,
+  original: Driver,
 ): Context {
   const guarded = (attempt: (write: Write) => Promise<void>) => (write: Write) =>
     guard.write(name, IGNORED, write, attempt);
   const changes: Partial<FunctionContext> = {
-    driver: originals.get(context.driver) ?? context.driver,
+    driver: original,
     write: (attempt) => context.write(guarded(attempt)),
     obtainAddress: (request) =>
       context.obtainAddress({ ...request, reserve: guarded((write) => request.reserve(write)) }),

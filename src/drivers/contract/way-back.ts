@@ -29,6 +29,14 @@ export interface Predecessor {
   isConfidential?: boolean;
 }
 
+/** What a machine makes room for. */
+export interface Succession<Settings = unknown> {
+  /** This is absent if no new machine takes its name. */
+  spec?: MachineSpec<Settings>;
+  /** Another machine is to take an address of it that is not floating. */
+  yieldsAddress: boolean;
+}
+
 export interface PutBackRequest extends Pick<Predecessor, 'kept' | 'description'> {
   machine: MachineRef;
   /** A first request has been refused, so addresses that were not reserved need not be the same. */
@@ -41,12 +49,12 @@ export interface WayBackDriver<Settings = unknown> {
    * Reads what it takes to put the machine back, and changes nothing. Rejects if the machine could
    * not be put back.
    */
-  describe(machine: Machine): Promise<Predecessor>;
+  describe(machine: Machine, succession?: Succession<Settings>): Promise<Predecessor>;
   /**
    * Takes the place of `destroy`. Afterwards the machine is neither listed nor found, its name and
-   * addresses are free, and what `describe` named is marked as kept.
+   * addresses are free, and what `describe` named is marked as kept. That is given as `kept`.
    */
-  setAside(machine: Machine, write: Write): Promise<void>;
+  setAside(machine: Machine, write: Write, kept?: Kept[]): Promise<void>;
   /**
    * Returns the spec of a machine that fits beside what is kept, and that is made with
    * `isSuccessor`.

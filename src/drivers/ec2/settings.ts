@@ -127,4 +127,6 @@ export interface Ec2Settings {
   isSuccessor?: true;
   /** No key sets it: the tags that others had put on the machine that this one replaces. */
   inheritedTags?: Record<string, string>;
+  /** No key sets it: those of the security groups above that others had added, each as `INDEX:ID`. */
+  inheritedGroups?: string[];
 }

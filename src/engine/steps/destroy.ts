@@ -203,7 +203,7 @@ export async function deleteMachine(
       },
       attempt: (write) =>
         setsAside && driver.wayBack
-          ? driver.wayBack.setAside(machine, write)
+          ? driver.wayBack.setAside(machine, write, record.replacing?.wayBack?.kept)
           : driver.destroy({ name, location, incarnation }, write),
     });
   } catch (error) {

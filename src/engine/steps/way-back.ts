@@ -25,7 +25,8 @@ export async function prepareWayBack(
   machine: Machine,
 ): Promise<WayBack | undefined> {
   const { lock, order, spec, clouds } = context;
-  const predecessor = await lock.driver.wayBack?.describe(machine);
+  const yieldsAddress = Boolean(order.move?.vacates);
+  const predecessor = await lock.driver.wayBack?.describe(machine, { spec, yieldsAddress });
   if (!predecessor) return undefined;
   const { name, location, incarnation, state, publicIps, privateIps } = machine;
   const { kept, description, isConfidential } = predecessor;

@@ -38,9 +38,9 @@ export function checkClaims(specs: readonly MachineSpec[], report: Report): void
 
 function claimsOf({ addresses, claims = [] }: MachineSpec): Claim[] {
   return [
-    ...addresses.map(({ region, name, ip }) => ({
+    ...addresses.map(({ region, name, ip, id }) => ({
       summary: 'Address claimed twice',
-      label: `The address "${name ?? ip}" in ${region}`,
+      label: `The address "${name ?? ip ?? id}" in ${region}`,
     })),
     ...claims.map((label) => ({ summary: 'Claimed twice', label })),
   ];

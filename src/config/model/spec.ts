@@ -13,13 +13,17 @@ export interface Provider<Connection = unknown> {
   at: Place;
 }
 
-/** A static address that a machine needs, by name (reserved if absent) or by a reserved IP. */
+/** A static address that a machine needs: by name (reserved if absent), by a reserved IP, or by id. */
 export type AddressNeed = {
   role: 'external' | 'internal';
   /** The family is absent for IPv4. An IPv6 `ip` is in its shortest form, in lower case. */
   family?: 'ipv6';
   region: string;
-} & ({ name: string; ip?: undefined } | { ip: string; name?: undefined });
+} & (
+  | { name: string; ip?: undefined; id?: undefined }
+  | { ip: string; name?: undefined; id?: undefined }
+  | { id: string; name?: undefined; ip?: undefined }
+);
 
 /** What goes with a machine when it is destroyed. An absent field was not set anywhere. */
 export interface DestroyOptions {

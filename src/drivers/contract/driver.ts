@@ -12,7 +12,7 @@ import type { Resource, ResourceDriver, ResourceRef } from './resources.ts';
 import type { WayBackDriver } from './way-back.ts';
 import type { AttachedPart, Part, Reuse } from './parts.ts';
 
-/** A request that the cloud has not seen this long after it was sent is taken never to arrive. */
+/** This is the `lateArrivalMs` of a driver that states none. */
 export const LATE_ARRIVAL_MS = 15_000;
 
 /** salt-cloud's states, in the case of its full listing. */
@@ -73,7 +73,7 @@ export interface Machine extends MachineRef, LifecycleMarks {
   extra: Record<string, unknown>;
 }
 
-/** A `find` always reads afresh. */
+/** A `find` always asks the cloud afresh. */
 export interface FindOptions {
   /** Absence need not be confirmed, so a listing that lags by a moment may answer. */
   likelyAbsent?: boolean;
@@ -190,12 +190,25 @@ export interface AccessReport {
 export interface Driver<Settings = unknown> {
   /** The cloud is sure to recognise a repeated write for this long after its first send. */
   readonly replayWindowMs: number;
+  /** A request that the cloud has not seen this long after it was sent is taken never to arrive. */
+  readonly lateArrivalMs?: number;
+  /**
+   * A read may miss a write for this long, even after another read has shown it. Within that time
+   * the engine trusts what `create` and `reserve` gave, and what `host.saw` was told, over a read.
+   */
+  readonly readLagMs?: number;
   list(options?: ListOptions): Promise<Listing>;
   /**
    * Rejects if it cannot tell. Where machines move, it finds one that has left `ref.location`.
    * Where names can repeat, it rejects as `conflict` rather than choose.
    */
   find(ref: MachineRef, options?: FindOptions): Promise<Machine | undefined>;
+  /**
+   * Tells whether the cloud itself says that this machine has been deleted, or is being. A read
+   * that merely lacks it does not say so. Without this, a driver's whole `readLagMs` must pass
+   * before a new machine that somebody else has deleted counts as gone.
+   */
+  isGone?(machine: MachineRef & { incarnation: string }): Promise<boolean>;
   /**
    * Lists every other machine of this one's name, on a cloud where names can repeat in one
    * location.

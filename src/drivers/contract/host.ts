@@ -1,4 +1,5 @@
 /** The engine lends these services to a driver when it opens one. */
+import type { Machine } from './driver.ts';
 
 /** One call to the cloud, as the engine's limits and metrics see it. */
 export interface CallInfo {
@@ -41,6 +42,11 @@ export interface DriverHost {
    * open.
    */
   records?: Records;
+  /**
+   * A driver that has a `readLagMs` awaits this at the end of each write that changes a machine
+   * which exists, with the reading that shows the change. No older reading then takes its place.
+   */
+  saw?(machine: Machine): Promise<void>;
   requestTimeoutMs: number;
   operationTimeoutMs: number;
   /** The origin of the emulator that stands in for the cloud. No credential is read then. */

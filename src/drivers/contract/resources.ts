@@ -7,7 +7,13 @@ export interface ResourceRef {
   kind: 'address' | 'disk';
   /** The region of an address, the location of a disk. */
   scope: string;
+  /** A resource that has no name, or shares it with another in its scope, goes by its id. */
   name: string;
+  /**
+   * Where names can repeat or be missing, a call that is given an id finds, and acts on, that
+   * resource alone, whatever its name.
+   */
+  id?: string;
 }
 
 export interface Resource extends ResourceRef {
@@ -35,6 +41,7 @@ export interface Volume {
 
 /** Addresses and disks. A cloud that has none to manage leaves this out. */
 export interface ResourceDriver<Settings = unknown> {
+  /** Given no id, it rejects as `conflict` rather than choose among several of the name. */
   find(ref: ResourceRef, options?: FindOptions): Promise<Resource | undefined>;
   findAddressByIp(region: string, ip: string): Promise<Resource | undefined>;
   /**

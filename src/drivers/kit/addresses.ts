@@ -1,7 +1,8 @@
 /** Who may hold a static address. Plans, steps and drivers all decide that here. */
 import { FAMILY_NAMES, familyOf } from '../../base/ips.ts';
 import type { AddressNeed } from '../../config/model/spec.ts';
-import type { Resource, ResourceRef } from '../contract/resources.ts';
+import type { FindOptions } from '../contract/driver.ts';
+import type { Resource, ResourceDriver, ResourceRef } from '../contract/resources.ts';
 import { DriverError } from '../contract/errors.ts';
 
 export const describeResource = ({ kind, scope, name }: ResourceRef): string =>
@@ -32,5 +33,24 @@ export function describeMismatch(
   return `${name} is ${FAMILY_NAMES[family]}, not ${FAMILY_NAMES[wantedFamily]}.`;
 }
 
-export const describeUnreserved = ({ region, ip }: AddressNeed): string =>
-  `No address that is reserved in ${region} has the IP ${ip}.`;
+export const describeUnreserved = ({ region, ip, id }: AddressNeed): string =>
+  `No address that is reserved in ${region} has the ${id ? `id ${id}` : `IP ${ip}`}.`;
+
+/** Finds the address that is needed, in whichever way the need names it. */
+export async function findAddress(
+  resources: Pick<ResourceDriver, 'find' | 'findAddressByIp'> | undefined,
+  need: AddressNeed,
+  options?: FindOptions,
+): Promise<Resource | undefined> {
+  const { region: scope, name, ip, id } = need;
+  if (ip !== undefined) return resources?.findAddressByIp(scope, ip);
+  const named = id === undefined ? { name } : { name: id, id };
+  return resources?.find({ kind: 'address', scope, ...named }, options);
+}
+
+/** Tells whether the resource is the address that is needed. */
+export function meetsNeed(resource: ResourceRef & { ip?: string }, need: AddressNeed): boolean {
+  if (need.ip !== undefined) return resource.ip === need.ip;
+  if (resource.kind !== 'address' || resource.scope !== need.region) return false;
+  return need.id === undefined ? resource.name === need.name : resource.id === need.id;
+}

@@ -71,6 +71,10 @@ function guardDriver(guard: Guard, driver: Driver): Driver {
 
   return {
     replayWindowMs: driver.replayWindowMs,
+    lateArrivalMs: driver.lateArrivalMs,
+    readLagMs: driver.readLagMs,
+    isGone:
+      driver.isGone && ((one) => guard.read('isGone', z.boolean(), () => driver.isGone?.(one))),
     list: (options) => guard.read('list', listing, () => driver.list(options)),
     find: (ref, options) =>
       guard.read('find', machineFor(ref).optional(), () => driver.find(ref, options)),

@@ -47,7 +47,7 @@ export async function carryOut<T>(lock: MachineLock, plan: WritePlan<T>): Promis
         lock.report.note(error.message, { location, failure: error.kind });
         continue;
       }
-      const lateUntil = unansweredAt + LATE_ARRIVAL_MS;
+      const lateUntil = unansweredAt + (lock.driver.lateArrivalMs ?? LATE_ARRIVAL_MS);
       if (error.details.unlessLate && startedAt < lateUntil) {
         await sleep(lateUntil - Date.now());
         continue;

@@ -118,7 +118,8 @@ async function release(lock: MachineLock, leftover: Leftover, options: SweepOpti
       if (!isAnnounced) announce(lock, leftover, 'deleting');
       isAnnounced = true;
     },
-    attempt: async (write) => driver.resources?.release(leftover, write),
+    attempt: async (write) =>
+      driver.resources?.release({ ...refOf(leftover), id: resource.id }, write),
   });
   return forget(true);
 }

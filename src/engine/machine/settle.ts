@@ -190,9 +190,10 @@ async function inquire<Thing>(
   if (lookedAt - intent.openedAt >= driver.replayWindowMs) return { verdict: 'forgotten', found };
   if (intent.request === request && !(isMaking && found)) return { verdict: 'resend', found };
 
-  const lateUntil = intent.sentAt + LATE_ARRIVAL_MS;
+  const { lateArrivalMs = LATE_ARRIVAL_MS } = driver;
+  const lateUntil = intent.sentAt + lateArrivalMs;
   if (lookedAt >= lateUntil) return { verdict: 'unsent', found };
   // The cap is for a sender whose clock was ahead of ours.
-  await sleep(Math.min(LATE_ARRIVAL_MS, lateUntil - Date.now()));
+  await sleep(Math.min(lateArrivalMs, lateUntil - Date.now()));
   return inquire(lock, { ...inquiry, intent: { ...intent, sentAt: 0 } });
 }

@@ -2,7 +2,12 @@ import type { AddressNeed, MachineSpec } from '../../config/model/spec.ts';
 import type { Machine } from '../../drivers/contract/driver.ts';
 import type { Resource } from '../../drivers/contract/resources.ts';
 import { DriverError } from '../../drivers/contract/errors.ts';
-import { describeMismatch, describeUnreserved, otherHolders } from '../../drivers/kit/addresses.ts';
+import {
+  describeMismatch,
+  describeUnreserved,
+  findAddress,
+  otherHolders,
+} from '../../drivers/kit/addresses.ts';
 import type { Action, PlannedAddress } from '../../plan/plan.ts';
 import type { Clouds } from '../cloud/clouds.ts';
 
@@ -66,10 +71,7 @@ export class AddressBook {
 
   private async read(spec: MachineSpec, need: AddressNeed): Promise<Resource | undefined> {
     const { resources } = await this.clouds.driverFor(spec);
-    const { region, name, ip } = need;
-    return name === undefined
-      ? resources?.findAddressByIp(region, ip)
-      : resources?.find({ kind: 'address', scope: region, name }, { likelyAbsent: true });
+    return findAddress(resources, need, { likelyAbsent: true });
   }
 }
 
@@ -78,7 +80,7 @@ function describeObstacle(
   found: Machine | undefined,
   givers: string[],
 ): string | undefined {
-  if (!address) return need.ip && describeUnreserved(need);
+  if (!address) return need.name === undefined ? describeUnreserved(need) : undefined;
   const holders = otherHolders(address, found?.name).filter((name) => !givers.includes(name));
   if (holders.length > 0) return `The address ${address.name} is held by ${holders.join(', ')}.`;
   return describeMismatch(address, need);

@@ -3,6 +3,7 @@ import type { DestroyOptions, MachineSpec } from '../../config/model/spec.ts';
 import type { Machine } from '../../drivers/contract/driver.ts';
 import type { Resource } from '../../drivers/contract/resources.ts';
 import { DriverError } from '../../drivers/contract/errors.ts';
+import { findAddress } from '../../drivers/kit/addresses.ts';
 import { planDestruction, type DestroyTarget } from '../../plan/destroy.ts';
 import { lookUpMachine, type Knowledge } from '../../plan/knowledge.ts';
 import { machineKey, targetOf, type Action, type Plan, type Target } from '../../plan/plan.ts';
@@ -210,11 +211,7 @@ export class RemovalPlanner {
     try {
       const { resources } = await this.clouds.driverFor(spec);
       const addresses = await Promise.all(
-        spec.addresses.map(async ({ region, name, ip }) =>
-          name === undefined
-            ? resources?.findAddressByIp(region, ip)
-            : resources?.find({ kind: 'address', scope: region, name }, { likelyAbsent: true }),
-        ),
+        spec.addresses.map((need) => findAddress(resources, need, { likelyAbsent: true })),
       );
       return addresses.filter((one): one is Resource => one?.users.length === 0);
     } catch (error) {

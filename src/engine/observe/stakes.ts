@@ -3,6 +3,7 @@ import type { Driver, Machine } from '../../drivers/contract/driver.ts';
 import type { Resource } from '../../drivers/contract/resources.ts';
 import { DriverError, isFailure } from '../../drivers/contract/errors.ts';
 import type { AttachedPart, Part, Reuse } from '../../drivers/contract/parts.ts';
+import { meetsNeed } from '../../drivers/kit/addresses.ts';
 import { isGated, type Creation } from '../../plan/create.ts';
 import { keyPart } from '../../plan/minion-keys.ts';
 import { emptiedBy } from '../../plan/drain.ts';
@@ -148,10 +149,7 @@ function leftoverReader(record: MachineRecord | undefined, { resources }: Driver
 async function leftoversOf(action: Change, readLeftovers: LeftoverReader): Promise<Part[]> {
   if (action.kind === 'update') return [];
   const isNeeded = (resource: Resource) =>
-    action.kind !== 'destroy' &&
-    action.spec.addresses.some(
-      ({ name, ip }) => name === resource.name || (ip && ip === resource.ip),
-    );
+    action.kind !== 'destroy' && action.spec.addresses.some((need) => meetsNeed(resource, need));
 
   // What was made for a machine that is still wanted is about to serve it.
   const candidates = await readLeftovers(({ madeBy }) => action.kind === 'destroy' || !madeBy);

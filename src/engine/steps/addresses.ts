@@ -6,10 +6,11 @@ import {
   describeMismatch,
   describeResource,
   describeUnreserved,
+  findAddress,
+  meetsNeed,
 } from '../../drivers/kit/addresses.ts';
 import {
   isLeftover,
-  isSameRef,
   machineRecords,
   refOf,
   resourceKey,
@@ -99,10 +100,10 @@ function resourcesOf({ driver, target }: MachineLock): ResourceDriver {
 }
 
 async function refOfNeed(lock: MachineLock, need: AddressNeed): Promise<ResourceRef> {
-  const { region, name, ip } = need;
+  const { region, name } = need;
   if (name !== undefined) return { kind: 'address', scope: region, name };
-  const address = await resourcesOf(lock).findAddressByIp(region, ip);
-  if (address) return refOf(address);
+  const address = await findAddress(resourcesOf(lock), need);
+  if (address) return need.id ? { ...refOf(address), id: need.id } : refOf(address);
   throw new DriverError('invalid', describeUnreserved(need));
 }
 
@@ -113,7 +114,7 @@ async function lookUpAddress(
 ): Promise<AddressLookup> {
   const record = await lock.takeResource(ref);
   const found = await look(lock, ref, record);
-  if (need.name === undefined && found?.ip !== need.ip) {
+  if (need.name === undefined && !(found && meetsNeed(found, need))) {
     throw new DriverError('invalid', describeUnreserved(need));
   }
   if (found) checkSuits(found, need);
@@ -176,7 +177,7 @@ async function reserve(
         await checkStillWanted(context);
         signals.checkQuotas(spec.account, demand);
         record.claimedBy = lock.key;
-        addLeftover(lock, { ...ref, madeBy: id });
+        addLeftover(lock, { ...refOf(ref), madeBy: id });
         if (isAnnounced) return;
         isAnnounced = true;
         report.emit('address.creating', { name: ref.name, region: { name: ref.scope } });
@@ -227,9 +228,5 @@ async function updateClaim(lock: MachineLock, address: Resource, record: Resourc
 
 /** Tells whether the spec names this resource as one of its addresses. */
 export function isNeeded({ spec }: SpecContext, resource: ResourceRef & { ip?: string }): boolean {
-  return spec.addresses.some(({ region, name, ip }) =>
-    name === undefined
-      ? resource.ip === ip
-      : isSameRef(resource, { kind: 'address', scope: region, name }),
-  );
+  return spec.addresses.some((need) => meetsNeed(resource, need));
 }

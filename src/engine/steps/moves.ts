@@ -7,6 +7,7 @@ import type { MachineSpec } from '../../config/model/spec.ts';
 import type { Attachment } from '../../drivers/contract/addressing.ts';
 import type { Machine } from '../../drivers/contract/driver.ts';
 import { DriverError } from '../../drivers/contract/errors.ts';
+import { findAddress } from '../../drivers/kit/addresses.ts';
 import { nameIn } from '../../plan/moves.ts';
 import type { LifecycleSubject } from '../lifecycle/subject.ts';
 import { StepFailure } from '../machine/errors.ts';
@@ -61,10 +62,11 @@ export async function prepareForMove(context: SpecContext): Promise<SpecContext>
 
 async function awaitLetGo({ lock, spec }: SpecContext, givers: string[]): Promise<void> {
   const backoff = new Backoff(STALE_GIVER_BACKOFF);
-  for (const { region, name, ip } of spec.addresses) {
+  for (const need of spec.addresses) {
+    const { region, name } = need;
     const read = async () =>
       name === undefined
-        ? lock.driver.resources?.findAddressByIp(region, ip)
+        ? findAddress(lock.driver.resources, need)
         : findResource(lock, { kind: 'address', scope: region, name });
     const isHeld = async () => (await read())?.users.some((user) => givers.includes(user));
     while ((await isHeld()) && (await backoff.pause()));

@@ -3,6 +3,7 @@ import type { Resource, Volume } from '../../drivers/contract/resources.ts';
 import { DriverError, isFailure, type QuotaAmount } from '../../drivers/contract/errors.ts';
 import { checkFree } from '../../drivers/kit/addresses.ts';
 import { trackOf } from '../../plan/identity.ts';
+import { refOf } from '../../store/records/ledger.ts';
 import { StepFailure } from '../machine/errors.ts';
 import { carryOut, retryBackoff } from '../machine/intents.ts';
 import { dropLeftover, sweep } from '../machine/leftovers.ts';
@@ -157,7 +158,7 @@ class MachineRequest {
           await checkStillWanted(this.context);
           checkObstacles();
           // An earlier request's disk that could not be released stays on record beside these.
-          record.leftovers.push(...disks.map((disk) => ({ ...disk, madeBy: id })));
+          record.leftovers.push(...disks.map((disk) => ({ ...refOf(disk), madeBy: id })));
           if (!isAnnounced) this.announce(location, newVolumes);
           isAnnounced = true;
         },

@@ -27,7 +27,7 @@ export interface OpenIntent extends Intent {
 }
 
 /** Something to release, unless a machine turns out to use it. */
-export type Leftover = ResourceRef &
+export type Leftover = Omit<ResourceRef, 'id'> &
   (
     | {
         /** The write that made it for a machine which it has never served. */
@@ -160,15 +160,16 @@ export const resourceLease = (key: string): string => `resource/${key}`;
 export const isOutOfService = (record: MachineRecord | undefined): boolean =>
   record?.restart !== undefined || record?.replacing !== undefined;
 
-export const refOf = ({ kind, scope, name }: ResourceRef): ResourceRef => ({ kind, scope, name });
+export const refOf = ({ kind, scope, name }: ResourceRef) => ({ kind, scope, name });
 
 export const isSameRef = (a: ResourceRef, b: ResourceRef): boolean =>
   a.kind === b.kind && a.scope === b.scope && a.name === b.name;
 
 /** A resource of the same name may have been made since, by someone else. */
 export function isLeftover(leftover: Leftover, resource: Resource): boolean {
-  if (!isSameRef(leftover, resource)) return false;
-  return leftover.madeBy ? leftover.madeBy === resource.mark?.write : leftover.id === resource.id;
+  if (leftover.kind !== resource.kind || leftover.scope !== resource.scope) return false;
+  if (!leftover.madeBy) return leftover.id === resource.id;
+  return leftover.name === resource.name && leftover.madeBy === resource.mark?.write;
 }
 
 /** An operator has stopped the machine. A stored format. */

@@ -2,6 +2,7 @@ import { addTo } from '../../../base/collections.ts';
 import type { AddressNeed } from '../../../config/model/spec.ts';
 import type { Machine } from '../../contract/driver.ts';
 import type { Resource } from '../../contract/resources.ts';
+import { findAddress } from '../../kit/addresses.ts';
 import { listEverywhere } from '../api/aggregated.ts';
 import type { ComputeApi } from '../api/compute-api.ts';
 import { Operations } from '../api/operations.ts';
@@ -44,10 +45,7 @@ export function readRelated(api: ComputeApi, resources: GceResources): RelatedRe
       const disks = await disksByName(api, zone, `name eq ${machine}-.*`);
       return unusedByOwner([...disks.values()]).get(machine) ?? [];
     },
-    address: ({ region, name, ip }) =>
-      name === undefined
-        ? resources.findAddressByIp(region, ip)
-        : resources.find({ kind: 'address', scope: region, name }),
+    address: (need) => findAddress(resources, need),
     async operationsOn({ id, name, location }) {
       const operations = await operationsIn(api, location, `targetLink eq .*/instances/${name}`);
       return operations.filter(({ targetId }) => String(targetId) === id);
@@ -66,7 +64,7 @@ export function listedRelated(api: ComputeApi, instances: Instance[]): RelatedRe
     interfacesAt: async (ip) => (await interfacesIn(api.project)).get(ip) ?? [],
     disk: async (zone, name) => (await disksIn(zone)).get(name),
     disksLeftBy: async (zone, machine) => (await unusedIn(zone)).get(machine) ?? [],
-    address: async ({ region, name, ip }) => (await addressesIn(region)).get(name ?? ip),
+    address: async ({ region, name, ip }) => (await addressesIn(region)).get(name ?? ip ?? ''),
     operationsOn: async ({ id, location }) => (await stopsIn(location)).get(id) ?? [],
   };
 }

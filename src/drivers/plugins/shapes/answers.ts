@@ -107,7 +107,7 @@ export function answersHiding(secrets: readonly string[]) {
     mark: z.object({ machine: z.string(), write: z.string() }).optional(),
     keptFor: z.string().optional(),
     extra: extra.optional(),
-  } satisfies EveryFieldOf<Omit<Resource, keyof ResourceRef>>);
+  } satisfies EveryFieldOf<Omit<Resource, Exclude<keyof ResourceRef, 'id'>>>);
   const quota: z.ZodType<Quota> = z.object({
     metric: name,
     scope: name,

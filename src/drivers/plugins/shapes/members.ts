@@ -26,6 +26,9 @@ export const DEFINITION = z.object({
 export const DRIVER = z.object({
   replayWindowMs: z.number().nonnegative().or(z.literal(Infinity)),
   ...methods('list', 'find', 'check', 'create', 'destroy', 'power', 'outcomeOf'),
+  lateArrivalMs: z.number().nonnegative().optional(),
+  readLagMs: z.number().nonnegative().optional(),
+  isGone: method.optional(),
   namesakesOf: method.optional(),
   detail: method.optional(),
   partsOf: method.optional(),

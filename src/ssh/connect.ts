@@ -1,6 +1,7 @@
 import { isIPv6 } from 'node:net';
 import ssh2, { type Client } from 'ssh2';
 import type { Login } from '../config/model/deploy.ts';
+import { execute } from './command.ts';
 import { loadCredentials } from './credentials.ts';
 import { DeployError } from './error.ts';
 import { logIn, NotReady, tunnel, type Endpoint } from './handshake.ts';
@@ -11,10 +12,13 @@ import type { HostKeys, LoginRequest } from './request.ts';
 export interface Route {
   machine: Endpoint;
   gateway?: Endpoint;
+  /** If the machine refuses the user of its credentials, these are tried in turn. */
+  otherUsernames?: string[];
 }
 
 export interface SshConnection {
   client: Client;
+  username: string | undefined;
   /** Aborts with a DeployError when the connection ends. */
   lost: AbortSignal;
   close(): void;
@@ -33,12 +37,13 @@ export const JUMP_HOST = 'the jump host ';
 
 export async function routeTo(request: LoginRequest): Promise<Route> {
   const { host, hostKeys, gatewayKeys } = request;
-  const { login, gateway, knownHostsFile } = request.settings;
+  const { login, otherUsers, gateway, knownHostsFile } = request.settings;
+  const otherUsernames = otherUsers?.map(({ username }) => username);
   const machine = await endpointOf({ role: '', host, knownHostsFile }, login, hostKeys);
-  if (!gateway) return { machine };
+  if (!gateway) return { machine, otherUsernames };
   if (!gatewayKeys) throw new Error('A login through a jump host needs gatewayKeys.');
   const jump = { role: JUMP_HOST, host: gateway.host, knownHostsFile };
-  return { machine, gateway: await endpointOf(jump, gateway, gatewayKeys) };
+  return { machine, otherUsernames, gateway: await endpointOf(jump, gateway, gatewayKeys) };
 }
 
 /** `role` stands before the address in messages. */
@@ -60,21 +65,26 @@ export async function connect(
   signal?: AbortSignal,
 ): Promise<SshConnection> {
   const deadline = performance.now() + limits.connectTimeout * 1000;
+  const { credentials } = route.machine;
+  const usernames = [credentials.username, ...(route.otherUsernames ?? [])];
   let refusals = 0;
   for (;;) {
-    const outcome = await attempt(route, signal);
+    // Only a refusal moves on to the next user, since sshd may drop connections for a while after a few.
+    const username = usernames[refusals % usernames.length];
+    const machine = { ...route.machine, credentials: { ...credentials, username } };
+    const outcome = await attempt({ ...route, machine }, signal);
     if (!(outcome instanceof NotReady)) return outcome;
 
-    const { label, credentials } = outcome.endpoint;
+    const { endpoint } = outcome;
+    const { label } = endpoint;
     const isLate = performance.now() >= deadline;
     if (outcome.refusedLogin) {
-      refusals += 1;
       // Only the machine is new enough to be still waiting for its keys.
-      if (isLate || refusals >= limits.loginTries || outcome.endpoint === route.gateway) {
-        throw new DeployError(
-          `The login as ${credentials.username} was refused by ${label}. Check the user name, and its key or password.`,
-        );
-      }
+      if (endpoint === route.gateway) throw refusal(label, [endpoint.credentials.username]);
+      refusals += 1;
+      if (refusals % usernames.length > 0) continue;
+      if (isLate || refusals >= limits.loginTries * usernames.length)
+        throw refusal(label, usernames);
     } else if (isLate) {
       const time = limits.connectTimeout > 0 ? ` within ${limits.connectTimeout} s` : '';
       throw new DeployError(`No SSH connection to ${label}${time}: ${outcome.message}.`);
@@ -84,8 +94,13 @@ export async function connect(
   }
 }
 
+function refusal(label: string, usernames: (string | undefined)[]): DeployError {
+  const login = `The login as ${usernames.join(' or ')} was refused by ${label}.`;
+  return new DeployError(`${login} Check the user name, and its key or password.`);
+}
+
 async function attempt(
-  { machine, gateway }: Route,
+  { machine, gateway, otherUsernames }: Route,
   signal?: AbortSignal,
 ): Promise<SshConnection | NotReady> {
   const client = new ssh2.Client();
@@ -104,6 +119,7 @@ async function attempt(
       const stream = gateway && (await tunnel(jump, gateway, machine));
       ending.signal.throwIfAborted();
       await logIn(client, machine, stream);
+      if (otherUsernames) await checkRunsCommands(client, machine, ending.signal);
     });
   } catch (error) {
     close();
@@ -112,5 +128,11 @@ async function attempt(
     throw error;
   }
   for (const each of [client, jump]) each.on('close', lose).on('error', lose);
-  return { client, lost: ending.signal, close };
+  return { client, username: machine.credentials.username, lost: ending.signal, close };
+}
+
+/** Many images let root log in, only to print whom to log in as instead. */
+async function checkRunsCommands(client: Client, machine: Endpoint, stop: AbortSignal) {
+  const failure = await execute(client, { line: 'true', tty: false }, stop).catch(() => 'failed');
+  if (failure) throw new NotReady(machine, `a command ${failure}`, true);
 }

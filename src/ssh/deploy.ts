@@ -30,8 +30,7 @@ export async function deployMachine(request: DeployRequest): Promise<void> {
 
 /** Resolves once a command has run as the login user. Rejects as `deployMachine` does. */
 export function testLogin(request: LoginRequest): Promise<void> {
-  const settings = { ...request.settings, sudo: false };
-  return runCommand({ ...request, settings }, 'The login test', 'true');
+  return runCommand(request, 'The login test', 'true', { sudo: false });
 }
 
 /** Runs shell text that holds no secret, and uploads nothing. Rejects as `deployMachine` does. */
@@ -65,6 +64,7 @@ async function deploy(request: DeployRequest, transcript: Transcript): Promise<v
   const connection = await connect(route, settings, eitherSignal);
   const workspace = new RemoteWorkspace(new SshSession(connection, settings, transcript, signal));
   try {
+    await request.onUser?.(workspace.session.settings.login.username);
     await workspace.create(installation?.folders ?? []);
     if (installation) await install(workspace, installation);
     await runStages(workspace, request);

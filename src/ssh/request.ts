@@ -45,6 +45,8 @@ export interface DeployRequest extends LoginRequest {
   secrets: readonly string[];
   /** Salt is installed already, so the deploy begins with this stage. */
   resumeAt?: DeployStage;
+  /** This hears which user has logged in, before anything is sent to the machine. */
+  onUser?(username: string): Promise<void>;
   /** This hears of each stage as it begins. Salt is installed by the first. */
   onStage?(stage: DeployStage): void;
   /** Gets whole lines, each with its newline. */

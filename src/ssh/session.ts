@@ -3,7 +3,7 @@ import { Readable } from 'node:stream';
 import { promisify } from 'node:util';
 import type { SFTPWrapper } from 'ssh2';
 import { messageOf } from '../base/errors.ts';
-import type { DeploySettings } from '../config/model/deploy.ts';
+import { asUser, type DeploySettings } from '../config/model/deploy.ts';
 import { execute, type Command } from './command.ts';
 import type { SshConnection } from './connect.ts';
 import { DeployError } from './error.ts';
@@ -43,7 +43,7 @@ export class SshSession {
     signal?: AbortSignal,
   ) {
     this.connection = connection;
-    this.settings = settings;
+    this.settings = asUser(settings, connection.username);
     this.transcript = transcript;
     this.signal = signal;
   }

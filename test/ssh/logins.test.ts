@@ -163,6 +163,22 @@ describe('a login', () => {
   });
 
   test.skipIf(!hasAccounts)(
+    'tries each user until one can run a command (needs root and a mount namespace)',
+    async () => {
+      const config = { Match: 'User root\nForceCommand echo Log in as sudoer.; exit 142' };
+      const machine = machineOn(await ownSshd({ config }));
+      const otherUsers = ['ghost', 'sudoer'].map((username) => ({ username, sudo: true }));
+      const onUser = vi.fn();
+      await machine.deploy('echo "$SUDO_USER" > $OUT/user', { otherUsers, request: { onUser } });
+      expect(machine.read('user')).toBe('sudoer\n');
+      expect(onUser).toHaveBeenCalledExactlyOnceWith('sudoer');
+      await expect(machine.deploy('', { otherUsers: otherUsers.slice(0, 1) })).rejects.toThrow(
+        'The login as root or ghost was refused',
+      );
+    },
+  );
+
+  test.skipIf(!hasAccounts)(
     'works with a password (needs root and a mount namespace)',
     async () => {
       const login = { username: 'plain', keyFile: undefined };

@@ -7,9 +7,10 @@ import type { HostConnection, Variables } from './inventory.ts';
 import { asLiteral, asPlain, couldBeTemplate, Literal } from './literal.ts';
 import type { Member } from './members.ts';
 
-export function routeOf({ settings }: Member): SshRoute {
-  if (settings?.deployment) return routeOfDeploy(settings.deployment);
-  return settings?.route ?? { interface: 'public' };
+export function routeOf({ settings, machine }: Member): SshRoute {
+  const route = settings?.deployment ? routeOfDeploy(settings.deployment) : settings?.route;
+  const user = route?.otherUsers?.find(({ username }) => username === machine.sshUser);
+  return { interface: 'public', ...route, ...user };
 }
 
 export function hostFactsOf({ machine, target, settings }: Member): Variables {

@@ -41,15 +41,15 @@ export function readHostSettings(
   for (const problem of groups.map(groupNameProblem)) {
     if (problem) reader.error('groups', 'Invalid name', problem);
   }
-  const { defaultKeyFile, alwaysLogsIn = false } = schema.dialect;
-  const isDeployed = (reader.boolean('deploy') ?? true) || alwaysLogsIn;
+  const { dialect } = schema;
+  const isDeployed = (reader.boolean('deploy') ?? true) || dialect.alwaysLogsIn === true;
   const settings = {
     profile: name,
     provider: provider.alias,
     account: provider.account,
     groups,
     hostVars: readHostVars(reader, secrets),
-    route: readRoute(record, { directory, defaultKeyFile, isDeployed }),
+    route: readRoute(record, { directory, dialect, isDeployed }),
     secrets,
   };
   return { settings, diagnostics: reader.findings(secrets) };

@@ -1,15 +1,17 @@
 import { resolvePath } from '../files/read.ts';
 import type { RecordReader } from '../keys/reader.ts';
 import type { DeploySettings, Gateway, Login } from '../model/deploy.ts';
+import type { Dialect } from '../model/dialect.ts';
 
 const SSH_PORT = 22;
 export const HIGHEST_PORT = 65_535;
 const HOST_AND_PORT = /^(?:\[(?<bracketed>.+)\]|(?<plain>[^:]+))(?::(?<port>\d+))?$/;
 
+export type LoginDialect = Pick<Dialect, 'defaultKeyFile' | 'keyFileKey' | 'fallbackUsernames'>;
+
 interface AccessOptions {
   directory: string;
-  /** The driver's key, for a machine that names no way to log in. */
-  defaultKeyFile?: string;
+  dialect: LoginDialect;
   /** The host, the password and the family come from the driver's own keys. */
   host?: string;
   password?: string;
@@ -21,7 +23,9 @@ export function readAccess(
   reader: RecordReader,
   options: AccessOptions,
 ): Omit<DeploySettings, 'install' | 'inlineScript'> {
-  const login = readLogin(reader, options);
+  const [username = 'root', ...others] = readUsernames(reader, options.dialect);
+  const sudo = reader.boolean('sudo');
+  const userOf = (name: string) => ({ username: name, sudo: sudo ?? name !== 'root' });
   const knownHostsFile = reader.path('known_hosts_file');
   const sshInterface = readInterface(reader, 'ssh_interface') ?? 'public';
   return {
@@ -29,9 +33,10 @@ export function readAccess(
     interface: sshInterface,
     family: options.family,
     saltInterface: readInterface(reader, 'salt_interface') ?? sshInterface,
-    login,
+    login: { username, ...readLogin(reader, options) },
+    ...(others.length > 0 && { otherUsers: others.map(userOf) }),
     gateway: readGateway(reader, options.directory),
-    sudo: reader.boolean('sudo') ?? login.username !== 'root',
+    sudo: userOf(username).sudo,
     sudoPassword: reader.string('sudo_password'),
     tty: reader.boolean('tty') ?? true,
     tmpDir: reader.string('tmp_dir') ?? '/tmp/.saltcloud',
@@ -44,16 +49,22 @@ export function readAccess(
   };
 }
 
-function readLogin(reader: RecordReader, options: AccessOptions): Login {
-  const { directory, defaultKeyFile } = options;
+function readUsernames(reader: RecordReader, { fallbackUsernames }: LoginDialect): string[] {
+  if (!fallbackUsernames) return [reader.string('ssh_username') ?? 'root'];
+  return [...new Set([...(reader.names('ssh_username') ?? []), ...fallbackUsernames])];
+}
+
+function readLogin(reader: RecordReader, options: AccessOptions): Omit<Login, 'username'> {
+  const { directory } = options;
+  const { defaultKeyFile, keyFileKey } = options.dialect;
   const password = options.password ?? reader.string('password');
   const useAgent = reader.boolean('ssh_agent') ?? false;
   let keyFile = reader.path('ssh_keyfile') || reader.path('key_filename') || undefined;
+  if (keyFileKey) keyFile ??= reader.path(keyFileKey) || undefined;
   if (keyFile === undefined && password === undefined && !useAgent) {
     keyFile = defaultKeyFile && resolvePath(directory, defaultKeyFile);
   }
   return {
-    username: reader.string('ssh_username') ?? 'root',
     port: readCount(reader, 'ssh_port', HIGHEST_PORT) ?? SSH_PORT,
     keyFile,
     password,

@@ -4,7 +4,7 @@ import { resolvePath } from '../files/read.ts';
 import type { RecordReader } from '../keys/reader.ts';
 import { secretsAsText, type FoundSecret } from '../keys/secrets.ts';
 import { filterKeys, toObject, type Mapping } from '../yaml/tree.ts';
-import { readAccess } from './access.ts';
+import { readAccess, type LoginDialect } from './access.ts';
 import { saltTypesOf } from './salt-types.ts';
 import type { DeploySettings, InstallSettings, ScriptSettings } from '../model/deploy.ts';
 import type { MainDeploySettings } from '../main/deploy.ts';
@@ -24,7 +24,7 @@ export interface DeploySource {
   machine: { name: string; profile: string; provider: string; driver: string };
   main: MainDeploySettings;
   directory: string;
-  dialect: Pick<Dialect, 'defaultKeyFile' | 'alwaysLogsIn'>;
+  dialect: LoginDialect & Pick<Dialect, 'alwaysLogsIn'>;
   login?: MachineReading<unknown>['login'];
 }
 
@@ -40,11 +40,7 @@ export function readDeployment(source: DeploySource, deploy: boolean): DeploySet
     const detail = 'cloudctl deploys over SSH only. Set "deploy: False" for a Windows machine.';
     reader.error('win_installer', 'Windows deploy is not supported', detail);
   }
-  const access = readAccess(reader, {
-    directory,
-    defaultKeyFile: dialect.defaultKeyFile,
-    ...source.login,
-  });
+  const access = readAccess(reader, { directory, dialect, ...source.login });
   return { ...access, inlineScript, install: deploy ? readInstall(source) : undefined };
 }
 

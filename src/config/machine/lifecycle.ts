@@ -26,8 +26,7 @@ export function readLifecycle(source: DeploySource): Lifecycle | undefined {
   const afterReady = readHooks(reader, 'after_ready');
   if (!ready && beforeStop.length + afterReady.length === 0) return undefined;
 
-  const { defaultKeyFile } = dialect;
-  const access = readAccess(reader, { directory, defaultKeyFile, ...login });
+  const access = readAccess(reader, { directory, dialect, ...login });
   return { ready, beforeStop, afterReady, directory, access: { ...access, inlineScript: [] } };
 }
 

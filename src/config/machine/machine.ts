@@ -128,12 +128,11 @@ export function readMachine(
   if (eventFilters) spec.eventFilters = eventFilters;
   if (deployment) spec.deployment = deployment;
   if (lifecycle) spec.lifecycle = lifecycle;
-  const { defaultKeyFile } = dialect;
   const route = deployment
     ? undefined
     : readRoute(record, {
         directory,
-        defaultKeyFile,
+        dialect,
         host: reading.login?.host,
         family: reading.login?.family,
         isDeployed: false,

@@ -1,4 +1,4 @@
-import { readAccess } from './access.ts';
+import { readAccess, type LoginDialect } from './access.ts';
 import type { DeploySettings, SshLogin, SshRoute } from '../model/deploy.ts';
 import { RecordReader } from '../keys/reader.ts';
 import { filterKeys, isNull, scalar, type Mapping } from '../yaml/tree.ts';
@@ -8,7 +8,7 @@ const KEY =
   /^(?:ssh_(?!.*(?:password|timeout))|(?:ssh_connect_timeout|gateway|key_filename|sudo|known_hosts_file)$)/;
 
 export function routeOfDeploy(settings: Omit<DeploySettings, 'inlineScript'>): SshRoute {
-  const { host, login, gateway, sudo, knownHostsFile, connectTimeout } = settings;
+  const { host, login, gateway, sudo, otherUsers, knownHostsFile, connectTimeout } = settings;
   const loginOf = ({ username, port, keyFile }: SshLogin) => ({ username, port, keyFile });
   return {
     host,
@@ -17,6 +17,7 @@ export function routeOfDeploy(settings: Omit<DeploySettings, 'inlineScript'>): S
     ...loginOf(login),
     gateway: gateway && { host: gateway.host, ...loginOf(gateway) },
     sudo,
+    ...(otherUsers && { otherUsers }),
     knownHostsFile,
     connectTimeout,
   };
@@ -24,7 +25,7 @@ export function routeOfDeploy(settings: Omit<DeploySettings, 'inlineScript'>): S
 
 interface RouteOptions {
   directory: string;
-  defaultKeyFile?: string;
+  dialect: LoginDialect;
   /** The host and the family come from the driver's own keys. */
   host?: string;
   family?: DeploySettings['family'];
@@ -38,7 +39,12 @@ interface RouteOptions {
  */
 export function readRoute(record: Mapping, options: RouteOptions): SshRoute | undefined {
   const { directory, host, family, isDeployed } = options;
-  const written = filterKeys(record, (key, node) => KEY.test(key) && !isNull(node));
+  const isLoginKey = (key: string) =>
+    LOGIN_KEYS.includes(key) || key === options.dialect.keyFileKey;
+  const written = filterKeys(
+    record,
+    (key, node) => (KEY.test(key) || isLoginKey(key)) && !isNull(node),
+  );
   if (written.entries.size === 0 && !host && !family && !isDeployed) return undefined;
 
   // That there is a password decides whether the default key applies.
@@ -50,7 +56,7 @@ export function readRoute(record: Mapping, options: RouteOptions): SshRoute | un
   const faults = reader.findings().filter(({ severity }) => severity === 'error');
   if (faults.length > 0) route.faults = faults;
 
-  if (isDeployed || LOGIN_KEYS.some((key) => entries.has(key))) return route;
+  if (isDeployed || [...entries.keys()].some(isLoginKey)) return route;
   const port = entries.has('ssh_port') ? route.port : undefined;
-  return { ...route, username: undefined, keyFile: undefined, port };
+  return { ...route, username: undefined, otherUsers: undefined, keyFile: undefined, port };
 }

@@ -9,6 +9,12 @@ export interface Login {
   useAgent: boolean;
 }
 
+/** Whether commands need sudo depends on who has logged in, unless the files say. */
+export interface SshUser {
+  username: string;
+  sudo: boolean;
+}
+
 export interface Gateway extends Login {
   host: string;
 }
@@ -95,6 +101,8 @@ export interface DeploySettings {
   /** Which of a new master's addresses its minions are given. */
   saltInterface: 'public' | 'private';
   login: Login;
+  /** If the machine refuses the login's user, these are tried in turn. */
+  otherUsers?: SshUser[];
   gateway?: Gateway;
   sudo: boolean;
   sudoPassword?: string;
@@ -116,6 +124,19 @@ export interface DeploySettings {
   inlineScript: string[];
 }
 
+/** Puts that user first, if it is among the other users. */
+export function asUser(settings: DeploySettings, username: string | undefined): DeploySettings {
+  const { login, sudo, otherUsers = [] } = settings;
+  const user = otherUsers.find((one) => one.username === username);
+  if (!user) return settings;
+  return {
+    ...settings,
+    login: { ...login, username: user.username },
+    sudo: user.sudo,
+    otherUsers: [{ username: login.username, sudo }, ...otherUsers.filter((one) => one !== user)],
+  };
+}
+
 export interface SshLogin {
   username?: string;
   port?: number;
@@ -130,6 +151,7 @@ export interface SshRoute extends SshLogin {
   family?: DeploySettings['family'];
   gateway?: SshLogin & { host: string };
   sudo?: boolean;
+  otherUsers?: SshUser[];
   knownHostsFile?: string;
   /** `ssh_connect_timeout`, in seconds. */
   connectTimeout?: number;

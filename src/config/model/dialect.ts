@@ -102,6 +102,10 @@ export interface Dialect<Connection = unknown, Settings = unknown> {
   checkReach?(spec: MachineSpec<Settings>): Pick<Diagnostic, 'severity' | 'detail'> | undefined;
   /** The SSH key of a machine that names no way to log in. */
   defaultKeyFile?: string;
+  /** @internal This key of the driver's names the SSH key file too. `ssh_keyfile` wins over it. */
+  keyFileKey?: string;
+  /** @internal A login tries these users after those of `ssh_username`, which may then be a list. */
+  fallbackUsernames?: readonly string[];
   /** With deploy off the login is still tested, since nothing else shows that the machine exists. */
   alwaysLogsIn?: boolean;
   /** Without these rules, a posted map may set none of `machineKeys`. */

@@ -76,6 +76,8 @@ export interface LifecycleMarks {
   isRestarting?: true;
   /** With `none`, it was made without a minion, so a key of its name is another's. */
   minion?: MinionMark | 'none';
+  /** Its deploy logged in as this user, which was not the first. It counts only if the files allow it. */
+  sshUser?: string;
 }
 
 /** A mark that is null is taken off, and one that is absent stays as it is. */

@@ -32,6 +32,7 @@ export const MARKS = {
   hooks: 'cloudctl-hooks',
   restarting: 'cloudctl-restarting',
   gaveUp: 'cloudctl-gave-up',
+  sshUser: 'cloudctl-ssh-user',
   minion: 'cloudctl-minion',
   minionKey: 'cloudctl-minion-key',
   minionMaster: 'cloudctl-minion-master',
@@ -92,13 +93,14 @@ export function instanceMarks(spec: MachineSpec): Tags {
 
 /** Gives the tags that the changes set or take off. */
 export function markChanges(changes: MarkChanges): TagChanges {
-  const { notReady, hooksFrom, isRestarting, gaveUp, minion } = changes;
+  const { notReady, hooksFrom, isRestarting, gaveUp, sshUser, minion } = changes;
   const { id = null, key = null, master = null, retry = null } = minionTextsOf(minion);
   return {
     ...(notReady !== undefined && { [MARKS.notReady]: notReady }),
     ...(hooksFrom !== undefined && { [MARKS.hooks]: hooksFrom }),
     ...(isRestarting !== undefined && { [MARKS.restarting]: isRestarting && 'true' }),
     ...(gaveUp !== undefined && { [MARKS.gaveUp]: gaveUp }),
+    ...(sshUser !== undefined && { [MARKS.sshUser]: sshUser }),
     ...(minion !== undefined && {
       [MARKS.minion]: id,
       [MARKS.minionKey]: key,
@@ -132,6 +134,7 @@ export function marksOfInstance(tags: Tags): Marked {
     ...(mark('notReady') && { notReady: mark('notReady') === 'new' ? 'new' : 'drained' }),
     ...(mark('restarting') && { isRestarting: true }),
     ...(mark('gaveUp') && { gaveUp: mark('gaveUp') }),
+    ...(mark('sshUser') && { sshUser: mark('sshUser') }),
     ...hookMarkIn(mark('hooks')),
     ...minionMarkIn({
       id: mark('minion'),

@@ -38,6 +38,9 @@ export function guardDialect(name: string, dialect: PackagedDriver['dialect']): 
     // When the keys of every driver are resolved is not for a driver to say.
     referenceKeys: dialect.referenceKeys?.filter((key) => !COMMON_MACHINE_KEYS.includes(key)),
     defaultKeyFile: dialect.defaultKeyFile,
+    // These two are internal, and keep the keys of one of salt-cloud's drivers working.
+    keyFileKey: undefined,
+    fallbackUsernames: undefined,
     alwaysLogsIn: dialect.alwaysLogsIn,
     ignoresMainFile: dialect.ignoresMainFile,
     // It is internal: a plugin's machine shows each key under the files' own name.

@@ -14,6 +14,7 @@ import { findScript } from '../../ssh/script.ts';
 import type { DeployProgress } from '../../store/records/run-state.ts';
 import type { Clouds } from '../cloud/clouds.ts';
 import { StepFailure } from '../machine/errors.ts';
+import { amend } from '../machine/intents.ts';
 import type { RunSignals } from '../run/signals.ts';
 import { withdrawMinionKey, type KeyContext } from './accepted-keys.ts';
 import { Introduction } from './introduction.ts';
@@ -104,8 +105,9 @@ export class Deployer {
         ...parts,
         name,
         waitSignal,
-        settings: { ...settings, install },
+        settings: { ...login.settings, install },
         secrets: spec.secrets.map(({ value }) => value),
+        onUser: (username) => this.markUser(username, login),
         onStage: (stage) => (this.stage = stage),
         onOutput: (text) => output.add(text),
       });
@@ -114,6 +116,16 @@ export class Deployer {
     } finally {
       await output.flush();
     }
+  }
+
+  /** Later logins and the inventory then begin with that user. A secret one is written on no machine. */
+  private async markUser(sshUser: string, { settings }: LoginRequest): Promise<void> {
+    const { lock, spec } = this.context;
+    const isSecret = spec.secrets.some(({ value }) => value === sshUser);
+    if (isSecret || sshUser === settings.login.username) return;
+    await amend(lock, this.machine, 'user', async (write) =>
+      lock.driver.setMarks?.(this.machine, { sshUser }, write),
+    );
   }
 
   private async prepare(

@@ -1,7 +1,7 @@
 /** Finds where a machine answers SSH, and how to know that it is that machine. */
 import { FAMILY_NAMES, familyOf } from '../../base/ips.ts';
 import { Backoff } from '../../base/time.ts';
-import type { DeploySettings } from '../../config/model/deploy.ts';
+import { asUser, type DeploySettings } from '../../config/model/deploy.ts';
 import type { Driver, Machine } from '../../drivers/contract/driver.ts';
 import { incarnationOf } from '../../plan/identity.ts';
 import { DeployError } from '../../ssh/error.ts';
@@ -49,7 +49,7 @@ export async function loginTo(destination: Destination): Promise<LoginRequest> {
   const published = await publishedKeys(destination);
   const gatewayKeys = gateway && (await pinInStore(store, `${gateway.host}:${gateway.port}`));
   return {
-    settings,
+    settings: asUser(settings, machine.sshUser),
     host,
     hostKeys: published ? { ...pinned, expected: published } : pinned,
     gatewayKeys,

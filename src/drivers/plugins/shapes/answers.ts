@@ -83,6 +83,7 @@ export function answersHiding(secrets: readonly string[]) {
     notReady: z.enum(['new', 'drained']).optional(),
     hooksFrom: z.enum(HOOK_ORIGINS).optional(),
     gaveUp: text.optional(),
+    sshUser: text.optional(),
     isRestarting: z.literal(true).optional(),
     minion: z.union([z.literal('none'), MINION_MARK]).optional(),
     balancers: balancerMarks,

@@ -9,7 +9,7 @@ import {
   type MachineLock,
 } from '../../engine/index.ts';
 import type { EventPayloads, EventType } from '../../events/catalogue.ts';
-import type { CallArguments } from './arguments.ts';
+import type { CallArguments } from '../../drivers/kit/arguments.ts';
 
 /** `left` gathers what the function says that it has changed. */
 export function contextFor(

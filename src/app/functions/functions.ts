@@ -15,7 +15,7 @@ import {
 } from '../../drivers/contract/functions.ts';
 import type { Failure, Target } from '../../plan/plan.ts';
 import type { LocatedMachine } from '../machines/locate.ts';
-import { readArguments, type CallArguments } from './arguments.ts';
+import { readArguments, type CallArguments } from '../../drivers/kit/arguments.ts';
 import { contextFor } from './context.ts';
 import { listNodes, NODE_LISTS, showInstance } from './nodes.ts';
 import { mayDiscard, STOP_PARAMETERS } from './stop.ts';

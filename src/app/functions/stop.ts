@@ -1,7 +1,7 @@
 /** The argument by which a stop agrees to lose the data that the machine's `lostOnStop` lists. */
 import { RefusedError } from '../../base/refused.ts';
 import { ArgumentError, type Parameter } from '../../drivers/contract/functions.ts';
-import { readArguments, type CallArguments } from './arguments.ts';
+import { readArguments, type CallArguments } from '../../drivers/kit/arguments.ts';
 
 export const DISCARD_ARGUMENT = 'discard_local_ssd';
 

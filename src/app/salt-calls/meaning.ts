@@ -5,7 +5,7 @@ import type { CatalogueKind } from '../../drivers/contract/functions.ts';
 import type { MachineWithId } from '../api/run.ts';
 import { destroyResult, mapResult, profileResult } from '../api/salt-results.ts';
 import { Name, Settings } from '../api/schemas/common.ts';
-import type { CallArguments } from '../functions/arguments.ts';
+import type { CallArguments } from '../../drivers/kit/arguments.ts';
 import { NODE_LISTS, type NodeForm } from '../functions/nodes.ts';
 import type { PlanRequest } from '../runs/request.ts';
 import {

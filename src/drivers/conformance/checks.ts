@@ -5,6 +5,7 @@ import type { Intent, Machine, PowerAction, Write } from '../contract/driver.ts'
 import type { DriverHost } from '../contract/host.ts';
 import { DriverError } from '../contract/errors.ts';
 import { IGNORED } from '../plugins/shapes/conform.ts';
+import { losingReplies, withoutReads } from './host.ts';
 import { RepeatableWrite } from './request.ts';
 import { ANSWERS, RecordRefused, refOf, type Trial } from './trial.ts';
 
@@ -97,28 +98,20 @@ export const CHECKS: Record<string, (trial: Trial) => Promise<void>> = {
   async 'makes one machine of an intent that is sent twice'(trial) {
     const request = new RepeatableWrite();
     const first = await trial.create(request);
-    const second = await trial.create(request);
+    const second = await trial.inHaste(() => trial.create(request));
     assert.deepEqual(identityOf(second), identityOf(first), 'The resend gave another machine.');
     await assertOnly(trial, first);
   },
 
   async 'makes one machine when the reply to a create is lost'(trial) {
-    let wasAccepted = false;
-    const loseReply = () => {
-      wasAccepted = true;
-      return Promise.reject(noAnswer());
-    };
-    const host: DriverHost = {
-      ...trial.host,
-      write: (call, send) => trial.host.write(call, send, loseReply),
-    };
     const request = new RepeatableWrite();
-    await trial.attemptCreate(request.nextWrite(), { host }).catch((error: unknown) => {
-      if (!(error instanceof DriverError) || !wasAccepted) throw error;
-      assert.ok(!error.definite, 'create called a failure definite although it had been sent.');
+    const machine = await trial.inHaste(async () => {
+      await losingReplies('create', trial, (host) =>
+        trial.attemptCreate(request.nextWrite(), { host }),
+      );
+      return trial.create(request);
     });
-    assert.ok(wasAccepted || !trial.hasCloud, 'create sent nothing through host.write.');
-    await assertOnly(trial, await trial.create(request));
+    await assertOnly(trial, machine);
   },
 
   async 'tells the outcome of an earlier write, and sends nothing'(trial) {
@@ -181,17 +174,13 @@ export const CHECKS: Record<string, (trial: Trial) => Promise<void>> = {
   },
 
   async 'never takes a failed read for an absent machine'(trial) {
-    const fail = () => Promise.reject(noAnswer());
-    const records = { all: fail, get: fail, put: fail };
-    await assertUnknown(trial, { ...trial.host, read: fail, records });
+    await assertUnknown(trial, withoutReads(trial.host));
   },
 };
 
 export function checkUnreachableProvider(trial: Trial): Promise<void> {
   return assertUnknown(trial, { ...trial.host, read: (_call, send) => send() });
 }
-
-const noAnswer = () => new DriverError('transient', 'The cloud did not answer.');
 
 const identityOf = ({ id, incarnation, name, location }: Machine) => ({
   id,
@@ -221,15 +210,22 @@ export async function assertRefused(method: string, attempt: (write: Write) => P
   await assert.rejects(attempt(write), `${method} resolved although record had rejected.`);
 }
 
-async function assertUnknown(trial: Trial, host: DriverHost): Promise<void> {
+function assertUnknown(trial: Trial, host: DriverHost): Promise<void> {
+  return assertUnknownOf({ list: () => trial.list(host), find: () => trial.find(trial.ref, host) });
+}
+
+export async function assertUnknownOf(reads: {
+  list: () => Promise<{ unreachable: string[] }>;
+  find: () => Promise<unknown>;
+}): Promise<void> {
   const isDriverError = (error: unknown) => {
     if (error instanceof DriverError) return true;
     throw error;
   };
-  const isPartial = await trial
-    .list(host)
+  const isPartial = await reads
+    .list()
     .then(({ unreachable }) => unreachable.length > 0, isDriverError);
   assert.ok(isPartial, 'list gave a whole listing although no read succeeded.');
-  const hasRejected = await trial.find(trial.ref, host).then(() => false, isDriverError);
+  const hasRejected = await reads.find().then(() => false, isDriverError);
   assert.ok(hasRejected, 'find resolved although no read succeeded.');
 }

@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict';
+import { DriverError } from '../contract/errors.ts';
 import type { DriverHost, Records } from '../contract/host.ts';
 import { Pacer } from '../kit/pacing/pacer.ts';
 import { timeoutsOf } from '../kit/timeouts.ts';
@@ -21,6 +22,33 @@ export function hostInMemory(account: string): DriverHost {
     requestTimeoutMs: requestMs,
     operationTimeoutMs: operationMs,
   };
+}
+
+const noAnswer = () => Promise.reject(new DriverError('transient', 'The cloud did not answer.'));
+
+/** Returns the host with every read failing, and with nothing remembered from earlier reads. */
+export function withoutReads(host: DriverHost): DriverHost {
+  const records = { all: noAnswer, get: noAnswer, put: noAnswer };
+  return { ...host, read: noAnswer, once: (_key, load) => load(), records };
+}
+
+/** Makes one attempt at a write, on a host that loses the reply to whatever the cloud accepts. */
+export async function losingReplies(
+  method: string,
+  { host, hasCloud }: { host: DriverHost; hasCloud: boolean },
+  attempt: (host: DriverHost) => Promise<unknown>,
+): Promise<void> {
+  let wasAccepted = false;
+  const loseReply = () => {
+    wasAccepted = true;
+    return noAnswer();
+  };
+  const write: DriverHost['write'] = (call, send) => host.write(call, send, loseReply);
+  await attempt({ ...host, write }).catch((error: unknown) => {
+    if (!(error instanceof DriverError) || !wasAccepted) throw error;
+    assert.ok(!error.definite, `${method} called a failure definite although it had been sent.`);
+  });
+  assert.ok(wasAccepted || !hasCloud, `${method} sent nothing through host.write.`);
 }
 
 /** The value as a store would give it back. */

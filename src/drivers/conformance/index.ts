@@ -1,8 +1,14 @@
 /** `cloudctl/conformance`: holds a driver to its contract, under any test framework. */
 import type { PackagedDriver } from '../index.ts';
+import { ADDRESS_CHECKS, AddressTrial, type AddressKeys } from './addresses.ts';
 import { CHECKS, checkUnreachableProvider } from './checks.ts';
 import { checkUpdate, DRIFT_CHECKS } from './drift.ts';
+import { checkCalls, FUNCTION_CHECKS, type SampleCall } from './functions.ts';
+import { LAG_CHECKS } from './lag.ts';
+import { QUOTA_CHECKS } from './quotas.ts';
 import { Trial } from './trial.ts';
+
+export type { AddressKeys, SampleCall };
 
 export interface ConformanceOptions {
   driver: PackagedDriver;
@@ -12,24 +18,36 @@ export interface ConformanceOptions {
   profile: Record<string, unknown>;
   /** Other values for keys of the profile, which `drift` can correct. With them, there is one more check. */
   profileChanges?: Record<string, unknown>;
+  /** With this, static addresses are checked too, and really reserved. */
+  addressKeys?: AddressKeys;
+  /** One more check makes these calls in turn. They must remove whatever they make. */
+  calls?: SampleCall[];
   /** The keys of a provider whose cloud does not answer. With them, there is one more check. */
   unreachableProvider?: Record<string, unknown>;
 }
 
 export interface ConformanceCheck {
   name: string;
-  /** Rejects with what is wrong. Either way, it first destroys the machine that it made. */
+  /** Rejects with what is wrong. Either way, it first destroys the machine and the address that it made. */
   run: () => Promise<void>;
 }
 
 /** Each check stands alone, and uses one machine with a random name that begins `conformance-`. */
 export function conformanceChecks(options: ConformanceOptions): ConformanceCheck[] {
-  const { driver, provider, profile, profileChanges, unreachableProvider } = options;
-  const all = { ...CHECKS, ...DRIFT_CHECKS };
+  const { driver, provider, profile, profileChanges, addressKeys, calls, unreachableProvider } =
+    options;
+  const all = { ...CHECKS, ...LAG_CHECKS, ...DRIFT_CHECKS, ...QUOTA_CHECKS, ...FUNCTION_CHECKS };
   if (profileChanges) {
     all['finds drift, corrects it, and then finds none'] = (trial) =>
       checkUpdate(trial, profileChanges);
   }
+  if (addressKeys) {
+    for (const [name, check] of Object.entries(ADDRESS_CHECKS)) {
+      all[name] = (trial) => check(new AddressTrial(trial, addressKeys), trial);
+    }
+  }
+  if (calls)
+    all['runs its functions, and records each write'] = (trial) => checkCalls(trial, calls);
   const checks = Object.entries(all).map(([name, check]) => ({
     name,
     run: async () => new Trial({ driver, provider, profile }).run(check),

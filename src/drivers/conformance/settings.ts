@@ -33,7 +33,6 @@ export function readSubject(
   if (!provider || !spec) {
     throw new Error(`The settings were refused. ${diagnostics.map(describe).join(' ')}`);
   }
-  if (spec.addresses.length > 0) throw new Error('The profile may ask for no static address.');
   return { provider, spec };
 }
 

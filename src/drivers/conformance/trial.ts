@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { randomBytes } from 'node:crypto';
 import type { z } from 'zod';
 import { messageOf } from '../../base/errors.ts';
+import { sleep } from '../../base/time.ts';
 import type { MachineSpec, Provider } from '../../config/model/spec.ts';
 import type {
   Driver,
@@ -12,10 +13,12 @@ import type {
   Write,
 } from '../contract/driver.ts';
 import type { DriverHost } from '../contract/host.ts';
+import type { Offering } from '../contract/functions.ts';
+import type { Resource, ResourceRef } from '../contract/resources.ts';
 import { DriverError } from '../contract/errors.ts';
 import { answersHiding, FAILURE } from '../plugins/shapes/answers.ts';
 import { conform, IGNORED } from '../plugins/shapes/conform.ts';
-import { DRIVER } from '../plugins/shapes/members.ts';
+import { DRIVER, OFFERING } from '../plugins/shapes/members.ts';
 import { hostInMemory, stored } from './host.ts';
 import { RepeatableWrite } from './request.ts';
 import { readSubject, type Subject } from './settings.ts';
@@ -25,6 +28,7 @@ export const ANSWERS = answersHiding([]);
 /**
  * One check's dealings with a driver. Every answer and failure is held to its shape. The driver is
  * opened anew for each call, as by another worker, so what it keeps in memory cannot help it.
+ * Each call first waits until the driver's stated lag has passed since the last write.
  */
 export class Trial {
   readonly ref: MachineRef;
@@ -32,12 +36,20 @@ export class Trial {
   readonly hasCloud: boolean;
   private readonly subject: Subject;
   private readonly provider: Provider;
+  private wroteAt = -Infinity;
+  private isInHaste = false;
 
   constructor(subject: Subject) {
     const name = `conformance-${randomBytes(4).toString('hex')}`;
     const { provider, spec } = readSubject(subject, { name, deploy: false });
+    if (spec.addresses.length > 0) throw new Error('The profile may ask for no static address.');
+    const host = hostInMemory(provider.account);
     this.ref = { name, location: spec.locations[0] ?? '' };
-    this.host = hostInMemory(provider.account);
+    this.host = {
+      ...host,
+      write: (call, send, follow) =>
+        host.write(call, send, follow).finally(() => (this.wroteAt = Date.now())),
+    };
     this.hasCloud = !subject.driver.hasNoCloud;
     this.subject = subject;
     this.provider = provider;
@@ -68,6 +80,22 @@ export class Trial {
     return driver;
   }
 
+  async offering(): Promise<Offering | undefined> {
+    const offering = await this.subject.driver.offering?.();
+    shaped('offering', OFFERING.optional(), offering);
+    return offering;
+  }
+
+  /** The calls of `work` do not wait for reads to catch up. */
+  async inHaste<T>(work: () => Promise<T>): Promise<T> {
+    this.isInHaste = true;
+    try {
+      return await work();
+    } finally {
+      this.isInHaste = false;
+    }
+  }
+
   async ask<T>(
     method: string,
     shape: z.ZodType<T>,
@@ -75,6 +103,7 @@ export class Trial {
     host = this.host,
   ): Promise<T> {
     const driver = await this.open(host);
+    if (!this.isInHaste) await this.outlastLag(driver);
     const answer = await heldToContract(method, () => call(driver));
     return shaped(method, shape, stored(`The answer of ${method}`, answer));
   }
@@ -93,14 +122,21 @@ export class Trial {
     return this.ask('find', shape, (driver) => driver.find(ref), host);
   }
 
-  attemptCreate(write: Write, { spec = this.spec(), host = this.host } = {}) {
+  attemptCreate(
+    write: Write,
+    { spec = this.spec(), host = this.host, addresses = [] as Resource[] } = {},
+  ) {
     const { name, location } = this.ref;
-    const call = (driver: Driver) => driver.create({ spec, location, addresses: [] }, write);
+    const call = (driver: Driver) => driver.create({ spec, location, addresses }, write);
     return this.ask('create', ANSWERS.machineFor({ name }).optional(), call, host);
   }
 
-  async create(request = new RepeatableWrite(), spec = this.spec()): Promise<Machine> {
-    const machine = await request.send((write) => this.attemptCreate(write, { spec }));
+  async create(
+    request = new RepeatableWrite(),
+    spec = this.spec(),
+    addresses: Resource[] = [],
+  ): Promise<Machine> {
+    const machine = await request.send((write) => this.attemptCreate(write, { spec, addresses }));
     assert.ok(machine, 'create resolved to no machine.');
     return machine;
   }
@@ -113,8 +149,23 @@ export class Trial {
     return request.send((write) => this.attemptDestroy(ref, write));
   }
 
-  attemptPower(ref: MachineRef, action: PowerAction, write: Write): Promise<void> {
-    return this.ask('power', IGNORED, (driver) => driver.power(ref, action, write));
+  attemptPower(
+    ref: MachineRef,
+    action: PowerAction,
+    write: Write,
+    host = this.host,
+  ): Promise<void> {
+    return this.ask('power', IGNORED, (driver) => driver.power(ref, action, write), host);
+  }
+
+  /** Tells whether the resource has the trial's name, or is marked for the trial's machine. */
+  owns({ name, mark }: Resource): boolean {
+    return name === this.ref.name || mark?.machine === this.ref.name;
+  }
+
+  private async outlastLag({ readLagMs = 0 }: Driver): Promise<void> {
+    const leftMs = this.wroteAt + readLagMs - Date.now();
+    if (leftMs > 0) await sleep(leftMs);
   }
 
   /** It trusts neither `list` nor `find` alone, and makes do with answers that fail a check. */
@@ -122,6 +173,7 @@ export class Trial {
     const { name, location } = this.ref;
     const driver = await this.open();
     const remaining = async () => {
+      await this.outlastLag(driver);
       const { machines } = await driver.list();
       const listed = machines.filter((one) => one.name === name);
       return listed.length > 0 ? listed : [await driver.find(this.ref)].filter((one) => !!one);
@@ -133,10 +185,14 @@ export class Trial {
 
     const { resources } = driver;
     if (!resources) return;
+    const release = (ref: ResourceRef) =>
+      new RepeatableWrite().send((write) => resources.release(ref, write));
+    const addresses = (await resources.list(['address'])).resources;
+    for (const address of addresses.filter((one) => this.owns(one))) await release(address);
     for (const disk of resources.disksOf(this.spec(), location)) {
       // A profile may name a disk that was there before.
       const isOurs = disk.name.includes(name) && (await resources.find(disk));
-      if (isOurs) await new RepeatableWrite().send((write) => resources.release(disk, write));
+      if (isOurs) await release(disk);
     }
   }
 }

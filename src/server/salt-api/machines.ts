@@ -1,5 +1,5 @@
 import { byProvider, notFound, type ResultEntry } from '../../app/api/salt-results.ts';
-import type { CallArguments } from '../../app/functions/arguments.ts';
+import type { CallArguments } from '../../drivers/kit/arguments.ts';
 import { callActionOn, type CallOutcome } from '../../app/functions/functions.ts';
 import { queryNode } from '../../app/functions/nodes.ts';
 import { mayDiscard } from '../../app/functions/stop.ts';

@@ -1,7 +1,7 @@
 /** Answers for the catalogues and functions of providers, and the actions that a driver adds. */
 import type { Provider } from '../../config/model/spec.ts';
 import type { CatalogueKind } from '../../drivers/contract/functions.ts';
-import type { CallArguments } from '../../app/functions/arguments.ts';
+import type { CallArguments } from '../../drivers/kit/arguments.ts';
 import { NODE_LISTS, queryNodes } from '../../app/functions/nodes.ts';
 import { onlyProviderNamed, providersNamed } from '../../app/providers.ts';
 import { RefusedError } from '../../base/refused.ts';

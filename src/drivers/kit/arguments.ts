@@ -2,11 +2,11 @@ import { suggest } from '../../base/suggest.ts';
 import { unwrapLiteral } from '../../config/yaml/literal.ts';
 import { scalar, toPlain } from '../../config/yaml/tree.ts';
 import { NOWHERE } from '../../config/model/report.ts';
-import { ArgumentError, type Callable } from '../../drivers/contract/functions.ts';
+import { ArgumentError, type Callable } from '../contract/functions.ts';
 
 export type CallArguments = Readonly<Record<string, string>>;
 
-const literal = (text: string): unknown => toPlain(unwrapLiteral(scalar(text, NOWHERE)));
+export const readLiteral = (text: string): unknown => toPlain(unwrapLiteral(scalar(text, NOWHERE)));
 
 /** Coerces the arguments, or throws an ArgumentError with every fault. */
 export function readArguments(
@@ -30,7 +30,7 @@ export function readArguments(
       if (parameter.required) faults.push(`"${key}" is required: ${parameter.expected}.`);
       continue;
     }
-    args[key] = parameter.read(text, literal);
+    args[key] = parameter.read(text, readLiteral);
     if (args[key] === undefined) faults.push(`"${key}" must be ${parameter.expected}.`);
   }
   if (faults.length > 0) throw new ArgumentError(faults.join(' '));

@@ -111,5 +111,5 @@ it('creates the shipped map and checks a driver from its tarball, outside the ch
   const report = await run(process.execPath, ['--test-reporter=tap', 'conformance.test.js'], {
     cwd,
   });
-  expect(report.stdout).toMatch(/# pass 14\n# fail 0/);
+  expect(report.stdout).toMatch(/# pass 20\n# fail 0/);
 });

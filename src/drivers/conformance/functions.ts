@@ -1,9 +1,9 @@
 /** The comments of `Offering`, as checks. */
 import assert from 'node:assert/strict';
 import { z } from 'zod';
-import type { Driver, Machine } from '../contract/driver.ts';
+import type { Driver } from '../contract/driver.ts';
 import { DriverError } from '../contract/errors.ts';
-import type { ActionContext, Callable, FunctionContext } from '../contract/functions.ts';
+import type { Callable, FunctionContext } from '../contract/functions.ts';
 import type { DriverHost } from '../contract/host.ts';
 import { readArguments, readLiteral } from '../kit/arguments.ts';
 import { withoutReads } from './host.ts';
@@ -52,7 +52,8 @@ export const FUNCTION_CHECKS: Record<string, (trial: Trial) => Promise<void>> = 
 export async function checkCalls(trial: Trial, calls: SampleCall[]): Promise<void> {
   const offering = await trial.offering();
   assert.ok(offering, 'calls is given, and the driver has no offering.');
-  const machine = calls.some((call) => 'action' in call) ? await trial.create() : undefined;
+  const hasAction = calls.some((call) => 'action' in call);
+  const machine = hasAction ? await trial.create() : { ...trial.ref, id: '' };
 
   for (const call of calls) {
     const name = 'action' in call ? call.action : call.function;
@@ -61,7 +62,7 @@ export async function checkCalls(trial: Trial, calls: SampleCall[]): Promise<voi
     const given = call.args ?? {};
     const args = readArguments(callable, given);
     const run = (write: FunctionContext['write'], host: DriverHost) => {
-      const lend = (driver: Driver) => contextOf({ driver, given, write }, machine);
+      const lend = (driver: Driver) => ({ ...contextOf({ driver, given, write }), machine });
       return trial.ask(name, z.unknown(), (driver) => callable.run(args, lend(driver)), host);
     };
 
@@ -87,16 +88,10 @@ export async function checkCalls(trial: Trial, calls: SampleCall[]): Promise<voi
   }
 }
 
-function contextOf(
-  lent: Pick<FunctionContext, 'driver' | 'given' | 'write'>,
-  machine: Machine | undefined,
-): ActionContext {
+function contextOf(lent: Pick<FunctionContext, 'driver' | 'given' | 'write'>): FunctionContext {
   const { resources } = lent.driver;
   return {
     ...lent,
-    get machine() {
-      return machine ?? assert.fail('A function has no machine.');
-    },
     emit: async () => undefined,
     warn: ignore,
     leave: ignore,

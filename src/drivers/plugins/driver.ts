@@ -50,11 +50,12 @@ export function guardDefinition(
 
 /** Nothing but plain data gets into the store, and nothing that the host runs can hang. */
 function guardHost(guard: Guard, host: DriverHost): DriverHost {
-  const { records } = host;
+  const { records, saw } = host;
   const plain = <T>(what: string, value: T): T => guard.accept(what, PLAIN, value) as T;
   return {
     ...guard.watchdog.watch(host),
     once: (key, load) => host.once(key, async () => plain(`host.once("${key}")`, await load())),
+    saw: saw && (async (one) => saw(guard.accept('host.saw', guard.answers.machine, one))),
     records: records && {
       ...records,
       put: async (name, value) => records.put(name, plain('host.records.put', value)),
@@ -185,10 +186,10 @@ function guardWayBack(guard: Guard, wayBack: WayBackDriver): WayBackDriver {
   const { kept, predecessor } = guard.answers;
   const respecified = z.object({ settings: PLAIN });
   return {
-    describe: (machine) =>
-      guard.read('wayBack.describe', predecessor, () => wayBack.describe(machine)),
-    setAside: (machine, write) =>
-      guard.write('setAside', IGNORED, write, (lent) => wayBack.setAside(machine, lent)),
+    describe: (machine, succession) =>
+      guard.read('wayBack.describe', predecessor, () => wayBack.describe(machine, succession)),
+    setAside: (machine, write, some) =>
+      guard.write('setAside', IGNORED, write, (lent) => wayBack.setAside(machine, lent, some)),
     successorOf: (spec, some) => ({
       ...spec,
       ...guard.compute('successorOf', respecified, () => wayBack.successorOf(spec, some)),

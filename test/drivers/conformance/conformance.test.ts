@@ -34,11 +34,19 @@ describe('the built-in drivers conform:', () => {
       driver: { ...gce, open },
       provider: providerAt(url),
       profile: { image: 'debian-12', size: 'e2-micro', location: 'europe-west4-a' },
+      addressKeys: (name) => ({ external_ip: name }),
+      calls: [
+        { function: 'create_network', args: { name: 'trial', mode: 'custom' } },
+        { function: 'show_network', args: { name: 'trial' } },
+        { function: 'delete_network', args: { name: 'trial' } },
+        { function: 'create_address', args: { name: 'trial', region: 'europe-west4' } },
+        { function: 'delete_address', args: { name: 'trial', region: 'europe-west4' } },
+      ],
       unreachableProvider: providerAt(`http://127.0.0.1:${await freePort()}`),
     });
     expect(failures).toEqual({});
     expect(cloud.calls().byMethod['instances.insert']).toBeGreaterThan(8);
-    expect(cloud.snapshot()).toMatchObject({ instances: [], disks: [] });
+    expect(cloud.snapshot()).toMatchObject({ instances: [], disks: [], addresses: [] });
   });
 
   it.each([

@@ -12,6 +12,7 @@ import {
   FOLDER_DRIVER,
   install,
   installExample,
+  installVariant,
   labOf,
   manifestOf,
   tripwire,
@@ -137,4 +138,16 @@ it('calls the machines of a missing package unknown, and still lists the others'
   expect(query.json().gce.gce).toHaveProperty('db1');
   expect(validation.stderr).toMatch(/providers\/lab.yml:2:\d+: error: Plugin cannot/);
   expect(doctor.stdout).toContain(`"${FOLDER_DRIVER}" is not installed`);
+});
+
+it('ends the command when a write hangs, although the package keeps the process busy', async () => {
+  const timeouts = 'request_timeout: 1\noperation_timeout: 1\n';
+  const site = await openSite({ files: { ...labOf('stuck-driver').files, cloud: timeouts } });
+  installExample(site.directory);
+  installVariant(site.directory, 'stuck-driver', {
+    driver: 'create: () => new Promise(() => setInterval(() => {}, 1000))',
+  });
+  const { code, stdout, stderr } = await site.spawn('-p lab web1').finished;
+  expect(code).toBe(1);
+  expect(stdout + stderr).toMatch(/gave no answer in create[^]*may still carry the request out/);
 });

@@ -1,5 +1,6 @@
 import type { Diagnostic } from '../base/diagnostic.ts';
 import type { HostSettings } from './inventory/profile.ts';
+import type { Identified } from './providers/identities.ts';
 import type { SecretPlace } from './providers/known-secrets.ts';
 import type { MigrationNote } from './migration/notes.ts';
 import type { Playbook } from './model/playbook.ts';
@@ -97,6 +98,10 @@ export interface Configuration {
   /** Returns a hash that is equal for two loads that found the same settings and faults. */
   fingerprint(): string;
   resolveSecret(reference: SecretReference): string | undefined;
+  /** Lists the regions of the account's providers, and the `location` of each of their profiles. */
+  locationsOf(account: string): string[];
+  /** Returns a copy in which those providers, and the machines read from it, have those accounts. */
+  withAccounts(found: readonly Identified[]): Configuration;
   /** Returns the files as they were read, for another process. It holds their secrets. */
   snapshot(): ConfigSnapshot;
 }

@@ -26,6 +26,7 @@ import { findProvider, type UnusableProvider, type ProviderEntry } from './provi
 import type { Dialect } from './model/dialect.ts';
 import { checkInventory } from './inventory/check.ts';
 import { readHostSettings } from './inventory/profile.ts';
+import { withAccounts } from './providers/identities.ts';
 import { knownSecrets } from './providers/known-secrets.ts';
 import { readMachine } from './machine/machine.ts';
 import { writtenMain } from './machine/written.ts';
@@ -42,7 +43,7 @@ import { takeSnapshot } from './providers/snapshot.ts';
 import { showMap, showProfiles, showProviders } from './show.ts';
 import { readSources, type SourceOptions } from './files/sources.ts';
 import type { MachineSpec, Provider, SecretReference } from './model/spec.ts';
-import { EMPTY } from './yaml/tree.ts';
+import { childOf, EMPTY, stringOf } from './yaml/tree.ts';
 
 export interface LoadOptions extends SourceOptions {
   dialects: readonly Dialect[];
@@ -61,7 +62,10 @@ export function configurationFrom(
   dialects: readonly Dialect[],
   report: Report,
 ): Configuration {
-  const definitions = readDefinitions(loaded, dialects, report);
+  return configurationOf(readDefinitions(loaded, dialects, report));
+}
+
+function configurationOf(definitions: Definitions): Configuration {
   return {
     directory: definitions.sources.directory,
     main: definitions.settings,
@@ -102,6 +106,8 @@ export function configurationFrom(
     surveyMaps: () => surveyMaps(definitions),
     fingerprint: () => fingerprintOf(definitions),
     resolveSecret: (reference) => resolveSecret(definitions, reference),
+    locationsOf: (account) => locationsOf(definitions, account),
+    withAccounts: (found) => configurationOf(withAccounts(definitions, found)),
     snapshot: () => takeSnapshot(definitions),
   };
 }
@@ -141,6 +147,18 @@ function describeProfile(
     provider: resolved.provider,
     onDestroy: resolved.schema.dialect.readDestroyOptions(reader),
   };
+}
+
+function locationsOf(definitions: Definitions, account: string): string[] {
+  const ofProviders = definitions.providers.map(({ usable }) =>
+    usable?.provider.account === account ? usable.provider.region : undefined,
+  );
+  const ofProfiles = [...definitions.profiles.values()].map((profile) => {
+    const { resolved } = resolveProfile(definitions, profile);
+    if (resolved?.provider.account !== account) return undefined;
+    return stringOf(childOf(resolved.record, 'location'));
+  });
+  return [...ofProviders, ...ofProfiles].filter((location) => location !== undefined);
 }
 
 function sampleMachines(definitions: Definitions): MachineSpec[] {

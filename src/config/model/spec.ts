@@ -8,6 +8,13 @@ export interface Provider<Connection = unknown> {
   driver: string;
   /** Driver, endpoint and project as one string. Aliases of one project share it. */
   account: string;
+  /**
+   * @internal It is set where only the cloud can name the account. Until it is `known`, `account`
+   * is a stand-in. An error says why the cloud did not.
+   */
+  identity?: 'guessed' | 'known' | Error;
+  /** The region that the alias stands for, where an account has one alias for each. */
+  region?: string;
   connection: Connection;
   /** @internal */
   at: Place;

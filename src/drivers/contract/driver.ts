@@ -197,6 +197,11 @@ export interface Driver<Settings = unknown> {
    * the engine trusts what `create` and `reserve` gave, and what `host.saw` was told, over a read.
    */
   readonly readLagMs?: number;
+  /**
+   * Asks the cloud for the provider's account, where the dialect could only guess it. The engine
+   * calls it each time that it opens the driver, so it should keep its answer.
+   */
+  identifyAccount?(): Promise<string>;
   list(options?: ListOptions): Promise<Listing>;
   /**
    * Rejects if it cannot tell. Where machines move, it finds one that has left `ref.location`.

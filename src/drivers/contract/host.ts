@@ -7,6 +7,14 @@ export interface CallInfo {
   method: string;
   /** Calls that draw on the same rate limit have the same bucket. */
   bucket: string;
+  /** Where the limit is a token bucket, these are its published figures. An account may have others. */
+  tokens?: TokenLimit;
+}
+
+/** `size` calls may go at once, and `perSecond` after those. */
+export interface TokenLimit {
+  size: number;
+  perSecond: number;
 }
 
 /** One account's plain records in the store, by name. */
@@ -47,6 +55,11 @@ export interface DriverHost {
    * which exists, with the reading that shows the change. No older reading then takes its place.
    */
   saw?(machine: Machine): Promise<void>;
+  /**
+   * Lists the locations that the account's providers and profiles, and the command's machines,
+   * name. It is only for providers that have a `region`.
+   */
+  locations?(): string[];
   requestTimeoutMs: number;
   operationTimeoutMs: number;
   /** The origin of the emulator that stands in for the cloud. No credential is read then. */

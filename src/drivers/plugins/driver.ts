@@ -76,6 +76,14 @@ function guardDriver(guard: Guard, driver: Driver): Driver {
     readLagMs: driver.readLagMs,
     isGone:
       driver.isGone && ((one) => guard.read('isGone', z.boolean(), () => driver.isGone?.(one))),
+    identifyAccount:
+      driver.identifyAccount &&
+      (async () => {
+        const account = await guard.read('identifyAccount', z.string().min(1), () =>
+          driver.identifyAccount?.(),
+        );
+        return `${guard.name}:${account}`;
+      }),
     list: (options) => guard.read('list', listing, () => driver.list(options)),
     find: (ref, options) =>
       guard.read('find', machineFor(ref).optional(), () => driver.find(ref, options)),

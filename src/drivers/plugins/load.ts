@@ -20,7 +20,8 @@ interface Drivers {
 
 /** Node keeps a module, or its failure, for good. So a plugin outlasts npm replacing its files. */
 const imported = new Map<string, LoadedPlugin | { fault: string }>();
-const definitions = new WeakMap<Configuration, readonly DriverDefinition[]>();
+/** The copies that `withAccounts` makes of a configuration share its `main`. */
+const definitions = new WeakMap<Configuration['main'], readonly DriverDefinition[]>();
 
 /** Reads a configuration directory, with the driver plugins that its providers name. */
 export async function loadWithPlugins(options: SourceOptions): Promise<Configuration> {
@@ -31,13 +32,13 @@ export async function loadWithPlugins(options: SourceOptions): Promise<Configura
   const configuration = configurationFrom(reading, dialects, report);
 
   const guarded = plugins.map((one) => one.definitionHiding(configuration.listSecrets()));
-  definitions.set(configuration, [...builtInDrivers, ...guarded]);
+  definitions.set(configuration.main, [...builtInDrivers, ...guarded]);
   return configuration;
 }
 
 /** The built-in drivers, and the plugins that were loaded for this configuration. */
 export function driversOf(configuration: Configuration): readonly DriverDefinition[] {
-  return definitions.get(configuration) ?? builtInDrivers;
+  return definitions.get(configuration.main) ?? builtInDrivers;
 }
 
 /** Only the providers of the operator's files name code. A built-in driver's name is never sought. */

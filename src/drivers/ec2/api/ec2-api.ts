@@ -2,6 +2,7 @@ import type { Transport } from '../../../base/http.ts';
 import type { Provider } from '../../../config/model/spec.ts';
 import { DriverError } from '../../contract/errors.ts';
 import type { DriverHost } from '../../contract/host.ts';
+import { accountOf, EMULATED_ACCOUNT } from '../account.ts';
 import { regionOf } from '../machine.ts';
 import type { Ec2Connection } from '../settings.ts';
 import { describeSource, KeyCache, readKeys } from './credentials.ts';
@@ -13,8 +14,16 @@ import { ec2Client, stsClient, type ClientOptions, type Keys } from './sdk.ts';
 /** The emulator always accepts these, so an emulation reads no credential. */
 const EMULATION_KEYS: Keys = { accessKeyId: 'emulator', secretAccessKey: 'emulator' };
 
+const IDENTIFYING = { method: 'GetCallerIdentity', bucket: 'sts' };
+
+interface ProviderKeys {
+  own: KeyCache;
+  role: KeyCache;
+  caller?: { keyId: string; arn: string };
+}
+
 /** A provider's keys outlive a run, and go when its configuration is loaded anew. */
-const caches = new WeakMap<Ec2Connection, { own: KeyCache; role: KeyCache }>();
+const caches = new WeakMap<Ec2Connection, ProviderKeys>();
 
 export interface Ec2ApiOptions {
   provider: Pick<Provider<Ec2Connection>, 'alias' | 'connection'>;
@@ -29,7 +38,7 @@ export class Ec2Api {
   private readonly alias: string;
   private readonly transport: Transport;
   private readonly regions = new Map<string, RegionApi>();
-  private readonly keys: { own: KeyCache; role: KeyCache };
+  private readonly keys: ProviderKeys;
 
   constructor({ provider: { alias, connection }, host, transport }: Ec2ApiOptions) {
     this.alias = alias;
@@ -58,6 +67,28 @@ export class Ec2Api {
       this.regions.set(name, region);
     }
     return region;
+  }
+
+  /** Names the account, with a call only for a key that has not been seen. A role names its own. */
+  async identifyAccount(): Promise<string> {
+    if (this.host.rehearsal) return EMULATED_ACCOUNT;
+    const { roleArn, region } = this.connection;
+    const arn = roleArn ?? (await this.host.read(IDENTIFYING, () => this.caller()));
+    const account = accountOf(this.connection, arn);
+    if (account) return account;
+    throw new DriverError('invalid', `STS in ${region} named no account for "${this.alias}".`);
+  }
+
+  private async caller(): Promise<string> {
+    const keys = await this.ownKeys();
+    if (this.keys.caller?.keyId === keys.accessKeyId) return this.keys.caller.arn;
+    const { region } = this.connection;
+    const sts = stsClient(this.clientOptions(region, async () => keys));
+    const { Arn: arn } = await sts.getCallerIdentity().catch((error: unknown) => {
+      throw this.failure(error, 'sts:GetCallerIdentity', region).with({ definite: false });
+    });
+    if (arn) this.keys.caller = { keyId: keys.accessKeyId, arn };
+    return arn ?? '';
   }
 
   private clientOptions(region: string, credentials: () => Promise<Keys>): ClientOptions {

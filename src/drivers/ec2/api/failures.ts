@@ -84,7 +84,9 @@ export function failureOf(error: unknown, call: FailedCall): DriverError {
   const { name, $fault, $metadata } = error as SdkError;
   const status = $metadata?.httpStatusCode ?? 0;
   const said = wordsOf(error, call.secrets);
-  if (!$fault || /^Unknown(Error)?$/.test(name)) return failureWithoutCode(status, said, call);
+  // The SDK makes these codes up for a reply that has none.
+  if (!$fault || /^(Unknown(Error)?|NotFound)$/.test(name))
+    return failureWithoutCode(status, said, call);
 
   const code = name.replace(/^(Client|Server)\./, '');
   const known = kindOfMessage(code, said) ?? kindOfCode(code);

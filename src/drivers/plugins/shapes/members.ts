@@ -28,6 +28,7 @@ export const DRIVER = z.object({
   ...methods('list', 'find', 'check', 'create', 'destroy', 'power', 'outcomeOf'),
   lateArrivalMs: z.number().nonnegative().optional(),
   readLagMs: z.number().nonnegative().optional(),
+  identifyAccount: method.optional(),
   isGone: method.optional(),
   namesakesOf: method.optional(),
   detail: method.optional(),

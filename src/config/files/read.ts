@@ -49,6 +49,14 @@ export function readText(path: string): string | Unreadable {
   }
 }
 
+export function readBytes(path: string): Buffer | Unreadable {
+  try {
+    return readBounded(path);
+  } catch (error) {
+    return unreadable(error);
+  }
+}
+
 /** Counts while it reads, because a pipe has no size to ask for. */
 function readBounded(path: string): Buffer {
   const descriptor = openSync(path, 'r');

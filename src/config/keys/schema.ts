@@ -2,7 +2,7 @@ import type { Dialect } from '../model/dialect.ts';
 import { BALANCERS_KEY, COMMON_MACHINE_KEYS, POSTED_KEYS, STRUCTURE_KEYS } from './names.ts';
 import type { Report } from '../model/report.ts';
 import { keyAdviser } from './hints.ts';
-import { mapping, type Mapping, type Node } from '../yaml/tree.ts';
+import { mapping, toPlain, type Mapping, type Node } from '../yaml/tree.ts';
 
 export type EntryKind = 'provider' | 'profile' | 'map entry';
 
@@ -58,8 +58,10 @@ export class KeySchema {
    * Tells whether the main file can set the key for every provider, or every machine, of the
    * driver.
    */
-  takesFromMain(key: string, what: 'account' | 'machine'): boolean {
-    const { ignoresMainFile } = this.dialect;
+  takesFromMain(key: string, what: 'account' | 'machine', value?: Node): boolean {
+    const { ignoresMainFile, mainFile } = this.dialect;
+    if (mainFile?.supplies(key, value && toPlain(value)) === false) return false;
+    if (mainFile?.beatsProvider.includes(key)) return true;
     if (what === 'account')
       return !ignoresMainFile && this.isAccountKey(key) && !this.isMachineKey(key);
     return this.isMachineKey(key) && (!ignoresMainFile || this.generalKeys.has(key));

@@ -13,6 +13,7 @@ import { hasErrors, type Place } from '../../base/diagnostic.ts';
 import { applyEventRules } from '../main/event-filters.ts';
 import { readLifecycle, withLastCheck } from './lifecycle.ts';
 import { readRoute } from './route.ts';
+import { renderSetting } from './template.ts';
 import { refuseGatewayCommand, refuseMastersKeys } from './unfollowed.ts';
 import { writtenMachine } from './written.ts';
 import type { WrittenMachine } from '../model/written.ts';
@@ -30,6 +31,8 @@ export interface MachineInput {
   at: Place;
   /** The machine keys of its map entry or overrides, with the typed flags over them. */
   settings: Mapping;
+  /** The entry as it is written, with keys of the user's own that a template may read. */
+  entry?: Mapping;
   mapId?: string;
   isPosted?: boolean;
   withWritten?: boolean;
@@ -65,7 +68,9 @@ export function readMachine(
   const { directory, isMigrated } = definitions.sources;
   const reader = new RecordReader(record, directory, { isMigrated });
   const { dialect } = resolved.schema;
-  const reading = dialect.readMachine(reader, { name, profile, connection, isPosted });
+  const render = (key: string, source: string) =>
+    renderSetting(definitions, { reader, record, profile, entry: input.entry }, key, source);
+  const reading = dialect.readMachine(reader, { name, profile, connection, isPosted, render });
   const requires = distinct(reader.names('requires'));
   const groups = distinct(reader.names('groups'));
   const deploy = reader.boolean('deploy') ?? true;
@@ -76,6 +81,8 @@ export function readMachine(
   // The driver's key for a login password need not be named like a secret.
   const password = reading?.login?.password;
   if (password) secrets.push({ value: password, path: [] });
+  const texts = reading && dialect.secretsOf?.(reading.settings);
+  for (const value of texts ?? []) secrets.push({ value, path: [] });
   const eventFilters =
     eventRules.length > 0 ? applyEventRules(eventRules, { record, reader, secrets }) : undefined;
   const source = {

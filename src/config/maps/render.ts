@@ -10,7 +10,7 @@ import { findCiphertext, NO_GPG } from '../yaml/ciphertext.ts';
 import { plainSource, type YamlSource } from '../yaml/parse.ts';
 import { stringOf } from '../yaml/tree.ts';
 import { Imports } from './imports.ts';
-import { readJinjaEnv } from './jinja-env.ts';
+import { readJinjaEnv } from '../files/jinja-env.ts';
 import { parseImportedYaml, saltOptions } from './variables.ts';
 
 const PIPES = /^(gpg\|)?(jinja\|)?(gpg\|)?(yaml|json)(\|gpg)?$/;

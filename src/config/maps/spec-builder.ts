@@ -83,6 +83,7 @@ export class SpecBuilder {
       profile: wanted.profile,
       at,
       settings: overlay(own, flags),
+      entry: overrides,
       mapId,
       isPosted,
       withWritten: inUse && this.written !== undefined,

@@ -92,8 +92,17 @@ export interface Dialect<Connection = unknown, Settings = unknown> {
   referenceKeys?: readonly string[];
   /** @internal The main file supplies none of these keys, apart from the machine keys of every driver. */
   ignoresMainFile?: boolean;
+  /** @internal For a driver that takes only some of its keys from the main file. */
+  mainFile?: {
+    /** Without a value, it tells whether the main file could supply the key. */
+    supplies(key: string, value?: unknown): boolean;
+    /** For these keys the main file wins over a provider. */
+    beatsProvider: readonly string[];
+  };
   /** @internal Returns the other paths under which a machine's `extra` shows a key of the files. */
   pathsInCloud?(path: string[]): string[][];
+  /** @internal Returns the texts of the settings that are secrets, whatever they hold. */
+  secretsOf?(settings: Settings): string[];
   /** @internal Returns the memory in MB of one of the cloud's named sizes, where that is known. */
   memoryOf?(size: string): number | undefined;
   /** @internal What the driver does otherwise than salt-cloud's driver for the same cloud. */
@@ -121,6 +130,8 @@ export interface Dialect<Connection = unknown, Settings = unknown> {
       connection: Connection;
       /** A caller of the daemon has chosen its name and overrides. */
       isPosted?: boolean;
+      /** @internal Renders Jinja with the machine's keys in `opts`. It reports a fault under `key`. */
+      render?: (key: string, source: string) => string | undefined;
     },
   ): MachineReading<Settings> | undefined;
   /** Does the part of `readMachine` that a destroy needs, for a profile on its own. */

@@ -7,7 +7,7 @@ import type { Report } from '../model/report.ts';
  */
 const SALT_DRIVERS = new Set(
   `aliyun aws azure azurearm botocore_aws clc cloudstack digital_ocean digital_ocean_v2 digitalocean
-  dimensiondata ec2 gogrid hetzner ibmsce joyent libcloud_aws libvirt linode lxc msazure nova
+  dimensiondata gogrid hetzner ibmsce joyent libcloud_aws libvirt linode lxc msazure nova
   oneandone opennebula openstack packet parallels profitbricks pyrax qingcloud rackspace scaleway
   softlayer softlayer_hw tencentcloud vagrant virtualbox vmware vsphere vultr vultrpy xen`.split(
     /\s+/,

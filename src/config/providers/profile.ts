@@ -67,7 +67,7 @@ export function resolveProfile(
     {
       settings: filterKeys(
         definitions.sources.main.root,
-        (key, value) => schema.takesFromMain(key, 'machine') && !isNull(value),
+        (key, value) => schema.takesFromMain(key, 'machine', value) && !isNull(value),
       ),
       origin: { layer: 'main', entry: '' },
     },

@@ -191,7 +191,9 @@ function readProvider(
   }
 
   const defaults = schema.machineSettings(entry.settings, 'provider', report);
-  const fromMain = filterKeys(sources.main.root, (key) => schema.takesFromMain(key, 'account'));
+  const fromMain = filterKeys(sources.main.root, (key, value) =>
+    schema.takesFromMain(key, 'account', value),
+  );
   for (const [key, { at }] of fromMain.entries) {
     const wasIgnored =
       sources.isMigrated && schema.dialect.migration?.mainKeysIgnoredByProviders?.includes(key);
@@ -202,7 +204,12 @@ function readProvider(
       `salt-cloud ignored "${key}" in the main file. cloudctl applies it to providers that do not set it.`,
     );
   }
-  const reader = new RecordReader(overlay(fromMain, entry.settings), sources.directory);
+  const winners = filterKeys(
+    fromMain,
+    (key) => !!schema.dialect.mainFile?.beatsProvider.includes(key),
+  );
+  const record = { ...overlay(overlay(fromMain, entry.settings), winners), at: entry.settings.at };
+  const reader = new RecordReader(record, sources.directory);
   const reading = schema.dialect.readProvider(reader);
   const findings = reader.findings();
   report.include(findings);

@@ -6,8 +6,10 @@ export interface Ec2Connection {
   endpoint?: string;
   /** `service_url`, for a partition whose hosts the SDK would not find. */
   domain?: string;
+  /** `endpoint`: EC2's host in the provider's own region, where it is not the usual one. */
+  regionHost?: string;
   credential:
-    | { kind: 'key'; id: string; secret: string }
+    | { kind: 'key'; id: string; secret: string; sessionToken?: string }
     | { kind: 'instance-role' }
     | { kind: 'default-chain' };
   /** The credential is used only to assume this role. */
@@ -115,18 +117,27 @@ export interface Ec2Settings {
   terminationProtection?: boolean;
   /** Without `Name`, and without cloudctl's marks. */
   tags: Record<string, string>;
-  /** The text, already read and rendered. */
+  /** The text, already read and rendered. It is a secret as a whole. `userDataOf` gives its bytes. */
   userData?: string;
+  /** `userData` is the base64 of a file that is not text. */
+  isUserDataBinary?: true;
   deviceMappings: DeviceMapping[];
   deleteRootVolume?: boolean;
   volumes: VolumeSettings[];
   spot?: { maxPrice?: string; isPersistent: boolean; tags: Record<string, string> };
   /** IMDSv2 is required unless `tokens` says otherwise. */
   metadata: { tokens?: 'required' | 'optional'; hopLimit?: number };
+  /** `reactor`: a create fires `query_reactor` and `ssh_ready_reactor` too. */
+  hasReactorEvents?: true;
   /** No key sets it: the machine is made beside one that is kept as its way back. */
   isSuccessor?: true;
   /** No key sets it: the tags that others had put on the machine that this one replaces. */
   inheritedTags?: Record<string, string>;
   /** No key sets it: those of the security groups above that others had added, each as `INDEX:ID`. */
   inheritedGroups?: string[];
+}
+
+export function userDataOf({ userData, isUserDataBinary }: Ec2Settings): Buffer | undefined {
+  if (userData === undefined) return undefined;
+  return Buffer.from(userData, isUserDataBinary ? 'base64' : 'utf8');
 }

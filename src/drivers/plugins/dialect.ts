@@ -43,6 +43,10 @@ export function guardDialect(name: string, dialect: PackagedDriver['dialect']): 
     fallbackUsernames: undefined,
     alwaysLogsIn: dialect.alwaysLogsIn,
     ignoresMainFile: dialect.ignoresMainFile,
+    // This is internal: a plugin takes all of its keys from the main file, or none.
+    mainFile: undefined,
+    // This is internal: a plugin's secrets are known by the names of their keys.
+    secretsOf: undefined,
     // It is internal: a plugin's machine shows each key under the files' own name.
     pathsInCloud: undefined,
     // This one is internal as well: a plugin states a machine's memory in its size.

@@ -1,8 +1,8 @@
 /** Salt's `jinja_env` and its older spellings. `jinja_sls_env` is for states, and never reaches a map. */
 import { formatPlace, type Place } from '../../base/diagnostic.ts';
 import type { Whitespace } from '../../jinja/syntax/lexer.ts';
-import { isOn, optionOf } from '../files/salt-options.ts';
-import type { Sources } from '../files/sources.ts';
+import { isOn, optionOf } from './salt-options.ts';
+import type { Sources } from './sources.ts';
 import { stringOf, type Node } from '../yaml/tree.ts';
 
 /** Each kind of tag, with its usual start and end. */

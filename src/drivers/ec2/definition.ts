@@ -1,0 +1,9 @@
+import type { DriverDefinition } from '../contract/driver.ts';
+import { ec2Dialect } from './dialect.ts';
+import type { Ec2Connection, Ec2Settings } from './settings.ts';
+
+export const ec2: DriverDefinition<Ec2Connection, Ec2Settings> = {
+  dialect: ec2Dialect,
+
+  open: () => Promise.reject(new Error('The EC2 driver cannot be opened yet')),
+};

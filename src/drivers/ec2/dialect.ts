@@ -1,0 +1,90 @@
+import type { Dialect } from '../../config/model/dialect.ts';
+import type { DestroyOptions } from '../../config/model/spec.ts';
+import { COMPUTE_KEYS, readCompute } from './keys/compute.ts';
+import { NETWORK_KEYS, readNetwork } from './keys/network.ts';
+import { isRegion, PLACEMENT_KEYS, readRegion } from './keys/placement.ts';
+import { PROVIDER_KEYS, readProvider } from './keys/provider.ts';
+import { KeyReader } from './keys/reader.ts';
+import { readStorage, STORAGE_KEYS } from './keys/storage.ts';
+import { readMachineTags } from './keys/tags.ts';
+import { REFUSED_KEYS, refuseUnsupported, UNSUPPORTED_KEYS } from './keys/unsupported.ts';
+import { readUserData, USER_DATA_KEYS } from './keys/user-data.ts';
+import type { Ec2Connection, Ec2Settings } from './settings.ts';
+
+/** In the main file, `id` and `reactor` are Salt's own, and a refused key is there for another cloud. */
+const NOT_FROM_MAIN = new Set([
+  ...PROVIDER_KEYS.filter(
+    (key) => !['location', 'owner', 'api_endpoint', 'read_lag'].includes(key),
+  ),
+  ...REFUSED_KEYS.filter((key) => key !== 'ssm_document'),
+  'reactor',
+]);
+
+const NAME = {
+  pattern: /^(?!i-[\da-f]{8,17}$)(?!\s)[^\p{Cc}/]{1,200}(?<!\s)$/u,
+  advice: 'up to 200 characters, with no slash, no space at either end, and unlike an instance id',
+};
+
+export const ec2Dialect: Dialect<Ec2Connection, Ec2Settings> = {
+  driver: 'ec2',
+  providerKeys: PROVIDER_KEYS,
+  machineKeys: [
+    ...PLACEMENT_KEYS,
+    ...COMPUTE_KEYS,
+    ...NETWORK_KEYS,
+    ...STORAGE_KEYS,
+    ...USER_DATA_KEYS,
+    ...UNSUPPORTED_KEYS,
+    'tag',
+    'delete_address',
+    'private_key',
+    'reactor',
+  ],
+  mainFile: {
+    supplies: (key, value) =>
+      key === 'location' ? value === undefined || isRegion(value) : !NOT_FROM_MAIN.has(key),
+    beatsProvider: ['location'],
+  },
+  keyFileKey: 'private_key',
+  fallbackUsernames: ['ec2-user', 'centos', 'ubuntu', 'admin', 'bitnami', 'root'],
+  secretsOf: ({ userData }) => (userData ? [userData] : []),
+  referenceKeys: ['userdata', 'tag'],
+
+  readProvider: (reader) => readProvider(new KeyReader(reader)),
+
+  readDestroyOptions: (reader) => readDestroyOptions(new KeyReader(reader)),
+
+  readMachine(reader, { name, connection, render }) {
+    const keys = new KeyReader(reader);
+    keys.checkName('name', 'machine name', name, NAME);
+    refuseUnsupported(keys);
+    const region = readRegion(keys) ?? connection.region;
+    const network = readNetwork(keys, { name, region });
+    const { placements } = network.settings;
+    const settings: Ec2Settings = {
+      region,
+      ...readCompute(keys),
+      ...network.settings,
+      ...readStorage(keys, placements),
+      ...readUserData(keys, render),
+      tags: readMachineTags(keys, name),
+      ...(keys.boolean('reactor') && { hasReactorEvents: true }),
+    };
+    const onDestroy = readDestroyOptions(keys);
+    if (keys.failed) return undefined;
+
+    const volumes = settings.volumes.flatMap(({ volumeId }) => volumeId ?? []);
+    return {
+      locations: placements.map(({ location }) => location),
+      addresses: network.addresses,
+      claims: [...network.claims, ...volumes.map((id) => `The volume ${id}`)],
+      onDestroy,
+      settings,
+    };
+  },
+};
+
+function readDestroyOptions(keys: KeyReader): DestroyOptions {
+  const releaseAddresses = keys.boolean('delete_address');
+  return releaseAddresses === undefined ? {} : { releaseAddresses };
+}

@@ -23,6 +23,11 @@ export const nameOf = (instance: Instance): string =>
 
 export const zoneOf = ({ Placement }: Instance): string => Placement?.AvailabilityZone ?? '';
 
+export const refOf = (instance: Instance) => ({
+  id: instance.InstanceId ?? '',
+  location: zoneOf(instance),
+});
+
 export const isTerminated = ({ State }: Instance): boolean => State?.Name === 'terminated';
 
 /** It is terminated, or can become nothing else. */

@@ -1,0 +1,107 @@
+import { hexDigestOf } from '../../base/digest.ts';
+import type { MachineRef, Write, WriteOutcome } from '../contract/driver.ts';
+import { DriverError, isFailure } from '../contract/errors.ts';
+import type { Ec2Api } from './api/ec2-api.ts';
+import { hasCode } from './api/failures.ts';
+import type { Instance } from './api/sdk.ts';
+import type { InstanceRef, Instances } from './instances.ts';
+import { isDoomed, isTerminated, refOf } from './machine.ts';
+import { NAME_TAG } from './marks.ts';
+import { cancelSpotRequest } from './spot.ts';
+import { isUnknownId, writeTags } from './tags.ts';
+
+const LONGEST_TAG = 256;
+
+/** This is a stored format. */
+export interface DestroyCheckpoint {
+  instanceId: string;
+  state: 'terminated';
+}
+
+function protectedFailure(): DriverError {
+  const message =
+    'It has termination protection, so it was left as it is. "-a disable_term_protect" switches that off.';
+  return new DriverError('invalid', message, { definite: true });
+}
+
+export async function checkUnprotected(api: Ec2Api, { id, location }: InstanceRef): Promise<void> {
+  const attribute = await api
+    .in(location)
+    .read('DescribeInstanceAttribute', { InstanceId: id, Attribute: 'disableApiTermination' })
+    .catch((error: unknown) => {
+      // EC2 itself refuses to terminate a protected instance, so only this early word is lost.
+      if (!isFailure(error, 'not-found', 'denied')) throw error;
+    });
+  if (attribute?.DisableApiTermination?.Value) throw protectedFailure();
+}
+
+/**
+ * Resolves once a read shows the instance as terminated. `checkpoint` is for a write of which this
+ * is only a part.
+ */
+export async function terminate(
+  api: Ec2Api,
+  instances: Instances,
+  instance: Instance,
+  write: Pick<Write, 'record' | 'repeated'>,
+  checkpoint?: unknown,
+): Promise<void> {
+  const ref = refOf(instance);
+  await cancelSpotRequest(api, instance, write, checkpoint);
+  if (!isDoomed(instance)) {
+    const options = { checkpoint, retryIf: isUnknownId };
+    await api
+      .in(ref.location)
+      .write('TerminateInstances', { InstanceIds: [ref.id] }, write, options)
+      .catch((error: unknown) => {
+        const isProtected =
+          hasCode(error, 'OperationNotPermitted') && /disableApiTermination/i.test(error.message);
+        throw isProtected ? protectedFailure() : error;
+      });
+  }
+  if (!isTerminated(instance)) await instances.poll(ref, isTerminated, 'terminated');
+}
+
+/** Gives the name that `rename_on_destroy` leaves on a terminated instance. */
+export function nameAfterDestroy(name: string, id: string): string {
+  const ending = `-DEL${hexDigestOf(id, 32)}`;
+  return name.slice(0, LONGEST_TAG - ending.length) + ending;
+}
+
+/** Resolves to the instance that is gone, unless there was none. */
+export async function destroy(
+  api: Ec2Api,
+  instances: Instances,
+  ref: MachineRef,
+  write: Write,
+): Promise<Instance | undefined> {
+  const { name, location } = ref;
+  // By now the name may be that of a later machine.
+  const begun = (write.checkpoint as DestroyCheckpoint | undefined)?.instanceId;
+  const id = ref.incarnation ?? begun ?? (await instances.find(ref))?.id;
+  const instance = id === undefined ? undefined : await instances.known({ id, location });
+  if (!id || !instance) return undefined;
+
+  const checkpoint: DestroyCheckpoint = { instanceId: id, state: 'terminated' };
+  await terminate(api, instances, instance, write, checkpoint);
+  // The name changes last. A running machine under another name would be made again by the next run.
+  if (api.connection.renameOnDestroy) {
+    const renaming = { [NAME_TAG]: nameAfterDestroy(name, id) };
+    await writeTags(api, location, [id], renaming, write).catch((error: unknown) => {
+      if (!(error instanceof DriverError)) throw error;
+      write.warn(`The terminated instance may still be listed under its name. ${error.message}`);
+    });
+  }
+  return instance;
+}
+
+export async function outcomeOfDestroy(
+  instances: Instances,
+  location: string,
+  { instanceId: id }: DestroyCheckpoint,
+): Promise<WriteOutcome> {
+  const instance = await instances.read(location, id);
+  if (!instance || !isDoomed(instance)) return 'unseen';
+  await instances.poll({ id, location }, isTerminated, 'terminated');
+  return 'applied';
+}

@@ -1,0 +1,39 @@
+/** A persistent spot request launches a new instance whenever its last one is terminated. */
+import type { Write } from '../contract/driver.ts';
+import type { Ec2Api } from './api/ec2-api.ts';
+import { filtersOf } from './api/filters.ts';
+import type { Instance, SpotInstanceRequest } from './api/sdk.ts';
+import { zoneOf } from './machine.ts';
+import { isUnknownId } from './tags.ts';
+
+/** Waits out a lag that hides the request. */
+export async function spotRequestOf(
+  api: Ec2Api,
+  instance: Instance,
+): Promise<SpotInstanceRequest | undefined> {
+  const id = instance.SpotInstanceRequestId;
+  if (!id) return undefined;
+  const region = api.in(zoneOf(instance));
+  const Filters = filtersOf({ 'spot-instance-request-id': id });
+  const look = async () => (await region.list('DescribeSpotInstanceRequests', { Filters }))[0];
+  return region.watch(look, region.readLagMs);
+}
+
+/** It does nothing for an instance that has no request, and is safe to repeat. */
+export async function cancelSpotRequest(
+  api: Ec2Api,
+  instance: Instance,
+  write: Pick<Write, 'record' | 'repeated'>,
+  checkpoint?: unknown,
+): Promise<void> {
+  const id = instance.SpotInstanceRequestId;
+  if (!id) return;
+  const input = { SpotInstanceRequestIds: [id] };
+  await api
+    .in(zoneOf(instance))
+    .write('CancelSpotInstanceRequests', input, write, { checkpoint, retryIf: isUnknownId })
+    .catch((error: unknown) => {
+      // EC2 forgets a request some hours after it has ended.
+      if (!isUnknownId(error)) throw error;
+    });
+}

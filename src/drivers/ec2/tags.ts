@@ -1,0 +1,27 @@
+import type { Write } from '../contract/driver.ts';
+import type { Ec2Api } from './api/ec2-api.ts';
+import { codeOf } from './api/failures.ts';
+import { tagList, withTagChanges, type TagChanges } from './marks.ts';
+
+/** EC2 may say this of an id that it has just given out. */
+export const isUnknownId = (error: unknown): boolean =>
+  codeOf(error)?.endsWith('.NotFound') === true;
+
+/** Sets and takes off the tags of any resources. It does not wait for a read to show that. */
+export async function writeTags(
+  api: Ec2Api,
+  location: string,
+  ids: string[],
+  changes: TagChanges,
+  write: Pick<Write, 'record' | 'repeated'>,
+): Promise<void> {
+  const region = api.in(location);
+  const options = { retryIf: isUnknownId };
+  const set = tagList(withTagChanges({}, changes));
+  const removed = Object.keys(changes).flatMap((Key) => (changes[Key] === null ? { Key } : []));
+  if (set.length > 0)
+    await region.write('CreateTags', { Resources: ids, Tags: set }, write, options);
+  // Without a list of tags, this call would take them all off.
+  if (removed.length === 0) return;
+  await region.write('DeleteTags', { Resources: ids, Tags: removed }, write, options);
+}

@@ -4,6 +4,7 @@ import { DriverError, isFailure, type FailureKind } from '../../contract/errors.
 import { Backoff } from '../../../base/time.ts';
 import { OperationWindow } from './operation-window.ts';
 import { RateLimiter } from './rate-limiter.ts';
+import { TokenBucket, type BucketNews } from './token-bucket.ts';
 
 const PAUSES_TABLE = 'pauses';
 /** A rate limit holds for up to a minute without anything being wrong. */
@@ -13,10 +14,7 @@ const READ_BACKOFF = { firstMs: 100, longestMs: 4000, mostPauses: 8 };
 
 export type CallObserver = (method: string, outcome: 'ok' | FailureKind, ms: number) => void;
 
-interface PauseNotice {
-  from: string;
-  ms: number;
-}
+type Notice = { from: string } & ({ ms: number } | BucketNews);
 
 /** The part of the store through which processes tell each other to pause. */
 interface NoticeStore {
@@ -30,6 +28,7 @@ export class Pacer {
   private readonly retryTimeoutMs: () => number;
   private readonly onCall?: CallObserver;
   private readonly limiters = new Map<string, RateLimiter>();
+  private readonly buckets = new Map<string, TokenBucket>();
   private readonly windows = new Map<string, OperationWindow>();
   private store?: NoticeStore;
 
@@ -42,8 +41,10 @@ export class Pacer {
   shareThrough(store: NoticeStore): Promise<() => void> {
     this.store = store;
     return store.watch(PAUSES_TABLE, (key, value) => {
-      const notice = value as PauseNotice | undefined;
-      if (notice && notice.from !== this.id) this.limiter(key).pause(notice.ms);
+      const notice = value as Notice | undefined;
+      if (!notice || notice.from === this.id) return;
+      if ('ms' in notice) this.limiter(key).pause(notice.ms);
+      else this.buckets.get(key)?.hear(notice);
     });
   }
 
@@ -54,7 +55,7 @@ export class Pacer {
     send: () => Promise<T>,
     lastTryMs = Infinity,
   ): Promise<T> {
-    const limiter = this.limiter(`${account}/${call.bucket}`);
+    const limiter = this.limiterFor(`${account}/${call.bucket}`, call);
     const backoff = new Backoff({ ...READ_BACKOFF, limitMs: this.retryTimeoutMs() });
     const lastTryAt = Date.now() + lastTryMs;
     for (;;) {
@@ -77,7 +78,7 @@ export class Pacer {
     const bucket = `${account}/${call.bucket}`;
     const window = this.window(`${bucket}/${call.method}`);
     return window.run(
-      () => this.limiter(bucket).run(() => this.observe(call, send)),
+      () => this.limiterFor(bucket, call).run(() => this.observe(call, send)),
       (accepted) => follow(accepted).catch((error: unknown) => this.slowDownAfter(bucket, error)),
     );
   }
@@ -109,6 +110,17 @@ export class Pacer {
     return this.retryTimeoutMs() + RATE_WINDOW_MS;
   }
 
+  private limiterFor(key: string, { tokens: published }: CallInfo): RateLimiter | TokenBucket {
+    if (!published) return this.limiter(key);
+    let bucket = this.buckets.get(key);
+    if (!bucket) {
+      const onNews = (news: BucketNews) => this.announce(key, { from: this.id, ...news });
+      bucket = new TokenBucket({ published, longestWaitMs: this.longestWaitMs, onNews });
+      this.buckets.set(key, bucket);
+    }
+    return bucket;
+  }
+
   private limiter(key: string): RateLimiter {
     let limiter = this.limiters.get(key);
     if (!limiter) {
@@ -129,7 +141,7 @@ export class Pacer {
   }
 
   /** A process that misses the notice meets the limit itself, so a failure here is harmless. */
-  private announce(key: string, value: PauseNotice): void {
+  private announce(key: string, value: Notice): void {
     this.store?.commit({ writes: [{ table: PAUSES_TABLE, key, value }] }).catch(() => undefined);
   }
 }

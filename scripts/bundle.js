@@ -27,10 +27,14 @@ const ENTRY_POINTS = {
 
 /** These go in with all that they import. One with native code or data files must stay outside. */
 const BUNDLED = [
+  '@aws-sdk/client-ec2',
+  '@aws-sdk/client-sts',
+  '@aws-sdk/credential-provider-node',
   '@exodus/bytes',
   '@fastify/rate-limit',
   '@fastify/swagger',
   '@fastify/websocket',
+  '@smithy/credential-provider-imds',
   'bullmq',
   'commander',
   'fastest-levenshtein',
@@ -61,6 +65,18 @@ const choosePackages = {
     onResolve({ filter: /^[@a-z]/ }, ({ path, importer }) => {
       const isOurImport = importer.endsWith('.ts');
       return isOurImport && !BUNDLED.includes(packageOf(path)) ? { external: true } : undefined;
+    });
+  },
+};
+
+/** Only from its ES modules can the calls that the driver never makes be left out of AWS's SDK. */
+const preferAwsModules = {
+  name: 'prefer-aws-modules',
+  setup({ onResolve, resolve }) {
+    onResolve({ filter: /^@(aws-sdk|smithy)\/[^/]+$/ }, async ({ path, kind, resolveDir }) => {
+      const found = await resolve(`${path}/dist-es/index.js`, { kind, resolveDir });
+      // A package with `exports` hides that path, and leads to its modules by itself.
+      return found.errors.length > 0 ? undefined : found;
     });
   },
 };
@@ -101,7 +117,7 @@ async function bundleCommand() {
       js: "import { createRequire as requireAt } from 'node:module'; const require = requireAt(import.meta.url);",
     },
     define: { __dirname: 'import.meta.dirname' },
-    plugins: [choosePackages, takeInGax],
+    plugins: [choosePackages, preferAwsModules, takeInGax],
     metafile: true,
     logLevel: 'warning',
   });

@@ -42,6 +42,13 @@ export interface SettingsReader {
 
 export interface ProviderReading<Connection> {
   account: string;
+  /** With this, `account` only stands in until the driver's `identifyAccount` has asked the cloud. */
+  identity?: 'guessed';
+  /**
+   * The alias stands for this region of the account, and `-Q` shows that region's machines under it.
+   * The names of the region's zones must start with it.
+   */
+  region?: string;
   connection: Connection;
 }
 

@@ -144,7 +144,9 @@ export class TokenBucket {
     const { published, longestWaitMs } = this.options;
     const now = Date.now();
     const last = this.spell;
-    const measured = last ? ((last.calls - this.sending) * 1000) / Math.max(1, now - last.since) : Infinity;
+    const measured = last
+      ? ((last.calls - this.sending) * 1000) / Math.max(1, now - last.since)
+      : Infinity;
     const least = Math.max(published.perSecond / 4, (last?.perSecond ?? 0) / 2);
     const next = {
       perSecond: Math.max(least, Math.min(this.pace, measured)),

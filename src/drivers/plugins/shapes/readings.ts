@@ -15,10 +15,13 @@ export const DESTROY_OPTIONS: z.ZodType<DestroyOptions> = z.object({
 
 /** A connection never leaves its process, so it may be anything. */
 export const PROVIDER_READING = z
-  .object({ account: name, connection: z.unknown().optional() } satisfies EveryFieldOf<
-    ProviderReading<unknown>
-  >)
-  .transform(({ account, connection }): ProviderReading<unknown> => ({ account, connection }));
+  .object({
+    account: name,
+    identity: z.literal('guessed').optional(),
+    region: name.optional(),
+    connection: z.unknown().optional(),
+  } satisfies EveryFieldOf<ProviderReading<unknown>>)
+  .transform(({ connection, ...rest }): ProviderReading<unknown> => ({ ...rest, connection }));
 
 export const MACHINE_READING = z
   .object({

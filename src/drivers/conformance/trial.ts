@@ -189,7 +189,7 @@ export class Trial {
       new RepeatableWrite().send((write) => resources.release(ref, write));
     const addresses = (await resources.list(['address'])).resources;
     for (const address of addresses.filter((one) => this.owns(one))) await release(address);
-    for (const disk of resources.disksOf(this.spec(), location)) {
+    for (const disk of resources.disksOf?.(this.spec(), location) ?? []) {
       // A profile may name a disk that was there before.
       const isOurs = disk.name.includes(name) && (await resources.find(disk));
       if (isOurs) await release(disk);

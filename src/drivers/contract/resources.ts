@@ -51,8 +51,11 @@ export interface ResourceDriver<Settings = unknown> {
   heldBy(machine: Machine, kinds: ResourceRef['kind'][]): Promise<Resource[]>;
   /** Lists everything of those kinds in the account, whoever made it. */
   list(kinds: ResourceRef['kind'][]): Promise<{ resources: Resource[]; unreachable: string[] }>;
-  /** Names the disks that `create` makes, which a failed create may leave behind. */
-  disksOf(spec: MachineSpec<Settings>, location: string): ResourceRef[];
+  /**
+   * Names the disks that `create` makes, which a failed create may leave behind. A driver leaves this
+   * out if its create leaves none, and never has an older disk deleted with the new machine.
+   */
+  disksOf?(spec: MachineSpec<Settings>, location: string): ResourceRef[];
   volumesOf(spec: MachineSpec<Settings>): Volume[];
   /**
    * Reserves the address, and marks it with `write.id`. Resolves to undefined if it was made but

@@ -1,6 +1,7 @@
 import type { Instance, InstanceStateName } from '@aws-sdk/client-ec2';
 import { canonicalIp } from '../../base/ips.ts';
 import type { Machine, MachineState } from '../contract/driver.ts';
+import { instanceStoreOf } from './instance-store.ts';
 import { MARKS, marksOfInstance, NAME_TAG, tagsOf, type Tags } from './marks.ts';
 import { wireShape } from './wire-shape.ts';
 
@@ -44,6 +45,8 @@ export const isMachine = (instance: Instance): boolean =>
 export function toMachine(instance: Instance): Machine {
   const { InstanceId: id = '', State } = instance;
   const tags = tagsOf(instance);
+  const size = instance.InstanceType ?? '';
+  const lostOnStop = instanceStoreOf({ id, size });
   return {
     id,
     incarnation: id,
@@ -51,9 +54,10 @@ export function toMachine(instance: Instance): Machine {
     location: zoneOf(instance),
     state: (State?.Name && STATES[State.Name]) ?? 'unknown',
     changing: isChanging(instance),
-    size: instance.InstanceType ?? '',
+    size,
     image: instance.ImageId ?? null,
     ...addressesOf(instance),
+    ...(lostOnStop.length > 0 && { lostOnStop }),
     labels: labelsOf(tags),
     ...marksOfInstance(tags),
     extra: wireShape(instance),
@@ -90,6 +94,6 @@ function addressesOf(instance: Instance): Pick<Machine, 'publicIps' | 'privateIp
 /** An inventory makes a group of each label, so the tags that differ on every machine are left out. */
 function labelsOf(tags: Tags): Tags {
   const isOwn = (key: string) =>
-    key === NAME_TAG || key === MARKS.request || key.startsWith(MARKS.minion);
+    [NAME_TAG, MARKS.request, MARKS.probe].includes(key) || key.startsWith(MARKS.minion);
   return Object.fromEntries(Object.entries(tags).filter(([key]) => !isOwn(key)));
 }

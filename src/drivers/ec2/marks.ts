@@ -41,6 +41,14 @@ export const MARKS = {
   leaving: 'cloudctl-leaving',
   /** What is kept as a way back has here its machine's name. Such an instance is not listed. */
   keptFor: 'cloudctl-kept-for',
+  /** A volume or an interface that outlives its machine has here the device at which the next gets it. */
+  device: 'cloudctl-device',
+  /** An instance lists here the devices whose volumes the files only name. */
+  namedVolumes: 'cloudctl-named-volumes',
+  /** cloudctl has put an address on this interface, which outlives its machine. */
+  interface: 'cloudctl-interface',
+  /** This is on an instance or an address only until a read has shown it. */
+  probe: 'cloudctl-probe',
 } as const;
 
 export function tagsOf(resource: { Tags?: Tag[] } | undefined): Tags {

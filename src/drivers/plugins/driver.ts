@@ -264,8 +264,10 @@ function guardResources(guard: Guard, resources: ResourceDriver): ResourceDriver
       guard.read('findAddressByIp', maybe, () => resources.findAddressByIp(region, ip)),
     heldBy: (machine, kinds) => guard.read('heldBy', held, () => resources.heldBy(machine, kinds)),
     list: (kinds) => guard.read('resources.list', resourceListing, () => resources.list(kinds)),
-    disksOf: (spec, location) =>
-      guard.compute('disksOf', refs, () => resources.disksOf(spec, location)),
+    disksOf:
+      resources.disksOf &&
+      ((spec, location) =>
+        guard.compute('disksOf', refs, () => resources.disksOf?.(spec, location))),
     volumesOf: (spec) => guard.compute('volumesOf', volumes, () => resources.volumesOf(spec)),
     reserve: (need, spec, write) =>
       guard.write('reserve', maybe, write, (lent) => resources.reserve(need, spec, lent)),

@@ -140,7 +140,7 @@ class MachineRequest {
   ): Promise<Arrival | DriverError> {
     const { lock, spec, request } = this.context;
     const { driver, report, record } = lock;
-    const disks = driver.resources?.disksOf(spec, location) ?? [];
+    const disks = driver.resources?.disksOf?.(spec, location) ?? [];
     const newVolumes = await newVolumesOf(this.context, location);
     const { unfinished } = this;
     const keeps = this.context.order.stakes?.keeps;

@@ -245,7 +245,7 @@ export async function wouldTakeOlderDisk(
   machine: Machine,
 ): Promise<boolean> {
   const { driver } = lock;
-  if (!driver.resources) return false;
+  if (!driver.resources?.disksOf) return false;
   const made = driver.resources.disksOf(spec, machine.location).map(({ name }) => name);
   const parts = (await driver.partsOf?.(machine)) ?? [];
   return parts.some(

@@ -84,7 +84,8 @@ export const DRIVER = z.object({
   resources: z
     .object({
       ...methods('find', 'findAddressByIp', 'heldBy', 'list'),
-      ...methods('disksOf', 'volumesOf', 'reserve', 'release'),
+      ...methods('volumesOf', 'reserve', 'release'),
+      disksOf: method.optional(),
     })
     .optional(),
   quotas: z

@@ -1,0 +1,74 @@
+/** Reads Elastic IPs, and says who holds them. */
+import { DriverError } from '../../contract/errors.ts';
+import type { Resource } from '../../contract/resources.ts';
+import type { RegionApi } from '../api/region.ts';
+import type { Address } from '../api/sdk.ts';
+import { holderOf, type Holder } from '../holders.ts';
+import { MARKS, markOfResource, NAME_TAG, tagsOf } from '../marks.ts';
+
+const nameTagOf = (address: Address): string | undefined => tagsOf(address)[NAME_TAG] || undefined;
+
+/**
+ * Finds who holds the address: an instance, or the interface of a NAT gateway, of a load balancer or
+ * of nothing. A machine that is gone leaves its address on an interface that outlives it, and such
+ * an association has lapsed only if cloudctl made it.
+ */
+export async function holderOfAddress(
+  region: RegionApi,
+  address: Address,
+): Promise<Holder | undefined> {
+  const { InstanceId, NetworkInterfaceId, AssociationId } = address;
+  const instance = InstanceId ? await holderOf(region, InstanceId) : undefined;
+  if (instance && !instance.isGone) return instance;
+  const id = NetworkInterfaceId || (instance ? undefined : AssociationId);
+  if (!id) return instance;
+
+  let isGone = tagsOf(address)[MARKS.interface] === id;
+  if (instance && !isGone) {
+    const nic = await region.interfaces.byId(id);
+    isGone = !nic || nic.Attachment?.DeleteOnTermination === true;
+  }
+  return { id, name: id, isGone, isSetAside: false };
+}
+
+/** `named` has every address of the region that has its Name tag, and may have others. */
+export async function toResource(
+  region: RegionApi,
+  address: Address,
+  named: Address[],
+): Promise<Resource> {
+  const { AllocationId: id = '', PublicIp: ip } = address;
+  const name = nameTagOf(address);
+  const isShared = named.some((other) => other.AllocationId !== id && nameTagOf(other) === name);
+  const holder = await holderOfAddress(region, address);
+  return {
+    kind: 'address',
+    scope: region.name,
+    name: name && !isShared ? name : id,
+    id,
+    ready: true,
+    ip,
+    role: 'external',
+    users: holder && !holder.isGone && !holder.isSetAside ? [holder.name] : [],
+    mark: markOfResource(tagsOf(address)),
+  };
+}
+
+export async function resourceOf(region: RegionApi, address: Address): Promise<Resource> {
+  const name = nameTagOf(address);
+  return toResource(region, address, name ? await region.addresses.byName(name) : []);
+}
+
+export async function findByName(region: RegionApi, name: string): Promise<Resource | undefined> {
+  const named = await region.addresses.byName(name);
+  if (named.length <= 1) return named[0] && toResource(region, named[0], named);
+  const all = named.map(({ PublicIp, AllocationId }) => `${PublicIp} (${AllocationId})`).toSorted();
+  throw new DriverError(
+    'conflict',
+    `${all.length} addresses in ${region.name} are named ${name}: ${all.join(', ')}. ` +
+      'Give all but one another Name tag, or ask for one by its IP.',
+  );
+}
+
+export const heldFailure = ({ PublicIp }: Address, { name }: Holder): DriverError =>
+  new DriverError('conflict', `The address ${PublicIp} is held by ${name}.`, { definite: true });

@@ -1,0 +1,115 @@
+/** Allocates and releases Elastic IPs. EC2 has no token for either, and guards neither. */
+import {
+  LATE_ARRIVAL_MS,
+  type Intent,
+  type Write,
+  type WriteOutcome,
+} from '../../contract/driver.ts';
+import { DriverError } from '../../contract/errors.ts';
+import type { Resource } from '../../contract/resources.ts';
+import { hasCode } from '../api/failures.ts';
+import type { RegionApi } from '../api/region.ts';
+import type { Address, AllocateAddressRequest } from '../api/sdk.ts';
+import { MARKS, NAME_TAG, resourceTags, tagList } from '../marks.ts';
+import { presentAddress, unlessMissing } from '../probe.ts';
+import { ADDRESS_QUOTA } from '../quota-names.ts';
+import { heldFailure, holderOfAddress, toResource } from './address.ts';
+
+/** This is stored with the intent. `yields` is an address that the write made and is to give back. */
+interface Checkpoint {
+  sentAt?: number;
+  yields?: string;
+}
+
+const checkpointOf = ({ checkpoint }: Intent): Checkpoint => (checkpoint as Checkpoint) ?? {};
+
+/** Finds the address that an earlier send made. It waits for as long as one could still show up. */
+function awaitAllocated(region: RegionApi, intent: Intent): Promise<Address | undefined> {
+  const { sentAt = -Infinity } = checkpointOf(intent);
+  const longestMs = region.host.requestTimeoutMs + LATE_ARRIVAL_MS + region.readLagMs;
+  const leftMs = Math.min(longestMs, sentAt + longestMs - Date.now());
+  const look = async () => (await region.addresses.where(`tag:${MARKS.request}`, intent.id))[0];
+  return region.watch(look, leftMs);
+}
+
+export async function outcomeOfAllocation(
+  region: RegionApi,
+  intent: Intent,
+): Promise<WriteOutcome> {
+  if (checkpointOf(intent).sentAt === undefined) return 'unseen';
+  return (await awaitAllocated(region, intent)) ? 'applied' : 'failed';
+}
+
+/** A second send would make a second address, so one is made only when the first is sure to be lost. */
+export async function allocate(
+  region: RegionApi,
+  { name, machine }: { name: string; machine: string },
+  write: Write,
+): Promise<Resource | undefined> {
+  const { yields } = checkpointOf(write);
+  if (yields) return yieldName(region, name, yields, write);
+  const earlier = write.repeated ? await awaitAllocated(region, write) : undefined;
+  const id = earlier?.AllocationId ?? (await send(region, name, machine, write));
+
+  // A read that shows this address also shows any older one, which a stale read may have hidden.
+  const named = await region.watch(async () => {
+    const all = await region.addresses.byName(name);
+    return all.some(({ AllocationId }) => AllocationId === id) && all;
+  }, region.readLagMs + LATE_ARRIVAL_MS);
+  const own = named?.find(({ AllocationId }) => AllocationId === id);
+  if (!named || !own) return undefined;
+  if (named.length > 1 && !own.AssociationId) return yieldName(region, name, id, write);
+  return toResource(region, own, named);
+}
+
+async function send(region: RegionApi, name: string, machine: string, write: Write) {
+  if ((await region.addresses.byName(name)).length > 0) throw nameTaken(region, name);
+  const tags = { [NAME_TAG]: name, ...resourceTags({ machine, write: write.id }) };
+  const request: AllocateAddressRequest = {
+    Domain: 'vpc',
+    TagSpecifications: [{ ResourceType: 'elastic-ip', Tags: tagList(tags) }],
+  };
+  // No earlier send can arrive any more, and this one may wait its turn before it leaves.
+  const first = { repeated: false, record: () => write.record({ sentAt: Date.now() }) };
+  try {
+    return (await region.write('AllocateAddress', request, first)).AllocationId ?? '';
+  } catch (error) {
+    if (!hasCode(error, 'AddressLimitExceeded')) throw error;
+    const remedy = `Release an Elastic IP in ${region.name} ("cloudctl orphans" lists cloudctl's unused ones), or have AWS raise the quota.`;
+    const details = { ...error.details, quota: { metric: ADDRESS_QUOTA }, remedy };
+    throw new DriverError('quota', `${error.message} ${remedy}`, details);
+  }
+}
+
+async function yieldName(
+  region: RegionApi,
+  name: string,
+  id: string,
+  write: Write,
+): Promise<never> {
+  await write.record({ yields: id } satisfies Checkpoint);
+  await release(region, id, write);
+  throw nameTaken(region, name);
+}
+
+function nameTaken(region: RegionApi, name: string): DriverError {
+  const message = `Someone else has just reserved the address ${region.name}/${name}.`;
+  return new DriverError('conflict', message, { definite: true });
+}
+
+/** In a default VPC, EC2 would release an address from under its holder, so this looks first. */
+export async function release(region: RegionApi, id: string, write: Write): Promise<void> {
+  const address = await presentAddress(region, id, write);
+  if (!address) return;
+  const holder = await holderOfAddress(region, address);
+  if (holder && !holder.isGone) throw heldFailure(address, holder);
+  await endAssociation(region, address, write);
+  await region.write('ReleaseAddress', { AllocationId: id }, write).catch(unlessMissing);
+  await region.until(`${id} as released`, async () => !(await region.addresses.byId(id)));
+}
+
+/** It goes by the association's id, and so cannot take the address from any later holder. */
+export async function endAssociation(region: RegionApi, { AssociationId }: Address, write: Write) {
+  if (!AssociationId) return;
+  await region.write('DisassociateAddress', { AssociationId }, write).catch(unlessMissing);
+}

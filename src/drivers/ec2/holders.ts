@@ -1,0 +1,32 @@
+/** Says which machine holds an address, a volume or an interface, of which EC2 gives only an id. */
+import type { RegionApi } from './api/region.ts';
+import { isDoomed, nameOf } from './machine.ts';
+import { MARKS, tagsOf } from './marks.ts';
+
+export interface Holder {
+  id: string;
+  name: string;
+  /** It is terminated, or is about to be. */
+  isGone: boolean;
+  /** It is a way back. That has let go of what its successor needs, whatever a stale read shows. */
+  isSetAside: boolean;
+}
+
+/** An instance that no read shows yet, or one of another account, is named by its id. */
+export async function holderOf(region: RegionApi, id: string): Promise<Holder> {
+  const instance = await region.instances.byId(id);
+  return {
+    id,
+    name: instance ? nameOf(instance) : id,
+    isGone: instance !== undefined && isDoomed(instance),
+    isSetAside: MARKS.keptFor in tagsOf(instance),
+  };
+}
+
+/** Names those holders that keep the machine of this name from having what they hold. */
+export async function rivalsOf(region: RegionApi, machine: string, ids: (string | undefined)[]) {
+  const holders = await Promise.all(ids.flatMap((id) => (id ? holderOf(region, id) : [])));
+  return holders
+    .filter(({ name, isGone, isSetAside }) => !isGone && !isSetAside && name !== machine)
+    .map(({ name }) => name);
+}

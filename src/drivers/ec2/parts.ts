@@ -1,0 +1,59 @@
+/** What an instance is made of, as far as an operator could lose it. */
+import type { Machine } from '../contract/driver.ts';
+import type { AttachedPart } from '../contract/parts.ts';
+import type { AttachmentStatus } from './api/sdk.ts';
+import { instanceStoreOf } from './instance-store.ts';
+import type { Ec2Settings } from './settings.ts';
+import { attachedTo, isAt, wantedVolumes, type Attached } from './volumes/wanted.ts';
+
+interface WireMapping {
+  deviceName?: string;
+  ebs?: { volumeId?: string; status?: AttachmentStatus; deleteOnTermination?: string };
+}
+
+/** The engine has corrected the machine for EC2's lag, so its `extra` is truer than a new read. */
+export function volumesShownBy({ extra }: Machine): Attached[] {
+  const { blockDeviceMapping, rootDeviceName: RootDeviceName } = extra as {
+    blockDeviceMapping?: { item: WireMapping | WireMapping[] } | null;
+    rootDeviceName?: string;
+  };
+  const BlockDeviceMappings = [blockDeviceMapping?.item ?? []]
+    .flat()
+    .map(({ deviceName, ebs }) => ({
+      DeviceName: deviceName,
+      Ebs: {
+        VolumeId: ebs?.volumeId,
+        Status: ebs?.status,
+        DeleteOnTermination: ebs?.deleteOnTermination === 'true',
+      },
+    }));
+  return attachedTo({ RootDeviceName, BlockDeviceMappings });
+}
+
+export function partsOf(machine: Machine): AttachedPart[] {
+  const volumes = volumesShownBy(machine)
+    .toSorted(
+      (one, other) =>
+        Number(other.isRoot) - Number(one.isRoot) || one.device.localeCompare(other.device),
+    )
+    .map(({ volumeId: id, device, isRoot, isKept }): AttachedPart => {
+      const kind = isRoot ? 'boot_disk' : 'volume';
+      return { kind, name: id, id, note: device, goesWithMachine: !isKept };
+    });
+  const stores = instanceStoreOf(machine).map((part) => ({ ...part, goesWithMachine: true }));
+  return [...volumes, ...stores];
+}
+
+/** A half-made machine has only the new volumes of its launch at risk, and those are meant to go with it. */
+export function keptDisksAtRisk(machine: Machine, settings: Ec2Settings): string[] {
+  if (machine.unfinished) return [];
+  const kept = wantedVolumes(settings).filter(({ isKept }) => isKept);
+  const { deleteRootVolume } = settings;
+  return volumesShownBy(machine)
+    .filter(({ device, volumeId, isRoot, isKept }) => {
+      if (isKept) return false;
+      if (isRoot && deleteRootVolume !== undefined) return !deleteRootVolume;
+      return kept.some((wanted) => isAt(device)(wanted) || wanted.volumeId === volumeId);
+    })
+    .map(({ volumeId, device }) => `${volumeId} (${device})`);
+}

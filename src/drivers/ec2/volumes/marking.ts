@@ -1,0 +1,57 @@
+import type { Machine, Write } from '../../contract/driver.ts';
+import { MARKS, tagsOf } from '../marks.ts';
+import { volumesShownBy } from '../parts.ts';
+import { unlessMissing } from '../probe.ts';
+import type { Ec2Resources } from '../resources.ts';
+import { writeTags } from '../tags.ts';
+import { ROOT, type KeptVolume } from './kept.ts';
+import { namedSlotsOf } from './volumes.ts';
+import { attachedTo, isAt, slotOf, type Attached } from './wanted.ts';
+
+const mayOutlive = ({ isRoot, isKept }: Attached): boolean => isKept || !isRoot;
+
+/**
+ * Marks the volumes that would outlive the instance with the machine's name and their devices. Once
+ * it is gone, nothing else would tell them from a stranger's. A volume that the files only name, or
+ * that is another machine's, is left as it is. `owner` is the name that their marks have so far.
+ */
+export async function markVolumes(
+  { api, prober, volumes }: Ec2Resources,
+  found: Machine,
+  write: Write,
+  owner = found.name,
+): Promise<void> {
+  const { name: machine, location: zone } = found;
+  if (!volumesShownBy(found).some(mayOutlive)) return;
+  const instance = await prober.present(found, write).catch(unlessMissing);
+  if (!instance) return;
+  const attached = attachedTo(instance).filter(mayOutlive);
+  const before = await volumes.kept.of(owner, zone);
+  const kept: KeptVolume[] = [];
+  const dropped: string[] = [];
+
+  for (const { volumeId: id, device, isRoot, isKept } of attached) {
+    if (!isKept) dropped.push(id);
+    if (!isKept || namedSlotsOf(instance).includes(slotOf(device))) continue;
+    const [volume] = await volumes.read(zone, [id]);
+    const tags = tagsOf(volume);
+    const isLaunchedWith = tags[MARKS.request] === tagsOf(instance)[MARKS.request];
+    const isOwn =
+      [owner, machine].includes(tags[MARKS.machine] ?? owner) ||
+      (MARKS.request in tags && isLaunchedWith);
+    if (!volume || volume.MultiAttachEnabled || !isOwn) continue;
+
+    const mark = { [MARKS.machine]: machine, [MARKS.device]: isRoot ? ROOT : device };
+    const isMarked = Object.entries(mark).every(([key, value]) => tags[key] === value);
+    if (!isMarked) await volumes.tag(zone, id, mark, write);
+    if (!isRoot) kept.push({ id, zone, device });
+  }
+
+  // Someone may have put another volume in the place of a kept one, as when restoring a snapshot.
+  const displaced = before
+    .filter(({ id, device }) => kept.some(isAt(device)) && !kept.some((one) => one.id === id))
+    .map(({ id }) => id);
+  if (displaced.length > 0) await writeTags(api, zone, displaced, { [MARKS.device]: null }, write);
+  await volumes.kept.remember(machine, { kept, dropped: [...dropped, ...displaced] });
+  if (owner !== machine) await volumes.kept.remember(owner, { dropped: kept.map(({ id }) => id) });
+}

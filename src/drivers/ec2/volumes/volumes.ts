@@ -1,0 +1,257 @@
+import { hexDigestOf } from '../../../base/digest.ts';
+import type { MachineSpec } from '../../../config/model/spec.ts';
+import type { Write } from '../../contract/driver.ts';
+import { DriverError } from '../../contract/errors.ts';
+import type { Ec2Api } from '../api/ec2-api.ts';
+import { hasCode } from '../api/failures.ts';
+import type { RegionApi } from '../api/region.ts';
+import type { CreateVolumeRequest, Instance, Volume } from '../api/sdk.ts';
+import { refOf, zoneOf } from '../machine.ts';
+import { MARKS, resourceTags, tagList, tagsOf, type Tags } from '../marks.ts';
+import { isMissing, unlessMissing, type Prober } from '../probe.ts';
+import type { Ec2Settings } from '../settings.ts';
+import { writeTags } from '../tags.ts';
+import { attachmentsOf, isDeleted, KeptVolumes, ROOT } from './kept.ts';
+import { describeStranded, keptFor, surveyVolumes } from './survey.ts';
+import { attachedTo, ebsFields, isAt, slotOf, wantedVolumes, type WantedVolume } from './wanted.ts';
+
+type Spec = MachineSpec<Ec2Settings>;
+
+interface Attachment {
+  device: string;
+  volumeId: string;
+}
+
+/** A volume takes about this long at most to come off an instance that is being terminated. */
+const DETACHING_MS = 120_000;
+
+const RETRY_IF_NEW = { retryIf: isMissing };
+
+const refusal = (message: string) => new DriverError('conflict', message, { definite: true });
+
+/** Gives instances their EBS volumes. Every write is safe to repeat, and resolves once a read shows it. */
+export class Volumes {
+  readonly kept: KeptVolumes;
+  private readonly api: Ec2Api;
+  private readonly prober: Prober;
+
+  constructor(api: Ec2Api, prober: Prober) {
+    this.api = api;
+    this.prober = prober;
+    this.kept = new KeptVolumes(api);
+  }
+
+  /** Reads volumes that an instance shows as attached, and waits for any that reads do not show yet. */
+  async read(location: string, ids: string[]): Promise<Volume[]> {
+    const region = this.api.in(location);
+    const reads = ids.map((id) => region.watch(() => region.volumes.byId(id), region.readLagMs));
+    return (await Promise.all(reads)).filter((volume) => volume !== undefined);
+  }
+
+  /** Says why the instance could not be given the volumes that it lacks. */
+  async obstacleTo(spec: Spec, instance: Instance): Promise<string | undefined> {
+    const zone = zoneOf(instance);
+    const isLacking = ({ device }: { device: string }) => !attachedTo(instance).some(isAt(device));
+    const volumes = spec.settings.volumes.filter(isLacking);
+    const deviceMappings = spec.settings.deviceMappings.filter(isLacking);
+    const lacking = { ...spec, settings: { ...spec.settings, volumes, deviceMappings } };
+    const kept = await this.kept.of(spec.name, zone);
+    const { existing, obstacle } = await surveyVolumes(this.api, lacking, kept);
+    const stranded = existing.find((volume) => volume.zone !== zone);
+    return obstacle ?? (stranded && describeStranded(stranded, zone));
+  }
+
+  /** Makes the instance's volumes at these devices as the files ask, but for their size and type. */
+  async provide(spec: Spec, known: Instance, devices: string[], write: Write): Promise<void> {
+    const instance = await this.prober.present(refOf(known), write);
+    const isDue = (wanted: WantedVolume) => devices.some((device) => isAt(device)(wanted));
+    return this.converge(spec.name, instance, wantedVolumes(spec.settings).filter(isDue), write);
+  }
+
+  /**
+   * Attaches each volume that is lacking, marks those that are to be kept, and only then lets them
+   * outlive the machine. `instance` must be a present reading.
+   */
+  async converge(
+    machine: string,
+    instance: Instance,
+    all: WantedVolume[],
+    write: Write,
+    { isLaunch = false } = {},
+  ): Promise<void> {
+    const zone = zoneOf(instance);
+    const region = this.api.in(zone);
+    await this.markNamed(instance, all, write);
+    const toSwitch: { device: string; isKept: boolean }[] = [];
+
+    for (const wanted of all) {
+      const { isKept } = wanted;
+      const had = attachedTo(instance).find(isAt(wanted.device));
+      const device = had?.device ?? wanted.device;
+      const volumeId =
+        wanted.volumeId ??
+        had?.volumeId ??
+        (await this.findKept(machine, wanted, zone, isLaunch)) ??
+        (await create(region, machine, instance, wanted, write));
+      if (had && had.volumeId !== volumeId) {
+        throw refusal(`It has the volume ${had.volumeId} at ${device}. Detach that first.`);
+      }
+
+      const isOwnKept = isKept && !wanted.volumeId;
+      const mark = { [MARKS.machine]: machine, [MARKS.device]: had?.isRoot ? ROOT : device };
+      await this.tag(zone, volumeId, { ...wanted.tags, ...(isOwnKept && mark) }, write);
+      if (isOwnKept && !had?.isRoot) {
+        await this.kept.remember(machine, { kept: [{ id: volumeId, zone, device }] });
+      }
+      if (!had) await this.attach(zone, instance, { device, volumeId }, write);
+      if (isKept === !(had?.isKept ?? true)) toSwitch.push({ device, isKept });
+    }
+    if (toSwitch.length > 0) await this.setKept(instance, toSwitch, write);
+  }
+
+  async setKept(instance: Instance, changes: { device: string; isKept: boolean }[], write: Write) {
+    const BlockDeviceMappings = changes.map(({ device, isKept }) => ({
+      DeviceName: device,
+      Ebs: { DeleteOnTermination: !isKept },
+    }));
+    const request = { InstanceId: instance.InstanceId, BlockDeviceMappings };
+    await this.api
+      .in(zoneOf(instance))
+      .write('ModifyInstanceAttribute', request, write, RETRY_IF_NEW);
+    const isDone = (shown: Instance) =>
+      changes.every(
+        ({ device, isKept }) => attachedTo(shown).find(isAt(device))?.isKept === isKept,
+      );
+    await this.prober.confirm(instance, isDone, 'with its volumes kept as asked', write);
+  }
+
+  async attach(location: string, instance: Instance, what: Attachment, write: Write) {
+    const region = this.api.in(location);
+    const { device: Device, volumeId: VolumeId } = what;
+    const { InstanceId } = instance;
+    let busy: unknown;
+    const send = () =>
+      region.write('AttachVolume', { Device, VolumeId, InstanceId }, write, RETRY_IF_NEW).then(
+        () => true,
+        async (error: unknown) => {
+          if (!isBusy(error)) throw error;
+          busy = error;
+          return isOn(await region.volumes.byId(VolumeId), instance);
+        },
+      );
+    if (!(await region.watch(send, region.readLagMs + DETACHING_MS))) throw busy;
+
+    const hasIt = ({ BlockDeviceMappings = [] }: Instance) =>
+      BlockDeviceMappings.some(
+        ({ Ebs }) => Ebs?.VolumeId === VolumeId && Ebs?.Status === 'attached',
+      );
+    await this.prober.confirm(instance, hasIt, `with the volume ${VolumeId}`, write);
+  }
+
+  /** Does nothing to a volume that another instance has by now. */
+  async detach(location: string, instance: Instance, { volumeId }: Attachment, write: Write) {
+    const region = this.api.in(location);
+    const request = { VolumeId: volumeId, InstanceId: instance.InstanceId };
+    const has = (shown: Instance) => attachedTo(shown).some((one) => one.volumeId === volumeId);
+    await region.write('DetachVolume', request, write).catch((error: unknown) => {
+      const isOff =
+        hasCode(error, 'IncorrectState') && /'(available|detaching)'/.test(error.message);
+      if (!isOff && !isMissing(error)) throw error;
+    });
+    await this.prober.confirm(instance, (shown) => !has(shown), `without ${volumeId}`, write);
+    await region.until(
+      `${volumeId} as detached`,
+      async () => !isOn(await region.volumes.byId(volumeId), instance),
+    );
+  }
+
+  async tag(location: string, id: string, tags: Tags, write: Write): Promise<void> {
+    const Tags = tagList(tags);
+    if (Tags.length === 0) return;
+    const region = this.api.in(location);
+    await region.write('CreateTags', { Resources: [id], Tags }, write, RETRY_IF_NEW);
+    await region.until(`the tags of ${id}`, async () => {
+      const shown = tagsOf(await region.volumes.byId(id));
+      return Object.entries(tags).every(([key, value]) => shown[key] === value);
+    });
+  }
+
+  /** EC2 itself refuses to delete a volume that is attached. */
+  async delete(location: string, id: string, write: Write): Promise<void> {
+    const region = this.api.in(location);
+    const owner = tagsOf(await region.volumes.byId(id))[MARKS.machine];
+    await region.write('DeleteVolume', { VolumeId: id }, write).catch(unlessMissing);
+    if (owner) await this.kept.remember(owner, { dropped: [id] });
+    await region.until(`${id} as deleted`, async () => {
+      const volume = await region.volumes.byId(id);
+      return !volume || isDeleted(volume);
+    });
+  }
+
+  /** A launch leaves out only a volume that it has found, so a read that then misses it is stale. */
+  private async findKept(machine: string, wanted: WantedVolume, zone: string, isLaunch: boolean) {
+    const region = this.api.in(zone);
+    const look = async () => keptFor(wanted, await this.kept.of(machine, zone));
+    const volume = await region.watch(look, isLaunch && wanted.isKept ? region.readLagMs : 0);
+    if (typeof volume === 'string') throw refusal(volume);
+    if (volume && volume.zone !== zone)
+      throw refusal(describeStranded({ ...volume, wanted }, zone));
+    return volume?.id;
+  }
+
+  /** The instance records which volumes the files only name, so that none is later marked as its own. */
+  private async markNamed(instance: Instance, all: WantedVolume[], write: Write): Promise<void> {
+    const had = namedSlotsOf(instance);
+    const slots = new Set(had);
+    for (const { device, volumeId } of all) slots[volumeId ? 'add' : 'delete'](slotOf(device));
+    const text = [...slots].toSorted().join(' ');
+    if (text === had.join(' ')) return;
+    const changes = { [MARKS.namedVolumes]: text || null };
+    await writeTags(this.api, zoneOf(instance), [instance.InstanceId ?? ''], changes, write);
+  }
+}
+
+export const namedSlotsOf = (instance: Instance): string[] =>
+  tagsOf(instance)[MARKS.namedVolumes]?.split(' ') ?? [];
+
+const isOn = (volume: Volume | undefined, { InstanceId }: Instance): boolean =>
+  volume !== undefined && attachmentsOf(volume).some((to) => to.InstanceId === InstanceId);
+
+/** The volume is still being made or detached, or an earlier send has attached it. */
+const isBusy = (error: unknown): boolean =>
+  hasCode(error, 'VolumeInUse', 'IncorrectState') ||
+  (hasCode(error, 'InvalidParameterValue') && /already in use/i.test(error.message));
+
+/** The token comes from the instance and the device, so that no later write makes a second volume. */
+async function create(
+  region: RegionApi,
+  machine: string,
+  instance: Instance,
+  { device, ebs, isKept }: WantedVolume,
+  write: Write,
+): Promise<string> {
+  const { VolumeSize: Size, ...fields } = ebsFields(ebs);
+  for (let spent = ''; ;) {
+    const token = hexDigestOf([instance.InstanceId, machine, device, ebs, isKept, spent], 32);
+    const tags = {
+      ...resourceTags({ machine, write: token }),
+      ...(isKept && { [MARKS.device]: device }),
+    };
+    const request: CreateVolumeRequest = {
+      ...fields,
+      Size,
+      AvailabilityZone: zoneOf(instance),
+      ClientToken: token,
+      TagSpecifications: [{ ResourceType: 'volume', Tags: tagList(tags) }],
+    };
+    const made = await region.write('CreateVolume', request, write);
+    const id = made.VolumeId ?? '';
+    const look = () => region.volumes.byId(id);
+    const volume = isDeleted(made) ? undefined : await region.watch(look, region.readLagMs);
+    // The token may stand for a volume that has since been deleted, or been let go of.
+    const isLetGo = isKept && tagsOf(volume)[MARKS.device] !== device;
+    if (volume && !isDeleted(volume) && !isLetGo) return id;
+    if (spent === id) throw refusal(`Someone deleted its new volume ${id} at once.`);
+    spent = id;
+  }
+}

@@ -7,6 +7,7 @@ import { REDACTED } from '../base/secrets.ts';
 
 export const CONFIDENTIAL_KEYS: ReadonlySet<string> = new Set([
   'metadata',
+  'userdata',
   'script_env',
   'script_args',
 ]);

@@ -28,7 +28,7 @@ export const NAMING_KEYS = words(`
 
 /** These keys hold the user's own text, in which even a small number from sdb is a secret. */
 export const FREE_TEXT_KEYS = words(`
-  metadata labels tags description host_vars
+  metadata userdata labels tags tag description host_vars
   script_args script_env deploy_command inline_script preflight_cmds minion grains master
   before_stop after_ready
 `);

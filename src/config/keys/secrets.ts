@@ -29,6 +29,13 @@ export interface FoundSecret {
 /** A small number is no secret: hiding a count of cores would hide every setting that equals it. */
 const QUANTITY = /^\d{1,5}$/;
 
+/** At the top of one of salt-cloud's entries, `key` is a credential, and `private_key` is a path. */
+function isSecretAt(path: string[]): boolean {
+  const key = path.at(-1) ?? '';
+  if (path.length > 1) return isSecretName(key);
+  return key === 'key' || (key !== 'private_key' && isSecretName(key));
+}
+
 /** What came from sdb is a secret, unless it is a name or a quantity outside `sensitiveKeys`. */
 export function findSecrets(record: Mapping, sensitiveKeys: ReadonlySet<string>): FoundSecret[] {
   const found: FoundSecret[] = [];
@@ -45,11 +52,7 @@ export function findSecrets(record: Mapping, sensitiveKeys: ReadonlySet<string>)
         node.kind === 'mapping' && isSecretName(stringOf(childOf(node, 'key')) ?? '');
       for (const [key, child] of node.kind === 'mapping' ? node.entries : node.items.entries()) {
         path.push(String(key));
-        visit(
-          child,
-          isSecret || isSecretName(String(key)) || (holdsSecret && key === 'value'),
-          outer,
-        );
+        visit(child, isSecret || isSecretAt(path) || (holdsSecret && key === 'value'), outer);
         path.pop();
       }
       return;
@@ -118,6 +121,12 @@ export function copiedSecrets(entry: Mapping, known: readonly string[]): FoundSe
   return known
     .filter((value) => texts.some((text) => containsSecret(text, value)))
     .map((value) => ({ value, path: [] }));
+}
+
+/** Makes a secret of a whole text. Where a key of the record holds it, a worker finds it there. */
+export function secretOfText(record: Mapping, value: string): FoundSecret {
+  const [key] = [...record.entries].find(([, node]) => stringOf(node) === value) ?? [];
+  return { value, path: key === undefined ? [] : [key] };
 }
 
 function referenceTo(

@@ -5,6 +5,7 @@ import {
   secretsAsText,
   copiedSecrets,
   findSecrets,
+  secretOfText,
   secretsIn,
   type Level,
   type FoundSecret,
@@ -81,8 +82,9 @@ export function readMachine(
   // The driver's key for a login password need not be named like a secret.
   const password = reading?.login?.password;
   if (password) secrets.push({ value: password, path: [] });
-  const texts = reading && dialect.secretsOf?.(reading.settings);
-  for (const value of texts ?? []) secrets.push({ value, path: [] });
+  const texts = (reading && dialect.secretsOf?.(reading.settings)) ?? [];
+  const wholeSecrets = texts.map((text) => secretOfText(record, text));
+  secrets.push(...wholeSecrets);
   const eventFilters =
     eventRules.length > 0 ? applyEventRules(eventRules, { record, reader, secrets }) : undefined;
   const source = {
@@ -151,7 +153,7 @@ export function readMachine(
       origin?.layer !== 'main' && childOf(level.entries.get('minion'), 'master') !== undefined,
   );
   const written = input.withWritten
-    ? writtenMachine(definitions, input, record, secrets)
+    ? writtenMachine(definitions, input, record, { found: secrets, whole: wholeSecrets })
     : undefined;
   return { spec, requires, choosesMaster, record, written, found, findings };
 }

@@ -42,13 +42,13 @@ export function refuseMastersKeys(
   const { machineKeys, migration } = schema.dialect;
   if (!isMigrated || !migration) return [];
 
-  const isGlobal = (key: string) =>
-    schema.takesFromMain(key, 'machine') &&
+  const isGlobal = (key: string, node: Node) =>
+    schema.takesFromMain(key, 'machine', node) &&
     machineKeys.includes(key) &&
     !migration.mainKeysIgnoredByMaps?.includes(key);
 
   function takesEffect(key: string, node: Node): boolean {
-    if (isNull(node) || !isGlobal(key) || main.root.entries.has(key)) return false;
+    if (isNull(node) || !isGlobal(key, node) || main.root.entries.has(key)) return false;
     // A mapping merges with the machine's own.
     return node.kind === 'mapping' || !record.entries.has(key);
   }

@@ -1,8 +1,9 @@
 import { join } from 'node:path';
+import { hexDigestOf } from '../../base/digest.ts';
 import { SYSTEM_DIRECTORY } from '../files/sources.ts';
 import { MAIN_KEYS } from '../keys/names.ts';
 import { findSecrets, type FoundSecret } from '../keys/secrets.ts';
-import { writtenOf } from '../keys/written.ts';
+import { withReferences, writtenOf } from '../keys/written.ts';
 import type { Written, WrittenMachine } from '../model/written.ts';
 import type { Definitions } from '../providers/definitions.ts';
 import { knownSecrets } from '../providers/known-secrets.ts';
@@ -24,12 +25,12 @@ export function withoutDirectory(text: string, directory: string): string {
   return text === directory ? '.' : text.replaceAll(join(directory, '/'), './');
 }
 
-/** `own` holds the keys of the machine's entry in its map. */
+/** `own` holds the keys of the machine's entry in its map. `whole` are the driver's secret texts. */
 export function writtenMachine(
   definitions: Definitions,
   { name, settings: own }: { name: string; settings: Mapping },
   record: Mapping,
-  found: FoundSecret[],
+  { found, whole }: { found: FoundSecret[]; whole: FoundSecret[] },
 ): WrittenMachine {
   const { directory } = definitions.sources;
   const { values: known, lookups } = knownSecrets(definitions);
@@ -42,6 +43,11 @@ export function writtenMachine(
       portable: (text, key) => (own.entries.has(key) ? withoutDirectory(text, directory) : text),
     },
   );
+  // A text that came from a file or a template is under no key, and a review must still cover it.
+  for (const { value } of whole.filter(({ path }) => path.length === 0)) {
+    const text = withoutDirectory(withReferences(value, lookups), directory);
+    written.secretHashes.push(hexDigestOf(text, 64));
+  }
   return { name, ...written };
 }
 

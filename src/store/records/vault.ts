@@ -102,7 +102,9 @@ function rewriteFacts<Sheet extends FactSheet>(sheet: Sheet, replace: Replace): 
 /** The emulator checks the driver's other settings, such as a network, so they are sent as they are. */
 function standInFor(text: string, path: Path): string {
   if (path.at(-2) === 'tags') return `${STAND_IN}-${path.at(-1)}`;
-  const isFreeText = path.some((key) => FREE_TEXT_KEYS.includes(key) || isSecretName(key));
+  const isFreeText = path.some(
+    (key) => FREE_TEXT_KEYS.includes(key.toLowerCase()) || isSecretName(key),
+  );
   return path[0] !== 'settings' || isFreeText || showsSecret(text) ? STAND_IN : text;
 }
 

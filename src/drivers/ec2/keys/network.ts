@@ -5,7 +5,7 @@ import { INTERFACES, readInterfaces, readIpv4 } from './interfaces.ts';
 import { readPlacements, requireOneZone } from './placement.ts';
 import type { KeyReader } from './reader.ts';
 
-export const GROUP_KEYS = ['securitygroupid', 'securitygroup', 'securitygroupname'];
+const GROUP_KEYS = ['securitygroupid', 'securitygroup', 'securitygroupname'];
 export const NETWORK_KEYS = [...GROUP_KEYS, INTERFACES, 'external_ip', 'internal_ip'];
 
 type NetworkSettings = Pick<

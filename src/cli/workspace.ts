@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import type { Runtime, RuntimeOptions } from '../app/runtime.ts';
+import { messageOf } from '../base/errors.ts';
 import type { CallObserver } from '../drivers/kit/pacing/pacer.ts';
 import type { Backend } from '../store/backend.ts';
 import type { Configuration } from '../config/configuration.ts';
@@ -68,8 +69,8 @@ export async function withRuntime<T>(
   { warn = sayWarning, ...options }: RuntimeUse = {},
 ): Promise<T> {
   const { Runtime } = await import('../app/runtime.ts');
-  const { configuration, storage } = workspace;
-  const sealKeyFile = join(storage.directory, 'seal.key');
+  const { configuration } = workspace;
+  const sealKeyFile = sealKeyFileOf(workspace);
   return withBackend(workspace, (backend) =>
     withCloud(workspace, async (emulation) => {
       for (const warning of await backend.warnings()) warn(warning);
@@ -128,6 +129,36 @@ async function withBackend<T>(
     await backend.close();
   }
 }
+
+/**
+ * Lends a listing the store, should one of its drivers ask for it. No store is made, and a listing
+ * goes on without one that cannot be opened.
+ */
+export async function withStoreAtHand<T>(
+  { storage }: Workspace,
+  use: (openBackend: () => Promise<Backend | undefined>) => Promise<T>,
+): Promise<T> {
+  const choice = backendOf(storage);
+  let opening: Promise<Backend | undefined> | undefined;
+  async function open(): Promise<Backend | undefined> {
+    try {
+      const { inspectBackend } = await import('../store/open/inspect.ts');
+      if (!(await inspectBackend(choice)).exists) return undefined;
+      return await (await import('../store/open/backend.ts')).openBackend(choice);
+    } catch (error) {
+      sayWarning(`The listing may lack the changes of the last minutes. ${messageOf(error)}`);
+      return undefined;
+    }
+  }
+  try {
+    return await use(() => (opening ??= open()));
+  } finally {
+    await (await opening)?.close();
+  }
+}
+
+export const sealKeyFileOf = ({ storage }: Workspace): string =>
+  join(storage.directory, 'seal.key');
 
 /** `use` gets the origin of the emulator with `--emulate`, and undefined in a real run. */
 export async function withCloud<T>(

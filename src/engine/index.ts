@@ -13,7 +13,8 @@ export {
   type AccountMachines,
   type CloudOptions,
 } from './cloud/clouds.ts';
-export { carryOut, carryOutWithRetries } from './machine/intents.ts';
+export { plainDriverOf, recordMade } from './cloud/lag/driver.ts';
+export { carryOut, carryOutWithRetries, doubtMsOf } from './machine/intents.ts';
 export { askRelease, asLeftover, dropLeftover, sweep } from './machine/leftovers.ts';
 export { MachineLock } from './machine/lock.ts';
 export { concealed, isMetadata, Redactor } from './machine/redactor.ts';

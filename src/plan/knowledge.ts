@@ -61,13 +61,18 @@ export function unreachableFailure({ location, unreachable }: Machine): Failure 
   return { kind: 'unlisted', message };
 }
 
-export function twinFailure(twins: Pick<Machine, 'id' | 'name' | 'location'>[]): Failure {
-  const places = twins.map((twin) => `${placeAmong(twin, twins)}/${twin.name}`);
-  const sharesLocation = twins.some((twin) => placeAmong(twin, twins) !== twin.location);
+export function twinFailure(
+  twins: Pick<Machine, 'id' | 'incarnation' | 'name' | 'location'>[],
+): Failure {
+  // An id that is an incarnation is never used again, so it picks the machine better than a location.
+  const placeOf = (twin: (typeof twins)[number]) =>
+    twin.id === twin.incarnation ? twin.id : placeAmong(twin, twins);
+  const places = twins.map((twin) => `${placeOf(twin)}/${twin.name}`);
+  const isById = twins.some((twin) => placeOf(twin) !== twin.location);
   return {
     kind: 'twin',
     message:
       `The name exists ${twins.length} times: ${places.join(' and ')}. ` +
-      `Destroy the one that you do not want with "cloudctl -d ${sharesLocation ? 'ID' : 'LOCATION'}/NAME".`,
+      `Destroy the one that you do not want with "cloudctl -d ${isById ? 'ID' : 'LOCATION'}/NAME".`,
   };
 }

@@ -1,3 +1,4 @@
+import { Backoff } from '../../base/time.ts';
 import type { Resource, ResourceRef } from '../../drivers/contract/resources.ts';
 import { DriverError, isFailure } from '../../drivers/contract/errors.ts';
 import type { AddressRequest, FunctionContext } from '../../drivers/contract/functions.ts';
@@ -5,6 +6,8 @@ import { checkFree, describeMismatch, describeResource } from '../../drivers/kit
 import {
   carryOutWithRetries,
   findResource,
+  plainDriverOf,
+  recordMade,
   settleResource,
   type MachineLock,
 } from '../../engine/index.ts';
@@ -18,7 +21,7 @@ export function contextFor(
   left: string[],
 ): FunctionContext {
   return {
-    driver: lock.driver,
+    driver: plainDriverOf(lock.driver),
     given,
     emit: (event, fields) => publish(lock, event, fields),
     // Nothing is stored: only addresses and disks are shared with runs, and they have their own ways.
@@ -69,7 +72,7 @@ async function obtainAddress(lock: MachineLock, wanted: AddressRequest) {
       // Whoever reserved it, it is the address that was asked for.
       if (!isFailure(error, 'conflict')) throw error;
     }
-    address = await findResource(lock, ref);
+    address = await findReserved(lock, ref);
   }
   if (!address) {
     throw new DriverError('conflict', `Someone deleted the ${describeResource(ref)} at once.`);
@@ -81,6 +84,16 @@ async function obtainAddress(lock: MachineLock, wanted: AddressRequest) {
   if (isNew) await publish(lock, 'address.created', { ...fields, address: address.ip });
   else await lock.save();
   return { address, isNew };
+}
+
+/** The function has made the request itself, so only a read can tell what came of it. */
+async function findReserved(lock: MachineLock, ref: ResourceRef): Promise<Resource | undefined> {
+  const { driver } = lock;
+  const backoff = new Backoff({ firstMs: 250, longestMs: 2000, limitMs: driver.readLagMs ?? 0 });
+  let made = await findResource(lock, ref);
+  while (!made && (await backoff.pause())) made = await findResource(lock, ref);
+  if (made) await recordMade(driver, made);
+  return made;
 }
 
 function checkSuits(address: Resource, { family, ip }: AddressRequest): void {
@@ -114,7 +127,7 @@ async function release(lock: MachineLock, ref: ResourceRef, more = {}): Promise<
     request: `release ${found.id}`,
     location: scope,
     beforeNewRequest: () => undefined,
-    attempt: async (write) => lock.driver.resources?.release(ref, write),
+    attempt: async (write) => lock.driver.resources?.release({ ...ref, id: found.id }, write),
   });
   record.claimedBy = undefined;
   await publish(lock, `${kind}.deleted`, fields);

@@ -24,6 +24,7 @@ import {
   MachineLock,
   readAgain,
   MachineReport,
+  plainDriverOf,
   ServiceChange,
   type ActionOptions,
   type Clouds,
@@ -156,7 +157,12 @@ export function listCatalogue(
 ): Promise<CallOutcome> {
   return outcomeOf(async (warn) => {
     const offering = await clouds.definitionOf(provider.driver).offering?.();
-    return offering?.catalogue(kind, await clouds.driverFor(accessOf(provider)), warn) ?? {};
+    if (!offering) return {};
+    return offering.catalogue(
+      kind,
+      plainDriverOf(await clouds.driverFor(accessOf(provider))),
+      warn,
+    );
   });
 }
 

@@ -20,6 +20,7 @@ import {
 } from '../../engine/index.ts';
 import type { Target } from '../../plan/plan.ts';
 import { isAmong, parseQuery, skippedProviders } from '../../plan/targets.ts';
+import { Vault } from '../../store/records/vault.ts';
 import { nodeView, type NodeView } from '../api/run.ts';
 import {
   ownerOf,
@@ -130,13 +131,17 @@ export function redactedNode(machine: Machine, configuration: Configuration): No
   return nodeView(new Redactor(configuration).machine(machine));
 }
 
+export interface ReadingOptions extends Omit<CloudOptions, 'drivers' | 'vault'> {
+  sealKeyFile?: string;
+  onCall?: CallObserver;
+}
+
 /** Opens clouds for a command that only reads them, and so needs no engine. */
-export function cloudsForReading(
-  options: Omit<CloudOptions, 'drivers'> & { onCall?: CallObserver },
-): Clouds {
-  const { configuration, onCall } = options;
+export function cloudsForReading(options: ReadingOptions): Clouds {
+  const { configuration, sealKeyFile, onCall } = options;
+  const vault = sealKeyFile === undefined ? undefined : new Vault(sealKeyFile);
   const pacer = new Pacer(() => timeoutsOf(configuration.main).retryMs, onCall);
-  return new Clouds({ ...options, drivers: driversOf(configuration) }, pacer);
+  return new Clouds({ ...options, vault, drivers: driversOf(configuration) }, pacer);
 }
 
 /** Gives a test for the machines that the words may mean. Without words, every machine passes. */

@@ -1,5 +1,5 @@
 import type { Machine } from '../../drivers/contract/driver.ts';
-import type { Clouds, Engine } from '../../engine/index.ts';
+import { doubtMsOf, type Clouds, type Engine } from '../../engine/index.ts';
 import { incarnationOf } from '../../plan/identity.ts';
 import { machineKey, type Plan, type Target } from '../../plan/plan.ts';
 import { machineLease, stops, type Stop } from '../../store/records/ledger.ts';
@@ -35,6 +35,9 @@ async function forget({ backend }: Engine, clouds: Clouds, target: Target, liste
     const driver = await clouds.driverFor(target);
     const [machine, stop] = await Promise.all([driver.find(listed), stops.get(backend.store, key)]);
     if (stop && !(machine && undoes(machine, stop))) return false;
+    // A command that died after sending the stop has left no record to correct a lagging read.
+    const mayBeStale = stop && driver.readLagMs && Date.now() - stop.at < doubtMsOf(driver);
+    if (mayBeStale && machine && incarnationOf(machine) === stop.machine) return false;
     await backend.store.commit({ guards: [lease], writes: [stops.delete(key)] });
     return true;
   } finally {

@@ -1,5 +1,6 @@
 import { hostname, userInfo } from 'node:os';
 import { planView } from '../../app/api/plan.ts';
+import type { ReadingOptions } from '../../app/machines/query.ts';
 import {
   describeConfigured,
   listsFromStore,
@@ -17,7 +18,6 @@ import { readLog } from '../../app/runs/logs.ts';
 import { checkRequest, type PlanRequest } from '../../app/runs/request.ts';
 import type { Runtime } from '../../app/runtime.ts';
 import type { Machine } from '../../drivers/contract/driver.ts';
-import type { Backend } from '../../store/backend.ts';
 import { reportDiagnostics, explainRefusal } from '../diagnostics.ts';
 import type {
   EventQuery,
@@ -29,8 +29,10 @@ import type {
 } from '../service.ts';
 import {
   logCall,
+  sealKeyFileOf,
   withCloud,
   withStore,
+  withStoreAtHand,
   type Workspace,
   withForwardingRuntime,
 } from '../workspace.ts';
@@ -154,11 +156,14 @@ export class LocalService implements Service {
     const { workspace } = this;
     const { configuration } = workspace;
     const { cloudsForReading } = await import('../../app/machines/query.ts');
-    const open = (backend?: Backend) =>
+    const options = { configuration, sealKeyFile: sealKeyFileOf(workspace), onCall: logCall };
+    const open = (store: Pick<ReadingOptions, 'backend' | 'openBackend'>) =>
       withCloud(workspace, (emulation) =>
-        use(cloudsForReading({ configuration, backend, emulation, onCall: logCall })),
+        use(cloudsForReading({ ...options, ...store, emulation })),
       );
-    return listsFromStore(configuration, listed) ? withStore(workspace, open) : open();
+    return listsFromStore(configuration, listed)
+      ? withStore(workspace, (backend) => open({ backend }))
+      : withStoreAtHand(workspace, (openBackend) => open({ openBackend }));
   }
 
   private withHistory<T>(use: (source: HistorySource) => Promise<T>): Promise<T> {

@@ -15,6 +15,7 @@ import type { Target } from '../../plan/plan.ts';
 import type { Backend } from '../../store/backend.ts';
 import { hostsOf } from '../../store/records/ledger.ts';
 import type { Vault } from '../../store/records/vault.ts';
+import { recordChange, withFreshReads } from './lag/driver.ts';
 import { Slots } from './slots.ts';
 import { keepMarksInStore } from './stored-marks.ts';
 
@@ -26,6 +27,8 @@ export interface CloudOptions {
   drivers: readonly DriverDefinition[];
   /** A driver that has no cloud keeps its hosts in this store. */
   backend?: Backend;
+  /** Without a `backend`, this opens the store for a driver whose reads lag, if there is a store. */
+  openBackend?: () => Promise<Backend | undefined>;
   /** The vault holds the logins to the hosts of such a driver. */
   vault?: Vault;
   /** The origin of the emulator that stands in for every cloud. */
@@ -134,7 +137,13 @@ export class Clouds {
           `points at ${provider.account}.`,
       );
     }
-    const opened = await definition.open(provider, this.hostFor(provider));
+    let opened: Driver | undefined;
+    const saw = async (machine: Machine) => opened && recordChange(opened, machine);
+    opened = await definition.open(provider, { ...this.hostFor(provider), saw });
+    if (opened.readLagMs) {
+      const backend = this.options.backend ?? (await this.options.openBackend?.());
+      if (backend) opened = withFreshReads(opened, { backend, vault: this.options.vault, account });
+    }
     const store = this.options.backend?.store;
     if (store && !opened.setMarks) keepMarksInStore(opened, store, account);
     return opened;

@@ -1,6 +1,11 @@
 import { randomUUID } from 'node:crypto';
 import { Backoff, sleep } from '../../base/time.ts';
-import { LATE_ARRIVAL_MS, type MachineRef, type Write } from '../../drivers/contract/driver.ts';
+import {
+  LATE_ARRIVAL_MS,
+  type Driver,
+  type MachineRef,
+  type Write,
+} from '../../drivers/contract/driver.ts';
 import { DriverError, isFailure } from '../../drivers/contract/errors.ts';
 import type { OpenIntent } from '../../store/records/ledger.ts';
 import { StepFailure } from './errors.ts';
@@ -12,6 +17,17 @@ export interface WritePlan<T> extends Pick<OpenIntent, 'purpose' | 'request' | '
   /** Runs just before a new request is stored and sent. It may throw to send nothing. */
   beforeNewRequest(id: string): Promise<void> | void;
   attempt(write: Write): Promise<T>;
+}
+
+/** Whoever waits for a lagging read to catch up asks again this often. */
+export const LAG_POLL_MS = 2000;
+
+/** For this long after a request was sent, a cloud that shows no trace of it may yet do so. */
+export function doubtMsOf({
+  lateArrivalMs = LATE_ARRIVAL_MS,
+  readLagMs = 0,
+}: Pick<Driver, 'lateArrivalMs' | 'readLagMs'>): number {
+  return lateArrivalMs + readLagMs;
 }
 
 export function retryBackoff({ timeouts }: MachineLock): Backoff {
@@ -47,9 +63,10 @@ export async function carryOut<T>(lock: MachineLock, plan: WritePlan<T>): Promis
         lock.report.note(error.message, { location, failure: error.kind });
         continue;
       }
-      const lateUntil = unansweredAt + (lock.driver.lateArrivalMs ?? LATE_ARRIVAL_MS);
+      const lateUntil = unansweredAt + doubtMsOf(lock.driver);
       if (error.details.unlessLate && startedAt < lateUntil) {
-        await sleep(lateUntil - Date.now());
+        const isLagging = Boolean(lock.driver.readLagMs);
+        await sleep(Math.min(lateUntil - Date.now(), isLagging ? LAG_POLL_MS : Infinity));
         continue;
       }
       if (isKnown) throw error;

@@ -128,7 +128,8 @@ export async function withoutStaleUser(
   lock: MachineLock,
   found: Resource | undefined,
 ): Promise<Resource | undefined> {
-  const backoff = new Backoff(STALE_USER_BACKOFF);
+  const limitMs = Math.max(STALE_USER_BACKOFF.limitMs, lock.driver.readLagMs ?? 0);
+  const backoff = new Backoff({ ...STALE_USER_BACKOFF, limitMs });
   let resource = found;
   while (resource?.users.includes(lock.target.name) && (await backoff.pause())) {
     resource = await findResource(lock, resource);

@@ -1,17 +1,13 @@
 /** Finds out what became of a write that an earlier step left open, without sending it again. */
-import { sleep } from '../../base/time.ts';
-import {
-  LATE_ARRIVAL_MS,
-  type Machine,
-  type WriteOutcome,
-  type WriteTarget,
-} from '../../drivers/contract/driver.ts';
+import { Backoff, sleep } from '../../base/time.ts';
+import type { Machine, WriteOutcome, WriteTarget } from '../../drivers/contract/driver.ts';
 import type { Resource, ResourceRef } from '../../drivers/contract/resources.ts';
 import { incarnationOf, trackOf } from '../../plan/identity.ts';
 import { unreachableFailure } from '../../plan/knowledge.ts';
 import type { OpenIntent, ResourceRecord } from '../../store/records/ledger.ts';
+import { recordMade, recordRemoved } from '../cloud/lag/driver.ts';
 import { StepFailure } from './errors.ts';
-import { whenSettled } from './intents.ts';
+import { doubtMsOf, LAG_POLL_MS, whenSettled } from './intents.ts';
 import type { MachineLock } from './lock.ts';
 
 export interface Settlement<Thing> {
@@ -43,21 +39,25 @@ const VERDICT_TEXT: Record<Verdict, string> = {
   forgotten: 'is too old for the cloud to remember',
 };
 
+const WAITING = 'waiting for the cloud';
+
+async function reportWaiting(lock: MachineLock): Promise<void> {
+  if (lock.report.progress.activity === WAITING) return;
+  lock.report.working(WAITING);
+  await lock.save();
+}
+
 /** `incarnation` picks one of several machines that have the name. */
 export function findMachine(
   lock: MachineLock,
   location: string,
   incarnation?: string,
 ): Promise<Machine | undefined> {
-  const { driver, target, report } = lock;
-  const activity = 'waiting for the cloud';
+  const { driver, target } = lock;
   const read = async () => {
     const machine = await driver.find({ name: target.name, location, incarnation });
     if (machine?.unreachable) throw new StepFailure(unreachableFailure(machine));
-    if (machine?.changing && report.progress.activity !== activity) {
-      report.working(activity);
-      await lock.save();
-    }
+    if (machine?.changing) await reportWaiting(lock);
     return machine;
   };
   return whenSettled(lock, read, ({ changing }) => changing);
@@ -80,12 +80,40 @@ export async function locateMachine(
   return undefined;
 }
 
+/**
+ * Finds nothing only once the machine that was listed is sure to be gone. It may be another store's,
+ * and so new that a lagging read misses it.
+ */
+export async function findListed(
+  lock: MachineLock,
+  listed: { id: string; location: string } | undefined,
+  find: () => Promise<Machine | undefined>,
+): Promise<Machine | undefined> {
+  const { driver, target } = lock;
+  const backoff = new Backoff({
+    firstMs: 250,
+    longestMs: LAG_POLL_MS,
+    limitMs: driver.readLagMs ?? 0,
+  });
+  for (;;) {
+    const machine = await find();
+    if (machine || !listed || !driver.readLagMs) return machine;
+    const ref = { name: target.name, location: listed.location, incarnation: listed.id };
+    if (await driver.isGone?.(ref)) return undefined;
+    await reportWaiting(lock);
+    if (!(await backoff.pause())) return undefined;
+  }
+}
+
 /** Fails if that incarnation is gone. */
 export async function readAgain(
   lock: MachineLock,
   listed: Pick<Machine, 'id' | 'incarnation' | 'location'>,
 ): Promise<Machine> {
-  const machine = await findMachine(lock, listed.location, listed.incarnation);
+  const { location, incarnation } = listed;
+  const machine = await findListed(lock, { id: incarnationOf(listed), location }, () =>
+    findMachine(lock, location, incarnation),
+  );
   if (machine && incarnationOf(machine) === incarnationOf(listed)) return machine;
   const message = 'It has been destroyed or replaced in the meantime.';
   throw new StepFailure({ kind: 'conflict', message });
@@ -172,28 +200,43 @@ export async function hasTakenEffect(
   return verdict === 'applied';
 }
 
-async function inquire<Thing>(
+async function inquire<Thing extends Machine | Resource>(
   lock: MachineLock,
   inquiry: Inquiry<Thing>,
+  askedAt = Date.now(),
 ): Promise<{ verdict: Verdict; found?: Thing }> {
-  const { driver } = lock;
+  const { driver, timeouts } = lock;
   const { intent, target, read, isOurs, request } = inquiry;
   const isMaking = intent.purpose === 'make';
   const lookedAt = Date.now();
 
-  const found = await read();
+  let found = await read();
   const isEvident = isMaking ? found !== undefined && isOurs(found) : found === undefined;
-  if (isEvident) return { verdict: 'applied', found };
+  if (isEvident) {
+    await (found ? recordMade(driver, found) : recordRemoved(driver, target, intent.id));
+    return { verdict: 'applied', found };
+  }
 
   const outcome = await driver.outcomeOf(target, intent);
-  if (outcome !== 'unseen') return { verdict: outcome, found: await read() };
-  if (lookedAt - intent.openedAt >= driver.replayWindowMs) return { verdict: 'forgotten', found };
-  if (intent.request === request && !(isMaking && found)) return { verdict: 'resend', found };
-
-  const { lateArrivalMs = LATE_ARRIVAL_MS } = driver;
-  const lateUntil = intent.sentAt + lateArrivalMs;
-  if (lookedAt >= lateUntil) return { verdict: 'unsent', found };
   // The cap is for a sender whose clock was ahead of ours.
-  await sleep(Math.min(lateArrivalMs, lateUntil - Date.now()));
-  return inquire(lock, { ...inquiry, intent: { ...intent, sentAt: 0 } });
+  const workMs = outcome === 'applied' ? timeouts.operationMs : 0;
+  const doubtUntil = Math.min(intent.sentAt + workMs, askedAt) + doubtMsOf(driver);
+  const mayBeStale = Boolean(driver.readLagMs) && lookedAt < doubtUntil;
+  if (outcome !== 'unseen') {
+    const isApplied = outcome === 'applied';
+    if (isApplied && !isMaking) await recordRemoved(driver, target, intent.id);
+    found = await read();
+    if (isApplied && isMaking && found) await recordMade(driver, found);
+    if (found || !(isApplied && isMaking && mayBeStale)) return { verdict: outcome, found };
+  }
+
+  const isForgotten = lookedAt - intent.openedAt >= driver.replayWindowMs;
+  if (isForgotten && !mayBeStale) return { verdict: 'forgotten', found };
+  const isWantedAgain = intent.request === request && !(isMaking && found);
+  if (isWantedAgain && !isForgotten) return { verdict: 'resend', found };
+  if (lookedAt >= doubtUntil) return { verdict: 'unsent', found };
+
+  if (mayBeStale) await reportWaiting(lock);
+  await sleep(Math.min(doubtUntil - Date.now(), mayBeStale ? LAG_POLL_MS : Infinity));
+  return inquire(lock, inquiry, askedAt);
 }

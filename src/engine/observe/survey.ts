@@ -1,5 +1,5 @@
 import { messageOf } from '../../base/errors.ts';
-import { LATE_ARRIVAL_MS, type Machine } from '../../drivers/contract/driver.ts';
+import type { Machine } from '../../drivers/contract/driver.ts';
 import { groupByName } from '../../plan/identity.ts';
 import type { AccountListing, Knowledge } from '../../plan/knowledge.ts';
 import { machineKey, type Target } from '../../plan/plan.ts';
@@ -15,6 +15,7 @@ import {
 } from '../../store/records/ledger.ts';
 import { liveRuns } from '../../store/records/runs.ts';
 import { listAccount, type AccountMachines, type Clouds } from '../cloud/clouds.ts';
+import { doubtMsOf } from '../machine/intents.ts';
 
 type Access = Omit<Target, 'name'>;
 
@@ -53,14 +54,18 @@ export async function survey(
   const beingMade = new Set(
     keys.filter((_, index) => opposed[index] || records[index]?.intent?.purpose === 'make'),
   );
-  const mayVanish = new Set(keys.filter((_, index) => opposed[index] || isInFlux(records[index])));
   const owedStarts = new Map<string, string>();
   for (const [index, key] of keys.entries()) {
     const restart = records[index]?.restart;
     if (restart) owedStarts.set(key, restart.machine);
   }
 
+  const listedAt = Date.now();
   const listings = await listAccounts(clouds, request);
+  const inFlux = await Promise.all(
+    targets.map((target, index) => isInFlux(clouds, target, records[index], listedAt)),
+  );
+  const mayVanish = new Set(keys.filter((_, index) => opposed[index] || inFlux[index]));
   if (goal === 'destroy') {
     await Promise.all(
       targets.map((target, index) => addIfOverlooked(clouds, listings, target, records[index])),
@@ -69,10 +74,17 @@ export async function survey(
   return { listings, unsettled, beingMade, mayVanish, owedStarts };
 }
 
-/** Once a request has had its time to arrive, the listing shows what came of it. */
-function isInFlux({ intent, replacing }: Partial<MachineRecord> = {}): boolean {
-  if (replacing) return true;
-  return intent !== undefined && Date.now() - intent.sentAt < LATE_ARRIVAL_MS;
+/** Once a request has had its time to arrive and to show, the listing shows what came of it. */
+async function isInFlux(
+  clouds: Clouds,
+  target: Target,
+  { intent, replacing }: Partial<MachineRecord> = {},
+  listedAt: number,
+): Promise<boolean> {
+  if (replacing || !intent) return replacing !== undefined;
+  // The listing has already said why a driver could not be opened.
+  const driver = await clouds.driverFor(target).catch(() => ({}));
+  return listedAt - intent.sentAt < doubtMsOf(driver);
 }
 
 function isOpen(record: MachineRecord | undefined, goal: SurveyRequest['goal']): boolean {

@@ -5,7 +5,7 @@ import type { Leftover, WayBack } from '../../store/records/ledger.ts';
 import { StepFailure } from '../machine/errors.ts';
 import { sweep } from '../machine/leftovers.ts';
 import type { MachineLock } from '../machine/lock.ts';
-import { locateMachine, settleMachine, type Settlement } from '../machine/settle.ts';
+import { findListed, locateMachine, settleMachine, type Settlement } from '../machine/settle.ts';
 import { isNeeded } from './addresses.ts';
 import { checkCredential, checkStillWanted, type SpecContext, type StepResult } from './context.ts';
 import { finishExisting, finishNew } from './finish.ts';
@@ -107,7 +107,9 @@ async function settleEarlierRequests(
 
 async function findExisting({ lock, order }: SpecContext): Promise<Machine | undefined> {
   const { known } = lock.record;
-  const named = await locateMachine(lock, [known?.location, order.found?.location]);
+  const named = await findListed(lock, order.found, () =>
+    locateMachine(lock, [known?.location, order.found?.location]),
+  );
   if (named || !known) return named;
   // A cloud that has lost touch with a new machine may still list it under an earlier one's name.
   return locateMachine(lock, [known.location], known.id);

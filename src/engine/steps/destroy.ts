@@ -2,7 +2,7 @@ import type { DestroyOptions } from '../../config/model/spec.ts';
 import type { Machine, ShellDriver } from '../../drivers/contract/driver.ts';
 import type { Resource, ResourceRef } from '../../drivers/contract/resources.ts';
 import { isSamePart, type Part } from '../../drivers/contract/parts.ts';
-import { otherOwnerOf } from '../../plan/destroy.ts';
+import { firstSet, otherOwnerOf } from '../../plan/destroy.ts';
 import { incarnationOf } from '../../plan/identity.ts';
 import { describeParts } from '../../base/plan-words.ts';
 import { isOfMap } from '../../plan/removal.ts';
@@ -13,7 +13,7 @@ import type { MachineOrder } from '../../store/records/runs.ts';
 import { isInterruption, StepCancelled, StepFailure } from '../machine/errors.ts';
 import { carryOutWithRetries } from '../machine/intents.ts';
 import { askRelease, asLeftover, sweep } from '../machine/leftovers.ts';
-import { locateMachine, settleMachine } from '../machine/settle.ts';
+import { findListed, locateMachine, settleMachine } from '../machine/settle.ts';
 import { checkCredential, checkStillWanted, type StepContext, type StepResult } from './context.ts';
 import { drainFirst } from './drain.ts';
 import { addKept, discardKept } from './kept.ts';
@@ -55,11 +55,13 @@ async function removeMachine(context: StepContext): Promise<void> {
 
   const { applied } = await settleMachine(lock, GONE, chosen);
   const elsewhere = onlyAt ? undefined : record.known?.location;
-  const machine = await locateMachine(lock, [order.found?.location, elsewhere], chosen);
+  const machine = await findListed(lock, order.found, () =>
+    locateMachine(lock, [order.found?.location, elsewhere], chosen),
+  );
   const wasDeletedEarlier = applied === 'remove' && !machine;
   if (!machine && !wasDeletedEarlier) await checkStillWanted(context);
 
-  if (machine) await deleteOrPutBack(context, machine, options);
+  if (machine) await deleteOrPutBack(context, machine, withOwnChoices(context, machine, options));
   else record.intent = undefined;
   const isKnownOne = record.known?.location === onlyAt || record.known?.id === chosen;
   if (!onlyAt || isKnownOne) {
@@ -72,6 +74,11 @@ async function removeMachine(context: StepContext): Promise<void> {
   await askRelease(lock, addresses);
   const removal = lock.driver.shell ? 'destroyed' : 'deleted';
   report.gone(machine || wasDeletedEarlier ? removal : 'absent');
+}
+
+/** A plan that a lagging listing kept from seeing the machine could not read the choices recorded on it. */
+function withOwnChoices({ lock, order }: StepContext, machine: Machine, asked: DestroyOptions) {
+  return order.found || !lock.driver.readLagMs ? asked : firstSet([asked, machine.onDestroy]);
 }
 
 /** Some clouds stop a machine in order to delete it, so one that survives may have to be started. */

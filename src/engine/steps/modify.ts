@@ -6,7 +6,7 @@ import { whyForeign } from '../../plan/drift.ts';
 import { incarnationOf } from '../../plan/identity.ts';
 import { StepFailure } from '../machine/errors.ts';
 import type { MachineLock } from '../machine/lock.ts';
-import { locateMachine, settleMachine } from '../machine/settle.ts';
+import { findListed, locateMachine, settleMachine } from '../machine/settle.ts';
 import { checkCredential, checkStillWanted, type ModifyContext } from './context.ts';
 import { sparePredecessor } from './predecessor.ts';
 import { recallOwedStart } from './restart.ts';
@@ -21,7 +21,9 @@ export async function findPlanned(context: ModifyContext): Promise<Machine> {
   const { lock, order } = context;
   checkCredential(context);
   await settleMachine(lock);
-  const machine = await locateMachine(lock, [order.found?.location]);
+  const machine = await findListed(lock, order.found, () =>
+    locateMachine(lock, [order.found?.location]),
+  );
   if (machine && incarnationOf(machine) === order.found?.id) {
     recallOwedStart(lock, machine);
     return sparePredecessor(lock, machine);

@@ -6,7 +6,7 @@ import { fieldsOf } from '../../plan/drift.ts';
 import { incarnationOf } from '../../plan/identity.ts';
 import { GONE, SET_ASIDE } from '../../store/records/ledger.ts';
 import { isInterruption, StepCancelled, StepFailure } from '../machine/errors.ts';
-import { locateMachine, settleMachine } from '../machine/settle.ts';
+import { findListed, locateMachine, settleMachine } from '../machine/settle.ts';
 import { isNeeded, obtainOwnAddresses } from './addresses.ts';
 import {
   checkCredential,
@@ -86,7 +86,9 @@ function createSuccessor(planned: ModifyContext): Promise<StepResult> {
  */
 async function findOld({ lock, order }: ModifyContext): Promise<Machine | undefined> {
   const { record } = lock;
-  const machine = await locateMachine(lock, [order.found?.location]);
+  const machine = await findListed(lock, order.found, () =>
+    locateMachine(lock, [order.found?.location]),
+  );
   if (!machine) return undefined;
 
   const id = incarnationOf(machine);

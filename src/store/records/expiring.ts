@@ -1,3 +1,4 @@
+import { Backoff } from '../../base/time.ts';
 import type { Backend, RecordWrite, Store } from '../backend.ts';
 import { Table } from './table.ts';
 
@@ -14,6 +15,30 @@ export class ExpiringTable<Value> {
   async get(store: Store, key: string): Promise<Value | undefined> {
     const record = await this.table.get(store, key);
     return record && record.expiresAt > Date.now() ? record.value : undefined;
+  }
+
+  async all(store: Store): Promise<Map<string, Value>> {
+    const records = [...(await this.table.all(store))];
+    const live = records.filter(([, { expiresAt }]) => expiresAt > Date.now());
+    return new Map(live.map(([key, { value }]) => [key, value]));
+  }
+
+  /** Changes a record under its lease, so that no change of another process is lost. */
+  async update(
+    { store, leases }: Backend,
+    key: string,
+    change: (value: Value | undefined) => Value,
+  ): Promise<void> {
+    const backoff = new Backoff({ firstMs: 10, longestMs: 500, limitMs: Infinity });
+    let lease;
+    while (!(lease = await leases.acquire(this.leaseOf(key)))) await backoff.pause();
+    try {
+      const writes = [this.put(key, change(await this.get(store, key)))];
+      await store.commit({ guards: [lease], writes, releases: [lease] });
+    } catch (error) {
+      await leases.release(lease).catch(() => undefined);
+      throw error;
+    }
   }
 
   put(key: string, value: Value): RecordWrite {

@@ -1,0 +1,190 @@
+/**
+ * Gives the engine fresh reads of a cloud whose own reads lag. Each write is recorded in the store,
+ * and for the length of the lag that record outranks a read which lacks the write.
+ */
+import type { Driver, Machine, WriteTarget } from '../../../drivers/contract/driver.ts';
+import type { Resource, ResourceDriver } from '../../../drivers/contract/resources.ts';
+import type { Kept, WayBackDriver } from '../../../drivers/contract/way-back.ts';
+import { withMarkChanges } from '../../../drivers/kit/marks.ts';
+import { incarnationOf } from '../../../plan/identity.ts';
+import type { Backend } from '../../../store/backend.ts';
+import { recentTablesOf, type Recent } from '../../../store/records/recent.ts';
+import type { Vault } from '../../../store/records/vault.ts';
+import { Journal } from './journal.ts';
+import { RecentMachines } from './machines.ts';
+import { RecentResources } from './resources.ts';
+
+interface Correction {
+  plain: Driver;
+  machines: RecentMachines;
+  resources: RecentResources;
+}
+
+const corrections = new WeakMap<Driver, Correction>();
+
+/** Gives the driver as it was opened, which is the one that its own functions expect. */
+export const plainDriverOf = (driver: Driver): Driver => corrections.get(driver)?.plain ?? driver;
+
+/** Does what `host.saw` promises. */
+export async function recordChange(driver: Driver, machine: Machine): Promise<void> {
+  await corrections.get(driver)?.machines.saw(machine);
+}
+
+/** Records what a request has made, when its sender did not hear of that. */
+export async function recordMade(driver: Driver, made: Machine | Resource): Promise<void> {
+  const { machines, resources } = corrections.get(driver) ?? {};
+  await ('kind' in made ? resources?.made(made) : machines?.found(made));
+}
+
+/** Records that a request to remove the target has taken effect, when its sender did not hear of that. */
+export async function recordRemoved(
+  driver: Driver,
+  target: WriteTarget,
+  request: string,
+): Promise<void> {
+  const { machines, resources } = corrections.get(driver) ?? {};
+  if ('machine' in target) await machines?.applied(target.machine.name, request);
+  else await resources?.applied(target.resource, request);
+}
+
+export function withFreshReads(
+  plain: Driver,
+  { backend, vault, account }: { backend: Backend; vault?: Vault; account: string },
+): Driver {
+  const lagMs = plain.readLagMs ?? 0;
+  const tables = recentTablesOf(account, lagMs);
+  const journal = new Journal(backend, tables.machines, lagMs);
+  const resources = new RecentResources(plain.resources, {
+    machines: journal,
+    resources: new Journal(backend, tables.resources, lagMs),
+    users: new Journal(backend, tables.users, lagMs),
+  });
+  const machines = new RecentMachines({ driver: plain, journal, resources, vault });
+  const unkept = new Journal(backend, tables.unkept, lagMs);
+
+  const driver = overriding<Driver>(plain, {
+    list: (options) => machines.list(options),
+    find: (ref, options) => machines.find(ref, options),
+    namesakesOf: plain.namesakesOf && ((machine) => machines.namesakesOf(machine)),
+    isGone: (ref) => machines.isGone(ref),
+    async create(request, write) {
+      const { spec, location, addresses } = request;
+      const machine = await plain.create(request, write);
+      const madeBy = { write: write.id, location };
+      const making = { hasSecrets: spec.secrets.length > 0, hasAddresses: addresses.length > 0 };
+      if (machine) await machines.made(machine, { ...making, madeBy });
+      return machine;
+    },
+    destroy: (ref, write) => machines.removing(ref, write.id, () => plain.destroy(ref, write)),
+    ...withKnownEffects(plain, machines),
+    resources: plain.resources && correctResources(plain.resources, resources),
+    wayBack: plain.wayBack && correctWayBack(plain.wayBack, machines, unkept),
+  });
+  corrections.set(driver, { plain, machines, resources });
+  return driver;
+}
+
+/** The effects of these writes are known, even of a driver that does not tell `host.saw`. */
+function withKnownEffects(plain: Driver, machines: RecentMachines): Partial<Driver> {
+  const { deploys, drift } = plain;
+  const setMarks = plain.setMarks?.bind(plain);
+  const inState = (state: Machine['state']) => (one: Machine) => ({
+    ...one,
+    state,
+    changing: false,
+  });
+  return {
+    power: (ref, action, write) =>
+      machines.changing(ref, inState(action === 'stop' ? 'stopped' : 'running'), () =>
+        plain.power(ref, action, write),
+      ),
+    setMarks:
+      setMarks &&
+      ((machine, changes, write) =>
+        machines.changing(
+          machine,
+          (one) => withMarkChanges(one, changes),
+          () => setMarks(machine, changes, write),
+        )),
+    deploys: overriding(deploys, {
+      markDeployed: (machine, deployment, write) =>
+        machines.changing(
+          machine,
+          (one) => ({ ...one, pendingDeploy: undefined }),
+          () => deploys.markDeployed(machine, deployment, write),
+        ),
+    }),
+    drift:
+      drift &&
+      overriding(drift, {
+        adopt: (pairing, write) =>
+          machines.changing(
+            pairing.machine,
+            (one) => ({ ...one, managed: true, mapId: pairing.spec.mapId }),
+            () => drift.adopt(pairing, write),
+          ),
+      }),
+  };
+}
+
+function correctResources(plain: ResourceDriver, recent: RecentResources): ResourceDriver {
+  return overriding(plain, {
+    find: (ref, options) => recent.find(ref, options),
+    findAddressByIp: (region, ip) => recent.findAddressByIp(region, ip),
+    heldBy: (machine, kinds) => recent.heldBy(machine, kinds),
+    list: (kinds) => recent.list(kinds),
+    async reserve(need, spec, write) {
+      const address = await plain.reserve(need, spec, write);
+      if (address) await recent.made(address);
+      return address;
+    },
+    release: (ref, write) => recent.releasing(ref, write.id, () => plain.release(ref, write)),
+  });
+}
+
+function correctWayBack(
+  plain: WayBackDriver,
+  machines: RecentMachines,
+  unkept: Journal<Recent>,
+): WayBackDriver {
+  const unkeep = ({ machine, id }: Kept) => unkept.put(machine, id, () => ({}));
+  return overriding(plain, {
+    async setAside(machine, write, ...rest) {
+      for (const { id } of await unkept.get(machine.name, Date.now())) {
+        await unkept.put(machine.name, id, () => undefined);
+      }
+      const ref = { ...machine, incarnation: incarnationOf(machine) };
+      await machines.removing(ref, write.id, () => plain.setAside(machine, write, ...rest));
+    },
+    async putBack(request, write) {
+      await plain.putBack(request, write);
+      for (const kept of request.kept) {
+        await unkeep(kept);
+        if (kept.kind === 'machine') await machines.returned(kept.machine, kept.id);
+      }
+    },
+    async discard(kept, write) {
+      await plain.discard(kept, write);
+      await unkeep(kept);
+    },
+    async listKept() {
+      const since = Date.now();
+      const listed = await plain.listKept();
+      const entries = await unkept.all(since);
+      return listed.filter(
+        ({ machine, id }) => !entries.get(machine)?.some((one) => one.id === id),
+      );
+    },
+  });
+}
+
+/** The object's own methods go on calling each other, so a driver that waits for a change sees the cloud. */
+function overriding<Plain extends object>(plain: Plain, overrides: Partial<Plain>): Plain {
+  return new Proxy(overrides, {
+    get(_overrides, key) {
+      if (Object.hasOwn(overrides, key)) return Reflect.get(overrides, key);
+      const member: unknown = Reflect.get(plain, key);
+      return typeof member === 'function' ? (member.bind(plain) as unknown) : member;
+    },
+  }) as Plain;
+}

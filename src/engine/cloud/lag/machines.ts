@@ -1,0 +1,276 @@
+/** Remembers what was lately done to an account's machines, and corrects what is read of them. */
+import { groupBy } from '../../../base/collections.ts';
+import type {
+  Driver,
+  FindOptions,
+  Listing,
+  ListOptions,
+  Machine,
+  MachineRef,
+} from '../../../drivers/contract/driver.ts';
+import { DriverError, isFailure } from '../../../drivers/contract/errors.ts';
+import { incarnationOf } from '../../../plan/identity.ts';
+import { twinFailure } from '../../../plan/knowledge.ts';
+import type { RecentMachine } from '../../../store/records/recent.ts';
+import type { Vault } from '../../../store/records/vault.ts';
+import type { Journal } from './journal.ts';
+import { differences, isOlder, seal, unseal, type Path } from './readings.ts';
+import type { RecentResources } from './resources.ts';
+import { Sightings } from './sightings.ts';
+
+export interface Making {
+  madeBy: RecentMachine['madeBy'];
+  hasSecrets: boolean;
+  hasAddresses: boolean;
+}
+
+interface Parts {
+  driver: Driver;
+  journal: Journal<RecentMachine>;
+  resources: RecentResources;
+  vault?: Vault;
+}
+
+export class RecentMachines {
+  private readonly parts: Parts;
+  private readonly sightings = new Sightings();
+
+  constructor(parts: Parts) {
+    this.parts = parts;
+  }
+
+  async list(options?: ListOptions): Promise<Listing> {
+    const since = Date.now();
+    const listing = await this.parts.driver.list(options);
+    const entries = [...(await this.parts.journal.all(since)).values()].flat();
+    const sighted = this.sightings.ids();
+    return { ...listing, machines: await this.correct(listing.machines, entries, sighted, since) };
+  }
+
+  async find(ref: MachineRef, options?: FindOptions): Promise<Machine | undefined> {
+    const since = Date.now();
+    let read: Machine | undefined;
+    try {
+      read = await this.parts.driver.find(ref, options);
+    } catch (error) {
+      if (!isFailure(error, 'conflict') || ref.incarnation) throw error;
+      // One of the namesakes may be a machine that has just been deleted.
+      const needsAddresses = ({ name }: Machine) => name === ref.name;
+      const { machines, unreachable } = await this.list({ needsAddresses });
+      if (unreachable.length > 0) throw error;
+      return onlyOne(machines.filter(needsAddresses));
+    }
+
+    const isMeant = (id: string, ...locations: (string | undefined)[]) =>
+      ref.incarnation ? id === ref.incarnation : locations.includes(ref.location);
+    const entries = (await this.parts.journal.get(ref.name, since)).filter(
+      ({ id, isGone, reading, madeBy }) =>
+        isGone ||
+        (read && id === incarnationOf(read)) ||
+        isMeant(id, reading?.location, madeBy?.location),
+    );
+    const sighted = this.sightings
+      .ids(ref.name)
+      .filter((id) => isMeant(id, this.sightings.get(id)?.last?.location));
+    const machines = await this.correct(read ? [read] : [], entries, sighted, since);
+    return onlyOne(machines.filter(({ name }) => ref.incarnation || name === ref.name));
+  }
+
+  async namesakesOf(machine: Machine): Promise<Machine[]> {
+    const since = Date.now();
+    const read = (await this.parts.driver.namesakesOf?.(machine)) ?? [];
+    const isOther = (id: string) => id !== incarnationOf(machine);
+    const entries = (await this.parts.journal.get(machine.name, since)).filter(({ id }) =>
+      isOther(id),
+    );
+    const others = await this.correct(
+      read,
+      entries,
+      this.sightings.ids(machine.name).filter(isOther),
+      since,
+    );
+    return others.filter(({ name }) => name === machine.name);
+  }
+
+  /** Tells whether the store or the cloud says that the machine is gone. */
+  async isGone(ref: MachineRef & { incarnation: string }): Promise<boolean> {
+    const entries = await this.parts.journal.get(ref.name, Date.now());
+    if (entries.some(({ id, isGone }) => isGone && id === ref.incarnation)) return true;
+    return (await this.cloudSaysGone(ref)) === true;
+  }
+
+  /** Records a new machine. */
+  async made(machine: Machine, { madeBy, hasSecrets, hasAddresses }: Making): Promise<void> {
+    const { journal, resources, vault } = this.parts;
+    const paths = [['name'], ['managed'], ...(hasAddresses ? [['publicIps']] : [])];
+    await journal.put(machine.name, incarnationOf(machine), () => ({
+      ...(hasSecrets ? seal(machine, vault) : { reading: machine }),
+      changed: machine.changing ? [] : paths.map((path) => ({ path, at: Date.now() })),
+      madeBy,
+    }));
+    if (hasAddresses) await resources.taken(machine.name, machine.publicIps);
+    this.sightings.restart(machine);
+  }
+
+  /** Records the reading that shows a write, with the fields in which earlier readings differ. */
+  async saw(machine: Machine): Promise<void> {
+    const id = incarnationOf(machine);
+    const { first, last } = this.sightings.get(id) ?? {};
+    const earlier = first && last ? [first, last] : [];
+    let paths = earlier.flatMap((one) => differences(one, machine));
+    // With nothing to compare, any field may have changed.
+    if (earlier.length === 0 && !machine.unfinished) {
+      paths = differences({}, { ...machine, extra: undefined, image: undefined });
+    }
+    // A machine that is on its way will soon differ from this reading.
+    await this.keep(machine, machine.changing ? [] : paths, earlier);
+
+    const had = earlier.flatMap(({ publicIps }) => publicIps);
+    const isNew = (ip: string) => !first?.publicIps.includes(ip);
+    await this.parts.resources.taken(machine.name, machine.publicIps.filter(isNew));
+    // Some clouds show no address on a stopped machine, although it holds one.
+    if (machine.state === 'running' || first?.state === machine.state) {
+      const lost = had.filter((ip) => !machine.publicIps.includes(ip));
+      await this.parts.resources.letGo(machine.name, lost);
+    }
+    this.sightings.restart(machine);
+  }
+
+  /** Records a machine that an earlier request turns out to have made. */
+  async found(machine: Machine): Promise<void> {
+    await this.keep(machine);
+    await this.parts.resources.taken(machine.name, machine.publicIps);
+  }
+
+  /** A machine that has been renamed is recorded under both names. */
+  private async keep(machine: Machine, paths: Path[] = [], earlier: Machine[] = []): Promise<void> {
+    const { journal, vault } = this.parts;
+    for (const name of new Set([machine, ...earlier].map((one) => one.name))) {
+      await journal.put(name, incarnationOf(machine), (entry) => {
+        const at = Date.now();
+        const all = [...journal.within(entry?.changed, at), ...paths.map((path) => ({ path, at }))];
+        const changed = [...new Map(all.map((one) => [JSON.stringify(one.path), one])).values()];
+        const { madeBy, removal } = entry ?? {};
+        return { ...seal(machine, vault, entry), changed, madeBy, removal };
+      });
+    }
+  }
+
+  /** Has `write` change the machine, and records that `effect` unless the driver has told of one. */
+  async changing(
+    ref: MachineRef,
+    effect: (machine: Machine) => Machine,
+    write: () => Promise<void>,
+  ): Promise<void> {
+    const id = this.sightings.idOf(ref) ?? '';
+    const first = this.sightings.get(id)?.first;
+    await write();
+    const sighting = this.sightings.get(id);
+    if (sighting && sighting.first === first) await this.saw(effect(sighting.last));
+  }
+
+  /** Has `remove` take the machine away, such that its end is recorded even if this process dies. */
+  async removing(ref: MachineRef, removal: string, remove: () => Promise<void>): Promise<void> {
+    const id = this.sightings.idOf(ref);
+    if (id === undefined) return remove();
+    const { journal, vault } = this.parts;
+    const last = this.sightings.get(id)?.last;
+    await journal.put(ref.name, id, (entry) => ({
+      ...(entry ?? (last && seal(last, vault))),
+      removal,
+    }));
+    await remove();
+    await this.gone(ref.name, id, last?.publicIps);
+  }
+
+  /** Records that an earlier request has taken effect, in case it was one to remove a machine. */
+  async applied(name: string, request: string): Promise<void> {
+    for (const { id, removal } of await this.parts.journal.get(name, Date.now())) {
+      if (removal === request) await this.gone(name, id);
+    }
+  }
+
+  /** Stops hiding a machine that was set aside, and has been put back under its old id. */
+  async returned(name: string, id: string): Promise<void> {
+    await this.parts.journal.put(name, id, (entry) =>
+      entry?.isGone ? undefined : entry && { ...entry, removal: undefined },
+    );
+  }
+
+  private async gone(
+    name: string,
+    id: string,
+    ips = this.sightings.get(id)?.last?.publicIps,
+  ): Promise<void> {
+    const { journal, resources } = this.parts;
+    const entry = (await journal.get(name, Date.now())).find((one) => one.id === id);
+    await resources.letGoOfAll(name, id, [...(ips ?? []), ...(entry?.reading?.publicIps ?? [])]);
+    for (const key of new Set([name, entry?.reading?.name ?? name])) {
+      await journal.put(key, id, () => ({ isGone: true }));
+    }
+    this.sightings.delete(id);
+  }
+
+  /** Corrects the machines that were read, and adds those of `entries` and `sighted` that they lack. */
+  private async correct(
+    machines: Machine[],
+    entries: RecentMachine[],
+    sighted: string[],
+    since: number,
+  ): Promise<Machine[]> {
+    const reads = new Map(machines.map((one) => [incarnationOf(one), one]));
+    const entriesById = groupBy(entries, ({ id }) => id);
+    const ids = new Set([...reads.keys(), ...entriesById.keys(), ...sighted]);
+    const judged = [...ids].map(async (id) => {
+      const entry = entriesById.get(id)?.reduce((one, other) => (other.at > one.at ? other : one));
+      if (entry?.isGone) return [];
+      const machine = await this.judge(id, reads.get(id), entry, since);
+      if (machine) this.sightings.add(machine);
+      return machine ?? [];
+    });
+    return (await Promise.all(judged)).flat();
+  }
+
+  private async judge(
+    id: string,
+    read: Machine | undefined,
+    entry: RecentMachine | undefined,
+    since: number,
+  ): Promise<Machine | undefined> {
+    const { journal, vault } = this.parts;
+    const { reading, sealed, changed: timed } = entry ?? {};
+    const paths = journal.within(timed, since).map(({ path }) => path);
+    const stored = reading && unseal({ reading, sealed }, paths, { read, vault });
+    if (read && !(stored && isOlder(read, stored.known, stored.changed))) return read;
+    if (read && !read.changing) return stored?.known;
+
+    const sighting = this.sightings.get(id);
+    const known = stored?.known ?? sighting?.last;
+    if (!known || (!entry && sighting && journal.within([sighting], since).length === 0)) {
+      return undefined;
+    }
+    const mayHaveGone = !entry?.madeBy && (entry?.removal !== undefined || known.changing);
+    const isGone = (await this.cloudSaysGone({ ...known, incarnation: id })) ?? mayHaveGone;
+    if (!isGone) return known;
+    // It holds its addresses until the cloud has finished with it.
+    if (read) await this.keep(read, [['changing']]);
+    else await this.gone(known.name, id);
+    return read;
+  }
+
+  /** Resolves to undefined if the driver has no way to tell. A read that fails tells nothing new. */
+  private async cloudSaysGone(ref: MachineRef & { incarnation: string }) {
+    const { name, location, incarnation } = ref;
+    try {
+      return await this.parts.driver.isGone?.({ name, location, incarnation });
+    } catch (error) {
+      if (error instanceof DriverError) return false;
+      throw error;
+    }
+  }
+}
+
+function onlyOne(machines: Machine[]): Machine | undefined {
+  if (machines.length > 1) throw new DriverError('conflict', twinFailure(machines).message);
+  return machines[0];
+}

@@ -79,6 +79,11 @@ function failure(status: number, message: string): CloudReply {
   return { status, body: JSON.stringify({ error: { code: status, message } }) };
 }
 
+function typeOf(body: string): string {
+  if (body.startsWith('<?xml')) return 'text/xml';
+  return body.startsWith('<') ? 'text/html' : 'application/json';
+}
+
 function send(response: ServerResponse, reply: CloudReply): void {
   if (response.destroyed) return;
   if (reply === 'reset') {
@@ -87,10 +92,9 @@ function send(response: ServerResponse, reply: CloudReply): void {
     else response.socket?.resetAndDestroy();
     return;
   }
-  const type = reply.body.startsWith('<') ? 'text/html' : 'application/json';
   if (reply.reason) response.statusMessage = reply.reason.replace(/[^ -~]/g, ' ');
   response.writeHead(reply.status, {
-    'content-type': `${type}; charset=UTF-8`,
+    'content-type': `${typeOf(reply.body)}; charset=UTF-8`,
     'content-length': Buffer.byteLength(reply.body),
   });
   response.end(reply.body);

@@ -179,6 +179,8 @@ export interface RunMachine {
   node: CloudNode | null;
   /** What has become of a host that outlives its destroy. Other machines lack the field. */
   teardown?: string;
+  /** What salt-cloud's result of the create or destroy adds on its cloud. */
+  salt_result?: Record<string, unknown>;
 }
 
 /** A machine as the cloud has it. */
@@ -198,6 +200,8 @@ export interface CloudNode {
   profile: string | null;
   map_id: string | null;
   extra: Record<string, unknown>;
+  /** The fields that salt-cloud's listings show otherwise on its cloud. */
+  salt_fields?: Record<string, unknown>;
   /** What the cloud could not tell of it, each with the reason. */
   unknown: { state?: string; addresses?: string };
   /** The parts whose data a stop discards, if it has any. */

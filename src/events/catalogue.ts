@@ -27,10 +27,15 @@ type Argument =
 interface Fields extends Record<Argument, string | null> {
   name: string;
   profile: string;
-  /** `alias:driver`. */
+  /** `alias:driver`, unless salt-cloud's driver gives only its own name. */
   provider: string;
   driver: string;
   location: string;
+  instance_id: string;
+  ip_address: string;
+  tags: Record<string, string>;
+  /** The machine as the cloud describes it. */
+  data: readonly unknown[];
   /** The driver's id of a load balancer. */
   load_balancer: string;
   /** Counts from 1. */
@@ -52,7 +57,7 @@ interface Fields extends Record<Argument, string | null> {
   size: string;
   boot: boolean;
   host: string;
-  /** What a deploy is about to do. It never holds a key, a password or the script's text. */
+  /** What a request or a deploy is about to do. It never holds a key, a password or a script's text. */
   kwargs: Record<string, unknown>;
   action: string;
   machines: number;
@@ -89,6 +94,37 @@ export const CATALOGUE = {
     tag: 'salt/cloud/NAME/requesting',
     text: 'requesting instance',
     fields: [...MACHINE, 'location', 'attempt'],
+    optional: ['kwargs'],
+  },
+  'machine.waiting_for_spot': {
+    tag: 'salt/cloud/NAME/waiting_for_spot',
+    text: 'waiting for spot instance',
+    fields: ['name'],
+  },
+  'machine.querying': {
+    tag: 'salt/cloud/NAME/querying',
+    text: 'querying instance',
+    fields: ['name', 'instance_id'],
+  },
+  'machine.query_reactor': {
+    tag: 'salt/cloud/NAME/query_reactor',
+    text: 'instance queried',
+    fields: ['name', 'data'],
+  },
+  'machine.tagging': {
+    tag: 'salt/cloud/NAME/tagging',
+    text: 'setting tags',
+    fields: ['name', 'tags'],
+  },
+  'machine.waiting_for_ssh': {
+    tag: 'salt/cloud/NAME/waiting_for_ssh',
+    text: 'waiting for ssh',
+    fields: ['name', 'ip_address'],
+  },
+  'machine.ssh_ready_reactor': {
+    tag: 'salt/cloud/NAME/ssh_ready_reactor',
+    text: 'ssh is available',
+    fields: ['name', 'ip_address'],
   },
   'machine.attaching_volumes': {
     tag: 'salt/cloud/NAME/attaching_volumes',
@@ -109,6 +145,7 @@ export const CATALOGUE = {
     tag: 'salt/cloud/NAME/created',
     text: 'created instance',
     fields: [...MACHINE, 'location', 'public_ips', 'private_ips'],
+    optional: ['instance_id', 'volumes'],
   },
   'machine.failed': {
     tag: 'salt/cloud/NAME/failed',
@@ -126,16 +163,38 @@ export const CATALOGUE = {
     tag: 'salt/cloud/NAME/destroying',
     text: 'destroying instance',
     fields: ['name'],
+    optional: ['instance_id'],
   },
   'machine.destroyed': {
     tag: 'salt/cloud/NAME/destroyed',
     text: 'destroyed instance',
     fields: ['name'],
+    optional: ['instance_id'],
   },
-  'machine.starting': { tag: 'salt/cloud/NAME/starting', text: 'start instance', fields: ['name'] },
-  'machine.started': { tag: 'salt/cloud/NAME/started', text: 'start instance', fields: ['name'] },
-  'machine.stopping': { tag: 'salt/cloud/NAME/stopping', text: 'stop instance', fields: ['name'] },
-  'machine.stopped': { tag: 'salt/cloud/NAME/stopped', text: 'stop instance', fields: ['name'] },
+  'machine.starting': {
+    tag: 'salt/cloud/NAME/starting',
+    text: 'start instance',
+    fields: ['name'],
+    optional: ['instance_id'],
+  },
+  'machine.started': {
+    tag: 'salt/cloud/NAME/started',
+    text: 'start instance',
+    fields: ['name'],
+    optional: ['instance_id'],
+  },
+  'machine.stopping': {
+    tag: 'salt/cloud/NAME/stopping',
+    text: 'stop instance',
+    fields: ['name'],
+    optional: ['instance_id'],
+  },
+  'machine.stopped': {
+    tag: 'salt/cloud/NAME/stopped',
+    text: 'stop instance',
+    fields: ['name'],
+    optional: ['instance_id'],
+  },
   'machine.rebooting': {
     tag: 'salt/cloud/NAME/rebooting',
     text: 'reboot instance',

@@ -9,6 +9,8 @@ export interface DraftOptions {
   secrets?: readonly string[];
   /** `filter_events`: further fields, beside the event's own or in their place. */
   filter?: { useDefaults: boolean; fields: Record<string, unknown> };
+  /** This takes the place of the catalogue's text. */
+  text?: string;
 }
 
 /**
@@ -21,9 +23,9 @@ const IDENTIFIERS = ['profile', 'provider', 'driver', 'location', 'public_ips', 
 export function draftEvent<Type extends EventType>(
   type: Type,
   payload: EventPayloads[Type],
-  { secrets, filter }: DraftOptions = {},
+  { secrets, filter, text = CATALOGUE[type].text }: DraftOptions = {},
 ): EventDraft {
-  const { tag, text, fields, optional = [] }: CatalogueEntry = CATALOGUE[type];
+  const { tag, fields, optional = [] }: CatalogueEntry = CATALOGUE[type];
   const allowed: Record<string, unknown> = {};
   for (const key of [...fields, ...optional]) allowed[key] = readField(payload, key);
 

@@ -42,7 +42,7 @@ export async function trustIn(
       if (known?.revoked.includes(key)) {
         throw new DeployError(`The host key of ${label} is revoked in ${knownHostsFile}.`);
       }
-      if (trusted.includes(key)) return;
+      if (trusted.includes(key)) return hostKeys.pinsExpected ? hostKeys.pin(key) : undefined;
       if (trusted.length > 0) {
         throw new DeployError(
           `The host key of ${label} has changed: it is ${fingerprintOf(key)}, not ${trusted.map(fingerprintOf).join(' or ')}. No login was tried. If the new key is right, list it in known_hosts_file.`,

@@ -12,6 +12,8 @@ export interface HostKeys {
   expected?: string[];
   /** Records a key that is trusted on first use. No credential is sent unless this resolves. */
   pin(key: string): Promise<void>;
+  /** An expected key is pinned too once the host has shown it, because its source does not last. */
+  pinsExpected?: boolean;
 }
 
 export interface LoginRequest {

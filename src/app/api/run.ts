@@ -127,6 +127,7 @@ export function nodeView(machine: Machine) {
     map_id: machine.mapId ?? null,
     extra: machine.extra,
     unknown: unknownsOf(machine),
+    ...(machine.saltFields && { salt_fields: machine.saltFields }),
     ...(machine.lostOnStop && {
       lost_on_stop: machine.lostOnStop.map(({ kind, name }) => ({ kind, name })),
     }),
@@ -143,13 +144,14 @@ function unknownsOf({ unreachable, unknownAddresses }: Machine) {
 }
 
 function machineView(entry: StoredMachine, { withDeployArgs }: ViewOptions = {}) {
-  const { at, machine, teardown } = entry;
+  const { at, machine, teardown, saltResult, status, goal } = entry;
+  const isReached = status === (goal === 'destroy' ? 'destroyed' : 'created');
   return {
     name: entry.target.name,
-    status: entry.status,
+    status,
     activity: entry.activity ?? null,
     roll_phase: rollPhaseOf(entry),
-    action: entry.goal,
+    action: goal,
     ...stakesView(entry.stakes),
     provider: entry.target.provider,
     driver: entry.target.driver,
@@ -170,6 +172,7 @@ function machineView(entry: StoredMachine, { withDeployArgs }: ViewOptions = {})
     log: entry.notes.map(noteView),
     node: machine ? nodeView(machine) : null,
     ...(teardown !== undefined && { teardown }),
+    ...(saltResult && isReached && { salt_result: saltResult }),
     ...(withDeployArgs && { deploy_kwargs: entry.deploy?.kwargs }),
   };
 }

@@ -51,11 +51,13 @@ export function shortNode(node: NodeView): Result {
     public_ips: node.public_ips,
     size: node.size,
     state: node.state.toUpperCase(),
+    ...node.salt_fields,
     ...ownFields(node),
   };
 }
 
 export function fullNode(node: NodeView): Result {
+  if (node.salt_fields) return { ...node.extra, ...shortNode(node) };
   return {
     id: node.id,
     name: node.name,
@@ -92,7 +94,7 @@ export function destroyResult(machines: MachineWithId[]): Result {
 
 function destroyValue(entry: MachineWithId): Result | true {
   if (entry.status !== 'destroyed') return { Error: describeShortfall(entry) };
-  return entry.teardown === undefined ? true : { Destroyed: entry.teardown };
+  return entry.teardown === undefined ? (entry.salt_result ?? true) : { Destroyed: entry.teardown };
 }
 
 export function mapResult(machines: MachineWithId[]): Result {
@@ -121,7 +123,8 @@ function createResult(
     if (status === 'existing') return changes.length > 0 ? { changes } : existing(entry);
     if (status === 'destroyed') return destroyResult([entry]);
     if (status !== 'created' || !node) return { Error: describeShortfall(entry) };
-    return { ...fullNode(node), ...deployResult(entry), ...(replaced && { replaced }) };
+    const added = { ...entry.salt_result, ...deployResult(entry), ...(replaced && { replaced }) };
+    return { ...fullNode(node), ...added };
   };
   return Object.fromEntries(machines.map((entry) => [entry.id, outcomeOf(entry)]));
 }

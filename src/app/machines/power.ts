@@ -137,6 +137,7 @@ async function act(lock: MachineLock, clouds: Clouds, request: PowerRequest): Pr
     const message = `It was left as it is, because a stop discards the data on its ${describeParts(machine.lostOnStop)}. To agree to that, add discard_local_ssd=true.`;
     throw new StepFailure({ kind: 'conflict', message });
   }
+  if (action === 'stop') await lock.driver.checkStop?.(machine);
   const work = () => send(lock, clouds, action, machine);
   // A host that only SSH can reach is never stopped, so it must not be drained for the refusal.
   if (action === 'stop' && lock.driver.shell) await work();

@@ -59,6 +59,8 @@ function announcedIn(name: string, data: CloudEvent['data']): MachineJson | unde
   if (typeof provider !== 'string' || typeof driver !== 'string' || typeof location !== 'string') {
     return undefined;
   }
+  // On some clouds the event names no alias.
+  if (!provider.includes(':')) return undefined;
   return {
     id: '',
     name,

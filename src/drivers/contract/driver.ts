@@ -9,6 +9,7 @@ import type { Offering } from './functions.ts';
 import type { DriverHost } from './host.ts';
 import type { QuotaDriver } from './quotas.ts';
 import type { Resource, ResourceDriver, ResourceRef } from './resources.ts';
+import type { SaltStyle } from './salt-style.ts';
 import type { WayBackDriver } from './way-back.ts';
 import type { AttachedPart, Part, Reuse } from './parts.ts';
 
@@ -71,6 +72,11 @@ export interface Machine extends MachineRef, LifecycleMarks {
   onDestroy: DestroyOptions;
   /** The `extra` of salt-cloud's full node. */
   extra: Record<string, unknown>;
+  /**
+   * @internal With this, salt-cloud's full node has the keys of `extra` beside its own, and both the
+   * short and the full one have these fields in place of their usual ones.
+   */
+  saltFields?: Record<string, unknown>;
 }
 
 /** A `find` always asks the cloud afresh. */
@@ -146,6 +152,11 @@ export interface DeployDriver {
    * to undefined if it is not set up to publish any.
    */
   hostKeysOf(machine: Machine): Promise<string[] | undefined>;
+  /**
+   * @internal A machine may never publish its keys, and they do not stay. So a login pins the key that
+   * it has verified, and goes on without published keys once its time to wait for them is up.
+   */
+  readonly hostKeysAreFleeting?: boolean;
   /** Says why the deploy of a machine that is yet to be made would probably be unable to log in. */
   loginWarnings?(spec: MachineSpec): Promise<string[]>;
 }
@@ -263,6 +274,8 @@ export interface Driver<Settings = unknown> {
   checkDestroy?(machine: Machine): Promise<void>;
   /** Resolves once the machine is gone, even if it already was. */
   destroy(ref: MachineRef, write: Write): Promise<void>;
+  /** Rejects if the cloud can never stop this machine. It is called before a drain. */
+  checkStop?(machine: Machine): Promise<void>;
   /** Resolves once it is done. Starting a running machine or stopping a stopped one does nothing. */
   power(ref: MachineRef, action: PowerAction, write: Write): Promise<void>;
   /** Waits for the end of an earlier write, without sending it again. */
@@ -282,6 +295,8 @@ export interface Driver<Settings = unknown> {
   /** Without it, no address moves from one machine to another within a run. */
   readonly addressing?: AddressingDriver<Settings>;
   readonly shell?: ShellDriver;
+  /** @internal Without it, events and results are those of salt-cloud's drivers for libcloud. */
+  readonly saltStyle?: SaltStyle<Settings>;
   readonly resources?: ResourceDriver<Settings>;
   readonly quotas?: QuotaDriver<Settings>;
 }

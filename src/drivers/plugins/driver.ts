@@ -108,6 +108,9 @@ function guardDriver(guard: Guard, driver: Driver): Driver {
     checkDestroy:
       driver.checkDestroy &&
       ((one) => guard.read('checkDestroy', IGNORED, () => driver.checkDestroy?.(one))),
+    checkStop:
+      driver.checkStop &&
+      ((one) => guard.read('checkStop', IGNORED, () => driver.checkStop?.(one))),
     keptDisksAtRisk:
       driver.keptDisksAtRisk &&
       ((one, spec) =>
@@ -149,6 +152,8 @@ function guardDriver(guard: Guard, driver: Driver): Driver {
     balancers: balancers && guardBalancers(guard, balancers),
     addressing: driver.addressing && guardAddressing(guard, driver.addressing),
     shell: shell && guardShell(guard, shell),
+    // It is internal: only the built-in drivers succeed one of salt-cloud's.
+    saltStyle: undefined,
     resources: resources && guardResources(guard, resources),
     quotas: quotas && guardQuotas(guard, quotas),
   } satisfies Driver & EveryFieldOf<Driver>;

@@ -107,7 +107,7 @@ export class Deployer {
         waitSignal,
         settings: { ...login.settings, install },
         secrets: spec.secrets.map(({ value }) => value),
-        onUser: (username) => this.markUser(username, login),
+        onUser: (username) => this.loggedIn(username, login),
         onStage: (stage) => (this.stage = stage),
         onOutput: (text) => output.add(text),
       });
@@ -118,9 +118,10 @@ export class Deployer {
     }
   }
 
-  /** Later logins and the inventory then begin with that user. A secret one is written on no machine. */
-  private async markUser(sshUser: string, { settings }: LoginRequest): Promise<void> {
+  /** Later logins and the inventory begin with the user that is marked. A secret one is never marked. */
+  private async loggedIn(sshUser: string, { host, settings }: LoginRequest): Promise<void> {
     const { lock, spec } = this.context;
+    lock.report.passed('logged-in', this.machine, { host });
     const isSecret = spec.secrets.some(({ value }) => value === sshUser);
     if (isSecret || sshUser === settings.login.username) return;
     await amend(lock, this.machine, 'user', async (write) =>

@@ -43,15 +43,15 @@ export interface Destination {
 }
 
 export async function loginTo(destination: Destination): Promise<LoginRequest> {
-  const { store, machine, settings, pinned } = destination;
+  const { store, machine, settings } = destination;
   const { gateway } = settings;
   const host = settings.host ?? addressOf(machine, settings.interface, settings.family);
-  const published = await publishedKeys(destination);
+  const hostKeys = await hostKeysFor(destination);
   const gatewayKeys = gateway && (await pinInStore(store, `${gateway.host}:${gateway.port}`));
   return {
     settings: asUser(settings, machine.sshUser),
     host,
-    hostKeys: published ? { ...pinned, expected: published } : pinned,
+    hostKeys,
     gatewayKeys,
   };
 }
@@ -78,15 +78,21 @@ export async function pinInStore(store: Store, host: string): Promise<HostKeys> 
   };
 }
 
-/** A machine publishes its keys while it boots. */
-export async function publishedKeys({
-  driver,
-  machine,
-  settings,
-  waitSignal,
-}: Pick<Destination, 'driver' | 'machine' | 'waitSignal'> & {
+type KeySearch = Omit<Destination, 'store' | 'settings'> & {
   settings: Pick<DeploySettings, 'connectTimeout'>;
-}) {
+};
+
+/** Gives the keys that the machine has published, or else what is pinned for it. */
+export async function hostKeysFor(search: KeySearch): Promise<HostKeys> {
+  const { driver, pinned } = search;
+  const pinsExpected = driver.deploys.hostKeysAreFleeting;
+  if (pinsExpected && pinned.expected) return pinned;
+  const expected = await publishedKeys(search);
+  return expected ? { ...pinned, expected, pinsExpected } : pinned;
+}
+
+/** A machine publishes its keys while it boots. */
+async function publishedKeys({ driver, machine, settings, waitSignal }: KeySearch) {
   const limitMs = settings.connectTimeout * 1000;
   const backoff = new Backoff({ firstMs: 1000, longestMs: 5000, limitMs });
   do {
@@ -94,6 +100,7 @@ export async function publishedKeys({
     const keys = await driver.deploys.hostKeysOf(machine);
     if (keys?.length !== 0) return keys;
   } while (await backoff.pause());
+  if (driver.deploys.hostKeysAreFleeting && limitMs > 0) return undefined;
   const time = limitMs > 0 ? `within ssh_connect_timeout (${settings.connectTimeout} s)` : 'so far';
   throw new DeployError(
     `${machine.name} published no host key ${time}. ` +

@@ -70,6 +70,7 @@ export class MachineLock {
     this.prober = options.prober;
     this.timeouts = options.timeouts;
     this.report = options.report;
+    this.report.useStyle(this.driver.saltStyle);
     this.target = options.report.target;
     this.key = machineKey(this.target);
     this.record = record;

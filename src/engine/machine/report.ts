@@ -1,4 +1,6 @@
 import type { MachineSpec } from '../../config/model/spec.ts';
+import type { Machine } from '../../drivers/contract/driver.ts';
+import type { SaltStyle, SilentMoment, StyledEvent } from '../../drivers/contract/salt-style.ts';
 import type { EventPayloads, EventType } from '../../events/catalogue.ts';
 import { draftEvent } from '../../events/draft.ts';
 import type { EventDraft } from '../../events/event.ts';
@@ -40,11 +42,14 @@ export class MachineReport {
   private events: EventDraft[] = [];
   private readonly files?: SecretSource;
   private redactor: Redactor;
-  private filters: MachineSpec['eventFilters'];
+  private spec?: MachineSpec;
+  private style?: SaltStyle;
+  /** Events that have the machine's id take it from here. */
+  private machineId?: string;
 
   constructor(
     runId: string,
-    subject: { target: Target; profile?: string },
+    subject: { target: Target; profile?: string; found?: { id: string }; machine?: Machine },
     from: MachineProgress,
     files?: SecretSource,
   ) {
@@ -54,6 +59,7 @@ export class MachineReport {
     this.target = subject.target;
     this.profile = subject.profile;
     this.progress = from;
+    this.machineId = (subject.machine ?? subject.found)?.id;
   }
 
   /** The fields with which salt-cloud's events name a machine. */
@@ -64,14 +70,34 @@ export class MachineReport {
 
   useSpec(spec: MachineSpec): void {
     this.redactor = new Redactor(this.files, spec);
-    this.filters = spec.eventFilters;
+    this.spec = spec;
+  }
+
+  useStyle(style: SaltStyle | undefined): void {
+    this.style = style;
   }
 
   emit<Type extends EventType>(type: Type, fields: Omit<EventPayloads[Type], 'run'>): void {
-    const payload = { ...fields, run: this.runId } as EventPayloads[Type];
-    const step = type.startsWith('machine.') ? type.slice('machine.'.length) : '';
-    const filter = this.filters?.[step as Filtered];
-    this.events.push(draftEvent(type, payload, { secrets: this.redactor.secrets, filter }));
+    const occasion = { moment: type, fields, id: this.machineId, spec: this.spec };
+    this.publish(this.style?.eventsFor(occasion) ?? [{ type, fields }]);
+  }
+
+  /** Publishes what salt-cloud's driver for this cloud fires at that moment, if anything. */
+  passed(moment: SilentMoment, given: Machine, more?: { host: string }): void {
+    if (!this.style) return;
+    const machine = this.redactor.machine(given);
+    const fields = { name: this.target.name, ...more };
+    this.machineId = machine.id;
+    this.publish(
+      this.style.eventsFor({ moment, fields, id: machine.id, machine, spec: this.spec }),
+    );
+  }
+
+  /** Keeps what is to be said of the machine once it is gone. */
+  destroying(machine: Machine): void {
+    this.machineId = machine.id;
+    this.working('destroying');
+    if (this.style) this.update({ saltResult: this.style.destroyResultOf(machine) });
   }
 
   working(activity: string): void {
@@ -166,6 +192,10 @@ export class MachineReport {
     const { name, location, publicIps, privateIps } = machine;
     if (status === 'created') {
       const addresses = { public_ips: publicIps, private_ips: privateIps };
+      this.machineId = machine.id;
+      if (this.style) {
+        this.update({ saltResult: this.spec && this.style.createResultOf(machine, this.spec) });
+      }
       this.emit('machine.created', { ...this.identity, location, ...addresses });
       this.note('Created.', { location });
     } else {
@@ -192,6 +222,15 @@ export class MachineReport {
     const { progress, events } = this;
     this.events = [];
     return { progress, events };
+  }
+
+  private publish(events: StyledEvent[] = []): void {
+    for (const { type, fields, text } of events) {
+      const payload = { ...fields, run: this.runId } as EventPayloads[EventType];
+      const step = type.startsWith('machine.') ? type.slice('machine.'.length) : '';
+      const filter = this.spec?.eventFilters?.[step as Filtered];
+      this.events.push(draftEvent(type, payload, { secrets: this.redactor.secrets, filter, text }));
+    }
   }
 
   private end(status: MachineStatus, details: Partial<MachineProgress>): void {

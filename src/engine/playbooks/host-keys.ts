@@ -10,7 +10,7 @@ import type { HostKeys } from '../../ssh/request.ts';
 import type { Backend } from '../../store/backend.ts';
 import { machineLease, machineRecords } from '../../store/records/ledger.ts';
 import type { Clouds } from '../cloud/clouds.ts';
-import { pinInStore, publishedKeys } from '../deploy/reach.ts';
+import { hostKeysFor, pinInStore } from '../deploy/reach.ts';
 import { waitForLease } from '../machine/lock.ts';
 
 /** These defaults are the same as those of a deploy. */
@@ -60,8 +60,9 @@ export async function knownHostsOf(
   const driver = await clouds.driverFor(target);
   const pinned = await pinOf(context, host);
   const settings = { connectTimeout };
-  const published = await publishedKeys({ driver, machine, settings, waitSignal: signal });
-  const keys = remembering({ ...pinned, expected: published ?? pinned.expected });
+  const keys = remembering(
+    await hostKeysFor({ driver, machine, settings, pinned, waitSignal: signal }),
+  );
 
   const jump = gatewayOf(host, spec);
   const greeting: Greeting = {
@@ -87,7 +88,7 @@ export async function knownHostsOf(
 /** Wraps the source so that a key, once pinned, is the one that is expected. */
 function remembering(source: HostKeys): HostKeys {
   const keys: HostKeys = {
-    expected: source.expected,
+    ...source,
     async pin(key) {
       await source.pin(key);
       keys.expected = [key];

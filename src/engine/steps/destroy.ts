@@ -191,7 +191,7 @@ export async function deleteMachine(
 
   let isAnnounced = false;
   try {
-    report.working('destroying');
+    report.destroying(machine);
     if (driver.shell) await tearDown(context, driver.shell, machine, options);
     await carryOutWithRetries(lock, {
       holder: record,

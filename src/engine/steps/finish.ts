@@ -56,6 +56,7 @@ export async function finishNew(context: SpecContext, arrival: Arrival): Promise
   }
   await checkNoTwin(context, machine);
   await removeLostKey(context);
+  lock.report.passed('made', machine);
   for (const volume of newVolumes) lock.report.emit('disk.created', { ...volume, location });
   if (awaitsDeploy(machine, spec)) return leaveToDeploy(context, machine, { isFresh: true });
 

@@ -59,6 +59,8 @@ export interface MachineProgress {
   isGone?: boolean;
   /** This says what has become of a host that outlives its destroy. */
   teardown?: string;
+  /** salt-cloud's driver adds this to the result of a create, or gives it as that of a destroy. */
+  saltResult?: Record<string, unknown>;
   deploy?: DeployProgress;
   /** The incarnation that an earlier step left to the ready step. */
   unready?: Pick<Machine, 'id' | 'location'>;

@@ -22,6 +22,9 @@ export const NodeBody = z
     profile: z.string().nullable(),
     map_id: z.string().nullable(),
     extra: Settings.describe("The cloud's own details, as in salt-cloud's full listing"),
+    salt_fields: Settings.optional().describe(
+      "The fields that salt-cloud's listings show otherwise on its cloud",
+    ),
     unknown: z
       .object({ state: z.string().optional(), addresses: z.string().optional() })
       .describe('What the cloud could not tell of it, each with the reason'),

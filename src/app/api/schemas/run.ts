@@ -85,6 +85,10 @@ const RunMachineBody = z
     ),
     node: NodeBody.nullable().describe('The machine, once it is created or found'),
     teardown: z.string().optional().describe('What has become of a host that outlives its destroy'),
+    salt_result: z
+      .record(z.string(), z.unknown())
+      .optional()
+      .describe("What salt-cloud's result of the create or destroy adds on its cloud"),
   })
   .meta({ id: 'RunMachine' });
 

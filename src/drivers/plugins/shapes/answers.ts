@@ -93,7 +93,7 @@ export function answersHiding(secrets: readonly string[]) {
     profile: z.string().optional(),
     onDestroy: DESTROY_OPTIONS,
     extra,
-  } satisfies EveryFieldOf<Machine>);
+  } satisfies EveryFieldOf<Omit<Machine, 'saltFields'>>);
   const listing: z.ZodType<Listing> = z.object({
     machines: z.array(machine),
     unreachable: z.array(text),

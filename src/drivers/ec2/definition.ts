@@ -5,5 +5,5 @@ import type { Ec2Connection, Ec2Settings } from './settings.ts';
 export const ec2: DriverDefinition<Ec2Connection, Ec2Settings> = {
   dialect: ec2Dialect,
 
-  open: () => Promise.reject(new Error('The EC2 driver cannot be opened yet')),
+  open: async (provider, host) => (await import('./open.ts')).openEc2Driver(provider, host),
 };

@@ -14,6 +14,7 @@ const KEY_BLOCK = /-----BEGIN SSH HOST KEY KEYS-----([^]*?)-----END SSH HOST KEY
 const KEY = /\b(?:ssh-(?:ed25519|rsa)|ecdsa-sha2-nistp\d+) AAAA[\w+/]+=*/g;
 
 export class Ec2Deploys implements DeployDriver {
+  readonly hostKeysAreFleeting = true;
   private readonly api: Ec2Api;
   private readonly instances: Instances;
   /** This host's clock may be behind EC2's, so a wait is also counted from its first question. */

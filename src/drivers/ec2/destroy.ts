@@ -68,19 +68,18 @@ export function nameAfterDestroy(name: string, id: string): string {
   return name.slice(0, LONGEST_TAG - ending.length) + ending;
 }
 
-/** Resolves to the instance that is gone, unless there was none. */
 export async function destroy(
   api: Ec2Api,
   instances: Instances,
   ref: MachineRef,
   write: Write,
-): Promise<Instance | undefined> {
+): Promise<void> {
   const { name, location } = ref;
   // By now the name may be that of a later machine.
   const begun = (write.checkpoint as DestroyCheckpoint | undefined)?.instanceId;
   const id = ref.incarnation ?? begun ?? (await instances.find(ref))?.id;
   const instance = id === undefined ? undefined : await instances.known({ id, location });
-  if (!id || !instance) return undefined;
+  if (!id || !instance) return;
 
   const checkpoint: DestroyCheckpoint = { instanceId: id, state: 'terminated' };
   await terminate(api, instances, instance, write, checkpoint);
@@ -92,7 +91,6 @@ export async function destroy(
       write.warn(`The terminated instance may still be listed under its name. ${error.message}`);
     });
   }
-  return instance;
 }
 
 export async function outcomeOfDestroy(

@@ -50,6 +50,9 @@ export const ec2Dialect: Dialect<Ec2Connection, Ec2Settings> = {
   secretsOf: ({ userData }) => (userData ? [userData] : []),
   referenceKeys: ['userdata', 'tag'],
 
+  pathsInCloud: ([key, ...rest]) =>
+    key === 'tag' ? ['labels', 'tagSet'].map((field) => [field, ...rest]) : [],
+
   readProvider: (reader) => readProvider(new KeyReader(reader)),
 
   readDestroyOptions: (reader) => readDestroyOptions(new KeyReader(reader)),

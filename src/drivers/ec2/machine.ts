@@ -45,6 +45,7 @@ export const isMachine = (instance: Instance): boolean =>
 export function toMachine(instance: Instance): Machine {
   const { InstanceId: id = '', State } = instance;
   const tags = tagsOf(instance);
+  const labels = labelsOf(tags);
   const size = instance.InstanceType ?? '';
   const lostOnStop = instanceStoreOf({ id, size });
   return {
@@ -58,9 +59,14 @@ export function toMachine(instance: Instance): Machine {
     image: instance.ImageId ?? null,
     ...addressesOf(instance),
     ...(lostOnStop.length > 0 && { lostOnStop }),
-    labels: labelsOf(tags),
+    labels,
     ...marksOfInstance(tags),
-    extra: wireShape(instance),
+    extra: { ...wireShape(instance), labels },
+    saltFields: {
+      private_ips: instance.PrivateIpAddress ?? [],
+      public_ips: instance.PublicIpAddress ?? [],
+      state: State?.Name ?? 'unknown',
+    },
   };
 }
 

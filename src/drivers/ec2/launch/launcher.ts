@@ -1,0 +1,184 @@
+import type { CreateRequest, Intent, Machine, Write, WriteOutcome } from '../../contract/driver.ts';
+import { DriverError, type FailureKind } from '../../contract/errors.ts';
+import type { Ec2Api } from '../api/ec2-api.ts';
+import { codeOf, hasCode, kindOfCode } from '../api/failures.ts';
+import type { Instance } from '../api/sdk.ts';
+import { terminate } from '../destroy.ts';
+import type { InstanceRef, Instances } from '../instances.ts';
+import type { Lookups } from '../lookups.ts';
+import { isChanging, isDoomed, isMachine, isTerminated, refOf } from '../machine.ts';
+import { MARKS, tagsOf } from '../marks.ts';
+import { withQuotaNamed } from '../quota-names.ts';
+import type { Ec2Resources } from '../resources.ts';
+import type { Ec2Settings } from '../settings.ts';
+import { cancelSpotRequest } from '../spot.ts';
+import { launchRequest } from './request.ts';
+import { resolve, type Resolution } from './resolve.ts';
+
+/** A request that EC2 has not seen this long after it was sent is taken never to arrive. */
+export const LATE_ARRIVAL_MS = 15_000;
+/** EC2 learns of a new instance profile only some seconds after IAM has made it. */
+const PROFILE_LAG_MS = 20_000;
+/** After such a failure the write stays open, and goes on with its instance. */
+const MAY_PASS: FailureKind[] = ['transient', 'throttled', 'credential'];
+const NO_INTENT = { record: async () => {}, repeated: false };
+
+type Request = CreateRequest<Ec2Settings>;
+
+/** This is a stored format. */
+interface LaunchCheckpoint {
+  /** This is absent if the write only finishes what an earlier one launched. */
+  resolution?: Resolution;
+  /** The launch was last sent at this time. */
+  sentAt?: number;
+  /** EC2 has answered with this instance, so the launch is not sent again. */
+  instanceId?: string;
+}
+
+/** Launches an instance once for each write, and sees it through until it is a whole machine. */
+export class Launcher {
+  private readonly api: Ec2Api;
+  private readonly instances: Instances;
+  private readonly lookups: Lookups;
+  private readonly resources: Ec2Resources;
+
+  constructor(api: Ec2Api, instances: Instances, lookups: Lookups, resources: Ec2Resources) {
+    this.api = api;
+    this.instances = instances;
+    this.lookups = lookups;
+    this.resources = resources;
+  }
+
+  async create(request: Request, write: Write): Promise<Machine | undefined> {
+    const { spec, location, unfinished } = request;
+    const earlier = (write.checkpoint ?? {}) as LaunchCheckpoint;
+    let { resolution, instanceId = unfinished?.id } = earlier;
+    if (!instanceId) {
+      resolution ??= await resolve(this.lookups, this.resources, spec, location);
+      const launched = await this.launch(request, resolution, write);
+      if (!launched) return undefined;
+      if (!isDoomed(launched)) await this.api.host.saw?.(this.instances.machineOf(launched));
+      instanceId = refOf(launched).id;
+    }
+
+    const checkpoint: LaunchCheckpoint = { resolution, instanceId };
+    // The instance exists, so no later refusal may pass for one of the whole write.
+    const rest = { ...write, repeated: true, record: () => write.record(checkpoint) };
+    const instance = await this.started({ id: instanceId, location }, rest);
+    if (isTerminated(instance)) {
+      const failure = failureOfLaunch(instance);
+      if (failure) throw failure;
+      return undefined;
+    }
+    if (!tagsOf(instance)[MARKS.unfinished]) return this.instances.machineOf(instance);
+    return this.finish(request, instance, resolution, rest);
+  }
+
+  async outcomeOf(location: string, { id: token, checkpoint }: Intent): Promise<WriteOutcome> {
+    const { instanceId } = (checkpoint ?? {}) as LaunchCheckpoint;
+    const found = instanceId
+      ? await this.instances.read(location, instanceId)
+      : await this.instances.launchedBy(location, token);
+    if (!found) return 'unseen';
+    const instance = await this.started(refOf(found), NO_INTENT);
+    if (isMachine(instance)) await this.api.host.saw?.(this.instances.machineOf(instance));
+    return isTerminated(instance) && failureOfLaunch(instance) ? 'failed' : 'applied';
+  }
+
+  /** Resolves to undefined if the token's instance was terminated so long ago that it is not listed. */
+  private async launch(
+    { spec, location }: Request,
+    resolution: Resolution,
+    write: Write,
+  ): Promise<Instance | undefined> {
+    const region = this.api.in(location);
+    const look = () => this.instances.launchedBy(location, write.id);
+    const launched = write.repeated ? await look() : undefined;
+    if (launched) return launched;
+
+    const input = launchRequest({ spec, location, resolution, token: write.id });
+    const record = () =>
+      write.record({ resolution, sentAt: Date.now() } satisfies LaunchCheckpoint);
+    let profileDueAt: number | undefined;
+    const retryIf = (error: DriverError) =>
+      hasCode(error, 'InvalidParameterValue') &&
+      /iamInstanceProfile/i.test(error.message) &&
+      Date.now() < (profileDueAt ??= Date.now() + PROFILE_LAG_MS);
+    try {
+      const reply = await region.write('RunInstances', input, { ...write, record }, { retryIf });
+      const [instance] = reply.Instances ?? [];
+      if (instance?.InstanceId) return instance;
+      throw new DriverError('transient', 'EC2 accepted the launch, but named no instance.');
+    } catch (error) {
+      if (!(error instanceof DriverError)) throw error;
+      const isMismatch = codeOf(error) === 'IdempotentParameterMismatch';
+      const wasTerminated = codeOf(error) === 'IdempotentInstanceTerminated';
+      const isOfResend = isMismatch || wasTerminated || error.details.unlessLate;
+      if (!isOfResend) throw withQuotaNamed(error, spec.settings);
+
+      // The refusal says nothing of the earlier send. Only a read can, once no lag could hide it.
+      const { sentAt = Date.now() } = (write.checkpoint ?? {}) as LaunchCheckpoint;
+      const hiddenMs = LATE_ARRIVAL_MS + region.readLagMs - Math.max(0, Date.now() - sentAt);
+      const found = (await region.watch(look, hiddenMs)) ?? (await look());
+      if (found || wasTerminated) return found;
+      // A launch that was refused can bind its token too. The engine then asks under a new one.
+      if (isMismatch) throw new DriverError('transient', error.message, { definite: true });
+      throw withQuotaNamed(error.with({ unlessLate: false }), spec.settings);
+    }
+  }
+
+  /** Waits until the instance runs, is stopped, or is terminated for good. */
+  private async started(ref: InstanceRef, write: Pick<Write, 'record' | 'repeated'>) {
+    const instance = await this.instances.poll(ref, (one) => !isChanging(one), 'running');
+    if (isTerminated(instance)) await cancelSpotRequest(this.api, instance, write);
+    return instance;
+  }
+
+  private async finish(
+    { spec, addresses }: Request,
+    instance: Instance,
+    resolution: Resolution | undefined,
+    write: Write,
+  ): Promise<Machine> {
+    const machine = this.instances.machineOf(instance);
+    await this.api.host.saw?.(machine);
+    try {
+      await this.resources.finish({ spec, instance, image: resolution?.image, addresses }, write);
+      const finished = await this.instances.setTags(machine, { [MARKS.unfinished]: null }, write);
+      return this.instances.machineOf(finished);
+    } catch (error) {
+      if (!(error instanceof DriverError)) throw error;
+      if (MAY_PASS.includes(error.kind)) throw error.with({ definite: false });
+      if (!error.definite) throw error;
+      // A half-made successor would keep the old machine from being put back.
+      if (machine.isSuccessor) await this.discard(spec.settings, instance, write);
+      throw error.with({ unlessLate: false });
+    }
+  }
+
+  private async discard(settings: Ec2Settings, instance: Instance, write: Write): Promise<void> {
+    const { id: InstanceId, location } = refOf(instance);
+    const region = this.api.in(location);
+    if (settings.terminationProtection) {
+      const input = { InstanceId, DisableApiTermination: { Value: false } };
+      await region.write('ModifyInstanceAttribute', input, write);
+    }
+    await terminate(this.api, this.instances, instance, write);
+  }
+}
+
+/** Says why EC2 ended a new instance. It gives nothing for one that somebody has terminated. */
+function failureOfLaunch({ InstanceId, StateReason }: Instance): DriverError | undefined {
+  const { Code: code = '', Message: reason = code } = StateReason ?? {};
+  if (!code || code === 'Client.UserInitiatedShutdown') return undefined;
+  // EC2 gives this code for a volume whose encryption key cannot be used, which no retry cures.
+  const isOfFiles = code === 'Client.InternalError';
+  const known = /^Server\.Spot/.test(code) ? 'no-capacity' : kindOfCode(code);
+  const kind = (!isOfFiles && known) || 'invalid';
+  const advice = isOfFiles ? ' Check that the account may use the KMS keys of its volumes.' : '';
+  return new DriverError(
+    kind,
+    `EC2 terminated ${InstanceId} as it started: ${reason.replace(/\.$/, '')}.${advice}`,
+    { definite: true, ...(kind === 'quota' && { quota: { metric: code.replace(/^\w+\./, '') } }) },
+  );
+}

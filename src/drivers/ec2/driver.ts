@@ -60,7 +60,7 @@ export class Ec2Driver implements Driver<Ec2Settings> {
     this.lookups = new Lookups(api);
     this.resources = new Ec2Resources(api, this.instances);
     this.addressing = new Ec2Addressing(this.resources);
-    this.quotas = new Ec2Quotas(this.resources, this.lookups);
+    this.quotas = new Ec2Quotas(this.resources);
     this.saltStyle = saltStyleOf(api.connection);
     this.deploys = new Ec2Deploys(api, this.instances);
     this.launcher = new Launcher(api, this.instances, this.lookups, this.resources);
@@ -100,7 +100,7 @@ export class Ec2Driver implements Driver<Ec2Settings> {
   }
 
   reuseOf(spec: MachineSpec<Ec2Settings>, ignoredIds: string[]): Promise<Reuse> {
-    return reuseOf(this, spec, ignoredIds);
+    return reuseOf(this.resources, spec, ignoredIds);
   }
 
   markVolumes(machine: Machine, write: Write): Promise<void> {

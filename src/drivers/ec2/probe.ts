@@ -12,6 +12,8 @@ import type { InstanceRef, Instances } from './instances.ts';
 import { isDoomed, isMachine, refOf } from './machine.ts';
 import { MARKS, tagsOf } from './marks.ts';
 
+const RETAG_MS = 5000;
+
 export const isMissing = (error: unknown): boolean => isFailure(error, 'not-found');
 
 /** A `catch` with this lets a call succeed whose resource is gone. */
@@ -19,32 +21,46 @@ export function unlessMissing(error: unknown): undefined {
   if (!isMissing(error)) throw error;
 }
 
+interface Probe<Item> {
+  id: string;
+  read: () => Promise<Item | undefined>;
+  /** The wait goes on until this accepts the reading. `what` describes that, as in "with an address". */
+  until?: { isDone: (item: Item) => boolean; what: string };
+  /** EC2 may deny knowing a new resource, so a denial is believed only after the lag, unless this is set. */
+  isLikelyGone?: boolean;
+}
+
 /** Resolves to undefined if the resource does not exist. */
 async function readPresent<Item extends { Tags?: Tag[] }>(
   region: RegionApi,
-  id: string,
-  read: () => Promise<Item | undefined>,
+  { id, read, until, isLikelyGone }: Probe<Item>,
   write: Write,
 ): Promise<Item | undefined> {
   const tag = { Key: MARKS.probe, Value: randomUUID() };
   const tagging = { Resources: [id], Tags: [tag] };
-  const setTag = () => region.write('CreateTags', tagging, write).catch(unlessMissing);
-  // EC2 may also deny knowing a resource that is new.
-  if (!(await region.watch(setTag, region.readLagMs))) return undefined;
+  let taggedAt = 0;
+  const setTag = () => {
+    taggedAt = Date.now();
+    return region.write('CreateTags', tagging, write).catch(unlessMissing);
+  };
+  if (!(await region.watch(setTag, isLikelyGone ? 0 : region.readLagMs))) return undefined;
 
-  const { item } = await region.until(`the present state of ${id}`, async () => {
+  const deniableUntil = Date.now() + region.readLagMs;
+  const { item } = await region.until(`${id} ${until?.what ?? 'as it is now'}`, async () => {
     const shown = await read();
-    if (tagsOf(shown)[tag.Key] === tag.Value) return { item: shown };
-    // It may have been deleted meanwhile, or a run of another store may have overwritten the tag.
-    if (shown && !(tag.Key in tagsOf(shown))) return undefined;
-    return !(await setTag()) && { item: undefined };
+    const isFresh = shown && tagsOf(shown)[tag.Key] === tag.Value;
+    if (isFresh) return (until?.isDone(shown) ?? true) && { item: shown };
+    // It may have been deleted meanwhile, or another probe may have overwritten the tag.
+    if (Date.now() < taggedAt + RETAG_MS) return false;
+    return !(await setTag()) && Date.now() >= deniableUntil && { item: undefined };
   });
   await region.write('DeleteTags', tagging, write).catch(unlessMissing);
   return item && { ...item, Tags: item.Tags?.filter(({ Key }) => Key !== tag.Key) };
 }
 
-export function presentAddress(region: RegionApi, id: string, write: Write) {
-  return readPresent<Address>(region, id, () => region.addresses.byId(id), write);
+export function presentAddress(region: RegionApi, id: string, write: Write, isLikelyGone = false) {
+  const read = () => region.addresses.byId(id);
+  return readPresent<Address>(region, { id, read, isLikelyGone }, write);
 }
 
 /** Reads instances afresh, and confirms changes that an older reading could seem to show. */
@@ -58,27 +74,31 @@ export class Prober {
   }
 
   /** Rejects if the instance is gone. */
-  async present({ id, location }: InstanceRef, write: Write): Promise<Instance> {
+  async present(
+    ref: InstanceRef,
+    write: Write,
+    until?: Probe<Instance>['until'],
+  ): Promise<Instance> {
+    const { id, location } = ref;
     const read = () => this.instances.read(location, id);
-    const instance = await readPresent(this.api.in(location), id, read, write);
+    const ends = until && {
+      ...until,
+      isDone: (one: Instance) => isDoomed(one) || until.isDone(one),
+    };
+    const instance = await readPresent(this.api.in(location), { id, read, until: ends }, write);
     if (instance && !isDoomed(instance)) return instance;
-    throw new DriverError('not-found', `The instance ${id} has been terminated.`, {
-      definite: true,
-    });
+    const message = `The instance ${id} has been terminated.`;
+    throw new DriverError('not-found', message, { definite: true });
   }
 
-  /** Waits until the instance is as `isDone` asks, and tells the engine. `what` is as in "with an address". */
+  /** Waits until the instance is as `isDone` asks, and tells the engine. */
   async confirm(
     instance: Instance,
     isDone: (shown: Instance) => boolean,
     what: string,
     write: Write,
   ): Promise<void> {
-    const ref = refOf(instance);
-    const done = await this.api.in(ref.location).until(`${ref.id} ${what}`, async () => {
-      const shown = await this.present(ref, write);
-      return isDone(shown) && shown;
-    });
+    const done = await this.present(refOf(instance), write, { isDone, what });
     if (isMachine(done)) await this.api.host.saw?.(this.instances.machineOf(done));
   }
 }

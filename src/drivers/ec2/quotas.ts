@@ -3,7 +3,6 @@ import type { QuotaAmount } from '../contract/errors.ts';
 import type { Quota, QuotaChange, QuotaDriver, Turnover } from '../contract/quotas.ts';
 import { findAddress } from '../kit/addresses.ts';
 import type { Address } from './api/sdk.ts';
-import type { Lookups } from './lookups.ts';
 import { regionOf } from './machine.ts';
 import { ADDRESS_QUOTA, INSTANCE_QUOTA, vcpuQuotaOf } from './quota-names.ts';
 import type { Ec2Resources } from './resources.ts';
@@ -16,24 +15,26 @@ const counts = ({ PublicIpv4Pool = 'amazon', ServiceManaged }: Address): boolean
 /** EC2's own API tells only the quota of Elastic IPs. Any other shows once a launch is refused. */
 export class Ec2Quotas implements QuotaDriver<Ec2Settings> {
   private readonly resources: Ec2Resources;
-  private readonly lookups: Lookups;
 
-  constructor(resources: Ec2Resources, lookups: Lookups) {
+  constructor(resources: Ec2Resources) {
     this.resources = resources;
-    this.lookups = lookups;
   }
 
   async demandOf({ settings }: MachineSpec<Ec2Settings>): Promise<QuotaAmount[]> {
     const { region: scope, size } = settings;
-    const { VCpuInfo } = await this.lookups.instanceType(scope, size);
+    const { VCpuInfo } = await this.resources.lookups.instanceType(scope, size);
     return [
       { metric: INSTANCE_QUOTA, scope, amount: 1 },
       { metric: vcpuQuotaOf(settings), scope, amount: VCpuInfo?.DefaultVCpus ?? 1 },
     ];
   }
 
-  demandOfAddress({ region }: AddressNeed): QuotaAmount {
-    return { metric: ADDRESS_QUOTA, scope: region, amount: 1 };
+  demandOfAddress({ region, role }: AddressNeed): QuotaAmount {
+    return {
+      metric: role === 'external' ? ADDRESS_QUOTA : 'NETWORK_INTERFACES',
+      scope: region,
+      amount: 1,
+    };
   }
 
   scopesOf(location: string): string[] {

@@ -4,6 +4,7 @@ import type { Resource, ResourceDriver, ResourceRef, Volume } from '../contract/
 import { findByName, resourceOf, toResource } from './addresses/address.ts';
 import { Addresses } from './addresses/addresses.ts';
 import { allocate, outcomeOfAllocation, release } from './addresses/allocation.ts';
+import { findHold, isHold, listHolds, makeHold, releaseHold } from './addresses/holds.ts';
 import type { Ec2Api } from './api/ec2-api.ts';
 import { filtersOf } from './api/filters.ts';
 import type { RegionApi } from './api/region.ts';
@@ -11,6 +12,7 @@ import type { Volume as EbsVolume } from './api/sdk.ts';
 import { finish, type Launched } from './finish.ts';
 import { holderOf } from './holders.ts';
 import type { Instances } from './instances.ts';
+import { Lookups } from './lookups.ts';
 import { MARKS, markOfResource, tagsOf } from './marks.ts';
 import { Prober } from './probe.ts';
 import { acrossRegions } from './regions.ts';
@@ -28,12 +30,14 @@ const VOLUME_TO_BE = /^(.+):([^:]+)$/;
 /** Elastic IPs and EBS volumes. A launch leaves no volume behind, so there is no `disksOf`. */
 export class Ec2Resources implements ResourceDriver<Ec2Settings> {
   readonly api: Ec2Api;
+  readonly lookups: Lookups;
   readonly prober: Prober;
   readonly addresses: Addresses;
   readonly volumes: Volumes;
 
   constructor(api: Ec2Api, instances: Instances) {
     this.api = api;
+    this.lookups = new Lookups(api);
     this.prober = new Prober(api, instances);
     this.addresses = new Addresses(api, this.prober);
     this.volumes = new Volumes(api, this.prober);
@@ -50,6 +54,7 @@ export class Ec2Resources implements ResourceDriver<Ec2Settings> {
   async find({ kind, scope, name, id }: ResourceRef): Promise<Resource | undefined> {
     const region = this.api.in(scope);
     if (kind === 'disk') return this.findVolume(region, id ?? name);
+    if (isHold(name)) return findHold(region, name);
     if (!id && !name.startsWith('eipalloc-')) return findByName(region, name);
     const address = await region.addresses.byId(id ?? name);
     return address && resourceOf(region, address);
@@ -58,7 +63,8 @@ export class Ec2Resources implements ResourceDriver<Ec2Settings> {
   async findAddressByIp(scope: string, ip: string): Promise<Resource | undefined> {
     const region = this.api.in(scope);
     const [address] = await region.addresses.where('public-ip', ip);
-    return address && resourceOf(region, address);
+    if (address) return resourceOf(region, address);
+    return (await listHolds(region)).find((hold) => hold.ip === ip);
   }
 
   /** No key asks for a root volume to be deleted after its machine, so only addresses are listed. */
@@ -68,15 +74,17 @@ export class Ec2Resources implements ResourceDriver<Ec2Settings> {
 
   async list(kinds: ResourceRef['kind'][]) {
     const { items, unreachable } = await acrossRegions(this.api, async (region, isNamed) => {
-      const [addresses, volumes] = await Promise.all([
+      const [addresses, holds, volumes] = await Promise.all([
         kinds.includes('address') ? region.list('DescribeAddresses', {}) : [],
+        kinds.includes('address') ? listHolds(region) : [],
         kinds.includes('disk') ? listVolumes(region, isNamed) : [],
       ]);
       const shown = addresses.filter((one) => isNamed || MARKS.managed in tagsOf(one));
-      return Promise.all([
+      const resources = await Promise.all([
         ...shown.map((address) => toResource(region, address, addresses)),
         ...volumes.filter((one) => !isDeleted(one)).map((volume) => fromVolume(region, volume)),
       ]);
+      return [...resources, ...holds];
     });
     return { resources: items, unreachable };
   }
@@ -90,6 +98,7 @@ export class Ec2Resources implements ResourceDriver<Ec2Settings> {
   }
 
   reserve({ name, region }: AddressNeed & { name: string }, spec: Spec, write: Write) {
+    if (isHold(name)) return makeHold(this.api.in(region), this.lookups, spec, write);
     return allocate(this.api.in(region), { name, machine: spec.name }, write);
   }
 
@@ -97,7 +106,7 @@ export class Ec2Resources implements ResourceDriver<Ec2Settings> {
     const id = ref.id ?? (await this.find(ref))?.id;
     if (id === undefined) return;
     if (ref.kind === 'disk') return this.volumes.delete(ref.scope, id, write);
-    return release(this.api.in(ref.scope), id, write);
+    return (isHold(ref.name) ? releaseHold : release)(this.api.in(ref.scope), id, write);
   }
 
   /** A release leaves no trace but the absence of its resource, which the engine looks for itself. */

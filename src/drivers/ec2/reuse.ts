@@ -3,7 +3,6 @@ import type { MachineSpec } from '../../config/model/spec.ts';
 import { DriverError, isFailure } from '../contract/errors.ts';
 import type { Part, Reuse } from '../contract/parts.ts';
 import { keptInterfaces, namedInterfaces, type KeptInterface } from './interfaces.ts';
-import type { Lookups } from './lookups.ts';
 import { regionOf } from './machine.ts';
 import type { Ec2Resources } from './resources.ts';
 import type { Ec2Settings } from './settings.ts';
@@ -53,7 +52,7 @@ export async function prepare(
 
 /** Says what a create would do with the volumes and interfaces that exist. */
 export async function reuseOf(
-  { resources, lookups }: { resources: Ec2Resources; lookups: Lookups },
+  resources: Ec2Resources,
   spec: Spec,
   ignoredIds: string[],
 ): Promise<Reuse> {
@@ -72,7 +71,7 @@ export async function reuseOf(
 
     const zones = await Promise.all(
       placements.map(async ({ zone, subnet }) =>
-        subnet ? (await lookups.subnet(region, subnet, zone)).zone : zone,
+        subnet ? (await resources.lookups.subnet(region, subnet, zone)).zone : zone,
       ),
     );
     const zone = zones.some((one) => (one ?? anchor.zone) === anchor.zone) ? anchor.zone : zones[0];

@@ -130,7 +130,9 @@ export class Addresses {
       await endAssociation(region, present, write);
       await region.until(`${address.ip} as free`, async () => {
         const shown = await region.addresses.byId(address.id);
-        return shown && shown.AssociationId !== present.AssociationId;
+        if (shown?.AssociationId !== present.AssociationId) return true;
+        // EC2 may have denied knowing a new association.
+        return endAssociation(region, present, write).then(() => false);
       });
     }
     const lacksIt = (shown: Instance) => !publicIpsOf(shown).includes(address.ip ?? '');

@@ -11,6 +11,7 @@ import { regionOf } from '../machine.ts';
 import type { Ec2Resources } from '../resources.ts';
 import type { Ec2Settings } from '../settings.ts';
 import { PRIMARY, publicIpAt } from './addresses.ts';
+import { holdFor } from './holds.ts';
 
 type Spec = MachineSpec<Ec2Settings>;
 
@@ -38,6 +39,17 @@ export class Ec2Addressing implements AddressingDriver<Ec2Settings> {
       ...(internalIp ? [{ key: INTERNAL_IP, ip: internalIp }] : []),
       ...fixed.filter((ip) => ip !== internalIp).map((ip) => ({ key: INTERFACES, ip })),
     ];
+  }
+
+  holdFor(spec: Spec) {
+    return holdFor(spec);
+  }
+
+  /** Where the files name no subnet, EC2 takes a default one. */
+  rangesOf({ settings }: Spec): string[] {
+    const { region, placements, interfaces } = settings;
+    const subnets = [...placements, ...interfaces.filter(({ subnet }) => subnet)];
+    return subnets.map(({ subnet }) => `${region}/${subnet?.id ?? subnet?.name ?? 'default'}`);
   }
 
   keyHolding(holder: Machine, ip: string, spec: Spec): string | undefined {

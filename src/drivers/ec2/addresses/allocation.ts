@@ -1,4 +1,5 @@
 /** Allocates and releases Elastic IPs. EC2 has no token for either, and guards neither. */
+import { messageOf } from '../../../base/errors.ts';
 import {
   LATE_ARRIVAL_MS,
   type Intent,
@@ -11,14 +12,18 @@ import { hasCode } from '../api/failures.ts';
 import type { RegionApi } from '../api/region.ts';
 import type { Address, AllocateAddressRequest } from '../api/sdk.ts';
 import { MARKS, NAME_TAG, resourceTags, tagList } from '../marks.ts';
-import { presentAddress, unlessMissing } from '../probe.ts';
+import { isMissing, presentAddress, unlessMissing } from '../probe.ts';
 import { ADDRESS_QUOTA } from '../quota-names.ts';
 import { heldFailure, holderOfAddress, toResource } from './address.ts';
 
-/** This is stored with the intent. `yields` is an address that the write made and is to give back. */
+/** This is a stored format. */
 interface Checkpoint {
+  /** The allocation was last sent at this time. */
   sentAt?: number;
+  /** The write has made this address, and is to give it back. */
   yields?: string;
+  /** The release has been sent. */
+  isReleasing?: boolean;
 }
 
 const checkpointOf = ({ checkpoint }: Intent): Checkpoint => (checkpoint as Checkpoint) ?? {};
@@ -58,12 +63,15 @@ export async function allocate(
   }, region.readLagMs + LATE_ARRIVAL_MS);
   const own = named?.find(({ AllocationId }) => AllocationId === id);
   if (!named || !own) return undefined;
-  if (named.length > 1 && !own.AssociationId) return yieldName(region, name, id, write);
-  return toResource(region, own, named);
+  for (const { AllocationId: other = '' } of own.AssociationId ? [] : named) {
+    // The read may as well show a namesake that has just been released.
+    const isRival = other !== id && (await presentAddress(region, other, write, true));
+    if (isRival) return yieldName(region, name, id, write);
+  }
+  return toResource(region, own, []);
 }
 
 async function send(region: RegionApi, name: string, machine: string, write: Write) {
-  if ((await region.addresses.byName(name)).length > 0) throw nameTaken(region, name);
   const tags = { [NAME_TAG]: name, ...resourceTags({ machine, write: write.id }) };
   const request: AllocateAddressRequest = {
     Domain: 'vpc',
@@ -87,24 +95,32 @@ async function yieldName(
   id: string,
   write: Write,
 ): Promise<never> {
-  await write.record({ yields: id } satisfies Checkpoint);
-  await release(region, id, write);
-  throw nameTaken(region, name);
-}
-
-function nameTaken(region: RegionApi, name: string): DriverError {
+  await write.record({ ...checkpointOf(write), yields: id } satisfies Checkpoint);
+  await release(region, id, write, { yields: id });
   const message = `Someone else has just reserved the address ${region.name}/${name}.`;
-  return new DriverError('conflict', message, { definite: true });
+  throw new DriverError('conflict', message, { definite: true });
 }
 
 /** In a default VPC, EC2 would release an address from under its holder, so this looks first. */
-export async function release(region: RegionApi, id: string, write: Write): Promise<void> {
-  const address = await presentAddress(region, id, write);
+export async function release(region: RegionApi, id: string, write: Write, kept: Checkpoint = {}) {
+  const address = await presentAddress(region, id, write, checkpointOf(write).isReleasing);
   if (!address) return;
   const holder = await holderOfAddress(region, address);
   if (holder && !holder.isGone) throw heldFailure(address, holder);
   await endAssociation(region, address, write);
-  await region.write('ReleaseAddress', { AllocationId: id }, write).catch(unlessMissing);
+
+  const checkpoint: Checkpoint = { ...kept, isReleasing: true };
+  const options = { checkpoint, retryIf: write.repeated ? undefined : isMissing };
+  try {
+    await region.write('ReleaseAddress', { AllocationId: id }, write, options);
+  } catch (error) {
+    // An earlier send may have arrived late, and EC2 then says that the address is not ours.
+    const mayBeGone = isMissing(error) || hasCode(error, 'AuthFailure');
+    if (!mayBeGone) throw error;
+    if (await presentAddress(region, id, write, true)) {
+      throw isMissing(error) ? new DriverError('transient', messageOf(error)) : error;
+    }
+  }
   await region.until(`${id} as released`, async () => !(await region.addresses.byId(id)));
 }
 

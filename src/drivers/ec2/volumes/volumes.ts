@@ -153,7 +153,9 @@ export class Volumes {
     const region = this.api.in(location);
     const request = { VolumeId: volumeId, InstanceId: instance.InstanceId };
     const has = (shown: Instance) => attachedTo(shown).some((one) => one.volumeId === volumeId);
-    await region.write('DetachVolume', request, write).catch((error: unknown) => {
+    const retryIf = (error: DriverError) =>
+      isMissing(error) && !hasCode(error, 'InvalidAttachment.NotFound');
+    await region.write('DetachVolume', request, write, { retryIf }).catch((error: unknown) => {
       const isOff =
         hasCode(error, 'IncorrectState') && /'(available|detaching)'/.test(error.message);
       if (!isOff && !isMissing(error)) throw error;
@@ -180,7 +182,9 @@ export class Volumes {
   async delete(location: string, id: string, write: Write): Promise<void> {
     const region = this.api.in(location);
     const owner = tagsOf(await region.volumes.byId(id))[MARKS.machine];
-    await region.write('DeleteVolume', { VolumeId: id }, write).catch(unlessMissing);
+    await region
+      .write('DeleteVolume', { VolumeId: id }, write, write.repeated ? {} : RETRY_IF_NEW)
+      .catch(unlessMissing);
     if (owner) await this.kept.remember(owner, { dropped: [id] });
     await region.until(`${id} as deleted`, async () => {
       const volume = await region.volumes.byId(id);

@@ -29,7 +29,8 @@ export async function readKeys(
   requestHandler: RequestHandler,
 ): Promise<Keys> {
   if (credential.kind === 'key') {
-    return { accessKeyId: credential.id, secretAccessKey: credential.secret };
+    const { id: accessKeyId, secret: secretAccessKey, sessionToken } = credential;
+    return { accessKeyId, secretAccessKey, sessionToken };
   }
   try {
     if (credential.kind === 'instance-role') return await readInstanceRole();

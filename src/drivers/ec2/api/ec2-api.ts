@@ -54,7 +54,10 @@ export class Ec2Api {
     const name = regionOf(location);
     let region = this.regions.get(name);
     if (!region) {
-      const client = ec2Client(this.clientOptions(name, () => this.currentKeys()));
+      const options = this.clientOptions(name, () => this.currentKeys());
+      const { regionHost, region: own } = this.connection;
+      if (regionHost && name === own) options.endpoint ??= `https://${regionHost}`;
+      const client = ec2Client(options);
       region = new RegionApi({
         name,
         host: this.host,

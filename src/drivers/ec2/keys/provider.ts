@@ -1,5 +1,5 @@
-import { hexDigestOf } from '../../../base/digest.ts';
 import type { ProviderReading } from '../../../config/model/dialect.ts';
+import { guessAccount } from '../account.ts';
 import type { Ec2Connection } from '../settings.ts';
 import { readRegion } from './placement.ts';
 import type { KeyReader } from './reader.ts';
@@ -24,7 +24,7 @@ const DEFAULT_REGION = 'us-east-1';
 const API_VERSION = '2016-11-15';
 const INSTANCE_ROLE = 'use-instance-role-credentials';
 const READ_LAG = { usual: 300, most: 3600 };
-const ROLE = /^arn:aws[a-z-]*:iam::(\d{12}):role\/\S+$/;
+const ROLE = /^arn:aws[a-z-]*:iam::\d{12}:role\/\S+$/;
 const HOST = /^[a-z\d](?:[a-z\d.-]*[a-z\d])?(?::\d{1,5})?$/i;
 /** The SDK finds the hosts under these by itself. */
 const USUAL_DOMAINS = ['amazonaws.com', 'amazonaws.com.cn'];
@@ -45,14 +45,9 @@ export function readProvider(keys: KeyReader): ProviderReading<Ec2Connection> | 
     if ((keys.text(key) ?? API_VERSION) === API_VERSION) continue;
     keys.warnNoEffect(key, `cloudctl speaks version ${API_VERSION} of the API. Remove "${key}".`);
   }
-  return keys.failed ? undefined : { account: accountOf(connection), connection };
-}
-
-/** This stands for the account until AWS has said whose the credential is. */
-function accountOf({ endpoint, domain, credential, roleArn }: Ec2Connection): string {
-  const holder = credential.kind === 'key' ? hexDigestOf(credential.id, 12) : credential.kind;
-  const host = endpoint ? new URL(endpoint).host : (domain ?? 'aws');
-  return `ec2:${host}/${ROLE.exec(roleArn ?? '')?.[1] ?? holder}`;
+  if (keys.failed) return undefined;
+  const { region } = connection;
+  return { account: guessAccount(connection), identity: 'guessed', region, connection };
 }
 
 /** `endpoint` is EC2's host in one region, and most files give it that region's usual one. */

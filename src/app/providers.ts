@@ -14,8 +14,12 @@ export interface Owner {
   driver: string;
 }
 
-/** A daemon does not tell the incarnation, by which two spellings of one cloud are known as one. */
-export type ListedNode = NodeView & { incarnation?: string };
+export type ListedNode = NodeView & {
+  /** A daemon does not tell the incarnation, by which two spellings of one cloud are known as one. */
+  incarnation?: string;
+  /** Every alias of its account lists it, but a query without a map shows it under this one alone. */
+  listed_under?: string;
+};
 
 export interface ProviderListing extends Owner {
   /** It is equal for the aliases that reach the same machines. */

@@ -1,6 +1,6 @@
 import type { Configuration } from '../config/configuration.ts';
 import { driversOf } from '../drivers/plugins/load.ts';
-import { Engine, type EngineOptions } from '../engine/index.ts';
+import { Engine, type EngineOptions, type Used } from '../engine/index.ts';
 import type { Backend } from '../store/backend.ts';
 
 export type RuntimeOptions = Omit<EngineOptions, 'drivers'>;
@@ -24,8 +24,13 @@ export class Runtime {
   }
 
   /** Runs that are under way in this process keep the configuration that they began with. */
-  reconfigure(configuration: Configuration): void {
-    this.engine.reconfigure(configuration, driversOf(configuration));
+  reconfigure(configuration: Configuration): Promise<void> {
+    return this.engine.reconfigure(configuration, driversOf(configuration));
+  }
+
+  /** Learns the accounts that only a cloud can name. Providers and machines are read after this. */
+  identify(used: Used): Promise<void> {
+    return this.engine.identify(used);
   }
 
   /** Calls that share the result also share their drivers, with their logins. */

@@ -45,7 +45,7 @@ export async function runServiceProcess(
   if (emulate) log.warn('This is an emulation: no real machine is touched.');
   const live = async (runtime: Runtime, emulation?: string) => {
     const reloader = new Reloader(runtime, () => readConfiguration(flags), log);
-    reloader.start();
+    await reloader.start();
     try {
       await use({ runtime, reloader, log, storeLocation: locationOf(storage), emulation });
     } finally {

@@ -22,6 +22,12 @@ import {
   runSummaries,
 } from '../store/records/runs.ts';
 import { Vault } from '../store/records/vault.ts';
+import {
+  awaitsAccounts,
+  identifyAccounts,
+  withEarlierAccounts,
+  type Used,
+} from './cloud/accounts.ts';
 import { Clouds, type CloudOptions, type Lookups } from './cloud/clouds.ts';
 import { echoOutput } from './deploy/output.ts';
 import { Planner } from './observe/planner.ts';
@@ -78,8 +84,21 @@ export class Engine {
   }
 
   /** Runs that are under way in this process keep the configuration that they began with. */
-  reconfigure(configuration: Configuration, drivers: EngineOptions['drivers']): void {
+  async reconfigure(fresh: Configuration, drivers: EngineOptions['drivers']): Promise<void> {
+    let configuration = fresh;
+    if (awaitsAccounts(fresh)) {
+      configuration = withEarlierAccounts(fresh, this.configuration);
+      const clouds = new Clouds({ ...this.options, configuration, drivers }, this.pacer);
+      configuration = await identifyAccounts(clouds, 'all');
+    }
     this.options = { ...this.options, configuration, drivers };
+  }
+
+  /** Machines must be read after this, from the configuration that the engine has then. */
+  async identify(used: Used): Promise<void> {
+    const before = this.configuration;
+    const configuration = await identifyAccounts(this.openClouds(), used);
+    if (this.configuration === before) this.options = { ...this.options, configuration };
   }
 
   get takesTasks(): boolean {

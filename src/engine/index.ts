@@ -3,6 +3,7 @@ export { Census } from './budget/census.ts';
 export { Engine, type Alongside, type EngineOptions } from './engine.ts';
 export { successfulRetries } from './observe/retry.ts';
 export { Worker, type WorkerObserver } from './worker.ts';
+export { identifyAccounts, type Used } from './cloud/accounts.ts';
 export {
   accessOf,
   Clouds,

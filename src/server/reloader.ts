@@ -7,6 +7,8 @@ import { UNUSABLE_PLUGIN } from '../config/providers/providers.ts';
 const LOOK_MS = 1000;
 /** A change counts once two looks agree, since a half-written file may well be valid. */
 const CONFIRM_MS = 100;
+/** This costs a call only for a provider that is not identified, or whose credential has changed. */
+const IDENTIFY_MS = 10_000;
 
 /**
  * Keeps the engine on the last good configuration. It reads the files again rather than watch them:
@@ -23,6 +25,8 @@ export class Reloader {
   /** Errors that the configuration in use has already. They do not hold an edit back. */
   private knownErrors = new Set<string>();
   private timer?: NodeJS.Timeout;
+  private identifyTimer?: NodeJS.Timeout;
+  private unidentified = new Set<string>();
   private isStopped = false;
 
   constructor(runtime: Runtime, load: () => Promise<Configuration>, log: Logger) {
@@ -32,14 +36,38 @@ export class Reloader {
     this.judged = this.lastSeen = runtime.configuration.fingerprint();
   }
 
-  start(): void {
+  async start(): Promise<void> {
     this.takeNoteOf(this.runtime.configuration.diagnostics('everything'));
+    await this.identify();
     this.schedule();
   }
 
   stop(): void {
     this.isStopped = true;
     clearTimeout(this.timer);
+    clearTimeout(this.identifyTimer);
+  }
+
+  private async identify(): Promise<void> {
+    await this.runtime.identify('all');
+    const failed = this.runtime.configuration.providers.flatMap(({ alias, identity }) =>
+      identity instanceof Error ? { provider: alias, error: identity.message } : [],
+    );
+    for (const one of failed.filter(({ provider }) => !this.unidentified.has(provider))) {
+      this.log.warn(one, "A provider's account cannot be identified, so its machines are unknown.");
+    }
+    this.unidentified = new Set(failed.map(({ provider }) => provider));
+    this.identifyLater();
+  }
+
+  private identifyLater(): void {
+    if (this.isStopped) return;
+    this.identifyTimer = setTimeout(() => {
+      this.identify().catch((err: unknown) => {
+        this.log.error({ err }, 'The accounts cannot be identified again.');
+        this.identifyLater();
+      });
+    }, IDENTIFY_MS);
   }
 
   private schedule(): void {
@@ -64,10 +92,10 @@ export class Reloader {
     this.lastSeen = fingerprint;
     if (!isSteady || fingerprint === this.judged) return;
     this.judged = fingerprint;
-    this.judge(fresh);
+    await this.judge(fresh);
   }
 
-  private judge(fresh: Configuration): void {
+  private async judge(fresh: Configuration): Promise<void> {
     const current = this.runtime.configuration;
     const hasMoved = fresh.directory !== current.directory;
     const diagnostics = hasMoved ? [vanished(current)] : fresh.diagnostics('everything');
@@ -81,7 +109,7 @@ export class Reloader {
       return;
     }
 
-    this.runtime.reconfigure(fresh);
+    await this.runtime.reconfigure(fresh);
     this.log.info('Reloaded the configuration.');
     this.takeNoteOf(diagnostics);
     const { stateDir, redisUrl } = current.main;

@@ -7,6 +7,7 @@ import type { Target } from '../../plan/plan.ts';
 import { accessOf, listAccount, type Clouds } from '../../engine/index.ts';
 import { nodeView } from '../api/run.ts';
 import { byProvider, fullNode, selectFields, shortNode } from '../api/salt-results.ts';
+import { Homes } from '../machines/homes.ts';
 import { locatedNode, problemsView, type LocatedMachine } from '../machines/locate.ts';
 import { inDetail, listMachines, redactedNode } from '../machines/query.ts';
 
@@ -20,15 +21,16 @@ export const NODE_LISTS = new Map<string, NodeForm>([
 
 export async function listNodes(clouds: Clouds, provider: Provider, name: string) {
   const form = NODE_LISTS.get(name);
-  const { machines, problem } = await listAccount(clouds, accessOf(provider), {
+  const { machines: all, problem } = await listAccount(clouds, accessOf(provider), {
     images: true,
     needsAddresses: () => true,
   });
   if (problem) throw new DriverError('transient', problem);
 
+  const { configuration } = clouds;
+  const machines = new Homes(configuration).shownUnder(provider, all, { alone: true });
   const labelOf = labelsAmong(machines);
   const shown = form === 'short' ? machines : await inDetail(clouds, accessOf(provider), machines);
-  const { configuration } = clouds;
   const nodeOf = (machine: Machine) => {
     if (form === 'short') return shortNode(nodeView(machine));
     const node = fullNode(redactedNode(machine, configuration));
@@ -58,7 +60,9 @@ export async function queryNodes(clouds: Clouds, form: NodeForm, only?: Provider
     const node = fullNode(locatedNode({ machine, clouds }));
     return form === 'full' ? node : selectFields(node, main.querySelection);
   };
-  const entries = listings.map(async ({ provider, machines: listed }) => {
+  const homes = new Homes(clouds.configuration);
+  const entries = listings.map(async ({ provider, machines: all }) => {
+    const listed = homes.shownUnder(provider, all, { alone: only !== undefined });
     const machines = form === 'short' ? listed : await inDetail(clouds, accessOf(provider), listed);
     const labelOf = labelsAmong(machines);
     const { alias, driver } = provider;

@@ -5,7 +5,8 @@ import type { Provider } from '../../config/model/spec.ts';
 import type { Machine } from '../../drivers/contract/driver.ts';
 import { distinctAccounts, type Clouds, accessOf } from '../../engine/index.ts';
 import { describeSkipped, formatQuery, skippedProviders } from '../../plan/targets.ts';
-import { providersNamed, type ListRequest } from '../providers.ts';
+import { ownerOf, providersNamed, type ListRequest } from '../providers.ts';
+import { Homes } from './homes.ts';
 import { matchWords } from './match.ts';
 import {
   listMachines,
@@ -26,6 +27,8 @@ export interface LocatedMachine {
   provider: Provider;
   /** All these aliases reach it. */
   providers: string[];
+  /** Where the aliases stand for regions, a query shows it under this one. */
+  listedUnder?: string;
   /** It was listed through these, so a call about it needs no new login. */
   clouds: Clouds;
 }
@@ -58,22 +61,16 @@ export async function locateMachines(
   const isMeant = meantBy(clouds, addressesOf);
   const listings = await listMachines(clouds, chosen, (one) => isThere(one) && isMeant(one));
 
-  const ownAliases = new Map<string, string | undefined>();
-  const aliasOf = (profile: string) => {
-    if (!ownAliases.has(profile)) {
-      ownAliases.set(profile, configuration.describeProfile(profile)?.provider.alias);
-    }
-    return ownAliases.get(profile);
-  };
-
+  const homes = new Homes(configuration);
   const machines = distinctAccounts(chosen).flatMap((first): LocatedMachine[] => {
     const peers = chosen.filter(({ account }) => account === first.account);
     const providers = peers.map((peer) => peer.alias);
     const listed = listings.find(({ provider }) => provider === first)?.machines ?? [];
     return listed.filter(isThere).map((machine) => {
-      const own = machine.profile && aliasOf(machine.profile);
+      const listedUnder = homes.of(first, machine);
+      const own = homes.aliasOfProfile(machine) ?? listedUnder;
       const provider = peers.find((peer) => peer.alias === own) ?? first;
-      return { machine, provider, providers, clouds };
+      return { machine, provider, providers, listedUnder, clouds };
     });
   });
   machines.sort((a, b) => a.machine.name.localeCompare(b.machine.name, 'en'));
@@ -87,8 +84,9 @@ export function locatedNode({ machine, clouds }: Pick<LocatedMachine, 'machine' 
 }
 
 export function locatedView(located: LocatedMachine) {
-  const { provider, providers } = located;
-  return { ...locatedNode(located), provider: provider.alias, driver: provider.driver, providers };
+  const { provider, providers, listedUnder } = located;
+  const where = { providers, ...(listedUnder && { listed_under: listedUnder }) };
+  return { ...locatedNode(located), ...ownerOf(provider), ...where };
 }
 
 /** Rejects if a word fits several machines, or fits none while a provider cannot be asked. */

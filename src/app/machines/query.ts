@@ -13,6 +13,7 @@ import {
   Clouds,
   describeUnlisted,
   describeUnreachable,
+  identifyAccounts,
   listAccount,
   type AccountMachines,
   type CloudOptions,
@@ -27,8 +28,10 @@ import {
   skippedListing,
   type ListedNode,
   type ListRequest,
+  type Owner,
   type ProviderListing,
 } from '../providers.ts';
+import { Homes } from './homes.ts';
 
 export interface ProviderMachines {
   provider: Provider;
@@ -75,14 +78,17 @@ export async function describeListings(
   onNode: (node: ListedNode, machine: Machine) => void,
 ): Promise<ProviderListing[]> {
   const { configuration } = clouds;
-  const nodeOf = (machine: Machine): ListedNode => {
+  const homes = new Homes(configuration);
+  const nodeOf = (provider: Provider, machine: Machine): ListedNode => {
     const view = request.isDetailed
       ? redactedNode(machine, configuration)
       : nodeView({ ...machine, extra: {} });
-    const node = { ...view, incarnation: machine.incarnation };
+    const { incarnation } = machine;
+    const node = { ...view, incarnation, listed_under: homes.of(provider, machine) };
     onNode(node, machine);
     return node;
   };
+  clouds.cover(map?.specs ?? []);
   const listings = await queryMachines(clouds, providers, {
     isDetailed: request.isDetailed,
     addressesOf: request.addressesOf ?? map?.specs.map(({ name }) => name),
@@ -90,7 +96,7 @@ export async function describeListings(
   const listed = listings.map(({ provider, machines, problems }) => ({
     ...ownerOf(provider),
     account: provider.account,
-    machines: machines.map(nodeOf),
+    machines: machines.map((machine) => nodeOf(provider, machine)),
     problems,
     wanted: map && namesUnder(provider, map),
     mapId: map?.mapId,
@@ -142,6 +148,12 @@ export function cloudsForReading(options: ReadingOptions): Clouds {
   const vault = sealKeyFile === undefined ? undefined : new Vault(sealKeyFile);
   const pacer = new Pacer(() => timeoutsOf(configuration.main).retryMs, onCall);
   return new Clouds({ ...options, vault, drivers: driversOf(configuration) }, pacer);
+}
+
+/** Does what `cloudsForReading` does, once the accounts of the listed providers are identified. */
+export async function cloudsForListing(options: ReadingOptions, listed: Owner[]): Promise<Clouds> {
+  const configuration = await identifyAccounts(cloudsForReading(options), listed);
+  return cloudsForReading({ ...options, configuration });
 }
 
 /** Gives a test for the machines that the words may mean. Without words, every machine passes. */

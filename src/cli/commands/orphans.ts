@@ -6,6 +6,7 @@ import {
   orphanView,
   type Orphan,
 } from '../../app/machines/orphans.ts';
+import { ownerOf } from '../../app/providers.ts';
 import type { Runtime } from '../../app/runtime.ts';
 import { groupBy } from '../../base/collections.ts';
 import { newCommand, parseArguments } from '../arguments.ts';
@@ -54,6 +55,7 @@ export async function main(args: string[]): Promise<number> {
 }
 
 async function handle(runtime: Runtime, names: string[], flags: OrphanFlags): Promise<number> {
+  await runtime.identify(runtime.configuration.providers.map(ownerOf));
   const { orphans, problems } = await listOrphans(runtime.backend, runtime.openClouds());
   for (const problem of problems) sayError(problem);
   const isWhole = problems.length === 0;

@@ -46,9 +46,11 @@ export class LocalCalls implements Calls {
   }
 
   callFunction(owner: Owner, { name, args }: DriverCall) {
-    return withForwardingRuntime(this.workspace, (runtime) =>
-      callFunction(runtime.backend, runtime.openClouds(), this.providerOf(owner), name, args),
-    ).catch(explainRefusal);
+    return withForwardingRuntime(this.workspace, async (runtime) => {
+      await runtime.identify([owner]);
+      const provider = this.providerOf(owner, runtime.configuration);
+      return callFunction(runtime.backend, runtime.openClouds(), provider, name, args);
+    }).catch(explainRefusal);
   }
 
   async checkAction(driver: string, { name, args }: DriverCall): Promise<string | undefined> {
@@ -103,8 +105,10 @@ export class LocalCalls implements Calls {
     });
   }
 
-  private providerOf({ provider, driver }: Owner): Provider {
-    const { providers } = this.workspace.configuration;
+  private providerOf(
+    { provider, driver }: Owner,
+    { providers } = this.workspace.configuration,
+  ): Provider {
     const found = providers.find((one) => one.alias === provider && one.driver === driver);
     if (!found) throw new Error(`There is no provider ${provider}:${driver}.`);
     return found;

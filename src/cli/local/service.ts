@@ -4,8 +4,10 @@ import type { ReadingOptions } from '../../app/machines/query.ts';
 import {
   describeConfigured,
   listsFromStore,
+  ownerOf,
   type ListRequest,
   type ListedNode,
+  type Owner,
   type ProviderListing,
 } from '../../app/providers.ts';
 import {
@@ -51,12 +53,14 @@ export class LocalService implements Service {
   }
 
   async propose<T>(request: PlanRequest, use: (proposal: Proposal) => Promise<T>): Promise<T> {
-    const checked = await checkRequest(this.workspace.configuration, request).catch(explainRefusal);
-    reportDiagnostics(checked.diagnostics);
+    const read = await checkRequest(this.workspace.configuration, request).catch(explainRefusal);
+    reportDiagnostics(read.diagnostics);
 
+    const { withAccounts } = await import('../../app/runs/accounts.ts');
     const { planRun, reviewOf, startRun, finishRun, cancelRun } =
       await import('../../app/runs/lifecycle.ts');
     return withForwardingRuntime(this.workspace, async (runtime) => {
+      const checked = await withAccounts(runtime, read).catch(explainRefusal);
       const planned = await planRun(runtime, checked).catch(explainRefusal);
       const describe = () => reviewOf(runtime, checked, planned.plan);
       const review = request.review || request.is_reviewed ? await describe() : undefined;
@@ -84,11 +88,14 @@ export class LocalService implements Service {
 
   async list(request: ListRequest): Promise<ProviderListing[]> {
     const { scopeOf, describeListings } = await import('../../app/machines/query.ts');
-    const scope = scopeOf(this.workspace.configuration, request);
-    reportDiagnostics(scope.diagnostics);
-    return this.withListable(scope.providers, (clouds) =>
-      describeListings(clouds, scope, request, (node, machine) => this.listed.set(node, machine)),
-    );
+    const { configuration } = this.workspace;
+    const read = scopeOf(configuration, request);
+    reportDiagnostics(read.diagnostics);
+    return this.withListable(read.providers.map(ownerOf), (clouds) => {
+      const scope =
+        clouds.configuration === configuration ? read : scopeOf(clouds.configuration, request);
+      return describeListings(clouds, scope, request, (node, one) => this.listed.set(node, one));
+    });
   }
 
   async configured() {
@@ -102,10 +109,11 @@ export class LocalService implements Service {
     const selection = map === undefined ? undefined : configuration.readMap(map);
     reportDiagnostics(selection?.diagnostics ?? configuration.diagnostics('providers'));
     const { describeInventory } = await import('../../app/machines/inventory.ts');
-    const specs = selection?.specs;
-    return this.withListable(specs ?? configuration.providers, (clouds) =>
-      describeInventory(clouds, format, { specs }),
-    ).catch(explainRefusal);
+    return this.withListable(selection?.specs ?? configuration.providers.map(ownerOf), (clouds) => {
+      const isStale = map !== undefined && clouds.configuration !== configuration;
+      const specs = (isStale ? clouds.configuration.readMap(map) : selection)?.specs;
+      return describeInventory(clouds, format, { specs });
+    }).catch(explainRefusal);
   }
 
   async calls() {
@@ -150,17 +158,20 @@ export class LocalService implements Service {
 
   /** Opens the clouds for a listing, and the store only if one of those drivers needs it. */
   private async withListable<T>(
-    listed: { driver: string }[],
+    listed: Owner[],
     use: (clouds: OpenClouds) => Promise<T>,
   ): Promise<T> {
     const { workspace } = this;
     const { configuration } = workspace;
-    const { cloudsForReading } = await import('../../app/machines/query.ts');
+    const { cloudsForListing } = await import('../../app/machines/query.ts');
     const options = { configuration, sealKeyFile: sealKeyFileOf(workspace), onCall: logCall };
     const open = (store: Pick<ReadingOptions, 'backend' | 'openBackend'>) =>
-      withCloud(workspace, (emulation) =>
-        use(cloudsForReading({ ...options, ...store, emulation })),
-      );
+      withCloud(workspace, async (emulation) => {
+        const clouds = await cloudsForListing({ ...options, ...store, emulation }, listed);
+        // An action on a listed machine goes by the accounts that were identified here.
+        workspace.configuration = clouds.configuration;
+        return use(clouds);
+      });
     return listsFromStore(configuration, listed)
       ? withStore(workspace, (backend) => open({ backend }))
       : withStoreAtHand(workspace, (openBackend) => open({ openBackend }));

@@ -8,7 +8,7 @@ import type {
   Machine,
 } from '../../drivers/contract/driver.ts';
 import type { DriverHost, Records } from '../../drivers/contract/host.ts';
-import { DriverError } from '../../drivers/contract/errors.ts';
+import { DriverError, isFailure } from '../../drivers/contract/errors.ts';
 import type { Pacer } from '../../drivers/kit/pacing/pacer.ts';
 import { timeoutsOf, type Timeouts } from '../../drivers/kit/timeouts.ts';
 import type { Target } from '../../plan/plan.ts';
@@ -41,6 +41,9 @@ export interface CloudOptions {
 export type Lookups = Record<string, unknown>;
 
 type Access = Omit<Target, 'name'>;
+
+/** A provider that the command does not use is given this long, so that its outage holds nothing up. */
+export const BRIEFLY = { requestMs: 4000, lastTryMs: 500 };
 
 /** The drivers of one run or query, and the lookups that they share. */
 export class Clouds {
@@ -96,8 +99,25 @@ export class Clouds {
     if (!driver) {
       driver = this.open(access);
       this.opened.set(key, driver);
+      driver.catch((error: unknown) => isFailure(error, 'transient') && this.opened.delete(key));
     }
     return driver;
+  }
+
+  /** Asks the cloud which account the provider's credential belongs to. */
+  async askAccount(provider: Provider): Promise<string> {
+    const driver = await this.definitionOf(provider.driver).open(provider, this.hostFor(provider));
+    return driver.identifyAccount?.() ?? provider.account;
+  }
+
+  /** Adds the machines' locations to those that a listing of their accounts covers, for the whole run. */
+  cover(specs: readonly MachineSpec[]): void {
+    for (const { account, region } of distinctAccounts(this.configuration.providers)) {
+      if (region === undefined) continue;
+      const named = specs.flatMap((spec) => (spec.account === account ? spec.locations : []));
+      if (named.length === 0) continue;
+      this.lookups[`${account}/locations`] = [...new Set([...this.coveredIn(account), ...named])];
+    }
   }
 
   definitionOf(driver: string): DriverDefinition {
@@ -130,16 +150,17 @@ export class Clouds {
       const message = `The worker's configuration (${directory}) has no usable provider "${alias}".`;
       throw new DriverError('invalid', message);
     }
-    if (provider.account !== account) {
+    const actual = await this.accountOf(provider, account);
+    if (actual !== account) {
       throw new DriverError(
         'invalid',
         `The run is for ${account}, but the worker's provider "${alias}" (${directory}) ` +
-          `points at ${provider.account}.`,
+          `points at ${actual}.`,
       );
     }
     let opened: Driver | undefined;
     const saw = async (machine: Machine) => opened && recordChange(opened, machine);
-    opened = await definition.open(provider, { ...this.hostFor(provider), saw });
+    opened = await definition.open(provider, { ...this.hostFor({ account }), saw });
     if (opened.readLagMs) {
       const backend = this.options.backend ?? (await this.options.openBackend?.());
       if (backend) opened = withFreshReads(opened, { backend, vault: this.options.vault, account });
@@ -149,13 +170,29 @@ export class Clouds {
     return opened;
   }
 
-  private hostFor({ account }: Provider): DriverHost {
+  /**
+   * A credential from outside the files may have changed since it was identified, and a worker may
+   * not have identified it yet. So the driver is asked, unless the guess itself is `expected`.
+   */
+  private async accountOf(provider: Provider, expected: string): Promise<string> {
+    const { account, identity } = provider;
+    if (identity === undefined || (identity === 'guessed' && account === expected)) return account;
+    if (identity instanceof Error && account === expected) throw identity;
+    return this.askAccount(provider);
+  }
+
+  private coveredIn(account: string): string[] {
+    return (this.lookups[`${account}/locations`] as string[] | undefined) ?? [];
+  }
+
+  private hostFor({ account }: Pick<Provider, 'account'>): DriverHost {
     return {
       read: (call, send) => this.pacer.read(account, call, send, this.lastTryMs),
       write: (call, send, follow) => this.pacer.write(account, call, send, follow),
       once: (key, load) => this.once(`${account}/${key}`, load),
       limit: (key, size, work) => this.slots.run(`${account}/${key}`, size, work),
       records: this.recordsOf(account),
+      locations: () => [...this.configuration.locationsOf(account), ...this.coveredIn(account)],
       requestTimeoutMs: this.timeouts.requestMs,
       operationTimeoutMs: this.timeouts.operationMs,
       rehearsal: this.options.emulation,

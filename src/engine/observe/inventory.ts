@@ -25,6 +25,7 @@ export async function takeInventory(
   const faults = configuration.checkInventory(request.specs ?? []);
   if (hasErrors(faults)) return { errors: faults, blame: 'files' };
 
+  clouds.cover(request.specs ?? []);
   const needsAddresses = request.specs
     ? isAmong(request.specs.map(({ name }) => name))
     : () => true;

@@ -110,6 +110,7 @@ export class Planner {
     if (fromMap !== undefined && mapId === undefined) {
       throw new RefusedError('request', TAKING_WITHOUT_ID);
     }
+    this.clouds.cover(map.wholeMap ?? specs);
     const knowledge = await survey(this.backend, this.clouds, { goal: 'create', targets: specs });
     const marking = new Set<string>();
     for (const [account, spec] of new Map(specs.map((one) => [one.account, one]))) {
@@ -128,6 +129,7 @@ export class Planner {
     { releaseAddresses, ...options }: { releaseAddresses?: boolean } & FinalOptions = {},
   ): Promise<Plan> {
     const flags = releaseAddresses ? { releaseAddresses } : {};
+    if ('specs' in request) this.clouds.cover(request.specs);
     const draft = await ('specs' in request
       ? this.removals.ofMap(request.specs, flags)
       : this.removals.byName(request.names, request.profile, flags));
@@ -172,6 +174,7 @@ export class Planner {
     if (prune) checkPrunable(selection, configuration);
 
     const wanted = isEmulated ? withoutDeploys(selection) : selection;
+    clouds.cover(selection.wholeMap ?? selection.specs);
     await clouds.prepareEmulation(wanted.specs);
     const surveyed = await this.surveyFor(selection, wanted, options);
     const knowledge = withMarkedRestarts(surveyed, wanted.specs);

@@ -25,7 +25,7 @@ export async function openRunner(directory, env = {}) {
   });
 
   async function plan(fields = {}) {
-    runtime.reconfigure(load());
+    void runtime.reconfigure(load());
     const request = { action: 'create', map_file: 'map.yml', parallel: true, dry_run: true };
     const checked = await checkRequest(runtime.configuration, { ...request, ...fields });
     const planned = await planRun(runtime, checked);

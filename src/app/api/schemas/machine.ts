@@ -39,6 +39,10 @@ export const MachineBody = NodeBody.extend({
   provider: z.string(),
   driver: z.string(),
   providers: z.array(z.string()).describe('Every alias that reaches it'),
+  listed_under: z
+    .string()
+    .optional()
+    .describe('The alias under which -Q shows it, where each alias stands for a region'),
   warnings: z.array(z.string()).optional().describe('What a start, stop or reboot warned of'),
 }).meta({ id: 'Machine' });
 

@@ -41,12 +41,14 @@ export async function checkProvider(
     const driver = definition.hasNoCloud
       ? undefined
       : await definition.open(provider, readOnlyHost(configuration));
+    const asked = provider.identity && (await driver?.identifyAccount?.());
+    const identified = { ...provider, account: asked ?? provider.account };
     const own = specs.filter((spec) => spec.provider === alias);
     const report = await driver?.checkAccess?.(own[0]?.locations[0], own);
     const balancing = driver?.balancers ? await checkBalancers(driver.balancers, own) : [];
     const logins = driver ? await checkLogins(driver.deploys, own) : [];
     return {
-      findings: [...describeAccess(provider, report), ...balancing, ...logins, ...keyFindings],
+      findings: [...describeAccess(identified, report), ...balancing, ...logins, ...keyFindings],
       hasManagedMachines: report?.hasManagedMachines ?? false,
     };
   } catch (error) {

@@ -53,7 +53,10 @@ function chooseFields({ flags, configuration }: Invocation): NodeOf {
 
 function entriesOf(listing: ProviderListing, nodeOf: NodeOf): ResultEntry[] {
   const { provider, driver, machines, problems, wanted } = listing;
-  const byName = groupBy(machines, ({ name }) => name);
+  const shown = machines.filter(
+    ({ listed_under: alias = provider }) => wanted ?? alias === provider,
+  );
+  const byName = groupBy(shown, ({ name }) => name);
   const names = wanted ?? [...byName.keys()].sort();
   const entry = (name: string, value: unknown) => ({ provider, driver, name, value });
 

@@ -5,7 +5,7 @@ import type { Resource } from '../contract/resources.ts';
 import { PRIMARY } from './addresses/addresses.ts';
 import type { Instance } from './api/sdk.ts';
 import { finishInterfaces, interfacesNeedFinishing, interfacesOf } from './interfaces.ts';
-import { refOf, zoneOf } from './machine.ts';
+import { zoneOf } from './machine.ts';
 import type { Ec2Resources } from './resources.ts';
 import type { Ec2Settings } from './settings.ts';
 import { volumesWithImage, type ImageDevices } from './volumes/wanted.ts';
@@ -37,24 +37,19 @@ export function needsFinishing({ addresses, settings }: Spec, image: ImageDevice
  */
 export async function finish(
   resources: Ec2Resources,
-  { spec, instance: launched, image, addresses }: Launched,
+  { spec, instance, image, addresses }: Launched,
   write: Write,
 ): Promise<void> {
   const { settings } = spec;
-  const zone = zoneOf(launched);
-  const interfaces = interfacesOf(settings);
-  // An older reading may lack what an earlier call has attached.
-  const instance = await resources.prober.present(refOf(launched), write);
+  const zone = zoneOf(instance);
 
   for (const [index, address] of addresses.entries()) {
     const target = settings.addressTargets[index] ?? PRIMARY;
-    const nic = interfaces.find(({ deviceIndex }) => deviceIndex === target.deviceIndex);
-    const place = { ...target, isLasting: nic?.deleteOnTermination === false };
-    await resources.addresses.associate(zone, instance, address, place, write);
+    await resources.addresses.associate(zone, instance, address, target, write);
   }
   await finishInterfaces(resources.api, settings, instance, write);
   // A kept interface comes without the ephemeral address that a new one would have.
-  if (interfaces[0]?.hasEphemeralIp && !addresses[0] && !instance.PublicIpAddress) {
+  if (interfacesOf(settings)[0]?.hasEphemeralIp && !addresses[0] && !instance.PublicIpAddress) {
     await resources.addresses.setEphemeral(zone, instance, true, write);
   }
 

@@ -45,8 +45,8 @@ export const MARKS = {
   device: 'cloudctl-device',
   /** An instance lists here the devices whose volumes the files only name. */
   namedVolumes: 'cloudctl-named-volumes',
-  /** cloudctl has put an address on this interface, which outlives its machine. */
-  interface: 'cloudctl-interface',
+  /** An address has here the instance and the interface that cloudctl last put it on, and when. */
+  holder: 'cloudctl-holder',
   /** This is on an instance or an address only until a read has shown it. */
   probe: 'cloudctl-probe',
 } as const;

@@ -1,34 +1,43 @@
 /** What an instance is made of, as far as an operator could lose it. */
 import type { Machine } from '../contract/driver.ts';
 import type { AttachedPart } from '../contract/parts.ts';
-import type { AttachmentStatus } from './api/sdk.ts';
+import type { AttachmentStatus, Instance } from './api/sdk.ts';
 import { instanceStoreOf } from './instance-store.ts';
 import type { Ec2Settings } from './settings.ts';
 import { attachedTo, isAt, wantedVolumes, type Attached } from './volumes/wanted.ts';
 
-interface WireMapping {
-  deviceName?: string;
-  ebs?: { volumeId?: string; status?: AttachmentStatus; deleteOnTermination?: string };
+type Items<Item> = { item: Item | Item[] } | null;
+
+interface WireInstance {
+  rootDeviceName?: string;
+  tagSet?: Items<{ key: string; value: string | null }>;
+  blockDeviceMapping?: Items<{
+    deviceName?: string;
+    ebs?: { volumeId?: string; status?: AttachmentStatus; deleteOnTermination?: string };
+  }>;
 }
 
-/** The engine has corrected the machine for EC2's lag, so its `extra` is truer than a new read. */
-export function volumesShownBy({ extra }: Machine): Attached[] {
-  const { blockDeviceMapping, rootDeviceName: RootDeviceName } = extra as {
-    blockDeviceMapping?: { item: WireMapping | WireMapping[] } | null;
-    rootDeviceName?: string;
-  };
-  const BlockDeviceMappings = [blockDeviceMapping?.item ?? []]
-    .flat()
-    .map(({ deviceName, ebs }) => ({
+/**
+ * Gives the machine's tags and volumes as an instance has them. The engine has corrected the machine
+ * for EC2's lag, so its `extra` is truer than a new read.
+ */
+export function shownBy({ extra }: Machine): Instance {
+  const { rootDeviceName, tagSet, blockDeviceMapping } = extra as WireInstance;
+  return {
+    RootDeviceName: rootDeviceName,
+    Tags: [tagSet?.item ?? []].flat().map(({ key, value }) => ({ Key: key, Value: value ?? '' })),
+    BlockDeviceMappings: [blockDeviceMapping?.item ?? []].flat().map(({ deviceName, ebs }) => ({
       DeviceName: deviceName,
       Ebs: {
         VolumeId: ebs?.volumeId,
         Status: ebs?.status,
         DeleteOnTermination: ebs?.deleteOnTermination === 'true',
       },
-    }));
-  return attachedTo({ RootDeviceName, BlockDeviceMappings });
+    })),
+  };
 }
+
+export const volumesShownBy = (machine: Machine): Attached[] => attachedTo(shownBy(machine));
 
 export function partsOf(machine: Machine): AttachedPart[] {
   const volumes = volumesShownBy(machine)

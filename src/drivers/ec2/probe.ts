@@ -1,6 +1,6 @@
 /**
  * Gets a fresh read from a cloud whose reads lag: it sets a tag, and waits for a read that shows it.
- * That read shows every earlier write to the resource too, whoever made it.
+ * That read has every earlier tag too, whoever set it. Its other fields may still be a little older.
  */
 import { randomUUID } from 'node:crypto';
 import type { Write } from '../contract/driver.ts';

@@ -30,6 +30,7 @@ const VOLUME_TO_BE = /^(.+):([^:]+)$/;
 /** Elastic IPs and EBS volumes. A launch leaves no volume behind, so there is no `disksOf`. */
 export class Ec2Resources implements ResourceDriver<Ec2Settings> {
   readonly api: Ec2Api;
+  readonly instances: Instances;
   readonly lookups: Lookups;
   readonly prober: Prober;
   readonly addresses: Addresses;
@@ -37,6 +38,7 @@ export class Ec2Resources implements ResourceDriver<Ec2Settings> {
 
   constructor(api: Ec2Api, instances: Instances) {
     this.api = api;
+    this.instances = instances;
     this.lookups = new Lookups(api);
     this.prober = new Prober(api, instances);
     this.addresses = new Addresses(api, this.prober);

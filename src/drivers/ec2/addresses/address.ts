@@ -4,7 +4,9 @@ import type { Resource } from '../../contract/resources.ts';
 import type { RegionApi } from '../api/region.ts';
 import type { Address } from '../api/sdk.ts';
 import { holderOf, type Holder } from '../holders.ts';
-import { MARKS, markOfResource, NAME_TAG, tagsOf } from '../marks.ts';
+import { isDoomed } from '../machine.ts';
+import { markOfResource, NAME_TAG, tagsOf } from '../marks.ts';
+import { claimOn } from './claims.ts';
 
 const nameTagOf = (address: Address): string | undefined => tagsOf(address)[NAME_TAG] || undefined;
 
@@ -23,7 +25,13 @@ export async function holderOfAddress(
   const id = NetworkInterfaceId || (instance ? undefined : AssociationId);
   if (!id) return instance;
 
-  let isGone = tagsOf(address)[MARKS.interface] === id;
+  const claimed = claimOn(address);
+  let isGone = false;
+  if (claimed?.interfaceId === id) {
+    // EC2 lists a terminated instance for only about an hour.
+    const claimant = await region.instances.byId(claimed.instanceId);
+    isGone = !claimant || isDoomed(claimant);
+  }
   if (instance && !isGone) {
     const nic = await region.interfaces.byId(id);
     isGone = !nic || nic.Attachment?.DeleteOnTermination === true;

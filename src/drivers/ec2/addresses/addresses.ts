@@ -4,21 +4,21 @@ import type { Resource } from '../../contract/resources.ts';
 import type { Ec2Api } from '../api/ec2-api.ts';
 import { hasCode } from '../api/failures.ts';
 import type { RegionApi } from '../api/region.ts';
-import type { Instance, InstanceNetworkInterface, InstancePrivateIpAddress } from '../api/sdk.ts';
+import type { Address, Instance, InstancePrivateIpAddress } from '../api/sdk.ts';
 import { interfaceAt } from '../interfaces.ts';
 import { nameOf } from '../machine.ts';
-import { MARKS, tagList } from '../marks.ts';
-import { isMissing, presentAddress, type Prober } from '../probe.ts';
+import { isMissing, type Prober } from '../probe.ts';
 import type { AddressTarget } from '../settings.ts';
 import { heldFailure, holderOfAddress, resourceOf } from './address.ts';
 import { endAssociation } from './allocation.ts';
+import { claim, settledAddress, withdrawClaim } from './claims.ts';
 
 export type Place = Pick<AddressTarget, 'deviceIndex' | 'privateIpIndex'>;
 
 export const PRIMARY: Place = { deviceIndex: 0, privateIpIndex: 0 };
 
-/** Each try clears one thing out of the way: a lapsed association, or the address in the place. */
-const MOST_TRIES = 3;
+/** Even with no lag, it takes a few tries to clear an association out of the way. */
+const CLEARING_MS = 10_000;
 
 /** EC2 gives an interface's addresses in any order, so those beyond the primary one are sorted. */
 export function privateIpAt(
@@ -48,6 +48,8 @@ function publicIpsOf({ PublicIpAddress, NetworkInterfaces = [] }: Instance): str
 export class Addresses {
   private readonly api: Ec2Api;
   private readonly prober: Prober;
+  /** A reading that shows one of these, each as `INSTANCE IP`, is older than its disassociation. */
+  private readonly takenOff = new Set<string>();
 
   constructor(api: Ec2Api, prober: Prober) {
     this.api = api;
@@ -67,76 +69,67 @@ export class Addresses {
     return this.heldBy({ name: nameOf(instance), location, publicIps: publicIpsOf(instance) });
   }
 
-  /**
-   * Puts the address in the place of whatever is there, and rejects rather than take it from a holder.
-   * `isLasting` says that the interface will outlive the machine, although it does not show that yet.
-   */
+  /** Puts the address in the place of whatever is there, and rejects rather than take it from a holder. */
   async associate(
     location: string,
     instance: Instance,
-    address: Pick<Resource, 'id' | 'ip'>,
-    place: Place & { isLasting?: boolean },
+    { id, ip }: Pick<Resource, 'id' | 'ip'>,
+    place: Place,
     write: Write,
   ): Promise<void> {
     const region = this.api.in(location);
-    const nic = interfaceAt(instance, place.deviceIndex);
-    const outlives = place.isLasting ?? nic?.Attachment?.DeleteOnTermination === false;
-    const PrivateIpAddress = privateIpAt(instance, place)?.PrivateIpAddress;
-    if (!nic || !PrivateIpAddress) {
-      const message = `Its interface ${place.deviceIndex} has no private address for ${address.ip}.`;
+    const { InstanceId: instanceId = '' } = instance;
+    const interfaceId = interfaceAt(instance, place.deviceIndex)?.NetworkInterfaceId;
+    const privateIp = privateIpAt(instance, place)?.PrivateIpAddress;
+    if (!interfaceId || !privateIp) {
+      const message = `Its interface ${place.deviceIndex} has no private address for ${ip}.`;
       throw new DriverError('invalid', message, { definite: true });
     }
-    if (outlives) await markAsLapsing(region, address.id, nic, write);
+    await claim(region, id, { instanceId, interfaceId }, write);
 
     const request = {
-      AllocationId: address.id,
-      NetworkInterfaceId: nic.NetworkInterfaceId,
-      PrivateIpAddress,
+      AllocationId: id,
+      NetworkInterfaceId: interfaceId,
+      PrivateIpAddress: privateIp,
       AllowReassociation: false,
     };
     const retryIf = (error: DriverError) => isMissing(error) || error.kind === 'transient';
-    for (let tries = 1; ; tries++) {
-      try {
-        await region.write('AssociateAddress', request, write, { retryIf });
-        break;
-      } catch (error) {
-        if (!hasCode(error, 'Resource.AlreadyAssociated')) throw error;
-        const present = await presentAddress(region, address.id, write);
-        const isOnInterface = present?.NetworkInterfaceId === nic.NetworkInterfaceId;
-        if (isOnInterface && present?.PrivateIpAddress === PrivateIpAddress) break;
-        if (!present || tries === MOST_TRIES) throw error;
+    let refusal: unknown;
+    const send = () =>
+      region.write('AssociateAddress', request, write, { retryIf }).then(
+        () => true,
+        (error: unknown) => {
+          if (!hasCode(error, 'Resource.AlreadyAssociated')) throw error;
+          refusal = error;
+          return clearWay(region, { instance, request, refusal: error }, write);
+        },
+      );
+    if (!(await region.watch(send, region.readLagMs + CLEARING_MS))) throw refusal;
 
-        const holder = await holderOfAddress(region, present);
-        const isOwn = isOnInterface || holder?.id === instance.InstanceId;
-        if (holder && !holder.isGone && !isOwn) throw heldFailure(present, holder);
-        if (holder) await endAssociation(region, present, write);
-        else await this.vacate(location, instance, place, write);
-      }
-    }
-    const hasIt = (shown: Instance) => publicIpAt(shown, place) === address.ip;
-    await this.prober.confirm(instance, hasIt, `with the address ${address.ip}`, write);
+    this.takenOff.delete(`${instanceId} ${ip}`);
+    const hasIt = (shown: Instance) => publicIpAt(shown, place) === ip;
+    await this.confirm(instance, hasIt, `with the address ${ip}`, write);
   }
 
   /** Does nothing to an address that another holds by now. */
   async disassociate(
     location: string,
     instance: Instance,
-    address: Pick<Resource, 'id' | 'ip'>,
+    { id, ip }: Pick<Resource, 'id' | 'ip'>,
     write: Write,
   ): Promise<void> {
     const region = this.api.in(location);
-    const present = await presentAddress(region, address.id, write);
+    const present = await settledAddress(region, id, write);
     if (present && present.InstanceId === instance.InstanceId) {
-      await endAssociation(region, present, write);
-      await region.until(`${address.ip} as free`, async () => {
-        const shown = await region.addresses.byId(address.id);
-        if (shown?.AssociationId !== present.AssociationId) return true;
-        // EC2 may have denied knowing a new association.
-        return endAssociation(region, present, write).then(() => false);
+      await region.until(`${ip} as free`, async () => {
+        // EC2 may deny knowing a new association, so this is sent until a read shows its end.
+        await endAssociation(region, present, write);
+        return (await region.addresses.byId(id))?.AssociationId !== present.AssociationId;
       });
+      await withdrawClaim(region, present, write);
     }
-    const lacksIt = (shown: Instance) => !publicIpsOf(shown).includes(address.ip ?? '');
-    await this.prober.confirm(instance, lacksIt, `without the address ${address.ip}`, write);
+    this.takenOff.add(`${instance.InstanceId} ${ip}`);
+    await this.confirm(instance, () => true, `without the address ${ip}`, write);
   }
 
   /** Takes off the Elastic IP that is in the place, if any is. */
@@ -156,6 +149,10 @@ export class Addresses {
    * An Elastic IP that it has now stays.
    */
   async setEphemeral(location: string, instance: Instance, isOn: boolean, write: Write) {
+    if (isOn && (instance.NetworkInterfaces?.length ?? 0) > 1) {
+      const message = 'EC2 gives no ephemeral address to a machine with several interfaces.';
+      throw new DriverError('invalid', message, { definite: true });
+    }
     const { NetworkInterfaceId } = interfaceAt(instance, 0) ?? {};
     const request = { NetworkInterfaceId, AssociatePublicIpAddress: isOn };
     await this.api
@@ -167,17 +164,48 @@ export class Addresses {
         ? shown.State?.Name !== 'running' || publicIpAt(shown, PRIMARY) !== undefined
         : privateIpAt(shown, PRIMARY)?.Association?.IpOwnerId !== 'amazon';
     const what = isOn ? 'with a public address' : 'without an ephemeral address';
-    await this.prober.confirm(instance, isDone, what, write);
+    await this.confirm(instance, isDone, what, write);
+  }
+
+  private confirm(
+    instance: Instance,
+    isDone: (shown: Instance) => boolean,
+    what: string,
+    write: Write,
+  ) {
+    const isStale = (shown: Instance) =>
+      publicIpsOf(shown).some((ip) => this.takenOff.has(`${shown.InstanceId} ${ip}`));
+    return this.prober.confirm(instance, (shown) => !isStale(shown) && isDone(shown), what, write);
   }
 }
 
-/** The address stays on an interface that outlives the machine. This mark lets it be taken off then. */
-async function markAsLapsing(
-  region: RegionApi,
-  id: string,
-  { NetworkInterfaceId = '' }: InstanceNetworkInterface,
-  write: Write,
-): Promise<void> {
-  const Tags = tagList({ [MARKS.interface]: NetworkInterfaceId });
-  await region.write('CreateTags', { Resources: [id], Tags }, write, { retryIf: isMissing });
+interface Refused {
+  instance: Instance;
+  request: { AllocationId: string; NetworkInterfaceId: string; PrivateIpAddress: string };
+  refusal: DriverError;
+}
+
+/**
+ * Ends the association that a refusal is about, if that is the instance's own or has lapsed. Resolves
+ * to true if it is the very one that was asked for. The refusal's words tell a stale read from a true one.
+ */
+async function clearWay(region: RegionApi, { instance, request, refusal }: Refused, write: Write) {
+  const { AllocationId, NetworkInterfaceId, PrivateIpAddress } = request;
+  const isInPlace = (address: Address) =>
+    address.NetworkInterfaceId === NetworkInterfaceId &&
+    address.PrivateIpAddress === PrivateIpAddress;
+  const shown = refusal.message.includes(AllocationId)
+    ? await region.addresses.byId(AllocationId)
+    : (await region.addresses.where('network-interface-id', NetworkInterfaceId)).find(isInPlace);
+  const [named = shown?.AssociationId] = /eipassoc-\w+/.exec(refusal.message) ?? [];
+  if (!shown?.AssociationId || shown.AssociationId !== named) return false;
+  if (shown.AllocationId === AllocationId && isInPlace(shown)) return true;
+
+  const holder = await holderOfAddress(region, shown);
+  const isOwn =
+    shown.NetworkInterfaceId === NetworkInterfaceId || holder?.id === instance.InstanceId;
+  if (!holder || holder.isGone || isOwn) await endAssociation(region, shown, write);
+  // A holder of the same name may be its predecessor, which a read does not show as gone yet.
+  else if (holder.name !== nameOf(instance)) throw heldFailure(shown, holder);
+  return false;
 }

@@ -68,20 +68,21 @@ export class Ec2Addressing implements AddressingDriver<Ec2Settings> {
   }
 
   private async attach(machine: Machine, attachment: Attachment, write: Write): Promise<void> {
-    const { addresses, prober } = this.resources;
+    const { addresses, instances } = this.resources;
     const { location } = machine;
-    const instance = await prober.present(machine, write);
-    if (attachment === 'ephemeral') {
-      if (publicIpAt(instance, PRIMARY)) return;
-      return addresses.setEphemeral(location, instance, true, write);
-    }
+    const instance = await instances.fresh(machine);
+    if (attachment === 'ephemeral') return addresses.setEphemeral(location, instance, true, write);
     if (attachment !== 'none') {
       return addresses.associate(location, instance, attachment, PRIMARY, write);
     }
-    if (!publicIpAt(instance, PRIMARY)) return;
     // EC2 would put an ephemeral address in the place of the one that is taken off.
     await addresses.setEphemeral(location, instance, false, write);
-    await addresses.vacate(location, instance, PRIMARY, write);
+    // Either reading may be the older one.
+    const ips = new Set([machine.extra['ipAddress'], publicIpAt(instance, PRIMARY)]);
+    const publicIps = [...ips].filter((ip) => typeof ip === 'string');
+    for (const address of await addresses.heldBy({ ...machine, publicIps })) {
+      await addresses.disassociate(location, instance, address, write);
+    }
   }
 }
 

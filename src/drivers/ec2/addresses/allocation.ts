@@ -15,6 +15,7 @@ import { MARKS, NAME_TAG, resourceTags, tagList } from '../marks.ts';
 import { isMissing, presentAddress, unlessMissing } from '../probe.ts';
 import { ADDRESS_QUOTA } from '../quota-names.ts';
 import { heldFailure, holderOfAddress, toResource } from './address.ts';
+import { settledAddress } from './claims.ts';
 
 /** This is a stored format. */
 interface Checkpoint {
@@ -103,7 +104,7 @@ async function yieldName(
 
 /** In a default VPC, EC2 would release an address from under its holder, so this looks first. */
 export async function release(region: RegionApi, id: string, write: Write, kept: Checkpoint = {}) {
-  const address = await presentAddress(region, id, write, checkpointOf(write).isReleasing);
+  const address = await settledAddress(region, id, write, checkpointOf(write).isReleasing);
   if (!address) return;
   const holder = await holderOfAddress(region, address);
   if (holder && !holder.isGone) throw heldFailure(address, holder);

@@ -17,6 +17,8 @@ export interface KeptVolume {
   /** These two are absent while no read shows the volume. */
   sizeGb?: number;
   holderIds?: string[];
+  /** A read shows it as going with the instance that has it. That may be a read from its launch. */
+  seemsToGo?: boolean;
 }
 
 /** What the last writes did to a machine's volumes. It outranks a read for as long as reads may lag. */
@@ -57,10 +59,7 @@ export class KeptVolumes {
 
     const marked = shown.flatMap((volume) => {
       const device = tagsOf(volume)[MARKS.device];
-      const isToGo = attachmentsOf(volume).some((to) => to.DeleteOnTermination);
-      return device && device !== ROOT && !isToGo && !isDeleted(volume)
-        ? toKept(volume, device)
-        : [];
+      return device && device !== ROOT && !isDeleted(volume) ? toKept(volume, device) : [];
     });
     return [...known.map(withReading), ...marked.filter((one) => !isOutranked(one))].toSorted(
       (one, other) => (one.id < other.id ? -1 : 1),
@@ -119,5 +118,6 @@ const recordName = (machine: string): string => `kept volumes/${machine}`;
 function toKept(volume: Volume, device: string): KeptVolume {
   const { VolumeId: id = '', AvailabilityZone: zone = '', Size: sizeGb } = volume;
   const holderIds = attachmentsOf(volume).flatMap(({ InstanceId }) => InstanceId ?? []);
-  return { id, zone, device, sizeGb, holderIds };
+  const seemsToGo = attachmentsOf(volume).some((to) => to.DeleteOnTermination);
+  return { id, zone, device, sizeGb, holderIds, seemsToGo };
 }

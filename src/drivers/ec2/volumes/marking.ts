@@ -1,14 +1,11 @@
 import type { Machine, Write } from '../../contract/driver.ts';
 import { MARKS, tagsOf } from '../marks.ts';
-import { volumesShownBy } from '../parts.ts';
-import { unlessMissing } from '../probe.ts';
+import { shownBy } from '../parts.ts';
 import type { Ec2Resources } from '../resources.ts';
 import { writeTags } from '../tags.ts';
 import { ROOT, type KeptVolume } from './kept.ts';
-import { namedSlotsOf } from './volumes.ts';
-import { attachedTo, isAt, slotOf, type Attached } from './wanted.ts';
-
-const mayOutlive = ({ isRoot, isKept }: Attached): boolean => isKept || !isRoot;
+import { namedSlotsIn } from './volumes.ts';
+import { attachedTo, isAt, slotOf } from './wanted.ts';
 
 /**
  * Marks the volumes that would outlive the instance with the machine's name and their devices. Once
@@ -16,23 +13,23 @@ const mayOutlive = ({ isRoot, isKept }: Attached): boolean => isKept || !isRoot;
  * that is another machine's, is left as it is. `owner` is the name that their marks have so far.
  */
 export async function markVolumes(
-  { api, prober, volumes }: Ec2Resources,
+  { api, volumes }: Ec2Resources,
   found: Machine,
   write: Write,
   owner = found.name,
 ): Promise<void> {
   const { name: machine, location: zone } = found;
-  if (!volumesShownBy(found).some(mayOutlive)) return;
-  const instance = await prober.present(found, write).catch(unlessMissing);
-  if (!instance) return;
-  const attached = attachedTo(instance).filter(mayOutlive);
+  const instance = shownBy(found);
+  const attached = attachedTo(instance).filter(({ isRoot, isKept }) => isKept || !isRoot);
+  if (attached.length === 0) return;
   const before = await volumes.kept.of(owner, zone);
   const kept: KeptVolume[] = [];
   const dropped: string[] = [];
 
   for (const { volumeId: id, device, isRoot, isKept } of attached) {
-    if (!isKept) dropped.push(id);
-    if (!isKept || namedSlotsOf(instance).includes(slotOf(device))) continue;
+    // A launch that was cut short may have marked it, and never let it outlive the machine.
+    if (!isKept && (found.unfinished || before.some((one) => one.id === id))) dropped.push(id);
+    if (!isKept || namedSlotsIn(tagsOf(instance)).includes(slotOf(device))) continue;
     const [volume] = await volumes.read(zone, [id]);
     const tags = tagsOf(volume);
     const isLaunchedWith = tags[MARKS.request] === tagsOf(instance)[MARKS.request];

@@ -72,6 +72,7 @@ export function keptFor({ key, device, isKept }: WantedVolume, kept: KeptVolume[
     return `Several volumes are kept as its ${device}: ${ids}. Take the tag ${MARKS.device} off all but one.`;
   }
   if (isKept) return volume;
+  if (volume.seemsToGo) return undefined;
   return `The volume ${volume.id} was kept as its ${device}, and would now be deleted with the machine. To attach it and keep it, ${HOW_TO_KEEP[key]}. For a new volume, ${howToLetGo(volume.id)}.`;
 }
 

@@ -1,19 +1,18 @@
-import { hexDigestOf } from '../../../base/digest.ts';
 import type { MachineSpec } from '../../../config/model/spec.ts';
 import type { Write } from '../../contract/driver.ts';
 import { DriverError } from '../../contract/errors.ts';
 import type { Ec2Api } from '../api/ec2-api.ts';
 import { hasCode } from '../api/failures.ts';
-import type { RegionApi } from '../api/region.ts';
-import type { CreateVolumeRequest, Instance, Volume } from '../api/sdk.ts';
-import { refOf, zoneOf } from '../machine.ts';
-import { MARKS, resourceTags, tagList, tagsOf, type Tags } from '../marks.ts';
+import type { Instance, Volume } from '../api/sdk.ts';
+import { nameOf, zoneOf } from '../machine.ts';
+import { MARKS, tagList, tagsOf, type Tags } from '../marks.ts';
 import { isMissing, unlessMissing, type Prober } from '../probe.ts';
 import type { Ec2Settings } from '../settings.ts';
 import { writeTags } from '../tags.ts';
+import { createVolume } from './create.ts';
 import { attachmentsOf, isDeleted, KeptVolumes, ROOT } from './kept.ts';
 import { describeStranded, keptFor, surveyVolumes } from './survey.ts';
-import { attachedTo, ebsFields, isAt, slotOf, wantedVolumes, type WantedVolume } from './wanted.ts';
+import { attachedTo, isAt, slotOf, wantedVolumes, type WantedVolume } from './wanted.ts';
 
 type Spec = MachineSpec<Ec2Settings>;
 
@@ -62,15 +61,14 @@ export class Volumes {
   }
 
   /** Makes the instance's volumes at these devices as the files ask, but for their size and type. */
-  async provide(spec: Spec, known: Instance, devices: string[], write: Write): Promise<void> {
-    const instance = await this.prober.present(refOf(known), write);
+  provide(spec: Spec, instance: Instance, devices: string[], write: Write): Promise<void> {
     const isDue = (wanted: WantedVolume) => devices.some((device) => isAt(device)(wanted));
     return this.converge(spec.name, instance, wantedVolumes(spec.settings).filter(isDue), write);
   }
 
   /**
    * Attaches each volume that is lacking, marks those that are to be kept, and only then lets them
-   * outlive the machine. `instance` must be a present reading.
+   * outlive the machine.
    */
   async converge(
     machine: string,
@@ -80,7 +78,6 @@ export class Volumes {
     { isLaunch = false } = {},
   ): Promise<void> {
     const zone = zoneOf(instance);
-    const region = this.api.in(zone);
     await this.markNamed(instance, all, write);
     const toSwitch: { device: string; isKept: boolean }[] = [];
 
@@ -88,27 +85,24 @@ export class Volumes {
       const { isKept } = wanted;
       const had = attachedTo(instance).find(isAt(wanted.device));
       const device = had?.device ?? wanted.device;
-      const volumeId =
-        wanted.volumeId ??
-        had?.volumeId ??
-        (await this.findKept(machine, wanted, zone, isLaunch)) ??
-        (await create(region, machine, instance, wanted, write));
-      if (had && had.volumeId !== volumeId) {
-        throw refusal(`It has the volume ${had.volumeId} at ${device}. Detach that first.`);
+      const id = had?.volumeId ?? (await this.supply(machine, instance, wanted, write, isLaunch));
+      if (wanted.volumeId && wanted.volumeId !== id) {
+        throw refusal(`It has the volume ${id} at ${device}. Detach that first.`);
       }
 
       const isOwnKept = isKept && !wanted.volumeId;
       const mark = { [MARKS.machine]: machine, [MARKS.device]: had?.isRoot ? ROOT : device };
-      await this.tag(zone, volumeId, { ...wanted.tags, ...(isOwnKept && mark) }, write);
-      if (isOwnKept && !had?.isRoot) {
-        await this.kept.remember(machine, { kept: [{ id: volumeId, zone, device }] });
-      }
-      if (!had) await this.attach(zone, instance, { device, volumeId }, write);
-      if (isKept === !(had?.isKept ?? true)) toSwitch.push({ device, isKept });
+      await this.tag(zone, id, { ...wanted.tags, ...(isOwnKept && mark) }, write);
+      if (isOwnKept && !had?.isRoot)
+        await this.kept.remember(machine, { kept: [{ id, zone, device }] });
+      // A launch's own volumes are known to go with it, and one that was attached to outlive it.
+      const isAsAsked = had ? isLaunch && !isKept && !had.isKept : isKept;
+      if (isKept !== undefined && !isAsAsked) toSwitch.push({ device, isKept });
     }
     if (toSwitch.length > 0) await this.setKept(instance, toSwitch, write);
   }
 
+  /** Says which of the attached volumes outlive the instance. One that no longer does loses its device's mark. */
   async setKept(instance: Instance, changes: { device: string; isKept: boolean }[], write: Write) {
     const BlockDeviceMappings = changes.map(({ device, isKept }) => ({
       DeviceName: device,
@@ -123,6 +117,13 @@ export class Volumes {
         ({ device, isKept }) => attachedTo(shown).find(isAt(device))?.isKept === isKept,
       );
     await this.prober.confirm(instance, isDone, 'with its volumes kept as asked', write);
+
+    const dropped = attachedTo(instance)
+      .filter((had) => changes.some((change) => !change.isKept && isAt(had.device)(change)))
+      .map(({ volumeId }) => volumeId);
+    if (dropped.length === 0) return;
+    await writeTags(this.api, zoneOf(instance), dropped, { [MARKS.device]: null }, write);
+    await this.kept.remember(nameOf(instance), { dropped });
   }
 
   async attach(location: string, instance: Instance, what: Attachment, write: Write) {
@@ -192,6 +193,31 @@ export class Volumes {
     });
   }
 
+  /** Attaches the volume that the files name, or else the kept one, or else a new one. Gives its id. */
+  private async supply(
+    machine: string,
+    instance: Instance,
+    wanted: WantedVolume,
+    write: Write,
+    isLaunch: boolean,
+  ): Promise<string> {
+    const zone = zoneOf(instance);
+    const attach = async (volumeId: string) => {
+      await this.attach(zone, instance, { device: wanted.device, volumeId }, write);
+      return volumeId;
+    };
+    if (wanted.volumeId) return attach(wanted.volumeId);
+    const keptId = await this.findKept(machine, wanted, zone, isLaunch);
+    try {
+      if (keptId) return await attach(keptId);
+    } catch (error) {
+      if (!keptId || !hasCode(error, 'InvalidVolume.NotFound')) throw error;
+      write.warn(`Its kept volume ${keptId} has been deleted, so it gets a new one.`);
+      await this.kept.remember(machine, { dropped: [keptId] });
+    }
+    return attach(await createVolume(this.api.in(zone), machine, instance, wanted, write));
+  }
+
   /** A launch leaves out only a volume that it has found, so a read that then misses it is stale. */
   private async findKept(machine: string, wanted: WantedVolume, zone: string, isLaunch: boolean) {
     const region = this.api.in(zone);
@@ -205,7 +231,7 @@ export class Volumes {
 
   /** The instance records which volumes the files only name, so that none is later marked as its own. */
   private async markNamed(instance: Instance, all: WantedVolume[], write: Write): Promise<void> {
-    const had = namedSlotsOf(instance);
+    const had = namedSlotsIn(tagsOf(instance));
     const slots = new Set(had);
     for (const { device, volumeId } of all) slots[volumeId ? 'add' : 'delete'](slotOf(device));
     const text = [...slots].toSorted().join(' ');
@@ -215,8 +241,7 @@ export class Volumes {
   }
 }
 
-export const namedSlotsOf = (instance: Instance): string[] =>
-  tagsOf(instance)[MARKS.namedVolumes]?.split(' ') ?? [];
+export const namedSlotsIn = (tags: Tags): string[] => tags[MARKS.namedVolumes]?.split(' ') ?? [];
 
 const isOn = (volume: Volume | undefined, { InstanceId }: Instance): boolean =>
   volume !== undefined && attachmentsOf(volume).some((to) => to.InstanceId === InstanceId);
@@ -225,37 +250,3 @@ const isOn = (volume: Volume | undefined, { InstanceId }: Instance): boolean =>
 const isBusy = (error: unknown): boolean =>
   hasCode(error, 'VolumeInUse', 'IncorrectState') ||
   (hasCode(error, 'InvalidParameterValue') && /already in use/i.test(error.message));
-
-/** The token comes from the instance and the device, so that no later write makes a second volume. */
-async function create(
-  region: RegionApi,
-  machine: string,
-  instance: Instance,
-  { device, ebs, isKept }: WantedVolume,
-  write: Write,
-): Promise<string> {
-  const { VolumeSize: Size, ...fields } = ebsFields(ebs);
-  for (let spent = ''; ;) {
-    const token = hexDigestOf([instance.InstanceId, machine, device, ebs, isKept, spent], 32);
-    const tags = {
-      ...resourceTags({ machine, write: token }),
-      ...(isKept && { [MARKS.device]: device }),
-    };
-    const request: CreateVolumeRequest = {
-      ...fields,
-      Size,
-      AvailabilityZone: zoneOf(instance),
-      ClientToken: token,
-      TagSpecifications: [{ ResourceType: 'volume', Tags: tagList(tags) }],
-    };
-    const made = await region.write('CreateVolume', request, write);
-    const id = made.VolumeId ?? '';
-    const look = () => region.volumes.byId(id);
-    const volume = isDeleted(made) ? undefined : await region.watch(look, region.readLagMs);
-    // The token may stand for a volume that has since been deleted, or been let go of.
-    const isLetGo = isKept && tagsOf(volume)[MARKS.device] !== device;
-    if (volume && !isDeleted(volume) && !isLetGo) return id;
-    if (spent === id) throw refusal(`Someone deleted its new volume ${id} at once.`);
-    spent = id;
-  }
-}

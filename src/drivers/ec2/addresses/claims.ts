@@ -1,0 +1,58 @@
+/**
+ * Before cloudctl associates an address, it says so in a tag. A probe proves only that a read has the
+ * latest tags, and EC2 may show an association later than those. The tag is a stored format.
+ */
+import { LATE_ARRIVAL_MS, type Write } from '../../contract/driver.ts';
+import type { RegionApi } from '../api/region.ts';
+import type { Address } from '../api/sdk.ts';
+import { holderOf } from '../holders.ts';
+import { MARKS, tagsOf } from '../marks.ts';
+import { isMissing, presentAddress, unlessMissing } from '../probe.ts';
+
+interface Claim {
+  instanceId: string;
+  interfaceId: string;
+  at: number;
+}
+
+export function claimOn(address: Address): Claim | undefined {
+  const [instanceId, interfaceId, time = ''] = tagsOf(address)[MARKS.holder]?.split(' ') ?? [];
+  return instanceId && interfaceId
+    ? { instanceId, interfaceId, at: Date.parse(time) || 0 }
+    : undefined;
+}
+
+export async function claim(region: RegionApi, id: string, by: Omit<Claim, 'at'>, write: Write) {
+  const Value = [by.instanceId, by.interfaceId, new Date().toISOString()].join(' ');
+  const tagging = { Resources: [id], Tags: [{ Key: MARKS.holder, Value }] };
+  await region.write('CreateTags', tagging, write, { retryIf: isMissing });
+}
+
+/** It leaves a claim that has been made since the address was read. */
+export async function withdrawClaim(region: RegionApi, address: Address, write: Write) {
+  const Tags = address.Tags?.filter(({ Key }) => Key === MARKS.holder) ?? [];
+  if (Tags.length === 0) return;
+  const Resources = [address.AllocationId ?? ''];
+  await region.write('DeleteTags', { Resources, Tags }, write).catch(unlessMissing);
+}
+
+/** Reads the address with its latest tags, and with the association that they announce. */
+export async function settledAddress(
+  region: RegionApi,
+  id: string,
+  write: Write,
+  isLikelyGone = false,
+): Promise<Address | undefined> {
+  const present = await presentAddress(region, id, write, isLikelyGone);
+  const claimed = present && claimOn(present);
+  if (!claimed || present.NetworkInterfaceId === claimed.interfaceId) return present;
+
+  const longestMs = region.host.requestTimeoutMs + LATE_ARRIVAL_MS + region.readLagMs;
+  const look = async () => {
+    const shown = await region.addresses.byId(id);
+    if (shown?.NetworkInterfaceId === claimed.interfaceId) return { ...shown, Tags: present.Tags };
+    return (await holderOf(region, claimed.instanceId)).isGone && present;
+  };
+  const leftMs = Math.min(longestMs, claimed.at + longestMs - Date.now());
+  return (await region.watch(look, leftMs)) ?? present;
+}

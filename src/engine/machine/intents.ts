@@ -30,6 +30,11 @@ export function doubtMsOf({
   return lateArrivalMs + readLagMs;
 }
 
+/** Pauses for as long as a read may lag, and so not at all on a cloud whose reads are fresh. */
+export function lagBackoff({ driver }: MachineLock): Backoff {
+  return new Backoff({ firstMs: 250, longestMs: LAG_POLL_MS, limitMs: driver.readLagMs ?? 0 });
+}
+
 export function retryBackoff({ timeouts }: MachineLock): Backoff {
   return new Backoff({ firstMs: 250, longestMs: 10_000, limitMs: timeouts.retryMs });
 }

@@ -1,5 +1,5 @@
 /** Finds out what became of a write that an earlier step left open, without sending it again. */
-import { Backoff, sleep } from '../../base/time.ts';
+import { sleep } from '../../base/time.ts';
 import type { Machine, WriteOutcome, WriteTarget } from '../../drivers/contract/driver.ts';
 import type { Resource, ResourceRef } from '../../drivers/contract/resources.ts';
 import { incarnationOf, trackOf } from '../../plan/identity.ts';
@@ -7,7 +7,7 @@ import { unreachableFailure } from '../../plan/knowledge.ts';
 import type { OpenIntent, ResourceRecord } from '../../store/records/ledger.ts';
 import { recordMade, recordRemoved } from '../cloud/lag/driver.ts';
 import { StepFailure } from './errors.ts';
-import { doubtMsOf, LAG_POLL_MS, whenSettled } from './intents.ts';
+import { doubtMsOf, LAG_POLL_MS, lagBackoff, whenSettled } from './intents.ts';
 import type { MachineLock } from './lock.ts';
 
 export interface Settlement<Thing> {
@@ -90,11 +90,7 @@ export async function findListed(
   find: () => Promise<Machine | undefined>,
 ): Promise<Machine | undefined> {
   const { driver, target } = lock;
-  const backoff = new Backoff({
-    firstMs: 250,
-    longestMs: LAG_POLL_MS,
-    limitMs: driver.readLagMs ?? 0,
-  });
+  const backoff = lagBackoff(lock);
   for (;;) {
     const machine = await find();
     if (machine || !listed || !driver.readLagMs) return machine;

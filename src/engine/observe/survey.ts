@@ -66,6 +66,9 @@ export async function survey(
     targets.map((target, index) => isInFlux(clouds, target, records[index], listedAt)),
   );
   const mayVanish = new Set(keys.filter((_, index) => opposed[index] || inFlux[index]));
+  await Promise.all(
+    targets.map((target, index) => confirmIfGone(clouds, listings, target, records[index])),
+  );
   if (goal === 'destroy') {
     await Promise.all(
       targets.map((target, index) => addIfOverlooked(clouds, listings, target, records[index])),
@@ -123,6 +126,20 @@ async function listAccounts(
     return [account, { machines: groupByName(machines), problem }] as const;
   });
   return new Map(await Promise.all(listings));
+}
+
+/** Once a lagging cloud has said that a machine is gone, a stale read cannot show it to the run. */
+async function confirmIfGone(
+  clouds: Clouds,
+  listings: Map<string, AccountListing>,
+  target: Target,
+  { known }: Partial<MachineRecord> = {},
+): Promise<void> {
+  const listing = listings.get(target.account);
+  if (!known || !listing || listing.problem || listing.machines.has(target.name)) return;
+  const driver = await clouds.driverFor(target);
+  if (!driver.readLagMs) return;
+  await driver.isGone?.({ name: target.name, location: known.location, incarnation: known.id });
 }
 
 /** A listing can miss a machine that was made a moment ago, and a destroy must not. */

@@ -5,7 +5,7 @@ import { checkFree } from '../../drivers/kit/addresses.ts';
 import { trackOf } from '../../plan/identity.ts';
 import { refOf } from '../../store/records/ledger.ts';
 import { StepFailure } from '../machine/errors.ts';
-import { carryOut, retryBackoff } from '../machine/intents.ts';
+import { carryOut, lagBackoff, retryBackoff } from '../machine/intents.ts';
 import { dropLeftover, sweep } from '../machine/leftovers.ts';
 import { findMachine } from '../machine/settle.ts';
 import { obtainAddresses } from './addresses.ts';
@@ -104,11 +104,24 @@ class MachineRequest {
     await withholdNew(this.context, location);
 
     const backoff = retryBackoff(lock);
+    const catchingUp = lagBackoff(lock);
     for (;;) {
       const addresses = await obtainAddresses(this.context);
-      const held = await this.arrivalHolding(addresses);
-      if (held) return held;
-      for (const address of addresses) checkFree(address);
+      // An address held under the machine's own name shows that it has been made after all.
+      const isHeld = addresses.some(({ users }) => users.includes(spec.name));
+      const holder = await this.findAt(isHeld ? spec.locations : []);
+      if (holder && !holder.machine.unfinished) return this.arrivalOf(holder);
+      this.unfinished = holder?.machine ?? this.unfinished;
+      // A lagging read may lack what the open request has made, or name a holder that is gone.
+      const mayBeOwn = Boolean(driver.readLagMs && record.intent);
+      if (isHeld && !holder && !mayBeOwn) {
+        if (await catchingUp.pause()) continue;
+        throw new DriverError(
+          'conflict',
+          `Its address is held by another machine named ${spec.name}.`,
+        );
+      }
+      for (const address of addresses) checkFree(address, spec.name);
 
       const outcome = await this.attempt(location, addresses, checkObstacles);
       if (!(outcome instanceof DriverError)) return outcome;
@@ -118,18 +131,21 @@ class MachineRequest {
     }
   }
 
-  /** An address held under the machine's own name shows that it has been made after all. */
-  private async arrivalHolding(addresses: Resource[]): Promise<Arrival | undefined> {
-    const { lock, spec } = this.context;
-    if (!addresses.some(({ users }) => users.includes(spec.name))) return undefined;
-    for (const location of spec.locations) {
-      const machine = await findMachine(lock, location);
-      if (!machine) continue;
-      const isOwn = lock.record.intent?.location === location;
-      lock.record.intent = undefined;
-      return this.accept(machine, isOwn);
+  private async findAt(
+    locations: string[],
+  ): Promise<{ machine: Machine; location: string } | undefined> {
+    for (const location of locations) {
+      const machine = await findMachine(this.context.lock, location);
+      if (machine) return { machine, location };
     }
-    throw new DriverError('conflict', `Its address is held by another machine named ${spec.name}.`);
+    return undefined;
+  }
+
+  private arrivalOf({ machine, location }: { machine: Machine; location: string }): Arrival {
+    const { record } = this.context.lock;
+    const isOwn = record.intent?.location === location;
+    record.intent = undefined;
+    return this.accept(machine, isOwn);
   }
 
   /** Resolves to the failure if that is definite and has left no machine. */

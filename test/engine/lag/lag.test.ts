@@ -75,7 +75,11 @@ describe.each([
     'a create that was killed is finished, changed or undone, and never doubled',
     async (site) => {
       const { apply, destroy, live, cloud } = site;
-      const sequels = [() => apply(WITH_ADDRESS), () => apply(web({ size: 'large' })), () => {}];
+      const sequels = [
+        () => apply(WITH_ADDRESS),
+        () => apply(web({ size: 'large', delete_address: true })),
+        () => {},
+      ];
       for (const killAt of ['reserve', 'create']) {
         for (const [index, sequel] of sequels.entries()) {
           await apply(WITH_ADDRESS, { killAt });
@@ -131,6 +135,28 @@ test('what somebody else does within the lag counts once the cloud shows it', ()
     expect(await list()).toEqual([]);
     setAges(3000);
     expect(await apply(WITH_ADDRESS)).toEqual({ web: 'created' });
+  }));
+
+test('an old machine that somebody else has deleted is made again, though a later read shows it', () =>
+  withAges(async ({ apply, live, cloud }, setAges) => {
+    await apply(WITH_ADDRESS);
+    leap(2 * LAG_MS);
+    terminate(cloud, live()[0].id);
+    setAges(0, 0, 10_000);
+    expect(await apply(WITH_ADDRESS)).toEqual({ web: 'created' });
+    expect(await apply(WITH_ADDRESS)).toEqual({ web: 'existing' });
+    expect(live()).toHaveLength(1);
+  }));
+
+test('a daemon makes a machine once, and makes again one that somebody else has deleted', () =>
+  onSlowCloud(async ({ reconcile, live, cloud }) => {
+    await reconcile(['web'], async () => {
+      await sleep(2 * LAG_MS);
+      expect(cloud.now.machines).toHaveLength(1);
+      terminate(cloud, live()[0].id);
+      await sleep(4 * LAG_MS);
+    });
+    expect([cloud.now.machines.length, live().length]).toEqual([2, 1]);
   }));
 
 test("another store's new machine is not lost between two reads", () =>

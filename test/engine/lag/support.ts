@@ -1,6 +1,8 @@
 import { join } from 'node:path';
+import { expect } from 'vitest';
 import { switchPower } from '../../../src/app/machines/power.ts';
 import { listOrphans } from '../../../src/app/machines/orphans.ts';
+import { Reconciler } from '../../../src/app/reconcile/reconciler.ts';
 import { loadConfiguration } from '../../../src/config/load.ts';
 import { DriverError } from '../../../src/drivers/contract/errors.ts';
 import { withMarkChanges } from '../../../src/drivers/kit/marks.ts';
@@ -150,7 +152,10 @@ function openDriver(cloud, host, { lifeline, statement }) {
     resources: {
       find: async ({ name, id }) =>
         only((await addresses()).filter((one) => (id ? one.id === id : one.name === name))),
-      heldBy: async ({ name }) => (await addresses()).filter(({ users }) => users.includes(name)),
+      heldBy: async ({ name }, kinds) =>
+        (await addresses()).filter(
+          ({ kind, users }) => kinds.includes(kind) && users.includes(name),
+        ),
       list: async () => ({ resources: await addresses(), unreachable: [] }),
       disksOf: () => [],
       volumesOf: () => [],
@@ -182,6 +187,7 @@ export function onSlowCloud(
   { age = () => LAG_MS, seed = 1, statement = { readLagMs: LAG_MS } } = {},
 ) {
   const directory = scratchDirectory({
+    cloud: 'reconcile: {fleet: {interval: 10}}',
     'providers/slow.yml': 'slow: {driver: slow}',
     'profiles/node.yml': 'node: {provider: slow, deploy: False}',
   });
@@ -196,9 +202,9 @@ export function onSlowCloud(
 
   function select(machines) {
     writeFiles(directory, {
-      'map.yml': `# cloudctl-map: fleet\n${JSON.stringify({ node: machines })}`,
+      'maps/fleet.yml': `# cloudctl-map: fleet\n${JSON.stringify({ node: machines })}`,
     });
-    return configuration.readMap('map.yml');
+    return configuration.readMap('maps/fleet.yml');
   }
 
   /** Each command of an operator is a process of its own. With `killAt`, it dies in that write. */
@@ -259,6 +265,23 @@ export function onSlowCloud(
         inProcess(async (engine) => {
           const { orphans } = await listOrphans(engine.backend, engine.openClouds());
           return orphans.map(({ resource }) => resource.name);
+        }),
+      /** Has a daemon reconcile the map for as long as `meanwhile` takes. */
+      reconcile: (machines, meanwhile) =>
+        inProcess(async (engine) => {
+          select(machines);
+          const stopping = new AbortController();
+          const keeping = new Reconciler({
+            engine,
+            name: 'fleet',
+            stopping: stopping.signal,
+            runToEnd: (id) => engine.runToEnd(id),
+            onPass: () => {},
+            onError: () => {},
+            onFault: (fault) => expect.unreachable(fault),
+          }).keep();
+          await meanwhile().finally(() => stopping.abort());
+          await keeping;
         }),
       async power(name, action) {
         const machine = (await list()).find((one) => one.name === name);

@@ -47,6 +47,11 @@ export async function recordRemoved(
   else await resources?.applied(target.resource, request);
 }
 
+/** Records that somebody else has deleted a machine, so that no stale read passes for its successor's twin. */
+export async function recordGone(driver: Driver, name: string, id: string): Promise<void> {
+  await corrections.get(driver)?.machines.gone(name, id);
+}
+
 export function withFreshReads(
   plain: Driver,
   { backend, vault, account }: { backend: Backend; vault?: Vault; account: string },

@@ -92,11 +92,13 @@ export class RecentMachines {
     return others.filter(({ name }) => name === machine.name);
   }
 
-  /** Tells whether the store or the cloud says that the machine is gone. */
+  /** Tells whether the store or the cloud says that the machine is gone, which no later read then undoes. */
   async isGone(ref: MachineRef & { incarnation: string }): Promise<boolean> {
     const entries = await this.parts.journal.get(ref.name, Date.now());
     if (entries.some(({ id, isGone }) => isGone && id === ref.incarnation)) return true;
-    return (await this.cloudSaysGone(ref)) === true;
+    if (!(await this.cloudSaysGone(ref))) return false;
+    await this.gone(ref.name, ref.incarnation);
+    return true;
   }
 
   /** Records a new machine. */
@@ -197,7 +199,7 @@ export class RecentMachines {
     );
   }
 
-  private async gone(
+  async gone(
     name: string,
     id: string,
     ips = this.sightings.get(id)?.last?.publicIps,

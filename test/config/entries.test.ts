@@ -20,7 +20,7 @@ b: {extends: lab, project: other, key_file: ~/k, metadata: {x: parent, y: kept}}
   });
 
   test('may share an alias, which then means its first driver', () => {
-    const files = providers('both: [{driver: ec2}, {driver: toy, project: p}]');
+    const files = providers('both: [{driver: linode}, {driver: toy, project: p}]');
     expect(problemsOf('web: {a: {provider: "both:toy"}}', files)).toEqual([
       'warning Providers skipped',
     ]);
@@ -48,7 +48,7 @@ b: {extends: lab, project: other, key_file: ~/k, metadata: {x: parent, y: kept}}
     expect(configuration.unusableProviders).toEqual([
       { alias: 'old', reason: 'invalid' },
       { alias: 'bare', driver: 'toy', reason: 'invalid' },
-      { alias: 'ec2', driver: 'ec2', reason: 'unknown-driver', isForeign: true },
+      { alias: 'linode', driver: 'linode', reason: 'unknown-driver', isForeign: true },
     ]);
     const severities = (diagnostics) => diagnostics.map(({ severity }) => severity);
     expect(severities(configuration.readProfile('web', ['a']).diagnostics)).toEqual([

@@ -79,7 +79,7 @@ other:
   extends: gce:gce
   minion: {master: b}
   service_account_private_key: ''
-aws: {driver: ec2}
+aws: {driver: linode}
 `,
     'cloud.profiles': `${PROFILE}big: {extends: medium}
 medium: {extends: web}

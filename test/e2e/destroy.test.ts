@@ -20,7 +20,7 @@ it('destroys what a hard map lacks, after saying so', async () => {
 
 it.each([
   ['a misspelt profile', { 'map.yml': 'node: [a]\nnod: [b]' }],
-  ['a provider that cannot be listed', { 'cloud.providers.d/aws.conf': 'aws: {driver: ec2}' }],
+  ['a provider that cannot be listed', { 'cloud.providers.d/aws.conf': 'aws: {driver: linode}' }],
 ])('refuses a hard map beside %s', async (_title, trouble) => {
   const files = { cloud: 'enable_hard_maps: True', 'map.yml': 'node: [a]', ...trouble };
   const site = await openSite({ files, given: machines('b') });

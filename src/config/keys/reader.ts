@@ -100,7 +100,7 @@ export class RecordReader implements SettingsReader {
 
   /** Reads a list of mappings, or one mapping on its own. `advice` shows how to write an item. */
   sections(key: string, advice: string): RecordReader[] {
-    const node = this.node(key);
+    const node = this.collection(key);
     if (!node) return [];
     const items = node.kind === 'sequence' ? node.items : [node];
     return items.flatMap((item) =>

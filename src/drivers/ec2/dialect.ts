@@ -3,12 +3,15 @@ import type { DestroyOptions } from '../../config/model/spec.ts';
 import { COMPUTE_KEYS, readCompute } from './keys/compute.ts';
 import { NETWORK_KEYS, readNetwork } from './keys/network.ts';
 import { isRegion, PLACEMENT_KEYS, readRegion } from './keys/placement.ts';
+import { postedRules } from './keys/posted.ts';
 import { PROVIDER_KEYS, readProvider } from './keys/provider.ts';
+import { checkReach } from './keys/reach.ts';
 import { KeyReader } from './keys/reader.ts';
 import { readStorage, STORAGE_KEYS } from './keys/storage.ts';
 import { readMachineTags } from './keys/tags.ts';
 import { REFUSED_KEYS, refuseUnsupported, UNSUPPORTED_KEYS } from './keys/unsupported.ts';
 import { readUserData, USER_DATA_KEYS } from './keys/user-data.ts';
+import { migration } from './migration.ts';
 import type { Ec2Connection, Ec2Settings } from './settings.ts';
 
 /** In the main file, `id` and `reactor` are Salt's own, and a refused key is there for another cloud. */
@@ -48,7 +51,12 @@ export const ec2Dialect: Dialect<Ec2Connection, Ec2Settings> = {
   keyFileKey: 'private_key',
   fallbackUsernames: ['ec2-user', 'centos', 'ubuntu', 'admin', 'bitnami', 'root'],
   secretsOf: ({ userData }) => (userData ? [userData] : []),
+  pathsInCloud: ([key, ...rest]) =>
+    key === 'tag' ? ['labels', 'tagSet'].map((field) => [field, ...rest]) : [],
   referenceKeys: ['userdata', 'tag'],
+  posted: postedRules,
+  migration,
+  checkReach,
 
   pathsInCloud: ([key, ...rest]) =>
     key === 'tag' ? ['labels', 'tagSet'].map((field) => [field, ...rest]) : [],

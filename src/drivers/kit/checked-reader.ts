@@ -63,7 +63,8 @@ export abstract class CheckedReader {
   /** `advice` shows how to write an item. */
   sections(key: string, advice: string): this[] {
     const sections = this.source.sections(key, advice);
-    if (sections.length < [this.source.raw(key) ?? []].flat().length) this.verdict.hasFailed = true;
+    const written = this.source.isLiteral(key) ? [] : [this.source.raw(key) ?? []].flat();
+    if (sections.length < written.length) this.verdict.hasFailed = true;
     return sections.map((section) => this.readerOf(section));
   }
 

@@ -13,8 +13,8 @@ const SIGN_OF_PACKAGE = /[@/\\:.#-]/;
 export type Finding = { isDriver: true } | { fault: string };
 
 /**
- * Returns undefined for a plain word, such as `ec2`, that no driver plugin answers to. Only a
- * package that declares itself a driver is ever imported: `ec2` and `vmware` are also unrelated
+ * Returns undefined for a plain word, such as `linode`, that no driver plugin answers to. Only a
+ * package that declares itself a driver is ever imported: `linode` and `vmware` are also unrelated
  * packages. A package that is there and cannot be read, or that the project depends on and lacks,
  * may be a plugin, and so is a fault.
  */

@@ -41,7 +41,7 @@ const errorsOf = ({ diagnostics }) => diagnostics.filter(({ severity }) => sever
 const specOf = (configuration) => configuration.readProfile('lab', ['web1']).specs[0];
 
 describe('a plugin is found', () => {
-  it.each([NAME, 'cloudctl-driver-foo', 'ec2'])('under the name %s', async (name) => {
+  it.each([NAME, 'cloudctl-driver-foo', 'linode'])('under the name %s', async (name) => {
     const configuration = await loadWith(name, packageWith());
     expect(configuration.diagnostics('everything')).toEqual([]);
     expect(specOf(configuration)).toMatchObject({ driver: name, account: `${name}:one` });

@@ -52,7 +52,9 @@ export function readPlacements(keys: KeyReader, region: string, ownSubnet?: Name
 }
 
 function readFallbacks(keys: KeyReader, region: string): Omit<Placement, 'location'>[] {
-  const written = [keys.source.raw(FALLBACKS) ?? []].flat();
+  const { source } = keys;
+  const value = source.isLiteral(FALLBACKS) ? keys.list(FALLBACKS) : source.raw(FALLBACKS);
+  const written = [value ?? []].flat();
   if (written.every((item) => typeof item !== 'object')) {
     const zones = keys.names(FALLBACKS) ?? [];
     return zones.map((zone) => ({ zone: checkZone(keys, FALLBACKS, zone, region) }));

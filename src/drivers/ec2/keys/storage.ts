@@ -60,8 +60,7 @@ export function readStorage(keys: KeyReader, placements: Ec2Settings['placements
   return { deviceMappings, volumes, deleteRootVolume };
 }
 
-/** EC2 takes `/dev/sdf` and `xvdf` for one slot. */
-const slotOf = ({ device }: { device: string }) => device.replace(/^(?:\/dev\/)?(?:s|xv)d/, '');
+const slotOf = ({ device }: { device: string }) => device.replace('/dev/', '');
 
 function checkDistinct(
   keys: KeyReader,
@@ -69,7 +68,6 @@ function checkDistinct(
   entries: { device: string }[],
   earlier: { device: string }[] = [],
 ): void {
-  // Files name both /dev/sda1 and /dev/xvda, to suit any image, and those are two slots here.
   const taken = new Set(earlier.map(slotOf));
   for (const entry of entries.filter(({ device }) => device)) {
     if (taken.has(slotOf(entry))) {

@@ -43,8 +43,9 @@ function readFile(keys: KeyReader, path: string): string | Buffer | undefined {
     keys.error(FILE, 'Unreadable file', `"${FILE}" is ${path}, but ${bytes.problem}.`);
     return undefined;
   }
-  // Python reads text so, and a script whose lines end otherwise does not run.
-  return isUtf8(bytes) && !bytes.includes(0) ? bytes.toString().replace(/\r\n?/g, '\n') : bytes;
+  if (!isUtf8(bytes) || bytes.includes(0)) return bytes;
+  // A script does not run with a byte-order mark, or with the line ends of Windows.
+  return new TextDecoder().decode(bytes).replace(/\r\n?/g, '\n');
 }
 
 function isTemplate(keys: KeyReader): boolean {

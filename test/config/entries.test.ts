@@ -42,7 +42,7 @@ b: {extends: lab, project: other, key_file: ~/k, metadata: {x: parent, y: kept}}
 
   test('that cannot be used are listed, and fail only the commands that need them', () => {
     const configuration = load({
-      cloud: 'EC2.id: x\nEC2.key: y',
+      cloud: 'LINODE.id: x\nLINODE.key: y',
       ...providers('old: {provider: toy}\nbare: {driver: toy}\nuser: root'),
     });
     expect(configuration.unusableProviders).toEqual([

@@ -58,9 +58,6 @@ export const ec2Dialect: Dialect<Ec2Connection, Ec2Settings> = {
   migration,
   checkReach,
 
-  pathsInCloud: ([key, ...rest]) =>
-    key === 'tag' ? ['labels', 'tagSet'].map((field) => [field, ...rest]) : [],
-
   readProvider: (reader) => readProvider(new KeyReader(reader)),
 
   readDestroyOptions: (reader) => readDestroyOptions(new KeyReader(reader)),

@@ -165,7 +165,11 @@ web:
         { location: 'eu-west-1b', zone: 'eu-west-1b', subnet: { id: 'subnet-b' } },
       ]);
     }
-    const [, byName] = placementsOf({ subnetname: 'app', fallback_locations: ['eu-west-1c'] });
+    const [, byName] = placementsOf({
+      availability_zone: 'eu-west-1a',
+      subnetname: 'app',
+      fallback_locations: ['eu-west-1c'],
+    });
     expect(byName).toEqual({ location: 'eu-west-1c', zone: 'eu-west-1c', subnet: { name: 'app' } });
   });
 

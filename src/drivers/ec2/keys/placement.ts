@@ -42,6 +42,13 @@ export function readPlacements(keys: KeyReader, region: string, ownSubnet?: Name
         `A subnet lies in one zone, so ${fallback.zone} needs its own. Write each fallback as ${EXAMPLE}.`,
       );
     }
+    if (subnet?.name && !fallback.subnet && !zone) {
+      keys.error(
+        FALLBACKS,
+        'Missing key',
+        `Several zones have a subnet "${subnet.name}", so "availability_zone" must say which comes first.`,
+      );
+    }
     placements.push({
       location: fallback.zone,
       zone: fallback.zone,

@@ -21,7 +21,7 @@ export function define(): Command {
   const addZones = (text: string, zones: string[] = []) => [...zones, ...nonEmpty(text).split(',')];
 
   return newCommand('cloudctl emulator')
-    .description('Serve stand-ins for Google Compute Engine and a Proxmox VE cluster, on one port.')
+    .description('Serve stand-ins for Compute Engine, EC2 and a Proxmox VE cluster, on one port.')
     .option('--port <n>', 'the port, or 0 for any free one', whole(65_535), 8089)
     .option('--host <address>', 'the address to listen on', nonEmpty, '127.0.0.1')
     .option('--accept-any', 'take any well-formed zone, size, image and network to exist')

@@ -1,4 +1,5 @@
-/** Who a request comes from, and whether they may make it. A signature's secret is not checked. */
+/** Who a request comes from, and whether they may make it. */
+import type { CloudRequest } from '../core/exchange.ts';
 import type { Caller } from './actions/action.ts';
 import { matcherOf } from './actions/listing.ts';
 import type { Session } from './actions/sts.ts';
@@ -6,6 +7,7 @@ import { REGION_NAME } from './model/catalogue.ts';
 import { Ec2Error } from './model/errors.ts';
 import { ACCOUNT, type Ec2CloudSettings } from './model/options.ts';
 import type { QueryRequest } from './query.ts';
+import { isSignedWith } from './signature.ts';
 
 function sessionOf(token = ''): Session | undefined {
   const text = Buffer.from(token, 'base64').toString();
@@ -16,37 +18,54 @@ function sessionOf(token = ''): Session | undefined {
   }
 }
 
-export function authenticate(settings: Ec2CloudSettings, request: QueryRequest): Caller {
-  const { service, accessKey, region, signedFor } = request;
-  const refusal = () =>
-    service === 'sts'
-      ? new Ec2Error(
-          'InvalidClientTokenId',
-          'The security token included in the request is invalid.',
-        )
-      : new Ec2Error('AuthFailure', 'AWS was not able to validate the provided access credentials');
-  // A region that the account has not enabled knows none of its credentials.
-  const isEnabled = settings.acceptAny
-    ? REGION_NAME.test(region)
-    : settings.regions.includes(region);
-  const isGlobal = service === 'sts' && region === 'us-east-1';
-  if (signedFor !== service || !(isEnabled || isGlobal)) throw refusal();
-
-  const session = sessionOf(request.sessionToken);
+/** Returns the holder of the request's key, if there is one. */
+function callerOf(settings: Ec2CloudSettings, request: QueryRequest): Caller | undefined {
+  const { service, accessKey, sessionToken } = request;
+  const session = sessionOf(sessionToken);
   if (session && session.expiresAt <= Date.now()) {
     throw service === 'sts'
       ? new Ec2Error('ExpiredToken', 'The security token included in the request is expired')
       : new Ec2Error('RequestExpired', 'Request has expired.');
   }
-  if (session)
-    return { ...settings.roles[session.role], account: session.account, arn: session.arn };
+  if (session) return { ...settings.roles[session.role], ...session };
 
-  const known = Object.hasOwn(settings.credentials, accessKey)
-    ? settings.credentials[accessKey]
-    : undefined;
-  if (!known && !settings.acceptAny) throw refusal();
+  const { credentials, acceptAny } = settings;
+  const known = Object.hasOwn(credentials, accessKey) ? credentials[accessKey] : undefined;
+  if (!known && !acceptAny) return undefined;
   const account = known?.account ?? /\d{12}$/.exec(accessKey)?.[0] ?? ACCOUNT;
   return { ...known, account, arn: `arn:aws:iam::${account}:user/emulator` };
+}
+
+/** A region that an account has not enabled knows none of its credentials. */
+function isEnabled({ acceptAny, regions }: Ec2CloudSettings, { service, region }: QueryRequest) {
+  if (service === 'sts' && region === 'us-east-1') return true;
+  return acceptAny ? REGION_NAME.test(region) : regions.includes(region);
+}
+
+export function authenticate(
+  settings: Ec2CloudSettings,
+  request: QueryRequest,
+  sent: CloudRequest,
+): Caller {
+  const { service, signedFor } = request;
+  const isHeard = signedFor === service && isEnabled(settings, request);
+  const caller = isHeard ? callerOf(settings, request) : undefined;
+  if (caller && (caller.secret === undefined || isSignedWith(caller.secret, sent))) return caller;
+  if (service === 'ec2')
+    throw new Ec2Error(
+      'AuthFailure',
+      'AWS was not able to validate the provided access credentials',
+    );
+  throw caller
+    ? new Ec2Error(
+        'SignatureDoesNotMatch',
+        'The request signature does not match the one we calculated.',
+        403,
+      )
+    : new Ec2Error(
+        'InvalidClientTokenId',
+        'The security token included in the request is invalid.',
+      );
 }
 
 /** `needs` are the IAM actions that the request needs. */

@@ -57,7 +57,7 @@ class Ec2Cloud {
     const { settings } = this.world;
     const request = readQuery(incoming);
     const { action: method, region, accessKey, parameters } = request;
-    const caller = attempt(() => authenticate(settings, request));
+    const caller = attempt(() => authenticate(settings, request, incoming));
     const account = caller instanceof Ec2Error ? undefined : caller.account;
     const name = this.store.transact(() =>
       subjectOf(account ? this.world.region({ account, region }) : undefined, parameters),

@@ -41,7 +41,7 @@ const OPTIONS = some({
   acceptAny: z.boolean(),
   documentationIps: z.boolean(),
   regions: texts,
-  credentials: z.record(text, grant.extend({ account })),
+  credentials: z.record(text, grant.extend({ account, secret: text.optional() })),
   roles: z.record(text, grant),
   quotas: some({
     instances: count,

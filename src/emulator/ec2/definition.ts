@@ -7,7 +7,7 @@ import { ACCESS_KEY, type Ec2Options } from './model/options.ts';
 const EMULATION: Ec2Options = {
   acceptAny: true,
   documentationIps: true,
-  timings: { instanceMs: 1000, deleteMs: 600, volumeMs: 100 },
+  timings: { instanceMs: 1000, deleteMs: 600, volumeMs: 100, optimizeMs: 0 },
   callLogSize: 0,
 };
 

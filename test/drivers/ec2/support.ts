@@ -3,8 +3,8 @@ import { dump } from 'js-yaml';
 import { expect } from 'vitest';
 import { loadConfiguration } from '../../../src/config/load.ts';
 import { hostInMemory } from '../../../src/drivers/conformance/host.ts';
-import { Ec2Api } from '../../../src/drivers/ec2/api/ec2-api.ts';
 import { ec2 as definition } from '../../../src/drivers/ec2/definition.ts';
+import { openEc2Driver } from '../../../src/drivers/ec2/open.ts';
 import { findAddress } from '../../../src/drivers/kit/addresses.ts';
 import { createEc2Cloud } from '../../../src/emulator/ec2/cloud.ts';
 import { ACCESS_KEY } from '../../../src/emulator/ec2/model/options.ts';
@@ -13,12 +13,6 @@ import { inVirtualTime } from '../../simulation/clock.ts';
 import { createRandom } from '../../simulation/random.ts';
 import { scratchDirectory } from '../../support/scratch.ts';
 import { newWrite } from '../gce/account.ts';
-
-const { Ec2Driver } = await import('../../../src/drivers/ec2/driver.ts').catch((error) => ({
-  Ec2Driver: function () {
-    this.error = error;
-  },
-}));
 
 export { lagOf } from '../../../src/emulator/ec2/model/options.ts';
 export { sleep } from '../../simulation/clock.ts';
@@ -88,8 +82,7 @@ export const platform = {
   isWrite: ({ body }) => !/(^|&)Action=(Describe|Get|Assume)/.test(body),
   driverOver: (carry) => ({
     ...definition,
-    open: async (provider, host) =>
-      new Ec2Driver(new Ec2Api({ provider, host, transport: transportOver(carry) })),
+    open: async (provider, host) => openEc2Driver(provider, host, transportOver(carry)),
   }),
 };
 
@@ -123,8 +116,8 @@ export function inAccount(story, { provider: keys, host: ofHost, ...options } = 
     /** Opens a driver that remembers nothing, as that of another process would. */
     function open(changes = ofHost) {
       const host = { ...hostInMemory('ec2'), ...changes };
-      const api = new Ec2Api({ provider, host, transport: transportTo(cloud) });
-      return { api, region: api.in(REGION), driver: new Ec2Driver(api) };
+      const driver = openEc2Driver(provider, host, transportTo(cloud));
+      return { api: driver.api, region: driver.api.in(REGION), driver };
     }
     const { api, region, driver } = open();
 

@@ -7,6 +7,8 @@ import type { Region } from '../model/world.ts';
 export interface Caller extends Grant {
   account: string;
   arn: string;
+  /** Without this, any signature is accepted. */
+  secret?: string;
 }
 
 export interface Call {

@@ -138,11 +138,10 @@ export const ADDRESS_ACTIONS = {
     z.strictObject({ AssociationId: text }),
     (region, { AssociationId }) => {
       const address = region.addresses.all().find((one) => one.association?.id === AssociationId);
-      if (!address) {
-        const message = `The association ID '${AssociationId}' does not exist`;
-        throw new Ec2Error('InvalidAssociationID.NotFound', message);
-      }
-      disassociate(region, address);
+      if (address) return disassociate(region, address);
+      if (region.settings.unconfirmed.disassociateAgain === 'accept') return;
+      const message = `The association ID '${AssociationId}' does not exist`;
+      throw new Ec2Error('InvalidAssociationID.NotFound', message);
     },
   ),
 

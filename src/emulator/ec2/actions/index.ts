@@ -7,6 +7,7 @@ import { CATALOGUE_ACTIONS } from './catalogue.ts';
 import { INSTANCE_ACTIONS } from './instances.ts';
 import { INTERFACE_ACTIONS } from './interfaces.ts';
 import { LAUNCH_ACTIONS } from './launch.ts';
+import { NETWORK_ACTIONS } from './networks.ts';
 import { POWER_ACTIONS } from './power.ts';
 import { STS_ACTIONS } from './sts.ts';
 import { TAG_ACTIONS } from './tags.ts';
@@ -23,6 +24,7 @@ export const ACTIONS: Record<Service, Record<string, Action>> = {
     ...INSTANCE_ACTIONS,
     ...INTERFACE_ACTIONS,
     ...LAUNCH_ACTIONS,
+    ...NETWORK_ACTIONS,
     ...POWER_ACTIONS,
     ...TAG_ACTIONS,
     ...VOLUME_ACTIONS,

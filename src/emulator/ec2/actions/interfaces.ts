@@ -237,11 +237,10 @@ export const INTERFACE_ACTIONS = {
         if (one.attachment?.id !== AttachmentId) throw noAttachment(AttachmentId);
         one.attachment = { ...one.attachment, deleteOnTermination };
       }
-      if (given.AssociatePublicIpAddress === undefined) return void region.interfaces.put(one);
-      if (one.attachment?.deviceIndex !== 0)
-        throw invalid('A public IP can be assigned only to the primary interface of an instance.');
-      region.interfaces.put({ ...one, wantsEphemeralIp: given.AssociatePublicIpAddress });
-      return renewEphemeralIp(region, region.instances.at(one.attachment.instanceId));
+      one.wantsEphemeralIp = given.AssociatePublicIpAddress ?? one.wantsEphemeralIp;
+      region.interfaces.put(one);
+      const instance = region.instances.get(one.attachment?.instanceId);
+      if (instance && 'AssociatePublicIpAddress' in given) renewEphemeralIp(region, instance);
     },
   ),
 

@@ -9,8 +9,9 @@ import { attachmentPointOf, planVolume, type VolumePlan } from '../model/volumes
 import type { Region } from '../model/world.ts';
 import { flag, integer, some, text, texts } from './action.ts';
 import { checkUserData, METADATA, PROFILE, profileNameOf } from './attributes.ts';
-import { groupNamed, noKeyPair } from './catalogue.ts';
+import { noKeyPair } from './catalogue.ts';
 import { checkInterfacesFit, checkUnattached, NEW_INTERFACE } from './interfaces.ts';
+import { groupNamed } from './networks.ts';
 import { TAGGED, tagsFor } from './tags.ts';
 import { NEW_VOLUME } from './volumes.ts';
 
@@ -114,10 +115,10 @@ function declaredInterfaces(region: Region, launch: Launch): Declared[] {
     throw invalid('Each network interface requires a unique device index.');
   if (!indexes.has(0))
     throw invalid('When specifying network interfaces, you must include a device at index 0.');
-  if (
-    declared.length > 1 &&
-    declared.some(({ AssociatePublicIpAddress }) => AssociatePublicIpAddress)
-  )
+  const refusesFalse = region.settings.unconfirmed.noPublicIpAmongSeveral === 'refuse';
+  const asksOfPublicIp = ({ AssociatePublicIpAddress: wants }: Declared) =>
+    refusesFalse ? wants !== undefined : wants;
+  if (declared.length > 1 && declared.some(asksOfPublicIp))
     throw badCombination(
       'The associatePublicIPAddress parameter cannot be specified when launching with multiple network interfaces.',
     );

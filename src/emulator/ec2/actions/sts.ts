@@ -9,9 +9,12 @@ export interface Session {
   role: string;
   arn: string;
   expiresAt: number;
+  /** It has one if the credential that asked for it has. */
+  secret?: string;
 }
 
 const ROLE = /^arn:([\w-]+):iam::(\d{12}):role\/(?:.*\/)?([^/]+)$/;
+const SESSION_SECRET = 'emulated-session-secret';
 const uniqueId = (prefix: string, arn: string) => prefix + hexDigestOf(arn, 16).toUpperCase();
 
 export const STS_ACTIONS = {
@@ -36,11 +39,17 @@ export const STS_ACTIONS = {
       }
       const [, partition, account = '', name] = ROLE.exec(role) ?? [];
       const arn = `arn:${partition}:sts::${account}:assumed-role/${name}/${RoleSessionName}`;
-      const session: Session = { account, role, arn, expiresAt: now + DurationSeconds * 1000 };
+      const session: Session = {
+        account,
+        role,
+        arn,
+        expiresAt: now + DurationSeconds * 1000,
+        secret: caller.secret && SESSION_SECRET,
+      };
       return {
         Credentials: {
           AccessKeyId: uniqueId('ASIA', arn),
-          SecretAccessKey: 'emulator',
+          SecretAccessKey: SESSION_SECRET,
           SessionToken: Buffer.from(JSON.stringify(session)).toString('base64'),
           Expiration: timeOf(session.expiresAt),
         },

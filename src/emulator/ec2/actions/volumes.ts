@@ -19,6 +19,7 @@ import { listed, paged, PAGED, seenByIds } from './listing.ts';
 import { needsOfTags, TAGGED, tagSetOf, tagsFor } from './tags.ts';
 
 const HOUR_MS = 3_600_000;
+const NEW_TYPE_IOPS = 3000;
 
 const SHAPE = { VolumeType: text, Iops: integer, Throughput: integer };
 /** The parameters of a new volume apart from its size, which a launch names in another way. */
@@ -34,18 +35,22 @@ const showAttachment = ({ id, attachment }: Volume) =>
     deleteOnTermination: attachment.deleteOnTermination,
   };
 
-const showVolume = (volume: Volume) => ({
+function showShape({ now }: Region, volume: Volume) {
+  const latest = volume.modifications?.at(-1);
+  const { sizeGb, type, iops, throughput } =
+    latest && latest.appliesAt > now ? latest.from : volume;
+  return { size: sizeGb, volumeType: type, iops, throughput };
+}
+
+const showVolume = (region: Region, volume: Volume) => ({
   volumeId: volume.id,
-  size: volume.sizeGb,
+  ...showShape(region, volume),
   snapshotId: volume.snapshotId ?? '',
   availabilityZone: volume.zone,
   availabilityZoneId: zoneIdOf(volume.zone),
   status: volume.state,
   createTime: timeOf(volume.createdAt),
   attachmentSet: volume.attachment ? [showAttachment(volume)] : [],
-  volumeType: volume.type,
-  iops: volume.iops,
-  throughput: volume.throughput,
   encrypted: volume.isEncrypted,
   kmsKeyId: volume.kmsKeyId,
   multiAttachEnabled: false,
@@ -55,11 +60,12 @@ const showVolume = (volume: Volume) => ({
 function showModification({ now }: Region, { id, modifications }: Volume) {
   const latest = modifications?.at(-1);
   if (!latest) return undefined;
-  const { from, to, at, endsAt } = latest;
+  const { from, to, at, appliesAt, endsAt } = latest;
+  const underWay = appliesAt > now ? 'modifying' : 'optimizing';
   const hasEnded = endsAt <= now;
   return {
     volumeId: id,
-    modificationState: hasEnded ? 'completed' : 'modifying',
+    modificationState: hasEnded ? 'completed' : underWay,
     targetSize: to.sizeGb,
     targetVolumeType: to.type,
     targetIops: to.iops,
@@ -87,7 +93,7 @@ function checkModifiable({ now, settings }: Region, volume: Volume): void {
   const { id, state, modifications = [] } = volume;
   if (state === 'creating' || state === 'deleting') throw wrongState(volume);
   if (modifications.some(({ endsAt }) => endsAt > now)) {
-    const message = `Cannot modify volume '${id}' in modification state 'MODIFYING'`;
+    const message = `Cannot modify volume '${id}' until its last modification has completed`;
     throw new Ec2Error('IncorrectModificationState', message);
   }
   const [most, hours] =
@@ -112,7 +118,7 @@ export const VOLUME_ACTIONS = {
       'attachment.status': ({ attachment }) => attachment?.state,
       'attachment.delete-on-termination': ({ attachment }) => attachment?.deleteOnTermination,
     });
-    return { volumeSet: items.map(showVolume), nextToken };
+    return { volumeSet: items.map((volume) => showVolume(region, volume)), nextToken };
   }),
 
   CreateVolume: action(
@@ -124,7 +130,7 @@ export const VOLUME_ACTIONS = {
       const [earlier] = token.earlier;
       if (earlier) {
         const volume = region.volumes.get(earlier);
-        return volume ? showVolume(volume) : { volumeId: earlier, status: 'deleted' };
+        return volume ? showVolume(region, volume) : { volumeId: earlier, status: 'deleted' };
       }
       const { AvailabilityZone: zone } = request;
       checkZone(region, zone);
@@ -133,7 +139,7 @@ export const VOLUME_ACTIONS = {
       checkStorage(region, plan.sizeGb);
       const volume = createVolume(region, { ...plan, zone, tags });
       token.bind([volume.id]);
-      return showVolume(volume);
+      return showVolume(region, volume);
     },
     needsOfTags,
   ),
@@ -225,18 +231,21 @@ export const VOLUME_ACTIONS = {
       const from: VolumeShape = { sizeGb, type, iops, throughput };
       if ((Size ?? sizeGb) < sizeGb) throw invalid('New size cannot be smaller than existing size');
       const keepsType = (VolumeType ?? type) === type;
+      const usualIops = keepsType ? iops : NEW_TYPE_IOPS;
       const to = checkShape({
         sizeGb: Size ?? sizeGb,
         type: VolumeType ?? type,
-        iops: Iops ?? (keepsType && takesIops(type) ? iops : undefined),
+        iops: Iops ?? (takesIops(VolumeType ?? type) ? usualIops : undefined),
         throughput: Throughput ?? (keepsType ? throughput : undefined),
       });
       checkStorage(region, to.sizeGb - sizeGb);
       const at = region.now;
-      const endsAt = at + (region.world.isInstant ? 0 : region.settings.timings.volumeMs);
+      const { volumeMs, optimizeMs } = region.settings.timings;
+      const appliesAt = region.world.isInstant ? at : at + volumeMs;
+      const endsAt = region.world.isInstant ? at : appliesAt + optimizeMs;
       const changes = {
         ...to,
-        modifications: [...modifications.slice(-3), { from, to, at, endsAt }],
+        modifications: [...modifications.slice(-3), { from, to, at, appliesAt, endsAt }],
       };
       return {
         volumeModification: showModification(region, region.volumes.change(VolumeId, changes)),

@@ -10,6 +10,8 @@ export interface Ec2Timings {
   deleteMs: number;
   /** How long it takes to create, attach, detach, modify or delete a volume. */
   volumeMs: number;
+  /** How long a modified volume is then being optimized, and cannot be modified again. */
+  optimizeMs: number;
   /** How long after a start the console shows anything. */
   consoleMs: number;
   /** A request that arrives late does so within this time. */
@@ -117,8 +119,8 @@ export interface Ec2CloudSettings {
   documentationIps: boolean;
   /** The regions that every account has enabled. */
   regions: string[];
-  /** By access key id. The secret is not checked. */
-  credentials: Record<string, Grant & { account: string }>;
+  /** By access key id. A signature is checked only where the credential has a `secret`. */
+  credentials: Record<string, Grant & { account: string; secret?: string }>;
   /** The roles that can be assumed, by ARN. */
   roles: Record<string, Grant>;
   quotas: Ec2Quotas;
@@ -179,6 +181,7 @@ export const DEFAULT_SETTINGS: Ec2CloudSettings = {
     instanceMs,
     deleteMs,
     volumeMs: 20,
+    optimizeMs: 300_000,
     consoleMs: 0,
     lateArrivalMs: 12_000,
     terminatedMs: 3_600_000,

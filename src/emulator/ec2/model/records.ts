@@ -97,6 +97,15 @@ export interface VolumeShape {
   throughput?: number;
 }
 
+export interface VolumeModification {
+  from: VolumeShape;
+  to: VolumeShape;
+  at: number;
+  /** The volume is described as it was until this time, and is then optimized until `endsAt`. */
+  appliesAt: number;
+  endsAt: number;
+}
+
 export interface Volume extends Resource, VolumeShape {
   zone: string;
   state: 'creating' | 'available' | 'in-use' | 'deleting';
@@ -112,7 +121,7 @@ export interface Volume extends Resource, VolumeShape {
     at: number;
   };
   /** The latest comes last. */
-  modifications?: { from: VolumeShape; to: VolumeShape; at: number; endsAt: number }[];
+  modifications?: VolumeModification[];
 }
 
 export interface Snapshot extends Resource {

@@ -15,6 +15,8 @@ export const SWITCHES = {
   firstTagsLag: [false, true],
   /** Which zone with room gets a launch that names neither a zone nor a subnet. */
   chosenZone: ['first', 'any'],
+  /** A launch with several interfaces has `AssociatePublicIpAddress` false. */
+  noPublicIpAmongSeveral: ['refuse', 'accept'],
   /** Whether a launch that dies while pending leaves the volumes that were to outlive it. */
   lateFailureLeavesVolumes: [true, false],
   /** Whether a persistent spot request that is not cancelled replaces its terminated instance. */
@@ -27,6 +29,8 @@ export const SWITCHES = {
   associateAgain: ['accept', 'refuse'],
   /** With `AllowReassociation` false, the private address has another Elastic IP already. */
   associateOverAnother: ['replace', 'refuse'],
+  /** An association that has ended is ended again. */
+  disassociateAgain: ['refuse', 'accept'],
   /** An address is released while it is associated in a default VPC. */
   releaseInDefaultVpc: ['disassociate', 'refuse'],
   /** The error for releasing an address that is gone. */

@@ -1,4 +1,5 @@
 /** What EBS allows, and how a volume passes from one state to the next. */
+import { hexDigestOf } from '../../../base/digest.ts';
 import { badCombination, Ec2Error, invalid, missing } from './errors.ts';
 import type { Tags, Volume, VolumeShape } from './records.ts';
 import type { Region } from './world.ts';
@@ -81,6 +82,14 @@ function sourceOf(region: Region, snapshotId: string): Source {
   return { snapshotId, sizeGb, isEncrypted };
 }
 
+/** However a request names a key, EC2 describes it by the ARN of the key itself. */
+function keyArnOf({ name, account }: Region, given = 'alias/aws/ebs'): string {
+  if (/^arn:.*:key\//.test(given)) return given;
+  const alias = /alias\/.*/.exec(given)?.[0];
+  const id = alias && hexDigestOf(alias, 32).replace(/(.{8})(.{4})(.{4})(.{4})/, '$1-$2-$3-$4-');
+  return `arn:aws:kms:${name}:${account}:key/${id ?? given}`;
+}
+
 /** Checks a request for a new volume, and changes nothing. */
 export function planVolume(region: Region, request: VolumeRequest, inImage?: Source): VolumePlan {
   const { SnapshotId: snapshotId = inImage?.snapshotId, Encrypted, KmsKeyId } = request;
@@ -100,16 +109,11 @@ export function planVolume(region: Region, request: VolumeRequest, inImage?: Sou
     throw badCombination('A volume from an encrypted snapshot cannot be unencrypted.');
   const type = request.VolumeType ?? inImage?.type ?? 'gp2';
   const isEncrypted = Encrypted ?? source?.isEncrypted ?? false;
-  // However a request names a key, EC2 describes it by its ARN.
-  const key = (KmsKeyId ?? 'aws-ebs').replace(/^alias\//, '');
-  const arn = key.startsWith('arn:')
-    ? key
-    : `arn:aws:kms:${region.name}:${region.account}:key/${key}`;
   return {
     ...checkShape({ sizeGb, type, iops: request.Iops, throughput: request.Throughput }),
     snapshotId,
     isEncrypted,
-    kmsKeyId: isEncrypted ? arn : undefined,
+    kmsKeyId: isEncrypted ? keyArnOf(region, KmsKeyId) : undefined,
   };
 }
 

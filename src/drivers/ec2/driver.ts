@@ -145,7 +145,7 @@ export class Ec2Driver implements Driver<Ec2Settings> {
   async power(ref: MachineRef, action: PowerAction, write: Write): Promise<void> {
     const id = ref.incarnation ?? (await this.find(ref))?.id;
     if (!id) throw new DriverError('not-found', `${ref.name} does not exist.`, { definite: true });
-    const instance = await this.instances.fresh({ id, location: ref.location });
+    const instance = await this.instances.fresh({ ...ref, id });
     await changePower(this.api, this.instances, instance, action, write);
   }
 
@@ -153,7 +153,7 @@ export class Ec2Driver implements Driver<Ec2Settings> {
     if ('resource' in target) return this.resources.outcomeOf(target.resource, intent);
     const { location } = target.machine;
     const checkpoint = intent.checkpoint as DestroyCheckpoint | PowerCheckpoint | undefined;
-    if (!checkpoint?.state) return this.launcher.outcomeOf(location, intent);
+    if (!checkpoint?.state) return this.launcher.outcomeOf(target.machine, intent);
     return checkpoint.state === 'terminated'
       ? outcomeOfDestroy(this.instances, location, checkpoint)
       : outcomeOfPower(this.instances, location, checkpoint);

@@ -10,6 +10,8 @@ import { writeTags } from './tags.ts';
 export interface InstanceRef {
   id: string;
   location: string;
+  /** A new instance may be shown without its tags. With a name, such a reading is passed over. */
+  name?: string;
 }
 
 /** Reads instances, whose reads may lag, and turns them into machines. */
@@ -58,9 +60,9 @@ export class Instances {
   }
 
   /** Reads an instance that EC2 has named before, and so waits out a lag that hides it. */
-  known({ id, location }: InstanceRef): Promise<Instance | undefined> {
-    const region = this.api.in(location);
-    return region.watch(() => this.read(location, id), region.readLagMs);
+  known(ref: InstanceRef): Promise<Instance | undefined> {
+    const region = this.api.in(ref.location);
+    return region.watch(this.readerOf(ref), region.readLagMs);
   }
 
   /** Finds the instances of that name in any state. One without a `Name` tag goes by its id. */
@@ -68,7 +70,7 @@ export class Instances {
     const { instances } = this.api.in(location);
     const tagged = await instances.byName(name);
     const untagged = /^i-[\da-f]+$/.test(name) ? await instances.where('instance-id', name) : [];
-    return [...tagged, ...untagged.filter((one) => !tagsOf(one)['Name'])].map((one) =>
+    return [...tagged, ...untagged.filter((one) => nameOf(one) === name)].map((one) =>
       this.latest(one),
     );
   }
@@ -110,13 +112,10 @@ export class Instances {
   }
 
   /** Does what `until` does for an instance in any state, and tells nobody. */
-  poll(
-    { id, location }: InstanceRef,
-    isDone: (instance: Instance) => boolean,
-    what: string,
-  ): Promise<Instance> {
-    return this.api.in(location).until(`${id} as ${what}`, async () => {
-      const instance = await this.read(location, id);
+  poll(ref: InstanceRef, isDone: (instance: Instance) => boolean, what: string): Promise<Instance> {
+    const read = this.readerOf(ref);
+    return this.api.in(ref.location).until(`${ref.id} as ${what}`, async () => {
+      const instance = await read();
       return instance && isDone(instance) && instance;
     });
   }
@@ -138,6 +137,15 @@ export class Instances {
     };
     // Once the lag is over, other tags mean that somebody has changed them again.
     return this.until(ref, (one) => isShown(one) || Date.now() > lagEndsAt, 'tagged');
+  }
+
+  private readerOf({ id, location, name = id }: InstanceRef) {
+    const lagEndsAt = Date.now() + this.api.connection.readLagMs;
+    return async () => {
+      const instance = await this.read(location, id);
+      const lacksTags = name !== id && !instance?.Tags?.length && Date.now() < lagEndsAt;
+      return lacksTags ? undefined : instance;
+    };
   }
 
   private latest(instance: Instance): Instance {

@@ -27,6 +27,7 @@ export const zoneOf = ({ Placement }: Instance): string => Placement?.Availabili
 export const refOf = (instance: Instance) => ({
   id: instance.InstanceId ?? '',
   location: zoneOf(instance),
+  name: nameOf(instance),
 });
 
 export const isTerminated = ({ State }: Instance): boolean => State?.Name === 'terminated';

@@ -1,4 +1,11 @@
-import type { CreateRequest, Intent, Machine, Write, WriteOutcome } from '../../contract/driver.ts';
+import type {
+  CreateRequest,
+  Intent,
+  Machine,
+  MachineRef,
+  Write,
+  WriteOutcome,
+} from '../../contract/driver.ts';
 import { DriverError, type FailureKind } from '../../contract/errors.ts';
 import type { Ec2Api } from '../api/ec2-api.ts';
 import { codeOf, hasCode, kindOfCode } from '../api/failures.ts';
@@ -64,7 +71,7 @@ export class Launcher {
     const checkpoint: LaunchCheckpoint = { resolution, instanceId };
     // The instance exists, so no later refusal may pass for one of the whole write.
     const rest = { ...write, repeated: true, record: () => write.record(checkpoint) };
-    const instance = await this.started({ id: instanceId, location }, rest);
+    const instance = await this.started({ id: instanceId, location, name: spec.name }, rest);
     if (isTerminated(instance)) {
       const failure = failureOfLaunch(instance);
       if (failure) throw failure;
@@ -74,13 +81,16 @@ export class Launcher {
     return this.finish(request, instance, resolution, rest);
   }
 
-  async outcomeOf(location: string, { id: token, checkpoint }: Intent): Promise<WriteOutcome> {
+  async outcomeOf(
+    { name, location }: MachineRef,
+    { id: token, checkpoint }: Intent,
+  ): Promise<WriteOutcome> {
     const { instanceId } = (checkpoint ?? {}) as LaunchCheckpoint;
     const found = instanceId
       ? await this.instances.read(location, instanceId)
       : await this.instances.launchedBy(location, token);
     if (!found) return 'unseen';
-    const instance = await this.started(refOf(found), NO_INTENT);
+    const instance = await this.started({ ...refOf(found), name }, NO_INTENT);
     if (isMachine(instance)) await this.api.host.saw?.(this.instances.machineOf(instance));
     return isTerminated(instance) && failureOfLaunch(instance) ? 'failed' : 'applied';
   }

@@ -85,7 +85,7 @@ export function otherOwnerOf(
   return allowed === undefined || mapId === allowed ? undefined : mapId;
 }
 
-export function firstSet(layers: (DestroyOptions | undefined)[]): DestroyOptions {
+function firstSet(layers: (DestroyOptions | undefined)[]): DestroyOptions {
   const choose = (key: keyof DestroyOptions) =>
     layers.map((layer) => layer?.[key]).find((value) => value !== undefined);
   return {

@@ -2,7 +2,7 @@ import type { DestroyOptions } from '../../config/model/spec.ts';
 import type { Machine, ShellDriver } from '../../drivers/contract/driver.ts';
 import type { Resource, ResourceRef } from '../../drivers/contract/resources.ts';
 import { isSamePart, type Part } from '../../drivers/contract/parts.ts';
-import { firstSet, otherOwnerOf } from '../../plan/destroy.ts';
+import { otherOwnerOf } from '../../plan/destroy.ts';
 import { incarnationOf } from '../../plan/identity.ts';
 import { describeParts } from '../../base/plan-words.ts';
 import { isOfMap } from '../../plan/removal.ts';
@@ -61,7 +61,7 @@ async function removeMachine(context: StepContext): Promise<void> {
   const wasDeletedEarlier = applied === 'remove' && !machine;
   if (!machine && !wasDeletedEarlier) await checkStillWanted(context);
 
-  if (machine) await deleteOrPutBack(context, machine, withOwnChoices(context, machine, options));
+  if (machine) await deleteOrPutBack(context, machine, options);
   else record.intent = undefined;
   const isKnownOne = record.known?.location === onlyAt || record.known?.id === chosen;
   if (!onlyAt || isKnownOne) {
@@ -74,11 +74,6 @@ async function removeMachine(context: StepContext): Promise<void> {
   await askRelease(lock, addresses);
   const removal = lock.driver.shell ? 'destroyed' : 'deleted';
   report.gone(machine || wasDeletedEarlier ? removal : 'absent');
-}
-
-/** A plan that a lagging listing kept from seeing the machine could not read the choices recorded on it. */
-function withOwnChoices({ lock, order }: StepContext, machine: Machine, asked: DestroyOptions) {
-  return order.found || !lock.driver.readLagMs ? asked : firstSet([asked, machine.onDestroy]);
 }
 
 /** Some clouds stop a machine in order to delete it, so one that survives may have to be started. */

@@ -75,17 +75,13 @@ describe.each([
     'a create that was killed is finished, changed or undone, and never doubled',
     async (site) => {
       const { apply, destroy, live, cloud } = site;
-      const sequels = [
-        () => apply(WITH_ADDRESS),
-        () => apply(web({ size: 'large', delete_address: true })),
-        () => {},
-      ];
+      const sequels = [() => apply(WITH_ADDRESS), () => apply(web({ size: 'large' })), () => {}];
       for (const killAt of ['reserve', 'create']) {
         for (const [index, sequel] of sequels.entries()) {
           await apply(WITH_ADDRESS, { killAt });
           await sequel();
           expect(live()).toHaveLength(index < 2 || killAt === 'create' ? 1 : 0);
-          await destroy(['web']);
+          await destroy(['web'], { releaseAddresses: true });
           expect([live(), cloud.now.addresses]).toEqual([[], []]);
           leap(0);
         }

@@ -7,11 +7,12 @@ import { join } from 'node:path';
 export const ROOT = join(import.meta.dirname, '..');
 export const CLI = join(ROOT, 'dist/cli/main.js');
 
-/** Nothing of the caller's settings, and no probe of Google's metadata address. */
+/** Nothing of the caller's settings, and no probe of a metadata address. */
 export const environmentIn = (directory) => ({
   PATH: process.env.PATH,
   HOME: directory,
   METADATA_SERVER_DETECTION: 'none',
+  AWS_EC2_METADATA_DISABLED: 'true',
 });
 
 /**

@@ -4,6 +4,7 @@ import { cpus, totalmem } from 'node:os';
 import { parseArgs } from 'node:util';
 import { drawChart } from './chart.js';
 import { measureDeploy } from './deploy.js';
+import { measureEc2 } from './ec2.js';
 import { measureFanOut, measureLog } from './events.js';
 import { findOpenTofu, measureOpenTofu } from './opentofu.js';
 import {
@@ -87,6 +88,19 @@ async function quota() {
   check(work, '% of calls refused', (100 * usage.refused) / usage.calls, { atMost: 5 });
 }
 
+async function ec2() {
+  for (const workers of [0, 3]) {
+    const client = workers > 0 ? `${workers} workers` : 'embedded';
+    const { create, destroy, allowedSeconds } = await measureEc2(200, workers);
+    const work = `create 200 on EC2, ${client}`;
+    record('create on EC2', 200, client, create);
+    record('destroy on EC2', 200, client, destroy);
+    check(work, 'time / least allowed', create.seconds / allowedSeconds, { atMost: 1.1 });
+    check(work, '% of calls refused', (100 * create.refused) / create.calls, { atMost: 5 });
+    check(work, 'MB', create.megabytes, { atMost: 250 });
+  }
+}
+
 async function startUp() {
   const { node, version, help, validate } = await measureStartUp(repeats);
   check('`--version`', 'time / `node -e 0`', version.seconds / node.seconds, { atMost: 2 });
@@ -123,7 +137,7 @@ async function opentofu() {
 
 const PARTS = new Map([
   ...Object.keys(FLEET_TARGETS).map((count) => [count, () => fleet(Number(count))]),
-  ...Object.entries({ quota, 'start-up': startUp, events, deploy, opentofu }),
+  ...Object.entries({ quota, ec2, 'start-up': startUp, events, deploy, opentofu }),
 ]);
 
 const chosen = positionals.length > 0 ? positionals : [...PARTS.keys()];

@@ -41,6 +41,17 @@ function filesOf(origin, count) {
   };
 }
 
+const GCE = {
+  controlPath: 'emulator',
+  settings: { timings: TIMINGS },
+  filesOf,
+  async countRunning(control) {
+    const { instances } = await control('GET', 'history');
+    return instances.filter(({ runningAt, deletedAt }) => runningAt && !deletedAt).length;
+  },
+  countRefused: (byStatus) => (byStatus[403] ?? 0) + (byStatus[429] ?? 0),
+};
+
 async function startRedis(directory) {
   const port = await freePort();
   const settings = ['--bind', '127.0.0.1', '--port', port, '--appendonly', 'yes', '--save', ''];
@@ -51,7 +62,7 @@ async function startRedis(directory) {
 }
 
 /** Gives `use` a fresh emulator in its own process, an empty store, and a map of `count` machines. */
-export async function withSite({ count, backend = 'embedded', cloud = {} }, use) {
+export async function withSite({ count, backend = 'embedded', platform = GCE, cloud = {} }, use) {
   const directory = mkdtempSync(join(tmpdir(), 'cloudctl-bench-'));
   const servers = [];
   try {
@@ -63,16 +74,16 @@ export async function withSite({ count, backend = 'embedded', cloud = {} }, use)
     servers.push(emulator);
     const origin = emulator.match[1];
     const control = async (method, path, body) => {
-      const reply = await fetch(`${origin}/emulator/${path}`, {
+      const reply = await fetch(`${origin}/${platform.controlPath}/${path}`, {
         method,
         body: JSON.stringify(body),
       });
       if (!reply.ok) throw new Error(await reply.text());
       return reply.json();
     };
-    await control('POST', 'configure', { timings: TIMINGS, callLogSize: 0, ...cloud });
+    await control('POST', 'configure', { ...platform.settings, callLogSize: 0, ...cloud });
 
-    for (const [name, content] of Object.entries(filesOf(origin, count))) {
+    for (const [name, content] of Object.entries(platform.filesOf(origin, count))) {
       mkdirSync(dirname(join(directory, name)), { recursive: true });
       writeFileSync(join(directory, name), content, { mode: 0o600 });
     }
@@ -89,13 +100,11 @@ export async function withSite({ count, backend = 'embedded', cloud = {} }, use)
       await control('DELETE', 'calls');
       const usage = await measure(command, { cwd: directory, env: { ...env, ...moreEnv } });
       const { total, byStatus, byMethod } = await control('GET', 'calls');
-      const { instances } = await control('GET', 'history');
-      const running = instances.filter(({ runningAt, deletedAt }) => runningAt && !deletedAt);
-      if (machines !== undefined && running.length !== machines) {
-        throw new Error(`${command.join(' ')} left ${running.length} machines, not ${machines}.`);
+      const running = await platform.countRunning(control);
+      if (machines !== undefined && running !== machines) {
+        throw new Error(`${command.join(' ')} left ${running} machines, not ${machines}.`);
       }
-      const refused = (byStatus[403] ?? 0) + (byStatus[429] ?? 0);
-      return { ...usage, calls: total, refused, byMethod };
+      return { ...usage, calls: total, refused: platform.countRefused(byStatus), byMethod };
     }
 
     const cloudctl = (args, options) => run([process.execPath, CLI, ...args.split(' ')], options);

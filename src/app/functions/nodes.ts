@@ -7,7 +7,7 @@ import type { Target } from '../../plan/plan.ts';
 import { accessOf, listAccount, type Clouds } from '../../engine/index.ts';
 import { nodeView } from '../api/run.ts';
 import { byProvider, fullNode, selectFields, shortNode } from '../api/salt-results.ts';
-import { Homes } from '../machines/homes.ts';
+import { Homes } from '../../plan/homes.ts';
 import { locatedNode, problemsView, type LocatedMachine } from '../machines/locate.ts';
 import { inDetail, listMachines, redactedNode } from '../machines/query.ts';
 

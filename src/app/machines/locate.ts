@@ -6,7 +6,7 @@ import type { Machine } from '../../drivers/contract/driver.ts';
 import { distinctAccounts, type Clouds, accessOf } from '../../engine/index.ts';
 import { describeSkipped, formatQuery, skippedProviders } from '../../plan/targets.ts';
 import { ownerOf, providersNamed, type ListRequest } from '../providers.ts';
-import { Homes } from './homes.ts';
+import { Homes } from '../../plan/homes.ts';
 import { matchWords } from './match.ts';
 import {
   listMachines,

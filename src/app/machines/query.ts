@@ -31,7 +31,7 @@ import {
   type Owner,
   type ProviderListing,
 } from '../providers.ts';
-import { Homes } from './homes.ts';
+import { Homes } from '../../plan/homes.ts';
 
 export interface ProviderMachines {
   provider: Provider;

@@ -67,7 +67,8 @@ export function findTargets(listings: ProviderListing[], words: string[]): Targe
     else if (!match) (problems.length > 0 ? targets.unknown : targets.absent).push(word);
     else if (!taken.has(match)) {
       taken.add(match);
-      targets.chosen.push({ ...match, provider: query.provider ?? match.provider, word });
+      const home = match.providers.find((alias) => alias === match.machine.listed_under);
+      targets.chosen.push({ ...match, provider: query.provider ?? home ?? match.provider, word });
     }
   }
   return targets;

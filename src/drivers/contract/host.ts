@@ -1,4 +1,5 @@
 /** The engine lends these services to a driver when it opens one. */
+import type { Provider } from '../../config/model/spec.ts';
 import type { Machine } from './driver.ts';
 
 /** One call to the cloud, as the engine's limits and metrics see it. */
@@ -60,6 +61,8 @@ export interface DriverHost {
    * name. It is only for providers that have a `region`.
    */
   locations?(): string[];
+  /** @internal Lists the account's providers, whose credentials may differ in their rights. */
+  aliases?(): Provider[];
   requestTimeoutMs: number;
   operationTimeoutMs: number;
   /** The origin of the emulator that stands in for the cloud. No credential is read then. */

@@ -43,7 +43,7 @@ export async function acrossRegions<Item>(
     [...named, ...others].map(async (name) => {
       const isNamed = named.includes(name);
       try {
-        return { items: await list(api.in(name), isNamed) };
+        return { items: await withAnyAlias(api, name, (region) => list(region, isNamed)) };
       } catch (error) {
         if (!(error instanceof DriverError)) throw error;
         if (!isNamed && isFailure(error, 'denied', 'credential')) return { items: [] };
@@ -58,6 +58,17 @@ export async function acrossRegions<Item>(
     items: outcomes.flatMap(({ items }) => items),
     unreachable: outcomes.flatMap(({ gap }) => gap ?? []),
   };
+}
+
+/** Each alias may have a key that is good for its own region alone. */
+async function withAnyAlias<T>(api: Ec2Api, name: string, read: (region: RegionApi) => Promise<T>) {
+  try {
+    return await read(api.in(name));
+  } catch (error) {
+    const other = isFailure(error, 'denied') && api.ofAliasIn(name);
+    if (!other) throw error;
+    return read(other.in(name));
+  }
 }
 
 async function regionsOf(api: Ec2Api): Promise<{ named: string[]; others: string[] }> {

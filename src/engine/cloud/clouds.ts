@@ -193,6 +193,7 @@ export class Clouds {
       limit: (key, size, work) => this.slots.run(`${account}/${key}`, size, work),
       records: this.recordsOf(account),
       locations: () => [...this.configuration.locationsOf(account), ...this.coveredIn(account)],
+      aliases: () => this.configuration.providers.filter((one) => one.account === account),
       requestTimeoutMs: this.timeouts.requestMs,
       operationTimeoutMs: this.timeouts.operationMs,
       rehearsal: this.options.emulation,

@@ -2,6 +2,7 @@
 import type { Configuration } from '../../config/configuration.ts';
 import type { DestroyOptions, Provider } from '../../config/model/spec.ts';
 import type { DestroyTarget } from '../../plan/destroy.ts';
+import { Homes } from '../../plan/homes.ts';
 import type { Knowledge } from '../../plan/knowledge.ts';
 import type { Target } from '../../plan/plan.ts';
 import {
@@ -23,6 +24,7 @@ type Located = Candidate & { account: string };
 export class NameSearch {
   private readonly providers: Provider[];
   private readonly skipped: ProviderName[];
+  private readonly homes: Homes;
   private readonly queries: Query[];
 
   /** With a profile, only its provider is searched. */
@@ -31,6 +33,7 @@ export class NameSearch {
     const known = [...configuration.providers.map(accessOf), ...skipped];
     this.providers =
       profile === undefined ? configuration.providers : [providerOf(configuration, profile)];
+    this.homes = new Homes(configuration);
     this.skipped = profile === undefined ? skipped : [];
     this.queries = [...new Set(words)].map((word) => parseQuery(word, known));
   }
@@ -56,6 +59,8 @@ export class NameSearch {
       const { provider, driver, account, machine } = match;
       const access = everywhere.find(({ target }) => target.account === account)?.target;
       const target = { provider, driver, account, ...access, name: machine.name };
+      const home = query.provider === undefined ? this.homes.of(match, machine) : undefined;
+      if (home !== undefined && match.providers.includes(home)) target.provider = home;
       if (matches.length > 1) {
         const refusal = { kind: 'twin', message: finder.describeAmbiguity(matches) } as const;
         return [{ ...asked, target: { ...target, name: query.name }, refusal }];

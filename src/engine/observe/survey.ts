@@ -14,12 +14,11 @@ import {
   type MachineRecord,
 } from '../../store/records/ledger.ts';
 import { liveRuns } from '../../store/records/runs.ts';
-import { listAccount, type AccountMachines, type Clouds } from '../cloud/clouds.ts';
+import { BRIEFLY, listAccount, type AccountMachines, type Clouds } from '../cloud/clouds.ts';
 import { doubtMsOf } from '../machine/intents.ts';
 
 type Access = Omit<Target, 'name'>;
 
-const BRIEFLY = { requestMs: 4000, lastTryMs: 500 };
 /** This bounds a listing that takes many calls, or that is throttled. */
 const DEADLINE_MS = 15_000;
 

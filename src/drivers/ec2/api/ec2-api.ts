@@ -72,6 +72,14 @@ export class Ec2Api {
     return region;
   }
 
+  /** Gives the way of another alias of the account, whose own region that is. */
+  ofAliasIn(region: string): Ec2Api | undefined {
+    const { host, transport } = this;
+    const provider = host.aliases?.().find((one) => one.region === region);
+    if (!provider || region === this.connection.region) return undefined;
+    return new Ec2Api({ provider: provider as Provider<Ec2Connection>, host, transport });
+  }
+
   /** Names the account, with a call only for a key that has not been seen. A role names its own. */
   async identifyAccount(): Promise<string> {
     if (this.host.rehearsal) return EMULATED_ACCOUNT;

@@ -1,8 +1,8 @@
 import { MOST_FILTER_VALUES, filtersOf } from './filters.ts';
 import type { Filter, Tag } from './sdk.ts';
 
-/** Questions that come within this time of the last call wait for the next. */
-const SHORTEST_GAP_MS = 100;
+/** The next call waits longer the more the last one asked, which leaves room for several workers. */
+const GAP_MS = { forEachValue: 100, longest: 500 };
 
 type Values = string | undefined | (string | undefined)[];
 
@@ -26,7 +26,7 @@ interface Batch<Item> {
 export class Finder<Item extends { Tags?: Tag[]; TagSet?: Tag[] }, Field extends string> {
   private readonly collection: Collection<Item, Field>;
   private readonly open = new Map<string, Batch<Item>>();
-  private readonly lastCallAt = new Map<string, number>();
+  private readonly nextCallAt = new Map<string, number>();
 
   constructor(collection: Collection<Item, Field>) {
     this.collection = collection;
@@ -62,11 +62,12 @@ export class Finder<Item extends { Tags?: Tag[]; TagSet?: Tag[] }, Field extends
     const open = this.open.get(filter);
     if (open) return open;
 
-    const waitMs = (this.lastCallAt.get(filter) ?? -Infinity) + SHORTEST_GAP_MS - Date.now();
+    const waitMs = (this.nextCallAt.get(filter) ?? 0) - Date.now();
     const values = new Set<string>();
     const items = new Promise((due) => setTimeout(due, Math.max(0, waitMs))).then(() => {
       if (this.open.get(filter)?.values === values) this.open.delete(filter);
-      this.lastCallAt.set(filter, Date.now());
+      const gapMs = Math.min(GAP_MS.longest, values.size * GAP_MS.forEachValue);
+      this.nextCallAt.set(filter, Date.now() + gapMs);
       return this.collection.list(filtersOf({ [filter]: [...values] }));
     });
     this.open.set(filter, { values, items });

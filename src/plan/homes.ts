@@ -1,6 +1,6 @@
-import type { Configuration } from '../../config/configuration.ts';
-import type { Provider } from '../../config/model/spec.ts';
-import type { Machine } from '../../drivers/contract/driver.ts';
+import type { Configuration } from '../config/configuration.ts';
+import type { Provider } from '../config/model/spec.ts';
+import type { Machine } from '../drivers/contract/driver.ts';
 
 const isInRegionOf = ({ region }: Provider, { location }: Machine): boolean =>
   region !== undefined && location.startsWith(region) && !/^\d/.test(location.slice(region.length));
@@ -18,9 +18,10 @@ export class Homes {
    * Gives the alias of the machine's region. Among several, or with none, that of its profile comes
    * first. The result is undefined if the provider's aliases have no regions.
    */
-  of({ account, region }: Provider, machine: Machine): string | undefined {
-    if (region === undefined) return undefined;
-    const peers = this.configuration.providers.filter((one) => one.account === account);
+  of({ account }: Pick<Provider, 'account'>, machine: Machine): string | undefined {
+    const peers = this.configuration.providers.filter(
+      (one) => one.account === account && one.region !== undefined,
+    );
     const near = peers.filter((one) => isInRegionOf(one, machine));
     const candidates = near.length > 0 ? near : peers;
     const own = this.aliasOfProfile(machine);

@@ -4,7 +4,8 @@
  */
 import { createHash } from 'node:crypto';
 import { hexDigestOf } from '../../../base/digest.ts';
-import { withTagChanges, type Tags } from '../marks.ts';
+import type { Instance, InstanceNetworkInterface } from '../api/sdk.ts';
+import { tagsOf, withTagChanges, type Tags } from '../marks.ts';
 import type { Ec2Settings } from '../settings.ts';
 
 export const RECORDS = {
@@ -12,6 +13,8 @@ export const RECORDS = {
   groups: 'cloudctl-groups',
   image: 'cloudctl-image',
   userData: 'cloudctl-userdata',
+  /** The files of an adopted machine only name these interfaces, which salt-cloud has set to go with it. */
+  namedInterfaces: 'cloudctl-named-interfaces',
 } as const;
 
 /** A tag's value has room for 51 of these, and an instance has at most 50 tags. */
@@ -32,6 +35,12 @@ export function isPacked(name: string, packed = ''): boolean {
     if (packed.startsWith(entry, at)) return true;
   }
   return false;
+}
+
+/** Tells whether the interface is to be left when cloudctl terminates the instance. */
+export function outlivesInstance(instance: Instance, nic: InstanceNetworkInterface): boolean {
+  const named = tagsOf(instance)[RECORDS.namedInterfaces];
+  return !nic.Attachment?.DeleteOnTermination || isPacked(nic.NetworkInterfaceId ?? '', named);
 }
 
 /** This stands for the group that EC2 gives an interface for which the files name none. */

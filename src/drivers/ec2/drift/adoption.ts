@@ -1,0 +1,44 @@
+import type { Write } from '../../contract/driver.ts';
+import { MARKS, NAME_TAG, ownershipTags, tagsOf, type TagChanges } from '../marks.ts';
+import { writeTags } from '../tags.ts';
+import { slotOf } from '../volumes/wanted.ts';
+import { slotsOf } from './addresses.ts';
+import { claimsOf } from './annotations.ts';
+import type { Subject } from './check.ts';
+import { checkImage } from './compute.ts';
+import { packNames, RECORDS, textRecord } from './record.ts';
+import { isImageId } from '../lookups.ts';
+import { checkUserData } from './user-data.ts';
+
+/** Gives the marks that a launch from these files would have set, as far as the instance agrees with them. */
+export async function marksOfAdoption(subject: Subject): Promise<TagChanges> {
+  const { spec, settings, instance } = subject;
+  const { image, userData, interfaces, volumes } = settings;
+  const agrees = (checks: { differs: boolean }[]) => checks.every(({ differs }) => !differs);
+  const isOfImage = !isImageId(image) && agrees(await checkImage(subject));
+  const hasUserData = userData && agrees(await checkUserData(subject));
+  const named = volumes.flatMap(({ device, volumeId }) => (volumeId ? slotOf(device) : []));
+  const marks: TagChanges = {
+    [MARKS.map]: null,
+    ...claimsOf(subject),
+    ...(isOfImage && { [RECORDS.image]: textRecord(image) }),
+    ...(hasUserData && { [RECORDS.userData]: textRecord(userData) }),
+    ...(named.length > 0 && { [MARKS.namedVolumes]: named.toSorted().join(' ') }),
+    [RECORDS.namedInterfaces]: packNames(interfaces.flatMap(({ id }) => id ?? [])),
+    ...ownershipTags(spec),
+  };
+  const found = tagsOf(instance);
+  return Object.fromEntries(Object.entries(marks).filter(([key, to]) => to !== (found[key] ?? null)));
+}
+
+/** Names the addresses that salt-cloud allocated, so that a later machine of this name gets them again. */
+export async function nameAddresses(subject: Subject, write: Write): Promise<void> {
+  const { api, region } = subject;
+  for (const { need, held, isNameless } of await slotsOf(subject)) {
+    const { name } = need;
+    const id = held?.AllocationId;
+    if (!isNameless || !name || !id || (await region.addresses.byName(name)).length > 0) continue;
+    await writeTags(api, region.name, [id], { [NAME_TAG]: name }, write);
+    await region.until(`the name of ${id}`, async () => (await region.addresses.byName(name))[0]);
+  }
+}

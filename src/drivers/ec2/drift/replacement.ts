@@ -1,0 +1,129 @@
+/** Says what a new machine in this one's place would mean, and why it must not be tried. */
+import type { Replacement } from '../../contract/drift.ts';
+import type { PartName } from '../../contract/parts.ts';
+import { interfaceAt, interfacesOf } from '../interfaces.ts';
+import { keptDisksAtRisk } from '../parts.ts';
+import { attachedTo, isAt, wantedVolumes } from '../volumes/wanted.ts';
+import { inheritanceOf } from '../way-back/inheritance.ts';
+import { chooseMethod } from '../way-back/method.ts';
+import { othersTags } from './annotations.ts';
+import type { Check, Subject } from './check.ts';
+import { imposedDefaults } from './left-out.ts';
+import { privateIpsOf } from './network.ts';
+import { outlivesInstance } from './record.ts';
+import { fieldOfVolume } from './volumes.ts';
+
+/** The name and cloudctl's marks need the rest of EC2's 50. */
+const MOST_TAGS = 30;
+
+export async function replacementOf(subject: Subject, differing: Check[]): Promise<Replacement> {
+  const { spec, instance } = subject;
+  const [method, imposed, inherited, { lost }] = await Promise.all([
+    chooseMethod(subject, { spec, yieldsAddress: false }),
+    imposedDefaults(subject),
+    inheritedParts(subject),
+    inheritanceOf(subject, spec),
+  ]);
+  const obstacles = [
+    ...method.obstacles,
+    ...ofVolumes(subject, differing),
+    ...ofInterfaces(subject),
+    ...ofTags(subject),
+    ...imposed,
+  ];
+  const hopLimit = instance.MetadataOptions?.HttpPutResponseHopLimit ?? 1;
+  const hasOwnLimit = hopLimit > 1 && subject.settings.metadata.hopLimit === undefined;
+  const losses = [
+    ...method.notes,
+    ...lost,
+    ...unlistedInterfaces(subject),
+    ...(hasOwnLimit
+      ? [`Its hop limit of ${hopLimit} is not in "metadata_options", so the new machine has its image's.`]
+      : []),
+  ];
+  return { inherited, losses, ...(obstacles.length > 0 && { obstacle: obstacles.join(' ') }) };
+}
+
+async function inheritedParts(subject: Subject): Promise<PartName[]> {
+  const { spec, settings, instance, resources, region } = subject;
+  const kept = wantedVolumes(settings).filter(({ isKept }) => isKept);
+  const volumes = attachedTo(instance).filter(
+    (had) =>
+      had.isKept &&
+      !had.isRoot &&
+      kept.some((one) => (one.volumeId ? one.volumeId === had.volumeId : isAt(one.device)(had))),
+  );
+  const held = await resources.addresses.on(region.name, instance);
+  const isNeeded = ({ name, id, ip }: (typeof held)[number]) =>
+    spec.addresses.some((need) => [name, id, ip].includes(need.name ?? need.id ?? need.ip));
+  const privateIps = interfacesOf(settings).flatMap(({ id, deviceIndex, privateIps: fixed, deleteOnTermination }) => {
+    const nic = interfaceAt(instance, deviceIndex);
+    const isReused = nic && !deleteOnTermination && (id ?? nic.NetworkInterfaceId) === nic.NetworkInterfaceId;
+    return isReused && id ? privateIpsOf(nic) : fixed;
+  });
+  return [
+    ...volumes.map(({ volumeId: name }) => ({ kind: 'volume' as const, name })),
+    ...[...held.filter(isNeeded).map(({ name }) => name), ...privateIps].map((name) => ({
+      kind: 'address' as const,
+      name,
+    })),
+  ];
+}
+
+function ofVolumes({ settings, instance }: Subject, differing: Check[]): string[] {
+  const atRisk = keptDisksAtRisk(instance, settings).join(', ');
+  const reused = wantedVolumes(settings).filter(({ isKept, volumeId, device }) => {
+    const had = attachedTo(instance).find(isAt(device));
+    return isKept && !volumeId && had && !had.isRoot;
+  });
+  const lasting = differing.filter(
+    ({ field, remedy }) =>
+      remedy === 'replace' && reused.some((one) => field.startsWith(`${fieldOfVolume(one)}.`)),
+  );
+  return [
+    ...(atRisk
+      ? [`The files keep ${atRisk}, which would be deleted with it. Apply that with --update first.`]
+      : []),
+    ...lasting.map(
+      ({ field }) =>
+        `A new machine gets the same volume, so ${field} would still differ. Write the value that it has, or list a new volume at another device.`,
+    ),
+  ];
+}
+
+/** An interface that outlives the old machine keeps its addresses, so the new one must take all of it. */
+function ofInterfaces({ settings, instance }: Subject): string[] {
+  const all = interfacesOf(settings);
+  return (instance.NetworkInterfaces ?? []).flatMap((nic) => {
+    const id = nic.NetworkInterfaceId;
+    const lasts = outlivesInstance(instance, nic);
+    if (all.some((one) => one.id === id)) {
+      return lasts ? [] : `The interface ${id} would be deleted with it. Apply the files with --update first.`;
+    }
+    const ip = all
+      .filter(({ deleteOnTermination }) => deleteOnTermination)
+      .flatMap(({ privateIps }) => privateIps)
+      .find((one) => privateIpsOf(nic).includes(one));
+    if (!lasts || !ip) return [];
+    return `The interface ${id} would outlive it, and keep ${ip}. List it under "network_interfaces" by its "NetworkInterfaceId".`;
+  });
+}
+
+function ofTags({ settings, instance }: Subject): string[] {
+  const others = Object.keys(othersTags(instance)).filter((key) => !Object.hasOwn(settings.tags, key));
+  const excess = others.length + Object.keys(settings.tags).length - MOST_TAGS;
+  if (excess <= 0) return [];
+  return [
+    `The new machine would take over ${others.length} tags that others have set, and lack the room for its marks. Take ${excess} of them off first.`,
+  ];
+}
+
+function unlistedInterfaces({ settings, instance }: Subject): string[] {
+  const listed = interfacesOf(settings).map(({ deviceIndex }) => deviceIndex);
+  return (instance.NetworkInterfaces ?? [])
+    .filter(({ Attachment }) => !listed.includes(Attachment?.DeviceIndex ?? 0))
+    .map((nic) => {
+      const fate = outlivesInstance(instance, nic) ? 'is not given to the new machine' : 'is deleted with it';
+      return `The files do not list its interface ${nic.NetworkInterfaceId}, which ${fate}.`;
+    });
+}

@@ -1,0 +1,231 @@
+/**
+ * Puts kept volumes back in a new instance, their carrier. EC2 launches only from an image, so the
+ * carrier is launched out of sight, stopped, and given the old root volume in place of its own.
+ */
+import { hexDigestOf } from '../../../base/digest.ts';
+import type { Write } from '../../contract/driver.ts';
+import { DriverError } from '../../contract/errors.ts';
+import type { Input } from '../api/actions.ts';
+import { hasCode } from '../api/failures.ts';
+import type { RegionApi } from '../api/region.ts';
+import type { Instance, InstanceNetworkInterfaceSpecification } from '../api/sdk.ts';
+import { hasEphemeralIp } from '../drift/addresses.ts';
+import { sending, type DriverParts } from '../drift/check.ts';
+import { imageIdOf } from '../drift/compute.ts';
+import { privateIpsOf } from '../drift/network.ts';
+import { outlivesInstance } from '../drift/record.ts';
+import type { Related } from '../drift/related.ts';
+import { interfaceAt } from '../interfaces.ts';
+import { isChanging, isDoomed, nameOf, refOf, zoneOf } from '../machine.ts';
+import { MARKS, NAME_TAG, resourceTags, tagList, tagsOf, type Tags } from '../marks.ts';
+import { changePower } from '../power.ts';
+import { writeTags } from '../tags.ts';
+import { isDeleted } from '../volumes/kept.ts';
+import { attachedTo } from '../volumes/wanted.ts';
+import { holdingsOf, holdingTags } from './holdings.ts';
+
+type Launch = Omit<Input<'RunInstances'>, 'MinCount' | 'MaxCount'>;
+
+/** This is a stored format. It has no user data, which must not run a second time on the old volumes. */
+export interface Blueprint {
+  instanceId: string;
+  zone: string;
+  launch: Launch;
+  /** These are the old instance's, with the record of what it held. */
+  tags: Tags;
+  rootVolumeId: string;
+  /** The interfaces with these device indexes have no source and destination check. */
+  forwarding: number[];
+  wasSpot: boolean;
+}
+
+/** A terminated successor lets go of its interfaces within this time. */
+const FREEING_MS = 60_000;
+const MOST_LAUNCHES = 20;
+
+export const keptNameOf = (name: string, instanceId: string): string => `${name}-old-${instanceId}`;
+
+export function blueprintOf(instance: Instance, ImageId: string): Blueprint {
+  const { InstanceId = '', InstanceType, KeyName, EbsOptimized, IamInstanceProfile } = instance;
+  const { Tenancy, GroupName, HostId } = instance.Placement ?? {};
+  const { HttpTokens, HttpPutResponseHopLimit, HttpEndpoint, InstanceMetadataTags } = instance.MetadataOptions ?? {};
+  const nics = instance.NetworkInterfaces ?? [];
+  const interfaces = nics.map((nic): InstanceNetworkInterfaceSpecification => {
+    const { NetworkInterfaceId, SubnetId, Groups = [], Ipv6Addresses = [] } = nic;
+    const DeviceIndex = nic.Attachment?.DeviceIndex;
+    if (outlivesInstance(instance, nic)) return { DeviceIndex, NetworkInterfaceId };
+    const isSeen = nics.length === 1 && (hasEphemeralIp(instance) || (instance.State?.Name === 'running' && !instance.PublicIpAddress));
+    return {
+      DeviceIndex,
+      SubnetId,
+      Description: nic.Description || undefined,
+      Groups: Groups.flatMap(({ GroupId }) => GroupId ?? []),
+      PrivateIpAddresses: privateIpsOf(nic).map((PrivateIpAddress, at) => ({ PrivateIpAddress, Primary: at === 0 })),
+      Ipv6Addresses: Ipv6Addresses.length > 0 ? Ipv6Addresses.map(({ Ipv6Address }) => ({ Ipv6Address })) : undefined,
+      AssociatePublicIpAddress: isSeen ? hasEphemeralIp(instance) : undefined,
+      DeleteOnTermination: true,
+    };
+  });
+  const former = imageIdOf(instance);
+  const tags = Object.entries(tagsOf(instance)).filter(([key]) => !key.startsWith('aws:') && key !== MARKS.probe);
+  return {
+    instanceId: InstanceId,
+    zone: zoneOf(instance),
+    launch: {
+      ...{ ImageId, InstanceType, KeyName, EbsOptimized },
+      Placement: { AvailabilityZone: zoneOf(instance), Tenancy, HostId, GroupName: GroupName || undefined },
+      IamInstanceProfile: IamInstanceProfile && { Arn: IamInstanceProfile.Arn },
+      MetadataOptions: { HttpTokens, HttpPutResponseHopLimit, HttpEndpoint, InstanceMetadataTags },
+      Monitoring: instance.Monitoring?.State === 'enabled' ? { Enabled: true } : undefined,
+      NetworkInterfaces: interfaces,
+    },
+    tags: {
+      ...Object.fromEntries(tags),
+      ...holdingTags(holdingsOf(instance)),
+      ...(former && former !== ImageId && { [MARKS.formerImage]: former }),
+      [NAME_TAG]: nameOf(instance),
+      [MARKS.leaving]: 'true',
+    },
+    rootVolumeId: attachedTo(instance).find(({ isRoot }) => isRoot)?.volumeId ?? '',
+    forwarding: nics.flatMap(({ SourceDestCheck, Attachment }) => (SourceDestCheck === false ? (Attachment?.DeviceIndex ?? 0) : [])),
+    wasSpot: instance.InstanceLifecycle === 'spot',
+  };
+}
+
+export class Carriers {
+  private readonly parts: DriverParts;
+  private readonly related: Related;
+
+  constructor(parts: DriverParts, related: Related) {
+    this.parts = parts;
+    this.related = related;
+  }
+
+  /** Resolves to a stopped instance that has the old root volume and tags, and is still marked as kept. */
+  async build(blueprint: Blueprint, takesAnyAddress: boolean, write: Write): Promise<Instance> {
+    const { api, instances, resources } = this.parts;
+    const { zone, rootVolumeId } = blueprint;
+    const region = api.in(zone);
+    const [root] = await resources.volumes.read(zone, [rootVolumeId]);
+    if (!root || isDeleted(root)) {
+      throw new DriverError('not-found', `Someone has deleted its root volume ${rootVolumeId}.`, { definite: true });
+    }
+
+    const launched = await this.launch(blueprint, takesAnyAddress, write);
+    let carrier = await resources.prober.present(refOf(launched), write);
+    // An earlier attempt has put it back in service.
+    if (!tagsOf(carrier)[MARKS.keptFor]) return carrier;
+    await changePower(api, instances, carrier, 'stop', write);
+    carrier = await this.swapRoot(await resources.prober.present(refOf(carrier), write), blueprint, write);
+
+    for (const deviceIndex of blueprint.forwarding) {
+      const { NetworkInterfaceId } = interfaceAt(carrier, deviceIndex) ?? {};
+      const input = { NetworkInterfaceId, SourceDestCheck: { Value: false } };
+      await sending({ region }, 'ModifyNetworkInterfaceAttribute', input)({ write });
+    }
+    const { [NAME_TAG]: _name, ...tags } = blueprint.tags;
+    await writeTags(api, zone, [refOf(carrier).id], { ...tags, [MARKS.spareVolume]: null }, write);
+    if (blueprint.wasSpot) write.warn('It was a spot instance, and is now billed in full.');
+    return resources.prober.present(refOf(carrier), write);
+  }
+
+  /** The tokens follow from the old instance's id, so that no later write launches a second carrier. */
+  private async launch(blueprint: Blueprint, takesAnyAddress: boolean, write: Write): Promise<Instance> {
+    const { api, instances } = this.parts;
+    const region = api.in(blueprint.zone);
+    const marked = await region.instances.where(`tag:${MARKS.carrierOf}`, blueprint.instanceId);
+    let known = marked.find((one) => !isDoomed(one));
+
+    for (let round = 0; round < MOST_LAUNCHES; round++) {
+      known ??= await this.send(region, blueprint, round, takesAnyAddress, write);
+      if (!known) continue;
+      const isSettled = (one: Instance) => isDoomed(one) || !isChanging(one);
+      const settled = await instances.poll(refOf(known), isSettled, 'launched');
+      if (!isDoomed(settled)) return settled;
+      const isNew = known.State?.Name === 'pending';
+      if (isNew) {
+        const message = `The instance for its volumes ended at once: ${settled.StateReason?.Message ?? 'EC2 gives no reason.'}`;
+        throw new DriverError('no-capacity', message, { definite: true });
+      }
+      known = undefined;
+    }
+    const message = `${MOST_LAUNCHES} instances for its volumes have been terminated.`;
+    throw new DriverError('not-found', message, { definite: true });
+  }
+
+  /** Resolves to undefined if the token stands for an instance that has been terminated. */
+  private async send(region: RegionApi, blueprint: Blueprint, round: number, takesAnyAddress: boolean, write: Write) {
+    const request = await this.requestOf(blueprint);
+    const run = (launch: Launch, variant: string) => {
+      const ClientToken = hexDigestOf([blueprint.instanceId, round, variant], 32);
+      return region.write('RunInstances', { ...launch, ClientToken, MinCount: 1, MaxCount: 1 }, write);
+    };
+    let refusal: unknown;
+    const isInUse = (error: unknown) => hasCode(error, 'InvalidIPAddress.InUse', 'InvalidNetworkInterface.InUse');
+    const runOnceFree = () =>
+      run(request, 'same').catch((error: unknown) => {
+        if (!isInUse(error)) throw error;
+        refusal = error;
+        return undefined;
+      });
+    try {
+      let reply = await region.watch(runOnceFree, takesAnyAddress ? 0 : FREEING_MS);
+      if (!reply && !takesAnyAddress) throw refusal;
+      reply ??= await run(withAnyAddresses(request), 'any');
+      return reply.Instances?.[0];
+    } catch (error) {
+      if (hasCode(error, 'IdempotentInstanceTerminated')) return undefined;
+      throw error;
+    }
+  }
+
+  private async requestOf({ instanceId, zone, launch, tags }: Blueprint): Promise<Launch> {
+    const image = await this.related.image(zone, launch.ImageId);
+    const name = tags[NAME_TAG] ?? '';
+    const made = resourceTags({ machine: name, write: instanceId });
+    const hidden = {
+      [NAME_TAG]: keptNameOf(name, instanceId),
+      [MARKS.managed]: 'true',
+      [MARKS.keptFor]: name,
+      [MARKS.carrierOf]: instanceId,
+      ...(tags[MARKS.map] && { [MARKS.map]: tags[MARKS.map] }),
+    };
+    const makesInterfaces = launch.NetworkInterfaces?.some(({ SubnetId }) => SubnetId);
+    return {
+      ...launch,
+      BlockDeviceMappings: image?.BlockDeviceMappings?.filter(({ Ebs }) => Ebs).map(({ DeviceName }) =>
+        DeviceName === image.RootDeviceName ? { DeviceName, Ebs: { DeleteOnTermination: true } } : { DeviceName, NoDevice: '' },
+      ),
+      TagSpecifications: [
+        { ResourceType: 'instance', Tags: tagList(hidden) },
+        { ResourceType: 'volume', Tags: tagList(made) },
+        ...(makesInterfaces ? [{ ResourceType: 'network-interface' as const, Tags: tagList(made) }] : []),
+      ],
+    };
+  }
+
+  /** The carrier names its own root volume before that comes off, so that a repeat still deletes it. */
+  private async swapRoot(carrier: Instance, { zone, rootVolumeId }: Blueprint, write: Write): Promise<Instance> {
+    const { api, resources } = this.parts;
+    const root = attachedTo(carrier).find(({ isRoot }) => isRoot);
+    if (root?.volumeId === rootVolumeId) return carrier;
+    if (root) {
+      await writeTags(api, zone, [refOf(carrier).id], { [MARKS.spareVolume]: root.volumeId }, write);
+      await resources.volumes.detach(zone, carrier, root, write);
+    }
+    const spare = root?.volumeId ?? tagsOf(carrier)[MARKS.spareVolume];
+    if (spare) await resources.volumes.delete(zone, spare, write);
+    const attachment = { device: carrier.RootDeviceName ?? '', volumeId: rootVolumeId };
+    await resources.volumes.attach(zone, carrier, attachment, write);
+    return carrier;
+  }
+}
+
+function withAnyAddresses(launch: Launch): Launch {
+  const NetworkInterfaces = launch.NetworkInterfaces?.map(({ PrivateIpAddresses = [], Ipv6Addresses, ...nic }) => ({
+    ...nic,
+    SecondaryPrivateIpAddressCount: PrivateIpAddresses.length > 1 ? PrivateIpAddresses.length - 1 : undefined,
+    Ipv6AddressCount: Ipv6Addresses?.length,
+  }));
+  return { ...launch, NetworkInterfaces };
+}

@@ -1,0 +1,197 @@
+/**
+ * Sets an instance aside for its successor, and puts it back. Each write starts from a probed reading,
+ * and so does only what is left to do, however EC2's reads lag and wherever an earlier write ended.
+ */
+import type { MachineSpec } from '../../../config/model/spec.ts';
+import type { Machine, Write, WriteOutcome } from '../../contract/driver.ts';
+import { DriverError } from '../../contract/errors.ts';
+import type { Kept, Predecessor, PutBackRequest, Succession, WayBackDriver } from '../../contract/way-back.ts';
+import type { Instance } from '../api/sdk.ts';
+import { terminate } from '../destroy.ts';
+import type { DriverParts } from '../drift/check.ts';
+import type { Related } from '../drift/related.ts';
+import { isDoomed, isMachine, nameOf, refOf } from '../machine.ts';
+import { MARKS, NAME_TAG, tagsOf, type TagChanges } from '../marks.ts';
+import { changePower } from '../power.ts';
+import { unlessMissing } from '../probe.ts';
+import type { Ec2Settings } from '../settings.ts';
+import { writeTags } from '../tags.ts';
+import { attachedTo } from '../volumes/wanted.ts';
+import { blueprintOf, Carriers, keptNameOf, type Blueprint } from './carrier.ts';
+import { allHoldings, giveUpAddresses, holdingTags, takeBack, withoutHoldingTags } from './holdings.ts';
+import { inheritanceOf, inheriting, type Inheritance } from './inheritance.ts';
+import { discardInstance, discardVolume, listKept } from './kept.ts';
+import { chooseMethod } from './method.ts';
+
+type Spec = MachineSpec<Ec2Settings>;
+
+/** This is a stored format. It has a blueprint if only the volumes are kept. */
+interface Description extends Inheritance {
+  blueprint?: Blueprint;
+}
+
+/** This is a stored format. */
+export interface WayBackCheckpoint {
+  instanceId: string;
+  state: 'set aside' | 'in service';
+}
+
+/** The stop or the termination within a write must not pass for the whole of it. */
+function under(write: Write, instanceId: string, state: WayBackCheckpoint['state']): Write {
+  const checkpoint: WayBackCheckpoint = { instanceId, state };
+  const { id, repeated } = write;
+  return { id, repeated, warn: (text) => write.warn(text), record: () => write.record(checkpoint) };
+}
+
+const kindOf = ({ isRoot }: { isRoot: boolean }) => (isRoot ? 'boot_disk' : 'volume');
+
+export class Ec2WayBack implements WayBackDriver<Ec2Settings> {
+  private readonly parts: DriverParts;
+  private readonly related: Related;
+
+  constructor({ api, instances, lookups, resources }: DriverParts, related: Related) {
+    this.parts = { api, instances, lookups, resources };
+    this.related = related;
+  }
+
+  async describe(machine: Machine, succession: Succession<Ec2Settings> = { yieldsAddress: false }): Promise<Predecessor> {
+    const { parts, related } = this;
+    const { id, name, location, mapId } = machine;
+    const instance = await parts.instances.of(machine);
+    const leaver = { ...parts, related, instance, region: parts.api.in(location) };
+    const { obstacles, carrierImageId } = await chooseMethod(leaver, succession);
+    if (obstacles.length > 0) throw new DriverError('invalid', obstacles.join(' '), { definite: true });
+
+    const { inheritance } = await inheritanceOf(leaver, succession.spec);
+    const owner = { location, machine: name, mapId };
+    if (!carrierImageId) {
+      return { kept: [{ kind: 'machine', id, name: keptNameOf(name, id), ...owner }], description: inheritance };
+    }
+    const description: Description = { ...inheritance, blueprint: blueprintOf(instance, carrierImageId) };
+    const going = attachedTo(instance).filter(({ isKept }) => !isKept);
+    return {
+      kept: going.map((one) => ({ kind: kindOf(one), id: one.volumeId, name: one.volumeId, ...owner })),
+      description,
+    };
+  }
+
+  async setAside(machine: Machine, given: Write, kept?: Kept[]): Promise<void> {
+    const write = under(given, machine.id, 'set aside');
+    const instance = await this.parts.resources.prober.present(machine, write).catch(unlessMissing);
+    const isWhole = kept?.some(({ kind }) => kind === 'machine') ?? true;
+    if (instance && isMachine(instance)) {
+      const record = { ...holdingTags(allHoldings(instance)), [MARKS.leaving]: 'true' };
+      await this.tag(instance, record, write);
+      await (isWhole ? this.keepWhole(instance, write) : this.keepVolumes(instance, kept ?? [], write));
+    }
+    if (!isWhole) await this.awaitEnd(machine);
+  }
+
+  /** The name changes last. Until then it is the machine, and `reinstate` undoes the rest. */
+  private async keepWhole(instance: Instance, write: Write): Promise<void> {
+    const { api, instances, resources } = this.parts;
+    const { id, location } = refOf(instance);
+    await changePower(api, instances, instance, 'stop', write);
+    await giveUpAddresses(this.parts, instance, write);
+    for (const volume of attachedTo(instance).filter(({ isKept, isRoot }) => isKept && !isRoot)) {
+      await resources.volumes.detach(location, instance, volume, write);
+    }
+    const name = nameOf(instance);
+    await this.tag(instance, { [NAME_TAG]: keptNameOf(name, id), [MARKS.keptFor]: name }, write);
+    await resources.prober.confirm(instance, (shown) => !isMachine(shown), 'as set aside', write);
+  }
+
+  private async keepVolumes(instance: Instance, kept: Kept[], write: Write): Promise<void> {
+    const { api, instances, resources } = this.parts;
+    const isListed = (volumeId: string) => kept.some(({ id }) => id === volumeId);
+    const stray = attachedTo(instance).find(({ isKept, volumeId }) => !isKept && !isListed(volumeId));
+    if (stray) {
+      const message = `It has gained the volume ${stray.volumeId}, which would be deleted with it. Plan again.`;
+      throw new DriverError('conflict', message, { definite: true });
+    }
+    const listed = attachedTo(instance).filter(({ volumeId }) => isListed(volumeId));
+    const spared = listed.map(({ device }) => ({ device, isKept: true }));
+    if (spared.length > 0) await resources.volumes.setKept(instance, spared, write);
+    for (const { id, kind, location, machine, mapId } of kept) {
+      const mark = { [MARKS.keptFor]: machine, [MARKS.keptAs]: kind, ...(mapId && { [MARKS.map]: mapId }) };
+      await resources.volumes.tag(location, id, mark, write);
+    }
+    await giveUpAddresses(this.parts, instance, write);
+    await terminate(api, instances, instance, write);
+  }
+
+  /** Its private addresses are free only once EC2 has deleted its interfaces, or detached them. */
+  private async awaitEnd(machine: Machine): Promise<void> {
+    const region = this.parts.api.in(machine.location);
+    await region.until(`the interfaces of ${machine.id} as free`, async () => {
+      const held = await region.interfaces.where('attachment.instance-id', machine.id);
+      return held.length === 0;
+    });
+  }
+
+  successorOf(spec: Spec): Spec {
+    return { ...spec, settings: { ...spec.settings, isSuccessor: true } };
+  }
+
+  inherit(spec: Spec, description: unknown): Spec {
+    return { ...spec, settings: inheriting(spec.settings, description as Description) };
+  }
+
+  /** The name comes back last, since the engine starts a machine that it finds. */
+  async putBack({ machine, kept, description, takesAnyAddress }: PutBackRequest, given: Write): Promise<void> {
+    const { prober } = this.parts.resources;
+    const { blueprint } = description as Description;
+    const id = blueprint?.instanceId ?? kept[0]?.id ?? '';
+    const write = under(given, id, 'in service');
+    // A setting aside that was cut short has left the old instance itself.
+    const seen = await this.parts.instances.read(machine.location, id);
+    const isGone = seen !== undefined && isDoomed(seen);
+    const old = isGone ? undefined : await prober.present({ id, location: machine.location }, write).catch(unlessMissing);
+    const instance =
+      old ?? (blueprint && (await new Carriers(this.parts, this.related).build(blueprint, takesAnyAddress, write)));
+    if (!instance) {
+      throw new DriverError('not-found', `Someone has terminated the old instance ${id}.`, { definite: true });
+    }
+
+    await takeBack(this.parts, instance, write);
+    await this.tag(instance, { [NAME_TAG]: machine.name, [MARKS.keptFor]: null }, write);
+    await prober.confirm(instance, isMachine, 'as put back', write);
+  }
+
+  async reinstate(machine: Machine, given: Write): Promise<void> {
+    const { prober } = this.parts.resources;
+    const write = under(given, machine.id, 'in service');
+    const instance = await prober.present(machine, write);
+    if (!isMachine(instance)) {
+      const message = 'A replacement has set it aside since it was read. Plan again.';
+      throw new DriverError('conflict', message, { definite: true });
+    }
+    await takeBack(this.parts, instance, write);
+    await this.tag(instance, { ...withoutHoldingTags(instance), [MARKS.leaving]: null, [MARKS.carrierOf]: null }, write);
+    await prober.confirm(instance, (shown) => !(MARKS.leaving in tagsOf(shown)), 'as reinstated', write);
+  }
+
+  listKept(): Promise<Kept[]> {
+    return listKept(this.parts.api);
+  }
+
+  discard(kept: Kept, write: Write): Promise<void> {
+    return (kept.kind === 'machine' ? discardInstance : discardVolume)(this.parts, kept, write);
+  }
+
+  async markFinished(successor: Machine, write: Write): Promise<void> {
+    await this.parts.instances.setTags(successor, { [MARKS.successor]: null }, write);
+  }
+
+  /** A write of many calls is done only once its last has been, and one that is not may be sent again. */
+  async outcomeOf(location: string, { instanceId, state }: WayBackCheckpoint): Promise<WriteOutcome> {
+    if (state === 'in service') return 'unseen';
+    const instance = await this.parts.instances.read(location, instanceId);
+    return instance && !isMachine(instance) ? 'applied' : 'unseen';
+  }
+
+  private tag(instance: Instance, changes: TagChanges, write: Write): Promise<void> {
+    const { id, location } = refOf(instance);
+    return writeTags(this.parts.api, location, [id], changes, write);
+  }
+}

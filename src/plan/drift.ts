@@ -137,7 +137,8 @@ export function unsettles(action: Action, fact: string): boolean {
   if (action.kind !== 'update') return false;
   return action.drift.some(({ field, remedy }) => {
     if (remedy === 'replace' || field === BALANCERS_FIELD) return false;
-    const root = rootOf(field);
+    // salt-cloud's `tag` is a mapping, which a machine shows as its labels.
+    const root = rootOf(field).replace(/^tag$/, 'labels');
     return ANNOTATIONS.has(root) ? root === fact : !ANNOTATIONS.has(fact);
   });
 }

@@ -4,6 +4,7 @@ import { DriverError, isFailure } from '../contract/errors.ts';
 import type { Ec2Api } from './api/ec2-api.ts';
 import { hasCode } from './api/failures.ts';
 import type { Instance } from './api/sdk.ts';
+import { outlivesInstance } from './drift/record.ts';
 import type { InstanceRef, Instances } from './instances.ts';
 import { isDoomed, isTerminated, refOf } from './machine.ts';
 import { NAME_TAG } from './marks.ts';
@@ -49,6 +50,7 @@ export async function terminate(
   const ref = refOf(instance);
   await cancelSpotRequest(api, instance, write, checkpoint);
   if (!isDoomed(instance)) {
+    await spareNamedInterfaces(api, instance, write, checkpoint);
     const options = { checkpoint, retryIf: isUnknownId };
     await api
       .in(ref.location)
@@ -60,6 +62,23 @@ export async function terminate(
       });
   }
   if (!isTerminated(instance)) await instances.poll(ref, isTerminated, 'terminated');
+}
+
+/** salt-cloud sets an interface to go with its instance even if the files only name it. */
+async function spareNamedInterfaces(
+  api: Ec2Api,
+  instance: Instance,
+  write: Pick<Write, 'record' | 'repeated'>,
+  checkpoint: unknown,
+): Promise<void> {
+  for (const nic of instance.NetworkInterfaces ?? []) {
+    const { NetworkInterfaceId, Attachment: { AttachmentId, DeleteOnTermination } = {} } = nic;
+    if (!DeleteOnTermination || !outlivesInstance(instance, nic)) continue;
+    const input = { NetworkInterfaceId, Attachment: { AttachmentId, DeleteOnTermination: false } };
+    await api
+      .in(refOf(instance).location)
+      .write('ModifyNetworkInterfaceAttribute', input, write, { checkpoint });
+  }
 }
 
 /** Gives the name that `rename_on_destroy` leaves on a terminated instance. */

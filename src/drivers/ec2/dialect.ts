@@ -23,6 +23,8 @@ const NOT_FROM_MAIN = new Set([
   'reactor',
 ]);
 
+const MAY_BE_OFF = ['keyname', 'iam_profile', 'placementgroup', 'spot_config', 'userdata'];
+
 const NAME = {
   pattern: /^(?!i-[\da-f]{8,17}$)(?!\s)[^\p{Cc}/]{1,200}(?<!\s)$/u,
   advice: 'up to 200 characters, with no slash, no space at either end, and unlike an instance id',
@@ -69,6 +71,7 @@ export const ec2Dialect: Dialect<Ec2Connection, Ec2Settings> = {
     const region = readRegion(keys) ?? connection.region;
     const network = readNetwork(keys, { name, region });
     const { placements } = network.settings;
+    const switchedOff = MAY_BE_OFF.filter((key) => keys.isOff(key));
     const settings: Ec2Settings = {
       region,
       ...readCompute(keys),
@@ -76,6 +79,7 @@ export const ec2Dialect: Dialect<Ec2Connection, Ec2Settings> = {
       ...readStorage(keys, placements),
       ...readUserData(keys, render),
       tags: readMachineTags(keys, name),
+      ...(switchedOff.length > 0 && { switchedOff }),
       ...(keys.boolean('reactor') && { hasReactorEvents: true }),
     };
     const onDestroy = readDestroyOptions(keys);

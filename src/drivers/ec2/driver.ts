@@ -19,6 +19,8 @@ import { Ec2Addressing } from './addresses/addressing.ts';
 import type { Ec2Api } from './api/ec2-api.ts';
 import { Ec2Deploys } from './deploys.ts';
 import { checkUnprotected, destroy, outcomeOfDestroy, type DestroyCheckpoint } from './destroy.ts';
+import { Ec2Drift } from './drift/drift.ts';
+import { Related } from './drift/related.ts';
 import { Instances } from './instances.ts';
 import { LATE_ARRIVAL_MS, Launcher } from './launch/launcher.ts';
 import { resolve } from './launch/resolve.ts';
@@ -34,6 +36,7 @@ import { reuseOf } from './reuse.ts';
 import { saltStyleOf } from './salt-style.ts';
 import type { Ec2Settings } from './settings.ts';
 import { markVolumes } from './volumes/marking.ts';
+import { Ec2WayBack, type WayBackCheckpoint } from './way-back/way-back.ts';
 
 /** A token lasts longer, but a terminated instance is listed for only about an hour. */
 const REPLAY_WINDOW_MS = 55 * 60_000;
@@ -48,6 +51,8 @@ export class Ec2Driver implements Driver<Ec2Settings> {
   readonly resources: Ec2Resources;
   readonly deploys: Ec2Deploys;
   readonly addressing: Ec2Addressing;
+  readonly drift: Ec2Drift;
+  readonly wayBack: Ec2WayBack;
   readonly quotas: Ec2Quotas;
   readonly saltStyle: SaltStyle<Ec2Settings>;
   private readonly launcher: Launcher;
@@ -63,6 +68,9 @@ export class Ec2Driver implements Driver<Ec2Settings> {
     this.quotas = new Ec2Quotas(this.resources);
     this.saltStyle = saltStyleOf(api.connection);
     this.deploys = new Ec2Deploys(api, this.instances);
+    const related = new Related(api);
+    this.drift = new Ec2Drift(this, related);
+    this.wayBack = new Ec2WayBack(this, related);
     this.launcher = new Launcher(api, this.instances, this.lookups, this.resources);
   }
 
@@ -152,7 +160,12 @@ export class Ec2Driver implements Driver<Ec2Settings> {
   outcomeOf(target: WriteTarget, intent: Intent): Promise<WriteOutcome> {
     if ('resource' in target) return this.resources.outcomeOf(target.resource, intent);
     const { location } = target.machine;
-    const checkpoint = intent.checkpoint as DestroyCheckpoint | PowerCheckpoint | undefined;
+    const checkpoint = intent.checkpoint as
+      | DestroyCheckpoint
+      | PowerCheckpoint
+      | WayBackCheckpoint
+      | undefined;
+    if (checkpoint && 'wayBack' in checkpoint) return this.wayBack.outcomeOf(location, checkpoint);
     if (!checkpoint?.state) return this.launcher.outcomeOf(target.machine, intent);
     return checkpoint.state === 'terminated'
       ? outcomeOfDestroy(this.instances, location, checkpoint)

@@ -2,7 +2,7 @@ import type { Machine, MachineRef, Write } from '../contract/driver.ts';
 import { DriverError } from '../contract/errors.ts';
 import type { Ec2Api } from './api/ec2-api.ts';
 import type { Instance } from './api/sdk.ts';
-import { isDoomed, isMachine, isTerminated, nameOf, toMachine } from './machine.ts';
+import { isDoomed, isMachine, isTerminated, nameOf, shownBy, toMachine } from './machine.ts';
 import { MARKS, tagsOf, type TagChanges } from './marks.ts';
 import { writeTags } from './tags.ts';
 
@@ -41,9 +41,10 @@ export class Instances {
       .map((one) => this.machineOf(one));
   }
 
-  /** Gives the reading that the machine was made from, or else a fresh one. */
+  /** Gives the reading that the machine was made from. One from the store may lack its `extra`. */
   async of(machine: Machine): Promise<Instance> {
-    return this.readings.get(machine.extra) ?? this.fresh(machine);
+    const stored = () => ('instanceId' in machine.extra ? shownBy(machine) : this.fresh(machine));
+    return this.readings.get(machine.extra) ?? stored();
   }
 
   /** Rejects if the instance is gone. */
@@ -156,6 +157,13 @@ export class Instances {
 
 /** EC2 sets `LaunchTime` anew at each start. */
 export const startOf = ({ LaunchTime }: Instance): number => LaunchTime?.getTime() ?? 0;
+
+/** Tells whether the reading is from before the start or the stop that `known` shows. */
+export function isFromBefore(known: Instance, reading: Instance): boolean {
+  if (startOf(reading) !== startOf(known)) return startOf(reading) < startOf(known);
+  const order = ['pending', 'running', 'stopping', 'stopped', 'shutting-down', 'terminated'];
+  return order.indexOf(reading.State?.Name ?? '') < order.indexOf(known.State?.Name ?? '');
+}
 
 const gone = ({ id }: InstanceRef): DriverError =>
   new DriverError('not-found', `The instance ${id} has been terminated.`, { definite: true });

@@ -1,9 +1,10 @@
 import type { Instance, InstanceStateName } from '@aws-sdk/client-ec2';
 import { canonicalIp } from '../../base/ips.ts';
 import type { Machine, MachineState } from '../contract/driver.ts';
+import { RECORDS } from './drift/record.ts';
 import { instanceStoreOf } from './instance-store.ts';
 import { MARKS, marksOfInstance, NAME_TAG, tagsOf, type Tags } from './marks.ts';
-import { wireShape } from './wire-shape.ts';
+import { fromWireShape, wireShape } from './wire-shape.ts';
 
 const STATES: Partial<Record<InstanceStateName, MachineState>> = {
   pending: 'pending',
@@ -62,13 +63,25 @@ export function toMachine(instance: Instance): Machine {
     ...(lostOnStop.length > 0 && { lostOnStop }),
     labels,
     ...marksOfInstance(tags),
-    extra: { ...wireShape(instance), labels },
+    // Anybody who may read a machine could test guesses at its user data against the digest.
+    extra: {
+      ...wireShape({
+        ...instance,
+        Tags: instance.Tags?.filter(({ Key }) => Key !== RECORDS.userData),
+      }),
+      labels,
+    },
     saltFields: {
       private_ips: instance.PrivateIpAddress ?? [],
       public_ips: instance.PublicIpAddress ?? [],
       state: State?.Name ?? 'unknown',
     },
   };
+}
+
+/** Gives the instance as the machine shows it. The engine corrects a machine for lag, so that is truer than a new read. */
+export function shownBy({ extra: { labels: _labels, ...shape } }: Machine): Instance {
+  return fromWireShape(shape);
 }
 
 /** The addresses of the first interface come first, and its primary one before its others. */
@@ -101,6 +114,8 @@ function addressesOf(instance: Instance): Pick<Machine, 'publicIps' | 'privateIp
 /** An inventory makes a group of each label, so the tags that differ on every machine are left out. */
 function labelsOf(tags: Tags): Tags {
   const isOwn = (key: string) =>
-    [NAME_TAG, MARKS.request, MARKS.probe].includes(key) || key.startsWith(MARKS.minion);
+    [NAME_TAG, MARKS.request, MARKS.probe, ...Object.values(RECORDS)].includes(key) ||
+    key.startsWith(MARKS.minion) ||
+    key.startsWith(MARKS.held);
   return Object.fromEntries(Object.entries(tags).filter(([key]) => !isOwn(key)));
 }

@@ -41,6 +41,16 @@ export const MARKS = {
   leaving: 'cloudctl-leaving',
   /** What is kept as a way back has here its machine's name. Such an instance is not listed. */
   keptFor: 'cloudctl-kept-for',
+  /** A kept volume has here the kind of part that it was. */
+  keptAs: 'cloudctl-kept-as',
+  /** With `-1`, `-2` and so on, these list what an instance held when it began to be set aside. */
+  held: 'cloudctl-held',
+  /** An instance that is to take another's kept volumes has here that one's id. */
+  carrierOf: 'cloudctl-carrier-of',
+  /** It has here the root volume that it was launched with, until that is deleted. */
+  spareVolume: 'cloudctl-spare-volume',
+  /** It has here the image of the root volume that it took, if that is not its own image. */
+  formerImage: 'cloudctl-former-image',
   /** A volume or an interface that outlives its machine has here the device at which the next gets it. */
   device: 'cloudctl-device',
   /** An instance lists here the devices whose volumes the files only name. */

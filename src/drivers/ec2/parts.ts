@@ -1,41 +1,10 @@
 /** What an instance is made of, as far as an operator could lose it. */
 import type { Machine } from '../contract/driver.ts';
 import type { AttachedPart } from '../contract/parts.ts';
-import type { AttachmentStatus, Instance } from './api/sdk.ts';
 import { instanceStoreOf } from './instance-store.ts';
+import { shownBy } from './machine.ts';
 import type { Ec2Settings } from './settings.ts';
 import { attachedTo, isAt, wantedVolumes, type Attached } from './volumes/wanted.ts';
-
-type Items<Item> = { item: Item | Item[] } | null;
-
-interface WireInstance {
-  rootDeviceName?: string;
-  tagSet?: Items<{ key: string; value: string | null }>;
-  blockDeviceMapping?: Items<{
-    deviceName?: string;
-    ebs?: { volumeId?: string; status?: AttachmentStatus; deleteOnTermination?: string };
-  }>;
-}
-
-/**
- * Gives the machine's tags and volumes as an instance has them. The engine has corrected the machine
- * for EC2's lag, so its `extra` is truer than a new read.
- */
-export function shownBy({ extra }: Machine): Instance {
-  const { rootDeviceName, tagSet, blockDeviceMapping } = extra as WireInstance;
-  return {
-    RootDeviceName: rootDeviceName,
-    Tags: [tagSet?.item ?? []].flat().map(({ key, value }) => ({ Key: key, Value: value ?? '' })),
-    BlockDeviceMappings: [blockDeviceMapping?.item ?? []].flat().map(({ deviceName, ebs }) => ({
-      DeviceName: deviceName,
-      Ebs: {
-        VolumeId: ebs?.volumeId,
-        Status: ebs?.status,
-        DeleteOnTermination: ebs?.deleteOnTermination === 'true',
-      },
-    })),
-  };
-}
 
 export const volumesShownBy = (machine: Machine): Attached[] => attachedTo(shownBy(machine));
 
@@ -66,3 +35,4 @@ export function keptDisksAtRisk(machine: Machine, settings: Ec2Settings): string
     })
     .map(({ volumeId, device }) => `${volumeId} (${device})`);
 }
+export { shownBy };

@@ -7,8 +7,8 @@ import type { Write } from '../contract/driver.ts';
 import { DriverError, isFailure } from '../contract/errors.ts';
 import type { Ec2Api } from './api/ec2-api.ts';
 import type { RegionApi } from './api/region.ts';
-import type { Address, Instance, Tag } from './api/sdk.ts';
-import type { InstanceRef, Instances } from './instances.ts';
+import type { Address, Instance, Tag, Volume } from './api/sdk.ts';
+import { isFromBefore, type InstanceRef, type Instances } from './instances.ts';
 import { isDoomed, isMachine, refOf } from './machine.ts';
 import { MARKS, tagsOf } from './marks.ts';
 
@@ -63,6 +63,11 @@ export function presentAddress(region: RegionApi, id: string, write: Write, isLi
   return readPresent<Address>(region, { id, read, isLikelyGone }, write);
 }
 
+export function presentVolume(region: RegionApi, id: string, write: Write) {
+  const read = () => region.volumes.byId(id);
+  return readPresent<Volume>(region, { id, read, isLikelyGone: true }, write);
+}
+
 /** Reads instances afresh, and confirms changes that an older reading could seem to show. */
 export class Prober {
   private readonly api: Ec2Api;
@@ -98,7 +103,10 @@ export class Prober {
     what: string,
     write: Write,
   ): Promise<void> {
-    const done = await this.present(refOf(instance), write, { isDone, what });
+    const lagEndsAt = Date.now() + this.api.connection.readLagMs;
+    const isShown = (shown: Instance) =>
+      isDone(shown) && (!isFromBefore(instance, shown) || Date.now() > lagEndsAt);
+    const done = await this.present(refOf(instance), write, { isDone: isShown, what });
     if (isMachine(done)) await this.api.host.saw?.(this.instances.machineOf(done));
   }
 }

@@ -147,5 +147,6 @@ async function fromVolume(region: RegionApi, volume: EbsVolume): Promise<Resourc
     ready: State !== 'creating',
     users: (await Promise.all(users)).flat(),
     mark: markOfResource(tagsOf(volume)),
+    keptFor: tagsOf(volume)[MARKS.keptFor],
   };
 }

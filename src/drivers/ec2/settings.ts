@@ -127,6 +127,8 @@ export interface Ec2Settings {
   spot?: { maxPrice?: string; isPersistent: boolean; tags: Record<string, string> };
   /** IMDSv2 is required unless `tokens` says otherwise. */
   metadata: { tokens?: 'required' | 'optional'; hopLimit?: number };
+  /** The files write False for these keys, which asks for none, whereas leaving one out asks for nothing. */
+  switchedOff?: string[];
   /** `reactor`: a create fires `query_reactor` and `ssh_ready_reactor` too. */
   hasReactorEvents?: true;
   /** No key sets it: the machine is made beside one that is kept as its way back. */

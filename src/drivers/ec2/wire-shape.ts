@@ -1,4 +1,5 @@
 /** salt-cloud shows EC2's XML as a mapping. This makes the same of what the SDK has parsed. */
+import type { Instance } from './api/sdk.ts';
 
 type Names = Readonly<Record<string, string>>;
 
@@ -50,4 +51,38 @@ function valueOf(value: unknown): unknown {
   if (typeof value === 'object' && value !== null) return wireShape(value, {});
   if (typeof value === 'number' || typeof value === 'boolean') return String(value);
   return value || null;
+}
+
+const inverse = (names: Names): Names =>
+  Object.fromEntries(Object.entries(names).map(([member, name]) => [name, member]));
+
+const MEMBERS = { ...inverse(INSTANCE_NAMES), groupSet: 'Groups' };
+const TOP_MEMBERS = { ...inverse(INSTANCE_NAMES), ...inverse(TOP_NAMES) };
+
+/** These are the members that the driver reads, and that are not text. */
+const PARSERS: [member: RegExp, parse: (text: string) => unknown][] = [
+  [
+    /^(DeleteOnTermination|EbsOptimized|EnaSupport|Primary|SourceDestCheck)$/,
+    (text) => text === 'true',
+  ],
+  [/^(DeviceIndex|HttpPutResponseHopLimit)$/, Number],
+  [/^(Attach|Launch)Time$/, (text) => new Date(text)],
+];
+
+/** Undoes `wireShape` for an instance. */
+export function fromWireShape(shape: object, members: Names = TOP_MEMBERS): Instance {
+  const entries = Object.entries(shape).map(([name, value]) => {
+    const member = members[name] ?? name.charAt(0).toUpperCase() + name.slice(1);
+    return [member, parsed(member, value)];
+  });
+  return Object.fromEntries(entries) as Instance;
+}
+
+function parsed(member: string, value: unknown): unknown {
+  if (typeof value === 'string') {
+    return PARSERS.find(([pattern]) => pattern.test(member))?.[1](value) ?? value;
+  }
+  if (typeof value !== 'object' || value === null) return undefined;
+  if (!('item' in value)) return fromWireShape(value, MEMBERS);
+  return [value.item].flat().map((item: unknown) => parsed(member, item));
 }

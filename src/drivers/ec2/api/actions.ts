@@ -44,6 +44,7 @@ export const COMMANDS = {
   DisassociateAddress: ec2.DisassociateAddressCommand,
   DisassociateIamInstanceProfile: ec2.DisassociateIamInstanceProfileCommand,
   GetConsoleOutput: ec2.GetConsoleOutputCommand,
+  GetEbsEncryptionByDefault: ec2.GetEbsEncryptionByDefaultCommand,
   ImportKeyPair: ec2.ImportKeyPairCommand,
   ModifyInstanceAttribute: ec2.ModifyInstanceAttributeCommand,
   ModifyInstanceMetadataOptions: ec2.ModifyInstanceMetadataOptionsCommand,

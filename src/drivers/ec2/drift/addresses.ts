@@ -4,7 +4,6 @@ import type { AddressNeed } from '../../../config/model/spec.ts';
 import { PRIMARY, privateIpAt, publicIpAt, type Place } from '../addresses/addresses.ts';
 import type { Address, Instance } from '../api/sdk.ts';
 import { interfacesOf } from '../interfaces.ts';
-import { refOf } from '../machine.ts';
 import { NAME_TAG, tagsOf } from '../marks.ts';
 import type { AddressTarget } from '../settings.ts';
 import { check, type Check, type Mending, type Subject } from './check.ts';
@@ -84,11 +83,10 @@ function checkSlots(subject: Subject, field: string, slots: Slot[]): Check[] {
     settings.region === region.name && unmet.every(({ target }) => privateIpAt(instance, target));
 
   async function mend({ write, addresses }: Mending): Promise<void> {
-    for (const { index, target } of unmet) {
+    for (const { index, target, isNameless } of slots) {
       const address = addresses[index];
-      if (!address) continue;
-      const present = await resources.prober.present(refOf(instance), write);
-      await resources.addresses.associate(region.name, present, address, target, write);
+      if (!address || isNameless) continue;
+      await resources.addresses.associate(region.name, instance, address, target, write);
     }
   }
   return check(field, shown(wanted), shown(found), {
@@ -105,7 +103,9 @@ async function checkEphemeral(subject: Subject): Promise<Check[]> {
   const isWanted = interfacesOf(settings)[0]?.hasEphemeralIp;
   if (isWanted === undefined) return [];
   const field =
-    settings.externalIp === 'subnet' ? 'network_interfaces.0.AssociatePublicIpAddress' : 'external_ip';
+    settings.externalIp === 'subnet'
+      ? 'network_interfaces.0.AssociatePublicIpAddress'
+      : 'external_ip';
   const held = await elasticIpAt(subject, PRIMARY);
   // This key of an interface says nothing against an Elastic IP.
   if (held && settings.externalIp === 'subnet') return [];
@@ -127,7 +127,8 @@ function costOfLosing(instance: Instance, places: { target: Place; held?: Addres
   const sentences = places.flatMap(({ held }) =>
     held ? `Address ${labelOf(held)} (${held.PublicIp}) is detached, and stays reserved.` : [],
   );
-  const ip = places.some(({ target }) => isEphemeralAt(instance, target)) && instance.PublicIpAddress;
+  const ip =
+    places.some(({ target }) => isEphemeralAt(instance, target)) && instance.PublicIpAddress;
   if (ip) sentences.push('Its public address is not reserved, and is lost.');
   return {
     ...(sentences.length > 0 && { warning: sentences.join(' ') }),

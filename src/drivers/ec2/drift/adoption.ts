@@ -28,7 +28,9 @@ export async function marksOfAdoption(subject: Subject): Promise<TagChanges> {
     ...ownershipTags(spec),
   };
   const found = tagsOf(instance);
-  return Object.fromEntries(Object.entries(marks).filter(([key, to]) => to !== (found[key] ?? null)));
+  return Object.fromEntries(
+    Object.entries(marks).filter(([key, to]) => to !== (found[key] ?? null)),
+  );
 }
 
 /** Names the addresses that salt-cloud allocated, so that a later machine of this name gets them again. */

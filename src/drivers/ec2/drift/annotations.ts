@@ -125,8 +125,12 @@ export function checkGroups(subject: Subject): Check[] {
 
       const Groups = [...new Set([...ids, ...staying.flatMap(({ GroupId }) => GroupId ?? [])])];
       const { NetworkInterfaceId } = nic;
-      await sending(subject, 'ModifyNetworkInterfaceAttribute', { NetworkInterfaceId, Groups })(mending);
-      const dropped = groups.filter((one) => !staying.includes(one)).map((one) => entryOf(one.GroupId));
+      await sending(subject, 'ModifyNetworkInterfaceAttribute', { NetworkInterfaceId, Groups })(
+        mending,
+      );
+      const dropped = groups
+        .filter((one) => !staying.includes(one))
+        .map((one) => entryOf(one.GroupId));
       own = own.filter((entry) => !dropped.includes(entry));
       if (dropped.length > 0) await record();
     }
@@ -136,7 +140,10 @@ export function checkGroups(subject: Subject): Check[] {
     const label = (group: GroupIdentifier) =>
       named.find((one) => isGroup(one, group))?.name ?? group.GroupId ?? '';
     const wanted = [...staying.map(label), ...lacking.map(({ id, name }) => id ?? name)];
-    return check(field, wanted.toSorted(), groups.map(label).toSorted(), { remedy: 'in-place', mend });
+    return check(field, wanted.toSorted(), groups.map(label).toSorted(), {
+      remedy: 'in-place',
+      mend,
+    });
   });
 }
 

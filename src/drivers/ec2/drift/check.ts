@@ -2,7 +2,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { MachineSpec } from '../../../config/model/spec.ts';
 import type { Difference } from '../../contract/drift.ts';
-import type { Write } from '../../contract/driver.ts';
+import type { Machine, Write } from '../../contract/driver.ts';
+import { DriverError } from '../../contract/errors.ts';
 import type { Resource } from '../../contract/resources.ts';
 import type { Input, WriteAction } from '../api/actions.ts';
 import type { Ec2Api } from '../api/ec2-api.ts';
@@ -10,6 +11,7 @@ import type { RegionApi } from '../api/region.ts';
 import type { Instance } from '../api/sdk.ts';
 import type { Instances } from '../instances.ts';
 import type { Lookups } from '../lookups.ts';
+import { isMachine } from '../machine.ts';
 import type { Ec2Resources } from '../resources.ts';
 import type { Ec2Settings } from '../settings.ts';
 import { isUnknownId } from '../tags.ts';
@@ -21,6 +23,25 @@ export interface DriverParts {
   instances: Instances;
   lookups: Lookups;
   resources: Ec2Resources;
+}
+
+/**
+ * Gives the truest reading there is, for a write to build on: its tags are proved fresh, and the rest is
+ * as the engine has it, which includes all of cloudctl's own writes. Rejects if the instance is gone.
+ */
+export async function presentOf(
+  parts: DriverParts,
+  machine: Machine,
+  write: Write,
+): Promise<Instance> {
+  const { Tags } = await parts.resources.prober.present(machine, write);
+  return { ...(await parts.instances.of(machine)), Tags };
+}
+
+export function inService(instance: Instance): Instance {
+  if (isMachine(instance)) return instance;
+  const message = 'A replacement has set it aside since it was read. Plan again.';
+  throw new DriverError('conflict', message, { definite: true });
 }
 
 /** One reading of an instance, beside its spec. */
@@ -60,7 +81,7 @@ export const BY_REPLACEMENT: Rest = { remedy: 'replace' };
 
 /** Gives null for a key that the files switch off with False, and undefined for one that they leave out. */
 export function asked<Value>({ switchedOff }: Ec2Settings, key: string, value: Value | undefined) {
-  return switchedOff?.includes(key) ? null : value;
+  return value ?? (switchedOff?.includes(key) ? null : undefined);
 }
 
 /** Makes a mend of one call. */

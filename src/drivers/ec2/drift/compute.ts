@@ -15,7 +15,12 @@ export function checkFixedSettings({ settings, instance }: Subject): Check[] {
   const { KeyName, Placement: { Tenancy = 'default', GroupName } = {} } = instance;
   const group = asked(settings, 'placementgroup', settings.placementGroup);
   return [
-    ...check('keyname', asked(settings, 'keyname', settings.keyName), KeyName || null, BY_REPLACEMENT),
+    ...check(
+      'keyname',
+      asked(settings, 'keyname', settings.keyName),
+      KeyName || null,
+      BY_REPLACEMENT,
+    ),
     ...check('tenancy', settings.tenancy, Tenancy, BY_REPLACEMENT),
     ...check('placementgroup', group, GroupName || null, BY_REPLACEMENT),
   ];
@@ -98,12 +103,18 @@ export async function checkSpot(subject: Subject): Promise<Check[]> {
   const price = spot.maxPrice === undefined ? undefined : Number(spot.maxPrice);
   const found = new Map(Object.entries(tagsOf(request)));
   return [
-    ...check('spot_config.type', spot.isPersistent ? 'persistent' : 'one-time', Type, BY_REPLACEMENT),
+    ...check(
+      'spot_config.type',
+      spot.isPersistent ? 'persistent' : 'one-time',
+      Type,
+      BY_REPLACEMENT,
+    ),
     ...check('spot_config.spot_price', price, SpotPrice && Number(SpotPrice), BY_REPLACEMENT),
     ...Object.entries(spot.tags).flatMap(([key, value]) =>
       check(`spot_config.tag.${key}`, value, found.get(key), {
         remedy: 'in-place',
-        mend: ({ write }: Mending) => writeTags(api, zoneOf(instance), [id], { [key]: value }, write),
+        mend: ({ write }: Mending) =>
+          writeTags(api, zoneOf(instance), [id], { [key]: value }, write),
         isReadApart: true,
       }),
     ),

@@ -5,7 +5,8 @@ import type { Machine, Write } from '../../contract/driver.ts';
 import { DriverError, isFailure } from '../../contract/errors.ts';
 import { checkUnclaimed } from '../../kit/adoption.ts';
 import type { Instance } from '../api/sdk.ts';
-import { isMachine, zoneOf } from '../machine.ts';
+import { isFromBefore } from '../instances.ts';
+import { zoneOf } from '../machine.ts';
 import { MARKS, tagsOf } from '../marks.ts';
 import type { Ec2Settings } from '../settings.ts';
 import { writeTags } from '../tags.ts';
@@ -13,9 +14,21 @@ import { wantedVolumes } from '../volumes/wanted.ts';
 import { checkAddresses } from './addresses.ts';
 import { marksOfAdoption, nameAddresses } from './adoption.ts';
 import { checkDestroyChoice, checkGroups, checkTags, groupings } from './annotations.ts';
-import type { Check, DriverParts, Subject } from './check.ts';
-import { checkFixedSettings, checkImage, checkMetadataOptions, checkProtection, checkSpot } from './compute.ts';
-import { checkHardware, hardwareOf, misfitsOf, restoreHardware, withCostOfRestart } from './hardware.ts';
+import { inService, presentOf, type Check, type DriverParts, type Subject } from './check.ts';
+import {
+  checkFixedSettings,
+  checkImage,
+  checkMetadataOptions,
+  checkProtection,
+  checkSpot,
+} from './compute.ts';
+import {
+  checkHardware,
+  hardwareOf,
+  misfitsOf,
+  restoreHardware,
+  withCostOfRestart,
+} from './hardware.ts';
 import { checkInstanceProfile } from './instance-profile.ts';
 import { checkInterfaces, checkPlacement } from './network.ts';
 import { digestOfValue, type Related } from './related.ts';
@@ -66,9 +79,12 @@ export class Ec2Drift implements DriftDriver<Ec2Settings> {
     const subject = await this.asRead(pairing);
     const { spec, instance, resources, lookups, region } = subject;
     const obstacles = await misfitsOf(subject, fields);
-    const mustStop = pairing.machine.state !== 'stopped' && fields.some((one) => NEED_A_STOP.includes(one));
+    const mustStop =
+      pairing.machine.state !== 'stopped' && fields.some((one) => NEED_A_STOP.includes(one));
     if (mustStop && (await this.related.hasStopProtection(instance))) {
-      obstacles.push('It has stop protection, and this change needs a stop. Switch that off first.');
+      obstacles.push(
+        'It has stop protection, and this change needs a stop. Switch that off first.',
+      );
     }
     if (wantedVolumes(spec.settings).some((one) => fields.includes(fieldOfVolume(one)))) {
       obstacles.push((await resources.volumes.obstacleTo(spec, instance)) ?? '');
@@ -98,16 +114,22 @@ export class Ec2Drift implements DriftDriver<Ec2Settings> {
     for (const mend of new Set(due.map((one) => one.mend))) {
       await mend?.({ write, fields, addresses });
       const apart = due.filter((one) => one.mend === mend && one.isReadApart);
-      await this.related.noteUpdated(subject.instance, apart.map(({ field, wanted }) => [field, wanted]));
+      await this.related.noteUpdated(
+        subject.instance,
+        apart.map(({ field, wanted }) => [field, wanted]),
+      );
     }
 
     // A difference that outlasts the lag is somebody else's doing, and the engine reports it.
-    let after = subject;
+    const { api, instances, resources } = this.parts;
+    let after = subject.instance;
     await subject.region.watch(async () => {
-      after = await this.asPresent(request, write);
-      return !(await checksOf(after)).some((one) => one.differs && isDue(one));
+      after = await resources.prober.present(request.machine, write);
+      if (isFromBefore(subject.instance, after)) return false;
+      const checks = await checksOf(this.subjectOf(request.spec, after));
+      return !checks.some((one) => one.differs && isDue(one));
     }, subject.region.readLagMs);
-    await this.parts.api.host.saw?.(this.parts.instances.machineOf(after.instance));
+    await api.host.saw?.(instances.machineOf(after));
   }
 
   async hardwareOf({ machine }: Pairing<Ec2Settings>, fields: string[]): Promise<Hardware> {
@@ -119,7 +141,9 @@ export class Ec2Drift implements DriftDriver<Ec2Settings> {
     const instance = await instances.of(machine);
     await restoreHardware({ region: api.in(machine.location), instance }, former, write);
     const isRestored = (shown: Instance) =>
-      Object.entries(hardwareOf(shown, Object.keys(former))).every(([key, to]) => former[key] === to);
+      Object.entries(hardwareOf(shown, Object.keys(former))).every(
+        ([key, to]) => former[key] === to,
+      );
     await resources.prober.confirm(instance, isRestored, 'with its former hardware', write);
   }
 
@@ -129,7 +153,13 @@ export class Ec2Drift implements DriftDriver<Ec2Settings> {
     const { api, instance, resources } = subject;
     checkUnclaimed(pairing, tagsOf(instance)[MARKS.map]);
     await nameAddresses(subject, write);
-    await writeTags(api, zoneOf(instance), [pairing.machine.id], await marksOfAdoption(subject), write);
+    await writeTags(
+      api,
+      zoneOf(instance),
+      [pairing.machine.id],
+      await marksOfAdoption(subject),
+      write,
+    );
     await resources.prober.confirm(instance, () => true, 'as adopted', write);
   }
 
@@ -147,12 +177,8 @@ export class Ec2Drift implements DriftDriver<Ec2Settings> {
     return this.subjectOf(spec, await this.parts.instances.of(machine));
   }
 
-  /** A write builds on what the instance has now, so that it strips nothing that a stale read lacks. */
   private async asPresent({ spec, machine }: Pairing<Ec2Settings>, write: Write): Promise<Subject> {
-    const instance = await this.parts.resources.prober.present(machine, write);
-    if (isMachine(instance)) return this.subjectOf(spec, instance);
-    const message = 'A replacement has set it aside since it was read. Plan again.';
-    throw new DriverError('conflict', message, { definite: true });
+    return this.subjectOf(spec, inService(await presentOf(this.parts, machine, write)));
   }
 
   private subjectOf(spec: MachineSpec<Ec2Settings>, instance: Instance): Subject {

@@ -2,7 +2,7 @@
 import type { Hardware } from '../../contract/drift.ts';
 import type { Write } from '../../contract/driver.ts';
 import type { Instance, InstanceTypeInfo } from '../api/sdk.ts';
-import { instanceStoreOf } from '../instance-store.ts';
+import { hasInstanceStore } from '../instance-store.ts';
 import { zoneOf } from '../machine.ts';
 import { whyNeverStopped } from '../power.ts';
 import { hasEphemeralIp } from './addresses.ts';
@@ -50,7 +50,8 @@ export async function withCostOfRestart(subject: Subject, differing: Check[]): P
   const isResized = differing.some(({ field }) => field === SIZE);
   const notResized = isResized ? await whyNotResized(subject) : undefined;
   const ip = hasEphemeralIp(instance) ? instance.PublicIpAddress : undefined;
-  const hasStore = instance.State?.Name !== 'stopped' && instanceStoreOf(instance).length > 0;
+  const hasStore =
+    instance.State?.Name !== 'stopped' && hasInstanceStore(instance.InstanceType ?? '');
   const costs = [
     ip && 'Its public address is not reserved, and is lost.',
     hasStore && 'The data in its instance store is lost.',
@@ -77,12 +78,16 @@ function lackOf(type: InstanceTypeInfo, instance: Instance): string | undefined 
   const { Architecture, VirtualizationType, BootMode, EnaSupport } = instance;
   const refuses = (supported: string[] | undefined, value: string | undefined) =>
     value !== undefined && supported?.length && !supported.includes(value);
-  if (refuses(type.ProcessorInfo?.SupportedArchitectures, Architecture)) return `is for ${Architecture}`;
-  if (refuses(type.SupportedVirtualizationTypes, VirtualizationType)) return `is ${VirtualizationType}`;
+  if (refuses(type.ProcessorInfo?.SupportedArchitectures, Architecture))
+    return `is for ${Architecture}`;
+  if (refuses(type.SupportedVirtualizationTypes, VirtualizationType))
+    return `is ${VirtualizationType}`;
   if (BootMode !== 'uefi-preferred' && refuses(type.SupportedBootModes, BootMode)) {
     return `needs the boot mode ${BootMode}`;
   }
-  return type.NetworkInfo?.EnaSupport === 'required' && !EnaSupport ? 'lacks ENA support' : undefined;
+  return type.NetworkInfo?.EnaSupport === 'required' && !EnaSupport
+    ? 'lacks ENA support'
+    : undefined;
 }
 
 /** Says why the instance would not start again after those fields have changed. */
@@ -93,8 +98,10 @@ export async function misfitsOf(subject: Subject, fields: string[]): Promise<str
   const size = fields.includes(SIZE) ? settings.size : (instance.InstanceType ?? '');
   const isOptimized = fields.includes(OPTIMIZED) ? settings.ebsOptimized : instance.EbsOptimized;
   const { EbsInfo, NetworkInfo } = await lookups.instanceType(region.name, size);
-  const { MaximumNetworkInterfaces: mostNics = Infinity, Ipv4AddressesPerInterface: mostIps = Infinity } =
-    NetworkInfo ?? {};
+  const {
+    MaximumNetworkInterfaces: mostNics = Infinity,
+    Ipv4AddressesPerInterface: mostIps = Infinity,
+  } = NetworkInfo ?? {};
   const nics = instance.NetworkInterfaces ?? [];
   const ips = Math.max(0, ...nics.map(({ PrivateIpAddresses = [] }) => PrivateIpAddresses.length));
 

@@ -21,12 +21,17 @@ export function checkInstanceProfile(subject: Subject): Check[] {
   const wanted = asked(settings, 'iam_profile', settings.iamProfile);
   if (wanted === undefined) return [];
   const arn = instance.IamInstanceProfile?.Arn;
-  return check('iam_profile', wanted, arn && (wanted?.startsWith('arn:') ? arn : profileNameOf(arn)), {
-    remedy: 'in-place',
-    differs: !isProfile(wanted, arn),
-    mend: ({ write }) =>
-      subject.region.until('its instance profile', () => advance(subject, wanted, write)),
-  });
+  return check(
+    'iam_profile',
+    wanted,
+    arn && (wanted?.startsWith('arn:') ? arn : profileNameOf(arn)),
+    {
+      remedy: 'in-place',
+      differs: !isProfile(wanted, arn),
+      mend: ({ write }) =>
+        subject.region.until('its instance profile', () => advance(subject, wanted, write)),
+    },
+  );
 }
 
 /** Takes one step, and resolves to true if none was left to take. */
@@ -55,9 +60,13 @@ async function advance(subject: Subject, wanted: string | null, write: Write): P
     // The listing was stale, or the last step is still under way.
     const isEarly = hasCode(error, 'IncorrectState', 'InvalidAssociationID.NotFound');
     if (isEarly) return false;
-    const isLeftBare = !arn && subject.instance.IamInstanceProfile && isFailure(error, 'invalid', 'denied');
+    const isLeftBare =
+      !arn && subject.instance.IamInstanceProfile && isFailure(error, 'invalid', 'denied');
     if (isLeftBare) {
-      const former = { InstanceId, IamInstanceProfile: { Arn: subject.instance.IamInstanceProfile?.Arn } };
+      const former = {
+        InstanceId,
+        IamInstanceProfile: { Arn: subject.instance.IamInstanceProfile?.Arn },
+      };
       await region.write('AssociateIamInstanceProfile', former, write);
     }
     throw error;

@@ -24,7 +24,9 @@ const choice = (key: string, effect: string, found: unknown, fallback: unknown):
 type Sentences = (string | false | undefined)[];
 
 export async function imposedDefaults(subject: Subject): Promise<string[]> {
-  const all = await Promise.all([ofCompute, ofNetwork, ofPublicIp, ofRoot].map((find) => find(subject)));
+  const all = await Promise.all(
+    [ofCompute, ofNetwork, ofPublicIp, ofRoot].map((find) => find(subject)),
+  );
   return all.flat().flatMap((sentence) => sentence || []);
 }
 
@@ -44,14 +46,25 @@ async function ofCompute(subject: Subject): Promise<Sentences> {
   return [
     lacking('keyname', settings.keyName, 'have no key pair', KeyName),
     lacking('iam_profile', settings.iamProfile, 'have no instance profile', profile),
-    lacking('placementgroup', settings.placementGroup, 'leave its placement group', Placement?.GroupName),
+    lacking(
+      'placementgroup',
+      settings.placementGroup,
+      'leave its placement group',
+      Placement?.GroupName,
+    ),
     lacking('spot_config', settings.spot, 'be billed in full', spot),
-    !settings.tenancy && tenancy !== 'default' && choice('tenancy', 'share its hardware', tenancy, 'default'),
-    settings.ebsOptimized === undefined && instance.EbsOptimized && isOptional &&
+    !settings.tenancy &&
+      tenancy !== 'default' &&
+      choice('tenancy', 'share its hardware', tenancy, 'default'),
+    settings.ebsOptimized === undefined &&
+      instance.EbsOptimized &&
+      isOptional &&
       choice('ebs_optimized', 'not be optimised for EBS', 'True', 'False'),
-    !settings.metadata.tokens && MetadataOptions?.HttpTokens === 'optional' &&
+    !settings.metadata.tokens &&
+      MetadataOptions?.HttpTokens === 'optional' &&
       choice('metadata_options', 'refuse IMDSv1', '{imdsv2: optional}', '{imdsv2: required}'),
-    isLeftOut(USER_DATA, settings.userData) && (await userDataOn(subject)).length > 0 &&
+    isLeftOut(USER_DATA, settings.userData) &&
+      (await userDataOn(subject)).length > 0 &&
       imposed('have no user data', 'userdata_file: FILE', `${USER_DATA}: False`),
   ];
 }
@@ -62,44 +75,63 @@ async function ofNetwork({ settings, instance, related, region }: Subject): Prom
   const isUnplaced = !wanted[0]?.id && !wanted[0]?.subnet && settings.region === region.name;
   const leavesSubnet = isUnplaced && !(await related.subnet(region.name, SubnetId)).isDefault;
 
-  const ofEach = wanted.flatMap(({ id, deviceIndex, securityGroups, sourceDestCheck }): Sentences => {
-    const nic = interfaceAt(instance, deviceIndex);
-    if (id || !nic) return [];
-    const onInterface = (line: string) => `network_interfaces: [{DeviceIndex: ${deviceIndex}, ${line}}]`;
-    const own = (nic.Groups ?? [])
-      .filter((group) => group.GroupName !== DEFAULT_GROUP && isOwnGroup(instance, nic, group))
-      .map(({ GroupId }) => GroupId)
-      .join(', ');
-    const [keep, accept] =
-      deviceIndex === 0
-        ? [`securitygroupid: [${own}]`, 'securitygroup: default']
-        : [`SecurityGroupId: [${own}]`, 'securitygroupname: default'].map(onInterface);
-    return [
-      securityGroups.length === 0 && own && imposed('leave its security groups', keep ?? '', accept),
-      sourceDestCheck === undefined && nic.SourceDestCheck === false &&
-        imposed('not forward packets', onInterface('SourceDestCheck: False'), 'SourceDestCheck: True'),
-    ];
-  });
+  const ofEach = wanted.flatMap(
+    ({ id, deviceIndex, securityGroups, sourceDestCheck }): Sentences => {
+      const nic = interfaceAt(instance, deviceIndex);
+      if (id || !nic) return [];
+      const onInterface = (line: string) =>
+        `network_interfaces: [{DeviceIndex: ${deviceIndex}, ${line}}]`;
+      const own = (nic.Groups ?? [])
+        .filter((group) => group.GroupName !== DEFAULT_GROUP && isOwnGroup(instance, nic, group))
+        .map(({ GroupId }) => GroupId)
+        .join(', ');
+      const [keep, accept] =
+        deviceIndex === 0
+          ? [`securitygroupid: [${own}]`, 'securitygroup: default']
+          : [`SecurityGroupId: [${own}]`, 'securitygroupname: default'].map(onInterface);
+      return [
+        securityGroups.length === 0 &&
+          own &&
+          imposed('leave its security groups', keep ?? '', accept),
+        sourceDestCheck === undefined &&
+          nic.SourceDestCheck === false &&
+          imposed(
+            'not forward packets',
+            onInterface('SourceDestCheck: False'),
+            'SourceDestCheck: True',
+          ),
+      ];
+    },
+  );
   return [leavesSubnet && imposed('be in the default VPC', `subnetid: ${SubnetId}`), ...ofEach];
 }
 
 async function ofPublicIp(subject: Subject): Promise<Sentences> {
   const { settings, instance, related, lookups } = subject;
   const [first, ...others] = interfacesOf(settings, settings.placements[0]);
-  if (first?.id || settings.externalIp !== 'subnet' || settings.addressTargets.some(isPrimary)) return [];
+  if (first?.id || settings.externalIp !== 'subnet' || settings.addressTargets.some(isPrimary))
+    return [];
   const held = await elasticIpAt(subject, PRIMARY);
   if (held) {
     const name = labelOf(held);
-    return [choice('external_ip', `not have the address ${name}`, name, others.length > 0 ? 'None' : 'ephemeral')];
+    return [
+      choice(
+        'external_ip',
+        `not have the address ${name}`,
+        name,
+        others.length > 0 ? 'None' : 'ephemeral',
+      ),
+    ];
   }
   if (first?.hasEphemeralIp !== undefined || instance.State?.Name !== 'running') return [];
 
   const { region, placements } = settings;
   const id = first?.subnet && (await lookups.subnet(region, first.subnet, placements[0]?.zone)).id;
   // Without a subnet in the files, the machine is in a default one.
-  const givesOne = id || zoneOf(instance).startsWith(region)
-    ? (await related.subnet(region, id ?? instance.SubnetId)).givesPublicIp
-    : true;
+  const givesOne =
+    id || zoneOf(instance).startsWith(region)
+      ? (await related.subnet(region, id ?? instance.SubnetId)).givesPublicIp
+      : true;
   const getsOne = givesOne && others.length === 0;
   if (getsOne === hasEphemeralIp(instance)) return [];
   return getsOne
@@ -108,7 +140,14 @@ async function ofPublicIp(subject: Subject): Promise<Sentences> {
 }
 
 /** What the root volume has from its own image was never chosen by anybody. */
-async function ofRoot({ settings, instance, related, resources, lookups, region }: Subject): Promise<Sentences> {
+async function ofRoot({
+  settings,
+  instance,
+  related,
+  resources,
+  lookups,
+  region,
+}: Subject): Promise<Sentences> {
   const root = attachedTo(instance).find(({ isRoot }) => isRoot);
   const [volume] = root ? await resources.volumes.read(region.name, [root.volumeId]) : [];
   if (!root || !volume) return [];
@@ -128,15 +167,28 @@ async function ofRoot({ settings, instance, related, resources, lookups, region 
   const { Size = 0, VolumeType, Encrypted } = volume;
   const isGrown = Size > Math.max(next.VolumeSize ?? Size, former.VolumeSize ?? 0);
   const isRetyped = next.VolumeType && ![next.VolumeType, former.VolumeType].includes(VolumeType);
-  const isSilent = settings.deleteRootVolume === undefined && written.deleteOnTermination === undefined;
+  const isSilent =
+    settings.deleteRootVolume === undefined && written.deleteOnTermination === undefined;
   return [
-    written.sizeGb === undefined && isGrown &&
+    written.sizeGb === undefined &&
+      isGrown &&
       mapping('VolumeSize', `have a root volume of ${next.VolumeSize} GB`, Size, next.VolumeSize),
-    !written.type && isRetyped &&
+    !written.type &&
+      isRetyped &&
       mapping('VolumeType', `boot from a ${next.VolumeType} volume`, VolumeType, next.VolumeType),
-    written.encrypted === undefined && Encrypted && !next.Encrypted && !(await related.encryptsByDefault(settings.region)) &&
+    written.encrypted === undefined &&
+      Encrypted &&
+      !next.Encrypted &&
+      !(await related.encryptsByDefault(settings.region)) &&
       mapping('Encrypted', 'have a root volume that is not encrypted', 'True', 'False'),
-    isSilent && root.isKept && next.DeleteOnTermination !== false &&
-      choice('del_root_vol_on_destroy', 'take its root volume with it when it is destroyed', 'False', 'True'),
+    isSilent &&
+      root.isKept &&
+      next.DeleteOnTermination !== false &&
+      choice(
+        'del_root_vol_on_destroy',
+        'take its root volume with it when it is destroyed',
+        'False',
+        'True',
+      ),
   ];
 }

@@ -35,7 +35,10 @@ export async function checkPlacement(subject: Subject): Promise<Check[]> {
 }
 
 /** The primary address comes first. */
-export const privateIpsOf = ({ PrivateIpAddress, PrivateIpAddresses = [] }: InstanceNetworkInterface) =>
+export const privateIpsOf = ({
+  PrivateIpAddress,
+  PrivateIpAddresses = [],
+}: InstanceNetworkInterface) =>
   [...new Set([PrivateIpAddress, ...PrivateIpAddresses.map((one) => one.PrivateIpAddress)])].filter(
     (ip) => ip !== undefined,
   );
@@ -74,13 +77,19 @@ function checkFixedIps({ settings, instance }: Subject): Check[] {
   return check(INTERFACES, wanted, found, BY_REPLACEMENT);
 }
 
-async function checkIdentity(subject: Subject, wanted: InterfaceSettings, nic: InstanceNetworkInterface) {
+async function checkIdentity(
+  subject: Subject,
+  wanted: InterfaceSettings,
+  nic: InstanceNetworkInterface,
+) {
   const { id, subnet, secondaryIpCount: count } = wanted;
   const secondaries = privateIpsOf(nic).length - 1;
   const isElsewhere = subnet !== undefined && !(await isSubnet(subject, subnet, nic.SubnetId));
   return [
     ...check('NetworkInterfaceId', id, nic.NetworkInterfaceId, BY_REPLACEMENT),
-    ...(isElsewhere ? check('SubnetId', subnet.id ?? subnet.name, nic.SubnetId, BY_REPLACEMENT) : []),
+    ...(isElsewhere
+      ? check('SubnetId', subnet.id ?? subnet.name, nic.SubnetId, BY_REPLACEMENT)
+      : []),
     ...check('SecondaryPrivateIpAddressCount', count, secondaries, {
       ...BY_REPLACEMENT,
       differs: secondaries < (count ?? 0),
@@ -88,7 +97,11 @@ async function checkIdentity(subject: Subject, wanted: InterfaceSettings, nic: I
   ];
 }
 
-async function checkAttributes(subject: Subject, wanted: InterfaceSettings, nic: InstanceNetworkInterface) {
+async function checkAttributes(
+  subject: Subject,
+  wanted: InterfaceSettings,
+  nic: InstanceNetworkInterface,
+) {
   const { api, spec, instance, region } = subject;
   const { NetworkInterfaceId = '', Attachment: { AttachmentId } = {} } = nic;
   if ((wanted.id ?? NetworkInterfaceId) !== NetworkInterfaceId) return [];
@@ -106,13 +119,26 @@ async function checkAttributes(subject: Subject, wanted: InterfaceSettings, nic:
   const isDeleted = !isSpared && !outlivesInstance(instance, nic);
   const tagged = name === undefined ? undefined : await region.interfaces.byId(NetworkInterfaceId);
   return [
-    ...check('SourceDestCheck', sourceDestCheck, nic.SourceDestCheck, inPlace({ SourceDestCheck: { Value: sourceDestCheck } })),
-    ...check('Description', description, nic.Description, inPlace({ Description: { Value: description } })),
+    ...check(
+      'SourceDestCheck',
+      sourceDestCheck,
+      nic.SourceDestCheck,
+      inPlace({ SourceDestCheck: { Value: sourceDestCheck } }),
+    ),
+    ...check(
+      'Description',
+      description,
+      nic.Description,
+      inPlace({ Description: { Value: description } }),
+    ),
     ...check('DeleteOnTermination', DeleteOnTermination, isDeleted, {
       remedy: 'in-place',
       async mend(mending) {
         if (!wanted.id && !DeleteOnTermination) {
-          await tag({ [MARKS.machine]: spec.name, [MARKS.device]: `eth${wanted.deviceIndex}` }, mending);
+          await tag(
+            { [MARKS.machine]: spec.name, [MARKS.device]: `eth${wanted.deviceIndex}` },
+            mending,
+          );
         }
         await deletion.mend(mending);
       },

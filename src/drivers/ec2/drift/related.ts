@@ -22,7 +22,10 @@ export const digestOfValue = (value: unknown): string => hexDigestOf(value, 16);
 
 export class Related {
   private readonly api: Ec2Api;
-  private readonly spotFinders = new Map<string, Finder<SpotInstanceRequest, 'spot-instance-request-id'>>();
+  private readonly spotFinders = new Map<
+    string,
+    Finder<SpotInstanceRequest, 'spot-instance-request-id'>
+  >();
 
   constructor(api: Ec2Api) {
     this.api = api;

@@ -38,7 +38,9 @@ export async function replacementOf(subject: Subject, differing: Check[]): Promi
     ...lost,
     ...unlistedInterfaces(subject),
     ...(hasOwnLimit
-      ? [`Its hop limit of ${hopLimit} is not in "metadata_options", so the new machine has its image's.`]
+      ? [
+          `Its hop limit of ${hopLimit} is not in "metadata_options", so the new machine has its image's.`,
+        ]
       : []),
   ];
   return { inherited, losses, ...(obstacles.length > 0 && { obstacle: obstacles.join(' ') }) };
@@ -56,11 +58,14 @@ async function inheritedParts(subject: Subject): Promise<PartName[]> {
   const held = await resources.addresses.on(region.name, instance);
   const isNeeded = ({ name, id, ip }: (typeof held)[number]) =>
     spec.addresses.some((need) => [name, id, ip].includes(need.name ?? need.id ?? need.ip));
-  const privateIps = interfacesOf(settings).flatMap(({ id, deviceIndex, privateIps: fixed, deleteOnTermination }) => {
-    const nic = interfaceAt(instance, deviceIndex);
-    const isReused = nic && !deleteOnTermination && (id ?? nic.NetworkInterfaceId) === nic.NetworkInterfaceId;
-    return isReused && id ? privateIpsOf(nic) : fixed;
-  });
+  const privateIps = interfacesOf(settings).flatMap(
+    ({ id, deviceIndex, privateIps: fixed, deleteOnTermination }) => {
+      const nic = interfaceAt(instance, deviceIndex);
+      const isReused =
+        nic && !deleteOnTermination && (id ?? nic.NetworkInterfaceId) === nic.NetworkInterfaceId;
+      return isReused && id ? privateIpsOf(nic) : fixed;
+    },
+  );
   return [
     ...volumes.map(({ volumeId: name }) => ({ kind: 'volume' as const, name })),
     ...[...held.filter(isNeeded).map(({ name }) => name), ...privateIps].map((name) => ({
@@ -70,8 +75,8 @@ async function inheritedParts(subject: Subject): Promise<PartName[]> {
   ];
 }
 
-function ofVolumes({ settings, instance }: Subject, differing: Check[]): string[] {
-  const atRisk = keptDisksAtRisk(instance, settings).join(', ');
+function ofVolumes({ settings, instance, instances }: Subject, differing: Check[]): string[] {
+  const atRisk = keptDisksAtRisk(instances.machineOf(instance), settings).join(', ');
   const reused = wantedVolumes(settings).filter(({ isKept, volumeId, device }) => {
     const had = attachedTo(instance).find(isAt(device));
     return isKept && !volumeId && had && !had.isRoot;
@@ -82,7 +87,9 @@ function ofVolumes({ settings, instance }: Subject, differing: Check[]): string[
   );
   return [
     ...(atRisk
-      ? [`The files keep ${atRisk}, which would be deleted with it. Apply that with --update first.`]
+      ? [
+          `The files keep ${atRisk}, which would be deleted with it. Apply that with --update first.`,
+        ]
       : []),
     ...lasting.map(
       ({ field }) =>
@@ -98,7 +105,9 @@ function ofInterfaces({ settings, instance }: Subject): string[] {
     const id = nic.NetworkInterfaceId;
     const lasts = outlivesInstance(instance, nic);
     if (all.some((one) => one.id === id)) {
-      return lasts ? [] : `The interface ${id} would be deleted with it. Apply the files with --update first.`;
+      return lasts
+        ? []
+        : `The interface ${id} would be deleted with it. Apply the files with --update first.`;
     }
     const ip = all
       .filter(({ deleteOnTermination }) => deleteOnTermination)
@@ -110,7 +119,9 @@ function ofInterfaces({ settings, instance }: Subject): string[] {
 }
 
 function ofTags({ settings, instance }: Subject): string[] {
-  const others = Object.keys(othersTags(instance)).filter((key) => !Object.hasOwn(settings.tags, key));
+  const others = Object.keys(othersTags(instance)).filter(
+    (key) => !Object.hasOwn(settings.tags, key),
+  );
   const excess = others.length + Object.keys(settings.tags).length - MOST_TAGS;
   if (excess <= 0) return [];
   return [
@@ -123,7 +134,9 @@ function unlistedInterfaces({ settings, instance }: Subject): string[] {
   return (instance.NetworkInterfaces ?? [])
     .filter(({ Attachment }) => !listed.includes(Attachment?.DeviceIndex ?? 0))
     .map((nic) => {
-      const fate = outlivesInstance(instance, nic) ? 'is not given to the new machine' : 'is deleted with it';
+      const fate = outlivesInstance(instance, nic)
+        ? 'is not given to the new machine'
+        : 'is deleted with it';
       return `The files do not list its interface ${nic.NetworkInterfaceId}, which ${fate}.`;
     });
 }

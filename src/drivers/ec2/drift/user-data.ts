@@ -6,6 +6,7 @@ import { userDataOf } from '../settings.ts';
 import { tagging } from './annotations.ts';
 import { asked, check, modifying, type Check, type Subject } from './check.ts';
 import { RECORDS, textRecord } from './record.ts';
+import { digestOfValue } from './related.ts';
 
 export const USER_DATA = 'userdata';
 
@@ -37,17 +38,16 @@ export async function checkUserData(subject: Subject): Promise<Check[]> {
 
   const wanted = userDataOf(settings) ?? Buffer.alloc(0);
   const found = await userDataOn(subject);
-  // An update sets the record after the text, and the read of the text may lack that update.
-  const isUpdated = USER_DATA in (await related.latelyUpdated(instance));
+  const updated = (await related.latelyUpdated(instance))[USER_DATA];
   const shown = text === null ? null : '(that of the files)';
-  return check(USER_DATA, shown, found.length > 0 || recorded ? '(other user data)' : null, {
+  return check(USER_DATA, shown, found.length > 0 ? '(other user data)' : null, {
     remedy: 'restart',
-    differs: isUpdated ? record !== recorded : !found.equals(wanted),
+    differs: updated ? updated.digest !== digestOfValue(record) : !found.equals(wanted),
     ...(text !== null && { warning: FIRST_BOOT_ONLY }),
     async mend(mending) {
       await modifying(subject, { UserData: { Value: wanted } })(mending);
       await tagging(subject, { [RECORDS.userData]: record }, mending);
-      await related.noteUpdated(instance, [[USER_DATA, null]]);
+      await related.noteUpdated(instance, [[USER_DATA, record]]);
     },
   });
 }

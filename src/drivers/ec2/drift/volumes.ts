@@ -5,7 +5,13 @@ import { filtersOf } from '../api/filters.ts';
 import type { ModifyVolumeRequest, Volume, VolumeType } from '../api/sdk.ts';
 import { tagsOf } from '../marks.ts';
 import type { EbsSettings } from '../settings.ts';
-import { attachedTo, isAt, wantedVolumes, type Attached, type WantedVolume } from '../volumes/wanted.ts';
+import {
+  attachedTo,
+  isAt,
+  wantedVolumes,
+  type Attached,
+  type WantedVolume,
+} from '../volumes/wanted.ts';
 import { BY_REPLACEMENT, check, type Check, type Mending, type Subject } from './check.ts';
 
 const DELETE_ROOT = 'del_root_vol_on_destroy';
@@ -39,7 +45,8 @@ function checkRoot({ settings, instance, resources }: Subject): Check[] {
   const isKept = !settings.deleteRootVolume;
   return check(DELETE_ROOT, settings.deleteRootVolume, !root.isKept, {
     remedy: 'in-place',
-    mend: ({ write }) => resources.volumes.setKept(instance, [{ device: root.device, isKept }], write),
+    mend: ({ write }) =>
+      resources.volumes.setKept(instance, [{ device: root.device, isKept }], write),
   });
 }
 
@@ -47,14 +54,21 @@ function checkRoot({ settings, instance, resources }: Subject): Check[] {
 function checkSuppressed({ settings, instance }: Subject): Check[] {
   const launchedAt = attachTimeOf(instance.RootDeviceName);
   function attachTimeOf(device?: string) {
-    const mapping = instance.BlockDeviceMappings?.find(({ DeviceName }) => isAt(DeviceName)({ device: device ?? '' }));
+    const mapping = instance.BlockDeviceMappings?.find(({ DeviceName }) =>
+      isAt(DeviceName)({ device: device ?? '' }),
+    );
     return mapping?.Ebs?.AttachTime?.getTime();
   }
   return settings.deviceMappings.flatMap(({ device, ebs, virtualName }) => {
     const had = ebs ? undefined : attachedTo(instance).find(isAt(device));
     // A volume that was attached after the launch is not the image's.
     if (!had || had.isRoot || attachTimeOf(device) !== launchedAt) return [];
-    return check(`block_device_mappings.${device}`, virtualName ?? null, had.volumeId, BY_REPLACEMENT);
+    return check(
+      `block_device_mappings.${device}`,
+      virtualName ?? null,
+      had.volumeId,
+      BY_REPLACEMENT,
+    );
   });
 }
 
@@ -70,7 +84,12 @@ async function checkVolume(subject: Subject, wanted: WantedVolume): Promise<Chec
     const size = ebs.sizeGb && `${ebs.sizeGb} GB`;
     const isMoved = attachedTo(instance).some((one) => one.volumeId === volumeId);
     const remedy = isMoved || settings.region !== region.name ? BY_REPLACEMENT : provided;
-    return check(fieldOfVolume(wanted), volumeId ?? size ?? ebs.snapshotId ?? 'a volume', null, remedy);
+    return check(
+      fieldOfVolume(wanted),
+      volumeId ?? size ?? ebs.snapshotId ?? 'a volume',
+      null,
+      remedy,
+    );
   }
   if (volumeId && volumeId !== had.volumeId) {
     return check(`${fieldOfVolume(wanted)}.volume_id`, volumeId, had.volumeId, BY_REPLACEMENT);
@@ -86,15 +105,24 @@ async function checkVolume(subject: Subject, wanted: WantedVolume): Promise<Chec
   const tagChecks = Object.entries(tags).flatMap(([key, value]) =>
     check(`${fieldOf(wanted, 'tags')}.${key}`, value, found.get(key), {
       remedy: 'in-place',
-      mend: ({ write }) => resources.volumes.tag(region.name, had.volumeId, { [key]: value }, write),
+      mend: ({ write }) =>
+        resources.volumes.tag(region.name, had.volumeId, { [key]: value }, write),
       isReadApart: true,
     }),
   );
-  return [...checkOrigin(wanted, volume), ...checkShape(subject, wanted, had, volume), ...deletion, ...tagChecks];
+  return [
+    ...checkOrigin(wanted, volume),
+    ...checkShape(subject, wanted, had, volume),
+    ...deletion,
+    ...tagChecks,
+  ];
 }
 
 /** An account may encrypt every volume, and only KMS knows which key an alias stands for. */
-function checkOrigin(wanted: WantedVolume, { Encrypted = false, KmsKeyId, SnapshotId }: Volume): Check[] {
+function checkOrigin(
+  wanted: WantedVolume,
+  { Encrypted = false, KmsKeyId, SnapshotId }: Volume,
+): Check[] {
   const { encrypted, kmsKeyId, snapshotId } = wanted.ebs;
   const key = kmsKeyId?.includes('alias/') ? undefined : kmsKeyId;
   return [
@@ -108,10 +136,19 @@ function checkOrigin(wanted: WantedVolume, { Encrypted = false, KmsKeyId, Snapsh
 }
 
 /** EC2 takes only a few changes of a volume in a day, so they all go in one call. No volume shrinks. */
-function checkShape(subject: Subject, wanted: WantedVolume, had: Attached, volume: Volume): Check[] {
+function checkShape(
+  subject: Subject,
+  wanted: WantedVolume,
+  had: Attached,
+  volume: Volume,
+): Check[] {
   const { sizeGb, type, iops, throughput } = wanted.ebs;
   const { Size = 0, VolumeType, Iops, Throughput } = volume;
-  const rest = { mend, isReadApart: true, remedy: VolumeType === 'standard' ? 'replace' : 'in-place' } as const;
+  const rest = {
+    mend,
+    isReadApart: true,
+    remedy: VolumeType === 'standard' ? 'replace' : 'in-place',
+  } as const;
   // The files do not show which type the image gives, and so cannot tell whether it has these rates.
   const hasRate = (...types: string[]) => types.includes(type ?? VolumeType ?? '');
   const checks = {
@@ -121,8 +158,18 @@ function checkShape(subject: Subject, wanted: WantedVolume, had: Attached, volum
       warning: 'Its file system does not grow with it.',
     }),
     VolumeType: check(fieldOf(wanted, 'type'), type, VolumeType, rest),
-    Iops: check(fieldOf(wanted, 'iops'), hasRate('gp3', 'io1', 'io2') ? iops : undefined, Iops, rest),
-    Throughput: check(fieldOf(wanted, 'throughput'), hasRate('gp3') ? throughput : undefined, Throughput, rest),
+    Iops: check(
+      fieldOf(wanted, 'iops'),
+      hasRate('gp3', 'io1', 'io2') ? iops : undefined,
+      Iops,
+      rest,
+    ),
+    Throughput: check(
+      fieldOf(wanted, 'throughput'),
+      hasRate('gp3') ? throughput : undefined,
+      Throughput,
+      rest,
+    ),
   };
 
   async function mend(mending: Mending): Promise<void> {

@@ -41,10 +41,10 @@ export function readCompute(keys: KeyReader) {
     size: size ?? '',
     image: image ?? '',
     imageOwners: readImageOwners(keys),
-    keyName: keys.text('keyname'),
-    iamProfile: keys.text('iam_profile'),
+    keyName: keys.textUnlessOff('keyname'),
+    iamProfile: keys.textUnlessOff('iam_profile'),
     tenancy,
-    placementGroup: keys.text('placementgroup'),
+    placementGroup: keys.textUnlessOff('placementgroup'),
     ebsOptimized: keys.boolean('ebs_optimized'),
     terminationProtection: readProtection(keys, spot !== undefined),
     spot,
@@ -72,7 +72,7 @@ function readProtection(keys: KeyReader, isSpot: boolean): boolean | undefined {
 }
 
 function readSpot(keys: KeyReader): Ec2Settings['spot'] {
-  const spot = keys.section('spot_config');
+  const spot = keys.isOff('spot_config') ? undefined : keys.section('spot_config');
   if (!spot) return undefined;
   spot.allowOnly(['spot_price', 'type', 'tag'], '"spot_config"');
   const maxPrice = spot.text('spot_price');

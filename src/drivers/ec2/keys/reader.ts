@@ -23,6 +23,15 @@ export class KeyReader extends CheckedReader {
     return this.string(key) || undefined;
   }
 
+  /** False asks for none, and so undoes what a machine has. */
+  isOff(key: string): boolean {
+    return this.source.raw(key) === false;
+  }
+
+  textUnlessOff(key: string): string | undefined {
+    return this.isOff(key) ? undefined : this.text(key);
+  }
+
   id(key: string, kind: IdKind): string | undefined {
     const id = this.text(key);
     return id && this.checkName(key, `${kind} id`, id, idRule(kind)) ? id : undefined;

@@ -20,7 +20,7 @@ export function readUserData(keys: KeyReader, render: Render | undefined): UserD
   if (path && keys.has('userdata')) {
     keys.warnNoEffect('userdata', `"${FILE}" wins. Remove "userdata", or write "${FILE}: null".`);
   }
-  const content = path ? readFile(keys, path) : keys.text('userdata');
+  const content = path ? readFile(keys, path) : keys.textUnlessOff('userdata');
   if (content === undefined) return {};
   if (typeof content !== 'string') {
     checkSize(keys, key, content.length);

@@ -19,10 +19,11 @@ import { interfaceAt } from '../interfaces.ts';
 import { isChanging, isDoomed, nameOf, refOf, zoneOf } from '../machine.ts';
 import { MARKS, NAME_TAG, resourceTags, tagList, tagsOf, type Tags } from '../marks.ts';
 import { changePower } from '../power.ts';
+import { presentVolume } from '../probe.ts';
 import { writeTags } from '../tags.ts';
 import { isDeleted } from '../volumes/kept.ts';
 import { attachedTo } from '../volumes/wanted.ts';
-import { holdingsOf, holdingTags } from './holdings.ts';
+import { holdingsOf, holdingTags, KEEPS } from './holdings.ts';
 
 type Launch = Omit<Input<'RunInstances'>, 'MinCount' | 'MaxCount'>;
 
@@ -48,32 +49,49 @@ export const keptNameOf = (name: string, instanceId: string): string => `${name}
 export function blueprintOf(instance: Instance, ImageId: string): Blueprint {
   const { InstanceId = '', InstanceType, KeyName, EbsOptimized, IamInstanceProfile } = instance;
   const { Tenancy, GroupName, HostId } = instance.Placement ?? {};
-  const { HttpTokens, HttpPutResponseHopLimit, HttpEndpoint, InstanceMetadataTags } = instance.MetadataOptions ?? {};
+  const { HttpTokens, HttpPutResponseHopLimit, HttpEndpoint, InstanceMetadataTags } =
+    instance.MetadataOptions ?? {};
   const nics = instance.NetworkInterfaces ?? [];
   const interfaces = nics.map((nic): InstanceNetworkInterfaceSpecification => {
     const { NetworkInterfaceId, SubnetId, Groups = [], Ipv6Addresses = [] } = nic;
     const DeviceIndex = nic.Attachment?.DeviceIndex;
     if (outlivesInstance(instance, nic)) return { DeviceIndex, NetworkInterfaceId };
-    const isSeen = nics.length === 1 && (hasEphemeralIp(instance) || (instance.State?.Name === 'running' && !instance.PublicIpAddress));
+    const isSeen =
+      nics.length === 1 &&
+      (hasEphemeralIp(instance) ||
+        (instance.State?.Name === 'running' && !instance.PublicIpAddress));
     return {
       DeviceIndex,
       SubnetId,
       Description: nic.Description || undefined,
       Groups: Groups.flatMap(({ GroupId }) => GroupId ?? []),
-      PrivateIpAddresses: privateIpsOf(nic).map((PrivateIpAddress, at) => ({ PrivateIpAddress, Primary: at === 0 })),
-      Ipv6Addresses: Ipv6Addresses.length > 0 ? Ipv6Addresses.map(({ Ipv6Address }) => ({ Ipv6Address })) : undefined,
+      PrivateIpAddresses: privateIpsOf(nic).map((PrivateIpAddress, at) => ({
+        PrivateIpAddress,
+        Primary: at === 0,
+      })),
+      Ipv6Addresses:
+        Ipv6Addresses.length > 0
+          ? Ipv6Addresses.map(({ Ipv6Address }) => ({ Ipv6Address }))
+          : undefined,
       AssociatePublicIpAddress: isSeen ? hasEphemeralIp(instance) : undefined,
       DeleteOnTermination: true,
     };
   });
   const former = imageIdOf(instance);
-  const tags = Object.entries(tagsOf(instance)).filter(([key]) => !key.startsWith('aws:') && key !== MARKS.probe);
+  const tags = Object.entries(tagsOf(instance)).filter(
+    ([key]) => !key.startsWith('aws:') && key !== MARKS.probe,
+  );
   return {
     instanceId: InstanceId,
     zone: zoneOf(instance),
     launch: {
       ...{ ImageId, InstanceType, KeyName, EbsOptimized },
-      Placement: { AvailabilityZone: zoneOf(instance), Tenancy, HostId, GroupName: GroupName || undefined },
+      Placement: {
+        AvailabilityZone: zoneOf(instance),
+        Tenancy,
+        HostId,
+        GroupName: GroupName || undefined,
+      },
       IamInstanceProfile: IamInstanceProfile && { Arn: IamInstanceProfile.Arn },
       MetadataOptions: { HttpTokens, HttpPutResponseHopLimit, HttpEndpoint, InstanceMetadataTags },
       Monitoring: instance.Monitoring?.State === 'enabled' ? { Enabled: true } : undefined,
@@ -84,10 +102,12 @@ export function blueprintOf(instance: Instance, ImageId: string): Blueprint {
       ...holdingTags(holdingsOf(instance)),
       ...(former && former !== ImageId && { [MARKS.formerImage]: former }),
       [NAME_TAG]: nameOf(instance),
-      [MARKS.leaving]: 'true',
+      [MARKS.leaving]: KEEPS.volumes,
     },
     rootVolumeId: attachedTo(instance).find(({ isRoot }) => isRoot)?.volumeId ?? '',
-    forwarding: nics.flatMap(({ SourceDestCheck, Attachment }) => (SourceDestCheck === false ? (Attachment?.DeviceIndex ?? 0) : [])),
+    forwarding: nics.flatMap(({ SourceDestCheck, Attachment }) =>
+      SourceDestCheck === false ? (Attachment?.DeviceIndex ?? 0) : [],
+    ),
     wasSpot: instance.InstanceLifecycle === 'spot',
   };
 }
@@ -108,15 +128,17 @@ export class Carriers {
     const region = api.in(zone);
     const [root] = await resources.volumes.read(zone, [rootVolumeId]);
     if (!root || isDeleted(root)) {
-      throw new DriverError('not-found', `Someone has deleted its root volume ${rootVolumeId}.`, { definite: true });
+      throw new DriverError('not-found', `Someone has deleted its root volume ${rootVolumeId}.`, {
+        definite: true,
+      });
     }
 
     const launched = await this.launch(blueprint, takesAnyAddress, write);
-    let carrier = await resources.prober.present(refOf(launched), write);
+    const { Tags } = await resources.prober.present(refOf(launched), write);
     // An earlier attempt has put it back in service.
-    if (!tagsOf(carrier)[MARKS.keptFor]) return carrier;
-    await changePower(api, instances, carrier, 'stop', write);
-    carrier = await this.swapRoot(await resources.prober.present(refOf(carrier), write), blueprint, write);
+    if (!tagsOf({ Tags })[MARKS.keptFor]) return { ...launched, Tags };
+    const carrier = { ...(await changePower(api, instances, launched, 'stop', write)), Tags };
+    await this.swapRoot(carrier, blueprint, write);
 
     for (const deviceIndex of blueprint.forwarding) {
       const { NetworkInterfaceId } = interfaceAt(carrier, deviceIndex) ?? {};
@@ -124,13 +146,17 @@ export class Carriers {
       await sending({ region }, 'ModifyNetworkInterfaceAttribute', input)({ write });
     }
     const { [NAME_TAG]: _name, ...tags } = blueprint.tags;
-    await writeTags(api, zone, [refOf(carrier).id], { ...tags, [MARKS.spareVolume]: null }, write);
+    await writeTags(api, zone, [refOf(carrier).id], tags, write);
     if (blueprint.wasSpot) write.warn('It was a spot instance, and is now billed in full.');
-    return resources.prober.present(refOf(carrier), write);
+    return { ...carrier, Tags: tagList({ ...tagsOf(carrier), ...tags }) };
   }
 
   /** The tokens follow from the old instance's id, so that no later write launches a second carrier. */
-  private async launch(blueprint: Blueprint, takesAnyAddress: boolean, write: Write): Promise<Instance> {
+  private async launch(
+    blueprint: Blueprint,
+    takesAnyAddress: boolean,
+    write: Write,
+  ): Promise<Instance> {
     const { api, instances } = this.parts;
     const region = api.in(blueprint.zone);
     const marked = await region.instances.where(`tag:${MARKS.carrierOf}`, blueprint.instanceId);
@@ -154,14 +180,25 @@ export class Carriers {
   }
 
   /** Resolves to undefined if the token stands for an instance that has been terminated. */
-  private async send(region: RegionApi, blueprint: Blueprint, round: number, takesAnyAddress: boolean, write: Write) {
+  private async send(
+    region: RegionApi,
+    blueprint: Blueprint,
+    round: number,
+    takesAnyAddress: boolean,
+    write: Write,
+  ) {
     const request = await this.requestOf(blueprint);
     const run = (launch: Launch, variant: string) => {
       const ClientToken = hexDigestOf([blueprint.instanceId, round, variant], 32);
-      return region.write('RunInstances', { ...launch, ClientToken, MinCount: 1, MaxCount: 1 }, write);
+      return region.write(
+        'RunInstances',
+        { ...launch, ClientToken, MinCount: 1, MaxCount: 1 },
+        write,
+      );
     };
     let refusal: unknown;
-    const isInUse = (error: unknown) => hasCode(error, 'InvalidIPAddress.InUse', 'InvalidNetworkInterface.InUse');
+    const isInUse = (error: unknown) =>
+      hasCode(error, 'InvalidIPAddress.InUse', 'InvalidNetworkInterface.InUse');
     const runOnceFree = () =>
       run(request, 'same').catch((error: unknown) => {
         if (!isInUse(error)) throw error;
@@ -193,39 +230,76 @@ export class Carriers {
     const makesInterfaces = launch.NetworkInterfaces?.some(({ SubnetId }) => SubnetId);
     return {
       ...launch,
-      BlockDeviceMappings: image?.BlockDeviceMappings?.filter(({ Ebs }) => Ebs).map(({ DeviceName }) =>
-        DeviceName === image.RootDeviceName ? { DeviceName, Ebs: { DeleteOnTermination: true } } : { DeviceName, NoDevice: '' },
+      BlockDeviceMappings: image?.BlockDeviceMappings?.filter(({ Ebs }) => Ebs).map(
+        ({ DeviceName }) =>
+          DeviceName === image.RootDeviceName
+            ? { DeviceName, Ebs: { DeleteOnTermination: true } }
+            : { DeviceName, NoDevice: '' },
       ),
       TagSpecifications: [
         { ResourceType: 'instance', Tags: tagList(hidden) },
         { ResourceType: 'volume', Tags: tagList(made) },
-        ...(makesInterfaces ? [{ ResourceType: 'network-interface' as const, Tags: tagList(made) }] : []),
+        ...(makesInterfaces
+          ? [{ ResourceType: 'network-interface' as const, Tags: tagList(made) }]
+          : []),
       ],
     };
   }
 
   /** The carrier names its own root volume before that comes off, so that a repeat still deletes it. */
-  private async swapRoot(carrier: Instance, { zone, rootVolumeId }: Blueprint, write: Write): Promise<Instance> {
+  private async swapRoot(
+    carrier: Instance,
+    { zone, rootVolumeId }: Blueprint,
+    write: Write,
+  ): Promise<void> {
     const { api, resources } = this.parts;
-    const root = attachedTo(carrier).find(({ isRoot }) => isRoot);
-    if (root?.volumeId === rootVolumeId) return carrier;
-    if (root) {
-      await writeTags(api, zone, [refOf(carrier).id], { [MARKS.spareVolume]: root.volumeId }, write);
-      await resources.volumes.detach(zone, carrier, root, write);
+    const { [MARKS.spareVolume]: noted, [MARKS.leaving]: isSwapped } = tagsOf(carrier);
+    if (isSwapped) return;
+    const rootOf = (shown: Instance) => attachedTo(shown).find(({ isRoot }) => isRoot)?.volumeId;
+    const shown = noted
+      ? undefined
+      : await this.parts.instances.poll(
+          refOf(carrier),
+          (one) => rootOf(one) !== undefined,
+          'having a root volume',
+        );
+    const spare = noted ?? (shown && rootOf(shown));
+    const device = carrier.RootDeviceName ?? '';
+    if (spare && spare !== rootVolumeId) {
+      await writeTags(api, zone, [refOf(carrier).id], { [MARKS.spareVolume]: spare }, write);
+      await dropSpare(this.parts, carrier, spare, write);
     }
-    const spare = root?.volumeId ?? tagsOf(carrier)[MARKS.spareVolume];
-    if (spare) await resources.volumes.delete(zone, spare, write);
-    const attachment = { device: carrier.RootDeviceName ?? '', volumeId: rootVolumeId };
-    await resources.volumes.attach(zone, carrier, attachment, write);
-    return carrier;
+    await resources.volumes.attach(zone, carrier, { device, volumeId: rootVolumeId }, write);
   }
 }
 
+/** The probe tells at once of a volume that an earlier attempt has deleted. */
+export async function dropSpare(
+  { api, resources }: DriverParts,
+  carrier: Instance,
+  volumeId: string,
+  write: Write,
+) {
+  const zone = zoneOf(carrier);
+  const volume = await presentVolume(api.in(zone), volumeId, write);
+  if (!volume || isDeleted(volume)) return;
+  await resources.volumes.detach(
+    zone,
+    carrier,
+    { device: carrier.RootDeviceName ?? '', volumeId },
+    write,
+  );
+  await resources.volumes.delete(zone, volumeId, write);
+}
+
 function withAnyAddresses(launch: Launch): Launch {
-  const NetworkInterfaces = launch.NetworkInterfaces?.map(({ PrivateIpAddresses = [], Ipv6Addresses, ...nic }) => ({
-    ...nic,
-    SecondaryPrivateIpAddressCount: PrivateIpAddresses.length > 1 ? PrivateIpAddresses.length - 1 : undefined,
-    Ipv6AddressCount: Ipv6Addresses?.length,
-  }));
+  const NetworkInterfaces = launch.NetworkInterfaces?.map(
+    ({ PrivateIpAddresses = [], Ipv6Addresses, ...nic }) => ({
+      ...nic,
+      SecondaryPrivateIpAddressCount:
+        PrivateIpAddresses.length > 1 ? PrivateIpAddresses.length - 1 : undefined,
+      Ipv6AddressCount: Ipv6Addresses?.length,
+    }),
+  );
   return { ...launch, NetworkInterfaces };
 }

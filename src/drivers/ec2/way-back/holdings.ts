@@ -8,10 +8,10 @@ import { privateIpAt, publicIpAt, type Place } from '../addresses/addresses.ts';
 import type { Instance } from '../api/sdk.ts';
 import type { DriverParts } from '../drift/check.ts';
 import { rivalsOf } from '../holders.ts';
-import { nameOf, refOf, zoneOf } from '../machine.ts';
+import { nameOf, zoneOf } from '../machine.ts';
 import { MARKS, tagsOf, type TagChanges, type Tags } from '../marks.ts';
 import { writeTags } from '../tags.ts';
-import { attachmentsOf, isDeleted } from '../volumes/kept.ts';
+import { attachmentsOf, isDeleted, ROOT } from '../volumes/kept.ts';
 import { attachedTo, type Attached } from '../volumes/wanted.ts';
 
 export interface Holdings {
@@ -21,12 +21,23 @@ export interface Holdings {
 
 const LONGEST_TAG = 256;
 
+/** `MARKS.leaving` says with one of these words how much of the instance is kept. */
+export const KEEPS = { whole: 'whole', volumes: 'volumes' } as const;
+
 export function holdingsOf(instance: Instance): Holdings {
-  const places = (instance.NetworkInterfaces ?? []).flatMap(({ Attachment, PrivateIpAddresses = [] }) =>
-    PrivateIpAddresses.map((_, privateIpIndex) => ({ deviceIndex: Attachment?.DeviceIndex ?? 0, privateIpIndex })),
+  const places = (instance.NetworkInterfaces ?? []).flatMap(
+    ({ Attachment, PrivateIpAddresses = [] }) =>
+      PrivateIpAddresses.map((_, privateIpIndex) => ({
+        deviceIndex: Attachment?.DeviceIndex ?? 0,
+        privateIpIndex,
+      })),
   );
   return {
-    volumes: attachedTo(instance).map(({ volumeId, device, isKept }) => ({ volumeId, device, isKept })),
+    volumes: attachedTo(instance).map(({ volumeId, device, isKept, isRoot }) => ({
+      volumeId,
+      device: isRoot ? ROOT : device,
+      isKept,
+    })),
     addresses: places.flatMap((place) => {
       const ip = publicIpAt(instance, place);
       const isEphemeral = privateIpAt(instance, place)?.Association?.IpOwnerId === 'amazon';
@@ -48,14 +59,18 @@ export function holdingTags({ volumes, addresses }: Holdings): Tags {
 export function recordedHoldings(instance: Instance): Holdings {
   const tags = tagsOf(instance);
   const chunks: string[] = [];
-  for (let chunk; (chunk = tags[`${MARKS.held}-${chunks.length + 1}`]); ) chunks.push(chunk);
+  for (let chunk; (chunk = tags[`${MARKS.held}-${chunks.length + 1}`]);) chunks.push(chunk);
   const holdings: Holdings = { volumes: [], addresses: [] };
   for (const entry of chunks.join('').split(';').filter(Boolean)) {
     const [what = '', where = '', how = ''] = entry.split(',');
     if (what.startsWith('vol-')) {
       holdings.volumes.push({ volumeId: what, device: where, isKept: how === 'kept' });
     } else {
-      holdings.addresses.push({ ip: what, deviceIndex: Number(where), privateIpIndex: Number(how) });
+      holdings.addresses.push({
+        ip: what,
+        deviceIndex: Number(where),
+        privateIpIndex: Number(how),
+      });
     }
   }
   return holdings;
@@ -64,9 +79,16 @@ export function recordedHoldings(instance: Instance): Holdings {
 /** Adds what the instance has now to what an earlier attempt recorded, which wins. */
 export function allHoldings(instance: Instance): Holdings {
   const [recorded, now] = [recordedHoldings(instance), holdingsOf(instance)];
-  const volumes = now.volumes.filter((one) => !recorded.volumes.some(({ volumeId }) => volumeId === one.volumeId));
-  const addresses = now.addresses.filter((one) => !recorded.addresses.some(({ ip }) => ip === one.ip));
-  return { volumes: [...recorded.volumes, ...volumes], addresses: [...recorded.addresses, ...addresses] };
+  const volumes = now.volumes.filter(
+    (one) => !recorded.volumes.some(({ volumeId }) => volumeId === one.volumeId),
+  );
+  const addresses = now.addresses.filter(
+    (one) => !recorded.addresses.some(({ ip }) => ip === one.ip),
+  );
+  return {
+    volumes: [...recorded.volumes, ...volumes],
+    addresses: [...recorded.addresses, ...addresses],
+  };
 }
 
 export function withoutHoldingTags(instance: Instance): TagChanges {
@@ -74,27 +96,52 @@ export function withoutHoldingTags(instance: Instance): TagChanges {
   return Object.fromEntries(keys.map((key) => [key, null]));
 }
 
-export async function giveUpAddresses({ resources }: DriverParts, instance: Instance, write: Write) {
-  for (const place of holdingsOf(instance).addresses) {
-    await resources.addresses.vacate(zoneOf(instance), instance, place, write);
+/** The instance may show an address before the list of addresses does. */
+async function addressAt({ api }: DriverParts, instance: Instance, ip: string) {
+  const region = api.in(zoneOf(instance));
+  const look = async () => (await region.addresses.where('public-ip', ip))[0];
+  const id = (await region.watch(look, region.readLagMs))?.AllocationId;
+  return id ? { id, ip } : undefined;
+}
+
+export async function giveUpAddresses(parts: DriverParts, instance: Instance, write: Write) {
+  for (const { ip } of allHoldings(instance).addresses) {
+    const address = await addressAt(parts, instance, ip);
+    if (address)
+      await parts.resources.addresses.disassociate(zoneOf(instance), instance, address, write);
   }
 }
 
-/** Gives the instance what its tags record. A machine must not start without a volume that still exists. */
-export async function takeBack(parts: DriverParts, instance: Instance, write: Write): Promise<void> {
+/** Gives the instance what its tags record, even if it seems to have that, since the reading may be stale. */
+export async function takeBack(
+  parts: DriverParts,
+  instance: Instance,
+  write: Write,
+): Promise<void> {
   const { volumes, addresses } = recordedHoldings(instance);
   await takeVolumes(parts, instance, volumes, write);
   for (const address of addresses) await takeAddress(parts, instance, address, write);
 }
 
-async function takeVolumes(parts: DriverParts, instance: Instance, volumes: Holdings['volumes'], write: Write) {
+/** A machine must not start without a volume that still exists. */
+async function takeVolumes(
+  parts: DriverParts,
+  instance: Instance,
+  volumes: Holdings['volumes'],
+  write: Write,
+) {
   const { api, resources } = parts;
   const zone = zoneOf(instance);
-  const lacking = volumes.filter(({ volumeId }) => !attachedTo(instance).some((one) => one.volumeId === volumeId));
-  for (const held of lacking) {
+  const keepsWhole = tagsOf(instance)[MARKS.leaving] === KEEPS.whole;
+  const neverLeft = ({ volumeId, device, isKept }: Holdings['volumes'][number]) =>
+    device === ROOT ||
+    (!isKept && (keepsWhole || attachedTo(instance).some((one) => one.volumeId === volumeId)));
+  const deleted = new Set<string>();
+  for (const held of volumes.filter((one) => !neverLeft(one))) {
     const [volume] = await resources.volumes.read(zone, [held.volumeId]);
     if (!volume || isDeleted(volume)) {
       write.warn(`Someone has deleted its volume ${held.volumeId} (${held.device}).`);
+      deleted.add(held.volumeId);
       continue;
     }
     await resources.volumes.attach(zone, instance, held, write).catch(async (error: unknown) => {
@@ -106,31 +153,37 @@ async function takeVolumes(parts: DriverParts, instance: Instance, volumes: Hold
     });
   }
 
-  const present = lacking.length > 0 ? await resources.prober.present(refOf(instance), write) : instance;
-  const going = attachedTo(present).filter((had) =>
-    volumes.some(({ volumeId, isKept }) => volumeId === had.volumeId && !isKept),
-  );
-  const spared = going.filter(({ isKept }) => isKept);
-  if (spared.length === 0) return;
+  const spared = volumes.filter(({ volumeId, isKept }) => !isKept && !deleted.has(volumeId));
+  if (keepsWhole || spared.length === 0) return;
   const unmarked = { [MARKS.keptFor]: null, [MARKS.keptAs]: null, [MARKS.map]: null };
-  await writeTags(api, zone, spared.map(({ volumeId }) => volumeId), unmarked, write);
-  await resources.volumes.setKept(present, spared.map(({ device }) => ({ device, isKept: false })), write);
+  await writeTags(
+    api,
+    zone,
+    spared.map(({ volumeId }) => volumeId),
+    unmarked,
+    write,
+  );
+  const devices = spared.map(({ device }) =>
+    device === ROOT ? (instance.RootDeviceName ?? '') : device,
+  );
+  await resources.volumes.setKept(
+    instance,
+    devices.map((device) => ({ device, isKept: false })),
+    write,
+  );
 }
 
 /** The machine is of more use without an address that another has taken than not at all. */
 async function takeAddress(
-  { api, resources }: DriverParts,
+  parts: DriverParts,
   instance: Instance,
   held: Holdings['addresses'][number],
   write: Write,
 ): Promise<void> {
-  if (publicIpAt(instance, held) === held.ip) return;
-  const region = api.in(zoneOf(instance));
-  const look = async () => (await region.addresses.where('public-ip', held.ip))[0];
-  const id = (await region.watch(look, region.readLagMs))?.AllocationId;
+  const address = await addressAt(parts, instance, held.ip);
+  if (!address) return write.warn(`Someone has released its address ${held.ip}.`);
   try {
-    if (!id) return write.warn(`Someone has released its address ${held.ip}.`);
-    await resources.addresses.associate(region.name, instance, { id, ip: held.ip }, held, write);
+    await parts.resources.addresses.associate(zoneOf(instance), instance, address, held, write);
   } catch (error) {
     if (!isFailure(error, 'conflict', 'not-found')) throw error;
     write.warn(`It did not get its address back. ${error.message}`);

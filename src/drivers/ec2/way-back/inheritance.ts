@@ -20,13 +20,15 @@ export async function inheritanceOf(
 ): Promise<{ inheritance: Inheritance; lost: string[] }> {
   const { instance } = leaver;
   const tags = othersTags(instance);
-  const groups = (spec ? interfacesOf(spec.settings) : []).flatMap(({ id, deviceIndex, securityGroups }) => {
-    const nic = id ? undefined : interfaceAt(instance, deviceIndex);
-    return (nic?.Groups ?? [])
-      .filter((group) => nic && !isOwnGroup(instance, nic, group))
-      .filter((group) => !securityGroups.some((named) => isGroup(named, group)))
-      .map(({ GroupId = '' }) => ({ deviceIndex, id: GroupId }));
-  });
+  const groups = (spec ? interfacesOf(spec.settings) : []).flatMap(
+    ({ id, deviceIndex, securityGroups }) => {
+      const nic = id ? undefined : interfaceAt(instance, deviceIndex);
+      return (nic?.Groups ?? [])
+        .filter((group) => nic && !isOwnGroup(instance, nic, group))
+        .filter((group) => !securityGroups.some((named) => isGroup(named, group)))
+        .map(({ GroupId = '' }) => ({ deviceIndex, id: GroupId }));
+    },
+  );
   if (!spec || groups.length === 0 || (await staysInVpc(leaver, spec.settings))) {
     return { inheritance: { tags, groups }, lost: [] };
   }
@@ -52,7 +54,9 @@ export function inheriting(settings: Ec2Settings, { tags, groups }: Inheritance)
   ];
   const interfaces = settings.interfaces.map((one) => {
     const usesCommon = one.deviceIndex === 0 && one.securityGroups.length === 0;
-    return one.id || usesCommon ? one : { ...one, securityGroups: adding(one.deviceIndex, one.securityGroups) };
+    return one.id || usesCommon
+      ? one
+      : { ...one, securityGroups: adding(one.deviceIndex, one.securityGroups) };
   });
   return {
     ...settings,

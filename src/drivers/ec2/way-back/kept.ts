@@ -1,10 +1,11 @@
 /** Lists and deletes what is kept. No read is trusted here unless a probe has shown it to be fresh. */
 import type { Write } from '../../contract/driver.ts';
-import { DriverError } from '../../contract/errors.ts';
+import { DriverError, isFailure } from '../../contract/errors.ts';
 import type { Kept } from '../../contract/way-back.ts';
 import type { Ec2Api } from '../api/ec2-api.ts';
+import { hasCode } from '../api/failures.ts';
 import { filtersOf } from '../api/filters.ts';
-import type { Tag } from '../api/sdk.ts';
+import type { Instance, Tag } from '../api/sdk.ts';
 import { terminate } from '../destroy.ts';
 import type { DriverParts } from '../drift/check.ts';
 import { holderOf } from '../holders.ts';
@@ -13,6 +14,7 @@ import { MARKS, tagsOf } from '../marks.ts';
 import { presentVolume, unlessMissing } from '../probe.ts';
 import { acrossRegions } from '../regions.ts';
 import { attachmentsOf, isDeleted } from '../volumes/kept.ts';
+import { dropSpare } from './carrier.ts';
 
 /** Instances come first, since a carrier may have a kept volume. */
 export async function listKept(api: Ec2Api): Promise<Kept[]> {
@@ -59,24 +61,50 @@ export async function discardInstance(parts: DriverParts, kept: Kept, write: Wri
 
   // A carrier that has yet to be given the old tags has run nothing of the machine's.
   const isBare = MARKS.carrierOf in tagsOf(instance) && !(MARKS.leaving in tagsOf(instance));
-  if (instance.State?.Name !== 'stopped' && !isBare) {
+  if (!isBare && !(await isStopped(api, instance, write))) {
+    // An earlier attempt may have terminated it, which that read did not show yet.
+    const region = api.in(kept.location);
+    const isEnded = async () =>
+      isDoomed((await instances.read(kept.location, kept.id)) ?? instance);
+    if (await region.watch(isEnded, region.readLagMs)) return;
     const message = `Someone has started ${kept.id}. Stop it to let it go, or ${howToKeep} to keep it.`;
     throw new DriverError('invalid', message, { definite: true });
   }
-  await terminate(api, instances, instance, write);
   const spare = tagsOf(instance)[MARKS.spareVolume];
-  if (spare) await resources.volumes.delete(kept.location, spare, write);
+  if (spare) await dropSpare(parts, instance, spare, write);
+  await terminate(api, instances, instance, write);
 }
 
-export async function discardVolume({ api, resources }: DriverParts, kept: Kept, write: Write): Promise<void> {
+/** No read of the state is sure to be fresh, but EC2 takes this empty change only from a stopped instance. */
+async function isStopped(api: Ec2Api, instance: Instance, write: Write): Promise<boolean> {
+  const { InstanceId, EbsOptimized: Value = false, State } = instance;
+  try {
+    await api
+      .in(zoneOf(instance))
+      .write('ModifyInstanceAttribute', { InstanceId, EbsOptimized: { Value } }, write);
+    return true;
+  } catch (error) {
+    if (hasCode(error, 'IncorrectInstanceState')) return false;
+    if (!isFailure(error, 'invalid', 'denied')) throw error;
+    return State?.Name === 'stopped';
+  }
+}
+
+export async function discardVolume(
+  { api, resources }: DriverParts,
+  kept: Kept,
+  write: Write,
+): Promise<void> {
   const region = api.in(kept.location);
+  const lagEndsAt = Date.now() + region.readLagMs;
   const isFree = await region.until(`${kept.id} as detached`, async () => {
     const volume = await presentVolume(region, kept.id, write);
     if (!volume || isDeleted(volume) || tagsOf(volume)[MARKS.keptFor] !== kept.machine) return 'no';
     const [{ InstanceId } = {}] = attachmentsOf(volume);
     if (!InstanceId) return 'yes';
     const { name, isGone } = await holderOf(region, InstanceId);
-    if (isGone) return undefined;
+    // The read may be older than the end of its machine.
+    if (isGone || Date.now() < lagEndsAt) return undefined;
     const message = `It is in use by ${name}. Detach it to let it go, or ${howToKeep} to keep it.`;
     throw new DriverError('invalid', message, { definite: true });
   });

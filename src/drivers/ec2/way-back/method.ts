@@ -31,25 +31,39 @@ const FURTHER_TAGS = 3;
 const WITHOUT_WAY_BACK =
   'To replace it with no way back, destroy it with -d and run the map again: its Elastic IPs and kept volumes return.';
 
-export async function chooseMethod(leaver: Leaver, succession: Succession<Ec2Settings>): Promise<Method> {
+export async function chooseMethod(
+  leaver: Leaver,
+  succession: Succession<Ec2Settings>,
+): Promise<Method> {
   const { api, instance, related } = leaver;
   const reason = (await whyNeverStopped(api, instance)) ?? whyInTheWay(leaver, succession);
   const obstacles = [];
   if (await isProtected(leaver)) {
-    obstacles.push('It has termination protection. Set "termination_protection: False" and apply that with --update first.');
+    obstacles.push(
+      'It has termination protection. Set "termination_protection: False" and apply that with --update first.',
+    );
   }
   const tags = { ...tagsOf(instance), ...holdingTags(holdingsOf(instance)) };
-  const excess = Object.keys(tags).filter((key) => !key.startsWith('aws:')).length + FURTHER_TAGS - MOST_TAGS;
-  if (excess > 0) obstacles.push(`It lacks the room for the marks of a way back. Take ${excess} of its tags off first.`);
+  const excess =
+    Object.keys(tags).filter((key) => !key.startsWith('aws:')).length + FURTHER_TAGS - MOST_TAGS;
+  if (excess > 0)
+    obstacles.push(
+      `It lacks the room for the marks of a way back. Take ${excess} of its tags off first.`,
+    );
 
   if (!reason) {
     if (await related.hasStopProtection(instance)) {
-      obstacles.push('It has stop protection, and is stopped to be kept as the way back. Switch that off first.');
+      obstacles.push(
+        'It has stop protection, and is stopped to be kept as the way back. Switch that off first.',
+      );
     }
     return { obstacles, notes: [] };
   }
   if (instance.RootDeviceType === 'instance-store') {
-    return { obstacles: [...obstacles, `${reason} Nothing of it could be kept. ${WITHOUT_WAY_BACK}`], notes: [] };
+    return {
+      obstacles: [...obstacles, `${reason} Nothing of it could be kept. ${WITHOUT_WAY_BACK}`],
+      notes: [],
+    };
   }
   const carrierImageId = await carrierImageFor(leaver, succession);
   if (!carrierImageId) {
@@ -57,28 +71,38 @@ export async function chooseMethod(leaver: Leaver, succession: Succession<Ec2Set
       `${reason} Its volumes could not be put back in a new instance, because its image ${imageIdOf(instance)} is gone. ${WITHOUT_WAY_BACK}`,
     );
   }
-  const kind = instance.InstanceLifecycle === 'spot' ? 'a new on-demand instance' : 'a new instance';
+  const kind =
+    instance.InstanceLifecycle === 'spot' ? 'a new on-demand instance' : 'a new instance';
   const note = `${reason} So it is terminated, and only its volumes are the way back. If it is put back, it is ${kind}.`;
   return { carrierImageId, obstacles, notes: [note] };
 }
 
-function whyInTheWay({ instance, region }: Leaver, { spec, yieldsAddress }: Succession<Ec2Settings>) {
+function whyInTheWay(
+  { instance, region }: Leaver,
+  { spec, yieldsAddress }: Succession<Ec2Settings>,
+) {
   if (yieldsAddress) return 'Another machine needs its address.';
   const wanted = spec?.settings.region === region.name ? interfacesOf(spec.settings) : [];
   for (const nic of instance.NetworkInterfaces ?? []) {
     const isReused = ({ id, deviceIndex, deleteOnTermination }: (typeof wanted)[number]) =>
       id
         ? id === nic.NetworkInterfaceId
-        : !deleteOnTermination && deviceIndex === nic.Attachment?.DeviceIndex && outlivesInstance(instance, nic);
+        : !deleteOnTermination &&
+          deviceIndex === nic.Attachment?.DeviceIndex &&
+          outlivesInstance(instance, nic);
     if (wanted.some(isReused)) return 'The new machine needs its network interface.';
     const fixed = wanted.flatMap(({ privateIps }) => privateIps);
-    if (privateIpsOf(nic).some((ip) => fixed.includes(ip))) return 'The new machine needs its private address.';
+    if (privateIpsOf(nic).some((ip) => fixed.includes(ip)))
+      return 'The new machine needs its private address.';
   }
   return undefined;
 }
 
 /** The successor's image will do for one that is gone, if the root volume boots in the same way. */
-async function carrierImageFor({ instance, related, lookups, region }: Leaver, { spec }: Succession<Ec2Settings>) {
+async function carrierImageFor(
+  { instance, related, lookups, region }: Leaver,
+  { spec }: Succession<Ec2Settings>,
+) {
   if (await related.image(region.name, instance.ImageId)) return instance.ImageId;
   if (spec?.settings.region !== region.name) return undefined;
   const { ImageId, Architecture, RootDeviceType } = await lookups.image(spec.settings);

@@ -5,20 +5,35 @@
 import type { MachineSpec } from '../../../config/model/spec.ts';
 import type { Machine, Write, WriteOutcome } from '../../contract/driver.ts';
 import { DriverError } from '../../contract/errors.ts';
-import type { Kept, Predecessor, PutBackRequest, Succession, WayBackDriver } from '../../contract/way-back.ts';
+import type {
+  Kept,
+  Predecessor,
+  PutBackRequest,
+  Succession,
+  WayBackDriver,
+} from '../../contract/way-back.ts';
 import type { Instance } from '../api/sdk.ts';
 import { terminate } from '../destroy.ts';
-import type { DriverParts } from '../drift/check.ts';
+import { inService, presentOf, type DriverParts } from '../drift/check.ts';
 import type { Related } from '../drift/related.ts';
-import { isDoomed, isMachine, nameOf, refOf } from '../machine.ts';
+import type { InstanceRef } from '../instances.ts';
+import { isMachine, nameOf, refOf } from '../machine.ts';
 import { MARKS, NAME_TAG, tagsOf, type TagChanges } from '../marks.ts';
 import { changePower } from '../power.ts';
 import { unlessMissing } from '../probe.ts';
 import type { Ec2Settings } from '../settings.ts';
 import { writeTags } from '../tags.ts';
+import { ROOT } from '../volumes/kept.ts';
 import { attachedTo } from '../volumes/wanted.ts';
 import { blueprintOf, Carriers, keptNameOf, type Blueprint } from './carrier.ts';
-import { allHoldings, giveUpAddresses, holdingTags, takeBack, withoutHoldingTags } from './holdings.ts';
+import {
+  allHoldings,
+  giveUpAddresses,
+  holdingTags,
+  KEEPS,
+  takeBack,
+  withoutHoldingTags,
+} from './holdings.ts';
 import { inheritanceOf, inheriting, type Inheritance } from './inheritance.ts';
 import { discardInstance, discardVolume, listKept } from './kept.ts';
 import { chooseMethod } from './method.ts';
@@ -33,12 +48,12 @@ interface Description extends Inheritance {
 /** This is a stored format. */
 export interface WayBackCheckpoint {
   instanceId: string;
-  state: 'set aside' | 'in service';
+  wayBack: 'set aside' | 'in service';
 }
 
 /** The stop or the termination within a write must not pass for the whole of it. */
-function under(write: Write, instanceId: string, state: WayBackCheckpoint['state']): Write {
-  const checkpoint: WayBackCheckpoint = { instanceId, state };
+function under(write: Write, instanceId: string, wayBack: WayBackCheckpoint['wayBack']): Write {
+  const checkpoint: WayBackCheckpoint = { instanceId, wayBack };
   const { id, repeated } = write;
   return { id, repeated, warn: (text) => write.warn(text), record: () => write.record(checkpoint) };
 }
@@ -54,46 +69,68 @@ export class Ec2WayBack implements WayBackDriver<Ec2Settings> {
     this.related = related;
   }
 
-  async describe(machine: Machine, succession: Succession<Ec2Settings> = { yieldsAddress: false }): Promise<Predecessor> {
+  async describe(
+    machine: Machine,
+    succession: Succession<Ec2Settings> = { yieldsAddress: false },
+  ): Promise<Predecessor> {
     const { parts, related } = this;
     const { id, name, location, mapId } = machine;
     const instance = await parts.instances.of(machine);
     const leaver = { ...parts, related, instance, region: parts.api.in(location) };
     const { obstacles, carrierImageId } = await chooseMethod(leaver, succession);
-    if (obstacles.length > 0) throw new DriverError('invalid', obstacles.join(' '), { definite: true });
+    if (obstacles.length > 0)
+      throw new DriverError('invalid', obstacles.join(' '), { definite: true });
 
     const { inheritance } = await inheritanceOf(leaver, succession.spec);
     const owner = { location, machine: name, mapId };
     if (!carrierImageId) {
-      return { kept: [{ kind: 'machine', id, name: keptNameOf(name, id), ...owner }], description: inheritance };
+      return {
+        kept: [{ kind: 'machine', id, name: keptNameOf(name, id), ...owner }],
+        description: inheritance,
+      };
     }
-    const description: Description = { ...inheritance, blueprint: blueprintOf(instance, carrierImageId) };
+    const description: Description = {
+      ...inheritance,
+      blueprint: blueprintOf(instance, carrierImageId),
+    };
     const going = attachedTo(instance).filter(({ isKept }) => !isKept);
     return {
-      kept: going.map((one) => ({ kind: kindOf(one), id: one.volumeId, name: one.volumeId, ...owner })),
+      kept: going.map((one) => ({
+        kind: kindOf(one),
+        id: one.volumeId,
+        name: one.volumeId,
+        ...owner,
+      })),
       description,
     };
   }
 
   async setAside(machine: Machine, given: Write, kept?: Kept[]): Promise<void> {
     const write = under(given, machine.id, 'set aside');
-    const instance = await this.parts.resources.prober.present(machine, write).catch(unlessMissing);
+    const instance = await presentOf(this.parts, machine, write).catch(unlessMissing);
     const isWhole = kept?.some(({ kind }) => kind === 'machine') ?? true;
     if (instance && isMachine(instance)) {
-      const record = { ...holdingTags(allHoldings(instance)), [MARKS.leaving]: 'true' };
+      const record = {
+        ...holdingTags(allHoldings(instance)),
+        [MARKS.leaving]: isWhole ? KEEPS.whole : KEEPS.volumes,
+      };
       await this.tag(instance, record, write);
-      await (isWhole ? this.keepWhole(instance, write) : this.keepVolumes(instance, kept ?? [], write));
+      await (isWhole
+        ? this.keepWhole(instance, write)
+        : this.keepVolumes(instance, kept ?? [], write));
     }
     if (!isWhole) await this.awaitEnd(machine);
   }
 
   /** The name changes last. Until then it is the machine, and `reinstate` undoes the rest. */
-  private async keepWhole(instance: Instance, write: Write): Promise<void> {
+  private async keepWhole(given: Instance, write: Write): Promise<void> {
     const { api, instances, resources } = this.parts;
-    const { id, location } = refOf(instance);
-    await changePower(api, instances, instance, 'stop', write);
+    const { id, location } = refOf(given);
+    const { State, LaunchTime } = await changePower(api, instances, given, 'stop', write);
+    const instance = { ...given, State, LaunchTime };
     await giveUpAddresses(this.parts, instance, write);
-    for (const volume of attachedTo(instance).filter(({ isKept, isRoot }) => isKept && !isRoot)) {
+    for (const volume of allHoldings(instance).volumes) {
+      if (!volume.isKept || volume.device === ROOT) continue;
       await resources.volumes.detach(location, instance, volume, write);
     }
     const name = nameOf(instance);
@@ -104,7 +141,9 @@ export class Ec2WayBack implements WayBackDriver<Ec2Settings> {
   private async keepVolumes(instance: Instance, kept: Kept[], write: Write): Promise<void> {
     const { api, instances, resources } = this.parts;
     const isListed = (volumeId: string) => kept.some(({ id }) => id === volumeId);
-    const stray = attachedTo(instance).find(({ isKept, volumeId }) => !isKept && !isListed(volumeId));
+    const stray = attachedTo(instance).find(
+      ({ isKept, volumeId }) => !isKept && !isListed(volumeId),
+    );
     if (stray) {
       const message = `It has gained the volume ${stray.volumeId}, which would be deleted with it. Plan again.`;
       throw new DriverError('conflict', message, { definite: true });
@@ -113,7 +152,11 @@ export class Ec2WayBack implements WayBackDriver<Ec2Settings> {
     const spared = listed.map(({ device }) => ({ device, isKept: true }));
     if (spared.length > 0) await resources.volumes.setKept(instance, spared, write);
     for (const { id, kind, location, machine, mapId } of kept) {
-      const mark = { [MARKS.keptFor]: machine, [MARKS.keptAs]: kind, ...(mapId && { [MARKS.map]: mapId }) };
+      const mark = {
+        [MARKS.keptFor]: machine,
+        [MARKS.keptAs]: kind,
+        ...(mapId && { [MARKS.map]: mapId }),
+      };
       await resources.volumes.tag(location, id, mark, write);
     }
     await giveUpAddresses(this.parts, instance, write);
@@ -138,37 +181,41 @@ export class Ec2WayBack implements WayBackDriver<Ec2Settings> {
   }
 
   /** The name comes back last, since the engine starts a machine that it finds. */
-  async putBack({ machine, kept, description, takesAnyAddress }: PutBackRequest, given: Write): Promise<void> {
-    const { prober } = this.parts.resources;
-    const { blueprint } = description as Description;
+  async putBack(request: PutBackRequest, given: Write): Promise<void> {
+    const { machine, kept, takesAnyAddress } = request;
+    const { blueprint } = request.description as Description;
     const id = blueprint?.instanceId ?? kept[0]?.id ?? '';
     const write = under(given, id, 'in service');
-    // A setting aside that was cut short has left the old instance itself.
-    const seen = await this.parts.instances.read(machine.location, id);
-    const isGone = seen !== undefined && isDoomed(seen);
-    const old = isGone ? undefined : await prober.present({ id, location: machine.location }, write).catch(unlessMissing);
-    const instance =
-      old ?? (blueprint && (await new Carriers(this.parts, this.related).build(blueprint, takesAnyAddress, write)));
-    if (!instance) {
-      throw new DriverError('not-found', `Someone has terminated the old instance ${id}.`, { definite: true });
-    }
+    const instance = blueprint
+      ? await new Carriers(this.parts, this.related).build(blueprint, takesAnyAddress, write)
+      : await this.stoppedOld({ id, location: machine.location }, write);
 
     await takeBack(this.parts, instance, write);
-    await this.tag(instance, { [NAME_TAG]: machine.name, [MARKS.keptFor]: null }, write);
-    await prober.confirm(instance, isMachine, 'as put back', write);
+    const marks = {
+      [MARKS.keptFor]: null,
+      [MARKS.spareVolume]: null,
+      ...withoutHoldingTags(instance),
+    };
+    await this.tag(instance, { [NAME_TAG]: machine.name, ...marks }, write);
+    await this.parts.resources.prober.confirm(instance, isMachine, 'as put back', write);
+  }
+
+  /** A stale read may show it running, and the engine would then not start it. The stop settles that. */
+  private async stoppedOld(ref: InstanceRef, write: Write): Promise<Instance> {
+    const { api, instances, resources } = this.parts;
+    const instance = await resources.prober.present(ref, write);
+    if (isMachine(instance)) return instance;
+    return { ...(await changePower(api, instances, instance, 'stop', write)), Tags: instance.Tags };
   }
 
   async reinstate(machine: Machine, given: Write): Promise<void> {
-    const { prober } = this.parts.resources;
     const write = under(given, machine.id, 'in service');
-    const instance = await prober.present(machine, write);
-    if (!isMachine(instance)) {
-      const message = 'A replacement has set it aside since it was read. Plan again.';
-      throw new DriverError('conflict', message, { definite: true });
-    }
+    const instance = inService(await presentOf(this.parts, machine, write));
     await takeBack(this.parts, instance, write);
-    await this.tag(instance, { ...withoutHoldingTags(instance), [MARKS.leaving]: null, [MARKS.carrierOf]: null }, write);
-    await prober.confirm(instance, (shown) => !(MARKS.leaving in tagsOf(shown)), 'as reinstated', write);
+    const marks = { [MARKS.leaving]: null, [MARKS.carrierOf]: null };
+    await this.tag(instance, { ...withoutHoldingTags(instance), ...marks }, write);
+    const isReinstated = (shown: Instance) => !(MARKS.leaving in tagsOf(shown));
+    await this.parts.resources.prober.confirm(instance, isReinstated, 'as reinstated', write);
   }
 
   listKept(): Promise<Kept[]> {
@@ -184,8 +231,11 @@ export class Ec2WayBack implements WayBackDriver<Ec2Settings> {
   }
 
   /** A write of many calls is done only once its last has been, and one that is not may be sent again. */
-  async outcomeOf(location: string, { instanceId, state }: WayBackCheckpoint): Promise<WriteOutcome> {
-    if (state === 'in service') return 'unseen';
+  async outcomeOf(
+    location: string,
+    { instanceId, wayBack }: WayBackCheckpoint,
+  ): Promise<WriteOutcome> {
+    if (wayBack === 'in service') return 'unseen';
     const instance = await this.parts.instances.read(location, instanceId);
     return instance && !isMachine(instance) ? 'applied' : 'unseen';
   }

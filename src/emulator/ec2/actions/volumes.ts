@@ -222,6 +222,8 @@ export const VOLUME_ACTIONS = {
     },
   ),
 
+  GetEbsEncryptionByDefault: action(some({}), () => ({ ebsEncryptionByDefault: false })),
+
   ModifyVolume: action(
     some({ ...SHAPE, Size: integer }).extend({ VolumeId: text }),
     (region, { VolumeId, Size, VolumeType, Iops, Throughput }) => {

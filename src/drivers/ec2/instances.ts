@@ -93,7 +93,7 @@ export class Instances {
     const places = machines.map(({ id, location: zone }) => `${id} in ${zone}`).toSorted();
     throw new DriverError(
       'conflict',
-      `Several instances are named ${name}: ${places.join(', ')}. Destroy all but one, with "-d ${name}@ID".`,
+      `Several instances are named ${name}: ${places.join(', ')}. Destroy all but one, with "cloudctl -d ID/${name}".`,
     );
   }
 

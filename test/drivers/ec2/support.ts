@@ -146,8 +146,9 @@ export function withFleet(machines, story, { reconcile = {}, ...options } = {}) 
     const { world, cloud } = site;
     const handles = handlesOn(cloud);
     const read = (names) => world.configuration.readMap('maps/fleet.yml', { names });
-    // A process that starts after this sends its probes here, and not to the machines' addresses.
+    // Every process sends its probes here, and not to the machines' addresses.
     world.services = { answer: async () => undefined };
+    site.engine.options.prober = (check, machine) => world.services.answer(check, machine);
     return story({
       ...site,
       ...handles,

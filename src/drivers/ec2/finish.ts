@@ -2,13 +2,21 @@
 import type { MachineSpec } from '../../config/model/spec.ts';
 import type { Write } from '../contract/driver.ts';
 import type { Resource } from '../contract/resources.ts';
-import { PRIMARY } from './addresses/addresses.ts';
+import { PRIMARY, publicIpAt } from './addresses/addresses.ts';
 import type { Instance } from './api/sdk.ts';
-import { finishInterfaces, interfacesNeedFinishing, interfacesOf } from './interfaces.ts';
-import { zoneOf } from './machine.ts';
+import {
+  areInterfacesFinished,
+  finishInterfaces,
+  interfacesNeedFinishing,
+  interfacesOf,
+} from './interfaces.ts';
+import { isChanging, refOf } from './machine.ts';
+import { MARKS, tagsOf } from './marks.ts';
+import { unlessMissing } from './probe.ts';
 import type { Ec2Resources } from './resources.ts';
 import type { Ec2Settings } from './settings.ts';
-import { volumesWithImage, type ImageDevices } from './volumes/wanted.ts';
+import { writeTags } from './tags.ts';
+import { attachedTo, isAt, volumesWithImage, type ImageDevices } from './volumes/wanted.ts';
 
 type Spec = MachineSpec<Ec2Settings>;
 
@@ -16,7 +24,7 @@ export interface Launched {
   spec: Spec;
   /** It is running or stopped. */
   instance: Instance;
-  /** This is absent if the image is gone by now. */
+  /** This is absent if an earlier write launched it. */
   image?: ImageDevices;
   /** There is one for each of the spec's addresses, in that order. */
   addresses: Resource[];
@@ -32,29 +40,51 @@ export function needsFinishing({ addresses, settings }: Spec, image: ImageDevice
 }
 
 /**
- * It is safe to repeat, wherever an earlier call ended. The addresses come first: if another has
- * taken one, the machine can still be terminated with nothing left behind.
+ * Resolves to a reading that shows it whole. It is safe to repeat, wherever an earlier call ended.
+ * The addresses come first: if another has taken one, a termination still leaves nothing behind.
  */
 export async function finish(
   resources: Ec2Resources,
   { spec, instance, image, addresses }: Launched,
   write: Write,
-): Promise<void> {
+): Promise<Instance> {
+  const { api, instances } = resources;
   const { settings } = spec;
-  const zone = zoneOf(instance);
-
-  for (const [index, address] of addresses.entries()) {
-    const target = settings.addressTargets[index] ?? PRIMARY;
-    await resources.addresses.associate(zone, instance, address, target, write);
+  const ref = refOf(instance);
+  const placed = addresses.map((address, index) => {
+    return { address, place: settings.addressTargets[index] ?? PRIMARY };
+  });
+  for (const { address, place } of placed) {
+    await resources.addresses.associate(ref.location, instance, address, place, write);
   }
-  await finishInterfaces(resources.api, settings, instance, write);
+  await finishInterfaces(api, settings, instance, write);
   // A kept interface comes without the ephemeral address that a new one would have.
   if (interfacesOf(settings)[0]?.hasEphemeralIp && !addresses[0] && !instance.PublicIpAddress) {
-    await resources.addresses.setEphemeral(zone, instance, true, write);
+    await resources.addresses.setEphemeral(ref.location, instance, true, write);
   }
-
-  const { RootDeviceName } = instance;
-  const root = { RootDeviceName, BlockDeviceMappings: [{ DeviceName: RootDeviceName, Ebs: {} }] };
-  const volumes = volumesWithImage(settings, image ?? root);
+  const volumes = volumesWithImage(settings, image ?? (await imageOf(resources, spec, instance)));
   await resources.volumes.converge(spec.name, instance, volumes, write, { isLaunch: true });
+
+  await writeTags(api, ref.location, [ref.id], { [MARKS.unfinished]: null }, write);
+  // A read can have the latest tags, and still show an older state.
+  const isWhole = (shown: Instance) =>
+    placed.every(({ address, place }) => publicIpAt(shown, place) === address.ip) &&
+    volumes.every(
+      ({ device, isKept }) => attachedTo(shown).find(isAt(device))?.isKept === isKept,
+    ) &&
+    areInterfacesFinished(settings, shown);
+  const lagEndsAt = Date.now() + api.connection.readLagMs;
+  const isDone = (shown: Instance) => {
+    const tags = tagsOf(shown);
+    if (MARKS.unfinished in tags || !(MARKS.managed in tags) || isChanging(shown)) return false;
+    return isWhole(shown) || Date.now() > lagEndsAt;
+  };
+  return instances.until(ref, isDone, 'finished');
+}
+
+/** Of an image that is gone by now, only the root device is known. */
+async function imageOf({ lookups }: Ec2Resources, { settings }: Spec, instance: Instance) {
+  const { ImageId: image = '', RootDeviceName } = instance;
+  const root = { RootDeviceName, BlockDeviceMappings: [{ DeviceName: RootDeviceName, Ebs: {} }] };
+  return (await lookups.image({ ...settings, image }).catch(unlessMissing)) ?? root;
 }

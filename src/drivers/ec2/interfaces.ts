@@ -174,6 +174,13 @@ export async function finishInterfaces(
   }
 }
 
+export function areInterfacesFinished(settings: Ec2Settings, instance: Instance): boolean {
+  return interfacesOf(settings).every((wanted) => {
+    const nic = interfaceAt(instance, wanted.deviceIndex);
+    return !nic || changesOf(nic, wanted).length === 0;
+  });
+}
+
 /** EC2 changes one attribute in a call. */
 function changesOf(
   { NetworkInterfaceId, Attachment = {}, SourceDestCheck }: InstanceNetworkInterface,

@@ -11,6 +11,7 @@ import type { Ec2Api } from '../api/ec2-api.ts';
 import { codeOf, hasCode, kindOfCode } from '../api/failures.ts';
 import type { Instance } from '../api/sdk.ts';
 import { terminate } from '../destroy.ts';
+import { finish } from '../finish.ts';
 import type { InstanceRef, Instances } from '../instances.ts';
 import type { Lookups } from '../lookups.ts';
 import { isChanging, isDoomed, isMachine, isTerminated, refOf } from '../machine.ts';
@@ -153,9 +154,8 @@ export class Launcher {
     const machine = this.instances.machineOf(instance);
     await this.api.host.saw?.(machine);
     try {
-      await this.resources.finish({ spec, instance, image: resolution?.image, addresses }, write);
-      const finished = await this.instances.setTags(machine, { [MARKS.unfinished]: null }, write);
-      return this.instances.machineOf(finished);
+      const launched = { spec, instance, image: resolution?.image, addresses };
+      return this.instances.machineOf(await finish(this.resources, launched, write));
     } catch (error) {
       if (!(error instanceof DriverError)) throw error;
       if (MAY_PASS.includes(error.kind)) throw error.with({ definite: false });

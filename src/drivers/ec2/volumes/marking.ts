@@ -20,16 +20,15 @@ export async function markVolumes(
 ): Promise<void> {
   const { name: machine, location: zone } = found;
   const instance = shownBy(found);
-  const attached = attachedTo(instance).filter(({ isRoot, isKept }) => isKept || !isRoot);
+  const named = namedSlotsIn(tagsOf(instance));
+  const attached = attachedTo(instance).filter(
+    ({ device, isKept }) => isKept && !named.includes(slotOf(device)),
+  );
   if (attached.length === 0) return;
   const before = await volumes.kept.of(owner, zone);
   const kept: KeptVolume[] = [];
-  const dropped: string[] = [];
 
-  for (const { volumeId: id, device, isRoot, isKept } of attached) {
-    // A launch that was cut short may have marked it, and never let it outlive the machine.
-    if (!isKept && (found.unfinished || before.some((one) => one.id === id))) dropped.push(id);
-    if (!isKept || namedSlotsIn(tagsOf(instance)).includes(slotOf(device))) continue;
+  for (const { volumeId: id, device, isRoot } of attached) {
     const [volume] = await volumes.read(zone, [id]);
     const tags = tagsOf(volume);
     const isLaunchedWith = tags[MARKS.request] === tagsOf(instance)[MARKS.request];
@@ -49,6 +48,6 @@ export async function markVolumes(
     .filter(({ id, device }) => kept.some(isAt(device)) && !kept.some((one) => one.id === id))
     .map(({ id }) => id);
   if (displaced.length > 0) await writeTags(api, zone, displaced, { [MARKS.device]: null }, write);
-  await volumes.kept.remember(machine, { kept, dropped: [...dropped, ...displaced] });
+  await volumes.kept.remember(machine, { kept, dropped: displaced });
   if (owner !== machine) await volumes.kept.remember(owner, { dropped: kept.map(({ id }) => id) });
 }

@@ -105,9 +105,12 @@ export class RecentMachines {
   async made(machine: Machine, { madeBy, hasSecrets, hasAddresses }: Making): Promise<void> {
     const { journal, resources, vault } = this.parts;
     const paths = [['name'], ['managed'], ...(hasAddresses ? [['publicIps']] : [])];
-    await journal.put(machine.name, incarnationOf(machine), () => ({
+    await journal.put(machine.name, incarnationOf(machine), (entry) => ({
       ...(hasSecrets ? seal(machine, vault) : { reading: machine }),
-      changed: machine.changing ? [] : paths.map((path) => ({ path, at: Date.now() })),
+      // The later calls of a create can lag behind the mark that says that it is finished.
+      changed: machine.changing
+        ? []
+        : [...(entry?.changed ?? []), ...paths.map((path) => ({ path, at: Date.now() }))],
       madeBy,
     }));
     if (hasAddresses) await resources.taken(machine.name, machine.publicIps);
@@ -119,7 +122,9 @@ export class RecentMachines {
     const id = incarnationOf(machine);
     const { first, last } = this.sightings.get(id) ?? {};
     const earlier = first && last ? [first, last] : [];
-    let paths = earlier.flatMap((one) => differences(one, machine));
+    // A new machine comes up by itself, so that is no change to insist on.
+    const compared = earlier.filter(({ changing }) => !(changing && machine.unfinished));
+    let paths = compared.flatMap((one) => differences(one, machine));
     // With nothing to compare, any field may have changed.
     if (earlier.length === 0 && !machine.unfinished) {
       paths = differences({}, { ...machine, extra: undefined, image: undefined });

@@ -9,7 +9,6 @@ import type { Ec2Api } from './api/ec2-api.ts';
 import { filtersOf } from './api/filters.ts';
 import type { RegionApi } from './api/region.ts';
 import type { Volume as EbsVolume } from './api/sdk.ts';
-import { finish, type Launched } from './finish.ts';
 import { holderOf } from './holders.ts';
 import type { Instances } from './instances.ts';
 import { Lookups } from './lookups.ts';
@@ -47,10 +46,6 @@ export class Ec2Resources implements ResourceDriver<Ec2Settings> {
 
   prepare(spec: Spec, zone: string | undefined): Promise<Prepared> {
     return prepare(this, spec, zone);
-  }
-
-  finish(launched: Launched, write: Write): Promise<void> {
-    return finish(this, launched, write);
   }
 
   async find({ kind, scope, name, id }: ResourceRef): Promise<Resource | undefined> {

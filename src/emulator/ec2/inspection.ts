@@ -1,6 +1,7 @@
 /** What a test can see of the cloud. It is the truth, which no lag hides. */
 import type { CallStatus } from '../core/call-log.ts';
 import { publicIpOf } from './actions/interfaces.ts';
+import type { Collection } from './model/collection.ts';
 import { kindOf, type Address, type Instance, type Resource } from './model/records.ts';
 import type { Ec2World, Region } from './model/world.ts';
 import type { Parameters } from './query.ts';
@@ -44,10 +45,9 @@ export function subjectOf(region: Region | undefined, parameters: Parameters): s
   return (kind && region?.any(kind).get(given)?.tags.Name) ?? given;
 }
 
-function withAddresses(region: Region, instance: Instance) {
+function addressesOf(region: Region, instance: Instance) {
   const primary = region.interfaces.get(instance.interfaceIds[0]);
   return {
-    ...instance,
     subnetId: primary?.subnetId,
     groupIds: primary?.groupIds,
     privateIp: primary?.privateIps[0].ip,
@@ -55,31 +55,36 @@ function withAddresses(region: Region, instance: Instance) {
   };
 }
 
-function withHolder(region: Region, address: Address) {
-  const holder = region.interfaces.get(address.association?.interfaceId);
-  return { ...address, instanceId: holder?.attachment?.instanceId };
-}
+const holderOf = (region: Region, { association }: Address) => ({
+  instanceId: region.interfaces.get(association?.interfaceId)?.attachment?.instanceId,
+});
 
 /** Lists the resources of every account and region, each with its place and its `Name` tag. */
 export function snapshotOf(world: Ec2World) {
   const regions = Array.from(world.places.scan(), ([, place]) => world.region(place));
-  const gather = <T extends Resource>(pick: (region: Region) => T[]) =>
+  // A simulation looks often, and `Object.assign` is several times as quick as a spread.
+  const gather = <T extends Resource, More>(
+    pick: (region: Region) => Collection<T>,
+    more?: (region: Region, resource: T) => More,
+  ) =>
     regions.flatMap((region) =>
-      pick(region).map((one) => ({ name: one.tags.Name, ...region.place, ...one })),
+      pick(region)
+        .all()
+        .map((one) =>
+          Object.assign({ name: one.tags.Name }, region.place, one, more?.(region, one) as More),
+        ),
     );
-  const instances = gather((region) =>
-    region.instances.all().map((one) => withAddresses(region, one)),
-  );
+  const instances = gather((region) => region.instances, addressesOf);
   return {
     /** Terminated instances are not among these. */
     instances: instances.filter(({ state }) => state !== 'terminated'),
     terminated: instances.filter(({ state }) => state === 'terminated'),
-    addresses: gather((region) => region.addresses.all().map((one) => withHolder(region, one))),
+    addresses: gather((region) => region.addresses, holderOf),
     /** Volumes that are being deleted are not among these. */
-    volumes: gather(({ volumes }) => volumes.all().filter(({ state }) => state !== 'deleting')),
-    interfaces: gather(({ interfaces }) => interfaces.all()),
-    spotRequests: gather(({ spotRequests }) => spotRequests.all()),
-    snapshots: gather(({ snapshots }) => snapshots.all()),
+    volumes: gather((region) => region.volumes).filter(({ state }) => state !== 'deleting'),
+    interfaces: gather((region) => region.interfaces),
+    spotRequests: gather((region) => region.spotRequests),
+    snapshots: gather((region) => region.snapshots),
   };
 }
 

@@ -85,18 +85,15 @@ const escape = (special: string) => ENTITIES[special] ?? `&#${special.charCodeAt
 function xmlOf(value: unknown): string {
   if (typeof value === 'string') return value.replace(SPECIAL, escape);
   if (typeof value !== 'object') return JSON.stringify(value);
-  let xml = '';
-  if (Array.isArray(value)) {
-    for (const item of value) xml += `<item>${xmlOf(item)}</item>`;
-    return xml;
-  }
+  if (Array.isArray(value)) return value.map((item) => `<item>${xmlOf(item)}</item>`).join('');
+  const parts: string[] = [];
   for (const name in value) {
     const member = (value as Reply)[name];
     if (member === undefined) continue;
     const content = xmlOf(member);
-    xml += content === '' ? `<${name}/>` : `<${name}>${content}</${name}>`;
+    parts.push(content === '' ? `<${name}/>` : `<${name}>${content}</${name}>`);
   }
-  return xml;
+  return parts.join('');
 }
 
 const NAMESPACES: Record<Service, string> = {

@@ -123,14 +123,14 @@ export const ADDRESS_ACTIONS = {
       if (!slot) throw invalid(`The private address ${wanted} is not assigned to ${target.id}.`);
       const { elastic: there } = slot;
       if (there?.allocationId === address.id && !(isCareful && associateAgain === 'refuse'))
-        return { return: true, associationId: there.associationId };
+        return { associationId: there.associationId };
       if (isCareful && address.association)
         throw alreadyAssociated(address.id, address.association.id);
       if (isCareful && there && associateOverAnother === 'refuse')
         throw alreadyAssociated(target.id, there.associationId);
       disassociate(region, address);
       if (there) disassociate(region, region.addresses.at(there.allocationId));
-      return { return: true, associationId: associate(region, address, target.id, wanted) };
+      return { associationId: associate(region, address, target.id, wanted) };
     },
   ),
 

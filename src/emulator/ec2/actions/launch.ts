@@ -75,8 +75,9 @@ function createInstance(
     plan.volumes.reduce((sum, one) => sum + one.plan.sizeGb, 0),
   );
   const instance: Instance = {
-    ...given,
     id,
+    reservationId: given.reservationId,
+    launchIndex: given.launchIndex,
     tags: plan.tags.instances,
     state: 'pending',
     doom: lacksStorage

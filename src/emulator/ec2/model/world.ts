@@ -174,14 +174,14 @@ export class Region {
 
   /** Does the same for a time that comes no sooner when writes are instant. */
   dueAt(kind: Kind, id: string, at: number): number {
-    this.world.agenda.put(`${sortable(at)}/${id}`, { ...this.place, at, kind, id });
+    this.world.agenda.put(`${sortable(at)}/${id}`, { at, kind, id, ...this.place });
     return at;
   }
 
   /** Adds to the history. */
   note(what: string, kind: Kind, { id, tags }: Resource, holder?: string): void {
     if (this.settings.callLogSize === 0) return;
-    const event = { ...this.place, at: this.now, what, kind, id, tags, holder };
+    const event = { at: this.now, what, kind, id, tags, holder, ...this.place };
     this.world.history.put(sortable(this.world.count('history')), event);
   }
 }

@@ -217,6 +217,7 @@ interface Identity {
   name?: string;
   ip?: string;
   owner?: string;
+  zone?: string;
 }
 
 function exists(region: Region, kind: Planted, entry: Identity | string): boolean {
@@ -224,6 +225,8 @@ function exists(region: Region, kind: Planted, entry: Identity | string): boolea
   const { id, name, ip, owner = 'self' } = entry;
   if (id) return region.any(kind).get(id) !== undefined;
   if (ip) return region.addresses.all().some((address) => address.ip === ip);
+  if (kind === 'subnets' && entry.zone)
+    return region.subnets.all().some(({ tags, zone }) => tags.Name === name && zone === entry.zone);
   if (kind === 'groups') {
     const { id: vpcId } = vpcOf(region, undefined);
     return region.groups.all().some((group) => group.name === name && group.vpcId === vpcId);

@@ -4,6 +4,7 @@ import { DriverError } from '../../contract/errors.ts';
 import type { DriverHost } from '../../contract/host.ts';
 import type { Action, Input, Output, ReadAction, WriteAction } from './actions.ts';
 import { callInfo } from './buckets.ts';
+import { hasCode } from './failures.ts';
 import { Finder } from './finder.ts';
 import { listOf, namesItsItems, type Item, type ListAction } from './lists.ts';
 import type { Address, Ec2Client, Instance, NetworkInterface, Volume } from './sdk.ts';
@@ -90,6 +91,16 @@ export class RegionApi {
       this.send(action, input).catch((error: DriverError) => {
         throw error.with({ definite: false });
       }),
+    );
+  }
+
+  /** Asks whether the call would be allowed, and rejects if not. False means that it was carried out. */
+  dryRun<A extends Action>(action: A, input: Input<A>): Promise<boolean> {
+    return this.host.read(callInfo(action, this.name), () =>
+      this.send(action, { ...input, DryRun: true }).then(
+        () => false,
+        (error: unknown) => hasCode(error, 'DryRunOperation') || Promise.reject(error),
+      ),
     );
   }
 

@@ -7,7 +7,7 @@ import { scratchDirectory, writeFiles } from '../support/scratch.ts';
 /** A block of YAML whose first line names its file. */
 const FILE = /^```yaml\n# (\S+)\n([^]*?)^```$/gm;
 
-it.each(['gce', 'proxmox'])(
+it.each(['gce', 'ec2', 'proxmox'])(
   'creates and destroys the first machine of the %s guide on the emulator',
   async (cloud) => {
     const guide = readFileSync(join(ROOT, `docs/guides/${cloud}.md`), 'utf8');

@@ -15,6 +15,7 @@ import type {
 import { DriverError, isFailure } from '../contract/errors.ts';
 import type { AttachedPart, Reuse } from '../contract/parts.ts';
 import type { SaltStyle } from '../contract/salt-style.ts';
+import { AccessCheck } from './access.ts';
 import { Ec2Addressing } from './addresses/addressing.ts';
 import type { Ec2Api } from './api/ec2-api.ts';
 import { Ec2Deploys } from './deploys.ts';
@@ -127,6 +128,10 @@ export class Ec2Driver implements Driver<Ec2Settings> {
 
   async setMarks(machine: Machine, changes: MarkChanges, write: Write): Promise<void> {
     await this.instances.setTags(machine, markChanges(changes), write);
+  }
+
+  checkAccess(location = this.api.connection.region, specs: MachineSpec<Ec2Settings>[] = []) {
+    return new AccessCheck(this.api, this.lookups, this.resources).report(location, specs);
   }
 
   async check(spec: MachineSpec<Ec2Settings>, location: string): Promise<string[]> {

@@ -102,6 +102,12 @@ export async function claimKey(pki: Pki, { id, owner, fingerprint }: OwnKey) {
   return accepted;
 }
 
+/** Notes another owner for the accepted key, if that is this owner's. */
+export async function passKey(pki: Pki, key: OwnKey, newOwner: string): Promise<void> {
+  const accepted = await claimKey(pki, key);
+  if (accepted) await pki.note(key.id, noteOf(newOwner, accepted));
+}
+
 /** Removes that very key, accepted or pending. If it stays as another machine's, this resolves to that. */
 export async function removeKey(pki: Pki, { id, owner, fingerprint }: OwnKey) {
   const entry = await lookUpKey(pki, id);

@@ -8,7 +8,7 @@ import fc from 'fast-check';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { fingerprint, generateKeyPair, shortFingerprint } from '../../src/ssh/minion-keys.ts';
 import { PkiDir } from '../../src/ssh/pki-dir.ts';
-import { acceptKey, lookUpKey, removeKey } from '../../src/ssh/pki.ts';
+import { acceptKey, lookUpKey, passKey, removeKey } from '../../src/ssh/pki.ts';
 import { preflight } from '../../src/ssh/preflight.ts';
 import { renderScript } from '../../src/ssh/render.ts';
 import { downloadBootstrap, findScript } from '../../src/ssh/script.ts';
@@ -59,6 +59,16 @@ describe('pki_dir', () => {
     await accept(winners[0].trim());
     await expect(accept(pem('D'))).rejects.toThrow('already accepts another key for web1');
     expect(readdirSync(join(pki.place, 'minions'))).toEqual(['web1']);
+  });
+
+  test("keeps a renamed machine's key from a new machine of its old name", async () => {
+    const pki = new PkiDir(scratchDirectory());
+    await acceptKey(pki, { id: 'web1', publicKey: pem('A'), owner: 'aws/web1' });
+    await passKey(pki, { id: 'web1', owner: 'aws/web1' }, 'aws/old');
+    await passKey(pki, { id: 'web1', owner: 'aws/stranger' }, 'aws/thief');
+    const taking = acceptKey(pki, { id: 'web1', publicKey: pem('B'), owner: 'aws/web1' });
+    await expect(taking).rejects.toThrow('already accepts another key');
+    expect(await lookUpKey(pki, 'web1')).toMatchObject({ accepted: pem('A'), owner: 'aws/old' });
   });
 
   test('loses only the key that is meant', async () => {

@@ -17,7 +17,8 @@ import type { Failure, Target } from '../../plan/plan.ts';
 import type { LocatedMachine } from '../machines/locate.ts';
 import { readArguments, type CallArguments } from '../../drivers/kit/arguments.ts';
 import { contextFor } from './context.ts';
-import { listNodes, NODE_LISTS, showInstance } from './nodes.ts';
+import { findNode, listNodes, NODE_LISTS, SHOW_INSTANCE, showInstance } from './nodes.ts';
+import { withNewName } from './rename.ts';
 import { mayDiscard, STOP_PARAMETERS } from './stop.ts';
 import {
   accessOf,
@@ -52,10 +53,15 @@ const CATALOGUES = new Map<string, CatalogueKind>([
 const POWER_ACTIONS: PowerAction[] = ['start', 'stop', 'reboot'];
 /** A driver's own action of this name is a stop. */
 const SHUTDOWN = 'shutdown';
-/** Every driver has these, and only `stop` takes an argument. */
+/** Every driver has these. */
 const COMMON: Record<Kind, string[]> = {
-  function: [...NODE_LISTS.keys(), ...CATALOGUES.keys()],
+  function: [...NODE_LISTS.keys(), ...CATALOGUES.keys(), 'show_instance'],
   action: [...POWER_ACTIONS, 'destroy', 'show_instance'],
+};
+
+const WITH_ARGUMENTS: Record<Kind, Record<string, Declared>> = {
+  function: { show_instance: SHOW_INSTANCE },
+  action: { stop: { parameters: STOP_PARAMETERS } },
 };
 
 /** Loads no SDK. */
@@ -98,7 +104,9 @@ export async function callFunction(
   }
   const catalogue = CATALOGUES.get(name);
   if (catalogue) return listCatalogue(clouds, provider, catalogue);
-  return outcomeOf(() => listNodes(clouds, provider, name));
+  const form = NODE_LISTS.get(name);
+  if (form) return outcomeOf(() => listNodes(clouds, provider, form));
+  return outcomeOf(() => findNode(clouds, provider, String(args['name'] ?? args['instance_id'])));
 }
 
 /** `machine` is as it was listed. Another that has taken its name since is left alone. */
@@ -120,7 +128,9 @@ export async function callAction(
     const request = { ...options, action, target, machine, mayDiscard: mayDiscard(given) };
     const outcome = await switchPower(backend, clouds, request);
     const { warnings } = outcome;
-    return { warnings, ...('failure' in outcome ? { failure: outcome.failure } : DONE) };
+    return 'failure' in outcome
+      ? { warnings, failure: outcome.failure }
+      : { warnings, result: outcome.result };
   }
 
   const own = (await definition.offering?.())?.actions[name];
@@ -129,6 +139,8 @@ export async function callAction(
   return underLock(backend, clouds, call, async (context, lock) => {
     const current = own.readsOnly ? machine : await readAgain(lock, machine);
     const run = () => own.run(args, { ...context, machine: current });
+    const newName = own.newNameIn?.(args);
+    if (newName) return withNewName({ clouds, lock, machine: current, newName }, run);
     if (name !== SHUTDOWN) return run();
     const stop = { ...options, action: 'stop', machine: current } as const;
     return (await ServiceChange.prepare(lock, clouds, stop)).around(async () => {
@@ -166,8 +178,6 @@ export function listCatalogue(
   });
 }
 
-const DONE = { result: true };
-
 /** A call that changes no machine takes the lock of a name that no machine can have. */
 const noMachine = (access: Omit<Target, 'name'>): Target => ({
   ...access,
@@ -178,7 +188,7 @@ async function declaredBy(driver: DriverDefinition, kind: Kind): Promise<Map<str
   const offering = await driver.offering?.();
   return new Map<string, Declared>([
     ...COMMON[kind].map(
-      (name) => [name, { parameters: name === 'stop' ? STOP_PARAMETERS : {} }] as const,
+      (name) => [name, WITH_ARGUMENTS[kind][name] ?? { parameters: {} }] as const,
     ),
     ...Object.entries(offering?.[`${kind}s`] ?? {}),
   ]);

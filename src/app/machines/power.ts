@@ -49,9 +49,9 @@ export interface PowerRequest extends PowerOptions {
   machine: Machine;
 }
 
-/** `run` is the id in its events. No run is stored under it. */
+/** `run` is the id in its events, under which no run is stored. `result` is salt-cloud's. */
 export type PowerOutcome = { run: string; warnings: string[] } & (
-  | { machine: Machine }
+  | { machine: Machine; result: unknown }
   | { failure: Failure }
 );
 
@@ -75,7 +75,8 @@ export async function switchPower(
     const isRolled = action === 'reboot' && (await isGated(backend.store, clouds, request));
     const place = { ...request, backend, clouds, whileWaiting: () => signal?.throwIfAborted() };
     const machine = await (isRolled ? withPlace(place, work) : work());
-    return { ...ending(), machine };
+    const result = driver.saltStyle?.powerResultOf(action, request.machine, machine) ?? true;
+    return { ...ending(), machine, result };
   } catch (error) {
     return { ...ending(), failure: failureOf(error, signal) };
   }

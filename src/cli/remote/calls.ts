@@ -12,6 +12,11 @@ import { KINDS_THAT_HALT } from '../salt/targets.ts';
 import type { Act, ActOptions, Calls, DriverCall } from '../service.ts';
 import { type RemoteDaemon, hasStatus } from './daemon.ts';
 
+interface Switched {
+  warnings?: string[];
+  salt_result?: unknown;
+}
+
 const ACTIONS_WITH_ROUTES = ['start', 'stop', 'reboot', 'destroy', 'show_instance'];
 
 /** A daemon has routes for the actions that every driver has, and for no other call. */
@@ -75,8 +80,8 @@ export class RemoteCalls implements Calls {
     try {
       // It is sent once: a second reboot would do harm.
       const call = { path, body: {}, retryMs: 0, silenceMs: Infinity };
-      const { warnings = [] } = await this.daemon.connection.json<{ warnings?: string[] }>(call);
-      return { result: true, warnings };
+      const answer = await this.daemon.connection.json<Switched>(call);
+      return { result: answer.salt_result ?? true, warnings: answer.warnings ?? [] };
     } catch (error) {
       const isTokenRefused = [401, 403].some((status) => hasStatus(error, status));
       if (isTokenRefused || !(error instanceof DaemonError)) return this.daemon.explain(error);

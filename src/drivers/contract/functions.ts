@@ -70,6 +70,8 @@ export interface Callable<Context> {
   takesOthers?: boolean;
   /** It changes nothing, so it does not wait for a run. */
   readsOnly?: boolean;
+  /** @internal An action that renames its machine gives the new name, which the engine then guards. */
+  newNameIn?(args: Record<string, unknown>): string;
   /** Throws an ArgumentError for arguments that are sound alone and wrong together. */
   check?(args: Record<string, unknown>, suggest: SettingsReader['suggest']): void;
   /** Resolves to salt-cloud's result, as plain data. */

@@ -1,7 +1,7 @@
 /** Each of salt-cloud's drivers has events and results of its own, against which scripts are written. */
 import type { MachineSpec } from '../../config/model/spec.ts';
 import type { EventType } from '../../events/catalogue.ts';
-import type { Machine } from './driver.ts';
+import type { Machine, PowerAction } from './driver.ts';
 
 export interface StyledEvent {
   type: EventType;
@@ -31,6 +31,8 @@ export interface SaltStyle<Settings = unknown> {
   eventsFor(occasion: Occasion<Settings>): StyledEvent[] | undefined;
   /** Gives what a create shows beside the full node. */
   createResultOf(machine: Machine, spec: MachineSpec<Settings>): Record<string, unknown>;
+  /** Gives what a start, stop or reboot shows in place of `true`. */
+  powerResultOf(action: PowerAction, before: Machine, after: Machine): unknown;
   /** Gives what `-d` shows in place of `true`, once this machine has been destroyed. */
   destroyResultOf(machine: Machine): Record<string, unknown>;
 }

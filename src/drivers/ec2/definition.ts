@@ -6,4 +6,6 @@ export const ec2: DriverDefinition<Ec2Connection, Ec2Settings> = {
   dialect: ec2Dialect,
 
   open: async (provider, host) => (await import('./open.ts')).openEc2Driver(provider, host),
+
+  offering: async () => (await import('./functions/offering.ts')).offering,
 };

@@ -1,7 +1,7 @@
 import type { DeployDriver, Machine, Write } from '../contract/driver.ts';
 import { isFailure } from '../contract/errors.ts';
 import type { Ec2Api } from './api/ec2-api.ts';
-import { hasCode } from './api/failures.ts';
+import { readConsole } from './console.ts';
 import type { Instances } from './instances.ts';
 import { MARKS } from './marks.ts';
 
@@ -51,15 +51,8 @@ export class Ec2Deploys implements DeployDriver {
 
   /** Resolves to undefined if the credential may not read it. */
   private async consoleOf({ id, location }: Machine): Promise<string | undefined> {
-    const read = (Latest?: true) =>
-      this.api.in(location).read('GetConsoleOutput', { InstanceId: id, Latest });
     try {
-      // Only the newer instance types have the latest output. The others have it some minutes late.
-      const { Output = '' } = await read(true).catch((error: unknown) => {
-        if (hasCode(error, 'UnsupportedOperation')) return read();
-        throw error;
-      });
-      return Buffer.from(Output, 'base64').toString();
+      return (await readConsole(this.api.in(location), id)).text;
     } catch (error) {
       if (isFailure(error, 'denied')) return undefined;
       if (isFailure(error, 'not-found')) return '';

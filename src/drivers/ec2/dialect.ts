@@ -8,7 +8,7 @@ import { PROVIDER_KEYS, readProvider } from './keys/provider.ts';
 import { checkReach } from './keys/reach.ts';
 import { KeyReader } from './keys/reader.ts';
 import { readStorage, STORAGE_KEYS } from './keys/storage.ts';
-import { readMachineTags } from './keys/tags.ts';
+import { MACHINE_NAME, readMachineTags } from './keys/tags.ts';
 import { REFUSED_KEYS, refuseUnsupported, UNSUPPORTED_KEYS } from './keys/unsupported.ts';
 import { readUserData, USER_DATA_KEYS } from './keys/user-data.ts';
 import { migration } from './migration.ts';
@@ -24,11 +24,6 @@ const NOT_FROM_MAIN = new Set([
 ]);
 
 const MAY_BE_OFF = ['keyname', 'iam_profile', 'placementgroup', 'spot_config', 'userdata'];
-
-const NAME = {
-  pattern: /^(?!i-[\da-f]{8,17}$)(?!\s)[^\p{Cc}/]{1,200}(?<!\s)$/u,
-  advice: 'up to 200 characters, with no slash, no space at either end, and unlike an instance id',
-};
 
 export const ec2Dialect: Dialect<Ec2Connection, Ec2Settings> = {
   driver: 'ec2',
@@ -66,7 +61,7 @@ export const ec2Dialect: Dialect<Ec2Connection, Ec2Settings> = {
 
   readMachine(reader, { name, connection, render }) {
     const keys = new KeyReader(reader);
-    keys.checkName('name', 'machine name', name, NAME);
+    keys.checkName('name', 'machine name', name, MACHINE_NAME);
     refuseUnsupported(keys);
     const region = readRegion(keys) ?? connection.region;
     const network = readNetwork(keys, { name, region });

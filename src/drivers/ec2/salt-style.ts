@@ -12,6 +12,11 @@ export function saltStyleOf({ renameOnDestroy }: Ec2Connection): SaltStyle<Ec2Se
   return {
     eventsFor,
     createResultOf,
+    powerResultOf(action, before, { id, extra }) {
+      if (action === 'reboot') return { Reboot: 'Complete' };
+      const previousState = before.extra['instanceState'];
+      return [{ instanceId: id, currentState: extra['instanceState'], previousState }];
+    },
     destroyResultOf({ id, name, extra }) {
       const { instanceState, spotInstanceRequestId } = extra;
       return {

@@ -30,6 +30,7 @@ export async function guardOffering(
     return {
       takesOthers: callable.takesOthers,
       readsOnly: callable.readsOnly,
+      newNameIn: undefined,
       parameters: mapValues(callable.parameters, (one) => guardParameter(ofCalls, name, one)),
       check: (args, suggest) =>
         ofCalls.compute(name, IGNORED, () => callable.check?.(args, suggest)),

@@ -139,7 +139,9 @@ export function machineRoutes(app: App, context: ServerContext): void {
           throw new HttpProblem(status, `${name}: ${detail}`, { kind });
         }
         const machine = { ...outcome.machine, image: located.machine.image };
-        return { ...locatedView({ ...located, machine }), warnings: outcome.warnings };
+        const { warnings, result } = outcome;
+        const own = result !== true && { salt_result: result };
+        return { ...locatedView({ ...located, machine }), warnings, ...own };
       },
     );
   }

@@ -48,7 +48,7 @@ async function actOn(
     const outcome = await actOnMachine(context, caller, located, action, {
       mayDiscard: mayDiscard(given),
     });
-    return 'failure' in outcome ? { Error: outcome.failure.message } : true;
+    return 'failure' in outcome ? { Error: outcome.failure.message } : outcome.result;
   }
   const calling = callActionOn(context.runtime.backend, located, action, given);
   return resultOfCall(asker, { machine: located.machine.name, action }, calling);

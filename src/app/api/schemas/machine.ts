@@ -44,6 +44,10 @@ export const MachineBody = NodeBody.extend({
     .optional()
     .describe('The alias under which -Q shows it, where each alias stands for a region'),
   warnings: z.array(z.string()).optional().describe('What a start, stop or reboot warned of'),
+  salt_result: z
+    .unknown()
+    .optional()
+    .describe('What salt-cloud gives for that action on its cloud, where that is not true'),
 }).meta({ id: 'Machine' });
 
 const Problems = z

@@ -28,8 +28,8 @@ const MAPPING_FIELDS = ['DeviceName', 'VirtualName', 'NoDevice', 'tag', 'Ebs', .
 const NEW_VOLUME_FIELDS = Object.values(EBS_FIELDS).map(([, salt]) => salt);
 const VOLUME_FIELDS = ['device', 'volume_id', 'tags', ...NEW_VOLUME_FIELDS];
 
-const TYPES = ['gp3', 'gp2', 'io2', 'io1', 'st1', 'sc1', 'standard'];
-const LARGEST_GB = 65_536;
+export const VOLUME_TYPES = ['gp3', 'gp2', 'io2', 'io1', 'st1', 'sc1', 'standard'] as const;
+export const LARGEST_VOLUME_GB = 65_536;
 const DEVICE = { pattern: /^(?:\/dev\/)?[a-z][a-z\d]*$/, advice: 'a name such as /dev/sdf' };
 
 type Storage = Pick<Ec2Settings, 'deviceMappings' | 'volumes' | 'deleteRootVolume'>;
@@ -135,7 +135,7 @@ function readVolume(keys: KeyReader, deleteOnTermination: boolean | undefined): 
 function readEbs(locate: Locate): EbsSettings {
   const read = <Value>(field: EbsField, get: (keys: KeyReader, key: string) => Value) =>
     get(...locate(field));
-  const type = read('type', (keys, key) => keys.choice(key, TYPES));
+  const type = read('type', (keys, key) => keys.choice(key, VOLUME_TYPES));
   /** An absent type may be the image's, which the files do not show. */
   const readRate = (field: EbsField, types: string[]) =>
     read(field, (keys, key) => {
@@ -156,7 +156,7 @@ function readEbs(locate: Locate): EbsSettings {
     return kmsKeyId ? true : isOn;
   });
   return {
-    sizeGb: read('sizeGb', (keys, key) => keys.integerWithin(key, 1, LARGEST_GB)),
+    sizeGb: read('sizeGb', (keys, key) => keys.integerWithin(key, 1, LARGEST_VOLUME_GB)),
     type,
     iops: readRate('iops', ['gp3', 'io1', 'io2']),
     throughput: readRate('throughput', ['gp3']),

@@ -36,3 +36,8 @@ export function readMachineTags(keys: KeyReader, machine: string): Record<string
   }
   return tags;
 }
+
+export const MACHINE_NAME = {
+  pattern: /^(?!i-[\da-f]{8,17}$)(?!\s)[^\p{Cc}/]{1,200}(?<!\s)$/u,
+  advice: 'up to 200 characters, with no slash, no space at either end, and unlike an instance id',
+};

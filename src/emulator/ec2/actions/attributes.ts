@@ -190,7 +190,18 @@ function giveProfile(region: Region, { id }: Instance, given: z.infer<typeof PRO
 
 const passesRole = () => ['iam:PassRole'];
 
+const monitoring = (isMonitored: boolean) =>
+  action(z.strictObject({ InstanceId: texts }), (region, { InstanceId }) => {
+    const instances = InstanceId.map((id) => region.instances.need(id));
+    for (const { id } of instances) region.instances.change(id, { isMonitored });
+    const state = isMonitored ? 'pending' : 'disabling';
+    return { instancesSet: instances.map(({ id }) => ({ instanceId: id, monitoring: { state } })) };
+  });
+
 export const ATTRIBUTE_ACTIONS = {
+  MonitorInstances: monitoring(true),
+  UnmonitorInstances: monitoring(false),
+
   DescribeInstanceAttribute: action(
     z.strictObject({ InstanceId: text, Attribute: z.enum(Object.keys(ATTRIBUTES)) }),
     (region, { InstanceId: instanceId, Attribute }) => ({

@@ -6,9 +6,11 @@ import { ATTRIBUTE_ACTIONS } from './attributes.ts';
 import { CATALOGUE_ACTIONS } from './catalogue.ts';
 import { INSTANCE_ACTIONS } from './instances.ts';
 import { INTERFACE_ACTIONS } from './interfaces.ts';
+import { KEY_PAIR_ACTIONS } from './key-pairs.ts';
 import { LAUNCH_ACTIONS } from './launch.ts';
 import { NETWORK_ACTIONS } from './networks.ts';
 import { POWER_ACTIONS } from './power.ts';
+import { SNAPSHOT_ACTIONS } from './snapshots.ts';
 import { STS_ACTIONS } from './sts.ts';
 import { TAG_ACTIONS } from './tags.ts';
 import { VOLUME_ACTIONS } from './volumes.ts';
@@ -23,9 +25,11 @@ export const ACTIONS: Record<Service, Record<string, Action>> = {
     ...CATALOGUE_ACTIONS,
     ...INSTANCE_ACTIONS,
     ...INTERFACE_ACTIONS,
+    ...KEY_PAIR_ACTIONS,
     ...LAUNCH_ACTIONS,
     ...NETWORK_ACTIONS,
     ...POWER_ACTIONS,
+    ...SNAPSHOT_ACTIONS,
     ...TAG_ACTIONS,
     ...VOLUME_ACTIONS,
   },

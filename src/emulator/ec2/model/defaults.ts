@@ -105,9 +105,8 @@ export function addImage(
   });
 }
 
-export function addKeyPair(region: Region, name: string) {
+export function addKeyPair(region: Region, name: string, id = idIn(region, 'keyPairs', name)) {
   const fingerprint = hexDigestOf(name, 40).replace(/..(?!$)/g, '$&:');
-  const id = idIn(region, 'keyPairs', name);
   return region.keyPairs.put({ id, name, fingerprint, type: 'rsa', createdAt: 0, tags: {} });
 }
 

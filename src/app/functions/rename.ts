@@ -1,0 +1,107 @@
+/** A machine is its account and name, so a new name concerns the ledger and the master's keys too. */
+import { existsSync } from 'node:fs';
+import type { Machine } from '../../drivers/contract/driver.ts';
+import { DriverError } from '../../drivers/contract/errors.ts';
+import { listAccount, MachineLock, MachineReport, type Clouds } from '../../engine/index.ts';
+import { PkiDir } from '../../ssh/pki-dir.ts';
+import { passKey } from '../../ssh/pki.ts';
+import type { MachineRecord } from '../../store/records/ledger.ts';
+import { untouched } from '../../store/records/runs.ts';
+import { giveUpAfterTimeout } from '../machines/power.ts';
+
+interface Renaming {
+  clouds: Clouds;
+  /** This is the lock of the name that the machine has so far. */
+  lock: MachineLock;
+  machine: Machine;
+  newName: string;
+}
+
+const refusal = (message: string) => new DriverError('conflict', message, { definite: true });
+
+const hasOpenWork = ({ intent, restart, replacing, kept, leftovers }: MachineRecord): boolean =>
+  Boolean(intent ?? restart ?? replacing ?? kept) || leftovers.length > 0;
+
+/** Runs `rename`, which changes the name in the cloud, while no run can make a machine of the new name. */
+export async function withNewName<T>(renaming: Renaming, rename: () => Promise<T>): Promise<T> {
+  const { lock, machine, newName } = renaming;
+  const { backend, driver, timeouts, record } = lock;
+  if (newName === machine.name) throw refusal('It has that name already.');
+  if (hasOpenWork(record) || machine.unfinished || machine.pendingDeploy || machine.isSuccessor) {
+    throw refusal('A run has not finished with it. Run its map or profile again first.');
+  }
+  // Two machines that were to swap their names would otherwise wait for each other's lock.
+  await checkMayTake(renaming);
+
+  const target = { ...lock.target, name: newName };
+  const report = new MachineReport(lock.report.runId, { target }, untouched());
+  const whileWaiting = giveUpAfterTimeout(timeouts, `A run is still working on ${newName}.`);
+  return MachineLock.hold(
+    { backend, driver, timeouts, report, whileWaiting },
+    async (successor) => {
+      const { minionKey } = successor.record;
+      if (hasOpenWork(successor.record) || (minionKey && minionKey.machine !== machine.id)) {
+        throw refusal(
+          `An earlier ${newName} has left something behind. "-d ${newName}" clears it.`,
+        );
+      }
+      await checkMayTake(renaming);
+
+      // Both names have the record during the change, so that no kill leaves the machine without it.
+      Object.assign(successor.record, record);
+      await successor.save();
+      await passMinionKey(renaming, successor.key);
+      const result = await rename();
+      for (const field of Object.keys(record)) Reflect.deleteProperty(record, field);
+      record.leftovers = [];
+
+      if (machine.mapId !== undefined) {
+        lock.report.warn(
+          `It has left the map ${machine.mapId}, which will make another ${machine.name} for as long as it ` +
+            `names one. Write ${newName} there, and run "cloudctl adopt".`,
+        );
+      }
+      return result;
+    },
+  );
+}
+
+async function checkMayTake({ clouds, lock, machine, newName }: Renaming): Promise<void> {
+  const { machines, problem } = await listAccount(clouds, lock.target, {
+    needsAddresses: () => false,
+  });
+  if (problem) throw new DriverError('transient', problem);
+  const namesake = machines.find(({ name }) => name === newName);
+  if (namesake)
+    throw refusal(`${namesake.id} in ${namesake.location} is named ${newName} already.`);
+  const minion = machines.find(
+    (one) => one.minion !== 'none' && one.minion?.master === machine.name,
+  );
+  if (minion) throw refusal(`${minion.name} knows it by its name, as its master.`);
+}
+
+/** The minion keeps its id, since the machine itself has that. Only the note of its owner changes. */
+async function passMinionKey({ clouds, lock, machine }: Renaming, owner: string): Promise<void> {
+  const { minion } = machine;
+  if (minion === 'none') return;
+  const { minionKey } = lock.record;
+  const pkiDir = minionKey?.pkiDir ?? clouds.configuration.main.deploy.pkiDir;
+  const id = minion?.id ?? minionKey?.id;
+  if (id === undefined) {
+    return lock.report.warn(`A minion on it keeps its id. "-d" will leave that minion's key.`);
+  }
+  if (minion?.master ?? minionKey?.master) {
+    throw refusal(
+      'Its minion key is on a master that "make_master" made, which knows it by its name.',
+    );
+  }
+  if (!pkiDir || !existsSync(pkiDir)) {
+    throw refusal("Its minion key is noted under its name. Rename it on its master's host.");
+  }
+  await passKey(
+    new PkiDir(pkiDir),
+    { id, owner: lock.key, fingerprint: minion?.fingerprint },
+    owner,
+  );
+  lock.report.warn(`Its minion keeps the id ${id}.`);
+}

@@ -1,0 +1,92 @@
+import { statSync } from 'node:fs';
+import untildify from 'untildify';
+import { readText } from '../../../config/files/read.ts';
+import type { Write } from '../../contract/driver.ts';
+import { matching, parameter } from '../../kit/parameters.ts';
+import { filtersOf } from '../api/filters.ts';
+import { wireShape } from '../wire-shape.ts';
+import {
+  define,
+  madeEarlier,
+  named,
+  requestTag,
+  taggedAs,
+  withRequest,
+  written,
+  type OnProvider,
+} from './calls.ts';
+
+const KEY_NAME = { keyname: matching('1 to 255 ASCII characters', /^[ -~]{1,255}$/) };
+
+const LARGEST_KEY_FILE = 16_384;
+const PUBLIC_KEY = /^(ssh-(rsa|ed25519) AAAA\S+( .*)?|---- BEGIN SSH2 PUBLIC KEY ----[^]+)$/;
+
+/** A caller of the daemon may name any file, so nothing is told of one that is no public key. */
+const PUBLIC_KEY_FILE = parameter('a file with an RSA or Ed25519 public key', (written) => {
+  const path = untildify(written);
+  try {
+    const stats = statSync(path);
+    const text = stats.isFile() && stats.size <= LARGEST_KEY_FILE && readText(path);
+    return typeof text === 'string' ? PUBLIC_KEY.exec(text.trim())?.[0] : undefined;
+  } catch {
+    return undefined;
+  }
+});
+
+const earlierPair = (context: OnProvider, write: Write) =>
+  madeEarlier(context, write, (Filters) => context.region.list('DescribeKeyPairs', { Filters }));
+
+const pairNamed = ({ region }: OnProvider, name: string) =>
+  named(region, `key pair ${name}`, async () => {
+    const Filters = filtersOf({ 'key-name': name });
+    return (await region.list('DescribeKeyPairs', { Filters }))[0];
+  });
+
+export const keyPairFunctions = {
+  create_keypair: define({
+    parameters: KEY_NAME,
+    run: ({ keyname: KeyName }, context) =>
+      written(context, async (write) => {
+        const { region } = context;
+        // EC2 gives the private half only once, so a pair whose reply was lost is of no use.
+        const lost = await earlierPair(context, write);
+        if (lost) await region.write('DeleteKeyPair', { KeyPairId: lost.KeyPairId }, write);
+        const TagSpecifications = taggedAs('key-pair', requestTag(write));
+        return wireShape(
+          await region.write('CreateKeyPair', { KeyName, TagSpecifications }, write),
+          {},
+        );
+      }),
+  }),
+
+  import_keypair: define({
+    parameters: { ...KEY_NAME, file: PUBLIC_KEY_FILE },
+    run: ({ keyname: KeyName, file: publicKey }, context) =>
+      written(context, async (write) => {
+        const TagSpecifications = taggedAs('key-pair', requestTag(write));
+        const request = { KeyName, PublicKeyMaterial: Buffer.from(publicKey), TagSpecifications };
+        const { KeyFingerprint, KeyPairId } =
+          (await earlierPair(context, write)) ??
+          (await context.region.write('ImportKeyPair', request, write));
+        return wireShape({ KeyName, KeyFingerprint, KeyPairId }, {});
+      }),
+  }),
+
+  show_keypair: define({
+    parameters: KEY_NAME,
+    readsOnly: true,
+    run: async ({ keyname }, context) =>
+      withRequest([wireShape(await pairNamed(context, keyname), {})], 'DescribeKeyPairs'),
+  }),
+
+  delete_keypair: define({
+    parameters: KEY_NAME,
+    async run({ keyname }, context) {
+      const { KeyPairId } = await pairNamed(context, keyname);
+      await context.write(async (write) => {
+        await context.region.write('DeleteKeyPair', { KeyPairId }, write);
+      });
+      return true;
+    },
+  }),
+};

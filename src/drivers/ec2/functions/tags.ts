@@ -1,0 +1,115 @@
+import { ArgumentError } from '../../contract/functions.ts';
+import { listOf, matching, optional } from '../../kit/parameters.ts';
+import { filtersOf } from '../api/filters.ts';
+import type { RegionApi } from '../api/region.ts';
+import { NAME_TAG, RESERVED_TAG_PREFIX, type TagChanges } from '../marks.ts';
+import { wireShape } from '../wire-shape.ts';
+import { define, defineAction, idOf, named, type OnProvider } from './calls.ts';
+import { writeTags } from '../tags.ts';
+
+const RESOURCE = {
+  resource_id: optional(matching('an id, such as vol-0a1b2c3d', /^[a-z-]+-[\da-z]+$/)),
+  instance_id: optional(idOf('i')),
+};
+const KEYS = listOf(matching('a tag', /./), 'the names of tags');
+
+type Resource = { resource_id?: string; instance_id?: string };
+
+function resourceOf({ resource_id, instance_id }: Resource): string {
+  const [id, other] = [resource_id, instance_id].filter((one) => one !== undefined);
+  if (id === undefined || other)
+    throw new ArgumentError('Give one of resource_id and instance_id.');
+  return id;
+}
+
+export function checkUnreserved(keys: string[]): void {
+  const mark = keys.find((key) => key.toLowerCase().startsWith(RESERVED_TAG_PREFIX));
+  if (mark) throw new ArgumentError(`The tag "${mark}" is reserved for cloudctl's own marks.`);
+}
+
+function checkChangeable(keys: string[], isInstance: boolean): void {
+  if (keys.length === 0) throw new ArgumentError('Give a tag, such as team=web.');
+  checkUnreserved(keys);
+  if (isInstance && keys.includes(NAME_TAG)) {
+    throw new ArgumentError(`A machine is known by its "${NAME_TAG}" tag. Use the action rename.`);
+  }
+}
+
+const isInstance = (id: string): boolean => id.startsWith('i-');
+
+const tagsOn = (region: RegionApi, id: string) =>
+  region.list('DescribeTags', { Filters: filtersOf({ 'resource-id': id }) });
+
+const showTags = async (region: RegionApi, id: string) =>
+  (await tagsOn(region, id)).map((tag) => wireShape(tag, {}));
+
+/** Resolves to all the resource's tags, from a read that shows the changes. */
+async function change(context: OnProvider, id: string, changes: TagChanges) {
+  const { driver, region } = context;
+  await context.write(async (write) => {
+    if (isInstance(id)) {
+      await named(region, `instance ${id}`, () => driver.instances.read(region.name, id));
+      await driver.instances.setTags({ id, location: region.name }, changes, write);
+    } else {
+      await writeTags(driver.api, region.name, [id], changes, write);
+    }
+  });
+  context.leave('The tags have been changed.');
+  return region.until(`the tags of ${id}`, async () => {
+    const tags = await tagsOn(region, id);
+    const valueOf = (key: string) => tags.find(({ Key }) => Key === key)?.Value ?? null;
+    const isShown = Object.entries(changes).every(([key, value]) => valueOf(key) === value);
+    return isShown && tags.map((tag) => wireShape(tag, {}));
+  });
+}
+
+function tagsAmong({ resource_id: _one, instance_id: _other, ...tags }: Resource): TagChanges {
+  return tags;
+}
+
+const removalOf = (keys: string[]): TagChanges =>
+  Object.fromEntries(keys.map((key) => [key, null]));
+
+export const tagFunctions = {
+  get_tags: define({
+    parameters: RESOURCE,
+    readsOnly: true,
+    check: resourceOf,
+    run: (args, { region }) => showTags(region, resourceOf(args)),
+  }),
+  set_tags: define({
+    parameters: RESOURCE,
+    takesOthers: true,
+    check: (args) => checkChangeable(Object.keys(tagsAmong(args)), isInstance(resourceOf(args))),
+    run: (args, context) => change(context, resourceOf(args), tagsAmong(args)),
+  }),
+  del_tags: define({
+    parameters: { ...RESOURCE, tags: KEYS },
+    check: (args) => checkChangeable(args.tags, isInstance(resourceOf(args))),
+    run: (args, context) => change(context, resourceOf(args), removalOf(args.tags)),
+  }),
+};
+
+export const tagActions = {
+  get_tags: defineAction({
+    parameters: {},
+    readsOnly: true,
+    run: (_args, { region, machine }) => showTags(region, machine.id),
+  }),
+  set_tags: defineAction({
+    parameters: {},
+    takesOthers: true,
+    check(args) {
+      if (Object.keys(RESOURCE).some((key) => key in args)) {
+        throw new ArgumentError('An action tags its machines. For another resource, use -f.');
+      }
+      checkChangeable(Object.keys(args), true);
+    },
+    run: (args, context) => change(context, context.machine.id, args),
+  }),
+  del_tags: defineAction({
+    parameters: { tags: KEYS },
+    check: ({ tags }) => checkChangeable(tags, true),
+    run: ({ tags }, context) => change(context, context.machine.id, removalOf(tags)),
+  }),
+};

@@ -5,13 +5,14 @@
 import type { Driver, Machine, WriteTarget } from '../../../drivers/contract/driver.ts';
 import type { Resource, ResourceDriver } from '../../../drivers/contract/resources.ts';
 import type { Kept, WayBackDriver } from '../../../drivers/contract/way-back.ts';
-import { withMarkChanges } from '../../../drivers/kit/marks.ts';
 import { incarnationOf } from '../../../plan/identity.ts';
 import type { Backend } from '../../../store/backend.ts';
 import { recentTablesOf, type Recent } from '../../../store/records/recent.ts';
 import type { Vault } from '../../../store/records/vault.ts';
+import { FINISHING, withChangesRecorded } from './changes.ts';
 import { Journal } from './journal.ts';
 import { RecentMachines } from './machines.ts';
+import { overriding } from './overriding.ts';
 import { RecentResources } from './resources.ts';
 
 interface Correction {
@@ -81,55 +82,12 @@ export function withFreshReads(
       return machine;
     },
     destroy: (ref, write) => machines.removing(ref, write.id, () => plain.destroy(ref, write)),
-    ...withKnownEffects(plain, machines),
+    ...withChangesRecorded(plain, machines),
     resources: plain.resources && correctResources(plain.resources, resources),
     wayBack: plain.wayBack && correctWayBack(plain.wayBack, machines, unkept),
   });
   corrections.set(driver, { plain, machines, resources });
   return driver;
-}
-
-/** The effects of these writes are known, even of a driver that does not tell `host.saw`. */
-function withKnownEffects(plain: Driver, machines: RecentMachines): Partial<Driver> {
-  const { deploys, drift } = plain;
-  const setMarks = plain.setMarks?.bind(plain);
-  const inState = (state: Machine['state']) => (one: Machine) => ({
-    ...one,
-    state,
-    changing: false,
-  });
-  return {
-    power: (ref, action, write) =>
-      machines.changing(ref, inState(action === 'stop' ? 'stopped' : 'running'), () =>
-        plain.power(ref, action, write),
-      ),
-    setMarks:
-      setMarks &&
-      ((machine, changes, write) =>
-        machines.changing(
-          machine,
-          (one) => withMarkChanges(one, changes),
-          () => setMarks(machine, changes, write),
-        )),
-    deploys: overriding(deploys, {
-      markDeployed: (machine, deployment, write) =>
-        machines.changing(
-          machine,
-          (one) => ({ ...one, pendingDeploy: undefined }),
-          () => deploys.markDeployed(machine, deployment, write),
-        ),
-    }),
-    drift:
-      drift &&
-      overriding(drift, {
-        adopt: (pairing, write) =>
-          machines.changing(
-            pairing.machine,
-            (one) => ({ ...one, managed: true, mapId: pairing.spec.mapId }),
-            () => drift.adopt(pairing, write),
-          ),
-      }),
-  };
 }
 
 function correctResources(plain: ResourceDriver, recent: RecentResources): ResourceDriver {
@@ -168,6 +126,8 @@ function correctWayBack(
         if (kept.kind === 'machine') await machines.returned(kept.machine, kept.id);
       }
     },
+    markFinished: (machine, write) =>
+      machines.changing(machine, FINISHING, () => plain.markFinished(machine, write)),
     async discard(kept, write) {
       await plain.discard(kept, write);
       await unkeep(kept);
@@ -181,15 +141,4 @@ function correctWayBack(
       );
     },
   });
-}
-
-/** The object's own methods go on calling each other, so a driver that waits for a change sees the cloud. */
-function overriding<Plain extends object>(plain: Plain, overrides: Partial<Plain>): Plain {
-  return new Proxy(overrides, {
-    get(_overrides, key) {
-      if (Object.hasOwn(overrides, key)) return Reflect.get(overrides, key);
-      const member: unknown = Reflect.get(plain, key);
-      return typeof member === 'function' ? (member.bind(plain) as unknown) : member;
-    },
-  }) as Plain;
 }

@@ -24,6 +24,14 @@ export interface Making {
   hasAddresses: boolean;
 }
 
+/** What one kind of write does to a machine. */
+export interface Change {
+  /** It can change only these fields. */
+  fields: string[];
+  /** Gives its plain effect, for a driver that does not tell `host.saw`. */
+  assume?(machine: Machine): Machine;
+}
+
 interface Parts {
   driver: Driver;
   journal: Journal<RecentMachine>;
@@ -34,6 +42,8 @@ interface Parts {
 export class RecentMachines {
   private readonly parts: Parts;
   private readonly sightings = new Sightings();
+  /** These are the readings that the driver has given of each machine which it is changing. */
+  private readonly toldOf = new Map<string, Machine[]>();
 
   constructor(parts: Parts) {
     this.parts = parts;
@@ -117,14 +127,22 @@ export class RecentMachines {
     this.sightings.restart(machine);
   }
 
-  /** Records the reading that shows a write, with the fields in which earlier readings differ. */
+  /** Takes the driver's word that this reading shows a write. */
   async saw(machine: Machine): Promise<void> {
+    const told = this.toldOf.get(incarnationOf(machine));
+    if (told) told.push(machine);
+    else await this.changed(machine);
+  }
+
+  /** Records the reading, with the paths, under `fields` if given, in which earlier ones differ. */
+  private async changed(machine: Machine, fields?: string[]): Promise<void> {
     const id = incarnationOf(machine);
     const { first, last } = this.sightings.get(id) ?? {};
     const earlier = first && last ? [first, last] : [];
     // A new machine comes up by itself, so that is no change to insist on.
     const compared = earlier.filter(({ changing }) => !(changing && machine.unfinished));
     let paths = compared.flatMap((one) => differences(one, machine));
+    paths = paths.filter(([key = '']) => fields?.includes(key) ?? true);
     // With nothing to compare, any field may have changed.
     if (earlier.length === 0 && !machine.unfinished) {
       paths = differences({}, { ...machine, extra: undefined, image: undefined });
@@ -163,17 +181,20 @@ export class RecentMachines {
     }
   }
 
-  /** Has `write` change the machine, and records that `effect` unless the driver has told of one. */
-  async changing(
-    ref: MachineRef,
-    effect: (machine: Machine) => Machine,
-    write: () => Promise<void>,
-  ): Promise<void> {
-    const id = this.sightings.idOf(ref) ?? '';
-    const first = this.sightings.get(id)?.first;
-    await write();
-    const sighting = this.sightings.get(id);
-    if (sighting && sighting.first === first) await this.saw(effect(sighting.last));
+  /** Has `write` change the machine, and records the change once it has succeeded. */
+  async changing(ref: MachineRef, change: Change, write: () => Promise<void>): Promise<void> {
+    const id = this.sightings.idOf(ref);
+    const before = id === undefined ? undefined : this.sightings.get(id)?.last;
+    if (id === undefined || !before) return write();
+    const told: Machine[] = [];
+    this.toldOf.set(id, told);
+    await write().finally(() => this.toldOf.delete(id));
+
+    const shown = told.at(-1) ?? change.assume?.(before);
+    if (!shown) return;
+    // A cloud's tags and states can lag apart, so the reading may be stale in any other field.
+    const own = Object.fromEntries(change.fields.map((key) => [key, Reflect.get(shown, key)]));
+    await this.changed({ ...before, ...own, extra: shown.extra }, change.fields);
   }
 
   /** Has `remove` take the machine away, such that its end is recorded even if this process dies. */

@@ -33,6 +33,11 @@ export interface RecentResource extends Recent {
   reading?: Resource;
 }
 
+/** The machine has taken an address, or with `isGone` has let go of an address or a disk. */
+export interface RecentUser extends Recent {
+  name: string;
+}
+
 /** A read that has begun within the lag may end after it. */
 const LIFETIME_PER_LAG = 2;
 
@@ -44,8 +49,8 @@ export function recentTablesOf(account: string, lagMs: number) {
     machines: table<RecentMachine>('machines'),
     /** The key is `KIND/SCOPE/NAME`. */
     resources: table<RecentResource>('resources'),
-    /** The key is an address's IP or a disk's id. An `id` names a machine that has taken it, or let it go. */
-    users: table<Recent>('users'),
+    /** The key is an address's IP or a disk's id. */
+    users: table<RecentUser>('users'),
     /** These parts are no longer kept as a way back. The key is their machine's name. */
     unkept: table<Recent>('unkept'),
   };

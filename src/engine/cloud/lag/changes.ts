@@ -6,7 +6,7 @@ import { withMarkChanges } from '../../../drivers/kit/marks.ts';
 import type { Change, RecentMachines } from './machines.ts';
 import { overriding } from './overriding.ts';
 
-const ADDRESSES = ['publicIps', 'privateIps', 'unknownAddresses'];
+const ADDRESSES = ['publicIps', 'privateIps', 'unknownAddresses', 'saltFields'];
 
 const SETTINGS: Change = {
   fields: ['size', 'labels', 'tags', 'profile', 'onDestroy', 'lostOnStop', 'extra', ...ADDRESSES],

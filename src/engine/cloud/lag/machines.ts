@@ -1,4 +1,5 @@
 /** Remembers what was lately done to an account's machines, and corrects what is read of them. */
+import { Backoff } from '../../../base/time.ts';
 import { groupBy } from '../../../base/collections.ts';
 import type {
   Driver,
@@ -123,7 +124,7 @@ export class RecentMachines {
         : [...(entry?.changed ?? []), ...paths.map((path) => ({ path, at: Date.now() }))],
       madeBy,
     }));
-    if (hasAddresses) await resources.taken(machine.name, machine.publicIps);
+    if (hasAddresses) await resources.taken(machine, machine.publicIps);
     this.sightings.restart(machine);
   }
 
@@ -141,22 +142,25 @@ export class RecentMachines {
     const earlier = first && last ? [first, last] : [];
     // A new machine comes up by itself, so that is no change to insist on.
     const compared = earlier.filter(({ changing }) => !(changing && machine.unfinished));
-    let paths = compared.flatMap((one) => differences(one, machine));
-    paths = paths.filter(([key = '']) => fields?.includes(key) ?? true);
+    const differing = compared.flatMap((one) => differences(one, machine));
+    const isOwn = ([key = '']: Path) => fields?.includes(key) ?? true;
+    let paths = differing.filter(isOwn);
+    // Nothing tells whether such a part of `extra` is newer or older, so it can judge no read.
+    const doubtful = differing.filter((path) => path[0] === 'extra' && !isOwn(path));
     // With nothing to compare, any field may have changed.
     if (earlier.length === 0 && !machine.unfinished) {
       paths = differences({}, { ...machine, extra: undefined, image: undefined });
     }
     // A machine that is on its way will soon differ from this reading.
-    await this.keep(machine, machine.changing ? [] : paths, earlier);
+    await this.keep(machine, machine.changing ? [] : paths, { earlier, doubtful });
 
     const had = earlier.flatMap(({ publicIps }) => publicIps);
     const isNew = (ip: string) => !first?.publicIps.includes(ip);
-    await this.parts.resources.taken(machine.name, machine.publicIps.filter(isNew));
+    await this.parts.resources.taken(machine, machine.publicIps.filter(isNew));
     // Some clouds show no address on a stopped machine, although it holds one.
     if (machine.state === 'running' || first?.state === machine.state) {
       const lost = had.filter((ip) => !machine.publicIps.includes(ip));
-      await this.parts.resources.letGo(machine.name, lost);
+      await this.parts.resources.letGo(machine.name, id, lost);
     }
     this.sightings.restart(machine);
   }
@@ -164,17 +168,23 @@ export class RecentMachines {
   /** Records a machine that an earlier request turns out to have made. */
   async found(machine: Machine): Promise<void> {
     await this.keep(machine);
-    await this.parts.resources.taken(machine.name, machine.publicIps);
+    await this.parts.resources.taken(machine, machine.publicIps);
   }
 
   /** A machine that has been renamed is recorded under both names. */
-  private async keep(machine: Machine, paths: Path[] = [], earlier: Machine[] = []): Promise<void> {
+  private async keep(
+    machine: Machine,
+    paths: Path[] = [],
+    { earlier = [], doubtful = [] }: { earlier?: Machine[]; doubtful?: Path[] } = {},
+  ): Promise<void> {
     const { journal, vault } = this.parts;
     for (const name of new Set([machine, ...earlier].map((one) => one.name))) {
       await journal.put(name, incarnationOf(machine), (entry) => {
         const at = Date.now();
         const all = [...journal.within(entry?.changed, at), ...paths.map((path) => ({ path, at }))];
-        const changed = [...new Map(all.map((one) => [JSON.stringify(one.path), one])).values()];
+        const byPath = new Map(all.map((one) => [JSON.stringify(one.path), one]));
+        for (const path of doubtful) byPath.delete(JSON.stringify(path));
+        const changed = [...byPath.values()];
         const { madeBy, removal } = entry ?? {};
         return { ...seal(machine, vault, entry), changed, madeBy, removal };
       });
@@ -194,7 +204,28 @@ export class RecentMachines {
     if (!shown) return;
     // A cloud's tags and states can lag apart, so the reading may be stale in any other field.
     const own = Object.fromEntries(change.fields.map((key) => [key, Reflect.get(shown, key)]));
-    await this.changed({ ...before, ...own, extra: shown.extra }, change.fields);
+    const after = { ...before, ...own };
+    const { extra } = told.length > 0 ? await this.agreeing(shown, after, change.fields) : shown;
+    await this.changed({ ...after, extra }, change.fields);
+  }
+
+  /** Reads until one reading shows the earlier writes too, since `extra` cannot be pieced together. */
+  private async agreeing(shown: Machine, after: Machine, fields: string[]): Promise<Machine> {
+    const { driver, journal } = this.parts;
+    const since = Date.now();
+    const entry = (await journal.get(after.name, since)).find(
+      ({ id }) => id === incarnationOf(after),
+    );
+    const earlier = journal.within(entry?.changed, since).map(({ path }) => path);
+    const paths = [...earlier, ...fields.map((key) => [key])];
+    const telling = paths.filter(([key]) => key !== 'extra');
+    const backoff = new Backoff({ firstMs: 250, longestMs: 2000, limitMs: journal.lagMs });
+    let read: Machine | undefined = shown;
+    while (!(read && !isOlder(read, after, telling))) {
+      if (!(await backoff.pause())) return shown;
+      read = await driver.find(after).catch(unlessUnreadable);
+    }
+    return read;
   }
 
   /** Has `remove` take the machine away, such that its end is recorded even if this process dies. */
@@ -296,6 +327,10 @@ export class RecentMachines {
       throw error;
     }
   }
+}
+
+function unlessUnreadable(error: unknown): undefined {
+  if (!(error instanceof DriverError)) throw error;
 }
 
 function onlyOne(machines: Machine[]): Machine | undefined {

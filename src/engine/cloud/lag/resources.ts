@@ -3,13 +3,13 @@ import type { FindOptions, Machine } from '../../../drivers/contract/driver.ts';
 import { isFailure } from '../../../drivers/contract/errors.ts';
 import type { Resource, ResourceDriver, ResourceRef } from '../../../drivers/contract/resources.ts';
 import { incarnationOf } from '../../../plan/identity.ts';
-import type { Recent, RecentMachine, RecentResource } from '../../../store/records/recent.ts';
+import type { RecentMachine, RecentResource, RecentUser } from '../../../store/records/recent.ts';
 import type { Journal } from './journal.ts';
 
 interface Journals {
   machines: Journal<RecentMachine>;
   resources: Journal<RecentResource>;
-  users: Journal<Recent>;
+  users: Journal<RecentUser>;
 }
 
 const keyOf = ({ kind, scope, name }: ResourceRef): string => `${kind}/${scope}/${name}`;
@@ -98,27 +98,29 @@ export class RecentResources {
     }
   }
 
-  async taken(user: string, ips: string[]): Promise<void> {
+  async taken(machine: Machine, ips: string[]): Promise<void> {
     if (!this.driver) return;
-    for (const ip of ips) await this.journals.users.put(ip, user, () => ({}));
+    const { name } = machine;
+    for (const ip of ips)
+      await this.journals.users.put(ip, incarnationOf(machine), () => ({ name }));
   }
 
-  async letGo(user: string, keys: string[]): Promise<void> {
+  async letGo(name: string, incarnation: string, keys: string[]): Promise<void> {
     if (!this.driver) return;
     for (const key of new Set(keys)) {
-      await this.journals.users.put(key, user, () => ({ isGone: true }));
+      await this.journals.users.put(key, incarnation, () => ({ name, isGone: true }));
     }
   }
 
   /** Records that a machine which is gone holds neither those IPs nor its disks. */
-  letGoOfAll(user: string, incarnation: string, ips: string[]): Promise<void> {
-    return this.letGo(user, [...ips, ...(this.disks.get(incarnation) ?? [])]);
+  letGoOfAll(name: string, incarnation: string, ips: string[]): Promise<void> {
+    return this.letGo(name, incarnation, [...ips, ...(this.disks.get(incarnation) ?? [])]);
   }
 
   /** Finds the reserved addresses, among those IPs, that the machine has lately taken. */
   private async takenAmong(ips: string[], { name }: Machine, since: number): Promise<Resource[]> {
     const changes = await Promise.all(ips.map((ip) => this.journals.users.get(ip, since)));
-    if (!changes.flat().some(({ id, isGone }) => id === name && !isGone)) return [];
+    if (!changes.flat().some((one) => one.name === name && !one.isGone)) return [];
     const { resources } = await this.list(['address']);
     return resources.filter(({ ip = '', users }) => ips.includes(ip) && users.includes(name));
   }
@@ -149,11 +151,11 @@ export class RecentResources {
   private async withUsers(resource: Resource, since: number): Promise<Resource> {
     const { kind, id, ip, mark } = resource;
     const changes = await this.journals.users.get(ip ?? id, since);
-    const users = new Set(resource.users);
-    for (const { id: user, isGone } of changes) {
-      if (isGone) users.delete(user);
-      else users.add(user);
-    }
+    // A driver may name a holder by its id, or by a name that ends in that once it is set aside.
+    const isFormer = (user: string) =>
+      changes.some((one) => [one.name, one.id].includes(user) || user.endsWith(`-${one.id}`));
+    const taker = changes.findLast(({ isGone }) => !isGone);
+    const users = new Set(taker ? [taker.name] : resource.users.filter((user) => !isFormer(user)));
     if (kind === 'disk' && mark && users.size === 0) {
       const machines = await this.journals.machines.get(mark.machine, since);
       if (machines.some(({ madeBy }) => madeBy?.write === mark.write)) users.add(mark.machine);

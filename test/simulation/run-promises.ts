@@ -1,11 +1,11 @@
 /** Promises about runs and their events, which hold on every cloud. */
 const FINAL_EVENT =
-  /^(?:salt\/cloud|cloudctl\/machine)\/(m\d+)\/(created|failed|deleted|existing|absent|cancelled)$/;
+  /^(?:salt\/cloud|cloudctl\/machine)\/(m\d+)\/(created|failed|deleted|destroyed|existing|absent|cancelled)$/;
 
 const EVENTS_OF_STATUS = {
   created: ['created'],
   existing: ['existing'],
-  destroyed: ['deleted', 'absent'],
+  destroyed: ['deleted', 'destroyed', 'absent'],
   failed: ['failed'],
   skipped: ['failed'],
   cancelled: ['cancelled'],
@@ -21,7 +21,7 @@ export function* oneFinalEventEach({ runs, events }) {
     for (const { id, goal, status, stepsDone, isGone, replaced } of run.machines) {
       const seen = finals.filter(([, name]) => name === id).map(([, , step]) => step);
       const hadPredecessor = replaced || (goal === 'create' && isGone);
-      if (hadPredecessor && seen[0] === 'deleted') seen.shift();
+      if (hadPredecessor && /^(deleted|destroyed)$/.test(seen[0])) seen.shift();
       // A machine that the plan found in place is not announced.
       if (status === 'existing' && stepsDone.length === 0 && seen.length === 0) continue;
       if (seen.length !== 1 || !EVENTS_OF_STATUS[status]?.includes(seen[0])) {

@@ -15,18 +15,18 @@ export const isDamaged = (map) => filesOf(map).some(({ damage }) => damage);
 /** No run can know of a map outside the configuration's `maps/`. */
 export const isHeld = ({ path }) => path.startsWith('maps/');
 
-/** The text of each file, by its path. */
-export function textsOf(maps) {
-  return Object.fromEntries(maps.flatMap(filesOf).map((file) => [file.path, textOf(file)]));
+/** Gives the text of each file, by its path. `spell` turns a machine's settings into its cloud's keys. */
+export function textsOf(maps, spell = (settings) => settings) {
+  return Object.fromEntries(maps.flatMap(filesOf).map((file) => [file.path, textOf(file, spell)]));
 }
 
-function textOf({ path, id, part, entries, damage }) {
+function textOf({ path, id, part, entries, damage }, spell) {
   if (damage === 'empty') return '';
   const lines = [
     id && `# cloudctl-map: ${id}`,
     part && `include: [${relative(dirname(path), part.path)}]`,
     entries.length > 0 ? 'node:' : 'node: []',
-    ...entries.map(({ name, settings }) => `  - ${name}: ${JSON.stringify(settings)}`),
+    ...entries.map(({ name, settings }) => `  - ${name}: ${JSON.stringify(spell(settings))}`),
   ];
   const text = lines.filter(Boolean).join('\n');
   return damage === 'torn' ? text.slice(0, -1) : `${text}\n`;

@@ -29,7 +29,7 @@ export function openStage(platform, sabotage = {}) {
   let written = {};
 
   function write(maps) {
-    const texts = textsOf(maps);
+    const texts = textsOf(maps, platform.spell);
     for (const path of Object.keys(written)) if (!(path in texts)) rmSync(join(directory, path));
     const changed = Object.entries(texts).filter(([path, text]) => written[path] !== text);
     writeFiles(directory, Object.fromEntries(changed));
@@ -74,7 +74,11 @@ async function playStep(world, records, step) {
   const { platform, cloud } = world;
   const before = records.at(-1)?.after ?? platform.look(cloud);
   world.write(step.maps);
-  if (step.hasNewStore) world.store = openStores().ofEngine;
+  if (step.hasNewStore) {
+    // With no store, nothing can know of a write that no read shows yet.
+    leap(platform.statedLagMs ?? 0);
+    world.store = openStores().ofEngine;
+  }
   cloud.configure({ ...step.weather?.faults, ...step.weather?.shortage });
   const ending = await perform(world, step);
   leap(QUIET_MS);

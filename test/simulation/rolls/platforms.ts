@@ -1,5 +1,9 @@
 /** What a roll's story needs of each cloud, and the promises that it checks. */
 import { basename } from 'node:path';
+import { imageOf, isUp, machinesIn } from '../ec2/fleet.ts';
+import { ec2 } from '../ec2/platform.ts';
+import { nothingLeaks, oneInstancePerName } from '../ec2/promises.ts';
+import * as onEc2 from '../ec2/scenario.ts';
 import { gce } from '../gce.ts';
 import { noOrphan, oneMachinePerName } from '../promises.ts';
 import { proxmox } from '../proxmox/platform.ts';
@@ -87,6 +91,28 @@ export const rollsOnGce = rollsOn(
     },
   },
   [oneMachinePerName, noOrphan],
+);
+
+export const rollsOnEc2 = rollsOn(
+  ec2,
+  {
+    settingsOf: ({ image, isLarge }) => ({
+      availability_zone: onEc2.ZONES[0],
+      image: onEc2.IMAGES[image],
+      size: isLarge ? 't3.small' : 't3.micro',
+    }),
+    drawCloud: (random) => withoutHangs({ ...onEc2.drawCloud(random), buckets: {} }),
+    look(cloud) {
+      const entries = machinesIn(cloud.snapshot()).map((instance) => {
+        const { id, name, tags, type } = instance;
+        const isMarked = 'cloudctl-not-ready' in tags;
+        const isLarge = type === 't3.small';
+        return [name, { id, isUp: isUp(instance), isMarked, image: imageOf(instance), isLarge }];
+      });
+      return Object.fromEntries(entries);
+    },
+  },
+  [oneInstancePerName, nothingLeaks],
 );
 
 /** No map sets `memory`, so that tells which template a guest came from. */

@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { lightenSdk } from './ec2/light-sdk.ts';
 import { ec2 } from './ec2/platform.ts';
 import { gce } from './gce.ts';
 import { lossesOnEc2 } from './losses/ec2.ts';
@@ -12,6 +13,8 @@ import { rollsOnEc2, rollsOnGce, rollsOnProxmox } from './rolls/platforms.ts';
 import { brokenBy, range } from './seeds.ts';
 
 const BATCH = 50;
+
+if (process.env.SEEDS) lightenSdk();
 
 function batchesOf(seeds) {
   const [first, last = first] = seeds.split('-').map(Number);

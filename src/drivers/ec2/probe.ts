@@ -26,14 +26,17 @@ interface Probe<Item> {
   read: () => Promise<Item | undefined>;
   /** The wait goes on until this accepts the reading. `what` describes that, as in "with an address". */
   until?: { isDone: (item: Item) => boolean; what: string };
-  /** EC2 may deny knowing a new resource, so a denial is believed only after the lag, unless this is set. */
-  isLikelyGone?: boolean;
+  /**
+   * The resource existed at this time, which by default is now. EC2 may deny knowing a new
+   * one, so a denial is believed only once the lag has passed since.
+   */
+  existedAt?: number;
 }
 
 /** Resolves to undefined if the resource does not exist. */
 async function readPresent<Item extends { Tags?: Tag[] }>(
   region: RegionApi,
-  { id, read, until, isLikelyGone }: Probe<Item>,
+  { id, read, until, existedAt = Date.now() }: Probe<Item>,
   write: Write,
 ): Promise<Item | undefined> {
   const tag = { Key: MARKS.probe, Value: randomUUID() };
@@ -43,9 +46,9 @@ async function readPresent<Item extends { Tags?: Tag[] }>(
     taggedAt = Date.now();
     return region.write('CreateTags', tagging, write).catch(unlessMissing);
   };
-  if (!(await region.watch(setTag, isLikelyGone ? 0 : region.readLagMs))) return undefined;
+  const deniableUntil = Math.min(existedAt, Date.now()) + region.readLagMs;
+  if (!(await region.watch(setTag, deniableUntil - Date.now()))) return undefined;
 
-  const deniableUntil = Date.now() + region.readLagMs;
   const { item } = await region.until(`${id} ${until?.what ?? 'as it is now'}`, async () => {
     const shown = await read();
     const isFresh = shown && tagsOf(shown)[tag.Key] === tag.Value;
@@ -58,9 +61,9 @@ async function readPresent<Item extends { Tags?: Tag[] }>(
   return item && { ...item, Tags: item.Tags?.filter(({ Key }) => Key !== tag.Key) };
 }
 
-export function presentAddress(region: RegionApi, id: string, write: Write, isLikelyGone = false) {
+export function presentAddress(region: RegionApi, id: string, write: Write, existedAt?: number) {
   const read = () => region.addresses.byId(id);
-  return readPresent<Address>(region, { id, read, isLikelyGone }, write);
+  return readPresent<Address>(region, { id, read, existedAt }, write);
 }
 
 export function presentVolume(region: RegionApi, id: string, write: Write) {

@@ -11,7 +11,11 @@ export const machinesIn = ({ instances }) =>
   instances.filter((one) => !isWayBack(one) && one.state !== 'shutting-down');
 
 /** An image has the same id in every emulated cloud. */
-const { imagesSet } = createEc2Cloud().act('DescribeImages', { Owner: ['amazon'] }, { region: REGION });
+const { imagesSet } = createEc2Cloud().act(
+  'DescribeImages',
+  { Owner: ['amazon'] },
+  { region: REGION },
+);
 
 /** Gives the key of `IMAGES` for the instance's image. */
 export function imageOf({ imageId }) {

@@ -54,7 +54,8 @@ const nameIn = ({ tags }) => tags.Name;
 
 function groupBy(things, keyOf) {
   const groups = new Map();
-  for (const thing of things) groups.set(keyOf(thing), [...(groups.get(keyOf(thing)) ?? []), thing]);
+  for (const thing of things)
+    groups.set(keyOf(thing), [...(groups.get(keyOf(thing)) ?? []), thing]);
   return groups;
 }
 
@@ -104,7 +105,9 @@ export function* nothingForeignTouched({ scenario, history }) {
 /** A machine has served once it has been announced. */
 function* whatServedIsKept({ scenario, history, events }) {
   const announced = new Set(
-    events.filter(({ tag }) => /^salt\/cloud\/.*\/created$/.test(tag)).map(({ data }) => data.instance_id),
+    events
+      .filter(({ tag }) => /^salt\/cloud\/.*\/created$/.test(tag))
+      .map(({ data }) => data.instance_id),
   );
   const used = new Set(eventsOf(history, 'addresses', 'attached').map(({ id }) => id));
   for (const { id, tags } of releases(scenario) ? [] : eventsOf(history, 'addresses', 'deleted')) {
@@ -129,11 +132,15 @@ function* machinesAreWhole({ scenario, cloud }) {
     if (!instance || isUnfinished(instance)) continue;
     const isAttached = ({ attachment }) => attachment?.instanceId === instance.id;
     for (const wanted of addresses) {
-      const holds = cloud.addresses.some((one) => one.name === wanted && one.instanceId === instance.id);
+      const holds = cloud.addresses.some(
+        (one) => one.name === wanted && one.instanceId === instance.id,
+      );
       if (!holds) yield `${name} does not have its address ${wanted}.`;
     }
     for (const { device, tags } of settings.volumes ?? []) {
-      const volume = cloud.volumes.find((one) => isAttached(one) && one.attachment.device === device);
+      const volume = cloud.volumes.find(
+        (one) => isAttached(one) && one.attachment.device === device,
+      );
       const goes = volume?.attachment.deleteOnTermination;
       if (goes !== (tags?.fate === 'goes') || volume.tags.fate !== tags?.fate) {
         yield `${name} does not have ${device} as its files ask.`;
@@ -158,7 +165,9 @@ function* failuresHaveCauses({ scenario, runs }) {
   for (const run of runs) {
     for (const { id, failure } of run.machines.filter((machine) => machine.failure)) {
       const { settings, theirs } = scenario.machines.find(({ name }) => name === id);
-      const zones = [settings, ...(settings.fallback_locations ?? [])].map((one) => one.availability_zone);
+      const zones = [settings, ...(settings.fallback_locations ?? [])].map(
+        (one) => one.availability_zone,
+      );
       // EC2's own choice of zone may be a full one, and a kept volume ties a machine to its zone.
       const isShort = !zones[0] ? ZONES.some(isFull) : zones.every(isFull);
       const diedLate = faultRates.lateFailure > 0 && /as it started/.test(failure.message);

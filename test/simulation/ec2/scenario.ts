@@ -151,7 +151,11 @@ export function foreignResourcesOf({ machines }) {
       ...having('address').map(({ name }) => ({ name: `${name}-ip`, tags })),
       { name: 'spare', tags },
     ],
-    interfaces: having('interface').map(({ theirs, zone }) => ({ id: theirs.interface, zone, tags })),
+    interfaces: having('interface').map(({ theirs, zone }) => ({
+      id: theirs.interface,
+      zone,
+      tags,
+    })),
     volumes: having('volume').map(({ theirs, zone }) => ({ id: theirs.volume, zone, tags })),
     instances: [...holders, { name: 'bystander', tags }],
   };

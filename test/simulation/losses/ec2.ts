@@ -108,7 +108,10 @@ const EDITS = [
 /** What is undefined is left out. */
 function traitsFrom({ labels = {}, ...single }) {
   const own = Object.entries(labels).filter(([key]) => !/^(Name$|cloudctl-)/.test(key));
-  const entries = [...Object.entries(single), ...own.map(([key, value]) => [`label ${key}`, value])];
+  const entries = [
+    ...Object.entries(single),
+    ...own.map(([key, value]) => [`label ${key}`, value]),
+  ];
   return Object.fromEntries(entries.filter(([, value]) => value !== undefined));
 }
 
@@ -152,7 +155,9 @@ const kit = {
 function look(cloud) {
   const snapshot = cloud.snapshot();
   const instances = snapshot.instances.filter((one) => !isWayBack(one));
-  const served = cloud.history().filter(({ kind, what }) => kind === 'addresses' && what === 'attached');
+  const served = cloud
+    .history()
+    .filter(({ kind, what }) => kind === 'addresses' && what === 'attached');
   const isBoot = ({ snapshotId }) => snapshotId !== undefined;
 
   function describeMachine(instance) {
@@ -168,7 +173,12 @@ function look(cloud) {
       hasRun,
       bootDisk: snapshot.volumes.find((one) => volumeIds.includes(one.id) && isBoot(one))?.id,
       disks: volumeIds,
-      build: buildOf({ image: imageOf(instance), location: zone, size, spot_config: spotRequestId }),
+      build: buildOf({
+        image: imageOf(instance),
+        location: zone,
+        size,
+        spot_config: spotRequestId,
+      }),
       traits: traitsFrom({
         size,
         labels: tags,

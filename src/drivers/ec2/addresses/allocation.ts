@@ -23,8 +23,8 @@ interface Checkpoint {
   sentAt?: number;
   /** The write has made this address, and is to give it back. */
   yields?: string;
-  /** The release has been sent. */
-  isReleasing?: boolean;
+  /** The release was first sent at this time. */
+  releasedAt?: number;
 }
 
 const checkpointOf = ({ checkpoint }: Intent): Checkpoint => (checkpoint as Checkpoint) ?? {};
@@ -66,7 +66,7 @@ export async function allocate(
   if (!named || !own) return undefined;
   for (const { AllocationId: other = '' } of own.AssociationId ? [] : named) {
     // The read may as well show a namesake that has just been released.
-    const isRival = other !== id && (await presentAddress(region, other, write, true));
+    const isRival = other !== id && (await presentAddress(region, other, write, -Infinity));
     if (isRival) return yieldName(region, name, id, write);
   }
   return toResource(region, own, []);
@@ -104,13 +104,14 @@ async function yieldName(
 
 /** In a default VPC, EC2 would release an address from under its holder, so this looks first. */
 export async function release(region: RegionApi, id: string, write: Write, kept: Checkpoint = {}) {
-  const address = await settledAddress(region, id, write, checkpointOf(write).isReleasing);
+  const { releasedAt = Date.now() } = checkpointOf(write);
+  const address = await settledAddress(region, id, write, releasedAt);
   if (!address) return;
   const holder = await holderOfAddress(region, address);
   if (holder && !holder.isGone) throw heldFailure(address, holder);
   await endAssociation(region, address, write);
 
-  const checkpoint: Checkpoint = { ...kept, isReleasing: true };
+  const checkpoint: Checkpoint = { ...kept, releasedAt };
   const options = { checkpoint, retryIf: write.repeated ? undefined : isMissing };
   try {
     await region.write('ReleaseAddress', { AllocationId: id }, write, options);
@@ -118,7 +119,7 @@ export async function release(region: RegionApi, id: string, write: Write, kept:
     // An earlier send may have arrived late, and EC2 then says that the address is not ours.
     const mayBeGone = isMissing(error) || hasCode(error, 'AuthFailure');
     if (!mayBeGone) throw error;
-    if (await presentAddress(region, id, write, true)) {
+    if (await presentAddress(region, id, write, releasedAt)) {
       throw isMissing(error) ? new DriverError('transient', messageOf(error)) : error;
     }
   }

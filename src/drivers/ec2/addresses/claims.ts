@@ -41,9 +41,9 @@ export async function settledAddress(
   region: RegionApi,
   id: string,
   write: Write,
-  isLikelyGone = false,
+  existedAt?: number,
 ): Promise<Address | undefined> {
-  const present = await presentAddress(region, id, write, isLikelyGone);
+  const present = await presentAddress(region, id, write, existedAt);
   const claimed = present && claimOn(present);
   if (!claimed || present.NetworkInterfaceId === claimed.interfaceId) return present;
 

@@ -11,7 +11,11 @@ import type { Address, Ec2Client, Instance, NetworkInterface, Volume } from './s
 
 const POLLING = { firstMs: 250, longestMs: 5000, shareOfWait: 0.25 };
 
-/** These attempts have had a call accepted. */
+/** Sending one of these twice does what sending it once does, and meets the same refusals. */
+const REPEATABLE = /^((Create|Delete)Tags|Modify(Instance|NetworkInterface)Attribute)$/;
+const RESENDS = { firstMs: 250, longestMs: 2000, limitMs: Infinity, mostPauses: 4 };
+
+/** These attempts have had a call accepted, or left unanswered. */
 const begun = new WeakSet<object>();
 
 export interface WriteOptions {
@@ -123,8 +127,9 @@ export class RegionApi {
   }
 
   /**
-   * Records the intent and sends the call. It is sent again only after a refusal that shows that
-   * nothing was done: a rate limit, or what `retryIf` accepts.
+   * Records the intent and sends the call. It is sent again after a refusal that shows that nothing
+   * was done: a rate limit, or what `retryIf` accepts. So is a repeatable call that got no answer,
+   * since a write of many calls would seldom get through a bad network if each fault began it anew.
    */
   async write<A extends WriteAction>(
     action: A,
@@ -133,6 +138,7 @@ export class RegionApi {
     { checkpoint, retryIf }: WriteOptions = {},
   ): Promise<Output<A>> {
     const lag = new Backoff({ ...POLLING, limitMs: this.readLagMs });
+    const resends = new Backoff(RESENDS);
     const send = async () => {
       await write.record(checkpoint);
       return this.send(action, input);
@@ -143,7 +149,13 @@ export class RegionApi {
         begun.add(write);
         return output;
       } catch (error) {
-        if (!(error instanceof DriverError) || !error.definite) throw error;
+        if (!(error instanceof DriverError)) throw error;
+        if (!error.definite) {
+          begun.add(write);
+          const mayResend = REPEATABLE.test(action) && error.kind === 'transient';
+          if (mayResend && (await resends.pause())) continue;
+          throw error;
+        }
         if (error.kind === 'throttled' && !error.details.overdue) continue;
         if (retryIf?.(error) && (await lag.pause())) continue;
         throw ofWholeWrite(error, action, write);

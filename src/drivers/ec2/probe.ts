@@ -66,9 +66,10 @@ export function presentAddress(region: RegionApi, id: string, write: Write, exis
   return readPresent<Address>(region, { id, read, existedAt }, write);
 }
 
-export function presentVolume(region: RegionApi, id: string, write: Write) {
+export async function presentVolume(region: RegionApi, id: string, write: Write) {
   const read = () => region.volumes.byId(id);
-  return readPresent<Volume>(region, { id, read, isLikelyGone: true }, write);
+  const existedAt = (await read())?.CreateTime?.getTime();
+  return readPresent<Volume>(region, { id, read, existedAt }, write);
 }
 
 /** Reads instances afresh, and confirms changes that an older reading could seem to show. */

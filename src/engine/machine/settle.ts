@@ -4,7 +4,7 @@ import type { Machine, WriteOutcome, WriteTarget } from '../../drivers/contract/
 import type { Resource, ResourceRef } from '../../drivers/contract/resources.ts';
 import { incarnationOf, trackOf } from '../../plan/identity.ts';
 import { unreachableFailure } from '../../plan/knowledge.ts';
-import type { OpenIntent, ResourceRecord } from '../../store/records/ledger.ts';
+import type { Leftover, OpenIntent, ResourceRecord } from '../../store/records/ledger.ts';
 import { recordMade, recordRemoved } from '../cloud/lag/driver.ts';
 import { StepFailure } from './errors.ts';
 import { doubtMsOf, LAG_POLL_MS, lagBackoff, whenSettled } from './intents.ts';
@@ -153,7 +153,10 @@ export async function settleMachine(
   if (!found && record.known?.location === location) record.known = undefined;
 
   const mayHaveServed = purpose === 'make' && (verdict === 'applied' || verdict === 'forgotten');
-  if (mayHaveServed) record.leftovers = record.leftovers.filter(({ madeBy }) => !madeBy);
+  // A half-made machine may never have been given its addresses.
+  const staysOwed = ({ kind, madeBy }: Leftover) =>
+    !madeBy || (kind === 'address' && found?.unfinished);
+  if (mayHaveServed) record.leftovers = record.leftovers.filter(staysOwed);
   return { applied: verdict === 'applied' ? purpose : undefined, found };
 }
 

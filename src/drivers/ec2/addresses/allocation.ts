@@ -107,8 +107,7 @@ export async function release(region: RegionApi, id: string, write: Write, kept:
   const { releasedAt = Date.now() } = checkpointOf(write);
   const address = await settledAddress(region, id, write, releasedAt);
   if (!address) return;
-  const holder = await holderOfAddress(region, address);
-  if (holder && !holder.isGone) throw heldFailure(address, holder);
+  await checkUnheld(region, address);
   await endAssociation(region, address, write);
 
   const checkpoint: Checkpoint = { ...kept, releasedAt };
@@ -124,6 +123,14 @@ export async function release(region: RegionApi, id: string, write: Write, kept:
     }
   }
   await region.until(`${id} as released`, async () => !(await region.addresses.byId(id)));
+}
+
+/** A read may still show a holder that has been terminated, so only one that lasts is believed. */
+async function checkUnheld(region: RegionApi, address: Address): Promise<void> {
+  const holder = await holderOfAddress(region, address);
+  if (!holder || holder.isGone) return;
+  const hasGone = async () => (await holderOfAddress(region, address))?.isGone;
+  if (!(await region.watch(hasGone, region.readLagMs))) throw heldFailure(address, holder);
 }
 
 /** It goes by the association's id, and so cannot take the address from any later holder. */

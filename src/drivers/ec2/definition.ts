@@ -7,5 +7,8 @@ export const ec2: DriverDefinition<Ec2Connection, Ec2Settings> = {
 
   open: async (provider, host) => (await import('./open.ts')).openEc2Driver(provider, host),
 
+  prepareEmulation: async (origin, _provider, specs) =>
+    (await import('./emulation.ts')).prepareEmulation(origin, specs),
+
   offering: async () => (await import('./functions/offering.ts')).offering,
 };

@@ -3,7 +3,7 @@ import { canonicalIp } from '../../base/ips.ts';
 import type { Machine, MachineState } from '../contract/driver.ts';
 import { RECORDS } from './drift/record.ts';
 import { instanceStoreOf } from './instance-store.ts';
-import { MARKS, marksOfInstance, NAME_TAG, tagsOf, type Tags } from './marks.ts';
+import { MARKS, marksOfInstance, NAME_TAG, tagList, tagsOf, type Tags } from './marks.ts';
 import { fromWireShape, wireShape } from './wire-shape.ts';
 
 const STATES: Partial<Record<InstanceStateName, MachineState>> = {
@@ -67,7 +67,7 @@ export function toMachine(instance: Instance): Machine {
     extra: {
       ...wireShape({
         ...instance,
-        Tags: instance.Tags?.filter(({ Key }) => Key !== RECORDS.userData),
+        Tags: instance.Tags && tagList(tags).filter(({ Key }) => Key !== RECORDS.userData),
       }),
       labels,
     },

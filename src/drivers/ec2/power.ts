@@ -52,7 +52,7 @@ export async function changePower(
   const region = api.in(ref.location);
   const state = GOALS[action];
   const settled = isChanging(before)
-    ? await instances.until(ref, (one) => !isChanging(one), 'running or stopped')
+    ? await instances.poll(ref, (one) => !isChanging(one), 'running or stopped')
     : before;
 
   const input = { InstanceIds: [ref.id] };

@@ -3,7 +3,7 @@ import type { DeploySettings, InstallSettings } from '../../config/model/deploy.
 import type { DeployStage, MinionMark } from '../../config/model/minion.ts';
 import type { MachineSpec } from '../../config/model/spec.ts';
 import type { Machine } from '../../drivers/contract/driver.ts';
-import { DriverError } from '../../drivers/contract/errors.ts';
+import { DriverError, isFailure } from '../../drivers/contract/errors.ts';
 import { incarnationOf } from '../../plan/identity.ts';
 import { minionMarkOf } from '../../plan/minion-keys.ts';
 import { deployMachine } from '../../ssh/deploy.ts';
@@ -126,7 +126,10 @@ export class Deployer {
     if (isSecret || sshUser === settings.login.username) return;
     await amend(lock, this.machine, 'user', async (write) =>
       lock.driver.setMarks?.(this.machine, { sshUser }, write),
-    );
+    ).catch((error: unknown) => {
+      if (!isFailure(error, 'invalid', 'denied')) throw error;
+      lock.report.warn(`It was not marked with its user ${sshUser}. ${error.message}`);
+    });
   }
 
   private async prepare(

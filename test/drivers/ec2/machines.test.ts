@@ -1,5 +1,14 @@
 import { describe, expect, test } from 'vitest';
-import { failureOf, inAccount, lagOf, newWrite, REGION, resendOf, sleep } from './support.ts';
+import {
+  failureOf,
+  inAccount,
+  lagOf,
+  newWrite,
+  REGION,
+  resendOf,
+  sleep,
+  withFleet,
+} from './support.ts';
 
 const web1 = { name: 'web1', location: REGION };
 
@@ -96,3 +105,26 @@ test('host keys are awaited on the console while the machine boots, and no longe
     },
     { hostKeys: ['ssh-ed25519 AAAAC3Nz+/A='], timings: { consoleMs: 100_000 } },
   ));
+
+test.each([
+  ['tags', { tagsMs: 90_000, stateMs: 0 }],
+  ['state', { tagsMs: 0, stateMs: 90_000 }],
+])('a mark and a stop do not undo each other while the %s lag', (_half, lag) =>
+  withFleet({ web1: {} }, async ({ apply, find, cloud }) => {
+    await apply();
+    cloud.configure({ lag: { ...lag, isMonotonic: false } });
+    for (const [action, state, notReady] of Array(3)
+      .fill([
+        ['stop', 'stopped', 'drained'],
+        ['start', 'running', null],
+      ])
+      .flat()) {
+      const { driver, machine } = await find('web1');
+      await driver.setMarks(machine, { notReady }, newWrite());
+      expect((await find('web1')).machine.state).toBe(machine.state);
+      await driver.power(machine, action, newWrite());
+      const after = (await find('web1')).machine;
+      expect([after.state, after.notReady ?? null]).toEqual([state, notReady]);
+    }
+  }),
+);

@@ -46,9 +46,8 @@ test("deploys to an EC2 machine, which every front end shows in salt-cloud's sha
       }),
     },
   });
-  let token;
+  const env = {};
   async function json(...args) {
-    const env = { CLOUDCTL_TOKEN: token };
     const result = await site.run([...args.flat(), '--out', 'json'], { env });
     expect(result.code, result.stderr).toBe(0);
     return result.json();
@@ -85,13 +84,17 @@ test("deploys to an EC2 machine, which every front end shows in salt-cloud's sha
 
   const daemon = await startDaemon(site);
   const remote = ['--server', daemon.url];
-  token = daemon.token;
+  env.CLOUDCTL_TOKEN = daemon.token;
   const listed = (value) => ({ aws: { ec2: { web1: value } } });
   expect(await json(['-Q'], remote)).toEqual(listed(short));
   expect(await json(['-a', 'show_instance', 'web1', '-y'], remote)).toMatchObject(listed(full));
   const body = [{ client: 'runner', fun: 'cloud.select_query' }];
   const selected = await daemon.request('POST', '/run', { body });
   expect(selected.body.return).toEqual([listed({ instanceType: 't3.micro' })]);
+
+  // The key that the deploy has verified is pinned, so the probe after a reboot needs no console.
+  emulator.models.ec2.configure({ hostKeys: ['ssh-ed25519 AAAAOther'] });
+  expect((await daemon.request('POST', '/v1/machines/web1/reboot')).status).toBe(200);
 
   const destroyed = await json(['-d', 'web1', '-y'], remote);
   const [{ name: newname }] = emulator.models.ec2.snapshot().terminated;

@@ -43,7 +43,7 @@ export class Lookups {
       const Owners = imageOwners.length > 0 ? imageOwners : ['self'];
       const Filters = [{ Name: 'name', Values: [image] }, ...filtersOf({ state: 'available' })];
       const images = await this.api.in(region).list('DescribeImages', { Owners, Filters });
-      const fitting = images.filter((one) => architectures.includes(one.Architecture!));
+      const fitting = images.filter((one) => architectures.some((fit) => fit === one.Architecture));
       const age = (one: Image) => `${one.CreationDate} ${one.ImageId}`;
       const [newest] = (fitting.length > 0 ? fitting : images).toSorted((one, other) =>
         age(other).localeCompare(age(one), 'en'),

@@ -105,7 +105,8 @@ export function ownershipTags(spec: Pick<MachineSpec, 'mapId' | 'profile' | 'onD
 /** Gives the marks that the spec decides for a new machine. */
 export function instanceMarks(spec: MachineSpec): Tags {
   const { deployment, marks = {} } = spec;
-  const deploy = deployment ? (deployment.install ? 'pending' : 'inline') : null;
+  const pending = deployment?.install ? 'pending' : 'inline';
+  const deploy = deployment ? pending : null;
   return withTagChanges(ownershipTags(spec), { [MARKS.deploy]: deploy, ...markChanges(marks) });
 }
 

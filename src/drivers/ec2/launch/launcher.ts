@@ -183,7 +183,7 @@ function failureOfLaunch({ InstanceId, StateReason }: Instance): DriverError | u
   if (!code || code === 'Client.UserInitiatedShutdown') return undefined;
   // EC2 gives this code for a volume whose encryption key cannot be used, which no retry cures.
   const isOfFiles = code === 'Client.InternalError';
-  const known = /^Server\.Spot/.test(code) ? 'no-capacity' : kindOfCode(code);
+  const known = code.startsWith('Server.Spot') ? 'no-capacity' : kindOfCode(code);
   const kind = (!isOfFiles && known) || 'invalid';
   const advice = isOfFiles ? ' Check that the account may use the KMS keys of its volumes.' : '';
   return new DriverError(

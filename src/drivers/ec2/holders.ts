@@ -1,5 +1,7 @@
 /** Says which machine holds an address, a volume or an interface, of which EC2 gives only an id. */
 import type { RegionApi } from './api/region.ts';
+import type { Instance } from './api/sdk.ts';
+import { startOf } from './instances.ts';
 import { isDoomed, nameOf } from './machine.ts';
 import { MARKS, tagsOf } from './marks.ts';
 
@@ -14,7 +16,10 @@ export interface Holder {
 
 /** An instance that no read shows yet, or one of another account, is named by its id. */
 export async function holderOf(region: RegionApi, id: string): Promise<Holder> {
-  const instance = await region.instances.byId(id);
+  return asHolder(id, await region.instances.byId(id));
+}
+
+function asHolder(id: string, instance: Instance | undefined): Holder {
   return {
     id,
     name: instance ? nameOf(instance) : id,
@@ -25,7 +30,13 @@ export async function holderOf(region: RegionApi, id: string): Promise<Holder> {
 
 /** Names those holders that keep the machine of this name from having what they hold. */
 export async function rivalsOf(region: RegionApi, machine: string, ids: (string | undefined)[]) {
-  const holders = await Promise.all(ids.flatMap((id) => (id ? holderOf(region, id) : [])));
+  // The machine itself may be so new that this read lacks it, or its name.
+  async function identify(id: string): Promise<Holder> {
+    const isKnown = (one: Instance) => nameOf(one) !== id || Date.now() > startOf(one) + region.readLagMs;
+    const look = () => region.instances.byId(id).then((one) => one && isKnown(one) && one);
+    return asHolder(id, await region.watch(look, region.readLagMs));
+  }
+  const holders = await Promise.all(ids.flatMap((id) => (id ? identify(id) : [])));
   return holders
     .filter(({ name, isGone, isSetAside }) => !isGone && !isSetAside && name !== machine)
     .map(({ name }) => name);

@@ -35,4 +35,3 @@ export function keptDisksAtRisk(machine: Machine, settings: Ec2Settings): string
     })
     .map(({ volumeId, device }) => `${volumeId} (${device})`);
 }
-export { shownBy };

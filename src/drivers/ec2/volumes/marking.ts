@@ -1,6 +1,6 @@
 import type { Machine, Write } from '../../contract/driver.ts';
 import { MARKS, tagsOf } from '../marks.ts';
-import { shownBy } from '../parts.ts';
+import { shownBy } from '../machine.ts';
 import type { Ec2Resources } from '../resources.ts';
 import { writeTags } from '../tags.ts';
 import { ROOT, type KeptVolume } from './kept.ts';

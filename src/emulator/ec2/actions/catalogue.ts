@@ -127,6 +127,11 @@ export const CATALOGUE_ACTIONS = {
     },
   ),
 
+  DeregisterImage: action(z.strictObject({ ImageId: z.string() }), (region, { ImageId }) => {
+    region.images.delete(region.images.need(ImageId).id);
+    return { return: true };
+  }),
+
   DescribeAccountAttributes: action(some({ AttributeName: texts }), (region, { AttributeName }) => {
     const { addresses = 100_000, instances = 100_000 } = region.settings.quotas;
     const attributes = {

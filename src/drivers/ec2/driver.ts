@@ -139,8 +139,10 @@ export class Ec2Driver implements Driver<Ec2Settings> {
     return [];
   }
 
-  create(request: CreateRequest<Ec2Settings>, write: Write): Promise<Machine | undefined> {
-    return this.launcher.create(request, write);
+  async create(request: CreateRequest<Ec2Settings>, write: Write): Promise<Machine | undefined> {
+    const machine = await this.launcher.create(request, write);
+    if (machine) await this.drift.noteMade(request.spec, machine);
+    return machine;
   }
 
   checkDestroy(machine: Machine): Promise<void> {

@@ -32,7 +32,8 @@ function asHolder(id: string, instance: Instance | undefined): Holder {
 export async function rivalsOf(region: RegionApi, machine: string, ids: (string | undefined)[]) {
   // The machine itself may be so new that this read lacks it, or its name.
   async function identify(id: string): Promise<Holder> {
-    const isKnown = (one: Instance) => nameOf(one) !== id || Date.now() > startOf(one) + region.readLagMs;
+    const isKnown = (one: Instance) =>
+      nameOf(one) !== id || Date.now() > startOf(one) + region.readLagMs;
     const look = () => region.instances.byId(id).then((one) => one && isKnown(one) && one);
     return asHolder(id, await region.watch(look, region.readLagMs));
   }

@@ -59,6 +59,7 @@ async function recogniseUnderNewId(lock: MachineLock, machine: Machine): Promise
       attempt: (write) => driver.power(machine, 'stop', write),
     });
   }
+  if (replacing.wayBack?.wasRunning) record.restart = { machine: id };
   if (minionKey?.machine === replacing.machine) minionKey.machine = id;
   if (record.deployed === replacing.machine) record.deployed = id;
   if (record.installed?.machine === replacing.machine) record.installed.machine = id;

@@ -79,7 +79,9 @@ test('under lag, an update corrects every key by the mildest remedy, and strips 
         tags: { role: 'cache', cost: 'x' },
       });
       expect(instance('db').tags).not.toHaveProperty('team');
-      expect(instance('db').groupIds.toSorted()).toEqual([groupNamed(site, 'db'), theirs].toSorted());
+      expect(instance('db').groupIds.toSorted()).toEqual(
+        [groupNamed(site, 'db'), theirs].toSorted(),
+      );
       expect(instance('db').volumeIds).toHaveLength(4);
       expect(site.count('ModifyVolume')).toBe(2);
       await sleep(20_000);
@@ -128,23 +130,33 @@ test('a restart says what it loses, and a size that cannot start is refused or p
   }));
 
 test('keys that are left out change nothing, and hold up a replacement until the files decide', () =>
-  withDb({ ...FULL, termination_protection: false }, async ({ planOf, remediesOf, run, instance }) => {
-    const bare = { tag: FULL.tag };
-    expect(await remediesOf(bare)).toEqual({});
-    const image = 'debian-13-*';
-    const { action, error } = await planOf({ ...bare, image }, REPLACE);
-    expect(action).toBe('blocked');
-    const lines = [...error.message.matchAll(/Write "(\w+):/g)].map(([, key]) => key);
-    expect(lines).toEqual([
-      ...['iam_profile', 'metadata_options', 'userdata_file', 'subnetid', 'securitygroupid'],
-      ...['external_ip', 'block_device_mappings'],
-    ]);
+  withDb(
+    { ...FULL, termination_protection: false },
+    async ({ planOf, remediesOf, run, instance }) => {
+      const bare = { tag: FULL.tag };
+      expect(await remediesOf(bare)).toEqual({});
+      const image = 'debian-13-*';
+      const { action, error } = await planOf({ ...bare, image }, REPLACE);
+      expect(action).toBe('blocked');
+      const lines = [...error.message.matchAll(/Write "(\w+):/g)].map(([, key]) => key);
+      expect(lines).toEqual([
+        ...['iam_profile', 'metadata_options', 'userdata_file', 'subnetid', 'securitygroupid'],
+        ...['external_ip', 'block_device_mappings'],
+      ]);
 
-    const decided = { ...FULL, termination_protection: false, iam_profile: false, userdata: false };
-    expect((await run(decided, UPDATE)).changes).toEqual(expect.arrayContaining(['userdata', 'iam_profile']));
-    expect(instance('db').profile).toBeUndefined();
-    expect((await planOf({ ...decided, image }, REPLACE)).action).toBe('replace');
-  }));
+      const decided = {
+        ...FULL,
+        termination_protection: false,
+        iam_profile: false,
+        userdata: false,
+      };
+      expect((await run(decided, UPDATE)).changes).toEqual(
+        expect.arrayContaining(['userdata', 'iam_profile']),
+      );
+      expect(instance('db').profile).toBeUndefined();
+      expect((await planOf({ ...decided, image }, REPLACE)).action).toBe('replace');
+    },
+  ));
 
 test("salt-cloud's machine adopts with no drift and no change but tags, and keeps what it only names", () =>
   withDb(null, async (site) => {
@@ -156,9 +168,16 @@ test("salt-cloud's machine adopts with no drift and no change but tags, and keep
       { DeviceIndex: 0, SubnetId: subnetId, SecurityGroupId: [groupNamed(site, 'web')] },
       { DeviceIndex: 1, NetworkInterfaceId: nic },
     ];
-    const launch = { KeyName: 'deploy', UserData: btoa('echo'), NetworkInterface, SubnetId: undefined };
+    const launch = {
+      KeyName: 'deploy',
+      UserData: btoa('echo'),
+      NetworkInterface,
+      SubnetId: undefined,
+    };
     seed({ instances: [{ name: 'db', tags: { role: 'db' }, type: 't3.micro', launch }] });
-    const [first, second] = cloud.snapshot().interfaces.toSorted((a, b) => a.attachment.deviceIndex - b.attachment.deviceIndex);
+    const [first, second] = cloud
+      .snapshot()
+      .interfaces.toSorted((a, b) => a.attachment.deviceIndex - b.attachment.deviceIndex);
     act('AssociateAddress', { AllocationId: address, NetworkInterfaceId: first.id });
     const Attachment = { AttachmentId: second.attachment.id, DeleteOnTermination: true };
     act('ModifyNetworkInterfaceAttribute', { NetworkInterfaceId: nic, Attachment });
@@ -172,9 +191,13 @@ test("salt-cloud's machine adopts with no drift and no change but tags, and keep
       ],
     };
     expect(await site.remediesOf(keys)).toEqual({});
-    expect((await site.command((engine) => engine.planner().adopt(site.read()))).status).toBe('succeeded');
+    expect((await site.command((engine) => engine.planner().adopt(site.read()))).status).toBe(
+      'succeeded',
+    );
     expect(await site.remediesOf(keys)).toEqual({});
-    const writes = Object.keys(cloud.calls().byMethod).filter((one) => !/^(Describe|Get)/.test(one));
+    const writes = Object.keys(cloud.calls().byMethod).filter(
+      (one) => !/^(Describe|Get)/.test(one),
+    );
     expect(writes.toSorted()).toEqual(['CreateTags', 'DeleteTags']);
     expect(await site.remediesOf({ ...keys, tag: {} })).toEqual({ 'tag.role': 'in-place' });
 

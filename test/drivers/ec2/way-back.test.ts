@@ -8,7 +8,9 @@ const DB = {
   availability_zone: ZONE,
   external_ip: 'db-ip',
   volumes: [{ device: '/dev/sdf', size: 10 }],
-  block_device_mappings: [{ DeviceName: '/dev/sdg', Ebs: { VolumeSize: 5, DeleteOnTermination: true } }],
+  block_device_mappings: [
+    { DeviceName: '/dev/sdg', Ebs: { VolumeSize: 5, DeleteOnTermination: true } },
+  ],
 };
 const NEW = { image: 'debian-13-*', size: 'm5.large' };
 const FULL = { outOfStock: [`${ZONE}/m5.large`] };
@@ -46,7 +48,9 @@ describe.each([
     await play();
     const broken = [];
     for (const moment of sampleOf(killPoints, 1)) {
-      await play(moment).catch((error) => broken.push(`${moment}: ${error.message} ${JSON.stringify(error.actual)}`));
+      await play(moment).catch((error) =>
+        broken.push(`${moment}: ${error.message} ${JSON.stringify(error.actual)}`),
+      );
     }
     expect(broken).toEqual([]);
   }
@@ -67,19 +71,22 @@ describe.each([
 });
 
 test("a successor has others' tags and groups, which stay theirs", () =>
-  withDb({ securitygroup: 'ssh', tag: { role: 'db' } }, async ({ act, seed, instance, run, remediesOf }) => {
-    const { id, groupIds } = instance('db');
-    const [theirs] = seed({ groups: [{ name: 'theirs' }] }).groups;
-    act('CreateTags', { ResourceId: [id], Tag: [{ Key: 'cost', Value: 'x' }] });
-    act('ModifyInstanceAttribute', { InstanceId: id, GroupId: [...groupIds, theirs] });
+  withDb(
+    { securitygroup: 'ssh', tag: { role: 'db' } },
+    async ({ act, seed, instance, run, remediesOf }) => {
+      const { id, groupIds } = instance('db');
+      const [theirs] = seed({ groups: [{ name: 'theirs' }] }).groups;
+      act('CreateTags', { ResourceId: [id], Tag: [{ Key: 'cost', Value: 'x' }] });
+      act('ModifyInstanceAttribute', { InstanceId: id, GroupId: [...groupIds, theirs] });
 
-    const next = { ...NEW, securitygroup: 'http' };
-    expect(await run(next, REPLACE)).toMatchObject({ status: 'created', replaced: true });
-    expect(instance('db').groupIds).toEqual([theirs, expect.not.stringMatching(groupIds[0])]);
-    expect(instance('db').tags).toHaveProperty('cost');
-    expect(instance('db').tags).not.toHaveProperty('role');
-    expect(await remediesOf(next)).toEqual({});
-  }));
+      const next = { ...NEW, securitygroup: 'http' };
+      expect(await run(next, REPLACE)).toMatchObject({ status: 'created', replaced: true });
+      expect(instance('db').groupIds).toEqual([theirs, expect.not.stringMatching(groupIds[0])]);
+      expect(instance('db').tags).toHaveProperty('cost');
+      expect(instance('db').tags).not.toHaveProperty('role');
+      expect(await remediesOf(next)).toEqual({});
+    },
+  ));
 
 test('a one-time spot instance comes back on demand, as the plan says, even if its image is gone', () =>
   withDb(null, async ({ act, cloud, seed, run, look, remediesOf }) => {
@@ -93,7 +100,10 @@ test('a one-time spot instance comes back on demand, as the plan says, even if i
     const { action, warnings } = await run(next, REPLACE);
     expect(action.notes.join()).toMatch(/only its volumes are the way back.*on-demand/);
     expect(warnings.join()).toMatch(/billed in full/);
-    expect(look()).toMatchObject({ machines: [{ state: 'running', volumes, addresses }], loose: [] });
+    expect(look()).toMatchObject({
+      machines: [{ state: 'running', volumes, addresses }],
+      loose: [],
+    });
     expect(await remediesOf(next)).toMatchObject({ image: 'replace' });
   }));
 
@@ -116,7 +126,8 @@ test('a stale read never has a machine discarded that is in service again, runni
 
       cloud.configure({ lag: lagOf(50_000, false) });
       await wayBack.putBack({ machine, kept, description, takesAnyAddress: false }, newWrite());
-      for (let round = 0; round < 3; round++) await open().driver.wayBack.discard(kept[0], newWrite());
+      for (let round = 0; round < 3; round++)
+        await open().driver.wayBack.discard(kept[0], newWrite());
       expect(instance('web1')).toMatchObject({ id: machine.id, state: 'stopped' });
     },
     { provider: { read_lag: 60 } },

@@ -120,3 +120,7 @@ export async function checkSpot(subject: Subject): Promise<Check[]> {
     ),
   ];
 }
+
+/** EC2 has stopped it to take the capacity back, and starts it again once it has some. */
+export const isInterrupted = ({ State, StateReason }: Instance): boolean =>
+  State?.Name === 'stopped' && StateReason?.Code === 'Server.SpotInstanceShutdown';

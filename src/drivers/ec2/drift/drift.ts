@@ -21,6 +21,7 @@ import {
   checkMetadataOptions,
   checkProtection,
   checkSpot,
+  isInterrupted,
 } from './compute.ts';
 import {
   checkHardware,
@@ -34,7 +35,7 @@ import { checkInterfaces, checkPlacement } from './network.ts';
 import { digestOfValue, type Related } from './related.ts';
 import { replacementOf } from './replacement.ts';
 import { checkUserData, USER_DATA } from './user-data.ts';
-import { checkVolumes, fieldOfVolume } from './volumes.ts';
+import { checkVolumes, fieldOfVolume, tagFieldsOf } from './volumes.ts';
 
 /** A plan lists the differences in this order, and an update corrects them in it. */
 const COMPARISONS: ((subject: Subject) => Check[] | Promise<Check[]>)[] = [
@@ -132,6 +133,19 @@ export class Ec2Drift implements DriftDriver<Ec2Settings> {
     await api.host.saw?.(instances.machineOf(after));
   }
 
+  /** A read of a new machine's volumes, interfaces or spot request may still lack their tags. */
+  async noteMade({ settings }: MachineSpec<Ec2Settings>, machine: Machine): Promise<void> {
+    const { interfaces, spot } = settings;
+    const values: [string, unknown][] = wantedVolumes(settings).flatMap(tagFieldsOf);
+    for (const { deviceIndex, name } of interfaces) {
+      if (name !== undefined) values.push([`network_interfaces.${deviceIndex}.Name`, name]);
+    }
+    for (const [key, value] of Object.entries(spot?.tags ?? {})) {
+      values.push([`spot_config.tag.${key}`, value]);
+    }
+    await this.related.noteUpdated(await this.parts.instances.of(machine), values);
+  }
+
   async hardwareOf({ machine }: Pairing<Ec2Settings>, fields: string[]): Promise<Hardware> {
     return hardwareOf(await this.parts.instances.of(machine), fields);
   }
@@ -169,8 +183,7 @@ export class Ec2Drift implements DriftDriver<Ec2Settings> {
   }
 
   async wasPreempted(machine: Machine): Promise<boolean> {
-    const { StateReason } = await this.parts.instances.of(machine);
-    return machine.state === 'stopped' && StateReason?.Code === 'Server.SpotInstanceShutdown';
+    return isInterrupted(await this.parts.instances.of(machine));
   }
 
   private async asRead({ spec, machine }: Pairing<Ec2Settings>): Promise<Subject> {

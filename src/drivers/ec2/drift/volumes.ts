@@ -34,6 +34,10 @@ export const fieldOfVolume = ({ key, device }: WantedVolume): string => `${key}.
 const fieldOf = (wanted: WantedVolume, name: keyof typeof KEYS): string =>
   `${fieldOfVolume(wanted)}.${KEYS[name][wanted.key === 'volumes' ? 0 : 1]}`;
 
+/** Gives the volume's tags by their fields. */
+export const tagFieldsOf = (wanted: WantedVolume): [string, string][] =>
+  Object.entries(wanted.tags).map(([key, value]) => [`${fieldOf(wanted, 'tags')}.${key}`, value]);
+
 export async function checkVolumes(subject: Subject): Promise<Check[]> {
   const each = wantedVolumes(subject.settings).map((wanted) => checkVolume(subject, wanted));
   return [...(await Promise.all(each)).flat(), ...checkRoot(subject), ...checkSuppressed(subject)];
@@ -77,7 +81,10 @@ async function checkVolume(subject: Subject, wanted: WantedVolume): Promise<Chec
   const { device, volumeId, ebs, tags } = wanted;
   const provided = {
     remedy: 'in-place' as const,
-    mend: ({ write }: Mending) => resources.volumes.provide(spec, instance, [device], write),
+    async mend({ write }: Mending) {
+      await resources.volumes.provide(spec, instance, [device], write);
+      await subject.related.noteUpdated(instance, tagFieldsOf(wanted));
+    },
   };
   const had = attachedTo(instance).find(isAt(device));
   if (!had) {

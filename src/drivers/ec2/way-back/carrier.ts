@@ -148,7 +148,8 @@ export class Carriers {
     const { [NAME_TAG]: _name, ...tags } = blueprint.tags;
     await writeTags(api, zone, [refOf(carrier).id], tags, write);
     if (blueprint.wasSpot) write.warn('It was a spot instance, and is now billed in full.');
-    return { ...carrier, Tags: tagList({ ...tagsOf(carrier), ...tags }) };
+    // Its reading shows the root volume that has been deleted.
+    return { ...carrier, BlockDeviceMappings: [], Tags: tagList({ ...tagsOf(carrier), ...tags }) };
   }
 
   /** The tokens follow from the old instance's id, so that no later write launches a second carrier. */

@@ -5,7 +5,7 @@
  */
 import type { Succession } from '../../contract/way-back.ts';
 import type { Subject } from '../drift/check.ts';
-import { imageIdOf, isProtected } from '../drift/compute.ts';
+import { imageIdOf, isInterrupted, isProtected } from '../drift/compute.ts';
 import { privateIpsOf } from '../drift/network.ts';
 import { outlivesInstance } from '../drift/record.ts';
 import { interfacesOf } from '../interfaces.ts';
@@ -81,6 +81,7 @@ function whyInTheWay(
   { instance, region }: Leaver,
   { spec, yieldsAddress }: Succession<Ec2Settings>,
 ) {
+  if (isInterrupted(instance)) return 'EC2 would start it again by itself, beside the new machine.';
   if (yieldsAddress) return 'Another machine needs its address.';
   const wanted = spec?.settings.region === region.name ? interfacesOf(spec.settings) : [];
   for (const nic of instance.NetworkInterfaces ?? []) {

@@ -17,18 +17,27 @@ it('names the source and its line in a stack trace', async () => {
   expect(readFileSync(join(ROOT, file), 'utf8').split('\n')[line - 1]).toContain('.write(');
 });
 
-it("loads Google's libraries only for a command that calls Google", async () => {
+it("loads a cloud's libraries only for a command that calls that cloud", async () => {
   const map = join(ROOT, 'maps/vpn.yml');
-  async function loadsGoogle(...args) {
+  async function librariesOf(directory, ...args) {
     const env = { NODE_DEBUG: 'esm,module', CLOUDCTL_STATE_DIR: scratchDirectory() };
-    const { code, stderr } = await runCli([...args, '-c', ROOT], { env });
+    const { code, stderr } = await runCli([...args, '-c', directory], { env });
     expect(code).toBe(0);
     const chunks = [...new Set(stderr.match(/dist\/bundle\/[\w-]+\.js/g))];
     const texts = chunks.map((chunk) => readFileSync(join(ROOT, chunk), 'utf8'));
-    return [stderr, ...texts].some((text) => /node_modules\/@?google/.test(text));
+    expect(stderr).not.toContain('NodeVersionSupportWarning');
+    // A package that the bundle has not taken in would be missing from an installation.
+    expect(stderr).not.toMatch(/node_modules\/@(aws|smithy)/);
+    return ['google', 'aws-sdk'].filter((name) =>
+      [stderr, ...texts].some((text) => new RegExp(`node_modules/@?${name}`).test(text)),
+    );
   }
-  expect(await loadsGoogle('validate', '-m', map)).toBe(false);
-  expect(await loadsGoogle('--emulate', '-Q')).toBe(true);
+  const mixed = scratchDirectory({
+    'providers/all.yml': 'gce: {driver: gce, project: demo}\naws: {driver: ec2}',
+  });
+  expect(await librariesOf(ROOT, 'validate', '-m', map)).toEqual([]);
+  expect(await librariesOf(mixed, '--emulate', '-f', 'list_nodes', 'gce')).toEqual(['google']);
+  expect(await librariesOf(mixed, '--emulate', '-f', 'list_nodes', 'aws')).toEqual(['aws-sdk']);
 });
 
 it('carries the licences of the packages that it takes in', () => {

@@ -22,7 +22,7 @@ const KINDS_BY_CODE: [RegExp, FailureKind][] = [
   [/^(MissingAuthenticationToken|RequestExpired|ExpiredToken|Blocked)$/, 'credential'],
   [/^(PendingVerification|OptInRequired|RegionDisabledException)$/, 'credential'],
   [/^(UnauthorizedOperation|AccessDenied(Exception)?)$/, 'denied'],
-  [/NotFound$|^InvalidAMIID\.Unavailable$/, 'not-found'],
+  [/NotFound$|^InvalidAMIID\.Unavailable$|^InvalidPlacementGroup\.Unknown$/, 'not-found'],
   [/^Idempotent|\.Duplicate$|InUse$|^Resource\.AlreadyAssociated$/, 'conflict'],
   [/^Incorrect(Instance|Modification)?State$/, 'transient'],
   [/^(Internal(Error|Failure)|(Service)?Unavailable|ServerInternal|RequestTimeout)$/, 'transient'],

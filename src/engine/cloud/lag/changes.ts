@@ -3,7 +3,7 @@ import type { AddressingDriver } from '../../../drivers/contract/addressing.ts';
 import type { DriftDriver } from '../../../drivers/contract/drift.ts';
 import type { Driver, Machine } from '../../../drivers/contract/driver.ts';
 import { withMarkChanges } from '../../../drivers/kit/marks.ts';
-import type { Change, RecentMachines } from './machines.ts';
+import type { Change, MachineWrites } from './machine-writes.ts';
 import { overriding } from './overriding.ts';
 
 const ADDRESSES = ['publicIps', 'privateIps', 'unknownAddresses', 'saltFields'];
@@ -22,7 +22,7 @@ const switching = (state: Machine['state']): Change =>
 
 export const FINISHING = setting({ isSuccessor: undefined });
 
-export function withChangesRecorded(plain: Driver, machines: RecentMachines): Partial<Driver> {
+export function withChangesRecorded(plain: Driver, machines: MachineWrites): Partial<Driver> {
   const { deploys, drift, addressing } = plain;
   const setMarks = plain.setMarks?.bind(plain);
   return {
@@ -48,7 +48,7 @@ export function withChangesRecorded(plain: Driver, machines: RecentMachines): Pa
   };
 }
 
-function recordDrift(plain: DriftDriver, machines: RecentMachines): DriftDriver {
+function recordDrift(plain: DriftDriver, machines: MachineWrites): DriftDriver {
   const shutDown = plain.shutDown?.bind(plain);
   const restore = plain.restoreHardware?.bind(plain);
   return overriding(plain, {
@@ -72,7 +72,7 @@ function recordDrift(plain: DriftDriver, machines: RecentMachines): DriftDriver 
   });
 }
 
-function recordAddressing(plain: AddressingDriver, machines: RecentMachines): AddressingDriver {
+function recordAddressing(plain: AddressingDriver, machines: MachineWrites): AddressingDriver {
   const { floating } = plain;
   if (!floating) return plain;
   return overriding(plain, {

@@ -11,13 +11,14 @@ import { recentTablesOf, type Recent } from '../../../store/records/recent.ts';
 import type { Vault } from '../../../store/records/vault.ts';
 import { FINISHING, withChangesRecorded } from './changes.ts';
 import { Journal } from './journal.ts';
-import { RecentMachines } from './machines.ts';
+import { MachineReads } from './machine-reads.ts';
+import { MachineWrites } from './machine-writes.ts';
 import { overriding } from './overriding.ts';
 import { RecentResources } from './resources.ts';
 
 interface Correction {
   plain: Driver;
-  machines: RecentMachines;
+  machines: MachineWrites;
   resources: RecentResources;
 }
 
@@ -65,14 +66,16 @@ export function withFreshReads(
     resources: new Journal(backend, tables.resources, lagMs),
     users: new Journal(backend, tables.users, lagMs),
   });
-  const machines = new RecentMachines({ driver: plain, journal, resources, vault });
+  const parts = { driver: plain, journal, resources, vault };
+  const machines = new MachineWrites(parts);
+  const reads = new MachineReads(parts, machines);
   const unkept = new Journal(backend, tables.unkept, lagMs);
 
   const driver = overriding<Driver>(plain, {
-    list: (options) => machines.list(options),
-    find: (ref, options) => machines.find(ref, options),
-    namesakesOf: plain.namesakesOf && ((machine) => machines.namesakesOf(machine)),
-    isGone: (ref) => machines.isGone(ref),
+    list: (options) => reads.list(options),
+    find: (ref, options) => reads.find(ref, options),
+    namesakesOf: plain.namesakesOf && ((machine) => reads.namesakesOf(machine)),
+    isGone: (ref) => reads.isGone(ref),
     async create(request, write) {
       const { spec, location, addresses } = request;
       const machine = await plain.create(request, write);
@@ -107,7 +110,7 @@ function correctResources(plain: ResourceDriver, recent: RecentResources): Resou
 
 function correctWayBack(
   plain: WayBackDriver,
-  machines: RecentMachines,
+  machines: MachineWrites,
   unkept: Journal<Recent>,
 ): WayBackDriver {
   const unkeep = ({ machine, id }: Kept) => unkept.put(machine, id, () => ({}));

@@ -55,7 +55,7 @@ def read_catalogue():
     ec2.describe_account_attributes()
     ec2.describe_instance_type_offerings(LocationType="availability-zone")
     ec2.describe_vpcs()
-    ec2.describe_key_pairs(IncludePublicKey=True)
+    ec2.get_ebs_encryption_by_default()
     pages = ec2.get_paginator("describe_instance_types").paginate()
     seen["sizes"] = len(list(pages.search("InstanceTypes[]")))
     images = ec2.describe_images(Owners=["amazon"], Filters=where("name", "debian-12-amd64-*"))
@@ -94,6 +94,8 @@ def use_attributes(web):
     seen["tags"] = {tag["Key"]: tag["Value"] for tag in tags}
     seen["console"] = ec2.get_console_output(InstanceId=web)["Output"]
     ec2.describe_instance_status(InstanceIds=[web])
+    ec2.monitor_instances(InstanceIds=[web])
+    ec2.unmonitor_instances(InstanceIds=[web])
     ec2.modify_instance_metadata_options(InstanceId=web, HttpPutResponseHopLimit=2)
     for attribute in (
         *("instanceType", "userData", "ebsOptimized", "rootDeviceName", "blockDeviceMapping"),
@@ -146,6 +148,24 @@ def use_volume(web):
     wait("volume_deleted", VolumeIds=[volume])
 
 
+def use_snapshots():
+    volume = ec2.describe_volumes()["Volumes"][0]["VolumeId"]
+    made = ec2.create_snapshot(VolumeId=volume, TagSpecifications=named("nightly", "snapshot"))
+    wait("snapshot_completed", SnapshotIds=[made["SnapshotId"]])
+    copy = ec2.copy_snapshot(SourceRegion=REGION, SourceSnapshotId=made["SnapshotId"])
+    root = {"DeviceName": "/dev/xvda", "Ebs": {"SnapshotId": copy["SnapshotId"]}}
+    ec2.register_image(Name="mine", RootDeviceName="/dev/xvda", BlockDeviceMappings=[root])
+    ec2.describe_images(Owners=["self"])
+    ec2.delete_snapshot(SnapshotId=made["SnapshotId"])
+
+
+def use_key_pairs():
+    ec2.create_key_pair(KeyName="made", TagSpecifications=named("made", "key-pair"))
+    ec2.import_key_pair(KeyName="brought", PublicKeyMaterial=b"ssh-ed25519 AAAA me")
+    ec2.describe_key_pairs(IncludePublicKey=True)
+    ec2.delete_key_pair(KeyName="made")
+
+
 def use_power(web):
     ec2.reboot_instances(InstanceIds=[web])
     ec2.stop_instances(InstanceIds=[web])
@@ -177,6 +197,8 @@ image, subnet, group = read_catalogue()
 seen["web"], seen["repeat"] = launch_web(), launch_web()
 for use in (use_attributes, use_network, use_volume, use_power):
     use(seen["web"])
+use_snapshots()
+use_key_pairs()
 instances = [seen["web"], use_spot()]
 ec2.terminate_instances(InstanceIds=instances)
 wait("instance_terminated", InstanceIds=instances)

@@ -80,7 +80,7 @@ test('a stop costs the ephemeral address, and only a stopped instance is resized
   }));
 
 test('a termination leaves what was to outlive it, and a protected instance spares its zone', () =>
-  onCloud({}, async ({ cloud, ec2, seed }) => {
+  onCloud({}, async ({ cloud, ec2, read, seed }) => {
     const kept = { DeviceName: '/dev/sdf', Ebs: { VolumeSize: 5, DeleteOnTermination: false } };
     const { instances } = seed({
       addresses: [{ name: 'front' }],
@@ -93,6 +93,12 @@ test('a termination leaves what was to outlive it, and a protected instance spar
     const terminate = (InstanceIds) => outcome(ec2.terminateInstances({ InstanceIds }));
     expect(await terminate([instances[1], 'i-00000000'])).toBe('InvalidInstanceID.NotFound');
     expect(await terminate(instances)).toBe('OperationNotPermitted');
+    const { State, PrivateIpAddress, NetworkInterfaces } = await read(instances[2]);
+    expect([State.Name, PrivateIpAddress, NetworkInterfaces.length]).toEqual([
+      'shutting-down',
+      undefined,
+      1,
+    ]);
     await sleep(SETTLED_MS);
     const { terminated, addresses, volumes, interfaces } = cloud.snapshot();
     expect({ terminated, addresses }).toMatchObject({

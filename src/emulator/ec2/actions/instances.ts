@@ -54,10 +54,17 @@ export const showMappings = (region: Region, { volumeIds }: Instance) =>
     };
   });
 
+function withoutNetwork(shown: ReturnType<typeof showInterfacePart>) {
+  const { networkInterfaceId, ownerId, status, attachment } = shown;
+  return { networkInterfaceId, ownerId, status, attachment };
+}
+
 function showInstance(region: Region, instance: Instance) {
   const { reason, profile, spotRequestId } = instance;
   const interfaces = interfacesSeen(region, instance);
-  const [primary] = interfaces;
+  const hidesNetwork =
+    instance.state === 'shutting-down' && region.settings.unconfirmed.shutdownHidesNetwork;
+  const primary = hidesNetwork ? undefined : interfaces[0];
   const privateIp = primary?.privateIps[0].ip;
   const publicIp = primary && publicIpOf(primary);
   const explained = reason && (REASONS[reason] ?? 'Internal error on launch');
@@ -97,7 +104,9 @@ function showInstance(region: Region, instance: Instance) {
     clientToken: instance.clientToken ?? '',
     tagSet: tagSetOf(instance.tags),
     hypervisor: 'xen',
-    networkInterfaceSet: interfaces.map((one) => showInterfacePart(region, one)),
+    networkInterfaceSet: interfaces
+      .map((one) => showInterfacePart(region, one))
+      .map((shown) => (hidesNetwork ? withoutNetwork(shown) : shown)),
     iamInstanceProfile: profile && showProfile(region, profile.name),
     ebsOptimized: instance.isEbsOptimized,
     enaSupport: true,

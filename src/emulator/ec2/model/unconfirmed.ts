@@ -19,6 +19,8 @@ export const SWITCHES = {
   noPublicIpAmongSeveral: ['refuse', 'accept'],
   /** Whether a launch that dies while pending leaves the volumes that were to outlive it. */
   lateFailureLeavesVolumes: [true, false],
+  /** Whether an instance that is shutting down is described without addresses, subnet and groups. */
+  shutdownHidesNetwork: [true, false],
   /** Whether a persistent spot request that is not cancelled replaces its terminated instance. */
   spotRelaunches: [true, false],
   /** The HTTP status of RequestLimitExceeded. */

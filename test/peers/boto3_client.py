@@ -155,7 +155,8 @@ def use_snapshots():
     copy = ec2.copy_snapshot(SourceRegion=REGION, SourceSnapshotId=made["SnapshotId"])
     root = {"DeviceName": "/dev/xvda", "Ebs": {"SnapshotId": copy["SnapshotId"]}}
     ec2.register_image(Name="mine", RootDeviceName="/dev/xvda", BlockDeviceMappings=[root])
-    ec2.describe_images(Owners=["self"])
+    [mine] = ec2.describe_images(Owners=["self"])["Images"]
+    ec2.deregister_image(ImageId=mine["ImageId"])
     ec2.delete_snapshot(SnapshotId=made["SnapshotId"])
 
 

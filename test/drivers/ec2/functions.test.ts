@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { callAction, callFunction } from '../../../src/app/functions/functions.ts';
 import { scratchDirectory } from '../../support/scratch.ts';
-import { lagOf, REGION, withFleet, ZONE } from './support.ts';
+import { lagOf, REGION, sleep, withFleet, ZONE } from './support.ts';
 
 const LAGGING = { lag: lagOf(10_000, false), provider: { read_lag: 10 } };
 
@@ -74,6 +74,8 @@ test('protection and monitoring are switched, and the console is read', () =>
     expect(await a('disable_term_protect', 'web1')).toBe('false');
     expect(await a('disable_detailed_monitoring', 'web1')).toEqual({ state: 'disabled' });
     expect(instance('web1')).toMatchObject({ disableApiTermination: false, isMonitored: false });
+    // A read that still shows the instance as pending has no console.
+    await sleep(10_000);
     expect((await a('get_console_output', 'web1')).output_decoded).toMatch(/cloud-init/i);
   }));
 

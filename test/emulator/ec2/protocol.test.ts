@@ -40,7 +40,7 @@ test('a listing goes on past empty pages', () =>
       byName('b', 'f'),
     ))
       pages.push(namesIn(page));
-    expect([pages.length, pages.flat().sort()]).toEqual([4, ['b', 'f']]);
+    expect([pages.length, pages.flat().join('')]).toEqual([4, expect.stringMatching(/^(bf|fb)$/)]);
     const both = { InstanceIds: instances, MaxResults: 5 };
     expect(await outcome(ec2.describeInstances(both))).toBe('InvalidParameterCombination');
   }));

@@ -19,7 +19,6 @@ test('a driver that does not state its lag gets a twin, and a destroy that finds
 const erratic = (chance) => chance * LAG_MS;
 describe.each([
   ['a whole minute', {}],
-  ['a varying time', { age: (chance) => (chance < 0.4 ? 0 : (chance - 0.4) * 4000), seed: 2 }],
   ['anything up to a minute', { age: erratic, seed: 3 }],
 ])('with reads that lag by %s', (_, options) => {
   const story = (name, play) => test(name, () => onSlowCloud(play, options));

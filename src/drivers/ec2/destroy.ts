@@ -4,7 +4,7 @@ import { DriverError, isFailure } from '../contract/errors.ts';
 import type { Ec2Api } from './api/ec2-api.ts';
 import { hasCode } from './api/failures.ts';
 import type { Instance } from './api/sdk.ts';
-import { outlivesInstance } from './drift/record.ts';
+import { outlivesInstance } from './record.ts';
 import type { InstanceRef, Instances } from './instances.ts';
 import { isDoomed, isTerminated, refOf } from './machine.ts';
 import { NAME_TAG } from './marks.ts';

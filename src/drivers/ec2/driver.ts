@@ -37,7 +37,7 @@ import { reuseOf } from './reuse.ts';
 import { saltStyleOf } from './salt-style.ts';
 import type { Ec2Settings } from './settings.ts';
 import { markVolumes } from './volumes/marking.ts';
-import { Ec2WayBack, type WayBackCheckpoint } from './way-back/way-back.ts';
+import { Ec2WayBack, outlookOf, type WayBackCheckpoint } from './way-back/way-back.ts';
 
 /** A token lasts longer, but a terminated instance is listed for only about an hour. */
 const REPLAY_WINDOW_MS = 55 * 60_000;
@@ -70,7 +70,7 @@ export class Ec2Driver implements Driver<Ec2Settings> {
     this.saltStyle = saltStyleOf(api.connection);
     this.deploys = new Ec2Deploys(api, this.instances);
     const related = new Related(api);
-    this.drift = new Ec2Drift(this, related);
+    this.drift = new Ec2Drift(this, related, outlookOf);
     this.wayBack = new Ec2WayBack(this, related);
     this.launcher = new Launcher(api, this.instances, this.lookups, this.resources);
   }

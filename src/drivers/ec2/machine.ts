@@ -1,7 +1,7 @@
 import type { Instance, InstanceStateName } from '@aws-sdk/client-ec2';
 import { canonicalIp } from '../../base/ips.ts';
 import type { Machine, MachineState } from '../contract/driver.ts';
-import { RECORDS } from './drift/record.ts';
+import { RECORDS } from './record.ts';
 import { instanceStoreOf } from './instance-store.ts';
 import { MARKS, marksOfInstance, NAME_TAG, tagList, tagsOf, type Tags } from './marks.ts';
 import { fromWireShape, wireShape } from './wire-shape.ts';

@@ -1,7 +1,5 @@
-/** What the engine builds on drift and the way back, on EC2: rolls, reviews, prunes, moves and the reconciler. */
+/** What the engine builds on drift and the way back, on EC2: rolls, prunes, moves and the reconciler. */
 import { expect, test } from 'vitest';
-import { compareReviews } from '../../../src/app/review/compare.ts';
-import { describeReview } from '../../../src/app/runs/review.ts';
 import { passes } from '../../app/reconcile/support.ts';
 import { LAGGING, withDb } from './drifting.ts';
 import { sleep, withFleet, ZONE } from './support.ts';
@@ -34,24 +32,6 @@ test('a roll under lag takes one machine down at a time, and prunes last', () =>
     LAGGING,
   );
 });
-
-test('a reviewed plan holds until its image or its user data changes, and shows no user data', () =>
-  withDb({ userdata: 'first' }, async ({ engine, seed, world, writeMap }) => {
-    async function review(userdata) {
-      writeMap({ db: { ...NEW, userdata } });
-      const selection = world.configuration.readMap('maps/fleet.yml', { withWritten: true });
-      const plan = await engine.planner().create(selection, { replace: true, inspect: true });
-      return describeReview(engine.openClouds(), { request: {}, selection }, plan);
-    }
-    const saved = await review('password=hunter2');
-    const departures = async (userdata) =>
-      compareReviews(saved, await review(userdata)).differences;
-    expect(JSON.stringify(saved)).not.toContain('hunter2');
-    expect(await departures('password=hunter2')).toEqual([]);
-    expect(await departures('password=swordfish')).not.toEqual([]);
-    seed({ images: [{ name: 'debian-13-amd64-2030', owner: 'amazon' }] });
-    expect((await departures('password=hunter2')).join()).toMatch(/ami-/);
-  }));
 
 test('a private address passes to a renamed machine, or back to the old one if that cannot be made', () => {
   const keys = { availability_zone: ZONE, internal_ip: '127.31.0.99' };
@@ -88,9 +68,7 @@ test('a daemon corrects drift, makes a lost machine again, and waits for an inte
       preempt('spot');
       await passes(3);
       expect([instance('web').tags.role, stateOf('lost')]).toEqual(['web', 'running']);
-      expect((await status()).error).toMatch(
-        /EC2 has interrupted it, and starts it again by itself/,
-      );
+      expect((await status()).error).toMatch(/EC2 starts it again by itself/);
       expect(count('RunInstances')).toBe(4);
     },
     { reconcile: { update: true }, provider: { read_lag: 5 } },

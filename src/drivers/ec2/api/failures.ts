@@ -32,6 +32,8 @@ const KINDS_BY_CODE: [RegExp, FailureKind][] = [
 const OUTCOME_OPEN = /^(Idempotent|Internal|(Service)?Unavailable|ServerInternal|RequestTimeout)/;
 
 const REMEDIES: Record<string, string> = {
+  IncorrectSpotRequestState:
+    'If EC2 has interrupted it, EC2 starts it again by itself once it has capacity at that price.',
   RequestExpired: "Check this host's clock, and that the credential has not expired.",
   OptInRequired: "Accept the image's terms in AWS Marketplace, or enable the region.",
 };

@@ -5,23 +5,23 @@ import { slotOf } from '../volumes/wanted.ts';
 import { slotsOf } from './addresses.ts';
 import { claimsOf } from './annotations.ts';
 import type { Subject } from './check.ts';
-import { checkImage } from './compute.ts';
-import { packNames, RECORDS, textRecord } from './record.ts';
+import { imageNameOf } from './compute.ts';
+import { packNames, RECORDS, textRecord } from '../record.ts';
 import { isImageId } from '../lookups.ts';
 import { checkUserData } from './user-data.ts';
 
 /** Gives the marks that a launch from these files would have set, as far as the instance agrees with them. */
 export async function marksOfAdoption(subject: Subject): Promise<TagChanges> {
   const { spec, settings, instance } = subject;
-  const { image, userData, interfaces, volumes } = settings;
-  const agrees = (checks: { differs: boolean }[]) => checks.every(({ differs }) => !differs);
-  const isOfImage = !isImageId(image) && agrees(await checkImage(subject));
-  const hasUserData = userData && agrees(await checkUserData(subject));
+  const { userData, interfaces, volumes } = settings;
+  const hasUserData = userData && (await checkUserData(subject)).every(({ differs }) => !differs);
+  // An image that is gone is taken to be the one that the files name.
+  const imageName = await imageNameOf(subject);
   const named = volumes.flatMap(({ device, volumeId }) => (volumeId ? slotOf(device) : []));
   const marks: TagChanges = {
     [MARKS.map]: null,
     ...claimsOf(subject),
-    ...(isOfImage && { [RECORDS.image]: textRecord(image) }),
+    [RECORDS.image]: imageName ?? (isImageId(settings.image) ? null : settings.image),
     ...(hasUserData && { [RECORDS.userData]: textRecord(userData) }),
     ...(named.length > 0 && { [MARKS.namedVolumes]: named.toSorted().join(' ') }),
     [RECORDS.namedInterfaces]: packNames(interfaces.flatMap(({ id }) => id ?? [])),

@@ -14,7 +14,7 @@ import {
 import type { Named } from '../settings.ts';
 import { writeTags } from '../tags.ts';
 import { check, sending, type Check, type Mending, type Subject } from './check.ts';
-import { DEFAULT_GROUP, groupEntry, isPacked, packNames, RECORDS } from './record.ts';
+import { DEFAULT_GROUP, groupEntry, isPacked, packNames, RECORDS } from '../record.ts';
 
 export const tagging = ({ api, instance }: Subject, changes: TagChanges, { write }: Mending) =>
   writeTags(api, zoneOf(instance), [instance.InstanceId ?? ''], changes, write);

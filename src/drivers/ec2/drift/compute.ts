@@ -6,7 +6,7 @@ import { MARKS, tagsOf } from '../marks.ts';
 import { writeTags } from '../tags.ts';
 import { asked, BY_REPLACEMENT, check, modifying, sending } from './check.ts';
 import type { Check, Mending, Subject } from './check.ts';
-import { RECORDS, textRecord } from './record.ts';
+import { RECORDS } from '../record.ts';
 import { digestOfValue } from './related.ts';
 
 const PROTECTION = 'termination_protection';
@@ -30,18 +30,19 @@ export function checkFixedSettings({ settings, instance }: Subject): Check[] {
 export const imageIdOf = (instance: Instance): string | undefined =>
   tagsOf(instance)[MARKS.formerImage] ?? instance.ImageId;
 
-/** A name stands for a series of images, so one that it has stood for is no drift. */
-export async function checkImage({ settings, instance, related }: Subject): Promise<Check[]> {
-  const { image } = settings;
-  const id = imageIdOf(instance);
-  if (isImageId(image)) return check('image', image, id, BY_REPLACEMENT);
+export async function imageNameOf({ instance, related }: Subject): Promise<string | undefined> {
   const recorded = tagsOf(instance)[RECORDS.image];
-  if (recorded === textRecord(image)) return [];
+  return recorded ?? (await related.image(zoneOf(instance), imageIdOf(instance)))?.Name;
+}
 
-  const name = (await related.image(zoneOf(instance), id))?.Name;
-  // Nothing is known against an image that is gone, unless the files once named it otherwise.
-  const differs = name === undefined ? recorded !== undefined : !patternOf(image).test(name);
-  return check('image', image, name ? `${name} (${id})` : id, { ...BY_REPLACEMENT, differs });
+/** A name stands for a series of images, so an older one is no drift. Nor is one of which nothing is known. */
+export async function checkImage(subject: Subject): Promise<Check[]> {
+  const { image } = subject.settings;
+  const id = imageIdOf(subject.instance);
+  if (isImageId(image)) return check('image', image, id, BY_REPLACEMENT);
+  const name = await imageNameOf(subject);
+  const differs = name !== undefined && name !== image && !patternOf(image).test(name);
+  return check('image', image, `${name} (${id})`, { ...BY_REPLACEMENT, differs });
 }
 
 /** Reads a value of one of EC2's filters. */

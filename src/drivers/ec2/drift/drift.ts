@@ -33,7 +33,7 @@ import {
 import { checkInstanceProfile } from './instance-profile.ts';
 import { checkInterfaces, checkPlacement } from './network.ts';
 import { digestOfValue, type Related } from './related.ts';
-import { replacementOf } from './replacement.ts';
+import { replacementOf, type Outlook } from './replacement.ts';
 import { checkUserData, USER_DATA } from './user-data.ts';
 import { checkVolumes, fieldOfVolume, tagFieldsOf } from './volumes.ts';
 
@@ -61,10 +61,16 @@ const NEED_A_STOP = ['size', 'ebs_optimized', USER_DATA];
 export class Ec2Drift implements DriftDriver<Ec2Settings> {
   private readonly parts: DriverParts;
   private readonly related: Related;
+  private readonly outlookOf: (subject: Subject) => Promise<Outlook>;
 
-  constructor({ api, instances, lookups, resources }: DriverParts, related: Related) {
+  constructor(
+    { api, instances, lookups, resources }: DriverParts,
+    related: Related,
+    outlookOf: Ec2Drift['outlookOf'],
+  ) {
     this.parts = { api, instances, lookups, resources };
     this.related = related;
+    this.outlookOf = outlookOf;
   }
 
   async compare(pairing: Pairing<Ec2Settings>): Promise<Difference[]> {
@@ -179,7 +185,7 @@ export class Ec2Drift implements DriftDriver<Ec2Settings> {
 
   async replacementOf(pairing: Pairing<Ec2Settings>): Promise<Replacement> {
     const subject = await this.asRead(pairing);
-    return replacementOf(subject, await differencesOf(subject));
+    return replacementOf(subject, await differencesOf(subject), await this.outlookOf(subject));
   }
 
   async wasPreempted(machine: Machine): Promise<boolean> {

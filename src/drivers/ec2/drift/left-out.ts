@@ -11,7 +11,7 @@ import { isOwnGroup } from './annotations.ts';
 import { asked, type Subject } from './check.ts';
 import { imageIdOf } from './compute.ts';
 import { profileNameOf } from './instance-profile.ts';
-import { DEFAULT_GROUP } from './record.ts';
+import { DEFAULT_GROUP } from '../record.ts';
 import { USER_DATA, userDataOn } from './user-data.ts';
 
 /** `effect` completes "the new machine would". The lines keep things as they are, or accept the change. */

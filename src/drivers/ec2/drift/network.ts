@@ -6,7 +6,7 @@ import { MARKS, NAME_TAG, tagsOf } from '../marks.ts';
 import type { InterfaceSettings, Named } from '../settings.ts';
 import { writeTags } from '../tags.ts';
 import { BY_REPLACEMENT, check, sending, type Check, type Mending, type Subject } from './check.ts';
-import { outlivesInstance } from './record.ts';
+import { outlivesInstance } from '../record.ts';
 
 /** A move finds its taker by this field, so every fixed private address differs under it. */
 const INTERFACES = 'network_interfaces';

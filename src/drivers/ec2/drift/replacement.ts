@@ -4,28 +4,34 @@ import type { PartName } from '../../contract/parts.ts';
 import { interfaceAt, interfacesOf } from '../interfaces.ts';
 import { keptDisksAtRisk } from '../parts.ts';
 import { attachedTo, isAt, wantedVolumes } from '../volumes/wanted.ts';
-import { inheritanceOf } from '../way-back/inheritance.ts';
-import { chooseMethod } from '../way-back/method.ts';
 import { othersTags } from './annotations.ts';
 import type { Check, Subject } from './check.ts';
 import { imposedDefaults } from './left-out.ts';
 import { privateIpsOf } from './network.ts';
-import { outlivesInstance } from './record.ts';
+import { outlivesInstance } from '../record.ts';
 import { fieldOfVolume } from './volumes.ts';
 
 /** The name and cloudctl's marks need the rest of EC2's 50. */
 const MOST_TAGS = 30;
 
-export async function replacementOf(subject: Subject, differing: Check[]): Promise<Replacement> {
-  const { spec, instance } = subject;
-  const [method, imposed, inherited, { lost }] = await Promise.all([
-    chooseMethod(subject, { spec, yieldsAddress: false }),
+/** The way back says what keeps the machine from being set aside, and what the plan is to say of that. */
+export interface Outlook {
+  obstacles: string[];
+  notes: string[];
+}
+
+export async function replacementOf(
+  subject: Subject,
+  differing: Check[],
+  wayBack: Outlook,
+): Promise<Replacement> {
+  const { instance } = subject;
+  const [imposed, inherited] = await Promise.all([
     imposedDefaults(subject),
     inheritedParts(subject),
-    inheritanceOf(subject, spec),
   ]);
   const obstacles = [
-    ...method.obstacles,
+    ...wayBack.obstacles,
     ...ofVolumes(subject, differing),
     ...ofInterfaces(subject),
     ...ofTags(subject),
@@ -34,8 +40,7 @@ export async function replacementOf(subject: Subject, differing: Check[]): Promi
   const hopLimit = instance.MetadataOptions?.HttpPutResponseHopLimit ?? 1;
   const hasOwnLimit = hopLimit > 1 && subject.settings.metadata.hopLimit === undefined;
   const losses = [
-    ...method.notes,
-    ...lost,
+    ...wayBack.notes,
     ...unlistedInterfaces(subject),
     ...(hasOwnLimit
       ? [

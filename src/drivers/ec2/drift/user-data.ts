@@ -5,7 +5,7 @@ import { tagsOf } from '../marks.ts';
 import { userDataOf } from '../settings.ts';
 import { tagging } from './annotations.ts';
 import { asked, check, modifying, type Check, type Subject } from './check.ts';
-import { RECORDS, textRecord } from './record.ts';
+import { RECORDS, textRecord } from '../record.ts';
 import { digestOfValue } from './related.ts';
 
 export const USER_DATA = 'userdata';

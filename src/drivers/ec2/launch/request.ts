@@ -1,9 +1,10 @@
 import type { MachineSpec } from '../../../config/model/spec.ts';
 import type { Input } from '../api/actions.ts';
 import type { ResourceType } from '../api/sdk.ts';
-import { launchRecord } from '../drift/record.ts';
+import { launchRecord } from '../record.ts';
 import { needsFinishing } from '../finish.ts';
 import { interfacesOf, networkInterfaces } from '../interfaces.ts';
+import { isImageId } from '../lookups.ts';
 import { instanceMarks, MARKS, NAME_TAG, resourceTags, tagList, type Tags } from '../marks.ts';
 import { userDataOf, type Ec2Settings } from '../settings.ts';
 import { blockDeviceMappings } from '../volumes/wanted.ts';
@@ -85,7 +86,11 @@ function instanceTags(
   return {
     ...settings.inheritedTags,
     ...settings.tags,
-    ...launchRecord(settings, groupIds),
+    ...launchRecord(
+      settings,
+      groupIds,
+      resolution.image.Name ?? (isImageId(settings.image) ? undefined : settings.image),
+    ),
     ...instanceMarks(spec),
     ...(settings.isSuccessor && { [MARKS.successor]: 'true' }),
     ...(needsFinishing(spec, resolution.image) && { [MARKS.unfinished]: 'true' }),

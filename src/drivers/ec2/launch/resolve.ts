@@ -14,6 +14,7 @@ export interface Resolution {
   zone?: string;
   image: Pick<FoundImage, 'RootDeviceName' | 'RootDeviceType' | 'BlockDeviceMappings'> & {
     ImageId?: string;
+    Name?: string;
   };
   /** Each interface has here the ids of the subnet and the groups that the files give by name. */
   interfaces: { subnetId?: string; groupIds: string[] }[];
@@ -60,7 +61,8 @@ async function imageFor(lookups: Lookups, settings: Ec2Settings): Promise<Resolu
     throw new DriverError('invalid', message);
   }
   const named = isImageId(settings.image) ? undefined : ImageId;
-  return { ImageId: named, RootDeviceName, RootDeviceType, BlockDeviceMappings };
+  const Name = image.Name === settings.image ? undefined : image.Name;
+  return { ImageId: named, Name, RootDeviceName, RootDeviceType, BlockDeviceMappings };
 }
 
 /** The first subnet decides the zone and the VPC, in which all the other names are sought. */

@@ -13,7 +13,7 @@ import { hasEphemeralIp } from '../drift/addresses.ts';
 import { sending, type DriverParts } from '../drift/check.ts';
 import { imageIdOf } from '../drift/compute.ts';
 import { privateIpsOf } from '../drift/network.ts';
-import { outlivesInstance } from '../drift/record.ts';
+import { outlivesInstance } from '../record.ts';
 import type { Related } from '../drift/related.ts';
 import { interfaceAt } from '../interfaces.ts';
 import { isChanging, isDoomed, nameOf, refOf, zoneOf } from '../machine.ts';

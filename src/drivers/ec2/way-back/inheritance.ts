@@ -1,7 +1,7 @@
 /** A successor takes over the tags and the security groups that others put on the old machine. */
 import type { MachineSpec } from '../../../config/model/spec.ts';
 import { isGroup, isOwnGroup, othersTags } from '../drift/annotations.ts';
-import { groupEntry } from '../drift/record.ts';
+import { groupEntry } from '../record.ts';
 import { interfaceAt, interfacesOf } from '../interfaces.ts';
 import type { Tags } from '../marks.ts';
 import type { Ec2Settings, Named } from '../settings.ts';

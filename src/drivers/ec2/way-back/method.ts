@@ -7,7 +7,8 @@ import type { Succession } from '../../contract/way-back.ts';
 import type { Subject } from '../drift/check.ts';
 import { imageIdOf, isInterrupted, isProtected } from '../drift/compute.ts';
 import { privateIpsOf } from '../drift/network.ts';
-import { outlivesInstance } from '../drift/record.ts';
+import { outlivesInstance } from '../record.ts';
+import type { Outlook } from '../drift/replacement.ts';
 import { interfacesOf } from '../interfaces.ts';
 import { tagsOf } from '../marks.ts';
 import { whyNeverStopped } from '../power.ts';
@@ -16,12 +17,9 @@ import { holdingsOf, holdingTags } from './holdings.ts';
 
 export type Leaver = Omit<Subject, 'spec' | 'settings'>;
 
-export interface Method {
+export interface Method extends Outlook {
   /** This is set if only the volumes are kept. An instance that takes them is launched from this image. */
   carrierImageId?: string;
-  obstacles: string[];
-  /** These sentences are for the plan. */
-  notes: string[];
 }
 
 const MOST_TAGS = 50;

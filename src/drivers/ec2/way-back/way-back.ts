@@ -14,8 +14,9 @@ import type {
 } from '../../contract/way-back.ts';
 import type { Instance } from '../api/sdk.ts';
 import { terminate } from '../destroy.ts';
-import { inService, presentOf, type DriverParts } from '../drift/check.ts';
+import { inService, presentOf, type DriverParts, type Subject } from '../drift/check.ts';
 import type { Related } from '../drift/related.ts';
+import type { Outlook } from '../drift/replacement.ts';
 import type { InstanceRef } from '../instances.ts';
 import { isMachine, nameOf, refOf } from '../machine.ts';
 import { MARKS, NAME_TAG, tagsOf, type TagChanges } from '../marks.ts';
@@ -59,6 +60,15 @@ function under(write: Write, instanceId: string, wayBack: WayBackCheckpoint['way
 }
 
 const kindOf = ({ isRoot }: { isRoot: boolean }) => (isRoot ? 'boot_disk' : 'volume');
+
+export async function outlookOf(subject: Subject): Promise<Outlook> {
+  const { spec } = subject;
+  const [{ obstacles, notes }, { lost }] = await Promise.all([
+    chooseMethod(subject, { spec, yieldsAddress: false }),
+    inheritanceOf(subject, spec),
+  ]);
+  return { obstacles, notes: [...notes, ...lost] };
+}
 
 export class Ec2WayBack implements WayBackDriver<Ec2Settings> {
   private readonly parts: DriverParts;

@@ -3,14 +3,15 @@
  * those that others have added, and spare a plan a call for each machine. This is a stored format.
  */
 import { createHash } from 'node:crypto';
-import { hexDigestOf } from '../../../base/digest.ts';
-import type { Instance, InstanceNetworkInterface } from '../api/sdk.ts';
-import { tagsOf, withTagChanges, type Tags } from '../marks.ts';
-import type { Ec2Settings } from '../settings.ts';
+import { hexDigestOf } from '../../base/digest.ts';
+import type { Instance, InstanceNetworkInterface } from './api/sdk.ts';
+import { tagsOf, withTagChanges, type Tags } from './marks.ts';
+import type { Ec2Settings } from './settings.ts';
 
 export const RECORDS = {
   tags: 'cloudctl-keys',
   groups: 'cloudctl-groups',
+  /** This is the name of its image, which EC2 forgets once that is deregistered. */
   image: 'cloudctl-image',
   userData: 'cloudctl-userdata',
   /** The files of an adopted machine only name these interfaces, which salt-cloud has set to go with it. */
@@ -51,8 +52,8 @@ export const groupEntry = (deviceIndex: number, group: string): string => `${dev
 export const textRecord = (text: string): string => hexDigestOf(text, 16);
 
 /** `groupIds` gives, by device index, the groups that the launch asks for each interface. */
-export function launchRecord(settings: Ec2Settings, groupIds: Record<number, string[]>): Tags {
-  const { tags, image, userData, inheritedGroups = [] } = settings;
+export function launchRecord(settings: Ec2Settings, groupIds: Record<number, string[]>, imageName: string | undefined): Tags {
+  const { tags, userData, inheritedGroups = [] } = settings;
   const groups = Object.entries(groupIds).flatMap(([index, ids]) =>
     (ids.length > 0 ? ids : [DEFAULT_GROUP])
       .map((id) => groupEntry(Number(index), id))
@@ -63,7 +64,7 @@ export function launchRecord(settings: Ec2Settings, groupIds: Record<number, str
     {
       [RECORDS.tags]: packNames(Object.keys(tags)),
       [RECORDS.groups]: packNames(groups),
-      [RECORDS.image]: image.startsWith('ami-') ? null : textRecord(image),
+      [RECORDS.image]: imageName ?? null,
       [RECORDS.userData]: userData ? textRecord(userData) : null,
     },
   );

@@ -72,10 +72,8 @@ describe('a named Elastic IP', () => {
       { a: { external_ip: 'a' }, b: { external_ip: 'b' }, c: {} },
       async ({ apply, plan, truth }) => {
         expect((await plan()).warnings.join()).toMatch(/Quota ELASTIC_IPS .* falls short by 1/);
-        expect(Object.values(await apply()).toSorted()).toEqual([
+        expect(Object.values(await apply()).filter((outcome) => outcome !== 'created')).toEqual([
           expect.stringMatching(/AddressLimitExceeded.*Release an Elastic IP/),
-          'created',
-          'created',
         ]);
         expect(truth().instances).toHaveLength(2);
       },

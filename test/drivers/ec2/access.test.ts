@@ -7,7 +7,7 @@ import { Ec2Api } from '../../../src/drivers/ec2/api/ec2-api.ts';
 import { Ec2Driver } from '../../../src/drivers/ec2/driver.ts';
 import { scratchDirectory } from '../../support/scratch.ts';
 import { allowedBy, limitedTo, POLICY } from './policy.ts';
-import { inAccount, REGION, specOf, transportOver, withFleet, ZONE } from './support.ts';
+import { inAccount, newWrite, REGION, specOf, transportOver, withFleet, ZONE } from './support.ts';
 
 const neededBy = (cloud) => [...new Set(cloud.calls().calls.flatMap(({ iam }) => iam))].sort();
 
@@ -24,54 +24,44 @@ describe('the shipped policy', () => {
   });
 
   test('allows machines nothing that they do not need', () => {
-    const subnet = { subnetname: 'main-a' };
-    const [one, other] = [{ internal_ip: '127.32.0.50' }, { internal_ip: '127.32.0.51' }];
-    const root = (fields) => ({ block_device_mappings: [{ DeviceName: '/dev/xvda', ...fields }] });
     const data = { device: '/dev/sdf', size: 5 };
+    const encrypted = [{ DeviceName: '/dev/xvda', 'Ebs.Encrypted': true }];
     const before = {
-      db: {
-        iam_profile: 'web',
-        external_ip: 'db',
-        volumes: [data],
-        ...root({ 'Ebs.Encrypted': false }),
-      },
-      app: { securitygroupname: 'ssh', external_ip: 'app', delete_address: true, volumes: [data] },
-      job: { spot_config: { type: 'persistent' }, iam_profile: 'web' },
-      a: { ...subnet, ...one },
-      b: { ...subnet, ...other },
+      db: { iam_profile: 'web', volumes: [data], availability_zone: ZONE },
+      app: { external_ip: 'app', delete_address: true, volumes: [data], block_device_mappings: encrypted },
+      job: { spot_config: { type: 'persistent' }, iam_profile: 'web', securitygroupname: 'ssh' },
     };
     const after = {
-      ...before,
       db: {
-        ...before.db,
         size: 't3.small',
         iam_profile: 'db',
         metadata_options: { hop_limit: 2 },
-        volumes: [
-          { ...data, size: 6 },
-          { device: '/dev/sdg', size: 1 },
-        ],
+        network_interfaces: [{ DeviceIndex: 0, SourceDestCheck: false }],
+        volumes: [{ ...data, size: 6 }, { device: '/dev/sdg', size: 1 }],
       },
-      app: {
-        ...before.app,
-        securitygroupname: 'http',
-        iam_profile: 'web',
-        image: 'debian-13-amd64-*',
-      },
-      job: { ...before.job, iam_profile: false },
-      a: { ...subnet, ...other },
-      b: { ...subnet, ...one },
+      app: { ...before.app, image: 'debian-13-amd64-*' },
+      job: { ...before.job, iam_profile: 'db' },
     };
-    async function story({ cloud, engine, apply, writeMap, destroy, read }) {
+    async function story({ cloud, apply, plan, writeMap, destroy, find }) {
       expect(await apply()).toMatchObject({ status: 'succeeded' });
-      const [spec] = read(['db']).specs;
-      const driver = await engine.openClouds().driverFor(spec);
-      const machine = await driver.find({ name: 'db', location: REGION });
+      const { driver, machine } = await find('db');
       await driver.deploys.hostKeysOf(machine);
-      await driver.power(machine, 'reboot', { record: async () => {} });
-      await writeMap(after);
+      await driver.power(machine, 'reboot', newWrite());
+
+      const waiting = specOf({ subnetname: 'main-a', internal_ip: '127.32.0.50' });
+      const hold = await driver.resources.reserve(driver.addressing.holdFor(waiting), waiting, newWrite());
+      await driver.resources.release(hold, newWrite());
+
+      // A replacement that leaves encryption out asks whether the region has it by default.
+      writeMap({ app: { ...after.app, block_device_mappings: [] } });
+      await plan({ replace: true });
+
+      writeMap(after);
+      cloud.configure({ faults: [{ method: 'ModifyVolume', loseReply: true }] });
       expect(await apply({ update: true, replace: true })).toMatchObject({ status: 'succeeded' });
       await destroy(Object.keys(after));
+      const { resources: [kept] } = await driver.resources.list(['disk']);
+      await driver.resources.release(kept, newWrite());
       expect(neededBy(cloud)).toEqual(ofMachines);
     }
     return withFleet(before, story, limitedTo(ofMachines));
@@ -167,7 +157,7 @@ describe('a check of the credential', () => {
   test('sends no write to an endpoint that ignores DryRun', () =>
     inAccount(async ({ api: { connection, host }, cloud, count }) => {
       const transport = transportOver(({ signal, body, ...request }) =>
-        cloud.handle({ ...request, url: '/', body: body.replace('DryRun=true&', '') }, signal),
+        cloud.handle({ ...request, url: '/', body: body.replace(/&?DryRun=true/, '') }, signal),
       );
       const driver = new Ec2Driver(
         new Ec2Api({ provider: { alias: 'aws', connection }, host, transport }),

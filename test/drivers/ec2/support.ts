@@ -13,6 +13,7 @@ import { inVirtualTime } from '../../simulation/clock.ts';
 import { createRandom } from '../../simulation/random.ts';
 import { scratchDirectory } from '../../support/scratch.ts';
 import { newWrite } from '../gce/account.ts';
+import { limitedTo, POLICY } from './policy.ts';
 
 export { lagOf } from '../../../src/emulator/ec2/model/options.ts';
 export { sleep } from '../../simulation/clock.ts';
@@ -63,6 +64,8 @@ export const createCloud = ({ timings, ...options } = {}) =>
   createEc2Cloud({
     regions: [REGION, 'us-east-1'],
     ...options,
+    // So every test shows that the shipped policy is enough.
+    credentials: { ...limitedTo(POLICY).credentials, ...options.credentials },
     timings: { ...TIMINGS, ...timings },
   });
 

@@ -13,9 +13,15 @@ async function emulate(cwd, map) {
 }
 
 it('runs the shipped maps for EC2, alone and beside GCE and Proxmox', async () => {
-  const [alone, across] = await Promise.all([emulate(ROOT, 'maps/ec2.yml'), emulate(ROOT, 'maps/three-clouds.yml')]);
+  const [alone, across] = await Promise.all([
+    emulate(ROOT, 'maps/ec2.yml'),
+    emulate(ROOT, 'maps/three-clouds.yml'),
+  ]);
   expect(Object.keys(alone).sort()).toEqual(['store1', 'web1', 'web2']);
-  expect(across.front1.tagSet.item).toContainEqual({ key: 'Gateway', value: across.gateway1.public_ips[0] });
+  expect(across.front1.tagSet.item).toContainEqual({
+    key: 'Gateway',
+    value: across.gateway1.public_ips[0],
+  });
 }, 120_000);
 
 it("makes whatever salt-cloud's files take from a real account", async () => {

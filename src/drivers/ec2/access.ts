@@ -63,7 +63,8 @@ export class AccessCheck {
       if (answer === false) isHonoured = false;
     }
     // An imitation of EC2 that ignores DryRun would carry the writes out.
-    if (isHonoured && this.denied.every(({ isOptional }) => isOptional)) await this.tryWrites(specs);
+    if (isHonoured && this.denied.every(({ isOptional }) => isOptional))
+      await this.tryWrites(specs);
     else this.untried.push('No launch was tried.');
 
     return {
@@ -125,7 +126,12 @@ export class AccessCheck {
       const lacking = /to perform:? (\w+:\w+)/.exec(error.message)?.[1] ?? permission;
       const said = error.message.replace(` ${error.details.remedy}`, '');
       const remedy = `${POLICY} AWS says: ${said}`;
-      this.denied.push({ permission: lacking, neededTo, remedy, isOptional: action in OPTIONAL_READS });
+      this.denied.push({
+        permission: lacking,
+        neededTo,
+        remedy,
+        isOptional: action in OPTIONAL_READS,
+      });
       return undefined;
     }
   }

@@ -28,7 +28,12 @@ describe('the shipped policy', () => {
     const encrypted = [{ DeviceName: '/dev/xvda', 'Ebs.Encrypted': true }];
     const before = {
       db: { iam_profile: 'web', volumes: [data], availability_zone: ZONE },
-      app: { external_ip: 'app', delete_address: true, volumes: [data], block_device_mappings: encrypted },
+      app: {
+        external_ip: 'app',
+        delete_address: true,
+        volumes: [data],
+        block_device_mappings: encrypted,
+      },
       job: { spot_config: { type: 'persistent' }, iam_profile: 'web', securitygroupname: 'ssh' },
     };
     const after = {
@@ -37,7 +42,10 @@ describe('the shipped policy', () => {
         iam_profile: 'db',
         metadata_options: { hop_limit: 2 },
         network_interfaces: [{ DeviceIndex: 0, SourceDestCheck: false }],
-        volumes: [{ ...data, size: 6 }, { device: '/dev/sdg', size: 1 }],
+        volumes: [
+          { ...data, size: 6 },
+          { device: '/dev/sdg', size: 1 },
+        ],
       },
       app: { ...before.app, image: 'debian-13-amd64-*' },
       job: { ...before.job, iam_profile: 'db' },
@@ -49,7 +57,11 @@ describe('the shipped policy', () => {
       await driver.power(machine, 'reboot', newWrite());
 
       const waiting = specOf({ subnetname: 'main-a', internal_ip: '127.32.0.50' });
-      const hold = await driver.resources.reserve(driver.addressing.holdFor(waiting), waiting, newWrite());
+      const hold = await driver.resources.reserve(
+        driver.addressing.holdFor(waiting),
+        waiting,
+        newWrite(),
+      );
       await driver.resources.release(hold, newWrite());
 
       // A replacement that leaves encryption out asks whether the region has it by default.
@@ -60,7 +72,9 @@ describe('the shipped policy', () => {
       cloud.configure({ faults: [{ method: 'ModifyVolume', loseReply: true }] });
       expect(await apply({ update: true, replace: true })).toMatchObject({ status: 'succeeded' });
       await destroy(Object.keys(after));
-      const { resources: [kept] } = await driver.resources.list(['disk']);
+      const {
+        resources: [kept],
+      } = await driver.resources.list(['disk']);
       await driver.resources.release(kept, newWrite());
       expect(neededBy(cloud)).toEqual(ofMachines);
     }

@@ -19,7 +19,10 @@ afterEach(() => {
   configureLog('warning', undefined);
   chooseColour(undefined);
 });
-beforeEach(() => vi.stubEnv('METADATA_SERVER_DETECTION', 'none'));
+beforeEach(() => {
+  vi.stubEnv('METADATA_SERVER_DETECTION', 'none');
+  vi.stubEnv('AWS_EC2_METADATA_DISABLED', 'true');
+});
 
 /** A site whose commands run in this process. */
 async function open({ files = {}, cloud = '', ...options } = {}) {

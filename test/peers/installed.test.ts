@@ -99,7 +99,15 @@ it('creates the shipped map and checks a driver from its tarball, outside the ch
   const { stdout } = await run(
     join(installed, manifest.bin.cloudctl),
     ['--emulate', '-c', installed, '-m', map, '-P', '-y', '--out', 'json'],
-    { cwd: home, env: { PATH: process.env.PATH, HOME: home, METADATA_SERVER_DETECTION: 'none' } },
+    {
+      cwd: home,
+      env: {
+        PATH: process.env.PATH,
+        HOME: home,
+        METADATA_SERVER_DETECTION: 'none',
+        AWS_EC2_METADATA_DISABLED: 'true',
+      },
+    },
   );
 
   const running = { state: 'running', public_ips: [expect.any(String)] };

@@ -37,6 +37,7 @@ async function openShell(shell) {
       TERM: 'xterm',
       SALT_CONFIG_DIR: home,
       METADATA_SERVER_DETECTION: 'none',
+      AWS_EC2_METADATA_DISABLED: 'true',
     },
   });
   const closed = once(child, 'close');

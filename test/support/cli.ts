@@ -66,6 +66,7 @@ export function spawnCli(args, { cwd, env = {}, input = '', terminal, shell, fre
     // Not the host's /etc/salt.
     SALT_CONFIG_DIR: cwd ?? home,
     METADATA_SERVER_DETECTION: 'none',
+    AWS_EC2_METADATA_DISABLED: 'true',
     ...env,
   };
   const needsFresh =

@@ -24,6 +24,7 @@ export function runAlone(program, args, { directory, stateDir }, env = {}) {
       LC_ALL: 'C.UTF-8',
       ANSIBLE_CONFIG: join(home, 'ansible.cfg'),
       METADATA_SERVER_DETECTION: 'none',
+      AWS_EC2_METADATA_DISABLED: 'true',
       CLOUDCTL_CONFIG_DIR: directory,
       CLOUDCTL_STATE_DIR: stateDir,
       ...env,

@@ -26,7 +26,7 @@ async function follow(host, guide, heading) {
   const port = await freePort();
   const command = `/usr/bin/env cloudctl serve --no-first-token --port ${port}`;
   host.write({
-    '/etc/default/cloudctl': 'METADATA_SERVER_DETECTION=none\n',
+    '/etc/default/cloudctl': 'METADATA_SERVER_DETECTION=none\nAWS_EC2_METADATA_DISABLED=true\n',
     '/etc/systemd/system/cloudctl.service.d/port.conf': `[Service]\nExecStart=\nExecStart=${command}\n`,
   });
 

@@ -75,13 +75,16 @@ export function blockDeviceMappings(
   reusedDevices: string[],
 ): BlockDeviceMapping[] {
   const inImage = (device: string) =>
-    image.BlockDeviceMappings?.some(({ DeviceName }) => isAt(DeviceName)({ device }));
+    image.BlockDeviceMappings?.find(({ DeviceName }) => isAt(DeviceName)({ device }));
   const ebs = volumesWithImage(settings, image).flatMap((wanted): BlockDeviceMapping[] => {
     const { device: DeviceName, volumeId } = wanted;
     if (volumeId || reusedDevices.map(slotOf).includes(slotOf(DeviceName))) {
       return inImage(DeviceName) ? [{ DeviceName, NoDevice: '' }] : [];
     }
-    return [{ DeviceName, Ebs: { ...ebsFields(wanted.ebs), DeleteOnTermination: true } }];
+    // EC2 would take the image's size by itself, but other servers of its API want it spelled out.
+    const imageGb = wanted.ebs.snapshotId ? undefined : inImage(DeviceName)?.Ebs?.VolumeSize;
+    const fields = ebsFields({ ...wanted.ebs, sizeGb: wanted.ebs.sizeGb ?? imageGb });
+    return [{ DeviceName, Ebs: { ...fields, DeleteOnTermination: true } }];
   });
   const others = settings.deviceMappings
     .filter((mapping) => !mapping.ebs)

@@ -63,7 +63,15 @@ export function enterHost(pid) {
   /** Runs a shell line there as root, and resolves to `{code, stdout, stderr, json()}`. */
   function run(line, { env } = {}) {
     const [program, ...args] = [...enter, 'bash', '-c', line];
-    const options = { env: { PATH, HOME: '/root', METADATA_SERVER_DETECTION: 'none', ...env } };
+    const options = {
+      env: {
+        PATH,
+        HOME: '/root',
+        METADATA_SERVER_DETECTION: 'none',
+        AWS_EC2_METADATA_DISABLED: 'true',
+        ...env,
+      },
+    };
     return new Promise((resolve) =>
       execFile(program, args, options, (error, stdout, stderr) =>
         resolve({ code: error?.code ?? 0, stdout, stderr, json: () => JSON.parse(stdout) }),

@@ -25,7 +25,7 @@ export interface ClientOptions extends Pick<Ec2Connection, 'region' | 'endpoint'
 export type Ec2Client = <A extends Action>(action: A, input: Input<A>) => Promise<Output<A>>;
 
 export function ec2Client(options: ClientOptions): Ec2Client {
-  const client = quietly(() => new EC2Client(configOf('ec2', options)));
+  const client = new EC2Client(configOf('ec2', options));
   return (action, input) => {
     const Command = COMMANDS[action] as new (input: unknown) => unknown;
     return client.send(new Command(input) as never) as never;
@@ -34,7 +34,7 @@ export function ec2Client(options: ClientOptions): Ec2Client {
 
 export function stsClient(options: ClientOptions) {
   const config = { ...configOf('sts', options), useGlobalEndpoint: false };
-  const client = quietly(() => new STSClient(config));
+  const client = new STSClient(config);
   return {
     assumeRole: (RoleArn: string) =>
       client.send(new AssumeRoleCommand({ RoleArn, ...ROLE_SESSION })),
@@ -62,16 +62,14 @@ function configOf(service: string, { endpoint, domain, ...options }: ClientOptio
 }
 
 /**
- * The first client warns that later SDKs need a later Node, which does not concern a pinned one.
- * The variable is put back so that hooks do not inherit it.
+ * A process's first client warns that later SDKs need a later Node, which does not concern a pinned
+ * one. The credential chain makes clients too, so this one comes first. Hooks must not inherit the variable.
  */
-function quietly<Client>(make: () => Client): Client {
+function spendWarning(): void {
   const before = process.env[NO_WARNING];
   process.env[NO_WARNING] = 'true';
-  try {
-    return make();
-  } finally {
-    if (before === undefined) delete process.env[NO_WARNING];
-    else process.env[NO_WARNING] = before;
-  }
+  new STSClient({}).destroy();
+  if (before === undefined) delete process.env[NO_WARNING];
+  else process.env[NO_WARNING] = before;
 }
+spendWarning();

@@ -64,7 +64,7 @@ export async function take({ machines = [], elsewhere = [], unreachable = [], re
   const driverFor = async ({ provider }) => ({ list: async () => listings[provider] });
   const definitionOf = (name) => drivers.find(({ dialect }) => dialect.driver === name);
   const result = await takeInventory(
-    { configuration, driverFor, definitionOf },
+    { configuration, driverFor, definitionOf, cover() {} },
     { specs, ...request },
   );
   if (result.errors) return { ...result, problems: result.errors.map(({ detail }) => detail) };

@@ -63,6 +63,10 @@ export const ec2Dialect: Dialect<Ec2Connection, Ec2Settings> = {
     const keys = new KeyReader(reader);
     keys.checkName('name', 'machine name', name, MACHINE_NAME);
     refuseUnsupported(keys);
+    if (keys.text('private_key')?.includes('-----BEGIN ')) {
+      const detail = '"private_key" holds a key itself. Save the key to a file, and give its path.';
+      keys.invalid('private_key', detail);
+    }
     const region = readRegion(keys) ?? connection.region;
     const network = readNetwork(keys, { name, region });
     const { placements } = network.settings;

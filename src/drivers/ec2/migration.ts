@@ -125,6 +125,18 @@ export const migration: DriverMigration = {
         hasField(settings, 'block_device_mappings', (name) => name === 'tag'),
     },
     {
+      summary: 'Other keys bound the waits',
+      detail:
+        'cloudctl paces its own calls to EC2. It waits "operation_timeout" for a launch or a volume, ' +
+        'and "ssh_connect_timeout" and "wait_for_passwd_maxtries" for a login.',
+      keys: [
+        'wait_for_ip_timeout',
+        'wait_for_ip_interval',
+        'wait_for_ip_interval_multiplier',
+        'wait_for_passwd_timeout',
+      ],
+    },
+    {
       summary: 'A spot launch does not wait for its price',
       detail:
         'salt-cloud left a request open for ten minutes. With cloudctl, EC2 launches the machine or ' +

@@ -9,7 +9,8 @@ import { scratchDirectory } from '../../support/scratch.ts';
 import { allowedBy, limitedTo, POLICY } from './policy.ts';
 import { inAccount, newWrite, REGION, specOf, transportOver, withFleet, ZONE } from './support.ts';
 
-const neededBy = (cloud) => [...new Set(cloud.calls().calls.flatMap(({ iam }) => iam))].sort();
+const neededBy = (cloud) =>
+  [...new Set(cloud.calls().calls.flatMap(({ iam }): string[] => iam))].sort();
 
 // Every other test of the driver runs under the whole policy, which shows that it is enough.
 describe('the shipped policy', () => {

@@ -73,7 +73,10 @@ describe('a provider', () => {
       credential: { kind: 'default-chain' },
       imageOwner: 'self',
     });
-    expect(specOf(parts).locations).toEqual(['eu-west-1']);
+    expect(specOf(parts).settings).toMatchObject({
+      region: 'eu-west-1',
+      imageOwners: ['self', 'amazon'],
+    });
   });
 
   test('gives way in its region to the main file, the profile and -L, in that order', () => {
@@ -92,6 +95,7 @@ describe('a machine', () => {
 web:
   provider: aws
   image: ami-1
+  image_owners: 099720109477
   size: m5.large
   private_key: /keys/aws.pem
   ssh_username: [ubuntu, admin]
@@ -125,7 +129,7 @@ web:
       placements: [{ location: 'eu-west-1', subnet: { id: 'subnet-4' } }],
       securityGroups: [{ id: 'sg-1a' }, { name: 'Web and SSH' }, { name: 'db' }],
       spot: { maxPrice: '0.10', isPersistent: false },
-      imageOwners: ['self', 'amazon'],
+      imageOwners: ['099720109477'],
       interfaces: [
         { deviceIndex: 0, privateIps: [], hasEphemeralIp: undefined, deleteOnTermination: true },
         { deviceIndex: 1, id: 'eni-2', deleteOnTermination: false },
@@ -182,6 +186,7 @@ web:
     [{ deploy: true, win_installer: 'salt.exe' }, 'over SSH only'],
     [{ load_balancers: ['front'] }, 'has no load balancers'],
     [{ size: 'Micro Instance' }, 'such as t3.micro'],
+    [{ private_key: '-----BEGIN RSA PRIVATE KEY-----' }, 'give its path'],
     [{ image_owners: [] }, 'at least one owner'],
     [{ image_owners: 'all' }, 'not a valid image owner'],
     [{ availability_zone: 'us-east-1a' }, 'not a zone of eu-west-1'],

@@ -2,7 +2,15 @@ import type { Machine, MachineRef, Write } from '../contract/driver.ts';
 import { DriverError } from '../contract/errors.ts';
 import type { Ec2Api } from './api/ec2-api.ts';
 import type { Instance } from './api/sdk.ts';
-import { isDoomed, isMachine, isTerminated, nameOf, shownBy, toMachine } from './machine.ts';
+import {
+  asBeforeLeaving,
+  isDoomed,
+  isMachine,
+  isTerminated,
+  nameOf,
+  shownBy,
+  toMachine,
+} from './machine.ts';
 import { MARKS, tagsOf, type TagChanges } from './marks.ts';
 import { writeTags } from './tags.ts';
 
@@ -26,7 +34,8 @@ export class Instances {
     this.api = api;
   }
 
-  machineOf(instance: Instance): Machine {
+  machineOf(reading: Instance): Machine {
+    const instance = asBeforeLeaving(reading);
     const machine = toMachine(instance);
     this.readings.set(machine.extra, instance);
     return machine;

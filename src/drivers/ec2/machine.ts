@@ -44,6 +44,30 @@ export const isChanging = ({ State }: Instance): boolean =>
 export const isMachine = (instance: Instance): boolean =>
   !isTerminated(instance) && !tagsOf(instance)[MARKS.keptFor];
 
+/** Joins the tags that list what an instance held when it began to be set aside. */
+export function heldRecordOf(instance: Instance): string[][] {
+  const tags = tagsOf(instance);
+  const chunks: string[] = [];
+  for (let chunk; (chunk = tags[`${MARKS.held}-${chunks.length + 1}`]);) chunks.push(chunk);
+  return chunks.length > 0
+    ? chunks
+        .join('')
+        .split(';')
+        .map((entry) => entry.split(','))
+    : [];
+}
+
+/** A setting aside spares volumes that were to go with the instance, and is undone before anything else is done. */
+export function asBeforeLeaving(instance: Instance): Instance {
+  const going = heldRecordOf(instance).flatMap(([id, , fate]) => (fate === 'goes' ? id : []));
+  if (going.length === 0) return instance;
+  const BlockDeviceMappings = instance.BlockDeviceMappings?.map(({ Ebs, ...mapping }) => ({
+    ...mapping,
+    Ebs: going.includes(Ebs?.VolumeId) ? { ...Ebs, DeleteOnTermination: true } : Ebs,
+  }));
+  return { ...instance, BlockDeviceMappings };
+}
+
 export function toMachine(instance: Instance): Machine {
   const { InstanceId: id = '', State } = instance;
   const tags = tagsOf(instance);

@@ -72,16 +72,17 @@ test('under lag, an update corrects every key by the mildest remedy, and strips 
       expect((await run(CHANGED, UPDATE)).failure).toBeUndefined();
       expect(await remediesOf(CHANGED)).toEqual({});
       expect(instance('db')).toMatchObject({
-        ...{ id, state: 'running', type: 'm5.large', isEbsOptimized: true },
+        id,
+        state: 'running',
+        type: 'm5.large',
+        isEbsOptimized: true,
         userData: btoa(CHANGED.userdata),
         profile: { name: 'db' },
         disableApiTermination: false,
         tags: { role: 'cache', cost: 'x' },
       });
       expect(instance('db').tags).not.toHaveProperty('team');
-      expect(instance('db').groupIds.toSorted()).toEqual(
-        [groupNamed(site, 'db'), theirs].toSorted(),
-      );
+      expect(instance('db').groupIds).toEqual([groupNamed(site, 'db'), theirs]);
       expect(instance('db').volumeIds).toHaveLength(4);
       expect(site.count('ModifyVolume')).toBe(2);
       await sleep(20_000);
@@ -140,8 +141,13 @@ test('keys that are left out change nothing, and hold up a replacement until the
       expect(action).toBe('blocked');
       const lines = [...error.message.matchAll(/Write "(\w+):/g)].map(([, key]) => key);
       expect(lines).toEqual([
-        ...['iam_profile', 'metadata_options', 'userdata_file', 'subnetid', 'securitygroupid'],
-        ...['external_ip', 'block_device_mappings'],
+        'iam_profile',
+        'metadata_options',
+        'userdata_file',
+        'subnetid',
+        'securitygroupid',
+        'external_ip',
+        'block_device_mappings',
       ]);
 
       const decided = {

@@ -46,7 +46,11 @@ export function withDb(keys, story, options) {
       function look() {
         const { instances, volumes, addresses, interfaces } = site.cloud.snapshot();
         const machines = instances.map(({ id, name, state, type, privateIp, groupIds, tags }) => ({
-          ...{ name, state, type, privateIp, groupIds },
+          name,
+          state,
+          type,
+          privateIp,
+          groupIds,
           tags: Object.keys(tags).filter((key) => !key.startsWith('cloudctl-')),
           volumes: volumes
             .filter(({ attachment }) => attachment?.instanceId === id)

@@ -76,7 +76,10 @@ export class Ec2Drift implements DriftDriver<Ec2Settings> {
   async compare(pairing: Pairing<Ec2Settings>): Promise<Difference[]> {
     const differing = await differencesOf(await this.asRead(pairing));
     return differing.map(({ field, wanted, found, remedy, warning, loses }) => ({
-      ...{ field, wanted, found, remedy },
+      field,
+      wanted,
+      found,
+      remedy,
       ...(warning && { warning }),
       ...(loses && { loses }),
     }));

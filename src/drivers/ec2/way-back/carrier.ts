@@ -5,40 +5,19 @@
 import { hexDigestOf } from '../../../base/digest.ts';
 import type { Write } from '../../contract/driver.ts';
 import { DriverError } from '../../contract/errors.ts';
-import type { Input } from '../api/actions.ts';
 import { hasCode } from '../api/failures.ts';
 import type { RegionApi } from '../api/region.ts';
-import type { Instance, InstanceNetworkInterfaceSpecification } from '../api/sdk.ts';
-import { hasEphemeralIp } from '../drift/addresses.ts';
+import type { Instance } from '../api/sdk.ts';
 import { sending, type DriverParts } from '../drift/check.ts';
-import { imageIdOf } from '../drift/compute.ts';
-import { privateIpsOf } from '../drift/network.ts';
-import { outlivesInstance } from '../record.ts';
 import type { Related } from '../drift/related.ts';
 import { interfaceAt } from '../interfaces.ts';
-import { isChanging, isDoomed, nameOf, refOf, zoneOf } from '../machine.ts';
-import { MARKS, NAME_TAG, resourceTags, tagList, tagsOf, type Tags } from '../marks.ts';
-import { changePower } from '../power.ts';
+import { isChanging, isDoomed, refOf, zoneOf } from '../machine.ts';
+import { MARKS, NAME_TAG, resourceTags, tagList, tagsOf } from '../marks.ts';
 import { presentVolume } from '../probe.ts';
-import { writeTags } from '../tags.ts';
+import { isUnknownId, writeTags } from '../tags.ts';
 import { isDeleted } from '../volumes/kept.ts';
 import { attachedTo } from '../volumes/wanted.ts';
-import { holdingsOf, holdingTags, KEEPS } from './holdings.ts';
-
-type Launch = Omit<Input<'RunInstances'>, 'MinCount' | 'MaxCount'>;
-
-/** This is a stored format. It has no user data, which must not run a second time on the old volumes. */
-export interface Blueprint {
-  instanceId: string;
-  zone: string;
-  launch: Launch;
-  /** These are the old instance's, with the record of what it held. */
-  tags: Tags;
-  rootVolumeId: string;
-  /** The interfaces with these device indexes have no source and destination check. */
-  forwarding: number[];
-  wasSpot: boolean;
-}
+import type { Blueprint, Launch } from './blueprint.ts';
 
 /** A terminated successor lets go of its interfaces within this time. */
 const FREEING_MS = 60_000;
@@ -46,70 +25,17 @@ const MOST_LAUNCHES = 20;
 
 export const keptNameOf = (name: string, instanceId: string): string => `${name}-old-${instanceId}`;
 
-export function blueprintOf(instance: Instance, ImageId: string): Blueprint {
-  const { InstanceId = '', InstanceType, KeyName, EbsOptimized, IamInstanceProfile } = instance;
-  const { Tenancy, GroupName, HostId } = instance.Placement ?? {};
-  const { HttpTokens, HttpPutResponseHopLimit, HttpEndpoint, InstanceMetadataTags } =
-    instance.MetadataOptions ?? {};
-  const nics = instance.NetworkInterfaces ?? [];
-  const interfaces = nics.map((nic): InstanceNetworkInterfaceSpecification => {
-    const { NetworkInterfaceId, SubnetId, Groups = [], Ipv6Addresses = [] } = nic;
-    const DeviceIndex = nic.Attachment?.DeviceIndex;
-    if (outlivesInstance(instance, nic)) return { DeviceIndex, NetworkInterfaceId };
-    const isSeen =
-      nics.length === 1 &&
-      (hasEphemeralIp(instance) ||
-        (instance.State?.Name === 'running' && !instance.PublicIpAddress));
-    return {
-      DeviceIndex,
-      SubnetId,
-      Description: nic.Description || undefined,
-      Groups: Groups.flatMap(({ GroupId }) => GroupId ?? []),
-      PrivateIpAddresses: privateIpsOf(nic).map((PrivateIpAddress, at) => ({
-        PrivateIpAddress,
-        Primary: at === 0,
-      })),
-      Ipv6Addresses:
-        Ipv6Addresses.length > 0
-          ? Ipv6Addresses.map(({ Ipv6Address }) => ({ Ipv6Address }))
-          : undefined,
-      AssociatePublicIpAddress: isSeen ? hasEphemeralIp(instance) : undefined,
-      DeleteOnTermination: true,
-    };
-  });
-  const former = imageIdOf(instance);
-  const tags = Object.entries(tagsOf(instance)).filter(
-    ([key]) => !key.startsWith('aws:') && key !== MARKS.probe,
-  );
-  return {
-    instanceId: InstanceId,
-    zone: zoneOf(instance),
-    launch: {
-      ...{ ImageId, InstanceType, KeyName, EbsOptimized },
-      Placement: {
-        AvailabilityZone: zoneOf(instance),
-        Tenancy,
-        HostId,
-        GroupName: GroupName || undefined,
-      },
-      IamInstanceProfile: IamInstanceProfile && { Arn: IamInstanceProfile.Arn },
-      MetadataOptions: { HttpTokens, HttpPutResponseHopLimit, HttpEndpoint, InstanceMetadataTags },
-      Monitoring: instance.Monitoring?.State === 'enabled' ? { Enabled: true } : undefined,
-      NetworkInterfaces: interfaces,
-    },
-    tags: {
-      ...Object.fromEntries(tags),
-      ...holdingTags(holdingsOf(instance)),
-      ...(former && former !== ImageId && { [MARKS.formerImage]: former }),
-      [NAME_TAG]: nameOf(instance),
-      [MARKS.leaving]: KEEPS.volumes,
-    },
-    rootVolumeId: attachedTo(instance).find(({ isRoot }) => isRoot)?.volumeId ?? '',
-    forwarding: nics.flatMap(({ SourceDestCheck, Attachment }) =>
-      SourceDestCheck === false ? (Attachment?.DeviceIndex ?? 0) : [],
-    ),
-    wasSpot: instance.InstanceLifecycle === 'spot',
-  };
+/** The engine is told of no reading, since one with stale tags would pass for a machine in service. */
+export async function stopHidden(
+  { api, instances }: DriverParts,
+  instance: Instance,
+  write: Write,
+): Promise<Instance> {
+  const ref = refOf(instance);
+  const retryIf = (error: DriverError) =>
+    isUnknownId(error) || hasCode(error, 'IncorrectInstanceState');
+  await api.in(ref.location).write('StopInstances', { InstanceIds: [ref.id] }, write, { retryIf });
+  return instances.poll(ref, (one) => one.State?.Name === 'stopped' || isDoomed(one), 'stopped');
 }
 
 export class Carriers {
@@ -123,7 +49,7 @@ export class Carriers {
 
   /** Resolves to a stopped instance that has the old root volume and tags, and is still marked as kept. */
   async build(blueprint: Blueprint, takesAnyAddress: boolean, write: Write): Promise<Instance> {
-    const { api, instances, resources } = this.parts;
+    const { api, resources } = this.parts;
     const { zone, rootVolumeId } = blueprint;
     const region = api.in(zone);
     const [root] = await resources.volumes.read(zone, [rootVolumeId]);
@@ -137,7 +63,7 @@ export class Carriers {
     const { Tags } = await resources.prober.present(refOf(launched), write);
     // An earlier attempt has put it back in service.
     if (!tagsOf({ Tags })[MARKS.keptFor]) return { ...launched, Tags };
-    const carrier = { ...(await changePower(api, instances, launched, 'stop', write)), Tags };
+    const carrier = { ...(await stopHidden(this.parts, launched, write)), Tags };
     await this.swapRoot(carrier, blueprint, write);
 
     for (const deviceIndex of blueprint.forwarding) {

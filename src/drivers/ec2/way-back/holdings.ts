@@ -8,7 +8,7 @@ import { privateIpAt, publicIpAt, type Place } from '../addresses/addresses.ts';
 import type { Instance } from '../api/sdk.ts';
 import type { DriverParts } from '../drift/check.ts';
 import { rivalsOf } from '../holders.ts';
-import { nameOf, zoneOf } from '../machine.ts';
+import { heldRecordOf, nameOf, zoneOf } from '../machine.ts';
 import { MARKS, tagsOf, type TagChanges, type Tags } from '../marks.ts';
 import { writeTags } from '../tags.ts';
 import { attachmentsOf, isDeleted, ROOT } from '../volumes/kept.ts';
@@ -57,12 +57,8 @@ export function holdingTags({ volumes, addresses }: Holdings): Tags {
 }
 
 export function recordedHoldings(instance: Instance): Holdings {
-  const tags = tagsOf(instance);
-  const chunks: string[] = [];
-  for (let chunk; (chunk = tags[`${MARKS.held}-${chunks.length + 1}`]);) chunks.push(chunk);
   const holdings: Holdings = { volumes: [], addresses: [] };
-  for (const entry of chunks.join('').split(';').filter(Boolean)) {
-    const [what = '', where = '', how = ''] = entry.split(',');
+  for (const [what = '', where = '', how = ''] of heldRecordOf(instance)) {
     if (what.startsWith('vol-')) {
       holdings.volumes.push({ volumeId: what, device: where, isKept: how === 'kept' });
     } else {

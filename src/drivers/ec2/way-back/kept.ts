@@ -9,7 +9,7 @@ import type { Instance, Tag } from '../api/sdk.ts';
 import { terminate } from '../destroy.ts';
 import type { DriverParts } from '../drift/check.ts';
 import { holderOf } from '../holders.ts';
-import { isDoomed, nameOf, zoneOf } from '../machine.ts';
+import { isDoomed, nameOf, refOf, zoneOf } from '../machine.ts';
 import { MARKS, tagsOf } from '../marks.ts';
 import { presentVolume, unlessMissing } from '../probe.ts';
 import { acrossRegions } from '../regions.ts';
@@ -90,12 +90,14 @@ async function isStopped(api: Ec2Api, instance: Instance, write: Write): Promise
   }
 }
 
-export async function discardVolume(
-  { api, resources }: DriverParts,
-  kept: Kept,
-  write: Write,
-): Promise<void> {
+export async function discardVolume(parts: DriverParts, kept: Kept, write: Write): Promise<void> {
+  const { api, resources } = parts;
   const region = api.in(kept.location);
+  // A putting back that was cut short may have launched a carrier since the plan was made.
+  for (const one of await region.instances.where(`tag:${MARKS.keptFor}`, kept.machine)) {
+    if (!(MARKS.carrierOf in tagsOf(one))) continue;
+    await discardInstance(parts, { ...kept, ...refOf(one), kind: 'machine' }, write);
+  }
   const lagEndsAt = Date.now() + region.readLagMs;
   const isFree = await region.until(`${kept.id} as detached`, async () => {
     const volume = await presentVolume(region, kept.id, write);

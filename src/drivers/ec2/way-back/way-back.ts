@@ -26,7 +26,8 @@ import type { Ec2Settings } from '../settings.ts';
 import { writeTags } from '../tags.ts';
 import { ROOT } from '../volumes/kept.ts';
 import { attachedTo } from '../volumes/wanted.ts';
-import { blueprintOf, Carriers, keptNameOf, type Blueprint } from './carrier.ts';
+import { blueprintOf, type Blueprint } from './blueprint.ts';
+import { Carriers, keptNameOf, stopHidden } from './carrier.ts';
 import {
   allHoldings,
   giveUpAddresses,
@@ -212,16 +213,17 @@ export class Ec2WayBack implements WayBackDriver<Ec2Settings> {
 
   /** A stale read may show it running, and the engine would then not start it. The stop settles that. */
   private async stoppedOld(ref: InstanceRef, write: Write): Promise<Instance> {
-    const { api, instances, resources } = this.parts;
-    const instance = await resources.prober.present(ref, write);
+    const instance = await this.parts.resources.prober.present(ref, write);
     if (isMachine(instance)) return instance;
-    return { ...(await changePower(api, instances, instance, 'stop', write)), Tags: instance.Tags };
+    return { ...(await stopHidden(this.parts, instance, write)), Tags: instance.Tags };
   }
 
   async reinstate(machine: Machine, given: Write): Promise<void> {
     const write = under(given, machine.id, 'in service');
     const instance = inService(await presentOf(this.parts, machine, write));
-    await takeBack(this.parts, instance, write);
+    // Someone has taken the kept mark off, and what it held is its successor's by now.
+    const isRetired = machine.name.endsWith(keptNameOf('', machine.id));
+    if (!isRetired) await takeBack(this.parts, instance, write);
     const marks = { [MARKS.leaving]: null, [MARKS.carrierOf]: null };
     await this.tag(instance, { ...withoutHoldingTags(instance), ...marks }, write);
     const isReinstated = (shown: Instance) => !(MARKS.leaving in tagsOf(shown));

@@ -124,10 +124,15 @@ it.each([
   expect(new Set(listed)).toEqual(new Set(signatures.map(({ name }) => name)));
 
   for (const { name, arguments: taken } of signatures) {
-    const cell = rows.find((row) => spansOf(row[title]).includes(name))['Arguments'];
-    const shown = cell.replaceAll(/^none\b.*|\(.*?\)/g, '').match(/[\w*]+/g) ?? [];
+    // Two drivers may give one name to calls that take different arguments.
+    const shown = rows
+      .filter((row) => spansOf(row[title]).includes(name))
+      .map((row) => row['Arguments'].replaceAll(/^none\b.*|\(.*?\)/g, '').match(/[\w*]+/g));
     const expected = taken.map((one) => (one.required ? `**${one.name}**` : one.name));
-    expect(new Set(shown), name).toEqual(new Set(expected));
+    expect(
+      shown.map((words) => new Set(words)),
+      name,
+    ).toContainEqual(new Set(expected));
   }
 });
 

@@ -125,6 +125,14 @@ export const migration: DriverMigration = {
         hasField(settings, 'block_device_mappings', (name) => name === 'tag'),
     },
     {
+      summary: 'known_hosts_file is only read',
+      detail:
+        "salt-cloud appended the host keys of the machine's console to it. cloudctl checks the " +
+        'machine against those keys, and does not write to the file.',
+      keys: ['known_hosts_file'],
+      appliesTo: (settings) => settings.text('known_hosts_file') !== '/dev/null',
+    },
+    {
       summary: 'Other keys bound the waits',
       detail:
         'cloudctl paces its own calls to EC2. It waits "operation_timeout" for a launch or a volume, ' +

@@ -10,7 +10,7 @@ import { allowedBy, limitedTo, POLICY } from './policy.ts';
 import { inAccount, newWrite, REGION, specOf, transportOver, withFleet, ZONE } from './support.ts';
 
 const neededBy = (cloud) =>
-  [...new Set(cloud.calls().calls.flatMap(({ iam }): string[] => iam))].sort();
+  [...new Set(cloud.calls().calls.flatMap(({ iam }) => iam))].map(String).sort();
 
 // Every other test of the driver runs under the whole policy, which shows that it is enough.
 describe('the shipped policy', () => {

@@ -85,6 +85,11 @@ export class Addresses {
       const message = `Its interface ${place.deviceIndex} has no private address for ${ip}.`;
       throw new DriverError('invalid', message, { definite: true });
     }
+    // Only the earlier claim shows that an association has lapsed, so that ends before the new claim.
+    const shown = await region.addresses.byId(id);
+    if (shown && (await holderOfAddress(region, shown))?.isGone) {
+      await endAssociation(region, shown, write);
+    }
     await claim(region, id, { instanceId, interfaceId }, write);
 
     const request = {
@@ -107,7 +112,7 @@ export class Addresses {
     if (!(await region.watch(send, region.readLagMs + CLEARING_MS))) throw refusal;
 
     this.takenOff.delete(`${instanceId} ${ip}`);
-    const hasIt = (shown: Instance) => publicIpAt(shown, place) === ip;
+    const hasIt = (reading: Instance) => publicIpAt(reading, place) === ip;
     await this.confirm(instance, hasIt, `with the address ${ip}`, write);
   }
 
@@ -194,9 +199,12 @@ async function clearWay(region: RegionApi, { instance, request, refusal }: Refus
   const isInPlace = (address: Address) =>
     address.NetworkInterfaceId === NetworkInterfaceId &&
     address.PrivateIpAddress === PrivateIpAddress;
-  const shown = refusal.message.includes(AllocationId)
-    ? await region.addresses.byId(AllocationId)
-    : (await region.addresses.where('network-interface-id', NetworkInterfaceId)).find(isInPlace);
+  const isPlaceTaken = [NetworkInterfaceId, instance.InstanceId].some(
+    (id) => id && refusal.message.includes(id),
+  );
+  const shown = isPlaceTaken
+    ? (await region.addresses.where('network-interface-id', NetworkInterfaceId)).find(isInPlace)
+    : await region.addresses.byId(AllocationId);
   const [named = shown?.AssociationId] = /eipassoc-\w+/.exec(refusal.message) ?? [];
   if (!shown?.AssociationId || shown.AssociationId !== named) return false;
   if (shown.AllocationId === AllocationId && isInPlace(shown)) return true;

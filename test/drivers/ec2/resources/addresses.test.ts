@@ -162,11 +162,17 @@ describe('network interfaces', () => {
       await sleep(5000);
       expect(await apply()).toEqual({ web: 'created' });
       expect(holders()).toEqual(['web-eth0', 'web-eth0-1', 'web-eth1']);
-      await destroy(['web'], { releaseAddresses: true });
+      await destroy(['web']);
+
+      // The address is still on the interface that the files named.
+      writeMap({ api: { external_ip: 'web-eth1' } });
+      await sleep(5000);
+      expect(await apply()).toEqual({ api: 'created' });
+      await destroy(['api'], { releaseAddresses: true });
       expect(new Set(truth().interfaces.map(({ id }) => id))).toEqual(
         new Set(left.map(({ id }) => id)),
       );
-      expect(truth().addresses).toEqual([]);
+      expect(truth().addresses).toHaveLength(2);
     }));
 
   it('keep a fixed IP from the machines for which its own waits', () =>

@@ -6,6 +6,8 @@ import type { Instance, SpotInstanceRequest } from './api/sdk.ts';
 import { zoneOf } from './machine.ts';
 import { isUnknownId } from './tags.ts';
 
+const MAY_LAUNCH = ['open', 'active', 'disabled'];
+
 /** Waits out a lag that hides the request. */
 export async function spotRequestOf(
   api: Ec2Api,
@@ -36,4 +38,16 @@ export async function cancelSpotRequest(
       // EC2 forgets a request some hours after it has ended.
       if (!isUnknownId(error)) throw error;
     });
+}
+
+/** Gives the id of the instance that a request, which is now cancelled, launched in this one's place. */
+export async function relaunchOf(api: Ec2Api, ended: Instance): Promise<string | undefined> {
+  const region = api.in(zoneOf(ended));
+  // Only a read that shows the cancel is sure to name the request's last instance.
+  const request = await region.watch(async () => {
+    const shown = await spotRequestOf(api, ended);
+    const mayLaunch = shown?.Type === 'persistent' && MAY_LAUNCH.includes(shown.State ?? '');
+    return !mayLaunch && (shown ?? {});
+  }, region.readLagMs);
+  return request?.InstanceId === ended.InstanceId ? undefined : request?.InstanceId;
 }

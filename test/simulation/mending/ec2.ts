@@ -25,7 +25,7 @@ const kit = {
     // No volume can follow its machine to another zone.
     { chance: 0.1, earlier: ({ volumes }) => !volumes && { availability_zone: ELSEWHERE } },
   ],
-  revised: { iam_profile: 'web' },
+  revised: { tag: { tier: 'today', revised: 'yes' } },
   drawCloud,
   drawWeather: (random) => ({ outOfStock: random.pick([[HOME], [HOME, FALLBACK]]) }),
   fair: { outOfStock: [] },
@@ -37,7 +37,6 @@ const kit = {
     hasOldImage: 'replace',
     isPlaced: 'replace',
   },
-  // A role that the files leave out is left as it is, so a revision is no trait here.
   traitsOf: ({ tag, external_ip, size, volumes = [] }) => ({
     tier: tag.tier,
     address: external_ip,
@@ -45,6 +44,7 @@ const kit = {
     volumes: volumes.length,
     hasOldImage: false,
     isPlaced: true,
+    isRevised: false,
   }),
 };
 
@@ -58,6 +58,7 @@ function fleetOf(snapshot) {
       volumes: volumeIds.length - 1,
       hasOldImage: imageOf(instance) === 'old',
       isPlaced: zone !== ELSEWHERE,
+      isRevised: 'revised' in tags,
     };
     return [name, { id, mapId: tags['cloudctl-map'], isUp: isUp(instance), traits }];
   });

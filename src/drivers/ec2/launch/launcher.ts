@@ -19,7 +19,7 @@ import { MARKS, tagsOf } from '../marks.ts';
 import { withQuotaNamed } from '../quota-names.ts';
 import type { Ec2Resources } from '../resources.ts';
 import type { Ec2Settings } from '../settings.ts';
-import { cancelSpotRequest } from '../spot.ts';
+import { cancelSpotRequest, relaunchOf } from '../spot.ts';
 import { launchRequest } from './request.ts';
 import { resolve, type Resolution } from './resolve.ts';
 
@@ -141,7 +141,12 @@ export class Launcher {
   /** Waits until the instance runs, is stopped, or is terminated for good. */
   private async started(ref: InstanceRef, write: Pick<Write, 'record' | 'repeated'>) {
     const instance = await this.instances.poll(ref, (one) => !isChanging(one), 'running');
-    if (isTerminated(instance)) await cancelSpotRequest(this.api, instance, write);
+    if (!isTerminated(instance)) return instance;
+    await cancelSpotRequest(this.api, instance, write);
+    // What a spot request launches in the place of a dead instance has no name, and no marks.
+    const id = failureOfLaunch(instance) && (await relaunchOf(this.api, instance));
+    const stray = id && (await this.instances.known({ id, location: ref.location }));
+    if (stray) await terminate(this.api, this.instances, stray, write);
     return instance;
   }
 

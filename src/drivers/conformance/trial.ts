@@ -36,6 +36,7 @@ export class Trial {
   readonly hasCloud: boolean;
   private readonly subject: Subject;
   private readonly provider: Provider;
+  private writes = 0;
   private wroteAt = -Infinity;
   private isInHaste = false;
 
@@ -47,8 +48,10 @@ export class Trial {
     this.ref = { name, location: spec.locations[0] ?? '' };
     this.host = {
       ...host,
-      write: (call, send, follow) =>
-        host.write(call, send, follow).finally(() => (this.wroteAt = Date.now())),
+      write: (call, send, follow) => {
+        this.writes++;
+        return host.write(call, send, follow);
+      },
     };
     this.hasCloud = !subject.driver.hasNoCloud;
     this.subject = subject;
@@ -104,7 +107,7 @@ export class Trial {
   ): Promise<T> {
     const driver = await this.open(host);
     if (!this.isInHaste) await this.outlastLag(driver);
-    const answer = await heldToContract(method, () => call(driver));
+    const answer = await heldToContract(method, () => this.timed(() => call(driver)));
     return shaped(method, shape, stored(`The answer of ${method}`, answer));
   }
 
@@ -163,6 +166,16 @@ export class Trial {
     return name === this.ref.name || mark?.machine === this.ref.name;
   }
 
+  /** The lag counts from the end of a method that writes, since only then is its effect complete. */
+  private async timed<T>(call: () => Promise<T>): Promise<T> {
+    const { writes } = this;
+    try {
+      return await call();
+    } finally {
+      if (this.writes > writes) this.wroteAt = Date.now();
+    }
+  }
+
   private async outlastLag({ readLagMs = 0 }: Driver): Promise<void> {
     const leftMs = this.wroteAt + readLagMs - Date.now();
     if (leftMs > 0) await sleep(leftMs);
@@ -178,15 +191,16 @@ export class Trial {
       const listed = machines.filter((one) => one.name === name);
       return listed.length > 0 ? listed : [await driver.find(this.ref)].filter((one) => !!one);
     };
+    const send = (attempt: (write: Write) => Promise<void>) =>
+      this.timed(() => new RepeatableWrite().send(attempt));
     for (const machine of await remaining()) {
-      await new RepeatableWrite().send((write) => driver.destroy(refOf(machine), write));
+      await send((write) => driver.destroy(refOf(machine), write));
     }
     assert.ok((await remaining()).length === 0, 'It is still there after destroy.');
 
     const { resources } = driver;
     if (!resources) return;
-    const release = (ref: ResourceRef) =>
-      new RepeatableWrite().send((write) => resources.release(ref, write));
+    const release = (ref: ResourceRef) => send((write) => resources.release(ref, write));
     const addresses = (await resources.list(['address'])).resources;
     for (const address of addresses.filter((one) => this.owns(one))) await release(address);
     for (const disk of resources.disksOf?.(this.spec(), location) ?? []) {

@@ -4,11 +4,16 @@ import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { conformanceChecks } from '../../../src/drivers/conformance/index.ts';
 import { DriverError } from '../../../src/drivers/contract/errors.ts';
+import { openEc2Driver } from '../../../src/drivers/ec2/open.ts';
+import { ec2 } from '../../../src/drivers/ec2/definition.ts';
 import { gce } from '../../../src/drivers/gce/definition.ts';
 import { proxmox } from '../../../src/drivers/proxmox/definition.ts';
 import { saltify } from '../../../src/drivers/saltify/definition.ts';
+import * as onEc2 from '../ec2/support.ts';
 import { emulate } from '../gce/account.ts';
 import { CLONE, CONTAINER } from '../proxmox/read-keys.ts';
+import { inVirtualTime, leap } from '../../simulation/clock.ts';
+import { createRandom } from '../../simulation/random.ts';
 import { freePort } from '../../support/redis.ts';
 import { scratchDirectory } from '../../support/scratch.ts';
 import { FOLDER_DRIVER, installExample } from '../plugins/support.ts';
@@ -67,6 +72,44 @@ describe('the built-in drivers conform:', () => {
     });
     expect(failures).toEqual({});
     expect(guests()).toEqual(templates);
+  });
+
+  it('ec2, whose reads lag and go back in time', async () => {
+    await ec2.offering();
+    const { driver: _driver, ...provider } = { ...onEc2.PROVIDER, read_lag: 5 };
+    const { provider: _provider, ...profile } = onEc2.PROFILE;
+    const cloud = onEc2.createCloud({ lag: onEc2.lagOf(5000, false) });
+    const refuse = () => Promise.reject(new Error('connection refused'));
+    const open = async (one, host) =>
+      openEc2Driver(
+        one,
+        host,
+        one.connection.imageOwner === 'nobody' ? refuse : onEc2.transportTo(cloud),
+      );
+
+    const checks = conformanceChecks({
+      driver: { ...ec2, open },
+      provider,
+      profile,
+      profileChanges: { size: 't3.small', tag: { tier: 'web' } },
+      addressKeys: (name) => ({ external_ip: name }),
+      calls: [
+        { function: 'create_keypair', args: { keyname: 'trial' } },
+        { function: 'delete_keypair', args: { keyname: 'trial' } },
+        { action: 'set_tags', args: { tier: 'db' } },
+        { action: 'get_tags' },
+      ],
+      unreachableProvider: { ...provider, owner: 'nobody' },
+    });
+    const failures = {};
+    await inVirtualTime(createRandom(1), async () => {
+      for (const { name, run } of checks) {
+        await run().catch((error) => (failures[name] = error.message));
+        leap(0);
+      }
+      expect(failures).toEqual({});
+      expect(cloud.snapshot()).toMatchObject({ instances: [], volumes: [], addresses: [] });
+    });
   });
 
   it('saltify', async () => {

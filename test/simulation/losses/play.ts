@@ -92,12 +92,17 @@ async function clearUp(world, records) {
   if (killed > records.findLastIndex(({ step }) => step.takeover)) {
     await playStep(world, records, { maps: records.at(-1).step.maps, takeover: { afterMs: 0 } });
   }
-  for (const { step } of records.filter(isTroubled).toReversed()) {
+  for (const { step } of records.filter(leavesWork).toReversed()) {
     if (isAtRest(records.at(-1).after)) return;
     const command = { action: 'create', map: step.command.map };
     await playStep(world, records, { maps: step.maps, command });
   }
 }
+
+/** A cancel keeps what it has reserved for the next run of the same files. */
+const leavesWork = (record) =>
+  isTroubled(record) ||
+  (record.ending === 'cancelled' && record.after.addresses.some(({ hasServed }) => !hasServed));
 
 const isAtRest = ({ machines, disks, addresses }) =>
   machines.every(({ isUp }) => isUp) &&

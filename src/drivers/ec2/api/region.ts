@@ -12,7 +12,8 @@ import type { Address, Ec2Client, Instance, NetworkInterface, Volume } from './s
 const POLLING = { firstMs: 250, longestMs: 5000, shareOfWait: 0.25 };
 
 /** Sending one of these twice does what sending it once does, and meets the same refusals. */
-const REPEATABLE = /^((Create|Delete)Tags|Modify(Instance|NetworkInterface)Attribute|CancelSpotInstanceRequests)$/;
+const REPEATABLE =
+  /^((Create|Delete)Tags|Modify(Instance|NetworkInterface)Attribute|CancelSpotInstanceRequests)$/;
 const RESENDS = { firstMs: 250, longestMs: 2000, limitMs: Infinity, mostPauses: 4 };
 
 /** These attempts have had a call accepted, or left unanswered. */

@@ -35,6 +35,7 @@ export const DRIVER = z.object({
   partsOf: method.optional(),
   keptDisksAtRisk: method.optional(),
   checkDestroy: method.optional(),
+  checkStop: method.optional(),
   reuseOf: method.optional(),
   imagesOf: method.optional(),
   markVolumes: method.optional(),

@@ -7,6 +7,7 @@ import { isChanging, isDoomed, refOf, zoneOf } from './machine.ts';
 import { spotRequestOf } from './spot.ts';
 import { isUnknownId } from './tags.ts';
 
+const STOPPED_ON_REQUEST = 'Client.UserInitiatedShutdown';
 const GOALS = { start: 'running', stop: 'stopped' } as const;
 
 /** This is a stored format. */
@@ -66,17 +67,20 @@ export async function changePower(
       : (await region.write('StopInstances', input, write, options)).StoppingInstances) ?? [];
 
   // A lagging read may show the wanted state as of an earlier time. Only the time of the start tells.
-  const wasStopped = change?.PreviousState?.Name === 'stopped';
+  const previous = change?.PreviousState?.Name;
+  const wasStopped = previous === 'stopped';
   const seemedStopped = settled.State?.Name === 'stopped';
   const hasStartedSince =
-    action === 'start' ? wasStopped || seemedStopped : !wasStopped && seemedStopped;
+    action === 'start' ? previous !== 'running' || seemedStopped : !wasStopped && seemedStopped;
   const earliest = startOf(settled) + (hasStartedSince ? 1 : 0);
   const lagEndsAt = Date.now() + region.readLagMs;
   const isDone = (one: Instance) => {
     if (isChanging(one)) return false;
     const isLagOver = Date.now() > lagEndsAt;
     if (!isLagOver && startOf(one) < earliest) return false;
-    return isLagOver || action === 'start' || one.State?.Name === state;
+    // EC2 has just taken the start, so a stop that somebody asked for is from before it.
+    const hasFailed = action === 'start' && one.StateReason?.Code !== STOPPED_ON_REQUEST;
+    return isLagOver || hasFailed || one.State?.Name === state;
   };
   const after = await instances.until(ref, isDone, state);
   if (after.State?.Name === state) return after;

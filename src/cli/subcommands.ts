@@ -94,7 +94,7 @@ export const SUBCOMMANDS: readonly Subcommand[] = [
   },
   {
     name: 'emulator',
-    summary: 'serve stand-ins for GCE and Proxmox VE',
+    summary: 'serve stand-ins for GCE, EC2 and Proxmox VE',
     load: () => import('./commands/emulator.ts'),
   },
   {

@@ -225,3 +225,10 @@ test('a quiet plan makes no call for each machine', () => {
     expect(cloud.calls().calls.length - earlier).toBeLessThan(12);
   });
 });
+
+test('a reviewed restart, which marks the machine meanwhile, does not wait out the lag', () =>
+  withDb({}, async ({ run, count }) => {
+    const { failure } = await run({ size: 't3.small' }, { ...UPDATE, isReviewed: true });
+    expect(failure).toBeUndefined();
+    expect(count('DescribeInstances')).toBeLessThan(80);
+  }));

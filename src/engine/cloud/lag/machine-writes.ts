@@ -31,6 +31,10 @@ export interface MachineParts {
   vault?: Vault;
 }
 
+/** A mark has a field of its own, and a write of that field does not carry the label along. */
+const isMarkLabel = ([key, label = '']: Path): boolean =>
+  key === 'labels' && label.startsWith('cloudctl-');
+
 export class MachineWrites {
   readonly sightings = new Sightings();
   private readonly parts: MachineParts;
@@ -80,6 +84,7 @@ export class MachineWrites {
     if (earlier.length === 0 && !machine.unfinished) {
       paths = differences({}, { ...machine, extra: undefined, image: undefined });
     }
+    paths = paths.filter((path) => !isMarkLabel(path));
     // A machine that is on its way will soon differ from this reading.
     await this.keep(machine, machine.changing ? [] : paths, { earlier, doubtful });
 

@@ -13,6 +13,7 @@ import { drawStory } from './story.ts';
 const [HOME, ELSEWHERE] = ZONES;
 const SIZES = ['t3.small', 't3.medium'];
 const DEVICES = ['sdf', 'sdg', 'sdh', 'sdi'];
+const SMALLEST_GB = 20;
 const NO_FAULTS = { errorBefore: 0, errorAfter: 0, resetAfter: 0 };
 
 function spell({ location, image, labels, role, volumes = [], ex_disk_auto_delete, ...same }) {
@@ -36,7 +37,7 @@ function spell({ location, image, labels, role, volumes = [], ex_disk_auto_delet
 /** A device has the same size whenever it is listed anew, since no volume can shrink. */
 const drawVolume = ({ random }, name) => ({
   name,
-  size: 20 + DEVICES.indexOf(name),
+  size: SMALLEST_GB + DEVICES.indexOf(name),
   ...(random.chance(0.4) && { auto_delete: true }),
 });
 
@@ -191,7 +192,8 @@ function look(cloud) {
   function describeDisk(volume) {
     const { id, zone, sizeGb, tags, attachment } = volume;
     const user = instances.find((one) => one.id === attachment?.instanceId);
-    const device = attachment?.device ?? tags['cloudctl-device'] ?? '';
+    // A new volume that a kill has left unattached is known by its size.
+    const device = attachment?.device ?? DEVICES[sizeGb - SMALLEST_GB] ?? 'other';
     return {
       id,
       name: `${id}-${device.replace('/dev/', '')}`,

@@ -46,6 +46,15 @@ export async function outcomeOfAllocation(
   return (await awaitAllocated(region, intent)) ? 'applied' : 'failed';
 }
 
+const recordName = (region: RegionApi, name: string) => `address/${region.name}/${name}`;
+
+/** Tells whether the address was allocated under this name so lately that a read may lack its tags. */
+export async function isNewlyNamed(region: RegionApi, address: Address, name: string) {
+  const stored = await region.host.records?.get(recordName(region, name));
+  const { id, at = 0 } = (stored ?? {}) as { id?: string; at?: number };
+  return id === address.AllocationId && Date.now() < at + region.readLagMs;
+}
+
 /** A second send would make a second address, so one is made only when the first is sure to be lost. */
 export async function allocate(
   region: RegionApi,
@@ -56,6 +65,7 @@ export async function allocate(
   if (yields) return yieldName(region, name, yields, write);
   const earlier = write.repeated ? await awaitAllocated(region, write) : undefined;
   const id = earlier?.AllocationId ?? (await send(region, name, machine, write));
+  await region.host.records?.put(recordName(region, name), { id, at: Date.now() });
 
   // A read that shows this address also shows any older one, which a stale read may have hidden.
   const named = await region.watch(async () => {

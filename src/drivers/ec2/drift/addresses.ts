@@ -2,6 +2,7 @@
 import { groupBy } from '../../../base/collections.ts';
 import type { AddressNeed } from '../../../config/model/spec.ts';
 import { PRIMARY, privateIpAt, publicIpAt, type Place } from '../addresses/addresses.ts';
+import { isNewlyNamed } from '../addresses/allocation.ts';
 import type { Address, Instance } from '../api/sdk.ts';
 import { interfacesOf } from '../interfaces.ts';
 import { NAME_TAG, tagsOf } from '../marks.ts';
@@ -50,7 +51,8 @@ export function slotsOf(subject: Subject): Promise<Slot[]> {
     slots.map(async (slot) => {
       const { need, target } = slot;
       const held = await elasticIpAt(subject, target);
-      const name = tagsOf(held)[NAME_TAG];
+      const isNew = held && need.name && (await isNewlyNamed(region, held, need.name));
+      const name = tagsOf(held)[NAME_TAG] ?? (isNew ? need.name : undefined);
       const isNameless = held !== undefined && !name && target.key.includes('allocate_new');
       const isSame = need.name
         ? need.name === name

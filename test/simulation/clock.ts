@@ -22,10 +22,10 @@ export function leap(ms) {
 }
 
 /** Runs `story` on a clock that jumps to the next timer whenever nothing else can happen. */
-export async function inVirtualTime(random, story) {
+export async function inVirtualTime(random, story, longestMs = LONGEST_MS) {
   const realRandom = Math.random;
   Math.random = random.next;
-  hangsAt = START + LONGEST_MS;
+  hangsAt = START + longestMs;
   vi.useFakeTimers({
     now: START,
     toFake: ['setTimeout', 'clearTimeout', 'setInterval', 'clearInterval', 'Date'],

@@ -37,7 +37,7 @@ export function openStage(platform, sabotage = {}) {
     const selection = select(scenario);
     const sealKeyFile = join(directory, 'seal.key');
     const setting = { platform, scenario, random, sabotage, configuration, selection, sealKeyFile };
-    return inVirtualTime(random, () => playOut({ ...setting, select }));
+    return inVirtualTime(random, () => playOut({ ...setting, select }), platform.longestMs);
   };
 }
 

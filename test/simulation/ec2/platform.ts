@@ -32,6 +32,8 @@ export const ec2 = {
   },
   restock: (cloud) => cloud.configure({ outOfStock: [], outOfStockLate: [] }),
   statedLagMs: STATED_LAG_MS,
+  /** Each write of a replacement waits for a read that shows it. */
+  longestMs: 60 * 60_000,
   listLagMs: () => STATED_LAG_MS,
   inspect: (cloud) => ({ cloud: cloud.snapshot(), history: cloud.history() }),
   isWrite: ({ body }) => !/\bAction=(Describe|Get)/.test(body),

@@ -50,12 +50,13 @@ export function guardDefinition(
 
 /** Nothing but plain data gets into the store, and nothing that the host runs can hang. */
 function guardHost(guard: Guard, host: DriverHost): DriverHost {
-  const { records, saw } = host;
+  const { records } = host;
   const plain = <T>(what: string, value: T): T => guard.accept(what, PLAIN, value) as T;
   return {
     ...guard.watchdog.watch(host),
     once: (key, load) => host.once(key, async () => plain(`host.once("${key}")`, await load())),
-    saw: saw && (async (one) => saw(guard.accept('host.saw', guard.answers.machine, one))),
+    saw:
+      host.saw && (async (one) => host.saw?.(guard.accept('host.saw', guard.answers.machine, one))),
     records: records && {
       ...records,
       put: async (name, value) => records.put(name, plain('host.records.put', value)),

@@ -16,7 +16,8 @@ const DEVICES = ['sdf', 'sdg', 'sdh', 'sdi'];
 const SMALLEST_GB = 20;
 const NO_FAULTS = { errorBefore: 0, errorAfter: 0, resetAfter: 0 };
 
-function spell({ location, image, labels, role, volumes = [], ex_disk_auto_delete, ...same }) {
+function spell({ location, image, labels, role, volumes: listed, ex_disk_auto_delete, ...same }) {
+  const volumes = listed ?? [];
   const kept = volumes.filter(({ auto_delete }) => !auto_delete);
   const going = volumes.filter(({ auto_delete }) => auto_delete);
   return {

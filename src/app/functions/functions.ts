@@ -26,6 +26,7 @@ import {
   readAgain,
   MachineReport,
   plainDriverOf,
+  Redactor,
   ServiceChange,
   type ActionOptions,
   type Clouds,
@@ -99,7 +100,7 @@ export async function callFunction(
 
   const own = (await definition.offering?.())?.functions[name];
   if (own) {
-    const call = { name, given, target: noMachine(accessOf(provider)) };
+    const call = { name, given, own, target: noMachine(accessOf(provider)) };
     return underLock(backend, clouds, call, (context) => own.run(args, context));
   }
   const catalogue = CATALOGUES.get(name);
@@ -135,7 +136,7 @@ export async function callAction(
 
   const own = (await definition.offering?.())?.actions[name];
   if (!own) throw new RefusedError('request', `"${name}" is a run, and has to be planned.`);
-  const call = { name, given, target: own.readsOnly ? noMachine(target) : target, ...options };
+  const call = { name, given, own, target: own.readsOnly ? noMachine(target) : target, ...options };
   return underLock(backend, clouds, call, async (context, lock) => {
     const current = own.readsOnly ? machine : await readAgain(lock, machine);
     const run = () => own.run(args, { ...context, machine: current });
@@ -235,16 +236,19 @@ async function outcomeOf(
   }
 }
 
+interface Call {
+  name: string;
+  given: CallArguments;
+  own: Pick<Callable<never>, 'givesSecret'>;
+  target: Target;
+  signal?: AbortSignal;
+}
+
 /** The events of one call share a `run`, under which nothing is stored. */
 async function underLock(
   backend: Backend,
   clouds: Clouds,
-  {
-    name,
-    given,
-    target,
-    signal,
-  }: { name: string; given: CallArguments; target: Target; signal?: AbortSignal },
+  { name, given, own, target, signal }: Call,
   work: (context: FunctionContext, lock: MachineLock) => Promise<unknown>,
 ): Promise<CallOutcome> {
   const { timeouts } = clouds;
@@ -263,7 +267,10 @@ async function underLock(
   });
 
   const { warnings } = report.progress;
-  if ('result' in outcome) return { result: outcome.result, warnings };
-  const message = [outcome.failure.message, ...left].join(' ');
+  const redactor = new Redactor(clouds.configuration);
+  if ('result' in outcome) {
+    return { result: own.givesSecret ? outcome.result : redactor.data(outcome.result), warnings };
+  }
+  const message = redactor.message([outcome.failure.message, ...left].join(' '));
   return { failure: { ...outcome.failure, message }, warnings };
 }

@@ -32,6 +32,7 @@ export async function withNewName<T>(renaming: Renaming, rename: () => Promise<T
   }
   // Two machines that were to swap their names would otherwise wait for each other's lock.
   await checkMayTake(renaming);
+  const key = minionKeyOf(renaming);
 
   const target = { ...lock.target, name: newName };
   const report = new MachineReport(lock.report.runId, { target }, untouched());
@@ -48,13 +49,25 @@ export async function withNewName<T>(renaming: Renaming, rename: () => Promise<T
       await checkMayTake(renaming);
 
       // Both names have the record during the change, so that no kill leaves the machine without it.
+      forget(successor.record);
       Object.assign(successor.record, record);
       await successor.save();
-      await passMinionKey(renaming, successor.key);
-      const result = await rename();
-      for (const field of Object.keys(record)) Reflect.deleteProperty(record, field);
-      record.leftovers = [];
+      await key?.pass(lock.key, successor.key);
+      const result = await rename().catch(async (error: unknown) => {
+        // After any other failure, the request may yet take effect.
+        if (!(error instanceof DriverError)) throw error;
+        if ((await driver.find(machine))?.name === machine.name) {
+          await key?.pass(successor.key, lock.key);
+          forget(successor.record);
+          await successor.save();
+        } else {
+          forget(record);
+        }
+        throw error;
+      });
+      forget(record);
 
+      if (key) lock.report.warn(`Its minion keeps the id ${key.id}.`);
       if (machine.mapId !== undefined) {
         lock.report.warn(
           `It has left the map ${machine.mapId}, which will make another ${machine.name} for as long as it ` +
@@ -64,6 +77,11 @@ export async function withNewName<T>(renaming: Renaming, rename: () => Promise<T
       return result;
     },
   );
+}
+
+function forget(record: MachineRecord): void {
+  for (const field of Object.keys(record)) Reflect.deleteProperty(record, field);
+  record.leftovers = [];
 }
 
 async function checkMayTake({ clouds, lock, machine, newName }: Renaming): Promise<void> {
@@ -81,14 +99,15 @@ async function checkMayTake({ clouds, lock, machine, newName }: Renaming): Promi
 }
 
 /** The minion keeps its id, since the machine itself has that. Only the note of its owner changes. */
-async function passMinionKey({ clouds, lock, machine }: Renaming, owner: string): Promise<void> {
+function minionKeyOf({ clouds, lock, machine }: Renaming) {
   const { minion } = machine;
-  if (minion === 'none') return;
+  if (minion === 'none') return undefined;
   const { minionKey } = lock.record;
   const pkiDir = minionKey?.pkiDir ?? clouds.configuration.main.deploy.pkiDir;
   const id = minion?.id ?? minionKey?.id;
   if (id === undefined) {
-    return lock.report.warn(`A minion on it keeps its id. "-d" will leave that minion's key.`);
+    lock.report.warn(`A minion on it keeps its id. "-d" will leave that minion's key.`);
+    return undefined;
   }
   if (minion?.master ?? minionKey?.master) {
     throw refusal(
@@ -98,10 +117,7 @@ async function passMinionKey({ clouds, lock, machine }: Renaming, owner: string)
   if (!pkiDir || !existsSync(pkiDir)) {
     throw refusal("Its minion key is noted under its name. Rename it on its master's host.");
   }
-  await passKey(
-    new PkiDir(pkiDir),
-    { id, owner: lock.key, fingerprint: minion?.fingerprint },
-    owner,
-  );
-  lock.report.warn(`Its minion keeps the id ${id}.`);
+  const pass = (owner: string, newOwner: string) =>
+    passKey(new PkiDir(pkiDir), { id, owner, fingerprint: minion?.fingerprint }, newOwner);
+  return { id, pass };
 }

@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { z } from 'zod';
 import type { Driver } from '../contract/driver.ts';
 import { DriverError } from '../contract/errors.ts';
-import type { Callable, FunctionContext } from '../contract/functions.ts';
+import type { ActionContext, Callable, FunctionContext } from '../contract/functions.ts';
 import type { DriverHost } from '../contract/host.ts';
 import { readArguments, readLiteral } from '../kit/arguments.ts';
 import { withoutReads } from './host.ts';
@@ -53,7 +53,7 @@ export async function checkCalls(trial: Trial, calls: SampleCall[]): Promise<voi
   const offering = await trial.offering();
   assert.ok(offering, 'calls is given, and the driver has no offering.');
   const hasAction = calls.some((call) => 'action' in call);
-  const machine = hasAction ? await trial.create() : { ...trial.ref, id: '' };
+  const machine = hasAction ? await trial.create() : undefined;
 
   for (const call of calls) {
     const name = 'action' in call ? call.action : call.function;
@@ -62,7 +62,8 @@ export async function checkCalls(trial: Trial, calls: SampleCall[]): Promise<voi
     const given = call.args ?? {};
     const args = readArguments(callable, given);
     const run = (write: FunctionContext['write'], host: DriverHost) => {
-      const lend = (driver: Driver) => ({ ...contextOf({ driver, given, write }), machine });
+      const lend = (driver: Driver) =>
+        ({ ...contextOf({ driver, given, write }), machine }) as ActionContext;
       return trial.ask(name, z.unknown(), (driver) => callable.run(args, lend(driver)), host);
     };
 

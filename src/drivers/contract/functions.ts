@@ -61,7 +61,8 @@ export interface FunctionContext<Account extends Driver = Driver> {
 }
 
 export interface ActionContext<Account extends Driver = Driver> extends FunctionContext<Account> {
-  machine: Pick<Machine, 'id' | 'incarnation' | 'name' | 'location'>;
+  /** On a cloud whose reads lag, this is truer than a new read. */
+  machine: Machine;
 }
 
 export interface Callable<Context> {
@@ -70,6 +71,8 @@ export interface Callable<Context> {
   takesOthers?: boolean;
   /** It changes nothing, so it does not wait for a run. */
   readsOnly?: boolean;
+  /** @internal Its result may be a secret that the caller has asked for, so nothing in it is hidden. */
+  givesSecret?: boolean;
   /** @internal An action that renames its machine gives the new name, which the engine then guards. */
   newNameIn?(args: Record<string, unknown>): string;
   /** Throws an ArgumentError for arguments that are sound alone and wrong together. */

@@ -54,8 +54,9 @@ export interface DriverHost {
   /**
    * A driver that has a `readLagMs` awaits this at the end of each write that changes a machine
    * which exists, with the reading that shows the change. No older reading then takes its place.
+   * With `fields`, the write has changed only those, and the reading may be stale in the others.
    */
-  saw?(machine: Machine): Promise<void>;
+  saw?(machine: Machine, fields?: (keyof Machine)[]): Promise<void>;
   /**
    * Lists the locations that the account's providers and profiles, and the command's machines,
    * name. It is only for providers that have a `region`.

@@ -108,16 +108,17 @@ export class Instances {
 
   /**
    * Reads until `isDone` accepts a reading, and tells the engine of that one. `what` describes it,
-   * as in "stopped". Rejects if the instance is terminated first.
+   * as in "stopped", and `fields` is as for `host.saw`. Rejects if the instance is terminated first.
    */
   async until(
     ref: InstanceRef,
     isDone: (instance: Instance) => boolean,
     what: string,
+    fields?: (keyof Machine)[],
   ): Promise<Instance> {
     const instance = await this.poll(ref, (one) => isDoomed(one) || isDone(one), what);
     if (isDoomed(instance)) throw gone(ref);
-    if (isMachine(instance)) await this.api.host.saw?.(this.machineOf(instance));
+    if (isMachine(instance)) await this.api.host.saw?.(this.machineOf(instance), fields);
     return instance;
   }
 
@@ -135,6 +136,7 @@ export class Instances {
     ref: InstanceRef & Partial<Pick<Machine, 'extra'>>,
     changes: TagChanges,
     write: Pick<Write, 'record' | 'repeated'>,
+    fields?: (keyof Machine)[],
   ): Promise<Instance> {
     await writeTags(this.api, ref.location, [ref.id], changes, write);
     const lagEndsAt = Date.now() + this.api.connection.readLagMs;
@@ -146,7 +148,7 @@ export class Instances {
       return hasChanges && startOf(instance) >= startedAt;
     };
     // Once the lag is over, other tags mean that somebody has changed them again.
-    return this.until(ref, (one) => isShown(one) || Date.now() > lagEndsAt, 'tagged');
+    return this.until(ref, (one) => isShown(one) || Date.now() > lagEndsAt, 'tagged', fields);
   }
 
   private readerOf({ id, location, name = id }: InstanceRef) {

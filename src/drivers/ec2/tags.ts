@@ -14,9 +14,10 @@ export async function writeTags(
   ids: string[],
   changes: TagChanges,
   write: Pick<Write, 'record' | 'repeated'>,
+  retryIf = isUnknownId,
 ): Promise<void> {
   const region = api.in(location);
-  const options = { retryIf: isUnknownId };
+  const options = { retryIf };
   const set = tagList(withTagChanges({}, changes));
   const removed = Object.keys(changes).flatMap((Key) => (changes[Key] === null ? { Key } : []));
   if (set.length > 0)

@@ -56,7 +56,9 @@ function guardHost(guard: Guard, host: DriverHost): DriverHost {
     ...guard.watchdog.watch(host),
     once: (key, load) => host.once(key, async () => plain(`host.once("${key}")`, await load())),
     saw:
-      host.saw && (async (one) => host.saw?.(guard.accept('host.saw', guard.answers.machine, one))),
+      host.saw &&
+      (async (one, fields) =>
+        host.saw?.(guard.accept('host.saw', guard.answers.machine, one), fields)),
     records: records && {
       ...records,
       put: async (name, value) => records.put(name, plain('host.records.put', value)),

@@ -30,6 +30,8 @@ export async function guardOffering(
     return {
       takesOthers: callable.takesOthers,
       readsOnly: callable.readsOnly,
+      // Only the package knows which of its results the caller is meant to see.
+      givesSecret: true,
       newNameIn: undefined,
       parameters: mapValues(callable.parameters, (one) => guardParameter(ofCalls, name, one)),
       check: (args, suggest) =>

@@ -159,7 +159,7 @@ export class Clouds {
       );
     }
     let opened: Driver | undefined;
-    const saw = async (machine: Machine) => opened && recordChange(opened, machine);
+    const saw: DriverHost['saw'] = async (...told) => opened && recordChange(opened, ...told);
     opened = await definition.open(provider, { ...this.hostFor({ account }), saw });
     if (opened.readLagMs) {
       const backend = this.options.backend ?? (await this.options.openBackend?.());

@@ -2,7 +2,7 @@ import type { Machine } from '../../drivers/contract/driver.ts';
 import { fieldsOf } from '../../plan/drift.ts';
 import { trackOf } from '../../plan/identity.ts';
 import type { Leftover, WayBack } from '../../store/records/ledger.ts';
-import { recordGone } from '../cloud/lag/driver.ts';
+import { recordIfGone } from '../cloud/lag/driver.ts';
 import { StepFailure } from '../machine/errors.ts';
 import { sweep } from '../machine/leftovers.ts';
 import type { MachineLock } from '../machine/lock.ts';
@@ -113,8 +113,9 @@ async function findExisting({ lock, order }: SpecContext): Promise<Machine | und
   );
   if (named || !known) return named;
   // A cloud that has lost touch with a new machine may still list it under an earlier one's name.
-  const machine = await locateMachine(lock, [known.location], known.id);
-  if (!machine) await recordGone(lock.driver, lock.target.name, known.id);
+  const { location, id: incarnation } = known;
+  const machine = await locateMachine(lock, [location], incarnation);
+  if (!machine) await recordIfGone(lock.driver, { name: lock.target.name, location, incarnation });
   return machine;
 }
 

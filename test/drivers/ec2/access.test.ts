@@ -118,6 +118,7 @@ describe('the shipped policy', () => {
         await f('import_keypair', { keyname: 'other', file: `${directory}/key.pub` });
         await f('show_keypair', { keyname: 'one' });
         await f('delete_keypair', { keyname: 'one' });
+        await f('get_tags', { resource_id: 'vol-1' });
         const beyond = neededBy(cloud).filter((action) => !ofMachines.includes(action));
         expect(beyond).toEqual(allowedBy('Functions'));
       },

@@ -1,8 +1,10 @@
 // Loaded now, since the virtual clock does not wait for an import.
 import '../../../src/drivers/ec2/functions/offering.ts';
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { callAction, callFunction } from '../../../src/app/functions/functions.ts';
+import { shortFingerprint } from '../../../src/ssh/minion-keys.ts';
 import { scratchDirectory } from '../../support/scratch.ts';
 import { lagOf, REGION, sleep, withFleet, ZONE } from './support.ts';
 
@@ -65,6 +67,52 @@ test('tags are set and deleted, but neither the name nor a mark', () =>
     await expect(f('set_tags', { team: 'web' })).rejects.toThrow('resource_id');
     await expect(f('set_tags', { resource_id: 'vol-1', a: 'b' })).rejects.toThrow('vol-1');
   }));
+
+test('a mistyped id is not awaited for the whole lag', () =>
+  withCalls(
+    {},
+    async ({ f }) => {
+      const call = f('set_tags', { resource_id: 'vol-0123456789abcdef0', a: 'b' });
+      await expect(Promise.race([call, sleep(60_000)])).rejects.toThrow('does not exist');
+    },
+    {},
+  ));
+
+test('a new machine can be asked about, and its tags give no secret away', () =>
+  withCalls(
+    { web1: { userdata: 'echo secret', tag: { api_token: 'swordfish' } } },
+    async ({ a, f, instance }) => {
+      expect(await a('show_term_protect', 'web1')).toBe('false');
+      const { id, tags } = instance('web1');
+      const shown = [await a('get_tags', 'web1'), await f('get_tags', { instance_id: id })];
+      for (const text of shown.map((one) => JSON.stringify(one))) {
+        expect(text).toContain('web1');
+        expect(text).not.toContain('swordfish');
+        expect(text).not.toContain(tags['cloudctl-userdata']);
+      }
+    },
+    { lag: { newIdMs: 30_000 } },
+  ));
+
+test('an action records its own change, and not the stale rest of the reading that shows it', () =>
+  withCalls(
+    WEB,
+    async ({ a, f, cloud, find, instance }) => {
+      const { id } = instance('web1');
+      await a('keepvol_on_destroy', 'web1');
+      await a('stop', 'web1');
+      cloud.configure({ lag: { stateMs: 60_000 } });
+      const [root] = await a('show_delvol_on_destroy', 'web1');
+      expect(root.deleteOnTermination).toBe('false');
+
+      await f('set_tags', { instance_id: id, one: '1' });
+      await a('set_tags', 'web1', { two: '2' });
+      await sleep(70_000);
+      const { machine } = await find('web1');
+      expect(machine).toMatchObject({ state: 'stopped', labels: { one: '1', two: '2' } });
+    },
+    {},
+  ));
 
 test('protection and monitoring are switched, and the console is read', () =>
   withCalls(WEB, async ({ a, instance }) => {
@@ -204,3 +252,32 @@ test('a renamed machine keeps its volumes, leaves its map, and takes no name tha
     expect(Object.fromEntries(owners)).toEqual({ old: id, web1: instance('web1').id });
   });
 });
+
+test('a rename that is refused leaves the minion key with the old name, and nothing to prune', () =>
+  withCalls(
+    WEB,
+    async ({ a, act, cloud, instance, world }) => {
+      const key = '-----BEGIN PUBLIC KEY-----\nAAAA\n-----END PUBLIC KEY-----\n';
+      const pkiDir = scratchDirectory({ 'minions/web1': key });
+      world.configuration.main.deploy.pkiDir = pkiDir;
+      const Tag = [
+        { Key: 'cloudctl-minion', Value: 'web1' },
+        { Key: 'cloudctl-minion-key', Value: shortFingerprint(key) },
+      ];
+      act('CreateTags', { ResourceId: [instance('web1').id], Tag });
+      const owner = () => readFileSync(join(pkiDir, 'cloudctl-owners/web1'), 'utf8');
+      const rename = () => a('rename', 'web1', { newname: 'old' });
+      // The virtual clock would otherwise race ahead while the key's files are being written.
+      setInterval(() => {}, 1);
+
+      for (const method of ['DeleteTags', 'CreateTags']) {
+        cloud.configure({ faults: [{ method, code: 'UnauthorizedOperation' }] });
+        await expect(rename()).rejects.toThrow('UnauthorizedOperation');
+        expect(instance('old')).toBeUndefined();
+        expect(owner()).toMatch(/web1\n/);
+      }
+      expect(await rename()).toBe(true);
+      expect(owner()).toMatch(/old\n/);
+    },
+    {},
+  ));

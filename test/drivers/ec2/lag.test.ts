@@ -89,6 +89,21 @@ test('a twin from another store is reported, and destroyed by its id', () =>
     options,
   ));
 
+test('a machine that somebody renames is not taken for deleted, and so gets no twin', () =>
+  withFleet(
+    { web: {} },
+    async ({ apply, act, instance, writeMap }) => {
+      await apply();
+      await sleep(LAG_MS);
+      act('CreateTags', { ResourceId: [instance('web').id], Tag: [{ Key: 'Name', Value: 'old' }] });
+      await sleep(LAG_MS);
+      expect(outcomesOf(await apply())).toEqual(['created']);
+      writeMap({ web: {}, old: {} });
+      expect(outcomesOf(await apply())).toEqual(['existing', 'existing']);
+    },
+    options,
+  ));
+
 test.each(SEEDS)(
   'a new machine whose replacement fails is put back, and then stays (seed %i)',
   (seed) =>

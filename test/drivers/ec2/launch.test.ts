@@ -67,6 +67,16 @@ describe('a launch', () => {
       expect(await driver.check(specOf({ subnetname: 'twice', ...IN_ZONES }), ZONE)).toEqual([]);
     }));
 
+  test('waits for a new instance profile, and then for its role', () =>
+    inAccount(async ({ cloud, provision }) => {
+      const faults = [
+        'Value (web) for parameter iamInstanceProfile.name is invalid.',
+        'IAM Instance Profile "web" has no associated IAM Roles',
+      ].map((message) => ({ method: 'RunInstances', code: 'InvalidParameterValue', message }));
+      cloud.configure({ faults });
+      expect((await provision({ iam_profile: 'web' })).machine.state).toBe('running');
+    }));
+
   test('is resent unchanged by another process, though a newer image has come out', () =>
     inAccount(
       async ({ driver, open, seed, callsOf, cloud }) => {

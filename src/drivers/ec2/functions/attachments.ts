@@ -173,6 +173,6 @@ export const attachmentActions = {
     parameters: CHOICE,
     readsOnly: true,
     run: async (args, { driver, machine }) =>
-      chosenOf(await driver.instances.fresh(machine), args).map(showFate),
+      chosenOf(await driver.instances.of(machine), args).map(showFate),
   }),
 };

@@ -7,10 +7,11 @@ import { filtersOf } from '../api/filters.ts';
 import type { RegionApi } from '../api/region.ts';
 import type { Filter, ResourceType, TagSpecification } from '../api/sdk.ts';
 import type { Ec2Driver } from '../driver.ts';
+import { unlessMissing } from '../probe.ts';
 import { MARKS, tagList, type Tags } from '../marks.ts';
 
 /** An id that a person has typed is more often wrong than new, so it is not awaited for the whole lag. */
-const TYPED_ID_MS = 15_000;
+export const TYPED_ID_MS = 15_000;
 
 /** `region` is the provider's for a function, and the machine's for an action. */
 export type OnProvider = FunctionContext<Ec2Driver> & { region: RegionApi };
@@ -18,7 +19,7 @@ export type OnMachine = ActionContext<Ec2Driver> & { region: RegionApi };
 
 interface Declaration<Of extends FunctionParameters, Context> extends Pick<
   Callable<never>,
-  'readsOnly' | 'takesOthers'
+  'readsOnly' | 'takesOthers' | 'givesSecret'
 > {
   parameters: Of;
   check?(args: Arguments<Of>): void;
@@ -61,6 +62,10 @@ export async function named<T>(
   if (found !== undefined) return found;
   throw new DriverError('not-found', `EC2 shows no ${what} in ${region.name}.`, { definite: true });
 }
+
+/** Makes a read about the machine, whose id EC2 may not know yet if it is new. */
+export const aboutMachine = <T>({ region, machine }: OnMachine, read: () => Promise<T>) =>
+  region.until(machine.id, () => read().catch(unlessMissing), region.readLagMs);
 
 /** Does what `context.write` does, and resolves to the result of the attempt that succeeded. */
 export async function written<T>(

@@ -45,6 +45,7 @@ const pairNamed = ({ region }: OnProvider, name: string) =>
 export const keyPairFunctions = {
   create_keypair: define({
     parameters: KEY_NAME,
+    givesSecret: true,
     run: ({ keyname: KeyName }, context) =>
       written(context, async (write) => {
         const { region } = context;

@@ -2,10 +2,22 @@ import { ArgumentError } from '../../contract/functions.ts';
 import { listOf, matching, optional } from '../../kit/parameters.ts';
 import { filtersOf } from '../api/filters.ts';
 import type { RegionApi } from '../api/region.ts';
+import type { Instance, TagDescription } from '../api/sdk.ts';
+import type { InstanceRef } from '../instances.ts';
+import { refOf } from '../machine.ts';
 import { NAME_TAG, RESERVED_TAG_PREFIX, type TagChanges } from '../marks.ts';
+import { RECORDS } from '../record.ts';
+import { isUnknownId, writeTags } from '../tags.ts';
 import { wireShape } from '../wire-shape.ts';
-import { define, defineAction, idOf, named, type OnProvider } from './calls.ts';
-import { writeTags } from '../tags.ts';
+import {
+  define,
+  defineAction,
+  idOf,
+  named,
+  TYPED_ID_MS,
+  written,
+  type OnProvider,
+} from './calls.ts';
 
 const RESOURCE = {
   resource_id: optional(matching('an id, such as vol-0a1b2c3d', /^[a-z-]+-[\da-z]+$/)),
@@ -40,27 +52,38 @@ const isInstance = (id: string): boolean => id.startsWith('i-');
 const tagsOn = (region: RegionApi, id: string) =>
   region.list('DescribeTags', { Filters: filtersOf({ 'resource-id': id }) });
 
-const showTags = async (region: RegionApi, id: string) =>
-  (await tagsOn(region, id)).map((tag) => wireShape(tag, {}));
+/** Whoever had the digest of an instance's user data could test guesses at that. */
+const show = (tags: TagDescription[]) =>
+  tags.filter(({ Key }) => Key !== RECORDS.userData).map((tag) => wireShape(tag, {}));
+
+const showOfInstance = ({ InstanceId: ResourceId, Tags = [] }: Instance) =>
+  show(Tags.map((tag) => ({ ResourceId, ResourceType: 'instance', ...tag })));
 
 /** Resolves to all the resource's tags, from a read that shows the changes. */
 async function change(context: OnProvider, id: string, changes: TagChanges) {
   const { driver, region } = context;
-  await context.write(async (write) => {
-    if (isInstance(id)) {
-      await named(region, `instance ${id}`, () => driver.instances.read(region.name, id));
-      await driver.instances.setTags({ id, location: region.name }, changes, write);
-    } else {
-      await writeTags(driver.api, region.name, [id], changes, write);
-    }
-  });
+  if (isInstance(id)) {
+    const instance = await named(region, `instance ${id}`, () =>
+      driver.instances.read(region.name, id),
+    );
+    return changeOfInstance(context, refOf(instance), changes);
+  }
+  const dueAt = Date.now() + TYPED_ID_MS;
+  const retryIf = (error: unknown) => isUnknownId(error) && Date.now() < dueAt;
+  await context.write((write) => writeTags(driver.api, region.name, [id], changes, write, retryIf));
   context.leave('The tags have been changed.');
   return region.until(`the tags of ${id}`, async () => {
     const tags = await tagsOn(region, id);
     const valueOf = (key: string) => tags.find(({ Key }) => Key === key)?.Value ?? null;
-    const isShown = Object.entries(changes).every(([key, value]) => valueOf(key) === value);
-    return isShown && tags.map((tag) => wireShape(tag, {}));
+    return Object.entries(changes).every(([key, value]) => valueOf(key) === value) && show(tags);
   });
+}
+
+async function changeOfInstance(context: OnProvider, ref: InstanceRef, changes: TagChanges) {
+  const tagged = await written(context, (write) =>
+    context.driver.instances.setTags(ref, changes, write, ['labels', 'extra']),
+  );
+  return showOfInstance(tagged);
 }
 
 function tagsAmong({ resource_id: _one, instance_id: _other, ...tags }: Resource): TagChanges {
@@ -75,7 +98,7 @@ export const tagFunctions = {
     parameters: RESOURCE,
     readsOnly: true,
     check: resourceOf,
-    run: (args, { region }) => showTags(region, resourceOf(args)),
+    run: async (args, { region }) => show(await tagsOn(region, resourceOf(args))),
   }),
   set_tags: define({
     parameters: RESOURCE,
@@ -94,7 +117,7 @@ export const tagActions = {
   get_tags: defineAction({
     parameters: {},
     readsOnly: true,
-    run: (_args, { region, machine }) => showTags(region, machine.id),
+    run: async (_args, { driver, machine }) => showOfInstance(await driver.instances.of(machine)),
   }),
   set_tags: defineAction({
     parameters: {},
@@ -105,11 +128,11 @@ export const tagActions = {
       }
       checkChangeable(Object.keys(args), true);
     },
-    run: (args, context) => change(context, context.machine.id, args),
+    run: (args, context) => changeOfInstance(context, context.machine, args),
   }),
   del_tags: defineAction({
     parameters: { tags: KEYS },
     check: ({ tags }) => checkChangeable(tags, true),
-    run: ({ tags }, context) => change(context, context.machine.id, removalOf(tags)),
+    run: ({ tags }, context) => changeOfInstance(context, context.machine, removalOf(tags)),
   }),
 };

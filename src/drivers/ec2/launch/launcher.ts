@@ -25,7 +25,7 @@ import { resolve, type Resolution } from './resolve.ts';
 
 /** A request that EC2 has not seen this long after it was sent is taken never to arrive. */
 export const LATE_ARRIVAL_MS = 15_000;
-/** EC2 learns of a new instance profile only some seconds after IAM has made it. */
+/** EC2 learns of a new instance profile, and of its role, only some seconds after IAM has them. */
 const PROFILE_LAG_MS = 20_000;
 /** After such a failure the write stays open, and goes on with its instance. */
 const MAY_PASS: FailureKind[] = ['transient', 'throttled', 'credential'];
@@ -113,7 +113,7 @@ export class Launcher {
     let profileDueAt: number | undefined;
     const retryIf = (error: DriverError) =>
       hasCode(error, 'InvalidParameterValue') &&
-      /iamInstanceProfile/i.test(error.message) &&
+      /iam ?instance ?profile/i.test(error.message) &&
       Date.now() < (profileDueAt ??= Date.now() + PROFILE_LAG_MS);
     try {
       const reply = await region.write('RunInstances', input, { ...write, record }, { retryIf });

@@ -2,7 +2,7 @@
  * Gives the engine fresh reads of a cloud whose own reads lag. Each write is recorded in the store,
  * and for the length of the lag that record outranks a read which lacks the write.
  */
-import type { Driver, Machine, WriteTarget } from '../../../drivers/contract/driver.ts';
+import type { Driver, Machine, MachineRef, WriteTarget } from '../../../drivers/contract/driver.ts';
 import type { Resource, ResourceDriver } from '../../../drivers/contract/resources.ts';
 import type { Kept, WayBackDriver } from '../../../drivers/contract/way-back.ts';
 import { incarnationOf } from '../../../plan/identity.ts';
@@ -28,8 +28,16 @@ const corrections = new WeakMap<Driver, Correction>();
 export const plainDriverOf = (driver: Driver): Driver => corrections.get(driver)?.plain ?? driver;
 
 /** Does what `host.saw` promises. */
-export async function recordChange(driver: Driver, machine: Machine): Promise<void> {
-  await corrections.get(driver)?.machines.saw(machine);
+export async function recordChange(
+  driver: Driver,
+  machine: Machine,
+  fields?: (keyof Machine)[],
+): Promise<void> {
+  const { machines } = corrections.get(driver) ?? {};
+  if (!machines || !fields) return machines?.saw(machine);
+  // The other fields stay as a corrected read shows them.
+  if (!machines.sightings.get(incarnationOf(machine))) await driver.find(machine);
+  await machines.changing(machine, { fields }, () => machines.saw(machine));
 }
 
 /** Records what a request has made, when its sender did not hear of that. */
@@ -49,9 +57,17 @@ export async function recordRemoved(
   else await resources?.applied(target.resource, request);
 }
 
-/** Records that somebody else has deleted a machine, so that no stale read passes for its successor's twin. */
-export async function recordGone(driver: Driver, name: string, id: string): Promise<void> {
-  await corrections.get(driver)?.machines.gone(name, id);
+/**
+ * Records that somebody else has deleted a machine which a read lacks, so that no stale read passes for
+ * its successor's twin. A driver that can tell is asked, since the machine may only have been renamed.
+ */
+export async function recordIfGone(
+  driver: Driver,
+  ref: MachineRef & { incarnation: string },
+): Promise<void> {
+  const { plain, machines } = corrections.get(driver) ?? {};
+  if (plain?.isGone) await driver.isGone?.(ref);
+  else await machines?.gone(ref.name, ref.incarnation);
 }
 
 export function withFreshReads(

@@ -173,7 +173,8 @@ function* failuresHaveCauses({ scenario, runs }) {
       const diedLate = faultRates.lateFailure > 0 && /as it started/.test(failure.message);
       const required = run.machines.find((other) => other.id === settings.requires?.[0]);
       const hasCause = {
-        'no-capacity': isShort || faultRates.lateFailure > 0,
+        // A failure has the kind of the last zone's, and an earlier zone may have met the quota.
+        'no-capacity': isShort || faultRates.lateFailure > 0 || (hasQuota && zones.some(isFull)),
         'not-found': settings.size === MISSING_SIZE,
         conflict: theirs.address === 'held',
         quota: hasQuota,

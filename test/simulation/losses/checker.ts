@@ -228,9 +228,11 @@ function* nothingLeaks({ machines, disks, addresses }, memory, kit) {
       !known.hasServed &&
       machines.some((machine) => machine.name === known.machine) &&
       wasAskedFor(known.machine, (settings, { update }) => update && volumeFor(settings, known));
+    // So does its auto-delete, on a cloud that sets that in a call of its own.
+    const awaitsAutoDelete = kit.attachesInTwoCalls && known.isOfKilledUpdate && user;
     // After an hour nothing proves that a killed create's disk never served, so it is kept.
     const isUnproven = !known.hasServed && known.isOfKilledRun && memory.hasWaitedLong;
-    if (known.mayStay || awaitsUpdate || isUnproven) continue;
+    if (known.mayStay || awaitsUpdate || awaitsAutoDelete || isUnproven) continue;
     if (!user) yield `a disk leaked: ${name}`;
     else if (!goesWithMachine) yield `a disk was left without its auto-delete: ${name}`;
   }

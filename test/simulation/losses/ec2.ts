@@ -146,6 +146,7 @@ const kit = {
 
   isShort: (shortage, { zone, traits }) =>
     [zone, `${zone}/${traits.size}`].some((one) => Object.values(shortage).flat().includes(one)),
+  attachesInTwoCalls: true,
   buildOf,
   traitsOf: ({ size, labels, external_ip, role }) =>
     traitsFrom({ size, labels, address: external_ip, role }),

@@ -104,7 +104,12 @@ export function noteResults(memory, record) {
 
   for (const disk of after.disks.filter(({ id }) => !memory.disks.has(id))) {
     const isOfKilledRun = record.ending === 'killed' && !disk.user;
-    memory.disks.set(disk.id, { ...describeNewDisk(memory, step, disk), isOfKilledRun });
+    const isAdded = before.machines.some(({ id }) =>
+      withId(after.machines, id)?.disks.includes(disk.id),
+    );
+    const isOfKilledUpdate = record.ending === 'killed' && step.command.update && isAdded;
+    const origin = { isOfKilledRun, isOfKilledUpdate };
+    memory.disks.set(disk.id, { ...describeNewDisk(memory, step, disk), ...origin });
   }
   if (step.takeover?.afterMs >= HOUR_MS) memory.hasWaitedLong = true;
   for (const id of after.machines.flatMap(({ hasRun, disks }) => (hasRun ? disks : []))) {

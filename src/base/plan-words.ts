@@ -8,6 +8,7 @@ const NOUNS = {
   local_ssd: 'local SSD',
   snapshot: 'snapshot',
   address: 'address',
+  interface: 'network interface',
   minion_key: 'minion key',
   backup_job: 'place in backup job',
   replication_job: 'replication job',

@@ -110,6 +110,7 @@ export interface Part {
     | 'local_ssd'
     | 'snapshot'
     | 'address'
+    | 'interface'
     | 'minion_key'
     | 'backup_job'
     | 'replication_job'

@@ -26,6 +26,8 @@ export type AddressNeed = {
   /** The family is absent for IPv4. An IPv6 `ip` is in its shortest form, in lower case. */
   family?: 'ipv6';
   region: string;
+  /** The machine is to be given this interface, which may therefore be among the address's users. */
+  interfaceId?: string;
 } & (
   | { name: string; ip?: undefined; id?: undefined }
   | { ip: string; name?: undefined; id?: undefined }

@@ -8,6 +8,7 @@ export const PART_KINDS = [
   'local_ssd',
   'snapshot',
   'address',
+  'interface',
   'minion_key',
   'backup_job',
   'replication_job',
@@ -33,6 +34,8 @@ export type PartName = Pick<Part, 'kind' | 'name'>;
 export interface AttachedPart extends Part {
   /** This is true if the cloud deletes the part when the machine is deleted. */
   goesWithMachine: boolean;
+  /** These addresses of the machine share the part's fate, so a plan does not list them apart. */
+  ips?: string[];
 }
 
 /** What a create would do with parts that exist already. */

@@ -1,6 +1,7 @@
 import { hexDigestOf } from '../../base/digest.ts';
 import type { MachineRef, Write, WriteOutcome } from '../contract/driver.ts';
 import { DriverError, isFailure } from '../contract/errors.ts';
+import { claimLasting } from './addresses/claims.ts';
 import type { Ec2Api } from './api/ec2-api.ts';
 import { hasCode } from './api/failures.ts';
 import type { Instance } from './api/sdk.ts';
@@ -101,6 +102,10 @@ export async function destroy(
   if (!id || !instance) return;
 
   const checkpoint: DestroyCheckpoint = { instanceId: id, state: 'terminated' };
+  if (!isDoomed(instance)) {
+    const record = () => write.record(checkpoint);
+    await claimLasting(api.in(location), instance, { ...write, record });
+  }
   await terminate(api, instances, instance, write, checkpoint);
   // The name changes last. A running machine under another name would be made again by the next run.
   if (api.connection.renameOnDestroy) {

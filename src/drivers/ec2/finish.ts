@@ -2,14 +2,9 @@
 import type { MachineSpec } from '../../config/model/spec.ts';
 import type { Write } from '../contract/driver.ts';
 import type { Resource } from '../contract/resources.ts';
-import { PRIMARY, publicIpAt } from './addresses/addresses.ts';
+import { PRIMARY, privateIpAt, publicIpAt } from './addresses/addresses.ts';
 import type { Instance } from './api/sdk.ts';
-import {
-  areInterfacesFinished,
-  finishInterfaces,
-  interfacesNeedFinishing,
-  interfacesOf,
-} from './interfaces.ts';
+import { finishInterfaces, interfacesNeedFinishing, interfacesOf } from './interfaces.ts';
 import { isChanging, refOf } from './machine.ts';
 import { MARKS, tagsOf } from './marks.ts';
 import { unlessMissing } from './probe.ts';
@@ -57,11 +52,8 @@ export async function finish(
   for (const { address, place } of placed) {
     await resources.addresses.associate(ref.location, instance, address, place, write);
   }
-  await finishInterfaces(api, settings, instance, write);
-  // A kept interface comes without the ephemeral address that a new one would have.
-  if (interfacesOf(settings)[0]?.hasEphemeralIp && !addresses[0] && !instance.PublicIpAddress) {
-    await resources.addresses.setEphemeral(ref.location, instance, true, write);
-  }
+  const hasInterfaces = await finishInterfaces(resources, spec, instance, write);
+  await settlePublicIp(resources, settings, instance, write);
   const volumes = volumesWithImage(settings, image ?? (await imageOf(resources, spec, instance)));
   await resources.volumes.converge(spec.name, instance, volumes, write, { isLaunch: true });
 
@@ -72,7 +64,7 @@ export async function finish(
     volumes.every(
       ({ device, isKept }) => attachedTo(shown).find(isAt(device))?.isKept === isKept,
     ) &&
-    areInterfacesFinished(settings, shown);
+    hasInterfaces(shown);
   const lagEndsAt = Date.now() + api.connection.readLagMs;
   const isDone = (shown: Instance) => {
     const tags = tagsOf(shown);
@@ -80,6 +72,25 @@ export async function finish(
     return isWhole(shown) || Date.now() > lagEndsAt;
   };
   return instances.until(ref, isDone, 'finished');
+}
+
+/** An interface that exists comes with the Elastic IP that it last had, and with no ephemeral address. */
+async function settlePublicIp(
+  { addresses }: Ec2Resources,
+  settings: Ec2Settings,
+  instance: Instance,
+  write: Write,
+) {
+  const { location } = refOf(instance);
+  const { externalIp, addressTargets } = settings;
+  const refusesElastic = externalIp === 'none' || externalIp === 'ephemeral';
+  const wantsEphemeral = interfacesOf(settings)[0]?.hasEphemeralIp && addressTargets.length === 0;
+  const owner = privateIpAt(instance, PRIMARY)?.Association?.IpOwnerId;
+  const mustVacate = refusesElastic && owner !== undefined && owner !== 'amazon';
+  if (mustVacate || (wantsEphemeral && !instance.PublicIpAddress)) {
+    await addresses.setEphemeral(location, instance, wantsEphemeral === true, write);
+  }
+  if (mustVacate) await addresses.vacate(location, instance, PRIMARY, write);
 }
 
 /** Of an image that is gone by now, only the root device is known. */

@@ -12,8 +12,9 @@ import type {
   NetworkInterface,
 } from './api/sdk.ts';
 import { holderOf, rivalsOf } from './holders.ts';
+import type { Lookups } from './lookups.ts';
 import { zoneOf } from './machine.ts';
-import { MARKS, NAME_TAG, tagsOf } from './marks.ts';
+import { MARKS, NAME_TAG, tagsOf, type Tags } from './marks.ts';
 import { isMissing } from './probe.ts';
 import type { Ec2Settings, InterfaceSettings, Placement } from './settings.ts';
 import { writeTags } from './tags.ts';
@@ -27,13 +28,29 @@ export interface InterfaceIds {
 }
 
 /** An earlier machine of the name has left this interface, as its files asked. */
-export interface KeptInterface extends Required<InterfaceIds> {
+export interface KeptInterface {
   id: string;
+  subnetId: string;
   deviceIndex: number;
   zone: string;
 }
 
-const deviceOf = (deviceIndex: number): string => `eth${deviceIndex}`;
+export const deviceOf = (deviceIndex: number): string => `eth${deviceIndex}`;
+
+/** The files ask for an interface that outlives the machine, and that the next of its name gets. */
+export const isKept = ({ id, deleteOnTermination }: InterfaceSettings): boolean =>
+  !id && !deleteOnTermination;
+
+export const keptMark = (machine: string, deviceIndex: number): Tags => ({
+  [MARKS.machine]: machine,
+  [MARKS.device]: deviceOf(deviceIndex),
+});
+
+/** The primary address comes first. */
+export function privateIpsOf(nic: InstanceNetworkInterface | NetworkInterface): string[] {
+  const all = [nic, ...(nic.PrivateIpAddresses ?? [])];
+  return [...new Set(all.flatMap(({ PrivateIpAddress }) => PrivateIpAddress ?? []))];
+}
 
 export const interfaceAt = (instance: Instance, deviceIndex: number) =>
   instance.NetworkInterfaces?.find(({ Attachment }) => Attachment?.DeviceIndex === deviceIndex);
@@ -73,9 +90,7 @@ export function networkInterfaces(
     const { deviceIndex: DeviceIndex, privateIps } = wanted;
     const { subnetId = ids[0]?.subnetId, groupIds = [] } = ids[index] ?? {};
     const suits = (one: KeptInterface) =>
-      one.deviceIndex === DeviceIndex &&
-      one.subnetId === (subnetId ?? one.subnetId) &&
-      (groupIds.length === 0 || one.groupIds.toSorted().join() === groupIds.toSorted().join());
+      one.deviceIndex === DeviceIndex && one.subnetId === (subnetId ?? one.subnetId);
     const NetworkInterfaceId = wanted.id ?? kept.find(suits)?.id;
     if (NetworkInterfaceId) return { DeviceIndex, NetworkInterfaceId };
 
@@ -96,8 +111,7 @@ export function networkInterfaces(
 
 export function interfacesNeedFinishing(settings: Ec2Settings): boolean {
   return interfacesOf(settings).some(
-    ({ id, deleteOnTermination, sourceDestCheck, name }) =>
-      (!id && !deleteOnTermination) || sourceDestCheck !== undefined || name !== undefined,
+    (one) => isKept(one) || one.sourceDestCheck !== undefined || one.name !== undefined,
   );
 }
 
@@ -124,22 +138,21 @@ async function rivalsAt(region: RegionApi, { name }: Spec, { Attachment }: Netwo
 }
 
 export async function keptInterfaces(region: RegionApi, spec: Spec): Promise<KeptInterface[]> {
-  const lasting = interfacesOf(spec.settings).filter((one) => !one.id && !one.deleteOnTermination);
+  const lasting = interfacesOf(spec.settings).filter(isKept);
   if (lasting.length === 0) return [];
   const left = await region.interfaces.where(`tag:${MARKS.machine}`, spec.name);
 
   const kept = left.map(async (nic): Promise<KeptInterface[]> => {
-    const ips = (nic.PrivateIpAddresses ?? []).map(({ PrivateIpAddress }) => PrivateIpAddress);
+    const ips = privateIpsOf(nic);
     const wanted = lasting.find(
       ({ deviceIndex, privateIps }) =>
         deviceOf(deviceIndex) === tagsOf({ Tags: nic.TagSet })[MARKS.device] &&
         privateIps.every((ip) => ips.includes(ip)),
     );
     if (!wanted || !(await isFree(region, nic))) return [];
-    const { NetworkInterfaceId: id = '', SubnetId: subnetId = '', Groups = [] } = nic;
-    const groupIds = Groups.flatMap(({ GroupId }) => GroupId ?? []);
+    const { NetworkInterfaceId: id = '', SubnetId: subnetId = '' } = nic;
     const zone = nic.AvailabilityZone ?? '';
-    return [{ id, deviceIndex: wanted.deviceIndex, zone, subnetId, groupIds }];
+    return [{ id, deviceIndex: wanted.deviceIndex, zone, subnetId }];
   });
   return (await Promise.all(kept)).flat().toSorted((one, other) => (one.id < other.id ? -1 : 1));
 }
@@ -150,49 +163,58 @@ async function isFree(region: RegionApi, { Attachment }: NetworkInterface): Prom
   return (await holderOf(region, Attachment.InstanceId)).isGone;
 }
 
-/** Sets what a launch cannot: an interface's own tags, its source check, and whether it outlives the machine. */
+/**
+ * Sets what a launch cannot: an interface's own tags, its source check, whether it outlives the
+ * machine, and the groups of a kept one. Resolves to a test of whether a reading shows all that.
+ */
 export async function finishInterfaces(
-  api: Ec2Api,
-  settings: Ec2Settings,
+  { api, lookups }: { api: Ec2Api; lookups: Lookups },
+  spec: Spec,
   instance: Instance,
   write: Write,
-): Promise<void> {
+): Promise<(shown: Instance) => boolean> {
   const region = api.in(zoneOf(instance));
-  for (const wanted of interfacesOf(settings)) {
-    const { deviceIndex, id, name, deleteOnTermination } = wanted;
+  const changesAt = new Map<number, (nic: InstanceNetworkInterface) => unknown[]>();
+  for (const wanted of interfacesOf(spec.settings)) {
+    const { deviceIndex, name, securityGroups } = wanted;
     const nic = interfaceAt(instance, deviceIndex);
     if (!nic?.NetworkInterfaceId) continue;
 
     const tags = {
       ...(name !== undefined && { [NAME_TAG]: name }),
-      ...(!id && !deleteOnTermination && { [MARKS.device]: deviceOf(deviceIndex) }),
+      ...(isKept(wanted) && keptMark(spec.name, deviceIndex)),
     };
     await writeTags(api, region.name, [nic.NetworkInterfaceId], tags, write);
-    for (const change of changesOf(nic, wanted)) {
+    const groups = isKept(wanted) ? securityGroups : [];
+    const groupIds = await lookups.groupIds(region.name, nic.VpcId, groups);
+    for (const change of changesOf(nic, wanted, groupIds)) {
       await region.write('ModifyNetworkInterfaceAttribute', change, write, { retryIf: isMissing });
     }
+    changesAt.set(deviceIndex, (shown) => changesOf(shown, wanted, groupIds));
   }
+  return (shown) =>
+    [...changesAt].every(([deviceIndex, changes]) => {
+      const nic = interfaceAt(shown, deviceIndex);
+      return !nic || changes(nic).length === 0;
+    });
 }
 
-export function areInterfacesFinished(settings: Ec2Settings, instance: Instance): boolean {
-  return interfacesOf(settings).every((wanted) => {
-    const nic = interfaceAt(instance, wanted.deviceIndex);
-    return !nic || changesOf(nic, wanted).length === 0;
-  });
-}
-
-/** EC2 changes one attribute in a call. */
+/** EC2 changes one attribute in a call. With no `groupIds`, the groups stay as they are. */
 function changesOf(
-  { NetworkInterfaceId, Attachment = {}, SourceDestCheck }: InstanceNetworkInterface,
+  { NetworkInterfaceId, Attachment = {}, SourceDestCheck, Groups = [] }: InstanceNetworkInterface,
   { deleteOnTermination: DeleteOnTermination, sourceDestCheck: Value }: InterfaceSettings,
+  groupIds: string[],
 ): ModifyNetworkInterfaceAttributeRequest[] {
   const { AttachmentId } = Attachment;
-  return [
-    ...(Attachment.DeleteOnTermination === DeleteOnTermination
-      ? []
-      : [{ NetworkInterfaceId, Attachment: { AttachmentId, DeleteOnTermination } }]),
-    ...(Value === undefined || Value === SourceDestCheck
-      ? []
-      : [{ NetworkInterfaceId, SourceDestCheck: { Value } }]),
+  const hasGroups =
+    Groups.length === groupIds.length &&
+    Groups.every(({ GroupId = '' }) => groupIds.includes(GroupId));
+  const changes = [
+    groupIds.length > 0 && !hasGroups && { Groups: groupIds },
+    Attachment.DeleteOnTermination !== DeleteOnTermination && {
+      Attachment: { AttachmentId, DeleteOnTermination },
+    },
+    Value !== undefined && Value !== SourceDestCheck && { SourceDestCheck: { Value } },
   ];
+  return changes.flatMap((change) => (change ? { NetworkInterfaceId, ...change } : []));
 }

@@ -1,8 +1,11 @@
 /** What an instance is made of, as far as an operator could lose it. */
 import type { Machine } from '../contract/driver.ts';
 import type { AttachedPart } from '../contract/parts.ts';
+import type { InstanceNetworkInterface } from './api/sdk.ts';
 import { instanceStoreOf } from './instance-store.ts';
+import { deviceOf, privateIpsOf } from './interfaces.ts';
 import { shownBy } from './machine.ts';
+import { outlivesInstance } from './record.ts';
 import type { Ec2Settings } from './settings.ts';
 import { attachedTo, isAt, wantedVolumes, type Attached } from './volumes/wanted.ts';
 
@@ -19,7 +22,23 @@ export function partsOf(machine: Machine): AttachedPart[] {
       return { kind, name: id, id, note: device, goesWithMachine: !isKept };
     });
   const stores = instanceStoreOf(machine).map((part) => ({ ...part, goesWithMachine: true }));
-  return [...volumes, ...stores];
+  return [...volumes, ...stores, ...interfacePartsOf(machine)];
+}
+
+/** The first interface is not worth a word if it came and goes with a machine of cloudctl's. */
+function interfacePartsOf(machine: Machine): AttachedPart[] {
+  const instance = shownBy(machine);
+  const indexOf = ({ Attachment }: InstanceNetworkInterface) => Attachment?.DeviceIndex ?? 0;
+  return (instance.NetworkInterfaces ?? [])
+    .toSorted((one, other) => indexOf(one) - indexOf(other))
+    .flatMap((nic): AttachedPart[] => {
+      const { NetworkInterfaceId: id = '' } = nic;
+      const goesWithMachine = !outlivesInstance(instance, nic);
+      if (goesWithMachine && machine.managed && indexOf(nic) === 0) return [];
+      const ips = goesWithMachine ? [] : privateIpsOf(nic);
+      const note = [deviceOf(indexOf(nic)), ...ips].join(', ');
+      return [{ kind: 'interface', name: id, id, note, goesWithMachine, ips }];
+    });
 }
 
 /** A half-made machine has only the new volumes of its launch at risk, and those are meant to go with it. */

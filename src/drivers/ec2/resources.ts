@@ -4,7 +4,14 @@ import type { Resource, ResourceDriver, ResourceRef, Volume } from '../contract/
 import { findByName, resourceOf, toResource } from './addresses/address.ts';
 import { Addresses } from './addresses/addresses.ts';
 import { allocate, outcomeOfAllocation, release } from './addresses/allocation.ts';
-import { findHold, isHold, listHolds, makeHold, releaseHold } from './addresses/holds.ts';
+import {
+  findHold,
+  isHold,
+  listHolds,
+  listKeptInterfaces,
+  makeHold,
+  releaseHold,
+} from './addresses/holds.ts';
 import type { Ec2Api } from './api/ec2-api.ts';
 import { filtersOf } from './api/filters.ts';
 import type { RegionApi } from './api/region.ts';
@@ -71,9 +78,10 @@ export class Ec2Resources implements ResourceDriver<Ec2Settings> {
 
   async list(kinds: ResourceRef['kind'][]) {
     const { items, unreachable } = await acrossRegions(this.api, async (region, isNamed) => {
-      const [addresses, holds, volumes] = await Promise.all([
+      const [addresses, holds, interfaces, volumes] = await Promise.all([
         kinds.includes('address') ? region.list('DescribeAddresses', {}) : [],
         kinds.includes('address') ? listHolds(region) : [],
+        kinds.includes('address') ? listKeptInterfaces(region) : [],
         kinds.includes('disk') ? listVolumes(region, isNamed) : [],
       ]);
       const shown = addresses.filter((one) => isNamed || MARKS.managed in tagsOf(one));
@@ -81,7 +89,7 @@ export class Ec2Resources implements ResourceDriver<Ec2Settings> {
         ...shown.map((address) => toResource(region, address, addresses)),
         ...volumes.filter((one) => !isDeleted(one)).map((volume) => fromVolume(region, volume)),
       ]);
-      return [...resources, ...holds];
+      return [...resources, ...holds, ...interfaces];
     });
     return { resources: items, unreachable };
   }

@@ -81,7 +81,8 @@ function describeObstacle(
   givers: string[],
 ): string | undefined {
   if (!address) return need.name === undefined ? describeUnreserved(need) : undefined;
-  const holders = otherHolders(address, found?.name).filter((name) => !givers.includes(name));
+  const entitled = [...givers, need.interfaceId];
+  const holders = otherHolders(address, found?.name).filter((name) => !entitled.includes(name));
   if (holders.length > 0) return `The address ${address.name} is held by ${holders.join(', ')}.`;
   return describeMismatch(address, need);
 }

@@ -116,7 +116,12 @@ async function partsOf(action: Change, driver: Driver): Promise<AttachedPart[]> 
       return addressParts(found, []).map((part) => ({ ...part, note: 'unless it is reserved' }));
     }),
   ]);
-  return [{ ...machinePart(found), goesWithMachine: true }, ...attached, ...addresses];
+  const covered = attached.flatMap(({ ips = [] }) => ips);
+  return [
+    { ...machinePart(found), goesWithMachine: true },
+    ...attached.map(({ ips: _, ...part }) => part),
+    ...addresses.filter(({ name }) => !covered.includes(name)),
+  ];
 }
 
 /** If the driver does not list parts, only a boot disk that outlives its machine is known. */

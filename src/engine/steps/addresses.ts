@@ -8,6 +8,7 @@ import {
   describeUnreserved,
   findAddress,
   meetsNeed,
+  otherHolders,
 } from '../../drivers/kit/addresses.ts';
 import {
   isLeftover,
@@ -65,7 +66,10 @@ export async function obtainAddresses(context: SpecContext): Promise<Resource[]>
   for (const { need, ref } of wanted) lookups.push(await lookUpAddress(lock, need, ref));
 
   const addresses: Resource[] = [];
-  for (const lookup of lookups) addresses.push(await obtain(context, lookup));
+  for (const lookup of lookups) {
+    const address = await obtain(context, lookup);
+    addresses.push({ ...address, users: otherHolders(address, lookup.need.interfaceId) });
+  }
   return addresses;
 }
 

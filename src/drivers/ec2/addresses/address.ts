@@ -4,7 +4,7 @@ import type { Resource } from '../../contract/resources.ts';
 import type { RegionApi } from '../api/region.ts';
 import type { Address } from '../api/sdk.ts';
 import { holderOf, type Holder } from '../holders.ts';
-import { isDoomed } from '../machine.ts';
+import { isDoomed, nameOf } from '../machine.ts';
 import { markOfResource, NAME_TAG, tagsOf } from '../marks.ts';
 import { claimOn } from './claims.ts';
 
@@ -13,7 +13,7 @@ const nameTagOf = (address: Address): string | undefined => tagsOf(address)[NAME
 /**
  * Finds who holds the address: an instance, or the interface of a NAT gateway, of a load balancer or
  * of nothing. A machine that is gone leaves its address on an interface that outlives it, and such
- * an association has lapsed only if cloudctl made it.
+ * an association has lapsed only if cloudctl has claimed it for that machine.
  */
 export async function holderOfAddress(
   region: RegionApi,
@@ -26,17 +26,17 @@ export async function holderOfAddress(
   if (!id) return instance;
 
   const claimed = claimOn(address);
-  let isGone = false;
+  const bare = { id, name: id, isGone: false, isSetAside: false };
   if (claimed?.interfaceId === id) {
     // EC2 lists a terminated instance for only about an hour.
     const claimant = await region.instances.byId(claimed.instanceId);
-    isGone = !claimant || isDoomed(claimant);
+    const isGone = !claimant || isDoomed(claimant) || instance?.id === claimed.instanceId;
+    // The read may be older than its end. The engine knows of that by the machine's name.
+    return isGone ? { ...bare, isGone } : { ...bare, name: nameOf(claimant) };
   }
-  if (instance && !isGone) {
-    const nic = await region.interfaces.byId(id);
-    isGone = !nic || nic.Attachment?.DeleteOnTermination === true;
-  }
-  return { id, name: id, isGone, isSetAside: false };
+  if (!instance) return bare;
+  const nic = await region.interfaces.byId(id);
+  return { ...bare, isGone: !nic || nic.Attachment?.DeleteOnTermination === true };
 }
 
 /** `named` has every address of the region that has its Name tag, and may have others. */

@@ -4,10 +4,11 @@
  */
 import { LATE_ARRIVAL_MS, type Write } from '../../contract/driver.ts';
 import type { RegionApi } from '../api/region.ts';
-import type { Address } from '../api/sdk.ts';
+import type { Address, Instance } from '../api/sdk.ts';
 import { holderOf } from '../holders.ts';
 import { MARKS, tagsOf } from '../marks.ts';
 import { isMissing, presentAddress, unlessMissing } from '../probe.ts';
+import { outlivesInstance } from '../record.ts';
 
 interface Claim {
   instanceId: string;
@@ -26,6 +27,26 @@ export async function claim(region: RegionApi, id: string, by: Omit<Claim, 'at'>
   const Value = [by.instanceId, by.interfaceId, new Date().toISOString()].join(' ');
   const tagging = { Resources: [id], Tags: [{ Key: MARKS.holder, Value }] };
   await region.write('CreateTags', tagging, write, { retryIf: isMissing });
+}
+
+/**
+ * An Elastic IP stays on an interface that outlives its instance. Whoever associated it, the claim
+ * then tells that it was the instance's, and so may be released or given to the next machine.
+ */
+export async function claimLasting(region: RegionApi, instance: Instance, write: Write) {
+  const { InstanceId: instanceId = '', NetworkInterfaces = [] } = instance;
+  for (const nic of NetworkInterfaces.filter((one) => outlivesInstance(instance, one))) {
+    const { NetworkInterfaceId: interfaceId = '' } = nic;
+    for (const address of await region.addresses.where('network-interface-id', interfaceId)) {
+      const { AllocationId: id = '' } = address;
+      if (claimOn(address)?.instanceId === instanceId) continue;
+      // A stale read must not have this overwrite the claim of an address that has moved on.
+      const present = await settledAddress(region, id, write);
+      if (present?.NetworkInterfaceId !== interfaceId) continue;
+      await claim(region, id, { instanceId, interfaceId }, write);
+      await presentAddress(region, id, write);
+    }
+  }
 }
 
 /** It leaves a claim that has been made since the address was read. */

@@ -1,17 +1,19 @@
 /**
  * Keeps a fixed private IP from the other machines of a run while its own waits for them. EC2
- * reserves no private address, so a bare interface holds it, and passes for an internal address.
+ * reserves no private address, so a bare interface holds it, and passes for an internal address. So
+ * does a kept interface, under its id, while no machine has it.
  */
 import { hexDigestOf } from '../../../base/digest.ts';
 import type { MachineSpec } from '../../../config/model/spec.ts';
 import type { Write } from '../../contract/driver.ts';
 import { DriverError } from '../../contract/errors.ts';
 import type { Resource } from '../../contract/resources.ts';
+import { filtersOf } from '../api/filters.ts';
 import type { RegionApi } from '../api/region.ts';
 import type { CreateNetworkInterfaceRequest, NetworkInterface } from '../api/sdk.ts';
 import { interfacesOf } from '../interfaces.ts';
 import type { Lookups } from '../lookups.ts';
-import { markOfResource, NAME_TAG, resourceTags, tagList, tagsOf } from '../marks.ts';
+import { markOfResource, MARKS, NAME_TAG, resourceTags, tagList, tagsOf } from '../marks.ts';
 import { isMissing, unlessMissing } from '../probe.ts';
 import type { Ec2Settings } from '../settings.ts';
 
@@ -19,7 +21,9 @@ type Spec = MachineSpec<Ec2Settings>;
 
 const PREFIX = 'cloudctl-hold-';
 
-export const isHold = (name: string): boolean => name.startsWith(PREFIX);
+const isInterfaceId = (name: string): boolean => /^eni-[\da-f]{8,17}$/.test(name);
+
+export const isHold = (name: string): boolean => name.startsWith(PREFIX) || isInterfaceId(name);
 
 const fixedInterfaceOf = ({ settings }: Spec) =>
   interfacesOf(settings, settings.placements[0]).find(({ privateIps }) => privateIps.length > 0);
@@ -30,7 +34,8 @@ export function holdFor(spec: Spec) {
 }
 
 export async function findHold(region: RegionApi, name: string): Promise<Resource | undefined> {
-  const [nic] = await region.interfaces.byName(name);
+  const { interfaces } = region;
+  const [nic] = isInterfaceId(name) ? [await interfaces.byId(name)] : await interfaces.byName(name);
   return nic && toHold(region, nic);
 }
 
@@ -38,6 +43,12 @@ export async function listHolds(region: RegionApi): Promise<Resource[]> {
   const Filters = [{ Name: `tag:${NAME_TAG}`, Values: [`${PREFIX}*`] }];
   const all = await region.list('DescribeNetworkInterfaces', { Filters });
   return all.map((nic) => toHold(region, nic));
+}
+
+export async function listKeptInterfaces(region: RegionApi): Promise<Resource[]> {
+  const Filters = filtersOf({ 'tag-key': MARKS.device });
+  const all = await region.list('DescribeNetworkInterfaces', { Filters });
+  return all.map((nic) => toHold(region, nic)).filter(({ users }) => users.length === 0);
 }
 
 /** The write's token makes a resend harmless, and EC2 refuses a second interface with the IP. */
@@ -71,12 +82,12 @@ function toHold({ name: scope }: RegionApi, nic: NetworkInterface): Resource {
   return {
     kind: 'address',
     scope,
-    name: tags[NAME_TAG] ?? id,
+    name: tags[NAME_TAG]?.startsWith(PREFIX) ? tags[NAME_TAG] : id,
     id,
     ready: true,
     ip,
     role: 'internal',
-    users: Attachment ? [Attachment.InstanceId ?? id] : [],
+    users: Attachment && Attachment.Status !== 'detached' ? [Attachment.InstanceId ?? id] : [],
     mark: markOfResource(tags),
   };
 }

@@ -1,4 +1,5 @@
 import type { Write } from '../../contract/driver.ts';
+import { interfaceAt, isKept, keptMark } from '../interfaces.ts';
 import { MARKS, NAME_TAG, ownershipTags, tagsOf, type TagChanges } from '../marks.ts';
 import { writeTags } from '../tags.ts';
 import { slotOf } from '../volumes/wanted.ts';
@@ -42,5 +43,19 @@ export async function nameAddresses(subject: Subject, write: Write): Promise<voi
     if (!isNameless || !name || !id || (await region.addresses.byName(name)).length > 0) continue;
     await writeTags(api, region.name, [id], { [NAME_TAG]: name }, write);
     await region.until(`the name of ${id}`, async () => (await region.addresses.byName(name))[0]);
+  }
+}
+
+/** Marks the interfaces that the files keep, so that a later machine of this name gets them again. */
+export async function markInterfaces(subject: Subject, write: Write): Promise<void> {
+  const { api, region, spec, instance } = subject;
+  for (const { deviceIndex } of spec.settings.interfaces.filter(isKept)) {
+    const id = interfaceAt(instance, deviceIndex)?.NetworkInterfaceId;
+    if (!id) continue;
+    await writeTags(api, region.name, [id], keptMark(spec.name, deviceIndex), write);
+    await region.until(`the marks of ${id}`, async () => {
+      const marked = await region.interfaces.where(`tag:${MARKS.machine}`, spec.name);
+      return marked.some(({ NetworkInterfaceId }) => NetworkInterfaceId === id);
+    });
   }
 }

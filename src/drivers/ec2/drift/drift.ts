@@ -12,7 +12,7 @@ import type { Ec2Settings } from '../settings.ts';
 import { writeTags } from '../tags.ts';
 import { wantedVolumes } from '../volumes/wanted.ts';
 import { checkAddresses } from './addresses.ts';
-import { marksOfAdoption, nameAddresses } from './adoption.ts';
+import { markInterfaces, marksOfAdoption, nameAddresses } from './adoption.ts';
 import { checkDestroyChoice, checkGroups, checkTags, groupings } from './annotations.ts';
 import { inService, presentOf, type Check, type DriverParts, type Subject } from './check.ts';
 import {
@@ -176,6 +176,7 @@ export class Ec2Drift implements DriftDriver<Ec2Settings> {
     const { api, instance, resources } = subject;
     checkUnclaimed(pairing, tagsOf(instance)[MARKS.map]);
     await nameAddresses(subject, write);
+    await markInterfaces(subject, write);
     await writeTags(
       api,
       zoneOf(instance),

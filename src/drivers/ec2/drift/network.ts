@@ -1,6 +1,6 @@
 /** Compares where an instance is, and its interfaces. */
 import type { InstanceNetworkInterface } from '../api/sdk.ts';
-import { interfaceAt } from '../interfaces.ts';
+import { interfaceAt, isKept, keptMark, privateIpsOf } from '../interfaces.ts';
 import { zoneOf } from '../machine.ts';
 import { MARKS, NAME_TAG, tagsOf } from '../marks.ts';
 import type { InterfaceSettings, Named } from '../settings.ts';
@@ -33,15 +33,6 @@ export async function checkPlacement(subject: Subject): Promise<Check[]> {
   const { id, name } = first.subnet ?? {};
   return check(id ? 'subnetid' : 'subnetname', id ?? name, instance.SubnetId, BY_REPLACEMENT);
 }
-
-/** The primary address comes first. */
-export const privateIpsOf = ({
-  PrivateIpAddress,
-  PrivateIpAddresses = [],
-}: InstanceNetworkInterface) =>
-  [...new Set([PrivateIpAddress, ...PrivateIpAddresses.map((one) => one.PrivateIpAddress)])].filter(
-    (ip) => ip !== undefined,
-  );
 
 /** An interface or a secondary address that others have added is no drift. */
 export async function checkInterfaces(subject: Subject): Promise<Check[]> {
@@ -134,12 +125,7 @@ async function checkAttributes(
     ...check('DeleteOnTermination', DeleteOnTermination, isDeleted, {
       remedy: 'in-place',
       async mend(mending) {
-        if (!wanted.id && !DeleteOnTermination) {
-          await tag(
-            { [MARKS.machine]: spec.name, [MARKS.device]: `eth${wanted.deviceIndex}` },
-            mending,
-          );
-        }
+        if (isKept(wanted)) await tag(keptMark(spec.name, wanted.deviceIndex), mending);
         await deletion.mend(mending);
       },
     }),

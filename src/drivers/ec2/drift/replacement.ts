@@ -1,13 +1,17 @@
 /** Says what a new machine in this one's place would mean, and why it must not be tried. */
 import type { Replacement } from '../../contract/drift.ts';
 import type { PartName } from '../../contract/parts.ts';
-import { interfaceAt, interfacesOf } from '../interfaces.ts';
+import { meetsNeed } from '../../kit/addresses.ts';
+import type { InstanceNetworkInterface } from '../api/sdk.ts';
+import { interfacesOf, privateIpsOf } from '../interfaces.ts';
 import { keptDisksAtRisk } from '../parts.ts';
+import type { Ec2Settings } from '../settings.ts';
 import { attachedTo, isAt, wantedVolumes } from '../volumes/wanted.ts';
+import { slotsOf } from './addresses.ts';
 import { othersTags } from './annotations.ts';
 import type { Check, Subject } from './check.ts';
 import { imposedDefaults } from './left-out.ts';
-import { privateIpsOf } from './network.ts';
+import { isSubnet } from './network.ts';
 import { outlivesInstance } from '../record.ts';
 import { fieldOfVolume } from './volumes.ts';
 
@@ -61,23 +65,55 @@ async function inheritedParts(subject: Subject): Promise<PartName[]> {
       kept.some((one) => (one.volumeId ? one.volumeId === had.volumeId : isAt(one.device)(had))),
   );
   const held = await resources.addresses.on(region.name, instance);
-  const isNeeded = ({ name, id, ip }: (typeof held)[number]) =>
-    spec.addresses.some((need) => [name, id, ip].includes(need.name ?? need.id ?? need.ip));
-  const privateIps = interfacesOf(settings).flatMap(
-    ({ id, deviceIndex, privateIps: fixed, deleteOnTermination }) => {
-      const nic = interfaceAt(instance, deviceIndex);
-      const isReused =
-        nic && !deleteOnTermination && (id ?? nic.NetworkInterfaceId) === nic.NetworkInterfaceId;
-      return isReused && id ? privateIpsOf(nic) : fixed;
-    },
+  const interfaces = await reusedInterfaces(subject);
+  const staying = interfaces.flatMap((nic) => ipsThatStayOn(nic, settings));
+  const needed = held.filter(
+    (one) => staying.includes(one.ip) || spec.addresses.some((need) => meetsNeed(one, need)),
   );
+  // Reads differ on the name of an address that adoption has just named.
+  const met = (await slotsOf(subject)).filter(({ isMet }) => isMet);
+  const parts = (kind: PartName['kind'], names: (string | undefined)[]) =>
+    names.flatMap((name) => (name ? { kind, name } : []));
   return [
-    ...volumes.map(({ volumeId: name }) => ({ kind: 'volume' as const, name })),
-    ...[...held.filter(isNeeded).map(({ name }) => name), ...privateIps].map((name) => ({
-      kind: 'address' as const,
-      name,
-    })),
+    ...parts(
+      'volume',
+      volumes.map(({ volumeId }) => volumeId),
+    ),
+    ...parts(
+      'interface',
+      interfaces.map(({ NetworkInterfaceId }) => NetworkInterfaceId),
+    ),
+    ...parts('address', [
+      ...needed.map(({ name }) => name),
+      ...met.flatMap(({ need, held: address }) => [need.name, address?.AllocationId]),
+      ...interfacesOf(settings).flatMap(({ privateIps }) => privateIps),
+    ]),
   ];
+}
+
+/** An Elastic IP stays on its interface, unless the files say what else is to be there. */
+function ipsThatStayOn(nic: InstanceNetworkInterface, settings: Ec2Settings) {
+  const index = nic.Attachment?.DeviceIndex;
+  const isDecided =
+    (index === 0 && settings.externalIp !== 'subnet') ||
+    settings.addressTargets.some(({ deviceIndex }) => deviceIndex === index);
+  return isDecided ? [] : (nic.PrivateIpAddresses ?? []).map((one) => one.Association?.PublicIp);
+}
+
+/** Lists the instance's interfaces that the files name, or keep in the subnet where they are. */
+async function reusedInterfaces(subject: Subject): Promise<InstanceNetworkInterface[]> {
+  const { settings, instance } = subject;
+  const all = interfacesOf(settings, settings.placements[0]);
+  const reused = (instance.NetworkInterfaces ?? []).map(async (nic) => {
+    if (!outlivesInstance(instance, nic)) return [];
+    if (all.some(({ id }) => id === nic.NetworkInterfaceId)) return [nic];
+    const wanted = all.find(({ deviceIndex }) => deviceIndex === nic.Attachment?.DeviceIndex);
+    if (!wanted || wanted.id || wanted.deleteOnTermination) return [];
+    const { subnet = all[0]?.subnet, privateIps } = wanted;
+    const isInSubnet = !subnet || (await isSubnet(subject, subnet, nic.SubnetId));
+    return isInSubnet && privateIps.every((ip) => privateIpsOf(nic).includes(ip)) ? [nic] : [];
+  });
+  return (await Promise.all(reused)).flat();
 }
 
 function ofVolumes({ settings, instance, instances }: Subject, differing: Check[]): string[] {

@@ -39,9 +39,13 @@ export function readAddresses(
   const labels = wanted.map(({ need }) => need.name ?? need.ip ?? need.id);
   const twice = labels.find((label, index) => labels.indexOf(label) < index);
   if (twice) keys.conflict(INTERFACES, `The address "${twice}" is asked for twice.`);
+  function withInterface({ need, target }: Wanted): AddressNeed {
+    const given = interfaces.find(({ settings }) => settings.deviceIndex === target.deviceIndex);
+    return given?.settings.id ? { ...need, interfaceId: given.settings.id } : need;
+  }
   return {
     externalIp: typeof external === 'object' ? 'static' : external,
-    addresses: wanted.map(({ need }) => need),
+    addresses: wanted.map(withInterface),
     addressTargets: wanted.map(({ target }) => target),
   };
 }

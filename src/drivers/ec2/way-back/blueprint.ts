@@ -3,7 +3,7 @@ import type { Input } from '../api/actions.ts';
 import type { Instance, InstanceNetworkInterfaceSpecification } from '../api/sdk.ts';
 import { hasEphemeralIp } from '../drift/addresses.ts';
 import { imageIdOf } from '../drift/compute.ts';
-import { privateIpsOf } from '../drift/network.ts';
+import { privateIpsOf } from '../interfaces.ts';
 import { nameOf, zoneOf } from '../machine.ts';
 import { MARKS, NAME_TAG, tagsOf, type Tags } from '../marks.ts';
 import { outlivesInstance } from '../record.ts';

@@ -100,8 +100,15 @@ async function addressAt({ api }: DriverParts, instance: Instance, ip: string) {
   return id ? { id, ip } : undefined;
 }
 
-export async function giveUpAddresses(parts: DriverParts, instance: Instance, write: Write) {
-  for (const { ip } of allHoldings(instance).addresses) {
+/** It leaves the addresses of the interfaces whose device indexes are in `spared`. */
+export async function giveUpAddresses(
+  parts: DriverParts,
+  instance: Instance,
+  write: Write,
+  spared: number[] = [],
+) {
+  for (const { ip, deviceIndex } of allHoldings(instance).addresses) {
+    if (spared.includes(deviceIndex)) continue;
     const address = await addressAt(parts, instance, ip);
     if (address)
       await parts.resources.addresses.disassociate(zoneOf(instance), instance, address, write);

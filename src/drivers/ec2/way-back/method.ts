@@ -6,10 +6,9 @@
 import type { Succession } from '../../contract/way-back.ts';
 import type { Subject } from '../drift/check.ts';
 import { imageIdOf, isInterrupted, isProtected } from '../drift/compute.ts';
-import { privateIpsOf } from '../drift/network.ts';
 import { outlivesInstance } from '../record.ts';
 import type { Outlook } from '../drift/replacement.ts';
-import { interfacesOf } from '../interfaces.ts';
+import { interfacesOf, privateIpsOf } from '../interfaces.ts';
 import { tagsOf } from '../marks.ts';
 import { whyNeverStopped } from '../power.ts';
 import type { Ec2Settings } from '../settings.ts';

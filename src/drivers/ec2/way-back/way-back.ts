@@ -12,16 +12,18 @@ import type {
   Succession,
   WayBackDriver,
 } from '../../contract/way-back.ts';
+import { claimLasting } from '../addresses/claims.ts';
 import type { Instance } from '../api/sdk.ts';
 import { terminate } from '../destroy.ts';
 import { inService, presentOf, type DriverParts, type Subject } from '../drift/check.ts';
 import type { Related } from '../drift/related.ts';
 import type { Outlook } from '../drift/replacement.ts';
 import type { InstanceRef } from '../instances.ts';
-import { isMachine, nameOf, refOf } from '../machine.ts';
+import { isMachine, nameOf, refOf, zoneOf } from '../machine.ts';
 import { MARKS, NAME_TAG, tagsOf, type TagChanges } from '../marks.ts';
 import { changePower } from '../power.ts';
 import { unlessMissing } from '../probe.ts';
+import { outlivesInstance } from '../record.ts';
 import type { Ec2Settings } from '../settings.ts';
 import { writeTags } from '../tags.ts';
 import { ROOT } from '../volumes/kept.ts';
@@ -170,7 +172,12 @@ export class Ec2WayBack implements WayBackDriver<Ec2Settings> {
       };
       await resources.volumes.tag(location, id, mark, write);
     }
-    await giveUpAddresses(this.parts, instance, write);
+    // As after a destroy, an interface that outlives the instance keeps its Elastic IPs.
+    const lasting = (instance.NetworkInterfaces ?? [])
+      .filter((nic) => outlivesInstance(instance, nic))
+      .map(({ Attachment }) => Attachment?.DeviceIndex ?? 0);
+    await giveUpAddresses(this.parts, instance, write, lasting);
+    await claimLasting(api.in(zoneOf(instance)), instance, write);
     await terminate(api, instances, instance, write);
   }
 

@@ -143,6 +143,7 @@ export function answersHiding(secrets: readonly string[]) {
   } satisfies EveryFieldOf<Replacement>);
   const attachedPart: z.ZodType<AttachedPart> = part.extend({
     goesWithMachine: z.boolean(),
+    ips: z.array(z.string()).optional(),
   } satisfies EveryFieldOf<Omit<AttachedPart, keyof Part>>);
   const reuse: z.ZodType<Reuse> = z.object({
     obstacle: text.optional(),

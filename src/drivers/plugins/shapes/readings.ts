@@ -28,8 +28,9 @@ export const MACHINE_READING = z
     locations: z.array(name).min(1),
     addresses: z.array(
       z.union([
-        z.object({ role, family, region: name, name }),
-        z.object({ role, family, region: name, ip: name }),
+        z.object({ role, family, region: name, interfaceId: name.optional(), name }),
+        z.object({ role, family, region: name, interfaceId: name.optional(), ip: name }),
+        z.object({ role, family, region: name, interfaceId: name.optional(), id: name }),
       ]),
     ),
     onDestroy: DESTROY_OPTIONS,

@@ -8,7 +8,8 @@ import type { Instance } from './api/sdk.ts';
 import { outlivesInstance } from './record.ts';
 import type { InstanceRef, Instances } from './instances.ts';
 import { isDoomed, isTerminated, refOf } from './machine.ts';
-import { NAME_TAG } from './marks.ts';
+import { MARKS, NAME_TAG, tagsOf } from './marks.ts';
+import { Prober } from './probe.ts';
 import { cancelSpotRequest } from './spot.ts';
 import { isUnknownId, writeTags } from './tags.ts';
 
@@ -88,6 +89,17 @@ export function nameAfterDestroy(name: string, id: string): string {
   return name.slice(0, LONGEST_TAG - ending.length) + ending;
 }
 
+/** A stale read may lack the marks of an adoption, and only those spare an interface that the files name. */
+async function withAdoption(prober: Prober, instance: Instance, write: Write): Promise<Instance> {
+  if (MARKS.managed in tagsOf(instance)) return instance;
+  try {
+    return { ...instance, Tags: (await prober.present(refOf(instance), write)).Tags };
+  } catch (error) {
+    if (!isFailure(error, 'not-found', 'denied')) throw error;
+    return instance;
+  }
+}
+
 export async function destroy(
   api: Ec2Api,
   instances: Instances,
@@ -98,13 +110,14 @@ export async function destroy(
   // By now the name may be that of a later machine.
   const begun = (write.checkpoint as DestroyCheckpoint | undefined)?.instanceId;
   const id = ref.incarnation ?? begun ?? (await instances.find(ref))?.id;
-  const instance = id === undefined ? undefined : await instances.known({ id, location });
+  let instance = id === undefined ? undefined : await instances.known({ id, location });
   if (!id || !instance) return;
 
   const checkpoint: DestroyCheckpoint = { instanceId: id, state: 'terminated' };
   if (!isDoomed(instance)) {
-    const record = () => write.record(checkpoint);
-    await claimLasting(api.in(location), instance, { ...write, record });
+    const preparing = { ...write, record: () => write.record(checkpoint) };
+    instance = await withAdoption(new Prober(api, instances), instance, preparing);
+    await claimLasting(api.in(location), instance, preparing);
   }
   await terminate(api, instances, instance, write, checkpoint);
   // The name changes last. A running machine under another name would be made again by the next run.

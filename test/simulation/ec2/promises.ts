@@ -157,14 +157,25 @@ function* machinesAreWhole({ scenario, cloud }) {
   }
 }
 
+/** Each unanswered allocation is waited out for a minute, so three in a row use up `retry_timeout`. */
+function hasRunOfLostAllocations(calls, addresses) {
+  const own = calls.filter(
+    ({ method, name }) => method === 'AllocateAddress' && addresses.includes(name),
+  );
+  const sends = groupBy(own, ({ parameters }) => JSON.stringify(parameters));
+  return [...sends.values()].some(
+    (same) => same.filter(({ code }) => code !== 'RequestLimitExceeded').length >= 3,
+  );
+}
+
 /** Passing faults, lag, crashes and other runs are no excuse. */
-function* failuresHaveCauses({ scenario, runs }) {
+function* failuresHaveCauses({ scenario, runs, calls }) {
   const { quotas, outOfStock, outOfStockLate, faultRates } = scenario.cloud;
   const hasQuota = Object.keys(quotas).length > 0;
   const isFull = (zone) => outOfStock.includes(zone) || outOfStockLate.includes(zone);
   for (const run of runs) {
     for (const { id, failure } of run.machines.filter((machine) => machine.failure)) {
-      const { settings, theirs } = scenario.machines.find(({ name }) => name === id);
+      const { settings, theirs, addresses } = scenario.machines.find(({ name }) => name === id);
       const zones = [settings, ...(settings.fallback_locations ?? [])].map(
         (one) => one.availability_zone,
       );
@@ -178,6 +189,7 @@ function* failuresHaveCauses({ scenario, runs }) {
         'not-found': settings.size === MISSING_SIZE,
         conflict: theirs.address === 'held',
         quota: hasQuota,
+        'outcome-unknown': hasRunOfLostAllocations(calls, addresses),
         dependency: required?.failure || required?.status === 'cancelled',
       }[failure.kind];
       if (!hasCause && !diedLate) {

@@ -4,7 +4,7 @@ import { suggest } from '../base/suggest.ts';
 import type { Configuration } from '../config/configuration.ts';
 import type { Provider } from '../config/model/spec.ts';
 import { driversOf } from '../drivers/plugins/load.ts';
-import { describeSkipped } from '../plan/targets.ts';
+import { describeSkipped, type SkippedProvider } from '../plan/targets.ts';
 import type { NodeView } from './api/run.ts';
 
 /** An owner is a provider as the public shapes name it. */
@@ -59,8 +59,9 @@ export function describeConfigured(configuration: Configuration) {
   return { providers: configuration.providers.map(ownerOf), profiles };
 }
 
-export function skippedListing(owner: Owner): ProviderListing {
-  const problems = [describeSkipped(owner)];
+export function skippedListing(skipped: SkippedProvider): ProviderListing {
+  const owner = { provider: skipped.provider, driver: skipped.driver };
+  const problems = [describeSkipped(skipped)];
   return { ...owner, account: owner.driver, isSkipped: true, machines: [], problems };
 }
 

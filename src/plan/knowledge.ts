@@ -7,6 +7,8 @@ export interface AccountListing {
   machines: Map<string, Machine[]>;
   /** This says why a name that is missing from `machines` may exist all the same. */
   problem?: string;
+  /** The listing failed, but cloudctl has never used that cloud, and the run does not need it. */
+  isUntried?: boolean;
 }
 
 /** What the cloud and the store say before a plan is made. */

@@ -10,6 +10,8 @@ export interface ProviderName {
   driver: string;
 }
 
+export type SkippedProvider = ProviderName & { hasErrors?: boolean };
+
 /** These are the fields of a machine by which a word can pick it. */
 export type Findable = Pick<Machine, 'id' | 'name' | 'location' | 'incarnation'>;
 
@@ -62,10 +64,12 @@ export function isAmong(names: string[]): (machine: Findable) => boolean {
   return ({ name, id }) => wanted.has(name) || wanted.has(id);
 }
 
-/** The providers whose driver is missing. They may have any machine. */
-export function skippedProviders({ unusableProviders }: Configuration): ProviderName[] {
-  return unusableProviders.flatMap(({ alias, driver, reason }) =>
-    reason === 'unknown-driver' && driver !== undefined ? { provider: alias, driver } : [],
+/** These providers are passed over without an error. They may have any machine. */
+export function skippedProviders({ unusableProviders }: Configuration): SkippedProvider[] {
+  return unusableProviders.flatMap(({ alias, driver, reason, isForeign }) =>
+    (reason === 'unknown-driver' || isForeign) && driver !== undefined
+      ? { provider: alias, driver, ...(reason === 'invalid' && { hasErrors: true }) }
+      : [],
   );
 }
 
@@ -74,8 +78,8 @@ export function unseenProviders({ unusableProviders }: Configuration): string[] 
   return unusableProviders.flatMap(({ alias, isForeign }) => (isForeign ? [] : alias));
 }
 
-export const describeSkipped = ({ provider, driver }: ProviderName): string =>
-  `Provider "${provider}" cannot be asked: cloudctl has no driver "${driver}".`;
+export const describeSkipped = ({ provider, driver, hasErrors }: SkippedProvider): string =>
+  `Provider "${provider}" cannot be asked: ${hasErrors ? 'its entry has errors' : `cloudctl has no driver "${driver}"`}.`;
 
 export class MachineFinder<One extends Candidate<Findable>> {
   private readonly byNameOrId = new Map<string, One[]>();

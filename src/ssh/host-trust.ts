@@ -1,4 +1,5 @@
 import { createHash, createHmac } from 'node:crypto';
+import { appendFile } from 'node:fs/promises';
 import type { ServerHostKeyAlgorithm } from 'ssh2';
 import { DeployError } from './error.ts';
 import { readIfPresent } from './files.ts';
@@ -71,7 +72,7 @@ export interface KnownKeys {
 
 /** What an OpenSSH known_hosts file says of one host. Certificate authorities are passed over. */
 async function readKnownHosts(file: string, host: string, port: number): Promise<KnownKeys> {
-  const name = (port === 22 ? host : `[${host}]:${port}`).toLowerCase();
+  const name = nameOf(host, port);
   const known: KnownKeys = { trusted: [], revoked: [] };
   for (const line of ((await readIfPresent(file)) ?? '').split('\n')) {
     const fields = line.trim().split(/\s+/);
@@ -83,6 +84,23 @@ async function readKnownHosts(file: string, host: string, port: number): Promise
   }
   return known;
 }
+
+/** Appends those of the host's keys that the file lacks. */
+export async function addKnownHosts(
+  file: string,
+  { host, port }: { host: string; port: number },
+  keys: readonly string[],
+): Promise<void> {
+  const { trusted, revoked } = await readKnownHosts(file, host, port);
+  const lines = keys
+    .filter((key) => ![...trusted, ...revoked].includes(key))
+    .map((key) => `${nameOf(host, port)} ${key}\n`);
+  // salt-cloud leaves its last line without an end.
+  if (lines.length > 0) await appendFile(file, `\n${lines.join('')}`);
+}
+
+const nameOf = (host: string, port: number): string =>
+  (port === 22 ? host : `[${host}]:${port}`).toLowerCase();
 
 function names(hosts: string, name: string): boolean {
   if (hosts.startsWith('|1|')) {

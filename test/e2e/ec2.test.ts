@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { startEmulator } from '../../src/emulator/server.ts';
@@ -23,6 +24,7 @@ test("deploys to an EC2 machine, which every front end shows in salt-cloud's sha
     ssh_port: sshd.port,
     ssh_username: ['nobody-here', sshd.username],
     private_key: sshd.keyFile,
+    known_hosts_file: join(sshd.directory, 'learnt'),
     sudo: false,
     tmp_dir: join(sshd.directory, 'upload'),
     ready: { ssh: 'true' },
@@ -78,6 +80,11 @@ test("deploys to an EC2 machine, which every front end shows in salt-cloud's sha
     deployed: true,
     'Attached Volumes': [expect.stringContaining(id)],
   });
+  expect(readFileSync(node.known_hosts_file, 'utf8')).toContain(
+    `[${sshd.host}]:${sshd.port} ${sshd.otherHostKey.split(' ', 2).join(' ').trim()}\n`,
+  );
+  const elsewhere = await site.run(['-d', 'web1', '-y', '-L', 'us-west-2']);
+  expect(elsewhere.stderr).toContain('-L chooses only where machines are created');
   const inventory = (await site.run(['inventory', '-m', 'map.yml', '--list'])).json();
   expect(inventory.web.hosts).toEqual(['web1']);
   expect(JSON.stringify(inventory._meta.hostvars.web1.ansible_user)).toContain(sshd.username);

@@ -30,8 +30,27 @@ export async function main(args: string[]): Promise<number> {
 
   const { readInvocation } = await import('./invocation.ts');
   const invocation = await readInvocation(flags, names);
+  if (run?.action !== 'create' && !(run && flags.map)) await refuseIdleRegion(invocation);
   if (typeof mode === 'function') return mode(invocation).catch(explainRefusal);
   return (await import('./modes/run.ts')).apply(invocation, { ...fields, ...mode });
+}
+
+/** In salt-cloud, -L points any command at a region. To ignore it would act on another one. */
+async function refuseIdleRegion({ flags: { location }, configuration }: Invocation) {
+  if (location === undefined) return;
+  const { driversOf } = await import('../../drivers/plugins/load.ts');
+  const regional = driversOf(configuration).flatMap(({ dialect }) =>
+    dialect.mainFile?.supplies('location', location) ? dialect.driver : [],
+  );
+  if (
+    configuration.providers.every(
+      ({ driver, region }) => !regional.includes(driver) || region === location,
+    )
+  )
+    return;
+  throw badInput(
+    `-L chooses only where machines are created. Remove it, and use a provider whose "location" is ${location}.`,
+  );
 }
 
 async function withSaltfile(typed: SaltFlags, args: string[]): Promise<SaltFlags> {

@@ -2,7 +2,7 @@ import type { Dialect } from '../model/dialect.ts';
 import { BALANCERS_KEY, COMMON_MACHINE_KEYS, POSTED_KEYS, STRUCTURE_KEYS } from './names.ts';
 import type { Report } from '../model/report.ts';
 import { keyAdviser } from './hints.ts';
-import { mapping, toPlain, type Mapping, type Node } from '../yaml/tree.ts';
+import { filterKeys, mapping, toPlain, type Mapping, type Node } from '../yaml/tree.ts';
 
 export type EntryKind = 'provider' | 'profile' | 'map entry';
 
@@ -20,10 +20,16 @@ export class KeySchema {
   private readonly generalKeys: ReadonlySet<string>;
   private readonly postedKeys: ReadonlySet<string>;
   private readonly advise: (key: string) => string;
+  readonly isReadByTemplate: (key: string, entry: Mapping) => boolean;
 
   /** `eventKeys` are the user's own keys, which `filter_events` copies into events. */
-  constructor(dialect: Dialect, eventKeys: readonly string[]) {
+  constructor(
+    dialect: Dialect,
+    eventKeys: readonly string[],
+    isReadByTemplate: KeySchema['isReadByTemplate'] = () => false,
+  ) {
     this.dialect = dialect;
+    this.isReadByTemplate = isReadByTemplate;
     this.accountKeys = new Set(dialect.providerKeys);
     const generalKeys = [...COMMON_MACHINE_KEYS, ...eventKeys];
     this.machineKeys = new Set([
@@ -61,10 +67,23 @@ export class KeySchema {
   takesFromMain(key: string, what: 'account' | 'machine', value?: Node): boolean {
     const { ignoresMainFile, mainFile } = this.dialect;
     if (mainFile?.supplies(key, value && toPlain(value)) === false) return false;
-    if (mainFile?.beatsProvider.includes(key)) return true;
+    if (mainFile?.wins.includes(key)) return true;
     if (what === 'account')
       return !ignoresMainFile && this.isAccountKey(key) && !this.isMachineKey(key);
     return this.isMachineKey(key) && (!ignoresMainFile || this.generalKeys.has(key));
+  }
+
+  /** Returns the settings without those for which the main file has the last word. */
+  unlessOutranked(settings: Mapping, main: Mapping, report: Report): Mapping {
+    return filterKeys(settings, (key, node) => {
+      const winner = this.dialect.mainFile?.wins.includes(key) && main.entries.get(key);
+      if (!winner || !this.takesFromMain(key, 'machine', winner)) return true;
+      if (toPlain(winner) !== toPlain(node)) {
+        const detail = `As in salt-cloud, "${key}" of the main file wins over this one. To let this one count, move that to the providers.`;
+        report.warn(node.at, 'Key has no effect', detail);
+      }
+      return false;
+    });
   }
 
   mayBePosted(key: string): boolean {
@@ -98,7 +117,7 @@ export class KeySchema {
           'Key has no effect',
           `"${key}" has no effect in a ${kind}. Remove it.`,
         );
-      } else if (!STRUCTURE_KEYS.includes(key)) {
+      } else if (!STRUCTURE_KEYS.includes(key) && !this.isReadByTemplate(key, entry)) {
         report.warn(
           node.at,
           'Unknown key',

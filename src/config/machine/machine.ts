@@ -70,7 +70,12 @@ export function readMachine(
   const reader = new RecordReader(record, directory, { isMigrated });
   const { dialect } = resolved.schema;
   const render = (key: string, source: string) =>
-    renderSetting(definitions, { reader, record, profile, entry: input.entry }, key, source);
+    renderSetting(
+      definitions,
+      { reader, record, profile, entry: input.entry, isPosted },
+      key,
+      source,
+    );
   const reading = dialect.readMachine(reader, { name, profile, connection, isPosted, render });
   const requires = distinct(reader.names('requires'));
   const groups = distinct(reader.names('groups'));
@@ -102,7 +107,12 @@ export function readMachine(
   const lifecycle = readLifecycle(source);
 
   const hostVars = readHostVars(reader, secrets);
-  const found = findInRecord(record, dialect.referenceKeys);
+  const inPlace = Object.entries(
+    (reading && dialect.textsOf?.(reader, reading.settings)) ?? {},
+  ).map(([key, text]) => [key, scalar(text, record.entries.get(key)?.at ?? at)] as const);
+  const asSent =
+    inPlace.length > 0 ? mapping(new Map([...record.entries, ...inPlace]), at) : record;
+  const found = findInRecord(asSent, dialect.referenceKeys);
 
   const findings = reader.findings(secrets);
   findings.push(...refuseMastersKeys(definitions.sources, resolved.schema, record));

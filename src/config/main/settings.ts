@@ -112,7 +112,7 @@ export function warnOfUnknownMainKeys(
   for (const [key, node] of main.entries) {
     const isSdbStore = childOf(node, 'driver') !== undefined;
     if (MAIN_KEYS.includes(key) || isSdbStore || dottedProviderOf(key)) continue;
-    if (isDriverKey(key)) continue;
+    if (isDriverKey(key) || schemas.some((one) => one.isReadByTemplate(key, main))) continue;
     report.warn(
       node.at,
       'Unknown key',

@@ -58,9 +58,9 @@ export function audit(
   report.include(definitions.diagnostics);
 
   const usesProviders = uses !== 'main';
-  for (const { diagnostics, isTemplate, pluginFault } of definitions.providers) {
+  for (const { diagnostics, isTemplate, pluginFault, isForeign } of definitions.providers) {
     // A plugin may be missing on one host only, which still serves the other providers.
-    const inUse = pluginFault ? uses === 'everything' : usesProviders;
+    const inUse = pluginFault || isForeign ? uses === 'everything' : usesProviders;
     if (!isTemplate) report.include(diagnostics, { inUse });
   }
   reportBrokenFiles(providers, usesProviders ? 'all' : [], report);

@@ -76,7 +76,9 @@ export class SpecBuilder {
     const overrides = isPosted
       ? screenPosted(wanted.overrides, resolved, this.report)
       : wanted.overrides;
-    const own = resolved.schema.machineSettings(overrides, 'map entry', this.report);
+    const { schema } = resolved;
+    const written = schema.machineSettings(overrides, 'map entry', this.report);
+    const own = schema.unlessOutranked(written, this.definitions.sources.main.root, this.report);
     const { name, at } = wanted;
     const machine = readMachine(this.definitions, resolved, {
       name,

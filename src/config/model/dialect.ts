@@ -103,9 +103,15 @@ export interface Dialect<Connection = unknown, Settings = unknown> {
   mainFile?: {
     /** Without a value, it tells whether the main file could supply the key. */
     supplies(key: string, value?: unknown): boolean;
-    /** For these keys the main file wins over a provider. */
-    beatsProvider: readonly string[];
+    /** For these keys the main file wins over a provider, a profile and a map. */
+    wins: readonly string[];
   };
+  /** @internal Version 0.1.0 skipped this driver's providers. See `Provider.wasSkipped`. */
+  wasSkipped?: boolean;
+  /** @internal Returns the texts that the settings hold in place of keys' values, references and all. */
+  textsOf?(reader: SettingsReader, settings: Settings): Record<string, string>;
+  /** @internal Returns the text that an entry gives for `render`. */
+  templateIn?(reader: SettingsReader): string | undefined;
   /** @internal Returns the other paths under which a machine's `extra` shows a key of the files. */
   pathsInCloud?(path: string[]): string[][];
   /** @internal Returns the texts of the settings that are secrets, whatever they hold. */

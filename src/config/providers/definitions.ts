@@ -6,6 +6,7 @@ import { warnOfForeignProviders } from './foreign.ts';
 import { resolveInheritance, type ResolvedEntry } from './inheritance.ts';
 import { FREE_TEXT_KEYS, RESERVED_ENTRY_NAMES } from '../keys/names.ts';
 import { readProviders, type ProviderEntry } from './providers.ts';
+import { templateKeysOf } from './template-keys.ts';
 import { Report } from '../model/report.ts';
 import type { Sources } from '../files/sources.ts';
 import { suggester } from '../../base/suggest.ts';
@@ -34,7 +35,7 @@ export interface Definitions extends LoadedSources {
   diagnostics: Diagnostic[];
 }
 
-/** Touches no file. `report` holds what was found while reading the sources. */
+/** Touches no file but the templates. `report` holds what was found while reading the sources. */
 export function readDefinitions(
   loaded: LoadedSources,
   dialects: readonly Dialect[],
@@ -50,7 +51,9 @@ export function readDefinitions(
   const settings = readMainSettings(sources, report);
   const eventRules = readEventRules(main.root, directory, report);
   const eventKeys = eventRules.flatMap(({ keys }) => keys);
-  const schemas = dialects.map((dialect) => new KeySchema(dialect, eventKeys));
+  const schemas = dialects.map(
+    (dialect) => new KeySchema(dialect, eventKeys, templateKeysOf(sources, dialect)),
+  );
   warnOfUnknownMainKeys(main.root, schemas, report);
   const providers = readProviders(loaded, schemas, report);
   warnOfForeignProviders(providers, report);

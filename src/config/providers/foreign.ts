@@ -19,11 +19,11 @@ export const isSaltDriver = (name: string): boolean => SALT_DRIVERS.has(name);
 
 /** Names them all in one warning, since they stay in the files for as long as salt-cloud serves them. */
 export function warnOfForeignProviders(
-  providers: readonly { name: string; driver?: string; isForeign?: boolean }[],
+  providers: readonly { name: string; driver?: string; isForeign?: boolean; unusable?: string }[],
   report: Report,
 ): void {
-  const names = providers.flatMap(({ name, driver, isForeign }) =>
-    isForeign ? `${name} (${driver})` : [],
+  const names = providers.flatMap(({ name, driver, isForeign, unusable }) =>
+    isForeign && unusable === 'unknown-driver' ? `${name} (${driver})` : [],
   );
   if (names.length === 0) return;
   report.warn(undefined, 'Providers skipped', `cloudctl has no driver for ${names.join(', ')}.`);

@@ -63,6 +63,7 @@ export function resolveProfile(
   if (!entry?.usable) return { entry, diagnostics: report.sorted() };
 
   const { provider, schema, defaults } = entry.usable;
+  const own = schema.machineSettings(profile.settings, 'profile', report);
   const levels: Level[] = [
     {
       settings: filterKeys(
@@ -76,7 +77,7 @@ export function resolveProfile(
       origin: { layer: 'provider', entry: `${provider.alias}:${provider.driver}` },
     },
     {
-      settings: schema.machineSettings(profile.settings, 'profile', report),
+      settings: schema.unlessOutranked(own, definitions.sources.main.root, report),
       origin: { layer: 'profile', entry: profile.name },
     },
   ];

@@ -41,7 +41,7 @@ export interface UnusableProvider {
   alias: string;
   driver?: string;
   reason: 'unknown-driver' | 'invalid';
-  /** It is for one of salt-cloud's other clouds, so it holds no machine that cloudctl has marked. */
+  /** It is for a cloud that may be salt-cloud's alone, so work on the others goes on without it. */
   isForeign?: boolean;
   /** This says why the plugin that the provider names cannot be used in this process. */
   pluginFault?: string;
@@ -83,7 +83,7 @@ export function readProviders(
   };
 
   const seen = new Set<string>();
-  return resolveInheritance(declared, findParent).map((inherited) => {
+  const entries = resolveInheritance(declared, findParent).map((inherited): ProviderEntry => {
     const entry = readProvider(inherited, reading, schemas);
     const identity = `${entry.name}:${entry.driver}`;
     if (!seen.has(identity) || !entry.driver) {
@@ -93,6 +93,20 @@ export function readProviders(
     const detail = `"${entry.name}" lists the driver ${entry.driver} twice. Give the second entry an alias of its own.`;
     mainReport.error(entry.settings.at, 'Duplicate provider', detail);
     return { ...entry, usable: undefined, unusable: 'invalid' };
+  });
+  return markOnceSkipped(entries, schemas);
+}
+
+/** Beside another cloud, the fault of a provider that used to be skipped stops only its own machines. */
+function markOnceSkipped(entries: ProviderEntry[], schemas: readonly KeySchema[]): ProviderEntry[] {
+  if (!entries.some(({ usable }) => usable && !usable.schema.dialect.wasSkipped)) return entries;
+  return entries.map((entry) => {
+    const { usable, settings } = entry;
+    const driver = entry.driver ?? stringOf(childOf(settings, 'provider'));
+    if (!schemas.some(({ dialect }) => dialect.wasSkipped && dialect.driver === driver))
+      return entry;
+    if (!usable) return { ...entry, driver, isForeign: true };
+    return { ...entry, usable: { ...usable, provider: { ...usable.provider, wasSkipped: true } } };
   });
 }
 
@@ -204,10 +218,7 @@ function readProvider(
       `salt-cloud ignored "${key}" in the main file. cloudctl applies it to providers that do not set it.`,
     );
   }
-  const winners = filterKeys(
-    fromMain,
-    (key) => !!schema.dialect.mainFile?.beatsProvider.includes(key),
-  );
+  const winners = filterKeys(fromMain, (key) => !!schema.dialect.mainFile?.wins.includes(key));
   const record = { ...overlay(overlay(fromMain, entry.settings), winners), at: entry.settings.at };
   const reader = new RecordReader(record, sources.directory);
   const reading = schema.dialect.readProvider(reader);

@@ -11,8 +11,13 @@ export function accountOf({ endpoint }: Ec2Connection, arn: string): string | un
   return id && `ec2:${endpoint ?? partition}/${id}`;
 }
 
+/** Nothing but its key tells one tenant of a private cloud from another. */
+export const tenantOf = (privateCloud: string, keyId: string): string =>
+  `ec2:${privateCloud}/${hexDigestOf([keyId], 8)}`;
+
 /** Stands for the account until AWS has named it. Providers with one credential share it. */
-export function guessAccount({ endpoint, domain, credential, roleArn }: Ec2Connection): string {
+export function guessAccount(connection: Ec2Connection): string {
+  const { privateCloud, endpoint = privateCloud, domain, credential, roleArn } = connection;
   const source = credential.kind === 'key' ? credential.id : credential.kind;
   return `ec2:unidentified:${hexDigestOf([endpoint, domain, source, roleArn], 8)}`;
 }

@@ -10,7 +10,7 @@ import { KeyReader } from './keys/reader.ts';
 import { readStorage, STORAGE_KEYS } from './keys/storage.ts';
 import { MACHINE_NAME, readMachineTags } from './keys/tags.ts';
 import { REFUSED_KEYS, refuseUnsupported, UNSUPPORTED_KEYS } from './keys/unsupported.ts';
-import { readUserData, USER_DATA_KEYS } from './keys/user-data.ts';
+import { readUserData, templateIn, textsOf, USER_DATA_KEYS } from './keys/user-data.ts';
 import { migration } from './migration.ts';
 import type { Ec2Connection, Ec2Settings } from './settings.ts';
 
@@ -43,14 +43,17 @@ export const ec2Dialect: Dialect<Ec2Connection, Ec2Settings> = {
   mainFile: {
     supplies: (key, value) =>
       key === 'location' ? value === undefined || isRegion(value) : !NOT_FROM_MAIN.has(key),
-    beatsProvider: ['location'],
+    wins: ['location'],
   },
+  wasSkipped: true,
+  textsOf: (reader, settings) => textsOf(new KeyReader(reader), settings),
+  templateIn: (reader) => templateIn(new KeyReader(reader)),
   keyFileKey: 'private_key',
   fallbackUsernames: ['ec2-user', 'centos', 'ubuntu', 'admin', 'bitnami', 'root'],
   secretsOf: ({ userData }) => (userData ? [userData] : []),
   pathsInCloud: ([key, ...rest]) =>
     key === 'tag' ? ['labels', 'tagSet'].map((field) => [field, ...rest]) : [],
-  referenceKeys: ['userdata', 'tag'],
+  referenceKeys: ['userdata', 'userdata_file', 'tag'],
   posted: postedRules,
   migration,
   checkReach,

@@ -84,7 +84,7 @@ export const migration: DriverMigration = {
       summary: "The profile's region is used throughout",
       detail:
         "salt-cloud sought a machine in its provider's region only, and so made it again on each " +
-        'run. Terminate any such twins. A "location" in the main file no longer beats this one.',
+        'run. Terminate any such twins.',
       keys: ['location'],
     },
     {
@@ -123,14 +123,6 @@ export const migration: DriverMigration = {
       keys: ['block_device_mappings'],
       appliesTo: (settings) =>
         hasField(settings, 'block_device_mappings', (name) => name === 'tag'),
-    },
-    {
-      summary: 'known_hosts_file is only read',
-      detail:
-        "salt-cloud appended the host keys of the machine's console to it. cloudctl checks the " +
-        'machine against those keys, and does not write to the file.',
-      keys: ['known_hosts_file'],
-      appliesTo: (settings) => settings.text('known_hosts_file') !== '/dev/null',
     },
     {
       summary: 'Other keys bound the waits',

@@ -73,6 +73,7 @@ async function withAnyAlias<T>(api: Ec2Api, name: string, read: (region: RegionA
 
 async function regionsOf(api: Ec2Api): Promise<{ named: string[]; others: string[] }> {
   const own = api.connection.region;
+  if (api.connection.privateCloud && !api.host.rehearsal) return { named: [own], others: [] };
   const written = new Set([own, ...(api.host.locations?.() ?? []).map(regionOf)]);
   const all = await api.host.once('regions', () => describeRegions(api.in(own)));
   if (all.length === 0) return { named: [...written], others: [] };

@@ -8,6 +8,8 @@ export interface Ec2Connection {
   domain?: string;
   /** `endpoint`: EC2's host in the provider's own region, where it is not the usual one. */
   regionHost?: string;
+  /** An `endpoint` with a path is the URL of another maker's EC2, which has one region and no STS. */
+  privateCloud?: string;
   credential:
     | { kind: 'key'; id: string; secret: string; sessionToken?: string }
     | { kind: 'instance-role' }

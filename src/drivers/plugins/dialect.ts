@@ -45,6 +45,10 @@ export function guardDialect(name: string, dialect: PackagedDriver['dialect']): 
     ignoresMainFile: dialect.ignoresMainFile,
     // This is internal: a plugin takes all of its keys from the main file, or none.
     mainFile: undefined,
+    wasSkipped: undefined,
+    // A plugin is given no renderer, so it has no templates.
+    templateIn: undefined,
+    textsOf: undefined,
     // This is internal: a plugin's secrets are known by the names of their keys.
     secretsOf: undefined,
     // It is internal: a plugin's machine shows each key under the files' own name.

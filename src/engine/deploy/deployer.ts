@@ -1,4 +1,5 @@
 import { existsSync } from 'node:fs';
+import { messageOf } from '../../base/errors.ts';
 import type { DeploySettings, InstallSettings } from '../../config/model/deploy.ts';
 import type { DeployStage, MinionMark } from '../../config/model/minion.ts';
 import type { MachineSpec } from '../../config/model/spec.ts';
@@ -8,6 +9,7 @@ import { incarnationOf } from '../../plan/identity.ts';
 import { minionMarkOf } from '../../plan/minion-keys.ts';
 import { deployMachine } from '../../ssh/deploy.ts';
 import { DeployError } from '../../ssh/error.ts';
+import { addKnownHosts } from '../../ssh/host-trust.ts';
 import { fingerprint, shortFingerprint } from '../../ssh/minion-keys.ts';
 import type { DeployRequest, LoginRequest } from '../../ssh/request.ts';
 import { findScript } from '../../ssh/script.ts';
@@ -89,6 +91,7 @@ export class Deployer {
     const pinned = pinInLedger(lock, machine);
     const waitSignal = context.signals.cancellation;
     const login = await loginTo({ store, driver, machine, settings, pinned, waitSignal });
+    await this.recordHostKeys(login);
     const { install, ...parts }: Installation = resumed
       ? { install: settings.install, resumeAt: resumed.retry?.stage }
       : await this.prepare(settings.install, isRepeat);
@@ -116,6 +119,18 @@ export class Deployer {
     } finally {
       await output.flush();
     }
+  }
+
+  /** Where the cloud shows the keys only for a while, the user's own SSH has no other way to learn them. */
+  private async recordHostKeys({ host, hostKeys, settings }: LoginRequest): Promise<void> {
+    const { knownHostsFile: file, login } = settings;
+    if (!file || !hostKeys.pinsExpected) return;
+    await addKnownHosts(file, { host, port: login.port }, hostKeys.expected ?? []).catch(
+      (error: unknown) =>
+        this.context.lock.report.warn(
+          `Its host keys were not added to known_hosts_file. ${messageOf(error)}`,
+        ),
+    );
   }
 
   /** Later logins and the inventory begin with the user that is marked. A secret one is never marked. */

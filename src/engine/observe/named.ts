@@ -12,8 +12,8 @@ import {
   parseQuery,
   skippedProviders,
   type Candidate,
-  type ProviderName,
   type Query,
+  type SkippedProvider,
 } from '../../plan/targets.ts';
 import { accessOf, distinctAccounts } from '../cloud/clouds.ts';
 import { RefusedError } from '../../base/refused.ts';
@@ -23,7 +23,7 @@ type Located = Candidate & { account: string };
 
 export class NameSearch {
   private readonly providers: Provider[];
-  private readonly skipped: ProviderName[];
+  private readonly skipped: SkippedProvider[];
   private readonly homes: Homes;
   private readonly queries: Query[];
 
@@ -65,9 +65,10 @@ export class NameSearch {
         const refusal = { kind: 'twin', message: finder.describeAmbiguity(matches) } as const;
         return [{ ...asked, target: { ...target, name: query.name }, refusal }];
       }
-      const unlisted = everywhere.filter(
-        (one) => one.target !== access && knowledge.listings.get(one.target.account)?.problem,
-      );
+      const unlisted = everywhere.filter((one) => {
+        const listing = knowledge.listings.get(one.target.account);
+        return one.target !== access && listing?.problem && !listing.isUntried;
+      });
       const location = machine.name === query.name ? query.place : machine.id;
       return [{ ...asked, target, location }, ...unlisted];
     };
@@ -84,7 +85,12 @@ export class NameSearch {
       .filter((one) => asksProvider(query, one))
       .map((one) => ({
         ...asked,
-        target: { ...one, account: one.driver, name: query.name },
+        target: {
+          provider: one.provider,
+          driver: one.driver,
+          account: one.driver,
+          name: query.name,
+        },
         refusal: {
           kind: 'unlisted',
           message: `Cannot tell whether it exists. ${describeSkipped(one)}`,

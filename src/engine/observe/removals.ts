@@ -89,6 +89,10 @@ export class RemovalPlanner {
     const where = profile === undefined ? '' : ` at the provider of the profile "${profile}"`;
     const warnings =
       unmatched.length > 0 ? [`No machine${where} is named ${someOf(unmatched)}.`] : [];
+    for (const { problem, isUntried } of knowledge.listings.values()) {
+      if (problem && isUntried && actions.every(({ kind }) => kind !== 'blocked'))
+        warnings.push(problem);
+    }
     return { action: 'destroy', actions, unmatched, warnings };
   }
 

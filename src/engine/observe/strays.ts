@@ -14,7 +14,7 @@ import {
 } from '../../plan/prune.ts';
 import { isOfMap, MapMembers, type Unlisted } from '../../plan/removal.ts';
 import { unseenProviders } from '../../plan/targets.ts';
-import { gathered, type Remark } from '../../base/wording.ts';
+import { gathered, someOf, type Remark } from '../../base/wording.ts';
 import { accessOf, distinctAccounts } from '../cloud/clouds.ts';
 import { RefusedError } from '../../base/refused.ts';
 
@@ -73,16 +73,18 @@ export function findStrays(
   const members = new MapMembers(selection.specs, knowledge);
   const gaps = unseenProviders(configuration).map((alias) => `Provider "${alias}" cannot be used.`);
 
+  const passedOver: string[] = [];
   const unlisted = distinctAccounts(configuration.providers).flatMap((provider) => {
     const listing = knowledge.listings.get(provider.account);
     if (!listing) throw new Error(`Provider "${provider.alias}" was not listed.`);
-    if (listing.problem) gaps.push(listing.problem);
+    const isUnneeded = listing.isUntried && !uses(selection.specs, provider.account);
+    if (listing.problem) (isUnneeded ? passedOver : gaps).push(listing.problem);
     return members.unlistedIn(accessOf(provider), listing);
   });
   const unread = unlisted.filter(({ found }) => found.unreachable);
   const dropped = unlisted.filter(({ found }) => !found.unreachable && isOfMap(found, mapId));
   const empty = describeEmptyIncludes(selection.emptyIncludes);
-  if (dropped.length === 0) return { strays: [], gaps, unread, doubt: empty, warnings: [] };
+  if (dropped.length === 0) return { strays: [], gaps, unread, doubt: empty, warnings: passedOver };
 
   const held = readOtherMaps(configuration, knowledge);
   const { strays, warnings } = spareWanted(dropped, { mapId, members }, held);
@@ -91,7 +93,7 @@ export function findStrays(
     strays,
     gaps,
     unread,
-    warnings,
+    warnings: [...passedOver, ...warnings],
     doubt: empty ?? copy ?? describeUnreadable(strays, held),
     mayBeCopy: copy !== undefined,
     excess: describeLargePrune(strays, members.countMachinesOf(mapId)),
@@ -134,7 +136,8 @@ export function findUnlisted(
   const doubt =
     describeEmptyIncludes(emptyIncludes) ??
     (mapId === undefined ? undefined : describeCopy(own, { mapId, members })) ??
-    describeUnreadable(strays, held);
+    describeUnreadable(strays, held) ??
+    describeUnusedAccount(strays, specs, configuration);
   if (doubt) throw new RefusedError('request', `--hard is refused. ${doubt}`);
 
   for (const one of strays) {
@@ -142,6 +145,30 @@ export function findUnlisted(
     if (file) remarks.push([one.target.name, `--hard destroys it, although ${file} lists it.`]);
   }
   return { strays, warnings: gathered(remarks) };
+}
+
+const uses = (specs: MapFacts['specs'], account: string): boolean =>
+  specs.some((spec) => spec.account === account);
+
+/** A map that was written for the other clouds must not empty an account that is still salt-cloud's. */
+function describeUnusedAccount(
+  strays: Unlisted[],
+  specs: MapFacts['specs'],
+  { providers }: Configuration,
+): string | undefined {
+  for (const { alias, account, wasSkipped } of providers) {
+    if (!wasSkipped || uses(specs, account)) continue;
+    const theirs = strays.filter(
+      ({ target, found }) => target.account === account && !found.managed,
+    );
+    if (theirs.length === 0) continue;
+    return (
+      `The map lists no machine of provider "${alias}", and would destroy those there that cloudctl ` +
+      `did not make: ${someOf(theirs.map(({ target }) => target.name))}. List in the map those that are to stay, ` +
+      'destroy them with "cloudctl -d", or remove the provider.'
+    );
+  }
+  return undefined;
 }
 
 function readOtherMaps(configuration: Configuration, knowledge: Knowledge): OtherMap[] {

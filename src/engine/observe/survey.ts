@@ -16,6 +16,7 @@ import {
 import { liveRuns } from '../../store/records/runs.ts';
 import { BRIEFLY, listAccount, type AccountMachines, type Clouds } from '../cloud/clouds.ts';
 import { doubtMsOf } from '../machine/intents.ts';
+import { isUntried } from './untried.ts';
 
 type Access = Omit<Target, 'name'>;
 
@@ -61,6 +62,10 @@ export async function survey(
 
   const listedAt = Date.now();
   const listings = await listAccounts(clouds, request);
+  for (const [account, listing] of listings) {
+    if (listing.problem)
+      listing.isUntried = await isUntried(clouds.configuration, backend.store, account);
+  }
   const inFlux = await Promise.all(
     targets.map((target, index) => isInFlux(clouds, target, records[index], listedAt)),
   );

@@ -5,12 +5,14 @@ import { withAccounts } from '../../../src/app/runs/accounts.ts';
 import { checkRequest } from '../../../src/app/runs/request.ts';
 import { loadConfiguration } from '../../../src/config/load.ts';
 import { dialects } from '../../../src/drivers/builtin.ts';
+import { Ec2Api } from '../../../src/drivers/ec2/api/ec2-api.ts';
+import { listInstances } from '../../../src/drivers/ec2/regions.ts';
 import { ACCOUNT, OTHER_KEY, ROTATED_KEY } from '../../../src/emulator/ec2/model/options.ts';
 import { Worker } from '../../../src/engine/worker.ts';
 import { inStory } from '../../engine/support.ts';
 import { startProcess } from '../../simulation/process.ts';
 import { writeFiles } from '../../support/scratch.ts';
-import { onEc2, PROFILE, PROVIDER } from './support.ts';
+import { configure, onEc2, PROFILE, PROVIDER } from './support.ts';
 
 const [IRELAND, VIRGINIA, OREGON] = ['eu-west-1', 'us-east-1', 'us-west-2'];
 const US = { ...PROVIDER, id: ROTATED_KEY, location: VIRGINIA };
@@ -122,6 +124,22 @@ test('an account that cannot be identified fails its own machines alone', () =>
     },
     { providers: { us: { ...US, id: 'AKIAREVOKED' } } },
   ));
+
+test('an endpoint with a path is the only host that is called', async () => {
+  const [provider] = configure({
+    provider: { endpoint: 'own.example:1138/services/Cloud' },
+  }).providers;
+  const urls = [];
+  const transport = async ({ url }) => {
+    urls.push(url);
+    return { status: 200, body: Buffer.from('<DescribeInstancesResponse/>') };
+  };
+  const host = { read: (_, send) => send(), locations: () => [OREGON], requestTimeoutMs: 60_000 };
+  const api = new Ec2Api({ provider, host, transport });
+  expect(await api.identifyAccount()).toContain('own.example');
+  await listInstances(api);
+  expect(urls).toEqual(['https://own.example:1138/services/Cloud/']);
+});
 
 test('a reload keeps the accounts that are known while STS is down, and learns a new one', () =>
   withAliases(async ({ cloud, identified, reload }) => {

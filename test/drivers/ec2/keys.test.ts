@@ -45,6 +45,10 @@ describe('a provider', () => {
     [NO_KEY, { credential: { kind: 'default-chain' }, renameOnDestroy: true }],
     [{ location: undefined }, { region: 'us-east-1' }],
     [{ location: undefined, endpoint: 'ec2.eu-north-1.amazonaws.com' }, { region: 'eu-north-1' }],
+    [
+      { endpoint: 'own.example:1138/services/Cloud' },
+      { privateCloud: 'https://own.example:1138/services/Cloud' },
+    ],
     [{ endpoint: 'ec2-fips.example' }, { regionHost: 'ec2-fips.example', endpoint: undefined }],
     [
       { service_url: 'amazonaws.com', read_lag: 0 },
@@ -79,11 +83,15 @@ describe('a provider', () => {
     });
   });
 
-  test('gives way in its region to the main file, the profile and -L, in that order', () => {
+  test('gives way in its region to the profile, the main file and -L, in that order', () => {
     const [main, profile] = [{ location: 'us-west-2' }, { location: 'ap-south-1' }];
     expect(connectionOf({ main }).region).toBe('us-west-2');
     expect(specOf({ main }).settings.region).toBe('us-west-2');
-    expect(specOf({ main, profile }).settings.region).toBe('ap-south-1');
+    expect(specOf({ profile }).settings.region).toBe('ap-south-1');
+    for (const outranked of [read({ main, profile }), read({ main, entry: profile })]) {
+      expect(outranked.specs[0].locations).toEqual(['us-west-2']);
+      expect(details(outranked)).toEqual([expect.stringContaining('of the main file wins')]);
+    }
     const typed = { flags: { location: 'sa-east-1' } };
     expect(specOf({ main, profile }, typed).locations).toEqual(['sa-east-1']);
   });
@@ -229,6 +237,11 @@ web:
     expect(details(selection)).toEqual([expect.stringContaining('salt-cloud ignored it too')]);
   });
 
+  test('is told that a key for Windows does nothing', () => {
+    const selection = read({ provider: { win_password: 'auto', use_winrm: false } });
+    expect(details(selection)).toEqual([expect.stringMatching(/^warning: .*"win_password"/)]);
+  });
+
   test('is told what differs from salt-cloud', async () => {
     const configuration = load({
       profile: { image: 'debian-*', ...nic({ allocate_new_eip: true }) },
@@ -258,6 +271,25 @@ describe('user data', () => {
     expect(specOf(parts).settings.userData).toBe('#!/bin/sh\necho web1 www blue\n');
     parts.entry.userdata_template = false;
     expect(specOf(parts).settings.userData).toContain('{{ opts.name }}');
+  });
+
+  test("may read the provider's keys, and only a key that it does not read is unknown", () => {
+    const boot = "{{ opts.location }} {{ opts['site'] }} {{ opts.get('role') }} {{ opts.team }}";
+    const selection = read({
+      ...fromFile(boot, { role: 'www', rol: 'slip' }),
+      main: { userdata_template: 'jinja', team: 'blue' },
+      provider: { site: 'dub' },
+    });
+    expect(selection.specs[0].settings.userData).toBe('eu-west-1 dub www blue');
+    expect(details(selection)).toEqual([expect.stringContaining('"rol" is not a key')]);
+  });
+
+  test('takes references from a file', () => {
+    const { profile, files } = fromFile('db=${cloudctl:db1.private_ip}');
+    const map = JSON.stringify({ web: [{ web1: profile }, 'db1'] });
+    const { specs, diagnostics } = read({ files: { ...files, map } });
+    expect(diagnostics).toEqual([]);
+    expect(specs.find(({ name }) => name === 'web1').references.create).toEqual(['db1']);
   });
 
   test('keeps every byte of a gzip file', () => {
@@ -315,6 +347,21 @@ describe('a posted map', () => {
     });
     expect(diagnostics).toEqual([]);
     expect(specs[0].settings.tags).toEqual({ Team: 'blue', Job: '7' });
+  });
+
+  test.each([
+    [{ web1: { grains: { role: 'www', note: 'not in the template' } } }, []],
+    [{ web1: { grains: { role: 'www; reboot' } } }, ['Not allowed in a request']],
+    [{ 'web$(reboot)': { grains: { role: 'www' } } }, ['Not allowed in a request']],
+  ])('puts only plain words into a template of user data: %j', (entry, summaries) => {
+    const userdata = 'setup {{ opts.name }} {{ opts.grains.role | upper }}';
+    const loaded = load({
+      profile: { userdata, userdata_template: 'jinja', grains: { role: 'db' } },
+    });
+    const { diagnostics } = selectPosted(restoreDefinitions(loaded.snapshot(), dialects), {
+      map: { web: [entry] },
+    });
+    expect(diagnostics.map(({ summary }) => summary)).toEqual(summaries);
   });
 
   const subnet = { availability_zone: 'eu-west-1b', subnetid: 'subnet-1' };

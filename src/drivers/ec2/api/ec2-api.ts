@@ -2,7 +2,7 @@ import type { Transport } from '../../../base/http.ts';
 import type { Provider } from '../../../config/model/spec.ts';
 import { DriverError } from '../../contract/errors.ts';
 import type { DriverHost } from '../../contract/host.ts';
-import { accountOf, EMULATED_ACCOUNT } from '../account.ts';
+import { accountOf, EMULATED_ACCOUNT, tenantOf } from '../account.ts';
 import { regionOf } from '../machine.ts';
 import type { Ec2Connection } from '../settings.ts';
 import { describeSource, KeyCache, readKeys } from './credentials.ts';
@@ -55,7 +55,8 @@ export class Ec2Api {
     let region = this.regions.get(name);
     if (!region) {
       const options = this.clientOptions(name, () => this.currentKeys());
-      const { regionHost, region: own } = this.connection;
+      const { regionHost, privateCloud, region: own } = this.connection;
+      options.endpoint ??= privateCloud;
       if (regionHost && name === own) options.endpoint ??= `https://${regionHost}`;
       const client = ec2Client(options);
       region = new RegionApi({
@@ -83,7 +84,8 @@ export class Ec2Api {
   /** Names the account, with a call only for a key that has not been seen. A role names its own. */
   async identifyAccount(): Promise<string> {
     if (this.host.rehearsal) return EMULATED_ACCOUNT;
-    const { roleArn, region } = this.connection;
+    const { roleArn, region, privateCloud } = this.connection;
+    if (privateCloud) return tenantOf(privateCloud, roleArn ?? (await this.ownKeys()).accessKeyId);
     const arn = roleArn ?? (await this.host.read(IDENTIFYING, () => this.caller()));
     const account = accountOf(this.connection, arn);
     if (account) return account;

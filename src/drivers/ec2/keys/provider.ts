@@ -51,8 +51,18 @@ export function readProvider(keys: KeyReader): ProviderReading<Ec2Connection> | 
 }
 
 /** `endpoint` is EC2's host in one region, and most files give it that region's usual one. */
-function readRegionAndHost(keys: KeyReader): Pick<Ec2Connection, 'region' | 'regionHost'> {
+function readRegionAndHost(
+  keys: KeyReader,
+): Pick<Ec2Connection, 'region' | 'regionHost' | 'privateCloud'> {
   const region = readRegion(keys);
+  const [, before = '', path] =
+    /^([^/]+)((?:\/[\w.~-]+)+)\/?$/.exec(keys.text('endpoint') ?? '') ?? [];
+  if (path && isHost(before)) {
+    return {
+      region: region ?? DEFAULT_REGION,
+      privateCloud: `https://${before.toLowerCase()}${path}`,
+    };
+  }
   const host = readHost(keys, 'endpoint', 'ec2-fips.us-east-1.amazonaws.com');
   const usual = USUAL_HOST.exec(host ?? '');
   if (!usual) return { region: region ?? DEFAULT_REGION, regionHost: host };
@@ -72,9 +82,11 @@ function readDomain(keys: KeyReader): string | undefined {
   return domain && !USUAL_DOMAINS.includes(domain) ? domain : undefined;
 }
 
+const isHost = (text: string): boolean => HOST.test(text) && URL.canParse(`https://${text}`);
+
 function readHost(keys: KeyReader, key: string, example: string): string | undefined {
   const host = keys.text(key);
-  if (host === undefined || (HOST.test(host) && URL.canParse(`https://${host}`))) {
+  if (host === undefined || isHost(host)) {
     return host?.toLowerCase();
   }
   keys.invalid(

@@ -18,6 +18,7 @@ const COUNT_KEYS = ['min_instance', 'max_instance'];
 const SPOT_WAIT_KEYS = ['timeout', 'interval', 'interval_multiplier', 'max_failures'].map(
   (suffix) => `wait_for_spot_${suffix}`,
 );
+const WINDOWS_KEY = /^(?:win_|winrm_|use_winrm$|smb_port$)/;
 
 export const REFUSED_KEYS = Object.keys(REFUSALS);
 export const UNSUPPORTED_KEYS = [...REFUSED_KEYS, ...COUNT_KEYS, ...SPOT_WAIT_KEYS];
@@ -28,6 +29,12 @@ export function refuseUnsupported(keys: KeyReader): void {
   }
   for (const key of COUNT_KEYS.filter((one) => (keys.integer(one) ?? 1) !== 1)) {
     keys.unsupported(key, `One name is one machine. Remove "${key}", and name each in a map.`);
+  }
+  // Providers share these with their Linux machines, on which salt-cloud does not use them either.
+  const isRefused = keys.has('win_installer') && keys.boolean('deploy') !== false;
+  for (const key of isRefused ? [] : keys.source.keys()) {
+    if (WINDOWS_KEY.test(key) && keys.source.raw(key))
+      keys.warnNoEffect(key, `cloudctl does not deploy to Windows. Remove "${key}".`);
   }
   if (!keys.has('spot_config')) return;
   for (const key of SPOT_WAIT_KEYS.filter((one) => keys.has(one))) {

@@ -1,6 +1,5 @@
 import { isUtf8 } from 'node:buffer';
 import { readBytes } from '../../../config/files/read.ts';
-import { hasMark } from '../../../config/references/syntax.ts';
 import type { Ec2Settings } from '../settings.ts';
 import type { KeyReader } from './reader.ts';
 
@@ -30,10 +29,21 @@ export function readUserData(keys: KeyReader, render: Render | undefined): UserD
   const text = isTemplate(keys) ? render?.(key, content) : content;
   if (!text) return {};
   checkSize(keys, key, Buffer.byteLength(text));
-  if (path && hasMark(text)) {
-    keys.invalid(FILE, `A file takes no \${cloudctl:...} reference. Put its text in "userdata".`);
-  }
   return { userData: text };
+}
+
+/** Gives the text that is sent, under the key that it comes from. */
+export function textsOf(
+  keys: KeyReader,
+  { userData, isUserDataBinary }: UserData,
+): Record<string, string> {
+  return userData && !isUserDataBinary ? { [keys.path(FILE) ? FILE : 'userdata']: userData } : {};
+}
+
+export function templateIn(keys: KeyReader): string | undefined {
+  const path = keys.path(FILE);
+  const content = path ? readFile(keys, path) : keys.textUnlessOff('userdata');
+  return typeof content === 'string' ? content : undefined;
 }
 
 /** What is not text, such as a gzip file, stays as it is. */

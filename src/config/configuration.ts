@@ -102,6 +102,16 @@ export interface Configuration {
   locationsOf(account: string): string[];
   /** Returns a copy in which those providers, and the machines read from it, have those accounts. */
   withAccounts(found: readonly Identified[]): Configuration;
+  /**
+   * Returns a copy whose providers have that region, where their driver has one of that name. If that
+   * changes none, the result is undefined.
+   */
+  inRegion(location: string): Configuration | undefined;
+  /**
+   * Tells whether version 0.1.0 skipped the provider and served the directory's other clouds. Its
+   * machines may then still be salt-cloud's, and its credential may be absent.
+   */
+  wasSkipped(provider: Provider): boolean;
   /** Returns the files as they were read, for another process. It holds their secrets. */
   snapshot(): ConfigSnapshot;
 }

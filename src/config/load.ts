@@ -22,7 +22,12 @@ import {
   type LoadedSources,
 } from './providers/definitions.ts';
 import type { Configuration } from './configuration.ts';
-import { findProvider, type UnusableProvider, type ProviderEntry } from './providers/providers.ts';
+import {
+  findProvider,
+  readProviders,
+  type UnusableProvider,
+  type ProviderEntry,
+} from './providers/providers.ts';
 import type { Dialect } from './model/dialect.ts';
 import { checkInventory } from './inventory/check.ts';
 import { readHostSettings } from './inventory/profile.ts';
@@ -43,7 +48,8 @@ import { takeSnapshot } from './providers/snapshot.ts';
 import { showMap, showProfiles, showProviders } from './show.ts';
 import { readSources, type SourceOptions } from './files/sources.ts';
 import type { MachineSpec, Provider, SecretReference } from './model/spec.ts';
-import { childOf, EMPTY, stringOf } from './yaml/tree.ts';
+import { overlay } from './yaml/merge.ts';
+import { childOf, EMPTY, fromObject, stringOf } from './yaml/tree.ts';
 
 export interface LoadOptions extends SourceOptions {
   dialects: readonly Dialect[];
@@ -108,6 +114,9 @@ function configurationOf(definitions: Definitions): Configuration {
     resolveSecret: (reference) => resolveSecret(definitions, reference),
     locationsOf: (account) => locationsOf(definitions, account),
     withAccounts: (found) => configurationOf(withAccounts(definitions, found)),
+    inRegion: (location) => inRegion(definitions, location),
+    wasSkipped: (provider) =>
+      definitions.providers.some((one) => one.wasSkipped && one.driver === provider.driver),
     snapshot: () => takeSnapshot(definitions),
   };
 }
@@ -159,6 +168,19 @@ function locationsOf(definitions: Definitions, account: string): string[] {
     return stringOf(childOf(resolved.record, 'location'));
   });
   return [...ofProviders, ...ofProfiles].filter((location) => location !== undefined);
+}
+
+function inRegion(definitions: Definitions, location: string): Configuration | undefined {
+  const { sources, schemas } = definitions;
+  if (!schemas.some(({ dialect }) => dialect.mainFile?.supplies('location', location))) return undefined;
+  const root = overlay(sources.main.root, fromObject({ location }));
+  const typed = { ...definitions, sources: { ...sources, main: { ...sources.main, root } } };
+  const providers = readProviders(typed, schemas, new Report());
+  const isMoved = ({ usable }: ProviderEntry, index: number) =>
+    usable?.provider.region !== providers[index]?.usable?.provider.region;
+  return definitions.providers.some(isMoved)
+    ? configurationOf({ ...definitions, providers })
+    : undefined;
 }
 
 function sampleMachines(definitions: Definitions): MachineSpec[] {

@@ -84,7 +84,7 @@ test("deploys to an EC2 machine, which every front end shows in salt-cloud's sha
     `[${sshd.host}]:${sshd.port} ${sshd.otherHostKey.split(' ', 2).join(' ').trim()}\n`,
   );
   const elsewhere = await site.run(['-d', 'web1', '-y', '-L', 'us-west-2']);
-  expect(elsewhere.stderr).toContain('-L chooses only where machines are created');
+  expect(elsewhere.stderr).toContain('-L cannot keep this command to us-west-2');
   const inventory = (await site.run(['inventory', '-m', 'map.yml', '--list'])).json();
   expect(inventory.web.hosts).toEqual(['web1']);
   expect(JSON.stringify(inventory._meta.hostvars.web1.ansible_user)).toContain(sshd.username);

@@ -5,7 +5,7 @@ import { badInput } from '../exit.ts';
 import { refuseContradiction, requestFieldsOf } from '../request-flags.ts';
 import { SUBCOMMANDS } from '../subcommands.ts';
 import { type SaltFlags, saltCommand } from './flags.ts';
-import type { Invocation } from './invocation.ts';
+import type { Invocation, LocationUse } from './invocation.ts';
 import { STATE_BEFORE, TAKING_DOWN } from './targets.ts';
 
 type Mode = (invocation: Invocation) => Promise<number>;
@@ -29,28 +29,14 @@ export async function main(args: string[]): Promise<number> {
   refuseContradiction({ ...fields, ...run, ...(takesDown && { no_hooks: undefined }) });
 
   const { readInvocation } = await import('./invocation.ts');
-  const invocation = await readInvocation(flags, names);
-  if (run?.action !== 'create' && !(run && flags.map)) await refuseIdleRegion(invocation);
+  const invocation = await readInvocation(flags, names, useOfLocation(flags, run));
   if (typeof mode === 'function') return mode(invocation).catch(explainRefusal);
   return (await import('./modes/run.ts')).apply(invocation, { ...fields, ...mode });
 }
 
-/** In salt-cloud, -L points any command at a region. To ignore it would act on another one. */
-async function refuseIdleRegion({ flags: { location }, configuration }: Invocation) {
-  if (location === undefined) return;
-  const { driversOf } = await import('../../drivers/plugins/load.ts');
-  const regional = driversOf(configuration).flatMap(({ dialect }) =>
-    dialect.mainFile?.supplies('location', location) ? dialect.driver : [],
-  );
-  if (
-    configuration.providers.every(
-      ({ driver, region }) => !regional.includes(driver) || region === location,
-    )
-  )
-    return;
-  throw badInput(
-    `-L chooses only where machines are created. Remove it, and use a provider whose "location" is ${location}.`,
-  );
+function useOfLocation({ action, map }: SaltFlags, run: RunMode | undefined): LocationUse {
+  if (run) return run.action === 'create' || map !== undefined ? 'machines' : 'none';
+  return action === undefined ? 'providers' : 'none';
 }
 
 async function withSaltfile(typed: SaltFlags, args: string[]): Promise<SaltFlags> {

@@ -1,5 +1,6 @@
 import type { PlanRequest } from '../../app/runs/request.ts';
 import type { Configuration } from '../../config/configuration.ts';
+import { badInput } from '../exit.ts';
 import { chooseColour } from '../render/paint.ts';
 import { serviceFor, type Service } from '../service.ts';
 import { sayDebug } from '../streams.ts';
@@ -21,8 +22,29 @@ export interface Invocation {
   output: Output;
 }
 
-export async function readInvocation(flags: SaltFlags, names: string[]): Promise<Invocation> {
-  const configuration = await readConfiguration(flags);
+/** This says whose `location` -L replaces in a mode. */
+export type LocationUse = 'machines' | 'providers' | 'none';
+
+/** In salt-cloud, -L points any command at a region, so to ignore it would act on another one. */
+function withLocation(
+  configuration: Configuration,
+  { location }: SaltFlags,
+  use: LocationUse,
+): Configuration {
+  const moved = location !== undefined && use !== 'machines' && configuration.inRegion(location);
+  if (!moved) return configuration;
+  if (use === 'providers') return moved;
+  throw badInput(
+    `A machine is found by its name in any region of the files, so -L cannot keep this command to ${location}. Remove it.`,
+  );
+}
+
+export async function readInvocation(
+  flags: SaltFlags,
+  names: string[],
+  use: LocationUse = 'machines',
+): Promise<Invocation> {
+  const configuration = withLocation(await readConfiguration(flags), flags, use);
   const { main } = configuration;
   const { reporting } = main;
   chooseColour(flags.colour && (flags.forceColour ?? reporting.colour));

@@ -1,4 +1,3 @@
-import { isDeepStrictEqual } from 'node:util';
 import { renderTemplate } from '../../jinja/render.ts';
 import { readJinjaEnv } from '../files/jinja-env.ts';
 import type { RecordReader } from '../keys/reader.ts';
@@ -49,8 +48,8 @@ export function renderSetting(
   if ('text' in rendering) {
     const posted = isPosted ? textsIn([opts['name'], toObject(entry ?? EMPTY)]) : [];
     const active = new Set(posted.filter((text) => !PLAIN_WORD.test(text)));
-    if (active.size === 0 || isDeepStrictEqual(renderWith(without(active, opts)), rendering))
-      return rendering.text;
+    const other = active.size > 0 ? renderWith(without(active, opts)) : rendering;
+    if ('text' in other && other.text === rendering.text) return rendering.text;
     const detail = `The template of "${key}" uses text of the request, which could run as a command there. Keep the name and those values to letters, digits and "_.@/-".`;
     reader.error(key, REFUSED, detail);
     return undefined;

@@ -106,7 +106,7 @@ export interface Dialect<Connection = unknown, Settings = unknown> {
     /** For these keys the main file wins over a provider, a profile and a map. */
     wins: readonly string[];
   };
-  /** @internal Version 0.1.0 skipped this driver's providers. See `Provider.wasSkipped`. */
+  /** @internal Version 0.1.0 skipped this driver's providers. See `Configuration.wasSkipped`. */
   wasSkipped?: boolean;
   /** @internal Returns the texts that the settings hold in place of keys' values, references and all. */
   textsOf?(reader: SettingsReader, settings: Settings): Record<string, string>;

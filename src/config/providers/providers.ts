@@ -52,6 +52,7 @@ export interface ProviderEntry extends ResolvedEntry {
   diagnostics: Diagnostic[];
   /** Others extend it and supply the keys that it lacks, so it is no fault that it lacks them. */
   isTemplate?: boolean;
+  wasSkipped?: boolean;
   usable?: UsableProvider;
   unusable?: UnusableProvider['reason'];
   isForeign?: boolean;
@@ -105,8 +106,7 @@ function markOnceSkipped(entries: ProviderEntry[], schemas: readonly KeySchema[]
     const driver = entry.driver ?? stringOf(childOf(settings, 'provider'));
     if (!schemas.some(({ dialect }) => dialect.wasSkipped && dialect.driver === driver))
       return entry;
-    if (!usable) return { ...entry, driver, isForeign: true };
-    return { ...entry, usable: { ...usable, provider: { ...usable.provider, wasSkipped: true } } };
+    return { ...entry, driver, wasSkipped: true, isForeign: !usable };
   });
 }
 

@@ -154,10 +154,11 @@ const uses = (specs: MapFacts['specs'], account: string): boolean =>
 function describeUnusedAccount(
   strays: Unlisted[],
   specs: MapFacts['specs'],
-  { providers }: Configuration,
+  configuration: Configuration,
 ): string | undefined {
-  for (const { alias, account, wasSkipped } of providers) {
-    if (!wasSkipped || uses(specs, account)) continue;
+  for (const provider of configuration.providers) {
+    const { alias, account } = provider;
+    if (!configuration.wasSkipped(provider) || uses(specs, account)) continue;
     const theirs = strays.filter(
       ({ target, found }) => target.account === account && !found.managed,
     );

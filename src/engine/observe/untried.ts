@@ -7,12 +7,12 @@ import { machineRecords } from '../../store/records/ledger.ts';
  * skipped, and the store knows no machine of its cloud. Work on other clouds must not depend on it.
  */
 export async function isUntried(
-  { providers }: Configuration,
+  configuration: Configuration,
   store: Store | undefined,
   account: string,
 ): Promise<boolean> {
-  const provider = providers.find((one) => one.account === account);
-  if (!provider?.wasSkipped) return false;
+  const provider = configuration.providers.find((one) => one.account === account);
+  if (!provider || !configuration.wasSkipped(provider)) return false;
   const keys = store ? await machineRecords.keys(store) : [];
   // An account that could not be identified has another name than its records bear.
   return !keys.some((key) => key.startsWith(`${provider.driver}:`));

@@ -92,6 +92,8 @@ describe('a provider', () => {
       expect(outranked.specs[0].locations).toEqual(['us-west-2']);
       expect(details(outranked)).toEqual([expect.stringContaining('of the main file wins')]);
     }
+    expect(load({ main }).inRegion('sa-east-1').providers[0].region).toBe('sa-east-1');
+    expect(load({ main }).inRegion('europe-west4-a')).toBeUndefined();
     const typed = { flags: { location: 'sa-east-1' } };
     expect(specOf({ main, profile }, typed).locations).toEqual(['sa-east-1']);
   });

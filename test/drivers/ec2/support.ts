@@ -48,7 +48,7 @@ export function filesOf({ provider, profile } = {}) {
   };
 }
 
-function configure(keys) {
+export function configure(keys) {
   const directory = scratchDirectory(filesOf(keys));
   return loadConfiguration({ directory, cwd: directory, env: {}, dialects: [definition.dialect] });
 }

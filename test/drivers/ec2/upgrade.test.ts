@@ -2,6 +2,8 @@
 import { expect, test } from 'vitest';
 import { loadConfiguration } from '../../../src/config/load.ts';
 import { dialects } from '../../../src/drivers/builtin.ts';
+import { saltify } from '../../../src/drivers/saltify/definition.ts';
+import { Engine } from '../../../src/engine/engine.ts';
 import { takeInventory } from '../../../src/engine/observe/inventory.ts';
 import { unseenProviders } from '../../../src/plan/targets.ts';
 import { inStory } from '../../engine/support.ts';
@@ -16,11 +18,17 @@ const OTHER_CLOUD = {
 };
 const MAP = '# cloudctl-map: old\nhost: [box1]';
 
+async function open(world) {
+  const { options } = startProcess(world).engine;
+  const engine = new Engine({ ...options, drivers: [...options.drivers, saltify] });
+  await engine.identify('all');
+  return engine;
+}
+
 function beside(story, provider = {}) {
   return inStory(
     async ({ world, cloud, command }) => {
-      const { engine } = startProcess(world);
-      await engine.identify('all');
+      const engine = await open(world);
       const plan = (map, options) =>
         engine.planner().create(engine.configuration.readMapData(map), options);
       return story({ world, cloud, command, engine, plan });
@@ -57,10 +65,9 @@ test('a prune must see EC2 once cloudctl has made a machine there', () =>
       return engine.planner().create(engine.configuration.readMapData('node: [web1]'));
     });
     world.cloud.configure({ outages: [REGION] });
-    const { engine } = startProcess(world);
-    await engine.identify('all');
+    const engine = await open(world);
     const pruning = engine.planner().create(engine.configuration.readMapData(MAP), { prune: true });
-    await expect(pruning).rejects.toThrow('must see every machine');
+    await expect(pruning).rejects.toThrow('must see every machine. Provider "aws"');
   }));
 
 test.for([

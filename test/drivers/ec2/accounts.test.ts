@@ -127,7 +127,7 @@ test('an account that cannot be identified fails its own machines alone', () =>
 
 test('an endpoint with a path is the only host that is called', async () => {
   const [provider] = configure({
-    provider: { endpoint: 'own.example:1138/services/Cloud' },
+    provider: { endpoint: 'own.example:1138/services/Cloud', api_endpoint: undefined },
   }).providers;
   const urls = [];
   const transport = async ({ url }) => {

@@ -92,6 +92,11 @@ export class Clouds {
     return this.isEmulated ? undefined : this.configuration.main.deploy.pkiDir;
   }
 
+  /** Gives the store if there is one, without making it. */
+  async backendAtHand(): Promise<Backend | undefined> {
+    return this.options.backend ?? this.options.openBackend?.();
+  }
+
   /** Rejects if this process's provider of that name points at another account than the run's. */
   driverFor(access: Access): Promise<Driver> {
     const key = `${access.provider}:${access.account}`;
@@ -162,7 +167,7 @@ export class Clouds {
     const saw: DriverHost['saw'] = async (...told) => opened && recordChange(opened, ...told);
     opened = await definition.open(provider, { ...this.hostFor({ account }), saw });
     if (opened.readLagMs) {
-      const backend = this.options.backend ?? (await this.options.openBackend?.());
+      const backend = await this.backendAtHand();
       if (backend) opened = withFreshReads(opened, { backend, vault: this.options.vault, account });
     }
     const store = this.options.backend?.store;

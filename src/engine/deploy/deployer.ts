@@ -11,7 +11,7 @@ import { deployMachine } from '../../ssh/deploy.ts';
 import { DeployError } from '../../ssh/error.ts';
 import { addKnownHosts } from '../../ssh/host-trust.ts';
 import { fingerprint, shortFingerprint } from '../../ssh/minion-keys.ts';
-import type { DeployRequest, LoginRequest } from '../../ssh/request.ts';
+import type { DeployRequest, HostKeys, LoginRequest } from '../../ssh/request.ts';
 import { findScript } from '../../ssh/script.ts';
 import type { DeployProgress } from '../../store/records/run-state.ts';
 import type { Clouds } from '../cloud/clouds.ts';
@@ -91,7 +91,6 @@ export class Deployer {
     const pinned = pinInLedger(lock, machine);
     const waitSignal = context.signals.cancellation;
     const login = await loginTo({ store, driver, machine, settings, pinned, waitSignal });
-    await this.recordHostKeys(login);
     const { install, ...parts }: Installation = resumed
       ? { install: settings.install, resumeAt: resumed.retry?.stage }
       : await this.prepare(settings.install, isRepeat);
@@ -106,6 +105,7 @@ export class Deployer {
       await deployMachine({
         ...login,
         ...parts,
+        hostKeys: this.recordedHostKeys(login),
         name,
         waitSignal,
         settings: { ...login.settings, install },
@@ -121,16 +121,21 @@ export class Deployer {
     }
   }
 
-  /** Where the cloud shows the keys only for a while, the user's own SSH has no other way to learn them. */
-  private async recordHostKeys({ host, hostKeys, settings }: LoginRequest): Promise<void> {
+  /** Where the cloud shows the keys only for a while, the user's own SSH gets them once one has been verified. */
+  private recordedHostKeys({ host, hostKeys, settings }: LoginRequest): HostKeys {
     const { knownHostsFile: file, login } = settings;
-    if (!file || !hostKeys.pinsExpected) return;
-    await addKnownHosts(file, { host, port: login.port }, hostKeys.expected ?? []).catch(
-      (error: unknown) =>
-        this.context.lock.report.warn(
-          `Its host keys were not added to known_hosts_file. ${messageOf(error)}`,
-        ),
-    );
+    if (!file || !hostKeys.pinsExpected) return hostKeys;
+    const warn = (error: unknown) =>
+      this.context.lock.report.warn(
+        `Its host keys were not added to known_hosts_file. ${messageOf(error)}`,
+      );
+    return {
+      ...hostKeys,
+      async pin(key) {
+        await addKnownHosts(file, { host, port: login.port }, hostKeys.expected ?? []).catch(warn);
+        await hostKeys.pin(key);
+      },
+    };
   }
 
   /** Later logins and the inventory begin with the user that is marked. A secret one is never marked. */

@@ -13,6 +13,7 @@ import { DeployError } from '../../ssh/error.ts';
 import { accessOf, distinctAccounts, listAccount, type Clouds } from '../cloud/clouds.ts';
 import { addressOf } from '../deploy/reach.ts';
 import { Redactor } from '../machine/redactor.ts';
+import { isUntried } from './untried.ts';
 
 export type InventoryRequest = Pick<InventorySource, 'specs' | 'hidesMetadata' | 'keepsSecrets'>;
 
@@ -29,12 +30,25 @@ export async function takeInventory(
   const needsAddresses = request.specs
     ? isAmong(request.specs.map(({ name }) => name))
     : () => true;
-  const listings = await Promise.all(
+  const asked = await Promise.all(
     accountsOf(clouds, request.specs).map(async (access) => ({
       provider: { alias: access.provider, driver: access.driver, account: access.account },
       ...(await listAccount(clouds, access, { images: true, needsAddresses })),
     })),
   );
+
+  const listings: typeof asked = [];
+  const passedOver: string[] = [];
+  for (const listing of asked) {
+    const { problem, machines, provider } = listing;
+    const mayPass = problem && machines.length === 0 && !request.specs;
+    if (
+      mayPass &&
+      (await isUntried(configuration, (await clouds.backendAtHand())?.store, provider.account))
+    )
+      passedOver.push(problem);
+    else listings.push(listing);
+  }
 
   const specs = new Map(request.specs?.map((spec) => [spec.name, spec]));
   const profiles = new Map<string, HostSettings | undefined>();
@@ -58,6 +72,7 @@ export async function takeInventory(
     },
   });
   if (profileErrors.length > 0) return { errors: profileErrors, blame: 'files' };
+  result.inventory?.warnings.unshift(...passedOver);
   if (clouds.isEmulated) result.inventory?.warnings.unshift(EMULATION_WARNING);
   return result;
 }

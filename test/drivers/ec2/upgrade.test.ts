@@ -4,8 +4,8 @@ import { loadConfiguration } from '../../../src/config/load.ts';
 import { dialects } from '../../../src/drivers/builtin.ts';
 import { saltify } from '../../../src/drivers/saltify/definition.ts';
 import '../../../src/drivers/saltify/driver.ts';
-import '../../../src/engine/observe/inspect.ts';
 import { Engine } from '../../../src/engine/engine.ts';
+import { takeInventory } from '../../../src/engine/observe/inventory.ts';
 import { unseenProviders } from '../../../src/plan/targets.ts';
 import { inStory } from '../../engine/support.ts';
 import { startProcess } from '../../simulation/process.ts';
@@ -15,9 +15,9 @@ import { onEc2, PROVIDER, REGION } from './support.ts';
 const OTHER_CLOUD = {
   cloud: 'enable_hard_maps: True',
   'providers/metal.yml': 'metal: {driver: saltify}',
-  'profiles/host.yml': 'host: {provider: metal, deploy: False}',
+  'profiles/host.yml': 'host: {provider: metal}',
 };
-const MAP = '# cloudctl-map: old\nhost: [box1]';
+const MAP = '# cloudctl-map: old\nhost: []';
 
 async function open(world) {
   const { options } = startProcess(world).engine;
@@ -52,6 +52,8 @@ test('a prune and an inventory need no credential of a cloud that was never used
       const { warnings, hasGaps } = await plan(MAP, { prune: true });
       expect(hasGaps).toBe(false);
       expect(warnings.join()).toContain('Provider "aws" could not be listed');
+      const { inventory } = await takeInventory(engine.openClouds(), {});
+      expect(inventory.warnings.join()).toContain('Provider "aws" could not be listed');
       await expect(plan(MAP, { hard: true })).rejects.toThrow('must see every machine');
     },
     { id: 'AKIAREVOKED' },

@@ -281,3 +281,14 @@ test('a rename that is refused leaves the minion key with the old name, and noth
     },
     {},
   ));
+
+test('a renamed machine holds its address under the new name at once', () =>
+  withCalls(
+    { web1: { external_ip: 'front' } },
+    async ({ a, apply }) => {
+      await a('rename', 'web1', { newname: 'old' });
+      const run = await Promise.race([apply(), sleep(60_000)]);
+      expect(run?.machines[0].failure.message).toContain('held by old');
+    },
+    {},
+  ));

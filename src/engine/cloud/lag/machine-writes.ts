@@ -89,7 +89,8 @@ export class MachineWrites {
     await this.keep(machine, machine.changing ? [] : paths, { earlier, doubtful });
 
     const had = earlier.flatMap(({ publicIps }) => publicIps);
-    const isNew = (ip: string) => !first?.publicIps.includes(ip);
+    // The holder of an address is recorded by name, so a renamed machine takes its own anew.
+    const isNew = (ip: string) => first?.name !== machine.name || !first.publicIps.includes(ip);
     await this.parts.resources.taken(machine, machine.publicIps.filter(isNew));
     // Some clouds show no address on a stopped machine, although it holds one.
     if (machine.state === 'running' || first?.state === machine.state) {

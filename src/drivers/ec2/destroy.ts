@@ -14,6 +14,8 @@ import { cancelSpotRequest } from './spot.ts';
 import { isUnknownId, writeTags } from './tags.ts';
 
 const LONGEST_TAG = 256;
+/** AWS does not promise that a terminated instance can be tagged, so no destroy waits long for that. */
+const RENAMING_MS = 10_000;
 
 /** This is a stored format. */
 export interface DestroyCheckpoint {
@@ -123,7 +125,7 @@ export async function destroy(
   // The name changes last. A running machine under another name would be made again by the next run.
   if (api.connection.renameOnDestroy) {
     const renaming = { [NAME_TAG]: nameAfterDestroy(name, id) };
-    await writeTags(api, location, [id], renaming, write).catch((error: unknown) => {
+    await writeTags(api, location, [id], renaming, write, RENAMING_MS).catch((error: unknown) => {
       if (!(error instanceof DriverError)) throw error;
       write.warn(`The terminated instance may still be listed under its name. ${error.message}`);
     });

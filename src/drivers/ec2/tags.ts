@@ -7,17 +7,21 @@ import { tagList, withTagChanges, type TagChanges } from './marks.ts';
 export const isUnknownId = (error: unknown): boolean =>
   codeOf(error)?.endsWith('.NotFound') === true;
 
-/** Sets and takes off the tags of any resources. It does not wait for a read to show that. */
+/**
+ * Sets and takes off the tags of any resources. It does not wait for a read to show that. An id that EC2
+ * does not know is tried again for the length of the lag, or for `patienceMs` if that is less.
+ */
 export async function writeTags(
   api: Ec2Api,
   location: string,
   ids: string[],
   changes: TagChanges,
   write: Pick<Write, 'record' | 'repeated'>,
-  retryIf = isUnknownId,
+  patienceMs = Infinity,
 ): Promise<void> {
   const region = api.in(location);
-  const options = { retryIf };
+  const dueAt = Date.now() + patienceMs;
+  const options = { retryIf: (error: unknown) => isUnknownId(error) && Date.now() < dueAt };
   const set = tagList(withTagChanges({}, changes));
   const removed = Object.keys(changes).flatMap((Key) => (changes[Key] === null ? { Key } : []));
   if (set.length > 0)

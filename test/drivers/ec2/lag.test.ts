@@ -104,6 +104,17 @@ test('a machine that somebody renames is not taken for deleted, and so gets no t
     options,
   ));
 
+test('a destroy does not wait out the lag to rename an instance that EC2 has forgotten', () =>
+  withFleet({ web: {} }, async ({ apply, cloud, destroy }) => {
+    await apply();
+    const code = 'InvalidInstanceID.NotFound';
+    cloud.configure({ faults: [{ method: 'CreateTags', code, times: 1000 }] });
+    const run = await Promise.race([destroy(['web']), sleep(60_000)]);
+    expect(run?.machines).toMatchObject([
+      { status: 'destroyed', warnings: [expect.stringContaining('under its name')] },
+    ]);
+  }));
+
 test.each(SEEDS)(
   'a new machine whose replacement fails is put back, and then stays (seed %i)',
   (seed) =>

@@ -7,7 +7,7 @@ import type { InstanceRef } from '../instances.ts';
 import { refOf } from '../machine.ts';
 import { NAME_TAG, RESERVED_TAG_PREFIX, type TagChanges } from '../marks.ts';
 import { RECORDS } from '../record.ts';
-import { isUnknownId, writeTags } from '../tags.ts';
+import { writeTags } from '../tags.ts';
 import { wireShape } from '../wire-shape.ts';
 import {
   define,
@@ -68,9 +68,9 @@ async function change(context: OnProvider, id: string, changes: TagChanges) {
     );
     return changeOfInstance(context, refOf(instance), changes);
   }
-  const dueAt = Date.now() + TYPED_ID_MS;
-  const retryIf = (error: unknown) => isUnknownId(error) && Date.now() < dueAt;
-  await context.write((write) => writeTags(driver.api, region.name, [id], changes, write, retryIf));
+  await context.write((write) =>
+    writeTags(driver.api, region.name, [id], changes, write, TYPED_ID_MS),
+  );
   context.leave('The tags have been changed.');
   return region.until(`the tags of ${id}`, async () => {
     const tags = await tagsOn(region, id);

@@ -99,6 +99,7 @@ test('an action records its own change, and not the stale rest of the reading th
     WEB,
     async ({ a, f, cloud, find, instance }) => {
       const { id } = instance('web1');
+      await sleep(60_000);
       await a('keepvol_on_destroy', 'web1');
       await a('stop', 'web1');
       cloud.configure({ lag: { stateMs: 60_000 } });

@@ -97,12 +97,11 @@ test('a new machine can be asked about, and its tags give no secret away', () =>
 test('an action records its own change, and not the stale rest of the reading that shows it', () =>
   withCalls(
     WEB,
-    async ({ a, f, cloud, find, instance }) => {
+    async ({ a, f, find, instance }) => {
       const { id } = instance('web1');
       await sleep(60_000);
       await a('keepvol_on_destroy', 'web1');
       await a('stop', 'web1');
-      cloud.configure({ lag: { stateMs: 60_000 } });
       const [root] = await a('show_delvol_on_destroy', 'web1');
       expect(root.deleteOnTermination).toBe('false');
 
@@ -112,7 +111,7 @@ test('an action records its own change, and not the stale rest of the reading th
       const { machine } = await find('web1');
       expect(machine).toMatchObject({ state: 'stopped', labels: { one: '1', two: '2' } });
     },
-    {},
+    { lag: { stateMs: 60_000, isMonotonic: false } },
   ));
 
 test('protection and monitoring are switched, and the console is read', () =>

@@ -123,12 +123,21 @@ export class Instances {
   }
 
   /** Does what `until` does for an instance in any state, and tells nobody. */
-  poll(ref: InstanceRef, isDone: (instance: Instance) => boolean, what: string): Promise<Instance> {
+  poll(
+    ref: InstanceRef,
+    isDone: (instance: Instance) => boolean,
+    what: string,
+    limitMs?: number,
+  ): Promise<Instance> {
     const read = this.readerOf(ref);
-    return this.api.in(ref.location).until(`${ref.id} as ${what}`, async () => {
-      const instance = await read();
-      return instance && isDone(instance) && instance;
-    });
+    return this.api.in(ref.location).until(
+      `${ref.id} as ${what}`,
+      async () => {
+        const instance = await read();
+        return instance && isDone(instance) && instance;
+      },
+      limitMs,
+    );
   }
 
   /** Resolves to a reading that shows the changes. Rejects if the instance is gone. */

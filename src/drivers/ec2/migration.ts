@@ -127,14 +127,9 @@ export const migration: DriverMigration = {
     {
       summary: 'Other keys bound the waits',
       detail:
-        'cloudctl paces its own calls to EC2. It waits "operation_timeout" for a launch or a volume, ' +
+        'cloudctl paces its own calls to EC2. It waits "operation_timeout" for a volume, ' +
         'and "ssh_connect_timeout" and "wait_for_passwd_maxtries" for a login.',
-      keys: [
-        'wait_for_ip_timeout',
-        'wait_for_ip_interval',
-        'wait_for_ip_interval_multiplier',
-        'wait_for_passwd_timeout',
-      ],
+      keys: ['wait_for_ip_interval', 'wait_for_ip_interval_multiplier', 'wait_for_passwd_timeout'],
     },
     {
       summary: 'A spot launch does not wait for its price',

@@ -8,6 +8,7 @@ import { withoutConfidential } from '../../../src/events/confidential.ts';
 import { Vault } from '../../../src/store/records/vault.ts';
 import { loadDirectory } from '../../config/support.ts';
 import { scratchDirectory } from '../../support/scratch.ts';
+import { inAccount } from './support.ts';
 
 const SECRET_KEY = 'made/up/secret/access/key';
 const PROVIDER = { driver: 'ec2', id: 'AKIAMADEUP', key: SECRET_KEY, location: 'eu-west-1' };
@@ -256,6 +257,17 @@ web:
     ]);
   });
 });
+
+test('wait_for_ip_timeout bounds the wait for a launch', () =>
+  inAccount(
+    async ({ provision }) => {
+      await expect(provision({ wait_for_ip_timeout: 30 }, 'web1')).rejects.toThrow(
+        /as running.* 30 s/,
+      );
+      await provision({}, 'web2');
+    },
+    { timings: { instanceMs: 100_000 } },
+  ));
 
 describe('user data', () => {
   const fromFile = (boot, more = {}) => ({

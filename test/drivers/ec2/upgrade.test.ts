@@ -4,6 +4,7 @@ import { loadConfiguration } from '../../../src/config/load.ts';
 import { dialects } from '../../../src/drivers/builtin.ts';
 import { saltify } from '../../../src/drivers/saltify/definition.ts';
 import '../../../src/drivers/saltify/driver.ts';
+import '../../../src/engine/observe/deploy-check.ts';
 import { Engine } from '../../../src/engine/engine.ts';
 import { takeInventory } from '../../../src/engine/observe/inventory.ts';
 import { unseenProviders } from '../../../src/plan/targets.ts';
@@ -15,9 +16,10 @@ import { onEc2, PROVIDER, REGION } from './support.ts';
 const OTHER_CLOUD = {
   cloud: 'enable_hard_maps: True',
   'providers/metal.yml': 'metal: {driver: saltify}',
-  'profiles/host.yml': 'host: {provider: metal}',
+  'profiles/host.yml':
+    'host: {provider: metal, deploy: False, ssh_host: 127.0.0.1, password: unused}',
 };
-const MAP = '# cloudctl-map: old\nhost: []';
+const MAP = '# cloudctl-map: old\nhost: [box1]';
 
 async function open(world) {
   const { options } = startProcess(world).engine;

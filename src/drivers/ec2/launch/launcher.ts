@@ -72,7 +72,11 @@ export class Launcher {
     const checkpoint: LaunchCheckpoint = { resolution, instanceId };
     // The instance exists, so no later refusal may pass for one of the whole write.
     const rest = { ...write, repeated: true, record: () => write.record(checkpoint) };
-    const instance = await this.started({ id: instanceId, location, name: spec.name }, rest);
+    const instance = await this.started(
+      { id: instanceId, location, name: spec.name },
+      rest,
+      spec.addressTimeout,
+    );
     if (isTerminated(instance)) {
       const failure = failureOfLaunch(instance);
       if (failure) throw failure;
@@ -139,8 +143,13 @@ export class Launcher {
   }
 
   /** Waits until the instance runs, is stopped, or is terminated for good. */
-  private async started(ref: InstanceRef, write: Pick<Write, 'record' | 'repeated'>) {
-    const instance = await this.instances.poll(ref, (one) => !isChanging(one), 'running');
+  private async started(
+    ref: InstanceRef,
+    write: Pick<Write, 'record' | 'repeated'>,
+    seconds?: number,
+  ) {
+    const limitMs = seconds && seconds * 1000;
+    const instance = await this.instances.poll(ref, (one) => !isChanging(one), 'running', limitMs);
     if (!isTerminated(instance)) return instance;
     await cancelSpotRequest(this.api, instance, write);
     // What a spot request launches in the place of a dead instance has no name, and no marks.

@@ -46,11 +46,9 @@ describe.skipIf(!MOTO)('on moto', () => {
     });
     await call('CreateSecurityGroup', { VpcId: Vpc.VpcId, GroupName: 'web', Description: 'web' });
     await call('CreateKeyPair', { KeyName: 'deploy' });
-    await call('RegisterImage', {
-      Name: 'base-1',
-      RootDeviceName: '/dev/sda1',
-      Architecture: 'x86_64',
-    });
+    for (const Name of ['base-1', 'next-1']) {
+      await call('RegisterImage', { Name, RootDeviceName: '/dev/sda1', Architecture: 'x86_64' });
+    }
   }, 120_000);
 
   afterAll(async () => {
@@ -58,7 +56,7 @@ describe.skipIf(!MOTO)('on moto', () => {
     await once(server, 'exit');
   });
 
-  test('the built command creates, reruns, plans with no drift, updates and destroys', async () => {
+  test('the built command creates, reruns, plans with no drift, updates, replaces and destroys', async () => {
     const aws = { driver: 'ec2', id: ID, key: KEY, location: REGION, api_endpoint: endpoint };
     const node = {
       provider: 'aws',
@@ -68,14 +66,19 @@ describe.skipIf(!MOTO)('on moto', () => {
       subnetname: 'main-a',
       securitygroupname: 'web',
       userdata: '#!/bin/sh\necho hello\n',
+      // moto's images keep their root volume, and misstate its type and encryption.
+      block_device_mappings: [
+        { DeviceName: '/dev/sda1', Ebs: { VolumeType: 'gp2', Encrypted: true } },
+      ],
+      del_root_vol_on_destroy: true,
       deploy: false,
     };
-    const mapWith = (team) => {
+    const mapWith = (team, image = 'base-1') => {
       const volumes = [{ device: '/dev/sdf', size: 20, type: 'gp3' }];
       const machines = {
-        web1: { external_ip: 'front' },
+        web1: { external_ip: 'front', image },
         web2: { tag: { team } },
-        db1: { volumes },
+        db1: { volumes, image },
       };
       return { 'map.yml': `# cloudctl-map: shop\n${JSON.stringify({ node: machines })}` };
     };
@@ -115,12 +118,47 @@ describe.skipIf(!MOTO)('on moto', () => {
     expect((await instances()).map((one) => tagsOf(one).team)).toContain('blue');
     expect(await planned()).toEqual(['keep', 'keep', 'keep']);
 
+    const dataVolumes = async () =>
+      (await call('DescribeVolumes')).Volumes.filter(({ Size }) => Size === 20);
+    const [{ VolumeId }] = await dataVolumes();
+    /** Checks that other instances than `former` have the first address and volume, and gives those. */
+    async function successorsOf(former) {
+      const all = await instances();
+      const [web1, db1] = ['web1', 'db1'].map((name) =>
+        all.find((one) => tagsOf(one).Name === name),
+      );
+      expect(all).toHaveLength(3);
+      expect(web1.InstanceId).not.toBe(former.web1.InstanceId);
+      expect(db1.InstanceId).not.toBe(former.db1.InstanceId);
+      const [{ NetworkInterfaceId }] = web1.NetworkInterfaces;
+      expect((await call('DescribeAddresses')).Addresses).toMatchObject([
+        { PublicIp: Addresses[0].PublicIp, NetworkInterfaceId },
+      ]);
+      expect(await dataVolumes()).toMatchObject([
+        { VolumeId, Attachments: [{ InstanceId: db1.InstanceId }] },
+      ]);
+      expect(await planned()).toEqual(['keep', 'keep', 'keep']);
+      return { web1, db1 };
+    }
+
     await json('-d -m map.yml -P -y');
     expect(await instances()).toEqual([]);
-    expect((await call('DescribeAddresses')).Addresses).toHaveLength(1);
-    const { Volumes } = await call('DescribeVolumes');
-    expect(Volumes.filter(({ Size }) => Size === 20).map(tagsOf)).toMatchObject([
-      { 'cloudctl-machine': 'db1' },
+    expect(await json('orphans')).toMatchObject([
+      { kind: 'address', name: 'front', machine: 'web1', standing: 'kept' },
+      { kind: 'disk', name: VolumeId, machine: 'db1', standing: 'kept' },
     ]);
+    await json('-m map.yml -P -y');
+    const recreated = await successorsOf(made);
+    expect(await json('orphans')).toEqual([]);
+
+    site.write(mapWith('blue', 'next-1'));
+    await json('-m map.yml -P -y --replace');
+    await successorsOf(recreated);
+
+    await json('-d -m map.yml -P -y --release-addresses');
+    await json(`orphans --delete ${VolumeId} -y`);
+    expect(await instances()).toEqual([]);
+    expect((await call('DescribeAddresses')).Addresses).toEqual([]);
+    expect(await dataVolumes()).toEqual([]);
   }, 240_000);
 });

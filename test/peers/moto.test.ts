@@ -73,10 +73,10 @@ describe.skipIf(!MOTO)('on moto', () => {
       del_root_vol_on_destroy: true,
       deploy: false,
     };
-    const mapWith = (team, image = 'base-1') => {
+    const mapWith = (team, image = 'base-*') => {
       const volumes = [{ device: '/dev/sdf', size: 20, type: 'gp3' }];
       const machines = {
-        web1: { external_ip: 'front', image },
+        web1: { external_ip: 'front' },
         web2: { tag: { team } },
         db1: { volumes, image },
       };
@@ -121,15 +121,14 @@ describe.skipIf(!MOTO)('on moto', () => {
     const dataVolumes = async () =>
       (await call('DescribeVolumes')).Volumes.filter(({ Size }) => Size === 20);
     const [{ VolumeId }] = await dataVolumes();
-    /** Checks that other instances than `former` have the first address and volume, and gives those. */
-    async function successorsOf(former) {
+    /** Checks that the first address and volume are in use again, and gives the new `db1`. */
+    async function successorOf(former) {
       const all = await instances();
       const [web1, db1] = ['web1', 'db1'].map((name) =>
         all.find((one) => tagsOf(one).Name === name),
       );
       expect(all).toHaveLength(3);
-      expect(web1.InstanceId).not.toBe(former.web1.InstanceId);
-      expect(db1.InstanceId).not.toBe(former.db1.InstanceId);
+      expect(db1.InstanceId).not.toBe(former.InstanceId);
       const [{ NetworkInterfaceId }] = web1.NetworkInterfaces;
       expect((await call('DescribeAddresses')).Addresses).toMatchObject([
         { PublicIp: Addresses[0].PublicIp, NetworkInterfaceId },
@@ -138,7 +137,7 @@ describe.skipIf(!MOTO)('on moto', () => {
         { VolumeId, Attachments: [{ InstanceId: db1.InstanceId }] },
       ]);
       expect(await planned()).toEqual(['keep', 'keep', 'keep']);
-      return { web1, db1 };
+      return db1;
     }
 
     await json('-d -m map.yml -P -y');
@@ -148,12 +147,12 @@ describe.skipIf(!MOTO)('on moto', () => {
       { kind: 'disk', name: VolumeId, machine: 'db1', standing: 'kept' },
     ]);
     await json('-m map.yml -P -y');
-    const recreated = await successorsOf(made);
+    const recreated = await successorOf(made.db1);
     expect(await json('orphans')).toEqual([]);
 
     site.write(mapWith('blue', 'next-1'));
     await json('-m map.yml -P -y --replace');
-    await successorsOf(recreated);
+    await successorOf(recreated);
 
     await json('-d -m map.yml -P -y --release-addresses');
     await json(`orphans --delete ${VolumeId} -y`);

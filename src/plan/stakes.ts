@@ -76,7 +76,7 @@ export function stakesOfUpdate(parts: AttachedPart[], lost: PartName[]): Stakes 
 function divide(parts: AttachedPart[], isLost: (part: AttachedPart) => boolean): Stakes {
   const stakes: Stakes = { loses: [], keeps: [] };
   for (const attached of parts) {
-    const { goesWithMachine: _, ...part } = attached;
+    const { goesWithMachine: _, ips: __, ...part } = attached;
     (isLost(attached) ? stakes.loses : stakes.keeps).push(part);
   }
   return stakes;

@@ -5,11 +5,12 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { join } from 'node:path';
-import * as ec2 from '@aws-sdk/client-ec2';
+import * as sdk from '@aws-sdk/client-ec2';
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
 import { openSite } from '../support/cli.ts';
 import { freePort } from '../support/redis.ts';
 
+const ec2 = { ...sdk };
 const MOTO = process.env.CLOUDCTL_TEST_MOTO;
 const [REGION, ZONE] = ['eu-west-1', 'eu-west-1a'];
 const [ID, KEY] = ['AKIAMOTO', 'moto-takes-any-secret'];

@@ -119,7 +119,7 @@ async function partsOf(action: Change, driver: Driver): Promise<AttachedPart[]> 
   const covered = attached.flatMap(({ ips = [] }) => ips);
   return [
     { ...machinePart(found), goesWithMachine: true },
-    ...attached.map(({ ips: _, ...part }) => part),
+    ...attached,
     ...addresses.filter(({ name }) => !covered.includes(name)),
   ];
 }

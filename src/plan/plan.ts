@@ -180,6 +180,8 @@ export interface Plan {
   isWholeMap?: boolean;
   /** It was asked to update, replace or prune, whether or not it found anything to do. */
   mends?: boolean;
+  /** It was asked to update. */
+  updates?: boolean;
   /** It was asked to replace. */
   replaces?: boolean;
   /** This is the budget: how many machines of the map may be out of service at once. */

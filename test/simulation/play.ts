@@ -82,12 +82,14 @@ async function playOut(setting) {
 }
 
 /**
- * A run first puts back what a replacement with other files has left set aside, and says so. And a
- * plan gives up on a node that keeps failing.
+ * A run first puts back what a replacement with other files has left set aside, and says so, as it
+ * does of a machine that other files have begun. And a plan gives up on a node that keeps failing.
  */
 const asksToPlanAgain = ({ machines }) =>
   machines.some(({ failure }) =>
-    /^(The old machine has been put back|Cannot tell what it would lose)/.test(failure?.message),
+    /^(The old machine has been put back|Another run began it|Cannot tell what it would lose)/.test(
+      failure?.message,
+    ),
   );
 
 async function playAct(world, act) {

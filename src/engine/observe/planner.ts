@@ -217,6 +217,7 @@ export class Planner {
       action: 'create',
       mapId,
       mends: Boolean(update || replace || prune),
+      ...(update && { updates: true }),
       ...(replace && { replaces: true }),
       replaceBatch: roll.budget,
       actions: [...actions, ...removals],

@@ -168,12 +168,15 @@ function orderFor(
     return { ...wanted, spec, mend: modificationOf(action), requires: awaited };
   }
   const waits = action.kind === 'create' && awaitsRequirements(action);
+  const { updates: update, replaces: replace } = plan;
+  const isUncompared = action.kind === 'create' && (!found || found.unfinished);
   return {
     ...wanted,
     spec,
     requires: waits ? [...new Set(requires)].filter((name) => created.has(name)) : [],
     hasAddresses: !found && addresses.length > 0,
     ...(plan.replaces && action.stakes?.kept && { mayReplace: true }),
+    ...(isUncompared && (update || replace) && { owes: { update, replace } }),
   };
 }
 

@@ -16,6 +16,7 @@ import type { DeployKit } from '../deploy/kit.ts';
 import type { CommandRunners } from '../lifecycle/runners.ts';
 import { RUN_CANCELLED, StepCancelled, StepFailure } from '../machine/errors.ts';
 import type { MachineLock } from '../machine/lock.ts';
+import { recordStopped } from '../cloud/lag/driver.ts';
 import { hasTakenEffect } from '../machine/settle.ts';
 import { whyAbandoned } from '../run/abandonment.ts';
 import type { FactSheets } from '../run/fact-sheets.ts';
@@ -180,7 +181,10 @@ export async function withdrawUnwanted(context: StepContext): Promise<void> {
   checkCredential(context);
 
   if (restart?.intent) {
-    await hasTakenEffect(lock, restart.intent);
+    const { location } = restart.intent;
+    const ref = { name: lock.target.name, location, incarnation: restart.machine };
+    // A stale read that shows it running would cancel the debt of a start.
+    if (await hasTakenEffect(lock, restart.intent)) await recordStopped(lock.driver, ref);
     restart.intent = undefined;
   }
   const chosen = order.destroy?.onlyAt ? order.found?.id : undefined;

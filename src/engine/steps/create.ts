@@ -1,5 +1,5 @@
 import type { Machine } from '../../drivers/contract/driver.ts';
-import { fieldsOf } from '../../plan/drift.ts';
+import { fieldsOf, whyForeign } from '../../plan/drift.ts';
 import { trackOf } from '../../plan/identity.ts';
 import type { Leftover, WayBack } from '../../store/records/ledger.ts';
 import { recordIfGone } from '../cloud/lag/driver.ts';
@@ -41,6 +41,8 @@ interface Settled {
   applied?: Settlement<Machine>['applied'];
   /** This is true if `existing` was made by the request that was open. */
   isOwn: boolean;
+  /** The open request asked for the very machine that this run wants. */
+  wasAskedAlike: boolean;
   wasBeingRemoved: boolean;
   /** The leftovers from before settling, which forgets the disks that an open request was to make. */
   leftovers: Leftover[];
@@ -68,6 +70,7 @@ export async function createMachine(
   if (existing && !existing.unfinished) {
     const machine = await returnToService(lock, existing, settled);
     await vet(planned, machine);
+    if (!settled.wasAskedAlike) await checkNothingOwed(planned, machine);
     if (!settled.isOwn) return finishExisting(context, machine);
     const newVolumes = await newVolumesOf(context, machine.location, settled.leftovers);
     return finishNew(context, { machine, isOwn: true, newVolumes });
@@ -86,6 +89,9 @@ export async function createMachine(
   if (creation.failure) throw creation.failure;
   await prepare(context, { isAnnounced });
   const arrival = await requestMachine({ ...context, ...creation }, existing);
+  if (!arrival.isOwn || (existing && !settled.wasAskedAlike)) {
+    await checkNothingOwed(planned, arrival.machine);
+  }
   if (!arrival.isOwn) return finishExisting(context, arrival.machine);
   if (!existing) await undoIfCancelled(context, arrival.machine);
   return finishNew(context, arrival);
@@ -98,12 +104,13 @@ async function settleEarlierRequests(
   const { lock } = context;
   const { leftovers, intent } = lock.record;
   const wasBeingRemoved = intent?.purpose === 'remove';
+  const wasAskedAlike = intent?.purpose === 'make' && intent.request === request;
   const wayBack = wayBackToTake(context);
   const { applied, found } = await settleMachine(lock, wayBack ? undefined : request);
   const seen = found ?? (await findExisting(context));
   const existing = wayBack ? await withoutHalfMade(lock, seen) : seen;
   const isOwn = existing === found && applied === 'make';
-  return { existing, applied, isOwn, wasBeingRemoved, leftovers, wayBack };
+  return { existing, applied, isOwn, wasAskedAlike, wasBeingRemoved, leftovers, wayBack };
 }
 
 async function findExisting({ lock, order }: SpecContext): Promise<Machine | undefined> {
@@ -172,5 +179,18 @@ async function checkIfPutBack(planned: SpecContext, machine: Machine): Promise<v
   const lasting = differences.filter(({ remedy }) => remedy === 'replace');
   if (lasting.length === 0) return;
   const message = `The old machine has been put back since the plan was made, and it still differs in ${fieldsOf(lasting)}. Plan again.`;
+  throw new StepFailure({ kind: 'conflict', message });
+}
+
+/** A run that was asked to correct drift must not succeed with a machine that other files have begun. */
+async function checkNothingOwed(planned: SpecContext, machine: Machine): Promise<void> {
+  const { lock, order } = planned;
+  const { owes } = order;
+  if (!owes || order.yields || whyForeign(machine, planned.spec)) return;
+  const { spec } = await resolveSettings(planned, 'It was not compared.');
+  const differences = (await lock.driver.drift?.compare({ spec, machine })) ?? [];
+  const owed = differences.filter(({ remedy }) => owes[remedy === 'replace' ? remedy : 'update']);
+  if (owed.length === 0) return;
+  const message = `Another run began it with other settings, and the plan could not compare it yet. It differs in ${fieldsOf(owed)}. Run the same command again.`;
   throw new StepFailure({ kind: 'conflict', message });
 }

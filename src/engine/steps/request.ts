@@ -1,7 +1,7 @@
 import type { Machine } from '../../drivers/contract/driver.ts';
 import type { Resource, Volume } from '../../drivers/contract/resources.ts';
 import { DriverError, isFailure, type QuotaAmount } from '../../drivers/contract/errors.ts';
-import { checkFree } from '../../drivers/kit/addresses.ts';
+import { checkFree, otherHolders } from '../../drivers/kit/addresses.ts';
 import { trackOf } from '../../plan/identity.ts';
 import { refOf } from '../../store/records/ledger.ts';
 import { StepFailure } from '../machine/errors.ts';
@@ -121,6 +121,9 @@ class MachineRequest {
           `Its address is held by another machine named ${spec.name}.`,
         );
       }
+      // Until a read shows that machine, its address may name it by its id.
+      const isTaken = addresses.some((address) => otherHolders(address, spec.name).length > 0);
+      if (isTaken && mayBeOwn && (await catchingUp.pause())) continue;
       for (const address of addresses) checkFree(address, spec.name);
 
       const outcome = await this.attempt(location, addresses, checkObstacles);

@@ -1,5 +1,6 @@
 import { Backoff } from '../../base/time.ts';
 import type { Backend, RecordWrite, Store } from '../backend.ts';
+import { LeaseLostError } from '../errors.ts';
 import { Table } from './table.ts';
 
 /** A table whose records count as absent after a time. */
@@ -23,21 +24,27 @@ export class ExpiringTable<Value> {
     return new Map(live.map(([key, { value }]) => [key, value]));
   }
 
-  /** Changes a record under its lease, so that no change of another process is lost. */
+  /**
+   * Changes a record under its lease, so that no change of another process is lost. A process that
+   * stalls for longer than the lease lasts calls `change` again.
+   */
   async update(
     { store, leases }: Backend,
     key: string,
     change: (value: Value | undefined) => Value,
   ): Promise<void> {
     const backoff = new Backoff({ firstMs: 10, longestMs: 500, limitMs: Infinity });
-    let lease;
-    while (!(lease = await leases.acquire(this.leaseOf(key)))) await backoff.pause();
-    try {
-      const writes = [this.put(key, change(await this.get(store, key)))];
-      await store.commit({ guards: [lease], writes, releases: [lease] });
-    } catch (error) {
-      await leases.release(lease).catch(() => undefined);
-      throw error;
+    for (; ; await backoff.pause()) {
+      const lease = await leases.acquire(this.leaseOf(key));
+      if (!lease) continue;
+      try {
+        const writes = [this.put(key, change(await this.get(store, key)))];
+        await store.commit({ guards: [lease], writes, releases: [lease] });
+        return;
+      } catch (error) {
+        await leases.release(lease).catch(() => undefined);
+        if (!(error instanceof LeaseLostError)) throw error;
+      }
     }
   }
 
@@ -57,7 +64,10 @@ export class ExpiringTable<Value> {
       const lease = await leases.acquire(this.leaseOf(key));
       if (!lease) return;
       const writes = (await this.get(store, key)) === undefined ? [this.table.delete(key)] : [];
-      await store.commit({ guards: [lease], writes, releases: [lease] });
+      await store.commit({ guards: [lease], writes, releases: [lease] }).catch((error: unknown) => {
+        // The next sweep removes the record, unless the lease's new holder has written it anew.
+        if (!(error instanceof LeaseLostError)) throw error;
+      });
     };
     await Promise.all(expired.map(([key]) => remove(key)));
   }

@@ -70,6 +70,8 @@ export interface MachineOrder {
    * back.
    */
   mayReplace?: boolean;
+  /** The run was asked for these remedies, and its plan had no whole machine to compare. */
+  owes?: { update?: boolean; replace?: boolean };
   /**
    * This is set when the machine goes out of service, and so waits for a place in the budget. It is
    * `resumed` if an earlier run left the machine out of service, and then it goes first.

@@ -196,7 +196,7 @@ function* failuresHaveCauses({ scenario, runs, calls }, kit) {
       const hasCause = {
         'no-capacity': hadBadWeather,
         conflict:
-          /since the plan was made|(now|no longer) belongs|starting or stopping|To take it/.test(
+          /since the plan was made|(now|no longer) belongs|starting or stopping|To take it|could not compare it yet/.test(
             failure.message,
           ),
         invalid: /but it is stopped/.test(failure.message) && isAskedOf(scenario, id, 'stop'),

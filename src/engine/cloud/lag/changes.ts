@@ -14,10 +14,11 @@ const SETTINGS: Change = {
 
 const setting = (values: Partial<Machine>, others: string[] = []): Change => ({
   fields: [...Object.keys(values), ...others],
+  sets: Object.keys(values),
   assume: (machine) => ({ ...machine, ...values }),
 });
 
-const switching = (state: Machine['state']): Change =>
+export const switching = (state: Machine['state']): Change =>
   setting({ state, changing: false }, ['lostOnStop', ...ADDRESSES]);
 
 export const FINISHING = setting({ isSuccessor: undefined });

@@ -9,7 +9,7 @@ import { incarnationOf } from '../../../plan/identity.ts';
 import type { Backend } from '../../../store/backend.ts';
 import { recentTablesOf, type Recent } from '../../../store/records/recent.ts';
 import type { Vault } from '../../../store/records/vault.ts';
-import { FINISHING, withChangesRecorded } from './changes.ts';
+import { FINISHING, switching, withChangesRecorded } from './changes.ts';
 import { Journal } from './journal.ts';
 import { MachineReads } from './machine-reads.ts';
 import { MachineWrites } from './machine-writes.ts';
@@ -55,6 +55,11 @@ export async function recordRemoved(
   const { machines, resources } = corrections.get(driver) ?? {};
   if ('machine' in target) await machines?.applied(target.machine.name, request);
   else await resources?.applied(target.resource, request);
+}
+
+/** Records that a request to stop the machine has taken effect, when its sender did not hear of that. */
+export async function recordStopped(driver: Driver, ref: MachineRef): Promise<void> {
+  await corrections.get(driver)?.machines.changing(ref, switching('stopped'), async () => {});
 }
 
 /**

@@ -20,6 +20,8 @@ export interface Making {
 export interface Change {
   /** It can change only these fields. */
   fields: string[];
+  /** It decides these among them, so they count as changed even if its first read had them so. */
+  sets?: string[];
   /** Gives its plain effect, for a driver that does not tell `host.saw`. */
   assume?(machine: Machine): Machine;
 }
@@ -69,7 +71,7 @@ export class MachineWrites {
   }
 
   /** Records the reading, with the paths, under `fields` if given, in which earlier ones differ. */
-  private async changed(machine: Machine, fields?: string[]): Promise<void> {
+  private async changed(machine: Machine, { fields, sets = [] }: Partial<Change> = {}) {
     const id = incarnationOf(machine);
     const { first, last } = this.sightings.get(id) ?? {};
     const earlier = first && last ? [first, last] : [];
@@ -84,7 +86,7 @@ export class MachineWrites {
     if (earlier.length === 0 && !machine.unfinished) {
       paths = differences({}, { ...machine, extra: undefined, image: undefined });
     }
-    paths = paths.filter((path) => !isMarkLabel(path));
+    paths = [...paths.filter((path) => !isMarkLabel(path)), ...sets.map((key) => [key])];
     // A machine that is on its way will soon differ from this reading.
     await this.keep(machine, machine.changing ? [] : paths, { earlier, doubtful });
 
@@ -141,7 +143,7 @@ export class MachineWrites {
     const own = Object.fromEntries(change.fields.map((key) => [key, Reflect.get(shown, key)]));
     const after = { ...before, ...own };
     const { extra } = told.length > 0 ? await this.agreeing(shown, after, change.fields) : shown;
-    await this.changed({ ...after, extra }, change.fields);
+    await this.changed({ ...after, extra }, change);
   }
 
   /** Reads until one reading shows the earlier writes too, since `extra` cannot be pieced together. */

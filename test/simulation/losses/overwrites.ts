@@ -1,5 +1,6 @@
 /** The checker's rule for what can be overwritten: labels, tags, metadata, size, address and owner. */
-import { mapOf, settingsFor, whyNotChange } from './asked.ts';
+import { mapOf, settingsFor, whyNotChange, whyNotDestroy } from './asked.ts';
+import { entriesOf } from './files.ts';
 import { bootedFrom, successorOf } from './memory.ts';
 
 /** The files own these one by one, so one that they no longer list is to be removed. */
@@ -38,6 +39,13 @@ function* judgeOwner(old, now, records) {
   }
 }
 
+/** A prune hands a machine's address to its taker first, and may get no further. */
+const asksForMove = ({ step, before }, old) =>
+  step.command?.action === 'create' &&
+  !whyNotDestroy(step, old, before.machines) &&
+  !['None', 'ephemeral'].includes(old.traits.address) &&
+  entriesOf(mapOf(step)).some(({ settings }) => settings.external_ip === old.traits.address);
+
 function* judgeTraits(old, now, record, memory, kit) {
   // A plain run finishes, as its own files say, a create that was killed just before it.
   const killed = memory.troubled.at(-1);
@@ -51,6 +59,8 @@ function* judgeTraits(old, now, record, memory, kit) {
   for (const trait of new Set([...Object.keys(old.traits), ...Object.keys(now.traits)])) {
     const value = now.traits[trait];
     if (value === old.traits[trait]) continue;
+    const mayHaveMoved = [...memory.troubled, record].some((one) => asksForMove(one, old));
+    if (trait === 'address' && mayHaveMoved) continue;
     const what = `${old.name}, ${trait}: ${old.traits[trait]} became ${value}`;
 
     const asksForIt = ({ step, before, ending }) => {

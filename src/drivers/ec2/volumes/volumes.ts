@@ -90,6 +90,10 @@ export class Volumes {
         throw refusal(`It has the volume ${id} at ${device}. Detach that first.`);
       }
 
+      // An earlier attempt may have got no further than asking for it.
+      if (had && statusAt(instance, id) === 'attaching')
+        await this.awaitAttached(instance, id, write);
+
       const isOwnKept = isKept && !wanted.volumeId;
       const mark = { [MARKS.machine]: machine, [MARKS.device]: had?.isRoot ? ROOT : device };
       await this.tag(zone, id, { ...wanted.tags, ...(isOwnKept && mark) }, write);
@@ -141,12 +145,12 @@ export class Volumes {
         },
       );
     if (!(await region.watch(send, region.readLagMs + DETACHING_MS))) throw busy;
+    await this.awaitAttached(instance, VolumeId, write);
+  }
 
-    const hasIt = ({ BlockDeviceMappings = [] }: Instance) =>
-      BlockDeviceMappings.some(
-        ({ Ebs }) => Ebs?.VolumeId === VolumeId && Ebs?.Status === 'attached',
-      );
-    await this.prober.confirm(instance, hasIt, `with the volume ${VolumeId}`, write);
+  private awaitAttached(instance: Instance, id: string, write: Write): Promise<void> {
+    const hasIt = (shown: Instance) => statusAt(shown, id) === 'attached';
+    return this.prober.confirm(instance, hasIt, `with the volume ${id}`, write);
   }
 
   /** Does nothing to a volume that another instance has by now. */
@@ -242,6 +246,9 @@ export class Volumes {
 }
 
 export const namedSlotsIn = (tags: Tags): string[] => tags[MARKS.namedVolumes]?.split(' ') ?? [];
+
+const statusAt = ({ BlockDeviceMappings = [] }: Instance, id: string) =>
+  BlockDeviceMappings.find(({ Ebs }) => Ebs?.VolumeId === id)?.Ebs?.Status;
 
 const isOn = (volume: Volume | undefined, { InstanceId }: Instance): boolean =>
   volume !== undefined && attachmentsOf(volume).some((to) => to.InstanceId === InstanceId);

@@ -75,7 +75,7 @@ async function playOut(setting) {
     moments: world.moments,
     runs: await Promise.all(summaries.map(({ id }) => showRun(worker.backend, id))),
     events: (await worker.backend.events.read(undefined, Infinity)).events,
-    orphans: (await listOrphans(worker.backend, worker.engine.openClouds())).orphans,
+    ...(await listOrphans(worker.backend, worker.engine.openClouds())),
     ...platform.inspect(cloud),
     calls: cloud.calls().calls,
   };

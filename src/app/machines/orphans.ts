@@ -48,6 +48,8 @@ export interface OrphanListing {
   orphans: Orphan[];
   /** It is not empty when a listing failed or is partial. */
   problems: string[];
+  /** These describe machines without a mark that a cloud has made for cloudctl, which only `-d` removes. */
+  strays: string[];
 }
 
 export const describeOrphan = ({ resource }: Orphan): string => describeResource(resource);
@@ -72,6 +74,7 @@ export async function listOrphans(backend: Backend, clouds: Clouds): Promise<Orp
   return {
     orphans: listings.flatMap(({ orphans }) => orphans),
     problems: listings.flatMap(({ problems }) => problems),
+    strays: listings.flatMap(({ strays }) => strays),
   };
 }
 
@@ -96,10 +99,11 @@ async function listAccount(
     return {
       orphans: judged.filter((orphan) => orphan !== undefined),
       problems: unreachable.length > 0 ? [describeUnreachable(provider.alias, unreachable)] : [],
+      strays: (await driver.resources?.describeStrays?.()) ?? [],
     };
   } catch (error) {
     if (!(error instanceof DriverError)) throw error;
-    return { orphans: [], problems: [describeUnlisted(provider.alias, error)] };
+    return { orphans: [], problems: [describeUnlisted(provider.alias, error)], strays: [] };
   }
 }
 

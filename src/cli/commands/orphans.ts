@@ -23,7 +23,7 @@ import {
 import { plural } from '../render/text.ts';
 import { ResultWriter } from '../salt/output.ts';
 import { addSettingFlags, type SettingFlags } from '../settings.ts';
-import { say, sayError } from '../streams.ts';
+import { say, sayError, sayWarning } from '../streams.ts';
 
 const TITLES = ['KIND', 'NAME', 'IP', 'PROVIDER', 'MADE FOR', 'STANDING'];
 
@@ -56,8 +56,9 @@ export async function main(args: string[]): Promise<number> {
 
 async function handle(runtime: Runtime, names: string[], flags: OrphanFlags): Promise<number> {
   await runtime.identify(runtime.configuration.providers.map(ownerOf));
-  const { orphans, problems } = await listOrphans(runtime.backend, runtime.openClouds());
+  const { orphans, problems, strays } = await listOrphans(runtime.backend, runtime.openClouds());
   for (const problem of problems) sayError(problem);
+  for (const stray of strays) sayWarning(stray);
   const isWhole = problems.length === 0;
   const isNamed = names.length > 0;
   if (isNamed && !isWhole) {
@@ -66,7 +67,7 @@ async function handle(runtime: Runtime, names: string[], flags: OrphanFlags): Pr
 
   const chosen = isNamed ? pick(orphans, names) : orphans;
   chosen.sort((a, b) => fullNameOf(a).localeCompare(fullNameOf(b)));
-  if (chosen.length === 0 && isWhole) say('There are no orphans.');
+  if (chosen.length === 0 && isWhole && strays.length === 0) say('There are no orphans.');
   if (!flags.delete) {
     await list(chosen, flags);
     return isWhole ? EXIT.done : EXIT.failed;

@@ -52,6 +52,11 @@ export interface ResourceDriver<Settings = unknown> {
   /** Lists everything of those kinds in the account, whoever made it. */
   list(kinds: ResourceRef['kind'][]): Promise<{ resources: Resource[]; unreachable: string[] }>;
   /**
+   * Describes, in a sentence or two each, the machines that the cloud has made by itself in the place
+   * of one of cloudctl's, and that bear no mark. `orphans` warns of them.
+   */
+  describeStrays?(): Promise<string[]>;
+  /**
    * Names the disks that `create` makes, which a failed create may leave behind. A driver leaves this
    * out if its create leaves none, and never has an older disk deleted with the new machine.
    */

@@ -24,6 +24,7 @@ import { Prober } from './probe.ts';
 import { acrossRegions } from './regions.ts';
 import { prepare, type Prepared } from './reuse.ts';
 import type { Ec2Settings } from './settings.ts';
+import { describeRelaunches } from './spot.ts';
 import { attachmentsOf, isDeleted } from './volumes/kept.ts';
 import { Volumes } from './volumes/volumes.ts';
 import { isAt } from './volumes/wanted.ts';
@@ -92,6 +93,10 @@ export class Ec2Resources implements ResourceDriver<Ec2Settings> {
       return [...resources, ...holds, ...interfaces];
     });
     return { resources: items, unreachable };
+  }
+
+  describeStrays(): Promise<string[]> {
+    return describeRelaunches(this.api);
   }
 
   volumesOf({ name, settings }: Spec): Volume[] {

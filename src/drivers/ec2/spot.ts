@@ -3,7 +3,9 @@ import type { Write } from '../contract/driver.ts';
 import type { Ec2Api } from './api/ec2-api.ts';
 import { filtersOf } from './api/filters.ts';
 import type { Instance, SpotInstanceRequest } from './api/sdk.ts';
-import { zoneOf } from './machine.ts';
+import { isDoomed, nameOf, zoneOf } from './machine.ts';
+import { MARKS, markOfResource, tagsOf } from './marks.ts';
+import { listInstances } from './regions.ts';
 import { isUnknownId } from './tags.ts';
 
 const MAY_LAUNCH = ['open', 'active', 'disabled'];
@@ -50,4 +52,18 @@ export async function relaunchOf(api: Ec2Api, ended: Instance): Promise<string |
     return !mayLaunch && (shown ?? {});
   }, region.readLagMs);
   return request?.InstanceId === ended.InstanceId ? undefined : request?.InstanceId;
+}
+
+/** Describes the instances that cloudctl's requests have launched by themselves. Only a request bears a mark. */
+export async function describeRelaunches(api: Ec2Api): Promise<string[]> {
+  const { items } = await listInstances(api);
+  const unmarked = items.filter((one) => !isDoomed(one) && !(MARKS.managed in tagsOf(one)));
+  const described = unmarked.map(async (instance) => {
+    const mark = markOfResource(tagsOf(await spotRequestOf(api, instance)));
+    // The launch's own instance may be so new that this read lacks its tags.
+    if (!mark || mark.write === instance.ClientToken) return [];
+    const { InstanceId: id, SpotInstanceRequestId: request } = instance;
+    return `The spot request ${request} of ${mark.machine} has launched ${id} in ${zoneOf(instance)}, in the place of a terminated instance. "cloudctl -d ${nameOf(instance)}" ends both.`;
+  });
+  return (await Promise.all(described)).flat();
 }

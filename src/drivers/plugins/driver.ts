@@ -272,6 +272,9 @@ function guardResources(guard: Guard, resources: ResourceDriver): ResourceDriver
       guard.read('findAddressByIp', maybe, () => resources.findAddressByIp(region, ip)),
     heldBy: (machine, kinds) => guard.read('heldBy', held, () => resources.heldBy(machine, kinds)),
     list: (kinds) => guard.read('resources.list', resourceListing, () => resources.list(kinds)),
+    describeStrays:
+      resources.describeStrays &&
+      (() => guard.read('describeStrays', guard.answers.texts, () => resources.describeStrays?.())),
     disksOf:
       resources.disksOf &&
       ((spec, location) =>

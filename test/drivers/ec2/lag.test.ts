@@ -145,3 +145,45 @@ test.each(SEEDS)(
       { ...options, seed },
     ),
 );
+
+test.each([1, 2, 3])(
+  'a takeover starts a machine that reads still show running (seed %i)',
+  (seed) =>
+    withFleet(
+      { web: {} },
+      async ({ apply, writeMap, takeOver, stateOf }) => {
+        await apply();
+        await sleep(LAG_MS);
+        writeMap({ web: { size: 't3.small' } });
+        await apply({ update: true }, { killAt: 'StopInstances' });
+        await sleep(LAG_MS / 2);
+        await takeOver();
+        expect(stateOf('web')).toBe('running');
+      },
+      { ...options, seed },
+    ),
+);
+
+test.each([1, 2, 3])(
+  'a takeover knows its own machine for the holder of its address (seed %i)',
+  (seed) =>
+    withFleet(
+      { web: { external_ip: 'front' } },
+      async ({ apply, takeOver }) => {
+        await apply({}, { killAt: 'AssociateAddress' });
+        expect(outcomesOf((await takeOver())[0])).toEqual(['created']);
+      },
+      { ...options, seed, lag: { ...lagOf(1000, false), existenceMs: LAG_MS } },
+    ),
+);
+
+test('an update does not succeed with a machine that other files have begun', () =>
+  withFleet({ web: { external_ip: 'front', tag: { tier: 'old' } } }, async (site) => {
+    const { apply, writeMap, instance } = site;
+    await apply({}, { killAt: 'AssociateAddress' });
+    writeMap({ web: { external_ip: 'front', tag: { tier: 'new' } } });
+    const [message] = outcomesOf(await apply({ update: true }));
+    expect(message).toMatch(/differs in tag.tier. Run the same command again/);
+    expect(outcomesOf(await apply({ update: true }))).toEqual(['existing']);
+    expect(instance('web').tags.tier).toBe('new');
+  }));

@@ -1,4 +1,7 @@
 import { describe, expect, test } from 'vitest';
+import { listOrphans } from '../../../src/app/machines/orphans.ts';
+import { startProcess } from '../../simulation/process.ts';
+import { createMemoryWorld } from '../../support/memory-backend.ts';
 import {
   failureOf,
   inAccount,
@@ -187,6 +190,38 @@ describe('a run under lag', () => {
         { profile: IN_ZONES, lag: { ...lag, tagsMs: 30_000 }, unconfirmed: { firstTagsLag: true } },
       ),
   );
+
+  test('that is killed as it attaches a volume is finished while that is still attaching', () =>
+    withFleet(
+      { web1: { volumes: [{ device: '/dev/sdg', volume_id: 'vol-00000000000000001' }] } },
+      async ({ apply, seed }) => {
+        seed({ volumes: [{ id: 'vol-00000000000000001', zone: ZONE }] });
+        await apply({}, { killAt: 'AttachVolume' });
+        expect(outcomes(await apply())).toEqual(['created']);
+      },
+      { profile: { availability_zone: ZONE }, timings: { volumeMs: 60_000 } },
+    ));
+
+  test('that is killed while its persistent spot launch dies leaves no relaunch unnoticed', () =>
+    withFleet(
+      { web1: { spot_config: { type: 'persistent' } } },
+      async ({ apply, cloud, world }) => {
+        await apply({}, { killAt: 'RunInstances' });
+        await sleep(60_000);
+        world.store = createMemoryWorld();
+        const [{ id, name }] = cloud.snapshot().instances;
+        expect(name).toBeFalsy();
+        const { engine, backend } = startProcess(world);
+        const strays = async () => (await listOrphans(backend, engine.openClouds())).strays;
+        expect(await strays()).toEqual([expect.stringMatching(`of web1 .*"cloudctl -d ${id}"`)]);
+
+        expect(outcomes(await apply())).toEqual(['created']);
+        await sleep(60_000);
+        expect(cloud.snapshot().instances).toMatchObject([{ name: 'web1' }]);
+        expect(await strays()).toEqual([]);
+      },
+      { lag, faults: [{ method: 'RunInstances', failsLate: 'Server.InternalError' }] },
+    ));
 
   test("fires salt-cloud's events, with no user data in any", () =>
     withFleet(

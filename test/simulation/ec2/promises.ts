@@ -41,7 +41,7 @@ export function* oneInstancePerName({ history, events, cloud }) {
     living.set(id, event);
   }
   for (const [name, namesakes] of groupBy(cloud.instances, (one) => one.name)) {
-    if (namesakes.length > 1) yield `${name} is left with a twin.`;
+    if (name && namesakes.length > 1) yield `${name} is left with a twin.`;
   }
   for (const [name, launches] of groupBy(eventsOf(history, 'instances', 'created'), nameIn)) {
     const announced = events.filter(({ tag }) => tag === `salt/cloud/${name}/created`).length;
@@ -59,8 +59,11 @@ function groupBy(things, keyOf) {
   return groups;
 }
 
-/** Without the store nothing proves that an address never served, so it is listed instead. */
-export function* nothingLeaks({ scenario, cloud, history, orphans }) {
+/**
+ * Without the store nothing proves that an address never served, so it is listed instead. So is what
+ * a spot request has launched by itself.
+ */
+export function* nothingLeaks({ scenario, cloud, history, orphans, strays }) {
   const served = new Set(eventsOf(history, 'addresses', 'attached').map(({ id }) => id));
   const isListed = ({ id }) => orphans.some(({ resource }) => resource.id === id);
   const addresses = cloud.addresses.filter((one) => !(lostStore(scenario) && isListed(one)));
@@ -82,7 +85,8 @@ export function* nothingLeaks({ scenario, cloud, history, orphans }) {
   for (const one of cloud.interfaces) {
     if (!one.attachment && !isTheirs(one)) yield `An interface leaked: ${one.id}.`;
   }
-  for (const one of cloud.instances) {
+  const isReported = ({ id }) => lostStore(scenario) && strays.some((text) => text.includes(id));
+  for (const one of cloud.instances.filter((instance) => !isReported(instance))) {
     if (!one.name || isWayBack(one)) yield `An instance leaked: ${one.name ?? one.id}.`;
   }
   for (const { id, state } of cloud.spotRequests) {

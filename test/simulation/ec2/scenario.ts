@@ -1,5 +1,5 @@
 import { drawUnconfirmed } from '../../../src/emulator/ec2/model/unconfirmed.ts';
-import { drawStory, lostStore } from '../story.ts';
+import { drawStory } from '../story.ts';
 
 export const REGION = 'eu-west-1';
 export const ZONES = ['a', 'b', 'c'].map((letter) => REGION + letter);
@@ -26,10 +26,7 @@ export function drawScenario(random) {
     Object.keys(cloud.quotas).length + cloud.outOfStockLate.length > 0 ||
     cloud.faultRates.lateFailure > 0 ||
     machines.some(({ addresses }) => addresses.length > 0);
-  const story = drawStory(random, hasFailures);
-  // Only the store can tie a spot request's nameless relaunch to a launch that died unwatched.
-  if (lostStore(story)) cloud.unconfirmed.spotRelaunches = false;
-  return { machines, cloud, ...story };
+  return { machines, cloud, ...drawStory(random, hasFailures) };
 }
 
 /** `addresses` are the names of its Elastic IPs, and `theirs` is what exists for it beforehand. */

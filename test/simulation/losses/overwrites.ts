@@ -39,12 +39,25 @@ function* judgeOwner(old, now, records) {
   }
 }
 
-/** A prune hands a machine's address to its taker first, and may get no further. */
-const asksForMove = ({ step, before }, old) =>
-  step.command?.action === 'create' &&
-  !whyNotDestroy(step, old, before.machines) &&
-  !['None', 'ephemeral'].includes(old.traits.address) &&
-  entriesOf(mapOf(step)).some(({ settings }) => settings.external_ip === old.traits.address);
+const isReserved = (address) => !['None', 'ephemeral'].includes(address);
+
+/**
+ * A prune hands a machine's address to its taker first, and may get no further. The taker gives up
+ * its ephemeral address for that, and has one again if the move is undone.
+ */
+function isInMove({ step, before }, machine) {
+  if (step.command?.action !== 'create') return false;
+  const givers = before.machines.filter(
+    (one) => isReserved(one.traits.address) && !whyNotDestroy(step, one, before.machines),
+  );
+  return givers.some((giver) => {
+    const taker = entriesOf(mapOf(step)).find(
+      ({ settings }) => settings.external_ip === giver.traits.address,
+    );
+    const isTaker = taker?.name === machine.name && !isReserved(machine.traits.address);
+    return isTaker || (taker && giver.id === machine.id);
+  });
+}
 
 function* judgeTraits(old, now, record, memory, kit) {
   // A plain run finishes, as its own files say, a create that was killed just before it.
@@ -59,7 +72,7 @@ function* judgeTraits(old, now, record, memory, kit) {
   for (const trait of new Set([...Object.keys(old.traits), ...Object.keys(now.traits)])) {
     const value = now.traits[trait];
     if (value === old.traits[trait]) continue;
-    const mayHaveMoved = [...memory.troubled, record].some((one) => asksForMove(one, old));
+    const mayHaveMoved = [...memory.troubled, record].some((one) => isInMove(one, old));
     if (trait === 'address' && mayHaveMoved) continue;
     const what = `${old.name}, ${trait}: ${old.traits[trait]} became ${value}`;
 

@@ -14,7 +14,15 @@ import { terminate } from '../destroy.ts';
 import { finish } from '../finish.ts';
 import type { InstanceRef, Instances } from '../instances.ts';
 import type { Lookups } from '../lookups.ts';
-import { isChanging, isDoomed, isMachine, isTerminated, refOf } from '../machine.ts';
+import {
+  isChanging,
+  isDoomed,
+  isMachine,
+  isTerminated,
+  nameOf,
+  refOf,
+  zoneOf,
+} from '../machine.ts';
 import { MARKS, tagsOf } from '../marks.ts';
 import { withQuotaNamed } from '../quota-names.ts';
 import type { Ec2Resources } from '../resources.ts';
@@ -62,6 +70,7 @@ export class Launcher {
     const earlier = (write.checkpoint ?? {}) as LaunchCheckpoint;
     let { resolution, instanceId = unfinished?.id } = earlier;
     if (!instanceId) {
+      if (spec.settings.spot?.isPersistent) await this.endDeadLaunches(location, spec.name, write);
       resolution ??= await resolve(this.lookups, this.resources, spec, location);
       const launched = await this.launch(request, resolution, write);
       if (!launched) return undefined;
@@ -150,13 +159,32 @@ export class Launcher {
   ) {
     const limitMs = seconds && seconds * 1000;
     const instance = await this.instances.poll(ref, (one) => !isChanging(one), 'running', limitMs);
-    if (!isTerminated(instance)) return instance;
+    if (isTerminated(instance)) await this.endRequestOf(instance, write);
+    return instance;
+  }
+
+  /** No store may know of an earlier launch that died after its process had. */
+  private async endDeadLaunches(location: string, name: string, write: Write): Promise<void> {
+    try {
+      const dead = (await this.instances.named(location, name)).filter(
+        (one) => isTerminated(one) && MARKS.managed in tagsOf(one) && failureOfLaunch(one),
+      );
+      for (const instance of dead) await this.endRequestOf(instance, { ...NO_INTENT });
+    } catch (error) {
+      if (!(error instanceof DriverError)) throw error;
+      write.warn(
+        `An earlier spot request may have launched an instance, which "cloudctl orphans" would name. ${error.message}`,
+      );
+    }
+  }
+
+  private async endRequestOf(instance: Instance, write: Pick<Write, 'record' | 'repeated'>) {
     await cancelSpotRequest(this.api, instance, write);
     // What a spot request launches in the place of a dead instance has no name, and no marks.
     const id = failureOfLaunch(instance) && (await relaunchOf(this.api, instance));
-    const stray = id && (await this.instances.known({ id, location: ref.location }));
-    if (stray) await terminate(this.api, this.instances, stray, write);
-    return instance;
+    const stray = id && (await this.instances.known({ id, location: zoneOf(instance) }));
+    // Somebody who has named it has a use for it.
+    if (stray && nameOf(stray) === id) await terminate(this.api, this.instances, stray, write);
   }
 
   private async finish(

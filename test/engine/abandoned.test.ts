@@ -236,3 +236,17 @@ test('a plan names the abandoned run, and the start of the machine that it left 
     const newer = await apply(site, fleet('ab'));
     expect((await view({})).abandoned_runs).toMatchObject([{ id, superseded_by: newer.id }]);
   }));
+
+test('a run that is taken over after a newer one has ended releases the address that it reserved', () =>
+  inStory(async (site) => {
+    const machines = { a: { external_ip: 'a-ip' } };
+    await apply(site, machines, {}, { killAt: 'addresses.insert' });
+    const { engine, id } = await submit(site, planOf(site, machines));
+    await engine.cancel(id);
+    await engine.runToEnd(id);
+    expect(site.addresses()).toEqual(['a-ip']);
+
+    const [, older] = await site.takeOver();
+    expect(older.machines).toMatchObject([{ reason: expect.stringContaining('dealt with it') }]);
+    expect([site.instances(), site.addresses()]).toEqual([[], []]);
+  }));

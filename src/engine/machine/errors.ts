@@ -25,6 +25,9 @@ export class StepCancelled extends HostError {
   }
 }
 
+/** A newer run has ended, so no step of it is left to use or release what this one has reserved. */
+export class StepOutlived extends StepCancelled {}
+
 /** These end no machine: the task is delivered again, here or elsewhere. */
 export const isInterruption = (error: unknown): boolean =>
   error instanceof BackendError || error instanceof LeaseLostError;

@@ -16,7 +16,13 @@ import { keepPlace } from '../budget/of-run.ts';
 import type { Clouds } from '../cloud/clouds.ts';
 import { DeployKit } from '../deploy/kit.ts';
 import { CommandRunners } from '../lifecycle/runners.ts';
-import { isInterruption, RUN_CANCELLED, StepCancelled, StepFailure } from '../machine/errors.ts';
+import {
+  isInterruption,
+  RUN_CANCELLED,
+  StepCancelled,
+  StepFailure,
+  StepOutlived,
+} from '../machine/errors.ts';
 import { sweep } from '../machine/leftovers.ts';
 import { MachineLock, waitForLease } from '../machine/lock.ts';
 import { MachineReport } from '../machine/report.ts';
@@ -270,9 +276,10 @@ async function cleanUpAfter({ lock, order, signals }: StepContext, error: unknow
   if (order.goal === 'destroy' || signals.refusalOf(order.target)) return;
 
   // After a cancel, the same command may well be run again, and will want the same addresses.
-  if (error instanceof StepCancelled && !error.machineUnwanted) return;
+  const isUnwanted = error instanceof StepCancelled && error.machineUnwanted;
+  if (error instanceof StepCancelled && !isUnwanted && !(error instanceof StepOutlived)) return;
   // No later run may ever come to settle the request for a machine that its map has dropped.
-  if (error instanceof StepCancelled && signals.supersededBy) await settleMachine(lock);
+  if (isUnwanted && signals.supersededBy) await settleMachine(lock);
   const isUntouched = order.mend !== undefined && !lock.report.progress.replaced;
   await sweep(lock, { machineExists: isUntouched || lock.record.known !== undefined });
 }

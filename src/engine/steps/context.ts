@@ -14,7 +14,7 @@ import {
 import type { Clouds } from '../cloud/clouds.ts';
 import type { DeployKit } from '../deploy/kit.ts';
 import type { CommandRunners } from '../lifecycle/runners.ts';
-import { RUN_CANCELLED, StepCancelled, StepFailure } from '../machine/errors.ts';
+import { RUN_CANCELLED, StepCancelled, StepFailure, StepOutlived } from '../machine/errors.ts';
 import type { MachineLock } from '../machine/lock.ts';
 import { recordStopped } from '../cloud/lag/driver.ts';
 import { hasTakenEffect } from '../machine/settle.ts';
@@ -142,7 +142,7 @@ async function overruled(
   }
   // An abandoned run may wake long after a rerun has finished its job.
   if (signals.wasTakenOver && !(await activeRuns.get(store, desired.run))) {
-    return new StepCancelled(`The newer run ${desired.run} has dealt with it.`);
+    return new StepOutlived(`The newer run ${desired.run} has dealt with it.`);
   }
   return undefined;
 }

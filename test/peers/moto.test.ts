@@ -77,7 +77,7 @@ describe.skipIf(!MOTO)('on moto', () => {
     const mapWith = (team, image = 'base-*') => {
       const volumes = [{ device: '/dev/sdf', size: 20, type: 'gp3' }];
       const machines = {
-        web1: { external_ip: 'front' },
+        web1: { external_ip: 'front', image },
         web2: { tag: { team } },
         db1: { volumes, image },
       };
@@ -152,7 +152,8 @@ describe.skipIf(!MOTO)('on moto', () => {
     expect(await json('orphans')).toEqual([]);
 
     site.write(mapWith('blue', 'next-1'));
-    await json('-m map.yml -P -y --replace');
+    const replaced = await json('-m map.yml -P -y --replace');
+    expect(replaced).toMatchObject({ web1: { replaced: true }, db1: { replaced: true } });
     await successorOf(recreated);
 
     await json('-d -m map.yml -P -y --release-addresses');

@@ -44,6 +44,13 @@ function publicIpsOf({ PublicIpAddress, NetworkInterfaces = [] }: Instance): str
   return [...new Set(ips.flatMap((ip) => ip || []))];
 }
 
+/** An address may name only the interface that it is on. */
+function isOn({ InstanceId, NetworkInterfaceId }: Address, instance: Instance): boolean {
+  if (InstanceId) return InstanceId === instance.InstanceId;
+  const { NetworkInterfaces = [] } = instance;
+  return NetworkInterfaces.some((nic) => nic.NetworkInterfaceId === NetworkInterfaceId);
+}
+
 /** Puts public addresses on instances, and takes them off. Every write is safe to repeat. */
 export class Addresses {
   private readonly api: Ec2Api;
@@ -125,7 +132,7 @@ export class Addresses {
   ): Promise<void> {
     const region = this.api.in(location);
     const present = await settledAddress(region, id, write);
-    if (present && present.InstanceId === instance.InstanceId) {
+    if (present && isOn(present, instance)) {
       await region.until(`${ip} as free`, async () => {
         // EC2 may deny knowing a new association, so this is sent until a read shows its end.
         await endAssociation(region, present, write);

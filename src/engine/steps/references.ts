@@ -1,9 +1,10 @@
 /** Giving a machine's facts to those that refer to it, and putting theirs into its settings. */
 import { createHash } from 'node:crypto';
 import { isSecretName } from '../../base/secrets.ts';
+import { stringsIn } from '../../config/keys/secrets.ts';
 import type { DeploySettings } from '../../config/model/deploy.ts';
 import type { MachineSpec } from '../../config/model/spec.ts';
-import { parseText } from '../../config/references/syntax.ts';
+import { formatReference, parseText } from '../../config/references/syntax.ts';
 import type { Machine } from '../../drivers/contract/driver.ts';
 import type { Failure } from '../../plan/plan.ts';
 import {
@@ -54,15 +55,25 @@ export async function resolveCreation(context: SpecContext): Promise<ResolvedCre
   try {
     const resolved = finish({ settings: resolve(spec.settings, 'text') });
     if (spec.references.create.length === 0) return { spec: resolved, request: order.wish };
-    // The stored settings are those without their secrets.
-    const text = JSON.stringify(
-      resolveReferences(order.spec?.body.settings, scope, { as: 'text' }),
-    );
+    // The stored settings are those without their secrets, of which only the references count.
+    const stored = order.spec?.body.settings;
+    const text = [stored, ...hiddenReferences(spec.settings, stored)]
+      .map((value) => JSON.stringify(resolveReferences(value, scope, { as: 'text' })))
+      .join('');
     const digest = createHash('sha256').update(text).digest('base64url').slice(0, 22);
     return { spec: resolved, request: `${order.wish}/${digest}` };
   } catch (error) {
     return { failure: failureFor(error, 'invalid', 'It was not created.') };
   }
+}
+
+/** Lists the references in the texts that the stored settings lack. */
+function hiddenReferences(settings: unknown, stored: unknown): string[] {
+  const open = stringsIn(stored);
+  return [...stringsIn(settings)]
+    .filter((text) => !open.has(text))
+    .flatMap(parseText)
+    .flatMap((part) => (typeof part !== 'string' && 'path' in part ? formatReference(part) : []));
 }
 
 /** Resolves the references in the driver's settings. `outcome` begins a failure. */

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { sampleOf } from '../../support/sample.ts';
 import { LAGGING, withDb } from './drifting.ts';
-import { inAccount, lagOf, newWrite, sleep, ZONE } from './support.ts';
+import { failureOf, inAccount, lagOf, newWrite, sleep, ZONE } from './support.ts';
 
 const REPLACE = { replace: true };
 const DB = {
@@ -132,3 +132,85 @@ test('a stale read never has a machine discarded that is in service again, runni
     },
     { provider: { read_lag: 60 } },
   ));
+
+describe('a machine of which only the volumes are kept', () => {
+  const FIXED = { availability_zone: ZONE, internal_ip: '127.31.0.99' };
+
+  async function setAside({ driver: { wayBack }, provision }) {
+    const { machine } = await provision(FIXED);
+    const { kept, description } = await wayBack.describe(machine, { yieldsAddress: true });
+    await wayBack.setAside(machine, newWrite(), kept);
+    return { machine, kept, description, takesAnyAddress: false };
+  }
+
+  /** Gives a write that runs `act` just before it sends its call of that number. */
+  const beforeCall = (number, act) => newWrite({ record: async () => --number === 0 && act() });
+
+  test('comes back although its key pair and its instance profile are gone', () =>
+    withDb({ ...FIXED, iam_profile: 'db' }, async ({ act, cloud, instance, run, look, before }) => {
+      act('DeleteKeyPair', { KeyName: 'deploy' });
+      const { id } = instance('db');
+      const message = 'Invalid IAM Instance Profile ARN';
+      const fault = { method: 'RunInstances', code: 'InvalidParameterValue', message };
+      cloud.configure({ ...FULL, faults: [{ ...fault, name: `db-old-${id}` }] });
+
+      const next = { ...FIXED, ...NEW, keyname: false, iam_profile: false };
+      const { warnings } = await run(next, REPLACE);
+      expect(look()).toEqual(before);
+      expect(warnings.join()).toMatch(/key pair deploy no longer.*profile\/db no longer/);
+    }));
+
+  test('gets one carrier, even if its address comes free while reads miss that', () =>
+    inAccount(
+      async (account) => {
+        const { cloud, act, open, provision } = account;
+        const request = await setAside(account);
+        const { machine: other } = await provision(FIXED, 'other');
+        cloud.configure({ lag: lagOf(50_000) });
+        const faults = [{ method: 'RunInstances', loseReply: true }];
+        const losing = beforeCall(2, () => cloud.configure({ faults }));
+        await failureOf(
+          open().driver.wayBack.putBack({ ...request, takesAnyAddress: true }, losing),
+        );
+
+        act('TerminateInstances', { InstanceId: [other.id] });
+        await open().driver.wayBack.putBack(request, newWrite());
+        expect(cloud.snapshot().instances.map(({ name }) => name)).toEqual(['web1']);
+      },
+      { provider: { read_lag: 60 } },
+    ));
+
+  test('leaves nothing if it is discarded, wherever its return was cut short', async () => {
+    for (let call = 1, isBack = false; !isBack; call++) {
+      await inAccount(
+        async (account) => {
+          const { cloud, driver, open } = account;
+          const request = await setAside(account);
+          const dying = beforeCall(call, () => Promise.reject(new Error('killed')));
+          await expect(driver.wayBack.putBack(request, dying)).rejects.toThrow('killed');
+          isBack = (await driver.list()).machines.length > 0;
+          if (isBack) return;
+
+          const { wayBack } = open().driver;
+          for (const kept of await wayBack.listKept()) await wayBack.discard(kept, newWrite());
+          const { instances, volumes } = cloud.snapshot();
+          expect([...instances, ...volumes], `before call ${call}`).toEqual([]);
+        },
+        { provider: { read_lag: 1 } },
+      );
+    }
+  });
+
+  test("is not set aside unless its carrier's marks would fit too", () =>
+    inAccount(async ({ driver, provision, act, instance }) => {
+      const { machine } = await provision(FIXED);
+      const room = 46 - Object.keys(instance('web1').tags).length;
+      const Tag = Array.from({ length: room }, (_, at) => ({ Key: `t${at}`, Value: '' }));
+      act('CreateTags', { ResourceId: [machine.id], Tag });
+
+      const crowded = await driver.find(machine);
+      expect((await driver.wayBack.describe(crowded)).kept).toMatchObject([{ kind: 'machine' }]);
+      const describing = driver.wayBack.describe(crowded, { yieldsAddress: true });
+      await expect(describing).rejects.toThrow('Take 3 of its tags off');
+    }));
+});

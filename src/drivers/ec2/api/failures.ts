@@ -59,6 +59,10 @@ export function hasCode(error: unknown, ...codes: string[]): error is DriverErro
   return codes.includes(codeOf(error) ?? '');
 }
 
+/** EC2 has no code of its own for an instance profile that it does not know. */
+export const isUnknownProfile = (error: unknown): boolean =>
+  hasCode(error, 'InvalidParameterValue') && /iam ?instance ?profile/i.test(error.message);
+
 /** It takes the codes of an instance's `StateReason` too, which start with `Server.` or `Client.`. */
 export function kindOfCode(code: string): FailureKind | undefined {
   const bare = code.replace(/^(Client|Server)\./, '');

@@ -158,20 +158,21 @@ async function takeVolumes(
 
   const spared = volumes.filter(({ volumeId, isKept }) => !isKept && !deleted.has(volumeId));
   if (keepsWhole || spared.length === 0) return;
-  const unmarked = { [MARKS.keptFor]: null, [MARKS.keptAs]: null, [MARKS.map]: null };
-  await writeTags(
-    api,
-    zone,
-    spared.map(({ volumeId }) => volumeId),
-    unmarked,
-    write,
-  );
   const devices = spared.map(({ device }) =>
     device === ROOT ? (instance.RootDeviceName ?? '') : device,
   );
   await resources.volumes.setKept(
     instance,
     devices.map((device) => ({ device, isKept: false })),
+    write,
+  );
+  // The marks come off last, since a volume that had none and outlived the instance would be left behind.
+  const unmarked = { [MARKS.keptFor]: null, [MARKS.keptAs]: null, [MARKS.map]: null };
+  await writeTags(
+    api,
+    zone,
+    spared.map(({ volumeId }) => volumeId),
+    unmarked,
     write,
   );
 }

@@ -24,6 +24,8 @@ export interface Method extends Outlook {
 const MOST_TAGS = 50;
 /** Setting an instance aside adds these to the record of what it holds: leaving, kept-for and a probe. */
 const FURTHER_TAGS = 3;
+/** A carrier has these too: whose it is, its spare volume and the former image. */
+const CARRIER_TAGS = 3;
 
 const WITHOUT_WAY_BACK =
   'To replace it with no way back, destroy it with -d and run the map again: its Elastic IPs and kept volumes return.';
@@ -41,8 +43,8 @@ export async function chooseMethod(
     );
   }
   const tags = { ...tagsOf(instance), ...holdingTags(holdingsOf(instance)) };
-  const excess =
-    Object.keys(tags).filter((key) => !key.startsWith('aws:')).length + FURTHER_TAGS - MOST_TAGS;
+  const counted = Object.keys(tags).filter((key) => !key.startsWith('aws:'));
+  const excess = counted.length + FURTHER_TAGS + (reason ? CARRIER_TAGS : 0) - MOST_TAGS;
   if (excess > 0)
     obstacles.push(
       `It lacks the room for the marks of a way back. Take ${excess} of its tags off first.`,

@@ -3,7 +3,7 @@ import { DriverError } from '../contract/errors.ts';
 import type { Ec2Api } from './api/ec2-api.ts';
 import type { Instance } from './api/sdk.ts';
 import { startOf, type Instances } from './instances.ts';
-import { isChanging, isDoomed, refOf, zoneOf } from './machine.ts';
+import { isChanging, isDoomed, nameOf, refOf, zoneOf } from './machine.ts';
 import { spotRequestOf } from './spot.ts';
 import { isUnknownId } from './tags.ts';
 
@@ -14,6 +14,19 @@ const GOALS = { start: 'running', stop: 'stopped' } as const;
 export interface PowerCheckpoint {
   instanceId: string;
   state: 'running' | 'stopped';
+}
+
+/** This is a stored format. It has the time of cloudctl's last start, which a stale read may lack. */
+interface LastStart {
+  instanceId?: string;
+  at: number;
+}
+
+const recordName = (instance: Instance): string => `started/${nameOf(instance)}`;
+
+async function lastStartOf({ host }: Ec2Api, instance: Instance): Promise<number> {
+  const last = (await host.records?.get(recordName(instance))) as LastStart | undefined;
+  return last && last.instanceId === instance.InstanceId ? last.at : 0;
 }
 
 /** Says why EC2 cannot stop the instance, if it cannot. */
@@ -55,6 +68,7 @@ export async function changePower(
   const settled = isChanging(before)
     ? await instances.poll(ref, (one) => !isChanging(one), 'running or stopped')
     : before;
+  const lastStart = await lastStartOf(api, before);
 
   const input = { InstanceIds: [ref.id] };
   const options = {
@@ -72,7 +86,10 @@ export async function changePower(
   const seemedStopped = settled.State?.Name === 'stopped';
   const hasStartedSince =
     action === 'start' ? previous !== 'running' || seemedStopped : !wasStopped && seemedStopped;
-  const earliest = startOf(settled) + (hasStartedSince ? 1 : 0);
+  const earliest = Math.max(
+    startOf(settled) + (hasStartedSince ? 1 : 0),
+    lastStart + (action === 'start' && wasStopped ? 1 : 0),
+  );
   const lagEndsAt = Date.now() + region.readLagMs;
   const isDone = (one: Instance) => {
     if (isChanging(one)) return false;
@@ -83,6 +100,10 @@ export async function changePower(
     return isLagOver || hasFailed || one.State?.Name === state;
   };
   const after = await instances.until(ref, isDone, state);
+  if (action === 'start') {
+    const last: LastStart = { instanceId: ref.id, at: startOf(after) };
+    await api.host.records?.put(recordName(before), last);
+  }
   if (after.State?.Name === state) return after;
 
   const reason = after.StateReason?.Message ?? 'EC2 gives no reason.';

@@ -107,22 +107,25 @@ test('host keys are awaited on the console while the machine boots, and no longe
   ));
 
 test.each([
-  ['tags', { tagsMs: 90_000, stateMs: 0 }],
-  ['state', { tagsMs: 0, stateMs: 90_000 }],
-])('a mark and a stop do not undo each other while the %s lag', (_half, lag) =>
-  withFleet({ web1: {} }, async ({ apply, find, cloud }) => {
+  ['tags', 1, { tagsMs: 90_000, stateMs: 0 }],
+  ['states', 3, { tagsMs: 0, stateMs: 90_000 }],
+  ['states', 7, { tagsMs: 0, stateMs: 90_000 }],
+])('a mark and a stop do not undo each other while the %s lag, by seed %i', (_half, seed, lag) =>
+  withFleet({ web1: {} }, async ({ apply, find, cloud, stateOf }) => {
     await apply();
-    cloud.configure({ lag: { ...lag, isMonotonic: false } });
+    cloud.configure({ seed, lag: { ...lag, isMonotonic: false } });
     for (const [action, state, notReady] of Array(3)
       .fill([
         ['stop', 'stopped', 'drained'],
         ['start', 'running', null],
       ])
       .flat()) {
+      // This driver has not read the machine itself, as a worker's may not have.
       const { driver, machine } = await find('web1');
       await driver.setMarks(machine, { notReady }, newWrite());
       expect((await find('web1')).machine.state).toBe(machine.state);
       await driver.power(machine, action, newWrite());
+      expect(stateOf('web1')).toBe(state);
       const after = (await find('web1')).machine;
       expect([after.state, after.notReady ?? null]).toEqual([state, notReady]);
     }

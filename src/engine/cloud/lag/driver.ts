@@ -35,8 +35,6 @@ export async function recordChange(
 ): Promise<void> {
   const { machines } = corrections.get(driver) ?? {};
   if (!machines || !fields) return machines?.saw(machine);
-  // The other fields stay as a corrected read shows them.
-  if (!machines.sightings.get(incarnationOf(machine))) await driver.find(machine);
   await machines.changing(machine, { fields }, () => machines.saw(machine));
 }
 
@@ -88,8 +86,8 @@ export function withFreshReads(
     users: new Journal(backend, tables.users, lagMs),
   });
   const parts = { driver: plain, journal, resources, vault };
-  const machines = new MachineWrites(parts);
-  const reads = new MachineReads(parts, machines);
+  const machines = new MachineWrites(parts, (ref) => reads.find(ref));
+  const reads: MachineReads = new MachineReads(parts, machines);
   const unkept = new Journal(backend, tables.unkept, lagMs);
 
   const driver = overriding<Driver>(plain, {

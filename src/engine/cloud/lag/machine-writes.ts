@@ -40,11 +40,13 @@ const isMarkLabel = ([key, label = '']: Path): boolean =>
 export class MachineWrites {
   readonly sightings = new Sightings();
   private readonly parts: MachineParts;
+  private readonly findCorrected: Driver['find'];
   /** These are the readings that the driver has given of each machine which it is changing. */
   private readonly toldOf = new Map<string, Machine[]>();
 
-  constructor(parts: MachineParts) {
+  constructor(parts: MachineParts, findCorrected: Driver['find']) {
     this.parts = parts;
+    this.findCorrected = findCorrected;
   }
 
   /** Records a new machine. */
@@ -130,9 +132,11 @@ export class MachineWrites {
 
   /** Has `write` change the machine, and records the change once it has succeeded. */
   async changing(ref: MachineRef, change: Change, write: () => Promise<void>): Promise<void> {
-    const id = this.sightings.idOf(ref);
-    const before = id === undefined ? undefined : this.sightings.get(id)?.last;
-    if (id === undefined || !before) return write();
+    const sighted = this.sightings.get(this.sightings.idOf(ref) ?? '')?.last;
+    // The other fields stay as a corrected read shows them.
+    const before = sighted ?? (await this.findCorrected(ref).catch(unlessUnreadable));
+    if (!before) return write();
+    const id = incarnationOf(before);
     const told: Machine[] = [];
     this.toldOf.set(id, told);
     await write().finally(() => this.toldOf.delete(id));

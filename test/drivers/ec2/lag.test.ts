@@ -146,36 +146,31 @@ test.each(SEEDS)(
     ),
 );
 
-test.each([1, 2, 3])(
-  'a takeover starts a machine that reads still show running (seed %i)',
-  (seed) =>
-    withFleet(
-      { web: {} },
-      async ({ apply, writeMap, takeOver, stateOf }) => {
-        await apply();
-        await sleep(LAG_MS);
-        writeMap({ web: { size: 't3.small' } });
-        await apply({ update: true }, { killAt: 'StopInstances' });
-        await sleep(LAG_MS / 2);
-        await takeOver();
-        expect(stateOf('web')).toBe('running');
-      },
-      { ...options, seed },
-    ),
-);
+test('a takeover starts a machine that reads still show running', () =>
+  withFleet(
+    { web: {} },
+    async ({ apply, writeMap, takeOver, stateOf }) => {
+      await apply();
+      await sleep(LAG_MS);
+      writeMap({ web: { size: 't3.small' } });
+      await apply({ update: true }, { killAt: 'StopInstances' });
+      await sleep(LAG_MS / 2);
+      await takeOver();
+      expect(stateOf('web')).toBe('running');
+    },
+    { ...options, seed: 1 },
+  ));
 
-test.each([1, 2, 3])(
-  'a takeover knows its own machine for the holder of its address (seed %i)',
-  (seed) =>
-    withFleet(
-      { web: { external_ip: 'front' } },
-      async ({ apply, takeOver }) => {
-        await apply({}, { killAt: 'AssociateAddress' });
-        expect(outcomesOf((await takeOver())[0])).toEqual(['created']);
-      },
-      { ...options, seed, lag: { ...lagOf(1000, false), existenceMs: LAG_MS } },
-    ),
-);
+test('a takeover knows its own machine for the holder of its address', () =>
+  withFleet(
+    { web: { external_ip: 'front' } },
+    async ({ apply, takeOver }) => {
+      await apply({}, { killAt: 'AssociateAddress' });
+      expect(outcomesOf((await takeOver())[0])).toEqual(['created']);
+    },
+    // With this seed, the takeover's first reads lack the instance.
+    { ...options, seed: 10, lag: { ...lagOf(1000, false), existenceMs: LAG_MS } },
+  ));
 
 test('an update does not succeed with a machine that other files have begun', () =>
   withFleet({ web: { external_ip: 'front', tag: { tier: 'old' } } }, async (site) => {

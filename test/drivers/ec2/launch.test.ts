@@ -223,6 +223,19 @@ describe('a run under lag', () => {
       { lag, faults: [{ method: 'RunInstances', failsLate: 'Server.InternalError' }] },
     ));
 
+  test('that takes over a dead spot launch gets past a fault as it terminates the relaunch', () =>
+    withFleet(
+      { web1: { spot_config: { type: 'persistent' } } },
+      async ({ apply, cloud }) => {
+        await apply({}, { killAt: 'RunInstances' });
+        await sleep(60_000);
+        cloud.configure({ faults: [{ method: 'TerminateInstances', code: 'Unavailable' }] });
+        expect(outcomes(await apply())).toEqual(['created']);
+        expect(cloud.snapshot().instances).toMatchObject([{ name: 'web1' }]);
+      },
+      { faults: [{ method: 'RunInstances', failsLate: 'Server.InternalError' }] },
+    ));
+
   test("fires salt-cloud's events, with no user data in any", () =>
     withFleet(
       { web1: { userdata: 'echo hush-hush', spot_config: { type: 'persistent' }, reactor: true } },

@@ -37,7 +37,8 @@ export function* oneInstancePerName({ history, events, cloud }) {
     if (what === 'shutting-down' || what === 'terminated') continue;
     const makesRoom = (other) => other.what === 'stopped' && 'cloudctl-successor' in tags;
     const twin = [...living.values()].find((one) => one.tags.Name === tags.Name && !makesRoom(one));
-    if (twin && what === 'pending') yield `${tags.Name} has a twin: ${twin.id} and ${id}.`;
+    if (twin && tags.Name && what === 'pending')
+      yield `${tags.Name} has a twin: ${twin.id} and ${id}.`;
     living.set(id, event);
   }
   for (const [name, namesakes] of groupBy(cloud.instances, (one) => one.name)) {

@@ -111,6 +111,14 @@ export function noteResults(memory, record) {
     const origin = { isOfKilledRun, isOfKilledUpdate };
     memory.disks.set(disk.id, { ...describeNewDisk(memory, step, disk), ...origin });
   }
+  // The next update that lists the volume has to finish what a killed one began.
+  for (const machine of record.ending === 'succeeded' ? after.machines : []) {
+    if (whyNotChange(step, machine, 'update')) continue;
+    for (const known of machine.disks.map((id) => memory.disks.get(id))) {
+      const isToGo = isToBeKept(settingsFor(step, machine.name), known) === false;
+      if (isToGo) known.isOfKilledUpdate = false;
+    }
+  }
   if (step.takeover?.afterMs >= HOUR_MS) memory.hasWaitedLong = true;
   for (const id of after.machines.flatMap(({ hasRun, disks }) => (hasRun ? disks : []))) {
     memory.disks.get(id).hasServed = true;

@@ -13,7 +13,7 @@ const POLLING = { firstMs: 250, longestMs: 5000, shareOfWait: 0.25 };
 
 /** Sending one of these twice does what sending it once does, and meets the same refusals. */
 const REPEATABLE =
-  /^((Create|Delete)Tags|Modify(Instance|NetworkInterface)Attribute|CancelSpotInstanceRequests)$/;
+  /^((Create|Delete)Tags|Modify(Instance|NetworkInterface)Attribute|CancelSpotInstanceRequests|TerminateInstances)$/;
 const RESENDS = { firstMs: 250, longestMs: 2000, limitMs: Infinity, mostPauses: 4 };
 
 /** These attempts have had a call accepted, or left unanswered. */

@@ -87,6 +87,7 @@ export const DRIVER = z.object({
       ...methods('find', 'findAddressByIp', 'heldBy', 'list'),
       ...methods('volumesOf', 'reserve', 'release'),
       disksOf: method.optional(),
+      describeStrays: method.optional(),
     })
     .optional(),
   quotas: z

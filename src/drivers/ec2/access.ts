@@ -1,5 +1,4 @@
 /** Finds out what a credential may do, by reads and by dry runs, which change nothing. */
-import type { MachineSpec } from '../../config/model/spec.ts';
 import type { AccessReport } from '../contract/driver.ts';
 import { isFailure } from '../contract/errors.ts';
 import type { Action, Input } from './api/actions.ts';
@@ -9,11 +8,9 @@ import { launchRequest } from './launch/request.ts';
 import { resolve } from './launch/resolve.ts';
 import type { Lookups } from './lookups.ts';
 import { LIVE_STATES } from './machine.ts';
-import { MARKS, resourceTags, tagList } from './marks.ts';
+import { MARKS, resourceTags, tagList } from './tags/marks.ts';
 import type { Ec2Resources } from './resources.ts';
-import type { Ec2Settings } from './settings.ts';
-
-type Spec = MachineSpec<Ec2Settings>;
+import type { Spec } from './settings.ts';
 
 const POLICY = "Attach docs/ec2-policy.json of cloudctl's package to the credential.";
 const UNCHECKED = 'A dry run cannot show the right to change, stop or destroy machines.';

@@ -1,9 +1,9 @@
 import type { DeployDriver, Machine, Write } from '../contract/driver.ts';
 import { isFailure } from '../contract/errors.ts';
 import type { Ec2Api } from './api/ec2-api.ts';
-import { readConsole } from './console.ts';
-import type { Instances } from './instances.ts';
-import { MARKS } from './marks.ts';
+import { readConsole } from './instances/console.ts';
+import type { Instances } from './instances/instances.ts';
+import { MARKS } from './tags/marks.ts';
 
 /** Within this time of its start, an instance that has cloud-init shows that on its console. */
 const BOOT_MS = 60_000;

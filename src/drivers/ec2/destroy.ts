@@ -3,17 +3,16 @@ import type { MachineRef, Write, WriteOutcome } from '../contract/driver.ts';
 import { DriverError, isFailure } from '../contract/errors.ts';
 import { claimLasting } from './addresses/claims.ts';
 import type { Ec2Api } from './api/ec2-api.ts';
-import { hasCode } from './api/failures.ts';
+import { hasCode, isMissing } from './api/failures.ts';
 import type { Instance } from './api/sdk.ts';
-import { outlivesInstance } from './record.ts';
-import type { InstanceRef, Instances } from './instances.ts';
+import { outlivesInstance } from './tags/record.ts';
+import type { InstanceRef, Instances } from './instances/instances.ts';
 import { isDoomed, isTerminated, refOf } from './machine.ts';
-import { MARKS, NAME_TAG, tagsOf } from './marks.ts';
-import { Prober } from './probe.ts';
-import { cancelSpotRequest } from './spot.ts';
-import { isUnknownId, writeTags } from './tags.ts';
+import { LONGEST_TAG, MARKS, NAME_TAG, tagsOf } from './tags/marks.ts';
+import { Prober } from './instances/probe.ts';
+import { cancelSpotRequest } from './instances/spot.ts';
+import { writeTags } from './tags/write.ts';
 
-const LONGEST_TAG = 256;
 /** AWS does not promise that a terminated instance can be tagged, so no destroy waits long for that. */
 const RENAMING_MS = 10_000;
 
@@ -55,7 +54,7 @@ export async function terminate(
   await cancelSpotRequest(api, instance, write, checkpoint);
   if (!isDoomed(instance)) {
     await spareNamedInterfaces(api, instance, write, checkpoint);
-    const options = { checkpoint, retryIf: isUnknownId };
+    const options = { checkpoint, retryIf: isMissing };
     await api
       .in(ref.location)
       .write('TerminateInstances', { InstanceIds: [ref.id] }, write, options)

@@ -1,5 +1,4 @@
 import type { MarkChanges } from '../../config/model/lifecycle.ts';
-import type { MachineSpec } from '../../config/model/spec.ts';
 import type {
   CreateRequest,
   Driver,
@@ -22,20 +21,25 @@ import { Ec2Deploys } from './deploys.ts';
 import { checkUnprotected, destroy, outcomeOfDestroy, type DestroyCheckpoint } from './destroy.ts';
 import { Ec2Drift } from './drift/drift.ts';
 import { Related } from './drift/related.ts';
-import { Instances } from './instances.ts';
+import { Instances } from './instances/instances.ts';
 import { LATE_ARRIVAL_MS, Launcher } from './launch/launcher.ts';
 import { resolve } from './launch/resolve.ts';
 import { Lookups } from './lookups.ts';
 import { isDoomed } from './machine.ts';
-import { markChanges } from './marks.ts';
+import { markChanges } from './tags/marks.ts';
 import { keptDisksAtRisk, partsOf } from './parts.ts';
-import { changePower, checkMayStop, outcomeOfPower, type PowerCheckpoint } from './power.ts';
+import {
+  changePower,
+  checkMayStop,
+  outcomeOfPower,
+  type PowerCheckpoint,
+} from './instances/power.ts';
 import { Ec2Quotas } from './quotas.ts';
 import { listInstances } from './regions.ts';
 import { Ec2Resources } from './resources.ts';
-import { reuseOf } from './reuse.ts';
+import { reuseOf } from './launch/reuse.ts';
 import { saltStyleOf } from './salt-style.ts';
-import type { Ec2Settings } from './settings.ts';
+import type { Ec2Settings, Spec } from './settings.ts';
 import { markVolumes } from './volumes/marking.ts';
 import { Ec2WayBack, outlookOf, type WayBackCheckpoint } from './way-back/way-back.ts';
 
@@ -104,11 +108,11 @@ export class Ec2Driver implements Driver<Ec2Settings> {
     return partsOf(machine);
   }
 
-  async keptDisksAtRisk(machine: Machine, spec: MachineSpec<Ec2Settings>): Promise<string[]> {
+  async keptDisksAtRisk(machine: Machine, spec: Spec): Promise<string[]> {
     return keptDisksAtRisk(machine, spec.settings);
   }
 
-  reuseOf(spec: MachineSpec<Ec2Settings>, ignoredIds: string[]): Promise<Reuse> {
+  reuseOf(spec: Spec, ignoredIds: string[]): Promise<Reuse> {
     return reuseOf(this.resources, spec, ignoredIds);
   }
 
@@ -116,7 +120,7 @@ export class Ec2Driver implements Driver<Ec2Settings> {
     return markVolumes(this.resources, machine, write);
   }
 
-  async imagesOf({ settings }: MachineSpec<Ec2Settings>, keys = ['image']) {
+  async imagesOf({ settings }: Spec, keys = ['image']) {
     const images: Record<string, string> = {};
     try {
       if (keys.includes('image')) images['image'] = (await this.lookups.image(settings)).ImageId;
@@ -130,11 +134,11 @@ export class Ec2Driver implements Driver<Ec2Settings> {
     await this.instances.setTags(machine, markChanges(changes), write);
   }
 
-  checkAccess(location = this.api.connection.region, specs: MachineSpec<Ec2Settings>[] = []) {
+  checkAccess(location = this.api.connection.region, specs: Spec[] = []) {
     return new AccessCheck(this.api, this.lookups, this.resources).report(location, specs);
   }
 
-  async check(spec: MachineSpec<Ec2Settings>, location: string): Promise<string[]> {
+  async check(spec: Spec, location: string): Promise<string[]> {
     await resolve(this.lookups, this.resources, spec, location);
     return [];
   }

@@ -1,11 +1,8 @@
 /** Has the emulator of `--emulate` make the things that the files take from a real account. */
 import { HttpClient } from '../../base/http.ts';
-import type { MachineSpec } from '../../config/model/spec.ts';
 import { assume } from '../kit/emulation.ts';
 import { isImageId } from './lookups.ts';
-import type { Ec2Settings, Named } from './settings.ts';
-
-type Spec = MachineSpec<Ec2Settings>;
+import type { Ec2Settings, Named, Spec } from './settings.ts';
 
 /** A "g" after the generation stands for Graviton. */
 const ARM_SIZE = /^(?:a1|[a-z]+\d+g[a-z]*)\./;

@@ -1,8 +1,8 @@
 /** Network interfaces. A new one is declared in the launch, so that none is made without its machine. */
-import type { MachineSpec } from '../../config/model/spec.ts';
 import type { Write } from '../contract/driver.ts';
 import { DriverError } from '../contract/errors.ts';
 import type { Ec2Api } from './api/ec2-api.ts';
+import { isMissing } from './api/failures.ts';
 import type { RegionApi } from './api/region.ts';
 import type {
   Instance,
@@ -11,15 +11,12 @@ import type {
   ModifyNetworkInterfaceAttributeRequest,
   NetworkInterface,
 } from './api/sdk.ts';
-import { holderOf, rivalsOf } from './holders.ts';
+import { holderOf, rivalsOf } from './instances/holders.ts';
 import type { Lookups } from './lookups.ts';
 import { zoneOf } from './machine.ts';
-import { MARKS, NAME_TAG, tagsOf, type Tags } from './marks.ts';
-import { isMissing } from './probe.ts';
-import type { Ec2Settings, InterfaceSettings, Placement } from './settings.ts';
-import { writeTags } from './tags.ts';
-
-type Spec = MachineSpec<Ec2Settings>;
+import { MARKS, NAME_TAG, tagsOf, type Tags } from './tags/marks.ts';
+import type { Ec2Settings, InterfaceSettings, Placement, Spec } from './settings.ts';
+import { writeTags } from './tags/write.ts';
 
 /** What the names in an interface's settings stand for. */
 export interface InterfaceIds {

@@ -1,10 +1,10 @@
-import type { Instance, InstanceStateName } from '@aws-sdk/client-ec2';
+import type { Instance, InstanceNetworkInterface, InstanceStateName } from '@aws-sdk/client-ec2';
 import { canonicalIp } from '../../base/ips.ts';
 import type { Machine, MachineState } from '../contract/driver.ts';
-import { RECORDS } from './record.ts';
-import { instanceStoreOf } from './instance-store.ts';
-import { MARKS, marksOfInstance, NAME_TAG, tagList, tagsOf, type Tags } from './marks.ts';
-import { fromWireShape, wireShape } from './wire-shape.ts';
+import { RECORDS } from './tags/record.ts';
+import { instanceStoreOf } from './instances/instance-store.ts';
+import { MARKS, marksOfInstance, NAME_TAG, tagList, tagsOf, type Tags } from './tags/marks.ts';
+import { fromWireShape, wireShape } from './api/wire-shape.ts';
 
 const STATES: Partial<Record<InstanceStateName, MachineState>> = {
   pending: 'pending',
@@ -24,6 +24,9 @@ export const nameOf = (instance: Instance): string =>
   tagsOf(instance)[NAME_TAG] || (instance.InstanceId ?? '');
 
 export const zoneOf = ({ Placement }: Instance): string => Placement?.AvailabilityZone ?? '';
+
+export const deviceIndexOf = ({ Attachment }: InstanceNetworkInterface): number =>
+  Attachment?.DeviceIndex ?? 0;
 
 export const refOf = (instance: Instance) => ({
   id: instance.InstanceId ?? '',
@@ -111,7 +114,7 @@ export function shownBy({ extra: { labels: _labels, ...shape } }: Machine): Inst
 /** The addresses of the first interface come first, and its primary one before its others. */
 function addressesOf(instance: Instance): Pick<Machine, 'publicIps' | 'privateIps'> {
   const interfaces = (instance.NetworkInterfaces ?? []).toSorted(
-    (one, other) => (one.Attachment?.DeviceIndex ?? 0) - (other.Attachment?.DeviceIndex ?? 0),
+    (one, other) => deviceIndexOf(one) - deviceIndexOf(other),
   );
   const ipv4 = interfaces.flatMap(({ PrivateIpAddresses = [] }) =>
     PrivateIpAddresses.toSorted((one, other) => (other.Primary ? 1 : 0) - (one.Primary ? 1 : 0)),

@@ -1,15 +1,14 @@
 /** What an instance is made of, as far as an operator could lose it. */
 import type { Machine } from '../contract/driver.ts';
 import type { AttachedPart } from '../contract/parts.ts';
-import type { InstanceNetworkInterface } from './api/sdk.ts';
-import { instanceStoreOf } from './instance-store.ts';
+import { instanceStoreOf } from './instances/instance-store.ts';
 import { deviceOf, privateIpsOf } from './interfaces.ts';
-import { shownBy } from './machine.ts';
-import { outlivesInstance } from './record.ts';
+import { deviceIndexOf, shownBy } from './machine.ts';
+import { outlivesInstance } from './tags/record.ts';
 import type { Ec2Settings } from './settings.ts';
 import { attachedTo, isAt, wantedVolumes, type Attached } from './volumes/wanted.ts';
 
-export const volumesShownBy = (machine: Machine): Attached[] => attachedTo(shownBy(machine));
+const volumesShownBy = (machine: Machine): Attached[] => attachedTo(shownBy(machine));
 
 export function partsOf(machine: Machine): AttachedPart[] {
   const volumes = volumesShownBy(machine)
@@ -28,15 +27,14 @@ export function partsOf(machine: Machine): AttachedPart[] {
 /** The first interface is not worth a word if it came and goes with a machine of cloudctl's. */
 function interfacePartsOf(machine: Machine): AttachedPart[] {
   const instance = shownBy(machine);
-  const indexOf = ({ Attachment }: InstanceNetworkInterface) => Attachment?.DeviceIndex ?? 0;
   return (instance.NetworkInterfaces ?? [])
-    .toSorted((one, other) => indexOf(one) - indexOf(other))
+    .toSorted((one, other) => deviceIndexOf(one) - deviceIndexOf(other))
     .flatMap((nic): AttachedPart[] => {
       const { NetworkInterfaceId: id = '' } = nic;
       const goesWithMachine = !outlivesInstance(instance, nic);
-      if (goesWithMachine && machine.managed && indexOf(nic) === 0) return [];
+      if (goesWithMachine && machine.managed && deviceIndexOf(nic) === 0) return [];
       const ips = goesWithMachine ? [] : privateIpsOf(nic);
-      const note = [deviceOf(indexOf(nic)), ...ips].join(', ');
+      const note = [deviceOf(deviceIndexOf(nic)), ...ips].join(', ');
       return [{ kind: 'interface', name: id, id, note, goesWithMachine, ips }];
     });
 }

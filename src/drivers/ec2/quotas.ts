@@ -1,12 +1,12 @@
-import type { AddressNeed, MachineSpec } from '../../config/model/spec.ts';
+import type { AddressNeed } from '../../config/model/spec.ts';
 import type { QuotaAmount } from '../contract/errors.ts';
 import type { Quota, QuotaChange, QuotaDriver, Turnover } from '../contract/quotas.ts';
 import { findAddress } from '../kit/addresses.ts';
 import type { Address } from './api/sdk.ts';
 import { regionOf } from './machine.ts';
-import { ADDRESS_QUOTA, INSTANCE_QUOTA, vcpuQuotaOf } from './quota-names.ts';
+import { ADDRESS_QUOTA, INSTANCE_QUOTA, vcpuQuotaOf } from './api/quota-names.ts';
 import type { Ec2Resources } from './resources.ts';
-import type { Ec2Settings } from './settings.ts';
+import type { Ec2Settings, Spec } from './settings.ts';
 
 /** An address from the account's own range, or one that a service manages, takes nothing of the quota. */
 const counts = ({ PublicIpv4Pool = 'amazon', ServiceManaged }: Address): boolean =>
@@ -20,7 +20,7 @@ export class Ec2Quotas implements QuotaDriver<Ec2Settings> {
     this.resources = resources;
   }
 
-  async demandOf({ settings }: MachineSpec<Ec2Settings>): Promise<QuotaAmount[]> {
+  async demandOf({ settings }: Spec): Promise<QuotaAmount[]> {
     const { region: scope, size } = settings;
     const { VCpuInfo } = await this.resources.lookups.instanceType(scope, size);
     return [

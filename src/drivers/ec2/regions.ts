@@ -6,7 +6,7 @@ import { filtersOf } from './api/filters.ts';
 import type { RegionApi } from './api/region.ts';
 import type { Instance } from './api/sdk.ts';
 import { LIVE_STATES, regionOf } from './machine.ts';
-import { MARKS } from './marks.ts';
+import { MARKS } from './tags/marks.ts';
 
 export interface Found<Item> {
   items: Item[];

@@ -1,4 +1,4 @@
-import type { AddressNeed, MachineSpec } from '../../config/model/spec.ts';
+import type { AddressNeed } from '../../config/model/spec.ts';
 import type { Intent, Machine, Write, WriteOutcome } from '../contract/driver.ts';
 import type { Resource, ResourceDriver, ResourceRef, Volume } from '../contract/resources.ts';
 import { findByName, resourceOf, toResource } from './addresses/address.ts';
@@ -16,20 +16,18 @@ import type { Ec2Api } from './api/ec2-api.ts';
 import { filtersOf } from './api/filters.ts';
 import type { RegionApi } from './api/region.ts';
 import type { Volume as EbsVolume } from './api/sdk.ts';
-import { holderOf } from './holders.ts';
-import type { Instances } from './instances.ts';
+import { holderOf } from './instances/holders.ts';
+import type { Instances } from './instances/instances.ts';
 import { Lookups } from './lookups.ts';
-import { MARKS, markOfResource, tagsOf } from './marks.ts';
-import { Prober } from './probe.ts';
+import { MARKS, markOfResource, tagsOf } from './tags/marks.ts';
+import { Prober } from './instances/probe.ts';
 import { acrossRegions } from './regions.ts';
-import { prepare, type Prepared } from './reuse.ts';
-import type { Ec2Settings } from './settings.ts';
-import { describeRelaunches } from './spot.ts';
+import { prepare, type Prepared } from './launch/reuse.ts';
+import type { Ec2Settings, Spec } from './settings.ts';
+import { describeRelaunches } from './instances/spot.ts';
 import { attachmentsOf, isDeleted } from './volumes/kept.ts';
 import { Volumes } from './volumes/volumes.ts';
 import { isAt } from './volumes/wanted.ts';
-
-type Spec = MachineSpec<Ec2Settings>;
 
 /** A volume has no id before it is made, so its events name it by its machine and device. */
 const VOLUME_TO_BE = /^(.+):([^:]+)$/;

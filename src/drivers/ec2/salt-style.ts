@@ -1,10 +1,9 @@
 /** The events and results of salt-cloud's EC2 driver. */
-import type { MachineSpec } from '../../config/model/spec.ts';
 import type { Machine } from '../contract/driver.ts';
 import type { Occasion, SaltStyle, StyledEvent } from '../contract/salt-style.ts';
 import { nameAfterDestroy } from './destroy.ts';
-import { NAME_TAG } from './marks.ts';
-import type { Ec2Connection, Ec2Settings } from './settings.ts';
+import { NAME_TAG } from './tags/marks.ts';
+import type { Ec2Connection, Ec2Settings, Spec } from './settings.ts';
 
 type Fields = Record<string, unknown>;
 
@@ -124,7 +123,7 @@ interface Attached {
   ebs?: { volumeId: string };
 }
 
-function createResultOf({ id, name, extra }: Machine, { settings }: MachineSpec<Ec2Settings>) {
+function createResultOf({ id, name, extra }: Machine, { settings }: Spec) {
   const { item = [] } = (extra['blockDeviceMapping'] ?? {}) as { item?: Attached | Attached[] };
   const sentences = settings.volumes.flatMap(({ device }) => {
     const volumeId = [item].flat().find(({ deviceName }) => deviceName === device)?.ebs?.volumeId;

@@ -1,4 +1,5 @@
 /** An EC2 provider entry. */
+import type { MachineSpec } from '../../config/model/spec.ts';
 export interface Ec2Connection {
   /** The provider's own region. A profile or a map may put a machine in another. */
   region: string;
@@ -145,3 +146,5 @@ export function userDataOf({ userData, isUserDataBinary }: Ec2Settings): Buffer 
   if (userData === undefined) return undefined;
   return Buffer.from(userData, isUserDataBinary ? 'base64' : 'utf8');
 }
+
+export type Spec = MachineSpec<Ec2Settings>;

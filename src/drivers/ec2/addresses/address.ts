@@ -3,9 +3,9 @@ import { DriverError } from '../../contract/errors.ts';
 import type { Resource } from '../../contract/resources.ts';
 import type { RegionApi } from '../api/region.ts';
 import type { Address } from '../api/sdk.ts';
-import { holderOf, type Holder } from '../holders.ts';
+import { holderOf, type Holder } from '../instances/holders.ts';
 import { isDoomed, nameOf } from '../machine.ts';
-import { markOfResource, NAME_TAG, tagsOf } from '../marks.ts';
+import { markOfResource, NAME_TAG, tagsOf } from '../tags/marks.ts';
 import { claimOn } from './claims.ts';
 
 const nameTagOf = (address: Address): string | undefined => tagsOf(address)[NAME_TAG] || undefined;
@@ -65,6 +65,11 @@ export async function toResource(
 export async function resourceOf(region: RegionApi, address: Address): Promise<Resource> {
   const name = nameTagOf(address);
   return toResource(region, address, name ? await region.addresses.byName(name) : []);
+}
+
+/** An instance may show an address before the list of addresses does. */
+export function awaitAddress(region: RegionApi, ip: string, limitMs = region.readLagMs) {
+  return region.watch(async () => (await region.addresses.where('public-ip', ip))[0], limitMs);
 }
 
 export async function findByName(region: RegionApi, name: string): Promise<Resource | undefined> {

@@ -2,41 +2,26 @@ import type { Machine, Write } from '../../contract/driver.ts';
 import { DriverError } from '../../contract/errors.ts';
 import type { Resource } from '../../contract/resources.ts';
 import type { Ec2Api } from '../api/ec2-api.ts';
-import { hasCode } from '../api/failures.ts';
+import { hasCode, isMissing } from '../api/failures.ts';
 import type { RegionApi } from '../api/region.ts';
-import type { Address, Instance, InstancePrivateIpAddress } from '../api/sdk.ts';
+import type { Address, Instance } from '../api/sdk.ts';
 import { interfaceAt } from '../interfaces.ts';
 import { nameOf } from '../machine.ts';
-import { isMissing, type Prober } from '../probe.ts';
-import type { AddressTarget } from '../settings.ts';
-import { heldFailure, holderOfAddress, resourceOf } from './address.ts';
+import type { Prober } from '../instances/probe.ts';
+import { awaitAddress, heldFailure, holderOfAddress, resourceOf } from './address.ts';
 import { endAssociation } from './allocation.ts';
 import { claim, settledAddress, withdrawClaim } from './claims.ts';
-
-export type Place = Pick<AddressTarget, 'deviceIndex' | 'privateIpIndex'>;
-
-export const PRIMARY: Place = { deviceIndex: 0, privateIpIndex: 0 };
+import {
+  hasEphemeralIp,
+  isEphemeralAt,
+  PRIMARY,
+  privateIpAt,
+  publicIpAt,
+  type Place,
+} from './places.ts';
 
 /** Even with no lag, it takes a few tries to clear an association out of the way. */
 const CLEARING_MS = 10_000;
-
-/** EC2 gives an interface's addresses in any order, so those beyond the primary one are sorted. */
-export function privateIpAt(
-  instance: Instance,
-  { deviceIndex, privateIpIndex }: Place,
-): InstancePrivateIpAddress | undefined {
-  const rank = ({ Primary, PrivateIpAddress = '' }: InstancePrivateIpAddress) =>
-    Primary ? '' : PrivateIpAddress;
-  return interfaceAt(instance, deviceIndex)?.PrivateIpAddresses?.toSorted((one, other) =>
-    rank(one).localeCompare(rank(other), 'en', { numeric: true }),
-  )[privateIpIndex];
-}
-
-export function publicIpAt(instance: Instance, place: Place): string | undefined {
-  const isPrimary = place.deviceIndex === 0 && place.privateIpIndex === 0;
-  const shown = privateIpAt(instance, place)?.Association?.PublicIp;
-  return (isPrimary && instance.PublicIpAddress) || shown;
-}
 
 function publicIpsOf({ PublicIpAddress, NetworkInterfaces = [] }: Instance): string[] {
   const all = NetworkInterfaces.flatMap(({ PrivateIpAddresses = [] }) => PrivateIpAddresses);
@@ -45,7 +30,7 @@ function publicIpsOf({ PublicIpAddress, NetworkInterfaces = [] }: Instance): str
 }
 
 /** An address may name only the interface that it is on. */
-function isOn({ InstanceId, NetworkInterfaceId }: Address, instance: Instance): boolean {
+function isHeldBy({ InstanceId, NetworkInterfaceId }: Address, instance: Instance): boolean {
   if (InstanceId) return InstanceId === instance.InstanceId;
   const { NetworkInterfaces = [] } = instance;
   return NetworkInterfaces.some((nic) => nic.NetworkInterfaceId === NetworkInterfaceId);
@@ -132,7 +117,7 @@ export class Addresses {
   ): Promise<void> {
     const region = this.api.in(location);
     const present = await settledAddress(region, id, write);
-    if (present && isOn(present, instance)) {
+    if (present && isHeldBy(present, instance)) {
       await region.until(`${ip} as free`, async () => {
         // EC2 may deny knowing a new association, so this is sent until a read shows its end.
         await endAssociation(region, present, write);
@@ -147,11 +132,8 @@ export class Addresses {
   /** Takes off the Elastic IP that is in the place, if any is. */
   async vacate(location: string, instance: Instance, place: Place, write: Write): Promise<void> {
     const ip = publicIpAt(instance, place);
-    const owner = privateIpAt(instance, place)?.Association?.IpOwnerId;
-    if (!ip || owner === 'amazon') return;
-    const region = this.api.in(location);
-    const look = async () => (await region.addresses.where('public-ip', ip))[0];
-    const address = await region.watch(look, region.readLagMs);
+    if (!ip || isEphemeralAt(instance, place)) return;
+    const address = await awaitAddress(this.api.in(location), ip);
     if (!address?.AllocationId) return;
     await this.disassociate(location, instance, { id: address.AllocationId, ip }, write);
   }
@@ -174,7 +156,7 @@ export class Addresses {
     const isDone = (shown: Instance) =>
       isOn
         ? shown.State?.Name !== 'running' || publicIpAt(shown, PRIMARY) !== undefined
-        : privateIpAt(shown, PRIMARY)?.Association?.IpOwnerId !== 'amazon';
+        : !hasEphemeralIp(shown);
     const what = isOn ? 'with a public address' : 'without an ephemeral address';
     await this.confirm(instance, isDone, what, write);
   }

@@ -1,5 +1,4 @@
 /** Only `external_ip` floats. Any other address is free once its holder has been changed or destroyed. */
-import type { MachineSpec } from '../../../config/model/spec.ts';
 import type {
   AddressingDriver,
   Attachment,
@@ -7,17 +6,15 @@ import type {
   WantedAddress,
 } from '../../contract/addressing.ts';
 import type { Machine, Write } from '../../contract/driver.ts';
+import { EXTERNAL_IP } from '../keys/addresses.ts';
+import { INTERFACES } from '../keys/interfaces.ts';
 import { regionOf } from '../machine.ts';
 import type { Ec2Resources } from '../resources.ts';
-import type { Ec2Settings } from '../settings.ts';
-import { PRIMARY, publicIpAt } from './addresses.ts';
+import type { Ec2Settings, Spec } from '../settings.ts';
 import { holdFor } from './holds.ts';
+import { PRIMARY, publicIpAt } from './places.ts';
 
-type Spec = MachineSpec<Ec2Settings>;
-
-const EXTERNAL_IP = 'external_ip';
 const INTERNAL_IP = 'internal_ip';
-const INTERFACES = 'network_interfaces';
 
 export class Ec2Addressing implements AddressingDriver<Ec2Settings> {
   readonly floating: FloatingDriver<Ec2Settings> = {

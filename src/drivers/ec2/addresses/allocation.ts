@@ -8,12 +8,12 @@ import {
 } from '../../contract/driver.ts';
 import { DriverError } from '../../contract/errors.ts';
 import type { Resource } from '../../contract/resources.ts';
-import { hasCode } from '../api/failures.ts';
+import { hasCode, isMissing, unlessMissing } from '../api/failures.ts';
 import type { RegionApi } from '../api/region.ts';
 import type { Address, AllocateAddressRequest } from '../api/sdk.ts';
-import { MARKS, NAME_TAG, resourceTags, tagList } from '../marks.ts';
-import { isMissing, presentAddress, unlessMissing } from '../probe.ts';
-import { ADDRESS_QUOTA } from '../quota-names.ts';
+import { MARKS, NAME_TAG, resourceTags, tagList } from '../tags/marks.ts';
+import { presentAddress } from '../instances/probe.ts';
+import { ADDRESS_QUOTA } from '../api/quota-names.ts';
 import { heldFailure, holderOfAddress, toResource } from './address.ts';
 import { settledAddress } from './claims.ts';
 

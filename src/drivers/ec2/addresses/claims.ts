@@ -3,12 +3,13 @@
  * latest tags, and EC2 may show an association later than those. The tag is a stored format.
  */
 import { LATE_ARRIVAL_MS, type Write } from '../../contract/driver.ts';
+import { isMissing, unlessMissing } from '../api/failures.ts';
 import type { RegionApi } from '../api/region.ts';
 import type { Address, Instance } from '../api/sdk.ts';
-import { holderOf } from '../holders.ts';
-import { MARKS, tagsOf } from '../marks.ts';
-import { isMissing, presentAddress, unlessMissing } from '../probe.ts';
-import { outlivesInstance } from '../record.ts';
+import { holderOf } from '../instances/holders.ts';
+import { MARKS, tagsOf } from '../tags/marks.ts';
+import { presentAddress } from '../instances/probe.ts';
+import { outlivesInstance } from '../tags/record.ts';
 
 interface Claim {
   instanceId: string;

@@ -4,20 +4,17 @@
  * does a kept interface, under its id, while no machine has it.
  */
 import { hexDigestOf } from '../../../base/digest.ts';
-import type { MachineSpec } from '../../../config/model/spec.ts';
 import type { Write } from '../../contract/driver.ts';
 import { DriverError } from '../../contract/errors.ts';
 import type { Resource } from '../../contract/resources.ts';
+import { isMissing, unlessMissing } from '../api/failures.ts';
 import { filtersOf } from '../api/filters.ts';
 import type { RegionApi } from '../api/region.ts';
 import type { CreateNetworkInterfaceRequest, NetworkInterface } from '../api/sdk.ts';
 import { interfacesOf } from '../interfaces.ts';
 import type { Lookups } from '../lookups.ts';
-import { markOfResource, MARKS, NAME_TAG, resourceTags, tagList, tagsOf } from '../marks.ts';
-import { isMissing, unlessMissing } from '../probe.ts';
-import type { Ec2Settings } from '../settings.ts';
-
-type Spec = MachineSpec<Ec2Settings>;
+import { markOfResource, MARKS, NAME_TAG, resourceTags, tagList, tagsOf } from '../tags/marks.ts';
+import type { Spec } from '../settings.ts';
 
 const PREFIX = 'cloudctl-hold-';
 

@@ -2,7 +2,7 @@ import type { Transport } from '../../../base/http.ts';
 import type { Provider } from '../../../config/model/spec.ts';
 import { DriverError } from '../../contract/errors.ts';
 import type { DriverHost } from '../../contract/host.ts';
-import { accountOf, EMULATED_ACCOUNT, tenantOf } from '../account.ts';
+import { accountOf, EMULATED_ACCOUNT, tenantOf } from './account.ts';
 import { regionOf } from '../machine.ts';
 import type { Ec2Connection } from '../settings.ts';
 import { describeSource, KeyCache, readKeys } from './credentials.ts';
@@ -65,7 +65,7 @@ export class Ec2Api {
         readLagMs: this.connection.readLagMs,
         send: (action, input) =>
           client(action, input).catch((error: unknown) => {
-            throw this.failure(error, `ec2:${action}`, name, userDataOf(input));
+            throw this.failure(error, `ec2:${action}`, name, secretsIn(input));
           }),
       });
       this.regions.set(name, region);
@@ -163,6 +163,6 @@ export class Ec2Api {
   }
 }
 
-function userDataOf({ UserData }: object & { UserData?: unknown }): string[] {
+function secretsIn({ UserData }: object & { UserData?: unknown }): string[] {
   return typeof UserData === 'string' ? [UserData] : [];
 }

@@ -1,7 +1,12 @@
 /** The one classifier. EC2's model lists no errors, so each is known by its code. */
 import { messageOf } from '../../../base/errors.ts';
 import { hideSecrets } from '../../../base/secrets.ts';
-import { DriverError, type FailureDetails, type FailureKind } from '../../contract/errors.ts';
+import {
+  DriverError,
+  isFailure,
+  type FailureDetails,
+  type FailureKind,
+} from '../../contract/errors.ts';
 
 const LONGEST_MESSAGE = 600;
 
@@ -57,6 +62,14 @@ export function codeOf(error: unknown): string | undefined {
 
 export function hasCode(error: unknown, ...codes: string[]): error is DriverError {
   return codes.includes(codeOf(error) ?? '');
+}
+
+/** EC2 may say this even of an id that it has just given out. */
+export const isMissing = (error: unknown): boolean => isFailure(error, 'not-found');
+
+/** A `catch` with this lets a call succeed whose resource is gone. */
+export function unlessMissing(error: unknown): undefined {
+  if (!isMissing(error)) throw error;
 }
 
 /** EC2 has no code of its own for an instance profile that it does not know. */

@@ -7,7 +7,7 @@ interface List<A extends ReadAction> {
   pageSize?: number;
 }
 
-export const LISTS = {
+const LISTS = {
   DescribeAddresses: { itemsOf: (page) => page.Addresses },
   DescribeAvailabilityZones: { itemsOf: (page) => page.AvailabilityZones },
   DescribeIamInstanceProfileAssociations: {

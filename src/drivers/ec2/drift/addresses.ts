@@ -1,32 +1,30 @@
 /** Compares an instance's public addresses. An Elastic IP in a place of which the files say nothing stays. */
 import { groupBy } from '../../../base/collections.ts';
 import type { AddressNeed } from '../../../config/model/spec.ts';
-import { PRIMARY, privateIpAt, publicIpAt, type Place } from '../addresses/addresses.ts';
+import { awaitAddress } from '../addresses/address.ts';
 import { isNewlyNamed } from '../addresses/allocation.ts';
+import {
+  isEphemeralAt,
+  isPrimary,
+  PRIMARY,
+  privateIpAt,
+  publicIpAt,
+  type Place,
+} from '../addresses/places.ts';
 import type { Address, Instance } from '../api/sdk.ts';
 import { interfacesOf } from '../interfaces.ts';
-import { NAME_TAG, tagsOf } from '../marks.ts';
+import { NAME_TAG, tagsOf } from '../tags/marks.ts';
 import type { AddressTarget } from '../settings.ts';
 import { check, type Check, type Mending, type Subject } from './check.ts';
-
-export const isEphemeralAt = (instance: Instance, place: Place): boolean =>
-  privateIpAt(instance, place)?.Association?.IpOwnerId === 'amazon';
-
-export const hasEphemeralIp = (instance: Instance): boolean => isEphemeralAt(instance, PRIMARY);
-
-export const isPrimary = (place: Place): boolean =>
-  place.deviceIndex === 0 && place.privateIpIndex === 0;
 
 export const labelOf = (address: Address): string =>
   tagsOf(address)[NAME_TAG] || (address.AllocationId ?? '');
 
-/** The instance may show a new address before the list of addresses does. */
 export async function elasticIpAt({ instance, region }: Subject, place: Place) {
   const ip = publicIpAt(instance, place);
   if (!ip || isEphemeralAt(instance, place)) return undefined;
-  const look = async () => (await region.addresses.where('public-ip', ip))[0];
   const isCertain = privateIpAt(instance, place)?.Association?.IpOwnerId !== undefined;
-  return region.watch(look, isCertain ? region.readLagMs : 0);
+  return awaitAddress(region, ip, isCertain ? region.readLagMs : 0);
 }
 
 export interface Slot {

@@ -1,13 +1,13 @@
 import type { Write } from '../../contract/driver.ts';
 import { interfaceAt, isKept, keptMark } from '../interfaces.ts';
-import { MARKS, NAME_TAG, ownershipTags, tagsOf, type TagChanges } from '../marks.ts';
-import { writeTags } from '../tags.ts';
+import { MARKS, NAME_TAG, ownershipTags, tagsOf, type TagChanges } from '../tags/marks.ts';
+import { writeTags } from '../tags/write.ts';
 import { slotOf } from '../volumes/wanted.ts';
 import { slotsOf } from './addresses.ts';
-import { claimsOf } from './annotations.ts';
+import { agreedRecordsOf } from './annotations.ts';
 import type { Subject } from './check.ts';
 import { imageNameOf } from './compute.ts';
-import { packNames, RECORDS, textRecord } from '../record.ts';
+import { packNames, RECORDS, textRecord } from '../tags/record.ts';
 import { isImageId } from '../lookups.ts';
 import { checkUserData } from './user-data.ts';
 
@@ -21,7 +21,7 @@ export async function marksOfAdoption(subject: Subject): Promise<TagChanges> {
   const named = volumes.flatMap(({ device, volumeId }) => (volumeId ? slotOf(device) : []));
   const marks: TagChanges = {
     [MARKS.map]: null,
-    ...claimsOf(subject),
+    ...agreedRecordsOf(subject),
     [RECORDS.image]: imageName ?? (isImageId(settings.image) ? null : settings.image),
     ...(hasUserData && { [RECORDS.userData]: textRecord(userData) }),
     ...(named.length > 0 && { [MARKS.namedVolumes]: named.toSorted().join(' ') }),

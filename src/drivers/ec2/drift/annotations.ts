@@ -1,7 +1,7 @@
 /** Tags and security groups. Others add these too, so an update removes only those that the files gave. */
 import type { GroupIdentifier, Instance, InstanceNetworkInterface } from '../api/sdk.ts';
 import { interfaceAt, interfacesOf } from '../interfaces.ts';
-import { zoneOf } from '../machine.ts';
+import { deviceIndexOf, zoneOf } from '../machine.ts';
 import {
   MARKS,
   marksOfInstance,
@@ -10,11 +10,11 @@ import {
   tagsOf,
   type TagChanges,
   type Tags,
-} from '../marks.ts';
+} from '../tags/marks.ts';
 import type { Named } from '../settings.ts';
-import { writeTags } from '../tags.ts';
+import { writeTags } from '../tags/write.ts';
 import { check, sending, type Check, type Mending, type Subject } from './check.ts';
-import { DEFAULT_GROUP, groupEntry, isPacked, packNames, RECORDS } from '../record.ts';
+import { DEFAULT_GROUP, groupEntry, isPacked, packNames, RECORDS } from '../tags/record.ts';
 
 export const tagging = ({ api, instance }: Subject, changes: TagChanges, { write }: Mending) =>
   writeTags(api, zoneOf(instance), [instance.InstanceId ?? ''], changes, write);
@@ -68,8 +68,6 @@ export function checkDestroyChoice(subject: Subject): Check[] {
 export const isGroup = (named: Named, { GroupId, GroupName }: GroupIdentifier): boolean =>
   named.id === undefined ? named.name === GroupName : named.id === GroupId;
 
-const indexOf = (nic: InstanceNetworkInterface): number => nic.Attachment?.DeviceIndex ?? 0;
-
 /** Tells whether the files gave the interface this group, or left it to get the default one. */
 export function isOwnGroup(
   instance: Instance,
@@ -77,7 +75,7 @@ export function isOwnGroup(
   { GroupId = '', GroupName }: GroupIdentifier,
 ): boolean {
   const isRecorded = (group: string) =>
-    isPacked(groupEntry(indexOf(nic), group), tagsOf(instance)[RECORDS.groups]);
+    isPacked(groupEntry(deviceIndexOf(nic), group), tagsOf(instance)[RECORDS.groups]);
   return isRecorded(GroupId) || (GroupName === DEFAULT_GROUP && isRecorded(DEFAULT_GROUP));
 }
 
@@ -89,7 +87,7 @@ function groupEntries(
   return (instance.NetworkInterfaces ?? []).flatMap((nic) =>
     (nic.Groups ?? [])
       .filter((group) => picks(nic, group))
-      .map(({ GroupId = '' }) => groupEntry(indexOf(nic), GroupId)),
+      .map(({ GroupId = '' }) => groupEntry(deviceIndexOf(nic), GroupId)),
   );
 }
 
@@ -118,7 +116,7 @@ export function checkGroups(subject: Subject): Check[] {
     const record = () => tagging(subject, { [RECORDS.groups]: packNames(own) }, mending);
     for (const { field, nic, named, groups, staying } of all) {
       if (!mending.fields.includes(field)) continue;
-      const entryOf = (id = '') => groupEntry(indexOf(nic), id);
+      const entryOf = (id = '') => groupEntry(deviceIndexOf(nic), id);
       const ids = await lookups.groupIds(region.name, nic.VpcId, named);
       own = [...own, ...ids.map(entryOf)];
       await record();
@@ -148,7 +146,7 @@ export function checkGroups(subject: Subject): Check[] {
 }
 
 /** Gives the records by which an adopted machine's tags and groups count as the files', where they agree. */
-export function claimsOf(subject: Subject): TagChanges {
+export function agreedRecordsOf(subject: Subject): TagChanges {
   const { settings, instance } = subject;
   const found = tagsOf(instance);
   const agreed = Object.keys(settings.tags).filter((key) => found[key] === settings.tags[key]);

@@ -1,20 +1,19 @@
 /** What the comparisons share. Each gives the fields that it has checked, with the way to correct them. */
 import { isDeepStrictEqual } from 'node:util';
-import type { MachineSpec } from '../../../config/model/spec.ts';
 import type { Difference } from '../../contract/drift.ts';
 import type { Machine, Write } from '../../contract/driver.ts';
 import { DriverError } from '../../contract/errors.ts';
 import type { Resource } from '../../contract/resources.ts';
 import type { Input, WriteAction } from '../api/actions.ts';
 import type { Ec2Api } from '../api/ec2-api.ts';
+import { isMissing } from '../api/failures.ts';
 import type { RegionApi } from '../api/region.ts';
 import type { Instance } from '../api/sdk.ts';
-import type { Instances } from '../instances.ts';
+import type { Instances } from '../instances/instances.ts';
 import type { Lookups } from '../lookups.ts';
 import { isMachine } from '../machine.ts';
 import type { Ec2Resources } from '../resources.ts';
-import type { Ec2Settings } from '../settings.ts';
-import { isUnknownId } from '../tags.ts';
+import type { Ec2Settings, Spec } from '../settings.ts';
 import type { Related } from './related.ts';
 
 /** The driver lends these parts of itself. */
@@ -46,7 +45,7 @@ export function inService(instance: Instance): Instance {
 
 /** One reading of an instance, beside its spec. */
 export interface Subject extends DriverParts {
-  spec: MachineSpec<Ec2Settings>;
+  spec: Spec;
   settings: Ec2Settings;
   instance: Instance;
   region: RegionApi;
@@ -88,7 +87,7 @@ export function asked<Value>({ switchedOff }: Ec2Settings, key: string, value: V
 export const sending =
   <A extends WriteAction>({ region }: Pick<Subject, 'region'>, action: A, input: Input<A>) =>
   ({ write }: Pick<Mending, 'write'>) =>
-    region.write(action, input, write, { retryIf: isUnknownId });
+    region.write(action, input, write, { retryIf: isMissing });
 
 export const modifying = (
   subject: Pick<Subject, 'region' | 'instance'>,

@@ -2,11 +2,11 @@
 import type { Instance, InstanceMetadataOptionsResponse } from '../api/sdk.ts';
 import { isImageId } from '../lookups.ts';
 import { zoneOf } from '../machine.ts';
-import { MARKS, tagsOf } from '../marks.ts';
-import { writeTags } from '../tags.ts';
+import { MARKS, tagsOf } from '../tags/marks.ts';
+import { writeTags } from '../tags/write.ts';
 import { asked, BY_REPLACEMENT, check, modifying, sending } from './check.ts';
 import type { Check, Mending, Subject } from './check.ts';
-import { RECORDS } from '../record.ts';
+import { RECORDS } from '../tags/record.ts';
 import { digestOfValue } from './related.ts';
 
 const PROTECTION = 'termination_protection';

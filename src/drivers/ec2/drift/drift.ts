@@ -1,15 +1,14 @@
-import type { MachineSpec } from '../../../config/model/spec.ts';
 import type { Difference, DriftDriver, Hardware, Replacement } from '../../contract/drift.ts';
 import type { Pairing, UpdateRequest } from '../../contract/drift.ts';
 import type { Machine, Write } from '../../contract/driver.ts';
 import { DriverError, isFailure } from '../../contract/errors.ts';
 import { checkUnclaimed } from '../../kit/adoption.ts';
 import type { Instance } from '../api/sdk.ts';
-import { isFromBefore } from '../instances.ts';
+import { isFromBefore } from '../instances/instances.ts';
 import { zoneOf } from '../machine.ts';
-import { MARKS, tagsOf } from '../marks.ts';
-import type { Ec2Settings } from '../settings.ts';
-import { writeTags } from '../tags.ts';
+import { MARKS, tagsOf } from '../tags/marks.ts';
+import type { Ec2Settings, Spec } from '../settings.ts';
+import { writeTags } from '../tags/write.ts';
 import { wantedVolumes } from '../volumes/wanted.ts';
 import { checkAddresses } from './addresses.ts';
 import { markInterfaces, marksOfAdoption, nameAddresses } from './adoption.ts';
@@ -143,7 +142,7 @@ export class Ec2Drift implements DriftDriver<Ec2Settings> {
   }
 
   /** A read of a new machine's volumes, interfaces or spot request may still lack their tags. */
-  async noteMade({ settings }: MachineSpec<Ec2Settings>, machine: Machine): Promise<void> {
+  async noteMade({ settings }: Spec, machine: Machine): Promise<void> {
     const { interfaces, spot } = settings;
     const values: [string, unknown][] = wantedVolumes(settings).flatMap(tagFieldsOf);
     for (const { deviceIndex, name } of interfaces) {
@@ -204,7 +203,7 @@ export class Ec2Drift implements DriftDriver<Ec2Settings> {
     return this.subjectOf(spec, inService(await presentOf(this.parts, machine, write)));
   }
 
-  private subjectOf(spec: MachineSpec<Ec2Settings>, instance: Instance): Subject {
+  private subjectOf(spec: Spec, instance: Instance): Subject {
     const { parts, related } = this;
     const region = parts.api.in(zoneOf(instance));
     return { ...parts, spec, settings: spec.settings, instance, region, related };

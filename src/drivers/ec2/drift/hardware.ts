@@ -1,11 +1,11 @@
 /** The size and EBS optimisation, which change while an instance is stopped and decide whether it starts. */
 import type { Hardware } from '../../contract/drift.ts';
 import type { Write } from '../../contract/driver.ts';
+import { hasEphemeralIp } from '../addresses/places.ts';
 import type { Instance, InstanceTypeInfo } from '../api/sdk.ts';
-import { hasInstanceStore } from '../instance-store.ts';
+import { hasInstanceStore } from '../instances/instance-store.ts';
 import { zoneOf } from '../machine.ts';
-import { whyNeverStopped } from '../power.ts';
-import { hasEphemeralIp } from './addresses.ts';
+import { whyNeverStopped } from '../instances/power.ts';
 import { check, modifying, type Check, type Subject } from './check.ts';
 
 const SIZE = 'size';

@@ -2,16 +2,16 @@
  * A key that the files leave out leaves a machine as it is, but gives a new one the default. Where
  * those differ, the files can be read in two ways, so a replacement waits until they say which.
  */
-import { PRIMARY } from '../addresses/addresses.ts';
+import { hasEphemeralIp, isPrimary, PRIMARY } from '../addresses/places.ts';
 import { interfaceAt, interfacesOf } from '../interfaces.ts';
 import { zoneOf } from '../machine.ts';
 import { attachedTo, isAt } from '../volumes/wanted.ts';
-import { elasticIpAt, hasEphemeralIp, isPrimary, labelOf } from './addresses.ts';
+import { elasticIpAt, labelOf } from './addresses.ts';
 import { isOwnGroup } from './annotations.ts';
 import { asked, type Subject } from './check.ts';
 import { imageIdOf } from './compute.ts';
 import { profileNameOf } from './instance-profile.ts';
-import { DEFAULT_GROUP } from '../record.ts';
+import { DEFAULT_GROUP } from '../tags/record.ts';
 import { USER_DATA, userDataOn } from './user-data.ts';
 
 /** `effect` completes "the new machine would". The lines keep things as they are, or accept the change. */

@@ -1,15 +1,13 @@
 /** Compares where an instance is, and its interfaces. */
 import type { InstanceNetworkInterface } from '../api/sdk.ts';
 import { interfaceAt, isKept, keptMark, privateIpsOf } from '../interfaces.ts';
+import { INTERFACES } from '../keys/interfaces.ts';
 import { zoneOf } from '../machine.ts';
-import { MARKS, NAME_TAG, tagsOf } from '../marks.ts';
+import { MARKS, NAME_TAG, tagsOf } from '../tags/marks.ts';
 import type { InterfaceSettings, Named } from '../settings.ts';
-import { writeTags } from '../tags.ts';
+import { writeTags } from '../tags/write.ts';
 import { BY_REPLACEMENT, check, sending, type Check, type Mending, type Subject } from './check.ts';
-import { outlivesInstance } from '../record.ts';
-
-/** A move finds its taker by this field, so every fixed private address differs under it. */
-const INTERFACES = 'network_interfaces';
+import { outlivesInstance } from '../tags/record.ts';
 
 export async function isSubnet({ region, related }: Subject, named: Named, id?: string) {
   if (named.id !== undefined) return named.id === id;
@@ -56,6 +54,7 @@ export async function checkInterfaces(subject: Subject): Promise<Check[]> {
   ];
 }
 
+/** A move finds its taker by the field, so every fixed private address differs under the same one. */
 function checkFixedIps({ settings, instance }: Subject): Check[] {
   const fixed = settings.interfaces.flatMap(({ deviceIndex, privateIps: wanted }) => {
     if (wanted.length === 0) return [];

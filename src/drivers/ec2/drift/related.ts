@@ -3,12 +3,12 @@ import { hexDigestOf } from '../../../base/digest.ts';
 import { isFailure } from '../../contract/errors.ts';
 import type { Output } from '../api/actions.ts';
 import type { Ec2Api } from '../api/ec2-api.ts';
+import { unlessMissing } from '../api/failures.ts';
 import { filtersOf } from '../api/filters.ts';
 import { Finder } from '../api/finder.ts';
 import type { Instance, SpotInstanceRequest } from '../api/sdk.ts';
 import { nameOf, zoneOf } from '../machine.ts';
-import { NAME_TAG, tagsOf } from '../marks.ts';
-import { unlessMissing } from '../probe.ts';
+import { NAME_TAG, tagsOf } from '../tags/marks.ts';
 
 type Attribute = 'userData' | 'disableApiTermination' | 'disableApiStop';
 

@@ -4,6 +4,8 @@ import type { PartName } from '../../contract/parts.ts';
 import { meetsNeed } from '../../kit/addresses.ts';
 import type { InstanceNetworkInterface } from '../api/sdk.ts';
 import { interfacesOf, privateIpsOf } from '../interfaces.ts';
+import { deviceIndexOf } from '../machine.ts';
+import { MOST_USER_TAGS } from '../tags/marks.ts';
 import { keptDisksAtRisk } from '../parts.ts';
 import type { Ec2Settings } from '../settings.ts';
 import { attachedTo, isAt, wantedVolumes } from '../volumes/wanted.ts';
@@ -12,11 +14,8 @@ import { othersTags } from './annotations.ts';
 import type { Check, Subject } from './check.ts';
 import { imposedDefaults } from './left-out.ts';
 import { isSubnet } from './network.ts';
-import { outlivesInstance } from '../record.ts';
+import { outlivesInstance } from '../tags/record.ts';
 import { fieldOfVolume } from './volumes.ts';
-
-/** The name and cloudctl's marks need the rest of EC2's 50. */
-const MOST_TAGS = 30;
 
 /** The way back says what keeps the machine from being set aside, and what the plan is to say of that. */
 export interface Outlook {
@@ -163,7 +162,7 @@ function ofTags({ settings, instance }: Subject): string[] {
   const others = Object.keys(othersTags(instance)).filter(
     (key) => !Object.hasOwn(settings.tags, key),
   );
-  const excess = others.length + Object.keys(settings.tags).length - MOST_TAGS;
+  const excess = others.length + Object.keys(settings.tags).length - MOST_USER_TAGS;
   if (excess <= 0) return [];
   return [
     `The new machine would take over ${others.length} tags that others have set, and lack the room for its marks. Take ${excess} of them off first.`,
@@ -173,7 +172,7 @@ function ofTags({ settings, instance }: Subject): string[] {
 function unlistedInterfaces({ settings, instance }: Subject): string[] {
   const listed = interfacesOf(settings).map(({ deviceIndex }) => deviceIndex);
   return (instance.NetworkInterfaces ?? [])
-    .filter(({ Attachment }) => !listed.includes(Attachment?.DeviceIndex ?? 0))
+    .filter((nic) => !listed.includes(deviceIndexOf(nic)))
     .map((nic) => {
       const fate = outlivesInstance(instance, nic)
         ? 'is not given to the new machine'

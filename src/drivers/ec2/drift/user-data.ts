@@ -1,11 +1,11 @@
 /** User data may hold secrets, so a plan says only that it differs. */
 import type { Instance } from '../api/sdk.ts';
 import { interfaceAt } from '../interfaces.ts';
-import { tagsOf } from '../marks.ts';
+import { tagsOf } from '../tags/marks.ts';
 import { userDataOf } from '../settings.ts';
 import { tagging } from './annotations.ts';
 import { asked, check, modifying, type Check, type Subject } from './check.ts';
-import { RECORDS, textRecord } from '../record.ts';
+import { RECORDS, textRecord } from '../tags/record.ts';
 import { digestOfValue } from './related.ts';
 
 export const USER_DATA = 'userdata';

@@ -3,7 +3,8 @@ import { DriverError, isFailure } from '../../contract/errors.ts';
 import { hasCode } from '../api/failures.ts';
 import { filtersOf } from '../api/filters.ts';
 import type { ModifyVolumeRequest, Volume, VolumeType } from '../api/sdk.ts';
-import { tagsOf } from '../marks.ts';
+import { DELETE_ALL, DELETE_ROOT, EBS_FIELDS } from '../keys/storage.ts';
+import { tagsOf } from '../tags/marks.ts';
 import type { EbsSettings } from '../settings.ts';
 import {
   attachedTo,
@@ -14,25 +15,16 @@ import {
 } from '../volumes/wanted.ts';
 import { BY_REPLACEMENT, check, type Check, type Mending, type Subject } from './check.ts';
 
-const DELETE_ROOT = 'del_root_vol_on_destroy';
-
-/** `volumes` has Salt's names for these, and `block_device_mappings` has the API's. */
 const KEYS = {
-  sizeGb: ['size', 'VolumeSize'],
-  type: ['type', 'VolumeType'],
-  iops: ['iops', 'Iops'],
-  throughput: ['throughput', 'Throughput'],
-  encrypted: ['encrypted', 'Encrypted'],
-  kmsKeyId: ['kmskeyid', 'KmsKeyId'],
-  snapshotId: ['snapshot', 'SnapshotId'],
-  deleteOnTermination: ['del_all_vols_on_destroy', 'DeleteOnTermination'],
-  tags: ['tags', 'tag'],
-} satisfies Record<keyof EbsSettings | 'tags', [string, string]>;
+  ...EBS_FIELDS,
+  deleteOnTermination: ['DeleteOnTermination', DELETE_ALL],
+  tags: ['tag', 'tags'],
+} satisfies Record<keyof EbsSettings | 'tags', readonly [api: string, salt: string]>;
 
 export const fieldOfVolume = ({ key, device }: WantedVolume): string => `${key}.${device}`;
 
 const fieldOf = (wanted: WantedVolume, name: keyof typeof KEYS): string =>
-  `${fieldOfVolume(wanted)}.${KEYS[name][wanted.key === 'volumes' ? 0 : 1]}`;
+  `${fieldOfVolume(wanted)}.${KEYS[name][wanted.key === 'volumes' ? 1 : 0]}`;
 
 /** Gives the volume's tags by their fields. */
 export const tagFieldsOf = (wanted: WantedVolume): [string, string][] =>

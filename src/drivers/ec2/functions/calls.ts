@@ -3,12 +3,12 @@ import type { Write } from '../../contract/driver.ts';
 import { DriverError } from '../../contract/errors.ts';
 import type { ActionContext, Callable, FunctionContext } from '../../contract/functions.ts';
 import { matching, type Arguments, type FunctionParameters } from '../../kit/parameters.ts';
+import { unlessMissing } from '../api/failures.ts';
 import { filtersOf } from '../api/filters.ts';
 import type { RegionApi } from '../api/region.ts';
 import type { Filter, ResourceType, TagSpecification } from '../api/sdk.ts';
 import type { Ec2Driver } from '../driver.ts';
-import { unlessMissing } from '../probe.ts';
-import { MARKS, tagList, type Tags } from '../marks.ts';
+import { MARKS, tagList, type Tags } from '../tags/marks.ts';
 
 /** An id that a person has typed is more often wrong than new, so it is not awaited for the whole lag. */
 export const TYPED_ID_MS = 15_000;

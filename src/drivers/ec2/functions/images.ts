@@ -4,7 +4,7 @@ import { matching, oneOf, optional, TEXT, withDefault } from '../../kit/paramete
 import type { RegionApi } from '../api/region.ts';
 import type { Image, RegisterImageRequest } from '../api/sdk.ts';
 import { VOLUME_TYPES } from '../keys/storage.ts';
-import { wireShape } from '../wire-shape.ts';
+import { wireShape } from '../api/wire-shape.ts';
 import { define, DEVICE, idOf, madeEarlier, requestTag, taggedAs, written } from './calls.ts';
 import { SNAPSHOT_ID } from './snapshots.ts';
 import { structure, VOLUME_TYPE } from './volumes.ts';

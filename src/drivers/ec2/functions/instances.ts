@@ -1,13 +1,13 @@
 /** The actions that read or switch one setting of an instance. */
 import type { Machine } from '../../contract/driver.ts';
 import { matching } from '../../kit/parameters.ts';
+import { isMissing } from '../api/failures.ts';
 import type { Instance } from '../api/sdk.ts';
-import { readConsole } from '../console.ts';
+import { readConsole } from '../instances/console.ts';
 import { MACHINE_NAME } from '../keys/tags.ts';
-import { MARKS, NAME_TAG, type TagChanges } from '../marks.ts';
-import { isMissing } from '../probe.ts';
+import { MARKS, NAME_TAG, type TagChanges } from '../tags/marks.ts';
 import { markVolumes } from '../volumes/marking.ts';
-import { wireShape } from '../wire-shape.ts';
+import { wireShape } from '../api/wire-shape.ts';
 import { aboutMachine, defineAction, written, type OnMachine } from './calls.ts';
 
 async function isProtected(context: OnMachine): Promise<boolean> {

@@ -4,7 +4,7 @@ import { readText } from '../../../config/files/read.ts';
 import type { Write } from '../../contract/driver.ts';
 import { matching, parameter } from '../../kit/parameters.ts';
 import { filtersOf } from '../api/filters.ts';
-import { wireShape } from '../wire-shape.ts';
+import { wireShape } from '../api/wire-shape.ts';
 import {
   define,
   madeEarlier,

@@ -1,10 +1,10 @@
 import { ArgumentError } from '../../contract/functions.ts';
 import { listOf, matching, optional, TEXT } from '../../kit/parameters.ts';
+import { unlessMissing } from '../api/failures.ts';
 import { filtersOf } from '../api/filters.ts';
 import type { RegionApi } from '../api/region.ts';
 import type { Filter, Snapshot } from '../api/sdk.ts';
-import { unlessMissing } from '../probe.ts';
-import { wireShape } from '../wire-shape.ts';
+import { wireShape } from '../api/wire-shape.ts';
 import {
   define,
   idOf,

@@ -3,12 +3,12 @@ import { listOf, matching, optional } from '../../kit/parameters.ts';
 import { filtersOf } from '../api/filters.ts';
 import type { RegionApi } from '../api/region.ts';
 import type { Instance, TagDescription } from '../api/sdk.ts';
-import type { InstanceRef } from '../instances.ts';
+import type { InstanceRef } from '../instances/instances.ts';
 import { refOf } from '../machine.ts';
-import { NAME_TAG, RESERVED_TAG_PREFIX, type TagChanges } from '../marks.ts';
-import { RECORDS } from '../record.ts';
-import { writeTags } from '../tags.ts';
-import { wireShape } from '../wire-shape.ts';
+import { NAME_TAG, RESERVED_TAG_PREFIX, type TagChanges } from '../tags/marks.ts';
+import { RECORDS } from '../tags/record.ts';
+import { writeTags } from '../tags/write.ts';
+import { wireShape } from '../api/wire-shape.ts';
 import {
   define,
   defineAction,

@@ -7,7 +7,7 @@ import type { RegionApi } from '../api/region.ts';
 import type { CreateVolumeRequest, Volume } from '../api/sdk.ts';
 import { regionOf } from '../machine.ts';
 import { LARGEST_VOLUME_GB, VOLUME_TYPES } from '../keys/storage.ts';
-import { wireShape } from '../wire-shape.ts';
+import { wireShape } from '../api/wire-shape.ts';
 import { define, idOf, named, taggedAs, withRequest, written, ZONE } from './calls.ts';
 import { checkUnreserved } from './tags.ts';
 
@@ -35,7 +35,7 @@ export const VOLUME_TYPE = oneOf(...VOLUME_TYPES);
 export const volumeNamed = (region: RegionApi, id: string): Promise<Volume> =>
   named(region, `volume ${id}`, () => region.volumes.byId(id));
 
-export const showAttachment = (attachment: object) => wireShape(attachment, { State: 'status' });
+const showAttachment = (attachment: object) => wireShape(attachment, { State: 'status' });
 
 function showVolume({ Attachments = [], ...volume }: Volume) {
   const [first, ...others] = Attachments.map(showAttachment);

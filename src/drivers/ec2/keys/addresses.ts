@@ -5,7 +5,7 @@ import type { AddressTarget, Ec2Settings } from '../settings.ts';
 import { ADDRESS_FIELDS, INTERFACES, type InterfaceEntry } from './interfaces.ts';
 import type { KeyReader } from './reader.ts';
 
-const EXTERNAL_IP = 'external_ip';
+export const EXTERNAL_IP = 'external_ip';
 /** These could be names, but whoever writes one hardly wants a public address of that name. */
 const SOUNDS_LIKE_NONE = /^(?:none|null|nil|false|no|off|)$/i;
 const ALLOCATION_ID = /^eipalloc-[\w-]+$/;

@@ -1,5 +1,5 @@
 import type { ProviderReading } from '../../../config/model/dialect.ts';
-import { guessAccount } from '../account.ts';
+import { guessAccount } from '../api/account.ts';
 import type { Ec2Connection } from '../settings.ts';
 import { readRegion } from './placement.ts';
 import type { KeyReader } from './reader.ts';

@@ -1,13 +1,12 @@
 import type { Diagnostic } from '../../../base/diagnostic.ts';
-import type { MachineSpec } from '../../../config/model/spec.ts';
-import type { Ec2Settings } from '../settings.ts';
+import type { Spec } from '../settings.ts';
 
 /** Finds the new machines whose deploy would seek a public address that the files deny them. */
 export function checkReach({
   deployment,
   addresses,
   settings: { externalIp, interfaces },
-}: MachineSpec<Ec2Settings>): Pick<Diagnostic, 'severity' | 'detail'> | undefined {
+}: Spec): Pick<Diagnostic, 'severity' | 'detail'> | undefined {
   if (deployment?.interface !== 'public' || deployment.host || addresses.length > 0)
     return undefined;
   // An interface that exists may have an Elastic IP already.

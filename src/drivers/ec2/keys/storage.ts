@@ -1,15 +1,16 @@
 import type { DeviceMapping, EbsSettings, Ec2Settings, VolumeSettings } from '../settings.ts';
+import { slotOf } from '../volumes/wanted.ts';
 import { requireOneZone } from './placement.ts';
 import type { KeyReader } from './reader.ts';
 import { readTags } from './tags.ts';
 
 const MAPPINGS = 'block_device_mappings';
-const DELETE_ROOT = 'del_root_vol_on_destroy';
-const DELETE_ALL = 'del_all_vols_on_destroy';
+export const DELETE_ROOT = 'del_root_vol_on_destroy';
+export const DELETE_ALL = 'del_all_vols_on_destroy';
 export const STORAGE_KEYS = [MAPPINGS, 'volumes', DELETE_ROOT, DELETE_ALL];
 
 /** `block_device_mappings` has the API's spelling of these fields, and `volumes` has Salt's. */
-const EBS_FIELDS = {
+export const EBS_FIELDS = {
   sizeGb: ['VolumeSize', 'size'],
   type: ['VolumeType', 'type'],
   iops: ['Iops', 'iops'],
@@ -60,20 +61,18 @@ export function readStorage(keys: KeyReader, placements: Ec2Settings['placements
   return { deviceMappings, volumes, deleteRootVolume };
 }
 
-const slotOf = ({ device }: { device: string }) => device.replace('/dev/', '');
-
 function checkDistinct(
   keys: KeyReader,
   key: string,
   entries: { device: string }[],
   earlier: { device: string }[] = [],
 ): void {
-  const taken = new Set(earlier.map(slotOf));
+  const taken = new Set(earlier.map(({ device }) => slotOf(device)));
   for (const entry of entries.filter(({ device }) => device)) {
-    if (taken.has(slotOf(entry))) {
+    if (taken.has(slotOf(entry.device))) {
       keys.conflict(key, `The device ${entry.device} is used twice. Give each volume its own.`);
     }
-    taken.add(slotOf(entry));
+    taken.add(slotOf(entry.device));
   }
 }
 

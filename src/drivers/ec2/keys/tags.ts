@@ -1,8 +1,8 @@
+import { MOST_USER_TAGS } from '../tags/marks.ts';
 import type { KeyReader } from './reader.ts';
 
 const LONGEST = { key: 127, value: 256 };
 /** EC2 allows 50, and the name and cloudctl's marks need the rest. */
-const MOST_TAGS = 30;
 const RESERVED = /^(?:aws:|cloudctl-)/i;
 
 export function readTags(keys: KeyReader, key: string): Record<string, string> {
@@ -20,10 +20,10 @@ export function readTags(keys: KeyReader, key: string): Record<string, string> {
       keys.invalid(key, `The tag "${name}" may have ${LONGEST.value} characters at most.`);
     }
   }
-  if (Object.keys(tags).length > MOST_TAGS) {
+  if (Object.keys(tags).length > MOST_USER_TAGS) {
     keys.invalid(
       key,
-      `"${key}" may have ${MOST_TAGS} tags at most, since cloudctl's marks count towards EC2's 50.`,
+      `"${key}" may have ${MOST_USER_TAGS} tags at most, since cloudctl's marks count towards EC2's 50.`,
     );
   }
   return tags;

@@ -8,11 +8,11 @@ import type {
 } from '../../contract/driver.ts';
 import { DriverError, type FailureKind } from '../../contract/errors.ts';
 import type { Ec2Api } from '../api/ec2-api.ts';
-import { codeOf, hasCode, kindOfCode } from '../api/failures.ts';
+import { codeOf, isUnknownProfile, kindOfCode } from '../api/failures.ts';
 import type { Instance } from '../api/sdk.ts';
 import { terminate } from '../destroy.ts';
-import { finish } from '../finish.ts';
-import type { InstanceRef, Instances } from '../instances.ts';
+import { finish } from './finish.ts';
+import type { InstanceRef, Instances } from '../instances/instances.ts';
 import type { Lookups } from '../lookups.ts';
 import {
   isChanging,
@@ -23,11 +23,11 @@ import {
   refOf,
   zoneOf,
 } from '../machine.ts';
-import { MARKS, tagsOf } from '../marks.ts';
-import { withQuotaNamed } from '../quota-names.ts';
+import { MARKS, tagsOf } from '../tags/marks.ts';
+import { withQuotaNamed } from '../api/quota-names.ts';
 import type { Ec2Resources } from '../resources.ts';
 import type { Ec2Settings } from '../settings.ts';
-import { cancelSpotRequest, relaunchOf } from '../spot.ts';
+import { cancelSpotRequest, relaunchOf } from '../instances/spot.ts';
 import { launchRequest } from './request.ts';
 import { resolve, type Resolution } from './resolve.ts';
 
@@ -125,9 +125,7 @@ export class Launcher {
       write.record({ resolution, sentAt: Date.now() } satisfies LaunchCheckpoint);
     let profileDueAt: number | undefined;
     const retryIf = (error: DriverError) =>
-      hasCode(error, 'InvalidParameterValue') &&
-      /iam ?instance ?profile/i.test(error.message) &&
-      Date.now() < (profileDueAt ??= Date.now() + PROFILE_LAG_MS);
+      isUnknownProfile(error) && Date.now() < (profileDueAt ??= Date.now() + PROFILE_LAG_MS);
     try {
       const reply = await region.write('RunInstances', input, { ...write, record }, { retryIf });
       const [instance] = reply.Instances ?? [];

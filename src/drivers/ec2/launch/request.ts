@@ -1,19 +1,18 @@
-import type { MachineSpec } from '../../../config/model/spec.ts';
 import type { Input } from '../api/actions.ts';
 import type { ResourceType } from '../api/sdk.ts';
-import { launchRecord } from '../record.ts';
-import { needsFinishing } from '../finish.ts';
+import { launchRecord } from '../tags/record.ts';
+import { needsFinishing } from './finish.ts';
 import { interfacesOf, networkInterfaces } from '../interfaces.ts';
 import { isImageId } from '../lookups.ts';
-import { instanceMarks, MARKS, NAME_TAG, resourceTags, tagList, type Tags } from '../marks.ts';
-import { userDataOf, type Ec2Settings } from '../settings.ts';
+import { instanceMarks, MARKS, NAME_TAG, resourceTags, tagList, type Tags } from '../tags/marks.ts';
+import { userDataOf, type Ec2Settings, type Spec } from '../settings.ts';
 import { blockDeviceMappings } from '../volumes/wanted.ts';
 import { placementAt, type Resolution } from './resolve.ts';
 
 type Request = Input<'RunInstances'>;
 
 export interface Launch {
-  spec: MachineSpec<Ec2Settings>;
+  spec: Spec;
   location: string;
   resolution: Resolution;
   /** This is the id of the write. */

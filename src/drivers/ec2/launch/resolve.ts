@@ -1,9 +1,8 @@
-import type { MachineSpec } from '../../../config/model/spec.ts';
 import { DriverError } from '../../contract/errors.ts';
 import { interfacesOf, type KeptInterface } from '../interfaces.ts';
 import { isImageId, type FoundImage, type Lookups } from '../lookups.ts';
 import type { Ec2Resources } from '../resources.ts';
-import type { Ec2Settings, InterfaceSettings, Placement } from '../settings.ts';
+import type { Ec2Settings, InterfaceSettings, Placement, Spec } from '../settings.ts';
 
 /**
  * All that a launch takes from the cloud, and none of what the files say, which may be secret. It is
@@ -33,7 +32,7 @@ export function placementAt({ placements }: Ec2Settings, location: string): Plac
 export async function resolve(
   lookups: Lookups,
   resources: Ec2Resources,
-  spec: MachineSpec<Ec2Settings>,
+  spec: Spec,
   location: string,
 ): Promise<Resolution> {
   const { settings } = spec;

@@ -4,7 +4,7 @@ import { DriverError } from '../../contract/errors.ts';
 import type { RegionApi } from '../api/region.ts';
 import type { CreateVolumeRequest, Instance } from '../api/sdk.ts';
 import { zoneOf } from '../machine.ts';
-import { MARKS, resourceTags, tagList } from '../marks.ts';
+import { MARKS, resourceTags, tagList } from '../tags/marks.ts';
 import { isDeleted } from './kept.ts';
 import { ebsFields, type WantedVolume } from './wanted.ts';
 

@@ -3,7 +3,7 @@ import type { Ec2Api } from '../api/ec2-api.ts';
 import { filtersOf } from '../api/filters.ts';
 import type { Volume } from '../api/sdk.ts';
 import { regionOf } from '../machine.ts';
-import { MARKS, tagsOf } from '../marks.ts';
+import { MARKS, tagsOf } from '../tags/marks.ts';
 import { acrossRegions } from '../regions.ts';
 import { isAt } from './wanted.ts';
 

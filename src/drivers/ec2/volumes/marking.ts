@@ -1,8 +1,8 @@
 import type { Machine, Write } from '../../contract/driver.ts';
-import { MARKS, tagsOf } from '../marks.ts';
+import { MARKS, tagsOf } from '../tags/marks.ts';
 import { shownBy } from '../machine.ts';
 import type { Ec2Resources } from '../resources.ts';
-import { writeTags } from '../tags.ts';
+import { writeTags } from '../tags/write.ts';
 import { ROOT, type KeptVolume } from './kept.ts';
 import { namedSlotsIn } from './volumes.ts';
 import { attachedTo, isAt, slotOf } from './wanted.ts';

@@ -1,14 +1,11 @@
 /** Decides which existing volumes a new machine is given, and whether any is in its way. */
-import type { MachineSpec } from '../../../config/model/spec.ts';
 import type { Ec2Api } from '../api/ec2-api.ts';
 import type { RegionApi } from '../api/region.ts';
-import { rivalsOf } from '../holders.ts';
-import { MARKS } from '../marks.ts';
-import type { Ec2Settings } from '../settings.ts';
+import { rivalsOf } from '../instances/holders.ts';
+import { MARKS } from '../tags/marks.ts';
+import type { Spec } from '../settings.ts';
 import { attachmentsOf, isDeleted, type KeptVolume } from './kept.ts';
 import { isAt, wantedVolumes, type WantedVolume } from './wanted.ts';
-
-type Spec = MachineSpec<Ec2Settings>;
 
 export interface ExistingVolume extends KeptVolume {
   wanted: WantedVolume;

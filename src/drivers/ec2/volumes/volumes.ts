@@ -1,20 +1,17 @@
-import type { MachineSpec } from '../../../config/model/spec.ts';
 import type { Write } from '../../contract/driver.ts';
 import { DriverError } from '../../contract/errors.ts';
 import type { Ec2Api } from '../api/ec2-api.ts';
-import { hasCode } from '../api/failures.ts';
+import { hasCode, isMissing, unlessMissing } from '../api/failures.ts';
 import type { Instance, Volume } from '../api/sdk.ts';
 import { nameOf, zoneOf } from '../machine.ts';
-import { MARKS, tagList, tagsOf, type Tags } from '../marks.ts';
-import { isMissing, unlessMissing, type Prober } from '../probe.ts';
-import type { Ec2Settings } from '../settings.ts';
-import { writeTags } from '../tags.ts';
+import { MARKS, tagList, tagsOf, type Tags } from '../tags/marks.ts';
+import type { Prober } from '../instances/probe.ts';
+import type { Spec } from '../settings.ts';
+import { writeTags } from '../tags/write.ts';
 import { createVolume } from './create.ts';
 import { attachmentsOf, isDeleted, KeptVolumes, ROOT } from './kept.ts';
 import { describeStranded, keptFor, surveyVolumes } from './survey.ts';
 import { attachedTo, isAt, slotOf, wantedVolumes, type WantedVolume } from './wanted.ts';
-
-type Spec = MachineSpec<Ec2Settings>;
 
 interface Attachment {
   device: string;

@@ -1,12 +1,12 @@
 /** What it takes to launch an instance like one that has been terminated. */
+import { hasEphemeralIp } from '../addresses/places.ts';
 import type { Input } from '../api/actions.ts';
 import type { Instance, InstanceNetworkInterfaceSpecification } from '../api/sdk.ts';
-import { hasEphemeralIp } from '../drift/addresses.ts';
 import { imageIdOf } from '../drift/compute.ts';
 import { privateIpsOf } from '../interfaces.ts';
-import { nameOf, zoneOf } from '../machine.ts';
-import { MARKS, NAME_TAG, tagsOf, type Tags } from '../marks.ts';
-import { outlivesInstance } from '../record.ts';
+import { deviceIndexOf, nameOf, zoneOf } from '../machine.ts';
+import { MARKS, NAME_TAG, tagsOf, type Tags } from '../tags/marks.ts';
+import { outlivesInstance } from '../tags/record.ts';
 import { attachedTo } from '../volumes/wanted.ts';
 import { holdingsOf, holdingTags, KEEPS } from './holdings.ts';
 
@@ -87,9 +87,7 @@ export function blueprintOf(instance: Instance, ImageId: string): Blueprint {
       [MARKS.leaving]: KEEPS.volumes,
     },
     rootVolumeId: attachedTo(instance).find(({ isRoot }) => isRoot)?.volumeId ?? '',
-    forwarding: nics.flatMap(({ SourceDestCheck, Attachment }) =>
-      SourceDestCheck === false ? (Attachment?.DeviceIndex ?? 0) : [],
-    ),
+    forwarding: nics.filter(({ SourceDestCheck }) => SourceDestCheck === false).map(deviceIndexOf),
     wasSpot: instance.InstanceLifecycle === 'spot',
   };
 }

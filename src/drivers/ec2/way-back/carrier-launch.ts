@@ -11,7 +11,7 @@ import type { RegionApi } from '../api/region.ts';
 import type { Instance } from '../api/sdk.ts';
 import type { DriverParts } from '../drift/check.ts';
 import { isChanging, isDoomed, refOf } from '../machine.ts';
-import { MARKS } from '../marks.ts';
+import { MARKS } from '../tags/marks.ts';
 import type { Blueprint, Launch } from './blueprint.ts';
 
 /** A terminated successor lets go of its interfaces within this time. */

@@ -4,15 +4,15 @@
  */
 import type { Write } from '../../contract/driver.ts';
 import { DriverError } from '../../contract/errors.ts';
-import { hasCode } from '../api/failures.ts';
+import { hasCode, isMissing } from '../api/failures.ts';
 import type { Instance } from '../api/sdk.ts';
 import { sending, type DriverParts } from '../drift/check.ts';
 import type { Related } from '../drift/related.ts';
 import { interfaceAt } from '../interfaces.ts';
 import { isDoomed, refOf, zoneOf } from '../machine.ts';
-import { MARKS, NAME_TAG, resourceTags, tagList, tagsOf } from '../marks.ts';
-import { presentVolume } from '../probe.ts';
-import { isUnknownId, writeTags } from '../tags.ts';
+import { MARKS, NAME_TAG, resourceTags, tagList, tagsOf } from '../tags/marks.ts';
+import { presentVolume } from '../instances/probe.ts';
+import { writeTags } from '../tags/write.ts';
 import { isDeleted } from '../volumes/kept.ts';
 import { attachedTo } from '../volumes/wanted.ts';
 import type { Blueprint, Launch } from './blueprint.ts';
@@ -28,7 +28,7 @@ export async function stopHidden(
 ): Promise<Instance> {
   const ref = refOf(instance);
   const retryIf = (error: DriverError) =>
-    isUnknownId(error) || hasCode(error, 'IncorrectInstanceState');
+    isMissing(error) || hasCode(error, 'IncorrectInstanceState');
   await api.in(ref.location).write('StopInstances', { InstanceIds: [ref.id] }, write, { retryIf });
   return instances.poll(ref, (one) => one.State?.Name === 'stopped' || isDoomed(one), 'stopped');
 }

@@ -4,13 +4,14 @@
  */
 import type { Write } from '../../contract/driver.ts';
 import { DriverError, isFailure } from '../../contract/errors.ts';
-import { privateIpAt, publicIpAt, type Place } from '../addresses/addresses.ts';
+import { awaitAddress } from '../addresses/address.ts';
+import { isEphemeralAt, publicIpAt, type Place } from '../addresses/places.ts';
 import type { Instance } from '../api/sdk.ts';
 import type { DriverParts } from '../drift/check.ts';
-import { rivalsOf } from '../holders.ts';
-import { heldRecordOf, nameOf, zoneOf } from '../machine.ts';
-import { MARKS, tagsOf, type TagChanges, type Tags } from '../marks.ts';
-import { writeTags } from '../tags.ts';
+import { rivalsOf } from '../instances/holders.ts';
+import { deviceIndexOf, heldRecordOf, nameOf, zoneOf } from '../machine.ts';
+import { LONGEST_TAG, MARKS, tagsOf, type TagChanges, type Tags } from '../tags/marks.ts';
+import { writeTags } from '../tags/write.ts';
 import { attachmentsOf, isDeleted, ROOT } from '../volumes/kept.ts';
 import { attachedTo, type Attached } from '../volumes/wanted.ts';
 
@@ -19,18 +20,15 @@ export interface Holdings {
   addresses: (Place & { ip: string })[];
 }
 
-const LONGEST_TAG = 256;
-
 /** `MARKS.leaving` says with one of these words how much of the instance is kept. */
 export const KEEPS = { whole: 'whole', volumes: 'volumes' } as const;
 
 export function holdingsOf(instance: Instance): Holdings {
-  const places = (instance.NetworkInterfaces ?? []).flatMap(
-    ({ Attachment, PrivateIpAddresses = [] }) =>
-      PrivateIpAddresses.map((_, privateIpIndex) => ({
-        deviceIndex: Attachment?.DeviceIndex ?? 0,
-        privateIpIndex,
-      })),
+  const places = (instance.NetworkInterfaces ?? []).flatMap((nic) =>
+    (nic.PrivateIpAddresses ?? []).map((_, privateIpIndex) => ({
+      deviceIndex: deviceIndexOf(nic),
+      privateIpIndex,
+    })),
   );
   return {
     volumes: attachedTo(instance).map(({ volumeId, device, isKept, isRoot }) => ({
@@ -40,8 +38,7 @@ export function holdingsOf(instance: Instance): Holdings {
     })),
     addresses: places.flatMap((place) => {
       const ip = publicIpAt(instance, place);
-      const isEphemeral = privateIpAt(instance, place)?.Association?.IpOwnerId === 'amazon';
-      return ip && !isEphemeral ? [{ ...place, ip }] : [];
+      return ip && !isEphemeralAt(instance, place) ? [{ ...place, ip }] : [];
     }),
   };
 }
@@ -56,7 +53,7 @@ export function holdingTags({ volumes, addresses }: Holdings): Tags {
   return Object.fromEntries(chunks.map((chunk, index) => [`${MARKS.held}-${index + 1}`, chunk]));
 }
 
-export function recordedHoldings(instance: Instance): Holdings {
+function recordedHoldings(instance: Instance): Holdings {
   const holdings: Holdings = { volumes: [], addresses: [] };
   for (const [what = '', where = '', how = ''] of heldRecordOf(instance)) {
     if (what.startsWith('vol-')) {
@@ -92,11 +89,8 @@ export function withoutHoldingTags(instance: Instance): TagChanges {
   return Object.fromEntries(keys.map((key) => [key, null]));
 }
 
-/** The instance may show an address before the list of addresses does. */
 async function addressAt({ api }: DriverParts, instance: Instance, ip: string) {
-  const region = api.in(zoneOf(instance));
-  const look = async () => (await region.addresses.where('public-ip', ip))[0];
-  const id = (await region.watch(look, region.readLagMs))?.AllocationId;
+  const id = (await awaitAddress(api.in(zoneOf(instance)), ip))?.AllocationId;
   return id ? { id, ip } : undefined;
 }
 

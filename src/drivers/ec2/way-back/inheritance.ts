@@ -1,10 +1,9 @@
 /** A successor takes over the tags and the security groups that others put on the old machine. */
-import type { MachineSpec } from '../../../config/model/spec.ts';
 import { isGroup, isOwnGroup, othersTags } from '../drift/annotations.ts';
-import { groupEntry } from '../record.ts';
+import { groupEntry } from '../tags/record.ts';
 import { interfaceAt, interfacesOf } from '../interfaces.ts';
-import type { Tags } from '../marks.ts';
-import type { Ec2Settings, Named } from '../settings.ts';
+import type { Tags } from '../tags/marks.ts';
+import type { Ec2Settings, Named, Spec } from '../settings.ts';
 import type { Leaver } from './method.ts';
 
 /** This is a stored format. */
@@ -16,7 +15,7 @@ export interface Inheritance {
 /** `lost` has a sentence on what cannot be passed on. */
 export async function inheritanceOf(
   leaver: Leaver,
-  spec: MachineSpec<Ec2Settings> | undefined,
+  spec: Spec | undefined,
 ): Promise<{ inheritance: Inheritance; lost: string[] }> {
   const { instance } = leaver;
   const tags = othersTags(instance);

@@ -6,11 +6,11 @@
 import type { Succession } from '../../contract/way-back.ts';
 import type { Subject } from '../drift/check.ts';
 import { imageIdOf, isInterrupted, isProtected } from '../drift/compute.ts';
-import { outlivesInstance } from '../record.ts';
+import { outlivesInstance } from '../tags/record.ts';
 import type { Outlook } from '../drift/replacement.ts';
 import { interfacesOf, privateIpsOf } from '../interfaces.ts';
-import { tagsOf } from '../marks.ts';
-import { whyNeverStopped } from '../power.ts';
+import { MOST_TAGS, tagsOf } from '../tags/marks.ts';
+import { whyNeverStopped } from '../instances/power.ts';
 import type { Ec2Settings } from '../settings.ts';
 import { holdingsOf, holdingTags } from './holdings.ts';
 
@@ -21,7 +21,6 @@ export interface Method extends Outlook {
   carrierImageId?: string;
 }
 
-const MOST_TAGS = 50;
 /** Setting an instance aside adds these to the record of what it holds: leaving, kept-for and a probe. */
 const FURTHER_TAGS = 3;
 /** A carrier has these too: whose it is, its spare volume and the former image. */

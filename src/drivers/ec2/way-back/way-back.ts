@@ -2,7 +2,6 @@
  * Sets an instance aside for its successor, and puts it back. Each write starts from a probed reading,
  * and so does only what is left to do, however EC2's reads lag and wherever an earlier write ended.
  */
-import type { MachineSpec } from '../../../config/model/spec.ts';
 import type { Machine, Write, WriteOutcome } from '../../contract/driver.ts';
 import { DriverError } from '../../contract/errors.ts';
 import type {
@@ -13,19 +12,19 @@ import type {
   WayBackDriver,
 } from '../../contract/way-back.ts';
 import { claimLasting } from '../addresses/claims.ts';
+import { unlessMissing } from '../api/failures.ts';
 import type { Instance } from '../api/sdk.ts';
 import { terminate } from '../destroy.ts';
 import { inService, presentOf, type DriverParts, type Subject } from '../drift/check.ts';
 import type { Related } from '../drift/related.ts';
 import type { Outlook } from '../drift/replacement.ts';
-import type { InstanceRef } from '../instances.ts';
-import { isMachine, nameOf, refOf, zoneOf } from '../machine.ts';
-import { MARKS, NAME_TAG, tagsOf, type TagChanges } from '../marks.ts';
-import { changePower } from '../power.ts';
-import { unlessMissing } from '../probe.ts';
-import { outlivesInstance } from '../record.ts';
-import type { Ec2Settings } from '../settings.ts';
-import { writeTags } from '../tags.ts';
+import type { InstanceRef } from '../instances/instances.ts';
+import { deviceIndexOf, isMachine, nameOf, refOf, zoneOf } from '../machine.ts';
+import { MARKS, NAME_TAG, tagsOf, type TagChanges } from '../tags/marks.ts';
+import { changePower } from '../instances/power.ts';
+import { outlivesInstance } from '../tags/record.ts';
+import type { Ec2Settings, Spec } from '../settings.ts';
+import { writeTags } from '../tags/write.ts';
 import { ROOT } from '../volumes/kept.ts';
 import { attachedTo } from '../volumes/wanted.ts';
 import { blueprintOf, type Blueprint } from './blueprint.ts';
@@ -41,8 +40,6 @@ import {
 import { inheritanceOf, inheriting, type Inheritance } from './inheritance.ts';
 import { discardInstance, discardVolume, listKept } from './kept.ts';
 import { chooseMethod } from './method.ts';
-
-type Spec = MachineSpec<Ec2Settings>;
 
 /** This is a stored format. It has a blueprint if only the volumes are kept. */
 interface Description extends Inheritance {
@@ -175,7 +172,7 @@ export class Ec2WayBack implements WayBackDriver<Ec2Settings> {
     // As after a destroy, an interface that outlives the instance keeps its Elastic IPs.
     const lasting = (instance.NetworkInterfaces ?? [])
       .filter((nic) => outlivesInstance(instance, nic))
-      .map(({ Attachment }) => Attachment?.DeviceIndex ?? 0);
+      .map(deviceIndexOf);
     await giveUpAddresses(this.parts, instance, write, lasting);
     await claimLasting(api.in(zoneOf(instance)), instance, write);
     await terminate(api, instances, instance, write);

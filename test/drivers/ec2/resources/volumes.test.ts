@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { hasInstanceStore } from '../../../../src/drivers/ec2/instance-store.ts';
+import { hasInstanceStore } from '../../../../src/drivers/ec2/instances/instance-store.ts';
 import { lagOf, sleep } from '../support.ts';
 import { withLaggingFleet } from './support.ts';
 

@@ -3,23 +3,17 @@
  * That read has every earlier tag too, whoever set it. Its other fields may still be a little older.
  */
 import { randomUUID } from 'node:crypto';
-import type { Write } from '../contract/driver.ts';
-import { DriverError, isFailure } from '../contract/errors.ts';
-import type { Ec2Api } from './api/ec2-api.ts';
-import type { RegionApi } from './api/region.ts';
-import type { Address, Instance, Tag, Volume } from './api/sdk.ts';
+import type { Write } from '../../contract/driver.ts';
+import { DriverError } from '../../contract/errors.ts';
+import type { Ec2Api } from '../api/ec2-api.ts';
+import { unlessMissing } from '../api/failures.ts';
+import type { RegionApi } from '../api/region.ts';
+import type { Address, Instance, Tag, Volume } from '../api/sdk.ts';
 import { isFromBefore, type InstanceRef, type Instances } from './instances.ts';
-import { isDoomed, isMachine, refOf } from './machine.ts';
-import { MARKS, tagsOf } from './marks.ts';
+import { isDoomed, isMachine, refOf } from '../machine.ts';
+import { MARKS, tagsOf } from '../tags/marks.ts';
 
 const RETAG_MS = 5000;
-
-export const isMissing = (error: unknown): boolean => isFailure(error, 'not-found');
-
-/** A `catch` with this lets a call succeed whose resource is gone. */
-export function unlessMissing(error: unknown): undefined {
-  if (!isMissing(error)) throw error;
-}
 
 interface Probe<Item> {
   id: string;

@@ -3,10 +3,10 @@
  * those that others have added, and spare a plan a call for each machine. This is a stored format.
  */
 import { createHash } from 'node:crypto';
-import { hexDigestOf } from '../../base/digest.ts';
-import type { Instance, InstanceNetworkInterface } from './api/sdk.ts';
+import { hexDigestOf } from '../../../base/digest.ts';
+import type { Instance, InstanceNetworkInterface } from '../api/sdk.ts';
 import { tagsOf, withTagChanges, type Tags } from './marks.ts';
-import type { Ec2Settings } from './settings.ts';
+import type { Ec2Settings } from '../settings.ts';
 
 export const RECORDS = {
   tags: 'cloudctl-keys',
@@ -52,7 +52,11 @@ export const groupEntry = (deviceIndex: number, group: string): string => `${dev
 export const textRecord = (text: string): string => hexDigestOf(text, 16);
 
 /** `groupIds` gives, by device index, the groups that the launch asks for each interface. */
-export function launchRecord(settings: Ec2Settings, groupIds: Record<number, string[]>, imageName: string | undefined): Tags {
+export function launchRecord(
+  settings: Ec2Settings,
+  groupIds: Record<number, string[]>,
+  imageName: string | undefined,
+): Tags {
   const { tags, userData, inheritedGroups = [] } = settings;
   const groups = Object.entries(groupIds).flatMap(([index, ids]) =>
     (ids.length > 0 ? ids : [DEFAULT_GROUP])

@@ -1,6 +1,6 @@
 /** An instance does not show its instance store, but its type's name does. */
-import type { Machine } from '../contract/driver.ts';
-import type { Part } from '../contract/parts.ts';
+import type { Machine } from '../../contract/driver.ts';
+import type { Part } from '../../contract/parts.ts';
 
 const FAMILIES_WITH_STORE = [
   // A `d` after the generation stands for local disks.

@@ -1,7 +1,7 @@
-import type { Machine, MachineRef, Write } from '../contract/driver.ts';
-import { DriverError } from '../contract/errors.ts';
-import type { Ec2Api } from './api/ec2-api.ts';
-import type { Instance } from './api/sdk.ts';
+import type { Machine, MachineRef, Write } from '../../contract/driver.ts';
+import { DriverError } from '../../contract/errors.ts';
+import type { Ec2Api } from '../api/ec2-api.ts';
+import type { Instance } from '../api/sdk.ts';
 import {
   asBeforeLeaving,
   isDoomed,
@@ -10,9 +10,9 @@ import {
   nameOf,
   shownBy,
   toMachine,
-} from './machine.ts';
-import { MARKS, tagsOf, type TagChanges } from './marks.ts';
-import { writeTags } from './tags.ts';
+} from '../machine.ts';
+import { MARKS, tagsOf, type TagChanges } from '../tags/marks.ts';
+import { writeTags } from '../tags/write.ts';
 
 /** A machine will do for this. `location` is a zone or a region. */
 export interface InstanceRef {

@@ -1,15 +1,12 @@
 /** Finds what exists already for a new machine, and the zone to which that ties it. */
-import type { MachineSpec } from '../../config/model/spec.ts';
-import { DriverError, isFailure } from '../contract/errors.ts';
-import type { Part, Reuse } from '../contract/parts.ts';
-import { keptInterfaces, namedInterfaces, type KeptInterface } from './interfaces.ts';
-import { regionOf } from './machine.ts';
-import type { Ec2Resources } from './resources.ts';
-import type { Ec2Settings } from './settings.ts';
-import { describeStranded, surveyVolumes, type ExistingVolume } from './volumes/survey.ts';
-import { isAt, wantedVolumes } from './volumes/wanted.ts';
-
-type Spec = MachineSpec<Ec2Settings>;
+import { DriverError, isFailure } from '../../contract/errors.ts';
+import type { Part, Reuse } from '../../contract/parts.ts';
+import { keptInterfaces, namedInterfaces, type KeptInterface } from '../interfaces.ts';
+import { regionOf } from '../machine.ts';
+import type { Ec2Resources } from '../resources.ts';
+import type { Spec } from '../settings.ts';
+import { describeStranded, surveyVolumes, type ExistingVolume } from '../volumes/survey.ts';
+import { isAt, wantedVolumes } from '../volumes/wanted.ts';
 
 /** A launch must keep to these findings, which are plain data. */
 export interface Prepared {

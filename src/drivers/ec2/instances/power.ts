@@ -1,11 +1,11 @@
-import type { PowerAction, Write, WriteOutcome } from '../contract/driver.ts';
-import { DriverError } from '../contract/errors.ts';
-import type { Ec2Api } from './api/ec2-api.ts';
-import type { Instance } from './api/sdk.ts';
+import type { PowerAction, Write, WriteOutcome } from '../../contract/driver.ts';
+import { DriverError } from '../../contract/errors.ts';
+import type { Ec2Api } from '../api/ec2-api.ts';
+import { isMissing } from '../api/failures.ts';
+import type { Instance } from '../api/sdk.ts';
 import { startOf, type Instances } from './instances.ts';
-import { isChanging, isDoomed, nameOf, refOf, zoneOf } from './machine.ts';
+import { isChanging, isDoomed, nameOf, refOf, zoneOf } from '../machine.ts';
 import { spotRequestOf } from './spot.ts';
-import { isUnknownId } from './tags.ts';
 
 const STOPPED_ON_REQUEST = 'Client.UserInitiatedShutdown';
 const GOALS = { start: 'running', stop: 'stopped' } as const;
@@ -73,7 +73,7 @@ export async function changePower(
   const input = { InstanceIds: [ref.id] };
   const options = {
     checkpoint: { instanceId: ref.id, state } satisfies PowerCheckpoint,
-    retryIf: isUnknownId,
+    retryIf: isMissing,
   };
   const [change] =
     (action === 'start'
@@ -119,7 +119,7 @@ async function reboot(api: Ec2Api, instance: Instance, write: Write): Promise<In
     throw new DriverError('transient', message, { overdue: true });
   }
   const input = { InstanceIds: [refOf(instance).id] };
-  await api.in(zoneOf(instance)).write('RebootInstances', input, write, { retryIf: isUnknownId });
+  await api.in(zoneOf(instance)).write('RebootInstances', input, write, { retryIf: isMissing });
   return instance;
 }
 

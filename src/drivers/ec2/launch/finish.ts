@@ -1,19 +1,16 @@
 /** Does what a launch cannot: it attaches what exists already, and lets parts outlive the machine. */
-import type { MachineSpec } from '../../config/model/spec.ts';
-import type { Write } from '../contract/driver.ts';
-import type { Resource } from '../contract/resources.ts';
-import { PRIMARY, privateIpAt, publicIpAt } from './addresses/addresses.ts';
-import type { Instance } from './api/sdk.ts';
-import { finishInterfaces, interfacesNeedFinishing, interfacesOf } from './interfaces.ts';
-import { isChanging, refOf } from './machine.ts';
-import { MARKS, tagsOf } from './marks.ts';
-import { unlessMissing } from './probe.ts';
-import type { Ec2Resources } from './resources.ts';
-import type { Ec2Settings } from './settings.ts';
-import { writeTags } from './tags.ts';
-import { attachedTo, isAt, volumesWithImage, type ImageDevices } from './volumes/wanted.ts';
-
-type Spec = MachineSpec<Ec2Settings>;
+import type { Write } from '../../contract/driver.ts';
+import type { Resource } from '../../contract/resources.ts';
+import { PRIMARY, privateIpAt, publicIpAt } from '../addresses/places.ts';
+import { unlessMissing } from '../api/failures.ts';
+import type { Instance } from '../api/sdk.ts';
+import { finishInterfaces, interfacesNeedFinishing, interfacesOf } from '../interfaces.ts';
+import { isChanging, refOf } from '../machine.ts';
+import { MARKS, tagsOf } from '../tags/marks.ts';
+import type { Ec2Resources } from '../resources.ts';
+import type { Ec2Settings, Spec } from '../settings.ts';
+import { writeTags } from '../tags/write.ts';
+import { attachedTo, isAt, volumesWithImage, type ImageDevices } from '../volumes/wanted.ts';
 
 export interface Launched {
   spec: Spec;

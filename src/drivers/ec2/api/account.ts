@@ -1,6 +1,6 @@
 /** Names accounts. The store's keys start with these names, so the form of `accountOf` is for ever. */
-import { hexDigestOf } from '../../base/digest.ts';
-import type { Ec2Connection } from './settings.ts';
+import { hexDigestOf } from '../../../base/digest.ts';
+import type { Ec2Connection } from '../settings.ts';
 
 /** The account of `--emulate`, which every provider reaches, since it reads no credential. */
 export const EMULATED_ACCOUNT = 'ec2:emulator';

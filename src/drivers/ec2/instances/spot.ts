@@ -1,12 +1,12 @@
 /** A persistent spot request launches a new instance whenever its last one is terminated. */
-import type { Write } from '../contract/driver.ts';
-import type { Ec2Api } from './api/ec2-api.ts';
-import { filtersOf } from './api/filters.ts';
-import type { Instance, SpotInstanceRequest } from './api/sdk.ts';
-import { isDoomed, nameOf, zoneOf } from './machine.ts';
-import { MARKS, markOfResource, tagsOf } from './marks.ts';
-import { listInstances } from './regions.ts';
-import { isUnknownId } from './tags.ts';
+import type { Write } from '../../contract/driver.ts';
+import type { Ec2Api } from '../api/ec2-api.ts';
+import { isMissing } from '../api/failures.ts';
+import { filtersOf } from '../api/filters.ts';
+import type { Instance, SpotInstanceRequest } from '../api/sdk.ts';
+import { isDoomed, nameOf, zoneOf } from '../machine.ts';
+import { MARKS, markOfResource, tagsOf } from '../tags/marks.ts';
+import { listInstances } from '../regions.ts';
 
 const MAY_LAUNCH = ['open', 'active', 'disabled'];
 
@@ -35,10 +35,10 @@ export async function cancelSpotRequest(
   const input = { SpotInstanceRequestIds: [id] };
   await api
     .in(zoneOf(instance))
-    .write('CancelSpotInstanceRequests', input, write, { checkpoint, retryIf: isUnknownId })
+    .write('CancelSpotInstanceRequests', input, write, { checkpoint, retryIf: isMissing })
     .catch((error: unknown) => {
       // EC2 forgets a request some hours after it has ended.
-      if (!isUnknownId(error)) throw error;
+      if (!isMissing(error)) throw error;
     });
 }
 

@@ -1,5 +1,5 @@
-import { hasCode } from './api/failures.ts';
-import type { RegionApi } from './api/region.ts';
+import { hasCode } from '../api/failures.ts';
+import type { RegionApi } from '../api/region.ts';
 
 /** Reads what the instance has printed on its serial console, and when EC2 last took that down. */
 export async function readConsole(region: RegionApi, id: string) {

@@ -1,5 +1,5 @@
 /** salt-cloud shows EC2's XML as a mapping. This makes the same of what the SDK has parsed. */
-import type { Instance } from './api/sdk.ts';
+import type { Instance } from './sdk.ts';
 
 type Names = Readonly<Record<string, string>>;
 

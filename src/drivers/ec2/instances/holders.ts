@@ -1,9 +1,9 @@
 /** Says which machine holds an address, a volume or an interface, of which EC2 gives only an id. */
-import type { RegionApi } from './api/region.ts';
-import type { Instance } from './api/sdk.ts';
+import type { RegionApi } from '../api/region.ts';
+import type { Instance } from '../api/sdk.ts';
 import { startOf } from './instances.ts';
-import { isDoomed, nameOf } from './machine.ts';
-import { MARKS, tagsOf } from './marks.ts';
+import { isDoomed, nameOf } from '../machine.ts';
+import { MARKS, tagsOf } from '../tags/marks.ts';
 
 export interface Holder {
   id: string;

@@ -1,11 +1,7 @@
-import type { Write } from '../contract/driver.ts';
-import type { Ec2Api } from './api/ec2-api.ts';
-import { codeOf } from './api/failures.ts';
+import type { Write } from '../../contract/driver.ts';
+import type { Ec2Api } from '../api/ec2-api.ts';
+import { isMissing } from '../api/failures.ts';
 import { tagList, withTagChanges, type TagChanges } from './marks.ts';
-
-/** EC2 may say this of an id that it has just given out. */
-export const isUnknownId = (error: unknown): boolean =>
-  codeOf(error)?.endsWith('.NotFound') === true;
 
 /**
  * Sets and takes off the tags of any resources. It does not wait for a read to show that. An id that EC2
@@ -21,7 +17,7 @@ export async function writeTags(
 ): Promise<void> {
   const region = api.in(location);
   const dueAt = Date.now() + patienceMs;
-  const options = { retryIf: (error: unknown) => isUnknownId(error) && Date.now() < dueAt };
+  const options = { retryIf: (error: unknown) => isMissing(error) && Date.now() < dueAt };
   const set = tagList(withTagChanges({}, changes));
   const removed = Object.keys(changes).flatMap((Key) => (changes[Key] === null ? { Key } : []));
   if (set.length > 0)

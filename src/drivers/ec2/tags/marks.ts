@@ -1,10 +1,10 @@
 // These tags live on in the cloud, where later versions read them: they may only gain fields.
 import type { Tag } from '@aws-sdk/client-ec2';
-import type { LifecycleMarks, MarkChanges } from '../../config/model/lifecycle.ts';
-import type { MachineSpec } from '../../config/model/spec.ts';
-import type { Machine } from '../contract/driver.ts';
-import type { Resource } from '../contract/resources.ts';
-import { hookMarkIn, minionMarkIn, minionTextsOf } from '../kit/marks.ts';
+import type { LifecycleMarks, MarkChanges } from '../../../config/model/lifecycle.ts';
+import type { MachineSpec } from '../../../config/model/spec.ts';
+import type { Machine } from '../../contract/driver.ts';
+import type { Resource } from '../../contract/resources.ts';
+import { hookMarkIn, minionMarkIn, minionTextsOf } from '../../kit/marks.ts';
 
 export type Tags = Record<string, string>;
 
@@ -13,6 +13,11 @@ export type TagChanges = Record<string, string | null>;
 
 export const NAME_TAG = 'Name';
 export const RESERVED_TAG_PREFIX = 'cloudctl-';
+
+export const LONGEST_TAG = 256;
+export const MOST_TAGS = 50;
+/** The name and cloudctl's marks need the rest. */
+export const MOST_USER_TAGS = 30;
 
 export const MARKS = {
   managed: 'cloudctl-managed',

@@ -1,7 +1,7 @@
 /** Names EC2's quotas. Its refusals do not, and use one code for the vCPUs of every kind of instance. */
-import { DriverError } from '../contract/errors.ts';
-import { codeOf } from './api/failures.ts';
-import type { Ec2Settings } from './settings.ts';
+import { DriverError } from '../../contract/errors.ts';
+import { codeOf } from './failures.ts';
+import type { Ec2Settings } from '../settings.ts';
 
 export const ADDRESS_QUOTA = 'ELASTIC_IPS';
 export const INSTANCE_QUOTA = 'INSTANCES';

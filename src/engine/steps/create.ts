@@ -191,6 +191,7 @@ async function checkNothingOwed(planned: SpecContext, machine: Machine): Promise
   const differences = (await lock.driver.drift?.compare({ spec, machine })) ?? [];
   const owed = differences.filter(({ remedy }) => owes[remedy === 'replace' ? remedy : 'update']);
   if (owed.length === 0) return;
+  await checkStillWanted(planned);
   const message = `Another run began it with other settings, and the plan could not compare it yet. It differs in ${fieldsOf(owed)}. Run the same command again.`;
   throw new StepFailure({ kind: 'conflict', message });
 }

@@ -182,3 +182,14 @@ test('an update does not succeed with a machine that other files have begun', ()
     expect(outcomesOf(await apply({ update: true }))).toEqual(['existing']);
     expect(instance('web').tags.tier).toBe('new');
   }));
+
+test('just after a release, two addresses of the name are read again until one is left', () =>
+  withFleet({ web: WEB }, async ({ apply, destroy, seed, act, cloud }) => {
+    await apply();
+    await destroy(['web']);
+    // A stale read shows the same: the released address, and one that no store has recorded.
+    seed({ addresses: [{ name: 'front' }, { name: 'front' }] });
+    const [{ id }] = cloud.snapshot().addresses;
+    setTimeout(() => act('ReleaseAddress', { AllocationId: id }), 10_000);
+    expect(outcomesOf(await apply())).toEqual(['created']);
+  }));

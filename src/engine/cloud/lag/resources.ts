@@ -1,4 +1,5 @@
 /** Remembers what was lately done to an account's addresses and disks, and corrects what is read of them. */
+import { Backoff } from '../../../base/time.ts';
 import type { FindOptions, Machine } from '../../../drivers/contract/driver.ts';
 import { isFailure } from '../../../drivers/contract/errors.ts';
 import type { Resource, ResourceDriver, ResourceRef } from '../../../drivers/contract/resources.ts';
@@ -25,7 +26,15 @@ export class RecentResources {
     this.journals = journals;
   }
 
-  async find(ref: ResourceRef, options?: FindOptions): Promise<Resource | undefined> {
+  async find(
+    ref: ResourceRef,
+    options?: FindOptions,
+    backoff = new Backoff({
+      firstMs: 250,
+      longestMs: 2000,
+      limitMs: this.journals.resources.lagMs,
+    }),
+  ): Promise<Resource | undefined> {
     const since = Date.now();
     const isMeant = (one: Resource) => (ref.id ? one.id === ref.id : keyOf(one) === keyOf(ref));
     let read: Resource | undefined;
@@ -36,8 +45,11 @@ export class RecentResources {
       // One of the namesakes may have just been released.
       const entries = await this.journals.resources.get(keyOf(ref), since);
       const own = entries.findLast(({ reading }) => reading);
-      if (!own || ref.id) throw error;
-      return this.find({ ...ref, id: own.id }, options);
+      if (ref.id) throw error;
+      if (own) return this.find({ ...ref, id: own.id }, options);
+      // Whoever reserved the other has died before recording it, so only a later read can tell.
+      if (!entries.some(({ isGone }) => isGone) || !(await backoff.pause())) throw error;
+      return this.find(ref, options, backoff);
     }
     // An id says nothing of the name under which the resource is recorded.
     const entries = ref.id

@@ -58,6 +58,11 @@ export interface DriverHost {
    */
   saw?(machine: Machine, fields?: (keyof Machine)[]): Promise<void>;
   /**
+   * @internal A driver whose reads lag awaits this when a machine that it has begun ends with no
+   * `destroy`. No older reading of it then passes for a twin of the next one.
+   */
+  sawGone?(name: string, incarnation: string): Promise<void>;
+  /**
    * Lists the locations that the account's providers and profiles, and the command's machines,
    * name. It is only for providers that have a `region`.
    */

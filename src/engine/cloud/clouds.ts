@@ -15,7 +15,7 @@ import type { Target } from '../../plan/plan.ts';
 import type { Backend } from '../../store/backend.ts';
 import { hostsOf } from '../../store/records/ledger.ts';
 import type { Vault } from '../../store/records/vault.ts';
-import { recordChange, withFreshReads } from './lag/driver.ts';
+import { recordChange, recordGone, withFreshReads } from './lag/driver.ts';
 import { Slots } from './slots.ts';
 import { keepMarksInStore } from './stored-marks.ts';
 
@@ -165,7 +165,8 @@ export class Clouds {
     }
     let opened: Driver | undefined;
     const saw: DriverHost['saw'] = async (...told) => opened && recordChange(opened, ...told);
-    opened = await definition.open(provider, { ...this.hostFor({ account }), saw });
+    const sawGone: DriverHost['sawGone'] = async (...told) => opened && recordGone(opened, ...told);
+    opened = await definition.open(provider, { ...this.hostFor({ account }), saw, sawGone });
     if (opened.readLagMs) {
       const backend = await this.backendAtHand();
       if (backend) opened = withFreshReads(opened, { backend, vault: this.options.vault, account });

@@ -151,13 +151,15 @@ export class Launcher {
 
   /** Waits until the instance runs, is stopped, or is terminated for good. */
   private async started(
-    ref: InstanceRef,
+    ref: Required<InstanceRef>,
     write: Pick<Write, 'record' | 'repeated'>,
     seconds?: number,
   ) {
     const limitMs = seconds && seconds * 1000;
     const instance = await this.instances.poll(ref, (one) => !isChanging(one), 'running', limitMs);
-    if (isTerminated(instance)) await this.endRequestOf(instance, write);
+    if (!isTerminated(instance)) return instance;
+    await this.api.host.sawGone?.(ref.name, ref.id);
+    await this.endRequestOf(instance, write);
     return instance;
   }
 
@@ -207,13 +209,14 @@ export class Launcher {
   }
 
   private async discard(settings: Ec2Settings, instance: Instance, write: Write): Promise<void> {
-    const { id: InstanceId, location } = refOf(instance);
+    const { id: InstanceId, location, name } = refOf(instance);
     const region = this.api.in(location);
     if (settings.terminationProtection) {
       const input = { InstanceId, DisableApiTermination: { Value: false } };
       await region.write('ModifyInstanceAttribute', input, write);
     }
     await terminate(this.api, this.instances, instance, write);
+    await this.api.host.sawGone?.(name, InstanceId);
   }
 }
 

@@ -38,6 +38,11 @@ export async function recordChange(
   await machines.changing(machine, { fields }, () => machines.saw(machine));
 }
 
+/** Does what `host.sawGone` promises. */
+export async function recordGone(driver: Driver, name: string, incarnation: string): Promise<void> {
+  await corrections.get(driver)?.machines.gone(name, incarnation);
+}
+
 /** Records what a request has made, when its sender did not hear of that. */
 export async function recordMade(driver: Driver, made: Machine | Resource): Promise<void> {
   const { machines, resources } = corrections.get(driver) ?? {};

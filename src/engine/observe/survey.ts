@@ -77,6 +77,7 @@ export async function survey(
     await Promise.all(
       targets.map((target, index) => addIfOverlooked(clouds, listings, target, records[index])),
     );
+    for (const key of await begunMeanwhile(backend, listings, targets)) beingMade.add(key);
   }
   return { listings, unsettled, beingMade, mayVanish, owedStarts };
 }
@@ -144,6 +145,23 @@ async function confirmIfGone(
   const driver = await clouds.driverFor(target);
   if (!driver.readLagMs) return;
   await driver.isGone?.({ name: target.name, location: known.location, incarnation: known.id });
+}
+
+/** A run may have begun a machine since the store was read, and one so new may not show its disks. */
+async function begunMeanwhile(
+  { store }: Backend,
+  listings: Map<string, AccountListing>,
+  targets: Target[],
+): Promise<string[]> {
+  const isChanging = ({ account, name }: Target) =>
+    listings
+      .get(account)
+      ?.machines.get(name)
+      ?.some(({ changing }) => changing);
+  const keys = targets.filter(isChanging).map(machineKey);
+  if (keys.length === 0) return [];
+  const records = await machineRecords.getMany(store, keys);
+  return keys.filter((_, index) => records[index]?.intent?.purpose === 'make');
 }
 
 /** A listing can miss a machine that was made a moment ago, and a destroy must not. */

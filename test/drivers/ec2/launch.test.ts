@@ -172,6 +172,40 @@ describe('a run under lag', () => {
       ),
   );
 
+  test('takes no old reading of a launch that died slowly for a twin of the next', () =>
+    withFleet(
+      { web1: {} },
+      async ({ apply, count, plan }) => {
+        const run = apply();
+        while (count('RunInstances') < 2) await sleep(100);
+        for (let look = 0; look < 8; look++) {
+          await sleep(500);
+          expect((await plan()).actions.flatMap(({ failure }) => failure ?? [])).toEqual([]);
+        }
+        expect(outcomes(await run)).toEqual(['created']);
+      },
+      {
+        profile: IN_ZONES,
+        provider: { read_lag: 20 },
+        lag,
+        outOfStockLate: [ZONE],
+        timings: { instanceMs: 30_000, deleteMs: 100 },
+      },
+    ));
+
+  test('is undone by a destroy whose listing is the first to tell of it, with no volume yet', () =>
+    withFleet(
+      { web1: {} },
+      async ({ apply, cloud, destroy }) => {
+        cloud.configure({ faults: [{ method: 'DescribeInstances', hang: true }] });
+        const destroying = destroy(['web1']);
+        await sleep(1000);
+        await apply();
+        expect(outcomes(await destroying)).toEqual(['destroyed']);
+      },
+      { lag: lagOf(60_000) },
+    ));
+
   test.each(['RunInstances', 'AssociateAddress', 'ModifyInstanceAttribute'])(
     'that is killed at %s is finished by the next, with one whole machine',
     (killAt) =>

@@ -122,7 +122,7 @@ async function runCommand(world, command) {
   await sleep(command.startsAtMs ?? 0);
   const { engine, backend, life } = startProcess(world, command.fate);
 
-  const deed = { command };
+  const deed = { command, beganAt: Date.now() };
   world.deeds.push(deed);
 
   async function work() {

@@ -173,8 +173,17 @@ function hasRunOfLostAllocations(calls, addresses) {
   );
 }
 
+/** A destroy must leave a machine that its plan did not list, because no run had yet asked for it. */
+function wasOvertaken(run, { message }, { runs, deeds }) {
+  const { beganAt } = deeds.find(({ runId }) => runId === run.id) ?? {};
+  const cameBetween = ({ action, createdAt }) =>
+    action === 'create' && beganAt <= createdAt && createdAt <= run.createdAt;
+  const isRefusal = run.action === 'destroy' && message.startsWith('Someone has created it since');
+  return isRefusal && runs.some(cameBetween);
+}
+
 /** Passing faults, lag, crashes and other runs are no excuse. */
-function* failuresHaveCauses({ scenario, runs, calls }) {
+function* failuresHaveCauses({ scenario, runs, deeds, calls }) {
   const { quotas, outOfStock, outOfStockLate, faultRates } = scenario.cloud;
   const hasQuota = Object.keys(quotas).length > 0;
   const isFull = (zone) => outOfStock.includes(zone) || outOfStockLate.includes(zone);
@@ -192,7 +201,7 @@ function* failuresHaveCauses({ scenario, runs, calls }) {
         // A failure has the kind of the last zone's, and an earlier zone may have met the quota.
         'no-capacity': isShort || faultRates.lateFailure > 0 || (hasQuota && zones.some(isFull)),
         'not-found': settings.size === MISSING_SIZE,
-        conflict: theirs.address === 'held',
+        conflict: theirs.address === 'held' || wasOvertaken(run, failure, { runs, deeds }),
         quota: hasQuota,
         'outcome-unknown': hasRunOfLostAllocations(calls, addresses),
         dependency: required?.failure || required?.status === 'cancelled',

@@ -1,7 +1,7 @@
 import { first } from '../core/store.ts';
 import { relaunch } from './actions/launch.ts';
-import { settleInstance } from './model/instances.ts';
-import type { Kind, Resources } from './model/records.ts';
+import { restart, settleInstance } from './model/instances.ts';
+import type { Kind, Resources, SpotRequest } from './model/records.ts';
 import { settleVolume } from './model/volumes.ts';
 import type { Ec2World, Region } from './model/world.ts';
 
@@ -9,8 +9,14 @@ import type { Ec2World, Region } from './model/world.ts';
 const SETTLERS: { [K in Kind]?: (region: Region, resource: Resources[K]) => void } = {
   instances: settleInstance,
   volumes: settleVolume,
-  spotRequests: relaunch,
+  spotRequests: fulfil,
 };
+
+function fulfil(region: Region, request: SpotRequest): void {
+  const instance = region.instances.get(request.instanceId);
+  if (instance && instance.state !== 'terminated') restart(region, request, instance);
+  else relaunch(region, request);
+}
 
 /** Takes every step that is due, each at its own time. The cloud therefore needs no timer. */
 export function advance(world: Ec2World, now: number): void {

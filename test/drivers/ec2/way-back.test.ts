@@ -107,6 +107,21 @@ test('a one-time spot instance comes back on demand, as the plan says, even if i
     expect(await remediesOf(next)).toMatchObject({ image: 'replace' });
   }));
 
+test('a spot instance whose start has failed is left to EC2, and is never kept beside a successor', () => {
+  const spot = { availability_zone: ZONE, spot_config: { type: 'persistent' } };
+  return withDb(spot, async ({ cloud, run, planOf, look, before }) => {
+    const next = { ...spot, ...NEW };
+    cloud.configure({ outOfStockLate: [ZONE] });
+    expect((await run(next, REPLACE)).failure.message).toMatch(/could not be started again/);
+    expect((await planOf(next, REPLACE)).notes.join()).toMatch(/would start it again by itself/);
+
+    cloud.configure({ outOfStockLate: [] });
+    await sleep(30_000);
+    expect((await run(spot)).failure).toBeUndefined();
+    expect(look()).toEqual(before);
+  });
+});
+
 test('what could not be set aside is refused before it goes down', () =>
   withDb({ termination_protection: true }, async ({ act, instance, planOf }) => {
     const InstanceId = instance('db').id;

@@ -122,6 +122,11 @@ export async function checkSpot(subject: Subject): Promise<Check[]> {
   ];
 }
 
-/** EC2 has stopped it to take the capacity back, and starts it again once it has some. */
-export const isInterrupted = ({ State, StateReason }: Instance): boolean =>
-  State?.Name === 'stopped' && StateReason?.Code === 'Server.SpotInstanceShutdown';
+/**
+ * EC2 has stopped a spot instance to take the capacity back, or because its start failed. Its request
+ * may start it again at any time.
+ */
+export const isInterrupted = ({ State, StateReason, InstanceLifecycle }: Instance): boolean =>
+  InstanceLifecycle === 'spot' &&
+  State?.Name === 'stopped' &&
+  (StateReason?.Code ?? '').startsWith('Server.');

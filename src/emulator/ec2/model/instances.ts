@@ -1,5 +1,5 @@
 /** How an instance passes from one state to the next, and what goes with it. */
-import { findType, isAmong, type InstanceType } from './catalogue.ts';
+import { findType, isAmong, lackOfRoom, type InstanceType } from './catalogue.ts';
 import { Ec2Error } from './errors.ts';
 import { deleteInterface, renewEphemeralIp } from './interfaces.ts';
 import type { Instance, InstanceState, SpotRequest } from './records.ts';
@@ -41,7 +41,7 @@ export function settleInstance(region: Region, instance: Instance): void {
   const { state, doom, hasRun } = instance;
   if (state === 'pending' && doom) {
     const failed = { ...instance, reason: doom };
-    if (hasRun) enter(region, { ...failed, doom: undefined }, 'stopped');
+    if (hasRun) failStart(region, failed);
     else enter(region, failed, 'shutting-down');
   } else if (state === 'pending') {
     enter(region, { ...instance, hasRun: true }, 'running');
@@ -54,6 +54,28 @@ export function settleInstance(region: Region, instance: Instance): void {
   } else {
     region.instances.delete(instance.id);
   }
+}
+
+/** A spot request stays open after a start that has failed, and only EC2 tries that again. */
+function failStart(region: Region, instance: Instance): void {
+  enter(region, { ...instance, doom: undefined }, 'stopped');
+  const request = region.spotRequests.get(instance.spotRequestId);
+  if (request?.state === 'disabled') keepOpen(region, request);
+}
+
+function keepOpen(region: Region, request: SpotRequest): void {
+  const dueAt = region.due('spotRequests', request.id, SPOT_RELAUNCH_MS);
+  region.spotRequests.put({ ...request, state: 'open', dueAt });
+}
+
+/** An open request starts its stopped instance as soon as there is room for it. */
+export function restart(region: Region, request: SpotRequest, instance: Instance): void {
+  const { state, zone, type } = instance;
+  if (state !== 'stopped') return;
+  if (lackOfRoom(region, zone, type) ?? lateLackOfRoom(region, zone, type))
+    return keepOpen(region, request);
+  region.spotRequests.put({ ...request, state: 'active' });
+  enter(region, { ...instance, reason: undefined, launchedAt: region.now }, 'pending');
 }
 
 function finishTermination(region: Region, instance: Instance): void {
@@ -74,12 +96,8 @@ function finishTermination(region: Region, instance: Instance): void {
 
   const request = region.spotRequests.get(instance.spotRequestId);
   if (!request || request.state === 'cancelled') return;
-  if (request.isPersistent && spotRelaunches) {
-    const dueAt = region.due('spotRequests', request.id, SPOT_RELAUNCH_MS);
-    region.spotRequests.put({ ...request, state: 'open', dueAt });
-  } else {
-    region.spotRequests.put({ ...request, state: 'closed' });
-  }
+  if (request.isPersistent && spotRelaunches) keepOpen(region, request);
+  else region.spotRequests.put({ ...request, state: 'closed', dueAt: undefined });
 }
 
 function changeSpotRequest(

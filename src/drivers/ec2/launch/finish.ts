@@ -6,11 +6,20 @@ import { unlessMissing } from '../api/failures.ts';
 import type { Instance } from '../api/sdk.ts';
 import { finishInterfaces, interfacesNeedFinishing, interfacesOf } from '../interfaces.ts';
 import { isChanging, refOf } from '../machine.ts';
-import { MARKS, tagsOf } from '../tags/marks.ts';
+import { MARKS, tagsOf, type Tags } from '../tags/marks.ts';
 import type { Ec2Resources } from '../resources.ts';
 import type { Ec2Settings, Spec } from '../settings.ts';
 import { writeTags } from '../tags/write.ts';
-import { attachedTo, isAt, volumesWithImage, type ImageDevices } from '../volumes/wanted.ts';
+import {
+  attachedTo,
+  isAt,
+  slotOf,
+  volumesWithImage,
+  type ImageDevices,
+} from '../volumes/wanted.ts';
+
+/** The value of a tag has room for this many. */
+const MOST_SLOTS = 60;
 
 export interface Launched {
   spec: Spec;
@@ -22,13 +31,26 @@ export interface Launched {
   addresses: Resource[];
 }
 
-export function needsFinishing({ addresses, settings }: Spec, image: ImageDevices): boolean {
+/**
+ * Gives the mark of a launch that will need finishing. It lists the slots of the volumes to keep,
+ * since the files may no longer name those when it is finished. This is a stored format.
+ */
+export function unfinishedMark({ addresses, settings }: Spec, image: ImageDevices): Tags {
   const volumes = volumesWithImage(settings, image);
-  return (
+  const needsFinishing =
     addresses.length > 0 ||
     interfacesNeedFinishing(settings) ||
-    volumes.some(({ isKept, tags }) => isKept || Object.keys(tags).length > 0)
-  );
+    volumes.some(({ isKept, tags }) => isKept || Object.keys(tags).length > 0);
+  if (!needsFinishing) return {};
+  const kept = volumes.filter(({ isKept, volumeId }) => isKept && !volumeId);
+  const slots = kept.slice(0, MOST_SLOTS).map(({ device }) => slotOf(device));
+  return { [MARKS.unfinished]: slots.length > 0 ? ['keeps', ...slots].join(' ') : 'true' };
+}
+
+function devicesKeptByLaunch(instance: Instance): string[] {
+  const slots = tagsOf(instance)[MARKS.unfinished]?.split(' ').slice(1) ?? [];
+  const devices = attachedTo(instance).map(({ device }) => device);
+  return devices.filter((device) => slots.includes(slotOf(device)));
 }
 
 /**
@@ -51,7 +73,11 @@ export async function finish(
   }
   const hasInterfaces = await finishInterfaces(resources, spec, instance, write);
   await settlePublicIp(resources, settings, instance, write);
-  const volumes = volumesWithImage(settings, image ?? (await imageOf(resources, spec, instance)));
+  const volumes = volumesWithImage(
+    settings,
+    image ?? (await imageOf(resources, spec, instance)),
+    devicesKeptByLaunch(instance),
+  );
   await resources.volumes.converge(spec.name, instance, volumes, write, { isLaunch: true });
 
   await writeTags(api, ref.location, [ref.id], { [MARKS.unfinished]: null }, write);

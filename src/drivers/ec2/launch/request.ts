@@ -1,7 +1,7 @@
 import type { Input } from '../api/actions.ts';
 import type { ResourceType } from '../api/sdk.ts';
 import { launchRecord } from '../tags/record.ts';
-import { needsFinishing } from './finish.ts';
+import { unfinishedMark } from './finish.ts';
 import { interfacesOf, networkInterfaces } from '../interfaces.ts';
 import { isImageId } from '../lookups.ts';
 import { instanceMarks, MARKS, NAME_TAG, resourceTags, tagList, type Tags } from '../tags/marks.ts';
@@ -92,7 +92,7 @@ function instanceTags(
     ),
     ...instanceMarks(spec),
     ...(settings.isSuccessor && { [MARKS.successor]: 'true' }),
-    ...(needsFinishing(spec, resolution.image) && { [MARKS.unfinished]: 'true' }),
+    ...unfinishedMark(spec, resolution.image),
     [MARKS.request]: token,
     [NAME_TAG]: spec.name,
   };

@@ -42,13 +42,24 @@ export function wantedVolumes({ volumes, deviceMappings }: Ec2Settings): WantedV
   return [...mapped, ...listed];
 }
 
-/** Adds the image's own volumes, and settles what the files leave to the image. */
-export function volumesWithImage(settings: Ec2Settings, image: ImageDevices): WantedVolume[] {
+/**
+ * Adds the image's own volumes, and settles what the files leave to the image. The volumes at
+ * `keptDevices` are added likewise, and are kept unless the files say otherwise.
+ */
+export function volumesWithImage(
+  settings: Ec2Settings,
+  image: ImageDevices,
+  keptDevices: string[] = [],
+): WantedVolume[] {
   const { deviceMappings, volumes, deleteRootVolume } = settings;
   const ofImage = (image.BlockDeviceMappings ?? []).flatMap(({ DeviceName: device = '', Ebs }) =>
     Ebs ? [{ device, isKept: Ebs.DeleteOnTermination === false }] : [],
   );
-  const unlisted = ofImage
+  const defaults = [
+    ...keptDevices.map((device) => ({ device, isKept: true })),
+    ...ofImage.filter(({ device }) => !keptDevices.map(slotOf).includes(slotOf(device))),
+  ];
+  const unlisted = defaults
     .filter(({ device }) => ![...deviceMappings, ...volumes].some(isAt(device)))
     .map(({ device }): WantedVolume => {
       return { key: 'block_device_mappings', device, ebs: {}, tags: {}, isKept: undefined };
@@ -56,7 +67,7 @@ export function volumesWithImage(settings: Ec2Settings, image: ImageDevices): Wa
   return [...unlisted, ...wantedVolumes(settings)].map((wanted) => {
     const isRoot = isAt(image.RootDeviceName)(wanted);
     const asRoot = isRoot && deleteRootVolume !== undefined ? !deleteRootVolume : undefined;
-    const own = ofImage.find(isAt(wanted.device));
+    const own = defaults.find(isAt(wanted.device));
     return {
       ...wanted,
       device: own?.device ?? wanted.device,

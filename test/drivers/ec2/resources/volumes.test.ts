@@ -77,6 +77,29 @@ describe('a kept volume', () => {
       { faults: [{ method: 'RunInstances', failsLate: 'Client.InternalError' }] },
     ));
 
+  it.each(['RunInstances', 'ModifyInstanceAttribute'])(
+    'stays kept if its run is killed at %s, and files that no longer name it finish the machine',
+    (killAt) =>
+      withLaggingFleet(
+        {
+          db: { volumes: [DATA, { device: '/dev/sdg', size: 5 }], del_root_vol_on_destroy: false },
+        },
+        async ({ apply, destroy, truth, writeMap }) => {
+          await apply({}, { killAt });
+          await sleep(30_000);
+          const going = {
+            DeviceName: '/dev/sdg',
+            Ebs: { DeleteOnTermination: true, VolumeSize: 5 },
+          };
+          writeMap({ db: { block_device_mappings: [going] } });
+          expect(await apply()).toEqual({ db: 'created' });
+          await destroy(['db']);
+          const devices = truth().volumes.map(({ tags }) => tags['cloudctl-device']);
+          expect(devices.toSorted()).toEqual(['/dev/sdf', 'root']);
+        },
+      ),
+  );
+
   it('blocks a machine that would delete it, leave it behind, or take it from another', () =>
     withLaggingFleet(DB, async ({ apply, destroy, truth, writeMap, seed, act }) => {
       await apply();

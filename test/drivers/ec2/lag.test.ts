@@ -193,3 +193,16 @@ test('just after a release, two addresses of the name are read again until one i
     setTimeout(() => act('ReleaseAddress', { AllocationId: id }), 10_000);
     expect(outcomesOf(await apply())).toEqual(['created']);
   }));
+
+test('an address whose release has outlasted the lag is not shown again', () =>
+  withFleet(
+    { web: WEB },
+    async ({ apply, destroy, orphans, cloud }) => {
+      await apply();
+      await sleep(5000);
+      cloud.configure({ faults: [{ method: 'ReleaseAddress', code: 'Unavailable', times: 6 }] });
+      expect(outcomesOf(await destroy(['web']))).toEqual(['destroyed']);
+      for (let look = 0; look < 10; look++) expect(await orphans()).toEqual([]);
+    },
+    { lag: lagOf(5000, false), provider: { read_lag: 5 } },
+  ));

@@ -99,7 +99,8 @@ export class RecentResources {
     if (id === undefined) return release();
     await this.journals.resources.put(keyOf(ref), id, (entry) => ({ ...entry, removal }));
     await release();
-    await this.applied(ref, removal);
+    // A release may outlast the lag, and with it the entry above.
+    await this.journals.resources.put(keyOf(ref), id, () => ({ isGone: true }));
   }
 
   /** Records that an earlier request has taken effect, in case it was one to release a resource. */

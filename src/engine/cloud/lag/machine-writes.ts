@@ -37,6 +37,9 @@ export interface MachineParts {
 const isMarkLabel = ([key, label = '']: Path): boolean =>
   key === 'labels' && label.startsWith('cloudctl-');
 
+const isWhole = (reading: RecentMachine['reading']): boolean =>
+  reading !== undefined && reading.managed && !reading.unfinished && !reading.changing;
+
 export class MachineWrites {
   readonly sightings = new Sightings();
   private readonly parts: MachineParts;
@@ -119,6 +122,8 @@ export class MachineWrites {
     const { journal, vault } = this.parts;
     for (const name of new Set([machine, ...earlier].map((one) => one.name))) {
       await journal.put(name, incarnationOf(machine), (entry) => {
+        // A process that has stalled may tell of a half-made machine which another has finished.
+        if (machine.unfinished && isWhole(entry?.reading)) return entry;
         const at = Date.now();
         const all = [...journal.within(entry?.changed, at), ...paths.map((path) => ({ path, at }))];
         const byPath = new Map(all.map((one) => [JSON.stringify(one.path), one]));

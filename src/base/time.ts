@@ -53,6 +53,11 @@ export class Backoff {
     return Math.min(longestMs, grown) * (0.5 + Math.random() / 2);
   }
 
+  /** Leaves this much of the time since the first pause out of the limit. */
+  discount(ms: number): void {
+    if (this.startedAt !== undefined) this.startedAt += Math.max(0, ms);
+  }
+
   private waitedMs(): number {
     this.startedAt ??= Date.now();
     return Date.now() - this.startedAt;

@@ -78,8 +78,10 @@ export async function carryOut<T>(lock: MachineLock, plan: WritePlan<T>): Promis
 
       unansweredAt = Date.now();
       // A write of many calls can work for long between two faults, which are then not one outage.
-      const hasWorkedLong = unansweredAt - startedAt > retryMs;
-      if (hasWorkedLong && startedAt - beganAt < operationMs) backoff = retryBackoff(lock);
+      if (startedAt - beganAt < operationMs) {
+        if (unansweredAt - startedAt > retryMs) backoff = retryBackoff(lock);
+        else backoff.discount((holder.intent?.sentAt ?? startedAt) - startedAt);
+      }
       lock.report.note(error.message, { location, failure: 'outcome-unknown' });
       if (!mayPass || !(await backoff.pause())) throw outcomeUnknown(error);
     }

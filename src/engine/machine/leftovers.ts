@@ -46,12 +46,23 @@ export function dropLeftover({ record }: MachineLock, ref: ResourceRef): void {
  */
 export async function askRelease(lock: MachineLock, leftovers: Leftover[]): Promise<void> {
   for (const leftover of leftovers) {
-    addLeftover(lock, leftover);
-    if (leftover.kind !== 'address') continue;
+    if (leftover.kind !== 'address') {
+      addLeftover(lock, leftover);
+      continue;
+    }
     const record = await lock.takeResource(leftover);
+    // A newer run drops what was only asked for, so an address that never served stays on record as that.
+    const isOwed = record.claimedBy === lock.key && (await wasMadeInVain(lock, leftover));
+    if (!isOwed) addLeftover(lock, leftover);
     record.claimedBy = lock.key;
     await lock.giveBack([leftover]);
   }
+}
+
+async function wasMadeInVain(lock: MachineLock, ref: ResourceRef): Promise<boolean> {
+  const proof = lock.record.leftovers.find((one) => one.madeBy && isSameRef(one, ref));
+  const found = proof && (await findResource(lock, ref));
+  return proof !== undefined && found?.users.length === 0 && isLeftover(proof, found);
 }
 
 /** Releases the machine's leftovers that nothing uses, and forgets those that something does. */

@@ -32,9 +32,13 @@ function asHolder(id: string, instance: Instance | undefined): Holder {
 export async function rivalsOf(region: RegionApi, machine: string, ids: (string | undefined)[]) {
   // The machine itself may be so new that this read lacks it, or its name.
   async function identify(id: string): Promise<Holder> {
-    const isKnown = (one: Instance) =>
-      nameOf(one) !== id || Date.now() > startOf(one) + region.readLagMs;
-    const look = () => region.instances.byId(id).then((one) => one && isKnown(one) && one);
+    async function look() {
+      const askedAt = Date.now();
+      const one = await region.instances.byId(id);
+      if (!one || nameOf(one) !== id || isDoomed(one)) return one;
+      // EC2 rounds the time of a launch down to the second.
+      return askedAt > startOf(one) + 1000 + region.readLagMs && one;
+    }
     return asHolder(id, await region.watch(look, region.readLagMs));
   }
   const holders = await Promise.all(ids.flatMap((id) => (id ? identify(id) : [])));

@@ -172,7 +172,8 @@ function locationsOf(definitions: Definitions, account: string): string[] {
 
 function inRegion(definitions: Definitions, location: string): Configuration | undefined {
   const { sources, schemas } = definitions;
-  if (!schemas.some(({ dialect }) => dialect.mainFile?.supplies('location', location))) return undefined;
+  if (!schemas.some(({ dialect }) => dialect.mainFile?.supplies('location', location)))
+    return undefined;
   const root = overlay(sources.main.root, fromObject({ location }));
   const typed = { ...definitions, sources: { ...sources, main: { ...sources.main, root } } };
   const providers = readProviders(typed, schemas, new Report());

@@ -79,7 +79,10 @@ export class Addresses {
     }
     // Only the earlier claim shows that an association has lapsed, so that ends before the new claim.
     const shown = await region.addresses.byId(id);
-    if (shown && (await holderOfAddress(region, shown))?.isGone) {
+    // One that is in place stays. A resend would rely on it, and a request to end it may arrive late.
+    const isInPlace =
+      shown?.NetworkInterfaceId === interfaceId && shown.PrivateIpAddress === privateIp;
+    if (shown && !isInPlace && (await holderOfAddress(region, shown))?.isGone) {
       await endAssociation(region, shown, write);
     }
     await claim(region, id, { instanceId, interfaceId }, write);

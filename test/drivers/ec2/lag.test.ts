@@ -200,7 +200,9 @@ test('an address whose release has outlasted the lag is not shown again', () =>
     async ({ apply, destroy, orphans, cloud }) => {
       await apply();
       await sleep(5000);
-      cloud.configure({ faults: [{ method: 'ReleaseAddress', code: 'Unavailable', times: 6 }] });
+      cloud.configure({
+        faults: [{ method: 'ReleaseAddress', code: 'RequestLimitExceeded', times: 12 }],
+      });
       expect(outcomesOf(await destroy(['web']))).toEqual(['destroyed']);
       for (let look = 0; look < 10; look++) expect(await orphans()).toEqual([]);
     },

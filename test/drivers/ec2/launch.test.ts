@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { listOrphans } from '../../../src/app/machines/orphans.ts';
+import { leap } from '../../simulation/clock.ts';
 import { startProcess } from '../../simulation/process.ts';
 import { createMemoryWorld } from '../../support/memory-backend.ts';
 import {
@@ -253,6 +254,20 @@ describe('a run under lag', () => {
         await sleep(60_000);
         expect(cloud.snapshot().instances).toMatchObject([{ name: 'web1' }]);
         expect(await strays()).toEqual([]);
+      },
+      { lag, faults: [{ method: 'RunInstances', failsLate: 'Server.InternalError' }] },
+    ));
+
+  test('that takes over a spot launch which died days ago ends its relaunch', () =>
+    withFleet(
+      { web1: { spot_config: { type: 'persistent' } } },
+      async ({ apply, cloud }) => {
+        await apply({}, { killAt: 'RunInstances' });
+        leap(2 * 24 * 3_600_000);
+        expect(cloud.snapshot().instances).toMatchObject([{ name: undefined }]);
+        expect(outcomes(await apply())).toEqual(['created']);
+        await sleep(60_000);
+        expect(cloud.snapshot().instances).toMatchObject([{ name: 'web1' }]);
       },
       { lag, faults: [{ method: 'RunInstances', failsLate: 'Server.InternalError' }] },
     ));

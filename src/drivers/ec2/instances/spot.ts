@@ -54,6 +54,21 @@ export async function relaunchOf(api: Ec2Api, ended: Instance): Promise<string |
   return request?.InstanceId === ended.InstanceId ? undefined : request?.InstanceId;
 }
 
+/** Gives what its request still tells of a launch's instance that EC2 no longer lists. */
+export async function forgottenLaunchOf(
+  api: Ec2Api,
+  location: string,
+  token: string,
+): Promise<Instance | undefined> {
+  const Filters = filtersOf({ [`tag:${MARKS.request}`]: token });
+  const [request] = await api.in(location).list('DescribeSpotInstanceRequests', { Filters });
+  if (!request) return undefined;
+  return {
+    SpotInstanceRequestId: request.SpotInstanceRequestId,
+    Placement: { AvailabilityZone: location },
+  };
+}
+
 /** Describes the instances that cloudctl's requests have launched by themselves. Only a request bears a mark. */
 export async function describeRelaunches(api: Ec2Api): Promise<string[]> {
   const { items } = await listInstances(api);

@@ -27,7 +27,7 @@ import { MARKS, tagsOf } from '../tags/marks.ts';
 import { withQuotaNamed } from '../api/quota-names.ts';
 import type { Ec2Resources } from '../resources.ts';
 import type { Ec2Settings } from '../settings.ts';
-import { cancelSpotRequest, relaunchOf } from '../instances/spot.ts';
+import { cancelSpotRequest, forgottenLaunchOf, relaunchOf } from '../instances/spot.ts';
 import { launchRequest } from './request.ts';
 import { resolve, type Resolution } from './resolve.ts';
 
@@ -45,10 +45,12 @@ type Request = CreateRequest<Ec2Settings>;
 interface LaunchCheckpoint {
   /** This is absent if the write only finishes what an earlier one launched. */
   resolution?: Resolution;
-  /** The launch was last sent at this time. */
+  /** The launch was last sent no later than this. */
   sentAt?: number;
   /** EC2 has answered with this instance, so the launch is not sent again. */
   instanceId?: string;
+  /** The launch makes a spot request that outlives its instance. */
+  isPersistent?: boolean;
 }
 
 /** Launches an instance once for each write, and sees it through until it is a whole machine. */
@@ -69,8 +71,9 @@ export class Launcher {
     const { spec, location, unfinished } = request;
     const earlier = (write.checkpoint ?? {}) as LaunchCheckpoint;
     let { resolution, instanceId = unfinished?.id } = earlier;
+    const isPersistent = earlier.isPersistent ?? spec.settings.spot?.isPersistent;
     if (!instanceId) {
-      if (spec.settings.spot?.isPersistent) await this.endDeadLaunches(location, spec.name, write);
+      if (isPersistent) await this.endDeadLaunches(location, spec.name, write);
       resolution ??= await resolve(this.lookups, this.resources, spec, location);
       const launched = await this.launch(request, resolution, write);
       if (!launched) return undefined;
@@ -78,7 +81,12 @@ export class Launcher {
       instanceId = refOf(launched).id;
     }
 
-    const checkpoint: LaunchCheckpoint = { resolution, instanceId };
+    const checkpoint: LaunchCheckpoint = {
+      resolution,
+      instanceId,
+      isPersistent,
+      sentAt: Date.now(),
+    };
     // The instance exists, so no later refusal may pass for one of the whole write.
     const rest = { ...write, repeated: true, record: () => write.record(checkpoint) };
     const instance = await this.started(
@@ -99,11 +107,19 @@ export class Launcher {
     { name, location }: MachineRef,
     { id: token, checkpoint }: Intent,
   ): Promise<WriteOutcome> {
-    const { instanceId } = (checkpoint ?? {}) as LaunchCheckpoint;
+    const {
+      instanceId,
+      isPersistent,
+      sentAt = Date.now(),
+    } = (checkpoint ?? {}) as LaunchCheckpoint;
+    const mayBeHidden = Date.now() <= sentAt + LATE_ARRIVAL_MS + this.api.connection.readLagMs;
     const found = instanceId
       ? await this.instances.read(location, instanceId)
       : await this.instances.launchedBy(location, token);
-    if (!found) return 'unseen';
+    if (!found) {
+      if (isPersistent && !mayBeHidden) await this.endForgottenLaunch(location, token);
+      return 'unseen';
+    }
     const instance = await this.started({ ...refOf(found), name }, NO_INTENT);
     if (isMachine(instance)) await this.api.host.saw?.(this.instances.machineOf(instance));
     return isTerminated(instance) && failureOfLaunch(instance) ? 'failed' : 'applied';
@@ -121,8 +137,9 @@ export class Launcher {
     if (launched) return launched;
 
     const input = launchRequest({ spec, location, resolution, token: write.id });
+    const isPersistent = spec.settings.spot?.isPersistent;
     const record = () =>
-      write.record({ resolution, sentAt: Date.now() } satisfies LaunchCheckpoint);
+      write.record({ resolution, sentAt: Date.now(), isPersistent } satisfies LaunchCheckpoint);
     let profileDueAt: number | undefined;
     const retryIf = (error: DriverError) =>
       isUnknownProfile(error) && Date.now() < (profileDueAt ??= Date.now() + PROFILE_LAG_MS);
@@ -178,10 +195,22 @@ export class Launcher {
     }
   }
 
+  /** EC2 lists a dead instance for only about an hour, and its request goes on after that. */
+  private async endForgottenLaunch(location: string, token: string): Promise<void> {
+    const forgotten = await forgottenLaunchOf(this.api, location, token);
+    if (!forgotten) return;
+    await cancelSpotRequest(this.api, forgotten, NO_INTENT);
+    await this.endRelaunchOf(forgotten, NO_INTENT);
+  }
+
   private async endRequestOf(instance: Instance, write: Pick<Write, 'record' | 'repeated'>) {
     await cancelSpotRequest(this.api, instance, write);
-    // What a spot request launches in the place of a dead instance has no name, and no marks.
-    const id = failureOfLaunch(instance) && (await relaunchOf(this.api, instance));
+    if (failureOfLaunch(instance)) await this.endRelaunchOf(instance, write);
+  }
+
+  /** What a spot request launches in the place of a dead instance has no name, and no marks. */
+  private async endRelaunchOf(instance: Instance, write: Pick<Write, 'record' | 'repeated'>) {
+    const id = await relaunchOf(this.api, instance);
     const stray = id && (await this.instances.known({ id, location: zoneOf(instance) }));
     // Somebody who has named it has a use for it.
     if (stray && nameOf(stray) === id) await terminate(this.api, this.instances, stray, write);

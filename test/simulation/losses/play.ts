@@ -10,6 +10,7 @@ import { scratchDirectory, writeFiles } from '../../support/scratch.ts';
 import { inVirtualTime, leap, sleep } from '../clock.ts';
 import { startProcess } from '../process.ts';
 import { createRandom } from '../random.ts';
+import { settingsFor } from './asked.ts';
 import { textsOf } from './files.ts';
 import { isTroubled } from './memory.ts';
 import { openStores } from './stores.ts';
@@ -94,10 +95,24 @@ async function clearUp(world, records) {
   }
   for (const { step } of records.filter(leavesWork).toReversed()) {
     if (isAtRest(records.at(-1).after)) return;
-    const command = { action: 'create', map: step.command.map };
+    const { map, update, replace, prune, hard, maxDestroy, isReviewed } = step.command;
+    const flags = { update, replace, prune, hard, maxDestroy, isReviewed };
+    const command = {
+      action: 'create',
+      map,
+      ...(awaitsAddress(step, records.at(-1).after) && flags),
+    };
     await playStep(world, records, { maps: step.maps, command });
   }
 }
+
+/** No plain run takes an address from its holder, so only the same command finishes such a machine. */
+const awaitsAddress = (step, { machines }) =>
+  machines.some(({ name, hasRun }) => {
+    const address = settingsFor(step, name)?.external_ip;
+    const isHolder = (one) => one.name !== name && one.traits.address === address;
+    return !hasRun && address?.endsWith('-ip') && machines.some(isHolder);
+  });
 
 /** A cancel keeps what it has reserved for the next run of the same files. */
 const leavesWork = (record) =>

@@ -1,4 +1,3 @@
-import { hexDigestOf } from '../../base/digest.ts';
 import type { MachineRef, Write, WriteOutcome } from '../contract/driver.ts';
 import { DriverError, isFailure } from '../contract/errors.ts';
 import { claimLasting } from './addresses/claims.ts';
@@ -7,8 +6,8 @@ import { hasCode, isMissing } from './api/failures.ts';
 import type { Instance } from './api/sdk.ts';
 import { outlivesInstance } from './tags/record.ts';
 import type { InstanceRef, Instances } from './instances/instances.ts';
-import { isDoomed, isTerminated, refOf } from './machine.ts';
-import { LONGEST_TAG, MARKS, NAME_TAG, tagsOf } from './tags/marks.ts';
+import { isDoomed, isTerminated, nameAfterDestroy, refOf } from './machine.ts';
+import { MARKS, NAME_TAG, tagsOf } from './tags/marks.ts';
 import { Prober } from './instances/probe.ts';
 import { cancelSpotRequest } from './instances/spot.ts';
 import { writeTags } from './tags/write.ts';
@@ -82,12 +81,6 @@ async function spareNamedInterfaces(
       .in(refOf(instance).location)
       .write('ModifyNetworkInterfaceAttribute', input, write, { checkpoint });
   }
-}
-
-/** Gives the name that `rename_on_destroy` leaves on a terminated instance. */
-export function nameAfterDestroy(name: string, id: string): string {
-  const ending = `-DEL${hexDigestOf(id, 32)}`;
-  return name.slice(0, LONGEST_TAG - ending.length) + ending;
 }
 
 /** A stale read may lack the marks of an adoption, and only those spare an interface that the files name. */

@@ -1,9 +1,18 @@
 import type { Instance, InstanceNetworkInterface, InstanceStateName } from '@aws-sdk/client-ec2';
+import { hexDigestOf } from '../../base/digest.ts';
 import { canonicalIp } from '../../base/ips.ts';
 import type { Machine, MachineState } from '../contract/driver.ts';
 import { RECORDS } from './tags/record.ts';
 import { instanceStoreOf } from './instances/instance-store.ts';
-import { MARKS, marksOfInstance, NAME_TAG, tagList, tagsOf, type Tags } from './tags/marks.ts';
+import {
+  LONGEST_TAG,
+  MARKS,
+  marksOfInstance,
+  NAME_TAG,
+  tagList,
+  tagsOf,
+  type Tags,
+} from './tags/marks.ts';
 import { fromWireShape, wireShape } from './api/wire-shape.ts';
 
 const STATES: Partial<Record<InstanceStateName, MachineState>> = {
@@ -36,9 +45,25 @@ export const refOf = (instance: Instance) => ({
 
 export const isTerminated = ({ State }: Instance): boolean => State?.Name === 'terminated';
 
+const endingOf = (id = ''): string => `-DEL${hexDigestOf(id, 32)}`;
+
+/** Gives the name that `rename_on_destroy` leaves on a terminated instance. */
+export function nameAfterDestroy(name: string, id: string): string {
+  const ending = endingOf(id);
+  return name.slice(0, LONGEST_TAG - ending.length) + ending;
+}
+
+/** A read can show that name together with a state from before the termination. */
+function wasRenamedOnDestroy(instance: Instance): boolean {
+  const name = nameOf(instance);
+  return name.includes('-DEL') && name.endsWith(endingOf(instance.InstanceId));
+}
+
 /** It is terminated, or can become nothing else. */
 export const isDoomed = (instance: Instance): boolean =>
-  isTerminated(instance) || instance.State?.Name === 'shutting-down';
+  isTerminated(instance) ||
+  instance.State?.Name === 'shutting-down' ||
+  wasRenamedOnDestroy(instance);
 
 export const isChanging = ({ State }: Instance): boolean =>
   State?.Name !== undefined && STATES[State.Name] === 'pending';

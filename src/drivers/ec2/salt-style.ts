@@ -1,7 +1,7 @@
 /** The events and results of salt-cloud's EC2 driver. */
 import type { Machine } from '../contract/driver.ts';
 import type { Occasion, SaltStyle, StyledEvent } from '../contract/salt-style.ts';
-import { nameAfterDestroy } from './destroy.ts';
+import { nameAfterDestroy } from './machine.ts';
 import { NAME_TAG } from './tags/marks.ts';
 import type { Ec2Connection, Ec2Settings, Spec } from './settings.ts';
 

@@ -28,17 +28,22 @@ test('the time in which a launch gets on is no part of an outage', () => {
 });
 
 test('no late request takes off the address that a new machine finds on its interface', () =>
-  withFleet({ web: {} }, async ({ apply, cloud, destroy, instance, seed, writeMap }) => {
-    const [NetworkInterfaceId] = seed({ interfaces: [{ zone: ZONE }] }).interfaces;
-    const network_interfaces = [{ DeviceIndex: 0, NetworkInterfaceId, allocate_new_eip: true }];
-    writeMap({ web: { availability_zone: ZONE, network_interfaces } });
-    await apply();
-    await destroy(['web']);
-    cloud.configure({ faults: [{ method: 'DisassociateAddress', arrivesAfterMs: 10_000 }] });
-    expect(outcomesOf(await apply())).toEqual(['created']);
-    await sleep(10_000);
-    expect(cloud.snapshot().addresses).toMatchObject([{ instanceId: instance('web').id }]);
-  }));
+  withFleet(
+    { web: {} },
+    async ({ apply, cloud, destroy, instance, seed, writeMap }) => {
+      const [NetworkInterfaceId] = seed({ interfaces: [{ zone: ZONE }] }).interfaces;
+      const network_interfaces = [{ DeviceIndex: 0, NetworkInterfaceId, allocate_new_eip: true }];
+      writeMap({ web: { availability_zone: ZONE, network_interfaces } });
+      await apply();
+      await destroy(['web']);
+      cloud.configure({ faults: [{ method: 'DisassociateAddress', arrivesAfterMs: 10_000 }] });
+      expect(outcomesOf(await apply())).toEqual(['created']);
+      await sleep(10_000);
+      expect(cloud.snapshot().addresses).toMatchObject([{ instanceId: instance('web').id }]);
+    },
+    // With this seed, the address is first read as on an interface with no instance.
+    { seed: 4, lag: lagOf(4000, false) },
+  ));
 
 test('a create that fails releases the unused address which a killed destroy was to release', () =>
   withFleet(
@@ -53,4 +58,22 @@ test('a create that fails releases the unused address which a killed destroy was
       expect(cloud.snapshot().addresses).toEqual([]);
     },
     { outOfStock: [ZONE] },
+  ));
+
+test('an instance that was renamed on destroy holds no address, whatever state a read shows', () =>
+  withFleet(
+    { web: { external_ip: 'front' } },
+    async ({ apply, destroy }) => {
+      await apply();
+      await sleep(60_000);
+      await destroy(['web']);
+      await sleep(2000);
+      expect(outcomesOf(await apply())).toEqual(['created']);
+    },
+    // With this seed, a read has the new name and the old state.
+    {
+      seed: 8,
+      lag: { ...lagOf(60_000, false), tagsMs: 1000 },
+      provider: { rename_on_destroy: true },
+    },
   ));

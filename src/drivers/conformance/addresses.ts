@@ -7,13 +7,11 @@ import { DriverError } from '../contract/errors.ts';
 import type { DriverHost } from '../contract/host.ts';
 import type { Resource, ResourceDriver, ResourceRef } from '../contract/resources.ts';
 import { IGNORED } from '../plugins/shapes/conform.ts';
+import type { AddressKeys } from './options.ts';
 import { assertRefused, assertUnknownOf } from './checks.ts';
 import { losingReplies, withoutReads } from './host.ts';
 import { RepeatableWrite } from './request.ts';
 import { ANSWERS, refOf, type Trial } from './trial.ts';
-
-/** Returns the keys, to lay over the profile, that ask for one static address of that name. */
-export type AddressKeys = (name: string) => Record<string, unknown>;
 
 const MAYBE = ANSWERS.resource.optional();
 

@@ -6,14 +6,10 @@ import { DriverError } from '../contract/errors.ts';
 import type { ActionContext, Callable, FunctionContext } from '../contract/functions.ts';
 import type { DriverHost } from '../contract/host.ts';
 import { readArguments, readLiteral } from '../kit/arguments.ts';
+import type { SampleCall } from './options.ts';
 import { withoutReads } from './host.ts';
 import { RepeatableWrite } from './request.ts';
 import { RecordRefused, type Trial } from './trial.ts';
-
-/** A call of a function, or of an action on the check's machine, with its arguments as text. */
-export type SampleCall = ({ function: string } | { action: string }) & {
-  args?: Record<string, string>;
-};
 
 /** A driver without `offering` passes these. */
 export const FUNCTION_CHECKS: Record<string, (trial: Trial) => Promise<void>> = {

@@ -1,30 +1,14 @@
 /** `cloudctl/conformance`: holds a driver to its contract, under any test framework. */
-import type { PackagedDriver } from '../index.ts';
-import { ADDRESS_CHECKS, AddressTrial, type AddressKeys } from './addresses.ts';
+import { ADDRESS_CHECKS, AddressTrial } from './addresses.ts';
 import { CHECKS, checkUnreachableProvider } from './checks.ts';
 import { checkUpdate, DRIFT_CHECKS } from './drift.ts';
-import { checkCalls, FUNCTION_CHECKS, type SampleCall } from './functions.ts';
+import { checkCalls, FUNCTION_CHECKS } from './functions.ts';
 import { LAG_CHECKS } from './lag.ts';
+import type { ConformanceOptions } from './options.ts';
 import { QUOTA_CHECKS } from './quotas.ts';
 import { Trial } from './trial.ts';
 
-export type { AddressKeys, SampleCall };
-
-export interface ConformanceOptions {
-  driver: PackagedDriver;
-  /** The keys of a provider entry, without `driver`. Machines are really created on it. */
-  provider: Record<string, unknown>;
-  /** The keys of a profile, without `provider`. They may ask for no static address. */
-  profile: Record<string, unknown>;
-  /** Other values for keys of the profile, which `drift` can correct. With them, there is one more check. */
-  profileChanges?: Record<string, unknown>;
-  /** With this, static addresses are checked too, and really reserved. */
-  addressKeys?: AddressKeys;
-  /** One more check makes these calls in turn. They must remove whatever they make. */
-  calls?: SampleCall[];
-  /** The keys of a provider whose cloud does not answer. With them, there is one more check. */
-  unreachableProvider?: Record<string, unknown>;
-}
+export type { AddressKeys, ConformanceOptions, SampleCall } from './options.ts';
 
 export interface ConformanceCheck {
   name: string;

@@ -13,8 +13,9 @@ export class RefusedError extends Error {
   /**
    * `request`: the request is at fault. `missing`: it names something that does not exist.
    * `state`: what has happened before stands in its way. `cloud`: a cloud did not answer as needed.
+   * `scope`: it asks for what the caller's scope does not cover.
    */
-  readonly blame: 'request' | 'missing' | 'state' | 'cloud';
+  readonly blame: 'request' | 'missing' | 'state' | 'cloud' | 'scope';
   readonly details: RefusalDetails;
 
   constructor(blame: RefusedError['blame'], message: string, details: RefusalDetails = {}) {

@@ -12,7 +12,7 @@ const PROBLEM_RESPONSE = {
   content: { [PROBLEM_TYPE]: { schema: ProblemBody } },
 };
 
-/** Describes every route that is added afterwards. An operation names its role in `x-role`. */
+/** Describes every route that is added afterwards. `x-role` and `x-scoped` say who may call it. */
 export async function describeRoutes(app: FastifyInstance): Promise<void> {
   await app.register(swagger, {
     openapi: {
@@ -21,10 +21,11 @@ export async function describeRoutes(app: FastifyInstance): Promise<void> {
       components: { securitySchemes: { token: { type: 'http', scheme: 'bearer' } } },
     },
     transform(document) {
-      const role = document.route.config?.role;
+      const { role, scoped } = document.route.config ?? {};
       const schema = {
         ...document.schema,
         'x-role': role,
+        'x-scoped': scoped,
         security: role === 'public' ? [] : [{ token: [] }],
         response: { ...(document.schema?.response as object), default: PROBLEM_RESPONSE },
       };

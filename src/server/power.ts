@@ -2,7 +2,7 @@ import type { PowerAction } from '../drivers/contract/driver.ts';
 import { switchPowerOf, type PowerOptions } from '../app/machines/power.ts';
 import type { ServerContext } from './context.ts';
 import type { LocatedMachine } from '../app/machines/locate.ts';
-import type { Caller } from './auth/tokens.ts';
+import type { Caller } from '../app/scope/caller.ts';
 
 /** Starts, stops or reboots a machine, and logs who asked. A drain waits for it. */
 export async function actOnMachine(

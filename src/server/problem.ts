@@ -7,7 +7,7 @@ import { redact } from '../events/serializer.ts';
 
 export const PROBLEM_TYPE = 'application/problem+json';
 
-const STATUS_BY_BLAME = { request: 422, missing: 404, state: 409, cloud: 502 };
+const STATUS_BY_BLAME = { request: 422, missing: 404, state: 409, cloud: 502, scope: 403 };
 
 /** Thrown from a route or a hook, it becomes an RFC 9457 response. */
 export class HttpProblem extends Error {

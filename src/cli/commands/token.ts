@@ -1,6 +1,7 @@
 import { Option, type Command } from 'commander';
 import { RefusedError } from '../../base/refused.ts';
-import { ROLES, Tokens, type Role } from '../../server/auth/tokens.ts';
+import { ROLES, type Role } from '../../app/scope/caller.ts';
+import { Tokens } from '../../server/auth/tokens.ts';
 import { newCommand, parseArguments } from '../arguments.ts';
 import { badInput, EXIT, Exit } from '../exit.ts';
 import { addSettingFlags, type SettingFlags } from '../settings.ts';

@@ -3,12 +3,18 @@ import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import { answerWithoutConfidential } from '../../events/confidential.ts';
 import type { ServerContext } from '../context.ts';
 import { HttpProblem } from '../problem.ts';
-import { allows, type Caller, type Role } from './tokens.ts';
+import { allows, type Caller, type Role } from '../../app/scope/caller.ts';
 
 declare module 'fastify' {
   interface FastifyContextConfig {
     /** This is the weakest role that may call the route. */
     role?: Role | 'public';
+    /**
+     * Every route that needs a token says how it treats a caller with a scope. `confined`: it shows
+     * and touches only what the scope covers. `same`: it tells of no machine, map or profile.
+     * `refused`: it answers 403.
+     */
+    scoped?: 'confined' | 'same' | 'refused';
     /**
      * salt-api's clients may put the token here instead. With `body`, X-Auth-Token counts too,
      * and the route must `authorize` a request that has no `caller`.
@@ -48,7 +54,11 @@ export async function guardRoutes(app: FastifyInstance, context: ServerContext):
 
   app.decorateRequest('caller');
   app.addHook('onRoute', ({ method, url, config }) => {
-    if (!config?.role) throw new Error(`The route ${String(method)} ${url} declares no role.`);
+    const route = `The route ${String(method)} ${url}`;
+    if (!config?.role) throw new Error(`${route} declares no role.`);
+    if (config.role !== 'public' && !config.scoped) {
+      throw new Error(`${route} does not declare in "scoped" how it treats a token with a scope.`);
+    }
   });
 
   app.addHook('onRequest', async (request, reply) => {
@@ -80,6 +90,9 @@ export async function guardRoutes(app: FastifyInstance, context: ServerContext):
     if (!caller) throw new HttpProblem(401, 'The token is unknown, or has been revoked.');
     const needed = roleNeededBy(request);
     if (needed !== 'public') requireRole(caller, needed, 'This');
+    if (caller.scope && request.routeOptions.config.scoped === 'refused') {
+      throw new HttpProblem(403, `This needs a token with no scope, and "${caller.name}" has one.`);
+    }
   });
 }
 

@@ -1,17 +1,9 @@
 import { createHash, randomBytes, timingSafeEqual } from 'node:crypto';
+import type { Caller, Role } from '../../app/scope/caller.ts';
 import type { Backend, RecordWrite } from '../../store/backend.ts';
 import { RefusedError } from '../../base/refused.ts';
 import { Table } from '../../store/records/table.ts';
 import { sleep } from '../../base/time.ts';
-
-/** The weakest role comes first. Each may do all that those before it may. */
-export const ROLES = ['read', 'provision', 'admin'] as const;
-export type Role = (typeof ROLES)[number];
-
-export interface Caller {
-  name: string;
-  role: Role;
-}
 
 export interface TokenInfo extends Caller {
   /** The time is in ISO 8601. */
@@ -32,10 +24,6 @@ const NAME = /^[a-z\d][a-z\d._@-]{0,62}$/;
 /** No stored token can have this name, since it has capitals. */
 const ENVIRONMENT_CALLER: Caller = { name: 'CLOUDCTL_TOKEN', role: 'admin' };
 const FIRST_NAME = 'admin';
-
-export function allows(role: Role, needed: Role): boolean {
-  return ROLES.indexOf(role) >= ROLES.indexOf(needed);
-}
 
 /** A secret holds 256 random bits, so a slow hash would add nothing. */
 function sha256(secret: string): Buffer {

@@ -14,7 +14,7 @@ import {
   ProviderBody,
 } from '../../app/api/schemas/configuration.ts';
 
-const config = { role: 'read' } as const;
+const config = { role: 'read', scoped: 'confined' } as const;
 
 export function configurationRoutes(app: App, { runtime }: ServerContext): void {
   app.get(

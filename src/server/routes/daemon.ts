@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { storeIdOf } from '../../store/records/identity.ts';
 import type { App, ServerContext } from '../context.ts';
-import { ROLES } from '../auth/tokens.ts';
+import { ROLES } from '../../app/scope/caller.ts';
 
 const DaemonBody = z.object({
   token: z.object({ name: z.string(), role: z.enum(ROLES) }),
@@ -21,7 +21,7 @@ export function daemonRoutes(app: App, context: ServerContext): void {
   app.get(
     '/v1/daemon',
     {
-      config: { role: 'read' },
+      config: { role: 'read', scoped: 'same' },
       schema: {
         operationId: 'describeDaemon',
         summary: "The caller's token, and the store that the daemon uses",

@@ -39,7 +39,7 @@ export async function eventRoutes(app: App, context: ServerContext): Promise<voi
   app.get(
     '/v1/events',
     {
-      config: { role: 'read' },
+      config: { role: 'read', scoped: 'confined' },
       exposeHeadRoute: false,
       schema: {
         operationId: 'followEvents',
@@ -72,7 +72,7 @@ async function webSocketRoute(app: App, { streams }: ServerContext): Promise<voi
   app.route({
     method: 'GET',
     url: WEBSOCKET_PATH,
-    config: { role: 'read' },
+    config: { role: 'read', scoped: 'confined' },
     exposeHeadRoute: false,
     schema: {
       operationId: 'followEventsOverWebSocket',

@@ -7,7 +7,7 @@ import type { App, ServerContext } from '../context.ts';
 import { requireRole } from '../auth/guard.ts';
 import { findHeldMap } from '../../app/runs/request.ts';
 import { Name, Settings } from '../../app/api/schemas/common.ts';
-import { allows } from '../auth/tokens.ts';
+import { allows } from '../../app/scope/caller.ts';
 
 const InventoryBody = z
   .looseObject({
@@ -19,7 +19,7 @@ export function inventoryRoutes(app: App, { runtime }: ServerContext): void {
   app.get(
     '/v1/inventory',
     {
-      config: { role: 'read' },
+      config: { role: 'read', scoped: 'confined' },
       schema: {
         operationId: 'getInventory',
         summary: 'List the machines as an inventory for Ansible, salt-ssh or ssh',

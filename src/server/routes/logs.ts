@@ -21,7 +21,7 @@ export function logRoutes(app: App, { runtime }: ServerContext): void {
     '/v1/machines/:name/logs',
     {
       // A script can print secrets that cloudctl does not know of.
-      config: { role: 'provision' },
+      config: { role: 'provision', scoped: 'confined' },
       schema: {
         operationId: 'getMachineLogs',
         summary:

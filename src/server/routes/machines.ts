@@ -53,7 +53,7 @@ export function machineRoutes(app: App, context: ServerContext): void {
   app.get(
     '/v1/machines',
     {
-      config: { role: 'read' },
+      config: { role: 'read', scoped: 'confined' },
       schema: {
         operationId: 'listMachines',
         summary: 'List what the clouds have now',
@@ -71,7 +71,7 @@ export function machineRoutes(app: App, context: ServerContext): void {
   app.get(
     '/v1/machines/:name',
     {
-      config: { role: 'read' },
+      config: { role: 'read', scoped: 'confined' },
       schema: {
         operationId: 'getMachine',
         summary: 'Show a machine',
@@ -87,7 +87,7 @@ export function machineRoutes(app: App, context: ServerContext): void {
   app.delete(
     '/v1/machines/:name',
     {
-      config: { role: 'provision' },
+      config: { role: 'provision', scoped: 'confined' },
       schema: {
         operationId: 'destroyMachine',
         summary: 'Start a run that destroys a machine',
@@ -113,7 +113,7 @@ export function machineRoutes(app: App, context: ServerContext): void {
     app.post(
       `/v1/machines/:name/${action}`,
       {
-        config: { role: 'provision' },
+        config: { role: 'provision', scoped: 'confined' },
         schema: {
           operationId: `${action}Machine`,
           summary,
@@ -149,7 +149,7 @@ export function machineRoutes(app: App, context: ServerContext): void {
   app.get(
     '/v1/addresses',
     {
-      config: { role: 'read' },
+      config: { role: 'read', scoped: 'confined' },
       schema: {
         operationId: 'listAddresses',
         summary: 'List reserved addresses, whoever made them',

@@ -46,7 +46,7 @@ export function operationRoutes(app: App, { metrics, readiness, reloader }: Serv
   app.get(
     '/metrics',
     {
-      config: { role: 'read' },
+      config: { role: 'read', scoped: 'confined' },
       schema: {
         operationId: 'getMetrics',
         summary: "Metrics in Prometheus's text format",

@@ -35,7 +35,7 @@ export function reconcileRoutes(app: App, { runtime, log }: ServerContext): void
   app.get(
     '/v1/reconcile',
     {
-      config: { role: 'read' },
+      config: { role: 'read', scoped: 'confined' },
       schema: {
         operationId: 'listReconciledMaps',
         summary: 'The maps that the daemon keeps true, and how each fares',
@@ -49,7 +49,7 @@ export function reconcileRoutes(app: App, { runtime, log }: ServerContext): void
     app.post(
       `/v1/reconcile/:name/${action}`,
       {
-        config: { role: 'provision' },
+        config: { role: 'provision', scoped: 'confined' },
         schema: {
           operationId: `${action}Reconciling`,
           summary,

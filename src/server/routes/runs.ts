@@ -21,7 +21,7 @@ export function runRoutes(app: App, context: ServerContext): void {
   app.post(
     '/v1/runs',
     {
-      config: { role: 'provision' },
+      config: { role: 'provision', scoped: 'confined' },
       schema: {
         operationId: 'startRun',
         summary: 'Create or destroy machines, or plan to',
@@ -44,7 +44,7 @@ export function runRoutes(app: App, context: ServerContext): void {
   app.get(
     '/v1/runs',
     {
-      config: { role: 'read' },
+      config: { role: 'read', scoped: 'confined' },
       schema: {
         operationId: 'listRuns',
         summary: 'List runs, newest first',
@@ -64,7 +64,7 @@ export function runRoutes(app: App, context: ServerContext): void {
   app.get(
     '/v1/runs/:id',
     {
-      config: { role: 'read' },
+      config: { role: 'read', scoped: 'confined' },
       schema: {
         operationId: 'getRun',
         summary: 'Show a run and its machines',
@@ -79,7 +79,7 @@ export function runRoutes(app: App, context: ServerContext): void {
   app.get(
     '/v1/machines/:name/history',
     {
-      config: { role: 'read' },
+      config: { role: 'read', scoped: 'confined' },
       schema: {
         operationId: 'getMachineHistory',
         summary: 'What each kept run did about a machine, oldest first',
@@ -93,7 +93,7 @@ export function runRoutes(app: App, context: ServerContext): void {
   app.post(
     '/v1/runs/:id/cancel',
     {
-      config: { role: 'provision' },
+      config: { role: 'provision', scoped: 'confined' },
       schema: {
         operationId: 'cancelRun',
         summary: 'Start nothing more of a run. What has been sent is seen to its end',
@@ -113,7 +113,7 @@ export function runRoutes(app: App, context: ServerContext): void {
   app.post(
     '/v1/runs/:id/retry',
     {
-      config: { role: 'provision' },
+      config: { role: 'provision', scoped: 'confined' },
       schema: {
         operationId: 'retryRun',
         summary: 'Start a new run for the machines that did not succeed',
@@ -132,7 +132,7 @@ export function runRoutes(app: App, context: ServerContext): void {
   app.get(
     '/v1/maps/:name/plan',
     {
-      config: { role: 'read' },
+      config: { role: 'read', scoped: 'confined' },
       schema: {
         operationId: 'getMapPlan',
         summary: 'Show what a run of a map would do, and how its machines have drifted',

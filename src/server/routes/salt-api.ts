@@ -16,7 +16,7 @@ export async function saltApiRoutes(app: App, context: ServerContext): Promise<v
   app.get(
     '/events',
     {
-      config: { role: 'read', saltToken: 'header' },
+      config: { role: 'read', scoped: 'confined', saltToken: 'header' },
       exposeHeadRoute: false,
       schema: {
         operationId: 'followSaltEvents',
@@ -49,7 +49,7 @@ function runRoute(app: App, context: ServerContext): void {
   app.post(
     '/run',
     {
-      config: { role: 'read', saltToken: 'body' },
+      config: { role: 'read', scoped: 'confined', saltToken: 'body' },
       schema: {
         operationId: 'runSaltFunctions',
         summary: "Call salt-api's cloud runner. A function that changes something needs provision",

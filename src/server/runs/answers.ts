@@ -1,7 +1,7 @@
 import type { FastifyReply } from 'fastify';
 import { z } from 'zod';
 import { showPlan, type PlannedRun } from '../../app/runs/lifecycle.ts';
-import { allows, type Caller } from '../auth/tokens.ts';
+import { allows, type Caller } from '../../app/scope/caller.ts';
 import type { ServerContext } from '../context.ts';
 import type { AcceptedRun } from './service.ts';
 import { Switch } from '../../app/api/schemas/common.ts';

@@ -20,7 +20,7 @@ import { checkRequest, type CheckedRequest, type PlanRequest } from '../../app/r
 import type { Runtime } from '../../app/runtime.ts';
 import type { Diagnostic } from '../../base/diagnostic.ts';
 import { checkMaySkipHooks, requireRole } from '../auth/guard.ts';
-import type { Caller } from '../auth/tokens.ts';
+import type { Caller } from '../../app/scope/caller.ts';
 import type { PostedMapReader } from '../posted/reader.ts';
 import { HttpProblem } from '../problem.ts';
 import type { WorkerLog } from '../worker-log.ts';

@@ -10,7 +10,7 @@ import {
 } from '../../app/salt-calls/meaning.ts';
 import { RefusedError } from '../../base/refused.ts';
 import type { Configuration } from '../../config/configuration.ts';
-import type { Role } from '../auth/tokens.ts';
+import type { Role } from '../../app/scope/caller.ts';
 import { HttpProblem } from '../problem.ts';
 import type { PostedCall } from './calls.ts';
 import { act, isPowerAction, type CallContext } from './machines.ts';

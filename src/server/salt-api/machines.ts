@@ -5,7 +5,7 @@ import { queryNode } from '../../app/functions/nodes.ts';
 import { mayDiscard } from '../../app/functions/stop.ts';
 import { findAll, type LocatedMachine } from '../../app/machines/locate.ts';
 import type { PowerAction } from '../../drivers/contract/driver.ts';
-import type { Caller } from '../auth/tokens.ts';
+import type { Caller } from '../../app/scope/caller.ts';
 import type { ServerContext } from '../context.ts';
 import { actOnMachine } from '../power.ts';
 

@@ -1,7 +1,8 @@
 import { createHash } from 'node:crypto';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { openBackend } from '../../../src/store/open/backend.ts';
-import { allows, ROLES, Tokens } from '../../../src/server/auth/tokens.ts';
+import { allows, ROLES } from '../../../src/app/scope/caller.ts';
+import { Tokens } from '../../../src/server/auth/tokens.ts';
 import { BACKENDS, runCli } from '../../support/cli.ts';
 import { startRedis } from '../../support/redis.ts';
 import { scratchDirectory } from '../../support/scratch.ts';

@@ -1,0 +1,16 @@
+import type { Scope } from './scope.ts';
+
+/** The weakest role comes first. Each may do all that those before it may. */
+export const ROLES = ['read', 'provision', 'admin'] as const;
+export type Role = (typeof ROLES)[number];
+
+/** A caller is whoever asks a daemon for something. Its role says what it may do, and its scope to what. */
+export interface Caller {
+  name: string;
+  role: Role;
+  scope?: Scope;
+}
+
+export function allows(role: Role, needed: Role): boolean {
+  return ROLES.indexOf(role) >= ROLES.indexOf(needed);
+}

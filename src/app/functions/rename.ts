@@ -1,7 +1,7 @@
 /** A machine is its account and name, so a new name concerns the ledger and the master's keys too. */
 import { existsSync } from 'node:fs';
 import type { Machine } from '../../drivers/contract/driver.ts';
-import { DriverError } from '../../drivers/contract/errors.ts';
+import { definiteConflict, DriverError } from '../../drivers/contract/errors.ts';
 import { listAccount, MachineLock, MachineReport, type Clouds } from '../../engine/index.ts';
 import { PkiDir } from '../../ssh/pki-dir.ts';
 import { passKey } from '../../ssh/pki.ts';
@@ -17,8 +17,6 @@ interface Renaming {
   newName: string;
 }
 
-const refusal = (message: string) => new DriverError('conflict', message, { definite: true });
-
 const hasOpenWork = ({ intent, restart, replacing, kept, leftovers }: MachineRecord): boolean =>
   Boolean(intent ?? restart ?? replacing ?? kept) || leftovers.length > 0;
 
@@ -26,9 +24,9 @@ const hasOpenWork = ({ intent, restart, replacing, kept, leftovers }: MachineRec
 export async function withNewName<T>(renaming: Renaming, rename: () => Promise<T>): Promise<T> {
   const { lock, machine, newName } = renaming;
   const { backend, driver, timeouts, record } = lock;
-  if (newName === machine.name) throw refusal('It has that name already.');
+  if (newName === machine.name) throw definiteConflict('It has that name already.');
   if (hasOpenWork(record) || machine.unfinished || machine.pendingDeploy || machine.isSuccessor) {
-    throw refusal('A run has not finished with it. Run its map or profile again first.');
+    throw definiteConflict('A run has not finished with it. Run its map or profile again first.');
   }
   // Two machines that were to swap their names would otherwise wait for each other's lock.
   await checkMayTake(renaming);
@@ -42,7 +40,7 @@ export async function withNewName<T>(renaming: Renaming, rename: () => Promise<T
     async (successor) => {
       const { minionKey } = successor.record;
       if (hasOpenWork(successor.record) || (minionKey && minionKey.machine !== machine.id)) {
-        throw refusal(
+        throw definiteConflict(
           `An earlier ${newName} has left something behind. "-d ${newName}" clears it.`,
         );
       }
@@ -91,11 +89,11 @@ async function checkMayTake({ clouds, lock, machine, newName }: Renaming): Promi
   if (problem) throw new DriverError('transient', problem);
   const namesake = machines.find(({ name }) => name === newName);
   if (namesake)
-    throw refusal(`${namesake.id} in ${namesake.location} is named ${newName} already.`);
+    throw definiteConflict(`${namesake.id} in ${namesake.location} is named ${newName} already.`);
   const minion = machines.find(
     (one) => one.minion !== 'none' && one.minion?.master === machine.name,
   );
-  if (minion) throw refusal(`${minion.name} knows it by its name, as its master.`);
+  if (minion) throw definiteConflict(`${minion.name} knows it by its name, as its master.`);
 }
 
 /** The minion keeps its id, since the machine itself has that. Only the note of its owner changes. */
@@ -110,12 +108,14 @@ function minionKeyOf({ clouds, lock, machine }: Renaming) {
     return undefined;
   }
   if (minion?.master ?? minionKey?.master) {
-    throw refusal(
+    throw definiteConflict(
       'Its minion key is on a master that "make_master" made, which knows it by its name.',
     );
   }
   if (!pkiDir || !existsSync(pkiDir)) {
-    throw refusal("Its minion key is noted under its name. Rename it on its master's host.");
+    throw definiteConflict(
+      "Its minion key is noted under its name. Rename it on its master's host.",
+    );
   }
   const pass = (owner: string, newOwner: string) =>
     passKey(new PkiDir(pkiDir), { id, owner, fingerprint: minion?.fingerprint }, newOwner);

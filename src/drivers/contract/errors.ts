@@ -70,6 +70,10 @@ export class DriverError extends Error {
 }
 recogniseCopies(DriverError, 'DriverError');
 
+/** Something that exists stands in a write's way, so the write was not made. */
+export const definiteConflict = (message: string): DriverError =>
+  new DriverError('conflict', message, { definite: true });
+
 export function isFailure(error: unknown, ...kinds: FailureKind[]): error is DriverError {
   return error instanceof DriverError && kinds.includes(error.kind);
 }

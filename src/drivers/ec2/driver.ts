@@ -22,7 +22,7 @@ import { checkUnprotected, destroy, outcomeOfDestroy, type DestroyCheckpoint } f
 import { Ec2Drift } from './drift/drift.ts';
 import { Related } from './drift/related.ts';
 import { Instances } from './instances/instances.ts';
-import { LATE_ARRIVAL_MS, Launcher } from './launch/launcher.ts';
+import { Launcher } from './launch/launcher.ts';
 import { resolve } from './launch/resolve.ts';
 import { Lookups } from './lookups.ts';
 import { isDoomed } from './machine.ts';
@@ -48,7 +48,6 @@ const REPLAY_WINDOW_MS = 55 * 60_000;
 
 export class Ec2Driver implements Driver<Ec2Settings> {
   readonly replayWindowMs: number;
-  readonly lateArrivalMs = LATE_ARRIVAL_MS;
   readonly readLagMs: number;
   readonly api: Ec2Api;
   readonly instances: Instances;

@@ -1,6 +1,6 @@
 /** Network interfaces. A new one is declared in the launch, so that none is made without its machine. */
 import type { Write } from '../contract/driver.ts';
-import { DriverError } from '../contract/errors.ts';
+import { definiteConflict, DriverError } from '../contract/errors.ts';
 import type { Ec2Api } from './api/ec2-api.ts';
 import { isMissing } from './api/failures.ts';
 import type { RegionApi } from './api/region.ts';
@@ -123,7 +123,7 @@ export function namedInterfaces(region: RegionApi, spec: Spec): Promise<NetworkI
     const [rival] = await rivalsAt(region, spec, nic);
     if (!rival) return nic;
     const message = `The network interface ${id} is in use by ${rival}.`;
-    throw new DriverError('conflict', message, { definite: true });
+    throw definiteConflict(message);
   };
   return Promise.all(spec.settings.interfaces.flatMap(({ id }) => (id ? read(id) : [])));
 }

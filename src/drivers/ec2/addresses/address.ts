@@ -1,5 +1,5 @@
 /** Reads Elastic IPs, and says who holds them. */
-import { DriverError } from '../../contract/errors.ts';
+import { definiteConflict, DriverError } from '../../contract/errors.ts';
 import type { Resource } from '../../contract/resources.ts';
 import type { RegionApi } from '../api/region.ts';
 import type { Address } from '../api/sdk.ts';
@@ -84,4 +84,4 @@ export async function findByName(region: RegionApi, name: string): Promise<Resou
 }
 
 export const heldFailure = ({ PublicIp }: Address, { name }: Holder): DriverError =>
-  new DriverError('conflict', `The address ${PublicIp} is held by ${name}.`, { definite: true });
+  definiteConflict(`The address ${PublicIp} is held by ${name}.`);

@@ -6,7 +6,7 @@ import {
   type Write,
   type WriteOutcome,
 } from '../../contract/driver.ts';
-import { DriverError } from '../../contract/errors.ts';
+import { definiteConflict, DriverError } from '../../contract/errors.ts';
 import type { Resource } from '../../contract/resources.ts';
 import { hasCode, isMissing, unlessMissing } from '../api/failures.ts';
 import type { RegionApi } from '../api/region.ts';
@@ -109,7 +109,7 @@ async function yieldName(
   await write.record({ ...checkpointOf(write), yields: id } satisfies Checkpoint);
   await release(region, id, write, { yields: id });
   const message = `Someone else has just reserved the address ${region.name}/${name}.`;
-  throw new DriverError('conflict', message, { definite: true });
+  throw definiteConflict(message);
 }
 
 /** In a default VPC, EC2 would release an address from under its holder, so this looks first. */

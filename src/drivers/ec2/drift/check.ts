@@ -2,7 +2,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Difference } from '../../contract/drift.ts';
 import type { Machine, Write } from '../../contract/driver.ts';
-import { DriverError } from '../../contract/errors.ts';
+import { definiteConflict } from '../../contract/errors.ts';
 import type { Resource } from '../../contract/resources.ts';
 import type { Input, WriteAction } from '../api/actions.ts';
 import type { Ec2Api } from '../api/ec2-api.ts';
@@ -40,7 +40,7 @@ export async function presentOf(
 export function inService(instance: Instance): Instance {
   if (isMachine(instance)) return instance;
   const message = 'A replacement has set it aside since it was read. Plan again.';
-  throw new DriverError('conflict', message, { definite: true });
+  throw definiteConflict(message);
 }
 
 /** One reading of an instance, beside its spec. */

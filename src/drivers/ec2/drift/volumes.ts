@@ -1,5 +1,5 @@
 /** Compares an instance's EBS volumes. One that the files do not list stays attached, since it may be mounted. */
-import { DriverError, isFailure } from '../../contract/errors.ts';
+import { definiteConflict, isFailure } from '../../contract/errors.ts';
 import { hasCode } from '../api/failures.ts';
 import { filtersOf } from '../api/filters.ts';
 import type { ModifyVolumeRequest, Volume, VolumeType } from '../api/sdk.ts';
@@ -208,6 +208,6 @@ async function modify({ region }: Subject, { write }: Mending, request: ModifyVo
     if (!isBusy || !isFailure(error, 'transient')) throw error;
     if (await region.watch(isUnderWay, region.readLagMs)) return;
     const message = `${VolumeId} takes no further change yet, which can last for hours. Update it again later. ${error.message}`;
-    throw new DriverError('conflict', message, { definite: true });
+    throw definiteConflict(message);
   }
 }

@@ -1,6 +1,6 @@
 /** The actions on the volumes of one machine. */
 import { z } from 'zod';
-import { DriverError } from '../../contract/errors.ts';
+import { definiteConflict, DriverError } from '../../contract/errors.ts';
 import { ArgumentError } from '../../contract/functions.ts';
 import { FLAG, optional, withDefault, type Arguments } from '../../kit/parameters.ts';
 import type { Instance } from '../api/sdk.ts';
@@ -11,8 +11,6 @@ import { defineAction, DEVICE, written, ZONE, type OnMachine } from './calls.ts'
 import { checkUnreserved } from './tags.ts';
 import { structure, TAGS, VOLUME_ID, volumeNamed } from './volumes.ts';
 
-const refusal = (message: string) => new DriverError('conflict', message, { definite: true });
-
 /** Reads the instance as it is now, whatever the lag. */
 const present = (context: OnMachine): Promise<Instance> =>
   written(context, (write) => context.driver.resources.prober.present(context.machine, write));
@@ -20,19 +18,19 @@ const present = (context: OnMachine): Promise<Instance> =>
 function checkVacant(instance: Instance, device: string, volumeId?: string): void {
   const there = attachedTo(instance).find(isAt(device));
   if (!there || there.volumeId === volumeId) return;
-  throw refusal(`It has the volume ${there.volumeId} at ${there.device} already.`);
+  throw definiteConflict(`It has the volume ${there.volumeId} at ${there.device} already.`);
 }
 
 async function checkAttachable({ region, machine }: OnMachine, id: string): Promise<void> {
   const volume = await volumeNamed(region, id);
   if (volume.AvailabilityZone !== machine.location) {
-    throw refusal(
+    throw definiteConflict(
       `${id} is in ${volume.AvailabilityZone}, and the machine in ${machine.location}.`,
     );
   }
   const other = attachmentsOf(volume).find(({ InstanceId }) => InstanceId !== machine.id);
   if (other && !volume.MultiAttachEnabled)
-    throw refusal(`${id} is attached to ${other.InstanceId}.`);
+    throw definiteConflict(`${id} is attached to ${other.InstanceId}.`);
 }
 
 const CHOICE = { device: optional(DEVICE), volume_id: optional(VOLUME_ID) };
@@ -110,7 +108,8 @@ const createAttachVolumes = defineAction({
   async run({ volumes, zone, del_all_vols_on_destroy: isToGo }, context) {
     const { driver, machine } = context;
     const { id, name, location } = machine;
-    if (zone && zone !== location) throw refusal(`It is in ${location}, so leave "zone" out.`);
+    if (zone && zone !== location)
+      throw definiteConflict(`It is in ${location}, so leave "zone" out.`);
     const wanted = volumes.map((entry) => wantedOf(entry, isToGo));
     const before = await present(context);
     for (const { device, volumeId } of wanted) {
@@ -141,7 +140,8 @@ export const attachmentActions = {
       const instance = await present(context);
       checkVacant(instance, device, volumeId);
       const had = attachedTo(instance).find((one) => one.volumeId === volumeId);
-      if (had && !isAt(device)(had)) throw refusal(`It has ${volumeId} at ${had.device} already.`);
+      if (had && !isAt(device)(had))
+        throw definiteConflict(`It has ${volumeId} at ${had.device} already.`);
       await context.write((write) =>
         driver.resources.volumes.attach(machine.location, instance, { device, volumeId }, write),
       );
@@ -155,9 +155,9 @@ export const attachmentActions = {
       const { driver, machine } = context;
       const instance = await present(context);
       const had = attachedTo(instance).find((one) => one.volumeId === volumeId);
-      if (!had) throw refusal(`It has no volume ${volumeId}.`);
+      if (!had) throw definiteConflict(`It has no volume ${volumeId}.`);
       if (had.isRoot && instance.State?.Name !== 'stopped') {
-        throw refusal(`${volumeId} is its root volume, so it has to be stopped first.`);
+        throw definiteConflict(`${volumeId} is its root volume, so it has to be stopped first.`);
       }
       await context.write((write) =>
         driver.resources.volumes.detach(machine.location, instance, had, write),

@@ -1,5 +1,5 @@
 /** What EC2's functions and actions have in common. */
-import type { Write } from '../../contract/driver.ts';
+import { LATE_ARRIVAL_MS, type Write } from '../../contract/driver.ts';
 import { DriverError } from '../../contract/errors.ts';
 import type { ActionContext, Callable, FunctionContext } from '../../contract/functions.ts';
 import { matching, type Arguments, type FunctionParameters } from '../../kit/parameters.ts';
@@ -9,6 +9,7 @@ import type { RegionApi } from '../api/region.ts';
 import type { Filter, ResourceType, TagSpecification } from '../api/sdk.ts';
 import type { Ec2Driver } from '../driver.ts';
 import { MARKS, tagList, type Tags } from '../tags/marks.ts';
+import { DEVICE_NAME } from '../volumes/wanted.ts';
 
 /** An id that a person has typed is more often wrong than new, so it is not awaited for the whole lag. */
 export const TYPED_ID_MS = 15_000;
@@ -50,7 +51,7 @@ export const idOf = (prefix: string) =>
 
 export const ZONE = matching('a zone, such as eu-west-1a', /^[a-z]+(-[a-z]+)+-\d+[a-z\d-]*[a-z]$/);
 export const REGION = matching('a region, such as eu-west-1', /^[a-z]+(-[a-z]+)+-\d+$/);
-export const DEVICE = matching('a device, such as /dev/sdf', /^(\/dev\/)?[a-z][a-z\d]*$/);
+export const DEVICE = matching('a device, such as /dev/sdf', DEVICE_NAME);
 
 /** Looks for something that an argument names, and rejects if EC2 does not soon show it. */
 export async function named<T>(
@@ -94,7 +95,7 @@ export async function madeEarlier<Item>(
 ): Promise<Item | undefined> {
   if (!write.repeated) return undefined;
   const look = async () => (await list(filtersOf({ [`tag:${MARKS.request}`]: write.id })))[0];
-  return region.watch(look, driver.lateArrivalMs + driver.readLagMs);
+  return region.watch(look, LATE_ARRIVAL_MS + driver.readLagMs);
 }
 
 /** salt-cloud gives some listings in a pair, with the URL of the request in second place. */

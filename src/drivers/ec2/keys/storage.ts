@@ -1,5 +1,5 @@
 import type { DeviceMapping, EbsSettings, Ec2Settings, VolumeSettings } from '../settings.ts';
-import { slotOf } from '../volumes/wanted.ts';
+import { DEVICE_NAME, slotOf } from '../volumes/wanted.ts';
 import { requireOneZone } from './placement.ts';
 import type { KeyReader } from './reader.ts';
 import { readTags } from './tags.ts';
@@ -31,7 +31,7 @@ const VOLUME_FIELDS = ['device', 'volume_id', 'tags', ...NEW_VOLUME_FIELDS];
 
 export const VOLUME_TYPES = ['gp3', 'gp2', 'io2', 'io1', 'st1', 'sc1', 'standard'] as const;
 export const LARGEST_VOLUME_GB = 65_536;
-const DEVICE = { pattern: /^(?:\/dev\/)?[a-z][a-z\d]*$/, advice: 'a name such as /dev/sdf' };
+const DEVICE = { pattern: DEVICE_NAME, advice: 'a name such as /dev/sdf' };
 
 type Storage = Pick<Ec2Settings, 'deviceMappings' | 'volumes' | 'deleteRootVolume'>;
 

@@ -1,10 +1,11 @@
-import type {
-  CreateRequest,
-  Intent,
-  Machine,
-  MachineRef,
-  Write,
-  WriteOutcome,
+import {
+  LATE_ARRIVAL_MS,
+  type CreateRequest,
+  type Intent,
+  type Machine,
+  type MachineRef,
+  type Write,
+  type WriteOutcome,
 } from '../../contract/driver.ts';
 import { DriverError, type FailureKind } from '../../contract/errors.ts';
 import type { Ec2Api } from '../api/ec2-api.ts';
@@ -31,8 +32,6 @@ import { cancelSpotRequest, forgottenLaunchOf, relaunchOf } from '../instances/s
 import { launchRequest } from './request.ts';
 import { resolve, type Resolution } from './resolve.ts';
 
-/** A request that EC2 has not seen this long after it was sent is taken never to arrive. */
-export const LATE_ARRIVAL_MS = 15_000;
 /** EC2 learns of a new instance profile, and of its role, only some seconds after IAM has them. */
 const PROFILE_LAG_MS = 20_000;
 /** After such a failure the write stays open, and goes on with its instance. */

@@ -1,5 +1,5 @@
 /** Finds what exists already for a new machine, and the zone to which that ties it. */
-import { DriverError, isFailure } from '../../contract/errors.ts';
+import { definiteConflict, DriverError, isFailure } from '../../contract/errors.ts';
 import type { Part, Reuse } from '../../contract/parts.ts';
 import { keptInterfaces, namedInterfaces, type KeptInterface } from '../interfaces.ts';
 import { regionOf } from '../machine.ts';
@@ -95,7 +95,7 @@ async function survey({ api, volumes }: Ec2Resources, spec: Spec, ignoredIds: st
   const found = await surveyVolumes(api, spec, counted);
   const abroad = found.existing.find(({ zone }) => regionOf(zone) !== settings.region);
   const obstacle = found.obstacle ?? (abroad && describeStranded(abroad, settings.region));
-  if (obstacle) throw new DriverError('conflict', obstacle, { definite: true });
+  if (obstacle) throw definiteConflict(obstacle);
   return found;
 }
 

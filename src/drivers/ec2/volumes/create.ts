@@ -1,6 +1,6 @@
 import { hexDigestOf } from '../../../base/digest.ts';
 import type { Write } from '../../contract/driver.ts';
-import { DriverError } from '../../contract/errors.ts';
+import { definiteConflict } from '../../contract/errors.ts';
 import type { RegionApi } from '../api/region.ts';
 import type { CreateVolumeRequest, Instance } from '../api/sdk.ts';
 import { zoneOf } from '../machine.ts';
@@ -41,5 +41,5 @@ export async function createVolume(
     if (shown && !isDeleted(shown)) return id;
   }
   const message = `Each new volume for ${device} has been deleted at once.`;
-  throw new DriverError('conflict', message, { definite: true });
+  throw definiteConflict(message);
 }

@@ -1,5 +1,5 @@
 import type { Write } from '../../contract/driver.ts';
-import { DriverError } from '../../contract/errors.ts';
+import { definiteConflict, DriverError } from '../../contract/errors.ts';
 import type { Ec2Api } from '../api/ec2-api.ts';
 import { hasCode, isMissing, unlessMissing } from '../api/failures.ts';
 import type { Instance, Volume } from '../api/sdk.ts';
@@ -22,8 +22,6 @@ interface Attachment {
 const DETACHING_MS = 120_000;
 
 const RETRY_IF_NEW = { retryIf: isMissing };
-
-const refusal = (message: string) => new DriverError('conflict', message, { definite: true });
 
 /** Gives instances their EBS volumes. Every write is safe to repeat, and resolves once a read shows it. */
 export class Volumes {
@@ -84,7 +82,7 @@ export class Volumes {
       const device = had?.device ?? wanted.device;
       const id = had?.volumeId ?? (await this.supply(machine, instance, wanted, write, isLaunch));
       if (wanted.volumeId && wanted.volumeId !== id) {
-        throw refusal(`It has the volume ${id} at ${device}. Detach that first.`);
+        throw definiteConflict(`It has the volume ${id} at ${device}. Detach that first.`);
       }
 
       // An earlier attempt may have got no further than asking for it.
@@ -224,9 +222,9 @@ export class Volumes {
     const region = this.api.in(zone);
     const look = async () => keptFor(wanted, await this.kept.of(machine, zone));
     const volume = await region.watch(look, isLaunch && wanted.isKept ? region.readLagMs : 0);
-    if (typeof volume === 'string') throw refusal(volume);
+    if (typeof volume === 'string') throw definiteConflict(volume);
     if (volume && volume.zone !== zone)
-      throw refusal(describeStranded({ ...volume, wanted }, zone));
+      throw definiteConflict(describeStranded({ ...volume, wanted }, zone));
     return volume?.id;
   }
 

@@ -23,6 +23,8 @@ export interface Attached {
   isKept: boolean;
 }
 
+export const DEVICE_NAME = /^(?:\/dev\/)?[a-z][a-z\d]*$/;
+
 /** EC2 takes `/dev/sdf`, `sdf` and `/dev/xvdf` for one slot. */
 export const slotOf = (device = ''): string => device.replace(/^(\/dev\/)?((s|xv)d)?/, '');
 

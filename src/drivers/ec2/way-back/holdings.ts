@@ -3,7 +3,7 @@
  * any store can give it all back, wherever the setting aside ended. This is a stored format.
  */
 import type { Write } from '../../contract/driver.ts';
-import { DriverError, isFailure } from '../../contract/errors.ts';
+import { definiteConflict, isFailure } from '../../contract/errors.ts';
 import { awaitAddress } from '../addresses/address.ts';
 import { isEphemeralAt, publicIpAt, type Place } from '../addresses/places.ts';
 import type { Instance } from '../api/sdk.ts';
@@ -146,7 +146,7 @@ async function takeVolumes(
       const [rival] = await rivalsOf(api.in(zone), nameOf(instance), holders);
       if (!rival || !isFailure(error, 'conflict')) throw error;
       const message = `Its volume ${held.volumeId} (${held.device}) is in use by ${rival}. Detach it there first.`;
-      throw new DriverError('conflict', message, { definite: true });
+      throw definiteConflict(message);
     });
   }
 

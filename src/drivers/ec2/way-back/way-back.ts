@@ -3,7 +3,7 @@
  * and so does only what is left to do, however EC2's reads lag and wherever an earlier write ended.
  */
 import type { Machine, Write, WriteOutcome } from '../../contract/driver.ts';
-import { DriverError } from '../../contract/errors.ts';
+import { definiteConflict, DriverError } from '../../contract/errors.ts';
 import type {
   Kept,
   Predecessor,
@@ -156,7 +156,7 @@ export class Ec2WayBack implements WayBackDriver<Ec2Settings> {
     );
     if (stray) {
       const message = `It has gained the volume ${stray.volumeId}, which would be deleted with it. Plan again.`;
-      throw new DriverError('conflict', message, { definite: true });
+      throw definiteConflict(message);
     }
     const listed = attachedTo(instance).filter(({ volumeId }) => isListed(volumeId));
     const spared = listed.map(({ device }) => ({ device, isKept: true }));

@@ -1,5 +1,5 @@
 import type { Write, WriteOutcome } from '../../contract/driver.ts';
-import { DriverError, isFailure } from '../../contract/errors.ts';
+import { definiteConflict, DriverError, isFailure } from '../../contract/errors.ts';
 import { asDriverError, callInfo, type ComputeApi } from './compute-api.ts';
 import { failureOfOperation } from './failures.ts';
 import { isDone, OperationWatcher } from './operation-watcher.ts';
@@ -140,7 +140,7 @@ async function settleByName(
     if (!target || isAnother) return;
   } else if (target && method.endsWith('.insert')) {
     if (isAnother || !target.marked) {
-      throw new DriverError('conflict', 'The name is taken.', { definite: true });
+      throw definiteConflict('The name is taken.');
     }
     if (target.ready) return;
   }

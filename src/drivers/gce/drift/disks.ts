@@ -1,6 +1,6 @@
 import type { MachineSpec } from '../../../config/model/spec.ts';
 import type { Difference } from '../../contract/drift.ts';
-import { DriverError } from '../../contract/errors.ts';
+import { definiteConflict } from '../../contract/errors.ts';
 import type { Disk } from '../api/sdk.ts';
 import { isPlaceName, newDisksOf } from '../disk-names.ts';
 import { ambiguityOf, asLeft, type HeldDisk } from '../disk-places.ts';
@@ -37,7 +37,7 @@ export async function compareDisks(
 ): Promise<Difference[]> {
   const { instance } = view;
   const ambiguity = await ambiguityOfDisks(spec, view, 'compare');
-  if (ambiguity) throw new DriverError('conflict', ambiguity, { definite: true });
+  if (ambiguity) throw definiteConflict(ambiguity);
 
   const differences: Difference[] = [];
   for (const wanted of wantedDisks(spec)) {
@@ -89,7 +89,7 @@ export async function ambiguityOfDisks(
 /** Fails unless an update may attach the disk as that volume. */
 export function checkAttachable(spec: Spec, { name, autoDelete }: Attachment, disk: Disk): void {
   const obstacle = whyNotReused(spec, { kind: 'volume', isBoot: false, name, autoDelete }, disk);
-  if (obstacle) throw new DriverError('conflict', obstacle, { definite: true });
+  if (obstacle) throw definiteConflict(obstacle);
 }
 
 /** The disk of a volume that is not attached. A replacement may have given it a stand-in name. */

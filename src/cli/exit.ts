@@ -1,7 +1,15 @@
 import { redact } from '../events/serializer.ts';
 import { sayError } from './streams.ts';
 
-export const EXIT = { done: 0, failed: 1, badInput: 2, changes: 3, interrupted: 130 } as const;
+export const EXIT = {
+  done: 0,
+  failed: 1,
+  badInput: 2,
+  changes: 3,
+  interrupted: 130,
+  /** `cloudctl ssh` fails as OpenSSH does, since every other status may be the command's. */
+  noSession: 255,
+} as const;
 
 /** Ends the command with that status. It has no message when the user has been told already. */
 export class Exit extends Error {

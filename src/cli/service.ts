@@ -81,6 +81,8 @@ export interface Calls {
   callFunction(owner: Owner, call: DriverCall): Promise<CallOutcome>;
   /** Resolves to the reason if the driver has no such action. Bad arguments reject. */
   checkAction(driver: string, call: DriverCall): Promise<string | undefined>;
+  /** Gives text that is safe to print. */
+  readConsole(owner: Owner, machine: ListedNode): Promise<string>;
   /** Tells which hooks would run if those machines were taken down. */
   hooksOf(targets: (Owner & { machine: ListedNode })[], options: ActOptions): Promise<HooksView[]>;
   /** Nothing changes unless `use` acts. */

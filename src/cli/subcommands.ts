@@ -53,6 +53,16 @@ export const SUBCOMMANDS: readonly Subcommand[] = [
     load: () => import('./commands/logs.ts'),
   },
   {
+    name: 'console',
+    summary: "print a machine's serial console",
+    load: () => import('./commands/console.ts'),
+  },
+  {
+    name: 'ssh',
+    summary: "open a shell or run a command, with the deploy's login",
+    load: () => import('./commands/ssh.ts'),
+  },
+  {
     name: 'inventory',
     summary: 'print an inventory for Ansible, salt-ssh or ssh',
     load: () => import('./commands/inventory.ts'),

@@ -32,10 +32,14 @@ export { outputAfter } from './deploy/output.ts';
 export const runOnHost: typeof import('./deploy/revisit.ts').runOnHost = async (...args) =>
   (await import('./deploy/revisit.ts')).runOnHost(...args);
 
+export const visit: typeof import('./deploy/visit.ts').visit = async (...args) =>
+  (await import('./deploy/visit.ts')).visit(...args);
+
 export const withPlace: typeof import('./budget/of-action.ts').withPlace = async (...args) =>
   (await import('./budget/of-action.ts')).withPlace(...args);
 
 export const takeInventory: typeof import('./observe/inventory.ts').takeInventory = async (
   ...args
 ) => (await import('./observe/inventory.ts')).takeInventory(...args);
+export type { LoginSource } from './deploy/logins.ts';
 export type { CreateOptions } from './observe/planner.ts';

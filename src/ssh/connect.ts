@@ -3,7 +3,7 @@ import ssh2, { type Client } from 'ssh2';
 import type { Login } from '../config/model/deploy.ts';
 import { execute } from './command.ts';
 import { loadCredentials } from './credentials.ts';
-import { DeployError } from './error.ts';
+import { DeployError, NoLogin } from './error.ts';
 import { logIn, NotReady, tunnel, type Endpoint } from './handshake.ts';
 import { trustIn } from './host-trust.ts';
 import { pause, TimeUp, within } from './limits.ts';
@@ -80,23 +80,25 @@ export async function connect(
     const isLate = performance.now() >= deadline;
     if (outcome.refusedLogin) {
       // Only the machine is new enough to be still waiting for its keys.
-      if (endpoint === route.gateway) throw refusal(label, [endpoint.credentials.username]);
+      if (endpoint === route.gateway)
+        throw new DeployError(refusal(label, [endpoint.credentials.username]));
       refusals += 1;
       if (refusals % usernames.length > 0) continue;
       if (isLate || refusals >= limits.loginTries * usernames.length)
-        throw refusal(label, usernames);
+        throw new NoLogin(refusal(label, usernames));
     } else if (isLate) {
       const time = limits.connectTimeout > 0 ? ` within ${limits.connectTimeout} s` : '';
-      throw new DeployError(`No SSH connection to ${label}${time}: ${outcome.message}.`);
+      const reason = `No SSH connection to ${label}${time}: ${outcome.message}.`;
+      throw endpoint === route.gateway ? new DeployError(reason) : new NoLogin(reason);
     }
     // Spread out, since sshd drops part of a crowd that arrives at one jump host together.
     await pause(RETRY_MS * (1 + Math.random() / 2), signal);
   }
 }
 
-function refusal(label: string, usernames: (string | undefined)[]): DeployError {
+function refusal(label: string, usernames: (string | undefined)[]): string {
   const login = `The login as ${usernames.join(' or ')} was refused by ${label}.`;
-  return new DeployError(`${login} Check the user name, and its key or password.`);
+  return `${login} Check the user name, and its key or password.`;
 }
 
 async function attempt(

@@ -1,7 +1,7 @@
 import { messageOf } from '../base/errors.ts';
 import { isSecretName } from '../base/secrets.ts';
 import { connect, routeTo, type SshConnection, type Route } from './connect.ts';
-import { DeployError } from './error.ts';
+import { DeployError, NoLogin } from './error.ts';
 import { install, prepareInstallation, runStages } from './install.ts';
 import type { DeployRequest, LoginRequest } from './request.ts';
 import { SshSession, type RunOptions } from './session.ts';
@@ -102,7 +102,8 @@ async function cleanUp(
 
 function explain(error: unknown, { signal }: LoginRequest, transcript: Transcript): unknown {
   if (signal?.aborted) return signal.reason;
-  return new DeployError(transcript.hide(messageOf(error)), transcript.takeTail());
+  const Failure = error instanceof NoLogin ? NoLogin : DeployError;
+  return new Failure(transcript.hide(messageOf(error)), transcript.takeTail());
 }
 
 function secretsOf(request: LoginRequest & Partial<DeployRequest>): string[] {

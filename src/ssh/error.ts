@@ -14,6 +14,9 @@ export class DeployError extends Error {
   }
 }
 
+/** The machine itself has let nobody in, so the cause may lie in how it booted. */
+export class NoLogin extends DeployError {}
+
 export function hasCode(error: unknown, ...codes: string[]): boolean {
   return error instanceof Error && 'code' in error && codes.includes(String(error.code));
 }

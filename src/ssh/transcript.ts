@@ -1,4 +1,4 @@
-import { stripVTControlCharacters } from 'node:util';
+import { printable } from '../base/printable.ts';
 import { hideSecrets, PRIVATE_KEY_BEGINS, PRIVATE_KEY_ENDS, spellingsOf } from '../base/secrets.ts';
 
 const TAIL_LINES = 20;
@@ -49,7 +49,7 @@ export class Transcript {
     const publish = (rawLines: string[]) => {
       const lines: string[] = [];
       for (const raw of rawLines) {
-        const line = stripVTControlCharacters(raw).replace(/[^\P{Cc}\t]/gu, '');
+        const line = printable(raw).replaceAll('\n', '');
         if (!isInsideKey) lines.push(this.hide(line));
         isInsideKey =
           (isInsideKey || PRIVATE_KEY_BEGINS.test(line)) && !PRIVATE_KEY_ENDS.test(line);

@@ -1,3 +1,4 @@
+import { logInTo, readConsole, type LoginSource } from '../../app/machines/access.ts';
 import type { LocatedMachine } from '../../app/machines/locate.ts';
 import { describeHooksOf, type ActionOptions } from '../../app/machines/power.ts';
 import type { Provider } from '../../config/model/spec.ts';
@@ -17,7 +18,13 @@ import { driversOf } from '../../drivers/plugins/load.ts';
 import type { Backend } from '../../store/backend.ts';
 import { explainRefusal } from '../diagnostics.ts';
 import type { Act, ActOptions, Calls, DriverCall } from '../service.ts';
-import { logCall, withCloud, type Workspace, withForwardingRuntime } from '../workspace.ts';
+import {
+  logCall,
+  withCloud,
+  type Workspace,
+  withForwardingRuntime,
+  withRuntime,
+} from '../workspace.ts';
 
 type Locate = (
   owner: Owner,
@@ -64,6 +71,22 @@ export class LocalCalls implements Calls {
     }
   }
 
+  readConsole(owner: Owner, node: ListedNode) {
+    const { configuration } = this.workspace;
+    return withCloud(this.workspace, (emulation) => {
+      const clouds = cloudsForReading({ configuration, emulation, onCall: logCall });
+      return readConsole({ clouds, ...this.subjectOf(owner, node) });
+    }).catch(explainRefusal);
+  }
+
+  /** No daemon offers this, since the session would have to pass through it. */
+  logIn(owner: Owner, node: ListedNode, source: LoginSource) {
+    return withRuntime(this.workspace, (runtime) => {
+      const subject = { clouds: runtime.openClouds(), ...this.subjectOf(owner, node) };
+      return logInTo(runtime.backend, subject, source);
+    }).catch(explainRefusal);
+  }
+
   hooksOf(targets: (Owner & { machine: ListedNode })[], options: ActOptions) {
     return this.withMachines(options, (backend, locate) =>
       Promise.all(targets.map((one) => describeHooksOf(backend, ...locate(one, one.machine)))),
@@ -94,15 +117,16 @@ export class LocalCalls implements Calls {
     return withForwardingRuntime(this.workspace, (runtime) => {
       const clouds = runtime.openClouds();
       return use(runtime.backend, (owner, node) => {
-        const machine = this.listed.get(node);
-        if (!machine) throw new Error(`The machine ${node.name} was not listed by this command.`);
-        const located = { clouds, provider: this.providerOf(owner), machine };
-        return [
-          located,
-          { noHooks, signal, spec: specs.find(({ name }) => name === machine.name) },
-        ];
+        const located = { clouds, ...this.subjectOf(owner, node) };
+        return [located, { noHooks, signal, spec: specs.find(({ name }) => name === node.name) }];
       });
     });
+  }
+
+  private subjectOf(owner: Owner, node: ListedNode) {
+    const machine = this.listed.get(node);
+    if (!machine) throw new Error(`The machine ${node.name} was not listed by this command.`);
+    return { provider: this.providerOf(owner), machine };
   }
 
   private providerOf(

@@ -19,6 +19,13 @@ interface Switched {
 
 const ACTIONS_WITH_ROUTES = ['start', 'stop', 'reboot', 'destroy', 'show_instance'];
 
+/** The id makes sure that the path means the very machine that was listed. */
+function machinePath(owner: Owner, { name, id }: ListedNode, rest: string, options = {}): string {
+  const provider = `${owner.provider}:${owner.driver}`;
+  const query = new URLSearchParams({ provider, location: id, ...options });
+  return `v1/machines/${encodeURIComponent(name)}/${rest}?${query.toString()}`;
+}
+
 /** A daemon has routes for the actions that every driver has, and for no other call. */
 export class RemoteCalls implements Calls {
   private readonly daemon: RemoteDaemon;
@@ -39,6 +46,12 @@ export class RemoteCalls implements Calls {
     if (!ACTIONS_WITH_ROUTES.includes(name)) this.daemon.refuse(`-a ${name}`);
     if (name === 'stop') await Promise.resolve(args).then(mayDiscard).catch(explainRefusal);
     else if (Object.keys(args).length > 0) throw badInput(`${name} takes no arguments.`);
+  }
+
+  async readConsole(owner: Owner, machine: ListedNode) {
+    const path = machinePath(owner, machine, 'console');
+    const answer = await this.daemon.ask<{ text: string }>({ path }).catch(this.daemon.explain);
+    return answer.text;
   }
 
   /** Only the daemon knows the hooks, and its plan to destroy the machines lists the same. */
@@ -68,15 +81,10 @@ export class RemoteCalls implements Calls {
   private async switchPower(
     action: string,
     owner: Owner,
-    { name, id }: ListedNode,
+    machine: ListedNode,
     options: Record<string, string>,
   ): Promise<CallOutcome> {
-    const place = new URLSearchParams({
-      provider: `${owner.provider}:${owner.driver}`,
-      location: id,
-      ...options,
-    });
-    const path = `v1/machines/${encodeURIComponent(name)}/${action}?${place.toString()}`;
+    const path = machinePath(owner, machine, action, options);
     try {
       // It is sent once: a second reboot would do harm.
       const call = { path, body: {}, retryMs: 0, silenceMs: Infinity };

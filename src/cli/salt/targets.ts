@@ -2,10 +2,14 @@
 import { matchWords } from '../../app/machines/match.ts';
 import type { ListedNode, ProviderListing } from '../../app/providers.ts';
 import { groupBy } from '../../base/collections.ts';
+import { suggest } from '../../base/suggest.ts';
 import type { MachineState } from '../../drivers/contract/driver.ts';
 import { otherOwnerOf } from '../../plan/destroy.ts';
 import { placeAmong } from '../../plan/identity.ts';
 import { MachineFinder, type Candidate } from '../../plan/targets.ts';
+import { badInput, EXIT, Exit } from '../exit.ts';
+import type { Service } from '../service.ts';
+import { sayWarning } from '../streams.ts';
 
 export type ActionTarget = Candidate<ListedNode>;
 
@@ -72,6 +76,19 @@ export function findTargets(listings: ProviderListing[], words: string[]): Targe
     }
   }
   return targets;
+}
+
+/** Finds the machine of a command that takes one, and ends the command if the word means no single one. */
+export async function findOnlyTarget(service: Service, word: string): Promise<ActionTarget> {
+  const listings = await service.list({ withSkipped: true, addressesOf: [word] });
+  const { chosen, unknown, refused, problems } = findTargets(listings, [word]);
+  for (const problem of problems) sayWarning(problem);
+  if (chosen[0]) return chosen[0];
+  if (unknown.length > 0) throw new Exit(EXIT.failed, `Whether ${word} exists is unknown.`);
+  const ambiguity = refused.get(word);
+  if (ambiguity) throw badInput(`${word}: ${ambiguity}`);
+  const names = listings.flatMap(({ machines }) => machines.map(({ name }) => name));
+  throw new Exit(EXIT.failed, `No machine is named "${word}".${suggest(word, names)}`);
 }
 
 /** As in salt-cloud, a machine of the map that is absent or in another state is passed over. */

@@ -278,6 +278,11 @@ export interface Driver<Settings = unknown> {
   checkStop?(machine: Machine): Promise<void>;
   /** Resolves once it is done. Starting a running machine or stopping a stopped one does nothing. */
   power(ref: MachineRef, action: PowerAction, write: Write): Promise<void>;
+  /**
+   * Reads as much as the cloud keeps of what the machine has written to its serial console. Rejects as
+   * `conflict` if the cloud has none for a machine in that state.
+   */
+  consoleOf?(machine: Machine): Promise<string>;
   /** Waits for the end of an earlier write, without sending it again. */
   outcomeOf(target: WriteTarget, intent: Intent): Promise<WriteOutcome>;
   /**

@@ -28,6 +28,7 @@ import { Lookups } from './lookups.ts';
 import { isDoomed } from './machine.ts';
 import { markChanges } from './tags/marks.ts';
 import { keptDisksAtRisk, partsOf } from './parts.ts';
+import { readConsole } from './instances/console.ts';
 import {
   changePower,
   checkMayStop,
@@ -154,6 +155,10 @@ export class Ec2Driver implements Driver<Ec2Settings> {
 
   destroy(ref: MachineRef, write: Write): Promise<void> {
     return destroy(this.api, this.instances, ref, write);
+  }
+
+  async consoleOf({ id, location }: Machine): Promise<string> {
+    return (await readConsole(this.api.in(location), id)).text;
   }
 
   async checkStop(machine: Machine): Promise<void> {

@@ -28,6 +28,7 @@ import type { Instance } from './api/sdk.ts';
 import { ComputeWriter, type OperationTarget } from './api/writer.ts';
 import { GceBalancers } from './balancers/balancers.ts';
 import { bootImageOfNew, listBootImages } from './boot-images.ts';
+import { readConsole } from './console.ts';
 import { GceDeploys } from './deploys.ts';
 import { markVolumes } from './disk-marking.ts';
 import type { DiskSurvey } from './disk-survey.ts';
@@ -123,6 +124,10 @@ export class GceDriver implements Driver<GceSettings> {
 
   partsOf(machine: Machine): Promise<AttachedPart[]> {
     return partsOf(machine, this.views.related(machine));
+  }
+
+  consoleOf(machine: Machine): Promise<string> {
+    return readConsole(this.api, machine);
   }
 
   async checkDestroy(machine: Machine): Promise<void> {

@@ -114,6 +114,9 @@ function guardDriver(guard: Guard, driver: Driver): Driver {
     checkStop:
       driver.checkStop &&
       ((one) => guard.read('checkStop', IGNORED, () => driver.checkStop?.(one))),
+    consoleOf:
+      driver.consoleOf &&
+      ((one) => guard.read('consoleOf', z.string(), () => driver.consoleOf?.(one))),
     keptDisksAtRisk:
       driver.keptDisksAtRisk &&
       ((one, spec) =>

@@ -55,6 +55,7 @@ const OPTIONS = some({
   outOfStockLate: texts,
   unsupported: texts,
   outages: texts,
+  consoleText: z.string(),
   hostKeys: z.array(text.regex(/^[!-~]+ [!-~]+$/)),
   faultRates: keysOf(DEFAULT_SETTINGS.faultRates, amount.max(1)),
   faults: z.array(scriptedFault),

@@ -43,6 +43,7 @@ const OPTIONS: z.ZodType<ComputeOptions> = some({
   quotas: z.record(text, amount),
   outOfStock: z.array(text),
   stockOutLeavesDisk: z.boolean(),
+  consoleText: z.string(),
   hostKeys: z.array(z.string().regex(/^\S+ \S+$/)),
   unreachableZones: z.array(text),
   faultRates: some({

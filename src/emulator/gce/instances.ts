@@ -174,6 +174,20 @@ export const setDeletionProtection: AcceptedWrite<WireInstance> = {
     world.instances.put({ ...instance, deletionProtection }),
 };
 
+/** Google keeps the output only while the instance runs. */
+export function getSerialPortOutput(world: ComputeWorld, call: ComputeCall): object {
+  const { status, selfLink } = world.instances.get(call, call.name);
+  if (status !== 'RUNNING') throw notReady(selfLink.slice(selfLink.indexOf('projects/')));
+  const contents = `[    0.000000] Linux version 6.1.0\r\n${world.settings.consoleText}`;
+  return {
+    kind: 'compute#serialPortOutput',
+    contents,
+    start: '0',
+    next: String(Buffer.byteLength(contents)),
+    selfLink: `${selfLink}/serialPortOutput`,
+  };
+}
+
 const NAMESPACE = 'hostkeys';
 
 /** No guest runs here, so a running instance has published whatever the settings say. */

@@ -111,6 +111,8 @@ export interface ComputeSettings {
   unreachableZones: string[];
   /** What running instances publish as guest attributes, each as `ssh-ed25519 AAAA...`. */
   hostKeys: string[];
+  /** Every serial console shows this after the lines of the boot. */
+  consoleText: string;
   faultRates: ComputeFaultRates;
   /** The first one that matches a call applies. Setting this replaces what was left. */
   faults: ScriptedComputeFault[];
@@ -157,6 +159,7 @@ export const DEFAULT_SETTINGS: ComputeSettings = {
   stockOutLeavesDisk: false,
   unreachableZones: [],
   hostKeys: [],
+  consoleText: '',
   faultRates: {
     errorBefore: 0,
     errorAfter: 0,

@@ -1,4 +1,4 @@
-import { getGuestAttributes } from './instances.ts';
+import { getGuestAttributes, getSerialPortOutput } from './instances.ts';
 import * as catalogue from './catalogue.ts';
 import type { Collection } from './collection.ts';
 import { ComputeError } from './errors.ts';
@@ -118,6 +118,12 @@ add(
   'instances.getGuestAttributes',
   'writes',
   getGuestAttributes,
+);
+add(
+  'GET zones/*/instances/*/serialPort',
+  'instances.getSerialPortOutput',
+  'writes',
+  getSerialPortOutput,
 );
 add('GET zones/*/instances/*/referrers', 'instances.listReferrers', 'lists', listReferrers);
 add(

@@ -24,7 +24,7 @@ import type { KeyService } from './key-service.ts';
 import type { KeyStock } from './key-stock.ts';
 import { digestOfInstall, markMinion } from './minion-mark.ts';
 import { OutputLog } from './output.ts';
-import { loginTo, pinInLedger } from './reach.ts';
+import { consoleAdvice, loginTo, pinInLedger } from './reach.ts';
 
 /** The machine that is being deployed, as the deploy step holds it. */
 export interface DeploySubject extends KeyContext {
@@ -73,7 +73,8 @@ export class Deployer {
     } catch (error) {
       const state = await this.afterFailure();
       if (!(error instanceof DeployError)) throw error;
-      throw new StepFailure({ kind: 'deploy', message: `${state} ${error.message}` });
+      const advice = consoleAdvice(error, this.context.lock.driver, this.machine);
+      throw new StepFailure({ kind: 'deploy', message: `${state} ${error.message}${advice}` });
     }
   }
 

@@ -4,11 +4,12 @@ import { Backoff } from '../../base/time.ts';
 import { asUser, type DeploySettings } from '../../config/model/deploy.ts';
 import type { Driver, Machine } from '../../drivers/contract/driver.ts';
 import { incarnationOf } from '../../plan/identity.ts';
-import { DeployError } from '../../ssh/error.ts';
+import { machineKey, type Target } from '../../plan/plan.ts';
+import { DeployError, NoLogin } from '../../ssh/error.ts';
 import type { HostKeys, LoginRequest } from '../../ssh/request.ts';
-import type { Store } from '../../store/backend.ts';
-import { hostKeyPins } from '../../store/records/ledger.ts';
-import type { MachineLock } from '../machine/lock.ts';
+import type { Backend, Store } from '../../store/backend.ts';
+import { hostKeyPins, machineLease, machineRecords } from '../../store/records/ledger.ts';
+import { waitForLease, type MachineLock } from '../machine/lock.ts';
 
 /**
  * A machine that has no public address is reached at a private one. IPv6 is used only if it is asked
@@ -69,6 +70,34 @@ export function pinInLedger(lock: MachineLock, machine: Machine): HostKeys {
   };
 }
 
+/** This is `pinInLedger` for a caller without the lock. `whileWaiting` may give up the wait for it. */
+export async function pinWithoutLock(
+  backend: Backend,
+  { target, machine }: { target: Target; machine: Machine },
+  whileWaiting: () => Promise<void>,
+): Promise<HostKeys> {
+  const { store, leases } = backend;
+  const id = machineKey(target);
+  const incarnation = incarnationOf(machine);
+  const { hostKey } = (await machineRecords.get(store, id)) ?? {};
+  return {
+    expected: hostKey?.machine === incarnation ? [hostKey.key] : undefined,
+    async pin(key) {
+      const lease = await waitForLease(backend, machineLease(id), whileWaiting);
+      try {
+        const record = (await machineRecords.get(store, id)) ?? { leftovers: [] };
+        if (record.hostKey?.machine === incarnation && record.hostKey.key !== key) {
+          throw new DeployError('Another run has just pinned another host key for it.');
+        }
+        const write = machineRecords.put(id, { ...record, hostKey: { machine: incarnation, key } });
+        await store.commit({ guards: [lease], writes: [write] });
+      } finally {
+        await leases.release(lease);
+      }
+    },
+  };
+}
+
 /** Pins host keys straight in the store, for a host on which the step holds no lock. */
 export async function pinInStore(store: Store, host: string): Promise<HostKeys> {
   const known = await hostKeyPins.get(store, host);
@@ -102,8 +131,14 @@ async function publishedKeys({ driver, machine, settings, waitSignal }: KeySearc
   } while (await backoff.pause());
   if (driver.deploys.hostKeysAreFleeting && limitMs > 0) return undefined;
   const time = limitMs > 0 ? `within ssh_connect_timeout (${settings.connectTimeout} s)` : 'so far';
-  throw new DeployError(
-    `${machine.name} published no host key ${time}. ` +
-      'If its image has no guest agent, turn guest attributes off in its metadata.',
-  );
+  const advice = driver.deploys.hostKeysAreFleeting
+    ? 'It is probably still booting.'
+    : 'If its image has no guest agent, turn guest attributes off in its metadata.';
+  throw new NoLogin(`${machine.name} published no host key ${time}. ${advice}`);
+}
+
+/** Gives a sentence to append, with its space, if the machine's console may explain the error. */
+export function consoleAdvice(error: DeployError, driver: Driver, { name }: Machine): string {
+  if (!(error instanceof NoLogin) || !driver.consoleOf) return '';
+  return ` "cloudctl console ${name}" shows how it booted.`;
 }

@@ -8,18 +8,10 @@ import { DeployError } from '../../ssh/error.ts';
 import type { Clouds } from '../cloud/clouds.ts';
 import { StepFailure } from '../machine/errors.ts';
 import type { MachineLock } from '../machine/lock.ts';
-import type { DeploySubject } from './deployer.ts';
 import { loginTo, pinInLedger } from './reach.ts';
 
 /** The host is not booting, so it gets far less time than a new machine. */
 const CONNECT_SECONDS = 15;
-
-/** The map or the arguments that held the login may be gone by the time that it is needed. */
-export function rememberLogin({ lock, spec, deployment }: DeploySubject, { vault }: Clouds): void {
-  const login = { ...deployment, install: undefined, inlineScript: [] };
-  const { body, secrets } = vault.protect({ ...spec, eventFilters: undefined, deployment: login });
-  lock.record.access = { body, secrets: secrets.filter(({ places }) => places.length > 0) };
-}
 
 export interface HostScript {
   /** Starts the sentence that reports a failure of the script. */

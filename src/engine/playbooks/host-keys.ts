@@ -2,16 +2,12 @@ import type { Host } from '../../ansible/inventory/inventory.ts';
 import type { KnownHost } from '../../ansible/playbooks/ssh.ts';
 import type { Gateway } from '../../config/model/deploy.ts';
 import type { MachineSpec } from '../../config/model/spec.ts';
-import { incarnationOf } from '../../plan/identity.ts';
-import { machineKey } from '../../plan/plan.ts';
 import { DeployError } from '../../ssh/error.ts';
 import { greet, type Greeting } from '../../ssh/greet.ts';
 import type { HostKeys } from '../../ssh/request.ts';
 import type { Backend } from '../../store/backend.ts';
-import { machineLease, machineRecords } from '../../store/records/ledger.ts';
 import type { Clouds } from '../cloud/clouds.ts';
-import { hostKeysFor, pinInStore } from '../deploy/reach.ts';
-import { waitForLease } from '../machine/lock.ts';
+import { hostKeysFor, pinInStore, pinWithoutLock } from '../deploy/reach.ts';
 
 /** These defaults are the same as those of a deploy. */
 const DEFAULTS = { port: 22, username: 'root', connectTimeout: 900, loginTries: 15 };
@@ -58,7 +54,7 @@ export async function knownHostsOf(
   const { connectTimeout = written ?? DEFAULTS.connectTimeout } = context;
   const { loginTries = DEFAULTS.loginTries, login } = spec.deployment ?? {};
   const driver = await clouds.driverFor(target);
-  const pinned = await pinOf(context, host);
+  const pinned = await pinWithoutLock(backend, host, async () => signal.throwIfAborted());
   const settings = { connectTimeout };
   const keys = remembering(
     await hostKeysFor({ driver, machine, settings, pinned, waitSignal: signal }),
@@ -95,29 +91,4 @@ function remembering(source: HostKeys): HostKeys {
     },
   };
   return keys;
-}
-
-async function pinOf({ backend, signal }: ScanContext, host: Host): Promise<HostKeys> {
-  const { store, leases } = backend;
-  const id = machineKey(host.target);
-  const incarnation = incarnationOf(host.machine);
-  const { hostKey } = (await machineRecords.get(store, id)) ?? {};
-  return {
-    expected: hostKey?.machine === incarnation ? [hostKey.key] : undefined,
-    async pin(key) {
-      const lease = await waitForLease(backend, machineLease(id), async () =>
-        signal.throwIfAborted(),
-      );
-      try {
-        const record = (await machineRecords.get(store, id)) ?? { leftovers: [] };
-        if (record.hostKey?.machine === incarnation && record.hostKey.key !== key) {
-          throw new DeployError('Another run has just pinned another host key for it.');
-        }
-        const write = machineRecords.put(id, { ...record, hostKey: { machine: incarnation, key } });
-        await store.commit({ guards: [lease], writes: [write] });
-      } finally {
-        await leases.release(lease);
-      }
-    },
-  };
 }

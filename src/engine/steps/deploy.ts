@@ -2,8 +2,8 @@ import type { Machine } from '../../drivers/contract/driver.ts';
 import { awaitsDeploy } from '../../plan/create.ts';
 import { incarnationOf } from '../../plan/identity.ts';
 import { Deployer } from '../deploy/deployer.ts';
+import { rememberLogin } from '../deploy/logins.ts';
 import { markMinion } from '../deploy/minion-mark.ts';
-import { rememberLogin } from '../deploy/revisit.ts';
 import { StepFailure } from '../machine/errors.ts';
 import { carryOutWithRetries } from '../machine/intents.ts';
 import { locateMachine } from '../machine/settle.ts';
@@ -86,7 +86,7 @@ async function deploy(context: DeployContext, machine: Machine): Promise<void> {
   const incarnation = incarnationOf(machine);
   const isRepeat = !report.progress.deploy?.isFresh || record.hostKey?.machine === incarnation;
   const tools = await kit.open();
-  if (lock.driver.shell) rememberLogin(context, tools.clouds);
+  rememberLogin(context, tools.clouds, machine);
   report.working('deploying');
   report.deploy({ isFresh: false });
   await lock.save();

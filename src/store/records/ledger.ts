@@ -110,8 +110,11 @@ export interface MachineRecord {
   installed?: { machine: string; minion: MinionMark };
   /** The id of an incarnation that a run has seen ready, and announced as created. */
   announced?: string;
-  /** This is how the machine's deploy logged in, for a driver that has no other way to reach it. */
-  access?: ProtectedSpec;
+  /**
+   * This is how the deploy of the incarnation with that id logged in, if its profile does not tell, or
+   * its driver has no other way to reach it. Release 0.1.0 stored no id.
+   */
+  access?: ProtectedSpec & { machine?: string };
   /** A run may have stopped the incarnation with that id, and owes it a start. */
   restart?: Restart;
   replacing?: Replacing;

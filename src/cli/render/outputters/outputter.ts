@@ -1,4 +1,5 @@
 /** Defines an outputter, and the ways of reading a value that outputters share. */
+import { printable } from '../../../base/printable.ts';
 import type { Paint } from '../paint.ts';
 
 export type Result = Record<string, unknown>;
@@ -28,8 +29,9 @@ export function sorted(value: unknown): unknown {
   return Object.fromEntries(sortedFieldsOf(value).map(([key, field]) => [key, sorted(field)]));
 }
 
+/** A result may hold what a machine has written, such as its console. */
 export function linesOf(text: string): string[] {
-  const lines = text.split(/\r\n|\r|\n/);
+  const lines = printable(text).split('\n');
   if (lines.at(-1) === '') lines.pop();
   return lines;
 }

@@ -28,6 +28,7 @@ const METHODS: Record<string, string[]> = {
     'SetTags',
     'UpdateShieldedInstanceConfig',
     'GetGuestAttributes',
+    'GetSerialPortOutput',
     'Start',
     'Stop',
   ],

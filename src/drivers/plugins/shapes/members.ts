@@ -36,6 +36,7 @@ export const DRIVER = z.object({
   keptDisksAtRisk: method.optional(),
   checkDestroy: method.optional(),
   checkStop: method.optional(),
+  consoleOf: method.optional(),
   reuseOf: method.optional(),
   imagesOf: method.optional(),
   markVolumes: method.optional(),

@@ -158,7 +158,7 @@ function consoleOf({ settings, now }: Region, { hasRun, launchedAt }: Instance) 
       ? ['-----BEGIN SSH HOST KEY KEYS-----', ...keys, '-----END SSH HOST KEY KEYS-----']
       : []),
     '[    9.000000] cloud-init[600]: Cloud-init v. 22.4.2 finished. Datasource DataSourceEc2Local.',
-    '',
+    settings.consoleText,
   ].join('\r\n');
 }
 

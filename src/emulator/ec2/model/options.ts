@@ -134,6 +134,8 @@ export interface Ec2CloudSettings {
   outages: string[];
   /** What cloud-init prints on every console, each as `ssh-ed25519 AAAA...`. */
   hostKeys: string[];
+  /** Every serial console shows this after the lines of the boot. */
+  consoleText: string;
   faultRates: Ec2FaultRates;
   /** The first one that matches a call applies. Setting this replaces what was left. */
   faults: ScriptedEc2Fault[];
@@ -202,6 +204,7 @@ export const DEFAULT_SETTINGS: Ec2CloudSettings = {
   unsupported: [],
   outages: [],
   hostKeys: [],
+  consoleText: '',
   faultRates: {
     errorBefore: 0,
     errorAfter: 0,

@@ -5,34 +5,27 @@ import { path } from '../api.ts';
 import { textIn, timeOf } from '../session/events.ts';
 import { KEPT_EVENTS } from '../session/feed.ts';
 import { useObserved, useSession, useTask } from '../session/hooks.ts';
+import type { Column } from '../ui/columns.ts';
 import { Search } from '../ui/filters.tsx';
 import { asText, clock, count, figure, moment } from '../ui/format.ts';
 import { Empty, Failure, Loading, Notice } from '../ui/notices.tsx';
 import { Facts, Panel } from '../ui/panel.tsx';
 import { useParameter } from '../ui/route.ts';
 import { Status, toneOf } from '../ui/status.tsx';
-import { Table, type Column } from '../ui/table.tsx';
+import { Table } from '../ui/table.tsx';
 
 const SHOWN_ELSEWHERE = ['_stamp', 'event', 'run'];
 
 const COLUMNS: Column<CloudEvent>[] = [
-  {
-    title: 'Time',
-    width: 0,
-    least: 62,
-    isCode: true,
-    text: timeOf,
-    draw: (event) => clock(timeOf(event)),
-  },
+  { title: 'Time', kind: 'code', text: (event) => clock(timeOf(event)), sortKey: timeOf },
   {
     title: 'Tag',
-    width: 5,
-    isCode: true,
+    kind: 'code',
     text: ({ tag }) => tag,
     draw: (event) => <Status value={event.tag} tone={toneOf(outcomeIn(event))} />,
   },
-  { title: 'Event', width: 2.5, from: 'medium', text: ({ data }) => asText(data.event) },
-  { title: 'Fields', width: 7, from: 'wide', isCode: true, text: fieldsOf },
+  { title: 'Event', priority: 'medium', text: ({ data }) => asText(data.event) },
+  { title: 'Fields', priority: 'low', kind: 'prose', text: fieldsOf },
 ];
 
 export function EventsPage() {

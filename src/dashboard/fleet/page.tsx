@@ -1,13 +1,15 @@
-import { useEffect, useMemo, useState } from 'preact/hooks';
+import { useEffect, useMemo } from 'preact/hooks';
 import type { MachineJson } from '../api.ts';
 import { useObserved } from '../session/hooks.ts';
 import { ReadFailure } from '../session/read-failure.tsx';
+import type { Column } from '../ui/columns.ts';
 import { Choice, Search, Tally } from '../ui/filters.tsx';
 import { clock, count, figure, searchFor } from '../ui/format.ts';
 import { Empty, Loading, Notice } from '../ui/notices.tsx';
-import { useParameter } from '../ui/route.ts';
+import { Panel } from '../ui/panel.tsx';
+import { useOpened, useParameter } from '../ui/route.ts';
 import { Status } from '../ui/status.tsx';
-import { Table, type Column } from '../ui/table.tsx';
+import { Table } from '../ui/table.tsx';
 import type { Fleet } from './fleet.ts';
 import { LatestRuns } from './latest-runs.tsx';
 import { addressesOf, labelsOf, MachinePanel } from './machine.tsx';
@@ -18,33 +20,20 @@ const stateOf = ({ state, not_ready }: MachineJson): string =>
   state === 'running' && not_ready ? 'unready' : state;
 
 const COLUMNS: Column<MachineJson>[] = [
-  { title: 'Name', width: 3.5, text: ({ name }) => name },
-  {
-    title: 'State',
-    width: 1.8,
-    least: 84,
-    text: stateOf,
-    draw: (m) => <Status value={stateOf(m)} />,
-  },
-  {
-    title: 'Public IP',
-    width: 2.6,
-    least: 110,
-    isCode: true,
-    text: (m) => addressesOf(m, 'public_ips'),
-  },
+  { title: 'Name', text: ({ name }) => name },
+  { title: 'State', text: stateOf, draw: (machine) => <Status value={stateOf(machine)} /> },
+  { title: 'Public IP', priority: 'high', kind: 'code', text: (m) => addressesOf(m, 'public_ips') },
   {
     title: 'Private IP',
-    width: 2.6,
-    from: 'wide',
-    isCode: true,
-    text: (machine) => addressesOf(machine, 'private_ips'),
+    priority: 'low',
+    kind: 'code',
+    text: (m) => addressesOf(m, 'private_ips'),
   },
-  { title: 'Location', width: 3, from: 'medium', text: ({ location }) => location },
-  { title: 'Size', width: 2.5, from: 'medium', text: ({ size }) => size || '…' },
-  { title: 'Provider', width: 2, from: 'wide', text: ({ provider }) => provider },
-  { title: 'Profile', width: 2.5, from: 'wide', text: ({ profile }) => profile ?? '' },
-  { title: 'Map', width: 2, from: 'medium', text: ({ map_id }) => map_id ?? '' },
+  { title: 'Location', priority: 'medium', text: ({ location }) => location },
+  { title: 'Size', priority: 'medium', text: ({ size }) => size || '…' },
+  { title: 'Provider', priority: 'low', text: ({ provider }) => provider },
+  { title: 'Profile', priority: 'low', text: ({ profile }) => profile ?? '' },
+  { title: 'Map', priority: 'high', text: ({ map_id }) => map_id ?? '' },
 ];
 
 const keyOf = ({ provider, location, name, id }: MachineJson) =>
@@ -61,7 +50,7 @@ export function FleetPage({ fleet }: { fleet: Fleet }) {
   const [provider, setProvider] = useParameter('provider');
   const [location, setLocation] = useParameter('location');
   const [map, setMap] = useParameter('map');
-  const [opened, setOpened] = useState<MachineJson>();
+  const [opened, setOpened] = useOpened();
 
   const filters = [search, state, provider, location, map];
   const rows = useMemo(() => {
@@ -77,7 +66,8 @@ export function FleetPage({ fleet }: { fleet: Fleet }) {
   }, [machines, ...filters]);
 
   const all = useMemo(() => facetsOf(machines), [machines]);
-  const current = opened && machines.find((machine) => isSame(opened, machine));
+  const current = findOpened(machines, opened);
+  const close = () => setOpened('');
   const list = () => void fleet.list();
 
   return (
@@ -117,18 +107,16 @@ export function FleetPage({ fleet }: { fleet: Fleet }) {
           rows={rows}
           filters={filters}
           keyOf={keyOf}
-          onOpen={setOpened}
+          onOpen={(machine) => setOpened(openingKeyOf(machines, machine))}
         >
           <NoRows fleet={fleet} />
         </Table>
       </section>
-      {opened && (
-        <MachinePanel
-          key={keyOf(opened)}
-          machine={current ?? opened}
-          isListed={current !== undefined}
-          onClose={() => setOpened(undefined)}
-        />
+      {current && <MachinePanel key={opened} machine={current} isListed onClose={close} />}
+      {opened && !current && listedAt && (
+        <Panel title={opened} onClose={close}>
+          <Notice tone="warn">It is no longer listed.</Notice>
+        </Panel>
       )}
     </div>
   );
@@ -143,11 +131,14 @@ function facetsOf(machines: MachineJson[]) {
   };
 }
 
-/** One that is known only from an event has no id yet. */
-function isSame(opened: MachineJson, machine: MachineJson): boolean {
-  if (opened.name !== machine.name || opened.location !== machine.location) return false;
-  return opened.id === '' || keyOf(opened) === keyOf(machine);
+/** The URL has the name alone, which outlasts a rebuild, unless a namesake has it too. */
+function openingKeyOf(machines: MachineJson[], machine: MachineJson): string {
+  const namesakes = machines.filter(({ name }) => name === machine.name);
+  return namesakes.length > 1 ? keyOf(machine) : machine.name;
 }
+
+const findOpened = (machines: MachineJson[], key: string) =>
+  key ? machines.find((machine) => machine.name === key || keyOf(machine) === key) : undefined;
 
 function NoRows({ fleet: { machines, problems, listedAt, error } }: { fleet: Fleet }) {
   if (machines.length > 0) return <Empty title="No machine matches">Try fewer filters.</Empty>;

@@ -1,20 +1,8 @@
 import type { PlanOption } from '../api.ts';
 import { useResource, useSession } from '../session/hooks.ts';
+import { CodeBox } from '../ui/code-box.tsx';
 import { Failure } from '../ui/notices.tsx';
-
-export interface Draft extends Record<PlanOption, boolean> {
-  /** The name of one of the daemon's maps, which beats `text`. */
-  held: string;
-  text: string;
-}
-
-export const EMPTY_DRAFT: Draft = {
-  held: '',
-  text: '',
-  update: false,
-  replace: false,
-  prune: false,
-};
+import { EMPTY_DRAFT, type Draft } from './draft.ts';
 
 const MODIFICATIONS: { option: PlanOption; title: string; effect: string }[] = [
   { option: 'update', title: 'Update', effect: 'Correct drift in place, or by a stop and a start' },
@@ -23,11 +11,6 @@ const MODIFICATIONS: { option: PlanOption; title: string; effect: string }[] = [
 ];
 
 const EXAMPLE = '# cloudctl-map: shop\nPROFILE:\n  - web1\n  - web2';
-
-export function requestOf({ held, text, ...modifications }: Draft): object {
-  const chosen = Object.entries(modifications).filter(([, isChosen]) => isChosen);
-  return { ...(held ? { map_name: held } : { map: text }), ...Object.fromEntries(chosen) };
-}
 
 interface MapFormProps {
   draft: Draft;
@@ -80,13 +63,11 @@ export function MapForm({ draft, onChange, onSubmit }: MapFormProps) {
       <Failure error={error} onRetry={reload} />
       {denial && <p class="muted">{denial}</p>}
       {!denial && !draft.held && (
-        <textarea
-          aria-label="Map"
+        <CodeBox
+          label="Map"
           placeholder={EXAMPLE}
-          spellcheck={false}
-          wrap="off"
           value={draft.text}
-          onInput={({ currentTarget }) => onChange({ ...draft, text: currentTarget.value })}
+          onChange={(text) => onChange({ ...draft, text })}
         />
       )}
       {!denial &&

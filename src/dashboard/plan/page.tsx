@@ -4,17 +4,17 @@ import { useSession, useTask } from '../session/hooks.ts';
 import { newIdempotencyKey, problemOf } from '../session/session.ts';
 import { Empty, Failure, Loading } from '../ui/notices.tsx';
 import { Diagnostics } from './diagnostics.tsx';
-import { EMPTY_DRAFT, MapForm, requestOf, type Draft } from './form.tsx';
+import { requestOf, useDraft, type Draft } from './draft.ts';
+import { MapForm } from './form.tsx';
 import { PlanReview, type Review } from './review.tsx';
 
 export function PlanPage({ isShown }: { isShown: boolean }) {
   const session = useSession();
   const task = useTask();
-  const [draft, setDraft] = useState(EMPTY_DRAFT);
   const [asked, setAsked] = useState<Draft>();
   const [review, setReview] = useState<Review>();
 
-  const plan = () =>
+  const plan = (draft: Draft) =>
     task.run(async () => {
       setAsked(draft);
       setReview(undefined);
@@ -24,13 +24,14 @@ export function PlanPage({ isShown }: { isShown: boolean }) {
         : await session.post<PlanJson>('v1/runs', { ...request, dry_run: true });
       setReview({ request, plan: answer, key: newIdempotencyKey() });
     });
+  const [draft, setDraft] = useDraft(isShown, plan);
 
   if (!isShown) return null;
   const diagnostics = problemOf(task.error)?.diagnostics ?? review?.plan.diagnostics ?? [];
   const isRefusedMap = task.error !== undefined && diagnostics.length > 0;
   return (
     <div class="page planning">
-      <MapForm draft={draft} onChange={setDraft} onSubmit={plan} />
+      <MapForm draft={draft} onChange={setDraft} onSubmit={() => plan(draft)} />
       <section class="list" aria-label="The plan">
         {!isRefusedMap && <Failure error={task.error} />}
         <Diagnostics diagnostics={diagnostics} text={asked?.held ? '' : (asked?.text ?? '')} />

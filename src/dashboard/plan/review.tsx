@@ -1,11 +1,13 @@
-import { useMemo, useState } from 'preact/hooks';
+import { useMemo } from 'preact/hooks';
 import { describeAbandoned, describeBudget, shownVerbOf } from '../../base/plan-words.ts';
 import type { PlanJson, PlanAction, QuotaJson } from '../api.ts';
+import type { Column } from '../ui/columns.ts';
 import { Search, Tally } from '../ui/filters.tsx';
 import { count, figure, searchFor } from '../ui/format.ts';
 import { Empty, Notice } from '../ui/notices.tsx';
+import { useOpened, useParameter } from '../ui/route.ts';
 import { Status } from '../ui/status.tsx';
-import { Table, type Column } from '../ui/table.tsx';
+import { Table } from '../ui/table.tsx';
 import { ActionPanel, addressesOf, changesOf } from './action.tsx';
 import { MadeOfList } from './made-of.tsx';
 import { RunButton } from './run-button.tsx';
@@ -20,18 +22,21 @@ export interface Review {
 const EITHER = new Intl.ListFormat('en', { type: 'disjunction' });
 
 const COLUMNS: Column<PlanAction>[] = [
+  { title: 'Action', text: verdictOn, draw: (row) => <Status value={verdictOn(row)} /> },
+  { title: 'Machine', text: ({ name }) => name },
   {
-    title: 'Action',
-    width: 1,
-    least: 76,
-    text: verdictOn,
-    draw: (row) => <Status value={verdictOn(row)} />,
+    title: 'Why',
+    kind: 'prose',
+    text: (row) => row.error?.message ?? (changesOf(row) || row.reason),
   },
-  { title: 'Machine', width: 2.2, least: 72, text: ({ name }) => name },
-  { title: 'Why', width: 8, text: (row) => row.error?.message ?? (changesOf(row) || row.reason) },
-  { title: 'Addresses', width: 3, from: 'medium', text: (row) => addressesOf(row).join(', ') },
-  { title: 'Location', width: 2.5, from: 'wide', text: ({ location }) => location ?? '' },
-  { title: 'Wave', width: 0, least: 48, from: 'medium', text: ({ wave }) => String(wave ?? '') },
+  {
+    title: 'Addresses',
+    priority: 'high',
+    kind: 'prose',
+    text: (row) => addressesOf(row).join(', '),
+  },
+  { title: 'Location', priority: 'low', text: ({ location }) => location ?? '' },
+  { title: 'Wave', priority: 'medium', text: ({ wave }) => String(wave ?? '') },
 ];
 
 interface ReviewProps {
@@ -42,9 +47,10 @@ interface ReviewProps {
 
 export function PlanReview({ review, isOutdated, onStarted }: ReviewProps) {
   const { actions, made_of, warnings, quotas, playbooks, has_changes, complete } = review.plan;
-  const [search, setSearch] = useState('');
-  const [verdict, setVerdict] = useState('');
-  const [opened, setOpened] = useState<PlanAction>();
+  const [search, setSearch] = useParameter('search');
+  const [verdict, setVerdict] = useParameter('action');
+  const [openedKey, setOpened] = useOpened();
+  const opened = actions.find((action) => keyOf(action) === openedKey);
   const rows = useMemo(() => {
     const matches = searchFor(search, wordsOf);
     const isIdle = (row: PlanAction) => Number(verdictOn(row) === 'keep');
@@ -104,7 +110,7 @@ export function PlanReview({ review, isOutdated, onStarted }: ReviewProps) {
         rows={rows}
         filters={[search, verdict]}
         keyOf={keyOf}
-        onOpen={setOpened}
+        onOpen={(action) => setOpened(keyOf(action))}
       >
         <Empty title={actions.length > 0 ? 'No machine matches' : 'The map has no machines'} />
       </Table>
@@ -117,7 +123,7 @@ export function PlanReview({ review, isOutdated, onStarted }: ReviewProps) {
           key={keyOf(opened)}
           action={opened}
           madeOf={made_of.find(({ machines }) => machines.includes(opened.name))}
-          onClose={() => setOpened(undefined)}
+          onClose={() => setOpened('')}
         />
       )}
     </>

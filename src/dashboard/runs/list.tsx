@@ -1,42 +1,36 @@
 import type { RunSummaryJson } from '../api.ts';
 import { useResource } from '../session/hooks.ts';
 import { ReadFailure } from '../session/read-failure.tsx';
+import type { Column } from '../ui/columns.ts';
 import { Search } from '../ui/filters.tsx';
 import { briefly, count, duration, searchFor } from '../ui/format.ts';
 import { Empty, Loading } from '../ui/notices.tsx';
 import { useParameter } from '../ui/route.ts';
-import { Table, type Column } from '../ui/table.tsx';
+import { Table } from '../ui/table.tsx';
 import { countsOf, RunStatus, titleOf } from './words.tsx';
 
 /** The most that the API gives at once. */
 const MOST_RUNS = 1000;
 
 const COLUMNS: Column<RunSummaryJson>[] = [
-  { title: 'Request', width: 4, text: titleOf },
-  {
-    title: 'Status',
-    width: 1,
-    least: 90,
-    text: (run) => run.status,
-    draw: (run) => <RunStatus run={run} />,
-  },
-  { title: 'Machines', width: 5, from: 'medium', text: countsOf },
+  { title: 'Request', text: titleOf },
+  { title: 'Status', text: (run) => run.status, draw: (run) => <RunStatus run={run} /> },
+  { title: 'Machines', kind: 'prose', text: countsOf },
   {
     title: 'Started',
-    width: 2.5,
-    text: (run) => run.created_at,
-    draw: (run) => briefly(run.created_at),
+    priority: 'high',
+    text: (run) => briefly(run.created_at),
+    sortKey: (run) => run.created_at,
   },
-  { title: 'By', width: 2, from: 'medium', text: (run) => run.requested_by },
+  { title: 'By', priority: 'medium', text: (run) => run.requested_by },
   {
     title: 'Took',
-    width: 1.8,
-    from: 'wide',
-    text: (run) =>
+    priority: 'low',
+    text: (run) => (run.finished_at ? duration(run.created_at, run.finished_at) : ''),
+    sortKey: (run) =>
       String(Date.parse(run.finished_at ?? run.created_at) - Date.parse(run.created_at)),
-    draw: (run) => run.finished_at && duration(run.created_at, run.finished_at),
   },
-  { title: 'Id', width: 3, from: 'wide', isCode: true, text: (run) => run.id },
+  { title: 'Id', priority: 'low', kind: 'code', text: (run) => run.id },
 ];
 
 const wordsOf = (run: RunSummaryJson) =>

@@ -1,14 +1,15 @@
-import { useEffect, useMemo, useState } from 'preact/hooks';
+import { useEffect, useMemo } from 'preact/hooks';
 import type { RunMachine, RunPlaybook } from '../../client/types.ts';
 import type { RunSummaryJson } from '../api.ts';
 import { useObserved, useSession } from '../session/hooks.ts';
 import { ReadFailure } from '../session/read-failure.tsx';
+import type { Column } from '../ui/columns.ts';
 import { Search, Shares, Tally } from '../ui/filters.tsx';
 import { duration, lengthOfTime, moment, searchFor } from '../ui/format.ts';
 import { Empty, Failure, Loading, Notice } from '../ui/notices.tsx';
-import { useParameter } from '../ui/route.ts';
+import { useOpened, useParameter } from '../ui/route.ts';
 import { Status } from '../ui/status.tsx';
-import { Table, type Column } from '../ui/table.tsx';
+import { Table } from '../ui/table.tsx';
 import { RunControls } from './controls.tsx';
 import { LiveRun, type RunRow } from './live-run.ts';
 import { MachineSteps, PlaybookResults } from './panels.tsx';
@@ -47,17 +48,17 @@ interface RunViewProps {
 function RunView({ run, machines, playbooks, error }: RunViewProps) {
   const [search, setSearch] = useParameter('search');
   const [status, setStatus] = useParameter('status');
-  const [opened, setOpened] = useState<{ machine?: string; playbook?: string }>({});
+  const [opened, setOpened] = useOpened();
   const statuses = useMemo(() => machines.map(outcomeOf), [machines]);
   const rows = useMemo(() => {
     const matches = searchFor(search, wordsOf);
     return machines.filter((row) => (!status || outcomeOf(row) === status) && matches(row));
   }, [machines, search, status]);
 
-  const machine = machines.find(({ key }) => key === opened.machine);
-  const playbook = playbooks.find(({ name }) => name === opened.playbook);
+  const machine = machines.find(({ key }) => key === opened);
+  const playbook = playbooks.find(({ name }) => `playbook:${name}` === opened);
   const failedPlaybook = playbooks.find((one) => one.status === 'failed');
-  const close = () => setOpened({});
+  const close = () => setOpened('');
 
   return (
     <div class="page">
@@ -86,7 +87,7 @@ function RunView({ run, machines, playbooks, error }: RunViewProps) {
           <Tally label="Status" value={status} onChange={setStatus} among={statuses} />
           <div class="actions push">
             {playbooks.map(({ name, status }) => (
-              <button key={name} onClick={() => setOpened({ playbook: name })}>
+              <button key={name} onClick={() => setOpened(`playbook:${name}`)}>
                 Playbook {name} <Status value={status} />
               </button>
             ))}
@@ -98,7 +99,7 @@ function RunView({ run, machines, playbooks, error }: RunViewProps) {
           rows={rows}
           filters={[search, status]}
           keyOf={({ key }) => key}
-          onOpen={({ key }) => setOpened({ machine: key })}
+          onOpen={({ key }) => setOpened(key)}
         >
           <Empty title={machines.length > 0 ? 'No machine matches' : 'It has no machines'} />
         </Table>
@@ -113,24 +114,20 @@ function RunView({ run, machines, playbooks, error }: RunViewProps) {
 
 function columnsFor(scale: Scale): Column<RunRow>[] {
   return [
-    { title: 'Machine', width: 3.5, least: 100, text: ({ key }) => key },
-    {
-      title: 'Status',
-      width: 1,
-      least: 84,
-      text: outcomeOf,
-      draw: (row) => <Status value={outcomeOf(row)} />,
-    },
+    { title: 'Machine', text: ({ key }) => key },
+    { title: 'Status', text: outcomeOf, draw: (row) => <Status value={outcomeOf(row)} /> },
     {
       title: 'Timeline',
       remark: lengthOfTime(scale.lengthMs),
-      width: 5,
-      text: (row) => row.started_at ?? '',
+      priority: 'high',
+      kind: 'chart',
+      text: () => '',
+      sortKey: (row) => row.started_at ?? '',
       draw: (row) => <Timeline scale={scale} machine={row} />,
     },
-    { title: 'Latest', width: 5, from: 'medium', text: latestOf },
-    { title: 'Address', width: 2.2, from: 'wide', isCode: true, text: addressOf },
-    { title: 'Location', width: 2.5, from: 'wide', text: locationOf },
+    { title: 'Latest', kind: 'prose', text: latestOf },
+    { title: 'Address', priority: 'low', kind: 'code', text: addressOf },
+    { title: 'Location', priority: 'low', text: locationOf },
   ];
 }
 

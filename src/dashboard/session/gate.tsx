@@ -16,7 +16,7 @@ export function Gate({ children }: { children: ComponentChildren }) {
 
   function leave(why?: Error) {
     // An outage says nothing about the token, and a reload can try it again.
-    if (!why || problemOf(why)?.status === 401) sessionStorage.removeItem(TOKEN_KEY);
+    if (!why || problemOf(why)?.status === 401) sessionStorage.clear();
     setSession(undefined);
     setReason(why);
   }

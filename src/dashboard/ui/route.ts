@@ -1,39 +1,51 @@
-/** The page, and its filters, are in the URL's fragment: `#/runs/ID?status=failed`. */
-import { useEffect, useState } from 'preact/hooks';
+/** Each view is in the URL's fragment: `#/runs/ID?status=failed&sort=-machine&open=web1`. */
+import { useLayoutEffect, useState } from 'preact/hooks';
 
-function readFragment() {
-  const [pathname = '', query] = location.hash.slice(1).split('?');
-  return { pathname, searchParams: new URLSearchParams(query) };
+export function readFragment() {
+  const [pathname = '', ...query] = location.hash.slice(1).split('?');
+  return { pathname, parameters: new URLSearchParams(query.join('?')) };
 }
 
-/** Returns the function that draws the component again. Following a link does that too. */
-function useFragment(): () => void {
+/** An empty value takes its parameter out. `push` makes a step that Back undoes. */
+export function setParameters(values: Record<string, string>, how: 'push' | 'replace'): void {
+  const { pathname, parameters } = readFragment();
+  const before = parameters.toString();
+  for (const [name, value] of Object.entries(values)) {
+    if (value) parameters.set(name, value);
+    else parameters.delete(name);
+  }
+  const query = parameters.toString();
+  if (query === before) return;
+  history[`${how}State`](null, '', `#${pathname || '/'}${query && `?${query}`}`);
+  dispatchEvent(new HashChangeEvent('hashchange'));
+}
+
+/** Draws the component again whenever the fragment changes. */
+export function useFragment() {
   const [, setHash] = useState(location.hash);
-  const follow = () => setHash(location.hash);
-  useEffect(() => {
-    follow();
+  useLayoutEffect(() => {
+    const follow = () => setHash(location.hash);
     addEventListener('hashchange', follow);
     return () => removeEventListener('hashchange', follow);
   }, []);
-  return follow;
+  return readFragment();
 }
 
 export function useRoute() {
-  useFragment();
-  const [, page, id] = readFragment().pathname.split('/');
+  const [, page, id] = useFragment().pathname.split('/');
   return { page: page || 'fleet', id };
 }
 
-/** A filter that outlasts a reload or a step back, and can be sent to a colleague. */
-export function useParameter(name: string): [string, (value: string) => void] {
-  const follow = useFragment();
-  function set(value: string) {
-    const { pathname, searchParams } = readFragment();
-    if (value) searchParams.set(name, value);
-    else searchParams.delete(name);
-    const query = searchParams.size > 0 ? `?${searchParams.toString()}` : '';
-    history.replaceState(null, '', `#${pathname}${query}`);
-    follow();
-  }
-  return [readFragment().searchParams.get(name) ?? '', set];
+type Parameter = [value: string, set: (value: string) => void];
+
+/** A filter or an order, which outlasts a reload and can be sent to a colleague. */
+export function useParameter(name: string): Parameter {
+  const value = useFragment().parameters.get(name) ?? '';
+  return [value, (next) => setParameters({ [name]: next }, 'replace')];
+}
+
+/** The key of the row whose panel is open, or the empty text. Back undoes a change of it. */
+export function useOpened(): Parameter {
+  const key = useFragment().parameters.get('open') ?? '';
+  return [key, (open) => setParameters({ open }, 'push')];
 }

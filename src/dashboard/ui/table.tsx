@@ -1,24 +1,14 @@
 import type { ComponentChildren } from 'preact';
-import { useId, useLayoutEffect, useMemo, useState } from 'preact/hooks';
-import { ROW_HEIGHT, useWindow } from './window.ts';
+import { useId, useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
+import { useLayout, type Column, type Layout } from './columns.ts';
+import { inOrder, useOrder, type Order } from './order.ts';
+import { useSize, useWindow } from './window.ts';
 
-const { compare } = new Intl.Collator('en', { numeric: true });
-
-export interface Column<Row> {
-  title: string;
-  /** Stands at the far end of its head. */
-  remark?: string;
-  /** This is the column's share of the table's width. */
-  width: number;
-  /** This is the least width in pixels, for text that must not be cut. */
-  least?: number;
-  /** What it is sorted by, and shows unless it has `draw`. */
-  text: (row: Row) => string;
-  draw?: (row: Row) => ComponentChildren;
-  /** The narrowest table that has room for it. */
-  from?: 'narrow' | 'medium' | 'wide';
-  isCode?: boolean;
-}
+/** These are in pixels, and must match the styles. */
+const LINE_HEIGHT = 18;
+const ROW_PADDING = 14;
+const TOUCH_TARGET = 44;
+const TOUCH = matchMedia('(pointer: coarse), (width < 860px)');
 
 interface TableProps<Row> {
   label: string;
@@ -32,21 +22,20 @@ interface TableProps<Row> {
   children: ComponentChildren;
 }
 
-interface Order {
-  title: string;
-  direction: 'ascending' | 'descending';
-}
-
 /** Draws only the rows in view. The arrow keys move among all of them, and Enter opens one. */
-export function Table<Row>(props: TableProps<Row>) {
+export function Table<Row extends object>(props: TableProps<Row>) {
   const { label, columns, rows, filters, keyOf, onOpen, children } = props;
   const id = useId();
-  const [order, setOrder] = useState<Order>();
-  const sorted = useMemo(() => sort(rows, columns, order), [rows, order]);
-  const { ref, first, size, rowsInView, measure, reveal } = useWindow({
+  const ref = useRef<HTMLDivElement>(null);
+  const { sort, order, turn } = useOrder(columns);
+  const sorted = useMemo(() => inOrder(rows, order), [rows, sort]);
+  const { cells, lines } = useLayout(columns, rows, useSize(ref).width);
+  const rowHeight = Math.max(lines * LINE_HEIGHT + ROW_PADDING, TOUCH.matches ? TOUCH_TARGET : 0);
+  const { first, size, rowsInView, measure, reveal } = useWindow(ref, {
     rows: sorted,
     keyOf,
-    selection: JSON.stringify([filters, order]),
+    selection: JSON.stringify([filters, sort]),
+    rowHeight,
     // In a sorted table, the view would follow a row whose value changed.
     isAnchored: !order,
   });
@@ -93,8 +82,8 @@ export function Table<Row>(props: TableProps<Row>) {
       onScroll={measure}
       onKeyDown={onKeyDown}
     >
-      <Heads columns={columns} order={order} onOrder={setOrder} />
-      <div class="rows" role="rowgroup" style={{ height: `${sorted.length * ROW_HEIGHT}px` }}>
+      <Heads cells={cells} order={order} onTurn={turn} />
+      <div class="rows" role="rowgroup" style={{ height: `${sorted.length * rowHeight}px` }}>
         {sorted.slice(first, first + size).map((row, offset) => (
           <div
             key={keyOf(row)}
@@ -103,11 +92,11 @@ export function Table<Row>(props: TableProps<Row>) {
             role="row"
             aria-rowindex={first + offset + 2}
             aria-selected={first + offset === found}
-            style={{ top: `${(first + offset) * ROW_HEIGHT}px` }}
+            style={{ top: `${(first + offset) * rowHeight}px`, height: `${rowHeight}px` }}
             // Selecting an address to copy it ends in a click too.
             onClick={() => getSelection()?.type !== 'Range' && open(row)}
           >
-            <Cells columns={columns} row={row} />
+            <Cells cells={cells} row={row} />
           </div>
         ))}
       </div>
@@ -116,50 +105,38 @@ export function Table<Row>(props: TableProps<Row>) {
   );
 }
 
-/** Scrolling draws only the rows that it brings into view. */
-function Cells<Row>({ columns, row }: { columns: Column<Row>[]; row: Row }) {
-  return useMemo(
-    () => (
-      <>
-        {columns.map((column) => (
-          <div
-            key={column.title}
-            role="gridcell"
-            title={column.draw ? undefined : column.text(row)}
-            {...cellOf(column)}
-          >
-            {(column.draw ?? column.text)(row)}
-          </div>
-        ))}
-      </>
-    ),
-    [columns, row],
-  );
+type Cell<Row> = Layout<Row>['cells'][number];
+
+function Cells<Row>({ cells, row }: { cells: Cell<Row>[]; row: Row }) {
+  return cells.map((cell) => {
+    const { title, text, draw = text } = cell.column;
+    return (
+      <div key={title} role="gridcell" title={text(row) || undefined} {...looksOf(cell)}>
+        {draw(row)}
+      </div>
+    );
+  });
 }
 
 interface HeadsProps<Row> {
-  columns: Column<Row>[];
-  order: Order | undefined;
-  onOrder: (order: Order | undefined) => void;
+  cells: Cell<Row>[];
+  order: Order<Row> | undefined;
+  onTurn: (column: Column<Row>) => void;
 }
 
-function Heads<Row>({ columns, order, onOrder }: HeadsProps<Row>) {
-  function turn(title: string) {
-    if (order?.title !== title) onOrder({ title, direction: 'ascending' });
-    else if (order.direction === 'ascending') onOrder({ title, direction: 'descending' });
-    else onOrder(undefined);
-  }
+function Heads<Row>({ cells, order, onTurn }: HeadsProps<Row>) {
+  const beside = cells.filter(({ width }) => width !== undefined);
   return (
     <div class="row heads" role="row" aria-rowindex={1}>
-      {columns.map((column) => (
+      {beside.map((cell) => (
         <div
-          key={column.title}
+          key={cell.column.title}
           role="columnheader"
-          aria-sort={order?.title === column.title ? order.direction : undefined}
-          {...cellOf(column)}
+          aria-sort={order?.column === cell.column ? order.direction : undefined}
+          {...looksOf(cell)}
         >
-          <button onClick={() => turn(column.title)}>{column.title}</button>
-          {column.remark}
+          <button onClick={() => onTurn(cell.column)}>{cell.column.title}</button>
+          {cell.column.remark}
         </div>
       ))}
     </div>
@@ -179,17 +156,8 @@ function stepOf(key: string, page: number): number | undefined {
   return steps[key];
 }
 
-function sort<Row>(rows: Row[], columns: Column<Row>[], order: Order | undefined): Row[] {
-  const column = columns.find(({ title }) => title === order?.title);
-  if (!column) return rows;
-  const sign = order?.direction === 'ascending' ? 1 : -1;
-  return rows
-    .map((row) => ({ row, text: column.text(row) }))
-    .sort((a, b) => sign * compare(a.text, b.text))
-    .map(({ row }) => row);
-}
-
-function cellOf<Row>({ width, least, from = 'narrow', isCode }: Column<Row>) {
-  const style = { flex: `${width} 0 0`, minWidth: `${least ?? 0}px` };
-  return { class: `cell from-${from}${isCode ? ' code' : ''}`, style };
+function looksOf<Row>({ column, width }: Cell<Row>) {
+  const kind = column.kind ?? '';
+  if (width === undefined) return { class: `cell below ${kind}` };
+  return { class: `cell ${kind}`, style: { width: `${Math.max(0, Math.floor(width))}px` } };
 }

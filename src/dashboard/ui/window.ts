@@ -1,44 +1,56 @@
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 
-/** The height is in pixels, and must match table.css. */
-export const ROW_HEIGHT = 32;
 const SPARE_ROWS = 8;
+
+type TableRef = { current: HTMLElement | null };
 
 interface Rows<Row> {
   rows: Row[];
   keyOf: (row: Row) => string;
   /** A change starts at the top. */
   selection: string;
+  /** The height is in pixels. */
+  rowHeight: number;
   /** Rows that come and go above the reader do not move those in view. */
   isAnchored: boolean;
 }
 
+/** The room inside the element, in pixels. */
+export function useSize(ref: TableRef) {
+  const [size, setSize] = useState({ width: 0, height: 0 });
+  useLayoutEffect(() => {
+    const element = ref.current;
+    if (!element) return undefined;
+    const measure = () => setSize({ width: element.clientWidth, height: element.clientHeight });
+    const observer = new ResizeObserver(measure);
+    observer.observe(element);
+    measure();
+    return () => observer.disconnect();
+  }, []);
+  return size;
+}
+
 /** Which rows of a scrolling table to draw. */
-export function useWindow<Row>({ rows, keyOf, selection, isAnchored }: Rows<Row>) {
-  const ref = useRef<HTMLDivElement>(null);
+export function useWindow<Row>(ref: TableRef, shown: Rows<Row>) {
+  const { rows, keyOf, selection, rowHeight, isAnchored } = shown;
+  const { height } = useSize(ref);
+  const rowsInView = Math.ceil(height / rowHeight);
   const [top, setTop] = useState(0);
-  const [rowsInView, setRowsInView] = useState(0);
   const before = useRef(rows);
 
   function measure() {
-    if (!ref.current) return;
-    setTop(Math.floor(ref.current.scrollTop / ROW_HEIGHT));
-    setRowsInView(Math.ceil(ref.current.clientHeight / ROW_HEIGHT));
+    setTop(Math.floor((ref.current?.scrollTop ?? 0) / rowHeight));
   }
 
   function reveal(index: number) {
     const table = ref.current;
     if (!table) return;
-    // The heads cover one row.
-    const least = (index + 2) * ROW_HEIGHT - table.clientHeight;
-    table.scrollTop = Math.min(Math.max(table.scrollTop, least), index * ROW_HEIGHT);
+    const least = table.scrollHeight - (rows.length - index - 1) * rowHeight - table.clientHeight;
+    table.scrollTop = Math.min(Math.max(table.scrollTop, least), index * rowHeight);
   }
 
-  useLayoutEffect(() => {
-    const observer = new ResizeObserver(measure);
-    if (ref.current) observer.observe(ref.current);
-    return () => observer.disconnect();
-  }, []);
+  // The same row stays at the top when all rows grow by a line.
+  useLayoutEffect(() => ref.current?.scrollTo(0, top * rowHeight), [rowHeight]);
 
   useLayoutEffect(() => {
     const anchor = isAnchored && top > 0 ? before.current[top] : undefined;
@@ -47,7 +59,7 @@ export function useWindow<Row>({ rows, keyOf, selection, isAnchored }: Rows<Row>
     const key = keyOf(anchor);
     const index = rows.findIndex((row) => keyOf(row) === key);
     if (index < 0 || index === top) return;
-    ref.current?.scrollBy(0, (index - top) * ROW_HEIGHT);
+    ref.current?.scrollBy(0, (index - top) * rowHeight);
     measure();
   }, [rows]);
 
@@ -58,5 +70,5 @@ export function useWindow<Row>({ rows, keyOf, selection, isAnchored }: Rows<Row>
 
   const size = rowsInView + 2 * SPARE_ROWS;
   const first = Math.max(0, Math.min(top - SPARE_ROWS, rows.length - size));
-  return { ref, first, size, rowsInView, measure, reveal };
+  return { first, size, rowsInView, measure, reveal };
 }

@@ -12,7 +12,8 @@ export async function actOnMachine(
   action: PowerAction,
   options: Pick<PowerOptions, 'noHooks' | 'mayDiscard'> = {},
 ) {
-  const outcome = await seeThrough(switchPowerOf(runtime.backend, located, action, options));
+  const how = { ...options, requestedBy: caller.name };
+  const outcome = await seeThrough(switchPowerOf(runtime.backend, located, action, how));
 
   const fields = {
     run: outcome.run,

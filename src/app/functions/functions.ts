@@ -28,11 +28,16 @@ import {
   plainDriverOf,
   Redactor,
   ServiceChange,
-  type ActionOptions,
   type Clouds,
 } from '../../engine/index.ts';
 import { RefusedError } from '../../base/refused.ts';
-import { failureOf, giveUpAfterTimeout, recordStop, switchPower } from '../machines/power.ts';
+import {
+  failureOf,
+  giveUpAfterTimeout,
+  recordStop,
+  switchPower,
+  type CallOptions,
+} from '../machines/power.ts';
 import { newRunId, untouched } from '../../store/records/runs.ts';
 
 /** `result` is what salt-cloud puts under the driver's name, or for an action the machine's. */
@@ -94,13 +99,14 @@ export async function callFunction(
   provider: Provider,
   name: string,
   given: CallArguments,
+  requestedBy: string,
 ): Promise<CallOutcome> {
   const definition = clouds.definitionOf(provider.driver);
   const args = await checkCall(definition, 'function', name, given);
 
   const own = (await definition.offering?.())?.functions[name];
   if (own) {
-    const call = { name, given, own, target: noMachine(accessOf(provider)) };
+    const call = { name, given, own, requestedBy, target: noMachine(accessOf(provider)) };
     return underLock(backend, clouds, call, (context) => own.run(args, context));
   }
   const catalogue = CATALOGUES.get(name);
@@ -118,7 +124,7 @@ export async function callAction(
   machine: Machine,
   name: string,
   given: CallArguments,
-  options: ActionOptions = {},
+  options: CallOptions,
 ): Promise<CallOutcome> {
   const definition = clouds.definitionOf(target.driver);
   const args = await checkCall(definition, 'action', name, given);
@@ -156,7 +162,7 @@ export function callActionOn(
   { clouds, provider, machine }: Omit<LocatedMachine, 'providers'>,
   name: string,
   given: CallArguments,
-  options?: ActionOptions,
+  options: CallOptions,
 ): Promise<CallOutcome> {
   const target = { ...accessOf(provider), name: machine.name };
   return callAction(backend, clouds, target, machine, name, given, options);
@@ -236,12 +242,11 @@ async function outcomeOf(
   }
 }
 
-interface Call {
+interface Call extends CallOptions {
   name: string;
   given: CallArguments;
   own: Pick<Callable<never>, 'givesSecret'>;
   target: Target;
-  signal?: AbortSignal;
 }
 
 /** The events of one call share a `run`, under which nothing is stored. */

@@ -37,7 +37,12 @@ const EVENTS = {
 
 export type { ActionOptions };
 
-export interface PowerOptions extends ActionOptions {
+export interface CallOptions extends ActionOptions {
+  /** This is `user@host`, or the name of a token. */
+  requestedBy: string;
+}
+
+export interface PowerOptions extends CallOptions {
   /** The caller agrees to lose the data that `lostOnStop` lists. */
   mayDiscard?: boolean;
 }
@@ -95,7 +100,7 @@ export function switchPowerOf(
   backend: Backend,
   { clouds, provider, machine }: LocatedMachine,
   action: PowerAction,
-  options?: PowerOptions,
+  options: PowerOptions,
 ) {
   const target = { ...accessOf(provider), name: machine.name };
   return switchPower(backend, clouds, { ...options, action, machine, target });

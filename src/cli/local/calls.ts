@@ -1,4 +1,5 @@
 import { logInTo, readConsole, type LoginSource } from '../../app/machines/access.ts';
+import { localCaller } from '../../app/audit/local-caller.ts';
 import type { LocatedMachine } from '../../app/machines/locate.ts';
 import { describeHooksOf, type ActionOptions } from '../../app/machines/power.ts';
 import type { Provider } from '../../config/model/spec.ts';
@@ -56,7 +57,14 @@ export class LocalCalls implements Calls {
     return withForwardingRuntime(this.workspace, async (runtime) => {
       await runtime.identify([owner]);
       const provider = this.providerOf(owner, runtime.configuration);
-      return callFunction(runtime.backend, runtime.openClouds(), provider, name, args);
+      return callFunction(
+        runtime.backend,
+        runtime.openClouds(),
+        provider,
+        name,
+        args,
+        localCaller(),
+      );
     }).catch(explainRefusal);
   }
 
@@ -101,7 +109,7 @@ export class LocalCalls implements Calls {
     return this.withMachines(options, (backend, locate) =>
       use((owner, node) => {
         const [located, how] = locate(owner, node);
-        return callActionOn(backend, located, name, args, how);
+        return callActionOn(backend, located, name, args, { ...how, requestedBy: localCaller() });
       }),
     );
   }

@@ -1,5 +1,5 @@
-import { hostname, userInfo } from 'node:os';
 import { planView } from '../../app/api/plan.ts';
+import { localCaller } from '../../app/audit/local-caller.ts';
 import type { ReadingOptions } from '../../app/machines/query.ts';
 import {
   describeConfigured,
@@ -75,7 +75,7 @@ export class LocalService implements Service {
               .then((now) => checkUnchanged(review, now))
               .catch(explainRefusal);
           }
-          const { id } = await startRun(runtime, planned, { requestedBy: whoAmI() });
+          const { id } = await startRun(runtime, planned, { requestedBy: localCaller() });
           return {
             id,
             finish: (observer) => finishRun(runtime, id, observer),
@@ -144,7 +144,7 @@ export class LocalService implements Service {
     const { switchReconciling } = await import('../../app/reconcile/control.ts');
     const { configuration } = this.workspace;
     return withStore(this.workspace, (backend) =>
-      switchReconciling({ backend, configuration }, name, action, whoAmI()),
+      switchReconciling({ backend, configuration }, name, action, localCaller()),
     ).catch(explainRefusal);
   }
 
@@ -180,14 +180,5 @@ export class LocalService implements Service {
   private withHistory<T>(use: (source: HistorySource) => Promise<T>): Promise<T> {
     const { configuration } = this.workspace;
     return withStore(this.workspace, (backend) => use({ backend, configuration }));
-  }
-}
-
-function whoAmI(): string {
-  try {
-    return `${userInfo().username}@${hostname()}`;
-  } catch {
-    // A container may run under a user id that has no name.
-    return `${process.getuid?.() ?? 'unknown'}@${hostname()}`;
   }
 }

@@ -50,7 +50,9 @@ async function actOn(
     });
     return 'failure' in outcome ? { Error: outcome.failure.message } : outcome.result;
   }
-  const calling = callActionOn(context.runtime.backend, located, action, given);
+  const calling = callActionOn(context.runtime.backend, located, action, given, {
+    requestedBy: caller.name,
+  });
   return resultOfCall(asker, { machine: located.machine.name, action }, calling);
 }
 

@@ -58,7 +58,14 @@ export async function callProvider(
   const form = NODE_LISTS.get(func);
   if (form) return queryNodes(runtime.openClouds(), form, [provider]);
 
-  const calling = callFunction(runtime.backend, runtime.openClouds(), provider, func, given);
+  const calling = callFunction(
+    runtime.backend,
+    runtime.openClouds(),
+    provider,
+    func,
+    given,
+    asker.caller.name,
+  );
   const result = await resultOfCall(asker, { provider: provider.alias, function: func }, calling);
   return { [provider.alias]: { [provider.driver]: result } };
 }

@@ -1,0 +1,22 @@
+/** Entries for what changes no cloud, but decides who may or what will. Each goes in the commit of its change. */
+import type { RecordWrite } from '../../store/backend.ts';
+import { auditWrites, newAuditEntry } from '../../store/records/audit.ts';
+import type { Caller } from '../scope/caller.ts';
+
+/** Only the fields that are named here are recorded, so a stored token may be given as it is. */
+export function recordTokenChange(
+  caller: string,
+  operation: 'create' | 'revoke',
+  { name, role, scope, expiresAt }: Caller & { expiresAt?: string },
+): RecordWrite[] {
+  const terms = [
+    `role ${role}`,
+    scope?.maps && `maps ${scope.maps.join(' ')}`,
+    scope?.profiles && `profiles ${scope.profiles.join(' ')}`,
+    expiresAt && `expires ${expiresAt}`,
+  ];
+  const detail = `token ${name} (${terms.filter(Boolean).join(', ')})`;
+  return auditWrites(
+    newAuditEntry({ kind: 'token', caller, operation, detail, outcome: 'succeeded' }),
+  );
+}

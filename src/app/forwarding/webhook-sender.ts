@@ -10,7 +10,7 @@ import { readOn } from './reading.ts';
 import { send } from './webhook-request.ts';
 
 /** This stored table holds, by a hook's name, the id of the last event that it needs no more. */
-const cursors = new Table<string>('webhooks');
+export const webhookCursors = new Table<string>('webhooks');
 
 const PAGE_SIZE = 200;
 const GATHER_MS = 50;
@@ -73,7 +73,7 @@ export class WebhookSender {
 
   private async cursor(lease: Lease): Promise<string> {
     const { backend, hook, start } = this.options;
-    const cursor = (await cursors.get(backend.store, hook.name)) ?? start;
+    const cursor = (await webhookCursors.get(backend.store, hook.name)) ?? start;
     await this.save(lease, cursor);
     return cursor;
   }
@@ -119,7 +119,7 @@ export class WebhookSender {
   }
 
   private save(lease: Lease, cursor: string): Promise<void> {
-    const writes = [cursors.put(this.hook.name, cursor)];
+    const writes = [webhookCursors.put(this.hook.name, cursor)];
     return this.options.backend.store.commit({ guards: [lease], writes });
   }
 }

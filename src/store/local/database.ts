@@ -2,7 +2,7 @@ import { type Database, open, type RootDatabase, type RootDatabaseOptionsWithPat
 import { messageOf } from '../../base/errors.ts';
 import { BackendError, closedError } from '../errors.ts';
 import { checkFormat, FORMAT_VERSION } from '../format.ts';
-import { checkNotCutShort, FILE_MODE, MAX_READERS, prepareStoreFile } from './files.ts';
+import { checkNotCutShort, checkRoom, FILE_MODE, MAX_READERS, prepareStoreFile } from './files.ts';
 
 type MetaKey = 'format' | 'created' | 'last-event';
 
@@ -70,12 +70,16 @@ export class LocalDatabase {
   /**
    * Synchronous on purpose: the lock that all processes share is never held across a turn of the
    * event loop, and a failed commit is an exception rather than lmdb's unhandled rejections.
+   * The store may grow by about `bytes`.
    */
-  write<Result>(change: () => Result): Result {
+  write<Result>(change: () => Result, bytes = 0): Result {
     if (this.closed) throw closedError();
     try {
+      checkRoom(this.directory, bytes);
       return this.root.transactionSync(change);
     } catch (error) {
+      // A quota or a failing disk cannot be foreseen, and LMDB leaves its line about them unended.
+      if (messageOf(error).includes('Attempting to write page')) process.stderr.write('\n');
       throw failure('write to', this.directory, error);
     }
   }

@@ -1,5 +1,5 @@
 import { spawnSync } from 'node:child_process';
-import { appendFileSync, statSync } from 'node:fs';
+import { appendFileSync, statfsSync, statSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import type { RootDatabase } from 'lmdb';
@@ -31,6 +31,20 @@ function allocateLockFile(path: string): void {
   ensureFile(path, FILE_MODE);
   const missing = LOCK_FILE_BYTES - statSync(path).size;
   if (missing > 0) appendFileSync(path, Buffer.alloc(missing));
+}
+
+/** A commit rewrites the pages that lead to its records, and this is ample room for those. */
+const SPARE_BYTES = 512 * 1024;
+
+/**
+ * LMDB prints its own text on standard error when a disk refuses a page, which would break a
+ * daemon's log. So a commit that might not fit is never begun.
+ */
+export function checkRoom(directory: string, bytes: number): void {
+  const { blocks, bfree, bavail, bsize } = statfsSync(directory);
+  const free = (process.geteuid?.() === 0 ? bfree : bavail) * bsize;
+  // Some file systems give no figures.
+  if (blocks > 0 && free < SPARE_BYTES + bytes) throw new Error('No space left on device');
 }
 
 /** Reads every record, and begins a write, which reads the list of free pages. */

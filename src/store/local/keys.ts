@@ -14,6 +14,11 @@ export function recordKey(table: string, key: string): Buffer {
   return bytes;
 }
 
+export function splitRecordKey(bytes: Buffer): [table: string, key: string] {
+  const end = TABLE_LENGTH_BYTES + bytes.readUInt16BE();
+  return [bytes.toString('utf8', TABLE_LENGTH_BYTES, end), bytes.toString('utf8', end)];
+}
+
 export function tableRange(table: string): { start: Buffer; end: Buffer } {
   const start = recordKey(table, '');
   // No UTF-8 text holds the byte 0xff.

@@ -13,6 +13,17 @@ interface Parts {
   watchers: Listeners<EncodedWrite>;
 }
 
+/** Pages may be only half full, so what is stored can take twice its size. */
+function roomFor(operations: LedgerOperation[]): number {
+  let bytes = 0;
+  for (const operation of operations) {
+    if (operation.kind !== 'commit') continue;
+    for (const write of operation.writes) bytes += write.bytes?.length ?? 0;
+    for (const { body } of operation.events) bytes += body.length;
+  }
+  return 2 * bytes;
+}
+
 export function localLedger({ database, leases, log, watchers }: Parts): Ledger {
   const { records } = database;
 
@@ -43,7 +54,7 @@ export function localLedger({ database, leases, log, watchers }: Parts): Ledger 
         const now = Date.now();
         leases.beat(holder, now);
         return operations.map((operation) => applyOne(operation, now));
-      });
+      }, roomFor(operations));
       operations.forEach((operation, index) => {
         if (operation.kind !== 'commit' || obstacles[index] !== undefined) return;
         for (const write of operation.writes) watchers.tell(write.table, write);

@@ -4,6 +4,7 @@ import { Table } from './table.ts';
 
 const identity = new Table<string>('identity');
 const KEY = 'store';
+const LINEAGE_KEY = 'lineage';
 
 /**
  * Tells two stores apart where their addresses cannot: one Redis has many names, and one path is on
@@ -14,6 +15,19 @@ export function storeIdOf(store: Store): Promise<string | undefined> {
 }
 
 export async function ensureStoreId(store: Store): Promise<void> {
-  if (await storeIdOf(store)) return;
-  await store.commit({ writes: [identity.put(KEY, randomUUID())] });
+  if (!(await storeIdOf(store))) await renewStoreId(store);
+}
+
+/** A restored store needs an id of its own, because the store that it is a copy of may still exist. */
+export function renewStoreId(store: Store): Promise<void> {
+  return store.commit({ writes: [identity.put(KEY, randomUUID())] });
+}
+
+/** Gives the id that a store shares with its backups, and with the stores restored from them. */
+export async function ensureLineage(store: Store): Promise<string> {
+  const known = await identity.get(store, LINEAGE_KEY);
+  if (known) return known;
+  const lineage = randomUUID();
+  await store.commit({ writes: [identity.put(LINEAGE_KEY, lineage)] });
+  return lineage;
 }

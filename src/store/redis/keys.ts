@@ -10,6 +10,8 @@ export function redisKeys(prefix: string, database: number) {
     events: `${prefix}:events`,
     leases: `${prefix}:leases`,
     holders: `${prefix}:holders`,
+    journal: `${prefix}:journal`,
+    restoring: `${prefix}:restoring`,
     queues: `${prefix}:queue`,
     table: (name: string) => `${prefix}:table:${name}`,
     receipt: (holder: string) => `${prefix}:receipt:${holder}`,

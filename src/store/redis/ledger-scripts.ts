@@ -103,8 +103,17 @@ local function acquire()
   return 0
 end
 
+-- The journal exists only while a backup is being taken.
+local isJournalled = redis.call('EXISTS', journal) == 1
+
+local function drop(name)
+  if isJournalled then redis.call('RPUSH', journal, 'drop', name, '', '') end
+  redis.call('UNLINK', tablePrefix .. name)
+end
+
 local written = {}
 local function write(name, key, value)
+  if isJournalled then redis.call('RPUSH', journal, 'write', name, key, value) end
   if value == '' then
     redis.call('HDEL', tablePrefix .. name, key)
   else
@@ -125,7 +134,7 @@ local function commit()
     end
   end
   for _ = 1, takeNumber() do
-    redis.call('UNLINK', tablePrefix .. take())
+    drop(take())
   end
   for _ = 1, takeNumber() do
     write(take(), take(), take())

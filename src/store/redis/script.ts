@@ -5,14 +5,14 @@ import type { RedisKeys } from './keys.ts';
 
 export type Argument = string | number | Buffer;
 
-/** Runs Lua in which `meta`, `events`, `leases` and `holders` name those keys. */
+/** Runs Lua in which `meta`, `events`, `leases`, `holders` and `journal` name those keys. */
 export class Scripts {
   private readonly connection: RedisConnection;
   private readonly keys: string[];
 
-  constructor(connection: RedisConnection, { meta, events, leases, holders }: RedisKeys) {
+  constructor(connection: RedisConnection, { meta, events, leases, holders, journal }: RedisKeys) {
     this.connection = connection;
-    this.keys = [meta, events, leases, holders];
+    this.keys = [meta, events, leases, holders, journal];
   }
 
   /** Strings in the reply are Buffers. `args` is called anew each time the script is sent. */
@@ -35,6 +35,6 @@ export interface Script {
 }
 
 export function lua(body: string): Script {
-  const source = `local meta, events, leases, holders = unpack(KEYS)\n${body}`;
+  const source = `local meta, events, leases, holders, journal = unpack(KEYS)\n${body}`;
   return { source, sha: createHash('sha1').update(source).digest('hex') };
 }

@@ -1,0 +1,37 @@
+import type { Command } from 'commander';
+import { someOf } from '../../base/wording.ts';
+import { newCommand, nonEmpty, parseArguments } from '../arguments.ts';
+import { EXIT } from '../exit.ts';
+import { addSettingFlags, type SettingFlags } from '../settings.ts';
+import { say } from '../streams.ts';
+
+interface RestoreFlags extends SettingFlags {
+  withoutSealKey?: boolean;
+}
+
+export function define(): Command {
+  const command = newCommand('cloudctl restore')
+    .description('Fill an empty store, embedded or in Redis, from a backup of either kind.')
+    .argument('<file>', 'what "cloudctl backup" wrote', nonEmpty)
+    .option('--without-seal-key', 'go on although the seal.key of the old store is lost');
+  return addSettingFlags(command);
+}
+
+export async function main(args: string[]): Promise<number> {
+  const { flags, operands } = parseArguments<RestoreFlags>(define(), args);
+  const { withoutSealKey } = flags;
+  const [{ withBackupRequest }, { restoreBackup }] = await Promise.all([
+    import('../backup-request.ts'),
+    import('../../app/backup/restore.ts'),
+  ]);
+
+  await withBackupRequest(flags, operands, 'Nothing was restored.', async (request, location) => {
+    const { takenAt, cancelledRuns } = await restoreBackup({ ...request, withoutSealKey });
+    say(`Restored the backup of ${new Date(takenAt).toISOString()} to the store at ${location}.`);
+    if (cancelledRuns.length > 0) {
+      say(`Cancelled the runs that were unfinished then: ${someOf(cancelledRuns)}.`);
+    }
+    say('A token that was revoked since then is valid again. Check "cloudctl token list".');
+  });
+  return EXIT.done;
+}

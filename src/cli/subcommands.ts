@@ -88,6 +88,16 @@ export const SUBCOMMANDS: readonly Subcommand[] = [
     load: () => import('./commands/events.ts'),
   },
   {
+    name: 'backup',
+    summary: 'write the store to a file, while it is in use',
+    load: () => import('./commands/backup.ts'),
+  },
+  {
+    name: 'restore',
+    summary: 'fill an empty store of either kind from a backup',
+    load: () => import('./commands/restore.ts'),
+  },
+  {
     name: 'validate',
     summary: 'check the files, with no call to a cloud',
     load: () => import('./commands/validate.ts'),

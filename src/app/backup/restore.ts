@@ -1,8 +1,9 @@
 import { RefusedError } from '../../base/refused.ts';
-import type { Backend } from '../../store/backend.ts';
+import type { Backend, RecordWrite } from '../../store/backend.ts';
 import { decodeRecord } from '../../store/format.ts';
 import { parseCursor } from '../../store/log-tail.ts';
 import { withTransfer } from '../../store/open/transfer.ts';
+import { auditWrites, newAuditEntry } from '../../store/records/audit.ts';
 import { renewStoreId } from '../../store/records/identity.ts';
 import { sealKeyFingerprint } from '../../store/records/seal-key.ts';
 import { notEmptyError, type Page, type RawEvent } from '../../store/transfer.ts';
@@ -18,6 +19,7 @@ import { cancelUnfinishedRuns } from './unfinished.ts';
 const LEFT_OUT = new Set(['workers', 'pauses', 'forwarding', 'framings']);
 
 export interface RestoreRequest extends BackupRequest {
+  caller: string;
   /** The restore goes on even if the backup's seal key is not at `sealKeyFile`. */
   withoutSealKey?: boolean;
 }
@@ -43,6 +45,7 @@ export function restoreBackup(request: RestoreRequest): Promise<Restored> {
         await fill(backend, untilAborted(backup.pages(), request.signal));
         const cancelledRuns = await cancelUnfinishedRuns(backend.store, header.takenAt);
         await renewStoreId(backend.store);
+        await backend.store.commit({ writes: recordRestore(request.caller, header) });
         await staging.publish();
         return { takenAt: header.takenAt, cancelledRuns };
       } finally {
@@ -67,6 +70,14 @@ function checkFit({ isEmulated, sealKey }: BackupHeader, request: RestoreRequest
     `The store's sealed secrets need the seal.key that it had, and ${sealKeyFile} is ` +
       `${present ? 'another key' : 'missing'}. Copy the old key there. If it is lost, add ` +
       '--without-seal-key to restore everything but those secrets.',
+  );
+}
+
+/** The audit trail lacks whatever happened between the backup and now, and so must tell of that. */
+function recordRestore(caller: string, { takenAt }: BackupHeader): RecordWrite[] {
+  const detail = `the backup of ${new Date(takenAt).toISOString()}`;
+  return auditWrites(
+    newAuditEntry({ kind: 'control', caller, operation: 'restore', detail, outcome: 'succeeded' }),
   );
 }
 

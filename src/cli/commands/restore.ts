@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { localCaller } from '../../app/audit/local-caller.ts';
 import { someOf } from '../../base/wording.ts';
 import { newCommand, nonEmpty, parseArguments } from '../arguments.ts';
 import { EXIT } from '../exit.ts';
@@ -19,14 +20,14 @@ export function define(): Command {
 
 export async function main(args: string[]): Promise<number> {
   const { flags, operands } = parseArguments<RestoreFlags>(define(), args);
-  const { withoutSealKey } = flags;
+  const options = { caller: localCaller(), withoutSealKey: flags.withoutSealKey };
   const [{ withBackupRequest }, { restoreBackup }] = await Promise.all([
     import('../backup-request.ts'),
     import('../../app/backup/restore.ts'),
   ]);
 
   await withBackupRequest(flags, operands, 'Nothing was restored.', async (request, location) => {
-    const { takenAt, cancelledRuns } = await restoreBackup({ ...request, withoutSealKey });
+    const { takenAt, cancelledRuns } = await restoreBackup({ ...request, ...options });
     say(`Restored the backup of ${new Date(takenAt).toISOString()} to the store at ${location}.`);
     if (cancelledRuns.length > 0) {
       say(`Cancelled the runs that were unfinished then: ${someOf(cancelledRuns)}.`);

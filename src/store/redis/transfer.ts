@@ -162,7 +162,7 @@ export class RedisTransfer implements Transfer {
   }
 
   private async *eventsUpTo(last: string): AsyncGenerator<Page> {
-    for (let from = '-'; ; ) {
+    for (let from = '-'; ;) {
       const range = [this.keys.events, from, last, 'COUNT', PAGE_SIZE];
       const entries = await this.call<StreamEntry[]>('xrange', ...range);
       const newest = entries.at(-1);

@@ -9,6 +9,7 @@ import { eventRoutes } from './routes/events.ts';
 import { configurationRoutes } from './routes/configuration.ts';
 import { daemonRoutes } from './routes/daemon.ts';
 import { dashboardRoutes } from './routes/dashboard.ts';
+import { fleetRoutes } from './routes/fleet.ts';
 import { inventoryRoutes } from './routes/inventory.ts';
 import { logRoutes } from './routes/logs.ts';
 import { machineRoutes } from './routes/machines.ts';
@@ -24,6 +25,7 @@ const ROUTES: Routes[] = [
   daemonRoutes,
   runRoutes,
   machineRoutes,
+  fleetRoutes,
   inventoryRoutes,
   logRoutes,
   configurationRoutes,

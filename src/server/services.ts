@@ -1,5 +1,6 @@
 /** Starts the work that goes on beside the routes, and gives it the daemon's log and metrics. */
 import { Counter, Gauge } from 'prom-client';
+import { actionRecords } from '../app/fleet/actions.ts';
 import { SaltForwarder } from '../app/forwarding/salt-forwarder.ts';
 import { deliverWebhooks } from '../app/forwarding/webhooks.ts';
 import { describeMaps } from '../app/reconcile/control.ts';
@@ -29,12 +30,12 @@ export function startServices(context: ServerContext): Promise<BackgroundService
   return Promise.all(starters.map((start) => start(context)));
 }
 
-/** Removes expired idempotency keys and reviewed plans from the store. */
+/** Removes expired idempotency keys, reviewed plans and outcomes of actions from the store. */
 async function startSweeping({ runtime, log }: ServerContext): Promise<BackgroundService> {
   const sweep = () =>
-    Promise.all([idempotencyKeys, reviews].map((table) => table.sweep(runtime.backend))).catch(
-      (err: unknown) => log.warn({ err }, 'Expired records stay until the next sweep.'),
-    );
+    Promise.all(
+      [idempotencyKeys, reviews, actionRecords].map((table) => table.sweep(runtime.backend)),
+    ).catch((err: unknown) => log.warn({ err }, 'Expired records stay until the next sweep.'));
   await sweep();
   const timer = setInterval(() => void sweep(), SWEEP_MS);
   return { stop: async () => clearInterval(timer) };

@@ -27,6 +27,7 @@ import type { Backend } from '../../store/backend.ts';
 import { stops } from '../../store/records/ledger.ts';
 import { newRunId, untouched } from '../../store/records/runs.ts';
 import { hooksView, type HooksView } from '../api/plan.ts';
+import { trackAction } from '../fleet/actions.ts';
 import type { LocatedMachine } from './locate.ts';
 
 const EVENTS = {
@@ -61,7 +62,16 @@ export type PowerOutcome = { run: string; warnings: string[] } & (
 );
 
 /** Starts, stops or reboots a machine, once no run is working on it. */
-export async function switchPower(
+export function switchPower(
+  backend: Backend,
+  clouds: Clouds,
+  request: PowerRequest,
+): Promise<PowerOutcome> {
+  const source = { backend, configuration: clouds.configuration };
+  return trackAction(source, request, () => switchUnderLock(backend, clouds, request));
+}
+
+async function switchUnderLock(
   backend: Backend,
   clouds: Clouds,
   request: PowerRequest,
@@ -157,7 +167,7 @@ async function send(lock: MachineLock, clouds: Clouds, action: PowerAction, curr
   const ref = { name: target.name, location };
   const [before, after] = EVENTS[action];
   report.emit(before, ref);
-  if (action === 'stop') await recordStop(lock, current);
+  await (action === 'stop' ? recordStop(lock, current) : lock.save());
   // An operation may report a passing fault and yet take effect. A second reboot would do harm.
   const carry = action === 'reboot' ? carryOut : carryOutWithRetries;
   await carry(lock, {

@@ -135,7 +135,7 @@ export class ReconcilePass {
     if (hasNews && !(await this.isSteady(reading))) return this.skip();
     if (await hasRival(engine.backend.store, keys, desired)) return this.skip();
 
-    await this.save(findings, problem, events);
+    await this.save({ ...findings, missing: missingIn(plan, reading) }, problem, events);
     let outcome: PassOutcome = problem ? 'failed' : 'idle';
     for (const one of work) outcome = await this.submit(one, reading);
     return outcome;
@@ -220,6 +220,11 @@ export class ReconcilePass {
     this.record = record;
     if (isNews) onError(error);
   }
+}
+
+function missingIn({ actions }: Plan, { at }: Reading): MapRecord['missing'] {
+  const targets = actions.flatMap((one) => (one.kind === 'create' && !one.found ? one.target : []));
+  return targets.length > 0 ? { at, targets } : undefined;
 }
 
 /** Drops the figures and request ids that differ each time that one fault is met. */

@@ -1,6 +1,6 @@
 /** These stored records hold what daemons know together about each reconciled map. */
 import type { Cure } from '../../plan/drift.ts';
-import type { Action, Failure } from '../../plan/plan.ts';
+import type { Action, Failure, Target } from '../../plan/plan.ts';
 import type { Store } from '../../store/backend.ts';
 import { Table } from '../../store/records/table.ts';
 
@@ -112,6 +112,8 @@ export interface MapRecord {
   /** The machines of these names go down once the window opens, at `opensAt`. */
   awaitingWindow: string[];
   opensAt?: number;
+  /** The pass that began at that time found that the cloud lacks these machines. */
+  missing?: { at: number; targets: Target[] };
   /** Names of the machines that an operator has stopped. */
   stopped: string[];
   /** Names of the machines that are unmarked, or another map's. */

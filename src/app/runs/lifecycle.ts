@@ -101,7 +101,12 @@ async function makePlan(
     };
     return engine.planner().create(selection, options);
   }
-  const options = { releaseAddresses: request.release_addresses, maxDestroy, noHooks };
+  const options = {
+    releaseAddresses: request.release_addresses,
+    maxDestroy,
+    noHooks,
+    isReviewed: isReviewed(request),
+  };
   const plan = await engine.planner().destroy(selection ?? { names, profile }, options);
   plan.warnings.push(...(await warnOfReturns(engine.backend.store, engine.configuration, plan)));
   return plan;

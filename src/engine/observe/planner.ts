@@ -24,6 +24,7 @@ import type { MapAtHand } from './minion-files.ts';
 import { KeyPlanner } from './minion-keys.ts';
 import { MoveFinder } from './moves.ts';
 import { addPlaybooks } from './playbook-check.ts';
+import { blockProtected } from './protection.ts';
 import { checkQuotas } from './quota-check.ts';
 import {
   RemovalPlanner,
@@ -46,7 +47,8 @@ export interface CreateOptions
   playbooks?: 'batches';
 }
 
-type FinalOptions = HookOptions & Pick<PruneOptions, 'maxDestroy'> & { map?: MapAtHand };
+type FinalOptions = HookOptions &
+  Pick<PruneOptions, 'maxDestroy' | 'isReviewed'> & { map?: MapAtHand };
 
 const ADOPTING_WITHOUT_ID =
   'The map has no id, so its machines are marked as belonging to no map, and --prune cannot ' +
@@ -238,11 +240,12 @@ export class Planner {
   /** Takes any draft through the passes that every plan ends with, in this order. `shape` is one of the caller's own. */
   private async complete(
     { moves = [], ...draft }: Plan,
-    { maxDestroy = Infinity, map = {}, ...hooks }: FinalOptions = {},
+    { maxDestroy = Infinity, isReviewed, map = {}, ...hooks }: FinalOptions = {},
     shape?: (plan: Plan) => Promise<Plan>,
   ): Promise<Plan> {
     const { backend, clouds } = this;
-    let plan = await addDrains(draft, backend.store, clouds, hooks);
+    let plan = isReviewed ? await blockProtected(draft, clouds) : draft;
+    plan = await addDrains(plan, backend.store, clouds, hooks);
     plan = await addKeptParts(plan, backend.store, clouds);
     const keys = new KeyPlanner(backend.store, clouds, map);
     plan = await keys.addOldKeys(plan);

@@ -50,8 +50,14 @@ export const MachineBody = NodeBody.extend({
     .describe('What salt-cloud gives for that action on its cloud, where that is not true'),
 }).meta({ id: 'Machine' });
 
+export const ProblemOfListing = z.object({
+  provider: z.string(),
+  driver: z.string(),
+  message: z.string(),
+});
+
 const Problems = z
-  .array(z.object({ provider: z.string(), driver: z.string(), message: z.string() }))
+  .array(ProblemOfListing)
   .describe('Listings that failed or are partial. What they lack is unknown, not absent');
 
 export const MachineListBody = z.object({ machines: z.array(MachineBody), problems: Problems });

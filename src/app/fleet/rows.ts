@@ -1,0 +1,101 @@
+/** Joins an account's machines with the remarks on them. It calls no cloud and no store. */
+import { groupBy } from '../../base/collections.ts';
+import type { Configuration } from '../../config/configuration.ts';
+import type { Provider } from '../../config/model/spec.ts';
+import { Redactor } from '../../engine/index.ts';
+import { Homes } from '../../plan/homes.ts';
+import { incarnationOf } from '../../plan/identity.ts';
+import { nodeView } from '../api/run.ts';
+import type { FleetMachineView as Row } from '../api/schemas/fleet.ts';
+import type { KnownAccount, Sighting } from './account.ts';
+import type { Remark } from './news.ts';
+
+/** A failure is of no more interest once the machine is in the state that was asked for. */
+const GOALS: Record<string, Row['state']> = { start: 'running', stop: 'stopped' };
+
+interface Account {
+  configuration: Configuration;
+  provider: Provider;
+  known: KnownAccount;
+  remarks: Remark[];
+  /** Whatever was last seen before that time is stale. */
+  doubt?: { reason: string; before: number };
+}
+
+export function rowsOf({ configuration, provider, known, remarks, doubt }: Account): Row[] {
+  const homes = new Homes(configuration);
+  const redactor = new Redactor(configuration);
+  const aliases = configuration.providers.flatMap(({ alias, account }) =>
+    account === provider.account ? alias : [],
+  );
+  const byName = groupBy(remarks, ({ target }) => target.name);
+
+  const staleness = (at: number): Row['stale'] =>
+    doubt && at < doubt.before
+      ? { reason: doubt.reason, seen_at: new Date(at).toISOString() }
+      : null;
+
+  function remarksOn(own: Remark[], state: Row['state']): Pick<Row, 'work' | 'failure'> {
+    const works = own.flatMap(({ work }) => work ?? []);
+    const work = works.find(({ has_begun }) => has_begun) ?? works[0] ?? null;
+    const failure = own
+      .flatMap((one) => one.failure ?? [])
+      .find(({ action }) => (action === 'create' ? state === 'missing' : GOALS[action] !== state));
+    return { work, failure: work ? null : (failure ?? null) };
+  }
+
+  function rowOfSeen({ machine, at }: Sighting): Row {
+    const own = (byName.get(machine.name) ?? []).filter(
+      ({ incarnation }) => incarnation === undefined || incarnation === incarnationOf(machine),
+    );
+    const shown = redactor.machine(machine);
+    const { extra: _, ...node } = nodeView(shown);
+    const home = homes.aliasOfProfile(machine) ?? homes.of(provider, machine);
+    return {
+      ...node,
+      provider: aliases.find((alias) => alias === home) ?? provider.alias,
+      driver: provider.driver,
+      labels: shown.labels ?? {},
+      stale: staleness(at),
+      ...remarksOn(own, machine.state),
+    };
+  }
+
+  function rowOfUnseen(own: Remark[]): Row[] {
+    const mayExist = ({ mayExistSince = 0 }: Remark) =>
+      known.wholeAt > 0 && mayExistSince > known.wholeAt;
+    const wanting = own.find(
+      (one) => one.wantedAs && (one.mayExistSince === undefined || mayExist(one)),
+    );
+    if (!wanting) return [];
+    const state = known.wholeAt === 0 || own.some(mayExist) ? 'unknown' : 'missing';
+    const cause = known.wholeAt === 0 ? doubt?.reason : 'A run has failed since the last listing.';
+    const unknown = state === 'unknown' ? { state: cause } : {};
+    const stale = known.wholeAt > 0 ? staleness(known.wholeAt) : null;
+    return [{ ...blankRowOf(wanting), state, unknown, stale, ...remarksOn(own, state) }];
+  }
+
+  return [
+    ...known.sightings.map(rowOfSeen),
+    ...[...byName].flatMap(([name, own]) => (known.has(name) ? [] : rowOfUnseen(own))),
+  ];
+}
+
+function blankRowOf({ target: { name, provider, driver }, wantedAs }: Remark) {
+  return {
+    id: '',
+    name,
+    provider,
+    driver,
+    location: '',
+    not_ready: null,
+    size: '',
+    image: null,
+    public_ips: [],
+    private_ips: [],
+    managed: true,
+    profile: wantedAs?.profile ?? null,
+    map_id: wantedAs?.mapId ?? null,
+    labels: {},
+  };
+}

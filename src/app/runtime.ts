@@ -28,6 +28,11 @@ export class Runtime {
     return this.engine.reconfigure(configuration, driversOf(configuration));
   }
 
+  /** Gives the configuration for a daemon's next run, with what Vault holds now. */
+  readVault(): Promise<Configuration> {
+    return this.engine.readVault();
+  }
+
   /** Learns the accounts that only a cloud can name. Providers and machines are read after this. */
   identify(used: Used): Promise<void> {
     return this.engine.identify(used);

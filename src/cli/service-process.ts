@@ -6,7 +6,7 @@ import { Reloader } from '../server/reloader.ts';
 import { reportDiagnostics } from './diagnostics.ts';
 import { badInput } from './exit.ts';
 import { locationOf, resolveStorage, type SettingFlags } from './settings.ts';
-import { readConfiguration, withRuntime } from './workspace.ts';
+import { readConfiguration, readFiles, withRuntime } from './workspace.ts';
 
 /** Both `serve` and `worker` work with these parts. */
 export interface ServiceProcess {
@@ -44,7 +44,7 @@ export async function runServiceProcess(
   const emulate = flags.emulate ?? false;
   if (emulate) log.warn('This is an emulation: no real machine is touched.');
   const live = async (runtime: Runtime, emulation?: string) => {
-    const reloader = new Reloader(runtime, () => readConfiguration(flags), log);
+    const reloader = new Reloader(runtime, () => readFiles(flags), log);
     await reloader.start();
     try {
       await use({ runtime, reloader, log, storeLocation: locationOf(storage), emulation });

@@ -12,7 +12,7 @@ import type { CatalogueKind } from '../drivers/contract/functions.ts';
 import type { StoredEvent } from '../events/event.ts';
 import type { InventoryFormat } from '../ansible/inventory/formats.ts';
 import { resolveServer, type SettingFlags } from './settings.ts';
-import { readConfiguration, reportMainErrors, workspaceOf } from './workspace.ts';
+import { readForService, reportMainErrors, workspaceOf } from './workspace.ts';
 
 /**
  * A service does a command's work, in this process or through a daemon, and answers in the public
@@ -108,7 +108,7 @@ export interface EventReader {
 export async function openService(
   flags: SettingFlags,
 ): Promise<{ service: Service; main: MainSettings; directory: string }> {
-  const configuration = await readConfiguration(flags);
+  const configuration = await readForService(flags);
   const { main, directory } = configuration;
   return { service: await serviceFor(flags, configuration), main, directory };
 }

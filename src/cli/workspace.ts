@@ -1,13 +1,15 @@
 import { join } from 'node:path';
 import type { Runtime, RuntimeOptions } from '../app/runtime.ts';
+import { hasErrors } from '../base/diagnostic.ts';
 import { messageOf } from '../base/errors.ts';
 import type { CallObserver } from '../drivers/kit/pacing/pacer.ts';
 import type { Backend } from '../store/backend.ts';
 import type { Configuration } from '../config/configuration.ts';
-import { loadWithPlugins } from '../drivers/plugins/load.ts';
+import { loadWithPlugins, withVaultRead } from '../drivers/plugins/load.ts';
 import { reportDiagnostics } from './diagnostics.ts';
 import {
   backendOf,
+  findServer,
   refuseServer,
   resolveStorage,
   type SettingFlags,
@@ -22,8 +24,21 @@ export interface Workspace {
   emulate: boolean;
 }
 
-export function readConfiguration({ configDir }: SettingFlags): Promise<Configuration> {
-  return loadWithPlugins({ directory: configDir, env: process.env, cwd: process.cwd() });
+/** Reads the files alone. Whatever they take from Vault stays unresolved. */
+export function readFiles({ configDir, emulate }: SettingFlags): Promise<Configuration> {
+  const [env, cwd] = [process.env, process.cwd()];
+  return loadWithPlugins({ directory: configDir, env, cwd, isEmulated: emulate });
+}
+
+export async function readConfiguration(flags: SettingFlags): Promise<Configuration> {
+  return withVaultRead(await readFiles(flags));
+}
+
+/** A daemon reads Vault itself, so its clients do so only for a setting of their main file. */
+export async function readForService(flags: SettingFlags): Promise<Configuration> {
+  const files = await readFiles(flags);
+  const isClient = findServer(flags, process.env, files.main) !== undefined;
+  return isClient && !hasErrors(files.diagnostics('main')) ? files : withVaultRead(files);
 }
 
 /** Reads the settings of a command that cannot go through a daemon. */

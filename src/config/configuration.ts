@@ -95,9 +95,19 @@ export interface Configuration {
   listMaps(): HeldMap[];
   /** Reads every map afresh, in subfolders too. */
   surveyMaps(): SurveyedMap[];
-  /** Returns a hash that is equal for two loads that found the same settings and faults. */
+  /** Returns a hash that is equal for two loads that found the same settings and faults, whatever Vault says. */
   fingerprint(): string;
   resolveSecret(reference: SecretReference): string | undefined;
+  /**
+   * Reads each secret that the files take from Vault, once, and gives the same files with those
+   * values. Where Vault gives none, the value of `earlier` stays, so that listings outlast an outage.
+   * The result is this very configuration if nothing has changed.
+   */
+  readVault(earlier?: Configuration): Promise<Configuration>;
+  /** Says why the last read of Vault gave no value, by `sdb://` address. */
+  vaultProblems: ReadonlyMap<string, string>;
+  /** Leaves out the values that the last read of Vault did not confirm, since no run may use one. */
+  forRun(): Configuration;
   /** Lists the regions of the account's providers, and the `location` of each of their profiles. */
   locationsOf(account: string): string[];
   /** Returns a copy in which those providers, and the machines read from it, have those accounts. */

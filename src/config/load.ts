@@ -7,11 +7,13 @@
  * - posted/     what a request to the daemon may set
  * - providers/  providers and profiles, with what they inherit
  * - main/       the main file's own settings
+ * - vault/      the `sdb://` values that are in HashiCorp Vault
  * - keys/, references/  which keys exist, their types and secrets; `${cloudctl:NAME.FIELD}`
  * - files/, yaml/  finding the files, and parsing them into nodes that know their lines
  * - model/      the plain data that the rest of cloudctl receives, and the drivers' `Dialect`
  */
 import { createHash } from 'node:crypto';
+import { isDeepStrictEqual } from 'node:util';
 import { readProfileLifecycle } from './machine/origins.ts';
 import { audit } from './maps/audit.ts';
 import { resolveProfile } from './providers/profile.ts';
@@ -31,7 +33,7 @@ import {
 import type { Dialect } from './model/dialect.ts';
 import { checkInventory } from './inventory/check.ts';
 import { readHostSettings } from './inventory/profile.ts';
-import { withAccounts } from './providers/identities.ts';
+import { identifiedIn, withAccounts } from './providers/identities.ts';
 import { knownSecrets } from './providers/known-secrets.ts';
 import { readMachine } from './machine/machine.ts';
 import { writtenMain } from './machine/written.ts';
@@ -46,10 +48,11 @@ import { textAt } from './keys/secrets.ts';
 import { selectFromMap, selectFromProfile } from './maps/select.ts';
 import { takeSnapshot } from './providers/snapshot.ts';
 import { showMap, showProfiles, showProviders } from './show.ts';
-import { readSources, type SourceOptions } from './files/sources.ts';
+import { readSources, withVaultAnswers, type SourceOptions } from './files/sources.ts';
 import type { MachineSpec, Provider, SecretReference } from './model/spec.ts';
+import type { VaultReading } from './vault/read.ts';
 import { overlay } from './yaml/merge.ts';
-import { childOf, EMPTY, fromObject, stringOf } from './yaml/tree.ts';
+import { childOf, EMPTY, fromObject, stringOf, type Node } from './yaml/tree.ts';
 
 export interface LoadOptions extends SourceOptions {
   dialects: readonly Dialect[];
@@ -68,11 +71,30 @@ export function configurationFrom(
   dialects: readonly Dialect[],
   report: Report,
 ): Configuration {
-  return configurationOf(readDefinitions(loaded, dialects, report));
+  const diagnostics = report.sorted();
+  const files = readDefinitions(loaded, dialects, report);
+  function withAnswers(answers: ReadonlyMap<string, Node | string>): Definitions {
+    const again = new Report();
+    again.include(diagnostics);
+    const sources = withVaultAnswers(loaded.sources, answers);
+    return readDefinitions({ ...loaded, sources }, dialects, again);
+  }
+  return configurationOf(files, { files, withAnswers });
 }
 
-function configurationOf(definitions: Definitions): Configuration {
-  return {
+/** What a configuration was made of, so that it can be made again without reading a file. */
+interface Origin {
+  /** The definitions before Vault was read. */
+  files: Definitions;
+  withAnswers(answers: ReadonlyMap<string, Node | string>): Definitions;
+  reading?: VaultReading;
+}
+
+const origins = new WeakMap<Configuration, Origin>();
+
+function configurationOf(definitions: Definitions, origin: Origin): Configuration {
+  let forRun: Configuration | undefined;
+  const configuration: Configuration = {
     directory: definitions.sources.directory,
     main: definitions.settings,
     providers: definitions.providers.flatMap(
@@ -110,15 +132,45 @@ function configurationOf(definitions: Definitions): Configuration {
     listSecretPlaces: (profile) => knownSecrets(definitions).placesOf(profile),
     listMaps: () => listHeldMaps(definitions.sources.directory),
     surveyMaps: () => surveyMaps(definitions),
-    fingerprint: () => fingerprintOf(definitions),
+    fingerprint: () => fingerprintOf(origin.files),
     resolveSecret: (reference) => resolveSecret(definitions, reference),
+    readVault: (earlier = configuration) => readVault(configuration, origin, origins.get(earlier)),
+    vaultProblems: origin.reading?.problems ?? new Map(),
+    forRun: () => (forRun ??= withoutUnconfirmed(definitions, origin) ?? configuration),
     locationsOf: (account) => locationsOf(definitions, account),
-    withAccounts: (found) => configurationOf(withAccounts(definitions, found)),
-    inRegion: (location) => inRegion(definitions, location),
+    withAccounts: (found) => configurationOf(withAccounts(definitions, found), origin),
+    inRegion: (location) => inRegion(definitions, location, origin),
     wasSkipped: (provider) =>
       definitions.providers.some((one) => one.wasSkipped && one.driver === provider.driver),
     snapshot: () => takeSnapshot(definitions),
   };
+  origins.set(configuration, origin);
+  return configuration;
+}
+
+async function readVault(
+  configuration: Configuration,
+  origin: Origin,
+  earlier: Origin | undefined,
+): Promise<Configuration> {
+  const { sdb, directory } = origin.files.sources;
+  if (sdb.vault.keys.size === 0) return configuration;
+  const vault = await import('./vault/read.ts');
+  const reading = await vault.readVault(sdb.vault, directory, earlier?.reading);
+  const { values, problems, session } = reading;
+  const before = origin.reading;
+  const isSame = isDeepStrictEqual([values, problems], [before?.values, before?.problems]);
+  if (isSame && session === before?.session) return configuration;
+  const answers = new Map<string, Node | string>([...problems, ...values]);
+  return configurationOf(origin.withAnswers(answers), { ...origin, reading });
+}
+
+function withoutUnconfirmed(definitions: Definitions, origin: Origin): Configuration | undefined {
+  if (!origin.reading) return undefined;
+  const { values, problems } = origin.reading;
+  if (![...problems.keys()].some((uri) => values.has(uri))) return undefined;
+  const confirmed = origin.withAnswers(new Map<string, Node | string>([...values, ...problems]));
+  return configurationOf(withAccounts(confirmed, identifiedIn(definitions)), origin);
 }
 
 /** Machines of a plugin that cannot be loaded are unknown, and no listing may pass over them. */
@@ -170,7 +222,11 @@ function locationsOf(definitions: Definitions, account: string): string[] {
   return [...ofProviders, ...ofProfiles].filter((location) => location !== undefined);
 }
 
-function inRegion(definitions: Definitions, location: string): Configuration | undefined {
+function inRegion(
+  definitions: Definitions,
+  location: string,
+  origin: Origin,
+): Configuration | undefined {
   const { sources, schemas } = definitions;
   if (!schemas.some(({ dialect }) => dialect.mainFile?.supplies('location', location)))
     return undefined;
@@ -180,7 +236,7 @@ function inRegion(definitions: Definitions, location: string): Configuration | u
   const isMoved = ({ usable }: ProviderEntry, index: number) =>
     usable?.provider.region !== providers[index]?.usable?.provider.region;
   return definitions.providers.some(isMoved)
-    ? configurationOf({ ...definitions, providers })
+    ? configurationOf({ ...definitions, providers }, origin)
     : undefined;
 }
 
@@ -197,7 +253,10 @@ function resolveSecret(
   { sources, providers, profiles }: Definitions,
   reference: SecretReference,
 ): string | undefined {
-  if ('sdb' in reference) return textAt(sources.sdb.lookUp(reference.sdb), reference.path);
+  if ('sdb' in reference) {
+    const found = sources.sdb.lookUp(reference.sdb);
+    return typeof found === 'string' ? undefined : textAt(found, reference.path);
+  }
   const { layer, entry, path } = reference;
   if (layer === 'main') return textAt(sources.main.root, path);
   const owner = layer === 'provider' ? findProvider(providers, entry) : profiles.get(entry);

@@ -2,6 +2,7 @@ import { sleep } from '../base/time.ts';
 import type { Configuration } from '../config/configuration.ts';
 import { Pacer, type CallObserver } from '../drivers/kit/pacing/pacer.ts';
 import { timeoutsOf } from '../drivers/kit/timeouts.ts';
+import { driversOf, withVaultRead } from '../drivers/plugins/load.ts';
 import type { Plan } from '../plan/plan.ts';
 import type { Backend, Change, Lease, Unsubscribe } from '../store/backend.ts';
 import { BackendError, LeaseLostError } from '../store/errors.ts';
@@ -71,6 +72,7 @@ export class Engine {
   private readonly submitted = new Map<string, { lease: Lease; clouds: Clouds }>();
   private readonly executors = new Map<string, Promise<Executor>>();
   private sharingPauses?: Promise<Unsubscribe>;
+  private readingVault?: Promise<void>;
 
   constructor(options: EngineOptions) {
     this.backend = options.backend;
@@ -85,13 +87,18 @@ export class Engine {
 
   /** Runs that are under way in this process keep the configuration that they began with. */
   async reconfigure(fresh: Configuration, drivers: EngineOptions['drivers']): Promise<void> {
-    let configuration = fresh;
-    if (awaitsAccounts(fresh)) {
-      configuration = withEarlierAccounts(fresh, this.configuration);
-      const clouds = new Clouds({ ...this.options, configuration, drivers }, this.pacer);
-      configuration = await identifyAccounts(clouds, 'all');
-    }
+    const configuration = await this.identified(fresh, drivers);
     this.options = { ...this.options, configuration, drivers };
+  }
+
+  /**
+   * Reads the secrets that are in Vault again, and gives the configuration for a run. A long-lived
+   * process does this once for each run. Runs that begin together share one read.
+   */
+  async readVault(): Promise<Configuration> {
+    this.readingVault ??= this.takeUpVault().finally(() => (this.readingVault = undefined));
+    await this.readingVault;
+    return this.configuration.forRun();
   }
 
   /** Machines must be read after this, from the configuration that the engine has then. */
@@ -111,7 +118,7 @@ export class Engine {
 
   /** Gives a planner for one plan. The run of that plan keeps the drivers that it opened. */
   planner(): Planner {
-    const clouds = this.openClouds();
+    const clouds = this.cloudsForRun(this.configuration.forRun());
     return new Planner(this.backend, clouds, (plan) => this.cloudsOfPlans.set(plan, clouds));
   }
 
@@ -292,8 +299,33 @@ export class Engine {
     await this.sharingPauses;
     const clouds =
       this.submitted.get(runId)?.clouds ??
-      this.openClouds(Object.fromEntries(await lookupsOf(runId).all(backend.store)));
+      this.cloudsForRun(
+        await this.readVault(),
+        Object.fromEntries(await lookupsOf(runId).all(backend.store)),
+      );
     return Executor.open({ backend, runId, clouds });
+  }
+
+  private cloudsForRun(configuration: Configuration, lookups?: Lookups): Clouds {
+    return new Clouds({ ...this.options, configuration, vault: this.vault }, this.pacer, lookups);
+  }
+
+  private async takeUpVault(): Promise<void> {
+    const before = this.configuration;
+    const fresh = await withVaultRead(before);
+    if (fresh === before) return;
+    const drivers = driversOf(fresh);
+    const configuration = await this.identified(fresh, drivers);
+    // Files that were reloaded in the meantime have had a read of their own.
+    if (this.configuration.main !== before.main) return;
+    this.options = { ...this.options, configuration, drivers };
+  }
+
+  private async identified(fresh: Configuration, drivers: EngineOptions['drivers']) {
+    if (!awaitsAccounts(fresh)) return fresh;
+    const configuration = withEarlierAccounts(fresh, this.configuration);
+    const clouds = new Clouds({ ...this.options, configuration, drivers }, this.pacer);
+    return identifyAccounts(clouds, 'all');
   }
 }
 

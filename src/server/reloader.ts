@@ -1,5 +1,6 @@
 import type { Logger } from 'pino';
 import type { Runtime } from '../app/runtime.ts';
+import { withVaultRead } from '../drivers/plugins/load.ts';
 import type { Configuration } from '../config/configuration.ts';
 import type { Diagnostic } from '../base/diagnostic.ts';
 import { UNUSABLE_PLUGIN } from '../config/providers/providers.ts';
@@ -9,6 +10,8 @@ const LOOK_MS = 1000;
 const CONFIRM_MS = 100;
 /** This costs a call only for a provider that is not identified, or whose credential has changed. */
 const IDENTIFY_MS = 10_000;
+/** Each run reads Vault itself. These reads are for what is no run, such as a listing. */
+const VAULT_MS = { usual: 300_000, afterProblem: 30_000 };
 
 /**
  * Keeps the engine on the last good configuration. It reads the files again rather than watch them:
@@ -26,6 +29,10 @@ export class Reloader {
   private knownErrors = new Set<string>();
   private timer?: NodeJS.Timeout;
   private identifyTimer?: NodeJS.Timeout;
+  private vaultReadAt = Date.now();
+  private vaultProblems = '';
+  /** An edit is held back, and Vault gave no value for something in it. */
+  private awaitsVault = false;
   private unidentified = new Set<string>();
   private isStopped = false;
 
@@ -48,7 +55,24 @@ export class Reloader {
     clearTimeout(this.identifyTimer);
   }
 
+  private async followVault(): Promise<void> {
+    const hasProblem = this.awaitsVault || this.runtime.configuration.vaultProblems.size > 0;
+    const waited = Math.abs(Date.now() - this.vaultReadAt);
+    if (waited >= (hasProblem ? VAULT_MS.afterProblem : VAULT_MS.usual)) {
+      this.vaultReadAt = Date.now();
+      if (this.awaitsVault) this.judged = '';
+      await this.runtime.readVault();
+    }
+    const problems = [...this.runtime.configuration.vaultProblems].map((one) => one.join(': '));
+    const gist = problems.join();
+    if (gist === this.vaultProblems) return;
+    this.vaultProblems = gist;
+    if (gist === '') this.log.info('Every secret can be read from Vault again.');
+    else this.log.warn({ problems }, 'Some secrets cannot be read from Vault.');
+  }
+
   private async identify(): Promise<void> {
+    await this.followVault();
     await this.runtime.identify('all');
     const failed = this.runtime.configuration.providers.flatMap(({ alias, identity }) =>
       identity instanceof Error ? { provider: alias, error: identity.message } : [],
@@ -92,7 +116,7 @@ export class Reloader {
     this.lastSeen = fingerprint;
     if (!isSteady || fingerprint === this.judged) return;
     this.judged = fingerprint;
-    await this.judge(fresh);
+    await this.judge(await withVaultRead(fresh, this.runtime.configuration));
   }
 
   private async judge(fresh: Configuration): Promise<void> {
@@ -101,6 +125,7 @@ export class Reloader {
     const diagnostics = hasMoved ? [vanished(current)] : fresh.diagnostics('everything');
     const errors = diagnostics.filter((one) => isError(one) && !this.knownErrors.has(gistOf(one)));
     this.isStale = errors.length > 0;
+    this.awaitsVault = this.isStale && fresh.vaultProblems.size > 0;
     if (this.isStale) {
       this.log.error(
         { diagnostics: errors },

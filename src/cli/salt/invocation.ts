@@ -4,7 +4,7 @@ import { badInput } from '../exit.ts';
 import { chooseColour } from '../render/paint.ts';
 import { serviceFor, type Service } from '../service.ts';
 import { sayDebug } from '../streams.ts';
-import { readConfiguration } from '../workspace.ts';
+import { readForService } from '../workspace.ts';
 import type { SaltFlags } from './flags.ts';
 import { startLogging } from './log-file.ts';
 import { type Output, ResultWriter } from './output.ts';
@@ -44,7 +44,7 @@ export async function readInvocation(
   names: string[],
   use: LocationUse = 'machines',
 ): Promise<Invocation> {
-  const configuration = withLocation(await readConfiguration(flags), flags, use);
+  const configuration = withLocation(await readForService(flags), flags, use);
   const { main } = configuration;
   const { reporting } = main;
   chooseColour(flags.colour && (flags.forceColour ?? reporting.colour));

@@ -3,9 +3,9 @@ import { isDirectory, isFile, resolvePath } from './read.ts';
 import { mayDefine, readLayer, type Layer } from './layer.ts';
 import { withMasterDefaults, withActualFolders } from './master.ts';
 import type { Report } from '../model/report.ts';
-import { createSdb, type Sdb } from './sdb.ts';
+import { createSdb, withAnswers, type Sdb } from './sdb.ts';
 import { replaceKeys } from '../yaml/merge.ts';
-import { stringOf } from '../yaml/tree.ts';
+import { stringOf, type Node } from '../yaml/tree.ts';
 
 export type Environment = Readonly<Record<string, string | undefined>>;
 
@@ -14,6 +14,7 @@ export interface SourceOptions {
   directory?: string;
   env: Environment;
   cwd: string;
+  isEmulated?: boolean;
 }
 
 /** The four layers of a configuration directory, with `sdb://` resolved. */
@@ -30,7 +31,8 @@ export interface Sources {
 
 export const SYSTEM_DIRECTORY = '/etc/salt';
 
-export function readSources({ directory: flag, env, cwd }: SourceOptions, report: Report): Sources {
+export function readSources(options: SourceOptions, report: Report): Sources {
+  const { directory: flag, env, cwd } = options;
   const named = findNamedDirectory({ directory: flag, env, cwd }, report);
   const directory = named ?? (configuresProvider(cwd) ? cwd : SYSTEM_DIRECTORY);
 
@@ -56,7 +58,7 @@ export function readSources({ directory: flag, env, cwd }: SourceOptions, report
   };
 
   const master = withActualFolders(readLayer(locate('master_config', 'master'), cwd), directory);
-  const sdb = createSdb({ options: replaceKeys(master.root, main.root), env, directory, cwd });
+  const sdb = createSdb({ ...options, options: replaceKeys(master.root, main.root), directory });
   const resolved = (layer: Layer): Layer => ({ ...layer, root: sdb.resolveAll(layer.root) });
   const providers = resolved(readEntries('providers', 'SALT_CLOUD_PROVIDERS_CONFIG'));
   const profiles = resolved(readEntries('profiles', 'SALT_CLOUDVM_CONFIG'));
@@ -70,6 +72,23 @@ export function readSources({ directory: flag, env, cwd }: SourceOptions, report
     profiles,
     sdb,
     isMigrated,
+  };
+}
+
+/** Gives the same files with Vault's answers, each a value or the reason why there is none. */
+export function withVaultAnswers(
+  sources: Sources,
+  answers: ReadonlyMap<string, Node | string>,
+): Sources {
+  const sdb = withAnswers(sources.sdb, answers);
+  const resolved = (layer: Layer): Layer => ({ ...layer, root: sdb.resolveAll(layer.root) });
+  const { main, providers, profiles } = sources;
+  return {
+    ...sources,
+    main: resolved(main),
+    providers: resolved(providers),
+    profiles: resolved(profiles),
+    sdb,
   };
 }
 

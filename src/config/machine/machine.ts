@@ -188,10 +188,16 @@ function findMachineSecrets(
   record: Mapping,
 ): FoundSecret[] {
   const own = filterKeys(record, (key) => input.settings.entries.has(key));
+  const { values, ofVault } = knownSecrets(definitions);
+  const found = [
+    ...findSecrets(own, definitions.sensitiveKeys),
+    ...copiedSecrets(input.settings, values),
+  ];
+  // What a template has copied from Vault is stored as its reference, not sealed.
+  const sourceOf = (secret: FoundSecret) => ofVault.find(({ value }) => value === secret.value);
   return [
     ...resolved.secrets.filter(({ path: [key = ''] }) => !own.entries.has(key)),
-    ...findSecrets(own, definitions.sensitiveKeys),
-    ...copiedSecrets(input.settings, knownSecrets(definitions).values),
+    ...found.map((secret) => ({ ...secret, source: secret.source ?? sourceOf(secret)?.source })),
   ];
 }
 

@@ -14,7 +14,7 @@ import { filterKeys, type Mapping } from '../yaml/tree.ts';
  * reports, or else reach a run only through its machines and playbooks. Any other is reviewed.
  */
 const OF_THE_PROCESS =
-  /^(log_|output|state_|history_|jinja_|providers|query\.|tcp_)|(_config|_dirs?|_roots|_timeout|cachedir|color)$|^(assume_yes|parallel|pool_size|redis_url|server|webhooks|reconcile|playbooks|conf_file|user|show_deploy_args|salt_length_prefix|enable_hard_maps|deploy_scripts_search_path)$/;
+  /^(log_|output|state_|history_|jinja_|providers|query\.|tcp_)|(_config|_dirs?|_roots|_timeout|cachedir|color)$|^(assume_yes|parallel|pool_size|redis_url|server|vault|webhooks|reconcile|playbooks|conf_file|user|show_deploy_args|salt_length_prefix|enable_hard_maps|deploy_scripts_search_path)$/;
 
 const isReviewed = (key: string) =>
   key === 'pki_dir' || (MAIN_KEYS.includes(key) && !OF_THE_PROCESS.test(key));

@@ -1,9 +1,9 @@
 /** What the files as a whole say is secret, for hiding it wherever else it turns up. */
 import type { Definitions } from './definitions.ts';
-import { findSecrets } from '../keys/secrets.ts';
+import { findSecrets, type FoundSecret } from '../keys/secrets.ts';
 import { referenceOf } from '../keys/written.ts';
 import type { Lookup } from '../model/written.ts';
-import type { Mapping, Node } from '../yaml/tree.ts';
+import { childOf, filterKeys, type Mapping, type Node } from '../yaml/tree.ts';
 
 /** A key that the files take from sdb. Whatever a machine has there is secret, an old value too. */
 export interface SecretPlace {
@@ -16,6 +16,8 @@ export interface SecretPlace {
 export interface KnownSecrets {
   values: string[];
   lookups: Lookup[];
+  /** These come from Vault, and each has its source. */
+  ofVault: FoundSecret[];
   /** Any profile's places count for a machine whose profile is unknown. */
   placesOf(profile: string | undefined): SecretPlace[];
 }
@@ -31,7 +33,8 @@ export function knownSecrets(definitions: Definitions): KnownSecrets {
 function gather(definitions: Definitions): KnownSecrets {
   const { sources, providers, profiles, sensitiveKeys, schemas } = definitions;
   const entries = [...providers, ...profiles.values()].map(({ settings }) => settings);
-  const found = [sources.master.root, sources.main.root, ...entries].flatMap((settings) =>
+  const options = [sources.master.root, sources.main.root].flatMap(withOnlyLoginOfVault);
+  const found = [...options, ...entries].flatMap((settings) =>
     findSecrets(settings, sensitiveKeys),
   );
 
@@ -52,8 +55,19 @@ function gather(definitions: Definitions): KnownSecrets {
     lookups: found.flatMap(({ value, source }) =>
       source ? { value, reference: referenceOf(source) } : [],
     ),
+    ofVault: found.filter(({ source }) => source && sources.sdb.vault.keys.has(source.sdb)),
     placesOf: (profile = '') => [...shared, ...(own.get(profile) ?? all)],
   };
+}
+
+/** Most of Salt's `vault` option is secret only by its names, as in `token_backend: disk`. */
+function withOnlyLoginOfVault(options: Mapping): Mapping[] {
+  const auth = childOf(childOf(options, 'vault'), 'auth');
+  if (auth?.kind !== 'mapping') return [options];
+  return [
+    filterKeys(options, (key) => key !== 'vault'),
+    filterKeys(auth, (key) => key === 'token' || key === 'secret_id'),
+  ];
 }
 
 const isLookup = (node: Node): boolean =>

@@ -21,24 +21,39 @@ interface Drivers {
 /** Node keeps a module, or its failure, for good. So a plugin outlasts npm replacing its files. */
 const imported = new Map<string, LoadedPlugin | { fault: string }>();
 /** The copies that `withAccounts` makes of a configuration share its `main`. */
-const definitions = new WeakMap<Configuration['main'], readonly DriverDefinition[]>();
+const loaded = new WeakMap<
+  Configuration['main'],
+  { plugins: LoadedPlugin[]; drivers: readonly DriverDefinition[] }
+>();
 
-/** Reads a configuration directory, with the driver plugins that its providers name. */
+/** Reads a configuration directory, with the driver plugins that its providers name. Vault is not read. */
 export async function loadWithPlugins(options: SourceOptions): Promise<Configuration> {
   const report = new Report();
   const sources = readSources(options, report);
   const { dialects, plugins, faults } = await loadDrivers(sources);
   const reading = { cwd: options.cwd, sources, pluginFaults: faults };
-  const configuration = configurationFrom(reading, dialects, report);
+  return withPlugins(configurationFrom(reading, dialects, report), plugins);
+}
 
+/** Does the configuration's `readVault`, and has its plugins hide the values that this gives. */
+export async function withVaultRead(
+  configuration: Configuration,
+  earlier?: Configuration,
+): Promise<Configuration> {
+  const read = await configuration.readVault(earlier);
+  if (read === configuration) return read;
+  return withPlugins(read, loaded.get(configuration.main)?.plugins ?? []);
+}
+
+function withPlugins(configuration: Configuration, plugins: LoadedPlugin[]): Configuration {
   const guarded = plugins.map((one) => one.definitionHiding(configuration.listSecrets()));
-  definitions.set(configuration.main, [...builtInDrivers, ...guarded]);
+  loaded.set(configuration.main, { plugins, drivers: [...builtInDrivers, ...guarded] });
   return configuration;
 }
 
 /** The built-in drivers, and the plugins that were loaded for this configuration. */
 export function driversOf(configuration: Configuration): readonly DriverDefinition[] {
-  return definitions.get(configuration.main) ?? builtInDrivers;
+  return loaded.get(configuration.main)?.drivers ?? builtInDrivers;
 }
 
 /** Only the providers of the operator's files name code. A built-in driver's name is never sought. */

@@ -119,7 +119,7 @@ export class RunService {
 
   private async check(request: PlanRequest, caller: Caller): Promise<CheckedRequest> {
     checkRole(request, caller);
-    return checkRequest(this.runtime.configuration, request, this.options.reader);
+    return checkRequest(await this.runtime.readVault(), request, this.options.reader);
   }
 
   /** Plans and starts a run, unless the same caller has started one with this key already. */

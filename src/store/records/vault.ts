@@ -301,5 +301,7 @@ function resolve(reference: SecretReference, configuration: Configuration): stri
   if (value !== undefined) return value;
   const source = 'sdb' in reference ? reference.sdb : `${reference.layer} "${reference.entry}"`;
   const place = [source, ...reference.path].join(', ');
-  throw new DriverError('invalid', `The worker's configuration has no value for ${place}.`);
+  const problem = configuration.vaultProblems.get(source);
+  const lack = `The worker's configuration has no value for ${place}`;
+  throw new DriverError('invalid', problem ? `${lack}: ${problem}.` : `${lack}.`);
 }

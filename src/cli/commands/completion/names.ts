@@ -5,7 +5,7 @@ import { LOG_LEVELS } from '../../../config/main/log-levels.ts';
 import type { Signature } from '../../../app/functions/functions.ts';
 import { driversOf } from '../../../drivers/plugins/load.ts';
 import { OUTPUTTERS } from '../../render/outputters/index.ts';
-import { readConfiguration } from '../../workspace.ts';
+import { readFiles } from '../../workspace.ts';
 import type { Suggestion } from './complete.ts';
 import type { Line } from './line.ts';
 
@@ -45,7 +45,7 @@ export async function callOperands(line: Line): Promise<Suggestion[]> {
 }
 
 function configurationOf({ values }: Line): Promise<Configuration> {
-  return readConfiguration({ configDir: values.get('configDir') });
+  return readFiles({ configDir: values.get('configDir') });
 }
 
 async function aliasesOf(line: Line): Promise<string[]> {

@@ -19,7 +19,7 @@ import { runFunction, showCatalogue } from '../../salt/modes/provider.ts';
 import { query } from '../../salt/modes/query.ts';
 import { serviceFor } from '../../service.ts';
 import { print } from '../../streams.ts';
-import { readConfiguration } from '../../workspace.ts';
+import { readForService } from '../../workspace.ts';
 import { Answer } from './answer.ts';
 import type { ModuleFlags } from './command.ts';
 import { answerRun, type Manner } from './run.ts';
@@ -62,7 +62,7 @@ async function carryOut({ configDir }: ModuleFlags, output: Answer): Promise<num
   const meaning = meaningOf({ fun, positional: [], named });
 
   const flags: SaltFlags = { configDir, deploy: true, playbooks: true, colour: false };
-  const configuration = await readConfiguration(flags);
+  const configuration = await readForService(flags);
   startLogging(flags, configuration.main.reporting, () => configuration.listSecrets());
   const { show_deploy_args, ...keys } = options;
   const invocation: Invocation = {

@@ -79,7 +79,7 @@ export class ReconcilePass {
     const { store } = engine.backend;
     this.record.repairs = await followUp(store, this.record.repairs);
 
-    const selection = selectReconciled(engine.configuration, map);
+    const selection = selectReconciled(await engine.readVault(), map);
     const fault = selection.diagnostics.find(({ severity }) => severity === 'error');
     if (fault) return this.fail(formatDiagnostic(fault).replaceAll(/\n\s*/g, '. '), false);
 

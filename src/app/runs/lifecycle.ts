@@ -216,7 +216,7 @@ export interface RemovalRequest {
 /** Plans to destroy one machine, and refuses a name that several have. */
 export async function planRemoval(runtime: Runtime, removal: RemovalRequest): Promise<PlannedRun> {
   const { name, provider, location, releaseAddresses, noHooks } = removal;
-  const checked = await checkRequest(runtime.configuration, {
+  const checked = await checkRequest(await runtime.readVault(), {
     action: 'destroy',
     names: [formatQuery({ provider, place: location, name })],
     release_addresses: releaseAddresses,
@@ -254,6 +254,7 @@ export async function planRetry(
   if (open.length === 0) throw new RefusedError('state', `Nothing failed in run ${id}.`);
   if (run.action === 'create' && open.some(({ goal }) => goal === 'destroy')) checkMayPrune();
 
+  await engine.readVault();
   const plan = await engine.planner().retry(run);
   plan.warnings.push(...remarks);
   const { mapId, parallel } = run;

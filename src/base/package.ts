@@ -13,7 +13,7 @@ const require = createRequire(import.meta.url);
 
 export const readManifest = (): Manifest => require(MANIFEST);
 
+export const packagePath = (name: string): string => join(dirname(require.resolve(MANIFEST)), name);
+
 /** The path of a file that the build puts in dist/assets/. */
-export function assetPath(name: string): string {
-  return join(dirname(require.resolve(MANIFEST)), 'dist/assets', name);
-}
+export const assetPath = (name: string): string => packagePath(join('dist/assets', name));

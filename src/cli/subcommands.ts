@@ -13,6 +13,11 @@ interface Subcommand {
 
 export const SUBCOMMANDS: readonly Subcommand[] = [
   {
+    name: 'init',
+    summary: 'write sample providers, profiles and maps',
+    load: () => import('./commands/init.ts'),
+  },
+  {
     name: 'plan',
     summary: 'show what a map would change, and its drift',
     load: () => import('./commands/plan.ts'),

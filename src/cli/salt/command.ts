@@ -3,9 +3,9 @@ import { parseArguments } from '../arguments.ts';
 import { explainRefusal } from '../diagnostics.ts';
 import { badInput } from '../exit.ts';
 import { refuseContradiction, requestFieldsOf } from '../request-flags.ts';
-import { SUBCOMMANDS } from '../subcommands.ts';
 import { type SaltFlags, saltCommand } from './flags.ts';
 import type { Invocation, LocationUse } from './invocation.ts';
+import { explainMissingMode, refuseStraySubcommand } from './stray-subcommand.ts';
 import { STATE_BEFORE, TAKING_DOWN } from './targets.ts';
 
 type Mode = (invocation: Invocation) => Promise<number>;
@@ -15,6 +15,7 @@ type RunMode = Pick<PlanRequest, 'action' | 'map_file' | 'profile'>;
 
 /** Reads the arguments as salt-cloud's command line. */
 export async function main(args: string[]): Promise<number> {
+  refuseStraySubcommand(args);
   const typed = parseArguments<SaltFlags>(saltCommand(), args);
   if (typed.flags.versionsReport) return (await import('./versions.ts')).reportVersions();
   const flags = await withSaltfile(typed.flags, args);
@@ -131,16 +132,6 @@ async function loadFunction(name: string, words: string[]): Promise<Mode> {
     throw badInput('-f takes one provider. Write each argument as key=value.');
   const { runFunction } = await import('./modes/provider.ts');
   return (invocation) => runFunction(invocation, provider, { name, args });
-}
-
-function explainMissingMode(names: string[]): string {
-  const misplaced = SUBCOMMANDS.find(({ name }) => names.includes(name));
-  if (misplaced) return `A subcommand comes first: cloudctl ${misplaced.name} [options].`;
-  const subcommands = SUBCOMMANDS.map(({ name }) => name).join(', ');
-  return (
-    `Say what to do: -m, -p, -d, -a, -f or -Q, or a subcommand (${subcommands}).\n` +
-    'Run "cloudctl --help" for the options.'
-  );
 }
 
 /** In the operands of `-a` and `-f`, `key=value` splits at the first `=`, and values stay text. */

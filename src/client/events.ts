@@ -16,6 +16,8 @@ export interface Subscription extends EventOptions {
   onOpen?: () => void;
   /** Called when the stream starts to flow, and when it breaks. */
   onFlow?: (isFlowing: boolean) => void;
+  /** Picks the failures to wait out, besides those that always are. */
+  mayPass?: (error: DaemonError) => boolean;
 }
 
 /** Every event once and in order, over as many connections as that takes. */
@@ -23,7 +25,7 @@ export async function* subscribe(
   connection: DaemonConnection,
   subscription: Subscription,
 ): AsyncGenerator<CloudEvent, void> {
-  const { run, signal, onGap = refuseGap, onOpen, onFlow } = subscription;
+  const { run, signal, onGap = refuseGap, onOpen, onFlow, mayPass } = subscription;
   let cursor = subscription.from ?? (run === undefined ? undefined : 'start');
   let backoff = new ClientBackoff(subscription.firstRetryMs ?? connection.retryMs);
   let isOpen = false;
@@ -50,7 +52,8 @@ export async function* subscribe(
       throw new RetryableFailure(connection.unreachable('the event stream ended'));
     } catch (error) {
       onFlow?.(false);
-      await backoff.pauseAfter(error, signal);
+      const isPassing = error instanceof DaemonError && mayPass?.(error);
+      await backoff.pauseAfter(isPassing ? new RetryableFailure(error) : error, signal);
     }
   }
 }

@@ -73,6 +73,18 @@ export interface Run {
   machine_count: number;
   /** Set once it has finished. */
   counts: Partial<Record<RunMachine['status'], number>> | null;
+  /** As `counts`, with the machines that were `replaced`, `updated` and so on apart, if it has any. */
+  outcomes?: Partial<Record<string, number>>;
+  /** How many addresses it left reserved and unused, if any. */
+  unused_address_count?: number;
+  /** The file name of its map, if the daemon holds that. */
+  map_name?: string;
+  /** What a new plan of its map needs to do the same. */
+  options?: ('update' | 'replace' | 'prune')[];
+  /** The id of the run whose work it takes up. */
+  retry_of?: string;
+  /** The ids of the runs that retried it, oldest first. */
+  retries?: string[];
   /** By name. A second machine of one name, in another account, is `NAME#2`. */
   machines: Record<string, RunMachine>;
   /** In the order in which they run. */
@@ -178,6 +190,8 @@ export interface RunMachine {
   }[];
   /** Set once it is created or found. */
   node: CloudNode | null;
+  /** When the run brought it into service, after its probe and hooks. */
+  ready_at?: string;
   /** What has become of a host that outlives its destroy. Other machines lack the field. */
   teardown?: string;
   /** What salt-cloud's result of the create or destroy adds on its cloud. */

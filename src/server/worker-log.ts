@@ -27,13 +27,13 @@ export class WorkerLog implements RunReporter {
   }
 
   finished(ended: RunView): void {
-    const { id: run, status, counts } = ended;
+    const { id: run, status, counts, outcomes = counts } = ended;
     this.onFinished?.(ended);
     for (const machine of machinesOf(ended)) {
       const failure = failureOf(machine);
       if (failure) this.log.warn({ run, machine: machine.id, ...failure }, 'A machine failed.');
     }
-    const tally = Object.entries(counts ?? {}).map(([outcome, count]) => `${count} ${outcome}`);
+    const tally = Object.entries(outcomes ?? {}).map(([outcome, count]) => `${count} ${outcome}`);
     const message = `Run ${run} ended as ${status}: ${tally.join(', ') || 'no machines'}.`;
     this.log.info({ run, status, counts }, message);
   }

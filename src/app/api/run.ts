@@ -32,6 +32,8 @@ export type Recorded<Summary> = Summary & {
   abandoned: boolean;
   /** This is the id of the retry that has done what this run left. */
   completedBy?: string;
+  /** These are the ids of the runs that retried this one, oldest first. */
+  retries?: string[];
 };
 
 export interface HistoryEntry {
@@ -72,6 +74,12 @@ export function runSummaryView(run: Recorded<RunSummary>) {
     completed_by: run.completedBy ?? null,
     machine_count: run.machineCount,
     counts: run.counts ?? null,
+    ...(run.outcomes && { outcomes: run.outcomes }),
+    ...(run.unusedAddressCount !== undefined && { unused_address_count: run.unusedAddressCount }),
+    ...(run.mapName !== undefined && { map_name: run.mapName }),
+    ...(run.options && { options: run.options }),
+    ...(run.retryOf !== undefined && { retry_of: run.retryOf }),
+    ...(run.retries && { retries: run.retries }),
   };
 }
 
@@ -171,6 +179,7 @@ function machineView(entry: StoredMachine, { withDeployArgs }: ViewOptions = {})
     finished_at: timeView(entry.endedAt),
     log: entry.notes.map(noteView),
     node: machine ? nodeView(machine) : null,
+    ...(entry.readyAt !== undefined && { ready_at: new Date(entry.readyAt).toISOString() }),
     ...(teardown !== undefined && { teardown }),
     ...(saltResult && isReached && { salt_result: saltResult }),
     ...(withDeployArgs && { deploy_kwargs: entry.deploy?.kwargs }),

@@ -1,7 +1,8 @@
+import { groupBy } from '../../base/collections.ts';
 import { RefusedError } from '../../base/refused.ts';
 import type { Configuration } from '../../config/configuration.ts';
 import type { Backend } from '../../store/backend.ts';
-import { Redactor, successfulRetries, hasLiveWorkers } from '../../engine/index.ts';
+import { Redactor, retriedBy, successfulRetries, hasLiveWorkers } from '../../engine/index.ts';
 import { storeIdOf } from '../../store/records/identity.ts';
 import { hasEnded, type StoredRun, type RunSummary } from '../../store/records/run-state.ts';
 import {
@@ -60,20 +61,34 @@ export async function describeHistory(
 export const noSuchRun = (id: string): RefusedError =>
   new RefusedError('missing', `No run has the id "${id}". It may have left the history.`);
 
+/** Both maps go by the id of the run that was retried. */
+function retriesAmong(summaries: Map<string, RunSummary>) {
+  return { all: groupBy(summaries.values(), retriedBy), successful: successfulRetries(summaries) };
+}
+
 function recorded<Summary extends RunSummary>(
   run: Summary,
   live: Set<string>,
-  retries?: Map<string, string>,
+  retries?: ReturnType<typeof retriesAmong>,
 ): Recorded<Summary> {
   const abandoned = run.finishedAt === undefined && !live.has(run.id);
-  return { ...run, abandoned, completedBy: retries?.get(run.id) };
+  return {
+    ...run,
+    abandoned,
+    retryOf: retriedBy(run),
+    retries: retries?.all
+      .get(run.id)
+      ?.map(({ id }) => id)
+      .sort(),
+    completedBy: retries?.successful.get(run.id),
+  };
 }
 
 /** Gives the stored summaries, newest first. */
 export async function listRuns(backend: Backend): Promise<Recorded<RunSummary>[]> {
   const live = await liveRuns(backend);
   const summaries = await runSummaries.all(backend.store);
-  const retries = successfulRetries(summaries);
+  const retries = retriesAmong(summaries);
   const runs = [...summaries.values()].sort((a, b) => (a.id < b.id ? 1 : -1));
   return runs.map((run) => recorded(run, live, retries));
 }
@@ -86,7 +101,7 @@ export async function showRun(
   const run = await loadRun(backend.store, id);
   if (!run) return undefined;
   if (run.finishedAt === undefined || run.status === 'succeeded') return recorded(run, live);
-  return recorded(run, live, successfulRetries(await runSummaries.all(backend.store)));
+  return recorded(run, live, retriesAmong(await runSummaries.all(backend.store)));
 }
 
 /** Tells `cloudctl doctor` who has used the store. */

@@ -1,16 +1,17 @@
-import { useEffect, useState } from 'preact/hooks';
+import { useEffect, useMemo, useState } from 'preact/hooks';
 import type { CloudEvent } from '../../client/types.ts';
 import { tagMatcher } from '../../base/glob.ts';
 import { path } from '../api.ts';
 import { textIn, timeOf } from '../session/events.ts';
 import { KEPT_EVENTS } from '../session/feed.ts';
 import { useObserved, useSession, useTask } from '../session/hooks.ts';
+import { Button } from '../ui/button.tsx';
 import type { Column } from '../ui/columns.ts';
 import { Search } from '../ui/filters.tsx';
-import { asText, clock, count, figure, moment } from '../ui/format.ts';
+import { asText, clock, count, figure, moment, searchFor } from '../ui/format.ts';
 import { Empty, Failure, Loading, Notice } from '../ui/notices.tsx';
 import { Facts, Panel } from '../ui/panel.tsx';
-import { useParameter } from '../ui/route.ts';
+import { useOpened, useParameter } from '../ui/route.ts';
 import { Status, toneOf } from '../ui/status.tsx';
 import { Table } from '../ui/table.tsx';
 
@@ -32,23 +33,28 @@ export function EventsPage() {
   const session = useSession();
   const feed = useObserved(session.feed);
   const task = useTask();
-  const [filter, setFilter] = useParameter('tag');
+  const [search, setSearch] = useParameter('search');
   const [frozen, setFrozen] = useState<CloudEvent[]>();
-  const [opened, setOpened] = useState<CloudEvent>();
+  const [openedId, setOpened] = useOpened();
   useEffect(() => task.run(() => session.readEarlierEvents()), [session]);
 
   const events = frozen ?? feed.recent();
-  const matches = matcherOf(filter.trim());
-  const rows = events.filter(({ tag }) => matches(tag));
+  const rows = events.filter(matcherOf(search));
+  // An open event stays, even once newer ones have pushed it out.
+  const opened = useMemo(
+    () => events.find(({ id }) => id === openedId),
+    [openedId, feed.hasEarlier],
+  );
+  const close = () => setOpened('');
   return (
     <div class="page">
       <section class="list">
         <div class="toolbar">
           <h1>Events</h1>
-          <Search label="Filter by tag" value={filter} onChange={setFilter} />
-          <button onClick={() => setFrozen(frozen ? undefined : events)}>
+          <Search label="Search events" value={search} onChange={setSearch} />
+          <Button onClick={() => setFrozen(frozen ? undefined : events)}>
             {frozen ? 'Resume' : 'Pause'}
-          </button>
+          </Button>
           <span class="muted push">
             {frozen && 'Paused · '}
             {rows.length < events.length && `${figure(rows.length)} of `}
@@ -64,14 +70,19 @@ export function EventsPage() {
           label="Events"
           columns={COLUMNS}
           rows={rows}
-          filters={[filter]}
+          filters={[search]}
           keyOf={({ id }) => id}
-          onOpen={setOpened}
+          onOpen={({ id }) => setOpened(id)}
         >
           <NoRows hasEvents={events.length > 0} isLoading={!feed.hasEarlier && !task.error} />
         </Table>
       </section>
-      {opened && <EventPanel key={opened.id} event={opened} onClose={() => setOpened(undefined)} />}
+      {opened && <EventPanel key={opened.id} event={opened} onClose={close} />}
+      {openedId && !opened && feed.hasEarlier && (
+        <Panel title="No such event" onClose={close}>
+          <p class="muted">It is not among the newest {count(KEPT_EVENTS, 'event')}.</p>
+        </Panel>
+      )}
     </div>
   );
 }
@@ -80,8 +91,8 @@ function NoRows({ hasEvents, isLoading }: { hasEvents: boolean; isLoading: boole
   if (isLoading) return <Loading>Reading the latest events</Loading>;
   if (!hasEvents) return <Empty title="All is quiet">Events appear here as they happen.</Empty>;
   return (
-    <Empty title="No tag matches">
-      Give a part of a tag, or a glob such as <code>salt/cloud/*/created</code>.
+    <Empty title="No event matches">
+      Try fewer words, or a glob for the tag, such as <code>salt/cloud/*/created</code>.
     </Empty>
   );
 }
@@ -98,8 +109,20 @@ function EventPanel({ event, onClose }: { event: CloudEvent; onClose: () => void
   );
 }
 
-function matcherOf(filter: string): (tag: string) => boolean {
-  return /[*?[]/.test(filter) ? tagMatcher(filter) : (tag) => tag.includes(filter);
+const isGlob = (word: string) => /[*?[]/.test(word);
+
+const wordsOf = (event: CloudEvent) =>
+  [...COLUMNS.map(({ text }) => text(event)), textIn(event.data.run)].join(' ');
+
+/** It takes words as every search does. A word that is a glob may match the whole tag instead. */
+function matcherOf(search: string): (event: CloudEvent) => boolean {
+  const matchers = search.split(/\s+/).map((word) => {
+    const isIn = searchFor(word, wordsOf);
+    if (!isGlob(word)) return isIn;
+    const matchesTag = tagMatcher(word.toLowerCase());
+    return (event: CloudEvent) => matchesTag(event.tag.toLowerCase()) || isIn(event);
+  });
+  return (event) => matchers.every((matches) => matches(event));
 }
 
 function outcomeIn({ tag, data }: CloudEvent): string {

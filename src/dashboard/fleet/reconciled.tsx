@@ -2,6 +2,7 @@ import type { ReconciledMap } from '../../client/types.ts';
 import { path } from '../api.ts';
 import { useResource, useSession, useTask } from '../session/hooks.ts';
 import { ReadFailure } from '../session/read-failure.tsx';
+import { Button } from '../ui/button.tsx';
 import { clock, count, moment, someOf } from '../ui/format.ts';
 import { Failure } from '../ui/notices.tsx';
 import { Status } from '../ui/status.tsx';
@@ -36,9 +37,9 @@ export function ReconciledMaps() {
             <span class="muted remark">{remarkOn(map)}</span>
             {map.last_run && <a href={`#/runs/${map.last_run}`}>Last run</a>}
             {!session.denial('Pausing') && (
-              <button class="plain" onClick={() => toggle(map)}>
+              <Button class="plain" onClick={() => toggle(map)}>
                 {map.paused ? 'Resume' : 'Pause'}
-              </button>
+              </Button>
             )}
           </li>
         ))}

@@ -1,64 +1,68 @@
 /** What the plan's form holds. The URL has all of it but a pasted map, which may hold secrets. */
 import { useEffect, useState } from 'preact/hooks';
 import type { PlanOption } from '../api.ts';
+import { keepPastedMap, pastedMap } from '../session/pasted-maps.ts';
 import { setParameters, useFragment } from '../ui/route.ts';
 
 export interface Draft extends Record<PlanOption, boolean> {
   /** The name of one of the daemon's maps, which beats `text`. */
   held: string;
   text: string;
+  /** The id of the run whose map this is, until the form is changed. */
+  run: string;
 }
 
 export const EMPTY_DRAFT: Draft = {
   held: '',
   text: '',
+  run: '',
   update: false,
   replace: false,
   prune: false,
 };
 
-const TEXT_KEY = 'cloudctl-map';
+export const hasMap = ({ held, text }: Draft): boolean => held !== '' || text.trim() !== '';
 
-export function requestOf({ held, text, ...modifications }: Draft): object {
+export function requestOf({ held, text, run: _, ...modifications }: Draft): object {
   const chosen = Object.entries(modifications).filter(([, isChosen]) => isChosen);
   return { ...(held ? { map_name: held } : { map: text }), ...Object.fromEntries(chosen) };
 }
 
-function parametersOf({ held, text: _, ...options }: Draft): Record<string, string> {
+function parametersOf({ held, text: _, run, ...options }: Draft): Record<string, string> {
   const chosen = Object.entries(options).filter(([, isChosen]) => isChosen);
-  return { map: held, with: chosen.map(([option]) => option).join(' ') };
+  return { run, map: held, with: chosen.map(([option]) => option).join(' ') };
 }
 
-function draftIn(parameters: URLSearchParams, text: string): Draft {
-  const draft = { ...EMPTY_DRAFT, text, held: parameters.get('map') ?? '' };
+function draftIn(parameters: URLSearchParams): Draft {
+  const held = parameters.get('map') ?? '';
+  const run = parameters.get('run') ?? '';
+  const draft = { ...EMPTY_DRAFT, held, run, text: pastedMap(held ? '' : run) };
   const chosen = parameters.get('with')?.split(' ') ?? [];
   const options = chosen.filter((name) => draft[name as PlanOption] === false);
   return { ...draft, ...Object.fromEntries(options.map((option) => [option, true])) };
 }
 
-/** Calls `onArrival` when a link or a reload, and not the form, has chosen a map of the daemon. */
+/** Calls `onArrival` when a link or a reload, and not the user, has filled the form in. */
 export function useDraft(isShown: boolean, onArrival: (draft: Draft) => void) {
   const { parameters } = useFragment();
-  const [draft, setDraft] = useState({
-    ...EMPTY_DRAFT,
-    text: sessionStorage.getItem(TEXT_KEY) ?? '',
-  });
+  const [draft, setDraft] = useState<Draft>();
 
   function change(next: Draft) {
-    setDraft(next);
-    setParameters(parametersOf(next), 'replace');
-    sessionStorage.setItem(TEXT_KEY, next.text);
+    const own = { ...next, run: '' };
+    setDraft(own);
+    setParameters(parametersOf(own), 'replace');
+    keepPastedMap(own.text);
   }
 
-  const linked = draftIn(parameters, draft.text);
-  const isDifferent = JSON.stringify(parametersOf(linked)) !== JSON.stringify(parametersOf(draft));
+  const linked = draftIn(parameters);
+  const link = JSON.stringify(parametersOf(linked));
   useEffect(() => {
-    if (!isShown || !isDifferent) return;
+    if (!isShown || (draft && link === JSON.stringify(parametersOf(draft)))) return;
     // The bare link in the header leads back to the form as it was left.
-    if (parameters.size === 0) return change(draft);
-    change(linked);
-    if (linked.held) onArrival(linked);
-  }, [isShown, isDifferent]);
+    if (draft && parameters.size === 0) return setParameters(parametersOf(draft), 'replace');
+    setDraft(linked);
+    onArrival(linked);
+  }, [isShown, link]);
 
-  return [draft, change] as const;
+  return [draft ?? linked, change] as const;
 }

@@ -1,8 +1,8 @@
 import type { PlanOption } from '../api.ts';
 import { useResource, useSession } from '../session/hooks.ts';
 import { CodeBox } from '../ui/code-box.tsx';
-import { Failure } from '../ui/notices.tsx';
-import { EMPTY_DRAFT, type Draft } from './draft.ts';
+import { Failure, Notice } from '../ui/notices.tsx';
+import { EMPTY_DRAFT, hasMap, type Draft } from './draft.ts';
 
 const MODIFICATIONS: { option: PlanOption; title: string; effect: string }[] = [
   { option: 'update', title: 'Update', effect: 'Correct drift in place, or by a stop and a start' },
@@ -27,7 +27,7 @@ export function MapForm({ draft, onChange, onSubmit }: MapFormProps) {
   const { value, error, reload } = useResource<{ maps: { name: string; file: string }[] }>(
     'v1/maps',
   );
-  const isReady = draft.held !== '' || draft.text.trim() !== '';
+  const isReady = hasMap(draft);
   const submit = (event: Event) => {
     event.preventDefault();
     if (isReady) onSubmit();
@@ -61,6 +61,12 @@ export function MapForm({ draft, onChange, onSubmit }: MapFormProps) {
         </select>
       </div>
       <Failure error={error} onRetry={reload} />
+      {draft.run && !isReady && (
+        <Notice tone="warn">
+          The daemon does not keep a posted map, and this tab did not send that of run {draft.run}.
+          Paste it again.
+        </Notice>
+      )}
       {denial && <p class="muted">{denial}</p>}
       {!denial && !draft.held && (
         <CodeBox

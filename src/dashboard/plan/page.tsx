@@ -4,7 +4,7 @@ import { useSession, useTask } from '../session/hooks.ts';
 import { newIdempotencyKey, problemOf } from '../session/session.ts';
 import { Empty, Failure, Loading } from '../ui/notices.tsx';
 import { Diagnostics } from './diagnostics.tsx';
-import { requestOf, useDraft, type Draft } from './draft.ts';
+import { hasMap, requestOf, useDraft, type Draft } from './draft.ts';
 import { MapForm } from './form.tsx';
 import { PlanReview, type Review } from './review.tsx';
 
@@ -24,7 +24,9 @@ export function PlanPage({ isShown }: { isShown: boolean }) {
         : await session.post<PlanJson>('v1/runs', { ...request, dry_run: true });
       setReview({ request, plan: answer, key: newIdempotencyKey() });
     });
-  const [draft, setDraft] = useDraft(isShown, plan);
+  const [draft, setDraft] = useDraft(isShown, (linked) =>
+    hasMap(linked) ? plan(linked) : setReview(undefined),
+  );
 
   if (!isShown) return null;
   const diagnostics = problemOf(task.error)?.diagnostics ?? review?.plan.diagnostics ?? [];

@@ -7,7 +7,7 @@ import { useSession, useTask } from '../session/hooks.ts';
 import { newIdempotencyKey } from '../session/session.ts';
 import { Button } from '../ui/button.tsx';
 import { Confirm } from '../ui/confirm.tsx';
-import { count, someOf } from '../ui/format.ts';
+import { count } from '../ui/format.ts';
 import { Failure } from '../ui/notices.tsx';
 
 const UNSUCCESSFUL = ['failed', 'skipped', 'cancelled'];
@@ -33,16 +33,22 @@ export function RunControls({ run, machines }: ControlProps) {
 
   const left = machines.filter(({ status }) => UNSUCCESSFUL.includes(status));
   // The daemon retries neither a modification nor a playbook.
-  if (run.mends || left.length === 0) {
-    return (
-      <a class="push" href="#/plan">
-        Plan the map again
-      </a>
-    );
-  }
+  if (run.mends || left.length === 0) return <PlanAgain run={run} />;
   const hasPruned = run.action === 'create' && left.some(({ action }) => action === 'destroy');
   const denial = session.denial('Retrying', hasPruned ? 'admin' : 'provision');
   return offer(<Retry run={run} left={left} />, denial);
+}
+
+/** The link leads to the run's own map, or there is none. */
+function PlanAgain({ run: { id, subject, map_name = '', options = [] } }: { run: RunSummaryJson }) {
+  if (!map_name && subject !== 'posted map') {
+    return <span class="muted push">To go on, repeat its command or request.</span>;
+  }
+  return (
+    <a class="push" href={path`#/plan?run=${id}&map=${map_name}&with=${options.join(' ')}`}>
+      Plan the map again
+    </a>
+  );
 }
 
 function Cancel({ run }: { run: RunSummaryJson }) {
@@ -98,10 +104,13 @@ function Retry({ run, left }: { run: RunSummaryJson; left: RunMachine[] }) {
           onConfirm={() => task.run(retry)}
           onClose={() => setAsking(false)}
         >
-          <p>A new run takes up what did not succeed, as it was asked for: {someOf(names)}</p>
+          <p class="names">
+            A new run takes up what did not succeed, as it was asked for: {names.join(', ')}
+          </p>
           {toDestroy.length > 0 && (
-            <p>
-              It destroys {count(toDestroy.length, 'machine')}: <b>{someOf(toDestroy)}</b>
+            <p class="names">
+              It tries again to destroy {count(toDestroy.length, 'machine')}:{' '}
+              <b>{toDestroy.join(', ')}</b>
             </p>
           )}
           <StakesList of={left} />

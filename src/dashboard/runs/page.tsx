@@ -1,19 +1,20 @@
 import { useEffect, useMemo } from 'preact/hooks';
-import type { RunMachine, RunPlaybook } from '../../client/types.ts';
+import type { RunPlaybook } from '../../client/types.ts';
 import type { RunSummaryJson } from '../api.ts';
 import { useObserved, useSession } from '../session/hooks.ts';
 import { ReadFailure } from '../session/read-failure.tsx';
-import type { Column } from '../ui/columns.ts';
 import { Search, Shares, Tally } from '../ui/filters.tsx';
-import { duration, lengthOfTime, moment, searchFor } from '../ui/format.ts';
+import { duration, moment, searchFor } from '../ui/format.ts';
 import { Empty, Failure, Loading, Notice } from '../ui/notices.tsx';
 import { useOpened, useParameter } from '../ui/route.ts';
 import { Status } from '../ui/status.tsx';
 import { Table } from '../ui/table.tsx';
+import { columnsFor, wordsOf } from './columns.tsx';
 import { RunControls } from './controls.tsx';
 import { LiveRun, type RunRow } from './live-run.ts';
 import { MachineSteps, PlaybookResults } from './panels.tsx';
-import { scaleOf, Timeline, type Scale } from './timeline.tsx';
+import { Relatives, UnusedAddresses } from './remarks.tsx';
+import { batchesOf, Roll } from './roll.tsx';
 import { outcomeOf, RunStatus, titleOf } from './words.tsx';
 
 export function RunPage({ id }: { id: string }) {
@@ -50,6 +51,7 @@ function RunView({ run, machines, playbooks, error }: RunViewProps) {
   const [status, setStatus] = useParameter('status');
   const [opened, setOpened] = useOpened();
   const statuses = useMemo(() => machines.map(outcomeOf), [machines]);
+  const batches = useMemo(() => batchesOf(machines), [machines]);
   const rows = useMemo(() => {
     const matches = searchFor(search, wordsOf);
     return machines.filter((row) => (!status || outcomeOf(row) === status) && matches(row));
@@ -75,13 +77,18 @@ function RunView({ run, machines, playbooks, error }: RunViewProps) {
           {run.requested_by} · <code>{run.id}</code>
           {run.reason && ` · ${run.reason}`}
         </p>
+        <Relatives run={run} />
         <Shares among={statuses} />
-        <ReadFailure error={error} />
-        {failedPlaybook && (
-          <Notice tone="bad">
-            <b>Playbook {failedPlaybook.name}:</b> {failedPlaybook.error?.split('\n')[0]}
-          </Notice>
-        )}
+        <Roll run={run} machines={machines} batches={batches} />
+        <div class="remarks">
+          <ReadFailure error={error} />
+          {failedPlaybook && (
+            <Notice tone="bad">
+              <b>Playbook {failedPlaybook.name}:</b> {failedPlaybook.error?.split('\n')[0]}
+            </Notice>
+          )}
+          <UnusedAddresses machines={machines} />
+        </div>
         <div class="toolbar">
           <Search label="Search this run" value={search} onChange={setSearch} />
           <Tally label="Status" value={status} onChange={setStatus} among={statuses} />
@@ -95,7 +102,7 @@ function RunView({ run, machines, playbooks, error }: RunViewProps) {
         </div>
         <Table
           label="Machines of the run"
-          columns={columnsFor(scaleOf(run))}
+          columns={columnsFor(run, batches)}
           rows={rows}
           filters={[search, status]}
           keyOf={({ key }) => key}
@@ -111,34 +118,3 @@ function RunView({ run, machines, playbooks, error }: RunViewProps) {
     </div>
   );
 }
-
-function columnsFor(scale: Scale): Column<RunRow>[] {
-  return [
-    { title: 'Machine', text: ({ key }) => key },
-    { title: 'Status', text: outcomeOf, draw: (row) => <Status value={outcomeOf(row)} /> },
-    {
-      title: 'Timeline',
-      remark: lengthOfTime(scale.lengthMs),
-      priority: 'high',
-      kind: 'chart',
-      text: () => '',
-      sortKey: (row) => row.started_at ?? '',
-      draw: (row) => <Timeline scale={scale} machine={row} />,
-    },
-    { title: 'Latest', kind: 'prose', text: latestOf },
-    { title: 'Address', priority: 'low', kind: 'code', text: addressOf },
-    { title: 'Location', priority: 'low', text: locationOf },
-  ];
-}
-
-function latestOf({ error, activity, warnings, log }: RunMachine): string {
-  return error?.message ?? activity ?? warnings[0] ?? log.at(-1)?.message ?? '';
-}
-
-const addressOf = (machine: RunMachine) => machine.public_ips[0] ?? machine.private_ips[0] ?? '';
-
-/** Only a machine's steps tell its location until it is made, or if it fails. */
-const locationOf = ({ location, log }: RunMachine) =>
-  location ?? log.findLast((step) => step.location)?.location ?? '';
-
-const wordsOf = (row: RunRow) => `${row.key} ${latestOf(row)} ${addressOf(row)} ${locationOf(row)}`;

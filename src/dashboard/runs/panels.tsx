@@ -31,6 +31,7 @@ export function MachineSteps({ run, machine, onClose }: PanelProps & { machine: 
           Cause: error?.kind,
           Now: machine.activity,
           Took: duration(machine.started_at, machine.finished_at),
+          Ready: machine.ready_at && clock(machine.ready_at),
           Changed: machine.changes.join(', '),
           'Old machine': machine.replaced && 'replaced',
           Profile: machine.profile,

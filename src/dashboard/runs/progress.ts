@@ -3,6 +3,14 @@ import { textIn, textsIn, timeOf } from '../session/events.ts';
 
 type News = Partial<RunMachine> & { note?: string };
 
+/** Only a reading tells how far a machine had come when it was skipped or cancelled. */
+const PHASES_AT_END: Partial<Record<RunMachine['status'], RunMachine['roll_phase']>> = {
+  created: 'done',
+  existing: 'done',
+  destroyed: 'done',
+  failed: 'failed',
+};
+
 /**
  * Applies an event of its run to a machine. An event that the machine reflects already adds no
  * step.
@@ -29,6 +37,7 @@ function newsOf(machine: RunMachine, step: string, event: CloudEvent): News {
   const ended = (status: RunMachine['status']): News => ({
     status,
     activity: null,
+    roll_phase: machine.roll_phase && (PHASES_AT_END[status] ?? machine.roll_phase),
     finished_at: time,
   });
 
@@ -50,6 +59,8 @@ function newsOf(machine: RunMachine, step: string, event: CloudEvent): News {
       const news = machine.action === 'destroy' ? ended('destroyed') : { replaced: true };
       return { ...news, note: 'Destroyed.' };
     }
+    case 'ready':
+      return { ready_at: time };
     case 'updated':
       return { changes: textsIn(data.changes) };
     case 'existing':

@@ -1,4 +1,5 @@
 /** How every page speaks of a run and its machines. */
+import { outcomeOf as resultOf } from '../../base/run-words.ts';
 import type { RunMachine } from '../../client/types.ts';
 import type { RunSummaryJson } from '../api.ts';
 import { count, figure } from '../ui/format.ts';
@@ -12,25 +13,25 @@ export function titleOf({ action, mends, subject, map_id }: RunSummaryJson): str
   return `${verb} ${subject === 'posted map' && map_id ? `${subject} ${map_id}` : subject}`;
 }
 
-export function countsOf({ counts, machine_count }: RunSummaryJson): string {
-  const parts = Object.entries(counts ?? {})
+export const addressCount = (number: number): string =>
+  `${figure(number)} address${number === 1 ? '' : 'es'}`;
+
+export function countsOf(run: RunSummaryJson): string {
+  const { counts, outcomes, machine_count, unused_address_count: unused } = run;
+  // A modification that an earlier release stored has no outcomes, and its counts would mislead.
+  const isMisleading = run.mends && !run.options && run.status === 'succeeded';
+  const parts = Object.entries(outcomes ?? (isMisleading ? {} : (counts ?? {})))
     .sort(([a], [b]) => byUrgency(a, b))
-    .map(([status, number]) => `${figure(number)} ${status}`);
-  return parts.join(', ') || count(machine_count, 'machine');
+    .map(([word, number]) => `${figure(number)} ${word}`);
+  const machines = parts.join(', ') || count(machine_count, 'machine');
+  return unused ? `${machines}; ${addressCount(unused)} left reserved` : machines;
 }
 
-/**
- * Its status, except that the API calls a rebuilt machine `created` and an updated one `existing`. A machine
- * that a roll has yet to finish, or has left out, shows its phase.
- */
-export function outcomeOf({ status, replaced, changes, roll_phase }: RunMachine): string {
+/** A machine that a roll has yet to finish, or has left out, shows its phase. */
+export function outcomeOf(machine: RunMachine): string {
+  const { status, roll_phase } = machine;
   const isOpen = status === 'waiting' || status === 'working' || status === 'skipped';
-  if (roll_phase && isOpen) return roll_phase;
-  if (status === 'created' && replaced) return 'replaced';
-  if (status !== 'existing' || changes.length === 0) return status;
-  return (
-    ['adopted', 'restored', 'started', 'ready'].find((word) => changes.includes(word)) ?? 'updated'
-  );
+  return roll_phase && isOpen ? roll_phase : resultOf(machine);
 }
 
 export function RunStatus({ run: { status, abandoned } }: { run: RunSummaryJson }) {

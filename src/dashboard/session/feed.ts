@@ -1,4 +1,5 @@
 import type { DaemonConnection } from '../../client/connection.ts';
+import type { DaemonError } from '../../client/error.ts';
 import { subscribe } from '../../client/events.ts';
 import type { CloudEvent } from '../../client/types.ts';
 import { Observable } from './observable.ts';
@@ -7,6 +8,9 @@ export const KEPT_EVENTS = 5000;
 
 /** `gap`: events were missed. `resumed`: the daemon is back, and has those since the break. */
 export type News = CloudEvent | 'gap' | 'resumed';
+
+/** Only the daemon can say that a token is no good. A proxy's page says nothing of it. */
+const mayPass = ({ problem }: DaemonError) => problem?.status !== 401;
 
 /** The tab's one event stream. A browser opens few connections to a host, so all pages share it. */
 export class Feed extends Observable {
@@ -26,7 +30,8 @@ export class Feed extends Observable {
   /** Puts the newest of the daemon's log before the events that this tab has seen. */
   async readEarlier(connection: DaemonConnection, signal: AbortSignal): Promise<void> {
     const earlier: CloudEvent[] = [];
-    const log = subscribe(connection, { last: KEPT_EVENTS, follow: false, signal, onGap() {} });
+    const options = { last: KEPT_EVENTS, follow: false, signal, mayPass, onGap() {} };
+    const log = subscribe(connection, options);
     for await (const event of log) earlier.push(event);
     const seen = new Set(this.events.map(({ id }) => id));
     const overlap = earlier.findIndex(({ id }) => seen.has(id));
@@ -53,7 +58,7 @@ export class Feed extends Observable {
       if (isBack) this.tell('resumed');
       this.changed();
     };
-    for await (const event of subscribe(connection, { signal, onGap, onFlow })) {
+    for await (const event of subscribe(connection, { signal, onGap, onFlow, mayPass })) {
       this.keep(event);
       this.tell(event);
     }

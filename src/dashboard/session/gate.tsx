@@ -15,7 +15,7 @@ export function Gate({ children }: { children: ComponentChildren }) {
   const [reason, setReason] = useState<Error>();
 
   function leave(why?: Error) {
-    // An outage says nothing about the token, and a reload can try it again.
+    // An outage says nothing about the token, so it is kept for another try.
     if (!why || problemOf(why)?.status === 401) sessionStorage.clear();
     setSession(undefined);
     setReason(why);
@@ -28,23 +28,27 @@ export function Gate({ children }: { children: ComponentChildren }) {
     sessionStorage.setItem(TOKEN_KEY, token);
   }
 
-  useEffect(() => {
-    const kept = sessionStorage.getItem(TOKEN_KEY);
+  const kept = sessionStorage.getItem(TOKEN_KEY);
+  function restore() {
+    setRestoring(true);
     const entering = kept ? enter(kept) : Promise.resolve();
     void entering.catch(leave).finally(() => setRestoring(false));
-  }, []);
+  }
+  useEffect(restore, []);
 
   if (session) return <SessionContext.Provider value={session}>{children}</SessionContext.Provider>;
   if (isRestoring) return <Loading>Reaching the daemon</Loading>;
-  return <SignIn reason={reason} onToken={enter} />;
+  return <SignIn reason={reason} onToken={enter} onRetry={kept ? restore : undefined} />;
 }
 
 interface SignInProps {
   reason: Error | undefined;
   onToken: (token: string) => Promise<void>;
+  /** Tries the token that the tab has kept. */
+  onRetry?: () => void;
 }
 
-function SignIn({ reason, onToken }: SignInProps) {
+function SignIn({ reason, onToken, onRetry }: SignInProps) {
   const field = useFocus<HTMLInputElement>();
   const task = useTask();
   const submit = (event: Event) => {
@@ -60,7 +64,7 @@ function SignIn({ reason, onToken }: SignInProps) {
         Token
         <input ref={field} type="password" autocomplete="off" required />
       </label>
-      <Failure error={task.error ?? reason} />
+      <Failure error={task.error ?? reason} onRetry={onRetry} />
       <button class="primary">{task.isBusy ? 'Signing in…' : 'Sign in'}</button>
       <p class="muted">
         It is kept until this tab closes. To make one, run{' '}

@@ -2,6 +2,7 @@ import { DaemonConnection, type Call } from '../../client/connection.ts';
 import { DaemonError } from '../../client/error.ts';
 import type { Daemon, TokenRole } from '../api.ts';
 import { Feed } from './feed.ts';
+import { keepPastedMap } from './pasted-maps.ts';
 
 /** A request that starts a run is sent again under its key for this long. */
 const RESEND_MS = 15_000;
@@ -60,6 +61,7 @@ export class DashboardSession {
   async startRun(path: string, body: object, key: string): Promise<void> {
     const headers = { 'idempotency-key': key };
     const { id } = await this.call<{ id: string }>({ path, body, headers, retryMs: RESEND_MS });
+    if ('map' in body && typeof body.map === 'string') keepPastedMap(body.map, id);
     location.hash = `#/runs/${id}`;
   }
 

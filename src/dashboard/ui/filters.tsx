@@ -1,3 +1,4 @@
+import { Button } from './button.tsx';
 import { figure } from './format.ts';
 import { byUrgency, Status, toneOf } from './status.tsx';
 
@@ -49,13 +50,13 @@ export function Tally({ label, value, onChange, among }: Control & { among: stri
   return (
     <div class="tally" role="group" aria-label={label}>
       {tallyOf(among, value).map(([status, number]) => (
-        <button
+        <Button
           key={status}
           aria-pressed={status === value}
           onClick={() => onChange(status === value ? '' : status)}
         >
           <Status value={status} /> <b>{figure(number)}</b>
-        </button>
+        </Button>
       ))}
     </div>
   );

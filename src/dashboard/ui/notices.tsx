@@ -19,7 +19,7 @@ export function Failure({ error, onRetry }: { error: Error | undefined; onRetry?
       <div class="actions">
         {error.message}{' '}
         {onRetry && (
-          <button class="push" onClick={onRetry}>
+          <button type="button" class="push" onClick={onRetry}>
             Try again
           </button>
         )}

@@ -1,5 +1,6 @@
 import type { ComponentChildren } from 'preact';
 import { useId, useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
+import { isSecondClick } from './button.tsx';
 import { useLayout, type Column, type Layout } from './columns.ts';
 import { inOrder, useOrder, type Order } from './order.ts';
 import { useSize, useWindow } from './window.ts';
@@ -93,8 +94,7 @@ export function Table<Row extends object>(props: TableProps<Row>) {
             aria-rowindex={first + offset + 2}
             aria-selected={first + offset === found}
             style={{ top: `${(first + offset) * rowHeight}px`, height: `${rowHeight}px` }}
-            // Selecting an address to copy it ends in a click too.
-            onClick={() => getSelection()?.type !== 'Range' && open(row)}
+            onClick={(event) => isChoice(event) && open(row)}
           >
             <Cells cells={cells} row={row} />
           </div>
@@ -104,6 +104,9 @@ export function Table<Row extends object>(props: TableProps<Row>) {
     </div>
   );
 }
+
+/** Selecting an address to copy it ends in a click too. */
+const isChoice = (event: MouseEvent) => !isSecondClick(event) && getSelection()?.type !== 'Range';
 
 type Cell<Row> = Layout<Row>['cells'][number];
 

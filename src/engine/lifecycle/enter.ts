@@ -34,10 +34,7 @@ export async function enterService(given: LifecycleSubject): Promise<Machine> {
     );
   }
   await markNotReady(subject, null);
-  const { name, location, publicIps, privateIps } = machine;
-  const addresses = { public_ips: publicIps, private_ips: privateIps };
-  lock.report.emit('machine.ready', { name, location, ...addresses });
-  lock.report.note('It is ready.');
+  lock.report.ready(machine);
   return { ...machine, notReady: undefined };
 }
 

@@ -136,6 +136,12 @@ export class MachineReport {
     this.update({ unready: machine });
   }
 
+  ready({ name, location, publicIps, privateIps }: Machine): void {
+    this.emit('machine.ready', { name, location, public_ips: publicIps, private_ips: privateIps });
+    this.note('It is ready.');
+    this.update({ readyAt: Date.now() });
+  }
+
   owesService(isOwedService: boolean): void {
     this.update({ isOwedService });
   }

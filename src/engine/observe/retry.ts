@@ -127,14 +127,17 @@ function checkRequirementsKnown(required: Set<string>, orders: MachineOrder[]): 
   );
 }
 
+/** Gives the id of the run whose work a retry takes up. */
+export const retriedBy = (run: RunSummary | undefined): string | undefined =>
+  run?.retryOf ?? /^retry of (\S+)$/.exec(run?.subject ?? '')?.[1];
+
 /**
  * A run, its retries and theirs are all after the same work, which is done once one succeeds. The
  * result gives the id of that retry for each run that did not succeed itself.
  */
 export function successfulRetries(summaries: Map<string, RunSummary>): Map<string, string> {
   const firstOf = (id: string): string => {
-    const { retryOf, subject = '' } = summaries.get(id) ?? {};
-    const retried = retryOf ?? /^retry of (\S+)$/.exec(subject)?.[1];
+    const retried = retriedBy(summaries.get(id));
     return retried === undefined ? id : firstOf(retried);
   };
   const runs = [...summaries.values()];

@@ -1,3 +1,5 @@
+import { groupBy } from '../../base/collections.ts';
+import { outcomeOf } from '../../base/run-words.ts';
 import { Alarm } from '../../base/time.ts';
 import { draftEvent } from '../../events/draft.ts';
 import type { Backend, Lease, Task } from '../../store/backend.ts';
@@ -206,12 +208,12 @@ export class Scheduler {
   private async finish(): Promise<StoredRun> {
     const { backend, summary, lease, executor } = this.options;
     const machines = this.machines();
-    const counts: NonNullable<RunSummary['counts']> = {};
-    for (const { status } of machines) counts[status] = (counts[status] ?? 0) + 1;
+    const tally = tallyOf(machines);
+    const { counts } = tally;
     await this.admission?.close();
     const playbooks = summary.hasPlaybooks ? await this.runPlaybooks(machines) : [];
     const status = statusOf(counts, playbooks, executor.signals.isCancelled);
-    const finished: RunSummary = { ...summary, status, counts, finishedAt: Date.now() };
+    const finished: RunSummary = { ...summary, status, ...tally, finishedAt: Date.now() };
 
     await executor.drain();
     await executor.queue.remove();
@@ -225,6 +227,19 @@ export class Scheduler {
     });
     return { ...finished, machines, playbooks };
   }
+}
+
+/** The list of runs reads no machines, so the summary has what it says of them. */
+function tallyOf(machines: StoredMachine[]) {
+  const countBy = (wordOf: (machine: StoredMachine) => string): Record<string, number> =>
+    Object.fromEntries([...groupBy(machines, wordOf)].map(([word, { length }]) => [word, length]));
+  const hasModified = machines.some((machine) => outcomeOf(machine) !== machine.status);
+  const unusedAddressCount = machines.flatMap(({ unusedAddresses }) => unusedAddresses).length;
+  return {
+    counts: countBy(({ status }) => status),
+    ...(hasModified && { outcomes: countBy(outcomeOf) }),
+    ...(unusedAddressCount > 0 && { unusedAddressCount }),
+  };
 }
 
 function statusOf(

@@ -35,7 +35,14 @@ import { isModifyAction, ordersFor } from './orders.ts';
 
 export type SubmitOptions = Pick<
   RunSummary,
-  'requestedBy' | 'subject' | 'reason' | 'mapId' | 'isDetached' | 'parallel' | 'poolSize'
+  | 'requestedBy'
+  | 'subject'
+  | 'reason'
+  | 'mapId'
+  | 'mapName'
+  | 'isDetached'
+  | 'parallel'
+  | 'poolSize'
 > & {
   /**
    * A run that nobody asked for gives the desired states from before its plan. It stores none of
@@ -62,6 +69,7 @@ export function changeFor(submission: Submission): { summary: RunSummary; change
   const { runId, plan, lookups } = submission;
   const { yieldsAfter, ...request } = submission.request;
   const work = plan.actions.filter((action) => action.kind !== 'absent');
+  const options = optionsOf(plan);
   const summary: RunSummary = {
     ...request,
     id: runId,
@@ -75,6 +83,7 @@ export function changeFor(submission: Submission): { summary: RunSummary; change
     ...(plan.playbooks && { hasPlaybooks: true }),
     ...(plan.playsOnlyBatches && { playsOnlyBatches: true }),
     ...((plan.mends || plan.action === 'adopt' || work.some(isModifyAction)) && { mends: true }),
+    ...(options.length > 0 && { options }),
     ...(work.some(isDisruptive) && { replaceBatch: plan.replaceBatch }),
     ...(plan.canary && { canary: plan.canary }),
   };
@@ -125,6 +134,13 @@ export function changeFor(submission: Submission): { summary: RunSummary; change
     if (action.kind === 'blocked') events.push(...ended.events);
   }
   return { summary, change: { writes, events } };
+}
+
+function optionsOf({ action, actions }: Plan): NonNullable<RunSummary['options']> {
+  if (action !== 'create') return [];
+  return (['update', 'replace', 'prune'] as const).filter((option) =>
+    actions.some(({ kind }) => kind === (option === 'prune' ? 'destroy' : option)),
+  );
 }
 
 /** Only a run that would take more machines out of service needs to know. */

@@ -1,4 +1,5 @@
 import type { Place } from '../../base/diagnostic.ts';
+import type { Outcome } from '../../base/run-words.ts';
 import type { Machine } from '../../drivers/contract/driver.ts';
 import type { Failure, Target } from '../../plan/plan.ts';
 import type { Stakes } from '../../plan/stakes.ts';
@@ -76,6 +77,8 @@ export interface MachineProgress {
   /** The machine that had the name before has been destroyed to make way for this one. */
   replaced?: boolean;
   startedAt?: number;
+  /** The run brought the machine into service at this time, after its probe and hooks. */
+  readyAt?: number;
   endedAt?: number;
   /** The machine, with its secrets redacted, once the status is `created` or `existing`. */
   machine?: Machine;
@@ -144,6 +147,8 @@ export interface RunSummary {
   /** This says why a pass started the run, such as `healing: restart web-1`. */
   reason?: string;
   mapId?: string;
+  /** This is the file name of its map, if that is one of those that the directory holds. */
+  mapName?: string;
   /** The id of the run whose work this one takes up. A run of format 1 has it in `subject` alone. */
   retryOf?: string;
   /** A daemon has accepted it, so it is meant to outlive the process that stored it. */
@@ -162,8 +167,14 @@ export interface RunSummary {
   playsOnlyBatches?: boolean;
   /** This is true if the run was asked to modify machines that exist. */
   mends?: boolean;
+  /** A new plan of its map needs these options to do the same. */
+  options?: ('update' | 'replace' | 'prune')[];
   /** The counts are set once the run has finished. */
   counts?: Partial<Record<MachineStatus, number>>;
+  /** A finished run that has replaced or changed machines counts them by outcome too. */
+  outcomes?: Partial<Record<Outcome<MachineStatus>, number>>;
+  /** A finished run has left this many addresses reserved and unused. */
+  unusedAddressCount?: number;
 }
 
 export interface StoredRun extends RunSummary {

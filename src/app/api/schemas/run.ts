@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { MODIFIED_OUTCOMES } from '../../../base/run-words.ts';
 import type { Run } from '../../../client/types.ts';
 import { PART_KINDS } from '../../../drivers/contract/parts.ts';
 import { ROLL_PHASES } from '../roll-phase.ts';
@@ -84,6 +85,7 @@ const RunMachineBody = z
       }),
     ),
     node: NodeBody.nullable().describe('The machine, once it is created or found'),
+    ready_at: Time.optional().describe('When the run brought it into service'),
     teardown: z.string().optional().describe('What has become of a host that outlives its destroy'),
     salt_result: z
       .record(z.string(), z.unknown())
@@ -140,6 +142,18 @@ export const RunSummaryBody = z
     completed_by: z.string().nullable().describe('The retry that has done what this run left'),
     machine_count: z.int(),
     counts: z.partialRecord(MachineStatus, z.int()).nullable().describe('Set once it has finished'),
+    outcomes: z
+      .partialRecord(z.enum([...MachineStatus.options, ...MODIFIED_OUTCOMES]), z.int())
+      .optional()
+      .describe('As "counts", with replaced and changed machines apart, if it has any'),
+    unused_address_count: z.int().optional().describe('How many it left reserved and unused'),
+    map_name: z.string().optional().describe('The file name of its map, if the daemon holds that'),
+    options: z
+      .array(z.enum(['update', 'replace', 'prune']))
+      .optional()
+      .describe('What a new plan of its map needs to do the same'),
+    retry_of: z.string().optional().describe('The run whose work it takes up'),
+    retries: Texts.optional().describe('The runs that retried it, oldest first'),
   })
   .meta({ id: 'RunSummary' });
 

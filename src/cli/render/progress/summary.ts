@@ -8,7 +8,8 @@ import { groupBy } from '../../../base/collections.ts';
 import type { Paint } from '../paint.ts';
 import { formatSpan, widest } from '../text.ts';
 import { isLeftUntouched, isRolled } from './roll.ts';
-import { countsOf, isAsFound, outcomeOf, someNames, STATUS_COLOURS, timeOf } from './wording.ts';
+import { outcomeOf } from '../../../base/run-words.ts';
+import { countsOf, isAsFound, someNames, STATUS_COLOURS, timeOf } from './wording.ts';
 
 interface Column {
   title: string;

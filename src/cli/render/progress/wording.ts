@@ -1,6 +1,7 @@
 import { isIPv6 } from 'node:net';
 import { failureOf, type MachineWithId } from '../../../app/api/run.ts';
 import { groupBy } from '../../../base/collections.ts';
+import { MODIFIED_OUTCOMES, outcomeOf } from '../../../base/run-words.ts';
 import type { Colour } from '../paint.ts';
 import { formatSpan } from '../text.ts';
 
@@ -16,24 +17,7 @@ export const STATUS_COLOURS: Record<MachineWithId['status'], Colour> = {
   waiting: 'dim',
 };
 
-const COUNTED = [
-  'replaced',
-  'updated',
-  'adopted',
-  'restored',
-  'started',
-  'ready',
-  ...Object.keys(STATUS_COLOURS),
-];
-
-/** Gives its status, or a word that says better what was done to it. */
-export function outcomeOf({ status, replaced, changes }: MachineWithId): string {
-  if (status === 'created' && replaced) return 'replaced';
-  if (status !== 'existing' || changes.length === 0) return status;
-  return (
-    ['adopted', 'restored', 'started', 'ready'].find((word) => changes.includes(word)) ?? 'updated'
-  );
-}
+const COUNTED = [...MODIFIED_OUTCOMES, ...Object.keys(STATUS_COLOURS)];
 
 /** The machine existed, and the run had nothing to do to it. */
 export const isAsFound = ({ status, changes }: MachineWithId): boolean =>
@@ -46,7 +30,7 @@ export function stepOf(entry: MachineWithId): string {
   if (status === 'waiting' || status === 'working') return activity ?? entry.roll_phase ?? status;
   if (failure) return `${status}: ${failure.message}`;
   if (!node) return status;
-  let word = outcomeOf(entry);
+  let word: string = outcomeOf(entry);
   if (word === 'existing')
     word = `already exists (${node.state}${node.not_ready ? ', not ready' : ''})`;
   if (word === 'updated') word = `updated (${changes.join(', ')})`;
@@ -63,7 +47,7 @@ export function timeOf(entry: MachineWithId, now: number): string {
 
 /** Gives a tally such as "2 created, 1 failed". */
 export function countsOf(machines: MachineWithId[]): string {
-  const byStatus = groupBy(machines, outcomeOf);
+  const byStatus = groupBy<MachineWithId, string>(machines, outcomeOf);
   return COUNTED.filter((status) => byStatus.has(status))
     .map((status) => `${byStatus.get(status)?.length} ${status}`)
     .join(', ');

@@ -1,4 +1,4 @@
-import type { Scope } from './scope.ts';
+import type { Scope } from '../../base/scope.ts';
 
 /** The weakest role comes first. Each may do all that those before it may. */
 export const ROLES = ['read', 'provision', 'admin'] as const;
@@ -9,6 +9,8 @@ export interface Caller {
   name: string;
   role: Role;
   scope?: Scope;
+  /** Its token stops working at this time, which is in ISO 8601. */
+  expiresAt?: string;
 }
 
 export function allows(role: Role, needed: Role): boolean {

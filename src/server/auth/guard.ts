@@ -4,6 +4,7 @@ import { answerWithoutConfidential } from '../../events/confidential.ts';
 import type { ServerContext } from '../context.ts';
 import { HttpProblem } from '../problem.ts';
 import { allows, type Caller, type Role } from '../../app/scope/caller.ts';
+import { hasExpired } from './tokens.ts';
 
 declare module 'fastify' {
   interface FastifyContextConfig {
@@ -81,13 +82,16 @@ export async function guardRoutes(app: FastifyInstance, context: ServerContext):
       const trouble = await readiness.trouble();
       if (trouble) throw new HttpProblem(503, trouble);
     }
-    const caller = secret === undefined ? undefined : await tokens.authenticate(secret);
+    const caller = secret === undefined ? undefined : await tokens.holderOf(secret);
     if (caller) request.caller = caller;
     await checkRate(request, reply);
 
     if (secret === undefined)
       throw new HttpProblem(401, 'Send a token: "Authorization: Bearer TOKEN".');
     if (!caller) throw new HttpProblem(401, 'The token is unknown, or has been revoked.');
+    if (hasExpired(caller)) {
+      throw new HttpProblem(401, `The token "${caller.name}" expired at ${caller.expiresAt}.`);
+    }
     const needed = roleNeededBy(request);
     if (needed !== 'public') requireRole(caller, needed, 'This');
     if (caller.scope && request.routeOptions.config.scoped === 'refused') {

@@ -10,6 +10,8 @@ export interface TokenInfo extends Caller {
   createdAt: string;
 }
 
+export type TokenLimits = Pick<Caller, 'scope' | 'expiresAt'>;
+
 /** docs/internals/stored-format.md describes this record. The key is the id inside the secret. */
 interface StoredToken extends TokenInfo {
   sha256: string;
@@ -30,6 +32,14 @@ function sha256(secret: string): Buffer {
   return createHash('sha256').update(secret).digest();
 }
 
+/** Release 0.1.0 would ignore a token's limits, so such a token has a hash that it cannot match. */
+function hashOf(secret: string, { scope, expiresAt }: TokenLimits): Buffer {
+  return sha256(scope || expiresAt ? `limited ${secret}` : secret);
+}
+
+export const hasExpired = ({ expiresAt }: TokenLimits): boolean =>
+  expiresAt !== undefined && Date.parse(expiresAt) <= Date.now();
+
 /** Nothing is cached, so a revocation holds for the next request to any daemon. */
 export class Tokens {
   private readonly backend: Pick<Backend, 'store' | 'leases'>;
@@ -45,26 +55,32 @@ export class Tokens {
 
   /** Rejects when the store cannot be read, which is not the same as a wrong token. */
   async authenticate(secret: string): Promise<Caller | undefined> {
-    const hash = sha256(secret);
-    if (this.environmentHash && timingSafeEqual(hash, this.environmentHash)) {
+    const caller = await this.holderOf(secret);
+    return caller && !hasExpired(caller) ? caller : undefined;
+  }
+
+  /** Gives the holder even of a token that has expired. */
+  async holderOf(secret: string): Promise<Caller | undefined> {
+    if (this.environmentHash && timingSafeEqual(sha256(secret), this.environmentHash)) {
       return ENVIRONMENT_CALLER;
     }
     const id = SECRET.exec(secret)?.[1];
     if (id === undefined) return undefined;
     const token = await TOKENS.get(this.backend.store, id);
-    if (!token || !timingSafeEqual(hash, Buffer.from(token.sha256, 'hex'))) return undefined;
-    return { name: token.name, role: token.role };
+    if (!token) return undefined;
+    const { sha256: hash, createdAt: _createdAt, ...caller } = token;
+    return timingSafeEqual(hashOf(secret, token), Buffer.from(hash, 'hex')) ? caller : undefined;
   }
 
   /** Resolves to the secret, which cannot be had again. Refuses a name that is bad or taken. */
-  async create(name: string, role: Role): Promise<string> {
+  async create(name: string, role: Role, limits: TokenLimits = {}): Promise<string> {
     if (!NAME.test(name)) {
       throw new RefusedError(
         'request',
         `"${name}" cannot name a token. Use 1 to 63 lower-case letters, digits and "._@-", starting with a letter or digit.`,
       );
     }
-    const { secret, write } = mint(name, role);
+    const { secret, write } = mint(name, role, limits);
     await this.change((tokens) => {
       if (idOf(name, tokens) === undefined) return write;
       throw new RefusedError(
@@ -79,7 +95,7 @@ export class Tokens {
   async list(): Promise<TokenInfo[]> {
     const tokens = await TOKENS.all(this.backend.store);
     return [...tokens.values()]
-      .map(({ name, role, createdAt }) => ({ name, role, createdAt }))
+      .map(({ sha256: _hash, ...info }) => info)
       .sort((a, b) => (a.name < b.name ? -1 : 1));
   }
 
@@ -122,11 +138,12 @@ export class Tokens {
   }
 }
 
-function mint(name: string, role: Role): { secret: string; write: RecordWrite } {
+function mint(name: string, role: Role, limits: TokenLimits = {}) {
   const id = randomBytes(6).toString('hex');
   const secret = `cloudctl_${id}_${randomBytes(32).toString('hex')}`;
   const createdAt = new Date().toISOString();
-  const write = TOKENS.put(id, { name, role, createdAt, sha256: sha256(secret).toString('hex') });
+  const hash = hashOf(secret, limits).toString('hex');
+  const write = TOKENS.put(id, { name, role, ...limits, createdAt, sha256: hash });
   return { secret, write };
 }
 

@@ -4,7 +4,13 @@ import type { App, ServerContext } from '../context.ts';
 import { ROLES } from '../../app/scope/caller.ts';
 
 const DaemonBody = z.object({
-  token: z.object({ name: z.string(), role: z.enum(ROLES) }),
+  token: z.object({
+    name: z.string(),
+    role: z.enum(ROLES),
+    maps: z.array(z.string()).optional().describe('Its scope covers only these map ids'),
+    profiles: z.array(z.string()).optional().describe('It creates only from these profiles'),
+    expires_at: z.string().optional(),
+  }),
   store: z.object({
     id: z.string().nullable().describe('The same for all daemons of one store'),
     kind: z.enum(['embedded', 'redis']),
@@ -28,8 +34,8 @@ export function daemonRoutes(app: App, context: ServerContext): void {
         response: { 200: DaemonBody },
       },
     },
-    async ({ caller: { name, role } }): Promise<DaemonBody> => ({
-      token: { name, role },
+    async ({ caller: { name, role, scope, expiresAt } }): Promise<DaemonBody> => ({
+      token: { name, role, ...scope, expires_at: expiresAt },
       store: {
         id: (await storeIdOf(runtime.backend.store)) ?? null,
         kind: runtime.backend.sharesTasks ? 'redis' : 'embedded',

@@ -6,7 +6,7 @@ import { targetOf } from '../../plan/plan.ts';
 import type { FleetView } from '../api/schemas/fleet.ts';
 import { ownerOf } from '../providers.ts';
 import type { Runtime } from '../runtime.ts';
-import { coversMap, type Scope } from '../scope/scope.ts';
+import { coversMap, type Scope } from '../../base/scope.ts';
 import { KnownAccount } from './account.ts';
 import { NewsReader, type Remark } from './news.ts';
 import { rowsOf } from './rows.ts';

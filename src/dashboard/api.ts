@@ -1,11 +1,12 @@
 /** The REST API's answers that src/client has no type for. Nothing of the server is bundled. */
 import type { z } from 'zod';
-import type { MachineListBody } from '../app/api/schemas/machine.ts';
+import type { FleetView } from '../app/api/schemas/fleet.ts';
 import type { MapPlanBody } from '../app/api/schemas/plan.ts';
 import type { HistoryBody, RunSummaryBody } from '../app/api/schemas/run.ts';
 
-export type ListingJson = z.infer<typeof MachineListBody>;
-export type MachineJson = Omit<ListingJson['machines'][number], 'providers'>;
+export type FleetJson = FleetView;
+export type MachineJson = FleetJson['machines'][number];
+export type PowerAction = 'start' | 'stop' | 'reboot';
 export type RunSummaryJson = z.infer<typeof RunSummaryBody>;
 export type History = z.infer<typeof HistoryBody>;
 

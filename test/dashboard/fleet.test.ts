@@ -1,11 +1,7 @@
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
 import { Fleet } from '../../src/dashboard/fleet/fleet.ts';
 
-const machine = (name, location = 'a') => ({ name, location, state: 'running', unknown: {} });
-const event = (name, step, data = {}) => ({
-  tag: `salt/cloud/${name}/${step}`,
-  data: { name, provider: 'gce:gce', driver: 'gce', location: 'a', ...data },
-});
+const WEB = { name: 'web', id: '1', provider: 'gce', state: 'running', work: null, failure: null };
 
 beforeEach(() => {
   vi.useFakeTimers();
@@ -13,56 +9,44 @@ beforeEach(() => {
 });
 afterEach(() => vi.useRealTimers());
 
-/** Its listing takes a second. */
-function watchFleet(machines) {
+/** Each answer takes a tenth of a second. */
+function watchFleet(post) {
   let tell;
   const get = vi.fn(async () => {
-    await new Promise((resolve) => setTimeout(resolve, 1000));
-    return { machines, problems: [] };
+    await new Promise((resolve) => setTimeout(resolve, 100));
+    return { machines: [WEB], problems: [], is_listing: false };
   });
-  const fleet = new Fleet({ get, feed: { listen: (listener) => (tell = listener) } });
+  const fleet = new Fleet({ get, post, feed: { listen: (listener) => (tell = listener) } });
   fleet.watch();
-  const states = () => fleet.machines.map(({ name, state }) => `${name} ${state}`);
-  return { get, tell, states };
+  const listings = () => get.mock.calls.filter(([path]) => path.includes('refresh')).length;
+  return { fleet, get, tell, listings };
 }
 
-test('a thousand events change the table at once, and cost one listing', async () => {
-  const { get, tell, states } = watchFleet([machine('old')]);
+test('a thousand events cost one reading at once, and one listing later', async () => {
+  const { get, tell, listings } = watchFleet();
   await vi.advanceTimersByTimeAsync(1000);
-  for (let index = 0; index < 1000; index++) tell(event(`web${index}`, 'created'));
-  tell(event('old', 'stopped'));
+  for (let index = 0; index < 1000; index++) {
+    tell({ tag: `salt/cloud/web${index}/created`, data: { name: `web${index}` } });
+  }
   tell({ tag: 'cloudctl/run/1/finished', data: {} });
 
-  expect(states()).toHaveLength(1001);
-  expect(states()[0]).toBe('old stopped');
-  await vi.advanceTimersByTimeAsync(10_000);
-  expect(get).toHaveBeenCalledTimes(1);
+  await vi.advanceTimersByTimeAsync(1000);
+  expect([get.mock.calls.length, listings()]).toEqual([2, 1]);
   await vi.advanceTimersByTimeAsync(120_000);
-  expect(get).toHaveBeenCalledTimes(2);
+  expect(listings()).toBe(2);
 });
 
-test('a slow listing does not undo what happened meanwhile', async () => {
-  const { tell, states } = watchFleet([machine('gone'), machine('seen'), machine('torn')]);
-  tell(event('gone', 'deleted'));
-  tell(event('torn', 'destroyed'));
-  tell(event('seen', 'created'));
-  tell(event('unseen', 'created'));
+test('a stop shows at once, and its failure stays even if the daemon never took it up', async () => {
+  const { fleet } = watchFleet(() => Promise.reject(new Error('No route.')));
   await vi.advanceTimersByTimeAsync(1000);
-  expect(states()).toEqual(['seen running', 'unseen running']);
-});
-
-test('an event about an address, or about one of two namesakes, is not guessed at', async () => {
-  const { get, tell, states } = watchFleet([machine('twin', 'a'), machine('twin', 'b')]);
-  await vi.advanceTimersByTimeAsync(1000);
-  tell(event('address', 'created', { name: 'front' }));
-  tell(event('twin', 'destroyed'));
-  expect(states()).toEqual(['twin running', 'twin running']);
+  void fleet.switchPower(WEB, 'stop');
+  expect(fleet.machines).toMatchObject([{ work: { action: 'stop' } }]);
   await vi.advanceTimersByTimeAsync(20_000);
-  expect(get).toHaveBeenCalledTimes(2);
+  expect(fleet.machines).toMatchObject([{ work: null, failure: { message: 'No route.' } }]);
 });
 
-test('a hidden tab lists nothing', async () => {
-  const { get, tell } = watchFleet([]);
+test('a hidden tab asks for nothing', async () => {
+  const { get, tell } = watchFleet();
   document.hidden = true;
   tell('gap');
   await vi.advanceTimersByTimeAsync(600_000);

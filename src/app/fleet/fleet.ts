@@ -15,6 +15,8 @@ import { rowsOf } from './rows.ts';
 const PATIENCE_MS = 4000;
 /** The next listing is soon, so a passing fault is retried only for this long. */
 const LAST_TRY_MS = 2000;
+/** An account that is in doubt is listed again this soon, for as long as somebody asks. */
+const RETRY_MS = 10_000;
 
 /** Holds what a daemon knows of every machine: its listings, and all that its store has heard since. */
 export class Fleet {
@@ -31,7 +33,7 @@ export class Fleet {
     this.news = new NewsReader(runtime);
   }
 
-  /** It asks no cloud, unless `refresh` is set or none has been asked yet. */
+  /** It waits for no cloud, unless `refresh` is set or none has been asked yet. */
   async describe({ refresh, scope }: { refresh?: boolean; scope?: Scope }): Promise<FleetView> {
     if (refresh || !this.hasAsked) await this.refresh();
     const { configuration } = this.runtime;
@@ -39,6 +41,10 @@ export class Fleet {
       provider,
       known: this.knownOf(provider),
     }));
+    for (const { provider, known } of accounts) {
+      const isDue = known.problem ? Date.now() - known.listedAt > RETRY_MS : known.listedAt === 0;
+      if (isDue && this.waitingSince(provider) === Infinity) void this.list(provider);
+    }
     const wholeAt = Math.min(...accounts.map(({ known }) => known.wholeAt));
     const isListing = accounts.some(({ provider }) => this.waitingSince(provider) < Infinity);
     const news = await this.news.read(wholeAt);

@@ -19,8 +19,10 @@ export type Fact = { target: Target; at: number } & (
   | { kind: 'gone'; incarnation?: string }
 );
 
+export type RowRemarks = Pick<FleetMachineView, 'work' | 'failure' | 'found_missing_at'>;
+
 /** This is what a row shows beside the machine's state. Without an incarnation, it is about the name. */
-export interface Remark extends Partial<Pick<FleetMachineView, 'work' | 'failure'>> {
+export interface Remark extends Partial<RowRemarks> {
   target: Target;
   incarnation?: string;
   /** The machine has a row with these even if no listing has it. */
@@ -147,11 +149,12 @@ async function newsOfPasses({ store }: Backend, map: string): Promise<News> {
   if (!missing) return { facts: [], remarks: [] };
   return {
     facts: missing.targets.map((target) => ({ kind: 'gone', target, at: missing.at })),
-    remarks: missing.targets.flatMap((target) => {
+    remarks: missing.targets.map((target) => {
+      const remark = { target, found_missing_at: new Date(missing.at).toISOString() };
       const { error, endedAt } = repairs[machineKey(target)] ?? {};
-      if (error === undefined || endedAt === undefined) return [];
+      if (error === undefined || endedAt === undefined) return remark;
       const at = new Date(endedAt).toISOString();
-      return { target, failure: { action: 'create', message: error, at } };
+      return { ...remark, failure: { action: 'create', message: error, at } };
     }),
   };
 }

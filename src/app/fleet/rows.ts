@@ -8,7 +8,7 @@ import { incarnationOf } from '../../plan/identity.ts';
 import { nodeView } from '../api/run.ts';
 import type { FleetMachineView as Row } from '../api/schemas/fleet.ts';
 import type { KnownAccount, Sighting } from './account.ts';
-import type { Remark } from './news.ts';
+import type { Remark, RowRemarks } from './news.ts';
 
 /** A failure is of no more interest once the machine is in the state that was asked for. */
 const GOALS: Record<string, Row['state']> = { start: 'running', stop: 'stopped' };
@@ -35,13 +35,15 @@ export function rowsOf({ configuration, provider, known, remarks, doubt }: Accou
       ? { reason: doubt.reason, seen_at: new Date(at).toISOString() }
       : null;
 
-  function remarksOn(own: Remark[], state: Row['state']): Pick<Row, 'work' | 'failure'> {
+  function remarksOn(own: Remark[], state: Row['state']): RowRemarks {
     const works = own.flatMap(({ work }) => work ?? []);
     const work = works.find(({ has_begun }) => has_begun) ?? works[0] ?? null;
     const failure = own
       .flatMap((one) => one.failure ?? [])
       .find(({ action }) => (action === 'create' ? state === 'missing' : GOALS[action] !== state));
-    return { work, failure: work ? null : (failure ?? null) };
+    const isLacking = state === 'missing' || work?.action === 'create';
+    const [foundAt = null] = isLacking ? own.flatMap((one) => one.found_missing_at ?? []) : [];
+    return { work, failure: work ? null : (failure ?? null), found_missing_at: foundAt };
   }
 
   function rowOfSeen({ machine, at }: Sighting): Row {

@@ -1,30 +1,46 @@
-import { groupBy } from '../../base/collections.ts';
-import type { CloudEvent } from '../../client/types.ts';
-import type { ListingJson, MachineJson } from '../api.ts';
+import { path, type FleetJson, type MachineJson, type PowerAction } from '../api.ts';
+import { machineStepOf } from '../session/events.ts';
 import type { News } from '../session/feed.ts';
 import { Observable } from '../session/observable.ts';
-import type { DashboardSession } from '../session/session.ts';
-import { applyEvent, type MachinesByName } from './changes.ts';
+import { problemOf, type DashboardSession } from '../session/session.ts';
 
 /** A listing spends the cloud's API quota, so events never cause them closer together. */
 const SHORTEST_AGE_MS = 15_000;
 /** What happens behind the daemon's back raises no event. */
 const LONGEST_AGE_MS = 300_000;
+/** Reading what the daemon knows asks no cloud. It is done this often even without an event. */
+const READ_MS = { busy: 1000, idle: 5000 };
+/** A large answer is asked for less often, so that watching takes a small share of the daemon. */
+const REST_PER_READ = 4;
+const TICK_MS = 250;
+/** After these events, only a listing tells all that has changed. */
+const DOUBTS = /^cloudctl\/(run\/[^/]+\/finished|machine\/[^/]+\/preempted)$/;
 const { compare } = new Intl.Collator('en', { numeric: true });
-const byName = (a: MachineJson, b: MachineJson) => compare(a.name, b.name);
 
-/** The last listing, with the events since then applied to it. */
+type Remarks = Pick<MachineJson, 'work' | 'failure'>;
+
+export const keyOf = ({ provider, location, name, id }: MachineJson): string =>
+  [provider, location, name, id].join();
+
+/** Gives the path of a machine, or of an action on it, which no namesake can be mistaken for. */
+export const pathOf = ({ name, provider, id, location }: MachineJson, action = ''): string =>
+  `${path`v1/machines/${name}`}${action && `/${action}`}?${path`provider=${provider}&location=${id || location}`}`;
+
+/** Follows what the daemon knows of the fleet, and has it list the clouds when that is due. */
 export class Fleet extends Observable {
-  problems: ListingJson['problems'] = [];
-  listedAt: number | undefined;
+  machines: MachineJson[] = [];
+  known: FleetJson | undefined;
   error: Error | undefined;
+  isListing = false;
   private readonly session: DashboardSession;
-  private byName: MachinesByName = new Map();
-  private sorted: MachineJson[] | undefined;
-  private askedAt = -Infinity;
+  /** This tab has asked for these actions, and the daemon does not tell of them. They go by row. */
+  private readonly requests = new Map<string, Remarks & { state: MachineJson['state'] }>();
+  private listedAt = -Infinity;
+  private readAt = -Infinity;
+  private restMs = 0;
+  private openReads = 0;
   private isDoubtful = false;
-  /** These events came during the listing in progress, which may or may not reflect them. */
-  private eventsMeanwhile: CloudEvent[] | undefined;
+  private isBehind = false;
 
   constructor(session: DashboardSession) {
     super();
@@ -32,67 +48,92 @@ export class Fleet extends Observable {
     session.feed.listen((news) => this.hear(news));
   }
 
-  get machines(): MachineJson[] {
-    this.sorted ??= [...this.byName.values()].flat().sort(byName);
-    return this.sorted;
-  }
-
-  get isListing(): boolean {
-    return this.eventsMeanwhile !== undefined;
-  }
-
-  /** Lists whenever that is due and the tab is in view, until the returned function is called. */
+  /** Keeps up while the tab is in view, until the returned function is called. */
   watch(): () => void {
-    const listIfDue = () => {
-      const limit = this.isDoubtful ? SHORTEST_AGE_MS : LONGEST_AGE_MS;
-      if (!document.hidden && performance.now() - this.askedAt > limit) void this.list();
-    };
-    listIfDue();
-    const timer = setInterval(listIfDue, 1000);
+    this.keepUp();
+    const timer = setInterval(() => this.keepUp(), TICK_MS);
     return () => clearInterval(timer);
   }
 
   async list(): Promise<void> {
     if (this.isListing) return;
-    const meanwhile: CloudEvent[] = [];
-    this.eventsMeanwhile = meanwhile;
+    this.isListing = true;
     this.isDoubtful = false;
     this.changed();
-    try {
-      this.take(await this.session.get<ListingJson>('v1/machines'));
-      for (const event of meanwhile) this.apply(event);
-    } catch (error) {
-      this.error = error as Error;
-      this.isDoubtful = true;
-    }
-    this.askedAt = performance.now();
-    this.eventsMeanwhile = undefined;
-    this.changed();
+    await this.read('v1/fleet?refresh');
+    if (this.error) this.isDoubtful = true;
+    this.listedAt = performance.now();
+    this.isListing = false;
   }
 
-  private take({ machines, problems }: ListingJson): void {
-    // The groups are made in order, so that sorting again after an event is one pass.
-    this.byName = groupBy(machines.toSorted(byName), ({ name }) => name);
-    this.sorted = undefined;
-    this.problems = problems;
-    this.listedAt = Date.now();
-    this.error = undefined;
+  /** Its course and its failure show in the machine's row, whatever is open meanwhile. */
+  async switchPower(machine: MachineJson, action: PowerAction): Promise<void> {
+    const key = keyOf(machine);
+    const { state, lost_on_stop: lost } = machine;
+    const work = { action, has_begun: true, activity: null, run: null };
+    this.requests.set(key, { state, work, failure: null });
+    this.arrange();
+
+    const consent = action === 'stop' && lost ? '&discard_local_ssd=true' : '';
+    const error = await this.session.post(pathOf(machine, action) + consent).then(
+      () => undefined,
+      (failure: Error) => failure,
+    );
+    await this.read('v1/fleet');
+    this.requests.delete(key);
+    // A failure that has a kind has reached the machine, and the daemon remembers it.
+    if (error && !problemOf(error)?.kind) {
+      const failure = { action, message: error.message, at: new Date().toISOString() };
+      this.requests.set(key, { state, work: null, failure });
+    }
+    this.arrange();
+  }
+
+  private keepUp(): void {
+    if (document.hidden || this.openReads > 0) return;
+    const now = performance.now();
+    const isBusy = this.known?.is_listing || this.machines.some(({ work }) => work);
+    const readMs = this.isBehind ? 0 : READ_MS[isBusy ? 'busy' : 'idle'];
+    const listMs = this.isDoubtful && !this.known?.is_listing ? SHORTEST_AGE_MS : LONGEST_AGE_MS;
+    if (now - this.listedAt > listMs) void this.list();
+    else if (now - this.readAt > Math.max(readMs, this.restMs)) void this.read('v1/fleet');
+  }
+
+  /** A failure keeps the rows. */
+  private async read(route: string): Promise<void> {
+    const began = performance.now();
+    this.isBehind = false;
+    this.openReads++;
+    try {
+      this.known = await this.session.get<FleetJson>(route);
+      this.known.machines.sort((a, b) => compare(a.name, b.name));
+      this.error = undefined;
+    } catch (error) {
+      this.error = error as Error;
+    }
+    this.openReads--;
+    this.readAt = performance.now();
+    // The time of a listing is the cloud's, and not the daemon's.
+    this.restMs = this.isListing || this.error ? 0 : REST_PER_READ * (this.readAt - began);
+    this.arrange();
+  }
+
+  private arrange(): void {
+    this.machines = (this.known?.machines ?? []).map((machine) => {
+      const request = this.requests.get(keyOf(machine));
+      if (!request) return machine;
+      const { state, ...remarks } = request;
+      if (!machine.work && machine.state === state) return { ...machine, ...remarks };
+      if (remarks.failure) this.requests.delete(keyOf(machine));
+      return machine;
+    });
+    this.changed();
   }
 
   private hear(news: News): void {
-    if (typeof news === 'string') {
-      this.isDoubtful = true;
-      // The listing that failed in the outage spent no quota.
-      if (this.error) this.askedAt = -Infinity;
-      return;
+    if (typeof news === 'string' || DOUBTS.test(news.tag)) this.isDoubtful = true;
+    if (typeof news === 'string' || machineStepOf(news) || news.tag.startsWith('cloudctl/run/')) {
+      this.isBehind = true;
     }
-    this.eventsMeanwhile?.push(news);
-    this.apply(news);
-    this.changed();
-  }
-
-  private apply(event: CloudEvent): void {
-    if (applyEvent(this.byName, event)) this.isDoubtful = true;
-    this.sorted = undefined;
   }
 }

@@ -1,56 +1,39 @@
 import { useState } from 'preact/hooks';
-import { describeParts } from '../../base/plan-words.ts';
+import type { CloudNode } from '../../client/types.ts';
 import { path, type History, type MachineJson } from '../api.ts';
 import { outcomeOf } from '../runs/words.tsx';
-import { useResource, useSession, useTask } from '../session/hooks.ts';
-import { Button } from '../ui/button.tsx';
-import { Confirm } from '../ui/confirm.tsx';
-import { asText, moment } from '../ui/format.ts';
-import { Failure, Loading, Notice } from '../ui/notices.tsx';
+import { useResource } from '../session/hooks.ts';
+import { moment } from '../ui/format.ts';
+import { Failure, Fault, Loading, Notice } from '../ui/notices.tsx';
 import { Facts, Panel } from '../ui/panel.tsx';
 import { Status } from '../ui/status.tsx';
-
-const INTERRUPTIONS = {
-  stop: { verb: 'Stop', effect: 'It stays stopped until it is started again.' },
-  reboot: { verb: 'Reboot', effect: 'This can be a hard reset, with no shutdown.' },
-};
-
-export function addressesOf(machine: MachineJson, kind: 'public_ips' | 'private_ips'): string {
-  return machine[kind].join(', ') || (machine.unknown.addresses ? 'unknown' : '');
-}
-
-export function labelsOf({ extra }: MachineJson): string[] {
-  return Object.entries(extra.labels ?? {}).map(([key, value]) => `${key}=${asText(value)}`);
-}
+import { MachineControls } from './controls.tsx';
+import { keyOf, pathOf, type Fleet } from './fleet.ts';
+import {
+  addressesOf,
+  describeFailure,
+  describeWork,
+  labelsOf,
+  seenStateOf,
+  stateOf,
+} from './words.ts';
 
 interface MachinePanelProps {
+  fleet: Fleet;
   machine: MachineJson;
-  isListed: boolean;
   onClose: () => void;
 }
 
-export function MachinePanel({ machine, isListed, onClose }: MachinePanelProps) {
-  const { name, unknown } = machine;
+export function MachinePanel({ fleet, machine, onClose }: MachinePanelProps) {
+  // A question about one machine must not pass to another that takes its name.
+  const key = machine.id && keyOf(machine);
   return (
-    <Panel title={name} onClose={onClose}>
-      {isListed ? (
-        <Power machine={machine} />
-      ) : (
-        <Notice tone="warn">It is no longer listed.</Notice>
-      )}
-      {machine.not_ready && (
-        <Notice tone="warn">
-          It is not in service: it has{' '}
-          {machine.not_ready === 'new' ? 'never been ready' : 'been drained'}.
-        </Notice>
-      )}
-      {unknown.state && <Notice tone="warn">Its state is unknown: {unknown.state}</Notice>}
-      {unknown.addresses && (
-        <Notice tone="warn">Its addresses are unknown: {unknown.addresses}</Notice>
-      )}
+    <Panel title={machine.name} onClose={onClose}>
+      {key && <MachineControls key={`controls ${key}`} fleet={fleet} machine={machine} />}
+      <Conditions machine={machine} />
       <Facts
         of={{
-          State: isListed && <Status value={machine.state} />,
+          State: <Status value={stateOf(machine)} />,
           'Public IP': addressesOf(machine, 'public_ips'),
           'Private IP': addressesOf(machine, 'private_ips'),
           Provider: `${machine.provider} (${machine.driver})`,
@@ -65,65 +48,63 @@ export function MachinePanel({ machine, isListed, onClose }: MachinePanelProps) 
         }}
       />
       <h3>History</h3>
-      <Story name={name} />
-      <details>
-        <summary>All that the cloud says</summary>
-        <pre>{JSON.stringify(machine.extra, null, 2)}</pre>
-      </details>
+      <Story name={machine.name} />
+      {key && <CloudDetails key={`details ${key}`} machine={machine} />}
     </Panel>
   );
 }
 
-function Power({ machine }: { machine: MachineJson }) {
-  const { name, provider, id, location, state, lost_on_stop: lost } = machine;
-  const session = useSession();
-  const task = useTask();
-  const [question, setQuestion] = useState<keyof typeof INTERRUPTIONS>();
-  const [outcome, setOutcome] = useState('');
-  const denial = session.denial('Starting and stopping');
-  if (denial) return <p class="muted">{denial}</p>;
-
-  const act = (action: string) =>
-    task.run(async () => {
-      setOutcome('');
-      const place = path`provider=${provider}&location=${id || location}`;
-      const consent = action === 'stop' && lost ? '&discard_local_ssd=true' : '';
-      await session.post(`${path`v1/machines/${name}/${action}`}?${place}${consent}`);
-      setOutcome(`The ${action} is done.`);
-    });
+function Conditions({ machine }: { machine: MachineJson }) {
+  const { state, stale, work, failure, not_ready, unknown, found_missing_at: foundAt } = machine;
   return (
     <>
-      <div class="actions">
-        <Button isOff={task.isBusy || state === 'running'} onClick={() => act('start')}>
-          Start
-        </Button>
-        <Button isOff={task.isBusy || state === 'stopped'} onClick={() => setQuestion('stop')}>
-          Stop
-        </Button>
-        <Button isOff={task.isBusy || state === 'stopped'} onClick={() => setQuestion('reboot')}>
-          Reboot
-        </Button>
-        <span class="muted" role="status">
-          {task.isBusy ? 'Waiting for the cloud…' : outcome}
-        </span>
-      </div>
-      <Failure error={task.error} />
-      {question && (
-        <Confirm
-          title={`${INTERRUPTIONS[question].verb} ${name}?`}
-          verb={INTERRUPTIONS[question].verb}
-          phrase={question === 'stop' && lost ? name : undefined}
-          onConfirm={() => act(question)}
-          onClose={() => setQuestion(undefined)}
-        >
-          <p>{INTERRUPTIONS[question].effect}</p>
-          {question === 'stop' && lost && (
-            <Notice tone="warn">The data on its {describeParts(lost)} is lost.</Notice>
-          )}
-        </Confirm>
+      {failure && <Fault message={describeFailure(failure)} />}
+      {work && (
+        <Notice tone="busy">
+          {describeWork(work)} {work.run && <a href={path`#/runs/${work.run}`}>See the run</a>}
+        </Notice>
+      )}
+      {stale && (
+        <Notice tone="warn">
+          <b>
+            It was last seen {seenStateOf(machine)} on {moment(stale.seen_at)}.
+          </b>{' '}
+          {stale.reason}
+        </Notice>
+      )}
+      {foundAt && <Notice tone="warn">Its map found it missing on {moment(foundAt)}.</Notice>}
+      {state === 'missing' && !foundAt && !stale && !work && (
+        <Notice tone="warn">A reconciled map lists it, and the cloud does not have it.</Notice>
+      )}
+      {not_ready && (
+        <Notice tone="warn">
+          It is not in service: it has {not_ready === 'new' ? 'never been ready' : 'been drained'}.
+        </Notice>
+      )}
+      {unknown.state && <Notice tone="warn">Its state is unknown: {unknown.state}</Notice>}
+      {unknown.addresses && (
+        <Notice tone="warn">Its addresses are unknown: {unknown.addresses}</Notice>
       )}
     </>
   );
+}
+
+/** The cloud is asked each time that this is opened. */
+function CloudDetails({ machine }: { machine: MachineJson }) {
+  const [isOpen, setOpen] = useState(false);
+  return (
+    <details onToggle={({ currentTarget }) => setOpen(currentTarget.open)}>
+      <summary>All that the cloud says</summary>
+      {isOpen && <Extra route={pathOf(machine)} />}
+    </details>
+  );
+}
+
+function Extra({ route }: { route: string }) {
+  const { value, error, reload } = useResource<CloudNode>(route, { isFinal: () => true });
+  if (error) return <Failure error={error} onRetry={reload} />;
+  if (!value) return <Loading>Asking the cloud</Loading>;
+  return <pre>{JSON.stringify(value.extra, null, 2)}</pre>;
 }
 
 function Story({ name }: { name: string }) {

@@ -4,20 +4,17 @@ import { useObserved } from '../session/hooks.ts';
 import { ReadFailure } from '../session/read-failure.tsx';
 import type { Column } from '../ui/columns.ts';
 import { Choice, Search, Tally } from '../ui/filters.tsx';
-import { clock, count, figure, searchFor } from '../ui/format.ts';
+import { clock, count, figure, moment, searchFor } from '../ui/format.ts';
 import { Empty, Loading, Notice } from '../ui/notices.tsx';
 import { Panel } from '../ui/panel.tsx';
 import { useOpened, useParameter } from '../ui/route.ts';
 import { Status } from '../ui/status.tsx';
 import { Table } from '../ui/table.tsx';
-import type { Fleet } from './fleet.ts';
+import { keyOf, type Fleet } from './fleet.ts';
 import { LatestRuns } from './latest-runs.tsx';
-import { addressesOf, labelsOf, MachinePanel } from './machine.tsx';
+import { MachinePanel } from './machine.tsx';
 import { ReconciledMaps } from './reconciled.tsx';
-
-/** A machine that runs and is out of service must not pass for a healthy one. */
-const stateOf = ({ state, not_ready }: MachineJson): string =>
-  state === 'running' && not_ready ? 'unready' : state;
+import { addressesOf, labelsOf, noteOf, stateOf } from './words.ts';
 
 const COLUMNS: Column<MachineJson>[] = [
   { title: 'Name', text: ({ name }) => name },
@@ -30,20 +27,26 @@ const COLUMNS: Column<MachineJson>[] = [
     text: (m) => addressesOf(m, 'private_ips'),
   },
   { title: 'Location', priority: 'medium', text: ({ location }) => location },
-  { title: 'Size', priority: 'medium', text: ({ size }) => size || '…' },
+  { title: 'Size', priority: 'medium', text: ({ size }) => size },
   { title: 'Provider', priority: 'low', text: ({ provider }) => provider },
   { title: 'Profile', priority: 'low', text: ({ profile }) => profile ?? '' },
   { title: 'Map', priority: 'high', text: ({ map_id }) => map_id ?? '' },
 ];
 
-const keyOf = ({ provider, location, name, id }: MachineJson) =>
-  [provider, location, name, id].join();
+/** It takes room only while some machine has a note. */
+const NOTE: Column<MachineJson> = {
+  title: 'Note',
+  kind: 'prose',
+  text: noteOf,
+  draw: (machine) => <span class={machine.failure ? 'fault' : 'muted'}>{noteOf(machine)}</span>,
+};
+const WITH_NOTE = [...COLUMNS, NOTE];
 
 const wordsOf = (machine: MachineJson) =>
-  [...COLUMNS.map(({ text }) => text(machine)), ...labelsOf(machine)].join(' ');
+  [...WITH_NOTE.map(({ text }) => text(machine)), ...labelsOf(machine)].join(' ');
 
 export function FleetPage({ fleet }: { fleet: Fleet }) {
-  const { machines, problems, listedAt, error, isListing } = useObserved(fleet);
+  const { machines, known, error, isListing } = useObserved(fleet);
   useEffect(() => fleet.watch(), [fleet]);
   const [search, setSearch] = useParameter('search');
   const [state, setState] = useParameter('state');
@@ -77,7 +80,9 @@ export function FleetPage({ fleet }: { fleet: Fleet }) {
           <h1>Fleet</h1>
           <Tally label="State" value={state} onChange={setState} among={all.states} />
           <div class="actions push">
-            <span class="muted wide-only">{listedAt && `Listed at ${clock(listedAt)}`}</span>
+            <span class="muted wide-only">
+              {known?.listed_at && `Listed at ${clock(known.listed_at)}`}
+            </span>
             <button onClick={list}>{isListing ? 'Listing…' : 'Refresh'}</button>
           </div>
         </div>
@@ -86,9 +91,12 @@ export function FleetPage({ fleet }: { fleet: Fleet }) {
           <ReconciledMaps />
         </div>
         <ReadFailure error={error} onRetry={list} />
-        {problems.map((problem) => (
-          <Notice key={problem.provider + problem.message} tone="warn">
-            <b>Machines of {problem.provider} may be missing here.</b> {problem.message}
+        {known?.problems.map(({ provider: alias, message, since }) => (
+          <Notice key={alias + message} tone="warn">
+            <b>
+              The machines of {alias} are not all known, since {moment(since)}.
+            </b>{' '}
+            {message}
           </Notice>
         ))}
         <div class="toolbar">
@@ -103,7 +111,7 @@ export function FleetPage({ fleet }: { fleet: Fleet }) {
         </div>
         <Table
           label="Machines"
-          columns={COLUMNS}
+          columns={all.hasNotes ? WITH_NOTE : COLUMNS}
           rows={rows}
           filters={filters}
           keyOf={keyOf}
@@ -112,10 +120,14 @@ export function FleetPage({ fleet }: { fleet: Fleet }) {
           <NoRows fleet={fleet} />
         </Table>
       </section>
-      {current && <MachinePanel key={opened} machine={current} isListed onClose={close} />}
-      {opened && !current && listedAt && (
+      {current && <MachinePanel key={opened} fleet={fleet} machine={current} onClose={close} />}
+      {opened && !current && known && (
         <Panel title={opened} onClose={close}>
-          <Notice tone="warn">It is no longer listed.</Notice>
+          <Notice tone="warn">
+            {known.problems.length > 0
+              ? 'No machine of that name is known, but the clouds could not be listed in full.'
+              : 'It is no longer listed.'}
+          </Notice>
         </Panel>
       )}
     </div>
@@ -124,6 +136,7 @@ export function FleetPage({ fleet }: { fleet: Fleet }) {
 
 function facetsOf(machines: MachineJson[]) {
   return {
+    hasNotes: machines.some(noteOf),
     states: machines.map(stateOf),
     providers: new Set(machines.map(({ provider }) => provider)),
     locations: new Set(machines.map(({ location }) => location)),
@@ -140,12 +153,13 @@ function openingKeyOf(machines: MachineJson[], machine: MachineJson): string {
 const findOpened = (machines: MachineJson[], key: string) =>
   key ? machines.find((machine) => machine.name === key || keyOf(machine) === key) : undefined;
 
-function NoRows({ fleet: { machines, problems, listedAt, error } }: { fleet: Fleet }) {
+function NoRows({ fleet: { machines, known, error } }: { fleet: Fleet }) {
   if (machines.length > 0) return <Empty title="No machine matches">Try fewer filters.</Empty>;
-  if (error || problems.length > 0) {
+  if (error || known?.problems.length) {
     return <Empty title="The fleet is unknown">The clouds could not be listed in full.</Empty>;
   }
-  if (!listedAt) return <Loading>Listing the clouds</Loading>;
+  if (!known?.listed_at && known?.is_listing !== false)
+    return <Loading>Listing the clouds</Loading>;
   return (
     <Empty title="No machines yet">
       <a href="#/plan">Plan a map</a> to create some.

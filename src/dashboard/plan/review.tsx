@@ -1,5 +1,10 @@
 import { useMemo } from 'preact/hooks';
-import { describeAbandoned, describeBudget, shownVerbOf } from '../../base/plan-words.ts';
+import {
+  describeAbandoned,
+  describeBudget,
+  describeParts,
+  shownVerbOf,
+} from '../../base/plan-words.ts';
 import type { PlanJson, PlanAction, QuotaJson } from '../api.ts';
 import type { Column } from '../ui/columns.ts';
 import { Search, Tally } from '../ui/filters.tsx';
@@ -29,6 +34,7 @@ const COLUMNS: Column<PlanAction>[] = [
     kind: 'prose',
     text: (row) => row.error?.message ?? (changesOf(row) || row.reason),
   },
+  { title: 'Loses', priority: 'high', kind: 'prose', text: ({ loses }) => describeParts(loses) },
   {
     title: 'Addresses',
     priority: 'high',
@@ -80,11 +86,15 @@ export function PlanReview({ review, isOutdated, onStarted }: ReviewProps) {
           <Notice tone="warn">The map or its options have changed. Show the plan again.</Notice>
         )}
         {!isOutdated && !has_changes && complete && (
-          <Notice tone="good">The clouds match the map.</Notice>
+          <Notice tone="good">
+            {review.plan.action === 'destroy'
+              ? 'No machine of the map is left.'
+              : 'The clouds match the map.'}
+          </Notice>
         )}
         {!complete && (
           <Notice tone="warn">
-            The plan is incomplete: not every machine could be seen or compared.
+            The plan is incomplete: some machines are blocked, or could not be seen or compared.
           </Notice>
         )}
         {needed.length > 0 && (

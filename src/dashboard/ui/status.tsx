@@ -1,9 +1,9 @@
 /** The most urgent first. */
 const TONES = {
-  bad: 'failed unreachable blocked destroy failing',
-  warn: 'reconnecting unknown suspended skipped abandoned replace drifted unlisted paused unattended unready unfinished',
+  bad: 'failed unreachable blocked destroy failing missing',
+  warn: 'reconnecting unknown stale suspended skipped abandoned replace drifted unlisted paused unattended unready unfinished',
   good: 'live running succeeded ok create created start started ready adopt adopted updated replaced',
-  busy: 'connecting pending working draining changing queued update changed repairing probe',
+  busy: 'connecting pending working draining changing queued update changed repairing probe being starting stopping rebooting',
   quiet: '',
 };
 
@@ -11,7 +11,9 @@ const TONE_OF = new Map(
   Object.entries(TONES).flatMap(([tone, words]) => words.split(' ').map((word) => [word, tone])),
 );
 
-export const toneOf = (status: string): string => TONE_OF.get(status) ?? 'quiet';
+/** A status of several words, such as `being made`, goes by its first. */
+export const toneOf = (status: string): string =>
+  TONE_OF.get(status.split(' ')[0] ?? '') ?? 'quiet';
 
 const urgencyOf = (status: string) => Object.keys(TONES).indexOf(toneOf(status));
 

@@ -25,6 +25,10 @@ const FleetMachineBody = NodeBody.omit({ extra: true, salt_fields: true })
       .object({ reason: z.string(), seen_at: z.iso.datetime() })
       .nullable()
       .describe('The latest listing could not see it, so it is described as it was then'),
+    found_missing_at: z.iso
+      .datetime()
+      .nullable()
+      .describe('A pass found that the cloud lacks it, and no repair has made it yet'),
     work: z
       .object({
         action: Action,

@@ -59,8 +59,8 @@ export class Backoff {
   }
 
   private waitedMs(): number {
-    this.startedAt ??= Date.now();
-    return Date.now() - this.startedAt;
+    this.startedAt ??= performance.now();
+    return performance.now() - this.startedAt;
   }
 }
 

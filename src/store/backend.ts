@@ -10,6 +10,9 @@ export interface Lease {
 /** A silent process loses its leases after this long. */
 export const LEASE_TTL_MS = hastened(6000);
 
+/** After an outage or a step of the clock, every holder gets this long to send a heartbeat. */
+export const LEASE_GRACE_MS = 2500;
+
 export interface Leases {
   /**
    * Returns undefined if the key is held, even by this process. A lease whose holder has been

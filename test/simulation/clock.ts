@@ -28,7 +28,7 @@ export async function inVirtualTime(random, story, longestMs = LONGEST_MS) {
   hangsAt = START + longestMs;
   vi.useFakeTimers({
     now: START,
-    toFake: ['setTimeout', 'clearTimeout', 'setInterval', 'clearInterval', 'Date'],
+    toFake: ['setTimeout', 'clearTimeout', 'setInterval', 'clearInterval', 'Date', 'performance'],
   });
 
   try {

@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import type { ClockWatch } from '../../base/clock.ts';
 import type { Lease } from '../../store/backend.ts';
 import type { Selection } from '../../config/model/selection.ts';
 import { formatDiagnostic, hasErrors } from '../../base/diagnostic.ts';
@@ -17,6 +18,7 @@ import { newRunId } from '../../store/records/runs.ts';
 import { sleep } from '../../base/time.ts';
 import { assess, toProbe } from './assess.ts';
 import { followUp, withAttempts } from './back-off.ts';
+import { inStepWith } from './clock.ts';
 import { onlyCures, withCures } from './healing.ts';
 import { PassPlanner, reasonFor } from './planning.ts';
 import { probeRound } from './probing.ts';
@@ -37,6 +39,7 @@ export interface PassOptions {
   map: ReconcileSettings;
   /** The map's lease guards every commit. */
   lease: Lease;
+  clock: ClockWatch;
   stopping: AbortSignal;
   /** It is called once the run is stored. The caller sees the run to its end. */
   onRun: (id: string, machines: number) => void;
@@ -83,7 +86,7 @@ export class ReconcilePass {
     const fault = selection.diagnostics.find(({ severity }) => severity === 'error');
     if (fault) return this.fail(formatDiagnostic(fault).replaceAll(/\n\s*/g, '. '), false);
 
-    const at = Date.now();
+    const at = performance.now();
     const wantedOf = wantedBy(selection, map, engine.openClouds().vault);
     this.record.repairs = await withdrawOutdated(store, this.record.repairs, wantedOf);
 
@@ -113,8 +116,10 @@ export class ReconcilePass {
     const situation = { map, record, stopped, window };
     const probing = { first: record.nextToProbe, signal: stopping };
     const round = await probeRound(engine, toProbe(plan, situation), probing);
+    this.record = inStepWith(this.options.clock, record);
     const { findings, events, problem, repairing, cures, ripe } = assess(plan, {
       ...situation,
+      record: this.record,
       configuration: engine.configuration,
       round,
       wantedOf,
@@ -144,7 +149,7 @@ export class ReconcilePass {
   /** Tells whether the files still ask for what this pass has read in them. */
   private async isSteady({ selection, at }: Reading): Promise<boolean> {
     const { engine, map } = this.options;
-    await sleep(Math.max(0, at + STEADY_MS - Date.now()));
+    await sleep(Math.max(0, at + STEADY_MS - performance.now()));
     const { configuration } = engine;
     if (!configuration.main.reconcile.includes(map)) return false;
     const { specs, diagnostics } = selectReconciled(configuration, map);

@@ -34,11 +34,11 @@ export async function probeRound(
   const queue = [...machines.slice(start), ...machines.slice(0, start)];
   const keys = queue.map(({ target }) => machineKey(target));
   const records = await machineRecords.getMany(store, keys);
-  const endsAt = Date.now() + LONGEST_ROUND_MS;
+  const endsAt = performance.now() + LONGEST_ROUND_MS;
   let begun = 0;
 
   async function work(): Promise<void> {
-    for (let one = queue[begun]; one && Date.now() < endsAt; one = queue[begun]) {
+    for (let one = queue[begun]; one && performance.now() < endsAt; one = queue[begun]) {
       const finding = await census.probe(one, one.found, records[begun++]);
       if (finding?.kind !== 'unknown') answers.set(machineKey(one.target), finding?.detail);
     }

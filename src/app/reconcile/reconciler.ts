@@ -1,3 +1,4 @@
+import { ClockWatch } from '../../base/clock.ts';
 import type { Lease } from '../../store/backend.ts';
 import { LeaseLostError } from '../../store/errors.ts';
 import type { Configuration } from '../../config/configuration.ts';
@@ -6,6 +7,7 @@ import type { Engine } from '../../engine/index.ts';
 import { Alarm, sleep } from '../../base/time.ts';
 import type { Runtime } from '../runtime.ts';
 import { nextCheckAt, withoutBackOff } from './back-off.ts';
+import { inStepWith } from './clock.ts';
 import { ReconcilePass, type PassOutcome } from './pass.ts';
 import { loadRecord, mapLease, switches, type MapRecord } from './records.ts';
 import { cancelRuns, runsUnderWay } from './wanted.ts';
@@ -55,6 +57,7 @@ export async function reconcileMaps(
 export class Reconciler {
   private readonly options: ReconcilerOptions;
   private readonly alarm = new Alarm();
+  private readonly clock = new ClockWatch();
   private lease?: Lease;
   /** Nobody else writes it while the lease is ours. */
   private record?: MapRecord;
@@ -75,10 +78,10 @@ export class Reconciler {
     stopping.addEventListener('abort', wake);
     for (let map = this.settings(); map && !stopping.aborted; map = this.settings()) {
       try {
-        if (Date.now() >= this.restsUntil) await this.round(map);
+        if (performance.now() >= this.restsUntil) await this.round(map);
       } catch (fault) {
         await this.letGo(engine);
-        this.restsUntil = Date.now() + Math.min(map.interval * 1000, LONGEST_REST_MS);
+        this.restsUntil = performance.now() + Math.min(map.interval * 1000, LONGEST_REST_MS);
         if (!(fault instanceof LeaseLostError)) onFault(fault);
       }
       await this.alarm.wait(ROUND_MS);
@@ -97,8 +100,10 @@ export class Reconciler {
     const { engine, stopping, onPass, onError } = this.options;
     const { store, leases } = engine.backend;
     this.lease ??= await leases.acquire(mapLease(map.name));
+    // A step of the clock concerns only a record that was loaded before it.
+    if (!this.record) this.clock.read(Date.now());
     if (!this.lease) return;
-    this.record ??= await loadRecord(store, map.name);
+    this.record = inStepWith(this.clock, this.record ?? (await loadRecord(store, map.name)));
 
     const latest = await switches.get(store, map.name);
     if (latest?.isPaused) return this.cancelRuns();
@@ -111,7 +116,7 @@ export class Reconciler {
     this.configuration = engine.configuration;
     const onRun = (id: string, machines: number) => void this.see(id, machines);
     const pass = new ReconcilePass(
-      { engine, map, lease: this.lease, stopping, onRun, onError },
+      { engine, map, lease: this.lease, clock: this.clock, stopping, onRun, onError },
       isResumed ? { ...withoutBackOff(this.record), resume: latest?.id } : this.record,
     );
     onPass(await pass.run());

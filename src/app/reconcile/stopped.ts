@@ -1,3 +1,4 @@
+import { ageOf } from '../../base/clock.ts';
 import type { Machine } from '../../drivers/contract/driver.ts';
 import { doubtMsOf, type Clouds, type Engine } from '../../engine/index.ts';
 import { incarnationOf } from '../../plan/identity.ts';
@@ -36,7 +37,7 @@ async function forget({ backend }: Engine, clouds: Clouds, target: Target, liste
     const [machine, stop] = await Promise.all([driver.find(listed), stops.get(backend.store, key)]);
     if (stop && !(machine && undoes(machine, stop))) return false;
     // A command that died after sending the stop has left no record to correct a lagging read.
-    const mayBeStale = stop && driver.readLagMs && Date.now() - stop.at < doubtMsOf(driver);
+    const mayBeStale = stop && driver.readLagMs && ageOf(stop.at) < doubtMsOf(driver);
     if (mayBeStale && machine && incarnationOf(machine) === stop.machine) return false;
     await backend.store.commit({ guards: [lease], writes: [stops.delete(key)] });
     return true;

@@ -34,8 +34,8 @@ export async function startOnce(
   // A body may hold a weak secret, which a plain hash would give away to guessing.
   const fingerprint = createHmac('sha256', key).update(JSON.stringify(request)).digest('hex');
 
-  const deadline = Date.now() + LONGEST_WAIT_MS;
-  while (Date.now() < deadline) {
+  const deadline = performance.now() + LONGEST_WAIT_MS;
+  while (performance.now() < deadline) {
     const lease = await leases.acquire(idempotencyKeys.leaseOf(id));
     try {
       const earlier = await idempotencyKeys.get(store, id);

@@ -172,12 +172,12 @@ export class Trial {
     try {
       return await call();
     } finally {
-      if (this.writes > writes) this.wroteAt = Date.now();
+      if (this.writes > writes) this.wroteAt = performance.now();
     }
   }
 
   private async outlastLag({ readLagMs = 0 }: Driver): Promise<void> {
-    const leftMs = this.wroteAt + readLagMs - Date.now();
+    const leftMs = this.wroteAt + readLagMs - performance.now();
     if (leftMs > 0) await sleep(leftMs);
   }
 

@@ -1,3 +1,4 @@
+import { ageOf } from '../../base/clock.ts';
 import type { DeployDriver, Machine, Write } from '../contract/driver.ts';
 import { isFailure } from '../contract/errors.ts';
 import type { Ec2Api } from './api/ec2-api.ts';
@@ -44,7 +45,7 @@ export class Ec2Deploys implements DeployDriver {
     const askedAt = this.firstAskedAt.get(machine.id) ?? Date.now();
     this.firstAskedAt.set(machine.id, askedAt);
     const startedAt = Math.min(askedAt, Date.parse(String(machine.extra['launchTime'])) || askedAt);
-    return Date.now() - startedAt < (/cloud-init/i.test(output) ? CLOUD_INIT_MS : BOOT_MS)
+    return ageOf(startedAt) < (/cloud-init/i.test(output) ? CLOUD_INIT_MS : BOOT_MS)
       ? []
       : undefined;
   }

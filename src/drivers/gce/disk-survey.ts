@@ -31,7 +31,7 @@ export const unusedByOwner = (disks: Disk[]): Map<string, Disk[]> =>
 
 /** The project's zonal disks, as one listing showed them. */
 export class DiskSurvey {
-  readonly takenAt = Date.now();
+  readonly takenAt = performance.now();
   /** This is undefined if disks may not be listed at all. */
   readonly unreachable?: string[];
   private readonly byName: Map<string, Disk[]>;
@@ -88,7 +88,7 @@ export class DiskSurveyor {
     const latest = this.surveys.get('run');
     if (!latest) return this.take('run');
     const survey = await latest;
-    if (Date.now() - survey.takenAt < MAX_AGE_MS) return survey;
+    if (performance.now() - survey.takenAt < MAX_AGE_MS) return survey;
     return this.surveys.get('run') === latest ? this.take('run') : this.recent();
   }
 

@@ -44,7 +44,7 @@ export class Watchdog {
   /** Returns the host with a limit on all the code that the plugin gives it to run. */
   watch(host: DriverHost): DriverHost {
     const timed = <T>(name: string, allowance: Allowance, call: () => Promise<T>) =>
-      this.race(name, allowance, call, () => Date.now());
+      this.race(name, allowance, call, () => performance.now());
     return {
       ...host,
       read: (call, send) =>
@@ -63,16 +63,16 @@ export class Watchdog {
   }
 
   private async inHost<T>(call: () => Promise<T>): Promise<T> {
-    if (this.callsInHost++ === 0) this.inHostSince = Date.now();
+    if (this.callsInHost++ === 0) this.inHostSince = performance.now();
     try {
       return await call();
     } finally {
-      if (--this.callsInHost === 0) this.inHostMs += Date.now() - this.inHostSince;
+      if (--this.callsInHost === 0) this.inHostMs += performance.now() - this.inHostSince;
     }
   }
 
   private ownTime(): number {
-    return (this.callsInHost > 0 ? this.inHostSince : Date.now()) - this.inHostMs;
+    return (this.callsInHost > 0 ? this.inHostSince : performance.now()) - this.inHostMs;
   }
 
   private async race<T>(

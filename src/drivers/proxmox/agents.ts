@@ -36,12 +36,13 @@ export class Agents {
       this.api.get<{ result?: unknown } | null>(path, {}, { tries: 1, skipsLine: true });
 
     return line.inTurn(async () => {
-      const restMs = Math.min(REST_MS, line.restsUntil - Date.now());
+      const restMs = Math.min(REST_MS, line.restsUntil - performance.now());
       if (restMs > 0) await sleep(restMs);
       try {
         return (await this.api.host.limit(`agents/${guest.node}`, AT_ONCE, send))?.result;
       } catch (error) {
-        if (hasStore && hasSymptom(error, 'silent-agent')) line.restsUntil = Date.now() + REST_MS;
+        if (hasStore && hasSymptom(error, 'silent-agent'))
+          line.restsUntil = performance.now() + REST_MS;
         throw error;
       }
     });

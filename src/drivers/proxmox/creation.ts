@@ -1,3 +1,4 @@
+import { ageOf } from '../../base/clock.ts';
 import type { CreateRequest, Machine, Write } from '../contract/driver.ts';
 import { DriverError, isFailure } from '../contract/errors.ts';
 import { RequestSender } from './request-sender.ts';
@@ -35,7 +36,7 @@ export class GuestCreation {
     const { last, facts } = this.sender;
     const isOwn = last && request.unfinished?.incarnation === incarnationOf(last.vmid, write.id);
     this.request = isOwn ? { ...request, unfinished: undefined } : request;
-    if (last && Date.now() - last.sentAt > UNATTENDED_MS && request.unfinished) facts.hasRun = true;
+    if (last && ageOf(last.sentAt) > UNATTENDED_MS && request.unfinished) facts.hasRun = true;
   }
 
   async run(): Promise<Machine | undefined> {

@@ -1,3 +1,4 @@
+import { steadyTimeOf } from '../../base/clock.ts';
 import { LATE_ARRIVAL_MS, type Write, type WriteOutcome } from '../contract/driver.ts';
 import { DriverError, type FailureKind } from '../contract/errors.ts';
 import type { ProxmoxCall } from './api/endpoints.ts';
@@ -143,13 +144,12 @@ export class RequestSender {
     // A digest makes a late copy harmless, and the next read shows whether it is needed again.
     if (sent.step === 'configure') return 'unseen';
 
-    // The cap is for a sender whose clock was ahead of ours.
-    const lateUntil = Math.min(sent.sentAt, Date.now()) + LATE_ARRIVAL_MS;
+    const lateUntil = steadyTimeOf(sent.sentAt) + LATE_ARRIVAL_MS;
     const backoff = pollingBackoff(this.api.host.operationTimeoutMs + LATE_ARRIVAL_MS);
     let suspects: string[] | undefined;
     do {
       // From now on it can only be one of the tasks that are running already.
-      if (Date.now() >= lateUntil) {
+      if (performance.now() >= lateUntil) {
         const running = await this.runningTasks(sent);
         suspects = (suspects ?? running).filter((upid) => running.includes(upid));
       }

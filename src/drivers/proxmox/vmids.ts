@@ -1,3 +1,4 @@
+import { ageOf, steadyTimeOf } from '../../base/clock.ts';
 import { sleep } from '../../base/time.ts';
 import { LATE_ARRIVAL_MS } from '../contract/driver.ts';
 import { DriverError } from '../contract/errors.ts';
@@ -52,10 +53,10 @@ export class Vmids {
   claim(claimant: Claimant, vmid: number): Promise<number> {
     return this.exclusively(async () => {
       const rival = (await this.notedByOthers(claimant)).get(vmid);
-      const lateUntil = rival ? Math.min(rival.at, Date.now()) + LATE_ARRIVAL_MS : 0;
+      const lateUntil = rival ? steadyTimeOf(rival.at) + LATE_ARRIVAL_MS : 0;
       while (await this.cluster.isFree(vmid)) {
         const isNoted = rival && (await this.noteOn(vmid));
-        if (!isNoted || Date.now() >= lateUntil) return this.note(vmid, claimant);
+        if (!isNoted || performance.now() >= lateUntil) return this.note(vmid, claimant);
         await sleep(250);
       }
       throw new DriverError('conflict', `VMID ${vmid} belongs to another guest.`);
@@ -87,7 +88,7 @@ export class Vmids {
   }
 
   private isStale({ at }: VmidNote): boolean {
-    return Date.now() - at > this.host.operationTimeoutMs + LATE_ARRIVAL_MS;
+    return ageOf(at) > this.host.operationTimeoutMs + LATE_ARRIVAL_MS;
   }
 
   /** This also clears away what killed processes have left. */

@@ -57,7 +57,7 @@ export class Census {
   }
 
   isOlderThan(milliseconds: number): boolean {
-    return Date.now() - this.takenAt > Math.max(this.lifeMs, milliseconds);
+    return performance.now() - this.takenAt > Math.max(this.lifeMs, milliseconds);
   }
 
   /** Tells whether the machine counts. One that bears the map's id joins the census. */
@@ -71,7 +71,7 @@ export class Census {
 
   /** Looks at every machine, with one listing for each account that `known` lacks. */
   async take(known?: Map<string, AccountListing>): Promise<void> {
-    const startedAt = Date.now();
+    const startedAt = performance.now();
     const accesses = new Map(
       [...this.members.values()].map(({ target }) => [target.account, target]),
     );
@@ -103,7 +103,7 @@ export class Census {
     const isDoubtful = ({ kind }: Outage) => kind === 'missing' || kind === 'unknown';
     await this.recheck([...this.outages].flatMap(([key, one]) => (isDoubtful(one) ? key : [])));
 
-    this.takenAt = Date.now();
+    this.takenAt = performance.now();
     this.lifeMs = LIFE_PER_DURATION * (this.takenAt - startedAt);
   }
 

@@ -1,4 +1,5 @@
 /** The budget as a run stores it, and as its scheduler and its steps open it. */
+import { ageOf } from '../../base/clock.ts';
 import { DriverError } from '../../drivers/contract/errors.ts';
 import { describeUsedUp, type Member, type Roster } from '../../plan/budget.ts';
 import { someOf } from '../../base/wording.ts';
@@ -77,7 +78,7 @@ export async function keepPlace({ order, lock, clouds, signals }: StepContext): 
   if (!order.rollout) return;
   const { backend, report, key } = lock;
   const place = await places.get(backend.store, key);
-  if (place?.order?.run === report.runId && Date.now() - place.takenAt < UNUSED_MS) return;
+  if (place?.order?.run === report.runId && ageOf(place.takenAt) < UNUSED_MS) return;
 
   const signal = signals.cancellation;
   const { budget, size } = await openBudget(report.runId, { backend, clouds, signal });

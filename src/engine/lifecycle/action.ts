@@ -149,7 +149,7 @@ export class ServiceChange {
       const { drain } = await import('./drain.ts');
       await drain(this.subject, { skips: this.options.noHooks ? 'all' : undefined });
       signal?.throwIfAborted();
-      sentAt = Date.now();
+      sentAt = performance.now();
       result = await work();
     } catch (error) {
       const mayYetGo = error instanceof StepFailure && error.failure.kind === 'outcome-unknown';
@@ -194,7 +194,7 @@ export class ServiceChange {
     const pauses = new Backoff({ firstMs: 250, longestMs: 5000, limitMs: seconds * 1000 });
     do {
       signal?.throwIfAborted();
-      const script = shell.bootedWithinScript(Math.floor((Date.now() - sentAt) / 1000));
+      const script = shell.bootedWithinScript(Math.floor((performance.now() - sentAt) / 1000));
       try {
         return await runOnHost(lock, this.clouds, machine, { what: 'The uptime test', script });
       } catch (error) {

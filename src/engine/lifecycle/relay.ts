@@ -66,7 +66,7 @@ export async function askScheduler(
   await send();
   const pauses = new Backoff({ firstMs: 20, longestMs: 500, limitMs: Infinity });
   let position = 0;
-  let scheduledAt = Date.now();
+  let scheduledAt = performance.now();
   let ending: CommandAnswer['ending'];
   while (!ending) {
     await pauses.pause();
@@ -79,8 +79,8 @@ export async function askScheduler(
       request.isWithdrawn = true;
       await send();
     }
-    if ((await leases.held([runLease(runId)]))[0]) scheduledAt = Date.now();
-    else if (Date.now() - scheduledAt > clouds.timeouts.retryMs) {
+    if ((await leases.held([runLease(runId)]))[0]) scheduledAt = performance.now();
+    else if (performance.now() - scheduledAt > clouds.timeouts.retryMs) {
       const lack = `${what} needs the process that schedules the run, and none did within retry_timeout.`;
       ending ??= { failure: { reason: lack, output: '' } };
     }

@@ -56,8 +56,8 @@ export async function waitUntilReady(
 export async function waitForAddresses(subject: LifecycleSubject): Promise<Machine> {
   const { lock, signal, addressTimeout = ADDRESS_SECONDS } = subject;
   const watch = new Watch(subject);
-  const deadline = Date.now() + addressTimeout * 1000;
-  const isAwaited = () => watch.machine.unknownAddresses?.mayArrive && Date.now() < deadline;
+  const deadline = performance.now() + addressTimeout * 1000;
+  const isAwaited = () => watch.machine.unknownAddresses?.mayArrive && performance.now() < deadline;
   if (!isAwaited()) return watch.machine;
 
   lock.report.working('waiting for its address');
@@ -142,18 +142,18 @@ class Wait {
     this.lifecycle = lifecycle;
     this.probe = probe;
     this.pinned = pinned;
-    this.deadline = Date.now() + probe.timeout * 1000;
+    this.deadline = performance.now() + probe.timeout * 1000;
   }
 
   async run(): Promise<void> {
     const { watch, probe } = this;
     const { signal, checkWanted } = watch.subject;
     const [tries, reads] = [new Backoff(TRIES), new Backoff(READS)];
-    let readAt = Date.now() + reads.nextPauseMs();
+    let readAt = performance.now() + reads.nextPauseMs();
 
     while (!watch.hasEnteredElsewhere) {
       const answer = await this.ask();
-      const now = Date.now();
+      const now = performance.now();
       this.passingSince = answer === undefined ? (this.passingSince ?? now) : undefined;
       this.hasPassed ||= answer === undefined;
       const { passingSince } = this;
@@ -163,9 +163,9 @@ class Wait {
 
       await this.show(answer);
       await pause(Math.min(tries.nextPauseMs(), endsAt - now), signal);
-      if (Date.now() >= readAt || (answer && watch.machine.unknownAddresses?.mayArrive)) {
+      if (performance.now() >= readAt || (answer && watch.machine.unknownAddresses?.mayArrive)) {
         await watch.read();
-        readAt = Date.now() + reads.nextPauseMs();
+        readAt = performance.now() + reads.nextPauseMs();
       } else {
         await checkWanted?.();
       }
@@ -175,7 +175,7 @@ class Wait {
   private ask(): Promise<string | undefined> {
     const { watch, lifecycle, probe, pinned } = this;
     const { subject, machine } = watch;
-    const secondsLeft = Math.ceil((this.deadline - Date.now()) / 1000);
+    const secondsLeft = Math.ceil((this.deadline - performance.now()) / 1000);
     // A try of Salt's that is cut short cannot tell a silent minion from a silent master.
     const isWhole = this.passingSince !== undefined || probe.check.kind === 'salt';
     const mayTake = isWhole ? Infinity : Math.max(secondsLeft, LAST_TRY_SECONDS);

@@ -1,4 +1,5 @@
 /** Finds out what became of a write that an earlier step left open, without sending it again. */
+import { steadyTimeOf } from '../../base/clock.ts';
 import { sleep } from '../../base/time.ts';
 import type { Machine, WriteOutcome, WriteTarget } from '../../drivers/contract/driver.ts';
 import type { Resource, ResourceRef } from '../../drivers/contract/resources.ts';
@@ -202,12 +203,12 @@ export async function hasTakenEffect(
 async function inquire<Thing extends Machine | Resource>(
   lock: MachineLock,
   inquiry: Inquiry<Thing>,
-  askedAt = Date.now(),
+  askedAt = performance.now(),
 ): Promise<{ verdict: Verdict; found?: Thing }> {
   const { driver, timeouts } = lock;
   const { intent, target, read, isOurs, request } = inquiry;
   const isMaking = intent.purpose === 'make';
-  const lookedAt = Date.now();
+  const lookedAt = performance.now();
 
   let found = await read();
   const isEvident = isMaking ? found !== undefined && isOurs(found) : found === undefined;
@@ -217,9 +218,8 @@ async function inquire<Thing extends Machine | Resource>(
   }
 
   const outcome = await driver.outcomeOf(target, intent);
-  // The cap is for a sender whose clock was ahead of ours.
   const workMs = outcome === 'applied' ? timeouts.operationMs : 0;
-  const doubtUntil = Math.min(intent.sentAt + workMs, askedAt) + doubtMsOf(driver);
+  const doubtUntil = Math.min(steadyTimeOf(intent.sentAt) + workMs, askedAt) + doubtMsOf(driver);
   const mayBeStale = Boolean(driver.readLagMs) && lookedAt < doubtUntil;
   if (outcome !== 'unseen') {
     const isApplied = outcome === 'applied';
@@ -229,13 +229,13 @@ async function inquire<Thing extends Machine | Resource>(
     if (found || !(isApplied && isMaking && mayBeStale)) return { verdict: outcome, found };
   }
 
-  const isForgotten = lookedAt - intent.openedAt >= driver.replayWindowMs;
+  const isForgotten = lookedAt - steadyTimeOf(intent.openedAt) >= driver.replayWindowMs;
   if (isForgotten && !mayBeStale) return { verdict: 'forgotten', found };
   const isWantedAgain = intent.request === request && !(isMaking && found);
   if (isWantedAgain && !isForgotten) return { verdict: 'resend', found };
   if (lookedAt >= doubtUntil) return { verdict: 'unsent', found };
 
   if (mayBeStale) await reportWaiting(lock);
-  await sleep(Math.min(doubtUntil - Date.now(), mayBeStale ? LAG_POLL_MS : Infinity));
+  await sleep(Math.min(doubtUntil - performance.now(), mayBeStale ? LAG_POLL_MS : Infinity));
   return inquire(lock, inquiry, askedAt);
 }

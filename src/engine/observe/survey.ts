@@ -1,3 +1,4 @@
+import { steadyTimeOf } from '../../base/clock.ts';
 import { messageOf } from '../../base/errors.ts';
 import type { Machine } from '../../drivers/contract/driver.ts';
 import { groupByName } from '../../plan/identity.ts';
@@ -60,7 +61,7 @@ export async function survey(
     if (restart) owedStarts.set(key, restart.machine);
   }
 
-  const listedAt = Date.now();
+  const listedAt = performance.now();
   const listings = await listAccounts(clouds, request);
   for (const [account, listing] of listings) {
     if (listing.problem)
@@ -92,7 +93,7 @@ async function isInFlux(
   if (replacing || !intent) return replacing !== undefined;
   // The listing has already said why a driver could not be opened.
   const driver = await clouds.driverFor(target).catch(() => ({}));
-  return listedAt - intent.sentAt < doubtMsOf(driver);
+  return listedAt - steadyTimeOf(intent.sentAt) < doubtMsOf(driver);
 }
 
 function isOpen(record: MachineRecord | undefined, goal: SurveyRequest['goal']): boolean {

@@ -3,6 +3,7 @@
  * settles what was in flight, but takes no machine down: the files that it was planned from may
  * have changed since.
  */
+import { ageOf } from '../../base/clock.ts';
 import type { AbandonedRun } from '../../plan/plan.ts';
 import type { Backend } from '../../store/backend.ts';
 import { hasEnded, type RunSummary } from '../../store/records/run-state.ts';
@@ -22,7 +23,7 @@ function isDetached({ isDetached: recorded, requestedBy }: RunSummary): boolean 
 }
 
 function hasLapsed({ createdAt }: RunSummary, { activity }: Pick<RunSignals, 'activity'>): boolean {
-  return activity?.hasLapsed === true || Date.now() - (activity?.at ?? createdAt) > LONGEST_IDLE_MS;
+  return activity?.hasLapsed === true || ageOf(activity?.at ?? createdAt) > LONGEST_IDLE_MS;
 }
 
 /**
@@ -35,7 +36,7 @@ function resumesInFull(summary: RunSummary, signals: Pick<RunSignals, 'activity'
 
 /** Records that work is being done for the run. Work after an idle hour does not make up for it. */
 export async function noteActivity(summary: RunSummary, signals: RunSignals): Promise<void> {
-  if (Date.now() - (signals.activity?.at ?? summary.createdAt) < ACTIVITY_EVERY_MS) return;
+  if (ageOf(signals.activity?.at ?? summary.createdAt) < ACTIVITY_EVERY_MS) return;
   await signals.recordActivity({ at: Date.now(), hasLapsed: hasLapsed(summary, signals) });
 }
 

@@ -1,27 +1,34 @@
-import { type Lease, LEASE_TTL_MS } from '../backend.ts';
+import { ClockWatch } from '../../base/clock.ts';
+import { type Lease, LEASE_GRACE_MS, LEASE_TTL_MS } from '../backend.ts';
 import { FORGET_HOLDER_MS, holderOf } from '../writer.ts';
 import type { LocalDatabase } from './database.ts';
 
 /** The leases and heartbeats of a state directory. Call it inside `read` or `write`. */
 export class LeaseTable {
   private readonly database: LocalDatabase;
+  private readonly clock = new ClockWatch();
 
   constructor(database: LocalDatabase) {
     this.database = database;
+    this.clock.read(Date.now());
   }
 
   beat(holder: string, now: number): void {
     const { holders } = this.database;
+    this.clock.read(now);
     if (!holders.doesExist(holder)) this.forgetLongSilent(now);
     holders.putSync(holder, now);
   }
 
   isHeld(key: string, now: number): boolean {
+    this.clock.read(now);
     const token = this.database.leases.get(Buffer.from(key));
     if (token === undefined) return false;
     const heardAt = this.database.holders.get(holderOf(token));
+    if (heardAt === undefined) return false;
+    if (this.clock.steppedWithin(LEASE_GRACE_MS)) return true;
     // Either way round, so that setting the clock back does not lengthen a dead process's leases.
-    return heardAt !== undefined && Math.abs(now - heardAt) < LEASE_TTL_MS;
+    return Math.abs(now - heardAt) < LEASE_TTL_MS;
   }
 
   isOurs({ key, token }: Lease): boolean {

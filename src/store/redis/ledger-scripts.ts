@@ -1,3 +1,4 @@
+import { LEAST_STEP_MS } from '../../base/clock.ts';
 import { FORMAT_VERSION } from '../format.ts';
 import { FORGET_HOLDER_MS } from '../writer.ts';
 import { lua } from './script.ts';
@@ -24,10 +25,12 @@ local function holderOf(token)
   return string.match(token, '^[^/]*')
 end
 
-local function isHeld(key, ttl)
+-- A clock that has just been set makes every holder seem silent.
+local function isHeld(key, ttl, expected)
   local token = redis.call('HGET', leases, key)
   local heardAt = token and redis.call('ZSCORE', holders, holderOf(token))
-  return heardAt and math.abs(now - heardAt) < ttl
+  local wasSet = expected and math.abs(now - expected) >= ${LEAST_STEP_MS}
+  return heardAt and (wasSet or math.abs(now - heardAt) < ttl)
 end
 
 local function forget(gone)
@@ -49,13 +52,13 @@ export const OPEN = lua(`${MARK_NEW_STORE}
 return redis.call('HGET', meta, 'format')
 `);
 
-/** Takes the TTL and lease keys, and returns 1 or 0 for each. */
+/** Takes the TTL, the expected time and lease keys. Returns the time, and 1 or 0 for each key. */
 export const HELD = lua(`${LEASE_FUNCTIONS}
 local answers = {}
-for i = 2, #ARGV do
-  answers[i - 1] = isHeld(ARGV[i], tonumber(ARGV[1])) and 1 or 0
+for i = 3, #ARGV do
+  answers[i - 2] = isHeld(ARGV[i], tonumber(ARGV[1]), tonumber(ARGV[2])) and 1 or 0
 end
-return answers
+return { now, answers }
 `);
 
 /** Takes a holder and the key of its receipt. */
@@ -65,9 +68,9 @@ redis.call('DEL', ARGV[2])
 `);
 
 /**
- * Applies one batch, laid out as in ledger.ts. Returns for each operation 0 if it was applied, or
- * else the position of the lease that stood in its way. The answers are kept as a receipt, which
- * a resent batch gets instead of being applied again.
+ * Applies one batch, laid out as in ledger.ts. Returns the time, and for each operation 0 if it was
+ * applied, or else the position of the lease that stood in its way. The answers are kept as a
+ * receipt, which a resent batch gets instead of being applied again.
  *
  * Redis refuses a script for want of memory, or on a replica, only at its first write. That is
  * the heartbeat, so nothing is left half applied.
@@ -83,12 +86,12 @@ local function takeNumber()
 end
 
 local holder, receiptKey, tablePrefix, channelPrefix = take(), take(), take(), take()
-local batch, ttl = takeNumber(), takeNumber()
+local batch, ttl, expected = takeNumber(), takeNumber(), takeNumber()
 
 local receipt = redis.call('GET', receiptKey)
 if receipt then
   local lastBatch, lastAnswers = cmsgpack.unpack(receipt)
-  if batch <= lastBatch then return lastAnswers end
+  if batch <= lastBatch then return { now, lastAnswers } end
 end
 
 if redis.call('ZADD', holders, now, holder) == 1 then
@@ -98,7 +101,7 @@ ${MARK_NEW_STORE}
 
 local function acquire()
   local key, token = take(), take()
-  if isHeld(key, ttl) then return 1 end
+  if isHeld(key, ttl, expected) then return 1 end
   redis.call('HSET', leases, key, token)
   return 0
 end
@@ -160,5 +163,5 @@ redis.call('SET', receiptKey, cmsgpack.pack(batch, answers), 'PX', ${RECEIPT_TTL
 for name, records in pairs(written) do
   redis.pcall('PUBLISH', channelPrefix .. name, table.concat(records))
 end
-return answers
+return { now, answers }
 `);

@@ -1,17 +1,17 @@
-import { type Lease, LEASE_TTL_MS } from '../backend.ts';
-import { FORGET_HOLDER_MS, type Ledger, type Obstacle, type LedgerOperation } from '../writer.ts';
+import { ClockWatch } from '../../base/clock.ts';
+import { type Lease, LEASE_GRACE_MS, LEASE_TTL_MS } from '../backend.ts';
+import { type Ledger, type Obstacle, type LedgerOperation } from '../writer.ts';
 import type { RedisConnection } from './connection.ts';
 import type { RedisKeys } from './keys.ts';
 import { APPLY, HELD, RETIRE } from './ledger-scripts.ts';
-import type { Argument, Scripts } from './script.ts';
-
-/** No holder could be heard while Redis was away, so each gets this long to send a heartbeat. */
-const GRACE_AFTER_OUTAGE_MS = 2500;
+import type { Argument, Script, Scripts } from './script.ts';
 
 export class RedisLedger implements Ledger {
   private readonly connection: RedisConnection;
   private readonly scripts: Scripts;
   private readonly keys: RedisKeys;
+  /** Heartbeats go by the clock of Redis, which this watches. */
+  private readonly clock = new ClockWatch();
   private batch = 0;
 
   constructor(connection: RedisConnection, scripts: Scripts, keys: RedisKeys) {
@@ -25,9 +25,7 @@ export class RedisLedger implements Ledger {
     const names = [holder, keys.receipt(holder), keys.table(''), keys.writtenChannel('')];
     const batch = ++this.batch;
     const body = operations.flatMap(flatten);
-    const answers = await this.scripts.run<number[]>(APPLY, () => {
-      return [...names, batch, this.ttl(), ...body];
-    });
+    const answers = await this.run(APPLY, (timing) => [...names, batch, ...timing, ...body]);
     return operations.map((operation, index) => {
       const leases = operation.kind === 'acquire' ? [operation.lease] : operation.guards;
       const position = answers[index];
@@ -40,12 +38,23 @@ export class RedisLedger implements Ledger {
   }
 
   async held(keys: string[]): Promise<boolean[]> {
-    const answers = await this.scripts.run<number[]>(HELD, () => [this.ttl(), ...keys]);
+    const answers = await this.run(HELD, (timing) => [...timing, ...keys]);
     return answers.map(Boolean);
   }
 
+  /** `args` gets the TTL of a lease, and the time that Redis is expected to have. */
+  private async run(script: Script, args: (timing: Argument[]) => Argument[]): Promise<number[]> {
+    const [now, answers] = await this.scripts.run<[number, number[]]>(script, () => {
+      return args([this.ttl(), this.clock.expected ?? '']);
+    });
+    this.clock.read(now);
+    return answers;
+  }
+
   private ttl(): number {
-    return this.connection.cameBackWithin(GRACE_AFTER_OUTAGE_MS) ? FORGET_HOLDER_MS : LEASE_TTL_MS;
+    const isGrace =
+      this.connection.cameBackWithin(LEASE_GRACE_MS) || this.clock.steppedWithin(LEASE_GRACE_MS);
+    return isGrace ? Number.MAX_SAFE_INTEGER : LEASE_TTL_MS;
   }
 }
 

@@ -1,4 +1,5 @@
 /** Allocates and releases Elastic IPs. EC2 has no token for either, and guards neither. */
+import { ageOf } from '../../../base/clock.ts';
 import { messageOf } from '../../../base/errors.ts';
 import {
   LATE_ARRIVAL_MS,
@@ -33,7 +34,7 @@ const checkpointOf = ({ checkpoint }: Intent): Checkpoint => (checkpoint as Chec
 function awaitAllocated(region: RegionApi, intent: Intent): Promise<Address | undefined> {
   const { sentAt = -Infinity } = checkpointOf(intent);
   const longestMs = region.host.requestTimeoutMs + LATE_ARRIVAL_MS + region.readLagMs;
-  const leftMs = Math.min(longestMs, sentAt + longestMs - Date.now());
+  const leftMs = longestMs - ageOf(sentAt);
   const look = async () => (await region.addresses.where(`tag:${MARKS.request}`, intent.id))[0];
   return region.watch(look, leftMs);
 }
@@ -52,7 +53,7 @@ const recordName = (region: RegionApi, name: string) => `address/${region.name}/
 export async function isNewlyNamed(region: RegionApi, address: Address, name: string) {
   const stored = await region.host.records?.get(recordName(region, name));
   const { id, at = 0 } = (stored ?? {}) as { id?: string; at?: number };
-  return id === address.AllocationId && Date.now() < at + region.readLagMs;
+  return id === address.AllocationId && ageOf(at) < region.readLagMs;
 }
 
 /** A second send would make a second address, so one is made only when the first is sure to be lost. */

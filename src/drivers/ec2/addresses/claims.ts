@@ -2,6 +2,7 @@
  * Before cloudctl associates an address, it says so in a tag. A probe proves only that a read has the
  * latest tags, and EC2 may show an association later than those. The tag is a stored format.
  */
+import { ageOf } from '../../../base/clock.ts';
 import { LATE_ARRIVAL_MS, type Write } from '../../contract/driver.ts';
 import { isMissing, unlessMissing } from '../api/failures.ts';
 import type { RegionApi } from '../api/region.ts';
@@ -75,6 +76,6 @@ export async function settledAddress(
     if (shown?.NetworkInterfaceId === claimed.interfaceId) return { ...shown, Tags: present.Tags };
     return (await holderOf(region, claimed.instanceId)).isGone && present;
   };
-  const leftMs = Math.min(longestMs, claimed.at + longestMs - Date.now());
+  const leftMs = longestMs - ageOf(claimed.at);
   return (await region.watch(look, leftMs)) ?? present;
 }

@@ -62,12 +62,12 @@ export class Finder<Item extends { Tags?: Tag[]; TagSet?: Tag[] }, Field extends
     const open = this.open.get(filter);
     if (open) return open;
 
-    const waitMs = (this.nextCallAt.get(filter) ?? 0) - Date.now();
+    const waitMs = (this.nextCallAt.get(filter) ?? 0) - performance.now();
     const values = new Set<string>();
     const items = new Promise((due) => setTimeout(due, Math.max(0, waitMs))).then(() => {
       if (this.open.get(filter)?.values === values) this.open.delete(filter);
       const gapMs = Math.min(GAP_MS.longest, values.size * GAP_MS.forEachValue);
-      this.nextCallAt.set(filter, Date.now() + gapMs);
+      this.nextCallAt.set(filter, performance.now() + gapMs);
       return this.collection.list(filtersOf({ [filter]: [...values] }));
     });
     this.open.set(filter, { values, items });

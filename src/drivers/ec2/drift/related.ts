@@ -1,4 +1,5 @@
 /** Reads what a description of an instance lacks. Machines share these calls wherever EC2 lets them. */
+import { ageOf } from '../../../base/clock.ts';
 import { hexDigestOf } from '../../../base/digest.ts';
 import { isFailure } from '../../contract/errors.ts';
 import type { Output } from '../api/actions.ts';
@@ -111,7 +112,7 @@ export class Related {
     const { host, connection } = this.api;
     const updated = (await host.records?.get(recordName(instance))) as Updated | undefined;
     if (!updated || updated.instanceId !== instance.InstanceId) return {};
-    const isRecent = ({ at }: { at: number }) => Date.now() < at + connection.readLagMs;
+    const isRecent = ({ at }: { at: number }) => ageOf(at) < connection.readLagMs;
     return Object.fromEntries(Object.entries(updated.fields).filter(([, one]) => isRecent(one)));
   }
 

@@ -1,4 +1,5 @@
 /** Says which machine holds an address, a volume or an interface, of which EC2 gives only an id. */
+import { steadyTimeOf } from '../../../base/clock.ts';
 import type { RegionApi } from '../api/region.ts';
 import type { Instance } from '../api/sdk.ts';
 import { startOf } from './instances.ts';
@@ -33,11 +34,11 @@ export async function rivalsOf(region: RegionApi, machine: string, ids: (string 
   // The machine itself may be so new that this read lacks it, or its name.
   async function identify(id: string): Promise<Holder> {
     async function look() {
-      const askedAt = Date.now();
+      const askedAt = performance.now();
       const one = await region.instances.byId(id);
       if (!one || nameOf(one) !== id || isDoomed(one)) return one;
       // EC2 rounds the time of a launch down to the second.
-      return askedAt > startOf(one) + 1000 + region.readLagMs && one;
+      return askedAt > steadyTimeOf(startOf(one)) + 1000 + region.readLagMs && one;
     }
     return asHolder(id, await region.watch(look, region.readLagMs));
   }

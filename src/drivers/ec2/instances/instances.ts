@@ -148,7 +148,7 @@ export class Instances {
     fields?: (keyof Machine)[],
   ): Promise<Instance> {
     await writeTags(this.api, ref.location, [ref.id], changes, write);
-    const lagEndsAt = Date.now() + this.api.connection.readLagMs;
+    const lagEndsAt = performance.now() + this.api.connection.readLagMs;
     // A reading from before the last start may have had the same tags.
     const startedAt = Date.parse(String(ref.extra?.['launchTime'])) || 0;
     const isShown = (instance: Instance) => {
@@ -157,14 +157,19 @@ export class Instances {
       return hasChanges && startOf(instance) >= startedAt;
     };
     // Once the lag is over, other tags mean that somebody has changed them again.
-    return this.until(ref, (one) => isShown(one) || Date.now() > lagEndsAt, 'tagged', fields);
+    return this.until(
+      ref,
+      (one) => isShown(one) || performance.now() > lagEndsAt,
+      'tagged',
+      fields,
+    );
   }
 
   private readerOf({ id, location, name = id }: InstanceRef) {
-    const lagEndsAt = Date.now() + this.api.connection.readLagMs;
+    const lagEndsAt = performance.now() + this.api.connection.readLagMs;
     return async () => {
       const instance = await this.read(location, id);
-      const lacksTags = name !== id && !instance?.Tags?.length && Date.now() < lagEndsAt;
+      const lacksTags = name !== id && !instance?.Tags?.length && performance.now() < lagEndsAt;
       return lacksTags ? undefined : instance;
     };
   }

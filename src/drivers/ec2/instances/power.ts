@@ -90,10 +90,10 @@ export async function changePower(
     startOf(settled) + (hasStartedSince ? 1 : 0),
     lastStart + (action === 'start' && wasStopped ? 1 : 0),
   );
-  const lagEndsAt = Date.now() + region.readLagMs;
+  const lagEndsAt = performance.now() + region.readLagMs;
   const isDone = (one: Instance) => {
     if (isChanging(one)) return false;
-    const isLagOver = Date.now() > lagEndsAt;
+    const isLagOver = performance.now() > lagEndsAt;
     if (!isLagOver && startOf(one) < earliest) return false;
     // EC2 has just taken the start, so a stop that somebody asked for is from before it.
     const hasFailed = action === 'start' && one.StateReason?.Code !== STOPPED_ON_REQUEST;

@@ -3,6 +3,7 @@
  * That read has every earlier tag too, whoever set it. Its other fields may still be a little older.
  */
 import { randomUUID } from 'node:crypto';
+import { steadyTimeOf } from '../../../base/clock.ts';
 import type { Write } from '../../contract/driver.ts';
 import { DriverError } from '../../contract/errors.ts';
 import type { Ec2Api } from '../api/ec2-api.ts';
@@ -37,19 +38,19 @@ async function readPresent<Item extends { Tags?: Tag[] }>(
   const tagging = { Resources: [id], Tags: [tag] };
   let taggedAt = 0;
   const setTag = () => {
-    taggedAt = Date.now();
+    taggedAt = performance.now();
     return region.write('CreateTags', tagging, write).catch(unlessMissing);
   };
-  const deniableUntil = Math.min(existedAt, Date.now()) + region.readLagMs;
-  if (!(await region.watch(setTag, deniableUntil - Date.now()))) return undefined;
+  const deniableUntil = steadyTimeOf(existedAt) + region.readLagMs;
+  if (!(await region.watch(setTag, deniableUntil - performance.now()))) return undefined;
 
   const { item } = await region.until(`${id} ${until?.what ?? 'as it is now'}`, async () => {
     const shown = await read();
     const isFresh = shown && tagsOf(shown)[tag.Key] === tag.Value;
     if (isFresh) return (until?.isDone(shown) ?? true) && { item: shown };
     // It may have been deleted meanwhile, or another probe may have overwritten the tag.
-    if (Date.now() < taggedAt + RETAG_MS) return false;
-    return !(await setTag()) && Date.now() >= deniableUntil && { item: undefined };
+    if (performance.now() < taggedAt + RETAG_MS) return false;
+    return !(await setTag()) && performance.now() >= deniableUntil && { item: undefined };
   });
   await region.write('DeleteTags', tagging, write).catch(unlessMissing);
   return item && { ...item, Tags: item.Tags?.filter(({ Key }) => Key !== tag.Key) };
@@ -101,9 +102,9 @@ export class Prober {
     what: string,
     write: Write,
   ): Promise<void> {
-    const lagEndsAt = Date.now() + this.api.connection.readLagMs;
+    const lagEndsAt = performance.now() + this.api.connection.readLagMs;
     const isShown = (shown: Instance) =>
-      isDone(shown) && (!isFromBefore(instance, shown) || Date.now() > lagEndsAt);
+      isDone(shown) && (!isFromBefore(instance, shown) || performance.now() > lagEndsAt);
     const done = await this.present(refOf(instance), write, { isDone: isShown, what });
     if (isMachine(done)) await this.api.host.saw?.(this.instances.machineOf(done));
   }

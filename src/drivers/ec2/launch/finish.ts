@@ -88,11 +88,11 @@ export async function finish(
       ({ device, isKept }) => attachedTo(shown).find(isAt(device))?.isKept === isKept,
     ) &&
     hasInterfaces(shown);
-  const lagEndsAt = Date.now() + api.connection.readLagMs;
+  const lagEndsAt = performance.now() + api.connection.readLagMs;
   const isDone = (shown: Instance) => {
     const tags = tagsOf(shown);
     if (MARKS.unfinished in tags || !(MARKS.managed in tags) || isChanging(shown)) return false;
-    return isWhole(shown) || Date.now() > lagEndsAt;
+    return isWhole(shown) || performance.now() > lagEndsAt;
   };
   return instances.until(ref, isDone, 'finished');
 }

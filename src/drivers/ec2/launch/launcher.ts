@@ -1,3 +1,4 @@
+import { ageOf } from '../../../base/clock.ts';
 import {
   LATE_ARRIVAL_MS,
   type CreateRequest,
@@ -111,7 +112,7 @@ export class Launcher {
       isPersistent,
       sentAt = Date.now(),
     } = (checkpoint ?? {}) as LaunchCheckpoint;
-    const mayBeHidden = Date.now() <= sentAt + LATE_ARRIVAL_MS + this.api.connection.readLagMs;
+    const mayBeHidden = ageOf(sentAt) <= LATE_ARRIVAL_MS + this.api.connection.readLagMs;
     const found = instanceId
       ? await this.instances.read(location, instanceId)
       : await this.instances.launchedBy(location, token);
@@ -141,7 +142,8 @@ export class Launcher {
       write.record({ resolution, sentAt: Date.now(), isPersistent } satisfies LaunchCheckpoint);
     let profileDueAt: number | undefined;
     const retryIf = (error: DriverError) =>
-      isUnknownProfile(error) && Date.now() < (profileDueAt ??= Date.now() + PROFILE_LAG_MS);
+      isUnknownProfile(error) &&
+      performance.now() < (profileDueAt ??= performance.now() + PROFILE_LAG_MS);
     try {
       const reply = await region.write('RunInstances', input, { ...write, record }, { retryIf });
       const [instance] = reply.Instances ?? [];
@@ -156,7 +158,7 @@ export class Launcher {
 
       // The refusal says nothing of the earlier send. Only a read can, once no lag could hide it.
       const { sentAt = Date.now() } = (write.checkpoint ?? {}) as LaunchCheckpoint;
-      const hiddenMs = LATE_ARRIVAL_MS + region.readLagMs - Math.max(0, Date.now() - sentAt);
+      const hiddenMs = LATE_ARRIVAL_MS + region.readLagMs - ageOf(sentAt);
       const found = (await region.watch(look, hiddenMs)) ?? (await look());
       if (found || wasTerminated) return found;
       // A launch that was refused can bind its token too. The engine then asks under a new one.

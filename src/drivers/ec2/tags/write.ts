@@ -16,8 +16,8 @@ export async function writeTags(
   patienceMs = Infinity,
 ): Promise<void> {
   const region = api.in(location);
-  const dueAt = Date.now() + patienceMs;
-  const options = { retryIf: (error: unknown) => isMissing(error) && Date.now() < dueAt };
+  const dueAt = performance.now() + patienceMs;
+  const options = { retryIf: (error: unknown) => isMissing(error) && performance.now() < dueAt };
   const set = tagList(withTagChanges({}, changes));
   const removed = Object.keys(changes).flatMap((Key) => (changes[Key] === null ? { Key } : []));
   if (set.length > 0)

@@ -1,4 +1,5 @@
 /** Finds the volumes that an earlier machine of a name has left, even while EC2's reads miss them. */
+import { ageOf } from '../../../base/clock.ts';
 import type { Ec2Api } from '../api/ec2-api.ts';
 import { filtersOf } from '../api/filters.ts';
 import type { Volume } from '../api/sdk.ts';
@@ -94,7 +95,7 @@ export class KeptVolumes {
   private async recent(machine: string): Promise<Recent> {
     const { host, connection } = this.api;
     const recent = (await host.records?.get(recordName(machine))) as Recent | undefined;
-    const isRecent = recent && Date.now() < recent.at + connection.readLagMs;
+    const isRecent = recent && ageOf(recent.at) < connection.readLagMs;
     return isRecent ? recent : { at: 0, kept: [], dropped: [] };
   }
 

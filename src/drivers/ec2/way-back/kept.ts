@@ -98,7 +98,7 @@ export async function discardVolume(parts: DriverParts, kept: Kept, write: Write
     if (!(MARKS.carrierOf in tagsOf(one))) continue;
     await discardInstance(parts, { ...kept, ...refOf(one), kind: 'machine' }, write);
   }
-  const lagEndsAt = Date.now() + region.readLagMs;
+  const lagEndsAt = performance.now() + region.readLagMs;
   const isFree = await region.until(`${kept.id} as detached`, async () => {
     const volume = await presentVolume(region, kept.id, write);
     if (!volume || isDeleted(volume) || tagsOf(volume)[MARKS.keptFor] !== kept.machine) return 'no';
@@ -106,7 +106,7 @@ export async function discardVolume(parts: DriverParts, kept: Kept, write: Write
     if (!InstanceId) return 'yes';
     const { name, isGone } = await holderOf(region, InstanceId);
     // The read may be older than the end of its machine.
-    if (isGone || Date.now() < lagEndsAt) return undefined;
+    if (isGone || performance.now() < lagEndsAt) return undefined;
     const message = `It is in use by ${name}. Detach it to let it go, or ${howToKeep} to keep it.`;
     throw new DriverError('invalid', message, { definite: true });
   });

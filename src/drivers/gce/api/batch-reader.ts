@@ -38,12 +38,12 @@ export class BatchReader<T extends { name?: string | null }> {
     if (open) return open;
 
     const batch: Question<T>[] = [];
-    const delay = (this.lastReadAt.get(scope) ?? 0) + SHORTEST_GAP_MS - Date.now();
+    const delay = (this.lastReadAt.get(scope) ?? -Infinity) + SHORTEST_GAP_MS - performance.now();
     this.waiting.set(scope, batch);
     setTimeout(
       () => {
         this.waiting.delete(scope);
-        this.lastReadAt.set(scope, Date.now());
+        this.lastReadAt.set(scope, performance.now());
         for (const chunk of chunksOf(batch)) void this.answer(scope, chunk);
       },
       Math.max(0, delay),

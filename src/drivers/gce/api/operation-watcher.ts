@@ -34,7 +34,7 @@ export class OperationWatcher {
   private ownWaits = 0;
   private canList = true;
   private isListing = false;
-  private listedAt = 0;
+  private listedAt = -Infinity;
   private nextListing?: { at: number; timer: NodeJS.Timeout };
 
   constructor(operations: Operations, timeoutMs: number) {
@@ -52,7 +52,7 @@ export class OperationWatcher {
       const entry: Watched = {
         name,
         insertedAt: insertTimeOf(operation),
-        watchedAt: Date.now(),
+        watchedAt: performance.now(),
         hasOwnWait: false,
         end: (result) => {
           if (this.watched.get(name) !== entry) return;
@@ -91,7 +91,7 @@ export class OperationWatcher {
     }
 
     if (waitSingly) this.cancelListing();
-    else this.listBy(Date.now() + SWEEP_MS);
+    else this.listBy(performance.now() + SWEEP_MS);
   }
 
   private async waitFor(entry: Watched): Promise<void> {
@@ -117,14 +117,14 @@ export class OperationWatcher {
 
   /** Looking more often than every fiftieth of an operation's length gains nobody anything. */
   private pauseAfter({ watchedAt }: Watched): number {
-    const pause = Math.max(SHORTEST_PAUSE_MS, (Date.now() - watchedAt) * 0.02);
+    const pause = Math.max(SHORTEST_PAUSE_MS, (performance.now() - watchedAt) * 0.02);
     return Math.min(pause, SWEEP_MS);
   }
 
   private listBy(at: number): void {
     if (this.nextListing && this.nextListing.at <= at) return;
     this.cancelListing();
-    const timer = setTimeout(() => void this.list(), Math.max(0, at - Date.now()));
+    const timer = setTimeout(() => void this.list(), Math.max(0, at - performance.now()));
     this.nextListing = { at, timer };
   }
 
@@ -138,7 +138,7 @@ export class OperationWatcher {
     // A listing that is slow, or being retried, must not hold up the single waits.
     if (this.isListing) return this.deploy();
     this.isListing = true;
-    this.listBy(Date.now() + SWEEP_MS);
+    this.listBy(performance.now() + SWEEP_MS);
     try {
       await this.readNewestFirst();
     } catch (error) {
@@ -146,7 +146,7 @@ export class OperationWatcher {
       if (!isFailure(error, 'transient', 'throttled')) this.canList = false;
     }
     this.isListing = false;
-    this.listedAt = Date.now();
+    this.listedAt = performance.now();
     this.deploy();
   }
 

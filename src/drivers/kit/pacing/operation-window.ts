@@ -76,8 +76,8 @@ export class OperationWindow {
       this.retryTimer = undefined;
       this.queue.admit();
     }, RETRY_MS);
-    this.refusedSince ??= Date.now();
-    if (Date.now() - this.refusedSince < this.longestWaitMs) return error;
+    this.refusedSince ??= performance.now();
+    if (performance.now() - this.refusedSince < this.longestWaitMs) return error;
 
     const overdue = error.with({ overdue: true });
     this.queue.refuseAll(overdue);

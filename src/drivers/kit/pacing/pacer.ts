@@ -57,13 +57,13 @@ export class Pacer {
   ): Promise<T> {
     const limiter = this.limiterFor(`${account}/${call.bucket}`, call);
     const backoff = new Backoff({ ...READ_BACKOFF, limitMs: this.retryTimeoutMs() });
-    const lastTryAt = Date.now() + lastTryMs;
+    const lastTryAt = performance.now() + lastTryMs;
     for (;;) {
       try {
         return await limiter.run(() => this.observe(call, send));
       } catch (error) {
         if (isFailure(error, 'throttled') && !error.details.overdue) continue;
-        const mayRetry = isFailure(error, 'transient') && Date.now() < lastTryAt;
+        const mayRetry = isFailure(error, 'transient') && performance.now() < lastTryAt;
         if (!mayRetry || !(await backoff.pause())) throw error;
       }
     }
@@ -95,13 +95,14 @@ export class Pacer {
   }
 
   private async observe<T>({ method }: CallInfo, send: () => Promise<T>): Promise<T> {
-    const startedAt = Date.now();
+    const startedAt = performance.now();
+    const tookMs = () => Math.round(performance.now() - startedAt);
     try {
       const result = await send();
-      this.onCall?.(method, 'ok', Date.now() - startedAt);
+      this.onCall?.(method, 'ok', tookMs());
       return result;
     } catch (error) {
-      if (error instanceof DriverError) this.onCall?.(method, error.kind, Date.now() - startedAt);
+      if (error instanceof DriverError) this.onCall?.(method, error.kind, tookMs());
       throw error;
     }
   }

@@ -88,11 +88,11 @@ export class RateLimiter {
   /** Returns the error to throw, which is marked overdue once the time for retries has run out. */
   private refused(error: DriverError): DriverError {
     this.windowSize = error.details.limit?.size ?? this.windowSize;
-    const refusals = (this.refusals ??= { since: Date.now(), count: 0 });
+    const refusals = (this.refusals ??= { since: performance.now(), count: 0 });
     const pauseMs = Math.min(LONGEST_PAUSE_MS, FIRST_PAUSE_MS * 2 ** refusals.count++);
     this.pause(pauseMs);
     this.options.onPause(pauseMs);
-    if (Date.now() - refusals.since < this.options.longestWaitMs) return error;
+    if (performance.now() - refusals.since < this.options.longestWaitMs) return error;
 
     const overdue = error.with({ overdue: true });
     this.refusals = undefined;

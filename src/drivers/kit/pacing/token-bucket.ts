@@ -47,7 +47,7 @@ export class TokenBucket {
   private readonly options: TokenBucketOptions;
   private readonly queue = new WaitQueue(() => this.takePlace());
   private tokens: number;
-  private filledAt = Date.now();
+  private filledAt = performance.now();
   private sending = 0;
   /** This counts the calls that were accepted with the published bucket overdrawn. */
   private acceptedBeyond = 0;
@@ -116,7 +116,7 @@ export class TokenBucket {
 
   /** A bucket that fills up with nobody waiting holds nothing back, so its spell is over. */
   private refill(): void {
-    const now = Date.now();
+    const now = performance.now();
     const { size } = this.options.published;
     const tokens = this.tokens + (Math.max(0, now - this.filledAt) / 1000) * this.pace;
     if (tokens >= size && !this.timer && this.sending === 0) {
@@ -131,7 +131,7 @@ export class TokenBucket {
     const published = this.options.published.perSecond;
     if (!this.spell) return published;
     const { perSecond, isMeasured, since } = this.spell;
-    const seconds = Math.max(0, (Date.now() - since) / 1000 - REFILL_S);
+    const seconds = Math.max(0, (performance.now() - since) / 1000 - REFILL_S);
     const growth = isMeasured
       ? 1 + (seconds / DOUBLING_S.measured) ** 3
       : 2 ** (seconds / DOUBLING_S.sought);
@@ -142,7 +142,7 @@ export class TokenBucket {
   /** Returns the error to throw, which is marked overdue once the time for retries has run out. */
   private refused(error: DriverError): DriverError {
     const { published, longestWaitMs } = this.options;
-    const now = Date.now();
+    const now = performance.now();
     const last = this.spell;
     const measured = last
       ? ((last.calls - this.sending) * 1000) / Math.max(1, now - last.since)
@@ -164,7 +164,7 @@ export class TokenBucket {
   }
 
   private begin(pace: Omit<BucketNews, 'event'>): void {
-    this.filledAt = Date.now();
+    this.filledAt = performance.now();
     this.spell = { ...pace, since: this.filledAt, calls: 0 };
     this.tokens = 1 - pace.perSecond * REFILL_S;
   }

@@ -1,3 +1,4 @@
+import { ageOf } from '../../../base/clock.ts';
 import { DriverError } from '../../contract/errors.ts';
 import type { ProxmoxLogin } from '../settings.ts';
 import { dataOf, type Endpoints } from './endpoints.ts';
@@ -35,7 +36,7 @@ export class ProxmoxSession {
       const authorization = `PVEAPIToken=${login.user}!${login.token}`;
       return { headers: { authorization }, secrets: [login.token.replace(/^[^=]*=/, '')] };
     }
-    if (ticket && Date.now() - ticket.issuedAt < RENEW_AFTER_MS) return ticket;
+    if (ticket && ageOf(ticket.issuedAt) < RENEW_AFTER_MS) return ticket;
 
     this.fetching ??= this.fetchTicket(login.password).finally(() => (this.fetching = undefined));
     return this.fetching;

@@ -95,7 +95,7 @@ export class Tasks {
     const node = nodeOf(upid);
     return new Promise((resolve, reject) => {
       const watches = this.watched.get(node) ?? new Set<Watch>();
-      watches.add({ upid, since: Date.now(), resolve, reject });
+      watches.add({ upid, since: performance.now(), resolve, reject });
       if (this.watched.has(node)) return;
       this.watched.set(node, watches);
       void this.watch(node, watches);
@@ -105,7 +105,7 @@ export class Tasks {
   private async watch(node: string, watches: Set<Watch>): Promise<void> {
     while (watches.size > 0) {
       const youngest = Math.max(...[...watches].map(({ since }) => since));
-      await sleep(pauseAfter(Date.now() - youngest));
+      await sleep(pauseAfter(performance.now() - youngest));
 
       const due = [...watches];
       const listed =
@@ -129,7 +129,7 @@ export class Tasks {
         watch.resolve(task.exitstatus);
         return true;
       }
-      if (Date.now() - since < this.timeoutMs) return false;
+      if (performance.now() - since < this.timeoutMs) return false;
       const message = `Task ${upid} was still running after operation_timeout (${this.timeoutMs / 1000} s).`;
       watch.reject(new DriverError('transient', message, { overdue: true }));
     } catch (error) {

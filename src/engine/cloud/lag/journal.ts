@@ -1,3 +1,4 @@
+import { ageOf } from '../../../base/clock.ts';
 import type { Backend } from '../../../store/backend.ts';
 import type { ExpiringTable } from '../../../store/records/expiring.ts';
 import type { Recent } from '../../../store/records/recent.ts';
@@ -45,6 +46,7 @@ export class Journal<Entry extends Recent> {
 
   /** Leaves out whatever every read begun at `since` is sure to show. */
   within<Timed extends { at: number }>(timed: Timed[] = [], since: number): Timed[] {
-    return timed.filter(({ at }) => since < at + this.lagMs);
+    const readingMs = Math.max(0, Date.now() - since);
+    return timed.filter(({ at }) => ageOf(at) - readingMs < this.lagMs);
   }
 }

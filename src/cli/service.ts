@@ -76,11 +76,21 @@ export type Act = (owner: Owner, machine: ListedNode) => Promise<CallOutcome>;
 
 /** This part of a Service calls a cloud outside any run. Bad input rejects with an Exit. */
 export interface Calls {
-  /** Gives one outcome for each owner, in their order. */
-  catalogues(owners: Owner[], kind: CatalogueKind): Promise<(Owner & CallOutcome)[]>;
-  callFunction(owner: Owner, call: DriverCall): Promise<CallOutcome>;
-  /** Resolves to the reason if the driver has no such action. Bad arguments reject. */
-  checkAction(driver: string, call: DriverCall): Promise<string | undefined>;
+  /**
+   * Gives one outcome for each owner, in their order. `location` is that of -L, which a daemon has to
+   * be told of, while the local files have been read with it already.
+   */
+  catalogues(
+    owners: Owner[],
+    kind: CatalogueKind,
+    location?: string,
+  ): Promise<(Owner & CallOutcome)[]>;
+  callFunction(owner: Owner, call: DriverCall, location?: string): Promise<CallOutcome>;
+  /** Resolves to the reason if the machine's driver has no such action. Bad arguments reject. */
+  checkAction(
+    target: Owner & { machine: ListedNode },
+    call: DriverCall,
+  ): Promise<string | undefined>;
   /** Gives text that is safe to print. */
   readConsole(owner: Owner, machine: ListedNode): Promise<string>;
   /** Tells which hooks would run if those machines were taken down. */

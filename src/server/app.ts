@@ -6,6 +6,7 @@ import { answerErrorsWithProblems, pathOf, refuseConnection, sendProblem } from 
 import { guardRoutes } from './auth/guard.ts';
 import { describeRoutes } from './openapi.ts';
 import { eventRoutes } from './routes/events.ts';
+import { callRoutes } from './routes/calls.ts';
 import { configurationRoutes } from './routes/configuration.ts';
 import { daemonRoutes } from './routes/daemon.ts';
 import { dashboardRoutes } from './routes/dashboard.ts';
@@ -25,6 +26,7 @@ const ROUTES: Routes[] = [
   daemonRoutes,
   runRoutes,
   machineRoutes,
+  callRoutes,
   fleetRoutes,
   inventoryRoutes,
   logRoutes,

@@ -3,11 +3,16 @@ import { hasZodFastifySchemaValidationErrors } from 'fastify-type-provider-zod';
 import { BackendError, BadCursorError, LeaseLostError } from '../store/errors.ts';
 import { DriverError } from '../drivers/contract/errors.ts';
 import { RefusedError } from '../base/refused.ts';
+import type { Failure } from '../plan/plan.ts';
 import { redact } from '../events/serializer.ts';
 
 export const PROBLEM_TYPE = 'application/problem+json';
 
 const STATUS_BY_BLAME = { request: 422, missing: 404, state: 409, cloud: 502, scope: 403 };
+
+/** Gives the status for an action or a function that has failed in that way. */
+export const statusOfFailure = (kind: Failure['kind']): number =>
+  kind === 'conflict' || kind === 'hook' ? 409 : 502;
 
 /** Thrown from a route or a hook, it becomes an RFC 9457 response. */
 export class HttpProblem extends Error {

@@ -83,11 +83,9 @@ it('lists and acts through the daemon, and says what it cannot do there', async 
   expect((await run('-a stop a -y --out json')).json()).toEqual({ gce: { gce: { a: true } } });
   expect((await run('-F --out json')).json().gce.gce.a.extra.status).toBe('TERMINATED');
 
-  for (const line of ['-f list_nodes gce', '-p node b -L europe-west4-b']) {
-    const { code, stderr } = await run(line);
-    expect(code).toBe(2);
-    expect(stderr).toMatch(/CLOUDCTL_SERVER asks to act through a daemon, which .* cannot do/);
-  }
+  const { code, stderr } = await run('-p node b -L europe-west4-b');
+  expect(code).toBe(2);
+  expect(stderr).toMatch(/CLOUDCTL_SERVER asks to act through a daemon, which .* cannot do/);
   expect(site.instances()).toEqual(['a']);
 });
 

@@ -9,6 +9,7 @@ import { suggest } from '../../base/suggest.ts';
 import type { DriverDefinition, Machine, PowerAction } from '../../drivers/contract/driver.ts';
 import {
   ArgumentError,
+  COMMON_ACTIONS,
   type Callable,
   type CatalogueKind,
   type FunctionContext,
@@ -48,7 +49,7 @@ export interface Signature {
   arguments: { name: string; required: boolean; default?: string; expected: string }[];
 }
 
-type Kind = 'function' | 'action';
+export type CallKind = 'function' | 'action';
 type Declared = Pick<Callable<never>, 'parameters' | 'takesOthers' | 'check'>;
 
 const CATALOGUES = new Map<string, CatalogueKind>([
@@ -60,12 +61,12 @@ const POWER_ACTIONS: PowerAction[] = ['start', 'stop', 'reboot'];
 /** A driver's own action of this name is a stop. */
 const SHUTDOWN = 'shutdown';
 /** Every driver has these. */
-const COMMON: Record<Kind, string[]> = {
+const COMMON: Record<CallKind, string[]> = {
   function: [...NODE_LISTS.keys(), ...CATALOGUES.keys(), 'show_instance'],
-  action: [...POWER_ACTIONS, 'destroy', 'show_instance'],
+  action: COMMON_ACTIONS,
 };
 
-const WITH_ARGUMENTS: Record<Kind, Record<string, Declared>> = {
+const WITH_ARGUMENTS: Record<CallKind, Record<string, Declared>> = {
   function: { show_instance: SHOW_INSTANCE },
   action: { stop: { parameters: STOP_PARAMETERS } },
 };
@@ -79,7 +80,7 @@ export const actionsOf = (driver: DriverDefinition) => signaturesOf(driver, 'act
 /** Makes the checks that a call begins with, for a caller that has a question to ask first. */
 export async function checkCall(
   driver: DriverDefinition,
-  kind: Kind,
+  kind: CallKind,
   name: string,
   given: CallArguments,
 ): Promise<Record<string, unknown>> {
@@ -91,6 +92,18 @@ export async function checkCall(
   } catch (error) {
     throw asRefusal(name, error);
   }
+}
+
+/** Resolves to the reason if the driver has no such action. Bad arguments reject, as in `checkCall`. */
+export async function explainMissingAction(
+  driver: DriverDefinition,
+  name: string,
+  given: CallArguments,
+): Promise<string | undefined> {
+  if (!(await declaredBy(driver, 'action')).has(name))
+    return explainUnknown(driver, 'action', name);
+  await checkCall(driver, 'action', name, given);
+  return undefined;
 }
 
 export async function callFunction(
@@ -191,7 +204,10 @@ const noMachine = (access: Omit<Target, 'name'>): Target => ({
   name: `(call ${newRunId()})`,
 });
 
-async function declaredBy(driver: DriverDefinition, kind: Kind): Promise<Map<string, Declared>> {
+async function declaredBy(
+  driver: DriverDefinition,
+  kind: CallKind,
+): Promise<Map<string, Declared>> {
   const offering = await driver.offering?.();
   return new Map<string, Declared>([
     ...COMMON[kind].map(
@@ -201,7 +217,7 @@ async function declaredBy(driver: DriverDefinition, kind: Kind): Promise<Map<str
   ]);
 }
 
-async function signaturesOf(driver: DriverDefinition, kind: Kind): Promise<Signature[]> {
+async function signaturesOf(driver: DriverDefinition, kind: CallKind): Promise<Signature[]> {
   return Array.from(await declaredBy(driver, kind), ([name, { parameters }]) => ({
     name,
     arguments: Object.entries(parameters).map(([key, one]) => ({
@@ -213,7 +229,11 @@ async function signaturesOf(driver: DriverDefinition, kind: Kind): Promise<Signa
   }));
 }
 
-async function explainUnknown(driver: DriverDefinition, kind: Kind, name: string): Promise<string> {
+async function explainUnknown(
+  driver: DriverDefinition,
+  kind: CallKind,
+  name: string,
+): Promise<string> {
   const omitted = new Map(Object.entries((await driver.offering?.())?.omitted ?? {}));
   if (omitted.has(name)) return `cloudctl has no ${name}. ${omitted.get(name)}`;
 

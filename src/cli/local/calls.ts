@@ -5,12 +5,10 @@ import { describeHooksOf, type ActionOptions } from '../../app/machines/power.ts
 import type { Provider } from '../../config/model/spec.ts';
 import type { DriverDefinition, Machine } from '../../drivers/contract/driver.ts';
 import type { CatalogueKind } from '../../drivers/contract/functions.ts';
-import { RefusedError } from '../../base/refused.ts';
 import {
-  actionsOf,
   callActionOn,
   callFunction,
-  checkCall,
+  explainMissingAction,
   listCatalogue,
 } from '../../app/functions/functions.ts';
 import { cloudsForReading } from '../../app/machines/query.ts';
@@ -68,15 +66,8 @@ export class LocalCalls implements Calls {
     }).catch(explainRefusal);
   }
 
-  async checkAction(driver: string, { name, args }: DriverCall): Promise<string | undefined> {
-    const definition = this.definitionOf(driver);
-    try {
-      await checkCall(definition, 'action', name, args);
-      return undefined;
-    } catch (error) {
-      const isKnown = (await actionsOf(definition)).some((action) => action.name === name);
-      return !isKnown && error instanceof RefusedError ? error.message : explainRefusal(error);
-    }
+  checkAction({ driver }: Owner, { name, args }: DriverCall) {
+    return explainMissingAction(this.definitionOf(driver), name, args).catch(explainRefusal);
   }
 
   readConsole(owner: Owner, node: ListedNode) {

@@ -1,6 +1,7 @@
 import type { PlanView } from '../../app/api/plan.ts';
+import type { Call } from '../../client/connection.ts';
 import { DaemonError } from '../../client/error.ts';
-import type { CatalogueKind } from '../../drivers/contract/functions.ts';
+import { COMMON_ACTIONS, type CatalogueKind } from '../../drivers/contract/functions.ts';
 import { DISCARD_ARGUMENT, mayDiscard } from '../../app/functions/stop.ts';
 import type { CallOutcome } from '../../app/functions/functions.ts';
 import { fullNode } from '../../app/api/salt-results.ts';
@@ -17,16 +18,25 @@ interface Switched {
   salt_result?: unknown;
 }
 
-const ACTIONS_WITH_ROUTES = ['start', 'stop', 'reboot', 'destroy', 'show_instance'];
+type Called = Extract<CallOutcome, { result: unknown }>;
+
+const fullNameOf = ({ provider, driver }: Owner) => `${provider}:${driver}`;
+
+function providerPath(owner: Owner, rest: string, location: string | undefined): string {
+  const query = location === undefined ? '' : `?location=${encodeURIComponent(location)}`;
+  return `v1/providers/${encodeURIComponent(fullNameOf(owner))}/${rest}${query}`;
+}
 
 /** The id makes sure that the path means the very machine that was listed. */
 function machinePath(owner: Owner, { name, id }: ListedNode, rest: string, options = {}): string {
-  const provider = `${owner.provider}:${owner.driver}`;
-  const query = new URLSearchParams({ provider, location: id, ...options });
+  const query = new URLSearchParams({ provider: fullNameOf(owner), location: id, ...options });
   return `v1/machines/${encodeURIComponent(name)}/${rest}?${query.toString()}`;
 }
 
-/** A daemon has routes for the actions that every driver has, and for no other call. */
+const actionPath = (owner: Owner, machine: ListedNode, action: string) =>
+  machinePath(owner, machine, `actions/${encodeURIComponent(action)}`);
+
+/** Has a daemon call its drivers. */
 export class RemoteCalls implements Calls {
   private readonly daemon: RemoteDaemon;
 
@@ -34,18 +44,33 @@ export class RemoteCalls implements Calls {
     this.daemon = daemon;
   }
 
-  catalogues(_owners: Owner[], kind: CatalogueKind): never {
-    return this.daemon.refuse(`--list-${kind}`);
+  catalogues(owners: Owner[], kind: CatalogueKind, location?: string) {
+    const outcomes = owners.map(async (owner) => ({
+      ...owner,
+      ...(await this.call({ path: providerPath(owner, `catalogues/${kind}`, location) })),
+    }));
+    return Promise.all(outcomes);
   }
 
-  callFunction(): never {
-    return this.daemon.refuse('-f');
+  callFunction(owner: Owner, { name, args }: DriverCall, location?: string) {
+    const path = providerPath(owner, `functions/${encodeURIComponent(name)}`, location);
+    return this.call({ path, body: { args } });
   }
 
-  async checkAction(_driver: string, { name, args }: DriverCall): Promise<undefined> {
-    if (!ACTIONS_WITH_ROUTES.includes(name)) this.daemon.refuse(`-a ${name}`);
+  async checkAction(target: Owner & { machine: ListedNode }, { name, args }: DriverCall) {
     if (name === 'stop') await Promise.resolve(args).then(mayDiscard).catch(explainRefusal);
-    else if (Object.keys(args).length > 0) throw badInput(`${name} takes no arguments.`);
+    else if (COMMON_ACTIONS.includes(name)) {
+      if (Object.keys(args).length > 0) throw badInput(`${name} takes no arguments.`);
+    } else {
+      try {
+        const path = actionPath(target, target.machine, name);
+        await this.daemon.ask({ path, body: { args, dry_run: true } });
+      } catch (error) {
+        const isUnknown = hasStatus(error, 422) && error.problem?.kind === 'unknown-action';
+        return isUnknown ? error.message : this.daemon.explain(error);
+      }
+    }
+    return undefined;
   }
 
   async readConsole(owner: Owner, machine: ListedNode) {
@@ -71,6 +96,10 @@ export class RemoteCalls implements Calls {
   ): Promise<T> {
     return use(async (owner, machine) => {
       if (name === 'show_instance') return { result: fullNode(machine), warnings: [] };
+      if (!COMMON_ACTIONS.includes(name)) {
+        const body = { args, ...(noHooks && { no_hooks: true }) };
+        return this.call({ path: actionPath(owner, machine, name), body });
+      }
       return this.switchPower(name, owner, machine, {
         ...(noHooks && { no_hooks: 'true' }),
         ...(machine.lost_on_stop && mayDiscard(args) && { [DISCARD_ARGUMENT]: 'true' }),
@@ -86,16 +115,30 @@ export class RemoteCalls implements Calls {
   ): Promise<CallOutcome> {
     const path = machinePath(owner, machine, action, options);
     try {
-      // It is sent once: a second reboot would do harm.
-      const call = { path, body: {}, retryMs: 0, silenceMs: Infinity };
-      const answer = await this.daemon.connection.json<Switched>(call);
+      const answer = await this.daemon.ask<Switched>({ path, body: {} });
       return { result: answer.salt_result ?? true, warnings: answer.warnings ?? [] };
     } catch (error) {
-      const isTokenRefused = [401, 403].some((status) => hasStatus(error, status));
-      if (isTokenRefused || !(error instanceof DaemonError)) return this.daemon.explain(error);
-      const told = KINDS_THAT_HALT.find((one) => one === error.problem?.kind);
-      const kind = told ?? (error.problem ? 'conflict' : 'outcome-unknown');
-      return { failure: { kind, message: error.message }, warnings: [] };
+      return this.failureOf(error);
     }
+  }
+
+  private async call(request: Pick<Call, 'path' | 'body'>): Promise<CallOutcome> {
+    try {
+      return await this.daemon.ask<Called>(request);
+    } catch (error) {
+      const isBadInput = [400, 413, 422].some((status) => hasStatus(error, status));
+      return isBadInput ? this.daemon.explain(error) : this.failureOf(error);
+    }
+  }
+
+  /** One call's failure leaves the results of the others standing, but a refused token ends the command. */
+  private failureOf(error: unknown): CallOutcome {
+    const isTokenRefused = [401, 403].some((status) => hasStatus(error, status));
+    if (isTokenRefused || !(error instanceof DaemonError)) return this.daemon.explain(error);
+    const { problem, message } = error;
+    const told = KINDS_THAT_HALT.find((one) => one === problem?.kind);
+    const kind = told ?? (problem ? 'conflict' : 'outcome-unknown');
+    const { warnings = [] } = (problem ?? {}) as Partial<Called>;
+    return { failure: { kind, message }, warnings };
   }
 }

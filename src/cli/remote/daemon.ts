@@ -18,7 +18,7 @@ export class RemoteDaemon {
     this.setting = setting;
   }
 
-  /** Makes a call that changes nothing. It waits for a slow cloud, but not for an absent daemon. */
+  /** Sends a call once, since a second reboot would do harm. It waits for a slow cloud, but not for an absent daemon. */
   ask<Answer>(call: Pick<Call, 'path' | 'body'>): Promise<Answer> {
     return this.connection.json({ ...call, retryMs: 0, silenceMs: Infinity });
   }

@@ -10,13 +10,15 @@ export class ArgumentError extends Error {
 }
 recogniseCopies(ArgumentError, 'ArgumentError');
 
-/** One `key=value` argument. */
+/** One `key=value` argument. It may come from a caller of a daemon, so it is never a path to open. */
 export interface Parameter<Value = unknown> {
   /** Completes "It must be ...". */
   expected: string;
   required: boolean;
   /** The default is given as a caller would write it. */
   default?: string;
+  /** @internal The command line takes a path for it, and `read` gets the text of that file. */
+  isFile?: boolean;
   /** Returns undefined for unexpected text. `literal` reads a Python or JSON list or mapping. */
   read(text: string, literal: (text: string) => unknown): Value | undefined;
 }
@@ -80,6 +82,9 @@ export interface Callable<Context> {
   /** Resolves to salt-cloud's result, as plain data. */
   run(args: Record<string, unknown>, context: Context): Promise<unknown>;
 }
+
+/** @internal Every driver has these actions, and a daemon has a route for each. */
+export const COMMON_ACTIONS = ['start', 'stop', 'reboot', 'destroy', 'show_instance'];
 
 export type CatalogueKind = 'locations' | 'images' | 'sizes';
 

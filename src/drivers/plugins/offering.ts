@@ -63,6 +63,7 @@ function guardParameter(guard: Guard, name: string, parameter: Parameter): Param
     expected: parameter.expected,
     required: parameter.required,
     default: parameter.default,
+    isFile: undefined,
     read: (text, literal) => guard.compute(name, z.unknown(), () => parameter.read(text, literal)),
   } satisfies Parameter & EveryFieldOf<Parameter>;
 }

@@ -74,6 +74,11 @@ export class Clouds {
     return clouds;
   }
 
+  /** Returns a copy of these clouds for other files of the same drivers. */
+  withFiles(configuration: Configuration): Clouds {
+    return new Clouds({ ...this.options, configuration }, this.pacer);
+  }
+
   get isEmulated(): boolean {
     return this.options.emulation !== undefined;
   }

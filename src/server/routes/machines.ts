@@ -9,17 +9,16 @@ import {
   describeAddresses,
 } from '../../app/machines/locate.ts';
 import { actOnMachine } from '../power.ts';
-import { HttpProblem } from '../problem.ts';
+import { HttpProblem, statusOfFailure } from '../problem.ts';
 import { answerStarted, KeyHeader, STARTED, WaitQuery } from '../runs/answers.ts';
 import { Name, Switch } from '../../app/api/schemas/common.ts';
-import { MachineBody, MachineListBody, AddressListBody } from '../../app/api/schemas/machine.ts';
-
-const Segment = Name.regex(/^[^/]+$/, 'It cannot hold a slash');
-const ByMachine = z.object({ name: Segment });
-const PlaceQuery = z.strictObject({
-  provider: Name.optional(),
-  location: Segment.optional().describe("Or the machine's id"),
-});
+import {
+  ByMachine,
+  PlaceQuery,
+  MachineBody,
+  MachineListBody,
+  AddressListBody,
+} from '../../app/api/schemas/machine.ts';
 
 const ListQuery = PlaceQuery.extend({
   addresses_of: z
@@ -134,9 +133,8 @@ export function machineRoutes(app: App, context: ServerContext): void {
         });
         if ('failure' in outcome) {
           const { kind, message } = outcome.failure;
-          const status = kind === 'conflict' || kind === 'hook' ? 409 : 502;
           const detail = [...outcome.warnings, message].join('\n');
-          throw new HttpProblem(status, `${name}: ${detail}`, { kind });
+          throw new HttpProblem(statusOfFailure(kind), `${name}: ${detail}`, { kind });
         }
         const machine = { ...outcome.machine, image: located.machine.image };
         const { warnings, result } = outcome;

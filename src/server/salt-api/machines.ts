@@ -6,6 +6,7 @@ import { mayDiscard } from '../../app/functions/stop.ts';
 import { findAll, type LocatedMachine } from '../../app/machines/locate.ts';
 import type { PowerAction } from '../../drivers/contract/driver.ts';
 import type { Caller } from '../../app/scope/caller.ts';
+import { seeCallThrough } from '../calls.ts';
 import type { ServerContext } from '../context.ts';
 import { actOnMachine } from '../power.ts';
 
@@ -56,18 +57,12 @@ async function actOn(
   return resultOfCall(asker, { machine: located.machine.name, action }, calling);
 }
 
-/** Logs who asked for a function or an action. A drain waits for it. */
+/** Gives what salt-cloud answers for a function or an action. */
 export async function resultOfCall(
   { context, caller }: CallContext,
   subject: object,
   calling: Promise<CallOutcome>,
 ) {
-  const outcome = await context.seeThrough(calling);
-  const fields = { ...subject, caller: caller.name, warnings: outcome.warnings };
-  if ('failure' in outcome) {
-    context.log.warn({ ...fields, ...outcome.failure }, 'A call to a driver failed.');
-    return { Error: outcome.failure.message };
-  }
-  context.log.info(fields, 'Called a driver.');
-  return outcome.result;
+  const outcome = await seeCallThrough(context, caller, subject, calling);
+  return 'failure' in outcome ? { Error: outcome.failure.message } : outcome.result;
 }

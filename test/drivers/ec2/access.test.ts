@@ -5,7 +5,6 @@ import { callAction, callFunction } from '../../../src/app/functions/functions.t
 import { COMMANDS } from '../../../src/drivers/ec2/api/actions.ts';
 import { Ec2Api } from '../../../src/drivers/ec2/api/ec2-api.ts';
 import { Ec2Driver } from '../../../src/drivers/ec2/driver.ts';
-import { scratchDirectory } from '../../support/scratch.ts';
 import { allowedBy, limitedTo, POLICY } from './policy.ts';
 import { inAccount, newWrite, REGION, specOf, transportOver, withFleet, ZONE } from './support.ts';
 
@@ -112,10 +111,8 @@ describe('the shipped policy', () => {
         });
         await f('delete_snapshot', { snapshot_id: copy.snapshotId });
         await f('create_keypair', { keyname: 'one' });
-        const directory = scratchDirectory({
-          'key.pub': 'ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIA==',
-        });
-        await f('import_keypair', { keyname: 'other', file: `${directory}/key.pub` });
+        const file = 'ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIA==';
+        await f('import_keypair', { keyname: 'other', file });
         await f('show_keypair', { keyname: 'one' });
         await f('delete_keypair', { keyname: 'one' });
         await f('get_tags', { resource_id: 'vol-1' });

@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { callAction, callFunction } from '../../../src/app/functions/functions.ts';
 import { shortFingerprint } from '../../../src/ssh/minion-keys.ts';
+import { withFileTexts } from '../../../src/cli/file-arguments.ts';
 import { scratchDirectory } from '../../support/scratch.ts';
 import { lagOf, REGION, sleep, withFleet, ZONE } from './support.ts';
 
@@ -209,11 +210,14 @@ test('import_keypair sends a public key, and no other file', () =>
         'key.pub': '\ufeffssh-ed25519 AAAAC3NzaC1lZDI1NTE5 ops\r\n',
         key: '-----BEGIN OPENSSH PRIVATE KEY-----\n',
       });
+      const typed = async (file) => {
+        const args = { keyname: 'ops', file: join(directory, file) };
+        return (await withFileTexts('ec2', { name: 'import_keypair', args })).args;
+      };
       for (const file of ['key', 'absent', '.']) {
-        const refused = f('import_keypair', { keyname: 'ops', file: join(directory, file) });
-        await expect(refused).rejects.toThrow('must be a file with an RSA or Ed25519 public key');
+        await expect(typed(file)).rejects.toThrow('must be a file with the text of an RSA or Ed');
       }
-      await f('import_keypair', { keyname: 'ops', file: join(directory, 'key.pub') });
+      await f('import_keypair', await typed('key.pub'));
       expect(count('ImportKeyPair')).toBe(1);
       expect(await f('show_keypair', { keyname: 'ops' })).toMatchObject([[{ keyName: 'ops' }], {}]);
       expect(await f('delete_keypair', { keyname: 'ops' })).toBe(true);

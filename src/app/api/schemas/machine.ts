@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { PART_KINDS } from '../../../drivers/contract/parts.ts';
-import { Settings } from './common.ts';
+import { Name, Settings } from './common.ts';
 
 export const NotReady = z
   .enum(['new', 'drained'])
@@ -34,6 +34,13 @@ export const NodeBody = z
       .describe('The parts whose data a stop discards, if it has any'),
   })
   .meta({ id: 'Node' });
+
+const Segment = Name.regex(/^[^/]+$/, 'It cannot hold a slash');
+export const ByMachine = z.object({ name: Segment });
+export const PlaceQuery = z.strictObject({
+  provider: Name.optional(),
+  location: Segment.optional().describe("Or the machine's id"),
+});
 
 export const MachineBody = NodeBody.extend({
   provider: z.string(),

@@ -121,7 +121,7 @@ async function questionFor(
 async function findInvalid(calls: Calls, chosen: ActionTarget[], call: DriverCall) {
   const invalid = new Map<string, ActionTarget[]>();
   for (const [driver, targets] of groupBy(chosen, (one) => one.driver)) {
-    const reason = await calls.checkAction(driver, call);
+    const reason = targets[0] && (await calls.checkAction(targets[0], call));
     if (reason === undefined) continue;
     sayError(reason);
     invalid.set(driver, targets);

@@ -8,26 +8,28 @@ import type { Invocation } from '../invocation.ts';
 import { statusOf, tellOutcome } from '../output.ts';
 
 export async function runFunction(
-  { service, output }: Invocation,
+  { service, flags, output }: Invocation,
   word: string,
   call: DriverCall,
 ): Promise<number> {
   const { providers } = await service.configured();
   const owner = onlyProviderNamed(providers, word, badInput);
   const calls = await service.calls();
-  const outcome = await calls.callFunction(owner, call);
+  const { withFileTexts } = await import('../../file-arguments.ts');
+  const complete = await withFileTexts(owner.driver, call);
+  const outcome = await calls.callFunction(owner, complete, flags.location);
   await output.result(byDriver([{ ...owner, value: tellOutcome(call.name, outcome) }]));
   return statusOf([outcome]);
 }
 
 export async function showCatalogue(
-  { service, output }: Invocation,
+  { service, flags, output }: Invocation,
   word: string,
   kind: CatalogueKind,
 ): Promise<number> {
   const owners = providersNamed((await service.configured()).providers, word, 'always');
   const calls = await service.calls();
-  const outcomes = await calls.catalogues(owners, kind);
+  const outcomes = await calls.catalogues(owners, kind, flags.location);
   const entries = outcomes.map((one) => ({ ...one, value: tellOutcome(one.provider, one) }));
   await output.result(byDriver(entries));
   return statusOf(outcomes);

@@ -1,6 +1,3 @@
-import { statSync } from 'node:fs';
-import untildify from 'untildify';
-import { readText } from '../../../config/files/read.ts';
 import type { Write } from '../../contract/driver.ts';
 import { matching, parameter } from '../../kit/parameters.ts';
 import { filtersOf } from '../api/filters.ts';
@@ -18,20 +15,15 @@ import {
 
 const KEY_NAME = { keyname: matching('1 to 255 ASCII characters', /^[ -~]{1,255}$/) };
 
-const LARGEST_KEY_FILE = 16_384;
 const PUBLIC_KEY = /^(ssh-(rsa|ed25519) AAAA\S+( .*)?|---- BEGIN SSH2 PUBLIC KEY ----[^]+)$/;
 
-/** A caller of the daemon may name any file, so nothing is told of one that is no public key. */
-const PUBLIC_KEY_FILE = parameter('a file with an RSA or Ed25519 public key', (written) => {
-  const path = untildify(written);
-  try {
-    const stats = statSync(path);
-    const text = stats.isFile() && stats.size <= LARGEST_KEY_FILE && readText(path);
-    return typeof text === 'string' ? PUBLIC_KEY.exec(text.trim())?.[0] : undefined;
-  } catch {
-    return undefined;
-  }
-});
+const PUBLIC_KEY_FILE = {
+  ...parameter(
+    'the text of an RSA or Ed25519 public key',
+    (text) => PUBLIC_KEY.exec(text.trim())?.[0],
+  ),
+  isFile: true,
+};
 
 const earlierPair = (context: OnProvider, write: Write) =>
   madeEarlier(context, write, (Filters) => context.region.list('DescribeKeyPairs', { Filters }));

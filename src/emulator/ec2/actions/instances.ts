@@ -212,7 +212,11 @@ export const INSTANCE_ACTIONS = {
         throw new Ec2Error('UnsupportedOperation', message);
       }
       const output = consoleOf(region, instance);
-      return { instanceId, timestamp: timeOf(region.now), output: output && btoa(output) };
+      return {
+        instanceId,
+        timestamp: timeOf(region.now),
+        output: output && Buffer.from(output).toString('base64'),
+      };
     },
   ),
 };

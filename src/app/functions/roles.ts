@@ -1,0 +1,26 @@
+/** Decides what a caller of a daemon needs for a driver's function or action, and sees of its result. */
+import type { DriverDefinition } from '../../drivers/contract/driver.ts';
+import { withoutConfidential } from '../../events/confidential.ts';
+import { allows, type Role } from '../scope/caller.ts';
+import type { CallKind } from './functions.ts';
+
+/**
+ * A call that writes reaches beyond any profile, and so needs an admin. An action that only reads may
+ * give what a machine has printed, which `read` tokens never see. The role goes by the name alone, so
+ * that no argument is read for a caller who lacks it.
+ */
+export async function roleForCall(
+  driver: DriverDefinition,
+  kind: CallKind,
+  name: string,
+): Promise<Role> {
+  const offered = (await driver.offering?.())?.[`${kind}s`] ?? {};
+  const own = Object.hasOwn(offered, name) ? offered[name] : undefined;
+  if (own && (!own.readsOnly || own.givesSecret)) return 'admin';
+  return kind === 'action' ? 'provision' : 'read';
+}
+
+/** An admin gets what the command line gives. Others get no metadata values, as in a listing. */
+export function resultFor(role: Role, result: unknown): unknown {
+  return allows(role, 'admin') ? result : withoutConfidential(result);
+}

@@ -16,7 +16,7 @@ export const ROLL_PHASES = [
 export type RollPhase = (typeof ROLL_PHASES)[number];
 
 /** Returns null for a machine that the run was not to take out of service. */
-export function rollPhaseOf(machine: StoredMachine): RollPhase | null {
+export function rollPhaseOf(machine: Omit<StoredMachine, 'goal'>): RollPhase | null {
   const { isRolled, status, activity, replaced, attempted, changes, isOwedService } = machine;
   if (!isRolled) return null;
   if (hasSucceeded(machine)) return 'done';

@@ -17,7 +17,7 @@ import type { CallArguments } from '../../drivers/kit/arguments.ts';
 /** `left` gathers what the function says that it has changed. */
 export function contextFor(
   lock: MachineLock,
-  given: CallArguments,
+  { given, subject }: { given: CallArguments; subject: string },
   left: string[],
 ): FunctionContext {
   return {
@@ -27,6 +27,7 @@ export function contextFor(
     // Nothing is stored: only addresses and disks are shared with runs, and they have their own ways.
     write: (attempt) =>
       carryOutWithRetries(lock, {
+        what: `call ${subject}`,
         holder: {},
         purpose: 'make',
         request: 'call',
@@ -60,6 +61,7 @@ async function obtainAddress(lock: MachineLock, wanted: AddressRequest) {
     await publish(lock, 'address.creating', { ...fields, address: ip });
     try {
       await carryOutWithRetries(lock, {
+        what: `reserve ${describeResource(ref)}`,
         holder: record,
         purpose: 'make',
         request,
@@ -122,6 +124,7 @@ async function release(lock: MachineLock, ref: ResourceRef, more = {}): Promise<
   const fields = { name, ...place, ...more };
   await publish(lock, `${kind}.deleting`, fields);
   await carryOutWithRetries(lock, {
+    what: `release ${describeResource(ref)}`,
     holder: record,
     purpose: 'remove',
     request: `release ${found.id}`,

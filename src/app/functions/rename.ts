@@ -23,7 +23,7 @@ const hasOpenWork = ({ intent, restart, replacing, kept, leftovers }: MachineRec
 /** Runs `rename`, which changes the name in the cloud, while no run can make a machine of the new name. */
 export async function withNewName<T>(renaming: Renaming, rename: () => Promise<T>): Promise<T> {
   const { lock, machine, newName } = renaming;
-  const { backend, driver, timeouts, record } = lock;
+  const { backend, driver, timeouts, origin, record } = lock;
   if (newName === machine.name) throw definiteConflict('It has that name already.');
   if (hasOpenWork(record) || machine.unfinished || machine.pendingDeploy || machine.isSuccessor) {
     throw definiteConflict('A run has not finished with it. Run its map or profile again first.');
@@ -36,7 +36,7 @@ export async function withNewName<T>(renaming: Renaming, rename: () => Promise<T
   const report = new MachineReport(lock.report.runId, { target }, untouched());
   const whileWaiting = giveUpAfterTimeout(timeouts, `A run is still working on ${newName}.`);
   return MachineLock.hold(
-    { backend, driver, timeouts, report, whileWaiting },
+    { backend, driver, timeouts, report, origin, whileWaiting },
     async (successor) => {
       const { minionKey } = successor.record;
       if (hasOpenWork(successor.record) || (minionKey && minionKey.machine !== machine.id)) {

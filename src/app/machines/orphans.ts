@@ -152,6 +152,7 @@ export async function deleteOrphan(
   backend: Backend,
   clouds: Clouds,
   { resource, machine, standing }: Orphan,
+  requestedBy: string,
 ): Promise<string | undefined> {
   const name = describeResource(resource);
   const options = {
@@ -159,6 +160,7 @@ export async function deleteOrphan(
     driver: await clouds.driverFor(machine),
     timeouts: clouds.timeouts,
     report: new MachineReport(newRunId(), { target: machine }, untouched()),
+    origin: { caller: requestedBy, machine: machine.name },
     whileWaiting: async () => undefined,
   };
 

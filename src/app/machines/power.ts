@@ -19,6 +19,7 @@ import {
   withPlace,
   type ActionOptions,
   type Clouds,
+  type Origin,
 } from '../../engine/index.ts';
 import { hooksFor } from '../../plan/drain.ts';
 import { incarnationOf } from '../../plan/identity.ts';
@@ -28,6 +29,7 @@ import { stops } from '../../store/records/ledger.ts';
 import { newRunId, untouched } from '../../store/records/runs.ts';
 import { hooksView, type HooksView } from '../api/plan.ts';
 import { trackAction } from '../fleet/actions.ts';
+import { recordAction } from '../audit/actions.ts';
 import type { LocatedMachine } from './locate.ts';
 
 const EVENTS = {
@@ -55,7 +57,7 @@ export interface PowerRequest extends PowerOptions {
   machine: Machine;
 }
 
-/** `run` is the id in its events, under which no run is stored. `result` is salt-cloud's. */
+/** `run` is the id in its events, under which it is recorded. `result` is salt-cloud's. */
 export type PowerOutcome = { run: string; warnings: string[] } & (
   | { machine: Machine; result: unknown }
   | { failure: Failure }
@@ -84,7 +86,7 @@ async function switchUnderLock(
 
   try {
     const driver = await clouds.driverFor(target);
-    const options = { backend, driver, prober: clouds.prober, timeouts, report, whileWaiting };
+    const options = { backend, driver, prober, timeouts, report, origin, whileWaiting };
     const work = () => MachineLock.hold(options, (lock) => act(lock, clouds, request));
     // A machine that a reboot drains comes back only once it is ready, so its map's budget applies.
     const isRolled = action === 'reboot' && (await isGated(backend.store, clouds, request));
@@ -171,6 +173,7 @@ async function send(lock: MachineLock, clouds: Clouds, action: PowerAction, curr
   // An operation may report a passing fault and yet take effect. A second reboot would do harm.
   const carry = action === 'reboot' ? carryOut : carryOutWithRetries;
   await carry(lock, {
+    what: action,
     holder: {},
     purpose: 'power',
     request: action,

@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { localCaller } from '../../app/audit/local-caller.ts';
 import {
   deleteOrphan,
   describeOrphan,
@@ -117,7 +118,7 @@ async function remove(runtime: Runtime, orphans: Orphan[], flags: OrphanFlags): 
   const clouds = runtime.openClouds();
   const outcomes = await Promise.all(
     approved.map(async (orphan) => {
-      const error = await deleteOrphan(runtime.backend, clouds, orphan);
+      const error = await deleteOrphan(runtime.backend, clouds, orphan, localCaller());
       if (error) sayError(error);
       else if (flags.output === 'text') {
         await printLines([`Deleted the ${describeOrphan(orphan)}.`]);

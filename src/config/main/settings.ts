@@ -37,6 +37,8 @@ export interface MainSettings {
   historyRuns?: number;
   /** `history_events`: events to keep. */
   historyEvents?: number;
+  /** `audit_days`: days for which the audit trail is kept. */
+  auditDays?: number;
   /** `query.selection`: the fields of a full node that a select query shows. */
   querySelection?: string[];
   /** The bus is unset when no `sock_dir` applies. A master may or may not be listening. */
@@ -78,6 +80,7 @@ export function readMainSettings(sources: Sources, report: Report): MainSettings
     replaceBatch: readBatch(reader, 'replace_batch'),
     historyRuns: count('history_runs'),
     historyEvents: count('history_events'),
+    auditDays: count('audit_days'),
     querySelection: reader.stringList('query.selection'),
     deploy: readMainDeploySettings(sources, report),
     inventory: readInventoryRules(main.root, directory, report),

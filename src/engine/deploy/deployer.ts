@@ -145,7 +145,7 @@ export class Deployer {
     lock.report.passed('logged-in', this.machine, { host });
     const isSecret = spec.secrets.some(({ value }) => value === sshUser);
     if (isSecret || sshUser === settings.login.username) return;
-    await amend(lock, this.machine, 'user', async (write) =>
+    await amend(lock, this.machine, 'mark user', async (write) =>
       lock.driver.setMarks?.(this.machine, { sshUser }, write),
     ).catch((error: unknown) => {
       if (!isFailure(error, 'invalid', 'denied')) throw error;

@@ -22,7 +22,7 @@ export async function markMinion(
 ): Promise<boolean> {
   if (isDeepStrictEqual(machine.minion ?? null, minion)) return true;
   try {
-    await amend(lock, machine, 'minion', async (write) =>
+    await amend(lock, machine, 'mark minion key', async (write) =>
       lock.driver.setMarks?.(machine, { minion }, write),
     );
     return true;

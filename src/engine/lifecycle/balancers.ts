@@ -160,7 +160,9 @@ async function leave(lock: MachineLock, machine: MachineRef, id: string): Promis
 
 function change(lock: MachineLock, machine: MachineRef, id: string, verb: 'join' | 'leave') {
   const { balancers } = lock.driver;
-  return amend(lock, machine, verb, async (write) => balancers?.[verb](machine, id, write));
+  return amend(lock, machine, `${verb} ${id}`, async (write) =>
+    balancers?.[verb](machine, id, write),
+  );
 }
 
 /** Resolves to the machine with those marks. */
@@ -168,7 +170,7 @@ async function mark(lock: MachineLock, machine: Machine, marks: BalancerMarks | 
   const sorted = (some?: BalancerMarks | null) =>
     some && [some.joined.toSorted(), some.left.toSorted()];
   if (!isDeepStrictEqual(sorted(machine.balancers), sorted(marks ?? undefined))) {
-    await amend(lock, machine, 'balancers', async (write) =>
+    await amend(lock, machine, 'mark load balancers', async (write) =>
       lock.driver.setMarks?.(machine, { balancers: marks }, write),
     );
   }

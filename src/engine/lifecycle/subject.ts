@@ -56,7 +56,7 @@ export async function markNotReady(
 ): Promise<void> {
   // No run would ever take the mark off a machine that is not cloudctl's.
   if (!machine.managed) return;
-  await amend(lock, machine, 'readiness', async (write) =>
+  await amend(lock, machine, 'mark readiness', async (write) =>
     lock.driver.setMarks?.(machine, { notReady }, write),
   );
 }

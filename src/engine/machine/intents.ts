@@ -7,11 +7,15 @@ import {
   type Write,
 } from '../../drivers/contract/driver.ts';
 import { DriverError, isFailure } from '../../drivers/contract/errors.ts';
+import type { AuditEntry } from '../../store/records/audit.ts';
 import type { OpenIntent } from '../../store/records/ledger.ts';
 import { StepFailure } from './errors.ts';
 import type { MachineLock } from './lock.ts';
+import type { WriteSummary } from './trail.ts';
 
 export interface WritePlan<T> extends Pick<OpenIntent, 'purpose' | 'request' | 'location'> {
+  /** The audit trail says this of the write. */
+  what: WriteSummary;
   /** The record that keeps the intent. One that is already open there is sent again. */
   holder: { intent?: OpenIntent };
   /** Runs just before a new request is stored and sent. It may throw to send nothing. */
@@ -43,8 +47,34 @@ export function retryBackoff({ timeouts }: MachineLock): Backoff {
  * Stores a write's intent, sends it, and resends the same request until the outcome is known.
  * Success closes the intent. After a definite failure, which is thrown, the caller closes it once
  * it has looked at what the failure left. If the outcome stays unknown, the intent stays open.
+ *
+ * Every write to a cloud passes here, and so enters the audit trail in the commit of its intent.
  */
 export async function carryOut<T>(lock: MachineLock, plan: WritePlan<T>): Promise<T> {
+  const { trail } = lock;
+  const begin = () => trail.begin(plan.what, plan.location);
+  // A driver may see an open request to its end without sending it again.
+  let entry: AuditEntry | undefined = plan.holder.intent && begin();
+  const saveIntent = async () => {
+    const begun = entry ?? begin();
+    await lock.save();
+    entry = begun;
+  };
+  try {
+    const result = await sendUntilKnown(lock, plan, saveIntent);
+    if (entry) trail.succeeded(entry);
+    return result;
+  } catch (error) {
+    if (entry) trail.failed(entry, error, { isOpen: plan.holder.intent !== undefined });
+    throw error;
+  }
+}
+
+async function sendUntilKnown<T>(
+  lock: MachineLock,
+  plan: WritePlan<T>,
+  saveIntent: () => Promise<void>,
+): Promise<T> {
   const { holder, location } = plan;
   const { retryMs, operationMs } = lock.timeouts;
   const beganAt = Date.now();
@@ -54,7 +84,7 @@ export async function carryOut<T>(lock: MachineLock, plan: WritePlan<T>): Promis
   for (;;) {
     const startedAt = Date.now();
     try {
-      const result = await plan.attempt(writeFor(lock, plan));
+      const result = await plan.attempt(writeFor(lock, plan, saveIntent));
       holder.intent = undefined;
       return result;
     } catch (error) {
@@ -110,14 +140,18 @@ export async function carryOutWithRetries<T>(lock: MachineLock, plan: WritePlan<
 export function amend(
   lock: MachineLock,
   { location }: MachineRef,
-  request: string,
+  what: WriteSummary,
   attempt: (write: Write) => Promise<void>,
 ): Promise<void> {
-  const plan = { request, location, attempt, beforeNewRequest: () => undefined };
+  const plan = { what, request: what, location, attempt, beforeNewRequest: () => undefined };
   return carryOutWithRetries(lock, { ...plan, holder: {}, purpose: 'mark' });
 }
 
-function writeFor<T>(lock: MachineLock, plan: WritePlan<T>): Write {
+function writeFor<T>(
+  lock: MachineLock,
+  plan: WritePlan<T>,
+  saveIntent: () => Promise<void>,
+): Write {
   const { holder, purpose, request, location } = plan;
   const id = holder.intent?.id ?? randomUUID();
   return {
@@ -130,7 +164,7 @@ function writeFor<T>(lock: MachineLock, plan: WritePlan<T>): Write {
       const sentAt = Date.now();
       const openedAt = holder.intent?.openedAt ?? sentAt;
       holder.intent = { id, purpose, request, location, openedAt, sentAt, checkpoint };
-      await lock.save();
+      await saveIntent();
     },
   };
 }

@@ -121,6 +121,7 @@ async function release(lock: MachineLock, leftover: Leftover, options: SweepOpti
   let isAnnounced = false;
   report.working(`releasing ${leftover.kind}`);
   await carryOutWithRetries(lock, {
+    what: `release ${describeResource(leftover)}`,
     holder: record,
     purpose: 'remove',
     request,

@@ -1,4 +1,4 @@
-import type { Backend, Change, Lease, RecordWrite } from '../../store/backend.ts';
+import type { Backend, Lease, RecordWrite } from '../../store/backend.ts';
 import type { Driver } from '../../drivers/contract/driver.ts';
 import type { ResourceRef } from '../../drivers/contract/resources.ts';
 import { machineKey, type Target } from '../../plan/plan.ts';
@@ -18,6 +18,7 @@ import { Backoff } from '../../base/time.ts';
 import { isInterruption } from './errors.ts';
 import type { Prober } from '../cloud/clouds.ts';
 import type { MachineReport } from './report.ts';
+import { Trail, type Origin } from './trail.ts';
 
 export interface MachineLockOptions {
   backend: Backend;
@@ -25,6 +26,7 @@ export interface MachineLockOptions {
   prober?: Prober;
   timeouts: Timeouts;
   report: MachineReport;
+  origin: Origin;
   /** This says where the machine's progress is kept, and the lease that allows writing it. */
   task?: { lease: Lease; write(progress: MachineProgress): RecordWrite };
   /** This is called between tries for a lease that someone else holds. It may throw to give up. */
@@ -56,6 +58,8 @@ export class MachineLock {
   readonly prober?: Prober;
   readonly timeouts: Timeouts;
   readonly report: MachineReport;
+  readonly origin: Origin;
+  readonly trail: Trail;
   readonly target: Target;
   readonly key: string;
   readonly record: MachineRecord;
@@ -71,6 +75,8 @@ export class MachineLock {
     this.timeouts = options.timeouts;
     this.report = options.report;
     this.report.useStyle(this.driver.saltStyle);
+    this.origin = options.origin;
+    this.trail = new Trail(options.origin, options.report);
     this.target = options.report.target;
     this.key = machineKey(this.target);
     this.record = record;
@@ -95,7 +101,11 @@ export class MachineLock {
       return result;
     } catch (error) {
       const held = lock?.leases() ?? [lease];
-      await Promise.allSettled(held.map((one) => backend.leases.release(one)));
+      // How a write has ended is true whoever has the machine by now, so no lease guards it.
+      const saving = lock?.trail.saveWith(async (writes) => {
+        if (writes.length > 0) await backend.store.commit({ writes });
+      });
+      await Promise.allSettled([saving, ...held.map((one) => backend.leases.release(one))]);
       throw error;
     }
   }
@@ -190,17 +200,15 @@ export class MachineLock {
   private commit(releases: Lease[]): Promise<void> {
     const { task } = this.options;
     const { progress, events } = this.report.take();
-    const change: Change = {
-      guards: [...this.leases(), ...(task ? [task.lease] : [])],
-      writes: [
-        ...this.ledgerWrites(),
-        ...this.extraWrites.splice(0),
-        ...(task ? [task.write(progress)] : []),
-      ],
-      events,
-      releases,
-    };
-    return this.backend.store.commit(change);
+    const guards = [...this.leases(), ...(task ? [task.lease] : [])];
+    const writes = [
+      ...this.ledgerWrites(),
+      ...this.extraWrites.splice(0),
+      ...(task ? [task.write(progress)] : []),
+    ];
+    return this.trail.saveWith((entries) =>
+      this.backend.store.commit({ guards, writes: [...writes, ...entries], events, releases }),
+    );
   }
 
   /** A record with nothing to tell is deleted. */

@@ -100,7 +100,7 @@ export class Redactor {
   }
 
   /** Redacts a stored record again, since 0.1.0 hid less and the files may have gained a secret. */
-  runMachine(entry: StoredMachine): StoredMachine {
+  runMachine<Entry extends Omit<StoredMachine, 'goal'>>(entry: Entry): Entry {
     if (this.secrets.length === 0 && this.placesOf(entry).length === 0) return entry;
     const { machine, failure, warnings, notes } = entry;
     return {

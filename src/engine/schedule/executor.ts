@@ -4,10 +4,11 @@ import { splitAtOutput } from '../../events/confidential.ts';
 import type { Failure } from '../../plan/plan.ts';
 import type { Backend, Consumer, Lease, Task, TaskQueue } from '../../store/backend.ts';
 import { BackendError } from '../../store/errors.ts';
-import { hasEnded, isLeftDrained } from '../../store/records/run-state.ts';
+import { hasEnded, isLeftDrained, type RunSummary } from '../../store/records/run-state.ts';
 import {
   ordersOf,
   progressOf,
+  runSummaries,
   taskLease,
   untouched,
   type MachineOrder,
@@ -27,6 +28,7 @@ import { sweep } from '../machine/leftovers.ts';
 import { MachineLock, waitForLease } from '../machine/lock.ts';
 import { MachineReport } from '../machine/report.ts';
 import { settleMachine } from '../machine/settle.ts';
+import type { Origin } from '../machine/trail.ts';
 import { FactSheets } from '../run/fact-sheets.ts';
 import { RunSignals } from '../run/signals.ts';
 import { bringBack } from '../steps/bring-back.ts';
@@ -65,6 +67,7 @@ export class Executor {
   private readonly options: ExecutorOptions;
   private readonly kit: DeployKit;
   private readonly factSheets: FactSheets;
+  private summary?: RunSummary;
   private consumer?: Promise<Consumer>;
 
   private constructor(options: ExecutorOptions, queue: TaskQueue, signals: RunSignals) {
@@ -81,6 +84,7 @@ export class Executor {
     const queue = await options.backend.queue(options.runId);
     const signals = await RunSignals.open(options.backend.store, options.runId);
     const executor = new Executor(options, queue, signals);
+    executor.summary = await runSummaries.get(options.backend.store, options.runId);
     await executor.kit.serveKeys();
     return executor;
   }
@@ -195,6 +199,7 @@ export class Executor {
         prober: clouds.prober,
         timeouts: clouds.timeouts,
         report,
+        origin: originOf(order, this.summary),
         task: {
           lease,
           write: (progress: MachineReport['progress']) => progressOf(runId).put(order.id, progress),
@@ -228,6 +233,12 @@ export class Executor {
     const writes = [progressOf(runId).put(order.id, progress)];
     return backend.store.commit({ guards: [lease], writes, events, releases });
   }
+}
+
+/** A machine that exists counts for the map whose mark the plan saw on it, and a new one for the run's. */
+function originOf({ target, mend, destroy }: MachineOrder, run?: RunSummary): Origin {
+  const mapId = destroy ? (destroy.ofMap ?? destroy.mapId) : (mend?.mapId ?? run?.mapId);
+  return { caller: run?.requestedBy ?? 'unknown', machine: target.name, mapId: mapId ?? undefined };
 }
 
 /** Runs one step, and ends the machine if the step has failed or was its last. */

@@ -173,6 +173,7 @@ async function reserve(
   try {
     report.working('reserving address');
     const address = await carryOutWithRetries(lock, {
+      what: `reserve ${describeResource(ref)}`,
       holder: record,
       purpose: 'make',
       request: reservation(lock),

@@ -30,7 +30,7 @@ export function balancerMarksOfNew(
 /** Marks a machine whose files name load balancers, so that it leaves them even after it has left its map. */
 export async function markBalanced({ lock, spec }: SpecContext, machine: Machine): Promise<void> {
   if (!lacksBalancerMark(machine, spec) || whyForeign(machine, spec)) return;
-  await amend(lock, machine, 'balancers', async (write) =>
+  await amend(lock, machine, 'mark load balancers', async (write) =>
     lock.driver.setMarks?.(machine, { balancers: NO_BALANCERS }, write),
   );
 }

@@ -47,6 +47,7 @@ export async function deployPending(given: SpecContext): Promise<StepResult> {
     await markMinion(lock, machine, installed.minion);
   }
   await carryOutWithRetries(lock, {
+    what: 'mark deployed',
     holder: {},
     purpose: 'mark',
     request: 'deployed',

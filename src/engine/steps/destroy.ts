@@ -189,6 +189,7 @@ export async function deleteMachine(
     report.destroying(machine);
     if (driver.shell) await tearDown(context, driver.shell, machine, options);
     await carryOutWithRetries(lock, {
+      what: setsAside ? 'set-aside' : 'destroy',
       holder: record,
       purpose: 'remove',
       request: setsAside ? SET_ASIDE : GONE,

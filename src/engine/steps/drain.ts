@@ -157,7 +157,7 @@ export async function keepHooksCurrent(
 
   const hooksFrom = hookMarkOf(spec, machine);
   if (hooksFrom === machine.hooksFrom) return;
-  await amend(lock, machine, 'hooks', async (write) =>
+  await amend(lock, machine, 'mark hooks', async (write) =>
     lock.driver.setMarks?.(machine, { hooksFrom: hooksFrom ?? null }, write),
   );
 }

@@ -53,7 +53,7 @@ export async function finishReplacement(context: StepContext, machine: Machine):
   for (const problem of await discardKept(context)) report.warn(problem);
   if (record.kept.length > 0) return;
   try {
-    await amend(lock, machine, 'finished', async (write) =>
+    await amend(lock, machine, 'mark replacement finished', async (write) =>
       driver.wayBack?.markFinished(machine, write),
     );
     record.kept = undefined;
@@ -90,6 +90,7 @@ async function discard(lock: MachineLock, holder: KeptRecord): Promise<void> {
   const { intent: _open, ...kept } = holder;
   report.working('deleting what was kept');
   await carryOutWithRetries(lock, {
+    what: `discard ${describe(kept)}`,
     holder,
     purpose: 'remove',
     request: 'discard',

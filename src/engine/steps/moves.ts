@@ -85,21 +85,23 @@ export async function noteReaddressed(context: SpecContext, machine: Machine): P
 /** A machine whose address changes enters service again, so that its `after_ready` hooks see the new one. */
 export async function markReaddressed({ lock }: StepContext, machine: Machine): Promise<Machine> {
   if (machine.notReady || machine.state !== 'running') return machine;
-  await amend(lock, machine, 'readiness', async (write) =>
+  await amend(lock, machine, 'mark readiness', async (write) =>
     lock.driver.setMarks?.(machine, { notReady: 'drained' }, write),
   );
   return readAgain(lock, machine);
 }
 
 export function attach(lock: MachineLock, machine: Machine, attachment: Attachment): Promise<void> {
-  return amend(lock, machine, 'address', async (write) =>
+  const address =
+    typeof attachment === 'string' ? `address ${attachment}` : describeResource(attachment);
+  return amend(lock, machine, `attach ${address}`, async (write) =>
     lock.driver.addressing?.floating?.attach(machine, attachment, write),
   );
 }
 
 /** Tells a run on any store which IP the machine gives up. With no IP, it takes that mark off. */
 export function markGiver(lock: MachineLock, machine: Machine, ip?: string): Promise<void> {
-  return amend(lock, machine, 'giver', async (write) =>
+  return amend(lock, machine, 'mark address given up', async (write) =>
     lock.driver.setMarks?.(machine, { gaveUp: ip ?? null }, write),
   );
 }

@@ -51,6 +51,7 @@ async function recogniseUnderNewId(lock: MachineLock, machine: Machine): Promise
 
   if (replacing.wayBack?.wasRunning === false) {
     await carryOutWithRetries(lock, {
+      what: 'stop',
       holder: {},
       purpose: 'power',
       request: 'stop',
@@ -79,6 +80,7 @@ export async function reinstate(lock: MachineLock, machine: Machine): Promise<Ma
   const { record, driver } = lock;
   if (!machine.isLeaving || record.intent) return machine;
   await carryOutWithRetries(lock, {
+    what: 'mark reinstated',
     holder: record,
     purpose: 'mark',
     request: 'reinstate',

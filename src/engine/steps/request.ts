@@ -169,6 +169,7 @@ class MachineRequest {
     try {
       report.working('creating');
       const machine = await carryOut(lock, {
+        what: 'create',
         holder: record,
         purpose: 'make',
         request,

@@ -27,7 +27,7 @@ export async function stopForUpdate(
 }
 
 export function markRestarting(lock: MachineLock, machine: Machine, isRestarting: true | null) {
-  return amend(lock, machine, 'restarting', async (write) =>
+  return amend(lock, machine, 'mark restarting', async (write) =>
     lock.driver.setMarks?.(machine, { isRestarting }, write),
   );
 }
@@ -63,6 +63,7 @@ export async function stopForChange(
   let isAnnounced = restart.intent !== undefined;
   report.working('stopping');
   await carryOutWithRetries(lock, {
+    what: 'stop',
     holder: restart,
     purpose: 'power',
     request: 'stop',
@@ -157,7 +158,7 @@ async function startOrGoBack(
   let outcome = `It could not be put back to ${describe(hardware)}.`;
   try {
     lock.report.working('going back');
-    await amend(lock, machine, 'restore', async (write) =>
+    await amend(lock, machine, 'update hardware back', async (write) =>
       lock.driver.drift?.restoreHardware?.(machine, hardware, write),
     );
     lock.report.note(`Put back to ${describe(hardware)}.`);
@@ -195,6 +196,7 @@ export async function start(lock: MachineLock, machine: Machine): Promise<Machin
   report.working('starting');
   report.emit('machine.starting', { name });
   await carryOutWithRetries(lock, {
+    what: 'start',
     holder: {},
     purpose: 'power',
     request: 'start',
@@ -220,6 +222,7 @@ export async function reboot(lock: MachineLock, machine: Machine): Promise<Machi
   report.working('rebooting');
   report.emit('machine.rebooting', { name });
   await carryOut(lock, {
+    what: 'reboot',
     holder: {},
     purpose: 'power',
     request: 'reboot',

@@ -94,7 +94,7 @@ async function applyChanges(context: ModifyContext, found: Machine): Promise<Mac
   if (differences.some(({ renewsHostKeys }) => renewsHostKeys)) lock.record.hostKey = undefined;
   lock.report.working('updating');
   lock.report.attempting(fields);
-  await amend(lock, machine, 'update', (write) =>
+  await amend(lock, machine, `update ${fields.join(', ')}`, (write) =>
     drift.update({ spec, machine, fields, addresses }, write),
   );
   return readAgain(lock, machine);

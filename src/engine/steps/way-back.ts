@@ -128,6 +128,7 @@ async function requestReturn(lock: MachineLock, request: PutBackRequest): Promis
   let failure = new DriverError('conflict', 'Someone deleted it at once.');
   try {
     await carryOutWithRetries(lock, {
+      what: 'put-back',
       holder: record,
       purpose: 'make',
       request: 'put back',
@@ -228,6 +229,7 @@ export async function destroySuccessor(lock: MachineLock, successor: Machine): P
   const { name, location, incarnation } = successor;
   report.working('destroying the new machine');
   await carryOutWithRetries(lock, {
+    what: 'destroy its successor',
     holder: record,
     purpose: 'remove',
     request: GONE,

@@ -42,6 +42,8 @@ export interface AuditEntry {
 export const auditDays = new Table<true>('audit');
 export const auditEntriesOf = (day: string) => new Table<AuditEntry>(`audit/${day}`);
 
+export const DAY_MS = 24 * 60 * 60 * 1000;
+
 export const dayOf = (time: number): string => new Date(time).toISOString().slice(0, 10);
 
 /** Every id of that time or later sorts after this text, and every earlier one before it. */
@@ -59,7 +61,7 @@ export function newAuditEntry(fields: Omit<AuditEntry, 'id' | 'at'>): AuditEntry
   return { id: `${idFloorOf(at)}-${nth}${randomBytes(3).toString('hex')}`, at, ...fields };
 }
 
-/** The key has the machine's name, so that a search for one need not read the others' entries. */
+/** The key of an entry about one machine alone has its name, so that a search need not read the others. */
 export function splitAuditKey(key: string): { id: string; machine?: string } {
   const slash = key.indexOf('/');
   return slash === -1 ? { id: key } : { id: key.slice(0, slash), machine: key.slice(slash + 1) };
@@ -67,8 +69,8 @@ export function splitAuditKey(key: string): { id: string; machine?: string } {
 
 /** Stores the entry, or a later state of it. */
 export function auditWrites(entry: AuditEntry): RecordWrite[] {
-  const { id, at, machine } = entry;
+  const { id, at, machine, mentions = [] } = entry;
   const day = dayOf(at);
-  const key = machine === undefined ? id : `${id}/${machine}`;
+  const key = machine === undefined || mentions.length > 0 ? id : `${id}/${machine}`;
   return [auditDays.put(day, true), auditEntriesOf(day).put(key, entry)];
 }

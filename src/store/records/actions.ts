@@ -1,0 +1,47 @@
+/**
+ * How actions and functions are stored. These records are a stored format. They are kept apart from
+ * runs, and for as long as the audit trail, so that a stop of a whole fleet pushes no run out.
+ */
+import type { Target } from '../../plan/plan.ts';
+import type { RecordWrite, Store } from '../backend.ts';
+import { auditDays, dayOf, timeOfId } from './audit.ts';
+import type { MachineProgress } from './run-state.ts';
+import { Table } from './table.ts';
+
+/** A `call` is a function, or an action that a driver adds. */
+export const ACTION_KINDS = ['start', 'stop', 'reboot', 'call'] as const;
+export type ActionKind = (typeof ACTION_KINDS)[number];
+
+export interface StoredAction {
+  /** The id has the form of a run's. While the action lasts, it holds the lease of that run. */
+  id: string;
+  kind: ActionKind;
+  subject: string;
+  requestedBy: string;
+  mapId?: string;
+  profile?: string;
+  /** The target's name is the one that this copy is filed under. */
+  target: Target;
+  progress: MachineProgress;
+}
+
+/** The actions that concern a name, by their ids. */
+export const actionsOf = (name: string) => new Table<StoredAction>(`actions/${name}`);
+/** The names that each action of a day is filed under, by its id. */
+export const actionNamesOf = (day: string) => new Table<string[]>(`audit/${day}/actions`);
+
+export function actionWrites(action: StoredAction, names: string[]): RecordWrite[] {
+  const { id, target } = action;
+  const day = dayOf(timeOfId(id));
+  return [
+    auditDays.put(day, true),
+    actionNamesOf(day).put(id, names),
+    ...names.map((name) => actionsOf(name).put(id, { ...action, target: { ...target, name } })),
+  ];
+}
+
+export async function loadAction(store: Store, id: string): Promise<StoredAction | undefined> {
+  if (!/^[\da-z]{8}-[\da-f]{6}$/.test(id)) return undefined;
+  const [name] = (await actionNamesOf(dayOf(timeOfId(id))).get(store, id)) ?? [];
+  return name === undefined ? undefined : actionsOf(name).get(store, id);
+}

@@ -16,7 +16,7 @@ import {
 } from '../../store/records/audit.ts';
 import type { HistorySource } from '../runs/history.ts';
 import type { Caller } from '../scope/caller.ts';
-import { coversMap } from '../scope/scope.ts';
+import { coversMap } from '../../base/scope.ts';
 
 const READ_AT_ONCE = 1000;
 /** A page ends with the day in which it has passed this many entries, so that no request holds a daemon up. */

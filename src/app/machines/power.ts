@@ -19,7 +19,6 @@ import {
   withPlace,
   type ActionOptions,
   type Clouds,
-  type Origin,
 } from '../../engine/index.ts';
 import { hooksFor } from '../../plan/drain.ts';
 import { incarnationOf } from '../../plan/identity.ts';
@@ -29,7 +28,7 @@ import { stops } from '../../store/records/ledger.ts';
 import { newRunId, untouched } from '../../store/records/runs.ts';
 import { hooksView, type HooksView } from '../api/plan.ts';
 import { trackAction } from '../fleet/actions.ts';
-import { recordAction } from '../audit/actions.ts';
+import { recordAction, type ActionRequest } from '../audit/actions.ts';
 import type { LocatedMachine } from './locate.ts';
 
 const EVENTS = {
@@ -69,18 +68,27 @@ export function switchPower(
   clouds: Clouds,
   request: PowerRequest,
 ): Promise<PowerOutcome> {
-  const source = { backend, configuration: clouds.configuration };
-  return trackAction(source, request, () => switchUnderLock(backend, clouds, request));
+  const { configuration } = clouds;
+  const { action: kind, requestedBy: caller, machine } = request;
+  const { name, mapId, profile } = machine;
+  const report = new MachineReport(newRunId(), request, untouched(), configuration);
+  const origin = { caller, machine: name, mapId };
+  const recorded = { kind, subject: name, profile, origin, report };
+  return recordAction(backend, configuration, recorded, () =>
+    trackAction({ backend, configuration }, request, () =>
+      switchUnderLock(backend, clouds, request, recorded),
+    ),
+  );
 }
 
 async function switchUnderLock(
   backend: Backend,
   clouds: Clouds,
   request: PowerRequest,
+  { origin, report }: ActionRequest,
 ): Promise<PowerOutcome> {
-  const { timeouts } = clouds;
+  const { timeouts, prober } = clouds;
   const { action, target, signal } = request;
-  const report = new MachineReport(newRunId(), request, untouched(), clouds.configuration);
   const whileWaiting = giveUpAfterTimeout(timeouts, 'A run is still working on the machine.');
   const ending = () => ({ run: report.runId, warnings: report.progress.warnings });
 

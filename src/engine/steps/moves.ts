@@ -7,7 +7,7 @@ import type { MachineSpec } from '../../config/model/spec.ts';
 import type { Attachment } from '../../drivers/contract/addressing.ts';
 import type { Machine } from '../../drivers/contract/driver.ts';
 import { DriverError } from '../../drivers/contract/errors.ts';
-import { findAddress } from '../../drivers/kit/addresses.ts';
+import { describeResource, findAddress } from '../../drivers/kit/addresses.ts';
 import { nameIn } from '../../plan/moves.ts';
 import type { LifecycleSubject } from '../lifecycle/subject.ts';
 import { StepFailure } from '../machine/errors.ts';

@@ -52,6 +52,8 @@ export interface AuditPage {
 
 export function auditPath(query: AuditQuery): string {
   const given = Object.entries(query).filter(([, value]) => value !== undefined);
-  const search = new URLSearchParams(given.map(([key, value]) => [key, String(value)] as [string, string]));
+  const search = new URLSearchParams(
+    given.map(([key, value]) => [key, String(value)] as [string, string]),
+  );
   return `v1/audit?${search.toString()}`;
 }

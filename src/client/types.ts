@@ -52,7 +52,8 @@ export interface Run {
   status: 'queued' | 'running' | 'succeeded' | 'failed' | 'cancelled';
   /** It has not finished, and no process schedules it just now. */
   abandoned: boolean;
-  action: 'create' | 'destroy' | 'adopt';
+  /** From `start` on, it is an action or a function. A `call` is one that a driver adds. */
+  action: 'create' | 'destroy' | 'adopt' | 'start' | 'stop' | 'reboot' | 'call';
   subject: string;
   /** Why a pass started it. */
   reason: string | null;
@@ -156,7 +157,7 @@ export interface RunMachine {
     | 'failed'
     | 'unfinished'
     | null;
-  action: 'create' | 'destroy';
+  action: Exclude<Run['action'], 'adopt'>;
   /** As its plan listed them. The run deletes nothing else. */
   loses: Part[];
   keeps: Part[];

@@ -20,6 +20,7 @@ export { askRelease, asLeftover, dropLeftover, sweep } from './machine/leftovers
 export { MachineLock } from './machine/lock.ts';
 export { concealed, isMetadata, Redactor } from './machine/redactor.ts';
 export { MachineReport } from './machine/report.ts';
+export type { Origin } from './machine/trail.ts';
 export { findResource, readAgain, settleMachine, settleResource } from './machine/settle.ts';
 export { findLifecycle, isGated, ServiceChange, type ActionOptions } from './lifecycle/action.ts';
 export { StepFailure } from './machine/errors.ts';

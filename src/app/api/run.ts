@@ -3,9 +3,9 @@ import { someOf } from '../../base/wording.ts';
 import type { Machine } from '../../drivers/contract/driver.ts';
 import type { Part } from '../../drivers/contract/parts.ts';
 import { NO_STAKES, type Stakes } from '../../plan/stakes.ts';
+import type { ActionKind } from '../../store/records/actions.ts';
 import type {
   Note,
-  StoredRun,
   StoredMachine,
   RunSummary,
   PlaybookRun,
@@ -36,9 +36,14 @@ export type Recorded<Summary> = Summary & {
   retries?: string[];
 };
 
+/** An action or a function is shown as a run of one machine. */
+type ShownSummary = Omit<RunSummary, 'action'> & { action: RunSummary['action'] | ActionKind };
+type ShownMachine = Omit<StoredMachine, 'goal'> & { goal: StoredMachine['goal'] | ActionKind };
+export type ShownRun = ShownSummary & { machines: ShownMachine[]; playbooks: PlaybookRun[] };
+
 export interface HistoryEntry {
-  run: Recorded<RunSummary>;
-  machine: StoredMachine;
+  run: Recorded<ShownSummary>;
+  machine: ShownMachine;
 }
 
 interface ViewOptions {
@@ -55,7 +60,7 @@ export interface RunObserver extends ViewOptions {
   onOutput?: (text: string) => void;
 }
 
-export function runSummaryView(run: Recorded<RunSummary>) {
+export function runSummaryView(run: Recorded<ShownSummary>) {
   return {
     id: run.id,
     status: run.status,
@@ -83,7 +88,7 @@ export function runSummaryView(run: Recorded<RunSummary>) {
   };
 }
 
-export function runView(run: Recorded<StoredRun>, options?: ViewOptions) {
+export function runView(run: Recorded<ShownRun>, options?: ViewOptions) {
   const machines = run.machines.map(
     (machine) => [machine.id, machineView(machine, options)] as const,
   );
@@ -151,7 +156,7 @@ function unknownsOf({ unreachable, unknownAddresses }: Machine) {
   };
 }
 
-function machineView(entry: StoredMachine, { withDeployArgs }: ViewOptions = {}) {
+function machineView(entry: ShownMachine, { withDeployArgs }: ViewOptions = {}) {
   const { at, machine, teardown, saltResult, status, goal } = entry;
   const isReached = status === (goal === 'destroy' ? 'destroyed' : 'created');
   return {
@@ -208,7 +213,7 @@ function hostView({ status, counts, task, error }: HostResult) {
   return { status, counts, task: task ?? null, error: error ?? null };
 }
 
-function errorView({ failure, reason }: StoredMachine): { kind: string; message: string } | null {
+function errorView({ failure, reason }: ShownMachine): { kind: string; message: string } | null {
   if (failure) return { kind: failure.kind, message: failure.message };
   return reason === undefined ? null : { kind: 'cancelled', message: reason };
 }

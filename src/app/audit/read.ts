@@ -1,9 +1,5 @@
 import { tagMatcher } from '../../base/glob.ts';
-import type {
-  AuditEntry as AuditEntryView,
-  AuditPage,
-  AuditQuery,
-} from '../../client/audit.ts';
+import type { AuditEntry as AuditEntryView, AuditPage, AuditQuery } from '../../client/audit.ts';
 import { Redactor } from '../../engine/index.ts';
 import type { Store } from '../../store/backend.ts';
 import {
@@ -69,7 +65,8 @@ function filterOf({ machine, caller, run, kind, since, until, after }: AuditQuer
       return machine === undefined || name === undefined || isMachine(name);
     },
     matches: (entry: AuditEntry): boolean =>
-      (machine === undefined || [entry.machine ?? [], entry.mentions ?? []].flat().some(isMachine)) &&
+      (machine === undefined ||
+        [entry.machine ?? [], entry.mentions ?? []].flat().some(isMachine)) &&
       (caller === undefined || namesOf(entry.caller).some(isCaller)) &&
       (run === undefined || entry.run === run) &&
       (kind === undefined || entry.kind === kind),

@@ -24,7 +24,9 @@ import {
   type Recorded,
   type RunSummaryView,
   type RunView,
+  type ShownRun,
 } from '../api/run.ts';
+import { latestActionsOf, showAction } from '../audit/actions.ts';
 
 /** The history is read from the store alone, and the files say which secrets to hide in it. */
 export interface HistorySource {
@@ -41,21 +43,26 @@ export async function describeRun(
   { backend, configuration }: HistorySource,
   id: string,
 ): Promise<RunView | undefined> {
-  const run = await showRun(backend, id);
+  const run: Recorded<ShownRun> | undefined =
+    (await showRun(backend, id)) ?? (await showAction(backend, id));
   if (!run) return undefined;
   const redactor = new Redactor(configuration);
   return runView({ ...run, machines: run.machines.map((entry) => redactor.runMachine(entry)) });
 }
 
-/** Gives what each kept run did about machines of that name, oldest first. */
+/** Gives what each kept run, action and function did about machines of that name, oldest first. */
 export async function describeHistory(
   { backend, configuration }: HistorySource,
   name: string,
 ): Promise<HistoryEntryView[]> {
   const redactor = new Redactor(configuration);
-  return (await historyOf(backend, name)).map(({ run, machine }) =>
-    historyEntryView({ run, machine: redactor.runMachine(machine) }),
+  const actions = (await latestActionsOf(backend, name)).flatMap((run) =>
+    run.machines.map((machine) => ({ run, machine })),
   );
+  const entries = [...(await historyOf(backend, name)), ...actions];
+  return entries
+    .sort((a, b) => a.run.createdAt - b.run.createdAt)
+    .map(({ run, machine }) => historyEntryView({ run, machine: redactor.runMachine(machine) }));
 }
 
 export const noSuchRun = (id: string): RefusedError =>

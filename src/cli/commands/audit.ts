@@ -68,7 +68,7 @@ function moment(text: string): string {
 /** A year's trail need not fit in memory, so it is printed a page at a time. */
 async function* pagesOf(read: AuditReader, { limit = Infinity, ...query }: AuditQuery) {
   let after: string | undefined;
-  for (let left = limit; left > 0; ) {
+  for (let left = limit; left > 0;) {
     const { entries, next } = await read({ ...query, after, limit: Math.min(left, PAGE_SIZE) });
     if (entries.length > 0) yield entries;
     if (next === null) return;

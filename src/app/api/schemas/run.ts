@@ -2,11 +2,12 @@ import { z } from 'zod';
 import { MODIFIED_OUTCOMES } from '../../../base/run-words.ts';
 import type { Run } from '../../../client/types.ts';
 import { PART_KINDS } from '../../../drivers/contract/parts.ts';
+import { ACTION_KINDS } from '../../../store/records/actions.ts';
 import { ROLL_PHASES } from '../roll-phase.ts';
 import { DiagnosticBody } from './common.ts';
 import { NodeBody } from './machine.ts';
 
-const Action = z.enum(['create', 'destroy']);
+const Action = z.enum(['create', 'destroy', ...ACTION_KINDS]);
 export const RunAction = z.enum(['create', 'destroy', 'adopt']);
 const Time = z.iso.datetime();
 const Texts = z.array(z.string());
@@ -64,7 +65,7 @@ const RunMachineBody = z
       .nullable()
       .describe('Set once its deploy has succeeded. False when only inline_script ran'),
     changes: Texts.describe(
-      'For a machine that existed: the fields modified, "adopted", "started" or "ready"',
+      'For a machine that existed: the fields modified, "adopted", "started" or "ready". An action gives "started", "stopped", "rebooted" or "called"',
     ),
     replaced: z.boolean().describe('The machine that had the name has been destroyed for this one'),
     files: z
@@ -128,7 +129,11 @@ export const RunSummaryBody = z
     id: z.string(),
     status: z.enum(['queued', 'running', 'succeeded', 'failed', 'cancelled']),
     abandoned: z.boolean().describe('It has not finished, and no process schedules it just now'),
-    action: RunAction,
+    action: z
+      .enum([...RunAction.options, ...ACTION_KINDS])
+      .describe(
+        'From "start" on, it is an action or a function, which the list of runs leaves out',
+      ),
     subject: z.string(),
     reason: z.string().nullable().describe('Why a pass started it'),
     map_id: z.string().nullable(),

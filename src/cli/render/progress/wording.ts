@@ -29,7 +29,7 @@ export function stepOf(entry: MachineWithId): string {
   const failure = failureOf(entry);
   if (status === 'waiting' || status === 'working') return activity ?? entry.roll_phase ?? status;
   if (failure) return `${status}: ${failure.message}`;
-  if (!node) return status;
+  if (!node) return outcomeOf(entry);
   let word: string = outcomeOf(entry);
   if (word === 'existing')
     word = `already exists (${node.state}${node.not_ready ? ', not ready' : ''})`;

@@ -7,7 +7,15 @@ interface Ended<Status> {
 }
 
 /** A machine that existed has these among its changes, beside the fields that were updated. */
-const NAMED_CHANGES = ['adopted', 'restored', 'started', 'ready'] as const;
+const NAMED_CHANGES = [
+  'adopted',
+  'restored',
+  'started',
+  'stopped',
+  'rebooted',
+  'called',
+  'ready',
+] as const;
 
 export const MODIFIED_OUTCOMES = ['replaced', 'updated', ...NAMED_CHANGES] as const;
 

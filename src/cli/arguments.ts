@@ -71,6 +71,15 @@ export function nonEmpty(value: string): string {
   return value;
 }
 
+const UNITS_MS: Record<string, number> = { s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
+
+/** Reads a whole number and a unit, such as `30d`. Gives undefined for any other text. */
+export function durationMsOf(text: string): number | undefined {
+  const [, count, unit = ''] = /^([1-9]\d{0,4})([smhd])$/.exec(text) ?? [];
+  const unitMs = UNITS_MS[unit];
+  return unitMs && Number(count) * unitMs;
+}
+
 export function numberBetween(min: number, max: number, kind: 'number' | 'whole number') {
   return (text: string): number => {
     const value = text.trim() === '' ? NaN : Number(text);

@@ -3,6 +3,7 @@ import type { CallOutcome } from '../app/functions/functions.ts';
 import type { ListedNode, ListRequest, Owner, ProviderListing } from '../app/providers.ts';
 import type { Review } from '../app/review/review.ts';
 import type { PlanRequest } from '../app/runs/request.ts';
+import type { AuditPage, AuditQuery } from '../client/audit.ts';
 import type { ReconciledMap } from '../client/types.ts';
 import type { Configuration } from '../config/configuration.ts';
 import type { MainSettings } from '../config/main/settings.ts';
@@ -32,6 +33,7 @@ export interface Service {
   runs(): Promise<RunSummaryView[]>;
   run(id: string): Promise<RunView | undefined>;
   history(name: string): Promise<HistoryEntryView[]>;
+  withAudit<T>(use: (read: AuditReader) => Promise<T>): Promise<T>;
   reconciledMaps(): Promise<ReconciledMap[]>;
   switchReconciling(name: string, action: 'pause' | 'resume'): Promise<ReconciledMap>;
   withLog<T>(name: string, use: (read: LogReader) => Promise<T>): Promise<T>;
@@ -39,6 +41,7 @@ export interface Service {
   events(query: EventQuery, reader: EventReader): Promise<void>;
 }
 
+export type AuditReader = (query: AuditQuery) => Promise<AuditPage>;
 export type LogReader = (query: LogQuery) => Promise<LogPage | undefined>;
 
 export interface InventoryQuery {

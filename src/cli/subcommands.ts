@@ -53,6 +53,11 @@ export const SUBCOMMANDS: readonly Subcommand[] = [
     load: () => import('./commands/why.ts'),
   },
   {
+    name: 'audit',
+    summary: 'list who changed what in a cloud, token changes and refusals',
+    load: () => import('./commands/audit.ts'),
+  },
+  {
     name: 'logs',
     summary: "print or follow the output of a machine's deploy",
     load: () => import('./commands/logs.ts'),

@@ -1,3 +1,4 @@
+import { auditPath, type AuditPage, type AuditQuery } from './audit.ts';
 import { DaemonConnection } from './connection.ts';
 import { subscribe } from './events.ts';
 import { inventoryPath, RECONCILE_PATH, switchPath } from './paths.ts';
@@ -62,6 +63,11 @@ export class Client {
   /** Has the map checked at once, and ends any back-off. */
   resumeReconciling(name: string, { signal }: CallOptions = {}): Promise<ReconciledMap> {
     return this.#connection.json({ path: switchPath(name, 'resume'), body: {}, signal });
+  }
+
+  /** One page of the audit trail, newest first. */
+  listAuditEntries({ signal, ...query }: AuditQuery & CallOptions = {}): Promise<AuditPage> {
+    return this.#connection.json({ path: auditPath(query), signal });
   }
 
   /** Events in order, none missed and none repeated, until the loop is left or `signal` aborts. */

@@ -1,4 +1,5 @@
 /** The package's exports. They are public for good, and must need none of the other folders. */
+export type { AuditEntry, AuditPage, AuditQuery } from './audit.ts';
 export { Client } from './client.ts';
 export type { ClientOptions, EventOptions } from './options.ts';
 export { DaemonError } from './error.ts';

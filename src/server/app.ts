@@ -4,7 +4,9 @@ import { serializerCompiler, validatorCompiler } from 'fastify-type-provider-zod
 import type { App, ServerContext } from './context.ts';
 import { answerErrorsWithProblems, pathOf, refuseConnection, sendProblem } from './errors.ts';
 import { guardRoutes } from './auth/guard.ts';
+import { recordRefusals } from './auth/refusals.ts';
 import { describeRoutes } from './openapi.ts';
+import { auditRoutes } from './routes/audit.ts';
 import { eventRoutes } from './routes/events.ts';
 import { callRoutes } from './routes/calls.ts';
 import { configurationRoutes } from './routes/configuration.ts';
@@ -30,6 +32,7 @@ const ROUTES: Routes[] = [
   fleetRoutes,
   inventoryRoutes,
   logRoutes,
+  auditRoutes,
   configurationRoutes,
   reconcileRoutes,
   eventRoutes,
@@ -65,6 +68,7 @@ export async function buildApp(context: ServerContext, tls?: Tls): Promise<App> 
   await describeRoutes(app);
   await guardRoutes(app, context);
   answerErrorsWithProblems(app);
+  recordRefusals(app, context);
   logRequests(app);
   for (const addRoutes of ROUTES) await addRoutes(app, context);
   return app;

@@ -53,7 +53,10 @@ export async function recordAction<Outcome extends { result: unknown } | { failu
   const lease = await leases.acquire(runLease(id));
   const end = async (failure?: Failure) => {
     const ending: Partial<MachineProgress> = failure
-      ? { status: 'failed', failure: { ...failure, message: report.redact(failure.message) } }
+      ? {
+          status: 'failed',
+          failure: { ...failure, message: report['redactor'].message(failure.message) },
+        }
       : { status: 'existing', changes: [CHANGES[described.kind]] };
     const writes = writesFor({ ...ending, activity: undefined, endedAt: Date.now() });
     await store.commit({ writes, releases: lease && [lease] });

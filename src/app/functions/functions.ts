@@ -15,6 +15,8 @@ import {
   type FunctionContext,
 } from '../../drivers/contract/functions.ts';
 import type { Failure, Target } from '../../plan/plan.ts';
+import { recordAction, type ActionRequest } from '../audit/actions.ts';
+import { describeCall } from '../audit/calls.ts';
 import type { LocatedMachine } from '../machines/locate.ts';
 import { readArguments, type CallArguments } from '../../drivers/kit/arguments.ts';
 import { contextFor } from './context.ts';
@@ -120,7 +122,7 @@ export async function callFunction(
   const own = (await definition.offering?.())?.functions[name];
   if (own) {
     const call = { name, given, own, requestedBy, target: noMachine(accessOf(provider)) };
-    return underLock(backend, clouds, call, (context) => own.run(args, context));
+    return carryOutCall(backend, clouds, call, (context) => own.run(args, context));
   }
   const catalogue = CATALOGUES.get(name);
   if (catalogue) return listCatalogue(clouds, provider, catalogue);
@@ -155,8 +157,15 @@ export async function callAction(
 
   const own = (await definition.offering?.())?.actions[name];
   if (!own) throw new RefusedError('request', `"${name}" is a run, and has to be planned.`);
-  const call = { name, given, own, target: own.readsOnly ? noMachine(target) : target, ...options };
-  return underLock(backend, clouds, call, async (context, lock) => {
+  const call = {
+    name,
+    given,
+    own,
+    machine,
+    target: own.readsOnly ? noMachine(target) : target,
+    ...options,
+  };
+  return carryOutCall(backend, clouds, call, async (context, lock) => {
     const current = own.readsOnly ? machine : await readAgain(lock, machine);
     const run = () => own.run(args, { ...context, machine: current });
     const newName = own.newNameIn?.(args);
@@ -265,27 +274,41 @@ async function outcomeOf(
 interface Call extends CallOptions {
   name: string;
   given: CallArguments;
-  own: Pick<Callable<never>, 'givesSecret'>;
+  own: Pick<Callable<never>, 'parameters' | 'readsOnly' | 'givesSecret'>;
   target: Target;
+  /** A function has no machine. */
+  machine?: Machine;
 }
 
-/** The events of one call share a `run`, under which nothing is stored. */
+type Work = (context: FunctionContext, lock: MachineLock) => Promise<unknown>;
+
+/** The events of one call share a `run`, under which it is recorded unless it only reads. */
+function carryOutCall(backend: Backend, clouds: Clouds, call: Call, work: Work) {
+  const { configuration } = clouds;
+  const { name, given, own, target, machine, requestedBy: caller } = call;
+  const { subject, ...named } = describeCall(name, own, given, new Redactor(configuration));
+  const origin = { caller, machine: machine?.name, mapId: machine?.mapId, ...named };
+  const report = new MachineReport(newRunId(), { target }, untouched(), configuration);
+  const recorded = { kind: 'call', subject, profile: machine?.profile, origin, report } as const;
+  const run = () => underLock(backend, clouds, { ...call, ...recorded }, work);
+  return own.readsOnly ? run() : recordAction(backend, configuration, recorded, run);
+}
+
 async function underLock(
   backend: Backend,
   clouds: Clouds,
-  { name, given, own, target, signal }: Call,
-  work: (context: FunctionContext, lock: MachineLock) => Promise<unknown>,
+  { name, given, own, target, signal, subject, origin, report }: Call & ActionRequest,
+  work: Work,
 ): Promise<CallOutcome> {
   const { timeouts } = clouds;
-  const report = new MachineReport(newRunId(), { target }, untouched());
   const whileWaiting = giveUpAfterTimeout(timeouts, 'A run is still working on it.');
   const left: string[] = [];
 
   const outcome = await outcomeOf(async () => {
     const driver = await clouds.driverFor(target);
-    return MachineLock.hold({ backend, driver, timeouts, report, whileWaiting }, (lock) =>
+    return MachineLock.hold({ backend, driver, timeouts, report, origin, whileWaiting }, (lock) =>
       // A failure may have closed an intent, which has to be stored too.
-      work(contextFor(lock, given, left), lock).finally(() => lock.save()),
+      work(contextFor(lock, { given, subject }, left), lock).finally(() => lock.save()),
     );
   }, signal).catch((error: unknown) => {
     throw asRefusal(name, error);

@@ -22,6 +22,7 @@ import type { Runtime } from '../../app/runtime.ts';
 import type { Machine } from '../../drivers/contract/driver.ts';
 import { reportDiagnostics, explainRefusal } from '../diagnostics.ts';
 import type {
+  AuditReader,
   EventQuery,
   EventReader,
   InventoryQuery,
@@ -131,6 +132,11 @@ export class LocalService implements Service {
 
   history(name: string) {
     return this.withHistory((source) => describeHistory(source, name));
+  }
+
+  async withAudit<T>(use: (read: AuditReader) => Promise<T>): Promise<T> {
+    const { readAudit } = await import('../../app/audit/read.ts');
+    return this.withHistory((source) => use((query) => readAudit(source, query)));
   }
 
   async reconciledMaps() {

@@ -8,6 +8,7 @@ import {
 import type { Review } from '../../app/review/review.ts';
 import type { PlanRequest } from '../../app/runs/request.ts';
 import { subscribe } from '../../client/events.ts';
+import { auditPath } from '../../client/audit.ts';
 import { inventoryPath, RECONCILE_PATH, switchPath } from '../../client/paths.ts';
 import { runPath, startRun } from '../../client/runs.ts';
 import type { Diagnostic } from '../../base/diagnostic.ts';
@@ -16,6 +17,7 @@ import type { PlanView } from '../../app/api/plan.ts';
 import type { ReconciledMap } from '../../client/types.ts';
 import { badInput } from '../exit.ts';
 import type {
+  AuditReader,
   EventQuery,
   EventReader,
   InventoryQuery,
@@ -174,6 +176,10 @@ export class RemoteService implements Service {
   async history(name: string): Promise<HistoryEntryView[]> {
     const path = `v1/machines/${encodeURIComponent(name)}/history`;
     return (await this.get<{ history: HistoryEntryView[] }>(path)).history;
+  }
+
+  withAudit<T>(use: (read: AuditReader) => Promise<T>): Promise<T> {
+    return use((query) => this.get(auditPath(query)));
   }
 
   async reconciledMaps(): Promise<ReconciledMap[]> {

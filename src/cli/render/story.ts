@@ -17,8 +17,9 @@ const RUN_COLOURS: Record<RunSummaryView['status'], Colour> = {
 const DATE_AND_TIME = new Intl.DateTimeFormat('sv', { dateStyle: 'short', timeStyle: 'medium' });
 const TIME = new Intl.DateTimeFormat('sv', { timeStyle: 'medium' });
 
-export const startOf = ({ created_at }: RunSummaryView): string =>
-  DATE_AND_TIME.format(Date.parse(created_at));
+export const localTimeOf = (time: string): string => DATE_AND_TIME.format(Date.parse(time));
+
+export const startOf = ({ created_at }: RunSummaryView): string => localTimeOf(created_at);
 
 /** A run that prunes or rebuilds has the action `create`, which would misdescribe it. */
 export function requestOf({ action, mends, subject }: RunSummaryView): string {

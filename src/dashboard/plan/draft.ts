@@ -4,7 +4,9 @@ import type { PlanOption } from '../api.ts';
 import { keepPastedMap, pastedMap } from '../session/pasted-maps.ts';
 import { setParameters, useFragment } from '../ui/route.ts';
 
-export interface Draft extends Record<PlanOption, boolean> {
+export type DraftOption = PlanOption | 'teardown' | 'release_addresses';
+
+export interface Draft extends Record<DraftOption, boolean> {
   /** The name of one of the daemon's maps, which beats `text`. */
   held: string;
   text: string;
@@ -19,12 +21,16 @@ export const EMPTY_DRAFT: Draft = {
   update: false,
   replace: false,
   prune: false,
+  teardown: false,
+  release_addresses: false,
 };
 
 export const hasMap = ({ held, text }: Draft): boolean => held !== '' || text.trim() !== '';
 
-export function requestOf({ held, text, run: _, ...modifications }: Draft): object {
-  const chosen = Object.entries(modifications).filter(([, isChosen]) => isChosen);
+export function requestOf(draft: Draft): object {
+  const { held, text, teardown, update, replace, prune, release_addresses } = draft;
+  const options = teardown ? { action: 'destroy', release_addresses } : { update, replace, prune };
+  const chosen = Object.entries(options).filter(([, isChosen]) => isChosen);
   return { ...(held ? { map_name: held } : { map: text }), ...Object.fromEntries(chosen) };
 }
 
@@ -38,7 +44,7 @@ function draftIn(parameters: URLSearchParams): Draft {
   const run = parameters.get('run') ?? '';
   const draft = { ...EMPTY_DRAFT, held, run, text: pastedMap(held ? '' : run) };
   const chosen = parameters.get('with')?.split(' ') ?? [];
-  const options = chosen.filter((name) => draft[name as PlanOption] === false);
+  const options = chosen.filter((name) => draft[name as DraftOption] === false);
   return { ...draft, ...Object.fromEntries(options.map((option) => [option, true])) };
 }
 

@@ -1,14 +1,15 @@
-import type { PlanOption } from '../api.ts';
 import { useResource, useSession } from '../session/hooks.ts';
 import { CodeBox } from '../ui/code-box.tsx';
 import { Failure, Notice } from '../ui/notices.tsx';
-import { EMPTY_DRAFT, hasMap, type Draft } from './draft.ts';
+import { EMPTY_DRAFT, hasMap, type Draft, type DraftOption } from './draft.ts';
 
-const MODIFICATIONS: { option: PlanOption; title: string; effect: string }[] = [
-  { option: 'update', title: 'Update', effect: 'Correct drift in place, or by a stop and a start' },
-  { option: 'replace', title: 'Replace', effect: 'Rebuild machines that cannot be updated' },
-  { option: 'prune', title: 'Prune', effect: 'Destroy machines that have left the map' },
-];
+const OPTIONS: Record<DraftOption, { title: string; effect: string }> = {
+  update: { title: 'Update', effect: 'Correct drift in place, or by a stop and a start' },
+  replace: { title: 'Replace', effect: 'Rebuild machines that cannot be updated' },
+  prune: { title: 'Prune', effect: 'Destroy machines that have left the map' },
+  teardown: { title: 'Tear down', effect: 'Destroy every machine that the map lists' },
+  release_addresses: { title: 'Release addresses', effect: 'Give up their static addresses too' },
+};
 
 const EXAMPLE = '# cloudctl-map: shop\nPROFILE:\n  - web1\n  - web2';
 
@@ -21,9 +22,6 @@ interface MapFormProps {
 export function MapForm({ draft, onChange, onSubmit }: MapFormProps) {
   const session = useSession();
   const denial = session.denial('Pasting a map, or running one,');
-  const modificationDenial = draft.held
-    ? undefined
-    : session.denial('With a pasted map, each of these', 'admin');
   const { value, error, reload } = useResource<{ maps: { name: string; file: string }[] }>(
     'v1/maps',
   );
@@ -76,24 +74,38 @@ export function MapForm({ draft, onChange, onSubmit }: MapFormProps) {
           onChange={(text) => onChange({ ...draft, text })}
         />
       )}
-      {!denial &&
-        MODIFICATIONS.map(({ option, title, effect }) => (
-          <label key={option} class="option">
-            <input
-              type="checkbox"
-              checked={draft[option]}
-              disabled={modificationDenial !== undefined}
-              onChange={({ currentTarget }) =>
-                onChange({ ...draft, [option]: currentTarget.checked })
-              }
-            />
-            <b>{title}</b> <span class="muted">{effect}</span>
-          </label>
-        ))}
-      {!denial && modificationDenial && <p class="muted">{modificationDenial}</p>}
+      {!denial && <Options draft={draft} onChange={onChange} />}
       <button class="primary" disabled={!isReady}>
         Show plan
       </button>
     </form>
+  );
+}
+
+/** A teardown goes with none of the options that change a map's machines. */
+function Options({ draft, onChange }: Omit<MapFormProps, 'onSubmit'>) {
+  const session = useSession();
+  const denial = draft.held
+    ? undefined
+    : session.denial('With a pasted map, each of these', 'admin');
+  const checkbox = (option: DraftOption, isOff = false) => (
+    <label key={option} class="option">
+      <input
+        type="checkbox"
+        checked={draft[option] && !isOff}
+        disabled={isOff}
+        onChange={({ currentTarget }) => onChange({ ...draft, [option]: currentTarget.checked })}
+      />
+      <b>{OPTIONS[option].title}</b> <span class="muted">{OPTIONS[option].effect}</span>
+    </label>
+  );
+  const isFixed = draft.teardown || denial !== undefined;
+  return (
+    <>
+      {(['update', 'replace', 'prune'] as const).map((option) => checkbox(option, isFixed))}
+      {denial && <p class="muted">{denial}</p>}
+      {checkbox('teardown')}
+      {draft.teardown && checkbox('release_addresses')}
+    </>
   );
 }

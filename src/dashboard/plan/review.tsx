@@ -88,7 +88,7 @@ export function PlanReview({ review, isOutdated, onStarted }: ReviewProps) {
         {!isOutdated && !has_changes && complete && (
           <Notice tone="good">
             {review.plan.action === 'destroy'
-              ? 'No machine of the map is left.'
+              ? 'None of the machines that the map lists exists.'
               : 'The clouds match the map.'}
           </Notice>
         )}

@@ -124,7 +124,15 @@ async function fanOut(origin, { store }) {
 export function measureFanOut(backend) {
   return withSite({ count: 1, backend }, async (site) => {
     const daemon = await startServer(
-      [process.execPath, CLI, 'serve', '--port', '0'],
+      [
+        process.execPath,
+        CLI,
+        'serve',
+        '--port',
+        '0',
+        '--max-subscribers-per-token',
+        `${SUBSCRIBERS}`,
+      ],
       /http:\/\/127\.0\.0\.1:\d+(?=\D)/,
       {
         cwd: site.directory,

@@ -3,7 +3,11 @@ import { driversOf } from '../drivers/plugins/load.ts';
 import { Engine, type EngineOptions, type Used } from '../engine/index.ts';
 import type { Backend } from '../store/backend.ts';
 
-export type RuntimeOptions = Omit<EngineOptions, 'drivers'>;
+export { countLiveWorkers } from '../engine/index.ts';
+
+export type RuntimeOptions = Omit<EngineOptions, 'drivers'> & {
+  onTask?: (step: string) => () => void;
+};
 
 /** Holds one process's configuration, store and engine. A front end hands it to the use cases. */
 export class Runtime {

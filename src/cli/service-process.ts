@@ -17,7 +17,7 @@ export interface ServiceProcess {
   emulation?: string;
 }
 
-interface ServiceProcessOptions extends Pick<RuntimeOptions, 'leavesTasks' | 'onCall'> {
+interface ServiceProcessOptions extends Pick<RuntimeOptions, 'leavesTasks' | 'onCall' | 'onTask'> {
   /** It says why the embedded store will not do, if it will not. */
   needsRedis?: string;
 }

@@ -74,7 +74,7 @@ export function withStore<T>(
 export const logCall: CallObserver = (method, outcome, ms) =>
   sayDebug(`${method}: ${outcome} in ${ms} ms`);
 
-interface RuntimeUse extends Pick<RuntimeOptions, 'leavesTasks' | 'onCall'> {
+interface RuntimeUse extends Pick<RuntimeOptions, 'leavesTasks' | 'onCall' | 'onTask'> {
   warn?: (message: string) => void;
 }
 

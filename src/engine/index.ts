@@ -24,7 +24,7 @@ export type { Origin } from './machine/trail.ts';
 export { findResource, readAgain, settleMachine, settleResource } from './machine/settle.ts';
 export { findLifecycle, isGated, ServiceChange, type ActionOptions } from './lifecycle/action.ts';
 export { StepFailure } from './machine/errors.ts';
-export { hasLiveWorkers } from './schedule/presence.ts';
+export { countLiveWorkers, hasLiveWorkers } from './schedule/presence.ts';
 export { cancelSignal } from './run/signals.ts';
 export { markRestarting } from './steps/restart.ts';
 export { outputAfter } from './deploy/output.ts';

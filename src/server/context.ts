@@ -30,6 +30,8 @@ export interface Limits {
   requestsPerMinute: number;
   /** One daemon keeps at most this many event streams open. */
   subscribers: number;
+  /** One token may hold this many of them. The default is a quarter. */
+  subscribersPerToken?: number;
 }
 
 export const DEFAULT_LIMITS: Limits = {

@@ -43,7 +43,12 @@ export async function startDaemon({
   const reader = new PostedMapReader();
   const workerLog = new WorkerLog(log, countRuns(parts.metrics));
   const runs = new RunService({ runtime, reader, log, workerLog, stopping: stopping.signal });
-  const readiness = new Readiness(runtime.backend.store, stopping.signal);
+  const readiness = new Readiness({
+    ...parts,
+    who: 'daemon',
+    store: runtime.backend.store,
+    stopping: stopping.signal,
+  });
   const streams = await Streams.open({ ...parts, stopping: stopping.signal });
   const inHand = new Set<Promise<unknown>>();
   const seeThrough = <T>(work: Promise<T>) => {

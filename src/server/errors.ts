@@ -7,15 +7,17 @@ const METHODS = ['GET', 'HEAD', 'POST', 'PUT', 'PATCH', 'DELETE'] as const;
 /** A query string may hold a token, so it is never logged or echoed. */
 export const pathOf = ({ url }: FastifyRequest): string => url.replace(/\?.*/s, '');
 
-export function answerErrorsWithProblems(app: FastifyInstance): void {
+export function answerErrorsWithProblems(
+  app: FastifyInstance,
+  routesHint = '/openapi.json lists the routes.',
+): void {
   app.setErrorHandler(sendProblem);
   // Before the body is parsed, so that a wrong path is not blamed on its body.
   app.addHook('onRequest', async (request, reply) => {
     if (!request.is404) return;
     const url = pathOf(request);
     const allowed = METHODS.filter((method) => app.findRoute({ method, url })).join(', ');
-    if (!allowed)
-      throw new HttpProblem(404, `Nothing is at ${url}. /openapi.json lists the routes.`);
+    if (!allowed) throw new HttpProblem(404, `Nothing is at ${url}. ${routesHint}`);
     reply.header('allow', allowed);
     throw new HttpProblem(405, `${url} takes ${allowed}.`);
   });

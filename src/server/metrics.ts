@@ -1,12 +1,13 @@
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
 import type { RunSummaryView } from '../app/api/run.ts';
 import { backlogOf } from '../app/runs/history.ts';
+import { countLiveWorkers, type RuntimeOptions } from '../app/runtime.ts';
 import type { CallObserver } from '../drivers/kit/pacing/pacer.ts';
 import { activeRuns } from '../store/records/runs.ts';
 import type { App, ServerContext } from './context.ts';
 
-/** The engine needs `onCall` before there is a daemon. */
-export function openMetrics(): { metrics: Registry; onCall: CallObserver } {
+/** The engine needs its observers before there is a daemon or a worker. */
+export function openMetrics(): { metrics: Registry } & Pick<RuntimeOptions, 'onCall' | 'onTask'> {
   const metrics = new Registry();
   collectDefaultMetrics({ register: metrics });
   const calls = new Counter({
@@ -26,7 +27,42 @@ export function openMetrics(): { metrics: Registry; onCall: CallObserver } {
     calls.inc({ method, outcome });
     durations.observe({ method }, ms / 1000);
   };
-  return { metrics, onCall };
+  return { metrics, onCall, onTask: measureTasks(metrics) };
+}
+
+function measureTasks(metrics: Registry): RuntimeOptions['onTask'] {
+  const active = new Gauge({
+    name: 'cloudctl_tasks_active',
+    help: 'Tasks that this process has in hand',
+    registers: [metrics],
+  });
+  const durations = new Histogram({
+    name: 'cloudctl_task_duration_seconds',
+    help: 'How long the tasks of this process took',
+    labelNames: ['step'],
+    buckets: [1, 5, 15, 30, 60, 120, 300, 900],
+    registers: [metrics],
+  });
+  return (step) => {
+    active.inc();
+    const stopTimer = durations.startTimer({ step });
+    return () => {
+      active.dec();
+      stopTimer();
+    };
+  };
+}
+
+export function measureConfiguration({
+  metrics,
+  reloader,
+}: Pick<ServerContext, 'metrics' | 'reloader'>): void {
+  const gauge: Gauge = new Gauge({
+    name: 'cloudctl_config_stale',
+    help: '1 while an edit with errors is being ignored',
+    registers: [metrics],
+    collect: () => gauge.set(Number(reloader.isStale)),
+  });
 }
 
 /** Gives the function to call with each run that this process sees to its end. */
@@ -74,9 +110,10 @@ export function measureDaemon(app: App, { metrics, runtime, reloader }: ServerCo
     'Machines of unfinished runs that are waiting or being worked on',
     () => backlogOf(runtime.backend),
   );
-  gauge('cloudctl_config_stale', '1 while an edit with errors is being ignored', () =>
-    Number(reloader.isStale),
+  gauge('cloudctl_workers', 'Processes that take tasks from Redis', () =>
+    countLiveWorkers(runtime.backend),
   );
+  measureConfiguration({ metrics, reloader });
 
   const requests = new Counter({
     name: 'cloudctl_http_requests_total',

@@ -17,6 +17,7 @@ const UNWRITABLE =
   'Nothing can be written to the store. Check its disk, or the memory of Redis. The log has the cause.';
 
 interface ReadinessParts {
+  who: 'daemon' | 'worker';
   store: Store;
   stopping: AbortSignal;
   log: Logger;
@@ -42,13 +43,18 @@ export class Readiness {
     parts.stopping.addEventListener('abort', () => clearInterval(watch));
   }
 
-  /**
-   * Says why no request can be served now. Calls wait half a minute for a Redis that is away, and
-   * this tells much sooner that they would. Callers share one read, and its verdict.
-   */
+  /** Says why no request can be served now. */
   async trouble(): Promise<string | undefined> {
-    const { store, stopping } = this.parts;
-    if (stopping.aborted) return 'The daemon is stopping.';
+    const { stopping, who } = this.parts;
+    return stopping.aborted ? `The ${who} is stopping.` : this.storeTrouble();
+  }
+
+  /**
+   * Calls wait half a minute for a Redis that is away, and this tells much sooner that they would.
+   * Callers share one read, and its verdict.
+   */
+  storeTrouble(): Promise<string | undefined> {
+    const { store } = this.parts;
     return (this.readVerdict ??= orSilence(
       store
         .get('probe', 'probe')
@@ -62,7 +68,7 @@ export class Readiness {
 
   /** Says why nothing can be changed now. Requests that only read may still be served. */
   async writeTrouble(): Promise<string | undefined> {
-    return (await this.trouble()) ?? (this.writeVerdict ??= orSilence(this.tryWriting()));
+    return (await this.storeTrouble()) ?? (this.writeVerdict ??= orSilence(this.tryWriting()));
   }
 
   private async tryWriting(): Promise<string | undefined> {

@@ -40,10 +40,14 @@ import { nextStep, stepNamed, type Step } from '../steps/table.ts';
 import { undoMove } from '../steps/vacate.ts';
 import { fallBack } from '../steps/way-back.ts';
 
+/** It is called as a task begins, and what it returns is called as the task ends. */
+export type TaskObserver = (step: string) => () => void;
+
 interface ExecutorOptions {
   backend: Backend;
   runId: string;
   clouds: Clouds;
+  onTask?: TaskObserver;
 }
 
 /** A claimed task holds the lease on its machine's progress, and what has happened so far. */
@@ -96,12 +100,15 @@ export class Executor {
   /** Begins to take the run's tasks from its queue, unless it has begun already. */
   async consume(): Promise<void> {
     this.consumer ??= this.queue.consume(async (task) => {
+      const onEnd = this.options.onTask?.(task.step);
       try {
         await this.execute(task);
         this.backendFailure = undefined;
       } catch (error) {
         if (error instanceof BackendError) this.backendFailure = error;
         throw error;
+      } finally {
+        onEnd?.();
       }
     });
     try {

@@ -9,10 +9,12 @@ import { Table } from '../../store/records/table.ts';
 const workers = new Table<true>('workers');
 const workerLease = (id: string): string => `worker/${id}`;
 
-export async function hasLiveWorkers({ store, leases }: Backend): Promise<boolean> {
+export async function countLiveWorkers({ store, leases }: Backend): Promise<number> {
   const ids = await workers.keys(store);
-  return (await leases.held(ids.map(workerLease))).includes(true);
+  return (await leases.held(ids.map(workerLease))).filter(Boolean).length;
 }
+
+export const hasLiveWorkers = async (backend: Backend) => (await countLiveWorkers(backend)) > 0;
 
 /** Tells commands that this process takes their tasks. */
 export class Presence {

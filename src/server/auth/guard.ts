@@ -4,6 +4,7 @@ import { answerWithoutConfidential } from '../../events/confidential.ts';
 import type { ServerContext } from '../context.ts';
 import { HttpProblem } from '../problem.ts';
 import { allows, type Caller, type Role } from '../../app/scope/caller.ts';
+import { RateWindows } from './rate-windows.ts';
 import { hasExpired } from './tokens.ts';
 
 declare module 'fastify' {
@@ -39,7 +40,7 @@ declare module 'fastify' {
 export async function guardRoutes(app: FastifyInstance, context: ServerContext): Promise<void> {
   const { tokens, limits, readiness } = context;
 
-  await app.register(rateLimit, { global: false });
+  await app.register(rateLimit, { global: false, store: RateWindows });
   const countRequest = app.createRateLimit({
     max: limits.requestsPerMinute,
     timeWindow: 60_000,

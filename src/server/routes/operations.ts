@@ -11,6 +11,16 @@ const Ready = z.object({
     .describe('Stale: an edit has errors, which the log gives, and the last good files are in use'),
 });
 
+export async function answerReadiness({
+  readiness,
+  reloader,
+}: Pick<ServerContext, 'readiness' | 'reloader'>) {
+  const trouble = (await readiness.trouble()) ?? (await readiness.writeTrouble());
+  const configuration = reloader.isStale ? 'stale' : 'current';
+  if (trouble) throw new HttpProblem(503, trouble, { configuration });
+  return { status: 'ready', configuration } as const;
+}
+
 export function operationRoutes(app: App, { metrics, readiness, reloader }: ServerContext): void {
   app.get(
     '/healthz',
@@ -31,16 +41,11 @@ export function operationRoutes(app: App, { metrics, readiness, reloader }: Serv
       config: PROBE,
       schema: {
         operationId: 'checkReadiness',
-        summary: 'Whether requests can be served',
+        summary: 'Whether requests can be served, and the store can be written',
         response: { 200: Ready },
       },
     },
-    async () => {
-      const trouble = await readiness.trouble();
-      const configuration = reloader.isStale ? 'stale' : 'current';
-      if (trouble) throw new HttpProblem(503, trouble, { configuration });
-      return { status: 'ready', configuration } as const;
-    },
+    () => answerReadiness({ readiness, reloader }),
   );
 
   app.get(

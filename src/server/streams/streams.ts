@@ -9,6 +9,8 @@ import { Subscriber, type StreamSubscription, type Outlet } from './subscriber.t
 
 const HEARTBEAT_MS = 10_000;
 const TOKEN_CHECK_MS = 1000;
+/** One token gets this share of the streams, so that its stuck readers leave room for everyone else. */
+const TOKENS_SHARE = 1 / 4;
 
 type StreamsContext = Pick<
   ServerContext,
@@ -74,8 +76,18 @@ export class Streams {
       throw new HttpProblem(503, `This daemon serves at most ${limits.subscribers} event streams.`);
     }
 
+    const secret = tokenOf(request) ?? '';
+    const { subscribersPerToken = Math.ceil(limits.subscribers * TOKENS_SHARE) } = limits;
+    const own = [...this.subscribers.values()].filter((one) => one === secret);
+    if (own.length >= subscribersPerToken) {
+      throw new HttpProblem(
+        429,
+        `The token "${request.caller.name}" has ${own.length} event streams open, which is its limit. Close some.`,
+      );
+    }
+
     const subscriber = new Subscriber(this.hub, socket, { ...subscription, after });
-    this.subscribers.set(subscriber, tokenOf(request) ?? '');
+    this.subscribers.set(subscriber, secret);
     socket.once('close', () => this.subscribers.delete(subscriber));
     return (outlet) => {
       subscriber.feed(outlet).catch((err: unknown) => {

@@ -174,8 +174,27 @@ test('an EventSource gets events as messages, and a gap under its own name', asy
   await eventually(() => expect(seen).toEqual(['gap', ...events.map((one) => [one.id, one])]));
 });
 
+test("one token's readers leave streams for the others", async () => {
+  const { daemon, log } = await start({ args: ['--max-subscribers', '8'] });
+  const token = await new Tokens(log.backend).create('stuck', 'read');
+  const first = await subscribe(daemon, '', { token });
+  await subscribeByWebSocket(daemon, '', { token });
+
+  expect((await daemon.request('GET', '/v1/events', { token })).body).toMatchObject({
+    status: 429,
+    detail: expect.stringContaining('"stuck" has 2 event streams open'),
+  });
+  await expect(subscribeByWebSocket(daemon, '', { token })).rejects.toThrow('429');
+  await subscribeByWebSocket(daemon);
+
+  first.response.destroy();
+  await eventually(() => subscribeByWebSocket(daemon, '', { token }));
+});
+
 test('a stream is refused before it starts, and ends when its token is revoked', async () => {
-  const { daemon, log } = await start({ args: ['--max-subscribers', '2'] });
+  const { daemon, log } = await start({
+    args: ['--max-subscribers', '2', '--max-subscribers-per-token', '2'],
+  });
   const statusOf = async (path, options) => (await daemon.request('GET', path, options)).status;
   const gauge = async () =>
     /^cloudctl_subscribers (\d+)/m.exec((await daemon.request('GET', '/metrics')).text)[1];

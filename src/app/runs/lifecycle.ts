@@ -31,7 +31,13 @@ import { warnOfReturns } from '../reconcile/control.ts';
 import type { Review } from '../review/review.ts';
 import type { Runtime } from '../runtime.ts';
 import { noSuchRun, showRun } from './history.ts';
-import { checkRequest, isReviewed, type CheckedRequest, type PlanRequest } from './request.ts';
+import {
+  checkRequest,
+  heldNameOf,
+  isReviewed,
+  type CheckedRequest,
+  type PlanRequest,
+} from './request.ts';
 
 /** The embedded store gives no hint of another process's writes. */
 const POLL_MS = 500;
@@ -43,6 +49,7 @@ export interface PlannedRun {
   plan: Plan;
   subject: string;
   mapId?: string;
+  mapName?: string;
   parallel: boolean;
   /** These are only warnings, since an error refuses the request. */
   diagnostics: Diagnostic[];
@@ -62,7 +69,8 @@ export async function planRun(runtime: Runtime, checked: CheckedRequest): Promis
   }
   const { parallel } = request;
   const { mapId, written } = selection ?? {};
-  return { plan, subject: subjectOf(request), mapId, parallel, diagnostics, written };
+  const mapName = heldNameOf(runtime.configuration, request);
+  return { plan, subject: subjectOf(request), mapId, mapName, parallel, diagnostics, written };
 }
 
 /** It reads the plan's scripts and playbooks afresh each time. */
@@ -124,11 +132,11 @@ export interface RunOrigin {
 /** Resolves once the run is stored. The run is this very plan, so it never does more than that. */
 export async function startRun(
   { engine }: Runtime,
-  { plan, subject, mapId, parallel }: PlannedRun,
+  { plan, subject, mapId, mapName, parallel }: PlannedRun,
   { alongside, ...origin }: RunOrigin,
 ): Promise<RunSummaryView> {
   const { poolSize } = engine.configuration.main;
-  const request = { ...origin, subject, mapId, parallel, poolSize };
+  const request = { ...origin, subject, mapId, mapName, parallel, poolSize };
   return runSummaryView({ ...(await engine.submit(plan, request, alongside)), abandoned: false });
 }
 

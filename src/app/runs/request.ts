@@ -2,7 +2,7 @@
  * Defines and checks the one request for a run, into which each front end translates its own.
  * Nothing here opens the store or a cloud.
  */
-import { basename } from 'node:path';
+import { basename, resolve } from 'node:path';
 import type { Diagnostic } from '../../base/diagnostic.ts';
 import { RefusedError, refuseErrors } from '../../base/refused.ts';
 import { suggest } from '../../base/suggest.ts';
@@ -172,6 +172,13 @@ async function selectMachines(
   if (host && profile)
     return configuration.readHost(profile, names, { ...options, overrides: host });
   return configuration.readProfile(choice, names, { ...options, overrides, refusesCommands: true });
+}
+
+/** Gives the name by which a daemon knows the request's map, if the directory holds that. */
+export function heldNameOf(configuration: Configuration, { map_name, map_file }: PlanRequest) {
+  if (map_file === undefined) return map_name;
+  const held = configuration.listMaps().find(({ path }) => path === resolve(map_file));
+  return held && basename(held.file);
 }
 
 /** The name is only ever compared with a listing, so it cannot lead out of the folder. */

@@ -13,6 +13,8 @@ const OPTIONS: Record<DraftOption, { title: string; effect: string }> = {
 
 const EXAMPLE = '# cloudctl-map: shop\nPROFILE:\n  - web1\n  - web2';
 
+const fileNameOf = (file: string) => file.split('/').at(-1);
+
 interface MapFormProps {
   draft: Draft;
   onChange: (draft: Draft) => void;
@@ -25,6 +27,8 @@ export function MapForm({ draft, onChange, onSubmit }: MapFormProps) {
   const { value, error, reload } = useResource<{ maps: { name: string; file: string }[] }>(
     'v1/maps',
   );
+  // A link may name a map without its extension.
+  const named = value?.maps.find(({ name }) => name === draft.held);
   const isReady = hasMap(draft);
   const submit = (event: Event) => {
     event.preventDefault();
@@ -44,7 +48,7 @@ export function MapForm({ draft, onChange, onSubmit }: MapFormProps) {
         <select
           class="push"
           aria-label="Source"
-          value={draft.held}
+          value={fileNameOf(named?.file ?? draft.held)}
           onChange={({ currentTarget }) =>
             onChange({ ...EMPTY_DRAFT, text: draft.text, held: currentTarget.value })
           }
@@ -52,7 +56,7 @@ export function MapForm({ draft, onChange, onSubmit }: MapFormProps) {
           <option value="">{denial ? 'Pick a map' : 'A pasted map'}</option>
           {value?.maps.map(({ file }) => (
             // The value keeps the file's extension, since two files can share a name.
-            <option key={file} value={file.split('/').at(-1)}>
+            <option key={file} value={fileNameOf(file)}>
               {file}
             </option>
           ))}

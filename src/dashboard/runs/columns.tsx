@@ -8,8 +8,12 @@ import { readinessOf } from './roll.tsx';
 import { scaleOf, Timeline } from './timeline.tsx';
 import { outcomeOf } from './words.tsx';
 
-/** The columns of a run's machines. Only a roll has those of its batches and readiness. */
-export function columnsFor(run: RunSummaryJson, batches: Map<string, number>): Column<RunRow>[] {
+/** The columns of a run's machines. Those of a roll are there once they have something to say. */
+export function columnsFor(
+  run: RunSummaryJson,
+  machines: RunRow[],
+  batches: Map<string, number>,
+): Column<RunRow>[] {
   const scale = scaleOf(run);
   const ofRoll: Column<RunRow>[] = [
     { title: 'Batch', priority: 'high', text: ({ key }) => String(batches.get(key) ?? '') },
@@ -18,7 +22,7 @@ export function columnsFor(run: RunSummaryJson, batches: Map<string, number>): C
   return [
     { title: 'Machine', text: ({ key }) => key },
     { title: 'Status', text: outcomeOf, draw: (row) => <Status value={outcomeOf(row)} /> },
-    ...(run.budget === null ? [] : ofRoll),
+    ...ofRoll.filter(({ text }) => machines.some(text)),
     {
       title: 'Timeline',
       remark: lengthOfTime(scale.lengthMs),

@@ -18,7 +18,6 @@ const COLUMNS: Column<RunSummaryJson>[] = [
   { title: 'Machines', kind: 'prose', text: countsOf },
   {
     title: 'Started',
-    priority: 'high',
     text: (run) => briefly(run.created_at),
     sortKey: (run) => run.created_at,
   },

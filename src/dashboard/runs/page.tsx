@@ -102,7 +102,7 @@ function RunView({ run, machines, playbooks, error }: RunViewProps) {
         </div>
         <Table
           label="Machines of the run"
-          columns={columnsFor(run, batches)}
+          columns={columnsFor(run, machines, batches)}
           rows={rows}
           filters={[search, status]}
           keyOf={({ key }) => key}
@@ -111,7 +111,15 @@ function RunView({ run, machines, playbooks, error }: RunViewProps) {
           <Empty title={machines.length > 0 ? 'No machine matches' : 'It has no machines'} />
         </Table>
       </section>
-      {machine && <MachineSteps key={machine.key} run={run.id} machine={machine} onClose={close} />}
+      {machine && (
+        <MachineSteps
+          key={machine.key}
+          run={run.id}
+          machine={machine}
+          batch={batches.get(machine.key)}
+          onClose={close}
+        />
+      )}
       {playbook && (
         <PlaybookResults key={playbook.name} run={run.id} playbook={playbook} onClose={close} />
       )}

@@ -15,7 +15,12 @@ interface PanelProps {
   onClose: () => void;
 }
 
-export function MachineSteps({ run, machine, onClose }: PanelProps & { machine: RunMachine }) {
+interface MachineStepsProps extends PanelProps {
+  machine: RunMachine;
+  batch: number | undefined;
+}
+
+export function MachineSteps({ run, machine, batch, onClose }: MachineStepsProps) {
   const { name, error, warnings, log, source } = machine;
   return (
     <Panel title={name} isWide onClose={onClose}>
@@ -31,6 +36,7 @@ export function MachineSteps({ run, machine, onClose }: PanelProps & { machine: 
           Cause: error?.kind,
           Now: machine.activity,
           Took: duration(machine.started_at, machine.finished_at),
+          Batch: batch,
           Ready: machine.ready_at && clock(machine.ready_at),
           Changed: machine.changes.join(', '),
           'Old machine': machine.replaced && 'replaced',

@@ -20,7 +20,7 @@ export interface Column<Row> {
 
 export interface Layout<Row> {
   /** A column without a width has a line of its own, below the others. */
-  cells: { column: Column<Row>; width?: number }[];
+  cells: { column: Column<Row>; width?: number; lines: number }[];
   /** How many lines of text a row has room for. */
   lines: number;
 }
@@ -33,8 +33,12 @@ const PADDING = 24;
 const DOT = 14;
 const SORT_ARROW = 16;
 const LEAST_CHART = 160;
-/** Longer prose wraps before it pushes another column out. */
+/** Prose wraps beyond the first width. Up to the second, it pushes other columns out to be whole. */
 const LEAST_PROSE = 320;
+const WHOLE_PROSE = 640;
+/** A line that wraps between words is about this full. */
+const FILLING = 0.85;
+const MOST_LINES = 3;
 
 export function useLayout<Row extends object>(
   columns: Column<Row>[],
@@ -77,14 +81,29 @@ function layOut<Row>(wishes: Wish<Row>[], room: number): Layout<Row> {
     if (!fits(beside, room)) beside = beside.filter((other) => other !== wish);
   }
 
-  const cells = share(beside, room - GAP * (beside.length - 1));
-  const isWrapped = cells.some(({ width, wanted }) => width < wanted);
-  const linesBelow = below.reduce((sum, { wanted }) => sum + (wanted > room ? 2 : 1), 0);
-  return { cells: [...cells, ...below], lines: (isWrapped ? 2 : 1) + linesBelow };
+  const cells = share(beside, room - GAP * (beside.length - 1)).map((cell) => ({
+    ...cell,
+    lines: linesOf(cell, cell.width),
+  }));
+  const under = below.map((wish) => ({ ...wish, lines: linesOf(wish, room) }));
+  const tallest = Math.max(...cells.map(({ lines }) => lines));
+  return {
+    cells: [...cells, ...under],
+    lines: under.reduce((sum, { lines }) => sum + lines, tallest),
+  };
 }
 
-const leastOf = <Row>({ column, wanted }: Wish<Row>) =>
-  column.kind === 'prose' ? Math.min(wanted, LEAST_PROSE) : wanted;
+/** All rows are equally tall, so prose gets two lines at most, and its end is left to the panel. */
+function linesOf<Row>({ column, wanted }: Wish<Row>, width: number): number {
+  if (wanted <= width || width <= 0) return 1;
+  return column.kind === 'prose' ? 2 : Math.min(MOST_LINES, Math.ceil(wanted / width / FILLING));
+}
+
+function leastOf<Row>({ column, wanted }: Wish<Row>): number {
+  if (column.kind !== 'prose' || wanted <= LEAST_PROSE) return wanted;
+  const inTwoLines = column.priority ? 0 : Math.min(wanted / 2 / FILLING, WHOLE_PROSE);
+  return Math.max(LEAST_PROSE, inTwoLines);
+}
 
 const fits = <Row>(wishes: Wish<Row>[], room: number) =>
   wishes.reduce((sum, wish) => sum + leastOf(wish) + GAP, -GAP) <= room;

@@ -159,8 +159,8 @@ function stepOf(key: string, page: number): number | undefined {
   return steps[key];
 }
 
-function looksOf<Row>({ column, width }: Cell<Row>) {
-  const kind = column.kind ?? '';
-  if (width === undefined) return { class: `cell below ${kind}` };
-  return { class: `cell ${kind}`, style: { width: `${Math.max(0, Math.floor(width))}px` } };
+function looksOf<Row>({ column, width, lines }: Cell<Row>) {
+  const classes = ['cell', column.kind, width === undefined && 'below'].filter(Boolean);
+  const style = { '--lines': String(lines), width: width && `${Math.floor(width)}px` };
+  return { class: classes.join(' '), style };
 }

@@ -261,7 +261,7 @@ test('the page outlasts its daemon, and misses and repeats no event', async () =
   const daemon = await startDaemon(site);
   const { page, button, rows, see, go, connection } = await signIn(browser, daemon);
   await go('Events');
-  await page.getByLabel('Filter by tag').fill('salt/cloud/*/created');
+  await page.getByLabel('Search events').fill('salt/cloud/*/created');
 
   daemon.child.kill('SIGKILL');
   await connection('reconnecting');
@@ -286,7 +286,7 @@ test('the page outlasts its daemon, and misses and repeats no event', async () =
   expect(names).toEqual(['last', 'back', 'away']);
 
   // New events do not push the reader's rows away.
-  await page.getByLabel('Filter by tag').clear();
+  await page.getByLabel('Search events').clear();
   await page.setViewportSize({ width: 375, height: 400 });
   await page.getByRole('grid').press('End');
   const oldest = rows.filter({ hasText: 'away/creating' });

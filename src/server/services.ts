@@ -8,6 +8,7 @@ import { reconcileMaps } from '../app/reconcile/reconciler.ts';
 import { idempotencyKeys } from '../app/runs/idempotency.ts';
 import { reviews } from '../app/review/digest.ts';
 import type { ReconciledMap as MapStatus } from '../client/types.ts';
+import { trimAudit } from '../store/records/retention.ts';
 import type { ServerContext } from './context.ts';
 
 const SWEEP_MS = 10 * 60 * 1000;

@@ -7,7 +7,7 @@ import type { Caller } from '../scope/caller.ts';
 export function recordTokenChange(
   caller: string,
   operation: 'create' | 'revoke',
-  { name, role, scope, expiresAt }: Caller & { expiresAt?: string },
+  { name, role, scope, expiresAt }: Caller,
 ): RecordWrite[] {
   const terms = [
     `role ${role}`,

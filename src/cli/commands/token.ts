@@ -2,7 +2,7 @@ import { InvalidArgumentError, Option, type Command } from 'commander';
 import { RefusedError } from '../../base/refused.ts';
 import { ROLES, type Role } from '../../app/scope/caller.ts';
 import { hasExpired, Tokens, type TokenInfo, type TokenLimits } from '../../server/auth/tokens.ts';
-import { newCommand, parseArguments } from '../arguments.ts';
+import { durationMsOf, newCommand, parseArguments } from '../arguments.ts';
 import { badInput, EXIT, Exit } from '../exit.ts';
 import { addSettingFlags, type SettingFlags } from '../settings.ts';
 import { print, say, sayWarning } from '../streams.ts';
@@ -42,12 +42,9 @@ interface CreateFlags extends SettingFlags, Scope {
   expires?: number;
 }
 
-const UNITS_MS: Record<string, number> = { s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
-
 function lifetime(text: string): number {
-  const [, count, unit = ''] = /^([1-9]\d{0,4})([smhd])$/.exec(text) ?? [];
-  const unitMs = UNITS_MS[unit];
-  if (unitMs) return Number(count) * unitMs;
+  const ms = durationMsOf(text);
+  if (ms !== undefined) return ms;
   throw new InvalidArgumentError('Give a whole number and s, m, h or d, such as 30d.');
 }
 

@@ -1,4 +1,6 @@
 import { createHash, randomBytes, timingSafeEqual } from 'node:crypto';
+import { recordTokenChange } from '../../app/audit/changes.ts';
+import { localCaller } from '../../app/audit/local-caller.ts';
 import type { Caller, Role } from '../../app/scope/caller.ts';
 import type { Backend, RecordWrite } from '../../store/backend.ts';
 import { RefusedError } from '../../base/refused.ts';
@@ -80,9 +82,9 @@ export class Tokens {
         `"${name}" cannot name a token. Use 1 to 63 lower-case letters, digits and "._@-", starting with a letter or digit.`,
       );
     }
-    const { secret, write } = mint(name, role, limits);
+    const { secret, writes } = mint(name, role, limits);
     await this.change((tokens) => {
-      if (idOf(name, tokens) === undefined) return write;
+      if (idOf(name, tokens) === undefined) return writes;
       throw new RefusedError(
         'request',
         `A token is named "${name}" already. Revoke it, or choose another name.`,
@@ -103,7 +105,9 @@ export class Tokens {
   revoke(name: string): Promise<boolean> {
     return this.change((tokens) => {
       const id = idOf(name, tokens);
-      return id === undefined ? undefined : TOKENS.delete(id);
+      const token = id === undefined ? undefined : tokens.get(id);
+      if (id === undefined || !token) return undefined;
+      return [TOKENS.delete(id), ...recordTokenChange(localCaller(), 'revoke', token)];
     });
   }
 
@@ -113,14 +117,14 @@ export class Tokens {
    */
   async ensureFirst(): Promise<string | undefined> {
     if (this.environmentHash) return undefined;
-    const { secret, write } = mint(FIRST_NAME, 'admin');
-    const isMade = await this.change((tokens) => (tokens.size === 0 ? write : undefined));
+    const { secret, writes } = mint(FIRST_NAME, 'admin');
+    const isMade = await this.change((tokens) => (tokens.size === 0 ? writes : undefined));
     return isMade ? secret : undefined;
   }
 
   /** Reads and writes under one lease. Resolves to whether `decide` gave something to write. */
   private async change(
-    decide: (tokens: Map<string, StoredToken>) => RecordWrite | undefined,
+    decide: (tokens: Map<string, StoredToken>) => RecordWrite[] | undefined,
   ): Promise<boolean> {
     const { store, leases } = this.backend;
     let lease = await leases.acquire(LEASE_KEY);
@@ -129,9 +133,9 @@ export class Tokens {
       lease = await leases.acquire(LEASE_KEY);
     }
     try {
-      const write = decide(await TOKENS.all(store));
-      if (write) await store.commit({ guards: [lease], writes: [write] });
-      return write !== undefined;
+      const writes = decide(await TOKENS.all(store));
+      if (writes) await store.commit({ guards: [lease], writes });
+      return writes !== undefined;
     } finally {
       await leases.release(lease);
     }
@@ -143,8 +147,9 @@ function mint(name: string, role: Role, limits: TokenLimits = {}) {
   const secret = `cloudctl_${id}_${randomBytes(32).toString('hex')}`;
   const createdAt = new Date().toISOString();
   const hash = hashOf(secret, limits).toString('hex');
-  const write = TOKENS.put(id, { name, role, ...limits, createdAt, sha256: hash });
-  return { secret, write };
+  const token = { name, role, ...limits, createdAt, sha256: hash };
+  const writes = [TOKENS.put(id, token), ...recordTokenChange(localCaller(), 'create', token)];
+  return { secret, writes };
 }
 
 function idOf(name: string, tokens: Map<string, StoredToken>): string | undefined {

@@ -31,12 +31,13 @@ export function startServices(context: ServerContext): Promise<BackgroundService
   return Promise.all(starters.map((start) => start(context)));
 }
 
-/** Removes expired idempotency keys, reviewed plans and outcomes of actions from the store. */
+/** Removes expired idempotency keys, reviewed plans, outcomes of actions and audit entries from the store. */
 async function startSweeping({ runtime, log }: ServerContext): Promise<BackgroundService> {
   const sweep = () =>
-    Promise.all(
-      [idempotencyKeys, reviews, actionRecords].map((table) => table.sweep(runtime.backend)),
-    ).catch((err: unknown) => log.warn({ err }, 'Expired records stay until the next sweep.'));
+    Promise.all([
+      ...[idempotencyKeys, reviews, actionRecords].map((table) => table.sweep(runtime.backend)),
+      trimAudit(runtime.backend.store, runtime.configuration.main),
+    ]).catch((err: unknown) => log.warn({ err }, 'Expired records stay until the next sweep.'));
   await sweep();
   const timer = setInterval(() => void sweep(), SWEEP_MS);
   return { stop: async () => clearInterval(timer) };

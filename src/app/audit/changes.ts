@@ -1,6 +1,6 @@
 /** Entries for what changes no cloud, but decides who may or what will. Each goes in the commit of its change. */
 import type { RecordWrite } from '../../store/backend.ts';
-import { auditWrites, newAuditEntry } from '../../store/records/audit.ts';
+import { auditWrites, newAuditEntry, type AuditEntry } from '../../store/records/audit.ts';
 import type { Caller } from '../scope/caller.ts';
 
 /** Only the fields that are named here are recorded, so a stored token may be given as it is. */
@@ -18,5 +18,15 @@ export function recordTokenChange(
   const detail = `token ${name} (${terms.filter(Boolean).join(', ')})`;
   return auditWrites(
     newAuditEntry({ kind: 'token', caller, operation, detail, outcome: 'succeeded' }),
+  );
+}
+
+export function recordControl(
+  caller: string,
+  operation: 'cancel' | 'pause' | 'resume' | 'restore',
+  about: Pick<AuditEntry, 'detail' | 'run' | 'mapId'>,
+): RecordWrite[] {
+  return auditWrites(
+    newAuditEntry({ kind: 'control', caller, operation, ...about, outcome: 'succeeded' }),
   );
 }

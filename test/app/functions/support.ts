@@ -21,7 +21,7 @@ export function withFunctions(story) {
     const store = {
       ...backend.store,
       commit(change) {
-        events.push(...change.events.map(({ tag, body }) => ({ tag, ...decode(body) })));
+        events.push(...(change.events ?? []).map(({ tag, body }) => ({ tag, ...decode(body) })));
         return backend.store.commit(change);
       },
     };
@@ -29,7 +29,7 @@ export function withFunctions(story) {
 
     function f(line) {
       const [name, ...words] = line.split(' ');
-      return callFunction(watched, engine.openClouds(), provider, name, argumentsIn(words));
+      return callFunction(watched, engine.openClouds(), provider, name, argumentsIn(words), 'test');
     }
 
     async function a(line) {
@@ -38,7 +38,9 @@ export function withFunctions(story) {
       const driver = await clouds.driverFor(accessOf(provider));
       const machine = await driver.find({ name, location: ZONE });
       const target = { ...accessOf(provider), name };
-      return callAction(watched, clouds, target, machine, action, argumentsIn(words));
+      return callAction(watched, clouds, target, machine, action, argumentsIn(words), {
+        requestedBy: 'test',
+      });
     }
 
     const told = () =>

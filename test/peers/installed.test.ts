@@ -92,6 +92,23 @@ it('gives a strict TypeScript program its client and the driver contract, with n
   });
 });
 
+it('writes samples from its tarball, on which the commands that it suggests work', async () => {
+  const home = scratchDirectory();
+  mkdirSync(join(home, 'bin'));
+  symlinkSync(join(await install(), manifest.bin.cloudctl), join(home, 'bin/cloudctl'));
+  const env = {
+    PATH: `${home}/bin:${process.env.PATH}`,
+    HOME: home,
+    SALT_CONFIG_DIR: home,
+    METADATA_SERVER_DETECTION: 'none',
+    AWS_EC2_METADATA_DISABLED: 'true',
+  };
+  const { stdout } = await run('cloudctl', ['init', "Ann's fleet"], { cwd: home, env });
+  const script = stdout.match(/^ {2}(cd|cloudctl) .*/gm).join('\n');
+  const tried = await run('sh', ['-ec', `${script}\ncloudctl validate -c .`], { cwd: home, env });
+  expect(tried.stdout).toMatch(/vpn3:[^]*running[^]*is valid: 3 providers/);
+});
+
 it('creates the shipped map and checks a driver from its tarball, outside the checkout', async () => {
   const installed = await install();
   const home = scratchDirectory();

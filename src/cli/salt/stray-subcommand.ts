@@ -61,6 +61,6 @@ function misplaced(word: string): string | undefined {
 /** A name such as `worker1` is no slip of the hand. */
 function mistyped(word: string): string | undefined {
   if (word.startsWith('-') || /\d$/.test(word)) return undefined;
-  const advice = suggest(word, NAMES, word.length > 4 ? 2 : 1);
+  const advice = suggest(word, NAMES, Math.min(3, Math.floor((word.length - 1) / 2)));
   return advice ? noSubcommand(word, advice) : undefined;
 }

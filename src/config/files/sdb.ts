@@ -59,22 +59,24 @@ export const isSdbUri = (text: string): boolean => text.startsWith('sdb://');
 export function createSdb(context: SdbContext): Sdb {
   const stores = new Map<string, Store>();
   const keys = new Map<string, string>();
+  const standIns = new Map<string, Node>();
 
   function lookUp(uri: string): Node | string {
     const [, name, key] = ADDRESS.exec(uri) ?? [];
     if (!name || !key) return 'it does not have the form sdb://NAME/KEY';
     const store = stores.get(name) ?? openStore(name, context);
     stores.set(name, store);
-    return store(key);
+    return standIns.get(uri) ?? store(key);
   }
 
   function resolve(leaf: Scalar, path: string[]): Node {
     if (!isSdbUri(leaf.text)) return leaf;
-    const found = lookUp(leaf.text);
-    if (found !== NOT_READ) return answered(leaf, found);
-    if (context.isEmulated) return answered(leaf, standInFor(leaf, path));
-    keys.set(leaf.text, leaf.text.replace(ADDRESS, '$2'));
-    return answered(leaf, found);
+    const uri = leaf.text;
+    if (lookUp(uri) === NOT_READ) {
+      if (context.isEmulated) standIns.set(uri, standInFor(leaf, path));
+      else keys.set(uri, uri.replace(ADDRESS, '$2'));
+    }
+    return answered(leaf, lookUp(uri));
   }
 
   const written = context.options.entries.get('vault');

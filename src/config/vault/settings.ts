@@ -3,7 +3,8 @@ import { formatPlace } from '../../base/diagnostic.ts';
 import type { TlsTrust } from '../../base/http.ts';
 import { readText, resolvePath } from '../files/read.ts';
 import { RecordReader } from '../keys/reader.ts';
-import { EMPTY, mapping, type Node } from '../yaml/tree.ts';
+import { NOWHERE } from '../model/report.ts';
+import { childOf, EMPTY, isNull, type Node } from '../yaml/tree.ts';
 
 export interface VaultSettings {
   /** It does not end in a slash. */
@@ -59,14 +60,20 @@ export function readVaultSettings(
   if (node?.kind !== 'mapping') {
     return `neither the main file nor the master's has "vault", with "server.url" and "auth"`;
   }
-  const root = new RecordReader(mapping(new Map([['vault', node]]), node.at), directory);
-  const sectionOf = (parent: RecordReader, name: keyof typeof KEYS) => {
-    const section = parent.section(name) ?? new RecordReader(EMPTY, directory);
-    refuseUnknownKeys(section, name);
-    return section;
-  };
-  const vault = sectionOf(root, 'vault');
-  const [server, auth] = [sectionOf(vault, 'server'), sectionOf(vault, 'auth')];
+  const readers: RecordReader[] = [];
+  // Each section has a reader of its own, so that a failed lookup counts only where it is used.
+  function open(name: keyof typeof KEYS, section: Node | undefined): RecordReader {
+    const reader = new RecordReader(section?.kind === 'mapping' ? section : EMPTY, directory);
+    if (section && section.kind !== 'mapping' && !isNull(section)) {
+      reader.error(name, 'Wrong type', `"${name}" must be a mapping.`);
+    }
+    refuseUnknownKeys(reader, name);
+    readers.push(reader);
+    return reader;
+  }
+  const vault = open('vault', node);
+  const server = open('server', childOf(node, 'server'));
+  const auth = childOf(node, 'auth');
   // As in Salt, a key in its older place beats the one under `server`.
   const holderOf = (key: string) => (vault.keys().includes(key) ? vault : server);
 
@@ -74,16 +81,19 @@ export function readVaultSettings(
     url: readUrl(holderOf('url')),
     namespace: holderOf('namespace').string('namespace'),
     trust: readTrust(holderOf('verify'), directory),
-    login: readLogin(auth),
-    renewal: readRenewal(sectionOf(auth, 'token_lifecycle')),
-    client: readClient(sectionOf(vault, 'client')),
+    login: readLogin(open('auth', auth)),
+    renewal: readRenewal(open('token_lifecycle', childOf(auth, 'token_lifecycle'))),
+    client: readClient(open('client', childOf(node, 'client'))),
   };
-  const fault = root.findings().find(({ severity }) => severity === 'error');
+  const fault = readers
+    .flatMap((reader) => reader.findings())
+    .find(({ severity }) => severity === 'error');
   const { url, login } = settings;
   if (!fault && url && login) return { ...settings, url, login };
   const lack = url ? '"auth.token", or "auth.method: approle" with "auth.role_id"' : '"server.url"';
   const detail = fault?.detail.replace(/\.$/, '') ?? `It needs ${lack}`;
-  return `"vault" at ${formatPlace(fault?.at ?? node.at)} cannot be used. ${detail}`;
+  const at = fault?.at && fault.at !== NOWHERE ? fault.at : node.at;
+  return `"vault" at ${formatPlace(at)} cannot be used. ${detail}`;
 }
 
 /** A later Salt may have given such a key a meaning, so it is not passed over. */

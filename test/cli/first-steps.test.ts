@@ -1,0 +1,49 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, it } from 'vitest';
+import { explainMissingMode, refuseStraySubcommand } from '../../src/cli/salt/stray-subcommand.ts';
+import { runCli } from '../support/cli.ts';
+import { scratchDirectory } from '../support/scratch.ts';
+
+it.each([
+  ['plna', 'Did you mean "plan"?'],
+  ['plna -d web1 -y', 'Did you mean "plan"?'],
+  ['Plan -m map.yml', 'Did you mean "plan"?'],
+  ['valdiat -p web', 'Did you mean "validate"?'],
+  ['tokens create ci --role read', 'Did you mean "token"?'],
+  ['-c plans -y aply -p web', 'Did you mean "apply"?'],
+  ['--emulate plan -d web1', 'A subcommand comes first'],
+  ['server -p web', 'put it last, after "--"'],
+])('does not take the word in "%s" for a machine', (line, message) => {
+  expect(() => refuseStraySubcommand(line.split(' '))).toThrow(message);
+});
+
+it.each([
+  '-p web server',
+  '-yd plan',
+  '--prof worker worker',
+  '-c logs -m plan',
+  'worker1 -p web',
+  'web server -p web',
+  '-y -- server',
+])('leaves the names in "%s" alone', (line) => {
+  expect(() => refuseStraySubcommand(line.split(' '))).not.toThrow();
+});
+
+it('guesses more boldly where there is nothing to act on', () => {
+  expect(explainMissingMode(['recon'])).toContain('Did you mean "reconcile"?');
+  expect(explainMissingMode(['db1'])).toContain('Say what to do');
+});
+
+it('refuses a mistyped subcommand before it reads a file', async () => {
+  const { code, stderr } = await runCli('plna --emulate -d web1 -y');
+  expect({ code, stderr }).toEqual({ code: 2, stderr: expect.stringContaining('"plan"') });
+});
+
+it.each(['profiles/mine.yml', 'cloud.providers'])('writes no sample beside %s', async (file) => {
+  const cwd = scratchDirectory({ [file]: 'mine' });
+  const { code, stderr } = await runCli('init', { cwd });
+  expect({ code, stderr }).toEqual({ code: 2, stderr: expect.stringContaining('Nothing was') });
+  expect(readdirSync(cwd)).toEqual([file.split('/')[0]]);
+  expect(readFileSync(join(cwd, file), 'utf8')).toBe('mine');
+});

@@ -271,8 +271,10 @@ export interface Problem {
   title: string;
   status: number;
   detail: string;
-  /** The kind of failure of an action on a machine. */
+  /** The kind of failure of an action or a function. */
   kind?: string;
+  /** A function or a driver's own action gave these before it failed. */
+  warnings?: string[];
   /** Every fault of a bad map or profile. */
   diagnostics?: {
     severity: 'error' | 'warning';

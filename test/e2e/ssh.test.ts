@@ -83,6 +83,23 @@ test.skipIf(!hasTerminals)('gives a terminal of the same size, which gets Ctrl-C
   expect(await session.finished).toMatchObject({ code: 5 });
 });
 
+test('reaches a host of saltify, which has no console', async () => {
+  const server = await sshd();
+  const { host, port, username, keyFile } = server;
+  const login = { ssh_host: host, ssh_port: port, ssh_username: username, ssh_keyfile: keyFile };
+  const metal = { provider: 'metal', ...login, deploy: false, sudo: false, tty: false };
+  const site = await openSite({
+    files: {
+      'cloud.providers.d/metal.conf': 'metal: {driver: saltify}',
+      'cloud.profiles.d/metal.conf': JSON.stringify({ metal }),
+    },
+  });
+  await site.run('-p metal rack');
+  expect(await site.run('ssh rack -- exit 3')).toMatchObject({ code: 3 });
+  const { code, stderr } = await site.run('console rack');
+  expect([code, stderr]).toEqual([2, expect.stringContaining('the driver saltify offers none')]);
+});
+
 test('connects to nothing in an emulation', async () => {
   const server = await sshd();
   const site = await siteFor(server);

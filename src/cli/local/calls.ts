@@ -12,7 +12,7 @@ import {
   listCatalogue,
 } from '../../app/functions/functions.ts';
 import { cloudsForReading } from '../../app/machines/query.ts';
-import type { ListedNode, Owner } from '../../app/providers.ts';
+import { listsFromStore, type ListedNode, type Owner } from '../../app/providers.ts';
 import { driversOf } from '../../drivers/plugins/load.ts';
 import type { Backend } from '../../store/backend.ts';
 import { explainRefusal } from '../diagnostics.ts';
@@ -71,11 +71,15 @@ export class LocalCalls implements Calls {
   }
 
   readConsole(owner: Owner, node: ListedNode) {
-    const { configuration } = this.workspace;
-    return withCloud(this.workspace, (emulation) => {
-      const clouds = cloudsForReading({ configuration, emulation, onCall: logCall });
-      return readConsole({ clouds, ...this.subjectOf(owner, node) });
-    }).catch(explainRefusal);
+    const { workspace } = this;
+    const { configuration } = workspace;
+    const read = (clouds: LocatedMachine['clouds']) =>
+      readConsole({ clouds, ...this.subjectOf(owner, node) }).catch(explainRefusal);
+    return listsFromStore(configuration, [owner])
+      ? withRuntime(workspace, (runtime) => read(runtime.openClouds()))
+      : withCloud(workspace, (emulation) =>
+          read(cloudsForReading({ configuration, emulation, onCall: logCall })),
+        );
   }
 
   /** No daemon offers this, since the session would have to pass through it. */

@@ -138,7 +138,6 @@ export class RemoteCalls implements Calls {
     const { problem, message } = error;
     const told = KINDS_THAT_HALT.find((one) => one === problem?.kind);
     const kind = told ?? (problem ? 'conflict' : 'outcome-unknown');
-    const { warnings = [] } = (problem ?? {}) as Partial<Called>;
-    return { failure: { kind, message }, warnings };
+    return { failure: { kind, message }, warnings: problem?.warnings ?? [] };
   }
 }

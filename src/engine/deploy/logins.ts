@@ -40,7 +40,14 @@ export function rememberLogin(
     if (usual && routeText(usual) === routeText(deployment)) return;
   }
   const login = { ...deployment, install: undefined, inlineScript: [] };
-  const { body, secrets } = vault.protect({ ...spec, eventFilters: undefined, deployment: login });
+  // The record outlives the files, so it depends on no secret that a login does not use.
+  const unused = {
+    settings: {},
+    eventFilters: undefined,
+    hostVars: undefined,
+    lifecycle: undefined,
+  };
+  const { body, secrets } = vault.protect({ ...spec, ...unused, deployment: login });
   lock.record.access = {
     body,
     secrets: secrets.filter(({ places }) => places.length > 0),

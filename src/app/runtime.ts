@@ -1,3 +1,4 @@
+import type { Scope } from '../base/scope.ts';
 import type { Configuration } from '../config/configuration.ts';
 import { driversOf } from '../drivers/plugins/load.ts';
 import { Engine, type EngineOptions, type Used } from '../engine/index.ts';
@@ -14,8 +15,20 @@ export class Runtime {
   /** Only the use cases in app/ call the engine. */
   readonly engine: Engine;
 
-  constructor(options: RuntimeOptions) {
-    this.engine = new Engine({ ...options, drivers: driversOf(options.configuration) });
+  /** The use cases show and touch only what it covers. */
+  readonly scope?: Scope;
+
+  constructor(source: RuntimeOptions | Engine, scope?: Scope) {
+    this.engine =
+      source instanceof Engine
+        ? source
+        : new Engine({ ...source, drivers: driversOf(source.configuration) });
+    this.scope = scope;
+  }
+
+  /** Gives the runtime that a front end hands to the use cases on behalf of a caller with that scope. */
+  within(scope: Scope | undefined): Runtime {
+    return scope ? new Runtime(this.engine, scope) : this;
   }
 
   /** A daemon follows its files, so read this afresh for each use. */
@@ -44,7 +57,7 @@ export class Runtime {
 
   /** Calls that share the result also share their drivers, with their logins. */
   openClouds() {
-    return this.engine.openClouds();
+    return this.engine.openClouds(this.scope);
   }
 
   close(): Promise<void> {

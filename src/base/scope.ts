@@ -11,6 +11,9 @@ export interface Scope {
 /** A run or an event tells of the machines of these map ids. Null stands for a machine that has none. */
 export type MapIds = (string | null)[];
 
+/** This is the summary of a diagnostic that refuses what a scope does not cover. */
+export const OUTSIDE_SCOPE = 'Outside the scope';
+
 /** What carries no map id is outside every scope that names maps. */
 export function coversMap(scope: Scope | undefined, mapId: string | null | undefined): boolean {
   return covers(scope?.maps, mapId ?? undefined);
@@ -28,6 +31,10 @@ export function coversProfile(scope: Scope | undefined, profile: string | undefi
 function covers(globs: string[] | undefined, name: string | undefined): boolean {
   return !globs || (name !== undefined && globs.some((glob) => tagMatcher(glob)(name)));
 }
+
+/** A message that something is missing has these words, since that may exist outside the scope. */
+export const withinScope = (scope: Scope | undefined): string =>
+  scope?.maps ? ' within the scope' : '';
 
 /** Gives the sentence that refuses a map id, or the lack of one, unless the scope covers that. */
 export function whyMapIsOutside(scope: Scope | undefined, mapId: string | undefined) {

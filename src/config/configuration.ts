@@ -39,6 +39,8 @@ export interface Configuration {
   diagnostics(uses: 'main' | 'providers' | 'everything'): Diagnostic[];
   /** `names` selects part of the map; an empty list selects all of it. */
   readMap(file: string, options?: MachineRequestOptions & { names?: string[] }): Selection;
+  /** Reads only the map's id, which costs far less than its machines. */
+  idOfMap(file: string): string | undefined;
   /** Reads a map that a caller on this host gives as text or as an object. It has no `include`. */
   readMapData(
     map: string | object,

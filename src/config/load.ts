@@ -37,6 +37,7 @@ import { identifiedIn, withAccounts } from './providers/identities.ts';
 import { knownSecrets } from './providers/known-secrets.ts';
 import { readMachine } from './machine/machine.ts';
 import { writtenMain } from './machine/written.ts';
+import { chooseMapId } from './maps/document.ts';
 import { listHeldMaps } from './maps/held.ts';
 import { readPostedMap, selectFromChoice } from './maps/posted.ts';
 import { readMapFile } from './maps/read.ts';
@@ -104,6 +105,7 @@ function configurationOf(definitions: Definitions, origin: Origin): Configuratio
     diagnostics: (uses) => audit(definitions, uses),
     readMap: (file, options = {}) =>
       selectFromMap(definitions, readMapFile(definitions, file), options),
+    idOfMap: (file) => chooseMapId(undefined, readMapFile(definitions, file).ids, new Report()),
     readMapData: (map, options = {}) =>
       selectFromMap(definitions, readPostedMap(definitions, map), options),
     readProfile: (profile, names, options = {}) =>

@@ -6,7 +6,8 @@ import { hasErrors, type Diagnostic } from '../base/diagnostic.ts';
 import { suggest } from '../base/suggest.ts';
 import type { ReconcileSettings } from './main/reconcile.ts';
 
-const goesBy = (map: HeldMap, name: string) => map.name === name || basename(map.file) === name;
+export const goesBy = (map: HeldMap, name: string) =>
+  map.name === name || basename(map.file) === name;
 
 /** Reads the map afresh. Whatever keeps it from being reconciled is among the diagnostics. */
 export function selectReconciled(

@@ -1,3 +1,4 @@
+import type { Scope } from '../base/scope.ts';
 import { sleep } from '../base/time.ts';
 import type { Configuration } from '../config/configuration.ts';
 import { Pacer, type CallObserver } from '../drivers/kit/pacing/pacer.ts';
@@ -40,7 +41,7 @@ import { changeFor, outOfServiceAmong, supersede, type SubmitOptions } from './s
 
 const FOLLOW_MS = 500;
 
-export interface EngineOptions extends Omit<CloudOptions, 'vault'> {
+export interface EngineOptions extends Omit<CloudOptions, 'vault' | 'scope'> {
   backend: Backend;
   /** The key in this file seals the secrets written in maps. It is made on first need. */
   sealKeyFile: string;
@@ -112,13 +113,13 @@ export class Engine {
     return !this.options.leavesTasks;
   }
 
-  openClouds(lookups?: Lookups): Clouds {
-    return new Clouds({ ...this.options, vault: this.vault }, this.pacer, lookups);
+  openClouds(scope?: Scope): Clouds {
+    return new Clouds({ ...this.options, vault: this.vault, scope }, this.pacer);
   }
 
   /** Gives a planner for one plan. The run of that plan keeps the drivers that it opened. */
-  planner(): Planner {
-    const clouds = this.cloudsForRun(this.configuration.forRun());
+  planner(scope?: Scope): Planner {
+    const clouds = this.cloudsForRun(this.configuration.forRun(), scope);
     return new Planner(this.backend, clouds, (plan) => this.cloudsOfPlans.set(plan, clouds));
   }
 
@@ -128,7 +129,7 @@ export class Engine {
    */
   async submit(plan: Plan, request: SubmitOptions, alongside?: Alongside): Promise<RunSummary> {
     const runId = newRunId();
-    const clouds = this.cloudsOfPlans.get(plan) ?? this.openClouds();
+    const clouds = this.cloudsOfPlans.get(plan) ?? this.openClouds(plan.scope);
     const { vault, backend } = this;
     const { lookups, pkiDir, configuration, isEmulated } = clouds;
     const { summary, change } = changeFor({
@@ -301,13 +302,15 @@ export class Engine {
       this.submitted.get(runId)?.clouds ??
       this.cloudsForRun(
         await this.readVault(),
+        (await runSummaries.get(backend.store, runId))?.scope,
         Object.fromEntries(await lookupsOf(runId).all(backend.store)),
       );
     return Executor.open({ backend, runId, clouds });
   }
 
-  private cloudsForRun(configuration: Configuration, lookups?: Lookups): Clouds {
-    return new Clouds({ ...this.options, configuration, vault: this.vault }, this.pacer, lookups);
+  private cloudsForRun(configuration: Configuration, scope?: Scope, lookups?: Lookups): Clouds {
+    const options = { ...this.options, configuration, vault: this.vault, scope };
+    return new Clouds(options, this.pacer, lookups);
   }
 
   private async takeUpVault(): Promise<void> {

@@ -1,6 +1,7 @@
 /** This is the engine's only entry: code outside this folder imports nothing else from it. */
 export { Census } from './budget/census.ts';
 export { Engine, type Alongside, type EngineOptions } from './engine.ts';
+export { isOwnResource } from './observe/ownership.ts';
 export { retriedBy, successfulRetries } from './observe/retry.ts';
 export { Worker, type WorkerObserver } from './worker.ts';
 export { identifyAccounts, type Used } from './cloud/accounts.ts';

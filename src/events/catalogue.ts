@@ -1,4 +1,5 @@
 /** Lists every event with its tag, its text and the fields of its payload. */
+import type { MapIds } from '../base/scope.ts';
 import { RESOURCE_EVENTS } from './resource-events.ts';
 
 /** An argument of a function, as it was written. */
@@ -383,6 +384,9 @@ type OptionalFields<Definition> = Definition extends {
 
 /** Each event's payload, as its publisher gives it. */
 export type EventPayloads = {
-  [Type in EventType]: { run: string } & Pick<Fields, Catalogue[Type]['fields'][number]> &
+  [Type in EventType]: { run: string; maps?: MapIds } & Pick<
+    Fields,
+    Catalogue[Type]['fields'][number]
+  > &
     OptionalFields<Catalogue[Type]>;
 };

@@ -1,8 +1,9 @@
 /** Turns a publisher's payload into the event that is stored, with its secrets hidden. */
+import type { MapIds } from '../base/scope.ts';
 import { CATALOGUE, type CatalogueEntry, type EventPayloads, type EventType } from './catalogue.ts';
-import { encode } from './codec.ts';
+import { decode, encode } from './codec.ts';
 import { withoutConfidential } from './confidential.ts';
-import type { EventDraft, Plain, PlainObject } from './event.ts';
+import { MAPS_KEY, type EventDraft, type Plain, type PlainObject } from './event.ts';
 import { readField, toPlain } from './serializer.ts';
 
 export interface DraftOptions {
@@ -40,10 +41,22 @@ export function draftEvent<Type extends EventType>(
   const host = typeof own.host === 'string' ? own.host : '';
   const event = text.replace(/NAME|HOST/g, (placeholder) => (placeholder === 'NAME' ? name : host));
   const shown = withoutConfidential(filter ? applyFilter(own, filter, secrets) : own);
+  const maps = readField(payload, 'maps') as MapIds | undefined;
+  if (maps?.some((id) => id !== null)) shown[MAPS_KEY] = maps;
+  else delete shown[MAPS_KEY];
   return {
     tag: tag.replace(/NAME|ID/, (placeholder) => (placeholder === 'ID' ? run : name)),
     body: encode(Object.assign(shown, { run, event, _stamp: stamp() })),
   };
+}
+
+/** Says of events that are drafted already which maps they tell of. */
+export function tellingOf(maps: MapIds | undefined, events: EventDraft[]): EventDraft[] {
+  if (!maps?.some((id) => id !== null)) return events;
+  return events.map(({ tag, body }) => ({
+    tag,
+    body: encode({ ...(decode(body) as PlainObject), [MAPS_KEY]: maps }),
+  }));
 }
 
 /** The event's own value beats the configured one: after a failover, `location` has changed. */

@@ -1,3 +1,8 @@
+import type { MapIds } from '../base/scope.ts';
+
+/** A body holds its event's `maps` under this key, which no reader is shown. */
+export const MAPS_KEY = '_maps';
+
 export type Plain = null | boolean | number | string | Plain[] | PlainObject;
 export interface PlainObject {
   [key: string]: Plain;
@@ -15,4 +20,6 @@ export interface StoredEvent {
   id: string;
   tag: string;
   data: PlainObject;
+  /** It tells of the machines of these maps. The field is not enumerable, so no format publishes it. */
+  maps?: MapIds;
 }

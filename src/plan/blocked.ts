@@ -7,8 +7,20 @@ type BlockedAction = Extract<Action, { kind: 'blocked' }>;
 type BlockedSubject = Pick<BlockedAction, 'target' | 'onlyAt' | 'drift' | 'isMistaken'> &
   ({ spec: MachineSpec } | { options: DestroyOptions });
 
+/** A scoped caller is told only this of a stranger's name. */
+export const NAME_TAKEN: Failure = {
+  kind: 'conflict',
+  message: 'The name is held by something outside the scope, which was left alone.',
+};
+
+export const addressTaken = (word: string): Failure => ({
+  kind: 'conflict',
+  message: `The address ${word} is outside the scope. Name another, or a new one.`,
+});
+
 /** Makes the action of a machine that the run leaves alone and reports as failed. */
 export function blocked(subject: BlockedSubject, failure: Failure): BlockedAction {
   const goal = 'spec' in subject ? 'create' : 'destroy';
-  return { ...subject, kind: 'blocked', goal, failure, reason: failure.message };
+  const mistake = failure === NAME_TAKEN && { isMistaken: true };
+  return { ...subject, ...mistake, kind: 'blocked', goal, failure, reason: failure.message };
 }

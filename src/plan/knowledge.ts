@@ -1,10 +1,13 @@
 import type { Machine } from '../drivers/contract/driver.ts';
 import { incarnationOf, isAtPlace, placeAmong } from './identity.ts';
 import { machineKey, type Failure, type Target } from './plan.ts';
+import { NAME_TAKEN } from './blocked.ts';
 
 export interface AccountListing {
   /** The machines are listed by name. Several under one name are twins. */
   machines: Map<string, Machine[]>;
+  /** Under a scope, these names are held by what the scope does not cover. */
+  strangers?: Set<string>;
   /** This says why a name that is missing from `machines` may exist all the same. */
   problem?: string;
   /** The listing failed, but cloudctl has never used that cloud, and the run does not need it. */
@@ -46,6 +49,7 @@ export function lookUpMachine(knowledge: Knowledge, target: Target, place?: stri
   if (machines.length > 1) return { failure: twinFailure(machines) };
   if (found?.unreachable) return { failure: unreachableFailure(found) };
   if (found) return { found };
+  if (listing?.strangers?.has(target.name)) return { failure: NAME_TAKEN };
   if (listing && !listing.problem) return {};
   const problem = listing?.problem ?? `Provider "${target.provider}" was not listed.`;
   return { failure: { kind: 'unlisted', message: `Cannot tell whether it exists. ${problem}` } };

@@ -4,7 +4,7 @@ import type { Machine } from '../drivers/contract/driver.ts';
 import type { Creation } from './create.ts';
 import type { AccountListing } from './knowledge.ts';
 import type { Action, Target } from './plan.ts';
-import { blocked } from './blocked.ts';
+import { blocked, NAME_TAKEN } from './blocked.ts';
 
 export interface ListedAccount extends Omit<Target, 'name'> {
   listing: AccountListing;
@@ -18,6 +18,7 @@ export function unlessNameIsTaken(action: Creation, accounts: ListedAccount[]): 
   const { target, spec } = action;
   for (const { account, provider, driver, listing } of accounts) {
     if (account === target.account) continue;
+    if (listing.strangers?.has(target.name)) return blocked({ target, spec }, NAME_TAKEN);
     if (!listing.machines.get(target.name)?.some((one) => !mayShareName(one, spec))) continue;
     const message =
       `${target.name} already exists under ${provider}:${driver}, so it is not created under ` +

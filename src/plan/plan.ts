@@ -12,6 +12,7 @@ import type { AcceptedKey } from './minion-keys.ts';
 import type { MovePart } from './move-order.ts';
 import type { Move } from './moves.ts';
 import type { Stakes } from './stakes.ts';
+import type { MapIds, Scope } from '../base/scope.ts';
 
 /** A machine's identity, and the provider through which it is reached. */
 export interface Target {
@@ -176,6 +177,8 @@ export interface AbandonedRun {
 export interface Plan {
   action: 'create' | 'destroy' | 'adopt';
   mapId?: string;
+  /** It was planned under this scope, and its run is held to that too. */
+  scope?: Scope;
   /** It is about every machine of a map, so its run supersedes the map's older runs. */
   isWholeMap?: boolean;
   /** It was asked to update, replace or prune, whether or not it found anything to do. */
@@ -211,6 +214,8 @@ export interface Plan {
   unmatched?: string[];
   /** The id of the run whose work this one takes up. */
   retryOf?: string;
+  /** That run told of these maps. */
+  retriedMaps?: MapIds;
   /** The quotas that the new machines draw on. */
   quotas?: Headroom[];
   /** These run in this order, once every action has succeeded. */

@@ -1,6 +1,6 @@
 import { decode } from '../events/codec.ts';
 import { withoutConfidential } from '../events/confidential.ts';
-import type { StoredEvent, PlainObject } from '../events/event.ts';
+import { MAPS_KEY, type StoredEvent, type PlainObject } from '../events/event.ts';
 
 /**
  * The version of the layout in docs/internals/stored-format.md. Every later release must open what
@@ -26,5 +26,7 @@ export function decodeRecord(bytes: Uint8Array | null | undefined): unknown {
 
 /** Events that 0.1.0 stored may hold what is confidential, so it is taken out as they are read. */
 export function decodeEvent(id: string, tag: string, body: Uint8Array): StoredEvent {
-  return { id, tag, data: withoutConfidential(decode(body) as PlainObject) };
+  const { [MAPS_KEY]: maps, ...data } = decode(body) as PlainObject;
+  const event = { id, tag, data: withoutConfidential(data) };
+  return Object.defineProperty(event, 'maps', { value: maps });
 }

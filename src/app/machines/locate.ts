@@ -1,9 +1,16 @@
 /** Finds the machines and addresses that a request to the daemon names. */
 import { RefusedError } from '../../base/refused.ts';
+import { withinScope } from '../../base/scope.ts';
 import type { Configuration } from '../../config/configuration.ts';
 import type { Provider } from '../../config/model/spec.ts';
 import type { Machine } from '../../drivers/contract/driver.ts';
-import { distinctAccounts, type Clouds, accessOf } from '../../engine/index.ts';
+import {
+  distinctAccounts,
+  type Clouds,
+  accessOf,
+  isOwnResource,
+  listAccount,
+} from '../../engine/index.ts';
 import { describeSkipped, formatQuery, skippedProviders } from '../../plan/targets.ts';
 import { ownerOf, providersNamed, type ListRequest } from '../providers.ts';
 import { Homes } from '../../plan/homes.ts';
@@ -16,7 +23,7 @@ import {
   type ProviderAddresses,
 } from './query.ts';
 import { withoutConfidential } from '../../events/confidential.ts';
-import { isAtPlace } from '../../plan/identity.ts';
+import { groupByName, isAtPlace } from '../../plan/identity.ts';
 
 export const CHOOSE_BY_QUERY =
   'Under /v1/machines, "provider" and "location", which also takes an id, do the same.';
@@ -127,15 +134,35 @@ export async function findOne(
   const word = formatQuery({ provider, place: location, name });
   const [located] = (await findAll(clouds, [word], provider)).chosen;
   if (located) return located;
-  throw new RefusedError('missing', `No machine is named "${name}".`);
+  throw new RefusedError('missing', `No machine${withinScope(clouds.scope)} is named "${name}".`);
 }
 
 export async function describeAddresses(clouds: Clouds, alias?: string) {
   const providers = distinctAccounts(providersFor(clouds.configuration, alias));
-  const listings = await Promise.all(providers.map((one) => listAddresses(clouds, one)));
+  const listings = await Promise.all(
+    providers.map(async (one) => inScope(clouds, await listAddresses(clouds, one))),
+  );
   const addresses = listings.flatMap(addressesView);
   addresses.sort((a, b) => a.name.localeCompare(b.name, 'en'));
   return { addresses, problems: problemsView(listings) };
+}
+
+/** An address goes with its machine, so a scope needs the machines listed too. */
+async function inScope(clouds: Clouds, listed: ProviderAddresses): Promise<ProviderAddresses> {
+  const store = clouds.scope?.maps && (await clouds.backendAtHand())?.store;
+  if (!store) return listed;
+  const { provider, addresses, problems } = listed;
+  const { machines, strangers, problem } = await listAccount(clouds, accessOf(provider), {
+    needsAddresses: () => false,
+  });
+  const listing = { machines: groupByName(machines), strangers };
+  const scoped = { store, clouds, account: provider.account, listing };
+  const areOwn = await Promise.all(addresses.map((one) => isOwnResource(scoped, one)));
+  return {
+    provider,
+    addresses: addresses.filter((_, index) => areOwn[index]),
+    problems: [...new Set([...problems, ...(problem ? [problem] : [])])],
+  };
 }
 
 function addressesView({ provider, addresses }: ProviderAddresses) {

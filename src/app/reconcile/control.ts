@@ -3,12 +3,14 @@ import type { Backend, Store } from '../../store/backend.ts';
 import type { Configuration } from '../../config/configuration.ts';
 import type { ReconcileSettings } from '../../config/main/reconcile.ts';
 import { selectReconciled } from '../../config/reconciled.ts';
+import { withinScope, type Scope } from '../../base/scope.ts';
 import { suggest } from '../../base/suggest.ts';
 import { draftEvent } from '../../events/draft.ts';
 import { machineKey, type Plan } from '../../plan/plan.ts';
 import { someOf } from '../../base/wording.ts';
 import { RefusedError } from '../../base/refused.ts';
 import { activeRuns, newRunId } from '../../store/records/runs.ts';
+import { idOfHeldMap, reconciledMapsIn, type ScopedFiles } from '../scope/files.ts';
 import { isGivenUp, nextCheckAt } from './back-off.ts';
 import { isNotReady } from './health.ts';
 import {
@@ -65,8 +67,9 @@ async function describeMap({ store, leases }: Backend, map: ReconcileSettings) {
   };
 }
 
-export function describeMaps(backend: Backend, { main }: Configuration) {
-  return Promise.all(main.reconcile.map((map) => describeMap(backend, map)));
+export function describeMaps(backend: Backend, configuration: Configuration, scope?: Scope) {
+  const maps = reconciledMapsIn({ configuration, scope });
+  return Promise.all(maps.map((map) => describeMap(backend, map)));
 }
 
 function stateOf(record: MapRecord, isKept: boolean): MapState {
@@ -95,32 +98,43 @@ function troubleOf({ failures, error, repairs }: MapRecord): { failures: number;
 
 /** Pauses or resumes a map on every daemon, and gives the map as it then stands. */
 export async function switchReconciling(
-  { backend, configuration }: { backend: Backend; configuration: Configuration },
+  source: ScopedFiles & { backend: Backend },
   name: string,
   action: 'pause' | 'resume',
   by: string,
 ) {
-  const map = findReconciled(configuration, name);
-  await setPaused(backend.store, name, action === 'pause', by);
+  const { backend } = source;
+  const map = findReconciled(source, name);
+  await setPaused(backend.store, name, action === 'pause', by, idOfHeldMap(source, name));
   return describeMap(backend, map);
 }
 
-function findReconciled({ main }: Configuration, name: string): ReconcileSettings {
-  const map = main.reconcile.find((one) => one.name === name);
+function findReconciled(files: ScopedFiles, name: string): ReconcileSettings {
+  const maps = reconciledMapsIn(files);
+  const map = maps.find((one) => one.name === name);
   if (map) return map;
-  const names = main.reconcile.map((one) => one.name);
-  const message = `"reconcile" in the main file names no map "${name}".${suggest(name, names)}`;
+  const names = maps.map((one) => one.name);
+  const message = `"reconcile" in the main file names no map${withinScope(files.scope)} "${name}".${suggest(name, names)}`;
   throw new RefusedError('missing', message);
 }
 
 /** A pause also cancels the runs of passes. A resume ends any back-off, even without a pause. */
-export async function setPaused(store: Store, name: string, isPaused: boolean, by: string) {
+export async function setPaused(
+  store: Store,
+  name: string,
+  isPaused: boolean,
+  by: string,
+  mapId?: string,
+) {
   const wasPaused = (await switches.get(store, name))?.isPaused ?? false;
   const id = newRunId();
   const type = isPaused ? 'reconcile.paused' : 'reconcile.resumed';
   await store.commit({
     writes: [switches.put(name, { id, isPaused })],
-    events: wasPaused === isPaused ? [] : [draftEvent(type, { run: id, name, requested_by: by })],
+    events:
+      wasPaused === isPaused
+        ? []
+        : [draftEvent(type, { run: id, maps: [mapId ?? null], name, requested_by: by })],
   });
   // A run that is stored after this read is cancelled by its reconciler, which then sees the pause.
   const record = isPaused ? await mapRecords.get(store, name) : undefined;

@@ -6,7 +6,7 @@ import { formatDiagnostic, hasErrors } from '../../base/diagnostic.ts';
 import type { ReconcileSettings } from '../../config/main/reconcile.ts';
 import { selectReconciled } from '../../config/reconciled.ts';
 import { DriverError } from '../../drivers/contract/errors.ts';
-import { draftEvent } from '../../events/draft.ts';
+import { draftEvent, tellingOf } from '../../events/draft.ts';
 import type { EventDraft } from '../../events/event.ts';
 import { redact } from '../../events/serializer.ts';
 import type { Cure } from '../../plan/drift.ts';
@@ -70,6 +70,7 @@ export class ReconcilePass {
   private readonly options: PassOptions;
   /** This is the `run` of its events. No run is stored under it. */
   private readonly id = newRunId();
+  private mapId?: string;
 
   constructor(options: PassOptions, record: MapRecord) {
     this.options = options;
@@ -83,6 +84,7 @@ export class ReconcilePass {
     this.record.repairs = await followUp(store, this.record.repairs);
 
     const selection = selectReconciled(await engine.readVault(), map);
+    this.mapId = selection.mapId;
     const fault = selection.diagnostics.find(({ severity }) => severity === 'error');
     if (fault) return this.fail(formatDiagnostic(fault).replaceAll(/\n\s*/g, '. '), false);
 
@@ -220,7 +222,7 @@ export class ReconcilePass {
     await engine.backend.store.commit({
       guards: [lease],
       writes: [mapRecords.put(map.name, record)],
-      events: isNews ? [news, ...events] : events,
+      events: tellingOf([this.mapId ?? null], isNews ? [news, ...events] : events),
     });
     this.record = record;
     if (isNews) onError(error);

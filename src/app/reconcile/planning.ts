@@ -35,7 +35,7 @@ export class PassPlanner {
   private async planAsPlayable(remedies: CreateOptions): Promise<Plan> {
     const { engine, selection, map } = this;
     const create = (selected: Selection) =>
-      engine.planner().create(selected, {
+      engine.planner(map.scope).create(selected, {
         ...remedies,
         start: true,
         batch: map.batch,

@@ -1,5 +1,6 @@
 import { groupBy } from '../../base/collections.ts';
 import { RefusedError } from '../../base/refused.ts';
+import { coversAll, type Scope } from '../../base/scope.ts';
 import type { Configuration } from '../../config/configuration.ts';
 import type { Backend } from '../../store/backend.ts';
 import { Redactor, retriedBy, successfulRetries, hasLiveWorkers } from '../../engine/index.ts';
@@ -32,37 +33,46 @@ import { latestActionsOf, showAction } from '../audit/actions.ts';
 export interface HistorySource {
   backend: Backend;
   configuration: Configuration;
+  /** Only the runs whose machines are all within it are shown. */
+  scope?: Scope;
 }
 
 /** Gives the kept runs, newest first. */
-export async function describeRuns({ backend }: HistorySource): Promise<RunSummaryView[]> {
-  return (await listRuns(backend)).map(runSummaryView);
+export async function describeRuns({ backend, scope }: HistorySource): Promise<RunSummaryView[]> {
+  return (await listRuns(backend, scope)).map(runSummaryView);
 }
 
 export async function describeRun(
-  { backend, configuration }: HistorySource,
+  { backend, configuration, scope }: HistorySource,
   id: string,
 ): Promise<RunView | undefined> {
   const run: Recorded<ShownRun> | undefined =
     (await showRun(backend, id)) ?? (await showAction(backend, id));
-  if (!run) return undefined;
+  if (!run || !coversAll(scope, run.maps)) return undefined;
   const redactor = new Redactor(configuration);
   return runView({ ...run, machines: run.machines.map((entry) => redactor.runMachine(entry)) });
 }
 
 /** Gives what each kept run, action and function did about machines of that name, oldest first. */
 export async function describeHistory(
-  { backend, configuration }: HistorySource,
+  { backend, configuration, scope }: HistorySource,
   name: string,
 ): Promise<HistoryEntryView[]> {
   const redactor = new Redactor(configuration);
   const actions = (await latestActionsOf(backend, name)).flatMap((run) =>
     run.machines.map((machine) => ({ run, machine })),
   );
-  const entries = [...(await historyOf(backend, name)), ...actions];
+  const entries = [...(await historyOf(backend, name, scope)), ...actions];
   return entries
     .sort((a, b) => a.run.createdAt - b.run.createdAt)
     .map(({ run, machine }) => historyEntryView({ run, machine: redactor.runMachine(machine) }));
+}
+
+export async function isRunInScope(
+  { backend, scope }: HistorySource,
+  id: string,
+): Promise<boolean> {
+  return !scope?.maps || coversAll(scope, (await runSummaries.get(backend.store, id))?.maps);
 }
 
 export const noSuchRun = (id: string): RefusedError =>
@@ -92,12 +102,14 @@ function recorded<Summary extends RunSummary>(
 }
 
 /** Gives the stored summaries, newest first. */
-export async function listRuns(backend: Backend): Promise<Recorded<RunSummary>[]> {
+export async function listRuns(backend: Backend, scope?: Scope): Promise<Recorded<RunSummary>[]> {
   const live = await liveRuns(backend);
   const summaries = await runSummaries.all(backend.store);
   const retries = retriesAmong(summaries);
   const runs = [...summaries.values()].sort((a, b) => (a.id < b.id ? 1 : -1));
-  return runs.map((run) => recorded(run, live, retries));
+  return runs
+    .filter(({ maps }) => coversAll(scope, maps))
+    .map((run) => recorded(run, live, retries));
 }
 
 export async function showRun(
@@ -132,8 +144,12 @@ export async function backlogOf({ store }: Backend): Promise<number> {
 }
 
 /** Gives the stored entries for machines of that name, oldest first. */
-export async function historyOf(backend: Backend, name: string): Promise<HistoryEntry[]> {
-  const runs = (await listRuns(backend)).reverse();
+export async function historyOf(
+  backend: Backend,
+  name: string,
+  scope?: Scope,
+): Promise<HistoryEntry[]> {
+  const runs = (await listRuns(backend, scope)).reverse();
   const entries = await Promise.all(runs.map((run) => entriesOf(backend, run, name)));
   return entries.flat();
 }

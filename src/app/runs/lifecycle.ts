@@ -1,6 +1,7 @@
 /** Takes a run from its plan to its end: `planRun`, then `startRun`, then `finishRun`. */
 import type { Diagnostic } from '../../base/diagnostic.ts';
 import { RefusedError } from '../../base/refused.ts';
+import { coversAll } from '../../base/scope.ts';
 import { Alarm } from '../../base/time.ts';
 import type { WrittenMachine } from '../../config/model/written.ts';
 import {
@@ -30,7 +31,7 @@ import { CHOOSE_BY_QUERY, providersFor } from '../machines/locate.ts';
 import { warnOfReturns } from '../reconcile/control.ts';
 import type { Review } from '../review/review.ts';
 import type { Runtime } from '../runtime.ts';
-import { noSuchRun, showRun } from './history.ts';
+import { isRunInScope, noSuchRun, showRun } from './history.ts';
 import {
   checkRequest,
   heldNameOf,
@@ -84,12 +85,12 @@ export async function reviewOf(
 }
 
 async function makePlan(
-  { engine }: Runtime,
+  { engine, scope }: Runtime,
   { request, selection }: CheckedRequest,
 ): Promise<Plan> {
   const { action, profile, names = [], max_destroy: maxDestroy, no_hooks: noHooks } = request;
   if (action === 'adopt' && selection) {
-    return engine.planner().adopt(selection, { fromMap: request.from_map });
+    return engine.planner(scope).adopt(selection, { fromMap: request.from_map });
   }
   if (action === 'create' && selection) {
     const { hard, update, replace, prune, batch, canary } = request;
@@ -107,7 +108,7 @@ async function makePlan(
       inspect,
       isReviewed: isReviewed(request),
     };
-    return engine.planner().create(selection, options);
+    return engine.planner(scope).create(selection, options);
   }
   const options = {
     releaseAddresses: request.release_addresses,
@@ -115,7 +116,7 @@ async function makePlan(
     noHooks,
     isReviewed: isReviewed(request),
   };
-  const plan = await engine.planner().destroy(selection ?? { names, profile }, options);
+  const plan = await engine.planner(scope).destroy(selection ?? { names, profile }, options);
   plan.warnings.push(...(await warnOfReturns(engine.backend.store, engine.configuration, plan)));
   return plan;
 }
@@ -155,8 +156,9 @@ export async function finishRun(
 }
 
 /** Resolves when the run has ended, in whichever process, or when the signal aborts. */
-export async function waitForRun({ backend }: Runtime, id: string, signal: AbortSignal) {
-  const { store } = backend;
+export async function waitForRun(runtime: Runtime, id: string, signal: AbortSignal) {
+  const { store } = runtime.backend;
+  if (!(await isRunInScope(runtime, id))) return;
   const alarm = new Alarm();
   const unwatch = await activeRuns.watch(store, (key) => key === id && alarm.ring());
   try {
@@ -167,8 +169,8 @@ export async function waitForRun({ backend }: Runtime, id: string, signal: Abort
 }
 
 /** Nothing new is started, and what has been sent is seen to its end. */
-export function cancelRun({ engine }: Runtime, id: string): Promise<void> {
-  return engine.cancel(id);
+export async function cancelRun(runtime: Runtime, id: string): Promise<void> {
+  if (await isRunInScope(runtime, id)) await runtime.engine.cancel(id);
 }
 
 /** Says what a run is about, in a few words however many machines it has. */
@@ -247,12 +249,12 @@ export async function planRemoval(runtime: Runtime, removal: RemovalRequest): Pr
  * first if those include the destroys of a hard or pruned map, and throws if they are not allowed.
  */
 export async function planRetry(
-  { engine }: Runtime,
+  { engine, scope }: Runtime,
   id: string,
   checkMayPrune: () => void,
 ): Promise<PlannedRun> {
   const run = await showRun(engine.backend, id);
-  if (!run) throw noSuchRun(id);
+  if (!run || !coversAll(scope, run.maps)) throw noSuchRun(id);
   if (run.finishedAt === undefined) throw new RefusedError('state', `Run ${id} has not finished.`);
   const open = run.machines.filter((machine) => !hasSucceeded(machine));
   const remarks = run.playbooks.length > 0 ? [RETRY_RUNS_NO_PLAYBOOKS] : [];
@@ -263,7 +265,8 @@ export async function planRetry(
   if (run.action === 'create' && open.some(({ goal }) => goal === 'destroy')) checkMayPrune();
 
   await engine.readVault();
-  const plan = await engine.planner().retry(run);
+  // Nobody reviews a retry, so it is never freer than the run was.
+  const plan = await engine.planner(scope ?? run.scope).retry(run);
   plan.warnings.push(...remarks);
   const { mapId, parallel } = run;
   return { plan, subject: `retry of ${id}`, mapId, parallel, diagnostics: [] };

@@ -1,3 +1,4 @@
+import { coversMap, type Scope } from '../../base/scope.ts';
 import type { Backend } from '../../store/backend.ts';
 import { outputAfter } from '../../engine/index.ts';
 import { actionLogs } from '../../store/records/lifecycles.ts';
@@ -30,10 +31,11 @@ export async function readLog(
   backend: Backend,
   name: string,
   { run: wanted, from = 0 }: LogQuery,
+  scope?: Scope,
 ): Promise<LogPage | undefined> {
   // The sources are read first: one that has finished has written all its output.
   const sourcesOf = name.startsWith(logNameOf('')) ? playbookSources : machineSources;
-  for (const { run, key, finished } of await sourcesOf(backend, name)) {
+  for (const { run, key, finished } of await sourcesOf(backend, name, scope)) {
     if (wanted !== undefined && run !== wanted) continue;
     const output = await outputOf(run).get(backend.store, key);
     if (!output && finished && wanted === undefined) continue;
@@ -50,14 +52,14 @@ interface Source {
   finished: boolean;
 }
 
-async function machineSources(backend: Backend, name: string): Promise<Source[]> {
-  const sources = (await historyOf(backend, name)).map(({ run, machine }) => ({
+async function machineSources(backend: Backend, name: string, scope?: Scope): Promise<Source[]> {
+  const sources = (await historyOf(backend, name, scope)).map(({ run, machine }) => ({
     run: run.id,
     key: machine.id,
     finished: hasEnded(machine) || run.abandoned,
   }));
   const action = await actionLogs.get(backend.store, name);
-  if (action) {
+  if (action && coversMap(scope, action.mapId)) {
     const [isGoingOn] = await backend.leases.held([action.lease]);
     sources.push({ run: action.run, key: name, finished: !isGoingOn });
   }
@@ -65,8 +67,8 @@ async function machineSources(backend: Backend, name: string): Promise<Source[]>
   return sources.reverse().sort((a, b) => b.run.localeCompare(a.run, 'en'));
 }
 
-async function playbookSources(backend: Backend, key: string): Promise<Source[]> {
-  const sources = (await listRuns(backend)).map(async (run) =>
+async function playbookSources(backend: Backend, key: string, scope?: Scope): Promise<Source[]> {
+  const sources = (await listRuns(backend, scope)).map(async (run) =>
     (await loadPlaybooks(backend.store, run))
       .filter(({ name }) => logNameOf(name) === key)
       .map(({ endedAt }) => ({

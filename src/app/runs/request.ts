@@ -5,11 +5,13 @@
 import { basename, resolve } from 'node:path';
 import type { Diagnostic } from '../../base/diagnostic.ts';
 import { RefusedError, refuseErrors } from '../../base/refused.ts';
+import { OUTSIDE_SCOPE, whyProfileIsOutside, withinScope, type Scope } from '../../base/scope.ts';
 import { suggest } from '../../base/suggest.ts';
 import type { Configuration } from '../../config/configuration.ts';
 import type { HeldMap } from '../../config/maps/held.ts';
 import type { ProfileChoice } from '../../config/maps/posted.ts';
 import type { MachineRequestOptions, Selection } from '../../config/model/selection.ts';
+import { diagnosticsFor, heldMapsIn, type ScopedFiles } from '../scope/files.ts';
 import type { RunRequestBody } from './request-schema.ts';
 
 /** A request has the fields of POST /v1/runs, and those that only one front end can give. */
@@ -130,35 +132,49 @@ export interface CheckedRequest {
   diagnostics: Diagnostic[];
 }
 
-/** Refuses a request that breaks a rule, or whose files have errors. Only a daemon passes `reader`. */
+/** Refuses a request that breaks a rule, or whose files have errors. Only a daemon passes `reader` and `scope`. */
 export async function checkRequest(
   configuration: Configuration,
   request: PlanRequest,
   reader?: UntrustedReader,
+  scope?: Scope,
 ): Promise<CheckedRequest> {
   const contradiction = contradictionIn(request);
   if (contradiction) throw new RefusedError('request', contradiction);
-  const selection = await selectMachines(configuration, request, reader);
-  const diagnostics = selection?.diagnostics ?? configuration.diagnostics('providers');
+  if (scope) checkWithin(scope, request);
+  const selection = await selectMachines({ configuration, scope }, request, reader);
+  const found = selection?.diagnostics ?? configuration.diagnostics('providers');
+  const diagnostics = request.map_name === undefined ? found : diagnosticsFor(scope, found);
+  const excess = diagnostics.find(({ summary }) => summary === OUTSIDE_SCOPE);
+  if (excess) throw new RefusedError('scope', excess.detail);
   refuseErrors(diagnostics);
   return { request, selection, diagnostics };
 }
 
+/** The planner checks the machines. These fields would reach beyond any scope, or tell of what is there. */
+function checkWithin(scope: Scope, { hard, provider, profile }: PlanRequest): void {
+  const refusal =
+    (hard && 'A hard map reaches every machine, so no scope covers it. Use --prune.') ||
+    (provider !== undefined && 'Within a scope, a machine is created from a profile.') ||
+    (profile !== undefined && whyProfileIsOutside(scope, profile));
+  if (refusal) throw new RefusedError('scope', refusal);
+}
+
 async function selectMachines(
-  configuration: Configuration,
+  files: ScopedFiles,
   request: PlanRequest,
   reader?: UntrustedReader,
 ): Promise<Selection | undefined> {
   const { action, map, map_name, profile, provider, names = [], overrides, host, keys } = request;
+  const { configuration, scope } = files;
   const creates = action === 'create';
   // Only a create deploys, so a destroy or an adoption must not need the password of a deploy.
   const deploys = creates && request.deploy !== false;
   const flags = { ...keys, ...(!deploys && { deploy: false }) };
-  const options = { mapId: request.map_id, flags, withWritten: isReviewed(request) };
+  const options = { mapId: request.map_id, flags, scope, withWritten: isReviewed(request) };
   const mapOptions = { ...options, names, withPlaybooks: creates && request.playbooks !== false };
 
-  const path =
-    map_name === undefined ? request.map_file : findHeldMap(configuration, map_name).path;
+  const path = map_name === undefined ? request.map_file : findHeldMap(files, map_name).path;
   if (path !== undefined) return configuration.readMap(path, mapOptions);
   if (map !== undefined) {
     if (!reader) return configuration.readMapData(map, { ...mapOptions, refusesCommands: true });
@@ -182,15 +198,15 @@ export function heldNameOf(configuration: Configuration, { map_name, map_file }:
 }
 
 /** The name is only ever compared with a listing, so it cannot lead out of the folder. */
-export function findHeldMap(configuration: Configuration, name: string): HeldMap {
-  const maps = configuration.listMaps();
-  const [map, other] = maps.filter((one) => one.name === name || basename(one.file) === name);
+export function findHeldMap(files: ScopedFiles, name: string): HeldMap {
+  const [map, other] = heldMapsIn(files, name);
   if (!map) {
     const advice = suggest(
       name,
-      maps.map((one) => one.name),
+      heldMapsIn(files).map((one) => one.name),
     );
-    throw new RefusedError('missing', `The daemon holds no map named "${name}".${advice}`);
+    const message = `The daemon holds no map${withinScope(files.scope)} named "${name}".${advice}`;
+    throw new RefusedError('missing', message);
   }
   if (other) throw new RefusedError('state', `"${name}" could be ${map.file} or ${other.file}.`);
   return map;

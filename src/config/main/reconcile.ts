@@ -5,6 +5,7 @@ import { RecordReader } from '../keys/reader.ts';
 import type { Report } from '../model/report.ts';
 import { suggest } from '../../base/suggest.ts';
 import { describeType, isNull, type Mapping } from '../yaml/tree.ts';
+import type { Scope } from '../../base/scope.ts';
 import { readWindow, type Window } from './window.ts';
 
 const KEYS = ['interval', 'update', 'replace', 'batch', 'window', 'heal', 'prune', 'max_destroy'];
@@ -28,6 +29,8 @@ export interface ReconcileSettings {
   prune: boolean;
   /** The most machines that one pass may destroy. It is always set when `prune` is on. */
   maxDestroy?: number;
+  /** A front end sets this for a map that it does not trust. The main file's maps have none. */
+  scope?: Scope;
   at: Place;
 }
 

@@ -1,6 +1,7 @@
 import type { Definitions } from '../providers/definitions.ts';
 import type { MachineRequestOptions, Selection } from '../model/selection.ts';
 import type { Diagnostic } from '../../base/diagnostic.ts';
+import { coversProfile, OUTSIDE_SCOPE, whyProfileIsOutside } from '../../base/scope.ts';
 import { POSTED_LIMITS } from '../model/limits.ts';
 import { findMapIds, type MapDocument } from './document.ts';
 import { parseMap } from './read.ts';
@@ -44,12 +45,21 @@ export function selectPosted(definitions: Definitions, request: PostedRequest): 
   return boundSelection(select(definitions, request));
 }
 
-function select(definitions: Definitions, request: PostedRequest): Selection {
+function select(all: Definitions, request: PostedRequest): Selection {
+  const { scope } = request;
   const options = { ...request, isPosted: true };
-  if ('map' in request) {
-    return selectFromMap(definitions, readPostedMap(definitions, request.map), options);
+  const profiles = new Map([...all.profiles].filter(([name]) => coversProfile(scope, name)));
+  const definitions = scope?.profiles ? { ...all, profiles } : all;
+  if (!('map' in request)) {
+    return selectFromChoice(definitions, request.profile, request.names, options);
   }
-  return selectFromChoice(definitions, request.profile, request.names, options);
+  const document = readPostedMap(definitions, request.map);
+  const diagnostics = document.groups.flatMap(({ profile, machines: { at } }): Diagnostic[] => {
+    const detail = whyProfileIsOutside(scope, profile);
+    return detail ? [{ severity: 'error', summary: OUTSIDE_SCOPE, detail, at }] : [];
+  });
+  if (diagnostics.length > 0) return { specs: [], prerequisites: [], diagnostics };
+  return selectFromMap(definitions, document, options);
 }
 
 export function selectFromChoice(

@@ -1,4 +1,5 @@
 import type { Diagnostic } from '../../base/diagnostic.ts';
+import type { Scope } from '../../base/scope.ts';
 import type { Playbook } from './playbook.ts';
 import type { MachineSpec } from './spec.ts';
 import type { WrittenMachine } from './written.ts';
@@ -14,6 +15,8 @@ export interface MachineRequestOptions {
   withWritten?: boolean;
   /** The map or the overrides are the arguments of a call, which may set no hook, command or playbook. */
   refusesCommands?: boolean;
+  /** A posted request is read as if only the profiles of this scope existed. */
+  scope?: Scope;
 }
 
 export interface Selection {

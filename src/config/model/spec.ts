@@ -112,6 +112,8 @@ export interface MachineSpec<Settings = unknown> {
   hasOwnLifecycle?: boolean;
   /** @internal A caller of the daemon chose its profile, which thus says nothing of a machine that exists. */
   isPosted?: boolean;
+  /** @internal A scoped plan has found that the machine may have the addresses with these ids. */
+  ownAddresses?: string[];
   /** The names of the load balancers that it joins once ready. This is absent if the files leave them out. */
   loadBalancers?: string[];
   /** @internal A run sets this for a machine whose playbooks must run before it enters service. */

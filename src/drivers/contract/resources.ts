@@ -26,6 +26,8 @@ export interface Resource extends ResourceRef {
   users: string[];
   /** The ownership mark: for which machine, and by which write, cloudctl made it. */
   mark?: { machine: string; write: string };
+  /** It has no `mark`, but the next machine of this name would be given it. */
+  leftBy?: string;
   /** The machine for which it is marked as kept, as the way back of a replacement. */
   keptFor?: string;
   /** Whatever else the driver needs in order to attach it. */

@@ -19,7 +19,7 @@ import type { Volume as EbsVolume } from './api/sdk.ts';
 import { holderOf } from './instances/holders.ts';
 import type { Instances } from './instances/instances.ts';
 import { Lookups } from './lookups.ts';
-import { MARKS, markOfResource, tagsOf } from './tags/marks.ts';
+import { MARKS, ownerOfResource, tagsOf } from './tags/marks.ts';
 import { Prober } from './instances/probe.ts';
 import { acrossRegions } from './regions.ts';
 import { prepare, type Prepared } from './launch/reuse.ts';
@@ -152,7 +152,7 @@ async function fromVolume(region: RegionApi, volume: EbsVolume): Promise<Resourc
     id,
     ready: State !== 'creating',
     users: (await Promise.all(users)).flat(),
-    mark: markOfResource(tagsOf(volume)),
+    ...ownerOfResource(tagsOf(volume)),
     keptFor: tagsOf(volume)[MARKS.keptFor],
   };
 }

@@ -11,7 +11,7 @@ import type { Address, Disk, Instance } from './api/sdk.ts';
 import type { OperationTarget, ComputeWriter } from './api/writer.ts';
 import { diskNames } from './instance-body.ts';
 import { externalIpv6Fields } from './ipv6.ts';
-import { addressDescription, markOfAddress, markOfDisk } from './marks.ts';
+import { addressDescription, markOfAddress, markOfDisk, ownerOfDisk } from './marks.ts';
 import type { GceSettings } from './settings.ts';
 import { keptOf } from './kept-marks.ts';
 import { diskNameFor } from './disk-stand-ins.ts';
@@ -41,6 +41,7 @@ function usersOf({ users, status }: Address): string[] {
 }
 
 function fromDisk(disk: Disk): Resource {
+  const mark = markOfDisk(disk.labels);
   return {
     kind: 'disk',
     scope: lastSegment(disk.zone ?? disk.region ?? ''),
@@ -48,7 +49,8 @@ function fromDisk(disk: Disk): Resource {
     id: String(disk.id),
     ready: disk.status !== 'CREATING',
     users: (disk.users ?? []).map(lastSegment),
-    mark: markOfDisk(disk.labels),
+    mark,
+    leftBy: mark ? undefined : ownerOfDisk(disk.labels),
     keptFor: keptOf(disk)?.machine,
   };
 }

@@ -1,3 +1,4 @@
+import type { Scope } from '../../base/scope.ts';
 import type { Configuration } from '../../config/configuration.ts';
 import type { Check } from '../../config/model/lifecycle.ts';
 import type { MachineSpec, Provider } from '../../config/model/spec.ts';
@@ -16,6 +17,7 @@ import type { Backend } from '../../store/backend.ts';
 import { hostsOf } from '../../store/records/ledger.ts';
 import type { Vault } from '../../store/records/vault.ts';
 import { recordChange, recordGone, withFreshReads } from './lag/driver.ts';
+import { confineFinds, confineListing } from './confine.ts';
 import { Slots } from './slots.ts';
 import { keepMarksInStore } from './stored-marks.ts';
 
@@ -35,6 +37,8 @@ export interface CloudOptions {
   emulation?: string;
   /** A simulation lends this in place of sockets and shells, as it lends a driver its transport. */
   prober?: Prober;
+  /** The clouds then list and find only the machines that it covers. */
+  scope?: Scope;
 }
 
 /** What drivers have looked up for a run, as plain data. */
@@ -81,6 +85,10 @@ export class Clouds {
 
   get isEmulated(): boolean {
     return this.options.emulation !== undefined;
+  }
+
+  get scope(): Scope | undefined {
+    return this.options.scope;
   }
 
   get prober(): Prober | undefined {
@@ -178,6 +186,7 @@ export class Clouds {
     }
     const store = this.options.backend?.store;
     if (store && !opened.setMarks) keepMarksInStore(opened, store, account);
+    if (this.scope?.maps) confineFinds(opened, this.scope);
     return opened;
   }
 
@@ -252,6 +261,8 @@ export function distinctAccounts(providers: Provider[]): Provider[] {
 
 export interface AccountMachines {
   machines: Machine[];
+  /** Under a scope, these are the names of the machines that are left out. */
+  strangers?: Set<string>;
   /** This is set when the listing failed or is partial. */
   problem?: string;
 }
@@ -271,8 +282,14 @@ export async function listAccount(
   try {
     const driver = await clouds.driverFor(access);
     const { machines, unreachable } = await driver.list(options);
-    if (unreachable.length === 0) return { machines };
-    return { machines, problem: describeUnreachable(access.provider, unreachable) };
+    const { scope } = clouds;
+    const store = scope && (await clouds.backendAtHand())?.store;
+    const { account } = access;
+    const seen = scope?.maps
+      ? await confineListing(machines, { scope, store, account })
+      : { machines };
+    if (unreachable.length === 0) return seen;
+    return { ...seen, problem: describeUnreachable(access.provider, unreachable) };
   } catch (error) {
     if (!(error instanceof DriverError)) throw error;
     return { machines: [], problem: describeUnlisted(access.provider, error) };

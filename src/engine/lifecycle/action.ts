@@ -213,7 +213,7 @@ export class ServiceChange {
     if (hooks.length + later.length === 0) return;
     const { store } = lock.backend;
     const earlier = await actionLogs.get(store, machine.name);
-    const log = { run: lock.report.runId, lease: machineLease(lock.key) };
+    const log = { run: lock.report.runId, lease: machineLease(lock.key), mapId: machine.mapId };
     await store.commit({
       drops: earlier ? [outputOf(earlier.run).name] : [],
       writes: [actionLogs.put(machine.name, log)],

@@ -39,6 +39,7 @@ export class MachineReport {
   readonly target: Target;
   progress: MachineProgress;
   private readonly profile?: string;
+  private readonly mapId?: string;
   private events: EventDraft[] = [];
   private readonly files?: SecretSource;
   private redactor: Redactor;
@@ -49,7 +50,13 @@ export class MachineReport {
 
   constructor(
     runId: string,
-    subject: { target: Target; profile?: string; found?: { id: string }; machine?: Machine },
+    subject: {
+      target: Target;
+      profile?: string;
+      mapId?: string;
+      found?: { id: string };
+      machine?: Machine;
+    },
     from: MachineProgress,
     files?: SecretSource,
   ) {
@@ -58,6 +65,7 @@ export class MachineReport {
     this.runId = runId;
     this.target = subject.target;
     this.profile = subject.profile;
+    this.mapId = subject.machine?.mapId ?? subject.mapId;
     this.progress = from;
     this.machineId = (subject.machine ?? subject.found)?.id;
   }
@@ -232,7 +240,11 @@ export class MachineReport {
 
   private publish(events: StyledEvent[] = []): void {
     for (const { type, fields, text } of events) {
-      const payload = { ...fields, run: this.runId } as EventPayloads[EventType];
+      const payload = {
+        ...fields,
+        run: this.runId,
+        maps: [this.mapId ?? null],
+      } as EventPayloads[EventType];
       const step = type.startsWith('machine.') ? type.slice('machine.'.length) : '';
       const filter = this.spec?.eventFilters?.[step as Filtered];
       this.events.push(draftEvent(type, payload, { secrets: this.redactor.secrets, filter, text }));

@@ -11,6 +11,7 @@ import { checkLogins } from './login-check.ts';
 import type { MoveFinder } from './moves.ts';
 import { checkNames } from './name-check.ts';
 import type { CreateOptions } from './planner.ts';
+import { checkAddressOwners } from './scope-check.ts';
 
 /** What the checks of a create read. */
 interface CheckContext {
@@ -33,6 +34,12 @@ type Check = (
 const CREATE_CHECKS: Check[] = [
   // No other provider may have the name of a new machine.
   (actions, { clouds, knowledge }) => checkNames(clouds, actions, knowledge),
+
+  // A scoped plan may name no stranger's address.
+  async (actions, context) => ({
+    actions: await checkAddressOwners(actions, context),
+    warnings: [],
+  }),
 
   // On request, the machines that exist are compared with the files, and may be updated or replaced.
   async (actions, context) =>

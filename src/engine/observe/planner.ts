@@ -34,6 +34,7 @@ import {
 } from './removals.ts';
 import { limitToFirstStakes, unfinishedWork } from './retry.ts';
 import { RollPlanner, type RollOptions } from './roll.ts';
+import { checkCovered, confinePlan, refuseIfNothingOwn } from './scope-check.ts';
 import { addStakes } from './stakes.ts';
 import { checkPrunable, idOfWholeMap, type MapFacts } from './strays.ts';
 import { addBriefListings, survey } from './survey.ts';
@@ -89,6 +90,7 @@ export class Planner {
   }
 
   async create(selection: Selection, options: CreateOptions = {}): Promise<Plan> {
+    checkCovered(this.clouds.scope, selection, 'create');
     const { isWholeMap } = selection;
     const { draft, roll } = await this.draftCreate(selection, options);
     return this.complete(
@@ -108,6 +110,7 @@ export class Planner {
    * too.
    */
   async adopt(map: Selection, { fromMap }: { fromMap?: string } = {}): Promise<Plan> {
+    checkCovered(this.clouds.scope, map, 'create');
     const { specs, mapId, isWholeMap } = map;
     if (fromMap !== undefined && mapId === undefined) {
       throw new RefusedError('request', TAKING_WITHOUT_ID);
@@ -131,15 +134,21 @@ export class Planner {
     { releaseAddresses, ...options }: { releaseAddresses?: boolean } & FinalOptions = {},
   ): Promise<Plan> {
     const flags = releaseAddresses ? { releaseAddresses } : {};
-    if ('specs' in request) this.clouds.cover(request.specs);
+    const map = 'specs' in request ? request : undefined;
+    if (map) checkCovered(this.clouds.scope, map, 'destroy');
+    if (map) this.clouds.cover(map.specs);
     const draft = await ('specs' in request
       ? this.removals.ofMap(request.specs, flags)
       : this.removals.byName(request.names, request.profile, flags));
     const isWholeMap = 'isWholeMap' in request && request.isWholeMap === true;
-    const specs = 'specs' in request ? request.specs : undefined;
+    const specs = map?.specs;
     const warnings = [...warnOfEmulation(this.clouds, draft.actions, specs), ...draft.warnings];
-    const map = 'specs' in request ? request : undefined;
-    return this.complete({ ...draft, isWholeMap, warnings }, { ...options, specs, map });
+    const plan = await this.complete(
+      { ...draft, isWholeMap, warnings },
+      { ...options, specs, map },
+    );
+    if (!map) refuseIfNothingOwn(plan);
+    return plan;
   }
 
   /** Plans afresh for the machines of a finished run that did not succeed. */
@@ -148,6 +157,7 @@ export class Planner {
     const work = await unfinishedWork(this.backend.store, run, (spec) =>
       vault.reveal(spec, configuration),
     );
+    if (work.selection.specs.length > 0) checkCovered(this.clouds.scope, work.selection, 'create');
     const destructions = await this.removals.again(work.toDestroy);
     const { draft: creating } = await this.draftCreate(
       { ...work.selection, diagnostics: [] },
@@ -159,6 +169,7 @@ export class Planner {
       action: work.action,
       warnings: [...work.warnings, ...creating.warnings],
       retryOf: run.id,
+      retriedMaps: run.maps,
     });
     plan.actions = plan.actions.map((action) => limitToFirstStakes(action, work));
     return plan;
@@ -249,6 +260,7 @@ export class Planner {
     plan = await addKeptParts(plan, backend.store, clouds);
     const keys = new KeyPlanner(backend.store, clouds, map);
     plan = await keys.addOldKeys(plan);
+    plan = await confinePlan(plan, backend.store, clouds);
     plan = await addStakes(plan, backend.store, clouds);
     plan.actions = orderMoves(plan.actions, moves, plan.replaceBatch ?? 1);
     plan = await refreshHooks((await shape?.(plan)) ?? plan, backend.store, clouds);
@@ -257,7 +269,7 @@ export class Planner {
     plan = redactPlan(plan, clouds.configuration);
     const excess = describeExcess(plan.actions, maxDestroy);
     if (excess) throw new RefusedError('request', excess);
-    plan = { ...plan, abandonedRuns: await findAbandoned(backend) };
+    plan = { ...plan, abandonedRuns: await findAbandoned(backend, clouds.scope) };
     this.onPlanned(plan);
     return plan;
   }

@@ -4,15 +4,18 @@ import type { Machine } from '../../drivers/contract/driver.ts';
 import type { Resource } from '../../drivers/contract/resources.ts';
 import { DriverError } from '../../drivers/contract/errors.ts';
 import { findAddress } from '../../drivers/kit/addresses.ts';
+import { NAME_TAKEN } from '../../plan/blocked.ts';
 import { planDestruction, type DestroyTarget } from '../../plan/destroy.ts';
 import { lookUpMachine, type Knowledge } from '../../plan/knowledge.ts';
 import { machineKey, targetOf, type Action, type Plan, type Target } from '../../plan/plan.ts';
 import { gathered, someOf } from '../../base/wording.ts';
 import type { Clouds } from '../cloud/clouds.ts';
+import { withinScope } from '../../base/scope.ts';
 import { RefusedError } from '../../base/refused.ts';
 import { DestroyOptionsReader } from './destroy-options.ts';
 import type { MapAtHand } from './minion-files.ts';
 import { NameSearch } from './named.ts';
+import { mayHave } from './scope-check.ts';
 import { findStrays, findUnlisted, refuseUncertain, type MapFacts } from './strays.ts';
 import { survey } from './survey.ts';
 
@@ -81,14 +84,17 @@ export class RemovalPlanner {
           this.destructionOfListed(this.underOwnAlias(one, knowledge), knowledge),
         ),
       );
-      planned.push(...own);
-      if (own.every(({ kind }) => kind === 'absent')) unmatched.push(word);
+      // A stranger's machine is answered for as one that does not exist.
+      const seen = own.filter((one) => one.kind !== 'blocked' || one.failure !== NAME_TAKEN);
+      planned.push(...seen);
+      if (seen.every(({ kind }) => kind === 'absent')) unmatched.push(word);
     }
 
     const actions = withoutRepeats(planned);
     const where = profile === undefined ? '' : ` at the provider of the profile "${profile}"`;
+    const within = withinScope(this.clouds.scope);
     const warnings =
-      unmatched.length > 0 ? [`No machine${where} is named ${someOf(unmatched)}.`] : [];
+      unmatched.length > 0 ? [`No machine${within}${where} is named ${someOf(unmatched)}.`] : [];
     for (const { problem, isUntried } of knowledge.listings.values()) {
       if (problem && isUntried && actions.every(({ kind }) => kind !== 'blocked'))
         warnings.push(problem);
@@ -217,7 +223,17 @@ export class RemovalPlanner {
       const addresses = await Promise.all(
         spec.addresses.map((need) => findAddress(resources, need, { likelyAbsent: true })),
       );
-      return addresses.filter((one): one is Resource => one?.users.length === 0);
+      const unused = addresses.filter((one): one is Resource => one?.users.length === 0);
+      const listing = knowledge.listings.get(spec.account);
+      if (!this.clouds.scope?.maps || !listing) return unused;
+      const scoped = {
+        store: this.backend.store,
+        clouds: this.clouds,
+        account: spec.account,
+        listing,
+      };
+      const areOwn = await Promise.all(unused.map((one) => mayHave(scoped, spec, one)));
+      return unused.filter((_, index) => areOwn[index]);
     } catch (error) {
       if (!(error instanceof DriverError)) throw error;
       throw new RefusedError('cloud', `Cannot read the addresses to release: ${error.message}`);

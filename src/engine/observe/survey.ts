@@ -1,4 +1,5 @@
 import { steadyTimeOf } from '../../base/clock.ts';
+import { groupBy } from '../../base/collections.ts';
 import { messageOf } from '../../base/errors.ts';
 import type { Machine } from '../../drivers/contract/driver.ts';
 import { groupByName } from '../../plan/identity.ts';
@@ -17,6 +18,7 @@ import {
 import { liveRuns } from '../../store/records/runs.ts';
 import { BRIEFLY, listAccount, type AccountMachines, type Clouds } from '../cloud/clouds.ts';
 import { doubtMsOf } from '../machine/intents.ts';
+import { findHeldNames } from './ownership.ts';
 import { isUntried } from './untried.ts';
 
 type Access = Omit<Target, 'name'>;
@@ -67,6 +69,7 @@ export async function survey(
     if (listing.problem)
       listing.isUntried = await isUntried(clouds.configuration, backend.store, account);
   }
+  if (clouds.scope?.maps) await addHeldNames(backend, clouds, listings, targets);
   const inFlux = await Promise.all(
     targets.map((target, index) => isInFlux(clouds, target, records[index], listedAt)),
   );
@@ -82,6 +85,25 @@ export async function survey(
   }
   return { listings, unsettled, beingMade, mayVanish, owedStarts };
 }
+
+/** A listing that is not whole blocks every name that it lacks, whoever holds that. */
+async function addHeldNames(
+  { store }: Backend,
+  clouds: Clouds,
+  listings: Map<string, AccountListing>,
+  targets: Target[],
+): Promise<void> {
+  for (const [account, own] of groupBy(targets, (target) => target.account)) {
+    const listing = listings.get(account);
+    if (!listing || listing.problem) continue;
+    const held = await findHeldNames({ store, clouds, account, listing }, own);
+    listing.strangers = new Set([...(listing.strangers ?? []), ...held]);
+  }
+}
+
+/** Tells whether a whole listing shows the name to be free. */
+const lacks = (listing: AccountListing, { name }: Target): boolean =>
+  !listing.problem && !listing.machines.has(name) && !listing.strangers?.has(name);
 
 /** Once a request has had its time to arrive and to show, the listing shows what came of it. */
 async function isInFlux(
@@ -128,8 +150,8 @@ async function listAccounts(
   const listings = [...firstByAccount].map(async ([account, access]) => {
     const isTarget = isAmong(targets.flatMap((one) => (one.account === account ? one.name : [])));
     const needsAddresses = (machine: Machine) => isTarget(machine) || mayActOn?.(machine) === true;
-    const { machines, problem } = await listAccount(clouds, access, { needsAddresses });
-    return [account, { machines: groupByName(machines), problem }] as const;
+    const listing = await listAccount(clouds, access, { needsAddresses });
+    return [account, { ...listing, machines: groupByName(listing.machines) }] as const;
   });
   return new Map(await Promise.all(listings));
 }
@@ -142,7 +164,7 @@ async function confirmIfGone(
   { known }: Partial<MachineRecord> = {},
 ): Promise<void> {
   const listing = listings.get(target.account);
-  if (!known || !listing || listing.problem || listing.machines.has(target.name)) return;
+  if (!known || !listing || !lacks(listing, target)) return;
   const driver = await clouds.driverFor(target);
   if (!driver.readLagMs) return;
   await driver.isGone?.({ name: target.name, location: known.location, incarnation: known.id });
@@ -173,7 +195,7 @@ async function addIfOverlooked(
   record: MachineRecord | undefined,
 ): Promise<void> {
   const listing = listings.get(target.account);
-  if (!record?.known || !listing || listing.problem || listing.machines.has(target.name)) return;
+  if (!record?.known || !listing || !lacks(listing, target)) return;
   try {
     const driver = await clouds.driverFor(target);
     const { location, id: incarnation } = record.known;

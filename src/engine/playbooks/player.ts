@@ -2,6 +2,7 @@ import type { PlaybookOutcome } from '../../ansible/playbooks/results.ts';
 import { runPlaybook } from '../../ansible/playbooks/run.ts';
 import { messageOf } from '../../base/errors.ts';
 import type { Playbook } from '../../config/model/playbook.ts';
+import { tellingOf } from '../../events/draft.ts';
 import type { EventDraft } from '../../events/event.ts';
 import { machineKey } from '../../plan/plan.ts';
 import type { Backend, Change, Lease } from '../../store/backend.ts';
@@ -87,7 +88,7 @@ export class PlaybookPlayer {
     const playbook = { ...before, ...change };
     this.playbooks[index] = playbook;
     const writes = [playbookProgressOf(summary.id).put(`${index}`, playbook)];
-    await this.commit({ writes, events });
+    await this.commit({ writes, events: tellingOf(summary.maps, events) });
     onPlaybook(playbook);
   }
 

@@ -4,6 +4,7 @@
  * have changed since.
  */
 import { ageOf } from '../../base/clock.ts';
+import { coversAll, type Scope } from '../../base/scope.ts';
 import type { AbandonedRun } from '../../plan/plan.ts';
 import type { Backend } from '../../store/backend.ts';
 import { hasEnded, type RunSummary } from '../../store/records/run-state.ts';
@@ -55,7 +56,7 @@ export async function whyAbandoned(
 }
 
 /** Finds the unfinished runs that no process schedules, oldest first. */
-export async function findAbandoned(backend: Backend): Promise<AbandonedRun[]> {
+export async function findAbandoned(backend: Backend, scope?: Scope): Promise<AbandonedRun[]> {
   const { store } = backend;
   const ids = await activeRuns.keys(store);
   if (ids.length === 0) return [];
@@ -64,7 +65,7 @@ export async function findAbandoned(backend: Backend): Promise<AbandonedRun[]> {
   const abandoned: AbandonedRun[] = [];
   for (const id of ids.filter((one) => !live.has(one)).sort()) {
     const [run, signals] = await Promise.all([loadRun(store, id), peekSignals(store, id)]);
-    if (!run || run.finishedAt !== undefined) continue;
+    if (!run || run.finishedAt !== undefined || !coversAll(scope, run.maps)) continue;
     const { subject, requestedBy, createdAt, machines } = run;
     const { supersededBy, isCancelled } = signals;
     abandoned.push({

@@ -36,6 +36,7 @@ import { withdrawUnwanted, type StepContext } from '../steps/context.ts';
 import { recallKept } from '../steps/kept.ts';
 import { hasVacated } from '../steps/partners.ts';
 import { closeReplacement } from '../steps/predecessor.ts';
+import { checkNameIsOwn } from '../steps/scope.ts';
 import { nextStep, stepNamed, type Step } from '../steps/table.ts';
 import { undoMove } from '../steps/vacate.ts';
 import { fallBack } from '../steps/way-back.ts';
@@ -213,9 +214,10 @@ export class Executor {
         },
         whileWaiting: () => this.whileWaiting(claimed),
       };
-      await MachineLock.hold(options, (lock) =>
-        runStep({ order, signals, lock, kit, commands, clouds, factSheets, keepPlace }, step),
-      );
+      await MachineLock.hold(options, async (lock) => {
+        await checkNameIsOwn({ clouds, lock });
+        await runStep({ order, signals, lock, kit, commands, clouds, factSheets, keepPlace }, step);
+      });
     } catch (error) {
       // The step never got to its machine: it has no driver, or was cancelled in the queue.
       if (isInterruption(error)) throw error;

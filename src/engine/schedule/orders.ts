@@ -12,6 +12,7 @@ import { awaitsPlaybooks } from '../../plan/gates.ts';
 import { trackOf } from '../../plan/identity.ts';
 import type { AcceptedKey } from '../../plan/minion-keys.ts';
 import { isDisruptive, requiredBy } from '../../plan/order.ts';
+import { mapIdOf } from '../../plan/owners.ts';
 import { machineKey, type Action, type ModifyAction } from '../../plan/plan.ts';
 import { GONE, refOf, type StoredKey } from '../../store/records/ledger.ts';
 import { machineId, type MachineOrder, type Modification } from '../../store/records/runs.ts';
@@ -126,6 +127,7 @@ function orderFor(
   const order: MachineOrder = {
     ...identity,
     target: action.target,
+    mapId: mapIdOf(action, plan),
     goal,
     wish: GONE,
     phase: goesFirst ? 0 : 1,

@@ -221,7 +221,13 @@ export class Scheduler {
       guards: [lease],
       writes: [runSummaries.put(summary.id, finished), activeRuns.delete(summary.id)],
       events: [
-        draftEvent('run.finished', { run: summary.id, action: summary.action, status, counts }),
+        draftEvent('run.finished', {
+          maps: summary.maps,
+          run: summary.id,
+          action: summary.action,
+          status,
+          counts,
+        }),
       ],
       releases: [lease],
     });

@@ -1,6 +1,7 @@
 import type { Configuration } from '../../config/configuration.ts';
 import { draftEvent } from '../../events/draft.ts';
 import { isDisruptive } from '../../plan/order.ts';
+import { mapIdsOf } from '../../plan/owners.ts';
 import { machineKey, type Action, type Plan } from '../../plan/plan.ts';
 import type { Change, RecordWrite, Store } from '../../store/backend.ts';
 import {
@@ -12,6 +13,7 @@ import {
   type DesiredState,
   type MachineRecord,
 } from '../../store/records/ledger.ts';
+import { nameOwners } from '../../store/records/owners.ts';
 import { playbookWrites } from '../../store/records/playbooks.ts';
 import type { RunSummary } from '../../store/records/run-state.ts';
 import {
@@ -23,6 +25,7 @@ import {
   progressOf,
   runSummaries,
   untouched,
+  type MachineOrder,
 } from '../../store/records/runs.ts';
 import type { Vault } from '../../store/records/vault.ts';
 import { rosterWrite } from '../budget/of-run.ts';
@@ -74,6 +77,8 @@ export function changeFor(submission: Submission): { summary: RunSummary; change
     ...request,
     id: runId,
     mapId: request.mapId ?? plan.mapId,
+    maps: mapIdsOf(plan),
+    scope: plan.scope,
     isDetached: request.isDetached ?? false,
     action: plan.action,
     status: 'queued',
@@ -100,7 +105,14 @@ export function changeFor(submission: Submission): { summary: RunSummary; change
   ];
   const { reason } = request;
   const started = { action: plan.action, machines: work.length, requested_by: request.requestedBy };
-  const events = [draftEvent('run.started', { run: runId, ...started, ...(reason && { reason }) })];
+  const events = [
+    draftEvent('run.started', {
+      run: runId,
+      maps: summary.maps,
+      ...started,
+      ...(reason && { reason }),
+    }),
+  ];
 
   // Even a machine that is absent must not come back when an older run resumes.
   for (const { kind, target, onlyAt } of plan.actions) {
@@ -118,7 +130,7 @@ export function changeFor(submission: Submission): { summary: RunSummary; change
     if (yieldsAfter) order.yields = { after: yieldsAfter.get(key)?.run };
     else if (!isMistaken(action))
       writes.push(desiredStates.put(key, { run: runId, goal: order.wish }));
-    writes.push(ordersOf(runId).put(order.id, order));
+    writes.push(ordersOf(runId).put(order.id, order), ...takeName(action, order));
 
     if (action.kind !== 'keep' && action.kind !== 'blocked') continue;
     const report = new MachineReport(runId, order, untouched());
@@ -158,6 +170,13 @@ function wasLeftDown(action: Action, record: MachineRecord | undefined): boolean
   const isRunning = 'found' in action && action.found?.state === 'running';
   const isNotReady = isRunning && action.found?.notReady !== undefined;
   return isNotReady || (isOutOfService(record) && !(isOfDestroy && isRunning));
+}
+
+/** A destroy that does not know whose remains it clears leaves the name with its owner. */
+function takeName(action: Action, { target, mapId }: MachineOrder): RecordWrite[] {
+  if (action.kind === 'blocked') return [];
+  if (mapId !== undefined) return [nameOwners.put(machineKey(target), mapId)];
+  return action.kind === 'destroy' && !action.found ? [] : [nameOwners.delete(machineKey(target))];
 }
 
 const isMistaken = (action: Action) => action.kind === 'blocked' && action.isMistaken;

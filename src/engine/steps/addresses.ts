@@ -22,6 +22,7 @@ import { addLeftover, dropLeftover, withoutStaleUser } from '../machine/leftover
 import type { MachineLock } from '../machine/lock.ts';
 import { findResource, settleResource } from '../machine/settle.ts';
 import { checkStillWanted, type SpecContext } from './context.ts';
+import { checkAddressIsOwn } from './scope.ts';
 
 interface AddressLookup {
   need: AddressNeed;
@@ -136,6 +137,7 @@ async function obtain(
   }
   // Someone else may have reserved the name meanwhile.
   checkSuits(address, need);
+  await checkAddressIsOwn(context, address);
   await updateClaim(context.lock, address, record);
   return address;
 }

@@ -1,6 +1,7 @@
 import rateLimit from '@fastify/rate-limit';
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import { answerWithoutConfidential } from '../../events/confidential.ts';
+import type { Runtime } from '../../app/runtime.ts';
 import type { ServerContext } from '../context.ts';
 import { HttpProblem } from '../problem.ts';
 import { allows, type Caller, type Role } from '../../app/scope/caller.ts';
@@ -30,6 +31,8 @@ declare module 'fastify' {
   interface FastifyRequest {
     /** It is not set on a public route. */
     caller: Caller;
+    /** It is within the caller's scope, so a `confined` route hands this one to the use cases. */
+    runtime: Runtime;
   }
 }
 
@@ -55,6 +58,11 @@ export async function guardRoutes(app: FastifyInstance, context: ServerContext):
   }
 
   app.decorateRequest('caller');
+  app.decorateRequest('runtime', {
+    getter() {
+      return context.runtime.within(this.caller.scope);
+    },
+  });
   app.addHook('onRoute', ({ method, url, config }) => {
     const route = `The route ${String(method)} ${url}`;
     if (!config?.role) throw new Error(`${route} declares no role.`);
@@ -95,9 +103,7 @@ export async function guardRoutes(app: FastifyInstance, context: ServerContext):
     }
     const needed = roleNeededBy(request);
     if (needed !== 'public') requireRole(caller, needed, 'This');
-    if (caller.scope && request.routeOptions.config.scoped === 'refused') {
-      throw new HttpProblem(403, `This needs a token with no scope, and "${caller.name}" has one.`);
-    }
+    if (request.routeOptions.config.scoped === 'refused') requireNoScope(caller, 'This');
   });
 }
 
@@ -107,6 +113,11 @@ export function requireRole({ name, role }: Caller, needed: Role, what: string):
     403,
     `${what} needs the role ${needed}, and the token "${name}" has ${role}.`,
   );
+}
+
+export function requireNoScope({ name, scope }: Caller, what: string): void {
+  if (!scope) return;
+  throw new HttpProblem(403, `${what} needs a token with no scope, and "${name}" has one.`);
 }
 
 function roleNeededBy({ routeOptions, url }: FastifyRequest): Role | 'public' {

@@ -148,8 +148,8 @@ export function callRoutes(app: App, context: ServerContext): void {
         response: { 200: z.object({ text: z.string().describe('It has no control characters') }) },
       },
     },
-    async ({ params: { name }, query }) => ({
-      text: await readConsole(await findOne(runtime.openClouds(), name, query)),
+    async ({ params: { name }, query, runtime: scoped }) => ({
+      text: await readConsole(await findOne(scoped.openClouds(), name, query)),
     }),
   );
 }

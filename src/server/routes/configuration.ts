@@ -3,8 +3,10 @@ import type { Configuration } from '../../config/configuration.ts';
 import type { ShownEntry } from '../../config/show.ts';
 import { suggest } from '../../base/suggest.ts';
 import { redact } from '../../events/serializer.ts';
-import type { App, ServerContext } from '../context.ts';
+import type { App } from '../context.ts';
 import { findHeldMap } from '../../app/runs/request.ts';
+import { diagnosticsFor, heldMapsIn, type ScopedFiles } from '../../app/scope/files.ts';
+import { coversProfile } from '../../base/scope.ts';
 import { HttpProblem } from '../problem.ts';
 import { ByName } from '../../app/api/schemas/common.ts';
 import {
@@ -15,8 +17,9 @@ import {
 } from '../../app/api/schemas/configuration.ts';
 
 const config = { role: 'read', scoped: 'confined' } as const;
+const shared = { role: 'read', scoped: 'same' } as const;
 
-export function configurationRoutes(app: App, { runtime }: ServerContext): void {
+export function configurationRoutes(app: App): void {
   app.get(
     '/v1/profiles',
     {
@@ -27,7 +30,7 @@ export function configurationRoutes(app: App, { runtime }: ServerContext): void 
         response: { 200: z.object({ profiles: z.array(ProfileBody) }) },
       },
     },
-    () => ({ profiles: profilesOf(runtime.configuration) }),
+    ({ runtime }) => ({ profiles: profilesOf(runtime) }),
   );
 
   app.get(
@@ -41,26 +44,26 @@ export function configurationRoutes(app: App, { runtime }: ServerContext): void 
         response: { 200: ProfileBody },
       },
     },
-    ({ params }) => pick('profile', profilesOf(runtime.configuration), params.name),
+    ({ params, runtime }) => pick('profile', profilesOf(runtime), params.name),
   );
 
   app.get(
     '/v1/providers',
     {
-      config,
+      config: shared,
       schema: {
         operationId: 'listProviders',
         summary: 'List providers',
         response: { 200: z.object({ providers: z.array(ProviderBody) }) },
       },
     },
-    () => ({ providers: providersOf(runtime.configuration) }),
+    ({ runtime }) => ({ providers: providersOf(runtime.configuration) }),
   );
 
   app.get(
     '/v1/providers/:name',
     {
-      config,
+      config: shared,
       schema: {
         operationId: 'getProvider',
         summary: 'Show a provider, by ALIAS or ALIAS:DRIVER',
@@ -68,7 +71,7 @@ export function configurationRoutes(app: App, { runtime }: ServerContext): void 
         response: { 200: ProviderBody },
       },
     },
-    ({ params: { name } }) => {
+    ({ params: { name }, runtime }) => {
       const providers = providersOf(runtime.configuration);
       const exact = providers.find((one) => `${one.name}:${one.driver}` === name);
       return exact ?? pick('provider', providers, name);
@@ -85,7 +88,7 @@ export function configurationRoutes(app: App, { runtime }: ServerContext): void 
         response: { 200: z.object({ maps: z.array(MapSummaryBody) }) },
       },
     },
-    () => ({ maps: runtime.configuration.listMaps().map(({ name, file }) => ({ name, file })) }),
+    ({ runtime }) => ({ maps: heldMapsIn(runtime).map(({ name, file }) => ({ name, file })) }),
   );
 
   app.get(
@@ -99,18 +102,27 @@ export function configurationRoutes(app: App, { runtime }: ServerContext): void 
         response: { 200: MapBody },
       },
     },
-    ({ params }) => {
+    ({ params, runtime }) => {
       const { configuration } = runtime;
-      const { name, file, path } = findHeldMap(configuration, params.name);
+      const { name, file, path } = findHeldMap(runtime, params.name);
       const { mapId = null, machines, diagnostics } = configuration.showMap(path);
       const shown = withoutSecrets(configuration, machines);
-      return { name, file, map_id: mapId, machines: shown, diagnostics };
+      return {
+        name,
+        file,
+        map_id: mapId,
+        machines: shown,
+        diagnostics: diagnosticsFor(runtime.scope, diagnostics),
+      };
     },
   );
 }
 
-const profilesOf = (configuration: Configuration) =>
-  withoutSecrets(configuration, configuration.showProfiles());
+const profilesOf = ({ configuration, scope }: ScopedFiles) =>
+  withoutSecrets(
+    configuration,
+    configuration.showProfiles().filter(({ name }) => coversProfile(scope, name)),
+  );
 
 const providersOf = (configuration: Configuration) =>
   withoutSecrets(configuration, configuration.showProviders()).map(

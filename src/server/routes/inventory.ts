@@ -3,7 +3,7 @@ import { describeInventory } from '../../app/machines/inventory.ts';
 import { refuseErrors } from '../../base/refused.ts';
 import type { InventoryRules } from '../../config/main/inventory.ts';
 import { INVENTORY_FORMATS } from '../../ansible/inventory/formats.ts';
-import type { App, ServerContext } from '../context.ts';
+import type { App } from '../context.ts';
 import { requireRole } from '../auth/guard.ts';
 import { findHeldMap } from '../../app/runs/request.ts';
 import { Name, Settings } from '../../app/api/schemas/common.ts';
@@ -15,7 +15,7 @@ const InventoryBody = z
   })
   .meta({ id: 'Inventory', description: 'Every other key is a group: {hosts, children}' });
 
-export function inventoryRoutes(app: App, { runtime }: ServerContext): void {
+export function inventoryRoutes(app: App): void {
   app.get(
     '/v1/inventory',
     {
@@ -37,14 +37,14 @@ export function inventoryRoutes(app: App, { runtime }: ServerContext): void {
         },
       },
     },
-    async ({ query: { map, format }, caller }, reply) => {
+    async ({ query: { map, format }, caller, runtime }, reply) => {
       const clouds = runtime.openClouds();
       const { configuration } = clouds;
       // Without the metadata, such an expression would give other groups and nobody would know.
       if (readsMetadata(configuration.main.inventory)) {
         requireRole(caller, 'admin', 'An inventory whose expressions read metadata');
       }
-      const path = map === undefined ? undefined : findHeldMap(configuration, map).path;
+      const path = map === undefined ? undefined : findHeldMap(clouds, map).path;
       const selection = path === undefined ? undefined : configuration.readMap(path);
       refuseErrors(selection?.diagnostics ?? configuration.diagnostics('providers'));
 

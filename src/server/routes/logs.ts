@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { readLog } from '../../app/runs/logs.ts';
-import type { App, ServerContext } from '../context.ts';
+import type { App } from '../context.ts';
 import { HttpProblem } from '../problem.ts';
 import { ByName } from '../../app/api/schemas/common.ts';
 
@@ -16,7 +16,7 @@ const LogBody = z.object({
   finished: z.boolean().describe('Nothing more will be added'),
 });
 
-export function logRoutes(app: App, { runtime }: ServerContext): void {
+export function logRoutes(app: App): void {
   app.get(
     '/v1/machines/:name/logs',
     {
@@ -31,8 +31,8 @@ export function logRoutes(app: App, { runtime }: ServerContext): void {
         response: { 200: LogBody },
       },
     },
-    async ({ params: { name }, query }) => {
-      const page = await readLog(runtime.backend, name, query);
+    async ({ params: { name }, query, runtime }) => {
+      const page = await readLog(runtime.backend, name, query, runtime.scope);
       if (!page)
         throw new HttpProblem(404, `No kept run has deployed "${name}" or run a hook for it.`);
       return page;

@@ -47,7 +47,7 @@ const POWER_SUMMARIES: [PowerAction, string][] = [
 ];
 
 export function machineRoutes(app: App, context: ServerContext): void {
-  const { runtime, runs } = context;
+  const { runs } = context;
 
   app.get(
     '/v1/machines',
@@ -60,7 +60,7 @@ export function machineRoutes(app: App, context: ServerContext): void {
         response: { 200: MachineListBody },
       },
     },
-    async ({ query: { addresses_of: names, ...place } }) => {
+    async ({ query: { addresses_of: names, ...place }, runtime }) => {
       const query = { ...place, addressesOf: names?.split(',') };
       const { machines, problems } = await locateMachines(runtime.openClouds(), query);
       return { machines: machines.map(locatedView), problems };
@@ -79,7 +79,7 @@ export function machineRoutes(app: App, context: ServerContext): void {
         response: { 200: MachineBody },
       },
     },
-    async ({ params, query }) =>
+    async ({ params, query, runtime }) =>
       locatedView(await findOne(runtime.openClouds(), params.name, query)),
   );
 
@@ -121,7 +121,7 @@ export function machineRoutes(app: App, context: ServerContext): void {
           response: { 200: MachineBody },
         },
       },
-      async ({ params: { name }, query, caller }) => {
+      async ({ params: { name }, query, caller, runtime }) => {
         const noHooks = 'no_hooks' in query && query.no_hooks === true;
         const mayDiscard = 'discard_local_ssd' in query && query.discard_local_ssd === true;
         checkMaySkipHooks(caller, noHooks);
@@ -155,6 +155,6 @@ export function machineRoutes(app: App, context: ServerContext): void {
         response: { 200: AddressListBody },
       },
     },
-    ({ query }) => describeAddresses(runtime.openClouds(), query.provider),
+    ({ query, runtime }) => describeAddresses(runtime.openClouds(), query.provider),
   );
 }

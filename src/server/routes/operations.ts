@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import type { App, ServerContext } from '../context.ts';
+import { metricsFor } from '../scoped-metrics.ts';
 import { HttpProblem } from '../problem.ts';
 
 const PROBE = { role: 'public', rateLimit: false } as const;
@@ -58,7 +59,8 @@ export function operationRoutes(app: App, { metrics, readiness, reloader }: Serv
         response: { 200: { content: { 'text/plain': { schema: z.string() } } } },
       },
     },
-    async (_, reply) => reply.type(metrics.contentType).send(await metrics.metrics()),
+    async ({ runtime }, reply) =>
+      reply.type(metrics.contentType).send(await metricsFor(runtime, metrics)),
   );
 
   app.get(

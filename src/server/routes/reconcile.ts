@@ -31,7 +31,7 @@ const SWITCHES = [
   ['resume', 'Check a map now and from now on, and end any back-off'],
 ] as const;
 
-export function reconcileRoutes(app: App, { runtime, log }: ServerContext): void {
+export function reconcileRoutes(app: App, { log }: ServerContext): void {
   app.get(
     '/v1/reconcile',
     {
@@ -42,7 +42,9 @@ export function reconcileRoutes(app: App, { runtime, log }: ServerContext): void
         response: { 200: z.object({ maps: z.array(ReconciledMapBody) }) },
       },
     },
-    async () => ({ maps: await describeMaps(runtime.backend, runtime.configuration) }),
+    async ({ runtime: { backend, configuration, scope } }) => ({
+      maps: await describeMaps(backend, configuration, scope),
+    }),
   );
 
   for (const [action, summary] of SWITCHES) {
@@ -57,7 +59,7 @@ export function reconcileRoutes(app: App, { runtime, log }: ServerContext): void
           response: { 200: ReconciledMapBody },
         },
       },
-      async ({ params: { name }, caller }) => {
+      async ({ params: { name }, caller, runtime }) => {
         const map = await switchReconciling(runtime, name, action, caller.name);
         log.info({ map: name, caller: caller.name, action }, 'Switched the reconciling of a map.');
         return map;

@@ -16,7 +16,7 @@ const PageQuery = z.strictObject({
 });
 
 export function runRoutes(app: App, context: ServerContext): void {
-  const { runtime, runs, log } = context;
+  const { runs, log } = context;
 
   app.post(
     '/v1/runs',
@@ -52,7 +52,7 @@ export function runRoutes(app: App, context: ServerContext): void {
         response: { 200: RunPageBody },
       },
     },
-    async ({ query: { limit, after } }) => {
+    async ({ query: { limit, after }, runtime }) => {
       const all = await describeRuns(runtime);
       const rest = after === undefined ? all : all.filter(({ id }) => id < after);
       const page = rest.slice(0, limit);
@@ -87,7 +87,7 @@ export function runRoutes(app: App, context: ServerContext): void {
         response: { 200: HistoryBody },
       },
     },
-    async ({ params }) => ({ history: await describeHistory(runtime, params.name) }),
+    async ({ params, runtime }) => ({ history: await describeHistory(runtime, params.name) }),
   );
 
   app.post(
@@ -102,7 +102,7 @@ export function runRoutes(app: App, context: ServerContext): void {
         response: { 200: RunBody, 202: RunBody },
       },
     },
-    async ({ params: { id }, query, caller }, reply) => {
+    async ({ params: { id }, query, caller, runtime }, reply) => {
       await cancelRun(runtime, id);
       log.info({ run: id, caller: caller.name }, 'Was asked to cancel a run.');
       const run = await runFor(context, reply, id, query.wait);

@@ -60,6 +60,8 @@ function runRoute(app: App, context: ServerContext): void {
         if (!request.caller) await app.authorize(request, reply, tokenIn(request.body));
       },
     },
-    async ({ body, caller }) => ({ return: await runCalls({ context, caller }, callsIn(body)) }),
+    async ({ body, caller, runtime }) => ({
+      return: await runCalls({ context: { ...context, runtime }, caller }, callsIn(body)),
+    }),
   );
 }

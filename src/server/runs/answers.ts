@@ -34,7 +34,8 @@ export async function runFor(
   id: string,
   wait = false,
 ) {
-  if (!wait) return runs.show(id);
+  const { caller } = reply.request;
+  if (!wait) return runs.show(id, caller);
   const givenUp = new AbortController();
   const giveUp = () => givenUp.abort();
   const timer = setTimeout(giveUp, LONGEST_WAIT_MS);
@@ -42,7 +43,7 @@ export async function runFor(
   reply.raw.once('close', giveUp);
   if (stopping.aborted || reply.raw.destroyed) giveUp();
   try {
-    return await runs.wait(id, givenUp.signal);
+    return await runs.wait(id, caller, givenUp.signal);
   } finally {
     clearTimeout(timer);
     stopping.removeEventListener('abort', giveUp);

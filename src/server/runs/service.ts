@@ -19,7 +19,7 @@ import {
 import { checkRequest, type CheckedRequest, type PlanRequest } from '../../app/runs/request.ts';
 import type { Runtime } from '../../app/runtime.ts';
 import type { Diagnostic } from '../../base/diagnostic.ts';
-import { checkMaySkipHooks, requireRole } from '../auth/guard.ts';
+import { checkMaySkipHooks, requireNoScope, requireRole } from '../auth/guard.ts';
 import type { Caller } from '../../app/scope/caller.ts';
 import type { PostedMapReader } from '../posted/reader.ts';
 import { HttpProblem } from '../problem.ts';
@@ -57,20 +57,18 @@ export class RunService {
   }
 
   async plan(request: PlanRequest, caller: Caller): Promise<PlannedRun> {
-    return planRun(this.runtime, await this.check(request, caller));
+    return planRun(this.within(caller), await this.check(request, caller));
   }
 
   /** Plans, and keeps the review, so that a run can be held to it by its digest. */
   async dryRun(request: PlanRequest, caller: Caller) {
     const checked = await this.check(request, caller);
-    const planned = await planRun(this.runtime, checked);
-    const review = await reviewOf(this.runtime, checked, planned.plan);
+    const planned = await planRun(this.within(caller), checked);
+    const review = await reviewOf(this.within(caller), checked, planned.plan);
     if (request.review && WRITTEN_SECRETS in review.settings) {
-      requireRole(
-        caller,
-        'admin',
-        'A review of files that spell out a secret, rather than use sdb,',
-      );
+      const what = 'A review of files that spell out a secret, rather than use sdb,';
+      requireRole(caller, 'admin', what);
+      requireNoScope(caller, what);
     }
     return { planned, review, digest: await recordReview(this.runtime.backend.store, review) };
   }
@@ -84,7 +82,9 @@ export class RunService {
   /** Destroys one machine, and refuses a name that several have. */
   remove(removal: RemovalRequest, caller: Caller, idempotencyKey?: string): Promise<AcceptedRun> {
     checkMaySkipHooks(caller, removal.noHooks);
-    return this.accept(caller, removal, idempotencyKey, () => planRemoval(this.runtime, removal));
+    return this.accept(caller, removal, idempotencyKey, () =>
+      planRemoval(this.within(caller), removal),
+    );
   }
 
   /** Starts a new run for the machines that did not succeed in a finished one. */
@@ -92,7 +92,7 @@ export class RunService {
     const checkMayPrune = () =>
       requireRole(caller, 'admin', 'Retrying the destroys of a hard or pruned map');
     return this.accept(caller, { retry: id }, idempotencyKey, () =>
-      planRetry(this.runtime, id, checkMayPrune),
+      planRetry(this.within(caller), id, checkMayPrune),
     );
   }
 
@@ -105,21 +105,25 @@ export class RunService {
     );
   }
 
-  async show(id: string): Promise<RunView> {
-    const run = await describeRun(this.runtime, id);
+  async show(id: string, caller: Caller): Promise<RunView> {
+    const run = await describeRun(this.within(caller), id);
     if (!run) throw noSuchRun(id);
     return run;
   }
 
   /** Resolves when the run has finished, or to the run as it stands once `signal` aborts. */
-  async wait(id: string, signal: AbortSignal): Promise<RunView> {
-    await waitForRun(this.runtime, id, signal);
-    return this.show(id);
+  async wait(id: string, caller: Caller, signal: AbortSignal): Promise<RunView> {
+    await waitForRun(this.within(caller), id, signal);
+    return this.show(id, caller);
+  }
+
+  private within({ scope }: Caller): Runtime {
+    return this.runtime.within(scope);
   }
 
   private async check(request: PlanRequest, caller: Caller): Promise<CheckedRequest> {
     checkRole(request, caller);
-    return checkRequest(await this.runtime.readVault(), request, this.options.reader);
+    return checkRequest(await this.runtime.readVault(), request, this.options.reader, caller.scope);
   }
 
   /** Plans and starts a run, unless the same caller has started one with this key already. */

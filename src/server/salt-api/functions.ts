@@ -9,7 +9,7 @@ import {
   type RunMeaning,
 } from '../../app/salt-calls/meaning.ts';
 import { RefusedError } from '../../base/refused.ts';
-import type { Configuration } from '../../config/configuration.ts';
+import { heldMapsIn, type ScopedFiles } from '../../app/scope/files.ts';
 import type { Role } from '../../app/scope/caller.ts';
 import { HttpProblem } from '../problem.ts';
 import type { PostedCall } from './calls.ts';
@@ -19,14 +19,16 @@ import { callProvider, catalogue, checkAction, checkFunction } from './providers
 /** A call comes to a run, or to something that is answered on the spot. */
 export type SaltJob = {
   role: Role;
+  /** It reaches what belongs to no one machine, so a caller with a scope is refused. */
+  isBeyondScopes?: boolean;
   check?: (asker: CallContext) => Promise<void>;
   /** The result of its run also lists the names that mean no machine. */
   listsNotFound?: boolean;
 } & (RunMeaning | { answer: (asker: CallContext) => Promise<Record<string, unknown>> });
 
 /** Checks a call, and does nothing yet. */
-export function jobFor(call: PostedCall, configuration: Configuration): SaltJob {
-  const job = jobOf(readCall(call), configuration);
+export function jobFor(call: PostedCall, files: ScopedFiles): SaltJob {
+  const job = jobOf(readCall(call), files);
   if (call.isAsync && 'answer' in job) {
     throw new HttpProblem(
       400,
@@ -44,10 +46,10 @@ function readCall(call: PostedCall): Meaning {
   }
 }
 
-function jobOf(meaning: Meaning, configuration: Configuration): SaltJob {
+function jobOf(meaning: Meaning, files: ScopedFiles): SaltJob {
   switch (meaning.kind) {
     case 'run': {
-      const request = withHeldMap(meaning.request, configuration);
+      const request = withHeldMap(meaning.request, files);
       const role = request.hard || request.provider !== undefined ? 'admin' : 'provision';
       return { ...meaning, request, role };
     }
@@ -59,12 +61,14 @@ function jobOf(meaning: Meaning, configuration: Configuration): SaltJob {
     case 'catalogue':
       return {
         role: 'read',
+        isBeyondScopes: true,
         answer: (asker) => catalogue(asker, meaning.catalogue, meaning.provider),
       };
     case 'function': {
       const { provider, name, args } = meaning;
       return {
         role: 'admin',
+        isBeyondScopes: true,
         check: (asker) => checkFunction(asker, provider, name, args),
         answer: (asker) => callProvider(asker, provider, name, args),
       };
@@ -75,18 +79,21 @@ function jobOf(meaning: Meaning, configuration: Configuration): SaltJob {
       if (name === 'destroy') {
         return { ...destruction(names), role: 'provision', check, listsNotFound: true };
       }
-      return { role: roleFor(name), check, answer: (asker) => act(asker, name, names, args) };
+      const isBeyondScopes = name !== 'show_instance' && !isPowerAction(name);
+      return {
+        role: roleFor(name),
+        isBeyondScopes,
+        check,
+        answer: (asker) => act(asker, name, names, args),
+      };
     }
   }
 }
 
 /** The path is only compared with a listing, and never opened. */
-function withHeldMap(
-  { map_file: path, ...request }: PlanRequest,
-  configuration: Configuration,
-): PlanRequest {
+function withHeldMap({ map_file: path, ...request }: PlanRequest, files: ScopedFiles): PlanRequest {
   if (path === undefined) return request;
-  const held = configuration.listMaps().find((map) => map.path === path || map.file === path);
+  const held = heldMapsIn(files).find((map) => map.path === path || map.file === path);
   return { ...request, map_name: held ? basename(held.file) : path };
 }
 

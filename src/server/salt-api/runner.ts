@@ -1,6 +1,6 @@
 import { machinesOf } from '../../app/api/run.ts';
 import { notFound, withPlaybooks } from '../../app/api/salt-results.ts';
-import { requireRole } from '../auth/guard.ts';
+import { requireNoScope, requireRole } from '../auth/guard.ts';
 import { HttpProblem, problemOf } from '../problem.ts';
 import type { PostedCall } from './calls.ts';
 import { jobFor, type SaltJob } from './functions.ts';
@@ -9,8 +9,9 @@ import type { CallContext } from './machines.ts';
 /** Carries the calls out in turn, once the arguments and the role of every one have passed. */
 export async function runCalls(asker: CallContext, calls: PostedCall[]): Promise<unknown[]> {
   const jobs = calls.map((call) => {
-    const job = jobFor(call, asker.context.runtime.configuration);
+    const job = jobFor(call, asker.context.runtime);
     requireRole(asker.caller, job.role, call.fun);
+    if (job.isBeyondScopes) requireNoScope(asker.caller, call.fun);
     return { job, isAsync: call.isAsync };
   });
 
@@ -38,7 +39,7 @@ async function carryOut(asker: CallContext, job: SaltJob, isAsync: boolean): Pro
 
   const { id, unmatched } = await runs.start(job.request, asker.caller);
   if (isAsync) return { tag: `cloudctl/run/${id}`, jid: id };
-  const run = await runs.wait(id, stopping);
+  const run = await runs.wait(id, asker.caller, stopping);
   if (run.finished_at !== null) {
     const result = {
       ...job.result(machinesOf(run)),

@@ -1,5 +1,7 @@
 import type { FastifyRequest } from 'fastify';
 import { Gauge } from 'prom-client';
+import { coversAll } from '../../base/scope.ts';
+import type { StoredEvent } from '../../events/event.ts';
 import { sleep } from '../../base/time.ts';
 import type { ServerContext } from '../context.ts';
 import { tokenOf } from '../auth/guard.ts';
@@ -86,7 +88,9 @@ export class Streams {
       );
     }
 
-    const subscriber = new Subscriber(this.hub, socket, { ...subscription, after });
+    const { scope } = request.caller;
+    const wants = (event: StoredEvent) => coversAll(scope, event.maps) && subscription.wants(event);
+    const subscriber = new Subscriber(this.hub, socket, { ...subscription, after, wants });
     this.subscribers.set(subscriber, secret);
     socket.once('close', () => this.subscribers.delete(subscriber));
     return (outlet) => {

@@ -22,6 +22,8 @@ export interface ActionLog {
   run: string;
   /** The action holds this lease for as long as it lasts. */
   lease: string;
+  /** The machine bore this map id. */
+  mapId?: string;
 }
 
 /** The logs, by machine name. */

@@ -1,5 +1,6 @@
 import type { Place } from '../../base/diagnostic.ts';
 import type { Outcome } from '../../base/run-words.ts';
+import type { MapIds, Scope } from '../../base/scope.ts';
 import type { Machine } from '../../drivers/contract/driver.ts';
 import type { Failure, Target } from '../../plan/plan.ts';
 import type { Stakes } from '../../plan/stakes.ts';
@@ -147,6 +148,10 @@ export interface RunSummary {
   /** This says why a pass started the run, such as `healing: restart web-1`. */
   reason?: string;
   mapId?: string;
+  /** Its machines belong to these maps. A run of release 0.1.0 has none, so no scope covers it. */
+  maps?: MapIds;
+  /** Its steps and its retries are held to the scope that it was planned under. */
+  scope?: Scope;
   /** This is the file name of its map, if that is one of those that the directory holds. */
   mapName?: string;
   /** The id of the run whose work this one takes up. A run of format 1 has it in `subject` alone. */

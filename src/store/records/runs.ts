@@ -27,6 +27,8 @@ export interface MachineOrder {
   id: string;
   index: number;
   target: Target;
+  /** The machine bears this map id, or is to. */
+  mapId?: string;
   goal: 'create' | 'destroy';
   /** The run stores this as the `goal` of the machine's `DesiredState`: a spec's fingerprint, or `GONE`. */
   wish: string;

@@ -13,7 +13,7 @@ import type { RegionApi } from '../api/region.ts';
 import type { CreateNetworkInterfaceRequest, NetworkInterface } from '../api/sdk.ts';
 import { interfacesOf } from '../interfaces.ts';
 import type { Lookups } from '../lookups.ts';
-import { markOfResource, MARKS, NAME_TAG, resourceTags, tagList, tagsOf } from '../tags/marks.ts';
+import { MARKS, NAME_TAG, ownerOfResource, resourceTags, tagList, tagsOf } from '../tags/marks.ts';
 import type { Spec } from '../settings.ts';
 
 const PREFIX = 'cloudctl-hold-';
@@ -85,6 +85,6 @@ function toHold({ name: scope }: RegionApi, nic: NetworkInterface): Resource {
     ip,
     role: 'internal',
     users: Attachment && Attachment.Status !== 'detached' ? [Attachment.InstanceId ?? id] : [],
-    mark: markOfResource(tags),
+    ...ownerOfResource(tags),
   };
 }

@@ -94,6 +94,12 @@ export function markOfResource(tags: Tags): Resource['mark'] {
   return tags[MARKS.managed] === 'true' && machine && write ? { machine, write } : undefined;
 }
 
+/** What cloudctl did not make has only its machine's name. */
+export function ownerOfResource(tags: Tags): Pick<Resource, 'mark' | 'leftBy'> {
+  const mark = markOfResource(tags);
+  return mark ? { mark } : { leftBy: tags[MARKS.machine] };
+}
+
 /** These marks make a machine cloudctl's, whether it is launched or adopted. */
 export function ownershipTags(spec: Pick<MachineSpec, 'mapId' | 'profile' | 'onDestroy'>): Tags {
   const { releaseAddresses, deleteBootDisk } = spec.onDestroy;

@@ -106,6 +106,7 @@ export function answersHiding(secrets: readonly string[]) {
     role: role.optional(),
     users: names,
     mark: z.object({ machine: z.string(), write: z.string() }).optional(),
+    leftBy: z.string().optional(),
     keptFor: z.string().optional(),
     extra: extra.optional(),
   } satisfies EveryFieldOf<Omit<Resource, Exclude<keyof ResourceRef, 'id'>>>);

@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { redisClient } from '../store/helpers.ts';
 import { BACKENDS, openSite } from '../support/cli.ts';
 import { makeToken, startDaemon, startWorker } from '../support/daemon.ts';
 import { withShortLeases } from '../support/short-leases.ts';
@@ -74,11 +75,22 @@ describe('on Redis', () => {
     expect(await metricOf(two, 'cloudctl_queue_depth')).toBe(2);
     expect(site.instances()).toEqual([]);
 
-    const worker = await startWorker(site);
+    expect(await metricOf(two, 'cloudctl_workers')).toBe(0);
+    const worker = await startWorker(site, { args: ['--port', '0'] });
     await worker.waitFor('stderr', new RegExp(`"run":"${answers[0].body.id}"`));
     await one.request('GET', `/v1/runs/${answers[0].body.id}?wait`);
     expect(site.instances()).toEqual(['web1', 'web2']);
     expect(await metricOf(two, 'cloudctl_queue_depth')).toBe(0);
+
+    expect(await metricOf(two, 'cloudctl_workers')).toBe(1);
+    const [, url] = await worker.waitFor('stderr', /"url":"([^"]+)"/);
+    const ask = (path, secret) =>
+      fetch(url + path, { headers: secret ? { authorization: `Bearer ${secret}` } : {} });
+    const probes = [ask('/readyz'), ask('/metrics'), ask('/metrics', 'wrong'), ask('/v1/runs')];
+    expect((await Promise.all(probes)).map(({ status }) => status)).toEqual([200, 401, 401, 404]);
+    await eventually(async () => (await ask('/metrics', token)).text()).toMatch(
+      /method="instances.insert",outcome="ok"} 2\n[^]*cloudctl_tasks_active 0\n[^]*_count{step="instance"} 2\n/,
+    );
 
     const ofAnotherCaller = await post(two, { ...request, token });
     expect(ofAnotherCaller.body.requested_by).toBe('ci');
@@ -86,7 +98,7 @@ describe('on Redis', () => {
     expect((await post(one, keyed('refused', 'node: [web1]'))).status).toBe(202);
   });
 
-  test('a daemon is not ready while Redis is silent or dead, and recovers', async () => {
+  test('a daemon is not ready while Redis is silent, dead or full, and recovers', async (context) => {
     const site = await openSite({ backend: 'redis' });
     const daemon = await startDaemon(site);
     const statusOf = async (path) => (await daemon.request('GET', path)).status;
@@ -104,6 +116,15 @@ describe('on Redis', () => {
       await eventually(statuses).toEqual([200, 200, 200]);
     }
     expect((await daemon.request('GET', '/v1/runs')).body.runs).toEqual([]);
+
+    const redis = redisClient(context, site.redis.url);
+    await redis.config('SET', 'maxmemory', 1);
+    await eventually(statuses).toEqual([200, 503, 200]);
+    expect(await metricOf(daemon, 'cloudctl_store_writable')).toBe(0);
+    await daemon.waitFor('stderr', /OOM.*Nothing can be written/);
+    await redis.config('SET', 'maxmemory', 0);
+    await eventually(statuses).toEqual([200, 200, 200]);
+
     expect((await post()).body.status).toBe('succeeded');
     const succeeded = 'cloudctl_runs_total{action="create",status="succeeded"}';
     const inserts = 'cloudctl_cloud_calls_total{method="instances.insert",outcome="ok"}';

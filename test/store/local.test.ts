@@ -172,10 +172,9 @@ test.runIf(canMount)('a disk that fills up fails a commit whole', async (context
     value: 'x'.repeat(2e4),
   }));
 
-  await expect(peer.ask('commit', { writes })).rejects.toMatchObject(
-    refusal('(No space left|Input/output)'),
-  );
+  await expect(peer.ask('commit', { writes })).rejects.toMatchObject(refusal('No space left'));
   await peer.ask('commit', put('t', 'after', 1));
   expect(await peer.ask('keys', 't')).toEqual(['after', 'before']);
-  expect(await peer.finish()).toMatchObject({ status: 0 });
+  // LMDB's own complaint would break a daemon's log.
+  expect(await peer.finish()).toEqual({ status: 0, output: '' });
 });

@@ -144,9 +144,9 @@ export async function describeHooksOf(
 
 /** Bounds the wait for a lease. */
 export function giveUpAfterTimeout({ operationMs }: Timeouts, message: string) {
-  const deadline = Date.now() + operationMs;
+  const deadline = performance.now() + operationMs;
   return async (): Promise<void> => {
-    if (Date.now() >= deadline) throw new StepFailure({ kind: 'conflict', message });
+    if (performance.now() >= deadline) throw new StepFailure({ kind: 'conflict', message });
   };
 }
 

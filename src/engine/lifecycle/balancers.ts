@@ -42,7 +42,7 @@ export async function leaveBalancers(subject: LifecycleSubject): Promise<void> {
   const { joined, left } = machine.balancers ?? NO_BALANCERS;
   if (members.length > 0) await mark(lock, machine, { joined, left: union(left, members) });
 
-  const beganAt = Date.now();
+  const beganAt = performance.now();
   for (const id of members) {
     await leave(lock, machine, id).catch((error: unknown) => {
       // Only a replacement would cost the machine a membership that somebody else made.
@@ -55,7 +55,8 @@ export async function leaveBalancers(subject: LifecycleSubject): Promise<void> {
   }
   // An earlier drain may have been cut short while it waited.
   const draining = machine.notReady === 'drained' ? union(left, members) : members;
-  if (machine.state === 'running') await awaitConnections(subject, draining, Date.now() - beganAt);
+  if (machine.state === 'running')
+    await awaitConnections(subject, draining, performance.now() - beganAt);
 }
 
 /** A cloud that held the request to leave for that long has done the waiting itself. */

@@ -1,4 +1,5 @@
 /** Stopping a machine in order to change it, such that it is started again whatever happens. */
+import { ageOf } from '../../base/clock.ts';
 import type { Hardware } from '../../drivers/contract/drift.ts';
 import type { Machine } from '../../drivers/contract/driver.ts';
 import { DriverError } from '../../drivers/contract/errors.ts';
@@ -181,7 +182,7 @@ const describe = (hardware: Hardware): string =>
 /** A stop that may still be under way would undo the start, so it is first seen to its end. */
 async function settleStop(lock: MachineLock, machine: Machine): Promise<Machine> {
   const intent = lock.record.restart?.intent;
-  if (!intent || Date.now() - intent.sentAt > lock.timeouts.operationMs) return machine;
+  if (!intent || ageOf(intent.sentAt) > lock.timeouts.operationMs) return machine;
   try {
     return await stopForChange(lock, machine);
   } catch (error) {

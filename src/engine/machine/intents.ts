@@ -7,7 +7,7 @@ import {
   type Write,
 } from '../../drivers/contract/driver.ts';
 import { DriverError, isFailure } from '../../drivers/contract/errors.ts';
-import type { AuditEntry } from '../../store/records/audit.ts';
+import { auditKeyOf, type AuditEntry } from '../../store/records/audit.ts';
 import type { OpenIntent } from '../../store/records/ledger.ts';
 import { StepFailure } from './errors.ts';
 import type { MachineLock } from './lock.ts';
@@ -55,8 +55,9 @@ export async function carryOut<T>(lock: MachineLock, plan: WritePlan<T>): Promis
   const begin = () => trail.begin(plan.what, plan.location);
   // A driver may see an open request to its end without sending it again.
   let entry: AuditEntry | undefined = plan.holder.intent && begin();
-  const saveIntent = async () => {
+  const saveIntent = async (intent: OpenIntent) => {
     const begun = entry ?? begin();
+    plan.holder.intent = { ...intent, audit: auditKeyOf(begun) };
     await lock.save();
     entry = begun;
   };
@@ -70,10 +71,12 @@ export async function carryOut<T>(lock: MachineLock, plan: WritePlan<T>): Promis
   }
 }
 
+type SaveIntent = (intent: OpenIntent) => Promise<void>;
+
 async function sendUntilKnown<T>(
   lock: MachineLock,
   plan: WritePlan<T>,
-  saveIntent: () => Promise<void>,
+  saveIntent: SaveIntent,
 ): Promise<T> {
   const { holder, location } = plan;
   const { retryMs, operationMs } = lock.timeouts;
@@ -147,11 +150,7 @@ export function amend(
   return carryOutWithRetries(lock, { ...plan, holder: {}, purpose: 'mark' });
 }
 
-function writeFor<T>(
-  lock: MachineLock,
-  plan: WritePlan<T>,
-  saveIntent: () => Promise<void>,
-): Write {
+function writeFor<T>(lock: MachineLock, plan: WritePlan<T>, saveIntent: SaveIntent): Write {
   const { holder, purpose, request, location } = plan;
   const id = holder.intent?.id ?? randomUUID();
   return {
@@ -163,8 +162,7 @@ function writeFor<T>(
       if (!holder.intent) await plan.beforeNewRequest(id);
       const sentAt = Date.now();
       const openedAt = holder.intent?.openedAt ?? sentAt;
-      holder.intent = { id, purpose, request, location, openedAt, sentAt, checkpoint };
-      await saveIntent();
+      await saveIntent({ id, purpose, request, location, openedAt, sentAt, checkpoint });
     },
   };
 }

@@ -5,6 +5,7 @@ import type { Machine, WriteOutcome, WriteTarget } from '../../drivers/contract/
 import type { Resource, ResourceRef } from '../../drivers/contract/resources.ts';
 import { incarnationOf, trackOf } from '../../plan/identity.ts';
 import { unreachableFailure } from '../../plan/knowledge.ts';
+import { loadAuditEntry } from '../../store/records/audit.ts';
 import type { Leftover, OpenIntent, ResourceRecord } from '../../store/records/ledger.ts';
 import { recordMade, recordRemoved } from '../cloud/lag/driver.ts';
 import { StepFailure } from './errors.ts';
@@ -200,7 +201,24 @@ export async function hasTakenEffect(
   return verdict === 'applied';
 }
 
+/** The verdict also completes the audit entry that the request's sender had to leave unknown. */
 async function inquire<Thing extends Machine | Resource>(
+  lock: MachineLock,
+  inquiry: Inquiry<Thing>,
+): Promise<{ verdict: Verdict; found?: Thing }> {
+  const answer = await awaitVerdict(lock, inquiry);
+  const { verdict, found } = answer;
+  const { audit } = inquiry.intent;
+  const isHalfMade = found && 'unfinished' in found && found.unfinished;
+  const isKnown = !isHalfMade && verdict !== 'resend' && verdict !== 'forgotten';
+  const entry = isKnown && audit ? await loadAuditEntry(lock.backend.store, audit) : undefined;
+  if (entry?.outcome !== 'unknown') return answer;
+  if (verdict === 'applied') lock.trail.succeeded(entry);
+  else lock.trail.failed(entry, `The request ${VERDICT_TEXT[verdict]}.`, { isOpen: false });
+  return answer;
+}
+
+async function awaitVerdict<Thing extends Machine | Resource>(
   lock: MachineLock,
   inquiry: Inquiry<Thing>,
   askedAt = performance.now(),
@@ -237,5 +255,5 @@ async function inquire<Thing extends Machine | Resource>(
 
   if (mayBeStale) await reportWaiting(lock);
   await sleep(Math.min(doubtUntil - performance.now(), mayBeStale ? LAG_POLL_MS : Infinity));
-  return inquire(lock, inquiry, askedAt);
+  return awaitVerdict(lock, inquiry, askedAt);
 }

@@ -71,7 +71,7 @@ export class Trail {
   }
 
   succeeded(entry: AuditEntry): void {
-    this.keep({ ...entry, outcome: 'succeeded', endedAt: Date.now() });
+    this.keep({ ...entry, outcome: 'succeeded', error: undefined, endedAt: Date.now() });
   }
 
   /** A request that is still open may yet take effect. */

@@ -3,7 +3,7 @@
  * so that a reader opens only the days that it asks for, and a day that is too old goes in one step.
  */
 import { randomBytes } from 'node:crypto';
-import type { RecordWrite } from '../backend.ts';
+import type { RecordWrite, Store } from '../backend.ts';
 import { Table } from './table.ts';
 
 /** A write is `unknown` from just before it is sent until its end is stored. */
@@ -62,6 +62,10 @@ export function newAuditEntry(fields: Omit<AuditEntry, 'id' | 'at'>): AuditEntry
 }
 
 /** The key of an entry about one machine alone has its name, so that a search need not read the others. */
+export function auditKeyOf({ id, machine, mentions = [] }: AuditEntry): string {
+  return machine === undefined || mentions.length > 0 ? id : `${id}/${machine}`;
+}
+
 export function splitAuditKey(key: string): { id: string; machine?: string } {
   const slash = key.indexOf('/');
   return slash === -1 ? { id: key } : { id: key.slice(0, slash), machine: key.slice(slash + 1) };
@@ -69,8 +73,10 @@ export function splitAuditKey(key: string): { id: string; machine?: string } {
 
 /** Stores the entry, or a later state of it. */
 export function auditWrites(entry: AuditEntry): RecordWrite[] {
-  const { id, at, machine, mentions = [] } = entry;
-  const day = dayOf(at);
-  const key = machine === undefined || mentions.length > 0 ? id : `${id}/${machine}`;
-  return [auditDays.put(day, true), auditEntriesOf(day).put(key, entry)];
+  const day = dayOf(entry.at);
+  return [auditDays.put(day, true), auditEntriesOf(day).put(auditKeyOf(entry), entry)];
+}
+
+export function loadAuditEntry(store: Store, key: string): Promise<AuditEntry | undefined> {
+  return auditEntriesOf(dayOf(timeOfId(key))).get(store, key);
 }

@@ -24,6 +24,8 @@ export interface OpenIntent extends Intent {
   openedAt: number;
   /** The time at which the request was last about to be sent. */
   sentAt: number;
+  /** This is the key of the request's audit entry, which whoever settles the request completes. */
+  audit?: string;
 }
 
 /** Something to release, unless a machine turns out to use it. */

@@ -5,7 +5,7 @@ import { Pacer, type CallObserver } from '../drivers/kit/pacing/pacer.ts';
 import { timeoutsOf } from '../drivers/kit/timeouts.ts';
 import { driversOf, withVaultRead } from '../drivers/plugins/load.ts';
 import type { Plan } from '../plan/plan.ts';
-import type { Backend, Change, Lease, Unsubscribe } from '../store/backend.ts';
+import type { Backend, Change, Lease, RecordWrite, Unsubscribe } from '../store/backend.ts';
 import { BackendError, LeaseLostError } from '../store/errors.ts';
 import { trimHistory } from '../store/records/retention.ts';
 import type {
@@ -219,9 +219,10 @@ export class Engine {
   }
 
   /** Nothing new is started; what has been sent is seen to its end. */
-  async cancel(runId: string): Promise<void> {
+  async cancel(runId: string, alongside: RecordWrite[] = []): Promise<void> {
     const { store } = this.backend;
-    if (await activeRuns.get(store, runId)) await store.commit({ writes: [cancelSignal(runId)] });
+    if (!(await activeRuns.get(store, runId))) return;
+    await store.commit({ writes: [cancelSignal(runId), ...alongside] });
   }
 
   /** Takes the run's tasks, until `stopWorkingOn`. */

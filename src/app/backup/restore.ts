@@ -3,7 +3,7 @@ import type { Backend, RecordWrite } from '../../store/backend.ts';
 import { decodeRecord } from '../../store/format.ts';
 import { parseCursor } from '../../store/log-tail.ts';
 import { withTransfer } from '../../store/open/transfer.ts';
-import { auditWrites, newAuditEntry } from '../../store/records/audit.ts';
+import { recordControl } from '../audit/changes.ts';
 import { renewStoreId } from '../../store/records/identity.ts';
 import { sealKeyFingerprint } from '../../store/records/seal-key.ts';
 import { notEmptyError, type Page, type RawEvent } from '../../store/transfer.ts';
@@ -76,9 +76,7 @@ function checkFit({ isEmulated, sealKey }: BackupHeader, request: RestoreRequest
 /** The audit trail lacks whatever happened between the backup and now, and so must tell of that. */
 function recordRestore(caller: string, { takenAt }: BackupHeader): RecordWrite[] {
   const detail = `the backup of ${new Date(takenAt).toISOString()}`;
-  return auditWrites(
-    newAuditEntry({ kind: 'control', caller, operation: 'restore', detail, outcome: 'succeeded' }),
-  );
+  return recordControl(caller, 'restore', { detail });
 }
 
 async function fill(backend: Backend, pages: AsyncIterable<Page>): Promise<void> {

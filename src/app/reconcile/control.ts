@@ -23,6 +23,7 @@ import {
   type MapRecord,
   type Repair,
 } from './records.ts';
+import { recordControl } from '../audit/changes.ts';
 import { cancelRuns, runsUnderWay } from './wanted.ts';
 import { windowAt } from './window.ts';
 
@@ -130,7 +131,10 @@ export async function setPaused(
   const id = newRunId();
   const type = isPaused ? 'reconcile.paused' : 'reconcile.resumed';
   await store.commit({
-    writes: [switches.put(name, { id, isPaused })],
+    writes: [
+      switches.put(name, { id, isPaused }),
+      ...recordControl(by, isPaused ? 'pause' : 'resume', { detail: `map ${name}`, mapId }),
+    ],
     events:
       wasPaused === isPaused
         ? []

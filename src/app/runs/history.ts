@@ -59,9 +59,9 @@ export async function describeHistory(
   name: string,
 ): Promise<HistoryEntryView[]> {
   const redactor = new Redactor(configuration);
-  const actions = (await latestActionsOf(backend, name)).flatMap((run) =>
-    run.machines.map((machine) => ({ run, machine })),
-  );
+  const actions = (await latestActionsOf(backend, name))
+    .filter(({ maps }) => coversAll(scope, maps))
+    .flatMap((run) => run.machines.map((machine) => ({ run, machine })));
   const entries = [...(await historyOf(backend, name, scope)), ...actions];
   return entries
     .sort((a, b) => a.run.createdAt - b.run.createdAt)
@@ -72,7 +72,19 @@ export async function isRunInScope(
   { backend, scope }: HistorySource,
   id: string,
 ): Promise<boolean> {
-  return !scope?.maps || coversAll(scope, (await runSummaries.get(backend.store, id))?.maps);
+  if (!scope?.maps) return true;
+  const run = (await runSummaries.get(backend.store, id)) ?? (await showAction(backend, id));
+  return coversAll(scope, run?.maps);
+}
+
+/** An action has the id of a run, but no steps that could be left out or planned again. */
+export async function refuseAction({ backend, scope }: HistorySource, id: string): Promise<void> {
+  const action = await showAction(backend, id);
+  if (!action || !coversAll(scope, action.maps)) return;
+  throw new RefusedError(
+    'state',
+    `${id} is the action "${action.action} ${action.subject}", which cannot be cancelled or retried. Ask for it, or for its opposite, once it has ended.`,
+  );
 }
 
 export const noSuchRun = (id: string): RefusedError =>

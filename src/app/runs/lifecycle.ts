@@ -15,7 +15,7 @@ import { awaitsDeploy } from '../../plan/create.ts';
 import type { Plan } from '../../plan/plan.ts';
 import { formatQuery } from '../../plan/targets.ts';
 import { hasSucceeded } from '../../store/records/run-state.ts';
-import { activeRuns } from '../../store/records/runs.ts';
+import { activeRuns, runSummaries } from '../../store/records/runs.ts';
 import { withoutConfidential } from '../api/made-of.ts';
 import { planView, type PlanView } from '../api/plan.ts';
 import {
@@ -30,8 +30,10 @@ import {
 import { CHOOSE_BY_QUERY, providersFor } from '../machines/locate.ts';
 import { warnOfReturns } from '../reconcile/control.ts';
 import type { Review } from '../review/review.ts';
+import { showAction } from '../audit/actions.ts';
+import { recordControl } from '../audit/changes.ts';
 import type { Runtime } from '../runtime.ts';
-import { isRunInScope, noSuchRun, showRun } from './history.ts';
+import { isRunInScope, noSuchRun, refuseAction, showRun } from './history.ts';
 import {
   checkRequest,
   heldNameOf,
@@ -161,16 +163,23 @@ export async function waitForRun(runtime: Runtime, id: string, signal: AbortSign
   if (!(await isRunInScope(runtime, id))) return;
   const alarm = new Alarm();
   const unwatch = await activeRuns.watch(store, (key) => key === id && alarm.ring());
+  const isGoingOn = async () =>
+    (await activeRuns.get(store, id)) ??
+    (await showAction(runtime.backend, id))?.status === 'running';
   try {
-    while (!signal.aborted && (await activeRuns.get(store, id))) await alarm.wait(POLL_MS);
+    while (!signal.aborted && (await isGoingOn())) await alarm.wait(POLL_MS);
   } finally {
     unwatch();
   }
 }
 
 /** Nothing new is started, and what has been sent is seen to its end. */
-export async function cancelRun(runtime: Runtime, id: string): Promise<void> {
-  if (await isRunInScope(runtime, id)) await runtime.engine.cancel(id);
+export async function cancelRun(runtime: Runtime, id: string, requestedBy: string): Promise<void> {
+  await refuseAction(runtime, id);
+  const run = await runSummaries.get(runtime.backend.store, id);
+  if (!run || !coversAll(runtime.scope, run.maps)) return;
+  const mapId = (run.maps?.length === 1 && run.maps[0]) || undefined;
+  await runtime.engine.cancel(id, recordControl(requestedBy, 'cancel', { run: id, mapId }));
 }
 
 /** Says what a run is about, in a few words however many machines it has. */
@@ -249,10 +258,12 @@ export async function planRemoval(runtime: Runtime, removal: RemovalRequest): Pr
  * first if those include the destroys of a hard or pruned map, and throws if they are not allowed.
  */
 export async function planRetry(
-  { engine, scope }: Runtime,
+  runtime: Runtime,
   id: string,
   checkMayPrune: () => void,
 ): Promise<PlannedRun> {
+  const { engine, scope } = runtime;
+  await refuseAction(runtime, id);
   const run = await showRun(engine.backend, id);
   if (!run || !coversAll(scope, run.maps)) throw noSuchRun(id);
   if (run.finishedAt === undefined) throw new RefusedError('state', `Run ${id} has not finished.`);

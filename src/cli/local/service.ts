@@ -80,7 +80,7 @@ export class LocalService implements Service {
           return {
             id,
             finish: (observer) => finishRun(runtime, id, observer),
-            cancel: () => cancelRun(runtime, id),
+            cancel: () => cancelRun(runtime, id, localCaller()),
           };
         },
       });

@@ -81,6 +81,10 @@ export class MachineReport {
     this.spec = spec;
   }
 
+  redact(text: string): string {
+    return this.redactor.message(text);
+  }
+
   useStyle(style: SaltStyle | undefined): void {
     this.style = style;
   }

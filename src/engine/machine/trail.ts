@@ -101,7 +101,7 @@ export class Trail {
 
   /** What a command has printed is left out, since nobody can tell what is secret in it. */
   private screen(text: string): string {
-    const [own] = splitAtOutput(this.report['redactor'].message(text));
+    const [own] = splitAtOutput(this.report.redact(text));
     return redact(own, this.origin.withheld ?? []).slice(0, LONGEST_MESSAGE);
   }
 }

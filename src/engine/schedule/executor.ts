@@ -4,7 +4,7 @@ import { splitAtOutput } from '../../events/confidential.ts';
 import type { Failure } from '../../plan/plan.ts';
 import type { Backend, Consumer, Lease, Task, TaskQueue } from '../../store/backend.ts';
 import { BackendError } from '../../store/errors.ts';
-import { hasEnded, isLeftDrained, type RunSummary } from '../../store/records/run-state.ts';
+import { hasEnded, isLeftDrained } from '../../store/records/run-state.ts';
 import {
   ordersOf,
   progressOf,
@@ -28,7 +28,6 @@ import { sweep } from '../machine/leftovers.ts';
 import { MachineLock, waitForLease } from '../machine/lock.ts';
 import { MachineReport } from '../machine/report.ts';
 import { settleMachine } from '../machine/settle.ts';
-import type { Origin } from '../machine/trail.ts';
 import { FactSheets } from '../run/fact-sheets.ts';
 import { RunSignals } from '../run/signals.ts';
 import { bringBack } from '../steps/bring-back.ts';
@@ -72,7 +71,7 @@ export class Executor {
   private readonly options: ExecutorOptions;
   private readonly kit: DeployKit;
   private readonly factSheets: FactSheets;
-  private summary?: RunSummary;
+  private requestedBy = 'unknown';
   private consumer?: Promise<Consumer>;
 
   private constructor(options: ExecutorOptions, queue: TaskQueue, signals: RunSignals) {
@@ -89,7 +88,8 @@ export class Executor {
     const queue = await options.backend.queue(options.runId);
     const signals = await RunSignals.open(options.backend.store, options.runId);
     const executor = new Executor(options, queue, signals);
-    executor.summary = await runSummaries.get(options.backend.store, options.runId);
+    const summary = await runSummaries.get(options.backend.store, options.runId);
+    if (summary) executor.requestedBy = summary.requestedBy;
     await executor.kit.serveKeys();
     return executor;
   }
@@ -207,7 +207,7 @@ export class Executor {
         prober: clouds.prober,
         timeouts: clouds.timeouts,
         report,
-        origin: originOf(order, this.summary),
+        origin: { caller: this.requestedBy, machine: order.target.name, mapId: order.mapId },
         task: {
           lease,
           write: (progress: MachineReport['progress']) => progressOf(runId).put(order.id, progress),
@@ -242,12 +242,6 @@ export class Executor {
     const writes = [progressOf(runId).put(order.id, progress)];
     return backend.store.commit({ guards: [lease], writes, events, releases });
   }
-}
-
-/** A machine that exists counts for the map whose mark the plan saw on it, and a new one for the run's. */
-function originOf({ target, mend, destroy }: MachineOrder, run?: RunSummary): Origin {
-  const mapId = destroy ? (destroy.ofMap ?? destroy.mapId) : (mend?.mapId ?? run?.mapId);
-  return { caller: run?.requestedBy ?? 'unknown', machine: target.name, mapId: mapId ?? undefined };
 }
 
 /** Runs one step, and ends the machine if the step has failed or was its last. */

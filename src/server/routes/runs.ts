@@ -103,7 +103,7 @@ export function runRoutes(app: App, context: ServerContext): void {
       },
     },
     async ({ params: { id }, query, caller, runtime }, reply) => {
-      await cancelRun(runtime, id);
+      await cancelRun(runtime, id, caller.name);
       log.info({ run: id, caller: caller.name }, 'Was asked to cancel a run.');
       const run = await runFor(context, reply, id, query.wait);
       return reply.code(run.finished_at === null ? 202 : 200).send(run);

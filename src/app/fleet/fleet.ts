@@ -34,7 +34,7 @@ export class Fleet {
   }
 
   /** It waits for no cloud, unless `refresh` is set or none has been asked yet. */
-  async describe({ refresh, scope }: { refresh?: boolean; scope?: Scope }): Promise<FleetView> {
+  async describe({ refresh, scope }: { refresh?: boolean; scope?: Scope } = {}): Promise<FleetView> {
     if (refresh || !this.hasAsked) await this.refresh();
     const { configuration } = this.runtime;
     const accounts = distinctAccounts(configuration.providers).map((provider) => ({

@@ -1,6 +1,5 @@
 /** Starts the work that goes on beside the routes, and gives it the daemon's log and metrics. */
 import { Counter, Gauge } from 'prom-client';
-import { actionRecords } from '../app/fleet/actions.ts';
 import { SaltForwarder } from '../app/forwarding/salt-forwarder.ts';
 import { deliverWebhooks } from '../app/forwarding/webhooks.ts';
 import { describeMaps } from '../app/reconcile/control.ts';
@@ -9,6 +8,7 @@ import { idempotencyKeys } from '../app/runs/idempotency.ts';
 import { reviews } from '../app/review/digest.ts';
 import type { ReconciledMap as MapStatus } from '../client/types.ts';
 import { trimAudit } from '../store/records/retention.ts';
+import { lastPowerActions } from '../store/records/actions.ts';
 import type { ServerContext } from './context.ts';
 
 const SWEEP_MS = 10 * 60 * 1000;
@@ -31,11 +31,11 @@ export function startServices(context: ServerContext): Promise<BackgroundService
   return Promise.all(starters.map((start) => start(context)));
 }
 
-/** Removes expired idempotency keys, reviewed plans, outcomes of actions and audit entries from the store. */
+/** Removes expired idempotency keys, reviewed plans, last actions and audit entries from the store. */
 async function startSweeping({ runtime, log }: ServerContext): Promise<BackgroundService> {
   const sweep = () =>
     Promise.all([
-      ...[idempotencyKeys, reviews, actionRecords].map((table) => table.sweep(runtime.backend)),
+      ...[idempotencyKeys, reviews, lastPowerActions].map((table) => table.sweep(runtime.backend)),
       trimAudit(runtime.backend.store, runtime.configuration.main),
     ]).catch((err: unknown) => log.warn({ err }, 'Expired records stay until the next sweep.'));
   await sweep();

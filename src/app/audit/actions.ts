@@ -8,6 +8,7 @@ import type { Backend } from '../../store/backend.ts';
 import {
   actionsOf,
   actionWrites,
+  lastPowerActions,
   loadAction,
   type StoredAction,
 } from '../../store/records/actions.ts';
@@ -27,7 +28,10 @@ const KILLED: Failure = {
 /** `why` tells of this many of a machine's latest actions. The audit trail has them all. */
 const MOST_TOLD = 100;
 
-export interface ActionRequest extends Pick<StoredAction, 'kind' | 'subject' | 'profile'> {
+export interface ActionRequest extends Pick<
+  StoredAction,
+  'kind' | 'subject' | 'profile' | 'incarnation'
+> {
   origin: Origin;
   report: MachineReport;
 }
@@ -90,6 +94,12 @@ export async function latestActionsOf(backend: Backend, name: string) {
   const ids = (await table.keys(backend.store)).sort().slice(-MOST_TOLD);
   const actions = (await table.getMany(backend.store, ids)).filter((one) => one !== undefined);
   return Promise.all(actions.map(async (action) => asRun(await asItStands(backend, action))));
+}
+
+/** Gives the last start, stop or reboot of each machine that has had one lately. */
+export async function readLastPowerActions(backend: Backend): Promise<StoredAction[]> {
+  const actions = await lastPowerActions.all(backend.store);
+  return Promise.all([...actions.values()].map((action) => asItStands(backend, action)));
 }
 
 /** Nobody takes an action over, so one whose process is gone has ended. */

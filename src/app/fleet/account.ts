@@ -18,6 +18,8 @@ export class KnownAccount {
   wholeAt = 0;
   /** It is set while the listings fail or are partial, and `since` is the time of the first. */
   problem?: { message: string; since: number };
+  /** Machines of these names may exist, though nobody has seen them. */
+  readonly unsure = new Set<string>();
   private byName = new Map<string, Sighting[]>();
 
   get sightings(): Sighting[] {
@@ -36,14 +38,19 @@ export class KnownAccount {
     const seen = machines.map((machine) => ({ machine: withoutDetails(machine), at }));
     this.byName = groupBy([...seen, ...unseen], ({ machine }) => machine.name);
     this.listedAt = at;
-    if (!problem) this.wholeAt = at;
+    if (!problem) {
+      this.wholeAt = at;
+      this.unsure.clear();
+    }
     this.problem = problem ? { message: problem, since: this.problem?.since ?? at } : undefined;
   }
 
-  /** It is safe to repeat, and never undoes anything that was seen later. */
+  /** Facts must come oldest first. They may be repeated, and undo nothing that was seen later. */
   learn(fact: Fact): void {
     const { target, at } = fact;
     if (at < this.wholeAt) return;
+    if (fact.kind === 'unsure') return void this.unsure.add(target.name);
+    this.unsure.delete(target.name);
     const namesakes = this.named(target.name);
     const incarnation = fact.kind === 'seen' ? incarnationOf(fact.machine) : fact.incarnation;
     const meant = namesakes.filter(
@@ -51,7 +58,7 @@ export class KnownAccount {
     );
     if (meant.some((one) => one.at > at)) return;
     const others = namesakes.filter((one) => !meant.includes(one));
-    const machine = machineAfter(fact, meant[0]?.machine);
+    const machine = fact.kind === 'seen' && updated(meant[0]?.machine, fact.machine);
     this.byName.set(target.name, machine ? [...others, { machine, at }] : others);
   }
 
@@ -68,10 +75,8 @@ const withoutDetails = (machine: Machine): Machine => ({
   saltFields: undefined,
 });
 
-function machineAfter(fact: Fact, before: Machine | undefined): Machine | undefined {
-  if (fact.kind === 'gone') return undefined;
-  if (fact.kind === 'switched') return before && { ...before, notReady: undefined, ...fact.result };
-  // A run stores neither of these for a machine that it found.
-  const { labels = before?.labels, image } = fact.machine;
-  return { ...withoutDetails(fact.machine), labels, image: image ?? before?.image ?? null };
+/** A run or an action stores neither labels nor image of a machine that it found. */
+function updated(before: Machine | undefined, machine: Machine): Machine {
+  const { labels = before?.labels, image } = machine;
+  return { ...withoutDetails(machine), labels, image: image ?? before?.image ?? null };
 }

@@ -8,7 +8,7 @@ import { ownerOf } from '../providers.ts';
 import type { Runtime } from '../runtime.ts';
 import { coversMap, type Scope } from '../../base/scope.ts';
 import { KnownAccount } from './account.ts';
-import { NewsReader, type Remark } from './news.ts';
+import { NewsReader, timeOf, type Remark } from './news.ts';
 import { rowsOf } from './rows.ts';
 
 /** A caller waits this long for a listing, which is then reported as late and goes on. */
@@ -34,7 +34,10 @@ export class Fleet {
   }
 
   /** It waits for no cloud, unless `refresh` is set or none has been asked yet. */
-  async describe({ refresh, scope }: { refresh?: boolean; scope?: Scope } = {}): Promise<FleetView> {
+  async describe({
+    refresh,
+    scope,
+  }: { refresh?: boolean; scope?: Scope } = {}): Promise<FleetView> {
     if (refresh || !this.hasAsked) await this.refresh();
     const { configuration } = this.runtime;
     const accounts = distinctAccounts(configuration.providers).map((provider) => ({
@@ -50,7 +53,9 @@ export class Fleet {
     const news = await this.news.read(wholeAt);
     for (const fact of news.facts) this.accounts.get(fact.target.account)?.learn(fact);
 
-    const remarks = [...this.wanted, ...news.remarks];
+    const remarks = [...this.wanted, ...news.remarks].filter(({ mapId }) =>
+      coversMap(scope, mapId),
+    );
     const parts = accounts.map(({ provider, known }) => {
       const lateness = this.latenessOf(provider);
       // A listing that has failed says more than one that is late.
@@ -83,7 +88,9 @@ export class Fleet {
       .flatMap((map) => selectReconciled(configuration, map).specs)
       .map((spec) => ({
         target: targetOf(spec),
-        wantedAs: { mapId: spec.mapId, profile: spec.profile },
+        mapId: spec.mapId,
+        profile: spec.profile,
+        isWanted: true,
       }));
 
     const alarm = new Alarm();
@@ -130,5 +137,3 @@ export class Fleet {
     return known;
   }
 }
-
-const timeOf = (ms: number) => new Date(ms).toISOString();

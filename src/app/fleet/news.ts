@@ -2,39 +2,44 @@
 import type { Machine } from '../../drivers/contract/driver.ts';
 import { machineKey, type Target } from '../../plan/plan.ts';
 import type { Backend } from '../../store/backend.ts';
+import type { StoredAction } from '../../store/records/actions.ts';
 import { hasEnded, type MachineProgress, type RunSummary } from '../../store/records/run-state.ts';
 import { loadOrders, progressOf, untouched, type MachineOrder } from '../../store/records/runs.ts';
-import type { FleetMachineView } from '../api/schemas/fleet.ts';
+import type { FleetMachineView, WorkAction } from '../api/schemas/fleet.ts';
+import { readLastPowerActions } from '../audit/actions.ts';
 import { loadRecord } from '../reconcile/records.ts';
 import { listRuns, type HistorySource } from '../runs/history.ts';
-import { isUnderWay, readActions, type ActionRecord, type PowerState } from './actions.ts';
 
 /** While an account cannot be listed, this many runs stand in for its listing. */
 const MOST_RUNS = 100;
 
-/** Something was true of a machine at that time. Without an incarnation, every namesake is gone. */
+/** Something was true of a machine at that time. */
 export type Fact = { target: Target; at: number } & (
   | { kind: 'seen'; machine: Machine }
-  | { kind: 'switched'; incarnation: string; result: PowerState }
+  /** Without an incarnation, the cloud had no machine of that name. */
   | { kind: 'gone'; incarnation?: string }
+  /** A run failed to make it, and may have left it behind. */
+  | { kind: 'unsure' }
 );
 
 export type RowRemarks = Pick<FleetMachineView, 'work' | 'failure' | 'found_missing_at'>;
 
-/** This is what a row shows beside the machine's state. Without an incarnation, it is about the name. */
+/** A row shows this beside the machine's state. Without an incarnation, it is about the name. */
 export interface Remark extends Partial<RowRemarks> {
   target: Target;
   incarnation?: string;
-  /** The machine has a row with these even if no listing has it. */
-  wantedAs?: { mapId?: string; profile?: string };
-  /** A run that failed at this time may have left the machine behind. */
-  mayExistSince?: number;
+  mapId?: string;
+  profile?: string;
+  /** The machine has a row even if the cloud lacks it. */
+  isWanted?: boolean;
 }
 
 export interface News {
   facts: Fact[];
   remarks: Remark[];
 }
+
+export const timeOf = (ms: number): string => new Date(ms).toISOString();
 
 const joined = (parts: News[]): News => ({
   facts: parts.flatMap(({ facts }) => facts),
@@ -55,7 +60,7 @@ export class NewsReader {
     const { backend, configuration } = this.source;
     const [runs, actions, ...passes] = await Promise.all([
       this.ofRuns(since),
-      readActions(backend),
+      readLastPowerActions(backend),
       ...configuration.main.reconcile.map(({ name }) => newsOfPasses(backend, name)),
     ]);
     const news = joined([...passes, runs, ...actions.map(newsOfAction)]);
@@ -89,22 +94,21 @@ async function newsOfRun({ store }: Backend, run: RunSummary & { abandoned: bool
   return joined(
     orders.map((order) => {
       const progress = progresses.get(order.id) ?? untouched();
-      const remark = run.abandoned ? undefined : remarkOn(order, progress, run);
+      const remark = run.abandoned ? undefined : remarkOn(order, progress, run.id);
       return { facts: factsOf(order, progress, run), remarks: remark ? [remark] : [] };
     }),
   );
 }
 
 function factsOf(order: MachineOrder, progress: MachineProgress, run: RunSummary): Fact[] {
-  const { target, found, goal, spec } = order;
-  const { machine, isGone, replaced, endedAt } = progress;
+  const { target, found, goal } = order;
+  const { machine, isGone, replaced, startedAt, endedAt } = progress;
   const at = endedAt ?? Date.now();
   const facts: Fact[] = [];
-  // A machine that a plan could not judge has failed without being begun.
-  const wasPlanned = progress.startedAt !== undefined || !hasEnded(progress);
-  if (goal === 'create' && spec && !found && wasPlanned) {
-    facts.push({ kind: 'gone', target, at: run.createdAt });
-  }
+  // A machine that a plan could not judge has ended without being begun.
+  const isNew = goal === 'create' && !found && (startedAt !== undefined || !hasEnded(progress));
+  if (isNew) facts.push({ kind: 'gone', target, at: run.createdAt });
+  if (isNew && hasEnded(progress) && !machine) facts.push({ kind: 'unsure', target, at });
   if (found && (goal === 'destroy' ? isGone : replaced && machine)) {
     facts.push({ kind: 'gone', target, at, incarnation: found.id });
   }
@@ -112,36 +116,33 @@ function factsOf(order: MachineOrder, progress: MachineProgress, run: RunSummary
   return facts;
 }
 
-function remarkOn(
-  { target, found, goal, mend, profile }: MachineOrder,
-  progress: MachineProgress,
-  run: RunSummary,
-): Remark | undefined {
-  const isNew = goal === 'create' && !found;
-  const hasBegun = progress.startedAt !== undefined;
-  const wantedAs = { mapId: run.mapId, profile };
-  if (hasEnded(progress)) {
-    const mayExist = isNew && hasBegun && !progress.machine;
-    return mayExist ? { target, wantedAs, mayExistSince: progress.endedAt } : undefined;
-  }
-  const work = {
-    action: mend?.kind ?? goal,
-    has_begun: hasBegun,
-    activity: progress.activity ?? null,
-    run: run.id,
-  };
-  if (goal === 'destroy') return { target, incarnation: found?.id, work };
-  return { target, work, wantedAs };
+function remarkOn(order: MachineOrder, progress: MachineProgress, run: string): Remark | undefined {
+  const { target, found, goal, mend, mapId, profile } = order;
+  const remarks = remarksOf(mend?.kind ?? goal, progress, run);
+  const about = { target, mapId, profile, ...remarks };
+  if (hasEnded(progress)) return goal === 'create' && !found && remarks.failure ? about : undefined;
+  return goal === 'destroy' ? { ...about, incarnation: found?.id } : { ...about, isWanted: true };
 }
 
-function newsOfAction(record: ActionRecord): News {
-  const { action, target, incarnation, at, result, error } = record;
-  if (result)
-    return { facts: [{ kind: 'switched', target, at, incarnation, result }], remarks: [] };
-  const told = isUnderWay(record)
-    ? { work: { action, has_begun: true, activity: null, run: null } }
-    : { failure: { action, message: error ?? '', at: new Date(at).toISOString() } };
-  return { facts: [], remarks: [{ target, incarnation, ...told }] };
+function remarksOf(
+  action: WorkAction,
+  progress: MachineProgress,
+  run: string,
+): Partial<RowRemarks> {
+  const { activity = null, failure, startedAt, endedAt = 0 } = progress;
+  if (failure) return { failure: { action, message: failure.message, at: timeOf(endedAt) } };
+  if (hasEnded(progress)) return {};
+  return { work: { action, has_begun: startedAt !== undefined, activity, run } };
+}
+
+function newsOfAction({ id, kind, target, incarnation, mapId, progress }: StoredAction): News {
+  if (kind === 'call') return joined([]);
+  const { outcome, endedAt: at = 0 } = progress;
+  const machine = outcome?.status === 'existing' ? outcome.machine : undefined;
+  return {
+    facts: machine ? [{ kind: 'seen', target, at, machine }] : [],
+    remarks: [{ target, incarnation, mapId, ...remarksOf(kind, progress, id) }],
+  };
 }
 
 async function newsOfPasses({ store }: Backend, map: string): Promise<News> {
@@ -150,11 +151,10 @@ async function newsOfPasses({ store }: Backend, map: string): Promise<News> {
   return {
     facts: missing.targets.map((target) => ({ kind: 'gone', target, at: missing.at })),
     remarks: missing.targets.map((target) => {
-      const remark = { target, found_missing_at: new Date(missing.at).toISOString() };
+      const remark = { target, mapId: missing.mapId, found_missing_at: timeOf(missing.at) };
       const { error, endedAt } = repairs[machineKey(target)] ?? {};
       if (error === undefined || endedAt === undefined) return remark;
-      const at = new Date(endedAt).toISOString();
-      return { ...remark, failure: { action: 'create', message: error, at } };
+      return { ...remark, failure: { action: 'create', message: error, at: timeOf(endedAt) } };
     }),
   };
 }

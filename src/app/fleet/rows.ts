@@ -8,7 +8,7 @@ import { incarnationOf } from '../../plan/identity.ts';
 import { nodeView } from '../api/run.ts';
 import type { FleetMachineView as Row } from '../api/schemas/fleet.ts';
 import type { KnownAccount, Sighting } from './account.ts';
-import type { Remark, RowRemarks } from './news.ts';
+import { timeOf, type Remark, type RowRemarks } from './news.ts';
 
 /** A failure is of no more interest once the machine is in the state that was asked for. */
 const GOALS: Record<string, Row['state']> = { start: 'running', stop: 'stopped' };
@@ -31,19 +31,21 @@ export function rowsOf({ configuration, provider, known, remarks, doubt }: Accou
   const byName = groupBy(remarks, ({ target }) => target.name);
 
   const staleness = (at: number): Row['stale'] =>
-    doubt && at < doubt.before
-      ? { reason: doubt.reason, seen_at: new Date(at).toISOString() }
-      : null;
+    doubt && at < doubt.before ? { reason: doubt.reason, seen_at: timeOf(at) } : null;
 
-  function remarksOn(own: Remark[], state: Row['state']): RowRemarks {
+  function remarksOn(own: Remark[], state: Row['state'], isUnseen = false): RowRemarks {
     const works = own.flatMap(({ work }) => work ?? []);
     const work = works.find(({ has_begun }) => has_begun) ?? works[0] ?? null;
     const failure = own
       .flatMap((one) => one.failure ?? [])
-      .find(({ action }) => (action === 'create' ? state === 'missing' : GOALS[action] !== state));
-    const isLacking = state === 'missing' || work?.action === 'create';
+      .findLast(({ action }) => (action === 'create' ? isUnseen : GOALS[action] !== state));
+    const isLacking = isUnseen || work?.action === 'create';
     const [foundAt = null] = isLacking ? own.flatMap((one) => one.found_missing_at ?? []) : [];
-    return { work, failure: work ? null : (failure ?? null), found_missing_at: foundAt };
+    return {
+      work,
+      failure: work || !failure ? null : { ...failure, message: redactor.message(failure.message) },
+      found_missing_at: foundAt,
+    };
   }
 
   function rowOfSeen({ machine, at }: Sighting): Row {
@@ -64,17 +66,14 @@ export function rowsOf({ configuration, provider, known, remarks, doubt }: Accou
   }
 
   function rowOfUnseen(own: Remark[]): Row[] {
-    const mayExist = ({ mayExistSince = 0 }: Remark) =>
-      known.wholeAt > 0 && mayExistSince > known.wholeAt;
-    const wanting = own.find(
-      (one) => one.wantedAs && (one.mayExistSince === undefined || mayExist(one)),
-    );
+    const wanting = own.find(({ isWanted, target }) => isWanted || known.unsure.has(target.name));
     if (!wanting) return [];
-    const state = known.wholeAt === 0 || own.some(mayExist) ? 'unknown' : 'missing';
+    const state =
+      known.wholeAt === 0 || known.unsure.has(wanting.target.name) ? 'unknown' : 'missing';
     const cause = known.wholeAt === 0 ? doubt?.reason : 'A run has failed since the last listing.';
     const unknown = state === 'unknown' ? { state: cause } : {};
     const stale = known.wholeAt > 0 ? staleness(known.wholeAt) : null;
-    return [{ ...blankRowOf(wanting), state, unknown, stale, ...remarksOn(own, state) }];
+    return [{ ...blankRowOf(wanting), state, unknown, stale, ...remarksOn(own, state, true) }];
   }
 
   return [
@@ -83,7 +82,7 @@ export function rowsOf({ configuration, provider, known, remarks, doubt }: Accou
   ];
 }
 
-function blankRowOf({ target: { name, provider, driver }, wantedAs }: Remark) {
+function blankRowOf({ target: { name, provider, driver }, mapId, profile }: Remark) {
   return {
     id: '',
     name,
@@ -96,8 +95,8 @@ function blankRowOf({ target: { name, provider, driver }, wantedAs }: Remark) {
     public_ips: [],
     private_ips: [],
     managed: true,
-    profile: wantedAs?.profile ?? null,
-    map_id: wantedAs?.mapId ?? null,
+    profile: profile ?? null,
+    map_id: mapId ?? null,
     labels: {},
   };
 }

@@ -27,7 +27,6 @@ import type { Backend } from '../../store/backend.ts';
 import { stops } from '../../store/records/ledger.ts';
 import { newRunId, untouched } from '../../store/records/runs.ts';
 import { hooksView, type HooksView } from '../api/plan.ts';
-import { trackAction } from '../fleet/actions.ts';
 import { recordAction, type ActionRequest } from '../audit/actions.ts';
 import type { LocatedMachine } from './locate.ts';
 
@@ -73,11 +72,16 @@ export function switchPower(
   const { name, mapId, profile } = machine;
   const report = new MachineReport(newRunId(), request, untouched(), configuration);
   const origin = { caller, machine: name, mapId };
-  const recorded = { kind, subject: name, profile, origin, report };
+  const recorded = {
+    kind,
+    subject: name,
+    profile,
+    incarnation: incarnationOf(machine),
+    origin,
+    report,
+  };
   return recordAction(backend, configuration, recorded, () =>
-    trackAction({ backend, configuration }, request, () =>
-      switchUnderLock(backend, clouds, request, recorded),
-    ),
+    switchUnderLock(backend, clouds, request, recorded),
   );
 }
 
@@ -100,6 +104,7 @@ async function switchUnderLock(
     const isRolled = action === 'reboot' && (await isGated(backend.store, clouds, request));
     const place = { ...request, backend, clouds, whileWaiting: () => signal?.throwIfAborted() };
     const machine = await (isRolled ? withPlace(place, work) : work());
+    report.reached({ status: 'existing', machine });
     const result = driver.saltStyle?.powerResultOf(action, request.machine, machine) ?? true;
     return { ...ending(), machine, result };
   } catch (error) {

@@ -229,9 +229,9 @@ export class ReconcilePass {
   }
 }
 
-function missingIn({ actions }: Plan, { at }: Reading): MapRecord['missing'] {
+function missingIn({ actions, mapId }: Plan, { at }: Reading): MapRecord['missing'] {
   const targets = actions.flatMap((one) => (one.kind === 'create' && !one.found ? one.target : []));
-  return targets.length > 0 ? { at, targets } : undefined;
+  return targets.length > 0 ? { at, mapId, targets } : undefined;
 }
 
 /** Drops the figures and request ids that differ each time that one fault is met. */

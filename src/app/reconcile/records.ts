@@ -113,7 +113,7 @@ export interface MapRecord {
   awaitingWindow: string[];
   opensAt?: number;
   /** The pass that began at that time found that the cloud lacks these machines. */
-  missing?: { at: number; targets: Target[] };
+  missing?: { at: number; mapId?: string; targets: Target[] };
   /** Names of the machines that an operator has stopped. */
   stopped: string[];
   /** Names of the machines that are unmarked, or another map's. */

@@ -70,7 +70,7 @@ export class Fleet extends Observable {
   async switchPower(machine: MachineJson, action: PowerAction): Promise<void> {
     const key = keyOf(machine);
     const { state, lost_on_stop: lost } = machine;
-    const work = { action, has_begun: true, activity: null, run: null };
+    const work = { action, has_begun: true, activity: null, run: '' };
     this.requests.set(key, { state, work, failure: null });
     this.arrange();
 

@@ -1,4 +1,4 @@
-import { useState } from 'preact/hooks';
+import { useEffect, useState } from 'preact/hooks';
 import type { CloudNode } from '../../client/types.ts';
 import { path, type History, type MachineJson } from '../api.ts';
 import { outcomeOf } from '../runs/words.tsx';
@@ -48,7 +48,7 @@ export function MachinePanel({ fleet, machine, onClose }: MachinePanelProps) {
         }}
       />
       <h3>History</h3>
-      <Story name={machine.name} />
+      <Story name={machine.name} work={machine.work?.run} />
       {key && <CloudDetails key={`details ${key}`} machine={machine} />}
     </Panel>
   );
@@ -61,7 +61,7 @@ function Conditions({ machine }: { machine: MachineJson }) {
       {failure && <Fault message={describeFailure(failure)} />}
       {work && (
         <Notice tone="busy">
-          {describeWork(work)} {work.run && <a href={path`#/runs/${work.run}`}>See the run</a>}
+          {describeWork(work)} {work.run && <a href={path`#/runs/${work.run}`}>See its steps</a>}
         </Notice>
       )}
       {stale && (
@@ -107,10 +107,12 @@ function Extra({ route }: { route: string }) {
   return <pre>{JSON.stringify(value.extra, null, 2)}</pre>;
 }
 
-function Story({ name }: { name: string }) {
+/** An action that fails raises no event, so the end of any work has it read again. */
+function Story({ name, work }: { name: string; work?: string }) {
   const { value, error, reload } = useResource<History>(path`v1/machines/${name}/history`, {
     on: ({ data }) => data.name === name,
   });
+  useEffect(reload, [work]);
   if (error) return <Failure error={error} onRetry={reload} />;
   if (!value) return <Loading>Reading its history</Loading>;
   if (value.history.length === 0) return <p class="muted">No kept run has touched it.</p>;

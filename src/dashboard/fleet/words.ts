@@ -2,7 +2,7 @@ import type { MachineJson } from '../api.ts';
 import { briefly } from '../ui/format.ts';
 
 const WORKS = {
-  create: { state: 'being made', goal: 'be made', noun: 'repair' },
+  create: { state: 'being made', goal: 'be made', noun: 'creation' },
   update: { state: 'being updated', goal: 'be updated', noun: 'update' },
   replace: { state: 'being replaced', goal: 'be replaced', noun: 'replacement' },
   adopt: { state: 'being adopted', goal: 'be adopted', noun: 'adoption' },

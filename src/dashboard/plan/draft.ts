@@ -49,8 +49,9 @@ function draftIn(parameters: URLSearchParams): Draft {
 }
 
 /** Calls `onArrival` when a link or a reload, and not the user, has filled the form in. */
-export function useDraft(isShown: boolean, onArrival: (draft: Draft) => void) {
-  const { parameters } = useFragment();
+export function useDraft(onArrival: (draft: Draft) => void) {
+  const { pathname, parameters } = useFragment();
+  const isShown = pathname.split('/')[1] === 'plan';
   const [draft, setDraft] = useState<Draft>();
 
   function change(next: Draft) {

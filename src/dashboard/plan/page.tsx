@@ -24,7 +24,7 @@ export function PlanPage({ isShown }: { isShown: boolean }) {
         : await session.post<PlanJson>('v1/runs', { ...request, dry_run: true });
       setReview({ request, plan: answer, key: newIdempotencyKey() });
     });
-  const [draft, setDraft] = useDraft(isShown, (linked) =>
+  const [draft, setDraft] = useDraft((linked) =>
     hasMap(linked) ? plan(linked) : setReview(undefined),
   );
 

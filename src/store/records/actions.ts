@@ -2,9 +2,10 @@
  * How actions and functions are stored. These records are a stored format. They are kept apart from
  * runs, and for as long as the audit trail, so that a stop of a whole fleet pushes no run out.
  */
-import type { Target } from '../../plan/plan.ts';
+import { machineKey, type Target } from '../../plan/plan.ts';
 import type { RecordWrite, Store } from '../backend.ts';
 import { auditDays, dayOf, timeOfId } from './audit.ts';
+import { ExpiringTable } from './expiring.ts';
 import type { MachineProgress } from './run-state.ts';
 import { Table } from './table.ts';
 
@@ -20,6 +21,8 @@ export interface StoredAction {
   requestedBy: string;
   mapId?: string;
   profile?: string;
+  /** A start, stop or reboot is of this incarnation. */
+  incarnation?: string;
   /** The target's name is the one that this copy is filed under. */
   target: Target;
   progress: MachineProgress;
@@ -29,14 +32,17 @@ export interface StoredAction {
 export const actionsOf = (name: string) => new Table<StoredAction>(`actions/${name}`);
 /** The names that each action of a day is filed under, by its id. */
 export const actionNamesOf = (day: string) => new Table<string[]>(`audit/${day}/actions`);
+/** The last start, stop or reboot of each machine is kept here too for a day, by machine key. */
+export const lastPowerActions = new ExpiringTable<StoredAction>('power-actions', 24 * 60 * 60_000);
 
 export function actionWrites(action: StoredAction, names: string[]): RecordWrite[] {
-  const { id, target } = action;
+  const { id, kind, target } = action;
   const day = dayOf(timeOfId(id));
   return [
     auditDays.put(day, true),
     actionNamesOf(day).put(id, names),
     ...names.map((name) => actionsOf(name).put(id, { ...action, target: { ...target, name } })),
+    ...(kind === 'call' ? [] : [lastPowerActions.put(machineKey(target), action)]),
   ];
 }
 

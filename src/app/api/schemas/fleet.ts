@@ -34,14 +34,14 @@ const FleetMachineBody = NodeBody.omit({ extra: true, salt_fields: true })
         action: Action,
         has_begun: z.boolean(),
         activity: z.string().nullable().describe('What it is doing or waiting for'),
-        run: z.string().nullable().describe('Null for a start, stop or reboot by itself'),
+        run: z.string().describe('The id of the run, or of the start, stop or reboot'),
       })
       .nullable()
       .describe('What is being done to it'),
     failure: z
       .object({ action: Action, message: z.string(), at: z.iso.datetime() })
       .nullable()
-      .describe('Its latest start, stop or reboot has failed, or the repair of a missing machine'),
+      .describe('Its latest start, stop or reboot has failed, or the attempt to make it'),
   })
   .meta({ id: 'FleetMachine' });
 
@@ -54,5 +54,6 @@ export const FleetBody = z.object({
   is_listing: z.boolean().describe('A listing goes on, and a later answer will have its result'),
 });
 
+export type WorkAction = z.infer<typeof Action>;
 export type FleetView = z.infer<typeof FleetBody>;
 export type FleetMachineView = z.infer<typeof FleetMachineBody>;

@@ -171,6 +171,7 @@ export class ReconcilePass {
       subject: `map ${map.name}`,
       reason: reasonFor(plan, cures),
       mapId: plan.mapId,
+      mapName: map.name,
       parallel: true,
       poolSize: engine.configuration.main.poolSize,
       yieldsAfter: desired,

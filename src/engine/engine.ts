@@ -88,7 +88,7 @@ export class Engine {
 
   /** Runs that are under way in this process keep the configuration that they began with. */
   async reconfigure(fresh: Configuration, drivers: EngineOptions['drivers']): Promise<void> {
-    const configuration = await this.identified(fresh, drivers);
+    const configuration = awaitsAccounts(fresh) ? await this.identified(fresh, drivers) : fresh;
     this.options = { ...this.options, configuration, drivers };
   }
 
@@ -326,7 +326,6 @@ export class Engine {
   }
 
   private async identified(fresh: Configuration, drivers: EngineOptions['drivers']) {
-    if (!awaitsAccounts(fresh)) return fresh;
     const configuration = withEarlierAccounts(fresh, this.configuration);
     const clouds = new Clouds({ ...this.options, configuration, drivers }, this.pacer);
     return identifyAccounts(clouds, 'all');

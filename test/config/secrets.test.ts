@@ -4,7 +4,7 @@ import { toPlain } from '../../src/events/serializer.ts';
 import { headlines, load, loadDirectory, problemsOf, readMap, specsOf } from './support.ts';
 
 const STORES =
-  'env: {driver: env}\nfile: {driver: yaml, files: [a.yml, b.yml]}\nvault: {driver: vault}\n';
+  'env: {driver: env}\nfile: {driver: yaml, files: [a.yml, b.yml]}\nring: {driver: keyring}\n';
 const withStores = (settings) => ({
   cloud: STORES,
   'a.yml': 'db: {size: old, meta: {dsn: from-file}, none: }',
@@ -26,7 +26,7 @@ describe('sdb://', () => {
     ['size: sdb://env/constructor', 'is unset'],
     ['spot: sdb://env/EMPTY', 'unset or empty'],
     ['provider: sdb://env/UNSET', 'UNSET is unset'],
-    ['metadata: {a: "sdb://vault/x"}', '"vault" is not supported'],
+    ['metadata: {a: "sdb://ring/x"}', '"keyring" is not supported'],
     ['tags: ["sdb://other/x"]', 'no store is named "other"'],
     ['size: sdb://file/db:none', 'sets "db:none"'],
     ['size: sdb://env/', 'the form'],

@@ -31,7 +31,7 @@ async function serve(...replies) {
     response.writeHead(status, more).end(typeof body === 'string' ? body : JSON.stringify(body));
   }).listen(0, '127.0.0.1');
   await once(server, 'listening');
-  onTestFinished(() => void server.close().closeAllConnections());
+  onTestFinished(() => server.close().closeAllConnections());
   const url = `http://127.0.0.1:${server.address().port}`;
   return { reads, url, settings: { url, auth: { token: TOKEN }, client: QUICK } };
 }

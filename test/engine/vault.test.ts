@@ -15,7 +15,7 @@ const SPEC = {
 };
 
 const newKeyFile = () => join(scratchDirectory(), 'state', 'seal.key');
-const resolving = (value) => ({ resolveSecret: () => value });
+const resolving = (value) => ({ resolveSecret: () => value, vaultProblems: new Map() });
 
 it('stores no secret, and gives the spec back to a process with the same key and files', () => {
   const keyFile = newKeyFile();

@@ -50,6 +50,7 @@ const KEYS = {
     retry_post retry_status respect_retry_after retry_after_max`,
 };
 
+const SECONDS: Record<string, number> = { m: 60, h: 3600, d: 86_400 };
 const PEM = '-----BEGIN CERTIFICATE';
 
 /** A string says why the settings cannot be used. It quotes no credential. */
@@ -155,12 +156,12 @@ function readRenewal(lifecycle: RecordReader): VaultSettings['renewal'] {
 
 function readMinimumTtl(lifecycle: RecordReader): number {
   const text = lifecycle.string('minimum_ttl') ?? '10';
-  const [, count, unit] = /^(\d+(?:\.\d+)?)([smhd]?)$/.exec(text) ?? [];
+  const [, count, unit = ''] = /^(\d+(?:\.\d+)?)([smhd]?)$/.exec(text) ?? [];
   if (count === undefined) {
     const detail = '"minimum_ttl" must be a time such as 30, 10m or 1h.';
     lifecycle.error('minimum_ttl', 'Invalid value', detail);
   }
-  return Number(count) * (unit === 'd' ? 86_400 : unit === 'h' ? 3600 : unit === 'm' ? 60 : 1);
+  return Number(count) * (SECONDS[unit] ?? 1);
 }
 
 /** The defaults and the caps are saltext-vault's. */

@@ -166,7 +166,9 @@ export class Clouds {
       : providers.find((one) => one.alias === alias && one.driver === driver);
     if (!provider) {
       const message = `The worker's configuration (${directory}) has no usable provider "${alias}".`;
-      throw new DriverError('invalid', message);
+      const [unread] = this.configuration.vaultProblems;
+      const cause = unread ? ` It has no value for ${unread.join(': ')}.` : '';
+      throw new DriverError('invalid', message + cause);
     }
     const actual = await this.accountOf(provider, account);
     if (actual !== account) {

@@ -257,6 +257,20 @@ describe.skipIf(!hasVault)('Vault', () => {
     expect(refused.text + listing.text + json(daemon.log())).not.toContain('secret0');
   });
 
+  it('reads a lookup that an edit adds, and nothing while the files stay as they are', async () => {
+    const site = await openVaultSite();
+    const daemon = await startDaemon(site);
+    vault.takeRequests();
+    const profile = { extends: 'node', metadata: { motto: 'sdb://v/old/db/password' } };
+    site.write({ 'cloud.profiles.d/more.conf': json({ more: profile }) });
+    await daemon.waitFor('stderr', /Reloaded the configuration/);
+    // The daemon has looked at the files at least twice by now.
+    expect(secretsAmong(vault.takeRequests()).sort()).toEqual(['old/db', 'secret/data/app']);
+
+    await daemon.request('POST', '/v1/runs?wait', { body: { profile: 'more', names: ['c1'] } });
+    expect(site.mottos()).toEqual({ c1: 'secret0old' });
+  });
+
   it('lets no posted map read Vault', async () => {
     const site = await openVaultSite();
     const daemon = await startDaemon(site);

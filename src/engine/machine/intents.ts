@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { steadyTimeOf } from '../../base/clock.ts';
 import { Backoff, sleep } from '../../base/time.ts';
 import {
   LATE_ARRIVAL_MS,
@@ -80,12 +81,13 @@ async function sendUntilKnown<T>(
 ): Promise<T> {
   const { holder, location } = plan;
   const { retryMs, operationMs } = lock.timeouts;
-  const beganAt = Date.now();
+  const beganAt = performance.now();
   let backoff = retryBackoff(lock);
-  let unansweredAt = holder.intent?.sentAt ?? 0;
+  const lastSentAt = () => holder.intent && steadyTimeOf(holder.intent.sentAt);
+  let unansweredAt = lastSentAt() ?? -Infinity;
 
   for (;;) {
-    const startedAt = Date.now();
+    const startedAt = performance.now();
     try {
       const result = await plan.attempt(writeFor(lock, plan, saveIntent));
       holder.intent = undefined;
@@ -104,16 +106,16 @@ async function sendUntilKnown<T>(
       const lateUntil = unansweredAt + doubtMsOf(lock.driver);
       if (error.details.unlessLate && startedAt < lateUntil) {
         const isLagging = Boolean(lock.driver.readLagMs);
-        await sleep(Math.min(lateUntil - Date.now(), isLagging ? LAG_POLL_MS : Infinity));
+        await sleep(Math.min(lateUntil - performance.now(), isLagging ? LAG_POLL_MS : Infinity));
         continue;
       }
       if (isKnown) throw error;
 
-      unansweredAt = Date.now();
+      unansweredAt = performance.now();
       // A write of many calls can work for long between two faults, which are then not one outage.
       if (startedAt - beganAt < operationMs) {
         if (unansweredAt - startedAt > retryMs) backoff = retryBackoff(lock);
-        else backoff.discount((holder.intent?.sentAt ?? startedAt) - startedAt);
+        else backoff.discount((lastSentAt() ?? startedAt) - startedAt);
       }
       lock.report.note(error.message, { location, failure: 'outcome-unknown' });
       if (!mayPass || !(await backoff.pause())) throw outcomeUnknown(error);

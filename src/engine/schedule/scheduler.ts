@@ -55,8 +55,8 @@ export class Scheduler {
   /** Only a run that replaces or restarts machines has this. */
   private admission?: Admission;
   private isStarted = false;
-  private heardAt = Date.now();
-  private auditedAt = Date.now();
+  private heardAt = performance.now();
+  private auditedAt = performance.now();
   private hasProgressedSinceAudit = false;
   private failingTicks = 0;
 
@@ -106,7 +106,7 @@ export class Scheduler {
       this.takeTasksIfNeeded(),
     ]);
 
-    let tickAt = Date.now() + TICK_MS;
+    let tickAt = performance.now() + TICK_MS;
     let hasCancelled = false;
     while (!this.schedule.isFinished) {
       if (!this.options.executor.signals.isCancelled) {
@@ -117,10 +117,10 @@ export class Scheduler {
         hasCancelled = true;
         await this.cancelTheRest();
       }
-      await this.alarm.wait(tickAt - Date.now());
-      if (Date.now() >= tickAt && !this.schedule.isFinished) {
+      await this.alarm.wait(tickAt - performance.now());
+      if (performance.now() >= tickAt && !this.schedule.isFinished) {
         await this.tick();
-        tickAt = Date.now() + TICK_MS;
+        tickAt = performance.now() + TICK_MS;
       }
     }
   }
@@ -128,7 +128,7 @@ export class Scheduler {
   private observe(id: string, progress: MachineProgress | undefined): void {
     const order = this.orders.get(id);
     if (!order || !progress || !this.schedule.observe(id, progress)) return;
-    this.heardAt = Date.now();
+    this.heardAt = performance.now();
     this.hasProgressedSinceAudit = this.isStarted;
     if (this.isStarted) this.options.onProgress(toRunMachine(order, progress));
     if (progress.status !== 'working') this.alarm.ring();
@@ -158,8 +158,8 @@ export class Scheduler {
     await this.takeTasksIfNeeded();
     if (executor.signals.isCancelled) await this.cancelTheRest();
 
-    const isQuiet = Date.now() - Math.max(this.heardAt, this.auditedAt) >= TICK_MS * 2;
-    if (isQuiet || Date.now() - this.auditedAt >= AUDIT_MS) await this.audit();
+    const isQuiet = performance.now() - Math.max(this.heardAt, this.auditedAt) >= TICK_MS * 2;
+    if (isQuiet || performance.now() - this.auditedAt >= AUDIT_MS) await this.audit();
   }
 
   private async takeTasksIfNeeded(): Promise<void> {
@@ -181,7 +181,7 @@ export class Scheduler {
 
     await this.readProgress([...unheld]);
     await this.dispatch(this.schedule.inFlight().filter(({ machine }) => unheld.has(machine)));
-    this.auditedAt = Date.now();
+    this.auditedAt = performance.now();
   }
 
   private async readProgress(ids: string[]): Promise<void> {

@@ -9,6 +9,7 @@ import type { MovePart } from '../../plan/move-order.ts';
 import type { ModifyAction, Target } from '../../plan/plan.ts';
 import type { FactSheet } from '../../plan/references.ts';
 import type { Stakes } from '../../plan/stakes.ts';
+import { idFloorOf, timeOfId } from './audit.ts';
 import { commandAnswersOf, commandRequestsOf } from './lifecycles.ts';
 import {
   batchResultsOf,
@@ -174,8 +175,18 @@ export const runLease = (runId: string): string => `run/${runId}`;
 export const taskLease = (runId: string, machineId: string): string => `task/${runId}/${machineId}`;
 
 /** Ids sort by age. */
-export function newRunId(): string {
-  return `${Date.now().toString(36).padStart(8, '0')}-${randomBytes(3).toString('hex')}`;
+export function newRunId(time = Date.now()): string {
+  return `${idFloorOf(time)}-${randomBytes(3).toString('hex')}`;
+}
+
+/**
+ * Gives an id that sorts after every stored run's even if the clock has been set back. The history
+ * would otherwise take the newest runs for the oldest, and forget them first.
+ */
+export async function nextRunId(store: Store): Promise<string> {
+  const newest = (await runSummaries.keys(store)).sort().at(-1);
+  const time = newest === undefined ? 0 : timeOfId(newest);
+  return newRunId(time > Date.now() ? time + 1 : Date.now());
 }
 
 /** The id of the nth machine of that name in one run, from 1. */

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type { Job, Worker } from 'bullmq';
+import { sleep } from '../../base/time.ts';
 import type { Consumer, Task } from '../backend.ts';
 import { RETRY_DELAY_MS, succeeds, type TaskHandler } from '../tasks.ts';
 import type { RedisConnection } from './connection.ts';
@@ -108,8 +109,10 @@ export class RedisConsumer implements Consumer {
     if (await succeeds(this.parts.handler, job.data)) {
       await this.attempt(() => job.moveToCompleted(null, token, false));
     } else {
-      await this.attempt(() => job.moveToDelayed(Date.now() + RETRY_DELAY_MS, token));
-      this.later(RETRY_DELAY_MS, () => this.wake());
+      // BullMQ's own delay goes by the clock, and so would last for as long as that is set back.
+      await sleep(RETRY_DELAY_MS);
+      await this.attempt(() => job.moveToWait(token));
+      this.wake();
     }
     this.inHand.delete(job);
   }

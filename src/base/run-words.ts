@@ -1,5 +1,8 @@
 /** The command line, the dashboard and a run's summary use these words for what a run has done. */
 
+/** These are told of as runs. A `call` is a function, or an action that a driver adds. */
+export const ACTION_KINDS = ['start', 'stop', 'reboot', 'call'] as const;
+
 interface Ended<Status> {
   status: Status;
   replaced?: boolean;

@@ -78,7 +78,7 @@ export interface Run {
   outcomes?: Partial<Record<string, number>>;
   /** How many addresses it left reserved and unused, if any. */
   unused_address_count?: number;
-  /** The file name of its map, if the daemon holds that. */
+  /** The name of its map, if the daemon holds that. */
   map_name?: string;
   /** What a new plan of its map needs to do the same. */
   options?: ('update' | 'replace' | 'prune')[];

@@ -1,10 +1,12 @@
 import { useEffect, useMemo, useState } from 'preact/hooks';
 import type { CloudEvent } from '../../client/types.ts';
 import { tagMatcher } from '../../base/glob.ts';
-import { path } from '../api.ts';
+import { path, type RunSummaryJson } from '../api.ts';
+import { titleOf } from '../runs/words.tsx';
 import { textIn, timeOf } from '../session/events.ts';
 import { KEPT_EVENTS } from '../session/feed.ts';
-import { useObserved, useSession, useTask } from '../session/hooks.ts';
+import { useObserved, useResource, useSession, useTask } from '../session/hooks.ts';
+import { problemOf } from '../session/session.ts';
 import { Button } from '../ui/button.tsx';
 import type { Column } from '../ui/columns.ts';
 import { Search } from '../ui/filters.tsx';
@@ -101,12 +103,19 @@ function EventPanel({ event, onClose }: { event: CloudEvent; onClose: () => void
   const run = textIn(event.data.run);
   return (
     <Panel title={event.tag} onClose={onClose}>
-      <Facts
-        of={{ Time: moment(timeOf(event)), Run: run && <a href={path`#/runs/${run}`}>{run}</a> }}
-      />
+      <Facts of={{ Time: moment(timeOf(event)), Run: run && <RunLink id={run} /> }} />
       <pre>{JSON.stringify(event, null, 2)}</pre>
     </Panel>
   );
+}
+
+/** A pass of the reconciler gives its events an id too, and stores no run under it. */
+function RunLink({ id }: { id: string }) {
+  const { value, error } = useResource<RunSummaryJson>(path`v1/runs/${id}`, {
+    isFinal: () => true,
+  });
+  if (problemOf(error)?.status === 404) return <>None is kept for this event.</>;
+  return value || error ? <a href={path`#/runs/${id}`}>{value ? titleOf(value) : id}</a> : <>…</>;
 }
 
 const isGlob = (word: string) => /[*?[]/.test(word);

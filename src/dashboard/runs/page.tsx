@@ -1,27 +1,35 @@
 import { useEffect, useMemo } from 'preact/hooks';
+import { ACTION_KINDS } from '../../base/run-words.ts';
 import type { RunPlaybook } from '../../client/types.ts';
 import type { RunSummaryJson } from '../api.ts';
 import { useObserved, useSession } from '../session/hooks.ts';
 import { ReadFailure } from '../session/read-failure.tsx';
 import { Search, Shares, Tally } from '../ui/filters.tsx';
-import { duration, moment, searchFor } from '../ui/format.ts';
+import { searchFor } from '../ui/format.ts';
 import { Empty, Failure, Loading, Notice } from '../ui/notices.tsx';
+import { Panel } from '../ui/panel.tsx';
 import { useOpened, useParameter } from '../ui/route.ts';
 import { Status } from '../ui/status.tsx';
 import { Table } from '../ui/table.tsx';
+import { ActionView } from './action.tsx';
 import { columnsFor, wordsOf } from './columns.tsx';
 import { RunControls } from './controls.tsx';
+import { Heading } from './heading.tsx';
 import { LiveRun, type RunRow } from './live-run.ts';
-import { MachineSteps, PlaybookResults } from './panels.tsx';
+import { MachineSteps, PlaybookResults } from './details.tsx';
 import { Relatives, UnusedAddresses } from './remarks.tsx';
 import { batchesOf, Roll } from './roll.tsx';
-import { outcomeOf, RunStatus, titleOf } from './words.tsx';
+import { outcomeOf } from './words.tsx';
 
 export function RunPage({ id }: { id: string }) {
   const session = useSession();
   const live = useObserved(useMemo(() => new LiveRun(session, id), [session, id]));
   useEffect(() => live.watch(), [live]);
   const { run, machines, error, isUnknown } = live;
+  const [first] = machines;
+  if (run && first && ACTION_KINDS.some((kind) => kind === run.action)) {
+    return <ActionView run={run} machine={first} error={error} />;
+  }
   if (run) return <RunView run={run} machines={machines} playbooks={run.playbooks} error={error} />;
   return (
     <div class="page">
@@ -65,18 +73,9 @@ function RunView({ run, machines, playbooks, error }: RunViewProps) {
   return (
     <div class="page">
       <section class="list">
-        <div class="toolbar">
-          <h1>{titleOf(run)}</h1>
-          <span role="status" aria-label="Run status">
-            <RunStatus run={run} />
-          </span>
+        <Heading run={run}>
           <RunControls run={run} machines={machines} />
-        </div>
-        <p class="muted">
-          {moment(run.created_at)} · {duration(run.created_at, run.finished_at)} · by{' '}
-          {run.requested_by} · <code>{run.id}</code>
-          {run.reason && ` · ${run.reason}`}
-        </p>
+        </Heading>
         <Relatives run={run} />
         <Shares among={statuses} />
         <Roll run={run} machines={machines} batches={batches} />
@@ -112,16 +111,14 @@ function RunView({ run, machines, playbooks, error }: RunViewProps) {
         </Table>
       </section>
       {machine && (
-        <MachineSteps
-          key={machine.key}
-          run={run.id}
-          machine={machine}
-          batch={batches.get(machine.key)}
-          onClose={close}
-        />
+        <Panel key={opened} title={machine.name} isWide onClose={close}>
+          <MachineSteps run={run.id} machine={machine} batch={batches.get(machine.key)} />
+        </Panel>
       )}
       {playbook && (
-        <PlaybookResults key={playbook.name} run={run.id} playbook={playbook} onClose={close} />
+        <Panel key={opened} title={`Playbook ${playbook.name}`} isWide onClose={close}>
+          <PlaybookResults run={run.id} playbook={playbook} />
+        </Panel>
       )}
     </div>
   );

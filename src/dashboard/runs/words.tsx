@@ -5,11 +5,11 @@ import type { RunSummaryJson } from '../api.ts';
 import { count, figure } from '../ui/format.ts';
 import { byUrgency, Status } from '../ui/status.tsx';
 
-const VERBS = { create: 'Create', destroy: 'Destroy', adopt: 'Adopt' };
+const capitalized = (text: string) => text.charAt(0).toUpperCase() + text.slice(1);
 
 export function titleOf({ action, mends, subject, map_id }: RunSummaryJson): string {
-  if (subject.startsWith('retry of ')) return subject.replace('retry', 'Retry');
-  const verb = mends && action === 'create' ? 'Modify' : VERBS[action];
+  if (subject.startsWith('retry of ')) return capitalized(subject);
+  const verb = mends && action === 'create' ? 'Modify' : capitalized(action);
   return `${verb} ${subject === 'posted map' && map_id ? `${subject} ${map_id}` : subject}`;
 }
 

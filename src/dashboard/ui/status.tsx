@@ -2,7 +2,7 @@
 const TONES = {
   bad: 'failed unreachable blocked destroy failing missing',
   warn: 'reconnecting unknown stale suspended skipped abandoned replace drifted unlisted paused unattended unready unfinished',
-  good: 'live running succeeded ok create created start started ready adopt adopted updated replaced',
+  good: 'live running succeeded ok create created start started ready adopt adopted updated replaced restored rebooted called',
   busy: 'connecting pending working draining changing queued update changed repairing probe being starting stopping rebooting',
   quiet: '',
 };

@@ -2,6 +2,7 @@
  * How actions and functions are stored. These records are a stored format. They are kept apart from
  * runs, and for as long as the audit trail, so that a stop of a whole fleet pushes no run out.
  */
+import type { ACTION_KINDS } from '../../base/run-words.ts';
 import { machineKey, type Target } from '../../plan/plan.ts';
 import type { RecordWrite, Store } from '../backend.ts';
 import { auditDays, dayOf, timeOfId } from './audit.ts';
@@ -9,8 +10,6 @@ import { ExpiringTable } from './expiring.ts';
 import type { MachineProgress } from './run-state.ts';
 import { Table } from './table.ts';
 
-/** A `call` is a function, or an action that a driver adds. */
-export const ACTION_KINDS = ['start', 'stop', 'reboot', 'call'] as const;
 export type ActionKind = (typeof ACTION_KINDS)[number];
 
 export interface StoredAction {

@@ -152,7 +152,7 @@ export interface RunSummary {
   maps?: MapIds;
   /** Its steps and its retries are held to the scope that it was planned under. */
   scope?: Scope;
-  /** This is the file name of its map, if that is one of those that the directory holds. */
+  /** This is the name of its map, if that is one of those that the directory holds. */
   mapName?: string;
   /** The id of the run whose work this one takes up. A run of format 1 has it in `subject` alone. */
   retryOf?: string;

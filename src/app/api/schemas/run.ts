@@ -1,8 +1,7 @@
 import { z } from 'zod';
-import { MODIFIED_OUTCOMES } from '../../../base/run-words.ts';
+import { ACTION_KINDS, MODIFIED_OUTCOMES } from '../../../base/run-words.ts';
 import type { Run } from '../../../client/types.ts';
 import { PART_KINDS } from '../../../drivers/contract/parts.ts';
-import { ACTION_KINDS } from '../../../store/records/actions.ts';
 import { ROLL_PHASES } from '../roll-phase.ts';
 import { DiagnosticBody } from './common.ts';
 import { NodeBody } from './machine.ts';
@@ -152,7 +151,7 @@ export const RunSummaryBody = z
       .optional()
       .describe('As "counts", with replaced and changed machines apart, if it has any'),
     unused_address_count: z.int().optional().describe('How many it left reserved and unused'),
-    map_name: z.string().optional().describe('The file name of its map, if the daemon holds that'),
+    map_name: z.string().optional().describe('The name of its map, if the daemon holds that'),
     options: z
       .array(z.enum(['update', 'replace', 'prune']))
       .optional()

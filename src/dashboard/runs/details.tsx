@@ -1,7 +1,7 @@
 import type { RunMachine, RunPlaybook } from '../../client/types.ts';
 import { clock, count, duration } from '../ui/format.ts';
 import { Fault, Notice } from '../ui/notices.tsx';
-import { Facts, Panel } from '../ui/panel.tsx';
+import { Facts } from '../ui/panel.tsx';
 import { Status } from '../ui/status.tsx';
 import { hasEnded } from './live-run.ts';
 import { Output } from './output.tsx';
@@ -9,21 +9,16 @@ import { outcomeOf } from './words.tsx';
 
 const MOST_HOSTS = 200;
 
-interface PanelProps {
-  /** This is the run's id. */
+interface MachineStepsProps {
   run: string;
-  onClose: () => void;
-}
-
-interface MachineStepsProps extends PanelProps {
   machine: RunMachine;
-  batch: number | undefined;
+  batch?: number;
 }
 
-export function MachineSteps({ run, machine, batch, onClose }: MachineStepsProps) {
+export function MachineSteps({ run, machine, batch }: MachineStepsProps) {
   const { name, error, warnings, log, source } = machine;
   return (
-    <Panel title={name} isWide onClose={onClose}>
+    <>
       {error && <Fault message={error.message} />}
       {warnings.map((warning) => (
         <Notice key={warning} tone="warn">
@@ -40,6 +35,7 @@ export function MachineSteps({ run, machine, batch, onClose }: MachineStepsProps
           Ready: machine.ready_at && clock(machine.ready_at),
           Changed: machine.changes.join(', '),
           'Old machine': machine.replaced && 'replaced',
+          Provider: machine.provider,
           Profile: machine.profile,
           Location: machine.location,
           Addresses: [...machine.public_ips, ...machine.private_ips].join('\n'),
@@ -48,7 +44,9 @@ export function MachineSteps({ run, machine, batch, onClose }: MachineStepsProps
         }}
       />
       <h3>Steps</h3>
-      {log.length === 0 && <p class="muted">None so far.</p>}
+      {log.length === 0 && (
+        <p class="muted">{hasEnded(machine) ? 'There are none.' : 'None so far.'}</p>
+      )}
       <ol class="steps">
         {log.map(({ time, message, error_kind }, index) => (
           <li key={index}>
@@ -63,21 +61,17 @@ export function MachineSteps({ run, machine, batch, onClose }: MachineStepsProps
           <Output run={run} name={name} isOver={hasEnded(machine)} />
         </>
       )}
-    </Panel>
+    </>
   );
 }
 
-export function PlaybookResults({
-  run,
-  playbook,
-  onClose,
-}: PanelProps & { playbook: RunPlaybook }) {
+export function PlaybookResults({ run, playbook }: { run: string; playbook: RunPlaybook }) {
   const { name, error } = playbook;
   const troubleFirst = Object.entries(playbook.hosts).sort(
     ([, a], [, b]) => Number(b.error !== null) - Number(a.error !== null),
   );
   return (
-    <Panel title={`Playbook ${name}`} isWide onClose={onClose}>
+    <>
       {error && <Fault message={error} />}
       <Facts
         of={{
@@ -106,6 +100,6 @@ export function PlaybookResults({
       )}
       <h3>Output</h3>
       <Output run={run} name={`playbook:${name}`} isOver={playbook.finished_at !== null} />
-    </Panel>
+    </>
   );
 }

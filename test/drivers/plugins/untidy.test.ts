@@ -55,6 +55,13 @@ async function openLab(changes, { emulation } = {}) {
 
 const saying = (...parts) => expect.stringMatching(new RegExp(parts.join('.*')));
 
+it('passes a console through, if it is text', async () => {
+  const lab = await openLab({ driver: 'consoleOf: async ({ name }) => name && `${name} login:`' });
+  const driver = await lab.open();
+  expect(await driver.consoleOf({ name: 'web1' })).toBe('web1 login:');
+  await expect(driver.consoleOf({})).rejects.toThrow('consoleOf');
+});
+
 describe('a create', () => {
   it.each([
     ['a plain Error', 'throw new Error("socket hang up")'],

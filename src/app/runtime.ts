@@ -6,9 +6,7 @@ import type { Backend } from '../store/backend.ts';
 
 export { countLiveWorkers } from '../engine/index.ts';
 
-export type RuntimeOptions = Omit<EngineOptions, 'drivers'> & {
-  onTask?: (step: string) => () => void;
-};
+export type RuntimeOptions = Omit<EngineOptions, 'drivers'>;
 
 /** Holds one process's configuration, store and engine. A front end hands it to the use cases. */
 export class Runtime {

@@ -19,7 +19,7 @@ import {
   loadOrders,
   loadRun,
   lookupsOf,
-  newRunId,
+  nextRunId,
   runLease,
   runSummaries,
 } from '../store/records/runs.ts';
@@ -34,7 +34,7 @@ import { Clouds, type CloudOptions, type Lookups } from './cloud/clouds.ts';
 import { echoOutput } from './deploy/output.ts';
 import { Planner } from './observe/planner.ts';
 import { cancelSignal, takeOverSignal } from './run/signals.ts';
-import { Executor } from './schedule/executor.ts';
+import { Executor, type TaskObserver } from './schedule/executor.ts';
 import { hasLiveWorkers } from './schedule/presence.ts';
 import { Scheduler } from './schedule/scheduler.ts';
 import { changeFor, outOfServiceAmong, supersede, type SubmitOptions } from './schedule/submit.ts';
@@ -48,6 +48,7 @@ export interface EngineOptions extends Omit<CloudOptions, 'vault' | 'scope'> {
   /** The engine leaves every task to other processes, even while there are none. */
   leavesTasks?: boolean;
   onCall?: CallObserver;
+  onTask?: TaskObserver;
 }
 
 /** A caller adds these guards and writes to the commit that stores a run. */
@@ -128,7 +129,7 @@ export class Engine {
    * runs, and survives this process.
    */
   async submit(plan: Plan, request: SubmitOptions, alongside?: Alongside): Promise<RunSummary> {
-    const runId = newRunId();
+    const runId = await nextRunId(this.backend.store);
     const clouds = this.cloudsOfPlans.get(plan) ?? this.openClouds(plan.scope);
     const { vault, backend } = this;
     const { lookups, pkiDir, configuration, isEmulated } = clouds;
@@ -306,7 +307,7 @@ export class Engine {
         (await runSummaries.get(backend.store, runId))?.scope,
         Object.fromEntries(await lookupsOf(runId).all(backend.store)),
       );
-    return Executor.open({ backend, runId, clouds });
+    return Executor.open({ backend, runId, clouds, onTask: this.options.onTask });
   }
 
   private cloudsForRun(configuration: Configuration, scope?: Scope, lookups?: Lookups): Clouds {

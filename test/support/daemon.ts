@@ -53,14 +53,14 @@ export async function startWorker(site, { args = [], env, fresh = false } = {}) 
 }
 
 /** Resolves to the secret of a new token in the site's store. */
-export async function makeToken(site, name, role) {
+export async function makeToken(site, name, role, limits) {
   const backend = await openBackend(
     site.redis
       ? { kind: 'redis', url: site.redis.url, prefix: 'cloudctl' }
       : { kind: 'local', directory: join(site.stateDir, 'store') },
   );
   try {
-    return await new Tokens(backend).create(name, role);
+    return await new Tokens(backend).create(name, role, limits);
   } finally {
     await backend.close();
   }

@@ -1,6 +1,6 @@
 /** Holds a plan to its scope, beyond the machines that its listings leave out. */
 import { RefusedError } from '../../base/refused.ts';
-import { whyMapIsOutside, whyProfileIsOutside, type Scope } from '../../base/scope.ts';
+import { coversMap, whyMapIsOutside, whyProfileIsOutside, type Scope } from '../../base/scope.ts';
 import type { MachineSpec } from '../../config/model/spec.ts';
 import { DriverError } from '../../drivers/contract/errors.ts';
 import type { Resource } from '../../drivers/contract/resources.ts';
@@ -78,18 +78,19 @@ async function addressesNamedBy(clouds: Clouds, spec: MachineSpec): Promise<Map<
   return named;
 }
 
-/** Ends a scoped plan: it takes no minion key of a name that is new to the scope, and says whose its remains are. */
+/** Under a name that is not the scope's yet, a plan overrules no run and removes no minion key. */
 export async function confinePlan(plan: Plan, store: Store, { scope }: Clouds): Promise<Plan> {
   if (!scope?.maps) return scope ? { ...plan, scope } : plan;
   const keys = plan.actions.map(({ target }) => machineKey(target));
   const owners = await nameOwners.getMany(store, keys);
   const actions = plan.actions.map((action, index): Action => {
+    const isOwn = coversMap(scope, owners[index]);
+    if (action.kind === 'blocked' && !isOwn) return { ...action, isMistaken: true };
     if ((action.kind !== 'create' && action.kind !== 'destroy') || action.found) return action;
     const { target } = action;
     if (action.kind === 'destroy')
       return { ...action, mapId: action.mapId ?? action.stakes?.kept?.[0]?.mapId ?? owners[index] };
-    const takesKey = action.oldKey && whyMapIsOutside(scope, owners[index]);
-    return takesKey ? blocked({ target, spec: action.spec }, NAME_TAKEN) : action;
+    return action.oldKey && !isOwn ? blocked({ target, spec: action.spec }, NAME_TAKEN) : action;
   });
   return { ...plan, actions, scope };
 }

@@ -1,0 +1,227 @@
+/** The rules of a scope, as any front end gets them: with no token and no HTTP. */
+import { describe, expect, test } from 'vitest';
+import { describeAddresses, findOne, locateMachines } from '../../src/app/machines/locate.ts';
+import { switchPowerOf } from '../../src/app/machines/power.ts';
+import { describeRuns } from '../../src/app/runs/history.ts';
+import { planRetry } from '../../src/app/runs/lifecycle.ts';
+import { Runtime } from '../../src/app/runtime.ts';
+import { createProxmoxCluster } from '../../src/emulator/proxmox/cluster.ts';
+import { onEc2 } from '../drivers/ec2/support.ts';
+import { inStory, ZONE } from '../engine/support.ts';
+import { startProcess } from '../simulation/process.ts';
+import { proxmox } from '../simulation/proxmox/platform.ts';
+import { ORIGINS } from '../simulation/proxmox/scenario.ts';
+import { passes, withMap } from './reconcile/support.ts';
+
+const STAGE = { maps: ['stage-*'], profiles: ['no*'] };
+const REGION = 'europe-west4';
+const TAKEN = expect.stringMatching(/name is held by something outside the scope/);
+const OUTSIDE = expect.stringMatching(/address \S+ is outside the scope/);
+
+const outcomesOf = ({ machines }) => machines.map((one) => one.failure?.message ?? one.status);
+
+/** `stage` works under the scope with posted maps, and `prod` under none. */
+const withTeams = (story, platform) =>
+  inStory((site) => {
+    const select = (machines, id, names) => {
+      const selection = site.select(machines, names, id);
+      return { ...selection, specs: selection.specs.map((spec) => ({ ...spec, isPosted: true })) };
+    };
+    const teamOf = (scope, id) => ({
+      create: (machines, { names, fate, ...options } = {}) =>
+        site.command(
+          (engine) => engine.planner(scope).create(select(machines, id, names), options),
+          fate,
+        ),
+      destroy: (names) => site.command((engine) => engine.planner(scope).destroy({ names })),
+      tearDown: (machines, options) =>
+        site.command((engine) => engine.planner(scope).destroy(select(machines, id), options)),
+      adopt: (machines, fromMap) =>
+        site.command((engine) => engine.planner(scope).adopt(select(machines, id), { fromMap })),
+      runtime: () => new Runtime(startProcess(site.world).engine, scope),
+      async sees() {
+        const { machines } = await locateMachines(this.runtime().openClouds(), {});
+        return machines.map(({ machine }) => machine.name);
+      },
+    });
+    const [stage, prod] = [teamOf(STAGE, 'stage-a'), teamOf(undefined, 'prod')];
+    return story({ ...site, select, stage, prod });
+  }, platform);
+
+const ON_PROXMOX = {
+  platform: proxmox,
+  files: proxmox.files,
+  createCloud: () => createProxmoxCluster({ timings: { requestMs: 20, createMs: 1000 } }),
+};
+
+describe.each([
+  ['GCE', undefined, {}],
+  ['EC2', onEc2(), {}],
+  ['Proxmox', ON_PROXMOX, { ...ORIGINS.fullClone, location: 'pve1' }],
+])('on %s', (_, platform, keys) => {
+  test("a scope has its own machines, and no way to a stranger's", () =>
+    withTeams(async ({ stage, prod }) => {
+      await prod.create({ db: keys });
+      expect(outcomesOf(await stage.create({ web: keys, db: keys }))).toEqual(['created', TAKEN]);
+      expect(await stage.sees()).toEqual(['web']);
+
+      expect(outcomesOf(await stage.tearDown({ db: keys }))).toEqual([TAKEN]);
+      expect(outcomesOf(await stage.adopt({ db: keys }, 'prod'))).toEqual([TAKEN]);
+      await expect(stage.destroy(['db'])).rejects.toMatchObject({ blame: 'missing' });
+      expect(outcomesOf(await stage.destroy(['db', 'web']))).toEqual(['destroyed']);
+      expect(await prod.sees()).toEqual(['db']);
+    }, platform));
+});
+
+test.each([
+  ['GCE', undefined, { volumes: [{ name: 'data', size: 10 }], ex_disk_auto_delete: false }],
+  ['EC2', onEc2(), { volumes: [{ device: '/dev/sdf', size: 10 }], del_all_vols_on_destroy: false }],
+])('a kept disk on %s stays with the map that had it last', (_, platform, keeps) =>
+  withTeams(async ({ stage, prod }) => {
+    await stage.create({ own: keeps, given: keeps });
+    await prod.create({ db: keeps });
+    await prod.adopt({ given: keeps }, 'stage-a');
+    await prod.destroy(['db', 'given', 'own']);
+
+    // Even a machine without disks would make the name the scope's, and the disks with it.
+    const run = await stage.create({ db: {}, given: keeps, own: keeps });
+    expect(outcomesOf(run)).toEqual([TAKEN, TAKEN, 'created']);
+    expect(run.machines[2].stakes.keeps).toContainEqual(
+      expect.objectContaining({ kind: 'volume', note: expect.stringContaining('reused') }),
+    );
+  }, platform),
+);
+
+test("a stranger's address can be neither seen, taken nor released", () =>
+  withTeams(async ({ stage, prod, cloud, addresses }) => {
+    cloud.seed({ addresses: [{ name: 'by-hand', region: REGION }] });
+    await prod.create({
+      gone: { external_ip: 'left', internal_ip: 'inner' },
+      db: { external_ip: 'used' },
+    });
+    await stage.create({ old: { external_ip: 'ours' } });
+    await prod.destroy(['gone', 'old']);
+    const ipOf = (name) => cloud.snapshot().addresses.find((one) => one.name === name).address;
+
+    const grabs = {
+      a: { external_ip: 'left' },
+      b: { external_ip: 'used' },
+      c: { external_ip: ipOf('by-hand') },
+      d: { internal_ip: ipOf('inner') },
+    };
+    const run = await stage.create({ ...grabs, web: { external_ip: 'ours' } });
+    expect(outcomesOf(run)).toEqual([OUTSIDE, OUTSIDE, OUTSIDE, OUTSIDE, 'created']);
+    await stage.tearDown(grabs, { releaseAddresses: true });
+    expect(addresses().sort()).toEqual(['by-hand', 'inner', 'left', 'ours', 'used']);
+    const listed = await describeAddresses(stage.runtime().openClouds());
+    expect(listed.addresses).toMatchObject([{ name: 'ours', users: ['web'] }]);
+
+    // Nobody reviews a retry, so even one by a caller with no scope takes nothing.
+    const again = await stage.create({ e: grabs.a });
+    const retry = await planRetry(prod.runtime(), again.id, () => {});
+    expect(retry.plan.actions).toMatchObject([{ kind: 'blocked', reason: OUTSIDE }]);
+  }));
+
+test('a scope replaces its machines and moves their addresses, even one that was reserved by hand', () =>
+  withTeams(async ({ stage, cloud, command, select }) => {
+    cloud.seed({ addresses: [{ name: 'vip', region: REGION }] });
+    const blue = { external_ip: 'vip' };
+    await command((engine) => engine.planner().create(select({ blue }, 'stage-a')));
+
+    const rebuilt = await stage.create({ blue: { ...blue, image: 'debian-11' } }, { replace: true });
+    expect(rebuilt.machines).toMatchObject([{ status: 'created', replaced: true }]);
+    const moved = await stage.create({ blue: { image: 'debian-11', external_ip: 'ephemeral' }, green: blue }, { update: true });
+    expect(moved.status, outcomesOf(moved).join()).toBe('succeeded');
+    expect(cloud.snapshot().addresses[0].users).toEqual([expect.stringMatching(/green$/)]);
+  }));
+
+test("a scope cannot overrule a stranger's run, nor read a stranger's facts", () =>
+  withTeams(async ({ stage, prod, takeOver, instances, select, cloud }) => {
+    await prod.create({ first: {}, second: { requires: ['first'] } }, {
+      fate: { killAt: 'instances.insert' },
+    });
+    await expect(stage.destroy(['first', 'second'])).rejects.toThrow('No machine within the scope');
+    expect(outcomesOf(await stage.tearDown({ second: {} }))).toEqual([TAKEN]);
+    const plan = await stage.runtime().engine.planner(STAGE).create(select({ web: {} }, 'stage-a'));
+    expect(plan.abandonedRuns).toEqual([]);
+    // An outage hides whose the name is, and must not make it the scope's.
+    cloud.configure({ unreachableZones: [ZONE] });
+    expect((await stage.tearDown({ second: {} })).status).toBe('failed');
+    cloud.configure({ unreachableZones: [] });
+    await takeOver();
+    expect(instances().sort()).toEqual(['first', 'second']);
+
+    const spy = { metadata: { ip: '${cloudctl:first.private_ip}' } };
+    const run = await stage.create({ first: {}, spy }, { names: ['spy'] });
+    expect(outcomesOf(run)).toEqual([expect.stringContaining('first, which was not found')]);
+  }));
+
+describe('what changes hands after the plan', () => {
+  /** Stores the scope's run, lets something else happen, and has another process carry the run out. */
+  async function racing({ world, takeOver }, plan, meanwhile) {
+    const { engine, life } = startProcess(world);
+    const planned = await plan(engine.planner(STAGE));
+    await meanwhile();
+    const { id } = await engine.submit(planned, { requestedBy: 'ci', subject: '', isDetached: true });
+    life.kill();
+    return outcomesOf((await takeOver()).find((run) => run.id === id));
+  }
+
+  test('a machine is neither destroyed nor stopped', () =>
+    withTeams(async (site) => {
+      const { stage, prod, cloud } = site;
+      await stage.create({ web: {} });
+      const runtime = stage.runtime();
+      const located = await findOne(runtime.openClouds(), 'web', {});
+      const destroy = (planner) => planner.destroy({ names: ['web'] });
+      expect(await racing(site, destroy, () => prod.adopt({ web: {} }, 'stage-a'))).toEqual([TAKEN]);
+      const { failure } = await switchPowerOf(runtime.backend, located, 'stop');
+      expect([failure.message, cloud.snapshot().instances[0].status]).toEqual([TAKEN, 'RUNNING']);
+    }));
+
+  test('an address is not taken', () =>
+    withTeams(async (site) => {
+      const wanted = site.select({ web: { external_ip: 'vip' } }, 'stage-a');
+      const reserve = () => site.cloud.seed({ addresses: [{ name: 'vip', region: REGION }] });
+      expect(await racing(site, (planner) => planner.create(wanted), reserve)).toEqual([OUTSIDE]);
+    }));
+
+  test("a name is left to the run that has taken it since", () =>
+    withTeams(async ({ world, select, prod, takeOver, cloud }) => {
+      const { engine, life } = startProcess(world);
+      const keeps = { db: { ex_disk_auto_delete: false } };
+      const plan = await engine.planner(STAGE).create(select(keeps, 'stage-a'));
+      await engine.submit(plan, { requestedBy: 'ci', subject: '', isDetached: true });
+      life.kill();
+      await prod.create(keeps);
+      await prod.destroy(['db']);
+      expect(outcomesOf((await takeOver()).at(-1))).toEqual([TAKEN]);
+      expect(cloud.snapshot().instances).toEqual([]);
+    }));
+});
+
+test('a run is shown only if all of its machines are within the scope', () =>
+  withTeams(async ({ stage, prod }) => {
+    const own = await stage.create({ a: {}, b: {} });
+    await prod.create({ db: {} });
+    const byOperator = await prod.destroy(['a']);
+    await prod.destroy(['b', 'db']);
+    const shown = await describeRuns(stage.runtime());
+    expect(shown.map(({ id }) => id)).toEqual([byOperator.id, own.id]);
+  }));
+
+test('a reconciled map is held to the scope that its front end gives it', () =>
+  withMap({ web: {}, db: {} }, {}, async ({ world, cloud, startDaemon, status, instances }) => {
+    cloud.seed({ instances: [{ name: 'db', zone: ZONE }] });
+    const [settings] = world.configuration.main.reconcile;
+    settings.scope = { maps: ['fleet'], profiles: ['other'] };
+    startDaemon();
+    await passes(1);
+    expect((await status()).error).toContain('profiles that match other, and "node" does not');
+    expect(instances()).toEqual(['db']);
+
+    settings.scope = { maps: ['fleet'] };
+    await passes(2);
+    expect(instances().sort()).toEqual(['db', 'web']);
+    expect((await status()).error).toEqual(TAKEN);
+  }));

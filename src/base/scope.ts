@@ -41,7 +41,7 @@ export function whyMapIsOutside(scope: Scope | undefined, mapId: string | undefi
   if (coversMap(scope, mapId)) return undefined;
   const covered = `The scope covers only map ids that match ${scope?.maps?.join(' or ')}`;
   return mapId === undefined
-    ? `${covered}, and the request has no id. Give its map a line "# cloudctl-map: ID", or use --map-id.`
+    ? `${covered}, and the request has no id. Give its map a line "# cloudctl-map: ID", or give --map-id ("map_id" in a request).`
     : `${covered}, and "${mapId}" does not.`;
 }
 

@@ -40,6 +40,7 @@ const ProfileArguments = z.strictObject(
     instances: Names,
     vm_overrides: Mapping.optional(),
     ...RUN_OPTIONS,
+    map_id: Name.optional(),
   },
   {
     error: (issue) =>
@@ -56,6 +57,7 @@ const MapArguments = z
     map_data: z.union([z.string(), Settings]).optional(),
     hard: Flag.optional(),
     ...RUN_OPTIONS,
+    map_id: Name.optional(),
   })
   .refine(({ path, map_data }) => (path === undefined) !== (map_data === undefined), {
     error: 'Give either "path" or "map_data".',

@@ -128,21 +128,33 @@ test('a scope replaces its machines and moves their addresses, even one that was
     const blue = { external_ip: 'vip' };
     await command((engine) => engine.planner().create(select({ blue }, 'stage-a')));
 
-    const rebuilt = await stage.create({ blue: { ...blue, image: 'debian-11' } }, { replace: true });
+    const rebuilt = await stage.create(
+      { blue: { ...blue, image: 'debian-11' } },
+      { replace: true },
+    );
     expect(rebuilt.machines).toMatchObject([{ status: 'created', replaced: true }]);
-    const moved = await stage.create({ blue: { image: 'debian-11', external_ip: 'ephemeral' }, green: blue }, { update: true });
+    const moved = await stage.create(
+      { blue: { image: 'debian-11', external_ip: 'ephemeral' }, green: blue },
+      { update: true },
+    );
     expect(moved.status, outcomesOf(moved).join()).toBe('succeeded');
     expect(cloud.snapshot().addresses[0].users).toEqual([expect.stringMatching(/green$/)]);
   }));
 
 test("a scope cannot overrule a stranger's run, nor read a stranger's facts", () =>
   withTeams(async ({ stage, prod, takeOver, instances, select, cloud }) => {
-    await prod.create({ first: {}, second: { requires: ['first'] } }, {
-      fate: { killAt: 'instances.insert' },
-    });
+    await prod.create(
+      { first: {}, second: { requires: ['first'] } },
+      {
+        fate: { killAt: 'instances.insert' },
+      },
+    );
     await expect(stage.destroy(['first', 'second'])).rejects.toThrow('No machine within the scope');
     expect(outcomesOf(await stage.tearDown({ second: {} }))).toEqual([TAKEN]);
-    const plan = await stage.runtime().engine.planner(STAGE).create(select({ web: {} }, 'stage-a'));
+    const plan = await stage
+      .runtime()
+      .engine.planner(STAGE)
+      .create(select({ web: {} }, 'stage-a'));
     expect(plan.abandonedRuns).toEqual([]);
     // An outage hides whose the name is, and must not make it the scope's.
     cloud.configure({ unreachableZones: [ZONE] });
@@ -162,7 +174,11 @@ describe('what changes hands after the plan', () => {
     const { engine, life } = startProcess(world);
     const planned = await plan(engine.planner(STAGE));
     await meanwhile();
-    const { id } = await engine.submit(planned, { requestedBy: 'ci', subject: '', isDetached: true });
+    const { id } = await engine.submit(planned, {
+      requestedBy: 'ci',
+      subject: '',
+      isDetached: true,
+    });
     life.kill();
     return outcomesOf((await takeOver()).find((run) => run.id === id));
   }
@@ -174,7 +190,9 @@ describe('what changes hands after the plan', () => {
       const runtime = stage.runtime();
       const located = await findOne(runtime.openClouds(), 'web', {});
       const destroy = (planner) => planner.destroy({ names: ['web'] });
-      expect(await racing(site, destroy, () => prod.adopt({ web: {} }, 'stage-a'))).toEqual([TAKEN]);
+      expect(await racing(site, destroy, () => prod.adopt({ web: {} }, 'stage-a'))).toEqual([
+        TAKEN,
+      ]);
       const { failure } = await switchPowerOf(runtime.backend, located, 'stop');
       expect([failure.message, cloud.snapshot().instances[0].status]).toEqual([TAKEN, 'RUNNING']);
     }));
@@ -186,7 +204,7 @@ describe('what changes hands after the plan', () => {
       expect(await racing(site, (planner) => planner.create(wanted), reserve)).toEqual([OUTSIDE]);
     }));
 
-  test("a name is left to the run that has taken it since", () =>
+  test('a name is left to the run that has taken it since', () =>
     withTeams(async ({ world, select, prod, takeOver, cloud }) => {
       const { engine, life } = startProcess(world);
       const keeps = { db: { ex_disk_auto_delete: false } };

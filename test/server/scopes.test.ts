@@ -62,7 +62,11 @@ test("no route of the OpenAPI document shows a scoped token a stranger's things,
   const before = site.cloud.snapshot();
   const { paths } = (await daemon.request('GET', '/openapi.json')).body;
   const operations = Object.entries(paths).flatMap(([path, methods]) =>
-    Object.entries(methods).map(([method, one]) => ({ ...one, path, method: method.toUpperCase() })),
+    Object.entries(methods).map(([method, one]) => ({
+      ...one,
+      path,
+      method: method.toUpperCase(),
+    })),
   );
   const guarded = operations.filter((one) => one['x-role'] !== 'public');
   expect(guarded.length).toBeGreaterThan(30);
@@ -138,7 +142,10 @@ test.each(BACKENDS)('a scoped token creates, and hears, only its own on %s', asy
     [422, { map: { 'web-heirs': ['new'] }, map_id: 'stage-b' }],
     [422, { map: { 'web-small': { new: { extends: 'node' } } }, map_id: 'stage-b' }],
     [422, { map: { 'web-small': { new: { provider: 'gce' } } }, map_id: 'stage-b' }],
-    [422, { map: { 'web-small': { new: { labels: { 'cloudctl-map': 'prod' } } } }, map_id: 'stage-b' }],
+    [
+      422,
+      { map: { 'web-small': { new: { labels: { 'cloudctl-map': 'prod' } } } }, map_id: 'stage-b' },
+    ],
   ];
   for (const [expected, body] of refusals) {
     const { status, text } = await start(body);
@@ -154,7 +161,11 @@ test.each(BACKENDS)('a scoped token creates, and hears, only its own on %s', asy
 
   await daemon.request('POST', '/v1/reconcile/theirs/pause');
   await daemon.request('POST', '/v1/machines/theirs/stop');
-  const made = await salt('cloud.profile', { prof: 'web-small', instances: 'new', map_id: 'stage-b' });
+  const made = await salt('cloud.profile', {
+    prof: 'web-small',
+    instances: 'new',
+    map_id: 'stage-b',
+  });
   expect(made.status, made.text).toBe(200);
   await request('POST', '/v1/reconcile/ours/pause');
   expect((await request('POST', '/v1/machines/new/stop')).status).toBe(200);

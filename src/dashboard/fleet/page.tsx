@@ -94,7 +94,7 @@ export function FleetPage({ fleet }: { fleet: Fleet }) {
         {known?.problems.map(({ provider: alias, message, since }) => (
           <Notice key={alias + message} tone="warn">
             <b>
-              The machines of {alias} are not all known, since {moment(since)}.
+              Since {moment(since)}, the machines of {alias} are not all known.
             </b>{' '}
             {message}
           </Notice>

@@ -149,19 +149,18 @@ test('hostile text stays text, and the policy would stop it if it did not', asyn
   const injected = page.locator('main img');
 
   // GCE would refuse such names and labels, but a plugin can report anything.
-  await page.route('**/v1/machines', async (route) => {
-    const { machines } = await (await route.fetch()).json();
-    const extra = { labels: { [HOSTILE]: HOSTILE } };
-    const odd = { ...machines[0], name: HOSTILE, extra, unknown: { addresses: HOSTILE } };
-    const problems = [{ provider: 'gce', message: HOSTILE }];
-    await route.fulfill({ json: { machines: [{ ...odd, public_ips: [] }], problems } });
+  await page.route('**/v1/fleet*', async (route) => {
+    const known = await (await route.fetch()).json();
+    const labels = { [HOSTILE]: HOSTILE };
+    const odd = { ...known.machines[0], name: HOSTILE, labels, unknown: { addresses: HOSTILE } };
+    const problems = [{ provider: 'gce', message: HOSTILE, since: known.listed_at }];
+    await route.fulfill({ json: { ...known, machines: [{ ...odd, public_ips: [] }], problems } });
   });
-  await row('odd').waitFor();
   await button('Refresh').click();
   await row(HOSTILE, 'unknown').click();
   await see(`${HOSTILE}=${HOSTILE}`);
   await see(`Its addresses are unknown: ${HOSTILE}`);
-  await see(`Machines of gce may be missing here. ${HOSTILE}`);
+  await page.getByRole('status').filter({ hasText: 'not all known' }).getByText(HOSTILE).waitFor();
   await see('No kept run has touched it');
   expect(await injected.count()).toBe(0);
 

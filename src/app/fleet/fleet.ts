@@ -1,3 +1,4 @@
+import { ageOf } from '../../base/clock.ts';
 import { Alarm } from '../../base/time.ts';
 import type { Provider } from '../../config/model/spec.ts';
 import { selectReconciled } from '../../config/reconciled.ts';
@@ -45,7 +46,7 @@ export class Fleet {
       known: this.knownOf(provider),
     }));
     for (const { provider, known } of accounts) {
-      const isDue = known.problem ? Date.now() - known.listedAt > RETRY_MS : known.listedAt === 0;
+      const isDue = known.problem ? ageOf(known.listedAt) > RETRY_MS : known.listedAt === 0;
       if (isDue && this.waitingSince(provider) === Infinity) void this.list(provider);
     }
     const wholeAt = Math.min(...accounts.map(({ known }) => known.wholeAt));
@@ -127,7 +128,7 @@ export class Fleet {
   private latenessOf(provider: Provider): KnownAccount['problem'] {
     const since = this.waitingSince(provider);
     // A timer may fire a moment early by the clock.
-    if (Date.now() - since < 0.9 * PATIENCE_MS) return undefined;
+    if (since === Infinity || ageOf(since) < 0.9 * PATIENCE_MS) return undefined;
     return { message: `Provider "${provider.alias}" has not answered its listing yet.`, since };
   }
 

@@ -5,6 +5,7 @@ import { readAudit } from '../../src/app/audit/read.ts';
 import { Refusals } from '../../src/app/audit/refusals.ts';
 import { callActionOn } from '../../src/app/functions/functions.ts';
 import { describeHistory, describeRun, describeRuns } from '../../src/app/runs/history.ts';
+import { cancelRun } from '../../src/app/runs/lifecycle.ts';
 import { accessOf } from '../../src/engine/cloud/clouds.ts';
 import { openBackend } from '../../src/store/open/backend.ts';
 import { actionsOf } from '../../src/store/records/actions.ts';
@@ -83,6 +84,22 @@ describe('the writes of a run', () => {
       expect(lines(await trail())).toEqual(['test web create succeeded']);
     }));
 
+  it('are joined by a cancel, and by the deletion of an orphan', () =>
+    withTrail(async ({ world, create, destroy, select, orphans, deleteOrphan, trail, source }) => {
+      await create([{ web: { external_ip: 'web' } }]);
+      await destroy(['web']);
+      await deleteOrphan((await orphans())[0]);
+      const { engine } = startProcess(world);
+      const plan = await engine.planner().create(select(['db'], undefined, 'shop'));
+      const { id } = await engine.submit(plan, { requestedBy: 'ann', subject: 'map' });
+      await cancelRun({ ...source, engine }, id, 'bob');
+
+      const [release, cancel] = (await trail()).slice(-2);
+      expect(cancel).toMatchObject({ caller: 'bob', operation: 'cancel', run: id, map_id: 'shop' });
+      expect(lines([release])).toEqual(['test web release address europe-west4/web succeeded']);
+      expect(await describeRun(source, release.run)).toMatchObject({ status: 'succeeded' });
+    }));
+
   it('stay unknown, with the cause, if the cloud never answers', () =>
     withTrail(async ({ create, cloud, trail }) => {
       cloud.configure({ faults: [{ method: 'instances.insert', loseReply: true, times: 1e6 }] });
@@ -120,6 +137,8 @@ describe('an action or a function', () => {
         machines: { web: { action: 'stop', changes: ['stopped'] } },
       });
       expect(await describeRuns(source)).toHaveLength(1);
+      const toldTo = (map) => describeHistory({ ...source, scope: { maps: [map] } }, 'web');
+      expect([(await toldTo('shop')).length, (await toldTo('stage')).length]).toEqual([4, 0]);
     }));
 
   it('is filed under the names that it is given, and keeps no other value', () =>

@@ -96,7 +96,7 @@ function operatorOf(directory, world) {
 
     async deleteOrphan(orphan) {
       const { engine, backend } = startProcess(world);
-      return deleteOrphan(backend, engine.openClouds(), orphan);
+      return deleteOrphan(backend, engine.openClouds(), orphan, 'test');
     },
 
     /** Has a worker finish whatever was abandoned. Resolves to all runs, newest first. */

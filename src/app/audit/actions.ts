@@ -1,5 +1,6 @@
 /** Keeps the record of an action or a function, and tells of it as of a run. */
 import { messageOf } from '../../base/errors.ts';
+import { RefusedError } from '../../base/refused.ts';
 import type { Configuration } from '../../config/configuration.ts';
 import type { MachineReport, Origin } from '../../engine/index.ts';
 import { redact } from '../../events/serializer.ts';
@@ -59,7 +60,7 @@ export async function recordAction<Outcome extends { result: unknown } | { failu
     const ending: Partial<MachineProgress> = failure
       ? {
           status: 'failed',
-          failure: { ...failure, message: report['redactor'].message(failure.message) },
+          failure: { ...failure, message: report.redact(failure.message) },
         }
       : { status: 'existing', changes: [CHANGES[described.kind]] };
     const writes = writesFor({ ...ending, activity: undefined, endedAt: Date.now() });
@@ -73,7 +74,8 @@ export async function recordAction<Outcome extends { result: unknown } | { failu
     await store.commit({ writes: writesFor({ status: 'working' }) });
     outcome = await work();
   } catch (error) {
-    await end({ kind: 'internal', message: messageOf(error) }).catch(() => undefined);
+    const kind = error instanceof RefusedError ? 'invalid' : 'internal';
+    await end({ kind, message: messageOf(error) }).catch(() => undefined);
     throw error;
   }
   await end('failure' in outcome ? outcome.failure : undefined);
@@ -121,6 +123,7 @@ function asRun({ kind, target, profile, progress, ...summary }: StoredAction): R
   return {
     ...summary,
     action: kind,
+    maps: [summary.mapId ?? null],
     status: hasEnded(progress) ? ending : 'running',
     abandoned: false,
     parallel: false,

@@ -14,7 +14,6 @@ import {
   MachineLock,
   MachineReport,
   settleMachine,
-  StepFailure,
   sweep,
   type Clouds,
 } from '../../engine/index.ts';
@@ -31,6 +30,8 @@ import {
   resourceRecords,
 } from '../../store/records/ledger.ts';
 import { liveRuns, newRunId, untouched } from '../../store/records/runs.ts';
+import { recordAction } from '../audit/actions.ts';
+import { failureOf } from './power.ts';
 
 /** An orphan is something that cloudctl made and that nothing uses. */
 export interface Orphan {
@@ -151,35 +152,47 @@ async function judge(
 export async function deleteOrphan(
   backend: Backend,
   clouds: Clouds,
-  { resource, machine, standing }: Orphan,
+  orphan: Orphan,
   requestedBy: string,
 ): Promise<string | undefined> {
-  const name = describeResource(resource);
+  const { configuration, timeouts } = clouds;
+  const { machine: target } = orphan;
+  const name = describeOrphan(orphan);
+  const driver = await clouds.driverFor(target);
+  const report = new MachineReport(newRunId(), { target }, untouched(), configuration);
+  const origin = { caller: requestedBy, machine: target.name };
   const options = {
     backend,
-    driver: await clouds.driverFor(machine),
-    timeouts: clouds.timeouts,
-    report: new MachineReport(newRunId(), { target: machine }, untouched()),
-    origin: { caller: requestedBy, machine: machine.name },
+    driver,
+    timeouts,
+    report,
+    origin,
     whileWaiting: async () => undefined,
   };
+  const recorded = { kind: 'call', subject: `orphans --delete ${name}`, origin, report } as const;
 
-  try {
-    return await MachineLock.hold(options, async (lock) => {
-      await settleMachine(lock);
-      if (standing === 'kept') await askRelease(lock, [asLeftover(resource)]);
-      const { released, problems } = await sweep(lock, {
-        only: (leftover) => isSameRef(leftover, resource),
-        machineExists: true,
-      });
-      if (standing === 'kept') dropLeftover(lock, resource);
-      if (released.length > 0) return undefined;
-      return (
-        problems[0] ?? `The ${name} was left: it has been used or deleted since it was listed.`
-      );
-    });
-  } catch (error) {
-    if (!(error instanceof DriverError || error instanceof StepFailure)) throw error;
-    return `The ${name} could not be released: ${error.message}`;
-  }
+  const outcome = await recordAction(backend, configuration, recorded, async () => {
+    try {
+      const message = await MachineLock.hold(options, (lock) => release(lock, orphan));
+      return message ? { failure: { kind: 'conflict' as const, message } } : { result: true };
+    } catch (error) {
+      const { kind, message } = failureOf(error);
+      return { failure: { kind, message: `The ${name} could not be released: ${message}` } };
+    }
+  });
+  return outcome.failure?.message;
+}
+
+/** Resolves to the reason if the orphan was left. */
+async function release(lock: MachineLock, { resource, standing }: Orphan) {
+  await settleMachine(lock);
+  if (standing === 'kept') await askRelease(lock, [asLeftover(resource)]);
+  const { released, problems } = await sweep(lock, {
+    only: (leftover) => isSameRef(leftover, resource),
+    machineExists: true,
+  });
+  if (standing === 'kept') dropLeftover(lock, resource);
+  if (released.length > 0) return undefined;
+  const name = describeResource(resource);
+  return problems[0] ?? `The ${name} was left: it has been used or deleted since it was listed.`;
 }

@@ -151,6 +151,10 @@ test.each(BACKENDS)('a scoped token creates, and hears, only its own on %s', asy
     const { status, text } = await start(body);
     expect([status, /theirs(?!\.yml\\")/.test(text)], text).toEqual([expected, false]);
   }
+  for (const source of [{ map: web, map_id: 'stage-b' }, { map_name: 'ours' }]) {
+    const { status, text } = await start({ ...source, prune: true, dry_run: true, review: true });
+    expect([status, text.includes('theirs')], text).toEqual([200, false]);
+  }
   expect((await salt('cloud.list_images', { provider: 'gce' })).status).toBe(403);
   const stop = await salt('cloud.action', { func: 'stop', instance: 'theirs' });
   expect(stop.body.return).toMatchObject([{ 'Not Found': ['theirs'] }]);

@@ -26,7 +26,12 @@ export async function checkDaemon(
 }
 
 function describeDaemon({ url }: Server, { token, configuration }: DaemonBody): DoctorFinding[] {
-  const findings = [found.ok(`${url} accepts the ${token.role} token "${token.name}".`)];
+  const limits = [
+    token.maps && ` for the maps ${token.maps.join(', ')}`,
+    token.profiles && ` with the profiles ${token.profiles.join(', ')}`,
+    token.expires_at && ` until ${token.expires_at}`,
+  ].join('');
+  const findings = [found.ok(`${url} accepts the ${token.role} token "${token.name}"${limits}.`)];
   if (token.role === 'read') {
     findings.push(
       found.warning(

@@ -1,4 +1,4 @@
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { Fleet } from '../../src/app/fleet/fleet.ts';
 import { ZONE } from '../engine/support.ts';
 import { sleep } from '../simulation/clock.ts';
@@ -65,6 +65,18 @@ test('a repair is followed without a listing, and one that fails says why', () =
     for (let step = 0; step < 200; step++) seen.add((await sleep(300).then(() => states())).a);
     expect([...seen]).toEqual(expect.arrayContaining(['missing create', 'unknown failed']));
     expect(await states()).toEqual({ a: 'running' });
+  }));
+
+test('a listing counts even after the clock has been set back', () =>
+  withFleet({ a: {} }, {}, async (site, daemon) => {
+    await daemon.stop();
+    const { states } = openFleet(site);
+    const { now } = Date;
+    const ahead = vi.spyOn(Date, 'now').mockImplementation(() => now() + 600_000);
+    await states();
+    ahead.mockRestore();
+    await site.vanish('a');
+    expect(await states({ refresh: true })).toEqual({ a: 'missing' });
   }));
 
 test('a failed stop is told until the next action', () =>

@@ -30,6 +30,14 @@ export class KnownAccount {
     return this.named(name).length > 0;
   }
 
+  /** After the clock has been set back, what was seen earlier must not pass for newer. */
+  keepBefore(now: number): void {
+    if (this.listedAt <= now) return;
+    this.listedAt = now - 1;
+    this.wholeAt = Math.min(this.wholeAt, now - 1);
+    for (const sighting of this.sightings) sighting.at = Math.min(sighting.at, now - 1);
+  }
+
   /** `at` is when the listing began. One that a later listing has overtaken is dropped. */
   take({ machines, problem }: AccountMachines, at: number): void {
     if (at < this.listedAt) return;
@@ -48,7 +56,7 @@ export class KnownAccount {
   /** Facts must come oldest first. They may be repeated, and undo nothing that was seen later. */
   learn(fact: Fact): void {
     const { target, at } = fact;
-    if (at < this.wholeAt) return;
+    if (at < this.wholeAt || at > Date.now()) return;
     if (fact.kind === 'unsure') return void this.unsure.add(target.name);
     this.unsure.delete(target.name);
     const namesakes = this.named(target.name);

@@ -102,6 +102,7 @@ export class Fleet {
 
   /** It never rejects, since nobody may be waiting for it any more. */
   private async list(provider: Provider): Promise<void> {
+    const known = this.knownOf(provider);
     const listing = { account: provider.account, at: Date.now() };
     this.listings.add(listing);
     const clouds = this.runtime
@@ -112,7 +113,7 @@ export class Fleet {
       machines: [],
       problem: describeUnlisted(provider.alias, error),
     }));
-    this.knownOf(provider).take(answer, listing.at);
+    known.take(answer, listing.at);
     this.listings.delete(listing);
   }
 
@@ -135,6 +136,7 @@ export class Fleet {
   private knownOf({ account }: Provider): KnownAccount {
     const known = this.accounts.get(account) ?? new KnownAccount();
     this.accounts.set(account, known);
+    known.keepBefore(Date.now());
     return known;
   }
 }

@@ -110,6 +110,7 @@ export class ReconcilePass {
     const { selection, keys, desired, wantedOf } = reading;
     const { update, replace, prune } = map;
     const planner = new PassPlanner(engine, selection, map);
+    const listedAt = Date.now();
     const plan = await planner.plan({ update, replace, inspect: prune });
 
     const { record } = this;
@@ -142,7 +143,7 @@ export class ReconcilePass {
     if (hasNews && !(await this.isSteady(reading))) return this.skip();
     if (await hasRival(engine.backend.store, keys, desired)) return this.skip();
 
-    await this.save({ ...findings, missing: missingIn(plan, reading) }, problem, events);
+    await this.save({ ...findings, missing: missingIn(plan, listedAt) }, problem, events);
     let outcome: PassOutcome = problem ? 'failed' : 'idle';
     for (const one of work) outcome = await this.submit(one, reading);
     return outcome;
@@ -230,7 +231,7 @@ export class ReconcilePass {
   }
 }
 
-function missingIn({ actions, mapId }: Plan, { at }: Reading): MapRecord['missing'] {
+function missingIn({ actions, mapId }: Plan, at: number): MapRecord['missing'] {
   const targets = actions.flatMap((one) => (one.kind === 'create' && !one.found ? one.target : []));
   return targets.length > 0 ? { at, mapId, targets } : undefined;
 }

@@ -24,6 +24,9 @@ export interface Review {
   key: string;
 }
 
+/** What stands in the way comes first, and what needs no work last. */
+const RANKS: Record<string, number> = { blocked: -1, keep: 1, absent: 1 };
+
 const EITHER = new Intl.ListFormat('en', { type: 'disjunction' });
 
 const COLUMNS: Column<PlanAction>[] = [
@@ -59,11 +62,11 @@ export function PlanReview({ review, isOutdated, onStarted }: ReviewProps) {
   const opened = actions.find((action) => keyOf(action) === openedKey);
   const rows = useMemo(() => {
     const matches = searchFor(search, wordsOf);
-    const isIdle = (row: PlanAction) => Number(verdictOn(row) === 'keep');
+    const rankOf = (row: PlanAction) => RANKS[verdictOn(row)] ?? 0;
     return actions
       .filter((row) => !verdict || verdictOn(row) === verdict)
       .filter(matches)
-      .sort((a, b) => isIdle(a) - isIdle(b) || (a.wave ?? 0) - (b.wave ?? 0));
+      .sort((a, b) => rankOf(a) - rankOf(b) || (a.wave ?? 0) - (b.wave ?? 0));
   }, [actions, search, verdict]);
 
   const columns = useMemo(() => COLUMNS.filter(({ text }) => actions.some(text)), [actions]);

@@ -61,7 +61,7 @@ test('a reconciled machine that is deleted is missing, being made, and running',
 
   site.cloud.configure({ timings: { instanceMs: 5000 } });
   await button('Resume').click();
-  await row('web1', 'being made', 'Found missing').waitFor();
+  await row('web1', 'being made', /Found missing \(\d\d:/).waitFor();
   await panel.getByRole('link', { name: 'See its steps' }).waitFor();
   await row('web1', 'running').waitFor();
   await panel.getByText(site.cloud.snapshot().instances[0].id).waitFor();

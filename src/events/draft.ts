@@ -41,8 +41,8 @@ export function draftEvent<Type extends EventType>(
   const host = typeof own.host === 'string' ? own.host : '';
   const event = text.replace(/NAME|HOST/g, (placeholder) => (placeholder === 'NAME' ? name : host));
   const shown = withoutConfidential(filter ? applyFilter(own, filter, secrets) : own);
-  const maps = readField(payload, 'maps') as MapIds | undefined;
-  if (maps?.some((id) => id !== null)) shown[MAPS_KEY] = maps;
+  const maps = readField(payload, 'maps');
+  if (namesAMap(maps)) shown[MAPS_KEY] = maps;
   else delete shown[MAPS_KEY];
   return {
     tag: tag.replace(/NAME|ID/, (placeholder) => (placeholder === 'ID' ? run : name)),
@@ -50,9 +50,13 @@ export function draftEvent<Type extends EventType>(
   };
 }
 
+/** No scope covers an event that names no map, so such an event records nothing. */
+const namesAMap = (maps: unknown): maps is MapIds =>
+  Array.isArray(maps) && maps.some((id) => id !== null);
+
 /** Says of events that are drafted already which maps they tell of. */
 export function tellingOf(maps: MapIds | undefined, events: EventDraft[]): EventDraft[] {
-  if (!maps?.some((id) => id !== null)) return events;
+  if (!namesAMap(maps)) return events;
   return events.map(({ tag, body }) => ({
     tag,
     body: encode({ ...(decode(body) as PlainObject), [MAPS_KEY]: maps }),

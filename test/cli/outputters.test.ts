@@ -113,3 +113,11 @@ describe('nested', () => {
     expect(stripVTControlCharacters(text)).toBe(nested.render(result, noPaint));
   });
 });
+
+it('lets no outputter pass on what a machine has written to drive the terminal', () => {
+  const result = { console: 'a\x1b[2J\x9b2J\x07b' };
+  for (const outputter of [nested, json, yaml, txt, raw, pprint]) {
+    expect(outputter.render(result, noPaint)).not.toMatch(/[^\P{Cc}\n]/u);
+  }
+  expect(JSON.parse(json.render(result, noPaint))).toEqual(result);
+});

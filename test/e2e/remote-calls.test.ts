@@ -76,16 +76,16 @@ test('functions, actions, catalogues and consoles are the same through a daemon,
   expect(results.get('-f list_nodes_full gce')).toContain('private');
   expect(nodes.body.result.g.extra.metadata.items).toEqual([{ key: 'motd', value: '[redacted]' }]);
   for (const [method, path, statuses] of [
-    ['GET', 'providers/gce/catalogues/locations', [200, 200]],
-    ['POST', 'providers/aws/functions/describe_volumes', [200, 200]],
-    ['POST', 'providers/aws/functions/delete_keypair', [403, 403]],
-    ['POST', 'providers/aws/functions/constructor', [422, 422]],
-    ['GET', 'machines/g/console', [403, 200]],
-    ['POST', 'machines/e/actions/get_console_output', [403, 200]],
-    ['POST', 'machines/e/actions/enable_term_protect', [403, 403]],
-    ['POST', 'machines/e/actions/stop', [403, 400]],
+    ['GET', '/v1/providers/gce/catalogues/locations', [200, 200]],
+    ['POST', '/v1/providers/aws/functions/describe_volumes', [200, 200]],
+    ['POST', '/v1/providers/aws/functions/delete_keypair', [403, 403]],
+    ['POST', '/v1/providers/aws/functions/constructor', [422, 422]],
+    ['GET', '/v1/machines/g/console', [403, 200]],
+    ['POST', '/v1/machines/e/actions/get_console_output', [403, 200]],
+    ['POST', '/v1/machines/e/actions/enable_term_protect', [403, 403]],
+    ['POST', '/v1/machines/e/actions/stop', [403, 400]],
   ]) {
-    const ask = async (token) => (await daemon.request(method, `/v1/${path}`, { token })).status;
+    const ask = async (token) => (await daemon.request(method, path, { token })).status;
     expect([await ask(reader), await ask(provisioner)], path).toEqual(statuses);
   }
 

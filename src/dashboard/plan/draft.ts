@@ -1,5 +1,5 @@
 /** What the plan's form holds. The URL has all of it but a pasted map, which may hold secrets. */
-import { useEffect, useState } from 'preact/hooks';
+import { useLayoutEffect, useState } from 'preact/hooks';
 import type { PlanOption } from '../api.ts';
 import { keepPastedMap, pastedMap } from '../session/pasted-maps.ts';
 import { setParameters, useFragment } from '../ui/route.ts';
@@ -63,7 +63,7 @@ export function useDraft(onArrival: (draft: Draft) => void) {
 
   const linked = draftIn(parameters);
   const link = JSON.stringify(parametersOf(linked));
-  useEffect(() => {
+  useLayoutEffect(() => {
     if (!isShown || (draft && link === JSON.stringify(parametersOf(draft)))) return;
     // The bare link in the header leads back to the form as it was left.
     if (draft && parameters.size === 0) return setParameters(parametersOf(draft), 'replace');

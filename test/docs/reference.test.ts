@@ -40,6 +40,7 @@ describe('the command line', () => {
     'reference/inventory',
     'reference/minions',
     'reference/emulator',
+    'reference/audit',
   ].map(pageOf);
   const documented = reference.flatMap(({ spans, examples }) =>
     [...spans, ...examples].flatMap(flagsIn),

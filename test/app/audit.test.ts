@@ -22,8 +22,7 @@ const withTrail = (story) =>
   withFunctions((operator) => {
     const { world, backend, provider, callsOf } = operator;
     const source = { backend, configuration: world.configuration };
-    const trail = async (query = {}, reader = undefined) =>
-      (await readAudit(source, query, reader)).entries.reverse();
+    const trail = async (query = {}) => (await readAudit(source, query)).entries.reverse();
 
     async function act(requestedBy, action, name, { killAt = '' } = {}) {
       const { engine, backend: own, life } = startProcess(world);
@@ -85,8 +84,8 @@ describe('the writes of a run', () => {
     }));
 
   it('are joined by a cancel, and by the deletion of an orphan', () =>
-    withTrail(async ({ world, create, destroy, select, orphans, deleteOrphan, trail, source }) => {
-      await create([{ web: { external_ip: 'web' } }]);
+    withTrail(async ({ world, apply, destroy, select, orphans, deleteOrphan, trail, source }) => {
+      await apply([{ web: { external_ip: 'web' } }], 'shop');
       await destroy(['web']);
       await deleteOrphan((await orphans())[0]);
       const { engine } = startProcess(world);
@@ -97,7 +96,7 @@ describe('the writes of a run', () => {
       const [release, cancel] = (await trail()).slice(-2);
       expect(cancel).toMatchObject({ caller: 'bob', operation: 'cancel', run: id, map_id: 'shop' });
       expect(lines([release])).toEqual(['test web release address europe-west4/web succeeded']);
-      expect(await describeRun(source, release.run)).toMatchObject({ status: 'succeeded' });
+      expect(await describeRun(source, release.run)).toMatchObject({ map_id: 'shop' });
     }));
 
   it('stay unknown, with the cause, if the cloud never answers', () =>
@@ -216,7 +215,7 @@ it.each(['local', 'redis'])('searches, pages and trims the trail on %s', async (
   });
   await backend.store.commit({ writes });
 
-  async function found(query, reader = undefined) {
+  async function found(query, reader?) {
     const { entries, next } = await readAudit({ backend }, { ...query, limit: 2 }, reader);
     const days = entries.map(({ operation }) => operation).join('');
     return next === null ? days : days + (await found({ ...query, after: next }, reader));

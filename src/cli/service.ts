@@ -1,5 +1,5 @@
 import type { HistoryEntryView, RunObserver, RunSummaryView, RunView } from '../app/api/run.ts';
-import type { CallOutcome } from '../app/functions/functions.ts';
+import type { CallOutcome } from '../app/functions/call.ts';
 import type { ListedNode, ListRequest, Owner, ProviderListing } from '../app/providers.ts';
 import type { Review } from '../app/review/review.ts';
 import type { PlanRequest } from '../app/runs/request.ts';

@@ -1,4 +1,4 @@
-import type { CallOutcome } from '../app/functions/functions.ts';
+import type { CallOutcome } from '../app/functions/call.ts';
 import type { Caller } from '../app/scope/caller.ts';
 import type { ServerContext } from './context.ts';
 

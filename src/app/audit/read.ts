@@ -1,7 +1,8 @@
 import { tagMatcher } from '../../base/glob.ts';
 import type { AuditEntry as AuditEntryView, AuditPage, AuditQuery } from '../../client/audit.ts';
+import type { Configuration } from '../../config/configuration.ts';
 import { Redactor } from '../../engine/index.ts';
-import type { Store } from '../../store/backend.ts';
+import type { Backend, Store } from '../../store/backend.ts';
 import {
   auditDays,
   auditEntriesOf,
@@ -10,7 +11,6 @@ import {
   splitAuditKey,
   type AuditEntry,
 } from '../../store/records/audit.ts';
-import type { HistorySource } from '../runs/history.ts';
 import type { Caller } from '../scope/caller.ts';
 import { coversMap } from '../../base/scope.ts';
 
@@ -20,7 +20,7 @@ const MOST_SEARCHED = 50_000;
 
 /** Gives one page of the trail, newest first. A `reader` with a scope gets only its own part. */
 export async function readAudit(
-  { backend: { store }, configuration }: HistorySource,
+  { backend: { store }, configuration }: { backend: Backend; configuration: Configuration },
   query: AuditQuery,
   reader?: Caller,
 ): Promise<AuditPage> {

@@ -8,43 +8,27 @@ import type { Provider } from '../../config/model/spec.ts';
 import { suggest } from '../../base/suggest.ts';
 import type { DriverDefinition, Machine, PowerAction } from '../../drivers/contract/driver.ts';
 import {
-  ArgumentError,
   COMMON_ACTIONS,
   type Callable,
   type CatalogueKind,
-  type FunctionContext,
 } from '../../drivers/contract/functions.ts';
-import type { Failure, Target } from '../../plan/plan.ts';
-import { recordAction, type ActionRequest } from '../audit/actions.ts';
-import { describeCall } from '../audit/calls.ts';
+import type { Target } from '../../plan/plan.ts';
 import type { LocatedMachine } from '../machines/locate.ts';
 import { readArguments, type CallArguments } from '../../drivers/kit/arguments.ts';
-import { contextFor } from './context.ts';
+import { asRefusal, carryOutCall, outcomeOf, type CallOutcome } from './call.ts';
 import { findNode, listNodes, NODE_LISTS, SHOW_INSTANCE, showInstance } from './nodes.ts';
 import { withNewName } from './rename.ts';
 import { mayDiscard, STOP_PARAMETERS } from './stop.ts';
 import {
   accessOf,
-  MachineLock,
   readAgain,
-  MachineReport,
   plainDriverOf,
-  Redactor,
   ServiceChange,
   type Clouds,
 } from '../../engine/index.ts';
 import { RefusedError } from '../../base/refused.ts';
-import {
-  failureOf,
-  giveUpAfterTimeout,
-  recordStop,
-  switchPower,
-  type CallOptions,
-} from '../machines/power.ts';
-import { newRunId, untouched } from '../../store/records/runs.ts';
-
-/** `result` is what salt-cloud puts under the driver's name, or for an action the machine's. */
-export type CallOutcome = { warnings: string[] } & ({ result: unknown } | { failure: Failure });
+import { recordStop, switchPower, type CallOptions } from '../machines/power.ts';
+import { newRunId } from '../../store/records/runs.ts';
 
 export interface Signature {
   name: string;
@@ -251,74 +235,4 @@ async function explainUnknown(
     ? ` It is one of its ${other}s.`
     : suggest(name, (await declaredBy(driver, kind)).keys());
   return `Driver ${driver.dialect.driver} has no ${kind} "${name}".${advice}`;
-}
-
-function asRefusal(name: string, error: unknown): unknown {
-  if (!(error instanceof ArgumentError)) return error;
-  return new RefusedError('request', `${name}: ${error.message}`);
-}
-
-async function outcomeOf(
-  work: (warn: (text: string) => void) => Promise<unknown>,
-  interrupt?: AbortSignal,
-): Promise<CallOutcome> {
-  const warnings: string[] = [];
-  try {
-    return { result: await work((text) => warnings.push(text)), warnings };
-  } catch (error) {
-    if (error instanceof RefusedError) throw error;
-    return { failure: failureOf(error, interrupt), warnings };
-  }
-}
-
-interface Call extends CallOptions {
-  name: string;
-  given: CallArguments;
-  own: Pick<Callable<never>, 'parameters' | 'readsOnly' | 'givesSecret'>;
-  target: Target;
-  /** A function has no machine. */
-  machine?: Machine;
-}
-
-type Work = (context: FunctionContext, lock: MachineLock) => Promise<unknown>;
-
-/** The events of one call share a `run`, under which it is recorded unless it only reads. */
-function carryOutCall(backend: Backend, clouds: Clouds, call: Call, work: Work) {
-  const { configuration } = clouds;
-  const { name, given, own, target, machine, requestedBy: caller } = call;
-  const { subject, ...named } = describeCall(name, own, given, new Redactor(configuration));
-  const origin = { caller, machine: machine?.name, mapId: machine?.mapId, ...named };
-  const report = new MachineReport(newRunId(), { target }, untouched(), configuration);
-  const recorded = { kind: 'call', subject, profile: machine?.profile, origin, report } as const;
-  const run = () => underLock(backend, clouds, { ...call, ...recorded }, work);
-  return own.readsOnly ? run() : recordAction(backend, configuration, recorded, run);
-}
-
-async function underLock(
-  backend: Backend,
-  clouds: Clouds,
-  { name, given, own, target, signal, subject, origin, report }: Call & ActionRequest,
-  work: Work,
-): Promise<CallOutcome> {
-  const { timeouts } = clouds;
-  const whileWaiting = giveUpAfterTimeout(timeouts, 'A run is still working on it.');
-  const left: string[] = [];
-
-  const outcome = await outcomeOf(async () => {
-    const driver = await clouds.driverFor(target);
-    return MachineLock.hold({ backend, driver, timeouts, report, origin, whileWaiting }, (lock) =>
-      // A failure may have closed an intent, which has to be stored too.
-      work(contextFor(lock, { given, subject }, left), lock).finally(() => lock.save()),
-    );
-  }, signal).catch((error: unknown) => {
-    throw asRefusal(name, error);
-  });
-
-  const { warnings } = report.progress;
-  const redactor = new Redactor(clouds.configuration);
-  if ('result' in outcome) {
-    return { result: own.givesSecret ? outcome.result : redactor.data(outcome.result), warnings };
-  }
-  const message = redactor.message([outcome.failure.message, ...left].join(' '));
-  return { failure: { ...outcome.failure, message }, warnings };
 }

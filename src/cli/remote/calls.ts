@@ -3,7 +3,7 @@ import type { Call } from '../../client/connection.ts';
 import { DaemonError } from '../../client/error.ts';
 import { COMMON_ACTIONS, type CatalogueKind } from '../../drivers/contract/functions.ts';
 import { DISCARD_ARGUMENT, mayDiscard } from '../../app/functions/stop.ts';
-import type { CallOutcome } from '../../app/functions/functions.ts';
+import type { CallOutcome } from '../../app/functions/call.ts';
 import { fullNode } from '../../app/api/salt-results.ts';
 import type { ListedNode, Owner } from '../../app/providers.ts';
 import { formatQuery } from '../../plan/targets.ts';

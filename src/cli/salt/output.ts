@@ -1,6 +1,6 @@
 import { appendFileSync, openSync } from 'node:fs';
 import { createInterface } from 'node:readline';
-import type { CallOutcome } from '../../app/functions/functions.ts';
+import type { CallOutcome } from '../../app/functions/call.ts';
 import { badInput, describeError, EXIT, Exit } from '../exit.ts';
 import { isShown } from '../log.ts';
 import { OUTPUTTERS } from '../render/outputters/index.ts';

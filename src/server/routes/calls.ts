@@ -2,12 +2,12 @@
 import { z } from 'zod';
 import { Name } from '../../app/api/schemas/common.ts';
 import { ByMachine, PlaceQuery } from '../../app/api/schemas/machine.ts';
+import type { CallOutcome } from '../../app/functions/call.ts';
 import {
   callActionOn,
   callFunction,
   explainMissingAction,
   listCatalogue,
-  type CallOutcome,
 } from '../../app/functions/functions.ts';
 import { cloudsInRegion } from '../../app/functions/region.ts';
 import { resultFor, roleForCall } from '../../app/functions/roles.ts';

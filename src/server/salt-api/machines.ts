@@ -1,6 +1,7 @@
 import { byProvider, notFound, type ResultEntry } from '../../app/api/salt-results.ts';
 import type { CallArguments } from '../../drivers/kit/arguments.ts';
-import { callActionOn, type CallOutcome } from '../../app/functions/functions.ts';
+import type { CallOutcome } from '../../app/functions/call.ts';
+import { callActionOn } from '../../app/functions/functions.ts';
 import { queryNode } from '../../app/functions/nodes.ts';
 import { mayDiscard } from '../../app/functions/stop.ts';
 import { findAll, type LocatedMachine } from '../../app/machines/locate.ts';

@@ -2,7 +2,7 @@ import pLimit from 'p-limit';
 import { groupBy } from '../../../base/collections.ts';
 import { gathered, type Remark } from '../../../base/wording.ts';
 import { DISCARD_ARGUMENT } from '../../../app/functions/stop.ts';
-import type { CallOutcome } from '../../../app/functions/functions.ts';
+import type { CallOutcome } from '../../../app/functions/call.ts';
 import { byProvider, destroyResult } from '../../../app/api/salt-results.ts';
 import type { Act, ActOptions, DriverCall, Calls } from '../../service.ts';
 import { describeError, EXIT, Exit } from '../../exit.ts';

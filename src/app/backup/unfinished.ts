@@ -53,6 +53,6 @@ async function cancel(store: Store, summary: RunSummary, endedAt: number): Promi
   const finished = runSummaries.put(run, { ...summary, status, counts, finishedAt: endedAt });
   await store.commit({
     writes: [...machines, ...playbooks, finished],
-    events: [draftEvent('run.finished', { run, action, status, counts })],
+    events: [draftEvent('run.finished', { run, maps: summary.maps, action, status, counts })],
   });
 }

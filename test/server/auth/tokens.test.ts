@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { openBackend } from '../../../src/store/open/backend.ts';
+import { Table } from '../../../src/store/records/table.ts';
 import { allows, ROLES } from '../../../src/app/scope/caller.ts';
 import { Tokens } from '../../../src/server/auth/tokens.ts';
 import { BACKENDS, runCli } from '../../support/cli.ts';
@@ -24,6 +25,15 @@ it('a role may do what the weaker ones may', () => {
     ['read', 'provision'],
     ['read', 'provision', 'admin'],
   ]);
+});
+
+it('a token with limits has a hash that release 0.1.0, which would ignore them, cannot match', async () => {
+  const { here, backend } = await openTwice('local');
+  const scope = { maps: ['stage-*'] };
+  const secret = await here.create('ci', 'provision', { scope });
+  expect(await here.authenticate(secret)).toEqual({ name: 'ci', role: 'provision', scope });
+  const [stored] = (await new Table('tokens').all(backend.store)).values();
+  expect(stored.sha256).not.toBe(createHash('sha256').update(secret).digest('hex'));
 });
 
 describe.each(BACKENDS)('on the %s backend', (kind) => {

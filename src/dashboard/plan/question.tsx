@@ -9,7 +9,7 @@ import { StakesList } from './stakes.tsx';
 const FATES = {
   destroyed: 'Destroyed for good',
   replaced: 'Destroyed, then built anew',
-  forgotten: 'Forgotten by cloudctl, but not deleted',
+  forgotten: 'Torn down and forgotten, but not deleted',
   cleared: 'Gone already, and what it has left is deleted',
   restarted: 'Stopped, changed and started',
   changedStopped: 'Changed while it is stopped',

@@ -34,8 +34,8 @@ export function requestOf(draft: Draft): object {
   return { ...(held ? { map_name: held } : { map: text }), ...Object.fromEntries(chosen) };
 }
 
-function parametersOf({ held, text: _, run, ...options }: Draft): Record<string, string> {
-  const chosen = Object.entries(options).filter(([, isChosen]) => isChosen);
+function parametersOf({ held, run, ...rest }: Draft): Record<string, string> {
+  const chosen = Object.entries(rest).filter(([, value]) => value === true);
   return { run, map: held, with: chosen.map(([option]) => option).join(' ') };
 }
 

@@ -118,7 +118,7 @@ test('"Plan the map again" opens the map of that run, or none', async () => {
   const { page, button, row, see, go, plan, runStatus } = await signIn(browser, daemon);
 
   // A map of the daemon, one that this tab pasted, and one that somebody else posted all fail.
-  site.cloud.configure({ faults: [{ method: 'instances.setLabels', status: 403 }] });
+  site.cloud.configure({ faults: [{ method: 'instances.setLabels', status: 403, times: 3 }] });
   const labelled = { d: { labels: { tier: 'gold' } } };
   site.write({ 'maps/shop.yml': shop(labelled) });
   const fail = async (body) => (await daemon.request('POST', '/v1/runs?wait', { body })).body.id;

@@ -23,7 +23,7 @@ import {
   runLease,
   runSummaries,
 } from '../store/records/runs.ts';
-import { Vault } from '../store/records/vault.ts';
+import { Sealer } from '../store/records/sealer.ts';
 import {
   awaitsAccounts,
   identifyAccounts,
@@ -41,7 +41,7 @@ import { changeFor, outOfServiceAmong, supersede, type SubmitOptions } from './s
 
 const FOLLOW_MS = 500;
 
-export interface EngineOptions extends Omit<CloudOptions, 'vault' | 'scope'> {
+export interface EngineOptions extends Omit<CloudOptions, 'sealer' | 'scope'> {
   backend: Backend;
   /** The key in this file seals the secrets written in maps. It is made on first need. */
   sealKeyFile: string;
@@ -68,7 +68,7 @@ export class Engine {
   readonly backend: Backend;
   private options: EngineOptions;
   private readonly pacer: Pacer;
-  private readonly vault: Vault;
+  private readonly sealer: Sealer;
   /** A run that is planned and scheduled here keeps its drivers, with their tokens. */
   private readonly cloudsOfPlans = new WeakMap<Plan, Clouds>();
   private readonly submitted = new Map<string, { lease: Lease; clouds: Clouds }>();
@@ -80,7 +80,7 @@ export class Engine {
     this.backend = options.backend;
     this.options = options;
     this.pacer = new Pacer(() => timeoutsOf(this.configuration.main).retryMs, options.onCall);
-    this.vault = new Vault(options.sealKeyFile, { isEmulated: options.emulation !== undefined });
+    this.sealer = new Sealer(options.sealKeyFile, { isEmulated: options.emulation !== undefined });
   }
 
   get configuration(): Configuration {
@@ -115,7 +115,7 @@ export class Engine {
   }
 
   openClouds(scope?: Scope): Clouds {
-    return new Clouds({ ...this.options, vault: this.vault, scope }, this.pacer);
+    return new Clouds({ ...this.options, sealer: this.sealer, scope }, this.pacer);
   }
 
   /** Gives a planner for one plan. The run of that plan keeps the drivers that it opened. */
@@ -131,13 +131,13 @@ export class Engine {
   async submit(plan: Plan, request: SubmitOptions, alongside?: Alongside): Promise<RunSummary> {
     const runId = await nextRunId(this.backend.store);
     const clouds = this.cloudsOfPlans.get(plan) ?? this.openClouds(plan.scope);
-    const { vault, backend } = this;
+    const { sealer, backend } = this;
     const { lookups, pkiDir, configuration, isEmulated } = clouds;
     const { summary, change } = changeFor({
       runId,
       plan,
       request,
-      vault,
+      sealer,
       configuration,
       lookups,
       pkiDir,
@@ -311,7 +311,7 @@ export class Engine {
   }
 
   private cloudsForRun(configuration: Configuration, scope?: Scope, lookups?: Lookups): Clouds {
-    const options = { ...this.options, configuration, vault: this.vault, scope };
+    const options = { ...this.options, configuration, sealer: this.sealer, scope };
     return new Clouds(options, this.pacer, lookups);
   }
 

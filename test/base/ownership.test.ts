@@ -4,7 +4,7 @@ import { expect, test } from 'vitest';
 import { openSharedStore } from '../../src/emulator/core/shared-store.ts';
 import { PkiDir } from '../../src/ssh/pki-dir.ts';
 import { openBackend } from '../../src/store/open/backend.ts';
-import { Vault } from '../../src/store/records/vault.ts';
+import { Sealer } from '../../src/store/records/sealer.ts';
 import { scratchDirectory } from '../support/scratch.ts';
 
 const SERVICE = 4321;
@@ -17,7 +17,7 @@ test.skipIf(process.getuid() !== 0)(
 
     await (await openBackend({ kind: 'local', directory: join(folder, 'store') })).close();
     await openSharedStore(join(folder, 'emulate/cloud')).close();
-    new Vault(join(folder, 'seal.key')).seal('secret');
+    new Sealer(join(folder, 'seal.key')).seal('secret');
     await new PkiDir(folder).add('web1', 'key');
     await new PkiDir(folder).note('web1', 'owner');
 

@@ -21,7 +21,7 @@ import {
 } from '../../engine/index.ts';
 import type { Target } from '../../plan/plan.ts';
 import { isAmong, parseQuery, skippedProviders } from '../../plan/targets.ts';
-import { Vault } from '../../store/records/vault.ts';
+import { Sealer } from '../../store/records/sealer.ts';
 import { nodeView, type NodeView } from '../api/run.ts';
 import {
   ownerOf,
@@ -137,7 +137,7 @@ export function redactedNode(machine: Machine, configuration: Configuration): No
   return nodeView(new Redactor(configuration).machine(machine));
 }
 
-export interface ReadingOptions extends Omit<CloudOptions, 'drivers' | 'vault'> {
+export interface ReadingOptions extends Omit<CloudOptions, 'drivers' | 'sealer'> {
   sealKeyFile?: string;
   onCall?: CallObserver;
 }
@@ -145,9 +145,9 @@ export interface ReadingOptions extends Omit<CloudOptions, 'drivers' | 'vault'> 
 /** Opens clouds for a command that only reads them, and so needs no engine. */
 export function cloudsForReading(options: ReadingOptions): Clouds {
   const { configuration, sealKeyFile, onCall } = options;
-  const vault = sealKeyFile === undefined ? undefined : new Vault(sealKeyFile);
+  const sealer = sealKeyFile === undefined ? undefined : new Sealer(sealKeyFile);
   const pacer = new Pacer(() => timeoutsOf(configuration.main).retryMs, onCall);
-  return new Clouds({ ...options, vault, drivers: driversOf(configuration) }, pacer);
+  return new Clouds({ ...options, sealer, drivers: driversOf(configuration) }, pacer);
 }
 
 /** Does what `cloudsForReading` does, once the accounts of the listed providers are identified. */

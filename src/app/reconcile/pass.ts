@@ -89,7 +89,7 @@ export class ReconcilePass {
     if (fault) return this.fail(formatDiagnostic(fault).replaceAll(/\n\s*/g, '. '), false);
 
     const at = performance.now();
-    const wantedOf = wantedBy(selection, map, engine.openClouds().vault);
+    const wantedOf = wantedBy(selection, map, engine.openClouds().sealer);
     this.record.repairs = await withdrawOutdated(store, this.record.repairs, wantedOf);
 
     const keys = [...selection.specs.map(machineKey), ...Object.keys(this.record.drift)];

@@ -7,7 +7,7 @@ import { hexDigestOf } from '../../base/digest.ts';
 import { cancelSignal } from '../../engine/index.ts';
 import { desiredStates, GONE, type DesiredState } from '../../store/records/ledger.ts';
 import { activeRuns } from '../../store/records/runs.ts';
-import type { Vault } from '../../store/records/vault.ts';
+import type { Sealer } from '../../store/records/sealer.ts';
 import type { MapRecord } from './records.ts';
 
 /** This is enough to notice a change, and too little to confirm a guess at a value. */
@@ -26,7 +26,7 @@ export function digestOf(value: unknown): string {
 export function wantedBy(
   { specs, playbooks }: Selection,
   map: ReconcileSettings,
-  vault: Vault,
+  sealer: Sealer,
 ): WantedOf {
   const played = playbooks?.filter(({ perBatch }) => perBatch).map(({ name }) => name);
   const terms = [map.replace, map.batch, map.window, map.heal, played].filter(Boolean);
@@ -34,7 +34,7 @@ export function wantedBy(
   return (key) => {
     const spec = byKey.get(key);
     if (!spec) return digestOf([GONE, map.prune, ...terms]);
-    return digestOf([{ ...vault.protect(spec).body, at: undefined }, map.update, ...terms]);
+    return digestOf([{ ...sealer.protect(spec).body, at: undefined }, map.update, ...terms]);
   };
 }
 

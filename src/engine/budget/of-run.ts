@@ -12,7 +12,7 @@ import {
   runSummaries,
   type MachineOrder,
 } from '../../store/records/runs.ts';
-import type { ProtectedSpec, Vault } from '../../store/records/vault.ts';
+import type { ProtectedSpec, Sealer } from '../../store/records/sealer.ts';
 import type { Clouds } from '../cloud/clouds.ts';
 import { StepFailure } from '../machine/errors.ts';
 import type { StepContext } from '../steps/context.ts';
@@ -24,12 +24,12 @@ export const UNSTATED_BUDGET = 2;
 /** A place that has stood unused for this long is asked for again, since others may have fallen sick. */
 const UNUSED_MS = 30_000;
 
-export function rosterWrite(runId: string, roster: Roster, vault: Vault): RecordWrite {
+export function rosterWrite(runId: string, roster: Roster, sealer: Sealer): RecordWrite {
   // A probe needs none of the bulky settings.
   const slim = { settings: null, deployment: undefined, hostVars: undefined };
   const members = roster.members.map(({ spec, ...member }) => ({
     ...member,
-    ...(spec && { spec: vault.protect({ ...spec, ...slim }) }),
+    ...(spec && { spec: sealer.protect({ ...spec, ...slim }) }),
   }));
   return rosterOf(runId).put(ROSTER, { ...roster, members });
 }
@@ -59,7 +59,7 @@ async function loadRoster({ store }: Backend, clouds: Clouds, runId: string): Pr
 
 function reveal({ spec, ...member }: Member<ProtectedSpec>, clouds: Clouds): Member {
   try {
-    return { ...member, spec: spec && clouds.vault.reveal(spec, clouds.configuration) };
+    return { ...member, spec: spec && clouds.sealer.reveal(spec, clouds.configuration) };
   } catch (error) {
     if (!(error instanceof DriverError)) throw error;
     return { ...member, obstacle: error.message };

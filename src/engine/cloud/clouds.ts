@@ -15,7 +15,7 @@ import { timeoutsOf, type Timeouts } from '../../drivers/kit/timeouts.ts';
 import type { Target } from '../../plan/plan.ts';
 import type { Backend } from '../../store/backend.ts';
 import { hostsOf } from '../../store/records/ledger.ts';
-import type { Vault } from '../../store/records/vault.ts';
+import type { Sealer } from '../../store/records/sealer.ts';
 import { recordChange, recordGone, withFreshReads } from './lag/driver.ts';
 import { confineFinds, confineListing } from './confine.ts';
 import { Slots } from './slots.ts';
@@ -31,8 +31,8 @@ export interface CloudOptions {
   backend?: Backend;
   /** Without a `backend`, this opens the store for a driver whose reads lag, if there is a store. */
   openBackend?: () => Promise<Backend | undefined>;
-  /** The vault holds the logins to the hosts of such a driver. */
-  vault?: Vault;
+  /** The sealer holds the logins to the hosts of such a driver. */
+  sealer?: Sealer;
   /** The origin of the emulator that stands in for every cloud. */
   emulation?: string;
   /** A simulation lends this in place of sockets and shells, as it lends a driver its transport. */
@@ -95,9 +95,9 @@ export class Clouds {
     return this.options.prober;
   }
 
-  get vault(): Vault {
-    if (!this.options.vault) throw new Error('These clouds were opened without a vault.');
-    return this.options.vault;
+  get sealer(): Sealer {
+    if (!this.options.sealer) throw new Error('These clouds were opened without a sealer.');
+    return this.options.sealer;
   }
 
   /** An emulated run has no `pki_dir`, so that it cannot change a real master's keys. */
@@ -184,7 +184,8 @@ export class Clouds {
     opened = await definition.open(provider, { ...this.hostFor({ account }), saw, sawGone });
     if (opened.readLagMs) {
       const backend = await this.backendAtHand();
-      if (backend) opened = withFreshReads(opened, { backend, vault: this.options.vault, account });
+      if (backend)
+        opened = withFreshReads(opened, { backend, sealer: this.options.sealer, account });
     }
     const store = this.options.backend?.store;
     if (store && !opened.setMarks) keepMarksInStore(opened, store, account);

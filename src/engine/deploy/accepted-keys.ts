@@ -175,7 +175,7 @@ async function isAnothersInLedger({ lock }: KeyContext, keyService: KeyService, 
 /** Resolves to undefined if the master is gone, and its keys with it. */
 async function pkiOf({ lock, clouds }: KeyContext, { master: stored }: StoredKey) {
   if (!stored) return undefined;
-  const master = clouds.vault.revealMaster(stored, clouds.configuration);
+  const master = clouds.sealer.revealMaster(stored, clouds.configuration);
   const connectTimeout = Math.min(master.access.connectTimeout, CONNECT_SECONDS);
   const access = { ...master.access, connectTimeout };
   const { findMaster } = await import('./new-master.ts');

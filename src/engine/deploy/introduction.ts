@@ -85,7 +85,7 @@ export class Introduction {
     const { machine, install, context } = this;
     const { pkiDir, masterMachine } = install;
     if (!masterMachine) return pkiDir ? { machine, pkiDir, id } : undefined;
-    const master = context.clouds.vault.protectMaster({
+    const master = context.clouds.sealer.protectMaster({
       ...masterMachine,
       secrets: context.spec.secrets,
     });

@@ -31,7 +31,7 @@ const WITH_LOGIN = { flags: { deploy: true } };
  */
 export function rememberLogin(
   { lock, spec, deployment }: DeploySubject,
-  { vault, configuration }: Clouds,
+  { sealer, configuration }: Clouds,
   machine: Machine,
 ): void {
   lock.record.access = undefined;
@@ -47,7 +47,7 @@ export function rememberLogin(
     hostVars: undefined,
     lifecycle: undefined,
   };
-  const { body, secrets } = vault.protect({ ...spec, ...unused, deployment: login });
+  const { body, secrets } = sealer.protect({ ...spec, ...unused, deployment: login });
   lock.record.access = {
     body,
     secrets: secrets.filter(({ places }) => places.length > 0),
@@ -71,7 +71,7 @@ export async function findLogin(
 
   let spec: MachineSpec | undefined;
   if (map === undefined && source.profile === undefined && isRecorded) {
-    spec = clouds.vault.reveal(access, configuration);
+    spec = clouds.sealer.reveal(access, configuration);
   } else {
     const selection =
       map === undefined

@@ -30,7 +30,7 @@ export async function runOnHost(
   const { record, driver, backend } = lock;
   let secrets: string[] = [];
   try {
-    const spec = record.access && clouds.vault.reveal(record.access, clouds.configuration);
+    const spec = record.access && clouds.sealer.reveal(record.access, clouds.configuration);
     if (!spec?.deployment) throw new DeployError('The store records no login for it.');
     secrets = spec.secrets.map(({ value }) => value);
     const connectTimeout = Math.min(spec.deployment.connectTimeout, CONNECT_SECONDS);

@@ -190,14 +190,14 @@ export class CommandServer {
 
   private async commandOf(request: CommandRequest) {
     const { backend, runId, clouds } = this.options;
-    const { vault, configuration } = clouds;
+    const { sealer, configuration } = clouds;
     const { source, index, machine, what, seconds } = request;
     const order = await ordersOf(runId).get(backend.store, request.order);
     return (options: Pick<CommandOptions, 'signal' | 'onOutput'>) => {
       const { lifecycle, secrets = [] } =
         (source === 'drain'
-          ? order?.drain?.settings && vault.revealLifecycle(order.drain.settings, configuration)
-          : order?.spec && vault.reveal(order.spec, configuration)) ?? {};
+          ? order?.drain?.settings && sealer.revealLifecycle(order.drain.settings, configuration)
+          : order?.spec && sealer.reveal(order.spec, configuration)) ?? {};
       const command = lifecycle && commandsOf(lifecycle)[index];
       if (!command) throw new Error('The run holds no such command.');
       const host = {

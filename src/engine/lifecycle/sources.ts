@@ -100,9 +100,9 @@ function withHooksOf(hooks: LifecycleSettings, rest: LifecycleSettings): Lifecyc
 }
 
 /** The record may have been made from another checkout, so commands run in this one. */
-function reveal({ vault, configuration }: Clouds, record: LifecycleRecord | undefined) {
+function reveal({ sealer, configuration }: Clouds, record: LifecycleRecord | undefined) {
   try {
-    const settings = record && vault.revealLifecycle(record.settings, configuration);
+    const settings = record && sealer.revealLifecycle(record.settings, configuration);
     if (settings?.lifecycle) {
       settings.lifecycle = { ...settings.lifecycle, directory: configuration.directory };
     }
@@ -115,7 +115,7 @@ function reveal({ vault, configuration }: Clouds, record: LifecycleRecord | unde
 
 /** Gives the record that a run of this spec leaves, or undefined if there is nothing to remember. */
 export function recordOf(
-  { vault }: Clouds,
+  { sealer }: Clouds,
   spec: MachineSpec,
   machine: Machine,
 ): LifecycleRecord | undefined {
@@ -125,7 +125,7 @@ export function recordOf(
     machine: incarnationOf(machine),
     ...(hooksFrom && { hooksFrom }),
     isOwn: spec.hasOwnLifecycle === true || spec.profile !== machine.profile,
-    settings: vault.protectLifecycle(settingsOf(spec)),
+    settings: sealer.protectLifecycle(settingsOf(spec)),
   };
 }
 

@@ -153,7 +153,7 @@ export class Comparer {
 
   /** Returns the spec as a run would hand it to the driver. */
   private resolve(written: MachineSpec): MachineSpec {
-    const spec = this.options.clouds.vault.asSent(written);
+    const spec = this.options.clouds.sealer.asSent(written);
     if (!spec.references) return spec;
     const secrets = [...spec.secrets];
     const scope: Scope = {

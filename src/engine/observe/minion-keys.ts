@@ -266,10 +266,10 @@ export class KeyPlanner {
   /** A login whose secret this process lacks is as good as none. */
   private plain(recorded: MinionKey): AcceptedKey | undefined {
     const { id, pkiDir, master } = recorded;
-    const { vault, configuration } = this.clouds;
+    const { sealer, configuration } = this.clouds;
     const key = { id, pkiDir, fingerprint: fingerprintIn(recorded) };
     try {
-      return master ? { ...key, master: vault.revealMaster(master, configuration) } : key;
+      return master ? { ...key, master: sealer.revealMaster(master, configuration) } : key;
     } catch (error) {
       if (isFailure(error, 'invalid')) return undefined;
       throw error;

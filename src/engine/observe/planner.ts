@@ -153,9 +153,9 @@ export class Planner {
 
   /** Plans afresh for the machines of a finished run that did not succeed. */
   async retry(run: StoredRun): Promise<Plan> {
-    const { vault, configuration } = this.clouds;
+    const { sealer, configuration } = this.clouds;
     const work = await unfinishedWork(this.backend.store, run, (spec) =>
-      vault.reveal(spec, configuration),
+      sealer.reveal(spec, configuration),
     );
     if (work.selection.specs.length > 0) checkCovered(this.clouds.scope, work.selection, 'create');
     const destructions = await this.removals.again(work.toDestroy);

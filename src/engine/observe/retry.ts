@@ -10,7 +10,7 @@ import type { Store } from '../../store/backend.ts';
 import { desiredStates } from '../../store/records/ledger.ts';
 import { hasSucceeded, type StoredRun, type RunSummary } from '../../store/records/run-state.ts';
 import { loadOrders, runSummaries, type MachineOrder } from '../../store/records/runs.ts';
-import type { ProtectedSpec } from '../../store/records/vault.ts';
+import type { ProtectedSpec } from '../../store/records/sealer.ts';
 
 export interface UnfinishedWork {
   action: StoredRun['action'];

@@ -118,7 +118,7 @@ export class PlaybookPlayer {
     const { signal } = this;
     const written = await this.definitionOf(index);
     const hosts = await inOrder(backend.store, playbookHostsOf(summary.id));
-    const specs = hosts.map((spec) => clouds.vault.reveal(spec, clouds.configuration));
+    const specs = hosts.map((spec) => clouds.sealer.reveal(spec, clouds.configuration));
 
     await this.show(index, 'waiting for SSH');
     const gathered = await gatherCluster({ backend, clouds, signal }, specs, written, batch);
@@ -144,7 +144,7 @@ export class PlaybookPlayer {
     const { backend, clouds, summary } = this.options;
     const order = await playbookOrdersOf(summary.id).get(backend.store, `${index}`);
     if (!order) throw new Error('The store no longer holds its definition.');
-    return clouds.vault.revealPlaybook(order, clouds.configuration);
+    return clouds.sealer.revealPlaybook(order, clouds.configuration);
   }
 
   private async show(index: number, activity: string): Promise<void> {

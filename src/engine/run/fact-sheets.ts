@@ -6,19 +6,19 @@ import { factSheetsOf, type StoredFacts } from '../../store/records/runs.ts';
 import type { Clouds } from '../cloud/clouds.ts';
 import { Redactor } from '../machine/redactor.ts';
 
-type SecretKeeping = Pick<Clouds, 'configuration' | 'vault'>;
+type SecretKeeping = Pick<Clouds, 'configuration' | 'sealer'>;
 
 /** `secrets` are those among its facts, which stay secret wherever they are copied to. */
 type OpenFacts = StoredFacts & { secrets: Secret[] };
 
 /** The machine's facts as they are stored, with its secret labels and tags sealed. */
 export function factsToStore(
-  { configuration, vault }: SecretKeeping,
+  { configuration, sealer }: SecretKeeping,
   machine: Machine,
   spec?: MachineSpec,
 ): StoredFacts {
   const secrets = new Redactor(configuration, spec).secretsOn(machine);
-  return vault.protectFacts(factSheetOf(machine), secrets);
+  return sealer.protectFacts(factSheetOf(machine), secrets);
 }
 
 /**
@@ -43,13 +43,13 @@ export class FactSheets {
 
   /** Resolves to a look-up that knows those of `names` which have come up. */
   async load(names: string[]): Promise<(name: string) => OpenFacts | undefined> {
-    const { vault, configuration } = this.keeping;
+    const { sealer, configuration } = this.keeping;
     const unread = names.filter((name) => !this.sheets.has(name));
     const stored =
       unread.length > 0 ? await factSheetsOf(this.runId).getMany(this.store, unread) : [];
     const provisional = new Map<string, OpenFacts>();
     for (const [index, name] of unread.entries()) {
-      const sheet = stored[index] && vault.revealFacts<StoredFacts>(stored[index], configuration);
+      const sheet = stored[index] && sealer.revealFacts<StoredFacts>(stored[index], configuration);
       if (sheet) (sheet.isProvisional ? provisional : this.sheets).set(name, sheet);
     }
     return (name) => this.sheets.get(name) ?? provisional.get(name);

@@ -16,7 +16,7 @@ import { mapIdOf } from '../../plan/owners.ts';
 import { machineKey, type Action, type ModifyAction } from '../../plan/plan.ts';
 import { GONE, refOf, type StoredKey } from '../../store/records/ledger.ts';
 import { machineId, type MachineOrder, type Modification } from '../../store/records/runs.ts';
-import type { ProtectedSpec, Vault } from '../../store/records/vault.ts';
+import type { ProtectedSpec, Sealer } from '../../store/records/sealer.ts';
 import type { Submission } from './submit.ts';
 
 /** A prune comes after every creation, in a serial run and in a parallel one. */
@@ -118,7 +118,7 @@ function orderFor(
   action: RunAction,
   identity: Pick<MachineOrder, 'id' | 'index'>,
   created: Set<string>,
-  { plan, request, vault, pkiDir, isEmulated }: Submission,
+  { plan, request, sealer, pkiDir, isEmulated }: Submission,
 ): MachineOrder {
   const goal = wantsMachine(action) ? 'create' : 'destroy';
   const found = action.kind === 'blocked' ? undefined : action.found;
@@ -136,9 +136,9 @@ function orderFor(
     profile: found?.profile,
     found: found && trackOf(found),
     stakes: action.stakes,
-    ...(action.drain && { drain: protectDrain(action.drain, vault) }),
-    ...(action.oldKey && { oldKey: protectKey(action.oldKey, vault) }),
-    ...(action.foundKey && { foundKey: protectKey(action.foundKey, vault) }),
+    ...(action.drain && { drain: protectDrain(action.drain, sealer) }),
+    ...(action.oldKey && { oldKey: protectKey(action.oldKey, sealer) }),
+    ...(action.foundKey && { foundKey: protectKey(action.foundKey, sealer) }),
     ...(action.move && { move: action.move }),
     ...(action.notAfter && { notAfter: action.notAfter }),
   };
@@ -158,7 +158,7 @@ function orderFor(
   const isPlayed = !isEmulated && awaitsPlaybooks(action, plan.playbooks);
   const { deployment, marks } = action.spec;
   const isBare = pkiDir !== undefined && !deployment?.install?.makeMinion;
-  const spec = vault.protect({
+  const spec = sealer.protect({
     ...action.spec,
     ...(isPlayed && { awaitsPlaybooks: true }),
     ...(isBare && { marks: { ...marks, minion: 'none' } }),
@@ -182,14 +182,14 @@ function orderFor(
   };
 }
 
-const protectDrain = ({ settings, ...drain }: Drain, vault: Vault): MachineOrder['drain'] => ({
+const protectDrain = ({ settings, ...drain }: Drain, sealer: Sealer): MachineOrder['drain'] => ({
   ...drain,
-  ...(settings && { settings: vault.protectLifecycle(settings) }),
+  ...(settings && { settings: sealer.protectLifecycle(settings) }),
 });
 
-const protectKey = ({ master, ...key }: AcceptedKey, vault: Vault): StoredKey => ({
+const protectKey = ({ master, ...key }: AcceptedKey, sealer: Sealer): StoredKey => ({
   ...key,
-  ...(master && { master: vault.protectMaster(master) }),
+  ...(master && { master: sealer.protectMaster(master) }),
 });
 
 /** Two specs that ask the cloud for the same machine have one fingerprint. Secrets take no part. */

@@ -27,7 +27,7 @@ import {
   untouched,
   type MachineOrder,
 } from '../../store/records/runs.ts';
-import type { Vault } from '../../store/records/vault.ts';
+import type { Sealer } from '../../store/records/sealer.ts';
 import { rosterWrite } from '../budget/of-run.ts';
 import type { Lookups } from '../cloud/clouds.ts';
 import { lookupsWithoutSecrets } from '../machine/redactor.ts';
@@ -59,7 +59,7 @@ export interface Submission {
   plan: Plan;
   request: SubmitOptions;
   lookups: Lookups;
-  vault: Vault;
+  sealer: Sealer;
   configuration: Configuration;
   pkiDir?: string;
   isEmulated?: boolean;
@@ -96,8 +96,8 @@ export function changeFor(submission: Submission): { summary: RunSummary; change
   const writes: RecordWrite[] = [
     runSummaries.put(runId, summary),
     activeRuns.put(runId, true),
-    ...(plan.roster ? [rosterWrite(runId, plan.roster, submission.vault)] : []),
-    ...playbookWrites(runId, plan, submission.vault),
+    ...(plan.roster ? [rosterWrite(runId, plan.roster, submission.sealer)] : []),
+    ...playbookWrites(runId, plan, submission.sealer),
     ...lookupsWithoutSecrets(lookups, plan).map(([key, value]) => lookupsOf(runId).put(key, value)),
     ...(plan.referred ?? []).map((one) =>
       factSheetsOf(runId).put(one.name, factsToStore(submission, one)),

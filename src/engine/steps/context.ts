@@ -54,7 +54,7 @@ export type StepResult = MachineOutcome | undefined;
 export function withSpec(context: StepContext): SpecContext {
   const { order, clouds, lock } = context;
   if (!order.spec) throw new Error('The run holds no spec for the machine.');
-  const spec = clouds.vault.reveal(order.spec, clouds.configuration);
+  const spec = clouds.sealer.reveal(order.spec, clouds.configuration);
   lock.report.useSpec(spec);
   return { ...context, spec };
 }

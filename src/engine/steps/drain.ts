@@ -83,10 +83,10 @@ async function rememberForRetry({ lock, order }: StepContext, machine: Machine):
 
 function subjectToDrain(context: DrainContext, machine: Machine, reason: Reason): LifecycleSubject {
   const { lock, order, clouds, signals, commands, spec } = context;
-  const { configuration, vault } = clouds;
+  const { configuration, sealer } = clouds;
   const stored = order.drain?.settings;
   const settings: Partial<LifecycleSettings> =
-    (stored ? vault.revealLifecycle(stored, configuration) : spec) ?? {};
+    (stored ? sealer.revealLifecycle(stored, configuration) : spec) ?? {};
   const own = [...(settings.secrets ?? []), ...(spec?.secrets ?? [])].map(({ value }) => value);
   return {
     lock,

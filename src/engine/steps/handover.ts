@@ -120,7 +120,7 @@ async function checkServes(context: StepContext, { taker, to }: Transfer): Promi
   const { lock, clouds, signals } = context;
   const { order } = (await partnerOf(context, machineKey(to))) ?? {};
   if (!order?.spec || order.mend?.kind !== 'update') return;
-  const spec = clouds.vault.reveal(order.spec, clouds.configuration);
+  const spec = clouds.sealer.reveal(order.spec, clouds.configuration);
   if (!spec.lifecycle?.ready) return;
   const { hostKey } = (await machineRecords.get(lock.backend.store, machineKey(to))) ?? {};
   const expected = hostKey?.machine === incarnationOf(taker) ? [hostKey.key] : undefined;

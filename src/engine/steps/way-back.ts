@@ -33,7 +33,7 @@ export async function prepareWayBack(
   const isSealed = description !== undefined && (isConfidential || spec?.secrets.length !== 0);
   return {
     kept,
-    ...(isSealed ? { sealed: clouds.vault.seal(JSON.stringify(description)) } : { description }),
+    ...(isSealed ? { sealed: clouds.sealer.seal(JSON.stringify(description)) } : { description }),
     machine: { name, location, incarnation },
     wish: order.wish,
     wasRunning: state !== 'stopped' || lock.record.restart !== undefined,
@@ -52,7 +52,7 @@ export function wayBackToTake({ lock, order }: StepContext): WayBack | undefined
 }
 
 function descriptionIn({ clouds }: StepContext, { sealed, description }: WayBack): unknown {
-  return sealed ? JSON.parse(clouds.vault.unseal(sealed)) : description;
+  return sealed ? JSON.parse(clouds.sealer.unseal(sealed)) : description;
 }
 
 /** Gives the spec, with what others had put on the machine that was set aside for it. */

@@ -12,7 +12,7 @@ import type { FailureKind } from '../../drivers/contract/errors.ts';
 import type { Kept, Predecessor } from '../../drivers/contract/way-back.ts';
 import type { AcceptedKey } from '../../plan/minion-keys.ts';
 import { Table } from './table.ts';
-import type { ProtectedMaster, ProtectedSpec } from './vault.ts';
+import type { ProtectedMaster, ProtectedSpec } from './sealer.ts';
 
 /** A write whose outcome has not been recorded. */
 export interface OpenIntent extends Intent {

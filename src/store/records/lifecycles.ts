@@ -1,7 +1,7 @@
 /** What the store keeps of probes and hooks. These records are a stored format. */
 import type { HookOrigin } from '../../config/model/lifecycle.ts';
 import { Table } from './table.ts';
-import type { ProtectedLifecycle } from './vault.ts';
+import type { ProtectedLifecycle } from './sealer.ts';
 
 /** What trusted files last said of a machine, for a command that no longer finds it in them. */
 export interface LifecycleRecord {

@@ -3,7 +3,7 @@ import type { RecordWrite, Store } from '../backend.ts';
 import type { Plan } from '../../plan/plan.ts';
 import type { PlaybookRun, RunSummary } from './run-state.ts';
 import { Table } from './table.ts';
-import type { ProtectedPlaybook, ProtectedSpec, Vault } from './vault.ts';
+import type { ProtectedPlaybook, ProtectedSpec, Sealer } from './sealer.ts';
 
 /** Each of these is keyed by position in the map. */
 export const playbookOrdersOf = (runId: string) =>
@@ -24,13 +24,13 @@ export const batchResultsOf = (runId: string) =>
  */
 export const logNameOf = (playbook: string): string => `playbook:${playbook}`;
 
-export function playbookWrites(runId: string, plan: Plan, vault: Vault): RecordWrite[] {
+export function playbookWrites(runId: string, plan: Plan, sealer: Sealer): RecordWrite[] {
   const { playbooks = [], playbookHosts: specs = [] } = plan;
   if (playbooks.length === 0) return [];
   return [
-    ...specs.map((spec, index) => playbookHostsOf(runId).put(`${index}`, vault.protect(spec))),
+    ...specs.map((spec, index) => playbookHostsOf(runId).put(`${index}`, sealer.protect(spec))),
     ...playbooks.flatMap((playbook, index) => [
-      playbookOrdersOf(runId).put(`${index}`, vault.protectPlaybook(playbook)),
+      playbookOrdersOf(runId).put(`${index}`, sealer.protectPlaybook(playbook)),
       playbookProgressOf(runId).put(`${index}`, {
         name: playbook.name,
         status: 'waiting',

@@ -21,7 +21,7 @@ import {
 import type { MachineProgress, StoredRun, StoredMachine, RunSummary } from './run-state.ts';
 import type { Leftover, StoredKey } from './ledger.ts';
 import { Table } from './table.ts';
-import type { ProtectedLifecycle, ProtectedSpec } from './vault.ts';
+import type { ProtectedLifecycle, ProtectedSpec } from './sealer.ts';
 
 /** What a run is to do about one machine. Written once. */
 export interface MachineOrder {

@@ -5,7 +5,7 @@ import { restoreDefinitions } from '../../../src/config/providers/snapshot.ts';
 import { dialects } from '../../../src/drivers/builtin.ts';
 import { userDataOf } from '../../../src/drivers/ec2/settings.ts';
 import { withoutConfidential } from '../../../src/events/confidential.ts';
-import { Vault } from '../../../src/store/records/vault.ts';
+import { Sealer } from '../../../src/store/records/sealer.ts';
 import { loadDirectory } from '../../config/support.ts';
 import { scratchDirectory } from '../../support/scratch.ts';
 import { inAccount } from './support.ts';
@@ -318,9 +318,9 @@ describe('user data', () => {
   ])('from %s is never stored or shown in the clear, nor is the key', (_, parts) => {
     const configuration = load(parts);
     const { specs, written } = configuration.readMap('map', { withWritten: true });
-    const keyFile = `${configuration.directory}/vault.key`;
-    const stored = new Vault(keyFile).protect(specs[0]);
-    const emulated = new Vault(keyFile, { isEmulated: true }).asSent(specs[0]).settings;
+    const keyFile = `${configuration.directory}/sealer.key`;
+    const stored = new Sealer(keyFile).protect(specs[0]);
+    const emulated = new Sealer(keyFile, { isEmulated: true }).asSent(specs[0]).settings;
     const settings = withoutConfidential(configuration.showProfiles());
     const shown = JSON.stringify([
       stored,
@@ -331,7 +331,7 @@ describe('user data', () => {
     ]);
     expect(shown).not.toContain('hunter2');
     expect(shown).not.toContain(SECRET_KEY);
-    expect(new Vault(keyFile).reveal(stored, configuration).settings.userData).toBe(
+    expect(new Sealer(keyFile).reveal(stored, configuration).settings.userData).toBe(
       'mysql -phunter2',
     );
   });

@@ -8,7 +8,7 @@ import type { Kept, WayBackDriver } from '../../../drivers/contract/way-back.ts'
 import { incarnationOf } from '../../../plan/identity.ts';
 import type { Backend } from '../../../store/backend.ts';
 import { recentTablesOf, type Recent } from '../../../store/records/recent.ts';
-import type { Vault } from '../../../store/records/vault.ts';
+import type { Sealer } from '../../../store/records/sealer.ts';
 import { FINISHING, switching, withChangesRecorded } from './changes.ts';
 import { Journal } from './journal.ts';
 import { MachineReads } from './machine-reads.ts';
@@ -80,7 +80,7 @@ export async function recordIfGone(
 
 export function withFreshReads(
   plain: Driver,
-  { backend, vault, account }: { backend: Backend; vault?: Vault; account: string },
+  { backend, sealer, account }: { backend: Backend; sealer?: Sealer; account: string },
 ): Driver {
   const lagMs = plain.readLagMs ?? 0;
   const tables = recentTablesOf(account, lagMs);
@@ -90,7 +90,7 @@ export function withFreshReads(
     resources: new Journal(backend, tables.resources, lagMs),
     users: new Journal(backend, tables.users, lagMs),
   });
-  const parts = { driver: plain, journal, resources, vault };
+  const parts = { driver: plain, journal, resources, sealer };
   const machines = new MachineWrites(parts, (ref) => reads.find(ref));
   const reads: MachineReads = new MachineReads(parts, machines);
   const unkept = new Journal(backend, tables.unkept, lagMs);

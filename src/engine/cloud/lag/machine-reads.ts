@@ -114,10 +114,10 @@ export class MachineReads {
     entry: RecentMachine | undefined,
     since: number,
   ): Promise<Machine | undefined> {
-    const { journal, vault } = this.parts;
+    const { journal, sealer } = this.parts;
     const { reading, sealed, changed: timed } = entry ?? {};
     const paths = journal.within(timed, since).map(({ path }) => path);
-    const stored = reading && unseal({ reading, sealed }, paths, { read, vault });
+    const stored = reading && unseal({ reading, sealed }, paths, { read, sealer });
     if (read && !(stored && isOlder(read, stored.known, stored.changed))) return read;
     if (read && !read.changing) return stored?.known;
 

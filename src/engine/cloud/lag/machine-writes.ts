@@ -4,7 +4,7 @@ import type { Driver, Machine, MachineRef } from '../../../drivers/contract/driv
 import { DriverError } from '../../../drivers/contract/errors.ts';
 import { incarnationOf } from '../../../plan/identity.ts';
 import type { RecentMachine } from '../../../store/records/recent.ts';
-import type { Vault } from '../../../store/records/vault.ts';
+import type { Sealer } from '../../../store/records/sealer.ts';
 import type { Journal } from './journal.ts';
 import { differences, isOlder, seal, type Path } from './readings.ts';
 import type { RecentResources } from './resources.ts';
@@ -30,7 +30,7 @@ export interface MachineParts {
   driver: Driver;
   journal: Journal<RecentMachine>;
   resources: RecentResources;
-  vault?: Vault;
+  sealer?: Sealer;
 }
 
 /** A mark has a field of its own, and a write of that field does not carry the label along. */
@@ -54,10 +54,10 @@ export class MachineWrites {
 
   /** Records a new machine. */
   async made(machine: Machine, { madeBy, hasSecrets, hasAddresses }: Making): Promise<void> {
-    const { journal, resources, vault } = this.parts;
+    const { journal, resources, sealer } = this.parts;
     const paths = [['name'], ['managed'], ...(hasAddresses ? [['publicIps']] : [])];
     await journal.put(machine.name, incarnationOf(machine), (entry) => ({
-      ...(hasSecrets ? seal(machine, vault) : { reading: machine }),
+      ...(hasSecrets ? seal(machine, sealer) : { reading: machine }),
       // The later calls of a create can lag behind the mark that says that it is finished.
       changed: machine.changing
         ? []
@@ -119,7 +119,7 @@ export class MachineWrites {
     paths: Path[] = [],
     { earlier = [], doubtful = [] }: { earlier?: Machine[]; doubtful?: Path[] } = {},
   ): Promise<void> {
-    const { journal, vault } = this.parts;
+    const { journal, sealer } = this.parts;
     for (const name of new Set([machine, ...earlier].map((one) => one.name))) {
       await journal.put(name, incarnationOf(machine), (entry) => {
         // A process that has stalled may tell of a half-made machine which another has finished.
@@ -130,7 +130,7 @@ export class MachineWrites {
         for (const path of doubtful) byPath.delete(JSON.stringify(path));
         const changed = [...byPath.values()];
         const { madeBy, removal } = entry ?? {};
-        return { ...seal(machine, vault, entry), changed, madeBy, removal };
+        return { ...seal(machine, sealer, entry), changed, madeBy, removal };
       });
     }
   }
@@ -178,10 +178,10 @@ export class MachineWrites {
   async removing(ref: MachineRef, removal: string, remove: () => Promise<void>): Promise<void> {
     const id = this.sightings.idOf(ref);
     if (id === undefined) return remove();
-    const { journal, vault } = this.parts;
+    const { journal, sealer } = this.parts;
     const last = this.sightings.get(id)?.last;
     await journal.put(ref.name, id, (entry) => ({
-      ...(entry ?? (last && seal(last, vault))),
+      ...(entry ?? (last && seal(last, sealer))),
       removal,
     }));
     await remove();

@@ -4,7 +4,7 @@ import type { Machine } from '../../../drivers/contract/driver.ts';
 import { DriverError } from '../../../drivers/contract/errors.ts';
 import { BackendError } from '../../../store/errors.ts';
 import { TEXT_FIELDS, type RecentMachine } from '../../../store/records/recent.ts';
-import type { Vault } from '../../../store/records/vault.ts';
+import type { Sealer } from '../../../store/records/sealer.ts';
 
 export type Path = string[];
 
@@ -43,12 +43,12 @@ export function isOlder(read: Machine, known: Machine, changed: Path[]): boolean
 type StoredReading = Pick<RecentMachine, 'reading' | 'sealed'>;
 
 /** Nothing tells which of a machine's texts are a map's secrets, so all of them are sealed. */
-export function seal(machine: Machine, vault?: Vault, earlier?: StoredReading): StoredReading {
+export function seal(machine: Machine, sealer?: Sealer, earlier?: StoredReading): StoredReading {
   const { labels, tags, extra, ...open } = machine;
   const texts = Object.entries(earlier?.reading ?? {}).filter(([key]) => isText([key]));
   const reading = { ...open, ...Object.fromEntries(texts) };
   try {
-    return { reading, sealed: vault?.seal(JSON.stringify({ labels, tags, extra })) ?? '' };
+    return { reading, sealed: sealer?.seal(JSON.stringify({ labels, tags, extra })) ?? '' };
   } catch (error) {
     if (error instanceof BackendError) return { reading, sealed: '' };
     throw error;
@@ -62,12 +62,12 @@ export function seal(machine: Machine, vault?: Vault, earlier?: StoredReading): 
 export function unseal(
   { reading, sealed }: Required<Pick<StoredReading, 'reading'>> & StoredReading,
   changed: Path[],
-  { read, vault }: { read?: Machine; vault?: Vault },
+  { read, sealer }: { read?: Machine; sealer?: Sealer },
 ): { known: Machine; changed: Path[] } {
   const whole = { extra: {}, ...reading };
   if (sealed === undefined) return { known: whole, changed };
   try {
-    const texts = vault && (JSON.parse(vault.unseal(sealed)) as Partial<Machine>);
+    const texts = sealer && (JSON.parse(sealer.unseal(sealed)) as Partial<Machine>);
     if (texts)
       return { known: { ...whole, labels: undefined, tags: undefined, ...texts }, changed };
   } catch (error) {

@@ -117,7 +117,7 @@ function usedIn(value: unknown, secrets: Secret[]): Secret[] {
 }
 
 /** Keeps secrets out of the store: by reference where configuration holds them, else sealed. */
-export class Vault {
+export class Sealer {
   private readonly keyFile: string;
   private readonly isEmulated: boolean;
   private key?: Buffer;

@@ -1,7 +1,7 @@
 import { statSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
-import { Vault } from '../../src/store/records/vault.ts';
+import { Sealer } from '../../src/store/records/sealer.ts';
 import { scratchDirectory } from '../support/scratch.ts';
 
 const REFERENCE = { sdb: 'sdb://env/TOKEN', path: [] };
@@ -19,17 +19,17 @@ const resolving = (value) => ({ resolveSecret: () => value, vaultProblems: new M
 
 it('stores no secret, and gives the spec back to a process with the same key and files', () => {
   const keyFile = newKeyFile();
-  const stored = JSON.stringify(new Vault(keyFile).protect(SPEC));
+  const stored = JSON.stringify(new Sealer(keyFile).protect(SPEC));
   expect(stored).not.toMatch(/in-the-map|from-sdb/);
   expect(statSync(keyFile).mode & 0o777).toBe(0o600);
-  expect(new Vault(keyFile).reveal(JSON.parse(stored), resolving('from-sdb'))).toEqual(SPEC);
+  expect(new Sealer(keyFile).reveal(JSON.parse(stored), resolving('from-sdb'))).toEqual(SPEC);
 });
 
 it('names what a worker lacks', () => {
   const keyFile = newKeyFile();
-  const stored = new Vault(keyFile).protect(SPEC);
-  expect(() => new Vault(newKeyFile()).reveal(stored, resolving('from-sdb'))).toThrow(/seal\.key/);
-  expect(() => new Vault(keyFile).reveal(stored, resolving(undefined))).toThrow(
+  const stored = new Sealer(keyFile).protect(SPEC);
+  expect(() => new Sealer(newKeyFile()).reveal(stored, resolving('from-sdb'))).toThrow(/seal\.key/);
+  expect(() => new Sealer(keyFile).reveal(stored, resolving(undefined))).toThrow(
     /sdb:\/\/env\/TOKEN/,
   );
 });

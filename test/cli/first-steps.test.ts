@@ -1,8 +1,8 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
-import { explainMissingMode, refuseStraySubcommand } from '../../src/cli/salt/stray-subcommand.ts';
-import { runCli } from '../support/cli.ts';
+import { explainMissingMode, explainStraySubcommand } from '../../src/cli/salt/stray-subcommand.ts';
+import { openSite, runCli } from '../support/cli.ts';
 import { scratchDirectory } from '../support/scratch.ts';
 
 it.each([
@@ -13,9 +13,8 @@ it.each([
   ['tokens create ci --role read', 'Did you mean "token"?'],
   ['-c plans -y aply -p web', 'Did you mean "apply"?'],
   ['--emulate plan -d web1', 'A subcommand comes first'],
-  ['server -p web', 'put it last, after "--"'],
-])('does not take the word in "%s" for a machine', (line, message) => {
-  expect(() => refuseStraySubcommand(line.split(' '))).toThrow(message);
+])('points out the subcommand in "%s"', (line, message) => {
+  expect(explainStraySubcommand(line.split(' '))).toContain(message);
 });
 
 it.each([
@@ -27,7 +26,7 @@ it.each([
   'web server -p web',
   '-y -- server',
 ])('leaves the names in "%s" alone', (line) => {
-  expect(() => refuseStraySubcommand(line.split(' '))).not.toThrow();
+  expect(explainStraySubcommand(line.split(' '))).toBeUndefined();
 });
 
 it('guesses more boldly where there is nothing to act on', () => {
@@ -35,9 +34,16 @@ it('guesses more boldly where there is nothing to act on', () => {
   expect(explainMissingMode(['db1'])).toContain('Say what to do');
 });
 
-it('refuses a mistyped subcommand before it reads a file', async () => {
-  const { code, stderr } = await runCli('plna --emulate -d web1 -y');
-  expect({ code, stderr }).toEqual({ code: 2, stderr: expect.stringContaining('"plan"') });
+it('suggests the subcommand whose flags were typed', async () => {
+  const { code, stderr } = await runCli('tokens create ci --role read');
+  expect({ code, stderr }).toEqual({ code: 2, stderr: expect.stringContaining('mean "token"') });
+});
+
+it('creates a machine whose name comes first and is close to a subcommand', async () => {
+  const site = await openSite();
+  const { code, stderr } = await site.run('server -p node');
+  expect({ code, stderr }).toEqual({ code: 0, stderr: expect.stringContaining('mean "serve"') });
+  expect(site.instances()).toEqual(['server']);
 });
 
 it.each(['profiles/mine.yml', 'cloud.providers'])('writes no sample beside %s', async (file) => {

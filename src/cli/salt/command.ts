@@ -1,11 +1,12 @@
 import type { PlanRequest } from '../../app/runs/request.ts';
 import { parseArguments } from '../arguments.ts';
 import { explainRefusal } from '../diagnostics.ts';
-import { badInput } from '../exit.ts';
+import { badInput, EXIT, Exit } from '../exit.ts';
 import { refuseContradiction, requestFieldsOf } from '../request-flags.ts';
+import { sayWarning } from '../streams.ts';
 import { type SaltFlags, saltCommand } from './flags.ts';
 import type { Invocation, LocationUse } from './invocation.ts';
-import { explainMissingMode, refuseStraySubcommand } from './stray-subcommand.ts';
+import { explainMissingMode, explainStraySubcommand } from './stray-subcommand.ts';
 import { STATE_BEFORE, TAKING_DOWN } from './targets.ts';
 
 type Mode = (invocation: Invocation) => Promise<number>;
@@ -15,13 +16,14 @@ type RunMode = Pick<PlanRequest, 'action' | 'map_file' | 'profile'>;
 
 /** Reads the arguments as salt-cloud's command line. */
 export async function main(args: string[]): Promise<number> {
-  refuseStraySubcommand(args);
-  const typed = parseArguments<SaltFlags>(saltCommand(), args);
+  const stray = explainStraySubcommand(args);
+  const typed = parseTyped(args, stray);
   if (typed.flags.versionsReport) return (await import('./versions.ts')).reportVersions();
   const flags = await withSaltfile(typed.flags, args);
   const names = [...new Set(typed.operands)];
   refuseConflicts(flags, names);
   const mode = await loadMode(flags, names);
+  if (stray) sayWarning(`${stray} Here it is taken as a name.`);
   const run = typeof mode === 'function' ? undefined : mode;
   // As in salt-cloud, the other modes ignore a bare -H, which a Saltfile may set for all of them.
   const hard = run?.action === 'create' || names.length > 0 ? flags.hard : undefined;
@@ -33,6 +35,16 @@ export async function main(args: string[]): Promise<number> {
   const invocation = await readInvocation(flags, names, useOfLocation(flags, run));
   if (typeof mode === 'function') return mode(invocation).catch(explainRefusal);
   return (await import('./modes/run.ts')).apply(invocation, { ...fields, ...mode });
+}
+
+/** An unknown flag may be one of the subcommand that was meant, so `stray` follows the error. */
+function parseTyped(args: string[], stray: string | undefined) {
+  try {
+    return parseArguments<SaltFlags>(saltCommand(), args);
+  } catch (error) {
+    if (!stray || !(error instanceof Exit) || error.code !== EXIT.badInput) throw error;
+    throw badInput(`${error.message}\n${stray}`.trim());
+  }
 }
 
 function useOfLocation({ action, map }: SaltFlags, run: RunMode | undefined): LocationUse {

@@ -292,6 +292,38 @@ describe.skipIf(!hasVault)('Vault', () => {
     expect(vault.takeRequests()).not.toContain('secret/data/db');
   });
 
+  it('mends no machine during an outage, updates it after a rotation, and backs no value up', async () => {
+    const reconcile = {
+      apps: { interval: 1, update: true, replace: true, prune: true, max_destroy: 3 },
+    };
+    const site = await openVaultSite({ main: { reconcile } });
+    const daemon = await startDaemon(site);
+    const ids = () => site.cloud.snapshot().instances.map(({ id }) => id);
+    const passes = async () => (await daemon.request('GET', '/v1/reconcile')).text;
+    await until(async () => expect(await passes()).toContain('"ok"'));
+    await until(() => expect(Object.values(site.mottos())).toEqual(Array(3).fill('secret0first')));
+    const before = ids();
+
+    await vault.seal();
+    try {
+      await until(async () => expect(await passes()).toContain('Vault is sealed'));
+      await exits(2, site.run('-m maps/apps.yml --replace --prune -y'));
+    } finally {
+      await vault.unseal();
+    }
+    expect(Object.values(site.mottos())).toEqual(Array(3).fill('secret0first'));
+
+    await put('app', { motto: 'secret0second' });
+    await until(() => expect(Object.values(site.mottos())).toEqual(Array(3).fill('secret0second')));
+    expect(ids()).toEqual(before);
+
+    const file = `${site.directory}/backup`;
+    await exits(0, site.run(`backup ${file}`));
+    const backup = readFileSync(file, 'utf8');
+    expect(backup).toContain('sdb://v/secret/app/motto');
+    expect(backup).not.toMatch(new RegExp(`secret0|hvs\\.|${site.secretId}`));
+  });
+
   it('repairs a reconciled machine with what Vault holds by then', async () => {
     const reconcile = { apps: { interval: 1 } };
     const site = await openVaultSite({ main: { reconcile } });

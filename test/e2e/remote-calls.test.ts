@@ -77,9 +77,9 @@ test('functions, actions, catalogues and consoles are the same through a daemon,
   expect(nodes.body.result.g.extra.metadata.items).toEqual([{ key: 'motd', value: '[redacted]' }]);
   for (const [method, path, statuses] of [
     ['GET', '/v1/providers/gce/catalogues/locations', [200, 200]],
-    ['POST', '/v1/providers/aws/functions/describe_volumes', [200, 200]],
+    ['POST', '/v1/providers/aws/functions/describe_volumes', [403, 200]],
     ['POST', '/v1/providers/aws/functions/delete_keypair', [403, 403]],
-    ['POST', '/v1/providers/aws/functions/constructor', [422, 422]],
+    ['POST', '/v1/providers/aws/functions/constructor', [403, 422]],
     ['GET', '/v1/machines/g/console', [403, 200]],
     ['POST', '/v1/machines/e/actions/get_console_output', [403, 200]],
     ['POST', '/v1/machines/e/actions/enable_term_protect', [403, 403]],

@@ -103,6 +103,7 @@ async function openPlantedSite(backend) {
   const site = await openDeploySite({
     backend,
     cloud: {
+      consoleText: 'printed0console secret0metadata secret0inmap\n',
       faults: [{ method: 'instances.insert', name: 'refused', status: 400, message }],
       subnetworks: [
         { project: 'demo', region: 'europe-west4', network: 'vpc', name: 'secret0subnet' },
@@ -141,16 +142,22 @@ async function walk(daemon, token, names) {
   for (const [route, methods] of Object.entries((await get('/openapi.json')).body.paths)) {
     if (!methods.get || streams.includes(route)) continue;
     const fillers = route.includes('{id}') ? runs.map(({ id }) => id) : names;
-    const paths = new Set(fillers.map((filler) => route.replace(/\{\w+\}/, filler)));
-    const statuses = [];
-    for (const path of [...paths].flatMap((one) => (queries[route] ?? ['']).map((q) => one + q))) {
-      const { status, text } = await get(path);
-      statuses.push(status);
-      answers[path] = text;
-    }
-    // A route that only ever refused would prove nothing.
-    if (!route.includes('reconcile/')) {
-      expect(statuses, route).toContain(route.endsWith('/logs') ? 403 : 200);
+    const kinds = methods.get.parameters?.find((one) => one.in === 'path' && one.schema.enum);
+    const forms = kinds?.schema.enum.map((kind) => route.replace(`{${kinds.name}}`, kind));
+    for (const form of forms ?? [route]) {
+      const paths = new Set(fillers.map((filler) => form.replace(/\{\w+\}/, filler)));
+      const statuses = [];
+      for (const path of [...paths].flatMap((one) =>
+        (queries[route] ?? ['']).map((q) => one + q),
+      )) {
+        const { status, text } = await get(path);
+        statuses.push(status);
+        answers[path] = text;
+      }
+      // A route that only ever refused would prove nothing, unless it gives what a machine printed.
+      if (!route.includes('reconcile/')) {
+        expect(statuses, form).toContain(/\/(?:logs|console)$/.test(route) ? 403 : 200);
+      }
     }
   }
   for (const body of [
@@ -167,6 +174,31 @@ async function walk(daemon, token, names) {
   return answers;
 }
 
+/** What a `provision` token gets from the drivers themselves, by REST and by salt-api. */
+async function askDrivers(daemon, token) {
+  const answers = {};
+  const ask = async (method, path, body) => {
+    const { status, text } = await daemon.request(method, path, { token, body });
+    expect([status, text.includes('"Error"')], text).toEqual([200, false]);
+    answers[`${path} ${JSON.stringify(body)}`] = text;
+  };
+  const salt = (kwarg) => ask('POST', '/run', { client: 'runner', fun: 'cloud.action', kwarg });
+  for (const [provider, func, args] of [
+    ['gce', 'list_nodes_full'],
+    ['pve', 'list_nodes_full'],
+    ['gce', 'show_instance', { name: 'web2' }],
+    ['pve', 'show_instance', { name: 'guest1' }],
+    ['gce', 'show_subnetwork', { name: 'secret0subnet', region: 'europe-west4' }],
+    ['gce', 'show_disk', { disk_name: 'web1' }],
+  ]) {
+    await ask('POST', `/v1/providers/${provider}/functions/${func}`, { args });
+    await salt({ provider, func, ...args });
+  }
+  await ask('POST', '/v1/machines/web1/actions/show_disk', {});
+  await salt({ instance: 'web1', func: 'show_disk' });
+  return answers;
+}
+
 function expectNone(find, texts) {
   const leaks = Object.entries(texts).map(([where, text]) => [where, find(text)]);
   expect.soft(leaks.filter(([, canaries]) => canaries.length > 0)).toEqual([]);
@@ -176,6 +208,7 @@ it.each(BACKENDS)('shows each value only to those who may see it, on %s', async 
   const { site, bus, hook } = await openPlantedSite(backend);
   const env = environment();
   const token = await makeToken(site, 'reader', 'read');
+  const provisioner = await makeToken(site, 'ci', 'provision');
   const daemon = await startDaemon(site, { env });
   const saltStream = await subscribe(daemon, '', { path: '/events', token });
   const webSocket = await subscribeByWebSocket(daemon, '', { token });
@@ -237,6 +270,9 @@ it.each(BACKENDS)('shows each value only to those who may see it, on %s', async 
   const logs = { logFile: readFileSync(logFile, 'utf8'), daemonLog: JSON.stringify(daemon.log()) };
   for (const text of Object.values(logs)) expect(text).toContain('exited with status 3');
   expectNone(canariesIn, { ...answers, ...listeners(), ...logs, drifted: drifted.text });
+  expectNone(canariesIn, await askDrivers(daemon, provisioner));
+  const booted = await daemon.request('GET', '/v1/machines/web2/console', { token: provisioner });
+  expect(booted.body.text).toContain('printed0console [redacted] [redacted]');
   const stored = await storedBytes(site);
   expect(stored).toContain('printed0pillar');
   expectNone(secretsIn, { ...operator, stored });

@@ -10,14 +10,14 @@ import {
   listCatalogue,
 } from '../../app/functions/functions.ts';
 import { cloudsInRegion } from '../../app/functions/region.ts';
-import { resultFor, roleForCall } from '../../app/functions/roles.ts';
+import { resultFor } from '../../app/functions/roles.ts';
 import { readConsole } from '../../app/machines/access.ts';
 import { findOne } from '../../app/machines/locate.ts';
 import { onlyProviderNamed } from '../../app/providers.ts';
 import type { Caller } from '../../app/scope/caller.ts';
 import { COMMON_ACTIONS } from '../../drivers/contract/functions.ts';
-import { checkMaySkipHooks, requireRole } from '../auth/guard.ts';
-import { seeCallThrough } from '../calls.ts';
+import { checkMaySkipHooks } from '../auth/guard.ts';
+import { checkMayCall, seeCallThrough } from '../calls.ts';
 import type { App, ServerContext } from '../context.ts';
 import { HttpProblem, statusOfFailure } from '../problem.ts';
 
@@ -71,7 +71,7 @@ export function callRoutes(app: App, context: ServerContext): void {
   app.post(
     '/v1/providers/:name/functions/:function',
     {
-      config: { role: 'read', scoped: 'refused' },
+      config: { role: 'provision', scoped: 'refused' },
       schema: {
         operationId: 'callFunction',
         summary: "Call a function of a provider's driver. One that writes is for admins",
@@ -84,8 +84,7 @@ export function callRoutes(app: App, context: ServerContext): void {
     async ({ params, query, body, caller }) => {
       const name = params.function;
       const { clouds, provider } = await openProvider(params.name, query.location);
-      const role = await roleForCall(clouds.definitionOf(provider.driver), 'function', name);
-      requireRole(caller, role, `The function ${name}`);
+      await checkMayCall(caller, [clouds.definitionOf(provider.driver)], 'function', name);
       checkNotStopping();
 
       const args = body?.args ?? {};
@@ -122,7 +121,7 @@ export function callRoutes(app: App, context: ServerContext): void {
       checkMaySkipHooks(caller, noHooks);
       const located = await findOne(runtime.openClouds(), name, query);
       const driver = located.clouds.definitionOf(located.provider.driver);
-      requireRole(caller, await roleForCall(driver, 'action', action), `The action ${action}`);
+      await checkMayCall(caller, [driver], 'action', action);
       const lack = await explainMissingAction(driver, action, args);
       if (lack !== undefined) throw new HttpProblem(422, lack, { kind: 'unknown-action' });
       if (isDryRun) return { result: null, warnings: [] };

@@ -18,7 +18,7 @@ export function shapesOf(records) {
   return lines.sort().join('');
 }
 
-const withoutIds = (table) => table.replace(/^(run|hosts)\/[^/]+/, '$1/*');
+const withoutIds = (table) => table.replace(/^(run|hosts|audit|actions)\/[^/]+/, '$1/*');
 
 function kindOf(value) {
   if (value instanceof Uint8Array) return 'bytes';

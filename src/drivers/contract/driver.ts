@@ -107,7 +107,18 @@ export interface Intent {
   id: string;
   /** This is whatever the driver last passed to `record`. */
   checkpoint?: unknown;
+  /**
+   * @internal Runs calls that clear away what an earlier request has left, outside any intent. They
+   * get an entry of their own in the audit trail, with `what` as its detail, if any is sent.
+   */
+  cleanUp?: CleanUp;
 }
+
+/** @internal */
+export type CleanUp = <T>(
+  what: string,
+  work: (write: Pick<Write, 'record' | 'repeated'>) => Promise<T>,
+) => Promise<T>;
 
 export interface Write extends Intent {
   /** This is true if the request may already have reached the cloud. */

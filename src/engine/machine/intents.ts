@@ -3,6 +3,7 @@ import { steadyTimeOf } from '../../base/clock.ts';
 import { Backoff, sleep } from '../../base/time.ts';
 import {
   LATE_ARRIVAL_MS,
+  type CleanUp,
   type Driver,
   type MachineRef,
   type Write,
@@ -152,6 +153,28 @@ export function amend(
   return carryOutWithRetries(lock, { ...plan, holder: {}, purpose: 'mark' });
 }
 
+/** Gives a driver its way to record the writes that it makes outside any intent. */
+export function cleanUpUnder(lock: MachineLock, location: string): CleanUp {
+  const { trail } = lock;
+  return async (what, work) => {
+    let entry: AuditEntry | undefined;
+    const record = async () => {
+      if (entry) return;
+      const begun = trail.begin(`clean-up ${what}`, location);
+      await lock.saveTrail();
+      entry = begun;
+    };
+    try {
+      const result = await work({ record, repeated: false });
+      if (entry) trail.succeeded(entry);
+      return result;
+    } catch (error) {
+      if (entry) trail.failed(entry, error, { isOpen: true });
+      throw error;
+    }
+  };
+}
+
 function writeFor<T>(lock: MachineLock, plan: WritePlan<T>, saveIntent: SaveIntent): Write {
   const { holder, purpose, request, location } = plan;
   const id = holder.intent?.id ?? randomUUID();
@@ -160,6 +183,7 @@ function writeFor<T>(lock: MachineLock, plan: WritePlan<T>, saveIntent: SaveInte
     checkpoint: holder.intent?.checkpoint,
     repeated: holder.intent !== undefined,
     warn: (message) => lock.report.warn(message),
+    cleanUp: cleanUpUnder(lock, location),
     async record(checkpoint = holder.intent?.checkpoint) {
       if (!holder.intent) await plan.beforeNewRequest(id);
       const sentAt = Date.now();

@@ -101,11 +101,10 @@ export class MachineLock {
       return result;
     } catch (error) {
       const held = lock?.leases() ?? [lease];
-      // How a write has ended is true whoever has the machine by now, so no lease guards it.
-      const saving = lock?.trail.saveWith(async (writes) => {
-        if (writes.length > 0) await backend.store.commit({ writes });
-      });
-      await Promise.allSettled([saving, ...held.map((one) => backend.leases.release(one))]);
+      await Promise.allSettled([
+        lock?.saveTrail(),
+        ...held.map((one) => backend.leases.release(one)),
+      ]);
       throw error;
     }
   }
@@ -190,6 +189,13 @@ export class MachineLock {
       guards: [task.lease],
       writes: [task.write(progress)],
       events,
+    });
+  }
+
+  /** What the audit trail says is true whoever has the machine by now, so no lease guards it. */
+  saveTrail(): Promise<void> {
+    return this.trail.saveWith(async (writes) => {
+      if (writes.length > 0) await this.backend.store.commit({ writes });
     });
   }
 

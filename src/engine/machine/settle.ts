@@ -9,7 +9,7 @@ import { loadAuditEntry } from '../../store/records/audit.ts';
 import type { Leftover, OpenIntent, ResourceRecord } from '../../store/records/ledger.ts';
 import { recordMade, recordRemoved } from '../cloud/lag/driver.ts';
 import { StepFailure } from './errors.ts';
-import { doubtMsOf, LAG_POLL_MS, lagBackoff, whenSettled } from './intents.ts';
+import { cleanUpUnder, doubtMsOf, LAG_POLL_MS, lagBackoff, whenSettled } from './intents.ts';
 import type { MachineLock } from './lock.ts';
 
 export interface Settlement<Thing> {
@@ -235,7 +235,8 @@ async function awaitVerdict<Thing extends Machine | Resource>(
     return { verdict: 'applied', found };
   }
 
-  const outcome = await driver.outcomeOf(target, intent);
+  const cleanUp = cleanUpUnder(lock, intent.location);
+  const outcome = await driver.outcomeOf(target, { ...intent, cleanUp });
   const workMs = outcome === 'applied' ? timeouts.operationMs : 0;
   const doubtUntil = Math.min(steadyTimeOf(intent.sentAt) + workMs, askedAt) + doubtMsOf(driver);
   const mayBeStale = Boolean(driver.readLagMs) && lookedAt < doubtUntil;

@@ -28,6 +28,7 @@ type Operation =
   | 'set-aside'
   | 'put-back'
   | 'discard'
+  | 'clean-up'
   | 'call';
 
 /** Says what a write does: its operation, and after a space what that concerns. It holds no setting's value. */

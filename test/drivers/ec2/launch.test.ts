@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { readAudit } from '../../../src/app/audit/read.ts';
 import { listOrphans } from '../../../src/app/machines/orphans.ts';
 import { leap } from '../../simulation/clock.ts';
 import { startProcess } from '../../simulation/process.ts';
@@ -157,6 +158,12 @@ describe('a launch', () => {
     ));
 });
 
+async function cleanUpsIn(world) {
+  const { entries } = await readAudit(startProcess(world), {});
+  const cleanUps = entries.filter(({ operation }) => operation === 'clean-up');
+  return cleanUps.map(({ machine, outcome }) => `${machine} ${outcome}`);
+}
+
 describe('a run under lag', () => {
   test.each(['outOfStock', 'outOfStockLate'])(
     'leaves a zone that is %s, with a new token',
@@ -254,6 +261,7 @@ describe('a run under lag', () => {
         await sleep(60_000);
         expect(cloud.snapshot().instances).toMatchObject([{ name: 'web1' }]);
         expect(await strays()).toEqual([]);
+        expect(await cleanUpsIn(world)).toEqual(['web1 succeeded']);
       },
       { lag, faults: [{ method: 'RunInstances', failsLate: 'Server.InternalError' }] },
     ));
@@ -261,13 +269,14 @@ describe('a run under lag', () => {
   test('that takes over a spot launch which died days ago ends its relaunch', () =>
     withFleet(
       { web1: { spot_config: { type: 'persistent' } } },
-      async ({ apply, cloud }) => {
+      async ({ apply, cloud, world }) => {
         await apply({}, { killAt: 'RunInstances' });
         leap(2 * 24 * 3_600_000);
         expect(cloud.snapshot().instances).toMatchObject([{ name: undefined }]);
         expect(outcomes(await apply())).toEqual(['created']);
         await sleep(60_000);
         expect(cloud.snapshot().instances).toMatchObject([{ name: 'web1' }]);
+        expect(await cleanUpsIn(world)).toEqual(['web1 succeeded']);
       },
       { lag, faults: [{ method: 'RunInstances', failsLate: 'Server.InternalError' }] },
     ));

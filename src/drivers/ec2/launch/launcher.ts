@@ -1,6 +1,7 @@
 import { ageOf } from '../../../base/clock.ts';
 import {
   LATE_ARRIVAL_MS,
+  type CleanUp,
   type CreateRequest,
   type Intent,
   type Machine,
@@ -37,7 +38,9 @@ import { resolve, type Resolution } from './resolve.ts';
 const PROFILE_LAG_MS = 20_000;
 /** After such a failure the write stays open, and goes on with its instance. */
 const MAY_PASS: FailureKind[] = ['transient', 'throttled', 'credential'];
-const NO_INTENT = { record: async () => {}, repeated: false };
+
+/** Only the engine keeps an audit trail, and so lends a `cleanUp`. */
+const unrecorded: CleanUp = (_what, work) => work({ record: async () => {}, repeated: false });
 
 type Request = CreateRequest<Ec2Settings>;
 
@@ -105,7 +108,7 @@ export class Launcher {
 
   async outcomeOf(
     { name, location }: MachineRef,
-    { id: token, checkpoint }: Intent,
+    { id: token, checkpoint, cleanUp = unrecorded }: Intent,
   ): Promise<WriteOutcome> {
     const {
       instanceId,
@@ -117,10 +120,12 @@ export class Launcher {
       ? await this.instances.read(location, instanceId)
       : await this.instances.launchedBy(location, token);
     if (!found) {
-      if (isPersistent && !mayBeHidden) await this.endForgottenLaunch(location, token);
+      if (isPersistent && !mayBeHidden) await this.endForgottenLaunch(location, token, cleanUp);
       return 'unseen';
     }
-    const instance = await this.started({ ...refOf(found), name }, NO_INTENT);
+    const instance = await cleanUp(spotRequestIn(found), (write) =>
+      this.started({ ...refOf(found), name }, write),
+    );
     if (isMachine(instance)) await this.api.host.saw?.(this.instances.machineOf(instance));
     return isTerminated(instance) && failureOfLaunch(instance) ? 'failed' : 'applied';
   }
@@ -183,11 +188,14 @@ export class Launcher {
 
   /** No store may know of an earlier launch that died after its process had. */
   private async endDeadLaunches(location: string, name: string, write: Write): Promise<void> {
+    const { cleanUp = unrecorded } = write;
     try {
       const dead = (await this.instances.named(location, name)).filter(
         (one) => isTerminated(one) && MARKS.managed in tagsOf(one) && failureOfLaunch(one),
       );
-      for (const instance of dead) await this.endRequestOf(instance, { ...NO_INTENT });
+      for (const instance of dead) {
+        await cleanUp(spotRequestIn(instance), (lent) => this.endRequestOf(instance, lent));
+      }
     } catch (error) {
       if (!(error instanceof DriverError)) throw error;
       write.warn(
@@ -197,11 +205,13 @@ export class Launcher {
   }
 
   /** EC2 lists a dead instance for only about an hour, and its request goes on after that. */
-  private async endForgottenLaunch(location: string, token: string): Promise<void> {
+  private async endForgottenLaunch(location: string, token: string, cleanUp: CleanUp) {
     const forgotten = await forgottenLaunchOf(this.api, location, token);
     if (!forgotten) return;
-    await cancelSpotRequest(this.api, forgotten, NO_INTENT);
-    await this.endRelaunchOf(forgotten, NO_INTENT);
+    await cleanUp(spotRequestIn(forgotten), async (write) => {
+      await cancelSpotRequest(this.api, forgotten, write);
+      await this.endRelaunchOf(forgotten, write);
+    });
   }
 
   private async endRequestOf(instance: Instance, write: Pick<Write, 'record' | 'repeated'>) {
@@ -249,6 +259,9 @@ export class Launcher {
     await this.api.host.sawGone?.(name, InstanceId);
   }
 }
+
+const spotRequestIn = ({ SpotInstanceRequestId: id }: Instance): string =>
+  `spot request ${id}, with any instance that it relaunched`;
 
 /** Says why EC2 ended a new instance. It gives nothing for one that somebody has terminated. */
 function failureOfLaunch({ InstanceId, StateReason }: Instance): DriverError | undefined {

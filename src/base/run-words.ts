@@ -3,6 +3,10 @@
 /** These are told of as runs. A `call` is a function, or an action that a driver adds. */
 export const ACTION_KINDS = ['start', 'stop', 'reboot', 'call'] as const;
 
+/** So are these changes of a reconciled map, as runs of no machine. */
+export const SWITCH_KINDS = ['pause', 'resume'] as const;
+export type SwitchKind = (typeof SWITCH_KINDS)[number];
+
 interface Ended<Status> {
   status: Status;
   replaced?: boolean;

@@ -52,8 +52,17 @@ export interface Run {
   status: 'queued' | 'running' | 'succeeded' | 'failed' | 'cancelled';
   /** It has not finished, and no process schedules it just now. */
   abandoned: boolean;
-  /** From `start` on, it is an action or a function. A `call` is one that a driver adds. */
-  action: 'create' | 'destroy' | 'adopt' | 'start' | 'stop' | 'reboot' | 'call';
+  /** From `start` on, it is an action, a driver's `call`, or a pause or resume of a map. */
+  action:
+    | 'create'
+    | 'destroy'
+    | 'adopt'
+    | 'start'
+    | 'stop'
+    | 'reboot'
+    | 'call'
+    | 'pause'
+    | 'resume';
   subject: string;
   /** Why a pass started it. */
   reason: string | null;
@@ -157,7 +166,7 @@ export interface RunMachine {
     | 'failed'
     | 'unfinished'
     | null;
-  action: Exclude<Run['action'], 'adopt'>;
+  action: Exclude<Run['action'], 'adopt' | 'pause' | 'resume'>;
   /** As its plan listed them. The run deletes nothing else. */
   loses: Part[];
   keeps: Part[];

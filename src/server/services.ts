@@ -4,14 +4,9 @@ import { SaltForwarder } from '../app/forwarding/salt-forwarder.ts';
 import { deliverWebhooks } from '../app/forwarding/webhooks.ts';
 import { describeMaps } from '../app/reconcile/control.ts';
 import { reconcileMaps } from '../app/reconcile/reconciler.ts';
-import { idempotencyKeys } from '../app/runs/idempotency.ts';
-import { reviews } from '../app/review/digest.ts';
 import type { ReconciledMap as MapStatus } from '../client/types.ts';
-import { trimAudit } from '../store/records/retention.ts';
-import { lastPowerActions } from '../store/records/actions.ts';
 import type { ServerContext } from './context.ts';
-
-const SWEEP_MS = 10 * 60 * 1000;
+import { startSweeping } from './sweeping.ts';
 
 const MACHINE_LISTS = [
   ['drifted', 'Machines that have drifted'],
@@ -29,18 +24,6 @@ interface BackgroundService {
 export function startServices(context: ServerContext): Promise<BackgroundService[]> {
   const starters = [startSweeping, startWebhooks, startForwarding, startReconciling];
   return Promise.all(starters.map((start) => start(context)));
-}
-
-/** Removes expired idempotency keys, reviewed plans, last actions and audit entries from the store. */
-async function startSweeping({ runtime, log }: ServerContext): Promise<BackgroundService> {
-  const sweep = () =>
-    Promise.all([
-      ...[idempotencyKeys, reviews, lastPowerActions].map((table) => table.sweep(runtime.backend)),
-      trimAudit(runtime.backend.store, runtime.configuration.main),
-    ]).catch((err: unknown) => log.warn({ err }, 'Expired records stay until the next sweep.'));
-  await sweep();
-  const timer = setInterval(() => void sweep(), SWEEP_MS);
-  return { stop: async () => clearInterval(timer) };
 }
 
 async function startWebhooks(context: ServerContext): Promise<BackgroundService> {

@@ -4,6 +4,7 @@ import { Tokens } from './auth/tokens.ts';
 import type { ServerContext } from './context.ts';
 import { countRuns, measureConfiguration } from './metrics.ts';
 import { Readiness } from './readiness.ts';
+import { startSweeping } from './sweeping.ts';
 import { WorkerLog } from './worker-log.ts';
 
 interface WorkerOptions extends Pick<ServerContext, 'runtime' | 'reloader' | 'log' | 'metrics'> {
@@ -37,12 +38,14 @@ export async function startWorkerProcess(options: WorkerOptions): Promise<Runnin
     await port?.close();
     throw error;
   });
+  const sweeping = await startSweeping(options);
 
   return {
     url: port?.url,
     async stop() {
       stopping.abort();
       await worker.stop();
+      await sweeping.stop();
       workerLog.close();
       await port?.close();
     },

@@ -1,9 +1,11 @@
 import { hostname, userInfo } from 'node:os';
 import { describe, expect, it, vi } from 'vitest';
+import { recordControl } from '../../src/app/audit/changes.ts';
 import { localCaller } from '../../src/app/audit/local-caller.ts';
 import { readAudit } from '../../src/app/audit/read.ts';
 import { Refusals } from '../../src/app/audit/refusals.ts';
 import { callActionOn } from '../../src/app/functions/functions.ts';
+import { setPaused } from '../../src/app/reconcile/control.ts';
 import { describeHistory, describeRun, describeRuns } from '../../src/app/runs/history.ts';
 import { cancelRun } from '../../src/app/runs/lifecycle.ts';
 import { accessOf } from '../../src/engine/cloud/clouds.ts';
@@ -177,6 +179,50 @@ describe('an action or a function', () => {
       expect(await kept(400)).toEqual([2, 1]);
       expect(await kept(401)).toEqual([0, 0]);
     }));
+});
+
+it('keeps each day for the longest audit_days that has been used with it', () =>
+  withTrail(async ({ backend: { store } }) => {
+    const start = Date.now();
+    async function keptOn(day, main, { writes = false } = {}) {
+      const later = vi.spyOn(Date, 'now').mockReturnValue(start + day * DAY_MS);
+      if (writes) await store.commit({ writes: recordControl('ann', 'cancel', {}) });
+      await trimAudit(store, main).finally(() => later.mockRestore());
+      return (await auditDays.keys(store)).length;
+    }
+    await keptOn(0, { auditDays: 2000 }, { writes: true });
+    // The daemon is gone from here on, and a laptop has the default.
+    expect(await keptOn(500, {}, { writes: true })).toBe(2);
+    expect(await keptOn(900, { auditDays: 1 })).toBe(2);
+    expect(await keptOn(901, {})).toBe(1);
+    expect(await keptOn(2000, {})).toBe(1);
+    expect(await keptOn(2001, {})).toBe(0);
+  }));
+
+it('answers the run id in the event of a pause or resume, within the scope of its map', () =>
+  withTrail(async ({ backend, source, trail }) => {
+    await setPaused(backend.store, 'shop.yml', true, 'ann', 'shop');
+    const [{ data }] = (await backend.events.read(undefined, 1)).events;
+    expect(await describeRun(source, data.run)).toMatchObject({
+      action: 'pause',
+      subject: 'map shop.yml',
+      requested_by: 'ann',
+      status: 'succeeded',
+    });
+    expect(lines(await trail({ run: data.run }))).toEqual(['ann pause map shop.yml succeeded']);
+    expect(await describeRun({ ...source, scope: { maps: ['stage'] } }, data.run)).toBeUndefined();
+  }));
+
+it('lets the process do other work while it searches the embedded store', async () => {
+  const backend = await openBackend({ kind: 'local', directory: scratchDirectory() });
+  const writes = Array.from({ length: 2000 }, () => recordControl('ann', 'cancel', {})).flat();
+  await backend.store.commit({ writes });
+  const reads = vi.spyOn(backend.store, 'getMany');
+  const searching = readAudit({ backend }, { caller: 'bob' });
+  await new Promise(setImmediate);
+  const soFar = reads.mock.calls.length;
+  await searching.finally(() => backend.close());
+  expect(soFar).toBeLessThan(reads.mock.calls.length);
 });
 
 it('bounds the entries of refusals, and still counts every one', () =>

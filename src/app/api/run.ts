@@ -3,6 +3,7 @@ import { someOf } from '../../base/wording.ts';
 import type { Machine } from '../../drivers/contract/driver.ts';
 import type { Part } from '../../drivers/contract/parts.ts';
 import { NO_STAKES, type Stakes } from '../../plan/stakes.ts';
+import type { SwitchKind } from '../../base/run-words.ts';
 import type { ActionKind } from '../../store/records/actions.ts';
 import type {
   Note,
@@ -36,8 +37,10 @@ export type Recorded<Summary> = Summary & {
   retries?: string[];
 };
 
-/** An action or a function is shown as a run of one machine. */
-type ShownSummary = Omit<RunSummary, 'action'> & { action: RunSummary['action'] | ActionKind };
+/** An action or a function is shown as a run of one machine, and a pause or resume as one of none. */
+type ShownSummary = Omit<RunSummary, 'action'> & {
+  action: RunSummary['action'] | ActionKind | SwitchKind;
+};
 type ShownMachine = Omit<StoredMachine, 'goal'> & { goal: StoredMachine['goal'] | ActionKind };
 export type ShownRun = ShownSummary & { machines: ShownMachine[]; playbooks: PlaybookRun[] };
 

@@ -18,6 +18,7 @@ import { trimAudit } from '../../store/records/retention.ts';
 import { hasEnded, type MachineProgress } from '../../store/records/run-state.ts';
 import { runLease } from '../../store/records/runs.ts';
 import type { Recorded, ShownRun } from '../api/run.ts';
+import { showSwitch } from './switches.ts';
 
 const CHANGES = { start: 'started', stop: 'stopped', reboot: 'rebooted', call: 'called' };
 
@@ -82,12 +83,13 @@ export async function recordAction<Outcome extends { result: unknown } | { failu
   return outcome;
 }
 
+/** Gives whatever has that run id and is no run: an action, a function, a pause or a resume. */
 export async function showAction(
   backend: Backend,
   id: string,
 ): Promise<Recorded<ShownRun> | undefined> {
   const action = await loadAction(backend.store, id);
-  return action && asRun(await asItStands(backend, action));
+  return action ? asRun(await asItStands(backend, action)) : showSwitch(backend.store, id);
 }
 
 /** Gives the latest actions that concern that name, oldest first. */

@@ -23,7 +23,7 @@ export function recordTokenChange(
 
 export function recordControl(
   caller: string,
-  operation: 'cancel' | 'pause' | 'resume' | 'restore',
+  operation: 'cancel' | 'restore',
   about: Pick<AuditEntry, 'detail' | 'run' | 'mapId'>,
 ): RecordWrite[] {
   return auditWrites(

@@ -1,8 +1,10 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { tagMatcher } from '../../base/glob.ts';
+import { coversMap } from '../../base/scope.ts';
 import type { AuditEntry as AuditEntryView, AuditPage, AuditQuery } from '../../client/audit.ts';
 import type { Configuration } from '../../config/configuration.ts';
 import { Redactor } from '../../engine/index.ts';
-import type { Backend, Store } from '../../store/backend.ts';
+import type { Backend } from '../../store/backend.ts';
 import {
   auditDays,
   auditEntriesOf,
@@ -12,10 +14,10 @@ import {
   type AuditEntry,
 } from '../../store/records/audit.ts';
 import type { Caller } from '../scope/caller.ts';
-import { coversMap } from '../../base/scope.ts';
 
-const READ_AT_ONCE = 1000;
-/** A page ends with the day in which it has passed this many entries, so that no request holds a daemon up. */
+/** A search lets the process do its other work after each such number of entries. */
+const READ_AT_ONCE = 500;
+/** A page ends with the day in which it has passed this many entries, so that its request ends soon. */
 const MOST_SEARCHED = 50_000;
 
 /** Gives one page of the trail, newest first. A `reader` with a scope gets only its own part. */
@@ -32,22 +34,21 @@ export async function readAudit(
 
   for (const day of (await auditDays.keys(store)).filter(overlaps).sort().reverse()) {
     if (searched >= MOST_SEARCHED) return { entries, next: idFloorOf(Date.parse(day) + DAY_MS) };
-    const keys = await auditEntriesOf(day).keys(store);
+    const table = auditEntriesOf(day);
+    const keys = (await table.keys(store)).sort().reverse();
     searched += keys.length;
-    for await (const entry of entriesAt(store, day, keys.filter(mayMatch).sort().reverse())) {
-      if (!matches(entry) || !isShownTo(reader, entry)) continue;
-      if (entries.length === limit) return { entries, next: entries.at(-1)?.id ?? null };
-      entries.push(entryView(entry, redactor));
+    for (let start = 0; start < keys.length; start += READ_AT_ONCE) {
+      // The embedded store answers without waiting, and so would never give anything else a turn.
+      await nextTurn();
+      const likely = keys.slice(start, start + READ_AT_ONCE).filter(mayMatch);
+      for (const entry of await table.getMany(store, likely)) {
+        if (!entry || !matches(entry) || !isShownTo(reader, entry)) continue;
+        if (entries.length === limit) return { entries, next: entries.at(-1)?.id ?? null };
+        entries.push(entryView(entry, redactor));
+      }
     }
   }
   return { entries, next: null };
-}
-
-async function* entriesAt(store: Store, day: string, keys: string[]) {
-  for (let start = 0; start < keys.length; start += READ_AT_ONCE) {
-    const read = await auditEntriesOf(day).getMany(store, keys.slice(start, start + READ_AT_ONCE));
-    yield* read.filter((entry) => entry !== undefined);
-  }
 }
 
 /** A search passes over a day by `overlaps`, over a key by `mayMatch`, and over an entry by `matches`. */
@@ -55,8 +56,9 @@ function filterOf({ machine, caller, run, kind, since, until, after }: AuditQuer
   const floorOf = (time: string) => idFloorOf(Math.max(0, Date.parse(time)));
   const from = since === undefined ? '' : floorOf(since);
   const [before = '~'] = [until === undefined ? [] : floorOf(until), after ?? []].flat().sort();
-  const isMachine = tagMatcher(machine ?? '*');
-  const isCaller = tagMatcher(caller ?? '*');
+  const isMachine = remembering(tagMatcher(machine ?? '*'));
+  const isName = tagMatcher(caller ?? '*');
+  const isCaller = remembering((one) => namesOf(one).some(isName));
   return {
     overlaps: (day: string) => floorOf(day) < before && idFloorOf(Date.parse(day) + DAY_MS) > from,
     mayMatch(this: void, key: string): boolean {
@@ -67,15 +69,24 @@ function filterOf({ machine, caller, run, kind, since, until, after }: AuditQuer
     matches: (entry: AuditEntry): boolean =>
       (machine === undefined ||
         [entry.machine ?? [], entry.mentions ?? []].flat().some(isMachine)) &&
-      (caller === undefined || namesOf(entry.caller).some(isCaller)) &&
+      (caller === undefined || (entry.caller !== undefined && isCaller(entry.caller))) &&
       (run === undefined || entry.run === run) &&
       (kind === undefined || entry.kind === kind),
   };
 }
 
+/** A trail has many entries, but few machines and callers. */
+function remembering(test: (text: string) => boolean): (text: string) => boolean {
+  const answers = new Map<string, boolean>();
+  return (text) => {
+    const answer = answers.get(text) ?? test(text);
+    answers.set(text, answer);
+    return answer;
+  };
+}
+
 /** `ann@host (as root)` is also found as `ann@host`, `ann` and `root`. */
-function namesOf(caller: string | undefined): string[] {
-  if (caller === undefined) return [];
+function namesOf(caller: string): string[] {
   const [, ...parts] = /^((.+)@\S+)(?: \(as (.+)\))?$/.exec(caller) ?? [];
   return [caller, ...parts.filter(Boolean)];
 }

@@ -3,6 +3,7 @@ import type { Backend, Store } from '../../store/backend.ts';
 import type { Configuration } from '../../config/configuration.ts';
 import type { ReconcileSettings } from '../../config/main/reconcile.ts';
 import { selectReconciled } from '../../config/reconciled.ts';
+import type { SwitchKind } from '../../base/run-words.ts';
 import { withinScope, type Scope } from '../../base/scope.ts';
 import { suggest } from '../../base/suggest.ts';
 import { draftEvent } from '../../events/draft.ts';
@@ -10,6 +11,7 @@ import { machineKey, type Plan } from '../../plan/plan.ts';
 import { someOf } from '../../base/wording.ts';
 import { RefusedError } from '../../base/refused.ts';
 import { activeRuns, newRunId } from '../../store/records/runs.ts';
+import { recordSwitch } from '../audit/switches.ts';
 import { idOfHeldMap, reconciledMapsIn, type ScopedFiles } from '../scope/files.ts';
 import { isGivenUp, nextCheckAt } from './back-off.ts';
 import { isNotReady } from './health.ts';
@@ -23,7 +25,6 @@ import {
   type MapRecord,
   type Repair,
 } from './records.ts';
-import { recordControl } from '../audit/changes.ts';
 import { cancelRuns, runsUnderWay } from './wanted.ts';
 import { windowAt } from './window.ts';
 
@@ -101,7 +102,7 @@ function troubleOf({ failures, error, repairs }: MapRecord): { failures: number;
 export async function switchReconciling(
   source: ScopedFiles & { backend: Backend },
   name: string,
-  action: 'pause' | 'resume',
+  action: SwitchKind,
   by: string,
 ) {
   const { backend } = source;
@@ -133,7 +134,7 @@ export async function setPaused(
   await store.commit({
     writes: [
       switches.put(name, { id, isPaused }),
-      ...recordControl(by, isPaused ? 'pause' : 'resume', { detail: `map ${name}`, mapId }),
+      ...recordSwitch(by, isPaused ? 'pause' : 'resume', { id, name, mapId }),
     ],
     events:
       wasPaused === isPaused

@@ -6,24 +6,25 @@ import { MachineSteps } from './details.tsx';
 
 interface ActionViewProps {
   run: RunSummaryJson;
-  machine: RunMachine;
+  /** A pause or resume of a map has none. */
+  machine: RunMachine | undefined;
   error: Error | undefined;
 }
 
-/** A start, stop, reboot or function has one subject, and can be neither cancelled nor retried. */
+/** An action, a function, a pause or a resume has one subject, and can be neither cancelled nor retried. */
 export function ActionView({ run, machine, error }: ActionViewProps) {
   return (
     <div class="page">
       <section class="list">
         <Heading run={run}>
-          {run.action !== 'call' && (
+          {machine && run.action !== 'call' && (
             <a class="push" href={path`#/fleet?open=${machine.name}`}>
               See the machine
             </a>
           )}
         </Heading>
         <ReadFailure error={error} />
-        <MachineSteps run={run.id} machine={machine} />
+        {machine && <MachineSteps run={run.id} machine={machine} />}
       </section>
     </div>
   );

@@ -1,5 +1,5 @@
 import { useEffect, useMemo } from 'preact/hooks';
-import { ACTION_KINDS } from '../../base/run-words.ts';
+import { ACTION_KINDS, SWITCH_KINDS } from '../../base/run-words.ts';
 import type { RunPlaybook } from '../../client/types.ts';
 import type { RunSummaryJson } from '../api.ts';
 import { useObserved, useSession } from '../session/hooks.ts';
@@ -27,7 +27,7 @@ export function RunPage({ id }: { id: string }) {
   useEffect(() => live.watch(), [live]);
   const { run, machines, error, isUnknown } = live;
   const [first] = machines;
-  if (run && first && ACTION_KINDS.some((kind) => kind === run.action)) {
+  if (run && [...ACTION_KINDS, ...SWITCH_KINDS].some((kind) => kind === run.action)) {
     return <ActionView run={run} machine={first} error={error} />;
   }
   if (run) return <RunView run={run} machines={machines} playbooks={run.playbooks} error={error} />;

@@ -5,7 +5,7 @@
 import type { ACTION_KINDS } from '../../base/run-words.ts';
 import { machineKey, type Target } from '../../plan/plan.ts';
 import type { RecordWrite, Store } from '../backend.ts';
-import { auditDays, dayOf, timeOfId } from './audit.ts';
+import { auditDays, dayOf, isRunId, timeOfId } from './audit.ts';
 import { ExpiringTable } from './expiring.ts';
 import type { MachineProgress } from './run-state.ts';
 import { Table } from './table.ts';
@@ -46,7 +46,7 @@ export function actionWrites(action: StoredAction, names: string[]): RecordWrite
 }
 
 export async function loadAction(store: Store, id: string): Promise<StoredAction | undefined> {
-  if (!/^[\da-z]{8}-[\da-f]{6}$/.test(id)) return undefined;
+  if (!isRunId(id)) return undefined;
   const [name] = (await actionNamesOf(dayOf(timeOfId(id))).get(store, id)) ?? [];
   return name === undefined ? undefined : actionsOf(name).get(store, id);
 }

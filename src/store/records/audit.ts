@@ -41,6 +41,8 @@ export interface AuditEntry {
 /** The days that have entries, as `2027-01-31` in UTC. */
 export const auditDays = new Table<true>('audit');
 export const auditEntriesOf = (day: string) => new Table<AuditEntry>(`audit/${day}`);
+/** For each `audit_days` that has been used on the store, this is the last day that it applies to. */
+export const auditTerms = new Table<string>('audit-terms');
 
 export const DAY_MS = 24 * 60 * 60 * 1000;
 
@@ -51,6 +53,8 @@ export const idFloorOf = (time: number): string => time.toString(36).padStart(8,
 
 /** The id of an entry, like that of a run, begins with its time. */
 export const timeOfId = (id: string): number => Number.parseInt(id.slice(0, 8), 36);
+
+export const isRunId = (text: string): boolean => /^[\da-z]{8}-[\da-f]{6}$/.test(text);
 
 let sequence = 0;
 

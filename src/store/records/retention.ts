@@ -1,7 +1,7 @@
 import type { Backend, Store } from '../backend.ts';
 import type { MainSettings } from '../../config/main/settings.ts';
 import { actionNamesOf, actionsOf } from './actions.ts';
-import { auditDays, auditEntriesOf, DAY_MS, dayOf } from './audit.ts';
+import { auditDays, auditEntriesOf, auditTerms, DAY_MS, dayOf } from './audit.ts';
 import { actionLogs } from './lifecycles.ts';
 import { activeRuns, outputOf, runLease, runSummaries, tablesOf } from './runs.ts';
 
@@ -18,20 +18,39 @@ export async function trimHistory(backend: Backend, main: MainSettings): Promise
   if (newest !== undefined) await forgetActions(backend, newest);
 }
 
-/** Removes the days of the audit trail that are too old. Only age counts, so no entry can push out another. */
-export async function trimAudit(store: Store, { auditDays: kept = 400 }: MainSettings) {
-  const oldest = dayOf(Math.max(0, Date.now() - kept * DAY_MS));
-  for (const day of await auditDays.keys(store)) {
-    if (day >= oldest) continue;
-    const actions = [...(await actionNamesOf(day).all(store))];
-    await store.commit({
-      drops: [auditEntriesOf(day).name, actionNamesOf(day).name],
-      writes: [
-        auditDays.delete(day),
-        ...actions.flatMap(([id, names]) => names.map((name) => actionsOf(name).delete(id))),
-      ],
-    });
+/**
+ * Removes the days of the audit trail that are too old. Only age counts, so no entry can push out
+ * another. Each process first stores its own term for the days so far, and a day stays until every
+ * term that applies to it is over. So a low `audit_days` cuts nothing that a higher one keeps.
+ */
+export async function trimAudit(store: Store, { auditDays: own = 400 }: MainSettings) {
+  const days = (await auditDays.keys(store)).sort();
+  const newest = days.at(-1);
+  if (newest === undefined) return;
+
+  const terms = await auditTerms.all(store);
+  if ((terms.get(String(own)) ?? '') < newest) {
+    terms.set(String(own), newest);
+    await store.commit({ writes: [auditTerms.put(String(own), newest)] });
   }
+  const spans = [...terms].map(([term, last]) => ({
+    first: dayOf(Math.max(0, Date.now() - Number(term) * DAY_MS)),
+    last,
+  }));
+  for (const day of days) {
+    if (!spans.some(({ first, last }) => first <= day && day <= last)) await forgetDay(store, day);
+  }
+}
+
+async function forgetDay(store: Store, day: string): Promise<void> {
+  const actions = [...(await actionNamesOf(day).all(store))];
+  await store.commit({
+    drops: [auditEntriesOf(day).name, actionNamesOf(day).name],
+    writes: [
+      auditDays.delete(day),
+      ...actions.flatMap(([id, names]) => names.map((name) => actionsOf(name).delete(id))),
+    ],
+  });
 }
 
 /** The output of an action goes when a later run does. */

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { ACTION_KINDS, MODIFIED_OUTCOMES } from '../../../base/run-words.ts';
+import { ACTION_KINDS, MODIFIED_OUTCOMES, SWITCH_KINDS } from '../../../base/run-words.ts';
 import type { Run } from '../../../client/types.ts';
 import { PART_KINDS } from '../../../drivers/contract/parts.ts';
 import { ROLL_PHASES } from '../roll-phase.ts';
@@ -129,9 +129,9 @@ export const RunSummaryBody = z
     status: z.enum(['queued', 'running', 'succeeded', 'failed', 'cancelled']),
     abandoned: z.boolean().describe('It has not finished, and no process schedules it just now'),
     action: z
-      .enum([...RunAction.options, ...ACTION_KINDS])
+      .enum([...RunAction.options, ...ACTION_KINDS, ...SWITCH_KINDS])
       .describe(
-        'From "start" on, it is an action or a function, which the list of runs leaves out',
+        'From "start" on, it is an action, a function, or a pause or resume of a map, which the list of runs leaves out',
       ),
     subject: z.string(),
     reason: z.string().nullable().describe('Why a pass started it'),

@@ -9,10 +9,16 @@ it.each([
   ['plna', 'Did you mean "plan"?'],
   ['plna -d web1 -y', 'Did you mean "plan"?'],
   ['Plan -m map.yml', 'Did you mean "plan"?'],
+  ['--emulate plan -d web1', 'A subcommand comes first'],
+])('refuses "%s", which was meant to change nothing', (line, message) => {
+  expect(() => explainStraySubcommand(line.split(' '))).toThrow(message);
+});
+
+it.each([
   ['valdiat -p web', 'Did you mean "validate"?'],
   ['tokens create ci --role read', 'Did you mean "token"?'],
   ['-c plans -y aply -p web', 'Did you mean "apply"?'],
-  ['--emulate plan -d web1', 'A subcommand comes first'],
+  ['--emulate backup -p web', 'A subcommand comes first'],
 ])('points out the subcommand in "%s"', (line, message) => {
   expect(explainStraySubcommand(line.split(' '))).toContain(message);
 });

@@ -1,10 +1,12 @@
 /** Points out a mistyped or misplaced subcommand, which salt-cloud's command line reads as a name. */
 import { suggest } from '../../base/suggest.ts';
 import { parseArguments } from '../arguments.ts';
+import { badInput } from '../exit.ts';
 import { SUBCOMMANDS } from '../subcommands.ts';
 import { type SaltFlags, saltCommand } from './flags.ts';
 
 const NAMES = SUBCOMMANDS.map(({ name }) => name);
+const NAME_LAST = 'Nothing was done. If it is the name of a machine, put it after the flags.';
 
 /** After one of these flags, a word is the name of a machine, a provider or a host. */
 const MODES = [
@@ -22,6 +24,7 @@ const MODES = [
 /**
  * Says what is odd about the first name, if it comes before the mode and is a subcommand or close to
  * one. That is no ground for a refusal: names may come first, and a machine may be called `server`.
+ * Only `plan` is refused, since whoever meant it wants nothing done, and its flags would act here.
  */
 export function explainStraySubcommand(args: string[]): string | undefined {
   for (const [index, word] of args.entries()) {
@@ -31,7 +34,9 @@ export function explainStraySubcommand(args: string[]): string | undefined {
     // Only the parser can tell a word from the value of a flag, as in `-c plans`.
     const { flags, operands } = parseArguments<SaltFlags>(saltCommand(), args.slice(0, index + 1));
     if (operands.length > 1 || MODES.some((mode) => flags[mode] !== undefined)) break;
-    if (operands[0] === word) return fault;
+    if (operands[0] !== word) continue;
+    if (word === 'plan' || suggest(word, ['plan'], 1)) throw badInput(`${fault}\n${NAME_LAST}`);
+    return fault;
   }
   return undefined;
 }

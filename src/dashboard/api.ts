@@ -20,7 +20,7 @@ export type DiagnosticJson = PlanJson['diagnostics'][number];
 export type TokenRole = 'read' | 'provision' | 'admin';
 
 export interface Daemon {
-  token: { name: string; role: TokenRole };
+  token: { name: string; role: TokenRole; maps?: string[] };
   emulated: boolean;
   configuration: 'current' | 'stale';
 }

@@ -45,6 +45,7 @@ export function Shell() {
 function Header({ page }: { page: string }) {
   const session = useSession();
   const { state } = useObserved(session.feed);
+  const { name, role, maps } = session.caller;
   const daemon = useResource<Daemon>('v1/daemon', { everyMs: 60_000 });
   return (
     <header>
@@ -53,8 +54,8 @@ function Header({ page }: { page: string }) {
           <img src="dashboard/icon.svg" alt="" /> cloudctl
         </span>
         <nav aria-label="Pages">
-          {[...PAGES].map(([name, title]) => (
-            <a key={name} href={`#/${name}`} aria-current={name === page ? 'page' : undefined}>
+          {[...PAGES].map(([key, title]) => (
+            <a key={key} href={`#/${key}`} aria-current={key === page ? 'page' : undefined}>
               {title}
             </a>
           ))}
@@ -63,7 +64,7 @@ function Header({ page }: { page: string }) {
           <Status value={state} />
         </span>
         <span class="muted wide-only">
-          {session.caller.name} · {session.caller.role}
+          {[name, role, maps?.join(' ')].filter(Boolean).join(' · ')}
         </span>
         <Shortcuts pages={[...PAGES.keys()]} />
         <button class="plain" onClick={() => session.end()}>

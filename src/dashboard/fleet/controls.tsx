@@ -18,7 +18,7 @@ export function MachineControls({ fleet, machine }: { fleet: Fleet; machine: Mac
   const { name, state, stale, work, lost_on_stop: lost } = machine;
   const session = useSession();
   const [question, setQuestion] = useState<keyof typeof INTERRUPTIONS>();
-  const denial = session.denial('Starting and stopping');
+  const denial = session.denial('Starting, stopping or destroying');
   if (denial) return <p class="muted">{denial}</p>;
 
   const isOff = stale !== null || work?.has_begun === true;

@@ -13,6 +13,8 @@ const READ_MS = { busy: 1000, idle: 5000 };
 /** A large answer is asked for less often, so that watching takes a small share of the daemon. */
 const REST_PER_READ = 4;
 const TICK_MS = 250;
+/** A pass begins its repair at once, and a row that it has found missing says so for this long. */
+const MISSING_MS = 2000;
 /** After these events, only a listing tells all that has changed. */
 const DOUBTS = /^cloudctl\/(run\/[^/]+\/finished|machine\/[^/]+\/preempted)$/;
 const { compare } = new Intl.Collator('en', { numeric: true });
@@ -35,6 +37,8 @@ export class Fleet extends Observable {
   private readonly session: DashboardSession;
   /** This tab has asked for these actions, and the daemon does not tell of them. They go by row. */
   private readonly requests = new Map<string, Remarks & { state: MachineJson['state'] }>();
+  /** The tab learnt at these times that a machine which it had shown is missing. They go by name. */
+  private readonly losses = new Map<string, number>();
   private listedAt = -Infinity;
   private readAt = -Infinity;
   private restMs = 0;
@@ -119,15 +123,28 @@ export class Fleet extends Observable {
   }
 
   private arrange(): void {
-    this.machines = (this.known?.machines ?? []).map((machine) => {
-      const request = this.requests.get(keyOf(machine));
-      if (!request) return machine;
-      const { state, ...remarks } = request;
-      if (!machine.work && machine.state === state) return { ...machine, ...remarks };
-      if (remarks.failure) this.requests.delete(keyOf(machine));
-      return machine;
-    });
+    const present = new Set(this.machines.flatMap(({ id, name }) => (id ? name : [])));
+    this.machines = (this.known?.machines ?? []).map((machine) =>
+      this.withLoss(this.withRequest(machine), present.has(machine.name)),
+    );
     this.changed();
+  }
+
+  private withRequest(machine: MachineJson): MachineJson {
+    const request = this.requests.get(keyOf(machine));
+    if (!request) return machine;
+    const { state, ...remarks } = request;
+    if (!machine.work && machine.state === state) return { ...machine, ...remarks };
+    if (remarks.failure) this.requests.delete(keyOf(machine));
+    return machine;
+  }
+
+  private withLoss(machine: MachineJson, wasPresent: boolean): MachineJson {
+    const { name, state, work, found_missing_at } = machine;
+    if (state !== 'missing' || !found_missing_at || !work) return machine;
+    if (wasPresent) this.losses.set(name, performance.now());
+    const isNews = performance.now() - (this.losses.get(name) ?? -Infinity) < MISSING_MS;
+    return isNews ? { ...machine, work: { ...work, has_begun: false } } : machine;
   }
 
   private hear(news: News): void {

@@ -48,7 +48,7 @@ export function MachinePanel({ fleet, machine, onClose }: MachinePanelProps) {
         }}
       />
       <h3>History</h3>
-      <Story name={machine.name} work={machine.work?.run} />
+      <Story name={machine.name} news={machine.work?.run ?? machine.failure?.at} />
       {key && <CloudDetails key={`details ${key}`} machine={machine} />}
     </Panel>
   );
@@ -107,12 +107,12 @@ function Extra({ route }: { route: string }) {
   return <pre>{JSON.stringify(value.extra, null, 2)}</pre>;
 }
 
-/** An action that fails raises no event, so the end of any work has it read again. */
-function Story({ name, work }: { name: string; work?: string }) {
+/** An action that fails raises no event, so new work or a new failure has it read again. */
+function Story({ name, news }: { name: string; news?: string }) {
   const { value, error, reload } = useResource<History>(path`v1/machines/${name}/history`, {
     on: ({ data }) => data.name === name,
   });
-  useEffect(reload, [work]);
+  useEffect(reload, [news]);
   if (error) return <Failure error={error} onRetry={reload} />;
   if (!value) return <Loading>Reading its history</Loading>;
   if (value.history.length === 0) return <p class="muted">No kept run has touched it.</p>;

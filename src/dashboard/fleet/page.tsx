@@ -70,6 +70,7 @@ export function FleetPage({ fleet }: { fleet: Fleet }) {
 
   const all = useMemo(() => facetsOf(machines), [machines]);
   const current = findOpened(machines, opened);
+  const isWhole = known?.problems.length === 0 && !(known.is_listing && !known.listed_at);
   const close = () => setOpened('');
   const list = () => void fleet.list();
 
@@ -107,6 +108,7 @@ export function FleetPage({ fleet }: { fleet: Fleet }) {
           <span class="muted push">
             {rows.length < machines.length && `${figure(rows.length)} of `}
             {machines.length > 0 && count(machines.length, 'machine')}
+            {machines.length > 0 && !isWhole && ' known, and maybe more'}
           </span>
         </div>
         <Table
@@ -124,9 +126,9 @@ export function FleetPage({ fleet }: { fleet: Fleet }) {
       {opened && !current && known && (
         <Panel title={opened} onClose={close}>
           <Notice tone="warn">
-            {known.problems.length > 0
-              ? 'No machine of that name is known, but the clouds could not be listed in full.'
-              : 'It is no longer listed.'}
+            {isWhole
+              ? 'No machine of that name is listed.'
+              : 'No machine of that name is known, but the clouds have not been listed in full.'}
           </Notice>
         </Panel>
       )}

@@ -37,7 +37,7 @@ const COLUMNS: Column<PlanAction>[] = [
     kind: 'prose',
     text: (row) => row.error?.message ?? (changesOf(row) || row.reason),
   },
-  { title: 'Loses', priority: 'high', kind: 'prose', text: ({ loses }) => describeParts(loses) },
+  { title: 'Loses', kind: 'prose', text: ({ loses }) => describeParts(loses) },
   {
     title: 'Addresses',
     priority: 'high',

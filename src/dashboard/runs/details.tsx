@@ -43,10 +43,7 @@ export function MachineSteps({ run, machine, batch }: MachineStepsProps) {
           Source: source && `${source.file}:${source.line}`,
         }}
       />
-      <h3>Steps</h3>
-      {log.length === 0 && (
-        <p class="muted">{hasEnded(machine) ? 'There are none.' : 'None so far.'}</p>
-      )}
+      {log.length > 0 && <h3>Steps</h3>}
       <ol class="steps">
         {log.map(({ time, message, error_kind }, index) => (
           <li key={index}>

@@ -9,6 +9,10 @@ const capitalized = (text: string) => text.charAt(0).toUpperCase() + text.slice(
 
 export function titleOf({ action, mends, subject, map_id }: RunSummaryJson): string {
   if (subject.startsWith('retry of ')) return capitalized(subject);
+  // A name may come with its provider and its id, as the dashboard's own Destroy gives it.
+  if (subject.startsWith('names ')) {
+    return capitalized(action) + subject.slice('names'.length).replaceAll(/\S+\//g, '');
+  }
   const verb = mends && action === 'create' ? 'Modify' : capitalized(action);
   return `${verb} ${subject === 'posted map' && map_id ? `${subject} ${map_id}` : subject}`;
 }

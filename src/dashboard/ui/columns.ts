@@ -1,7 +1,7 @@
 /** A table's columns are as wide as their text, and the least needed ones make room for the rest. */
 import type { ComponentChildren } from 'preact';
 import { useRef } from 'preact/hooks';
-import { textWidth } from './text-width.ts';
+import { countLines, textWidth, type Font } from './text-width.ts';
 
 export interface Column<Row> {
   title: string;
@@ -18,11 +18,15 @@ export interface Column<Row> {
   kind?: 'code' | 'prose' | 'chart';
 }
 
-export interface Layout<Row> {
-  /** A column without a width has a line of its own, below the others. */
-  cells: { column: Column<Row>; width?: number; lines: number }[];
-  /** How many lines of text a row has room for. */
-  lines: number;
+export interface Cell<Row> {
+  column: Column<Row>;
+  /** Its longest text is this wide. */
+  wanted: number;
+  width: number;
+  /** It has a line of its own, below the others. */
+  isBelow?: boolean;
+  /** It stands before the text, where no head says what that is. */
+  label?: string;
 }
 
 const PRIORITIES = ['low', 'medium', 'high'] as const;
@@ -38,13 +42,14 @@ const LEAST_PROSE = 320;
 const WHOLE_PROSE = 640;
 /** A line that wraps between words is about this full. */
 const FILLING = 0.85;
-const MOST_LINES = 3;
+/** The rest of a longer text is left to the panel. Prose that may be left out is only a glimpse. */
+const MOST_LINES = { text: 12, glimpse: 2 };
 
 export function useLayout<Row extends object>(
   columns: Column<Row>[],
   rows: Row[],
   tableWidth: number,
-): Layout<Row> {
+): Cell<Row>[] {
   // A width never shrinks, so that neither a filter nor a live change makes the columns jump.
   const { current } = useRef({ widths: new Map<string, number>(), measured: new WeakSet<Row>() });
   const fresh = rows.filter((row) => !current.measured.has(row));
@@ -58,19 +63,19 @@ export function useLayout<Row extends object>(
   return layOut(wishes, tableWidth - PADDING);
 }
 
-function widthOf<Row>({ title, text, draw, kind }: Column<Row>, rows: Row[]): number {
+const fontOf = <Row>({ kind }: Column<Row>): Font => (kind === 'code' ? 'code' : 'text');
+
+function widthOf<Row>(column: Column<Row>, rows: Row[]): number {
+  const { title, text, draw, kind } = column;
   if (kind === 'chart') return LEAST_CHART;
-  const font = kind === 'code' ? 'code' : 'text';
+  const font = fontOf(column);
   const widest = rows.reduce((most, row) => Math.max(most, textWidth(text(row), font)), 0);
   return Math.max(widest + (draw ? DOT : 0), textWidth(title, 'text') + SORT_ARROW);
 }
 
-interface Wish<Row> {
-  column: Column<Row>;
-  wanted: number;
-}
+type Wish<Row> = Pick<Cell<Row>, 'column' | 'wanted'>;
 
-function layOut<Row>(wishes: Wish<Row>[], room: number): Layout<Row> {
+function layOut<Row>(wishes: Wish<Row>[], room: number): Cell<Row>[] {
   const needed = wishes.filter(({ column }) => !column.priority);
   const below = fits(needed, room) ? [] : needed.filter(({ column }) => column.kind === 'prose');
   let beside = wishes.filter((wish) => !below.includes(wish));
@@ -81,22 +86,22 @@ function layOut<Row>(wishes: Wish<Row>[], room: number): Layout<Row> {
     if (!fits(beside, room)) beside = beside.filter((other) => other !== wish);
   }
 
-  const cells = share(beside, room - GAP * (beside.length - 1)).map((cell) => ({
-    ...cell,
-    lines: linesOf(cell, cell.width),
-  }));
-  const under = below.map((wish) => ({ ...wish, lines: linesOf(wish, room) }));
-  const tallest = Math.max(...cells.map(({ lines }) => lines));
-  return {
-    cells: [...cells, ...under],
-    lines: under.reduce((sum, { lines }) => sum + lines, tallest),
-  };
+  const under = below.map((wish, index) => {
+    const label = index > 0 ? `${wish.column.title}: ` : undefined;
+    return { ...wish, width: room, isBelow: true, label };
+  });
+  return [...share(beside, room - GAP * (beside.length - 1)), ...under];
 }
 
-/** All rows are equally tall, so prose gets two lines at most, and its end is left to the panel. */
-function linesOf<Row>({ column, wanted }: Wish<Row>, width: number): number {
-  if (wanted <= width || width <= 0) return 1;
-  return column.kind === 'prose' ? 2 : Math.min(MOST_LINES, Math.ceil(wanted / width / FILLING));
+/** Counts the lines that a row's text takes in a cell. An empty cell below the others takes none. */
+export function linesIn<Row>({ column, wanted, width, isBelow, label }: Cell<Row>, row: Row) {
+  if (width <= 0 || (!isBelow && wanted <= width)) return 1;
+  const text = column.text(row);
+  if (isBelow && !text) return 0;
+  const isProse = column.kind === 'prose';
+  const room = Math.floor(width) - (column.draw && !isProse ? DOT : 0);
+  const most = MOST_LINES[isProse && column.priority ? 'glimpse' : 'text'];
+  return Math.min(most, countLines((label ?? '') + text, fontOf(column), room));
 }
 
 function leastOf<Row>({ column, wanted }: Wish<Row>): number {

@@ -1,7 +1,7 @@
 import type { ComponentChildren } from 'preact';
 import { useId, useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
 import { isSecondClick } from './button.tsx';
-import { useLayout, type Column, type Layout } from './columns.ts';
+import { linesIn, useLayout, type Cell, type Column } from './columns.ts';
 import { inOrder, useOrder, type Order } from './order.ts';
 import { useSize, useWindow } from './window.ts';
 
@@ -30,13 +30,13 @@ export function Table<Row extends object>(props: TableProps<Row>) {
   const ref = useRef<HTMLDivElement>(null);
   const { sort, order, turn } = useOrder(columns);
   const sorted = useMemo(() => inOrder(rows, order), [rows, sort]);
-  const { cells, lines } = useLayout(columns, rows, useSize(ref).width);
-  const rowHeight = Math.max(lines * LINE_HEIGHT + ROW_PADDING, TOUCH.matches ? TOUCH_TARGET : 0);
+  const cells = useLayout(columns, rows, useSize(ref).width);
+  const offsets = useOffsets(cells, sorted);
   const { first, size, rowsInView, measure, reveal } = useWindow(ref, {
     rows: sorted,
     keyOf,
     selection: JSON.stringify([filters, sort]),
-    rowHeight,
+    offsets,
     // In a sorted table, the view would follow a row whose value changed.
     isAnchored: !order,
   });
@@ -60,7 +60,7 @@ export function Table<Row extends object>(props: TableProps<Row>) {
 
   function onKeyDown(event: KeyboardEvent) {
     if (event.target !== event.currentTarget) return;
-    const step = stepOf(event.key, rowsInView - 2);
+    const step = stepOf(event.key, Math.max(1, rowsInView - 2));
     if (step === undefined) return;
     const index = Math.max(0, Math.min(cursor + step, sorted.length - 1));
     const row = sorted[index];
@@ -84,7 +84,7 @@ export function Table<Row extends object>(props: TableProps<Row>) {
       onKeyDown={onKeyDown}
     >
       <Heads cells={cells} order={order} onTurn={turn} />
-      <div class="rows" role="rowgroup" style={{ height: `${sorted.length * rowHeight}px` }}>
+      <div class="rows" role="rowgroup" style={{ height: `${offsets.at(-1)}px` }}>
         {sorted.slice(first, first + size).map((row, offset) => (
           <div
             key={keyOf(row)}
@@ -93,7 +93,7 @@ export function Table<Row extends object>(props: TableProps<Row>) {
             role="row"
             aria-rowindex={first + offset + 2}
             aria-selected={first + offset === found}
-            style={{ top: `${(first + offset) * rowHeight}px`, height: `${rowHeight}px` }}
+            style={{ top: `${offsets[first + offset]}px`, height: `${heightOf(cells, row)}px` }}
             onClick={(event) => isChoice(event) && open(row)}
           >
             <Cells cells={cells} row={row} />
@@ -108,13 +108,38 @@ export function Table<Row extends object>(props: TableProps<Row>) {
 /** Selecting an address to copy it ends in a click too. */
 const isChoice = (event: MouseEvent) => !isSecondClick(event) && getSelection()?.type !== 'Range';
 
-type Cell<Row> = Layout<Row>['cells'][number];
+/** A row is as tall as its text needs. */
+function heightOf<Row>(cells: Cell<Row>[], row: Row): number {
+  let [beside, below] = [1, 0];
+  for (const cell of cells) {
+    if (cell.isBelow) below += linesIn(cell, row);
+    else beside = Math.max(beside, linesIn(cell, row));
+  }
+  return Math.max((beside + below) * LINE_HEIGHT + ROW_PADDING, TOUCH.matches ? TOUCH_TARGET : 0);
+}
+
+/** A row never changes, so it is measured again only when the columns do. */
+function useOffsets<Row extends object>(cells: Cell<Row>[], rows: Row[]): number[] {
+  const shape = [TOUCH.matches, ...cells.map(({ column, width }) => column.title + width)].join();
+  const heights = useMemo(() => new WeakMap<Row, number>(), [shape]);
+  return useMemo(() => {
+    let end = 0;
+    const ends = rows.map((row) => {
+      const height = heights.get(row) ?? heightOf(cells, row);
+      heights.set(row, height);
+      return (end += height);
+    });
+    return [0, ...ends];
+  }, [heights, rows]);
+}
 
 function Cells<Row>({ cells, row }: { cells: Cell<Row>[]; row: Row }) {
   return cells.map((cell) => {
     const { title, text, draw = text } = cell.column;
+    const looks = looksOf(cell, linesIn(cell, row));
     return (
-      <div key={title} role="gridcell" title={text(row) || undefined} {...looksOf(cell)}>
+      <div key={title} role="gridcell" title={text(row) || undefined} {...looks}>
+        {text(row) && cell.label}
         {draw(row)}
       </div>
     );
@@ -128,7 +153,7 @@ interface HeadsProps<Row> {
 }
 
 function Heads<Row>({ cells, order, onTurn }: HeadsProps<Row>) {
-  const beside = cells.filter(({ width }) => width !== undefined);
+  const beside = cells.filter(({ isBelow }) => !isBelow);
   return (
     <div class="row heads" role="row" aria-rowindex={1}>
       {beside.map((cell) => (
@@ -159,8 +184,8 @@ function stepOf(key: string, page: number): number | undefined {
   return steps[key];
 }
 
-function looksOf<Row>({ column, width, lines }: Cell<Row>) {
-  const classes = ['cell', column.kind, width === undefined && 'below'].filter(Boolean);
-  const style = { '--lines': String(lines), width: width && `${Math.floor(width)}px` };
+function looksOf<Row>({ column, width, isBelow }: Cell<Row>, lines = 1) {
+  const classes = ['cell', column.kind, isBelow && 'below'].filter(Boolean);
+  const style = { '--lines': String(lines), width: `${Math.floor(width)}px` };
   return { class: classes.join(' '), style };
 }

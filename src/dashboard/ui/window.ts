@@ -1,6 +1,8 @@
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 
 const SPARE_ROWS = 8;
+/** No row is lower than this many pixels. */
+const LEAST_ROW = 32;
 
 type TableRef = { current: HTMLElement | null };
 
@@ -9,8 +11,8 @@ interface Rows<Row> {
   keyOf: (row: Row) => string;
   /** A change starts at the top. */
   selection: string;
-  /** The height is in pixels. */
-  rowHeight: number;
+  /** Each row begins at its offset, in pixels, and the last offset is where they all end. */
+  offsets: number[];
   /** Rows that come and go above the reader do not move those in view. */
   isAnchored: boolean;
 }
@@ -32,43 +34,48 @@ export function useSize(ref: TableRef) {
 
 /** Which rows of a scrolling table to draw. */
 export function useWindow<Row>(ref: TableRef, shown: Rows<Row>) {
-  const { rows, keyOf, selection, rowHeight, isAnchored } = shown;
+  const { rows, keyOf, selection, offsets, isAnchored } = shown;
   const { height } = useSize(ref);
-  const rowsInView = Math.ceil(height / rowHeight);
+  const offsetOf = (index: number) => offsets[Math.min(index, rows.length)] ?? 0;
+  const indexAt = (y: number) =>
+    Math.max(
+      0,
+      offsets.findLastIndex((offset) => offset <= y),
+    );
   const [top, setTop] = useState(0);
-  const before = useRef(rows);
+  const before = useRef({ rows, offsets });
 
   function measure() {
-    setTop(Math.floor((ref.current?.scrollTop ?? 0) / rowHeight));
+    setTop(indexAt(ref.current?.scrollTop ?? 0));
   }
 
   function reveal(index: number) {
     const table = ref.current;
     if (!table) return;
-    const least = table.scrollHeight - (rows.length - index - 1) * rowHeight - table.clientHeight;
-    table.scrollTop = Math.min(Math.max(table.scrollTop, least), index * rowHeight);
+    const under = offsetOf(rows.length) - offsetOf(index + 1);
+    const least = table.scrollHeight - under - table.clientHeight;
+    table.scrollTop = Math.min(Math.max(table.scrollTop, least), offsetOf(index));
   }
 
-  // The same row stays at the top when all rows grow by a line.
-  useLayoutEffect(() => ref.current?.scrollTo(0, top * rowHeight), [rowHeight]);
-
+  // The same row stays at the top when those above it come, go or grow.
   useLayoutEffect(() => {
-    const anchor = isAnchored && top > 0 ? before.current[top] : undefined;
-    before.current = rows;
-    if (!anchor) return;
+    const [anchor, was = 0] = [before.current.rows[top], before.current.offsets[top]];
+    before.current = { rows, offsets };
+    if (!anchor || top === 0) return;
     const key = keyOf(anchor);
-    const index = rows.findIndex((row) => keyOf(row) === key);
-    if (index < 0 || index === top) return;
-    ref.current?.scrollBy(0, (index - top) * rowHeight);
+    const index = isAnchored ? rows.findIndex((row) => keyOf(row) === key) : top;
+    if (index < 0 || offsetOf(index) === was) return;
+    ref.current?.scrollBy(0, offsetOf(index) - was);
     measure();
-  }, [rows]);
+  }, [rows, offsets]);
 
   useLayoutEffect(() => {
     ref.current?.scrollTo(0, 0);
     measure();
   }, [selection]);
 
-  const size = rowsInView + 2 * SPARE_ROWS;
+  const size = Math.ceil(height / LEAST_ROW) + 2 * SPARE_ROWS;
+  const rowsInView = indexAt(offsetOf(top) + height) - top + 1;
   const first = Math.max(0, Math.min(top - SPARE_ROWS, rows.length - size));
   return { first, size, rowsInView, measure, reveal };
 }

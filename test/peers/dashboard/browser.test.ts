@@ -189,7 +189,7 @@ test('a read token sees all, is offered no change, and lasts until it is revoked
 
   await page.reload();
   await row('web1', 'running').click();
-  await see('Starting and stopping needs the role provision');
+  await see('Starting, stopping or destroying needs the role provision');
   await see('Reconciling');
   expect(await button('Stop').or(button('Pause')).count()).toBe(0);
 

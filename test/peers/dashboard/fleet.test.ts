@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { openSite } from '../../support/cli.ts';
 import { makeToken, startDaemon } from '../../support/daemon.ts';
-import { launchBrowser, signIn } from './support.ts';
+import { cutCells, launchBrowser, PHONE, signIn } from './support.ts';
 
 const SOON = { timeout: 60_000 };
 
@@ -37,7 +37,7 @@ test('machines that a cloud cannot list stay, marked stale, until it answers aga
   await page.reload();
   await row('web1', 'stale', /Last seen running \(\d\d:\d\d:\d\d\)/).waitFor();
   await row('db', 'running').waitFor();
-  await see('2 machines');
+  await see('2 machines known, and maybe more');
   await panel.getByText(/last seen running on .* no answer from europe-west4-a/).waitFor();
 
   site.cloud.configure({ unreachableZones: [] });
@@ -65,7 +65,7 @@ test('a reconciled machine that is deleted is missing, being made, and running',
   await panel.getByRole('link', { name: 'See its steps' }).waitFor();
   await row('web1', 'running').waitFor();
   await panel.getByText(site.cloud.snapshot().instances[0].id).waitFor();
-  expect(await panel.innerText()).not.toMatch(/no longer listed|missing/);
+  expect(await panel.innerText()).not.toMatch(/is listed|missing/);
 });
 
 test('a stop shows in its row while it goes on and when it fails, whatever is open', async () => {
@@ -94,6 +94,62 @@ test('a stop shows in its row while it goes on and when it fails, whatever is op
 
   await panel.getByText('All that the cloud says').click();
   await panel.locator('pre', { hasText: 'TERMINATED' }).waitFor();
+});
+
+test('a long reason is whole in its row, on a phone too, and the other rows stay low', async () => {
+  const { site, daemon, page, panel, row } = await openShop({ web1: {}, web2: {} });
+  const message = `The resource 'projects/demo/zones/europe-west4-a/instances/web1' is busy. `;
+  const fault = { method: 'instances.stop', operationError: 'UNSUPPORTED_OPERATION' };
+  site.cloud.configure({ faults: [{ ...fault, message: message.repeat(4) }] });
+  await row('web1').click();
+  await daemon.request('POST', '/v1/machines/web1/stop');
+  await row('web1', 'The stop failed').waitFor();
+  await panel.getByText('failed by').waitFor();
+  await page.goBack();
+
+  for (const width of [1280, 900, 375]) {
+    await page.setViewportSize({ width, height: 720 });
+    await expect.poll(() => cutCells(page), SOON).toEqual([]);
+    expect((await row('web2').boundingBox()).height).toBeLessThanOrEqual(44);
+  }
+});
+
+test('a team works with its own machines and sees no others', async () => {
+  const site = await openSite({ files: { 'maps/shop.yml': shop(['prod1']) } });
+  const team = await makeToken(site, 'staging', 'provision', { scope: { maps: ['stage-*'] } });
+  const daemon = await startDaemon(site);
+  await daemon.request('POST', '/v1/runs?wait', { body: { map_name: 'shop' } });
+  const tab = await signIn(browser, { ...daemon, token: team });
+  const { page, button, row, see, go, plan, runStatus } = tab;
+  const confirm = (name) => page.getByRole('dialog').getByRole('button', { name }).click();
+  await see('staging · provision · stage-*');
+
+  await go('Plan');
+  await plan('# cloudctl-map: stage-a\nnode: [stage1]');
+  await button('Run this plan').click();
+  await runStatus('succeeded');
+  await go('Fleet');
+  await row('stage1', 'running').click();
+  await button('Stop').click();
+  await confirm('Stop');
+  await row('stage1', 'stopped').waitFor();
+  for (const [name, text] of Object.entries({
+    Runs: 'stage-a',
+    Events: 'stage1',
+    Fleet: 'stage1',
+  })) {
+    await go(name);
+    await row(text).first().waitFor();
+    expect(await page.getByRole('main').textContent()).not.toMatch(/prod1|shop/);
+  }
+
+  await row('stage1').click();
+  await button('Destroy').click();
+  await page.getByLabel('to go ahead').fill('destroy 1');
+  await confirm('Destroy');
+  await page.getByRole('heading', { name: 'Destroy stage1', exact: true }).waitFor();
+  await runStatus('succeeded');
+  expect(site.instances()).toEqual(['prod1']);
 });
 
 test('a machine is destroyed and a map torn down, and each question promises only what happens', async () => {
@@ -137,6 +193,8 @@ test('a machine is destroyed and a map torn down, and each question promises onl
   await page.getByLabel('Release addresses').check();
   await button('Show plan').click();
   await row('destroy', 'boot disk web10').waitFor();
+  await page.setViewportSize(PHONE.viewport);
+  await row('destroy', 'Loses: machine web1, boot disk web1').waitFor();
   await button('Run this plan').click();
   await see(`Destroyed for good: ${webs.join(', ')}, front`);
   await see('Left as it is: vault. It has deletion protection');

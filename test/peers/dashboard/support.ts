@@ -3,6 +3,8 @@ import { delimiter, join } from 'node:path';
 import { chromium } from 'playwright-core';
 import { expect, onTestFinished } from 'vitest';
 
+export const PHONE = { viewport: { width: 375, height: 720 }, hasTouch: true, isMobile: true };
+
 export function launchBrowser() {
   const executablePath = process.env.PATH.split(delimiter)
     .flatMap((folder) => [join(folder, 'chromium'), join(folder, 'chromium-browser')])
@@ -71,3 +73,14 @@ export async function signIn(browser, daemon, options) {
   await tab.connection('live');
   return tab;
 }
+
+/** Resolves to the text of each cell that does not show all of it. */
+export const cutCells = (page) =>
+  page.$$eval('.rows .cell', (cells) =>
+    cells
+      .filter((cell) => {
+        const [own, row] = [cell, cell.parentElement].map((one) => one.getBoundingClientRect());
+        return cell.scrollHeight > cell.clientHeight + 1 || own.bottom > row.bottom + 1;
+      })
+      .map((cell) => cell.textContent),
+  );

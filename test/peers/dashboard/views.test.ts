@@ -1,10 +1,9 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { openSite } from '../../support/cli.ts';
 import { startDaemon } from '../../support/daemon.ts';
-import { launchBrowser, signIn } from './support.ts';
+import { cutCells, launchBrowser, PHONE, signIn } from './support.ts';
 
 const SOON = { timeout: 60_000 };
-const PHONE = { viewport: { width: 375, height: 720 }, hasTouch: true, isMobile: true };
 
 let browser;
 beforeAll(async () => (browser = await launchBrowser()));
@@ -14,17 +13,6 @@ const shop = (machines) => `# cloudctl-map: shop\nnode: ${JSON.stringify(machine
 
 /** This probe passes once the site has a file of that name. */
 const awaiting = (site, file) => ({ run: `test -e ${site.directory}/${file}` });
-
-/** Resolves to the text of each cell that does not show all of it. */
-const cutCells = (page) =>
-  page.$$eval('.rows .cell', (cells) =>
-    cells
-      .filter((cell) => {
-        const [own, row] = [cell, cell.parentElement].map((one) => one.getBoundingClientRect());
-        return cell.scrollHeight > cell.clientHeight + 1 || own.bottom > row.bottom + 1;
-      })
-      .map((cell) => cell.textContent),
-  );
 
 const smallTargets = (page) =>
   page.$$eval('a, button, select, summary, [type=search], .option, .rows .row', (targets) =>

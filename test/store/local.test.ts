@@ -178,3 +178,15 @@ test.runIf(canMount)('a disk that fills up fails a commit whole', async (context
   // LMDB's own complaint would break a daemon's log.
   expect(await peer.finish()).toEqual({ status: 0, output: '' });
 });
+
+test('a limit that the free space does not show fails a commit as quietly', async (context) => {
+  const peer = startPeer(context, localChoice(context), {
+    execPath: 'bash',
+    execArgv: ['-c', 'ulimit -f 1024 && exec "$0" "$@"', process.execPath],
+  });
+  const commit = (key, bytes) => peer.ask('commit', put('t', key, 'x'.repeat(bytes)));
+  await expect(commit('large', 2e6)).rejects.toMatchObject(refusal('too large'));
+  await commit('small', 1);
+  expect(await peer.ask('keys', 't')).toEqual(['small']);
+  expect(await peer.finish()).toEqual({ status: 0, output: '' });
+});

@@ -2,7 +2,15 @@ import { type Database, open, type RootDatabase, type RootDatabaseOptionsWithPat
 import { messageOf } from '../../base/errors.ts';
 import { BackendError, closedError } from '../errors.ts';
 import { checkFormat, FORMAT_VERSION } from '../format.ts';
-import { checkNotCutShort, checkRoom, FILE_MODE, MAX_READERS, prepareStoreFile } from './files.ts';
+import {
+  checkNotCutShort,
+  checkRoom,
+  FILE_MODE,
+  MAX_READERS,
+  prepareStoreFile,
+  reserveRoom,
+  storeFileIn,
+} from './files.ts';
 
 type MetaKey = 'format' | 'created' | 'last-event';
 
@@ -76,9 +84,12 @@ export class LocalDatabase {
     if (this.closed) throw closedError();
     try {
       checkRoom(this.directory, bytes);
-      return this.root.transactionSync(change);
+      return this.root.transactionSync(() => {
+        reserveRoom(this.root, storeFileIn(this.directory), bytes);
+        return change();
+      });
     } catch (error) {
-      // A quota or a failing disk cannot be foreseen, and LMDB leaves its line about them unended.
+      // A failing disk cannot be foreseen, and LMDB leaves its line about that unended.
       if (messageOf(error).includes('Attempting to write page')) process.stderr.write('\n');
       throw failure('write to', this.directory, error);
     }

@@ -1,5 +1,5 @@
 import { spawnSync } from 'node:child_process';
-import { appendFileSync, statfsSync, statSync } from 'node:fs';
+import { appendFileSync, statfsSync, statSync, truncateSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import type { RootDatabase } from 'lmdb';
@@ -47,6 +47,32 @@ export function checkRoom(directory: string, bytes: number): void {
   if (blocks > 0 && free < SPARE_BYTES + bytes) throw new Error('No space left on device');
 }
 
+/** The file has at least this much beyond its last page, and grows by at least as much. */
+const RESERVE_BYTES = 128 * 1024;
+
+/**
+ * A quota shows in no figures, so the file is grown ahead of LMDB, and the refusal comes to us. That
+ * also fails a small commit, such as the one behind `/readyz`, once a larger one would not fit. Call it
+ * inside a write transaction, which keeps other processes from growing the file meanwhile.
+ */
+export function reserveRoom(root: RootDatabase, path: string, bytes: number): void {
+  const { size } = statSync(path);
+  const missing = usedBytesOf(root) + RESERVE_BYTES + bytes - size;
+  if (missing <= 0) return;
+  try {
+    const zeros = Buffer.alloc(RESERVE_BYTES);
+    for (let added = 0; added < missing; added += zeros.length) appendFileSync(path, zeros);
+  } catch (error) {
+    truncateSync(path, size);
+    throw error;
+  }
+}
+
+function usedBytesOf(root: RootDatabase): number {
+  const stats = root.getStats() as { lastPageNumber: number; pageSize: number };
+  return (stats.lastPageNumber + 1) * stats.pageSize;
+}
+
 /** Reads every record, and begins a write, which reads the list of free pages. */
 const TOUCH_EVERY_PAGE = `
   const [, lmdb, path] = process.argv;
@@ -66,8 +92,7 @@ const TOUCH_EVERY_PAGE = `
  * its last pages are free, so a child process takes the risk of finding out.
  */
 export function checkNotCutShort(root: RootDatabase, path: string): void {
-  const stats = root.getStats() as { lastPageNumber: number; pageSize: number };
-  if (statSync(path).size >= (stats.lastPageNumber + 1) * stats.pageSize) return;
+  if (statSync(path).size >= usedBytesOf(root)) return;
   const lmdb = createRequire(import.meta.url).resolve('lmdb');
   const trial = spawnSync(process.execPath, ['-e', TOUCH_EVERY_PAGE, lmdb, path]);
   if (trial.status !== 0) throw new Error(`${path} is damaged: its end is missing`);

@@ -2,6 +2,7 @@
  * A clock can be set back or forward at any moment. So a wait within one process goes by
  * `performance.now()`, and `Date.now()` serves only for a time that is stored, shown or shared.
  */
+import os from 'node:os';
 
 /** A smaller change is taken for drift, or for the delay of a reading. */
 export const LEAST_STEP_MS = 3000;
@@ -26,6 +27,20 @@ export function ageOf(time: number): number {
 
 /** Gives a stored time as `performance.now()` would have given it. */
 export const steadyTimeOf = (time: number): number => performance.now() - ageOf(time);
+
+/**
+ * Gives a function that tells how much time has passed in the world since this call. That includes the
+ * time for which the host was suspended, which `performance.now()` leaves out. A suspension moves both
+ * the clock and the host's uptime, and setting the clock moves only the former.
+ */
+export function startStopwatch(): () => number {
+  const [steady, clock, up] = [performance.now(), Date.now(), os.uptime()];
+  return () => {
+    const [awakeMs, clockMs] = [performance.now() - steady, Date.now() - clock];
+    if (clockMs - awakeMs < LEAST_STEP_MS) return awakeMs;
+    return Math.max(awakeMs, Math.min(clockMs, (os.uptime() - up) * 1000));
+  };
+}
 
 /** Notices when a clock is set, by comparing its readings with the time that has really passed. */
 export class ClockWatch {

@@ -1,5 +1,6 @@
+import os from 'node:os';
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
-import { ageOf } from '../../src/base/clock.ts';
+import { ageOf, startStopwatch } from '../../src/base/clock.ts';
 import { Backoff } from '../../src/base/time.ts';
 import { RateWindows } from '../../src/server/auth/rate-windows.ts';
 
@@ -15,6 +16,16 @@ test('a stored time goes on ageing after the clock is set back', () => {
   expect(ageOf(time)).toBe(0);
   vi.advanceTimersByTime(5000);
   expect(ageOf(time)).toBe(5000);
+});
+
+test('a stopwatch counts a suspension, and no setting of the clock', (context) => {
+  const uptime = vi.spyOn(os, 'uptime').mockReturnValue(0);
+  context.onTestFinished(() => uptime.mockRestore());
+  const elapsedMs = startStopwatch();
+  setClock(HOUR);
+  expect(elapsedMs()).toBe(0);
+  uptime.mockReturnValue(HOUR / 1000);
+  expect(elapsedMs()).toBe(HOUR);
 });
 
 test.for([-HOUR, HOUR])('a step of %i ms moves no limit of a retry or a rate', async (ms) => {

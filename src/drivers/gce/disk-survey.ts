@@ -1,3 +1,4 @@
+import { startStopwatch } from '../../base/clock.ts';
 import { addTo } from '../../base/collections.ts';
 import { DriverError, isFailure } from '../contract/errors.ts';
 import type { Kept } from '../contract/way-back.ts';
@@ -31,7 +32,7 @@ export const unusedByOwner = (disks: Disk[]): Map<string, Disk[]> =>
 
 /** The project's zonal disks, as one listing showed them. */
 export class DiskSurvey {
-  readonly takenAt = performance.now();
+  readonly ageMs = startStopwatch();
   /** This is undefined if disks may not be listed at all. */
   readonly unreachable?: string[];
   private readonly byName: Map<string, Disk[]>;
@@ -88,7 +89,7 @@ export class DiskSurveyor {
     const latest = this.surveys.get('run');
     if (!latest) return this.take('run');
     const survey = await latest;
-    if (performance.now() - survey.takenAt < MAX_AGE_MS) return survey;
+    if (survey.ageMs() < MAX_AGE_MS) return survey;
     return this.surveys.get('run') === latest ? this.take('run') : this.recent();
   }
 

@@ -1,5 +1,6 @@
 /** Finds out which machines of a map are out of service. It holds no lock, and changes nothing. */
 import pLimit from 'p-limit';
+import { startStopwatch } from '../../base/clock.ts';
 import { hideSecrets } from '../../base/secrets.ts';
 import { sleep } from '../../base/time.ts';
 import type { Machine } from '../../drivers/contract/driver.ts';
@@ -40,7 +41,7 @@ export class Census {
   private readonly ignored: Set<string>;
   private readonly locations = new Map<string, string>();
   private readonly inTurn = pLimit(PROBES_AT_ONCE);
-  private takenAt = -Infinity;
+  private ageMs = () => Infinity;
   private lifeMs = 0;
 
   constructor(options: CensusOptions) {
@@ -57,7 +58,7 @@ export class Census {
   }
 
   isOlderThan(milliseconds: number): boolean {
-    return performance.now() - this.takenAt > Math.max(this.lifeMs, milliseconds);
+    return this.ageMs() > Math.max(this.lifeMs, milliseconds);
   }
 
   /** Tells whether the machine counts. One that bears the map's id joins the census. */
@@ -103,8 +104,8 @@ export class Census {
     const isDoubtful = ({ kind }: Outage) => kind === 'missing' || kind === 'unknown';
     await this.recheck([...this.outages].flatMap(([key, one]) => (isDoubtful(one) ? key : [])));
 
-    this.takenAt = performance.now();
-    this.lifeMs = LIFE_PER_DURATION * (this.takenAt - startedAt);
+    this.ageMs = startStopwatch();
+    this.lifeMs = LIFE_PER_DURATION * (performance.now() - startedAt);
   }
 
   /** Reads those machines again, one by one. One that has never been seen anywhere stays as it is. */

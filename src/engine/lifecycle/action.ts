@@ -1,4 +1,5 @@
 /** Takes a machine out of service and brings it back for an action such as `-a stop`, outside any run. */
+import { startStopwatch } from '../../base/clock.ts';
 import { messageOf } from '../../base/errors.ts';
 import { Backoff } from '../../base/time.ts';
 import type { LifecycleSettings, MachineSpec } from '../../config/model/spec.ts';
@@ -143,13 +144,13 @@ export class ServiceChange {
   private async drainAndWork<Result>(drains: boolean, work: () => Promise<Result>) {
     if (!drains) return work();
     const { lock, signal } = this.subject;
-    let sentAt: number;
+    let sinceSentMs: () => number;
     let result: Result;
     try {
       const { drain } = await import('./drain.ts');
       await drain(this.subject, { skips: this.options.noHooks ? 'all' : undefined });
       signal?.throwIfAborted();
-      sentAt = performance.now();
+      sinceSentMs = startStopwatch();
       result = await work();
     } catch (error) {
       const mayYetGo = error instanceof StepFailure && error.failure.kind === 'outcome-unknown';
@@ -157,7 +158,7 @@ export class ServiceChange {
         await this.undo();
       throw error;
     }
-    if (this.action === 'reboot') await this.awaitBoot(sentAt);
+    if (this.action === 'reboot') await this.awaitBoot(sinceSentMs);
     return result;
   }
 
@@ -185,7 +186,7 @@ export class ServiceChange {
   }
 
   /** A host that is told over SSH to reboot goes on for a while, and would pass its probe meanwhile. */
-  private async awaitBoot(sentAt: number): Promise<void> {
+  private async awaitBoot(sinceSentMs: () => number): Promise<void> {
     const { lock, machine, lifecycle, signal } = this.subject;
     const { shell } = lock.driver;
     if (!shell?.bootedWithinScript || !(lifecycle?.ready ?? lifecycle?.afterReady.length)) return;
@@ -194,7 +195,7 @@ export class ServiceChange {
     const pauses = new Backoff({ firstMs: 250, longestMs: 5000, limitMs: seconds * 1000 });
     do {
       signal?.throwIfAborted();
-      const script = shell.bootedWithinScript(Math.floor((performance.now() - sentAt) / 1000));
+      const script = shell.bootedWithinScript(Math.floor(sinceSentMs() / 1000));
       try {
         return await runOnHost(lock, this.clouds, machine, { what: 'The uptime test', script });
       } catch (error) {

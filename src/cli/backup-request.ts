@@ -2,6 +2,7 @@ import { statSync } from 'node:fs';
 import { getSystemErrorMap } from 'node:util';
 import type { BackupRequest } from '../app/backup/take.ts';
 import { RefusedError } from '../base/refused.ts';
+import type { MainSettings } from '../config/main/settings.ts';
 import { badInput, EXIT, Exit } from './exit.ts';
 import { catchInterrupt } from './interrupts.ts';
 import { backendOf, locationOf, type SettingFlags } from './settings.ts';
@@ -12,7 +13,7 @@ export async function withBackupRequest(
   flags: SettingFlags,
   [file = '']: string[],
   outcome: string,
-  use: (request: BackupRequest, storeLocation: string) => Promise<void>,
+  use: (request: BackupRequest, storeLocation: string, main: MainSettings) => Promise<void>,
 ): Promise<void> {
   const workspace = await readWorkspace(flags);
   reportMainErrors(workspace.configuration);
@@ -29,7 +30,7 @@ export async function withBackupRequest(
     if (file === '-' || statSync(file, { throwIfNoEntry: false })?.isFile() === false) {
       throw badInput(`A backup is a regular file, and ${file} is not one. ${outcome}`);
     }
-    await use(request, locationOf(storage));
+    await use(request, locationOf(storage), workspace.configuration.main);
   } catch (error) {
     if (signal.aborted) throw new Exit(EXIT.interrupted, `Interrupted. ${outcome}`);
     if (error instanceof RefusedError) throw badInput(`${error.message} ${outcome}`);

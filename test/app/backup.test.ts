@@ -14,6 +14,7 @@ import { restoreBackup } from '../../src/app/backup/restore.ts';
 import { takeBackup } from '../../src/app/backup/take.ts';
 import { withTransfer } from '../../src/store/open/transfer.ts';
 import { decodeRecord } from '../../src/store/format.ts';
+import { unfinishedWork } from '../../src/engine/observe/retry.ts';
 import { loadRun } from '../../src/store/records/runs.ts';
 import {
   event,
@@ -36,6 +37,8 @@ const choiceOf = (kind, context) =>
   kind === 'redis' ? redisChoice(redis.url) : localChoice(context);
 const isEmpty = (choice) => withTransfer(choice, (transfer) => transfer.isEmpty());
 
+const orderFor = (id, index = 0) => ({ id, index, target: { account: 'a', name: id } });
+
 /** Gives a store with one record, and the calls that back it up to `file` and restore from there. */
 async function withStore(context, kind = 'local') {
   const folder = mkdtempSync(join(tmpdir(), 'cloudctl-test-'));
@@ -44,7 +47,7 @@ async function withStore(context, kind = 'local') {
   const source = choiceOf(kind, context);
   const backend = await openForTest(context, source);
   await backend.store.commit(put('tokens', 'abc', { name: 'ci' }));
-  const request = { file, sealKeyFile, isEmulated: false, caller: 'ann' };
+  const request = { file, sealKeyFile, isEmulated: false, caller: 'ann', reconciledMaps: [] };
   return {
     ...backend,
     ...request,
@@ -61,7 +64,7 @@ test.for([
 ])('a %s store goes to %s with all but its running work', async ([from, to], context) => {
   const { store, events, backUp, restore, file } = await withStore(context, from);
   const odd = { at: 2 ** 45, bytes: Buffer.of(0, 255), text: 'ü' };
-  const order = (id, index) => ({ table: 'run/r1/orders', key: id, value: { id, index } });
+  const order = (id, index) => put('run/r1/orders', id, orderFor(id, index)).writes[0];
   await store.commit({ events: range(1500).map((index) => event(`e${index}`)) });
   await store.commit({
     writes: [
@@ -114,6 +117,45 @@ test.for([
   expect((await copy.events.read(undefined, 9999)).events).toHaveLength(1501);
   expect(tagsOf(await after('behind'))).toEqual(['e1498', 'e1499', finished]);
   expect(await after('level')).toMatchObject({ gap: false, events: [{ tag: finished }] });
+});
+
+test('a restore leaves nothing that would undo what happened after the backup', async (context) => {
+  const { store, backUp, restore } = await withStore(context);
+  const unused = { kind: 'address', name: 'ip', madeBy: 'write' };
+  const record = {
+    intent: { id: 'open' },
+    restart: { machine: 'z/1' },
+    leftovers: [unused, { kind: 'disk', name: 'data', id: '7' }],
+  };
+  await store.commit({
+    writes: [
+      { table: 'runs', key: 'r1', value: { id: 'r1', createdAt: 1 } },
+      { table: 'active', key: 'r1', value: true },
+      { table: 'run/r1/orders', key: 'db', value: orderFor('db') },
+      { table: 'machines', key: 'a/db', value: record },
+      { table: 'machines', key: 'a/other', value: record },
+      { table: 'reconciled', key: 'old', value: { repairs: {} } },
+      { table: 'reconcile-switches', key: 'idle', value: { isPaused: true } },
+    ],
+  });
+  await backUp();
+  const target = localChoice(context);
+  const { pausedMaps } = await restore(target, { reconciledMaps: ['new', 'idle'] });
+  const copy = (await openForTest(context, target)).store;
+
+  expect(pausedMaps).toEqual(['new', 'old']);
+  expect(await copy.getMany('reconcile-switches', ['new', 'old', 'idle'])).toMatchObject(
+    range(3).map(() => ({ isPaused: true })),
+  );
+  expect(await copy.getMany('machines', ['a/db', 'a/other'])).toEqual([
+    { intent: record.intent, leftovers: [unused] },
+    record,
+  ]);
+
+  const run = await loadRun(copy, 'r1');
+  await expect(unfinishedWork(copy, run)).rejects.toThrow('restored from a backup');
+  await copy.commit(put('run/r2/orders', 'db', orderFor('db')));
+  await expect(unfinishedWork(copy, { ...run, id: 'r2' })).resolves.toBeDefined();
 });
 
 describe.for(['local', 'redis'])('on a %s store', (kind) => {

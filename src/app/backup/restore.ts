@@ -1,13 +1,15 @@
 import { RefusedError } from '../../base/refused.ts';
-import type { Backend, RecordWrite } from '../../store/backend.ts';
+import type { Backend, RecordWrite, Store } from '../../store/backend.ts';
 import { decodeRecord } from '../../store/format.ts';
 import { parseCursor } from '../../store/log-tail.ts';
 import { withTransfer } from '../../store/open/transfer.ts';
-import { recordControl } from '../audit/changes.ts';
-import { renewStoreId } from '../../store/records/identity.ts';
+import { markRestored } from '../../store/records/identity.ts';
 import { sealKeyFingerprint } from '../../store/records/seal-key.ts';
 import { notEmptyError, type Page, type RawEvent } from '../../store/transfer.ts';
+import { recordControl } from '../audit/changes.ts';
 import { webhookCursors } from '../forwarding/webhook-sender.ts';
+import { setPaused } from '../reconcile/control.ts';
+import { mapRecords, switches } from '../reconcile/records.ts';
 import { withBackup, type BackupHeader } from './file.ts';
 import { untilAborted, type BackupRequest } from './take.ts';
 import { cancelUnfinishedRuns } from './unfinished.ts';
@@ -20,6 +22,8 @@ const LEFT_OUT = new Set(['workers', 'pauses', 'forwarding', 'framings']);
 
 export interface RestoreRequest extends BackupRequest {
   caller: string;
+  /** The files name these maps under `reconcile`. */
+  reconciledMaps: string[];
   /** The restore goes on even if the backup's seal key is not at `sealKeyFile`. */
   withoutSealKey?: boolean;
 }
@@ -28,6 +32,7 @@ export interface Restored {
   takenAt: number;
   /** These runs were unfinished when the backup was taken. */
   cancelledRuns: string[];
+  pausedMaps: string[];
 }
 
 /** Fills an empty store from a backup, whole or not at all. */
@@ -44,10 +49,11 @@ export function restoreBackup(request: RestoreRequest): Promise<Restored> {
         const { backend } = staging;
         await fill(backend, untilAborted(backup.pages(), request.signal));
         const cancelledRuns = await cancelUnfinishedRuns(backend.store, header.takenAt);
-        await renewStoreId(backend.store);
+        await markRestored(backend.store);
         await backend.store.commit({ writes: recordRestore(request.caller, header) });
+        const pausedMaps = await pauseMaps(backend.store, request);
         await staging.publish();
-        return { takenAt: header.takenAt, cancelledRuns };
+        return { takenAt: header.takenAt, cancelledRuns, pausedMaps };
       } finally {
         await staging.close();
       }
@@ -71,6 +77,15 @@ function checkFit({ isEmulated, sealKey }: BackupHeader, request: RestoreRequest
       `${present ? 'another key' : 'missing'}. Copy the old key there. If it is lost, add ` +
       '--without-seal-key to restore everything but those secrets.',
   );
+}
+
+/** The backup lacks the pauses and stops that followed it, which the first pass would undo. */
+async function pauseMaps(store: Store, { reconciledMaps, caller }: RestoreRequest) {
+  const before = await switches.all(store);
+  const names = new Set([...reconciledMaps, ...(await mapRecords.keys(store))]);
+  const active = [...names].filter((name) => !before.get(name)?.isPaused).sort();
+  for (const name of active) await setPaused(store, name, true, caller);
+  return active;
 }
 
 /** The audit trail lacks whatever happened between the backup and now, and so must tell of that. */

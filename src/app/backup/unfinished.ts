@@ -1,5 +1,7 @@
 import { draftEvent } from '../../events/draft.ts';
-import type { Store } from '../../store/backend.ts';
+import { machineKey } from '../../plan/plan.ts';
+import type { RecordWrite, Store } from '../../store/backend.ts';
+import { machineRecords } from '../../store/records/ledger.ts';
 import { playbookProgressOf } from '../../store/records/playbooks.ts';
 import { hasEnded, type RunSummary } from '../../store/records/run-state.ts';
 import {
@@ -34,7 +36,8 @@ async function cancel(store: Store, summary: RunSummary, endedAt: number): Promi
 
   const stored = await progressOf(run).all(store);
   const counts: RunSummary['counts'] = {};
-  const machines = (await loadOrders(store, run)).map(({ id }) => {
+  const orders = await loadOrders(store, run);
+  const machines = orders.map(({ id }) => {
     const before = stored.get(id) ?? untouched();
     const after = hasEnded(before)
       ? before
@@ -49,10 +52,28 @@ async function cancel(store: Store, summary: RunSummary, endedAt: number): Promi
       playbookProgressOf(run).put(key, { ...playbook, ...ending, batch: undefined, error: REASON }),
     );
 
+  const unfinished = orders.filter(({ id }) => !hasEnded(stored.get(id) ?? untouched()));
+  const keys = unfinished.map(({ target }) => machineKey(target));
+  const ledger = await withoutDeferredWork(store, keys);
+
   const { status } = ending;
   const finished = runSummaries.put(run, { ...summary, status, counts, finishedAt: endedAt });
   await store.commit({
-    writes: [...machines, ...playbooks, finished],
+    writes: [...machines, ...playbooks, ...ledger, finished],
     events: [draftEvent('run.finished', { run, maps: summary.maps, action, status, counts })],
+  });
+}
+
+/**
+ * A run leaves a start that it owes, and the releases that it was asked for, to the machine's next run.
+ * But the machine may since have been stopped on purpose, and its disks and addresses kept.
+ */
+async function withoutDeferredWork(store: Store, keys: string[]): Promise<RecordWrite[]> {
+  const records = await machineRecords.getMany(store, keys);
+  return keys.flatMap((key, index) => {
+    const record = records[index];
+    if (!record) return [];
+    const leftovers = record.leftovers.filter(({ madeBy }) => madeBy);
+    return machineRecords.put(key, { ...record, leftovers, restart: undefined });
   });
 }

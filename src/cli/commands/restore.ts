@@ -26,11 +26,20 @@ export async function main(args: string[]): Promise<number> {
     import('../../app/backup/restore.ts'),
   ]);
 
-  await withBackupRequest(flags, operands, 'Nothing was restored.', async (request, location) => {
-    const { takenAt, cancelledRuns } = await restoreBackup({ ...request, ...options });
+  const outcome = 'Nothing was restored.';
+  await withBackupRequest(flags, operands, outcome, async (request, location, { reconcile }) => {
+    const reconciledMaps = reconcile.map(({ name }) => name);
+    const restored = await restoreBackup({ ...request, ...options, reconciledMaps });
+    const { takenAt, cancelledRuns, pausedMaps } = restored;
     say(`Restored the backup of ${new Date(takenAt).toISOString()} to the store at ${location}.`);
     if (cancelledRuns.length > 0) {
       say(`Cancelled the runs that were unfinished then: ${someOf(cancelledRuns)}.`);
+    }
+    if (pausedMaps.length > 0) {
+      say(
+        `Paused reconciling ${pausedMaps.join(', ')}. Stop again the machines that were stopped ` +
+          'since then, and run "cloudctl reconcile resume MAP" for each.',
+      );
     }
     say('A token that was revoked since then is valid again. Check "cloudctl token list".');
   });

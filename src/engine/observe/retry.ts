@@ -7,6 +7,7 @@ import { incarnationOf } from '../../plan/identity.ts';
 import { machineKey, type Action } from '../../plan/plan.ts';
 import { isFutureMachine, type Stakes } from '../../plan/stakes.ts';
 import type { Store } from '../../store/backend.ts';
+import { isRestoredRun } from '../../store/records/identity.ts';
 import { desiredStates } from '../../store/records/ledger.ts';
 import { hasSucceeded, type StoredRun, type RunSummary } from '../../store/records/run-state.ts';
 import { loadOrders, runSummaries, type MachineOrder } from '../../store/records/runs.ts';
@@ -48,6 +49,13 @@ export async function unfinishedWork(
     );
   }
 
+  if (await isRestoredRun(store, run.id)) {
+    throw new RefusedError(
+      'state',
+      `Run ${run.id} was restored from a backup, so a retry could undo later work that the store ` +
+        'does not know of. Plan again, and start a new run.',
+    );
+  }
   await checkNotRetried(store, run.id);
   const { open, warnings } = await withoutOverruled(store, failed);
   if (open.length === 0) {

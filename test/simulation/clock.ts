@@ -16,8 +16,9 @@ export const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 /** Drops every timer and sets the clock forward. It is for times when no process is alive. */
 export function leap(ms) {
   const then = Date.now() + ms;
+  // This also winds the clock back to its start. Setting it would leave `performance.now()` behind.
   vi.clearAllTimers();
-  vi.setSystemTime(then);
+  vi.advanceTimersByTime(then - Date.now());
   hangsAt = then + LONGEST_MS;
 }
 

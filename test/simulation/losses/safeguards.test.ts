@@ -6,6 +6,10 @@ import { lossesOnProxmox } from './proxmox.ts';
 
 const asking = (changes) => ({ command: (command) => ({ ...command, ...changes }) });
 
+function surveyingNoMaps(real) {
+  return { ...real, surveyMaps: () => [], forRun: () => surveyingNoMaps(real.forRun()) };
+}
+
 function listingNoDisks(request) {
   return {
     ...request,
@@ -31,7 +35,7 @@ test.each([
   [
     'a prune reads no other map',
     lossesOnProxmox,
-    { configuration: (real) => ({ ...real, surveyMaps: () => [] }) },
+    { configuration: surveyingNoMaps },
     /destroyed though/,
     2,
   ],

@@ -16,6 +16,7 @@ import { RefusedError } from '../../base/refused.ts';
 import type { DesiredState } from '../../store/records/ledger.ts';
 import { newRunId } from '../../store/records/runs.ts';
 import { sleep } from '../../base/time.ts';
+import { RECONCILER } from '../scope/caller.ts';
 import { assess, toProbe } from './assess.ts';
 import { followUp, withAttempts } from './back-off.ts';
 import { inStepWith } from './clock.ts';
@@ -168,7 +169,7 @@ export class ReconcilePass {
     if (latest?.isPaused || stopping.aborted) return 'skipped';
 
     const request = {
-      requestedBy: 'reconciler',
+      requestedBy: RECONCILER,
       subject: `map ${map.name}`,
       reason: reasonFor(plan, cures),
       mapId: plan.mapId,

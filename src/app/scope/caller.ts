@@ -4,6 +4,9 @@ import type { Scope } from '../../base/scope.ts';
 export const ROLES = ['read', 'provision', 'admin'] as const;
 export type Role = (typeof ROLES)[number];
 
+/** The reconciler's runs are recorded under this name. */
+export const RECONCILER = 'reconciler';
+
 /** A caller is whoever asks a daemon for something. Its role says what it may do, and its scope to what. */
 export interface Caller {
   name: string;

@@ -1,11 +1,11 @@
 import { createHash, randomBytes, timingSafeEqual } from 'node:crypto';
 import { recordTokenChange } from '../../app/audit/changes.ts';
 import { localCaller } from '../../app/audit/local-caller.ts';
-import type { Caller, Role } from '../../app/scope/caller.ts';
+import { RECONCILER, type Caller, type Role } from '../../app/scope/caller.ts';
 import type { Backend, RecordWrite } from '../../store/backend.ts';
 import { RefusedError } from '../../base/refused.ts';
 import { Table } from '../../store/records/table.ts';
-import { sleep } from '../../base/time.ts';
+import { awaitLease } from '../../store/await-lease.ts';
 
 export interface TokenInfo extends Caller {
   /** The time is in ISO 8601. */
@@ -21,10 +21,9 @@ interface StoredToken extends TokenInfo {
 
 const TOKENS = new Table<StoredToken>('tokens');
 const LEASE_KEY = 'tokens';
-const LEASE_POLL_MS = 25;
 
 const SECRET = /^cloudctl_([\da-f]{12})_[\da-f]{64}$/;
-const NAME = /^[a-z\d][a-z\d._@-]{0,62}$/;
+const NAME = /^[a-z\d][a-z\d._-]{0,62}$/;
 /** No stored token can have this name, since it has capitals. */
 const ENVIRONMENT_CALLER: Caller = { name: 'CLOUDCTL_TOKEN', role: 'admin' };
 const FIRST_NAME = 'admin';
@@ -76,12 +75,7 @@ export class Tokens {
 
   /** Resolves to the secret, which cannot be had again. Refuses a name that is bad or taken. */
   async create(name: string, role: Role, limits: TokenLimits = {}): Promise<string> {
-    if (!NAME.test(name)) {
-      throw new RefusedError(
-        'request',
-        `"${name}" cannot name a token. Use 1 to 63 lower-case letters, digits and "._@-", starting with a letter or digit.`,
-      );
-    }
+    checkName(name);
     const { secret, writes } = mint(name, role, limits);
     await this.change((tokens) => {
       if (idOf(name, tokens) === undefined) return writes;
@@ -127,11 +121,7 @@ export class Tokens {
     decide: (tokens: Map<string, StoredToken>) => RecordWrite[] | undefined,
   ): Promise<boolean> {
     const { store, leases } = this.backend;
-    let lease = await leases.acquire(LEASE_KEY);
-    while (!lease) {
-      await sleep(LEASE_POLL_MS);
-      lease = await leases.acquire(LEASE_KEY);
-    }
+    const lease = await awaitLease(leases, LEASE_KEY);
     try {
       const writes = decide(await TOKENS.all(store));
       if (writes) await store.commit({ guards: [lease], writes });
@@ -140,6 +130,20 @@ export class Tokens {
       await leases.release(lease);
     }
   }
+}
+
+/** The audit trail knows a caller only by its name, so no token may pass for another kind of caller. */
+function checkName(name: string): void {
+  const refusal = (why: string) =>
+    new RefusedError('request', `"${name}" cannot name a token. ${why}`);
+  if (name === RECONCILER)
+    throw refusal('The audit trail calls the reconciler so. Choose another name.');
+  if (name.includes('@'))
+    throw refusal('In the audit trail, "@" marks a user of a host. Write "." or "-" in its place.');
+  if (!NAME.test(name))
+    throw refusal(
+      'Use 1 to 63 lower-case letters, digits and "._-", starting with a letter or digit.',
+    );
 }
 
 function mint(name: string, role: Role, limits: TokenLimits = {}) {

@@ -143,6 +143,8 @@ describe('cloudctl token', () => {
     ['create ci', '--role'],
     ['create ci --role root', 'read, provision, admin'],
     ['create CLOUDCTL_TOKEN --role read', 'cannot name a token'],
+    ['create reconciler --role read', 'calls the reconciler so'],
+    ['create ann@host --role read', 'marks a user of a host'],
     ['revoke nobody', 'No token is named "nobody"'],
   ])('refuses "%s"', async (args, message) => {
     expect(await tokenCommand()(args)).toMatchObject({

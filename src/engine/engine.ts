@@ -1,11 +1,8 @@
 import type { Scope } from '../base/scope.ts';
 import { sleep } from '../base/time.ts';
 import type { Configuration } from '../config/configuration.ts';
-import { Pacer, type CallObserver } from '../drivers/kit/pacing/pacer.ts';
-import { timeoutsOf } from '../drivers/kit/timeouts.ts';
-import { driversOf, withVaultRead } from '../drivers/plugins/load.ts';
 import type { Plan } from '../plan/plan.ts';
-import type { Backend, Change, Lease, RecordWrite, Unsubscribe } from '../store/backend.ts';
+import type { Backend, Lease, RecordWrite, Unsubscribe } from '../store/backend.ts';
 import { BackendError, LeaseLostError } from '../store/errors.ts';
 import { trimHistory } from '../store/records/retention.ts';
 import type {
@@ -19,40 +16,29 @@ import {
   loadOrders,
   loadRun,
   lookupsOf,
-  nextRunId,
   runLease,
   runSummaries,
 } from '../store/records/runs.ts';
-import { Sealer } from '../store/records/sealer.ts';
-import {
-  awaitsAccounts,
-  identifyAccounts,
-  withEarlierAccounts,
-  type Used,
-} from './cloud/accounts.ts';
-import { Clouds, type CloudOptions, type Lookups } from './cloud/clouds.ts';
+import type { Used } from './cloud/accounts.ts';
+import type { Clouds } from './cloud/clouds.ts';
+import { CloudSetup, type SetupOptions } from './cloud/setup.ts';
 import { echoOutput } from './deploy/output.ts';
 import { Planner } from './observe/planner.ts';
 import { cancelSignal, takeOverSignal } from './run/signals.ts';
 import { Executor, type TaskObserver } from './schedule/executor.ts';
 import { hasLiveWorkers } from './schedule/presence.ts';
 import { Scheduler } from './schedule/scheduler.ts';
-import { changeFor, outOfServiceAmong, supersede, type SubmitOptions } from './schedule/submit.ts';
+import { storeRun, type Alongside } from './schedule/store-run.ts';
+import type { SubmitOptions } from './schedule/submit.ts';
 
 const FOLLOW_MS = 500;
 
-export interface EngineOptions extends Omit<CloudOptions, 'sealer' | 'scope'> {
+export interface EngineOptions extends SetupOptions {
   backend: Backend;
-  /** The key in this file seals the secrets written in maps. It is made on first need. */
-  sealKeyFile: string;
   /** The engine leaves every task to other processes, even while there are none. */
   leavesTasks?: boolean;
-  onCall?: CallObserver;
   onTask?: TaskObserver;
 }
-
-/** A caller adds these guards and writes to the commit that stores a run. */
-export type Alongside = (runId: string) => Pick<Change, 'guards' | 'writes'>;
 
 export interface RunListeners {
   /** This is called for every machine at the start, and then on each change. */
@@ -66,61 +52,48 @@ export interface RunListeners {
 /** Each process has one engine. A caller plans with `planner`, then calls `submit` and `runToEnd`. */
 export class Engine {
   readonly backend: Backend;
-  private options: EngineOptions;
-  private readonly pacer: Pacer;
-  private readonly sealer: Sealer;
+  readonly takesTasks: boolean;
+  private readonly onTask?: TaskObserver;
+  private readonly setup: CloudSetup;
   /** A run that is planned and scheduled here keeps its drivers, with their tokens. */
   private readonly cloudsOfPlans = new WeakMap<Plan, Clouds>();
   private readonly submitted = new Map<string, { lease: Lease; clouds: Clouds }>();
   private readonly executors = new Map<string, Promise<Executor>>();
   private sharingPauses?: Promise<Unsubscribe>;
-  private readingVault?: Promise<void>;
 
   constructor(options: EngineOptions) {
     this.backend = options.backend;
-    this.options = options;
-    this.pacer = new Pacer(() => timeoutsOf(this.configuration.main).retryMs, options.onCall);
-    this.sealer = new Sealer(options.sealKeyFile, { isEmulated: options.emulation !== undefined });
+    this.takesTasks = !options.leavesTasks;
+    this.onTask = options.onTask;
+    this.setup = new CloudSetup(options);
   }
 
   get configuration(): Configuration {
-    return this.options.configuration;
+    return this.setup.configuration;
   }
 
   /** Runs that are under way in this process keep the configuration that they began with. */
-  async reconfigure(fresh: Configuration, drivers: EngineOptions['drivers']): Promise<void> {
-    const configuration = awaitsAccounts(fresh) ? await this.identified(fresh, drivers) : fresh;
-    this.options = { ...this.options, configuration, drivers };
+  reconfigure(fresh: Configuration, drivers: EngineOptions['drivers']): Promise<void> {
+    return this.setup.reconfigure(fresh, drivers);
   }
 
-  /**
-   * Reads the secrets that are in Vault again, and gives the configuration for a run. A long-lived
-   * process does this once for each run. Runs that begin together share one read.
-   */
-  async readVault(): Promise<Configuration> {
-    this.readingVault ??= this.takeUpVault().finally(() => (this.readingVault = undefined));
-    await this.readingVault;
-    return this.configuration.forRun();
+  /** Gives the configuration for a run, with what Vault holds now. */
+  readVault(): Promise<Configuration> {
+    return this.setup.readVault();
   }
 
   /** Machines must be read after this, from the configuration that the engine has then. */
-  async identify(used: Used): Promise<void> {
-    const before = this.configuration;
-    const configuration = await identifyAccounts(this.openClouds(), used);
-    if (this.configuration === before) this.options = { ...this.options, configuration };
-  }
-
-  get takesTasks(): boolean {
-    return !this.options.leavesTasks;
+  identify(used: Used): Promise<void> {
+    return this.setup.identify(used);
   }
 
   openClouds(scope?: Scope): Clouds {
-    return new Clouds({ ...this.options, sealer: this.sealer, scope }, this.pacer);
+    return this.setup.open({ scope });
   }
 
   /** Gives a planner for one plan. The run of that plan keeps the drivers that it opened. */
   planner(scope?: Scope): Planner {
-    const clouds = this.cloudsForRun(this.configuration.forRun(), scope);
+    const clouds = this.setup.open({ configuration: this.configuration.forRun(), scope });
     return new Planner(this.backend, clouds, (plan) => this.cloudsOfPlans.set(plan, clouds));
   }
 
@@ -129,35 +102,9 @@ export class Engine {
    * runs, and survives this process.
    */
   async submit(plan: Plan, request: SubmitOptions, alongside?: Alongside): Promise<RunSummary> {
-    const runId = await nextRunId(this.backend.store);
     const clouds = this.cloudsOfPlans.get(plan) ?? this.openClouds(plan.scope);
-    const { sealer, backend } = this;
-    const { lookups, pkiDir, configuration, isEmulated } = clouds;
-    const { summary, change } = changeFor({
-      runId,
-      plan,
-      request,
-      sealer,
-      configuration,
-      lookups,
-      pkiDir,
-      isEmulated,
-      outOfService: await outOfServiceAmong(backend.store, plan),
-    });
-    const superseding = request.yieldsAfter ? [] : await supersede(backend.store, summary, plan);
-
-    // The lease comes first, or a worker would take the run for an abandoned one.
-    const lease = await backend.leases.acquire(runLease(runId));
-    if (!lease) throw new Error(`The id ${runId} is taken.`);
-    try {
-      const added = alongside?.(runId) ?? {};
-      const writes = [...(change.writes ?? []), ...superseding, ...(added.writes ?? [])];
-      await backend.store.commit({ ...change, writes, guards: [lease, ...(added.guards ?? [])] });
-    } catch (error) {
-      backend.leases.release(lease).catch(() => undefined);
-      throw error;
-    }
-    this.submitted.set(runId, { lease, clouds });
+    const { summary, lease } = await storeRun(this.backend, { plan, request, clouds, alongside });
+    this.submitted.set(summary.id, { lease, clouds });
     return summary;
   }
 
@@ -295,41 +242,19 @@ export class Engine {
 
   private async openExecutor(runId: string): Promise<Executor> {
     const { backend } = this;
-    this.sharingPauses ??= this.pacer.shareThrough(backend.store).catch((error: unknown) => {
+    this.sharingPauses ??= this.setup.pacer.shareThrough(backend.store).catch((error: unknown) => {
       this.sharingPauses = undefined;
       throw error;
     });
     await this.sharingPauses;
     const clouds =
       this.submitted.get(runId)?.clouds ??
-      this.cloudsForRun(
-        await this.readVault(),
-        (await runSummaries.get(backend.store, runId))?.scope,
-        Object.fromEntries(await lookupsOf(runId).all(backend.store)),
-      );
-    return Executor.open({ backend, runId, clouds, onTask: this.options.onTask });
-  }
-
-  private cloudsForRun(configuration: Configuration, scope?: Scope, lookups?: Lookups): Clouds {
-    const options = { ...this.options, configuration, sealer: this.sealer, scope };
-    return new Clouds(options, this.pacer, lookups);
-  }
-
-  private async takeUpVault(): Promise<void> {
-    const before = this.configuration;
-    const fresh = await withVaultRead(before);
-    if (fresh === before) return;
-    const drivers = driversOf(fresh);
-    const configuration = await this.identified(fresh, drivers);
-    // Files that were reloaded in the meantime have had a read of their own.
-    if (this.configuration.main !== before.main) return;
-    this.options = { ...this.options, configuration, drivers };
-  }
-
-  private async identified(fresh: Configuration, drivers: EngineOptions['drivers']) {
-    const configuration = withEarlierAccounts(fresh, this.configuration);
-    const clouds = new Clouds({ ...this.options, configuration, drivers }, this.pacer);
-    return identifyAccounts(clouds, 'all');
+      this.setup.open({
+        configuration: await this.readVault(),
+        scope: (await runSummaries.get(backend.store, runId))?.scope,
+        lookups: Object.fromEntries(await lookupsOf(runId).all(backend.store)),
+      });
+    return Executor.open({ backend, runId, clouds, onTask: this.onTask });
   }
 }
 

@@ -1,6 +1,8 @@
 /** This is the engine's only entry: code outside this folder imports nothing else from it. */
 export { Census } from './budget/census.ts';
-export { Engine, type Alongside, type EngineOptions } from './engine.ts';
+export { Engine, type EngineOptions } from './engine.ts';
+export type { Alongside } from './schedule/store-run.ts';
+export { trimNameOwners } from './observe/spent-names.ts';
 export { isOwnResource } from './observe/ownership.ts';
 export { retriedBy, successfulRetries } from './observe/retry.ts';
 export { Worker, type WorkerObserver } from './worker.ts';
@@ -44,4 +46,4 @@ export const takeInventory: typeof import('./observe/inventory.ts').takeInventor
   ...args
 ) => (await import('./observe/inventory.ts')).takeInventory(...args);
 export type { LoginSource } from './deploy/logins.ts';
-export type { CreateOptions } from './observe/planner.ts';
+export type { CreateOptions } from './observe/creations.ts';

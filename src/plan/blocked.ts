@@ -10,7 +10,8 @@ type BlockedSubject = Pick<BlockedAction, 'target' | 'onlyAt' | 'drift' | 'isMis
 /** A scoped caller is told only this of a stranger's name. */
 export const NAME_TAKEN: Failure = {
   kind: 'conflict',
-  message: 'The name is held by something outside the scope, which was left alone.',
+  message:
+    'The name is held by something outside the scope, which was left alone. Choose another, or ask an operator to hand it over.',
 };
 
 export const addressTaken = (word: string): Failure => ({

@@ -179,6 +179,8 @@ export interface Plan {
   mapId?: string;
   /** It was planned under this scope, and its run is held to that too. */
   scope?: Scope;
+  /** This was the newest stored run when the planning of a scoped plan began. */
+  plannedAfter?: string;
   /** It is about every machine of a map, so its run supersedes the map's older runs. */
   isWholeMap?: boolean;
   /** It was asked to update, replace or prune, whether or not it found anything to do. */

@@ -5,18 +5,26 @@ import { switchPowerOf } from '../../src/app/machines/power.ts';
 import { describeRuns } from '../../src/app/runs/history.ts';
 import { planRetry } from '../../src/app/runs/lifecycle.ts';
 import { Runtime } from '../../src/app/runtime.ts';
+import { forgetSpentNames } from '../../src/app/scope/names.ts';
 import { createProxmoxCluster } from '../../src/emulator/proxmox/cluster.ts';
+import { nameOwners } from '../../src/store/records/owners.ts';
+import { trimHistory } from '../../src/store/records/retention.ts';
 import { onEc2 } from '../drivers/ec2/support.ts';
 import { inStory, ZONE } from '../engine/support.ts';
+import { sleep } from '../simulation/clock.ts';
 import { startProcess } from '../simulation/process.ts';
 import { proxmox } from '../simulation/proxmox/platform.ts';
 import { ORIGINS } from '../simulation/proxmox/scenario.ts';
+import { createMemoryWorld } from '../support/memory-backend.ts';
 import { passes, withMap } from './reconcile/support.ts';
 
 const STAGE = { maps: ['stage-*'], profiles: ['no*'] };
 const REGION = 'europe-west4';
 const TAKEN = expect.stringMatching(/name is held by something outside the scope/);
 const OUTSIDE = expect.stringMatching(/address \S+ is outside the scope/);
+
+const BY_CI = { requestedBy: 'ci', subject: 'posted map', isDetached: true };
+const KEEPS_DISK = { ex_disk_auto_delete: false };
 
 const outcomesOf = ({ machines }) => machines.map((one) => one.failure?.message ?? one.status);
 
@@ -77,7 +85,7 @@ test.each([
   ['GCE', undefined, { volumes: [{ name: 'data', size: 10 }], ex_disk_auto_delete: false }],
   ['EC2', onEc2(), { volumes: [{ device: '/dev/sdf', size: 10 }], del_all_vols_on_destroy: false }],
 ])('a kept disk on %s stays with the map that had it last', (_, platform, keeps) =>
-  withTeams(async ({ stage, prod }) => {
+  withTeams(async ({ stage, prod, world, command, select }) => {
     await stage.create({ own: keeps, given: keeps });
     await prod.create({ db: keeps });
     await prod.adopt({ given: keeps }, 'stage-a');
@@ -89,8 +97,35 @@ test.each([
     expect(run.machines[2].stakes.keeps).toContainEqual(
       expect.objectContaining({ kind: 'volume', note: expect.stringContaining('reused') }),
     );
+
+    // A lost store gives nobody anything, and an operator hands a name back by making its machine.
+    await stage.destroy(['own']);
+    world.store = createMemoryWorld();
+    expect(outcomesOf(await stage.create({ db: keeps, own: keeps }))).toEqual([TAKEN, TAKEN]);
+    await command((engine) => engine.planner().create(select({ own: keeps }, 'stage-a')));
+    await stage.destroy(['own']);
+    const again = await stage.create({ own: keeps });
+    expect(again.machines[0].stakes.keeps).toEqual(run.machines[2].stakes.keeps);
   }, platform),
 );
+
+test('a name is forgotten once nothing is left under it', () =>
+  withTeams(async ({ stage, cloud }) => {
+    await stage.create({ address: { external_ip: 'vip' }, disk: KEEPS_DISK, live: {}, spent: {} });
+    await stage.destroy(['address', 'disk', 'spent']);
+    const runtime = stage.runtime();
+    const remembered = async () => {
+      await forgetSpentNames(runtime);
+      const keys = await nameOwners.keys(runtime.backend.store);
+      return keys.map((key) => key.split('/').at(-1)).sort();
+    };
+    expect(await remembered()).toContain('spent');
+    await trimHistory(runtime.backend, { historyRuns: 0 });
+    cloud.configure({ unreachableZones: [ZONE] });
+    expect(await remembered()).toContain('spent');
+    cloud.configure({ unreachableZones: [] });
+    expect(await remembered()).toEqual(['address', 'disk', 'live']);
+  }));
 
 test("a stranger's address can be neither seen, taken nor released", () =>
   withTeams(async ({ stage, prod, cloud, addresses }) => {
@@ -168,17 +203,67 @@ test("a scope cannot overrule a stranger's run, nor read a stranger's facts", ()
     expect(outcomesOf(run)).toEqual([expect.stringContaining('first, which was not found')]);
   }));
 
+describe('two teams that want one free name', () => {
+  const PROD = { maps: ['prod'] };
+  const wantsOf = (select) => ({
+    create: (planner) => planner.create(select({ db: {} }, 'stage-a')),
+    tearDown: (planner) => planner.destroy(select({ db: {} }, 'stage-a')),
+  });
+
+  test.each(['create', 'tearDown'])('the first to be stored has it, against a %s', (verb) =>
+    withTeams(async ({ world, select, cloud }) => {
+      const [first, second] = [startProcess(world).engine, startProcess(world).engine];
+      const ofProd = await first.planner(PROD).create(select({ db: {} }, 'prod'));
+      const ofStage = await wantsOf(select)[verb](second.planner(STAGE));
+      const [won, lost] = await Promise.allSettled([
+        first.submit(ofProd, BY_CI),
+        sleep(1).then(() => second.submit(ofStage, BY_CI)),
+      ]);
+      expect(lost.reason).toMatchObject({
+        blame: 'state',
+        message: expect.stringMatching(/took db/),
+      });
+      expect(outcomesOf(await first.runToEnd(won.value.id))).toEqual(['created']);
+      await expect(second.submit(ofStage, BY_CI)).rejects.toThrow('took db');
+      expect(cloud.snapshot().instances).toMatchObject([{ labels: { 'cloudctl-map': 'prod' } }]);
+    }),
+  );
+
+  test.each([
+    ['a map without an id', undefined, {}],
+    ['the reconciler', 'prod', { yieldsAfter: new Map() }],
+  ])('a queued run of %s keeps it', (_, mapId, options) =>
+    withTeams(async ({ world, select }) => {
+      const { engine } = startProcess(world);
+      const plan = await engine.planner().create(select({ db: {}, web: {} }, mapId));
+      const { id } = await engine.submit(plan, { ...BY_CI, ...options });
+      const rival = await wantsOf(select).create(engine.planner(STAGE));
+      expect(rival.actions).toMatchObject([{ reason: TAKEN }]);
+      await engine.submit(rival, BY_CI);
+      expect(outcomesOf(await engine.runToEnd(id))).toEqual(['created', 'created']);
+    }),
+  );
+
+  test('the reconciler leaves it to a team that came during its pass', () =>
+    withTeams(async ({ world, select }) => {
+      const { engine } = startProcess(world);
+      const repair = await engine.planner().create(select({ db: {} }, 'prod'));
+      const { id } = await engine.submit(
+        await wantsOf(select).create(engine.planner(STAGE)),
+        BY_CI,
+      );
+      await engine.submit(repair, { ...BY_CI, yieldsAfter: new Map() });
+      expect(outcomesOf(await engine.runToEnd(id))).toEqual(['created']);
+    }));
+});
+
 describe('what changes hands after the plan', () => {
   /** Stores the scope's run, lets something else happen, and has another process carry the run out. */
   async function racing({ world, takeOver }, plan, meanwhile) {
     const { engine, life } = startProcess(world);
     const planned = await plan(engine.planner(STAGE));
     await meanwhile();
-    const { id } = await engine.submit(planned, {
-      requestedBy: 'ci',
-      subject: '',
-      isDetached: true,
-    });
+    const { id } = await engine.submit(planned, BY_CI);
     life.kill();
     return outcomesOf((await takeOver()).find((run) => run.id === id));
   }
@@ -190,9 +275,13 @@ describe('what changes hands after the plan', () => {
       const runtime = stage.runtime();
       const located = await findOne(runtime.openClouds(), 'web', {});
       const destroy = (planner) => planner.destroy({ names: ['web'] });
-      expect(await racing(site, destroy, () => prod.adopt({ web: {} }, 'stage-a'))).toEqual([
-        TAKEN,
-      ]);
+      const adoptFromAnotherStore = async () => {
+        const { store } = site.world;
+        site.world.store = createMemoryWorld();
+        await prod.adopt({ web: {} }, 'stage-a');
+        site.world.store = store;
+      };
+      expect(await racing(site, destroy, adoptFromAnotherStore)).toEqual([TAKEN]);
       const { failure } = await switchPowerOf(runtime.backend, located, 'stop');
       expect([failure.message, cloud.snapshot().instances[0].status]).toEqual([TAKEN, 'RUNNING']);
     }));
@@ -207,9 +296,9 @@ describe('what changes hands after the plan', () => {
   test('a name is left to the run that has taken it since', () =>
     withTeams(async ({ world, select, prod, takeOver, cloud }) => {
       const { engine, life } = startProcess(world);
-      const keeps = { db: { ex_disk_auto_delete: false } };
+      const keeps = { db: KEEPS_DISK };
       const plan = await engine.planner(STAGE).create(select(keeps, 'stage-a'));
-      await engine.submit(plan, { requestedBy: 'ci', subject: '', isDetached: true });
+      await engine.submit(plan, BY_CI);
       life.kill();
       await prod.create(keeps);
       await prod.destroy(['db']);

@@ -29,7 +29,7 @@ import {
   resourceLease,
   resourceRecords,
 } from '../../store/records/ledger.ts';
-import { nameOwners } from '../../store/records/owners.ts';
+import { mapOfName } from '../../store/records/owners.ts';
 import { liveRuns, newRunId, untouched } from '../../store/records/runs.ts';
 import { recordAction } from '../audit/actions.ts';
 import { failureOf } from './power.ts';
@@ -161,7 +161,7 @@ export async function deleteOrphan(
   const name = describeOrphan(orphan);
   const driver = await clouds.driverFor(target);
   const report = new MachineReport(newRunId(), { target }, untouched(), configuration);
-  const mapId = await nameOwners.get(backend.store, machineKey(target));
+  const mapId = await mapOfName(backend.store, machineKey(target));
   const origin = { caller: requestedBy, machine: target.name, mapId };
   const options = {
     backend,

@@ -5,7 +5,7 @@ import { definiteConflict } from '../../drivers/contract/errors.ts';
 import { NAME_TAKEN } from '../../plan/blocked.ts';
 import { machineKey } from '../../plan/plan.ts';
 import type { Store } from '../../store/backend.ts';
-import { nameOwners } from '../../store/records/owners.ts';
+import { mapOfName } from '../../store/records/owners.ts';
 
 /**
  * Every step and action finds its machine afresh before it writes, so a machine that has left the
@@ -32,7 +32,7 @@ export async function confineListing(
   for (const machine of listed) {
     const { name, mapId, unreachable } = machine;
     const isUnread = mapId === undefined && unreachable !== undefined && store;
-    const owner = isUnread ? await nameOwners.get(store, machineKey({ account, name })) : mapId;
+    const owner = isUnread ? await mapOfName(store, machineKey({ account, name })) : mapId;
     if (coversMap(scope, owner)) machines.push(machine);
     else strangers.add(name);
   }

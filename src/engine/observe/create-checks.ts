@@ -10,7 +10,7 @@ import { addImages } from './images.ts';
 import { checkLogins } from './login-check.ts';
 import type { MoveFinder } from './moves.ts';
 import { checkNames } from './name-check.ts';
-import type { CreateOptions } from './planner.ts';
+import type { CreateOptions } from './creations.ts';
 import { checkAddressOwners } from './scope-check.ts';
 
 /** What the checks of a create read. */

@@ -8,7 +8,7 @@ import { machineKey, type Target } from '../../plan/plan.ts';
 import { keysByOwner } from '../../ssh/pki-dir.ts';
 import type { Store } from '../../store/backend.ts';
 import { desiredStates, machineRecords } from '../../store/records/ledger.ts';
-import { nameOwners } from '../../store/records/owners.ts';
+import { mapOfName, nameOwners } from '../../store/records/owners.ts';
 import { activeRuns } from '../../store/records/runs.ts';
 import type { Clouds } from '../cloud/clouds.ts';
 
@@ -28,7 +28,7 @@ export const meantFor = ({ keptFor, mark, leftBy }: Resource): string | undefine
 async function isOwnName({ store, clouds, account, listing }: ScopedAccount, name: string) {
   if (listing.strangers?.has(name)) return false;
   if (listing.machines.has(name)) return true;
-  return coversMap(clouds.scope, await nameOwners.get(store, machineKey({ account, name })));
+  return coversMap(clouds.scope, await mapOfName(store, machineKey({ account, name })));
 }
 
 /** An address or a disk goes with the machines that use it, or else with the name in its mark. */
@@ -51,8 +51,9 @@ export async function findHeldNames(scoped: ScopedAccount, targets: Target[]): P
   if (!others[0]) return [];
 
   const keys = others.map(machineKey);
-  const [records, desired, active, minionKeys, left] = await Promise.all([
+  const [records, owners, desired, active, minionKeys, left] = await Promise.all([
     machineRecords.getMany(store, keys),
+    nameOwners.getMany(store, keys),
     desiredStates.getMany(store, keys),
     activeRuns.keys(store),
     clouds.pkiDir === undefined ? undefined : keysByOwner(clouds.pkiDir),
@@ -60,13 +61,18 @@ export async function findHeldNames(scoped: ScopedAccount, targets: Target[]): P
   ]);
   const isHeld = (target: Target, index: number) =>
     records[index] !== undefined ||
-    active.includes(desired[index]?.run ?? '') ||
+    // The reconciler stores no desired state, and release 0.1.0 stored no owner.
+    active.some((run) => run === owners[index]?.run || run === desired[index]?.run) ||
     minionKeys?.has(machineKey(target)) ||
     left.has(target.name);
   return others.filter(isHeld).map(({ name }) => name);
 }
 
-async function namesWithRemains(clouds: Clouds, access: Target): Promise<Set<string | undefined>> {
+/** Gives the names under which an address, a disk or a stranger's kept part is left in the account. */
+export async function namesWithRemains(
+  clouds: Clouds,
+  access: Target,
+): Promise<Set<string | undefined>> {
   const unknown = (cause: string) =>
     new RefusedError(
       'cloud',

@@ -13,10 +13,15 @@ import { nameOwners } from '../../store/records/owners.ts';
 import type { Clouds } from '../cloud/clouds.ts';
 import { isOwnResource, meantFor, type ScopedAccount } from './ownership.ts';
 
+export interface Asked {
+  specs: MachineSpec[];
+  mapId?: string;
+}
+
 /** Refuses machines that are asked for under a map id or from a profile that the scope does not cover. */
 export function checkCovered(
   scope: Scope | undefined,
-  { specs, mapId = specs[0]?.mapId }: { specs: MachineSpec[]; mapId?: string },
+  { specs, mapId = specs[0]?.mapId }: Asked,
   goal: 'create' | 'destroy',
 ): void {
   const profiles = new Set(goal === 'create' ? specs.map(({ profile }) => profile) : []);
@@ -82,7 +87,7 @@ async function addressesNamedBy(clouds: Clouds, spec: MachineSpec): Promise<Map<
 export async function confinePlan(plan: Plan, store: Store, { scope }: Clouds): Promise<Plan> {
   if (!scope?.maps) return scope ? { ...plan, scope } : plan;
   const keys = plan.actions.map(({ target }) => machineKey(target));
-  const owners = await nameOwners.getMany(store, keys);
+  const owners = (await nameOwners.getMany(store, keys)).map((owner) => owner?.mapId);
   const actions = plan.actions.map((action, index): Action => {
     const isOwn = coversMap(scope, owners[index]);
     if (action.kind === 'blocked' && !isOwn) return { ...action, isMistaken: true };

@@ -19,7 +19,6 @@ import type { RunSummary } from '../../store/records/run-state.ts';
 import {
   activeRuns,
   factSheetsOf,
-  loadOrders,
   lookupsOf,
   ordersOf,
   progressOf,
@@ -33,7 +32,6 @@ import type { Lookups } from '../cloud/clouds.ts';
 import { lookupsWithoutSecrets } from '../machine/redactor.ts';
 import { MachineReport } from '../machine/report.ts';
 import { factsToStore } from '../run/fact-sheets.ts';
-import { supersedeSignal } from '../run/signals.ts';
 import { isModifyAction, ordersFor } from './orders.ts';
 
 export type SubmitOptions = Pick<
@@ -65,6 +63,8 @@ export interface Submission {
   isEmulated?: boolean;
   /** These are the keys of the machines that an earlier run has left out of service. */
   outOfService?: Set<string>;
+  /** A run that yields leaves the names of these keys to the runs that have come since its plan. */
+  overtaken?: Set<string>;
 }
 
 /** Builds the one change that turns a plan into a stored run. */
@@ -130,7 +130,9 @@ export function changeFor(submission: Submission): { summary: RunSummary; change
     if (yieldsAfter) order.yields = { after: yieldsAfter.get(key)?.run };
     else if (!isMistaken(action))
       writes.push(desiredStates.put(key, { run: runId, goal: order.wish }));
-    writes.push(ordersOf(runId).put(order.id, order), ...takeName(action, order));
+    writes.push(ordersOf(runId).put(order.id, order));
+    if (takesName(action, order) && !submission.overtaken?.has(key))
+      writes.push(nameOwners.put(key, { run: runId, mapId: order.mapId }));
 
     if (action.kind !== 'keep' && action.kind !== 'blocked') continue;
     const report = new MachineReport(runId, order, untouched());
@@ -173,33 +175,7 @@ function wasLeftDown(action: Action, record: MachineRecord | undefined): boolean
 }
 
 /** A destroy that does not know whose remains it clears leaves the name with its owner. */
-function takeName(action: Action, { target, mapId }: MachineOrder): RecordWrite[] {
-  if (action.kind === 'blocked') return [];
-  if (mapId !== undefined) return [nameOwners.put(machineKey(target), mapId)];
-  return action.kind === 'destroy' && !action.found ? [] : [nameOwners.delete(machineKey(target))];
-}
+const takesName = (action: Action, { mapId }: MachineOrder): boolean =>
+  action.kind === 'destroy' ? Boolean(mapId ?? action.found) : action.kind !== 'blocked';
 
-const isMistaken = (action: Action) => action.kind === 'blocked' && action.isMistaken;
-
-/**
- * Returns the writes that tell the unfinished runs of a whole map that this run has taken their
- * place. They belong in the commit that stores the run.
- */
-export async function supersede(store: Store, run: RunSummary, plan: Plan): Promise<RecordWrite[]> {
-  if (!plan.isWholeMap) return [];
-  const writes: RecordWrite[] = [];
-  for (const older of await runSummaries.getMany(store, await activeRuns.keys(store))) {
-    if (older && (await isOfSameMap(store, older, run, plan))) {
-      writes.push(supersedeSignal(older.id, run.id));
-    }
-  }
-  return writes;
-}
-
-/** Without an id, a file's name is not enough: two teams that share a store may both use it. */
-async function isOfSameMap(store: Store, older: RunSummary, run: RunSummary, { actions }: Plan) {
-  if (older.mapId !== undefined) return older.mapId === run.mapId;
-  if (older.subject !== run.subject) return false;
-  const keys = new Set(actions.map(({ target }) => machineKey(target)));
-  return (await loadOrders(store, older.id)).some(({ target }) => keys.has(machineKey(target)));
-}
+export const isMistaken = (action: Action) => action.kind === 'blocked' && action.isMistaken;

@@ -3,7 +3,7 @@ import { coversMap } from '../../base/scope.ts';
 import type { Resource } from '../../drivers/contract/resources.ts';
 import { addressTaken, NAME_TAKEN } from '../../plan/blocked.ts';
 import { machineKey } from '../../plan/plan.ts';
-import { nameOwners } from '../../store/records/owners.ts';
+import { mapOfName } from '../../store/records/owners.ts';
 import { StepFailure } from '../machine/errors.ts';
 import type { SpecContext, StepContext } from './context.ts';
 
@@ -12,7 +12,7 @@ type Named = Pick<StepContext, 'clouds' | 'lock'>;
 async function isOwnName({ clouds, lock }: Named, name: string | undefined): Promise<boolean> {
   if (!clouds.scope?.maps) return true;
   const key = name && machineKey({ ...lock.target, name });
-  return coversMap(clouds.scope, key && (await nameOwners.get(lock.backend.store, key)));
+  return coversMap(clouds.scope, key && (await mapOfName(lock.backend.store, key)));
 }
 
 /** The run took the name when it was stored, and a run from outside its scope may have taken it since. */

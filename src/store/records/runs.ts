@@ -184,9 +184,13 @@ export function newRunId(time = Date.now()): string {
  * would otherwise take the newest runs for the oldest, and forget them first.
  */
 export async function nextRunId(store: Store): Promise<string> {
-  const newest = (await runSummaries.keys(store)).sort().at(-1);
+  const newest = await newestRunId(store);
   const time = newest === undefined ? 0 : timeOfId(newest);
-  return newRunId(time > Date.now() ? time + 1 : Date.now());
+  return newRunId(Math.max(time + 1, Date.now()));
+}
+
+export async function newestRunId(store: Store): Promise<string | undefined> {
+  return (await runSummaries.keys(store)).sort().at(-1);
 }
 
 /** The id of the nth machine of that name in one run, from 1. */

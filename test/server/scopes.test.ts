@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { BACKENDS, openSite } from '../support/cli.ts';
+import { openSite } from '../support/cli.ts';
 import { makeToken, startDaemon } from '../support/daemon.ts';
 import { eventually, subscribe, subscribeByWebSocket } from './streams/support.ts';
 
@@ -54,8 +54,8 @@ const REQUESTS = {
 /** These never end, so the test of streams has them. */
 const STREAMS = ['followEventsOverWebSocket', 'followSaltEvents'];
 
-test("no route of the OpenAPI document shows a scoped token a stranger's things, or changes them", async () => {
-  const { site, daemon, runs, request } = await openTeams('local');
+/** No route of the OpenAPI document shows the token a stranger's things, or changes them. */
+async function walkEveryRoute({ site, daemon, runs, request }) {
   for (const name of ['theirs', 'ours']) {
     expect((await daemon.request('POST', `/v1/machines/${name}/reboot`)).status).toBe(200);
   }
@@ -116,10 +116,9 @@ test("no route of the OpenAPI document shows a scoped token a stranger's things,
   expect(history.map(({ run }) => run.action)).toEqual(['create', 'reboot']);
   const { entries } = (await daemon.request('GET', '/v1/audit?caller=staging')).body;
   expect(entries.map(({ detail }) => detail)).toContain('DELETE /v1/machines/theirs');
-});
+}
 
-test.each(BACKENDS)('a scoped token creates, and hears, only its own on %s', async (backend) => {
-  const { site, daemon, token, request } = await openTeams(backend);
+async function createAndListen({ site, daemon, token, request }) {
   const streams = [
     await subscribe(daemon, '', { token }),
     await subscribe(daemon, '', { token, path: '/events' }),
@@ -179,11 +178,10 @@ test.each(BACKENDS)('a scoped token creates, and hears, only its own on %s', asy
     expect(text).not.toMatch(/theirs|_maps/);
     expect(text).toMatch(/\/started.*new\/created.*\/finished.*reconcile\/ours\/paused/);
   }
-});
+}
 
-test('a token that expires is refused with the reason, and its stream ends', async () => {
-  const site = await openSite();
-  const daemon = await startDaemon(site);
+/** A token that expires is refused with the reason, and its stream ends. */
+async function outliveToken({ site, daemon }) {
   const flags = ['--role', 'read', '--maps', 'stage-*,qa', '--profiles', 'web-*', '--expires'];
   const lasting = (await site.run(['token', 'create', 'ci', ...flags, '30d'])).stdout.trim();
   const { token: shown } = (await daemon.request('GET', '/v1/daemon', { token: lasting })).body;
@@ -196,4 +194,16 @@ test('a token that expires is refused with the reason, and its stream ends', asy
   await ended;
   const { status, body } = await daemon.request('GET', '/v1/runs', { token });
   expect([status, body.detail]).toEqual([401, `The token "brief" expired at ${expiresAt}.`]);
+}
+
+// A daemon's start costs more than its requests, so each store has one for all of its checks.
+test('a scoped token sees, changes and hears only its own, on every route', async () => {
+  const teams = await openTeams('local');
+  await walkEveryRoute(teams);
+  await createAndListen(teams);
+});
+
+test('it creates and hears only its own on Redis too, and a token expires', async () => {
+  const teams = await openTeams('redis');
+  await Promise.all([createAndListen(teams), outliveToken(teams)]);
 });

@@ -6,7 +6,7 @@ import { describeMaps } from '../app/reconcile/control.ts';
 import { reconcileMaps } from '../app/reconcile/reconciler.ts';
 import type { ReconciledMap as MapStatus } from '../client/types.ts';
 import type { ServerContext } from './context.ts';
-import { startSweeping } from './sweeping.ts';
+import { startForgettingNames, startSweeping } from './sweeping.ts';
 
 const MACHINE_LISTS = [
   ['drifted', 'Machines that have drifted'],
@@ -22,7 +22,13 @@ interface BackgroundService {
 }
 
 export function startServices(context: ServerContext): Promise<BackgroundService[]> {
-  const starters = [startSweeping, startWebhooks, startForwarding, startReconciling];
+  const starters = [
+    startSweeping,
+    startForgettingNames,
+    startWebhooks,
+    startForwarding,
+    startReconciling,
+  ];
   return Promise.all(starters.map((start) => start(context)));
 }
 

@@ -45,7 +45,7 @@ export function withMap(machines, settings, story, platform) {
       write({ cloud: JSON.stringify({ reconcile: { fleet, ...others } }) });
       world.configuration = loadConfiguration({ directory, env: {}, cwd: directory, dialects });
       for (const { engine } of daemons)
-        void engine.reconfigure(world.configuration, engine.options.drivers);
+        void engine.reconfigure(world.configuration, engine.setup.options.drivers);
     }
     configure(settings);
 

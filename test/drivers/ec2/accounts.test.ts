@@ -147,7 +147,7 @@ test('a reload keeps the accounts that are known while STS is down, and learns a
     const [account] = accountsOf(engine);
     const fresh = () => reload(providersOf({ us: { ...US, id: OTHER_KEY } }));
     cloud.configure({ faults: [{ method: 'GetCallerIdentity', times: 1000 }] });
-    await engine.reconfigure(fresh(), engine.options.drivers);
+    await engine.reconfigure(fresh(), engine.setup.options.drivers);
     expect(accountsOf(engine)).toEqual([account, expect.stringContaining('unidentified')]);
 
     cloud.configure({ faults: [] });

@@ -151,7 +151,7 @@ export function withFleet(machines, story, { reconcile = {}, ...options } = {}) 
     const read = (names) => world.configuration.readMap('maps/fleet.yml', { names });
     // Every process sends its probes here, and not to the machines' addresses.
     world.services = { answer: async () => undefined };
-    site.engine.options.prober = (check, machine) => world.services.answer(check, machine);
+    site.engine.setup.options.prober = (check, machine) => world.services.answer(check, machine);
     return story({
       ...site,
       ...handles,

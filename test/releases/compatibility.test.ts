@@ -18,6 +18,22 @@ describe.each(readdirSync(RECORDED))('release %s', (version) => {
     expect(released.filter((line) => !offered.has(line))).toEqual([]);
   });
 
+  it('left a store that a backup moves to Redis', async () => {
+    const saved = JSON.parse(read('store.json'));
+    const site = await openRehearsal(saved.files);
+    await site.restore(saved);
+    await site.moveToRedis();
+    const daemon = await startDaemon(site);
+    const get = async (path) => (await daemon.request('GET', path, { token: saved.token })).body;
+
+    expect(await get(`/v1/runs/${saved.finishedRun.id}`)).toMatchObject(saved.finishedRun);
+    expect((await get('/v1/runs')).runs[0]).toMatchObject({ status: 'cancelled' });
+    expect(await get('/v1/maps/site/plan')).toMatchObject({ has_changes: false, complete: true });
+    const body = { map_name: 'killed' };
+    const rerun = await daemon.request('POST', '/v1/runs?wait', { body });
+    expect(rerun.body).toMatchObject({ status: 'succeeded' });
+  });
+
   it.each(BACKENDS)('left a store that opens whole on %s', async (backend) => {
     const saved = JSON.parse(read('store.json'));
     const site = await openRehearsal(saved.files, backend);

@@ -83,5 +83,15 @@ export async function openRehearsal(files, backend = 'local') {
     await cloud.close();
   }
 
-  return { spawn, succeed, save, restore };
+  /** Fills a new Redis from a backup of the store, and uses that from now on. The clouds and the seal key stay. */
+  async function moveToRedis() {
+    const file = join(stateDir, 'backup');
+    await succeed(['backup', file]);
+    const server = await startRedis();
+    onTestFinished(() => server.stop());
+    env.CLOUDCTL_REDIS_URL = server.url;
+    await succeed(['restore', file]);
+  }
+
+  return { spawn, succeed, save, restore, moveToRedis };
 }

@@ -19,6 +19,15 @@ import { startRedis } from '../support/redis.ts';
 import { scratchDirectory } from '../support/scratch.ts';
 import { withFunctions, ZONE } from './functions/support.ts';
 
+/** Trims on the day that is so many from now, as a daemon does that has run for the week before it. */
+async function trimOn(day, store, main = {}, { daysInUse = 7 } = {}) {
+  const now = Date.now();
+  for (let ago = daysInUse - 1; ago >= 0; ago--) {
+    const later = vi.spyOn(Date, 'now').mockReturnValue(now + (day - ago) * DAY_MS);
+    await trimAudit(store, main).finally(() => later.mockRestore());
+  }
+}
+
 /** Adds to a story `trail`, which reads oldest first, and `act`, whose process may be killed once it has sent. */
 const withTrail = (story) =>
   withFunctions((operator) => {
@@ -172,8 +181,7 @@ describe('an action or a function', () => {
       await create(['web']);
       await act('ann', 'stop', 'web');
       const kept = async (days) => {
-        const later = vi.spyOn(Date, 'now').mockReturnValue(Date.now() + days * DAY_MS);
-        await trimAudit(backend.store, {}).finally(() => later.mockRestore());
+        await trimOn(days, backend.store);
         return [(await trail()).length, (await actionsOf('web').keys(backend.store)).length];
       };
       expect(await kept(400)).toEqual([2, 1]);
@@ -187,7 +195,8 @@ it('keeps each day for the longest audit_days that has been used with it', () =>
     async function keptOn(day, main, { writes = false } = {}) {
       const later = vi.spyOn(Date, 'now').mockReturnValue(start + day * DAY_MS);
       if (writes) await store.commit({ writes: recordControl('ann', 'cancel', {}) });
-      await trimAudit(store, main).finally(() => later.mockRestore());
+      later.mockRestore();
+      await trimOn(day, store, main);
       return (await auditDays.keys(store)).length;
     }
     await keptOn(0, { auditDays: 2000 }, { writes: true });
@@ -197,6 +206,15 @@ it('keeps each day for the longest audit_days that has been used with it', () =>
     expect(await keptOn(901, {})).toBe(1);
     expect(await keptOn(2000, {})).toBe(1);
     expect(await keptOn(2001, {})).toBe(0);
+  }));
+
+it('loses no day of the trail to a clock that is set far ahead for less than a week', () =>
+  withTrail(async ({ create, trail, backend: { store } }) => {
+    await create(['web']);
+    for (const day of [5000, 0, -20_000, 5000]) await trimOn(day, store, {}, { daysInUse: 3 });
+    await trimOn(0, store, {}, { daysInUse: 1 });
+    await trimOn(5000, store, {}, { daysInUse: 6 });
+    expect(await trail()).toHaveLength(1);
   }));
 
 it('answers the run id in the event of a pause or resume, within the scope of its map', () =>

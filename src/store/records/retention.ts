@@ -2,6 +2,7 @@ import type { Backend, Store } from '../backend.ts';
 import type { MainSettings } from '../../config/main/settings.ts';
 import { actionNamesOf, actionsOf } from './actions.ts';
 import { auditDays, auditEntriesOf, auditTerms, DAY_MS, dayOf } from './audit.ts';
+import { trustedToday } from './calendar.ts';
 import { actionLogs } from './lifecycles.ts';
 import { activeRuns, outputOf, runLease, runSummaries, tablesOf } from './runs.ts';
 
@@ -33,8 +34,9 @@ export async function trimAudit(store: Store, { auditDays: own = 400 }: MainSett
     terms.set(String(own), newest);
     await store.commit({ writes: [auditTerms.put(String(own), newest)] });
   }
+  const today = await trustedToday(store);
   const spans = [...terms].map(([term, last]) => ({
-    first: dayOf(Math.max(0, Date.now() - Number(term) * DAY_MS)),
+    first: dayOf(Math.max(0, today - Number(term) * DAY_MS)),
     last,
   }));
   for (const day of days) {

@@ -1,4 +1,13 @@
 import { auditPath, type AuditPage, type AuditQuery } from './audit.ts';
+import {
+  machinePath,
+  providerPath,
+  type CallResult,
+  type CatalogueKind,
+  type DriverArguments,
+  type MachineQuery,
+  type ProviderQuery,
+} from './calls.ts';
 import { DaemonConnection } from './connection.ts';
 import { subscribe } from './events.ts';
 import { inventoryPath, RECONCILE_PATH, switchPath } from './paths.ts';
@@ -12,9 +21,12 @@ import type {
 import { cancelRun, getRun, startRun, waitForRun } from './runs.ts';
 import type { CloudEvent, Inventory, ReconciledMap, Run, RunRequest } from './types.ts';
 
+/** A function or an action may not be safe to repeat, and takes as long as the cloud does. */
+const ONCE = { retryMs: 0, silenceMs: Infinity };
+
 /**
- * A client of `cloudctl serve`. Every call rides out an outage for `retryMs`, and otherwise rejects
- * with a DaemonError. A daemon that this client has never reached is an error at once.
+ * A client of `cloudctl serve`. A call that is safe to repeat rides out an outage for `retryMs`. A
+ * failure is a DaemonError. A daemon that this client has never reached is an error at once.
  */
 export class Client {
   readonly #connection: DaemonConnection;
@@ -68,6 +80,45 @@ export class Client {
   /** One page of the audit trail, newest first. */
   listAuditEntries({ signal, ...query }: AuditQuery & CallOptions = {}): Promise<AuditPage> {
     return this.#connection.json({ path: auditPath(query), signal });
+  }
+
+  /** The locations, images or sizes that a provider offers. */
+  getCatalogue(
+    provider: string,
+    kind: CatalogueKind,
+    { signal, ...query }: ProviderQuery & CallOptions = {},
+  ): Promise<CallResult> {
+    const path = providerPath(provider, ['catalogues', kind], query);
+    return this.#connection.json({ path, silenceMs: Infinity, signal });
+  }
+
+  /** It is sent only once, so after an `unreachable` the function may still have taken effect. */
+  callFunction(
+    provider: string,
+    name: string,
+    { args, signal, ...query }: DriverArguments & ProviderQuery & CallOptions = {},
+  ): Promise<CallResult> {
+    const path = providerPath(provider, ['functions', name], query);
+    return this.#connection.json({ path, body: { args }, signal, ...ONCE });
+  }
+
+  /** Calls one of a driver's own actions, such as `attach_disk`. It too is sent only once. */
+  callAction(
+    machine: string,
+    name: string,
+    { args, signal, ...query }: DriverArguments & MachineQuery & CallOptions = {},
+  ): Promise<CallResult> {
+    const path = machinePath(machine, ['actions', name], query);
+    return this.#connection.json({ path, body: { args }, signal, ...ONCE });
+  }
+
+  /** What the machine has written to its serial console. */
+  async getConsole(
+    machine: string,
+    { signal, ...query }: MachineQuery & CallOptions = {},
+  ): Promise<string> {
+    const call = { path: machinePath(machine, ['console'], query), silenceMs: Infinity, signal };
+    return (await this.#connection.json<{ text: string }>(call)).text;
   }
 
   /** Events in order, none missed and none repeated, until the loop is left or `signal` aborts. */

@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { Client } from '../../src/client/index.ts';
 import { startEmulator } from '../../src/emulator/server.ts';
 import { openSite, runCli } from '../support/cli.ts';
 import { onTestFinished } from '../support/concurrent.ts';
@@ -9,7 +10,7 @@ import { scratchDirectory } from '../support/scratch.ts';
 const PUBLIC_KEY = 'ssh-ed25519 AAAAC3NzaC1lZDI1NTE5 ops\n';
 /** It sets the title and the clipboard, clears the screen in two ways, and writes over its own line. */
 const HOSTILE =
-  'a\x1b]0;title\x07\x1b]52;c;aGk=\x07\x1b[2J\x9b2J\x1bc\b\u202e\rsaid hunter2-hunter2\r\n';
+  'a\x1b]0;title\x07\x1b]52;c;aGk=\x07\x1b[2J\x9b2J\x1bc\b\u202e\rsaid hunter2-hunter2 hunter2-of-a-map\r\n';
 
 /** A daemon with the machines `g` on GCE and `e` on EC2, and a user who has none of its files. */
 async function openRemote() {
@@ -25,6 +26,7 @@ async function openRemote() {
         aws: { ...aws, location: 'eu-west-1', api_endpoint: emulator.url },
       }),
       'cloud.profiles.d/box.conf': JSON.stringify({ box: { ...box, password: 'hunter2-hunter2' } }),
+      'maps/held.yml': 'box: [e: {deploy: true, script_env: {DB_PASSWORD: hunter2-of-a-map}}]',
       'daemon.pub': PUBLIC_KEY,
     },
   });
@@ -49,7 +51,8 @@ test('functions, actions, catalogues and consoles are the same through a daemon,
     ['console g', 0],
     ['console e', 0],
   ]) {
-    const [here, there] = await Promise.all([site.run(args), run(args)]);
+    // One after the other, they share a warm process and the SDKs that it has loaded.
+    const [here, there] = [await site.run(args), await run(args)];
     const timeless = ({ stdout }) => stdout.replace(/\d{4}-.*Z/, '');
     expect([here.code, there.code, there.stderr], args).toEqual([code, code, here.stderr]);
     expect(timeless(there), args).toBe(timeless(here));
@@ -57,8 +60,10 @@ test('functions, actions, catalogues and consoles are the same through a daemon,
     results.set(args, there.stdout);
   }
   expect(results.get('-f list_availability_zones aws -L us-east-1')).toContain('us-east-1a');
-  expect(results.get('console g')).toBe('[    0.000000] Linux version 6.1.0\na\nsaid [redacted]\n');
-  expect(results.get('console e')).toMatch(/^\[ +0\.0+\] Linux[^]*\nsaid \[redacted\]\n$/);
+  expect(results.get('console g')).toBe(
+    '[    0.000000] Linux version 6.1.0\na\nsaid [redacted] [redacted]\n',
+  );
+  expect(results.get('console e')).toMatch(/^\[ +0\.0+\] Linux[^]*\nsaid( \[redacted\]){2}\n$/);
 
   // The file is the caller's own, and no request makes the daemon open one.
   expect(await run('-f import_keypair aws keyname=ops file=mine.pub')).toMatchObject({ code: 0 });
@@ -89,8 +94,36 @@ test('functions, actions, catalogues and consoles are the same through a daemon,
     expect([await ask(reader), await ask(provisioner)], path).toEqual(statuses);
   }
 
+  for (const [call, statuses] of [
+    [{ func: 'describe_volumes', provider: 'aws' }, [403, 200]],
+    [{ func: 'delete_keypair', provider: 'aws' }, [403, 403]],
+    [{ func: 'get_console_output', instance: 'e' }, [403, 200]],
+    [{ func: 'enable_term_protect', instance: 'e' }, [403, 403]],
+  ]) {
+    const body = { client: 'runner', fun: 'cloud.action', ...call };
+    const ask = async (token) => (await post('/run', token, body)).status;
+    expect([await ask(reader), await ask(provisioner)], call.func).toEqual(statuses);
+  }
+
+  // The machine is in another region, which the daemon would not look at.
+  for (const line of ['-a stop e -y', '-d e -y', '-Q']) {
+    const refused = { code: 2, stderr: expect.stringMatching(/-L .*us-east-1/) };
+    expect(await run(`${line} -L us-east-1`), line).toMatchObject(refused);
+  }
+
   expect(await run('-a set_tags e tier=web -y')).toMatchObject({ code: 0 });
   expect((await run('-a get_tags e -y', provisioner)).stdout).toContain('tier');
+
+  const client = new Client({ url: daemon.url, token: provisioner });
+  expect(await client.getConsole('g', { provider: 'gce' })).toBe(results.get('console g'));
+  expect((await client.callAction('e', 'get_tags')).result).toContainEqual(
+    expect.objectContaining({ key: 'tier' }),
+  );
+  const shown = await client.callFunction('aws', 'show_keypair', { args: { keyname: 'ops' } });
+  expect(JSON.stringify(shown.result)).toContain('"ops"');
+  const zones = await client.getCatalogue('gce', 'locations');
+  expect(JSON.stringify(zones.result)).toContain('europe-west4-a');
+
   await post('/v1/machines/g/stop');
   const stopped = await run('console g');
   expect(stopped).toMatchObject({

@@ -15,6 +15,7 @@ import { recordAction, type ActionRequest } from '../audit/actions.ts';
 import { describeCall } from '../audit/calls.ts';
 import { failureOf, giveUpAfterTimeout, type CallOptions } from '../machines/power.ts';
 import { contextFor } from './context.ts';
+import { redactorForReads } from '../machines/redactor.ts';
 
 /** `result` is what salt-cloud puts under the driver's name, or for an action the machine's. */
 export type CallOutcome = { warnings: string[] } & ({ result: unknown } | { failure: Failure });
@@ -81,7 +82,7 @@ async function underLock(
   });
 
   const { warnings } = report.progress;
-  const redactor = new Redactor(clouds.configuration);
+  const redactor = own.readsOnly ? redactorForReads(clouds) : new Redactor(clouds.configuration);
   if ('result' in outcome) {
     return { result: own.givesSecret ? outcome.result : redactor.data(outcome.result), warnings };
   }

@@ -2,9 +2,9 @@
 import { RefusedError } from '../../base/refused.ts';
 import { printable } from '../../base/printable.ts';
 import { DriverError } from '../../drivers/contract/errors.ts';
-import { accessOf, Redactor, visit, type LoginSource } from '../../engine/index.ts';
-import { machineKey } from '../../plan/plan.ts';
+import { accessOf, visit, type LoginSource } from '../../engine/index.ts';
 import type { Backend } from '../../store/backend.ts';
+import { redactorForReads } from './redactor.ts';
 import type { LocatedMachine } from './locate.ts';
 
 export type { LoginSource };
@@ -25,15 +25,9 @@ export function logInTo(backend: Backend, subject: Subject, source: LoginSource)
 /** The machine writes its console, so the text is made safe to print, and the files' secrets are hidden. */
 export async function readConsole(subject: Subject): Promise<string> {
   const { clouds, provider, machine } = subject;
-  const { configuration } = clouds;
-  const target = targetOf(subject);
-  const entry = configuration
-    .surveyMaps()
-    .flatMap(({ specs }) => specs)
-    .find((spec) => machineKey(spec) === machineKey(target));
-  const redactor = new Redactor(configuration, entry);
+  const redactor = redactorForReads(clouds);
   try {
-    const driver = await clouds.driverFor(target);
+    const driver = await clouds.driverFor(targetOf(subject));
     if (driver.consoleOf) return redactor.data(printable(await driver.consoleOf(machine)));
   } catch (error) {
     if (!(error instanceof DriverError)) throw error;

@@ -1,4 +1,5 @@
 import type { PlanView } from '../../app/api/plan.ts';
+import { machinePath, providerPath, type CallResult } from '../../client/calls.ts';
 import type { Call } from '../../client/connection.ts';
 import { DaemonError } from '../../client/error.ts';
 import { COMMON_ACTIONS, type CatalogueKind } from '../../drivers/contract/functions.ts';
@@ -18,23 +19,11 @@ interface Switched {
   salt_result?: unknown;
 }
 
-type Called = Extract<CallOutcome, { result: unknown }>;
-
 const fullNameOf = ({ provider, driver }: Owner) => `${provider}:${driver}`;
 
-function providerPath(owner: Owner, rest: string, location: string | undefined): string {
-  const query = location === undefined ? '' : `?location=${encodeURIComponent(location)}`;
-  return `v1/providers/${encodeURIComponent(fullNameOf(owner))}/${rest}${query}`;
-}
-
 /** The id makes sure that the path means the very machine that was listed. */
-function machinePath(owner: Owner, { name, id }: ListedNode, rest: string, options = {}): string {
-  const query = new URLSearchParams({ provider: fullNameOf(owner), location: id, ...options });
-  return `v1/machines/${encodeURIComponent(name)}/${rest}?${query.toString()}`;
-}
-
-const actionPath = (owner: Owner, machine: ListedNode, action: string) =>
-  machinePath(owner, machine, `actions/${encodeURIComponent(action)}`);
+const pathOfListed = (owner: Owner, { name, id }: ListedNode, rest: string[], options = {}) =>
+  machinePath(name, rest, { provider: fullNameOf(owner), location: id, ...options });
 
 /** Has a daemon call its drivers. */
 export class RemoteCalls implements Calls {
@@ -45,15 +34,15 @@ export class RemoteCalls implements Calls {
   }
 
   catalogues(owners: Owner[], kind: CatalogueKind, location?: string) {
-    const outcomes = owners.map(async (owner) => ({
-      ...owner,
-      ...(await this.call({ path: providerPath(owner, `catalogues/${kind}`, location) })),
-    }));
+    const outcomes = owners.map(async (owner) => {
+      const path = providerPath(fullNameOf(owner), ['catalogues', kind], { location });
+      return { ...owner, ...(await this.call({ path })) };
+    });
     return Promise.all(outcomes);
   }
 
   callFunction(owner: Owner, { name, args }: DriverCall, location?: string) {
-    const path = providerPath(owner, `functions/${encodeURIComponent(name)}`, location);
+    const path = providerPath(fullNameOf(owner), ['functions', name], { location });
     return this.call({ path, body: { args } });
   }
 
@@ -63,7 +52,7 @@ export class RemoteCalls implements Calls {
       if (Object.keys(args).length > 0) throw badInput(`${name} takes no arguments.`);
     } else {
       try {
-        const path = actionPath(target, target.machine, name);
+        const path = pathOfListed(target, target.machine, ['actions', name]);
         await this.daemon.ask({ path, body: { args, dry_run: true } });
       } catch (error) {
         const isUnknown = hasStatus(error, 422) && error.problem?.kind === 'unknown-action';
@@ -74,7 +63,7 @@ export class RemoteCalls implements Calls {
   }
 
   async readConsole(owner: Owner, machine: ListedNode) {
-    const path = machinePath(owner, machine, 'console');
+    const path = pathOfListed(owner, machine, ['console']);
     const answer = await this.daemon.ask<{ text: string }>({ path }).catch(this.daemon.explain);
     return answer.text;
   }
@@ -98,7 +87,7 @@ export class RemoteCalls implements Calls {
       if (name === 'show_instance') return { result: fullNode(machine), warnings: [] };
       if (!COMMON_ACTIONS.includes(name)) {
         const body = { args, ...(noHooks && { no_hooks: true }) };
-        return this.call({ path: actionPath(owner, machine, name), body });
+        return this.call({ path: pathOfListed(owner, machine, ['actions', name]), body });
       }
       return this.switchPower(name, owner, machine, {
         ...(noHooks && { no_hooks: 'true' }),
@@ -113,7 +102,7 @@ export class RemoteCalls implements Calls {
     machine: ListedNode,
     options: Record<string, string>,
   ): Promise<CallOutcome> {
-    const path = machinePath(owner, machine, action, options);
+    const path = pathOfListed(owner, machine, [action], options);
     try {
       const answer = await this.daemon.ask<Switched>({ path, body: {} });
       return { result: answer.salt_result ?? true, warnings: answer.warnings ?? [] };
@@ -124,7 +113,7 @@ export class RemoteCalls implements Calls {
 
   private async call(request: Pick<Call, 'path' | 'body'>): Promise<CallOutcome> {
     try {
-      return await this.daemon.ask<Called>(request);
+      return await this.daemon.ask<CallResult>(request);
     } catch (error) {
       const isBadInput = [400, 413, 422].some((status) => hasStatus(error, status));
       return isBadInput ? this.daemon.explain(error) : this.failureOf(error);

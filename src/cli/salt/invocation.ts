@@ -3,6 +3,7 @@ import type { Configuration } from '../../config/configuration.ts';
 import { badInput } from '../exit.ts';
 import { chooseColour } from '../render/paint.ts';
 import { serviceFor, type Service } from '../service.ts';
+import { resolveServer } from '../settings.ts';
 import { sayDebug } from '../streams.ts';
 import { readForService } from '../workspace.ts';
 import type { SaltFlags } from './flags.ts';
@@ -34,8 +35,27 @@ function withLocation(
   const moved = location !== undefined && use !== 'machines' && configuration.inRegion(location);
   if (!moved) return configuration;
   if (use === 'providers') return moved;
-  throw badInput(
+  throw foundAnywhere(location);
+}
+
+const foundAnywhere = (location: string) =>
+  badInput(
     `A machine is found by its name in any region of the files, so -L cannot keep this command to ${location}. Remove it.`,
+  );
+
+/** A daemon takes a region only for a function or a catalogue. It finds and lists machines by its own files. */
+async function refuseLocationOfDaemon(service: Service, flags: SaltFlags, use: LocationUse) {
+  const { location } = flags;
+  const isQuery = flags.query || flags.fullQuery || flags.selectQuery;
+  if (location === undefined || (use !== 'none' && !isQuery)) return;
+  const { dialects } = await import('../../drivers/builtin.ts');
+  const moved = dialects.filter(({ mainFile }) => mainFile?.supplies('location', location));
+  const { providers } = await service.configured();
+  const owner = providers.find(({ driver }) => moved.some((one) => one.driver === driver));
+  if (!owner) return;
+  if (!isQuery) throw foundAnywhere(location);
+  throw badInput(
+    `A daemon's queries list the regions of its own files. Use "-f list_nodes ${owner.provider} -L ${location}".`,
   );
 }
 
@@ -51,10 +71,13 @@ export async function readInvocation(
   startLogging(flags, reporting, () => configuration.listSecrets());
   sayDebug(`The configuration directory is ${configuration.directory}.`);
 
+  const service = await serviceFor(flags, configuration);
+  if (resolveServer(flags, process.env, main)) await refuseLocationOfDaemon(service, flags, use);
+
   const { parallel = main.parallel } = flags;
   const { showDeployArgs = reporting.showDeployArgs } = flags;
   return {
-    service: await serviceFor(flags, configuration),
+    service,
     configuration,
     flags,
     names,

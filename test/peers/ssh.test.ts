@@ -1,11 +1,11 @@
+import { execFileSync } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
-import { readdirSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { openSite } from '../support/cli.ts';
+import { BACKENDS, openSite } from '../support/cli.ts';
 import { onTestFinished } from '../support/concurrent.ts';
 import { freePort } from '../support/redis.ts';
 import { hasAccounts, hasTerminals, PASSWORD, startSshd } from '../support/sshd.ts';
+import { storedBytes } from '../support/stored.ts';
 
 async function sshd(options) {
   const server = await startSshd(options);
@@ -14,10 +14,13 @@ async function sshd(options) {
 }
 
 /** The machines of the profile `box` are all this server. */
-function siteFor({ host, port, username, keyFile }, { keys, files } = {}) {
+function siteFor({ host, port, username, keyFile }, { keys, files, backend } = {}) {
   const login = { ssh_host: host, ssh_port: port, ssh_username: username, ssh_keyfile: keyFile };
   const box = { extends: 'node', ...login, sudo: false, tty: false, ...keys };
-  return openSite({ files: { 'cloud.profiles.d/box.conf': JSON.stringify({ box }), ...files } });
+  return openSite({
+    backend,
+    files: { 'cloud.profiles.d/box.conf': JSON.stringify({ box }), ...files },
+  });
 }
 
 test('passes bytes and the status through, and refuses a host key that has changed', async () => {
@@ -45,38 +48,43 @@ test('passes bytes and the status through, and refuses a host key that has chang
   expect(impostor.logins() + impostor.refusals()).toBe(0);
 });
 
-test.skipIf(!hasAccounts)('logs in as the deploy did, when its map is gone', async () => {
-  const [server, jump] = await Promise.all([sshd(), sshd()]);
-  const gateway = { ssh_gateway: `${jump.host}:${jump.port}`, ssh_gateway_key: jump.keyFile };
-  const own = { ssh_username: 'plain', password: PASSWORD, gateway, inline_script: 'true' };
-  const site = await siteFor(server, {
-    keys: { ssh_keyfile: undefined },
-    files: { 'gone.yml': JSON.stringify({ box: [{ web: own }] }) },
-  });
-  expect(await site.run('-m gone.yml -y')).toMatchObject({ code: 0 });
-  site.write({ 'gone.yml': '' });
+test.skipIf(!hasAccounts).each(BACKENDS)(
+  'remembers the login of a lost map on %s',
+  async (backend) => {
+    const [server, jump] = await Promise.all([sshd(), sshd()]);
+    const gateway = { ssh_gateway: `${jump.host}:${jump.port}`, ssh_gateway_key: jump.keyFile };
+    const own = { ssh_username: 'plain', password: PASSWORD, gateway, inline_script: 'true' };
+    const site = await siteFor(server, {
+      backend,
+      keys: { ssh_keyfile: undefined },
+      files: { 'gone.yml': JSON.stringify({ box: [{ web: own }] }) },
+    });
+    expect(await site.run('-m gone.yml -y')).toMatchObject({ code: 0 });
+    site.write({ 'gone.yml': '' });
 
-  expect(await site.run('ssh web -- id -un')).toMatchObject({ code: 0, stdout: 'plain\n' });
-  expect(jump.logins()).toBe(2);
-  const files = readdirSync(site.stateDir, { recursive: true, withFileTypes: true });
-  for (const file of files.filter((one) => one.isFile())) {
-    expect(readFileSync(join(file.parentPath, file.name)).includes(PASSWORD)).toBe(false);
-  }
+    expect(await site.run('ssh web -- id -un')).toMatchObject({ code: 0, stdout: 'plain\n' });
+    expect(jump.logins()).toBe(2);
+    expect(await storedBytes(site)).not.toContain(PASSWORD);
 
-  // The files have the last word where they know the machine.
-  site.write({
-    'maps/a.yml': JSON.stringify({ box: [{ web: { ...own, ssh_username: 'careful' } }] }),
-  });
-  expect(await site.run('ssh web -- id -un')).toMatchObject({ code: 0, stdout: 'careful\n' });
-});
+    // The files have the last word where they know the machine.
+    site.write({
+      'maps/a.yml': JSON.stringify({ box: [{ web: { ...own, ssh_username: 'careful' } }] }),
+    });
+    expect(await site.run('ssh web -- id -un')).toMatchObject({ code: 0, stdout: 'careful\n' });
+  },
+);
 
-test.skipIf(!hasTerminals)('gives a terminal of the same size, which gets Ctrl-C', async () => {
+test.skipIf(!hasTerminals)('gives a terminal that keeps the size, and gets Ctrl-C', async () => {
   const site = await siteFor(await sshd());
   await site.run('-p box web');
-  const session = site.spawn('ssh web', { terminal: { columns: 91, rows: 33 }, input: null });
+  const terminal = { columns: 91, rows: 33 };
+  const session = site.spawn('ssh web', { terminal, input: null, shell: 'tty; exec "$@"' });
   await session.waitFor('stdout', /[#$] $/);
-  session.child.stdin.write(`sh -c 'stty size; exec sleep 600'\r`);
+  session.child.stdin.write(`sh -c 'while stty size; do sleep 0.1; done'\r`);
   await session.waitFor('stdout', /33 91/);
+  const [device] = await session.waitFor('stdout', /\/dev\/pts\/\d+/);
+  execFileSync('stty', ['-F', device, 'columns', '120', 'rows', '40']);
+  await session.waitFor('stdout', /40 120/);
   session.child.stdin.write('\x03');
   await session.waitFor('stdout', /\^C[^]*[#$] $/);
   session.child.stdin.write('exit 5\r');

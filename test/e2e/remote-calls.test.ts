@@ -94,11 +94,11 @@ test('functions, actions, catalogues and consoles are the same through a daemon,
     expect([await ask(reader), await ask(provisioner)], path).toEqual(statuses);
   }
 
-  for (const [call, statuses] of [
-    [{ func: 'describe_volumes', provider: 'aws' }, [403, 200]],
-    [{ func: 'delete_keypair', provider: 'aws' }, [403, 403]],
-    [{ func: 'get_console_output', instance: 'e' }, [403, 200]],
-    [{ func: 'enable_term_protect', instance: 'e' }, [403, 403]],
+  for (const { statuses, ...call } of [
+    { func: 'describe_volumes', provider: 'aws', statuses: [403, 200] },
+    { func: 'delete_keypair', provider: 'aws', statuses: [403, 403] },
+    { func: 'get_console_output', instance: 'e', statuses: [403, 200] },
+    { func: 'enable_term_protect', instance: 'e', statuses: [403, 403] },
   ]) {
     const body = { client: 'runner', fun: 'cloud.action', ...call };
     const ask = async (token) => (await post('/run', token, body)).status;

@@ -183,13 +183,13 @@ async function askDrivers(daemon, token) {
     answers[`${path} ${JSON.stringify(body)}`] = text;
   };
   const salt = (kwarg) => ask('POST', '/run', { client: 'runner', fun: 'cloud.action', kwarg });
-  for (const [provider, func, args] of [
-    ['gce', 'list_nodes_full'],
-    ['pve', 'list_nodes_full'],
-    ['gce', 'show_instance', { name: 'web2' }],
-    ['pve', 'show_instance', { name: 'guest1' }],
-    ['gce', 'show_subnetwork', { name: 'secret0subnet', region: 'europe-west4' }],
-    ['gce', 'show_disk', { disk_name: 'web1' }],
+  for (const { provider, func, ...args } of [
+    { provider: 'gce', func: 'list_nodes_full' },
+    { provider: 'pve', func: 'list_nodes_full' },
+    { provider: 'gce', func: 'show_instance', name: 'web2' },
+    { provider: 'pve', func: 'show_instance', name: 'guest1' },
+    { provider: 'gce', func: 'show_subnetwork', name: 'secret0subnet', region: 'europe-west4' },
+    { provider: 'gce', func: 'show_disk', disk_name: 'web1' },
   ]) {
     await ask('POST', `/v1/providers/${provider}/functions/${func}`, { args });
     await salt({ provider, func, ...args });

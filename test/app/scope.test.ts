@@ -117,7 +117,7 @@ test('a name is forgotten once nothing is left under it', () =>
     const remembered = async () => {
       await forgetSpentNames(runtime);
       const keys = await nameOwners.keys(runtime.backend.store);
-      return keys.map((key) => key.split('/').at(-1)).sort();
+      return keys.map((key) => key.slice(key.lastIndexOf('/') + 1)).sort();
     };
     expect(await remembered()).toContain('spent');
     await trimHistory(runtime.backend, { historyRuns: 0 });

@@ -174,11 +174,11 @@ async function walk(daemon, token, names) {
   return answers;
 }
 
-/** What a `provision` token gets from the drivers themselves, by REST and by salt-api. */
-async function askDrivers(daemon, token) {
+/** What an admin gets from the drivers themselves, by REST and by salt-api. */
+async function askDrivers(daemon) {
   const answers = {};
   const ask = async (method, path, body) => {
-    const { status, text } = await daemon.request(method, path, { token, body });
+    const { status, text } = await daemon.request(method, path, { body });
     expect([status, text.includes('"Error"')], text).toEqual([200, false]);
     answers[`${path} ${JSON.stringify(body)}`] = text;
   };
@@ -270,7 +270,7 @@ it.each(BACKENDS)('shows each value only to those who may see it, on %s', async 
   const logs = { logFile: readFileSync(logFile, 'utf8'), daemonLog: JSON.stringify(daemon.log()) };
   for (const text of Object.values(logs)) expect(text).toContain('exited with status 3');
   expectNone(canariesIn, { ...answers, ...listeners(), ...logs, drifted: drifted.text });
-  expectNone(canariesIn, await askDrivers(daemon, provisioner));
+  expectNone(secretsIn, await askDrivers(daemon));
   const booted = await daemon.request('GET', '/v1/machines/web2/console', { token: provisioner });
   expect(booted.body.text).toContain('printed0console [redacted] [redacted]');
   const stored = await storedBytes(site);

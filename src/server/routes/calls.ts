@@ -10,14 +10,11 @@ import {
   listCatalogue,
 } from '../../app/functions/functions.ts';
 import { cloudsInRegion } from '../../app/functions/region.ts';
-import { resultFor } from '../../app/functions/roles.ts';
 import { readConsole } from '../../app/machines/access.ts';
 import { findOne } from '../../app/machines/locate.ts';
 import { onlyProviderNamed } from '../../app/providers.ts';
-import type { Caller } from '../../app/scope/caller.ts';
 import { COMMON_ACTIONS } from '../../drivers/contract/functions.ts';
-import { checkMaySkipHooks } from '../auth/guard.ts';
-import { checkMayCall, seeCallThrough } from '../calls.ts';
+import { seeCallThrough } from '../calls.ts';
 import type { App, ServerContext } from '../context.ts';
 import { HttpProblem, statusOfFailure } from '../problem.ts';
 
@@ -36,6 +33,9 @@ const CallBody = z
     warnings: z.array(z.string()),
   })
   .meta({ id: 'CallResult' });
+
+/** A driver's own calls reach beyond any profile, and even one that reads gives free text of the whole account. */
+const FOR_ADMINS = { role: 'admin', scoped: 'refused' } as const;
 
 export function callRoutes(app: App, context: ServerContext): void {
   const { runtime } = context;
@@ -62,19 +62,19 @@ export function callRoutes(app: App, context: ServerContext): void {
         response: { 200: CallBody },
       },
     },
-    async ({ params: { name, kind }, query, caller }) => {
+    async ({ params: { name, kind }, query }) => {
       const { clouds, provider } = await openProvider(name, query.location);
-      return answer(caller, await listCatalogue(clouds, provider, kind));
+      return answer(await listCatalogue(clouds, provider, kind));
     },
   );
 
   app.post(
     '/v1/providers/:name/functions/:function',
     {
-      config: { role: 'provision', scoped: 'refused' },
+      config: FOR_ADMINS,
       schema: {
         operationId: 'callFunction',
-        summary: "Call a function of a provider's driver. One that writes is for admins",
+        summary: "Call a function of a provider's driver",
         params: z.object({ name: ProviderName, function: Name }),
         querystring: RegionQuery,
         body: z.strictObject({ args: Arguments }).nullish(),
@@ -84,29 +84,28 @@ export function callRoutes(app: App, context: ServerContext): void {
     async ({ params, query, body, caller }) => {
       const name = params.function;
       const { clouds, provider } = await openProvider(params.name, query.location);
-      await checkMayCall(caller, [clouds.definitionOf(provider.driver)], 'function', name);
       checkNotStopping();
 
       const args = body?.args ?? {};
       const calling = callFunction(runtime.backend, clouds, provider, name, args, caller.name);
       const subject = { provider: provider.alias, function: name };
-      return answer(caller, await seeCallThrough(context, caller, subject, calling));
+      return answer(await seeCallThrough(context, caller, subject, calling));
     },
   );
 
   app.post(
     '/v1/machines/:name/actions/:action',
     {
-      config: { role: 'provision', scoped: 'refused' },
+      config: FOR_ADMINS,
       schema: {
         operationId: 'callAction',
-        summary: "Call one of a driver's own actions on a machine. One that writes is for admins",
+        summary: "Call one of a driver's own actions on a machine",
         params: ByMachine.extend({ action: Name }),
         querystring: PlaceQuery,
         body: z
           .strictObject({
             args: Arguments,
-            no_hooks: z.boolean().optional().describe('Skip before_stop. For admins'),
+            no_hooks: z.boolean().optional().describe('Skip before_stop'),
             dry_run: z.boolean().optional().describe('Only check the role and the arguments'),
           })
           .nullish(),
@@ -118,10 +117,8 @@ export function callRoutes(app: App, context: ServerContext): void {
       if (COMMON_ACTIONS.includes(action)) {
         throw new HttpProblem(400, `Every driver has ${action}, so it has a route of its own.`);
       }
-      checkMaySkipHooks(caller, noHooks);
       const located = await findOne(runtime.openClouds(), name, query);
       const driver = located.clouds.definitionOf(located.provider.driver);
-      await checkMayCall(caller, [driver], 'action', action);
       const lack = await explainMissingAction(driver, action, args);
       if (lack !== undefined) throw new HttpProblem(422, lack, { kind: 'unknown-action' });
       if (isDryRun) return { result: null, warnings: [] };
@@ -130,7 +127,7 @@ export function callRoutes(app: App, context: ServerContext): void {
       const options = { noHooks, requestedBy: caller.name };
       const calling = callActionOn(runtime.backend, located, action, args, options);
       const subject = { machine: located.machine.name, action };
-      return answer(caller, await seeCallThrough(context, caller, subject, calling));
+      return answer(await seeCallThrough(context, caller, subject, calling));
     },
   );
 
@@ -153,9 +150,9 @@ export function callRoutes(app: App, context: ServerContext): void {
   );
 }
 
-function answer({ role }: Caller, outcome: CallOutcome) {
+function answer(outcome: CallOutcome) {
   const { warnings } = outcome;
-  if ('result' in outcome) return { result: resultFor(role, outcome.result), warnings };
+  if ('result' in outcome) return { result: outcome.result, warnings };
   const { kind, message } = outcome.failure;
   throw new HttpProblem(statusOfFailure(kind), message, { kind, warnings });
 }

@@ -18,7 +18,6 @@ import { callProvider, catalogue, checkAction, checkFunction } from './providers
 
 /** A call comes to a run, or to something that is answered on the spot. */
 export type SaltJob = {
-  /** This is the weakest role that may make it. `check` may ask for more, by what a driver says of the call. */
   role: Role;
   /** It reaches what belongs to no one machine, so a caller with a scope is refused. */
   isBeyondScopes?: boolean;
@@ -68,7 +67,7 @@ function jobOf(meaning: Meaning, files: ScopedFiles): SaltJob {
     case 'function': {
       const { provider, name, args } = meaning;
       return {
-        role: 'provision',
+        role: 'admin',
         isBeyondScopes: true,
         check: (asker) => checkFunction(asker, provider, name, args),
         answer: (asker) => callProvider(asker, provider, name, args),
@@ -82,7 +81,7 @@ function jobOf(meaning: Meaning, files: ScopedFiles): SaltJob {
       }
       const isBeyondScopes = name !== 'show_instance' && !isPowerAction(name);
       return {
-        role: name === 'show_instance' ? 'read' : 'provision',
+        role: roleFor(name),
         isBeyondScopes,
         check,
         answer: (asker) => act(asker, name, names, args),
@@ -96,4 +95,10 @@ function withHeldMap({ map_file: path, ...request }: PlanRequest, files: ScopedF
   if (path === undefined) return request;
   const held = heldMapsIn(files).find((map) => map.path === path || map.file === path);
   return { ...request, map_name: held ? basename(held.file) : path };
+}
+
+/** A driver's own actions reach beyond any profile: `attach_disk` takes any disk of the project. */
+function roleFor(action: string): Role {
+  if (action === 'show_instance') return 'read';
+  return isPowerAction(action) ? 'provision' : 'admin';
 }

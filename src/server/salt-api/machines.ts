@@ -3,7 +3,6 @@ import type { CallArguments } from '../../drivers/kit/arguments.ts';
 import type { CallOutcome } from '../../app/functions/call.ts';
 import { callActionOn } from '../../app/functions/functions.ts';
 import { queryNode } from '../../app/functions/nodes.ts';
-import { resultFor } from '../../app/functions/roles.ts';
 import { mayDiscard } from '../../app/functions/stop.ts';
 import { findAll, type LocatedMachine } from '../../app/machines/locate.ts';
 import type { PowerAction } from '../../drivers/contract/driver.ts';
@@ -66,6 +65,5 @@ export async function resultOfCall(
   calling: Promise<CallOutcome>,
 ) {
   const outcome = await seeCallThrough(context, caller, subject, calling);
-  if ('failure' in outcome) return { Error: outcome.failure.message };
-  return resultFor(caller.role, outcome.result);
+  return 'failure' in outcome ? { Error: outcome.failure.message } : outcome.result;
 }

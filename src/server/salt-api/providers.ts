@@ -1,13 +1,12 @@
 /** Answers for the catalogues and functions of providers, and the actions that a driver adds. */
 import type { Provider } from '../../config/model/spec.ts';
-import { COMMON_ACTIONS, type CatalogueKind } from '../../drivers/contract/functions.ts';
+import type { CatalogueKind } from '../../drivers/contract/functions.ts';
 import type { CallArguments } from '../../drivers/kit/arguments.ts';
 import { NODE_LISTS, queryNodes } from '../../app/functions/nodes.ts';
 import { onlyProviderNamed, providersNamed } from '../../app/providers.ts';
 import { RefusedError } from '../../base/refused.ts';
 import { callFunction, checkCall, listCatalogue } from '../../app/functions/functions.ts';
 import { driversOf } from '../../drivers/plugins/load.ts';
-import { checkMayCall } from '../calls.ts';
 import { HttpProblem } from '../problem.ts';
 import { resultOfCall, type CallContext } from './machines.ts';
 
@@ -34,20 +33,13 @@ export async function checkFunction(
   func: string,
   given: CallArguments,
 ) {
-  const { context, caller } = asker;
-  const driver = context.runtime.openClouds().definitionOf(onlyProvider(asker, provider).driver);
-  await checkMayCall(caller, [driver], 'function', func);
-  await checkCall(driver, 'function', func, given);
+  const { driver } = onlyProvider(asker, provider);
+  await checkCall(asker.context.runtime.openClouds().definitionOf(driver), 'function', func, given);
 }
 
 /** Whose machines they are is not known yet, so it is enough that one driver takes the action. */
-export async function checkAction(
-  { context, caller }: CallContext,
-  func: string,
-  given: CallArguments,
-) {
+export async function checkAction({ context }: CallContext, func: string, given: CallArguments) {
   const drivers = driversOf(context.runtime.configuration);
-  if (!COMMON_ACTIONS.includes(func)) await checkMayCall(caller, drivers, 'action', func);
   const checks = drivers.map((driver) => checkCall(driver, 'action', func, given));
   await Promise.any(checks).catch(({ errors: [first] }: AggregateError) => {
     throw first ?? new RefusedError('request', `No driver has the action "${func}".`);

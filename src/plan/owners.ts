@@ -5,6 +5,7 @@ import type { Action, Plan } from './plan.ts';
 /** Gives the map id that the action's machine bears, or is to bear. */
 export function mapIdOf(action: Action, plan: Pick<Plan, 'mapId'>): string | undefined {
   if (action.kind === 'adopt') return action.spec.mapId;
+  if (action.kind === 'blocked' && action.refused) return mapIdOf(action.refused, plan);
   const found = 'found' in action ? action.found : undefined;
   // A machine that the cloud is still making may not show its mark yet.
   if (found && !(found.changing && found.mapId === undefined)) return found.mapId;

@@ -142,6 +142,8 @@ export type Action = Findings & {
         failure: Failure;
         /** The machine is not the one that was meant, so other runs of it are not superseded. */
         isMistaken?: boolean;
+        /** The cloud is sure to refuse this destroy, since the machine is protected. */
+        refused?: Extract<Action, { kind: 'destroy' }>;
       }
   );
 

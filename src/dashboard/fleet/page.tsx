@@ -82,7 +82,7 @@ export function FleetPage({ fleet }: { fleet: Fleet }) {
           <Tally label="State" value={state} onChange={setState} among={all.states} />
           <div class="actions push">
             <span class="muted wide-only">
-              {known?.listed_at && `Listed at ${clock(known.listed_at)}`}
+              {known?.listed_at && `${isWhole ? 'Listed' : 'Tried'} at ${clock(known.listed_at)}`}
             </span>
             <button onClick={list}>{isListing ? 'Listing…' : 'Refresh'}</button>
           </div>

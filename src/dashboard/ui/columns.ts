@@ -37,11 +37,8 @@ const PADDING = 24;
 const DOT = 14;
 const SORT_ARROW = 16;
 const LEAST_CHART = 160;
-/** Prose wraps beyond the first width. Up to the second, it pushes other columns out to be whole. */
+/** Prose wraps beyond this width, before it pushes another column out. */
 const LEAST_PROSE = 320;
-const WHOLE_PROSE = 640;
-/** A line that wraps between words is about this full. */
-const FILLING = 0.85;
 /** The rest of a longer text is left to the panel. Prose that may be left out is only a glimpse. */
 const MOST_LINES = { text: 12, glimpse: 2 };
 
@@ -104,11 +101,8 @@ export function linesIn<Row>({ column, wanted, width, isBelow, label }: Cell<Row
   return Math.min(most, countLines((label ?? '') + text, fontOf(column), room));
 }
 
-function leastOf<Row>({ column, wanted }: Wish<Row>): number {
-  if (column.kind !== 'prose' || wanted <= LEAST_PROSE) return wanted;
-  const inTwoLines = column.priority ? 0 : Math.min(wanted / 2 / FILLING, WHOLE_PROSE);
-  return Math.max(LEAST_PROSE, inTwoLines);
-}
+const leastOf = <Row>({ column, wanted }: Wish<Row>): number =>
+  column.kind === 'prose' ? Math.min(wanted, LEAST_PROSE) : wanted;
 
 const fits = <Row>(wishes: Wish<Row>[], room: number) =>
   wishes.reduce((sum, wish) => sum + leastOf(wish) + GAP, -GAP) <= room;

@@ -156,13 +156,13 @@ export class Planner {
     shape?: (plan: Plan) => Promise<Plan>,
   ): Promise<Plan> {
     const { backend, clouds } = this;
-    let plan = isReviewed ? await blockProtected(draft, clouds) : draft;
-    plan = await addDrains(plan, backend.store, clouds, hooks);
+    let plan = await addDrains(draft, backend.store, clouds, hooks);
     plan = await addKeptParts(plan, backend.store, clouds);
     const keys = new KeyPlanner(backend.store, clouds, map);
     plan = await keys.addOldKeys(plan);
     plan = await confinePlan(plan, backend.store, clouds);
     plan = await addStakes(plan, backend.store, clouds);
+    if (isReviewed) plan = await blockProtected(plan, clouds);
     plan.actions = orderMoves(plan.actions, moves, plan.replaceBatch ?? 1);
     plan = await refreshHooks((await shape?.(plan)) ?? plan, backend.store, clouds);
     plan = await keys.addFoundKeys(plan);

@@ -18,7 +18,7 @@ export async function blockProtected(plan: Plan, clouds: Clouds): Promise<Plan> 
       if (!(error instanceof DriverError)) throw error;
       const { kind, message } = error;
       if (!isFailure(error, 'invalid', 'denied')) return action;
-      return blocked({ target, onlyAt, options, isMistaken: true }, { kind, message });
+      return { ...blocked({ target, onlyAt, options }, { kind, message }), refused: action };
     }
   }
   return { ...plan, actions: await Promise.all(plan.actions.map(check)) };

@@ -40,7 +40,9 @@ export function ordersFor(
     const nth = (namesSeen.get(name) ?? 0) + 1;
     namesSeen.set(name, nth);
     const identity = { id: machineId(name, nth), index };
-    const order = orderFor(action, identity, created, submission);
+    // A retry of a refused destroy must know the machine, and what it stood to lose.
+    const asked = (action.kind === 'blocked' && action.refused) || action;
+    const order = orderFor(asked, identity, created, submission);
     if (buildsOnOthers(planned)) awaitReferred(order, planned, created);
     if (order.move?.partners) placeInMove(order, submission, created);
     if (plan.marksRestarts && action.kind === 'update') order.marksRestart = true;

@@ -200,7 +200,7 @@ test('events are searched by words, and neither a double click nor a proxy undoe
   await see('salt/cloud/web1/created');
 });
 
-test("an event links to its stop, and a pass's event to nothing", async () => {
+test("an event links to its pause or stop, and a pass's event to nothing", async () => {
   const site = await openSite({
     files: { 'maps/shop.yml': shop(['web1']), cloud: 'reconcile: {shop: {interval: 3600}}' },
   });
@@ -210,6 +210,18 @@ test("an event links to its stop, and a pass's event to nothing", async () => {
   await row('cloudctl/run/', 'finished').waitFor();
   await daemon.request('POST', '/v1/reconcile/shop/pause', { body: {} });
   await row('shop/paused').click();
+  await page
+    .getByRole('complementary')
+    .getByRole('link', { name: /^Pause .*shop/ })
+    .click();
+  await runStatus('succeeded');
+  await go('Events');
+
+  site.cloud.configure({
+    faults: [{ method: 'instances.aggregatedList', status: 403, times: 99 }],
+  });
+  await daemon.request('POST', '/v1/reconcile/shop/resume', { body: {} });
+  await row('shop/failed').click();
   await see('None is kept for this event');
 
   site.cloud.configure({ faults: [{ method: 'instances.stop', status: 403 }] });

@@ -62,7 +62,7 @@ export const MAIN_KEYS = words(`
   parallel assume_yes output pool_size enable_hard_maps state_dir redis_url server
   request_timeout retry_timeout operation_timeout history_runs history_events replace_batch
   providers providers_config profiles_config master_config renderer filter_events inventory
-  webhooks salt_length_prefix playbooks reconcile audit_days vault
+  webhooks salt_length_prefix playbooks reconcile audit_days vault kubernetes
 
   query.selection update_cachedir diff_cache_events cache_event_strip_fields enable_cloud_grains
   deploy_scripts_search_path bootstrap_script_url show_deploy_args conf_file config_dir

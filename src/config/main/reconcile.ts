@@ -8,10 +8,14 @@ import { describeType, isNull, type Mapping } from '../yaml/tree.ts';
 import type { Scope } from '../../base/scope.ts';
 import { readWindow, type Window } from './window.ts';
 
-const KEYS = ['interval', 'update', 'replace', 'batch', 'window', 'heal', 'prune', 'max_destroy'];
-const HEAL_KEYS = ['after', 'any_time'];
+const KEYS = ['interval', 'update', 'replace', 'batch', 'window', 'heal', 'prune'];
 const DEFAULT_INTERVAL = 60;
 const LONGEST_INTERVAL = 7 * 24 * 3600;
+
+/** A front end spells the keys of two words as its users expect them. */
+type Spelling = Record<'maxDestroy' | 'anyTime', string>;
+
+const MAIN_FILE: Spelling = { maxDestroy: 'max_destroy', anyTime: 'any_time' };
 
 export interface ReconcileSettings {
   /** The name of a map in maps/ or cloud.maps.d/. */
@@ -34,11 +38,7 @@ export interface ReconcileSettings {
   at: Place;
 }
 
-export function readReconciledMaps(
-  main: Mapping,
-  directory: string,
-  report: Report,
-): ReconcileSettings[] {
+export function readReconciledMaps(main: Mapping, report: Report): ReconcileSettings[] {
   const maps = main.entries.get('reconcile');
   if (!maps || isNull(maps)) return [];
   if (maps.kind !== 'mapping') {
@@ -47,7 +47,7 @@ export function readReconciledMaps(
     return [];
   }
   return [...maps.entries].flatMap(([name, node]) => {
-    if (node.kind === 'mapping') return readEntry(name, node, directory, report);
+    if (node.kind === 'mapping') return readReconcileSettings(name, node, report);
     if (isNull(node)) {
       return {
         name,
@@ -64,46 +64,49 @@ export function readReconciledMaps(
   });
 }
 
-function readEntry(
+export function readReconcileSettings(
   name: string,
   entry: Mapping,
-  directory: string,
   report: Report,
+  spelling = MAIN_FILE,
 ): ReconcileSettings {
+  const limitKey = spelling.maxDestroy;
+  const keys = [...KEYS, limitKey];
   for (const [key, { at }] of entry.entries) {
-    if (KEYS.includes(key)) continue;
+    if (keys.includes(key)) continue;
     report.error(
       at,
       'Unknown key',
-      `"${key}" is not a key of a reconciled map.${suggest(key, KEYS)}`,
+      `"${key}" is not a key of a reconciled map.${suggest(key, keys)}`,
     );
   }
 
-  const reader = new RecordReader(entry, directory);
+  // No setting is a path, so the reader needs no directory.
+  const reader = new RecordReader(entry, '');
   const interval = reader.number('interval') ?? DEFAULT_INTERVAL;
   const update = reader.boolean('update') ?? false;
   const replace = reader.boolean('replace') ?? false;
   const batch = readBatch(reader, 'batch');
   const window = readWindow(reader);
-  const heal = readHeal(reader);
+  const heal = readHeal(reader, spelling);
   const prune = reader.boolean('prune') ?? false;
-  const maxDestroy = reader.integer('max_destroy');
+  const maxDestroy = reader.integer(limitKey);
   if (interval <= 0 || interval > LONGEST_INTERVAL) {
     const detail = `"interval" must be above 0 and at most ${LONGEST_INTERVAL} seconds.`;
     reader.error('interval', 'Value out of range', detail);
   }
   if (maxDestroy !== undefined && maxDestroy < 0) {
-    reader.error('max_destroy', 'Value out of range', '"max_destroy" must be 0 or more.');
+    reader.error(limitKey, 'Value out of range', `"${limitKey}" must be 0 or more.`);
   }
   if (prune && maxDestroy === undefined) {
-    const detail = `"${name}" is pruned unattended, so it needs "max_destroy": the most machines that one pass may destroy.`;
-    reader.error('max_destroy', 'Missing key', detail);
+    const detail = `"${name}" is pruned unattended, so it needs "${limitKey}": the most machines that one pass may destroy.`;
+    reader.error(limitKey, 'Missing key', detail);
   }
   report.include(reader.findings());
   return { name, interval, update, replace, batch, window, heal, prune, maxDestroy, at: entry.at };
 }
 
-function readHeal(entry: RecordReader): ReconcileSettings['heal'] {
+function readHeal(entry: RecordReader, spelling: Spelling): ReconcileSettings['heal'] {
   const written = entry.raw('heal') ?? false;
   if (written === false) return undefined;
   const form = 'Write it as {after: 300}, with the seconds for which a probe must have failed.';
@@ -113,13 +116,14 @@ function readHeal(entry: RecordReader): ReconcileSettings['heal'] {
   }
   const heal = entry.section('heal');
   if (!heal) return undefined;
-  for (const key of heal.keys().filter((one) => !HEAL_KEYS.includes(one))) {
-    heal.error(key, 'Unknown key', `"${key}" is not a key of "heal".${suggest(key, HEAL_KEYS)}`);
+  const keys = ['after', spelling.anyTime];
+  for (const key of heal.keys().filter((one) => !keys.includes(one))) {
+    heal.error(key, 'Unknown key', `"${key}" is not a key of "heal".${suggest(key, keys)}`);
   }
   const after = heal.number('after');
   if (after === undefined) heal.error('after', 'Missing key', `"heal" needs "after". ${form}`);
   else if (after <= 0) heal.error('after', 'Value out of range', '"after" must be above 0.');
-  const anyTime = heal.boolean('any_time') ?? false;
+  const anyTime = heal.boolean(spelling.anyTime) ?? false;
   return after === undefined ? undefined : { after, anyTime };
 }
 

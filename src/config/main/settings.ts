@@ -1,6 +1,7 @@
 import type { Batch } from '../../base/batch.ts';
 import { readMainDeploySettings, type MainDeploySettings } from './deploy.ts';
 import { readInventoryRules, type InventoryRules } from './inventory.ts';
+import { readKubernetesSettings, type KubernetesSettings } from './kubernetes.ts';
 import { MAIN_KEYS } from '../keys/names.ts';
 import { RecordReader } from '../keys/reader.ts';
 import { readBatch, readReconciledMaps, type ReconcileSettings } from './reconcile.ts';
@@ -44,6 +45,7 @@ export interface MainSettings {
   /** The bus is unset when no `sock_dir` applies. A master may or may not be listening. */
   saltBus?: SaltBus;
   reconcile: ReconcileSettings[];
+  kubernetes: KubernetesSettings;
   webhooks: Webhook[];
   deploy: MainDeploySettings;
   inventory: InventoryRules;
@@ -85,7 +87,8 @@ export function readMainSettings(sources: Sources, report: Report): MainSettings
     deploy: readMainDeploySettings(sources, report),
     inventory: readInventoryRules(main.root, directory, report),
     saltBus: readSaltBus(sources, report),
-    reconcile: readReconciledMaps(main.root, directory, report),
+    reconcile: readReconciledMaps(main.root, report),
+    kubernetes: readKubernetesSettings(reader),
     webhooks: readWebhooks(main.root, directory, report),
   };
   report.include(reader.findings());

@@ -1,0 +1,107 @@
+import fc from 'fast-check';
+import { describe, expect, test } from 'vitest';
+import { coversMap } from '../../../src/base/scope.ts';
+import { mapIdOf } from '../../../src/server/kubernetes/map-id.ts';
+import { readSpec } from '../../../src/server/kubernetes/spec.ts';
+import { load } from '../../config/support.ts';
+
+const isLabel = (text) => /^[a-z\d]([a-z\d-]{0,61}[a-z\d])?$/.test(text);
+const isName = (text) => /^[a-z\d]([a-z\d-]*[a-z\d])?$/.test(text);
+const detailsOf = (diagnostics) => diagnostics.map(({ detail }) => detail);
+
+describe('the map id', () => {
+  test('is readable, and stays as machines carry it', () => {
+    expect(mapIdOf({ namespace: 'shop', name: 'web.eu' })).toBe('k8s_shop_web_eu');
+    expect(mapIdOf({ namespace: 'n'.repeat(63), name: 'm'.repeat(253) })).toMatchInlineSnapshot(
+      `"k8s_nnnnnnnnnnnn-j7skbk7zv3ht4qan-_mmmmmmmmmm__p7e3ua1q7sprwrg5"`,
+    );
+  });
+
+  test("is no other resource's, even for names that are cut from an id", () => {
+    // Few pieces make near misses likely, and the long ones straddle the lengths that are cut.
+    const pieces = fc.constantFrom('a', 'b', '-', '.', 'a'.repeat(9), 'a'.repeat(27));
+    const text = fc.array(pieces, { minLength: 1, maxLength: 6 }).map((some) => some.join(''));
+    const drawn = fc.sample(fc.tuple(text, text), { seed: 20, numRuns: 10_000 });
+    const forged = drawn.flatMap(([namespace, name]) => {
+      const [, first, ...rest] = mapIdOf({ namespace, name }).split('_');
+      const namespaces = [namespace, first, first.replace(/-$/, '')];
+      const names = [name, rest.join('.'), rest.filter(Boolean).join('.'), rest.join('-')];
+      return namespaces.flatMap((one) => names.map((other) => `${one}/${other}`));
+    });
+    const resources = [...new Set(forged)]
+      .map((one) => one.split('/'))
+      .filter(([namespace, name]) => isLabel(namespace) && name.split('.').every(isName));
+    const ids = resources.map(([namespace, name]) => mapIdOf({ namespace, name }));
+
+    expect(ids.length).toBeGreaterThan(3000);
+    expect(new Set(ids).size).toBe(ids.length);
+    expect(ids.filter((id) => !/^[a-z\d_-]{1,63}$/.test(id))).toEqual([]);
+    const prefixes = new Set(ids.map((id) => id.split('_')[1]));
+    expect(prefixes.size).toBe(new Set(resources.map(([namespace]) => namespace)).size);
+    expect(ids.map((id) => coversMap({ maps: ['k8s_a_*'] }, id))).toEqual(
+      resources.map(([namespace]) => namespace === 'a'),
+    );
+  });
+});
+
+describe('a spec', () => {
+  const window = { hours: '22:00-02:30', days: ['sat'], timezone: 'UTC' };
+  const common = { interval: 5, update: true, replace: true, prune: true, batch: '25%', window };
+
+  test.each([
+    [{}, {}],
+    [
+      { ...common, maxDestroy: 0, heal: { after: 30, anyTime: true } },
+      { ...common, max_destroy: 0, heal: { after: 30, any_time: true } },
+    ],
+  ])('gives the settings that the main file would: %j', (spec, entry) => {
+    const [held] = load({ cloud: JSON.stringify({ reconcile: { shop: entry } }) }).main.reconcile;
+    expect(readSpec('shop', { map: {}, ...spec })).toEqual({
+      map: {},
+      settings: { ...held, at: expect.anything() },
+      isSuspended: false,
+      destroys: false,
+      diagnostics: [],
+    });
+  });
+
+  test.each([
+    [{ map: undefined }, '"map" must be a mapping'],
+    [{ map: ['web1'] }, '"map" must be a mapping'],
+    [{ prune: true }, 'it needs "maxDestroy"'],
+    [{ max_destroy: 1 }, 'Did you mean "maxDestroy"?'],
+    [{ heal: { after: 1, any_time: true } }, 'Did you mean "anyTime"?'],
+    [{ suspended: true }, 'Did you mean "suspend"?'],
+    [{ interval: 0 }, '"interval" must be above 0'],
+    [{ deletionPolicy: 'Delete' }, 'must be Retain or Destroy'],
+  ])('is refused in its own spelling: %j', (spec, detail) => {
+    const { diagnostics, destroys } = readSpec('shop', { map: {}, ...spec });
+    expect(detailsOf(diagnostics)).toEqual([expect.stringContaining(detail)]);
+    expect(destroys).toBe(false);
+  });
+});
+
+describe("the main file's namespaces", () => {
+  const read = (namespaces) => load({ cloud: `kubernetes:\n  namespaces: ${namespaces}\n` });
+
+  test('have their profiles', () => {
+    const configuration = read('{shop: {profiles: [web*, db]}, 2027: {profiles: web}}');
+    expect(configuration.diagnostics('main')).toEqual([]);
+    expect(Object.fromEntries(configuration.main.kubernetes.namespaces)).toEqual({
+      shop: { profiles: ['web*', 'db'] },
+      2027: { profiles: ['web'] },
+    });
+  });
+
+  test.each([
+    ['{shop: }', 'needs "profiles"'],
+    ['{shop: {profiles: []}}', 'needs "profiles"'],
+    ['{shop: {profile: [web]}}', 'Did you mean "profiles"?'],
+    ['{"team-*": {profiles: [web]}}', 'Name each one in full'],
+    ['[shop]', 'must be a mapping'],
+  ])('grant nothing by mistake: %s', (namespaces, detail) => {
+    const configuration = read(namespaces);
+    expect(detailsOf(configuration.diagnostics('main'))).toEqual([expect.stringContaining(detail)]);
+    expect(configuration.main.kubernetes.namespaces.size).toBe(0);
+  });
+});

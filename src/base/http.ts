@@ -51,6 +51,10 @@ export interface HttpClientOptions {
   connectMs?: number;
   /** Without this, Node checks certificates in its usual way. */
   trust?: TlsTrust;
+  /** These go to each TLS connection, such as a client certificate. */
+  tls?: tls.ConnectionOptions;
+  /** This takes the place of the environment's proxy. With `false`, none is used. */
+  proxy?: string | false;
 }
 
 /** What an agent is told when a request needs a new socket. */
@@ -117,7 +121,7 @@ export class HttpClient {
   private async connect(scheme: 'http' | 'https', destination: Destination): Promise<net.Socket> {
     const { host, abandoned } = destination;
     const port = Number(destination.port);
-    const { connectMs, trust } = this.options;
+    const { connectMs } = this.options;
     abandoned.throwIfAborted();
 
     // This signal cannot abort once the socket is open, because later requests will share it.
@@ -129,9 +133,10 @@ export class HttpClient {
     const timer = connectMs === undefined ? undefined : setTimeout(giveUp, connectMs);
     try {
       const target = `${net.isIPv6(host) ? `[${host}]` : host}:${port}`;
-      const proxy = proxyFor(new URL(`${scheme}://${target}`));
+      const proxy = this.options.proxy ?? proxyFor(new URL(`${scheme}://${target}`));
       const through = proxy ? await tunnel(proxy, target, signal) : undefined;
-      if (scheme === 'https') return await connectTls({ host, port, through, trust }, signal);
+      if (scheme === 'https')
+        return await connectTls({ host, port, through }, this.options, signal);
       return through ?? (await whenOpen(net.connect({ host, port }), 'connect', signal));
     } finally {
       clearTimeout(timer);
@@ -144,16 +149,20 @@ interface TlsTarget {
   host: string;
   port: number;
   through?: net.Socket;
-  trust?: TlsTrust;
 }
 
 /** No TLS session is resumed, so every connection shows its certificate. */
-async function connectTls({ host, port, through, trust }: TlsTarget, signal: AbortSignal) {
+async function connectTls(
+  { host, port, through }: TlsTarget,
+  { trust, tls: extras }: HttpClientOptions,
+  signal: AbortSignal,
+) {
   const socket = tls.connect({
     host,
     port,
     socket: through,
     servername: net.isIP(host) ? undefined : host,
+    ...extras,
     // With a trust of our own, `objectionTo` judges the certificate in Node's place.
     ...(trust && { ca: trust.ca, rejectUnauthorized: false }),
   });

@@ -9,6 +9,7 @@ import type { ZodTypeProvider } from 'fastify-type-provider-zod';
 import type { Logger } from 'pino';
 import type { Registry } from 'prom-client';
 import type { Runtime } from '../app/runtime.ts';
+import type { ApiClient } from './kubernetes/api/client.ts';
 import type { Readiness } from './readiness.ts';
 import type { Reloader } from './reloader.ts';
 import type { RunService } from './runs/service.ts';
@@ -60,4 +61,6 @@ export interface ServerContext {
   seeThrough: <T>(work: Promise<T>) => Promise<T>;
   readiness: Readiness;
   limits: Limits;
+  /** Only a daemon that is a Kubernetes operator has this. */
+  kubernetes?: ApiClient;
 }

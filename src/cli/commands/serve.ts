@@ -4,6 +4,7 @@ import { DEFAULT_LIMITS } from '../../server/context.ts';
 import { newCommand, numberBetween, parseArguments } from '../arguments.ts';
 import { EXIT } from '../exit.ts';
 import { catchInterrupt } from '../interrupts.ts';
+import { addKubernetesFlags, findApiServer, type KubernetesFlags } from '../kubernetes.ts';
 import {
   addListenFlags,
   explainListenFailure,
@@ -14,7 +15,7 @@ import {
 import { addSettingFlags, type SettingFlags } from '../settings.ts';
 import { print } from '../streams.ts';
 
-interface ServeFlags extends SettingFlags, ListenFlags {
+interface ServeFlags extends SettingFlags, ListenFlags, KubernetesFlags {
   port: number;
   worker: boolean;
   firstToken: boolean;
@@ -38,13 +39,14 @@ export function define(): Command {
     .option('--max-rate <n>', 'requests a minute for each token', limit, requestsPerMinute)
     .option('--max-subscribers <n>', 'open event streams', limit, subscribers)
     .option('--max-subscribers-per-token <n>', 'those of one token (default: a quarter)', limit);
-  return addSettingFlags(command);
+  return addSettingFlags(addKubernetesFlags(command));
 }
 
 export async function main(args: string[]): Promise<number> {
   const flags = parseArguments<ServeFlags>(define(), args).flags;
   const { host, port } = flags;
   const tls = readTls(flags);
+  const connect = await findApiServer(flags);
   const [{ runServiceProcess }, { startDaemon }, { Tokens }, { openMetrics }] = await Promise.all([
     import('../service-process.ts'),
     import('../../server/daemon.ts'),
@@ -70,7 +72,8 @@ export async function main(args: string[]): Promise<number> {
       const interrupted = once(catchInterrupt(), 'abort');
       warnOfClearText(log, flags);
       const tokens = new Tokens(runtime.backend, process.env.CLOUDCTL_TOKEN);
-      const parts = { ...serviceProcess, metrics, tokens, limits };
+      const kubernetes = connect?.(runtime.configuration, { log, metrics });
+      const parts = { ...serviceProcess, metrics, tokens, limits, kubernetes };
       const daemon = await startDaemon({ ...parts, host, port, tls }).catch((error: unknown) =>
         explainListenFailure('daemon', error),
       );
@@ -84,6 +87,7 @@ export async function main(args: string[]): Promise<number> {
       await interrupted;
       log.info('Stopping once the tasks in hand have ended. Interrupt again to leave at once.');
       await daemon.stop();
+      await kubernetes?.close();
     },
   );
   return EXIT.done;

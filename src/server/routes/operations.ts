@@ -10,19 +10,36 @@ const Ready = z.object({
   configuration: z
     .enum(['current', 'stale'])
     .describe('Stale: an edit has errors, which the log gives, and the last good files are in use'),
+  kubernetes: z
+    .enum(['current', 'stale'])
+    .optional()
+    .describe(
+      'Stale: a namespace cannot be watched, and the log says why. Only an operator has it',
+    ),
 });
 
+const freshnessOf = ({ isStale }: { isStale: boolean }) => (isStale ? 'stale' : 'current');
+
+/**
+ * An API server that is away leaves the daemon ready. Its REST API still works, and taking it out of
+ * its Service would mend nothing.
+ */
 export async function answerReadiness({
   readiness,
   reloader,
-}: Pick<ServerContext, 'readiness' | 'reloader'>) {
+  kubernetes,
+}: Pick<ServerContext, 'readiness' | 'reloader' | 'kubernetes'>) {
   const trouble = (await readiness.trouble()) ?? (await readiness.writeTrouble());
-  const configuration = reloader.isStale ? 'stale' : 'current';
-  if (trouble) throw new HttpProblem(503, trouble, { configuration });
-  return { status: 'ready', configuration } as const;
+  const inputs = {
+    configuration: freshnessOf(reloader),
+    kubernetes: kubernetes && freshnessOf(kubernetes),
+  } as const;
+  if (trouble) throw new HttpProblem(503, trouble, inputs);
+  return { status: 'ready', ...inputs } as const;
 }
 
-export function operationRoutes(app: App, { metrics, readiness, reloader }: ServerContext): void {
+export function operationRoutes(app: App, context: ServerContext): void {
+  const { metrics } = context;
   app.get(
     '/healthz',
     {
@@ -46,7 +63,7 @@ export function operationRoutes(app: App, { metrics, readiness, reloader }: Serv
         response: { 200: Ready },
       },
     },
-    () => answerReadiness({ readiness, reloader }),
+    () => answerReadiness(context),
   );
 
   app.get(

@@ -10,6 +10,11 @@ COPY src src
 RUN npm run build && npm prune --omit=dev --ignore-scripts
 
 FROM ${NODE_IMAGE}
+# Playbooks need all of these. Tini reaps the shared SSH connections that outlive Ansible.
+RUN apt-get update \
+  && apt-get install -y --no-install-recommends \
+    ansible ansible-mitogen ca-certificates openssh-client sshpass tini \
+  && rm -rf /var/lib/apt/lists/*
 COPY --from=build /opt/cloudctl/package.json /opt/cloudctl/
 COPY --from=build /opt/cloudctl/node_modules /opt/cloudctl/node_modules
 COPY --from=build /opt/cloudctl/dist /opt/cloudctl/dist
@@ -19,8 +24,10 @@ RUN ln -s /opt/cloudctl/dist/cli/main.js /usr/local/bin/cloudctl \
   && install -d /etc/cloudctl \
   && install -d -o node -g node -m 700 /var/lib/cloudctl
 ENV NODE_ENV=production CLOUDCTL_CONFIG_DIR=/etc/cloudctl CLOUDCTL_STATE_DIR=/var/lib/cloudctl
+# Ansible needs a UTF-8 locale. Under a read-only root, mount something writable at /tmp and at HOME.
+ENV LANG=C.UTF-8 HOME=/home/node
 # The user "node", by number so that an orchestrator can see that it is not root.
 USER 1000:1000
 EXPOSE 8090
-ENTRYPOINT ["cloudctl"]
+ENTRYPOINT ["tini", "-s", "--", "cloudctl"]
 CMD ["serve", "--host", "0.0.0.0", "--no-first-token"]

@@ -6,8 +6,9 @@ name: cloudctl
 
 x-cloudctl: &cloudctl
   build: .
-  init: true
   read_only: true
+  # Playbooks write to these.
+  tmpfs: [/tmp, '/home/node:uid=1000,gid=1000,mode=700']
   cap_drop: [ALL]
   security_opt: ['no-new-privileges:true']
   # A core dump would hold the configuration's secrets.

@@ -48,7 +48,6 @@ spec:
                 maxDestroy:
                   description: The most machines that one pass may destroy.
                   type: integer
-                  minimum: 0
                 batch:
                   description: How many machines may be out of service at once, as in 2 or "25%".
                   x-kubernetes-int-or-string: true
@@ -89,14 +88,81 @@ spec:
                   enum: [Retain, Destroy]
             status:
               type: object
-              x-kubernetes-preserve-unknown-fields: true
+              # Without this, Flux would call a resource healthy before cloudctl has seen it.
+              default: { observedGeneration: -1 }
+              properties:
+                observedGeneration:
+                  description: The generation of the resource that this status is about.
+                  type: integer
+                  format: int64
+                mapId:
+                  description: The id that marks the map's machines in the cloud.
+                  type: string
+                conditions:
+                  description: Ready, Reconciling and Stalled.
+                  type: array
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys: [type]
+                  items:
+                    type: object
+                    required: [type, status]
+                    properties:
+                      type: { type: string }
+                      status: { type: string, enum: ['True', 'False', Unknown] }
+                      reason: { type: string }
+                      message: { type: string }
+                      lastTransitionTime: { type: string, format: date-time }
+                      observedGeneration: { type: integer, format: int64 }
+                counts:
+                  type: object
+                  properties:
+                    machines: { type: integer }
+                    ready: { type: integer }
+                    drifted: { type: integer }
+                    failing: { type: integer }
+                    unlisted:
+                      description: How many machines the list in this status leaves out.
+                      type: integer
+                machines:
+                  type: array
+                  items:
+                    type: object
+                    required: [name]
+                    properties:
+                      name: { type: string }
+                      state: { type: string }
+                      ready: { type: boolean }
+                      publicAddresses: { type: array, items: { type: string } }
+                      privateAddresses: { type: array, items: { type: string } }
+                      message: { type: string }
+                diagnostics:
+                  description: What is wrong with the map or its settings.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      severity: { type: string }
+                      summary: { type: string }
+                      detail: { type: string }
+                      line: { type: integer }
+                      column: { type: integer }
+                lastRun:
+                  description: The id of the map's latest run, for "cloudctl runs".
+                  type: string
       additionalPrinterColumns:
         - name: Ready
           type: string
           jsonPath: .status.conditions[?(@.type=="Ready")].status
+        - { name: Machines, type: integer, jsonPath: .status.counts.machines }
+        - { name: Up, type: integer, jsonPath: .status.counts.ready }
         - name: Reason
           type: string
           jsonPath: .status.conditions[?(@.type=="Ready")].reason
-        - name: Age
-          type: date
-          jsonPath: .metadata.creationTimestamp
+        - { name: Age, type: date, jsonPath: .metadata.creationTimestamp }
+        - { name: Id, priority: 1, type: string, jsonPath: .status.mapId }
+        - { name: Policy, priority: 1, type: string, jsonPath: .spec.deletionPolicy }
+        - { name: Suspended, priority: 1, type: boolean, jsonPath: .spec.suspend }
+        - name: Message
+          priority: 1
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].message

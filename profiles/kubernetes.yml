@@ -1,4 +1,4 @@
-# A real run needs the dual-stack subnetwork first, and firewall rules: see docs/guides/kubernetes.md.
+# A real run needs the dual-stack subnetwork first, and firewall rules: see docs/guides/kubespray.md.
 kubernetes-node:
   provider: gce
   image: debian-12

@@ -3,13 +3,18 @@ import { dirname, join } from 'node:path';
 import { type DoctorFinding, findingsOf } from './finding.ts';
 
 const GROUP_AND_OTHERS = 0o077;
+const GROUP_READS = 0o040;
 
 /** A key that cannot be read is left to whatever reads it, whose message names the setting. */
 export function checkKeyMode(what: string, path: string): DoctorFinding[] {
   if (!mayAccess(path, constants.R_OK)) return [];
   const found = findingsOf('files');
-  const mode = statSync(path).mode & 0o777;
-  if ((mode & GROUP_AND_OTHERS) === 0) return [found.ok(`${what}, ${path}, is private.`)];
+  const stats = statSync(path);
+  const mode = stats.mode & 0o777;
+  // Root hands a key to a service through its group, as in a pod's Secret, and 600 would lock us out.
+  const isHandedOver = stats.uid === 0 && process.getuid?.() !== 0;
+  const forbidden = isHandedOver ? GROUP_AND_OTHERS & ~GROUP_READS : GROUP_AND_OTHERS;
+  if ((mode & forbidden) === 0) return [found.ok(`${what}, ${path}, is private.`)];
   return [
     found.warning(
       `${what}, ${path}, is open to other users (mode ${mode.toString(8)}).`,

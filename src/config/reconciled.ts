@@ -45,8 +45,8 @@ export function selectReconciled(
 }
 
 /** Nobody reads the plans of a daemon, so `validate` gives their warning of an ungated roll. */
-function warnOfNoProbe(
-  { heal, replace, at }: ReconcileSettings,
+export function warnOfNoProbe(
+  { heal, replace, at }: Pick<ReconcileSettings, 'heal' | 'replace'> & Pick<Diagnostic, 'at'>,
   { specs }: Selection,
   file: string,
 ): Diagnostic[] {

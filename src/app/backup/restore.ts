@@ -3,6 +3,7 @@ import type { Backend, RecordWrite, Store } from '../../store/backend.ts';
 import { decodeRecord } from '../../store/format.ts';
 import { parseCursor } from '../../store/log-tail.ts';
 import { withTransfer } from '../../store/open/transfer.ts';
+import { declaredRecords } from '../../store/records/declared.ts';
 import { markRestored } from '../../store/records/identity.ts';
 import { sealKeyFingerprint } from '../../store/records/seal-key.ts';
 import { notEmptyError, type Page, type RawEvent } from '../../store/transfer.ts';
@@ -82,9 +83,10 @@ function checkFit({ isEmulated, sealKey }: BackupHeader, request: RestoreRequest
 /** The backup lacks the pauses and stops that followed it, which the first pass would undo. */
 async function pauseMaps(store: Store, { reconciledMaps, caller }: RestoreRequest) {
   const before = await switches.all(store);
-  const names = new Set([...reconciledMaps, ...(await mapRecords.keys(store))]);
+  const declared = await declaredRecords.all(store);
+  const names = new Set([...reconciledMaps, ...declared.keys(), ...(await mapRecords.keys(store))]);
   const active = [...names].filter((name) => !before.get(name)?.isPaused).sort();
-  for (const name of active) await setPaused(store, name, true, caller);
+  for (const name of active) await setPaused(store, name, true, caller, declared.get(name)?.mapId);
   return active;
 }
 

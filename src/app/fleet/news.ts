@@ -3,10 +3,12 @@ import type { Machine } from '../../drivers/contract/driver.ts';
 import { machineKey, type Target } from '../../plan/plan.ts';
 import type { Backend } from '../../store/backend.ts';
 import type { StoredAction } from '../../store/records/actions.ts';
+import { claims } from '../../store/records/declared.ts';
 import { hasEnded, type MachineProgress, type RunSummary } from '../../store/records/run-state.ts';
 import { loadOrders, progressOf, untouched, type MachineOrder } from '../../store/records/runs.ts';
 import type { FleetMachineView, WorkAction } from '../api/schemas/fleet.ts';
 import { readLastPowerActions } from '../audit/actions.ts';
+import { listReconciled } from '../reconcile/control.ts';
 import { loadRecord } from '../reconcile/records.ts';
 import { listRuns, type HistorySource } from '../runs/history.ts';
 
@@ -58,10 +60,12 @@ export class NewsReader {
   /** Facts come oldest first. Runs that finished before `since` are left out. */
   async read(since: number): Promise<News> {
     const { backend, configuration } = this.source;
+    const maps = await listReconciled(backend.store, { configuration });
     const [runs, actions, ...passes] = await Promise.all([
       this.ofRuns(since),
       readLastPowerActions(backend),
-      ...configuration.main.reconcile.map(({ name }) => newsOfPasses(backend, name)),
+      ...maps.map(({ name }) => newsOfPasses(backend, name)),
+      ...maps.flatMap(({ declared }) => (declared ? newsOfClaim(backend, declared.mapId) : [])),
     ]);
     const news = joined([...passes, runs, ...actions.map(newsOfAction)]);
     news.facts.sort((a, b) => a.at - b.at);
@@ -143,6 +147,12 @@ function newsOfAction({ id, kind, target, incarnation, mapId, progress }: Stored
     facts: machine ? [{ kind: 'seen', target, at, machine }] : [],
     remarks: [{ target, incarnation, mapId, ...remarksOf(kind, progress, id) }],
   };
+}
+
+async function newsOfClaim({ store }: Backend, mapId: string): Promise<News> {
+  const { machines = [] } = (await claims.get(store, mapId)) ?? {};
+  const remarks = machines.map(({ profile, ...target }) => ({ target, mapId, profile, isWanted: true }));
+  return { facts: [], remarks };
 }
 
 async function newsOfPasses({ store }: Backend, map: string): Promise<News> {

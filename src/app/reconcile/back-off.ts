@@ -14,15 +14,16 @@ const LONGEST_CHECK_PAUSE_MS = 5 * 60_000;
 const MOST_OUTAGES = 3;
 
 type Repairs = MapRecord['repairs'];
+type Pace = Pick<ReconcileSettings, 'interval'>;
 type Need = Pick<NotedMachine, 'target' | 'found'>;
 
 /** The pause is one interval after the first try, and twice as long after each further one. */
-function pauseAfter(tries: number, map: ReconcileSettings, longestMs = LONGEST_REPAIR_PAUSE_MS) {
+function pauseAfter(tries: number, map: Pace, longestMs = LONGEST_REPAIR_PAUSE_MS) {
   const intervalMs = map.interval * 1000;
   return Math.max(intervalMs, Math.min(longestMs, intervalMs * 2 ** (tries - 1)));
 }
 
-export function nextCheckAt(record: MapRecord, map: ReconcileSettings) {
+export function nextCheckAt(record: MapRecord, map: Pace) {
   const { checkedAt, failures, backsOff, opensAt = 0 } = record;
   if (checkedAt === undefined) return undefined;
   const next = checkedAt + pauseAfter(backsOff ? failures : 1, map, LONGEST_CHECK_PAUSE_MS);
@@ -39,6 +40,22 @@ export function mayRepair(repair: Repair | undefined, map: ReconcileSettings): b
 /** A change that does not take must not cost a machine its uptime again and again. */
 export const isGivenUp = (repair: Repair | undefined): boolean =>
   repair !== undefined && repair.outages >= MOST_OUTAGES;
+
+/** Gives the trouble of the map itself, or else that of the machine that has been tried most often. */
+export function troubleOf({ failures, error, repairs }: MapRecord): { failures: number; error?: string } {
+  const [worst] = Object.values(repairs)
+    .filter(({ isNeeded, attempts }) => isNeeded && attempts > 0)
+    .filter((repair) => repair.endedAt !== undefined || repair.error !== undefined)
+    .sort((a, b) => b.attempts - a.attempts);
+  if (failures > 0 || !worst) return { failures, error };
+  const cause = worst.error ?? 'It needs repair again.';
+  const change = worst.kind === 'replace' ? 'replaced' : 'restarted';
+  const outlook = `It is not ${change} again until its entry changes or the map is resumed.`;
+  return {
+    failures: worst.endedAt === undefined ? worst.attempts - 1 : worst.attempts,
+    error: isGivenUp(worst) ? `${worst.name}: ${outlook} ${cause}` : `${worst.name}: ${cause}`,
+  };
+}
 
 const causesOutage = (action: Action): boolean =>
   isDisruptive(action) && 'found' in action && action.found?.state === 'running';

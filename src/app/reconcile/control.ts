@@ -3,17 +3,21 @@ import type { Backend, Store } from '../../store/backend.ts';
 import type { Configuration } from '../../config/configuration.ts';
 import type { ReconcileSettings } from '../../config/main/reconcile.ts';
 import { selectReconciled } from '../../config/reconciled.ts';
+import { groupBy } from '../../base/collections.ts';
 import type { SwitchKind } from '../../base/run-words.ts';
-import { withinScope, type Scope } from '../../base/scope.ts';
+import { coversMap, withinScope, type Scope } from '../../base/scope.ts';
 import { suggest } from '../../base/suggest.ts';
 import { draftEvent } from '../../events/draft.ts';
+import { findClaimants } from '../../engine/index.ts';
 import { machineKey, type Plan } from '../../plan/plan.ts';
 import { someOf } from '../../base/wording.ts';
 import { RefusedError } from '../../base/refused.ts';
+import { declaredRecords, type DeclaredRecord } from '../../store/records/declared.ts';
 import { activeRuns, newRunId } from '../../store/records/runs.ts';
 import { recordSwitch } from '../audit/switches.ts';
 import { idOfHeldMap, reconciledMapsIn, type ScopedFiles } from '../scope/files.ts';
-import { isGivenUp, nextCheckAt } from './back-off.ts';
+import { nextCheckAt, troubleOf } from './back-off.ts';
+import { listDeclared } from './declared/records.ts';
 import { isNotReady } from './health.ts';
 import {
   isRolling,
@@ -28,13 +32,24 @@ import {
 import { cancelRuns, runsUnderWay } from './wanted.ts';
 import { windowAt } from './window.ts';
 
-type MapState = 'ok' | 'drifted' | 'repairing' | 'waiting' | 'failing' | 'paused' | 'unattended';
+type MapState = 'ok' | 'drifted' | 'repairing' | 'waiting' | 'failing' | 'paused' | 'suspended' | 'unattended';
+
+/** A process knows this much of a reconciled map, whether or not it keeps that. */
+type KnownMap = Pick<ReconcileSettings, 'name' | 'interval' | 'window'> & { declared?: DeclaredRecord };
+
+/** Lists the held maps that the scope covers, and then the declared ones. */
+export async function listReconciled(store: Store, files: ScopedFiles): Promise<KnownMap[]> {
+  const declared = (await listDeclared(store))
+    .filter(([, { mapId }]) => coversMap(files.scope, mapId))
+    .map(([name, one]) => ({ name, interval: one.interval, window: one.window, declared: one }));
+  return [...reconciledMapsIn(files), ...declared];
+}
 
 const timeOf = (ms: number | undefined) => (ms === undefined ? null : new Date(ms).toISOString());
 
 const namesOf = (machines: { name: string }[]) => machines.map(({ name }) => name);
 
-async function describeMap({ store, leases }: Backend, map: ReconcileSettings) {
+async function describeMap({ store, leases }: Backend, map: KnownMap) {
   const [record, latest, [isKept = false]] = await Promise.all([
     loadRecord(store, map.name),
     switches.get(store, map.name),
@@ -42,7 +57,8 @@ async function describeMap({ store, leases }: Backend, map: ReconcileSettings) {
   ]);
   const paused = latest?.isPaused ?? false;
   const { failures, error } = troubleOf(record);
-  const state: MapState = paused ? 'paused' : stateOf(record, isKept);
+  const atWork = map.declared?.isSuspended ? 'suspended' : stateOf(record, isKept);
+  const state: MapState = paused ? 'paused' : atWork;
   const window = windowAt(map.window, Date.now());
   // No pass notes the end of a run while the map is paused.
   const active = new Set(await activeRuns.keys(store));
@@ -50,10 +66,11 @@ async function describeMap({ store, leases }: Backend, map: ReconcileSettings) {
   const isHealing = (repair: Repair) => isUnderWay(repair) && repair.kind === 'heal';
   return {
     name: map.name,
+    declared_by: map.declared?.caller ?? null,
     paused,
     state,
     last_checked_at: timeOf(record.checkedAt),
-    next_check_at: paused || !isKept ? null : timeOf(nextCheckAt(record, map)),
+    next_check_at: paused || state === 'suspended' || !isKept ? null : timeOf(nextCheckAt(record, map)),
     last_run: record.lastRun ?? null,
     failures,
     error: error ?? null,
@@ -69,8 +86,8 @@ async function describeMap({ store, leases }: Backend, map: ReconcileSettings) {
   };
 }
 
-export function describeMaps(backend: Backend, configuration: Configuration, scope?: Scope) {
-  const maps = reconciledMapsIn({ configuration, scope });
+export async function describeMaps(backend: Backend, configuration: Configuration, scope?: Scope) {
+  const maps = await listReconciled(backend.store, { configuration, scope });
   return Promise.all(maps.map((map) => describeMap(backend, map)));
 }
 
@@ -82,22 +99,6 @@ function stateOf(record: MapRecord, isKept: boolean): MapState {
   return Object.keys(record.drift).length > 0 ? 'drifted' : 'ok';
 }
 
-/** Gives the trouble of the map itself, or else that of the machine that has been tried most often. */
-function troubleOf({ failures, error, repairs }: MapRecord): { failures: number; error?: string } {
-  const [worst] = Object.values(repairs)
-    .filter(({ isNeeded, attempts }) => isNeeded && attempts > 0)
-    .filter((repair) => repair.endedAt !== undefined || repair.error !== undefined)
-    .sort((a, b) => b.attempts - a.attempts);
-  if (failures > 0 || !worst) return { failures, error };
-  const cause = worst.error ?? 'It needs repair again.';
-  const change = worst.kind === 'replace' ? 'replaced' : 'restarted';
-  const outlook = `It is not ${change} again until its entry changes or the map is resumed.`;
-  return {
-    failures: worst.endedAt === undefined ? worst.attempts - 1 : worst.attempts,
-    error: isGivenUp(worst) ? `${worst.name}: ${outlook} ${cause}` : `${worst.name}: ${cause}`,
-  };
-}
-
 /** Pauses or resumes a map on every daemon, and gives the map as it then stands. */
 export async function switchReconciling(
   source: ScopedFiles & { backend: Backend },
@@ -106,17 +107,19 @@ export async function switchReconciling(
   by: string,
 ) {
   const { backend } = source;
-  const map = findReconciled(source, name);
-  await setPaused(backend.store, name, action === 'pause', by, idOfHeldMap(source, name));
+  const map = await findReconciled(backend.store, source, name);
+  const mapId = map.declared?.mapId ?? idOfHeldMap(source, name);
+  await setPaused(backend.store, name, action === 'pause', by, mapId);
   return describeMap(backend, map);
 }
 
-function findReconciled(files: ScopedFiles, name: string): ReconcileSettings {
-  const maps = reconciledMapsIn(files);
+async function findReconciled(store: Store, files: ScopedFiles, name: string): Promise<KnownMap> {
+  const maps = await listReconciled(store, files);
   const map = maps.find((one) => one.name === name);
   if (map) return map;
   const names = maps.map((one) => one.name);
-  const message = `"reconcile" in the main file names no map${withinScope(files.scope)} "${name}".${suggest(name, names)}`;
+  const lack = name.includes('/') ? 'Nothing has declared a map' : '"reconcile" in the main file names no map';
+  const message = `${lack}${withinScope(files.scope)} "${name}".${suggest(name, names)}`;
   throw new RefusedError('missing', message);
 }
 
@@ -148,18 +151,25 @@ export async function setPaused(
 
 /** Gives the warnings for a plan that destroys machines which a daemon would bring back. */
 export async function warnOfReturns(store: Store, configuration: Configuration, plan: Plan) {
-  const destroyed = new Set(
-    plan.actions.filter(({ kind }) => kind === 'destroy').map(({ target }) => machineKey(target)),
-  );
-  if (destroyed.size === 0) return [];
-  const warnings: string[] = [];
-  for (const map of configuration.main.reconcile) {
+  const destroys = plan.actions.filter((action) => action.kind === 'destroy');
+  if (destroys.length === 0) return [];
+  const destroyed = new Set(destroys.map(({ target }) => machineKey(target)));
+  const held = configuration.main.reconcile.map((map) => {
     const { specs } = selectReconciled(configuration, map);
-    const names = specs.filter((spec) => destroyed.has(machineKey(spec))).map(({ name }) => name);
-    if (names.length === 0) continue;
-    const when = (await switches.get(store, map.name))?.isPaused ? ' once it is resumed' : '';
+    return [map.name, specs.filter((spec) => destroyed.has(machineKey(spec)))] as const;
+  });
+  const machines = destroys.flatMap(({ found }) => found ?? []);
+  const declared = groupBy(machines, await findClaimants(store, machines));
+
+  const warnings: string[] = [];
+  for (const [name, returning] of [...held, ...declared]) {
+    if (name === undefined || returning.length === 0) continue;
+    const isHalted =
+      (await switches.get(store, name))?.isPaused ||
+      (await declaredRecords.get(store, name))?.isSuspended;
+    const when = isHalted ? ' once it is resumed' : '';
     warnings.push(
-      `The map ${map.name} is reconciled, so a daemon will create ${someOf(names)} again${when}. ` +
+      `The map ${name} is reconciled, so a daemon will create ${someOf(returning.map((one) => one.name))} again${when}. ` +
         'To prevent that, edit the map first.',
     );
   }

@@ -1,10 +1,8 @@
-import { isDeepStrictEqual } from 'node:util';
 import type { ClockWatch } from '../../base/clock.ts';
 import type { Lease } from '../../store/backend.ts';
 import type { Selection } from '../../config/model/selection.ts';
-import { formatDiagnostic, hasErrors } from '../../base/diagnostic.ts';
+import { formatDiagnostic } from '../../base/diagnostic.ts';
 import type { ReconcileSettings } from '../../config/main/reconcile.ts';
-import { selectReconciled } from '../../config/reconciled.ts';
 import { DriverError } from '../../drivers/contract/errors.ts';
 import { draftEvent, tellingOf } from '../../events/draft.ts';
 import type { EventDraft } from '../../events/event.ts';
@@ -15,29 +13,24 @@ import type { Engine } from '../../engine/index.ts';
 import { RefusedError } from '../../base/refused.ts';
 import type { DesiredState } from '../../store/records/ledger.ts';
 import { newRunId } from '../../store/records/runs.ts';
-import { sleep } from '../../base/time.ts';
-import { RECONCILER } from '../scope/caller.ts';
 import { assess, toProbe } from './assess.ts';
 import { followUp, withAttempts } from './back-off.ts';
 import { inStepWith } from './clock.ts';
 import { onlyCures, withCures } from './healing.ts';
+import type { KeptMap, PassOutcome, PassResult } from './kept.ts';
 import { PassPlanner, reasonFor } from './planning.ts';
 import { probeRound } from './probing.ts';
 import { planPruning } from './pruning.ts';
 import { mapRecords, switches, type MapRecord } from './records.ts';
 import { takesDown, withinWindow } from './roll.ts';
 import { stoppedAmong } from './stopped.ts';
-import { desiredStatesOf, hasRival, wantedBy, withdrawOutdated, type WantedOf } from './wanted.ts';
+import { assessTeardown } from './teardown.ts';
+import { desiredStatesOf, hasRival, TORN_DOWN, wantedBy, withdrawOutdated, type WantedOf } from './wanted.ts';
 import { windowAt, windowOfHealing } from './window.ts';
-
-/** A half-saved map may well be valid, so one is believed only if it reads the same this much later. */
-const STEADY_MS = 1000;
-
-export type PassOutcome = 'idle' | 'repairing' | 'skipped' | 'failed';
 
 export interface PassOptions {
   engine: Engine;
-  map: ReconcileSettings;
+  kept: KeptMap;
   /** The map's lease guards every commit. */
   lease: Lease;
   clock: ClockWatch;
@@ -53,10 +46,10 @@ interface Reading {
   selection: Selection;
   at: number;
   wantedOf: WantedOf;
-  /** These are the keys of the machines that the pass may act on. */
-  keys: string[];
-  desired: Map<string, DesiredState>;
 }
+
+/** A run gives way to every run that has come since these desired states were read. */
+type Terms = Pick<Reading, 'wantedOf'> & { desired: Map<string, DesiredState> };
 
 /** One run to store. Healing is a run of its own, so that its failure stops no other repair. */
 interface Work {
@@ -66,38 +59,43 @@ interface Work {
 
 /** A pass looks at one map once, and stores a run if there is work. */
 export class ReconcilePass {
-  /** It equals the stored record once `run` has resolved. */
-  record: MapRecord;
-  private readonly options: PassOptions;
+  private record: MapRecord;
+  private readonly options: PassOptions & { map: ReconcileSettings };
   /** This is the `run` of its events. No run is stored under it. */
   private readonly id = newRunId();
   private mapId?: string;
+  /** This is set once what the pass has made of it is stored. */
+  private plan?: Plan;
 
   constructor(options: PassOptions, record: MapRecord) {
-    this.options = options;
+    this.options = { ...options, map: options.kept.settings };
     this.record = { ...record };
   }
 
   /** Rejects only if the store fails, or the lease has been lost. */
-  async run(): Promise<PassOutcome> {
-    const { engine, map } = this.options;
-    const { store } = engine.backend;
-    this.record.repairs = await followUp(store, this.record.repairs);
-
-    const selection = selectReconciled(await engine.readVault(), map);
+  async run(): Promise<PassResult> {
+    const { engine, kept, lease } = this.options;
+    this.record.repairs = await followUp(engine.backend.store, this.record.repairs);
+    const selection = await kept.select(lease);
     this.mapId = selection.mapId;
+    const outcome = await this.actOn(selection);
+    return { outcome, record: this.record, selection, plan: this.plan };
+  }
+
+  private async actOn(selection: Selection): Promise<PassOutcome> {
+    const { engine, kept, map } = this.options;
+    const { store } = engine.backend;
     const fault = selection.diagnostics.find(({ severity }) => severity === 'error');
-    if (fault) return this.fail(formatDiagnostic(fault).replaceAll(/\n\s*/g, '. '), false);
+    if (fault && !kept.isTornDown)
+      return this.fail(formatDiagnostic(fault).replaceAll(/\n\s*/g, '. '), false);
 
     const at = performance.now();
-    const wantedOf = wantedBy(selection, map, engine.openClouds().sealer);
+    const { sealer } = engine.openClouds();
+    const wantedOf = kept.isTornDown ? TORN_DOWN : wantedBy(selection, map, sealer);
     this.record.repairs = await withdrawOutdated(store, this.record.repairs, wantedOf);
-
-    const keys = [...selection.specs.map(machineKey), ...Object.keys(this.record.drift)];
-    const desired = await desiredStatesOf(store, keys);
-    if (await hasRival(store, keys, desired)) return this.skip();
     try {
-      return await this.reconcile({ selection, at, wantedOf, keys, desired });
+      const reading = { selection, at, wantedOf };
+      return await (kept.isTornDown ? this.tearDown(reading) : this.reconcile(reading));
     } catch (error) {
       if (this.options.stopping.aborted && error === this.options.stopping.reason) return 'skipped';
       if (error instanceof RefusedError) return this.fail(error.message, error.blame === 'cloud');
@@ -107,8 +105,13 @@ export class ReconcilePass {
   }
 
   private async reconcile(reading: Reading): Promise<PassOutcome> {
-    const { engine, map, stopping } = this.options;
-    const { selection, keys, desired, wantedOf } = reading;
+    const { engine, kept, map, stopping } = this.options;
+    const { store } = engine.backend;
+    const { selection, at, wantedOf } = reading;
+    const keys = [...selection.specs.map(machineKey), ...Object.keys(this.record.drift)];
+    const desired = await desiredStatesOf(store, keys);
+    if (await hasRival(store, keys, desired)) return this.skip();
+
     const { update, replace, prune } = map;
     const planner = new PassPlanner(engine, selection, map);
     const listedAt = Date.now();
@@ -141,39 +144,42 @@ export class ReconcilePass {
     const work = all.filter((one) => one.plan.actions.length > 0);
 
     const hasNews = events.length > 0 || work.length > 0;
-    if (hasNews && !(await this.isSteady(reading))) return this.skip();
-    if (await hasRival(engine.backend.store, keys, desired)) return this.skip();
+    if (hasNews && !(await kept.isSteady(selection, at))) return this.skip();
+    if (await hasRival(store, keys, desired)) return this.skip();
 
     await this.save({ ...findings, missing: missingIn(plan, listedAt) }, problem, events);
+    this.plan = plan;
     let outcome: PassOutcome = problem ? 'failed' : 'idle';
-    for (const one of work) outcome = await this.submit(one, reading);
+    for (const one of work) outcome = await this.submit(one, { wantedOf, desired });
     return outcome;
   }
 
-  /** Tells whether the files still ask for what this pass has read in them. */
-  private async isSteady({ selection, at }: Reading): Promise<boolean> {
-    const { engine, map } = this.options;
-    await sleep(Math.max(0, at + STEADY_MS - performance.now()));
-    const { configuration } = engine;
-    if (!configuration.main.reconcile.includes(map)) return false;
-    const { specs, diagnostics } = selectReconciled(configuration, map);
-    return !hasErrors(diagnostics) && isDeepStrictEqual(specs, selection.specs);
+  private async tearDown({ selection, at, wantedOf }: Reading): Promise<PassOutcome> {
+    const { engine, kept, map } = this.options;
+    const { store } = engine.backend;
+    const plan = await engine.planner(map.scope).tearDown(selection);
+    const keys = plan.actions.map(({ target }) => machineKey(target));
+    const desired = await desiredStatesOf(store, keys);
+    if ((await hasRival(store, keys, desired)) || !(await kept.isSteady(selection, at)))
+      return this.skip();
+
+    const { findings, problem, destroying } = assessTeardown(plan, this.record, map);
+    await this.save(findings, problem);
+    this.plan = plan;
+    if (destroying.actions.length === 0) return problem ? 'failed' : 'idle';
+    return this.submit({ plan: destroying }, { wantedOf, desired });
   }
 
-  private async submit(
-    { plan, cures }: Work,
-    { wantedOf, desired }: Reading,
-  ): Promise<PassOutcome> {
-    const { engine, map, lease, stopping, onRun } = this.options;
+  private async submit({ plan, cures }: Work, { wantedOf, desired }: Terms): Promise<PassOutcome> {
+    const { engine, kept, map, lease, stopping, onRun } = this.options;
     const latest = await switches.get(engine.backend.store, map.name);
     if (latest?.isPaused || stopping.aborted) return 'skipped';
 
     const request = {
-      requestedBy: RECONCILER,
+      ...kept.origin,
       subject: `map ${map.name}`,
       reason: reasonFor(plan, cures),
       mapId: plan.mapId,
-      mapName: map.name,
       parallel: true,
       poolSize: engine.configuration.main.poolSize,
       yieldsAfter: desired,

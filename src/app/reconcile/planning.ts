@@ -65,11 +65,13 @@ function withoutLossOfData(action: Action): Action {
 }
 
 /** Gives the `reason` of the run. */
-export function reasonFor({ actions }: Plan, cures?: Map<string, Cure>): string {
+export function reasonFor(plan: Plan, cures?: Map<string, Cure>): string {
+  const { actions } = plan;
+  const namesOf = (some: Action[]) => someOf(some.map(({ target }) => target.name));
+  if (plan.action === 'destroy') return `teardown: destroy ${namesOf(actions)}`;
   const causes = groupBy(actions, (action) =>
     cures ? `healing: ${cures.get(action.target.name)}` : causeOf(action),
   );
-  const namesOf = (some: Action[]) => someOf(some.map(({ target }) => target.name));
   return [...causes].map(([cause, some]) => `${cause} ${namesOf(some)}`).join('; ');
 }
 

@@ -15,11 +15,13 @@ import { awaitsPruning, foundBy, narrow, troubleWith } from './triage.ts';
 
 const namesOf = (strays: NotedMachine[]) => someOf(strays.map(({ target }) => target.name));
 
-export function describeExcess(strays: NotedMachine[], { maxDestroy = 0 }: ReconcileSettings) {
+export function describeExcess(strays: NotedMachine[], { maxDestroy = 0, scope }: ReconcileSettings) {
   if (strays.length <= maxDestroy) return undefined;
+  // No command can be given a declared map.
+  const wayOut = scope ? 'that is raised' : 'destroyed with "cloudctl -m MAP --prune"';
   return (
     `The map no longer lists ${namesOf(strays)}, and "max_destroy" allows ${maxDestroy}. Nothing ` +
-    'is done until they are listed again, or destroyed with "cloudctl -m MAP --prune".'
+    `is done until they are listed again, or ${wayOut}.`
   );
 }
 

@@ -2,13 +2,14 @@ import { ClockWatch } from '../../base/clock.ts';
 import type { Lease } from '../../store/backend.ts';
 import { LeaseLostError } from '../../store/errors.ts';
 import type { Configuration } from '../../config/configuration.ts';
-import type { ReconcileSettings } from '../../config/main/reconcile.ts';
 import type { Engine } from '../../engine/index.ts';
 import { Alarm, sleep } from '../../base/time.ts';
 import type { Runtime } from '../runtime.ts';
 import { nextCheckAt, withoutBackOff } from './back-off.ts';
 import { inStepWith } from './clock.ts';
-import { ReconcilePass, type PassOutcome } from './pass.ts';
+import type { DeclaredMaps } from './declared/declarations.ts';
+import { findHeld, type KeptMap, type PassOutcome } from './kept.ts';
+import { ReconcilePass } from './pass.ts';
 import { loadRecord, mapLease, switches, type MapRecord } from './records.ts';
 import { cancelRuns, runsUnderWay } from './wanted.ts';
 
@@ -20,6 +21,8 @@ const LONGEST_REST_MS = 30_000;
 export interface ReconcilerOptions {
   engine: Engine;
   name: string;
+  /** The map is looked for here if the main file does not name it. */
+  declared?: DeclaredMaps;
   stopping: AbortSignal;
   /** Sees a stored run to its end, and never rejects. */
   runToEnd: (run: string, machines: number) => Promise<void>;
@@ -28,21 +31,25 @@ export interface ReconcilerOptions {
   onError: (error?: string) => void;
   /** The reconciler carries on, and tries again after a rest. */
   onFault: (fault: unknown) => void;
+  /** It is called when the map is no longer kept. */
+  onEnd?: () => void;
 }
 
-/** Has one reconciler at work for each reconciled map, as the files change, until `stopping`. */
+/** Has one reconciler at work for each reconciled map, as files and declarations change, until `stopping`. */
 export async function reconcileMaps(
-  { engine }: Runtime,
+  { engine }: Pick<Runtime, 'engine'>,
+  declared: DeclaredMaps,
   stopping: AbortSignal,
-  listenersFor: (map: string) => Omit<ReconcilerOptions, 'engine' | 'name' | 'stopping'>,
+  listenersFor: (map: string) => Omit<ReconcilerOptions, 'engine' | 'name' | 'declared' | 'stopping'>,
 ): Promise<void> {
   const working = new Map<string, Promise<void>>();
   // The first pause lets the daemon begin to listen, so that one which cannot makes no pass.
   await sleep(ROUND_MS, stopping);
   while (!stopping.aborted) {
-    for (const { name } of engine.configuration.main.reconcile) {
+    const held = engine.configuration.main.reconcile.map(({ name }) => name);
+    for (const name of [...held, ...declared.names()]) {
       if (working.has(name)) continue;
-      const reconciler = new Reconciler({ ...listenersFor(name), engine, name, stopping });
+      const reconciler = new Reconciler({ ...listenersFor(name), engine, name, declared, stopping });
       working.set(
         name,
         reconciler.keep().finally(() => working.delete(name)),
@@ -71,56 +78,71 @@ export class Reconciler {
     this.configuration = options.engine.configuration;
   }
 
-  /** Resolves once the daemon is stopping, or its configuration no longer names the map. */
+  /** Resolves once the daemon is stopping, or the map is no longer named or declared. */
   async keep(): Promise<void> {
-    const { engine, stopping, onFault } = this.options;
+    const { stopping, onFault, onEnd } = this.options;
     const wake = () => this.alarm.ring();
     stopping.addEventListener('abort', wake);
-    for (let map = this.settings(); map && !stopping.aborted; map = this.settings()) {
+    let last: KeptMap | undefined;
+    for (let map = this.find(); map && !stopping.aborted; map = this.find()) {
+      last = map;
       try {
         if (performance.now() >= this.restsUntil) await this.round(map);
       } catch (fault) {
-        await this.letGo(engine);
-        this.restsUntil = performance.now() + Math.min(map.interval * 1000, LONGEST_REST_MS);
+        await this.letGo(map);
+        const restMs = Math.min(map.settings.interval * 1000, LONGEST_REST_MS);
+        this.restsUntil = performance.now() + restMs;
         if (!(fault instanceof LeaseLostError)) onFault(fault);
       }
       await this.alarm.wait(ROUND_MS);
     }
     stopping.removeEventListener('abort', wake);
-    if (!stopping.aborted) await this.cancelRuns().catch(onFault);
-    await this.letGo(engine);
+    const isDropped = !stopping.aborted;
+    if (isDropped) await this.cancelRuns().catch(onFault);
+    await this.letGo(last);
+    if (isDropped) await last?.forget?.().catch(onFault);
+    onEnd?.();
   }
 
-  private settings(): ReconcileSettings | undefined {
-    const { engine, name } = this.options;
-    return engine.configuration.main.reconcile.find((map) => map.name === name);
+  private find(): KeptMap | undefined {
+    const { engine, name, declared } = this.options;
+    return findHeld(engine, name) ?? declared?.find(name);
   }
 
-  private async round(map: ReconcileSettings): Promise<void> {
-    const { engine, stopping, onPass, onError } = this.options;
+  private async round(map: KeptMap): Promise<void> {
+    const { engine, name, stopping, onPass, onError } = this.options;
     const { store, leases } = engine.backend;
-    this.lease ??= await leases.acquire(mapLease(map.name));
+    if (!(await map.isLatest())) return this.letGo(map);
+    const lease = (this.lease ??= await leases.acquire(mapLease(name)));
     // A step of the clock concerns only a record that was loaded before it.
     if (!this.record) this.clock.read(Date.now());
-    if (!this.lease) return;
-    this.record = inStepWith(this.clock, this.record ?? (await loadRecord(store, map.name)));
+    if (!lease) return;
+    const record = inStepWith(this.clock, this.record ?? (await loadRecord(store, name)));
+    this.record = record;
 
-    const latest = await switches.get(store, map.name);
-    if (latest?.isPaused) return this.cancelRuns();
-    const isResumed = latest?.id !== this.record.resume;
+    const latest = await switches.get(store, name);
+    if (latest?.isPaused || map.isSuspended) {
+      await this.cancelRuns();
+      return map.note?.({ outcome: map.isSuspended ? 'suspended' : 'paused', record });
+    }
+    const isResumed = latest?.id !== record.resume;
     const hasNews = isResumed || this.hasRunEnded || this.configuration !== engine.configuration;
-    const isDue = Date.now() >= (nextCheckAt(this.record, map) ?? 0);
-    if (stopping.aborted || !(isDue || hasNews)) return;
+    const isDue = map.awaitsPass || Date.now() >= (nextCheckAt(record, map.settings) ?? 0);
+    if (!isDue && !hasNews) return;
 
-    this.hasRunEnded = false;
-    this.configuration = engine.configuration;
-    const onRun = (id: string, machines: number) => void this.see(id, machines);
-    const pass = new ReconcilePass(
-      { engine, map, lease: this.lease, clock: this.clock, stopping, onRun, onError },
-      isResumed ? { ...withoutBackOff(this.record), resume: latest?.id } : this.record,
-    );
-    onPass(await pass.run());
-    this.record = pass.record;
+    await map.inTurn(async () => {
+      if (stopping.aborted) return;
+      this.hasRunEnded = false;
+      this.configuration = engine.configuration;
+      const onRun = (id: string, machines: number) => void this.see(id, machines);
+      const result = await new ReconcilePass(
+        { engine, kept: map, lease, clock: this.clock, stopping, onRun, onError },
+        isResumed ? { ...withoutBackOff(record), resume: latest?.id } : record,
+      ).run();
+      this.record = result.record;
+      onPass(result.outcome);
+      map.note?.(result);
+    });
   }
 
   /** Passes go on meanwhile, so that one slow machine does not hold up the repair of another. */
@@ -134,10 +156,12 @@ export class Reconciler {
     return cancelRuns(store, runsUnderWay(this.record?.repairs ?? {}));
   }
 
-  private async letGo({ backend }: Engine): Promise<void> {
+  private async letGo(map: KeptMap | undefined): Promise<void> {
+    const { backend } = this.options.engine;
     const lease = this.lease;
     this.lease = undefined;
     this.record = undefined;
+    map?.note?.();
     if (lease) await backend.leases.release(lease).catch(() => undefined);
   }
 }

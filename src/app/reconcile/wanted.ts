@@ -38,6 +38,9 @@ export function wantedBy(
   };
 }
 
+/** A teardown asks the same of every machine, and so outdates every other attempt. */
+export const TORN_DOWN: WantedOf = () => digestOf(GONE);
+
 /** Cancels the attempts at what is no longer wanted, and forgets those that have ended. */
 export async function withdrawOutdated(store: Store, repairs: Repairs, wantedOf: WantedOf) {
   const current: Repairs = {};

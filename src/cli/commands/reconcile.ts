@@ -14,7 +14,7 @@ export function define(): Command {
   const command = newCommand('cloudctl reconcile')
     .description('Show the maps that a daemon keeps true, or pause or resume one.')
     .addArgument(action)
-    .argument('[map]', 'its name under "reconcile" in the main file', nonEmpty);
+    .argument('[map]', 'its name, as "cloudctl reconcile" shows it', nonEmpty);
   return addSettingFlags(addFormatFlag(command));
 }
 
@@ -28,7 +28,8 @@ export async function main(args: string[]): Promise<number> {
   if (name) {
     const map = await service.switchReconciling(name, action === 'pause' ? 'pause' : 'resume');
     if (flags.output === 'json') await printJson(map);
-    else say(map.paused ? `Paused ${name}. A step that has begun goes on.` : `Resumed ${name}.`);
+    else if (map.paused) say(`Paused ${name}. A step that has begun goes on.`);
+    else say([`Resumed ${name}.`, suspensionOf(map)].filter(Boolean).join(' '));
     return EXIT.done;
   }
 
@@ -40,6 +41,9 @@ export async function main(args: string[]): Promise<number> {
 }
 
 const timeOf = (time: string | null) => time?.replace(/\.\d+Z$/, 'Z') ?? '-';
+
+const suspensionOf = ({ state, declared_by }: ReconciledMap) =>
+  state === 'suspended' && `It stays suspended while ${declared_by} says so.`;
 
 function cellsOf(map: ReconciledMap): string[] {
   return [
@@ -58,6 +62,7 @@ function remarksOn(map: ReconciledMap): string[] {
   const opening = opensAt ? `, which opens at ${timeOf(opensAt)}` : '';
   const remarks = [
     state === 'unattended' && 'No daemon on this store is reconciling it.',
+    suspensionOf(map),
     error,
     drifted.length > 0 && `Drifted: ${someNames(drifted)}`,
     rolling.length > 0 && `Rolling: ${someNames(rolling)}`,

@@ -1,15 +1,17 @@
 /** The main file's `reconcile`: the held maps that a daemon keeps true. */
 import { BATCH_FORMS, parseBatch, type Batch } from '../../base/batch.ts';
-import type { Place } from '../../base/diagnostic.ts';
+import type { Diagnostic, Place } from '../../base/diagnostic.ts';
 import { RecordReader } from '../keys/reader.ts';
-import type { Report } from '../model/report.ts';
+import { Report } from '../model/report.ts';
 import { suggest } from '../../base/suggest.ts';
-import { describeType, isNull, type Mapping } from '../yaml/tree.ts';
+import { describeType, fromObject, isNull, type Mapping } from '../yaml/tree.ts';
 import type { Scope } from '../../base/scope.ts';
 import { readWindow, type Window } from './window.ts';
 
 const KEYS = ['interval', 'update', 'replace', 'batch', 'window', 'heal', 'prune'];
 const DEFAULT_INTERVAL = 60;
+/** Each pass lists the cloud, whose rate limits all maps share. */
+const SHORTEST_DECLARED_INTERVAL = 5;
 const LONGEST_INTERVAL = 7 * 24 * 3600;
 
 /** A front end spells the keys of two words as its users expect them. */
@@ -18,7 +20,7 @@ type Spelling = Record<'maxDestroy' | 'anyTime', string>;
 const MAIN_FILE: Spelling = { maxDestroy: 'max_destroy', anyTime: 'any_time' };
 
 export interface ReconcileSettings {
-  /** The name of a map in maps/ or cloud.maps.d/. */
+  /** The name of a map in maps/ or cloud.maps.d/, or of a declared one. */
   name: string;
   /** Seconds from one pass to the next. */
   interval: number;
@@ -33,7 +35,7 @@ export interface ReconcileSettings {
   prune: boolean;
   /** The most machines that one pass may destroy. It is always set when `prune` is on. */
   maxDestroy?: number;
-  /** A front end sets this for a map that it does not trust. The main file's maps have none. */
+  /** A declared map has one. The main file's maps have none. */
   scope?: Scope;
   at: Place;
 }
@@ -62,6 +64,23 @@ export function readReconciledMaps(main: Mapping, report: Report): ReconcileSett
     report.error(node.at, 'Wrong type', detail);
     return [];
   });
+}
+
+/** Reads settings that are not trusted. Even with errors, the result has an interval that is safe to go by. */
+export function readDeclaredSettings(
+  name: string,
+  written: Record<string, unknown>,
+): { settings: ReconcileSettings; diagnostics: Diagnostic[] } {
+  const report = new Report();
+  const settings = readReconcileSettings(name, fromObject(written), report);
+  const { interval } = settings;
+  if (!(interval > 0 && interval <= LONGEST_INTERVAL)) settings.interval = DEFAULT_INTERVAL;
+  else if (interval < SHORTEST_DECLARED_INTERVAL) {
+    settings.interval = SHORTEST_DECLARED_INTERVAL;
+    const detail = `"interval" is taken as ${SHORTEST_DECLARED_INTERVAL} seconds, which is the least.`;
+    report.warn(undefined, 'Value out of range', detail);
+  }
+  return { settings, diagnostics: report.sorted() };
 }
 
 export function readReconcileSettings(

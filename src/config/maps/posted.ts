@@ -58,6 +58,11 @@ function select(all: Definitions, request: PostedRequest): Selection {
     const detail = whyProfileIsOutside(scope, profile);
     return detail ? [{ severity: 'error', summary: OUTSIDE_SCOPE, detail, at }] : [];
   });
+  for (const { id, at } of request.refusesOtherIds ? document.ids : []) {
+    if (id === request.mapId) continue;
+    const detail = `This map's id is "${request.mapId}", and cannot be chosen. Remove the line.`;
+    diagnostics.push({ severity: 'error', summary: 'Invalid map id', detail, at });
+  }
   if (diagnostics.length > 0) return { specs: [], prerequisites: [], diagnostics };
   return selectFromMap(definitions, document, options);
 }

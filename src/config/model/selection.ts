@@ -9,6 +9,8 @@ export interface MachineRequestOptions {
   flags?: Record<string, unknown>;
   /** Beats the map's `# cloudctl-map:` line. */
   mapId?: string;
+  /** A posted map whose line gives another id than `mapId` has an error. */
+  refusesOtherIds?: boolean;
   /** Reads a map's playbooks too. */
   withPlaybooks?: boolean;
   /** Lists each machine's settings as written too, for a plan that somebody reviews. */

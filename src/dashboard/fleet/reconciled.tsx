@@ -53,6 +53,7 @@ export function ReconciledMaps() {
 function remarkOn(map: ReconciledMap): string {
   const { last_checked_at, drifted, stopped, unowned, failures, error } = map;
   const remarks = [last_checked_at ? `Checked at ${clock(last_checked_at)}` : 'Not checked yet'];
+  if (map.declared_by) remarks.push(`Declared by ${map.declared_by}`);
   if (error) remarks.push(error);
   if (drifted.length > 0) remarks.push(`Drifted: ${someOf(drifted, 5)}`);
   if (map.rolling.length > 0) remarks.push(`Rolling: ${someOf(map.rolling, 5)}`);

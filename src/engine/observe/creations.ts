@@ -157,8 +157,8 @@ export class CreationPlanner {
     options: CreateOptions,
   ): Promise<Removal> {
     let removal: Removal = { actions: [], warnings: [] };
-    if (options.hard) removal = this.removals.allBut(map, knowledge);
-    else if (inspects(options)) removal = this.removals.strays(map, knowledge, options);
+    if (options.hard) removal = await this.removals.allBut(map, knowledge);
+    else if (inspects(options)) removal = await this.removals.strays(map, knowledge, options);
     if (!options.prune && !options.hard) return removal;
     const kept = await findDroppedKept(map, knowledge, this.backend.store, this.clouds);
     const warnings = [...removal.warnings, ...kept.warnings];

@@ -12,9 +12,11 @@ import { gathered, someOf } from '../../base/wording.ts';
 import type { Clouds } from '../cloud/clouds.ts';
 import { withinScope } from '../../base/scope.ts';
 import { RefusedError } from '../../base/refused.ts';
+import { findClaimants, type ClaimantOf } from './claims.ts';
 import { DestroyOptionsReader } from './destroy-options.ts';
 import type { MapAtHand } from './minion-files.ts';
 import { NameSearch } from './named.ts';
+import { findRemains } from './remains.ts';
 import { mayHave } from './scope-check.ts';
 import { findStrays, findUnlisted, refuseUncertain, type MapFacts } from './strays.ts';
 import { survey } from './survey.ts';
@@ -73,6 +75,22 @@ export class RemovalPlanner {
     };
   }
 
+  /** `specs` only say what goes with a machine. The first warning tells of a gap, if there is one. */
+  async ofMapId(mapId: string, specs: MachineSpec[]): Promise<Plan> {
+    const { knowledge, remains, gaps } = await findRemains(this.backend, this.clouds, mapId);
+    const entries = new Map(specs.map((spec) => [machineKey(spec), spec]));
+    const actions = remains.map(async ({ target, location }) => {
+      const spec = entries.get(machineKey(target));
+      const toDestroy = { target, location, mapId, options: { ...spec?.onDestroy } };
+      const own = this.underOwnAlias({ ...toDestroy, reason: 'Its map is torn down.' }, knowledge);
+      return this.destructionOfListed(own, knowledge, spec);
+    });
+    const isLeft = (action: Action) =>
+      action.kind === 'blocked' ? action.failure !== NAME_TAKEN : action.kind !== 'absent';
+    const left = (await Promise.all(actions)).filter(isLeft);
+    return { action: 'destroy', mapId, actions: left, hasGaps: gaps.length > 0, warnings: gaps };
+  }
+
   async byName(names: string[], profile: string | undefined, flags: DestroyOptions): Promise<Plan> {
     const search = new NameSearch(this.clouds.configuration, names, profile);
     const knowledge = await this.survey(search.targets);
@@ -126,8 +144,10 @@ export class RemovalPlanner {
     }
   }
 
-  allBut(selection: MapFacts, knowledge: Knowledge): Removal {
-    const { strays, warnings } = findUnlisted(selection, this.clouds.configuration, knowledge);
+  async allBut(selection: MapFacts, knowledge: Knowledge): Promise<Removal> {
+    const { configuration } = this.clouds;
+    const claimantOf = await this.claimantsBeyond(selection, knowledge);
+    const { strays, warnings } = findUnlisted(selection, configuration, knowledge, claimantOf);
     const reason = 'The hard map does not list it.';
     const actions = strays
       .map(({ target, location }) =>
@@ -138,9 +158,10 @@ export class RemovalPlanner {
   }
 
   /** Without `prune`, they are only told of. */
-  strays(selection: MapFacts, knowledge: Knowledge, options: PruneOptions): Removal {
+  async strays(selection: MapFacts, knowledge: Knowledge, options: PruneOptions): Promise<Removal> {
     const { prune, maxDestroy, isReviewed } = options;
-    const search = findStrays(selection, this.clouds.configuration, knowledge);
+    const claimantOf = await this.claimantsBeyond(selection, knowledge);
+    const search = findStrays(selection, this.clouds.configuration, knowledge, claimantOf);
     if (prune) refuseUncertain(search);
     const excess = prune && maxDestroy === undefined ? search.excess : undefined;
     if (excess && !isReviewed) throw new RefusedError('request', `${excess} Nothing was changed.`);
@@ -173,6 +194,14 @@ export class RemovalPlanner {
         (one) => one !== undefined,
       ),
     };
+  }
+
+  private claimantsBeyond({ specs }: MapFacts, { listings }: Knowledge): Promise<ClaimantOf> {
+    const listed = new Set(specs.map(machineKey));
+    const others = [...listings].flatMap(([account, { machines }]) =>
+      [...machines].flatMap(([name, found]) => (listed.has(machineKey({ account, name })) ? [] : found)),
+    );
+    return findClaimants(this.backend.store, others);
   }
 
   private survey(targets: Target[]): Promise<Knowledge> {

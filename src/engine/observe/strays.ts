@@ -17,6 +17,7 @@ import { unseenProviders } from '../../plan/targets.ts';
 import { gathered, someOf, type Remark } from '../../base/wording.ts';
 import { accessOf, distinctAccounts } from '../cloud/clouds.ts';
 import { RefusedError } from '../../base/refused.ts';
+import type { ClaimantOf } from './claims.ts';
 
 export type MapFacts = Pick<
   Selection,
@@ -67,6 +68,7 @@ export function findStrays(
   selection: MapFacts,
   configuration: Configuration,
   knowledge: Knowledge,
+  claimantOf: ClaimantOf,
 ): Strays {
   const mapId = idOfWholeMap(selection);
   if (mapId === undefined) return { strays: [], gaps: [], unread: [], warnings: [] };
@@ -87,13 +89,14 @@ export function findStrays(
   if (dropped.length === 0) return { strays: [], gaps, unread, doubt: empty, warnings: passedOver };
 
   const held = readOtherMaps(configuration, knowledge);
-  const { strays, warnings } = spareWanted(dropped, { mapId, members }, held);
+  const unclaimed = spareClaimed(dropped, claimantOf);
+  const { strays, warnings } = spareWanted(unclaimed.strays, { mapId, members }, held);
   const copy = describeCopy(strays, { mapId, members });
   return {
     strays,
     gaps,
     unread,
-    warnings: [...passedOver, ...warnings],
+    warnings: [...passedOver, ...unclaimed.warnings, ...warnings],
     doubt: empty ?? copy ?? describeUnreadable(strays, held),
     mayBeCopy: copy !== undefined,
     excess: describeLargePrune(strays, members.countMachinesOf(mapId)),
@@ -108,11 +111,12 @@ export function refuseUncertain({ gaps, doubt }: Strays): void {
   if (doubt) throw new RefusedError('request', `--prune is refused. ${doubt}`);
 }
 
-/** Finds what a hard map destroys: every machine that it lacks, whoever made it. */
+/** Finds what a hard map destroys: every machine that it lacks and no declared map claims. */
 export function findUnlisted(
   { specs, mapId, emptyIncludes }: MapFacts,
   configuration: Configuration,
   knowledge: Knowledge,
+  claimantOf: ClaimantOf,
 ): Pick<Strays, 'strays' | 'warnings'> {
   const members = new MapMembers(specs, knowledge);
   const unlisted = distinctAccounts(configuration.providers).flatMap((provider) => {
@@ -123,9 +127,10 @@ export function findUnlisted(
     return members.unlistedIn(accessOf(provider), listing);
   });
 
+  const unclaimed = spareClaimed(unlisted, claimantOf);
   const strays: Unlisted[] = [];
   const remarks: Remark[] = [];
-  for (const one of unlisted) {
+  for (const one of unclaimed.strays) {
     const namesake = describeNamesake(one, members);
     if (namesake) remarks.push([one.target.name, `Not destroyed. ${namesake}`]);
     else strays.push(one);
@@ -144,7 +149,16 @@ export function findUnlisted(
     const file = held.find((other) => other.members.lists(one))?.file;
     if (file) remarks.push([one.target.name, `--hard destroys it, although ${file} lists it.`]);
   }
-  return { strays, warnings: gathered(remarks) };
+  return { strays, warnings: [...unclaimed.warnings, ...gathered(remarks)] };
+}
+
+/** A daemon would only make these machines again, with empty disks. */
+function spareClaimed(unlisted: Unlisted[], claimantOf: ClaimantOf) {
+  const remarks = unlisted.flatMap(({ found }): Remark[] => {
+    const map = claimantOf(found);
+    return map ? [[found.name, `Not destroyed. It belongs to the declared map ${map}.`]] : [];
+  });
+  return { strays: unlisted.filter(({ found }) => !claimantOf(found)), warnings: gathered(remarks) };
 }
 
 const uses = (specs: MapFacts['specs'], account: string): boolean =>

@@ -2,13 +2,13 @@ import { z } from 'zod';
 import type { ReconciledMap } from '../../client/types.ts';
 import { describeMaps, switchReconciling } from '../../app/reconcile/control.ts';
 import type { App, ServerContext } from '../context.ts';
-import { ByName } from '../../app/api/schemas/common.ts';
 
 const ReconciledMapBody = z
   .object({
     name: z.string(),
+    declared_by: z.string().nullable().describe('The caller of a declared map, or null for a held one'),
     paused: z.boolean(),
-    state: z.enum(['ok', 'drifted', 'repairing', 'waiting', 'failing', 'paused', 'unattended']),
+    state: z.enum(['ok', 'drifted', 'repairing', 'waiting', 'failing', 'paused', 'suspended', 'unattended']),
     last_checked_at: z.string().nullable(),
     next_check_at: z.string().nullable(),
     last_run: z.string().nullable().describe('The id of the latest run that a pass started'),
@@ -25,6 +25,9 @@ const ReconciledMapBody = z
     window_closes_at: z.string().nullable().describe('Set while the window is open'),
   })
   .meta({ id: 'ReconciledMap' }) satisfies z.ZodType<ReconciledMap>;
+
+/** A declared map's name has two parts, and so can be longer than any other. */
+const ByMapName = z.object({ name: z.string().min(1).max(512) });
 
 const SWITCHES = [
   ['pause', 'Make no more passes over a map, on any daemon'],
@@ -55,7 +58,7 @@ export function reconcileRoutes(app: App, { log }: ServerContext): void {
         schema: {
           operationId: `${action}Reconciling`,
           summary,
-          params: ByName,
+          params: ByMapName,
           response: { 200: ReconciledMapBody },
         },
       },

@@ -1,0 +1,161 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { LimitFunction } from 'p-limit';
+import { hasErrors, type Diagnostic } from '../../../base/diagnostic.ts';
+import type { Configuration } from '../../../config/configuration.ts';
+import { readDeclaredSettings, type ReconcileSettings } from '../../../config/main/reconcile.ts';
+import type { Selection } from '../../../config/model/selection.ts';
+import { warnOfNoProbe } from '../../../config/reconciled.ts';
+import type { Engine } from '../../../engine/index.ts';
+import { targetOf } from '../../../plan/plan.ts';
+import type { Lease } from '../../../store/backend.ts';
+import { claims, declaredRecords, type DeclaredRecord } from '../../../store/records/declared.ts';
+import type { UntrustedReader } from '../../runs/request.ts';
+import type { KeptMap, Progress } from '../kept.ts';
+import { forgetDeclared, storeDeclared } from './records.ts';
+import { statusAfter } from './status.ts';
+import type { Declaration, DeclaredStatus } from './types.ts';
+
+/** A source that has not confirmed a declaration is asked again after this long. */
+const CONFIRM_AGAIN_MS = 3000;
+/** A busy host can make a good map miss its deadline, so a map with errors is read again after this long. */
+const READ_AGAIN_MS = 5 * 60_000;
+
+export interface Surroundings {
+  engine: Engine;
+  reader: UntrustedReader;
+  /** The maps of one group share these two. */
+  turns: { passes: LimitFunction; reads: LimitFunction };
+  /** Tells whether this process has had no other declaration of the name since. */
+  isCurrent: () => boolean;
+  onStatus: () => void;
+}
+
+/** This is one declaration as the reconciler keeps it. Another takes its place when anything changes. */
+export class DeclaredMap implements KeptMap {
+  readonly declaration: Declaration;
+  readonly settings: ReconcileSettings;
+  status?: DeclaredStatus;
+  private readonly surroundings: Surroundings;
+  private readonly findings: Diagnostic[];
+  private machines: DeclaredStatus['machines'];
+  private reading?: { configuration: Configuration; selection: Selection; goodUntil: number };
+  private confirmsAt = 0;
+
+  constructor(declaration: Declaration, surroundings: Surroundings, earlier?: DeclaredMap) {
+    const { name, uid, mapId, profiles } = declaration;
+    const { directory } = surroundings.engine.configuration;
+    const { settings, diagnostics } = readDeclaredSettings(name, declaration.settings, directory);
+    this.declaration = declaration;
+    this.surroundings = surroundings;
+    this.settings = { ...settings, scope: { maps: [mapId], profiles } };
+    this.findings = diagnostics;
+    if (earlier?.declaration.uid === uid) this.machines = earlier.machines;
+  }
+
+  get origin() {
+    return { requestedBy: this.declaration.caller };
+  }
+
+  get isSuspended(): boolean {
+    return this.declaration.isSuspended;
+  }
+
+  get isTornDown(): boolean {
+    return this.declaration.isTornDown;
+  }
+
+  /** The store does not have what a status says of each machine, so only a pass can give one. */
+  get awaitsPass(): boolean {
+    return !this.status || this.status.phase === 'paused';
+  }
+
+  /** It also tells the store of the declaration, if that is news. */
+  async isLatest(): Promise<boolean> {
+    const { backend } = this.surroundings.engine;
+    const { name, group, mapId, caller, uid, generation } = this.declaration;
+    const { isSuspended, isTornDown } = this;
+    const { interval, window } = this.settings;
+    const stored = await declaredRecords.get(backend.store, name);
+    const isKnown = stored?.uid === uid && !stored.isWithdrawn && stored.generation <= generation;
+    const facts = { generation, isSuspended, isTornDown };
+    if (isKnown && isDeepStrictEqual({ ...stored, ...facts }, stored)) return true;
+    if (!isKnown && !(await this.isConfirmed())) return false;
+
+    const about = { group, mapId, caller, uid, interval, window, declaredAt: Date.now() };
+    const record: DeclaredRecord = { ...about, ...facts };
+    return storeDeclared(backend, name, record, stored);
+  }
+
+  /** The source's front end reports its own trouble, so a failure here only means to wait. */
+  private async isConfirmed(): Promise<boolean> {
+    if (performance.now() < this.confirmsAt) return false;
+    const isConfirmed = await this.declaration.confirm().catch(() => false);
+    if (!isConfirmed) this.confirmsAt = performance.now() + CONFIRM_AGAIN_MS;
+    return isConfirmed;
+  }
+
+  inTurn(pass: () => Promise<void>): Promise<void> {
+    const { turns, isCurrent } = this.surroundings;
+    return turns.passes(() => (isCurrent() ? pass() : undefined));
+  }
+
+  async select(lease: Lease): Promise<Selection> {
+    const { engine } = this.surroundings;
+    const forRun = await engine.readVault();
+    const { configuration } = engine;
+    const { reading } = this;
+    if (reading?.configuration === configuration && performance.now() < reading.goodUntil)
+      return reading.selection;
+
+    const selection = await this.read(forRun);
+    const isBroken = hasErrors(selection.diagnostics);
+    if (!isBroken || this.isTornDown) await this.claim(selection, lease);
+    const goodUntil = isBroken ? performance.now() + READ_AGAIN_MS : Infinity;
+    this.reading = { configuration, selection, goodUntil };
+    return selection;
+  }
+
+  private async read(configuration: Configuration): Promise<Selection> {
+    const { reader, turns } = this.surroundings;
+    const { map, mapId } = this.declaration;
+    const { settings } = this;
+    const options = { mapId, refusesOtherIds: true, scope: settings.scope, withPlaybooks: true };
+    const read = await turns.reads(() => reader.readMap(configuration, map, options));
+    const warnings = warnOfNoProbe({ ...settings, at: undefined }, read, 'the map');
+    return { ...read, mapId, diagnostics: [...this.findings, ...read.diagnostics, ...warnings] };
+  }
+
+  private claim({ specs }: Selection, lease: Lease): Promise<void> {
+    const { name, mapId } = this.declaration;
+    const wanted = this.isTornDown ? [] : specs;
+    const machines = wanted.map((spec) => ({ ...targetOf(spec), profile: spec.profile }));
+    const writes = [claims.put(mapId, { name, machines })];
+    return this.surroundings.engine.backend.store.commit({ guards: [lease], writes });
+  }
+
+  async isSteady(): Promise<boolean> {
+    const { engine, isCurrent } = this.surroundings;
+    const isAsRead = this.reading?.configuration === engine.configuration;
+    return isAsRead && isCurrent() && (await this.isLatest());
+  }
+
+  note(progress?: Progress): void {
+    // A skipped pass has learnt nothing, and must not make a quiet map look busy.
+    if (progress?.outcome === 'skipped' && !this.awaitsPass) return;
+    if (progress && progress.outcome === this.status?.phase) return;
+    const { engine, onStatus } = this.surroundings;
+    const { declaration, machines } = this;
+    const status = progress && statusAfter(progress, declaration, engine.configuration, machines);
+    if (isDeepStrictEqual(status, this.status)) return;
+    this.status = status;
+    this.machines = status?.machines;
+    onStatus();
+  }
+
+  async forget(): Promise<void> {
+    const { backend } = this.surroundings.engine;
+    const { name, uid } = this.declaration;
+    const stored = await declaredRecords.get(backend.store, name);
+    if (stored?.uid === uid) await forgetDeclared(backend, name, stored);
+  }
+}

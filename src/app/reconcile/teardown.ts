@@ -1,0 +1,44 @@
+/** Decides what a pass makes of the plan that destroys a whole map. No I/O. */
+import type { ReconcileSettings } from '../../config/main/reconcile.ts';
+import type { Action, Plan } from '../../plan/plan.ts';
+import { machineKey } from '../../plan/plan.ts';
+import { mayRepair, review } from './back-off.ts';
+import type { MapRecord } from './records.ts';
+import { runsUnderWay } from './wanted.ts';
+
+const WAY_OUT = 'It is destroyed once its protection is lifted.';
+
+export const isProtected = (action: Action): boolean =>
+  action.kind === 'blocked' && action.refused !== undefined;
+
+export function assessTeardown(plan: Plan, record: MapRecord, map: ReconcileSettings) {
+  const repairs = review(record.repairs, plan.actions, map);
+  // A cancelled run may yet make a machine that the plan has not seen.
+  const isBusy = runsUnderWay(repairs).length > 0;
+  const due = plan.actions.filter(
+    ({ kind, target }) => kind === 'destroy' && mayRepair(repairs[machineKey(target)], map),
+  );
+  const problem = plan.hasGaps ? plan.warnings[0] : plan.actions.map(obstacleTo).find(Boolean);
+  const findings: Partial<MapRecord> = {
+    repairs,
+    drift: {},
+    health: {},
+    healing: {},
+    rolled: [],
+    awaitingWindow: [],
+    opensAt: undefined,
+    missing: undefined,
+    stopped: [],
+    unowned: [],
+    isWaiting: isBusy || plan.actions.length > 0,
+    failures: problem ? record.failures + 1 : 0,
+    backsOff: plan.hasGaps === true && plan.actions.length === 0,
+  };
+  return { findings, problem, destroying: { ...plan, actions: isBusy ? [] : due } };
+}
+
+function obstacleTo(action: Action): string | undefined {
+  if (action.kind !== 'blocked') return undefined;
+  const cause = `${action.target.name}: ${action.failure.message}`;
+  return isProtected(action) ? `${cause} ${WAY_OUT}` : cause;
+}

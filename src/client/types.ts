@@ -248,7 +248,15 @@ export interface ReconciledMap {
   /** The runs of a declared map have this caller. It is null for a map that the main file names. */
   declared_by: string | null;
   paused: boolean;
-  state: 'ok' | 'drifted' | 'repairing' | 'waiting' | 'failing' | 'paused' | 'suspended' | 'unattended';
+  state:
+    | 'ok'
+    | 'drifted'
+    | 'repairing'
+    | 'waiting'
+    | 'failing'
+    | 'paused'
+    | 'suspended'
+    | 'unattended';
   last_checked_at: string | null;
   next_check_at: string | null;
   /** The id of the latest run that a pass started. */

@@ -3,6 +3,7 @@ export { Census } from './budget/census.ts';
 export { Engine, type EngineOptions } from './engine.ts';
 export type { Alongside } from './schedule/store-run.ts';
 export { trimNameOwners } from './observe/spent-names.ts';
+export { findClaimants } from './observe/claims.ts';
 export { isOwnResource } from './observe/ownership.ts';
 export { retriedBy, successfulRetries } from './observe/retry.ts';
 export { Worker, type WorkerObserver } from './worker.ts';

@@ -8,6 +8,7 @@ import type {
 import type { ZodTypeProvider } from 'fastify-type-provider-zod';
 import type { Logger } from 'pino';
 import type { Registry } from 'prom-client';
+import type { DeclaredMaps } from '../app/reconcile/declared/declarations.ts';
 import type { Runtime } from '../app/runtime.ts';
 import type { ApiClient } from './kubernetes/api/client.ts';
 import type { Readiness } from './readiness.ts';
@@ -54,6 +55,8 @@ export interface ServerContext {
   metrics: Registry;
   tokens: Tokens;
   runs: RunService;
+  /** A front end declares maps here, and the daemon reconciles them beside the main file's. */
+  declarations: DeclaredMaps;
   streams: Streams;
   /** Aborts when the daemon begins to drain. A response that stays open must end then. */
   stopping: AbortSignal;

@@ -1,4 +1,5 @@
 import { setMaxListeners } from 'node:events';
+import { DeclaredMaps } from '../app/reconcile/declared/declarations.ts';
 import { startWorker } from '../app/runs/lifecycle.ts';
 import { ensureStoreId } from '../store/records/identity.ts';
 import { buildApp, type Tls } from './app.ts';
@@ -17,7 +18,7 @@ const REAP_MS = 100;
 
 export interface DaemonOptions extends Omit<
   ServerContext,
-  'runs' | 'streams' | 'stopping' | 'readiness' | 'seeThrough'
+  'runs' | 'declarations' | 'streams' | 'stopping' | 'readiness' | 'seeThrough'
 > {
   host: string;
   port: number;
@@ -58,6 +59,7 @@ export async function startDaemon({
   const context: ServerContext = {
     ...parts,
     runs,
+    declarations: new DeclaredMaps(runtime, reader),
     streams,
     readiness,
     seeThrough,

@@ -54,14 +54,17 @@ function startForwarding({ runtime, emulation, log }: ServerContext): Promise<Ba
 
 async function startReconciling(context: ServerContext): Promise<BackgroundService> {
   const passes = measureReconciling(context);
-  const reconciling = reconcileMaps(context.runtime, context.stopping, (map) => {
+  const { runtime, declarations, stopping } = context;
+  const reconciling = reconcileMaps(runtime, declarations, stopping, (map) => {
     const log = context.log.child({ map });
+    const outcomes = new Set<string>();
     return {
       runToEnd(run, machines) {
         log.info({ run, machines }, 'Started a run to reconcile a map.');
         return context.runs.finish(run);
       },
       onPass(outcome) {
+        outcomes.add(outcome);
         passes.inc({ map, outcome });
         log.debug({ outcome }, 'Checked a map.');
       },
@@ -70,6 +73,7 @@ async function startReconciling(context: ServerContext): Promise<BackgroundServi
         else log.info('A map can be reconciled again.');
       },
       onFault: (err) => log.warn({ err }, 'A pass broke off, and will be made again.'),
+      onEnd: () => outcomes.forEach((outcome) => passes.remove({ map, outcome })),
     };
   });
   return { stop: () => reconciling };

@@ -151,7 +151,12 @@ function newsOfAction({ id, kind, target, incarnation, mapId, progress }: Stored
 
 async function newsOfClaim({ store }: Backend, mapId: string): Promise<News> {
   const { machines = [] } = (await claims.get(store, mapId)) ?? {};
-  const remarks = machines.map(({ profile, ...target }) => ({ target, mapId, profile, isWanted: true }));
+  const remarks = machines.map(({ profile, ...target }) => ({
+    target,
+    mapId,
+    profile,
+    isWanted: true,
+  }));
   return { facts: [], remarks };
 }
 

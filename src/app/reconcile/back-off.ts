@@ -42,7 +42,10 @@ export const isGivenUp = (repair: Repair | undefined): boolean =>
   repair !== undefined && repair.outages >= MOST_OUTAGES;
 
 /** Gives the trouble of the map itself, or else that of the machine that has been tried most often. */
-export function troubleOf({ failures, error, repairs }: MapRecord): { failures: number; error?: string } {
+export function troubleOf({ failures, error, repairs }: MapRecord): {
+  failures: number;
+  error?: string;
+} {
   const [worst] = Object.values(repairs)
     .filter(({ isNeeded, attempts }) => isNeeded && attempts > 0)
     .filter((repair) => repair.endedAt !== undefined || repair.error !== undefined)

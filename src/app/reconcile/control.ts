@@ -32,10 +32,20 @@ import {
 import { cancelRuns, runsUnderWay } from './wanted.ts';
 import { windowAt } from './window.ts';
 
-type MapState = 'ok' | 'drifted' | 'repairing' | 'waiting' | 'failing' | 'paused' | 'suspended' | 'unattended';
+type MapState =
+  | 'ok'
+  | 'drifted'
+  | 'repairing'
+  | 'waiting'
+  | 'failing'
+  | 'paused'
+  | 'suspended'
+  | 'unattended';
 
 /** A process knows this much of a reconciled map, whether or not it keeps that. */
-type KnownMap = Pick<ReconcileSettings, 'name' | 'interval' | 'window'> & { declared?: DeclaredRecord };
+type KnownMap = Pick<ReconcileSettings, 'name' | 'interval' | 'window'> & {
+  declared?: DeclaredRecord;
+};
 
 /** Lists the held maps that the scope covers, and then the declared ones. */
 export async function listReconciled(store: Store, files: ScopedFiles): Promise<KnownMap[]> {
@@ -70,7 +80,8 @@ async function describeMap({ store, leases }: Backend, map: KnownMap) {
     paused,
     state,
     last_checked_at: timeOf(record.checkedAt),
-    next_check_at: paused || state === 'suspended' || !isKept ? null : timeOf(nextCheckAt(record, map)),
+    next_check_at:
+      paused || state === 'suspended' || !isKept ? null : timeOf(nextCheckAt(record, map)),
     last_run: record.lastRun ?? null,
     failures,
     error: error ?? null,
@@ -118,7 +129,9 @@ async function findReconciled(store: Store, files: ScopedFiles, name: string): P
   const map = maps.find((one) => one.name === name);
   if (map) return map;
   const names = maps.map((one) => one.name);
-  const lack = name.includes('/') ? 'Nothing has declared a map' : '"reconcile" in the main file names no map';
+  const lack = name.includes('/')
+    ? 'Nothing has declared a map'
+    : '"reconcile" in the main file names no map';
   const message = `${lack}${withinScope(files.scope)} "${name}".${suggest(name, names)}`;
   throw new RefusedError('missing', message);
 }

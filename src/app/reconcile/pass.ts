@@ -25,7 +25,14 @@ import { mapRecords, switches, type MapRecord } from './records.ts';
 import { takesDown, withinWindow } from './roll.ts';
 import { stoppedAmong } from './stopped.ts';
 import { assessTeardown } from './teardown.ts';
-import { desiredStatesOf, hasRival, TORN_DOWN, wantedBy, withdrawOutdated, type WantedOf } from './wanted.ts';
+import {
+  desiredStatesOf,
+  hasRival,
+  TORN_DOWN,
+  wantedBy,
+  withdrawOutdated,
+  type WantedOf,
+} from './wanted.ts';
 import { windowAt, windowOfHealing } from './window.ts';
 
 export interface PassOptions {

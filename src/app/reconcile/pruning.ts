@@ -15,7 +15,10 @@ import { awaitsPruning, foundBy, narrow, troubleWith } from './triage.ts';
 
 const namesOf = (strays: NotedMachine[]) => someOf(strays.map(({ target }) => target.name));
 
-export function describeExcess(strays: NotedMachine[], { maxDestroy = 0, scope }: ReconcileSettings) {
+export function describeExcess(
+  strays: NotedMachine[],
+  { maxDestroy = 0, scope }: ReconcileSettings,
+) {
   if (strays.length <= maxDestroy) return undefined;
   // No command can be given a declared map.
   const wayOut = scope ? 'that is raised' : 'destroyed with "cloudctl -m MAP --prune"';

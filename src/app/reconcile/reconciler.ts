@@ -40,7 +40,9 @@ export async function reconcileMaps(
   { engine }: Pick<Runtime, 'engine'>,
   declared: DeclaredMaps,
   stopping: AbortSignal,
-  listenersFor: (map: string) => Omit<ReconcilerOptions, 'engine' | 'name' | 'declared' | 'stopping'>,
+  listenersFor: (
+    map: string,
+  ) => Omit<ReconcilerOptions, 'engine' | 'name' | 'declared' | 'stopping'>,
 ): Promise<void> {
   const working = new Map<string, Promise<void>>();
   // The first pause lets the daemon begin to listen, so that one which cannot makes no pass.
@@ -49,7 +51,13 @@ export async function reconcileMaps(
     const held = engine.configuration.main.reconcile.map(({ name }) => name);
     for (const name of [...held, ...declared.names()]) {
       if (working.has(name)) continue;
-      const reconciler = new Reconciler({ ...listenersFor(name), engine, name, declared, stopping });
+      const reconciler = new Reconciler({
+        ...listenersFor(name),
+        engine,
+        name,
+        declared,
+        stopping,
+      });
       working.set(
         name,
         reconciler.keep().finally(() => working.delete(name)),

@@ -199,7 +199,9 @@ export class RemovalPlanner {
   private claimantsBeyond({ specs }: MapFacts, { listings }: Knowledge): Promise<ClaimantOf> {
     const listed = new Set(specs.map(machineKey));
     const others = [...listings].flatMap(([account, { machines }]) =>
-      [...machines].flatMap(([name, found]) => (listed.has(machineKey({ account, name })) ? [] : found)),
+      [...machines].flatMap(([name, found]) =>
+        listed.has(machineKey({ account, name })) ? [] : found,
+      ),
     );
     return findClaimants(this.backend.store, others);
   }

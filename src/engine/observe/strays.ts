@@ -158,7 +158,10 @@ function spareClaimed(unlisted: Unlisted[], claimantOf: ClaimantOf) {
     const map = claimantOf(found);
     return map ? [[found.name, `Not destroyed. It belongs to the declared map ${map}.`]] : [];
   });
-  return { strays: unlisted.filter(({ found }) => !claimantOf(found)), warnings: gathered(remarks) };
+  return {
+    strays: unlisted.filter(({ found }) => !claimantOf(found)),
+    warnings: gathered(remarks),
+  };
 }
 
 const uses = (specs: MapFacts['specs'], account: string): boolean =>

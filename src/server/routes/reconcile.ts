@@ -6,9 +6,21 @@ import type { App, ServerContext } from '../context.ts';
 const ReconciledMapBody = z
   .object({
     name: z.string(),
-    declared_by: z.string().nullable().describe('The caller of a declared map, or null for a held one'),
+    declared_by: z
+      .string()
+      .nullable()
+      .describe('The caller of a declared map, or null for a held one'),
     paused: z.boolean(),
-    state: z.enum(['ok', 'drifted', 'repairing', 'waiting', 'failing', 'paused', 'suspended', 'unattended']),
+    state: z.enum([
+      'ok',
+      'drifted',
+      'repairing',
+      'waiting',
+      'failing',
+      'paused',
+      'suspended',
+      'unattended',
+    ]),
     last_checked_at: z.string().nullable(),
     next_check_at: z.string().nullable(),
     last_run: z.string().nullable().describe('The id of the latest run that a pass started'),

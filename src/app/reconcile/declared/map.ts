@@ -43,8 +43,7 @@ export class DeclaredMap implements KeptMap {
 
   constructor(declaration: Declaration, surroundings: Surroundings, earlier?: DeclaredMap) {
     const { name, uid, mapId, profiles } = declaration;
-    const { directory } = surroundings.engine.configuration;
-    const { settings, diagnostics } = readDeclaredSettings(name, declaration.settings, directory);
+    const { settings, diagnostics } = readDeclaredSettings(name, declaration.settings);
     this.declaration = declaration;
     this.surroundings = surroundings;
     this.settings = { ...settings, scope: { maps: [mapId], profiles } };
@@ -117,7 +116,8 @@ export class DeclaredMap implements KeptMap {
 
   private async read(configuration: Configuration): Promise<Selection> {
     const { reader, turns } = this.surroundings;
-    const { map, mapId } = this.declaration;
+    const { map, mapId, errors } = this.declaration;
+    if (errors.length > 0) return { specs: [], prerequisites: [], mapId, diagnostics: errors };
     const { settings } = this;
     const options = { mapId, refusesOtherIds: true, scope: settings.scope, withPlaybooks: true };
     const read = await turns.reads(() => reader.readMap(configuration, map, options));

@@ -42,7 +42,9 @@ export function storeDeclared(
 ): Promise<boolean> {
   return commitIfStill(backend, name, seen, async () => [
     declaredRecords.put(name, record),
-    ...((await claims.get(backend.store, record.mapId)) ? [] : [claims.put(record.mapId, { name })]),
+    ...((await claims.get(backend.store, record.mapId))
+      ? []
+      : [claims.put(record.mapId, { name })]),
   ]);
 }
 

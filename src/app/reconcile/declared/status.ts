@@ -92,7 +92,9 @@ function serves(action: Action, { health, repairs }: MapRecord): boolean {
   const { found, spec, target } = action;
   const key = machineKey(target);
   const isUp = found.state === 'running' && !found.changing && !found.notReady;
-  return isUp && !awaitsDeploy(found, spec) && !isNotReady(health[key]) && !isUnderWay(repairs[key]);
+  return (
+    isUp && !awaitsDeploy(found, spec) && !isNotReady(health[key]) && !isUnderWay(repairs[key])
+  );
 }
 
 function whyFailing(action: Action, { repairs, health, stopped }: MapRecord): string | undefined {

@@ -19,6 +19,8 @@ export interface Declaration {
   map: string | object;
   /** These are unchecked, and have the keys of an entry under `reconcile` in the main file. */
   settings: Record<string, unknown>;
+  /** The front end has found these faults. They make the map invalid, and can change within a generation. */
+  errors: Diagnostic[];
   /** No pass is made, not even for a teardown, and the runs of passes are cancelled. */
   isSuspended: boolean;
   /** Passes destroy every machine that bears the id, even if the map or its settings have errors. */

@@ -2,21 +2,22 @@
 import type { Diagnostic } from '../../base/diagnostic.ts';
 import { suggest } from '../../base/suggest.ts';
 import { RecordReader } from '../../config/keys/reader.ts';
-import { readReconcileSettings, type ReconcileSettings } from '../../config/main/reconcile.ts';
+import { readReconcileSettings } from '../../config/main/reconcile.ts';
 import { Report } from '../../config/model/report.ts';
-import { EMPTY, filterKeys, fromObject, type Mapping } from '../../config/yaml/tree.ts';
+import { EMPTY, filterKeys, fromObject, toObject, type Mapping } from '../../config/yaml/tree.ts';
 
 const OWN_KEYS = ['map', 'suspend', 'deletionPolicy'];
 const SPELLING = { maxDestroy: 'maxDestroy', anyTime: 'anyTime' };
 
 export interface Spec {
   map: string | object;
-  settings: ReconcileSettings;
+  /** These have the keys of an entry under `reconcile` in the main file. */
+  settings: Record<string, unknown>;
   isSuspended: boolean;
   /** `deletionPolicy` is `Destroy`. */
   destroys: boolean;
-  /** If one of these is an error, the other fields hold guesses, and no machine may be touched. */
-  diagnostics: Diagnostic[];
+  /** With any of these, the other fields hold guesses, and no machine may be touched. */
+  errors: Diagnostic[];
 }
 
 /** The CRD's schema is not relied on, since the cluster may have that of another release. */
@@ -42,12 +43,17 @@ export function readSpec(name: string, written: unknown): Spec {
   report.include(reader.findings());
 
   const others = filterKeys(keys, (key) => !OWN_KEYS.includes(key) && !isMistypedOwnKey(key));
+  const { maxDestroy, heal } = readReconcileSettings(name, others, report, SPELLING);
   return {
     map: isMap ? map : {},
-    settings: readReconcileSettings(name, others, report, SPELLING),
+    settings: {
+      ...toObject(filterKeys(others, (key) => key !== SPELLING.maxDestroy)),
+      max_destroy: maxDestroy,
+      heal: heal && { after: heal.after, any_time: heal.anyTime },
+    },
     isSuspended,
     destroys: policy === 'Destroy',
-    diagnostics: report.sorted(),
+    errors: report.sorted(),
   };
 }
 

@@ -75,7 +75,8 @@ describe.skipIf(!hasKubernetes)('the operator', { timeout: 120_000 }, () => {
   it('makes the machines of a map, is ready only for its latest spec, and is then quiet', async () => {
     const shop = await newShop();
     const { site, daemon, start } = await operate(shop);
-    const waitForReady = () => shop.kubectl('wait --for condition=Ready machinemap/shop --timeout 60s');
+    const waitForReady = () =>
+      shop.kubectl('wait --for condition=Ready machinemap/shop --timeout 60s');
     const text = 'node: {web2: {metadata: {z: a, b: c}, labels: {y: a, x: b}}, web1: {}}';
     await shop.apply({ map: text, interval: 5, update: true, replace: true });
     await waitForReady();
@@ -91,7 +92,9 @@ describe.skipIf(!hasKubernetes)('the operator', { timeout: 120_000 }, () => {
     expect(callsOf(site, 'instances.setMetadata')).toEqual([]);
 
     const { status } = await shop.get();
-    const [nic] = site.cloud.snapshot().instances.find(({ name }) => name === 'web1').networkInterfaces;
+    const [nic] = site.cloud
+      .snapshot()
+      .instances.find(({ name }) => name === 'web1').networkInterfaces;
     expect(status).toMatchObject({
       observedGeneration: 2,
       mapId: `k8s_${shop.namespace}_shop`,
@@ -109,7 +112,9 @@ describe.skipIf(!hasKubernetes)('the operator', { timeout: 120_000 }, () => {
       privateAddresses: [nic.networkIP],
     });
     expect(await shop.kubectl('get machinemaps')).toMatch(/^shop +True +3 +3 +Reconciled /m);
-    expect((await site.run('reconcile')).stdout).toMatch(RegExp(`^${shop.namespace}/shop +ok `, 'm'));
+    expect((await site.run('reconcile')).stdout).toMatch(
+      RegExp(`^${shop.namespace}/shop +ok `, 'm'),
+    );
     const audit = await daemon.request('GET', '/v1/audit');
     expect(audit.text).toContain(`"machinemap:${shop.namespace}/shop"`);
 
@@ -165,7 +170,9 @@ describe.skipIf(!hasKubernetes)('the operator', { timeout: 120_000 }, () => {
     const { site } = await operate(shop);
     const own = 'hunter3-of-the-map';
     const message = `Invalid values ${SECRET} and ${own}.`;
-    site.cloud.configure({ faults: [{ method: 'instances.insert', status: 400, message, times: 99 }] });
+    site.cloud.configure({
+      faults: [{ method: 'instances.insert', status: 400, message, times: 99 }],
+    });
     await shop.apply({ map: `nodes-with-secret: {web1: {metadata: {api_token: ${own}}}}` });
     const failing = await shop.becomes('Failing');
     expect(failing.status.machines[0].message).toContain('Invalid values [redacted]');

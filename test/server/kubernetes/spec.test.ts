@@ -55,13 +55,12 @@ describe('a spec', () => {
       { ...common, max_destroy: 0, heal: { after: 30, any_time: true } },
     ],
   ])('gives the settings that the main file would: %j', (spec, entry) => {
-    const [held] = load({ cloud: JSON.stringify({ reconcile: { shop: entry } }) }).main.reconcile;
     expect(readSpec('shop', { map: {}, ...spec })).toEqual({
       map: {},
-      settings: { ...held, at: expect.anything() },
+      settings: entry,
       isSuspended: false,
       destroys: false,
-      diagnostics: [],
+      errors: [],
     });
   });
 
@@ -75,8 +74,8 @@ describe('a spec', () => {
     [{ interval: 0 }, '"interval" must be above 0'],
     [{ deletionPolicy: 'Delete' }, 'must be Retain or Destroy'],
   ])('is refused in its own spelling: %j', (spec, detail) => {
-    const { diagnostics, destroys } = readSpec('shop', { map: {}, ...spec });
-    expect(detailsOf(diagnostics)).toEqual([expect.stringContaining(detail)]);
+    const { errors, destroys } = readSpec('shop', { map: {}, ...spec });
+    expect(detailsOf(errors)).toEqual([expect.stringContaining(detail)]);
     expect(destroys).toBe(false);
   });
 });

@@ -31,7 +31,13 @@ test('the status of 5,000 machines fits beside a large map, with the unwell ones
       [4999, 4998, 4997, 0].map((index) => machines[index].name),
     );
     const unlisted = 5000 - status.machines.length;
-    expect(status.counts).toEqual({ machines: 5000, ready: 4998, drifted: 1, failing: 1, unlisted });
+    expect(status.counts).toEqual({
+      machines: 5000,
+      ready: 4998,
+      drifted: 1,
+      failing: 1,
+      unlisted,
+    });
   }
 });
 

@@ -68,7 +68,7 @@ describeConcurrently('the store', () => {
 
   it('ends a run clearly when the disk fills, and the same command finishes it', async () => {
     const site = await openFleet(50, { files: { cloud: 'pool_size: 5' } });
-    const { stderr } = await exits(1, site.run(CREATE, { shell: 'ulimit -f 400; exec "$@"' }));
+    const { stderr } = await exits(1, site.run(CREATE, { shell: 'ulimit -f 600; exec "$@"' }));
     expect(stderr).toMatch(/error: Cannot write to the store .*free space/);
     expect(stderr).toContain('run the same command again');
     expect(site.instances()).not.toEqual([]);

@@ -25,14 +25,14 @@ export function startProcess(world, fate) {
   const backend = world.sabotage.backend?.(opened) ?? opened;
   const transport = (request) => carry(world, life, world.sabotage.request?.(request) ?? request);
 
-  const engine = new Engine({
+  const options = {
     backend,
     configuration: world.configuration,
     drivers: [world.platform.driverOver(transport, world.cloud)],
     sealKeyFile: world.sealKeyFile,
     prober: world.services && ((check, machine) => ask(world, life, check, machine)),
-  });
-  return { engine, backend, life };
+  };
+  return { engine: new Engine(options), options, backend, life };
 }
 
 function createLife(fate) {

@@ -22,7 +22,7 @@ const OTHER_CLOUD = {
 const MAP = '# cloudctl-map: old\nhost: [box1]';
 
 async function open(world) {
-  const { options } = startProcess(world).engine;
+  const { options } = startProcess(world);
   const engine = new Engine({ ...options, drivers: [...options.drivers, saltify] });
   await engine.identify('all');
   return engine;

@@ -90,7 +90,7 @@ export function checkToken(text: string, what: string): string {
 /** Node would pass over text that holds no certificate, and then trust no server. */
 export function checkAuthority(pem: string, what: string): string {
   try {
-    void new X509Certificate(pem);
+    new X509Certificate(pem).toString();
     return pem;
   } catch {
     throw new SettingsError(`${what} holds no PEM certificate.`);

@@ -71,6 +71,10 @@ export async function startDaemon({
   const services = await startServices(context);
   await app.listen({ host, port });
   const worker = await startWorker(runtime, workerLog);
+  if (context.kubernetes) {
+    const { startOperator } = await import('./kubernetes/operator.ts');
+    services.push(startOperator(context, context.kubernetes));
+  }
 
   return {
     url: app.listeningOrigin,

@@ -25,7 +25,7 @@ export type PostedRequest = MachineRequestOptions &
   );
 
 /** Diagnostics give a posted map this name, since it has no file. */
-const FILE = '(map)';
+export const POSTED_FILE = '(map)';
 
 const NO_ACCESS: TemplateAccess = {
   variables: {},
@@ -102,7 +102,7 @@ export function readPostedMap(definitions: Definitions, map: string | object): M
     groups,
     ids,
     playbooks,
-    at: { file: FILE, line: 1, column: 1 },
+    at: { file: POSTED_FILE, line: 1, column: 1 },
     diagnostics: report.sorted(),
   };
 }
@@ -113,7 +113,7 @@ function sourceOf(
   map: string | object,
   report: Report,
 ): YamlSource | undefined {
-  if (typeof map !== 'string') return plainSource(FILE, JSON.stringify(map, undefined, 2));
+  if (typeof map !== 'string') return plainSource(POSTED_FILE, JSON.stringify(map, undefined, 2));
   const text = map.replace(/^\uFEFF/, '').replace(/\r\n?/g, '\n');
-  return renderMap(definitions, { file: FILE, text }, () => NO_ACCESS, report);
+  return renderMap(definitions, { file: POSTED_FILE, text }, () => NO_ACCESS, report);
 }

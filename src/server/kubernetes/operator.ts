@@ -13,7 +13,7 @@ const RETRY_MS = 5000;
 
 type Namespaces = ReadonlyMap<string, ServedNamespace>;
 
-export async function startOperator(context: ServerContext, api: ApiServer) {
+export function startOperator(context: ServerContext, api: ApiServer) {
   const { runtime, declarations, log } = context;
   const stopping = new AbortController();
   const operator = new Operator({ api, declarations, log }, stopping.signal);

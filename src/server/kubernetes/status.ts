@@ -2,6 +2,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { DeclaredStatus, MachineStatus } from '../../app/reconcile/declared/types.ts';
 import type { Diagnostic } from '../../base/diagnostic.ts';
+import { POSTED_FILE } from '../../config/maps/posted.ts';
 import type { Resource } from './api/types.ts';
 import { conditionsOf, MEANINGS, type Condition, type Phase } from './conditions.ts';
 import { mapIdOf } from './map-id.ts';
@@ -10,7 +11,6 @@ import { mapIdOf } from './map-id.ts';
 const MACHINES_BYTES = 256 * 1024;
 /** Etcd takes 1.5 MiB. What is left over is for the rest of the status, and for the spec to grow. */
 const RESOURCE_BYTES = 1024 * 1024;
-const POSTED_FILE = '(map)';
 const MOST_DIAGNOSTICS = 20;
 const LONGEST_MESSAGE = 1000;
 const LONGEST_MACHINE_MESSAGE = 300;

@@ -1,6 +1,7 @@
 import { ageOf } from '../../base/clock.ts';
 import type { Machine } from '../../drivers/contract/driver.ts';
 import { doubtMsOf, type Clouds, type Engine } from '../../engine/index.ts';
+import { NAME_TAKEN } from '../../plan/blocked.ts';
 import { incarnationOf } from '../../plan/identity.ts';
 import { machineKey, type Plan, type Target } from '../../plan/plan.ts';
 import { machineLease, stops, type Stop } from '../../store/records/ledger.ts';
@@ -15,7 +16,8 @@ export async function stoppedAmong(engine: Engine, { actions }: Plan): Promise<T
   const records = await stops.getMany(engine.backend.store, keys);
   const stopped = actions.map(async (action, index) => {
     const stop = records[index];
-    if (!stop) return [];
+    const isStranger = action.kind === 'blocked' && action.failure.message === NAME_TAKEN.message;
+    if (!stop || isStranger) return [];
     const found = 'found' in action ? action.found : undefined;
     const isOver =
       found && undoes(found, stop) && (await forget(engine, clouds, action.target, found));

@@ -1,7 +1,6 @@
 /** Decides what a pass makes of the plan that destroys a whole map. No I/O. */
 import type { ReconcileSettings } from '../../config/main/reconcile.ts';
-import type { Action, Plan } from '../../plan/plan.ts';
-import { machineKey } from '../../plan/plan.ts';
+import { machineKey, type Action, type Plan } from '../../plan/plan.ts';
 import { mayRepair, review } from './back-off.ts';
 import type { MapRecord } from './records.ts';
 import { runsUnderWay } from './wanted.ts';

@@ -70,7 +70,7 @@ export const MEANINGS: Record<Phase, Meaning> = {
     reason: 'NamespaceNotServed',
     holds: 'Stalled',
     message:
-      'The main file of cloudctl no longer lists this namespace under "kubernetes", so the machines are let alone.',
+      'The main file of cloudctl no longer lists this namespace under "kubernetes", so the machines are let alone. With deletionPolicy Destroy, a deletion waits until it is listed again, or the finalizer is removed by hand.',
     event: 'Warning',
   },
 };

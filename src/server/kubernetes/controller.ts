@@ -2,8 +2,9 @@
 import type { Logger } from 'pino';
 import type { Declarations } from '../../app/reconcile/declared/types.ts';
 import type { Diagnostic } from '../../base/diagnostic.ts';
+import { messageOf } from '../../base/errors.ts';
 import { Alarm, sleep } from '../../base/time.ts';
-import { ApiError, type ApiServer, type Resource } from './api/types.ts';
+import type { ApiServer, Resource } from './api/types.ts';
 import { findDroppedKeys } from './dropped-keys.ts';
 import { FINALIZER, hasFinalizer, isDeleted, MACHINE_MAP, mapNameOf } from './machine-map.ts';
 import { mapIdOf } from './map-id.ts';
@@ -35,8 +36,8 @@ export class Controller {
   private profiles: string[];
   /** A patch has shown that the server has a later version than this one, which the watch will bring. */
   private outdated?: Resource;
-  /** The server gave this reason for refusing the finalizer. */
-  private refusal?: string;
+  /** The last patch of the finalizer failed for this reason. */
+  private finalizerFailure?: string;
 
   constructor(parts: ControllerParts, resource: Resource, profiles: string[]) {
     this.parts = parts;
@@ -78,11 +79,11 @@ export class Controller {
     if (isDeleted(resource) && !isHeld) return declarations.withdraw(name);
     // The finalizer comes before any machine, or a quick deletion would leave that machine behind.
     const lacksFinalizer = spec.destroys && !isHeld;
-    if (lacksFinalizer && this.refusal === undefined) return;
+    if (lacksFinalizer && this.finalizerFailure === undefined) return;
 
     const errors = [...spec.errors];
     if (!isDeleted(resource)) errors.push(...findDroppedKeys(resource, spec.map));
-    if (lacksFinalizer) errors.push(refusalOfFinalizer(this.refusal));
+    if (lacksFinalizer) errors.push(missingFinalizer(this.finalizerFailure));
     declarations.declare({
       name,
       group: namespace,
@@ -140,11 +141,11 @@ export class Controller {
     try {
       this.noteVersion(resource, await this.setFinalizer(resource, needsFinalizer));
     } catch (error) {
-      if (isRefusal(error) && !this.stopping.signal.aborted) {
-        this.refusal = error.message;
-        this.declare();
-        await report();
-      }
+      if (this.stopping.signal.aborted) return;
+      // The last spec must not stay in force while this one waits for its finalizer.
+      this.finalizerFailure = messageOf(error);
+      this.declare();
+      await report();
       throw error;
     }
   }
@@ -153,7 +154,7 @@ export class Controller {
     const others = resource.metadata.finalizers?.filter((one) => one !== FINALIZER) ?? [];
     const finalizers = isWanted ? [...others, FINALIZER] : others;
     const patched = await this.parts.api.patch(MACHINE_MAP, resource, { metadata: { finalizers } });
-    this.refusal = undefined;
+    this.finalizerFailure = undefined;
     return patched;
   }
 
@@ -162,11 +163,7 @@ export class Controller {
   }
 }
 
-/** RBAC or an admission policy has said no, which waiting does not mend. */
-const isRefusal = (error: unknown): error is ApiError =>
-  error instanceof ApiError && [400, 403, 422].includes(error.status ?? 0);
-
-function refusalOfFinalizer(reason: string | undefined): Diagnostic {
+function missingFinalizer(reason: string | undefined): Diagnostic {
   const detail = `"deletionPolicy: Destroy" needs the finalizer ${FINALIZER}. Let cloudctl patch the resource, or choose Retain. ${reason}`;
-  return { severity: 'error', summary: 'Finalizer was refused', detail };
+  return { severity: 'error', summary: 'Finalizer cannot be added', detail };
 }

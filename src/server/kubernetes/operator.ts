@@ -40,8 +40,6 @@ class Operator {
   /** The watches are kept by namespace, and the controllers by the name of the map. */
   private readonly watches = new Map<string, Watch>();
   private readonly controllers = new Map<string, Controller>();
-  /** These namespaces have been listed in full, so a map that has no controller is gone. */
-  private readonly listed = new Set<string>();
   /** The resources of these maps have yet to be told that their namespace is no longer served. */
   private readonly unserved = new Set<string>();
   private needsTidying = true;
@@ -78,10 +76,7 @@ class Operator {
     const watch = this.parts.api.watch(MACHINE_MAP, namespace, {
       onChange: (resource) => this.see(resource),
       onDelete: (resource) => this.withdraw(mapNameOf(resource)),
-      onListed: () => {
-        this.listed.add(namespace);
-        this.needsTidying = true;
-      },
+      onListed: () => (this.needsTidying = true),
     });
     this.watches.set(namespace, watch);
     return watch;
@@ -89,7 +84,6 @@ class Operator {
 
   private async leave(namespace: string, watch: Watch): Promise<void> {
     this.watches.delete(namespace);
-    this.listed.delete(namespace);
     await watch.stop();
     for (const name of [...watch.resources.values()].map(mapNameOf)) {
       this.withdraw(name);
@@ -117,7 +111,9 @@ class Operator {
     this.needsTidying = false;
     try {
       await this.parts.declarations.forgetMissing(({ name, group }) => {
-        if (this.namespaces.has(group)) return this.listed.has(group);
+        const watch = this.watches.get(group);
+        // Only a watch that is up to date shows that a resource is gone.
+        if (watch) return watch.trouble === undefined && !this.controllers.has(name);
         this.unserved.add(name);
         return true;
       });

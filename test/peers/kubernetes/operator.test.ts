@@ -1,4 +1,4 @@
-import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { callsOf, kill, until } from '../../e2e/fleet.ts';
 import { openSite } from '../../support/cli.ts';
 import { startDaemon } from '../../support/daemon.ts';
@@ -63,10 +63,11 @@ describe.skipIf(!hasKubernetes)('the operator', { timeout: 120_000 }, () => {
     return { site, start, daemon: await start() };
   }
 
-  /** Resolves once the daemon has ended a pass over its only map, later than now. */
-  function nextPass(daemon) {
+  /** Has the daemon make a pass over its only map, and resolves once that has ended. */
+  async function nextPass(daemon, { namespace }) {
     const now = new Date().toISOString();
-    return until(async () => {
+    await daemon.request('POST', `/v1/reconcile/${namespace}%2Fshop/resume`);
+    await until(async () => {
       const { text } = await daemon.request('GET', '/v1/reconcile');
       expect(/"last_checked_at":"(.*?)"/.exec(text)?.[1] > now).toBe(true);
     }, 100);
@@ -78,7 +79,7 @@ describe.skipIf(!hasKubernetes)('the operator', { timeout: 120_000 }, () => {
     const waitForReady = () =>
       shop.kubectl('wait --for condition=Ready machinemap/shop --timeout 60s');
     const text = 'node: {web2: {metadata: {z: a, b: c}, labels: {y: a, x: b}}, web1: {}}';
-    await shop.apply({ map: text, interval: 5, update: true, replace: true });
+    await shop.apply({ map: text, update: true, replace: true });
     await waitForReady();
     expect(site.instances()).toEqual(['web1', 'web2']);
 
@@ -120,12 +121,12 @@ describe.skipIf(!hasKubernetes)('the operator', { timeout: 120_000 }, () => {
 
     await until(async () => expect(await shop.events()).toHaveLength(2));
     cluster.takeRequests();
-    await nextPass(daemon);
+    await nextPass(daemon, shop);
     daemon.child.kill('SIGTERM');
     await daemon.finished;
     const restarted = await start();
-    await nextPass(restarted);
-    await nextPass(restarted);
+    await nextPass(restarted, shop);
+    await nextPass(restarted, shop);
     const verbs = cluster.takeRequests().map(({ verb }) => verb);
     expect(verbs).toContain('list');
     expect(verbs.filter((verb) => !['get', 'list', 'watch'].includes(verb))).toEqual([]);
@@ -134,7 +135,7 @@ describe.skipIf(!hasKubernetes)('the operator', { timeout: 120_000 }, () => {
   it('stops at a spec that turns bad or is suspended, and loses nothing', async () => {
     const shop = await newShop();
     const { site, daemon } = await operate(shop);
-    const good = { map: { node: ['web1', 'web2'] }, interval: 5, prune: true, maxDestroy: 5 };
+    const good = { map: { node: ['web1', 'web2'] }, prune: true, maxDestroy: 5 };
     await shop.apply(good);
     await shop.becomes('Reconciled');
 
@@ -143,7 +144,7 @@ describe.skipIf(!hasKubernetes)('the operator', { timeout: 120_000 }, () => {
       [{ map: 'node: [web1]', maxDestroy: undefined }, 'it needs "maxDestroy"'],
       [{ map: 'costly: [web1]' }, 'only profiles that match node*'],
       [{ map: 'node: {web1: {script: /etc/passwd}}' }, '"script"'],
-      [{ map: '# cloudctl-map: other\nnode: [web1]' }, 'cloudctl-map'],
+      [{ map: '# cloudctl-map: other\nnode: [web1]' }, 'cannot be chosen'],
     ];
     for (const [change, detail] of bad) {
       await shop.apply({ ...good, ...change });
@@ -153,7 +154,7 @@ describe.skipIf(!hasKubernetes)('the operator', { timeout: 120_000 }, () => {
       expect(resource.status.counts.machines).toBe(2);
     }
     await site.run(['-d', 'web2', '-y', '--state-dir', `${site.stateDir}-other`]);
-    await nextPass(daemon);
+    await nextPass(daemon, shop);
     await shop.apply({ ...good, suspend: true });
     await shop.becomes('Suspended');
     expect(site.instances()).toEqual(['web1']);
@@ -213,6 +214,26 @@ describe.skipIf(!hasKubernetes)('the operator', { timeout: 120_000 }, () => {
     await shop.apply({ map });
     await shop.becomes('Reconciled');
     expect(callsOf(site, 'instances.insert')).toHaveLength(3);
+  });
+
+  it('makes no machine for Destroy until it may add its finalizer', async () => {
+    const shop = await newShop();
+    const { site } = await operate(shop);
+    await shop.apply({ map: { node: ['web1'] } });
+    await shop.becomes('Reconciled');
+    const role = '/apis/rbac.authorization.k8s.io/v1/clusterroles/cloudctl';
+    const { rules } = (await cluster.call('GET', role)).body;
+    const allow = (some) => cluster.call('PATCH', role, { body: { rules: some } });
+    onTestFinished(() => allow(rules));
+    await allow([{ ...rules[0], verbs: ['get', 'list', 'watch'] }, ...rules.slice(1)]);
+
+    await shop.apply({ map: { node: ['web1', 'web2'] }, deletionPolicy: 'Destroy' });
+    const { status } = await shop.becomes('InvalidSpec');
+    expect(status.diagnostics).toMatchObject([{ summary: 'Finalizer cannot be added' }]);
+    expect(site.instances()).toEqual(['web1']);
+    await allow(rules);
+    expect((await shop.becomes('Reconciled')).metadata.finalizers).toHaveLength(1);
+    expect(site.instances()).toEqual(['web1', 'web2']);
   });
 
   it("keeps a namespace from another's machines, and lets one alone that is no longer served", async () => {

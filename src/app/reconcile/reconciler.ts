@@ -11,7 +11,7 @@ import type { DeclaredMaps } from './declared/declarations.ts';
 import { findHeld, type KeptMap, type PassOutcome } from './kept.ts';
 import { ReconcilePass } from './pass.ts';
 import { loadRecord, mapLease, switches, type MapRecord } from './records.ts';
-import { cancelRuns, runsUnderWay } from './wanted.ts';
+import { cancelRuns, hasRunEnded, runsUnderWay } from './wanted.ts';
 
 /** A reload, a resume or a free lease is noticed within this time. */
 const ROUND_MS = 500;
@@ -78,7 +78,6 @@ export class Reconciler {
   private record?: MapRecord;
   /** The last pass used this configuration. A reload may have fixed what that pass could not. */
   private configuration: Configuration;
-  private hasRunEnded = false;
   private restsUntil = 0;
 
   constructor(options: ReconcilerOptions) {
@@ -118,7 +117,7 @@ export class Reconciler {
   }
 
   private async round(map: KeptMap): Promise<void> {
-    const { engine, name, stopping, onPass, onError } = this.options;
+    const { engine, name, stopping, runToEnd, onPass, onError } = this.options;
     const { store, leases } = engine.backend;
     if (!(await map.isLatest())) return this.letGo(map);
     const lease = (this.lease ??= await leases.acquire(mapLease(name)));
@@ -134,15 +133,15 @@ export class Reconciler {
       return map.note?.({ outcome: map.isSuspended ? 'suspended' : 'paused', record });
     }
     const isResumed = latest?.id !== record.resume;
-    const hasNews = isResumed || this.hasRunEnded || this.configuration !== engine.configuration;
+    const hasNews = isResumed || this.configuration !== engine.configuration;
     const isDue = map.awaitsPass || Date.now() >= (nextCheckAt(record, map.settings) ?? 0);
-    if (!isDue && !hasNews) return;
+    if (!isDue && !hasNews && !(await hasRunEnded(store, record.repairs))) return;
 
     await map.inTurn(async () => {
       if (stopping.aborted) return;
-      this.hasRunEnded = false;
       this.configuration = engine.configuration;
-      const onRun = (id: string, machines: number) => void this.see(id, machines);
+      // Passes go on during a run, so that one slow machine does not hold up the repair of another.
+      const onRun = (id: string, machines: number) => void runToEnd(id, machines);
       const result = await new ReconcilePass(
         { engine, kept: map, lease, clock: this.clock, stopping, onRun, onError },
         isResumed ? { ...withoutBackOff(record), resume: latest?.id } : record,
@@ -151,12 +150,6 @@ export class Reconciler {
       onPass(result.outcome);
       map.note?.(result);
     });
-  }
-
-  /** Passes go on meanwhile, so that one slow machine does not hold up the repair of another. */
-  private async see(run: string, machines: number): Promise<void> {
-    await this.options.runToEnd(run, machines);
-    this.hasRunEnded = true;
   }
 
   private cancelRuns(): Promise<void> {

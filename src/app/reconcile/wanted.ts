@@ -59,6 +59,12 @@ export function runsUnderWay(repairs: Repairs): string[] {
   return [...new Set(open.map(({ run }) => run))];
 }
 
+/** Tells whether a run of those repairs has ended, in whichever process, since a pass last looked. */
+export async function hasRunEnded(store: Store, repairs: Repairs): Promise<boolean> {
+  const ids = runsUnderWay(repairs);
+  return ids.length > 0 && (await activeRuns.getMany(store, ids)).includes(undefined);
+}
+
 export async function cancelRuns(store: Store, ids: string[]): Promise<void> {
   for (const id of ids) {
     if (await activeRuns.get(store, id)) await store.commit({ writes: [cancelSignal(id)] });

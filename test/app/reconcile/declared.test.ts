@@ -210,6 +210,20 @@ test('a replica that has missed the news neither prunes nor creates, and gives w
     expect([site.names(), await site.stored()]).toEqual([[], []]);
   }));
 
+test('a map is ready once another process has finished the run of one that died', () =>
+  withSource(async (site) => {
+    site.declare(WEB, ['a'], { settings: { interval: 86_400 } });
+    await site.next('instances.insert');
+    site.first.life.kill();
+    const { maps } = site.startReplica();
+    maps.declare(site.source.maps.get(WEB));
+    await passes();
+    expect(maps.statusOf(WEB).phase).toBe('progressing');
+    await site.takeOver();
+    await sleep(2000);
+    expect(maps.statusOf(WEB).phase).toBe('ready');
+  }));
+
 describe('a teardown', () => {
   test('takes all that bears the id, whatever the map says, and waits for protection and the cloud', () =>
     withSource(async (site) => {
@@ -281,7 +295,7 @@ describe('a teardown', () => {
       maps.onStatus(() => {
         if (maps.statusOf(WEB).phase === 'destroyed') leftWhenDone.push(site.names());
       });
-      maps.declare(site.source.put(WEB, [], TEARDOWN));
+      maps.declare(site.source.put(WEB, [], { ...TEARDOWN, settings: { interval: 86_400 } }));
       await site.takeOver();
       await passes(8);
       expect([leftWhenDone, site.names()]).toEqual([[[]], []]);

@@ -1,9 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import pLimit from 'p-limit';
 import { declaredRecords } from '../../../store/records/declared.ts';
-import type { UntrustedReader } from '../../runs/request.ts';
 import type { Runtime } from '../../runtime.ts';
-import { DeclaredMap, type Surroundings } from './map.ts';
+import { DeclaredMap, type MapReader, type Surroundings } from './map.ts';
 import { forgetDeclared } from './records.ts';
 import type { Declaration, Declarations, DeclaredStatus } from './types.ts';
 
@@ -16,12 +15,12 @@ const gistOf = (declaration: Declaration) => ({ ...declaration, confirm: undefin
 /** Holds the maps that have been declared to this process. `reconcileMaps` keeps them true. */
 export class DeclaredMaps implements Declarations {
   private readonly runtime: Pick<Runtime, 'engine'>;
-  private readonly reader: UntrustedReader;
+  private readonly reader: MapReader;
   private readonly maps = new Map<string, DeclaredMap>();
   private readonly turns = new Map<string, Surroundings['turns']>();
   private readonly listeners = new Set<(name: string) => void>();
 
-  constructor(runtime: Pick<Runtime, 'engine'>, reader: UntrustedReader) {
+  constructor(runtime: Pick<Runtime, 'engine'>, reader: MapReader) {
     this.runtime = runtime;
     this.reader = reader;
   }

@@ -3,13 +3,12 @@ import type { LimitFunction } from 'p-limit';
 import { hasErrors, type Diagnostic } from '../../../base/diagnostic.ts';
 import type { Configuration } from '../../../config/configuration.ts';
 import { readDeclaredSettings, type ReconcileSettings } from '../../../config/main/reconcile.ts';
-import type { Selection } from '../../../config/model/selection.ts';
+import type { MachineRequestOptions, Selection } from '../../../config/model/selection.ts';
 import { warnOfNoProbe } from '../../../config/reconciled.ts';
 import type { Engine } from '../../../engine/index.ts';
 import { targetOf } from '../../../plan/plan.ts';
 import type { Lease } from '../../../store/backend.ts';
 import { claims, declaredRecords, type DeclaredRecord } from '../../../store/records/declared.ts';
-import type { UntrustedReader } from '../../runs/request.ts';
 import type { KeptMap, Progress } from '../kept.ts';
 import { forgetDeclared, storeDeclared } from './records.ts';
 import { statusAfter } from './status.ts';
@@ -20,9 +19,21 @@ const CONFIRM_AGAIN_MS = 3000;
 /** A busy host can make a good map miss its deadline, so a map with errors is read again after this long. */
 const READ_AGAIN_MS = 5 * 60_000;
 
+/** Somebody waits for a teardown, so a long `interval` must not put off its next try. */
+const LONGEST_TEARDOWN_INTERVAL = 15;
+
+/** It reads a map as a posted one. */
+export interface MapReader {
+  readMap(
+    configuration: Configuration,
+    map: string | object,
+    options: MachineRequestOptions,
+  ): Promise<Selection>;
+}
+
 export interface Surroundings {
   engine: Engine;
-  reader: UntrustedReader;
+  reader: MapReader;
   /** The maps of one group share these two. */
   turns: { passes: LimitFunction; reads: LimitFunction };
   /** Tells whether this process has had no other declaration of the name since. */
@@ -47,6 +58,8 @@ export class DeclaredMap implements KeptMap {
     this.declaration = declaration;
     this.surroundings = surroundings;
     this.settings = { ...settings, scope: { maps: [mapId], profiles } };
+    if (this.isTornDown)
+      this.settings.interval = Math.min(settings.interval, LONGEST_TEARDOWN_INTERVAL);
     this.findings = diagnostics;
     if (earlier?.declaration.uid === uid) this.machines = earlier.machines;
   }

@@ -44,9 +44,10 @@ export function statusAfter(
   return { ...base, phase, message: hide(message), diagnostics, machines: seen ?? known };
 }
 
-function judge({ record, selection }: PassResult, machines?: MachineStatus[]): Verdict {
+function judge({ outcome, record, selection }: PassResult, machines?: MachineStatus[]): Verdict {
   if (hasErrors(selection.diagnostics)) return { phase: 'invalid', message: record.error };
-  if (!machines && record.error === undefined) return { phase: 'progressing' };
+  // The error that a skipped pass leaves in the record may be of an earlier generation.
+  if (outcome === 'skipped') return { phase: 'progressing' };
   const { error } = troubleOf(record);
   if (error !== undefined || !machines) return { phase: 'failing', message: error };
 

@@ -17,3 +17,6 @@ export function gathered(remarks: Remark[]): string[] {
   for (const [name, sentence] of remarks) addTo(namesBySentence, sentence, name);
   return Array.from(namesBySentence, ([sentence, names]) => `${someOf(names)}: ${sentence}`);
 }
+
+/** Drops the figures and request ids that differ each time that one fault is met. */
+export const gistOfError = (error: string | undefined) => error?.replaceAll(/\w*\d\w*/g, '');

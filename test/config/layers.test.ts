@@ -213,6 +213,7 @@ describe('the main file', () => {
       requestTimeout: 0.5,
       historyRuns: 5,
       reconcile: [],
+      kubernetes: { namespaces: new Map() },
       webhooks: [],
       inventory: { compose: [], groups: [], keyedGroups: [], isStrict: false },
       reporting: expect.objectContaining({ showDeployArgs: false }),

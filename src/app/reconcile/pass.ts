@@ -11,6 +11,7 @@ import type { Cure } from '../../plan/drift.ts';
 import { machineKey, type Plan } from '../../plan/plan.ts';
 import type { Engine } from '../../engine/index.ts';
 import { RefusedError } from '../../base/refused.ts';
+import { gistOfError } from '../../base/wording.ts';
 import type { DesiredState } from '../../store/records/ledger.ts';
 import { newRunId } from '../../store/records/runs.ts';
 import { assess, toProbe } from './assess.ts';
@@ -228,7 +229,7 @@ export class ReconcilePass {
   ) {
     const { engine, map, lease, onError } = this.options;
     const error = problem && redact(problem, engine.configuration.listSecrets());
-    const isNews = gistOf(error) !== gistOf(this.record.error);
+    const isNews = gistOfError(error) !== gistOfError(this.record.error);
     const about = { run: this.id, name: map.name };
     const news = error
       ? draftEvent('reconcile.failed', { ...about, error })
@@ -249,6 +250,3 @@ function missingIn({ actions, mapId }: Plan, at: number): MapRecord['missing'] {
   const targets = actions.flatMap((one) => (one.kind === 'create' && !one.found ? one.target : []));
   return targets.length > 0 ? { at, mapId, targets } : undefined;
 }
-
-/** Drops the figures and request ids that differ each time that one fault is met. */
-const gistOf = (error: string | undefined) => error?.replaceAll(/\w*\d\w*/g, '');

@@ -17,8 +17,10 @@ export interface KubernetesSettings {
 export function readKubernetesSettings(main: RecordReader): KubernetesSettings {
   const namespaces = new Map<string, ServedNamespace>();
   const section = main.section('kubernetes');
-  if (section) hasOnly('namespaces', section, '"kubernetes"');
-  const entries = section?.section('namespaces');
+  // An sdb store may have any name, also this one.
+  if (!section || section.keys().includes('driver')) return { namespaces };
+  hasOnly('namespaces', section, '"kubernetes"');
+  const entries = section.section('namespaces');
   for (const name of entries?.keys() ?? []) {
     const served = entries && readNamespace(name, entries);
     if (served) namespaces.set(name, served);

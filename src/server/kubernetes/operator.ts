@@ -70,6 +70,7 @@ class Operator {
     this.stopListening();
     await Promise.all([...this.watches.values()].map((watch) => watch.stop()));
     await Promise.all([...this.controllers.values()].map((controller) => controller.stop()));
+    await this.tidying;
   }
 
   private enter(namespace: string): Watch {

@@ -1,4 +1,5 @@
 /** Writes one resource's status when it has changed, and tells of a new phase in an event. */
+import { gistOfError } from '../../base/wording.ts';
 import type { ApiServer, Resource } from './api/types.ts';
 import { MEANINGS, type Condition } from './conditions.ts';
 import { MACHINE_MAP } from './machine-map.ts';
@@ -45,9 +46,9 @@ export class StatusWriter {
 
 const readyIn = (conditions: Condition[]) => conditions.find(({ type }) => type === 'Ready');
 
-/** The gist leaves out the figures and request ids that differ each time that one fault is met. */
+/** Only a failure is news again when its message changes. */
 function gistOf(conditions: Condition[]): string {
   const ready = readyIn(conditions);
   const fault = ready?.reason === MEANINGS.failing.reason ? ready.message : '';
-  return `${ready?.observedGeneration} ${ready?.reason} ${fault.replaceAll(/\w*\d\w*/g, '')}`;
+  return `${ready?.observedGeneration} ${ready?.reason} ${gistOfError(fault)}`;
 }

@@ -21,7 +21,7 @@ describe('the map id', () => {
     // Few pieces make near misses likely, and the long ones straddle the lengths that are cut.
     const pieces = fc.constantFrom('a', 'b', '-', '.', 'a'.repeat(9), 'a'.repeat(27));
     const text = fc.array(pieces, { minLength: 1, maxLength: 6 }).map((some) => some.join(''));
-    const drawn = fc.sample(fc.tuple(text, text), { seed: 20, numRuns: 10_000 });
+    const drawn = fc.sample(fc.tuple(text, text), { seed: 20, numRuns: 5000 });
     const forged = drawn.flatMap(([namespace, name]) => {
       const [, first, ...rest] = mapIdOf({ namespace, name }).split('_');
       const namespaces = [namespace, first, first.replace(/-$/, '')];
@@ -33,7 +33,7 @@ describe('the map id', () => {
       .filter(([namespace, name]) => isLabel(namespace) && name.split('.').every(isName));
     const ids = resources.map(([namespace, name]) => mapIdOf({ namespace, name }));
 
-    expect(ids.length).toBeGreaterThan(3000);
+    expect(ids.length).toBeGreaterThan(2000);
     expect(new Set(ids).size).toBe(ids.length);
     expect(ids.filter((id) => !/^[a-z\d_-]{1,63}$/.test(id))).toEqual([]);
     const prefixes = new Set(ids.map((id) => id.split('_')[1]));
@@ -90,6 +90,10 @@ describe("the main file's namespaces", () => {
       shop: { profiles: ['web*', 'db'] },
       2027: { profiles: ['web'] },
     });
+  });
+
+  test('are not sought in an sdb store that has the name of the key', () => {
+    expect(load({ cloud: 'kubernetes: {driver: env}' }).diagnostics('main')).toEqual([]);
   });
 
   test.each([

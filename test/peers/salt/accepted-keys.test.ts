@@ -6,6 +6,8 @@ import { changesReading, keysOf, NO_RESULT, SITES } from './support/key-probes.t
 /** The cases of files.test.ts show each of these at work. */
 const FOR_TEMPLATES = `file_roots fileserver_backend file_ignore_glob file_ignore_regex jinja_env
   jinja_trim_blocks jinja_lstrip_blocks allow_undefined use_yamlloader_old`.split(/\s+/);
+/** It counts only beside a value that is looked up in Vault, as the tests against Vault show. */
+const FOR_LOOKUPS = ['vault'];
 
 const unread = (driver, level, keys) =>
   // Of numbered keys such as net0 to net31, the first stands for all.
@@ -21,7 +23,7 @@ test('every key of the main file is read, or is known to change no result', () =
     unread(
       'gce',
       'main',
-      MAIN_KEYS.filter((key) => !FOR_TEMPLATES.includes(key)),
+      MAIN_KEYS.filter((key) => ![...FOR_TEMPLATES, ...FOR_LOOKUPS].includes(key)),
     ),
   ).toEqual([]);
 });

@@ -20,7 +20,8 @@ export function project(volume, files, mode = 0o644) {
   const data = join(volume, '..data');
   const previous = existsSync(data) && readlinkSync(data);
   const next = mkdtempSync(join(volume, '..2027_01_01_00_00_00.'));
-  chmodSync(next, 0o755);
+  // The files take the group of a volume that has one.
+  chmodSync(next, 0o2755);
   writeFiles(next, files);
   for (const name of Object.keys(files)) chmodSync(join(next, name), mode);
   symlinkSync(basename(next), `${data}_tmp`);

@@ -36,7 +36,7 @@ export interface KeptMap {
   /** A pass is due at once, whatever the record says. */
   readonly awaitsPass?: boolean;
   /** Tells whether no other process knows a later form of the map. Otherwise this one keeps out. */
-  isLatest(): Promise<boolean>;
+  isLatest(asker: { hasLease: boolean }): Promise<boolean>;
   /** Makes a pass when its turn has come. */
   inTurn(pass: () => Promise<void>): Promise<void>;
   /** Whatever keeps the map from being reconciled is among the diagnostics. */

@@ -119,7 +119,7 @@ export class Reconciler {
   private async round(map: KeptMap): Promise<void> {
     const { engine, name, stopping, runToEnd, onPass, onError } = this.options;
     const { store, leases } = engine.backend;
-    if (!(await map.isLatest())) return this.letGo(map);
+    if (!(await map.isLatest({ hasLease: this.lease !== undefined }))) return this.letGo(map);
     const lease = (this.lease ??= await leases.acquire(mapLease(name)));
     // A step of the clock concerns only a record that was loaded before it.
     if (!this.record) this.clock.read(Date.now());

@@ -88,6 +88,7 @@ playbooks: {greet: {playbook: greet.yml}}`,
   ssh_username: ${sshd.username}
   ssh_keyfile: /etc/cloudctl-files/id
   tmp_dir: ${sshd.directory}/upload
+  ready: {tcp: ${sshd.port}}
   minion: {master: 127.0.0.1}`,
     });
     await until(async () => {
@@ -95,6 +96,6 @@ playbooks: {greet: {playbook: greet.yml}}`,
       const ready = status.conditions.find(({ type }) => type === 'Ready');
       expect(ready.status, JSON.stringify(status)).toBe('True');
     }, 200);
-    expect([deployed, played].filter(existsSync)).toHaveLength(2);
+    expect([deployed, played].filter(existsSync)).toEqual([deployed, played]);
   });
 });

@@ -82,7 +82,7 @@ export class DeclaredMap implements KeptMap {
   }
 
   /** It also tells the store of the declaration, if that is news. */
-  async isLatest(): Promise<boolean> {
+  async isLatest({ hasLease }: { hasLease: boolean }): Promise<boolean> {
     const { backend } = this.surroundings.engine;
     const { name, group, mapId, caller, uid, generation } = this.declaration;
     const { isSuspended, isTornDown } = this;
@@ -91,7 +91,8 @@ export class DeclaredMap implements KeptMap {
     const isKnown = stored?.uid === uid && !stored.isWithdrawn && stored.generation <= generation;
     const facts = { generation, isSuspended, isTornDown };
     if (isKnown && isDeepStrictEqual({ ...stored, ...facts }, stored)) return true;
-    if (!isKnown && !(await this.isConfirmed())) return false;
+    // A source that is cut off may take long to fail, and another process needs the lease meanwhile.
+    if (!isKnown && (hasLease || !(await this.isConfirmed()))) return false;
 
     const about = { group, mapId, caller, uid, interval, window, declaredAt: Date.now() };
     const record: DeclaredRecord = { ...about, ...facts };
@@ -149,7 +150,7 @@ export class DeclaredMap implements KeptMap {
   async isSteady(): Promise<boolean> {
     const { engine, isCurrent } = this.surroundings;
     const isAsRead = this.reading?.configuration === engine.configuration;
-    return isAsRead && isCurrent() && (await this.isLatest());
+    return isAsRead && isCurrent() && (await this.isLatest({ hasLease: true }));
   }
 
   note(progress?: Progress): void {

@@ -210,6 +210,20 @@ test('a replica that has missed the news neither prunes nor creates, and gives w
     expect([site.names(), await site.stored()]).toEqual([[], []]);
   }));
 
+test('a replica whose source has fallen silent gives way without waiting for an answer', () =>
+  withSource(async (site) => {
+    const { source } = site;
+    let isSilent = false;
+    const confirm = () => sleep(isSilent ? 300_000 : 0).then(() => !isSilent);
+    site.declare(WEB, ['a'], { confirm });
+    await passes();
+    isSilent = true;
+    const { maps } = site.startReplica();
+    maps.declare(source.put(WEB, ['a', 'b']));
+    await passes(2);
+    expect(site.names()).toEqual(['a', 'b']);
+  }));
+
 test('a map is ready once another process has finished the run of one that died', () =>
   withSource(async (site) => {
     site.declare(WEB, ['a'], { settings: { interval: 86_400 } });

@@ -153,11 +153,12 @@ describe.skipIf(!hasKubernetes)('the operator', () => {
     expect(team.writes()).toEqual({ made: 4, deleted: 1 });
   });
 
-  it('keeps the machines when the CRD is deleted, and finds them again', async () => {
+  it('obeys each policy when the CRD is deleted, and finds the retained machines again', async () => {
     const team = await openTeam(cluster);
     const daemon = await team.start();
     await team.create('shop', ['web1', 'web2'], PRUNE);
-    await team.untilReady('shop');
+    await team.create('doomed', ['doomed1'], DESTROY);
+    await Promise.all(['shop', 'doomed'].map(team.untilReady));
 
     // The daemons of earlier tests have ended, and so cannot remove their finalizers.
     const all = '/apis/cloudctl.internal/v1alpha1/machinemaps';
@@ -168,9 +169,10 @@ describe.skipIf(!hasKubernetes)('the operator', () => {
     }
     await cluster.kubectl('delete -f kubernetes/crd.yml');
     await team.untilReconciled(daemon, []);
+    expect(team.site.instances()).toEqual(['web1', 'web2']);
     await cluster.install();
     await team.create('shop', ['web1', 'web2'], PRUNE);
     await team.untilReady('shop');
-    expect(team.writes()).toEqual({ made: 2, deleted: 0 });
+    expect(team.writes()).toEqual({ made: 3, deleted: 1 });
   });
 });

@@ -43,7 +43,7 @@ export async function startControlPlane(flags = {}) {
 
   function launch(name, settings) {
     const log = openSync(join(directory, `${name}.log`), 'w');
-    const args = Object.entries(settings).map(([flag, value]) => `--${flag}=${value}`);
+    const args = Object.entries(settings).map(([flag, value]) => `--${flag}=${String(value)}`);
     const options = { cwd: directory, env: {}, stdio: ['ignore', log, log] };
     running.set(name, spawn(programPath(name), args, options));
     closeSync(log);

@@ -13,7 +13,7 @@ export async function startGate({ url, caFile }) {
   let open;
   let watched = '';
 
-  const server = createServer({ cert, key }, async (asked, reply) => {
+  async function forward(asked, reply) {
     await opened;
     const { method, headers } = asked;
     const sent = request(url + asked.url, { method, headers, ca: cert, agent: false });
@@ -28,7 +28,9 @@ export async function startGate({ url, caFile }) {
       reply.on('close', () => watches.delete(reply));
     });
     pipeline(asked, sent, () => {});
-  });
+  }
+
+  const server = createServer({ cert, key }, (asked, reply) => void forward(asked, reply));
   await once(server.listen(0, '127.0.0.1'), 'listening');
   onTestFinished(() => server.close().closeAllConnections());
 

@@ -56,7 +56,7 @@ export async function openTeam(cluster, options) {
       until(async () => {
         const { text } = await daemon.request('GET', '/v1/reconcile');
         const found = text.match(new RegExp(`(?<="${namespace}/)\\w+`, 'g')) ?? [];
-        expect([...new Set(found)].sort()).toEqual(names);
+        expect(new Set(found)).toEqual(new Set(names));
       }, 100),
 
     /** Destroys a machine behind the daemon's back. */

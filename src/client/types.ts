@@ -270,6 +270,8 @@ export interface ReconciledMap {
   stopped: string[];
   /** Machines that are unmarked or another map's, and so are left alone until they are adopted. */
   unowned: string[];
+  /** Machines that bear a declared map's id and cannot be shown to be its own, and so are not destroyed. */
+  spared: string[];
   /** Machines that a roll has yet to finish restarting or replacing. */
   rolling: string[];
   /** Machines that are being restarted or replaced because they fail their probes. */

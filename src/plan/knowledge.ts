@@ -8,6 +8,8 @@ export interface AccountListing {
   machines: Map<string, Machine[]>;
   /** Under a scope, these names are held by what the scope does not cover. */
   strangers?: Set<string>;
+  /** The marks of these strangers cannot be read, so they may be within the scope after all. */
+  unread?: Set<string>;
   /** This says why a name that is missing from `machines` may exist all the same. */
   problem?: string;
   /** The listing failed, but cloudctl has never used that cloud, and the run does not need it. */

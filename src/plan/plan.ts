@@ -208,6 +208,8 @@ export interface Plan {
   hasGaps?: boolean;
   /** These are the keys of machines that the map does not list, and whose marks cannot be read. */
   unread?: string[];
+  /** The machines of these names bear a declared map's id, and cannot be shown to be its own. */
+  spared?: string[];
   /** This says why the files cannot be trusted to want the unlisted machines gone. */
   doubt?: string;
   /** The map has no machine in common with those that bear its id. */

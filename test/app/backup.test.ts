@@ -135,6 +135,7 @@ test('a restore leaves nothing that would undo what happened after the backup', 
       { table: 'machines', key: 'a/db', value: record },
       { table: 'machines', key: 'a/other', value: record },
       { table: 'reconciled', key: 'old', value: { repairs: {} } },
+      { table: 'declared', key: 'shop/web', value: { mapId: 'shop_web', isTornDown: true } },
       { table: 'reconcile-switches', key: 'idle', value: { isPaused: true } },
     ],
   });
@@ -143,9 +144,9 @@ test('a restore leaves nothing that would undo what happened after the backup', 
   const { pausedMaps } = await restore(target, { reconciledMaps: ['new', 'idle'] });
   const copy = (await openForTest(context, target)).store;
 
-  expect(pausedMaps).toEqual(['new', 'old']);
-  expect(await copy.getMany('reconcile-switches', ['new', 'old', 'idle'])).toMatchObject(
-    range(3).map(() => ({ isPaused: true })),
+  expect(pausedMaps).toEqual(['new', 'old', 'shop/web']);
+  expect(await copy.getMany('reconcile-switches', [...pausedMaps, 'idle'])).toMatchObject(
+    range(4).map(() => ({ isPaused: true })),
   );
   expect(await copy.getMany('machines', ['a/db', 'a/other'])).toEqual([
     { intent: record.intent, leftovers: [unused] },

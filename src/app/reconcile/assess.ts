@@ -159,6 +159,7 @@ export function assess(plan: Plan, circumstances: Circumstances): Assessment {
     opensAt: window.isOpen ? undefined : window.until,
     stopped: stopped.map(({ name }) => name),
     unowned: unownedIn(plan),
+    spared: plan.spared ?? [],
     isWaiting: needed.length + strays.length > 0 || Object.values(health).some(isNotReady),
     failures: problem ? record.failures + 1 : 0,
     backsOff: plan.actions.every(isUnlisted),

@@ -88,6 +88,7 @@ async function describeMap({ store, leases }: Backend, map: KnownMap) {
     drifted: namesOf(Object.values(record.drift)),
     stopped: record.stopped,
     unowned: record.unowned,
+    spared: record.spared,
     rolling: namesOf(repairs.filter(isRolling)),
     healing: namesOf(repairs.filter(isHealing)),
     not_ready: namesOf(Object.values(record.health).filter(isNotReady)),

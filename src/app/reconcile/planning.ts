@@ -3,7 +3,7 @@ import { groupBy } from '../../base/collections.ts';
 import { describeParts } from '../../base/plan-words.ts';
 import { RefusedError } from '../../base/refused.ts';
 import { someOf } from '../../base/wording.ts';
-import type { ReconcileSettings } from '../../config/main/reconcile.ts';
+import { isDeclared, type ReconcileSettings } from '../../config/main/reconcile.ts';
 import type { Selection } from '../../config/model/selection.ts';
 import type { CreateOptions, Engine } from '../../engine/index.ts';
 import { emptiedBy } from '../../plan/drain.ts';
@@ -28,7 +28,9 @@ export class PassPlanner {
 
   async plan(remedies: CreateOptions): Promise<Plan> {
     const plan = await this.planAsPlayable(remedies);
-    return this.map.replace ? plan : { ...plan, actions: plan.actions.map(withoutLossOfData) };
+    return this.map.replace
+      ? plan
+      : { ...plan, actions: plan.actions.map((one) => withoutLossOfData(one, this.map)) };
   }
 
   /** Playbooks that cannot run keep no machine from coming back that does without them. */
@@ -41,6 +43,7 @@ export class PassPlanner {
         batch: map.batch,
         playbooks: 'batches',
         skipsCensus: true,
+        isDeclared: isDeclared(map),
       });
     const bare = { ...selection, playbooks: undefined, hasBrokenPlaybook: undefined };
     if (this.whyUnplayable !== undefined || !selection.playbooks) return create(bare);
@@ -57,10 +60,13 @@ export class PassPlanner {
 }
 
 /** Nobody reads a pass's plan. `replace` agrees to a loss of data, and `update` does not. */
-function withoutLossOfData(action: Action): Action {
+function withoutLossOfData(action: Action, map: ReconcileSettings): Action {
   const lost = emptiedBy(action);
   if (action.kind !== 'update' || lost.length === 0) return action;
-  const message = `It is not updated, because a stop discards the data on its ${describeParts(lost)}. Run its map with --update, or give the map "replace: true" under "reconcile".`;
+  const wayOut = isDeclared(map)
+    ? '"replace: true" agrees to that.'
+    : 'Run its map with --update, or give the map "replace: true" under "reconcile".';
+  const message = `It is not updated, because a stop discards the data on its ${describeParts(lost)}. ${wayOut}`;
   return block(action, { kind: 'conflict', message });
 }
 

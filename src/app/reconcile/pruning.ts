@@ -1,7 +1,7 @@
 /** Decides when a machine that has left its map may be destroyed with nobody watching. */
 import type { Configuration } from '../../config/configuration.ts';
 import { hasErrors } from '../../base/diagnostic.ts';
-import type { ReconcileSettings } from '../../config/main/reconcile.ts';
+import { isDeclared, MAIN_FILE, type ReconcileSettings } from '../../config/main/reconcile.ts';
 import { selectReconciled } from '../../config/reconciled.ts';
 import { wouldAwaitPlaybooks } from '../../plan/gates.ts';
 import { machineKey, type Action, type NotedMachine, type Plan } from '../../plan/plan.ts';
@@ -15,15 +15,13 @@ import { awaitsPruning, foundBy, narrow, troubleWith } from './triage.ts';
 
 const namesOf = (strays: NotedMachine[]) => someOf(strays.map(({ target }) => target.name));
 
-export function describeExcess(
-  strays: NotedMachine[],
-  { maxDestroy = 0, scope }: ReconcileSettings,
-) {
+export function describeExcess(strays: NotedMachine[], map: ReconcileSettings) {
+  const { maxDestroy = 0, spelling = MAIN_FILE } = map;
   if (strays.length <= maxDestroy) return undefined;
   // No command can be given a declared map.
-  const wayOut = scope ? 'that is raised' : 'destroyed with "cloudctl -m MAP --prune"';
+  const wayOut = isDeclared(map) ? 'that is raised' : 'destroyed with "cloudctl -m MAP --prune"';
   return (
-    `The map no longer lists ${namesOf(strays)}, and "max_destroy" allows ${maxDestroy}. Nothing ` +
+    `The map no longer lists ${namesOf(strays)}, and "${spelling.maxDestroy}" allows ${maxDestroy}. Nothing ` +
     `is done until they are listed again, or ${wayOut}.`
   );
 }
@@ -43,6 +41,12 @@ export function obstacleToPruning(
   // Else this map might destroy a machine with its disks, and that one make an empty one.
   for (const other of configuration.main.reconcile.filter(({ name }) => name !== map.name)) {
     const selection = selectReconciled(configuration, other);
+    // Whoever declares a map must not learn of the held ones.
+    if (isDeclared(map)) {
+      if (selection.mapId === mapId)
+        return `Nothing is pruned while a held map has the id "${mapId}" too.`;
+      continue;
+    }
     const refusal = `Nothing is pruned while the map ${other.name}`;
     if (selection.mapId === mapId) return `${refusal} has the id "${mapId}" too.`;
     if (hasErrors(selection.diagnostics))

@@ -118,6 +118,8 @@ export interface MapRecord {
   stopped: string[];
   /** Names of the machines that are unmarked, or another map's. */
   unowned: string[];
+  /** Names of the machines that bear a declared map's id, and cannot be shown to be its own. */
+  spared: string[];
 }
 
 /** This record has the latest pause or resume. Any process may write it. */
@@ -142,6 +144,7 @@ const unchecked = (): MapRecord => ({
   awaitingWindow: [],
   stopped: [],
   unowned: [],
+  spared: [],
 });
 
 /** A record of an earlier release lacks some of the lists, and `rendering`. */

@@ -57,7 +57,7 @@ function cellsOf(map: ReconciledMap): string[] {
 }
 
 function remarksOn(map: ReconciledMap): string[] {
-  const { name, state, error, drifted, stopped, unowned, rolling, healing } = map;
+  const { name, state, error, drifted, stopped, unowned, spared, rolling, healing } = map;
   const { not_ready: unready, awaiting_window: waiting, window_opens_at: opensAt } = map;
   const opening = opensAt ? `, which opens at ${timeOf(opensAt)}` : '';
   const remarks = [
@@ -71,6 +71,7 @@ function remarksOn(map: ReconciledMap): string[] {
     healing.length > 0 && `Being healed: ${someNames(healing)}`,
     stopped.length > 0 && `Left stopped: ${someNames(stopped)}`,
     unowned.length > 0 && `Left alone until "cloudctl adopt" marks them: ${someNames(unowned)}`,
+    spared.length > 0 && `Not destroyed, since they may be another map's: ${someNames(spared)}`,
   ].filter((remark) => typeof remark === 'string');
   const lines = remarks.flatMap((remark) => remark.split('\n'));
   return lines.length > 0 ? ['', `${name}:`, ...lines.map((line) => `  ${line}`)] : [];

@@ -1,23 +1,21 @@
 /** The main file's `reconcile`: the held maps that a daemon keeps true. */
 import { BATCH_FORMS, parseBatch, type Batch } from '../../base/batch.ts';
-import type { Diagnostic, Place } from '../../base/diagnostic.ts';
+import type { Place } from '../../base/diagnostic.ts';
 import { RecordReader } from '../keys/reader.ts';
 import { Report } from '../model/report.ts';
 import { suggest } from '../../base/suggest.ts';
-import { describeType, fromObject, isNull, type Mapping } from '../yaml/tree.ts';
+import { describeType, isNull, type Mapping } from '../yaml/tree.ts';
 import type { Scope } from '../../base/scope.ts';
 import { readWindow, type Window } from './window.ts';
 
 const KEYS = ['interval', 'update', 'replace', 'batch', 'window', 'heal', 'prune'];
 const DEFAULT_INTERVAL = 60;
-/** Each pass lists the cloud, whose rate limits all maps share. */
-const SHORTEST_DECLARED_INTERVAL = 5;
 const LONGEST_INTERVAL = 7 * 24 * 3600;
 
 /** A front end spells the keys of two words as its users expect them. */
 type Spelling = Record<'maxDestroy' | 'anyTime', string>;
 
-const MAIN_FILE: Spelling = { maxDestroy: 'max_destroy', anyTime: 'any_time' };
+export const MAIN_FILE: Spelling = { maxDestroy: 'max_destroy', anyTime: 'any_time' };
 
 export interface ReconcileSettings {
   /** The name of a map in maps/ or cloud.maps.d/, or of a declared one. */
@@ -37,6 +35,8 @@ export interface ReconcileSettings {
   maxDestroy?: number;
   /** A declared map has one. The main file's maps have none. */
   scope?: Scope;
+  /** Messages name the keys in this spelling, or else in the main file's. */
+  spelling?: Spelling;
   at: Place;
 }
 
@@ -69,21 +69,20 @@ export function readReconciledMaps(main: Mapping, report: Report): ReconcileSett
 /** Reads settings that are not trusted. Even with errors, the result has an interval that is safe to go by. */
 export function readDeclaredSettings(
   name: string,
-  written: Record<string, unknown>,
-): { settings: ReconcileSettings; diagnostics: Diagnostic[] } {
-  const report = new Report();
-  const settings = readReconcileSettings(name, fromObject(written), report);
-  const { interval } = settings;
-  if (!(interval > 0 && interval <= LONGEST_INTERVAL)) settings.interval = DEFAULT_INTERVAL;
-  else if (interval < SHORTEST_DECLARED_INTERVAL) {
-    settings.interval = SHORTEST_DECLARED_INTERVAL;
-    const detail = `"interval" is taken as ${SHORTEST_DECLARED_INTERVAL} seconds, which is the least.`;
-    report.warn(undefined, 'Value out of range', detail);
-  }
-  return { settings, diagnostics: report.sorted() };
+  entry: Mapping,
+  report: Report,
+  spelling: Spelling,
+): ReconcileSettings {
+  const settings = readReconcileSettings(name, entry, report, spelling);
+  const interval = isInterval(settings.interval) ? settings.interval : DEFAULT_INTERVAL;
+  return { ...settings, interval, spelling };
 }
 
-export function readReconcileSettings(
+export const isDeclared = ({ scope }: ReconcileSettings): boolean => scope !== undefined;
+
+const isInterval = (seconds: number) => seconds > 0 && seconds <= LONGEST_INTERVAL;
+
+function readReconcileSettings(
   name: string,
   entry: Mapping,
   report: Report,
@@ -110,7 +109,7 @@ export function readReconcileSettings(
   const heal = readHeal(reader, spelling);
   const prune = reader.boolean('prune') ?? false;
   const maxDestroy = reader.integer(limitKey);
-  if (interval <= 0 || interval > LONGEST_INTERVAL) {
+  if (!isInterval(interval)) {
     const detail = `"interval" must be above 0 and at most ${LONGEST_INTERVAL} seconds.`;
     reader.error('interval', 'Value out of range', detail);
   }

@@ -16,12 +16,17 @@ import type { Selection } from '../model/selection.ts';
 export interface SurveyedMap extends Pick<Selection, 'mapId' | 'specs'> {
   /** The path relative to the configuration directory. */
   file: string;
-  /**
-   * The fault is set when the map has errors. `mayList` says whether it may list a machine that
-   * `specs` lacks.
-   */
-  fault?: { problem: string; mayList(name: string): boolean };
+  /** The fault is set when the map has errors. */
+  fault?: { problem: string } & Guess;
 }
+
+/** These tell of a machine that `specs` lacks. */
+interface Guess {
+  mayList(name: string): boolean;
+  mentions(name: string): boolean;
+}
+
+const UNREADABLE: Guess = { mayList: () => true, mentions: () => false };
 
 export function surveyMaps(definitions: Definitions): SurveyedMap[] {
   const { directory } = definitions.sources;
@@ -36,7 +41,7 @@ export function surveyMaps(definitions: Definitions): SurveyedMap[] {
   const folders = unreadable.map(({ path, problem }) => ({
     file: relative(directory, path),
     specs: [],
-    fault: { problem, mayList: () => true },
+    fault: { problem, ...UNREADABLE },
   }));
   return [...maps, ...folders];
 }
@@ -53,12 +58,13 @@ function read(definitions: Definitions, path: string) {
   const ours = listing.entries.filter((entry) => !isForeign(definitions, entry));
   const unread = new Set(ours.map(({ name }) => name));
   for (const { name } of specs) unread.delete(name);
-  const mayList = isComplete
-    ? (name: string) => unread.has(name)
+  const isUnread = (name: string) => unread.has(name);
+  const guess = isComplete
+    ? { mayList: isUnread, mentions: isUnread }
     : guessFromText(definitions, path);
 
   const file = relative(definitions.sources.directory, path);
-  const map: SurveyedMap = { file, mapId, specs, ...(problem && { fault: { problem, mayList } }) };
+  const map: SurveyedMap = { file, mapId, specs, ...(problem && { fault: { problem, ...guess } }) };
   return { path, map, isComplete, parts: document.parts ?? [] };
 }
 
@@ -74,12 +80,13 @@ const describe = ({ at, summary }: Diagnostic): string =>
   at ? `${formatPlace(at)}: ${summary}` : summary;
 
 /** A broken map may list anything. A script, a playbook or a note can list only what it mentions. */
-function guessFromText({ profiles }: Definitions, path: string): (name: string) => boolean {
+function guessFromText({ profiles }: Definitions, path: string): Guess {
   const text = readText(path);
-  if (typeof text !== 'string' || isBlank(text)) return () => true;
+  if (typeof text !== 'string' || isBlank(text)) return UNREADABLE;
   const keys = Array.from(text.matchAll(/^["']?([^\s"':]+)/gm), ([, key = '']) => key);
   const isMap =
     /^\{|cloudctl-map/m.test(text) || keys.some((key) => key === 'include' || profiles.has(key));
   const words = new Set(text.split(/[^\w.-]+/));
-  return (name) => isMap || words.has(name);
+  const mentions = (name: string) => words.has(name);
+  return { mayList: (name) => isMap || mentions(name), mentions };
 }

@@ -51,7 +51,7 @@ export function ReconciledMaps() {
 }
 
 function remarkOn(map: ReconciledMap): string {
-  const { last_checked_at, drifted, stopped, unowned, failures, error } = map;
+  const { last_checked_at, drifted, stopped, unowned, spared, failures, error } = map;
   const remarks = [last_checked_at ? `Checked at ${clock(last_checked_at)}` : 'Not checked yet'];
   if (map.declared_by) remarks.push(`Declared by ${map.declared_by}`);
   if (error) remarks.push(error);
@@ -65,6 +65,8 @@ function remarkOn(map: ReconciledMap): string {
   if (map.healing.length > 0) remarks.push(`Being healed: ${someOf(map.healing, 5)}`);
   if (stopped.length > 0) remarks.push(`Left stopped: ${someOf(stopped, 5)}`);
   if (unowned.length > 0) remarks.push(`Left alone until adopted: ${someOf(unowned, 5)}`);
+  if (spared.length > 0)
+    remarks.push(`Not destroyed, since they may be another map's: ${someOf(spared, 5)}`);
   if (failures > 0) remarks.push(`${count(failures, 'failure')} in a row`);
   return remarks.join(' · ');
 }

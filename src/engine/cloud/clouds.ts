@@ -266,6 +266,8 @@ export interface AccountMachines {
   machines: Machine[];
   /** Under a scope, these are the names of the machines that are left out. */
   strangers?: Set<string>;
+  /** The marks of these strangers cannot be read, so they may be within the scope after all. */
+  unread?: Set<string>;
   /** This is set when the listing failed or is partial. */
   problem?: string;
 }

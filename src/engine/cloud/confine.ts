@@ -27,14 +27,15 @@ export function confineFinds(driver: Driver, scope: Scope): void {
 export async function confineListing(
   listed: Machine[],
   { scope, store, account }: { scope: Scope; store?: Store; account: string },
-): Promise<{ machines: Machine[]; strangers: Set<string> }> {
-  const [machines, strangers] = [[] as Machine[], new Set<string>()];
+): Promise<{ machines: Machine[]; strangers: Set<string>; unread: Set<string> }> {
+  const [machines, strangers, unread] = [[] as Machine[], new Set<string>(), new Set<string>()];
   for (const machine of listed) {
     const { name, mapId, unreachable } = machine;
     const isUnread = mapId === undefined && unreachable !== undefined && store;
     const owner = isUnread ? await mapOfName(store, machineKey({ account, name })) : mapId;
     if (coversMap(scope, owner)) machines.push(machine);
     else strangers.add(name);
+    if (isUnread && !coversMap(scope, owner)) unread.add(name);
   }
-  return { machines, strangers };
+  return { machines, strangers, unread };
 }

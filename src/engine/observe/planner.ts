@@ -118,13 +118,16 @@ export class Planner {
     return plan;
   }
 
-  /** Plans to destroy whatever bears the map's id, listed or not. A protected machine is blocked. */
+  /** Plans to destroy a declared map's own machines, listed or not. A protected machine is blocked. */
   async tearDown(map: Selection): Promise<Plan> {
     const { mapId, specs } = map;
     if (mapId === undefined) throw new RefusedError('request', 'The map has no id.');
     await this.begin(map, 'destroy');
     this.clouds.cover(specs);
-    return this.complete(await this.removals.ofMapId(mapId, specs), { isReviewed: true, map });
+    return this.complete(await this.removals.ofDeclared({ ...map, mapId }), {
+      isReviewed: true,
+      map,
+    });
   }
 
   /** Plans afresh for the machines of a finished run that did not succeed. */

@@ -16,8 +16,9 @@ import { findClaimants, type ClaimantOf } from './claims.ts';
 import { DestroyOptionsReader } from './destroy-options.ts';
 import type { MapAtHand } from './minion-files.ts';
 import { NameSearch } from './named.ts';
-import { findRemains } from './remains.ts';
+import { findRemains, type TornDownMap } from './remains.ts';
 import { mayHave } from './scope-check.ts';
+import { findSpared } from './spared.ts';
 import { findStrays, findUnlisted, refuseUncertain, type MapFacts } from './strays.ts';
 import { survey } from './survey.ts';
 
@@ -35,12 +36,14 @@ export interface PruneOptions {
   maxDestroy?: number;
   /** A person sees the plan before it runs. Without that or `maxDestroy`, a large prune is refused. */
   isReviewed?: boolean;
+  /** The map is a declared one, which prunes only what it can show to be its own. */
+  isDeclared?: boolean;
 }
 
 /** What becomes of the machines that a map does not list. */
 export type Removal = Pick<
   Plan,
-  'actions' | 'notedMachines' | 'hasGaps' | 'unread' | 'doubt' | 'mayBeCopy' | 'warnings'
+  'actions' | 'notedMachines' | 'hasGaps' | 'unread' | 'spared' | 'doubt' | 'mayBeCopy' | 'warnings'
 >;
 
 /** Plans every destroy: by name, of a map, of a hard map, and of pruning. Changes nothing. */
@@ -75,9 +78,10 @@ export class RemovalPlanner {
     };
   }
 
-  /** `specs` only say what goes with a machine. The first warning tells of a gap, if there is one. */
-  async ofMapId(mapId: string, specs: MachineSpec[]): Promise<Plan> {
-    const { knowledge, remains, gaps } = await findRemains(this.backend, this.clouds, mapId);
+  /** The first warning tells of a gap, if there is one. */
+  async ofDeclared(map: TornDownMap): Promise<Plan> {
+    const { mapId, specs } = map;
+    const { knowledge, remains, spared, gaps } = await findRemains(this.backend, this.clouds, map);
     const entries = new Map(specs.map((spec) => [machineKey(spec), spec]));
     const actions = remains.map(async ({ target, location }) => {
       const spec = entries.get(machineKey(target));
@@ -88,7 +92,14 @@ export class RemovalPlanner {
     const isLeft = (action: Action) =>
       action.kind === 'blocked' ? action.failure !== NAME_TAKEN : action.kind !== 'absent';
     const left = (await Promise.all(actions)).filter(isLeft);
-    return { action: 'destroy', mapId, actions: left, hasGaps: gaps.length > 0, warnings: gaps };
+    return {
+      action: 'destroy',
+      mapId,
+      actions: left,
+      spared,
+      hasGaps: gaps.length > 0,
+      warnings: gaps,
+    };
   }
 
   async byName(names: string[], profile: string | undefined, flags: DestroyOptions): Promise<Plan> {
@@ -159,9 +170,15 @@ export class RemovalPlanner {
 
   /** Without `prune`, they are only told of. */
   async strays(selection: MapFacts, knowledge: Knowledge, options: PruneOptions): Promise<Removal> {
-    const { prune, maxDestroy, isReviewed } = options;
+    const { prune, maxDestroy, isReviewed, isDeclared } = options;
+    const { configuration } = this.clouds;
+    const { mapId, specs } = selection;
     const claimantOf = await this.claimantsBeyond(selection, knowledge);
-    const search = findStrays(selection, this.clouds.configuration, knowledge, claimantOf);
+    const spared =
+      isDeclared && mapId !== undefined
+        ? await findSpared(this.backend.store, configuration, { mapId, specs }, knowledge)
+        : undefined;
+    const search = findStrays(selection, configuration, knowledge, { claimantOf, spared });
     if (prune) refuseUncertain(search);
     const excess = prune && maxDestroy === undefined ? search.excess : undefined;
     if (excess && !isReviewed) throw new RefusedError('request', `${excess} Nothing was changed.`);
@@ -188,6 +205,7 @@ export class RemovalPlanner {
       // A prune goes on with the machines that it can see, but its plan is not the whole story.
       hasGaps: gaps.length > 0 || (prune === true && unread.length > 0),
       unread: search.unread.map(({ target }) => machineKey(target)),
+      ...(spared && { spared: [...spared].map(({ name }) => name) }),
       doubt: search.doubt,
       mayBeCopy: search.mayBeCopy,
       warnings: [...gaps, ...unread, ...search.warnings, doubt, excess].filter(

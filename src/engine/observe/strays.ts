@@ -2,6 +2,7 @@
 import type { Configuration } from '../../config/configuration.ts';
 import type { Selection } from '../../config/model/selection.ts';
 import { hasErrors } from '../../base/diagnostic.ts';
+import type { Machine } from '../../drivers/contract/driver.ts';
 import type { Knowledge } from '../../plan/knowledge.ts';
 import {
   describeCopy,
@@ -64,11 +65,12 @@ export interface Strays {
   warnings: string[];
 }
 
+/** Only a declared map has `spared`, which takes the held maps into account already. */
 export function findStrays(
   selection: MapFacts,
   configuration: Configuration,
   knowledge: Knowledge,
-  claimantOf: ClaimantOf,
+  { claimantOf, spared }: { claimantOf: ClaimantOf; spared?: Set<Machine> },
 ): Strays {
   const mapId = idOfWholeMap(selection);
   if (mapId === undefined) return { strays: [], gaps: [], unread: [], warnings: [] };
@@ -84,11 +86,13 @@ export function findStrays(
     return members.unlistedIn(accessOf(provider), listing);
   });
   const unread = unlisted.filter(({ found }) => found.unreachable);
-  const dropped = unlisted.filter(({ found }) => !found.unreachable && isOfMap(found, mapId));
+  const dropped = unlisted.filter(
+    ({ found }) => !found.unreachable && isOfMap(found, mapId) && !spared?.has(found),
+  );
   const empty = describeEmptyIncludes(selection.emptyIncludes);
   if (dropped.length === 0) return { strays: [], gaps, unread, doubt: empty, warnings: passedOver };
 
-  const held = readOtherMaps(configuration, knowledge);
+  const held = spared ? [] : readOtherMaps(configuration, knowledge);
   const unclaimed = spareClaimed(dropped, claimantOf);
   const { strays, warnings } = spareWanted(unclaimed.strays, { mapId, members }, held);
   const copy = describeCopy(strays, { mapId, members });

@@ -1,4 +1,5 @@
 import type { Machine } from '../../drivers/contract/driver.ts';
+import { trackOf } from '../../plan/identity.ts';
 import { StepFailure } from '../machine/errors.ts';
 import { amend } from '../machine/intents.ts';
 import { readAgain } from '../machine/settle.ts';
@@ -38,6 +39,7 @@ export async function adoptMachine(context: ModifyContext): Promise<StepResult> 
     }
   }
 
+  lock.record.known = trackOf(machine);
   const hasMarkedKey = await markFoundKey(context, machine);
   if (report.progress.attempted || hasMarkedKey) {
     const { name, location } = machine;

@@ -138,6 +138,11 @@ export class Controller {
       ? hasFinalizer(resource) && spec.destroys && status?.phase !== 'destroyed'
       : spec.destroys;
     if (needsFinalizer === hasFinalizer(resource)) return report();
+    // What a teardown has spared must be told while there is still a resource to tell it of.
+    if (status?.phase === 'destroyed' && status.message !== undefined) {
+      await report().catch(() => undefined);
+      if (resource === this.outdated) return;
+    }
     try {
       this.noteVersion(resource, await this.setFinalizer(resource, needsFinalizer));
     } catch (error) {

@@ -2,17 +2,16 @@
 import type { Diagnostic } from '../../base/diagnostic.ts';
 import { suggest } from '../../base/suggest.ts';
 import { RecordReader } from '../../config/keys/reader.ts';
-import { readReconcileSettings } from '../../config/main/reconcile.ts';
+import { readDeclaredSettings, type ReconcileSettings } from '../../config/main/reconcile.ts';
 import { Report } from '../../config/model/report.ts';
-import { EMPTY, filterKeys, fromObject, toObject, type Mapping } from '../../config/yaml/tree.ts';
+import { EMPTY, filterKeys, fromObject, type Mapping } from '../../config/yaml/tree.ts';
 
 const OWN_KEYS = ['map', 'suspend', 'deletionPolicy'];
 const SPELLING = { maxDestroy: 'maxDestroy', anyTime: 'anyTime' };
 
 export interface Spec {
   map: string | object;
-  /** These have the keys of an entry under `reconcile` in the main file. */
-  settings: Record<string, unknown>;
+  settings: ReconcileSettings;
   isSuspended: boolean;
   /** `deletionPolicy` is `Destroy`. */
   destroys: boolean;
@@ -43,14 +42,10 @@ export function readSpec(name: string, written: unknown): Spec {
   report.include(reader.findings());
 
   const others = filterKeys(keys, (key) => !OWN_KEYS.includes(key) && !isMistypedOwnKey(key));
-  const { maxDestroy, heal } = readReconcileSettings(name, others, report, SPELLING);
+  const settings = readDeclaredSettings(name, others, report, SPELLING);
   return {
     map: isMap ? map : {},
-    settings: {
-      ...toObject(filterKeys(others, (key) => key !== SPELLING.maxDestroy)),
-      max_destroy: maxDestroy,
-      heal: heal && { after: heal.after, any_time: heal.anyTime },
-    },
+    settings,
     isSuspended,
     destroys: policy === 'Destroy',
     errors: report.sorted(),

@@ -29,6 +29,9 @@ const ReconciledMapBody = z
     drifted: z.array(z.string()).describe('Machines that differ from the map, or have left it'),
     stopped: z.array(z.string()).describe('Machines that were stopped through cloudctl'),
     unowned: z.array(z.string()).describe('Machines that are left alone until they are adopted'),
+    spared: z
+      .array(z.string())
+      .describe("Machines that bear a declared map's id, and cannot be shown to be its own"),
     rolling: z.array(z.string()).describe('Machines that a roll has yet to finish with'),
     healing: z.array(z.string()).describe('Machines that are being healed'),
     not_ready: z.array(z.string()).describe('Machines that are marked so, or fail their probes'),

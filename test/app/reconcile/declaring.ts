@@ -3,6 +3,7 @@ import { reconcileMaps } from '../../../src/app/reconcile/reconciler.ts';
 import { selectPosted } from '../../../src/config/maps/posted.ts';
 import { restoreDefinitions } from '../../../src/config/providers/snapshot.ts';
 import { dialects } from '../../../src/drivers/builtin.ts';
+import { readSpec } from '../../../src/server/kubernetes/spec.ts';
 
 /** Stands for what a front end watches. It has the latest declaration of each name. */
 export class Source {
@@ -10,7 +11,8 @@ export class Source {
   isAway = false;
 
   /** Gives the next generation of `GROUP/NAME`, which no process has heard of yet. */
-  put(name, machines, more = {}) {
+  put(name, machines, { settings: written = { interval: 10 }, ...more } = {}) {
+    const { settings, errors } = readSpec(name, { map: {}, ...written });
     const { uid = crypto.randomUUID(), generation = 0 } = this.maps.get(name) ?? {};
     const declaration = {
       name,
@@ -21,8 +23,8 @@ export class Source {
       uid,
       generation: generation + 1,
       map: { node: machines },
-      settings: { interval: 10 },
-      errors: [],
+      settings,
+      errors,
       isSuspended: false,
       isTornDown: false,
       confirm: async () => {

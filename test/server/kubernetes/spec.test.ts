@@ -55,13 +55,10 @@ describe('a spec', () => {
       { ...common, max_destroy: 0, heal: { after: 30, any_time: true } },
     ],
   ])('gives the settings that the main file would: %j', (spec, entry) => {
-    expect(readSpec('shop', { map: {}, ...spec })).toEqual({
-      map: {},
-      settings: entry,
-      isSuspended: false,
-      destroys: false,
-      errors: [],
-    });
+    const [held] = load({ cloud: JSON.stringify({ reconcile: { shop: entry } }) }).main.reconcile;
+    const { settings, ...rest } = readSpec('shop', { map: {}, ...spec });
+    expect({ ...settings, at: held.at, spelling: undefined }).toEqual(held);
+    expect(rest).toEqual({ map: {}, isSuspended: false, destroys: false, errors: [] });
   });
 
   test.each([

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { LimitFunction } from 'p-limit';
 import { hasErrors, type Diagnostic } from '../../../base/diagnostic.ts';
 import type { Configuration } from '../../../config/configuration.ts';
-import { readDeclaredSettings, type ReconcileSettings } from '../../../config/main/reconcile.ts';
+import type { ReconcileSettings } from '../../../config/main/reconcile.ts';
 import type { MachineRequestOptions, Selection } from '../../../config/model/selection.ts';
 import { warnOfNoProbe } from '../../../config/reconciled.ts';
 import type { Engine } from '../../../engine/index.ts';
@@ -19,6 +19,13 @@ const CONFIRM_AGAIN_MS = 3000;
 /** A busy host can make a good map miss its deadline, so a map with errors is read again after this long. */
 const READ_AGAIN_MS = 5 * 60_000;
 
+/** Each pass lists the cloud, whose rate limits all maps share. */
+const SHORTEST_INTERVAL = 5;
+const INTERVAL_RAISED: Diagnostic = {
+  severity: 'warning',
+  summary: 'Value out of range',
+  detail: `"interval" is taken as ${SHORTEST_INTERVAL} seconds, which is the least.`,
+};
 /** Somebody waits for a teardown, so a long `interval` must not put off its next try. */
 const LONGEST_TEARDOWN_INTERVAL = 15;
 
@@ -47,20 +54,17 @@ export class DeclaredMap implements KeptMap {
   readonly settings: ReconcileSettings;
   status?: DeclaredStatus;
   private readonly surroundings: Surroundings;
-  private readonly findings: Diagnostic[];
   private machines: DeclaredStatus['machines'];
   private reading?: { configuration: Configuration; selection: Selection; goodUntil: number };
   private confirmsAt = 0;
 
   constructor(declaration: Declaration, surroundings: Surroundings, earlier?: DeclaredMap) {
-    const { name, uid, mapId, profiles } = declaration;
-    const { settings, diagnostics } = readDeclaredSettings(name, declaration.settings);
+    const { uid, mapId, profiles, settings, isTornDown } = declaration;
+    const longest = isTornDown ? LONGEST_TEARDOWN_INTERVAL : Infinity;
+    const interval = Math.min(Math.max(settings.interval, SHORTEST_INTERVAL), longest);
     this.declaration = declaration;
     this.surroundings = surroundings;
-    this.settings = { ...settings, scope: { maps: [mapId], profiles } };
-    if (this.isTornDown)
-      this.settings.interval = Math.min(settings.interval, LONGEST_TEARDOWN_INTERVAL);
-    this.findings = diagnostics;
+    this.settings = { ...settings, interval, scope: { maps: [mapId], profiles } };
     if (earlier?.declaration.uid === uid) this.machines = earlier.machines;
   }
 
@@ -136,7 +140,8 @@ export class DeclaredMap implements KeptMap {
     const options = { mapId, refusesOtherIds: true, scope: settings.scope, withPlaybooks: true };
     const read = await turns.reads(() => reader.readMap(configuration, map, options));
     const warnings = warnOfNoProbe({ ...settings, at: undefined }, read, 'the map');
-    return { ...read, mapId, diagnostics: [...this.findings, ...read.diagnostics, ...warnings] };
+    if (this.declaration.settings.interval < SHORTEST_INTERVAL) warnings.push(INTERVAL_RAISED);
+    return { ...read, mapId, diagnostics: [...read.diagnostics, ...warnings] };
   }
 
   private claim({ specs }: Selection, lease: Lease): Promise<void> {

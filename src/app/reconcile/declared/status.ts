@@ -1,5 +1,5 @@
 /** Turns the result of a pass into the status of a declared map. No I/O. */
-import { hasErrors } from '../../../base/diagnostic.ts';
+import { hasErrors, type Diagnostic } from '../../../base/diagnostic.ts';
 import { someOf } from '../../../base/wording.ts';
 import type { Configuration } from '../../../config/configuration.ts';
 import { redact } from '../../../events/serializer.ts';
@@ -10,7 +10,7 @@ import { troubleOf } from '../back-off.ts';
 import { isNotReady } from '../health.ts';
 import type { PassResult, Progress } from '../kept.ts';
 import { isUnderWay, type MapRecord } from '../records.ts';
-import { isProtected } from '../teardown.ts';
+import { describeSpared, isProtected } from '../teardown.ts';
 import { foundBy } from '../triage.ts';
 import { runsUnderWay } from '../wanted.ts';
 import type { Declaration, DeclaredStatus, MachineStatus } from './types.ts';
@@ -37,11 +37,17 @@ export function statusAfter(
   const hide: Hide = (text) => text && redact(text, secrets);
   const seen = progress.plan?.actions.map((action) => statusOfMachine(action, record, hide));
   const { phase, message } = isTornDown ? judgeTeardown(progress) : judge(progress, seen);
-  const diagnostics = (isTornDown ? [] : progress.selection.diagnostics).map((one) => ({
+  const diagnostics = (isTornDown ? [] : diagnosticsOf(progress)).map((one) => ({
     ...one,
     detail: redact(one.detail, secrets),
   }));
   return { ...base, phase, message: hide(message), diagnostics, machines: seen ?? known };
+}
+
+function diagnosticsOf({ selection, plan }: PassResult): Diagnostic[] {
+  const detail = plan && describeSpared(plan);
+  if (!detail) return selection.diagnostics;
+  return [...selection.diagnostics, { severity: 'warning', summary: 'Machines spared', detail }];
 }
 
 function judge({ outcome, record, selection }: PassResult, machines?: MachineStatus[]): Verdict {
@@ -68,7 +74,7 @@ function judge({ outcome, record, selection }: PassResult, machines?: MachineSta
 function judgeTeardown({ record, plan }: PassResult): Verdict {
   const { error: message } = troubleOf(record);
   if (!plan || plan.hasGaps) return { phase: 'destroying', message };
-  if (!record.isWaiting) return { phase: 'destroyed' };
+  if (!record.isWaiting) return { phase: 'destroyed', message: describeSpared(plan) };
   const isBlocked = plan.actions.length > 0 && plan.actions.every(isProtected);
   return { phase: isBlocked ? 'destroy-blocked' : 'destroying', message };
 }

@@ -1,5 +1,6 @@
 /** A front end declares maps to the reconciler in these terms, and learns how they fare. */
 import type { Diagnostic } from '../../../base/diagnostic.ts';
+import type { ReconcileSettings } from '../../../config/main/reconcile.ts';
 
 export interface Declaration {
   /** People know the map by this name. Its form is `GROUP/NAME`, which no held map's has. */
@@ -17,13 +18,13 @@ export interface Declaration {
   generation: number;
   /** It is read as a posted map. */
   map: string | object;
-  /** These are unchecked, and have the keys of an entry under `reconcile` in the main file. */
-  settings: Record<string, unknown>;
+  /** `readDeclaredSettings` gives these, and their faults belong in `errors`. */
+  settings: ReconcileSettings;
   /** The front end has found these faults. They make the map invalid, and can change within a generation. */
   errors: Diagnostic[];
   /** No pass is made, not even for a teardown, and the runs of passes are cancelled. */
   isSuspended: boolean;
-  /** Passes destroy every machine that bears the id, even if the map or its settings have errors. */
+  /** Passes destroy the map's own machines, even if the map has errors. */
   isTornDown: boolean;
   /**
    * Asks the source afresh whether it still has this `uid` and `generation`, and rejects if that
@@ -46,7 +47,7 @@ export type DeclaredPhase =
   | 'destroying'
   /** Only protected machines are left. */
   | 'destroy-blocked'
-  /** Every provider was listed in full, and nothing of the map is left. */
+  /** Every provider was listed in full, and nothing of the map is left. The message names what was spared. */
   | 'destroyed';
 
 export interface MachineStatus {

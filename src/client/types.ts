@@ -247,6 +247,8 @@ export interface ReconciledMap {
   name: string;
   /** The runs of a declared map have this caller. It is null for a map that the main file names. */
   declared_by: string | null;
+  /** The map was deleted where it was declared, so its passes destroy its machines. */
+  tearing_down: boolean;
   paused: boolean;
   state:
     | 'ok'

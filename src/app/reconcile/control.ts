@@ -77,6 +77,7 @@ async function describeMap({ store, leases }: Backend, map: KnownMap) {
   return {
     name: map.name,
     declared_by: map.declared?.caller ?? null,
+    tearing_down: map.declared?.isTornDown ?? false,
     paused,
     state,
     last_checked_at: timeOf(record.checkedAt),

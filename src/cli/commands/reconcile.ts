@@ -29,7 +29,7 @@ export async function main(args: string[]): Promise<number> {
     const map = await service.switchReconciling(name, action === 'pause' ? 'pause' : 'resume');
     if (flags.output === 'json') await printJson(map);
     else if (map.paused) say(`Paused ${name}. A step that has begun goes on.`);
-    else say([`Resumed ${name}.`, suspensionOf(map)].filter(Boolean).join(' '));
+    else say([`Resumed ${name}.`, teardownOf(map), suspensionOf(map)].filter(Boolean).join(' '));
     return EXIT.done;
   }
 
@@ -41,6 +41,9 @@ export async function main(args: string[]): Promise<number> {
 }
 
 const timeOf = (time: string | null) => time?.replace(/\.\d+Z$/, 'Z') ?? '-';
+
+const teardownOf = ({ tearing_down }: ReconciledMap) =>
+  tearing_down && 'It was deleted, so its passes destroy its machines.';
 
 const suspensionOf = ({ state, declared_by }: ReconciledMap) =>
   state === 'suspended' && `It stays suspended while ${declared_by} says so.`;
@@ -62,6 +65,7 @@ function remarksOn(map: ReconciledMap): string[] {
   const opening = opensAt ? `, which opens at ${timeOf(opensAt)}` : '';
   const remarks = [
     state === 'unattended' && 'No daemon on this store is reconciling it.',
+    teardownOf(map),
     suspensionOf(map),
     error,
     drifted.length > 0 && `Drifted: ${someNames(drifted)}`,

@@ -30,8 +30,9 @@ export function ReconciledMaps() {
       <ul class="strip" aria-label="Reconciled maps">
         {maps.map((map) => (
           <li key={map.name}>
-            <span>
-              <span class="muted">Reconciling</span> <b>{map.name}</b>
+            <span title={map.declared_by ? `Declared by ${map.declared_by}` : undefined}>
+              <span class="muted">{map.tearing_down ? 'Tearing down' : 'Reconciling'}</span>{' '}
+              <b>{map.name}</b>
             </span>
             <Status value={map.paused ? 'paused' : map.state} />
             <span class="muted remark">{remarkOn(map)}</span>
@@ -53,7 +54,6 @@ export function ReconciledMaps() {
 function remarkOn(map: ReconciledMap): string {
   const { last_checked_at, drifted, stopped, unowned, spared, failures, error } = map;
   const remarks = [last_checked_at ? `Checked at ${clock(last_checked_at)}` : 'Not checked yet'];
-  if (map.declared_by) remarks.push(`Declared by ${map.declared_by}`);
   if (error) remarks.push(error);
   if (drifted.length > 0) remarks.push(`Drifted: ${someOf(drifted, 5)}`);
   if (map.rolling.length > 0) remarks.push(`Rolling: ${someOf(map.rolling, 5)}`);

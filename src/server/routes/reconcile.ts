@@ -10,6 +10,7 @@ const ReconciledMapBody = z
       .string()
       .nullable()
       .describe('The caller of a declared map, or null for a held one'),
+    tearing_down: z.boolean().describe('Whether its passes destroy its machines'),
     paused: z.boolean(),
     state: z.enum([
       'ok',

@@ -61,6 +61,7 @@ test.each(['local', 'redis'])(
     declare({ isTornDown: true });
     await reaches('destroyed');
     expect(site.instances()).toEqual([]);
+    expect((await site.run('reconcile')).stdout).toContain('its passes destroy its machines');
     const audit = await daemon.request('GET', '/v1/audit');
     const writes = audit.body.entries.filter(({ machine }) => machine === 'a');
     expect(new Set(writes.map(({ caller }) => caller))).toEqual(new Set([`resource:${WEB}`]));

@@ -1,66 +1,16 @@
 import { describe, expect, test } from 'vitest';
 import { Fleet } from '../../../src/app/fleet/fleet.ts';
-import {
-  describeMaps,
-  switchReconciling,
-  warnOfReturns,
-} from '../../../src/app/reconcile/control.ts';
+import { switchReconciling, warnOfReturns } from '../../../src/app/reconcile/control.ts';
 import { listRuns } from '../../../src/app/runs/history.ts';
 import { loadConfiguration } from '../../../src/config/load.ts';
 import { dialects } from '../../../src/drivers/builtin.ts';
-import { createProxmoxCluster } from '../../../src/emulator/proxmox/cluster.ts';
 import { onEc2 } from '../../drivers/ec2/support.ts';
 import { ZONE } from '../../engine/support.ts';
 import { sleep } from '../../simulation/clock.ts';
 import { startProcess } from '../../simulation/process.ts';
-import { proxmox } from '../../simulation/proxmox/platform.ts';
 import { ORIGINS } from '../../simulation/proxmox/scenario.ts';
-import { Source, startReconciling } from './declaring.ts';
-import { passes, withMap } from './support.ts';
-
-const WEB = 'shop/web';
-const PRUNING = { settings: { interval: 10, prune: true, max_destroy: 2 } };
-const TEARDOWN = { isTornDown: true };
-const ON_PROXMOX = {
-  platform: proxmox,
-  files: proxmox.files,
-  createCloud: () => createProxmoxCluster({ timings: { requestMs: 20, createMs: 1000 } }),
-};
-const TABLES = ['declared', 'declared-claims', 'reconciled', 'reconcile-switches'];
-
-/** `site.declare` changes the source, and tells the first replica. */
-const withSource = (story, platform) =>
-  withMap(
-    [],
-    undefined,
-    async (site) => {
-      const { world, backend } = site;
-      const { directory } = world.configuration;
-      site.write({ cloud: 'enable_hard_maps: true' });
-      world.configuration = loadConfiguration({ directory, env: {}, cwd: directory, dialects });
-      const [source, faults] = [new Source(), []];
-      function startReplica() {
-        const process = startProcess(world);
-        return { ...process, ...startReconciling(process.engine, faults) };
-      }
-      const first = startReplica();
-      await story({
-        ...site,
-        source,
-        first,
-        startReplica,
-        declare: (...args) => first.maps.declare(source.put(...args)),
-        withdraw: (name) => source.maps.delete(name) && first.maps.withdraw(name),
-        statusOf: (name = WEB) => first.maps.statusOf(name),
-        shown: (scope) => describeMaps(backend, world.configuration, scope),
-        stored: async () =>
-          (await Promise.all(TABLES.map((one) => backend.store.keys(one)))).flat(),
-        names: () => site.instances().sort(),
-      });
-      expect(faults).toEqual([]);
-    },
-    platform,
-  );
+import { ON_PROXMOX, PRUNING, TEARDOWN, WEB, withSource } from './declared-site.ts';
+import { passes } from './support.ts';
 
 test('a declared map is made, repaired and shown, and is read once and then quiet', () =>
   withSource(async (site) => {
@@ -239,7 +189,7 @@ test('a map is ready once another process has finished the run of one that died'
   }));
 
 describe('a teardown', () => {
-  test('takes all that bears the id, whatever the map says, and waits for protection and the cloud', () =>
+  test('takes all that it has made, whatever the map says, and waits for protection and the cloud', () =>
     withSource(async (site) => {
       const { cloud } = site;
       await site.create(['other']);

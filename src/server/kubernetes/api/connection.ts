@@ -7,6 +7,7 @@ import type { Logger } from 'pino';
 import { messageOf } from '../../../base/errors.ts';
 import { HttpClient, type HttpRequest } from '../../../base/http.ts';
 import { hideSecrets } from '../../../base/secrets.ts';
+import { sleep } from '../../../base/time.ts';
 import { PluginCredentials } from './credential-plugin.ts';
 import { parseJson, refusal, StatusReply } from './replies.ts';
 import type { ApiSettings, Credential, SettingsReader } from './settings.ts';
@@ -14,6 +15,9 @@ import { ApiError } from './types.ts';
 
 const SOCKETS = { idleMs: 10_000, connectMs: 10_000 };
 const LONGEST_MESSAGE = 1000;
+/** A request is sent this often to a server that is too busy for it. */
+const MOST_TRIES = 3;
+const LONGEST_RETRY_AFTER_MS = 60_000;
 
 export interface ApiRequest {
   method: 'GET' | 'POST' | 'PATCH';
@@ -25,6 +29,11 @@ export interface ApiRequest {
   signal?: AbortSignal;
 }
 
+type ReplyReader<T> = (reply: IncomingMessage) => Promise<T>;
+
+/** The server has turned a request away before it acted on it. */
+class TooBusy extends ApiError {}
+
 /** Sends requests to one address, each with the credential that the files hold at that moment. */
 export class Connection {
   readonly url: string;
@@ -35,6 +44,8 @@ export class Connection {
   private settings: ApiSettings;
   private settingsFault?: string;
   private pool?: { key: string; http: HttpClient };
+  /** The server has asked, in a 429, to be sent nothing until this time. */
+  private busyUntil = 0;
 
   constructor(readSettings: SettingsReader, log: Logger) {
     this.readSettings = readSettings;
@@ -53,14 +64,32 @@ export class Connection {
   }
 
   /** Hands a reply of 2xx to `read`. Rejects with an `ApiError` for any other, or for none. */
-  async send<T>(request: ApiRequest, read: (reply: IncomingMessage) => Promise<T>): Promise<T> {
+  async send<T>(request: ApiRequest, read: ReplyReader<T>): Promise<T> {
+    for (let tries = 1; ; tries++) {
+      try {
+        return await this.sendOnce(request, read);
+      } catch (error) {
+        if (!(error instanceof TooBusy) || tries === MOST_TRIES) throw error;
+      }
+    }
+  }
+
+  /** Ends every request, and a plugin that is running. */
+  close(): void {
+    this.closing.abort();
+  }
+
+  private async sendOnce<T>(request: ApiRequest, read: ReplyReader<T>): Promise<T> {
     const exchange = new AbortController();
     const end = () => exchange.abort();
     const causes = [this.closing.signal, request.signal];
     for (const cause of causes) cause?.addEventListener('abort', end);
     if (causes.some((cause) => cause?.aborted)) end();
-    const timer = setTimeout(end, request.timeoutMs);
+    let timer: NodeJS.Timeout | undefined;
     try {
+      const pauseMs = this.busyUntil - performance.now();
+      if (pauseMs > 0) await sleep(pauseMs, exchange.signal);
+      timer = setTimeout(end, request.timeoutMs);
       return await read(await this.open(request, exchange.signal));
     } catch (error) {
       if (error instanceof ApiError) throw error;
@@ -70,11 +99,6 @@ export class Connection {
       clearTimeout(timer);
       for (const cause of causes) cause?.removeEventListener('abort', end);
     }
-  }
-
-  /** Ends every request, and a plugin that is running. */
-  close(): void {
-    this.closing.abort();
   }
 
   private async open(
@@ -96,7 +120,12 @@ export class Connection {
     }
     const secrets = credential.token ? [credential.token] : [];
     if (said?.message) said.message = hideSecrets(said.message, secrets, LONGEST_MESSAGE);
-    throw refusal(statusCode, said);
+    const error = refusal(statusCode, said);
+    if (statusCode !== 429) throw error;
+    const askedMs = 1000 * (Number(reply.headers['retry-after']) || 1);
+    const until = performance.now() + Math.min(askedMs, LONGEST_RETRY_AFTER_MS);
+    this.busyUntil = Math.max(this.busyUntil, until);
+    throw new TooBusy(error.message, statusCode);
   }
 
   /** The last good settings stay in use while a file is half written. */

@@ -1,8 +1,6 @@
 import { execFile, type ExecFileException } from 'node:child_process';
 import { z } from 'zod';
 import { messageOf } from '../../../base/errors.ts';
-import { printable } from '../../../base/printable.ts';
-import { hideSecrets, isSecretName } from '../../../base/secrets.ts';
 import { parseJson } from './replies.ts';
 import { checkKeyPair, checkToken, type Credential, type CredentialPlugin } from './settings.ts';
 import { ApiError } from './types.ts';
@@ -10,7 +8,6 @@ import { ApiError } from './types.ts';
 const TIMEOUT_MS = 30_000;
 /** A credential is renewed this long before it expires, so that none expires on its way. */
 const MARGIN_MS = 10_000;
-const LONGEST_COMPLAINT = 500;
 
 const ExecCredential = z.object({
   apiVersion: z.string(),
@@ -58,19 +55,16 @@ export class PluginCredentials {
   }
 }
 
+/** A plugin may print any secret that it handles, so nothing that it prints is passed on. */
 function run(plugin: CredentialPlugin, signal: AbortSignal): Promise<string> {
   const { path, args, apiVersion, cluster } = plugin;
   const request = { apiVersion, kind: 'ExecCredential', spec: { interactive: false, cluster } };
   const env = { ...process.env, ...plugin.env, KUBERNETES_EXEC_INFO: JSON.stringify(request) };
   const options = { env, signal, timeout: TIMEOUT_MS, killSignal: 'SIGKILL' } as const;
   return new Promise((resolve, reject) => {
-    execFile(path, args, options, (error, stdout, stderr) => {
+    execFile(path, args, options, (error, stdout) => {
       if (!error) return resolve(stdout);
-      const secrets = Object.entries(env).flatMap(([name, value]) =>
-        value && isSecretName(name) ? value : [],
-      );
-      const complaint = hideSecrets(stderr.trim(), secrets, LONGEST_COMPLAINT);
-      reject(new Error(`${describeEnd(error)} ${printable(complaint)}`.trim()));
+      reject(new Error(`${describeEnd(error)} To see why, run kubectl with this kubeconfig.`));
     }).stdin?.end();
   });
 }

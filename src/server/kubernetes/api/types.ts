@@ -67,7 +67,7 @@ export interface ResourceEvent {
   message: string;
 }
 
-/** A call that fails rejects with an `ApiError`. None is sent again, except after a 401. */
+/** A call that fails rejects with an `ApiError`. None is sent again, except after a 401 or a 429. */
 export interface ApiServer {
   /** The address, which holds no credential. */
   readonly url: string;

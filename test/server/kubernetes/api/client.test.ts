@@ -19,6 +19,21 @@ test('takes a resource for gone only when the API server names it', async () => 
   await expect(getWeb(client)).rejects.toThrow('not one that an API server gives');
 });
 
+test('waits as long as a busy server asks, and tries three times', async () => {
+  const order = [];
+  const busy = (seconds) => (response) => {
+    setTimeout(() => order.push('waited'), seconds * 900);
+    response.writeHead(429, { 'retry-after': seconds }).end('Too many requests');
+  };
+  const later = (response) => order.push('asked') && found(response);
+  const server = await startServer([busy(1), later, busy(0.01), busy(0.01), busy(0.01), found]);
+  const { client } = connectTo(server);
+  expect(await getWeb(client)).toEqual(web);
+  expect(order).toEqual(['waited', 'asked']);
+  await expect(getWeb(client)).rejects.toMatchObject({ status: 429 });
+  expect(server.requests).toHaveLength(5);
+});
+
 test('says once that events are lost', async () => {
   const forbidden = json(status(403, 'events is forbidden'), 403);
   const { client, lines } = connectTo(await startServer([forbidden, forbidden]));
@@ -132,10 +147,27 @@ describe('an exec plugin', () => {
     expect(server.requests.map(({ token }) => token)).toEqual(['argument-1', 'argument-2']);
   });
 
+  test('may give a client certificate, and its successor after a 401', async () => {
+    const server = await startServer([json(status(401), 401), found]);
+    const identities = [newTlsIdentity(), newTlsIdentity()];
+    const lines = identities.map(({ cert, key }) => {
+      const issued = { clientCertificateData: String(cert), clientKeyData: String(key) };
+      return JSON.stringify({ apiVersion, status: issued });
+    });
+    const file = join(scratchDirectory({ issued: lines.join('\n') }), 'issued');
+    await getWeb(withPlugin(server, `head -n 1 ${file}; sed -i 1d ${file}`).client);
+    expect(server.requests).toMatchObject(
+      identities.map(({ cert }) => ({ certificate: String(cert), token: undefined })),
+    );
+  });
+
   test.for([
-    ['cat; echo "Log in, $API_KEY." >&2; exit 3', /It ended with 3\. Log in, \[redacted\]\.$/],
+    [
+      'cat; echo "Bad token" >&2; exit 3',
+      /with 3\. To see why, run kubectl with this kubeconfig\.$/,
+    ],
     ['echo "$API_KEY"', /It printed no ExecCredential of \S+, which the kubeconfig asks for\.$/],
-  ])('that runs "%s" is reported without its secrets', async ([script, message]) => {
+  ])('that runs "%s" is reported without its output', async ([script, message]) => {
     const server = await startServer();
     await expect(getWeb(withPlugin(server, script).client)).rejects.toThrow(message);
     expect(server.requests).toEqual([]);

@@ -19,6 +19,7 @@ export interface Window {
   timeZone: string;
 }
 
+/** A window with an error gives nothing, since that of a declared map is stored and shown all the same. */
 export function readWindow(entry: RecordReader): Window | undefined {
   const written = entry.raw('window') ?? undefined;
   if (written !== undefined && (typeof written !== 'object' || Array.isArray(written))) {
@@ -30,11 +31,12 @@ export function readWindow(entry: RecordReader): Window | undefined {
   for (const key of window.keys().filter((one) => !KEYS.includes(one))) {
     window.error(key, 'Unknown key', `"${key}" is not a key of "window".${suggest(key, KEYS)}`);
   }
-  return { ...readHours(window), days: readDays(window), timeZone: readTimeZone(window) };
+  const [hours, days, timeZone] = [readHours(window), readDays(window), readTimeZone(window)];
+  return hours && days && timeZone ? { ...hours, days, timeZone } : undefined;
 }
 
 /** The text is read as it was written, since YAML takes 22:00 without quotes for the number 1320. */
-function readHours(window: RecordReader): Pick<Window, 'from' | 'to'> {
+function readHours(window: RecordReader): Pick<Window, 'from' | 'to'> | undefined {
   const text = window.string('hours');
   const [, ...digits] = HOURS.exec(text ?? '') ?? [];
   const minutesAt = (index: number) => Number(digits[index]) * 60 + Number(digits[index + 1]);
@@ -48,25 +50,26 @@ function readHours(window: RecordReader): Pick<Window, 'from' | 'to'> {
     window.error('hours', 'Invalid value', detail);
   } else if (from === to) {
     window.error('hours', 'Invalid value', `"hours" ends when it starts. ${whole}`);
-  }
-  return { from, to };
+  } else return { from, to };
+  return undefined;
 }
 
-function readDays(window: RecordReader): number[] {
+function readDays(window: RecordReader): number[] | undefined {
   const names = window.names('days') ?? DAYS;
   if (names.length === 0) {
     const detail = '"days" is empty, so the window would never open. Leave it out for every day.';
     window.error('days', 'Invalid value', detail);
   }
-  return names.map((name) => {
+  const days = names.map((name) => {
     const day = DAYS.findIndex((one) => [one, one.slice(0, 3)].includes(name.toLowerCase()));
     const detail = `"${name}" is not a day. "days" lists some of mon, tue, wed, thu, fri, sat and sun.`;
     if (day < 0) window.error('days', 'Invalid value', detail);
     return day;
   });
+  return days.length > 0 && !days.includes(-1) ? [...new Set(days)] : undefined;
 }
 
-function readTimeZone(window: RecordReader): string {
+function readTimeZone(window: RecordReader): string | undefined {
   const timeZone = window.string('timezone');
   const advice = 'such as Europe/Amsterdam or UTC';
   if (timeZone === undefined) {
@@ -76,8 +79,8 @@ function readTimeZone(window: RecordReader): string {
     const guess = suggest(timeZone, Intl.supportedValuesOf('timeZone'));
     const detail = `"timezone" must name a time zone, ${advice}, but it is "${timeZone}".${guess}`;
     window.error('timezone', 'Invalid value', detail);
-  }
-  return timeZone ?? 'UTC';
+  } else return timeZone;
+  return undefined;
 }
 
 /** Intl takes abbreviations too, but reads BST as Bangladesh's time, and EST as one without summers. */

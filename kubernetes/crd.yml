@@ -3,6 +3,10 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   name: machinemaps.cloudctl.internal
+  annotations:
+    # Deleting the CRD deletes every resource, and so the machines of those that say Destroy.
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
 spec:
   group: cloudctl.internal
   scope: Namespaced
@@ -29,9 +33,12 @@ spec:
               # The API server would drop a mistyped field, and "suspended: true" would then hold
               # nothing back. It keeps such a field instead, and cloudctl refuses the resource.
               x-kubernetes-preserve-unknown-fields: true
+              x-kubernetes-validations:
+                - rule: (has(self.emulate) && self.emulate) == (has(oldSelf.emulate) && oldSelf.emulate)
+                  message: emulate cannot be changed. Delete the resource, and make it again.
               properties:
                 map:
-                  description: The map, as an object or as YAML text.
+                  description: The map, as an object that has a list of machines for each profile, or as YAML text.
                   x-kubernetes-preserve-unknown-fields: true
                 interval:
                   description: The seconds from one pass to the next. The default is 60.
@@ -86,6 +93,9 @@ spec:
                   description: What becomes of the machines when the resource is deleted. The default is Retain.
                   type: string
                   enum: [Retain, Destroy]
+                emulate:
+                  description: Whether the resource is for a daemon with --emulate, and for no other. It cannot be changed.
+                  type: boolean
             status:
               type: object
               # Without this, Flux would call a resource healthy before cloudctl has seen it.

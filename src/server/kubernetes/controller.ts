@@ -82,7 +82,8 @@ export class Controller {
     if (lacksFinalizer && this.finalizerFailure === undefined) return;
 
     const errors = [...spec.errors];
-    if (!isDeleted(resource)) errors.push(...findDroppedKeys(resource, spec.map));
+    if (!isDeleted(resource))
+      errors.push(...spec.mapErrors, ...findDroppedKeys(resource, spec.map));
     if (lacksFinalizer) errors.push(missingFinalizer(this.finalizerFailure));
     declarations.declare({
       name,

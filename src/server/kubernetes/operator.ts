@@ -5,6 +5,7 @@ import type { ServerContext } from '../context.ts';
 import { ApiError, type ApiServer, type Resource, type Watch } from './api/types.ts';
 import { Controller, type ControllerParts } from './controller.ts';
 import { MACHINE_MAP, mapNameOf } from './machine-map.ts';
+import { asksForEmulation } from './spec.ts';
 import { StatusWriter } from './status-writer.ts';
 
 /** A reload of the main file is noticed within this time. */
@@ -13,10 +14,15 @@ const RETRY_MS = 5000;
 
 type Namespaces = ReadonlyMap<string, ServedNamespace>;
 
+interface OperatorParts extends ControllerParts {
+  isEmulated: boolean;
+}
+
 export function startOperator(context: ServerContext, api: ApiServer) {
   const { runtime, declarations, log } = context;
   const stopping = new AbortController();
-  const operator = new Operator({ api, declarations, log }, stopping.signal);
+  const isEmulated = context.emulation !== undefined;
+  const operator = new Operator({ api, declarations, log, isEmulated }, stopping.signal);
   const working = (async () => {
     while (!stopping.signal.aborted) {
       await operator.serve(runtime.configuration.main.kubernetes.namespaces);
@@ -33,7 +39,7 @@ export function startOperator(context: ServerContext, api: ApiServer) {
 }
 
 class Operator {
-  private readonly parts: ControllerParts;
+  private readonly parts: OperatorParts;
   private readonly stopping: AbortSignal;
   private readonly stopListening: () => void;
   private namespaces: Namespaces = new Map();
@@ -42,10 +48,12 @@ class Operator {
   private readonly controllers = new Map<string, Controller>();
   /** The resources of these maps have yet to be told that their namespace is no longer served. */
   private readonly unserved = new Set<string>();
+  /** The log has said that the resources of these maps are for the other kind of daemon. */
+  private readonly passedOver = new Set<string>();
   private needsTidying = true;
   private tidying?: Promise<void>;
 
-  constructor(parts: ControllerParts, stopping: AbortSignal) {
+  constructor(parts: OperatorParts, stopping: AbortSignal) {
     this.parts = parts;
     this.stopping = stopping;
     this.stopListening = parts.declarations.onStatus((name) => this.controllers.get(name)?.wake());
@@ -95,13 +103,30 @@ class Operator {
 
   private see(resource: Resource): void {
     const name = mapNameOf(resource);
+    if (!this.isOurs(resource)) return this.passOver(name);
     const profiles = this.namespaces.get(resource.metadata.namespace)?.profiles ?? [];
     const controller = this.controllers.get(name);
     if (controller) controller.update(resource, profiles);
     else this.controllers.set(name, new Controller(this.parts, resource, profiles));
   }
 
+  /** An emulation must never report on real machines or end their teardown, nor the other way round. */
+  private isOurs({ spec }: Resource): boolean {
+    return asksForEmulation(spec) === this.parts.isEmulated;
+  }
+
+  private passOver(name: string): void {
+    if (this.passedOver.has(name)) return;
+    this.withdraw(name);
+    this.passedOver.add(name);
+    const message = this.parts.isEmulated
+      ? 'A MachineMap is let alone, since an emulation serves only those with "emulate: true".'
+      : 'A MachineMap is let alone, since it has "emulate: true" and this is no emulation.';
+    this.parts.log.warn({ map: name }, message);
+  }
+
   private withdraw(name: string): void {
+    this.passedOver.delete(name);
     void this.controllers.get(name)?.stop();
     this.controllers.delete(name);
     this.parts.declarations.withdraw(name);
@@ -135,7 +160,7 @@ class Operator {
     const [namespace = '', name = ''] = mapName.split('/');
     try {
       const resource = await api.get(MACHINE_MAP, namespace, name);
-      if (!resource || this.namespaces.has(namespace)) return true;
+      if (!resource || !this.isOurs(resource) || this.namespaces.has(namespace)) return true;
       return (await new StatusWriter(api).write(resource, { phase: 'unserved' })) !== undefined;
     } catch (error) {
       // The right to see the namespace may well have been taken away with it.

@@ -6,8 +6,10 @@ import { readDeclaredSettings, type ReconcileSettings } from '../../config/main/
 import { Report } from '../../config/model/report.ts';
 import { EMPTY, filterKeys, fromObject, type Mapping } from '../../config/yaml/tree.ts';
 
-const OWN_KEYS = ['map', 'suspend', 'deletionPolicy'];
+const OWN_KEYS = ['map', 'suspend', 'deletionPolicy', 'emulate'];
 const SPELLING = { maxDestroy: 'maxDestroy', anyTime: 'anyTime' };
+/** The settings are read in the daemon's own process, which a megabyte of them would hold up. */
+const LONGEST_SETTINGS = 4096;
 
 export interface Spec {
   map: string | object;
@@ -17,21 +19,22 @@ export interface Spec {
   destroys: boolean;
   /** With any of these, the other fields hold guesses, and no machine may be touched. */
   errors: Diagnostic[];
+  /** A teardown does not read `map`, so these are kept apart. */
+  mapErrors: Diagnostic[];
 }
+
+/** Only a daemon with `--emulate` serves such a resource, and it serves no other. The CRD keeps this from changing. */
+export const asksForEmulation = (spec: unknown): boolean =>
+  isMapping(spec) && spec.emulate === true;
 
 /** The CRD's schema is not relied on, since the cluster may have that of another release. */
 export function readSpec(name: string, written: unknown): Spec {
   const report = new Report();
-  const { map, ...rest }: { map?: unknown } = isMapping(written) ? written : {};
-  const isMap = isMapping(map) || typeof map === 'string';
-  if (!isMap) {
-    const detail = '"map" must be a mapping such as {web: [web1, web2]}, or YAML text.';
-    report.error(undefined, map === undefined ? 'Missing key' : 'Wrong type', detail);
-  }
-
+  const { map, ...rest } = isMapping(written) ? written : {};
   const keys = treeOf(rest, report);
   const reader = new RecordReader(keys, '');
   const isSuspended = reader.boolean('suspend') ?? false;
+  reader.boolean('emulate');
   const policy = reader.string('deletionPolicy') ?? 'Retain';
   if (policy !== 'Retain' && policy !== 'Destroy') {
     reader.error('deletionPolicy', 'Invalid value', '"deletionPolicy" must be Retain or Destroy.');
@@ -44,25 +47,35 @@ export function readSpec(name: string, written: unknown): Spec {
   const others = filterKeys(keys, (key) => !OWN_KEYS.includes(key) && !isMistypedOwnKey(key));
   const settings = readDeclaredSettings(name, others, report, SPELLING);
   return {
-    map: isMap ? map : {},
+    ...readMap(map),
     settings,
     isSuspended,
-    destroys: policy === 'Destroy',
+    // No error elsewhere may take the finalizer away.
+    destroys: rest.deletionPolicy === 'Destroy',
     errors: report.sorted(),
   };
 }
 
+function readMap(map: unknown): Pick<Spec, 'map' | 'mapErrors'> {
+  if (isMapping(map) || typeof map === 'string') return { map, mapErrors: [] };
+  const summary = map === undefined ? 'Missing key' : 'Wrong type';
+  const detail = '"map" must be a mapping such as {web: [web1, web2]}, or YAML text.';
+  return { map: {}, mapErrors: [{ severity: 'error', summary, detail }] };
+}
+
 const isMistypedOwnKey = (key: string) => !OWN_KEYS.includes(key) && suggest(key, OWN_KEYS) !== '';
 
-const isMapping = (value: unknown): value is object =>
+export const isMapping = (value: unknown): value is Record<string, unknown> =>
   typeof value === 'object' && value !== null && !Array.isArray(value);
 
 function treeOf(keys: object, report: Report): Mapping {
   try {
-    return fromObject(keys);
+    if (JSON.stringify(keys).length <= LONGEST_SETTINGS) return fromObject(keys);
+    const detail = `Apart from "map", a spec may have ${LONGEST_SETTINGS} characters. Machines belong under "map".`;
+    report.error(undefined, 'Too large', detail);
   } catch (error) {
     if (!(error instanceof RangeError)) throw error;
     report.error(undefined, 'Wrong type', error.message);
-    return EMPTY;
   }
+  return EMPTY;
 }

@@ -59,7 +59,7 @@ describe.skipIf(!hasKubernetes)('the operator', { timeout: 120_000 }, () => {
     const files = serving(...shops.map(({ namespace }) => namespace));
     const site = await openSite({ files: { ...files, 'cloud.profiles.d/more.conf': PROFILES } });
     const { env } = await cluster.mountServiceAccount();
-    const start = () => startDaemon(site, { args: ['--kubernetes'], env });
+    const start = (...flags) => startDaemon(site, { args: ['--kubernetes', ...flags], env });
     return { site, start, daemon: await start() };
   }
 
@@ -86,7 +86,7 @@ describe.skipIf(!hasKubernetes)('the operator', { timeout: 120_000 }, () => {
     // The same map comes back from the API server with its keys in another order.
     site.cloud.clearCalls();
     const web2 = { metadata: { z: 'a', b: 'c' }, labels: { y: 'a', x: 'b' } };
-    await shop.patch({ spec: { map: { node: { web2, web1: {}, web3: {} } } } });
+    await shop.patch({ spec: { map: { node: [{ web2 }, 'web1', 'web3'] } } });
     await waitForReady();
     expect(site.instances()).toEqual(['web1', 'web2', 'web3']);
     expect(callsOf(site, 'instances.insert')).toHaveLength(1);
@@ -105,7 +105,7 @@ describe.skipIf(!hasKubernetes)('the operator', { timeout: 120_000 }, () => {
         { type: 'Reconciling', status: 'False' },
       ],
     });
-    expect(status.machines[0]).toEqual({
+    expect(status.machines[1]).toEqual({
       name: 'web1',
       state: 'running',
       ready: true,
@@ -140,11 +140,14 @@ describe.skipIf(!hasKubernetes)('the operator', { timeout: 120_000 }, () => {
     await shop.becomes('Reconciled');
 
     const bad = [
-      [{ map: { node: { web1: null, web2: null } } }, 'has dropped node.web1, node.web2'],
+      [{ map: { node: { web1: {}, web2: null } } }, 'could drop a machine under "node"'],
+      [{ map: { node: ['web1', { web2: null }] } }, 'could drop a machine under "node"'],
+      [{ map: { node: [{ web1: { tags: null } }] } }, 'has dropped node.0.web1.tags'],
       [{ map: 'node: [web1]', maxDestroy: undefined }, 'it needs "maxDestroy"'],
       [{ map: 'costly: [web1]' }, 'only profiles that match node*'],
       [{ map: 'node: {web1: {script: /etc/passwd}}' }, '"script"'],
       [{ map: '# cloudctl-map: other\nnode: [web1]' }, 'cannot be chosen'],
+      [{ window: { hours: '1:00-2:00', timezone: 'Mars' } }, 'must name a time zone'],
     ];
     for (const [change, detail] of bad) {
       await shop.apply({ ...good, ...change });
@@ -153,6 +156,7 @@ describe.skipIf(!hasKubernetes)('the operator', { timeout: 120_000 }, () => {
       expect(resource.status.diagnostics[0].detail).toContain(detail);
       expect(resource.status.counts.machines).toBe(2);
     }
+    expect((await site.run('reconcile')).stdout).toContain(`${shop.namespace}/shop`);
     await site.run(['-d', 'web2', '-y', '--state-dir', `${site.stateDir}-other`]);
     await nextPass(daemon, shop);
     await shop.apply({ ...good, suspend: true });
@@ -204,7 +208,7 @@ describe.skipIf(!hasKubernetes)('the operator', { timeout: 120_000 }, () => {
     await shop.becomes('InvalidSpec');
     expect(site.instances()).toEqual(['db1', 'web1']);
 
-    await shop.patch({ spec: { suspended: null, map: 'a map: [that is broken' } });
+    await shop.patch({ spec: { suspended: null, map: ['no map'] } });
     const blocked = await shop.becomes('DestroyBlocked');
     expect(conditionOf(blocked, 'Stalled').message).toMatch(/deletionPolicy to Retain.*db1/);
     await shop.patch({ spec: { deletionPolicy: 'Retain' } });
@@ -214,6 +218,31 @@ describe.skipIf(!hasKubernetes)('the operator', { timeout: 120_000 }, () => {
     await shop.apply({ map });
     await shop.becomes('Reconciled');
     expect(callsOf(site, 'instances.insert')).toHaveLength(3);
+  });
+
+  it('leaves a resource either to an emulation or to a real daemon, for good', async () => {
+    const [real, trial] = [await newShop(), await newShop()];
+    const { site, daemon, start } = await operate(real, trial);
+    await real.apply({ map: { node: ['web1'] }, deletionPolicy: 'Destroy' });
+    await real.becomes('Reconciled');
+    await trial.apply({ map: { node: ['web2'] }, deletionPolicy: 'Destroy', emulate: true });
+    await daemon.waitFor('stderr', /let alone/);
+    await kill(daemon);
+    await real.remove();
+    const before = await real.get();
+    expect((await real.patch({ spec: { emulate: true } })).status).toBe(422);
+    expect((await trial.patch({ spec: { emulate: null } })).status).toBe(422);
+
+    await start('--emulate');
+    await trial.becomes('Reconciled');
+    await trial.remove();
+    await trial.gone();
+    await trial.apply({ map: { node: ['web2'] }, emulate: true });
+    await trial.becomes('Reconciled');
+    site.write(serving('other'));
+    await trial.becomes('NamespaceNotServed');
+    expect(await real.get()).toEqual(before);
+    expect(site.instances()).toEqual(['web1']);
   });
 
   it('makes no machine for Destroy until it may add its finalizer', async () => {

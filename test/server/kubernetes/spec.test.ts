@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { coversMap } from '../../../src/base/scope.ts';
+import { findDroppedKeys } from '../../../src/server/kubernetes/dropped-keys.ts';
 import { mapIdOf } from '../../../src/server/kubernetes/map-id.ts';
 import { readSpec } from '../../../src/server/kubernetes/spec.ts';
 import { load } from '../../config/support.ts';
@@ -58,7 +59,13 @@ describe('a spec', () => {
     const [held] = load({ cloud: JSON.stringify({ reconcile: { shop: entry } }) }).main.reconcile;
     const { settings, ...rest } = readSpec('shop', { map: {}, ...spec });
     expect({ ...settings, at: held.at, spelling: undefined }).toEqual(held);
-    expect(rest).toEqual({ map: {}, isSuspended: false, destroys: false, errors: [] });
+    expect(rest).toEqual({
+      map: {},
+      isSuspended: false,
+      destroys: false,
+      errors: [],
+      mapErrors: [],
+    });
   });
 
   test.each([
@@ -68,13 +75,33 @@ describe('a spec', () => {
     [{ max_destroy: 1 }, 'Did you mean "maxDestroy"?'],
     [{ heal: { after: 1, any_time: true } }, 'Did you mean "anyTime"?'],
     [{ suspended: true }, 'Did you mean "suspend"?'],
+    [{ emulated: true }, 'Did you mean "emulate"?'],
+    [{ emulate: 'maybe' }, '"emulate" must be'],
     [{ interval: 0 }, '"interval" must be above 0'],
     [{ deletionPolicy: 'Delete' }, 'must be Retain or Destroy'],
   ])('is refused in its own spelling: %j', (spec, detail) => {
-    const { errors, destroys } = readSpec('shop', { map: {}, ...spec });
-    expect(detailsOf(errors)).toEqual([expect.stringContaining(detail)]);
+    const { errors, mapErrors, destroys } = readSpec('shop', { map: {}, ...spec });
+    expect(detailsOf([...errors, ...mapErrors])).toEqual([expect.stringContaining(detail)]);
     expect(destroys).toBe(false);
   });
+
+  test('that is too large to be read still says Destroy', () => {
+    const spec = { map: {}, deletionPolicy: 'Destroy', window: { days: Array(5000).fill('x') } };
+    expect(readSpec('shop', spec)).toMatchObject({
+      destroys: true,
+      errors: [{ summary: 'Too large' }],
+    });
+  });
+});
+
+test.each([
+  [{ web: ['web1', { web2: {} }], db: 'db1', idle: [], playbooks: [{ a: 1, b: 2 }] }, 0],
+  ['web: {web1: , web2: }', 0],
+  [{ web: { web2: {} } }, 1],
+  [{ web: ['web1', {}] }, 1],
+  [{ web: [{ web1: {}, web2: {} }] }, 1],
+])('the map %j has %i shapes that could lose a machine', (map, count) => {
+  expect(findDroppedKeys({ metadata: {} }, map)).toHaveLength(count);
 });
 
 describe("the main file's namespaces", () => {

@@ -116,7 +116,7 @@ export interface MachineSpec<Settings = unknown> {
   ownAddresses?: string[];
   /** The names of the load balancers that it joins once ready. This is absent if the files leave them out. */
   loadBalancers?: string[];
-  /** @internal A run sets this for a machine whose playbooks must run before it enters service. */
+  /** @internal A run or a declared map sets this for a machine whose playbooks must run before it enters service. */
   awaitsPlaybooks?: boolean;
   /** `create` puts these marks on the machine. Only a driver that has `setMarks` is given any. */
   marks?: LifecycleMarks;

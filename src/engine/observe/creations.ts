@@ -37,6 +37,7 @@ function withoutDeploys({ specs, prerequisites }: Wanted): Wanted {
       route: spec.deployment ? routeOfDeploy(spec.deployment) : spec.route,
       deployment: undefined,
       lifecycle: undefined,
+      awaitsPlaybooks: undefined,
     })),
     prerequisites,
   };

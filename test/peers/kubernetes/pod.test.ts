@@ -80,7 +80,7 @@ describe.skipIf(!hasKubernetes || !hasAccounts)('laid out as the shipped pod (ne
       ...config,
       cloud: `${config.cloud}
 bootstrap_script_url: ${await startMirror(`#!/bin/sh\ntouch ${deployed}\n`)}
-playbooks: {greet: {playbook: greet.yml}}`,
+playbooks: {greet: {playbook: greet.yml}, whole: {playbook: greet.yml, per_batch: false}}`,
       'greet.yml': JSON.stringify([{ hosts: 'all', gather_facts: false, tasks }]),
       'cloud.profiles': `${config['cloud.profiles'].replace('  deploy: False\n', '')}
   ssh_host: ${sshd.host}
@@ -88,7 +88,6 @@ playbooks: {greet: {playbook: greet.yml}}`,
   ssh_username: ${sshd.username}
   ssh_keyfile: /etc/cloudctl-files/id
   tmp_dir: ${sshd.directory}/upload
-  ready: {tcp: ${sshd.port}}
   minion: {master: 127.0.0.1}`,
     });
     await until(async () => {
@@ -97,5 +96,10 @@ playbooks: {greet: {playbook: greet.yml}}`,
       expect(ready.status, JSON.stringify(status)).toBe('True');
     }, 200);
     expect([deployed, played].filter(existsSync)).toEqual([deployed, played]);
+
+    await cluster.apply(machineMap('default', 'hosts', { map: { ...map, playbooks: ['whole'] } }));
+    await cluster.kubectl('wait --for condition=Stalled machinemap/hosts --timeout 60s');
+    const { status } = await cluster.get('default', 'hosts');
+    expect(JSON.stringify(status.diagnostics)).toContain('Playbook would never run');
   });
 });

@@ -10,6 +10,7 @@ import { targetOf } from '../../../plan/plan.ts';
 import type { Lease } from '../../../store/backend.ts';
 import { claims, declaredRecords, type DeclaredRecord } from '../../../store/records/declared.ts';
 import type { KeptMap, Progress } from '../kept.ts';
+import { withPlaybooksAwaited } from './playbooks.ts';
 import { forgetDeclared, storeDeclared } from './records.ts';
 import { statusAfter } from './status.ts';
 import type { Declaration, DeclaredStatus } from './types.ts';
@@ -138,7 +139,9 @@ export class DeclaredMap implements KeptMap {
     if (errors.length > 0) return { specs: [], prerequisites: [], mapId, diagnostics: errors };
     const { settings } = this;
     const options = { mapId, refusesOtherIds: true, scope: settings.scope, withPlaybooks: true };
-    const read = await turns.reads(() => reader.readMap(configuration, map, options));
+    const read = withPlaybooksAwaited(
+      await turns.reads(() => reader.readMap(configuration, map, options)),
+    );
     const warnings = warnOfNoProbe({ ...settings, at: undefined }, read, 'the map');
     if (this.declaration.settings.interval < SHORTEST_INTERVAL) warnings.push(INTERVAL_RAISED);
     return { ...read, mapId, diagnostics: [...read.diagnostics, ...warnings] };

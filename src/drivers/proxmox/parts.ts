@@ -48,12 +48,12 @@ export class Parts {
     this.cluster = cluster;
   }
 
-  async of({ extra, changing }: Machine): Promise<AttachedPart[]> {
+  async of({ extra, changing, incarnation }: Machine): Promise<AttachedPart[]> {
     const guest = extra as unknown as GuestRef & { config: GuestConfig };
     // A guest that is still being cloned may have no config to read yet.
     if (changing && Object.keys(guest.config).length === 0) return [];
     const others = await Promise.all([
-      this.snapshotsOf(guest),
+      this.snapshotsOf(guest, incarnation),
       this.backupJobsOf(guest),
       this.replicationJobsOf(guest),
       this.haResourcesOf(guest),
@@ -62,12 +62,14 @@ export class Parts {
     return [...diskPartsOf(guest.vmid, guest.config), ...entries];
   }
 
-  private async snapshotsOf(guest: GuestRef): Promise<Part[]> {
+  private async snapshotsOf(guest: GuestRef, incarnation: string | undefined): Promise<Part[]> {
     const path = `${pathOf(guest)}/snapshot`;
     const listed = await this.cluster.api
       .list<{ name: string; snaptime?: number }>(path, {}, OF_ONE_NODE)
       .catch(async (error: unknown) => {
-        if (await this.cluster.guest(guest.vmid)) throw error;
+        // A guest that is gone has no snapshots, even if another has taken its vmid since.
+        const present = await this.cluster.guest(guest.vmid);
+        if (present && present.incarnation === incarnation) throw error;
         return [];
       });
     return listed

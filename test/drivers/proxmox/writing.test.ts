@@ -411,3 +411,11 @@ it("marks a guest as deployed without undoing somebody's edit", async () => {
   expect(onlyGuest().config.description).toMatch(/^Call Ops\n/);
   expect(await find('web1', machine.incarnation)).not.toHaveProperty('pendingDeploy');
 });
+
+it('finds no snapshots of a guest that is gone, though another has its vmid', async () => {
+  const { create, driver } = await openCluster();
+  const gone = await create(specOf('ct1', CONTAINER));
+  await driver.destroy(gone, newWrite());
+  expect(await create(specOf('web1', VM))).toMatchObject({ id: gone.id });
+  expect((await driver.partsOf(gone)).map(({ kind }) => kind)).toEqual(['boot_disk']);
+});

@@ -17,6 +17,19 @@ describe.skipIf(!hasKubernetes)('the operator', () => {
   afterAll(() => cluster?.stop());
 
   describeConcurrently('in a healthy cluster', () => {
+    it("spares another cluster's machine of the same id, and says so as the resource goes", async () => {
+      const team = await openTeam(cluster);
+      await Promise.all([team.start(), team.makeElsewhere('shop', 'theirs')]);
+      await team.create('shop', ['ours'], { ...DESTROY, ...PRUNE });
+      await team.untilReady('shop');
+      await team.delete('shop');
+      await team.untilGone('shop');
+      expect(team.site.instances()).toEqual(['theirs']);
+      const { body } = await cluster.call('GET', `/api/v1/namespaces/${team.namespace}/events`);
+      const told = body.items.find(({ reason }) => reason === 'Destroyed');
+      expect(told.message).toContain('Not destroyed: theirs.');
+    });
+
     it('acts once with two replicas on one Redis, of which one is cut off and one is killed', async () => {
       const team = await openTeam(cluster, { backend: 'redis' });
       const stale = await team.start();

@@ -1,3 +1,4 @@
+import { join } from 'node:path';
 import { expect } from 'vitest';
 import { callsOf, exits, until } from '../../../e2e/fleet.ts';
 import { openSite } from '../../../support/cli.ts';
@@ -25,6 +26,11 @@ export async function openTeam(cluster, options) {
   }
 
   const specOf = (machines, settings) => ({ map: { node: machines }, interval: 5, ...settings });
+
+  function runElsewhere(args) {
+    const env = { CLOUDCTL_STATE_DIR: scratchDirectory(), CLOUDCTL_REDIS_URL: undefined };
+    return exits(0, site.run(args, { env }));
+  }
 
   return {
     namespace,
@@ -60,9 +66,11 @@ export async function openTeam(cluster, options) {
       }, 100),
 
     /** Destroys a machine behind the daemon's back. */
-    lose(machine) {
-      const env = { CLOUDCTL_STATE_DIR: scratchDirectory(), CLOUDCTL_REDIS_URL: undefined };
-      return exits(0, site.run(`-d ${machine} -y`, { env }));
+    lose: (machine) => runElsewhere(`-d ${machine} -y`),
+    /** Makes a machine as another cluster's resource of that name would. */
+    makeElsewhere(name, machine) {
+      const map = `# cloudctl-map: k8s_${namespace}_${name}\nnode: [${machine}]`;
+      return runElsewhere(['-m', join(scratchDirectory({ 'map.yml': map }), 'map.yml'), '-y']);
     },
     /** Counts the calls that have made and deleted machines. */
     writes: () => ({

@@ -5,7 +5,6 @@
  */
 import type { Diagnostic } from '../../base/diagnostic.ts';
 import { someOf } from '../../base/wording.ts';
-import { LIMITS } from '../../config/model/limits.ts';
 import type { Resource } from './api/types.ts';
 import { isMapping } from './spec.ts';
 
@@ -48,7 +47,7 @@ function mapIn(manifest: string | undefined): unknown {
 }
 
 function droppedFrom(stored: unknown, applied: unknown, path: string[]): string[] {
-  if (!isCollection(stored) || !isCollection(applied) || path.length > LIMITS.depth) return [];
+  if (!isCollection(stored) || !isCollection(applied)) return [];
   return Object.entries(applied).flatMap(([key, value]) => {
     if (Object.hasOwn(stored, key)) return droppedFrom(stored[key], value, [...path, key]);
     return value === null ? [...path, key].join('.') : [];

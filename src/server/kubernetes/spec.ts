@@ -3,6 +3,7 @@ import type { Diagnostic } from '../../base/diagnostic.ts';
 import { suggest } from '../../base/suggest.ts';
 import { RecordReader } from '../../config/keys/reader.ts';
 import { readDeclaredSettings, type ReconcileSettings } from '../../config/main/reconcile.ts';
+import { LIMITS } from '../../config/model/limits.ts';
 import { Report } from '../../config/model/report.ts';
 import { EMPTY, filterKeys, fromObject, type Mapping } from '../../config/yaml/tree.ts';
 
@@ -57,10 +58,24 @@ export function readSpec(name: string, written: unknown): Spec {
 }
 
 function readMap(map: unknown): Pick<Spec, 'map' | 'mapErrors'> {
-  if (isMapping(map) || typeof map === 'string') return { map, mapErrors: [] };
-  const summary = map === undefined ? 'Missing key' : 'Wrong type';
-  const detail = '"map" must be a mapping such as {web: [web1, web2]}, or YAML text.';
-  return { map: {}, mapErrors: [{ severity: 'error', summary, detail }] };
+  const refuse = (summary: string, detail: string) => ({
+    map: {},
+    mapErrors: [{ severity: 'error' as const, summary, detail }],
+  });
+  if (!isMapping(map) && typeof map !== 'string') {
+    const detail = '"map" must be a mapping such as {web: [web1, web2]}, or YAML text.';
+    return refuse(map === undefined ? 'Missing key' : 'Wrong type', detail);
+  }
+  // The API server takes 10,000 levels, and comparing two such maps would overflow the stack.
+  if (nestsBeyond(LIMITS.depth, map)) {
+    return refuse('Too large', `Values may nest ${LIMITS.depth} levels deep.`);
+  }
+  return { map, mapErrors: [] };
+}
+
+function nestsBeyond(levels: number, value: unknown): boolean {
+  if (typeof value !== 'object' || value === null) return false;
+  return levels === 0 || Object.values(value).some((inner) => nestsBeyond(levels - 1, inner));
 }
 
 const isMistypedOwnKey = (key: string) => !OWN_KEYS.includes(key) && suggest(key, OWN_KEYS) !== '';

@@ -85,6 +85,13 @@ describe('a spec', () => {
     expect(destroys).toBe(false);
   });
 
+  test('hands on no map that is too deep to be compared', () => {
+    const deep = JSON.parse(`${'{"a":'.repeat(9000)}1${'}'.repeat(9000)}`);
+    const { map, mapErrors } = readSpec('shop', { map: deep });
+    expect(detailsOf(mapErrors)).toEqual(['Values may nest 64 levels deep.']);
+    expect(map).toEqual({});
+  });
+
   test('that is too large to be read still says Destroy', () => {
     const spec = { map: {}, deletionPolicy: 'Destroy', window: { days: Array(5000).fill('x') } };
     expect(readSpec('shop', spec)).toMatchObject({

@@ -30,7 +30,12 @@ export const StatusReply = z.object({
   kind: z.literal('Status'),
   code: z.number(),
   message: z.string().optional(),
-  details: z.object({ name: z.string().optional() }).optional(),
+  details: z
+    .object({
+      name: z.string().optional(),
+      causes: z.array(z.object({ reason: z.string().optional() })).optional(),
+    })
+    .optional(),
 });
 
 export const WatchEvent = z.discriminatedUnion('type', [
@@ -66,5 +71,8 @@ const ADVICE: Record<number, string> = {
 export function refusal(code: number, said?: z.infer<typeof StatusReply>): ApiError {
   const answer = `The API server answered ${code}${said?.message ? `: ${said.message}` : ''}.`;
   if (code === 404 && said?.details?.name) return new NoSuchResource(answer, code);
-  return new ApiError(`${answer} ${ADVICE[code] ?? ''}`.trim(), code);
+  // A namespace that is being deleted takes no event, whatever the rights.
+  const isClosing = said?.details?.causes?.some(({ reason }) => reason === 'NamespaceTerminating');
+  const advice = isClosing ? undefined : ADVICE[code];
+  return new ApiError(advice ? `${answer} ${advice}` : answer, code);
 }

@@ -43,6 +43,13 @@ test('says once that events are lost', async () => {
   expect(lines.filter(({ error }) => error?.includes('events is forbidden'))).toHaveLength(1);
 });
 
+test('blames no right for an event that a deleted namespace refuses', async () => {
+  const closing = status(403, 'terminated', { causes: [{ reason: 'NamespaceTerminating' }] });
+  const { client, lines } = connectTo(await startServer([json(closing, 403)]));
+  await client.recordEvent(web, { type: 'Normal', reason: 'Destroying', message: 'Now.' });
+  expect(lines.at(-1).error).toBe('The API server answered 403: terminated.');
+});
+
 test('rereads a token, and keeps the last one while its file is away', async () => {
   const server = await startServer([found, found, found]);
   const files = { token: 'one\n' };

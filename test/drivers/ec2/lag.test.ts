@@ -1,7 +1,7 @@
 /** The engine's rules on a read lag, with the real driver. Each command is a process of its own. */
 import { expect, test } from 'vitest';
 import { createMemoryWorld } from '../../support/memory-backend.ts';
-import { lagOf, REGION, sleep, withFleet } from './support.ts';
+import { inAccount, lagOf, newWrite, REGION, sleep, withFleet } from './support.ts';
 
 const LAG_MS = 60_000;
 const LAGS = {
@@ -207,4 +207,25 @@ test('an address whose release has outlasted the lag is not shown again', () =>
       for (let look = 0; look < 10; look++) expect(await orphans()).toEqual([]);
     },
     { lag: lagOf(5000, false), provider: { read_lag: 5 } },
+  ));
+
+test('a stale reading that arrives after the lag does not fail a stop', () =>
+  inAccount(
+    async ({ provision, driver, region }) => {
+      const { machine } = await provision({});
+      const { instances } = region;
+      const byId = instances.byId.bind(instances);
+      const running = await byId(machine.id);
+      // Whatever is asked for within the lag of the stop shows it running, and is slow to arrive.
+      let lagEndsAt = 0;
+      instances.byId = async (id) => {
+        if (performance.now() >= lagEndsAt) return byId(id);
+        await sleep(11_000);
+        return running;
+      };
+      const record = async () => void (lagEndsAt = performance.now() + 10_000);
+      await driver.power(machine, 'stop', { ...newWrite(), record });
+      expect(await driver.find(machine)).toMatchObject({ state: 'stopped' });
+    },
+    { provider: { read_lag: 10 } },
   ));

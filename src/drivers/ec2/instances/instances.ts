@@ -1,6 +1,7 @@
 import type { Machine, MachineRef, Write } from '../../contract/driver.ts';
 import { DriverError } from '../../contract/errors.ts';
 import type { Ec2Api } from '../api/ec2-api.ts';
+import { watchLag } from '../api/lag.ts';
 import type { Instance } from '../api/sdk.ts';
 import {
   asBeforeLeaving,
@@ -148,7 +149,7 @@ export class Instances {
     fields?: (keyof Machine)[],
   ): Promise<Instance> {
     await writeTags(this.api, ref.location, [ref.id], changes, write);
-    const lagEndsAt = performance.now() + this.api.connection.readLagMs;
+    const isPastLag = watchLag(this.api.connection.readLagMs);
     // A reading from before the last start may have had the same tags.
     const startedAt = Date.parse(String(ref.extra?.['launchTime'])) || 0;
     const isShown = (instance: Instance) => {
@@ -157,12 +158,7 @@ export class Instances {
       return hasChanges && startOf(instance) >= startedAt;
     };
     // Once the lag is over, other tags mean that somebody has changed them again.
-    return this.until(
-      ref,
-      (one) => isShown(one) || performance.now() > lagEndsAt,
-      'tagged',
-      fields,
-    );
+    return this.until(ref, (one) => isShown(one) || isPastLag(), 'tagged', fields);
   }
 
   private readerOf({ id, location, name = id }: InstanceRef) {

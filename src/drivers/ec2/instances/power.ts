@@ -2,6 +2,7 @@ import type { PowerAction, Write, WriteOutcome } from '../../contract/driver.ts'
 import { DriverError } from '../../contract/errors.ts';
 import type { Ec2Api } from '../api/ec2-api.ts';
 import { isMissing } from '../api/failures.ts';
+import { watchLag } from '../api/lag.ts';
 import type { Instance } from '../api/sdk.ts';
 import { startOf, type Instances } from './instances.ts';
 import { isChanging, isDoomed, nameOf, refOf, zoneOf } from '../machine.ts';
@@ -90,10 +91,10 @@ export async function changePower(
     startOf(settled) + (hasStartedSince ? 1 : 0),
     lastStart + (action === 'start' && wasStopped ? 1 : 0),
   );
-  const lagEndsAt = performance.now() + region.readLagMs;
+  const isPastLag = watchLag(region.readLagMs);
   const isDone = (one: Instance) => {
     if (isChanging(one)) return false;
-    const isLagOver = performance.now() > lagEndsAt;
+    const isLagOver = isPastLag();
     if (!isLagOver && startOf(one) < earliest) return false;
     // EC2 has just taken the start, so a stop that somebody asked for is from before it.
     const hasFailed = action === 'start' && one.StateReason?.Code !== STOPPED_ON_REQUEST;

@@ -8,6 +8,7 @@ import type { Write } from '../../contract/driver.ts';
 import { DriverError } from '../../contract/errors.ts';
 import type { Ec2Api } from '../api/ec2-api.ts';
 import { unlessMissing } from '../api/failures.ts';
+import { watchLag } from '../api/lag.ts';
 import type { RegionApi } from '../api/region.ts';
 import type { Address, Instance, Tag, Volume } from '../api/sdk.ts';
 import { isFromBefore, type InstanceRef, type Instances } from './instances.ts';
@@ -102,9 +103,9 @@ export class Prober {
     what: string,
     write: Write,
   ): Promise<void> {
-    const lagEndsAt = performance.now() + this.api.connection.readLagMs;
+    const isPastLag = watchLag(this.api.connection.readLagMs);
     const isShown = (shown: Instance) =>
-      isDone(shown) && (!isFromBefore(instance, shown) || performance.now() > lagEndsAt);
+      isDone(shown) && (!isFromBefore(instance, shown) || isPastLag());
     const done = await this.present(refOf(instance), write, { isDone: isShown, what });
     if (isMachine(done)) await this.api.host.saw?.(this.instances.machineOf(done));
   }

@@ -3,6 +3,7 @@ import type { Write } from '../../contract/driver.ts';
 import type { Resource } from '../../contract/resources.ts';
 import { PRIMARY, privateIpAt, publicIpAt } from '../addresses/places.ts';
 import { unlessMissing } from '../api/failures.ts';
+import { watchLag } from '../api/lag.ts';
 import type { Instance } from '../api/sdk.ts';
 import { finishInterfaces, interfacesNeedFinishing, interfacesOf } from '../interfaces.ts';
 import { isChanging, refOf } from '../machine.ts';
@@ -88,11 +89,11 @@ export async function finish(
       ({ device, isKept }) => attachedTo(shown).find(isAt(device))?.isKept === isKept,
     ) &&
     hasInterfaces(shown);
-  const lagEndsAt = performance.now() + api.connection.readLagMs;
+  const isPastLag = watchLag(api.connection.readLagMs);
   const isDone = (shown: Instance) => {
     const tags = tagsOf(shown);
     if (MARKS.unfinished in tags || !(MARKS.managed in tags) || isChanging(shown)) return false;
-    return isWhole(shown) || performance.now() > lagEndsAt;
+    return isWhole(shown) || isPastLag();
   };
   return instances.until(ref, isDone, 'finished');
 }

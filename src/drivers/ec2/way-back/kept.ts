@@ -5,6 +5,7 @@ import type { Kept } from '../../contract/way-back.ts';
 import type { Ec2Api } from '../api/ec2-api.ts';
 import { hasCode, unlessMissing } from '../api/failures.ts';
 import { filtersOf } from '../api/filters.ts';
+import { watchLag } from '../api/lag.ts';
 import type { Instance, Tag } from '../api/sdk.ts';
 import { terminate } from '../destroy.ts';
 import type { DriverParts } from '../drift/check.ts';
@@ -98,7 +99,7 @@ export async function discardVolume(parts: DriverParts, kept: Kept, write: Write
     if (!(MARKS.carrierOf in tagsOf(one))) continue;
     await discardInstance(parts, { ...kept, ...refOf(one), kind: 'machine' }, write);
   }
-  const lagEndsAt = performance.now() + region.readLagMs;
+  const isPastLag = watchLag(region.readLagMs);
   const isFree = await region.until(`${kept.id} as detached`, async () => {
     const volume = await presentVolume(region, kept.id, write);
     if (!volume || isDeleted(volume) || tagsOf(volume)[MARKS.keptFor] !== kept.machine) return 'no';
@@ -106,7 +107,7 @@ export async function discardVolume(parts: DriverParts, kept: Kept, write: Write
     if (!InstanceId) return 'yes';
     const { name, isGone } = await holderOf(region, InstanceId);
     // The read may be older than the end of its machine.
-    if (isGone || performance.now() < lagEndsAt) return undefined;
+    if (isGone || !isPastLag()) return undefined;
     const message = `It is in use by ${name}. Detach it to let it go, or ${howToKeep} to keep it.`;
     throw new DriverError('invalid', message, { definite: true });
   });

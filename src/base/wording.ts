@@ -20,3 +20,7 @@ export function gathered(remarks: Remark[]): string[] {
 
 /** Drops the figures and request ids that differ each time that one fault is met. */
 export const gistOfError = (error: string | undefined) => error?.replaceAll(/\w*\d\w*/g, '');
+
+/** Names a few of the machines that these actions or records are about. */
+export const someTargets = (items: { target: { name: string } }[]): string =>
+  someOf(items.map(({ target }) => target.name));

@@ -1,5 +1,5 @@
 /** What holds a run back until machines are in service. */
-import { someOf } from '../base/wording.ts';
+import { someTargets } from '../base/wording.ts';
 import type { Playbook } from '../config/model/playbook.ts';
 import type { MachineSpec } from '../config/model/spec.ts';
 import { blocked } from './blocked.ts';
@@ -42,7 +42,7 @@ export function warnOfUngatedRoll(
     return !isGated(spec ?? {}) && !isDeployed && !awaitsPlaybooks(action, playbooks);
   });
   if (ungated.length === 0) return [];
-  const names = someOf(ungated.map(({ target }) => target.name));
+  const names = someTargets(ungated);
   return [
     `Nothing gates the roll of ${names}: the next machine goes down as soon as the cloud has started the last, whether or not that one serves. Give them a "ready" probe.`,
   ];

@@ -1,7 +1,7 @@
 /** A map's id can outlive the truth: a map is copied with it, or a machine moves to another map. */
 import type { SurveyedMap } from '../config/maps/survey.ts';
 import type { MapMembers, Unlisted } from './removal.ts';
-import { gathered, someOf, type Remark } from '../base/wording.ts';
+import { gathered, someOf, someTargets, type Remark } from '../base/wording.ts';
 
 /** With nobody to confirm it, a prune may destroy so many machines, or that share of its map's. */
 const UNCONFIRMED_LIMIT = { machines: 2, share: 10 };
@@ -95,7 +95,7 @@ export function describeCopy(
   if (toDestroy.length === 0 || members.countMachinesOf(mapId) > 0) return undefined;
   return (
     `The map lists none of the machines that are marked with its id, "${mapId}": ` +
-    `${someOf(toDestroy.map(({ target }) => target.name))}. If it began as a copy of another map, ` +
+    `${someTargets(toDestroy)}. If it began as a copy of another map, ` +
     'give it an id of its own. If they are its own, destroy them with "cloudctl -d".'
   );
 }
@@ -107,7 +107,7 @@ export function describeLargePrune(strays: Unlisted[], kept: number): string | u
   if (strays.length <= limit) return undefined;
   return (
     `The prune destroys ${strays.length} of the map's ${total} machines: ` +
-    `${someOf(strays.map(({ target }) => target.name))}. With nobody to confirm it, the limit is ` +
+    `${someTargets(strays)}. With nobody to confirm it, the limit is ` +
     `${limit}, unless --max-destroy ${strays.length} is given.`
   );
 }

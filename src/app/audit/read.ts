@@ -1,4 +1,5 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import { DAY_MS } from '../../base/time.ts';
 import { tagMatcher } from '../../base/glob.ts';
 import { coversMap } from '../../base/scope.ts';
 import type { AuditEntry as AuditEntryView, AuditPage, AuditQuery } from '../../client/audit.ts';
@@ -8,7 +9,6 @@ import type { Backend } from '../../store/backend.ts';
 import {
   auditDays,
   auditEntriesOf,
-  DAY_MS,
   idFloorOf,
   splitAuditKey,
   type AuditEntry,

@@ -1,5 +1,5 @@
 /** Decides what a pass makes of its plan. It calls no cloud and no store. */
-import { someOf } from '../../base/wording.ts';
+import { someTargets } from '../../base/wording.ts';
 import type { Configuration } from '../../config/configuration.ts';
 import type { ReconcileSettings } from '../../config/main/reconcile.ts';
 import type { EventDraft } from '../../events/event.ts';
@@ -191,7 +191,7 @@ function staysSick(action: Action, { repairs, health }: MapRecord): boolean {
 
 function describeUnplayed(actions: Action[], why?: string): string | undefined {
   if (actions.length === 0) return undefined;
-  const names = someOf(actions.map(({ target }) => target.name));
+  const names = someTargets(actions);
   return `Nothing is done for ${names} while the playbooks cannot run. ${why}`;
 }
 

@@ -2,7 +2,7 @@
 import { groupBy } from '../../base/collections.ts';
 import { describeParts } from '../../base/plan-words.ts';
 import { RefusedError } from '../../base/refused.ts';
-import { someOf } from '../../base/wording.ts';
+import { someTargets } from '../../base/wording.ts';
 import { isDeclared, type ReconcileSettings } from '../../config/main/reconcile.ts';
 import type { Selection } from '../../config/model/selection.ts';
 import type { CreateOptions, Engine } from '../../engine/index.ts';
@@ -73,12 +73,11 @@ function withoutLossOfData(action: Action, map: ReconcileSettings): Action {
 /** Gives the `reason` of the run. */
 export function reasonFor(plan: Plan, cures?: Map<string, Cure>): string {
   const { actions } = plan;
-  const namesOf = (some: Action[]) => someOf(some.map(({ target }) => target.name));
-  if (plan.action === 'destroy') return `teardown: destroy ${namesOf(actions)}`;
+  if (plan.action === 'destroy') return `teardown: destroy ${someTargets(actions)}`;
   const causes = groupBy(actions, (action) =>
     cures ? `healing: ${cures.get(action.target.name)}` : causeOf(action),
   );
-  return [...causes].map(([cause, some]) => `${cause} ${namesOf(some)}`).join('; ');
+  return [...causes].map(([cause, some]) => `${cause} ${someTargets(some)}`).join('; ');
 }
 
 function causeOf(action: Action): string {

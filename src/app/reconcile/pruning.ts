@@ -5,7 +5,7 @@ import { isDeclared, MAIN_FILE, type ReconcileSettings } from '../../config/main
 import { selectReconciled } from '../../config/reconciled.ts';
 import { wouldAwaitPlaybooks } from '../../plan/gates.ts';
 import { machineKey, type Action, type NotedMachine, type Plan } from '../../plan/plan.ts';
-import { someOf } from '../../base/wording.ts';
+import { someTargets } from '../../base/wording.ts';
 import { unseenProviders } from '../../plan/targets.ts';
 import { mayRepair } from './back-off.ts';
 import { strayedAt } from './drift.ts';
@@ -13,15 +13,13 @@ import type { PassPlanner } from './planning.ts';
 import type { MapRecord } from './records.ts';
 import { awaitsPruning, foundBy, narrow, troubleWith } from './triage.ts';
 
-const namesOf = (strays: NotedMachine[]) => someOf(strays.map(({ target }) => target.name));
-
 export function describeExcess(strays: NotedMachine[], map: ReconcileSettings) {
   const { maxDestroy = 0, spelling = MAIN_FILE } = map;
   if (strays.length <= maxDestroy) return undefined;
   // No command can be given a declared map.
   const wayOut = isDeclared(map) ? 'that is raised' : 'destroyed with "cloudctl -m MAP --prune"';
   return (
-    `The map no longer lists ${namesOf(strays)}, and "${spelling.maxDestroy}" allows ${maxDestroy}. Nothing ` +
+    `The map no longer lists ${someTargets(strays)}, and "${spelling.maxDestroy}" allows ${maxDestroy}. Nothing ` +
     `is done until they are listed again, or ${wayOut}.`
   );
 }
@@ -50,7 +48,7 @@ export function obstacleToPruning(
     const refusal = `Nothing is pruned while the map ${other.name}`;
     if (selection.mapId === mapId) return `${refusal} has the id "${mapId}" too.`;
     if (hasErrors(selection.diagnostics))
-      return `${refusal} has errors: it may list ${namesOf(strays)}.`;
+      return `${refusal} has errors: it may list ${someTargets(strays)}.`;
   }
   return doubt && `Nothing is pruned. ${doubt}`;
 }

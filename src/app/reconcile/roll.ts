@@ -1,5 +1,5 @@
 /** Decides, without I/O, whether a pass may take machines out of service. */
-import { someOf } from '../../base/wording.ts';
+import { someTargets } from '../../base/wording.ts';
 import { describeOutages, type Outage } from '../../plan/budget.ts';
 import { machineToDrain } from '../../plan/drain.ts';
 import { isUnknown } from '../../plan/drift.ts';
@@ -29,7 +29,6 @@ interface Gate {
 }
 
 const keyOf = ({ target }: Action): string => machineKey(target);
-const namesOf = (actions: Action[]) => someOf(actions.map(({ target }) => target.name));
 
 export const takesDown = (action: Action): boolean => machineToDrain(action)?.state === 'running';
 
@@ -94,7 +93,7 @@ function describeStop({ record }: RollCase, sick: Action[], due: Action[]): stri
   const [key] = stuck.map(keyOf);
   if (key === undefined) return undefined;
   const cause = record.repairs[key]?.error ?? record.health[key]?.answer ?? '';
-  return `The roll has stopped at ${namesOf(stuck)}, which ${stuck.length > 1 ? 'are' : 'is'} not ready. It goes on once that changes, or the files do. ${cause}`.trim();
+  return `The roll has stopped at ${someTargets(stuck)}, which ${stuck.length > 1 ? 'are' : 'is'} not ready. It goes on once that changes, or the files do. ${cause}`.trim();
 }
 
 /** The run would find the same, and skip every machine. */

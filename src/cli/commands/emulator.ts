@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import type { Command } from 'commander';
+import { DAY_MS } from '../../base/time.ts';
 import { clouds } from '../../emulator/clouds.ts';
 import { DEFAULT_FLAGS, type EmulatorFlags } from '../../emulator/core/cloud.ts';
 import { newCommand, nonEmpty, numberBetween, parseArguments } from '../arguments.ts';
@@ -11,8 +12,6 @@ interface Flags extends EmulatorFlags {
   port: number;
   host: string;
 }
-
-const DAY_MS = 86_400_000;
 
 export function define(): Command {
   const { seed, faultRate, ...timings } = DEFAULT_FLAGS;

@@ -15,7 +15,7 @@ import {
 } from '../../plan/prune.ts';
 import { isOfMap, MapMembers, type Unlisted } from '../../plan/removal.ts';
 import { unseenProviders } from '../../plan/targets.ts';
-import { gathered, someOf, type Remark } from '../../base/wording.ts';
+import { gathered, someTargets, type Remark } from '../../base/wording.ts';
 import { accessOf, distinctAccounts } from '../cloud/clouds.ts';
 import { RefusedError } from '../../base/refused.ts';
 import type { ClaimantOf } from './claims.ts';
@@ -186,7 +186,7 @@ function describeUnusedAccount(
     if (theirs.length === 0) continue;
     return (
       `The map lists no machine of provider "${alias}", and would destroy those there that cloudctl ` +
-      `did not make: ${someOf(theirs.map(({ target }) => target.name))}. List in the map those that are to stay, ` +
+      `did not make: ${someTargets(theirs)}. List in the map those that are to stay, ` +
       'destroy them with "cloudctl -d", or remove the provider.'
     );
   }

@@ -1,7 +1,7 @@
 /** Settles what a new run does to the others. The caller holds NAMES_LEASE until the run is stored. */
 import { RefusedError } from '../../base/refused.ts';
 import { coversAll, coversMap } from '../../base/scope.ts';
-import { someOf } from '../../base/wording.ts';
+import { someTargets } from '../../base/wording.ts';
 import { machineKey, type Plan } from '../../plan/plan.ts';
 import type { RecordWrite, Store } from '../../store/backend.ts';
 import { desiredStates } from '../../store/records/ledger.ts';
@@ -24,7 +24,7 @@ export async function refuseIfNamesTaken(store: Store, plan: Plan): Promise<void
     return owner && owner.run > plannedAfter && !coversMap(scope, owner.mapId);
   });
   if (taken.length === 0) return;
-  const names = someOf(taken.map(({ target }) => target.name));
+  const names = someTargets(taken);
   throw new RefusedError(
     'state',
     `A run outside the scope took ${names} while this one was being planned. Nothing was changed. Send the request again.`,

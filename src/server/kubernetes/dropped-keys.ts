@@ -3,10 +3,10 @@
  * `{web1: , web2: {}}` arrives as `{web2: {}}`. Such a map looks whole, and pruning would destroy
  * what it lacks.
  */
+import { isMapping } from '../../base/collections.ts';
 import type { Diagnostic } from '../../base/diagnostic.ts';
 import { someOf } from '../../base/wording.ts';
 import type { Resource } from './api/types.ts';
-import { isMapping } from './spec.ts';
 
 const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 

@@ -1,4 +1,5 @@
 /** Reads what a MachineMap asks for. The map itself is read later, as a posted one. */
+import { isMapping } from '../../base/collections.ts';
 import type { Diagnostic } from '../../base/diagnostic.ts';
 import { suggest } from '../../base/suggest.ts';
 import { RecordReader } from '../../config/keys/reader.ts';
@@ -79,9 +80,6 @@ function nestsBeyond(levels: number, value: unknown): boolean {
 }
 
 const isMistypedOwnKey = (key: string) => !OWN_KEYS.includes(key) && suggest(key, OWN_KEYS) !== '';
-
-export const isMapping = (value: unknown): value is Record<string, unknown> =>
-  typeof value === 'object' && value !== null && !Array.isArray(value);
 
 function treeOf(keys: object, report: Report): Mapping {
   try {

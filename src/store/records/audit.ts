@@ -44,8 +44,6 @@ export const auditEntriesOf = (day: string) => new Table<AuditEntry>(`audit/${da
 /** For each `audit_days` that has been used on the store, this is the last day that it applies to. */
 export const auditTerms = new Table<string>('audit-terms');
 
-export const DAY_MS = 24 * 60 * 60 * 1000;
-
 export const dayOf = (time: number): string => new Date(time).toISOString().slice(0, 10);
 
 /** Every id of that time or later sorts after this text, and every earlier one before it. */

@@ -1,6 +1,7 @@
 /** Gives the date by which records may be deleted for their age. The record is a stored format. */
+import { DAY_MS } from '../../base/time.ts';
 import type { Store } from '../backend.ts';
-import { DAY_MS, dayOf } from './audit.ts';
+import { dayOf } from './audit.ts';
 import { Table } from './table.ts';
 
 /** A date that has jumped ahead is believed once the store has been used on this many days. */

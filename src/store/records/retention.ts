@@ -1,7 +1,8 @@
+import { DAY_MS } from '../../base/time.ts';
 import type { Backend, Store } from '../backend.ts';
 import type { MainSettings } from '../../config/main/settings.ts';
 import { actionNamesOf, actionsOf } from './actions.ts';
-import { auditDays, auditEntriesOf, auditTerms, DAY_MS, dayOf } from './audit.ts';
+import { auditDays, auditEntriesOf, auditTerms, dayOf } from './audit.ts';
 import { trustedToday } from './calendar.ts';
 import { actionLogs } from './lifecycles.ts';
 import { activeRuns, outputOf, runLease, runSummaries, tablesOf } from './runs.ts';

@@ -1,5 +1,6 @@
 /** Keeps the store's knowledge of declared maps in step with what the processes have seen. */
 import { isDeepStrictEqual } from 'node:util';
+import { DAY_MS } from '../../../base/time.ts';
 import { ageOf } from '../../../base/clock.ts';
 import { awaitLease } from '../../../store/await-lease.ts';
 import type { Backend, RecordWrite, Store } from '../../../store/backend.ts';
@@ -8,7 +9,7 @@ import { loadRecord, mapLease, mapRecords, switches } from '../records.ts';
 import { cancelRuns, runsUnderWay } from '../wanted.ts';
 
 /** No front end may be left to withdraw a map, so one that nobody keeps is forgotten after this long. */
-const LONGEST_UNATTENDED_MS = 30 * 24 * 3600_000;
+const LONGEST_UNATTENDED_MS = 30 * DAY_MS;
 
 /** Lists the maps that stand declared, by name. */
 export async function listDeclared(store: Store): Promise<[string, DeclaredRecord][]> {

@@ -1,5 +1,6 @@
 /** Tells an older reading of a machine from a newer one, and keeps its secrets out of the store. */
 import { isDeepStrictEqual } from 'node:util';
+import { isMapping } from '../../../base/collections.ts';
 import type { Machine } from '../../../drivers/contract/driver.ts';
 import { DriverError } from '../../../drivers/contract/errors.ts';
 import { BackendError } from '../../../store/errors.ts';
@@ -10,9 +11,6 @@ export type Path = string[];
 
 const NOT_SHOWN =
   'The cloud does not show it yet, and this process lacks the seal.key of the one that changed it.';
-
-const isMapping = (value: unknown): value is Record<string, unknown> =>
-  typeof value === 'object' && value !== null && !Array.isArray(value);
 
 /** The store keeps no difference between an absent value and a null one. */
 const isSame = (one: unknown, other: unknown): boolean =>

@@ -38,7 +38,7 @@ const HOW_TO_AVOID: Record<NewDisk['kind'], string> = {
  * bear the machine's.
  */
 export function whyNotReused(
-  { name: machine, onDestroy, settings }: Pick<Spec, 'name'> & Partial<Spec>,
+  { name: machine, onDestroy, settings, isPosted }: Pick<Spec, 'name'> & Partial<Spec>,
   { kind, name, autoDelete, isBoot }: Pick<NewDisk, 'kind' | 'name' | 'autoDelete' | 'isBoot'>,
   disk: Disk,
 ): string | undefined {
@@ -48,6 +48,9 @@ export function whyNotReused(
   const owner = ownerOfDisk(disk.labels);
 
   const users = usersOfDisk(disk).filter((user) => user !== machine);
+  // Whoever posts a map chooses the names of its disks, and may not be allowed to see other machines.
+  if (isPosted && (users.length > 0 || (owner ?? machine) !== machine))
+    return `A disk named ${name} is already in ${zone}, and is another machine's. For a new disk, ${avoid}.`;
   if (users.length > 0)
     return `${subject}, in use by ${users.join(', ')}. For a new disk, ${avoid}.`;
   if (owner !== undefined && owner !== machine) {

@@ -14,6 +14,7 @@ import { actionsOf } from '../../src/store/records/actions.ts';
 import { DAY_MS } from '../../src/base/time.ts';
 import { auditDays, auditWrites, idFloorOf } from '../../src/store/records/audit.ts';
 import { trimAudit, trimHistory } from '../../src/store/records/retention.ts';
+import { runSummaries } from '../../src/store/records/runs.ts';
 import { sleep } from '../simulation/clock.ts';
 import { startProcess } from '../simulation/process.ts';
 import { startRedis } from '../support/redis.ts';
@@ -56,6 +57,21 @@ const lines = (entries) =>
   entries.map(({ caller, operation, detail, machine, outcome }) =>
     [caller, machine, operation, detail, outcome].filter(Boolean).join(' '),
   );
+
+it('a process that sets no limit to the history keeps what another has asked for', () =>
+  withTrail(async ({ apply, backend, source }) => {
+    const { id } = await apply(['web'], 'shop');
+    await trimHistory(backend, { historyRuns: 300 });
+    const summary = await runSummaries.get(backend.store, id);
+    const later = Array.from({ length: 250 }, (_, index) => `${id}-${index}`);
+    await backend.store.commit({
+      writes: later.map((one) => runSummaries.put(one, { ...summary, id: one })),
+    });
+    await trimHistory(backend, {});
+    expect(await describeRun(source, id)).toBeDefined();
+    await trimHistory(backend, { historyRuns: 200 });
+    expect(await describeRun(source, id)).toBeUndefined();
+  }));
 
 describe('the writes of a run', () => {
   it('are recorded with their ends, outlive the run, and are none if nothing changes', () =>

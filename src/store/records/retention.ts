@@ -6,10 +6,16 @@ import { auditDays, auditEntriesOf, auditTerms, dayOf } from './audit.ts';
 import { trustedToday } from './calendar.ts';
 import { actionLogs } from './lifecycles.ts';
 import { activeRuns, outputOf, runLease, runSummaries, tablesOf } from './runs.ts';
+import { Table } from './table.ts';
+
+type HistoryLimits = Pick<MainSettings, 'historyRuns' | 'historyEvents'>;
+
+/** It holds the last value that a main file gave for each limit. */
+const historyLimits = new Table<number>('history-limits');
 
 /** Removes the oldest runs and events. The ledger stays: it is not history. */
 export async function trimHistory(backend: Backend, main: MainSettings): Promise<void> {
-  const { historyRuns = 200, historyEvents = 500_000 } = main;
+  const { historyRuns = 200, historyEvents = 500_000 } = await limitsFor(backend.store, main);
   await backend.events.trim(historyEvents);
   await trimAudit(backend.store, main);
 
@@ -18,6 +24,20 @@ export async function trimHistory(backend: Backend, main: MainSettings): Promise
   for (const id of old) await forgetRun(backend, id);
   const newest = old.at(-1);
   if (newest !== undefined) await forgetActions(backend, newest);
+}
+
+/** A process whose files set no limit goes by the store's, so that a default cuts nothing that a daemon keeps. */
+async function limitsFor(store: Store, own: HistoryLimits): Promise<HistoryLimits> {
+  const stored = await historyLimits.all(store);
+  const writes = (['historyRuns', 'historyEvents'] as const).flatMap((key) => {
+    const limit = own[key];
+    return limit === undefined || limit === stored.get(key) ? [] : historyLimits.put(key, limit);
+  });
+  if (writes.length > 0) await store.commit({ writes });
+  return {
+    historyRuns: own.historyRuns ?? stored.get('historyRuns'),
+    historyEvents: own.historyEvents ?? stored.get('historyEvents'),
+  };
 }
 
 /**

@@ -1,5 +1,6 @@
 /** The rules of a scope, as any front end gets them: with no token and no HTTP. */
 import { describe, expect, test } from 'vitest';
+import { readAudit } from '../../src/app/audit/read.ts';
 import { describeAddresses, findOne, locateMachines } from '../../src/app/machines/locate.ts';
 import { switchPowerOf } from '../../src/app/machines/power.ts';
 import { describeRuns } from '../../src/app/runs/history.ts';
@@ -71,6 +72,12 @@ describe.each([
     withTeams(async ({ stage, prod }) => {
       await prod.create({ db: keys });
       expect(outcomesOf(await stage.create({ web: keys, db: keys }))).toEqual(['created', TAKEN]);
+      const { entries } = await readAudit(
+        stage.runtime(),
+        { machine: 'db' },
+        { name: 'test', scope: STAGE },
+      );
+      expect(entries).toMatchObject([{ kind: 'refusal', operation: 'create', detail: 'db' }]);
       expect(await stage.sees()).toEqual(['web']);
 
       expect(outcomesOf(await stage.tearDown({ db: keys }))).toEqual([TAKEN]);
@@ -108,6 +115,15 @@ test.each([
     expect(again.machines[0].stakes.keeps).toEqual(run.machines[2].stakes.keeps);
   }, platform),
 );
+
+test("a disk's name that is taken tells nothing of the disk", () =>
+  withTeams(async ({ stage, prod }) => {
+    await prod.create({ db: { volumes: [{ name: 'main-data', size: 77 }] } });
+    const run = await stage.create({ 'db-main': { volumes: [{ name: 'data', size: 10 }] } });
+    expect(outcomesOf(run)).toEqual([
+      expect.stringMatching(/^A disk named \S+ is already in \S+ and is another machine's/),
+    ]);
+  }));
 
 test('a name is forgotten once nothing is left under it', () =>
   withTeams(async ({ stage, cloud }) => {

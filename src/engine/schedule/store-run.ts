@@ -1,13 +1,19 @@
 /** Stores runs one at a time, so that each knows of all those before it. */
+import { someTargets } from '../../base/wording.ts';
+import { isRefusedByScope } from '../../plan/blocked.ts';
 import type { Plan } from '../../plan/plan.ts';
 import { awaitLease } from '../../store/await-lease.ts';
-import type { Backend, Change, Lease } from '../../store/backend.ts';
+import type { Backend, Change, Lease, RecordWrite } from '../../store/backend.ts';
+import { auditWrites, newAuditEntry } from '../../store/records/audit.ts';
 import { NAMES_LEASE } from '../../store/records/owners.ts';
 import type { RunSummary } from '../../store/records/run-state.ts';
 import { nextRunId, runLease } from '../../store/records/runs.ts';
 import type { Clouds } from '../cloud/clouds.ts';
 import { findOvertaken, refuseIfNamesTaken, supersede } from './rivals.ts';
 import { changeFor, outOfServiceAmong, type SubmitOptions } from './submit.ts';
+
+/** An entry of the audit trail can be found by this many names. */
+const MOST_MENTIONS = 100;
 
 /** A caller adds these guards and writes to the commit that stores a run. */
 export type Alongside = (runId: string) => Pick<Change, 'guards' | 'writes'>;
@@ -54,7 +60,12 @@ export async function storeRun(
     const added = alongside?.(runId) ?? {};
     await store.commit({
       ...change,
-      writes: [...(change.writes ?? []), ...superseding, ...(added.writes ?? [])],
+      writes: [
+        ...(change.writes ?? []),
+        ...superseding,
+        ...recordRefusals(summary, plan),
+        ...(added.writes ?? []),
+      ],
       guards: [lease, turn, ...(added.guards ?? [])],
       releases: [turn],
     });
@@ -63,4 +74,27 @@ export async function storeRun(
     for (const held of [turn, lease]) if (held) leases.release(held).catch(() => undefined);
     throw error;
   }
+}
+
+/** A run that reaches for what is a stranger's writes nothing for it, so no write would tell of that. */
+function recordRefusals(
+  { id, requestedBy }: RunSummary,
+  { actions, action, mapId }: Plan,
+): RecordWrite[] {
+  const refused = actions.filter(isRefusedByScope);
+  const [first] = refused;
+  if (!first) return [];
+  return auditWrites(
+    newAuditEntry({
+      kind: 'refusal',
+      caller: requestedBy,
+      operation: action,
+      detail: someTargets(refused),
+      outcome: 'refused',
+      error: { kind: first.failure.kind, message: first.failure.message },
+      run: id,
+      mapId,
+      mentions: refused.slice(0, MOST_MENTIONS).map(({ target }) => target.name),
+    }),
+  );
 }

@@ -1,5 +1,5 @@
 import { hostname, userInfo } from 'node:os';
-import { describe, expect, it, vi } from 'vitest';
+import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { recordControl } from '../../src/app/audit/changes.ts';
 import { localCaller } from '../../src/app/audit/local-caller.ts';
 import { readAudit } from '../../src/app/audit/read.ts';
@@ -275,10 +275,10 @@ it('bounds the entries of refusals, and still counts every one', () =>
   }));
 
 it.each(['local', 'redis'])('searches, pages and trims the trail on %s', async (kind) => {
+  const redis = kind === 'redis' && (await startRedis());
+  if (redis) onTestFinished(() => redis.stop());
   const backend = await openBackend(
-    kind === 'local'
-      ? { kind, directory: scratchDirectory() }
-      : { kind, url: (await startRedis()).url, prefix: 'audit' },
+    redis ? { kind, url: redis.url, prefix: 'audit' } : { kind, directory: scratchDirectory() },
   );
   const now = Date.now();
   const ago = (days) => new Date(now - days * DAY_MS).toISOString();

@@ -1,6 +1,8 @@
 const STAR = '*';
 type Token = typeof STAR | ((character: string) => boolean);
 
+export const isGlob = (word: string): boolean => /[*?[]/.test(word);
+
 /**
  * Salt's tag globs, which are Python's `fnmatch`: `*` also crosses `/`, `?` is one character,
  * `[a-c]` and `[!a-c]` are sets, and everything else stands for itself.

@@ -24,3 +24,5 @@ export const gistOfError = (error: string | undefined) => error?.replaceAll(/\w*
 /** Names a few of the machines that these actions or records are about. */
 export const someTargets = (items: { target: { name: string } }[]): string =>
   someOf(items.map(({ target }) => target.name));
+
+export const capitalized = (text: string): string => text.charAt(0).toUpperCase() + text.slice(1);

@@ -1,8 +1,8 @@
+import { isGlob } from '../base/glob.ts';
 import { machinesNamed } from '../config/references/bind.ts';
 import {
   formatReference,
   hasMark,
-  isGlob,
   parseText,
   type TextPart,
   type Reference,

@@ -1,4 +1,5 @@
 /** Shows, pauses and resumes reconciled maps for an operator. It needs only the store. */
+import type { ReconciledMap } from '../../client/types.ts';
 import type { Backend, Store } from '../../store/backend.ts';
 import type { Configuration } from '../../config/configuration.ts';
 import type { ReconcileSettings } from '../../config/main/reconcile.ts';
@@ -32,15 +33,7 @@ import {
 import { cancelRuns, runsUnderWay } from './wanted.ts';
 import { windowAt } from './window.ts';
 
-type MapState =
-  | 'ok'
-  | 'drifted'
-  | 'repairing'
-  | 'waiting'
-  | 'failing'
-  | 'paused'
-  | 'suspended'
-  | 'unattended';
+type MapState = ReconciledMap['state'];
 
 /** A process knows this much of a reconciled map, whether or not it keeps that. */
 type KnownMap = Pick<ReconcileSettings, 'name' | 'interval' | 'window'> & {

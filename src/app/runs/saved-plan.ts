@@ -1,5 +1,6 @@
 /** The file of `plan --save`: a review that can be read by anybody, and held against a later one. */
 import { z } from 'zod';
+import { parseJson } from '../../base/json.ts';
 import { groupBy } from '../../base/collections.ts';
 import { hexDigestOf } from '../../base/digest.ts';
 import { RefusedError } from '../../base/refused.ts';
@@ -91,14 +92,6 @@ export function parseSavedPlan(text: string, name: string): SavedPlan {
   const source = saved.data?.map && { map_name: 'map' };
   if (!RunRequestBody.safeParse({ ...saved.data?.options, ...source }).success) throw byNewer();
   return data as SavedPlan;
-}
-
-function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
 }
 
 /** Gives the request that plans afresh. */

@@ -4,6 +4,7 @@ import { dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
 import { getSystemErrorMap } from 'node:util';
 import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import untildify from 'untildify';
+import { isGlob } from '../../base/glob.ts';
 import { LIMITS } from '../model/limits.ts';
 
 export interface Unreadable {
@@ -30,8 +31,6 @@ export function displayPath(cwd: string, path: string): string {
 
 export const isFile = (path: string): boolean => stat(path)?.isFile() ?? false;
 export const isDirectory = (path: string): boolean => stat(path)?.isDirectory() ?? false;
-const isGlob = (pattern: string): boolean => /[*?[]/.test(pattern);
-
 function stat(path: string): Stats | undefined {
   try {
     return statSync(path);

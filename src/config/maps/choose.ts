@@ -1,9 +1,9 @@
 /** Says which machines of a map the words after it stand for. */
+import { isGlob } from '../../base/glob.ts';
 import { suggester } from '../../base/suggest.ts';
 import { addTo } from '../../base/collections.ts';
 import type { Report } from '../model/report.ts';
 import { NameIndex } from '../references/names.ts';
-import { isGlob } from '../references/syntax.ts';
 import type { MapEntry } from './entries.ts';
 
 export interface Candidates {

@@ -1,3 +1,4 @@
+import { isGlob } from '../../base/glob.ts';
 import type { Diagnostic } from '../../base/diagnostic.ts';
 import { formatCount, LIMITS } from '../model/limits.ts';
 import type { MachineSpec, References } from '../model/spec.ts';
@@ -5,7 +6,7 @@ import { suggester } from '../../base/suggest.ts';
 import { explainField } from './fields.ts';
 import type { ReferenceUse } from './find.ts';
 import { NameIndex, type Named } from './names.ts';
-import { formatReference, isGlob } from './syntax.ts';
+import { formatReference } from './syntax.ts';
 
 export interface Binding {
   machines: References['machines'];

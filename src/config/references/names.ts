@@ -1,4 +1,5 @@
-import { globMatcher, isGlob } from './syntax.ts';
+import { isGlob } from '../../base/glob.ts';
+import { globMatcher } from './syntax.ts';
 
 export interface Named {
   name: string;

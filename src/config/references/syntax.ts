@@ -23,8 +23,6 @@ const STEP = /^[\p{L}\p{N}_-]+$/u;
 /** Tells whether the text holds a reference, a malformed one or an escape. */
 export const hasMark = (text: string): boolean => text.includes(`$${MARK}`);
 
-export const isGlob = (name: string): boolean => /[*?[]/.test(name);
-
 export const formatReference = ({ name, path }: Reference): string =>
   `$${MARK}${[name, ...path].join('.')}}`;
 

@@ -1,6 +1,6 @@
 import { useEffect, useMemo, useState } from 'preact/hooks';
 import type { CloudEvent } from '../../client/types.ts';
-import { tagMatcher } from '../../base/glob.ts';
+import { isGlob, tagMatcher } from '../../base/glob.ts';
 import { path, type RunSummaryJson } from '../api.ts';
 import { titleOf } from '../runs/words.tsx';
 import { textIn, timeOf } from '../session/events.ts';
@@ -117,8 +117,6 @@ function RunLink({ id }: { id: string }) {
   if (problemOf(error)?.status === 404) return <>None is kept for this event.</>;
   return value || error ? <a href={path`#/runs/${id}`}>{value ? titleOf(value) : id}</a> : <>…</>;
 }
-
-const isGlob = (word: string) => /[*?[]/.test(word);
 
 const wordsOf = (event: CloudEvent) =>
   [...COLUMNS.map(({ text }) => text(event)), textIn(event.data.run)].join(' ');

@@ -1,11 +1,10 @@
 /** How every page speaks of a run and its machines. */
+import { capitalized } from '../../base/wording.ts';
 import { outcomeOf as resultOf } from '../../base/run-words.ts';
 import type { RunMachine } from '../../client/types.ts';
 import type { RunSummaryJson } from '../api.ts';
 import { count, figure } from '../ui/format.ts';
 import { byUrgency, Status } from '../ui/status.tsx';
-
-const capitalized = (text: string) => text.charAt(0).toUpperCase() + text.slice(1);
 
 export function titleOf({ action, mends, subject, map_id }: RunSummaryJson): string {
   if (subject.startsWith('retry of ')) return capitalized(subject);

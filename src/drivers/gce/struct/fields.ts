@@ -1,4 +1,5 @@
 /** What `ex_instance_gce_struct` may hold: the SDK's schema of an instance, less what is not its to set. */
+import { capitalized } from '../../../base/wording.ts';
 import { messageTypes } from '../api/schema.ts';
 
 export const STRUCT_KEY = 'ex_instance_gce_struct';
@@ -9,8 +10,6 @@ export interface Field {
   form: 'one' | 'list' | 'mapping';
   choices?: string[];
 }
-
-const capitalized = (name: string) => name.charAt(0).toUpperCase() + name.slice(1);
 
 /** Returns undefined for a scalar type. */
 export function fieldsOf(message: string): Map<string, Field> | undefined {

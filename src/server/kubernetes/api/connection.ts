@@ -4,12 +4,13 @@ import { isIP } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { checkServerIdentity } from 'node:tls';
 import type { Logger } from 'pino';
+import { parseJson } from '../../../base/json.ts';
 import { messageOf } from '../../../base/errors.ts';
 import { HttpClient, type HttpRequest } from '../../../base/http.ts';
 import { hideSecrets } from '../../../base/secrets.ts';
 import { sleep } from '../../../base/time.ts';
 import { PluginCredentials } from './credential-plugin.ts';
-import { parseJson, refusal, StatusReply } from './replies.ts';
+import { refusal, StatusReply } from './replies.ts';
 import type { ApiSettings, Credential, SettingsReader } from './settings.ts';
 import { ApiError } from './types.ts';
 

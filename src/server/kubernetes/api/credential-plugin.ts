@@ -1,7 +1,7 @@
 import { execFile, type ExecFileException } from 'node:child_process';
 import { z } from 'zod';
+import { parseJson } from '../../../base/json.ts';
 import { messageOf } from '../../../base/errors.ts';
-import { parseJson } from './replies.ts';
 import { checkKeyPair, checkToken, type Credential, type CredentialPlugin } from './settings.ts';
 import { ApiError } from './types.ts';
 

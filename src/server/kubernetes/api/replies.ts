@@ -1,5 +1,6 @@
 /** What an API server answers. A proxy may answer in its place, so nothing is taken on trust. */
 import { z } from 'zod';
+import { parseJson } from '../../../base/json.ts';
 import { ApiError, type Resource } from './types.ts';
 
 const Version = z.object({ resourceVersion: z.string().min(1) });
@@ -43,14 +44,6 @@ export const WatchEvent = z.discriminatedUnion('type', [
   z.object({ type: z.literal('BOOKMARK'), object: z.object({ metadata: Version }) }),
   z.object({ type: z.literal('ERROR'), object: StatusReply }),
 ]);
-
-export function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
-}
 
 export function readReply<T>(type: z.ZodType<T>, text: string): T {
   const { data, error } = type.safeParse(parseJson(text));

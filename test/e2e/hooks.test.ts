@@ -78,6 +78,8 @@ describeConcurrently('before_stop', () => {
     cpSync(site.directory, workerDirectory, { recursive: true });
     await startWorker(site, { cwd: workerDirectory });
 
+    // In one run, b could pass its probe before a does.
+    await exits(0, site.run('-m map.yml a -y'));
     await exits(0, site.run('-m map.yml -y'));
     site.write({ released: '', stuck: '' });
     expect((await exits(1, site.run('-d a -y'))).stderr).toMatch(/Hook 3.*status 1.*evicting/s);
